@@ -1,0 +1,1 @@
+"""Scoreline: an HTTP service that scores models."""

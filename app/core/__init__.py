@@ -1,0 +1,1 @@
+"""The numeric core. It knows nothing of HTTP, pydantic or Dask."""

@@ -1,0 +1,61 @@
+"""A column as a decoder hands it over: whole arrays, with no rule about their content applied yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Role(Enum):
+    """What a field holds. Formats without types, such as CSV, need it to read a cell."""
+
+    LABELS = "labels"
+    """Classes. The label columns of one request share a type: if one is text, all are."""
+    NUMBERS = "numbers"
+    KEYS = "keys"
+    """Ids, groups and timestamps. Each column has a type of its own."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    values: NDArray[Any]
+    """Booleans, integers, float64 or UTC datetime64: flat, or a matrix. For text, positions in `texts`."""
+
+    texts: Sequence[str] | None = None
+    """The distinct strings of a text column, in any order. Some may be unused."""
+
+    missing: NDArray[np.bool_] | None = None
+    """Which cells of `values` are null, NaN or empty; None when none is. Such a cell holds any valid value or NaN."""
+
+    lengths: NDArray[np.int64] | None = None
+    """Set only when nested rows differ in length. `values` is then all rows end to end."""
+
+    headers: tuple[str, ...] = ()
+    """The names of the table columns that it came from."""
+
+    def __len__(self) -> int:
+        return len(self.values if self.lengths is None else self.lengths)
+
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        cells, lengths = rows, None
+        if self.lengths is not None:
+            lengths = self.lengths[rows]
+            shifts = (np.cumsum(self.lengths) - self.lengths)[rows] - (np.cumsum(lengths) - lengths)
+            cells = np.repeat(shifts, lengths) + np.arange(lengths.sum())
+        missing = None if self.missing is None else self.missing[cells]
+        if missing is not None and not missing.any():
+            missing = None
+        return replace(self, values=self.values[cells], missing=missing, lengths=lengths)
+
+    def rows_with(self, cells: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Which rows hold at least one of the marked cells."""
+        if self.lengths is not None:
+            owners = np.repeat(np.arange(len(self)), self.lengths)
+            return np.bincount(owners[cells], minlength=len(self)) > 0
+        return cells if cells.ndim == 1 else np.asarray(cells.any(axis=1))
+
+    def first_row(self, cells: NDArray[np.bool_]) -> int:
+        return int(self.rows_with(cells).argmax())
