@@ -1,0 +1,14 @@
+"""A request as it arrived, with nothing decoded yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Upload:
+    body: bytes | bytearray
+    content_type: str
+    content_encoding: str
+    query: Sequence[tuple[str, str]]
+    limit: int
+    """The most bytes that the body may unpack to."""
