@@ -5,11 +5,15 @@ from typing import Protocol
 
 
 class Supervisor(Protocol):
-    """Either method may raise, and the core lets the exception through."""
+    """Any method may raise, and the core lets the exception through."""
 
     def expect(self, seconds: float, what: str) -> None: ...
 
+    def reserve(self, size: int, what: str) -> None: ...
+
     def checkpoint(self) -> None: ...
+
+    def scored(self, rows: int) -> None: ...
 
 
 supervisor: ContextVar[Supervisor | None] = ContextVar("supervisor", default=None)
@@ -25,7 +29,23 @@ def expect(seconds: float, what: str) -> None:
         current.expect(seconds, what)
 
 
+def reserve(size: int, what: str) -> None:
+    """Announce, before it is allocated, memory that the size of the body does not predict.
+
+    `size` is the bytes of the data itself: an unpacked body, a table's decoded columns, a dense matrix. The caller
+    allows for working copies, and keeps the largest size announced, so a growing total may be announced repeatedly.
+    """
+    if current := supervisor.get():
+        current.reserve(size, what)
+
+
 def checkpoint() -> None:
     """Stop here if the result is no longer wanted. Every long loop calls this once a turn."""
     if current := supervisor.get():
         current.checkpoint()
+
+
+def scored(rows: int) -> None:
+    """Report how many rows the request holds, for the log and the monitor. The last report counts."""
+    if current := supervisor.get():
+        current.scored(rows)

@@ -1,0 +1,1 @@
+"""What stands between a careless client and the computation."""
