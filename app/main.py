@@ -1,27 +1,34 @@
 """The application: `uvicorn app.main:app`."""
 
-from fastapi import FastAPI, Request
-from pydantic import ValidationError
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from app.core.errors import Refusal
 from app.routes import health
-from app.routes.problems import ProblemResponse, problem_from
+from app.routes.guards.capacity import Capacity
+from app.routes.guards.layers import layers
+from app.routes.guards.log import Log
+from app.routes.lifespan import lifespan
+from app.routes.problems import pass_on
 from app.settings import Settings, load_settings
 
 
-async def refuse(request: Request, error: Exception) -> ProblemResponse:
-    return ProblemResponse(problem_from(error), getattr(error, "headers", None))
-
-
 def create_app(settings: Settings) -> FastAPI:
-    app = FastAPI(title="Scoreline", openapi_url=None, docs_url=None, redoc_url=None, redirect_slashes=False)
+    log = Log()
+    app = FastAPI(
+        title="Scoreline",
+        openapi_url=None,
+        redirect_slashes=False,
+        lifespan=lifespan,
+        middleware=layers(settings, log),
+        exception_handlers={HTTPException: pass_on, RequestValidationError: pass_on},
+    )
     app.state.settings = settings
+    app.state.capacity = Capacity(settings)
+    app.state.log = log
+    app.state.is_stopping = False
 
     app.include_router(health.router)
-
-    for kind in (Refusal, ValidationError, HTTPException, Exception):
-        app.add_exception_handler(kind, refuse)
     return app
 
 

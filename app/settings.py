@@ -1,5 +1,10 @@
 """What an operator may set, as `SCORELINE_*` variables. docs/operations.md lists them from these declarations."""
 
+import difflib
+import ipaddress
+import os
+import re
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import (
@@ -13,7 +18,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 PREFIX = "SCORELINE_"
-ORIGIN = r"^(\*|https?://[^/\s*]+)$"
+ORIGIN = r"\*|\w[\w-]*://[^/\s*]+"
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 CommaSeparated = BeforeValidator(
@@ -27,7 +32,7 @@ class Settings(BaseSettings):
     api_keys: Annotated[tuple[SecretStr, ...], NoDecode, CommaSeparated] = Field(
         (), description="Comma-separated keys, one of which clients send as `Authorization: Bearer`. Unset means open."
     )
-    cors_origins: Annotated[tuple[Annotated[str, Field(pattern=ORIGIN)], ...], NoDecode, CommaSeparated] = Field(
+    cors_origins: Annotated[tuple[str, ...], NoDecode, CommaSeparated] = Field(
         (), description="Comma-separated origins (`https://host[:port]`, or `*`) whose pages may call the service."
     )
     max_body_bytes: ByteSize = Field(
@@ -36,20 +41,23 @@ class Settings(BaseSettings):
     max_work_seconds: Seconds = Field(
         120, description="The most estimated work (resampling, pairs) in one request, in seconds of one core."
     )
-    deadline_seconds: Seconds = Field(
-        300, description="How long a request may compute before it is stopped. Event streams have no deadline."
-    )
+    deadline_seconds: Seconds = Field(300, description="How long a request may compute before it is stopped.")
     stall_seconds: Seconds = Field(
-        15, description="How long an upload may pause, or take over each 64 KiB, before it gets 408."
+        15, description="How long a client may take over each 64 KiB of a body (then 408) or of a reply."
     )
+    workers: int = Field(1, ge=1, description="Server processes, which share the cores and memory; also `--workers`.")
     compute_slots: int | None = Field(
-        None, ge=1, description="Large jobs that run at once. Unset means the container's cores."
+        None, ge=1, description="Heavy jobs that each worker runs at once. Unset means its share of the cores."
     )
     memory_bytes: ByteSize | None = Field(
         None, ge=256 << 20, description="The memory that the server may use. Unset means the container's limit."
     )
-    queue_length: int = Field(64, ge=0, description="Requests that may wait for each resource before others get 503.")
-    queue_seconds: Seconds = Field(30, description="How long a request waits for a resource before it gets 503.")
+    queue_length: int = Field(
+        64,
+        ge=0,
+        description="Heavy requests that may wait for a pool; the next gets 503. Quick ones have eight times this.",
+    )
+    queue_seconds: Seconds = Field(30, description="How long a request waits for a pool before it gets 503.")
     drain_seconds: int = Field(
         0, ge=0, description="How long after SIGTERM new requests are still served, while `/readyz` fails."
     )
@@ -61,6 +69,20 @@ class Settings(BaseSettings):
         None, description="The address of a Dask scheduler for `source`. Unset means in process."
     )
 
+    @field_validator("cors_origins")
+    @classmethod
+    def _are_origins(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(re.fullmatch(ORIGIN, origin) for origin in origins):
+            raise ValueError("an origin is * or looks like https://example.com:8443, with no path or final slash")
+        return tuple(origin.lower() for origin in origins)
+
+    @field_validator("data_root")
+    @classmethod
+    def _exists(cls, root: str | None) -> str | None:
+        if root is not None and "://" not in root and not Path(root).is_dir():
+            raise ValueError("it is neither a folder nor an address such as s3://bucket/runs")
+        return root
+
     @field_validator("api_keys", mode="before")
     @classmethod
     def _has_a_key(cls, value: object) -> object:
@@ -69,11 +91,35 @@ class Settings(BaseSettings):
             raise ValueError("it is set but holds no key")
         return value
 
+    @property
+    def is_loopback_only(self) -> bool:
+        """Without keys, anyone who could connect could read figures from the files under the data root."""
+        return self.data_root is not None and not self.api_keys
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
 
 def load_settings() -> Settings:
     """The settings in the environment, or an exit that names each bad one and never repeats its value."""
+    known = list(Settings.model_fields)
+    # A misspelt SCORELINE_API_KEYS would leave the server open. Only near misses are refused, because orchestrators
+    # set variables such as SCORELINE_PORT for a service of this name.
+    names = (name.upper().removeprefix(PREFIX).lower() for name in os.environ if name.upper().startswith(PREFIX))
+    faults = [
+        (name, f"There is no such setting. Did you mean {PREFIX}{nearest[0].upper()}?")
+        for name in names
+        if name not in known and (nearest := difflib.get_close_matches(name, known, n=1, cutoff=0.85))
+    ]
     try:
-        return Settings()
+        settings = Settings()
     except ValidationError as error:
-        faults = [f"{PREFIX}{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors()]
-        raise SystemExit("Scoreline cannot start.\n" + "\n".join(faults)) from None
+        faults += [(str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ")) for fault in error.errors()]
+    if faults:
+        lines = (f"{PREFIX}{name.upper()}: {message}" for name, message in faults)
+        raise SystemExit("\n".join(["Scoreline cannot start.", *lines]))
+    return settings

@@ -1,10 +1,17 @@
 """The one mapping from an error, raised in any layer, to a problem document."""
 
-from collections.abc import Mapping
+import asyncio
+import traceback
+from collections.abc import Awaitable, Mapping
+from dataclasses import dataclass
+from typing import NoReturn
 
+from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.core.errors import Invalid, Refusal, TooLarge, Unavailable, Unknown, Unreadable, Unsupported
 from app.routes.validation import refusal_from
@@ -27,6 +34,9 @@ class Stalled(Refusal):
 
 class Abandoned(Refusal):
     """The client has left. Only the log sees this status, which is nginx's for the same event."""
+
+    def __init__(self) -> None:
+        super().__init__("client_left", "The client closed the connection.")
 
 
 STATUSES: dict[type[Refusal], int] = {
@@ -66,11 +76,61 @@ class ProblemResponse(Response):
     def __init__(self, problem: Problem, headers: Mapping[str, str] | None = None) -> None:
         own_headers = {**HEADERS.get(problem.status, {}), **(headers or {})}
         super().__init__(problem.model_dump_json(exclude_none=True), problem.status, own_headers)
+        self.code = problem.code
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["problem"] = self.code
+        await super().__call__(scope, receive, send)
+
+
+@dataclass
+class Problems:
+    """Middleware that answers every error from the layers inside it."""
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            return
+        has_started = False
+
+        def watched_send(message: Message) -> Awaitable[None]:
+            nonlocal has_started
+            has_started = True
+            return send(message)
+
+        try:
+            await self.app(scope, receive, watched_send)
+            return
+        except (asyncio.CancelledError, GeneratorExit, KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # A panic in a Rust library is not an Exception.
+            problem = problem_from(error)
+            headers = error.headers if isinstance(error, HTTPException) else None
+            if problem.status == 500:
+                scope["failure"] = _failure(error)
+        if not has_started:
+            await ProblemResponse(problem, headers)(scope, receive, send)
+
+
+async def pass_on(request: Request, error: Exception) -> NoReturn:
+    """Replaces FastAPI's own handlers, so that their errors reach the middleware too."""
+    raise error
+
+
+def _failure(error: BaseException) -> list[str]:
+    """The type of an error and where it arose, without its message, which may quote a user's data."""
+    frames = list(traceback.walk_tb(error.__traceback__))[-12:]
+    places = (f"{frame.f_globals.get('__name__')}:{line} in {frame.f_code.co_name}" for frame, line in frames)
+    return [type(error).__name__, *places]
 
 
 def problem_from(error: BaseException) -> Problem:
     if isinstance(error, ValidationError):
-        error = refusal_from(error)
+        error = refusal_from(error.errors(include_url=False))
+    if isinstance(error, RequestValidationError):
+        error = refusal_from([fault | {"loc": fault["loc"][1:]} for fault in error.errors()])
     if isinstance(error, Refusal):
         status = next((STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES), 422)
         return _problem(status, error.code, error.detail, error.field, error.index)

@@ -2,7 +2,6 @@
 
 import re
 
-from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from app.core.errors import QUOTED_LENGTH, Invalid, Refusal, quote
@@ -24,11 +23,10 @@ PLAIN_WORDS = {
 }
 
 
-def refusal_from(error: ValidationError) -> Refusal:
-    faults = error.errors(include_url=False)[:50]
+def refusal_from(faults: list[ErrorDetails]) -> Refusal:
     # Every member of a union complains. The one that got furthest into the value is the one the caller meant.
     start = _path(faults[0])
-    faults = [fault for fault in faults if _path(fault)[: len(start)] == start]
+    faults = [fault for fault in faults[:50] if _path(fault)[: len(start)] == start]
     fault = max(faults, key=_progress)
     path = _path(fault)
     field = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:QUOTED_LENGTH]}" for step in path).lstrip(".")

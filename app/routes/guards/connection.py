@@ -1,0 +1,37 @@
+"""What goes wrong before there is a request for the application to see."""
+
+import asyncio
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from app.core.errors import Unreadable
+from app.routes.problems import MEDIA_TYPE, problem_from
+
+
+class Connection(HttpToolsProtocol):
+    """Uvicorn's protocol, which by itself waits for headers for ever and answers broken HTTP in plain text."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch(self.cycle)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._watchdog.cancel()
+        super().connection_lost(exc)
+
+    def _watch(self, last_seen: object) -> None:
+        self._watchdog = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle, last_seen)
+
+    def _close_if_idle(self, last_seen: object) -> None:
+        is_busy = self.cycle is not None and not self.cycle.response_complete and not self.transport.is_closing()
+        if not is_busy and self.cycle is last_seen:
+            self.transport.abort()
+        else:
+            self._watch(object() if is_busy else self.cycle)
+
+    def send_400_response(self, msg: str) -> None:
+        detail = "This is not valid HTTP. Percent-encode spaces and accents in the address, and keep it under 64 KB."
+        body = problem_from(Unreadable("invalid_http", detail)).model_dump_json(exclude_none=True)
+        head = f"HTTP/1.1 400 Bad Request\r\ncontent-type: {MEDIA_TYPE}\r\ncontent-length: {len(body)}\r\n"
+        self.transport.write(f"{head}connection: close\r\n\r\n{body}".encode())
+        self.transport.close()

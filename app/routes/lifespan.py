@@ -1,0 +1,39 @@
+"""What the process does as it starts and stops."""
+
+import gc
+import logging
+import signal
+import sys
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from types import FrameType
+
+from fastapi import FastAPI
+
+SWITCH_SECONDS = 0.001
+
+
+@asynccontextmanager
+async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    # Uvicorn's own line would be a second one, and it quotes the query string, which holds users' labels.
+    logging.getLogger("uvicorn.access").disabled = True
+    # The event loop waits this long for the interpreter each time that it wakes beside a computing thread.
+    sys.setswitchinterval(SWITCH_SECONDS)
+    # A full collection would otherwise walk every schema and module, with all requests waiting.
+    gc.freeze()
+    _notice_sigterm(app)
+    with app.state.log.flowing():
+        yield
+
+
+def _notice_sigterm(app: FastAPI) -> None:
+    """Uvicorn tells an application of a shutdown only after the last request, too late for readiness."""
+    stop_server = signal.getsignal(signal.SIGTERM)
+    if callable(stop_server) and threading.current_thread() is threading.main_thread():
+
+        def stop(number: int, frame: FrameType | None) -> None:
+            app.state.is_stopping = True
+            stop_server(number, frame)
+
+        signal.signal(signal.SIGTERM, stop)

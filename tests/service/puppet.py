@@ -1,0 +1,37 @@
+"""`scoreline serve` with one more route, whose job does what its query string says."""
+
+import threading
+import time
+from pathlib import Path
+
+from fastapi import Request
+from fastapi.responses import JSONResponse
+
+from app import cli
+from app.core import work
+from app.main import app
+from app.routes.running import respond
+
+
+def job(upload):
+    orders = dict(upload.query)
+    for _ in range(int(orders.get("times", 1))):
+        work.expect(float(orders.get("seconds", 0)), "a long think")
+    work.reserve(int(orders.get("bytes", 0)), "an unpacked body")
+    while "until" in orders and not Path(orders["until"]).exists():
+        work.checkpoint()
+        time.sleep(0.005)
+    if "fail" in orders:
+        raise {"error": ValueError, "panic": BaseException}[orders["fail"]](bytes(upload.body).decode())
+    work.scored(len(upload.body))
+    place = threading.current_thread().name.partition("_")[0]
+    return JSONResponse({"place": place, "size": len(upload.body), "filler": "0" * int(orders.get("reply", 0))})
+
+
+@app.post("/v1/puppet")
+async def puppet(request: Request):
+    return await respond(request, job)
+
+
+if __name__ == "__main__":
+    cli.main()

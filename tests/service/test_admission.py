@@ -1,0 +1,111 @@
+import signal
+
+import pytest
+
+from tests.servers import wait_until
+from tests.service.harness import (
+    MEBIBYTE,
+    PUPPET,
+    assert_problem,
+    finish_request,
+    sample,
+    start_request,
+    wait_for_sample,
+)
+
+
+@pytest.mark.parametrize(
+    ("size", "query", "place"),
+    [
+        (3000, "", "MainThread"),
+        (3000, "seconds=0.001", "MainThread"),
+        (3000, "seconds=0.001&times=10", "quick"),
+        (3000, "seconds=0.1&times=10", "heavy"),
+        (3000, "bytes=1000000", "quick"),
+        (3000, "bytes=20000000", "heavy"),
+        (200_000, "", "quick"),
+        (200_000, "bytes=400000", "quick"),
+        (5 * MEBIBYTE, "", "heavy"),
+    ],
+)
+def test_a_job_runs_where_its_size_and_announcements_put_it(tight, size, query, place):
+    reply = tight.client.post(f"/v1/puppet?{query}", content=bytes(size)).json()
+    assert (reply["place"], reply["size"]) == (place, size)
+    assert sample(tight, "pool_used") == 0
+
+
+def test_a_job_that_announced_nothing_leaves_the_event_loop_at_a_checkpoint(tight, gate):
+    connection = start_request(tight, f"until={gate}")
+    wait_for_sample(tight, "pool_used", 1, pool="quick_slots")
+    gate.touch()
+    assert finish_request(connection)[1]["place"] == "quick"
+
+
+def test_too_much_work_is_refused_by_name(tight):
+    problem = assert_problem(tight.client.post("/v1/puppet?seconds=3&times=4"), 422, "limit_exceeded")
+    assert "10 seconds" in problem["detail"]
+    assert "a long think" in problem["detail"]
+
+
+def test_data_that_the_memory_cannot_hold_is_refused(tight):
+    problem = assert_problem(tight.client.post(f"/v1/puppet?bytes={512 * MEBIBYTE}"), 413, "memory_limit")
+    assert "an unpacked body" in problem["detail"]
+
+
+def test_a_full_queue_refuses_heavy_requests_and_holds_up_no_others(tight, gate):
+    running = start_request(tight, f"seconds=1&until={gate}")
+    wait_for_sample(tight, "pool_used", 1, pool="heavy_slots")
+    waiting = start_request(tight, "seconds=1")
+    wait_for_sample(tight, "queue_length", 1, pool="heavy_slots")
+
+    refused = tight.client.post("/v1/puppet?seconds=1")
+    assert_problem(refused, 503, "busy")
+    assert int(refused.headers["retry-after"]) > 0
+    assert tight.client.post("/v1/puppet").status_code == 200
+    assert tight.client.post("/v1/puppet?seconds=0.1", content=bytes(MEBIBYTE)).status_code == 200
+    assert tight.client.get("/readyz").status_code == 200
+
+    gate.touch()
+    assert [finish_request(connection)[0] for connection in (running, waiting)] == [200, 200]
+
+
+def test_clients_that_leave_give_back_their_slot_and_their_place_in_the_queue(tight, gate):
+    with start_request(tight, f"seconds=1&until={gate}"):
+        wait_for_sample(tight, "pool_used", 1, pool="heavy_slots")
+        with start_request(tight, body=bytes(5 * MEBIBYTE)):
+            wait_for_sample(tight, "queue_length", 1)
+        wait_for_sample(tight, "queue_length", 0)
+    wait_for_sample(tight, "pool_used", 0)
+    assert "Traceback" not in tight.log()
+
+
+def test_waiting_and_computing_both_end(serve, gate):
+    server = serve(command=PUPPET, compute_slots=1, queue_seconds=0.05, deadline_seconds=1)
+    running = start_request(server, f"seconds=1&until={gate}")
+    wait_for_sample(server, "pool_used", 1, pool="heavy_slots")
+    assert_problem(server.client.post("/v1/puppet?seconds=1"), 503, "busy")
+    status, problem = finish_request(running)
+    assert (status, problem["code"]) == (503, "deadline_exceeded")
+
+
+def test_a_job_that_finds_no_more_memory_waits_for_it(serve, gate):
+    server = serve(command=PUPPET, compute_slots=2, memory_bytes="512MiB")
+    first = start_request(server, f"bytes={20 * MEBIBYTE}&until={gate}")
+    wait_for_sample(server, "pool_used", 1, pool="heavy_slots")
+    second = start_request(server, f"seconds=1&bytes={20 * MEBIBYTE}", b"small")
+    wait_for_sample(server, "queue_length", 1, pool="heavy_working_bytes")
+    gate.touch()
+    assert [finish_request(connection)[0] for connection in (first, second)] == [200, 200]
+
+
+def test_sigterm_fails_readiness_finishes_the_work_and_exits(serve, gate):
+    server = serve(command=PUPPET, drain_seconds=1)
+    running = start_request(server, f"seconds=1&until={gate}")
+    wait_for_sample(server, "pool_used", 1, pool="heavy_slots")
+    server.process.send_signal(signal.SIGTERM)
+    assert_problem(server.client.get("/readyz"), 503, "stopping")
+    wait_until(lambda: "Waiting for connections to close" in server.log())
+    gate.touch()
+    assert finish_request(running)[0] == 200
+    assert server.process.wait(20) == 0
+    assert '"path":"/v1/puppet","status":200' in server.log()

@@ -1,0 +1,58 @@
+import asyncio
+import random
+
+import pytest
+
+from app.core.errors import Unavailable
+from app.routes.guards import container
+from app.routes.guards.pools import Claim, Pool
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/", {"memory.max": "1000000", "cpu.max": "50000 100000"}),
+        ("0::/pod/box", {"pod/memory.max": "1000000", "pod/box/memory.max": "max", "pod/cpu.max": "100000 100000"}),
+        (
+            "4:memory:/docker/abc\n2:cpu,cpuacct:/docker/abc",
+            {
+                "memory/memory.limit_in_bytes": "1000000",
+                "cpu/cpu.cfs_quota_us": "80000",
+                "cpu/cpu.cfs_period_us": "100000",
+                "cpu/docker/cpu.cfs_quota_us": "-1",
+                "cpu/docker/cpu.cfs_period_us": "100000",
+            },
+        ),
+    ],
+)
+def test_the_control_groups_limits_hold(tmp_path, monkeypatch, membership, files):
+    for name, text in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(container, "CGROUPS", tmp_path)
+    monkeypatch.setattr(container, "MEMBERSHIP", tmp_path / "membership")
+    assert (container.usable_cores(), container.usable_memory()) == (1, 1_000_000)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_growing_and_cancelled_claims_never_overdraw_leak_or_deadlock(seed):
+    chance, pool, served = random.Random(seed), Pool("test", 100, 1000, 3600), []
+
+    async def user():
+        with Claim(pool) as claim:
+            for size in sorted(chance.sample(range(1, 101), chance.randint(1, 3))):
+                await claim.grow_to(size)
+                assert claim.size == size <= pool.used <= 100
+                await asyncio.sleep(0)
+        served.append(claim)
+
+    async def crowd():
+        users = [asyncio.create_task(user()) for _ in range(100)]
+        for leaver in chance.sample(users, 30):
+            await asyncio.sleep(0)
+            leaver.cancel()
+        return await asyncio.wait_for(asyncio.gather(*users, return_exceptions=True), 10)
+
+    assert all(isinstance(end, Unavailable | asyncio.CancelledError | None) for end in asyncio.run(crowd()))
+    assert (pool.used, len(pool.queue)) == (0, 0)
+    assert len(served) > 35

@@ -1,0 +1,66 @@
+import httpx
+import psutil
+import pytest
+
+from tests.servers import wait_until
+from tests.service.harness import assert_problem, logged, sample
+
+
+def test_a_request_leaves_one_line_without_its_data(tight):
+    reply = tight.client.post("/v1/puppet?label=private", content=b"private")
+    line = logged(tight, reply)
+    expected = {"method": "POST", "path": "/v1/puppet", "status": 200, "rows": 7, "bytes_in": 7}
+    assert line.items() >= (expected | {"bytes_out": len(reply.content)}).items()
+    assert logged(tight, tight.client.get("/private"))["problem"] == "not_found"
+    assert "private" not in tight.log()
+
+
+@pytest.mark.parametrize("query", ["fail=error", "fail=error&seconds=1", "fail=panic", "fail=panic&seconds=1"])
+def test_a_failure_is_a_problem_document_and_is_logged_without_its_message(tight, query):
+    reply = tight.client.post(f"/v1/puppet?{query}", content=b"private")
+    assert_problem(reply, 500, "internal_error")
+    assert logged(tight, reply)["failure"][-1].endswith("in job")
+    assert "private" not in tight.log() + reply.text
+    assert sample(tight, "pool_used") == 0
+
+
+@pytest.mark.parametrize(("sent", "is_kept"), [("job-17.a", True), ('a"b', False), ("x" * 65, False)])
+def test_a_callers_request_id_is_kept_when_it_is_plain(tight, sent, is_kept):
+    reply = tight.client.get("/healthz", headers={"x-request-id": sent})
+    assert (logged(tight, reply)["request_id"] == sent) == is_kept
+
+
+def test_requests_rows_and_refusals_are_counted_under_bounded_labels(tight):
+    def counts():
+        return [
+            sample(tight, "requests_total", route="/v1/puppet", status="200"),
+            sample(tight, "request_duration_seconds_count", route="/v1/puppet"),
+            sample(tight, "rows_total"),
+            sample(tight, "refusals_total", code="not_found"),
+        ]
+
+    before = counts()
+    tight.client.post("/v1/puppet?seconds=1", content=bytes(40))
+    tight.client.request("PURGE", "/invented")
+    assert [now - then for now, then in zip(counts(), before, strict=True)] == [1, 1, 40, 1]
+    assert not any(word in tight.client.get("/metrics").text for word in ("invented", "PURGE"))
+
+
+def test_counts_cover_every_worker_and_outlive_one(serve):
+    server = serve("--workers", "2", compute_slots=1)
+    wait_until(lambda: sample(server, "pool_capacity", pool="heavy_slots") == 2)
+    children = psutil.Process(server.process.pid).children()
+    workers = [child for child in children if "--multiprocessing-fork" in child.cmdline()]
+    for paused in workers:
+        paused.suspend()
+        try:
+            for _ in range(3):
+                httpx.get(f"{server.url}/readyz", trust_env=False, timeout=30, verify=False).raise_for_status()
+        finally:
+            paused.resume()
+    server.client.headers["connection"] = "close"
+    server.client.get("/healthz")
+    workers[0].kill()
+    wait_until(lambda: server.log().count("Application startup complete") == 3)
+    assert sample(server, "requests_total", route="/readyz") == 6
+    assert sample(server, "pool_capacity", pool="heavy_slots") == 2

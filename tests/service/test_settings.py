@@ -1,0 +1,44 @@
+import os
+
+import pytest
+
+from app import cli
+from app.settings import load_settings
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("MAX_BODY_BYTES", "plenty"),
+        ("MAX_BODY_BYTES", "-1"),
+        ("DEADLINE_SECONDS", "nan"),
+        ("CORS_ORIGINS", "https://dashboard.example/"),
+        ("DATA_ROOT", "/no/such/folder"),
+        ("API_KEYS", " , "),
+        ("API_KEY", "secret"),
+    ],
+)
+def test_a_bad_setting_stops_the_start_and_is_named(name, value):
+    os.environ[f"SCORELINE_{name}"] = value
+    with pytest.raises(SystemExit, match=f"SCORELINE_{name}: ") as stop:
+        load_settings()
+    assert value not in str(stop.value)
+
+
+def test_sizes_take_units_and_an_orchestrators_variables_are_left_alone():
+    os.environ.update(SCORELINE_MAX_BODY_BYTES="2MiB", SCORELINE_API_KEYS="", SCORELINE_SERVICE_PORT="8000")
+    settings = load_settings()
+    assert (settings.max_body_bytes, settings.api_keys) == (2 * 1024 * 1024, ())
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "scoring.example"])
+def test_a_data_root_without_keys_never_listens_beyond_loopback(tmp_path, monkeypatch, host):
+    monkeypatch.setattr(cli.uvicorn, "run", lambda *_, **__: pytest.fail("the server started"))
+    os.environ["SCORELINE_DATA_ROOT"] = str(tmp_path)
+    with pytest.raises(SystemExit, match="SCORELINE_API_KEYS"):
+        cli.serve(host, 8000)

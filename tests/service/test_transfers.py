@@ -1,0 +1,75 @@
+import json
+import select
+import socket
+import urllib.error
+import urllib.request
+
+import pytest
+
+from tests.servers import wait_until
+from tests.service.harness import MEBIBYTE, assert_problem, finish_request, sample, start_request, wait_for_sample
+
+
+def in_chunks(size):
+    return (bytes(min(50_000, size - start)) for start in range(0, size, 50_000))
+
+
+@pytest.mark.parametrize("send", [bytes, in_chunks])
+def test_the_size_limit_is_exact(tight, send):
+    assert tight.client.post("/v1/puppet", content=send(24 * MEBIBYTE)).json()["size"] == 24 * MEBIBYTE
+    problem = assert_problem(tight.client.post("/v1/puppet", content=send(24 * MEBIBYTE + 1)), 413, "body_too_large")
+    assert "25,165,824" in problem["detail"]
+    assert sample(tight, "pool_used") == 0
+
+
+def test_a_declared_size_is_refused_before_the_body_is_asked_for(tight):
+    with start_request(tight, length=1 << 40, headers="expect: 100-continue\r\n") as connection:
+        assert connection.recv(12) == b"HTTP/1.1 413"
+
+
+def test_a_client_that_sends_everything_first_and_closes_still_reads_its_refusal(tight):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with pytest.raises(urllib.error.HTTPError) as refusal:
+        opener.open(f"{tight.url}/v1/puppet", bytes(30 * MEBIBYTE))
+    assert json.load(refusal.value)["code"] == "body_too_large"
+
+
+def test_stalled_uploads_get_408_and_hold_only_what_they_sent(tight):
+    stalled = [start_request(tight, body=bytes(size), length=24 * MEBIBYTE) for size in (0, 100, 100_000)]
+    wait_until(lambda: 0 < sample(tight, "pool_used") <= 100_000)
+    assert tight.client.post("/v1/puppet", content=bytes(20 * MEBIBYTE)).status_code == 200
+    assert [finish_request(connection)[0] for connection in stalled] == [408] * 3
+    wait_for_sample(tight, "pool_used", 0)
+
+
+def test_a_trickle_counts_as_a_stall(tight):
+    connection = start_request(tight, length=100)
+    for _ in range(99):
+        if select.select([connection], [], [], 0.1)[0]:
+            break
+        connection.sendall(b"0")
+    else:
+        pytest.fail("the upload was never stopped")
+    assert finish_request(connection)[0] == 408
+
+
+def test_a_reply_that_is_not_read_is_given_up(tight):
+    with start_request(tight, f"reply={40 * MEBIBYTE}"):
+        wait_for_sample(tight, "refusals_total", 1, code="reply_not_read")
+
+
+@pytest.mark.parametrize(
+    ("size", "accepted", "encoding"),
+    [(100, "gzip", None), (20_000, "gzip", "gzip"), (3_000_000, "gzip", "gzip"), (3_000_000, "identity", None)],
+)
+def test_large_replies_are_compressed_for_clients_that_accept_it(tight, size, accepted, encoding):
+    reply = tight.client.post(f"/v1/puppet?reply={size}", headers={"accept-encoding": accepted})
+    assert reply.headers.get("content-encoding") == encoding
+    assert reply.json()["filler"] == "0" * size
+
+
+def test_broken_http_gets_a_problem_document(tight):
+    connection = socket.create_connection(("127.0.0.1", tight.port), timeout=20)
+    connection.sendall(b"POST /v1/puppet?y_true=true label HTTP/1.1\r\n\r\n")
+    status, problem = finish_request(connection)
+    assert (status, problem["code"]) == (400, "invalid_http")
