@@ -1,0 +1,38 @@
+# Each target sets up what it needs in .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: run test lint bench pins
+
+run: $(VENV)/.run  ## Serve on 127.0.0.1:8000. ARGS="--port 9000" goes to `scoreline serve`.
+	$(BIN)/scoreline serve $(ARGS)
+
+test: $(VENV)/.test  ## ARGS goes to pytest.
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.test  ## Style, types and the direction of imports.
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.bench  ## ARGS goes to `python -m benchmarks`.
+	$(BIN)/python -m benchmarks $(ARGS)
+
+pins: | $(BIN)/pip  ## Pin what pyproject.toml asks for. ARGS=--upgrade moves the existing pins too.
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
+		--fork-strategy fewest --no-annotate --custom-compile-command "make pins" --output-file constraints.txt $(ARGS)
+
+$(VENV)/.run: PROJECT = .
+$(VENV)/.test: PROJECT = .[cluster,test]
+$(VENV)/.bench: PROJECT = .[cluster,test,bench]
+$(VENV)/.run $(VENV)/.test $(VENV)/.bench: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing $(PROJECT) into $(VENV)"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable "$(PROJECT)"
+	@touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.13")'
+	$(PYTHON) -m venv $(VENV)

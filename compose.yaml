@@ -1,0 +1,37 @@
+name: scoreline
+
+services:
+  scoreline:
+    build: .
+    ports:
+      # Set SCORELINE_API_KEYS before publishing on another address.
+      - ${SCORELINE_PUBLISH:-127.0.0.1:8000}:8000
+    environment:
+      # A name without a value is passed on from the shell or from .env.
+      - SCORELINE_API_KEYS
+      - SCORELINE_CORS_ORIGINS
+      - SCORELINE_MAX_BODY_BYTES
+      - SCORELINE_MAX_WORK_SECONDS
+      - SCORELINE_WORKERS
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/readyz'); assert c.getresponse().status == 200
+      interval: 10s
+      timeout: 5s
+      start_period: 10s
+    # The server reads this limit and admits only what fits. Swap would hide it.
+    mem_limit: ${SCORELINE_CONTAINER_MEMORY:-4g}
+    memswap_limit: ${SCORELINE_CONTAINER_MEMORY:-4g}
+    read_only: true
+    tmpfs:
+      - /tmp:size=64m,mode=1777
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    restart: unless-stopped
+    # Long enough for a request that waits 30 s and then computes until its deadline.
+    stop_grace_period: 335s
+    logging:
+      driver: local
