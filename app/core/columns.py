@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from app.core.arrays import Ints, factorise
 
 
 class Role(Enum):
@@ -38,6 +41,16 @@ class Column:
 
     def __len__(self) -> int:
         return len(self.values if self.lengths is None else self.lengths)
+
+    @cached_property
+    def factors(self) -> tuple[list[Any], Ints]:
+        """The distinct values of a flat column, ascending, and each row's position among them."""
+        distinct, codes = factorise(self.values)
+        if self.texts is None:
+            return distinct.tolist(), codes
+        used = [self.texts[position] for position in distinct.tolist()]
+        order = sorted(range(len(used)), key=used.__getitem__)
+        return [used[position] for position in order], np.argsort(order)[codes]
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         cells, lengths = rows, None

@@ -1,0 +1,68 @@
+"""Array types and the counting primitives that every layer shares."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.intp]
+Bools: TypeAlias = NDArray[np.bool_]
+Index: TypeAlias = Ints | slice
+Label: TypeAlias = int | str
+
+Weights: TypeAlias = Floats | None
+"""One weight a row, or a matrix with a row of weights for each replicate. None weighs every row 1."""
+
+DENSE_SPAN = 1 << 16
+
+
+def factorise(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    """The distinct values of a flat array, ascending, and each value's position among them."""
+    if values.dtype.kind == "b":
+        values = values.view(np.int8)
+    if values.dtype.kind in "iu" and values.size:
+        low, high = int(values.min()), int(values.max())
+        if high - low <= max(DENSE_SPAN, 4 * values.size) and high <= np.iinfo(np.intp).max:
+            offsets = values.astype(np.intp, copy=False)
+            offsets = offsets - low if low else offsets
+            if high - low <= 1:
+                return np.arange(high - low + 1) + low, offsets
+            present = np.zeros(high - low + 1, np.bool_)
+            present[offsets] = True
+            distinct = np.flatnonzero(present) + low
+            return distinct, offsets if len(distinct) == len(present) else (np.cumsum(present) - 1)[offsets]
+    return np.unique(values, return_inverse=True)
+
+
+def tally(codes: Ints, size: int, weights: Weights) -> Floats:
+    """The weight that falls on each of `size` codes, for each replicate."""
+    if weights is None or weights.ndim == 1:
+        return np.bincount(codes, weights, size).astype(np.float64, copy=False)
+    cells = codes + size * np.arange(len(weights))[:, None]
+    return tally(cells.ravel(), size * len(weights), weights.ravel()).reshape(len(weights), size)
+
+
+def weighted_sum(values: NDArray[Any], weights: Weights) -> Floats:
+    """The sum over rows, for each replicate. A row of weight 0 adds nothing, even when its value is not finite."""
+    if weights is None:
+        return np.asarray(values.sum(axis=0, dtype=np.float64))
+    total = np.asarray(weights @ values)
+    if np.isfinite(total).all():
+        return total
+    finite = np.isfinite(values)
+    return np.where(weights @ ~finite > 0, total, weights @ np.where(finite, values, 0))
+
+
+def total_weight(size: int, weights: Weights) -> Floats:
+    return np.asarray(float(size) if weights is None else weights.sum(axis=-1))
+
+
+def near_reciprocal(total: Floats) -> Floats:
+    """A power of two near 1 / total. Scaling by it is exact, and keeps products of weights in range."""
+    return np.asarray(np.ldexp(1.0, -np.maximum(np.frexp(total)[1], -1000)))
+
+
+def whole(counts: Floats) -> NDArray[Any]:
+    """Counts as integers when all of them are, so that a reply shows 3 and not 3.0."""
+    return counts.astype(np.int64) if ((counts == np.floor(counts)) & (counts < 2.0**53)).all() else counts

@@ -1,0 +1,28 @@
+"""Every task and entry, and the names that they answer to."""
+
+from app.core.errors import Unknown, quote, suggest
+from app.core.metrics import classification
+from app.core.metrics.calls import Call, Names
+from app.core.metrics.declaration import Task
+
+TASKS = {
+    task.name: task
+    for task in (
+        classification.TASK,
+    )
+}  # fmt: skip
+ENTRIES = [entry for task in TASKS.values() for entry in task.entries]
+NAMES = Names(ENTRIES)
+
+
+def find_task(name: str) -> Task:
+    if name not in TASKS:
+        raise Unknown("unknown_task", f"There is no task {quote(name)}. The tasks are {', '.join(TASKS)}.")
+    return TASKS[name]
+
+
+def find_call(name: str) -> Call:
+    if (call := NAMES.find(name)) is None:
+        detail = f"There is no entry {quote(name)}.{suggest(name, NAMES.calls)} GET /v1/metrics lists them all."
+        raise Unknown("unknown_metric", detail)
+    return call

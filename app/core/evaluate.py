@@ -1,0 +1,128 @@
+"""Scores one model: resolves classes and options once, then runs the entries overall and in each slice."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from app.core import work
+from app.core.arrays import Label
+from app.core.catalogue import find_call
+from app.core.errors import Invalid, Notice
+from app.core.limits import REPLY_VALUES
+from app.core.metrics.calls import Call
+from app.core.metrics.declaration import Task
+from app.core.observations import Observations, align
+from app.core.results import Addition, Result, score, score_part, undefined
+from app.core.rows.alignment import check_length, original_indices
+from app.core.rows.base import Inputs
+from app.core.slices import Groups, spread
+from app.core.summaries.base import Sample
+
+SECONDS_A_RESULT = 1e-4
+VALUES_A_RESULT = 10
+"""What a result's options and field names add to a reply, counted as values."""
+
+
+@dataclass
+class Slice:
+    key: dict[str, Any]
+    n: int
+    results: list[Result]
+
+
+@dataclass
+class Evaluation:
+    n: int
+    n_dropped: int | None
+    labels: list[Label] | None
+    warnings: list[Notice]
+    results: list[Result]
+    slices: list[Slice] | None = None
+
+
+def evaluate(
+    task: Task, inputs: Inputs, calls: Sequence[Call] | None, additions: Sequence[Addition] = ()
+) -> Evaluation:
+    """Without `calls`, the task's default set is scored."""
+    aligned = align(inputs, task.rows.unaligned)
+    inputs = aligned.inputs
+    with np.errstate(all="ignore"), original_indices(aligned.kept):
+        frame = task.rows.resolve(inputs)
+        observations = Observations.of(task.rows.build(inputs, frame), inputs)
+        work.scored(len(observations.rows))
+        results, skipped = score_all(task, calls, observations.sample)
+        evaluation = Evaluation(observations.n, aligned.n_dropped, frame.labels, [*frame.warnings, *skipped], results)
+
+        groups = groups_of(inputs, observations)
+        for addition in additions:
+            addition.announce(results, observations, len(groups.keys) if groups else 0)
+        for addition in additions:
+            addition.add(results, observations)
+        if groups:
+            evaluation.slices = score_slices(results, groups, observations, additions)
+    return evaluation
+
+
+def score_all(task: Task, calls: Sequence[Call] | None, sample: Sample[Any]) -> tuple[list[Result], list[Notice]]:
+    """The results, and a warning for each part of the default set that the data rules out."""
+    results, refusals, size = [], dict[str, Invalid](), 0
+    for call in calls or map(find_call, task.defaults(sample.frame)):
+        work.checkpoint()
+        try:
+            results.append(score(call.settled(sample.frame), sample))
+        except Invalid as refusal:
+            if calls:
+                raise
+            refusals[call.key] = refusal
+            continue
+        size += results[-1].outcome.size
+        REPLY_VALUES.check(size)
+    if not results:
+        raise next(iter(refusals.values()))
+    by_cause: dict[str, list[str]] = {}
+    for key, cause in refusals.items():
+        by_cause.setdefault(cause.detail, []).append(key)
+    return results, [Notice("skipped", f"Left out {', '.join(keys)}. {detail}") for detail, keys in by_cause.items()]
+
+
+def groups_of(inputs: Inputs, observations: Observations) -> Groups | None:
+    if not (columns := inputs.get("group_by")):
+        return None
+    for name, column in columns.items():
+        check_length(f"group_by.{name}", column, "the data", len(observations.rows))
+    return Groups.crossing(columns)
+
+
+def score_slices(
+    results: Sequence[Result], groups: Groups, observations: Observations, additions: Sequence[Addition]
+) -> list[Slice]:
+    count = len(groups.keys) * len(results)
+    REPLY_VALUES.check(count * VALUES_A_RESULT, "group_by")
+    work.expect(count * SECONDS_A_RESULT, f"{len(results)} entries in each of {len(groups.keys):,} groups")
+    slices, size = [], _size(results) + count * VALUES_A_RESULT
+    for key, part in zip(groups.keys, groups.split(observations), strict=True):
+        work.checkpoint()
+        if part.weights is not None and not part.weights.any():
+            scored = [undefined(result, "Every row of this group has weight 0.") for result in results]
+        else:
+            scored = [score_part(result, part.sample) for result in results]
+            for addition in additions:
+                addition.add(scored, part)
+        size += _size(scored)
+        REPLY_VALUES.check(size, "group_by")
+        slices.append(Slice(key, part.n, scored))
+    add_spread(results, slices)
+    return slices
+
+
+def add_spread(results: Sequence[Result], slices: Sequence[Slice]) -> None:
+    for place, result in enumerate(results):
+        if result.value is not None:
+            values = (part.results[place].value for part in slices)
+            result.additions["across_groups"] = spread([value for value in values if value is not None])
+
+
+def _size(results: Iterable[Result]) -> int:
+    return sum(result.outcome.size for result in results)

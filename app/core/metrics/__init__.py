@@ -1,0 +1,1 @@
+"""Formulas over summaries: a folder a task, a file a family."""

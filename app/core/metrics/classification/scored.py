@@ -1,0 +1,130 @@
+"""Runs a formula over threshold counts for one class, for each, or averaged over them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from app.core import work
+from app.core.arrays import Floats, Label
+from app.core.errors import Invalid
+from app.core.limits import REPLY_VALUES
+from app.core.metrics.classification.averaging import Average, PosLabel, require_multilabel
+from app.core.metrics.declaration import Formula
+from app.core.metrics.outcome import Outcome, Table, stack
+from app.core.rows.base import required
+from app.core.rows.classes import Classes
+from app.core.rows.classification import ClassRows
+from app.core.summaries.base import Sample, Term
+from app.core.summaries.means import Mean
+from app.core.summaries.thresholds import ThresholdCounts
+
+ONE_SIDE = "the class has no true rows, or has them all"
+SECONDS_A_CLASS = 1e-4
+
+
+def check_scored(frame: Classes, code: int) -> None:
+    """A flat y_score speaks of the positive class, and among two classes of the other as well."""
+    if frame.score_axes == 1 and not frame.binary and code != frame.code(frame.pos_label):
+        detail = "A flat y_score scores only the positive class. Send a matrix with a column for each class."
+        raise Invalid("shape_mismatch", detail, "y_score")
+
+
+def counts_of(sample: Sample[Classes], code: int) -> ThresholdCounts:
+    frame = sample.frame
+    if frame.score_axes == 2:
+        return sample.summary(ThresholdCounts, target=code)
+    check_scored(frame, code)
+    positive = frame.code(frame.pos_label)
+    counts = sample.summary(ThresholdCounts, target=positive)
+    return counts if code == positive else counts.flipped(probabilities=frame.unit_scores)
+
+
+def reported_classes(frame: Classes, average: str | None, pos_label: Label | None) -> range:
+    required(frame.score_axes or None, "y_score", "This entry works on scores, not on predicted classes.")
+    if average == "binary":
+        return range(frame.code(pos_label), frame.code(pos_label) + 1)
+    work.expect(frame.listed * SECONDS_A_CLASS, f"the scores of {frame.listed:,} classes")
+    return range(frame.listed)
+
+
+def averaged(
+    formula: Term,
+    sample: Sample[Classes],
+    average: str | None,
+    pos_label: Label | None,
+    mean: Callable[[Floats, Floats], Outcome],
+) -> Outcome:
+    """`mean` combines the values of the classes, given their weights."""
+
+    def value(counts: ThresholdCounts) -> Any:
+        return formula.function(counts, **dict(formula.options))
+
+    codes = reported_classes(sample.frame, average, pos_label)
+    if average == "binary":
+        return Outcome(value(counts_of(sample, codes[0])))
+    if average == "micro":
+        return Outcome(value(sample.summary(ThresholdCounts, target="pooled")))
+    if average == "samples":
+        return Outcome(sample.summary(Mean, term=row_term(formula, sample.frame)).mean)
+    classes = [counts_of(sample, code) for code in codes]
+    values = np.stack([value(counts) for counts in classes], axis=-1)
+    if average == "none":
+        return Outcome(values=values)
+    support = np.stack([counts.positives for counts in classes], axis=-1)
+    return mean(values, support if average == "weighted" else np.ones_like(values))
+
+
+def strict_mean(values: Floats, weights: Floats) -> Outcome:
+    """Undefined if any class with weight is."""
+    return Outcome((np.where(weights > 0, values, 0) * weights).sum(axis=-1) / weights.sum(axis=-1))
+
+
+def row_term(formula: Term, frame: Classes) -> Term:
+    require_multilabel(frame, "average")
+    return Term(_among_labels, (("formula", formula),))
+
+
+def _among_labels(rows: ClassRows, formula: Term) -> Floats:
+    counts = rows.memo(ThresholdCounts.of_each_row, lambda: ThresholdCounts.of_each_row(rows))
+    values: Floats = formula.function(counts, **dict(formula.options))
+    return values
+
+
+def over_scored_classes(
+    formula: Formula, sample: Sample[Classes], *, average: Average = None, pos_label: PosLabel = None
+) -> Outcome:
+    return averaged(formula.term, sample, average, pos_label, strict_mean)
+
+
+def on_scored_class(formula: Formula, sample: Sample[Classes], *, pos_label: PosLabel = None) -> Outcome:
+    (code,) = reported_classes(sample.frame, "binary", pos_label)
+    outcome: Outcome = formula(counts_of(sample, code))
+    return outcome
+
+
+def by_class(frame: Classes, average: str | None, pos_label: Label | None, draw: Callable[[int], Table]) -> Table:
+    """The positive class's table, or those of all classes stacked."""
+    tables, size = [], 0
+    for code in reported_classes(frame, average, pos_label):
+        tables.append(draw(code))
+        size += Outcome(table=tables[-1]).size
+        REPLY_VALUES.check(size, "max_points")
+    return tables[0] if average == "binary" else stack("label", frame.labels, tables)
+
+
+def curves(
+    draw: Callable[[ThresholdCounts], Table], sample: Sample[Classes], average: str | None, pos_label: Label | None
+) -> Outcome:
+    """The curve of each reported class, and beside several, that of all (row, class) pairs pooled."""
+    curve = by_class(sample.frame, average, pos_label, lambda code: draw(counts_of(sample, code)))
+    if average in ("binary", "none"):
+        return Outcome(curve=curve)
+    pooled = draw(sample.summary(ThresholdCounts, target="pooled"))
+    return Outcome(curve=curve, averages=stack("average", ["micro"], [pooled]))
+
+
+def curves_of_classes(
+    formula: Formula, sample: Sample[Classes], *, average: Average = None, pos_label: PosLabel = None
+) -> Outcome:
+    return curves(formula, sample, average, pos_label)

@@ -1,0 +1,95 @@
+"""The rows of a request, with what weighs and links them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from app.core.arrays import Floats, Index, Ints, Weights
+from app.core.columns import Column
+from app.core.errors import Invalid
+from app.core.rows.alignment import check_length, refuse_missing, rows_to_keep
+from app.core.rows.base import Inputs, Rows
+from app.core.summaries.base import RowSample
+
+SIDE_COLUMNS = ("sample_weight", "count", "unit")
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    rows: Rows[Any]
+    weight: Floats | None = None
+    count: Floats | None = None
+    unit: Ints | None = None
+    """Like `weight` and `count`, it has a value for each row as sent. Rows with one code are resampled together."""
+
+    @classmethod
+    def of(cls, rows: Rows[Any], inputs: Inputs) -> Self:
+        for name in SIDE_COLUMNS:
+            if name in inputs:
+                check_length(name, inputs[name], "the data", len(rows))
+        weight, count = (inputs[name].values if name in inputs else None for name in SIDE_COLUMNS[:2])
+        observations = cls(rows, weight, count, inputs["unit"].factors[1] if "unit" in inputs else None)
+        if (weights := observations.weights) is not None and not 0 < weights.sum() < np.inf:
+            detail = "The weights must have a sum that is above 0 and finite. Their scale does not matter."
+            raise Invalid("invalid_weights", detail, "sample_weight")
+        return observations
+
+    def take(self, index: Index) -> Self:
+        weight, count = (None if side is None else side[index] for side in (self.weight, self.count))
+        return type(self)(self.rows.take(index), weight, count, None if self.unit is None else self.unit[index])
+
+    @cached_property
+    def repeats(self) -> Floats | None:
+        """How many identical observations each stands for."""
+        return None if self.count is None else self.rows.by_observation(self.count, "count")
+
+    @cached_property
+    def weights(self) -> Weights:
+        """The weight of each observation, its repeats included."""
+        if self.weight is None:
+            return self.repeats
+        weights = self.rows.by_observation(self.weight, "sample_weight")
+        return weights if self.repeats is None else weights * self.repeats
+
+    @property
+    def n(self) -> int:
+        return self.rows.size if self.repeats is None else int(self.repeats.sum())
+
+    @cached_property
+    def sample(self) -> RowSample[Any]:
+        return RowSample(self.rows, self.weights)
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """The inputs of a request without the rows that do not count."""
+
+    inputs: Inputs
+    kept: Ints | None
+    """The original place of each row left; None when all are."""
+
+    n_dropped: int | None
+    """How many rows had a missing value; None unless dropping was asked for."""
+
+
+def align(inputs: Inputs, unaligned: frozenset[str]) -> Aligned:
+    columns = {name: value for name, value in inputs.items() if isinstance(value, Column)}
+    for name in unaligned & columns.keys():
+        refuse_missing(name, columns.pop(name))
+    groups: Mapping[str, Column] = inputs.get("group_by", {})
+    keys = {f"group_by.{name}": column for name, column in groups.items()}
+    drop = inputs.get("missing") == "drop"
+    kept = rows_to_keep({**columns, **keys}, drop=drop, may_miss=keys)
+    if kept is None:
+        return Aligned(inputs, None, 0 if drop else None)
+
+    left: dict[str, Any] = {name: column.take(kept) for name, column in columns.items()}
+    if groups:
+        left["group_by"] = {name: column.take(kept) for name, column in groups.items()}
+    dropped = len(next(iter(columns.values()))) - len(kept)
+    if "count" in columns:
+        dropped = int(np.nan_to_num(np.delete(columns["count"].values, kept), nan=1).sum())
+    return Aligned({**inputs, **left}, kept, dropped if drop else None)

@@ -1,0 +1,82 @@
+"""Scores entries on a sample, and says why a value is missing."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from app.core.arrays import Label
+from app.core.errors import Invalid, Notice, quote_some
+from app.core.metrics.calls import Call
+from app.core.metrics.outcome import Outcome
+from app.core.observations import Observations
+from app.core.summaries.base import Sample
+
+
+@dataclass
+class Result:
+    call: Call
+    outcome: Outcome
+    warnings: list[Notice]
+    additions: dict[str, Any] = field(default_factory=dict)
+    """What is said about the value, by its field in the reply: `interval`, `baseline`, `p_value`, `across_groups`."""
+
+    @property
+    def value(self) -> float | None:
+        """None for an entry that gives no single number, and NaN when that number is undefined."""
+        return None if self.outcome.value is None else float(self.outcome.value)
+
+
+class Addition(Protocol):
+    """Something that a request asks to know about each result, overall and in each slice."""
+
+    def announce(self, results: Sequence[Result], observations: Observations, slices: int) -> None:
+        """State the work for the whole request before any of it starts."""
+
+    def add(self, results: Sequence[Result], observations: Observations) -> None: ...
+
+
+def score(call: Call, sample: Sample[Any]) -> Result:
+    outcome = call.compute(sample)
+    warnings = list(outcome.warnings)
+    if not any(notice.code == "undefined" for notice in warnings) and (
+        where := _undefined(outcome, sample.frame.labels)
+    ):
+        reason = call.entry.undefined or "the numbers pass the range of float64"
+        warnings.append(Notice("undefined", f"{call.entry.name} {where}: it is undefined when {reason}."))
+    return Result(call, outcome, warnings)
+
+
+def score_part(whole: Result, sample: Sample[Any]) -> Result:
+    """The same entry on some of the rows. What would refuse those rows alone only makes this result undefined."""
+    try:
+        return score(whole.call, sample)
+    except Invalid as refusal:
+        if refusal.code == "limit_exceeded":
+            raise
+        return undefined(whole, refusal.detail)
+
+
+def undefined(like: Result, why: str) -> Result:
+    return Result(like.call, Outcome(None if like.value is None else math.nan), [Notice("undefined", why)])
+
+
+def _undefined(outcome: Outcome, labels: list[Label] | None) -> str | None:
+    if outcome.value is not None and not math.isfinite(outcome.value):
+        return "has no value"
+    if outcome.values is not None and (absent := np.flatnonzero(~np.isfinite(outcome.values))).size:
+        if labels is not None and len(labels) == len(outcome.values):
+            return f"has no value for {quote_some(labels[place] for place in absent)}"
+        return "has no value in some places"
+    for table in (outcome.table, outcome.curve):
+        for heading, column in (table or {}).items():
+            if heading != "threshold" and isinstance(column, np.ndarray) and column.dtype.kind == "f":
+                gaps = ~np.isfinite(column)
+                if table is outcome.curve and len(gaps) > 1:
+                    # One point of a curve may lack a value by nature, as the lift of no rows does.
+                    gaps = gaps[1:] & gaps[:-1]
+                if gaps.any():
+                    return f"has gaps in {heading}"
+    return None

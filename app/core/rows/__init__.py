@@ -1,0 +1,1 @@
+"""Validated arrays for each task, and the work on them that ignores weights."""

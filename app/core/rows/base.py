@@ -1,0 +1,86 @@
+"""What the rows of every task have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
+
+from numpy.typing import NDArray
+
+from app.core.arrays import Index, Label
+from app.core.errors import Invalid, Notice
+
+Inputs: TypeAlias = Mapping[str, Any]
+"""The columns and top-level options of a request, by field name. A field that was not sent is absent."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Frame:
+    """What is resolved once for a whole request, and then holds for every slice, replicate and partition of it."""
+
+    weighted: bool = False
+    """Whether `sample_weight` was sent. If not, any weights are whole numbers of repeated rows."""
+
+    warnings: tuple[Notice, ...] = ()
+
+    @property
+    def labels(self) -> list[Label] | None:
+        """The classes that per-class results are listed by."""
+        return None
+
+    def settle(self, options: dict[str, Any]) -> dict[str, Any]:
+        """An entry's options with the defaults that depend on the data filled in."""
+        return options
+
+
+FrameType = TypeVar("FrameType", bound=Frame, covariant=True)
+Value = TypeVar("Value")
+
+
+@dataclass(eq=False)
+class Rows(ABC, Generic[FrameType]):
+    frame: FrameType
+    _memos: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    unaligned: ClassVar[frozenset[str]] = frozenset()
+    """Column fields that do not hold one value for each row."""
+
+    @classmethod
+    @abstractmethod
+    def resolve(cls, inputs: Inputs, *others: Inputs) -> FrameType:
+        """The frame of `inputs`. `others` are further models on the same rows, which must share its classes."""
+
+    @classmethod
+    @abstractmethod
+    def build(cls, inputs: Inputs, frame: Any) -> Self:
+        """Rows from columns that have equal lengths and no missing values."""
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of rows as they were sent: what `sample_weight` and `group_by` line up with."""
+
+    @abstractmethod
+    def take(self, index: Index) -> Self:
+        """Some of the rows as they were sent, under the same frame."""
+
+    @property
+    def size(self) -> int:
+        """The number of observations, which summaries weigh. In ranking, several rows may make one query."""
+        return len(self)
+
+    def by_observation(self, values: NDArray[Any], name: str) -> NDArray[Any]:
+        """The column `name`, with one value for each observation instead of each row."""
+        return values
+
+    def memo(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Work that ignores weights, such as a sort, is done once for all entries and replicates."""
+        if key not in self._memos:
+            self._memos[key] = compute()
+        value: Value = self._memos[key]
+        return value
+
+
+def required(value: Value | None, name: str, hint: str = "") -> Value:
+    if value is None:
+        raise Invalid("missing_column", f"{name} is needed and was not sent. {hint}".rstrip(), name)
+    return value

@@ -1,0 +1,76 @@
+"""Splits rows into groups by the values of some columns."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from app.core.arrays import Ints, factorise
+from app.core.columns import Column
+from app.core.limits import GROUPS
+from app.core.observations import Observations
+
+
+@dataclass(frozen=True)
+class Groups:
+    keys: list[dict[str, Any]]
+    """Ascending, with a missing value last."""
+
+    codes: Ints
+
+    @classmethod
+    def crossing(cls, columns: Mapping[str, Column]) -> Self:
+        keys: list[dict[str, Any]] = [{}]
+        codes: Ints | None = None
+        for name, column in columns.items():
+            values, places = _key_values(column)
+            if codes is None:
+                pairs, codes = np.arange(len(values)), places
+            else:
+                pairs, codes = factorise(codes * len(values) + places)
+            GROUPS.check(len(pairs), "group_by")
+            keys = [{**keys[pair // len(values)], name: values[pair % len(values)]} for pair in pairs.tolist()]
+        assert codes is not None
+        return cls(keys, codes)
+
+    def places(self) -> tuple[Ints, Iterator[slice]]:
+        """An order that puts each group's rows together, and where each group then lies."""
+        # A stable sort of 16-bit keys is a radix sort: one pass, however many groups.
+        order = np.argsort(self.codes.astype(np.min_scalar_type(len(self.keys))), kind="stable")
+        ends = np.cumsum(np.bincount(self.codes)).tolist()
+        return order, (slice(*bounds) for bounds in pairwise([0, *ends]))
+
+    def split(self, observations: Observations) -> Iterator[Observations]:
+        order, places = self.places()
+        return map(observations.take(order).take, places)
+
+
+def _key_values(column: Column) -> tuple[list[Any], Ints]:
+    if column.missing is not None:
+        present = np.flatnonzero(~column.missing)
+        values, found = _key_values(column.take(present))
+        places = np.full(len(column), len(values))
+        places[present] = found
+        return [*values, None], places
+    values, places = column.factors
+    if column.values.dtype == np.bool_:
+        values = [bool(value) for value in values]
+    elif column.values.dtype.kind == "M":
+        values = [str(text) for text in np.datetime_as_string(np.unique(column.values), unit="auto", timezone="UTC")]
+    elif column.values.dtype.kind == "f":
+        values = [int(value) if value.is_integer() and abs(value) < 2**53 else value for value in values]
+    return values, places
+
+
+def spread(values: Sequence[float]) -> dict[str, float]:
+    """How a result varies across the groups in which it is defined."""
+    known = np.array([value for value in values if math.isfinite(value)])
+    if not len(known):
+        return {"mean": math.nan, "sd": math.nan, "min": math.nan, "max": math.nan, "n": 0}
+    offsets = known - known[0]
+    sd = offsets.std(ddof=1) if len(known) > 1 else math.nan
+    figures = {"mean": known[0] + offsets.mean(), "sd": sd, "min": known.min(), "max": known.max()}
+    return {**{name: float(figure) for name, figure in figures.items()}, "n": len(known)}

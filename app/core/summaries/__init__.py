@@ -1,0 +1,1 @@
+"""What rows reduce to. Only summaries read rows together with weights."""

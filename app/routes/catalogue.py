@@ -1,0 +1,20 @@
+"""The routes that describe the entries."""
+
+from fastapi import APIRouter
+
+from app.core.catalogue import ENTRIES, find_call
+from app.schemas.catalogue import Catalogue, CatalogueEntry, describe
+
+router = APIRouter(tags=["catalogue"])
+
+
+@router.get("/v1/metrics", operation_id="list_metrics")
+def list_metrics() -> Catalogue:
+    """Every entry, with its options, direction and bounds."""
+    return Catalogue(metrics=[describe(entry) for entry in ENTRIES])
+
+
+@router.get("/v1/metrics/{name}", operation_id="describe_metric")
+def describe_metric(name: str) -> CatalogueEntry:
+    """One entry, by its name or any alias."""
+    return describe(find_call(name).entry)

@@ -1,0 +1,97 @@
+"""The replies of the scoring routes. They describe what `routes.rendering` writes, and tests hold the two together."""
+
+from typing import Any, TypeAlias
+
+from pydantic import BaseModel, ConfigDict
+
+Number: TypeAlias = float | None
+Class: TypeAlias = int | str
+Table: TypeAlias = dict[str, list[float | str | None]]
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True, use_attribute_docstrings=True)
+
+
+class Notice(Reply):
+    """A warning."""
+
+    code: str
+    message: str
+
+
+class Spread(Reply):
+    """How a result varies across the groups in which it is defined."""
+
+    mean: Number
+    sd: Number
+    """The sample standard deviation (ddof 1)."""
+
+    min: Number
+    max: Number
+    n: int
+
+
+class Result(Reply):
+    """What one entry gives. Payload fields that it has no use for are absent."""
+
+    value: Number = None
+    """One number, or null when it is undefined."""
+
+    values: list[Number] | None = None
+    """One number for each class (in `labels` order), output, quantile or row."""
+
+    matrix: list[list[Number]] | None = None
+    """Rows of numbers. In a confusion matrix, true classes are rows."""
+
+    curve: Table | None = None
+    """Named columns of equal length. Several classes are stacked, with a `label` column."""
+
+    table: Table | None = None
+    """Named columns of equal length."""
+
+    averages: Table | None = None
+    """Micro, macro and weighted rows, shaped like the curve or table, with an `average` column."""
+
+    labels: list[Class] | None = None
+    """The classes, in the order of per-class results and of a matrix's rows."""
+
+    column_labels: list[Class] | None = None
+    """What a matrix's columns stand for, when that differs from its rows."""
+
+    across_groups: Spread | None = None
+
+    options: dict[str, Any]
+    """Every option in force, defaults included."""
+
+    warnings: list[Notice]
+
+
+class Counted(Reply):
+    n: int
+    """The number of rows scored; in ranking, of queries."""
+
+    n_dropped: int | None = None
+    """The rows left out for a missing value, when `missing` is `drop`."""
+
+
+class MetricReply(Result, Counted):
+    name: str
+
+
+class Group(Reply):
+    key: dict[str, bool | int | float | str | None]
+    n: int
+    metrics: dict[str, Result]
+
+
+class EvaluateReply(Counted):
+    labels: list[Class] | None = None
+    """The classes, in the order of per-class results."""
+
+    warnings: list[Notice]
+    metrics: dict[str, Result]
+    """Each result under its `key`, or its name as it was spelled."""
+
+    groups: list[Group] | None = None
+    """The slices, sorted by key."""

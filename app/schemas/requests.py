@@ -1,0 +1,104 @@
+"""The bodies of the scoring routes, composed from a task's fields and the catalogue."""
+
+from functools import cache
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field, create_model
+
+from app.core.catalogue import find_call
+from app.core.columns import Role
+from app.core.errors import Invalid, quote
+from app.core.limits import ENTRIES
+from app.core.metrics.calls import Call
+from app.core.metrics.declaration import Entry, Task
+from app.core.rows.base import Inputs
+from app.schemas.additions import AdditionFields
+from app.schemas.columns import KeyColumns
+from app.schemas.options import option_fields, options_model, pascal_case
+from app.schemas.strict import Strict
+from app.schemas.tasks import FIELDS
+
+NAMED_ONLY = frozenset({"count", "unit"})
+"""Columns that change the meaning of every other, and so are never taken from a table by their name alone."""
+
+
+class ScoringRequest(AdditionFields):
+    implied: ClassVar[frozenset[str]]
+    """The fields that, when left out, mean the table's column of the same name."""
+
+    option_names: ClassVar[frozenset[str]] = frozenset()
+    """The fields that are options of the one entry that the route names."""
+
+    def inputs(self) -> Inputs:
+        return {name: value for name, value in self.sent().items() if name not in self.option_names}
+
+    def options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.option_names & self.model_fields_set}
+
+
+class Grouping(Strict):
+    group_by: KeyColumns = None
+    """Columns to slice the rows by; several are crossed. Each slice is scored as if it were sent alone."""
+
+
+class Selection(Strict):
+    metrics: Annotated[list[Any] | None, Field(min_length=1)] = None
+    """The entries to score: names, or objects with `name`, options and a `key`. By default, a useful set."""
+
+    def calls(self, task: Task) -> list[Call] | None:
+        if self.metrics is None:
+            return None
+        ENTRIES.check(len(self.metrics), "metrics")
+        calls: dict[str, Call] = {}
+        for item in self.metrics:
+            call = _call(item, task)
+            if call.key in calls:
+                detail = f"Two results would have the key {quote(call.key)}. Give one of them a key of its own."
+                raise Invalid("repeated_key", detail, "metrics")
+            calls[call.key] = call
+        return list(calls.values())
+
+
+class EvaluateRequest(ScoringRequest, Grouping, Selection):
+    pass
+
+
+def _call(item: Any, task: Task) -> Call:
+    options = dict(item) if isinstance(item, dict) else {"name": item}
+    name, key = options.pop("name", None), options.pop("key", None)
+    if not isinstance(name, str) or not isinstance(key, str | None) or not 0 < len(key or name) <= 200:
+        detail = 'Each of metrics is a name, or an object such as {"name": "fbeta", "beta": 2, "key": "f2"}.'
+        raise Invalid("invalid_type", detail, "metrics")
+    call = find_call(name)
+    if call.entry.task != task.name:
+        detail = f"{name} belongs to {call.entry.task}, not {task.name}. Send it to /v1/evaluate/{call.entry.task}."
+        raise Invalid("wrong_task", detail, "metrics")
+    if misplaced := options.keys() & FIELDS[task.name].model_fields.keys() - call.entry.options.keys():
+        detail = f"{name} has no {min(misplaced)} of its own. Send it at the top of the request."
+        raise Invalid("unknown_field", detail, min(misplaced))
+    return call.given(options_model(call.entry).model_validate(options).sent() if options else {}, key)
+
+
+def compose(name: str, task: str, base: type[Any], fields: dict[str, Any] | None = None) -> type[Any]:
+    """A request model with the task's fields first, then `fields`, then those of `base`."""
+    model: type[Any] = create_model(name, __base__=(base, FIELDS[task]), **(fields or {}))
+    columns = {
+        name for name, field in model.model_fields.items() if any(isinstance(note, Role) for note in field.metadata)
+    }
+    model.implied = frozenset(columns - NAMED_ONLY)
+    return model
+
+
+@cache
+def entry_request(entry: Entry, base: type[ScoringRequest] = ScoringRequest) -> type[ScoringRequest]:
+    """The columns and the entry's options, flat. An option that the task has too, such as pos_label, is the task's."""
+    own = {name: field for name, field in option_fields(entry).items() if name not in FIELDS[entry.task].model_fields}
+    model = compose(f"{pascal_case(entry.name)}{base.__name__.removeprefix('Scoring')}", entry.task, base, own)
+    model.implied &= {*entry.columns, "sample_weight"}
+    model.option_names = frozenset(own)
+    return model
+
+
+@cache
+def evaluate_request(task: Task) -> type[EvaluateRequest]:
+    return compose(f"Evaluate{pascal_case(task.name)}Request", task.name, EvaluateRequest)

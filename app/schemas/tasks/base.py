@@ -1,0 +1,25 @@
+"""The fields that every task has."""
+
+from typing import Any, ClassVar, Literal
+
+from app.schemas.columns import RowCounts, RowWeights
+from app.schemas.strict import Strict
+
+
+class TaskFields(Strict):
+    """The columns of a task and the options that hold for all of its entries. The core receives them as `Inputs`."""
+
+    example: ClassVar[dict[str, Any]]
+    """Columns on which every entry of the task gives an answer."""
+
+    predictions: ClassVar[tuple[str, ...]] = ()
+    """The fields in which one model differs from another on the same rows."""
+
+    sample_weight: RowWeights = None
+    """A weight for each row. A whole weight equals a repeated row, 0 a dropped one, and scale does not matter."""
+
+    count: RowCounts = None
+    """How many identical rows each row stands for. Unlike a weight, it counts in `n` and narrows intervals."""
+
+    missing: Literal["refuse", "drop"] = "refuse"
+    """What to do with rows that have a missing value. `drop` leaves them out and reports `n_dropped`."""
