@@ -21,3 +21,7 @@ CLASSES = Limit(1_000_000, "classes", "Check that the column holds classes and n
 ENTRIES = Limit(200, "entries in one request", "Split the request.")
 GROUPS = Limit(20_000, "groups", "Group by fewer columns, or cut numbers and times with buckets.")
 REPLY_VALUES = Limit(5_000_000, "values in a reply", "Ask for fewer classes, groups, entries or points.")
+TABLE_COLUMNS = Limit(100_000, "columns in a table", "Check the file's line ends, or send a matrix as a list column.")
+PARTS = Limit(200, "parts in a multipart body", "Put the options in one JSON part called request.")
+JSON_CONTAINERS = Limit(5_000_000, "JSON arrays and objects outside columns and rows", "Send the data as a table.")
+JSON_VALUES = Limit(20_000_000, "JSON values outside columns and rows", "Send the data as a table.")

@@ -1,68 +1,93 @@
 """Python lists to columns. Every faster decoder must agree with this one, and leaves bad input to it."""
 
-import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
 from types import NoneType
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from app.core import work
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, quote
+from app.formats.assembly import EXACT_FLOATS, concatenate, float_column, in_rows, marked, text_column
 
-EXACT_FLOATS = 2**53
 KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number", list: "an array", dict: "an object"}
+SCALARS = {int, float, bool, str, NoneType}
+PACKED_NULL, PACKED_FALSE, PACKED_TRUE, PACKED_FLOAT = 0xC0, 0xC2, 0xC3, 0xCB
 
 
-class BadCell(Exception):
+class _BadCell(Exception):
     """What is wrong with a cell, before its field and row are known."""
 
     def __init__(self, code: str, position: int, problem: str) -> None:
         self.code, self.position, self.problem = code, position, problem
 
-    def refusal(self, field: str, lengths: NDArray[np.int64] | None = None) -> Invalid:
-        row = self.position if lengths is None else int(np.searchsorted(lengths.cumsum(), self.position, "right"))
-        return Invalid(self.code, f"{field}[{row}] {self.problem}", field, row)
 
-
-def from_list(items: list[Any], role: Role, field: str) -> Column:
-    types = set(map(type, items))
+def from_list(items: list[Any], role: Role, field: str, first_row: int = 0) -> Column:
     lengths = None
     try:
-        if list in types:
-            rows = _rows(items, types)
-            lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-            cells = list(chain.from_iterable(rows))
-            return in_rows(_flat(cells, set(map(type, cells)), role), lengths)
-        return _flat(items, types, role)
-    except BadCell as bad:
-        raise bad.refusal(field, lengths) from None
+        if not (items and type(items[0]) is list) and (column := _uniform(items)) is not None:
+            return column
+        types = set(map(type, items))
+        if list not in types:
+            return _flat(items, types, role)
+        rows = items if types == {list} else _rows(items)
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        cells = list(chain.from_iterable(rows))
+        return in_rows(_uniform(cells) or _flat(cells, set(map(type, cells)), role), lengths)
+    except _BadCell as bad:
+        row = bad.position if lengths is None else int(np.searchsorted(lengths.cumsum(), bad.position, "right"))
+        raise Invalid(bad.code, f"{field}[{first_row + row}] {bad.problem}", field, first_row + row) from None
 
 
-def in_rows(cells: Column, lengths: NDArray[np.int64]) -> Column:
-    """Cut a flat column into rows: a matrix when they are of one length."""
-    if not len(lengths) or (lengths != lengths[0]).any():
-        return replace(cells, lengths=lengths) if len(lengths) else cells
-    shape = len(lengths), int(lengths[0])
-    missing = None if cells.missing is None else cells.missing.reshape(shape)
-    return replace(cells, values=cells.values.reshape(shape), missing=missing)
+def from_parts(parts: Iterable[Column], chunks: Callable[[], Iterable[list[Any]]], role: Role, field: str) -> Column:
+    """Join a column that was decoded a part at a time. If the parts do not fit, `chunks` gives its items again."""
+    try:
+        if (column := concatenate(list(parts), role)) is not None:
+            return column
+    except Invalid:
+        pass
+    # The first value sets the column's type, so each chunk is judged beside it and the whole is never in memory.
+    opening: list[Any] = []
+    rows = 0
+    for items in chunks():
+        work.checkpoint()
+        from_list(opening + items, role, field, rows - len(opening))
+        opening = opening or [item for item in items if not _is_missing(item)][:1]
+        rows += len(items)
+    return from_list(list(chain.from_iterable(chunks())), role, field)
 
 
-def text_column(codes: NDArray[Any], texts: Sequence[str], missing: NDArray[np.bool_] | None = None) -> Column:
-    """Merge the spellings that Unicode holds to be one text."""
-    if not all(map(str.isascii, texts)):
-        positions: dict[str, int] = {}
-        merged = [positions.setdefault(unicodedata.normalize("NFC", text), len(positions)) for text in texts]
-        codes, texts = np.array(merged)[codes] if len(positions) < len(texts) else codes, list(positions)
-    return Column(codes, texts, missing)
+def _uniform(items: list[Any]) -> Column | None:
+    """Floats, small integers or booleans, ten times as fast as NumPy converts them.
 
-
-def float_column(values: NDArray[np.float64]) -> Column:
-    missing = np.isnan(values)
-    return Column(values, missing=missing if missing.any() else None)
+    MessagePack gives each of these a fixed width and a type tag, so one encoding both checks and packs the list.
+    """
+    count = len(items)
+    if not count or type(items[0]) is str:
+        return None
+    try:
+        packed = msgspec.msgpack.encode(items)
+    except (OverflowError, RecursionError):
+        return None
+    start = 1 if count < 16 else 3 if count < 2**16 else 5
+    if len(packed) == start + 9 * count and packed[start::9].count(PACKED_FLOAT) == count:
+        return float_column(np.ndarray(count, ">f8", packed, start + 1, (9,)).astype(np.float64))
+    if len(packed) != start + count:
+        return None
+    tags = np.frombuffer(packed, np.uint8, offset=start)
+    if packed[start:].isascii():
+        return Column(tags.astype(np.int64))
+    missing, true = tags == PACKED_NULL, tags == PACKED_TRUE
+    if (missing | true | (tags == PACKED_FALSE)).all():
+        return Column(true, missing=marked(missing))
+    if (missing | (tags.view(np.int8) >= -32)).all():
+        return Column(np.where(missing, 0, tags.view(np.int8)).astype(np.int64), missing=marked(missing))
+    return None
 
 
 def _first(items: list[Any], test: Callable[[Any], bool]) -> int:
@@ -70,75 +95,67 @@ def _first(items: list[Any], test: Callable[[Any], bool]) -> int:
 
 
 def _is_missing(item: object) -> bool:
-    return item is None or item != item
+    return item is None or (type(item) is float and item != item)
 
 
-def _rows(items: list[Any], types: set[type]) -> list[list[Any]]:
-    if types == {list}:
-        return items
+def _rows(items: list[Any]) -> list[list[Any]]:
     if not all(type(item) is list or _is_missing(item) for item in items):
-        raise _mixture(items)
-    blank = [None] * max(1, min(len(item) for item in items if type(item) is list))
+        raise _mixture(items, SCALARS)
+    blank = [None]
     return [item if type(item) is list else blank for item in items]
 
 
-def _mixture(items: list[Any], alike: tuple[type, ...] = (int, float)) -> BadCell:
+def _mixture(items: list[Any], alike: set[type]) -> _BadCell:
     first = items[_first(items, lambda item: not _is_missing(item))]
-    same = alike if type(first) in alike else (type(first),)
+    same = alike if type(first) in alike else {type(first)}
     position = _first(items, lambda item: type(item) not in same and not _is_missing(item))
-    problem = (
-        f"is {_describe(items[position])}, but the column starts with {_describe(first)}. Use one type throughout."
-    )
-    return BadCell("mixed_types", position, problem)
+    problem = f"is {_describe(items[position])}, but the column starts with {_describe(first)}. Use one type for all."
+    return _BadCell("mixed_types", position, problem)
 
 
 def _describe(item: object) -> str:
-    kind = KINDS.get(type(item), "of another type")
+    kind = KINDS[type(item)]
     return kind if isinstance(item, list | dict) else f"{kind} ({quote(item)})"
 
 
 def _flat(items: list[Any], types: set[type], role: Role) -> Column:
-    if not types <= {int, float, bool, str, NoneType}:
-        position = _first(items, lambda item: type(item) not in (int, float, bool, str, NoneType))
-        problem = f"holds {_describe(items[position])}. A column is an array of values, or of arrays of values."
-        raise BadCell("invalid_type", position, problem)
+    if not types <= SCALARS:
+        position = _first(items, lambda item: type(item) not in SCALARS)
+        problem = f"holds {_describe(items[position])}. A column is an array of values, or a matrix of two dimensions."
+        raise _BadCell("invalid_type", position, problem)
     if str in types:
         return _texts(items, types, role)
-    if bool in types and role is Role.NUMBERS and any(type(i) in (int, float) and i == i for i in items):
-        raise _mixture(items)
-    if types <= {float, NoneType}:
-        return float_column(np.array(items, np.float64))
+    if bool in types and float in types:
+        items = [None if item != item else item for item in items]
+        types = set(map(type, items))
+    if bool in types and role is Role.NUMBERS and types & {int, float}:
+        raise _mixture(items, {int, float})
+    if float in types:
+        return _exact(items, float_column(_floats(items)), role)
     missing = None
     if NoneType in types:
         missing = np.array([item is None for item in items])
         items = [False if item is None else item for item in items]
-    if float in types:
-        column = _mixed_numbers(items, role)
-        if missing is not None and column.missing is not None:
-            missing |= column.missing
-        return column if missing is None else replace(column, missing=missing)
-    return Column(_integers(items, role) if int in types else np.array(items, np.bool_), missing=missing)
+    return Column(np.array(items, np.bool_) if types - {NoneType} == {bool} else _integers(items, role), None, missing)
 
 
 def _texts(items: list[Any], types: set[type], role: Role) -> Column:
     if role is Role.NUMBERS:
         position = _first(items, lambda item: type(item) is str)
         problem = f"is {_describe(items[position])}, not a number. Send numbers without quotes, and null for none."
-        raise BadCell("invalid_type", position, problem)
-    positions = dict.fromkeys(items, 0)
-    texts = list(positions) if types == {str} else [item for item in positions if type(item) is str]
-    if len(texts) < len(positions) and not all(type(item) is str or _is_missing(item) for item in positions):
-        raise _mixture(items, (int, float, bool))
-    positions = dict.fromkeys(positions, -1) | dict(zip(texts, range(len(texts)), strict=True))
-    codes = np.fromiter(map(positions.__getitem__, items), np.int64, len(items))
-    if len(texts) == len(positions):
-        return text_column(codes, texts)
-    return text_column(codes.clip(0), texts, codes < 0)
+        raise _BadCell("invalid_type", position, problem)
+    distinct = dict.fromkeys(items, -1)
+    texts = list(distinct) if types == {str} else [item for item in distinct if type(item) is str]
+    if len(texts) < len(distinct) and not all(type(item) is str or _is_missing(item) for item in distinct):
+        raise _mixture(items, {int, float, bool})
+    distinct.update(zip(texts, range(len(texts)), strict=True))
+    codes = np.fromiter(map(distinct.__getitem__, items), np.int64, len(items))
+    return text_column(codes, texts) if len(texts) == len(distinct) else text_column(codes.clip(0), texts, codes < 0)
 
 
 def _integers(items: list[Any], role: Role) -> NDArray[Any]:
     try:
-        return np.array(items, np.int64)
+        return np.fromiter(items, np.int64, len(items))
     except OverflowError:
         if role is Role.NUMBERS:
             return _floats(items)
@@ -147,7 +164,7 @@ def _integers(items: list[Any], role: Role) -> NDArray[Any]:
         return np.array(items, np.uint64)
     bound = 2**64 if lowest >= 0 else 2**63
     position = _first(items, lambda item: not -(2**63) <= item < bound)
-    raise BadCell("invalid_label", position, "is an integer beyond the column's 64 bits. Send such ids as strings.")
+    raise _BadCell("invalid_label", position, "is an integer beyond the column's 64 bits. Send such ids as strings.")
 
 
 def _floats(items: list[Any]) -> NDArray[np.float64]:
@@ -155,16 +172,16 @@ def _floats(items: list[Any]) -> NDArray[np.float64]:
         return np.array(items, np.float64)
     except OverflowError:
         position = _first(items, lambda item: type(item) is int and abs(item) >= 2**1024 - 2**970)
-        raise BadCell("not_finite", position, "is too large for a 64-bit float.") from None
+        raise _BadCell("not_finite", position, "is too large for a 64-bit float.") from None
 
 
-def _mixed_numbers(items: list[Any], role: Role) -> Column:
-    """Floats among integers, where going through float64 could merge two labels."""
-    column = float_column(_floats(items))
-    large = np.abs(column.values) >= EXACT_FLOATS
-    if role is Role.NUMBERS or not any(type(items[position]) is int for position in np.flatnonzero(large)):
-        return column
+def _exact(items: list[Any], floats: Column, role: Role) -> Column:
+    """Go back to integers where float64 could have merged two labels."""
+    if role is Role.NUMBERS:
+        return floats
+    if not any(type(items[position]) is int for position in np.flatnonzero(np.abs(floats.values) >= EXACT_FLOATS)):
+        return floats
     for position, item in enumerate(items):
         if type(item) is float and item == item and not (item.is_integer() and abs(item) < EXACT_FLOATS):
-            raise BadCell("invalid_label", position, f"is {item}, which is not an exact integer like the others.")
-    return Column(_integers([int(item) if item == item else 0 for item in items], role), missing=column.missing)
+            raise _BadCell("invalid_label", position, f"is {item}, which is not an exact integer like the others.")
+    return replace(floats, values=_integers([0 if _is_missing(item) else int(item) for item in items], role))

@@ -1,7 +1,7 @@
 """A request as it arrived, with nothing decoded yet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -12,3 +12,5 @@ class Upload:
     query: Sequence[tuple[str, str]]
     limit: int
     """The most bytes that the body may unpack to."""
+    table_columns: list[str] = field(default_factory=list)
+    """Filled when the table is read, so that a later refusal can list them."""

@@ -1,42 +1,177 @@
-"""An upload to a validated request."""
+"""An upload to a validated request: every column field gets a `Column`, from an array or from the table."""
 
-import json
-from typing import Any, TypeVar, get_args
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
 from app.core.columns import Role
-from app.core.errors import Unreadable
+from app.core.errors import Invalid, quote
+from app.core.limits import TABLE_COLUMNS
+from app.formats.json_arrays import from_span
+from app.formats.json_body import Span
 from app.formats.lists import from_list
+from app.formats.payload import open_upload
+from app.formats.tables import Headers, Opener, Reading, Table, folded, read_fields
 from app.formats.upload import Upload
+from app.routes.layout import Layout, layout_of
+from app.routes.parameters import TABLE_OPTIONS, Names, add_parameters, type_labels
 
 M = TypeVar("M", bound=BaseModel)
+R = TypeVar("R")
+
+
+class Slot(NamedTuple):
+    """A place in a document, `holder[key]`, where a column belongs."""
+
+    holder: dict[str, Any]
+    key: str
+    role: Role
+    field: str
+    """The place as a message names it."""
+
+
+class Reference(NamedTuple):
+    """A slot, and the exact names of the table's columns that fill it."""
+
+    slot: Slot
+    names: list[str]
 
 
 def read(upload: Upload, model: type[M]) -> M:
+    layout = layout_of(model)
+    payload = open_upload(upload, layout.columns)
+    document = payload.fields
+    if payload.parameters:
+        add_parameters(document, payload.parameters, layout)
+    if payload.table is not None:
+        _fill_from_table(document, layout, payload.table, upload)
+    for slot in slots(document, layout):
+        value = slot.holder[slot.key]
+        if type(value) is Span:
+            slot.holder[slot.key] = from_span(value, slot.role, slot.field)
+        elif document.get("source") is not None:
+            continue
+        elif type(value) is list:
+            slot.holder[slot.key] = from_list(value, slot.role, slot.field)
+        elif isinstance(value, str | Names):
+            raise _no_table(slot.field, value if isinstance(value, str) else ",".join(value))
+    if payload.parameters:
+        type_labels(document, layout)
+    return model.model_validate(document)
+
+
+def listing_columns(job: Callable[[Upload], R], upload: Upload) -> R:
+    """Run a job. If it misses a column that a table could have held, say which columns the table has."""
     try:
-        document = json.loads(upload.body)
-    except (ValueError, RecursionError) as error:
-        raise Unreadable("invalid_json", f"The body is not valid JSON: {error}.") from None
-    return model.model_validate(_with_columns(document, model))
+        return job(upload)
+    except Invalid as refusal:
+        if refusal.code != "missing_column" or not upload.table_columns:
+            raise
+        listing = Headers(upload.table_columns).listing(refusal.field or "y_true")
+        raise Invalid(refusal.code, f"{refusal.detail} {listing}", refusal.field) from None
 
 
-def _with_columns(document: Any, model: type[BaseModel]) -> Any:
-    if not isinstance(document, dict):
-        return document
-    for name, field in model.model_fields.items():
-        value = document.get(name)
-        role = next((item for item in field.metadata if isinstance(item, Role)), None)
-        if name in ("group_by", "pair_by") and isinstance(value, dict):
-            document[name] = {key: from_list(items, Role.KEYS, name) for key, items in value.items()}
-        elif role and isinstance(value, list):
-            document[name] = from_list(value, role, name)
-        elif name == "models" and isinstance(value, list) and (inner := _inner_model(field.annotation)):
-            document[name] = [_with_columns(item, inner) for item in value]
-    return document
+def slots(document: dict[str, Any], layout: Layout) -> Iterator[Slot]:
+    """The column fields that the document gives. `group_by` and `pair_by` become objects on the way."""
+    for name, role in layout.roles.items():
+        if document.get(name) is not None:
+            yield Slot(document, name, role, name)
+    for name in layout.keyed:
+        if (value := document.get(name)) is not None:
+            document[name] = columns = _keyed(value, name)
+            yield from (Slot(columns, key, Role.KEYS, f"{name}.{key[:40]}") for key in columns)
+    if layout.model_roles and type(models := document.get("models")) is list:
+        for index, item in enumerate(models):
+            for name, role in layout.model_roles.items():
+                if type(item) is dict and item.get(name) is not None:
+                    yield Slot(item, name, role, f"models[{index}].{name}")
 
 
-def _inner_model(annotation: Any) -> type[BaseModel] | None:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_inner_model, get_args(annotation))), None)
+def implied_slots(document: dict[str, Any], layout: Layout) -> list[Slot]:
+    """The column fields left out, which mean the table's column of the same name if it has one."""
+    in_models = layout.model_roles if document.get("models") is not None else ()
+    absent = (name for name in layout.implied if document.get(name) is None and name not in in_models)
+    return [Slot(document, name, layout.roles[name], name) for name in absent]
+
+
+def references(document: dict[str, Any], layout: Layout, columns: Sequence[str]) -> list[Reference]:
+    """Which of a table's columns the request names or implies, for each of its slots that holds no array."""
+    headers, found = Headers(columns), []
+    for slot in slots(document, layout):
+        value = slot.holder[slot.key]
+        names = _names(value)
+        if type(value) is Names and ",".join(names) in headers:
+            names = [",".join(names)]
+        if type(value) is list and _are_labels(names, slot.role, headers):
+            continue
+        if names:
+            found.append(Reference(slot, [headers.find(name, slot.field) for name in names]))
+            if len(set(found[-1].names)) < len(names):
+                raise Invalid("invalid_value", f"{slot.field} names one column twice.", slot.field)
+    for slot in implied_slots(document, layout):
+        if slot.key in headers:
+            found.append(Reference(slot, [headers.find(slot.key, slot.field)]))
+    if not found:
+        raise headers.absent(*[next(iter(layout.implied or layout.roles), "y_true")] * 2)
+    return found
+
+
+def open_table(opener: Opener, options: dict[str, Any], wanted: frozenset[str] | None, limit: int) -> Table:
+    """Open a table under the options that concern its file, and take those out of `options`."""
+    given = {name: options.pop(name) for name in TABLE_OPTIONS if name in options}
+    reading = Reading(limit, wanted, {name: str(value) for name, value in given.items() if value is not None})
+    table = opener(reading)
+    for name in reading.options:
+        formats = "xlsx" if name == "sheet" else "CSV and xlsx"
+        raise Invalid("invalid_option", f"{name} applies only to {formats} files. Leave it out.", name)
+    return table
+
+
+def _fill_from_table(document: dict[str, Any], layout: Layout, opener: Opener, upload: Upload) -> None:
+    if document.get("source") is not None:
+        raise Invalid("conflict", "The request holds a table and also names a source. Send one of them.", "source")
+    named = [_names(slot.holder[slot.key]) for slot in slots(document, layout)]
+    wanted = [name for names in named for name in (*names, ",".join(names)) if name]
+    wanted += [slot.key for slot in implied_slots(document, layout)]
+    table = open_table(opener, document, folded(wanted), upload.limit)
+    upload.table_columns[:] = table.names
+    found = references(document, layout, table.names)
+    columns = read_fields(table, [(slot.field, slot.role, names) for slot, names in found], upload.limit)
+    for (slot, _), column in zip(found, columns, strict=True):
+        slot.holder[slot.key] = column
+
+
+def _names(value: object) -> list[str]:
+    """The value as column names; empty when it cannot be that."""
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, list) and len(value) <= TABLE_COLUMNS.most and all(type(item) is str for item in value):
+        return value
+    return []
+
+
+def _are_labels(texts: list[str], role: Role, headers: Headers) -> bool:
+    """Beside a table, a list of strings may still be the column itself."""
+    is_repeating = len(set(texts)) < len(texts)
+    return role is not Role.NUMBERS and (
+        is_repeating or (len(texts) > 1 and not any(text in headers for text in texts))
+    )
+
+
+def _keyed(value: Any, field: str) -> dict[str, Any]:
+    if type(value) is dict:
+        return value
+    names = _names(value)
+    if value != [] and (not names or len(set(names)) < len(names)):
+        detail = f'{field} takes named arrays, as in {{"region": ["north", ...]}}, or a list of distinct column names.'
+        raise Invalid("invalid_value", detail, field)
+    return {name.strip(): name for name in names}
+
+
+def _no_table(field: str, name: str) -> Invalid:
+    detail = (
+        f"{field} names the column {quote(name)}, but the request has no table. "
+        'Send the values as an array, or add a table: "rows" in JSON, or a file as the body.'
+    )
+    return Invalid("no_table", detail, field)

@@ -14,6 +14,7 @@ from app.routes.guards.pools import Claim
 from app.routes.guards.receiving import receive_body
 from app.routes.guards.supervision import InlineRun, Run, SlotRun
 from app.routes.problems import Abandoned
+from app.routes.reading import listing_columns
 from app.settings import Settings
 
 
@@ -25,7 +26,7 @@ async def respond(request: Request, job: Callable[[Upload], Response]) -> Respon
     """
     with ExitStack() as held:
         upload = await receive_upload(request, held)
-        return await compute(request, partial(job, upload), Demand(len(upload.body)))
+        return await compute(request, partial(listing_columns, job, upload), Demand(len(upload.body)))
 
 
 async def receive_upload(request: Request, held: ExitStack) -> Upload:

@@ -1,0 +1,151 @@
+"""Untyped cells, as CSV and spreadsheets hold them, to typed columns. Each distinct cell is read once."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
+from itertools import chain
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.core import work
+from app.core.columns import Column, Role
+from app.core.errors import Invalid, quote
+from app.formats.assembly import float_column, marked, text_column
+from app.formats.lists import from_list
+from app.formats.notation import AmbiguousNumber, Notation, infer_notation
+from app.formats.tables import Pick
+
+MISSING_LABELS = frozenset(["", "NA", "#N/A", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N"])
+"""Missing among numbers. Among text only the empty cell is, since NA is also a country."""
+MISSING_NUMBERS = MISSING_LABELS | {"None"}
+BOOLEANS = {"true": True, "false": False}
+INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+PLAIN_NUMBERS = re.compile(r"[0-9eE+.\-]*")
+PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+LEADING_ZERO = re.compile(r"[+-]?0[0-9]")
+
+
+class Cells(NamedTuple):
+    codes: NDArray[Any]
+    texts: list[str]
+    """In order of first occurrence, with no space around them."""
+
+    @classmethod
+    def of(cls, cells: Sequence[str]) -> Self:
+        positions = {text: position for position, text in enumerate(dict.fromkeys(cells))}
+        codes = np.fromiter(map(positions.__getitem__, cells), np.int64, len(cells))
+        return cls(codes, list(map(str.strip, positions)))
+
+    def blank(self) -> NDArray[np.bool_] | None:
+        return marked(np.array([not text for text in self.texts])[self.codes]) if "" in self.texts else None
+
+
+def notation_of(columns: Sequence[tuple[Pick, Cells]], usual: str) -> Notation:
+    """A label such as "1,2" says nothing of the numbers, so labels count only where there are no numbers."""
+    texts = [cells.texts for pick, cells in columns if pick.role is Role.NUMBERS]
+    if not texts and usual == ",":
+        texts = [cells.texts for _, cells in columns]
+    if usual == "." and not any("," in "".join(column) for column in texts):
+        return Notation(".")
+    return infer_notation(chain.from_iterable(texts), usual)
+
+
+def read_cells(columns: Sequence[tuple[Pick, Cells]], notation: Notation) -> list[Column]:
+    _refuse_repeated_header(columns)
+    values = {
+        pick: typed_values(cells.texts, pick.role, notation) for pick, cells in columns if pick.role != Role.NUMBERS
+    }
+    text_labels = any(found is None and pick.role is Role.LABELS for pick, found in values.items())
+    read = []
+    for pick, cells in columns:
+        work.checkpoint()
+        if pick.role is Role.NUMBERS:
+            read.append(_numbers(pick, cells, notation).take(cells.codes))
+        elif (found := values[pick]) is None or (text_labels and pick.role is Role.LABELS):
+            read.append(_texts(cells))
+        else:
+            try:
+                read.append(from_list(found, pick.role, pick.field).take(cells.codes))
+            except Invalid:
+                read.append(_texts(cells))
+    return read
+
+
+def _refuse_repeated_header(columns: Sequence[tuple[Pick, Cells]]) -> None:
+    """Files joined end to end would otherwise gain a class named after the column."""
+    if len({pick.name for pick, _ in columns}) > 1 and all(pick.name in cells.texts for pick, cells in columns):
+        rows = np.logical_and.reduce([cells.codes == cells.texts.index(pick.name) for pick, cells in columns])
+        if rows.any():
+            row = int(rows.argmax())
+            raise Invalid("invalid_cell", f"Data row {row + 1:,} repeats the header. Remove it.", None, row)
+
+
+def _texts(cells: Cells) -> Column:
+    return text_column(cells.codes.astype(np.int64, copy=False), cells.texts, cells.blank())
+
+
+def typed_values(texts: list[str], role: Role, notation: Notation) -> list[Any] | None:
+    """Labels or keys as numbers and booleans; None if one of them is text."""
+    values: list[Any] = []
+    for text in texts:
+        if PLAIN_INTEGER.fullmatch(text):
+            values.append(int(text))
+        elif text in MISSING_LABELS:
+            values.append(None)
+        elif text.lower() in BOOLEANS:
+            values.append(BOOLEANS[text.lower()])
+        elif (number := _exact_number(text, notation)) is not None:
+            values.append(number)
+        else:
+            return None
+    # Keys such as the versions 1.1 and 1.10 are codes, and must stay apart.
+    fractions = {text: value for text, value in zip(texts, values, strict=True) if type(value) is float}
+    return None if role is Role.KEYS and len(set(fractions.values())) < len(fractions) else values
+
+
+def _exact_number(text: str, notation: Notation) -> int | float | None:
+    if LEADING_ZERO.match(text) or ("," in text and notation.mark != ",") or text.count(".") > 1 or " " in text:
+        return None
+    try:
+        standard = notation.standard(text)
+    except AmbiguousNumber:
+        return None
+    if standard is None:
+        return None
+    number = float(standard)
+    if not number.is_integer():
+        return number if abs(number) < 2**64 else None
+    exact = Decimal(standard)
+    return int(exact) if abs(number) <= 2**64 and exact == exact.to_integral_value() else None
+
+
+def _numbers(pick: Pick, cells: Cells, notation: Notation) -> Column:
+    texts = cells.texts
+    if notation.mark == "." and PLAIN_NUMBERS.fullmatch("".join(texts)):
+        with suppress(ValueError):
+            return Column(np.array(list(map(float, texts))))
+    if all(text in MISSING_NUMBERS or text.lower() in BOOLEANS for text in texts):
+        return from_list([BOOLEANS.get(text.lower()) for text in texts], pick.role, pick.field)
+    numbers = np.full(len(texts), np.nan)
+    for position, text in enumerate(texts):
+        if text in MISSING_NUMBERS:
+            continue
+        try:
+            standard = notation.standard(text) or (text if text.isascii() and INFINITY.fullmatch(text) else None)
+        except AmbiguousNumber:
+            problem = "whose mark may be decimal or separate thousands. Give the decimal mark: decimal=. or decimal=,"
+            raise _bad_cell(pick, cells, position, problem) from None
+        if standard is None:
+            raise _bad_cell(pick, cells, position, "which is not a number. Correct the cell, or leave it empty.")
+        numbers[position] = float(standard)
+    return float_column(numbers)
+
+
+def _bad_cell(pick: Pick, cells: Cells, position: int, problem: str) -> Invalid:
+    row = int((cells.codes == position).argmax())
+    column = quote(pick.name) + ("" if pick.name == pick.field else f" ({pick.field})")
+    detail = f"Column {column} holds {quote(cells.texts[position])} in data row {row + 1:,}, {problem}"
+    return Invalid("invalid_cell", detail, pick.field, row)

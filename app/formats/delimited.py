@@ -1,0 +1,183 @@
+"""CSV and its kin. The standard library reads any file; pyarrow reads a large one if it is regular."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from app.core import work
+from app.core.columns import Column, Role
+from app.core.errors import Invalid, Unreadable
+from app.core.limits import TABLE_COLUMNS
+from app.formats.assembly import float_column
+from app.formats.cells import Cells, notation_of, read_cells
+from app.formats.grid import HEAD_ROWS, NUMBER, filled_width, find_header
+from app.formats.json_values import Bytes
+from app.formats.notation import Notation, stated_notation
+from app.formats.tables import Pick, Reading, fold
+from app.formats.text import decode_text
+
+SEPARATORS = "\t;,| "
+WORTH_PYARROW = 1 << 16
+SAMPLE_ROWS = 200
+LONGEST_LINE = 1 << 24
+END = "\0"
+"""No text holds this. Put on a line after the last, it shows whether a quote was left open."""
+
+csv.field_size_limit(LONGEST_LINE)
+
+
+class Delimited:
+    def __init__(self, data: Bytes, reading: Reading, charset: str = "") -> None:
+        self._data = decode_text(data, charset).encode()
+        self._stated = stated_notation(reading.options.pop("decimal", None))
+        if not self._data or self._data.isspace():
+            raise Invalid("empty", "The file is empty. Send a header and at least one row.")
+        if b"\n" not in self._data and b"\r" not in self._data:
+            detail = "The file is a single line, so it has no rows. With curl, use --data-binary: -d strips line ends."
+            raise Invalid("no_line_ends", detail)
+        try:
+            self._separator, position = self._find_layout(reading.wanted)
+            reader = self._reader(self._separator)
+            header = next(islice(reader, position, None))
+            self._header_lines: int = reader.line_num
+            sample = [row for row in islice(reader, HEAD_ROWS) if filled_width(row) and row != [END]]
+        except csv.Error as error:
+            raise _unreadable(error) from None
+        if any(END in name for name in header):
+            raise _open_quote(position + 1)
+        self.names = [name.strip() for name in header[: filled_width(header)]]
+        TABLE_COLUMNS.check(len(self.names))
+        if self._has_row_names(sample):
+            self.names.insert(0, "")
+        self._physical_width = len(sample[0]) if sample else 0
+
+    def read(self, picks: Sequence[Pick]) -> list[Column]:
+        if len(self._data) >= WORTH_PYARROW and picks and (columns := self._read_regular(picks)) is not None:
+            return columns
+        cells = self._cells(picks, None)
+        return read_cells(cells, self._notation(cells))
+
+    def _reader(self, separator: str, skipped_lines: int = 0) -> Any:
+        lines = chain(islice(self._lines(), skipped_lines, None), [END])
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+    def _lines(self) -> Iterator[str]:
+        return io.TextIOWrapper(io.BytesIO(self._data), "utf-8", newline="")
+
+    def _find_layout(self, wanted: frozenset[str] | None) -> tuple[str, int]:
+        """The separator and the header's position."""
+        head = "".join(islice(self._lines(), HEAD_ROWS))
+        candidates = [separator for separator in SEPARATORS if separator == "\t" or separator in head]
+        for separator in candidates:
+            if wanted and len(wanted.intersection(map(fold, next(self._reader(separator))))) > 1:
+                return separator, 0
+        headers = {
+            separator: find_header([row for row in islice(self._reader(separator), HEAD_ROWS) if row != [END]], wanted)
+            for separator in candidates
+        }
+        # Titles and names hold spaces, so only the names asked for can show that spaces separate the columns.
+        if " " in headers and headers[" "].matches <= max(headers[other].matches for other in headers if other != " "):
+            del headers[" "]
+        separator = max(headers, key=lambda separator: headers[separator])
+        return separator, headers[separator].position
+
+    def _has_row_names(self, sample: list[list[str]]) -> bool:
+        """R's write.table gives row names no heading. Unquoted decimal commas add a cell too, and must not pass."""
+        if not sample or any(filled_width(row) != len(self.names) + 1 for row in sample):
+            return False
+        firsts = [row[0] for row in sample]
+        quoted = next(islice(self._lines(), self._header_lines, None)).startswith('"')
+        counted = len(firsts) > 2 and firsts == [str(number + 1) for number in range(len(firsts))]
+        is_name = quoted or counted or (self._separator != "," and not any(map(NUMBER.fullmatch, firsts)))
+        return is_name and len(set(firsts)) == len(firsts)
+
+    def _notation(self, cells: Sequence[tuple[Pick, Cells]]) -> Notation:
+        return self._stated or notation_of(cells, "," if self._separator == ";" else ".")
+
+    def _cells(self, picks: Sequence[Pick], most_rows: int | None) -> list[tuple[Pick, Cells]]:
+        places = self._places(picks)
+        columns: list[list[str]] = [[] for _ in picks]
+        rows, count = islice(self._rows(), most_rows), 0
+        while batch := list(islice(rows, 1000)):
+            work.checkpoint()
+            count += len(batch)
+            for column, place in zip(columns, places, strict=True):
+                column += [row[place] for row in batch]
+        if not count:
+            raise Invalid("empty", "The table has a header but no rows.")
+        return [(pick, Cells.of(column)) for pick, column in zip(picks, columns, strict=True)]
+
+    def _places(self, picks: Sequence[Pick]) -> list[int]:
+        places = {name: place for place, name in enumerate(self.names)}
+        return [places[pick.name] for pick in picks]
+
+    def _rows(self) -> Iterator[list[str]]:
+        reader, width, index = self._reader(self._separator, self._header_lines), len(self.names), 0
+        try:
+            for row in reader:
+                if len(row) != width or not row[0].strip() or row[-1].endswith(END):
+                    if row == [END]:
+                        return
+                    if row and row[-1].endswith(END):
+                        raise _open_quote(self._header_lines + index + 1)
+                    filled = filled_width(row)
+                    # In a table of one column, pandas writes a missing value as a pair of quotes.
+                    if not filled and not (width == 1 and row == [""]):
+                        continue
+                    if len(row) < width or filled > width:
+                        raise self._ragged(self._header_lines + reader.line_num, max(filled, len(row)), index)
+                index += 1
+                yield row
+        except csv.Error as error:
+            raise _unreadable(error) from None
+
+    def _ragged(self, line: int, cells: int, index: int) -> Unreadable:
+        width = len(self.names)
+        cause = "The file may be cut short." if cells < width else "Put quotes around a cell that holds the separator."
+        detail = f"Line {line:,} has {cells:,} cell{'s' * (cells != 1)}, but the header has {width:,}. {cause}"
+        return Unreadable("ragged_row", detail, None, index)
+
+    def _read_regular(self, picks: Sequence[Pick]) -> list[Column] | None:
+        """None for any file that pyarrow would not read as `_rows` does, and for any bad cell."""
+        from app.formats.arrow_csv import read_csv
+
+        notation = self._notation(self._cells(picks, SAMPLE_ROWS))
+        places = self._places(picks)
+        labels = {place for pick, place in zip(picks, places, strict=True) if pick.role is not Role.NUMBERS}
+        start = sum(len(line.encode()) for line in islice(self._lines(), self._header_lines))
+        if notation.mark is None or self._physical_width < len(self.names) or self._separator == " ":
+            return None
+        numbers = {place for pick, place in zip(picks, places, strict=True) if pick.role is Role.NUMBERS}
+        if numbers & labels:
+            return None
+        extra = set(range(len(self.names), self._physical_width))
+        read = read_csv(
+            self._data, start, self._separator, self._physical_width, numbers, labels | extra, notation.mark
+        )
+        if read is None:
+            return None
+        floats, texts = read
+        if any(any(texts[place].texts) for place in extra):
+            return None
+        columns = {place: float_column(values) for place, values in floats.items()}
+        blanks = [column.missing for column in columns.values()]
+        blanks += [texts[place].blank() for place in labels]
+        # A row with no cell that was read may be an empty row, or may only lack these.
+        if all(blank is not None for blank in blanks) and np.logical_and.reduce(np.array(blanks)).any():
+            return None
+        cells = [(pick, texts[place]) for pick, place in zip(picks, places, strict=True) if pick.role != Role.NUMBERS]
+        typed = iter(read_cells(cells, notation if numbers else self._notation(cells)))
+        return [columns[place] if place in numbers else next(typed) for place in places]
+
+
+def _open_quote(line: int) -> Unreadable:
+    detail = f"A quote opened on line {line:,} or soon after is never closed. The file may be cut short."
+    return Unreadable("invalid_csv", detail)
+
+
+def _unreadable(error: csv.Error) -> Unreadable:
+    return Unreadable("invalid_csv", f"The file is not valid CSV: {error}. Check for a quote that is never closed.")

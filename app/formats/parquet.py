@@ -1,0 +1,65 @@
+"""A Parquet file in a body."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from app.core import work
+from app.core.columns import Column
+from app.formats.arrow import from_arrow, refusing_damage
+from app.formats.json_values import Bytes
+from app.formats.packing import expect_unpacking
+from app.formats.tables import Pick, Reading, check_size
+
+WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT96": 12, "BYTE_ARRAY": 4}
+CAUTIOUS_ROWS = 256
+
+
+class Parquet:
+    def __init__(self, data: Bytes, reading: Reading) -> None:
+        self._buffer, self._limit = pa.py_buffer(data), reading.limit
+        with refusing_damage("Parquet"):
+            file = pyarrow.parquet.ParquetFile(self._buffer)
+            self._metadata = file.metadata
+            self.names: list[str] = file.schema_arrow.names
+            self._owners = [path[0] for path in file.reader.column_paths]
+
+    def read(self, picks: Sequence[Pick]) -> list[Column]:
+        names = {pick.name for pick in picks}
+        leaves = [leaf for leaf, owner in enumerate(self._owners) if owner in names]
+        if not leaves:
+            return []
+        with refusing_damage("Parquet"):
+            table = self._read_whole(leaves) if self._check_size(leaves) else self._read_warily(leaves)
+            table.validate(full=True)
+            return [from_arrow(table[pick.name], pick.role, pick.field) for pick in picks]
+
+    def _check_size(self, leaves: list[int]) -> bool:
+        """Judge by the footer, and tell whether it bounds the size: text stored as differences has no such bound."""
+        size, is_predictable = 0, True
+        for leaf in leaves:
+            column = self._metadata.schema.column(leaf)
+            width = WIDTHS.get(column.physical_type, column.length or 8)
+            for index in range(self._metadata.num_row_groups):
+                group = self._metadata.row_group(index)
+                chunk = group.column(leaf)
+                size += max(chunk.total_uncompressed_size, max(chunk.num_values, group.num_rows) * width, 0)
+                is_predictable &= "DELTA_BYTE_ARRAY" not in chunk.encodings
+        check_size(size, self._limit)
+        expect_unpacking(size)
+        return is_predictable
+
+    def _read_whole(self, leaves: list[int]) -> pa.Table:
+        # Text stays as codes, so that one long label in every row costs its length once.
+        file = pyarrow.parquet.ParquetFile(self._buffer, metadata=self._metadata, read_dictionary=leaves)
+        return file.reader.read_all(column_indices=leaves)
+
+    def _read_warily(self, leaves: list[int]) -> pa.Table:
+        file = pyarrow.parquet.ParquetFile(self._buffer, metadata=self._metadata)
+        batches, size = [], 0
+        for batch in file.reader.iter_batches(CAUTIOUS_ROWS, range(file.num_row_groups), column_indices=leaves):
+            work.checkpoint()
+            check_size(size := size + batch.nbytes, self._limit)
+            batches.append(batch)
+        return pa.Table.from_batches(batches)

@@ -1,0 +1,117 @@
+"""An upload taken apart: its JSON fields, its table and its parameters."""
+
+import sys
+from collections.abc import Container
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from app.core import work
+from app.core.errors import Invalid, Unreadable, quote
+from app.formats import json_body
+from app.formats.delimited import Delimited
+from app.formats.json_body import Span
+from app.formats.json_values import Bytes, loads
+from app.formats.media import MULTIPART, Format, format_of_body, format_of_part, parse_media_type
+from app.formats.multipart import Part, split_parts
+from app.formats.packing import unpack
+from app.formats.records import open_lines, open_records
+from app.formats.tables import Opener, Reading, Table
+from app.formats.text import decode_text
+from app.formats.upload import Upload
+
+RANKING_PARTS = ("qrels", "run", "exclude")
+LONGEST_PARAMETER = 1 << 16
+IMPORT_SECONDS = 0.2
+
+
+@dataclass
+class Payload:
+    fields: dict[str, Any] = field(default_factory=dict)
+    table: Opener | None = None
+    parameters: list[tuple[str, str]] = field(default_factory=list)
+
+
+def open_upload(upload: Upload, columns: Container[str]) -> Payload:
+    """`columns` names the fields, `rows` among them, in which a long array may be left as a `Span`."""
+    payload = Payload(parameters=list(upload.query))
+    media_type, options = parse_media_type(upload.content_type)
+    body = unpack(upload.body, upload.content_encoding, upload.limit)
+    if media_type == MULTIPART:
+        room = upload.limit
+        for part in split_parts(body, options.get("boundary", "")):
+            data = unpack(part.data, part.content_encoding, room)
+            room -= len(data)
+            _add_part(payload, part, data, columns)
+    else:
+        _add_data(payload, format_of_body(media_type, body), body, options.get("charset", ""), columns)
+    return payload
+
+
+def _add_part(payload: Payload, part: Part, data: Bytes, columns: Container[str]) -> None:
+    media_type, options = parse_media_type(part.content_type)
+    found = format_of_part(media_type, part.file_name, data)
+    if part.name == "data":
+        _add_data(payload, found or Format.DELIMITED, data, options.get("charset", ""), columns)
+    elif part.name == "request":
+        _add_data(payload, Format.JSON, data, "", columns)
+    elif part.name in RANKING_PARTS and found is Format.JSON:
+        _add_fields(payload, {part.name: loads(data, f"The part {part.name}")})
+    elif part.name in ("qrels", "run"):
+        from app.formats.trec import read_qrels, read_run
+
+        reader = read_qrels if part.name == "qrels" else read_run
+        _add_fields(payload, {part.name: reader(decode_text(data, options.get("charset", "")), part.name)})
+    elif not part.file_name and len(data) <= LONGEST_PARAMETER:
+        payload.parameters.append((part.name, decode_text(data)))
+    else:
+        detail = f"The part {quote(part.name)} is not read. Use data, request, qrels or run."
+        raise Invalid("unknown_field", detail, part.name[:100])
+
+
+def _add_data(payload: Payload, found: Format, data: Bytes, charset: str, columns: Container[str]) -> None:
+    if found is not Format.JSON:
+        _add_table(payload, partial(_open_file, found, data, charset))
+        return
+    if not data:
+        raise Unreadable("invalid_json", "The body is empty. Send a JSON object, or a table with its content type.")
+    document = json_body.decode(data, columns)
+    if isinstance(document, list | Span):
+        document = {"rows": document}
+    if not isinstance(document, dict):
+        raise Invalid("invalid_type", "The body must be a JSON object, or an array of records.")
+    rows = document.pop("rows", None)
+    if isinstance(rows, list | Span):
+        _add_table(payload, partial(open_records, rows))
+    elif rows is not None:
+        raise Invalid("invalid_type", 'rows must be a list of records such as {"y_true": 1, ...}.', "rows")
+    _add_fields(payload, document)
+
+
+def _add_table(payload: Payload, table: Opener) -> None:
+    if payload.table is not None:
+        raise Invalid("conflict", "The request holds two tables. Send one.", "data")
+    payload.table = table
+
+
+def _add_fields(payload: Payload, fields: dict[str, Any]) -> None:
+    for name in payload.fields.keys() & fields.keys():
+        raise Invalid("conflict", f"{quote(name)} is sent in two parts. Send it once.", name[:100])
+    payload.fields |= fields
+
+
+def _open_file(found: Format, data: Bytes, charset: str, reading: Reading) -> Table:
+    if found is Format.DELIMITED:
+        return Delimited(data, reading, charset)
+    if found is Format.JSON_LINES:
+        return open_lines(data, reading)
+    if found is Format.XLSX:
+        from app.formats.xlsx import Sheet
+
+        return Sheet(data, reading)
+    if "pyarrow.parquet" not in sys.modules:
+        work.expect(IMPORT_SECONDS, "loading the reader")
+    from app.formats.arrow_ipc import Arrow
+    from app.formats.parquet import Parquet
+
+    return Parquet(data, reading) if found is Format.PARQUET else Arrow(data, reading)

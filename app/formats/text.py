@@ -1,0 +1,21 @@
+"""The bytes of a text file as text."""
+
+import re
+
+from app.core.errors import Unreadable
+from app.formats.json_values import Bytes
+
+# Python also has codecs that are not character sets, and some of those take quadratic time.
+CHARACTER_SET = re.compile(r"(utf-?(16|32)|iso|latin|windows|cp|mac|shift|euc|gb|big5|koi8)[\w-]{0,12}", re.IGNORECASE)
+
+
+def decode_text(data: Bytes, charset: str = "") -> str:
+    from bs4.dammit import UnicodeDammit
+
+    declared = [charset] if CHARACTER_SET.fullmatch(charset) else []
+    decoded = UnicodeDammit(bytes(data), user_encodings=["utf-8", *declared, "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if decoded.contains_replacement_characters or "\0" in text:
+        detail = "The file is not text in UTF-8, Windows-1252, or UTF-16 with a byte order mark. Save it as UTF-8."
+        raise Unreadable("invalid_text", detail)
+    return text

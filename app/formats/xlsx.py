@@ -1,0 +1,118 @@
+"""One sheet of an Excel workbook. Its cells are read as a CSV file's are, since a column has no type of its own."""
+
+import datetime
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from app.core import work
+from app.core.columns import Column, Role
+from app.core.errors import Invalid, Unreadable, quote, quote_some
+from app.formats.cells import Cells, notation_of, read_cells
+from app.formats.grid import HEAD_ROWS, filled_width, find_header
+from app.formats.json_values import Bytes
+from app.formats.notation import stated_notation
+from app.formats.tables import Pick, Reading, check_size, fold
+
+XML_BYTES_A_SECOND = 20_000_000
+CELL_BYTES = 16
+COLUMN = re.compile(rb"""r\s*=\s*["']([A-Za-z]{1,7})[0-9]""")
+ROW = re.compile(rb"""r\s*=\s*["'][A-Za-z]*+([0-9]{1,12})""")
+FILLED_CELL = re.compile(rb"<(?:\w++:)?c\s([^<>]*+)(?<!/)>")
+SHARED_STRING = re.compile(rb"<(?:\w++:)?si[\s>/]")
+SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*+>\s*+<(?:\w++:)?v>([0-9]{1,10})<""")
+
+
+class Sheet:
+    def __init__(self, data: Bytes, reading: Reading) -> None:
+        self._stated = stated_notation(reading.options.pop("decimal", None))
+        try:
+            workbook = CalamineWorkbook.from_filelike(_checked(data, reading.limit))
+            sheet = workbook.get_sheet_by_name(_sheet_name(workbook, reading.options.pop("sheet", None)))
+            rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
+        except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError) as error:
+            detail = f"The file is not an xlsx workbook, or is damaged or cut short ({str(error)[:100]})."
+            raise Unreadable("invalid_file", detail) from None
+        head = [list(map(_text, row)) for row in islice(rows, HEAD_ROWS)]
+        position = find_header(head, reading.wanted).position
+        self._rows = [row for row in rows[position + 1 :] if any(type(cell) is not str or cell.strip() for cell in row)]
+        if not self._rows:
+            others = f"Choose another with sheet=<name>: the workbook has {quote_some(workbook.sheet_names)}."
+            raise Invalid("empty", f"The sheet {quote(sheet.name)} has no rows below a header. {others}")
+        self.names = [name.strip() for name in head[position][: filled_width(head[position])]]
+
+    def read(self, picks: Sequence[Pick]) -> list[Column]:
+        places = {name: place for place, name in enumerate(self.names)}
+        cells = [
+            (pick, Cells.of([_text(row[places[pick.name]], pick.role is Role.NUMBERS) for row in self._rows]))
+            for pick in picks
+        ]
+        return read_cells(cells, self._stated or notation_of(cells, "."))
+
+
+def _text(cell: object, in_numbers: bool = False) -> str:
+    if isinstance(cell, float):
+        # With an exponent, a stored 1.234 cannot be taken for thousands, whatever notation the text cells use.
+        text = str(int(cell)) if cell.is_integer() and abs(cell) < 2**53 else repr(cell)
+        return text + "e0" if in_numbers and "e" not in text and "." in text else text
+    if isinstance(cell, CellError):
+        return cell.value
+    return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
+
+
+def _sheet_name(workbook: CalamineWorkbook, asked: str | None) -> str:
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if asked is None:
+        found = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
+    else:
+        found = [name for name in names if fold(name) == fold(asked)]
+    if not found:
+        detail = f"The workbook has no sheet called {quote(asked or '')}. Its sheets are {quote_some(names, 20)}."
+        raise Invalid("unknown_sheet", detail, "sheet")
+    return found[0]
+
+
+def _checked(data: Bytes, limit: int) -> io.BytesIO:
+    """The workbook without compression, so that the reader gets just the bytes that were measured."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = [member for member in archive.infolist() if member.filename.lower().endswith((".xml", ".rels"))]
+        size = sum(member.file_size for member in members)
+        check_size(size, limit)
+        work.expect(size / XML_BYTES_A_SECOND, f"reading {size:,} bytes of a workbook")
+        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+            raise ValueError("it is not compressed as Excel does it")
+        parts = {member.filename: archive.open(member).read(member.file_size) for member in members}
+    if not any(name.lower().endswith("workbook.xml") for name in parts):
+        raise ValueError("it is a zip archive without a workbook")
+    strings = b"".join(part for name, part in parts.items() if name.lower().endswith("sharedstrings.xml"))
+    lengths = [len(entry) for entry in SHARED_STRING.split(strings)[1:]]
+    stored = io.BytesIO()
+    with zipfile.ZipFile(stored, "w") as archive:
+        for name, part in parts.items():
+            work.checkpoint()
+            if b"sheetData" in part:
+                check_size(_sheet_size(part, lengths), limit)
+            archive.writestr(name, part)
+    stored.seek(0)
+    return stored
+
+
+def _sheet_size(sheet: bytes, string_lengths: list[int]) -> int:
+    """The reader fills the whole rectangle around the cells, and copies a shared string into each cell that has it."""
+    cells = b" ".join(FILLED_CELL.findall(sheet))
+    letters = max(
+        {name.upper() for name in set(COLUMN.findall(cells))}, key=lambda name: (len(name), name), default=b""
+    )
+    width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+    height = max(map(int, set(ROW.findall(cells))), default=0)
+    indexes = map(int, SHARED_CELL.findall(sheet))
+    size = width * height * CELL_BYTES + sum(string_lengths[index] for index in indexes if index < len(string_lengths))
+    work.expect(size / XML_BYTES_A_SECOND / 10, f"reading a sheet of {height:,} rows and {width:,} columns")
+    return size

@@ -1,0 +1,98 @@
+"""List the columns of a table."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from fastapi import APIRouter
+from starlette.requests import Request
+from starlette.responses import Response
+
+from app.core import work
+from app.core.columns import Column, Role
+from app.core.errors import Invalid, quote, suggest
+from app.core.limits import TABLE_COLUMNS
+from app.formats.payload import open_upload
+from app.formats.tables import Pick, Table
+from app.formats.upload import Upload
+from app.routes.parameters import TABLE_OPTIONS
+from app.routes.reading import open_table
+from app.routes.running import respond
+from app.schemas.tables import ColumnDescription, Kind, TableDescription
+
+FEW_VALUES = 50
+LONGEST_VALUE = 200
+COLUMN_SECONDS = 0.0001
+KINDS: dict[str, Kind] = {"b": "boolean", "i": "integer", "u": "integer", "f": "number", "M": "time"}
+TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
+
+router = APIRouter()
+
+
+@router.post("/v1/columns", response_model=TableDescription, operation_id="list_columns", tags=["tables"])
+async def list_columns(request: Request) -> Response:
+    """List a table's columns, with the kind, range and distinct values of each. The table is sent as for scoring."""
+    return await respond(request, _describe_table)
+
+
+def _describe_table(upload: Upload) -> Response:
+    payload = open_upload(upload, {"rows"})
+    if payload.table is None:
+        raise Invalid("no_table", "Send a table: a file with its content type, or JSON records.", "rows")
+    options = payload.fields | dict(payload.parameters)
+    table = open_table(payload.table, options, None, upload.limit)
+    for name in options:
+        raise Invalid("unknown_field", f"{quote(name)} is not a known field.{suggest(name, TABLE_OPTIONS)}", name)
+    TABLE_COLUMNS.check(len(table.names))
+    work.expect(len(table.names) * COLUMN_SECONDS, f"{len(table.names):,} columns")
+    columns = _read(table, [name for name, count in Counter(table.names).items() if count == 1])
+    rows = max(map(len, columns.values()), default=0)
+    work.scored(rows)
+    reply = TableDescription(n=rows, columns=[_describe(name, columns.get(name)) for name in table.names])
+    return Response(reply.model_dump_json(), media_type="application/json")
+
+
+def _read(table: Table, names: list[str]) -> dict[str, Column]:
+    """The columns that can be read. One of an unusable type does not hide the others."""
+    try:
+        return dict(zip(names, table.read([Pick(name, Role.KEYS, name) for name in names]), strict=True))
+    except Invalid as refusal:
+        if refusal.field not in names:
+            raise
+    half = len(names) // 2
+    return _read(table, names[:half]) | _read(table, names[half:]) if half else {}
+
+
+def _describe(name: str, column: Column | None) -> ColumnDescription:
+    work.checkpoint()
+    if column is None:
+        return ColumnDescription(name=name, kind="other")
+    missing = 0 if column.missing is None else int(column.rows_with(column.missing).sum())
+    if column.values.ndim > 1 or column.lengths is not None:
+        return ColumnDescription(name=name, kind="list", n_missing=missing)
+    present = np.sort(column.values if column.missing is None else column.values[~column.missing])
+    distinct = present[np.append(True, present[1:] != present[:-1])[: len(present)]]
+    kind = KINDS[distinct.dtype.kind]
+    if column.texts is not None:
+        ends = few = sorted(column.texts[code] for code in distinct.tolist())
+        kind = "time" if few and all(map(TIMESTAMP.fullmatch, few)) else "text"
+    else:
+        if kind == "number" and len(distinct) and ((np.abs(distinct) < 2**53) & (np.floor(distinct) == distinct)).all():
+            kind, distinct = "integer", distinct.astype(np.int64)
+        ends, few = _plain(distinct[:1]) + _plain(distinct[-1:]), _plain(distinct[:FEW_VALUES])
+    has_range = ends and kind not in ("text", "boolean")
+    is_short = len(distinct) <= FEW_VALUES and all(len(str(value)) <= LONGEST_VALUE for value in few)
+    return ColumnDescription(
+        name=name,
+        kind=kind,
+        n_distinct=len(distinct),
+        n_missing=missing,
+        min=ends[0] if has_range else None,
+        max=ends[-1] if has_range else None,
+        values=few if is_short else None,
+    )
+
+
+def _plain(values: Any) -> list[Any]:
+    return list(np.datetime_as_string(values, timezone="UTC").tolist() if values.dtype.kind == "M" else values.tolist())

@@ -1,0 +1,93 @@
+"""Query parameters as the fields of a request."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from app.core.columns import Column, Role
+from app.core.errors import Invalid, Refusal, quote
+from app.formats.cells import BOOLEANS, typed_values
+from app.formats.json_values import loads
+from app.formats.notation import Notation
+from app.routes.layout import Accepted, Layout
+
+TABLE_OPTIONS = ("sheet", "decimal")
+LABEL_OPTIONS = ("labels", "pos_label")
+INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
+NUMBER = re.compile(r"[+-]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][+-]?[0-9]++)?")
+
+
+class Names(list[str]):
+    """Column names that were separated by commas, unless together they are one name with a comma in it."""
+
+
+class Untyped(str):
+    """A label from a query string, which waits for the type of the label column."""
+
+
+def add_parameters(document: dict[str, Any], parameters: Iterable[tuple[str, str]], layout: Layout) -> None:
+    gathered: dict[str, list[str]] = {}
+    for name, text in parameters:
+        gathered.setdefault(name, []).append(text)
+    for name, texts in gathered.items():
+        if document.get(name) is not None:
+            raise Invalid("conflict", f"{quote(name)} is both in the query string and in the body. Send it once.", name)
+        # An unknown name stays in the document, so that the model refuses it with its usual hint.
+        document[name] = _value(name, texts, layout) if name in layout.accepted else _only(name, texts)
+
+
+def type_labels(document: dict[str, Any], layout: Layout) -> None:
+    """Give the labels from a query string the type of the label column."""
+    columns = (document.get(name) for name, role in layout.roles.items() if role is Role.LABELS)
+    is_text = any(isinstance(column, Column) and column.texts is not None for column in columns)
+    for name in LABEL_OPTIONS:
+        value = document.get(name)
+        texts: list[Any] = value if isinstance(value, list) else [value]
+        if texts and isinstance(texts[0], Untyped):
+            typed = None if is_text else typed_values(texts, Role.LABELS, Notation("."))
+            labels = list(map(str, texts)) if typed is None or None in typed else typed
+            document[name] = labels if isinstance(value, list) else labels[0]
+
+
+def _value(name: str, texts: list[str], layout: Layout) -> Any:
+    accepted = layout.accepted[name]
+    if len(texts) == 1 and texts[0].startswith(("{", "[")) and name != "pos_label":
+        try:
+            return loads(texts[0].encode(), f"The parameter {name}")
+        except Refusal as refusal:
+            if name not in layout.columns and name != "labels":
+                raise Invalid("invalid_value", refusal.detail, name) from None
+    if name in layout.columns:
+        return Names(_items(texts))
+    if name in LABEL_OPTIONS:
+        return [Untyped(item.strip()) for item in _items(texts)] if accepted.listed else Untyped(_only(name, texts))
+    if _is_list(texts, accepted):
+        return [_scalar(name, item.strip(), accepted.listed) for item in _items(texts)]
+    return _scalar(name, _only(name, texts), accepted.alone)
+
+
+def _is_list(texts: list[str], accepted: Accepted) -> bool:
+    return bool(accepted.listed) and (not accepted.alone or len(texts) > 1 or "," in texts[0])
+
+
+def _items(texts: list[str]) -> list[str]:
+    return [item for text in texts for item in ([text] if text.startswith("{") else text.split(","))]
+
+
+def _only(name: str, texts: list[str]) -> str:
+    if len(texts) > 1:
+        raise Invalid(
+            "conflict", f"The parameter {quote(name)} is given {len(texts)} times, but takes one value.", name
+        )
+    return texts[0]
+
+
+def _scalar(name: str, text: str, types: frozenset[type]) -> Any:
+    """Text that is not of a type that the field takes stays text, and the model refuses it."""
+    if bool in types and text.lower() in BOOLEANS:
+        return BOOLEANS[text.lower()]
+    if types & {int, float} and INTEGER.fullmatch(text):
+        return int(text)
+    if types & {int, float} and NUMBER.fullmatch(text):
+        return float(text)
+    return loads(text.encode(), f"The parameter {name}") if text.startswith("{") else text
