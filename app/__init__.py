@@ -1,1 +1,3 @@
 """Scoreline: an HTTP service that scores models."""
+
+__version__ = "0.1.0"

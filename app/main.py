@@ -10,6 +10,7 @@ from app.routes.guards.layers import layers
 from app.routes.guards.log import Log
 from app.routes.lifespan import lifespan
 from app.routes.problems import pass_on
+from app.routes.specification import route as specification
 from app.settings import Settings, load_settings
 
 
@@ -31,6 +32,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.include_router(scoring.router)
     app.include_router(catalogue.router)
     app.include_router(columns.router)
+    app.include_router(specification.router)
     app.include_router(health.router)
     return app
 

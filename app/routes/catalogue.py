@@ -1,6 +1,8 @@
 """The routes that describe the entries."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Path
 
 from app.core.catalogue import ENTRIES, find_call
 from app.schemas.catalogue import Catalogue, CatalogueEntry, describe
@@ -15,6 +17,6 @@ def list_metrics() -> Catalogue:
 
 
 @router.get("/v1/metrics/{name}", operation_id="describe_metric")
-def describe_metric(name: str) -> CatalogueEntry:
+def describe_metric(name: Annotated[str, Path(examples=["roc_auc"])]) -> CatalogueEntry:
     """One entry, by its name or any alias."""
     return describe(find_call(name).entry)

@@ -1,7 +1,7 @@
 """The bodies of the scoring routes, composed from a task's fields and the catalogue."""
 
 from functools import cache
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, TypeVar, cast
 
 from pydantic import Field, create_model
 
@@ -34,6 +34,9 @@ class ScoringRequest(AdditionFields):
 
     def options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.option_names & self.model_fields_set}
+
+
+Request = TypeVar("Request", bound=ScoringRequest)
 
 
 class Grouping(Strict):
@@ -79,9 +82,9 @@ def _call(item: Any, task: Task) -> Call:
     return call.given(options_model(call.entry).model_validate(options).sent() if options else {}, key)
 
 
-def compose(name: str, task: str, base: type[Any], fields: dict[str, Any] | None = None) -> type[Any]:
+def compose(name: str, task: str, base: type[Request], fields: dict[str, Any] | None = None) -> type[Request]:
     """A request model with the task's fields first, then `fields`, then those of `base`."""
-    model: type[Any] = create_model(name, __base__=(base, FIELDS[task]), **(fields or {}))
+    model = cast(type[Request], create_model(name, __base__=(base, FIELDS[task]), **(fields or {})))
     columns = {
         name for name, field in model.model_fields.items() if any(isinstance(note, Role) for note in field.metadata)
     }
@@ -102,3 +105,9 @@ def entry_request(entry: Entry, base: type[ScoringRequest] = ScoringRequest) -> 
 @cache
 def evaluate_request(task: Task) -> type[EvaluateRequest]:
     return compose(f"Evaluate{pascal_case(task.name)}Request", task.name, EvaluateRequest)
+
+
+def example_of(entry: Entry) -> dict[str, Any]:
+    """A body on which the entry gives an answer."""
+    shared = {name: value for name, value in FIELDS[entry.task].example.items() if name in entry.columns}
+    return {name: value for name, value in {**shared, **entry.example}.items() if value is not None}

@@ -43,7 +43,9 @@ class CalibrationBins(Summary):
             bins = edges.searchsorted(scores)
         else:
             bins = rows.memo((cls, target, n_bins), lambda: _uniform_bins(scores, edges))
-        sides = (scores, is_positive * 1.0) if weights is None else (weights * scores, weights * is_positive)
+        sides = (
+            (scores, is_positive.astype(np.float64)) if weights is None else (weights * scores, weights * is_positive)
+        )
         return cls(tally(bins, n_bins, weights), *(tally(bins, n_bins, side) for side in sides))
 
 

@@ -1,0 +1,1 @@
+"""The OpenAPI description of the service, derived from the catalogue and the request models."""

@@ -1,0 +1,25 @@
+"""Serves the OpenAPI document."""
+
+import json
+from functools import cache
+
+from fastapi import APIRouter, FastAPI, Request, Response
+
+from app import __version__
+from app.routes import scoring
+from app.routes.specification.document import document
+
+router = APIRouter()
+
+
+@cache
+def specification(app: FastAPI) -> str:
+    operations = [
+        *scoring.operations(),
+    ]
+    return json.dumps(document(app.routes, operations, __version__), indent=1, ensure_ascii=False) + "\n"
+
+
+@router.get("/openapi.json", include_in_schema=False)
+def serve_specification(request: Request) -> Response:
+    return Response(specification(request.app), media_type="application/json")

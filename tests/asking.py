@@ -1,0 +1,52 @@
+"""Requests that take the server's whole path, from bytes to the reply, without a socket."""
+
+import json
+
+import numpy as np
+import pytest
+
+from app.core.catalogue import find_call, find_task
+from app.formats.upload import Upload
+from app.routes.problems import problem_from
+from app.routes.scoring import answer_many, answer_one
+
+
+def upload(body):
+    return Upload(json.dumps(body, default=lambda array: array.tolist()).encode(), "application/json", "", (), 1 << 28)
+
+
+def ask(name, /, **body):
+    """The reply of POST /v1/metrics/{name}."""
+    return json.loads(answer_one(find_call(name), upload(body)).body)
+
+
+def ask_many(task, /, **body):
+    """The reply of POST /v1/evaluate/{task}."""
+    return json.loads(answer_many(find_task(task), upload(body)).body)
+
+
+def refusal(asking, name, /, **body):
+    """The problem document that the request gets."""
+    with pytest.raises(Exception) as raised:  # noqa: PT011
+        asking(name, **body)
+    problem = problem_from(raised.value)
+    if problem.status == 500:
+        raise raised.value
+    return problem
+
+
+def assert_matches(got, want, where=""):
+    """Everything in `want` is in `got`, numbers to 1e-9, and null for NaN or infinity."""
+    if isinstance(want, dict):
+        for key, part in want.items():
+            assert_matches(got[key], part, f"{where}/{key}")
+    elif isinstance(want, list | tuple) or np.ndim(want):
+        assert len(got) == len(want), f"{where}: {got} is not {want}"
+        for place, (left, right) in enumerate(zip(got, want, strict=True)):
+            assert_matches(left, right, f"{where}/{place}")
+    elif isinstance(want, str):
+        assert got == want, where
+    elif want is None or not np.isfinite(float(want)):
+        assert got is None, f"{where}: {got} is not null"
+    else:
+        assert got == pytest.approx(float(want), rel=1e-9, abs=1e-12), where
