@@ -25,7 +25,8 @@ BOOLEANS = {"true": True, "false": False}
 INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 PLAIN_NUMBERS = re.compile(r"[0-9eE+.\-]*")
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-LEADING_ZERO = re.compile(r"[+-]?0[0-9]")
+CODE = re.compile(r"^[+-]?0[0-9]|[eE][+-]?[0-9]{4}| |\..*\.")
+"""Digits that are more likely a name than a number: 007, 12e3456, 1 234, 1.200.300."""
 
 
 class Cells(NamedTuple):
@@ -107,7 +108,7 @@ def typed_values(texts: list[str], role: Role, notation: Notation) -> list[Any] 
 
 
 def _exact_number(text: str, notation: Notation) -> int | float | None:
-    if LEADING_ZERO.match(text) or ("," in text and notation.mark != ",") or text.count(".") > 1 or " " in text:
+    if CODE.search(text) or ("," in text and notation.mark != ","):
         return None
     try:
         standard = notation.standard(text)

@@ -23,6 +23,7 @@ from app.formats.text import decode_text
 SEPARATORS = "\t;,| "
 WORTH_PYARROW = 1 << 16
 SAMPLE_ROWS = 200
+NAMED_ROWS = 12
 LONGEST_LINE = 1 << 24
 END = "\0"
 """No text holds this. Put on a line after the last, it shows whether a quote was left open."""
@@ -44,7 +45,7 @@ class Delimited:
             reader = self._reader(self._separator)
             header = next(islice(reader, position, None))
             self._header_lines: int = reader.line_num
-            sample = [row for row in islice(reader, HEAD_ROWS) if filled_width(row) and row != [END]]
+            sample = [row for row in islice(reader, NAMED_ROWS) if filled_width(row) and row != [END]]
         except csv.Error as error:
             raise _unreadable(error) from None
         if any(END in name for name in header):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from app.core.columns import Column, Role
 from app.formats.assembly import EXACT_FLOATS, in_rows, marked
 from app.formats.json_body import Miscut, Span, first_byte, items_of, skip_space
-from app.formats.json_values import BLOCK
+from app.formats.json_values import BLOCK, count_byte
 from app.formats.lists import from_list, from_parts
 
 if TYPE_CHECKING:
@@ -22,9 +22,13 @@ if TYPE_CHECKING:
 NUMBERS_PIECE = 1 << 25
 TEXTS_PIECE = 1 << 22
 WORTH_POLARS = 1 << 18
+MOST_SAMPLED_TEXTS = 2000
+WHITE_SPACE = b" \t\r\n"
 
 _SPACE, _DIGIT = rb"[ \t\r\n]*+", rb"\d(?:\.0)?"
 DIGIT_ITEM = re.compile(rb"(%(d)s|\[%(s)s%(d)s(?:%(s)s,%(s)s%(d)s)*+%(s)s\])%(s)s,%(s)s" % {b"s": _SPACE, b"d": _DIGIT})
+FIRST_BOOLEAN = re.compile(rb"(?:true|false)(, ?)[tf]")
+BOOLEAN_ROW = re.compile(rb"\[%s[tf]" % _SPACE)
 
 
 def from_span(span: Span, role: Role, field: str) -> Column:
@@ -37,8 +41,8 @@ def from_span(span: Span, role: Role, field: str) -> Column:
 def _parts(span: Span, role: Role, field: str) -> Iterator[Column]:
     is_text = first_byte(span.body, span.start + 1) == b'"'
     for piece in span.pieces(TEXTS_PIECE if is_text else NUMBERS_PIECE):
-        piece = piece.strip(b" \t\r\n")
-        column = _digits(piece)
+        piece = piece.strip(WHITE_SPACE)
+        column = _digits(piece) or _booleans(piece) or _boolean_rows(piece)
         if column is None and len(piece) >= WORTH_POLARS and not piece.endswith(b","):
             column = _texts(piece, role, field) if is_text else _matrix(piece, role) or _numbers(piece, role)
         if column is None:
@@ -63,8 +67,36 @@ def _digits(piece: bytes) -> Column | None:
     return Column(values if piece.startswith(b"[") else values.ravel())
 
 
+def _booleans(piece: bytes) -> Column | None:
+    """Each word ends in its only "e", and with the comma before it fits the 64 bits that end there."""
+    if not (first := FIRST_BOOLEAN.match(piece)):
+        return None
+    padded = bytes(7) + first[1] + piece
+    windows = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
+    windows = windows[_positions(np.frombuffer(padded, np.uint8), "e") - 7]
+    words = first[1] + b"true", first[1] + b"false"
+    true, false = (windows >> 8 * (8 - len(word)) == int.from_bytes(word, "little") for word in words)
+    covered = np.count_nonzero(true) * len(words[0]) + np.count_nonzero(false) * len(words[1])
+    return Column(true) if covered == len(padded) - 7 else None
+
+
+def _boolean_rows(piece: bytes) -> Column | None:
+    """With each word cut down to one digit, booleans are laid out as digits are."""
+    if not BOOLEAN_ROW.match(piece):
+        return None
+    digits = piece.translate(bytes.maketrans(b"tf", b"10"), b"rueals")
+    column = _digits(digits)
+    trues, falses = piece.count(b"true"), piece.count(b"false")
+    if column is None or column.values.size != trues + falses or len(piece) - len(digits) != 3 * trues + 4 * falses:
+        return None
+    return None if b"." in piece else Column(column.values.astype(np.bool_))
+
+
 def _texts(piece: bytes, role: Role, field: str) -> Column | None:
     """Split at every comma, and decode each distinct token once. A comma within a string leaves fewer items."""
+    sample = piece[: 1 << 16].split(b",")
+    if len(set(sample)) > MOST_SAMPLED_TEXTS:
+        return None
     import polars as pl
 
     categories = pl.Categories.random()
@@ -117,7 +149,7 @@ def _numbers(piece: bytes, role: Role, in_brackets: bool = False) -> Column | No
         return None
     values = (numbers if is_float else numbers.fill_null(0)).to_numpy(writable=True)
     missing = marked(~np.isfinite(values) if is_float else numbers.is_null().to_numpy())
-    if missing is not None and np.count_nonzero(missing) != _count_missing(piece, codes):
+    if missing is not None and np.count_nonzero(missing) != _count_missing(piece):
         return None
     if is_float and role is not Role.NUMBERS and (np.abs(values) >= EXACT_FLOATS).any():
         return None
@@ -150,10 +182,9 @@ def _positions(codes: NDArray[np.uint8], character: str) -> NDArray[np.intp]:
     return np.concatenate([np.flatnonzero(codes[start : start + BLOCK] == ord(character)) + start for start in starts])
 
 
-def _count_missing(piece: bytes, codes: NDArray[np.uint8]) -> int:
+def _count_missing(piece: bytes) -> int:
     """Count null and NaN as JSON and Python spell them. Polars also takes an empty value, nan, -NaN and inf."""
-    nulls = len(_positions(codes, "u")) if b"u" in piece else 0
-    return nulls + (piece.count(b"NaN") - piece.count(b"-NaN") if b"N" in piece else 0)
+    return count_byte(piece, b"u") + (piece.count(b"NaN") - piece.count(b"-NaN") if b"N" in piece else 0)
 
 
 def _spelled_as_json(codes: NDArray[np.uint8], has_plus: bool) -> bool:

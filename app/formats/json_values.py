@@ -44,6 +44,12 @@ def most_keys(data: Bytes) -> int:
     return sum(int(np.count_nonzero((block[1:] == ord(":")) & (block[:-1] <= ord('"')))) for block in blocks)
 
 
+def count_byte(data: Bytes, byte: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    codes = np.frombuffer(data, np.uint8)
+    return sum(int(np.count_nonzero(codes[start : start + BLOCK] == byte[0])) for start in range(0, len(codes), BLOCK))
+
+
 def _kept_every_key(value: Any, data: Bytes) -> bool:
     """msgspec keeps the last of two equal keys without a word, so count them. A doubt is a no."""
     expected = most_keys(data)
@@ -95,12 +101,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _check_size(data: Bytes, what: str) -> None:
     """Python objects take up to thirty times the bytes of their JSON."""
-    codes = np.frombuffer(data, np.uint8)
-    containers = values = 0
-    for start in range(0, len(codes), BLOCK):
-        block = codes[start : start + BLOCK]
-        containers += int(np.count_nonzero(block | 0x20 == ord("{")))  # The bit that parts "[" from "{".
-        values += int(np.count_nonzero(block == ord(",")))
+    containers, values = count_byte(data, b"[") + count_byte(data, b"{"), count_byte(data, b",")
     if containers > JSON_CONTAINERS.most or values > JSON_VALUES.most:
         try:
             msgspec.json.decode(data, type=msgspec.Raw)

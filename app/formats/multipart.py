@@ -1,5 +1,6 @@
 """The parts of a multipart/form-data body."""
 
+import logging
 from dataclasses import dataclass
 
 from python_multipart.exceptions import FormParserError
@@ -8,6 +9,8 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from app.core.errors import Unreadable
 from app.core.limits import PARTS
 from app.formats.json_values import Bytes
+
+logging.getLogger("python_multipart.multipart").disabled = True  # It would log bytes of a malformed body.
 
 
 @dataclass(frozen=True)

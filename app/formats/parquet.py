@@ -10,6 +10,7 @@ from app.core.columns import Column
 from app.formats.arrow import from_arrow, refusing_damage
 from app.formats.json_values import Bytes
 from app.formats.packing import expect_unpacking
+from app.formats.parquet_footer import chunks
 from app.formats.tables import Pick, Reading, check_size
 
 WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT96": 12, "BYTE_ARRAY": 4}
@@ -18,7 +19,7 @@ CAUTIOUS_ROWS = 256
 
 class Parquet:
     def __init__(self, data: Bytes, reading: Reading) -> None:
-        self._buffer, self._limit = pa.py_buffer(data), reading.limit
+        self._data, self._buffer, self._limit = data, pa.py_buffer(data), reading.limit
         with refusing_damage("Parquet"):
             file = pyarrow.parquet.ParquetFile(self._buffer)
             self._metadata = file.metadata
@@ -37,18 +38,13 @@ class Parquet:
 
     def _check_size(self, leaves: list[int]) -> bool:
         """Judge by the footer, and tell whether it bounds the size: text stored as differences has no such bound."""
-        size, is_predictable = 0, True
-        for leaf in leaves:
-            column = self._metadata.schema.column(leaf)
-            width = WIDTHS.get(column.physical_type, column.length or 8)
-            for index in range(self._metadata.num_row_groups):
-                group = self._metadata.row_group(index)
-                chunk = group.column(leaf)
-                size += max(chunk.total_uncompressed_size, max(chunk.num_values, group.num_rows) * width, 0)
-                is_predictable &= "DELTA_BYTE_ARRAY" not in chunk.encodings
+        columns = {leaf: self._metadata.schema.column(leaf) for leaf in leaves}
+        widths = {leaf: WIDTHS.get(column.physical_type, max(column.length, 8)) for leaf, column in columns.items()}
+        wanted = [chunk for chunk in chunks(self._data) if chunk.leaf in widths]
+        size = sum(max(chunk.size, chunk.values * widths[chunk.leaf]) for chunk in wanted)
         check_size(size, self._limit)
         expect_unpacking(size)
-        return is_predictable
+        return not any(chunk.is_delta_text for chunk in wanted)
 
     def _read_whole(self, leaves: list[int]) -> pa.Table:
         # Text stays as codes, so that one long label in every row costs its length once.

@@ -14,7 +14,7 @@ from app.core import work
 from app.core.columns import Column
 from app.core.errors import Invalid, Refusal, Unreadable
 from app.formats.json_body import CHUNK, Miscut, Span, items_of
-from app.formats.json_values import Bytes, loads, most_keys
+from app.formats.json_values import Bytes, count_byte, loads, most_keys
 from app.formats.lists import from_list, from_parts
 from app.formats.tables import Pick, Reading, check_size, fold
 from app.formats.text import decode_text
@@ -66,6 +66,8 @@ class Records:
             piece.decode()  # msgspec does not check the text that it skips.
         except (ValueError, RecursionError):
             return False
+        if in_lines and count_byte(piece, b"\n") != len(records) - (not piece.endswith(b"\n")):
+            return False
         if not records or most_keys(piece) != len(records) * len(self._kept):
             return False
         attributes = {key: f"field{place}" for place, key in enumerate(self._kept)}
@@ -104,6 +106,8 @@ def open_records(rows: Span | list[Any], reading: Reading) -> Records:
 def open_lines(data: Bytes, reading: Reading) -> Records:
     if json.detect_encoding(data) != "utf-8":
         data = decode_text(data).encode()
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
     table, start = Records(reading), 0
     while start < len(data):
         work.checkpoint()
@@ -116,7 +120,7 @@ def open_lines(data: Bytes, reading: Reading) -> Records:
 
 
 def _lines(piece: bytes, data: Bytes, start: int) -> list[Any]:
-    lines = piece.splitlines()
+    lines = piece.split(b"\n")
     filled = [line for line in lines if line.strip()]
     with suppress(Refusal):
         records: list[Any] = loads(b"[%b]" % b",".join(filled))

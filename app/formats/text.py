@@ -1,5 +1,6 @@
 """The bytes of a text file as text."""
 
+import logging
 import re
 
 from app.core.errors import Unreadable
@@ -7,6 +8,8 @@ from app.formats.json_values import Bytes
 
 # Python also has codecs that are not character sets, and some of those take quadratic time.
 CHARACTER_SET = re.compile(r"(utf-?(16|32)|iso|latin|windows|cp|mac|shift|euc|gb|big5|koi8)[\w-]{0,12}", re.IGNORECASE)
+
+logging.getLogger("bs4.dammit").disabled = True  # A bad file is told to its sender, not to the operator.
 
 
 def decode_text(data: Bytes, charset: str = "") -> str:

@@ -49,11 +49,11 @@ class Sheet:
 
     def read(self, picks: Sequence[Pick]) -> list[Column]:
         places = {name: place for place, name in enumerate(self.names)}
-        cells = [
-            (pick, Cells.of([_text(row[places[pick.name]], pick.role is Role.NUMBERS) for row in self._rows]))
-            for pick in picks
-        ]
-        return read_cells(cells, self._stated or notation_of(cells, "."))
+        typed = [(pick, [row[places[pick.name]] for row in self._rows]) for pick in picks]
+        cells = [(pick, Cells.of([_text(cell, pick.role is Role.NUMBERS) for cell in column])) for pick, column in typed]
+        # Only what was typed as text says anything about the notation of such text.
+        texts = [(pick, Cells.of([cell for cell in column if type(cell) is str])) for pick, column in typed]
+        return read_cells(cells, self._stated or notation_of(texts, "."))
 
 
 def _text(cell: object, in_numbers: bool = False) -> str:
