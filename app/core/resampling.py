@@ -1,0 +1,130 @@
+"""Replicates of a sample. A replicate is a row of weights, so the rows are sorted and coded once for all of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from app.core import work
+from app.core.arrays import Floats, Ints, Weights, factorise, tally
+from app.core.errors import Invalid
+from app.core.metrics.calls import Call
+from app.core.observations import Observations
+from app.core.rows.base import Rows
+from app.core.rows.classification import ClassRows, Target
+from app.core.summaries.base import RowSample
+from app.core.summaries.thresholds import ordered
+
+BLOCK_CELLS = 1 << 17
+"""The weights in one block of replicates: few enough to stay in the processor's cache."""
+
+
+def blocks(replicates: int, width: int) -> Iterator[int]:
+    """How many replicates to take at a time, when each needs `width` numbers."""
+    step = max(BLOCK_CELLS // max(width, 1), 1)
+    for start in range(0, replicates, step):
+        work.checkpoint()
+        yield min(step, replicates - start)
+
+
+@dataclass(frozen=True)
+class Units:
+    """What is independent in a sample: its units if it has any, else its observations, each repeat by itself."""
+
+    codes: Ints | None
+    """The unit of each observation; None when each is its own."""
+
+    copies: Floats
+    """How many identical units each stands for. It is 0 for one without weight, which is as good as dropped."""
+
+    weight: Weights
+    """The weight of each observation when its unit is drawn once."""
+
+    @classmethod
+    def of(cls, observations: Observations) -> Self:
+        rows, weights = observations.rows, observations.weights
+        if observations.unit is not None:
+            distinct, codes = factorise(rows.by_observation(observations.unit, "unit"))
+            return cls(codes, (tally(codes, len(distinct), weights) > 0).astype(np.float64), weights)
+        copies = np.ones(rows.size) if observations.repeats is None else observations.repeats
+        if observations.weight is None:
+            return cls(None, copies, None)
+        weight = rows.by_observation(observations.weight, "sample_weight")
+        return cls(None, copies * (weight > 0), weight)
+
+    @property
+    def count(self) -> int:
+        return int(self.copies.sum())
+
+    def weights(self, drawn: Floats) -> Floats:
+        """The weights of the observations, given how often each unit is drawn (on the last axis)."""
+        drawn = drawn if self.codes is None else drawn.take(self.codes, axis=-1)
+        return drawn if self.weight is None else drawn * self.weight
+
+
+def bootstrap_weights(observations: Observations, resamples: int, seed: int) -> Iterator[Floats]:
+    """Blocks of replicates, each of which draws as many units as the sample has, with replacement."""
+    units, generator = Units.of(observations), np.random.default_rng(seed)
+    size, count = len(units.copies), units.count
+    # Drawing each unit by itself is several times faster than a multinomial, until rows stand for many repeats.
+    one_by_one = count <= 4 * size
+    owners = (
+        np.repeat(np.arange(size), units.copies.astype(np.intp)) if one_by_one and (units.copies != 1).any() else None
+    )
+    for replicates in blocks(resamples, observations.rows.size):
+        if one_by_one:
+            picks = generator.integers(count, size=(replicates, count))
+            picks = picks if owners is None else owners[picks]
+            picks += size * np.arange(replicates)[:, None]
+            drawn = np.bincount(picks.ravel(), minlength=replicates * size).reshape(replicates, size)
+        else:
+            drawn = generator.multinomial(count, units.copies / count, replicates)
+        yield units.weights(drawn.astype(np.float64))
+
+
+def replicate_values(calls: Sequence[Call], rows: Rows[Any], weights: Floats) -> Floats:
+    """The value of each call (first axis) under each row of `weights`; NaN where it is undefined."""
+    values = np.empty((len(calls), len(weights)))
+    together = RowSample(rows, weights)
+    looped = {place: call.bare() for place, call in enumerate(calls) if not call.batched}
+    for place, call in enumerate(calls):
+        if place not in looped:
+            values[place] = _value(call.bare(), together)
+    for replicate, row in enumerate(weights if looped else ()):
+        alone = RowSample(rows, row)
+        for place, call in looped.items():
+            values[place, replicate] = _value(call, alone)
+    return values
+
+
+def _value(call: Call, sample: RowSample[Any]) -> Floats | float:
+    try:
+        return call.value(sample)
+    except Invalid as refusal:
+        if refusal.code == "limit_exceeded":
+            raise
+        return np.nan
+
+
+def placements(rows: ClassRows, weights: Weights, target: Target) -> Floats:
+    """DeLong's placement value of each case of `rows.problem(target)`, under one set of weights.
+
+    For a positive it is the share of negatives that it outscores, and for a negative the share of positives that
+    outscore it, a tie counting half. Their mean over either class is the area under the ROC curve.
+    """
+    ordering = ordered(rows, target)
+    order, is_positive = ordering.order, ordering.is_positive
+    assert order is not None
+    owners = order // rows.frame.listed if target == "pooled" else order
+    weight = np.ones(len(order)) if weights is None else weights[owners]
+    positive, negative = weight * is_positive, weight * ~is_positive
+    if ordering.starts is not None:
+        positive, negative = (np.add.reduceat(side, ordering.starts) for side in (positive, negative))
+    above = (np.cumsum(positive) - positive / 2) / positive.sum()
+    below = (np.cumsum(negative[::-1])[::-1] - negative / 2) / negative.sum()
+    if ordering.starts is not None:
+        above, below = (np.repeat(side, np.diff(ordering.starts, append=len(order))) for side in (above, below))
+    values = np.empty(len(order))
+    values[order] = np.where(is_positive, below, above)
+    return values
