@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test lint bench pins
+.PHONY: run test lint bench generated pins
 
 run: $(VENV)/.run  ## Serve on 127.0.0.1:8000. ARGS="--port 9000" goes to `scoreline serve`.
 	$(BIN)/scoreline serve $(ARGS)
@@ -19,6 +19,9 @@ lint: $(VENV)/.test  ## Style, types and the direction of imports.
 
 bench: $(VENV)/.bench  ## ARGS goes to `python -m benchmarks`.
 	$(BIN)/python -m benchmarks $(ARGS)
+
+generated: $(VENV)/.test  ## Rewrite the OpenAPI file and the docs that derive from declarations.
+	$(BIN)/python -m scripts.generate
 
 pins: | $(BIN)/pip  ## Pin what pyproject.toml asks for. ARGS=--upgrade moves the existing pins too.
 	$(BIN)/pip install --quiet uv

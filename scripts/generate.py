@@ -1,0 +1,18 @@
+"""Rewrites the files that derive from declarations: `make generated`."""
+
+from pathlib import Path
+
+from app.main import app
+from app.routes.specification.route import specification
+from scripts.reference import reference
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def generated() -> dict[Path, str]:
+    return {ROOT / "openapi" / "openapi.json": specification(app), ROOT / "docs" / "metrics.md": reference()}
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text, encoding="utf-8")

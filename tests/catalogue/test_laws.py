@@ -1,0 +1,132 @@
+"""What holds for every entry. A new one is covered as soon as it is declared."""
+
+import numpy as np
+import pytest
+
+from app.core.catalogue import ENTRIES, TASKS, find_call
+from app.core.errors import Invalid
+from app.core.observations import Observations
+from app.core.summaries.base import RowSample
+from app.routes.reading import read
+from app.schemas.requests import entry_request
+from tests.asking import ask, assert_matches, refusal, upload
+from tests.catalogue.shapes import ROWS, shapes
+
+WITHOUT_ROWS = {"auc", "consensus"}
+"""These take the points of a curve, and sets of biclusters."""
+
+PAYLOADS = ("value", "values", "matrix", "curve", "table", "averages")
+each_entry = pytest.mark.parametrize(
+    "entry", [entry for entry in ENTRIES if entry.name not in WITHOUT_ROWS], ids=lambda entry: entry.name
+)
+
+
+def answers(entry):
+    """For each shape that the entry takes: its columns, and a function that sends columns with the entry's options."""
+    options = {name: value for name, value in entry.example.items() if name in entry.options}
+
+    def send(columns, **more):
+        reply = ask(entry.name, **columns, **options, **more)
+        return {name: reply[name] for name in PAYLOADS if name in reply}
+
+    found = []
+    for columns in (shape for seed in range(2) for shape in shapes(entry.task, seed)):
+        columns = {name: column for name, column in columns.items() if name in entry.columns}
+        try:
+            found.append((columns, send, send(columns)))
+        except Invalid:
+            continue
+    assert found
+    return found
+
+
+def taken(columns, rows):
+    return {name: column[rows] for name, column in columns.items()}
+
+
+def is_per_row(reply):
+    return len(reply.get("values", ())) == ROWS or "residual" in reply.get("curve", ())
+
+
+def takes_weights(entry):
+    return entry.weighted(entry.defaults) if callable(entry.weighted) else entry.weighted
+
+
+@each_entry
+def test_row_order_does_not_matter(entry):
+    order = np.random.default_rng(0).permutation(ROWS)
+    for columns, send, reply in answers(entry):
+        if "values" in reply and is_per_row(reply):
+            reply["values"] = np.array(reply["values"])[order]
+        assert_matches(send(taken(columns, order)), reply)
+
+
+@each_entry
+def test_a_count_equals_repeated_rows(entry):
+    count = np.random.default_rng(1).integers(0, 4, ROWS)
+    for columns, send, reply in answers(entry):
+        counted, repeated = send(columns, count=count), send(taken(columns, np.arange(ROWS).repeat(count)))
+        if not is_per_row(reply):
+            assert_matches(counted, repeated)
+        elif "values" in reply:
+            assert_matches(np.repeat(counted["values"], count[count > 0]).tolist(), repeated["values"])
+
+
+@each_entry
+def test_weights_are_repeats_of_any_scale_or_are_refused(entry):
+    weight = np.random.default_rng(2).integers(0, 4, ROWS)
+    for columns, send, reply in answers(entry):
+        if not takes_weights(entry):
+            assert refusal(lambda _: send(columns, sample_weight=weight), entry.name).field == "sample_weight"  # noqa: B023
+            continue
+        weighted, rows = send(columns, sample_weight=weight), np.arange(ROWS).repeat(weight)
+        if is_per_row(reply):
+            continue
+        assert_matches(weighted, send(taken(columns, rows), sample_weight=np.ones(len(rows))))
+        if "value" in reply:
+            assert_matches(weighted["value"], send(taken(columns, rows))["value"])
+            for scale in (0.1, 1 / weight.sum(), 1e-200, 1e200):
+                assert_matches(
+                    send(columns, sample_weight=weight * scale)["value"], weighted["value"], f"scale {scale}"
+                )
+
+
+@each_entry
+def test_values_keep_to_the_declared_bounds(entry):
+    low, high = entry.bounds
+    for columns, send, reply in answers(entry):
+        perfect = {**columns, "y_pred": columns["y_true"]} if {"y_true", "y_pred"} <= columns.keys() else columns
+        for each in (reply, send(perfect)):
+            for value in filter(None, [each.get("value"), *each.get("values", ())]):
+                assert low is None or value >= low
+                assert high is None or value <= high
+
+
+@pytest.mark.parametrize("entry", TASKS["classification"].entries, ids=lambda entry: entry.name)
+def test_renamed_classes_change_nothing(entry):
+    names = np.array(["zebra", "mole", "ant"])
+    for columns, send, reply in answers(entry):
+        if columns["y_true"].ndim == 2:
+            continue
+        labels = names[: columns["y_true"].max() + 1]
+        renamed = {name: column if name == "y_score" else names[column] for name, column in columns.items()}
+        for table in (reply.get("table", {}), reply.get("curve", {})):
+            if "label" in table:
+                table["label"] = names[table["label"]]
+        assert_matches(send(renamed, labels=labels, pos_label="mole" if len(labels) == 2 else None), reply)
+
+
+@each_entry
+def test_replicates_at_once_equal_one_at_a_time(entry):
+    weights = np.random.default_rng(3).integers(0, 3, (4, ROWS)).astype(float)
+    for columns, _, reply in answers(entry):
+        body = read(
+            upload(columns | {k: v for k, v in entry.example.items() if k in entry.options}), entry_request(entry)
+        )
+        kind = TASKS[entry.task].rows
+        rows = kind.build(body.inputs(), kind.resolve(body.inputs()))
+        call = find_call(entry.name).given(body.options()).settled(rows.frame).bare()
+        if "value" in reply and call.batched:
+            with np.errstate(all="ignore"):
+                alone = [call.value(Observations(rows, count=each).sample) for each in weights]
+                np.testing.assert_allclose(call.value(RowSample(rows, weights)), alone, rtol=1e-9, atol=1e-12)

@@ -1,0 +1,62 @@
+import importlib
+import inspect
+from collections import Counter
+
+import pytest
+from sklearn import metrics
+
+from app.core.catalogue import ENTRIES, NAMES, TASKS, find_call
+from app.core.metrics.calls import spellings
+from tests.asking import ask
+
+PYTHON_ONLY = {"output_dict", "digits", "ignore_ties", "warn_for", "contingency", "kwds", "metric_func"}
+COLUMNS = {"y_true", "y_pred", "y_score", "y_proba", "pred_decision", "labels_true", "labels_pred", "y1", "y2", "X"}
+SHARED = {"labels", "pos_label", "sample_weight", "x", "y", "a", "b"}
+FUNCTIONS = [
+    name
+    for name in metrics.__all__
+    if inspect.isfunction(function := getattr(metrics, name))
+    and not function.__module__.endswith(("pairwise", "_scorer"))
+]
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_every_scikit_learn_function_resolves_with_its_options(name):
+    options = set(inspect.signature(getattr(metrics, name)).parameters) - PYTHON_ONLY - COLUMNS - SHARED
+    assert options <= find_call(name).entry.options.keys()
+
+
+@pytest.mark.parametrize("name", metrics.get_scorer_names())
+def test_every_scorer_name_resolves_with_its_sign_and_options(name):
+    call, scorer = find_call(name), metrics.get_scorer(name)
+    assert call.negated == (scorer._sign == -1)
+    assert call.entry is find_call(scorer._score_func.__name__).entry
+    spelled = {option: value for option, value in scorer._kwargs.items() if value not in (None, "binary")}
+    assert spelled.items() <= call.options.items()
+
+
+def test_no_two_entries_share_a_name():
+    uses = Counter(call.key for entry in ENTRIES for call in spellings(entry))
+    assert uses.keys() == NAMES.calls.keys()
+    assert [name for name, count in uses.items() if count > 1] == []
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_entry_has_an_oracle(task):
+    oracles = importlib.import_module(f"tests.{task}.oracles").ORACLES
+    assert {entry.name for entry in TASKS[task].entries} <= oracles.keys()
+
+
+def test_a_negated_name_negates_each_value():
+    body = {"y_true": [0, 1, 1, 0], "y_pred": [0, 1, 0, 0], "average": "none"}
+    assert ask("neg_false_negative_rate", **body)["values"] == [0, -0.5]
+
+
+def test_the_catalogue_describes_every_entry(client):
+    listed = client.get("/v1/metrics").json()["metrics"]
+    assert [each["name"] for each in listed] == [entry.name for entry in ENTRIES]
+    assert all(each["description"] and each["columns"] for each in listed)
+    assert all(option["description"] for each in listed for option in each["options"].values())
+    f1 = client.get("/v1/metrics/f1_macro").json()
+    assert (f1["name"], f1["better"], f1["bounds"]) == ("f1", "higher", [0, 1])
+    assert "f1_score" in f1["aliases"]
