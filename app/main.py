@@ -20,6 +20,8 @@ def create_app(settings: Settings) -> FastAPI:
         title="Scoreline",
         openapi_url=None,
         redirect_slashes=False,
+        # FastAPI's own telemetry is looked up on every request, and would export query strings and error messages.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         lifespan=lifespan,
         middleware=layers(settings, log),
         exception_handlers={HTTPException: pass_on, RequestValidationError: pass_on},

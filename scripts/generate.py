@@ -4,13 +4,18 @@ from pathlib import Path
 
 from app.main import app
 from app.routes.specification.route import specification
+from scripts import operations
 from scripts.reference import reference
 
 ROOT = Path(__file__).resolve().parent.parent
 
 
 def generated() -> dict[Path, str]:
-    return {ROOT / "openapi" / "openapi.json": specification(app), ROOT / "docs" / "metrics.md": reference()}
+    return {
+        ROOT / "openapi" / "openapi.json": specification(app),
+        ROOT / "docs" / "metrics.md": reference(),
+        operations.PAGE: operations.current_page(),
+    }
 
 
 if __name__ == "__main__":

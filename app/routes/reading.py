@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
-from app.core.columns import Role
+from app.core import work
+from app.core.columns import Column, Role
 from app.core.errors import Invalid, quote
 from app.core.limits import TABLE_COLUMNS
 from app.formats.json_arrays import from_span
@@ -46,6 +47,7 @@ def read(upload: Upload, model: type[M]) -> M:
         add_parameters(document, payload.parameters, layout)
     if payload.table is not None:
         _fill_from_table(document, layout, payload.table, upload)
+    cells = 0
     for slot in slots(document, layout):
         value = slot.holder[slot.key]
         if type(value) is Span:
@@ -56,6 +58,10 @@ def read(upload: Upload, model: type[M]) -> M:
             slot.holder[slot.key] = from_list(value, slot.role, slot.field)
         elif isinstance(value, str | Names):
             raise _no_table(slot.field, value if isinstance(value, str) else ",".join(value))
+        if isinstance(column := slot.holder[slot.key], Column):
+            cells += column.values.size
+    # However briefly a value was written, the core works on eight bytes of it.
+    work.reserve(8 * cells, f"{cells:,} values")
     if payload.parameters:
         type_labels(document, layout)
     return model.model_validate(document)

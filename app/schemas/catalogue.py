@@ -1,7 +1,9 @@
 """How the catalogue describes an entry."""
 
 from functools import cache
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from annotated_types import Len
 
 from app.core.metrics.calls import spellings
 from app.core.metrics.declaration import Entry
@@ -27,7 +29,7 @@ class CatalogueEntry(Reply):
     """The options that have no default."""
 
     better: Literal["higher", "lower"] | None
-    bounds: tuple[Number, Number]
+    bounds: Annotated[list[Number], Len(2, 2)]
     """The least and the greatest value, or null for no bound."""
 
     undefined: str | None
@@ -50,7 +52,7 @@ def describe(entry: Entry) -> CatalogueEntry:
         options=_inlined(schema["properties"], schema.get("$defs", {})),
         required=[name for name, default in entry.defaults.items() if default is REQUIRED],
         better=entry.better,
-        bounds=entry.bounds,
+        bounds=list(entry.bounds),
         undefined=entry.undefined,
     )
 

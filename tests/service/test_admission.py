@@ -21,6 +21,7 @@ from tests.service.harness import (
         (3000, "seconds=0.001", "MainThread"),
         (3000, "seconds=0.001&times=10", "quick"),
         (3000, "seconds=0.1&times=10", "heavy"),
+        (3000, "bytes=200000", "MainThread"),
         (3000, "bytes=1000000", "quick"),
         (3000, "bytes=20000000", "heavy"),
         (200_000, "", "quick"),
@@ -50,6 +51,12 @@ def test_too_much_work_is_refused_by_name(tight):
 def test_data_that_the_memory_cannot_hold_is_refused(tight):
     problem = assert_problem(tight.client.post(f"/v1/puppet?bytes={512 * MEBIBYTE}"), 413, "memory_limit")
     assert "an unpacked body" in problem["detail"]
+
+
+def test_briefly_written_values_count_at_their_size_in_memory(tight):
+    labels = "[" + "0,1," * 2_000_000 + "0]"
+    reply = tight.client.post("/v1/metrics/accuracy", content=f'{{"y_true": {labels}, "y_pred": {labels}}}')
+    assert "8,000,002 values" in assert_problem(reply, 413, "memory_limit")["detail"]
 
 
 def test_a_full_queue_refuses_heavy_requests_and_holds_up_no_others(tight, gate):

@@ -46,6 +46,13 @@ def test_requests_rows_and_refusals_are_counted_under_bounded_labels(tight):
     assert not any(word in tight.client.get("/metrics").text for word in ("invented", "PURGE"))
 
 
+def test_a_scoring_route_is_counted_by_its_pattern_and_logged_by_its_entry(tight):
+    before = sample(tight, "rows_total", route="/v1/metrics/{name}")
+    reply = tight.client.post("/v1/metrics/accuracy", json={"y_true": [0, 1, 1], "y_pred": [0, 1, 0]})
+    assert logged(tight, reply)["path"] == "/v1/metrics/accuracy"
+    assert sample(tight, "rows_total", route="/v1/metrics/{name}") == before + 3
+
+
 def test_counts_cover_every_worker_and_outlive_one(serve):
     server = serve("--workers", "2", compute_slots=1)
     wait_until(lambda: sample(server, "pool_capacity", pool="heavy_slots") == 2)

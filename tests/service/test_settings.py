@@ -4,7 +4,6 @@ import pytest
 
 from app import cli
 from app.settings import load_settings
-from tests.service import manual
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +42,3 @@ def test_a_data_root_without_keys_never_listens_beyond_loopback(tmp_path, monkey
     os.environ["SCORELINE_DATA_ROOT"] = str(tmp_path)
     with pytest.raises(SystemExit, match="SCORELINE_API_KEYS"):
         cli.serve(host, 8000)
-
-
-def test_the_manual_is_not_stale():
-    assert manual.PAGE.read_text() == manual.current_page(), "run python -m tests.service.manual"

@@ -36,6 +36,9 @@ INLINE = Demand(64 << 10, 0.003)
 
 QUICK = Demand(4 * MEBIBYTE, 0.5)
 
+GROWTH = 8
+"""How far a job's data may outgrow its place before the job is moved, which means decoding it again."""
+
 
 @dataclass(frozen=True)
 class Lane:

@@ -29,5 +29,12 @@ def layers(settings: Settings, log: Log) -> list[Middleware]:
         stack.append(Middleware(Keys, settings))
     if settings.is_loopback_only:
         stack.append(Middleware(LoopbackOnly, settings))
-    # Higher levels take several times as long over digits and save little more.
-    return [*stack, Middleware(GZipMiddleware, minimum_size=8 << 10, compresslevel=1, thread_minimum_size=32 << 10)]
+    compression = Middleware(
+        GZipMiddleware,
+        minimum_size=8 << 10,
+        thread_minimum_size=32 << 10,
+        # Higher levels take several times as long over digits and save little more.
+        compresslevel=1,
+        exclude_content_types=("text/event-stream", "image/png"),
+    )
+    return [*stack, compression]

@@ -5,8 +5,11 @@ import re
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from http import HTTPMethod
 
+from fastapi import FastAPI
+from fastapi.routing import iter_route_contexts
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.routes.guards import monitoring
@@ -50,7 +53,7 @@ class Observer:
         finally:
             seconds = time.perf_counter() - start
             method = scope["method"] if scope["method"] in METHODS else "other"
-            route = getattr(scope.get("route"), "path", "other")
+            route = getattr(scope.get("route"), "path", None) or _plain_route(scope["app"], scope.get("endpoint"))
             monitoring.count(method, route, status, seconds, scope.get("rows"), scope.get("problem"))
             if self.logs_requests or "failure" in scope:
                 entry = {
@@ -65,6 +68,13 @@ class Observer:
                     "bytes_out": sent,
                 }
                 self.log.write(entry | {key: scope[key] for key in ("rows", "problem", "failure") if scope.get(key)})
+
+
+@cache
+def _plain_route(app: FastAPI, endpoint: object) -> str:
+    """FastAPI names the matched route in the scope only when it is one of its own kind."""
+    paths = (route.path for route in iter_route_contexts(app.routes) if endpoint and route.endpoint is endpoint)
+    return next(paths, None) or "other"
 
 
 def _request_id(scope: Scope) -> bytes:

@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from app.core import work
 from app.core.errors import Invalid, Refusal, Unavailable
-from app.routes.guards.capacity import INLINE, Capacity, Demand
+from app.routes.guards.capacity import GROWTH, INLINE, Capacity, Demand
 from app.routes.guards.pools import Claim
 from app.routes.problems import Abandoned, ProblemResponse, problem_from
 
@@ -60,7 +60,7 @@ class Run(ABC):
         self.capacity.check_size(size, what)
         if size > self.demand.size:
             self.demand = Demand(size, self.demand.seconds)
-            if size > self.most.size:
+            if size > GROWTH * self.most.size:
                 raise Outgrown
 
     @abstractmethod
@@ -95,7 +95,8 @@ class SlotRun(Run):
         super().reserve(size, what)
         if self.demand.memory > self.memory.size:
             # With some room to spare, so that a growing total comes here only a few times.
-            self.demand = Demand(min(math.ceil(1.25 * self.demand.size), self.most.size), self.demand.seconds)
+            size = min(math.ceil(1.25 * size), self.capacity.heavy.most.size)
+            self.demand = Demand(size, self.demand.seconds)
             # Waiting for memory while holding some could deadlock, so a job that finds none gives its own back.
             if not asyncio.run_coroutine_threadsafe(self._claim_more(), self.loop).result():
                 raise Outgrown

@@ -1,6 +1,8 @@
-"""The tables of docs/operations.md, from their declarations. `python -m tests.service.manual` rewrites them."""
+"""The tables of docs/operations.md, from their declarations."""
 
 import re
+from collections.abc import Iterator
+from pathlib import Path
 
 from prometheus_client.metrics import MetricWrapperBase
 from pydantic import ByteSize
@@ -8,27 +10,26 @@ from pydantic import ByteSize
 from app.core import limits
 from app.routes.guards import monitoring
 from app.settings import PREFIX, Settings
-from tests.servers import ROOT
 
-PAGE = ROOT / "docs" / "operations.md"
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "operations.md"
 
 
-def settings():
+def settings() -> Iterator[tuple[str, ...]]:
     yield "Variable", "Default", "Meaning"
     for name, field in Settings.model_fields.items():
         default = field.default.human_readable() if isinstance(field.default, ByteSize) else field.default
         shown = "unset" if default in (None, ()) else f"`{str(default).replace('.0M', 'M').replace('True', 'true')}`"
-        yield f"`{PREFIX}{name.upper()}`", shown, field.description
+        yield f"`{PREFIX}{name.upper()}`", shown, field.description or ""
 
 
-def fixed_limits():
+def fixed_limits() -> Iterator[tuple[str, ...]]:
     yield "At most", "Way out"
     for limit in vars(limits).values():
         if isinstance(limit, limits.Limit):
             yield f"{limit.most:,} {limit.what}", limit.way_out
 
 
-def series():
+def series() -> Iterator[tuple[str, ...]]:
     yield "Series", "Labels", "Meaning"
     for metric in vars(monitoring).values():
         if isinstance(metric, MetricWrapperBase):
@@ -37,13 +38,9 @@ def series():
             yield f"`{name}`", ", ".join(metric._labelnames), family.documentation
 
 
-def current_page():
-    def table(match):
+def current_page() -> str:
+    def table(match: re.Match[str]) -> str:
         header, *rows = {"settings": settings, "limits": fixed_limits, "series": series}[match[2]]()
         return match[1] + "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
-    return re.sub(r"(<!-- generated: (\w+) -->\n).*?(?=<!-- end -->)", table, PAGE.read_text(), flags=re.DOTALL)
-
-
-if __name__ == "__main__":
-    PAGE.write_text(current_page())
+    return re.sub(r"(<!-- generated: (\w+) -->\n).*?(?=<!-- end -->)", table, PAGE.read_text(encoding="utf-8"), flags=re.DOTALL)
