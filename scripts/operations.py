@@ -43,4 +43,6 @@ def current_page() -> str:
         header, *rows = {"settings": settings, "limits": fixed_limits, "series": series}[match[2]]()
         return match[1] + "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
-    return re.sub(r"(<!-- generated: (\w+) -->\n).*?(?=<!-- end -->)", table, PAGE.read_text(encoding="utf-8"), flags=re.DOTALL)
+    return re.sub(
+        r"(<!-- generated: (\w+) -->\n).*?(?=<!-- end -->)", table, PAGE.read_text(encoding="utf-8"), flags=re.DOTALL
+    )
