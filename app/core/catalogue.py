@@ -1,7 +1,7 @@
 """Every task and entry, and the names that they answer to."""
 
 from app.core.errors import Unknown, quote, suggest
-from app.core.metrics import classification
+from app.core.metrics import classification, clustering
 from app.core.metrics.calls import Call, Names
 from app.core.metrics.declaration import Task
 
@@ -9,6 +9,7 @@ TASKS = {
     task.name: task
     for task in (
         classification.TASK,
+        clustering.TASK,
     )
 }  # fmt: skip
 ENTRIES = [entry for task in TASKS.values() for entry in task.entries]

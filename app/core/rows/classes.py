@@ -165,7 +165,7 @@ def _single_label(inputs: Inputs, seen: list[Label], scores: Column | None) -> d
         detail = f"y_score has {scores.values.shape[1]} columns but {source} {len(listed)} classes."
         raise Invalid("labels_mismatch", f"{detail} Send labels: one class for each column, in order.", "y_score")
 
-    warnings = list(_case_warnings(known))
+    warnings = list(case_warnings(known))
     if flat_scores and len(known) > 2 and pos_label is not None:
         message = f"y_score is flat and there are {len(known)} classes: {quote(pos_label)} is scored against the rest."
         warnings.append(Notice("one_vs_rest", message))
@@ -230,7 +230,7 @@ def _order_of_scores(
     return labels
 
 
-def _case_warnings(known: Sequence[Label | None]) -> Iterator[Notice]:
+def case_warnings(known: Sequence[Label | None]) -> Iterator[Notice]:
     spellings = defaultdict(list)
     for label in known:
         if isinstance(label, str):
