@@ -13,7 +13,7 @@ from app.core.columns import Column, Role
 from app.core.errors import Invalid, Unreadable, quote
 from app.formats.assembly import float_column, in_rows, marked, text_column
 
-LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
+LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 TEXTS = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 
 

@@ -14,7 +14,7 @@ from app.core.errors import Invalid, Unreadable
 from app.core.limits import TABLE_COLUMNS
 from app.formats.assembly import float_column
 from app.formats.cells import Cells, notation_of, read_cells
-from app.formats.grid import HEAD_ROWS, NUMBER, filled_width, find_header
+from app.formats.grid import HEAD_ROWS, NUMBER, filled_width, find_header, refuse_totals
 from app.formats.json_values import Bytes
 from app.formats.notation import Notation, stated_notation
 from app.formats.tables import Pick, Reading, fold
@@ -25,6 +25,8 @@ WORTH_PYARROW = 1 << 16
 SAMPLE_ROWS = 200
 NAMED_ROWS = 12
 LONGEST_LINE = 1 << 24
+HEAD = 1 << 20
+TAIL = 1 << 14
 END = "\0"
 """No text holds this. Put on a line after the last, it shows whether a quote was left open."""
 
@@ -37,9 +39,7 @@ class Delimited:
         self._stated = stated_notation(reading.options.pop("decimal", None))
         if not self._data or self._data.isspace():
             raise Invalid("empty", "The file is empty. Send a header and at least one row.")
-        if b"\n" not in self._data and b"\r" not in self._data:
-            detail = "The file is a single line, so it has no rows. With curl, use --data-binary: -d strips line ends."
-            raise Invalid("no_line_ends", detail)
+        _check_line_ends(self._data)
         try:
             self._separator, position = self._find_layout(reading.wanted)
             reader = self._reader(self._separator)
@@ -57,10 +57,13 @@ class Delimited:
         self._physical_width = len(sample[0]) if sample else 0
 
     def read(self, picks: Sequence[Pick]) -> list[Column]:
-        if len(self._data) >= WORTH_PYARROW and picks and (columns := self._read_regular(picks)) is not None:
-            return columns
-        cells = self._cells(picks, None)
-        return read_cells(cells, self._notation(cells))
+        columns = self._read_regular(picks) if picks and len(self._data) >= WORTH_PYARROW else None
+        if columns is None:
+            cells = self._cells(picks, None)
+            columns = read_cells(cells, self._notation(cells))
+        last_line = self._data[-TAIL:].rstrip(b" \r\n" + self._separator.encode()).splitlines()[-1:]
+        refuse_totals(b"".join(last_line).decode(errors="ignore").replace('"', "").split(self._separator), columns)
+        return columns
 
     def _reader(self, separator: str, skipped_lines: int = 0) -> Any:
         lines = chain(islice(self._lines(), skipped_lines, None), [END])
@@ -71,13 +74,14 @@ class Delimited:
 
     def _find_layout(self, wanted: frozenset[str] | None) -> tuple[str, int]:
         """The separator and the header's position."""
-        head = "".join(islice(self._lines(), HEAD_ROWS))
-        candidates = [separator for separator in SEPARATORS if separator == "\t" or separator in head]
+        head = self._data[:HEAD]
+        candidates = [separator for separator in SEPARATORS if separator == "\t" or separator.encode() in head]
         for separator in candidates:
             if wanted and len(wanted.intersection(map(fold, next(self._reader(separator))))) > 1:
                 return separator, 0
+        count = min(HEAD_ROWS, len(head.splitlines()) + 1)
         headers = {
-            separator: find_header([row for row in islice(self._reader(separator), HEAD_ROWS) if row != [END]], wanted)
+            separator: find_header([row for row in islice(self._reader(separator), count) if row != [END]], wanted)
             for separator in candidates
         }
         # Titles and names hold spaces, so only the names asked for can show that spaces separate the columns.
@@ -128,6 +132,7 @@ class Delimited:
                     filled = filled_width(row)
                     # In a table of one column, pandas writes a missing value as a pair of quotes.
                     if not filled and not (width == 1 and row == [""]):
+                        work.checkpoint()
                         continue
                     if len(row) < width or filled > width:
                         raise self._ragged(self._header_lines + reader.line_num, max(filled, len(row)), index)
@@ -173,6 +178,13 @@ class Delimited:
         cells = [(pick, texts[place]) for pick, place in zip(picks, places, strict=True) if pick.role != Role.NUMBERS]
         typed = iter(read_cells(cells, notation if numbers else self._notation(cells)))
         return [columns[place] if place in numbers else next(typed) for place in places]
+
+
+def _check_line_ends(data: bytes) -> None:
+    for start in range(0, max(len(data) - LONGEST_LINE, 1), LONGEST_LINE):
+        if all(data.find(end, start, start + LONGEST_LINE) < 0 for end in (b"\n", b"\r")):
+            detail = "The file has no line ends, so it has no rows. With curl, use --data-binary: -d strips line ends."
+            raise Invalid("no_line_ends", detail)
 
 
 def _open_quote(line: int) -> Unreadable:

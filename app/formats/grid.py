@@ -1,14 +1,19 @@
-"""Finding the header among the first rows of a CSV file or a sheet, below any title."""
+"""What surrounds the data in a CSV file or a sheet: a title and a header above it, and totals below."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from app.core.columns import Column
+from app.core.errors import Invalid, quote
 from app.formats.tables import fold
 
 HEAD_ROWS = 60
 NUMBER = re.compile(r"\s*[+-]?[0-9.,]++([eE][+-]?[0-9]+)?\s*")
+TOTAL = re.compile(r"\s*((grand )?totals?|sum|average|mean)\s*:?\s*", re.IGNORECASE)
 
 
 class Header(NamedTuple):
@@ -17,6 +22,8 @@ class Header(NamedTuple):
     matches: int
     """How many of the wanted names it holds."""
     has_columns: bool
+    is_regular: bool
+    """Whether the rows below it are all of one length."""
     height: int
     """Minus its position among the rows."""
     width: int
@@ -31,7 +38,7 @@ def find_header(rows: Sequence[Sequence[str]], wanted: frozenset[str] | None) ->
     widths = [filled_width(row) for row in rows]
     if wanted:
         named = [
-            Header(len(wanted.intersection(map(fold, row))), width > 1, -position, width)
+            Header(len(wanted.intersection(map(fold, row))), width > 1, True, -position, width)
             for position, (row, width) in enumerate(zip(rows, widths, strict=True))
         ]
         if named and max(named).matches:
@@ -41,7 +48,20 @@ def find_header(rows: Sequence[Sequence[str]], wanted: frozenset[str] | None) ->
     if first and all(NUMBER.fullmatch(cell) for cell in rows[first][1:usual]) and widths[first - 1] == usual - 1 > 0:
         first -= 1  # R leaves its row names without a heading.
     width = widths[first] if widths else 0
-    return Header(0, width > 1, -first, width)
+    lengths = {len(row) for row in rows[first + 1 :] if filled_width(row)}
+    return Header(0, width > 1, len(lengths) == 1 and min(lengths) >= width, -first, width)
+
+
+def refuse_totals(last_row: Sequence[str], columns: Sequence[Column]) -> None:
+    """A last row that is called a total, and is one, would be scored as the largest row of all."""
+    for word in filter(TOTAL.fullmatch, last_row):
+        for column in columns:
+            values = column.values if column.missing is None else column.values[~column.missing]
+            if column.texts is None and len(values) > 2 and values[-1] and np.isfinite(values).all():
+                total = values[:-1].sum(dtype=np.float64)
+                if np.isclose(float(values[-1]), [total, total / (len(values) - 1)], rtol=1e-3, atol=0).any():
+                    detail = f"The last row, {quote(word)}, sums up the rows above it. Remove it."
+                    raise Invalid("totals_row", detail, None, len(column) - 1)
 
 
 def filled_width(row: Sequence[str]) -> int:

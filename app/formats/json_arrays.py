@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from app.core.columns import Column, Role
 from app.formats.assembly import EXACT_FLOATS, in_rows, marked
-from app.formats.json_body import Miscut, Span, first_byte, items_of, skip_space
+from app.formats.json_body import Miscut, Span, items_of, skip_space
 from app.formats.json_values import BLOCK, count_byte
 from app.formats.lists import from_list, from_parts
 
@@ -39,7 +39,7 @@ def from_span(span: Span, role: Role, field: str) -> Column:
 
 
 def _parts(span: Span, role: Role, field: str) -> Iterator[Column]:
-    is_text = first_byte(span.body, span.start + 1) == b'"'
+    is_text = span.holds_text
     for piece in span.pieces(TEXTS_PIECE if is_text else NUMBERS_PIECE):
         piece = piece.strip(WHITE_SPACE)
         column = _digits(piece) or _booleans(piece) or _boolean_rows(piece)

@@ -45,6 +45,10 @@ class Span:
     stop: int
     path: tuple[str | int, ...] = ()
 
+    @property
+    def holds_text(self) -> bool:
+        return first_byte(self.body, self.start + 1) == b'"'
+
     def pieces(self, size: int) -> Iterator[bytes]:
         """Runs of items, cut at what seem to be the commas between them. If every run parses, they were."""
         view, start, stop = memoryview(self.body), self.start + 1, self.stop - 1
@@ -57,6 +61,12 @@ class Span:
 
     def chunks(self) -> Iterator[list[Any]]:
         return map(items_of, self.pieces(CHUNK))
+
+    def items(self) -> Any:
+        try:
+            return items_of(bytes(self.body[self.start + 1 : self.stop - 1]))
+        except Miscut:
+            return self.whole()
 
     def whole(self) -> Any:
         """The last resort after a `Miscut`. A syntax error is then reported at its place in the body."""

@@ -19,7 +19,7 @@ _decoder = msgspec.json.Decoder()
 
 
 def loads(data: Bytes, what: str = "The body") -> Any:
-    if len(data) > JSON_CONTAINERS.most:
+    if len(data) > JSON_CONTAINERS.most * len("[],"):
         _check_size(data, what)
     try:
         with suppress(msgspec.DecodeError, UnicodeDecodeError):
@@ -78,7 +78,8 @@ def _loads_slowly(data: Bytes, what: str) -> Any:
         if "\\ud" in text or "\\uD" in text:
             msgspec.json.encode(value)
     except json.JSONDecodeError as error:
-        detail = f"{what} is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}."
+        line = f"line {error.lineno}, " if error.lineno > 1 else ""
+        detail = f"{what} is not valid JSON: {error.msg.removesuffix(' at')} at {line}column {error.colno}."
         if error.msg == "Extra data":
             detail += " If it is JSON Lines, send it as application/x-ndjson."
         elif not error.doc[error.pos : error.pos + 100].strip() or error.msg.startswith("Unterminated"):
@@ -95,7 +96,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     value = dict(pairs)
     if len(value) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0].encode(errors="replace").decode()
-        raise Invalid("duplicate_key", f"The key {quote(key)} occurs twice in one object. Send it once.", key[:100])
+        raise Invalid("duplicate_key", f"The key {quote(key)} occurs twice in one object. Send it once.", key)
     return value
 
 

@@ -70,7 +70,8 @@ def _add_part(payload: Payload, part: Part, data: Bytes, columns: Container[str]
 
 
 def _add_data(payload: Payload, found: Format, data: Bytes, charset: str, columns: Container[str]) -> None:
-    if found is not Format.JSON:
+    is_array = found is Format.JSON_LINES and json_body.first_byte(data) == b"["
+    if found is not Format.JSON and not is_array:
         _add_table(payload, partial(_open_file, found, data, charset))
         return
     if not data:

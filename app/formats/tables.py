@@ -66,18 +66,15 @@ class Headers:
         alike = self._alike.get(fold(name), [])
         found = [other for other in alike if other == name] or alike
         if not found:
-            raise self.absent(name, field)
+            nearest = suggest(name, [other for other in self.names[:1000] if len(other) <= 60])
+            detail = f"There is no column {quote(name)} for {field}.{nearest} {self.listing(field)}"
+            raise Invalid("unknown_column", detail, field)
         if len(found) > 1:
             detail = (
                 f"The table has {len(found)} columns called {quote(name)} ({quote_some(found)}). Rename all but one."
             )
             raise Invalid("ambiguous_column", detail, field)
         return found[0]
-
-    def absent(self, name: str, field: str) -> Invalid:
-        nearest = suggest(name, [other for other in self.names[:1000] if len(other) <= 60])
-        detail = f"There is no column {quote(name)} for {field}.{nearest} {self.listing(field)}"
-        return Invalid("unknown_column", detail, field)
 
     def listing(self, field: str) -> str:
         listed = quote_some(self.names, LISTED_NAMES).encode()[:1200].decode(errors="ignore") or "none"

@@ -18,7 +18,7 @@ def decode_text(data: Bytes, charset: str = "") -> str:
     declared = [charset] if CHARACTER_SET.fullmatch(charset) else []
     decoded = UnicodeDammit(bytes(data), user_encodings=["utf-8", *declared, "windows-1252"])
     text = decoded.unicode_markup or ""
-    if decoded.contains_replacement_characters or "\0" in text:
-        detail = "The file is not text in UTF-8, Windows-1252, or UTF-16 with a byte order mark. Save it as UTF-8."
+    if (text and decoded.contains_replacement_characters) or "\0" in text:
+        detail = "The file holds NUL or other bytes that are not text in UTF-8 or Windows-1252. Save it as UTF-8."
         raise Unreadable("invalid_text", detail)
     return text

@@ -15,7 +15,7 @@ from app.core import work
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, Unreadable, quote, quote_some
 from app.formats.cells import Cells, notation_of, read_cells
-from app.formats.grid import HEAD_ROWS, filled_width, find_header
+from app.formats.grid import HEAD_ROWS, filled_width, find_header, refuse_totals
 from app.formats.json_values import Bytes
 from app.formats.notation import stated_notation
 from app.formats.tables import Pick, Reading, check_size, fold
@@ -34,26 +34,38 @@ class Sheet:
         self._stated = stated_notation(reading.options.pop("decimal", None))
         try:
             workbook = CalamineWorkbook.from_filelike(_checked(data, reading.limit))
-            sheet = workbook.get_sheet_by_name(_sheet_name(workbook, reading.options.pop("sheet", None)))
+            name = _sheet_name(workbook, reading.options.pop("sheet", None))
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
         except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError) as error:
             detail = f"The file is not an xlsx workbook, or is damaged or cut short ({str(error)[:100]})."
             raise Unreadable("invalid_file", detail) from None
         head = [list(map(_text, row)) for row in islice(rows, HEAD_ROWS)]
-        position = find_header(head, reading.wanted).position
+        header = find_header(head, reading.wanted)
+        position = header.position
         self._rows = [row for row in rows[position + 1 :] if any(type(cell) is not str or cell.strip() for cell in row)]
+        has_others = len(workbook.sheet_names) > 1
+        others = f" Choose another with sheet=<name>: there are {quote_some(workbook.sheet_names)}." * has_others
         if not self._rows:
-            others = f"Choose another with sheet=<name>: the workbook has {quote_some(workbook.sheet_names)}."
-            raise Invalid("empty", f"The sheet {quote(sheet.name)} has no rows below a header. {others}")
+            raise Invalid("empty", f"The sheet {quote(sheet.name)} has no rows below a header.{others}")
+        if reading.wanted and has_others and not header.matches:
+            detail = (
+                f"The sheet {quote(sheet.name)} has none of the columns needed, only {quote_some(head[position], 20)}."
+            )
+            raise Invalid("unknown_column", detail + others, "sheet")
         self.names = [name.strip() for name in head[position][: filled_width(head[position])]]
 
     def read(self, picks: Sequence[Pick]) -> list[Column]:
         places = {name: place for place, name in enumerate(self.names)}
         typed = [(pick, [row[places[pick.name]] for row in self._rows]) for pick in picks]
-        cells = [(pick, Cells.of([_text(cell, pick.role is Role.NUMBERS) for cell in column])) for pick, column in typed]
+        cells = [
+            (pick, Cells.of([_text(cell, pick.role is Role.NUMBERS) for cell in column])) for pick, column in typed
+        ]
         # Only what was typed as text says anything about the notation of such text.
         texts = [(pick, Cells.of([cell for cell in column if type(cell) is str])) for pick, column in typed]
-        return read_cells(cells, self._stated or notation_of(texts, "."))
+        columns = read_cells(cells, self._stated or notation_of(texts, "."))
+        refuse_totals(list(map(_text, self._rows[-1])), columns)
+        return columns
 
 
 def _text(cell: object, in_numbers: bool = False) -> str:

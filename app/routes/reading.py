@@ -20,6 +20,7 @@ from app.routes.parameters import TABLE_OPTIONS, Names, add_parameters, type_lab
 
 M = TypeVar("M", bound=BaseModel)
 R = TypeVar("R")
+LONGEST_NAMES = 1 << 22
 
 
 class Slot(NamedTuple):
@@ -45,6 +46,8 @@ def read(upload: Upload, model: type[M]) -> M:
     document = payload.fields
     if payload.parameters:
         add_parameters(document, payload.parameters, layout)
+    if payload.table is not None or document.get("source") is not None:
+        _decode_long_lists_of_names(document, layout)
     if payload.table is not None:
         _fill_from_table(document, layout, payload.table, upload)
     cells = 0
@@ -119,7 +122,9 @@ def references(document: dict[str, Any], layout: Layout, columns: Sequence[str])
         if slot.key in headers:
             found.append(Reference(slot, [headers.find(slot.key, slot.field)]))
     if not found:
-        raise headers.absent(*[next(iter(layout.implied or layout.roles), "y_true")] * 2)
+        needed = [name for name in layout.implied if name != "sample_weight"] or ["y_true"]
+        detail = f"No column is called {' or '.join(needed)}. {headers.listing(needed[0])}"
+        raise Invalid("unknown_column", detail, needed[0])
     return found
 
 
@@ -132,6 +137,12 @@ def open_table(opener: Opener, options: dict[str, Any], wanted: frozenset[str] |
         formats = "xlsx" if name == "sheet" else "CSV and xlsx"
         raise Invalid("invalid_option", f"{name} applies only to {formats} files. Leave it out.", name)
     return table
+
+
+def _decode_long_lists_of_names(document: dict[str, Any], layout: Layout) -> None:
+    for holder, key, _, _ in slots(document, layout):
+        if type(span := holder[key]) is Span and span.holds_text and span.stop - span.start <= LONGEST_NAMES:
+            holder[key] = span.items()
 
 
 def _fill_from_table(document: dict[str, Any], layout: Layout, opener: Opener, upload: Upload) -> None:

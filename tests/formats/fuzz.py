@@ -73,7 +73,9 @@ def clean_file(content_type):
         return WRITERS[content_type](columns), content_type
     files = {"data": ("a.csv", WRITERS[CSV](columns)), "request": (None, '{"threshold": 1}')}
     content_type = "multipart/form-data; boundary=cut"
-    return httpx.Request("POST", "http://a.test", files=files, headers={"content-type": content_type}).read(), content_type
+    return httpx.Request(
+        "POST", "http://a.test", files=files, headers={"content-type": content_type}
+    ).read(), content_type
 
 
 def file(rng):

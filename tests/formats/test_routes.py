@@ -1,0 +1,101 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from tests.formats.support import CSV, WRITERS
+from tests.servers import ROOT
+
+EXAMPLE = ROOT / "app" / "web" / "example.csv"
+CALLS = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / "clients.md").read_text(), re.DOTALL | re.MULTILINE)
+RUNNERS = {
+    "sh": ["sh", "call.sh"],
+    "python": [sys.executable, "call.py"],
+    "js": ["node", "call.mjs"],
+    "go": ["go", "run", "call.go"],
+    "r": ["Rscript", "call.R"],
+}
+
+
+@pytest.fixture(scope="module")
+def example():
+    return pd.read_csv(EXAMPLE)
+
+
+@pytest.mark.parametrize("content_type", WRITERS)
+def test_every_format_gets_the_reply_that_json_arrays_get(client, example, content_type):
+    table = example.head(200).to_dict("list")
+    arrays = {"y_true": table["y_true"], "y_score": table["y_score"], "group_by": {"region": table["region"]}}
+    expected = client.post("/v1/evaluate/classification", json=arrays).raise_for_status()
+    headers = {"content-type": content_type}
+    reply = client.post(
+        "/v1/evaluate/classification?group_by=region", content=WRITERS[content_type](table), headers=headers
+    )
+    assert reply.json() == expected.json()
+
+
+def test_a_missing_column_lists_those_that_exist(client):
+    reply = client.post(
+        "/v1/metrics/roc_auc", content="y_true,probability\n0,0.1\n1,0.8\n", headers={"content-type": CSV}
+    )
+    assert reply.status_code == 422
+    assert "'y_true', 'probability'" in reply.json()["detail"]
+
+
+@pytest.mark.parametrize("content_type", WRITERS)
+def test_listing_columns(client, content_type):
+    table = {"id": [3, 1, 3], "p": [0.5, None, -1.5], "ok": [True, False, True], "site": ["b", "a", None]}
+    table["day"] = ["2026-03-02", "2026-03-01", "2026-03-02"]
+    reply = client.post("/v1/columns", content=WRITERS[content_type](table), headers={"content-type": content_type})
+    assert reply.json()["n"] == 3
+    assert [list(column.values()) for column in reply.json()["columns"]] == [
+        ["id", "integer", 2, 0, 1, 3, [1, 3]],
+        ["p", "number", 2, 1, -1.5, 0.5, [-1.5, 0.5]],
+        ["ok", "boolean", 2, 0, None, None, [False, True]],
+        ["site", "text", 2, 1, None, None, ["a", "b"]],
+        ["day", "time", 2, 0, "2026-03-01", "2026-03-02", ["2026-03-01", "2026-03-02"]],
+    ]
+
+
+def test_listing_columns_that_no_field_takes(client):
+    rows = [{"a": {"b": 1}, "p": [0.1, 0.9], "mixed": 1, "n": 1}, {"a": None, "p": [0.5, 0.5], "mixed": "x", "n": 2}]
+    columns = client.post("/v1/columns", json=rows).json()["columns"]
+    assert [column["kind"] for column in columns] == ["other", "list", "other", "integer"]
+
+
+def test_listing_columns_below_a_title(client):
+    body = "Export, March\n\nname;score\na;0,5\nb;1,25\n"
+    columns = client.post("/v1/columns", files={"data": ("a.csv", body)}).json()["columns"]
+    assert [(column["name"], column["max"]) for column in columns] == [("name", None), ("score", 1.25)]
+
+
+def test_a_small_request_loads_no_table_library():
+    script = """
+import sys
+from app.core.catalogue import find_task
+from app.formats.upload import Upload
+from app.routes.reading import read
+from app.schemas.requests import evaluate_request
+
+for body, content_type in (b'{"y_true": [1]}', ""), (b"y_true\\n1", "text/csv"):
+    read(Upload(body, content_type, "", (), 99), evaluate_request(find_task("classification")))
+print({"polars", "pyarrow"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(("language", "code"), CALLS, ids=[language for language, _ in CALLS])
+def test_the_calls_in_the_docs(server, example, tmp_path, language, code):
+    command = RUNNERS[language]
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not installed")
+    (tmp_path / command[-1]).write_text(code.replace("http://127.0.0.1:8000", server.url))
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    printed = subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"no_proxy": "127.0.0.1"}, text=True)
+    expected = roc_auc_score(example.y_true, example.y_score) if "predictions.csv" in code else 0.75
+    assert float(re.search(r"\d\.\d+", printed)[0]) == pytest.approx(expected, abs=1e-6)
