@@ -11,7 +11,7 @@ from app.core.arrays import Floats, Index, Ints, Weights
 from app.core.columns import Column
 from app.core.errors import Invalid
 from app.core.rows.alignment import check_length, refuse_missing, rows_to_keep
-from app.core.rows.base import Inputs, Rows
+from app.core.rows.base import KEPT, Inputs, Rows
 from app.core.summaries.base import RowSample
 
 SIDE_COLUMNS = ("sample_weight", "count", "unit")
@@ -92,4 +92,4 @@ def align(inputs: Inputs, unaligned: frozenset[str]) -> Aligned:
     dropped = len(next(iter(columns.values()))) - len(kept)
     if "count" in columns:
         dropped = int(np.nan_to_num(np.delete(columns["count"].values, kept), nan=1).sum())
-    return Aligned({**inputs, **left}, kept, dropped if drop else None)
+    return Aligned({**inputs, **left, KEPT: kept}, kept, dropped if drop else None)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, TypeVar, cast
 
 from pydantic import Field, create_model
 
-from app.core.catalogue import find_call
+from app.core.catalogue import TASKS, find_call
 from app.core.columns import Role
 from app.core.errors import Invalid, quote
 from app.core.limits import ENTRIES
@@ -82,8 +82,16 @@ def _call(item: Any, task: Task) -> Call:
     return call.given(options_model(call.entry).model_validate(options).sent() if options else {}, key)
 
 
+def _shared_option_fields(task: str) -> dict[str, Any]:
+    shared = FIELDS[task].shared_options
+    owners = (entry for entry in TASKS[task].entries if entry.options.keys() & shared)
+    return {name: field for entry in owners for name, field in option_fields(entry).items() if name in shared}
+
+
 def compose(name: str, task: str, base: type[Request], fields: dict[str, Any] | None = None) -> type[Request]:
     """A request model with the task's fields first, then `fields`, then those of `base`."""
+    if issubclass(base, Selection):
+        fields = {**_shared_option_fields(task), **(fields or {})}
     model = cast(type[Request], create_model(name, __base__=(base, FIELDS[task]), **(fields or {})))
     columns = {
         name for name, field in model.model_fields.items() if any(isinstance(note, Role) for note in field.metadata)

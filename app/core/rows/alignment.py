@@ -26,7 +26,9 @@ def rows_to_keep(columns: Mapping[str, Column], *, drop: bool, may_miss: Collect
     """The rows that count, or None for all: those with no missing value and no `count` of 0."""
     if not columns:
         return None
-    reference = next((name for name in ("y_true", "x", "y_pred", "y_score") if name in columns), next(iter(columns)))
+    reference = next(
+        (name for name in ("y_true", "qrels", "x", "y_pred", "y_score") if name in columns), next(iter(columns))
+    )
     size = len(columns[reference])
     unwanted = np.zeros(size, np.bool_)
     for name, column in columns.items():

@@ -13,6 +13,9 @@ from app.core.errors import Invalid, Notice
 Inputs: TypeAlias = Mapping[str, Any]
 """The columns and top-level options of a request, by field name. A field that was not sent is absent."""
 
+KEPT = "kept_rows"
+"""The input that is added when rows are dropped: the place that each row left had in the request."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Frame:

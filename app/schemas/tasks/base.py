@@ -15,6 +15,9 @@ class TaskFields(Strict):
     predictions: ClassVar[tuple[str, ...]] = ()
     """The fields in which one model differs from another on the same rows."""
 
+    shared_options: ClassVar[tuple[str, ...]] = ()
+    """Options of entries that a request for many entries may also give once, at the top."""
+
     sample_weight: RowWeights = None
     """A weight for each row. A whole weight equals a repeated row, 0 a dropped one, and scale does not matter."""
 

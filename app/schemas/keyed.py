@@ -1,0 +1,111 @@
+"""The types of fields that are keyed by query: judgements, runs and exclusions."""
+
+import math
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import chain
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import PlainValidator, WithJsonSchema
+
+from app.core.errors import Invalid, quote
+from app.core.rows.ranking.keyed import Documents, Keyed, Qrels
+from app.schemas.columns import EXACT_INTEGERS
+
+NUMBERS = {int, float, bool}
+FromList: TypeAlias = Callable[[Iterable[str]], Documents]
+
+
+def _all_relevant(ids: Iterable[str]) -> Documents:
+    return dict.fromkeys(ids, 1)
+
+
+def _in_rank_order(ids: Iterable[str]) -> Documents:
+    distinct = dict.fromkeys(ids)
+    return dict(zip(distinct, range(len(distinct), 0, -1), strict=True))
+
+
+def _keyed(value: Any, field: str, number: str | None, from_list: FromList) -> Keyed:
+    """`number` names what an object gives for each document; without it, only lists are taken."""
+    shapes = f"{{document: {number}}} or a list of documents" if number else "a list of items"
+    if type(value) is not dict:
+        raise Invalid("invalid_type", f"{field} takes an object that gives, for each query, {shapes}.", field)
+    queries, repeating, objects = dict(value), [], []
+    for query, documents in value.items():
+        if type(documents) is list:
+            queries[query] = from_list(_ids(documents, field, query))
+            if len(queries[query]) < len(documents):
+                repeating.append(query)
+        elif type(documents) is dict and number:
+            objects.append(documents)
+        else:
+            raise Invalid("invalid_type", f"The query {quote(query)} of {field} must hold {shapes}.", field)
+    if not _seem_finite(objects):
+        _check_numbers(queries, field, number)
+    return Keyed(queries, repeating)
+
+
+def _ids(documents: list[Any], field: str, query: str) -> Iterable[str]:
+    types = set(map(type, documents))
+    if types <= {str}:
+        return documents
+    if types <= {str, int}:
+        return map(str, documents)
+    for index, item in enumerate(documents):
+        if type(item) not in (str, int) and not (
+            type(item) is float and item.is_integer() and abs(item) < EXACT_INTEGERS
+        ):
+            detail = f"The list for the query {quote(query)} of {field} holds {_shown(item)}."
+            raise Invalid("invalid_id", f"{detail} A document's id is text or an integer.", field, index)
+    return (item if type(item) is str else str(int(item)) for item in documents)
+
+
+def _seem_finite(objects: list[dict[str, Any]]) -> bool:
+    """One sum meets every value that is no finite number. It may also overflow, so a no needs a closer look."""
+    with suppress(TypeError, OverflowError):
+        return math.isfinite(sum(chain.from_iterable(map(dict.values, objects)), 0.0))
+    return False
+
+
+def _check_numbers(queries: dict[str, Any], field: str, number: str | None) -> None:
+    for query, documents in queries.items():
+        if _seem_finite([documents]):
+            continue
+        for document, value in documents.items():
+            if not _seem_finite([{document: value}]):
+                is_missing = value is None or value != value
+                code = "missing_value" if is_missing else "not_finite" if type(value) in NUMBERS else "not_a_number"
+                detail = (
+                    f"In {field}, the {number} of {quote(document)} for the query {quote(query)} is {_shown(value)}."
+                )
+                raise Invalid(code, f"{detail} Send a finite number, or leave the document out.", field)
+
+
+def _shown(value: Any) -> str:
+    names = {list: "a list", dict: "an object", type(None): "null", int: "too large"}
+    return names.get(type(value)) or quote(value)
+
+
+def _qrels(value: Any) -> Qrels:
+    keyed = _keyed(value, "qrels", "grade", _all_relevant)
+    if not keyed.queries:
+        raise Invalid("empty", "qrels is empty. Send at least one query.", "qrels")
+    return Qrels.of(keyed)
+
+
+def _by_query(*shapes: dict[str, Any]) -> WithJsonSchema:
+    return WithJsonSchema({"type": "object", "additionalProperties": {"anyOf": list(shapes)}})
+
+
+NUMBER_OF_EACH = {"type": "object", "additionalProperties": {"type": "number"}}
+ID_LIST = {"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "integer"}]}}
+
+Judgements: TypeAlias = Annotated[Qrels | None, PlainValidator(_qrels), _by_query(NUMBER_OF_EACH, ID_LIST)]
+Retrieved: TypeAlias = Annotated[
+    Keyed | None,
+    PlainValidator(lambda value: _keyed(value, "run", "score", _in_rank_order)),
+    _by_query(NUMBER_OF_EACH, ID_LIST),
+]
+Exclusions: TypeAlias = Annotated[
+    Keyed | None, PlainValidator(lambda value: _keyed(value, "exclude", None, _all_relevant)), _by_query(ID_LIST)
+]
