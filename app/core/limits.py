@@ -20,6 +20,7 @@ class Limit:
 CLASSES = Limit(1_000_000, "classes", "Check that the column holds classes and not row ids.")
 ENTRIES = Limit(200, "entries in one request", "Split the request.")
 GROUPS = Limit(20_000, "groups", "Group by fewer columns, or cut numbers and times with buckets.")
+RESAMPLES = Limit(100_000, "resamples", "A thousand are enough at the level 0.95.")
 REPLY_VALUES = Limit(5_000_000, "values in a reply", "Ask for fewer classes, groups, entries or points.")
 TABLE_COLUMNS = Limit(100_000, "columns in a table", "Check the file's line ends, or send a matrix as a list column.")
 PARTS = Limit(200, "parts in a multipart body", "Put the options in one JSON part called request.")

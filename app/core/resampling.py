@@ -14,7 +14,7 @@ from app.core.observations import Observations
 from app.core.rows.base import Rows
 from app.core.rows.classification import ClassRows, Target
 from app.core.summaries.base import RowSample
-from app.core.summaries.thresholds import ordered
+from app.core.summaries.thresholds import ThresholdCounts, ordered
 
 BLOCK_CELLS = 1 << 17
 """The weights in one block of replicates: few enough to stay in the processor's cache."""
@@ -65,26 +65,35 @@ class Units:
 
 def bootstrap_weights(observations: Observations, resamples: int, seed: int) -> Iterator[Floats]:
     """Blocks of replicates, each of which draws as many units as the sample has, with replacement."""
-    units, generator = Units.of(observations), np.random.default_rng(seed)
-    size, count = len(units.copies), units.count
-    # Drawing each unit by itself is several times faster than a multinomial, until rows stand for many repeats.
+    units = Units.of(observations)
+    return map(units.weights, redrawn(units.copies, resamples, seed, observations.rows.size))
+
+
+def redrawn(copies: Floats, resamples: int, seed: int, width: int) -> Iterator[Floats]:
+    """Blocks of multinomial draws: `copies` counts things of each kind, and as many are drawn with replacement."""
+    generator, size, count = np.random.default_rng(seed), len(copies), int(copies.sum())
+    # Drawing things one by one is several times faster than a multinomial, until each kind has many.
     one_by_one = count <= 4 * size
-    owners = (
-        np.repeat(np.arange(size), units.copies.astype(np.intp)) if one_by_one and (units.copies != 1).any() else None
-    )
-    for replicates in blocks(resamples, observations.rows.size):
+    kinds = np.repeat(np.arange(size), copies.astype(np.intp)) if one_by_one and (copies != 1).any() else None
+    for replicates in blocks(resamples, width):
         if one_by_one:
             picks = generator.integers(count, size=(replicates, count))
-            picks = picks if owners is None else owners[picks]
-            picks += size * np.arange(replicates)[:, None]
+            picks = picks if kinds is None else kinds.take(picks)
+            if replicates > 1:
+                picks += size * np.arange(replicates)[:, None]
             drawn = np.bincount(picks.ravel(), minlength=replicates * size).reshape(replicates, size)
         else:
-            drawn = generator.multinomial(count, units.copies / count, replicates)
-        yield units.weights(drawn.astype(np.float64))
+            drawn = generator.multinomial(count, copies / count, replicates)
+        yield drawn.astype(np.float64)
 
 
 def replicate_values(calls: Sequence[Call], rows: Rows[Any], weights: Floats) -> Floats:
     """The value of each call (first axis) under each row of `weights`; NaN where it is undefined."""
+    # Summaries may keep an array of the block's size for each class.
+    step = max(8 * BLOCK_CELLS // (rows.size * len(rows.frame.labels or [0])), 1)
+    if len(weights) > step:
+        parts = np.split(weights, range(step, len(weights), step))
+        return np.hstack([replicate_values(calls, rows, part) for part in parts])
     values = np.empty((len(calls), len(weights)))
     together = RowSample(rows, weights)
     looped = {place: call.bare() for place, call in enumerate(calls) if not call.batched}
@@ -113,18 +122,24 @@ def placements(rows: ClassRows, weights: Weights, target: Target) -> Floats:
     For a positive it is the share of negatives that it outscores, and for a negative the share of positives that
     outscore it, a tie counting half. Their mean over either class is the area under the ROC curve.
     """
-    ordering = ordered(rows, target)
-    order, is_positive = ordering.order, ordering.is_positive
-    assert order is not None
-    owners = order // rows.frame.listed if target == "pooled" else order
-    weight = np.ones(len(order)) if weights is None else weights[owners]
-    positive, negative = weight * is_positive, weight * ~is_positive
-    if ordering.starts is not None:
-        positive, negative = (np.add.reduceat(side, ordering.starts) for side in (positive, negative))
+    positive, negative = run_weights(rows, weights, target)
     above = (np.cumsum(positive) - positive / 2) / positive.sum()
     below = (np.cumsum(negative[::-1])[::-1] - negative / 2) / negative.sum()
+    return by_case(rows, target, below, above)
+
+
+def run_weights(rows: ClassRows, weights: Weights, target: Target) -> tuple[Floats, Floats]:
+    """The weight of the positives and of the negatives at each distinct score, highest first, 0 included."""
+    counts = ThresholdCounts.summarise(rows, (np.ones(len(rows)) if weights is None else weights)[None], target)
+    return counts.positive[0], counts.negative[0]
+
+
+def by_case(rows: ClassRows, target: Target, for_positives: Floats, for_negatives: Floats) -> Floats:
+    """Hands each case the value for its class at its score."""
+    ordering = ordered(rows, target)
+    values = np.empty(len(ordering.is_positive))
     if ordering.starts is not None:
-        above, below = (np.repeat(side, np.diff(ordering.starts, append=len(order))) for side in (above, below))
-    values = np.empty(len(order))
-    values[order] = np.where(is_positive, below, above)
+        lengths = np.diff(ordering.starts, append=len(values))
+        for_positives, for_negatives = np.repeat(for_positives, lengths), np.repeat(for_negatives, lengths)
+    values[ordering.order] = np.where(ordering.is_positive, for_positives, for_negatives)
     return values

@@ -35,6 +35,9 @@ class CatalogueEntry(Reply):
     undefined: str | None
     """When the value is null."""
 
+    interval: str | None
+    """The method of its default interval, or null if it has none. Averaging and `unit` may call for another."""
+
 
 class Catalogue(Reply):
     metrics: list[CatalogueEntry]
@@ -54,6 +57,7 @@ def describe(entry: Entry) -> CatalogueEntry:
         better=entry.better,
         bounds=list(entry.bounds),
         undefined=entry.undefined,
+        interval=entry.interval.name if entry.interval else None,
     )
 
 

@@ -32,6 +32,15 @@ class Spread(Reply):
     n: int
 
 
+class Interval(Reply):
+    """A two-sided confidence interval."""
+
+    low: float
+    high: float
+    level: float
+    method: str
+
+
 class Result(Reply):
     """What one entry gives. Payload fields that it has no use for are absent."""
 
@@ -58,6 +67,9 @@ class Result(Reply):
 
     column_labels: list[Class] | None = None
     """What a matrix's columns stand for, when that differs from its rows."""
+
+    interval: Interval | None = None
+    """Present when asked for; null, with a warning, where none can be given."""
 
     across_groups: Spread | None = None
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpac
 
 from app.core.metrics.options import Option, frozen, options_of, pick
 from app.core.metrics.outcome import Outcome
+from app.core.metrics.uncertainty import Method
 from app.core.rows.base import Frame, Rows
 from app.core.summaries.base import Sample, Summary, Term
 
@@ -67,6 +68,9 @@ class Entry:
 
     batched: bool | Callable[[Options], bool] = True
     """Whether the value can be computed for many replicates at once, from a matrix of weights."""
+
+    interval: Method | None = None
+    """The method of its confidence interval; None if no method holds its coverage."""
 
     example: Options = field(default_factory=dict)
     """Fields to lay over the task's example request, where that alone would not do."""
@@ -131,6 +135,7 @@ class Facts(TypedDict, total=False):
     aliases: Mapping[str, Options]
     weighted: bool | Callable[[Options], bool]
     batched: bool | Callable[[Options], bool]
+    interval: Method | None
     example: Options
 
 

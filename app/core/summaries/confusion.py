@@ -66,9 +66,7 @@ class Confusion(Summary):
     def summarise(cls, rows: ClassRows, weights: Weights, threshold: float | None) -> Self:
         rows.require_one_label()
         size = len(rows.frame.known)
-        cells, codes = rows.memo(
-            (cls, threshold), lambda: _cells(rows.truth * size + rows.predictions(threshold), size)
-        )
+        cells, codes = cells_of(rows, threshold)
         return cls(size, *np.divmod(cells, size), tally(codes, len(cells), weights))
 
     @classmethod
@@ -124,6 +122,12 @@ def sum_of_others(values: Floats) -> Floats:
     return others
 
 
+def cells_of(rows: ClassRows, threshold: float | None) -> tuple[Ints, Ints]:
+    """The (true, predicted) pairs as ascending numbers, and each row's place among them."""
+    size = len(rows.frame.known)
+    return rows.memo((cells_of, threshold), lambda: _cells(rows.truth * size + rows.predictions(threshold), size))
+
+
 def _cells(pairs: Ints, size: int) -> tuple[Ints, Ints]:
     return (np.arange(size * size), pairs) if size <= FEW_CLASSES else factorise(pairs)
 
@@ -145,7 +149,7 @@ class MultilabelConfusion(Summary):
 
     @classmethod
     def summarise(cls, rows: ClassRows, weights: Weights, threshold: float | None) -> Self:
-        outcomes = _label_outcomes(rows, threshold)
+        outcomes = label_outcomes(rows, threshold)
         mistaken = rows.memo((cls, threshold), lambda: (outcomes[1] | outcomes[2]).any(axis=1))
         counts = Counts(*(weighted_sum(outcome, weights) for outcome in outcomes))
         return cls(counts, weighted_sum(~mistaken, weights), weighted_sum(mistaken, weights))
@@ -154,17 +158,17 @@ class MultilabelConfusion(Summary):
         return type(self)(self.classes + other.classes, self.right + other.right, self.wrong + other.wrong)
 
 
-def _label_outcomes(rows: ClassRows, threshold: float | None) -> list[Any]:
+def label_outcomes(rows: ClassRows, threshold: float | None) -> list[Any]:
     def compare() -> list[Any]:
         true, predicted = rows.truth, rows.predictions(threshold)
         return [true & predicted, ~true & predicted, true & ~predicted, ~(true | predicted)]
 
-    return rows.memo((_label_outcomes, threshold), compare)
+    return rows.memo((label_outcomes, threshold), compare)
 
 
 def row_counts(rows: ClassRows, threshold: float | None) -> Counts:
     """The outcomes among the labels of each multilabel row."""
-    outcomes = _label_outcomes(rows, threshold)
+    outcomes = label_outcomes(rows, threshold)
     return rows.memo(
         (row_counts, threshold),
         lambda: Counts(*(np.einsum("ij->i", outcome, dtype=np.float64) for outcome in outcomes)),

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Literal
 
-from app.schemas.columns import RowCounts, RowWeights
+from app.schemas.columns import Keys, RowCounts, RowWeights
 from app.schemas.strict import Strict
 
 
@@ -23,6 +23,9 @@ class TaskFields(Strict):
 
     count: RowCounts = None
     """How many identical rows each row stands for. Unlike a weight, it counts in `n` and narrows intervals."""
+
+    unit: Keys = None
+    """What each row belongs to, such as a patient. Intervals and tests take units, not rows, as independent."""
 
     missing: Literal["refuse", "drop"] = "refuse"
     """What to do with rows that have a missing value. `drop` leaves them out and reports `n_dropped`."""

@@ -8,7 +8,9 @@ from app.core.arrays import Floats
 from app.core.errors import Invalid
 from app.core.metrics.classification.averaging import on_any_confusion, on_confusion
 from app.core.metrics.classification.rates import Replacement, recall, replaced
+from app.core.metrics.classification.uncertainty import CELLS, SHARE_OF_LABELS
 from app.core.metrics.declaration import Family
+from app.core.metrics.uncertainty import SHARE_OF_ROWS
 from app.core.rows.classes import Classes
 from app.core.summaries.confusion import Confusion, MultilabelConfusion
 
@@ -17,19 +19,19 @@ metrics = Family("classification", columns=("y_true", "y_pred", "y_score"), bett
 Normalize: TypeAlias = Annotated[bool, "False gives the weighted total instead of the mean."]
 
 
-@metrics.entry(apply=on_any_confusion)
+@metrics.entry(apply=on_any_confusion, interval=SHARE_OF_ROWS)
 def accuracy(confusion: Confusion | MultilabelConfusion, frame: Classes, *, normalize: Normalize = True) -> Floats:
     """The share of rows predicted right. A multilabel row needs every label right."""
     return confusion.right / (confusion.right + confusion.wrong) if normalize else confusion.right
 
 
-@metrics.entry(apply=on_any_confusion, better="lower")
+@metrics.entry(apply=on_any_confusion, better="lower", interval=SHARE_OF_ROWS)
 def zero_one_loss(confusion: Confusion | MultilabelConfusion, frame: Classes, *, normalize: Normalize = True) -> Floats:
     """The share of rows predicted wrong: 1 - accuracy."""
     return confusion.wrong / (confusion.right + confusion.wrong) if normalize else confusion.wrong
 
 
-@metrics.entry(apply=on_any_confusion, better="lower")
+@metrics.entry(apply=on_any_confusion, better="lower", interval=SHARE_OF_LABELS)
 def hamming_loss(confusion: Confusion | MultilabelConfusion, frame: Classes) -> Floats:
     """The share of labels predicted wrong. With one class a row, it is the zero-one loss."""
     if not frame.multilabel:
@@ -38,7 +40,9 @@ def hamming_loss(confusion: Confusion | MultilabelConfusion, frame: Classes) -> 
     return (counts.fp + counts.fn) / counts.total
 
 
-@metrics.entry(apply=on_confusion, bounds=(-1, 1), undefined="it is adjusted and only one class is true")
+@metrics.entry(
+    apply=on_confusion, bounds=(-1, 1), undefined="it is adjusted and only one class is true", interval=CELLS
+)
 def balanced_accuracy(
     confusion: Confusion,
     frame: Classes,
@@ -51,7 +55,9 @@ def balanced_accuracy(
     return replaced((total - 1) / (classes - 1) if adjusted else total / classes, None)
 
 
-@metrics.entry(apply=on_confusion, bounds=(-1, 1), undefined="only one class is true", aliases={"mcc": {}})
+@metrics.entry(
+    apply=on_confusion, bounds=(-1, 1), undefined="only one class is true", aliases={"mcc": {}}, interval=CELLS
+)
 def matthews_corrcoef(confusion: Confusion, frame: Classes) -> Floats:
     """The correlation of true and predicted classes. For two: (tp tn - fp fn) / √((tp+fp)(tp+fn)(tn+fp)(tn+fn)).
 
@@ -65,7 +71,9 @@ def matthews_corrcoef(confusion: Confusion, frame: Classes) -> Floats:
     return np.where(true > 0, np.where(predicted > 0, correlation, 0), np.nan)
 
 
-@metrics.entry(apply=on_confusion, bounds=(-1, 1), undefined="one class is true and predicted for every row")
+@metrics.entry(
+    apply=on_confusion, bounds=(-1, 1), undefined="one class is true and predicted for every row", interval=CELLS
+)
 def cohen_kappa(
     confusion: Confusion,
     frame: Classes,

@@ -20,10 +20,12 @@ from app.core.metrics.classification.scored import (
     row_term,
     strict_mean,
 )
+from app.core.metrics.classification.uncertainty import PRECISION_AREA, ROC_AREA, SCORE_BY_CLASS
 from app.core.metrics.declaration import Family, Formula
 from app.core.metrics.options import Extra
 from app.core.metrics.outcome import Outcome, Table
 from app.core.metrics.thinning import MAX_POINTS, MaxPoints, thin
+from app.core.metrics.uncertainty import SKILL
 from app.core.rows.classes import Classes
 from app.core.summaries.base import Sample, Term
 from app.core.summaries.confusion import Support
@@ -82,6 +84,7 @@ def _one_vs_one(sample: Sample[Classes], *, weighted: bool) -> Outcome:
         for pairing in ("ovr", "ovo")
         for suffix, average in (("", "macro"), ("_weighted", "weighted"))
     },
+    interval=ROC_AREA,
 )
 def roc_auc(
     counts: ThresholdCounts,
@@ -121,7 +124,7 @@ def _precision_areas(
     return outcome
 
 
-@metrics.entry(apply=_precision_areas, undefined="the class has no true rows")
+@metrics.entry(apply=_precision_areas, undefined="the class has no true rows", interval=PRECISION_AREA)
 def average_precision(
     counts: ThresholdCounts,
     *,
@@ -144,13 +147,13 @@ def average_precision(
     return np.asarray(np.minimum(np.einsum("...i,...i", counts.positive, precision) / counts.positives, 1))
 
 
-@metrics.entry()
+@metrics.entry(interval=SCORE_BY_CLASS)
 def kolmogorov_smirnov(counts: ThresholdCounts) -> Floats:
     """The largest gap between the score distributions of positives and negatives: max |tpr - fpr|."""
     return np.asarray(np.abs(counts.tpr - counts.fpr).max(axis=-1))
 
 
-@metrics.entry(better="lower")
+@metrics.entry(better="lower", interval=SCORE_BY_CLASS)
 def equal_error_rate(counts: ThresholdCounts) -> Floats:
     """The error rate where the ROC curve, joined by straight lines, has fpr = fnr."""
     fpr = counts.fpr
@@ -196,7 +199,7 @@ def _gain_curves(
     return outcome
 
 
-@metrics.entry(apply=_gain_curves, bounds=(None, 1))
+@metrics.entry(apply=_gain_curves, bounds=(None, 1), interval=SKILL)
 def precision_recall_gain_curve(counts: ThresholdCounts, *, max_points: MaxPoints = MAX_POINTS) -> Table:
     """recall_gain (from 0 to 1), precision_gain and threshold, with the area as `value` (Flach and Kull 2015).
 

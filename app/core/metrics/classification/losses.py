@@ -11,6 +11,7 @@ from app.core.metrics.classification.agreement import Normalize
 from app.core.metrics.classification.rates import replaced
 from app.core.metrics.declaration import Family
 from app.core.metrics.outcome import Outcome
+from app.core.metrics.uncertainty import SCORE, SHARE_OF_ROWS, SKEWED_T, SKILL
 from app.core.rows.classes import Classes
 from app.core.rows.classification import ClassRows
 from app.core.summaries.confusion import Support, sum_of_others
@@ -83,7 +84,7 @@ def top_k_hit(
     return np.asarray(np.clip((min(k, len(frame.known)) - ahead.astype(np.float64)) / tied, 0, 1))
 
 
-@metrics.entry()
+@metrics.entry(interval=SKEWED_T)
 def log_loss(
     loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clipping], *, normalize: Normalize = True
 ) -> Outcome:
@@ -93,7 +94,7 @@ def log_loss(
     return Outcome(loss.mean if normalize else loss.total, warnings=warnings)
 
 
-@metrics.entry(better="higher", bounds=(None, 1), undefined=ONE_CLASS)
+@metrics.entry(better="higher", bounds=(None, 1), undefined=ONE_CLASS, interval=SKILL)
 def d2_log_loss(loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clipping], support: Support) -> Outcome:
     """The share of log loss explained: 1 - log loss / the log loss of always predicting the class shares."""
     shares = support.shares
@@ -102,7 +103,7 @@ def d2_log_loss(loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clippi
     return Outcome(np.where(several, 1 - loss.mean / entropy, np.nan), warnings=log_loss(loss, clipped).warnings)
 
 
-@metrics.entry(bounds=(0, 2), aliases={"brier_score": {}})
+@metrics.entry(bounds=(0, 2), aliases={"brier_score": {}}, interval=SCORE)
 def brier_score_loss(
     error: Annotated[Mean, squared_error],
     frame: Classes,
@@ -114,19 +115,19 @@ def brier_score_loss(
     return error.mean / 2 if halved else error.mean
 
 
-@metrics.entry(better="higher", bounds=(None, 1), undefined=ONE_CLASS)
+@metrics.entry(better="higher", bounds=(None, 1), undefined=ONE_CLASS, interval=SKILL)
 def d2_brier(error: Annotated[Mean, squared_error], support: Support) -> Floats:
     """The Brier skill score: 1 - Brier score / the Brier score of always predicting the class shares."""
     return replaced(1 - error.mean / (support.shares * sum_of_others(support.shares)).sum(axis=-1), None)
 
 
-@metrics.entry()
+@metrics.entry(interval=SKEWED_T)
 def hinge_loss(loss: Annotated[Mean, hinge]) -> Floats:
     """The mean of max(0, 1 - margin). In a matrix, the margin is the true class's score less the best other one."""
     return loss.mean
 
 
-@metrics.entry(better="higher", bounds=(0, 1), example={"k": 1})
+@metrics.entry(better="higher", bounds=(0, 1), example={"k": 1}, interval=SHARE_OF_ROWS)
 def top_k_accuracy(hits: Annotated[Mean, top_k_hit], *, normalize: Normalize = True) -> Floats:
     """The share of rows whose true class is among the `k` highest scores, averaged over all orders of tied scores."""
     return hits.mean if normalize else hits.total

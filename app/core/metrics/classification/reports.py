@@ -20,6 +20,7 @@ from app.core.metrics.classification.averaging import (
 )
 from app.core.metrics.declaration import Family
 from app.core.metrics.outcome import Outcome, Table, stack
+from app.core.metrics.uncertainty import SHARE_OF_ROWS
 from app.core.rows.classes import Classes
 from app.core.summaries.base import Sample
 from app.core.summaries.confusion import Confusion, Counts, RowConfusion, Support
@@ -27,7 +28,7 @@ from app.core.summaries.confusion import Confusion, Counts, RowConfusion, Suppor
 metrics = Family("classification", columns=("y_true", "y_pred", "y_score"))
 
 
-@metrics.entry(columns=("y_true",), bounds=(0, 1))
+@metrics.entry(columns=("y_true",), bounds=(0, 1), interval=SHARE_OF_ROWS)
 def prevalence(support: Support, frame: Classes, *, pos_label: PosLabel = None) -> Outcome:
     """The share of rows that belong to the positive class. Among more classes with none positive, each one's share."""
     if pos_label is None and not frame.binary:

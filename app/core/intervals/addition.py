@@ -1,0 +1,196 @@
+"""Adds an interval to each result, and warns where it rests on little."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.core import work
+from app.core.errors import Invalid, Notice
+from app.core.intervals import shapes
+from app.core.intervals.bootstrap import bootstrapped, widened_percentiles
+from app.core.intervals.counted import cell_draws, order_statistics, proportion
+from app.core.intervals.evidence import Evidence
+from app.core.intervals.plans import Asked, Plan, plan
+from app.core.intervals.ranks import delong
+from app.core.intervals.shapes import Ends, Spread
+from app.core.intervals.spread import jackknifed, linearised
+from app.core.limits import RESAMPLES
+from app.core.metrics.uncertainty import all_rows
+from app.core.observations import Observations
+from app.core.results import Result
+
+FEW_UNITS = 30
+FEW_IN_A_CLASS = 15
+DRAWS_IN_A_TAIL = 25
+FEWEST_RESAMPLES = 1000
+
+
+@dataclass(eq=False)
+class Pending:
+    """A result that waits for its interval."""
+
+    result: Result
+    plan: Plan
+    value: float
+    """The value of the plan's call."""
+
+    def warn(self, code: str, message: str) -> None:
+        self.result.warnings.append(Notice(code, message))
+
+
+@dataclass(frozen=True)
+class Intervals:
+    level: float = 0.95
+    method: Asked = "auto"
+    resamples: int | None = None
+    seed: int = 0
+
+    @property
+    def draws(self) -> int:
+        needed = round(2 * DRAWS_IN_A_TAIL / (1 - self.level))
+        return self.resamples or min(max(needed, FEWEST_RESAMPLES), RESAMPLES.most)
+
+    def announce(self, results: Sequence[Result], observations: Observations, slices: int) -> None:
+        RESAMPLES.check(self.draws, "interval")
+        evidence = Evidence(observations)
+        if evidence.has_units and self.method in ("wilson", "delong"):
+            detail = f"The {self.method} interval assumes independent rows, and unit links them. Use auto or bootstrap."
+            raise Invalid("conflicting_options", detail, "interval")
+        plans = [plan(result, self.method, evidence) for result in results]
+        unfit = [each for each in plans if isinstance(each, Notice)]
+        if self.method in ("wilson", "delong") and len(unfit) == len(plans):
+            raise Invalid("invalid_option", unfit[0].message, "interval")
+        seconds = sum(each.seconds(evidence, self.draws, slices) for each in plans if isinstance(each, Plan))
+        drawn = f" from {self.draws:,} resamples" if self.method == "bootstrap" or self.resamples else ""
+        groups = f" and {slices:,} groups" if slices else ""
+        work.expect(seconds, f"{len(results)} intervals{drawn} on {observations.rows.size:,} rows{groups}")
+
+    def add(self, results: Sequence[Result], observations: Observations) -> None:
+        self.add_from(results, Evidence(observations))
+
+    def add_from(self, results: Sequence[Result], evidence: Evidence) -> None:
+        waiting = list(self._pending(results, evidence))
+        for each, ends in self._ends(waiting, evidence):
+            self._report(each, ends, evidence)
+
+    def _pending(self, results: Sequence[Result], evidence: Evidence) -> Iterator[Pending]:
+        for result in results:
+            result.additions["interval"] = None
+            if result.value is not None and not math.isfinite(result.value):
+                continue
+            chosen = plan(result, self.method, evidence)
+            if isinstance(chosen, Notice):
+                result.warnings.append(chosen)
+            elif chosen.name != "wilson" and evidence.count < 2:
+                result.warnings.append(Notice("no_interval", f"An interval needs at least 2 {_units(evidence)}."))
+            else:
+                assert result.value is not None
+                yield Pending(result, chosen, result.value / _factor(result, evidence))
+
+    def _ends(self, waiting: Sequence[Pending], evidence: Evidence) -> Iterator[tuple[Pending, Ends]]:
+        """Results that need replicates share them."""
+        over_cells: dict[float | None, list[Pending]] = {}
+        resampled, unknown = list[Pending](), list[Pending]()
+        for each in waiting:
+            work.checkpoint()
+            call, name, method = each.plan.call, each.plan.name, each.plan.method
+            if name == "wilson":
+                yield each, proportion(call, each.value, method, evidence, self.level)
+            elif name == "delong":
+                yield each, delong(call, each.value, evidence, self.level)
+            elif name == "order_statistics" and method.median_of:
+                values = method.median_of(evidence.observations.rows)
+                yield each, order_statistics(values, each.value, evidence, self.level)
+            elif name == "dirichlet":
+                over_cells.setdefault(call.options["threshold"], []).append(each)
+            elif name == "bootstrap":
+                resampled.append(each)
+            elif spread := linearised(call, method, evidence):
+                yield each, self._from_spread(each, spread, evidence)
+            else:
+                unknown.append(each)
+
+        for group in over_cells.values():
+            drawn = cell_draws([each.plan.call for each in group], evidence, self.draws, self.seed)
+            yield from ((each, shapes.percentiles(row, self.level)) for each, row in zip(group, drawn, strict=True))
+        if unknown:
+            spreads = jackknifed([each.plan.call for each in unknown], evidence, self.seed)
+            for each, spread in zip(unknown, spreads, strict=True):
+                yield each, self._from_spread(each, spread, evidence)
+        if resampled:
+            yield from self._bootstrap(resampled, evidence)
+
+    def _from_spread(self, each: Pending, spread: Spread, evidence: Evidence) -> Ends:
+        chosen = each.plan
+        if chosen.name == "score":
+            size = evidence.size_for(chosen.call, chosen.method)
+            return shapes.score(each.value, spread, size, chosen.bounds, self.level) if size.units else (math.nan,) * 2
+        return shapes.skewed_t(each.value, spread, chosen.method.scale, self.level)
+
+    def _bootstrap(self, resampled: Sequence[Pending], evidence: Evidence) -> Iterator[tuple[Pending, Ends]]:
+        drawn = bootstrapped([each.plan.call for each in resampled], evidence, self.draws, self.seed)
+        for each, row in zip(resampled, drawn, strict=True):
+            entry = each.plan.call.entry
+            if entry.interval is None:
+                each.warn(
+                    "unproven_interval", f"The bootstrap may miss the true {entry.name} far more often than it says."
+                )
+            if (undefined := np.count_nonzero(~np.isfinite(row))) > len(row) * (1 - self.level) / 2:
+                each.warn("undefined_resamples", f"The interval leaves out {undefined:,} resamples that have no value.")
+            low, high = widened_percentiles(each.value, row, evidence.size.units, self.level)
+            if self.method == "bootstrap" and entry.interval and not low < high:
+                each.warn("no_variation", "The resamples do not vary, so the interval is by the entry's own method.")
+                Intervals(self.level, "auto", self.resamples, self.seed).add_from([each.result], evidence)
+            else:
+                yield each, (low, high)
+
+    def _report(self, each: Pending, ends: Ends, evidence: Evidence) -> None:
+        chosen, (floor, ceiling), value = each.plan, each.plan.bounds, each.value
+        name = chosen.name
+        if not ends[0] < ends[1] and name in ("skewed_t", "dirichlet") and math.isfinite(ceiling - floor):
+            name, size = "score", evidence.size
+            ends = shapes.score(value, Spread(0, 0, size.units - 1), size, chosen.bounds, self.level)
+        if not (math.isfinite(ends[0]) and math.isfinite(ends[1])) or (
+            ends[0] >= ends[1] and name not in ("delong", "order_statistics")
+        ):
+            each.warn("no_interval", f"The {_units(evidence)} vary too little to say how far the value could move.")
+            return
+        if ends[0] == ends[1] and name == "delong":
+            each.warn("no_variation", "DeLong's interval has no width here, which overstates certainty. Use auto.")
+        factor = _factor(each.result, evidence)
+        low, high = sorted(
+            factor * end + 0.0 for end in (min(max(ends[0], floor), value), max(min(ends[1], ceiling), value))
+        )
+        each.result.additions["interval"] = {"low": low, "high": high, "level": self.level, "method": name}
+        if scarce := _scarce(chosen, evidence):
+            each.warn("small_sample", f"The interval rests on only {scarce}, so it may miss more often than it says.")
+        if name in ("bootstrap", "dirichlet") and self.draws * (1 - self.level) < 4:
+            each.warn(
+                "few_resamples", f"{self.draws:,} resamples are too few for the level {self.level}. Ask for more."
+            )
+
+
+def _factor(result: Result, evidence: Evidence) -> float:
+    """What turns the value of a plan's call into the result's."""
+    total = float(all_rows(evidence.observations.sample)) if result.call.options.get("normalize") is False else 1.0
+    return -total if result.call.negated else total
+
+
+def _units(evidence: Evidence) -> str:
+    return "units" if evidence.has_units else "observations"
+
+
+def _scarce(chosen: Plan, evidence: Evidence) -> str | None:
+    call, method = chosen.call, chosen.method
+    weighed = " (after weighting)" if evidence.frame.weighted else ""
+    if (units := round(evidence.size.units)) < FEW_UNITS:
+        return f"{units} {_units(evidence)}" + ("" if units == evidence.count else " (allowing for unequal weight)")
+    if method.trials and (trials := round(evidence.size_for(call, method).rows)) < FEW_IN_A_CLASS:
+        return f"{trials} rows in its denominator{weighed}"
+    if method.by_class and call.options.get("average") not in ("micro", "weighted", "samples"):
+        sizes = evidence.class_sizes(call)[1]
+        if (rarest := round(sizes[sizes > 0].min(initial=math.inf if sizes.any() else 0))) < FEW_IN_A_CLASS:
+            return f"{rarest} {_units(evidence)} of the rarest class{weighed}"
+    return None

@@ -1,0 +1,90 @@
+"""Intervals that follow from counts: Wilson's for a proportion, draws over confusion cells, and order statistics."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from app.core.arrays import Floats, Ints, factorise, tally, weighted_sum
+from app.core.intervals.evidence import Evidence, effective
+from app.core.intervals.shapes import SCALES, Ends, critical, wilson
+from app.core.metrics.calls import Call
+from app.core.metrics.uncertainty import Method
+from app.core.resampling import blocks
+from app.core.summaries.base import Summarised
+from app.core.summaries.confusion import Confusion
+from app.core.summaries.quantiles import quantiles
+
+
+def proportion(call: Call, value: float, method: Method, evidence: Evidence, level: float) -> Ends:
+    """Wilson's interval. Under weights, it has the number of trials that gives the variance of the weighted share."""
+    assert method.trials
+    transform = SCALES[method.scale]
+    share = transform.forward(value)
+    trials = float(method.trials(evidence.powered(1), call.options))
+    if evidence.frame.weighted and trials > 0:
+        squares = float(method.trials(evidence.powered(2), call.options))
+        squared_share = transform.forward(float(call.value(evidence.powered(2))))
+        sides = np.array([share, 1 - share]) * trials
+        counts = effective(sides, np.array([squared_share, 1 - squared_share]) * squares)
+        # One more row of the usual weight steadies the typical weight of a side that has few rows or none.
+        typical = (sides + squares / trials) / (counts + 1)
+        trials /= float(typical @ [1 - share, share])
+    if not trials > 0:
+        return math.nan, math.nan
+    low, high = wilson(share, trials, critical(level))
+    return transform.back(low), transform.back(high)
+
+
+def cell_draws(calls: Sequence[Call], evidence: Evidence, resamples: int, seed: int) -> Floats:
+    """Each call's values under draws from the Dirichlet posterior of the confusion matrix that the calls share."""
+    threshold = calls[0].options["threshold"]
+    seen, squared = (evidence.powered(power).summary(Confusion, threshold=threshold) for power in (1, 2))
+    size, filled = seen.size, seen.weight > 0
+    added, prior = _prior(seen)
+    cells, codes = factorise(np.concatenate([(seen.true * size + seen.predicted)[filled], added]))
+
+    def by_cell(observed: Floats, imagined: Floats) -> Floats:
+        return tally(codes, len(cells), np.concatenate([observed[filled], imagined]))
+
+    counts = by_cell(effective(seen.weight, squared.weight), prior)
+    typical = by_cell(seen.weight, prior * (squared.weight.sum() / seen.weight.sum())) / counts
+    layout, generator = Confusion(size, *np.divmod(cells, size), counts), np.random.default_rng(seed)
+    values = []
+    for replicates in blocks(resamples, max(len(cells), size)):
+        drawn = generator.standard_gamma(counts, (replicates, len(cells))) * typical
+        sample = Summarised(evidence.frame, replace(layout, weight=drawn))
+        values.append([call.value(sample) for call in calls])
+    return np.hstack(values)
+
+
+def _prior(seen: Confusion) -> tuple[Ints, Floats]:
+    """One right and one wrong row, shared among the true classes. For two classes it is Jeffreys' prior."""
+    filled = seen.weight > 0
+    true, others = np.unique(seen.true[filled]), np.union1d(seen.true[filled], seen.predicted[filled])
+    if len(others) == 1:
+        others = np.arange(seen.size)
+    # A neighbour, so that the mistake is a mild one among ordered ratings.
+    places = np.searchsorted(others, true)
+    mistaken = others[np.where(places + 1 < len(others), places + 1, places - 1)]
+    cells = np.concatenate([true * seen.size + true, true * seen.size + mistaken])
+    return cells, np.full(len(cells), 1 / max(len(true), 2))
+
+
+def order_statistics(values: Floats, median: float, evidence: Evidence, level: float) -> Ends:
+    """Woodruff's (1952) interval: the quantiles at the ends of an interval for the share of rows below the median."""
+    weights, size = evidence.row_sample().weights, evidence.size
+    error, reach = 0.5 / math.sqrt(size.rows), critical(level)
+    if evidence.has_units:
+        sides, totals = np.sign(values - median) / 2, evidence.unit_weights
+        parts = evidence.by_unit(sides - weighted_sum(sides, weights) / totals.sum())
+        error = max(error, math.sqrt(parts @ (parts / (1 - totals / totals.sum()))) / totals.sum())
+        reach = critical(level, size.units - 1)
+    # Half a row more makes it the exact binomial interval, which holds its level at any size.
+    margin = reach * error + 0.5 / size.rows
+    order = np.argsort(values)
+    ends = np.clip([0.5 - margin, 0.5 + margin], 0, 1)
+    ordered = np.ones(len(values)) if weights is None else weights[order]
+    low, high = quantiles(values[order], ordered, ends, "averaged_inverted_cdf").tolist()
+    return low, high

@@ -1,0 +1,103 @@
+"""Chooses how the interval of one result is found, and what that will cost."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+from app.core.errors import Notice
+from app.core.intervals.bootstrap import drawn_summary
+from app.core.intervals.evidence import Evidence
+from app.core.intervals.influence import charts_of
+from app.core.intervals.shapes import Ends
+from app.core.intervals.spread import has_area_influence, jackknife_groups
+from app.core.metrics.calls import Call
+from app.core.metrics.uncertainty import BOOTSTRAP, Method, MethodName
+from app.core.results import Result
+from app.core.summaries.confusion import Confusion
+
+Asked: TypeAlias = Literal["auto", "wilson", "delong", "bootstrap"]
+Used: TypeAlias = MethodName | Literal["delong"]
+
+SECONDS_A_PLAN = 3e-4
+SECONDS_A_CELL = 1e-7
+SECONDS_A_ROW = 1.5e-8
+SECONDS_A_SORTED_ROW = 1.5e-7
+SECONDS_A_LOOPED_REPLICATE = 1e-4
+
+
+@dataclass(frozen=True)
+class Plan:
+    call: Call
+    """The result's call, without negation or extras, and as a mean where it asked for a total."""
+
+    name: Used
+    method: Method
+
+    @property
+    def bounds(self) -> Ends:
+        low, high = self.call.entry.bounds
+        if self.call.options.get("adjusted") is False:
+            low = 0
+        return -float("inf") if low is None else low, float("inf") if high is None else high
+
+    def seconds(self, evidence: Evidence, resamples: int, slices: int) -> float:
+        """A rough cost on the whole sample and on `slices` parts of it."""
+        call, rows, parts = self.call, evidence.observations.rows.size, slices + 1
+        passes = rows * min(parts, 2)
+        per_class = call.options.get("average") not in (None, "binary") and "threshold" not in call.options
+        width = len(evidence.frame.labels or [0]) if per_class or getattr(evidence.frame, "multilabel", False) else 1
+        once = parts * SECONDS_A_PLAN * (width if per_class else 1)
+        if self.name == "dirichlet" or (self.name == "bootstrap" and self._over_cells(evidence)):
+            seen = evidence.powered(1).summary(Confusion, threshold=call.options["threshold"])
+            cells = min(parts * len(seen.weight), passes) + parts * seen.size
+            return once + resamples * cells * SECONDS_A_CELL
+        if self.name == "bootstrap":
+            replicates = resamples * parts
+            passes *= resamples
+        elif self.name in ("wilson", "delong", "order_statistics") or self._linear(evidence):
+            return once + passes * width * (SECONDS_A_ROW if self.name == "wilson" else SECONDS_A_SORTED_ROW)
+        else:
+            each = max(rows // max(slices, 1), 1)
+            whole, part = (min(size, evidence.count, jackknife_groups(size)) for size in (rows, each))
+            replicates, passes = int(whole + slices * part), int(rows * (whole + part * bool(slices)))
+        return once + passes * width * SECONDS_A_ROW + (0 if call.batched else replicates * SECONDS_A_LOOPED_REPLICATE)
+
+    def _over_cells(self, evidence: Evidence) -> bool:
+        drawn = drawn_summary(self.call, evidence)
+        return drawn is not None and isinstance(drawn[1], Confusion)
+
+    def _linear(self, evidence: Evidence) -> bool:
+        return has_area_influence(self.call, self.method) or charts_of(self.call, evidence.powered(1)) is not None
+
+
+def plan(result: Result, asked: Asked, evidence: Evidence) -> Plan | Notice:
+    """A warning in place of a plan says why there will be no interval."""
+    entry = result.call.entry
+    if result.value is None:
+        return Notice("no_interval", f"An interval goes with one number, and {entry.name} as asked for gives several.")
+    call = replace(result.call.bare(), negated=False)
+    if call.options.get("normalize") is False:
+        call = replace(call, options={**call.options, "normalize": True})
+    method = entry.interval and entry.interval.under(evidence.frame, call.options)
+    if asked == "bootstrap":
+        return Plan(call, asked, method or BOOTSTRAP)
+    if asked == "auto":
+        if method is None:
+            return Notice("no_interval", f"{entry.name} has no interval: no method held its coverage in simulation.")
+        return _fitting(Plan(call, method.name, method), evidence)
+    if asked == "wilson" and method and method.trials:
+        return Plan(call, asked, method)
+    if asked == "delong" and method and method.ranks == "concordance" and call.options["average"] == "binary":
+        return Plan(call, asked, method)
+    scope = "a proportion, such as accuracy or one class's recall" if asked == "wilson" else "one class's full roc_auc"
+    return Notice("no_interval", f"The {asked} interval is for {scope}. For {result.call.key}, use auto or bootstrap.")
+
+
+def _fitting(declared: Plan, evidence: Evidence) -> Plan:
+    """Counts say all there is only when rows are independent and each falls in one cell."""
+    method = declared.method
+    several_cells = method.name == "dirichlet" and evidence.frame.multilabel
+    if several_cells or (evidence.has_units and method.name in ("wilson", "dirichlet")):
+        return replace(declared, name="score" if None not in declared.call.entry.bounds else "skewed_t")
+    if method.median_of and method.median_of(evidence.observations.rows).ndim > 1:
+        return replace(declared, name="bootstrap")
+    return declared

@@ -1,0 +1,133 @@
+"""The standard error and skew of a value, from its influence where that is known and from the jackknife elsewhere."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from app.core import work
+from app.core.arrays import Floats, Weights, weighted_sum
+from app.core.intervals.evidence import Evidence
+from app.core.intervals.influence import Influence, traced_influence
+from app.core.intervals.ranks import area_influence
+from app.core.intervals.shapes import Spread
+from app.core.metrics.calls import Call
+from app.core.metrics.uncertainty import Method
+from app.core.resampling import Units, blocks, replicate_values
+from app.core.rows.base import Rows
+from app.core.summaries.base import Summary
+
+POWERS = (2, 3, 4)
+FEWEST_GROUPS = 100
+JACKKNIFE_CELLS = 1 << 18
+
+
+@dataclass(frozen=True)
+class Powers(Summary):
+    """The weighted sums of the second, third and fourth powers of influence, in units of its largest size."""
+
+    scale: float
+    sums: Floats
+
+    @classmethod
+    def summarise(cls, rows: Rows[Any], weights: Weights, influence: Influence) -> Self:
+        return cls.of(influence(rows), weights)
+
+    @classmethod
+    def of(cls, values: Floats, weights: Weights = None) -> Self:
+        values = values if weights is None else np.where(weights > 0, values, 0)
+        scale = float(np.abs(values).max())
+        values = values / (scale or 1)
+        squares = values * values
+        weighed = squares if weights is None else squares * weights
+        return cls(scale, np.array([weighed.sum(), weighed @ values, weighed @ squares]))
+
+    def merge(self, other: Self) -> Self:
+        scale = max(self.scale, other.scale)
+        return type(self)(scale, self.in_units_of(scale) + other.in_units_of(scale))
+
+    def in_units_of(self, scale: float) -> Floats:
+        return np.asarray(self.sums * (self.scale / (scale or 1)) ** np.array(POWERS))
+
+    def spread(self, count: float, size: float, inflation: float) -> Spread:
+        """`count` parts contribute, which are as good as `size` equal ones."""
+        second, third, fourth = self.sums.tolist()
+        if not second > 0:
+            return Spread(second, 0, size - 1)
+        skew = third / second / math.sqrt(second)
+        # Satterthwaite's rule, on the part of the variance's own noise that does not move with the estimate.
+        noise = fourth / second / second - 1 / count - skew * skew
+        return Spread(self.scale * math.sqrt(second * inflation), skew, min(size - 1, 2 / max(noise, 1e-300)))
+
+
+def has_area_influence(call: Call, method: Method) -> bool:
+    return method.ranks is not None and call.options["average"] != "samples"
+
+
+def linearised(call: Call, method: Method, evidence: Evidence) -> Spread | None:
+    """None when the influence of a row is not known."""
+    influence: Influence | None
+    if method.ranks and has_area_influence(call, method):
+        influence = partial(area_influence, call, method.ranks, evidence.row_sample().weights)
+    elif (influence := traced_influence(call, evidence.powered(1))) is None:
+        return None
+    if evidence.has_units:
+        # A heavy unit pulls the estimate towards itself, which hides its deviation (Bell and McCaffrey 2002).
+        totals, rows = evidence.unit_weights, evidence.observations.rows
+        powers = Powers.of(evidence.by_unit(influence(rows)) / np.sqrt(1 - totals / totals.sum()))
+        return powers.spread(evidence.count, evidence.size.units, 1)
+    parts = [evidence.powered(power).summary(Powers, influence=influence) for power in POWERS]
+    scale, size = parts[0].scale, evidence.size.units
+    powers = Powers(scale, np.array([part.in_units_of(scale)[place] for place, part in enumerate(parts)]))
+    return powers.spread(evidence.count, size, size / max(size - 1, 1e-12))
+
+
+def jackknife_groups(rows: int) -> int:
+    """The most replicates that the jackknife takes. Small samples can afford one for each unit."""
+    return max(FEWEST_GROUPS, JACKKNIFE_CELLS // rows)
+
+
+def jackknifed(calls: Sequence[Call], evidence: Evidence, seed: int) -> list[Spread]:
+    """Leaves out each unit in turn, or when there are many, each of some random groups of them."""
+    units, rows = evidence.units, evidence.observations.rows
+    present, groups = np.flatnonzero(units.copies), jackknife_groups(rows.size)
+    removals: Iterator[Floats]
+    if len(present) <= groups:
+        copies, count = units.copies[present], float(units.count)
+        removals = ((part[:, None] == np.arange(len(units.copies))) * 1.0 for part in _cut(present, rows.size))
+    else:
+        copies, count = np.ones(groups), float(groups)
+        removals = _random_groups(units, groups, rows.size, np.random.default_rng(seed))
+    values = np.hstack([replicate_values(calls, rows, units.weights(units.copies - out)) for out in removals])
+    spreads = []
+    for each in values:
+        defined = copies * np.isfinite(each)
+        offsets = each - each[defined.argmax()]
+        powers = Powers.of(weighted_sum(offsets, defined) / defined.sum() - offsets, defined)
+        spreads.append(powers.spread(count, min(count, evidence.size.units), (count - 1) / count))
+    return spreads
+
+
+def _cut(items: Any, width: int) -> Iterator[Any]:
+    start = 0
+    for length in blocks(len(items), width):
+        yield items[start : start + length]
+        start += length
+
+
+def _random_groups(units: Units, groups: int, width: int, generator: np.random.Generator) -> Iterator[Floats]:
+    """How many copies of each unit fall in each group."""
+    if units.copies.max() <= 1:
+        owners = np.full(len(units.copies), -1)
+        owners[units.copies > 0] = generator.permutation(units.count) % groups
+        yield from ((part[:, None] == owners) * 1.0 for part in _cut(np.arange(groups), width))
+        return
+    left = units.copies.astype(np.int64)
+    for remaining in range(groups, 0, -1):
+        work.checkpoint()
+        drawn = generator.binomial(left, 1 / remaining)
+        left -= drawn
+        yield drawn[None].astype(np.float64)
