@@ -1,7 +1,7 @@
 """Every task and entry, and the names that they answer to."""
 
 from app.core.errors import Unknown, quote, suggest
-from app.core.metrics import classification, clustering, ranking
+from app.core.metrics import classification, clustering, ranking, regression, statistics
 from app.core.metrics.calls import Call, Names
 from app.core.metrics.declaration import Task
 
@@ -9,8 +9,10 @@ TASKS = {
     task.name: task
     for task in (
         classification.TASK,
+        regression.TASK,
         clustering.TASK,
         ranking.TASK,
+        statistics.TASK,
     )
 }  # fmt: skip
 ENTRIES = [entry for task in TASKS.values() for entry in task.entries]

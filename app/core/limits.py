@@ -18,6 +18,7 @@ class Limit:
 
 
 CLASSES = Limit(1_000_000, "classes", "Check that the column holds classes and not row ids.")
+OUTPUTS = Limit(100_000, "outputs", "Check that each inner list is one row.")
 ENTRIES = Limit(200, "entries in one request", "Split the request.")
 GROUPS = Limit(20_000, "groups", "Group by fewer columns, or cut numbers and times with buckets.")
 RESAMPLES = Limit(100_000, "resamples", "A thousand are enough at the level 0.95.")

@@ -58,6 +58,9 @@ def test_row_order_does_not_matter(entry):
     for columns, send, reply in answers(entry):
         if "values" in reply and is_per_row(reply):
             reply["values"] = np.array(reply["values"])[order]
+        elif is_per_row(reply):
+            points = np.arange(len(reply["curve"]["residual"])).reshape(-1, ROWS)[:, order].ravel()
+            reply["curve"] = {name: np.array(column)[points] for name, column in reply["curve"].items()}
         assert_matches(send(taken(columns, order)), reply)
 
 

@@ -1,17 +1,24 @@
 """Quantiles of sorted values under weights."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from app.core.arrays import Floats, Ints
 
+Method: TypeAlias = Literal["linear", "averaged_inverted_cdf"]
+
 TIE_TOLERANCE = 1e-13
 """A share of the total weight below which a difference is rounding: three weights of 0.3 are half of six."""
 
 
-def quantiles(values: Floats, weights: Floats, q: Floats, method: Literal["linear", "averaged_inverted_cdf"]) -> Floats:
+def quantiles(values: Floats, weights: Floats, q: Floats, method: Method) -> Floats:
     """NumPy's quantiles of ascending `values`, for each replicate. `linear` takes the weights as repeated rows."""
+    return between(*bracket(values, weights, q, method))
+
+
+def bracket(values: Floats, weights: Floats, q: Floats, method: Method) -> tuple[Floats, Floats, Floats]:
+    """The two values that each quantile lies between, and how far along it lies."""
     reached = np.cumsum(weights, axis=-1)
     total = reached[..., -1:]
     if method == "linear":
@@ -20,9 +27,13 @@ def quantiles(values: Floats, weights: Floats, q: Floats, method: Literal["linea
         marks, share = (lower, np.minimum(lower + 1, total - 1)), place - lower
     else:
         slack, last = TIE_TOLERANCE * total, np.nextafter(total, 0)
-        marks, share = (np.maximum(total * q - slack, 0), np.minimum(total * q + slack, last)), np.asarray(0.5)
+        marks, share = (np.maximum(total * q - slack, 0), np.minimum(total * q + slack, last)), np.full(len(q), 0.5)
         marks = (np.where(q == 1, last, marks[0]), np.where(q == 0, 0, marks[1]))
     low, high = (values[_first_past(reached, mark)] for mark in marks)
+    return low, high, share
+
+
+def between(low: Floats, high: Floats, share: Floats) -> Floats:
     # Halving first keeps the gap between two huge values finite.
     half_gap = high / 2 - low / 2
     return np.where(share < 0.5, low + half_gap * (2 * share), high - half_gap * (2 * (1 - share)))

@@ -1,0 +1,110 @@
+"""How widely the values spread."""
+
+from typing import Annotated, Literal, TypeAlias
+
+import numpy as np
+from annotated_types import Interval
+
+from app.core.arrays import Floats
+from app.core.metrics.declaration import Family, Options
+from app.core.metrics.outcome import Outcome
+from app.core.rows.statistics import StatisticsRows, x
+from app.core.summaries.distribution import Distribution
+from app.core.summaries.magnitudes import Magnitude
+from app.core.summaries.moments import Moments
+from app.core.summaries.powers import LogMoments
+from app.core.summaries.precision import quotient
+
+Ddof: TypeAlias = Annotated[
+    int, Interval(ge=0, le=2**53), "The variance divides by n - ddof. Above 0 it needs a number of rows, not weights."
+]
+FEW_ROWS = "there are no more rows than ddof"
+
+
+def without_ddof(options: Options) -> bool:
+    return not options["ddof"]
+
+
+metrics = Family("statistics", columns=("x",), bounds=(0, None), undefined=FEW_ROWS, weighted=without_ddof)
+
+
+def positive(rows: StatisticsRows) -> Floats:
+    rows.require_above("x", rows.x, 0, "A geometric coefficient of variation")
+    return rows.x
+
+
+@metrics.entry(undefined=f"{FEW_ROWS}, or it passes the range of float64")
+def variance(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+    """Σ (x - mean)² / (n - `ddof`)."""
+    return moments.scaled_variance(ddof) * moments.unit * moments.unit
+
+
+@metrics.entry()
+def standard_deviation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+    """The square root of Σ (x - mean)² / (n - `ddof`)."""
+    return moments.deviation(ddof)
+
+
+@metrics.entry(weighted=False)
+def standard_error(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+    """The standard error of the mean: the standard deviation / √n."""
+    return moments.deviation(ddof) / np.sqrt(moments.weight)
+
+
+@metrics.entry(weighted=True, undefined=None, batched=False)
+def mean_absolute_deviation(
+    values: Annotated[Distribution, x],
+    moments: Annotated[Moments, x],
+    *,
+    center: Annotated[Literal["mean", "median"], "What the deviations are measured from."] = "mean",
+) -> Floats:
+    """The mean of |x - `center`|."""
+    if center == "median":
+        return Magnitude.of(_from_median(values), values.weights).mean
+    deviations = moments.centred(values.values)
+    return Magnitude.of(np.abs(deviations, out=deviations), values.weights).mean * moments.unit
+
+
+@metrics.entry(weighted=True, undefined=None, batched=False)
+def median_absolute_deviation(values: Annotated[Distribution, x]) -> Floats:
+    """The median of |x - the median|, not scaled to estimate a standard deviation."""
+    return values.of(_from_median(values)).median
+
+
+def _from_median(values: Distribution) -> Floats:
+    below, step = values.middle
+    deviations = values.values - below
+    deviations -= step
+    return np.abs(deviations, out=deviations)
+
+
+@metrics.entry(bounds=(None, None), undefined=f"the mean is 0, or {FEW_ROWS}")
+def coefficient_of_variation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+    """The standard deviation / the mean."""
+    return quotient(moments.deviation(ddof), moments.mean)
+
+
+@metrics.entry(batched=False, undefined=f"{FEW_ROWS}, or it passes the range of float64")
+def geometric_coefficient_of_variation(logs: Annotated[LogMoments, positive], *, ddof: Ddof = 1) -> Floats:
+    """The square root of exp(s²) - 1, where s² is the variance of ln x. Every value must be above 0."""
+    return np.sqrt(np.expm1(variance(logs.moments, ddof=ddof)))
+
+
+@metrics.entry(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}")
+def signal_to_noise(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+    """The mean / the standard deviation."""
+    return quotient(moments.mean, moments.deviation(ddof))
+
+
+@metrics.entry(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", batched=False)
+def z_scores(
+    values: Annotated[Distribution, x],
+    moments: Annotated[Moments, x],
+    *,
+    ddof: Ddof = 0,
+    with_mean: Annotated[bool, "Subtract the mean before dividing."] = True,
+) -> Outcome:
+    """(x - the mean) / the standard deviation, for each row, in `values`."""
+    scores = moments.centred(values.values) if with_mean else values.values / moments.unit
+    scores /= np.sqrt(moments.scaled_variance(ddof)) or np.nan
+    return Outcome(values=scores)

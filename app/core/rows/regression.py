@@ -1,0 +1,75 @@
+"""True and predicted amounts, for one output or several."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from app.core.arrays import Floats, Index
+from app.core.errors import Invalid
+from app.core.limits import OUTPUTS
+from app.core.rows.base import Frame, Inputs, required
+from app.core.rows.numbers import NumberRows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outputs(Frame):
+    outputs: int
+    """With one output, columns are flat and summaries have no axis of outputs. With more, it is their last."""
+
+
+@dataclass(eq=False)
+class RegressionRows(NumberRows[Outputs]):
+    truth: Floats
+    prediction: Floats
+
+    @classmethod
+    def resolve(cls, inputs: Inputs, *others: Inputs) -> Outputs:
+        outputs = _width(required(cls.column(inputs, "y_true"), "y_true"))
+        OUTPUTS.check(outputs, "y_true")
+        return Outputs(weighted="sample_weight" in inputs, outputs=outputs)
+
+    @classmethod
+    def build(cls, inputs: Inputs, frame: Outputs) -> Self:
+        truth, prediction = (required(cls.column(inputs, name), name) for name in ("y_true", "y_pred"))
+        if _width(prediction) != frame.outputs:
+            detail = f"y_true has {frame.outputs} values in a row but y_pred has {_width(prediction)}."
+            raise Invalid("shape_mismatch", detail, "y_pred")
+        # With each output contiguous, sums over rows are pairwise, and many times faster.
+        return cls(frame, cls.column(inputs, "sample_weight"), np.asfortranarray(truth), np.asfortranarray(prediction))
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def take(self, index: Index) -> Self:
+        truth, prediction = (np.asfortranarray(column[index]) for column in (self.truth, self.prediction))
+        return type(self)(self.frame, self.weight_of(index), truth, prediction)
+
+
+def _width(values: Floats) -> int:
+    return 1 if values.ndim == 1 else int(values.shape[1])
+
+
+def truth(rows: RegressionRows) -> Floats:
+    return rows.truth
+
+
+def prediction(rows: RegressionRows) -> Floats:
+    return rows.prediction
+
+
+def pairs(rows: RegressionRows) -> tuple[Floats, Floats]:
+    return rows.truth, rows.prediction
+
+
+def error(rows: RegressionRows) -> Floats:
+    """Predicted minus true."""
+    return rows.memo(error, lambda: rows.prediction - rows.truth)
+
+
+def absolute_error(rows: RegressionRows) -> Floats:
+    return rows.memo(absolute_error, lambda: np.abs(error(rows)))
+
+
+def absolute_truth(rows: RegressionRows) -> Floats:
+    return rows.memo(absolute_truth, lambda: np.abs(rows.truth))

@@ -1,0 +1,73 @@
+"""Power means and moments of logarithms, for one set of weights. Both work on ratios to one of the values."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from app.core.arrays import Floats, Weights, total_weight
+from app.core.rows.base import Rows
+from app.core.summaries.base import Summary, Term
+from app.core.summaries.deviance import box_cox
+from app.core.summaries.moments import Moments
+from app.core.summaries.precision import carrying, log_ratio, total, weight_of
+
+NEAR_GEOMETRIC = 0.1
+"""Below this power, the powers of all ratios lie so near 1 that their distance from 1 is what must be kept."""
+
+
+@dataclass(frozen=True)
+class PowerMean(Summary):
+    power: float
+    weight: Floats
+    mean: Floats
+
+    @classmethod
+    def summarise(cls, rows: Rows[Any], weights: Weights, term: Term, power: float) -> Self:
+        return cls.of(term.of(rows), weights, power)
+
+    @classmethod
+    def of(cls, values: Floats, weights: Weights, power: float) -> Self:
+        return cls(power, total_weight(len(values), weights), _power_mean(power, *carrying(weights, values)))
+
+    def merge(self, other: Self) -> Self:
+        return self.of(np.array([self.mean, other.mean]), np.array([self.weight, other.weight]), self.power)
+
+
+def _power_mean(power: float, weights: Weights, values: Floats) -> Floats:
+    # With this reference no ratio's power is above 1.
+    reference = np.asarray(values.max(initial=0) if power >= 0 else values.min(initial=np.inf))
+    if reference == 0:
+        return reference
+    weight = weight_of(values, weights)
+    if abs(power) >= NEAR_GEOMETRIC:
+        ratios = values / reference if power > 0 else reference / values
+        ratios **= abs(power)
+        return reference * (total(ratios, weights) / weight) ** (1 / power)
+    logs = np.log(values / reference)
+    if not np.isfinite(logs).all():
+        logs = np.log(values) - np.log(reference)
+    mean = total(box_cox(logs, power), weights) / weight
+    exponent = np.log1p(power * mean) / power if power else mean
+    return np.asarray(reference * np.exp(exponent) if abs(exponent) < 700 else np.exp(np.log(reference) + exponent))
+
+
+@dataclass(frozen=True)
+class LogMoments(Summary):
+    reference: Floats
+    moments: Moments
+    """Of ln(value / reference)."""
+
+    @classmethod
+    def summarise(cls, rows: Rows[Any], weights: Weights, term: Term) -> Self:
+        values = term.of(rows)
+        reference = values[0 if weights is None else weights.argmax()]
+        return cls(reference, Moments.of(log_ratio(values, reference, values - reference), weights))
+
+    def merge(self, other: Self) -> Self:
+        if not (self.moments.weight and other.moments.weight):
+            return self if self.moments.weight else other
+        shift = log_ratio(other.reference, self.reference, other.reference - self.reference)
+        # Logarithms are never large or tiny enough to need a unit of their own.
+        moved = other.moments.measured(np.ones(()))
+        return type(self)(self.reference, self.moments.merge(replace(moved, centre=moved.centre + shift)))
