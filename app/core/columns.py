@@ -39,6 +39,9 @@ class Column:
     headers: tuple[str, ...] = ()
     """The names of the table columns that it came from."""
 
+    wall_clock: bool = False
+    """Whether its times came without a zone, as dates do, and so are local to whichever zone the request names."""
+
     def __len__(self) -> int:
         return len(self.values if self.lengths is None else self.lengths)
 

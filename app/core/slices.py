@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -12,6 +13,24 @@ from app.core.arrays import Ints, factorise
 from app.core.columns import Column
 from app.core.limits import GROUPS
 from app.core.observations import Observations
+
+
+@dataclass(frozen=True, eq=False)
+class Buckets(Column):
+    """A grouping column cut into periods or ranges. `texts` names them, and their order is not that of the names."""
+
+    @classmethod
+    def between(cls, edges: Sequence[float], column: Column) -> Self:
+        """A range includes its lower edge. Those below the first edge and above the last are open-ended."""
+        marks = [repr(float(edge) + 0.0).removesuffix(".0") for edge in edges]
+        names = [f"(-inf, {marks[0]})", *(f"[{low}, {high})" for low, high in pairwise([*marks, "inf"]))]
+        return cls(np.searchsorted(edges, column.values, side="right"), names, column.missing)
+
+    @cached_property
+    def factors(self) -> tuple[list[Any], Ints]:
+        assert self.texts is not None
+        distinct, codes = factorise(self.values)
+        return [self.texts[position] for position in distinct.tolist()], codes
 
 
 @dataclass(frozen=True)

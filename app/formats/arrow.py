@@ -97,7 +97,7 @@ def _flat(array: Any, role: Role, field: str) -> Column:
     if role is Role.KEYS and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
         unit = kind.unit if pa.types.is_timestamp(kind) else "D" if kind == pa.date32() else "ms"
         times = to_numpy(array).astype(np.int64).view(f"datetime64[{unit}]")
-        return Column(times, missing=_nulls(array))
+        return Column(times, missing=_nulls(array), wall_clock=pa.types.is_date(kind) or kind.tz is None)
     raise _wrong_type(kind, role, field)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, Refusal, quote
+from app.core.limits import MODELS
 from app.formats.cells import BOOLEANS, typed_values
 from app.formats.json_values import loads
 from app.formats.notation import Notation
@@ -30,10 +31,34 @@ def add_parameters(document: dict[str, Any], parameters: Iterable[tuple[str, str
     for name, text in parameters:
         gathered.setdefault(name, []).append(text)
     for name, texts in gathered.items():
+        if name.partition(".")[0] in layout.accepted and "." in name:
+            _add_part(document, name, texts, layout)
+            continue
         if document.get(name) is not None:
             raise Invalid("conflict", f"{quote(name)} is both in the query string and in the body. Send it once.", name)
         # An unknown name stays in the document, so that the model refuses it with its usual hint.
         document[name] = _value(name, texts, layout) if name in layout.accepted else _only(name, texts)
+
+
+def _add_part(document: dict[str, Any], name: str, texts: list[str], layout: Layout) -> None:
+    """`interval.level=0.9` is a member of an object, and `models.new.y_score=score` one of the model called new."""
+    field, _, key = name.partition(".")
+    holder = document.setdefault(field, [] if field == "models" else {})
+    if field == "models" and type(holder) is list:
+        model, _, key = key.rpartition(".")
+        if not model:
+            raise Invalid("invalid_value", "A model's field is written as in models.new.y_score=<column>.", field)
+        if not (named := [item for item in holder if type(item) is dict and item.get("name") == model]):
+            MODELS.check(len(holder) + 1, field)
+            holder += (named := [{"name": model}])
+        holder = named[0]
+    if type(holder) is not dict or key in holder:
+        raise Invalid("conflict", f"{quote(name)} sets a part of {field}, which is also given. Send it once.", field)
+    if field in layout.keyed or (field == "models" and key in layout.model_roles):
+        holder[key] = Names(_items(texts))
+    else:
+        values = [_scalar(name, item.strip(), frozenset({bool, float})) for item in _items(texts)]
+        holder[key] = values if len(values) > 1 else values[0]
 
 
 def type_labels(document: dict[str, Any], layout: Layout) -> None:

@@ -13,7 +13,7 @@ from app.core.metrics.calls import Call
 from app.core.metrics.declaration import Entry, Task
 from app.core.rows.base import Inputs
 from app.schemas.additions import AdditionFields
-from app.schemas.columns import KeyColumns
+from app.schemas.grouping import Grouping
 from app.schemas.options import option_fields, options_model, pascal_case
 from app.schemas.strict import Strict
 from app.schemas.tasks import FIELDS
@@ -37,11 +37,6 @@ class ScoringRequest(AdditionFields):
 
 
 Request = TypeVar("Request", bound=ScoringRequest)
-
-
-class Grouping(Strict):
-    group_by: KeyColumns = None
-    """Columns to slice the rows by; several are crossed. Each slice is scored as if it were sent alone."""
 
 
 class Selection(Strict):
