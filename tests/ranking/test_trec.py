@@ -1,0 +1,55 @@
+import pytest
+
+from app.core.errors import Invalid
+from app.formats import trec
+from app.formats.trec import read_qrels, read_run
+
+QRELS = "1 0 a 1\n1 0 b#2 0\n2 Q0 a -1\n1 0 c 2\n"
+RUN = "1 Q0 a 1 0.5 tag\n1 Q0 c 2 1e1 tag\n2 Q0 a 1 -3 tag\n"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text,
+        lambda text: text.rstrip(),
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace(" ", " \t "),
+        lambda text: "# é\n" + text.replace("\n", " more fields\n\n  # 1 0 z 1 2 3\n"),
+    ],
+)
+def test_files_as_people_save_them(saved, monkeypatch):
+    monkeypatch.setattr(trec, "CHUNK", 20)
+    assert read_qrels(saved(QRELS), "qrels") == {"1": {"a": 1, "b#2": 0, "c": 2}, "2": {"a": -1}}
+    assert read_run(saved(RUN), "run") == {"1": {"a": 0.5, "c": 10}, "2": {"a": -3}}
+
+
+def test_what_is_unambiguous_is_read():
+    assert read_qrels("1 0 a 1\n1 0 a 1\n", "qrels") == {"1": {"a": 1}}
+    assert read_run("1 Q0 new\u00a0york 1 2.5\n", "run") == {"1": {"new\u00a0york": 2.5}}
+
+
+@pytest.mark.parametrize(
+    ("reader", "text", "words"),
+    [
+        (read_run, QRELS, "Line 1 .* swapped"),
+        (read_qrels, RUN, "Line 1 .* swapped"),
+        (read_run, RUN + "\n2 Q0 b 2 0.1", "Line 5 .* cut short"),
+        (read_run, RUN + "1 Q0 a 3 0.1 tag", "Line 4 .* repeats the document 'a'"),
+        (read_qrels, QRELS + "1 0 a 2", "Line 5 .* repeats the document 'a'"),
+        (read_qrels, "query iteration document grade\n", "Line 1 .* grade 'grade'"),
+        *((read_run, f"{RUN}3 Q0 a 1 {score} tag", "Line 4 .* score") for score in ("nan", "inf", "0,5", "1_0")),
+        (read_run, "# nothing\n", "is empty"),
+    ],
+)
+def test_a_bad_line_is_named(reader, text, words, monkeypatch):
+    monkeypatch.setattr(trec, "CHUNK", 20)
+    with pytest.raises(Invalid, match=words):
+        reader(text, "part")
+
+
+def test_files_score_over_http(client):
+    files = {"qrels": ("qrels.txt", QRELS), "run": ("run.txt", RUN)}
+    reply = client.post("/v1/evaluate/ranking?metrics=map,precision_at_k&k=4&min_relevance=2", files=files).json()
+    assert [result["value"] for result in reply["metrics"].values()] == [0.5, 0.125]
