@@ -19,6 +19,7 @@ from app.formats.upload import Upload
 from app.routes.parameters import TABLE_OPTIONS
 from app.routes.reading import open_table
 from app.routes.running import respond
+from app.routes.specification.operation import Operation
 from app.schemas.tables import ColumnDescription, Kind, TableDescription
 
 FEW_VALUES = 50
@@ -30,9 +31,20 @@ TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\
 router = APIRouter()
 
 
-@router.post("/v1/columns", response_model=TableDescription, operation_id="list_columns", tags=["tables"])
+OPERATION = Operation(
+    path="/v1/columns",
+    id="list_columns",
+    tag="tables",
+    summary="List a table's columns",
+    description="The kind, range and distinct values of each column. The table is sent as for scoring.",
+    request=None,
+    example={"rows": [{"truth": "cat", "score": 0.9}, {"truth": "dog", "score": 0.2}]},
+    reply=TableDescription,
+)
+
+
+@router.post(OPERATION.path, include_in_schema=False)
 async def list_columns(request: Request) -> Response:
-    """List a table's columns, with the kind, range and distinct values of each. The table is sent as for scoring."""
     return await respond(request, _describe_table)
 
 

@@ -12,7 +12,10 @@ from app.formats.json_values import loads
 from app.formats.notation import Notation
 from app.routes.layout import Accepted, Layout
 
-TABLE_OPTIONS = ("sheet", "decimal")
+TABLE_OPTIONS = {
+    "sheet": "The sheet of an xlsx file to read. By default the first.",
+    "decimal": "The decimal mark in a CSV or xlsx file, where the file leaves it ambiguous.",
+}
 LABEL_OPTIONS = ("labels", "pos_label")
 INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
 NUMBER = re.compile(r"[+-]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][+-]?[0-9]++)?")

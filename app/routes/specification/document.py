@@ -12,6 +12,7 @@ from starlette.routing import BaseRoute
 
 from app.core.catalogue import TASKS
 from app.formats.media import TABLE_MEDIA_TYPES
+from app.routes.parameters import TABLE_OPTIONS
 from app.routes.problems import MEDIA_TYPE, TITLES
 from app.routes.specification.operation import Operation
 from app.schemas.options import options_model, pascal_case
@@ -127,6 +128,7 @@ def _operation(operation: Operation, components: Schema) -> Schema:
     request, reply = operation.request, operation.reply
     body = _reference(request.__name__) if request else {"type": "object", "additionalProperties": True}
     fields = components["schemas"][request.__name__]["properties"] if request else {}
+    fields = fields | {name: {"type": "string"} for name in TABLE_OPTIONS}
     queries = [_query(name, schema, components["parameters"]) for name, schema in fields.items() if name != "rows"]
     content = {
         "application/json": {"schema": {"anyOf": [body, _reference("Rows")]}, "example": operation.example},
@@ -153,6 +155,7 @@ def _query(name: str, schema: Schema, shared: Schema) -> Schema:
     # A default here would make generated clients send it, and so contradict the body.
     kind = {key: value for key, value in kinds[0].items() if key not in ("default", "description")}
     parameter = {"name": name, "in": "query", "schema": kind if simple else {"type": "string"}}
+    parameter |= {"description": TABLE_OPTIONS[name]} if name in TABLE_OPTIONS else {}
     key = next(
         key for number in range(len(shared) + 1) if shared.get(key := f"{name}{number or ''}") in (None, parameter)
     )
