@@ -1,0 +1,98 @@
+"""The route that draws an entry."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+
+from app.core import work
+from app.core.catalogue import ENTRIES, TASKS, find_call
+from app.core.errors import Invalid, quote
+from app.core.evaluate import evaluate
+from app.core.metrics.calls import Call
+from app.formats.upload import Upload
+from app.plots.formats import FORMATS, Format
+from app.plots.framing import frame
+from app.plots.gallery import PLOTS, plot_of
+from app.plots.look import THEMES, Look
+from app.plots.scene import Scene
+from app.routes.reading import read
+from app.routes.running import respond
+from app.routes.specification.operation import Operation, name_parameter
+from app.schemas.plots import plot_request
+from app.schemas.requests import example_of
+from app.schemas.tasks import FIELDS
+
+HEADERS = {"Content-Security-Policy": "default-src 'none'; sandbox", "X-Content-Type-Options": "nosniff"}
+
+router = APIRouter()
+
+
+def answer_plot(call: Call, upload: Upload) -> Response:
+    kind = _format([value for name, value in upload.query if name == "format"])
+    work.expect(kind.seconds, "a picture")
+    upload = replace(upload, query=[pair for pair in upload.query if pair[0] != "format"])
+    body = read(upload, plot_request(call.entry))
+    call = call.given(body.options())
+    plot = plot_of(call, is_grouped=bool(body.group_by))
+    evaluation = evaluate(
+        TASKS[call.entry.task], body.inputs(), plot.calls(call), [*body.additions(), *plot.additions()]
+    )
+    scene = Scene.of({None: evaluation}, Look(THEMES[body.theme], body.title, body.width, body.height, body.wrap))
+    return Response(kind.write(frame(plot.draw(scene), scene), body.scale), headers=HEADERS, media_type=kind.media_type)
+
+
+def _format(names: list[str]) -> Format:
+    if len(names) > 1:
+        raise Invalid("conflict", f"The parameter 'format' is given {len(names)} times, but takes one value.", "format")
+    (name,) = names or ["svg"]
+    if name not in FORMATS:
+        raise Invalid("invalid_option", f"There is no format {quote(name)}. Use {', '.join(FORMATS)}.", "format")
+    return FORMATS[name]
+
+
+async def draw(request: Request) -> Response:
+    return await respond(request, partial(answer_plot, find_call(request.path_params["name"])))
+
+
+router.add_route("/v1/plots/{name}", draw, ["POST"])
+
+
+def operations() -> Iterator[Operation]:
+    choice = {
+        "name": "format",
+        "in": "query",
+        "description": "`svg` (the default), `png`, or `vega-lite` for the specification that both are drawn from.",
+        "schema": {"type": "string", "enum": list(FORMATS)},
+    }
+    replies = {
+        "image/svg+xml": {"type": "string"},
+        "image/png": {"type": "string", "format": "binary"},
+        "application/json": {"type": "object", "additionalProperties": True},
+    }
+    yield Operation(
+        path="/v1/plots/{name}",
+        id="plot_metric",
+        tag="plots",
+        summary="Draw one entry by any of its names",
+        description="An entry that gives one number is drawn across `group_by` or `models`, with its intervals.",
+        parameters=[name_parameter("An entry's name or alias.", "f1_macro"), choice],
+        request=None,
+        example={**FIELDS["classification"].example, "group_by": {"site": ["a", "b", "a", "b", "a", "b"]}},
+        reply=replies,
+    )
+    for entry in ENTRIES:
+        if entry.name in PLOTS:
+            yield Operation(
+                path=f"/v1/plots/{entry.name}",
+                id=f"plot_{entry.name}",
+                tag="plots",
+                summary=f"Draw {entry.name}",
+                description=entry.description,
+                task=entry.task,
+                parameters=[choice],
+                request=plot_request(entry),
+                example=example_of(entry),
+                reply=replies,
+            )
