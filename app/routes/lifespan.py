@@ -11,6 +11,8 @@ from types import FrameType
 
 from fastapi import FastAPI
 
+from app.routes.guards.supervision import ImportWatch
+
 SWITCH_SECONDS = 0.001
 
 
@@ -22,6 +24,7 @@ async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     sys.setswitchinterval(SWITCH_SECONDS)
     # A full collection would otherwise walk every schema and module, with all requests waiting.
     gc.freeze()
+    sys.meta_path.insert(0, ImportWatch())
     _notice_sigterm(app)
     with app.state.log.flowing():
         yield

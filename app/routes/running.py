@@ -42,8 +42,9 @@ async def receive_upload(request: Request, held: ExitStack) -> Upload:
 
 async def compute(request: Request, job: Callable[[], Response], demand: Demand) -> Response:
     """Run a job once the body has been received."""
-    if demand.within(INLINE):
-        run = InlineRun(request.app.state.capacity, demand)
+    capacity: Capacity = request.app.state.capacity
+    if demand.within(INLINE) and not capacity.importers:
+        run = InlineRun(capacity, demand)
         if response := run(job):
             return _noted(request, run, response)
         demand = run.demand

@@ -13,12 +13,11 @@ from tests.servers import running_server
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=20)
-    parser.add_argument("--kill", action="store_true", help="SIGKILL instead of SIGTERM")
     options = parser.parse_args()
     nginx = shutil.which("nginx") or shutil.which("/usr/sbin/nginx") or sys.exit("This needs nginx.")
     calls = [roc_auc_call(100)] * 6 + [roc_auc_call(200_000)] * 2
     with running_server() as first, running_server() as second, running_proxy(nginx, first, second) as proxy:
-        threading.Timer(options.seconds / 2, first.process.kill if options.kill else first.process.terminate).start()
+        threading.Timer(options.seconds / 2, first.process.terminate).start()
         outcomes = send(proxy.port, [repeated(call, options.seconds) for call in calls])
         has_stopped = first.process.poll() is not None
         served = [replica.log().count('"method":"POST"') for replica in (first, second)]

@@ -1,5 +1,6 @@
 """`scoreline serve` with one more route, whose job does what its query string says."""
 
+import importlib
 import threading
 import time
 from pathlib import Path
@@ -18,6 +19,8 @@ def job(upload):
     for _ in range(int(orders.get("times", 1))):
         work.expect(float(orders.get("seconds", 0)), "a long think")
     work.reserve(int(orders.get("bytes", 0)), "an unpacked body")
+    if "import" in orders:
+        importlib.import_module(orders["import"])
     while "until" in orders and not Path(orders["until"]).exists():
         work.checkpoint()
         time.sleep(0.005)

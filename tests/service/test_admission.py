@@ -42,6 +42,11 @@ def test_a_job_that_announced_nothing_leaves_the_event_loop_at_a_checkpoint(tigh
     assert finish_request(connection)[1]["place"] == "quick"
 
 
+def test_a_slow_library_is_loaded_off_the_event_loop(tight):
+    places = [tight.client.post("/v1/puppet?import=scipy.constants").json()["place"] for _ in range(2)]
+    assert places == ["quick", "MainThread"]
+
+
 def test_too_much_work_is_refused_by_name(tight):
     problem = assert_problem(tight.client.post("/v1/puppet?seconds=3&times=4"), 422, "limit_exceeded")
     assert "10 seconds" in problem["detail"]

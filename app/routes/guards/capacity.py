@@ -70,6 +70,8 @@ class Capacity:
         # The shares leave a tenth for replies and for what the allocator keeps.
         self.quick = lane("quick", QUICK, 0.03, 0.07, max(2, slots), 8 * settings.queue_length)
         self.heavy = lane("heavy", Demand(spare, settings.max_work_seconds), 0.15, 0.65, slots, settings.queue_length)
+        self.importers: set[object] = set()
+        """Jobs that have loaded a library. While one runs, a job on the event loop could block on its import lock."""
 
     def lane_for(self, demand: Demand) -> Lane:
         return self.quick if demand.within(self.quick.most) else self.heavy

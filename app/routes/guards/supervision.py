@@ -16,6 +16,7 @@ from app.routes.guards.pools import Claim
 from app.routes.problems import Abandoned, ProblemResponse, problem_from
 
 INLINE_CLOCK_SECONDS = 0.05
+SLOW_LIBRARIES = frozenset(("scipy", "polars", "pyarrow", "vl_convert", "fastexcel", "dask", "distributed", "fsspec"))
 
 
 class Outgrown(BaseException):
@@ -42,6 +43,7 @@ class Run(ABC):
             return ProblemResponse(problem_from(error))
         finally:
             work.supervisor.reset(token)
+            self.capacity.importers.discard(self)
 
     def expect(self, seconds: float, what: str) -> None:
         self.seconds += seconds
@@ -66,6 +68,9 @@ class Run(ABC):
     @abstractmethod
     def checkpoint(self) -> None: ...
 
+    @abstractmethod
+    def import_slowly(self) -> None: ...
+
     def scored(self, rows: int) -> None:
         self.rows = int(rows)
 
@@ -79,6 +84,9 @@ class InlineRun(Run):
         # An estimate can be wrong, and every other request is waiting. Moving a job does not change its reply.
         if time.monotonic() > self.end:
             raise Outgrown
+
+    def import_slowly(self) -> None:
+        raise Outgrown
 
 
 class SlotRun(Run):
@@ -114,3 +122,15 @@ class SlotRun(Run):
                 "Ask for less at a time, or try again when the server is less busy."
             )
             raise Unavailable("deadline_exceeded", detail)
+
+    def import_slowly(self) -> None:
+        self.capacity.importers.add(self)
+
+
+class ImportWatch:
+    """An entry of `sys.meta_path` that finds nothing. The first use of a library takes up to a second, in any job."""
+
+    @staticmethod
+    def find_spec(name: str, path: object, target: object = None) -> None:
+        if name.partition(".")[0] in SLOW_LIBRARIES and isinstance(run := work.supervisor.get(), Run):
+            run.import_slowly()
