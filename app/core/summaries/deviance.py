@@ -44,7 +44,7 @@ def _series(logs: Floats, degree: float) -> Floats:
     for order in range(2, 2 + SERIES_TERMS):
         coefficients.append(factor / math.factorial(order))
         factor = factor * degree + 1
-    return np.polyval(coefficients[::-1], logs)
+    return np.asarray(np.polyval(coefficients[::-1], logs), np.float64)
 
 
 @dataclass(frozen=True)

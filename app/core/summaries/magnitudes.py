@@ -28,7 +28,7 @@ class Magnitude(Summary):
 
     @classmethod
     def of(cls, values: Floats, weights: Weights) -> Self:
-        def careful(weights: Weights) -> Self:
+        def careful(weights: Weights) -> Any:
             share, kept = carrying(weights, values)
             unit = unit_of(kept)
             return cls(weight_of(values, weights), unit, cls._mean(kept / unit, share))

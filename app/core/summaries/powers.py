@@ -43,7 +43,7 @@ def _power_mean(power: float, weights: Weights, values: Floats) -> Floats:
     if abs(power) >= NEAR_GEOMETRIC:
         ratios = values / reference if power > 0 else reference / values
         ratios **= abs(power)
-        return reference * (total(ratios, weights) / weight) ** (1 / power)
+        return np.asarray(reference * (total(ratios, weights) / weight) ** (1 / power))
     logs = np.log(values / reference)
     if not np.isfinite(logs).all():
         logs = np.log(values) - np.log(reference)

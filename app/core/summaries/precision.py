@@ -36,7 +36,7 @@ def total(values: Floats, weights: Weights, times: Floats | None = None) -> Floa
     """The weighted sum over rows of `values`, or of their products with `times`."""
     if weights is not None:
         return np.asarray(weights @ (values if times is None else values * times))
-    return np.asarray(values.sum(axis=0) if times is None else np.vecdot(values, times, axis=0))
+    return np.asarray(values.sum(axis=0) if times is None else np.vecdot(values.T, times.T))
 
 
 def carrying(weights: Weights, *columns: Floats) -> tuple[Any, ...]:

@@ -34,7 +34,7 @@ def prediction_error(
     points = min(size, max_points or size)
     REPLY_VALUES.check(3 * points * len(outputs[0]), "max_points")
     sampled = np.arange(size) if points == size else np.random.default_rng(0).choice(size, points, replace=False)
-    curves = [_curve(*columns, actual.weights, sampled, size) for columns in zip(*outputs, strict=True)]
+    curves = [_curve(across, up, actual.weights, sampled, size) for across, up in zip(*outputs, strict=True)]
     return Outcome(curve=curves[0] if len(curves) == 1 else stack("output", range(len(curves)), curves))
 
 

@@ -1,0 +1,83 @@
+"""Partitions and replicates of awkward data give what the same rows give alone, in regression and statistics."""
+
+from functools import reduce
+
+import numpy as np
+import pytest
+
+from app.core.catalogue import TASKS, find_call
+from app.core.columns import Column
+from app.core.summaries.base import RowSample, Sample
+from tests.statistics.exact import SHIFTS
+
+ENTRIES = [*TASKS["regression"].entries, *TASKS["statistics"].entries]
+KEEP_EVERY_VALUE = {
+    *("median_absolute_error", "d2_pinball", "d2_absolute_error", "spearman_correlation", "prediction_error"),
+    *("median", "mode", "quantiles", "mean_absolute_deviation", "median_absolute_deviation", "pearson_skewness"),
+    *("z_scores", "auc"),
+}
+TRUTH, PREDICTION = np.array([[3, 3, 3, 4, 5, 7, 30, 1, 19, 8], [3, 3, 3, 7, 1, 5, 34, 9, 14, 6]]) / 8
+PARTS = [slice(0, 3), slice(3, 4), slice(4, 6), slice(6, 10)]
+"""A constant that is predicted perfectly, a single row, the rows that get weight 0, and ordinary rows."""
+
+
+class Merged(Sample):
+    def __init__(self, rows, weights):
+        self.frame = rows.frame
+        self.parts = [RowSample(rows.take(part), None if weights is None else weights[part]) for part in PARTS]
+
+    def summary(self, kind, **options):
+        return reduce(kind.merge, (part.summary(kind, **options) for part in self.parts))
+
+
+def rows_of(task, y, p):
+    kind = TASKS[task].rows
+    inputs = {"y_true": Column(y), "y_pred": Column(p)} if task == "regression" else {"x": Column(y)}
+    return kind.build(inputs, kind.resolve(inputs))
+
+
+def cases(entry):
+    columns = [(shift(TRUTH), shift(PREDICTION)) for shift in SHIFTS.values()]
+    if entry.task == "regression":
+        columns.append(tuple(np.stack(side, axis=1) for side in zip(*columns, strict=True)))
+    options = {name: value for name, value in entry.example.items() if name in entry.options}
+    if "multioutput" in entry.options:
+        options["multioutput"] = "raw_values"
+    for power in (-1, 0, 1, 2, 3) if "power" in entry.options else (None,):
+        call = find_call(entry.name).given(options if power is None else options | {"power": power})
+        for y, p in columns:
+            rows = rows_of(entry.task, y, p)
+            yield call.settled(rows.frame), rows
+
+
+def numbers(call, sample):
+    with np.errstate(all="ignore"):
+        outcome = call.compute(sample)
+    if outcome.table:
+        return np.array(list(outcome.table.values()))
+    return outcome.value if outcome.values is None else outcome.values
+
+
+@pytest.mark.parametrize("entry", [each for each in ENTRIES if each.name not in KEEP_EVERY_VALUE], ids=lambda e: e.name)
+def test_merged_partitions_equal_the_whole(entry):
+    for call, rows in cases(entry):
+        for weights in (None, np.array([1.0, 2, 1, 3, 0, 0, 1, 0, 2, 4])):
+            whole = numbers(call, RowSample(rows, weights))
+            np.testing.assert_allclose(numbers(call, Merged(rows, weights)), whole, rtol=1e-11)
+
+
+@pytest.mark.parametrize(("power", "lowest"), [(-1, -0.5), (-1, 0), (1, 0), (1.5, 0)])
+def test_a_partition_whose_mean_is_no_valid_prediction_merges(power, lowest):
+    rows = rows_of("regression", np.concatenate([[lowest, lowest, -lowest], TRUTH[3:]]), PREDICTION)
+    call = find_call("d2_tweedie").given({"power": power}).settled(rows.frame)
+    assert numbers(call, Merged(rows, None)) == pytest.approx(numbers(call, RowSample(rows, None)), rel=1e-12)
+
+
+@pytest.mark.parametrize("entry", [each for each in ENTRIES if each.batched], ids=lambda entry: entry.name)
+def test_replicates_that_are_constant_or_far_from_the_others_equal_their_rows(entry):
+    weights = np.array([[1.0] * 10, [2, 1, 4] + [0] * 7, [0] * 6 + [5, 0, 1, 0], [0, 3] * 5])
+    for call, rows in cases(entry):
+        if call.batched:
+            alone = [RowSample(rows.take(np.arange(10).repeat(each.astype(int))), None) for each in weights]
+            want = [numbers(call, sample) for sample in alone]
+            np.testing.assert_allclose(numbers(call, RowSample(rows, weights)), want, rtol=1e-11)

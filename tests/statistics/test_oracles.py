@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from app.core.catalogue import find_call
+from tests.asking import ask, assert_matches
+from tests.statistics.oracles import ORACLES
+
+
+def expected(answer):
+    return answer if isinstance(answer, dict) else {"value": answer}
+
+
+@pytest.mark.parametrize("name", [name for name in ORACLES if name != "auc"])
+def test_agrees_with_its_oracle(name):
+    oracle, choices = ORACLES[name]
+    entry = find_call(name).entry
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        x = rng.integers(1, 25, 9 + seed) / 4 if seed % 4 < 2 else rng.lognormal(size=30 + seed)
+        repeats = rng.integers(0, 4, len(x))
+        for options in choices:
+            where = f"seed {seed} {options}"
+            assert_matches(ask(name, x=x, **options), expected(oracle(x, **options)), where)
+            if name == "z_scores":
+                continue
+            assert_matches(ask(name, x=x, count=repeats, **options), expected(oracle(x.repeat(repeats), **options)))
+            if entry.weighted(entry.defaults | options) if callable(entry.weighted) else entry.weighted:
+                method = {"method": "averaged_inverted_cdf"} if name == "quantiles" else {}
+                want = expected(oracle(x.repeat(repeats), **options, **method))
+                assert_matches(ask(name, x=x, sample_weight=repeats, **options), want, where)
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_auc_agrees_with_scikit_learn(direction):
+    rng = np.random.default_rng(0)
+    x, y = np.sort(rng.integers(0, 20, 30))[::direction], rng.normal(size=30)
+    assert_matches(ask("auc", x=x, y=y)["value"], ORACLES["auc"][0](x, y))
+
+
+def test_weighted_z_scores_use_the_weighted_mean_and_deviation():
+    reply = ask("z_scores", x=[0, 10, 100], sample_weight=[0.8, 0.2, 0])
+    assert_matches(reply["values"], [-0.5, 2, 24.5])
