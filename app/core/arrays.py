@@ -35,6 +35,20 @@ def factorise(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     return np.unique(values, return_inverse=True)
 
 
+def kinds(*columns: NDArray[Any]) -> tuple[Ints, Ints]:
+    """Sorts rows that are equal in every column into kinds, ascending. Gives one row of each, and each row's kind."""
+    codes = np.zeros(len(columns[0]), np.intp)
+    for column in columns:
+        if column.ndim == 2:
+            cells = np.ascontiguousarray(column)
+            column = cells.view(f"V{cells.shape[1] * cells.itemsize}")[:, 0]
+        distinct, places = factorise(column)
+        found, codes = factorise(codes * len(distinct) + places)
+    examples = np.empty(len(found), np.intp)
+    examples[codes] = np.arange(len(codes))
+    return examples, codes
+
+
 def tally(codes: Ints, size: int, weights: Weights) -> Floats:
     """The weight that falls on each of `size` codes, for each replicate."""
     if weights is None or weights.ndim == 1:

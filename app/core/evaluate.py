@@ -53,16 +53,31 @@ def evaluate(
         observations = Observations.of(task.rows.build(inputs, frame), inputs)
         work.scored(len(observations.rows))
         results, skipped = score_all(task, calls, observations.sample)
-        evaluation = Evaluation(observations.n, aligned.n_dropped, frame.labels, [*frame.warnings, *skipped], results)
-
         groups = groups_of(inputs, observations)
-        for addition in additions:
-            addition.announce(results, observations, len(groups.keys) if groups else 0)
-        for addition in additions:
-            addition.add(results, observations)
-        if groups:
-            evaluation.slices = score_slices(results, groups, observations, additions)
-    return evaluation
+        announce(results, observations, groups, additions)
+        slices = complete(results, observations, groups, additions)
+    return Evaluation(observations.n, aligned.n_dropped, frame.labels, [*frame.warnings, *skipped], results, slices)
+
+
+def announce(
+    results: Sequence[Result], observations: Observations, groups: Groups | None, additions: Sequence[Addition]
+) -> None:
+    """States the work that `complete` will do."""
+    slices = len(groups.keys) if groups else 0
+    if slices:
+        REPLY_VALUES.check(slices * len(results) * VALUES_A_RESULT, "group_by")
+        work.expect(slices * len(results) * SECONDS_A_RESULT, f"{len(results)} entries in each of {slices:,} groups")
+    for addition in additions:
+        addition.announce(results, observations, slices)
+
+
+def complete(
+    results: Sequence[Result], observations: Observations, groups: Groups | None, additions: Sequence[Addition]
+) -> list[Slice] | None:
+    """Makes the additions to the overall results, and scores the slices."""
+    for addition in additions:
+        addition.add(results, observations)
+    return score_slices(results, groups, observations, additions) if groups else None
 
 
 def score_all(task: Task, calls: Sequence[Call] | None, sample: Sample[Any]) -> tuple[list[Result], list[Notice]]:
@@ -98,10 +113,7 @@ def groups_of(inputs: Inputs, observations: Observations) -> Groups | None:
 def score_slices(
     results: Sequence[Result], groups: Groups, observations: Observations, additions: Sequence[Addition]
 ) -> list[Slice]:
-    count = len(groups.keys) * len(results)
-    REPLY_VALUES.check(count * VALUES_A_RESULT, "group_by")
-    work.expect(count * SECONDS_A_RESULT, f"{len(results)} entries in each of {len(groups.keys):,} groups")
-    slices, size = [], _size(results) + count * VALUES_A_RESULT
+    slices, size = [], _size(results) + len(groups.keys) * len(results) * VALUES_A_RESULT
     for key, part in zip(groups.keys, groups.split(observations), strict=True):
         work.checkpoint()
         if part.weights is not None and not part.weights.any():

@@ -87,6 +87,40 @@ def redrawn(copies: Floats, resamples: int, seed: int, width: int) -> Iterator[F
         yield drawn.astype(np.float64)
 
 
+def left_out(units: Units, groups: int, width: int, seed: int) -> tuple[Floats, Iterator[Floats]]:
+    """The parts that a jackknife leaves out in turn: each unit, or when there are more, `groups` random sets of them.
+
+    Gives how many identical parts each stands for, and blocks of how many copies of each unit a part holds.
+    """
+    present = np.flatnonzero(units.copies)
+    if len(present) > groups:
+        return np.ones(groups), _random_groups(units, groups, width, np.random.default_rng(seed))
+    removals = ((part[:, None] == np.arange(len(units.copies))) * 1.0 for part in _cut(present, width))
+    return units.copies[present], removals
+
+
+def _cut(items: Any, width: int) -> Iterator[Any]:
+    start = 0
+    for length in blocks(len(items), width):
+        yield items[start : start + length]
+        start += length
+
+
+def _random_groups(units: Units, groups: int, width: int, generator: np.random.Generator) -> Iterator[Floats]:
+    """How many copies of each unit fall in each group."""
+    if units.copies.max() <= 1:
+        owners = np.full(len(units.copies), -1)
+        owners[units.copies > 0] = generator.permutation(units.count) % groups
+        yield from ((part[:, None] == owners) * 1.0 for part in _cut(np.arange(groups), width))
+        return
+    left = units.copies.astype(np.int64)
+    for remaining in range(groups, 0, -1):
+        work.checkpoint()
+        drawn = generator.binomial(left, 1 / remaining)
+        left -= drawn
+        yield drawn[None].astype(np.float64)
+
+
 def replicate_values(calls: Sequence[Call], rows: Rows[Any], weights: Floats) -> Floats:
     """The value of each call (first axis) under each row of `weights`; NaN where it is undefined."""
     # Summaries may keep an array of the block's size for each class.

@@ -1,14 +1,13 @@
 """The standard error and skew of a value, from its influence where that is known and from the jackknife elsewhere."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from app.core import work
 from app.core.arrays import Floats, Weights, weighted_sum
 from app.core.intervals.evidence import Evidence
 from app.core.intervals.influence import Influence, traced_influence
@@ -16,7 +15,7 @@ from app.core.intervals.ranks import area_influence
 from app.core.intervals.shapes import Spread
 from app.core.metrics.calls import Call
 from app.core.metrics.uncertainty import Method
-from app.core.resampling import Units, blocks, replicate_values
+from app.core.resampling import left_out, replicate_values
 from app.core.rows.base import Rows
 from app.core.summaries.base import Summary
 
@@ -93,14 +92,8 @@ def jackknife_groups(rows: int) -> int:
 def jackknifed(calls: Sequence[Call], evidence: Evidence, seed: int) -> list[Spread]:
     """Leaves out each unit in turn, or when there are many, each of some random groups of them."""
     units, rows = evidence.units, evidence.observations.rows
-    present, groups = np.flatnonzero(units.copies), jackknife_groups(rows.size)
-    removals: Iterator[Floats]
-    if len(present) <= groups:
-        copies, count = units.copies[present], float(units.count)
-        removals = ((part[:, None] == np.arange(len(units.copies))) * 1.0 for part in _cut(present, rows.size))
-    else:
-        copies, count = np.ones(groups), float(groups)
-        removals = _random_groups(units, groups, rows.size, np.random.default_rng(seed))
+    copies, removals = left_out(units, jackknife_groups(rows.size), rows.size, seed)
+    count = float(copies.sum())
     values = np.hstack([replicate_values(calls, rows, units.weights(units.copies - out)) for out in removals])
     spreads = []
     for each in values:
@@ -109,25 +102,3 @@ def jackknifed(calls: Sequence[Call], evidence: Evidence, seed: int) -> list[Spr
         powers = Powers.of(weighted_sum(offsets, defined) / defined.sum() - offsets, defined)
         spreads.append(powers.spread(count, min(count, evidence.size.units), (count - 1) / count))
     return spreads
-
-
-def _cut(items: Any, width: int) -> Iterator[Any]:
-    start = 0
-    for length in blocks(len(items), width):
-        yield items[start : start + length]
-        start += length
-
-
-def _random_groups(units: Units, groups: int, width: int, generator: np.random.Generator) -> Iterator[Floats]:
-    """How many copies of each unit fall in each group."""
-    if units.copies.max() <= 1:
-        owners = np.full(len(units.copies), -1)
-        owners[units.copies > 0] = generator.permutation(units.count) % groups
-        yield from ((part[:, None] == owners) * 1.0 for part in _cut(np.arange(groups), width))
-        return
-    left = units.copies.astype(np.int64)
-    for remaining in range(groups, 0, -1):
-        work.checkpoint()
-        drawn = generator.binomial(left, 1 / remaining)
-        left -= drawn
-        yield drawn[None].astype(np.float64)

@@ -13,6 +13,9 @@ from app.core.rows.base import Frame, Rows
 from app.core.summaries.base import Sample, Summary, Term
 
 Options: TypeAlias = Mapping[str, Any]
+Blindness: TypeAlias = Literal["shift", "scale", "order"]
+"""Adding a constant; that and a positive factor; any change that keeps their order."""
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -71,6 +74,9 @@ class Entry:
 
     interval: Method | None = None
     """The method of its confidence interval; None if no method holds its coverage."""
+
+    blind_to: Blindness | None = None
+    """What can be done to the predictions without changing the value. A comparison takes that out of them first."""
 
     example: Options = field(default_factory=dict)
     """Fields to lay over the task's example request, where that alone would not do."""
@@ -136,6 +142,7 @@ class Facts(TypedDict, total=False):
     weighted: bool | Callable[[Options], bool]
     batched: bool | Callable[[Options], bool]
     interval: Method | None
+    blind_to: Blindness | None
     example: Options
 
 

@@ -1,7 +1,7 @@
 """What the rows of every task have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
@@ -40,6 +40,16 @@ FrameType = TypeVar("FrameType", bound=Frame, covariant=True)
 Value = TypeVar("Value")
 
 
+@dataclass(frozen=True, eq=False)
+class Sides:
+    """The truth and what an entry reads of the predictions, taken apart so that tests can pair them anew."""
+
+    truth: NDArray[Any]
+    predictions: NDArray[Any]
+    join: Callable[[NDArray[Any], NDArray[Any]], "Rows[Any]"]
+    """Rows from any such pair of arrays, under the same frame."""
+
+
 @dataclass(eq=False)
 class Rows(ABC, Generic[FrameType]):
     frame: FrameType
@@ -74,6 +84,10 @@ class Rows(ABC, Generic[FrameType]):
     def by_observation(self, values: NDArray[Any], name: str) -> NDArray[Any]:
         """The column `name`, with one value for each observation instead of each row."""
         return values
+
+    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
+        """For an entry with these columns and options. Entries that read the same arrays get the same object."""
+        return None
 
     def memo(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Work that ignores weights, such as a sort, is done once for all entries and replicates."""

@@ -1,5 +1,6 @@
 """Classification rows: class codes or 0/1 matrices, and scores."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from app.core.arrays import Bools, Floats, Index, Ints
 from app.core.columns import Column
 from app.core.errors import Invalid
-from app.core.rows.base import Inputs, Rows, required
+from app.core.rows.base import Inputs, Rows, Sides, required
 from app.core.rows.classes import Classes, resolve_classes
 
 SUM_TOLERANCE = 0.05
@@ -50,6 +51,15 @@ class ClassRows(Rows[Classes]):
             None if sent is None else sent[index] for sent in (self.sent_predictions, self.sent_scores)
         )
         return replace(self, truth=self.truth[index], sent_predictions=predictions, sent_scores=scores)
+
+    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
+        frame = self.frame
+        if "y_pred" not in columns:
+            return self.memo(Sides, lambda: Sides(self.truth, self.scores, lambda y, s: ClassRows(frame, y, None, s)))
+        cut = options.get("threshold")
+        return self.memo(
+            (Sides, cut), lambda: Sides(self.truth, self.predictions(cut), lambda y, p: Decided(frame, y, p, None))
+        )
 
     @property
     def scores(self) -> Floats:
@@ -140,6 +150,13 @@ class ClassRows(Rows[Classes]):
         positive = frame.code(frame.pos_label)
         above = self.problem(positive)[1] >= threshold
         return (above if positive else ~above).astype(np.intp)
+
+
+class Decided(ClassRows):
+    """Rows whose predicted classes stand, whatever threshold an entry has."""
+
+    def predictions(self, threshold: float | None) -> NDArray[Any]:
+        return super().predictions(None)
 
 
 def _codes(column: Column, frame: Classes) -> Ints:

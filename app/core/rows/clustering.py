@@ -1,5 +1,6 @@
 """Clustering rows: the codes of true classes and of clusters, and each row's features."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,7 +11,7 @@ from app.core.arrays import Bools, Floats, Index, Ints, Label, near_reciprocal
 from app.core.columns import Column
 from app.core.errors import Invalid
 from app.core.limits import CLASSES
-from app.core.rows.base import Frame, Inputs, Rows, required
+from app.core.rows.base import Frame, Inputs, Rows, Sides, required
 from app.core.rows.classes import case_warnings
 
 
@@ -75,6 +76,19 @@ class ClusterRows(Rows[Partitions]):
         truth, clusters = (None if sent is None else sent[index] for sent in (self.truth, self.sent_clusters))
         features = None if self.sent_features is None else self.sent_features[index]
         return replace(self, truth=truth, sent_clusters=clusters, sent_features=features, places=self.places[index])
+
+    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
+        """Where an entry has no true classes, each row's features are its truth."""
+        if "y_pred" not in columns:
+            return None
+        frame, by_features = self.frame, "features" in columns
+
+        def join(truth: Any, clusters: Ints) -> ClusterRows:
+            classes, features = (None, truth) if by_features else (truth, None)
+            return ClusterRows(frame, classes, clusters, features, np.arange(len(clusters)))
+
+        truth = self.features if by_features else self.classes
+        return self.memo((Sides, by_features), lambda: Sides(truth, self.clusters, join))
 
     @property
     def classes(self) -> Ints:

@@ -1,14 +1,15 @@
 """True and predicted amounts, for one output or several."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from app.core.arrays import Floats, Index
 from app.core.errors import Invalid
 from app.core.limits import OUTPUTS
-from app.core.rows.base import Frame, Inputs, required
+from app.core.rows.base import Frame, Inputs, Sides, required
 from app.core.rows.numbers import NumberRows
 
 
@@ -44,6 +45,14 @@ class RegressionRows(NumberRows[Outputs]):
     def take(self, index: Index) -> Self:
         truth, prediction = (np.asfortranarray(column[index]) for column in (self.truth, self.prediction))
         return type(self)(self.frame, self.weight_of(index), truth, prediction)
+
+    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
+        frame = self.frame
+
+        def join(truth: Floats, prediction: Floats) -> RegressionRows:
+            return RegressionRows(frame, None, np.asfortranarray(truth), np.asfortranarray(prediction))
+
+        return self.memo(Sides, lambda: Sides(self.truth, self.prediction, join))
 
 
 def _width(values: Floats) -> int:

@@ -38,6 +38,7 @@ metrics = Family(
     better="higher",
     bounds=(0, 1),
     undefined=ONE_SIDE,
+    blind_to="order",
 )
 
 WithCurve: TypeAlias = Annotated[bool, Extra, "Add the curve to the result."]

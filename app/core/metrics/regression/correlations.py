@@ -22,13 +22,13 @@ metrics = Family(
 )
 
 
-@metrics.entry()
+@metrics.entry(blind_to="scale")
 def pearson_correlation(both: Annotated[Comoments, pairs]) -> Floats:
     """The covariance of y_true and y_pred / the product of their standard deviations."""
     return _bounded(both.covariance, np.sqrt(both.left.second * both.right.second))
 
 
-@metrics.entry()
+@metrics.entry(blind_to="order")
 def spearman_correlation(ranks: Annotated[RankMoments, pairs]) -> Floats:
     """The Pearson correlation of the ranks of y_true and y_pred. Tied values share their mean rank."""
     return _bounded(ranks.covariance, np.sqrt(ranks.left * ranks.right))
