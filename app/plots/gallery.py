@@ -5,6 +5,7 @@ from statistics import NormalDist
 
 from app.core.metrics.calls import Call
 from app.plots.curves import Axis, Curves, Panel
+from app.plots.histogram import Histogram
 from app.plots.matrix import Matrix
 from app.plots.references import fixed, perfect_prediction, prevalence
 from app.plots.scene import Plot
@@ -109,6 +110,7 @@ PLOTS: dict[str, Plot] = {
         size=(280, 190),
     ),
     "confusion_matrix": Matrix("Confusion matrix", rows="True class", columns="Predicted class"),
+    "histogram": Histogram(),
     "prediction_error": Curves(
         title="Prediction error",
         panels=[

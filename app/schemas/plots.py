@@ -6,7 +6,8 @@ from typing import Annotated, Literal, cast
 from pydantic import Field
 
 from app.core.metrics.declaration import Entry
-from app.schemas.requests import Grouping, ScoringRequest, entry_request
+from app.schemas.grouping import Grouping
+from app.schemas.requests import ScoringRequest, entry_request
 from app.schemas.strict import Strict
 
 Pixels = Annotated[int | None, Field(ge=120, le=2000)]

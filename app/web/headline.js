@@ -1,0 +1,55 @@
+import { byId, element, fill, quiet, warningNote } from "./elements.js";
+import { count, figure, label, metricName, range } from "./words.js";
+
+/** The keys of the results that are one number. */
+export const scalarKeys = (reply) => Object.keys(reply.metrics).filter((key) => "value" in reply.metrics[key]);
+
+export function showHeadline(reply, form, catalogue) {
+  const { pos_label, threshold } = reply.metrics.f1?.options ?? {};
+  const facts = [
+    `${count(reply.n)} ${form.task === "ranking" ? "queries" : "rows"}`,
+    reply.n_dropped > 0 && `${count(reply.n_dropped)} left out`,
+    reply.labels?.length > 2 && `${count(reply.labels.length)} classes`,
+    pos_label != null && `positive class ${label(pos_label)}`,
+    threshold != null && `threshold ${threshold}`,
+  ];
+  fill(byId("counts"), facts.filter(Boolean).join(" · "));
+  fill(byId("warnings"), reply.warnings.map(({ message }) => warningNote(form.plainly(message))));
+  const entryOf = (key) => catalogue.find(({ name, aliases }) => [name, ...aliases].includes(key.split("@")[0]));
+  fill(byId("headline"), scalarKeys(reply).map((key) => card(key, reply.metrics[key], entryOf(key), form)));
+}
+
+function card(key, result, entry, form) {
+  const { value, interval, baseline, warnings } = result;
+  const notes = warnings.map(({ message }) => warningNote(form.plainly(message)));
+  const folded = element("details", {}, element("summary", { class: "quiet" }, interval ? "Take care" : "Why no interval?"), notes);
+  const isMinor = value != null && warnings.length > 0 && warnings.every(({ code }) => code.includes("interval"));
+  return element(
+    "li",
+    { class: "card", "data-metric": key },
+    element("h3", { title: entry?.description }, metricName(key)),
+    element("p", { class: "value" }, figure(value)),
+    value != null && gauge(result, entry?.bounds ?? []),
+    interval && quiet(`${Math.round(interval.level * 100)}%: ${range(interval)}`),
+    baseline != null && quiet(`Baseline ${figure(baseline)}`),
+    entry?.better === "lower" && quiet("Lower is better"),
+    isMinor ? folded : notes,
+  );
+}
+
+/** Where the interval and the baseline lie between the metric's bounds. */
+function gauge({ value, interval, baseline }, [least, most]) {
+  if (least == null || most == null) return null;
+  const part = (kind, from, to) => {
+    const node = element("span", { class: kind });
+    node.style.setProperty("--from", `${(100 * (from - least)) / (most - least)}%`);
+    node.style.setProperty("--to", `${(100 * (to - least)) / (most - least)}%`);
+    return node;
+  };
+  return element(
+    "div",
+    { class: "gauge", "aria-hidden": "true" },
+    part("range", interval?.low ?? value, interval?.high ?? value),
+    baseline != null && part("mark", baseline, baseline),
+  );
+}

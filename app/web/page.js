@@ -1,0 +1,108 @@
+import { Problem, curlCommand, fetchCatalogue, sendForJson } from "./api.js";
+import { byId, copy, element, fill, problemNote, quiet } from "./elements.js";
+import { Form } from "./form.js";
+import { DARK } from "./plots.js";
+import { showResults } from "./results.js";
+import { count } from "./words.js";
+
+let file, form, catalogue;
+let running = new AbortController();
+
+/** Runs a step in place of whichever was running. */
+async function run(step, onProblem) {
+  running.abort();
+  const { signal } = (running = new AbortController());
+  fill(byId("file-problem"));
+  fill(byId("general-problem"));
+  byId("output").ariaBusy = "true";
+  try {
+    await step(signal);
+  } catch (error) {
+    if (signal.aborted) return;
+    if (!(error instanceof Problem)) throw error;
+    byId("results").hidden = true;
+    onProblem(error);
+  } finally {
+    if (!signal.aborted) {
+      byId("output").ariaBusy = "false";
+      report("");
+    }
+  }
+}
+
+function report(text, share) {
+  fill(byId("status-text"), text);
+  byId("progress").hidden = share === undefined;
+  byId("progress").value = share ?? 0;
+}
+
+const uploading = (next) => (share) => (share < 1 ? report("Uploading", share) : report(next));
+
+function open(chosen) {
+  form = undefined;
+  byId("settings").hidden = byId("results").hidden = true;
+  fill(byId("file-name"), chosen.name);
+  fill(byId("file-facts"));
+  const read = async (signal) => {
+    report("Uploading", 0);
+    const table = await sendForJson({ path: "v1/columns", file: chosen }, { signal, onProgress: uploading("Reading…") });
+    catalogue ??= await fetchCatalogue(signal);
+    document.body.classList.add("loaded");
+    fill(byId("file-facts"), `${count(table.n)} rows, ${count(table.columns.length)} columns`);
+    file = chosen;
+    form = new Form(table.columns, evaluate);
+    evaluate();
+  };
+  return run(read, (problem) => {
+    document.body.classList.remove("loaded");
+    fill(byId("file-problem"), problemNote(problem.message));
+  });
+}
+
+function evaluate() {
+  const results = byId("results");
+  const score = async (signal) => {
+    if (form.lacking) {
+      results.hidden = true;
+      fill(byId("general-problem"), quiet(form.lacking));
+      return;
+    }
+    const request = { path: `v1/evaluate/${form.task}`, file, fields: { ...form.fields, ...form.definition.extras } };
+    results.ariaBusy = "true";
+    report("Uploading", 0);
+    const reply = await sendForJson(request, { signal, onProgress: uploading("Scoring…") });
+    Object.assign(results, { hidden: false, ariaBusy: "false" });
+    fill(byId("curl"), curlCommand(request));
+    report("Drawing…");
+    await showResults(reply, request, form, catalogue, signal);
+  };
+  return run(score, (problem) => {
+    const retry = element("button", { type: "button", class: "link", click: evaluate }, "Try again");
+    const isPlaced = form.blame(problem);
+    fill(byId("general-problem"), isPlaced ? quiet("See the note beside the columns.") : problemNote(form.plainly(problem.message), retry));
+  });
+}
+
+byId("choose").onclick = () => byId("file").click();
+byId("file").onchange = ({ target }) => {
+  if (target.files.length) open(target.files[0]);
+  // Otherwise choosing the same file again, after editing it, would do nothing.
+  target.value = "";
+};
+byId("example").onclick = async () => open(new File([await (await fetch("assets/example.csv")).blob()], "example.csv"));
+byId("copy").onclick = ({ target }) => {
+  byId("curl").hidden = false;
+  copy(byId("curl").textContent, target);
+};
+DARK.onchange = () => form && !byId("results").hidden && evaluate();
+
+addEventListener("dragover", (event) => {
+  event.preventDefault();
+  document.body.classList.add("dragging");
+});
+addEventListener("dragleave", () => document.body.classList.remove("dragging"));
+addEventListener("drop", (event) => {
+  event.preventDefault();
+  document.body.classList.remove("dragging");
+  if (event.dataTransfer.files.length) open(event.dataTransfer.files[0]);
+});

@@ -1,0 +1,38 @@
+import { Problem, curlCommand, send } from "./api.js";
+import { copy, element, fill, problemNote, quiet } from "./elements.js";
+import { metricName } from "./words.js";
+
+export const DARK = matchMedia("(prefers-color-scheme: dark)");
+const AXIS_PIXELS = 84;
+
+export const emptyFigure = ({ name, panels, isWide }) =>
+  element("figure", { class: panels > 1 || isWide ? "card wide" : "card", "data-plot": name }, quiet("Drawing…"));
+
+/** Draws a plot to the width of its figure. As an image, nothing in it can run or reach the page. */
+export async function drawPlot(figure, plot, request, form, signal) {
+  const wrap = figure.clientWidth > 640 ? (plot.panels ?? 1) : 1;
+  const room = Math.floor(figure.clientWidth / wrap) - (plot.margin ?? AXIS_PIXELS);
+  const look = { theme: DARK.matches ? "dark" : "light", width: Math.min(Math.max(room, 160), plot.isWide ? 760 : 440), wrap };
+  const fields = { ...request.fields, ...plot.options, ...look };
+  if (plot.isUnweighted) delete fields.sample_weight;
+  const sent = { path: `v1/plots/${plot.name}`, file: request.file, fields };
+  try {
+    const address = URL.createObjectURL(await send(sent, { signal }));
+    signal.addEventListener("abort", () => URL.revokeObjectURL(address));
+    const fileName = `${plot.name}.svg`;
+    const copyCommand = (event) => copy(curlCommand(sent, fileName), event.target);
+    fill(
+      figure,
+      element("img", { src: address, alt: `Plot: ${metricName(plot.name)}` }),
+      element(
+        "figcaption",
+        {},
+        element("a", { href: address, download: fileName }, "Download"),
+        element("button", { type: "button", class: "link", click: copyCommand }, "Copy as curl"),
+      ),
+    );
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    fill(figure, problemNote(`${metricName(plot.name)}: ${form.plainly(error.message)}`));
+  }
+}

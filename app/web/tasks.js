@@ -1,0 +1,69 @@
+// What each task asks of the user, and which pictures it shows.
+
+export const isNumeric = ({ kind }) => kind === "number" || kind === "integer";
+export const isDiscrete = ({ kind }) => kind === "integer" || kind === "text" || kind === "boolean";
+const isNumericOrList = (column) => isNumeric(column) || column.kind === "list";
+const isKey = (column) => isDiscrete(column) || column.kind === "time";
+
+const WEIGHT = { name: "sample_weight", label: "Row weight", fits: isNumeric };
+const GROUP = { name: "group_by", label: "Slice by", fits: isKey, hint: "Shows where the model is weak." };
+
+export const TASKS = {
+  classification: {
+    label: "Classification",
+    fields: [
+      { name: "y_true", label: "True class", fits: isDiscrete, isRequired: true },
+      { name: "y_score", label: "Score", fits: isNumericOrList, hint: "A probability or a decision value." },
+      { name: "y_pred", label: "Predicted class", fits: isDiscrete, hint: "Without it, the score decides." },
+      { name: "pos_label", label: "Positive class" },
+      GROUP,
+      WEIGHT,
+    ],
+    extras: { interval: true, baseline: true },
+    plots: ({ y_score }, { hasSlider, hasProbabilities }) => [
+      ...(y_score ? [{ name: "roc_curve" }, { name: "precision_recall_curve" }] : []),
+      ...(hasSlider ? [{ name: "metric_at_thresholds", options: { metric: "f1" } }] : [{ name: "confusion_matrix" }]),
+      ...(hasProbabilities ? [{ name: "calibration_curve", options: { n_bins: 10 } }] : []),
+      ...(y_score ? [{ name: "gain_curve", panels: 2 }] : []),
+    ],
+  },
+  regression: {
+    label: "Regression",
+    fields: [
+      { name: "y_true", label: "True value", fits: isNumeric, isRequired: true },
+      { name: "y_pred", label: "Predicted value", fits: isNumeric, isRequired: true },
+      GROUP,
+      WEIGHT,
+    ],
+    extras: { interval: true, baseline: true },
+    plots: () => [{ name: "prediction_error", panels: 2, isUnweighted: true }],
+  },
+  ranking: {
+    label: "Ranking",
+    fields: [
+      { name: "query_id", label: "Query", fits: isDiscrete, isRequired: true },
+      { name: "y_true", label: "Relevance", fits: (column) => isNumeric(column) || column.kind === "boolean", isRequired: true },
+      { name: "y_score", label: "Score", fits: isNumeric, isRequired: true },
+      GROUP,
+    ],
+    extras: { interval: true },
+    plots: () => [],
+  },
+  clustering: {
+    label: "Clustering",
+    fields: [
+      { name: "y_pred", label: "Cluster", fits: isDiscrete, isRequired: true },
+      { name: "y_true", label: "True class", fits: isDiscrete },
+      { name: "features", label: "Features", fits: isNumeric, isMany: true },
+      GROUP,
+    ],
+    extras: {},
+    plots: () => [],
+  },
+  statistics: {
+    label: "Statistics of a column",
+    fields: [{ name: "x", label: "Values", fits: isNumeric, isRequired: true }, GROUP, WEIGHT],
+    extras: { interval: true },
+    plots: () => [{ name: "histogram", options: { bins: 30 }, panels: 1, isWide: true }],
+  },
+};
