@@ -15,8 +15,9 @@ from app.core.intervals.evidence import Evidence
 from app.core.intervals.plans import Asked, Plan, plan
 from app.core.intervals.ranks import delong
 from app.core.intervals.shapes import Ends, Spread
-from app.core.intervals.spread import jackknifed, linearised
+from app.core.intervals.spread import jackknife_groups, jackknifed, linearised
 from app.core.limits import RESAMPLES
+from app.core.metrics.calls import Call
 from app.core.metrics.uncertainty import all_rows
 from app.core.observations import Observations
 from app.core.results import Result
@@ -92,7 +93,8 @@ class Intervals:
     def _ends(self, waiting: Sequence[Pending], evidence: Evidence) -> Iterator[tuple[Pending, Ends]]:
         """Results that need replicates share them."""
         over_cells: dict[float | None, list[Pending]] = {}
-        resampled, unknown = list[Pending](), list[Pending]()
+        left_out: dict[int, list[Pending]] = {}
+        resampled: list[Pending] = []
         for each in waiting:
             work.checkpoint()
             call, name, method = each.plan.call, each.plan.name, each.plan.method
@@ -100,9 +102,9 @@ class Intervals:
                 yield each, proportion(call, each.value, method, evidence, self.level)
             elif name == "delong":
                 yield each, delong(call, each.value, evidence, self.level)
-            elif name == "order_statistics" and method.median_of:
-                values = method.median_of(evidence.observations.rows)
-                yield each, order_statistics(values, each.value, evidence, self.level)
+            elif name == "order_statistics" and method.quantile_of:
+                values = method.quantile_of(evidence.observations.rows)
+                yield each, order_statistics(values, each.value, _quantile(call), evidence, self.level)
             elif name == "dirichlet":
                 over_cells.setdefault(call.options["threshold"], []).append(each)
             elif name == "bootstrap":
@@ -110,14 +112,14 @@ class Intervals:
             elif spread := linearised(call, method, evidence):
                 yield each, self._from_spread(each, spread, evidence)
             else:
-                unknown.append(each)
+                left_out.setdefault(jackknife_groups(call, evidence.observations.rows.size), []).append(each)
 
         for group in over_cells.values():
             drawn = cell_draws([each.plan.call for each in group], evidence, self.draws, self.seed)
             yield from ((each, shapes.percentiles(row, self.level)) for each, row in zip(group, drawn, strict=True))
-        if unknown:
-            spreads = jackknifed([each.plan.call for each in unknown], evidence, self.seed)
-            for each, spread in zip(unknown, spreads, strict=True):
+        for replicates, group in left_out.items():
+            spreads = jackknifed([each.plan.call for each in group], evidence, replicates, self.seed)
+            for each, spread in zip(group, spreads, strict=True):
                 yield each, self._from_spread(each, spread, evidence)
         if resampled:
             yield from self._bootstrap(resampled, evidence)
@@ -155,7 +157,9 @@ class Intervals:
         if not (math.isfinite(ends[0]) and math.isfinite(ends[1])) or (
             ends[0] >= ends[1] and name not in ("delong", "order_statistics")
         ):
-            each.warn("no_interval", f"The {_units(evidence)} vary too little to say how far the value could move.")
+            each.warn(
+                "no_interval", f"The {_units(evidence)} are too few or too alike to say how far the value could move."
+            )
             return
         if ends[0] == ends[1] and name == "delong":
             each.warn("no_variation", "DeLong's interval has no width here, which overstates certainty. Use auto.")
@@ -178,6 +182,10 @@ def _factor(result: Result, evidence: Evidence) -> float:
     return -total if result.call.negated else total
 
 
+def _quantile(call: Call) -> float:
+    return float(call.options.get("q", [0.5])[0])
+
+
 def _units(evidence: Evidence) -> str:
     return "units" if evidence.has_units else "observations"
 
@@ -189,6 +197,8 @@ def _scarce(chosen: Plan, evidence: Evidence) -> str | None:
         return f"{units} {_units(evidence)}" + ("" if units == evidence.count else " (allowing for unequal weight)")
     if method.trials and (trials := round(evidence.size_for(call, method).rows)) < FEW_IN_A_CLASS:
         return f"{trials} rows in its denominator{weighed}"
+    if method.quantile_of and (beyond := round(units * (0.5 - abs(_quantile(call) - 0.5)))) < FEW_IN_A_CLASS:
+        return f"{beyond} {_units(evidence)} beyond the quantile"
     if method.by_class and call.options.get("average") not in ("micro", "weighted", "samples"):
         sizes = evidence.class_sizes(call)[1]
         if (rarest := round(sizes[sizes > 0].min(initial=math.inf if sizes.any() else 0))) < FEW_IN_A_CLASS:

@@ -9,8 +9,9 @@ import numpy as np
 from app.core.arrays import Floats, Ints, factorise, tally, weighted_sum
 from app.core.intervals.evidence import Evidence, effective
 from app.core.intervals.shapes import SCALES, Ends, critical, wilson
+from app.core.intervals.spread import spread_of
 from app.core.metrics.calls import Call
-from app.core.metrics.uncertainty import Method
+from app.core.metrics.uncertainty import Method, all_rows
 from app.core.resampling import blocks
 from app.core.summaries.base import Summarised
 from app.core.summaries.confusion import Confusion
@@ -72,19 +73,20 @@ def _prior(seen: Confusion) -> tuple[Ints, Floats]:
     return cells, np.full(len(cells), 1 / max(len(true), 2))
 
 
-def order_statistics(values: Floats, median: float, evidence: Evidence, level: float) -> Ends:
-    """Woodruff's (1952) interval: the quantiles at the ends of an interval for the share of rows below the median."""
+def order_statistics(values: Floats, quantile: float, q: float, evidence: Evidence, level: float) -> Ends:
+    """Woodruff's (1952) interval: the quantiles at the ends of an interval for the share of rows below this one."""
     weights, size = evidence.row_sample().weights, evidence.size
-    error, reach = 0.5 / math.sqrt(size.rows), critical(level)
-    if evidence.has_units:
-        sides, totals = np.sign(values - median) / 2, evidence.unit_weights
-        parts = evidence.by_unit(sides - weighted_sum(sides, weights) / totals.sum())
-        error = max(error, math.sqrt(parts @ (parts / (1 - totals / totals.sum()))) / totals.sum())
-        reach = critical(level, size.units - 1)
-    # Half a row more makes it the exact binomial interval, which holds its level at any size.
-    margin = reach * error + 0.5 / size.rows
+    if size.rows * min(q, 1 - q) < 1:
+        return math.nan, math.nan
+    trials, reach = size.rows, critical(level)
+    if evidence.has_units or evidence.frame.weighted:
+        sides = np.sign(values - quantile) / 2
+        sides -= weighted_sum(sides, weights) / all_rows(evidence.row_sample())
+        spread = spread_of(lambda rows: sides / all_rows(evidence.row_sample()), evidence)
+        trials, reach = q * (1 - q) / max(spread.error**2, q * (1 - q) / trials), critical(level, spread.freedom)
+    # Half a row more on each side allows for the steps between rows.
+    ends = np.clip(np.array(wilson(q, trials, reach)) + np.array([-0.5, 0.5]) / size.rows, 0, 1)
     order = np.argsort(values)
-    ends = np.clip([0.5 - margin, 0.5 + margin], 0, 1)
     ordered = np.ones(len(values)) if weights is None else weights[order]
-    low, high = quantiles(values[order], ordered, ends, "averaged_inverted_cdf").tolist()
-    return low, high
+    low, high, least, greatest = quantiles(values[order], ordered, np.append(ends, [0, 1]), "averaged_inverted_cdf")
+    return (float(low), float(high)) if least < greatest else (math.nan, math.nan)

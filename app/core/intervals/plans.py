@@ -57,7 +57,7 @@ class Plan:
             return once + passes * width * (SECONDS_A_ROW if self.name == "wilson" else SECONDS_A_SORTED_ROW)
         else:
             each = max(rows // max(slices, 1), 1)
-            whole, part = (min(size, evidence.count, jackknife_groups(size)) for size in (rows, each))
+            whole, part = (min(size, evidence.count, jackknife_groups(call, size)) for size in (rows, each))
             replicates, passes = int(whole + slices * part), int(rows * (whole + part * bool(slices)))
         return once + passes * width * SECONDS_A_ROW + (0 if call.batched else replicates * SECONDS_A_LOOPED_REPLICATE)
 
@@ -82,7 +82,7 @@ def plan(result: Result, asked: Asked, evidence: Evidence) -> Plan | Notice:
         return Plan(call, asked, method or BOOTSTRAP)
     if asked == "auto":
         if method is None:
-            return Notice("no_interval", f"{entry.name} has no interval: no method held its coverage in simulation.")
+            return Notice("no_interval", f"{entry.name} has no interval: no method is known to hold its coverage.")
         return _fitting(Plan(call, method.name, method), evidence)
     if asked == "wilson" and method and method.trials:
         return Plan(call, asked, method)
@@ -98,6 +98,6 @@ def _fitting(declared: Plan, evidence: Evidence) -> Plan:
     several_cells = method.name == "dirichlet" and evidence.frame.multilabel
     if several_cells or (evidence.has_units and method.name in ("wilson", "dirichlet")):
         return replace(declared, name="score" if None not in declared.call.entry.bounds else "skewed_t")
-    if method.median_of and method.median_of(evidence.observations.rows).ndim > 1:
+    if method.quantile_of and method.quantile_of(evidence.observations.rows).ndim > 1:
         return replace(declared, name="bootstrap")
     return declared

@@ -73,6 +73,10 @@ def linearised(call: Call, method: Method, evidence: Evidence) -> Spread | None:
         influence = partial(area_influence, call, method.ranks, evidence.row_sample().weights)
     elif (influence := traced_influence(call, evidence.powered(1))) is None:
         return None
+    return spread_of(influence, evidence)
+
+
+def spread_of(influence: Influence, evidence: Evidence) -> Spread:
     if evidence.has_units:
         # A heavy unit pulls the estimate towards itself, which hides its deviation (Bell and McCaffrey 2002).
         totals, rows = evidence.unit_weights, evidence.observations.rows
@@ -84,15 +88,15 @@ def linearised(call: Call, method: Method, evidence: Evidence) -> Spread | None:
     return powers.spread(evidence.count, size, size / max(size - 1, 1e-12))
 
 
-def jackknife_groups(rows: int) -> int:
+def jackknife_groups(call: Call, rows: int) -> int:
     """The most replicates that the jackknife takes. Small samples can afford one for each unit."""
-    return max(FEWEST_GROUPS, JACKKNIFE_CELLS // rows)
+    return max(FEWEST_GROUPS, JACKKNIFE_CELLS // rows if call.batched else 0)
 
 
-def jackknifed(calls: Sequence[Call], evidence: Evidence, seed: int) -> list[Spread]:
+def jackknifed(calls: Sequence[Call], evidence: Evidence, groups: int, seed: int) -> list[Spread]:
     """Leaves out each unit in turn, or when there are many, each of some random groups of them."""
     units, rows = evidence.units, evidence.observations.rows
-    copies, removals = left_out(units, jackknife_groups(rows.size), rows.size, seed)
+    copies, removals = left_out(units, groups, rows.size, seed)
     count = float(copies.sum())
     values = np.hstack([replicate_values(calls, rows, units.weights(units.copies - out)) for out in removals])
     spreads = []

@@ -33,8 +33,8 @@ class Method:
     ranks: Literal["concordance", "precision"] | None = None
     """The area over thresholds that the value is, or is an average of."""
 
-    median_of: Callable[[Any], Floats] | None = None
-    """For a median, the function of the rows that gives what it is the median of."""
+    quantile_of: Callable[[Any], Floats] | None = None
+    """For the quantile `q`, or else the median, the function of the rows that gives the values."""
 
     instead: Callable[[Any, Mapping[str, Any]], "Method | None"] | None = None
     """Given the frame and the options, another method that they call for, if any."""

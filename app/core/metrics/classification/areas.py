@@ -148,7 +148,7 @@ def average_precision(
     return np.asarray(np.minimum(np.einsum("...i,...i", counts.positive, precision) / counts.positives, 1))
 
 
-@metrics.entry(interval=SCORE_BY_CLASS)
+@metrics.entry()
 def kolmogorov_smirnov(counts: ThresholdCounts) -> Floats:
     """The largest gap between the score distributions of positives and negatives: max |tpr - fpr|."""
     return np.asarray(np.abs(counts.tpr - counts.fpr).max(axis=-1))

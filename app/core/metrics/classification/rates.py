@@ -103,7 +103,7 @@ def youden_j(counts: Counts) -> Floats:
     return recall(counts) - false_positive_rate(counts)
 
 
-@metrics.entry(apply=macro_average, undefined=ABSENT, interval=CELLS)
+@metrics.entry(apply=macro_average, undefined=ABSENT)
 def class_balanced_accuracy(counts: Counts) -> Floats:
     """The mean over classes of min(precision, recall) (Mosley 2013)."""
     return counts.tp / np.maximum(counts.positives, counts.predicted)

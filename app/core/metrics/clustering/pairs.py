@@ -9,20 +9,21 @@ from app.core.arrays import Floats, tally, whole
 from app.core.limits import REPLY_VALUES
 from app.core.metrics.declaration import Family
 from app.core.metrics.outcome import Outcome
+from app.core.metrics.uncertainty import SCORE
 from app.core.rows.clustering import Partitions
 from app.core.summaries.contingency import Contingency
 
 metrics = Family("clustering", columns=("y_true", "y_pred"), weighted=False)
 
 
-@metrics.entry(better="higher", bounds=(0, 1))
+@metrics.entry(better="higher", bounds=(0, 1), interval=SCORE)
 def rand(table: Contingency) -> Floats:
     """The share of pairs of rows that classes and clusters treat alike: together in both, or apart in both."""
     pairs = table.pairs
     return np.where(pairs.fp + pairs.fn == 0, 1.0, (pairs.tp + pairs.tn) / pairs.total)
 
 
-@metrics.entry(better="higher", bounds=(-0.5, 1), aliases={"ari": {}})
+@metrics.entry(better="higher", bounds=(-0.5, 1), aliases={"ari": {}}, interval=SCORE)
 def adjusted_rand(table: Contingency) -> Floats:
     """The Rand index beyond chance: (index - its mean over random clusters of the same sizes) / (1 - that mean)."""
     pairs = table.pairs
@@ -30,7 +31,7 @@ def adjusted_rand(table: Contingency) -> Floats:
     return np.where(pairs.fp + pairs.fn == 0, 1.0, 2 * (pairs.tp * pairs.tn - pairs.fn * pairs.fp) / most)
 
 
-@metrics.entry(better="higher", bounds=(0, 1))
+@metrics.entry(better="higher", bounds=(0, 1), interval=SCORE)
 def fowlkes_mallows(table: Contingency) -> Floats:
     """The geometric mean of precision and recall over pairs of rows: tp / √((tp + fp)(tp + fn)), and 0 if tp is."""
     pairs = table.pairs

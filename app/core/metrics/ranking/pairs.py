@@ -7,10 +7,16 @@ import numpy as np
 from app.core.arrays import Bools, Floats
 from app.core.metrics.declaration import Family
 from app.core.metrics.ranking.averaging import COLUMNS, mean_over, mean_with_ties_kept
+from app.core.metrics.uncertainty import SCORE, SKEWED_T
 from app.core.rows.ranking.lists import Ranking
 
 metrics = Family(
-    "ranking", columns=COLUMNS, bounds=(0, 1), undefined="every query is skipped", apply=mean_with_ties_kept
+    "ranking",
+    columns=COLUMNS,
+    bounds=(0, 1),
+    undefined="every query is skipped",
+    apply=mean_with_ties_kept,
+    interval=SCORE,
 )
 
 
@@ -40,7 +46,10 @@ def mean_roc_auc(ranking: Ranking) -> Floats:
 
 
 @metrics.entry(
-    better="lower", bounds=(0, None), undefined="a relevant item is never retrieved, or every query is skipped"
+    better="lower",
+    bounds=(0, None),
+    undefined="a relevant item is never retrieved, or every query is skipped",
+    interval=SKEWED_T,
 )
 def coverage_error(ranking: Ranking) -> Floats:
     """The mean over queries of the rank of the last relevant item, or 0 if there is none. Ties take the worst rank."""

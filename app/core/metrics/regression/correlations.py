@@ -7,6 +7,7 @@ import numpy as np
 from app.core.arrays import Floats
 from app.core.metrics.declaration import Family
 from app.core.metrics.regression.outputs import COLUMNS, over_outputs
+from app.core.metrics.uncertainty import CORRELATION
 from app.core.rows.regression import pairs
 from app.core.summaries.distribution import RankMoments
 from app.core.summaries.moments import Comoments
@@ -19,6 +20,7 @@ metrics = Family(
     bounds=(-1, 1),
     undefined="the target or the prediction is constant",
     apply=over_outputs,
+    interval=CORRELATION,
 )
 
 

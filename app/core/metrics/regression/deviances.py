@@ -10,13 +10,14 @@ from app.core.errors import Invalid
 from app.core.metrics.declaration import Family
 from app.core.metrics.regression.explained import CONSTANT, ForceFinite, forcing, r2, share_explained
 from app.core.metrics.regression.outputs import COLUMNS, over_outputs
+from app.core.metrics.uncertainty import SKEWED_T, SKILL
 from app.core.rows.regression import Outputs, RegressionRows, error, pairs, truth
 from app.core.summaries.base import Sample, Term
 from app.core.summaries.deviance import Deviances, unit_deviance
 from app.core.summaries.magnitudes import Magnitude, MeanSquare
 from app.core.summaries.moments import Moments
 
-metrics = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs)
+metrics = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs, interval=SKEWED_T)
 
 Power: TypeAlias = Annotated[
     float,
@@ -77,6 +78,7 @@ def mean_gamma_deviance(deviances: Annotated[Magnitude, gamma]) -> Floats:
     bounds=(None, 1),
     undefined=f"{CONSTANT}, or under a negative power, its mean is not above 0",
     batched=lambda options: not options["power"],
+    interval=SKILL,
 )
 def d2_tweedie(sample: Sample[Outputs], *, power: Power = 0.0, force_finite: ForceFinite = False) -> Floats:
     """1 - the mean Tweedie deviance / that of always predicting the mean of y_true. With `power` 0 it is R²."""

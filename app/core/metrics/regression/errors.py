@@ -8,6 +8,7 @@ from annotated_types import Gt, Interval
 from app.core.arrays import Floats
 from app.core.metrics.declaration import Family
 from app.core.metrics.regression.outputs import COLUMNS, over_outputs
+from app.core.metrics.uncertainty import ROOT_OF_MEAN, SKEWED_T, Method
 from app.core.rows.regression import RegressionRows, absolute_error, absolute_truth, error, truth
 from app.core.summaries.distribution import Distribution
 from app.core.summaries.extremes import Extremes
@@ -15,7 +16,7 @@ from app.core.summaries.magnitudes import Magnitude, MeanSquare
 from app.core.summaries.moments import Moments
 from app.core.summaries.precision import log_ratio, quotient
 
-metrics = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs)
+metrics = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs, interval=SKEWED_T)
 
 Alpha: TypeAlias = Annotated[float, Interval(ge=0, le=1), "The quantile that the model predicts."]
 
@@ -69,19 +70,19 @@ def mean_squared_error(squares: Annotated[MeanSquare, error]) -> Floats:
     return squares.mean
 
 
-@metrics.entry(aliases={"rmse": {}})
+@metrics.entry(aliases={"rmse": {}}, interval=ROOT_OF_MEAN)
 def root_mean_squared_error(squares: Annotated[MeanSquare, error]) -> Floats:
     """The square root of the mean of (y_pred - y_true)², taken for each output before they are combined."""
     return squares.root
 
 
-@metrics.entry()
+@metrics.entry(interval=Method("order_statistics", quantile_of=absolute_error))
 def median_absolute_error(errors: Annotated[Distribution, absolute_error]) -> Floats:
     """The median of |y_pred - y_true|."""
     return errors.median
 
 
-@metrics.entry()
+@metrics.entry(interval=None)
 def max_error(errors: Annotated[Extremes, absolute_error]) -> Floats:
     """The greatest |y_pred - y_true| among the rows with weight, taken for each output before they are combined."""
     return errors.greatest
@@ -99,7 +100,7 @@ def mean_squared_log_error(squares: Annotated[MeanSquare, log_error]) -> Floats:
     return squares.mean
 
 
-@metrics.entry()
+@metrics.entry(interval=ROOT_OF_MEAN)
 def root_mean_squared_log_error(squares: Annotated[MeanSquare, log_error]) -> Floats:
     """The square root of the mean of (ln(1 + y_pred) - ln(1 + y_true))². Both must be above -1."""
     return squares.root
@@ -128,7 +129,7 @@ def symmetric_mean_absolute_percentage_error(errors: Annotated[Magnitude, symmet
     return np.minimum(2 * errors.mean, 2)
 
 
-@metrics.entry(undefined="the mean target is 0")
+@metrics.entry(undefined="the mean target is 0", interval=ROOT_OF_MEAN)
 def cv_rmse(squares: Annotated[MeanSquare, error], targets: Annotated[Moments, truth]) -> Floats:
     """The root mean squared error / |the mean of y_true|."""
     return quotient(squares.root, np.abs(targets.mean))

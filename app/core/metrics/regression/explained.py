@@ -9,6 +9,7 @@ from app.core.arrays import Bools, Floats
 from app.core.metrics.declaration import Family
 from app.core.metrics.regression.errors import Alpha, pinball, pinball_of
 from app.core.metrics.regression.outputs import COLUMNS, over_outputs, over_outputs_or_variance
+from app.core.metrics.uncertainty import SKILL
 from app.core.rows.regression import Outputs, absolute_error, error, pairs, truth
 from app.core.summaries.distribution import Distribution
 from app.core.summaries.magnitudes import Magnitude, MeanSquare
@@ -17,7 +18,13 @@ from app.core.summaries.moments import Comoments, Moments
 CONSTANT = "the target is constant"
 
 metrics = Family(
-    "regression", columns=COLUMNS, better="higher", bounds=(None, 1), undefined=CONSTANT, apply=over_outputs_or_variance
+    "regression",
+    columns=COLUMNS,
+    better="higher",
+    bounds=(None, 1),
+    undefined=CONSTANT,
+    apply=over_outputs_or_variance,
+    interval=SKILL,
 )
 
 ForceFinite: TypeAlias = Annotated[bool, "On a constant target, give 1 for a perfect fit and 0 otherwise, not null."]

@@ -8,6 +8,7 @@ from annotated_types import Interval, Len
 from app.core.arrays import Floats
 from app.core.metrics.declaration import Family
 from app.core.metrics.outcome import Outcome
+from app.core.metrics.uncertainty import RATIO, ROOT_OF_MEAN, SKEWED_T, Method
 from app.core.rows.base import Frame
 from app.core.rows.statistics import StatisticsRows, x
 from app.core.summaries.base import Sample, Term
@@ -26,13 +27,13 @@ def not_negative(rows: StatisticsRows) -> Floats:
     return rows.x
 
 
-@metrics.entry()
+@metrics.entry(interval=SKEWED_T)
 def mean(moments: Annotated[Moments, x]) -> Floats:
     """Σ x / n."""
     return moments.mean
 
 
-@metrics.entry()
+@metrics.entry(interval=Method("order_statistics", quantile_of=x))
 def median(values: Annotated[Distribution, x]) -> Floats:
     """The middle value, or the mean of the two middle ones."""
     return values.median
@@ -56,7 +57,7 @@ def maximum(extremes: Annotated[Extremes, x]) -> Floats:
     return extremes.greatest
 
 
-@metrics.entry()
+@metrics.entry(interval=Method("order_statistics", quantile_of=x))
 def quantiles(
     values: Annotated[Distribution, x],
     *,
@@ -72,25 +73,25 @@ def quantiles(
     return Outcome(found[..., 0] if len(q) == 1 else None, values=found)
 
 
-@metrics.entry(bounds=(0, None), batched=False)
+@metrics.entry(bounds=(0, None), batched=False, interval=RATIO)
 def geometric_mean(sample: Sample[Frame]) -> Floats:
     """exp(the mean of ln x). No value may be negative, and a 0 makes it 0."""
     return power_mean(sample, power=0.0)
 
 
-@metrics.entry(bounds=(0, None), batched=False)
+@metrics.entry(bounds=(0, None), batched=False, interval=SKEWED_T)
 def harmonic_mean(sample: Sample[Frame]) -> Floats:
     """1 / the mean of 1 / x. No value may be negative, and a 0 makes it 0."""
     return power_mean(sample, power=-1.0)
 
 
-@metrics.entry(bounds=(0, None))
+@metrics.entry(bounds=(0, None), interval=ROOT_OF_MEAN)
 def root_mean_square(moments: Annotated[Moments, x]) -> Floats:
     """The square root of the mean of x²."""
     return np.hypot(moments.mean, moments.deviation(0))
 
 
-@metrics.entry(bounds=(0, None), batched=False, example={"power": 3})
+@metrics.entry(bounds=(0, None), batched=False, example={"power": 3}, interval=SKEWED_T)
 def power_mean(
     sample: Sample[Frame],
     *,

@@ -8,6 +8,7 @@ from annotated_types import Interval
 from app.core.arrays import Floats
 from app.core.metrics.declaration import Family, Options
 from app.core.metrics.outcome import Outcome
+from app.core.metrics.uncertainty import ROOT_OF_MEAN, SKEWED_T
 from app.core.rows.statistics import StatisticsRows, x
 from app.core.summaries.distribution import Distribution
 from app.core.summaries.magnitudes import Magnitude
@@ -33,13 +34,13 @@ def positive(rows: StatisticsRows) -> Floats:
     return rows.x
 
 
-@metrics.entry(undefined=f"{FEW_ROWS}, or it passes the range of float64")
+@metrics.entry(undefined=f"{FEW_ROWS}, or it passes the range of float64", interval=SKEWED_T)
 def variance(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
     """Σ (x - mean)² / (n - `ddof`)."""
     return moments.scaled_variance(ddof) * moments.unit * moments.unit
 
 
-@metrics.entry()
+@metrics.entry(interval=ROOT_OF_MEAN)
 def standard_deviation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
     """The square root of Σ (x - mean)² / (n - `ddof`)."""
     return moments.deviation(ddof)
@@ -51,7 +52,7 @@ def standard_error(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
     return moments.deviation(ddof) / np.sqrt(moments.weight)
 
 
-@metrics.entry(weighted=True, undefined=None, batched=False)
+@metrics.entry(weighted=True, undefined=None, batched=False, interval=SKEWED_T)
 def mean_absolute_deviation(
     values: Annotated[Distribution, x],
     moments: Annotated[Moments, x],
@@ -78,19 +79,19 @@ def _from_median(values: Distribution) -> Floats:
     return np.abs(deviations, out=deviations)
 
 
-@metrics.entry(bounds=(None, None), undefined=f"the mean is 0, or {FEW_ROWS}")
+@metrics.entry(bounds=(None, None), undefined=f"the mean is 0, or {FEW_ROWS}", interval=SKEWED_T)
 def coefficient_of_variation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
     """The standard deviation / the mean."""
     return quotient(moments.deviation(ddof), moments.mean)
 
 
-@metrics.entry(batched=False, undefined=f"{FEW_ROWS}, or it passes the range of float64")
+@metrics.entry(batched=False, undefined=f"{FEW_ROWS}, or it passes the range of float64", interval=ROOT_OF_MEAN)
 def geometric_coefficient_of_variation(logs: Annotated[LogMoments, positive], *, ddof: Ddof = 1) -> Floats:
     """The square root of exp(s²) - 1, where s² is the variance of ln x. Every value must be above 0."""
     return np.sqrt(np.expm1(variance(logs.moments, ddof=ddof)))
 
 
-@metrics.entry(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}")
+@metrics.entry(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", interval=SKEWED_T)
 def signal_to_noise(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
     """The mean / the standard deviation."""
     return quotient(moments.mean, moments.deviation(ddof))

@@ -1,0 +1,1 @@
+"""Measures how often each declared interval holds the true value."""
