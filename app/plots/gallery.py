@@ -28,7 +28,7 @@ def deviate(column: str, title: str) -> Axis:
         {"domain": list(map(place, DET_RANGE)), "nice": False},
         {
             "values": list(map(place, DET_TICKS)),
-            "labelOverlap": False,
+            "tickCount": 2 * len(DET_TICKS),
             "labelExpr": "format(cumulativeNormal(datum.value), '.1~%')",
         },
         f"clamp(quantileNormal(clamp(datum.{column}, 1e-9, 1 - 1e-9)), {place(DET_RANGE[0])}, {place(DET_RANGE[1])})",

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from app.core.arrays import Label
 from app.core.errors import Notice
@@ -88,6 +88,9 @@ class Figure:
 
 
 class Plot(ABC):
+    has_intervals: ClassVar[bool] = False
+    """Whether it shows intervals unless the caller turns them off."""
+
     def calls(self, call: Call) -> list[Call]:
         """What to score for a picture of `call`. The results come in this order."""
         return [call]

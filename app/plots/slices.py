@@ -16,7 +16,13 @@ from app.plots.series import Key, Kind, Series
 from app.plots.words import distinct, figure, heading, label
 
 DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
-BANDED = 4
+TIME_AXIS = {
+    "grid": False,
+    "ticks": True,
+    "labelFlush": False,
+    "format": {"month": "%b %Y", "week": "%-d %b", "date": "%-d %b", "hours": "%H:%M", "minutes": "%H:%M"},
+}
+BANDED = 2
 """More bands than this hide one another."""
 
 
@@ -24,6 +30,8 @@ BANDED = 4
 class Slices(Plot):
     others: Sequence[str]
     """The entries that have a picture of their own."""
+
+    has_intervals = True
 
     def draw(self, scene: Scene) -> Figure:
         self._check(scene)
@@ -123,7 +131,8 @@ def _timeline(scene: Scene, name: str, clock: str) -> tuple[Spec, list[str]]:
         for view in line
     ]
     size = scene.look.size(520, 260)
-    ticks = {"title": None, "grid": False, "ticks": True, "tickCount": max(size["width"] // 90, 2), "labelFlush": False}
+    days = dict.fromkeys(label(view.key[clock])[: len("2026-01-31")] for view in views)
+    ticks = {**TIME_AXIS, "title": " to ".join(sorted({min(days), max(days)})), "tickCount": size["width"] // 80}
     x = {"field": "time", "type": "temporal", "scale": {"type": "utc", "padding": 8}, "axis": ticks}
     y = {"type": "quantitative", "scale": {"zero": False}, "axis": {"title": name}}
     legend = key.legend(size["width"], symbolType="stroke", symbolSize=320)

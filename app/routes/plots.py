@@ -36,6 +36,8 @@ def answer_plot(call: Call, upload: Upload) -> Response:
     body = read(upload, plot_request(call.entry))
     call = call.given(body.options())
     plot = plot_of(call, is_grouped=bool(body.group_by))
+    if plot.has_intervals and body.group_by and "interval" not in body.model_fields_set:
+        body.interval = True
     evaluation = evaluate(
         TASKS[call.entry.task], body.inputs(), plot.calls(call), [*body.additions(), *plot.additions()]
     )
