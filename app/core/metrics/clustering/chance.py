@@ -9,8 +9,8 @@ LARGE_MEAN = 1e4
 """From here on, a series in the moments of a cell's count is as good as the sum over its distribution."""
 
 PAIRS_AT_ONCE = 1 << 17
-TERMS_AT_ONCE = 1 << 15
-SECONDS_A_TERM = 2e-8
+TERMS_AT_ONCE = 1 << 14
+SECONDS_A_TERM = 1.5e-8
 
 
 def expected_information(class_sizes: Floats, cluster_sizes: Floats) -> float:
@@ -54,12 +54,8 @@ def _divergences(a: Floats, b: Floats, total: float) -> Floats:
 
 def _summed(a: Floats, b: Floats, total: float, counts: Floats) -> Floats:
     """Each probability follows from the one before, so there are no large factorials whose logarithms cancel."""
-    before, mean = counts[:-1], a * b / total
-    ratios = np.maximum(np.minimum(a, b) - before, 0) * np.abs(np.maximum(a, b) - before)
-    ratios /= counts[1:] * (total - a - b + counts[1:])
-    logarithms = np.zeros_like(counts)
-    np.cumsum(np.log(np.maximum(ratios, 1e-300)), axis=0, out=logarithms[1:])
-    mass = np.exp(np.maximum(logarithms - logarithms.max(axis=0), -300))
+    before, mean, mass = counts[:-1], a * b / total, np.ones_like(counts)
+    np.cumprod((a - before) * (b - before) / (counts[1:] * (total - a - b + counts[1:])), axis=0, out=mass[1:])
     # Taking away n - E[n], which is 0 on average, leaves terms that are all positive.
     terms = counts * np.log(np.maximum(counts, 1) / mean) - (counts - mean)
     return np.asarray(np.einsum("ij,ij->j", mass, terms) / mass.sum(axis=0))

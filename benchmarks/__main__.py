@@ -1,0 +1,74 @@
+"""Times Scoreline beside its peers. Exits with 1 when a row fails or misses its target."""
+
+import argparse
+import fnmatch
+import sys
+import time
+import warnings
+
+from benchmarks import report
+from benchmarks.measuring import Figure, Row
+from benchmarks.services import Services
+from benchmarks.sweep import rows_of_sweep
+from benchmarks.targets import TARGETS
+
+WORST_SHOWN = 40
+
+
+def matches(row: Row, pattern: str) -> bool:
+    return all(fnmatch.filter(row.name.split("/"), word) for word in pattern.split("/"))
+
+
+def show(row: Row, figure: Figure) -> None:
+    verdict = "MISS" if figure.margin < 1 else "ok"
+    head = f"{verdict:4} {report.times(figure.ratio):>7} {figure.goal:13}"
+    print(f"{head} {row.name}: {figure.measured} ({figure.against})", flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "patterns", nargs="*", help="words of a row's name: targets, sweep, auc-1m, large/f1, 'plots/*'"
+    )
+    parser.add_argument("--list", action="store_true", help="print the names of the rows, and run nothing")
+    parser.add_argument("--write", action="store_true", help="put the figures into docs/benchmarks.md")
+    arguments = parser.parse_args()
+    patterns = arguments.patterns or ["targets", "sweep"]
+    if arguments.write and not set(patterns) <= {"targets", "sweep"}:
+        parser.error("--write takes whole suites: targets, sweep or both")
+    everything = [*TARGETS, *rows_of_sweep()]
+    for pattern in patterns:
+        if not any(matches(row, pattern) for row in everything):
+            parser.error(f"no row matches {pattern}; --list names them")
+    rows = [row for row in everything if any(matches(row, pattern) for pattern in patterns)]
+    if arguments.list:
+        print(*(row.name for row in rows), sep="\n")
+        return 0
+
+    warnings.filterwarnings("ignore", module="sklearn")
+    results, failures, start = [], {}, time.monotonic()
+    with Services() as services:
+        for row in rows:
+            try:
+                for figure in row.measure(services):
+                    results.append((row, figure))
+                    show(row, figure)
+            except Exception as error:  # One broken row must not cost the minutes that the others took.
+                failures[row.name] = f"FAIL {row.name}: {type(error).__name__}: {' '.join(str(error).split())[-400:]}"
+                print(failures[row.name], flush=True)
+
+    print("\nWorst first:")
+    for row, figure in sorted(results, key=lambda result: result[1].margin)[:WORST_SHOWN]:
+        show(row, figure)
+    if sweep := [result for result in results if result[0].name.startswith("sweep/")]:
+        print(f"\n{report.overview(sweep)}")
+    missed = sum(figure.margin < 1 for _, figure in results)
+    total = f"{len(results)} figures in {time.monotonic() - start:.0f} s: {missed} missed, {len(failures)} rows failed."
+    print("", *failures.values(), total, sep="\n")
+    if arguments.write:
+        report.write(results, list(failures))
+    return 1 if missed or failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

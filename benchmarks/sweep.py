@@ -1,0 +1,207 @@
+"""Every entry of the catalogue, in every shape that it takes, and every input format."""
+
+import io
+import json
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from typing import Any
+
+import pandas as pd
+
+from app.core.catalogue import ENTRIES, TASKS, find_call
+from app.core.evaluate import evaluate
+from app.core.metrics.declaration import Entry
+from app.formats.upload import Upload
+from app.routes.reading import read
+from app.schemas.requests import entry_request
+from benchmarks import shapes
+from benchmarks.bodies import FORMATS, Fields, as_json, as_trec
+from benchmarks.measuring import Figure, Row, agree, agree_on_reply, cost, megabytes, race, speed_up
+from benchmarks.peers import reference
+from benchmarks.services import Body, Refused, Service, Services, footprint
+
+SMALL, LARGE, TENTH = 100, 200_000, 100_000
+SECONDS = {SMALL: 0.03, LARGE: 0.05}
+QUADRATIC = {"silhouette": 5000, "silhouette_samples": 5000}
+"""The rows that these get instead of LARGE."""
+
+OPTIONS = {"calibration_curve": {"n_bins": 10}, "top_k_accuracy": {"k": 1}}
+Figures = Iterator[Figure]
+
+
+@lru_cache(4)
+def data(task: str, shape: str, rows: int) -> Fields:
+    return shapes.SHAPES[task][shape](rows)
+
+
+def fields_of(entry: Entry, shape: str, rows: int) -> dict[str, Any]:
+    """The columns that the entry reads, and the options that it or the shape needs."""
+    offered = data(entry.task, shape, rows)
+    wanted = {*entry.columns, *entry.options, "sample_weight", "pos_label"} - {"y_score"}
+    if "y_pred" not in entry.columns:
+        wanted.add("y_score")
+    options = {name: value for name, value in entry.example.items() if name in entry.options}
+    return {name: value for name, value in offered.items() if name in wanted} | options | OPTIONS.get(entry.name, {})
+
+
+_bodies: dict[tuple[Any, ...], Body] = {}
+
+
+def body_of(entry: Entry, shape: str, rows: int) -> Body:
+    """Most entries of a task send the same body, so the last few are kept."""
+    fields = fields_of(entry, shape, rows)
+    key = entry.task, shape, rows, *(repr(value) if name in entry.options else name for name, value in fields.items())
+    if key not in _bodies:
+        if len(_bodies) >= 8:
+            del _bodies[next(iter(_bodies))]
+        _bodies[key] = as_json(fields, indented=shape == "indented")
+    return _bodies[key]
+
+
+def post(ours: Service, entry: Entry, shape: str, rows: int) -> Callable[[], bytes]:
+    return ours.post(f"/v1/metrics/{entry.name}", body_of(entry, shape, rows))
+
+
+@lru_cache(None)
+def takes(ours: Service, entry: Entry, shape: str) -> bool:
+    try:
+        post(ours, entry, shape, SMALL)()
+    except Refused as refusal:
+        if refusal.status != 422:
+            raise
+        return False
+    return True
+
+
+@lru_cache(None)
+def has_peer(entry: Entry, shape: str, rows: int) -> bool:
+    # scikit-learn scores each threshold from scratch, which would take hours on that many distinct scores.
+    is_endless = entry.name == "metric_at_thresholds" and rows == LARGE and shape != "ties"
+    if is_endless or not reference.function_of(entry.name) or shape in ("query-ids", "run"):
+        return False
+    try:
+        loads_and_scores(entry.name, body_of(entry, shape, SMALL))
+    except (ValueError, TypeError):
+        return False
+    return True
+
+
+def loads_and_scores(name: str, body: Body) -> Any:
+    return reference.score(name, reference.with_arrays(json.loads(body.content)))
+
+
+def sibling_of(ours: Service, entry: Entry, shape: str, rows: int) -> Entry:
+    """The nearest other entry on the same columns: one that has a peer if possible, from the same file if possible."""
+    entries = TASKS[entry.task].entries
+
+    def distance(other: Entry) -> tuple[Any, ...]:
+        apart = abs(entries.index(other) - entries.index(entry))
+        is_stranger = other.formula.__module__ != entry.formula.__module__
+        return other.columns != entry.columns, not has_peer(other, shape, rows), is_stranger, apart
+
+    return min((other for other in entries if other is not entry and takes(ours, other, shape)), key=distance)
+
+
+def against_peer(services: Services, entry: Entry, shape: str, rows: int) -> Figures:
+    if not takes(services.ours, entry, shape):
+        return
+    size = QUADRATIC.get(entry.name, rows) if rows == LARGE else rows
+    call, body = post(services.ours, entry, shape, size), body_of(entry, shape, size)
+    if not has_peer(entry, shape, rows):
+        sibling = sibling_of(services.ours, entry, shape, rows)
+        ours, theirs = race(call, post(services.ours, sibling, shape, size), seconds=SECONDS[rows])
+        yield cost(ours.seconds, theirs.seconds, f"the time of {sibling.name}", 2)
+    elif rows == SMALL:
+        ours, theirs = race(call, services.plain.post(f"/metrics/{entry.name}", body), seconds=SECONDS[rows])
+        agree_on_reply(ours.reply, theirs.reply)
+        yield speed_up(ours, theirs, "plain", 1)
+    else:
+        ours, theirs = race(call, partial(loads_and_scores, entry.name, body), seconds=SECONDS[rows])
+        agree_on_reply(ours.reply, theirs.result)
+        yield speed_up(ours, theirs, "json.loads and scikit-learn", 1 if entry.name in QUADRATIC else 3)
+
+
+def scoring_memory(entry: Entry, body: Body) -> int:
+    """The peak that scoring adds to the decoded columns. Decoding is measured apart, for each format."""
+    request = read(Upload(body.content, body.media_type, "", (), 1 << 30), entry_request(entry))
+    tracemalloc.start()
+    try:
+        evaluate(TASKS[entry.task], request.inputs(), [find_call(entry.name).given(request.options())])
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def growth(services: Services, entry: Entry) -> Figures:
+    shape = next((shape for shape in shapes.SHAPES[entry.task] if takes(services.ours, entry, shape)), None)
+    assert shape, f"No shape suits {entry.name}, so the sweep leaves it out."
+    sizes = (2 * QUADRATIC[entry.name], QUADRATIC[entry.name] // 5) if entry.name in QUADRATIC else (10 * TENTH, TENTH)
+    if entry.name not in QUADRATIC:
+        slow, quick = race(*(post(services.ours, entry, shape, rows) for rows in sizes), seconds=0.1, least=2)
+        yield cost(slow.seconds, quick.seconds, "time at a tenth of the rows", 13)
+    less, more = (scoring_memory(entry, body_of(entry, shape, rows)) for rows in reversed(sizes))
+    yield cost(more, less, "memory at a tenth of the rows", 11, megabytes)
+
+
+def usual_way(name: str, form: str, body: Body, fields: Fields) -> tuple[Callable[[], Any], str]:
+    """Formats that have a cell for each value are held to a reader of the same body, and the others to JSON arrays."""
+    readers: dict[str, Callable[[bytes], Any]] = {
+        "records": lambda content: pd.DataFrame(json.loads(content)),
+        "lines": lambda content: pd.DataFrame(map(json.loads, content.splitlines())),
+        "xlsx": lambda content: pd.read_excel(io.BytesIO(content)),
+    }
+    if form in readers:
+        return lambda: reference.score(name, {**fields, **readers[form](body.content)}), "pandas and scikit-learn"
+    return partial(loads_and_scores, name, as_json(fields)), "json.loads and scikit-learn"
+
+
+def in_format(services: Services, name: str, shape: str, form: str, rows: int) -> Figures:
+    entry = find_call(name).entry
+    fields = fields_of(entry, shape, min(rows, LARGE // 10) if form == "xlsx" else rows)
+    body = FORMATS[form]({column: values for column, values in fields.items() if column in entry.columns})
+    query = "?pos_label=class%201" if "pos_label" in fields else ""
+    peer, against = usual_way(name, form, body, fields)
+    if rows == SMALL:
+        peer, against = services.plain.post(f"/metrics/{name}", as_json(fields)), "plain, on JSON"
+    ours, theirs = race(services.ours.post(f"/v1/metrics/{name}{query}", body), peer, seconds=3 * SECONDS[rows])
+    agree_on_reply(ours.reply, theirs.reply if rows == SMALL else theirs.result)
+    yield speed_up(ours, theirs, against, 1 if rows == SMALL else 3)
+
+
+def in_trec(services: Services, rows: int) -> Figures:
+    fields = shapes.retrieved(rows)
+    calls = (services.ours.post("/v1/metrics/map", encode(fields)) for encode in (as_trec, as_json))
+    files, objects = race(*calls, seconds=3 * SECONDS[rows])
+    agree(files.reply["value"], objects.reply["value"])
+    yield cost(files.seconds, objects.seconds, "the time of JSON", 2)
+
+
+def format_growth(services: Services, form: str) -> Figures:
+    rows, path = 10_000 if form == "xlsx" else 2 * TENTH, "/v1/metrics/roc_auc"
+    large, small, warm_up = (
+        FORMATS[form](fields_of(find_call("roc_auc").entry, "usual", size)) for size in (10 * rows, rows, 5000)
+    )
+    slow, quick = race(services.ours.post(path, large), services.ours.post(path, small), seconds=0.3)
+    yield cost(slow.seconds, quick.seconds, "time at a tenth of the rows", 13)
+    more, less = (footprint(path, body, warm_up).added for body in (large, small))
+    yield cost(more, less, "memory at a tenth of the rows", 11, megabytes)
+
+
+def rows_of_sweep() -> Iterator[Row]:
+    for size, rows in (("small", SMALL), ("large", LARGE)):
+        for task in TASKS.values():
+            for shape in shapes.SHAPES[task.name]:
+                for entry in task.entries:
+                    work = f"{entry.name}, {shape}, {min(rows, QUADRATIC.get(entry.name, rows)):,} rows"
+                    measure = partial(against_peer, entry=entry, shape=shape, rows=rows)
+                    yield Row(f"sweep/{size}/{task.name}/{entry.name}/{shape}", work, measure)
+        for name, shape in (("roc_auc", "usual"), ("f1", "strings"), ("mean_squared_error", "usual")):
+            for form in FORMATS:
+                measure = partial(in_format, name=name, shape=shape, form=form, rows=rows)
+                yield Row(f"sweep/{size}/formats/{name}/{form}", f"{name}, {form}, {size}", measure)
+        yield Row(f"sweep/{size}/formats/map/trec", f"map, TREC files, {size}", partial(in_trec, rows=rows))
+    for entry in ENTRIES:
+        yield Row(f"sweep/growth/{entry.task}/{entry.name}", f"{entry.name}, tenfold", partial(growth, entry=entry))
+    for form in ("records", "lines", "csv", "parquet", "arrow", "xlsx", "gzip"):
+        yield Row(f"sweep/growth/formats/{form}", f"roc_auc, {form}, tenfold", partial(format_growth, form=form))
