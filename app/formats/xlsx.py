@@ -24,7 +24,8 @@ XML_BYTES_A_SECOND = 20_000_000
 CELL_BYTES = 16
 COLUMN = re.compile(rb"""r\s*=\s*["']([A-Za-z]{1,7})[0-9]""")
 ROW = re.compile(rb"""r\s*=\s*["'][A-Za-z]*+([0-9]{1,12})""")
-FILLED_CELL = re.compile(rb"<(?:\w++:)?c\s([^<>]*+)(?<!/)>")
+ANY_CELL = re.compile(rb"<(?:\w++:)?c\b")
+FILLED_CELL = re.compile(ANY_CELL.pattern + rb"([^<>]*+)(?<!/)>")
 SHARED_STRING = re.compile(rb"<(?:\w++:)?si[\s>/]")
 SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*+>\s*+<(?:\w++:)?v>([0-9]{1,10})<""")
 
@@ -118,13 +119,23 @@ def _checked(data: Bytes, limit: int) -> io.BytesIO:
 
 def _sheet_size(sheet: bytes, string_lengths: list[int]) -> int:
     """The reader fills the whole rectangle around the cells, and copies a shared string into each cell that has it."""
-    cells = b" ".join(FILLED_CELL.findall(sheet))
-    letters = max(
-        {name.upper() for name in set(COLUMN.findall(cells))}, key=lambda name: (len(name), name), default=b""
-    )
-    width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
-    height = max(map(int, set(ROW.findall(cells))), default=0)
+    height, width = _extent(sheet)
     indexes = map(int, SHARED_CELL.findall(sheet))
     size = width * height * CELL_BYTES + sum(string_lengths[index] for index in indexes if index < len(string_lengths))
     work.expect(size / XML_BYTES_A_SECOND / 10, f"reading a sheet of {height:,} rows and {width:,} columns")
     return size
+
+
+def _extent(sheet: bytes) -> tuple[int, int]:
+    """No fewer rows and columns than the filled cells reach."""
+    cells = FILLED_CELL.findall(sheet)
+    attributes = b" ".join(cells)
+    columns = COLUMN.findall(attributes)
+    letters = max({name.upper() for name in set(columns)}, key=lambda name: (len(name), name), default=b"")
+    width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+    if len(columns) == len(cells):
+        return max(map(int, set(ROW.findall(attributes))), default=0), width
+    # A cell without an address follows the one before it.
+    rows = sheet.split(b"row>")
+    height = max(map(int, ROW.findall(sheet)), default=0) + len(rows)
+    return height, width + max(len(ANY_CELL.findall(row)) for row in rows)

@@ -3,18 +3,34 @@
 A body must be read or refused, never crash, and the decoders of small and of large bodies must agree on it.
 """
 
+import io
 import json
 import random
 import sys
 import time
+import zipfile
 from functools import cache
 from itertools import count
 
 import httpx
+import pyarrow as pa
 from pydantic import ValidationError
 
 from app.core.errors import Refusal
-from tests.formats.support import CSV, JSON, LINES, WRITERS, as_if_large, as_records, plain, request
+from tests.formats.support import (
+    ARROW,
+    CSV,
+    JSON,
+    LINES,
+    PARQUET,
+    STREAM,
+    WRITERS,
+    XLSX,
+    as_if_large,
+    as_records,
+    plain,
+    request,
+)
 
 VALUES = [
     [0, 1],
@@ -29,7 +45,8 @@ VALUES = [
 ODD_VALUES = [None, float("nan"), float("inf"), "x", True, 1.5, 2**64, [], [1], {}, -(2**63)]
 SPLINTERS = [
     *(bytes([byte]) for byte in b'[]{},:;"\\ \t\r\n0159.eE+-x\0\1\xff'),
-    *b"null NaN -NaN nan inf Infinity true false 1e999 00 NA \\ud800 \xc3\xa9 ],[ },{ ,, 1,234 1.234".split(),
+    *b"null NaN -NaN nan inf Infinity true false 1e999 00 NA \\ud800 \xc3\xa9 ],[ },{ ,,".split(),
+    *b"1,234 1.234 99999999999 ZZZZZZZZ".split(),
 ]
 
 
@@ -69,6 +86,9 @@ def table(rng):
 @cache
 def clean_file(content_type):
     columns = {"y_true": ["a", "b", None, "a"], "y_score": [0.5, None, 0.25, 1.0]}
+    if content_type in (PARQUET, STREAM, ARROW):
+        columns["y_pred"] = pa.array(columns["y_true"]).dictionary_encode()
+        columns["y_score"] = [[0.5, 1], None, [None, 2], [3, 4]]
     if content_type != "multipart":
         return WRITERS[content_type](columns), content_type
     files = {"data": ("a.csv", WRITERS[CSV](columns)), "request": (None, '{"threshold": 1}')}
@@ -80,6 +100,16 @@ def clean_file(content_type):
 
 def file(rng):
     return clean_file(rng.choice([*WRITERS, "multipart"]))
+
+
+def workbook(rng):
+    """Damage within the archive, where its checksums do not stop it."""
+    source, target = zipfile.ZipFile(io.BytesIO(clean_file(XLSX)[0])), io.BytesIO()
+    chosen = rng.choice([name for name in source.namelist() if "theme" not in name and name.startswith("xl")])
+    with zipfile.ZipFile(target, "w") as archive:
+        for name in source.namelist():
+            archive.writestr(name, damaged(rng, source.read(name), False) if name == chosen else source.read(name))
+    return target.getvalue(), XLSX
 
 
 def damaged(rng, body, keep_length):
@@ -101,11 +131,11 @@ def outcome(body, content_type):
 
 def check(seed):
     rng = random.Random(seed)
-    (make,) = rng.choices([arrays, table, file], [1, 1, 1])
+    (make,) = rng.choices([arrays, table, file, workbook], [4, 4, 4, 1])
     body, content_type = make(rng)
-    body = damaged(rng, body, keep_length=make is file)
+    body = body if make is workbook else damaged(rng, body, keep_length=make is file)
     small = outcome(body, content_type)
-    if make is file:
+    if make in (file, workbook):
         return small != "refused"
     with as_if_large(rng.choice([16, 64, 4096])):
         large = outcome(body, content_type)
@@ -118,7 +148,9 @@ def main(seconds=60, first_seed=0):
     for seed in count(first_seed):
         try:
             read += check(seed)
-        except Exception as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # A panic in Rust is no Exception.
             faults += 1
             print(f"seed {seed}: {type(error).__name__}: {error}", flush=True)
         if time.monotonic() > end or faults >= 15:
