@@ -1,6 +1,5 @@
 """Draws the `curve` of results: a series for each class, slice or model."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -12,11 +11,13 @@ from app.core.catalogue import find_call
 from app.core.limits import PLOT_MARKS, PLOT_SERIES
 from app.core.metrics.calls import Call
 from app.core.metrics.outcome import Table
-from app.core.metrics.thinning import MAX_POINTS, thin
+from app.core.metrics.thinning import MAX_POINTS
 from app.core.observations import Observations
 from app.core.results import Addition, Result
+from app.plots.facts import bounds_of, grouping_facts, interval_facts
 from app.plots.framing import empty_panel
 from app.plots.look import Spec
+from app.plots.panels import Lines
 from app.plots.scene import Figure, Plot, Scene, View, name_of
 from app.plots.series import Key, Kind, Series
 from app.plots.words import figure, heading, label
@@ -26,33 +27,10 @@ USUAL_POINTS = 8_000
 """Many series share this many points, unless the caller chose `max_points`."""
 
 
-@dataclass(frozen=True)
-class Axis:
-    column: str
-    title: str | None
-    """None for the metric that the entry's options name."""
-
-    scale: Spec = field(default_factory=lambda: {"zero": False})
-    labels: Spec = field(default_factory=dict)
-    position: str | None = None
-    """An expression for where a value lies, on an axis that is not linear."""
-
-    @property
-    def field(self) -> str:
-        return f"{self.column}_position" if self.position else self.column
-
-
-@dataclass(frozen=True)
-class Panel:
-    x: Axis
-    y: Axis
-    mark: Spec = field(default_factory=lambda: {"type": "line"})
-
-
 @dataclass(frozen=True, kw_only=True)
 class Curves(Plot):
     title: str
-    panels: Sequence[Panel]
+    panels: Sequence[Lines]
     size: tuple[int, int] = (400, 340)
     options: Mapping[str, Any] = field(default_factory=dict)
     """What makes the entry give its curve."""
@@ -62,8 +40,6 @@ class Curves(Plot):
 
     abbreviation: str = ""
     references: Callable[[Sequence[Series]], list[Series]] | None = None
-    is_dotted: bool = False
-    """Whether each point of a line is marked."""
 
     def calls(self, call: Call) -> list[Call]:
         calls = [replace(call, options={**call.options, **self.options}, negated=False)]
@@ -79,7 +55,8 @@ class Curves(Plot):
 
     def draw(self, scene: Scene) -> Figure:
         size, call = scene.look.size(*self.size), scene.call
-        title = self.title.format(metric=heading(call.options.get("metric", "")))
+        metric = heading(call.options.get("metric", ""))
+        title = self.title.format(metric=metric)
         series = [each for view in scene.views for each in self._series(view, len(scene.views) == 1)]
         PLOT_SERIES.check(len(series))
         facts = list(self._facts(scene))
@@ -87,9 +64,10 @@ class Curves(Plot):
         if not drawn:
             return Figure(title, [empty_panel(scene.why_undefined, size, scene.look)], facts)
         notes = [scene.why_undefined] if len(drawn) < len(series) else []
-        if call.options.get("max_points") == MAX_POINTS and self.panels[0].mark["type"] == "line":
-            axes, most = (self.panels[0].x.column, self.panels[0].y.column), max(USUAL_POINTS // len(series), 24)
-            series = [replace(each, points=each.points and thin(each.points, axes, most)) for each in series]
+        if call.options.get("max_points") == MAX_POINTS:
+            most = max(USUAL_POINTS // len(series), 24)
+            series = [replace(each, points=self.panels[0].thinned(each.points, most)) for each in series]
+        notes += self.panels[0].remarks(sum(map(_length, series)) // len(scene.wholes), scene.wholes[0].n)
         series += self.references(drawn) if self.references else []
         PLOT_MARKS.check(len(self.panels) * sum(map(_length, series)), "max_points")
 
@@ -99,7 +77,7 @@ class Curves(Plot):
         for each, name, _ in sorted(zip(series, key.names, key.pens, strict=True), key=lambda row: not row[2].is_muted):
             datasets["references" if each.kind is Kind.REFERENCE else "points"] += _rows(each.points, name)
         across = size["width"] * min(scene.look.wrap or 2, len(self.panels))
-        panels = [{**size, **self._layers(panel, key, across, call)} for panel in self.panels]
+        panels = [{**size, **panel.draw(key, across, scene.look.theme, metric)} for panel in self.panels]
         return Figure(title, panels, facts, [*key.notes, *notes], datasets)
 
     def _series(self, view: View, is_alone: bool) -> Iterator[Series]:
@@ -157,40 +135,6 @@ class Curves(Plot):
         x, y = self.panels[0].x.column, self.panels[0].y.column
         return bool(points) and bool((np.isfinite(points[x]) & np.isfinite(points[y])).any())
 
-    def _layers(self, panel: Panel, key: Key, across: int, call: Call) -> Spec:
-        places = {name: _position(axis, call) for name, axis in (("x", panel.x), ("y", panel.y))}
-        steps = [{"calculate": axis.position, "as": axis.field} for axis in (panel.x, panel.y) if axis.position]
-        is_line = panel.mark["type"] == "line"
-        legend = key.legend(
-            across, **({"symbolType": "stroke", "symbolSize": 320} if is_line else {"symbolOpacity": 1})
-        )
-        line = {
-            "stroke": key.channel("colour", legend),
-            "strokeDash": key.channel("dash", legend),
-            "strokeWidth": key.channel("width", legend),
-            "order": {"field": "point", "type": "quantitative"},
-        }
-
-        def layer(data: str, mark: Spec, encoding: Spec) -> Spec:
-            return {"data": {"name": data}, "transform": steps, "mark": mark, "encoding": places | encoding}
-
-        if not is_line:
-            colour = {"fill": key.channel("colour", legend), "shape": key.channel("shape", legend)}
-            guide = {"stroke": key.channel("colour"), "strokeDash": key.channel("dash")}
-            marks = [
-                layer("points", panel.mark, colour),
-                layer("references", {"type": "line", "strokeWidth": 1}, guide),
-            ]
-            return {"layer": marks}
-        layers = [layer("references", {"type": "line"}, line)] if self.references else []
-        layers.append(layer("points", {**panel.mark, "strokeJoin": "round"}, line))
-        if self.is_dotted:
-            size = 8 if any(pen.is_muted for pen in key.pens) else 45
-            layers.append(
-                layer("points", {"type": "circle", "opacity": 1, "size": size}, {"fill": key.channel("colour", legend)})
-            )
-        return {"layer": layers}
-
 
 class EachCurve:
     """Beside a summary that is averaged over classes, its value for each class and each average that has a curve."""
@@ -211,22 +155,6 @@ class EachCurve:
         values = {("label", name): float(value) for name, value in zip(sample.frame.labels, each, strict=True)}
         values |= {("average", name): float(under(name).value(sample)) for name in _unstack(curves.averages)}
         results[-1].additions["each_curve"] = values
-
-
-def bounds_of(result: Result) -> tuple[float, float] | None:
-    interval = result.additions.get("interval")
-    if interval is None or not math.isfinite(interval["low"] + interval["high"]):
-        return None
-    return interval["low"], interval["high"]
-
-
-def interval_facts(results: Iterator[Result]) -> list[str]:
-    levels = {result.additions["interval"]["level"] for result in results if bounds_of(result)}
-    return [f"{100 * level:g}% intervals" for level in levels]
-
-
-def grouping_facts(scene: Scene) -> list[str]:
-    return [f"by {', '.join(map(label, scene.slices[0].key))}"] if scene.slices else []
 
 
 def _standing_average(result: Result) -> str:
@@ -257,8 +185,3 @@ def _rows(points: Table, name: str) -> list[Spec]:
     return [
         dict(zip(headings, (name, place, *row), strict=True)) for place, row in enumerate(zip(*columns, strict=True))
     ]
-
-
-def _position(axis: Axis, call: Call) -> Spec:
-    title = axis.title or heading(call.options["metric"])
-    return {"field": axis.field, "type": "quantitative", "scale": axis.scale, "axis": {"title": title, **axis.labels}}

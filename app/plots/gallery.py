@@ -4,9 +4,10 @@ from dataclasses import replace
 from statistics import NormalDist
 
 from app.core.metrics.calls import Call
-from app.plots.curves import Axis, Curves, Panel
+from app.plots.curves import Curves
 from app.plots.histogram import Histogram
 from app.plots.matrix import Matrix
+from app.plots.panels import Axis, Lines, Scatter
 from app.plots.references import fixed, perfect_prediction, prevalence
 from app.plots.scene import Plot
 from app.plots.slices import Slices
@@ -38,20 +39,19 @@ def deviate(column: str, title: str) -> Axis:
 THRESHOLD = Axis("threshold", "Threshold")
 SELECTED = Axis("fraction", "Share of rows selected, highest scores first", {"domain": [0, 1]}, {"format": "%"})
 PREDICTED = Axis("predicted", "Predicted")
-STEPS = {"type": "line", "interpolate": "step-after"}
-SCATTER = {"type": "point", "filled": True, "size": 22, "opacity": 0.55}
+STEPS = {"interpolate": "step-after"}
 CELLS = {"tp": "True positives", "fn": "False negatives", "fp": "False positives", "tn": "True negatives"}
 
 ROC = Curves(
     title="ROC curve",
-    panels=[Panel(share("fpr", "False positive rate"), share("tpr", "True positive rate"))],
+    panels=[Lines(share("fpr", "False positive rate"), share("tpr", "True positive rate"))],
     summary="roc_auc",
     abbreviation="AUC",
     references=fixed("Chance", fpr=[0, 1], tpr=[0, 1]),
 )
 PRECISION_RECALL = Curves(
     title="Precision and recall",
-    panels=[Panel(share("recall", "Recall"), share("precision", "Precision"), STEPS)],
+    panels=[Lines(share("recall", "Recall"), share("precision", "Precision"), STEPS)],
     summary="average_precision",
     abbreviation="AP",
     references=prevalence,
@@ -65,10 +65,10 @@ PLOTS: dict[str, Plot] = {
     "precision_recall_gain_curve": Curves(
         title="Precision and recall gain",
         panels=[
-            Panel(
+            Lines(
                 share("recall_gain", "Recall gain"),
                 share("precision_gain", "Precision gain"),
-                {"type": "line", "clip": True},
+                {"clip": True},
             )
         ],
         summary="precision_recall_gain_curve",
@@ -77,7 +77,7 @@ PLOTS: dict[str, Plot] = {
     ),
     "det_curve": Curves(
         title="Detection error trade-off",
-        panels=[Panel(deviate("fpr", "False positive rate"), deviate("fnr", "False negative rate"))],
+        panels=[Lines(deviate("fpr", "False positive rate"), deviate("fnr", "False negative rate"))],
         summary="equal_error_rate",
         abbreviation="EER",
         references=fixed("Chance", fpr=[1 - DET_RANGE[1], DET_RANGE[1]], fnr=[DET_RANGE[1], 1 - DET_RANGE[1]]),
@@ -85,16 +85,19 @@ PLOTS: dict[str, Plot] = {
     "calibration_curve": Curves(
         title="Calibration",
         panels=[
-            Panel(share("mean_score", "Mean predicted probability"), share("fraction_positive", "Observed frequency"))
+            Lines(
+                share("mean_score", "Mean predicted probability"),
+                share("fraction_positive", "Observed frequency"),
+                is_dotted=True,
+            )
         ],
         references=fixed("Perfectly calibrated", mean_score=[0, 1], fraction_positive=[0, 1]),
-        is_dotted=True,
     ),
     "gain_curve": Curves(
         title="Gain and lift",
         panels=[
-            Panel(SELECTED, Axis("gain", "Gain: share of positives found", {"domain": [0, 1]}, {"format": "%"})),
-            Panel(SELECTED, Axis("lift", "Lift over chance", {"zero": True})),
+            Lines(SELECTED, Axis("gain", "Gain: share of positives found", {"domain": [0, 1]}, {"format": "%"})),
+            Lines(SELECTED, Axis("lift", "Lift over chance", {"zero": True})),
         ],
         size=(340, 290),
         summary="roc_auc",
@@ -102,11 +105,11 @@ PLOTS: dict[str, Plot] = {
         references=fixed("Chance", fraction=[0, 1], gain=[0, 1], lift=[1, 1]),
     ),
     "metric_at_thresholds": Curves(
-        title="{metric} by threshold", panels=[Panel(THRESHOLD, Axis("value", None, {"zero": True}))]
+        title="{metric} by threshold", panels=[Lines(THRESHOLD, Axis("value", "{metric}", {"zero": True}))]
     ),
     "confusion_matrix_at_thresholds": Curves(
         title="Outcomes by threshold",
-        panels=[Panel(THRESHOLD, Axis(cell, title, {"zero": True})) for cell, title in CELLS.items()],
+        panels=[Lines(THRESHOLD, Axis(cell, title, {"zero": True})) for cell, title in CELLS.items()],
         size=(280, 190),
     ),
     "confusion_matrix": Matrix("Confusion matrix", rows="True class", columns="Predicted class"),
@@ -114,8 +117,8 @@ PLOTS: dict[str, Plot] = {
     "prediction_error": Curves(
         title="Prediction error",
         panels=[
-            Panel(PREDICTED, Axis("actual", "Actual"), SCATTER),
-            Panel(PREDICTED, Axis("residual", "Residual"), SCATTER),
+            Scatter(PREDICTED, Axis("actual", "Actual")),
+            Scatter(PREDICTED, Axis("residual", "Residual")),
         ],
         size=(320, 320),
         references=perfect_prediction,

@@ -5,17 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from app.core.metrics.outcome import Table
-from app.plots.curves import Axis, Curves, Panel
+from app.plots.curves import Curves
+from app.plots.panels import Axis, Lines
 from app.plots.scene import Figure, Plot, Scene, View
 
 SIZE = (480, 260)
 OUTLINES = Curves(
     title="Histogram",
     panels=[
-        Panel(
+        Lines(
             Axis("value", "Value"),
             Axis("density", "Density", {"zero": True}),
-            {"type": "line", "interpolate": "step-after"},
+            {"interpolate": "step-after"},
         )
     ],
     size=SIZE,

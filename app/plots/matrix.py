@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.core.limits import PLOT_CLASSES, PLOT_MARKS, PLOT_PANELS
-from app.plots.curves import grouping_facts
+from app.plots.facts import grouping_facts
 from app.plots.framing import empty_panel, panel_title
 from app.plots.look import Spec, Theme
 from app.plots.scene import Figure, Plot, Scene, name_of

@@ -25,4 +25,4 @@ def prevalence(series: Sequence[Series]) -> list[Series]:
 def perfect_prediction(series: Sequence[Series]) -> list[Series]:
     values = np.concatenate([each.points[name] for each in series for name in ("actual", "predicted")])
     ends = [values.min(), values.max()]
-    return [Series("Perfect prediction", {"actual": ends, "predicted": ends, "residual": [0, 0]}, Kind.REFERENCE)]
+    return [Series("", {"actual": ends, "predicted": ends, "residual": [0, 0]}, Kind.REFERENCE)]

@@ -70,9 +70,13 @@ class Key:
             elif each.kind is Kind.REFERENCE:
                 pens[place] = Pen(theme.soft_ink, (3, 4), 1)
         self.pens = [pens[place] for place in range(len(series))]
+        self.is_crowded = any(pen.is_muted for pen in self.pens)
+        self.has_references = any(each.kind is Kind.REFERENCE for each in series)
         lists_all = len(ordinary) <= LISTED and any(math.isfinite(each.merit) for each in series)
         self.listed = [
-            name for name, pen in zip(self.names, self.pens, strict=True) if name and (lists_all or not pen.is_muted)
+            name
+            for each, name, pen in zip(series, self.names, self.pens, strict=True)
+            if each.name and (lists_all or not pen.is_muted)
         ]
 
     def channel(self, aspect: str, legend: Spec | None = None) -> Spec:

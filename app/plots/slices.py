@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from app.core.errors import Invalid
 from app.core.limits import PLOT_MARKS, PLOT_ROWS, PLOT_SERIES
-from app.plots.curves import bounds_of, interval_facts
+from app.plots.facts import bounds_of, interval_facts
 from app.plots.framing import empty_panel
 from app.plots.look import Spec
 from app.plots.scene import Figure, Plot, Scene, View, name_of
