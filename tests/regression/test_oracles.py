@@ -63,3 +63,12 @@ def test_thinning_keeps_true_points_and_the_extremes():
 def test_prediction_error_stacks_outputs():
     curve = ask("prediction_error", y_true=[[1, 10], [2, 20]], y_pred=[[0, 12], [2, 25]])["curve"]
     assert_matches(curve, {"output": [0, 0, 1, 1], "actual": [1, 2, 10, 20], "residual": [1, 0, -2, -5]})
+
+
+@pytest.mark.parametrize("shape", [(9000,), (3000, 3)])
+@pytest.mark.parametrize("name", ["d2_tweedie", "d2_pinball", "mean_squared_log_error", "huber_loss"])
+def test_rows_that_fill_several_blocks(name, shape):
+    y_true, y_pred = np.random.default_rng(0).lognormal(size=(2, *shape))
+    oracle, choices = ORACLES[name]
+    body = {"y_true": y_true, "y_pred": y_pred, **choices[-1]}
+    assert_matches(ask(name, **body)["value"], oracle(**body))

@@ -40,3 +40,17 @@ def test_auc_agrees_with_scikit_learn(direction):
 def test_weighted_z_scores_use_the_weighted_mean_and_deviation():
     reply = ask("z_scores", x=[0, 10, 100], sample_weight=[0.8, 0.2, 0])
     assert_matches(reply["values"], [-0.5, 2, 24.5])
+
+
+@pytest.mark.parametrize("q", [0, 0.02, 0.5, 0.9, 1])
+@pytest.mark.parametrize("kind", ["even", "tied", "one heavy row", "nearly all zero"])
+def test_one_weighted_quantile_of_many_rows(kind, q):
+    """Many rows are narrowed down by a pilot sample, which the last two kinds of weights mislead."""
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 4, 20_000) if kind == "tied" else rng.normal(size=20_000)
+    repeats = rng.integers(0, 3, len(x)) * (kind != "nearly all zero")
+    if kind in ("one heavy row", "nearly all zero"):
+        repeats[1:3] = 9000
+    want = np.quantile(x.repeat(repeats), q, method="averaged_inverted_cdf")
+    assert_matches(ask("quantiles", x=x, sample_weight=repeats / 10, q=q)["value"], want)
+    assert_matches(ask("quantiles", x=x, count=repeats, q=q)["value"], np.quantile(x.repeat(repeats), q))

@@ -77,7 +77,11 @@ def error(rows: RegressionRows) -> Floats:
 
 
 def absolute_error(rows: RegressionRows) -> Floats:
-    return rows.memo(absolute_error, lambda: np.abs(error(rows)))
+    def compute() -> Floats:
+        errors = rows.prediction - rows.truth
+        return np.abs(errors, out=errors)
+
+    return rows.memo(absolute_error, compute)
 
 
 def absolute_truth(rows: RegressionRows) -> Floats:

@@ -11,7 +11,7 @@ from app.core.rows.base import Rows
 from app.core.summaries.base import Summary, Term
 from app.core.summaries.magnitudes import Magnitude
 from app.core.summaries.moments import Moments
-from app.core.summaries.precision import carrying, log_ratio, unit_of
+from app.core.summaries.precision import blockwise, carrying, log_ratio, unit_of
 
 SERIES_BELOW = 1e-3
 SERIES_TERMS = 5
@@ -26,9 +26,9 @@ def unit_deviance(actual: Floats, expected: Floats, gap: Floats, power: float) -
         relative = (actual / expected * box_cox(logs, degree - 1) - excess) / degree
     else:
         relative = (box_cox(logs, degree) - excess) / (degree - 1)
-    if (close := np.abs(logs) < SERIES_BELOW / max(1, abs(degree))).any():
+    if (close := np.nonzero(np.abs(logs) < SERIES_BELOW / max(1, abs(degree))))[0].size:
         relative[close] = _series(logs[close], degree)
-    if power < 2 and (beyond := actual <= 0).any():
+    if power < 2 and (beyond := np.nonzero(actual <= 0))[0].size:
         relative[beyond] = 1 / degree - ((excess[beyond] + 1) / (degree - 1) if power < 0 else 0)
     relative *= 2
     return relative * expected**degree if degree else relative
@@ -40,11 +40,12 @@ def box_cox(logs: Floats, power: float) -> Floats:
 
 
 def _series(logs: Floats, degree: float) -> Floats:
-    coefficients, factor = [0.0, 0.0], 1.0
-    for order in range(2, 2 + SERIES_TERMS):
-        coefficients.append(factor / math.factorial(order))
-        factor = factor * degree + 1
-    return np.asarray(np.polyval(coefficients[::-1], logs), np.float64)
+    """The Taylor series in ln(actual / expected), which serves where the two nearly agree."""
+    series = np.zeros_like(logs)
+    for order in range(SERIES_TERMS + 1, 1, -1):
+        series += sum(degree**each for each in range(order - 1)) / math.factorial(order)
+        series *= logs
+    return series * logs
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,9 @@ class Deviances(Summary):
         truth = Moments.of(term.of(rows)[0], weights)
         share, actual, expected = carrying(weights, *term.of(rows))
         unit = np.where(actual.any(axis=0), unit_of(actual), unit_of(expected))
-        model = unit_deviance(actual / unit, expected / unit, (actual - expected) / unit, power)
-        null = _about_mean(actual / unit, truth.mean / unit, truth.centred(actual) * (truth.unit / unit), power)
+        mean, change = truth.mean / unit, truth.unit / unit
+        model = blockwise(lambda y, p: unit_deviance(y / unit, p / unit, (y - p) / unit, power), actual, expected)
+        null = blockwise(lambda y: _about_mean(y / unit, mean, truth.centred(y) * change, power), actual)
         return cls(power, truth, unit, Magnitude.of(model, share).mean, Magnitude.of(null, share).mean)
 
     def merge(self, other: Self) -> Self:

@@ -14,6 +14,8 @@ from app.core.summaries.base import Summary, Term
 from app.core.summaries.quantiles import TIE_TOLERANCE, Method, between, bracket
 
 HALF = np.array([0.5])
+PILOT_ROWS = 2048
+PILOT_MARGINS = np.array([-0.05, 0.05])
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Distribution(Summary):
         """The two values that each quantile (the last axis) lies between, and how far along it lies."""
         if self.weights is None:
             return _unweighted_bracket(self.values.T, q, method)
+        if self.values.ndim == self.weights.ndim == len(q) == 1 and len(self.values) > 8 * PILOT_ROWS:
+            found = _narrowed_bracket(self.values, self.weights, q, method)
+            if np.isfinite(found).all():
+                return found
         order = self.order()
         if self.values.ndim == 1:
             return bracket(self.values[order], self.weights.take(order, axis=-1), q, method)
@@ -72,6 +78,18 @@ class Distribution(Summary):
             return np.asarray(ascending[starts[np.diff(starts, append=len(ascending)).argmax()]])
         weight = np.add.reduceat(self.weights[self.order()], starts)
         return np.asarray(ascending[starts[(weight >= weight.max() * (1 - TIE_TOLERANCE)).argmax()]])
+
+
+def _narrowed_bracket(values: Floats, weights: Floats, q: Floats, method: Method) -> tuple[Floats, Floats, Floats]:
+    """Sorts only the values near where a pilot sample puts the quantile. If it lies elsewhere, a bound is infinite."""
+    pilot = np.linspace(0, len(values) - 1, PILOT_ROWS).astype(np.intp)
+    pilot = pilot[values[pilot].argsort()]
+    low, high = bracket(values[pilot], weights[pilot], np.clip(q + PILOT_MARGINS, 0, 1), "averaged_inverted_cdf")[0]
+    below, above = values < low, values > high
+    near = np.flatnonzero(~(below | above))
+    near = near[values[near].argsort()]
+    lumped = np.concatenate([[np.einsum("i,i", weights, below)], weights[near], [np.einsum("i,i", weights, above)]])
+    return bracket(np.concatenate([[-np.inf], values[near], [np.inf]]), lumped, q, method)
 
 
 def _unweighted_bracket(values: Floats, q: Floats, method: Method) -> tuple[Floats, Floats, Floats]:
@@ -128,6 +146,8 @@ def _rank_codes(column: Floats) -> Ints:
 def _centred_ranks(codes: Ints, weights: Weights) -> Floats:
     """Twice each rank less the mean rank: the weight below less the weight above, which is exactly 0 for a constant."""
     size = codes.shape[-1]
+    if weights is None and (codes.max(axis=-1) == size - 1).all():
+        return np.asarray(2.0 * codes - (size - 1))
     cells = codes if codes.ndim == 1 else codes + size * np.arange(len(codes))[:, None]
     batch = () if weights is None else weights.shape[: weights.ndim - codes.ndim]
     spread = None if weights is None else np.broadcast_to(weights, batch + codes.shape).reshape(*batch, -1)

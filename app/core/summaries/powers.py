@@ -10,7 +10,7 @@ from app.core.rows.base import Rows
 from app.core.summaries.base import Summary, Term
 from app.core.summaries.deviance import box_cox
 from app.core.summaries.moments import Moments
-from app.core.summaries.precision import carrying, log_ratio, total, weight_of
+from app.core.summaries.precision import LARGEST_LOG, blockwise, carrying, log_ratio, total, weight_of
 
 NEAR_GEOMETRIC = 0.1
 """Below this power, the powers of all ratios lie so near 1 that their distance from 1 is what must be kept."""
@@ -44,12 +44,14 @@ def _power_mean(power: float, weights: Weights, values: Floats) -> Floats:
         ratios = values / reference if power > 0 else reference / values
         ratios **= abs(power)
         return np.asarray(reference * (total(ratios, weights) / weight) ** (1 / power))
-    logs = np.log(values / reference)
-    if not np.isfinite(logs).all():
+    logs = values / reference
+    if not np.isfinite(np.log(logs, out=logs)).all():
         logs = np.log(values) - np.log(reference)
     mean = total(box_cox(logs, power), weights) / weight
     exponent = np.log1p(power * mean) / power if power else mean
-    return np.asarray(reference * np.exp(exponent) if abs(exponent) < 700 else np.exp(np.log(reference) + exponent))
+    return np.asarray(
+        reference * np.exp(exponent) if abs(exponent) < LARGEST_LOG else np.exp(np.log(reference) + exponent)
+    )
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ class LogMoments(Summary):
     def summarise(cls, rows: Rows[Any], weights: Weights, term: Term) -> Self:
         values = term.of(rows)
         reference = values[0 if weights is None else weights.argmax()]
-        return cls(reference, Moments.of(log_ratio(values, reference, values - reference), weights))
+        logs = blockwise(lambda block: log_ratio(block, reference, block - reference), values)
+        return cls(reference, Moments.of(logs, weights))
 
     def merge(self, other: Self) -> Self:
         if not (self.moments.weight and other.moments.weight):

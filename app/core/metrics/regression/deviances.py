@@ -16,6 +16,7 @@ from app.core.summaries.base import Sample, Term
 from app.core.summaries.deviance import Deviances, unit_deviance
 from app.core.summaries.magnitudes import Magnitude, MeanSquare
 from app.core.summaries.moments import Moments
+from app.core.summaries.precision import blockwise
 
 metrics = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs, interval=SKEWED_T)
 
@@ -41,7 +42,7 @@ def pairs_in_domain(rows: RegressionRows, *, power: Power = 0.0) -> tuple[Floats
 def tweedie(rows: RegressionRows, *, power: Power = 0.0) -> Floats:
     if not power:
         return error(rows) ** 2
-    return unit_deviance(*pairs_in_domain(rows, power=power), -error(rows), power)
+    return blockwise(lambda y, p: unit_deviance(y, p, y - p, power), *pairs_in_domain(rows, power=power))
 
 
 def poisson(rows: RegressionRows) -> Floats:

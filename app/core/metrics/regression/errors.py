@@ -14,7 +14,7 @@ from app.core.summaries.distribution import Distribution
 from app.core.summaries.extremes import Extremes
 from app.core.summaries.magnitudes import Magnitude, MeanSquare
 from app.core.summaries.moments import Moments
-from app.core.summaries.precision import log_ratio, quotient
+from app.core.summaries.precision import SMALLEST, blockwise, log_ratio, quotient
 
 metrics = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs, interval=SKEWED_T)
 
@@ -24,7 +24,7 @@ Alpha: TypeAlias = Annotated[float, Interval(ge=0, le=1), "The quantile that the
 def log_error(rows: RegressionRows) -> Floats:
     rows.require_above("y_true", rows.truth, -1, "A logarithmic error")
     rows.require_above("y_pred", rows.prediction, -1, "A logarithmic error")
-    return log_ratio(1 + rows.prediction, 1 + rows.truth, error(rows))
+    return blockwise(lambda y, p: log_ratio(1 + p, 1 + y, p - y), rows.truth, rows.prediction)
 
 
 def relative_error(
@@ -32,30 +32,37 @@ def relative_error(
     *,
     epsilon: Annotated[float | None, Gt(0), "A floor under |y_true|, which gives a zero target a value."] = None,
 ) -> Floats:
-    sizes = absolute_truth(rows)
-    return absolute_error(rows) / (sizes if epsilon is None else np.maximum(sizes, epsilon))
+    ratios = error(rows) / (rows.truth if epsilon is None else np.maximum(absolute_truth(rows), epsilon))
+    return np.abs(ratios, out=ratios)
 
 
 def symmetric_error(rows: RegressionRows) -> Floats:
-    sizes = np.abs(rows.prediction)
-    sizes += absolute_truth(rows)
-    return np.asarray(np.divide(absolute_error(rows), sizes, out=sizes, where=sizes > 0))
+    def share(y: Floats, p: Floats) -> Floats:
+        larger = np.maximum(np.maximum(np.abs(y), np.abs(p)), SMALLEST)
+        # Relative to the larger value, the sum cannot overflow, and 0/0 becomes 0.
+        sizes = np.maximum(np.abs(y) / larger + np.abs(p) / larger, SMALLEST)
+        return np.minimum(np.abs(p - y) / larger / sizes, 1)
+
+    return blockwise(share, rows.truth, rows.prediction)
 
 
 def pinball(rows: RegressionRows, *, alpha: Alpha = 0.5) -> Floats:
-    return pinball_of(error(rows), alpha)
+    return blockwise(lambda y, p: pinball_of(p - y, alpha), rows.truth, rows.prediction)
 
 
 def pinball_of(errors: Floats, alpha: float) -> Floats:
-    losses = errors * (1 - alpha)
-    return np.abs(np.maximum(losses, errors * -alpha, out=losses), out=losses)
+    return np.maximum(errors * (1 - alpha), errors * -alpha)
 
 
 def huber(
     rows: RegressionRows, *, delta: Annotated[float, Gt(0), "The error at which the loss turns linear."] = 1.0
 ) -> Floats:
-    capped = np.minimum(absolute_error(rows), delta)
-    return np.multiply(capped, absolute_error(rows) - capped / 2, out=capped)
+    def loss(y: Floats, p: Floats) -> Floats:
+        size = np.abs(p - y)
+        capped = np.minimum(size, delta)
+        return capped * (size - capped / 2)
+
+    return blockwise(loss, rows.truth, rows.prediction)
 
 
 @metrics.entry(aliases={"mae": {}})

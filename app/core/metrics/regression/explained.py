@@ -14,6 +14,7 @@ from app.core.rows.regression import Outputs, absolute_error, error, pairs, trut
 from app.core.summaries.distribution import Distribution
 from app.core.summaries.magnitudes import Magnitude, MeanSquare
 from app.core.summaries.moments import Comoments, Moments
+from app.core.summaries.precision import blockwise
 
 CONSTANT = "the target is constant"
 
@@ -91,7 +92,7 @@ def d2_pinball(
     """1 - the mean pinball loss / that of always predicting the `alpha` quantile of y_true."""
     # Every value between the two that bracket the quantile has the same loss, and the lower one needs no rounding.
     best = targets.bracket(np.array([alpha]), "averaged_inverted_cdf")[0][..., 0]
-    null = Magnitude.of(pinball_of(best - targets.values, alpha), targets.weights)
+    null = Magnitude.of(blockwise(lambda y: pinball_of(best - y, alpha), targets.values), targets.weights)
     forced = forcing(force_finite, null.weight, frame)
     return share_explained(losses.measured(null.unit), null.scaled, losses.scaled == 0, forced)
 
