@@ -81,7 +81,7 @@ class Key:
 
     def channel(self, aspect: str, legend: Spec | None = None) -> Spec:
         """An encoding of the field `series` by one attribute of the pens."""
-        scale = {"domain": self.names, "range": [getattr(pen, aspect) for pen in self.pens]}
+        scale = {"type": "ordinal", "domain": self.names, "range": [getattr(pen, aspect) for pen in self.pens]}
         return {"field": "series", "type": "ordinal", "scale": scale, "legend": legend}
 
     def legend(self, width: int, **symbol: object) -> Spec | None:

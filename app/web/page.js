@@ -70,7 +70,15 @@ function evaluate() {
     const request = { path: `v1/evaluate/${form.task}`, file, fields: { ...form.fields, ...form.definition.extras } };
     results.ariaBusy = "true";
     report("Uploading", 0);
-    const reply = await sendForJson(request, { signal, onProgress: uploading("Scoring…") });
+    const ask = () => sendForJson(request, { signal, onProgress: uploading("Scoring…") });
+    const reply = await ask().catch(async (problem) => {
+      // The page asked for the intervals, not the user, so their cost must not stand between a file and its results.
+      if (problem.code !== "limit_exceeded" || !request.fields.interval) throw problem;
+      request.fields.interval = false;
+      const plain = await ask();
+      plain.warnings.push({ message: "There are no intervals: on so many rows or slices they would take too long." });
+      return plain;
+    });
     Object.assign(results, { hidden: false, ariaBusy: "false" });
     fill(byId("curl"), curlCommand(request));
     report("Drawing…");

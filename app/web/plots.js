@@ -6,11 +6,11 @@ export const DARK = matchMedia("(prefers-color-scheme: dark)");
 const AXIS_PIXELS = 84;
 
 export const emptyFigure = ({ name, panels, isWide }) =>
-  element("figure", { class: panels > 1 || isWide ? "card wide" : "card", "data-plot": name }, quiet("Drawing…"));
+  element("figure", { class: isWide ? "card wide" : panels > 1 ? "card double" : "card", "data-plot": name }, quiet("Drawing…"));
 
 /** Draws a plot to the width of its figure. As an image, nothing in it can run or reach the page. */
 export async function drawPlot(figure, plot, request, form, signal) {
-  const wrap = figure.clientWidth > 640 ? (plot.panels ?? 1) : 1;
+  const wrap = figure.clientWidth > 600 ? (plot.panels ?? 1) : 1;
   const room = Math.floor(figure.clientWidth / wrap) - (plot.margin ?? AXIS_PIXELS);
   const look = { theme: DARK.matches ? "dark" : "light", width: Math.min(Math.max(room, 160), plot.isWide ? 760 : 440), wrap };
   const fields = { ...request.fields, ...plot.options, ...look };

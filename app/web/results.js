@@ -20,7 +20,7 @@ export async function showResults(reply, request, form, catalogue, signal) {
   showHeadline(reply, form, catalogue);
   byId("threshold").hidden = !hasSlider;
   byId("slices").hidden = !reply.groups;
-  const drawSlices = reply.groups && showSlices(reply, { ...request, fields: { ...fields, group_by, buckets } }, form, signal);
+  const drawSlices = reply.groups && showSlices(reply, { ...request, fields: { ...fields, group_by, buckets, interval } }, form, signal);
   fill(byId("plots"), head("Plots"), element("div", { class: "gallery" }, figures)).hidden = !plots.length;
 
   if (hasSlider) {
@@ -31,8 +31,8 @@ export async function showResults(reply, request, form, catalogue, signal) {
     });
     if (focused === "apply" && document.activeElement === document.body) byId("apply")?.focus();
   }
-  await drawSlices?.();
   for (const [place, plot] of plots.entries()) await drawPlot(figures[place], plot, whole, form, signal);
+  await drawSlices?.();
 }
 
 /** Shows the table, and returns the function that draws its plot. */

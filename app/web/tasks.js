@@ -64,6 +64,6 @@ export const TASKS = {
     label: "Statistics of a column",
     fields: [{ name: "x", label: "Values", fits: isNumeric, isRequired: true }, GROUP, WEIGHT],
     extras: { interval: true },
-    plots: () => [{ name: "histogram", options: { bins: 30 }, panels: 1, isWide: true }],
+    plots: () => [{ name: "histogram", options: { bins: 30 }, isWide: true }],
   },
 };
