@@ -141,6 +141,11 @@ def replicate_values(calls: Sequence[Call], rows: Rows[Any], weights: Floats) ->
     return values
 
 
+def sample_values(calls: Sequence[Call], sample: RowSample[Any]) -> list[Floats | float]:
+    """The value of each call under one set of weights; NaN where it is undefined."""
+    return [_value(call, sample) for call in calls]
+
+
 def _value(call: Call, sample: RowSample[Any]) -> Floats | float:
     try:
         return call.value(sample)

@@ -71,6 +71,15 @@ class Result(Reply):
     interval: Interval | None = None
     """Present when asked for; null, with a warning, where none can be given."""
 
+    baseline: Number = None
+    """The value of the dummy model. Present when asked for; null, with a warning, where it has none."""
+
+    baseline_values: list[Number] | None = None
+    """The dummy model's `values`."""
+
+    p_value: Number = None
+    """From the permutation test: the chance of doing at least as well if predictions told nothing of the truth."""
+
     across_groups: Spread | None = None
 
     options: dict[str, Any]

@@ -1,0 +1,1 @@
+"""What a model that ignores its input would score on the same rows."""

@@ -1,0 +1,217 @@
+"""Tests whether predictions beat chance, by pairing them with the truth of other rows."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from app.core import work
+from app.core.arrays import Floats, Ints, Weights, factorise, kinds, tally
+from app.core.errors import Notice
+from app.core.limits import PERMUTATIONS
+from app.core.metrics.calls import Call
+from app.core.observations import Observations
+from app.core.resampling import blocks, replicate_values, sample_values
+from app.core.results import Result
+from app.core.rows.base import Sides
+from app.core.rows.ranking.queries import QueryRows
+from app.core.rows.ranking.rearranged import shuffled
+from app.core.summaries.base import RowSample
+
+ROUNDING = 1e-11
+"""Values closer than this share of their size are equal: a sum taken in another order differs in its last bits."""
+
+SMALL_TABLE = 64
+MOST_DRAWN = 10**9
+"""NumPy draws hypergeometric counts only from fewer things than this."""
+
+SECONDS_A_CALL = 6e-5
+SECONDS_A_CELL = 1e-8
+SECONDS_A_DRAW = 2e-7
+
+
+@dataclass(eq=False)
+class RowShuffles:
+    """A weight goes with its row's truth, as one that balances the classes must."""
+
+    sides: Sides
+    observations: Observations
+
+    def seconds(self, calls: int, parts: int) -> float:
+        """For one permutation of each of `parts` equal slices."""
+        width: int = max(side[0].size for side in (self.sides.truth, self.sides.predictions))
+        if self._table is not None:
+            cells = len(self._table[0]) * len(self._table[2])
+            if parts == 1 or cells <= SMALL_TABLE:
+                work.reserve(8 * cells * width, "the table of truth against predictions")
+                return parts * (SECONDS_A_CALL / 2 + cells * (SECONDS_A_DRAW + calls * width * SECONDS_A_CELL))
+        cells = self.observations.n * width
+        work.reserve(8 * cells, "the rows to shuffle")
+        return (calls + 1) * (parts * SECONDS_A_CALL + cells * SECONDS_A_CELL)
+
+    def values(self, calls: Sequence[Call], permutations: int, generator: np.random.Generator) -> Floats:
+        sides = self.sides
+        if self._table is not None:
+            truths, heights, predictions, widths = self._table
+            rows = sides.join(
+                sides.truth[truths.repeat(len(widths))], sides.predictions[np.tile(predictions, len(heights))]
+            )
+            tables = (
+                np.array([_random_table(heights, widths, generator) for _ in range(size)], np.float64)
+                for size in blocks(permutations, rows.size)
+            )
+            return np.hstack([replicate_values(calls, rows, block) for block in tables])
+        values = np.empty((len(calls), permutations))
+        pairings = self._rows(generator) if self.observations.unit is None else self._units(generator)
+        for place, (truths, predictions, weights) in zip(range(permutations), pairings, strict=False):
+            work.checkpoint()
+            rows = sides.join(sides.truth[truths], sides.predictions[predictions])
+            values[:, place] = sample_values(calls, RowSample(rows, weights))
+        return values
+
+    @cached_property
+    def _table(self) -> tuple[Ints, Ints, Ints, Ints] | None:
+        """A row of each kind of truth and how many there are, and the same for predictions, if the kinds are few."""
+        observations = self.observations
+        if observations.weight is not None or observations.unit is not None or observations.n >= MOST_DRAWN:
+            return None
+        (truths, down), (predictions, across) = kinds(self.sides.truth), kinds(self.sides.predictions)
+        if len(truths) * len(predictions) > max(SMALL_TABLE, observations.n // 8):
+            return None
+        heights, widths = (tally(codes, 0, observations.repeats).astype(np.intp) for codes in (down, across))
+        return truths, heights, predictions, widths
+
+    def _rows(self, generator: np.random.Generator) -> Iterator[tuple[Ints, Ints, Weights]]:
+        rows, weights = _repeated(self.observations)
+        while True:
+            yield rows, generator.permutation(rows), weights
+
+    def _units(self, generator: np.random.Generator) -> Iterator[tuple[Ints, Ints, Weights]]:
+        """Units trade their truth whole: any two if each has only one, and otherwise those of equal size."""
+        assert self.observations.unit is not None
+        rows, weights = _repeated(self.observations)
+        order = np.argsort(self.observations.unit[rows], kind="stable")
+        rows, weights = rows[order], None if weights is None else weights[order]
+        owners = factorise(self.observations.unit[rows])[1]
+        sizes = np.bincount(owners)
+        starts, truth = sizes.cumsum() - sizes, self.sides.truth[rows]
+        is_constant = weights is None and (truth == truth[starts[owners]]).all()
+        ranks = np.zeros_like(sizes) if is_constant else sizes
+        steps = 0 if is_constant else np.arange(len(rows)) - starts[owners]
+        by_rank, donors = np.argsort(ranks, kind="stable"), np.empty_like(sizes)
+        while True:
+            donors[by_rank] = np.lexsort((generator.random(len(sizes)), ranks))
+            given = starts[donors][owners] + steps
+            yield rows[given], rows, None if weights is None else weights[given]
+
+
+@dataclass(eq=False)
+class ListShuffles:
+    """In ranking, grades are shuffled within each query."""
+
+    rows: QueryRows
+    observations: Observations
+
+    def seconds(self, calls: int, parts: int) -> float:
+        judged, repeats = self.rows.ranking("average", None).lists.judged, self.observations.repeats
+        cells = int((judged.counts + 1) @ (np.ones(self.rows.size) if repeats is None else repeats))
+        work.reserve(32 * cells, "the lists to shuffle")
+        return (calls + 4) * (2 * parts * SECONDS_A_CALL + 2 * cells * SECONDS_A_CELL)
+
+    def values(self, calls: Sequence[Call], permutations: int, generator: np.random.Generator) -> Floats:
+        queries, weights = _repeated(self.observations)
+        seeds = generator.integers(2**63, size=permutations).tolist()
+        samples = (RowSample(shuffled(self.rows, queries, seed), weights) for seed in seeds)
+        return np.transpose([sample_values(calls, sample) for sample in samples])
+
+
+Shuffles: TypeAlias = RowShuffles | ListShuffles
+
+
+@dataclass(frozen=True)
+class PermutationTest:
+    permutations: int = 1000
+    seed: int = 0
+
+    def announce(self, results: Sequence[Result], observations: Observations, slices: int) -> None:
+        PERMUTATIONS.check(self.permutations, "permutation_test")
+        seconds = sum(
+            shuffles.seconds(len(tested), parts)
+            for shuffles, tested in _arranged(results, observations)[0]
+            for parts in ((1, slices) if slices else (1,))
+        )
+        groups = f" and {slices:,} groups" if slices else ""
+        work.expect(
+            seconds * self.permutations, f"{self.permutations:,} permutations of {observations.n:,} rows{groups}"
+        )
+
+    def add(self, results: Sequence[Result], observations: Observations) -> None:
+        batches, untested = _arranged(results, observations)
+        for result in results:
+            result.additions["p_value"] = None
+        for result, why in untested:
+            result.warnings.append(Notice("no_test", f"{result.call.entry.name} has no permutation test. {why}"))
+        for shuffles, tested in batches:
+            calls = [result.call.bare() for result in tested]
+            drawn = shuffles.values(calls, self.permutations, np.random.default_rng(self.seed))
+            for result, values in zip(tested, drawn, strict=True):
+                result.additions["p_value"] = _p_value(result, values[np.isfinite(values)])
+
+
+def _p_value(result: Result, values: Floats) -> float:
+    """The pairing as sent is one of the permutations, so the share that do as well is never 0."""
+    assert result.value is not None
+    gains = (values - result.value) * (1 if result.call.better == "higher" else -1)
+    size = max(abs(result.value), float(np.median(np.abs(values))) if len(values) else 0)
+    return (int(np.count_nonzero(gains >= -ROUNDING * size)) + 1) / (len(values) + 1)
+
+
+def _arranged(
+    results: Sequence[Result], observations: Observations
+) -> tuple[list[tuple[Shuffles, list[Result]]], list[tuple[Result, str]]]:
+    """The results that can share each kind of shuffle, and those that have no test, with the reason."""
+    rows, batches, untested = observations.rows, dict[Any, list[Result]](), []
+    for result in results:
+        call = result.call
+        if result.value is None or call.better is None:
+            untested.append((result, "It needs one value, for which higher or lower is better."))
+        elif not math.isfinite(result.value):
+            continue
+        elif isinstance(rows, QueryRows) and observations.unit is not None:
+            untested.append((result, "Shuffling each query by itself would ignore that unit links them."))
+        elif call.options.get("metric") == "precomputed" or not (
+            source := rows if isinstance(rows, QueryRows) else rows.sides(call.entry.columns, call.options)
+        ):
+            untested.append((result, "It has no truth and predictions to pair anew."))
+        else:
+            batches.setdefault(source, []).append(result)
+    return [
+        ((RowShuffles if isinstance(source, Sides) else ListShuffles)(source, observations), tested)
+        for source, tested in batches.items()
+    ], untested
+
+
+def _repeated(observations: Observations) -> tuple[Ints, Weights]:
+    """Each observation that has weight, as often as it is counted, and the weight of each of those."""
+    rows, repeats = observations.rows, observations.repeats
+    places = np.arange(rows.size) if repeats is None else np.arange(rows.size).repeat(repeats.astype(np.intp))
+    if observations.weight is None:
+        return places, None
+    weight = rows.by_observation(observations.weight, "sample_weight")
+    places = places[weight[places] > 0]
+    return places, weight[places]
+
+
+def _random_table(heights: Ints, widths: Ints, generator: np.random.Generator) -> Ints:
+    """The counts that a shuffle would give, a row after another."""
+    if len(heights) > len(widths):
+        return _random_table(widths, heights, generator).reshape(len(widths), -1).T.ravel()
+    table, left = np.empty((len(heights), len(widths)), np.intp), widths.copy()
+    for row, height in zip(table[:-1], heights, strict=False):
+        row[:] = generator.multivariate_hypergeometric(left, height)
+        left -= row
+    table[-1] = left
+    return table.ravel()
