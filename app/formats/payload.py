@@ -1,12 +1,10 @@
 """An upload taken apart: its JSON fields, its table and its parameters."""
 
-import sys
 from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from app.core import work
 from app.core.errors import Invalid, Unreadable, quote
 from app.formats import json_body
 from app.formats.delimited import Delimited
@@ -22,7 +20,6 @@ from app.formats.upload import Upload
 
 RANKING_PARTS = ("qrels", "run", "exclude")
 LONGEST_PARAMETER = 1 << 16
-IMPORT_SECONDS = 0.2
 
 
 @dataclass
@@ -110,8 +107,6 @@ def _open_file(found: Format, data: Bytes, charset: str, reading: Reading) -> Ta
         from app.formats.xlsx import Sheet
 
         return Sheet(data, reading)
-    if "pyarrow.parquet" not in sys.modules:
-        work.expect(IMPORT_SECONDS, "loading the reader")
     from app.formats.arrow_ipc import Arrow
     from app.formats.parquet import Parquet
 
