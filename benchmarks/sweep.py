@@ -26,7 +26,10 @@ SECONDS = {SMALL: 0.03, LARGE: 0.05}
 QUADRATIC = {"silhouette": 5000, "silhouette_samples": 5000}
 """The rows that these get instead of LARGE."""
 
-OPTIONS = {"calibration_curve": {"n_bins": 10}, "top_k_accuracy": {"k": 1}}
+OPTIONS = {"calibration_curve": {"n_bins": 10}, "precision_recall_fscore_support": {"average": None}}
+DIFFERENT = {("top_k_accuracy", "ties")}
+"""Where the answer differs from scikit-learn's on purpose."""
+
 Figures = Iterator[Figure]
 
 
@@ -92,13 +95,13 @@ def loads_and_scores(name: str, body: Body) -> Any:
 
 
 def sibling_of(ours: Service, entry: Entry, shape: str, rows: int) -> Entry:
-    """The nearest other entry on the same columns: one that has a peer if possible, from the same file if possible."""
+    """The nearest other entry on the same columns: if possible from the same file, and then with a peer."""
     entries = TASKS[entry.task].entries
 
     def distance(other: Entry) -> tuple[Any, ...]:
         apart = abs(entries.index(other) - entries.index(entry))
         is_stranger = other.formula.__module__ != entry.formula.__module__
-        return other.columns != entry.columns, not has_peer(other, shape, rows), is_stranger, apart
+        return other.columns != entry.columns, is_stranger, not has_peer(other, shape, rows), apart
 
     return min((other for other in entries if other is not entry and takes(ours, other, shape)), key=distance)
 
@@ -112,14 +115,16 @@ def against_peer(services: Services, entry: Entry, shape: str, rows: int) -> Fig
         sibling = sibling_of(services.ours, entry, shape, rows)
         ours, theirs = race(call, post(services.ours, sibling, shape, size), seconds=SECONDS[rows])
         yield cost(ours.seconds, theirs.seconds, f"the time of {sibling.name}", 2)
-    elif rows == SMALL:
-        ours, theirs = race(call, services.plain.post(f"/metrics/{entry.name}", body), seconds=SECONDS[rows])
-        agree_on_reply(ours.reply, theirs.reply)
-        yield speed_up(ours, theirs, "plain", 1)
+        return
+    if rows == SMALL:
+        peer, against, goal = services.plain.post(f"/metrics/{entry.name}", body), "plain", 1
     else:
-        ours, theirs = race(call, partial(loads_and_scores, entry.name, body), seconds=SECONDS[rows])
-        agree_on_reply(ours.reply, theirs.result)
-        yield speed_up(ours, theirs, "json.loads and scikit-learn", 1 if entry.name in QUADRATIC else 3)
+        peer, against = partial(loads_and_scores, entry.name, body), "json.loads and scikit-learn"
+        goal = 1 if entry.name in QUADRATIC else 3
+    ours, theirs = race(call, peer, seconds=SECONDS[rows])
+    if (entry.name, shape) not in DIFFERENT:
+        agree_on_reply(ours.reply, theirs.reply if rows == SMALL else theirs.result)
+    yield speed_up(ours, theirs, against, goal)
 
 
 def scoring_memory(entry: Entry, body: Body) -> int:

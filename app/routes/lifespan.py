@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from types import FrameType
 
 from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
 
 from app.routes.guards.supervision import ImportWatch
 
@@ -24,6 +25,8 @@ async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     sys.setswitchinterval(SWITCH_SECONDS)
     # A full collection would otherwise walk every schema and module, with all requests waiting.
     gc.freeze()
+    # Each job has one core. BLAS's own threads would spin waiting for each other whenever the rest are busy.
+    threadpool_limits(1, "blas")
     sys.meta_path.insert(0, ImportWatch())
     _notice_sigterm(app)
     with app.state.log.flowing():
