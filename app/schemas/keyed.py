@@ -1,18 +1,21 @@
 """The types of fields that are keyed by query: judgements, runs and exclusions."""
 
-import math
+import struct
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from itertools import chain
 from typing import Annotated, Any, TypeAlias
 
+import numpy as np
 from pydantic import PlainValidator, WithJsonSchema
 
+from app.core.arrays import Floats
 from app.core.errors import Invalid, quote
 from app.core.rows.ranking.keyed import Documents, Keyed, Qrels
 from app.schemas.columns import EXACT_INTEGERS
 
 NUMBERS = {int, float, bool}
+GREATEST = sys.float_info.max
 FromList: TypeAlias = Callable[[Iterable[str]], Documents]
 
 
@@ -30,19 +33,17 @@ def _keyed(value: Any, field: str, number: str | None, from_list: FromList) -> K
     shapes = f"{{document: {number}}} or a list of documents" if number else "a list of items"
     if type(value) is not dict:
         raise Invalid("invalid_type", f"{field} takes an object that gives, for each query, {shapes}.", field)
-    queries, repeating, objects = dict(value), [], []
+    queries, repeating = dict(value), []
     for query, documents in value.items():
         if type(documents) is list:
             queries[query] = from_list(_ids(documents, field, query))
             if len(queries[query]) < len(documents):
                 repeating.append(query)
-        elif type(documents) is dict and number:
-            objects.append(documents)
-        else:
+        elif type(documents) is not dict or not number:
             raise Invalid("invalid_type", f"The query {quote(query)} of {field} must hold {shapes}.", field)
-    if not _seem_finite(objects):
-        _check_numbers(queries, field, number)
-    return Keyed(queries, repeating)
+    if (numbers := _finite(queries.values())) is None:
+        raise _bad_number(queries, field, number)
+    return Keyed(queries, numbers, repeating)
 
 
 def _ids(documents: list[Any], field: str, query: str) -> Iterable[str]:
@@ -60,25 +61,23 @@ def _ids(documents: list[Any], field: str, query: str) -> Iterable[str]:
     return (item if type(item) is str else str(int(item)) for item in documents)
 
 
-def _seem_finite(objects: list[dict[str, Any]]) -> bool:
-    """One sum meets every value that is no finite number. It may also overflow, so a no needs a closer look."""
-    with suppress(TypeError, OverflowError):
-        return math.isfinite(sum(chain.from_iterable(map(dict.values, objects)), 0.0))
-    return False
+def _finite(queries: Iterable[Documents]) -> Floats | None:
+    """All the numbers end to end, or None if any is not a finite number. Unlike NumPy, struct takes no text for one."""
+    with suppress(struct.error, OverflowError):
+        numbers = np.frombuffer(b"".join([struct.pack(f"{len(each)}d", *each.values()) for each in queries]))
+        if np.isfinite(numbers).all():
+            return numbers
+    return None
 
 
-def _check_numbers(queries: dict[str, Any], field: str, number: str | None) -> None:
-    for query, documents in queries.items():
-        if _seem_finite([documents]):
-            continue
-        for document, value in documents.items():
-            if not _seem_finite([{document: value}]):
-                is_missing = value is None or value != value
-                code = "missing_value" if is_missing else "not_finite" if type(value) in NUMBERS else "not_a_number"
-                detail = (
-                    f"In {field}, the {number} of {quote(document)} for the query {quote(query)} is {_shown(value)}."
-                )
-                raise Invalid(code, f"{detail} Send a finite number, or leave the document out.", field)
+def _bad_number(queries: dict[str, Any], field: str, number: str | None) -> Invalid:
+    query = next(query for query, documents in queries.items() if _finite([documents]) is None)
+    pairs = queries[query].items()
+    document, value = next(pair for pair in pairs if type(pair[1]) not in NUMBERS or not abs(pair[1]) <= GREATEST)
+    is_missing = value is None or value != value
+    code = "missing_value" if is_missing else "not_finite" if type(value) in NUMBERS else "not_a_number"
+    detail = f"In {field}, the {number} of {quote(document)} for the query {quote(query)} is {_shown(value)}."
+    return Invalid(code, f"{detail} Send a finite number, or leave the document out.", field)
 
 
 def _shown(value: Any) -> str:

@@ -4,9 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from app.core import work
 from app.core.arrays import Floats, Ints
 from app.core.rows.ranking.lists import Placed, Ranking
 from app.core.rows.ranking.segments import blocks
+
+SECONDS_A_PLACE = 2e-8
 
 Reward = Callable[[Ints], Floats]
 """What each rank, counted from 1, is worth."""
@@ -14,15 +17,14 @@ Reward = Callable[[Ints], Floats]
 
 def mean_reward(items: Placed, reward: Reward, cut: int) -> Floats:
     """The mean reward of the ranks that each item may take. Ranks past `cut` earn nothing."""
+    if not items.has_ties:
+        return reward(items.above + 1) * (items.above < cut)
     first = np.minimum(items.above, cut)
     last = np.minimum(items.above + items.tied, cut)
     rewards = np.concatenate([[0.0], reward(np.arange(1, last.max(initial=0) + 1))])
-    if not items.has_ties:
-        return np.asarray(rewards[last] * (first < last))
     # A difference of running sums loses the digits of a deep rank, so what each addition rounded off is summed too.
     sums = rewards.cumsum()
-    lost = (rewards[1:] - (sums[1:] - sums[:-1])).cumsum()
-    lost = np.concatenate([[0.0], lost])
+    lost = np.concatenate([[0.0], rewards[1:] - (sums[1:] - sums[:-1])]).cumsum()
     return np.asarray(((sums[last] - sums[first]) + (lost[last] - lost[first])) / items.tied)
 
 
@@ -36,7 +38,9 @@ def first_hit_reward(ranking: Ranking, reward: Reward, cut: int) -> Floats:
     if not hits.has_ties:
         return values
     tied, relevant = hits.tied[firsts], ranking.peers[1][firsts]
-    reach = np.minimum(tied - relevant + 1, cut - above) * (tied > relevant)
+    reach = np.minimum(tied - relevant + 1, np.maximum(cut - above, 0)) * (tied > relevant)
+    places = int(reach.sum())
+    work.expect(places * SECONDS_A_PLACE, f"averaging over {places:,} tied places")
     for some, width in blocks(reach):
         steps = np.arange(width)
         # The chance that a place holds a relevant item, given that no earlier place of the tie did.

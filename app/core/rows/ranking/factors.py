@@ -1,6 +1,6 @@
 """Ranks held-out items by the dot product of user and item factors, a block of users at a time."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain
 
 import numpy as np
@@ -9,9 +9,9 @@ from app.core import work
 from app.core.arrays import Floats, Ints
 from app.core.errors import Invalid, quote
 from app.core.rows.base import Inputs
-from app.core.rows.ranking.keyed import NOTHING, Keyed, Qrels, sizes_of
+from app.core.rows.ranking.keyed import NOTHING, Qrels, sizes_of
 from app.core.rows.ranking.lists import Lists, Placed
-from app.core.rows.ranking.segments import descending
+from app.core.rows.ranking.segments import descending, spans_of
 
 BLOCK_SCORES = 1 << 22
 FEW_HELD_OUT = 16
@@ -25,7 +25,7 @@ SECONDS_A_USER = 2e-5
 def rank_by_factors(inputs: Inputs) -> Lists:
     qrels: Qrels = inputs["qrels"]
     users, items, biases = _factors(inputs)
-    exclude = inputs.get("exclude", Keyed({})).queries
+    exclude = inputs["exclude"].queries if "exclude" in inputs else {}
     _rows_named(exclude, len(users), "exclude", "user")
     users = users[_rows_named(qrels.ids, len(users), "qrels", "user")]
     held_out = _rows_named(list(chain.from_iterable(qrels.documents)), len(items), "qrels", "item")
@@ -41,7 +41,7 @@ def rank_by_factors(inputs: Inputs) -> Lists:
     work.reserve(8 * min(len(users) * len(items), BLOCK_SCORES), "a block of scores")
 
     own, above, tied = np.empty(len(held_out)), np.empty_like(held_out), np.empty_like(held_out)
-    spans = zip(_score_rows(users, items, biases), _spans(judged.counts), _spans(seen_counts), strict=True)
+    spans = zip(_score_rows(users, items, biases), spans_of(judged.counts), spans_of(seen_counts), strict=True)
     for scores, held, hidden in spans:
         scores[excluded[hidden]] = -np.inf
         own[held] = scores[held_out[held]]
@@ -76,11 +76,6 @@ def _rows_named(ids: Collection[str], size: int, field: str, kind: str) -> Ints:
             raise Invalid("unknown_id", f"{detail}, numbered from 0 to {size - 1}.", field)
         rows[text] = int(text)
     return np.fromiter(map(rows.__getitem__, ids), np.intp, len(ids))
-
-
-def _spans(lengths: Ints) -> Iterable[slice]:
-    ends = lengths.cumsum().tolist()
-    return map(slice, [0, *ends[:-1]], ends)
 
 
 def _score_rows(users: Floats, items: Floats, biases: Floats | None) -> Iterator[Floats]:

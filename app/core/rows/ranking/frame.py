@@ -94,7 +94,7 @@ def _factor_warnings(inputs: Inputs) -> Iterator[Notice]:
     qrels: Qrels = inputs["qrels"]
     if (unjudged := len(inputs["user_factors"]) - len(qrels.keyed.queries)) > 0:
         yield Notice("unjudged_query", f"Users that are missing from qrels are left out ({unjudged:,} in all).")
-    exclude = inputs.get("exclude", Keyed({})).queries
+    exclude = inputs["exclude"].queries if "exclude" in inputs else {}
     pairs = zip(qrels.ids, qrels.documents, strict=True)
     if both := [user for user, held_out in pairs if not held_out.keys().isdisjoint(exclude.get(user, NOTHING))]:
         message = f"Some users have an item in both qrels and exclude; it counts as never retrieved ({_listed(both)})."

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise, repeat
+from itertools import chain, compress, repeat
 from typing import TypeAlias
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from app.core import work
 from app.core.arrays import Floats, Ints
 from app.core.columns import Column
-from app.core.rows.ranking.lists import Judged, Lists, Placed, place
+from app.core.rows.ranking.lists import Judged, Lists, Placed
+from app.core.rows.ranking.segments import cells_of, count_leading, descending, spans_of, starts_of
 
 Documents: TypeAlias = Mapping[str, float]
 """The grade or the score of each document of one query."""
@@ -22,8 +23,15 @@ NOTHING: Documents = {}
 @dataclass(frozen=True, eq=False)
 class Keyed:
     queries: Mapping[str, Documents]
-    repeating: Sequence[str] = ()
+    numbers: Floats
+    """The same grades or scores, end to end."""
+
+    repeating: Sequence[str]
     """The queries that came as a list with a document in it twice."""
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return sizes_of(self.queries.values())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,50 +54,58 @@ class Qrels(Column):
 
     @cached_property
     def judged(self) -> Judged:
-        counts = sizes_of(self.documents)
-        return Judged(counts, _joined((grades.values() for grades in self.documents), counts))
+        return Judged(self.keyed.sizes, self.keyed.numbers).take(self.values)
 
 
-def sizes_of(queries: Sequence[Documents]) -> Ints:
-    return np.fromiter(map(len, queries), np.intp, len(queries))
+def sizes_of(queries: Iterable[Documents]) -> Ints:
+    return np.fromiter(map(len, queries), np.intp)
 
 
-def _joined(lists: Iterable[Iterable[float]], lengths: Ints) -> Floats:
+def _look_up(tables: Iterable[Documents], wanted: Iterable[Iterable[str]]) -> Floats:
+    """What each table gives for its own list of documents, end to end; NaN where it has nothing."""
     work.checkpoint()
-    return np.fromiter(chain.from_iterable(lists), np.float64, lengths.sum())
+    found = (map(table.get, ids, repeat(np.nan)) for table, ids in zip(tables, wanted, strict=True))
+    return np.fromiter(chain.from_iterable(found), np.float64)
 
 
 class Run:
-    """A run, sorted once, against its judgements."""
+    """A run, sorted once. Judged documents are found in it by score, since most of a run is never judged."""
 
     def __init__(self, qrels: Qrels, run: Keyed) -> None:
-        self.judged = qrels.judged
+        self.qrels, judged = qrels, qrels.judged
         self.retrieved = [run.queries.get(query, NOTHING) for query in qrels.ids]
-        lengths = sizes_of(self.retrieved)
-        pairs = zip(qrels.documents, self.retrieved, strict=True)
-        grades = _joined((map(judged.get, scores, repeat(np.nan)) for judged, scores in pairs), lengths)
-        self.items, self.order = place(grades, _joined((each.values() for each in self.retrieved), lengths), lengths)
+        self.lengths = sizes_of(self.retrieved)
+        starts = dict(zip(run.queries, starts_of(run.sizes).tolist(), strict=True))
+        self.starts = np.array([starts.get(query, 0) for query in qrels.ids])
+        self.order = descending(run.numbers, run.sizes)
+
+        scores = _look_up(self.retrieved, qrels.documents)
+        is_found = ~np.isnan(scores)
+        found, scores = judged.where(is_found), scores[is_found]
+        order = descending(scores, found.counts)
+        lists = run.numbers[self.order], self.starts[found.owners], self.lengths[found.owners]
+        above, through = (count_leading(*lists, beats, scores[order]) for beats in (np.greater, np.greater_equal))
+        self.found = Placed(found.counts, found.grades[order], above, through - above)
 
     def lists(self, by_id: bool) -> Lists:
-        items = self._untied() if by_id and self.items.has_ties else self.items
-        return Lists(items.counts, self.judged, items.where(~np.isnan(items.grades)))
+        return Lists(self.lengths, self.qrels.judged, self._untied() if by_id and self.found.has_ties else self.found)
 
     def _untied(self) -> Placed:
         """Equal scores in descending order of document id. Only the ties that hold a judged document matter."""
-        items = self.items
-        offsets = items.starts[items.owners]
-        tie = offsets + items.above
-        matters = np.zeros(len(tie), np.bool_)
-        matters[tie[(items.tied > 1) & ~np.isnan(items.grades)]] = True
-        members = np.flatnonzero(matters[tie])
-        owners, sent = items.owners[members], (self.order[members] - offsets[members]).tolist()
-        bounds = np.flatnonzero(np.diff(owners, prepend=-1, append=-1)).tolist()
-        by_id: list[int] = []
-        for query, (start, stop) in zip(owners[bounds[:-1]].tolist(), pairwise(bounds), strict=True):
-            by_id += sorted(sent[start:stop], key=list(self.retrieved[query]).__getitem__, reverse=True)
-        ranks = np.empty_like(self.order)
-        ranks[self.order] = np.arange(len(tie))
-        moved = ranks[np.array(by_id, np.intp) + offsets[members]]
-        grades = items.grades.copy()
-        grades[members] = grades[moved[np.argsort(tie[moved], kind="stable")]]
-        return Placed(items.counts, grades, np.arange(len(tie)) - offsets, np.broadcast_to(np.intp(1), len(tie)))
+        found = self.found
+        opens = (np.diff(found.above, prepend=-1) != 0) | (np.diff(found.owners, prepend=-1) != 0)
+        ties = found.where(opens & (found.tied > 1))
+        places, offsets = cells_of(ties.above, ties.tied), self.starts[ties.owners].repeat(ties.tied)
+        sent = (self.order[places + offsets] - offsets).tolist()
+
+        sizes = ties.total(ties.tied.astype(np.float64)).astype(np.intp)
+        ids: list[str] = []
+        for documents, span in compress(zip(self.retrieved, spans_of(sizes), strict=True), sizes.tolist()):
+            ids += map(list(documents).__getitem__, sent[span])
+        for span in spans_of(ties.tied):
+            ids[span] = sorted(ids[span], reverse=True)
+
+        settled = _look_up(self.qrels.documents, map(ids.__getitem__, spans_of(sizes)))
+        grades, above, is_judged = found.grades.copy(), found.above.copy(), ~np.isnan(settled)
+        grades[found.tied > 1], above[found.tied > 1] = settled[is_judged], places[is_judged]
+        return Placed(found.counts, grades, above, np.ones_like(above))

@@ -90,8 +90,8 @@ class Lists:
         )
 
 
-def place(grades: Floats, scores: Floats, lengths: Ints) -> tuple[Placed, Ints]:
-    """Every item in rank order, and that order."""
+def rank_by_scores(grades: Floats, scores: Floats, lengths: Ints) -> Lists:
+    """Lists in which every item is both judged and retrieved."""
     order = descending(scores, lengths)
     ordered, starts = scores[order], starts_of(lengths)
     opens = np.ones(len(order) + 1, np.bool_)
@@ -104,7 +104,8 @@ def place(grades: Floats, scores: Floats, lengths: Ints) -> tuple[Placed, Ints]:
         sizes = bounds[1:] - bounds[:-1]
         above, tied = bounds[:-1].repeat(sizes), sizes.repeat(sizes)
     above -= starts.repeat(lengths)
-    return Placed(lengths, grades[order], above, tied), order
+    items = Placed(lengths, grades[order], above, tied)
+    return Lists(lengths, items, items)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from app.core.rows.base import KEPT, Inputs, Rows, required
 from app.core.rows.ranking.factors import rank_by_factors
 from app.core.rows.ranking.frame import Queries, resolve_queries
 from app.core.rows.ranking.keyed import Run
-from app.core.rows.ranking.lists import Lists, Ranking, place
+from app.core.rows.ranking.lists import Lists, Ranking, rank_by_scores
 
 
 @dataclass(eq=False)
@@ -149,12 +149,7 @@ class FlatItems(QueryRows):
         if (owners[1:] < owners[:-1]).any():
             # A stable sort of 16-bit keys is a radix sort.
             together = np.argsort(owners.astype(np.min_scalar_type(self.size)), kind="stable")
-        return _all_judged(self.grades[together], self.scores[together], self._lengths)
-
-
-def _all_judged(grades: Floats, scores: Floats, lengths: Ints) -> Lists:
-    items, _ = place(grades, scores, lengths)
-    return Lists(lengths, items, items)
+        return rank_by_scores(self.grades[together], self.scores[together], self._lengths)
 
 
 def _from_arrays(inputs: Inputs, frame: Queries) -> QueryRows:
@@ -177,7 +172,7 @@ def _from_arrays(inputs: Inputs, frame: Queries) -> QueryRows:
     if "query_id" in inputs and len(keys.factors[0]) < len(keys):
         detail = "A row of a matrix is a whole query, so query_id cannot repeat. For a row an item, send flat columns."
         raise Invalid("repeated_query", detail, "query_id")
-    rank = cache(lambda _: _all_judged(truth.values.ravel(), scores.values.ravel(), lengths))
+    rank = cache(lambda _: rank_by_scores(truth.values.ravel(), scores.values.ravel(), lengths))
     return WholeQueries(frame, keys, negative, rank)
 
 

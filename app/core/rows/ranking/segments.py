@@ -26,6 +26,20 @@ def cells_of(starts: Ints, lengths: Ints) -> Ints:
     return shifts + np.arange(len(shifts))
 
 
+def spans_of(lengths: Ints) -> Iterator[slice]:
+    ends = lengths.cumsum().tolist()
+    return map(slice, [0, *ends], ends)
+
+
+def count_leading(ordered: Floats, starts: Ints, lengths: Ints, beats: np.ufunc, marks: Floats) -> Ints:
+    """How many values of its own sorted list beat each mark: all the binary searches at once."""
+    counts = np.zeros(len(marks), np.intp)
+    for bit in reversed(range(int(lengths.max(initial=0)).bit_length())):
+        tried = np.minimum(counts + (1 << bit), lengths)
+        counts += (tried - counts) * beats(ordered[starts + tried - 1], marks)
+    return counts
+
+
 def blocks(lengths: Ints) -> Iterator[tuple[Ints, int]]:
     """The lists that are not empty, in groups with their greatest length. Padding a group at most doubles it."""
     sizes = np.frexp(lengths)[1]
