@@ -25,8 +25,8 @@ def reference() -> str:
 
 def _section(task: Task) -> Iterator[str]:
     yield f"## {task.name.capitalize()}\n"
-    yield _row("Entry", "Definition", "Range", "Options", "Undefined when")
-    yield _row(*["---"] * 5)
+    yield _row("Entry", "Definition", "Range", "Options", "Undefined when", "Interval")
+    yield _row(*["---"] * 6)
     meanings: dict[tuple[str, str, str, str], list[str]] = {}
     for entry in task.entries:
         yield _entry_row(entry)
@@ -57,6 +57,7 @@ def _entry_row(entry: Entry) -> str:
         "; ".join(filter(None, [limits, entry.better and f"{entry.better} is better"])),
         ", ".join(f"`{name}`" for name in entry.options),
         entry.undefined or "",
+        f"`{entry.interval.name}`" if entry.interval else "",
     )
 
 

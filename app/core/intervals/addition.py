@@ -18,7 +18,6 @@ from app.core.intervals.shapes import Ends, Spread
 from app.core.intervals.spread import jackknife_groups, jackknifed, linearised
 from app.core.limits import RESAMPLES
 from app.core.metrics.calls import Call
-from app.core.metrics.uncertainty import all_rows
 from app.core.observations import Observations
 from app.core.results import Result
 
@@ -151,12 +150,12 @@ class Intervals:
     def _report(self, each: Pending, ends: Ends, evidence: Evidence) -> None:
         chosen, (floor, ceiling), value = each.plan, each.plan.bounds, each.value
         name = chosen.name
-        if not ends[0] < ends[1] and name in ("skewed_t", "dirichlet") and math.isfinite(ceiling - floor):
-            name, size = "score", evidence.size
-            ends = shapes.score(value, Spread(0, 0, size.units - 1), size, chosen.bounds, self.level)
-        if not (math.isfinite(ends[0]) and math.isfinite(ends[1])) or (
-            ends[0] >= ends[1] and name not in ("delong", "order_statistics")
-        ):
+        # Losses that are all equal still differ by rounding.
+        varies = ends[1] - ends[0] > (shapes.ROUNDING * abs(value) if (floor, ceiling) == (0, math.inf) else 0)
+        if not varies and name in ("skewed_t", "dirichlet") and math.isfinite(ceiling - floor):
+            name, size, varies = "score", evidence.size, True
+            ends = shapes.score(value, Spread(0, 0, 0, size.units), size, chosen.bounds, self.level)
+        if not all(map(math.isfinite, ends)) or not (varies or name in ("wilson", "delong", "order_statistics")):
             each.warn(
                 "no_interval", f"The {_units(evidence)} are too few or too alike to say how far the value could move."
             )
@@ -178,7 +177,7 @@ class Intervals:
 
 def _factor(result: Result, evidence: Evidence) -> float:
     """What turns the value of a plan's call into the result's."""
-    total = float(all_rows(evidence.observations.sample)) if result.call.options.get("normalize") is False else 1.0
+    total = evidence.total_weight if result.call.options.get("normalize") is False else 1.0
     return -total if result.call.negated else total
 
 
@@ -196,7 +195,7 @@ def _scarce(chosen: Plan, evidence: Evidence) -> str | None:
     if (units := round(evidence.size.units)) < FEW_UNITS:
         return f"{units} {_units(evidence)}" + ("" if units == evidence.count else " (allowing for unequal weight)")
     if method.trials and (trials := round(evidence.size_for(call, method).rows)) < FEW_IN_A_CLASS:
-        return f"{trials} rows in its denominator{weighed}"
+        return f"{trials} observations in its denominator{weighed}"
     if method.quantile_of and (beyond := round(units * (0.5 - abs(_quantile(call) - 0.5)))) < FEW_IN_A_CLASS:
         return f"{beyond} {_units(evidence)} beyond the quantile"
     if method.by_class and call.options.get("average") not in ("micro", "weighted", "samples"):

@@ -33,13 +33,36 @@ def bootstrapped(calls: Sequence[Call], evidence: Evidence, resamples: int, seed
     drawn = [drawn_summary(call, evidence) for call in calls]
     for key, summary in dict(filter(None, drawn)).items():
         places = [place for place, each in enumerate(drawn) if each and each[0] == key]
-        samples = (Trace(evidence.powered(1), {key: block}) for block in _redrawn(summary, resamples, seed))
-        values[places] = np.hstack([[calls[place].value(sample) for place in places] for sample in samples])
+        for place in [place for place in places if _reads_order_only(calls[place])]:
+            assert isinstance(summary, ThresholdCounts)
+            values[place] = _over_cells([calls[place]], key, _stretches(summary), evidence, resamples, seed)
+            places.remove(place)
+        if places:
+            values[places] = _over_cells([calls[place] for place in places], key, summary, evidence, resamples, seed)
     if places := [place for place, each in enumerate(drawn) if not each]:
         rest, observations = [calls[place] for place in places], evidence.observations
         weights = bootstrap_weights(observations, resamples, seed)
         values[places] = np.hstack([replicate_values(rest, observations.rows, block) for block in weights])
     return values
+
+
+def _over_cells(
+    calls: Sequence[Call], key: Key, summary: Confusion | ThresholdCounts, evidence: Evidence, resamples: int, seed: int
+) -> Floats:
+    samples = (Trace(evidence.powered(1), {key: block}) for block in _redrawn(summary, resamples, seed))
+    return np.hstack([[call.value(sample) for call in calls] for sample in samples])
+
+
+def _reads_order_only(call: Call) -> bool:
+    return call.entry.interval is not None and call.entry.interval.ranks == "concordance"
+
+
+def _stretches(counts: ThresholdCounts) -> ThresholdCounts:
+    """Joins neighbouring scores that hold only one and the same class, which leaves the ROC curve as it is."""
+    side = np.sign(counts.positive) - np.sign(counts.negative)
+    starts = np.flatnonzero(np.concatenate([[True], (side[1:] != side[:-1]) | (side[1:] == 0)]))
+    positive, negative = (np.add.reduceat(weight, starts) for weight in (counts.positive, counts.negative))
+    return ThresholdCounts(counts.scores[starts], positive, negative)
 
 
 def _redrawn(summary: Confusion | ThresholdCounts, resamples: int, seed: int) -> Iterator[Summary]:

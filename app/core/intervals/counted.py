@@ -78,12 +78,10 @@ def order_statistics(values: Floats, quantile: float, q: float, evidence: Eviden
     weights, size = evidence.row_sample().weights, evidence.size
     if size.rows * min(q, 1 - q) < 1:
         return math.nan, math.nan
-    trials, reach = size.rows, critical(level)
-    if evidence.has_units or evidence.frame.weighted:
-        sides = np.sign(values - quantile) / 2
-        sides -= weighted_sum(sides, weights) / all_rows(evidence.row_sample())
-        spread = spread_of(lambda rows: sides / all_rows(evidence.row_sample()), evidence)
-        trials, reach = q * (1 - q) / max(spread.error**2, q * (1 - q) / trials), critical(level, spread.freedom)
+    total, sides = all_rows(evidence.row_sample()), np.sign(values - quantile) / 2
+    spread = spread_of(lambda rows: (sides - weighted_sum(sides, weights) / total) / total, evidence)
+    trials = q * (1 - q) / max(spread.error**2, q * (1 - q) / size.rows)
+    reach = critical(level, spread.freedom(spread.skew**2))
     # Half a row more on each side allows for the steps between rows.
     ends = np.clip(np.array(wilson(q, trials, reach)) + np.array([-0.5, 0.5]) / size.rows, 0, 1)
     order = np.argsort(values)

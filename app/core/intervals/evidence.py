@@ -47,6 +47,10 @@ class Evidence:
             self._powered[power] = RowSample(observations.rows, raised if repeats is None else raised * repeats)
         return self._powered[power]
 
+    @property
+    def total_weight(self) -> float:
+        return float(all_rows(self.observations.sample))
+
     @cached_property
     def units(self) -> Units:
         return Units.of(self.observations)

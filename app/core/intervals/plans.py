@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+from app.core import work
 from app.core.errors import Notice
 from app.core.intervals.bootstrap import drawn_summary
 from app.core.intervals.evidence import Evidence
@@ -11,7 +12,9 @@ from app.core.intervals.shapes import Ends
 from app.core.intervals.spread import has_area_influence, jackknife_groups
 from app.core.metrics.calls import Call
 from app.core.metrics.uncertainty import BOOTSTRAP, Method, MethodName
+from app.core.resampling import BLOCK_CELLS
 from app.core.results import Result
+from app.core.summaries.base import RowSample
 from app.core.summaries.confusion import Confusion
 
 Asked: TypeAlias = Literal["auto", "wilson", "delong", "bootstrap"]
@@ -34,9 +37,7 @@ class Plan:
 
     @property
     def bounds(self) -> Ends:
-        low, high = self.call.entry.bounds
-        if self.call.options.get("adjusted") is False:
-            low = 0
+        low, high = self.method.bounds or self.call.entry.bounds
         return -float("inf") if low is None else low, float("inf") if high is None else high
 
     def seconds(self, evidence: Evidence, resamples: int, slices: int) -> float:
@@ -53,6 +54,7 @@ class Plan:
         if self.name == "bootstrap":
             replicates = resamples * parts
             passes *= resamples
+            once += self._own_seconds(evidence, resamples) * min(parts, 2)
         elif self.name in ("wilson", "delong", "order_statistics") or self._linear(evidence):
             return once + passes * width * (SECONDS_A_ROW if self.name == "wilson" else SECONDS_A_SORTED_ROW)
         else:
@@ -60,6 +62,14 @@ class Plan:
             whole, part = (min(size, evidence.count, jackknife_groups(call, size)) for size in (rows, each))
             replicates, passes = int(whole + slices * part), int(rows * (whole + part * bool(slices)))
         return once + passes * width * SECONDS_A_ROW + (0 if call.batched else replicates * SECONDS_A_LOOPED_REPLICATE)
+
+    def _own_seconds(self, evidence: Evidence, resamples: int) -> float:
+        """What an entry announces by itself, as the quadratic silhouette does, falls due again in every block."""
+        if self.call.entry.interval:
+            return 0
+        rows, weights = evidence.observations.rows, evidence.observations.weights
+        together = max(BLOCK_CELLS // rows.size, 1) if self.call.batched else 1
+        return work.first_expected(lambda: self.call.compute(RowSample(rows, weights))) * resamples / together
 
     def _over_cells(self, evidence: Evidence) -> bool:
         drawn = drawn_summary(self.call, evidence)
@@ -84,7 +94,7 @@ def plan(result: Result, asked: Asked, evidence: Evidence) -> Plan | Notice:
         if method is None:
             return Notice("no_interval", f"{entry.name} has no interval: no method is known to hold its coverage.")
         return _fitting(Plan(call, method.name, method), evidence)
-    if asked == "wilson" and method and method.trials:
+    if asked == "wilson" and method and method.name == asked:
         return Plan(call, asked, method)
     if asked == "delong" and method and method.ranks == "concordance" and call.options["average"] == "binary":
         return Plan(call, asked, method)

@@ -24,8 +24,14 @@ class Spread:
     skew: float
     """The skewness of the units' contributions, over the root of their number."""
 
-    freedom: float
-    """The degrees of freedom of `error`."""
+    noise: float
+    """The variance of `error`², relative to its square."""
+
+    units: float
+
+    def freedom(self, explained: float = 0) -> float:
+        """Satterthwaite's degrees of freedom, less any noise that the shape of an interval already allows for."""
+        return min(self.units - 1, 2 / max(self.noise - explained, 1e-300))
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ def score(value: float, spread: Spread, size: Size, bounds: Ends, level: float) 
         low, high = wilson(share, size.units, critical(level))
     else:
         variance = (size.units * (spread.error / span) ** 2 + widest / size.rows) / (size.units + 1)
-        low, high = wilson(share, widest / variance, critical(level, spread.freedom))
+        low, high = wilson(share, widest / variance, critical(level, spread.freedom(spread.skew**2)))
     return floor + span * low, floor + span * high
 
 
@@ -84,7 +90,7 @@ def skewed_t(value: float, spread: Spread, scale: Scale, level: float) -> Ends:
 
     The other end stays: an outlier of a symmetric distribution looks like skew, and moving both would lose coverage.
     """
-    transform, reach, skew = SCALES[scale], critical(level, spread.freedom), abs(spread.skew)
+    transform, reach, skew = SCALES[scale], critical(level, spread.freedom()), abs(spread.skew)
     root = math.cbrt(1 - skew * (reach + skew / 6))
     long = max(reach, 3 * (reach + skew / 6) / (1 + root + root * root))
     below, above = (reach, long) if spread.skew > 0 else (long, reach)

@@ -55,11 +55,9 @@ class Powers(Summary):
         """`count` parts contribute, which are as good as `size` equal ones."""
         second, third, fourth = self.sums.tolist()
         if not second > 0:
-            return Spread(second, 0, size - 1)
+            return Spread(second, 0, 0, size)
         skew = third / second / math.sqrt(second)
-        # Satterthwaite's rule, on the part of the variance's own noise that does not move with the estimate.
-        noise = fourth / second / second - 1 / count - skew * skew
-        return Spread(self.scale * math.sqrt(second * inflation), skew, min(size - 1, 2 / max(noise, 1e-300)))
+        return Spread(self.scale * math.sqrt(second * inflation), skew, fourth / second / second - 1 / count, size)
 
 
 def has_area_influence(call: Call, method: Method) -> bool:

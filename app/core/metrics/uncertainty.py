@@ -25,7 +25,10 @@ class Method:
     """The interval is built on the value v, or on v², log v, log(1 - v), artanh v or v / (2 - v)."""
 
     trials: Trials | None = None
-    """For a proportion, the weight that it is a share of, given the sample and the options."""
+    """The weight of the rows that the value is a share or a mean of, given the sample and the options."""
+
+    bounds: tuple[float, float] | None = None
+    """The range of the value, where the options make it narrower than the entry's."""
 
     by_class: bool = False
     """Whether the rarest class limits the precision, however many rows there are."""

@@ -8,7 +8,7 @@ from app.core.arrays import Floats
 from app.core.errors import Invalid
 from app.core.metrics.classification.averaging import on_any_confusion, on_confusion
 from app.core.metrics.classification.rates import Replacement, recall, replaced
-from app.core.metrics.classification.uncertainty import CELLS, SHARE_OF_LABELS
+from app.core.metrics.classification.uncertainty import CELLS, MEAN_RECALL, SHARE_OF_LABELS
 from app.core.metrics.declaration import Family
 from app.core.metrics.uncertainty import SHARE_OF_ROWS
 from app.core.rows.classes import Classes
@@ -41,7 +41,7 @@ def hamming_loss(confusion: Confusion | MultilabelConfusion, frame: Classes) -> 
 
 
 @metrics.entry(
-    apply=on_confusion, bounds=(-1, 1), undefined="it is adjusted and only one class is true", interval=CELLS
+    apply=on_confusion, bounds=(-1, 1), undefined="it is adjusted and only one class is true", interval=MEAN_RECALL
 )
 def balanced_accuracy(
     confusion: Confusion,

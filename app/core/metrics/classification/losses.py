@@ -9,9 +9,9 @@ from app.core.arrays import Floats
 from app.core.errors import Invalid, Notice
 from app.core.metrics.classification.agreement import Normalize
 from app.core.metrics.classification.rates import replaced
-from app.core.metrics.declaration import Family
+from app.core.metrics.declaration import Family, Options
 from app.core.metrics.outcome import Outcome
-from app.core.metrics.uncertainty import SCORE, SHARE_OF_ROWS, SKEWED_T, SKILL
+from app.core.metrics.uncertainty import SHARE_OF_ROWS, SKEWED_T, SKILL, Method
 from app.core.rows.classes import Classes
 from app.core.rows.classification import ClassRows
 from app.core.summaries.confusion import Support, sum_of_others
@@ -103,7 +103,15 @@ def d2_log_loss(loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clippi
     return Outcome(np.where(several, 1 - loss.mean / entropy, np.nan), warnings=log_loss(loss, clipped).warnings)
 
 
-@metrics.entry(bounds=(0, 2), aliases={"brier_score": {}}, interval=SCORE)
+def _halved(frame: Classes, scale_by_half: bool | Literal["auto"]) -> bool:
+    return (frame.score_axes == 1 or frame.listed < 3) if scale_by_half == "auto" else scale_by_half
+
+
+def _within_one(frame: Classes, options: Options) -> Method | None:
+    return Method("score", bounds=(0, 1)) if _halved(frame, options["scale_by_half"]) else None
+
+
+@metrics.entry(bounds=(0, 2), aliases={"brier_score": {}}, interval=Method("score", instead=_within_one))
 def brier_score_loss(
     error: Annotated[Mean, squared_error],
     frame: Classes,
@@ -111,8 +119,7 @@ def brier_score_loss(
     scale_by_half: Annotated[bool | Literal["auto"], "Halve the sum; `auto` does so for two classes."] = "auto",
 ) -> Floats:
     """The mean over rows of Σ (probability - outcome)², summed over the classes."""
-    halved = (frame.score_axes == 1 or frame.listed < 3) if scale_by_half == "auto" else scale_by_half
-    return error.mean / 2 if halved else error.mean
+    return error.mean / 2 if _halved(frame, scale_by_half) else error.mean
 
 
 @metrics.entry(better="higher", bounds=(None, 1), undefined=ONE_CLASS, interval=SKILL)

@@ -14,6 +14,7 @@ from app.core.summaries.confusion import Counts
 CELLS = Method("dirichlet", by_class=True)
 RATIO_OF_CELLS = replace(CELLS, scale="log")
 SHARE_OF_LABELS = replace(SHARE_OF_ROWS, instead=lambda frame, options: SCORE if frame.multilabel else None)
+MEAN_RECALL = replace(CELLS, bounds=(0, 1), instead=lambda frame, options: CELLS if options["adjusted"] else None)
 SCORE_BY_CLASS = Method("score", by_class=True)
 
 ROC_AREA = replace(

@@ -8,9 +8,10 @@ from annotated_types import Ge, Le
 
 from app.core.arrays import Bools, Floats
 from app.core.errors import Notice
-from app.core.metrics.declaration import Formula
+from app.core.metrics.declaration import Formula, Options
 from app.core.metrics.options import Extra
 from app.core.metrics.outcome import Outcome
+from app.core.metrics.uncertainty import Method, MethodName, all_rows
 from app.core.rows.ranking.frame import ARRAYS, FACTORS
 from app.core.rows.ranking.lists import Ranking
 from app.core.rows.ranking.queries import QueryRows
@@ -61,6 +62,22 @@ def query_values(
     return np.where(counted.of(rows), values, 0.0) if counted else values
 
 
+def _term(inner: Term, ties: str | None, min_relevance: float | None, *more: tuple[str, Term | None]) -> Term:
+    return Term(query_values, (("formula", inner), ("ties", ties), ("min_relevance", min_relevance), *more))
+
+
+def over_queries(name: MethodName, scorable: Callable[[Ranking], Bools] = has_relevant) -> Method:
+    """An interval method whose sample is the queries that count in the mean."""
+
+    def counted(sample: Sample[Any], options: Options) -> Floats:
+        if options["no_relevant"] != "skip":
+            return all_rows(sample)
+        term = _term(Term(scorable), options.get("ties", "average"), options["min_relevance"])
+        return sample.summary(Mean, term=term).total
+
+    return Method(name, trials=counted)
+
+
 def mean_over(
     scorable: Callable[[Ranking], Bools],
     formula: Formula,
@@ -72,18 +89,14 @@ def mean_over(
     per_query: PerQuery = False,
 ) -> Outcome:
     """`scorable` says which queries are left when those with nothing relevant are skipped."""
-
-    def term_of(inner: Term, *more: tuple[str, Term | None]) -> Term:
-        return Term(query_values, (("formula", inner), ("ties", ties), ("min_relevance", min_relevance), *more))
-
-    counted = term_of(Term(scorable)) if no_relevant == "skip" else None
-    term = term_of(formula.term, ("counted", counted))
+    counted = _term(Term(scorable), ties, min_relevance) if no_relevant == "skip" else None
+    term = _term(formula.term, ties, min_relevance, ("counted", counted))
     mean = sample.summary(Mean, term=term)
     value = mean.total / sample.summary(Mean, term=counted).total if counted else mean.mean
     # The two sums round apart, which can put a perfect score a hair above 1.
     best = formula.entry.bounds[1]
     outcome = Outcome(value if best is None else np.minimum(value, best))
-    if not counted and sample.summary(Mean, term=term_of(Term(lacks_relevant))).total.any():
+    if not counted and sample.summary(Mean, term=_term(Term(lacks_relevant), ties, min_relevance)).total.any():
         outcome.warnings = (NOTHING_RELEVANT,)
     if per_query:
         listed = sample.summary(QueryValues, term=term, counted=counted)

@@ -9,9 +9,8 @@ from annotated_types import Gt
 from app.core.arrays import Floats
 from app.core.errors import Invalid
 from app.core.metrics.declaration import Family
-from app.core.metrics.ranking.averaging import COLUMNS, WHOLE_LIST, Cut, has_relevant, mean_over
+from app.core.metrics.ranking.averaging import COLUMNS, WHOLE_LIST, Cut, has_relevant, mean_over, over_queries
 from app.core.metrics.ranking.ties import mean_reward
-from app.core.metrics.uncertainty import SCORE, SKEWED_T
 from app.core.rows.ranking.lists import Placed, Ranking
 
 metrics = Family("ranking", columns=COLUMNS, better="higher", apply=partial(mean_over, has_relevant))
@@ -34,7 +33,9 @@ def discounted(items: Placed, gains: Floats, k: int | None) -> Floats:
     return items.total(np.where(discounts > 0, gains * discounts, 0))
 
 
-@metrics.entry(undefined="every query is skipped, or the gains pass the range of float64", interval=SKEWED_T)
+@metrics.entry(
+    undefined="every query is skipped, or the gains pass the range of float64", interval=over_queries("skewed_t")
+)
 def dcg(ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = "linear") -> Floats:
     """Discounted cumulative gain: the mean over queries of Σ gain / log(rank + 1), over the first `k` ranks.
 
@@ -45,7 +46,7 @@ def dcg(ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = 
     return discounted(items, gains, k) * float(np.log2(log_base))
 
 
-@metrics.entry(bounds=(0, 1), undefined="every query is skipped", interval=SCORE)
+@metrics.entry(bounds=(0, 1), undefined="every query is skipped", interval=over_queries("score"))
 def ndcg(ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = "linear") -> Floats:
     """The mean over queries of DCG / the DCG of the best order of all judged items, retrieved or not, both at `k`.
 

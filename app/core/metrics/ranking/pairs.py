@@ -6,8 +6,7 @@ import numpy as np
 
 from app.core.arrays import Bools, Floats
 from app.core.metrics.declaration import Family
-from app.core.metrics.ranking.averaging import COLUMNS, mean_over, mean_with_ties_kept
-from app.core.metrics.uncertainty import SCORE, SKEWED_T
+from app.core.metrics.ranking.averaging import COLUMNS, mean_over, mean_with_ties_kept, over_queries
 from app.core.rows.ranking.lists import Ranking
 
 metrics = Family(
@@ -16,7 +15,7 @@ metrics = Family(
     bounds=(0, 1),
     undefined="every query is skipped",
     apply=mean_with_ties_kept,
-    interval=SCORE,
+    interval=over_queries("score"),
 )
 
 
@@ -36,6 +35,7 @@ def pairs_lost(ranking: Ranking, tie_cost: float) -> Floats:
     better="higher",
     undefined='a query has no relevant item or no other kind, unless "no_relevant": "skip" leaves such queries out',
     apply=partial(mean_over, has_pairs),
+    interval=over_queries("score", has_pairs),
 )
 def mean_roc_auc(ranking: Ranking) -> Floats:
     """The mean over queries of the share of (relevant, other) pairs in which the relevant item ranks higher.
@@ -49,7 +49,7 @@ def mean_roc_auc(ranking: Ranking) -> Floats:
     better="lower",
     bounds=(0, None),
     undefined="a relevant item is never retrieved, or every query is skipped",
-    interval=SKEWED_T,
+    interval=over_queries("skewed_t"),
 )
 def coverage_error(ranking: Ranking) -> Floats:
     """The mean over queries of the rank of the last relevant item, or 0 if there is none. Ties take the worst rank."""

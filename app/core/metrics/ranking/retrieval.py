@@ -7,9 +7,8 @@ import numpy as np
 
 from app.core.arrays import Floats
 from app.core.metrics.declaration import Family
-from app.core.metrics.ranking.averaging import COLUMNS, WHOLE_LIST, Cut, has_relevant, mean_over
+from app.core.metrics.ranking.averaging import COLUMNS, WHOLE_LIST, Cut, has_relevant, mean_over, over_queries
 from app.core.metrics.ranking.ties import first_hit_reward, mean_reward
-from app.core.metrics.uncertainty import SCORE, SHARE_OF_ROWS
 from app.core.rows.ranking.lists import Ranking
 
 metrics = Family(
@@ -19,7 +18,7 @@ metrics = Family(
     bounds=(0, 1),
     undefined="every query is skipped",
     apply=partial(mean_over, has_relevant),
-    interval=SCORE,
+    interval=over_queries("score"),
 )
 
 
@@ -61,7 +60,7 @@ def recall_at_k(ranking: Ranking, *, k: Cut = None) -> Floats:
     return ranking.per_relevant(ranking.hits.share_within(k or WHOLE_LIST))
 
 
-@metrics.entry(interval=SHARE_OF_ROWS)
+@metrics.entry(interval=over_queries("wilson"))
 def hit_rate(ranking: Ranking, *, k: Cut = None) -> Floats:
     """The share of queries with at least one relevant item in the first `k`: trec_eval's success."""
     return np.minimum(first_hit_reward(ranking, lambda ranks: np.ones(ranks.shape), k or WHOLE_LIST), 1)

@@ -1,0 +1,153 @@
+"""What holds for the interval of every entry that declares one."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from app.core.catalogue import ENTRIES, TASKS, find_call
+from app.core.columns import Column
+from app.core.errors import Invalid
+from app.core.intervals.influence import traced_influence
+from app.core.intervals.ranks import area_influence
+from app.core.intervals.spread import has_area_influence
+from app.core.summaries.base import RowSample
+from benchmarks.coverage.scenarios import SCENARIOS
+from benchmarks.coverage.simulation import coverage
+from tests.asking import ask, ask_many
+from tests.catalogue.shapes import ROWS, shapes
+
+DECLARED = [entry for entry in ENTRIES if entry.interval]
+each_entry = pytest.mark.parametrize("entry", DECLARED, ids=lambda entry: entry.name)
+
+
+def options_of(entry):
+    options = {name: value for name, value in entry.example.items() if name in entry.options}
+    return {**options, "q": [0.4]} if "q" in entry.options else options
+
+
+def cases(entry):
+    """Each shape on which the entry gives one number, with a function that asks for its interval."""
+
+    def send(columns, name=entry.name, **more):
+        return ask(name, **{"interval": True, **columns, **options_of(entry), **more})
+
+    found = []
+    for columns in shapes(entry.task, 0):
+        columns = {name: column for name, column in columns.items() if name in entry.columns}
+        try:
+            reply = send(columns)
+        except Invalid:
+            continue
+        if reply.get("value") is not None:
+            found.append((columns, send, reply))
+    assert found
+    return found
+
+
+def taken(columns, rows):
+    return {name: column[rows] for name, column in columns.items()}
+
+
+def width(reply):
+    return reply["interval"]["high"] - reply["interval"]["low"]
+
+
+def same(left, right):
+    return all(
+        left["interval"][end] == pytest.approx(right["interval"][end], rel=1e-6, abs=1e-9) for end in ("low", "high")
+    )
+
+
+@each_entry
+def test_it_holds_the_value_within_bounds(entry):
+    floor, ceiling = entry.bounds
+    for columns, send, plain in cases(entry):
+        linked = send(columns, unit=np.arange(ROWS) // 2)
+        for reply in (plain, linked, send(columns, interval={"method": "bootstrap", "resamples": 40})):
+            low, high = reply["interval"]["low"], reply["interval"]["high"]
+            assert low <= reply["value"] <= high
+            assert floor is None or low >= floor
+            assert ceiling is None or high <= ceiling
+            assert "small_sample" in [warning["code"] for warning in reply["warnings"]]
+        assert linked["interval"]["method"] not in ("wilson", "dirichlet")
+
+
+@each_entry
+def test_order_counts_and_the_scale_of_weights_do_not_matter(entry):
+    rng = np.random.default_rng(0)
+    for columns, send, reply in cases(entry):
+        if reply["interval"]["method"] == "bootstrap":
+            continue
+        assert same(send(taken(columns, rng.permutation(ROWS))), reply)
+        count = np.append(rng.integers(1, 4, ROWS - 1), 0)
+        assert same(send(columns, count=count), send(taken(columns, np.repeat(np.arange(ROWS), count))))
+        if entry.weighted is True:
+            weighed = send(columns, sample_weight=count * 1e-200)
+            assert same(weighed, send(taken(columns, slice(-1)), sample_weight=count[:-1]))
+            assert same(send(columns, sample_weight=np.full(ROWS, 1000.0)), reply)
+        if entry.better == "lower":
+            negated = send(columns, f"neg_{entry.name}")["interval"]
+            assert (-negated["high"], -negated["low"]) == (reply["interval"]["low"], reply["interval"]["high"])
+
+
+@pytest.mark.parametrize("method", ["auto", "bootstrap"])
+@pytest.mark.parametrize(
+    "scenario",
+    [SCENARIOS[0], *(each for each in SCENARIOS if each.title in ("normal", "graded"))],
+    ids=lambda each: each.task,
+)
+def test_default_sets_have_intervals_that_copies_within_a_unit_do_not_narrow(scenario, method):
+    columns = scenario.population(np.random.default_rng(0), 200)
+    unit, interval = np.repeat(np.arange(200), 5), {"method": method}
+    once = ask_many(scenario.task, **columns, interval=interval)["metrics"]
+    copied = ask_many(scenario.task, **taken(columns, unit), unit=unit, interval=interval)["metrics"]
+    for name in once.keys() - {"max_error", "confusion_matrix"}:
+        assert width(copied[name]) == pytest.approx(width(once[name]), rel=0.3), name
+
+
+def variants(entry):
+    yield {}
+    if entry.interval.ranks or entry.name == "f1":
+        yield from ({"average": average} for average in ("micro", "weighted", "samples"))
+        yield {"pos_label": 0}
+    if entry.name == "r2":
+        yield {"multioutput": "variance_weighted"}
+
+
+@each_entry
+def test_influence_is_the_derivative_by_each_weight(entry):
+    rng = np.random.default_rng(0)
+    weights, direction = rng.uniform(1, 2, ROWS), rng.normal(size=ROWS)
+    direction -= direction.mean()
+    for columns, *_ in cases(entry):
+        inputs, kind = {name: Column(column * 1) for name, column in columns.items()}, TASKS[entry.task].rows
+        rows = kind.build(inputs, kind.resolve(inputs))
+        for options in variants(entry):
+            if options.get("average") == "samples" and not rows.frame.multilabel:
+                continue
+            call = find_call(entry.name).given({**options_of(entry), **options}).settled(rows.frame)
+            with np.errstate(all="ignore"):
+                if has_area_influence(call, entry.interval):
+                    influence = area_influence(call, entry.interval.ranks, weights, rows)
+                elif traced := traced_influence(call, RowSample(rows, weights)):
+                    influence = traced(rows)
+                else:
+                    continue
+                above, below = (call.value(RowSample(rows, weights + step * direction)) for step in (1e-5, -1e-5))
+            assert influence @ direction == pytest.approx((above - below) / 2e-5, rel=1e-4, abs=1e-8), options
+
+
+def test_the_simulation_measures_every_declared_entry():
+    measured = {call.entry for scenario in SCENARIOS if scenario.ordinary for call in scenario.calls()}
+    assert measured == set(DECLARED)
+
+
+def test_the_simulation_sees_the_misses_of_ignoring_units():
+    scenario = replace(next(each for each in SCENARIOS if each.title == "30 units"), names=["accuracy"])
+
+    def unlinked(generator, rows):
+        return {name: column for name, column in scenario.population(generator, rows).items() if name != "unit"}
+
+    assert coverage(scenario, 200)["accuracy"] > 0.88
+    assert coverage(replace(scenario, population=unlinked), 200)["accuracy"] < 0.8
