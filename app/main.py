@@ -4,7 +4,7 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from app.routes import catalogue, columns, health, page, plots, scoring
+from app.routes import catalogue, columns, comparing, health, page, plots, scoring
 from app.routes.guards.capacity import Capacity
 from app.routes.guards.layers import layers
 from app.routes.guards.log import Log
@@ -32,6 +32,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.is_stopping = False
 
     app.include_router(scoring.router)
+    app.include_router(comparing.router)
     app.include_router(plots.router)
     app.include_router(catalogue.router)
     app.include_router(columns.router)

@@ -7,6 +7,7 @@ import pytest
 
 from app.core.catalogue import find_call, find_task
 from app.formats.upload import Upload
+from app.routes.comparing import answer_comparison
 from app.routes.problems import problem_from
 from app.routes.scoring import answer_many, answer_one
 
@@ -23,6 +24,11 @@ def ask(name, /, **body):
 def ask_many(task, /, **body):
     """The reply of POST /v1/evaluate/{task}."""
     return json.loads(answer_many(find_task(task), upload(body)).body)
+
+
+def ask_comparison(task, /, **body):
+    """The reply of POST /v1/compare/{task}."""
+    return json.loads(answer_comparison(find_task(task), upload(body)).body)
 
 
 def refusal(asking, name, /, **body):

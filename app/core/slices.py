@@ -45,7 +45,7 @@ class Groups:
         keys: list[dict[str, Any]] = [{}]
         codes: Ints | None = None
         for name, column in columns.items():
-            values, places = _key_values(column)
+            values, places = key_values(column)
             if codes is None:
                 pairs, codes = np.arange(len(values)), places
             else:
@@ -67,10 +67,10 @@ class Groups:
         return map(observations.take(order).take, places)
 
 
-def _key_values(column: Column) -> tuple[list[Any], Ints]:
+def key_values(column: Column) -> tuple[list[Any], Ints]:
     if column.missing is not None:
         present = np.flatnonzero(~column.missing)
-        values, found = _key_values(column.take(present))
+        values, found = key_values(column.take(present))
         places = np.full(len(column), len(values))
         places[present] = found
         return [*values, None], places

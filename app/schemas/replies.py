@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 Number: TypeAlias = float | None
 Class: TypeAlias = int | str
+Key: TypeAlias = dict[str, bool | int | float | str | None]
 Table: TypeAlias = dict[str, list[float | str | None]]
 
 
@@ -101,7 +102,7 @@ class MetricReply(Result, Counted):
 
 
 class Group(Reply):
-    key: dict[str, bool | int | float | str | None]
+    key: Key
     n: int
     metrics: dict[str, Result]
 

@@ -6,7 +6,7 @@ from functools import cache
 from fastapi import APIRouter, FastAPI, Request, Response
 
 from app import __version__
-from app.routes import columns, plots, scoring
+from app.routes import columns, comparing, plots, scoring
 from app.routes.specification.document import document
 
 router = APIRouter()
@@ -16,6 +16,7 @@ router = APIRouter()
 def specification(app: FastAPI) -> str:
     operations = [
         *scoring.operations(),
+        *comparing.operations(),
         *plots.operations(),
         columns.OPERATION,
     ]

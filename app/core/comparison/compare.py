@@ -1,0 +1,132 @@
+"""Scores several models on the same rows, and tests their differences overall and in each slice."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from app.core import work
+from app.core.arrays import Label
+from app.core.comparison.differences import Difference, Scored, Tester
+from app.core.comparison.models import Model, align_together, observe
+from app.core.errors import Invalid, Notice
+from app.core.evaluate import Slice, announce, complete, groups_of, score_all
+from app.core.limits import PERMUTATIONS, REPLY_VALUES
+from app.core.metrics.calls import Call
+from app.core.metrics.declaration import Task
+from app.core.observations import Observations
+from app.core.results import Addition
+from app.core.rows.base import Inputs
+from app.core.rows.ranking.queries import QueryRows
+from app.core.slices import Groups
+
+PERMUTED_ROWS = 10_000_000
+DRAWS_IN_A_TAIL = 5
+VALUES_A_DIFFERENCE = 12
+
+
+@dataclass
+class Contest:
+    """The models on all rows, or on those of one slice."""
+
+    n: int
+    models: list[Scored]
+    differences: list[Difference]
+
+
+@dataclass
+class Comparison:
+    overall: Contest
+    n_dropped: int | None
+    labels: list[Label] | None
+    tester: Tester
+    warnings: list[Notice]
+    slices: list[tuple[dict[str, Any], Contest]] | None
+
+
+def compare(
+    task: Task,
+    shared: Inputs,
+    models: Sequence[Model],
+    calls: Sequence[Call] | None,
+    additions: Sequence[Addition] = (),
+    *,
+    level: float = 0.95,
+    permutations: int | None = None,
+    seed: int = 0,
+) -> Comparison:
+    """Without `calls`, it takes those of the task's default set that give every model a value."""
+    aligned, models = align_together(shared, models, task.rows.unaligned)
+    with np.errstate(all="ignore"):
+        observed = observe(task.rows, aligned.inputs, models)
+        first, pairs = observed[0], math.comb(len(models), 2)
+        work.scored(len(first.rows) * len(models))
+        scored, warnings = _score(task, calls, models, observed)
+        groups = groups_of(aligned.inputs, first)
+        count = len(groups.keys) if groups else 0
+        REPLY_VALUES.check((count + 1) * len(scored[0].results) * (pairs + len(models)) * VALUES_A_DIFFERENCE)
+        tester = Tester(level, permutations or default_permutations(first.rows.size, pairs, level), seed)
+        PERMUTATIONS.check(tester.permutations, "permutations")
+        with models[0].blamed():
+            tester.announce(scored, count)
+            for each in scored:
+                announce(each.results, each.observations, groups, additions)
+            sliced, size = [], 0
+            for each in scored:
+                sliced.append(complete(each.results, each.observations, groups, additions) or [])
+                size += sum(result.outcome.size for part in sliced[-1] for result in part.results)
+                size += sum(result.outcome.size for result in each.results)
+                REPLY_VALUES.check(size)
+            overall = Contest(first.n, scored, tester.differences(scored))
+            slices = list(_contests(scored, sliced, groups, tester)) if groups else None
+    if pairs / (tester.permutations + 1) > 1 - level:
+        message = f"{tester.permutations:,} permutations are too few to reach the level {level}. Ask for more."
+        warnings.append(Notice("few_permutations", message))
+    return Comparison(overall, aligned.n_dropped, first.rows.frame.labels, tester, warnings, slices)
+
+
+def default_permutations(rows: int, pairs: int, level: float) -> int:
+    """Fewer on many rows, but always enough for a difference to survive Holm's adjustment."""
+    affordable = min(max(PERMUTED_ROWS // rows // 1000, 1), 10) * 1000
+    return min(max(affordable, round(DRAWS_IN_A_TAIL * pairs / (1 - level))), PERMUTATIONS.most)
+
+
+def _score(
+    task: Task, calls: Sequence[Call] | None, models: Sequence[Model], observed: Sequence[Observations]
+) -> tuple[list[Scored], list[Notice]]:
+    results, warnings = [], list(observed[0].rows.frame.warnings)
+    for model, observations in zip(models, observed, strict=True):
+        with model.blamed():
+            found, skipped = score_all(task, calls, observations.sample)
+        results.append(found)
+        warnings += skipped
+    if calls is None:
+        shared = set.intersection(*({each.call.key for each in found if each.value is not None} for found in results))
+        results = [[each for each in found if each.call.key in shared] for found in results]
+        if not shared:
+            raise Invalid("missing_column", "No default metric suits every model. Send them the same fields.", "models")
+    warnings += _unequal_judgements(observed)
+    names = (model.name for model in models)
+    return list(map(Scored, names, observed, results)), list(dict.fromkeys(warnings))
+
+
+def _unequal_judgements(observed: Sequence[Observations]) -> Iterator[Notice]:
+    rankings = [each.rows.ranking("average", None) for each in observed if isinstance(each.rows, QueryRows)]
+    if any((ranking.relevant != rankings[0].relevant).any() for ranking in rankings[1:]):
+        message = (
+            "The models' rows hold different relevant items, and each is scored against its own, so recall, MAP and "
+            "NDCG do not count what it missed. Send qrels, and a run for each model."
+        )
+        yield Notice("unequal_judgements", message)
+
+
+def _contests(
+    scored: Sequence[Scored], sliced: Sequence[Sequence[Slice]], groups: Groups, tester: Tester
+) -> Iterator[tuple[dict[str, Any], Contest]]:
+    splits = zip(*(groups.split(each.observations) for each in scored), strict=True)
+    for parts, observed in zip(zip(*sliced, strict=True), splits, strict=True):
+        models = list(map(Scored, (each.name for each in scored), observed, (part.results for part in parts)))
+        differences = tester.differences(models)
+        yield parts[0].key, Contest(parts[0].n, models, differences)

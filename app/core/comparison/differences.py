@@ -1,0 +1,198 @@
+"""Chooses the test for each metric and pair of models, and draws the verdicts."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from app.core import work
+from app.core.arrays import Floats
+from app.core.comparison.classical import Test, classical_method, delong, mcnemar
+from app.core.comparison.contributions import PARTS, LeftOut, by_contributions
+from app.core.comparison.exchange import Stack, freed_of
+from app.core.comparison.swaps import METHOD
+from app.core.errors import Notice
+from app.core.metrics.calls import Call
+from app.core.observations import Observations
+from app.core.resampling import Units
+from app.core.results import Result
+from app.core.rows.classification import ClassRows
+from app.core.rows.ranking.queries import QueryRows
+from app.core.summaries.confusion import Support
+
+Verdict: TypeAlias = Literal["a_better", "b_better", "inconclusive", "undefined"]
+
+MANY_ROWS = 20_000
+MANY_IN_A_CLASS = 500
+SECONDS_A_TEST = 5e-4
+SECONDS_A_CALL = 1e-4
+SECONDS_A_CELL = 6e-9
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One model on some rows."""
+
+    name: str
+    observations: Observations
+    results: Sequence[Result]
+
+
+@dataclass
+class Difference:
+    metric: str
+    a: str
+    b: str
+    difference: float
+    low: float
+    high: float
+    p_value: float
+    p_adjusted: float
+    method: str
+    verdict: Verdict
+    warnings: list[Notice]
+
+
+@dataclass(frozen=True)
+class Tester:
+    level: float
+    permutations: int
+    seed: int
+
+    def announce(self, models: Sequence[Scored], slices: int) -> None:
+        observations, pairs = models[0].observations, math.comb(len(models), 2)
+        seconds = 0.0
+        for call in (result.call for result in models[0].results if result.value is not None):
+            for parts in (1, slices) if slices else (1,):
+                seconds += parts * (pairs * SECONDS_A_TEST + self._seconds(call, observations, parts, len(models)))
+        groups = f" and {slices:,} groups" if slices else ""
+        work.expect(
+            seconds, f"{self.permutations:,} permutations for {len(models)} models on {observations.n:,} rows{groups}"
+        )
+
+    def _seconds(self, call: Call, observations: Observations, parts: int, models: int) -> float:
+        rows, pairs = observations.rows, math.comb(models, 2)
+        size, classes = rows.size / parts, len(rows.frame.labels or ())
+        sides = rows.sides(call.entry.columns, call.options)
+        cell = SECONDS_A_CELL * (sides.predictions[0].size if sides else 1)
+        overhead = 0 if call.batched else SECONDS_A_CALL
+        if classical_method(call, observations):
+            return (pairs + 10 * models) * size * SECONDS_A_CELL
+        if _merges(call, observations):
+            return pairs * (self.permutations * min(size, classes**3) * 8 + 10 * size) * cell
+        if _by_contributions(call, observations, parts):
+            return models * min(PARTS, size) * (size * cell + overhead) + pairs * self.permutations * PARTS * cell
+        return pairs * self.permutations * 2 * (2 * size * cell + overhead)
+
+    def differences(self, models: Sequence[Scored]) -> list[Difference]:
+        """For each metric, each pair in the order sent."""
+        pairs = list(combinations(models, 2))
+        left_out: dict[tuple[str, int], LeftOut] = {}
+        tests = [self._tests(a, b, left_out) for a, b in pairs]
+        found = []
+        for place in range(len(models[0].results)):
+            adjusted = holm(np.array([each[place].p_value for each in tests]))
+            for (a, b), each, p_adjusted in zip(pairs, tests, adjusted.tolist(), strict=True):
+                found.append(self._difference(a, b, place, each[place], p_adjusted))
+        return found
+
+    def _tests(self, a: Scored, b: Scored, left_out: dict[tuple[str, int], LeftOut]) -> list[Test]:
+        settings, tests = (self.permutations, self.seed, self.level), dict[int, Test | None]()
+        values = [(_value(first), _value(second)) for first, second in zip(a.results, b.results, strict=True)]
+        stacks: dict[Hashable, list[int]] = {}
+        for place, (first, second) in enumerate(zip(a.results, b.results, strict=True)):
+            work.checkpoint()
+            tests[place] = self._direct(first, second, (a.observations, b.observations))
+            if tests[place] is None and not _by_contributions(first.call, a.observations):
+                sides = (
+                    m.observations.rows.sides(r.call.entry.columns, r.call.options)
+                    for m, r in ((a, first), (b, second))
+                )
+                stacks.setdefault((*sides, freed_of(first.call)), []).append(place)
+        for key, places in stacks.items():
+            if stack := _stack(a.observations, b.observations, key):
+                calls = [a.results[place].call for place in places]
+                tests |= zip(places, stack.tests(calls, [values[place] for place in places], settings), strict=True)
+
+        waiting = [place for place, test in tests.items() if test is None]
+        for model in (a, b):
+            if new := [place for place in waiting if (model.name, place) not in left_out]:
+                parts = LeftOut.of_each([model.results[place].call for place in new], model.observations, self.seed)
+                left_out |= {(model.name, place): part for place, part in zip(new, parts, strict=True)}
+        return [
+            test or by_contributions(left_out[a.name, place], left_out[b.name, place], values[place], settings)
+            for place, test in tests.items()
+        ]
+
+    def _direct(self, first: Result, second: Result, models: tuple[Observations, Observations]) -> Test | None:
+        """None if it takes permutations."""
+        calls, difference = (first.call, second.call), _value(first) - _value(second)
+        methods = set(map(classical_method, calls, models))
+        method = (methods.pop() if len(methods) == 1 else None) or METHOD
+        if not math.isfinite(difference):
+            why = "gives no single value to compare" if first.value is None else "is undefined for a model"
+            return Test(method, warnings=(Notice("undefined", f"{first.call.entry.name} {why}."),))
+        if method == "mcnemar":
+            return mcnemar(calls, models, self.level)
+        return delong(calls, models, difference, self.level) if method == "delong" else None
+
+    def _difference(self, a: Scored, b: Scored, place: int, test: Test, p_adjusted: float) -> Difference:
+        call, warnings = a.results[place].call, list(test.warnings)
+        difference = _value(a.results[place]) - _value(b.results[place])
+        floor, ceiling = call.entry.bounds
+        span = (
+            math.inf if floor is None or ceiling is None or call.options.get("normalize") is False else ceiling - floor
+        )
+        span = max(span, abs(difference))
+        verdict: Verdict = "undefined"
+        if math.isfinite(p_adjusted) and call.better is None:
+            warnings.append(Notice("no_direction", f"Neither a higher nor a lower {call.entry.name} is better."))
+        elif p_adjusted <= 1 - self.level + 1e-15:
+            verdict = "a_better" if (difference > 0) == (call.better == "higher") else "b_better"
+        elif math.isfinite(p_adjusted):
+            verdict = "inconclusive"
+        low, high = max(test.low, -span) + 0.0, min(test.high, span) + 0.0
+        return Difference(
+            call.key, a.name, b.name, difference, low, high, test.p_value, p_adjusted, test.method, verdict, warnings
+        )
+
+
+def holm(p_values: Floats) -> Floats:
+    """Holm's (1979) step-down adjustment, over the tests that have a p-value."""
+    order, adjusted = np.argsort(p_values)[: np.isfinite(p_values).sum()], np.full(len(p_values), np.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted
+
+
+def _value(result: Result) -> float:
+    return math.nan if result.value is None else result.value
+
+
+def _merges(call: Call, observations: Observations) -> bool:
+    """Whether the rows reduce to the cells of true class, a's class and b's class."""
+    rows = observations.rows
+    is_plain = observations.weight is None and observations.unit is None
+    return is_plain and isinstance(rows, ClassRows) and "y_pred" in call.entry.columns and not rows.frame.multilabel
+
+
+def _by_contributions(call: Call, observations: Observations, parts: int = 1) -> bool:
+    """Whether to swap contributions, in each of `parts` equal slices. They need many rows on both sides of a class."""
+    rows = observations.rows
+    if call.entry.task == "clustering" or (call.entry.blind_to and call.options.get("average") == "samples"):
+        return True
+    if rows.size <= MANY_ROWS * parts or _merges(call, observations) or call.options.get("normalize") is False:
+        return False
+    if not isinstance(rows, ClassRows):
+        return True
+    sizes = rows.memo(Support, lambda: Support.summarise(rows, None).classes)
+    return bool(np.minimum(sizes, rows.size - sizes).max() >= MANY_IN_A_CLASS * parts)
+
+
+def _stack(a: Observations, b: Observations, key: Any) -> Stack | None:
+    if isinstance(a.rows, QueryRows) and isinstance(b.rows, QueryRows):
+        return Stack.of_queries(a.rows, b.rows, Units.of(a))
+    first, second, blindness = key
+    return Stack.of(first, second, a, blindness) if first.predictions.shape == second.predictions.shape else None

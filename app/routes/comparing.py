@@ -1,0 +1,72 @@
+"""The route that compares models."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from app.core.catalogue import TASKS, find_task
+from app.core.comparison.compare import Comparison, Contest, compare
+from app.core.metrics.declaration import Task
+from app.formats.upload import Upload
+from app.routes.reading import read
+from app.routes.rendering import by_key, json_response, present
+from app.routes.running import respond
+from app.routes.specification.operation import Operation
+from app.schemas.comparison import CompareReply, compare_request, comparison_example
+from app.schemas.tasks import FIELDS
+
+router = APIRouter()
+
+
+def answer_comparison(task: Task, upload: Upload) -> Response:
+    body = read(upload, compare_request(task))
+    calls, additions = body.calls(task), body.additions()
+    comparison = compare(
+        task, *body.contenders(), calls, additions, level=body.level, permutations=body.permutations, seed=body.seed
+    )
+    return json_response(comparison_document(comparison))
+
+
+def comparison_document(comparison: Comparison) -> dict[str, Any]:
+    slices = comparison.slices
+    return present(
+        n=comparison.overall.n,
+        n_dropped=comparison.n_dropped,
+        labels=comparison.labels,
+        options=comparison.tester,
+        warnings=comparison.warnings,
+        **_outcome(comparison.overall),
+        groups=None
+        if slices is None
+        else [{"key": key, "n": contest.n, **_outcome(contest)} for key, contest in slices],
+    )
+
+
+def _outcome(contest: Contest) -> dict[str, Any]:
+    models = [{"name": model.name, "metrics": by_key(model.results)} for model in contest.models]
+    return {"differences": contest.differences, "models": models}
+
+
+async def compare_models(request: Request) -> Response:
+    return await respond(request, partial(answer_comparison, find_task(request.path_params["task"])))
+
+
+router.add_route("/v1/compare/{task}", compare_models, ["POST"])
+
+
+def operations() -> Iterator[Operation]:
+    for task in TASKS.values():
+        if FIELDS[task.name].predictions:
+            yield Operation(
+                path=f"/v1/compare/{task.name}",
+                id=f"compare_{task.name}",
+                tag="compare",
+                summary=f"Compare {task.name} models",
+                description="Several models on the same rows, with a paired test and a verdict for each difference.",
+                task=task.name,
+                request=compare_request(task),
+                example=comparison_example(task),
+                reply=CompareReply,
+            )
