@@ -1,4 +1,4 @@
-"""Untyped cells, as CSV and spreadsheets hold them, to typed columns. Each distinct cell is read once."""
+"""Untyped cells, as CSV and spreadsheets hold them, to typed columns."""
 
 import re
 from collections.abc import Sequence
@@ -15,15 +15,16 @@ from app.core.columns import Column, Role
 from app.core.errors import Invalid, quote
 from app.formats.assembly import float_column, marked, text_column
 from app.formats.lists import from_list
-from app.formats.notation import AmbiguousNumber, Notation, infer_notation
+from app.formats.notation import MARKS, AmbiguousNumber, Notation, infer_notation
 from app.formats.tables import Pick
 
 MISSING_LABELS = frozenset(["", "NA", "#N/A", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N"])
 """Missing among numbers. Among text only the empty cell is, since NA is also a country."""
 MISSING_NUMBERS = MISSING_LABELS | {"None"}
 BOOLEANS = {"true": True, "false": False}
-INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
-PLAIN_NUMBERS = re.compile(r"[0-9eE+.\-]*")
+INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
+PLAIN_NUMBERS = {mark: re.compile(rf"[0-9eE+{mark}\-]*") for mark in MARKS}
+BLOCK = 1000
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 CODE = re.compile(r"^[+-]?0[0-9]|[eE][+-]?[0-9]{4}| |\..*\.")
 """Digits that are more likely a name than a number: 007, 12e3456, 1 234, 1.200.300."""
@@ -32,10 +33,12 @@ CODE = re.compile(r"^[+-]?0[0-9]|[eE][+-]?[0-9]{4}| |\..*\.")
 class Cells(NamedTuple):
     codes: NDArray[Any]
     texts: list[str]
-    """In order of first occurrence, with no space around them."""
+    """With no space around them."""
 
     @classmethod
-    def of(cls, cells: Sequence[str]) -> Self:
+    def of(cls, cells: Sequence[str], role: Role) -> Self:
+        if role is Role.NUMBERS:  # They seldom repeat.
+            return cls(np.arange(len(cells)), [cell.strip() for cell in cells])
         positions = {text: position for position, text in enumerate(dict.fromkeys(cells))}
         codes = np.fromiter(map(positions.__getitem__, cells), np.int64, len(cells))
         return cls(codes, list(map(str.strip, positions)))
@@ -125,24 +128,37 @@ def _exact_number(text: str, notation: Notation) -> int | float | None:
 
 def _numbers(pick: Pick, cells: Cells, notation: Notation) -> Column:
     texts = cells.texts
-    if notation.mark == "." and PLAIN_NUMBERS.fullmatch("".join(texts)):
-        with suppress(ValueError):
-            return Column(np.array(list(map(float, texts))))
     if all(text in MISSING_NUMBERS or text.lower() in BOOLEANS for text in texts):
         return from_list([BOOLEANS.get(text.lower()) for text in texts], pick.role, pick.field)
-    numbers = np.full(len(texts), np.nan)
-    for position, text in enumerate(texts):
-        if text in MISSING_NUMBERS:
-            continue
-        try:
-            standard = notation.standard(text) or (text if text.isascii() and INFINITY.fullmatch(text) else None)
-        except AmbiguousNumber:
-            problem = "whose mark may be decimal or separate thousands. Give the decimal mark: decimal=. or decimal=,"
-            raise _bad_cell(pick, cells, position, problem) from None
-        if standard is None:
-            raise _bad_cell(pick, cells, position, "which is not a number. Correct the cell, or leave it empty.")
-        numbers[position] = float(standard)
+    numbers = np.empty(len(texts))
+    for start in range(0, len(texts), BLOCK):
+        work.checkpoint()
+        block = texts[start : start + BLOCK]
+        positions = range(start, start + len(block))
+        plain = _plain_numbers(block, notation.mark)
+        numbers[start : start + BLOCK] = plain or [_number(pick, cells, position, notation) for position in positions]
     return float_column(numbers)
+
+
+def _plain_numbers(texts: list[str], mark: str | None) -> list[float] | None:
+    if mark is not None and PLAIN_NUMBERS[mark].fullmatch("".join(texts)):
+        with suppress(ValueError):
+            return list(map(float, texts if mark == "." else (text.replace(mark, ".") for text in texts)))
+    return None
+
+
+def _number(pick: Pick, cells: Cells, position: int, notation: Notation) -> float:
+    text = cells.texts[position]
+    if text in MISSING_NUMBERS:
+        return np.nan
+    try:
+        standard = text if INFINITY.fullmatch(text) else notation.standard(text)
+    except AmbiguousNumber:
+        problem = "whose mark may be decimal or separate thousands. Give the decimal mark: decimal=. or decimal=,"
+        raise _bad_cell(pick, cells, position, problem) from None
+    if standard is None:
+        raise _bad_cell(pick, cells, position, "which is not a number. Correct the cell, or leave it empty.")
+    return float(standard)
 
 
 def _bad_cell(pick: Pick, cells: Cells, position: int, problem: str) -> Invalid:

@@ -114,7 +114,7 @@ class Delimited:
                 column += [row[place] for row in batch]
         if not count:
             raise Invalid("empty", "The table has a header but no rows.")
-        return [(pick, Cells.of(column)) for pick, column in zip(picks, columns, strict=True)]
+        return [(pick, Cells.of(column, pick.role)) for pick, column in zip(picks, columns, strict=True)]
 
     def _places(self, picks: Sequence[Pick]) -> list[int]:
         places = {name: place for place, name in enumerate(self.names)}

@@ -17,7 +17,7 @@ from typing import Any
 
 from app.core import work
 from app.core.errors import Refusal
-from app.formats.json_values import Bytes, loads
+from app.formats.json_values import Bytes, check_objects, loads
 
 LONG_ARRAY = 8192
 CHUNK = 1 << 17
@@ -33,6 +33,7 @@ BETWEEN_ITEMS = {
     b"{": re.compile(rb"\}\s*+,(?=\s*+\{)"),
     b'"': re.compile(rb'[^\\]"\s*+,(?=\s*+")'),
 }
+BETWEEN_MEMBERS = re.compile(rb'[\]}]\s*+,(?=\s*+")')
 COMMA = re.compile(rb",")
 
 
@@ -109,9 +110,9 @@ def decode(body: Bytes, columns: Container[str]) -> Any:
         parts += [body[start:opening], f'"{PLACEHOLDER}{number}"'.encode()]
         start = stop
     if not spans:
-        return loads(body)
+        return _loads_in_pieces(body)
     with suppress(Refusal):
-        document = loads(b"".join([*parts, body[start:]]))
+        document = _loads_in_pieces(b"".join([*parts, body[start:]]))
         for holder, path in _holders(document):
             for key, value in holder.items():
                 if type(value) is str and value in spans:
@@ -121,6 +122,40 @@ def decode(body: Bytes, columns: Container[str]) -> Any:
             if not spans:
                 return document
     return loads(body)
+
+
+def _loads_in_pieces(data: Bytes) -> Any:
+    """Decode objects such as qrels and run a few members at a time, so that other threads get the GIL.
+
+    Each cut is guessed to lie between two members of a field's object. Then every piece parses once it is given the
+    braces that it lacks, and the members at its start belong to the last field of the piece before.
+    """
+    check_objects(data)
+    document: dict[str, Any] = {}
+    start, opening = 0, b""
+    with suppress(Refusal):
+        while len(data) > 4 * CHUNK:
+            work.checkpoint()
+            cut = BETWEEN_MEMBERS.search(data, start + CHUNK)
+            stop = cut.end() - 1 if cut else len(data)
+            piece = loads(b"".join([opening, data[start:stop], b"}}" if cut else b""]))
+            if type(piece) is not dict or not _merge(document, piece):
+                break
+            if not cut:
+                return document
+            start, opening = stop + 1, b'{"%b":{' % PLACEHOLDER.encode()
+    return loads(data)
+
+
+def _merge(document: dict[str, Any], piece: dict[str, Any]) -> bool:
+    """False when a key repeats."""
+    continued = [(next(reversed(document.values())), piece.pop(PLACEHOLDER))] if document else []
+    for target, members in (*continued, (document, piece)):
+        expected = len(target) + len(members)
+        target.update(members)
+        if len(target) < expected:
+            return False
+    return True
 
 
 def _holders(document: Any) -> Iterator[tuple[dict[str, Any], tuple[str | int, ...]]]:

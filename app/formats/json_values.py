@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -14,19 +13,23 @@ from app.core.limits import JSON_CONTAINERS, JSON_VALUES
 Bytes = bytes | bytearray
 SMALL = 4096
 BLOCK = 1 << 18
+ENDS_TOO_SOON = "It ends too soon: check that all of it was sent."
 
 _decoder = msgspec.json.Decoder()
 
 
 def loads(data: Bytes, what: str = "The body") -> Any:
-    if len(data) > JSON_CONTAINERS.most * len("[],"):
-        _check_size(data, what)
+    check_objects(data, what)
     try:
-        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        try:
             value = _decoder.decode(data)
             if _kept_every_key(value, data):
                 return value
             del value
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            # The standard library would hold the GIL for seconds to find the same.
+            if len(data) > BLOCK and "truncated" in str(error):
+                raise Unreadable("invalid_json", f"{what} is not valid JSON. {ENDS_TOO_SOON}") from None
         return _loads_slowly(data, what)
     except RecursionError:
         detail = f"{what} passes the limit on nesting: its arrays and objects go hundreds of levels deep."
@@ -83,7 +86,7 @@ def _loads_slowly(data: Bytes, what: str) -> Any:
         if error.msg == "Extra data":
             detail += " If it is JSON Lines, send it as application/x-ndjson."
         elif not error.doc[error.pos : error.pos + 100].strip() or error.msg.startswith("Unterminated"):
-            detail += " It ends too soon: check that all of it was sent."
+            detail += f" {ENDS_TOO_SOON}"
         raise Unreadable("invalid_json", detail) from None
     except UnicodeError:
         raise Unreadable("invalid_json", f"{what} is not valid JSON: its text is not valid UTF-8.") from None
@@ -100,8 +103,10 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return value
 
 
-def _check_size(data: Bytes, what: str) -> None:
+def check_objects(data: Bytes, what: str = "The body") -> None:
     """Python objects take up to thirty times the bytes of their JSON."""
+    if len(data) <= JSON_CONTAINERS.most * len("[],"):
+        return
     containers, values = count_byte(data, b"[") + count_byte(data, b"{"), count_byte(data, b",")
     if containers > JSON_CONTAINERS.most or values > JSON_VALUES.most:
         try:

@@ -60,10 +60,11 @@ class Sheet:
         places = {name: place for place, name in enumerate(self.names)}
         typed = [(pick, [row[places[pick.name]] for row in self._rows]) for pick in picks]
         cells = [
-            (pick, Cells.of([_text(cell, pick.role is Role.NUMBERS) for cell in column])) for pick, column in typed
+            (pick, Cells.of([_text(cell, pick.role is Role.NUMBERS) for cell in column], pick.role))
+            for pick, column in typed
         ]
         # Only what was typed as text says anything about the notation of such text.
-        texts = [(pick, Cells.of([cell for cell in column if type(cell) is str])) for pick, column in typed]
+        texts = [(pick, Cells.of([cell for cell in column if type(cell) is str], pick.role)) for pick, column in typed]
         columns = read_cells(cells, self._stated or notation_of(texts, "."))
         refuse_totals(list(map(_text, self._rows[-1])), columns)
         return columns

@@ -67,6 +67,10 @@ def arrays(rng):
     document = {name: {"g": values} if name == "group_by" else values}
     if rng.random() < 0.3:
         document |= rng.choice([{"y_pred": [0, 1]}, {"qrels": {"q": ["a", "b"]}}, {"metrics": ["f1", {"name": "x"}]}])
+    if rng.random() < 0.2:
+        judged = [{"a": 1, "b": 0.5}, ["a", "b"], {}, {'"],"': 2}]
+        runs = {name: {f"q{query}": rng.choice(judged) for query in range(12)} for name in ("qrels", "run")}
+        document = rng.choice([runs, runs | document, document | runs])
     return dumps(rng, document), JSON
 
 
@@ -126,7 +130,7 @@ def outcome(body, content_type):
     except (Refusal, ValidationError):
         return "refused"
     columns = [read.y_true, read.y_pred, read.y_score, *(read.group_by or {}).values()]
-    return [plain(column) for column in columns], read.qrels, read.metrics
+    return [plain(column) for column in columns], read.qrels, read.run, read.metrics
 
 
 def check(seed):

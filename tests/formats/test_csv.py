@@ -90,6 +90,7 @@ def test_encodings(label, encoding, charset):
         ('a,y_score\n1,"1,234.5"\n1,"2,000"\n', "", [1234.5, 2000]),
         ("a;y_score\n1;1.234,5\n1;2.000\n", "", [1234.5, 2000]),
         ("a;y_score\n1;1,234\n1;2\n", "", [1.234, 2]),
+        ("a;y_score\n1;1 234,567\n1;2\u00a0000\n", "", [1234.567, 2000]),
         ("a;y_score\n1;1.234\n1;0.5\n", "", [1.234, 0.5]),
         ("a;y_score\n1;1.234\n1;2\n", "decimal=,", [1234, 2]),
         ("a;y_score\n1;0,5\n1;1,234e+22\n", "", [0.5, 1.234e22]),
@@ -97,7 +98,7 @@ def test_encodings(label, encoding, charset):
         ('y_score\n0.5\n""\nNA\n', "", [0.5, None, None]),
         ("a;y_score\n" + "1;2\n" * 3000 + "1;0,5\n", "", [2] * 3000 + [0.5]),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_numbers(body, query, expected):
     assert plain(request(body, CSV, query).y_score) == expected

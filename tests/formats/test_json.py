@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from app.core.errors import Invalid, Unreadable
-from app.formats import json_arrays, json_values, lists
+from app.formats import json_arrays, json_body, json_values, lists
 from tests.formats.support import LINES, as_if_large, plain, request
 
 
@@ -123,6 +123,20 @@ class TestEitherDecoder:
 
     def test_a_carriage_return_within_a_line_is_white_space(self):
         assert plain(request('{"y_true": 1}\n' * 3 + '{"y_true"\r: 0}\n', LINES).y_true) == [1, 1, 1, 0]
+
+
+def test_a_large_run_is_decoded_once_and_in_pieces(monkeypatch):
+    sizes = []
+    monkeypatch.setattr(json_body, "loads", lambda data: sizes.append(len(data)) or json_values.loads(data))
+    run = {f"q{query}": {f"doc:{rank}": rank / 7 for rank in range(100)} for query in range(400)}
+    document = {"qrels": {query: list(ranked) for query, ranked in run.items()}, "run": run, "threshold": 1}
+    body = json.dumps(document).encode()
+    read = request(body)
+    assert (read.qrels, read.run, read.threshold) == tuple(document.values())
+    assert max(sizes) < len(body) / 5
+    assert sum(sizes) < len(body) * 1.01
+    with pytest.raises(Invalid, match="'q0' occurs twice"):
+        request(body.replace(b'"q399": {', b'"q0": {'))
 
 
 def test_absurd_nesting():
