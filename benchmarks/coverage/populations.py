@@ -15,12 +15,12 @@ def linked(generator, rows, unit_rows):
     return (noise + generator.normal(size=units)[unit]) / np.sqrt(2), {"unit": unit}
 
 
-def weighted(population):
-    """Weights that vary at random, and are doubled where the truth is high."""
+def weighted(population, cut):
+    """Weights that vary at random, and are doubled where the truth is above `cut`."""
 
     def draw(generator, rows):
         columns = population(generator, rows)
-        lean = 1 + (columns["y_true"] >= 1)
+        lean = 1 + (columns["y_true"] > cut)
         return {**columns, "sample_weight": generator.gamma(3, size=rows) * lean}
 
     return draw

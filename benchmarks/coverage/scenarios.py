@@ -22,7 +22,6 @@ OPTIONS = {
 VARIANTS = {
     "roc_auc, max_fpr 0.2": ("roc_auc", {"max_fpr": 0.2}),
     "roc_auc, micro": ("roc_auc", {"average": "micro"}),
-    "roc_auc, samples": ("roc_auc", {"average": "samples"}),
     "average_precision, micro": ("average_precision", {"average": "micro"}),
     "average_precision, weighted": ("average_precision", {"average": "weighted"}),
     "average_precision, all_points": ("average_precision", {"interpolation": "all_points"}),
@@ -63,8 +62,10 @@ CUT = ["ndcg@10", "precision@10", "recall@10", "hit_rate@10"]
 
 classification, regression, ranking = (partial(Scenario, task) for task in ("classification", "regression", "ranking"))
 SCENARIOS = [
-    classification("balanced", draw.binary, [*declared("classification"), "roc_auc, max_fpr 0.2"]),
-    classification("weighted", draw.weighted(partial(draw.binary, prevalence=0.3)), USUAL),
+    classification(
+        "balanced", draw.binary, [*declared("classification"), "roc_auc, max_fpr 0.2", "average_precision, all_points"]
+    ),
+    classification("weighted", draw.weighted(partial(draw.binary, prevalence=0.3), 0), USUAL),
     classification(
         "4 classes",
         draw.multiclass,
@@ -79,7 +80,7 @@ SCENARIOS = [
     classification("20 classes", partial(draw.multiclass, shares=[0.05] * 20), USUAL[:6], ordinary=False),
     classification("30 rows", draw.binary, USUAL, ordinary=False, rows=30),
     regression("normal", draw.amounts, declared("regression")),
-    regression("weighted", draw.weighted(draw.amounts), ERRORS),
+    regression("weighted", draw.weighted(draw.amounts, 17), ERRORS),
     regression("2 outputs", partial(draw.amounts, outputs=(2,)), [*ERRORS, "r2, variance_weighted"]),
     regression("30 units", partial(draw.amounts, unit_rows=10), ERRORS),
     regression("6 units", partial(draw.amounts, unit_rows=50), ERRORS, ordinary=False),

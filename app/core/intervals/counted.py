@@ -31,8 +31,8 @@ def proportion(call: Call, value: float, method: Method, evidence: Evidence, lev
         counts = effective(sides, np.array([squared_share, 1 - squared_share]) * squares)
         # One more row of the usual weight steadies the typical weight of a side that has few rows or none.
         typical = (sides + squares / trials) / (counts + 1)
-        trials /= float(typical @ [1 - share, share])
-    if not trials > 0:
+        trials = float(trials / (typical @ [1 - share, share]))
+    if not 0 < trials < math.inf:
         return math.nan, math.nan
     low, high = wilson(share, trials, critical(level))
     return transform.back(low), transform.back(high)
