@@ -1,0 +1,1 @@
+"""Simulates how often the paired tests reject a null that is true."""
