@@ -57,7 +57,9 @@ def test_cors_admits_only_the_configured_origin(locked, tight):
         return server.client.options("/v1/puppet", headers={"origin": origin, **asked})
 
     assert preflight(locked, ORIGIN).headers["access-control-allow-origin"] == ORIGIN
-    assert "access-control-allow-origin" not in preflight(locked, "https://other.example").headers
+    stranger = preflight(locked, "https://other.example")
+    assert_problem(stranger, 400, "bad_request")
+    assert "access-control-allow-origin" not in stranger.headers
     assert "access-control-allow-origin" not in preflight(tight, ORIGIN).headers
     refused = locked.client.post("/v1/puppet", headers={"origin": ORIGIN})
     assert (refused.status_code, refused.headers["access-control-allow-origin"]) == (401, ORIGIN)

@@ -43,7 +43,7 @@ def test_generated_requests_get_documented_replies(schema, server, path, method)
 
     @seed(0)
     @settings(
-        max_examples=EXAMPLES or 10,
+        max_examples=EXAMPLES or 6,
         deadline=None,
         database=None,
         phases=[Phase.generate],

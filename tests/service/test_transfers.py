@@ -1,3 +1,4 @@
+import asyncio
 import json
 import select
 import socket
@@ -5,7 +6,10 @@ import urllib.error
 import urllib.request
 
 import pytest
+import uvicorn
+from starlette.responses import Response
 
+from app.routes.guards.connection import Connection
 from tests.servers import wait_until
 from tests.service.harness import MEBIBYTE, assert_problem, finish_request, sample, start_request, wait_for_sample
 
@@ -73,3 +77,26 @@ def test_broken_http_gets_a_problem_document(tight):
     connection.sendall(b"POST /v1/puppet?y_true=true label HTTP/1.1\r\n\r\n")
     status, problem = finish_request(connection)
     assert (status, problem["code"]) == (400, "invalid_http")
+
+
+@pytest.mark.parametrize(
+    ("sent", "answer"),
+    [(b"", b""), (b"POST / HTTP/1.1\r\nhost: te", b""), (b"GET / HTTP/1.1\r\nhost: test\r\n\r\n", b"HTTP/1.1 200")],
+)
+def test_a_silent_connection_is_closed_but_not_one_that_waits_for_a_slow_reply(sent, answer):
+    async def slow(scope, receive, send):
+        await asyncio.sleep(0.2)
+        await Response()(scope, receive, send)
+
+    async def talk():
+        config = uvicorn.Config(slow, timeout_keep_alive=0.05, log_config=None, ws="none")
+        state = uvicorn.server.ServerState()
+        ours, theirs = socket.socketpair()
+        ours.sendall(sent)
+        await asyncio.get_running_loop().connect_accepted_socket(lambda: Connection(config, state, {}), theirs)
+        reader, writer = await asyncio.open_connection(sock=ours)
+        received = await asyncio.wait_for(reader.read(), 10)
+        writer.close()
+        return received
+
+    assert asyncio.run(talk())[:12] == answer

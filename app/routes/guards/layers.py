@@ -1,15 +1,27 @@
 """The order in which a request meets the guards."""
 
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.gzip import GZipMiddleware
+from starlette.responses import Response
 
 from app.routes.guards.delivery import Delivery
 from app.routes.guards.keys import Keys, LoopbackOnly
 from app.routes.guards.log import Log
 from app.routes.guards.observer import Observer
-from app.routes.problems import Problems
+from app.routes.problems import ProblemResponse, Problems, problem_from
 from app.settings import Settings
+
+
+class Cors(CORSMiddleware):
+    def preflight_response(self, request_headers: Headers) -> Response:
+        response = super().preflight_response(request_headers)
+        if response.status_code == 200:
+            return response
+        detail = "Pages may use GET and POST, and only from the origins in SCORELINE_CORS_ORIGINS."
+        return ProblemResponse(problem_from(HTTPException(response.status_code, detail)))
 
 
 def layers(settings: Settings, log: Log) -> list[Middleware]:
@@ -17,7 +29,7 @@ def layers(settings: Settings, log: Log) -> list[Middleware]:
     stack = [Middleware(Observer, log, settings.access_log), Middleware(Delivery, settings.stall_seconds)]
     if settings.cors_origins:
         cors = Middleware(
-            CORSMiddleware,
+            Cors,
             allow_origins=settings.cors_origins,
             allow_methods=("GET", "POST"),
             allow_headers=("*",),
