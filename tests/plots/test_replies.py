@@ -1,0 +1,104 @@
+import io
+import json
+import socket
+
+import numpy as np
+import pytest
+import vl_convert
+from PIL import Image
+
+from app.core.catalogue import ENTRIES, find_call
+from app.core.errors import Refusal
+from app.plots.formats import FORMATS
+from app.plots.gallery import PLOTS
+from app.routes.guards.capacity import INLINE
+from app.schemas.requests import example_of
+from tests.plots.drawing import SVG, multiclass, picture, spec, svg, texts
+
+BODY = {"y_true": [0, 0, 1, 1], "y_score": [0.1, 0.4, 0.35, 0.8]}
+MARKUP = "<b a='{x}'>&\"\\]"
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_every_plot_renders_its_example(name):
+    root = svg(name, **example_of(find_call(name).entry), title="Mine")
+    assert "Mine" in texts(root)
+    assert "Nothing to draw" not in texts(root)
+    assert not any("NaN" in value for node in root.iter() for value in node.attrib.values())
+
+
+def test_every_entry_is_drawn_across_groups_or_refused_with_a_reason():
+    drawn = 0
+    for entry in ENTRIES:
+        try:
+            drawn += "$schema" in spec(entry.name, **example_of(entry), group_by={"g": list("aaabbb")}, interval=False)
+        except Refusal as refused:
+            assert refused.code in ("no_plot", "length_mismatch"), entry.name  # noqa: PT017
+    assert drawn > len(ENTRIES) / 2
+
+
+def test_the_three_formats_are_one_picture(client):
+    replies = {form: client.post(f"/v1/plots/roc_curve?format={form}", json={**BODY, "scale": 2}) for form in FORMATS}
+    assert [reply.headers["content-type"] for reply in replies.values()] == ["image/svg+xml", "image/png", "application/json"]
+    assert vl_convert.vegalite_to_svg(replies["vega-lite"].text) == replies["svg"].text
+    root = svg("roc_curve", **BODY)
+    assert Image.open(io.BytesIO(replies["png"].content)).size == (2 * int(root.get("width")), 2 * int(root.get("height")))
+
+
+def test_a_table_takes_the_format_among_its_other_parameters(client):
+    table = {"content": "truth,p\n0,0.1\n1,0.9\n", "headers": {"content-type": "text/csv"}}
+    reply = client.post("/v1/plots/roc_curve?y_true=truth&y_score=p&theme=dark", **table)
+    assert "AUC 1.000" in reply.text
+    assert reply.headers["content-security-policy"] == "default-src 'none'; sandbox"
+    assert client.post("/v1/plots/roc_curve?y_true=truth&format=png&y_score=p", **table).content.startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("query", ["format=gif", "format=svg&format=png", "width=1", "widht=300"])
+def test_a_wrong_parameter_is_named(client, query):
+    reply = client.post(f"/v1/plots/roc_curve?{query}", json=BODY)
+    assert (reply.status_code, reply.json()["field"]) == (422, query.partition("=")[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "key"), [("roc_curve", None), ("confusion_matrix", None), ("roc_curve", "text"), ("f1", "text"), ("f1", "time")]
+)
+def test_users_text_stays_text(name, key):
+    body = {**multiclass([MARKUP, "__proto__", "constructor", "a\x00\u202eb"], rows=48), "title": MARKUP}
+    if key:
+        body["group_by"] = {MARKUP: [MARKUP] * 24 + ["toString"] * 24}
+    if key == "time":
+        body["group_by"]["day"] = ["2026-01-01", "2026-01-02", "2026-01-03"] * 16
+    root = svg(name, **body)
+    assert sum(MARKUP in text for text in texts(root)) >= 2
+    assert {node.tag.removeprefix(SVG) for node in root.iter()} <= {"svg", "g", "rect", "path", "line", "text", "tspan"}
+
+    def check(node):
+        for place in ("signal", "expr", "test", "update", "field", "as", "name"):
+            assert "<b" not in json.dumps(node.get(place))
+        return node
+
+    json.loads(json.dumps(vl_convert.vegalite_to_vega(spec(name, **body))), object_hook=check)
+
+
+def test_drawn_text_stays_out_of_the_log(server):
+    labels = ["बिल्ली", "猫", "\U00013000"]
+    server.client.post("/v1/plots/confusion_matrix?format=png", json={"y_true": labels, "y_pred": labels}).raise_for_status()
+    assert server.log().isascii()
+
+
+def test_the_dark_theme_is_dark():
+    assert np.asarray(Image.open(io.BytesIO(picture("roc_curve", "png", **BODY, theme="dark"))).convert("L")).mean() < 60
+
+
+def test_the_renderer_fetches_nothing():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        remote = {"data": {"url": f"http://127.0.0.1:{listener.getsockname()[1]}/rows.json"}, "mark": "point"}
+        with pytest.raises(ValueError, match=r"(?i)not allowed|denied"):
+            FORMATS["svg"].write(remote, 1)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+def test_no_picture_is_drawn_on_the_event_loop():
+    assert all(each.seconds > INLINE.seconds for each in FORMATS.values())
