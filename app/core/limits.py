@@ -34,4 +34,4 @@ PLOT_SERIES = Limit(1_010, "lines in a picture", "Draw fewer classes, groups or 
 PLOT_ROWS = Limit(300, "slices in a picture that is not over time", "Group by fewer columns, or use buckets.")
 PLOT_CLASSES = Limit(150, "classes in a picture of a matrix", "Choose some with labels.")
 PLOT_PANELS = Limit(30, "panels in a picture", "Draw fewer groups or models.")
-PLOT_PIXELS = Limit(25_000_000, "pixels in a PNG", "Lower scale, width or height, or ask for SVG.")
+PLOT_PIXELS = Limit(25_000_000, "pixels in a PNG", "Lower zoom, width or height, or ask for SVG.")

@@ -31,26 +31,26 @@ def _renderer() -> ModuleType:
     return cast(ModuleType, vl_convert)
 
 
-def _vega_lite(spec: Spec, scale: float) -> bytes:
+def _vega_lite(spec: Spec, zoom: float) -> bytes:
     return msgspec.json.encode(spec, enc_hook=lambda number: number.item())
 
 
-def _svg(spec: Spec, scale: float) -> bytes:
-    text = _vega_lite(spec, scale).decode()
+def _svg(spec: Spec, zoom: float) -> bytes:
+    text = _vega_lite(spec, zoom).decode()
     work.expect(len(text) * SECONDS_A_BYTE, "the marks of the picture")
     svg: str = _renderer().vegalite_to_svg(text)
     return svg.encode()
 
 
-def _png(spec: Spec, scale: float) -> bytes:
-    svg = _svg(spec, scale).decode()
+def _png(spec: Spec, zoom: float) -> bytes:
+    svg = _svg(spec, zoom).decode()
     size = SIZE.search(svg)
     assert size is not None
-    pixels = float(size[1]) * float(size[2]) * scale**2
-    PLOT_PIXELS.check(pixels, "scale")
+    pixels = float(size[1]) * float(size[2]) * zoom**2
+    PLOT_PIXELS.check(pixels, "zoom")
     work.reserve(int(4 * pixels), "the pixels of the picture")
     work.expect(pixels * SECONDS_A_PIXEL, "the pixels of the picture")
-    png: bytes = _renderer().svg_to_png(svg, scale=scale)
+    png: bytes = _renderer().svg_to_png(svg, scale=zoom)
     return png
 
 

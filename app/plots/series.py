@@ -79,7 +79,7 @@ class Key:
             if each.name and (lists_all or not pen.is_muted)
         ]
 
-    def channel(self, aspect: str, legend: Spec | None = None) -> Spec:
+    def channel(self, aspect: str, legend: Spec | None) -> Spec:
         """An encoding of the field `series` by one attribute of the pens."""
         scale = {"type": "ordinal", "domain": self.names, "range": [getattr(pen, aspect) for pen in self.pens]}
         return {"field": "series", "type": "ordinal", "scale": scale, "legend": legend}

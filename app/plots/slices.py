@@ -136,7 +136,7 @@ def _timeline(scene: Scene, name: str, clock: str) -> tuple[Spec, list[str]]:
     x = {"field": "time", "type": "temporal", "scale": {"type": "utc", "padding": 8}, "axis": ticks}
     y = {"type": "quantitative", "scale": {"zero": False}, "axis": {"title": name}}
     legend = key.legend(size["width"], symbolType="stroke", symbolSize=320)
-    value, fill = {"x": x, "y": {"field": "value", **y}}, {"fill": key.channel("colour")}
+    value, fill = {"x": x, "y": {"field": "value", **y}}, {"fill": key.channel("colour", legend)}
     stroke = {aspect: key.channel(pen, legend) for aspect, pen in (("stroke", "colour"), ("strokeDash", "dash"))}
     overall = _overall(scene)
     layers = [_level(each.merit, {"y": {"field": "value", **y}}, scene) for each in overall]
@@ -145,7 +145,7 @@ def _timeline(scene: Scene, name: str, clock: str) -> tuple[Spec, list[str]]:
         band = {"x": x, "y": {"field": "low", **y}, "y2": {"field": "high"}, **fill}
         layers.append({"mark": {"type": "area", "opacity": 0.2 / math.sqrt(len(lines))}, "encoding": band})
     elif any("low" in row for row in data):
-        thin = {"x": x, "y": {"field": "low", **y}, "y2": {"field": "high"}, "color": key.channel("colour")}
+        thin = {"x": x, "y": {"field": "low", **y}, "y2": {"field": "high"}, "color": key.channel("colour", legend)}
         layers.append({"mark": {"type": "rule", "opacity": 0.25}, "encoding": thin})
     if any("baseline" in row for row in data):
         baseline = {"x": x, "y": {"field": "baseline", **y}, "detail": {"field": "series"}}

@@ -8,19 +8,20 @@ from fastapi import APIRouter, Request, Response
 
 from app.core import work
 from app.core.catalogue import ENTRIES, TASKS, find_call
+from app.core.comparison.compare import evaluate_each
 from app.core.errors import Invalid, quote
-from app.core.evaluate import evaluate
+from app.core.evaluate import Evaluation, evaluate
 from app.core.metrics.calls import Call
 from app.formats.upload import Upload
 from app.plots.formats import FORMATS, Format
 from app.plots.framing import frame
 from app.plots.gallery import PLOTS, plot_of
-from app.plots.look import THEMES, Look
-from app.plots.scene import Scene
+from app.plots.scene import Plot, Scene
 from app.routes.reading import read
 from app.routes.running import respond
 from app.routes.specification.operation import Operation, name_parameter
-from app.schemas.plots import plot_request
+from app.schemas.comparison import Contenders
+from app.schemas.plots import PlotRequest, plot_request
 from app.schemas.requests import example_of
 from app.schemas.tasks import FIELDS
 
@@ -36,13 +37,20 @@ def answer_plot(call: Call, upload: Upload) -> Response:
     body = read(upload, plot_request(call.entry))
     call = call.given(body.options())
     plot = plot_of(call, is_grouped=bool(body.group_by))
-    if plot.has_intervals and body.group_by and "interval" not in body.model_fields_set:
+    if plot.has_intervals and (body.group_by or body.has_models) and "interval" not in body.model_fields_set:
         body.interval = True
-    evaluation = evaluate(
-        TASKS[call.entry.task], body.inputs(), plot.calls(call), [*body.additions(), *plot.additions()]
+    scene = Scene.of(_evaluations(body, plot, call), body.look())
+    return Response(kind.write(frame(plot.draw(scene), scene), body.zoom), headers=HEADERS, media_type=kind.media_type)
+
+
+def _evaluations(body: PlotRequest, plot: Plot, call: Call) -> dict[str | None, Evaluation]:
+    task, calls, additions = TASKS[call.entry.task], plot.calls(call), [*body.additions(), *plot.additions()]
+    if not (isinstance(body, Contenders) and body.has_models):
+        return {None: evaluate(task, body.inputs(), calls, additions)}
+    shared, models = body.contenders()
+    return dict(
+        zip((model.name for model in models), evaluate_each(task, shared, models, calls, additions), strict=True)
     )
-    scene = Scene.of({None: evaluation}, Look(THEMES[body.theme], body.title, body.width, body.height, body.wrap))
-    return Response(kind.write(frame(plot.draw(scene), scene), body.scale), headers=HEADERS, media_type=kind.media_type)
 
 
 def _format(names: list[str]) -> Format:

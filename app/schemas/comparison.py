@@ -15,7 +15,7 @@ from app.schemas.chance import Seed
 from app.schemas.columns import KeyColumns, Keys
 from app.schemas.options import pascal_case
 from app.schemas.replies import Class, Counted, Key, Notice, Number, Reply, Result
-from app.schemas.requests import EvaluateRequest, compose
+from app.schemas.requests import EvaluateRequest, ScoringRequest, compose
 from app.schemas.strict import Strict
 from app.schemas.tasks import FIELDS
 
@@ -25,7 +25,9 @@ class Named(Strict):
     """What the reply calls the model. By default its place in the list, as in `model_1`."""
 
 
-class CompareRequest(EvaluateRequest):
+class Contenders(ScoringRequest):
+    """A request that may hold several models. `models_field` gives the field that lists them."""
+
     predictions: ClassVar[tuple[str, ...]]
 
     model_by: Keys = None
@@ -33,15 +35,6 @@ class CompareRequest(EvaluateRequest):
 
     pair_by: KeyColumns = None
     """With `model_by`: the columns that say which rows are the same case. In ranking, by default the query."""
-
-    level: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
-    """The level of the intervals of differences. A verdict needs `p_adjusted` to be at most 1 - level."""
-
-    permutations: Annotated[int | None, Field(ge=1, lt=2**63)] = None
-    """How many swaps a paired permutation test draws. By default 10,000, falling to 1,000 as the rows grow."""
-
-    seed: Seed = 0
-    """The same seed gives the same swaps."""
 
     def contenders(self) -> tuple[Inputs, list[Model]]:
         """What the models share, and each one's own."""
@@ -77,6 +70,29 @@ class CompareRequest(EvaluateRequest):
         return shared, models
 
 
+class CompareRequest(Contenders, EvaluateRequest):
+    level: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+    """The level of the intervals of differences. A verdict needs `p_adjusted` to be at most 1 - level."""
+
+    permutations: Annotated[int | None, Field(ge=1, lt=2**63)] = None
+    """How many swaps a paired permutation test draws. By default 10,000, falling to 1,000 as the rows grow."""
+
+    seed: Seed = 0
+    """The same seed gives the same swaps."""
+
+
+@cache
+def models_field(task: Task) -> Any:
+    fields, title = FIELDS[task.name], pascal_case(task.name)
+    own: dict[str, Any] = {
+        name: (fields.model_fields[name].annotation, fields.model_fields[name]) for name in fields.predictions
+    }
+    model: Any = create_model(f"{title}Model", __base__=Named, __doc__="One model's predictions.", **own)
+    model.spellings = fields.spellings
+    described = Field(None, description="The models, each with its predictions for the same rows.")
+    return list[model] | None, described
+
+
 @cache
 def compare_request(task: Task) -> type[CompareRequest]:
     fields, title = FIELDS[task.name], pascal_case(task.name)
@@ -85,13 +101,7 @@ def compare_request(task: Task) -> type[CompareRequest]:
             f"{task.name} describes a column and has no models to compare. Use group_by on /v1/evaluate/{task.name}."
         )
         raise Invalid("wrong_task", detail)
-    own: dict[str, Any] = {
-        name: (fields.model_fields[name].annotation, fields.model_fields[name]) for name in fields.predictions
-    }
-    model: Any = create_model(f"{title}Model", __base__=Named, __doc__="One model's predictions.", **own)
-    model.spellings = fields.spellings
-    described = Field(None, description="The models, each with its predictions for the same rows.")
-    request = compose(f"Compare{title}Request", task.name, CompareRequest, {"models": (list[model] | None, described)})
+    request = compose(f"Compare{title}Request", task.name, CompareRequest, {"models": models_field(task)})
     request.predictions = fields.predictions
     return request
 

@@ -1,14 +1,18 @@
 """The body of a request for a picture: an entry's own, with groups, models and a look."""
 
 from functools import cache
-from typing import Annotated, Literal, cast
+from typing import Annotated, Any, Literal, cast
 
-from pydantic import Field
+from pydantic import Field, create_model
 
-from app.core.metrics.declaration import Entry
+from app.core.catalogue import TASKS
+from app.core.metrics.declaration import Entry, Task
+from app.plots.look import THEMES, Look
+from app.schemas.comparison import Contenders, models_field
 from app.schemas.grouping import Grouping
 from app.schemas.requests import ScoringRequest, entry_request
 from app.schemas.strict import Strict
+from app.schemas.tasks import FIELDS
 
 Pixels = Annotated[int | None, Field(ge=120, le=2000)]
 
@@ -29,14 +33,29 @@ class Appearance(Strict):
     wrap: Annotated[int | None, Field(ge=1, le=12)] = None
     """How many panels stand side by side."""
 
-    scale: Annotated[float, Field(ge=0.5, le=4)] = 1
+    zoom: Annotated[float, Field(ge=0.5, le=4)] = 1
     """For PNG: image pixels for each pixel of the layout. 2 suits dense screens and print."""
 
 
 class PlotRequest(Appearance, ScoringRequest, Grouping):
-    pass
+    @property
+    def has_models(self) -> bool:
+        return bool(self.model_fields_set & {"models", "model_by", "pair_by"})
+
+    def look(self) -> Look:
+        return Look(THEMES[self.theme], self.title, self.width, self.height, self.wrap)
 
 
 @cache
 def plot_request(entry: Entry) -> type[PlotRequest]:
-    return cast(type[PlotRequest], entry_request(entry, PlotRequest))
+    return cast(type[PlotRequest], entry_request(entry, _base(TASKS[entry.task])))
+
+
+@cache
+def _base(task: Task) -> type[PlotRequest]:
+    if not (predictions := FIELDS[task.name].predictions):
+        return PlotRequest
+    bases: Any = (PlotRequest, Contenders)
+    base = create_model("PlotRequest", __base__=bases, models=models_field(task))
+    base.predictions = predictions
+    return cast(type[PlotRequest], base)

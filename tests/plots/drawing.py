@@ -55,7 +55,7 @@ def binary(rows=200, seed=0):
     return {"y_true": truth, "y_score": 1 / (1 + np.exp(0.5 - truth - chance.normal(size=rows)))}
 
 
-def multiclass(labels, rows=600):
+def multiclass(labels, rows=611):
     chance = np.random.default_rng(0)
     truth = np.arange(rows) % len(labels)
     odds = np.exp(chance.normal(size=(rows, len(labels))) + 2 * np.eye(len(labels))[truth])

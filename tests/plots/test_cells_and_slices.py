@@ -41,8 +41,12 @@ def test_unequal_bins_and_groups_are_drawn_as_densities():
 @pytest.mark.parametrize("name", ["accuracy", "roc_auc", "neg_log_loss"])
 def test_slices_have_the_values_and_intervals_of_the_api(name):
     body = {**DATA, "group_by": {"site": np.arange(200) % 3}}
-    results = [group["metrics"][name] for group in ask_many("classification", **body, metrics=[name], interval=True)["groups"]]
-    wanted = [{"value": each["value"], "low": each["interval"]["low"], "high": each["interval"]["high"]} for each in results]
+    results = [
+        group["metrics"][name] for group in ask_many("classification", **body, metrics=[name], interval=True)["groups"]
+    ]
+    wanted = [
+        {"value": each["value"], "low": each["interval"]["low"], "high": each["interval"]["high"]} for each in results
+    ]
     assert_matches(spec(name, **body)["data"]["values"], wanted)
     assert "low" not in spec(name, **body, interval=False)["data"]["values"][0]
 

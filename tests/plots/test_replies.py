@@ -12,6 +12,7 @@ from app.core.errors import Refusal
 from app.plots.formats import FORMATS
 from app.plots.gallery import PLOTS
 from app.routes.guards.capacity import INLINE
+from app.schemas.plots import Appearance
 from app.schemas.requests import example_of
 from tests.plots.drawing import SVG, multiclass, picture, spec, svg, texts
 
@@ -33,16 +34,23 @@ def test_every_entry_is_drawn_across_groups_or_refused_with_a_reason():
         try:
             drawn += "$schema" in spec(entry.name, **example_of(entry), group_by={"g": list("aaabbb")}, interval=False)
         except Refusal as refused:
-            assert refused.code in ("no_plot", "length_mismatch"), entry.name  # noqa: PT017
+            assert refused.code in ("no_plot", "length_mismatch", "conflict"), entry.name  # noqa: PT017
     assert drawn > len(ENTRIES) / 2
 
 
 def test_the_three_formats_are_one_picture(client):
-    replies = {form: client.post(f"/v1/plots/roc_curve?format={form}", json={**BODY, "scale": 2}) for form in FORMATS}
-    assert [reply.headers["content-type"] for reply in replies.values()] == ["image/svg+xml", "image/png", "application/json"]
+    replies = {form: client.post(f"/v1/plots/roc_curve?format={form}", json={**BODY, "zoom": 2}) for form in FORMATS}
+    assert [reply.headers["content-type"] for reply in replies.values()] == [
+        "image/svg+xml",
+        "image/png",
+        "application/json",
+    ]
     assert vl_convert.vegalite_to_svg(replies["vega-lite"].text) == replies["svg"].text
     root = svg("roc_curve", **BODY)
-    assert Image.open(io.BytesIO(replies["png"].content)).size == (2 * int(root.get("width")), 2 * int(root.get("height")))
+    assert Image.open(io.BytesIO(replies["png"].content)).size == (
+        2 * int(root.get("width")),
+        2 * int(root.get("height")),
+    )
 
 
 def test_a_table_takes_the_format_among_its_other_parameters(client):
@@ -60,7 +68,8 @@ def test_a_wrong_parameter_is_named(client, query):
 
 
 @pytest.mark.parametrize(
-    ("name", "key"), [("roc_curve", None), ("confusion_matrix", None), ("roc_curve", "text"), ("f1", "text"), ("f1", "time")]
+    ("name", "key"),
+    [("roc_curve", None), ("confusion_matrix", None), ("roc_curve", "text"), ("f1", "text"), ("f1", "time")],
 )
 def test_users_text_stays_text(name, key):
     body = {**multiclass([MARKUP, "__proto__", "constructor", "a\x00\u202eb"], rows=48), "title": MARKUP}
@@ -82,19 +91,27 @@ def test_users_text_stays_text(name, key):
 
 def test_drawn_text_stays_out_of_the_log(server):
     labels = ["बिल्ली", "猫", "\U00013000"]
-    server.client.post("/v1/plots/confusion_matrix?format=png", json={"y_true": labels, "y_pred": labels}).raise_for_status()
+    server.client.post(
+        "/v1/plots/confusion_matrix?format=png", json={"y_true": labels, "y_pred": labels}
+    ).raise_for_status()
     assert server.log().isascii()
 
 
+def test_no_entry_has_an_option_that_a_picture_takes_for_its_own():
+    assert not {name for entry in ENTRIES for name in entry.options} & {*Appearance.model_fields, "format"}
+
+
 def test_the_dark_theme_is_dark():
-    assert np.asarray(Image.open(io.BytesIO(picture("roc_curve", "png", **BODY, theme="dark"))).convert("L")).mean() < 60
+    assert (
+        np.asarray(Image.open(io.BytesIO(picture("roc_curve", "png", **BODY, theme="dark"))).convert("L")).mean() < 60
+    )
 
 
 def test_the_renderer_fetches_nothing():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setblocking(False)
         remote = {"data": {"url": f"http://127.0.0.1:{listener.getsockname()[1]}/rows.json"}, "mark": "point"}
-        with pytest.raises(ValueError, match=r"(?i)not allowed|denied"):
+        with pytest.raises(PermissionError):
             FORMATS["svg"].write(remote, 1)
         with pytest.raises(BlockingIOError):
             listener.accept()

@@ -36,7 +36,8 @@ def test_the_example_by_keyboard(visit, client):
         page.keyboard.press(key)
     settled(page)
     reply = client.post(
-        "/v1/evaluate/classification?interval=true&baseline=true&group_by=region", files={"data": ("example.csv", EXAMPLE.read_bytes())}
+        "/v1/evaluate/classification?interval=true&baseline=true&group_by=region",
+        files={"data": ("example.csv", EXAMPLE.read_bytes())},
     ).json()
     for key in ("accuracy", "f1", "roc_auc", "log_loss"):
         result = reply["metrics"][key]
@@ -44,7 +45,9 @@ def test_the_example_by_keyboard(visit, client):
         expect(card(page, key)).to_contain_text(f"{result['interval']['low']:.3f} to {result['interval']['high']:.3f}")
         expect(card(page, key)).to_contain_text(f"Baseline {result['baseline']:.3f}")
     expect(page.locator("figure img")).to_have_count(6)
-    assert all(page.locator("figure img").evaluate_all("all => Promise.all(all.map(i => i.decode().then(() => i.width)))"))
+    assert all(
+        page.locator("figure img").evaluate_all("all => Promise.all(all.map(i => i.decode().then(() => i.width)))")
+    )
 
     for _ in range(7):
         page.press("#slider", "ArrowLeft")
@@ -56,7 +59,9 @@ def test_the_example_by_keyboard(visit, client):
         expect(page.locator("#slices tbody th")).to_have_text([group["key"]["region"] for group in order])
 
     page.press("#apply", "Enter")
-    expect(card(page, "f1").locator(".value")).to_have_text(f"{metrics.f1_score(table.y_true, table.y_score >= 0.43):.3f}")
+    expect(card(page, "f1").locator(".value")).to_have_text(
+        f"{metrics.f1_score(table.y_true, table.y_score >= 0.43):.3f}"
+    )
 
 
 def test_markup_stays_text_and_the_copied_command_runs(visit, program, tmp_path):
@@ -109,8 +114,12 @@ def test_it_asks_for_a_key_and_keeps_it_out_of_the_command(visit, serve):
 
 def test_a_dropped_file_fits_a_dark_phone(visit):
     page = visit(viewport={"width": 360, "height": 740}, color_scheme="dark", is_mobile=True)
-    text = "obs,p_a,p_b,p_c,fold\n" + "a,.7,.2,.1,1\nb,.2,.5,.3,1\nc,.5,.1,.4,1\na,.6,.2,.2,2\nb,.1,.8,.1,2\nc,0,0,1,2\n"
-    dropped = page.evaluate_handle("text => { const d = new DataTransfer(); d.items.add(new File([text], 'a.csv')); return d }", text)
+    text = (
+        "obs,p_a,p_b,p_c,fold\n" + "a,.7,.2,.1,1\nb,.2,.5,.3,1\nc,.5,.1,.4,1\na,.6,.2,.2,2\nb,.1,.8,.1,2\nc,0,0,1,2\n"
+    )
+    dropped = page.evaluate_handle(
+        "text => { const d = new DataTransfer(); d.items.add(new File([text], 'a.csv')); return d }", text
+    )
     with page.expect_response("**/plots/roc_curve") as plot:
         page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
     assert plot.value.ok
@@ -122,8 +131,16 @@ def test_a_dropped_file_fits_a_dark_phone(visit):
 @pytest.mark.parametrize(
     ("text", "task", "fields"),
     [
-        ("id,churn,churn_prob\n1,no,.2\n2,yes,.7\n", "classification", {"y_true": "churn", "y_score": "churn_prob", "pos_label": "yes"}),
-        ("qid,doc,grade,score\n1,a,0,.3\n1,b,2,.1\n", "ranking", {"query_id": "qid", "y_true": "grade", "y_score": "score"}),
+        (
+            "id,churn,churn_prob\n1,no,.2\n2,yes,.7\n",
+            "classification",
+            {"y_true": "churn", "y_score": "churn_prob", "pos_label": "yes"},
+        ),
+        (
+            "qid,doc,grade,score\n1,a,0,.3\n1,b,2,.1\n",
+            "ranking",
+            {"query_id": "qid", "y_true": "grade", "y_score": "score"},
+        ),
         ("species,cluster\na,0\nb,1\nb,1\n", "clustering", {"y_true": "species", "y_pred": "cluster"}),
         ("latency\n1.5\n2.5\n4\n", "statistics", {"x": "latency"}),
     ],

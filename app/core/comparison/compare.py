@@ -12,7 +12,7 @@ from app.core.arrays import Label
 from app.core.comparison.differences import Difference, Scored, Tester
 from app.core.comparison.models import Model, align_together, observe
 from app.core.errors import Invalid, Notice
-from app.core.evaluate import Slice, announce, complete, groups_of, score_all
+from app.core.evaluate import Evaluation, Slice, announce, complete, groups_of, score_all
 from app.core.limits import PERMUTATIONS, REPLY_VALUES
 from app.core.metrics.calls import Call
 from app.core.metrics.declaration import Task
@@ -71,20 +71,43 @@ def compare(
         PERMUTATIONS.check(tester.permutations, "permutations")
         with models[0].blamed():
             tester.announce(scored, count)
-            for each in scored:
-                announce(each.results, each.observations, groups, additions)
-            sliced, size = [], 0
-            for each in scored:
-                sliced.append(complete(each.results, each.observations, groups, additions) or [])
-                size += sum(result.outcome.size for part in sliced[-1] for result in part.results)
-                size += sum(result.outcome.size for result in each.results)
-                REPLY_VALUES.check(size)
+            sliced = _complete(scored, groups, additions)
             overall = Contest(first.n, scored, tester.differences(scored))
             slices = list(_contests(scored, sliced, groups, tester)) if groups else None
     if pairs / (tester.permutations + 1) > 1 - level:
         message = f"{tester.permutations:,} permutations are too few to reach the level {level}. Ask for more."
         warnings.append(Notice("few_permutations", message))
     return Comparison(overall, aligned.n_dropped, first.rows.frame.labels, tester, warnings, slices)
+
+
+def evaluate_each(
+    task: Task, shared: Inputs, models: Sequence[Model], calls: Sequence[Call], additions: Sequence[Addition]
+) -> list[Evaluation]:
+    """Each model's results as a comparison gives them, with no test."""
+    aligned, models = align_together(shared, models, task.rows.unaligned)
+    with np.errstate(all="ignore"):
+        observed = observe(task.rows, aligned.inputs, models)
+        first = observed[0]
+        work.scored(len(first.rows) * len(models))
+        scored, warnings = _score(task, calls, models, observed)
+        with models[0].blamed():
+            sliced = _complete(scored, groups_of(aligned.inputs, first), additions)
+    return [
+        Evaluation(first.n, aligned.n_dropped, first.rows.frame.labels, warnings, list(each.results), parts or None)
+        for each, parts in zip(scored, sliced, strict=True)
+    ]
+
+
+def _complete(scored: Sequence[Scored], groups: Groups | None, additions: Sequence[Addition]) -> list[list[Slice]]:
+    for each in scored:
+        announce(each.results, each.observations, groups, additions)
+    sliced, size = [], 0
+    for each in scored:
+        sliced.append(complete(each.results, each.observations, groups, additions) or [])
+        size += sum(result.outcome.size for part in sliced[-1] for result in part.results)
+        size += sum(result.outcome.size for result in each.results)
+        REPLY_VALUES.check(size)
+    return sliced
 
 
 def default_permutations(rows: int, pairs: int, level: float) -> int:
