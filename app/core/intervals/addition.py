@@ -10,7 +10,7 @@ from app.core import work
 from app.core.errors import Invalid, Notice
 from app.core.intervals import shapes
 from app.core.intervals.bootstrap import bootstrapped, widened_percentiles
-from app.core.intervals.counted import cell_draws, order_statistics, proportion
+from app.core.intervals.counted import dirichlet, order_statistics, proportion
 from app.core.intervals.evidence import Evidence
 from app.core.intervals.plans import Asked, Plan, plan
 from app.core.intervals.ranks import delong
@@ -114,8 +114,8 @@ class Intervals:
                 left_out.setdefault(jackknife_groups(call, evidence.observations.rows.size), []).append(each)
 
         for group in over_cells.values():
-            drawn = cell_draws([each.plan.call for each in group], evidence, self.draws, self.seed)
-            yield from ((each, shapes.percentiles(row, self.level)) for each, row in zip(group, drawn, strict=True))
+            calls = [each.plan.call for each in group]
+            yield from zip(group, dirichlet(calls, evidence, self.level, self.draws, self.seed), strict=True)
         for replicates, group in left_out.items():
             spreads = jackknifed([each.plan.call for each in group], evidence, replicates, self.seed)
             for each, spread in zip(group, spreads, strict=True):

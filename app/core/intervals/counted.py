@@ -1,14 +1,14 @@
 """Intervals that follow from counts: Wilson's for a proportion, draws over confusion cells, and order statistics."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from app.core.arrays import Floats, Ints, factorise, tally, weighted_sum
 from app.core.intervals.evidence import Evidence, effective
-from app.core.intervals.shapes import SCALES, Ends, critical, wilson
+from app.core.intervals.shapes import SCALES, Ends, critical, percentiles, wilson
 from app.core.intervals.spread import spread_of
 from app.core.metrics.calls import Call
 from app.core.metrics.uncertainty import Method, all_rows
@@ -38,8 +38,8 @@ def proportion(call: Call, value: float, method: Method, evidence: Evidence, lev
     return transform.back(low), transform.back(high)
 
 
-def cell_draws(calls: Sequence[Call], evidence: Evidence, resamples: int, seed: int) -> Floats:
-    """Each call's values under draws from the Dirichlet posterior of the confusion matrix that the calls share."""
+def dirichlet(calls: Sequence[Call], evidence: Evidence, level: float, resamples: int, seed: int) -> Iterator[Ends]:
+    """Percentiles of each call's values under draws from the Dirichlet posterior of the confusion matrix."""
     threshold = calls[0].options["threshold"]
     seen, squared = (evidence.powered(power).summary(Confusion, threshold=threshold) for power in (1, 2))
     size, filled = seen.size, seen.weight > 0
@@ -51,13 +51,23 @@ def cell_draws(calls: Sequence[Call], evidence: Evidence, resamples: int, seed: 
 
     counts = by_cell(effective(seen.weight, squared.weight), prior)
     typical = by_cell(seen.weight, prior * (squared.weight.sum() / seen.weight.sum())) / counts
-    layout, generator = Confusion(size, *np.divmod(cells, size), counts), np.random.default_rng(seed)
+    layout = Confusion(size, *np.divmod(cells, size), counts * typical)
+    # Draws within a class of n rows have (n - 1) / (n + 1) of the right variance. It tells when classes are many.
+    further_classes = max(len(added) // 2 - 2, 0)
+    thinning = max(1 - 2 * further_classes / counts.sum(), 0.5)
+    generator = np.random.default_rng(seed)
     values = []
     for replicates in blocks(resamples, max(len(cells), size)):
-        drawn = generator.standard_gamma(counts, (replicates, len(cells))) * typical
+        drawn = generator.standard_gamma(counts * thinning, (replicates, len(cells))) * typical
         sample = Summarised(evidence.frame, replace(layout, weight=drawn))
         values.append([call.value(sample) for call in calls])
-    return np.hstack(values)
+    for call, draws in zip(calls, np.hstack(values), strict=True):
+        low, high = percentiles(draws, level)
+        if further_classes and None not in call.entry.bounds:
+            # A curved formula is biased in each class, and the draws repeat that bias instead of undoing it.
+            bias = np.nan_to_num(draws.mean() - call.value(Summarised(evidence.frame, layout)))
+            low, high = low - 2 * max(float(bias), 0), high - 2 * min(float(bias), 0)
+        yield low, high
 
 
 def _prior(seen: Confusion) -> tuple[Ints, Floats]:
