@@ -78,7 +78,7 @@ class Curves(Plot):
             datasets["references" if each.kind is Kind.REFERENCE else "points"] += _rows(each.points, name)
         across = size["width"] * min(scene.look.wrap or 2, len(self.panels))
         panels = [{**size, **panel.draw(key, across, scene.look.theme, metric)} for panel in self.panels]
-        return Figure(title, panels, facts, [*key.notes, *notes], datasets)
+        return Figure(title, panels, facts, [*key.notes, *notes], datasets, key.listed)
 
     def _series(self, view: View, is_alone: bool) -> Iterator[Series]:
         """Beside other slices or models, an average stands for the classes."""

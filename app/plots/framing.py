@@ -4,7 +4,7 @@ import textwrap
 
 from app.plots.look import Look, Spec, config, font_for
 from app.plots.scene import Figure, Scene
-from app.plots.words import LETTER_PIXELS, label, printable
+from app.plots.words import LETTER_PIXELS, printable
 
 SCHEMA = "https://vega.github.io/schema/vega-lite/v6.json"
 AXIS_PIXELS = 44
@@ -23,10 +23,15 @@ def frame(figure: Figure, scene: Scene) -> Spec:
         "$schema": SCHEMA,
         "description": printable(f"{title}. {facts}"),
         **body,
-        "title": {
-            "text": wrapped(title, width * 0.78),
-            "subtitle": [line for text in (facts, *figure.notes) for line in wrapped(text, width * 1.1)],
-        },
+        "title": {"text": {"expr": "title"}, "subtitle": {"expr": "subtitle"}},
+        "params": [
+            {"name": "title", "value": wrapped(title, width * 0.78)},
+            {
+                "name": "subtitle",
+                "value": [line for text in (facts, *figure.notes) for line in wrapped(text, width * 1.1)],
+            },
+            {"name": "listed", "value": figure.listed},
+        ],
         "datasets": dict(figure.datasets),
         "background": look.theme.paper,
         "padding": 14,
@@ -37,10 +42,6 @@ def frame(figure: Figure, scene: Scene) -> Spec:
 
 def wrapped(text: str, pixels: float) -> list[str]:
     return textwrap.wrap(printable(text), int(pixels / LETTER_PIXELS), max_lines=6, placeholder="…")
-
-
-def panel_title(text: str, width: int) -> Spec:
-    return {"text": label(text, int(width / LETTER_PIXELS)), "fontSize": 12, "offset": 8, "frame": "group"}
 
 
 def empty_panel(why: str, size: Spec, look: Look) -> Spec:

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.core.limits import PLOT_CLASSES, PLOT_MARKS, PLOT_PANELS
 from app.plots.facts import grouping_facts
-from app.plots.framing import empty_panel, panel_title
+from app.plots.framing import empty_panel
 from app.plots.look import Spec, Theme
 from app.plots.scene import Figure, Plot, Scene, name_of
 from app.plots.words import LETTER_PIXELS, distinct, label, span
@@ -54,12 +54,19 @@ class Matrix(Plot):
                 shown = np.argwhere((matrix > 0) | (len(names) <= 10)).tolist()
                 cells = [{"true": names[i], "predicted": names[j], "value": matrix[i, j].item()} for i, j in shown]
                 panel = {"data": {"values": cells}, **size, **self._cells(names, size, highest, digits, look.theme)}
-            panels.append(panel | ({"title": panel_title(name_of(view.names), size["width"])} if view.names else {}))
+            title = {"text": {"expr": f"listed[{len(panels)}]"}, "fontSize": 12, "offset": 8, "frame": "group"}
+            panels.append(panel | {"title": title} if len(views) > 1 else panel)
         facts = [SHARES[normalize] if normalize else "counts" if is_whole else "sums of weights"]
         if (threshold := scene.call.options.get("threshold")) is not None:
             facts.append(f"threshold {threshold:g}")
         wrap = 2 if len(views) == 4 else max(1, min(4, 1000 // size["width"]))
-        return Figure(self.title, panels, [*facts, *grouping_facts(scene)], wrap=wrap)
+        return Figure(
+            self.title,
+            panels,
+            [*facts, *grouping_facts(scene)],
+            listed=[name_of(view.names) for view in views],
+            wrap=wrap,
+        )
 
     def _cells(self, names: list[str], size: Spec, highest: float, digits: str, theme: Theme) -> Spec:
         cell = min(size.values()) / len(names)

@@ -84,6 +84,9 @@ class Figure:
     """Sentences below that."""
 
     datasets: Mapping[str, list[Spec]] = field(default_factory=dict)
+    listed: Sequence[str] = ()
+    """The parameter `listed`: the names of the series in the legend, or of the panels."""
+
     wrap: int = 2
 
 

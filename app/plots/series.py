@@ -91,4 +91,4 @@ class Key:
         column = max(map(span, self.listed)) * LETTER_PIXELS + 36
         columns = max(int((width + 30) // column), 1, min(math.ceil(len(self.listed) / 20), 3))
         layout = {"orient": "bottom", "direction": "vertical", "columns": min(columns, len(self.listed))}
-        return {"title": None, "values": self.listed, **layout, **symbol}
+        return {"title": None, "values": {"expr": "listed"}, **layout, **symbol}

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from app.core.errors import Invalid
@@ -45,8 +45,8 @@ class Slices(Plot):
             return Figure(title, [empty_panel(scene.why_undefined, scene.look.size(400, 200), scene.look)], facts)
         notes = [f"No value for {absent:,} of {len(scene.views):,}. {scene.why_undefined}"] if absent else []
         clock = next((key for key in keys if _is_time([view.key[key] for view in scene.views])), None)
-        panel, more = _rows(scene, name) if clock is None else _timeline(scene, name, clock)
-        return Figure(title, [panel], facts, [*more, *notes])
+        drawn = _rows(scene, name) if clock is None else _timeline(scene, name, clock)
+        return replace(drawn, title=title, facts=facts, notes=[*drawn.notes, *notes])
 
     def _check(self, scene: Scene) -> None:
         name, outcome = scene.call.key, scene.wholes[0].result.outcome
@@ -62,7 +62,7 @@ class Slices(Plot):
         raise Invalid("no_plot", detail, "group_by" if outcome.value is not None else None)
 
 
-def _rows(scene: Scene, name: str) -> tuple[Spec, list[str]]:
+def _rows(scene: Scene, name: str) -> Figure:
     views, theme = scene.views, scene.look.theme
     PLOT_ROWS.check(len(views), "group_by")
     by_model = bool(scene.slices) and len(scene.wholes) > 1
@@ -113,10 +113,10 @@ def _rows(scene: Scene, name: str) -> tuple[Spec, list[str]]:
         tick = {"type": "tick", "color": theme.soft_ink, "size": 12, "thickness": 2}
         layers.append({"mark": tick, "encoding": {**place, "x": {"field": "baseline", **x}}})
         notes.append("Grey ticks are baselines.")
-    return {**size, "data": {"values": data}, "layer": layers}, notes
+    return Figure(name, [{**size, "data": {"values": data}, "layer": layers}], notes=notes, listed=key.listed)
 
 
-def _timeline(scene: Scene, name: str, clock: str) -> tuple[Spec, list[str]]:
+def _timeline(scene: Scene, name: str, clock: str) -> Figure:
     views = [view for view in scene.views if view.key[clock] is not None]
     PLOT_MARKS.check(2 * len(views), "group_by")
     lines: dict[tuple[object, ...], list[View]] = {}
@@ -157,7 +157,7 @@ def _timeline(scene: Scene, name: str, clock: str) -> tuple[Spec, list[str]]:
     layers.append({"mark": dots, "encoding": value | fill})
     if len(views) < len(scene.views):
         notes.append("Rows with no time are not drawn.")
-    return {**size, "data": {"values": data}, "layer": layers}, notes
+    return Figure(name, [{**size, "data": {"values": data}, "layer": layers}], notes=notes, listed=key.listed)
 
 
 def _overall(scene: Scene) -> list[Series]:

@@ -1,7 +1,7 @@
 """The body of a request for a picture: an entry's own, with groups, models and a look."""
 
 from functools import cache
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, ClassVar, Literal, cast
 
 from pydantic import Field, create_model
 
@@ -55,7 +55,5 @@ def plot_request(entry: Entry) -> type[PlotRequest]:
 def _base(task: Task) -> type[PlotRequest]:
     if not (predictions := FIELDS[task.name].predictions):
         return PlotRequest
-    bases: Any = (PlotRequest, Contenders)
-    base = create_model("PlotRequest", __base__=bases, models=models_field(task))
-    base.predictions = predictions
-    return cast(type[PlotRequest], base)
+    own: Any = {"models": models_field(task), "predictions": (ClassVar[tuple[str, ...]], predictions)}
+    return cast(type[PlotRequest], create_model("PlotRequest", __base__=(PlotRequest, Contenders), **own))

@@ -80,10 +80,10 @@ def test_models_are_overlaid():
 def test_fifty_classes_are_all_named_and_the_weakest_stand_out():
     body = multiclass([f"c{number:02}" for number in range(50)], rows=1000)
     areas = metrics.roc_auc_score(body["y_true"], body["y_score"], multi_class="ovr", average=None)
-    pen = spec("roc_curve", **body)["layer"][-1]["encoding"]["stroke"]
-    colours = pen["scale"]["range"][:50]
+    drawn = spec("roc_curve", **body)
+    colours = drawn["layer"][-1]["encoding"]["stroke"]["scale"]["range"][:50]
     assert {place for place in range(50) if colours.count(colours[place]) == 1} == set(np.argsort(areas)[:5])
-    assert [name[:3] for name in pen["legend"]["values"][:50]] == body["labels"]
+    assert [name[:3] for name in drawn["params"][-1]["value"][:50]] == body["labels"]
 
 
 def test_an_undefined_curve_draws_the_reason():

@@ -89,6 +89,13 @@ def test_users_text_stays_text(name, key):
     json.loads(json.dumps(vl_convert.vegalite_to_vega(spec(name, **body))), object_hook=check)
 
 
+@pytest.mark.parametrize("name", ["calibration_curve", "confusion_matrix", "accuracy"])
+@pytest.mark.parametrize("word", ["constructor", "if", "\\", "datum.x"])
+def test_a_word_of_javascript_is_a_name_like_any_other(name, word):
+    said = texts(svg(name, **BODY, title=word, group_by={word: [word, "b"] * 2}))
+    assert said.count(word) == 2
+
+
 def test_drawn_text_stays_out_of_the_log(server):
     labels = ["बिल्ली", "猫", "\U00013000"]
     server.client.post(
