@@ -31,7 +31,7 @@ USUAL_POINTS = 8_000
 class Curves(Plot):
     title: str
     panels: Sequence[Lines]
-    size: tuple[int, int] = (400, 340)
+    size: tuple[int, int] = (360, 310)
     options: Mapping[str, Any] = field(default_factory=dict)
     """What makes the entry give its curve."""
 
@@ -67,9 +67,10 @@ class Curves(Plot):
         if call.options.get("max_points") == MAX_POINTS:
             most = max(USUAL_POINTS // len(series), 24)
             series = [replace(each, points=self.panels[0].thinned(each.points, most)) for each in series]
-        notes += self.panels[0].remarks(sum(map(_length, series)) // len(scene.wholes), scene.wholes[0].n)
+        rows = sum(view.n for view in scene.views) * len(series) // len(scene.views)
+        notes += self.panels[0].remarks(sum(each.length for each in series) / rows)
         series += self.references(drawn) if self.references else []
-        PLOT_MARKS.check(len(self.panels) * sum(map(_length, series)), "max_points")
+        PLOT_MARKS.check(len(self.panels) * sum(each.length for each in series), "max_points")
 
         key = Key(series, scene.look.theme)
         datasets: dict[str, list[Spec]] = {"points": [], "references": []}
@@ -125,6 +126,8 @@ class Curves(Plot):
             yield f"positive class: {label(result.call.options['pos_label'])}"
         elif result.outcome.averages and len(scene.views) > 1:
             yield f"{_standing_average(result)} average of {len(scene.labels or ()):,} classes"
+        elif "output" in (result.outcome.curve or {}):
+            yield "by output"
         elif result.outcome.curve and "label" in result.outcome.curve:
             yield "each class against the rest"
         yield from grouping_facts(scene)
@@ -173,10 +176,6 @@ def _unstack(table: Table | None) -> dict[Any, Table]:
         tables[key] = {name: column[start:stop] for name, column in table.items() if name != by}
         start = stop
     return tables
-
-
-def _length(series: Series) -> int:
-    return max(map(len, series.points.values()), default=0)
 
 
 def _rows(points: Table, name: str) -> list[Spec]:

@@ -25,7 +25,7 @@ def _renderer() -> ModuleType:
     import vl_convert
 
     # Its warnings quote the text being drawn, and no log may hold users' data.
-    for name in ("vl_convert", "usvg", "resvg"):
+    for name in ("vl_convert", "usvg", "resvg", "tiny_skia"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     vl_convert.configure(allowed_base_urls=[], base_url=False, auto_google_fonts=False)
     return cast(ModuleType, vl_convert)

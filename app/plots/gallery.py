@@ -105,11 +105,14 @@ PLOTS: dict[str, Plot] = {
         references=fixed("Chance", fraction=[0, 1], gain=[0, 1], lift=[1, 1]),
     ),
     "metric_at_thresholds": Curves(
-        title="{metric} by threshold", panels=[Lines(THRESHOLD, Axis("value", "{metric}", {"zero": True}))]
+        title="{metric} by threshold",
+        panels=[Lines(THRESHOLD, Axis("value", "{metric}", {"zero": True}), order="threshold")],
     ),
     "confusion_matrix_at_thresholds": Curves(
         title="Outcomes by threshold",
-        panels=[Lines(THRESHOLD, Axis(cell, title, {"zero": True})) for cell, title in CELLS.items()],
+        panels=[
+            Lines(THRESHOLD, Axis(cell, title, {"zero": True}), order="threshold") for cell, title in CELLS.items()
+        ],
         size=(280, 190),
     ),
     "confusion_matrix": Matrix("Confusion matrix", rows="True class", columns="Predicted class"),
@@ -120,7 +123,7 @@ PLOTS: dict[str, Plot] = {
             Scatter(PREDICTED, Axis("actual", "Actual")),
             Scatter(PREDICTED, Axis("residual", "Residual")),
         ],
-        size=(320, 320),
+        size=(300, 280),
         references=perfect_prediction,
     ),
 }

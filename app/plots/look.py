@@ -10,7 +10,13 @@ Spec: TypeAlias = dict[str, Any]
 FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
 """The renderer carries the first, and the others have its widths, so a layout holds wherever the SVG is shown."""
 
-EAST_ASIAN = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL")
+SCRIPT_FONTS = {
+    **dict.fromkeys(("CJK", "HIRAGANA", "KATAKANA", "HANGUL"), "Noto Sans CJK JP"),
+    **dict.fromkeys(("ARABIC", "ARMENIAN", "GEORGIAN", "HEBREW", "LAO"), "DejaVu Sans"),
+    **dict.fromkeys(("BENGALI", "DEVANAGARI", "GURMUKHI", "MALAYALAM"), "FreeSans"),
+    **dict.fromkeys(("ETHIOPIC", "GUJARATI", "SINHALA", "TAMIL", "THAI"), "FreeSerif"),
+}
+"""Each has Latin letters too, since the renderer cannot shape one text with two fonts."""
 
 
 @dataclass(frozen=True)
@@ -67,9 +73,8 @@ class Look:
 def font_for(texts: Iterable[str]) -> str:
     """Names a font for the first script that FONT lacks. Left alone, the renderer may fall back on a bold or serif."""
     for letter in (letter for text in texts if not text.isascii() for letter in text if letter.isalpha()):
-        script = unicodedata.name(letter, "LATIN").partition(" ")[0]
-        if script not in ("LATIN", "GREEK", "CYRILLIC", "MICRO"):
-            return f"'Noto Sans {'CJK JP' if script in EAST_ASIAN else script.title()}', {FONT}"
+        if family := SCRIPT_FONTS.get(unicodedata.name(letter, "").partition(" ")[0]):
+            return f"{family}, {FONT}"
     return FONT
 
 

@@ -45,8 +45,8 @@ class Matrix(Plot):
         normalize = scene.call.options.get("normalize")
         digits = ".2f" if normalize else ",d" if is_whole else ",.0f" if highest >= 100 else ".3~g"
 
-        panels = []
-        for view, matrix in zip(views, matrices, strict=True):
+        panels: list[Spec] = []
+        for matrix in matrices:
             if matrix is None:
                 panel = empty_panel(scene.why_undefined, size, look)
             else:

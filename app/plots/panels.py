@@ -34,11 +34,13 @@ class Lines:
     y: Axis
     mark: Spec = field(default_factory=dict)
     is_dotted: bool = False
+    order: str = "point"
+    """The column by which points are joined. By default they keep the order of the result."""
 
     def thinned(self, points: Table, most: int) -> Table:
         return points and thin(points, (self.x.column, self.y.column), most)
 
-    def remarks(self, shown: int, rows: int) -> list[str]:
+    def remarks(self, share_shown: float) -> list[str]:
         return []
 
     def layers(self, key: Key, width: int, theme: Theme) -> list[Spec]:
@@ -47,11 +49,11 @@ class Lines:
             "stroke": key.channel("colour", legend),
             "strokeDash": key.channel("dash", legend),
             "strokeWidth": key.channel("width", legend),
-            "order": {"field": "point", "type": "quantitative"},
+            "order": {"field": self.order, "type": "quantitative"},
         }
         layers = [_layer("references", {"type": "line"}, pen)] if key.has_references else []
         layers.append(_layer("points", {"type": "line", "strokeJoin": "round", **self.mark}, pen))
-        if self.is_dotted:
+        if self.is_dotted or key.has_lone_point:
             dots = {"type": "circle", "opacity": 1, "size": 8 if key.is_crowded else 45}
             layers.append(_layer("points", dots, {"fill": key.channel("colour", legend)}))
         return layers
@@ -70,13 +72,14 @@ class Scatter(Lines):
         """The points are a sample already, and one that holds the extremes."""
         return points
 
-    def remarks(self, shown: int, rows: int) -> list[str]:
-        sampled = [f"The points are {shown:,} of the rows, the extremes among them."] if shown < rows else []
+    def remarks(self, share_shown: float) -> list[str]:
+        sampled = ["The points are a sample of the rows, with the extremes."] if share_shown < 1 else []
         return [*sampled, "The dashed line is a perfect prediction."]
 
     def layers(self, key: Key, width: int, theme: Theme) -> list[Spec]:
-        legend = key.legend(width, symbolOpacity=1)
-        dots = {"type": "point", "filled": True, "size": 22 if len(key.names) <= 3 else 12, "opacity": 0.55}
+        legend = key.legend(width)
+        size = 22 if len(key.names) <= 3 else 12
+        dots = {"type": "point", "filled": True, "size": size, "opacity": 1, "fillOpacity": 0.55}
         return [
             _layer("points", dots, {"fill": key.channel("colour", legend), "shape": key.channel("shape", legend)}),
             _layer("references", {"type": "line", "stroke": theme.ink, "strokeWidth": 1, "strokeDash": [3, 4]}, {}),

@@ -32,6 +32,10 @@ class Series:
     merit: float = math.nan
     """Higher is better. Among too many series for the colours, the weakest get them."""
 
+    @property
+    def length(self) -> int:
+        return max(map(len, self.points.values()), default=0)
+
 
 @dataclass(frozen=True)
 class Pen:
@@ -71,6 +75,7 @@ class Key:
                 pens[place] = Pen(theme.soft_ink, (3, 4), 1)
         self.pens = [pens[place] for place in range(len(series))]
         self.is_crowded = any(pen.is_muted for pen in self.pens)
+        self.has_lone_point = any(each.length == 1 for each in series)
         self.has_references = any(each.kind is Kind.REFERENCE for each in series)
         lists_all = len(ordinary) <= LISTED and any(math.isfinite(each.merit) for each in series)
         self.listed = [
@@ -91,4 +96,4 @@ class Key:
         column = max(map(span, self.listed)) * LETTER_PIXELS + 36
         columns = max(int((width + 30) // column), 1, min(math.ceil(len(self.listed) / 20), 3))
         layout = {"orient": "bottom", "direction": "vertical", "columns": min(columns, len(self.listed))}
-        return {"title": None, "values": {"expr": "listed"}, **layout, **symbol}
+        return {"title": None, "values": {"expr": "listed"}, "symbolOpacity": 1, **layout, **symbol}

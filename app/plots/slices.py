@@ -125,9 +125,12 @@ def _timeline(scene: Scene, name: str, clock: str) -> Figure:
         lines.setdefault(tuple(View(view.model, others, view.n, view.results).names), []).append(view)
     PLOT_SERIES.check(len(lines), "group_by")
     key = Key([Series(name_of(parts), {}) for parts in lines], scene.look.theme)
+    # Whiskers at one time would hide one another, so each line stands a little to one side.
+    gap = 0 if len(lines) <= BANDED else min(3, 16 / len(lines))
+    aside = {"xOffset": {"expr": f"{gap} * (datum.line - {(len(lines) - 1) / 2})"}}
     data = [
-        {"time": _wall_clock(view.key[clock]), "series": series, **_measure(view)}
-        for series, line in zip(key.names, lines.values(), strict=True)
+        {"time": _wall_clock(view.key[clock]), "series": series, "line": place, **_measure(view)}
+        for place, (series, line) in enumerate(zip(key.names, lines.values(), strict=True))
         for view in line
     ]
     size = scene.look.size(520, 260)
@@ -146,14 +149,14 @@ def _timeline(scene: Scene, name: str, clock: str) -> Figure:
         layers.append({"mark": {"type": "area", "opacity": 0.2 / math.sqrt(len(lines))}, "encoding": band})
     elif any("low" in row for row in data):
         thin = {"x": x, "y": {"field": "low", **y}, "y2": {"field": "high"}, "color": key.channel("colour", legend)}
-        layers.append({"mark": {"type": "rule", "opacity": 0.25}, "encoding": thin})
+        layers.append({"mark": {"type": "rule", "opacity": 0.4, **aside}, "encoding": thin})
     if any("baseline" in row for row in data):
         baseline = {"x": x, "y": {"field": "baseline", **y}, "detail": {"field": "series"}}
         layers.append({"mark": {"type": "line", "color": scene.look.theme.faint}, "encoding": baseline})
         notes.append("Grey lines are baselines.")
-    layers.append({"mark": {"type": "line", "strokeJoin": "round"}, "encoding": value | stroke})
+    layers.append({"mark": {"type": "line", "strokeJoin": "round", **aside}, "encoding": value | stroke})
     # A value between two gaps has no line, so every value has a dot.
-    dots = {"type": "circle", "opacity": 1, "size": 28 if len(views) <= 60 * len(lines) else 5}
+    dots = {"type": "circle", "opacity": 1, "size": 28 if len(views) <= 60 * len(lines) else 5, **aside}
     layers.append({"mark": dots, "encoding": value | fill})
     if len(views) < len(scene.views):
         notes.append("Rows with no time are not drawn.")
