@@ -54,7 +54,7 @@ def notation_of(columns: Sequence[tuple[Pick, Cells]], usual: str) -> Notation:
         texts = [cells.texts for _, cells in columns]
     if usual == "." and not any("," in "".join(column) for column in texts):
         return Notation(".")
-    return infer_notation(chain.from_iterable(texts), usual)
+    return infer_notation(list(chain.from_iterable(texts)), usual)
 
 
 def read_cells(columns: Sequence[tuple[Pick, Cells]], notation: Notation) -> list[Column]:

@@ -35,7 +35,8 @@ csv.field_size_limit(LONGEST_LINE)
 
 class Delimited:
     def __init__(self, data: Bytes, reading: Reading, charset: str = "") -> None:
-        self._data = decode_text(data, charset).encode()
+        # Most files are plain ASCII, and two copies of a large one would cost a tenth of the request.
+        self._data = bytes(data) if data.isascii() and b"\0" not in data else decode_text(data, charset).encode()
         self._stated = stated_notation(reading.options.pop("decimal", None))
         if not self._data or self._data.isspace():
             raise Invalid("empty", "The file is empty. Send a header and at least one row.")

@@ -1,12 +1,13 @@
 """Numbers as people write them, with a decimal point or a decimal comma, and with or without thousands marks."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from app.core.errors import Invalid
 
 MARKS = ".,"
+MINUS = "\u2212"
 SPACES = " \u00a0\u202f'\u2019"
 AMBIGUOUS = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 """A thousand and some, or one and a bit."""
@@ -35,7 +36,7 @@ class Notation:
 
     def standard(self, text: str) -> str | None:
         """The number as Python spells it, or None when the text is not one."""
-        text = text.replace("\u2212", "-")
+        text = text.replace(MINUS, "-")
         if ambiguous := AMBIGUOUS.fullmatch(text):
             if self.mark is None or (ambiguous[1] != self.mark and not self.groups):
                 raise AmbiguousNumber
@@ -49,17 +50,20 @@ def stated_notation(mark: str | None) -> Notation | None:
     return Notation(mark, groups=True) if mark else None
 
 
-def infer_notation(texts: Iterable[str], usual: str) -> Notation:
+def infer_notation(texts: Sequence[str], usual: str) -> Notation:
     """Go by the cells that can be read in one way only, and else by the mark that is usual for the separator."""
-    proofs: dict[str, None] = {}
-    both_marks = False
-    for text in texts:
-        text = text.replace("\u2212", "-")
-        marks = [mark for mark in MARKS if READINGS[mark].fullmatch(text)]
-        if len(marks) == 1:
-            proofs[marks[0]] = None
-            both_marks |= "." in text and "," in text
+    proofs = [mark for mark, other in (".,", ",.") if any(_proofs(texts, mark, other))]
     if len(proofs) != 1:
         return Notation(None if proofs else usual)
     (mark,) = proofs
-    return Notation(mark, groups=both_marks or mark == usual)
+    with_both = (text for text in texts if "." in text and "," in text)
+    return Notation(mark, groups=mark == usual or any(_reads(text, mark) for text in with_both))
+
+
+def _proofs(texts: Sequence[str], mark: str, other: str) -> Iterator[str]:
+    likely = (text for text in texts if mark in text or text.count(other) > 1)
+    return (text for text in likely if _reads(text, mark) and not _reads(text, other))
+
+
+def _reads(text: str, mark: str) -> bool:
+    return READINGS[mark].fullmatch(text.replace(MINUS, "-")) is not None
