@@ -106,7 +106,7 @@ def chart(results: Results) -> str:
         ],
         "config": {"axisX": {"gridColor": "#eee"}, "axisY": {"ticks": False, "labelPadding": 6}},
     }
-    return vl_convert.vegalite_to_svg(specification, allowed_base_urls=[])
+    return vl_convert.vegalite_to_svg(specification)
 
 
 def write(results: Results, failed: Sequence[str], page: Path = PAGE) -> None:

@@ -41,9 +41,9 @@ def data(task: str, shape: str, rows: int) -> Fields:
 def fields_of(entry: Entry, shape: str, rows: int) -> dict[str, Any]:
     """The columns that the entry reads, and the options that it or the shape needs."""
     offered = data(entry.task, shape, rows)
-    wanted = {*entry.columns, *entry.options, "sample_weight", "pos_label"} - {"y_score"}
-    if "y_pred" not in entry.columns:
-        wanted.add("y_score")
+    wanted = {*entry.columns, *entry.options, "sample_weight", "pos_label"}
+    if "y_pred" in wanted:
+        wanted.discard("y_score")
     options = {name: value for name, value in entry.example.items() if name in entry.options}
     return {name: value for name, value in offered.items() if name in wanted} | options | OPTIONS.get(entry.name, {})
 
@@ -185,7 +185,7 @@ def in_trec(services: Services, rows: int) -> Figures:
 def format_growth(services: Services, form: str) -> Figures:
     rows, path = 10_000 if form == "xlsx" else 2 * TENTH, "/v1/metrics/roc_auc"
     large, small, warm_up = (
-        FORMATS[form](fields_of(find_call("roc_auc").entry, "usual", size)) for size in (10 * rows, rows, 5000)
+        FORMATS[form](fields_of(find_call("roc_auc").entry, "usual", size)) for size in (10 * rows, rows, rows // 10)
     )
     slow, quick = race(services.ours.post(path, large), services.ours.post(path, small), seconds=0.3)
     yield cost(slow.seconds, quick.seconds, "time at a tenth of the rows", 13)

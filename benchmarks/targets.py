@@ -107,7 +107,7 @@ def auc_in_process(_: Services) -> Figures:
 
 @target("auc-growth", "ROC AUC, 1M and 10M rows of JSON")
 def auc_growth(services: Services) -> Figures:
-    small, large, warm_up = (as_json(scored(rows)) for rows in (MILLION, 10 * MILLION, 10_000))
+    small, large, warm_up = (as_json(scored(rows)) for rows in (MILLION, 10 * MILLION, 20_000))
     less, more = (footprint(AUC, body, warm_up).added for body in (small, large))
     yield cost(less, len(small.content), "memory added at 1M, to the body", 6, megabytes)
     yield cost(more, less, "memory at 10M, to 1M", 11, megabytes)
