@@ -52,11 +52,11 @@ def evaluate(
         frame = task.rows.resolve(inputs)
         observations = Observations.of(task.rows.build(inputs, frame), inputs)
         work.scored(len(observations.rows))
-        results, skipped = score_all(task, calls, observations.sample)
+        results, notices = score_all(task, calls, observations.sample)
         groups = groups_of(inputs, observations)
         announce(results, observations, groups, additions)
         slices = complete(results, observations, groups, additions)
-    return Evaluation(observations.n, aligned.n_dropped, frame.labels, [*frame.warnings, *skipped], results, slices)
+    return Evaluation(observations.n, aligned.n_dropped, frame.labels, [*frame.warnings, *notices], results, slices)
 
 
 def announce(
@@ -81,25 +81,30 @@ def complete(
 
 
 def score_all(task: Task, calls: Sequence[Call] | None, sample: Sample[Any]) -> tuple[list[Result], list[Notice]]:
-    """The results, and a warning for each part of the default set that the data rules out."""
+    """The results, and warnings of options that had no effect and of defaults that the data rules out."""
+    frame = sample.frame
     results, refusals, size = [], dict[str, Invalid](), 0
-    for call in calls or map(find_call, task.defaults(sample.frame)):
+    for call in calls or map(find_call, task.defaults(frame)):
         work.checkpoint()
         try:
-            results.append(score(call.settled(sample.frame), sample))
+            result = score(call.settled(frame), sample)
         except Invalid as refusal:
             if calls:
                 raise
             refusals[call.key] = refusal
             continue
-        size += results[-1].outcome.size
+        overruled = {name: value for name, value in call.options.items() if result.call.options[name] is None}
+        result.warnings += frame.remarks(overruled, [result.call.options]) if overruled else ()
+        results.append(result)
+        size += result.outcome.size
         REPLY_VALUES.check(size)
     if not results:
         raise next(iter(refusals.values()))
     by_cause: dict[str, list[str]] = {}
     for key, cause in refusals.items():
         by_cause.setdefault(cause.detail, []).append(key)
-    return results, [Notice("skipped", f"Left out {', '.join(keys)}. {detail}") for detail, keys in by_cause.items()]
+    skipped = [Notice("skipped", f"Left out {', '.join(keys)}. {detail}") for detail, keys in by_cause.items()]
+    return results, [*skipped, *frame.remarks(frame.shared, [result.call.options for result in results])]
 
 
 def groups_of(inputs: Inputs, observations: Observations) -> Groups | None:

@@ -33,7 +33,9 @@ class Observations:
         weight, count = (inputs[name].values if name in inputs else None for name in SIDE_COLUMNS[:2])
         observations = cls(rows, weight, count, inputs["unit"].factors[1] if "unit" in inputs else None)
         if (weights := observations.weights) is not None and not 0 < weights.sum() < np.inf:
-            detail = "The weights must have a sum that is above 0 and finite. Their scale does not matter."
+            detail = "sample_weight is 0 in every row, so nothing is left to score."
+            if weights.any():
+                detail = "The sum of sample_weight passes the range of float64. Divide the weights by their greatest."
             raise Invalid("invalid_weights", detail, "sample_weight")
         return observations
 

@@ -74,9 +74,9 @@ def _undefined(outcome: Outcome, labels: list[Label] | None) -> str | None:
         for heading, column in (table or {}).items():
             if heading != "threshold" and isinstance(column, np.ndarray) and column.dtype.kind == "f":
                 gaps = ~np.isfinite(column)
-                if table is outcome.curve and len(gaps) > 1:
-                    # One point of a curve may lack a value by nature, as the lift of no rows does.
-                    gaps = gaps[1:] & gaps[:-1]
+                if table is outcome.curve and table and "threshold" in table and len(gaps) > 1:
+                    # The point before any threshold may lack a value by nature, as the lift of no rows does.
+                    gaps &= np.isfinite(table["threshold"])
                 if gaps.any():
                     return f"has gaps in {heading}"
     return None

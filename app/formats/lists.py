@@ -17,6 +17,8 @@ from app.formats.assembly import EXACT_FLOATS, concatenate, float_column, in_row
 
 KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number", list: "an array", dict: "an object"}
 SCALARS = {int, float, bool, str, NoneType}
+ABSENT = frozenset(["", "NA", "#N/A"])
+"""Missing among numbers: R's jsonlite writes "NA", and spreadsheets export the other two."""
 PACKED_NULL, PACKED_FALSE, PACKED_TRUE, PACKED_FLOAT = 0xC0, 0xC2, 0xC3, 0xCB
 
 
@@ -123,6 +125,9 @@ def _flat(items: list[Any], types: set[type], role: Role) -> Column:
         position = _first(items, lambda item: type(item) not in SCALARS)
         problem = f"holds {_describe(items[position])}. A column is an array of values, or a matrix of two dimensions."
         raise _BadCell("invalid_type", position, problem)
+    if str in types and (role is Role.NUMBERS or types & {int, float, bool}) and not ABSENT.isdisjoint(items):
+        items = [None if item in ABSENT else item for item in items]
+        types = set(map(type, items))
     if str in types:
         return _texts(items, types, role)
     if bool in types and float in types:

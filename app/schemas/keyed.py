@@ -35,7 +35,9 @@ def _keyed(value: Any, field: str, number: str | None, from_list: FromList) -> K
         raise Invalid("invalid_type", f"{field} takes an object that gives, for each query, {shapes}.", field)
     queries, repeating = dict(value), []
     for query, documents in value.items():
-        if type(documents) is list:
+        if type(documents) is str:
+            queries[query] = from_list([documents])
+        elif type(documents) is list:
             queries[query] = from_list(_ids(documents, field, query))
             if len(queries[query]) < len(documents):
                 repeating.append(query)
@@ -93,7 +95,7 @@ def _qrels(value: Any) -> Qrels:
 
 
 def _by_query(*shapes: dict[str, Any]) -> WithJsonSchema:
-    return WithJsonSchema({"type": "object", "additionalProperties": {"anyOf": list(shapes)}})
+    return WithJsonSchema({"type": "object", "additionalProperties": {"anyOf": [*shapes, {"type": "string"}]}})
 
 
 NUMBER_OF_EACH = {"type": "object", "additionalProperties": {"type": "number"}}

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, TypeVar, cast
 
 from pydantic import Field, create_model
 
-from app.core.catalogue import TASKS, find_call
+from app.core.catalogue import NAMES, TASKS, find_call
 from app.core.columns import Role
 from app.core.errors import Invalid, quote
 from app.core.limits import ENTRIES
@@ -70,10 +70,13 @@ def _call(item: Any, task: Task) -> Call:
     call = find_call(name)
     if call.entry.task != task.name:
         detail = f"{name} belongs to {call.entry.task}, not {task.name}. Send it to /v1/evaluate/{call.entry.task}."
+        if (cut := NAMES.find(f"{name}_at_k")) and cut.entry.task == task.name:
+            detail = f"{name} belongs to {call.entry.task}. In {task.name}, ask for {cut.key} or {name}@10."
         raise Invalid("wrong_task", detail, "metrics")
-    if misplaced := options.keys() & FIELDS[task.name].model_fields.keys() - call.entry.options.keys():
-        detail = f"{name} has no {min(misplaced)} of its own. Send it at the top of the request."
-        raise Invalid("unknown_field", detail, min(misplaced))
+    for field in sorted(options.keys() & FIELDS[task.name].model_fields.keys() - call.entry.options.keys()):
+        if options.pop(field) is not None:
+            detail = f"{name} has no {field} of its own. At the top of the request, it serves every entry that uses it."
+            raise Invalid("unknown_field", detail, field)
     return call.given(options_model(call.entry).model_validate(options).sent() if options else {}, key)
 
 
@@ -92,6 +95,12 @@ def compose(name: str, task: str, base: type[Request], fields: dict[str, Any] | 
         name for name, field in model.model_fields.items() if any(isinstance(note, Role) for note in field.metadata)
     }
     model.implied = frozenset(columns - NAMED_ONLY)
+    if issubclass(base, Selection):
+        model.advice = model.advice | {
+            option: f'It is an option of an entry: "metrics": [{{"name": "{entry.name}", "{option}": ...}}].'
+            for entry in reversed(TASKS[task].entries)
+            for option in entry.options
+        }
     return model
 
 

@@ -1,5 +1,6 @@
 """The base of every request model: nothing is coerced, and nothing unknown is ignored."""
 
+import math
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Union, get_args, get_origin
@@ -22,18 +23,23 @@ class Strict(BaseModel):
     spellings: ClassVar[dict[str, str]] = {}
     """Other tools' names for fields, offered as hints."""
 
+    advice: ClassVar[dict[str, str]] = {}
+    """For fields that belong somewhere else, a sentence that says where."""
+
     @model_validator(mode="before")
     @classmethod
     def _as_the_contract_reads_it(cls, document: Any) -> Any:
         """A null is an absent field, except that a null average is "none". A lone value serves as a list of one."""
         if not isinstance(document, dict):
             return document
-        takes_list, fields = _fields(cls), {}
+        kinds, fields = _fields(cls), {}
         for name, value in document.items():
-            if name not in takes_list:
+            if name not in kinds:
                 raise cls._unknown(name)
+            if type(value) is float:
+                value = _as_meant(name, value, kinds[name])
             if value is not None:
-                fields[name] = [value] if takes_list[name] and not isinstance(value, list) else value
+                fields[name] = [value] if kinds[name] == {list} and not isinstance(value, list) else value
             elif name == "average":
                 fields[name] = "none"
         return fields
@@ -42,6 +48,8 @@ class Strict(BaseModel):
     def _unknown(cls, name: str) -> Invalid:
         known = list(cls.model_fields)
         hint = f" Use {cls.spellings[name]}." if cls.spellings.get(name) in known else suggest(name, known)
+        if name in cls.advice:
+            hint = f" {cls.advice[name]}"
         return Invalid("unknown_field", f"Unknown field {quote(name)}.{hint} The fields are {', '.join(known)}.", name)
 
     def sent(self) -> dict[str, Any]:
@@ -51,12 +59,19 @@ class Strict(BaseModel):
 
 
 @cache
-def _fields(model: type[BaseModel]) -> dict[str, bool]:
-    return {name: _is_list(field.annotation) for name, field in model.model_fields.items()}
+def _fields(model: type[BaseModel]) -> dict[str, set[Any]]:
+    return {name: _kinds(field.annotation) for name, field in model.model_fields.items()}
 
 
-def _is_list(annotation: Any) -> bool:
+def _as_meant(name: str, number: float, kinds: set[Any]) -> Any:
+    """JSON has one type of number, so 2.0 is a whole one. Two of scikit-learn's options take NaN."""
+    if math.isnan(number):
+        return {"zero_division": "nan", "replace_undefined_by": None}.get(name, number)
+    return int(number) if kinds - {list} == {int} and number.is_integer() and abs(number) < 2**53 else number
+
+
+def _kinds(annotation: Any) -> set[Any]:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType):
-        return all(_is_list(member) for member in arguments if member is not NoneType)
-    return _is_list(arguments[0]) if origin is Annotated else origin is list
+        return set().union(*(_kinds(member) for member in arguments if member is not NoneType))
+    return _kinds(arguments[0]) if origin is Annotated else {origin or annotation}

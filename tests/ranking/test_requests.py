@@ -134,7 +134,7 @@ def test_flat_rows_may_be_records():
         ("mrr", {**RUN, "qrels": None}, "missing_column", "qrels"),
         ("mrr", {**RUN, "qrels": {}}, "empty", "qrels"),
         ("mrr", {**RUN, "qrels": [["a"]]}, "invalid_type", "qrels"),
-        ("mrr", {**RUN, "qrels": {"q": "a"}}, "invalid_type", "qrels"),
+        ("mrr", {**RUN, "qrels": {"q": 1.5}}, "invalid_type", "qrels"),
         ("mrr", {**RUN, "qrels": {"q": {"a": "1"}}}, "not_a_number", "qrels"),
         ("mrr", {**RUN, "run": {"q": {"a": None}}}, "missing_value", "run"),
         ("mrr", {**RUN, "run": {"q": {"a": math.nan}}}, "missing_value", "run"),
@@ -157,3 +157,20 @@ def test_flat_rows_may_be_records():
 def test_bad_input_names_its_field(name, body, code, field):
     problem = refusal(ask, name, **body)
     assert (problem.status, problem.code, problem.field) == (422, code, field)
+
+
+@pytest.mark.parametrize(
+    ("option", "metrics"), [({"k": 1}, ["bpref"]), ({"k": 1}, ["ndcg@3"]), ({"ties": "average"}, ["coverage_error"])]
+)
+def test_a_shared_option_that_no_entry_takes_warns(option, metrics):
+    (warning,) = ask_many("ranking", **MATRICES, **option, metrics=metrics)["warnings"]
+    assert warning["code"] == "unused_option"
+    assert ask_many("ranking", **MATRICES, **option, metrics=[*metrics, "mrr"])["warnings"] == []
+
+
+def test_a_lone_document_is_a_list_of_one():
+    assert ask("mrr", qrels={"a": "gold", "b": "gold"}, run={"a": ["other", "gold"], "b": "gold"})["value"] == 0.75
+
+
+def test_the_classification_name_of_a_ranking_entry_gets_its_own():
+    assert "precision_at_k" in refusal(ask_many, "ranking", **RUN, metrics=["precision"]).detail

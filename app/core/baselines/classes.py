@@ -72,7 +72,7 @@ class Dummy(Sample[Classes]):
     """scikit-learn's DummyClassifier, fitted on the sample's own truth."""
 
     def __init__(self, sample: RowSample[Classes], strategy: str, constant: Label | None) -> None:
-        self.frame = replace(sample.frame, threshold=None, has_predictions=True, unit_scores=True)
+        self.frame = replace(sample.frame, has_predictions=True, unit_scores=True)
         self.truth, self.weights = cast(ClassRows, sample.rows).truth, sample.weights
         self.strategy, self.support = strategy, sample.summary(Support)
         self.guesses = self._label_guesses(constant) if self.frame.multilabel else self._class_guesses(constant)

@@ -1,5 +1,6 @@
 """Turns a name, as a caller spells it, into an entry with options."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ import numpy as np
 
 from app.core.arrays import Floats
 from app.core.errors import Invalid, quote
-from app.core.metrics.declaration import Entry, Options
+from app.core.metrics.declaration import Entry, OnlyWith, Options
 from app.core.metrics.options import REQUIRED
 from app.core.metrics.outcome import Outcome
 from app.core.rows.base import Frame
@@ -39,9 +40,13 @@ class Call:
         for name, value in options.items():
             if value is REQUIRED:
                 raise Invalid("missing_option", f"{entry.name} needs {name}. {entry.options[name].description}", name)
+        if entry.implied:
+            options |= {name: value for name, value in entry.implied(options, frame).items() if options[name] is None}
         options = frame.settle(options)
         if frame.weighted and not (entry.weighted(options) if callable(entry.weighted) else entry.weighted):
-            detail = f"Weights have no meaning in {entry.name} as asked for. If they are repeats of rows, send count."
+            rule = entry.weighted
+            unless = f" unless {rule.option} is {json.dumps(rule.value)}" if isinstance(rule, OnlyWith) else ""
+            detail = f"sample_weight has no meaning in {entry.name}{unless}. If it holds repeats of rows, send count."
             raise Invalid("weights_refused", detail, "sample_weight")
         return type(self)(self.key, entry, options, self.negated)
 

@@ -49,6 +49,17 @@ class Need:
         return sample.summary(self.kind, **chosen)
 
 
+@dataclass(frozen=True)
+class OnlyWith:
+    """A fact that holds under one value of an option."""
+
+    option: str
+    value: int | bool
+
+    def __call__(self, options: Options) -> bool:
+        return bool(options[self.option] == self.value)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Entry:
     formula: Callable[..., Any]
@@ -66,7 +77,10 @@ class Entry:
     aliases: Mapping[str, Options] = field(default_factory=dict)
     """Further names, each with the options that it spells."""
 
-    weighted: bool | Callable[[Options], bool] = True
+    implied: Callable[[Options, Any], Options] | None = None
+    """Defaults that depend on its other options or on the frame. They stand in for nulls, and so are echoed."""
+
+    weighted: bool | OnlyWith = True
     """Whether `sample_weight` has a meaning, perhaps only under some options. `count` always has."""
 
     batched: bool | Callable[[Options], bool] = True
@@ -139,7 +153,8 @@ class Facts(TypedDict, total=False):
     undefined: str | None
     apply: Callable[..., Any] | None
     aliases: Mapping[str, Options]
-    weighted: bool | Callable[[Options], bool]
+    implied: Callable[[Options, Any], Options] | None
+    weighted: bool | OnlyWith
     batched: bool | Callable[[Options], bool]
     interval: Method | None
     blind_to: Blindness | None

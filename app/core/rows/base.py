@@ -1,7 +1,7 @@
 """What the rows of every task have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
@@ -25,6 +25,8 @@ class Frame:
     """Whether `sample_weight` was sent. If not, any weights are whole numbers of repeated rows."""
 
     warnings: tuple[Notice, ...] = ()
+    shared: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """The options sent at the top of the request, for every entry that has them and does not set its own."""
 
     @property
     def labels(self) -> list[Label] | None:
@@ -34,6 +36,12 @@ class Frame:
     def settle(self, options: dict[str, Any]) -> dict[str, Any]:
         """An entry's options with the defaults that depend on the data filled in."""
         return options
+
+    def remarks(self, sent: Mapping[str, Any], settled: Sequence[Mapping[str, Any]]) -> Iterator[Notice]:
+        """Warnings about options that were `sent` for some entries, given the options in force in each of those."""
+        for name, value in sent.items():
+            if not any(options.get(name) == value for options in settled):
+                yield Notice("unused_option", f"{name} has no effect: each entry asked for has none, or its own.")
 
 
 FrameType = TypeVar("FrameType", bound=Frame, covariant=True)

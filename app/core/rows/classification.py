@@ -12,7 +12,8 @@ from app.core.arrays import Bools, Floats, Index, Ints
 from app.core.columns import Column
 from app.core.errors import Invalid
 from app.core.rows.base import Inputs, Rows, Sides, required
-from app.core.rows.classes import Classes, resolve_classes
+from app.core.rows.class_resolution import resolve_classes
+from app.core.rows.classes import Classes
 
 SUM_TOLERANCE = 0.05
 
@@ -161,7 +162,8 @@ class Decided(ClassRows):
 
 def _codes(column: Column, frame: Classes) -> Ints:
     labels, positions = column.factors
-    codes = [frame.codes[label] for label in labels]
+    # Only rows of weight 0 can have a label that is no class, so any code serves for it.
+    codes = [frame.codes.get(label, 0) for label in labels]
     return positions if codes == list(range(len(codes))) else np.array(codes)[positions]
 
 

@@ -14,7 +14,11 @@ class ClassificationFields(TaskFields):
         **dict.fromkeys(("y1", "labels_true"), "y_true"),
         **dict.fromkeys(("y2", "labels_pred"), "y_pred"),
         "metric_func": "metric",
+        "beta": "metric_params",
     }
+    advice: ClassVar[dict[str, str]] = dict.fromkeys(
+        ("qrels", "run", "query_id"), "It belongs to ranking, whose entries include precision_at_k and recall_at_k."
+    )
 
     y_true: LabelsOrMatrix = None
     """The true class of each row, or a 0/1 matrix with a column for each label."""

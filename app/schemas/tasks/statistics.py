@@ -13,6 +13,9 @@ class StatisticsFields(TaskFields):
         "weights": "sample_weight",
         "p": "power",
     }
+    advice: ClassVar[dict[str, str]] = dict.fromkeys(
+        ("y_true", "y_score"), "Statistics describe x, and auc is the area under x and y. For scores, use roc_auc."
+    )
 
     x: Numbers = None
     """The values to describe."""

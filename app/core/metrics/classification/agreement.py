@@ -6,7 +6,7 @@ import numpy as np
 
 from app.core.arrays import Floats
 from app.core.errors import Invalid
-from app.core.metrics.classification.averaging import on_any_confusion, on_confusion
+from app.core.metrics.classification.averaging import on_all_classes, on_any_confusion, on_confusion
 from app.core.metrics.classification.rates import Replacement, recall, replaced
 from app.core.metrics.classification.uncertainty import CELLS, MEAN_RECALL, SHARE_OF_LABELS
 from app.core.metrics.declaration import Family
@@ -41,7 +41,7 @@ def hamming_loss(confusion: Confusion | MultilabelConfusion, frame: Classes) -> 
 
 
 @metrics.entry(
-    apply=on_confusion, bounds=(-1, 1), undefined="it is adjusted and only one class is true", interval=MEAN_RECALL
+    apply=on_all_classes, bounds=(-1, 1), undefined="it is adjusted and only one class is true", interval=MEAN_RECALL
 )
 def balanced_accuracy(
     confusion: Confusion,
@@ -56,7 +56,7 @@ def balanced_accuracy(
 
 
 @metrics.entry(
-    apply=on_confusion, bounds=(-1, 1), undefined="only one class is true", aliases={"mcc": {}}, interval=CELLS
+    apply=on_all_classes, bounds=(-1, 1), undefined="only one class is true", aliases={"mcc": {}}, interval=CELLS
 )
 def matthews_corrcoef(confusion: Confusion, frame: Classes) -> Floats:
     """The correlation of true and predicted classes. For two: (tp tn - fp fn) / √((tp+fp)(tp+fn)(tn+fp)(tn+fn)).

@@ -39,9 +39,23 @@ def confusion_of(sample: Sample[Classes], threshold: float | None) -> Confusion 
     return sample.summary(Confusion, threshold=threshold)
 
 
-def on_any_confusion(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome | Floats:
-    result: Outcome | Floats = formula(confusion_of(sample, threshold), sample.frame)
-    return result
+def on_any_confusion(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome:
+    frame = sample.frame
+    return Outcome(formula(confusion_of(sample, threshold), frame), warnings=_despite_labels(formula, frame))
+
+
+def on_all_classes(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome:
+    frame = sample.frame
+    value = formula(sample.summary(Confusion, threshold=threshold), frame)
+    return Outcome(value, warnings=_despite_labels(formula, frame))
+
+
+def _despite_labels(formula: Formula, frame: Classes) -> tuple[Notice, ...]:
+    """For a result that is not confined to the classes in `labels`."""
+    if not frame.left_out:
+        return ()
+    message = f"{formula.entry.name} counts {quote_some(frame.left_out)} too, although labels leaves that out."
+    return (Notice("unused_option", message),)
 
 
 def on_confusion(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome | Floats:
@@ -81,7 +95,8 @@ def over_classes(
     if isinstance(zero_division, int):
         fill = lambda values: np.where(np.isnan(values), float(zero_division), values)  # noqa: E731
     if average == "binary":
-        return Outcome(fill(formula(counts[frame.code(pos_label)])))
+        warnings = _despite_labels(formula, frame) if pos_label in frame.left_out else ()
+        return Outcome(fill(formula(counts[frame.code(pos_label)])), warnings=warnings)
     counts = counts[: frame.listed]
     if average == "micro":
         return Outcome(fill(formula(counts.pooled())))

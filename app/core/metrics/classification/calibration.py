@@ -8,7 +8,7 @@ from annotated_types import Interval
 from app.core.arrays import Floats, whole
 from app.core.metrics.classification.averaging import PosLabel
 from app.core.metrics.classification.scored import by_class, check_scored, counts_of, reported_classes
-from app.core.metrics.declaration import Family
+from app.core.metrics.declaration import Family, Options
 from app.core.metrics.outcome import Outcome, Table
 from app.core.rows.classes import Classes
 from app.core.summaries.base import Sample
@@ -21,6 +21,10 @@ Strategy: TypeAlias = Annotated[Literal["uniform", "quantile"], "Bins of equal w
 EachClass: TypeAlias = Annotated[
     Literal["binary", "none"] | None, "`binary` reports the positive class; `none` stacks all, as more than two get."
 ]
+
+
+def _each_of_many(options: Options, frame: Classes) -> Options:
+    return {"average": "none"} if frame.score_axes == 2 and not frame.binary and options["pos_label"] is None else {}
 
 
 def _bins(sample: Sample[Classes], code: int, n_bins: int, strategy: str) -> CalibrationBins:
@@ -44,7 +48,7 @@ def expected_calibration_error(
     return np.asarray(np.abs(bins.expected - bins.observed).sum(axis=-1) / bins.weight.sum(axis=-1))
 
 
-@metrics.entry()
+@metrics.entry(implied=_each_of_many)
 def calibration_curve(
     sample: Sample[Classes],
     *,
@@ -68,7 +72,7 @@ def calibration_curve(
     return Outcome(curve=by_class(sample.frame, average, pos_label, draw))
 
 
-@metrics.entry()
+@metrics.entry(implied=_each_of_many)
 def brier_decomposition(sample: Sample[Classes], *, average: EachClass = None, pos_label: PosLabel = None) -> Outcome:
     """The Brier score split in two: `refinement` is the score after isotonic recalibration, `calibration` the rest."""
     from scipy.optimize import isotonic_regression

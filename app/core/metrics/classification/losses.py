@@ -76,7 +76,7 @@ def top_k_hit(
     scores, frame = rows.scores, rows.frame
     if scores.ndim == 1:
         rows.require_two_classes()
-        middle = (0.5 if frame.unit_scores else 0.0) if frame.threshold is None else frame.threshold
+        middle = 0.5 if frame.unit_scores else 0.0
         ahead, tied = np.where(rows.is_positive, scores < middle, scores > middle), 1 + (scores == middle)
     else:
         own = rows.true_scores[:, None]

@@ -13,7 +13,8 @@ from app.core.metrics.calls import Call, Names
 from app.core.metrics.classification import agreement, rates
 from app.core.metrics.classification.reports import count_columns
 from app.core.metrics.classification.scored import curves_of_classes, on_scored_class
-from app.core.metrics.declaration import Family
+from app.core.metrics.declaration import Family, Options
+from app.core.metrics.options import REQUIRED
 from app.core.metrics.outcome import Outcome, Table
 from app.core.metrics.thinning import MAX_POINTS, MaxPoints, thin
 from app.core.rows.classes import Classes
@@ -64,7 +65,7 @@ def confusion_matrix_at_thresholds(
     return {**count_columns(kept), "threshold": points["threshold"]}
 
 
-@metrics.entry(example={"metric": "f1"}, undefined="the metric is undefined at every threshold")
+@metrics.entry(example={"metric": "f1"}, undefined="the metric is undefined at that threshold")
 def metric_at_thresholds(
     counts: ThresholdCounts,
     *,
@@ -79,7 +80,16 @@ def metric_at_thresholds(
     return thin({"value": values, "threshold": cuts}, ("threshold", "value"), 0 if thresholds else max_points)
 
 
-@metrics.entry(apply=on_scored_class, batched=False, undefined="no observed score meets the conditions")
+def _youden_without_costs(options: Options, frame: Classes) -> Options:
+    return {"maximize": "youden_j"} if options["cost_fp"] is None and options["cost_fn"] is None else {}
+
+
+@metrics.entry(
+    apply=on_scored_class,
+    batched=False,
+    undefined="no observed score meets the conditions",
+    implied=_youden_without_costs,
+)
 def best_threshold(
     counts: ThresholdCounts,
     *,
@@ -96,8 +106,8 @@ def best_threshold(
     A threshold chosen on some rows looks better on them than it will on new ones.
     """
     outcomes = counts.counts
-    if cost_fp is None and cost_fn is None:
-        call = _label_metric(maximize or "youden_j", metric_params, "maximize")
+    if maximize is not None and cost_fp is None and cost_fn is None:
+        call = _label_metric(maximize, metric_params, "maximize")
         if call.better == "lower":
             detail = f"Lower is better for {call.key}. Maximize neg_{call.key} to minimise it."
             raise Invalid("invalid_option", detail, "maximize")
@@ -105,6 +115,8 @@ def best_threshold(
         merit = reported
     elif cost_fp is None or cost_fn is None or maximize is not None:
         raise Invalid("conflicting_options", "Send either maximize, or both cost_fp and cost_fn.", "cost_fp")
+    elif metric_params:
+        raise Invalid("conflicting_options", "metric_params goes with maximize, not with costs.", "metric_params")
     else:
         heading, reported = "cost", cost_fp * outcomes.fp + cost_fn * outcomes.fn
         merit = -reported
@@ -149,6 +161,9 @@ def _label_metric(name: str, params: MetricParams | None, field: str) -> Call:
     options: dict[str, Any] = {**(params or {})}
     if unknown := options.keys() - call.entry.options.keys():
         raise Invalid("invalid_option", f"{call.key} has no option {min(unknown)}.", "metric_params")
+    if needed := [name for name, default in call.entry.defaults.items() if default is REQUIRED and name not in options]:
+        way_out = "at_least cannot give it." if field == "at_least" else "Send it in metric_params."
+        raise Invalid("missing_option", f"{call.key} needs {needed[0]}. {way_out}", field)
     return call.given(options).settled(TWO_CLASSES)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.core import work
 from app.core.arrays import Floats, Label
-from app.core.errors import Invalid
+from app.core.errors import Invalid, Notice, quote_some
 from app.core.limits import REPLY_VALUES
 from app.core.metrics.classification.averaging import Average, PosLabel, require_multilabel
 from app.core.metrics.declaration import Formula
@@ -72,7 +72,17 @@ def averaged(
     if average == "none":
         return Outcome(values=values)
     support = np.stack([counts.positives for counts in classes], axis=-1)
-    return mean(values, support if average == "weighted" else np.ones_like(values))
+    weights = support if average == "weighted" else np.ones_like(values)
+    outcome = mean(values, weights)
+    if (
+        values.ndim == 1
+        and not outcome.warnings
+        and (culprits := np.flatnonzero(np.isnan(values) & (weights > 0))).size
+    ):
+        names = quote_some(sample.frame.labels[code] for code in culprits)
+        message = f'The average has no value: it is undefined for {names}, where {ONE_SIDE}. "average": "none" lists'
+        outcome.warnings = (Notice("undefined", f"{message} the others."),)
+    return outcome
 
 
 def strict_mean(values: Floats, weights: Floats) -> Outcome:

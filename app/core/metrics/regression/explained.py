@@ -16,7 +16,7 @@ from app.core.summaries.magnitudes import Magnitude, MeanSquare
 from app.core.summaries.moments import Comoments, Moments
 from app.core.summaries.precision import blockwise
 
-CONSTANT = "the target is constant"
+CONSTANT = "the target is constant or has one row"
 
 metrics = Family(
     "regression",

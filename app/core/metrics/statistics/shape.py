@@ -7,9 +7,9 @@ from annotated_types import Interval, Len
 
 from app.core.arrays import Floats, whole
 from app.core.errors import Invalid
-from app.core.metrics.declaration import Family
+from app.core.metrics.declaration import Family, OnlyWith
 from app.core.metrics.outcome import Outcome
-from app.core.metrics.statistics.spread import FEW_ROWS, Ddof, without_ddof
+from app.core.metrics.statistics.spread import FEW_ROWS, WITHOUT_DDOF, Ddof
 from app.core.rows.base import Frame
 from app.core.rows.statistics import x
 from app.core.summaries.base import Sample, Term
@@ -26,18 +26,14 @@ MOST_BINS = 10_000
 Bias: TypeAlias = Annotated[bool, "False corrects for the size of the sample, which needs rows and not weights."]
 
 
-@metrics.entry(
-    weighted=lambda options: options["bias"], undefined="x is constant, or bias is false with fewer than 3 rows"
-)
+@metrics.entry(weighted=OnlyWith("bias", True), undefined="x is constant, or bias is false with fewer than 3 rows")
 def skewness(moments: Annotated[HigherMoments, x], *, bias: Bias = True) -> Floats:
     """g = m3 / m2^1.5, where mk is the mean of (x - mean)^k. Without `bias`, g √(n (n - 1)) / (n - 2)."""
     plain, n = quotient(moments.third, moments.second**1.5), moments.weight
     return plain if bias else np.where(n > 2, plain * np.sqrt(n * (n - 1)) / (n - 2), np.nan)
 
 
-@metrics.entry(
-    weighted=lambda options: options["bias"], undefined="x is constant, or bias is false with fewer than 4 rows"
-)
+@metrics.entry(weighted=OnlyWith("bias", True), undefined="x is constant, or bias is false with fewer than 4 rows")
 def kurtosis(moments: Annotated[HigherMoments, x], *, bias: Bias = True) -> Floats:
     """The excess kurtosis g = m4 / m2² - 3, where mk is the mean of (x - mean)^k.
 
@@ -47,7 +43,7 @@ def kurtosis(moments: Annotated[HigherMoments, x], *, bias: Bias = True) -> Floa
     return plain if bias else np.where(n > 3, ((n + 1) * plain + 6) * (n - 1) / ((n - 2) * (n - 3)), np.nan)
 
 
-@metrics.entry(weighted=without_ddof, batched=False, undefined=f"x is constant, or {FEW_ROWS}")
+@metrics.entry(weighted=WITHOUT_DDOF, batched=False, undefined=f"x is constant, or {FEW_ROWS}")
 def pearson_skewness(
     values: Annotated[Distribution, x],
     moments: Annotated[Moments, x],

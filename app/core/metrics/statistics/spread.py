@@ -6,7 +6,7 @@ import numpy as np
 from annotated_types import Interval
 
 from app.core.arrays import Floats
-from app.core.metrics.declaration import Family, Options
+from app.core.metrics.declaration import Family, OnlyWith
 from app.core.metrics.outcome import Outcome
 from app.core.metrics.uncertainty import ROOT_OF_MEAN, SKEWED_T
 from app.core.rows.statistics import StatisticsRows, x
@@ -20,13 +20,9 @@ Ddof: TypeAlias = Annotated[
     int, Interval(ge=0, le=2**53), "The variance divides by n - ddof. Above 0 it needs a number of rows, not weights."
 ]
 FEW_ROWS = "there are no more rows than ddof"
+WITHOUT_DDOF = OnlyWith("ddof", 0)
 
-
-def without_ddof(options: Options) -> bool:
-    return not options["ddof"]
-
-
-metrics = Family("statistics", columns=("x",), bounds=(0, None), undefined=FEW_ROWS, weighted=without_ddof)
+metrics = Family("statistics", columns=("x",), bounds=(0, None), undefined=FEW_ROWS, weighted=WITHOUT_DDOF)
 
 
 def positive(rows: StatisticsRows) -> Floats:

@@ -1,6 +1,6 @@
 """Resolves which of the four inputs a ranking request uses, and the options that its entries share."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,9 +19,6 @@ INPUTS = (
 
 @dataclass(frozen=True, kw_only=True)
 class Queries(Frame):
-    shared: Mapping[str, Any]
-    """The options sent at the top of the request, for every entry that has them and does not set its own."""
-
     has_ids: bool
     """Whether every ranked item has a document id, to break ties by."""
 
