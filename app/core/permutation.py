@@ -20,6 +20,7 @@ from app.core.rows.base import Sides
 from app.core.rows.ranking.queries import QueryRows
 from app.core.rows.ranking.rearranged import shuffled
 from app.core.summaries.base import RowSample
+from app.core.summaries.distances import seconds_for
 
 ROUNDING = 1e-11
 """Values closer than this share of their size are equal: a sum taken in another order differs in its last bits."""
@@ -40,8 +41,13 @@ class RowShuffles:
     sides: Sides
     observations: Observations
 
-    def seconds(self, calls: int, parts: int) -> float:
+    def seconds(self, tested: Sequence[Result], parts: int) -> float:
         """For one permutation of each of `parts` equal slices."""
+        size = self.observations.n / parts
+        distances = sum(seconds_for_distances(result.call, self.sides, size) for result in tested)
+        return parts * distances + self._seconds(len(tested), parts)
+
+    def _seconds(self, calls: int, parts: int) -> float:
         width: int = max(side[0].size for side in (self.sides.truth, self.sides.predictions))
         if self._table is not None:
             cells = len(self._table[0]) * len(self._table[2])
@@ -115,11 +121,11 @@ class ListShuffles:
     rows: QueryRows
     observations: Observations
 
-    def seconds(self, calls: int, parts: int) -> float:
+    def seconds(self, tested: Sequence[Result], parts: int) -> float:
         judged, repeats = self.rows.ranking("average", None).lists.judged, self.observations.repeats
         cells = int((judged.counts + 1) @ (np.ones(self.rows.size) if repeats is None else repeats))
         work.reserve(32 * cells, "the lists to shuffle")
-        return (calls + 4) * (2 * parts * SECONDS_A_CALL + 2 * cells * SECONDS_A_CELL)
+        return (len(tested) + 4) * (2 * parts * SECONDS_A_CALL + 2 * cells * SECONDS_A_CELL)
 
     def values(self, calls: Sequence[Call], permutations: int, generator: np.random.Generator) -> Floats:
         queries, weights = _repeated(self.observations)
@@ -139,7 +145,7 @@ class PermutationTest:
     def announce(self, results: Sequence[Result], observations: Observations, slices: int) -> None:
         PERMUTATIONS.check(self.permutations, "permutation_test")
         seconds = sum(
-            shuffles.seconds(len(tested), parts)
+            shuffles.seconds(tested, parts)
             for shuffles, tested in _arranged(results, observations)[0]
             for parts in ((1, slices) if slices else (1,))
         )
@@ -159,6 +165,14 @@ class PermutationTest:
             drawn = shuffles.values(calls, self.permutations, np.random.default_rng(self.seed))
             for result, values in zip(tested, drawn, strict=True):
                 result.additions["p_value"] = _p_value(result, values[np.isfinite(values)])
+
+
+def seconds_for_distances(call: Call, sides: Sides | None, size: float) -> float:
+    """One silhouette costs the square of its rows. Any other value costs about as much as reading them."""
+    if sides is None or "features" not in call.entry.columns or "metric" not in call.options:
+        return 0
+    drawn = min(size, call.options["sample_size"] or size)
+    return seconds_for(int(drawn), sides.truth[0].size, call.options["metric"])
 
 
 def _p_value(result: Result, values: Floats) -> float:

@@ -1,7 +1,8 @@
 """An upload taken apart: its JSON fields, its table and its parameters."""
 
+import re
 from collections.abc import Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,7 @@ from app.formats.tables import Opener, Reading, Table
 from app.formats.text import decode_text
 from app.formats.upload import Upload
 
+MODEL_RUN = re.compile(r"models\.(.+)\.run")
 RANKING_PARTS = ("qrels", "run", "exclude")
 LONGEST_PARAMETER = 1 << 16
 
@@ -59,6 +61,12 @@ def _add_part(payload: Payload, part: Part, data: Bytes, columns: Container[str]
 
         reader = read_qrels if part.name == "qrels" else read_run
         _add_fields(payload, {part.name: reader(decode_text(data, options.get("charset", "")), part.name)})
+    elif model := MODEL_RUN.fullmatch(part.name):
+        alone = Payload()
+        _add_part(alone, replace(part, name="run"), data, columns)
+        if type(models := payload.fields.setdefault("models", [])) is not list:
+            raise Invalid("conflict", "models is sent in two parts. Send it once.", "models")
+        models.append({"name": model[1], **alone.fields})
     elif not part.file_name and len(data) <= LONGEST_PARAMETER:
         payload.parameters.append((part.name, decode_text(data)))
     else:

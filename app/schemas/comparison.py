@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Annotated, Any, ClassVar
 
-from pydantic import Field, create_model
+from pydantic import Field, create_model, model_validator
 
 from app.core.comparison.differences import Verdict
 from app.core.comparison.long_table import widen
@@ -23,6 +23,17 @@ from app.schemas.tasks import FIELDS
 class Named(Strict):
     name: Annotated[str | None, Field(min_length=1, max_length=200)] = None
     """What the reply calls the model. By default its place in the list, as in `model_1`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_a_bare_name(cls, item: Any) -> Any:
+        if isinstance(item, str):
+            detail = (
+                f'Each of models says which field a column fills, as in {{"name": "new", "y_pred": {quote(item)}}}; '
+                "in a query string, models.new.y_pred=<column> or models.new.y_score=<column>."
+            )
+            raise Invalid("invalid_type", detail, "models")
+        return item
 
 
 class Contenders(ScoringRequest):

@@ -153,6 +153,16 @@ def test_many_rows_get_the_interval_that_swapping_each_would_give(metric, monkey
     assert parted["high"] - parted["low"] == pytest.approx(swapped["high"] - swapped["low"], rel=0.15)
 
 
+def test_many_rows_do_not_make_a_median_or_a_maximum_look_certain(monkeypatch):
+    monkeypatch.setattr(differences, "MANY_ROWS", 500)
+    a, b = (np.random.default_rng(ones).permutation(np.arange(1000) < ones) * 1.0 for ones in (490, 510))
+    a[0] = 5
+    for metric in ("median_absolute_error", "max_error"):
+        found = difference("regression", metric, "y_pred", a, b, y_true=np.zeros(1000), permutations=200)
+        assert found["difference"] != 0
+        assert found["verdict"] == "inconclusive"
+
+
 @pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])
 def test_copies_of_a_unit_add_no_evidence(metric):
     y, a, b = (np.tile(column, 30) for column in scores(1, 12))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from app.core.catalogue import TASKS
+from app.core.comparison import compare
 from app.schemas.comparison import CompareReply
 from app.schemas.tasks import FIELDS
 from tests.asking import ask_comparison, ask_many, assert_matches, refusal
@@ -152,6 +153,7 @@ def test_a_csv_needs_only_the_query_string(client, table, query):
     ("body", "code", "field", "index"),
     [
         ({"y_true": Y}, "missing_field", "models", None),
+        ({"y_true": Y, "models": ["a", "b"]}, "invalid_type", "models", None),
         ({"y_true": Y, "models": [A]}, "too_few_models", "models", None),
         ({"y_true": Y, "models": [A, A]}, "repeated_key", "models", 1),
         ({"y_true": Y, "models": [A, {"name": "b"}]}, "missing_column", "models", 1),
@@ -175,6 +177,35 @@ def test_a_csv_needs_only_the_query_string(client, table, query):
 def test_refusals_name_their_cause(body, code, field, index):
     problem = refusal(ask_comparison, "classification", **body)
     assert (problem.code, problem.field, problem.index) == (code, field, index)
+
+
+def test_two_trec_runs_are_two_parts(client):
+    files = {
+        "qrels": ("qrels.txt", "1 0 a 1\n2 0 b 1\n"),
+        "models.bm25.run": ("bm25.txt", "1 Q0 x 1 2 t\n1 Q0 a 2 1 t\n"),
+        "models.dense.run": ("dense.txt", "1 Q0 a 1 2 t\n2 Q0 b 1 1 t\n"),
+    }
+    reply = client.post("/v1/compare/ranking?metrics=mrr", files=files).json()
+    assert_matches(reply["differences"], [{"a": "bm25", "b": "dense", "difference": -0.75}])
+    assert reply["warnings"][0]["code"] == "missing_query"
+
+
+def test_the_default_set_leaves_out_slow_tests_and_a_named_one_stays(monkeypatch):
+    monkeypatch.setattr(compare, "MOST_UNASKED_SECONDS", 0.003)
+    shared, models = contest("classification", 0)
+    reply = ask_comparison("classification", models=models, **shared)
+    assert "log_loss" in reply["warnings"][0]["message"]
+    assert {"accuracy", "log_loss"} & reply["models"][0]["metrics"].keys() == {"accuracy"}
+    named = ask_comparison("classification", models=models, metrics=["accuracy", "log_loss"], **shared)
+    assert len(named["differences"]) == 2
+
+
+def test_too_much_swapping_is_refused_before_it_starts(client):
+    models = [{"y_pred": [shift] * 10_000} for shift in range(3)]
+    body = {"y_true": list(range(10_000)), "models": models, "metrics": "mae", "permutations": 10**6}
+    reply = client.post("/v1/compare/regression", json=body).json()
+    assert reply["code"] == "limit_exceeded"
+    assert "1,000,000 permutations for 3 models" in reply["detail"]
 
 
 def test_statistics_has_no_models():

@@ -1,8 +1,8 @@
 """Scores several models on the same rows, and tests their differences overall and in each slice."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,8 @@ from app.core.rows.base import Inputs
 from app.core.rows.ranking.queries import QueryRows
 from app.core.slices import Groups
 
-PERMUTED_ROWS = 10_000_000
+PERMUTED_ROWS = 5_000_000
+MOST_UNASKED_SECONDS = 10.0
 DRAWS_IN_A_TAIL = 5
 VALUES_A_DIFFERENCE = 12
 
@@ -70,7 +71,13 @@ def compare(
         tester = Tester(level, permutations or default_permutations(first.rows.size, pairs, level), seed)
         PERMUTATIONS.check(tester.permutations, "permutations")
         with models[0].blamed():
-            tester.announce(scored, count)
+            seconds = {each.call.key: tester.seconds(each, first, len(models), count) for each in scored[0].results}
+            if calls is None and (slow := _too_slow(seconds)):
+                message = f"Left out {', '.join(slow)}, which would take long to test here. Name them in metrics."
+                warnings.append(Notice("skipped", message))
+                scored = _only(seconds.keys() - slow, scored)
+            what = f"{tester.permutations:,} permutations for {len(models)} models on {first.n:,} rows"
+            work.expect(sum(seconds[each.call.key] for each in scored[0].results), what)
             sliced = _complete(scored, groups, additions)
             overall = Contest(first.n, scored, tester.differences(scored))
             slices = list(_contests(scored, sliced, groups, tester)) if groups else None
@@ -119,20 +126,28 @@ def default_permutations(rows: int, pairs: int, level: float) -> int:
 def _score(
     task: Task, calls: Sequence[Call] | None, models: Sequence[Model], observed: Sequence[Observations]
 ) -> tuple[list[Scored], list[Notice]]:
-    results, warnings = [], list(observed[0].rows.frame.warnings)
+    scored, warnings = [], list(observed[0].rows.frame.warnings)
     for model, observations in zip(models, observed, strict=True):
         with model.blamed():
             found, skipped = score_all(task, calls, observations.sample)
-        results.append(found)
+        scored.append(Scored(model.name, observations, found))
         warnings += skipped
     if calls is None:
-        shared = set.intersection(*({each.call.key for each in found if each.value is not None} for found in results))
-        results = [[each for each in found if each.call.key in shared] for found in results]
-        if not shared:
+        valued = ({each.call.key for each in model.results if each.value is not None} for model in scored)
+        scored = _only(set.intersection(*valued), scored)
+        if not scored[0].results:
             raise Invalid("missing_column", "No default metric suits every model. Send them the same fields.", "models")
-    warnings += _unequal_judgements(observed)
-    names = (model.name for model in models)
-    return list(map(Scored, names, observed, results)), list(dict.fromkeys(warnings))
+    return scored, list(dict.fromkeys([*warnings, *_unequal_judgements(observed)]))
+
+
+def _only(keys: Container[str], scored: Sequence[Scored]) -> list[Scored]:
+    return [replace(model, results=[each for each in model.results if each.call.key in keys]) for model in scored]
+
+
+def _too_slow(seconds: Mapping[str, float]) -> list[str]:
+    """The quickest metric always stays."""
+    most = max(MOST_UNASKED_SECONDS, min(seconds.values()))
+    return [key for key, each in seconds.items() if each > most]
 
 
 def _unequal_judgements(observed: Sequence[Observations]) -> Iterator[Notice]:

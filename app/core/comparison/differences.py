@@ -17,6 +17,7 @@ from app.core.comparison.swaps import METHOD
 from app.core.errors import Notice
 from app.core.metrics.calls import Call
 from app.core.observations import Observations
+from app.core.permutation import seconds_for_distances
 from app.core.resampling import Units
 from app.core.results import Result
 from app.core.rows.classification import ClassRows
@@ -62,15 +63,12 @@ class Tester:
     permutations: int
     seed: int
 
-    def announce(self, models: Sequence[Scored], slices: int) -> None:
-        observations, pairs = models[0].observations, math.comb(len(models), 2)
-        seconds = 0.0
-        for call in (result.call for result in models[0].results if result.value is not None):
-            for parts in (1, slices) if slices else (1,):
-                seconds += parts * (pairs * SECONDS_A_TEST + self._seconds(call, observations, parts, len(models)))
-        groups = f" and {slices:,} groups" if slices else ""
-        work.expect(
-            seconds, f"{self.permutations:,} permutations for {len(models)} models on {observations.n:,} rows{groups}"
+    def seconds(self, result: Result, observations: Observations, models: int, slices: int) -> float:
+        """What the tests of one metric take, overall and in the slices."""
+        tests = math.comb(models, 2) * SECONDS_A_TEST
+        return sum(
+            parts * (tests + (0 if result.value is None else self._seconds(result.call, observations, parts, models)))
+            for parts in ((1, slices) if slices else (1,))
         )
 
     def _seconds(self, call: Call, observations: Observations, parts: int, models: int) -> float:
@@ -78,7 +76,7 @@ class Tester:
         size, classes = rows.size / parts, len(rows.frame.labels or ())
         sides = rows.sides(call.entry.columns, call.options)
         cell = SECONDS_A_CELL * (sides.predictions[0].size if sides else 1)
-        overhead = 0 if call.batched else SECONDS_A_CALL
+        overhead = 0 if call.batched else SECONDS_A_CALL + seconds_for_distances(call, sides, size)
         if classical_method(call, observations):
             return (pairs + 10 * models) * size * SECONDS_A_CELL
         if _merges(call, observations):
@@ -183,7 +181,10 @@ def _by_contributions(call: Call, observations: Observations, parts: int = 1) ->
     rows = observations.rows
     if call.entry.task == "clustering" or (call.entry.blind_to and call.options.get("average") == "samples"):
         return True
-    if rows.size <= MANY_ROWS * parts or _merges(call, observations) or call.options.get("normalize") is False:
+    if rows.size <= MANY_ROWS * parts or _merges(call, observations):
+        return False
+    # Leaving rows out seldom moves a maximum or a median, however uncertain it is.
+    if call.entry.interval is None or call.entry.interval.quantile_of:
         return False
     if not isinstance(rows, ClassRows):
         return True
