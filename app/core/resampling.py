@@ -161,10 +161,14 @@ def placements(rows: ClassRows, weights: Weights, target: Target) -> Floats:
     For a positive it is the share of negatives that it outscores, and for a negative the share of positives that
     outscore it, a tie counting half. Their mean over either class is the area under the ROC curve.
     """
-    positive, negative = run_weights(rows, weights, target)
+    return by_case(rows, target, *run_placements(*run_weights(rows, weights, target)))
+
+
+def run_placements(positive: Floats, negative: Floats) -> tuple[Floats, Floats]:
+    """The placement of a positive, and of a negative, at each distinct score."""
     above = (np.cumsum(positive) - positive / 2) / positive.sum()
     below = (np.cumsum(negative[::-1])[::-1] - negative / 2) / negative.sum()
-    return by_case(rows, target, below, above)
+    return below, above
 
 
 def run_weights(rows: ClassRows, weights: Weights, target: Target) -> tuple[Floats, Floats]:

@@ -13,9 +13,8 @@ from app.core.intervals.bootstrap import bootstrapped, widened_percentiles
 from app.core.intervals.counted import dirichlet, order_statistics, proportion
 from app.core.intervals.evidence import Evidence
 from app.core.intervals.plans import Asked, Plan, plan
-from app.core.intervals.ranks import delong
 from app.core.intervals.shapes import Ends, Spread
-from app.core.intervals.spread import jackknife_groups, jackknifed, linearised
+from app.core.intervals.spread import delong, jackknife_groups, jackknifed, linearised
 from app.core.limits import RESAMPLES
 from app.core.metrics.calls import Call
 from app.core.observations import Observations

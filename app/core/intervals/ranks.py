@@ -1,21 +1,36 @@
-"""The influence of each row on the areas under ROC and precision-recall curves, and DeLong's interval."""
+"""The influence of each row on the areas under ROC and precision-recall curves."""
 
-import math
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from app.core import work
-from app.core.arrays import Floats, Weights, total_weight, weighted_sum
-from app.core.intervals.evidence import Evidence, effective
-from app.core.intervals.shapes import Ends, critical
+from app.core.arrays import Bools, Floats, Weights, weighted_sum
+from app.core.intervals.evidence import Evidence
 from app.core.metrics.calls import Call
-from app.core.resampling import by_case, placements, run_weights
+from app.core.resampling import by_case, run_placements, run_weights
 from app.core.rows.classification import ClassRows, Target
+
+
+@dataclass(frozen=True, eq=False)
+class AreaInfluence:
+    call: Call
+    area: str
+    evidence: Evidence
+    side: int | None = None
+    """A column of `sides_of`, to count only its rows."""
+
+    def __call__(self, rows: ClassRows) -> Floats:
+        influence = area_influence(self.call, self.area, self.evidence.row_sample().weights, rows)
+        if self.side is None:
+            return influence
+        return np.asarray(influence * sides_of(rows, rows.frame.code(self.call.options["pos_label"]))[:, self.side])
 
 
 def area_influence(call: Call, area: str, weights: Weights, rows: ClassRows) -> Floats:
     frame, average = rows.frame, call.options["average"]
-    of_class = _concordance if area == "concordance" else _precision
+    of_class = partial(_of_class, area)
     if average == "micro":
         return np.asarray(of_class(rows, weights, "pooled")[1].reshape(len(rows), -1).sum(axis=1))
     if average == "binary":
@@ -42,34 +57,29 @@ def area_influence(call: Call, area: str, weights: Weights, rows: ClassRows) -> 
     return (influence - shift * (mean / total)) / total
 
 
-def _concordance(rows: ClassRows, weights: Weights, target: Target) -> tuple[float, Floats]:
-    is_positive, placed = rows.problem(target)[0], placements(rows, weights, target)
-    cases = weights if weights is None or target != "pooled" else np.repeat(weights, rows.frame.listed)
-    positives, negatives = weighted_sum(is_positive, cases), weighted_sum(~is_positive, cases)
-    value = float(weighted_sum(placed, cases) / total_weight(len(placed), cases))
-    return value, (placed - value) / np.where(is_positive, positives, negatives)
+def _of_class(area: str, rows: ClassRows, weights: Weights, target: Target) -> tuple[float, Floats]:
+    value, of_positives, of_negatives = run_influence(area, *run_weights(rows, weights, target))
+    return value, by_case(rows, target, of_positives, of_negatives)
 
 
-def _precision(rows: ClassRows, weights: Weights, target: Target) -> tuple[float, Floats]:
-    """A case changes the precision at its own score and at every lower one."""
-    positive, negative = run_weights(rows, weights, target)
+def run_influence(
+    area: str, positive: Floats, negative: Floats, value: float | None = None
+) -> tuple[float, Floats, Floats]:
+    """The area, unless it is given, and the influence on it of a positive and of a negative at each distinct score."""
+    if area == "concordance":
+        below, above = run_placements(positive, negative)
+        value = float(positive @ below / positive.sum()) if value is None else value
+        return value, (below - value) / positive.sum(), (above - value) / negative.sum()
+    # A case changes the precision at its own score and at every lower one.
     hits = np.cumsum(positive)
     reached = np.maximum(hits + np.cumsum(negative), np.finfo(np.float64).tiny)
     precision, leverage = hits / reached, positive / reached
-    value = float(positive @ precision / hits[-1])
+    value = float(positive @ precision / hits[-1]) if value is None else value
     gain, loss = (np.cumsum((leverage * side)[::-1])[::-1] for side in (1 - precision, precision))
-    return value, by_case(rows, target, precision - value + gain, -loss) / hits[-1]
+    return value, (precision - value + gain) / hits[-1], -loss / hits[-1]
 
 
-def delong(call: Call, value: float, evidence: Evidence, level: float) -> Ends:
-    """DeLong, DeLong and Clarke-Pearson (1988). Under weights, each class has its effective number of rows."""
-    rows, weights, squares = evidence.observations.rows, evidence.row_sample(1).weights, evidence.row_sample(2).weights
-    assert isinstance(rows, ClassRows)
-    code = rows.frame.code(call.options["pos_label"])
-    influence, is_positive = _concordance(rows, weights, code)[1], rows.problem(code)[0]
-    variance = 0.0
-    for members in (is_positive, ~is_positive):
-        size = effective(weighted_sum(members, weights), weighted_sum(members, squares))
-        variance += float(weighted_sum(members * influence**2, squares) * size / (size - 1)) if size > 1 else math.nan
-    reach = critical(level) * math.sqrt(variance)
-    return value - reach, value + reach
+def sides_of(rows: ClassRows, code: int) -> Bools:
+    """Two columns: whether each row has the class, and whether it lacks it."""
+    has = rows.truth[:, code] if rows.frame.multilabel else rows.truth == code
+    return np.stack([has, ~has]).T

@@ -3,21 +3,21 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from app.core.arrays import Floats, Weights, weighted_sum
-from app.core.intervals.evidence import Evidence
+from app.core.intervals.evidence import Evidence, effective
 from app.core.intervals.influence import Influence, traced_influence
-from app.core.intervals.ranks import area_influence
-from app.core.intervals.shapes import Spread
+from app.core.intervals.ranks import AreaInfluence, sides_of
+from app.core.intervals.shapes import Ends, Spread, critical
 from app.core.metrics.calls import Call
 from app.core.metrics.uncertainty import Method
 from app.core.resampling import left_out, replicate_values
 from app.core.rows.base import Rows
-from app.core.summaries.base import Summary
+from app.core.summaries.base import Summary, Term
+from app.core.summaries.means import Mean
 
 POWERS = (2, 3, 4)
 FEWEST_GROUPS = 100
@@ -68,7 +68,7 @@ def linearised(call: Call, method: Method, evidence: Evidence) -> Spread | None:
     """None when the influence of a row is not known."""
     influence: Influence | None
     if method.ranks and has_area_influence(call, method):
-        influence = partial(area_influence, call, method.ranks, evidence.row_sample().weights)
+        influence = AreaInfluence(call, method.ranks, evidence)
     elif (influence := traced_influence(call, evidence.powered(1))) is None:
         return None
     return spread_of(influence, evidence)
@@ -84,6 +84,18 @@ def spread_of(influence: Influence, evidence: Evidence) -> Spread:
     scale, size = parts[0].scale, evidence.size.units
     powers = Powers(scale, np.array([part.in_units_of(scale)[place] for place, part in enumerate(parts)]))
     return powers.spread(evidence.count, size, size / max(size - 1, 1e-12))
+
+
+def delong(call: Call, value: float, evidence: Evidence, level: float) -> Ends:
+    """DeLong, DeLong and Clarke-Pearson (1988). Under weights, each class has its effective number of rows."""
+    sides = Term(sides_of, (("code", evidence.frame.code(call.options["pos_label"])),))
+    sizes = effective(*(evidence.powered(power).summary(Mean, term=sides).total for power in (1, 2)))
+    variance = 0.0
+    for side, size in enumerate(sizes):
+        powers = evidence.powered(2).summary(Powers, influence=AreaInfluence(call, "concordance", evidence, side))
+        variance += float(powers.in_units_of(1)[0] * size / (size - 1)) if size > 1 else math.nan
+    reach = critical(level) * math.sqrt(variance)
+    return value - reach, value + reach
 
 
 def jackknife_groups(call: Call, rows: int) -> int:

@@ -86,6 +86,13 @@ class Entry:
     batched: bool | Callable[[Options], bool] = True
     """Whether the value can be computed for many replicates at once, from a matrix of weights."""
 
+    merging: bool | Callable[[Options], bool] | None = None
+    """Whether it can be scored a partition at a time, where the summaries that its formula names do not say.
+
+    Over threshold counts that holds for a thinned curve, and for a sum of a term for each step from one threshold to
+    the next: both can be taken a range of scores at a time.
+    """
+
     interval: Method | None = None
     """The method of its confidence interval; None if no method holds its coverage."""
 
@@ -117,6 +124,11 @@ class Entry:
     @cached_property
     def defaults(self) -> dict[str, Any]:
         return {name: option.default for name, option in self.options.items()}
+
+    def merges(self, options: Options) -> bool:
+        if self.merging is None:
+            return all(need.kind.merges() for need in self.needs if issubclass(need.kind, Summary))
+        return self.merging(options) if callable(self.merging) else self.merging
 
     def compute(self, sample: Sample[Any], options: Options) -> Outcome:
         formula = Formula(self, options)
@@ -156,6 +168,7 @@ class Facts(TypedDict, total=False):
     implied: Callable[[Options, Any], Options] | None
     weighted: bool | OnlyWith
     batched: bool | Callable[[Options], bool]
+    merging: bool | Callable[[Options], bool] | None
     interval: Method | None
     blind_to: Blindness | None
     example: Options

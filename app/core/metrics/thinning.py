@@ -1,7 +1,7 @@
 """Thins a curve to a subset of its points that keeps both ends and the shape."""
 
-from collections.abc import Sequence
-from typing import Annotated, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from annotated_types import Ge
@@ -12,6 +12,15 @@ from app.core.metrics.outcome import Table
 
 MaxPoints: TypeAlias = Annotated[int, Ge(0), "The most points in the curve of each class; 0 means all."]
 MAX_POINTS = 500
+
+
+def points_asked(options: Mapping[str, Any]) -> int | None:
+    """The `max_points` of the curve that an entry's options ask for; None without a curve."""
+    return options.get("max_points") if options.get("curve", True) else None
+
+
+def is_thinned(options: Mapping[str, Any]) -> bool:
+    return points_asked(options) != 0
 
 
 def thin(curve: Table, axes: Sequence[str], max_points: int) -> Table:

@@ -18,6 +18,11 @@ class Summary(ABC):
     def summarise(cls, rows: Any, weights: Weights, *args: Any, **options: Any) -> Self:
         """Keyword-only parameters are request options of every entry whose formula takes this summary."""
 
+    @classmethod
+    def merges(cls, **options: Any) -> bool:
+        """Whether `merge` turns the summaries of two parts of the rows into that of both."""
+        return hasattr(cls, "merge")
+
 
 SummaryType = TypeVar("SummaryType", bound=Summary)
 

@@ -1,7 +1,7 @@
 """Predicted probabilities against outcomes, in bins."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -47,6 +47,13 @@ class CalibrationBins(Summary):
             (scores, is_positive.astype(np.float64)) if weights is None else (weights * scores, weights * is_positive)
         )
         return cls(tally(bins, n_bins, weights), *(tally(bins, n_bins, side) for side in sides))
+
+    @classmethod
+    def merges(cls, **options: Any) -> bool:
+        return options.get("strategy") != "quantile"
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(self.weight + other.weight, self.expected + other.expected, self.observed + other.observed)
 
 
 def _quantile_edges(scores: Floats, weights: Weights, q: Floats, *, weighted: bool) -> Floats:

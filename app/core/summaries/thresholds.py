@@ -9,7 +9,7 @@ import numpy as np
 from app.core.arrays import Floats, Weights, near_reciprocal, tally
 from app.core.rows.classification import ClassRows, Target
 from app.core.rows.ordering import Ordering, order_cases, sort_cases
-from app.core.summaries.base import Summary
+from app.core.summaries.base import Summary, Term
 from app.core.summaries.confusion import Counts
 
 
@@ -55,6 +55,11 @@ class ThresholdCounts(Summary):
         owners = np.repeat(last, np.diff(last, prepend=-1))
         positive, total = (tally(owners, scores.size, side).reshape(scores.shape) for side in (truth.ravel(), None))
         return cls(scores, positive, total - positive)
+
+    def measure(self, formula: Term) -> Floats:
+        """The number that a formula gives over all the thresholds."""
+        value: Floats = formula.function(self, **dict(formula.options))
+        return value
 
     def flipped(self, *, probabilities: bool) -> Self:
         """The same problem from the negative class's side."""

@@ -24,7 +24,7 @@ from app.core.metrics.classification.uncertainty import PRECISION_AREA, ROC_AREA
 from app.core.metrics.declaration import Family, Formula
 from app.core.metrics.options import Extra
 from app.core.metrics.outcome import Outcome, Table
-from app.core.metrics.thinning import MAX_POINTS, MaxPoints, thin
+from app.core.metrics.thinning import MAX_POINTS, MaxPoints, is_thinned, thin
 from app.core.metrics.uncertainty import SKILL
 from app.core.rows.classes import Classes
 from app.core.summaries.base import Sample, Term
@@ -85,6 +85,7 @@ def _one_vs_one(sample: Sample[Classes], *, weighted: bool) -> Outcome:
         for pairing in ("ovr", "ovo")
         for suffix, average in (("", "macro"), ("_weighted", "weighted"))
     },
+    merging=is_thinned,
     interval=ROC_AREA,
 )
 def roc_auc(
@@ -125,7 +126,12 @@ def _precision_areas(
     return outcome
 
 
-@metrics.entry(apply=_precision_areas, undefined="the class has no true rows", interval=PRECISION_AREA)
+@metrics.entry(
+    apply=_precision_areas,
+    undefined="the class has no true rows",
+    merging=lambda options: options["interpolation"] == "none" and is_thinned(options),
+    interval=PRECISION_AREA,
+)
 def average_precision(
     counts: ThresholdCounts,
     *,
@@ -148,13 +154,13 @@ def average_precision(
     return np.asarray(np.minimum(np.einsum("...i,...i", counts.positive, precision) / counts.positives, 1))
 
 
-@metrics.entry()
+@metrics.entry(merging=True)
 def kolmogorov_smirnov(counts: ThresholdCounts) -> Floats:
     """The largest gap between the score distributions of positives and negatives: max |tpr - fpr|."""
     return np.asarray(np.abs(counts.tpr - counts.fpr).max(axis=-1))
 
 
-@metrics.entry(better="lower", interval=SCORE_BY_CLASS)
+@metrics.entry(better="lower", merging=True, interval=SCORE_BY_CLASS)
 def equal_error_rate(counts: ThresholdCounts) -> Floats:
     """The error rate where the ROC curve, joined by straight lines, has fpr = fnr."""
     fpr = counts.fpr

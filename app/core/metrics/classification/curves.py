@@ -11,12 +11,14 @@ from app.core.metrics.classification.averaging import Average, PosLabel
 from app.core.metrics.classification.scored import ONE_SIDE, counts_of, curves, curves_of_classes
 from app.core.metrics.declaration import Family, Formula
 from app.core.metrics.outcome import Outcome, Table, stack
-from app.core.metrics.thinning import MAX_POINTS, MaxPoints, thin
+from app.core.metrics.thinning import MAX_POINTS, MaxPoints, is_thinned, thin
 from app.core.rows.classes import Classes
 from app.core.summaries.base import Sample
 from app.core.summaries.thresholds import ThresholdCounts
 
-metrics = Family("classification", columns=("y_true", "y_score"), apply=curves_of_classes, undefined=ONE_SIDE)
+metrics = Family(
+    "classification", columns=("y_true", "y_score"), apply=curves_of_classes, undefined=ONE_SIDE, merging=is_thinned
+)
 
 DropIntermediate: TypeAlias = Annotated[bool, "Leave out points that do not change the drawn line."]
 

@@ -1,7 +1,6 @@
 """Runs a formula over threshold counts for one class, for each, or averaged over them."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -56,19 +55,15 @@ def averaged(
     mean: Callable[[Floats, Floats], Outcome],
 ) -> Outcome:
     """`mean` combines the values of the classes, given their weights."""
-
-    def value(counts: ThresholdCounts) -> Any:
-        return formula.function(counts, **dict(formula.options))
-
     codes = reported_classes(sample.frame, average, pos_label)
     if average == "binary":
-        return Outcome(value(counts_of(sample, codes[0])))
+        return Outcome(counts_of(sample, codes[0]).measure(formula))
     if average == "micro":
-        return Outcome(value(sample.summary(ThresholdCounts, target="pooled")))
+        return Outcome(sample.summary(ThresholdCounts, target="pooled").measure(formula))
     if average == "samples":
         return Outcome(sample.summary(Mean, term=row_term(formula, sample.frame)).mean)
     classes = [counts_of(sample, code) for code in codes]
-    values = np.stack([value(counts) for counts in classes], axis=-1)
+    values = np.stack([counts.measure(formula) for counts in classes], axis=-1)
     if average == "none":
         return Outcome(values=values)
     support = np.stack([counts.positives for counts in classes], axis=-1)
@@ -96,9 +91,7 @@ def row_term(formula: Term, frame: Classes) -> Term:
 
 
 def _among_labels(rows: ClassRows, formula: Term) -> Floats:
-    counts = rows.memo(ThresholdCounts.of_each_row, lambda: ThresholdCounts.of_each_row(rows))
-    values: Floats = formula.function(counts, **dict(formula.options))
-    return values
+    return rows.memo(ThresholdCounts.of_each_row, lambda: ThresholdCounts.of_each_row(rows)).measure(formula)
 
 
 def over_scored_classes(
