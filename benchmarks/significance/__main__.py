@@ -1,4 +1,4 @@
-"""python -m benchmarks.significance [--write]. It fails if a test at the level 5% errs more than 7% of the time."""
+"""python -m benchmarks.significance [--write]. It fails if a test or its interval errs too often."""
 
 import argparse
 import sys
@@ -17,7 +17,9 @@ from benchmarks.significance.scenarios import SCENARIOS
 
 PAGE = Path(__file__).parents[2] / "docs" / "comparison.md"
 START, END = "<!-- significance -->", "<!-- /significance -->"
-CEILING = 0.07
+CEILINGS = {True: 0.07, False: 0.08}
+"""For false verdicts, and for intervals, which must cover 92% as all others do."""
+
 PERMUTATIONS = 199
 """The test is exact with any number; more only add power."""
 
@@ -70,12 +72,14 @@ def main():
                 rates = error_rates(scenario, arguments.trials)
                 lines.append(line(scenario, rates))
                 print(lines[-1], flush=True)
-                failures += [f"{name} ({scenario.title})" for (name, _), rate in rates.items() if rate > CEILING]
+                failures += [
+                    f"{name} ({scenario.title})" for (name, _), rate in rates.items() if rate > CEILINGS[is_null]
+                ]
     if arguments.write:
         page, text = PAGE.read_text(encoding="utf-8"), "\n".join(lines)
         PAGE.write_text(f"{page[: page.index(START)]}{START}\n{text}\n{page[page.index(END) :]}", encoding="utf-8")
     if failures:
-        sys.exit(f"Above {CEILING:.0%}: {', '.join(failures)}")
+        sys.exit(f"Too many errors: {', '.join(failures)}")
 
 
 if __name__ == "__main__":
