@@ -30,12 +30,26 @@ export class Form {
     if (absent) return `Choose a column for “${absent.label}”.`;
     if (Array.isArray(choices.y_score) && choices.y_score.includes(undefined)) return "Choose a score column for each class.";
     if (this.task === "classification" && !choices.y_score && !choices.y_pred) return "Choose a column for “Score” or “Predicted class”.";
+    if (this.#hasOneScore && choices.pos_label === undefined) return "Choose the “Positive class”: the one that a high score points to.";
     return null;
+  }
+
+  get #hasOneScore() {
+    return this.task === "classification" && Boolean(this.column("y_score")) && isNumeric(this.column("y_score"));
+  }
+
+  /** Where the score is cut, if it is the score that decides the class. */
+  get #threshold() {
+    if (!this.#hasOneScore || this.choices.y_pred !== undefined) return undefined;
+    const { min, max } = this.column("y_score");
+    const natural = min >= 0 && max <= 1 ? 0.5 : min < 0 && max > 0 ? 0 : Number(((min + max) / 2).toPrecision(2));
+    return this.choices.threshold ?? natural;
   }
 
   get fields() {
     const { group_by, period, ...fields } = this.choices;
     if (Array.isArray(fields.y_score)) fields.labels = this.column("y_true").values;
+    fields.threshold = this.#threshold;
     if (!fields.features?.length) delete fields.features;
     if (group_by !== undefined) fields.group_by = [group_by];
     if (period) fields.buckets = { [group_by]: period };
@@ -81,10 +95,13 @@ export class Form {
   }
 
   #changed() {
-    const focused = document.activeElement.id;
-    this.#draw();
-    if (focused) byId(focused)?.focus();
-    this.onChange();
+    // A typed value changes as the focus leaves it, so let the focus arrive before its new holder is redrawn.
+    setTimeout(() => {
+      const focused = document.activeElement.id;
+      this.#draw();
+      if (focused) byId(focused)?.focus();
+      this.onChange();
+    });
   }
 
   #draw() {
@@ -108,6 +125,11 @@ export class Form {
     const chosen = this.choices[name];
     const choose = (value) => this.choose(name, value);
     const classes = this.task === "classification" ? (this.column("y_true")?.values ?? []) : [];
+    if (name === "threshold") {
+      const change = ({ target }) => choose(target.value === "" ? undefined : target.valueAsNumber);
+      const control = element("input", { id: "field-threshold", type: "number", step: "any", value: this.#threshold, change });
+      return this.#threshold === undefined ? [] : labelled(field.label, control, quiet("A score this high counts as positive."));
+    }
     if (name === "pos_label") {
       const options = [[undefined, "None"], ...classes.map((value) => [value, label(value)])];
       return classes.length ? labelled(field.label, menu("field-pos_label", options, chosen, choose)) : [];

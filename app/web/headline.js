@@ -1,39 +1,44 @@
 import { byId, element, fill, quiet, warningNote } from "./elements.js";
-import { count, figure, label, metricName, range } from "./words.js";
+import { count, counted, figure, label, metricName, range } from "./words.js";
 
 /** The keys of the results that are one number. */
 export const scalarKeys = (reply) => Object.keys(reply.metrics).filter((key) => "value" in reply.metrics[key]);
 
 export function showHeadline(reply, form, catalogue) {
-  const { pos_label, threshold } = reply.metrics.f1?.options ?? {};
+  const { pos_label, threshold, average } = reply.metrics.f1?.options ?? {};
   const facts = [
-    `${count(reply.n)} ${form.task === "ranking" ? "queries" : "rows"}`,
+    form.task === "ranking" ? counted(reply.n, "query", "queries") : counted(reply.n, "row"),
     reply.n_dropped > 0 && `${count(reply.n_dropped)} left out`,
     reply.labels?.length > 2 && `${count(reply.labels.length)} classes`,
+    average === "macro" && "macro averages",
     pos_label != null && `positive class ${label(pos_label)}`,
     threshold != null && `threshold ${threshold}`,
   ];
   fill(byId("counts"), facts.filter(Boolean).join(" · "));
   fill(byId("warnings"), reply.warnings.map(({ message }) => warningNote(form.plainly(message))));
+  byId("legend").hidden = !scalarKeys(reply).some((key) => "baseline" in reply.metrics[key]);
   const entryOf = (key) => catalogue.find(({ name, aliases }) => [name, ...aliases].includes(key.split("@")[0]));
   fill(byId("headline"), scalarKeys(reply).map((key) => card(key, reply.metrics[key], entryOf(key), form)));
 }
 
 function card(key, result, entry, form) {
   const { value, interval, baseline, warnings } = result;
-  const notes = warnings.map(({ message }) => warningNote(form.plainly(message)));
-  const folded = element("details", {}, element("summary", { class: "quiet" }, interval ? "Take care" : "Why no interval?"), notes);
-  const isMinor = value != null && warnings.length > 0 && warnings.every(({ code }) => code.includes("interval"));
+  const note = ({ code, message }) => {
+    const [text, absent] = [warningNote(form.plainly(message)), /^no_(interval|baseline)$/.exec(code)];
+    return absent ? element("details", {}, element("summary", { class: "quiet" }, `Why no ${absent[1]}?`), text) : text;
+  };
+  // What is left of a baseline of 0 after rounding errors is not worth its exponent.
+  const plainBaseline = Math.abs(baseline) < 1e-10 * Math.abs(value) ? 0 : baseline;
   return element(
     "li",
     { class: "card", "data-metric": key },
     element("h3", { title: entry?.description }, metricName(key)),
-    element("p", { class: "value" }, figure(value)),
+    element("p", { class: figure(value).length > 8 ? "value long" : "value" }, figure(value)),
     value != null && gauge(result, entry?.bounds ?? []),
     interval && quiet(`${Math.round(interval.level * 100)}%: ${range(interval)}`),
-    baseline != null && quiet(`Baseline ${figure(baseline)}`),
+    baseline != null && quiet(`Baseline ${figure(plainBaseline)}`),
     entry?.better === "lower" && quiet("Lower is better"),
-    isMinor ? folded : notes,
+    warnings.map(note),
   );
 }
 

@@ -3,7 +3,7 @@ import { byId, copy, element, fill, problemNote, quiet } from "./elements.js";
 import { Form } from "./form.js";
 import { DARK } from "./plots.js";
 import { showResults } from "./results.js";
-import { count } from "./words.js";
+import { counted } from "./words.js";
 
 let file, form, catalogue;
 let running = new AbortController();
@@ -48,7 +48,7 @@ function open(chosen) {
     const table = await sendForJson({ path: "v1/columns", file: chosen }, { signal, onProgress: uploading("Reading…") });
     catalogue ??= await fetchCatalogue(signal);
     document.body.classList.add("loaded");
-    fill(byId("file-facts"), `${count(table.n)} rows, ${count(table.columns.length)} columns`);
+    fill(byId("file-facts"), `${counted(table.n, "row")}, ${counted(table.columns.length, "column")}`);
     file = chosen;
     form = new Form(table.columns, evaluate);
     evaluate();
@@ -91,6 +91,7 @@ function evaluate() {
   });
 }
 
+byId("settings").onsubmit = (event) => event.preventDefault();
 byId("choose").onclick = () => byId("file").click();
 byId("file").onchange = ({ target }) => {
   if (target.files.length) open(target.files[0]);

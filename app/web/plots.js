@@ -12,7 +12,7 @@ export const emptyFigure = ({ name, panels, isWide }) =>
 export async function drawPlot(figure, plot, request, form, signal) {
   const wrap = figure.clientWidth > 600 ? (plot.panels ?? 1) : 1;
   const room = Math.floor(figure.clientWidth / wrap) - (plot.margin ?? AXIS_PIXELS);
-  const look = { theme: DARK.matches ? "dark" : "light", width: Math.min(Math.max(room, 160), plot.isWide ? 760 : 440), wrap };
+  const look = { theme: DARK.matches ? "dark" : "light", width: Math.max(160, Math.min(room, plot.isWide ? 760 : 440, plot.most ?? room)), wrap };
   const fields = { ...request.fields, ...plot.options, ...look };
   if (plot.isUnweighted) delete fields.sample_weight;
   const sent = { path: `v1/plots/${plot.name}`, file: request.file, fields };

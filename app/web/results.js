@@ -14,7 +14,7 @@ export async function showResults(reply, request, form, catalogue, signal) {
   const { group_by, buckets, interval, baseline, ...fields } = request.fields;
   const whole = { ...request, fields };
   const hasSlider = reply.metrics.roc_auc?.options.average === "binary";
-  const plots = form.definition.plots(fields, { hasSlider, hasProbabilities: "log_loss" in reply.metrics });
+  const plots = form.definition.plots(fields, { hasSlider, hasProbabilities: "log_loss" in reply.metrics, classes: reply.labels?.length });
   const figures = plots.map(emptyFigure);
 
   showHeadline(reply, form, catalogue);

@@ -36,8 +36,8 @@ export function sliceTable(reply) {
   sortBy(0);
 
   const table = element("table", {}, element("thead", {}, element("tr", {}, heads)), body);
-  const causes = groups.flatMap(({ metrics }) => Object.values(metrics).flatMap(({ warnings }) => warnings));
-  const cause = causes.find(({ code }) => code === "undefined");
+  const gap = groups.flatMap(({ metrics }) => Object.values(metrics)).find(({ value }) => value === null);
+  const cause = gap?.warnings.find(({ code }) => code === "undefined");
   return [
     element("div", { class: "card scroller", tabindex: 0, role: "region", "aria-label": "Results for each slice" }, table),
     groups.length > MOST_ROWS && quiet(`These are the first ${MOST_ROWS} of ${count(groups.length)} slices in this order.`),

@@ -16,13 +16,14 @@ export const TASKS = {
       { name: "y_score", label: "Score", fits: isNumericOrList, hint: "A probability or a decision value." },
       { name: "y_pred", label: "Predicted class", fits: isDiscrete, hint: "Without it, the score decides." },
       { name: "pos_label", label: "Positive class" },
+      { name: "threshold", label: "Threshold" },
       GROUP,
       WEIGHT,
     ],
     extras: { interval: true, baseline: true },
-    plots: ({ y_score }, { hasSlider, hasProbabilities }) => [
+    plots: ({ y_score }, { hasSlider, hasProbabilities, classes }) => [
       ...(y_score ? [{ name: "roc_curve" }, { name: "precision_recall_curve" }] : []),
-      ...(hasSlider ? [{ name: "metric_at_thresholds", options: { metric: "f1" } }] : [{ name: "confusion_matrix" }]),
+      ...(hasSlider ? [{ name: "metric_at_thresholds", options: { metric: "f1" } }] : [{ name: "confusion_matrix", isWide: classes > 10, most: 220 + 30 * classes }]),
       ...(hasProbabilities ? [{ name: "calibration_curve", options: { n_bins: 10 } }] : []),
       ...(y_score ? [{ name: "gain_curve", panels: 2 }] : []),
     ],

@@ -51,9 +51,9 @@ export async function showThreshold(section, request, form, signal) {
     element("label", { for: "slider" }, "Threshold ", current),
     slider,
     rates,
-    request.fields.y_pred === undefined
-      ? element("button", { id: "apply", type: "button", class: "link", click: apply }, "Use it for all results")
-      : quiet("The results above use the predicted class, not this threshold."),
+    request.fields.threshold === undefined
+      ? quiet("The other results do not depend on this threshold.")
+      : element("button", { id: "apply", type: "button", class: "link", click: apply }, "Use it for all results"),
   );
   const matrix = element("table", { "aria-label": "Confusion matrix" }, element("thead", {}, element("tr", {}, element("td"), heads)), body);
   fill(

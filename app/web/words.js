@@ -26,12 +26,15 @@ export function figure(value) {
   const size = Math.abs(value);
   let digits = { maximumSignificantDigits: 4 };
   if (size === 0 || (size >= 0.01 && size < 10)) digits = { minimumFractionDigits: 3, maximumFractionDigits: 3 };
+  else if (size >= 1e-4 && size < 0.01) digits = { maximumSignificantDigits: 3 };
   else if (size < 1e-4 || size >= 1e12) digits = { maximumSignificantDigits: 3, notation: "scientific" };
   else if (size >= 1000) digits = { maximumFractionDigits: 0 };
   return value.toLocaleString("en", digits).replaceAll("-", "−");
 }
 
 export const count = (value) => value.toLocaleString("en", { maximumFractionDigits: value < 100 ? 2 : 0 });
+
+export const counted = (value, one, many = `${one}s`) => `${count(value)} ${value === 1 ? one : many}`;
 
 export const range = ({ low, high }) => `${figure(low)} to ${figure(high)}`;
 

@@ -99,6 +99,16 @@ def test_an_error_stands_beside_its_cause_with_a_way_out(visit):
     expect(page.locator("#results")).to_be_hidden()
 
 
+def test_decision_values_get_a_threshold_and_the_positive_class_is_asked_for(visit):
+    page = choose(visit(), "truth,score\ncat,-2\ndog,3\ncat,1\ndog,-1\ndog,2\n")
+    expect(page.locator("#general-problem")).to_contain_text("Positive class")
+    page.get_by_label("Positive class").select_option("dog")
+    expect(card(page, "accuracy").locator(".value")).to_have_text("0.600")
+    page.fill("#field-threshold", "1.5")
+    page.keyboard.press("Enter")
+    expect(card(page, "accuracy").locator(".value")).to_have_text("0.800")
+
+
 def test_it_asks_for_a_key_and_keeps_it_out_of_the_command(visit, serve):
     page = visit(url=serve(api_keys="open-sesame-0123456789").url)
     page.set_input_files("#file", {"name": "a.csv", "mimeType": "text/csv", "buffer": b"y_true,y_pred\n0,0\n1,0\n"})
