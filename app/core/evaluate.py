@@ -13,6 +13,7 @@ from app.core.errors import Invalid, Notice
 from app.core.limits import REPLY_VALUES
 from app.core.metrics.calls import Call
 from app.core.metrics.declaration import Task
+from app.core.metrics.outcome import CHARACTERS_A_VALUE
 from app.core.observations import Observations, align
 from app.core.results import Addition, Result, score, score_part, undefined
 from app.core.rows.alignment import check_length, original_indices
@@ -65,7 +66,9 @@ def announce(
     """States the work that `complete` will do."""
     slices = len(groups.keys) if groups else 0
     if slices:
-        REPLY_VALUES.check(slices * len(results) * VALUES_A_RESULT, "group_by")
+        # Each slice echoes the options, which a long label or list can make large.
+        echoes = (len(repr(result.call.options)) // CHARACTERS_A_VALUE for result in results)
+        REPLY_VALUES.check(slices * sum(max(echo, VALUES_A_RESULT) for echo in echoes), "group_by")
         work.expect(slices * len(results) * SECONDS_A_RESULT, f"{len(results)} entries in each of {slices:,} groups")
     for addition in additions:
         addition.announce(results, observations, slices)

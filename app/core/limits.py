@@ -18,6 +18,8 @@ class Limit:
 
 
 CLASSES = Limit(1_000_000, "classes", "Check that the column holds classes and not row ids.")
+CLASS_PAIRS = Limit(10_000_000, "pairs of classes", "Score each class against the rest, with multi_class ovr.")
+BINS = Limit(1_000_000, "bins over all classes", "Lower n_bins.")
 OUTPUTS = Limit(100_000, "outputs", "Check that each inner list is one row.")
 ENTRIES = Limit(200, "entries in one request", "Split the request.")
 GROUPS = Limit(20_000, "groups", "Group by fewer columns, or cut numbers and times with buckets.")

@@ -147,3 +147,13 @@ def test_a_request_sorts_and_counts_once(monkeypatch, weight):
     body = {"y_true": [0, 0, 1, 1], "y_score": [0.1, 0.4, 0.35, 0.8], "sample_weight": weight}
     ask_many("classification", **body, metrics=on_scores + on_labels)
     assert sorted(calls) == ["count", "sort"]
+
+
+def test_a_small_body_cannot_ask_for_gigabytes():
+    wide = {"y_true": [0, 1], "y_score": np.full((2, 5000), 1 / 5000), "labels": np.arange(5000)}
+    assert refusal(ask, "calibration_curve", **wide, n_bins=10_000).field == "n_bins"
+    assert refusal(ask, "roc_auc_ovo", **wide).field == "multi_class"
+    long, rows = "x" * 100_000, np.arange(2000)
+    body = {"y_true": [long, *"a" * 1999], "y_score": rows, "pos_label": long}
+    assert refusal(ask, "precision_recall_curve", **body, average="none", max_points=0).code == "limit_exceeded"
+    assert refusal(ask_many, "classification", **body, metrics="roc_auc", group_by={"row": rows}).field == "group_by"

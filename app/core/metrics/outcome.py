@@ -13,6 +13,8 @@ from app.core.errors import Notice
 Table: TypeAlias = dict[str, NDArray[Any] | list[Any]]
 """Named columns of equal length."""
 
+CHARACTERS_A_VALUE = 20
+
 
 @dataclass
 class Outcome:
@@ -35,7 +37,14 @@ class Outcome:
         """How many values it adds to a reply."""
         arrays = sum(array.size for array in (self.values, self.matrix) if array is not None)
         tables = [table for table in (self.curve, self.table, self.averages) if table]
-        return 1 + arrays + sum(len(column) for table in tables for column in table.values())
+        return 1 + arrays + sum(_values_in(column) for table in tables for column in table.values())
+
+
+def _values_in(column: NDArray[Any] | list[Any]) -> int:
+    """A label is written out for each point of its curve, so a long one counts as many values."""
+    if isinstance(column, list) and column and isinstance(column[0], str):
+        return max(len(column), sum(map(len, column)) // CHARACTERS_A_VALUE)
+    return len(column)
 
 
 def stack(name: str, keys: Sequence[Any], tables: Sequence[Table]) -> Table:

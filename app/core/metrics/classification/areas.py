@@ -9,6 +9,7 @@ from annotated_types import Interval
 from app.core import work
 from app.core.arrays import Floats
 from app.core.errors import Invalid
+from app.core.limits import CLASS_PAIRS
 from app.core.metrics.classification.averaging import Average, PosLabel, mean_counting_zero, over_rows
 from app.core.metrics.classification.curves import precision_recall_curve, roc_curve, roc_curves
 from app.core.metrics.classification.scored import (
@@ -70,6 +71,7 @@ def _roc_areas(
 
 def _one_vs_one(sample: Sample[Classes], *, weighted: bool) -> Outcome:
     size = sample.frame.listed
+    CLASS_PAIRS.check(size * size, "multi_class")
     work.expect(size * SECONDS_A_CLASS + size * size * 1e-6, f"the pairs of {size:,} classes")
     areas, shares = sample.summary(PairAreas).areas, sample.summary(Support).shares[..., :size]
     first, second = shares[..., :, None], shares[..., None, :]

@@ -6,6 +6,7 @@ import numpy as np
 from annotated_types import Interval
 
 from app.core.arrays import Floats, whole
+from app.core.limits import BINS
 from app.core.metrics.classification.averaging import PosLabel
 from app.core.metrics.classification.scored import by_class, check_scored, counts_of, reported_classes
 from app.core.metrics.declaration import Family, Options
@@ -58,6 +59,8 @@ def calibration_curve(
     pos_label: PosLabel = None,
 ) -> Outcome:
     """mean_score, fraction_positive and weight, for each bin that holds any rows."""
+    if average != "binary":
+        BINS.check(n_bins * sample.frame.listed, "n_bins")
 
     def draw(code: int) -> Table:
         bins = _bins(sample, code, n_bins, strategy)
