@@ -151,3 +151,10 @@ def test_an_undefined_average_names_the_class():
 def test_one_undefined_point_warns_unless_it_has_no_threshold():
     assert codes(ask("metric_at_thresholds", **SCORED, metric="precision", thresholds=[0.9, 0.2])) == ["undefined"]
     assert codes(ask("gain_curve", **SCORED)) == []
+
+
+@pytest.mark.parametrize("labels", [None, [0, 1, 2]])
+def test_padding_of_weight_zero_needs_no_column_and_no_probabilities(labels):
+    padded = {"y_true": [-100, *MATRIX["y_true"]], "y_score": [[0, 0, 0], *MATRIX["y_score"]], "labels": labels}
+    reply = ask("log_loss", **padded, sample_weight=[0, 1, 1, 1, 1])
+    assert_matches(reply, {"value": oracle.log_loss(*MATRIX.values()), "labels": [0, 1, 2]})

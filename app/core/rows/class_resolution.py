@@ -33,8 +33,8 @@ def resolve_classes(inputs: Inputs, others: Sequence[Inputs]) -> Classes:
         return Classes(**facts, **_multilabel(inputs, truth), shared=options, one_hot=_is_one_hot(truth, scores))
     seen = _seen([inputs, *others])
     weighed = _weighed(seen, [inputs, *others])
-    # A flat score speaks of two classes, and a label that only rows of weight 0 have, such as padding, is no third.
-    if facts["score_axes"] == 1 and len(weighed) <= 2:
+    # A label that only rows of weight 0 have, such as padding, is no class where the scores have no room for it.
+    if scores is not None and len(weighed) <= max(scores.values[0].size, 2) < len(seen):
         seen = weighed
     return Classes(**facts, **_single_label(inputs, seen, weighed, scores), shared=options)
 
@@ -108,7 +108,8 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
     if scores is not None and flat_scores:
         pos_label = _owner_of_scores(scores.headers, [*seen, *(labels or ())], pos_label)
     elif scores is not None:
-        labels = _order_of_scores(scores, inputs["y_true"].factors[0], seen, labels)
+        true = sorted(set(inputs["y_true"].factors[0]).intersection(seen))
+        labels = _order_of_scores(scores, true, seen, labels)
 
     listed = set(labels or seen)
     left_out = tuple(label for label in seen if label not in listed)

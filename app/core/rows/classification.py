@@ -42,6 +42,8 @@ class ClassRows(Rows[Classes]):
             return column.values if name == "y_score" else _codes(column, frame)
 
         predictions, scores = (read(name) if name in inputs else None for name in ("y_pred", "y_score"))
+        if scores is not None and "sample_weight" in inputs:
+            scores = _neutral_where(inputs["sample_weight"].values == 0, scores)
         return cls(frame, read("y_true"), predictions, scores)
 
     def __len__(self) -> int:
@@ -158,6 +160,14 @@ class Decided(ClassRows):
 
     def predictions(self, threshold: float | None) -> NDArray[Any]:
         return super().predictions(None)
+
+
+def _neutral_where(weightless: Bools, scores: Floats) -> Floats:
+    """A row of weight 0 is never refused for its scores, as a dropped row would not be."""
+    if weightless.any():
+        scores = scores.copy()
+        scores[weightless] = 1 / max(scores[0].size, 2)
+    return scores
 
 
 def _codes(column: Column, frame: Classes) -> Ints:
