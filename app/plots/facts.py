@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from app.core.results import Result
 from app.plots.scene import Scene
-from app.plots.words import label
+from app.plots.words import figure, label
 
 
 def bounds_of(result: Result) -> tuple[float, float] | None:
@@ -18,6 +18,12 @@ def bounds_of(result: Result) -> tuple[float, float] | None:
 def interval_facts(results: Iterable[Result]) -> list[str]:
     levels = {result.additions["interval"]["level"] for result in results if bounds_of(result)}
     return [f"{100 * level:g}% intervals" for level in levels]
+
+
+def chance_facts(scene: Scene) -> list[str]:
+    """The permutation test of a lone model on all its rows."""
+    p_value = scene.wholes[0].results[-1].additions.get("p_value") if len(scene.wholes) == 1 else None
+    return [] if p_value is None else [f"p = {figure(p_value)} against shuffled truth"]
 
 
 def grouping_facts(scene: Scene) -> list[str]:

@@ -2,6 +2,7 @@
 
 import textwrap
 
+from app.plots.facts import chance_facts
 from app.plots.look import Look, Spec, config, font_for
 from app.plots.scene import Figure, Scene
 from app.plots.words import LETTER_PIXELS, printable
@@ -15,7 +16,7 @@ def frame(figure: Figure, scene: Scene) -> Spec:
     wrap = min(look.wrap or figure.wrap, len(figure.panels))
     width = max(wrap * (figure.panels[0]["width"] + AXIS_PIXELS), 300)
     dropped = f" ({scene.n_dropped:,} dropped)" if scene.n_dropped else ""
-    facts = " · ".join([f"n = {scene.wholes[0].n:,}{dropped}", *figure.facts])
+    facts = " · ".join([f"n = {scene.wholes[0].n:,}{dropped}", *figure.facts, *chance_facts(scene)])
     title = figure.title if look.title is None else look.title
     texts = [*(scene.labels or ()), *(name for view in scene.views for name in view.names)]
     body = figure.panels[0] if len(figure.panels) == 1 else {"concat": list(figure.panels), "columns": wrap}

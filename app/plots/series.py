@@ -87,7 +87,12 @@ class Key:
     def channel(self, aspect: str, legend: Spec | None) -> Spec:
         """An encoding of the field `series` by one attribute of the pens."""
         scale = {"type": "ordinal", "domain": self.names, "range": [getattr(pen, aspect) for pen in self.pens]}
-        return {"field": "series", "type": "ordinal" if aspect == "width" else "nominal", "scale": scale, "legend": legend}
+        return {
+            "field": "series",
+            "type": "ordinal" if aspect == "width" else "nominal",
+            "scale": scale,
+            "legend": legend,
+        }
 
     def legend(self, width: int, **symbol: object) -> Spec | None:
         """Below the panels, in as many columns as fit."""

@@ -70,6 +70,13 @@ def test_groups_are_overlaid_each_with_its_own_area():
     assert list(series(spec("roc_auc", **DATA, group_by={"site": site}, curve=True))) == wanted
 
 
+def test_an_interval_and_a_permutation_test_are_printed():
+    body = {**DATA, "interval": True, "permutation_test": {"permutations": 19}}
+    reply, said = ask("roc_auc", **body), " ".join(texts(svg("roc_curve", **body)))
+    assert f"{reply['interval']['low']:.3f} to {reply['interval']['high']:.3f}" in said
+    assert "p = 0.050" in said
+
+
 def test_models_are_overlaid():
     scores = {"new": DATA["y_score"], "old": binary(seed=1)["y_score"]}
     models = [{"name": name, "y_score": score} for name, score in scores.items()]
