@@ -10,6 +10,7 @@ from app.routes.guards.layers import layers
 from app.routes.guards.log import Log
 from app.routes.lifespan import lifespan
 from app.routes.problems import pass_on
+from app.routes.sources import site_of
 from app.routes.specification import route as specification
 from app.settings import Settings, load_settings
 
@@ -28,6 +29,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.settings = settings
     app.state.capacity = Capacity(settings)
+    app.state.site = site_of(settings)
     app.state.log = log
     app.state.is_stopping = False
 

@@ -125,7 +125,7 @@ def score_slices(
     for key, part in zip(groups.keys, groups.split(observations), strict=True):
         work.checkpoint()
         if part.weights is not None and not part.weights.any():
-            scored = [undefined(result, "Every row of this group has weight 0.") for result in results]
+            scored = weightless(results)
         else:
             scored = [score_part(result, part.sample) for result in results]
             for addition in additions:
@@ -135,6 +135,10 @@ def score_slices(
         slices.append(Slice(key, part.n, scored))
     add_spread(results, slices)
     return slices
+
+
+def weightless(results: Sequence[Result]) -> list[Result]:
+    return [undefined(result, "Every row of this group has weight 0.") for result in results]
 
 
 def add_spread(results: Sequence[Result], slices: Sequence[Slice]) -> None:

@@ -56,6 +56,14 @@ class Observations:
         weights = self.rows.by_observation(self.weight, "sample_weight")
         return weights if self.repeats is None else weights * self.repeats
 
+    def powered(self, power: int, unit: float) -> Weights:
+        """The weights, measured in `unit` and raised to a power, times the repeats as they are."""
+        if self.weight is None:
+            return self.repeats
+        weight = self.rows.by_observation(self.weight, "sample_weight")
+        raised = (weight / unit) ** power if power else (weight > 0).astype(np.float64)
+        return raised if self.repeats is None else raised * self.repeats
+
     @property
     def n(self) -> int:
         return self.rows.size if self.repeats is None else int(self.repeats.sum())

@@ -66,6 +66,8 @@ def _add_part(document: dict[str, Any], name: str, texts: list[str], layout: Lay
 
 def type_labels(document: dict[str, Any], layout: Layout) -> None:
     """Give the labels from a query string the type of the label column."""
+    if document.keys().isdisjoint(LABEL_OPTIONS):
+        return
     columns = (document.get(name) for name, role in layout.roles.items() if role is Role.LABELS)
     is_text = any(isinstance(column, Column) and column.texts is not None for column in columns)
     for name in LABEL_OPTIONS:

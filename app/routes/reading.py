@@ -41,6 +41,11 @@ class Reference(NamedTuple):
 
 
 def read(upload: Upload, model: type[M]) -> M:
+    return validated(read_document(upload, model), model)
+
+
+def read_document(upload: Upload, model: type[BaseModel]) -> dict[str, Any]:
+    """The fields of a request. With `source`, those of its columns still hold names."""
     layout = layout_of(model)
     payload = open_upload(upload, layout.columns)
     document = payload.fields
@@ -65,8 +70,11 @@ def read(upload: Upload, model: type[M]) -> M:
             cells += column.values.size
     # However briefly a value was written, the core works on eight bytes of it.
     work.reserve(8 * cells, f"{cells:,} values")
-    if payload.parameters:
-        type_labels(document, layout)
+    return document
+
+
+def validated(document: dict[str, Any], model: type[M]) -> M:
+    type_labels(document, layout_of(model))
     return model.model_validate(document)
 
 

@@ -1,43 +1,67 @@
 """The routes that score one model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
 from app.core.catalogue import ENTRIES, TASKS, find_call, find_task
-from app.core.evaluate import evaluate
+from app.core.evaluate import Evaluation, evaluate
 from app.core.metrics.calls import Call
 from app.core.metrics.declaration import Task
+from app.datasets.site import Site
 from app.formats.upload import Upload
-from app.routes.reading import read
+from app.routes.events import as_events, wants_events
+from app.routes.reading import read_document, validated
 from app.routes.rendering import evaluation_document, json_response, metric_document
 from app.routes.running import respond
+from app.routes.sources import Body, evaluate_source
 from app.routes.specification.operation import Operation, name_parameter
 from app.schemas.replies import EvaluateReply, MetricReply
 from app.schemas.requests import entry_request, evaluate_request, example_of
 from app.schemas.tasks import FIELDS
 
 router = APIRouter()
+NO_FILES = Site()
 
 
-def answer_one(call: Call, upload: Upload) -> Response:
-    body = read(upload, entry_request(call.entry))
-    evaluation = evaluate(TASKS[call.entry.task], body.inputs(), [call.given(body.options())], body.additions())
-    return json_response(metric_document(evaluation))
+def answer_one(call: Call, upload: Upload, site: Site = NO_FILES) -> Response:
+    task, model = TASKS[call.entry.task], entry_request(call.entry)
+    return json_response(
+        metric_document(_evaluate(task, model, lambda body: [call.given(body.options())], upload, site))
+    )
 
 
-def answer_many(task: Task, upload: Upload) -> Response:
-    body = read(upload, evaluate_request(task))
-    return json_response(evaluation_document(evaluate(task, body.inputs(), body.calls(task), body.additions())))
+def answer_many(task: Task, upload: Upload, site: Site = NO_FILES) -> Response:
+    model = evaluate_request(task)
+    return json_response(evaluation_document(_evaluate(task, model, lambda body: body.calls(task), upload, site)))
+
+
+def _evaluate(
+    task: Task, model: type[Body], calls_of: Callable[[Body], list[Call] | None], upload: Upload, site: Site
+) -> Evaluation:
+    document = read_document(upload, model)
+    if document.get("source") is not None:
+        return evaluate_source(document, model, task, calls_of, upload, site)
+    body = validated(document, model)
+    del document  # Validation may have replaced its columns, whose memory would otherwise stay taken.
+    return evaluate(task, body.inputs(), calls_of(body), body.additions())
 
 
 async def score_one(request: Request) -> Response:
-    return await respond(request, partial(answer_one, find_call(request.path_params["name"])))
+    return await _answer(request, partial(answer_one, find_call(request.path_params["name"])))
 
 
 async def score_many(request: Request) -> Response:
-    return await respond(request, partial(answer_many, find_task(request.path_params["task"])))
+    return await _answer(request, partial(answer_many, find_task(request.path_params["task"])))
+
+
+async def _answer(request: Request, job: Callable[..., Response]) -> Response:
+    site: Site = request.app.state.site
+    if wants_events(request):
+        return await as_events(lambda report: respond(request, partial(job, site=replace(site, report=report))))
+    return await respond(request, partial(job, site=site))
 
 
 # Plain routes: a declared body would be parsed on the event loop, a Python object at a time.
@@ -57,6 +81,7 @@ def operations() -> Iterator[Operation]:
             request=evaluate_request(task),
             example=FIELDS[task.name].example,
             reply=EvaluateReply,
+            has_events=True,
         )
     yield Operation(
         path="/v1/metrics/{name}",
@@ -68,6 +93,7 @@ def operations() -> Iterator[Operation]:
         request=None,
         example=FIELDS["classification"].example,
         reply=MetricReply,
+        has_events=True,
     )
     for entry in ENTRIES:
         yield Operation(
@@ -80,4 +106,5 @@ def operations() -> Iterator[Operation]:
             request=entry_request(entry),
             example=example_of(entry),
             reply=MetricReply,
+            has_events=True,
         )

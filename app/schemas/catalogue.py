@@ -38,6 +38,9 @@ class CatalogueEntry(Reply):
     interval: str | None
     """The method of its default interval, or null if it has none. Averaging and `unit` may call for another."""
 
+    merges: bool
+    """Whether its default options score a `source` of any size. If not, it gathers the columns, up to a limit."""
+
 
 class Catalogue(Reply):
     metrics: list[CatalogueEntry]
@@ -58,6 +61,7 @@ def describe(entry: Entry) -> CatalogueEntry:
         bounds=list(entry.bounds),
         undefined=entry.undefined,
         interval=entry.interval.name if entry.interval else None,
+        merges=entry.merges(entry.defaults),
     )
 
 

@@ -21,6 +21,11 @@ from app.schemas.tasks import FIELDS
 NAMED_ONLY = frozenset({"count", "unit"})
 """Columns that change the meaning of every other, and so are never taken from a table by their name alone."""
 
+SOURCE = (
+    str | None,
+    Field(None, description="A Parquet file, folder or glob under the server's data root, whose columns are scored."),
+)
+
 
 class ScoringRequest(AdditionFields):
     implied: ClassVar[frozenset[str]]
@@ -108,7 +113,8 @@ def compose(name: str, task: str, base: type[Request], fields: dict[str, Any] | 
 def entry_request(entry: Entry, base: type[ScoringRequest] = ScoringRequest) -> type[ScoringRequest]:
     """The columns and the entry's options, flat. An option that the task has too, such as pos_label, is the task's."""
     own = {name: field for name, field in option_fields(entry).items() if name not in FIELDS[entry.task].model_fields}
-    model = compose(f"{pascal_case(entry.name)}{base.__name__.removeprefix('Scoring')}", entry.task, base, own)
+    fields = {**own, "source": SOURCE} if base is ScoringRequest else own
+    model = compose(f"{pascal_case(entry.name)}{base.__name__.removeprefix('Scoring')}", entry.task, base, fields)
     model.implied &= {*entry.columns, "sample_weight"}
     model.option_names = frozenset(own)
     return model
@@ -116,7 +122,7 @@ def entry_request(entry: Entry, base: type[ScoringRequest] = ScoringRequest) -> 
 
 @cache
 def evaluate_request(task: Task) -> type[EvaluateRequest]:
-    return compose(f"Evaluate{pascal_case(task.name)}Request", task.name, EvaluateRequest)
+    return compose(f"Evaluate{pascal_case(task.name)}Request", task.name, EvaluateRequest, {"source": SOURCE})
 
 
 def example_of(entry: Entry) -> dict[str, Any]:

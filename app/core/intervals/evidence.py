@@ -41,10 +41,8 @@ class Evidence:
         if observations.weight is None:
             return observations.sample
         if power not in self._powered:
-            weight = observations.rows.by_observation(observations.weight, "sample_weight")
-            raised = (weight / weight.max()) ** power if power else (weight > 0).astype(np.float64)
-            repeats = observations.repeats
-            self._powered[power] = RowSample(observations.rows, raised if repeats is None else raised * repeats)
+            raised = observations.powered(power, observations.weight.max())
+            self._powered[power] = RowSample(observations.rows, raised)
         return self._powered[power]
 
     @property

@@ -26,3 +26,7 @@ class QueryValues(Summary):
 
     def merge(self, other: Self) -> Self:
         return type(self)(self.ids + other.ids, np.concatenate([self.values, other.values]))
+
+    def by_id(self) -> Self:
+        order = sorted(range(len(self.ids)), key=self.ids.__getitem__)
+        return type(self)([self.ids[place] for place in order], self.values[order])

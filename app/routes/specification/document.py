@@ -12,6 +12,7 @@ from starlette.routing import BaseRoute
 
 from app.core.catalogue import TASKS
 from app.formats.media import TABLE_MEDIA_TYPES
+from app.routes import events
 from app.routes.parameters import TABLE_OPTIONS
 from app.routes.problems import MEDIA_TYPE, TITLES
 from app.routes.specification.operation import Operation
@@ -65,7 +66,7 @@ def document(routes: Sequence[BaseRoute], operations: Sequence[Operation], relea
             described["responses"] |= _errors((401, 404, 503) if path.startswith(("/v1", "/metrics")) else (503,))
 
     used = [part for each in operations for part in (each.request, each.reply) if isinstance(part, type)]
-    schemas |= _schemas([Problem, *dict.fromkeys(used)]) | {"Rows": ROWS, "Parts": PARTS}
+    schemas |= _schemas([Problem, *dict.fromkeys(used)]) | {"Rows": ROWS, "Parts": PARTS, "Events": events.SCHEMA}
     requests = {each.request.__name__: each.task for each in operations if each.request}
     for name, task in requests.items():
         properties = schemas[name]["properties"]
@@ -136,6 +137,7 @@ def _operation(operation: Operation, components: Schema) -> Schema:
         "multipart/form-data": {"schema": _reference("Parts")},
     }
     replies = {"application/json": _reference(reply.__name__)} if isinstance(reply, type) else reply
+    replies = {**replies, **({events.MEDIA_TYPE: _reference("Events")} if operation.has_events else {})}
     answer = {"description": "The answer", "content": {kind: {"schema": schema} for kind, schema in replies.items()}}
     return {
         "operationId": operation.id,

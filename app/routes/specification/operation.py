@@ -21,6 +21,9 @@ class Operation:
     reply: type[BaseModel] | Mapping[str, Any]
     """A model of a JSON reply, or a schema for each media type."""
 
+    has_events: bool = False
+    """Whether the reply can also come as server-sent events."""
+
     task: str | None = None
     parameters: Sequence[Mapping[str, Any]] = field(default_factory=tuple)
     """Those that are not fields of the request."""

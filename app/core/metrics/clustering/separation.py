@@ -13,7 +13,7 @@ from app.core.summaries.base import Sample
 from app.core.summaries.distances import distances, seconds_for
 from app.core.summaries.geometry import Distance, Scatter, Silhouettes
 
-metrics = Family("clustering", columns=("features", "y_pred"), weighted=False, batched=False)
+metrics = Family("clustering", merging=False, columns=("features", "y_pred"), weighted=False, batched=False)
 
 DEGENERATE = "there is only one cluster, or every row is a cluster of its own"
 NO_SILHOUETTE = f"{DEGENERATE}, or a distance is 0/0"

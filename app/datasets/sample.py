@@ -1,0 +1,180 @@
+"""A data set as the formulas see it. A summary that no pass has made yet is noted, and made by the next one."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn, TypeVar, cast
+
+import numpy as np
+
+from app.core import work
+from app.core.arrays import Floats
+from app.core.errors import Invalid
+from app.core.intervals.evidence import Evidence
+from app.core.intervals.ranks import AreaInfluence
+from app.core.intervals.spread import POWERS, Powers
+from app.core.metrics.classification.scored import counts_of
+from app.core.metrics.uncertainty import all_rows
+from app.core.rows.classification import ClassRows, Target
+from app.core.summaries.base import Sample, Summary, SummaryType
+from app.core.summaries.queries import QueryValues
+from app.core.summaries.thresholds import ThresholdCounts
+from app.datasets import ranges
+from app.datasets.batches import Batch, detached
+from app.datasets.condensed import Condensed, Stretch
+from app.datasets.dataset import Dataset
+from app.datasets.files import changed
+from app.datasets.needs import NeedsRows, Rehearsal, key_of
+from app.datasets.passes import OVERALL, Findings, Layout, Pass, Problem, Want
+from app.datasets.running import Runner
+
+Result = TypeVar("Result")
+EVIDENCE_POWERS = (0, 1, 2)
+
+
+class Missing(Exception):
+    """The next pass will make it."""
+
+
+class Ledger:
+    """The summaries of every group: those made, and those wanted."""
+
+    def __init__(self, dataset: Dataset, layout: Layout, runner: Runner) -> None:
+        self.dataset, self.layout, self.runner = dataset, layout, runner
+        self.by_query = any(field.name == "query_id" for field in dataset.reader.fields)
+        self.sizes: dict[int, Floats] = {}
+        self.counts: dict[Problem, Condensed] = {}
+        self._numbers: dict[Hashable, int] = {}
+        self._made: dict[tuple[int, int], Summary | Invalid] = {}
+        self._wanted = defaultdict[int, dict[int, Want]](dict)
+
+    def _want(self, name: Hashable, kind: type[Summary], options: Any, power: int | None) -> Want:
+        return Want(self._numbers.setdefault((name, power), len(self._numbers)), kind, options, power)
+
+    def start(self, rehearsal: Rehearsal, drawn: Sequence[Batch], share: float, *, with_powers: bool) -> None:
+        """The pass that makes all that the rehearsal asked for, in every group."""
+        powers = (None, *EVIDENCE_POWERS) if with_powers and self.layout.frame.weighted else (None,)
+        shared = [self._want(key, key[0], dict(key[1]), power) for key in rehearsal.keys for power in powers]
+        if not (readings := rehearsal.readings):
+            self.sizes = dict(self._run(Pass(self.layout, shared, {})).sizes)
+            return
+        sizes, frame, copies = self.runner.sizes, cast(Any, self.layout.frame), 2 if self.layout.groups else 1
+        for reading in readings.values():
+            problems = len(readings) * (len(self.layout.groups) + 1)
+            reading.points = reading.points and max(reading.points, sizes.curve_points // problems)
+        cases = copies * self.dataset.rows * sum(frame.listed if target == "pooled" else 1 for target in readings)
+        weighted = any(field.name in ("sample_weight", "count") for field in self.dataset.reader.fields)
+        size = cases * (9 + 8 * weighted + 8 * len(POWERS) * (len(powers) > 1))
+        edges = self._edges(list(readings), drawn, max(round(share * sizes.range_cases), 1))
+        job = Pass(self.layout, shared, {}, readings, edges, math.ceil(cases / sizes.range_cases))
+        pieces = self.dataset.pieces
+        findings = self._kept(
+            self.runner.shuffle("scores", pieces, job.by_range, job.of_ranges, Findings.merge, job.buckets, size)
+        )
+        stretches = defaultdict[Problem, dict[int, Stretch]](dict)
+        for (problem, rank), stretch in findings.stretches.items():
+            stretches[problem][rank] = stretch
+        self.sizes = dict(findings.sizes)
+        self.counts = {problem: Condensed.of(found, readings[problem[1]]) for problem, found in stretches.items()}
+
+    def _edges(self, targets: Sequence[Target], drawn: Sequence[Batch], step: int) -> dict[Problem, Floats]:
+        edges = {}
+        for group, part in self.layout.parts(self.layout.rules.check(Batch.join(drawn))) if drawn else ():
+            for target in targets:
+                if len(scores := cast(ClassRows, part.rows).problem(target)[1]) > step:
+                    edges[group, target] = ranges.edges_of(scores, step)
+        return edges
+
+    def _run(self, job: Pass) -> Findings:
+        dataset, runner = self.dataset, self.runner
+        if not self.by_query:
+            return self._kept(runner.reduce("summaries", dataset.pieces, job.of_piece, Findings.merge))
+        job = replace(job, buckets=math.ceil(dataset.values / runner.sizes.batch_values))
+        size = 8 * (dataset.values + dataset.rows)
+        return self._kept(
+            runner.shuffle("queries", dataset.pieces, job.by_query, job.of_queries, Findings.merge, job.buckets, size)
+        )
+
+    def _kept(self, findings: Findings) -> Findings:
+        if findings.refusal:
+            raise detached(findings.refusal)
+        for key, summary in findings.summaries.items():
+            self._made[key] = summary.by_id() if self.by_query and isinstance(summary, QueryValues) else summary
+        return findings
+
+    def find(self, group: int, name: Hashable, kind: type[Summary], options: Any, powers: Sequence[int | None]) -> Any:
+        """The summary under the first of `powers`. If it is missing, so are the others, which will be asked for."""
+        found = self._made.get((group, self._numbers.get((name, powers[0]), -1)))
+        if isinstance(found, Invalid):
+            raise detached(found)
+        if found is None:
+            wants = (self._want(name, kind, options, power) for power in powers)
+            self._wanted[group] |= {want.number: want for want in wants}
+            raise Missing
+        return found
+
+    def settle(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Runs the jobs. Those that miss a summary run again after one pass that serves them all."""
+        results: dict[int, Result] = {}
+        while True:
+            for place, job in enumerate(jobs):
+                work.checkpoint()
+                try:
+                    results[place] = results[place] if place in results else job()
+                except Missing:
+                    continue
+            if len(results) == len(jobs):
+                return [results[place] for place in range(len(jobs))]
+            own = {group: list(wants.values()) for group, wants in self._wanted.items()}
+            self._wanted.clear()
+            self._run(Pass(self.layout, (), own))
+            if any((group, want.number) not in self._made for group, wants in own.items() for want in wants):
+                raise changed()
+
+
+class DatasetSample(Sample[Any]):
+    def __init__(self, ledger: Ledger, group: int = OVERALL, power: int | None = None, owner: str = "") -> None:
+        """`owner` is the key of the result whose influence this may be asked for."""
+        self.frame, self.ledger, self.group, self.owner = ledger.layout.frame, ledger, group, owner
+        self.power = power if self.frame.weighted else None
+
+    def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
+        return cast(SummaryType, self._summary(kind, options))
+
+    def _summary(self, kind: type[Summary], options: dict[str, Any]) -> Any:
+        if kind is ThresholdCounts and (self.group, options["target"]) in self.ledger.counts:
+            return self.ledger.counts[self.group, options["target"]]
+        if isinstance(influence := options.get("influence"), AreaInfluence):
+            return self._area_powers(influence)
+        if not kind.merges(**options):
+            raise NeedsRows
+        # An influence is a new function each time that it is derived, and the same one for the same result.
+        name, usual = (self.owner, POWERS) if kind is Powers else (key_of(kind, options), EVIDENCE_POWERS)
+        powers = [self.power, *(() if self.power is None else usual)]
+        return self.ledger.find(self.group, name, kind, options, powers)
+
+    def _area_powers(self, influence: AreaInfluence) -> Powers:
+        """Under several classes a row has a case in each problem, and its influence is in no one range."""
+        call, frame = influence.call, cast(Any, self.frame)
+        if call.options["average"] != "binary":
+            raise NeedsRows
+        counts = cast(Condensed, counts_of(self, frame.code(call.options["pos_label"])))
+        return counts.powers(influence.area, float(call.value(self)), self.ledger.layout.unit, influence.side)
+
+
+class DatasetEvidence(Evidence):
+    def __init__(self, ledger: Ledger, group: int, owner: str) -> None:
+        self.frame, self.has_units = ledger.layout.frame, False
+        self.ledger, self.group, self.owner = ledger, group, owner
+
+    def powered(self, power: int) -> Sample[Any]:
+        return DatasetSample(self.ledger, self.group, power, self.owner)
+
+    @property
+    def total_weight(self) -> float:
+        return float(np.asarray(all_rows(DatasetSample(self.ledger, self.group))))
+
+    @property
+    def observations(self) -> NoReturn:  # type: ignore[override]
+        raise NeedsRows

@@ -1,0 +1,39 @@
+"""Where data sets lie and are scored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """How a data set is cut up. No value depends on these."""
+
+    piece_values: int = 1 << 22
+    """What one task reads, unless a single row group is larger."""
+
+    batch_values: int = 1 << 21
+    """What a task holds at a time."""
+
+    range_cases: int = 1 << 20
+    """The scores in one range, or the rows of the queries that are brought together."""
+
+    curve_points: int = 1 << 21
+    """Up to this many distinct scores in a request, curves are thinned from all their points at once."""
+
+    held_bytes: int = 5 << 29
+    """The most that a shuffle in the server's process keeps in memory. A larger one goes through temporary files."""
+
+
+def _ignore(stage: str, done: int, total: int) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Site:
+    root: str | None = None
+    scheduler: str | None = None
+    threads: int = 1
+    report: Callable[[str, int, int], None] = _ignore
+    """Is told the stage, and how many of how many tasks in it are done."""
+
+    sizes: Sizes = field(default_factory=Sizes)

@@ -1,0 +1,94 @@
+"""The first pass: checks every row, and keeps the few that decide the frame and the groups of the whole data set."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from app.core.arrays import Ints
+from app.core.columns import Role
+from app.core.errors import Invalid
+from app.core.limits import CLASSES
+from app.core.slices import Groups
+from app.datasets.batches import Batch, Checked, Rules, detached, earlier
+from app.datasets.files import Piece, Reader
+
+FIRST_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Survey:
+    digest: Batch | None = None
+    """A row of each label and of each group, and those with the extreme scores and the greatest weight."""
+
+    drawn: tuple[Batch, ...] = ()
+    """Rows taken at random, which show where to cut scores into ranges."""
+
+    n_dropped: int = 0
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    reader: Reader
+    rules: Rules
+    share: float
+    """Of the rows, to draw."""
+
+    def __call__(self, piece: Piece) -> Survey | Invalid:
+        survey: Survey | Invalid = Survey()
+        try:
+            for batch in self.reader.batches(piece):
+                if isinstance(survey := self.merge(survey, self._of(batch)), Invalid):
+                    break
+        except Invalid as refusal:
+            if refusal.field == "source":
+                raise
+            return detached(refusal)
+        return survey
+
+    def _of(self, batch: Batch) -> Survey:
+        checked = self.rules.check(batch)
+        if not (size := len(checked.kept)):
+            return Survey(n_dropped=checked.n_dropped)
+        generator = np.random.default_rng(batch.places[0])
+        drawn = checked.kept[generator.integers(size, size=generator.binomial(size, self.share))]
+        return Survey(_digest(batch, checked), (batch.take(drawn),) if len(drawn) else (), checked.n_dropped)
+
+    def merge(self, first: Survey | Invalid, second: Survey | Invalid) -> Survey | Invalid:
+        if isinstance(first, Invalid):
+            return earlier(first, second) if isinstance(second, Invalid) else first
+        if isinstance(second, Invalid):
+            return second
+        digest = first.digest or second.digest
+        if first.digest and second.digest:
+            try:
+                both = Batch.join([first.digest, second.digest])
+                digest = _digest(both, self.rules.check(both))
+            except Invalid as refusal:
+                return detached(refusal)
+        return Survey(digest, first.drawn + second.drawn, first.n_dropped + second.n_dropped)
+
+
+def _digest(batch: Batch, checked: Checked) -> Batch:
+    inputs, rows = checked.inputs, list[Any]([[0]])
+    for field in batch.columns:
+        column = inputs.get(field.name)
+        if column and field.name in ("y_true", "y_pred") and field.role is not Role.NUMBERS and column.values.ndim == 1:
+            labels, codes = column.factors
+            CLASSES.check(len(labels), field.name)
+            rows.append(_one_of_each(codes, len(labels)))
+        elif column and field.name in ("y_score", "sample_weight") and column.lengths is None and column.values.size:
+            rows.append(np.array([column.values.argmin(), column.values.argmax()]) // column.values[0].size)
+    if inputs.get("group_by"):
+        groups = Groups.crossing(inputs["group_by"])
+        rows.append(_one_of_each(groups.codes, len(groups.keys)))
+    return batch.take(checked.kept[np.unique(np.concatenate(rows))])
+
+
+def _one_of_each(codes: Ints, count: int) -> Ints:
+    """The first row of each code. When they are few, the first rows nearly always show them all."""
+    found, firsts = np.unique(codes[:FIRST_ROWS], return_index=True)
+    if len(found) < count:
+        firsts = np.empty(count, np.intp)
+        firsts[codes[::-1]] = np.arange(len(codes))[::-1]
+    return firsts
