@@ -77,6 +77,10 @@ def _digest(batch: Batch, checked: Checked) -> Batch:
             labels, codes = column.factors
             CLASSES.check(len(labels), field.name)
             rows.append(_one_of_each(codes, len(labels)))
+            if "sample_weight" in inputs and not inputs["sample_weight"].values[rows[-1]].all():
+                # The frame takes a label that no row with weight has for padding.
+                weighed = np.flatnonzero(inputs["sample_weight"].values)
+                rows.append(weighed[np.unique(codes[weighed], return_index=True)[1]])
         elif column and field.name in ("y_score", "sample_weight") and column.lengths is None and column.values.size:
             rows.append(np.array([column.values.argmin(), column.values.argmax()]) // column.values[0].size)
     if inputs.get("group_by"):
