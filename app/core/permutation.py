@@ -175,11 +175,16 @@ def seconds_for_distances(call: Call, sides: Sides | None, size: float) -> float
     return seconds_for(int(drawn), sides.truth[0].size, call.options["metric"])
 
 
+def magnitude(call: Call, *values: float) -> float:
+    """What rounding is relative to. A value near 0 that has a ceiling, such as a correlation, was computed near it."""
+    return max(*map(abs, values), call.entry.bounds[1] or 0)
+
+
 def _p_value(result: Result, values: Floats) -> float:
     """The pairing as sent is one of the permutations, so the share that do as well is never 0."""
     assert result.value is not None
     gains = (values - result.value) * (1 if result.call.better == "higher" else -1)
-    size = max(abs(result.value), float(np.median(np.abs(values))) if len(values) else 0)
+    size = magnitude(result.call, result.value, float(np.median(np.abs(values))) if len(values) else 0)
     return (int(np.count_nonzero(gains >= -ROUNDING * size)) + 1) / (len(values) + 1)
 
 

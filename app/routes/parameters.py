@@ -33,20 +33,23 @@ def add_parameters(document: dict[str, Any], parameters: Iterable[tuple[str, str
     gathered: dict[str, list[str]] = {}
     for name, text in parameters:
         gathered.setdefault(name, []).append(text)
+    parts = [name for name in gathered if "." in name and name.partition(".")[0] in layout.accepted]
+    members = {name: gathered.pop(name) for name in parts}
     for name, texts in gathered.items():
-        if name.partition(".")[0] in layout.accepted and "." in name:
-            _add_part(document, name, texts, layout)
-            continue
         if document.get(name) is not None:
             raise Invalid("conflict", f"{quote(name)} is both in the query string and in the body. Send it once.", name)
         # An unknown name stays in the document, so that the model refuses it with its usual hint.
         document[name] = _value(name, texts, layout) if name in layout.accepted else _only(name, texts)
+    for name, texts in members.items():
+        _add_part(document, name, texts, layout)
 
 
 def _add_part(document: dict[str, Any], name: str, texts: list[str], layout: Layout) -> None:
     """`interval.level=0.9` is a member of an object, and `models.new.y_score=score` one of the model called new."""
     field, _, key = name.partition(".")
-    holder = document.setdefault(field, [] if field == "models" else {})
+    if document.get(field) is None or document[field] is True:
+        document[field] = [] if field == "models" else {}
+    holder = document[field]
     if field == "models" and type(holder) is list:
         model, _, key = key.rpartition(".")
         if not model:

@@ -134,6 +134,18 @@ def test_what_a_metric_ignores_does_not_sway_its_test(task, metric, field, chang
     assert_matches(changed, plain)
 
 
+def test_rounding_near_zero_is_no_difference():
+    y = [[0.1, 0.7], [0.4, 0.2]]
+    a, b = [[0.3, 0.1], [1.9, 0.8]], [[2.3, 0.6], [7.1, 3.3]]
+    found = difference("regression", "pearson_correlation", "y_pred", a, b, y_true=y, sample_weight=[0.1, 0.2])
+    assert_matches(found, {"difference": 0, "p_value": 1})
+
+
+def test_a_single_unit_has_no_test_of_clusterings():
+    found = difference("clustering", "adjusted_mutual_info", "y_pred", [0, 1], [0, 0], y_true=[0, 1], unit=[7, 7])
+    assert_matches(found, {"p_value": None, "verdict": "undefined", "warnings": [{"code": "undefined"}]})
+
+
 def test_cluster_ids_are_only_names():
     rng = np.random.default_rng(0)
     y = np.arange(150) % 3

@@ -143,7 +143,7 @@ def test_rankers_in_a_long_table_may_retrieve_different_items():
     ],
 )
 def test_a_csv_needs_only_the_query_string(client, table, query):
-    url = f"/v1/compare/classification?metrics=recall&pos_label=cat&interval.level=0.9&{query}"
+    url = f"/v1/compare/classification?metrics=recall&pos_label=cat&interval.level=0.9&interval=true&{query}"
     reply = client.post(url, content=table, headers={"content-type": "text/csv"}).json()
     assert_matches(reply["differences"], [{"a": "v1.2", "b": "old", "difference": 1}])
     assert reply["models"][1]["metrics"]["recall"]["interval"]["level"] == 0.9

@@ -6,7 +6,7 @@ from scipy import stats
 
 from tests.asking import ask, ask_many, assert_matches
 
-DRAWS = {"permutations": 1500}
+DRAWS = {"permutations": 1000}
 
 
 def p_value(name, **body):

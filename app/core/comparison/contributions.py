@@ -17,6 +17,7 @@ from app.core.comparison.swaps import METHOD, Swaps
 from app.core.errors import Notice
 from app.core.metrics.calls import Call
 from app.core.observations import Observations
+from app.core.permutation import magnitude
 from app.core.resampling import Units, left_out, replicate_values
 
 PARTS = 200
@@ -26,6 +27,7 @@ PARTS = 200
 class LeftOut:
     """One model's value without each part of the rows. The parts are the same for every model."""
 
+    call: Call
     copies: Floats
     shares: Floats
     values: Floats
@@ -33,6 +35,8 @@ class LeftOut:
     @classmethod
     def of_each(cls, calls: Sequence[Call], observations: Observations, seed: int) -> list[Self]:
         units, rows = Units.of(observations), observations.rows
+        if units.count < 2:
+            return [cls(call, np.ones(1), np.ones(1), np.full(1, np.nan)) for call in calls]
         copies, removals = left_out(units, PARTS, rows.size, seed)
         values, kept = [], []
         for removed in removals:
@@ -40,7 +44,7 @@ class LeftOut:
             values.append(replicate_values(calls, rows, weights))
             kept.append(weights.sum(axis=1))
         shares = 1 - np.concatenate(kept) / units.weights(units.copies).sum()
-        return [cls(copies, shares, row) for row in np.hstack(values)]
+        return [cls(call, copies, shares, row) for call, row in zip(calls, np.hstack(values), strict=True)]
 
 
 def by_contributions(a: LeftOut, b: LeftOut, values: tuple[float, float], settings: tuple[int, int, float]) -> Test:
@@ -52,4 +56,4 @@ def by_contributions(a: LeftOut, b: LeftOut, values: tuple[float, float], settin
         return Test(METHOD, warnings=(Notice("undefined", "The value rests on a single unit, so it has no test."),))
     swaps = Swaps(copies, copies > 0, permutations, seed)
     sums = np.vstack([swapped @ np.column_stack([contributions, shares]) for swapped in swaps.draw(len(copies))])
-    return swaps.test(difference, difference - 2 * sums[:, 0], sums[:, 1], max(map(abs, values)), level)
+    return swaps.test(difference, difference - 2 * sums[:, 0], sums[:, 1], magnitude(a.call, *values), level)

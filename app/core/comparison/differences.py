@@ -144,7 +144,6 @@ class Tester:
         span = (
             math.inf if floor is None or ceiling is None or call.options.get("normalize") is False else ceiling - floor
         )
-        span = max(span, abs(difference))
         verdict: Verdict = "undefined"
         if math.isfinite(p_adjusted) and call.better is None:
             warnings.append(Notice("no_direction", f"Neither a higher nor a lower {call.entry.name} is better."))
@@ -152,7 +151,7 @@ class Tester:
             verdict = "a_better" if (difference > 0) == (call.better == "higher") else "b_better"
         elif math.isfinite(p_adjusted):
             verdict = "inconclusive"
-        low, high = max(test.low, -span) + 0.0, min(test.high, span) + 0.0
+        low, high = min(max(test.low, -span), difference) + 0.0, max(min(test.high, span), difference) + 0.0
         return Difference(
             call.key, a.name, b.name, difference, low, high, test.p_value, p_adjusted, test.method, verdict, warnings
         )

@@ -12,6 +12,7 @@ from app.core.comparison.classical import Test
 from app.core.comparison.swaps import Swaps
 from app.core.metrics.calls import Call
 from app.core.observations import Observations
+from app.core.permutation import magnitude
 from app.core.resampling import Units, replicate_values
 from app.core.rows.base import Rows, Sides
 from app.core.rows.ranking.queries import QueryRows
@@ -58,10 +59,10 @@ class Stack:
         permuted = np.hstack([both[0] - both[1] for both, _ in parts])
         moved = np.concatenate([share for _, share in parts])
         tests: list[Test | None] = []
-        for (a, b), found, row in zip(values, as_sent, permuted, strict=True):
-            size = max(abs(a), abs(b))
-            is_faithful = np.allclose(found, (a, b), rtol=0, atol=FAITHFUL * size + 1e-15)
-            tests.append(swaps.test(a - b, row, moved, size, level) if is_faithful else None)
+        for call, own, found, row in zip(calls, values, as_sent, permuted, strict=True):
+            size = magnitude(call, *own)
+            is_faithful = np.allclose(found, own, rtol=0, atol=FAITHFUL * size)
+            tests.append(swaps.test(float(found[0] - found[1]), row, moved, size, level) if is_faithful else None)
         return tests
 
     def _values(self, calls: Sequence[Call], swapped: Floats) -> tuple[Floats, Floats]:

@@ -80,4 +80,4 @@ class Swaps:
         if math.isinf(low) or math.isinf(high):
             scarce = "permutations" if itself else f"independent units ({self.copies.sum():.0f})"
             warnings.append(Notice("small_sample", f"There are too few {scarce} for any difference to be significant."))
-        return Test(METHOD, p_value, min(low, difference), max(high, difference), tuple(warnings))
+        return Test(METHOD, p_value, low, high, tuple(warnings))
