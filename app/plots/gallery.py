@@ -127,10 +127,11 @@ PLOTS: dict[str, Plot] = {
         references=perfect_prediction,
     ),
 }
-SLICES = Slices(list(PLOTS))
+SLICES = Slices(tuple(PLOTS))
 
 
 def plot_of(call: Call, *, is_grouped: bool) -> Plot:
     """An entry that gives a curve only on request is, across groups, a number like any other."""
-    plot = PLOTS.get(call.entry.name, SLICES)
-    return SLICES if is_grouped and "curve" in call.entry.options and not call.options.get("curve") else plot
+    is_number = is_grouped and "curve" in call.entry.options and not call.options.get("curve")
+    has_no_curve = call.options.get("multi_class") == "ovo"
+    return SLICES if is_number or has_no_curve else PLOTS.get(call.entry.name, SLICES)
