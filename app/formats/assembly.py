@@ -21,10 +21,14 @@ def float_column(values: NDArray[np.float64]) -> Column:
     return Column(values, missing=marked(np.isnan(values)))
 
 
+def compose(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
 def text_column(codes: NDArray[Any], texts: Sequence[str], missing: NDArray[np.bool_] | None = None) -> Column:
     """Merge the texts that repeat, or that Unicode holds to be the same."""
     if not all(map(str.isascii, texts)):
-        texts = [unicodedata.normalize("NFC", text) for text in texts]
+        texts = list(map(compose, texts))
     if len(set(texts)) < len(texts):
         positions: dict[str, int] = {}
         codes = np.array([positions.setdefault(text, len(positions)) for text in texts])[codes]

@@ -15,12 +15,14 @@ from app.core.columns import Column, Role
 from app.core.errors import Invalid, quote
 from app.formats.assembly import float_column, marked, text_column
 from app.formats.lists import from_list
-from app.formats.notation import MARKS, AmbiguousNumber, Notation, infer_notation
+from app.formats.notation import MARKS, NUMBER, AmbiguousNumber, Notation, infer_notation
 from app.formats.tables import Pick
 
 MISSING_LABELS = frozenset(["", "NA", "#N/A", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N"])
 """Missing among numbers. Among text only the empty cell is, since NA is also a country."""
+MISSING_WORDS = MISSING_LABELS - {""}
 MISSING_NUMBERS = MISSING_LABELS | {"None"}
+SHEET_ERRORS = frozenset(["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"])
 BOOLEANS = {"true": True, "false": False}
 INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
 PLAIN_NUMBERS = {mark: re.compile(rf"[0-9eE+{mark}\-]*") for mark in MARKS}
@@ -62,13 +64,21 @@ def read_cells(columns: Sequence[tuple[Pick, Cells]], notation: Notation) -> lis
     values = {
         pick: typed_values(cells.texts, pick.role, notation) for pick, cells in columns if pick.role != Role.NUMBERS
     }
-    text_labels = any(found is None and pick.role is Role.LABELS for pick, found in values.items())
+    labels = [(pick, cells) for pick, cells in columns if pick.role is Role.LABELS]
+    worded = [(pick, cells) for pick, cells in labels if values[pick] is None]
+    for pick, cells in worded:
+        _refuse_sheet_errors(pick, cells)
+    # With 1, 2 and "other" in one column, 1 is text in all. Words beside numbers stay apart, to be refused as in JSON.
+    text_labels = any(_is_value(text) or text in MISSING_WORDS for _, cells in worded for text in cells.texts)
+    spelled = {text for _, cells in labels for text in cells.texts} if text_labels else set()
     read = []
     for pick, cells in columns:
         work.checkpoint()
         if pick.role is Role.NUMBERS:
             read.append(_numbers(pick, cells, notation).take(cells.codes))
-        elif (found := values[pick]) is None or (text_labels and pick.role is Role.LABELS):
+        elif text_labels and pick.role is Role.LABELS:
+            read.append(_texts(Cells(cells.codes, [_without_point(text, spelled) for text in cells.texts])))
+        elif (found := values[pick]) is None:
             read.append(_texts(cells))
         else:
             try:
@@ -87,7 +97,26 @@ def _refuse_repeated_header(columns: Sequence[tuple[Pick, Cells]]) -> None:
             raise Invalid("invalid_cell", f"Data row {row + 1:,} repeats the header. Remove it.", None, row)
 
 
+def _refuse_sheet_errors(pick: Pick, cells: Cells) -> None:
+    if not SHEET_ERRORS.isdisjoint(cells.texts):
+        position = min(map(cells.texts.index, SHEET_ERRORS.intersection(cells.texts)))
+        raise _bad_cell(pick, cells, position, "which is a formula's error. Correct the cell, or leave it empty.")
+
+
+def _is_value(text: str) -> bool:
+    return text.lower() in BOOLEANS or NUMBER.fullmatch(text) is not None
+
+
+def _without_point(text: str, spelled: set[str]) -> str:
+    """pandas writes 1 as 1.0 in a column with a gap, and as 1 in the column beside it."""
+    return text[:-2] if text.endswith(".0") and text[:-2] in spelled and NUMBER.fullmatch(text) else text
+
+
 def _texts(cells: Cells) -> Column:
+    """Codes such as 007 are kept as text, but NA is as much a gap among them as among numbers."""
+    present = (text for text in cells.texts if text not in MISSING_LABELS)
+    if all(map(_is_value, present)) and not MISSING_LABELS.issuperset(cells.texts):
+        cells = Cells(cells.codes, ["" if text in MISSING_LABELS else text for text in cells.texts])
     return text_column(cells.codes.astype(np.int64, copy=False), cells.texts, cells.blank())
 
 

@@ -14,9 +14,9 @@ from app.core.errors import Invalid, Unreadable
 from app.core.limits import TABLE_COLUMNS
 from app.formats.assembly import float_column
 from app.formats.cells import Cells, notation_of, read_cells
-from app.formats.grid import HEAD_ROWS, NUMBER, filled_width, find_header, refuse_totals
+from app.formats.grid import HEAD_ROWS, filled_width, find_header, refuse_totals
 from app.formats.json_values import Bytes
-from app.formats.notation import Notation, stated_notation
+from app.formats.notation import NUMBER, Notation, stated_notation
 from app.formats.tables import Pick, Reading, fold
 from app.formats.text import decode_text
 
@@ -61,7 +61,7 @@ class Delimited:
         columns = self._read_regular(picks) if picks and len(self._data) >= WORTH_PYARROW else None
         if columns is None:
             cells = self._cells(picks, None)
-            columns = read_cells(cells, self._notation(cells))
+            columns = self._typed(cells, self._notation(cells))
         last_line = self._data[-TAIL:].rstrip(b" \r\n" + self._separator.encode()).splitlines()[-1:]
         refuse_totals(b"".join(last_line).decode(errors="ignore").replace('"', "").split(self._separator), columns)
         return columns
@@ -103,6 +103,17 @@ class Delimited:
 
     def _notation(self, cells: Sequence[tuple[Pick, Cells]]) -> Notation:
         return self._stated or notation_of(cells, "," if self._separator == ";" else ".")
+
+    def _typed(self, cells: Sequence[tuple[Pick, Cells]], notation: Notation) -> list[Column]:
+        return read_cells([(pick, self._without_bare_na(column)) for pick, column in cells], notation)
+
+    def _without_bare_na(self, cells: Cells) -> Cells:
+        """R puts quotes around every name and text, and none around the NA that marks a missing one."""
+        if b'"' not in self._data or "NA" not in cells.texts or b'"NA"' in self._data:
+            return cells
+        texts = ["" if text == "NA" else text for text in cells.texts]
+        samples = self.names[-1], next(filter(None, texts), "")
+        return Cells(cells.codes, texts) if all(f'"{text}"'.encode() in self._data for text in samples) else cells
 
     def _cells(self, picks: Sequence[Pick], most_rows: int | None) -> list[tuple[Pick, Cells]]:
         places = self._places(picks)
@@ -177,7 +188,7 @@ class Delimited:
         if all(blank is not None for blank in blanks) and np.logical_and.reduce(np.array(blanks)).any():
             return None
         cells = [(pick, texts[place]) for pick, place in zip(picks, places, strict=True) if pick.role != Role.NUMBERS]
-        typed = iter(read_cells(cells, notation if numbers else self._notation(cells)))
+        typed = iter(self._typed(cells, notation if numbers else self._notation(cells)))
         return [columns[place] if place in numbers else next(typed) for place in places]
 
 

@@ -3,16 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from app.core.columns import Column
 from app.core.errors import Invalid, quote
+from app.formats.notation import NUMBER
 from app.formats.tables import fold
 
 HEAD_ROWS = 60
-NUMBER = re.compile(r"\s*[+-]?[0-9.,]++([eE][+-]?[0-9]+)?\s*")
 TOTAL = re.compile(r"\s*((grand )?totals?|sum|average|mean)\s*:?\s*", re.IGNORECASE)
 
 
@@ -37,9 +38,13 @@ def find_header(rows: Sequence[Sequence[str]], wanted: frozenset[str] | None) ->
     """The first row that names the most wanted columns, or else the first that is as wide as the data."""
     widths = [filled_width(row) for row in rows]
     if wanted:
+        found = [[(place, name) for place, name in enumerate(map(fold, row)) if name in wanted] for row in rows]
+        # Columns are named after classes, so a row is data if one of its wanted names recurs down the column.
+        counts = Counter(chain.from_iterable(found))
         named = [
-            Header(len(wanted.intersection(map(fold, row))), width > 1, True, -position, width)
-            for position, (row, width) in enumerate(zip(rows, widths, strict=True))
+            Header(len({name for _, name in cells}), widths[position] > 1, True, -position, widths[position])
+            for position, cells in enumerate(found)
+            if not position or all(counts[cell] == 1 for cell in cells)
         ]
         if named and max(named).matches:
             return max(named)

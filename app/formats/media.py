@@ -32,6 +32,7 @@ MEDIA_TYPES = TABLE_MEDIA_TYPES | {
     "application/json": Format.JSON,
     "text/json": Format.JSON,
     "application/csv": Format.DELIMITED,
+    "application/vnd.ms-excel": Format.DELIMITED,  # What browsers on Windows call a CSV file.
     "text/x-csv": Format.DELIMITED,
     "text/tsv": Format.DELIMITED,
     "application/ndjson": Format.JSON_LINES,

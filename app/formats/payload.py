@@ -70,7 +70,7 @@ def _add_part(payload: Payload, part: Part, data: Bytes, columns: Container[str]
     elif not part.file_name and len(data) <= LONGEST_PARAMETER:
         payload.parameters.append((part.name, decode_text(data)))
     else:
-        detail = f"The part {quote(part.name)} is not read. Use data, request, qrels or run."
+        detail = f"The part {quote(part.name)} is not read. Use data, request, qrels, run or models.<name>.run."
         raise Invalid("unknown_field", detail, part.name[:100])
 
 

@@ -1,6 +1,5 @@
 """What every kind of table offers, and how a request's names find its columns."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
@@ -10,7 +9,7 @@ import numpy as np
 from app.core import work
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, TooLarge, quote, quote_some, suggest
-from app.formats.assembly import concatenate, row_lengths
+from app.formats.assembly import compose, concatenate, row_lengths
 
 LISTED_NAMES = 30
 
@@ -47,7 +46,7 @@ Opener = Callable[[Reading], Table]
 
 
 def fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip()).casefold()
+    return compose(name.strip()).casefold()
 
 
 class Headers:
@@ -87,7 +86,7 @@ def read_fields(table: Table, fields: Sequence[tuple[str, Role, Sequence[str]]],
     columns = dict(zip(picks, table.read(list(picks.values())), strict=True))
     check_size(sum(columns[name, role].values.size for _, role, names in fields for name in names) // 2, limit)
     return [
-        replace(_side_by_side([columns[name, role] for name in names], role, field), headers=tuple(names))
+        replace(_side_by_side([columns[name, role] for name in names], role, field), headers=tuple(map(compose, names)))
         for field, role, names in fields
     ]
 

@@ -1,15 +1,18 @@
 """The qrels and run files of trec_eval, as the objects that a JSON request would hold."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from math import isfinite
 
 from app.core import work
 from app.core.errors import Invalid, quote
+from app.formats.notation import NUMBER
 
 CHUNK = 1 << 20
-FIELD = re.compile(r"[^ \t]+")
+FIELD = re.compile(r'"([^"\t]+)"(?![^ \t])|([^ \t]+)')
+SPACE_IN_A_FIELD = re.compile(r" (?<=\S )")
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def _read(text: str, field: str, layout: Layout) -> dict[str, dict[str, float]]:
     queries: dict[str, dict[str, float]] = {}
     documents: dict[str, float] = {}
     query, place, needed, line = None, layout.place, 0, 0
-    for lines in _chunks(text.removeprefix("\ufeff")):
+    for lines in _chunks(text, place):
         for fields in lines:
             line += 1
             if not fields:
@@ -52,6 +55,9 @@ def _read(text: str, field: str, layout: Layout) -> dict[str, dict[str, float]]:
                 documents = queries.setdefault(query, {})
             if len(fields) < needed:
                 raise _too_short(fields, field, layout, line, " The file may be cut short.")
+            if len(fields) > RUN.place + 2 and layout is RUN and not NUMBER.fullmatch(fields[3]):
+                problem = f"has the rank {quote(fields[3])}. If an id holds spaces, separate the fields with tabs."
+                raise _bad_line("invalid_trec", field, line, problem)
             try:
                 number = float(fields[place])
             except ValueError:
@@ -68,7 +74,7 @@ def _read(text: str, field: str, layout: Layout) -> dict[str, dict[str, float]]:
     return queries
 
 
-def _chunks(text: str) -> Iterator[Iterator[list[str]]]:
+def _chunks(text: str, place: int) -> Iterator[Iterator[list[str]]]:
     """The fields of each line, about a megabyte at a time."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -77,10 +83,17 @@ def _chunks(text: str) -> Iterator[Iterator[list[str]]]:
         work.checkpoint()
         stop = text.find("\n", start + CHUNK)
         chunk = text[start:] if stop < 0 else text[start:stop]
-        # str.split is faster, but it also cuts at spaces outside ASCII, which may be part of an id.
-        split: Callable[[str], list[str]] = str.split if chunk.isascii() else FIELD.findall
-        yield map(split, chunk.split("\n"))
+        is_plain = chunk.isascii() and '"' not in chunk and not ("\t" in chunk and SPACE_IN_A_FIELD.search(chunk))
+        yield map(str.split if is_plain else partial(_split, place), chunk.split("\n"))
         start += len(chunk) + 1
+
+
+def _split(place: int, line: str) -> list[str]:
+    """An id may hold spaces where tabs or quotes bound it, and spaces outside ASCII anywhere."""
+    cells = [cell.strip(' "') for cell in line.split("\t") if cell.strip()]
+    if len(cells) > place and " " not in cells[1] + cells[place]:
+        return cells
+    return [quoted or bare for quoted, bare in FIELD.findall(line)]
 
 
 def _fields_needed(first: list[str], field: str, layout: Layout, line: int) -> int:
@@ -89,7 +102,7 @@ def _fields_needed(first: list[str], field: str, layout: Layout, line: int) -> i
         raise _too_short(first, field, layout, line, SWAPPED if len(first) == QRELS.place + 1 else "")
     if layout is RUN:
         return min(len(first), RUN.place + 2)
-    if len(first) > RUN.place + 1 and first[1].upper() == "Q0" and re.fullmatch(r"[-+]?\.?\d[-+.\deE]*", first[4]):
+    if len(first) > RUN.place + 1 and first[1].upper() == "Q0" and NUMBER.fullmatch(first[4]):
         raise _bad_line("invalid_trec", field, line, f"is a line of a run: {RUN.heading}.{SWAPPED}")
     return layout.place + 1
 

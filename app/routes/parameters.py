@@ -7,6 +7,7 @@ from typing import Any
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, Refusal, quote
 from app.core.limits import MODELS
+from app.formats.assembly import compose
 from app.formats.cells import BOOLEANS, typed_values
 from app.formats.json_values import loads
 from app.formats.notation import Notation
@@ -26,7 +27,7 @@ class Names(list[str]):
 
 
 class Untyped(str):
-    """A label from a query string, which waits for the type of the label column."""
+    """Labels from a query string. The label column tells their type, and whether a comma is part of one."""
 
 
 def add_parameters(document: dict[str, Any], parameters: Iterable[tuple[str, str]], layout: Layout) -> None:
@@ -72,12 +73,15 @@ def type_labels(document: dict[str, Any], layout: Layout) -> None:
     if document.keys().isdisjoint(LABEL_OPTIONS):
         return
     columns = (document.get(name) for name, role in layout.roles.items() if role is Role.LABELS)
-    is_text = any(isinstance(column, Column) and column.texts is not None for column in columns)
+    known = [column.texts for column in columns if isinstance(column, Column) and column.texts is not None]
     for name in LABEL_OPTIONS:
         value = document.get(name)
         texts: list[Any] = value if isinstance(value, list) else [value]
         if texts and isinstance(texts[0], Untyped):
-            typed = None if is_text else typed_values(texts, Role.LABELS, Notation("."))
+            if isinstance(value, list):
+                whole = {text for text in texts if "," in text and any(compose(text) in labels for labels in known)}
+                texts = [item.strip() for text in texts for item in ([text] if text in whole else text.split(","))]
+            typed = None if known else typed_values(texts, Role.LABELS, Notation("."))
             labels = list(map(str, texts)) if typed is None or None in typed else typed
             document[name] = labels if isinstance(value, list) else labels[0]
 
@@ -93,7 +97,7 @@ def _value(name: str, texts: list[str], layout: Layout) -> Any:
     if name in layout.columns:
         return Names(_items(texts))
     if name in LABEL_OPTIONS:
-        return [Untyped(item.strip()) for item in _items(texts)] if accepted.listed else Untyped(_only(name, texts))
+        return list(map(Untyped, texts)) if accepted.listed else Untyped(_only(name, texts))
     if _is_list(texts, accepted):
         return [_scalar(name, item.strip(), accepted.listed) for item in _items(texts)]
     return _scalar(name, _only(name, texts), accepted.alone)

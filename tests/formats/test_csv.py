@@ -63,12 +63,38 @@ def test_ordinary_files_read_as_a_clean_one(body):
         ("9007199254740993 9007199254740992.0 1e+05", [2**53 + 1, 2**53, 100_000]),
         ("36893488147419103233 1", ["36893488147419103233", "1"]),
         ("caf\u00e9 cafe\u0301 Caf\u00e9", ["caf\u00e9", "caf\u00e9", "Caf\u00e9"]),
+        ("01 NA 02", ["01", None, "02"]),
         ("12e3456 1", ["12e3456", "1"]),
     ],
 )
 def test_labels(cells, expected):
     body = "y_true,y_score\n" + "".join(f"{cell},1\n" for cell in cells.split())
     assert plain(request(body, CSV).y_true) == expected
+
+
+@pytest.mark.parametrize(
+    ("rows", "y_true", "y_pred"),
+    [
+        ("1.0,1 0.0,0 NA,other", ["1", "0", None], ["1", "0", "other"]),
+        ("EU,NA NA,NA", ["EU", "NA"], ["NA", "NA"]),
+        ("yes,1 no,0", ["yes", "no"], [1, 0]),
+        ("01,10 02,10", ["01", "02"], ["10", "10"]),
+    ],
+)
+def test_labels_of_two_columns(rows, y_true, y_pred):
+    read = request("y_true,y_pred\n" + rows.replace(" ", "\n"), CSV)
+    assert (plain(read.y_true), plain(read.y_pred)) == (y_true, y_pred)
+
+
+@pytest.mark.parametrize(("cell", "expected"), [("NA", None), ('"NA"', "NA")])
+def test_r_marks_missing_text_by_leaving_its_quotes_off(cell, expected):
+    body = f'"","y_true","y_score"\n"1","EU",0.5\n"2",{cell},0.5\n'
+    assert plain(request(body, CSV).y_true) == ["EU", expected]
+
+
+def test_a_row_of_classes_is_not_taken_for_the_header():
+    with pytest.raises(Invalid, match="columns are 'truth', 'guess'"):
+        request("truth,guess\ncat,cat\ncat,dog\ndog,dog\n", CSV, "y_true=cat&y_pred=dog")
 
 
 def test_label_columns_share_a_type_and_keys_do_not():
@@ -143,6 +169,7 @@ def test_a_broken_file_is_never_half_read(body, message):
         ("truth,p\n0,1\n", "'truth', 'p'"),
         ("y_true,y_true\n0,1\n", "2 columns"),
         ("y_true,y_pred\na,b\ny_true,y_pred\nb,a\n", "repeats the header"),
+        ("y_true,y_pred\n1,1\n0,#REF!\n", "'y_pred' holds '#REF!' in data row 2"),
         ("day,y_score\nMon,1.5\nTue,2\nTotal,3.5\n", "sums up"),
     ],
 )

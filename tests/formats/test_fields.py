@@ -65,3 +65,11 @@ def test_names_and_arrays_mix():
     read = request({"rows": rows, "y_true": ["cat", "dog", "cat"], "models": [{"name": "m", "y_score": "cat"}]})
     assert (plain(read.y_true), plain(read.models[0].y_score)) == (["cat", "dog", "cat"], [0.2, 0.7, 0.1])
     assert read.y_score is None
+
+
+def test_a_label_with_a_comma():
+    assert request('y_true,n\n"a, b",1\nc,1\nd,1\n', CSV, "labels=a, b&labels=d,c").labels == ["a, b", "d", "c"]
+
+
+def test_a_header_names_its_class_in_either_unicode_form():
+    assert request("y_true,cafe\u0301\na,1\n", CSV, "y_score=caf\u00e9").y_score.headers == ("caf\u00e9",)

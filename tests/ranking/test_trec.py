@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from app.core.errors import Invalid
@@ -13,9 +15,11 @@ RUN = "1 Q0 a 1 0.5 tag\n1 Q0 c 2 1e1 tag\n2 Q0 a 1 -3 tag\n"
     [
         lambda text: text,
         lambda text: text.rstrip(),
-        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "\r"),
         lambda text: text.replace(" ", " \t "),
+        lambda text: re.sub(r"\S+", r'"\g<0>"', text),
+        lambda text: re.sub(r"\S+", r'"\g<0>"', text).replace(" ", "\t"),
         lambda text: "# é\n" + text.replace("\n", " more fields\n\n  # 1 0 z 1 2 3\n"),
     ],
 )
@@ -26,6 +30,8 @@ def test_files_as_people_save_them(saved, monkeypatch):
 
 
 def test_what_is_unambiguous_is_read():
+    for line in ("1\tQ0\tApollo 11\t3\t2.5\ttag", '1 Q0 "Apollo 11" 3 2.5 tag'):
+        assert read_run(line, "run") == {"1": {"Apollo 11": 2.5}}
     assert read_qrels("1 0 a 1\n1 0 a 1\n", "qrels") == {"1": {"a": 1}}
     assert read_run("1 Q0 new\u00a0york 1 2.5\n", "run") == {"1": {"new\u00a0york": 2.5}}
 
@@ -40,6 +46,7 @@ def test_what_is_unambiguous_is_read():
         (read_qrels, QRELS + "1 0 a 2", "Line 5 .* repeats the document 'a'"),
         (read_qrels, "query iteration document grade\n", "Line 1 .* grade 'grade'"),
         *((read_run, f"{RUN}3 Q0 a 1 {score} tag", "Line 4 .* score") for score in ("nan", "inf", "0,5", "1_0")),
+        (read_run, RUN + "1 Q0 new york 3 0.1 tag", "Line 4 .* rank 'york'"),
         (read_run, "# nothing\n", "is empty"),
     ],
 )
@@ -50,6 +57,6 @@ def test_a_bad_line_is_named(reader, text, words, monkeypatch):
 
 
 def test_files_score_over_http(client):
-    files = {"qrels": ("qrels.txt", QRELS), "run": ("run.txt", RUN)}
+    files = {"qrels": ("qrels.txt", QRELS.encode("utf-8-sig")), "run": ("run.txt", RUN)}
     reply = client.post("/v1/evaluate/ranking?metrics=map,precision_at_k&k=4&min_relevance=2", files=files).json()
     assert [result["value"] for result in reply["metrics"].values()] == [0.5, 0.125]
