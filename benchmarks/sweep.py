@@ -94,16 +94,17 @@ def loads_and_scores(name: str, body: Body) -> Any:
     return reference.score(name, reference.with_arrays(json.loads(body.content)))
 
 
-def sibling_of(ours: Service, entry: Entry, shape: str, rows: int) -> Entry:
+def sibling_of(ours: Service, entry: Entry, shape: str, rows: int) -> Entry | None:
     """The nearest other entry on the same columns: if possible from the same file, and then with a peer."""
     entries = TASKS[entry.task].entries
 
     def distance(other: Entry) -> tuple[Any, ...]:
         apart = abs(entries.index(other) - entries.index(entry))
         is_stranger = other.formula.__module__ != entry.formula.__module__
-        return other.columns != entry.columns, is_stranger, not has_peer(other, shape, rows), apart
+        return is_stranger, not has_peer(other, shape, rows), apart
 
-    return min((other for other in entries if other is not entry and takes(ours, other, shape)), key=distance)
+    others = (other for other in entries if other is not entry and set(other.columns) >= set(entry.columns))
+    return min((other for other in others if takes(ours, other, shape)), key=distance, default=None)
 
 
 def against_peer(services: Services, entry: Entry, shape: str, rows: int) -> Figures:
@@ -113,8 +114,9 @@ def against_peer(services: Services, entry: Entry, shape: str, rows: int) -> Fig
     call, body = post(services.ours, entry, shape, size), body_of(entry, shape, size)
     if not has_peer(entry, shape, rows):
         sibling = sibling_of(services.ours, entry, shape, rows)
-        ours, theirs = race(call, post(services.ours, sibling, shape, size), seconds=SECONDS[rows])
-        yield cost(ours.seconds, theirs.seconds, f"the time of {sibling.name}", 2)
+        other = post(services.ours, sibling, shape, size) if sibling else post(services.ours, entry, "usual", size)
+        ours, theirs = race(call, other, seconds=SECONDS[rows])
+        yield cost(ours.seconds, theirs.seconds, f"the time of {sibling.name if sibling else 'the usual shape'}", 2)
         return
     if rows == SMALL:
         peer, against, goal = services.plain.post(f"/metrics/{entry.name}", body), "plain", 1

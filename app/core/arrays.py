@@ -23,7 +23,7 @@ def factorise(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
         values = values.view(np.int8)
     if values.dtype.kind in "iu" and values.size:
         low, high = int(values.min()), int(values.max())
-        if high - low <= max(DENSE_SPAN, 4 * values.size) and high <= np.iinfo(np.intp).max:
+        if high - low <= max(DENSE_SPAN, 8 * values.size) and high <= np.iinfo(np.intp).max:
             offsets = values.astype(np.intp, copy=False)
             offsets = offsets - low if low else offsets
             if high - low <= 1:
@@ -31,7 +31,11 @@ def factorise(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
             present = np.zeros(high - low + 1, np.bool_)
             present[offsets] = True
             distinct = np.flatnonzero(present) + low
-            return distinct, offsets if len(distinct) == len(present) else (np.cumsum(present) - 1)[offsets]
+            if len(distinct) == len(present):
+                return distinct, offsets
+            places = np.empty(len(present), np.min_scalar_type(len(distinct)))
+            places[distinct - low] = np.arange(len(distinct))
+            return distinct, places.take(offsets).astype(np.intp)
     return np.unique(values, return_inverse=True)
 
 

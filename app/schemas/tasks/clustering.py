@@ -1,5 +1,6 @@
 """The columns of clustering."""
 
+from array import array
 from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -17,12 +18,18 @@ def _memberships(matrix: Any, name: str) -> Bools:
     shape = f"{name} takes a matrix of 0 and 1, with a list of the same length for each bicluster."
     if not isinstance(matrix, list) or not matrix:
         raise Invalid("invalid_type", shape, name)
+    marks = []
     for index, row in enumerate(matrix):
         if not isinstance(row, list) or not row or len(row) != len(matrix[0]):
             raise Invalid("ragged", shape, name, index)
-        if row.count(0) + row.count(1) != len(row):
+        try:
+            cells = np.frombuffer(array("d", row))
+        except (TypeError, OverflowError):
+            cells = np.array([np.nan])
+        marks.append(cells == 1)
+        if not (marks[-1] | (cells == 0)).all():
             raise Invalid("invalid_value", f"{name} marks members with 0 and 1, and takes no indices.", name, index)
-    return np.array(matrix, dtype=np.bool_)
+    return np.array(marks)
 
 
 def _biclusters(value: Any, info: ValidationInfo) -> Biclusters:

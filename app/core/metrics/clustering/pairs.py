@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge
 
-from app.core.arrays import Floats, tally, whole
+from app.core.arrays import Floats, whole
 from app.core.limits import REPLY_VALUES
 from app.core.metrics.declaration import Family
 from app.core.metrics.outcome import Outcome
@@ -55,7 +55,8 @@ def contingency_matrix(
     eps: Annotated[float | None, Ge(0), "A number to add to every cell."] = None,
 ) -> Outcome:
     """The weight that each class (a row, in `labels`) shares with each cluster (a column, in `column_labels`)."""
-    size = len(frame.classes) * len(frame.clusters)
-    REPLY_VALUES.check(size, "y_pred")
-    matrix = tally(table.cells, size, table.weight).reshape(len(frame.classes), -1)
-    return Outcome(matrix=whole(matrix + (eps or 0)), labels=frame.classes, column_labels=frame.clusters)
+    REPLY_VALUES.check(len(frame.classes) * len(frame.clusters), "y_pred")
+    weight = whole(table.weight)
+    matrix = np.zeros((len(frame.classes), len(frame.clusters)), weight.dtype)
+    matrix.put(table.cells, weight)
+    return Outcome(matrix=matrix + eps if eps else matrix, labels=frame.classes, column_labels=frame.clusters)
