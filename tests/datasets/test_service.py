@@ -1,0 +1,161 @@
+"""Real servers, a real cluster and a real S3 server, all on loopback."""
+
+import json
+import os
+import signal
+import socket
+
+import numpy as np
+import psutil
+import pytest
+from sklearn import metrics
+
+from tests.datasets.cluster import background, running_cluster
+from tests.datasets.support import write
+from tests.servers import free_port, is_listening, running_server, wait_until
+
+EVENTS = {"accept": "text/event-stream"}
+PATH = "/v1/evaluate/classification"
+BODY = {"source": "runs", "metrics": ["roc_auc", "f1"]}
+FILES = 8 * 64
+"""A task reads at most 64 files, so these make eight of them."""
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root, rng = tmp_path_factory.mktemp("data"), np.random.default_rng(0)
+    truth = rng.random((FILES, 50)) < 0.3
+    scores = 0.3 * truth + 0.7 * rng.random(truth.shape)
+    for number in range(FILES):
+        write(root / "runs" / f"{number:03}.parquet", {"y_true": truth[number], "y_score": scores[number]})
+    write(root / "holes.parquet", {"y_true": [0, 1], "y_score": [0.5, None]})
+    truth, scores = truth.ravel(), scores.ravel()
+    return root, pytest.approx(
+        [metrics.roc_auc_score(truth, scores), metrics.f1_score(truth, scores >= 0.5)], rel=1e-12
+    )
+
+
+def events(reply):
+    assert (reply.status_code, reply.headers["content-type"].partition(";")[0]) == (200, "text/event-stream")
+    lines = (line for line in reply.iter_lines() if line and not line.startswith(":"))
+    for name in lines:
+        yield name.removeprefix("event: "), json.loads(next(lines).removeprefix("data: "))
+
+
+def values(document):
+    return [result["value"] for result in document["metrics"].values()]
+
+
+def leave_during_the_survey(server):
+    with server.client.stream("POST", PATH, json=BODY, headers=EVENTS) as reply:
+        next(data for _, data in events(reply) if data["stage"] == "survey")
+    wait_until(lambda: "client_left" in server.log())
+
+
+def test_events_in_process(data, serve):
+    server = serve(data_root=data[0])
+    with server.client.stream("POST", PATH, json=BODY, headers=EVENTS) as reply:
+        *progress, (last, result) = events(reply)
+    assert (last, values(result)) == ("result", data[1])
+    assert {name for name, _ in progress} == {"progress"}
+    assert list({each["stage"]: None for _, each in progress}) == ["files", "survey", "scores"]
+    assert all(0 <= each["done"] <= each["total"] for _, each in progress)
+
+    last, problem = list(events(server.client.post(PATH, json={"source": "holes.parquet"}, headers=EVENTS)))[-1]
+    assert (last, problem["status"], problem["code"], problem["index"]) == ("error", 422, "missing_value", 1)
+    assert server.client.post(PATH, json={"source": "absent"}, headers=EVENTS).status_code == 422
+    (only,) = events(server.client.post("/v1/metrics/mean", json={"x": [1, 2]}, headers=EVENTS))
+    assert (only[0], only[1]["value"]) == ("result", 1.5)
+
+    leave_during_the_survey(server)
+    assert not [file for file in psutil.Process(server.process.pid).open_files() if file.path.endswith(".parquet")]
+
+
+def test_a_cluster_survives_a_worker_and_drops_the_work_of_a_client_that_left(data):
+    with running_cluster(2) as cluster, running_server(data_root=data[0], scheduler=cluster.address) as server:
+
+        def tasks():
+            return cluster.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+
+        # A stopped worker holds on to its share of the tasks, so the pass cannot end before it is killed.
+        with server.client.stream("POST", PATH, json=BODY, headers=EVENTS) as reply:
+            stream = events(reply)
+            next(each for _, each in stream if each["stage"] == "scores")
+            cluster.workers[0].send_signal(signal.SIGSTOP)
+            next(each for _, each in stream if 0 < each["done"] < each["total"])
+            cluster.workers[0].kill()
+            last, result = list(stream)[-1]
+        assert (last, values(result)) == ("result", data[1])
+        problem = server.client.post(PATH, json={"source": "holes.parquet"}).json()
+        assert "'holes.parquet', at row 1" in problem["detail"]
+        reply = server.client.post(PATH, json={"source": "runs/00*", "metrics": "log_loss", "interval": True})
+        assert reply.json()["metrics"]["log_loss"]["interval"]["low"] > 0
+
+        cluster.workers[1].send_signal(signal.SIGSTOP)
+        with server.client.stream("POST", PATH, json=BODY, headers=EVENTS):
+            wait_until(tasks)
+        wait_until(lambda: not tasks())
+
+        with server.client.stream("POST", PATH, json=BODY, headers=EVENTS) as reply:
+            wait_until(tasks)
+            cluster.client.close()
+            cluster.scheduler.kill()
+            last, problem = list(events(reply))[-1]
+        assert (last, problem["status"]) == ("error", 503)
+
+
+def test_an_unreachable_scheduler_affects_only_sources(data, serve):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        server = serve(data_root=data[0], scheduler=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
+        for headers in ({}, EVENTS):
+            reply = server.client.post(PATH, json=BODY, headers=headers)
+            assert (reply.status_code, reply.json()["code"]) == (503, "cluster_unavailable")
+            assert "retry-after" in reply.headers
+            assert "127.0.0.1" not in reply.text
+        assert server.client.post("/v1/metrics/mean", json={"x": [1, 2]}).json()["value"] == 1.5
+
+
+def test_s3(tmp_path, serve):
+    import botocore.session
+
+    port, rows = free_port(), {"y_true": [0, 0, 1, 1], "y_score": [0.1, 0.4, 0.35, 0.8]}
+    endpoint, key = f"http://127.0.0.1:{port}", "dummy-key"
+    env = {
+        "AWS_ACCESS_KEY_ID": key,
+        "AWS_SECRET_ACCESS_KEY": key,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "NO_PROXY": "127.0.0.1",
+    }
+    write(tmp_path / "rows.parquet", rows)
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        background("moto.server", "--host", "127.0.0.1", "--port", str(port), env=os.environ | env),
+    ):
+        for name, value in env.items():
+            patch.setenv(name, value)
+        server = serve(data_root="s3://bucket/root")
+        wait_until(lambda: is_listening(port), 60)
+        store = botocore.session.get_session().create_client("s3", endpoint_url=endpoint)
+        store.create_bucket(Bucket="bucket")
+        for name in ("root/runs/day=1/a.parquet", "root/runs/day=2/a.parquet", "root-private/a.parquet"):
+            store.put_object(Bucket="bucket", Key=name, Body=(tmp_path / "rows.parquet").read_bytes())
+        store.put_object(Bucket="bucket", Key="root/runs/", Body=b"")
+        store.put_object(Bucket="bucket", Key="root/broken.parquet", Body=b"PAR1 cut short")
+
+        reply = server.client.post(PATH, json={**BODY, "group_by": "day"}).json()
+        assert (reply["n"], values(reply)[0]) == (8, 0.75)
+        assert [group["key"] for group in reply["groups"]] == [{"day": 1}, {"day": 2}]
+        for source, code in (
+            ("../root-private", "outside_root"),
+            ("s3://bucket/root-private", "outside_root"),
+            ("absent", "source_not_found"),
+            ("broken.parquet", "invalid_file"),
+        ):
+            reply = server.client.post(PATH, json={"source": source})
+            assert reply.json()["code"] == code
+            assert not any(secret in reply.text for secret in ("bucket", key, str(port)))
