@@ -22,7 +22,7 @@ from benchmarks.peers import reference
 from benchmarks.services import Body, Refused, Service, Services, footprint
 
 SMALL, LARGE, TENTH = 100, 200_000, 100_000
-SECONDS = {SMALL: 0.03, LARGE: 0.05}
+SECONDS = {SMALL: 0.025, LARGE: 0.05}
 QUADRATIC = {"silhouette": 5000, "silhouette_samples": 5000}
 """The rows that these get instead of LARGE."""
 
