@@ -87,6 +87,7 @@ SCENARIOS = [
     Scenario("classification", "balanced", 30, (*LABELS, *AREAS, "log_loss"), scored),
     Scenario("classification", "4% positive", 300, (*LABELS, *AREAS), partial(scored, prevalence=0.04)),
     Scenario("classification", "scores on different scales", 200, AREAS, rescaled),
+    Scenario("classification", "scores on different scales", 50, AREAS, rescaled),
     Scenario("classification", "crossing ROC curves", 200, ("roc_auc",), crossing),
     Scenario("classification", "errors on opposite classes", 300, ("accuracy", "matthews_corrcoef"), mirrored),
     Scenario("classification", "20 units of 10 rows", 200, ("accuracy", "f1", "roc_auc"), linked),

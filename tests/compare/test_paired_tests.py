@@ -128,10 +128,18 @@ def test_ranking_swaps_whole_queries():
     ],
 )
 def test_what_a_metric_ignores_does_not_sway_its_test(task, metric, field, change):
-    y, a, b = scores(5, signals=(1.5, 1))
+    y, a, b = scores(5, 50, signals=(1.5, 1))
     plain, changed = (difference(task, metric, field, a, other, y_true=y) for other in (b, change(b)))
     assert 0.001 < plain["p_value"] < 0.999
     assert_matches(changed, plain)
+
+
+def test_a_weighted_area_gets_delongs_interval_when_the_weights_are_equal():
+    y, a, b = scores(0, 150)
+    plain = difference("classification", "roc_auc", "y_score", a, b, y_true=y)
+    weighted = difference("classification", "roc_auc", "y_score", a, b, y_true=y, sample_weight=np.ones(150))
+    assert (plain["method"], weighted["method"]) == ("delong", "permutation")
+    assert [weighted["low"], weighted["high"]] == pytest.approx([plain["low"], plain["high"]], abs=0.005)
 
 
 def test_rounding_near_zero_is_no_difference():

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
@@ -28,6 +28,7 @@ Verdict: TypeAlias = Literal["a_better", "b_better", "inconclusive", "undefined"
 
 MANY_ROWS = 20_000
 MANY_IN_A_CLASS = 500
+ENOUGH_FOR_AN_AREA = 30
 SECONDS_A_TEST = 5e-4
 SECONDS_A_CALL = 1e-4
 SECONDS_A_CELL = 6e-9
@@ -180,6 +181,12 @@ def _by_contributions(call: Call, observations: Observations, parts: int = 1) ->
     rows = observations.rows
     if call.entry.task == "clustering" or (call.entry.blind_to and call.options.get("average") == "samples"):
         return True
+    # Two curves of equal area may cross. Swapping their ranks then rejects too often, and contributions do not.
+    if call.entry.interval and call.entry.interval.ranks and observations.unit is None:
+        counted = Support.summarise(cast(ClassRows, rows), Units.of(observations).copies)
+        sizes = counted.classes[counted.classes > 0]
+        if len(sizes) and np.minimum(sizes, counted.total - sizes).min() >= ENOUGH_FOR_AN_AREA * parts:
+            return True
     if rows.size <= MANY_ROWS * parts or _merges(call, observations):
         return False
     # Leaving rows out seldom moves a maximum or a median, however uncertain it is.
