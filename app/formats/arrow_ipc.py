@@ -9,9 +9,9 @@ import pyarrow.ipc
 
 from app.core.columns import Column
 from app.formats.arrow import from_arrow, refusing_damage
-from app.formats.json_values import Bytes
 from app.formats.packing import expect_unpacking
 from app.formats.tables import Pick, Reading, check_size
+from app.formats.upload import Bytes
 
 # Field numbers from Arrow's File.fbs and Message.fbs.
 FOOTER_BLOCKS, MESSAGE_HEADER, DICTIONARY_DATA = (2, 3), 2, 1

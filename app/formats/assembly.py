@@ -1,15 +1,18 @@
 """Building columns from arrays, and from other columns."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import count
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.core.columns import Column, Role
 
+T = TypeVar("T")
 EXACT_FLOATS = 2**53
 
 
@@ -27,13 +30,18 @@ def compose(text: str) -> str:
 
 def text_column(codes: NDArray[Any], texts: Sequence[str], missing: NDArray[np.bool_] | None = None) -> Column:
     """Merge the texts that repeat, or that Unicode holds to be the same."""
-    if not all(map(str.isascii, texts)):
+    if not "".join(texts).isascii():
         texts = list(map(compose, texts))
     if len(set(texts)) < len(texts):
-        positions: dict[str, int] = {}
-        codes = np.array([positions.setdefault(text, len(positions)) for text in texts])[codes]
-        texts = list(positions)
+        positions, texts = encode(texts)
+        codes = positions[codes]
     return Column(codes, texts, missing)
+
+
+def encode(items: Sequence[T]) -> tuple[NDArray[np.int64], list[T]]:
+    """The position of each item among the distinct ones, and those in order of appearance."""
+    positions: dict[T, int] = defaultdict(count().__next__)
+    return np.fromiter(map(positions.__getitem__, items), np.int64, len(items)), list(positions)
 
 
 def in_rows(cells: Column, lengths: NDArray[np.int64]) -> Column:

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from app.core import work
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, quote
-from app.formats.assembly import float_column, marked, text_column
+from app.formats.assembly import encode, float_column, marked, text_column
 from app.formats.lists import from_list
 from app.formats.notation import MARKS, NUMBER, AmbiguousNumber, Notation, infer_notation
 from app.formats.tables import Pick
 
 MISSING_LABELS = frozenset(["", "NA", "#N/A", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N"])
-"""Missing among numbers. Among text only the empty cell is, since NA is also a country."""
+"""Missing among numbers. Among text only the empty cell and #N/A are, since NA is also a country."""
 MISSING_WORDS = MISSING_LABELS - {""}
 MISSING_NUMBERS = MISSING_LABELS | {"None"}
 SHEET_ERRORS = frozenset(["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"])
@@ -41,9 +41,8 @@ class Cells(NamedTuple):
     def of(cls, cells: Sequence[str], role: Role) -> Self:
         if role is Role.NUMBERS:  # They seldom repeat.
             return cls(np.arange(len(cells)), [cell.strip() for cell in cells])
-        positions = {text: position for position, text in enumerate(dict.fromkeys(cells))}
-        codes = np.fromiter(map(positions.__getitem__, cells), np.int64, len(cells))
-        return cls(codes, list(map(str.strip, positions)))
+        codes, distinct = encode(cells)
+        return cls(codes, list(map(str.strip, distinct)))
 
     def blank(self) -> NDArray[np.bool_] | None:
         return marked(np.array([not text for text in self.texts])[self.codes]) if "" in self.texts else None
@@ -115,8 +114,9 @@ def _without_point(text: str, spelled: set[str]) -> str:
 def _texts(cells: Cells) -> Column:
     """Codes such as 007 are kept as text, but NA is as much a gap among them as among numbers."""
     present = (text for text in cells.texts if text not in MISSING_LABELS)
-    if all(map(_is_value, present)) and not MISSING_LABELS.issuperset(cells.texts):
-        cells = Cells(cells.codes, ["" if text in MISSING_LABELS else text for text in cells.texts])
+    are_codes = all(map(_is_value, present)) and not MISSING_LABELS.issuperset(cells.texts)
+    if not (gaps := MISSING_WORDS if are_codes else {"#N/A"}).isdisjoint(cells.texts):
+        cells = Cells(cells.codes, ["" if text in gaps else text for text in cells.texts])
     return text_column(cells.codes.astype(np.int64, copy=False), cells.texts, cells.blank())
 
 

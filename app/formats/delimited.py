@@ -2,11 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
-
-import numpy as np
 
 from app.core import work
 from app.core.columns import Column, Role
@@ -15,10 +14,10 @@ from app.core.limits import TABLE_COLUMNS
 from app.formats.assembly import float_column
 from app.formats.cells import Cells, notation_of, read_cells
 from app.formats.grid import HEAD_ROWS, filled_width, find_header, refuse_totals
-from app.formats.json_values import Bytes
 from app.formats.notation import NUMBER, Notation, stated_notation
 from app.formats.tables import Pick, Reading, fold
 from app.formats.text import decode_text
+from app.formats.upload import Bytes
 
 SEPARATORS = "\t;,| "
 WORTH_PYARROW = 1 << 16
@@ -26,7 +25,8 @@ SAMPLE_ROWS = 200
 NAMED_ROWS = 12
 LONGEST_LINE = 1 << 24
 HEAD = 1 << 20
-TAIL = 1 << 14
+TAIL = BLOCK = 1 << 14
+LINE_END = re.compile(rb"\r\n?|\n")
 END = "\0"
 """No text holds this. Put on a line after the last, it shows whether a quote was left open."""
 
@@ -35,8 +35,8 @@ csv.field_size_limit(LONGEST_LINE)
 
 class Delimited:
     def __init__(self, data: Bytes, reading: Reading, charset: str = "") -> None:
-        # Most files are plain ASCII, and two copies of a large one would cost a tenth of the request.
-        self._data = bytes(data) if data.isascii() and b"\0" not in data else decode_text(data, charset).encode()
+        # Most files are plain ASCII, and copies of a large one would cost a fifth of the request.
+        self._data = data if data.isascii() and b"\0" not in data else decode_text(data, charset).encode()
         self._stated = stated_notation(reading.options.pop("decimal", None))
         if not self._data or self._data.isspace():
             raise Invalid("empty", "The file is empty. Send a header and at least one row.")
@@ -71,7 +71,7 @@ class Delimited:
         return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
     def _lines(self) -> Iterator[str]:
-        return io.TextIOWrapper(io.BytesIO(self._data), "utf-8", newline="")
+        return chain.from_iterable(io.StringIO(block.decode(), newline="") for block in _blocks(self._data))
 
     def _find_layout(self, wanted: frozenset[str] | None) -> tuple[str, int]:
         """The separator and the header's position."""
@@ -160,39 +160,53 @@ class Delimited:
         return Unreadable("ragged_row", detail, None, index)
 
     def _read_regular(self, picks: Sequence[Pick]) -> list[Column] | None:
-        """None for any file that pyarrow would not read as `_rows` does, and for any bad cell."""
-        from app.formats.arrow_csv import read_csv
+        """None for any file that pyarrow would not read as `_rows` does."""
+        from app.formats.arrow_csv import RegularRows
 
-        notation = self._notation(self._cells(picks, SAMPLE_ROWS))
-        places = self._places(picks)
-        labels = {place for pick, place in zip(picks, places, strict=True) if pick.role is not Role.NUMBERS}
-        start = sum(len(line.encode()) for line in islice(self._lines(), self._header_lines))
-        if notation.mark is None or self._physical_width < len(self.names) or self._separator == " ":
-            return None
-        numbers = {place for pick, place in zip(picks, places, strict=True) if pick.role is Role.NUMBERS}
-        if numbers & labels:
-            return None
+        sample = self._cells(picks, SAMPLE_ROWS)
+        notation, placed = self._notation(sample), list(zip(picks, self._places(picks), strict=True))
+        numbers = {place for pick, place in placed if pick.role is Role.NUMBERS}
+        labels = {place for pick, place in placed if pick.role is not Role.NUMBERS}
         extra = set(range(len(self.names), self._physical_width))
-        read = read_csv(
-            self._data, start, self._separator, self._physical_width, numbers, labels | extra, notation.mark
-        )
-        if read is None:
+        if (
+            notation.mark is None
+            or self._physical_width < len(self.names)
+            or self._separator == " "
+            or numbers & labels
+        ):
+            return None
+        start = sum(len(line.encode()) for line in islice(self._lines(), self._header_lines))
+        rows = RegularRows(self._data, start, self._separator, self._physical_width, notation.mark)
+        letters = {
+            place
+            for (_, place), (_, cells) in zip(placed, sample, strict=True)
+            if len(cells.texts) <= 2 and set(map(len, cells.texts)) == {1}
+        }
+        if (read := rows.read(numbers, labels | extra, letters)) is None:
+            sifted = rows.sift(numbers, labels) if numbers else None
+            if sifted and not rows.may_have_empty_rows([cells.blank() for cells in sifted.values()]):
+                # Only to refuse a bad cell quickly. Ambiguous ones need the whole file, so none counts as such here.
+                self._typed([(pick, sifted[place]) for pick, place in placed], Notation(notation.mark, groups=True))
             return None
         floats, texts = read
-        if any(any(texts[place].texts) for place in extra):
-            return None
         columns = {place: float_column(values) for place, values in floats.items()}
-        blanks = [column.missing for column in columns.values()]
-        blanks += [texts[place].blank() for place in labels]
-        # A row with no cell that was read may be an empty row, or may only lack these.
-        if all(blank is not None for blank in blanks) and np.logical_and.reduce(np.array(blanks)).any():
+        blanks = [column.missing for column in columns.values()] + [texts[place].blank() for place in labels]
+        if any(any(texts[place].texts) for place in extra) or rows.may_have_empty_rows(blanks):
             return None
-        cells = [(pick, texts[place]) for pick, place in zip(picks, places, strict=True) if pick.role != Role.NUMBERS]
+        cells = [(pick, texts[place]) for pick, place in placed if place in labels]
         typed = iter(self._typed(cells, notation if numbers else self._notation(cells)))
-        return [columns[place] if place in numbers else next(typed) for place in places]
+        return [columns[place] if place in numbers else next(typed) for _, place in placed]
 
 
-def _check_line_ends(data: bytes) -> None:
+def _blocks(data: Bytes) -> Iterator[Bytes]:
+    start = 0
+    while end := LINE_END.search(data, start + BLOCK):
+        yield data[start : end.end()]
+        start = end.end()
+    yield data[start:]
+
+
+def _check_line_ends(data: Bytes) -> None:
     for start in range(0, max(len(data) - LONGEST_LINE, 1), LONGEST_LINE):
         if all(data.find(end, start, start + LONGEST_LINE) < 0 for end in (b"\n", b"\r")):
             detail = "The file has no line ends, so it has no rows. With curl, use --data-binary: -d strips line ends."

@@ -9,8 +9,8 @@ import numpy as np
 
 from app.core.errors import Invalid, Unreadable, quote
 from app.core.limits import JSON_CONTAINERS, JSON_VALUES
+from app.formats.upload import Bytes
 
-Bytes = bytes | bytearray
 SMALL = 4096
 BLOCK = 1 << 18
 ENDS_TOO_SOON = "It ends too soon: check that all of it was sent."

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 from types import NoneType
 from typing import Any
 
@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from app.core import work
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, quote
-from app.formats.assembly import EXACT_FLOATS, concatenate, float_column, in_rows, marked, text_column
+from app.formats.assembly import EXACT_FLOATS, concatenate, encode, float_column, in_rows, marked, text_column
 
 KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number", list: "an array", dict: "an object"}
 SCALARS = {int, float, bool, str, NoneType}
 ABSENT = frozenset(["", "NA", "#N/A"])
 """Missing among numbers: R's jsonlite writes "NA", and spreadsheets export the other two."""
+SAMPLE = 200
 PACKED_NULL, PACKED_FALSE, PACKED_TRUE, PACKED_FLOAT = 0xC0, 0xC2, 0xC3, 0xCB
 
 
@@ -125,7 +126,7 @@ def _flat(items: list[Any], types: set[type], role: Role) -> Column:
         position = _first(items, lambda item: type(item) not in SCALARS)
         problem = f"holds {_describe(items[position])}. A column is an array of values, or a matrix of two dimensions."
         raise _BadCell("invalid_type", position, problem)
-    if str in types and (role is Role.NUMBERS or types & {int, float, bool}) and not ABSENT.isdisjoint(items):
+    if str in types and (role is Role.NUMBERS or _has_numbers(items, types)) and not ABSENT.isdisjoint(items):
         items = [None if item in ABSENT else item for item in items]
         types = set(map(type, items))
     if str in types:
@@ -144,18 +145,26 @@ def _flat(items: list[Any], types: set[type], role: Role) -> Column:
     return Column(np.array(items, np.bool_) if types - {NoneType} == {bool} else _integers(items, role), None, missing)
 
 
+def _has_numbers(items: list[Any], types: set[type]) -> bool:
+    """The NaN that pandas leaves in a gap among text is none."""
+    return bool(types & {int, bool}) or (float in types and any(type(item) is float and item == item for item in items))
+
+
 def _texts(items: list[Any], types: set[type], role: Role) -> Column:
     if role is Role.NUMBERS:
         position = _first(items, lambda item: type(item) is str)
         problem = f"is {_describe(items[position])}, not a number. Send numbers without quotes, and null for none."
         raise _BadCell("invalid_type", position, problem)
-    distinct = dict.fromkeys(items, -1)
-    texts = list(distinct) if types == {str} else [item for item in distinct if type(item) is str]
-    if len(texts) < len(distinct) and not all(type(item) is str or _is_missing(item) for item in distinct):
+    if types == {str}:
+        # Ids seldom repeat, and `text_column` merges those that do.
+        is_repeating = len(set(items[:SAMPLE])) < len(items[:SAMPLE])
+        return text_column(*encode(items)) if is_repeating else text_column(np.arange(len(items)), items)
+    codes, distinct = encode(items)
+    if not all(type(item) is str or _is_missing(item) for item in distinct):
         raise _mixture(items, {int, float, bool})
-    distinct.update(zip(texts, range(len(texts)), strict=True))
-    codes = np.fromiter(map(distinct.__getitem__, items), np.int64, len(items))
-    return text_column(codes, texts) if len(texts) == len(distinct) else text_column(codes.clip(0), texts, codes < 0)
+    is_text = np.array([type(item) is str for item in distinct])
+    texts = list(compress(distinct, is_text))
+    return text_column((is_text.cumsum() - 1).clip(0)[codes], texts, ~is_text[codes])
 
 
 def _integers(items: list[Any], role: Role) -> NDArray[Any]:

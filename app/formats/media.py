@@ -6,6 +6,7 @@ from enum import Enum
 from python_multipart.multipart import parse_options_header
 
 from app.core.errors import Unsupported, quote
+from app.formats.upload import Bytes
 
 
 class Format(Enum):
@@ -68,7 +69,7 @@ def parse_media_type(header: str) -> tuple[str, dict[str, str]]:
     return media_type.decode("latin-1").lower(), decoded
 
 
-def format_of_body(media_type: str, data: bytes | bytearray) -> Format:
+def format_of_body(media_type: str, data: Bytes) -> Format:
     stated = Format.JSON if media_type.endswith("+json") else MEDIA_TYPES.get(media_type)
     if stated or media_type in UNSTATED + OPAQUE:
         if found := _by_first_bytes(data) or stated:
@@ -85,13 +86,13 @@ def format_of_body(media_type: str, data: bytes | bytearray) -> Format:
     raise Unsupported("unsupported_media_type", detail)
 
 
-def format_of_part(media_type: str, file_name: str, data: bytes | bytearray) -> Format | None:
+def format_of_part(media_type: str, file_name: str, data: Bytes) -> Format | None:
     extension = file_name.lower().removesuffix(".gz").removesuffix(".zst").rpartition(".")[2]
     found = _by_first_bytes(data) or MEDIA_TYPES.get(media_type) or EXTENSIONS.get(extension)
     return found or (Format.JSON if OPENS_JSON.match(data) else None)
 
 
-def _by_first_bytes(data: bytes | bytearray) -> Format | None:
+def _by_first_bytes(data: Bytes) -> Format | None:
     if data.startswith(OLD_EXCEL):
         detail = "The file is an .xls workbook, or one with a password. Save it as .xlsx without one, or as CSV."
         raise Unsupported("unsupported_media_type", detail)

@@ -4,11 +4,11 @@ import logging
 from dataclasses import dataclass
 
 from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import MultipartParser, parse_options_header
+from python_multipart.multipart import Field, File, FormParser
 
 from app.core.errors import Unreadable
 from app.core.limits import PARTS
-from app.formats.json_values import Bytes
+from app.formats.upload import Bytes
 
 logging.getLogger("python_multipart.multipart").disabled = True  # It would log bytes of a malformed body.
 
@@ -18,63 +18,30 @@ class Part:
     name: str
     file_name: str
     content_type: str
-    content_encoding: str
     data: bytes
-
-
-class _Collector:
-    def __init__(self) -> None:
-        self.parts: list[Part] = []
-        self.is_complete = False
-        self._headers: dict[bytes, bytes] = {}
-        self._name = self._value = b""
-        self._blocks: list[memoryview] = []
-
-    def header_name(self, data: bytes, start: int, stop: int) -> None:
-        self._name += data[start:stop]
-
-    def header_value(self, data: bytes, start: int, stop: int) -> None:
-        self._value += data[start:stop]
-
-    def header_end(self) -> None:
-        self._headers[self._name.lower()] = self._value
-        self._name = self._value = b""
-
-    def data(self, data: bytes, start: int, stop: int) -> None:
-        self._blocks.append(memoryview(data)[start:stop])
-
-    def part_end(self) -> None:
-        PARTS.check(len(self.parts) + 1)
-        _, options = parse_options_header(self._headers.get(b"content-disposition"))
-        headers = [options.get(b"name"), options.get(b"filename")]
-        headers += [self._headers.get(b"content-type"), self._headers.get(b"content-encoding")]
-        name, file_name, content_type, encoding = ((header or b"").decode(errors="replace") for header in headers)
-        self.parts.append(Part(name, file_name, content_type, encoding, b"".join(self._blocks)))
-        self._headers, self._blocks = {}, []
-
-    def end(self) -> None:
-        self.is_complete = True
 
 
 def split_parts(body: Bytes, boundary: str) -> list[Part]:
     if not boundary:
         detail = "The multipart content type names no boundary. Let your HTTP client set that header itself."
         raise Unreadable("invalid_multipart", detail)
-    collector = _Collector()
+    parts: list[Part] = []
+    ended = []
+
+    def add(part: Field | File) -> None:
+        PARTS.check(len(parts) + 1)
+        if isinstance(part, File):
+            part.file_object.seek(0)
+        file_name, data = (part.file_name, part.file_object.read()) if isinstance(part, File) else (b"", part.value)
+        name, file = ((text or b"").decode(errors="replace") for text in (part.field_name, file_name))
+        parts.append(Part(name, file, part.content_type or "", data or b""))
+
+    in_memory = {"MAX_MEMORY_FILE_SIZE": len(body)}
     try:
-        MultipartParser(
-            boundary.encode(),
-            {
-                "on_header_field": collector.header_name,
-                "on_header_value": collector.header_value,
-                "on_header_end": collector.header_end,
-                "on_part_data": collector.data,
-                "on_part_end": collector.part_end,
-                "on_end": collector.end,
-            },
-        ).write(bytes(body))
+        parser = FormParser("multipart/form-data", add, add, lambda: ended.append(True), boundary, config=in_memory)
+        parser.write(bytes(body))
     except (FormParserError, ValueError) as error:
         raise Unreadable("invalid_multipart", f"The multipart body is malformed: {str(error)[:100]}.") from None
-    if not collector.is_complete:
+    if not ended:
         raise Unreadable("invalid_multipart", "The multipart body is cut short: its closing boundary is missing.")
-    return collector.parts
+    return parts

@@ -7,8 +7,8 @@ import zlib
 
 from app.core import work
 from app.core.errors import Unreadable, Unsupported, quote
-from app.formats.json_values import Bytes
 from app.formats.tables import check_size
+from app.formats.upload import Bytes
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -8,10 +8,10 @@ import pyarrow.parquet
 from app.core import work
 from app.core.columns import Column
 from app.formats.arrow import from_arrow, refusing_damage
-from app.formats.json_values import Bytes
 from app.formats.packing import expect_unpacking
 from app.formats.parquet_footer import chunks
 from app.formats.tables import Pick, Reading, check_size
+from app.formats.upload import Bytes
 
 WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT96": 12, "BYTE_ARRAY": 4}
 CAUTIOUS_ROWS = 256

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from app.core import work
-from app.formats.json_values import Bytes
+from app.formats.upload import Bytes
 
 # Field numbers and values from parquet.thrift.
 ROW_GROUPS, GROUP_CHUNKS, GROUP_ROWS, CHUNK_METADATA = 4, 1, 3, 3

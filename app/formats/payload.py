@@ -10,14 +10,14 @@ from app.core.errors import Invalid, Unreadable, quote
 from app.formats import json_body
 from app.formats.delimited import Delimited
 from app.formats.json_body import Span
-from app.formats.json_values import Bytes, loads
+from app.formats.json_values import loads
 from app.formats.media import MULTIPART, Format, format_of_body, format_of_part, parse_media_type
 from app.formats.multipart import Part, split_parts
 from app.formats.packing import unpack
 from app.formats.records import open_lines, open_records
 from app.formats.tables import Opener, Reading, Table
 from app.formats.text import decode_text
-from app.formats.upload import Upload
+from app.formats.upload import Bytes, Upload
 
 MODEL_RUN = re.compile(r"models\.(.+)\.run")
 RANKING_PARTS = ("qrels", "run", "exclude")
@@ -39,7 +39,7 @@ def open_upload(upload: Upload, columns: Container[str]) -> Payload:
     if media_type == MULTIPART:
         room = upload.limit
         for part in split_parts(body, options.get("boundary", "")):
-            data = unpack(part.data, part.content_encoding, room)
+            data = unpack(part.data, "", room)
             room -= len(data)
             _add_part(payload, part, data, columns)
     else:

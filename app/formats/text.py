@@ -4,7 +4,7 @@ import logging
 import re
 
 from app.core.errors import Unreadable
-from app.formats.json_values import Bytes
+from app.formats.upload import Bytes
 
 # Python also has codecs that are not character sets, and some of those take quadratic time.
 CHARACTER_SET = re.compile(r"(utf-?(16|32)|iso|latin|windows|cp|mac|shift|euc|gb|big5|koi8)[\w-]{0,12}", re.IGNORECASE)

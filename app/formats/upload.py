@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+Bytes = bytes | bytearray
+
 
 @dataclass(frozen=True)
 class Upload:
-    body: bytes | bytearray
+    body: Bytes
     content_type: str
     content_encoding: str
     query: Sequence[tuple[str, str]]

@@ -16,9 +16,9 @@ from app.core.columns import Column, Role
 from app.core.errors import Invalid, Unreadable, quote, quote_some
 from app.formats.cells import Cells, notation_of, read_cells
 from app.formats.grid import HEAD_ROWS, filled_width, find_header, refuse_totals
-from app.formats.json_values import Bytes
 from app.formats.notation import stated_notation
 from app.formats.tables import Pick, Reading, check_size, fold
+from app.formats.upload import Bytes
 
 XML_BYTES_A_SECOND = 20_000_000
 CELL_BYTES = 16

@@ -3,6 +3,7 @@ from contextlib import nullcontext
 import pytest
 
 from app.core.errors import Invalid, Refusal, Unreadable
+from app.formats.cells import Cells
 from tests.formats.support import CSV, as_if_large, plain, request
 
 CLEAN = "y_true,y_score\n0,0.1\n1,0.35\n1,1\n"
@@ -57,7 +58,7 @@ def test_ordinary_files_read_as_a_clean_one(body):
     ("cells", "expected"),
     [
         ("007 7 10", ["007", "7", "10"]),
-        ("None Low NA", ["None", "Low", "NA"]),
+        ("None Low NA #N/A", ["None", "Low", "NA", None]),
         ("None 1 2", ["None", "1", "2"]),
         ("1 NA #N/A", [1, None, None]),
         ("9007199254740993 9007199254740992.0 1e+05", [2**53 + 1, 2**53, 100_000]),
@@ -184,3 +185,13 @@ def test_a_last_row_called_total_that_is_not_one_is_data():
 
 def test_a_row_with_only_unread_cells_is_kept():
     assert plain(request("id,y_true,y_score\n1,0,0.5\n2,,\n3,1,0.5\n", CSV).y_true) == [0, None, 1]
+
+
+def test_a_gap_or_a_bad_cell_in_a_long_file_is_found_without_reading_each_row(monkeypatch):
+    longest, of = [], Cells.of
+    monkeypatch.setattr(Cells, "of", lambda cells, role: longest.append(len(cells)) or of(cells, role))
+    body = "id,y_score\n" + "a,0.25\nb,\n" * 10_000
+    assert plain(request(body, CSV).y_score) == [0.25, None] * 10_000
+    with pytest.raises(Invalid, match="'oops' in data row 20,002"):
+        request(body + "c,1\nd,oops\ne,worse\n", CSV)
+    assert max(longest) < 1000

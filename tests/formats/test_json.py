@@ -31,6 +31,8 @@ class TestEitherDecoder:
             ("[18446744073709551615, 0, null]", [2**64 - 1, 0, None]),
             ("[-9223372036854775808, 9223372036854775807]", [-(2**63), 2**63 - 1]),
             ("[1, null, NaN, -3]", [1, None, None, -3]),
+            ('["NA", NaN, "EU"]', ["NA", None, "EU"]),
+            ('[1, NaN, "NA"]', [1, None, None]),
             ('["NaN", NaN, "Infinity", "null", null]', ["NaN", None, "Infinity", "null", None]),
             ('["a,b", "\\"],", "a\\", \\"b", ""]', ["a,b", '"],', 'a", "b', ""]),
             ("[[0, 1], [1, 1], null]", [[0, 1], [1, 1], [None, None]]),
