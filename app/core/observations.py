@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from app.core.arrays import Floats, Index, Ints, Weights
+from app.core.caching import cached_property
 from app.core.columns import Column
 from app.core.errors import Invalid
 from app.core.rows.alignment import check_length, refuse_missing, rows_to_keep

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from app.core import work
 from app.core.arrays import Floats, Ints, Weights, factorise, kinds, tally
+from app.core.caching import cached_property
 from app.core.errors import Notice
 from app.core.limits import PERMUTATIONS
 from app.core.metrics.calls import Call

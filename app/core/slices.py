@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from app.core.arrays import Ints, factorise
+from app.core.caching import cached_property
 from app.core.columns import Column
 from app.core.limits import GROUPS
 from app.core.observations import Observations

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
-from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -13,6 +12,7 @@ import fsspec
 import pyarrow as pa
 
 from app.core import work
+from app.core.caching import cached_property
 from app.core.errors import Invalid, Refusal, Unavailable, quote
 from app.core.limits import FILES
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-import msgspec
 import numpy as np
+import orjson
 from starlette.responses import Response
 
 from app.core.evaluate import Evaluation
@@ -14,16 +14,16 @@ PAYLOADS = ("values", "matrix", "curve", "table", "averages", "labels", "column_
 
 
 def _plain(value: Any) -> Any:
+    """orjson writes contiguous arrays of numbers itself, with no Python object for each."""
+    if isinstance(value, np.ndarray) and not value.flags.c_contiguous:
+        return value.copy()
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    raise NotImplementedError(type(value))
-
-
-ENCODER = msgspec.json.Encoder(enc_hook=_plain)
+    raise TypeError(type(value))
 
 
 def json_response(document: Any) -> Response:
-    return Response(ENCODER.encode(document), media_type="application/json")
+    return Response(orjson.dumps(document, _plain, orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")
 
 
 def present(**fields: Any) -> dict[str, Any]:

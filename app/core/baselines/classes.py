@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
 
 from app.core.arrays import Floats, Ints, Label, Weights, weighted_sum
+from app.core.caching import cached_property
 from app.core.errors import Invalid, quote, quote_some
 from app.core.rows.classes import Classes
 from app.core.rows.classification import ClassRows, Decided

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from app.core.arrays import Bools, Floats, Ints
+from app.core.caching import cached_property
 from app.core.comparison.classical import Test
 from app.core.errors import Notice
 from app.core.permutation import ROUNDING

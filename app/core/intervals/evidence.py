@@ -1,12 +1,12 @@
 """How much independent information a sample holds."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from app.core.arrays import Floats, factorise, tally
+from app.core.caching import cached_property
 from app.core.metrics.calls import Call
 from app.core.metrics.uncertainty import Method, all_rows
 from app.core.observations import Observations

@@ -3,9 +3,9 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, get_args, get_origin
 
+from app.core.caching import cached_property
 from app.core.metrics.options import Option, frozen, options_of, pick
 from app.core.metrics.outcome import Outcome
 from app.core.metrics.uncertainty import Method

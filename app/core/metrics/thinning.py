@@ -1,6 +1,8 @@
 """Thins a curve to a subset of its points that keeps both ends and the shape."""
 
+import operator
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -41,17 +43,21 @@ def _evenly_spaced(axes: Sequence[Floats], count: int) -> Ints:
     Points are dropped only between two kept ones that are at most two steps apart. A ROC curve has length 2, so a
     dropped point lies within sqrt(2) / (count - 1) of the line that replaces it.
     """
-    path = np.zeros(len(axes[0]))
-    for axis in axes:
-        extent = np.fmax.reduce(axis) - np.fmin.reduce(axis)
-        if 0 < extent < np.inf:
-            moves = np.diff(axis)
-            np.abs(moves, out=moves)
-            np.fmax(moves, 0, out=moves)
-            moves /= extent
-            path[1:] += moves
-    np.cumsum(path, out=path)
+    path = reduce(operator.iadd, map(_travelled, axes))
     steps = np.linspace(0, path[-1], count)[1:-1]
     after = np.clip(path.searchsorted(steps), 1, len(path) - 1)
     nearest = after - (steps - path[after - 1] < path[after] - steps)
     return np.unique(np.concatenate([[0], nearest, [len(path) - 1]]).astype(np.intp))
+
+
+def _travelled(axis: Floats) -> Floats:
+    """How far the axis has moved by each point, up and down alike, as a share of its range."""
+    if (axis[1:] >= axis[:-1] if axis[-1] >= axis[0] else axis[1:] <= axis[:-1]).all():
+        distance, extent = axis - axis[0], axis[-1] - axis[0]
+    else:
+        distance, extent = np.zeros(len(axis)), np.fmax.reduce(axis) - np.fmin.reduce(axis)
+        moves = np.subtract(axis[1:], axis[:-1], out=distance[1:])
+        np.abs(moves, out=moves)
+        moves[np.isnan(moves)] = 0
+        np.cumsum(moves, out=moves)
+    return np.divide(distance, extent, out=distance) if 0 < abs(extent) < np.inf else np.zeros(len(axis))

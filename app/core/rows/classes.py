@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from app.core.arrays import Label
+from app.core.caching import cached_property
 from app.core.errors import Invalid, Notice, quote, quote_some
 from app.core.rows.base import Frame
 

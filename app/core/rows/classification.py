@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.core.arrays import Bools, Floats, Index, Ints
+from app.core.caching import cached_property
 from app.core.columns import Column
 from app.core.errors import Invalid
 from app.core.rows.base import Inputs, Rows, Sides, required

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from app.core.arrays import Bools, Floats, Index, Ints, Label, near_reciprocal
+from app.core.caching import cached_property
 from app.core.columns import Column
 from app.core.errors import Invalid
 from app.core.limits import CLASSES

@@ -1,12 +1,13 @@
 """Counts of true against predicted classes."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
 from app.core.arrays import Floats, Ints, Weights, factorise, near_reciprocal, tally, total_weight, weighted_sum
+from app.core.caching import cached_property
 from app.core.rows.classification import ClassRows
 from app.core.summaries.base import Summary
 
@@ -67,7 +68,7 @@ class Confusion(Summary):
         rows.require_one_label()
         size = len(rows.frame.known)
         cells, codes = cells_of(rows, threshold)
-        return cls(size, *np.divmod(cells, size), tally(codes, len(cells), weights))
+        return cls(size, *_sides(cells, size), tally(codes, len(cells), weights))
 
     @classmethod
     def of_two(cls, counts: Counts) -> Self:
@@ -78,7 +79,7 @@ class Confusion(Summary):
         pairs = np.concatenate([part.true * self.size + part.predicted for part in (self, other)])
         cells, codes = _cells(pairs, self.size)
         weight = tally(codes, len(cells), np.concatenate([self.weight, other.weight], axis=-1))
-        return type(self)(self.size, *np.divmod(cells, self.size), weight)
+        return type(self)(self.size, *_sides(cells, self.size), weight)
 
     def among(self, size: int) -> Self:
         """Only the pairs within the first `size` classes."""
@@ -95,6 +96,8 @@ class Confusion(Summary):
             outcomes = (_outcomes(self.size)[:, self.true * self.size + self.predicted] @ self.weight.T).T
             return Counts(*(outcomes[..., start : start + self.size] for start in range(0, 4 * self.size, self.size)))
         weighed = self._by_subtraction(self.weight)
+        if (self.weight == np.floor(self.weight)).all() and weighed.total.max() < 2**53:
+            return weighed
         # Subtraction leaves rounding where no true negative exists, and that would turn 0/0 into a number.
         has_true_negatives = self._by_subtraction((self.weight > 0).astype(np.float64)).tn > 0
         return Counts(weighed.tp, weighed.fp, weighed.fn, np.maximum(weighed.tn, 0) * has_true_negatives)
@@ -126,6 +129,12 @@ def cells_of(rows: ClassRows, threshold: float | None) -> tuple[Ints, Ints]:
     """The (true, predicted) pairs as ascending numbers, and each row's place among them."""
     size = len(rows.frame.known)
     return rows.memo((cells_of, threshold), lambda: _cells(rows.truth * size + rows.predictions(threshold), size))
+
+
+def _sides(cells: Ints, size: int) -> tuple[Ints, Ints]:
+    """NumPy divides by a constant several times faster than it takes a remainder."""
+    true = cells // size
+    return true, cells - true * size
 
 
 def _cells(pairs: Ints, size: int) -> tuple[Ints, Ints]:

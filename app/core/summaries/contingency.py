@@ -1,12 +1,12 @@
 """How the rows of each true class fall among the clusters."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from app.core.arrays import Bools, Floats, Ints, Weights, factorise, tally
+from app.core.caching import cached_property
 from app.core.rows.clustering import ClusterRows
 from app.core.summaries.base import Summary
 from app.core.summaries.confusion import Counts

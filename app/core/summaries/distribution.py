@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from app.core import work
 from app.core.arrays import Floats, Ints, Weights, near_reciprocal, tally
+from app.core.caching import cached_property
 from app.core.rows.base import Rows
 from app.core.summaries.base import Summary, Term
 from app.core.summaries.quantiles import TIE_TOLERANCE, Method, between, bracket

@@ -1,12 +1,12 @@
 """The weight of positives and negatives at each distinct score."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from app.core.arrays import Floats, Weights, near_reciprocal, tally
+from app.core.caching import cached_property
 from app.core.rows.classification import ClassRows, Target
 from app.core.rows.ordering import Ordering, order_cases, sort_cases
 from app.core.summaries.base import Summary, Term

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, compress, repeat
 from typing import TypeAlias
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from app.core import work
 from app.core.arrays import Floats, Ints
+from app.core.caching import cached_property
 from app.core.columns import Column
 from app.core.rows.ranking.lists import Judged, Lists, Placed
 from app.core.rows.ranking.segments import cells_of, count_leading, descending, spans_of, starts_of

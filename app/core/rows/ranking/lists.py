@@ -1,12 +1,12 @@
 """Ranked lists, reduced to what every entry needs: where each judged item stands, and how many it ties with."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from app.core.arrays import Bools, Floats, Ints
+from app.core.caching import cached_property
 from app.core.rows.ranking.segments import cells_of, descending, owners_of, starts_of
 
 

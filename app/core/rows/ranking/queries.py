@@ -3,13 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.core.arrays import Floats, Index, Ints, factorise
+from app.core.caching import cached_property
 from app.core.columns import Column
 from app.core.errors import Invalid, quote
 from app.core.rows.base import KEPT, Inputs, Rows, required
