@@ -26,6 +26,7 @@ COLUMN = re.compile(rb"""r\s*=\s*["']([A-Za-z]{1,7})[0-9]""")
 ROW = re.compile(rb"""r\s*=\s*["'][A-Za-z]*+([0-9]{1,12})""")
 ANY_CELL = re.compile(rb"<(?:\w++:)?c\b")
 FILLED_CELL = re.compile(ANY_CELL.pattern + rb"([^<>]*+)(?<!/)>")
+UNCALCULATED = re.compile(rb'(<c(?: [rs]="\w++")*+)><f[^<]*+</f>(?:<v ?/>|<v></v>)?</c>')
 SHARED_STRING = re.compile(rb"<(?:\w++:)?si[\s>/]")
 SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*+>\s*+<(?:\w++:)?v>([0-9]{1,10})<""")
 
@@ -113,7 +114,8 @@ def _checked(data: Bytes, limit: int) -> io.BytesIO:
             work.checkpoint()
             if b"sheetData" in part:
                 check_size(_sheet_size(part, lengths), limit)
-            archive.writestr(name, part)
+            # openpyxl saves formulas without results. A row of them would pass for an empty one, and be dropped.
+            archive.writestr(name, UNCALCULATED.sub(rb'\1 t="e"><v>#N/A</v></c>', part) if b"</f>" in part else part)
     stored.seek(0)
     return stored
 

@@ -261,3 +261,9 @@ def test_what_is_not_read(content_type, encoding):
 def test_text_sent_as_a_binary_format(content_type):
     with pytest.raises(Refusal, match="damaged"):
         request(as_csv(TABLE), content_type)
+
+
+def test_a_row_of_formulas_without_results_is_missing_and_not_dropped():
+    body = as_workbook(Data=[["y_true", "y_score"], ["a", 0.5], ["=A2", "=B2"], ["b", 0.25]])
+    read = request(body, XLSX)
+    assert (plain(read.y_true), plain(read.y_score)) == (["a", None, "b"], [0.5, None, 0.25])

@@ -39,6 +39,13 @@ def test_every_format_gets_the_reply_that_json_arrays_get(client, example, conte
     assert reply.json() == expected.json()
 
 
+@pytest.mark.parametrize(("cell", "codes"), [("about 1", ["stray_labels"]), ("01", []), ("2", [])])
+def test_a_stray_word_among_numbered_classes_is_named(client, cell, codes):
+    body = f"y_true,y_pred\n0,0\n1,1\n1,{cell}\n"
+    warnings = client.post("/v1/metrics/accuracy", content=body, headers={"content-type": CSV}).json()["warnings"]
+    assert [warning["code"] for warning in warnings if repr(cell) in warning["message"]] == codes
+
+
 def test_a_missing_column_lists_those_that_exist(client):
     reply = client.post(
         "/v1/metrics/roc_auc", content="y_true,probability\n0,0.1\n1,0.8\n", headers={"content-type": CSV}

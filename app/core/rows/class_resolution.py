@@ -12,7 +12,7 @@ from app.core.columns import Column
 from app.core.errors import Invalid, Notice, quote, quote_some
 from app.core.limits import CLASSES
 from app.core.rows.base import Inputs, required
-from app.core.rows.classes import Classes, case_warnings
+from app.core.rows.classes import Classes, spelling_warnings
 
 
 def resolve_classes(inputs: Inputs, others: Sequence[Inputs]) -> Classes:
@@ -132,7 +132,7 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
         detail = f"y_score has {scores.values.shape[1]} columns but {source} {len(listed)} classes."
         raise Invalid("labels_mismatch", f"{detail} Send labels: one class for each column, in order.", "y_score")
 
-    warnings = list(case_warnings(known))
+    warnings = list(spelling_warnings(known))
     if flat_scores and len(known) > 2 and pos_label is not None:
         message = f"y_score is flat and there are {len(known)} classes: {quote(pos_label)} is scored against the rest."
         warnings.append(Notice("one_vs_rest", message))

@@ -1,5 +1,6 @@
 """The classes of a classification request: which there are, their order, and which is positive."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from app.core.arrays import Label
 from app.core.caching import cached_property
 from app.core.errors import Invalid, Notice, quote, quote_some
 from app.core.rows.base import Frame
+
+WHOLE_NUMBER = re.compile(r"-?[0-9]+(\.0)?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,7 +142,7 @@ class Classes(Frame):
         return 0.5 if cut_is_needed and self.unit_scores else None
 
 
-def case_warnings(known: Sequence[Label | None]) -> Iterator[Notice]:
+def spelling_warnings(known: Sequence[Label | None]) -> Iterator[Notice]:
     spellings = defaultdict(list)
     for label in known:
         if isinstance(label, str):
@@ -148,3 +151,9 @@ def case_warnings(known: Sequence[Label | None]) -> Iterator[Notice]:
         yield Notice(
             "similar_labels", f"Classes that differ only by letter case stay distinct: {quote_some(alike, 10)}."
         )
+    texts = [label for group in spellings.values() for label in group]
+    # One stray cell, such as "?" or a row of units, makes a file's whole column of numbers text.
+    words = [text for text in texts if not WHOLE_NUMBER.fullmatch(text)]
+    if 0 < len(words) <= 2 and len(words) < len(texts) - len(words):
+        message = f"The classes are numbers, except {quote_some(words)}. If that is a stray cell, correct or empty it."
+        yield Notice("stray_labels", message)

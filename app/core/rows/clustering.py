@@ -12,7 +12,7 @@ from app.core.columns import Column
 from app.core.errors import Invalid
 from app.core.limits import CLASSES
 from app.core.rows.base import Frame, Inputs, Rows, Sides, required
-from app.core.rows.classes import case_warnings
+from app.core.rows.classes import spelling_warnings
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class ClusterRows(Rows[Partitions]):
         features: Column | None = inputs.get("features")
         return Partitions(
             weighted="sample_weight" in inputs,
-            warnings=tuple(case_warnings(classes)),
+            warnings=tuple(spelling_warnings(classes)),
             classes=classes,
             clusters=_labels("y_pred", [inputs, *others]),
             features_shape=None if features is None else (len(features), features.values[0].size),
