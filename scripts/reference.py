@@ -50,10 +50,11 @@ def _entry_row(entry: Entry) -> str:
     low, high = entry.bounds
     limits = "" if low is high is None else f"{'-∞' if low is None else low} to {'∞' if high is None else high}"
     aliases = f" Also {', '.join(f'`{alias}`' for alias in entry.aliases)}." if entry.aliases else ""
+    gathers = "" if entry.merges(entry.defaults) else " Gathers a `source`."
     weights = "" if entry.weighted else " Refuses `sample_weight`."
     return _row(
         f"`{entry.name}`",
-        entry.description + weights + aliases,
+        entry.description + weights + gathers + aliases,
         "; ".join(filter(None, [limits, entry.better and f"{entry.better} is better"])),
         ", ".join(f"`{name}`" for name in entry.options),
         entry.undefined or "",

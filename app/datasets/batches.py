@@ -65,6 +65,9 @@ class Batch:
         """The columns as the fields of a request."""
         document: dict[str, Any] = {}
         for field, column in self.columns.items():
+            if column.values.shape[1:] == (0,):
+                # Lists that are all empty here are no empty column.
+                column = replace(column, values=column.values.ravel(), lengths=np.zeros(len(column), np.int64))
             if field.name.startswith(GROUPING):
                 document.setdefault("group_by", {})[field.name.removeprefix(GROUPING)] = column
             else:

@@ -32,6 +32,9 @@ class Reading:
     points: int = 0
     """How many to keep along the whole of each curve."""
 
+    whole: int = 0
+    """A range with no more scores than this keeps them all."""
+
 
 @dataclass(frozen=True)
 class Influences:
@@ -65,7 +68,7 @@ def condense(powered: ThresholdCounts, outside: Floats, reading: Reading, unit: 
     """The powers of the weights after the first are of weights divided by `unit`."""
     counts = ThresholdCounts(powered.scores, powered.positive[0], powered.negative[0])
     whole, size = _between(counts, outside), len(counts.scores)
-    ends = np.arange(size) if size <= reading.points else _worth_keeping(whole, reading) - int(outside[:2].any())
+    ends = np.arange(size) if size <= reading.whole else _worth_keeping(whole, reading) - int(outside[:2].any())
     ends = np.union1d(ends[(ends >= 0) & (ends < size)], [size - 1])
     starts = np.concatenate([[0], ends[:-1] + 1])
     joined = ThresholdCounts(

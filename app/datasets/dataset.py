@@ -19,6 +19,7 @@ from app.formats.cells import typed_values
 from app.formats.notation import Notation
 
 FILES_A_TASK = 64
+FEWEST_SPANS, PARSED_ROW_GROUPS = 4, 40_000
 PANDAS_INDEX = "__index_level_"
 """pandas saves its index as a column in some files and not in others, depending on the rows that it was left with."""
 
@@ -131,6 +132,8 @@ def _typed(
 
 
 def _spans(path: str, constants: Mapping[str, Any], footer: Footer, start: int, most: int) -> Iterator[Span]:
+    # Every task parses the whole footer, so a file of very many row groups goes to only a few.
+    most = max(most, sum(footer.row_groups) // max(FEWEST_SPANS, PARSED_ROW_GROUPS // max(len(footer.row_groups), 1)))
     first, size = 0, 0
     for number, rows in enumerate(footer.row_groups, 1):
         size += rows

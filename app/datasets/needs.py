@@ -1,7 +1,6 @@
 """Learns what a request needs of a data set by scoring a few of its rows, so that one pass can serve every entry."""
 
 from collections.abc import Hashable, Mapping
-from contextlib import suppress
 from typing import Any, TypeAlias, cast
 
 from app.core.errors import Invalid
@@ -20,6 +19,18 @@ from app.datasets.condensed import Noting, Reading
 
 FINER = 8
 """Ranges keep this many times the points asked for, so that thinning twice stays within the bound of thinning once."""
+
+WHATEVER_THE_ROWS = frozenset(
+    (
+        "missing_column",
+        "invalid_option",
+        "conflicting_options",
+        "no_positive_class",
+        "threshold_needed",
+        "limit_exceeded",
+    )
+)
+"""Refusals that all the rows would get if a few do."""
 
 Key: TypeAlias = tuple[type[Summary], tuple[tuple[str, Hashable], ...]]
 
@@ -48,7 +59,7 @@ class Rehearsal(Sample[Any]):
         self._call: Call | None = None
 
     def rehearse(self, call: Call, *, with_interval: bool) -> None:
-        """A refusal is left for the real rows to repeat, since only they can tell the first bad one."""
+        """A refusal of a value is left for the real rows to repeat, since only they can tell the first bad one."""
         self._call = call
         try:
             call.compute(self)
@@ -58,15 +69,14 @@ class Rehearsal(Sample[Any]):
         except NeedsRows:
             self.gathering.append(call)
         except Invalid as refusal:
-            if refusal.index is None and refusal.code in ("limit_exceeded", "missing_column"):
+            if refusal.index is None and refusal.code in WHATEVER_THE_ROWS:
                 raise
 
     def rehearse_totals(self) -> None:
         """What intervals and baselines ask of any sample."""
         all_rows(self)
         if isinstance(self.frame, Classes):
-            with suppress(Invalid):
-                self.summary(Support)
+            self.summary(Support)
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
         if kind is ThresholdCounts:

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 import fsspec
 import pyarrow as pa
+from fsspec.implementations.local import LocalFileSystem
 
 from app.core import work
 from app.core.caching import cached_property
@@ -48,7 +49,7 @@ class Root:
             raise Invalid(
                 "source_unavailable", f"{detail} Its operator installs one, such as gcsfs.", "source"
             ) from None
-        return (None, os.path.realpath(base)) if "file" in store.protocol else (store, base.rstrip("/"))
+        return (None, os.path.realpath(base)) if isinstance(store, LocalFileSystem) else (store, base.rstrip("/"))
 
     def locate(self, path: str) -> str:
         """Where a path really leads, which must be inside the root."""

@@ -7,7 +7,7 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import attrgetter
@@ -159,18 +159,22 @@ class Stop:
 
 
 class InProcess(Runner):
-    def _holds(self, size: int) -> bool:
-        if size > self.sizes.held_bytes:
-            return False
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self.threads = site.threads
+        while not self._reserves(0) and self.threads > 1:
+            self.threads -= 1
+
+    def _reserves(self, size: int) -> bool:
+        """Whether the server's memory takes this much data beside a batch in each thread."""
         try:
-            work.reserve(size // WORKING_COPIES + self.batch_bytes, "a shuffle")
+            work.reserve(size + 8 * self.sizes.batch_values * self.threads, "reading files")
         except TooLarge:
             return False
         return True
 
-    @property
-    def batch_bytes(self) -> int:
-        return 8 * self.sizes.batch_values * self.site.threads
+    def _holds(self, size: int) -> bool:
+        return size <= self.sizes.held_bytes and self._reserves(size // WORKING_COPIES)
 
     def _compute(self, graph: Any, key: Any, report: Callable[[int, int], None]) -> Any:
         def after_task(key: Any, result: Any, graph: Any, state: Any, worker: Any) -> None:
@@ -178,11 +182,13 @@ class InProcess(Runner):
             done = len(state["finished"])
             report(done * total // (done + sum(len(state[name]) for name in ("ready", "waiting", "running"))), total)
 
-        work.reserve(self.batch_bytes, "the batches in hand")
         stop, total = Stop(work.supervisor.get()), len(graph)
-        with ThreadPoolExecutor(self.site.threads, "source", work.supervisor.set, (stop,)) as pool:
+        with ThreadPoolExecutor(self.threads, "source", work.supervisor.set, (stop,)) as pool:
             try:
                 return dask.threaded.get(graph, key, pool=pool, callbacks=[(None, None, None, after_task, None)])
+            except OSError:
+                detail = "The shuffle is too large for the server's memory, and its temporary folder is full or closed."
+                raise Unavailable("no_space", f"{detail} Name fewer files, or give TMPDIR more room.") from None
             finally:
                 stop.is_set = True
 
@@ -224,13 +230,12 @@ def runner_at(site: Site) -> Iterator[Runner]:
     if site.scheduler is None:
         yield InProcess(site)
         return
-    with _connect(site.scheduler) as client:
-        deadline = time.monotonic() + CONNECT_SECONDS
-        while not client.nthreads():
-            work.checkpoint()
-            if time.monotonic() > deadline:
-                raise _unavailable("The Dask cluster has no workers.")
-            time.sleep(POLL_SECONDS)
+    with ExitStack() as stack:
+        try:
+            client = stack.enter_context(_connect(site.scheduler))
+            _wait_for_a_worker(client)
+        except (OSError, ValueError):
+            raise _unavailable("The Dask scheduler cannot be reached.") from None
         yield OnCluster(site, client)
 
 
@@ -238,12 +243,18 @@ def _connect(address: str) -> Any:
     from distributed import Client
     from distributed.comm.addressing import get_address_host_port
 
-    try:
-        # A client would go on trying a closed port until its time was up, while the request held a slot.
-        socket.create_connection(get_address_host_port(address), CONNECT_SECONDS).close()
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
-        raise _unavailable("The Dask scheduler cannot be reached.") from None
+    # A client would go on trying a closed port until its time was up, while the request held a slot.
+    socket.create_connection(get_address_host_port(address), CONNECT_SECONDS).close()
+    return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+
+
+def _wait_for_a_worker(client: Any) -> None:
+    deadline = time.monotonic() + CONNECT_SECONDS
+    while not client.nthreads():
+        work.checkpoint()
+        if time.monotonic() > deadline:
+            raise _unavailable("The Dask cluster has no workers.")
+        time.sleep(POLL_SECONDS)
 
 
 def _unavailable(cause: str) -> Refusal:

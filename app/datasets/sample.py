@@ -6,8 +6,6 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn, TypeVar, cast
 
-import numpy as np
-
 from app.core import work
 from app.core.arrays import Floats
 from app.core.errors import Invalid
@@ -15,7 +13,6 @@ from app.core.intervals.evidence import Evidence
 from app.core.intervals.ranks import AreaInfluence
 from app.core.intervals.spread import POWERS, Powers
 from app.core.metrics.classification.scored import counts_of
-from app.core.metrics.uncertainty import all_rows
 from app.core.rows.classification import ClassRows, Target
 from app.core.summaries.base import Sample, Summary, SummaryType
 from app.core.summaries.queries import QueryValues
@@ -31,6 +28,8 @@ from app.datasets.running import Runner
 
 Result = TypeVar("Result")
 EVIDENCE_POWERS = (0, 1, 2)
+CASE_BYTES = 9
+"""A score and its class."""
 
 
 class Missing(Exception):
@@ -56,27 +55,29 @@ class Ledger:
         """The pass that makes all that the rehearsal asked for, in every group."""
         powers = (None, *EVIDENCE_POWERS) if with_powers and self.layout.frame.weighted else (None,)
         shared = [self._want(key, key[0], dict(key[1]), power) for key in rehearsal.keys for power in powers]
-        if not (readings := rehearsal.readings):
-            self.sizes = dict(self._run(Pass(self.layout, shared, {})).sizes)
-            return
-        sizes, frame, copies = self.runner.sizes, cast(Any, self.layout.frame), 2 if self.layout.groups else 1
-        for reading in readings.values():
-            problems = len(readings) * (len(self.layout.groups) + 1)
-            reading.points = reading.points and max(reading.points, sizes.curve_points // problems)
-        cases = copies * self.dataset.rows * sum(frame.listed if target == "pooled" else 1 for target in readings)
-        weighted = any(field.name in ("sample_weight", "count") for field in self.dataset.reader.fields)
-        size = cases * (9 + 8 * weighted + 8 * len(POWERS) * (len(powers) > 1))
-        edges = self._edges(list(readings), drawn, max(round(share * sizes.range_cases), 1))
-        job = Pass(self.layout, shared, {}, readings, edges, math.ceil(cases / sizes.range_cases))
-        pieces = self.dataset.pieces
-        findings = self._kept(
-            self.runner.shuffle("scores", pieces, job.by_range, job.of_ranges, Findings.merge, job.buckets, size)
-        )
+        job = Pass(self.layout, shared, {}, rehearsal.readings)
+        findings = self._run_by_range(job, drawn, share) if job.readings else self._run(job)
         stretches = defaultdict[Problem, dict[int, Stretch]](dict)
         for (problem, rank), stretch in findings.stretches.items():
             stretches[problem][rank] = stretch
         self.sizes = dict(findings.sizes)
-        self.counts = {problem: Condensed.of(found, readings[problem[1]]) for problem, found in stretches.items()}
+        self.counts = {problem: Condensed.of(found, job.readings[problem[1]]) for problem, found in stretches.items()}
+
+    def _run_by_range(self, job: Pass, drawn: Sequence[Batch], share: float) -> Findings:
+        readings, dataset = job.readings, self.dataset
+        sizes, frame, copies = self.runner.sizes, cast(Any, self.layout.frame), 2 if self.layout.groups else 1
+        cases = copies * dataset.rows * sum(frame.listed if target == "pooled" else 1 for target in readings)
+        buckets, problems = math.ceil(cases / sizes.range_cases), len(readings) * (len(self.layout.groups) + 1)
+        for reading in (reading for reading in readings.values() if reading.points):
+            reading.whole = cases if cases <= sizes.curve_points else sizes.curve_points // (buckets + problems)
+        weights = any(field.name in ("sample_weight", "count") for field in dataset.reader.fields)
+        powers = len(POWERS) if frame.weighted and any(reading.influences for reading in readings.values()) else 0
+        size = cases * (CASE_BYTES + 8 * (weights + powers))
+        edges = self._edges(list(readings), drawn, max(round(share * sizes.range_cases), 1))
+        job = replace(job, edges=edges, buckets=buckets)
+        return self._kept(
+            self.runner.shuffle("scores", dataset.pieces, job.by_range, job.of_ranges, Findings.merge, buckets, size)
+        )
 
     def _edges(self, targets: Sequence[Target], drawn: Sequence[Batch], step: int) -> dict[Problem, Floats]:
         edges = {}
@@ -173,7 +174,7 @@ class DatasetEvidence(Evidence):
 
     @property
     def total_weight(self) -> float:
-        return float(np.asarray(all_rows(DatasetSample(self.ledger, self.group))))
+        return float(self.ledger.sizes[self.group][1])
 
     @property
     def observations(self) -> NoReturn:  # type: ignore[override]
