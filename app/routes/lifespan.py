@@ -12,6 +12,7 @@ from types import FrameType
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
+from app.routes.guards.allocator import keep_freed_memory
 from app.routes.guards.supervision import ImportWatch
 
 SWITCH_SECONDS = 0.001
@@ -27,6 +28,7 @@ async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     gc.freeze()
     # Each job has one core. BLAS's own threads would spin waiting for each other whenever the rest are busy.
     threadpool_limits(1, "blas")
+    keep_freed_memory()
     sys.meta_path.insert(0, ImportWatch())
     _notice_sigterm(app)
     with app.state.log.flowing():

@@ -69,11 +69,11 @@ class ThresholdCounts(Summary):
     @cached_property
     def tp(self) -> Floats:
         """The positive weight at or above each score."""
-        return np.cumsum(self.positive, axis=-1)
+        return self.positive.cumsum(axis=-1)
 
     @cached_property
     def fp(self) -> Floats:
-        return np.cumsum(self.negative, axis=-1)
+        return self.negative.cumsum(axis=-1)
 
     @property
     def positives(self) -> Floats:
@@ -107,11 +107,12 @@ class ThresholdCounts(Summary):
     def concordance(self) -> Floats:
         """The chance that a positive outscores a negative, a tie counting half."""
         negative, negatives = self.negative, self.negatives
-        if not 1e-100 < negatives.max() < 1e100 or not 1e-100 < self.positives.max() < 1e100:
+        pairs = negatives * self.positives
+        if not 1e-200 < pairs.max() < 1e200:
             negative = negative * near_reciprocal(negatives)[..., None]
-            negatives = negative.sum(axis=-1)
-        pairs = np.einsum("...i,...i", negative, self.tp) - np.einsum("...i,...i", negative, self.positive) / 2
-        return np.asarray(np.minimum(pairs / (negatives * self.positives), 1))
+            pairs = negative.sum(axis=-1) * self.positives
+        won = np.vecdot(negative, self.tp) - np.vecdot(negative, self.positive) / 2
+        return np.asarray(np.minimum(won / pairs, 1))
 
 
 def ordered(rows: ClassRows, target: Target) -> Ordering:
