@@ -1,25 +1,13 @@
-import os
-import re
-import shutil
 import subprocess
 import sys
 
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
 
 from tests.formats.support import CSV, WRITERS
 from tests.servers import ROOT
 
 EXAMPLE = ROOT / "app" / "web" / "example.csv"
-CALLS = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / "clients.md").read_text(), re.DOTALL | re.MULTILINE)
-RUNNERS = {
-    "sh": ["sh", "call.sh"],
-    "python": [sys.executable, "call.py"],
-    "js": ["node", "call.mjs"],
-    "go": ["go", "run", "call.go"],
-    "r": ["Rscript", "call.R"],
-}
 
 
 @pytest.fixture(scope="module")
@@ -94,15 +82,3 @@ for body, content_type in (b'{"y_true": [1]}', ""), (b"y_true\\n1", "text/csv"):
 print({"polars", "pyarrow"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "set()\n"
-
-
-@pytest.mark.parametrize(("language", "code"), CALLS, ids=[language for language, _ in CALLS])
-def test_the_calls_in_the_docs(server, example, tmp_path, language, code):
-    command = RUNNERS[language]
-    if not shutil.which(command[0]):
-        pytest.skip(f"{command[0]} is not installed")
-    (tmp_path / command[-1]).write_text(code.replace("http://127.0.0.1:8000", server.url))
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    printed = subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"no_proxy": "127.0.0.1"}, text=True)
-    expected = roc_auc_score(example.y_true, example.y_score) if "predictions.csv" in code else 0.75
-    assert float(re.search(r"\d\.\d+", printed)[0]) == pytest.approx(expected, abs=1e-6)

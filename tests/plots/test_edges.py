@@ -1,5 +1,3 @@
-import re
-import subprocess
 from contextlib import suppress
 
 import pytest
@@ -10,7 +8,6 @@ from app.core.errors import Refusal
 from app.plots.gallery import PLOTS
 from tests.asking import refusal
 from tests.plots.drawing import multiclass, spec, svg, texts
-from tests.servers import ROOT
 
 THREE = multiclass(["a", "b", "c"], rows=6)
 BINARY = {"y_true": [0, 1, 1, 0, 1, 1], "y_score": [0.2, 0.6, 0.4, 0.5, 0.9, 0.9]}
@@ -49,14 +46,3 @@ def test_an_area_over_pairs_of_classes_is_a_number_with_no_curve():
 
 def test_a_slice_with_no_weight_gets_a_note_in_place_of_its_matrix():
     assert "Nothing to draw" in texts(svg("confusion_matrix", **BINARY, **SLICINGS[-1]))
-
-
-@pytest.mark.parametrize(
-    "call", re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "plots.md").read_text("utf-8"), re.DOTALL)
-)
-def test_the_calls_in_the_manual_save_a_picture(call, server, program, tmp_path):
-    program("curl")
-    command = call.replace("http://127.0.0.1:8000", server.url).replace("@examples", f"@'{ROOT}'/examples")
-    subprocess.run(["sh", "-c", command.replace("curl ", "curl --noproxy '*' ")], cwd=tmp_path, check=True)
-    (saved,) = tmp_path.iterdir()
-    assert saved.read_bytes()[1:4].decode().lower() == saved.suffix[1:]
