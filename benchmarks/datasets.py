@@ -103,7 +103,7 @@ def measure(root: Path, rows: int) -> Iterator[tuple[str, str, str, str]]:
     theirs, want = scikit_learn(root)
     with warm_server(root) as server:
         small = ask(server, "all/first", RANKED, 3)
-        large = ask(server, "all", RANKED)
+        large = ask(server, "all", RANKED, 3)
     agree([small.values, large.values], [want, want_of_all])
     few, many = (f"{count / 1e6:g}M rows" for count in (rows, rows * TIMES))
     faster, longer = theirs / small.seconds, large.seconds / small.seconds

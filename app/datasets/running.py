@@ -111,7 +111,7 @@ class Runner(ABC):
         bag, bucket = dask.bag.from_sequence(items, 1), attrgetter("bucket")
         if self._holds(size):
             # Dask makes as many partitions as it is given, and one huge row group is one item.
-            spare = [dask.bag.from_sequence([])] * (buckets // 4 - len(items))
+            spare = [dask.bag.from_sequence([])] * (buckets // 2 - len(items))
             groups = dask.bag.concat([bag.map_partitions(Step(_listed, emit)), *spare]).groupby(bucket, shuffle="tasks")
         else:
             groups = bag.map_partitions(Step(_emitted, emit)).groupby(

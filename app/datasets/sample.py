@@ -28,6 +28,7 @@ from app.datasets.running import Runner
 
 Result = TypeVar("Result")
 EVIDENCE_POWERS = (0, 1, 2)
+FEW_BUCKETS, RANGES_A_BUCKET = 32, 8
 CASE_BYTES = 9
 """A score and its class."""
 
@@ -67,13 +68,14 @@ class Ledger:
         readings, dataset = job.readings, self.dataset
         sizes, frame, copies = self.runner.sizes, cast(Any, self.layout.frame), 2 if self.layout.groups else 1
         cases = copies * dataset.rows * sum(frame.listed if target == "pooled" else 1 for target in readings)
-        buckets, problems = math.ceil(cases / sizes.range_cases), len(readings) * (len(self.layout.groups) + 1)
+        count, problems = math.ceil(cases / sizes.range_cases), len(readings) * (len(self.layout.groups) + 1)
         for reading in (reading for reading in readings.values() if reading.points):
-            reading.whole = cases if cases <= sizes.curve_points else sizes.curve_points // (buckets + problems)
+            reading.whole = cases if cases <= sizes.curve_points else sizes.curve_points // (count + problems)
         weights = any(field.name in ("sample_weight", "count") for field in dataset.reader.fields)
         powers = len(POWERS) if frame.weighted and any(reading.influences for reading in readings.values()) else 0
         size = cases * (CASE_BYTES + 8 * (weights + powers))
         edges = self._edges(list(readings), drawn, max(round(share * sizes.range_cases), 1))
+        buckets = _buckets_for(count)
         job = replace(job, edges=edges, buckets=buckets)
         return self._kept(
             self.runner.shuffle("scores", dataset.pieces, job.by_range, job.of_ranges, Findings.merge, buckets, size)
@@ -132,6 +134,11 @@ class Ledger:
             self._run(Pass(self.layout, (), own))
             if any((group, want.number) not in self._made for group, wants in own.items() for want in wants):
                 raise changed()
+
+
+def _buckets_for(count: int) -> int:
+    """Every batch sends a parcel to every bucket, so many ranges share buckets, or parcels would grow as a square."""
+    return min(count, max(FEW_BUCKETS, count // RANGES_A_BUCKET))
 
 
 class DatasetSample(Sample[Any]):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from app.datasets.evaluation import Scoring
@@ -207,3 +208,9 @@ def test_a_crowded_score_gets_a_range_of_its_own():
     ranges = np.searchsorted(edges_of(scores, 50), scores, side="right")
     assert np.bincount(ranges[600:]).max() <= 50
     assert ranges[0] not in ranges[600:]
+
+
+def test_a_ranking_may_start_with_an_empty_list(tmp_path):
+    columns = {"y_true": [[], [1, 0], [0, 2, 1]], "y_score": [[], [0.2, 0.7], [0.5, 0.4, 0.1]]}
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet", row_group_size=1)
+    assert_same(one("ndcg", tmp_path, TINY, per_query=True), ask("ndcg", **columns, per_query=True))

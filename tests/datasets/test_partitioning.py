@@ -9,9 +9,11 @@ from sklearn import metrics
 from app.core.catalogue import ENTRIES, TASKS
 from app.core.errors import Invalid
 from app.datasets.evaluation import Scoring
+from app.datasets.site import Site
+from app.routes.scoring import answer_many
 from app.schemas.catalogue import describe
 from app.schemas.requests import example_of
-from tests.asking import ask, ask_many, refusal
+from tests.asking import ask, ask_many, refusal, upload
 from tests.catalogue.shapes import ROWS, shapes
 from tests.datasets.support import SMALL, TINY, assert_same, many, one, scatter, write
 
@@ -169,3 +171,31 @@ def test_resampling_gathers(tmp_path, monkeypatch, more, name):
     assert_same(one("r2", tmp_path, **more), want)
     monkeypatch.setattr(Scoring, "_can_gather", lambda self: False)
     assert name in refusal(one, "r2", root=tmp_path, **more).detail
+
+
+@pytest.mark.parametrize(
+    ("task", "body", "passes"),
+    [
+        ("classification", {}, ["scores"]),
+        ("classification", {"interval": True, "baseline": True}, ["scores", "summaries"]),
+        ("regression", {"metrics": ["r2", "max_error", "d2_tweedie"]}, ["summaries"]),
+        ("ranking", {}, ["queries"]),
+    ],
+)
+def test_one_pass_serves_all_entries_and_groups(tmp_path, task, body, passes):
+    scatter(tmp_path, {**predictions(task), "fold": np.arange(600) % 3})
+    stages = []
+    site = Site(str(tmp_path), report=lambda stage, done, total: stages.append(stage) if not done else None)
+    answer_many(TASKS[task], upload({"source": ".", "group_by": "fold", **body}), site)
+    assert stages == ["files", "survey", *passes]
+
+
+def test_a_shuffle_through_files_leaves_none(tmp_path, monkeypatch):
+    scatter(tmp_path / "data", predictions("ranking"))
+    (spill := tmp_path / "spill").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(spill))
+    created = spill.stat().st_mtime_ns
+    got = one("ndcg", tmp_path / "data", replace(SMALL, held_bytes=0))
+    assert_same(got, ask("ndcg", **predictions("ranking")))
+    assert spill.stat().st_mtime_ns > created
+    assert not list(spill.iterdir())
