@@ -11,7 +11,7 @@ RUN python3 -m venv /opt/scoreline \
 FROM ${BASE}
 # Plots draw their text with the system's fonts.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends fonts-dejavu-core fonts-noto-cjk fonts-freefont-ttf \
+    && apt-get install -y --no-install-recommends fontconfig fonts-dejavu-core fonts-noto-cjk fonts-freefont-ttf \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --no-create-home --home-dir /tmp scoreline
 COPY --from=build /opt/scoreline /opt/scoreline

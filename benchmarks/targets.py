@@ -1,9 +1,10 @@
 """The workloads that have a stated target of their own."""
 
 import io
+import json
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -12,12 +13,14 @@ import rapidstats
 import recometrics
 import scors
 from matplotlib.figure import Figure as Canvas
+from PIL import Image
 from scipy import sparse
 from sklearn import calibration, metrics
 
 from app.core.catalogue import TASKS
 from app.core.columns import Column
 from app.core.evaluate import evaluate
+from app.core.metrics.thinning import MAX_POINTS
 from app.routes.rendering import evaluation_document, json_response
 from app.schemas.requests import evaluate_request
 from benchmarks import shapes
@@ -298,19 +301,34 @@ def bootstrap_memory(_: Services) -> Figures:
 
 
 def plot(services: Services, name: str, display: Any, shape: shapes.Shape, second: str, form: str) -> Figures:
+    """The peer draws the same panels at the same size in pixels, and pays for no HTTP."""
     columns = only(shape(100_000), "y_true", second)
+    body, panels = as_json(columns), PANELS.get(name, [{}])
+    pixels = np.array(Image.open(io.BytesIO(services.ours.post(f"/v1/plots/{name}?format=png", body)())).size)
 
-    def draw() -> bytes:
-        canvas = Canvas()
-        display.from_predictions(*columns.values(), ax=canvas.subplots())
+    def draw(arrays: Iterable[Any]) -> bytes:
+        canvas = Canvas(figsize=pixels / 100, dpi=100)
+        for axes, options in zip(canvas.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+            display.from_predictions(*arrays, ax=axes, **options)
         canvas.savefig(file := io.BytesIO(), format=form)
         return file.getvalue()
 
-    ours, theirs = race(services.ours.post(f"/v1/plots/{name}?format={form}", as_json(columns)), draw, seconds=1)
-    assert all(form.encode() in each.result[:200].lower() for each in (ours, theirs)), f"A picture is no {form}."
-    yield speed_up(ours, theirs, f"{display.__name__} in process", 2)
+    ours, decoding, in_memory = timings = race(
+        services.ours.post(f"/v1/plots/{name}?format={form}", body),
+        lambda: draw([np.array(column) for column in json.loads(body.content).values()]),
+        partial(draw, columns.values()),
+        seconds=1,
+    )
+    assert all(form.encode() in each.result[:200].lower() for each in timings), f"A picture is no {form}."
+    yield speed_up(ours, decoding, f"json.loads and {display.__name__}", 2)
+    yield speed_up(ours, in_memory, f"{display.__name__} on arrays in memory", 2)
 
 
+PANELS = {
+    "prediction_error": [
+        {"kind": kind, "subsample": MAX_POINTS} for kind in ("actual_vs_predicted", "residual_vs_predicted")
+    ]
+}
 DISPLAYS = {
     "roc_curve": (metrics.RocCurveDisplay, shapes.binary, "y_score"),
     "precision_recall_curve": (metrics.PrecisionRecallDisplay, shapes.binary, "y_score"),

@@ -13,11 +13,12 @@ import msgspec
 from app.core import work
 from app.core.limits import PLOT_PIXELS
 from app.plots.look import Spec
+from app.plots.raster import rasterise
 
 SECONDS_A_PICTURE = 0.05
 SECONDS_A_BYTE = 4e-7
 SECONDS_A_PIXEL = 1e-7
-SIZE = re.compile(r'width="([0-9.]+)" height="([0-9.]+)"')
+SIZE = re.compile(rb'width="([0-9.]+)" height="([0-9.]+)"')
 
 
 @cache
@@ -25,8 +26,7 @@ def _renderer() -> ModuleType:
     import vl_convert
 
     # Its warnings quote the text being drawn, and no log may hold users' data.
-    for name in ("vl_convert", "usvg", "resvg", "tiny_skia"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
+    logging.getLogger("vl_convert").setLevel(logging.CRITICAL)
     vl_convert.configure(allowed_base_urls=[], base_url=False, auto_google_fonts=False)
     return cast(ModuleType, vl_convert)
 
@@ -43,15 +43,14 @@ def _svg(spec: Spec, zoom: float) -> bytes:
 
 
 def _png(spec: Spec, zoom: float) -> bytes:
-    svg = _svg(spec, zoom).decode()
+    svg = _svg(spec, zoom)
     size = SIZE.search(svg)
     assert size is not None
     pixels = float(size[1]) * float(size[2]) * zoom**2
     PLOT_PIXELS.check(pixels, "zoom")
     work.reserve(int(4 * pixels), "the pixels of the picture")
     work.expect(pixels * SECONDS_A_PIXEL, "the pixels of the picture")
-    png: bytes = _renderer().svg_to_png(svg, scale=zoom)
-    return png
+    return rasterise(svg, zoom)
 
 
 @dataclass(frozen=True)

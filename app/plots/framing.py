@@ -3,7 +3,7 @@
 import textwrap
 
 from app.plots.facts import chance_facts
-from app.plots.look import Look, Spec, config, font_for
+from app.plots.look import Look, Spec, config
 from app.plots.scene import Figure, Scene
 from app.plots.words import LETTER_PIXELS, printable
 
@@ -18,7 +18,6 @@ def frame(figure: Figure, scene: Scene) -> Spec:
     dropped = f" ({scene.n_dropped:,} dropped)" if scene.n_dropped else ""
     facts = " · ".join([f"n = {scene.wholes[0].n:,}{dropped}", *figure.facts, *chance_facts(scene)])
     title = figure.title if look.title is None else look.title
-    texts = [*(scene.labels or ()), *(name for view in scene.views for name in view.names)]
     body = figure.panels[0] if len(figure.panels) == 1 else {"concat": list(figure.panels), "columns": wrap}
     return {
         "$schema": SCHEMA,
@@ -36,7 +35,7 @@ def frame(figure: Figure, scene: Scene) -> Spec:
         "datasets": dict(figure.datasets),
         "background": look.theme.paper,
         "padding": 14,
-        "config": config(look.theme, font_for([title, facts, *map(str, texts)])),
+        "config": config(look.theme),
         "usermeta": {"warnings": [{"code": each.code, "message": each.message} for each in scene.warnings]},
     }
 

@@ -1,22 +1,12 @@
 """Colours, type and size."""
 
-import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 Spec: TypeAlias = dict[str, Any]
 
-FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
-"""The renderer carries the first, and the others have its widths, so a layout holds wherever the SVG is shown."""
-
-SCRIPT_FONTS = {
-    **dict.fromkeys(("CJK", "HIRAGANA", "KATAKANA", "HANGUL"), "Noto Sans CJK JP"),
-    **dict.fromkeys(("ARABIC", "ARMENIAN", "GEORGIAN", "HEBREW", "LAO"), "DejaVu Sans"),
-    **dict.fromkeys(("BENGALI", "DEVANAGARI", "GURMUKHI", "MALAYALAM"), "FreeSans"),
-    **dict.fromkeys(("ETHIOPIC", "GUJARATI", "SINHALA", "TAMIL", "THAI"), "FreeSerif"),
-}
-"""Each has Latin letters too, since the renderer cannot shape one text with two fonts."""
+FONT = "Liberation Sans, Arimo, Arial, Helvetica, sans-serif"
+"""Text is measured in the first, and the others have its widths, so a layout holds wherever the SVG is shown."""
 
 
 @dataclass(frozen=True)
@@ -70,17 +60,9 @@ class Look:
         return {"width": self.width or width, "height": self.height or round(height * (self.width or width) / width)}
 
 
-def font_for(texts: Iterable[str]) -> str:
-    """Names a font for the first script that FONT lacks. Left alone, the renderer may fall back on a bold or serif."""
-    for letter in (letter for text in texts if not text.isascii() for letter in text if letter.isalpha()):
-        if family := SCRIPT_FONTS.get(unicodedata.name(letter, "").partition(" ")[0]):
-            return f"{family}, {FONT}"
-    return FONT
-
-
-def config(theme: Theme, font: str) -> Spec:
+def config(theme: Theme) -> Spec:
     return {
-        "font": font,
+        "font": FONT,
         "view": {"stroke": None},
         # The picture has one description. One for each of thousands of marks helps nobody.
         "mark": {"aria": False},

@@ -80,8 +80,11 @@ class Scatter(Lines):
         legend = key.legend(width)
         size = 22 if len(key.names) <= 3 else 12
         dots = {"type": "point", "filled": True, "size": size, "opacity": 1, "fillOpacity": 0.55}
+        pen = {"fill": key.channel("colour", legend), "shape": key.channel("shape", legend)}
+        # Series take turns, or the last would bury the others.
+        turns = {"order": {"field": "point", "type": "quantitative"}}
         return [
-            _layer("points", dots, {"fill": key.channel("colour", legend), "shape": key.channel("shape", legend)}),
+            _layer("points", dots, pen | turns if legend else {"fill": {"value": key.pens[0].colour}}),
             _layer("references", {"type": "line", "stroke": theme.ink, "strokeWidth": 1, "strokeDash": [3, 4]}, {}),
         ]
 

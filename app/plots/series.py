@@ -100,5 +100,6 @@ class Key:
             return None
         column = max(map(span, self.listed)) * LETTER_PIXELS + 36
         columns = max(int((width + 30) // column), 1, min(math.ceil(len(self.listed) / 20), 3))
-        layout = {"orient": "bottom", "direction": "vertical", "columns": min(columns, len(self.listed))}
+        # Filled downwards, Vega puts names out of order whenever the last column is two or more short.
+        layout = {"orient": "bottom", "direction": "horizontal", "columns": min(columns, len(self.listed))}
         return {"title": None, "values": {"expr": "listed"}, "symbolOpacity": 1, **layout, **symbol}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import pairwise
 
 from app.core.errors import Invalid
 from app.core.limits import PLOT_MARKS, PLOT_ROWS, PLOT_SERIES
@@ -16,12 +17,7 @@ from app.plots.series import Key, Kind, Series
 from app.plots.words import distinct, figure, heading, label
 
 DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
-TIME_AXIS = {
-    "grid": False,
-    "ticks": True,
-    "labelFlush": False,
-    "format": {"month": "%b %Y", "week": "%-d %b", "date": "%-d %b", "hours": "%H:%M", "minutes": "%H:%M"},
-}
+DAY = 86_400_000
 BANDED = 2
 """More bands than this hide one another."""
 
@@ -135,7 +131,8 @@ def _timeline(scene: Scene, name: str, clock: str) -> Figure:
     ]
     size = scene.look.size(520, 260)
     days = dict.fromkeys(label(view.key[clock])[: len("2026-01-31")] for view in views)
-    ticks = {**TIME_AXIS, "title": " to ".join(sorted({min(days), max(days)})), "tickCount": size["width"] // 80}
+    ticks = _time_axis(sorted({row["time"] for row in data}), size["width"])
+    ticks["title"] = " to ".join(sorted({min(days), max(days)}))
     x = {"field": "time", "type": "temporal", "scale": {"type": "utc", "padding": 8}, "axis": ticks}
     y = {"type": "quantitative", "scale": {"zero": False}, "axis": {"title": name}}
     legend = key.legend(size["width"], symbolType="stroke", symbolSize=320)
@@ -161,6 +158,27 @@ def _timeline(scene: Scene, name: str, clock: str) -> Figure:
     if len(views) < len(scene.views):
         notes.append("Rows with no time are not drawn.")
     return Figure(name, [{**size, "data": {"values": data}, "layer": layers}], notes=notes, listed=key.listed)
+
+
+def _time_axis(times: Sequence[float], width: int) -> Spec:
+    """A few days get a tick each. Among days, the first of a month reads as a day too."""
+    most = max(width // 80, 2)
+    is_monthly = times[-1] - times[0] > 30 * most * DAY or all(
+        later - time >= 28 * DAY for time, later in pairwise(times)
+    )
+    month = "%b %Y" if is_monthly else "%-d %b"
+    formats = {"year": month, "quarter": month, "month": month, "week": "%-d %b", "date": "%-d %b"}
+    are_few_days = len(times) <= most + 1 and not any(time % DAY for time in times)
+    ticks = {"values": times, "labelOverlap": "greedy"} if are_few_days else {}
+    clock = {"hours": "%H:%M", "minutes": "%H:%M"}
+    return {
+        "grid": False,
+        "ticks": True,
+        "labelFlush": False,
+        "format": formats | clock,
+        "tickCount": most + 1,
+        **ticks,
+    }
 
 
 def _overall(scene: Scene) -> list[Series]:
