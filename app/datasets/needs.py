@@ -88,7 +88,8 @@ class Rehearsal(Sample[Any]):
 
     def _counts(self, target: Target) -> Noting:
         assert self._call
-        if not self._call.entry.merges(self._call.options):
+        # Only an entry that says so can do with condensed counts.
+        if self._call.entry.merging is None or not self._call.entry.merges(self._call.options):
             raise NeedsRows
         counts = self._sample.summary(ThresholdCounts, target=target)
         reading = self.readings.setdefault(target, Reading())

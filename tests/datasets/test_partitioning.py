@@ -53,6 +53,16 @@ def test_every_entry_that_merges_equals_the_whole(tmp_path, no_gathering, task, 
     assert_same(got, ask_many(task, **body, **columns, group_by={"fold": fold}))
 
 
+@pytest.mark.parametrize(
+    "entry", [entry for entry in TASKS["classification"].entries if describe(entry).merges], ids=lambda e: e.name
+)
+def test_alone_an_entry_keeps_no_more_scores_than_it_needs_and_still_equals_the_whole(tmp_path, no_gathering, entry):
+    columns = next(each for each in shapes(entry.task, 1) if answered(entry, each))
+    columns = {name: column for name, column in columns.items() if name in entry.columns}
+    scatter(tmp_path, columns, files=2)
+    assert_same(one(entry.name, tmp_path, TINY, **options_of(entry)), answered(entry, columns))
+
+
 @pytest.mark.parametrize("entry", [entry for entry in ENTRIES if not describe(entry).merges], ids=lambda e: e.name)
 def test_the_others_gather_and_past_the_limit_are_refused_by_name(tmp_path, monkeypatch, entry):
     example = {name: np.array(value) for name, value in example_of(entry).items() if name in ("x", "y")}

@@ -75,7 +75,7 @@ def calibration_curve(
     return Outcome(curve=by_class(sample.frame, average, pos_label, draw))
 
 
-@metrics.entry(implied=_each_of_many)
+@metrics.entry(implied=_each_of_many, merging=False)
 def brier_decomposition(sample: Sample[Classes], *, average: EachClass = None, pos_label: PosLabel = None) -> Outcome:
     """The Brier score split in two: `refinement` is the score after isotonic recalibration, `calibration` the rest."""
     from scipy.optimize import isotonic_regression
