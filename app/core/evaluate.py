@@ -8,7 +8,7 @@ import numpy as np
 
 from app.core import work
 from app.core.arrays import Label
-from app.core.catalogue import find_call
+from app.core.catalogue import default_calls
 from app.core.errors import Invalid, Notice
 from app.core.limits import REPLY_VALUES
 from app.core.metrics.calls import Call
@@ -87,7 +87,7 @@ def score_all(task: Task, calls: Sequence[Call] | None, sample: Sample[Any]) -> 
     """The results, and warnings of options that had no effect and of defaults that the data rules out."""
     frame = sample.frame
     results, refusals, size = [], dict[str, Invalid](), 0
-    for call in calls or map(find_call, task.defaults(frame)):
+    for call in calls or default_calls(task, frame):
         work.checkpoint()
         try:
             result = score(call.settled(frame), sample)

@@ -26,6 +26,7 @@ ROUNDING = 1e-11
 """Values closer than this share of their size are equal: a sum taken in another order differs in its last bits."""
 
 SMALL_TABLE = 64
+UNITS_IN_A_POOL = 8
 MOST_DRAWN = 10**9
 """NumPy draws hypergeometric counts only from fewer things than this."""
 
@@ -96,7 +97,10 @@ class RowShuffles:
             yield rows, generator.permutation(rows), weights
 
     def _units(self, generator: np.random.Generator) -> Iterator[tuple[Ints, Ints, Weights]]:
-        """Units trade their truth whole: any two if each has only one, and otherwise those of equal size."""
+        """Units trade their truth whole: any two if each has only one, and otherwise those of like size.
+
+        A donor of another size is read at even steps, which keeps its mix and its course.
+        """
         assert self.observations.unit is not None
         rows, weights = _repeated(self.observations)
         order = np.argsort(self.observations.unit[rows], kind="stable")
@@ -105,12 +109,12 @@ class RowShuffles:
         sizes = np.bincount(owners)
         starts, truth = sizes.cumsum() - sizes, self.sides.truth[rows]
         is_constant = weights is None and (truth == truth[starts[owners]]).all()
-        ranks = np.zeros_like(sizes) if is_constant else sizes
-        steps = 0 if is_constant else np.arange(len(rows)) - starts[owners]
-        by_rank, donors = np.argsort(ranks, kind="stable"), np.empty_like(sizes)
+        pools = np.zeros_like(sizes) if is_constant else _pools(sizes)
+        progress = (np.arange(len(rows)) - starts[owners] + 0.5) / sizes[owners]
+        by_pool, donors = np.argsort(pools, kind="stable"), np.empty_like(sizes)
         while True:
-            donors[by_rank] = np.lexsort((generator.random(len(sizes)), ranks))
-            given = starts[donors][owners] + steps
+            donors[by_pool] = np.lexsort((generator.random(len(sizes)), pools))
+            given = starts[donors][owners] + (progress * sizes[donors][owners]).astype(np.intp)
             yield rows[given], rows, None if weights is None else weights[given]
 
 
@@ -159,12 +163,15 @@ class PermutationTest:
         for result in results:
             result.additions["p_value"] = None
         for result, why in untested:
-            result.warnings.append(Notice("no_test", f"{result.call.entry.name} has no permutation test. {why}"))
+            result.explain(Notice("no_test", f"{result.call.entry.name} has no permutation test. {why}"))
         for shuffles, tested in batches:
             calls = [result.call.bare() for result in tested]
             drawn = shuffles.values(calls, self.permutations, np.random.default_rng(self.seed))
             for result, values in zip(tested, drawn, strict=True):
                 result.additions["p_value"] = _p_value(result, values[np.isfinite(values)])
+                if observations.unit is not None and np.allclose(values, result.value or 0, rtol=ROUNDING, atol=0):
+                    message = "No trade of truth between whole units changes the value, so p_value can only be 1."
+                    result.warnings.append(Notice("no_variation", message))
 
 
 def seconds_for_distances(call: Call, sides: Sides | None, size: float) -> float:
@@ -195,9 +202,9 @@ def _arranged(
     rows, batches, untested = observations.rows, dict[Any, list[Result]](), []
     for result in results:
         call = result.call
-        if result.value is None or call.better is None:
+        if not result.is_ranked:
             untested.append((result, "It needs one value, for which higher or lower is better."))
-        elif not math.isfinite(result.value):
+        elif not math.isfinite(result.value or 0):
             continue
         elif isinstance(rows, QueryRows) and observations.unit is not None:
             untested.append((result, "Shuffling each query by itself would ignore that unit links them."))
@@ -222,6 +229,18 @@ def _repeated(observations: Observations) -> tuple[Ints, Weights]:
     weight = rows.by_observation(observations.weight, "sample_weight")
     places = places[weight[places] > 0]
     return places, weight[places]
+
+
+def _pools(sizes: Ints) -> Ints:
+    """Units of one size share a pool. A size with too few units to trade among joins its neighbours."""
+    _, places, counts = np.unique(sizes, return_inverse=True, return_counts=True)
+    pools, pool, held, left = [], 0, 0, len(sizes)
+    for count in counts.tolist():
+        if min(held, left) >= UNITS_IN_A_POOL:
+            pool, held = pool + 1, 0
+        pools.append(pool)
+        held, left = held + count, left - count
+    return np.array(pools)[places]
 
 
 def _random_table(heights: Ints, widths: Ints, generator: np.random.Generator) -> Ints:

@@ -28,6 +28,16 @@ class Result:
         """None for an entry that gives no single number, and NaN when that number is undefined."""
         return None if self.outcome.value is None else float(self.outcome.value)
 
+    @property
+    def is_ranked(self) -> bool:
+        """Whether it is one number, of which more or less is better."""
+        return self.value is not None and self.call.better is not None
+
+    def explain(self, gap: Notice) -> None:
+        """Says why an addition is null. Nobody expects one of a matrix or table that came with the default set."""
+        if self.value is not None or not self.call.is_default:
+            self.warnings.append(gap)
+
 
 class Addition(Protocol):
     """Something that a request asks to know about each result, overall and in each slice."""
@@ -44,9 +54,12 @@ def score(call: Call, sample: Sample[Any]) -> Result:
     if not any(notice.code == "undefined" for notice in warnings) and (
         where := _undefined(outcome, sample.frame.labels)
     ):
-        reason = call.entry.undefined or "the numbers pass the range of float64"
-        warnings.append(Notice("undefined", f"{call.entry.name} {where}: it is undefined when {reason}."))
+        warnings.append(Notice("undefined", f"{call.entry.name} {where}: it is {when_undefined(call)}."))
     return Result(call, outcome, warnings)
+
+
+def when_undefined(call: Call) -> str:
+    return f"undefined when {call.entry.undefined or 'the numbers pass the range of float64'}"
 
 
 def score_part(whole: Result, sample: Sample[Any]) -> Result:

@@ -12,7 +12,7 @@ import numpy as np
 
 from app.core import work
 from app.core.baselines.addition import Baseline
-from app.core.catalogue import find_call
+from app.core.catalogue import default_calls
 from app.core.errors import Invalid, Notice, TooLarge
 from app.core.evaluate import Evaluation, Slice, add_spread, announce, evaluate, groups_of, score_all, weightless
 from app.core.intervals.addition import Intervals
@@ -145,7 +145,7 @@ class Scoring:
         for addition in asked.additions:
             _require_summaries_serve(addition, frame)
         with_interval = any(type(addition) is Intervals for addition in asked.additions)
-        for call in asked.calls or map(find_call, self.task.defaults(frame)):
+        for call in asked.calls or default_calls(self.task, frame):
             try:
                 settled = call.settled(frame)
                 # Named lists are brought together by their names, which loses the order that their table has.

@@ -1,5 +1,7 @@
 """Cuts a column of timestamps into periods of a time zone's clock and calendar."""
 
+import re
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,23 +17,26 @@ from app.core.slices import Buckets
 if TYPE_CHECKING:
     import polars as pl
 
+ZONE_NAME = re.compile(r"[A-Za-z][\w/+-]{0,63}", re.ASCII)
 ZONED_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M%#z", "%Y%m%dT%H%M%S%.f%#z")
 PLAIN_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y%m%dT%H%M%S%.f")
 EPOCH_SECONDS = (315_532_800, 7_258_118_400)
 """From 1980 to 2200. A number in that span in one unit lies outside it in every other."""
 
 YEARS = (np.datetime64("1000", "D"), np.datetime64("9000", "D"))
+SPAN = "the years 1000 to 8999"
 SECONDS_TO_IMPORT = 0.2
 
 
-def check_zone(zone: str) -> None:
+def _check_zone(zone: str) -> None:
     import polars as pl
 
-    try:
-        pl.Series([0], dtype=pl.Datetime("us", "UTC")).dt.convert_time_zone(zone).dt.hour()
-    except pl.exceptions.PolarsError:
-        detail = f"time_zone is {quote(zone)}. It takes an IANA name such as Europe/Paris."
-        raise Invalid("invalid_option", detail, "time_zone") from None
+    if ZONE_NAME.fullmatch(zone):
+        with suppress(pl.exceptions.PolarsError):
+            pl.Series([0], dtype=pl.Datetime("us", "UTC")).dt.convert_time_zone(zone).dt.hour()
+            return
+    detail = f"time_zone is {quote(zone)}. It takes an IANA name such as Europe/Paris."
+    raise Invalid("invalid_option", detail, "time_zone")
 
 
 def periods(column: Column, name: str, every: str, zone: str, *, within_hour: bool) -> Buckets:
@@ -40,7 +45,7 @@ def periods(column: Column, name: str, every: str, zone: str, *, within_hour: bo
     Where clocks go back, periods `within_hour` occur twice; a longer one takes in the repeated hour.
     """
     work.expect(SECONDS_TO_IMPORT, "reading timestamps")
-    check_zone(zone)
+    _check_zone(zone)
     present = np.arange(len(column)) if column.missing is None else np.flatnonzero(~column.missing)
     codes = np.zeros(len(column), np.intp)
     if not len(present):
@@ -72,7 +77,7 @@ def _times(column: Column, name: str, zone: str) -> tuple["pl.Series", NDArray[A
         if times.has_nulls() and (bad := times.is_null().to_numpy()[values]).any():
             row = int(bad.argmax())
             detail = f"{name} holds {quote(column.texts[values[row]])}, which is not an ISO 8601 date or time"
-            raise Invalid("invalid_time", f"{detail}, such as 2026-03-02 or 2026-03-02T14:05:00Z.", name, row)
+            raise Invalid("invalid_time", f"{detail} in {SPAN}, such as 2026-03-02T14:05:00Z.", name, row)
         if len(times) == len(values) and not times.has_nulls():
             return times.gather(values), None
         used, places = factorise(values)
@@ -81,7 +86,7 @@ def _times(column: Column, name: str, zone: str) -> tuple["pl.Series", NDArray[A
         return _series(_from_epoch(values, name), zone, wall_clock=False), None
     days = values.astype("datetime64[D]")
     if (outside := (days < YEARS[0]) | (days >= YEARS[1])).any():
-        raise Invalid("invalid_time", f"{name} holds a year outside 1000 to 8999.", name, int(outside.argmax()))
+        raise Invalid("invalid_time", f"{name} holds a time outside {SPAN}.", name, int(outside.argmax()))
     return _series(values.astype("datetime64[us]"), zone, wall_clock=column.wall_clock), None
 
 
@@ -107,6 +112,8 @@ def _parse(column: Column, zone: str) -> "pl.Series":
 
     texts = pl.Series(column.texts, dtype=pl.String)
     texts = texts.str.replace(" UTC", "Z", literal=True).str.replace(" ", "T", literal=True)
+    # With the year first, slashes leave no doubt about day and month.
+    texts = texts.str.replace_all("/", "-", literal=True)
     ticks, read = np.zeros(len(texts), np.int64), np.zeros(len(texts), np.bool_)
     # The parser would take the 03 of 03-02-26 for a year.
     left = np.flatnonzero(texts.str.contains(r"^[1-8][0-9]{3}(?:-|[0-9]{4}T)").to_numpy())
@@ -131,8 +138,8 @@ def _from_epoch(values: NDArray[Any], name: str) -> NDArray[Any]:
     if (outside := (values < float(first * per_second)) | (values >= float(last * per_second))).any():
         row = int(outside.argmax())
         detail = (
-            f"{name} holds {quote(values[row].item())}. Numbers are times only if all count seconds, or all milli-, "
-            "micro- or nanoseconds, from 1970 to between 1980 and 2200. Send ISO 8601 text, or cut them at edges."
+            f"{name} holds {quote(values[row].item())}, which is no Unix time between 1980 and 2200 in the column's "
+            "unit (seconds, or milli-, micro- or nanoseconds). Send ISO 8601 text, or cut the numbers at edges."
         )
         raise Invalid("invalid_time", detail, name, row)
     return np.asarray(values // per_second, np.int64).astype("datetime64[s]").astype("datetime64[us]")

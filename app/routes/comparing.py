@@ -23,9 +23,7 @@ router = APIRouter()
 def answer_comparison(task: Task, upload: Upload) -> Response:
     body = read(upload, compare_request(task))
     calls, additions = body.calls(task), body.additions()
-    comparison = compare(
-        task, *body.contenders(), calls, additions, level=body.level, permutations=body.permutations, seed=body.seed
-    )
+    comparison = compare(task, *body.contenders(), calls, additions, **body.settings())
     return json_response(comparison_document(comparison))
 
 

@@ -55,6 +55,10 @@ def read_document(upload: Upload, model: type[BaseModel]) -> dict[str, Any]:
         _decode_long_lists_of_names(document, layout)
     if payload.table is not None:
         _fill_from_table(document, layout, payload.table, upload)
+    elif type(document.get("pair_by")) in (list, Span):
+        # With no table whose columns it could name, a list is the column itself, as it is for model_by.
+        document["pair_by"] = {"case": document["pair_by"]}
+    _line_up_groups_with_qrels(document)
     cells = 0
     for slot in slots(document, layout):
         value = slot.holder[slot.key]
@@ -165,6 +169,13 @@ def _fill_from_table(document: dict[str, Any], layout: Layout, opener: Opener, u
     columns = read_fields(table, [(slot.field, slot.role, names) for slot, names in found], upload.limit)
     for (slot, _), column in zip(found, columns, strict=True):
         slot.holder[slot.key] = column
+
+
+def _line_up_groups_with_qrels(document: dict[str, Any]) -> None:
+    """Groups may be keyed by query, since many languages do not keep the order of an object's keys."""
+    qrels, groups = document.get("qrels"), document.get("group_by")
+    if type(qrels) is dict and type(groups) is dict:
+        groups |= {name: [keyed.get(query) for query in qrels] for name, keyed in groups.items() if type(keyed) is dict}
 
 
 def _names(value: object) -> list[str]:

@@ -143,13 +143,18 @@ def _key_columns(value: Any, info: ValidationInfo) -> dict[str, Column]:
     return {name: checked(column, f"{info.field_name}.{name}", flat, finite) for name, column in value.items()}
 
 
+BY_QUERY = {
+    "type": "object",
+    "additionalProperties": {"anyOf": [{"type": kind} for kind in (*KEY_CELLS, "null")]},
+    "description": "With qrels, the group of each query.",
+}
 KeyColumns: TypeAlias = Annotated[
     dict[str, Column] | None,
     PlainValidator(_key_columns),
     WithJsonSchema(
         {
             "anyOf": [
-                {"type": "object", "additionalProperties": shown_as(KEY_CELLS).json_schema},
+                {"type": "object", "additionalProperties": {"anyOf": [shown_as(KEY_CELLS).json_schema, BY_QUERY]}},
                 {"type": "array", "items": {"type": "string"}},
                 {"type": "string"},
             ]

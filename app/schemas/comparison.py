@@ -47,6 +47,15 @@ class Contenders(ScoringRequest):
     pair_by: KeyColumns = None
     """With `model_by`: the columns that say which rows are the same case. In ranking, by default the query."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_models_by_name(cls, document: Any) -> Any:
+        models = document.get("models") if isinstance(document, dict) else None
+        if isinstance(models, dict):
+            detail = f"models is a list, whose order says which is a and which b: {_listed(cls.predictions[0])}."
+            raise Invalid("invalid_type", detail, "models")
+        return document
+
     def contenders(self) -> tuple[Inputs, list[Model]]:
         """What the models share, and each one's own."""
         shared = dict(self.inputs())
@@ -58,8 +67,8 @@ class Contenders(ScoringRequest):
             return widen(shared, model_by, pair_by, self.predictions)
         if listed is None:
             detail = (
-                f'Send "models": [{{"name": "new", "{self.predictions[0]}": ...}}, {{"name": "old", ...}}], which in a '
-                f"query string is models.new.{self.predictions[0]}=<column>; or a long table with model_by and pair_by."
+                f'Send "models": {_listed(self.predictions[0])}, which in a query string is '
+                f"models.new.{self.predictions[0]}=<column>; or a long table with model_by and pair_by."
             )
             raise Invalid("missing_field", detail, "models")
         if model_by is not None or pair_by:
@@ -81,15 +90,27 @@ class Contenders(ScoringRequest):
         return shared, models
 
 
+def _listed(field: str) -> str:
+    return f'[{{"name": "new", "{field}": ...}}, {{"name": "old", ...}}]'
+
+
 class CompareRequest(Contenders, EvaluateRequest):
-    level: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
-    """The level of the intervals of differences. A verdict needs `p_adjusted` to be at most 1 - level."""
+    level: Annotated[float | None, Field(ge=0.5, lt=1)] = None
+    """The level of the intervals of differences: by default that of `interval`, or else 0.95. A verdict needs
+    `p_adjusted` to be at most 1 - level."""
 
     permutations: Annotated[int | None, Field(ge=1, lt=2**63)] = None
-    """How many swaps a paired permutation test draws. By default 10,000, falling to 1,000 as the rows grow."""
+    """How many swaps a paired permutation test draws. By default as `permutation_test` says, or else 10,000, falling
+    to 1,000 as the rows and models grow."""
 
-    seed: Seed = 0
-    """The same seed gives the same swaps."""
+    seed: Seed | None = None
+    """The same seed gives the same swaps. By default that of `permutation_test` or `interval`, or else 0."""
+
+    def settings(self) -> dict[str, Any]:
+        """What a request says of each model's own intervals and tests holds for the differences too."""
+        sources = (each for each in (self.interval, self.permutation_test, self) if isinstance(each, Strict))
+        given = {name: value for each in sources for name, value in each.sent().items()}
+        return {name: given[name] for name in ("level", "permutations", "seed") if name in given}
 
 
 @cache

@@ -2,9 +2,9 @@
 
 import re
 from itertools import pairwise
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import field_validator, model_validator
 
 from app.core.columns import Column
 from app.core.errors import Invalid, quote, quote_some
@@ -27,13 +27,22 @@ class Grouping(Strict):
     """How to cut columns of `group_by`: times by a duration (`15m`, `1h`, `1d`, `1w`, `1mo`, `1q`, `1y`), numbers at
     ascending edges. A period's key is its start; a range's is text such as `[18, 40)`."""
 
-    time_zone: Annotated[str | None, Field(pattern=r"^[A-Za-z][\w/+-]{0,63}$")] = None
+    time_zone: str | None = None
     """The IANA zone whose clock cuts the periods, and tells the times that have no offset. By default UTC."""
+
+    @field_validator("buckets", mode="before")
+    @classmethod
+    def _refuse_a_bare_cut(cls, buckets: Any) -> Any:
+        if not isinstance(buckets, dict):
+            detail = 'buckets names the column that it cuts: {"time": "1d"}, or in a query string buckets.time=1d.'
+            raise Invalid("invalid_type", detail, "buckets")
+        return buckets
 
     @model_validator(mode="after")
     def _cut(self) -> Self:
         buckets, columns = self.buckets or {}, self.group_by or {}
-        if self.time_zone and not any(isinstance(cut, str) for cut in buckets.values()):
+        zone = "UTC" if self.time_zone is None else self.time_zone
+        if self.time_zone is not None and not any(isinstance(cut, str) for cut in buckets.values()):
             detail = 'time_zone applies to buckets of time, such as {"timestamp": "1d"}, and there are none.'
             raise Invalid("invalid_option", detail, "time_zone")
         for name, cut in buckets.items():
@@ -41,7 +50,7 @@ class Grouping(Strict):
                 grouped = f"holds {quote_some(columns)}" if columns else "was not sent"
                 detail = f"buckets cuts {quote(name)}, but group_by {grouped}. Add the column to group_by."
                 raise Invalid("unknown_column", detail, "buckets")
-            columns[name] = bucketed(columns[name], f"group_by.{name[:40]}", cut, self.time_zone or "UTC")
+            columns[name] = bucketed(columns[name], f"group_by.{name[:40]}", cut, zone)
         return self
 
 

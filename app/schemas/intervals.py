@@ -7,6 +7,7 @@ from pydantic import Field
 from app.core.intervals.addition import Intervals
 from app.core.intervals.plans import Asked
 from app.core.results import Addition
+from app.schemas.chance import Seed
 from app.schemas.strict import Strict
 
 
@@ -20,7 +21,7 @@ class IntervalOptions(Strict):
     resamples: Annotated[int, Field(ge=2)] | None = None
     """How many draws a method that draws makes. By default 1,000, and more at levels above 0.95."""
 
-    seed: Annotated[int, Field(ge=0)] = 0
+    seed: Seed = 0
     """The same seed gives the same draws."""
 
 

@@ -117,6 +117,9 @@ def entry_request(entry: Entry, base: type[ScoringRequest] = ScoringRequest) -> 
     model = compose(f"{pascal_case(entry.name)}{base.__name__.removeprefix('Scoring')}", entry.task, base, fields)
     model.implied &= {*entry.columns, "sample_weight"}
     model.option_names = frozenset(own)
+    model.advice = model.advice | {
+        "group_by": f"Slices come from /v1/evaluate/{entry.task}, with this entry in metrics."
+    }
     return model
 
 

@@ -25,7 +25,8 @@ def test_an_ordinary_reply_fits_its_schema_and_has_no_warnings():
     reply = ask_many("classification", **BINARY, interval=True)
     EvaluateReply.model_validate(reply)
     matrix = reply["metrics"].pop("confusion_matrix")
-    assert (matrix["interval"], codes(matrix)) == (None, ["no_interval"])
+    assert (matrix["interval"], codes(matrix)) == (None, [])
+    assert codes(ask("confusion_matrix", **BINARY, interval=True)) == ["no_interval"]
     for name, result in reply["metrics"].items():
         assert (result["interval"]["method"], codes(result)) == (describe(find_call(name).entry).interval, [])
     assert "interval" not in ask("accuracy", **BINARY, interval=False)

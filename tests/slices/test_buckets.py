@@ -35,9 +35,10 @@ def test_spellings_of_a_time_may_be_mixed():
         "2026-03-02T05:00Z",
         "2026-03-02 05:00:00.5 UTC",
         "20260302T101500Z",
+        "2026/03/02 10:15",
     ]
     keys = ["2026-03-03T00:00:00Z", None, *same_day]
-    assert cut_by(keys, "1d") == [("2026-03-02T00:00:00Z", 9), ("2026-03-03T00:00:00Z", 1), (None, 1)]
+    assert cut_by(keys, "1d") == [("2026-03-02T00:00:00Z", 10), ("2026-03-03T00:00:00Z", 1), (None, 1)]
 
 
 FLOORS = {
@@ -129,3 +130,11 @@ def test_a_long_run_of_periods_meets_the_limit_on_groups():
 def test_what_cannot_be_cut_is_refused(body, code, index):
     problem = refusal(ask_many, "classification", **body)
     assert (problem.code, problem.index) == (code, index)
+
+
+@pytest.mark.parametrize(
+    ("fields", "way_out"),
+    [({"time_zone": "+02:00"}, "IANA"), ({"time_zone": ""}, "IANA"), ({"buckets": "1d"}, "buckets.time=1d")],
+)
+def test_a_refusal_shows_the_way_out(fields, way_out):
+    assert way_out in refusal(ask_many, "classification", **request(["2026-03-02"], "1d", **fields)).detail

@@ -95,3 +95,26 @@ def test_too_much_shuffling_is_refused_before_it_starts(client):
     for permutations_asked in (10**6, 10**9):
         reply = client.post("/v1/metrics/mae", json=body | {"permutation_test": {"permutations": permutations_asked}})
         assert (reply.status_code, reply.json()["code"]) == (422, "limit_exceeded")
+
+
+def test_units_of_different_sizes_still_trade():
+    unit = np.arange(20).repeat(np.arange(5, 25))
+    y = np.random.default_rng(0).integers(0, 2, len(unit))
+    assert p_value("accuracy", y_true=y, y_pred=y, unit=unit) == 1 / 1001
+
+
+def test_units_of_different_sizes_give_no_false_evidence():
+    rng, rejected = np.random.default_rng(2), 0
+    for _ in range(100):
+        unit = np.arange(24).repeat(rng.integers(2, 30, 24))
+        y, guess = rng.normal(size=(2, 24))[:, unit] + rng.normal(size=(2, len(unit))) / 2
+        rejected += (
+            ask("mae", y_true=y, y_pred=guess, unit=unit, permutation_test={"permutations": 19})["p_value"] <= 0.05
+        )
+    assert rejected <= stats.binom.ppf(0.99, 100, 0.05)
+
+
+@pytest.mark.parametrize("unit", [[0] * 8, np.arange(8) // 2])
+def test_units_with_nothing_to_trade_warn(unit):
+    reply = ask("accuracy", y_true=[0, 1] * 4, y_pred=[0, 1] * 4, unit=unit, permutation_test=True)
+    assert_matches(reply, {"p_value": 1, "warnings": [{"code": "no_variation"}]})

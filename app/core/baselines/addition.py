@@ -12,7 +12,7 @@ from app.core.arrays import Label
 from app.core.baselines.classes import RANDOM, Dummy
 from app.core.errors import Invalid, Notice
 from app.core.observations import Observations
-from app.core.results import Result
+from app.core.results import Result, when_undefined
 from app.core.rows import regression
 from app.core.rows.ranking.queries import QueryRows
 from app.core.rows.ranking.rearranged import all_tied
@@ -53,7 +53,7 @@ class Baseline:
             if result.value is not None or result.outcome.values is not None:
                 why = self._fill(result, dummy) if dummy else f"There is no dummy model in {result.call.entry.task}."
             if why:
-                result.warnings.append(Notice("no_baseline", f"{result.call.entry.name} has no baseline. {why}"))
+                result.explain(Notice("no_baseline", f"{result.call.entry.name} has no baseline. {why}"))
 
     def _fill(self, result: Result, dummy: Sample[Any]) -> str | None:
         """Gives the reason, if there is no baseline."""
@@ -74,7 +74,7 @@ class Baseline:
         result.additions["baseline"] = value = float(outcome.value)
         if math.isfinite(value) or not math.isfinite(result.value or 0):
             return None
-        return f"It is undefined when {call.entry.undefined or 'the numbers pass the range of float64'}."
+        return f"For the dummy model it is {when_undefined(call)}."
 
     def _dummy(self, task: str, observations: Observations) -> Sample[Any] | None:
         rows, sample = observations.rows, observations.sample

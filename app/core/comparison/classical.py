@@ -12,8 +12,8 @@ from app.core.errors import Notice
 from app.core.intervals.shapes import critical, wilson
 from app.core.metrics.calls import Call
 from app.core.observations import Observations
-from app.core.resampling import placements
 from app.core.rows.classification import ClassRows
+from app.core.summaries.placements import placements
 
 FEW_IN_A_CLASS = 10
 
@@ -28,9 +28,9 @@ class Test:
     high: float = math.nan
     warnings: tuple[Notice, ...] = ()
 
-    def scaled(self, factor: float) -> "Test":
-        low, high = sorted((self.low * factor + 0.0, self.high * factor + 0.0))
-        return Test(self.method, self.p_value, low, high, self.warnings)
+
+def too_few(things: str) -> tuple[Notice]:
+    return (Notice("small_sample", f"There are too few {things} for any difference to be significant."),)
 
 
 def classical_method(call: Call, observations: Observations) -> str | None:
@@ -67,7 +67,8 @@ def mcnemar(calls: tuple[Call, Call], models: tuple[Observations, Observations],
 
     call = calls[0]
     factor = (1 if call.better == "higher" else -1) * (1 if call.options["normalize"] else n)
-    return Test("mcnemar", p_value, lower_end(wins, losses), -lower_end(losses, wins)).scaled(factor)
+    low, high = sorted((factor * lower_end(wins, losses), -factor * lower_end(losses, wins)))
+    return Test("mcnemar", p_value, low, high, too_few(f"independent units ({n})") if 2 * 0.5**n > 1 - level else ())
 
 
 def _is_right(call: Call, model: Observations) -> Bools:

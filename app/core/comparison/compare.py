@@ -58,7 +58,7 @@ def compare(
     permutations: int | None = None,
     seed: int = 0,
 ) -> Comparison:
-    """Without `calls`, it takes those of the task's default set that give every model a value."""
+    """Without `calls`, it takes those of the task's default set that can rank all the models."""
     aligned, models = align_together(shared, models, task.rows.unaligned)
     with np.errstate(all="ignore"):
         observed = observe(task.rows, aligned.inputs, models)
@@ -118,8 +118,8 @@ def _complete(scored: Sequence[Scored], groups: Groups | None, additions: Sequen
 
 
 def default_permutations(rows: int, pairs: int, level: float) -> int:
-    """Fewer on many rows, but always enough for a difference to survive Holm's adjustment."""
-    affordable = min(max(PERMUTED_ROWS // rows // 1000, 1), 10) * 1000
+    """Fewer on many rows or pairs, but always enough for a difference to survive Holm's adjustment."""
+    affordable = min(max(PERMUTED_ROWS // (rows * pairs) // 1000, 1), 10) * 1000
     return min(max(affordable, round(DRAWS_IN_A_TAIL * pairs / (1 - level))), PERMUTATIONS.most)
 
 
@@ -127,14 +127,15 @@ def _score(
     task: Task, calls: Sequence[Call] | None, models: Sequence[Model], observed: Sequence[Observations]
 ) -> tuple[list[Scored], list[Notice]]:
     scored, warnings = [], list(observed[0].rows.frame.warnings)
+    contested = {name for model in models for name in model.own}
     for model, observations in zip(models, observed, strict=True):
-        with model.blamed():
+        with model.blamed(contested):
             found, skipped = score_all(task, calls, observations.sample)
         scored.append(Scored(model.name, observations, found))
         warnings += skipped
     if calls is None:
-        valued = ({each.call.key for each in model.results if each.value is not None} for model in scored)
-        scored = _only(set.intersection(*valued), scored)
+        ranking = ({each.call.key for each in model.results if each.is_ranked} for model in scored)
+        scored = _only(set.intersection(*ranking), scored)
         if not scored[0].results:
             raise Invalid("missing_column", "No default metric suits every model. Send them the same fields.", "models")
     return scored, list(dict.fromkeys([*warnings, *_unequal_judgements(observed)]))

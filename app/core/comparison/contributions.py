@@ -13,7 +13,7 @@ import numpy as np
 
 from app.core.arrays import Floats
 from app.core.comparison.classical import Test
-from app.core.comparison.swaps import METHOD, Swaps
+from app.core.comparison.swaps import METHOD, Settings, Swaps
 from app.core.errors import Notice
 from app.core.metrics.calls import Call
 from app.core.observations import Observations
@@ -47,13 +47,12 @@ class LeftOut:
         return [cls(call, copies, shares, row) for call, row in zip(calls, np.hstack(values), strict=True)]
 
 
-def by_contributions(a: LeftOut, b: LeftOut, values: tuple[float, float], settings: tuple[int, int, float]) -> Test:
-    permutations, seed, level = settings
+def by_contributions(a: LeftOut, b: LeftOut, values: tuple[float, float], settings: Settings) -> Test:
     difference, copies, shares = values[0] - values[1], a.copies, a.shares
     contributions = (1 - shares) * (difference - (a.values - b.values))
     contributions += shares * (difference - copies @ contributions)
     if not np.isfinite(contributions).all():
         return Test(METHOD, warnings=(Notice("undefined", "The value rests on a single unit, so it has no test."),))
-    swaps = Swaps(copies, copies > 0, permutations, seed)
+    swaps = Swaps(copies, copies > 0, settings)
     sums = np.vstack([swapped @ np.column_stack([contributions, shares]) for swapped in swaps.draw(len(copies))])
-    return swaps.test(difference, difference - 2 * sums[:, 0], sums[:, 1], magnitude(a.call, *values), level)
+    return swaps.test(difference, difference - 2 * sums[:, 0], sums[:, 1], magnitude(a.call, *values))

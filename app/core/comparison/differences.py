@@ -13,8 +13,8 @@ from app.core.arrays import Floats
 from app.core.comparison.classical import Test, classical_method, delong, mcnemar
 from app.core.comparison.contributions import PARTS, LeftOut, by_contributions
 from app.core.comparison.exchange import Stack, freed_of
-from app.core.comparison.swaps import METHOD
-from app.core.errors import Notice
+from app.core.comparison.swaps import METHOD, Settings
+from app.core.errors import Notice, quote
 from app.core.metrics.calls import Call
 from app.core.observations import Observations
 from app.core.permutation import seconds_for_distances
@@ -59,11 +59,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Tester:
-    level: float
-    permutations: int
-    seed: int
-
+class Tester(Settings):
     def seconds(self, result: Result, observations: Observations, models: int, slices: int) -> float:
         """What the tests of one metric take, overall and in the slices."""
         tests = math.comb(models, 2) * SECONDS_A_TEST
@@ -99,12 +95,12 @@ class Tester:
         return found
 
     def _tests(self, a: Scored, b: Scored, left_out: dict[tuple[str, int], LeftOut]) -> list[Test]:
-        settings, tests = (self.permutations, self.seed, self.level), dict[int, Test | None]()
+        tests: dict[int, Test | None] = {}
         values = [(_value(first), _value(second)) for first, second in zip(a.results, b.results, strict=True)]
         stacks: dict[Hashable, list[int]] = {}
         for place, (first, second) in enumerate(zip(a.results, b.results, strict=True)):
             work.checkpoint()
-            tests[place] = self._direct(first, second, (a.observations, b.observations))
+            tests[place] = self._direct(a, b, place)
             if tests[place] is None and not _by_contributions(first.call, a.observations):
                 sides = (
                     m.observations.rows.sides(r.call.entry.columns, r.call.options)
@@ -114,7 +110,7 @@ class Tester:
         for key, places in stacks.items():
             if stack := _stack(a.observations, b.observations, key):
                 calls = [a.results[place].call for place in places]
-                tests |= zip(places, stack.tests(calls, [values[place] for place in places], settings), strict=True)
+                tests |= zip(places, stack.tests(calls, [values[place] for place in places], self), strict=True)
 
         waiting = [place for place, test in tests.items() if test is None]
         for model in (a, b):
@@ -122,17 +118,20 @@ class Tester:
                 parts = LeftOut.of_each([model.results[place].call for place in new], model.observations, self.seed)
                 left_out |= {(model.name, place): part for place, part in zip(new, parts, strict=True)}
         return [
-            test or by_contributions(left_out[a.name, place], left_out[b.name, place], values[place], settings)
+            test or by_contributions(left_out[a.name, place], left_out[b.name, place], values[place], self)
             for place, test in tests.items()
         ]
 
-    def _direct(self, first: Result, second: Result, models: tuple[Observations, Observations]) -> Test | None:
+    def _direct(self, a: Scored, b: Scored, place: int) -> Test | None:
         """None if it takes permutations."""
+        first, second, models = a.results[place], b.results[place], (a.observations, b.observations)
         calls, difference = (first.call, second.call), _value(first) - _value(second)
         methods = set(map(classical_method, calls, models))
         method = (methods.pop() if len(methods) == 1 else None) or METHOD
         if not math.isfinite(difference):
-            why = "gives no single value to compare" if first.value is None else "is undefined for a model"
+            lacking = [quote(model.name) for model in (a, b) if not math.isfinite(_value(model.results[place]))]
+            why = f"is undefined for {' and '.join(lacking) or 'so large a difference'}"
+            why = "gives no single value to compare" if first.value is None else why
             return Test(method, warnings=(Notice("undefined", f"{first.call.entry.name} {why}."),))
         if method == "mcnemar":
             return mcnemar(calls, models, self.level)

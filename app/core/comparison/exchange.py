@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from app.core.arrays import Floats, Weights, factorise, kinds, tally, total_weight, weighted_sum
 from app.core.comparison.classical import Test
-from app.core.comparison.swaps import Swaps
+from app.core.comparison.swaps import Settings, Swaps
 from app.core.metrics.calls import Call
 from app.core.observations import Observations
 from app.core.permutation import magnitude
@@ -49,11 +49,10 @@ class Stack:
         return cls(first.join(np.concatenate([truth, truth]), np.concatenate([a, b])), units, matters)
 
     def tests(
-        self, calls: Sequence[Call], values: Sequence[tuple[float, float]], settings: tuple[int, int, float]
+        self, calls: Sequence[Call], values: Sequence[tuple[float, float]], settings: Settings
     ) -> list[Test | None]:
         """None for a call that, on the stacked rows, does not give each model its own value."""
-        permutations, seed, level = settings
-        swaps = Swaps(self.units.copies, self.matters, permutations, seed)
+        swaps = Swaps(self.units.copies, self.matters, settings)
         as_sent = self._values(calls, np.zeros((1, len(swaps.copies))))[0][..., 0].T
         parts = [self._values(calls, swapped) for swapped in swaps.draw(2 * self.rows.size)]
         permuted = np.hstack([both[0] - both[1] for both, _ in parts])
@@ -62,7 +61,7 @@ class Stack:
         for call, own, found, row in zip(calls, values, as_sent, permuted, strict=True):
             size = magnitude(call, *own)
             is_faithful = np.allclose(found, own, rtol=0, atol=FAITHFUL * size)
-            tests.append(swaps.test(float(found[0] - found[1]), row, moved, size, level) if is_faithful else None)
+            tests.append(swaps.test(float(found[0] - found[1]), row, moved, size) if is_faithful else None)
         return tests
 
     def _values(self, calls: Sequence[Call], swapped: Floats) -> tuple[Floats, Floats]:

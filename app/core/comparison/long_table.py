@@ -100,7 +100,7 @@ def _matched(names: list[str], owners: Ints, codes: Ints, keys: Mapping[str, Col
             row = int((counts[codes] == 0).argmax())
             detail = (
                 f"The model {quote(name)} has no row for the case {_case(keys, row)}, which another "
-                f"has ({np.count_nonzero(counts == 0):,} such cases in all). Send the same cases for every model."
+                f"has (it lacks {np.count_nonzero(counts == 0):,} in all). Send the same cases for every model."
             )
             raise Invalid("unmatched_rows", detail, "pair_by", row)
         matched.append(rows[np.argsort(codes[rows], kind="stable")])

@@ -1,6 +1,6 @@
 """Puts the models of a comparison on the same rows, under the same classes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +10,7 @@ from app.core.errors import Invalid, quote, quote_some
 from app.core.limits import MODELS
 from app.core.observations import Aligned, Observations, align
 from app.core.rows.alignment import original_indices
-from app.core.rows.base import Inputs, Rows
+from app.core.rows.base import MODEL, Inputs, Rows
 
 
 @dataclass(frozen=True)
@@ -23,19 +23,22 @@ class Model:
     """Where its rows stood in the request; None if they stand as they were sent."""
 
     def inputs(self, shared: Inputs) -> Inputs:
-        inputs = {**shared, **self.own}
+        inputs = {**shared, **self.own, MODEL: self.name}
         if "y_score" not in inputs and "threshold" not in self.own:
             inputs.pop("threshold", None)
         return inputs
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Refusals raised inside name the model, and a row by its place in the request."""
+    def blamed(self, contested: Container[str] = ()) -> Iterator[None]:
+        """Refusals raised inside name a row by its place in the request, and the model if the field is its own.
+
+        `contested` fields are some other model's own, so this one is to blame for their absence too.
+        """
         try:
             with original_indices(self.origin):
                 yield
         except Invalid as refusal:
-            if refusal.field in self.own:
+            if refusal.field in self.own or refusal.field in contested:
                 refusal.detail = f"In the model {quote(self.name)}: {refusal.detail}"
             raise
 

@@ -8,12 +8,19 @@ import numpy as np
 
 from app.core.arrays import Bools, Floats, Ints
 from app.core.caching import cached_property
-from app.core.comparison.classical import Test
+from app.core.comparison.classical import Test, too_few
 from app.core.errors import Notice
 from app.core.permutation import ROUNDING
 from app.core.resampling import blocks
 
 METHOD = "permutation"
+
+
+@dataclass(frozen=True)
+class Settings:
+    level: float
+    permutations: int
+    seed: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,22 +31,21 @@ class Swaps:
     matters: Bools
     """False where the models agree, so that a swap changes nothing."""
 
-    permutations: int
-    seed: int
+    settings: Settings
 
     @cached_property
     def _listed(self) -> Ints | None:
         """The units whose swaps are enumerated, one entry a copy; None when there are too many."""
         for chosen in (self.copies, self.copies * self.matters):
             # Swapping all units only changes the sign, so one of them stays.
-            if chosen.sum() - 1 <= math.log2(self.permutations):
+            if chosen.sum() - 1 <= math.log2(self.settings.permutations):
                 return np.arange(len(chosen)).repeat(chosen.astype(np.intp))
         return None
 
     def draw(self, width: int) -> Iterator[Floats]:
         """Blocks of how many copies of each unit are swapped."""
-        generator, listed, total, start = np.random.default_rng(self.seed), self._listed, self.permutations, 0
-        drawn = self.copies.astype(np.int64)
+        generator, total = np.random.default_rng(self.settings.seed), self.settings.permutations
+        drawn, listed, start = self.copies.astype(np.int64), self._listed, 0
         if listed is not None:
             drawn[listed] = 0
             patterns = 1 << max(len(listed) - 1, 0)
@@ -55,7 +61,7 @@ class Swaps:
             start += size
             yield swapped
 
-    def test(self, difference: float, permuted: Floats, moved: Floats, size: float, level: float) -> Test:
+    def test(self, difference: float, permuted: Floats, moved: Floats, size: float) -> Test:
         """`moved` is the share of the weight that each permutation swapped, and `size` that of the two values.
 
         Were the true difference d, removing it would leave `permuted - d (1 - 2 moved)` against `difference - d`.
@@ -74,10 +80,7 @@ class Swaps:
         is_whole = np.minimum(moved, 1 - moved) < ROUNDING
         lows = np.sort(np.where(is_whole, -np.inf, ends.min(axis=0)))
         highs = np.sort(np.where(is_whole, np.inf, ends.max(axis=0)))
-        rank = min(math.floor((1 - level) * total + 1e-9) - itself, len(lows) - 1)
+        rank = min(math.floor((1 - self.settings.level) * total + 1e-9) - itself, len(lows) - 1)
         low, high = (float(lows[rank]), float(highs[-1 - rank])) if rank >= 0 else (-math.inf, math.inf)
-        warnings = []
-        if math.isinf(low) or math.isinf(high):
-            scarce = "permutations" if itself else f"independent units ({self.copies.sum():.0f})"
-            warnings.append(Notice("small_sample", f"There are too few {scarce} for any difference to be significant."))
-        return Test(METHOD, p_value, low, high, tuple(warnings))
+        scarce = "permutations" if itself else f"independent units ({self.copies.sum():.0f})"
+        return Test(METHOD, p_value, low, high, too_few(scarce) if math.isinf(low) or math.isinf(high) else ())

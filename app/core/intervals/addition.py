@@ -81,7 +81,7 @@ class Intervals:
                 continue
             chosen = plan(result, self.method, evidence)
             if isinstance(chosen, Notice):
-                result.warnings.append(chosen)
+                result.explain(chosen)
             elif chosen.name != "wilson" and evidence.count < 2:
                 result.warnings.append(Notice("no_interval", f"An interval needs at least 2 {_units(evidence)}."))
             else:
@@ -188,17 +188,21 @@ def _units(evidence: Evidence) -> str:
     return "units" if evidence.has_units else "observations"
 
 
+def _counted(number: int, things: str) -> str:
+    return f"{number} {things.removesuffix('s') if number == 1 else things}"
+
+
 def _scarce(chosen: Plan, evidence: Evidence) -> str | None:
     call, method = chosen.call, chosen.method
     weighed = " (after weighting)" if evidence.frame.weighted else ""
     if (units := round(evidence.size.units)) < FEW_UNITS:
-        return f"{units} {_units(evidence)}" + ("" if units == evidence.count else " (allowing for unequal weight)")
+        return _counted(units, _units(evidence)) + ("" if units == evidence.count else " (allowing for unequal weight)")
     if method.trials and (trials := round(evidence.size_for(call, method).rows)) < FEW_IN_A_CLASS:
-        return f"{trials} observations in its denominator{weighed}"
+        return f"{_counted(trials, 'observations')} in its denominator{weighed}"
     if method.quantile_of and (beyond := round(units * (0.5 - abs(_quantile(call) - 0.5)))) < FEW_IN_A_CLASS:
-        return f"{beyond} {_units(evidence)} beyond the quantile"
+        return f"{_counted(beyond, _units(evidence))} beyond the quantile"
     if method.by_class and call.options.get("average") not in ("micro", "weighted", "samples"):
         sizes = evidence.class_sizes(call)[1]
         if (rarest := round(sizes[sizes > 0].min(initial=math.inf if sizes.any() else 0))) < FEW_IN_A_CLASS:
-            return f"{rarest} {_units(evidence)} of the rarest class{weighed}"
+            return f"{_counted(rarest, _units(evidence))} of the rarest class{weighed}"
     return None

@@ -9,8 +9,8 @@ from app.core import work
 from app.core.arrays import Bools, Floats, Weights, weighted_sum
 from app.core.intervals.evidence import Evidence
 from app.core.metrics.calls import Call
-from app.core.resampling import by_case, run_placements, run_weights
 from app.core.rows.classification import ClassRows, Target
+from app.core.summaries.placements import by_case, run_placements, run_weights
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,8 @@ class Call:
     """What the name spells and the caller gave; after `settled`, every option."""
 
     negated: bool = False
+    is_default: bool = False
+    """Whether it came with a task's default set, unasked."""
 
     def given(self, options: Options, key: str | None = None) -> Self:
         for name, value in options.items():
@@ -48,7 +50,7 @@ class Call:
             unless = f" unless {rule.option} is {json.dumps(rule.value)}" if isinstance(rule, OnlyWith) else ""
             detail = f"sample_weight has no meaning in {entry.name}{unless}. If it holds repeats of rows, send count."
             raise Invalid("weights_refused", detail, "sample_weight")
-        return type(self)(self.key, entry, options, self.negated)
+        return type(self)(self.key, entry, options, self.negated, self.is_default)
 
     @property
     def batched(self) -> bool:

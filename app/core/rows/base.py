@@ -16,6 +16,9 @@ Inputs: TypeAlias = Mapping[str, Any]
 KEPT = "kept_rows"
 """The input that is added when rows are dropped: the place that each row left had in the request."""
 
+MODEL = "model_name"
+"""The input that is added in a comparison, for messages: the name of the model whose inputs these are."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Frame:

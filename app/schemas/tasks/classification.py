@@ -18,7 +18,7 @@ class ClassificationFields(TaskFields):
     }
     advice: ClassVar[dict[str, str]] = dict.fromkeys(
         ("qrels", "run", "query_id"), "It belongs to ranking, whose entries include precision_at_k and recall_at_k."
-    )
+    ) | dict.fromkeys(("output_dict", "digits", "warn_for"), "It only concerns Python, so leave it out.")
 
     y_true: LabelsOrMatrix = None
     """The true class of each row, or a 0/1 matrix with a column for each label."""

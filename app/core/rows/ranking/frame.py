@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from app.core.errors import Invalid, Notice, quote_some
-from app.core.rows.base import Frame, Inputs, required
+from app.core.errors import Invalid, Notice, quote, quote_some
+from app.core.rows.base import MODEL, Frame, Inputs, required
 from app.core.rows.ranking.keyed import NOTHING, Keyed, Qrels
 
 SHARED_OPTIONS = ("k", "ties", "min_relevance", "no_relevant")
@@ -33,12 +33,12 @@ class Queries(Frame):
 
 def resolve_queries(models: Sequence[Inputs]) -> Queries:
     warnings: list[Notice] = []
-    for number, inputs in enumerate(models, 1):
+    for inputs in models:
         _check_fields(inputs)
         if "qrels" in inputs:
-            whose = f" of model {number}" if len(models) > 1 else ""
+            whose = f"the run of {quote(inputs[MODEL])}" if MODEL in inputs else "run"
             warnings += _repeats(inputs["qrels"].keyed, "qrels")
-            warnings += _run_warnings(inputs, f"run{whose}") if "run" in inputs else _factor_warnings(inputs)
+            warnings += _run_warnings(inputs, whose) if "run" in inputs else _factor_warnings(inputs)
     return Queries(
         weighted="sample_weight" in models[0],
         warnings=tuple(dict.fromkeys(warnings)),
