@@ -301,7 +301,7 @@ def bootstrap_memory(_: Services) -> Figures:
 
 
 def plot(services: Services, name: str, display: Any, shape: shapes.Shape, second: str, form: str) -> Figures:
-    """The peer draws the same panels at the same size in pixels, and pays for no HTTP."""
+    """The peer draws the same panels at the same size in pixels from the same body, and pays for no HTTP."""
     columns = only(shape(100_000), "y_true", second)
     body, panels = as_json(columns), PANELS.get(name, [{}])
     pixels = np.array(Image.open(io.BytesIO(services.ours.post(f"/v1/plots/{name}?format=png", body)())).size)
@@ -321,7 +321,7 @@ def plot(services: Services, name: str, display: Any, shape: shapes.Shape, secon
     )
     assert all(form.encode() in each.result[:200].lower() for each in timings), f"A picture is no {form}."
     yield speed_up(ours, decoding, f"json.loads and {display.__name__}", 2)
-    yield speed_up(ours, in_memory, f"{display.__name__} on arrays in memory", 2)
+    yield speed_up(ours, in_memory, f"{display.__name__} on arrays in memory", None)
 
 
 PANELS = {

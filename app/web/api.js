@@ -5,9 +5,11 @@ let key = null;
 let asking = null;
 
 export class Problem extends Error {
-  constructor({ detail, code, field }) {
+  constructor({ detail, code, field, status }) {
     super(detail);
-    Object.assign(this, { code, field });
+    // Whether the same file may well succeed on another try.
+    const isPassing = status === undefined || status === 408 || status >= 500;
+    Object.assign(this, { code, field, isPassing });
   }
 }
 

@@ -4,13 +4,15 @@ import { columnsOfClasses, positiveClass, proposeChoices, proposeTask } from "./
 import { TASKS, isNumeric } from "./tasks.js";
 import { label, plainly } from "./words.js";
 
+export const WANTED = "The page takes one table, in CSV, Excel, Parquet, Arrow or JSON Lines, with a heading on each column.";
+
 const PERIODS = [["1h", "Hour"], ["1d", "Day"], ["1w", "Week"], ["1mo", "Month"]];
 const DAY = 86_400_000;
 const EACH_CLASS = Symbol("a score column for each class");
 
 export class Form {
-  constructor(columns, onChange) {
-    Object.assign(this, { columns, onChange });
+  constructor(columns, catalogue, onChange) {
+    Object.assign(this, { columns, catalogue, onChange });
     this.#start(proposeTask(columns));
     this.#draw();
   }
@@ -27,6 +29,7 @@ export class Form {
   get lacking() {
     const { choices } = this;
     const absent = this.definition.fields.find(({ name, isRequired }) => isRequired && choices[name] === undefined);
+    if (absent && !this.columns.some(absent.fits)) return `No column can serve as “${absent.label}”. Try another task, or another file. ${WANTED}`;
     if (absent) return `Choose a column for “${absent.label}”.`;
     if (Array.isArray(choices.y_score) && choices.y_score.includes(undefined)) return "Choose a score column for each class.";
     if (this.task === "classification" && !choices.y_score && !choices.y_pred) return "Choose a column for “Score” or “Predicted class”.";
@@ -57,7 +60,7 @@ export class Form {
   }
 
   plainly(message) {
-    return plainly(message, this.definition.fields);
+    return plainly(message, this.definition.fields, this.catalogue);
   }
 
   choose(name, value) {

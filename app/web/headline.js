@@ -1,10 +1,13 @@
 import { byId, element, fill, quiet, warningNote } from "./elements.js";
 import { count, counted, figure, label, metricName, range } from "./words.js";
 
+/** The catalogue's bounds allow for options that the page never sets. */
+const BOUNDS = new Map([["balanced_accuracy", [0, 1]]]);
+
 /** The keys of the results that are one number. */
 export const scalarKeys = (reply) => Object.keys(reply.metrics).filter((key) => "value" in reply.metrics[key]);
 
-export function showHeadline(reply, form, catalogue) {
+export function showHeadline(reply, form) {
   const { pos_label, threshold, average } = reply.metrics.f1?.options ?? {};
   const facts = [
     form.task === "ranking" ? counted(reply.n, "query", "queries") : counted(reply.n, "row"),
@@ -16,8 +19,13 @@ export function showHeadline(reply, form, catalogue) {
   ];
   fill(byId("counts"), facts.filter(Boolean).join(" · "));
   fill(byId("warnings"), reply.warnings.map(({ message }) => warningNote(form.plainly(message))));
-  byId("legend").hidden = !scalarKeys(reply).some((key) => "baseline" in reply.metrics[key]);
-  const entryOf = (key) => catalogue.find(({ name, aliases }) => [name, ...aliases].includes(key.split("@")[0]));
+  const has = (addition) => scalarKeys(reply).some((key) => reply.metrics[key][addition] != null);
+  fill(
+    byId("legend"),
+    has("interval") && "A 95% range shows how far a figure could be off, given only this many rows. ",
+    has("baseline") && "A baseline is the score of a model that ignores its input.",
+  );
+  const entryOf = (key) => form.catalogue.find(({ name, aliases }) => [name, ...aliases].includes(key.split("@")[0]));
   fill(byId("headline"), scalarKeys(reply).map((key) => card(key, reply.metrics[key], entryOf(key), form)));
 }
 
@@ -34,7 +42,7 @@ function card(key, result, entry, form) {
     { class: "card", "data-metric": key },
     element("h3", { title: entry?.description }, metricName(key)),
     element("p", { class: figure(value).length > 8 ? "value long" : "value" }, figure(value)),
-    value != null && gauge(result, entry?.bounds ?? []),
+    value != null && gauge(result, BOUNDS.get(key) ?? entry?.bounds ?? []),
     interval && quiet(`${Math.round(interval.level * 100)}%: ${range(interval)}`),
     baseline != null && quiet(`Baseline ${figure(plainBaseline)}`),
     entry?.better === "lower" && quiet("Lower is better"),

@@ -1,6 +1,6 @@
 import { Problem, curlCommand, fetchCatalogue, sendForJson } from "./api.js";
 import { byId, copy, element, fill, problemNote, quiet } from "./elements.js";
-import { Form } from "./form.js";
+import { Form, WANTED } from "./form.js";
 import { DARK } from "./plots.js";
 import { showResults } from "./results.js";
 import { counted } from "./words.js";
@@ -50,12 +50,14 @@ function open(chosen) {
     document.body.classList.add("loaded");
     fill(byId("file-facts"), `${counted(table.n, "row")}, ${counted(table.columns.length, "column")}`);
     file = chosen;
-    form = new Form(table.columns, evaluate);
+    form = new Form(table.columns, catalogue, evaluate);
     evaluate();
   };
   return run(read, (problem) => {
     document.body.classList.remove("loaded");
-    fill(byId("file-problem"), problemNote(problem.message));
+    fill(byId("file-facts"), WANTED);
+    const retry = element("button", { type: "button", class: "link", click: () => open(chosen) }, "Try again");
+    fill(byId("file-problem"), problemNote(problem.message, problem.isPassing && retry));
   });
 }
 
@@ -74,7 +76,7 @@ function evaluate() {
     const reply = await ask().catch(async (problem) => {
       // The page asked for the intervals, not the user, so their cost must not stand between a file and its results.
       if (problem.code !== "limit_exceeded" || !request.fields.interval) throw problem;
-      request.fields.interval = false;
+      Object.assign(request.fields, { interval: false, unit: undefined });
       const plain = await ask();
       plain.warnings.push({ message: "There are no intervals: on so many rows or slices they would take too long." });
       return plain;
@@ -82,7 +84,7 @@ function evaluate() {
     Object.assign(results, { hidden: false, ariaBusy: "false" });
     fill(byId("curl"), curlCommand(request));
     report("Drawing…");
-    await showResults(reply, request, form, catalogue, signal);
+    await showResults(reply, request, form, signal);
   };
   return run(score, (problem) => {
     const retry = element("button", { type: "button", class: "link", click: evaluate }, "Try again");
@@ -113,5 +115,7 @@ addEventListener("dragleave", () => document.body.classList.remove("dragging"));
 addEventListener("drop", (event) => {
   event.preventDefault();
   document.body.classList.remove("dragging");
-  if (event.dataTransfer.files.length) open(event.dataTransfer.files[0]);
+  const { files } = event.dataTransfer;
+  if (files.length === 1) open(files[0]);
+  if (files.length > 1) fill(byId("file-problem"), problemNote(`Drop one file at a time. ${WANTED}`));
 });

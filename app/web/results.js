@@ -10,17 +10,17 @@ import { metricName } from "./words.js";
 
 const FAVOURITES = ["roc_auc", "f1", "f1_macro", "root_mean_squared_error", "ndcg@10"];
 
-export async function showResults(reply, request, form, catalogue, signal) {
-  const { group_by, buckets, interval, baseline, ...fields } = request.fields;
+export async function showResults(reply, request, form, signal) {
+  const { group_by, buckets, interval, baseline, unit, ...fields } = request.fields;
   const whole = { ...request, fields };
   const hasSlider = reply.metrics.roc_auc?.options.average === "binary";
   const plots = form.definition.plots(fields, { hasSlider, hasProbabilities: "log_loss" in reply.metrics, classes: reply.labels?.length });
   const figures = plots.map(emptyFigure);
 
-  showHeadline(reply, form, catalogue);
+  showHeadline(reply, form);
   byId("threshold").hidden = !hasSlider;
   byId("slices").hidden = !reply.groups;
-  const drawSlices = reply.groups && showSlices(reply, { ...request, fields: { ...fields, group_by, buckets, interval } }, form, signal);
+  const drawSlices = reply.groups && showSlices(reply, { ...request, fields: { ...fields, group_by, buckets, interval, unit } }, form, signal);
   fill(byId("plots"), head("Plots"), element("div", { class: "gallery" }, figures)).hidden = !plots.length;
 
   if (hasSlider) {
@@ -45,12 +45,12 @@ function showSlices(reply, request, form, signal) {
     fill(holder, emptyFigure(plot));
     return drawPlot(holder.firstChild, plot, request, form, signal);
   };
-  const choice = menu("slice-metric", keys.map((key) => [key, `Plot ${metricName(key)}`]), first, draw);
-  choice.ariaLabel = "Metric to plot";
-  fill(byId("slices"), head("Slices", "Choose a heading to sort by it.", choice), sliceTable(reply), holder);
+  const choice = menu("slice-metric", keys.map((key) => [key, metricName(key)]), first, draw);
+  const chooser = element("div", { class: "chooser" }, element("label", { for: choice.id }, "Metric to plot"), choice);
+  fill(byId("slices"), head("Slices", "Choose a heading to sort by it."), sliceTable(reply, form), chooser, holder);
   return () => draw(first);
 }
 
-function head(title, hint, control) {
-  return element("div", { class: "section-head" }, element("div", {}, element("h2", {}, title), hint && quiet(hint)), control);
+function head(title, hint) {
+  return element("div", { class: "section-head" }, element("div", {}, element("h2", {}, title), hint && quiet(hint)));
 }

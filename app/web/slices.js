@@ -1,17 +1,17 @@
 import { element, fill, quiet } from "./elements.js";
 import { scalarKeys } from "./headline.js";
-import { count, figure, label, metricName, range } from "./words.js";
+import { count, figure, label, metricName, shortRange } from "./words.js";
 
 const MOST_ROWS = 500;
 
 /** A table of the groups that sorts by any column. */
-export function sliceTable(reply) {
+export function sliceTable(reply, form) {
   const groups = reply.groups.map((group, place) => ({ ...group, place }));
   const metric = (key) => ({
     title: metricName(key),
     order: ({ metrics }) => metrics[key].value,
     cell: ({ metrics: { [key]: { value, interval, warnings } } }) =>
-      element("td", { title: warnings.map(({ message }) => message).join(" ") || null }, figure(value), interval && element("small", {}, range(interval))),
+      element("td", { title: warnings.map(({ message }) => form.plainly(message)).join(" ") || null }, figure(value), interval && element("small", {}, shortRange(interval))),
   });
   const name = ({ key }) => label(Object.values(key)[0]).replace(/T00:00(:00)?Z$/, "");
   const columns = [
@@ -41,6 +41,6 @@ export function sliceTable(reply) {
   return [
     element("div", { class: "card scroller", tabindex: 0, role: "region", "aria-label": "Results for each slice" }, table),
     groups.length > MOST_ROWS && quiet(`These are the first ${MOST_ROWS} of ${count(groups.length)} slices in this order.`),
-    cause && element("p", { class: "warning slice-warning" }, `In some slices: ${cause.message}`),
+    cause && element("p", { class: "warning slice-warning" }, `In some slices: ${form.plainly(cause.message)}`),
   ];
 }

@@ -6,6 +6,7 @@ const isNumericOrList = (column) => isNumeric(column) || column.kind === "list";
 const isKey = (column) => isDiscrete(column) || column.kind === "time";
 
 const WEIGHT = { name: "sample_weight", label: "Row weight", fits: isNumeric };
+const UNIT = { name: "unit", label: "Repeated subject", fits: isDiscrete, hint: "An id that several rows share, such as a patient. The ranges allow for it." };
 const GROUP = { name: "group_by", label: "Slice by", fits: isKey, hint: "Shows where the model is weak." };
 
 export const TASKS = {
@@ -18,6 +19,7 @@ export const TASKS = {
       { name: "pos_label", label: "Positive class" },
       { name: "threshold", label: "Threshold" },
       GROUP,
+      UNIT,
       WEIGHT,
     ],
     extras: { interval: true, baseline: true },
@@ -34,6 +36,7 @@ export const TASKS = {
       { name: "y_true", label: "True value", fits: isNumeric, isRequired: true },
       { name: "y_pred", label: "Predicted value", fits: isNumeric, isRequired: true },
       GROUP,
+      UNIT,
       WEIGHT,
     ],
     extras: { interval: true, baseline: true },
@@ -63,7 +66,7 @@ export const TASKS = {
   },
   statistics: {
     label: "Statistics of a column",
-    fields: [{ name: "x", label: "Values", fits: isNumeric, isRequired: true }, GROUP, WEIGHT],
+    fields: [{ name: "x", label: "Values", fits: isNumeric, isRequired: true }, { ...GROUP, hint: null }, WEIGHT],
     extras: { interval: true },
     plots: () => [{ name: "histogram", options: { bins: 30 }, isWide: true }],
   },

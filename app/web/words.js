@@ -38,13 +38,17 @@ export const counted = (value, one, many = `${one}s`) => `${count(value)} ${valu
 
 export const range = ({ low, high }) => `${figure(low)} to ${figure(high)}`;
 
+/** For a table. Beside a minus sign a dash would be misread. */
+export const shortRange = (interval) => (interval.low < 0 ? range(interval) : range(interval).replace(" to ", "–"));
+
 /** A class or a key. A long integer arrives as raw JSON, which keeps its digits. */
 export const label = (value) => (value == null ? "(missing)" : String(value.rawJSON ?? value));
 
-/** A message of the API, with its field names replaced by what the form calls them. Quoted values stay as they are. */
-export function plainly(message, fields) {
+/** A message of the API, with its fields and metrics named as the page names them. Quoted values stay as they are. */
+export function plainly(message, fields, catalogue) {
   return message.replace(/(?<!\w)'[^']*'|"[^"]*"|\b[a-z]+(?:_[a-z0-9]+)+\b/g, (word) => {
     const field = fields.find(({ name }) => name === word);
-    return field ? `“${field.label}”` : word;
+    if (field) return `“${field.label}”`;
+    return catalogue.some(({ name, aliases }) => name === word || aliases.includes(word)) ? metricName(word) : word;
   });
 }

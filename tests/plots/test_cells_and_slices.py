@@ -56,7 +56,7 @@ def test_a_key_of_times_draws_a_line_spaced_by_time():
     root = svg("accuracy", **DATA, group_by={"when": times}, buckets={"when": "1d"}, time_zone="Asia/Tokyo")
     (line,) = lines(root)
     assert np.diff(line[:, 0]) / np.diff(line[:, 0])[0] == pytest.approx([1, 3, 4], rel=1e-3)
-    assert "2026-03-01 to 2026-03-09" in texts(root)
+    assert {"1 Mar", "2 Mar", "5 Mar", "9 Mar", "2026-03-01 to 2026-03-09"} <= set(texts(root))
 
 
 def test_models_get_a_row_each():

@@ -93,6 +93,12 @@ def test_fifty_classes_are_all_named_and_the_weakest_stand_out():
     assert [name[:3] for name in drawn["params"][-1]["value"][:50]] == body["labels"]
 
 
+def test_a_legend_in_columns_keeps_the_order_of_the_classes():
+    labels = [f"class {letter}" for letter in "abcdef"]
+    root = svg("calibration_curve", **multiclass(labels), width=460)
+    assert [text for text in texts(root) if text in labels] == labels
+
+
 def test_an_undefined_curve_draws_the_reason():
     said = " ".join(texts(svg("roc_curve", y_true=[1, 1], y_score=[0.2, 0.7])))
     assert "Nothing to draw" in said

@@ -1,6 +1,9 @@
 import io
 import json
+import os
 import socket
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -11,10 +14,12 @@ from app.core.catalogue import ENTRIES, find_call
 from app.core.errors import Refusal
 from app.plots.formats import FORMATS
 from app.plots.gallery import PLOTS
+from app.plots.look import FONT
 from app.routes.guards.capacity import INLINE
 from app.schemas.plots import Appearance
 from app.schemas.requests import example_of
 from tests.plots.drawing import SVG, multiclass, picture, spec, svg, texts
+from tests.servers import ROOT
 
 BODY = {"y_true": [0, 0, 1, 1], "y_score": [0.1, 0.4, 0.35, 0.8]}
 MARKUP = "<b a='{x}'>&\"\\]"
@@ -112,6 +117,21 @@ def test_the_dark_theme_is_dark():
     assert (
         np.asarray(Image.open(io.BytesIO(picture("roc_curve", "png", **BODY, theme="dark"))).convert("L")).mean() < 60
     )
+
+
+def test_a_machine_with_no_fonts_draws_letters_of_the_measured_width(tmp_path):
+    (tmp_path / "fonts.conf").write_text(f"<fontconfig><cachedir>{tmp_path}</cachedir></fontconfig>")
+    word = (
+        '<svg xmlns="http://www.w3.org/2000/svg" width="200" height="40">'
+        f'<text y="30" font-size="20" font-family="{FONT}">illicit little fill</text></svg>'
+    )
+    script = (
+        "import sys; from app.plots.raster import rasterise as r; sys.stdout.buffer.write(r(sys.argv[1].encode(), 1))"
+    )
+    bare = {**os.environ, "FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}
+    drawn = subprocess.run([sys.executable, "-c", script, word], env=bare, cwd=ROOT, capture_output=True, check=True)
+    ink, expected = (Image.open(io.BytesIO(png)).getbbox() for png in (drawn.stdout, vl_convert.svg_to_png(word)))
+    assert ink == pytest.approx(expected, abs=2)
 
 
 def test_the_renderer_fetches_nothing():

@@ -86,17 +86,21 @@ def test_markup_stays_text_and_the_copied_command_runs(visit, program, tmp_path)
 
 
 def test_an_error_stands_beside_its_cause_with_a_way_out(visit):
-    page = choose(visit(), "actual,forecast\n1.5,2\n2.5,\n3.5,3\n4.5,4\n")
+    page = choose(visit(), "actual,forecast\n0,0.5\n2.5,\n3.5,3\n4.5,4\n")
     expect(page.get_by_label("Task", exact=True)).to_have_value("Regression")
     expect(page.get_by_label("Predicted value")).to_have_attribute("aria-invalid", "true")
     expect(page.locator(".field:has(#field-y_pred) .problem")).to_contain_text("missing")
     page.get_by_text("Leave those rows out").click()
     expect(card(page, "mean_absolute_error").locator(".value")).to_have_text("0.500")
     expect(page.locator("#counts")).to_contain_text("1 left out")
+    expect(card(page, "mean_absolute_percentage_error").locator(".warning").first).to_contain_text("MAPE has no value")
 
     choose(page, "PAR1\x15 cut short", "rows.parquet")
     expect(page.locator("#file-problem")).to_contain_text("Parquet")
     expect(page.locator("#results")).to_be_hidden()
+
+    choose(page, "Dear reader\nThis is no table\n", "letter.txt")
+    expect(page.locator("#general-problem")).to_contain_text("No column can serve")
 
 
 def test_decision_values_get_a_threshold_and_the_positive_class_is_asked_for(visit):
@@ -138,29 +142,38 @@ def test_a_dropped_file_fits_a_dark_phone(visit):
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(15, 19, 25)"
 
 
-@pytest.mark.parametrize(
-    ("text", "task", "fields"),
-    [
-        (
-            "id,churn,churn_prob\n1,no,.2\n2,yes,.7\n",
-            "classification",
-            {"y_true": "churn", "y_score": "churn_prob", "pos_label": "yes"},
-        ),
-        (
-            "qid,doc,grade,score\n1,a,0,.3\n1,b,2,.1\n",
-            "ranking",
-            {"query_id": "qid", "y_true": "grade", "y_score": "score"},
-        ),
-        ("species,cluster\na,0\nb,1\nb,1\n", "clustering", {"y_true": "species", "y_pred": "cluster"}),
-        ("latency\n1.5\n2.5\n4\n", "statistics", {"x": "latency"}),
-    ],
-)
-def test_the_task_and_columns_are_proposed(visit, text, task, fields):
+PROPOSALS = [
+    (
+        "id,churn,churn_prob\n1,no,.2\n2,yes,.7\n",
+        "classification",
+        {"y_true": "churn", "y_score": "churn_prob", "pos_label": "yes"},
+    ),
+    (
+        "qid,doc,grade,score\n1,a,0,.3\n1,b,2,.1\n",
+        "ranking",
+        {"query_id": "qid", "y_true": "grade", "y_score": "score"},
+    ),
+    ("species,cluster\na,0\nb,1\nb,1\n", "clustering", {"y_true": "species", "y_pred": "cluster"}),
+    ("latency\n1.5\n2.5\n4\n", "statistics", {"x": "latency"}),
+]
+
+
+def test_the_task_and_columns_are_proposed(visit):
+    page = visit()
+    for text, task, fields in PROPOSALS:
+        command = choose(page, text).text_content("#curl")
+        assert f"/v1/evaluate/{task}" in command
+        assert fields.items() <= json.loads(command.partition("request=")[2].rstrip("'")).items()
+        expect(page.locator(".problem")).to_have_count(0)
+
+
+def test_a_repeated_subject_gives_the_ranges_of_the_api(visit, client):
+    text = "patient,y_true,y_pred\n" + "".join(f"{row % 40},{row % 2},{row % 5 // 3}\n" for row in range(200))
     page = choose(visit(), text)
-    command = page.text_content("#curl")
-    assert f"/v1/evaluate/{task}" in command
-    assert fields.items() <= json.loads(command.partition("request=")[2].rstrip("'")).items()
-    expect(page.locator(".problem")).to_have_count(0)
+    page.get_by_label("Repeated subject").select_option("patient")
+    reply = client.post("/v1/metrics/accuracy?interval=true&unit=patient", files={"data": ("rows.csv", text)})
+    expect(card(page, "accuracy")).to_contain_text("{low:.3f} to {high:.3f}".format(**reply.json()["interval"]))
+    expect(settled(page).locator(".problem")).to_have_count(0)
 
 
 def test_the_explorer_sends_a_request_offline(visit):
