@@ -74,7 +74,6 @@ class RowShuffles:
         values = np.empty((len(calls), permutations))
         pairings = self._rows(generator) if self.observations.unit is None else self._units(generator)
         for place, (truths, predictions, weights) in zip(range(permutations), pairings, strict=False):
-            work.checkpoint()
             rows = sides.join(sides.truth[truths], sides.predictions[predictions])
             values[:, place] = sample_values(calls, RowSample(rows, weights))
         return values

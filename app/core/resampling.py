@@ -141,6 +141,7 @@ def replicate_values(calls: Sequence[Call], rows: Rows[Any], weights: Floats) ->
 
 def sample_values(calls: Sequence[Call], sample: RowSample[Any]) -> list[Floats | float]:
     """The value of each call under one set of weights; NaN where it is undefined."""
+    work.checkpoint()
     return [_value(call, sample) for call in calls]
 
 
