@@ -28,7 +28,7 @@ from app.datasets.running import Runner
 
 Result = TypeVar("Result")
 EVIDENCE_POWERS = (0, 1, 2)
-FEW_BUCKETS, RANGES_A_BUCKET = 32, 8
+FEW_BUCKETS, RANGES_A_BUCKET = 32, 16
 CASE_BYTES = 9
 """A score and its class."""
 

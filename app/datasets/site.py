@@ -14,8 +14,8 @@ class Sizes:
     batch_values: int = 1 << 21
     """What a task holds at a time."""
 
-    range_cases: int = 1 << 20
-    """The scores in one range, or the rows of the queries that are brought together."""
+    range_cases: int = 1 << 19
+    """The scores in one range."""
 
     curve_points: int = 1 << 21
     """Up to this many distinct scores in a request, curves are thinned from all their points at once."""

@@ -24,7 +24,9 @@ from app.settings import Settings
 Body = TypeVar("Body", bound=ScoringRequest)
 
 LONGEST_SOURCE = 1024
-MOST_THREADS = 8
+MOST_THREADS = 4
+"""Each holds a batch and its working copies, and more than a few would mostly wait for the interpreter."""
+
 NEEDED = ("dask", "distributed", "fsspec")
 
 
