@@ -17,7 +17,7 @@ from app.plots.raster import rasterise
 
 SECONDS_A_PICTURE = 0.05
 SECONDS_A_BYTE = 4e-7
-SECONDS_A_PIXEL = 1e-7
+SECONDS_A_PIXEL = 3e-8
 SIZE = re.compile(rb'width="([0-9.]+)" height="([0-9.]+)"')
 
 
@@ -48,8 +48,8 @@ def _png(spec: Spec, zoom: float) -> bytes:
     assert size is not None
     pixels = float(size[1]) * float(size[2]) * zoom**2
     PLOT_PIXELS.check(pixels, "zoom")
-    work.reserve(int(4 * pixels), "the pixels of the picture")
-    work.expect(pixels * SECONDS_A_PIXEL, "the pixels of the picture")
+    work.reserve(int(4 * pixels) + len(svg), "the pixels of the picture")
+    work.expect(pixels * SECONDS_A_PIXEL + len(svg) * SECONDS_A_BYTE, "the pixels of the picture")
     return rasterise(svg, zoom)
 
 

@@ -94,11 +94,13 @@ def test_users_text_stays_text(name, key):
     json.loads(json.dumps(vl_convert.vegalite_to_vega(spec(name, **body))), object_hook=check)
 
 
-@pytest.mark.parametrize("name", ["calibration_curve", "confusion_matrix", "accuracy"])
-@pytest.mark.parametrize("word", ["constructor", "if", "\\", "datum.x"])
-def test_a_word_of_javascript_is_a_name_like_any_other(name, word):
-    said = texts(svg(name, **BODY, title=word, group_by={word: [word, "b"] * 2}))
-    assert said.count(word) == 2
+@pytest.mark.parametrize(
+    ("name", "title"), [("calibration_curve", "constructor"), ("confusion_matrix", "if"), ("accuracy", "\\")]
+)
+def test_a_word_of_javascript_is_a_name_like_any_other(name, title):
+    words = ["constructor", "if", "\\", "datum.x"]
+    said = texts(svg(name, **BODY, title=title, group_by={title: words}))
+    assert [said.count(word) for word in words] == [1 + (word == title) for word in words]
 
 
 def test_drawn_text_stays_out_of_the_log(server):

@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -5,28 +7,28 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="package")
-def browser(program):
-    path = program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+def visit(program, server):
+    """Open a page. It fails on a script error, a breach of the page's policy, or a request to another host."""
+    program_path = program("chromium", "chromium-browser", "google-chrome")
 
-
-@pytest.fixture
-def visit(browser, server):
-    """Open a page. The test fails on a script error, a breach of the page's policy, or a request to another host."""
-    contexts, faults = [], []
-
+    @contextmanager
     def open_page(path="/", url=server.url, **device):
-        contexts.append(browser.new_context(permissions=["clipboard-read", "clipboard-write"], **device))
-        page = contexts[-1].new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        own = (url, f"blob:{url}", "data:")
-        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-        page.goto(url + path)
-        return page
+        faults, own = [], (url, f"blob:{url}", "data:")
+        with browser.new_page(permissions=["clipboard-read", "clipboard-write"], **device) as page:
+            page.on("pageerror", faults.append)
+            page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+            page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+            page.goto(url + path)
+            yield page
+        assert not faults
 
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert not faults
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program_path, args=["--disable-gpu", "--disable-quic"])
+        yield open_page
+
+
+@pytest.fixture(scope="package")
+def page(visit):
+    """One page for the tests that bring a file, as a user would keep it. Opening one costs more than they do."""
+    with visit() as shared:
+        yield shared

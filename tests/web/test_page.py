@@ -30,10 +30,12 @@ def cells(page):
     return [int(page.text_content(f"[data-cell={name}] strong")) for name in ("tn", "fp", "fn", "tp")]
 
 
-def test_the_example_by_keyboard(visit, client):
-    page, table = visit(), pd.read_csv(EXAMPLE)
-    for key in ["Tab"] * 4 + ["Enter"]:
+def test_the_example_by_keyboard(page, client):
+    table = pd.read_csv(EXAMPLE)
+    page.get_by_role("link", name="Scoreline").focus()
+    for key in ["Tab"] * 3 + ["Enter"]:
         page.keyboard.press(key)
+    expect(page.locator("#file-name")).to_have_text("example.csv")
     settled(page)
     reply = client.post(
         "/v1/evaluate/classification?interval=true&baseline=true&group_by=region",
@@ -64,9 +66,9 @@ def test_the_example_by_keyboard(visit, client):
     )
 
 
-def test_markup_stays_text_and_the_copied_command_runs(visit, program, tmp_path):
+def test_markup_stays_text_and_the_copied_command_runs(page, program, tmp_path):
     name, text = """it's "a"; $(b),c.csv""", f"it's $true,pred\n{MARKUP},{MARKUP}\n{MARKUP},cat\ncat,cat\ndog,dog\n"
-    page = choose(visit(), text, name)
+    choose(page, text, name)
     expect(card(page, "accuracy").locator(".value")).to_have_text("0.750")
     page.get_by_label("Slice by").select_option("pred")
     expect(page.locator("#slices tbody th")).to_have_text([MARKUP, "cat", "dog"])
@@ -85,8 +87,8 @@ def test_markup_stays_text_and_the_copied_command_runs(visit, program, tmp_path)
     assert json.loads(printed)["metrics"]["accuracy"]["value"] == 0.75
 
 
-def test_an_error_stands_beside_its_cause_with_a_way_out(visit):
-    page = choose(visit(), "actual,forecast\n0,0.5\n2.5,\n3.5,3\n4.5,4\n")
+def test_an_error_stands_beside_its_cause_with_a_way_out(page):
+    choose(page, "actual,forecast\n0,0.5\n2.5,\n3.5,3\n4.5,4\n")
     expect(page.get_by_label("Task", exact=True)).to_have_value("Regression")
     expect(page.get_by_label("Predicted value")).to_have_attribute("aria-invalid", "true")
     expect(page.locator(".field:has(#field-y_pred) .problem")).to_contain_text("missing")
@@ -103,8 +105,8 @@ def test_an_error_stands_beside_its_cause_with_a_way_out(visit):
     expect(page.locator("#general-problem")).to_contain_text("No column can serve")
 
 
-def test_decision_values_get_a_threshold_and_the_positive_class_is_asked_for(visit):
-    page = choose(visit(), "truth,score\ncat,-2\ndog,3\ncat,1\ndog,-1\ndog,2\n")
+def test_decision_values_get_a_threshold_and_the_positive_class_is_asked_for(page):
+    choose(page, "truth,score\ncat,-2\ndog,3\ncat,1\ndog,-1\ndog,2\n")
     expect(page.locator("#general-problem")).to_contain_text("Positive class")
     page.get_by_label("Positive class").select_option("dog")
     expect(card(page, "accuracy").locator(".value")).to_have_text("0.600")
@@ -114,32 +116,33 @@ def test_decision_values_get_a_threshold_and_the_positive_class_is_asked_for(vis
 
 
 def test_it_asks_for_a_key_and_keeps_it_out_of_the_command(visit, serve):
-    page = visit(url=serve(api_keys="open-sesame-0123456789").url)
-    page.set_input_files("#file", {"name": "a.csv", "mimeType": "text/csv", "buffer": b"y_true,y_pred\n0,0\n1,0\n"})
-    for key, reason in (("wrong", "Ask whoever runs it"), ("open-sesame-0123456789", "not accepted")):
-        expect(page.locator("dialog[open]")).to_contain_text(reason)
-        page.get_by_label("API key").fill(key)
-        page.keyboard.press("Enter")
-    expect(card(page, "accuracy").locator(".value")).to_have_text("0.500")
-    expect(card(page, "precision").locator(".warning").first).to_contain_text("undefined")
-    assert "$SCORELINE_KEY" in page.text_content("#curl")
-    assert "sesame" not in page.content()
+    with visit(url=serve(api_keys="open-sesame-0123456789").url) as page:
+        page.set_input_files("#file", {"name": "a.csv", "mimeType": "text/csv", "buffer": b"y_true,y_pred\n0,0\n1,0\n"})
+        for key, reason in (("wrong", "Ask whoever runs it"), ("open-sesame-0123456789", "not accepted")):
+            expect(page.locator("dialog[open]")).to_contain_text(reason)
+            page.get_by_label("API key").fill(key)
+            page.keyboard.press("Enter")
+        expect(card(page, "accuracy").locator(".value")).to_have_text("0.500")
+        expect(card(page, "precision").locator(".warning").first).to_contain_text("undefined")
+        assert "$SCORELINE_KEY" in page.text_content("#curl")
+        assert "sesame" not in page.content()
 
 
 def test_a_dropped_file_fits_a_dark_phone(visit):
-    page = visit(viewport={"width": 360, "height": 740}, color_scheme="dark", is_mobile=True)
-    text = (
-        "obs,p_a,p_b,p_c,fold\n" + "a,.7,.2,.1,1\nb,.2,.5,.3,1\nc,.5,.1,.4,1\na,.6,.2,.2,2\nb,.1,.8,.1,2\nc,0,0,1,2\n"
-    )
-    dropped = page.evaluate_handle(
-        "text => { const d = new DataTransfer(); d.items.add(new File([text], 'a.csv')); return d }", text
-    )
-    with page.expect_response("**/plots/roc_curve") as plot:
-        page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
-    assert plot.value.ok
-    expect(settled(page).locator("[data-metric=accuracy] .value")).to_have_text("0.833")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(15, 19, 25)"
+    with visit(viewport={"width": 360, "height": 740}, color_scheme="dark", is_mobile=True) as page:
+        text = (
+            "obs,p_a,p_b,p_c,fold\n"
+            + "a,.7,.2,.1,1\nb,.2,.5,.3,1\nc,.5,.1,.4,1\na,.6,.2,.2,2\nb,.1,.8,.1,2\nc,0,0,1,2\n"
+        )
+        dropped = page.evaluate_handle(
+            "text => { const d = new DataTransfer(); d.items.add(new File([text], 'a.csv')); return d }", text
+        )
+        with page.expect_response("**/plots/roc_curve") as plot:
+            page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
+        assert plot.value.ok
+        expect(settled(page).locator("[data-metric=accuracy] .value")).to_have_text("0.833")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(15, 19, 25)"
 
 
 PROPOSALS = [
@@ -158,8 +161,7 @@ PROPOSALS = [
 ]
 
 
-def test_the_task_and_columns_are_proposed(visit):
-    page = visit()
+def test_the_task_and_columns_are_proposed(page):
     for text, task, fields in PROPOSALS:
         command = choose(page, text).text_content("#curl")
         assert f"/v1/evaluate/{task}" in command
@@ -167,9 +169,9 @@ def test_the_task_and_columns_are_proposed(visit):
         expect(page.locator(".problem")).to_have_count(0)
 
 
-def test_a_repeated_subject_gives_the_ranges_of_the_api(visit, client):
+def test_a_repeated_subject_gives_the_ranges_of_the_api(page, client):
     text = "patient,y_true,y_pred\n" + "".join(f"{row % 40},{row % 2},{row % 5 // 3}\n" for row in range(200))
-    page = choose(visit(), text)
+    choose(page, text)
     page.get_by_label("Repeated subject").select_option("patient")
     reply = client.post("/v1/metrics/accuracy?interval=true&unit=patient", files={"data": ("rows.csv", text)})
     expect(card(page, "accuracy")).to_contain_text("{low:.3f} to {high:.3f}".format(**reply.json()["interval"]))
@@ -177,11 +179,11 @@ def test_a_repeated_subject_gives_the_ranges_of_the_api(visit, client):
 
 
 def test_the_explorer_sends_a_request_offline(visit):
-    page = visit("/docs")
-    page.click("[data-tag=evaluate]")
-    page.locator("#operations-evaluate-evaluate_classification button").first.click()
-    page.click("button.execute")
-    expect(page.locator(".live-responses-table")).to_contain_text('"roc_auc"')
+    with visit("/docs") as page:
+        page.click("[data-tag=evaluate]")
+        page.locator("#operations-evaluate-evaluate_classification button").first.click()
+        page.click("button.execute")
+        expect(page.locator(".live-responses-table")).to_contain_text('"roc_auc"')
 
 
 @pytest.mark.parametrize("path", ["/", "/docs"])
