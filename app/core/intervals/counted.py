@@ -49,7 +49,8 @@ def dirichlet(calls: Sequence[Call], evidence: Evidence, level: float, resamples
     def by_cell(observed: Floats, imagined: Floats) -> Floats:
         return tally(codes, len(cells), np.concatenate([observed[filled], imagined]))
 
-    counts = by_cell(effective(seen.weight, squared.weight), prior)
+    # The generator changes its algorithm at a shape of 1, which one weighted row has but for rounding.
+    counts = by_cell(effective(seen.weight, squared.weight), prior).round(9)
     typical = by_cell(seen.weight, prior * (squared.weight.sum() / seen.weight.sum())) / counts
     layout = Confusion(size, *np.divmod(cells, size), counts * typical)
     # Draws within a class of n rows have (n - 1) / (n + 1) of the right variance. It tells when classes are many.
