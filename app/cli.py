@@ -15,6 +15,9 @@ from app.settings import PREFIX, is_loopback, load_settings
 KEEP_ALIVE_SECONDS = 75
 """Longer than proxies keep an idle connection, so that they never send a request into one that is being closed."""
 
+WORKER_SILENCE_SECONDS = 20
+"""A worker deep in one long call is busy, not hung. But one that dies while it is asked is replaced only after this."""
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scoreline", description="An HTTP service that scores models.")
@@ -60,6 +63,5 @@ def serve(host: str, port: int) -> None:
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_lame_duck=settings.drain_seconds,
             timeout_graceful_shutdown=longest_request,
-            # A worker that is deep in one long call is busy, not hung.
-            timeout_worker_healthcheck=longest_request,
+            timeout_worker_healthcheck=WORKER_SILENCE_SECONDS,
         )

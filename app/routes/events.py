@@ -12,11 +12,7 @@ from starlette.types import Receive, Scope, Send
 from app.routes.problems import ProblemResponse, problem_from
 
 MEDIA_TYPE = "text/event-stream"
-SCHEMA = {
-    "type": "string",
-    "description": "Server-sent events, when `Accept` names this type alone: `progress` with `stage`, `done` and "
-    "`total` while a `source` is read, and then `result` with the JSON reply or `error` with a problem document.",
-}
+DESCRIPTION = f"With `Accept: {MEDIA_TYPE}` it is `progress` events, then one `result` or one `error`."
 PAUSE_SECONDS = 0.25
 SILENT_SECONDS = 10
 """After this long a comment is sent, so that no proxy takes the connection for idle."""

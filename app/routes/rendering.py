@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import msgspec
 import numpy as np
 import orjson
 from starlette.responses import Response
@@ -14,16 +15,19 @@ PAYLOADS = ("values", "matrix", "curve", "table", "averages", "labels", "column_
 
 
 def _plain(value: Any) -> Any:
-    """orjson writes contiguous arrays of numbers itself, with no Python object for each."""
-    if isinstance(value, np.ndarray) and not value.flags.c_contiguous:
-        return value.copy()
+    """orjson writes an array with no Python object for each number; msgspec, the rest, with integers of any size."""
+    if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "iuf":
+        return msgspec.Raw(orjson.dumps(np.ascontiguousarray(value), option=orjson.OPT_SERIALIZE_NUMPY))
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     raise TypeError(type(value))
 
 
+ENCODER = msgspec.json.Encoder(enc_hook=_plain)
+
+
 def json_response(document: Any) -> Response:
-    return Response(orjson.dumps(document, _plain, orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")
+    return Response(ENCODER.encode(document), media_type="application/json")
 
 
 def present(**fields: Any) -> dict[str, Any]:

@@ -68,6 +68,6 @@ def test_counts_cover_every_worker_and_outlive_one(serve):
     server.client.headers["connection"] = "close"
     server.client.get("/healthz")
     workers[0].kill()
-    wait_until(lambda: server.log().count("Application startup complete") == 3)
+    wait_until(lambda: server.log().count("Application startup complete") == 3, 60)
     assert sample(server, "requests_total", route="/readyz") == 6
     assert sample(server, "pool_capacity", pool="heavy_slots") == 2

@@ -66,7 +66,7 @@ def document(routes: Sequence[BaseRoute], operations: Sequence[Operation], relea
             described["responses"] |= _errors((401, 404, 503) if path.startswith(("/v1", "/metrics")) else (503,))
 
     used = [part for each in operations for part in (each.request, each.reply) if isinstance(part, type)]
-    schemas |= _schemas([Problem, *dict.fromkeys(used)]) | {"Rows": ROWS, "Parts": PARTS, "Events": events.SCHEMA}
+    schemas |= _schemas([Problem, *dict.fromkeys(used)]) | {"Rows": ROWS, "Parts": PARTS}
     requests = {each.request.__name__: each.task for each in operations if each.request}
     for name, task in requests.items():
         properties = schemas[name]["properties"]
@@ -137,8 +137,9 @@ def _operation(operation: Operation, components: Schema) -> Schema:
         "multipart/form-data": {"schema": _reference("Parts")},
     }
     replies = {"application/json": _reference(reply.__name__)} if isinstance(reply, type) else reply
-    replies = {**replies, **({events.MEDIA_TYPE: _reference("Events")} if operation.has_events else {})}
-    answer = {"description": "The answer", "content": {kind: {"schema": schema} for kind, schema in replies.items()}}
+    # As a second media type, events would make every generated client's reply a union with a string.
+    description = "The answer." + (f" {events.DESCRIPTION}" if operation.has_events else "")
+    answer = {"description": description, "content": {kind: {"schema": schema} for kind, schema in replies.items()}}
     return {
         "operationId": operation.id,
         "tags": [operation.tag],
