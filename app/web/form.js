@@ -29,7 +29,7 @@ export class Form {
   get lacking() {
     const { choices } = this;
     const absent = this.definition.fields.find(({ name, isRequired }) => isRequired && choices[name] === undefined);
-    if (absent && !this.columns.some(absent.fits)) return `No column can serve as “${absent.label}”. Try another task, or another file. ${WANTED}`;
+    if (absent && this.columns.every(({ kind }) => kind === "text") && this.task === "statistics") return `No column holds numbers. ${WANTED}`;
     if (absent) return `Choose a column for “${absent.label}”.`;
     if (Array.isArray(choices.y_score) && choices.y_score.includes(undefined)) return "Choose a score column for each class.";
     if (this.task === "classification" && !choices.y_score && !choices.y_pred) return "Choose a column for “Score” or “Predicted class”.";

@@ -8,6 +8,9 @@ const AXIS_PIXELS = 84;
 export const emptyFigure = ({ name, panels, isWide }) =>
   element("figure", { class: isWide ? "card wide" : panels > 1 ? "card double" : "card", "data-plot": name }, quiet("Drawing…"));
 
+/** A picture much wider than its figure scrolls, where shrinking would make its words too small to read. */
+const keepLegible = ({ target }) => (target.style.minWidth = `${0.75 * target.naturalWidth}px`);
+
 /** Draws a plot to the width of its figure. As an image, nothing in it can run or reach the page. */
 export async function drawPlot(figure, plot, request, form, signal) {
   const wrap = figure.clientWidth > 600 ? (plot.panels ?? 1) : 1;
@@ -23,7 +26,7 @@ export async function drawPlot(figure, plot, request, form, signal) {
     const copyCommand = (event) => copy(curlCommand(sent, fileName), event.target);
     fill(
       figure,
-      element("img", { src: address, alt: `Plot: ${metricName(plot.name)}` }),
+      element("div", { class: "picture" }, element("img", { src: address, alt: `Plot: ${metricName(plot.name)}`, load: keepLegible })),
       element(
         "figcaption",
         {},

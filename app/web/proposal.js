@@ -56,7 +56,9 @@ function roles(columns) {
     candidates.find((column) => column.n_distinct > 1 && column.n_distinct <= MOST_CLASSES) ??
     candidates.find(isNumeric);
   const rest = without(truth);
-  const score = named("y_score", rest.filter((column) => isNumeric(column) || column.kind === "list"));
+  const score =
+    named("y_score", rest.filter((column) => isNumeric(column) || column.kind === "list")) ??
+    (predicted ? undefined : named("y_score", rest.filter(({ kind }) => kind === "text")));
   return { truth, score, predicted, rest, query: named("query_id", rest.filter(isDiscrete)) };
 }
 
@@ -66,9 +68,10 @@ export function proposeTask(columns) {
   if (query && score && !predicted && isNumeric(truth)) return "ranking";
   if (predicted && wordsOf(predicted.name).includes("_cluster_")) return "clustering";
   const isAmount = truth.kind === "number" || (truth.kind === "integer" && !truth.values);
-  const isRating = truth.kind === "integer" && truth.n_distinct > 2 && predicted?.kind === "number";
+  const isScoredByClass = truth.values && columnsOfClasses(truth, columns).every(Boolean);
+  const isRating = isDiscrete(truth) && truth.n_distinct > 2 && predicted?.kind === "number" && !isScoredByClass;
   if (!isAmount && !isRating) return "classification";
-  return rest.some(isNumeric) ? "regression" : "statistics";
+  return predicted || rest.some(isNumeric) ? "regression" : "statistics";
 }
 
 /** The choices of the form: a column's name for each field, or a list of them. */

@@ -2,9 +2,13 @@
 
 export const isNumeric = ({ kind }) => kind === "number" || kind === "integer";
 export const isDiscrete = ({ kind }) => kind === "integer" || kind === "text" || kind === "boolean";
-const isNumericOrList = (column) => isNumeric(column) || column.kind === "list";
+/** One stray word turns a column of numbers into text. It can still be chosen, so that the server names the cell. */
+const isAmount = (column) => isNumeric(column) || column.kind === "text";
+const isScore = (column) => isAmount(column) || column.kind === "list";
 const isKey = (column) => isDiscrete(column) || column.kind === "time";
 
+/** Past this many classes, a legend takes several columns. */
+const SHORT_LEGEND = 17;
 const WEIGHT = { name: "sample_weight", label: "Row weight", fits: isNumeric };
 const UNIT = { name: "unit", label: "Repeated subject", fits: isDiscrete, hint: "An id that several rows share, such as a patient. The ranges allow for it." };
 const GROUP = { name: "group_by", label: "Slice by", fits: isKey, hint: "Shows where the model is weak." };
@@ -14,7 +18,7 @@ export const TASKS = {
     label: "Classification",
     fields: [
       { name: "y_true", label: "True class", fits: isDiscrete, isRequired: true },
-      { name: "y_score", label: "Score", fits: isNumericOrList, hint: "A probability or a decision value." },
+      { name: "y_score", label: "Score", fits: isScore, hint: "A probability or a decision value." },
       { name: "y_pred", label: "Predicted class", fits: isDiscrete, hint: "Without it, the score decides." },
       { name: "pos_label", label: "Positive class" },
       { name: "threshold", label: "Threshold" },
@@ -24,7 +28,7 @@ export const TASKS = {
     ],
     extras: { interval: true, baseline: true },
     plots: ({ y_score }, { hasSlider, hasProbabilities, classes }) => [
-      ...(y_score ? [{ name: "roc_curve" }, { name: "precision_recall_curve" }] : []),
+      ...(y_score ? ["roc_curve", "precision_recall_curve"].map((name) => ({ name, isWide: classes > SHORT_LEGEND, most: 520 })) : []),
       ...(hasSlider ? [{ name: "metric_at_thresholds", options: { metric: "f1" } }] : [{ name: "confusion_matrix", isWide: classes > 10, most: 220 + 30 * classes }]),
       ...(hasProbabilities ? [{ name: "calibration_curve", options: { n_bins: 10 } }] : []),
       ...(y_score ? [{ name: "gain_curve", panels: 2 }] : []),
@@ -33,8 +37,8 @@ export const TASKS = {
   regression: {
     label: "Regression",
     fields: [
-      { name: "y_true", label: "True value", fits: isNumeric, isRequired: true },
-      { name: "y_pred", label: "Predicted value", fits: isNumeric, isRequired: true },
+      { name: "y_true", label: "True value", fits: isAmount, isRequired: true },
+      { name: "y_pred", label: "Predicted value", fits: isAmount, isRequired: true },
       GROUP,
       UNIT,
       WEIGHT,
@@ -47,7 +51,7 @@ export const TASKS = {
     fields: [
       { name: "query_id", label: "Query", fits: isDiscrete, isRequired: true },
       { name: "y_true", label: "Relevance", fits: (column) => isNumeric(column) || column.kind === "boolean", isRequired: true },
-      { name: "y_score", label: "Score", fits: isNumeric, isRequired: true },
+      { name: "y_score", label: "Score", fits: isAmount, isRequired: true },
       GROUP,
     ],
     extras: { interval: true },
@@ -66,7 +70,7 @@ export const TASKS = {
   },
   statistics: {
     label: "Statistics of a column",
-    fields: [{ name: "x", label: "Values", fits: isNumeric, isRequired: true }, { ...GROUP, hint: null }, WEIGHT],
+    fields: [{ name: "x", label: "Values", fits: isAmount, isRequired: true }, { ...GROUP, hint: null }, WEIGHT],
     extras: { interval: true },
     plots: () => [{ name: "histogram", options: { bins: 30 }, isWide: true }],
   },

@@ -102,7 +102,19 @@ def test_an_error_stands_beside_its_cause_with_a_way_out(page):
     expect(page.locator("#results")).to_be_hidden()
 
     choose(page, "Dear reader\nThis is no table\n", "letter.txt")
-    expect(page.locator("#general-problem")).to_contain_text("No column can serve")
+    expect(page.locator("#general-problem")).to_contain_text("No column holds numbers")
+
+
+@pytest.mark.parametrize(
+    ("text", "field"),
+    [
+        ("y_true,y_score\n1,0.2\n0,oops\n1,0.7\n", "y_score"),
+        ("actual,forecast\n1.5,0.2\n2.5,oops\n3.5,0.7\n", "y_pred"),
+        ("actual,forecast\n1.5,0.2\noops,0.5\n3.5,0.7\n", "y_true"),
+    ],
+)
+def test_a_stray_word_among_numbers_is_pointed_out(page, text, field):
+    expect(choose(page, text).locator(f".field:has(#field-{field}) .problem")).to_contain_text("oops")
 
 
 def test_decision_values_get_a_threshold_and_the_positive_class_is_asked_for(page):
@@ -131,7 +143,7 @@ def test_it_asks_for_a_key_and_keeps_it_out_of_the_command(visit, serve):
 def test_a_dropped_file_fits_a_dark_phone(visit):
     with visit(viewport={"width": 360, "height": 740}, color_scheme="dark", is_mobile=True) as page:
         text = (
-            "obs,p_a,p_b,p_c,fold\n"
+            "obs,pred_a,pred_b,pred_c,fold\n"
             + "a,.7,.2,.1,1\nb,.2,.5,.3,1\nc,.5,.1,.4,1\na,.6,.2,.2,2\nb,.1,.8,.1,2\nc,0,0,1,2\n"
         )
         dropped = page.evaluate_handle(
