@@ -13,7 +13,7 @@ from app.core.catalogue import ENTRIES, TASKS, find_call
 from app.core.evaluate import evaluate
 from app.core.metrics.declaration import Entry
 from app.formats.upload import Upload
-from app.routes.reading import read
+from app.routes.reading.document import read
 from app.schemas.requests import entry_request
 from benchmarks import shapes
 from benchmarks.bodies import FORMATS, Fields, as_json, as_trec

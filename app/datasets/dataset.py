@@ -15,8 +15,8 @@ from app.datasets.batches import Batch, Field
 from app.datasets.files import Footer, Piece, Reader, Span, read_footer
 from app.datasets.paths import Root, find_files, hive_values, shown
 from app.datasets.running import Runner
-from app.formats.cells import typed_values
-from app.formats.notation import Notation
+from app.formats.sheets.cells import typed_values
+from app.formats.sheets.notation import Notation
 
 FILES_A_TASK = 64
 FEWEST_SPANS, PARSED_ROW_GROUPS = 4, 40_000

@@ -14,7 +14,7 @@ from app.core.columns import Column
 from app.core.errors import Invalid
 from app.datasets.batches import Batch, Field
 from app.datasets.paths import Root, shown
-from app.formats.arrow import LISTS, TEXTS, from_arrow
+from app.formats.arrow.arrays import LISTS, TEXTS, from_arrow
 from app.formats.lists import from_list
 from app.formats.tables import Pick, read_fields
 

@@ -7,14 +7,13 @@ from functools import partial
 from typing import Any
 
 from app.core.errors import Invalid, Unreadable, quote
-from app.formats import json_body
-from app.formats.delimited import Delimited
-from app.formats.json_body import Span
-from app.formats.json_values import loads
-from app.formats.media import MULTIPART, Format, format_of_body, format_of_part, parse_media_type
-from app.formats.multipart import Part, split_parts
-from app.formats.packing import unpack
-from app.formats.records import open_lines, open_records
+from app.formats.envelope.media import MULTIPART, Format, format_of_body, format_of_part, parse_media_type
+from app.formats.envelope.multipart import Part, split_parts
+from app.formats.envelope.packing import unpack
+from app.formats.json.body import Span, decode, first_byte
+from app.formats.json.records import open_lines, open_records
+from app.formats.json.values import loads
+from app.formats.sheets.delimited import Delimited
 from app.formats.tables import Opener, Reading, Table
 from app.formats.text import decode_text
 from app.formats.upload import Bytes, Upload
@@ -75,13 +74,13 @@ def _add_part(payload: Payload, part: Part, data: Bytes, columns: Container[str]
 
 
 def _add_data(payload: Payload, found: Format, data: Bytes, charset: str, columns: Container[str]) -> None:
-    is_array = found is Format.JSON_LINES and json_body.first_byte(data) == b"["
+    is_array = found is Format.JSON_LINES and first_byte(data) == b"["
     if found is not Format.JSON and not is_array:
         _add_table(payload, partial(_open_file, found, data, charset))
         return
     if not data:
         raise Unreadable("invalid_json", "The body is empty. Send a JSON object, or a table with its content type.")
-    document = json_body.decode(data, columns)
+    document = decode(data, columns)
     if isinstance(document, list | Span):
         document = {"rows": document}
     if not isinstance(document, dict):
@@ -112,10 +111,10 @@ def _open_file(found: Format, data: Bytes, charset: str, reading: Reading) -> Ta
     if found is Format.JSON_LINES:
         return open_lines(data, reading)
     if found is Format.XLSX:
-        from app.formats.xlsx import Sheet
+        from app.formats.sheets.xlsx import Sheet
 
         return Sheet(data, reading)
-    from app.formats.arrow_ipc import Arrow
-    from app.formats.parquet import Parquet
+    from app.formats.arrow.ipc import Arrow
+    from app.formats.arrow.parquet import Parquet
 
     return Parquet(data, reading) if found is Format.PARQUET else Arrow(data, reading)

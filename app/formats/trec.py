@@ -8,7 +8,7 @@ from math import isfinite
 
 from app.core import work
 from app.core.errors import Invalid, quote
-from app.formats.notation import NUMBER
+from app.formats.sheets.notation import NUMBER
 
 CHUNK = 1 << 20
 FIELD = re.compile(r'"([^"\t]+)"(?![^ \t])|([^ \t]+)')

@@ -16,8 +16,8 @@ from app.core.limits import TABLE_COLUMNS
 from app.formats.payload import open_upload
 from app.formats.tables import Pick, Table
 from app.formats.upload import Upload
-from app.routes.parameters import TABLE_OPTIONS
-from app.routes.reading import open_table
+from app.routes.reading.document import open_table
+from app.routes.reading.parameters import TABLE_OPTIONS
 from app.routes.running import respond
 from app.routes.specification.operation import Operation
 from app.schemas.tables import ColumnDescription, Kind, TableDescription

@@ -10,7 +10,7 @@ from app.core.catalogue import TASKS, find_task
 from app.core.comparison.compare import Comparison, Contest, compare
 from app.core.metrics.declaration import Task
 from app.formats.upload import Upload
-from app.routes.reading import read
+from app.routes.reading.document import read
 from app.routes.rendering import by_key, json_response, present
 from app.routes.running import respond
 from app.routes.specification.operation import Operation

@@ -17,7 +17,7 @@ from app.plots.formats import FORMATS, Format
 from app.plots.framing import frame
 from app.plots.gallery import PLOTS, plot_of
 from app.plots.scene import Plot, Scene
-from app.routes.reading import read
+from app.routes.reading.document import read
 from app.routes.running import respond
 from app.routes.specification.operation import Operation, name_parameter
 from app.schemas.comparison import Contenders

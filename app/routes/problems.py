@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.core.errors import Invalid, Refusal, TooLarge, Unavailable, Unknown, Unreadable, Unsupported
-from app.routes.validation import refusal_from
+from app.routes.reading.complaints import refusal_from
 from app.schemas.problem import Problem
 
 MEDIA_TYPE = "application/problem+json"

@@ -14,7 +14,7 @@ from app.routes.guards.pools import Claim
 from app.routes.guards.receiving import receive_body
 from app.routes.guards.supervision import InlineRun, Run, SlotRun
 from app.routes.problems import Abandoned
-from app.routes.reading import listing_columns
+from app.routes.reading.document import listing_columns
 from app.settings import Settings
 
 

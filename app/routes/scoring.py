@@ -13,7 +13,7 @@ from app.core.metrics.declaration import Task
 from app.datasets.site import Site
 from app.formats.upload import Upload
 from app.routes.events import as_events, wants_events
-from app.routes.reading import read_document, validated
+from app.routes.reading.document import read_document, validated
 from app.routes.rendering import evaluation_document, json_response, metric_document
 from app.routes.running import respond
 from app.routes.sources import Body, evaluate_source

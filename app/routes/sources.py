@@ -15,8 +15,8 @@ from app.datasets.site import Site
 from app.formats.upload import Upload
 from app.routes.guards.capacity import QUICK
 from app.routes.guards.container import usable_cores
-from app.routes.layout import Layout, layout_of
-from app.routes.reading import references, slots, validated
+from app.routes.reading.document import references, slots, validated
+from app.routes.reading.layout import Layout, layout_of
 from app.schemas.requests import ScoringRequest
 from app.schemas.tasks import FIELDS
 from app.settings import Settings

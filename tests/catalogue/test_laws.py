@@ -7,7 +7,7 @@ from app.core.catalogue import ENTRIES, TASKS, find_call
 from app.core.errors import Invalid
 from app.core.observations import Observations
 from app.core.summaries.base import RowSample
-from app.routes.reading import read
+from app.routes.reading.document import read
 from app.schemas.requests import entry_request
 from tests.asking import ask, assert_matches, refusal, upload
 from tests.catalogue.shapes import ROWS, shapes

@@ -13,9 +13,12 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 
-from app.formats import delimited, json_arrays, json_body, records
+from app.formats.json import arrays as json_arrays
+from app.formats.json import body as json_body
+from app.formats.json import records
+from app.formats.sheets import delimited
 from app.formats.upload import Upload
-from app.routes.reading import read
+from app.routes.reading.document import read
 from app.schemas.columns import KeyColumns, LabelList, LabelsOrMatrix, Numbers, NumbersOrMatrix, OneLabel
 from app.schemas.strict import Strict
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from app.core.errors import Invalid, Refusal, TooLarge, Unreadable, Unsupported
-from app.formats.packing import zstd
+from app.formats.envelope.packing import zstd
 from tests.formats import fuzz
 from tests.formats.support import (
     ARROW,

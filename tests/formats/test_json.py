@@ -9,7 +9,10 @@ import numpy as np
 import pytest
 
 from app.core.errors import Invalid, Unreadable
-from app.formats import json_arrays, json_body, json_values, lists
+from app.formats import lists
+from app.formats.json import arrays as json_arrays
+from app.formats.json import body as json_body
+from app.formats.json import values as json_values
 from tests.formats.support import LINES, as_if_large, plain, request
 
 

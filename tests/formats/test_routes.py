@@ -74,7 +74,7 @@ def test_a_small_request_loads_no_table_library():
 import sys
 from app.core.catalogue import find_task
 from app.formats.upload import Upload
-from app.routes.reading import read
+from app.routes.reading.document import read
 from app.schemas.requests import evaluate_request
 
 for body, content_type in (b'{"y_true": [1]}', ""), (b"y_true\\n1", "text/csv"):

@@ -11,10 +11,10 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_jso
 from starlette.routing import BaseRoute
 
 from app.core.catalogue import TASKS
-from app.formats.media import TABLE_MEDIA_TYPES
+from app.formats.envelope.media import TABLE_MEDIA_TYPES
 from app.routes import events
-from app.routes.parameters import TABLE_OPTIONS
 from app.routes.problems import MEDIA_TYPE, TITLES
+from app.routes.reading.parameters import TABLE_OPTIONS
 from app.routes.specification.operation import Operation
 from app.schemas.options import options_model, pascal_case
 from app.schemas.problem import Problem

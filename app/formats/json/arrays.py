@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from app.core.columns import Column, Role
 from app.formats.assembly import EXACT_FLOATS, in_rows, marked
-from app.formats.json_body import Miscut, Span, items_of, skip_space
-from app.formats.json_values import BLOCK, count_byte
+from app.formats.json.body import Miscut, Span, items_of, skip_space
+from app.formats.json.values import BLOCK, count_byte
 from app.formats.lists import from_list, from_parts
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.ipc
 
 from app.core.columns import Column
-from app.formats.arrow import from_arrow, refusing_damage
-from app.formats.packing import expect_unpacking
+from app.formats.arrow.arrays import from_arrow, refusing_damage
+from app.formats.envelope.packing import expect_unpacking
 from app.formats.tables import Pick, Reading, check_size
 from app.formats.upload import Bytes
 

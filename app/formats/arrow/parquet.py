@@ -7,9 +7,9 @@ import pyarrow.parquet
 
 from app.core import work
 from app.core.columns import Column
-from app.formats.arrow import from_arrow, refusing_damage
-from app.formats.packing import expect_unpacking
-from app.formats.parquet_footer import chunks
+from app.formats.arrow.arrays import from_arrow, refusing_damage
+from app.formats.arrow.parquet_footer import chunks
+from app.formats.envelope.packing import expect_unpacking
 from app.formats.tables import Pick, Reading, check_size
 from app.formats.upload import Bytes
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from app.core import work
 from app.core.errors import Refusal
-from app.formats.json_values import check_objects, loads
+from app.formats.json.values import check_objects, loads
 from app.formats.upload import Bytes
 
 LONG_ARRAY = 8192

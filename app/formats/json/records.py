@@ -13,8 +13,8 @@ import msgspec
 from app.core import work
 from app.core.columns import Column
 from app.core.errors import Invalid, Refusal, Unreadable
-from app.formats.json_body import CHUNK, Miscut, Span, items_of
-from app.formats.json_values import count_byte, loads, most_keys
+from app.formats.json.body import CHUNK, Miscut, Span, items_of
+from app.formats.json.values import count_byte, loads, most_keys
 from app.formats.lists import from_list, from_parts
 from app.formats.tables import Pick, Reading, check_size, fold
 from app.formats.text import decode_text

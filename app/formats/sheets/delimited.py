@@ -12,9 +12,9 @@ from app.core.columns import Column, Role
 from app.core.errors import Invalid, Unreadable
 from app.core.limits import TABLE_COLUMNS
 from app.formats.assembly import float_column
-from app.formats.cells import Cells, notation_of, read_cells
-from app.formats.grid import HEAD_ROWS, filled_width, find_header, refuse_totals
-from app.formats.notation import NUMBER, Notation, stated_notation
+from app.formats.sheets.cells import Cells, notation_of, read_cells
+from app.formats.sheets.grid import HEAD_ROWS, filled_width, find_header, refuse_totals
+from app.formats.sheets.notation import NUMBER, Notation, stated_notation
 from app.formats.tables import Pick, Reading, fold
 from app.formats.text import decode_text
 from app.formats.upload import Bytes
@@ -161,7 +161,7 @@ class Delimited:
 
     def _read_regular(self, picks: Sequence[Pick]) -> list[Column] | None:
         """None for any file that pyarrow would not read as `_rows` does."""
-        from app.formats.arrow_csv import RegularRows
+        from app.formats.sheets.regular_csv import RegularRows
 
         sample = self._cells(picks, SAMPLE_ROWS)
         notation, placed = self._notation(sample), list(zip(picks, self._places(picks), strict=True))

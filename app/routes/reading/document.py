@@ -9,14 +9,14 @@ from app.core import work
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, quote
 from app.core.limits import TABLE_COLUMNS
-from app.formats.json_arrays import from_span
-from app.formats.json_body import Span
+from app.formats.json.arrays import from_span
+from app.formats.json.body import Span
 from app.formats.lists import from_list
 from app.formats.payload import open_upload
 from app.formats.tables import Headers, Opener, Reading, Table, folded, read_fields
 from app.formats.upload import Upload
-from app.routes.layout import Layout, layout_of
-from app.routes.parameters import TABLE_OPTIONS, Names, add_parameters, type_labels
+from app.routes.reading.layout import Layout, layout_of
+from app.routes.reading.parameters import TABLE_OPTIONS, Names, add_parameters, type_labels
 
 M = TypeVar("M", bound=BaseModel)
 R = TypeVar("R")

@@ -15,7 +15,7 @@ from app.core.columns import Column, Role
 from app.core.errors import Invalid, quote
 from app.formats.assembly import encode, float_column, marked, text_column
 from app.formats.lists import from_list
-from app.formats.notation import MARKS, NUMBER, AmbiguousNumber, Notation, infer_notation
+from app.formats.sheets.notation import MARKS, NUMBER, AmbiguousNumber, Notation, infer_notation
 from app.formats.tables import Pick
 
 MISSING_LABELS = frozenset(["", "NA", "#N/A", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N"])

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from app.formats.arrow import to_numpy
-from app.formats.cells import MISSING_NUMBERS, Cells
+from app.formats.arrow.arrays import to_numpy
+from app.formats.sheets.cells import MISSING_NUMBERS, Cells
 from app.formats.upload import Bytes
 
 TEXT = pa.dictionary(pa.int32(), pa.string())

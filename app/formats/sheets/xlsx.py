@@ -14,9 +14,9 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 from app.core import work
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, Unreadable, quote, quote_some
-from app.formats.cells import Cells, notation_of, read_cells
-from app.formats.grid import HEAD_ROWS, filled_width, find_header, refuse_totals
-from app.formats.notation import stated_notation
+from app.formats.sheets.cells import Cells, notation_of, read_cells
+from app.formats.sheets.grid import HEAD_ROWS, filled_width, find_header, refuse_totals
+from app.formats.sheets.notation import stated_notation
 from app.formats.tables import Pick, Reading, check_size, fold
 from app.formats.upload import Bytes
 

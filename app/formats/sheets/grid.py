@@ -10,7 +10,7 @@ import numpy as np
 
 from app.core.columns import Column
 from app.core.errors import Invalid, quote
-from app.formats.notation import NUMBER
+from app.formats.sheets.notation import NUMBER
 from app.formats.tables import fold
 
 HEAD_ROWS = 60

@@ -8,10 +8,10 @@ from app.core.columns import Column, Role
 from app.core.errors import Invalid, Refusal, quote
 from app.core.limits import MODELS
 from app.formats.assembly import compose
-from app.formats.cells import BOOLEANS, typed_values
-from app.formats.json_values import loads
-from app.formats.notation import Notation
-from app.routes.layout import Accepted, Layout
+from app.formats.json.values import loads
+from app.formats.sheets.cells import BOOLEANS, typed_values
+from app.formats.sheets.notation import Notation
+from app.routes.reading.layout import Accepted, Layout
 
 TABLE_OPTIONS = {
     "sheet": "The sheet of an xlsx file to read. By default the first.",

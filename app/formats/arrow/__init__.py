@@ -1,0 +1,1 @@
+"""Arrow and Parquet: the formats whose columns come with types."""
