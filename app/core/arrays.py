@@ -14,6 +14,9 @@ Label: TypeAlias = int | str
 Weights: TypeAlias = Floats | None
 """One weight a row, or a matrix with a row of weights for each replicate. None weighs every row 1."""
 
+EXACT_INTEGERS = 2**53
+"""Below this size, float64 tells every integer from its neighbours."""
+
 DENSE_SPAN = 1 << 16
 
 
@@ -53,6 +56,11 @@ def kinds(*columns: NDArray[Any]) -> tuple[Ints, Ints]:
     return examples, codes
 
 
+def grouping_order(codes: Ints, size: int) -> Ints:
+    """An order that puts equal codes together. On 16-bit keys a stable sort is a radix sort, and so takes one pass."""
+    return np.argsort(codes.astype(np.min_scalar_type(size)), kind="stable")
+
+
 def tally(codes: Ints, size: int, weights: Weights) -> Floats:
     """The weight that falls on each of `size` codes, for each replicate."""
     if weights is None or weights.ndim == 1:
@@ -76,6 +84,11 @@ def total_weight(size: int, weights: Weights) -> Floats:
     return np.asarray(float(size) if weights is None else weights.sum(axis=-1))
 
 
+def mean_of_weighed(values: Floats, weights: Floats) -> Floats:
+    """The mean over classes or outputs, the last axis. One of weight 0 is left out, even when it is undefined."""
+    return np.asarray((np.where(weights > 0, values, 0) * weights).sum(axis=-1) / weights.sum(axis=-1))
+
+
 def near_reciprocal(total: Floats) -> Floats:
     """A power of two near 1 / total. Scaling by it is exact, and keeps products of weights in range."""
     return np.asarray(np.ldexp(1.0, -np.maximum(np.frexp(total)[1], -1000)))
@@ -83,4 +96,4 @@ def near_reciprocal(total: Floats) -> Floats:
 
 def whole(counts: Floats) -> NDArray[Any]:
     """Counts as integers when all of them are, so that a reply shows 3 and not 3.0."""
-    return counts.astype(np.int64) if ((counts == np.floor(counts)) & (counts < 2.0**53)).all() else counts
+    return counts.astype(np.int64) if ((counts == np.floor(counts)) & (counts < EXACT_INTEGERS)).all() else counts

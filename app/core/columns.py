@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from app.core.arrays import Ints, factorise
 from app.core.caching import cached_property
+from app.core.segments import cells_of, owners_of, starts_of
 
 
 class Role(Enum):
@@ -45,6 +46,15 @@ class Column:
     def __len__(self) -> int:
         return len(self.values if self.lengths is None else self.lengths)
 
+    @property
+    def row_lengths(self) -> NDArray[np.int64] | None:
+        """None for a flat column."""
+        return np.full(len(self), self.values.shape[1]) if self.values.ndim == 2 else self.lengths
+
+    @property
+    def is_flat(self) -> bool:
+        return self.values.ndim == 1 and self.lengths is None
+
     @cached_property
     def factors(self) -> tuple[list[Any], Ints]:
         """The distinct values of a flat column, ascending, and each row's position among them."""
@@ -59,8 +69,7 @@ class Column:
         cells, lengths = rows, None
         if self.lengths is not None:
             lengths = self.lengths[rows]
-            shifts = (np.cumsum(self.lengths) - self.lengths)[rows] - (np.cumsum(lengths) - lengths)
-            cells = np.repeat(shifts, lengths) + np.arange(lengths.sum())
+            cells = cells_of(starts_of(self.lengths)[rows], lengths)
         missing = None if self.missing is None else self.missing[cells]
         if missing is not None and not missing.any():
             missing = None
@@ -69,8 +78,7 @@ class Column:
     def rows_with(self, cells: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Which rows hold at least one of the marked cells."""
         if self.lengths is not None:
-            owners = np.repeat(np.arange(len(self)), self.lengths)
-            return np.bincount(owners[cells], minlength=len(self)) > 0
+            return np.bincount(owners_of(self.lengths)[cells], minlength=len(self)) > 0
         return cells if cells.ndim == 1 else np.asarray(cells.any(axis=1))
 
     def first_row(self, cells: NDArray[np.bool_]) -> int:

@@ -48,19 +48,22 @@ class Observations:
         """How many identical observations each stands for."""
         return None if self.count is None else self.rows.by_observation(self.count, "count")
 
+    @property
+    def own_weights(self) -> Weights:
+        """The weight of each observation, without its repeats."""
+        return None if self.weight is None else self.rows.by_observation(self.weight, "sample_weight")
+
     @cached_property
     def weights(self) -> Weights:
         """The weight of each observation, its repeats included."""
-        if self.weight is None:
+        if (weights := self.own_weights) is None:
             return self.repeats
-        weights = self.rows.by_observation(self.weight, "sample_weight")
         return weights if self.repeats is None else weights * self.repeats
 
     def powered(self, power: int, unit: float) -> Weights:
         """The weights, measured in `unit` and raised to a power, times the repeats as they are."""
-        if self.weight is None:
+        if (weight := self.own_weights) is None:
             return self.repeats
-        weight = self.rows.by_observation(self.weight, "sample_weight")
         raised = (weight / unit) ** power if power else (weight > 0).astype(np.float64)
         return raised if self.repeats is None else raised * self.repeats
 

@@ -19,6 +19,7 @@ from app.core.results import Result
 from app.core.rows.base import Sides
 from app.core.rows.ranking.queries import QueryRows
 from app.core.rows.ranking.rearranged import shuffled
+from app.core.segments import owners_of, starts_of
 from app.core.summaries.base import RowSample
 from app.core.summaries.distances import seconds_for
 
@@ -106,7 +107,7 @@ class RowShuffles:
         rows, weights = rows[order], None if weights is None else weights[order]
         owners = factorise(self.observations.unit[rows])[1]
         sizes = np.bincount(owners)
-        starts, truth = sizes.cumsum() - sizes, self.sides.truth[rows]
+        starts, truth = starts_of(sizes), self.sides.truth[rows]
         is_constant = weights is None and (truth == truth[starts[owners]]).all()
         pools = np.zeros_like(sizes) if is_constant else _pools(sizes)
         progress = (np.arange(len(rows)) - starts[owners] + 0.5) / sizes[owners]
@@ -222,10 +223,9 @@ def _arranged(
 def _repeated(observations: Observations) -> tuple[Ints, Weights]:
     """Each observation that has weight, as often as it is counted, and the weight of each of those."""
     rows, repeats = observations.rows, observations.repeats
-    places = np.arange(rows.size) if repeats is None else np.arange(rows.size).repeat(repeats.astype(np.intp))
-    if observations.weight is None:
+    places = np.arange(rows.size) if repeats is None else owners_of(repeats.astype(np.intp))
+    if (weight := observations.own_weights) is None:
         return places, None
-    weight = rows.by_observation(observations.weight, "sample_weight")
     places = places[weight[places] > 0]
     return places, weight[places]
 

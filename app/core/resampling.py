@@ -12,6 +12,7 @@ from app.core.errors import Invalid
 from app.core.metrics.calls import Call
 from app.core.observations import Observations
 from app.core.rows.base import Rows
+from app.core.segments import owners_of
 from app.core.summaries.base import RowSample
 
 BLOCK_CELLS = 1 << 17
@@ -46,9 +47,8 @@ class Units:
             distinct, codes = factorise(rows.by_observation(observations.unit, "unit"))
             return cls(codes, (tally(codes, len(distinct), weights) > 0).astype(np.float64), weights)
         copies = np.ones(rows.size) if observations.repeats is None else observations.repeats
-        if observations.weight is None:
+        if (weight := observations.own_weights) is None:
             return cls(None, copies, None)
-        weight = rows.by_observation(observations.weight, "sample_weight")
         return cls(None, copies * (weight > 0), weight)
 
     @property
@@ -72,7 +72,7 @@ def redrawn(copies: Floats, resamples: int, seed: int, width: int) -> Iterator[F
     generator, size, count = np.random.default_rng(seed), len(copies), int(copies.sum())
     # Drawing things one by one is several times faster than a multinomial, until each kind has many.
     one_by_one = count <= 4 * size
-    kinds = np.repeat(np.arange(size), copies.astype(np.intp)) if one_by_one and (copies != 1).any() else None
+    kinds = owners_of(copies.astype(np.intp)) if one_by_one and (copies != 1).any() else None
     for replicates in blocks(resamples, width):
         if one_by_one:
             picks = generator.integers(count, size=(replicates, count))

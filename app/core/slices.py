@@ -8,11 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from app.core.arrays import Ints, factorise
+from app.core.arrays import EXACT_INTEGERS, Ints, factorise, grouping_order
 from app.core.caching import cached_property
 from app.core.columns import Column
 from app.core.limits import GROUPS
 from app.core.observations import Observations
+from app.core.segments import spans_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +58,7 @@ class Groups:
 
     def places(self) -> tuple[Ints, Iterator[slice]]:
         """An order that puts each group's rows together, and where each group then lies."""
-        # A stable sort of 16-bit keys is a radix sort: one pass, however many groups.
-        order = np.argsort(self.codes.astype(np.min_scalar_type(len(self.keys))), kind="stable")
-        ends = np.cumsum(np.bincount(self.codes)).tolist()
-        return order, (slice(*bounds) for bounds in pairwise([0, *ends]))
+        return grouping_order(self.codes, len(self.keys)), spans_of(np.bincount(self.codes))
 
     def split(self, observations: Observations) -> Iterator[Observations]:
         order, places = self.places()
@@ -80,7 +78,7 @@ def key_values(column: Column) -> tuple[list[Any], Ints]:
     elif column.values.dtype.kind == "M":
         values = [str(text) for text in np.datetime_as_string(np.unique(column.values), unit="auto", timezone="UTC")]
     elif column.values.dtype.kind == "f":
-        values = [int(value) if value.is_integer() and abs(value) < 2**53 else value for value in values]
+        values = [int(value) if value.is_integer() and abs(value) < EXACT_INTEGERS else value for value in values]
     return values, places
 
 

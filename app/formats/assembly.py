@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from app.core.arrays import EXACT_INTEGERS
 from app.core.columns import Column, Role
+from app.core.segments import owners_of, starts_of
 
 T = TypeVar("T")
-EXACT_FLOATS = 2**53
 
 
 def marked(cells: NDArray[np.bool_]) -> NDArray[np.bool_] | None:
@@ -53,12 +54,12 @@ def in_rows(cells: Column, lengths: NDArray[np.int64]) -> Column:
         if cells.missing is None or rows * width > 16 * len(cells):
             return replace(cells, lengths=lengths)
         short = lengths < width
-        starts = (np.cumsum(lengths) - lengths)[short]
+        starts = starts_of(lengths)[short]
         if (lengths[short] != 1).any() or not cells.missing[starts].all():
             return replace(cells, lengths=lengths)
         repeats = np.ones(len(cells), np.int64)
         repeats[starts] = width
-        cells = cells.take(np.repeat(np.arange(len(cells)), repeats))
+        cells = cells.take(owners_of(repeats))
     missing = None if cells.missing is None else cells.missing.reshape(rows, width)
     return replace(cells, values=cells.values.reshape(rows, width), missing=missing)
 
@@ -67,7 +68,7 @@ def concatenate(parts: Sequence[Column], role: Role) -> Column | None:
     """The rows of all the parts; None if joining them would change a value or hide a mixture of types."""
     if len(parts) == 1:
         return parts[0]
-    lengths = [found for part in parts if (found := row_lengths(part)) is not None]
+    lengths = [found for part in parts if (found := part.row_lengths) is not None]
     filled = [part for part in parts if part.values.size and (part.missing is None or not part.missing.all())]
     if 0 < len(lengths) < len(parts) or not _alike(filled, role):
         return None
@@ -90,11 +91,6 @@ def concatenate(parts: Sequence[Column], role: Role) -> Column | None:
     return in_rows(cells, np.concatenate(lengths)) if lengths else cells
 
 
-def row_lengths(column: Column) -> NDArray[np.int64] | None:
-    """None for a flat column."""
-    return np.full(len(column), column.values.shape[1]) if column.values.ndim == 2 else column.lengths
-
-
 def _alike(parts: Sequence[Column], role: Role) -> bool:
     kinds = {"text" if part.texts is not None else part.values.dtype.kind for part in parts}
     if len(kinds) <= 1:
@@ -102,4 +98,4 @@ def _alike(parts: Sequence[Column], role: Role) -> bool:
     if role is Role.NUMBERS:
         return kinds <= set("iuf")
     integers = [part.values for part in parts if part.values.dtype.kind == "i"]
-    return kinds <= set("bif") and all(-EXACT_FLOATS < part.min() <= part.max() < EXACT_FLOATS for part in integers)
+    return kinds <= set("bif") and all(-EXACT_INTEGERS < part.min() <= part.max() < EXACT_INTEGERS for part in integers)

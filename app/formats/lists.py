@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core import work
+from app.core.arrays import EXACT_INTEGERS
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, quote
-from app.formats.assembly import EXACT_FLOATS, concatenate, encode, float_column, in_rows, marked, text_column
+from app.formats.assembly import concatenate, encode, float_column, in_rows, marked, text_column
 
 KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number", list: "an array", dict: "an object"}
 SCALARS = {int, float, bool, str, NoneType}
@@ -193,9 +194,9 @@ def _exact(items: list[Any], floats: Column, role: Role) -> Column:
     """Go back to integers where float64 could have merged two labels."""
     if role is Role.NUMBERS:
         return floats
-    if not any(type(items[position]) is int for position in np.flatnonzero(np.abs(floats.values) >= EXACT_FLOATS)):
+    if not any(type(items[position]) is int for position in np.flatnonzero(np.abs(floats.values) >= EXACT_INTEGERS)):
         return floats
     for position, item in enumerate(items):
-        if type(item) is float and item == item and not (item.is_integer() and abs(item) < EXACT_FLOATS):
+        if type(item) is float and item == item and not (item.is_integer() and abs(item) < EXACT_INTEGERS):
             raise _BadCell("invalid_label", position, f"is {item}, which is not an exact integer like the others.")
     return replace(floats, values=_integers([0 if _is_missing(item) else int(item) for item in items], role))

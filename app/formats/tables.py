@@ -9,7 +9,7 @@ import numpy as np
 from app.core import work
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, TooLarge, quote, quote_some, suggest
-from app.formats.assembly import compose, concatenate, row_lengths
+from app.formats.assembly import compose, concatenate
 
 LISTED_NAMES = 30
 
@@ -106,7 +106,7 @@ def folded(names: Iterable[str]) -> frozenset[str]:
 def _side_by_side(columns: Sequence[Column], role: Role, field: str) -> Column:
     if len(columns) == 1:
         return columns[0]
-    cells = concatenate(columns, role) if all(row_lengths(column) is None for column in columns) else None
+    cells = concatenate(columns, role) if all(column.is_flat for column in columns) else None
     if cells is None:
         detail = f"The columns that {field} names must hold single values of one type to make a matrix."
         raise Invalid("mixed_types", detail, field)

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from app.core import work
+from app.core.arrays import EXACT_INTEGERS
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, quote, suggest
 from app.core.limits import TABLE_COLUMNS
@@ -81,7 +82,7 @@ def _describe(name: str, column: Column | None) -> ColumnDescription:
     if column is None:
         return ColumnDescription(name=name, kind="other")
     missing = 0 if column.missing is None else int(column.rows_with(column.missing).sum())
-    if column.values.ndim > 1 or column.lengths is not None:
+    if not column.is_flat:
         return ColumnDescription(name=name, kind="list", n_missing=missing)
     present = np.sort(column.values if column.missing is None else column.values[~column.missing])
     distinct = present[np.append(True, present[1:] != present[:-1])[: len(present)]]
@@ -90,7 +91,11 @@ def _describe(name: str, column: Column | None) -> ColumnDescription:
         ends = few = sorted(column.texts[code] for code in distinct.tolist())
         kind = "time" if few and all(map(TIMESTAMP.fullmatch, few)) else "text"
     else:
-        if kind == "number" and len(distinct) and ((np.abs(distinct) < 2**53) & (np.floor(distinct) == distinct)).all():
+        if (
+            kind == "number"
+            and len(distinct)
+            and ((np.abs(distinct) < EXACT_INTEGERS) & (np.floor(distinct) == distinct)).all()
+        ):
             kind, distinct = "integer", distinct.astype(np.int64)
         ends, few = _plain(distinct[:1]) + _plain(distinct[-1:]), _plain(distinct[:FEW_VALUES])
     has_range = ends and kind not in ("text", "boolean")

@@ -8,11 +8,10 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from pydantic import AfterValidator, PlainValidator, ValidationInfo, WithJsonSchema
 
-from app.core.arrays import Bools, Label
+from app.core.arrays import EXACT_INTEGERS, Bools, Label
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, quote
 
-EXACT_INTEGERS = 2.0**53
 Rule: TypeAlias = Callable[[Column, str], Column]
 
 
@@ -48,7 +47,7 @@ def squeezed(column: Column, name: str) -> Column:
 
 def flat(column: Column, name: str) -> Column:
     column = squeezed(column, name)
-    if column.values.ndim != 1 or column.lengths is not None:
+    if not column.is_flat:
         raise Invalid("shape_mismatch", f"{name} takes one value for each row, not a list.", name)
     return column
 
@@ -119,7 +118,6 @@ def shown_as(cell_types: list[str], *, matrix: bool = False) -> WithJsonSchema:
 LABEL_CELLS = ["integer", "string", "boolean"]
 KEY_CELLS = ["number", "string", "boolean"]
 
-Labels: TypeAlias = Annotated[Column | None, Role.LABELS, holding(flat, classes), shown_as(LABEL_CELLS)]
 LabelsOrMatrix: TypeAlias = Annotated[
     Column | None, Role.LABELS, holding(rectangular, squeezed, classes), shown_as(LABEL_CELLS, matrix=True)
 ]

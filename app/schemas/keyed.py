@@ -9,10 +9,9 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from pydantic import PlainValidator, WithJsonSchema
 
-from app.core.arrays import Floats
+from app.core.arrays import EXACT_INTEGERS, Floats
 from app.core.errors import Invalid, quote
 from app.core.rows.ranking.keyed import Documents, Keyed, Qrels
-from app.schemas.columns import EXACT_INTEGERS
 
 NUMBERS = {int, float, bool}
 GREATEST = sys.float_info.max

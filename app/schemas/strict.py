@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from app.core.arrays import EXACT_INTEGERS
 from app.core.errors import Invalid, quote, suggest
 
 
@@ -67,7 +68,7 @@ def _as_meant(name: str, number: float, kinds: set[Any]) -> Any:
     """JSON has one type of number, so 2.0 is a whole one. Two of scikit-learn's options take NaN."""
     if math.isnan(number):
         return {"zero_division": "nan", "replace_undefined_by": None}.get(name, number)
-    return int(number) if kinds - {list} == {int} and number.is_integer() and abs(number) < 2**53 else number
+    return int(number) if kinds - {list} == {int} and number.is_integer() and abs(number) < EXACT_INTEGERS else number
 
 
 def _kinds(annotation: Any) -> set[Any]:

@@ -39,8 +39,8 @@ def classical_method(call: Call, observations: Observations) -> str | None:
         return None
     if call.entry.name in ("accuracy", "zero_one_loss"):
         return "mcnemar"
-    is_whole_area = call.entry.name == "roc_auc" and call.options["max_fpr"] in (None, 1)
-    return "delong" if is_whole_area and call.options["average"] == "binary" else None
+    method = call.entry.interval and call.entry.interval.under(frame, call.options)
+    return "delong" if method and method.suits_delong(call.options) else None
 
 
 def mcnemar(calls: tuple[Call, Call], models: tuple[Observations, Observations], level: float) -> Test:

@@ -13,6 +13,7 @@ from app.core.errors import Invalid, quote, quote_some
 from app.core.limits import MODELS
 from app.core.rows.alignment import check_length, refuse_missing
 from app.core.rows.base import Inputs
+from app.core.segments import starts_of
 from app.core.slices import key_values
 
 
@@ -33,7 +34,7 @@ def widen(
 
     # Rankers may retrieve different items. If only queries are paired, each model's items become a list a query.
     queries: Column | None = columns.get("query_id")
-    by_query = queries is not None and len(cases) == len(queries.factors[0]) and _is_flat(columns[own[0]])
+    by_query = queries is not None and len(cases) == len(queries.factors[0]) and columns[own[0]].is_flat
     rows = _matched(names, owners, codes, keys, repeats=by_query)
     first = rows[0][codes[rows[0]].searchsorted(np.arange(len(cases)))]
     own += ["y_true"] if by_query and "y_true" in columns else []
@@ -48,13 +49,9 @@ def widen(
         if by_query:
             lengths = np.bincount(codes[places])
             fields = {field: replace(column, lengths=lengths) for field, column in fields.items()}
-            places = places[lengths.cumsum() - lengths]
+            places = places[starts_of(lengths)]
         models.append(Model(name, fields, places))
     return shared, models
-
-
-def _is_flat(column: Column) -> bool:
-    return column.values.ndim == 1 and column.lengths is None
 
 
 def _check_columns(

@@ -12,6 +12,7 @@ from app.core.comparison.classical import Test, too_few
 from app.core.errors import Notice
 from app.core.permutation import ROUNDING
 from app.core.resampling import blocks
+from app.core.segments import owners_of
 
 METHOD = "permutation"
 
@@ -39,7 +40,7 @@ class Swaps:
         for chosen in (self.copies, self.copies * self.matters):
             # Swapping all units only changes the sign, so one of them stays.
             if chosen.sum() - 1 <= math.log2(self.settings.permutations):
-                return np.arange(len(chosen)).repeat(chosen.astype(np.intp))
+                return owners_of(chosen.astype(np.intp))
         return None
 
     def draw(self, width: int) -> Iterator[Floats]:

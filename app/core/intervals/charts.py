@@ -54,7 +54,7 @@ def _support(summary: Support) -> Chart:
 def _confusion(summary: Confusion, threshold: float | None) -> Chart:
     def pull(slopes: Floats, rows: Any) -> Floats:
         cells, codes = cells_of(rows, threshold)
-        return slopes[np.searchsorted(summary.true * summary.size + summary.predicted, cells)][codes]
+        return slopes[np.searchsorted(summary.cells, cells)][codes]
 
     return Chart(summary.weight, summary.weight, lambda points: replace(summary, weight=points), pull)
 

@@ -44,7 +44,7 @@ def dirichlet(calls: Sequence[Call], evidence: Evidence, level: float, resamples
     seen, squared = (evidence.powered(power).summary(Confusion, threshold=threshold) for power in (1, 2))
     size, filled = seen.size, seen.weight > 0
     added, prior = _prior(seen)
-    cells, codes = factorise(np.concatenate([(seen.true * size + seen.predicted)[filled], added]))
+    cells, codes = factorise(np.concatenate([seen.cells[filled], added]))
 
     def by_cell(observed: Floats, imagined: Floats) -> Floats:
         return tally(codes, len(cells), np.concatenate([observed[filled], imagined]))
@@ -95,7 +95,5 @@ def order_statistics(values: Floats, quantile: float, q: float, evidence: Eviden
     reach = critical(level, spread.freedom(spread.skew**2))
     # Half a row more on each side allows for the steps between rows.
     ends = np.clip(np.array(wilson(q, trials, reach)) + np.array([-0.5, 0.5]) / size.rows, 0, 1)
-    order = np.argsort(values)
-    ordered = np.ones(len(values)) if weights is None else weights[order]
-    low, high, least, greatest = quantiles(values[order], ordered, np.append(ends, [0, 1]), "averaged_inverted_cdf")
+    low, high, least, greatest = quantiles(values, weights, np.append(ends, [0, 1]), "averaged_inverted_cdf")
     return (float(low), float(high)) if least < greatest else (math.nan, math.nan)

@@ -96,7 +96,7 @@ def plan(result: Result, asked: Asked, evidence: Evidence) -> Plan | Notice:
         return _fitting(Plan(call, method.name, method), evidence)
     if asked == "wilson" and method and method.name == asked:
         return Plan(call, asked, method)
-    if asked == "delong" and method and method.ranks == "concordance" and call.options["average"] == "binary":
+    if asked == "delong" and method and method.suits_delong(call.options):
         return Plan(call, asked, method)
     scope = "a proportion, such as accuracy or one class's recall" if asked == "wilson" else "one class's full roc_auc"
     return Notice("no_interval", f"The {asked} interval is for {scope}. For {result.call.key}, use auto or bootstrap.")

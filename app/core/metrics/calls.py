@@ -45,7 +45,7 @@ class Call:
         if entry.implied:
             options |= {name: value for name, value in entry.implied(options, frame).items() if options[name] is None}
         options = frame.settle(options)
-        if frame.weighted and not (entry.weighted(options) if callable(entry.weighted) else entry.weighted):
+        if frame.weighted and not entry.takes_weights(options):
             rule = entry.weighted
             unless = f" unless {rule.option} is {json.dumps(rule.value)}" if isinstance(rule, OnlyWith) else ""
             detail = f"sample_weight has no meaning in {entry.name}{unless}. If it holds repeats of rows, send count."
@@ -54,7 +54,7 @@ class Call:
 
     @property
     def batched(self) -> bool:
-        return self.entry.batched(self.options) if callable(self.entry.batched) else self.entry.batched
+        return self.entry.batches(self.options)
 
     @property
     def better(self) -> str | None:

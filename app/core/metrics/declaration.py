@@ -125,6 +125,17 @@ class Entry:
     def defaults(self) -> dict[str, Any]:
         return {name: option.default for name, option in self.options.items()}
 
+    @property
+    def example_options(self) -> dict[str, Any]:
+        """Options under which it gives an answer, where its defaults would not do."""
+        return {name: value for name, value in self.example.items() if name in self.options}
+
+    def takes_weights(self, options: Options) -> bool:
+        return self.weighted(options) if callable(self.weighted) else self.weighted
+
+    def batches(self, options: Options) -> bool:
+        return self.batched(options) if callable(self.batched) else self.batched
+
     def merges(self, options: Options) -> bool:
         if self.merging is None:
             return all(need.kind.merges() for need in self.needs if issubclass(need.kind, Summary))

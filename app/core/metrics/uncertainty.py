@@ -45,6 +45,10 @@ class Method:
     def under(self, frame: Any, options: Mapping[str, Any]) -> "Method":
         return (self.instead and self.instead(frame, options)) or self
 
+    def suits_delong(self, options: Mapping[str, Any]) -> bool:
+        """Whether the value is the whole area under one class's ROC curve."""
+        return self.ranks == "concordance" and options["average"] == "binary"
+
 
 def _ones(rows: Rows[Any]) -> Floats:
     return np.broadcast_to(1.0, rows.size)

@@ -29,13 +29,19 @@ SummaryType = TypeVar("SummaryType", bound=Summary)
 
 @dataclass(frozen=True)
 class Term:
-    """A function from rows to one value (or one row of values) for each observation, with its options fixed."""
+    """A function with its options fixed, in a form that can be part of a summary's key.
+
+    Most go from rows to one value (or one row of values) for each observation, and `of` computes those once.
+    """
 
     function: Callable[..., Any]
     options: tuple[tuple[str, Hashable], ...] = ()
 
+    def __call__(self, argument: Any) -> Any:
+        return self.function(argument, **dict(self.options))
+
     def of(self, rows: Rows[Any]) -> Any:
-        return rows.memo(self, lambda: self.function(rows, **dict(self.options)))
+        return rows.memo(self, lambda: self(rows))
 
 
 class Sample(ABC, Generic[FrameType]):

@@ -8,7 +8,7 @@ import numpy as np
 from app.core.arrays import Floats, Ints, Weights, tally
 from app.core.rows.classification import ClassRows, Target
 from app.core.summaries.base import Summary
-from app.core.summaries.quantiles import quantiles
+from app.core.summaries.quantiles import Method, quantiles
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,9 @@ class CalibrationBins(Summary):
             is_positive, scores = ~is_positive, 1 - scores
         edges = np.linspace(0, 1, n_bins + 1)[1:-1]
         if strategy == "quantile":
+            method: Method = "averaged_inverted_cdf" if weights is not None and rows.frame.weighted else "linear"
             # The round trip through percentages gives scikit-learn's edges to the last bit.
-            edges = _quantile_edges(scores, weights, edges * 100 / 100, weighted=rows.frame.weighted)
+            edges = quantiles(scores, weights, edges * 100 / 100, method)
             bins = edges.searchsorted(scores)
         else:
             bins = rows.memo((cls, target, n_bins), lambda: _uniform_bins(scores, edges))
@@ -54,13 +55,6 @@ class CalibrationBins(Summary):
 
     def merge(self, other: Self) -> Self:
         return type(self)(self.weight + other.weight, self.expected + other.expected, self.observed + other.observed)
-
-
-def _quantile_edges(scores: Floats, weights: Weights, q: Floats, *, weighted: bool) -> Floats:
-    if weights is None:
-        return quantiles(np.sort(scores), np.ones(len(scores)), q, "linear")
-    order = np.argsort(scores)
-    return quantiles(scores[order], weights[order], q, "averaged_inverted_cdf" if weighted else "linear")
 
 
 def _uniform_bins(scores: Floats, edges: Floats) -> Ints:

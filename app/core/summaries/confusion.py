@@ -6,7 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from app.core.arrays import Floats, Ints, Weights, factorise, near_reciprocal, tally, total_weight, weighted_sum
+from app.core.arrays import (
+    EXACT_INTEGERS,
+    Floats,
+    Ints,
+    Weights,
+    factorise,
+    near_reciprocal,
+    tally,
+    total_weight,
+    weighted_sum,
+)
 from app.core.caching import cached_property
 from app.core.rows.classification import ClassRows
 from app.core.summaries.base import Summary
@@ -76,10 +86,15 @@ class Confusion(Summary):
         return cls(2, *np.divmod(np.arange(4), 2), np.stack([counts.tn, counts.fp, counts.fn, counts.tp]).T)
 
     def merge(self, other: Self) -> Self:
-        pairs = np.concatenate([part.true * self.size + part.predicted for part in (self, other)])
+        pairs = np.concatenate([self.cells, other.cells])
         cells, codes = _cells(pairs, self.size)
         weight = tally(codes, len(cells), np.concatenate([self.weight, other.weight], axis=-1))
         return type(self)(self.size, *_sides(cells, self.size), weight)
+
+    @property
+    def cells(self) -> Ints:
+        """Each pair as one number."""
+        return self.true * self.size + self.predicted
 
     def among(self, size: int) -> Self:
         """Only the pairs within the first `size` classes."""
@@ -93,10 +108,10 @@ class Confusion(Summary):
         """Each class against the rest."""
         if self.size <= FEW_CLASSES:
             # Transposing twice keeps each class's counts together in memory, however many replicates there are.
-            outcomes = (_outcomes(self.size)[:, self.true * self.size + self.predicted] @ self.weight.T).T
+            outcomes = (_outcomes(self.size)[:, self.cells] @ self.weight.T).T
             return Counts(*(outcomes[..., start : start + self.size] for start in range(0, 4 * self.size, self.size)))
         weighed = self._by_subtraction(self.weight)
-        if (self.weight == np.floor(self.weight)).all() and weighed.total.max() < 2**53:
+        if (self.weight == np.floor(self.weight)).all() and weighed.total.max() < EXACT_INTEGERS:
             return weighed
         # Subtraction leaves rounding where no true negative exists, and that would turn 0/0 into a number.
         has_true_negatives = self._by_subtraction((self.weight > 0).astype(np.float64)).tn > 0

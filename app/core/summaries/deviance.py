@@ -8,10 +8,10 @@ import numpy as np
 
 from app.core.arrays import Floats, Weights
 from app.core.rows.base import Rows
+from app.core.summaries.arithmetic import blockwise, carrying, log_ratio, unit_of
 from app.core.summaries.base import Summary, Term
 from app.core.summaries.magnitudes import Magnitude
 from app.core.summaries.moments import Moments
-from app.core.summaries.precision import blockwise, carrying, log_ratio, unit_of
 
 SERIES_BELOW = 1e-3
 SERIES_TERMS = 5

@@ -6,7 +6,7 @@ from typing import Annotated, Self, TypeAlias
 import numpy as np
 
 from app.core import work
-from app.core.arrays import Floats, Ints, Weights, factorise
+from app.core.arrays import Floats, Ints, Weights, factorise, grouping_order
 from app.core.columns import Column
 from app.core.errors import Invalid
 from app.core.rows.clustering import ClusterRows
@@ -33,7 +33,7 @@ class Grouped:
     def of(cls, clusters: Ints, weights: Weights) -> Self:
         order = np.arange(len(clusters)) if weights is None else np.flatnonzero(weights)
         distinct, codes = factorise(clusters[order])
-        by_cluster = np.argsort(codes.astype(np.min_scalar_type(len(distinct))), kind="stable")
+        by_cluster = grouping_order(codes, len(distinct))
         order, codes = order[by_cluster], codes[by_cluster]
         starts = np.searchsorted(codes, np.arange(len(distinct)))
         return cls(order, codes, starts, np.ones(len(order)) if weights is None else weights[order])

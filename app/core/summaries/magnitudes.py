@@ -7,8 +7,8 @@ import numpy as np
 
 from app.core.arrays import Floats, Weights
 from app.core.rows.base import Rows
+from app.core.summaries.arithmetic import ONE, carrying, mended, ordinary, shares, total, unit_of, weight_of
 from app.core.summaries.base import Summary, Term
-from app.core.summaries.precision import ONE, carrying, mended, ordinary, shares, total, unit_of, weight_of
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from app.core.arrays import Floats, Weights, total_weight, weighted_sum
+from app.core.arrays import Floats, Weights, weighted_sum
 from app.core.rows.base import Rows
+from app.core.summaries.arithmetic import weight_of
 from app.core.summaries.base import Summary, Term
 
 
@@ -16,8 +17,7 @@ class Mean(Summary):
     @classmethod
     def summarise(cls, rows: Rows[Any], weights: Weights, term: Term) -> Self:
         values = term.of(rows)
-        weight = total_weight(len(values), weights)
-        return cls(weighted_sum(values, weights), weight[..., None] if values.ndim == 2 else weight)
+        return cls(weighted_sum(values, weights), weight_of(values, weights))
 
     def merge(self, other: Self) -> Self:
         return type(self)(self.total + other.total, self.weight + other.weight)

@@ -7,8 +7,7 @@ import numpy as np
 
 from app.core.arrays import Bools, Floats, Weights
 from app.core.rows.base import Rows
-from app.core.summaries.base import Summary, Term
-from app.core.summaries.precision import (
+from app.core.summaries.arithmetic import (
     ONE,
     cancelling_total,
     carrying,
@@ -19,6 +18,7 @@ from app.core.summaries.precision import (
     unit_of,
     weight_of,
 )
+from app.core.summaries.base import Summary, Term
 
 CANCELLED = 1e-10
 """A squared mean below this share of the variance is what is left of a sum whose leading digits cancelled."""

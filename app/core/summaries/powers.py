@@ -7,10 +7,10 @@ import numpy as np
 
 from app.core.arrays import Floats, Weights, total_weight
 from app.core.rows.base import Rows
+from app.core.summaries.arithmetic import LARGEST_LOG, blockwise, carrying, log_ratio, total, weight_of
 from app.core.summaries.base import Summary, Term
 from app.core.summaries.deviance import box_cox
 from app.core.summaries.moments import Moments
-from app.core.summaries.precision import LARGEST_LOG, blockwise, carrying, log_ratio, total, weight_of
 
 NEAR_GEOMETRIC = 0.1
 """Below this power, the powers of all ratios lie so near 1 that their distance from 1 is what must be kept."""

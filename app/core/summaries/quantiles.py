@@ -1,10 +1,10 @@
-"""Quantiles of sorted values under weights."""
+"""Quantiles under weights."""
 
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from app.core.arrays import Floats, Ints
+from app.core.arrays import Floats, Ints, Weights
 
 Method: TypeAlias = Literal["linear", "averaged_inverted_cdf"]
 
@@ -12,13 +12,16 @@ TIE_TOLERANCE = 1e-13
 """A share of the total weight below which a difference is rounding: three weights of 0.3 are half of six."""
 
 
-def quantiles(values: Floats, weights: Floats, q: Floats, method: Method) -> Floats:
-    """NumPy's quantiles of ascending `values`, for each replicate. `linear` takes the weights as repeated rows."""
-    return between(*bracket(values, weights, q, method))
+def quantiles(values: Floats, weights: Weights, q: Floats, method: Method) -> Floats:
+    """NumPy's quantiles of a flat column under one set of weights. `linear` takes the weights as repeated rows."""
+    if weights is None:
+        return between(*bracket(np.sort(values), np.ones(len(values)), q, method))
+    order = np.argsort(values)
+    return between(*bracket(values[order], weights[order], q, method))
 
 
 def bracket(values: Floats, weights: Floats, q: Floats, method: Method) -> tuple[Floats, Floats, Floats]:
-    """The two values that each quantile lies between, and how far along it lies."""
+    """The two ascending `values` that each quantile lies between, and how far along it lies, for each replicate."""
     reached = np.cumsum(weights, axis=-1)
     total = reached[..., -1:]
     if method == "linear":

@@ -58,7 +58,7 @@ class ThresholdCounts(Summary):
 
     def measure(self, formula: Term) -> Floats:
         """The number that a formula gives over all the thresholds."""
-        value: Floats = formula.function(self, **dict(formula.options))
+        value: Floats = formula(self)
         return value
 
     def flipped(self, *, probabilities: bool) -> Self:

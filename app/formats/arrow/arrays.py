@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, Unreadable, quote
+from app.core.segments import starts_of
 from app.formats.assembly import float_column, in_rows, marked, text_column
 
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
@@ -41,7 +42,7 @@ def from_arrow(array: Any, role: Role, field: str) -> Column:
         lengths = to_numpy(array.value_lengths()).astype(np.int64)
     if (null := _nulls(array)) is not None:
         lengths[null] = 0
-        starts = (np.cumsum(lengths) - lengths)[null]
+        starts = starts_of(lengths)[null]
         missing = np.zeros(len(cells), bool) if cells.missing is None else cells.missing
         values = np.insert(cells.values, starts, np.zeros(1, cells.values.dtype))
         cells = replace(cells, values=values, missing=np.insert(missing, starts, True))

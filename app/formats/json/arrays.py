@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from app.core.arrays import EXACT_INTEGERS
 from app.core.columns import Column, Role
-from app.formats.assembly import EXACT_FLOATS, in_rows, marked
+from app.formats.assembly import in_rows, marked
 from app.formats.json.body import Miscut, Span, items_of, skip_space
 from app.formats.json.values import BLOCK, count_byte
 from app.formats.lists import from_list, from_parts
@@ -151,7 +152,7 @@ def _numbers(piece: bytes, role: Role, in_brackets: bool = False) -> Column | No
     missing = marked(~np.isfinite(values) if is_float else numbers.is_null().to_numpy())
     if missing is not None and np.count_nonzero(missing) != _count_missing(piece):
         return None
-    if is_float and role is not Role.NUMBERS and (np.abs(values) >= EXACT_FLOATS).any():
+    if is_float and role is not Role.NUMBERS and (np.abs(values) >= EXACT_INTEGERS).any():
         return None
     return Column(values, missing=missing)
 

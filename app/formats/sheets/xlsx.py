@@ -12,6 +12,7 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from app.core import work
+from app.core.arrays import EXACT_INTEGERS
 from app.core.columns import Column, Role
 from app.core.errors import Invalid, Unreadable, quote, quote_some
 from app.formats.sheets.cells import Cells, notation_of, read_cells
@@ -74,7 +75,7 @@ class Sheet:
 def _text(cell: object, in_numbers: bool = False) -> str:
     if isinstance(cell, float):
         # With an exponent, a stored 1.234 cannot be taken for thousands, whatever notation the text cells use.
-        text = str(int(cell)) if cell.is_integer() and abs(cell) < 2**53 else repr(cell)
+        text = str(int(cell)) if cell.is_integer() and abs(cell) < EXACT_INTEGERS else repr(cell)
         return text + "e0" if in_numbers and "e" not in text and "." in text else text
     if isinstance(cell, CellError):
         return cell.value

@@ -10,10 +10,16 @@ from app.core import work
 from app.core.arrays import Floats
 from app.core.errors import Invalid
 from app.core.limits import CLASS_PAIRS
-from app.core.metrics.classification.averaging import Average, PosLabel, mean_counting_zero, over_rows
+from app.core.metrics.classification.averaging import (
+    NO_POSITIVES,
+    ONE_SIDE,
+    Average,
+    PosLabel,
+    mean_counting_zero,
+    over_rows,
+)
 from app.core.metrics.classification.curves import precision_recall_curve, roc_curve, roc_curves
 from app.core.metrics.classification.scored import (
-    ONE_SIDE,
     SECONDS_A_CLASS,
     averaged,
     curves,
@@ -130,7 +136,7 @@ def _precision_areas(
 
 @metrics.entry(
     apply=_precision_areas,
-    undefined="the class has no true rows",
+    undefined=NO_POSITIVES,
     merging=lambda options: options["interpolation"] == "none" and is_thinned(options),
     interval=PRECISION_AREA,
 )

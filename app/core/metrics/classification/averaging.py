@@ -15,6 +15,9 @@ from app.core.summaries.base import Sample, Term
 from app.core.summaries.confusion import Confusion, MultilabelConfusion, row_counts
 from app.core.summaries.means import Mean
 
+NO_POSITIVES = "the class has no true rows"
+ONE_SIDE = "the class has no true rows, or has them all"
+
 Average: TypeAlias = Annotated[
     Literal["binary", "micro", "macro", "weighted", "samples", "none"] | None,
     "How classes combine: `binary` reports the positive class, `micro` pools all, `macro` takes their plain mean, "
@@ -144,7 +147,7 @@ def require_multilabel(frame: Classes, option: str) -> None:
 
 
 def _of_row_counts(rows: ClassRows, formula: Term, threshold: float | None) -> Floats:
-    values: Floats = formula.function(row_counts(rows, threshold), **dict(formula.options))
+    values: Floats = formula(row_counts(rows, threshold))
     return values
 
 

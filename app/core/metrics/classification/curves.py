@@ -7,8 +7,8 @@ import numpy as np
 
 from app.core import work
 from app.core.arrays import Bools, Floats, Label
-from app.core.metrics.classification.averaging import Average, PosLabel
-from app.core.metrics.classification.scored import ONE_SIDE, counts_of, curves, curves_of_classes
+from app.core.metrics.classification.averaging import NO_POSITIVES, ONE_SIDE, Average, PosLabel
+from app.core.metrics.classification.scored import counts_of, curves, curves_of_classes
 from app.core.metrics.declaration import Family, Formula
 from app.core.metrics.outcome import Outcome, Table, stack
 from app.core.metrics.thinning import MAX_POINTS, MaxPoints, is_thinned, thin
@@ -66,7 +66,7 @@ def roc_curve(
     return thin(curve, ("fpr", "tpr"), max_points)
 
 
-@metrics.entry(undefined="the class has no true rows")
+@metrics.entry(undefined=NO_POSITIVES)
 def precision_recall_curve(
     counts: ThresholdCounts, *, drop_intermediate: DropIntermediate = False, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
@@ -99,7 +99,7 @@ def det_curve(
     return _reversed(thin(curve, ("fpr", "fnr"), max_points))
 
 
-@metrics.entry(undefined="the class has no true rows")
+@metrics.entry(undefined=NO_POSITIVES)
 def gain_curve(counts: ThresholdCounts, *, max_points: MaxPoints = MAX_POINTS) -> Table:
     """The `fraction` of rows at or above each threshold, their share of the positives (`gain`), and `lift`."""
     selected = counts.tp + counts.fp

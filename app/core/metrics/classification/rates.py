@@ -6,7 +6,14 @@ import numpy as np
 from annotated_types import Ge, Interval
 
 from app.core.arrays import Floats
-from app.core.metrics.classification.averaging import macro_average, on_positive_class, over_classes, scorer_names
+from app.core.metrics.classification.averaging import (
+    NO_POSITIVES,
+    ONE_SIDE,
+    macro_average,
+    on_positive_class,
+    over_classes,
+    scorer_names,
+)
 from app.core.metrics.classification.uncertainty import CELLS, RATIO_OF_CELLS, share_of
 from app.core.metrics.declaration import Family
 from app.core.summaries.confusion import Counts
@@ -15,9 +22,7 @@ metrics = Family(
     "classification", columns=("y_true", "y_pred", "y_score"), apply=over_classes, better="higher", bounds=(0, 1)
 )
 
-NO_POSITIVES = "the class has no true rows"
 NO_NEGATIVES = "every row belongs to the class"
-ONE_SIDE = "the class has no true rows, or has them all"
 ABSENT = "the class is neither true nor predicted for any row"
 
 Beta: TypeAlias = Annotated[float, Ge(0), "How many times as much recall counts as precision."]

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from app.core import work
-from app.core.arrays import Floats, Label
+from app.core.arrays import Floats, Label, mean_of_weighed
 from app.core.errors import Invalid, Notice, quote_some
 from app.core.limits import REPLY_VALUES
-from app.core.metrics.classification.averaging import Average, PosLabel, require_multilabel
+from app.core.metrics.classification.averaging import ONE_SIDE, Average, PosLabel, require_multilabel
 from app.core.metrics.declaration import Formula
 from app.core.metrics.outcome import Outcome, Table, stack
 from app.core.rows.base import required
@@ -18,7 +18,6 @@ from app.core.summaries.base import Sample, Term
 from app.core.summaries.means import Mean
 from app.core.summaries.thresholds import ThresholdCounts
 
-ONE_SIDE = "the class has no true rows, or has them all"
 SECONDS_A_CLASS = 1e-4
 
 
@@ -82,7 +81,7 @@ def averaged(
 
 def strict_mean(values: Floats, weights: Floats) -> Outcome:
     """Undefined if any class with weight is."""
-    return Outcome((np.where(weights > 0, values, 0) * weights).sum(axis=-1) / weights.sum(axis=-1))
+    return Outcome(mean_of_weighed(values, weights))
 
 
 def row_term(formula: Term, frame: Classes) -> Term:

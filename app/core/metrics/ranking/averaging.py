@@ -58,7 +58,7 @@ def query_values(
     rows: QueryRows, *, formula: Term, ties: str, min_relevance: float | None, counted: Term | None = None
 ) -> Floats:
     """A query that is not counted is 0 here and in `counted`, so the mean is a ratio of two sums, which merge."""
-    values = np.asarray(formula.function(rows.ranking(ties, min_relevance), **dict(formula.options)), np.float64)
+    values = np.asarray(formula(rows.ranking(ties, min_relevance)), np.float64)
     return np.where(counted.of(rows), values, 0.0) if counted else values
 
 

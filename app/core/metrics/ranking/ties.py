@@ -7,7 +7,7 @@ import numpy as np
 from app.core import work
 from app.core.arrays import Floats, Ints
 from app.core.rows.ranking.lists import Placed, Ranking
-from app.core.rows.ranking.segments import blocks
+from app.core.segments import by_length
 
 SECONDS_A_PLACE = 2e-8
 
@@ -41,7 +41,7 @@ def first_hit_reward(ranking: Ranking, reward: Reward, cut: int) -> Floats:
     reach = np.minimum(tied - relevant + 1, np.maximum(cut - above, 0)) * (tied > relevant)
     places = int(reach.sum())
     work.expect(places * SECONDS_A_PLACE, f"averaging over {places:,} tied places")
-    for some, width in blocks(reach):
+    for some, width in by_length(reach):
         steps = np.arange(width)
         # The chance that a place holds a relevant item, given that no earlier place of the tie did.
         hazard = relevant[some, None] / np.maximum(tied[some, None] - steps, relevant[some, None])

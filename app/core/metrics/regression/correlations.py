@@ -9,9 +9,9 @@ from app.core.metrics.declaration import Family
 from app.core.metrics.regression.outputs import COLUMNS, over_outputs
 from app.core.metrics.uncertainty import CORRELATION
 from app.core.rows.regression import pairs
+from app.core.summaries.arithmetic import quotient
 from app.core.summaries.distribution import RankMoments
 from app.core.summaries.moments import Comoments
-from app.core.summaries.precision import quotient
 
 metrics = Family(
     "regression",

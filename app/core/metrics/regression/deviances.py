@@ -12,11 +12,11 @@ from app.core.metrics.regression.explained import CONSTANT, ForceFinite, forcing
 from app.core.metrics.regression.outputs import COLUMNS, over_outputs
 from app.core.metrics.uncertainty import SKEWED_T, SKILL
 from app.core.rows.regression import Outputs, RegressionRows, error, pairs, truth
+from app.core.summaries.arithmetic import blockwise
 from app.core.summaries.base import Sample, Term
 from app.core.summaries.deviance import Deviances, unit_deviance
 from app.core.summaries.magnitudes import Magnitude, MeanSquare
 from app.core.summaries.moments import Moments
-from app.core.summaries.precision import blockwise
 
 metrics = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs, interval=SKEWED_T)
 

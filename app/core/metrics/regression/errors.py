@@ -10,11 +10,11 @@ from app.core.metrics.declaration import Family
 from app.core.metrics.regression.outputs import COLUMNS, over_outputs
 from app.core.metrics.uncertainty import ROOT_OF_MEAN, SKEWED_T, Method
 from app.core.rows.regression import RegressionRows, absolute_error, absolute_truth, error, truth
+from app.core.summaries.arithmetic import SMALLEST, blockwise, log_ratio, quotient
 from app.core.summaries.distribution import Distribution
 from app.core.summaries.extremes import Extremes
 from app.core.summaries.magnitudes import Magnitude, MeanSquare
 from app.core.summaries.moments import Moments
-from app.core.summaries.precision import SMALLEST, blockwise, log_ratio, quotient
 
 metrics = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs, interval=SKEWED_T)
 

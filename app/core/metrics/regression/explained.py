@@ -11,10 +11,10 @@ from app.core.metrics.regression.errors import Alpha, pinball, pinball_of
 from app.core.metrics.regression.outputs import COLUMNS, over_outputs, over_outputs_or_variance
 from app.core.metrics.uncertainty import SKILL
 from app.core.rows.regression import Outputs, absolute_error, error, pairs, truth
+from app.core.summaries.arithmetic import blockwise
 from app.core.summaries.distribution import Distribution
 from app.core.summaries.magnitudes import Magnitude, MeanSquare
 from app.core.summaries.moments import Comoments, Moments
-from app.core.summaries.precision import blockwise
 
 CONSTANT = "the target is constant or has one row"
 

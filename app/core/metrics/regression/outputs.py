@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
 
-from app.core.arrays import Floats
+from app.core.arrays import Floats, mean_of_weighed
 from app.core.errors import Invalid
 from app.core.metrics.declaration import Formula
 from app.core.metrics.outcome import Outcome
@@ -31,8 +31,10 @@ def over_outputs(formula: Formula, sample: Sample[Outputs], *, multioutput: Mult
     if multioutput == "raw_values":
         return Outcome(values=values)
     if isinstance(multioutput, list):
-        return Outcome(_average(values, _checked(multioutput, sample.frame.outputs)))
-    return Outcome(values[..., 0] if sample.frame.outputs == 1 else _average(values, np.ones(sample.frame.outputs)))
+        return Outcome(mean_of_weighed(values, _checked(multioutput, sample.frame.outputs)))
+    return Outcome(
+        values[..., 0] if sample.frame.outputs == 1 else mean_of_weighed(values, np.ones(sample.frame.outputs))
+    )
 
 
 def over_outputs_or_variance(
@@ -44,7 +46,7 @@ def over_outputs_or_variance(
         return over_outputs(formula, sample)
     deviations = sample.summary(Moments, term=Term(truth)).deviation(0)
     widest = deviations.max(axis=-1, keepdims=True)
-    return Outcome(_average(_each_output(formula, sample), np.where(widest > 0, (deviations / widest) ** 2, 1)))
+    return Outcome(mean_of_weighed(_each_output(formula, sample), np.where(widest > 0, (deviations / widest) ** 2, 1)))
 
 
 def _each_output(formula: Formula, sample: Sample[Outputs]) -> Floats:
@@ -59,8 +61,3 @@ def _checked(weights: list[float], outputs: int) -> Floats:
     if min(weights) < 0 or max(weights) == 0:
         raise Invalid("invalid_weights", "The weights in multioutput cannot be negative, or all 0.", "multioutput")
     return np.array(weights, dtype=np.float64) / max(weights)
-
-
-def _average(values: Floats, weights: Floats) -> Floats:
-    """An output of weight 0 is left out, even when it is undefined."""
-    return np.asarray((np.where(weights > 0, values, 0) * weights).sum(axis=-1) / weights.sum(axis=-1))

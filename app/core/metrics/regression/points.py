@@ -12,6 +12,7 @@ from app.core.metrics.outcome import Outcome, Table, stack
 from app.core.metrics.regression.outputs import COLUMNS
 from app.core.metrics.thinning import MAX_POINTS, MaxPoints
 from app.core.rows.regression import prediction, truth
+from app.core.segments import starts_of
 from app.core.summaries.distribution import Distribution
 
 metrics = Family("regression", columns=COLUMNS, weighted=False, batched=False)
@@ -42,7 +43,7 @@ def _curve(actual: Floats, predicted: Floats, counts: Weights, places: Ints, siz
     """`places` count each repeat of a row, of which there are `size` in all."""
     work.checkpoint()
     residual = actual - predicted
-    starts = None if counts is None else (np.cumsum(counts) - counts).astype(np.intp)
+    starts = None if counts is None else starts_of(counts.astype(np.intp))
     if len(places) < size:
         rows = [pick(column) for column in (residual, actual, predicted) for pick in (np.argmax, np.argmin)]
         wanted = np.concatenate([rows if starts is None else starts[rows], places])

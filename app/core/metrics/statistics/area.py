@@ -9,8 +9,8 @@ from app.core.errors import Invalid
 from app.core.metrics.declaration import Family
 from app.core.rows.base import required
 from app.core.rows.statistics import StatisticsRows
+from app.core.summaries.arithmetic import total
 from app.core.summaries.distribution import Distribution
-from app.core.summaries.precision import total
 
 metrics = Family("statistics", columns=("x", "y"), weighted=False, batched=False)
 

@@ -12,12 +12,12 @@ from app.core.metrics.outcome import Outcome
 from app.core.metrics.statistics.spread import FEW_ROWS, WITHOUT_DDOF, Ddof
 from app.core.rows.base import Frame
 from app.core.rows.statistics import x
+from app.core.summaries.arithmetic import quotient
 from app.core.summaries.base import Sample, Term
 from app.core.summaries.distribution import Distribution
 from app.core.summaries.extremes import Extremes
 from app.core.summaries.histogram import Histogram
 from app.core.summaries.moments import HigherMoments, Moments
-from app.core.summaries.precision import quotient
 from app.core.summaries.quantiles import between
 
 metrics = Family("statistics", columns=("x",))

@@ -10,11 +10,11 @@ from app.core.metrics.declaration import Family, OnlyWith
 from app.core.metrics.outcome import Outcome
 from app.core.metrics.uncertainty import ROOT_OF_MEAN, SKEWED_T
 from app.core.rows.statistics import StatisticsRows, x
+from app.core.summaries.arithmetic import quotient
 from app.core.summaries.distribution import Distribution
 from app.core.summaries.magnitudes import Magnitude
 from app.core.summaries.moments import Moments
 from app.core.summaries.powers import LogMoments
-from app.core.summaries.precision import quotient
 
 Ddof: TypeAlias = Annotated[
     int, Interval(ge=0, le=2**53), "The variance divides by n - ddof. Above 0 it needs a number of rows, not weights."

@@ -11,7 +11,7 @@ from app.core.errors import Invalid, quote
 from app.core.rows.base import Inputs
 from app.core.rows.ranking.keyed import NOTHING, Qrels, sizes_of
 from app.core.rows.ranking.lists import Lists, Placed
-from app.core.rows.ranking.segments import descending, spans_of
+from app.core.segments import descending, spans_of
 
 BLOCK_SCORES = 1 << 22
 FEW_HELD_OUT = 16

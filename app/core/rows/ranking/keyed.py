@@ -12,7 +12,7 @@ from app.core.arrays import Floats, Ints
 from app.core.caching import cached_property
 from app.core.columns import Column
 from app.core.rows.ranking.lists import Judged, Lists, Placed
-from app.core.rows.ranking.segments import cells_of, count_leading, descending, spans_of, starts_of
+from app.core.segments import cells_of, count_leading, descending, spans_of, starts_of
 
 Documents: TypeAlias = Mapping[str, float]
 """The grade or the score of each document of one query."""

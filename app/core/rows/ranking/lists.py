@@ -7,7 +7,7 @@ import numpy as np
 
 from app.core.arrays import Bools, Floats, Ints
 from app.core.caching import cached_property
-from app.core.rows.ranking.segments import cells_of, descending, owners_of, starts_of
+from app.core.segments import cells_of, descending, owners_of, starts_of
 
 
 @dataclass(frozen=True, eq=False)

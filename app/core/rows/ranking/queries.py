@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.arrays import Floats, Index, Ints, factorise
+from app.core.arrays import Floats, Index, Ints, factorise, grouping_order
 from app.core.caching import cached_property
 from app.core.columns import Column
 from app.core.errors import Invalid, quote
@@ -148,8 +148,7 @@ class FlatItems(QueryRows):
         owners = self._owners
         together: Index = slice(None)
         if (owners[1:] < owners[:-1]).any():
-            # A stable sort of 16-bit keys is a radix sort.
-            together = np.argsort(owners.astype(np.min_scalar_type(self.size)), kind="stable")
+            together = grouping_order(owners, self.size)
         return rank_by_scores(self.grades[together], self.scores[together], self._lengths)
 
 
@@ -157,7 +156,7 @@ def _from_arrays(inputs: Inputs, frame: Queries) -> QueryRows:
     truth: Column = inputs["y_true"]
     scores: Column = inputs["y_score"]
     negative = truth.rows_with(truth.values < 0) if truth.values.min(initial=0) < 0 else None
-    lengths, scored = _row_lengths(truth), _row_lengths(scores)
+    lengths, scored = truth.row_lengths, scores.row_lengths
     if lengths is None and scored is None:
         hint = "Flat y_true and y_score need the query of each row. For a single query, send them as [[...]]."
         keys: Column = required(inputs.get("query_id"), "query_id", hint)
@@ -175,7 +174,3 @@ def _from_arrays(inputs: Inputs, frame: Queries) -> QueryRows:
         raise Invalid("repeated_query", detail, "query_id")
     rank = cache(lambda _: rank_by_scores(truth.values.ravel(), scores.values.ravel(), lengths))
     return WholeQueries(frame, keys, negative, rank)
-
-
-def _row_lengths(column: Column) -> Ints | None:
-    return np.full(len(column), column.values.shape[1]) if column.values.ndim == 2 else column.lengths

@@ -11,7 +11,7 @@ from app.core.arrays import Ints
 from app.core.columns import Column
 from app.core.rows.ranking.lists import Judged, Lists, Placed
 from app.core.rows.ranking.queries import QueryRows, WholeQueries
-from app.core.rows.ranking.segments import blocks, descending
+from app.core.segments import by_length, descending
 
 Items = TypeVar("Items", bound=Judged)
 
@@ -73,7 +73,7 @@ def _random_places(found: Placed, lengths: Ints, generator: np.random.Generator)
     In a random order, the numbers of unjudged items in the gaps are multinomial with uniformly drawn shares.
     """
     places = np.empty(len(found.grades), np.intp)
-    for queries, width in blocks(found.counts):
+    for queries, width in by_length(found.counts):
         counts, steps = found.counts[queries], np.arange(width)
         real = steps < counts[:, None]
         shares = generator.standard_exponential((len(queries), width + 1))

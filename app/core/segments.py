@@ -40,7 +40,7 @@ def count_leading(ordered: Floats, starts: Ints, lengths: Ints, beats: np.ufunc,
     return counts
 
 
-def blocks(lengths: Ints) -> Iterator[tuple[Ints, int]]:
+def by_length(lengths: Ints) -> Iterator[tuple[Ints, int]]:
     """The lists that are not empty, in groups with their greatest length. Padding a group at most doubles it."""
     sizes = np.frexp(lengths)[1]
     for size in np.unique(sizes[lengths > 0]):
@@ -57,7 +57,7 @@ def descending(values: Floats, lengths: Ints) -> Ints:
     if len(values) <= FEW_CELLS:
         return np.lexsort((-values, owners_of(lengths)))
     starts, order = starts_of(lengths), np.empty(len(values), np.intp)
-    for lists, width in blocks(lengths):
+    for lists, width in by_length(lengths):
         firsts = starts[lists, None]
         span = slice(firsts[0, 0], firsts[-1, 0] + width)
         if span.stop - span.start == len(lists) * width and (lengths[lists] == width).all():
