@@ -40,12 +40,12 @@ def data(task: str, shape: str, rows: int) -> Fields:
 
 def fields_of(entry: Entry, shape: str, rows: int) -> dict[str, Any]:
     """The columns that the entry reads, and the options that it or the shape needs."""
+    options = entry.example_options | OPTIONS.get(entry.name, {})
     offered = data(entry.task, shape, rows)
     wanted = {*entry.columns, *entry.options, "sample_weight", "pos_label"}
     if "y_pred" in wanted:
         wanted.discard("y_score")
-    options = {name: value for name, value in entry.example.items() if name in entry.options}
-    return {name: value for name, value in offered.items() if name in wanted} | options | OPTIONS.get(entry.name, {})
+    return {name: value for name, value in offered.items() if name in wanted} | options
 
 
 _bodies: dict[tuple[Any, ...], Body] = {}

@@ -41,6 +41,10 @@ def refusal(asking, name, /, **body):
     return problem
 
 
+def codes(result):
+    return [warning["code"] for warning in result["warnings"]]
+
+
 def assert_matches(got, want, where=""):
     """Everything in `want` is in `got`, numbers to 1e-9, and null for NaN or infinity."""
     if isinstance(want, dict):

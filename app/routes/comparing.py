@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from app.core.catalogue import TASKS, find_task
-from app.core.comparison.compare import Comparison, Contest, compare
+from app.core.comparison.compare import compare
 from app.core.metrics.declaration import Task
 from app.formats.upload import Upload
 from app.routes.reading.document import read
-from app.routes.rendering import by_key, json_response, present
+from app.routes.rendering import comparison_document, json_response
 from app.routes.running import respond
 from app.routes.specification.operation import Operation
 from app.schemas.comparison import CompareReply, compare_request, comparison_example
@@ -25,26 +24,6 @@ def answer_comparison(task: Task, upload: Upload) -> Response:
     calls, additions = body.calls(task), body.additions()
     comparison = compare(task, *body.contenders(), calls, additions, **body.settings())
     return json_response(comparison_document(comparison))
-
-
-def comparison_document(comparison: Comparison) -> dict[str, Any]:
-    slices = comparison.slices
-    return present(
-        n=comparison.overall.n,
-        n_dropped=comparison.n_dropped,
-        labels=comparison.labels,
-        options=comparison.tester,
-        warnings=comparison.warnings,
-        **_outcome(comparison.overall),
-        groups=None
-        if slices is None
-        else [{"key": key, "n": contest.n, **_outcome(contest)} for key, contest in slices],
-    )
-
-
-def _outcome(contest: Contest) -> dict[str, Any]:
-    models = [{"name": model.name, "metrics": by_key(model.results)} for model in contest.models]
-    return {"differences": contest.differences, "models": models}
 
 
 async def compare_models(request: Request) -> Response:

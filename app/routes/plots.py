@@ -18,6 +18,7 @@ from app.plots.framing import frame
 from app.plots.gallery import PLOTS, plot_of
 from app.plots.scene import Plot, Scene
 from app.routes.reading.document import read
+from app.routes.reading.parameters import only_value
 from app.routes.running import respond
 from app.routes.specification.operation import Operation, name_parameter
 from app.schemas.comparison import Contenders
@@ -54,9 +55,7 @@ def _evaluations(body: PlotRequest, plot: Plot, call: Call) -> dict[str | None, 
 
 
 def _format(names: list[str]) -> Format:
-    if len(names) > 1:
-        raise Invalid("conflict", f"The parameter 'format' is given {len(names)} times, but takes one value.", "format")
-    (name,) = names or ["svg"]
+    name = only_value("format", names) if names else "svg"
     if name not in FORMATS:
         raise Invalid("invalid_option", f"There is no format {quote(name)}. Use {', '.join(FORMATS)}.", "format")
     return FORMATS[name]

@@ -8,6 +8,7 @@ import numpy as np
 import orjson
 from starlette.responses import Response
 
+from app.core.comparison.compare import Comparison, Contest
 from app.core.evaluate import Evaluation
 from app.core.results import Result
 
@@ -30,7 +31,7 @@ def json_response(document: Any) -> Response:
     return Response(ENCODER.encode(document), media_type="application/json")
 
 
-def present(**fields: Any) -> dict[str, Any]:
+def _present(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -42,23 +43,43 @@ def result_document(result: Result) -> dict[str, Any]:
     return {**document, **result.additions, "options": result.call.options, "warnings": result.warnings}
 
 
-def by_key(results: Iterable[Result]) -> dict[str, Any]:
+def _by_key(results: Iterable[Result]) -> dict[str, Any]:
     return {result.call.key: result_document(result) for result in results}
 
 
 def metric_document(evaluation: Evaluation) -> dict[str, Any]:
     (result,) = evaluation.results
-    head = present(name=result.call.key, value=result.value, **_counts(evaluation))
+    head = _present(name=result.call.key, value=result.value, **_counts(evaluation))
     return {**head, **result_document(result), "warnings": evaluation.warnings + result.warnings}
 
 
 def evaluation_document(evaluation: Evaluation) -> dict[str, Any]:
-    document = present(**_counts(evaluation), warnings=evaluation.warnings, metrics=by_key(evaluation.results))
+    document = _present(**_counts(evaluation), warnings=evaluation.warnings, metrics=_by_key(evaluation.results))
     if evaluation.slices is not None:
         document["groups"] = [
-            {"key": part.key, "n": part.n, "metrics": by_key(part.results)} for part in evaluation.slices
+            {"key": part.key, "n": part.n, "metrics": _by_key(part.results)} for part in evaluation.slices
         ]
     return document
+
+
+def comparison_document(comparison: Comparison) -> dict[str, Any]:
+    slices = comparison.slices
+    return _present(
+        n=comparison.overall.n,
+        n_dropped=comparison.n_dropped,
+        labels=comparison.labels,
+        options=comparison.tester,
+        warnings=comparison.warnings,
+        **_contest(comparison.overall),
+        groups=None
+        if slices is None
+        else [{"key": key, "n": contest.n, **_contest(contest)} for key, contest in slices],
+    )
+
+
+def _contest(contest: Contest) -> dict[str, Any]:
+    models = [{"name": model.name, "metrics": _by_key(model.results)} for model in contest.models]
+    return {"differences": contest.differences, "models": models}
 
 
 def _counts(evaluation: Evaluation) -> dict[str, Any]:

@@ -1,9 +1,54 @@
 """What a request may ask to know about its results, beyond their values."""
 
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import Field
+
+from app.core.baselines.addition import Baseline
+from app.core.errors import Invalid
+from app.core.intervals.addition import Intervals
+from app.core.intervals.plans import Asked
+from app.core.permutation import PermutationTest
 from app.core.results import Addition
-from app.schemas.chance import BaselineOptions, PermutationOptions, Strategy, baseline_additions, permutation_additions
-from app.schemas.intervals import IntervalOptions, interval_additions
 from app.schemas.strict import Strict
+
+Strategy: TypeAlias = Literal[
+    "prior", "most_frequent", "stratified", "uniform", "constant", "mean", "median", "quantile"
+]
+Seed: TypeAlias = Annotated[int, Field(ge=0, lt=2**64)]
+
+
+class IntervalOptions(Strict):
+    level: Annotated[float, Field(ge=0.01, lt=1)] = 0.95
+    """The share of samples in which the interval should hold the true value."""
+
+    method: Asked = "auto"
+    """`auto` is the method that each entry declares, which holds its coverage in simulation."""
+
+    resamples: Annotated[int, Field(ge=2)] | None = None
+    """How many draws a method that draws makes. By default 1,000, and more at levels above 0.95."""
+
+    seed: Seed = 0
+    """The same seed gives the same draws."""
+
+
+class BaselineOptions(Strict):
+    strategy: Strategy | None = None
+    """By default `prior` in classification, `mean` in regression, and `uniform`, a random order, in ranking."""
+
+    constant: bool | Annotated[int, Field(ge=-(2**63), lt=2**64)] | float | str | list[float] | None = None
+    """What the strategy `constant` predicts: a class, a number, or a number for each output."""
+
+    quantile: Annotated[float | None, Field(ge=0, le=1)] = None
+    """The quantile of the truth that the strategy `quantile` predicts."""
+
+
+class PermutationOptions(Strict):
+    permutations: Annotated[int, Field(ge=1, lt=2**63)] = PermutationTest.permutations
+    """How many shuffles to draw. The least p-value is 1 / (permutations + 1)."""
+
+    seed: Seed = 0
+    """The same seed gives the same shuffles."""
 
 
 class AdditionFields(Strict):
@@ -18,7 +63,32 @@ class AdditionFields(Strict):
 
     def additions(self) -> list[Addition]:
         return [
-            *interval_additions(self.interval),
-            *baseline_additions(self.baseline),
-            *permutation_additions(self.permutation_test),
+            *_interval_additions(self.interval),
+            *_baseline_additions(self.baseline),
+            *_permutation_additions(self.permutation_test),
         ]
+
+
+def _interval_additions(asked: bool | IntervalOptions) -> list[Addition]:
+    if isinstance(asked, bool):
+        return [Intervals()] if asked else []
+    return [Intervals(asked.level, asked.method, asked.resamples, asked.seed)]
+
+
+def _baseline_additions(asked: bool | Strategy | BaselineOptions) -> list[Addition]:
+    if isinstance(asked, bool):
+        return [Baseline()] if asked else []
+    given: dict[str, Any] = {"strategy": asked} if isinstance(asked, str) else asked.sent()
+    for name in ("constant", "quantile"):
+        if name in given and given.setdefault("strategy", name) != name:
+            raise Invalid("conflicting_options", f"baseline has a {name}, so its strategy must be {name}.", "baseline")
+        if given.get("strategy") == name and name not in given:
+            detail = f'The strategy {name} needs its value: {{"strategy": "{name}", "{name}": ...}}.'
+            raise Invalid("missing_option", detail, "baseline")
+    return [Baseline(**given)]
+
+
+def _permutation_additions(asked: bool | PermutationOptions) -> list[Addition]:
+    if isinstance(asked, bool):
+        return [PermutationTest()] if asked else []
+    return [PermutationTest(asked.permutations, asked.seed)]

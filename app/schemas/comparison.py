@@ -11,7 +11,7 @@ from app.core.comparison.models import Model, check_names
 from app.core.errors import Invalid, quote
 from app.core.metrics.declaration import Task
 from app.core.rows.base import Inputs
-from app.schemas.chance import Seed
+from app.schemas.additions import Seed
 from app.schemas.columns import KeyColumns, Keys
 from app.schemas.options import pascal_case
 from app.schemas.replies import Class, Counted, Key, Notice, Number, Reply, Result

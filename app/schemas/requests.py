@@ -18,7 +18,7 @@ from app.schemas.options import option_fields, options_model, pascal_case
 from app.schemas.strict import Strict
 from app.schemas.tasks import FIELDS
 
-NAMED_ONLY = frozenset({"count", "unit"})
+NAMED_ONLY = frozenset({"count", "unit", "model_by"})
 """Columns that change the meaning of every other, and so are never taken from a table by their name alone."""
 
 SOURCE = (

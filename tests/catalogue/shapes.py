@@ -29,3 +29,7 @@ def shapes(task, seed):
         "clustering": [{"y_true": labels(3), "y_pred": labels(4), "features": amounts(2)}],
         "statistics": [{"x": amounts()}],
     }[task]
+
+
+def taken(columns, rows):
+    return {name: column[rows] for name, column in columns.items()}

@@ -10,7 +10,7 @@ from app.core.summaries.base import RowSample
 from app.routes.reading.document import read
 from app.schemas.requests import entry_request
 from tests.asking import ask, assert_matches, refusal, upload
-from tests.catalogue.shapes import ROWS, shapes
+from tests.catalogue.shapes import ROWS, shapes, taken
 
 WITHOUT_ROWS = {"auc", "consensus"}
 """These take the points of a curve, and sets of biclusters."""
@@ -23,10 +23,9 @@ each_entry = pytest.mark.parametrize(
 
 def answers(entry):
     """For each shape that the entry takes: its columns, and a function that sends columns with the entry's options."""
-    options = {name: value for name, value in entry.example.items() if name in entry.options}
 
     def send(columns, **more):
-        reply = ask(entry.name, **columns, **options, **more)
+        reply = ask(entry.name, **columns, **entry.example_options, **more)
         return {name: reply[name] for name in PAYLOADS if name in reply}
 
     found = []
@@ -40,16 +39,8 @@ def answers(entry):
     return found
 
 
-def taken(columns, rows):
-    return {name: column[rows] for name, column in columns.items()}
-
-
 def is_per_row(reply):
     return len(reply.get("values", ())) == ROWS or "residual" in reply.get("curve", ())
-
-
-def takes_weights(entry):
-    return entry.weighted(entry.defaults) if callable(entry.weighted) else entry.weighted
 
 
 @each_entry
@@ -79,7 +70,7 @@ def test_a_count_equals_repeated_rows(entry):
 def test_weights_are_repeats_of_any_scale_or_are_refused(entry):
     weight = np.random.default_rng(2).integers(0, 4, ROWS)
     for columns, send, reply in answers(entry):
-        if not takes_weights(entry):
+        if not entry.takes_weights(entry.defaults):
             assert refusal(lambda _: send(columns, sample_weight=weight), entry.name).field == "sample_weight"  # noqa: B023
             continue
         weighted, rows = send(columns, sample_weight=weight), np.arange(ROWS).repeat(weight)
@@ -123,9 +114,7 @@ def test_renamed_classes_change_nothing(entry):
 def test_replicates_at_once_equal_one_at_a_time(entry):
     weights = np.random.default_rng(3).integers(0, 3, (4, ROWS)).astype(float)
     for columns, _, reply in answers(entry):
-        body = read(
-            upload(columns | {k: v for k, v in entry.example.items() if k in entry.options}), entry_request(entry)
-        )
+        body = read(upload(columns | entry.example_options), entry_request(entry))
         kind = TASKS[entry.task].rows
         rows = kind.build(body.inputs(), kind.resolve(body.inputs()))
         call = find_call(entry.name).given(body.options()).settled(rows.frame).bare()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from tests.asking import ask, ask_many, assert_matches
+from tests.asking import ask, ask_many, assert_matches, codes
 
 UNDEFINED = [
     ("precision", {"y_true": [0, 1], "y_pred": [0, 0]}),
@@ -32,7 +32,7 @@ UNDEFINED = [
 def test_undefined_is_null_with_a_reason(name, body):
     reply = ask(name, **body)
     assert reply["value"] is None
-    assert [warning["code"] for warning in reply["warnings"]] == ["undefined"]
+    assert codes(reply) == ["undefined"]
 
 
 @pytest.mark.filterwarnings("ignore:::sklearn")

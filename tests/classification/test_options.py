@@ -5,7 +5,7 @@ import math
 import pytest
 from sklearn import metrics as oracle
 
-from tests.asking import ask, ask_many, assert_matches, refusal
+from tests.asking import ask, ask_many, assert_matches, codes, refusal
 
 BINARY = {"y_true": [0, 1, 1, 0, 1], "y_pred": [0, 1, 0, 0, 1]}
 SCORED = {"y_true": [0, 0, 1, 1], "y_score": [0.1, 0.4, 0.35, 0.8]}
@@ -13,10 +13,6 @@ THREE = {"y_true": [0, 1, 2, 2], "y_pred": [0, 2, 2, 1]}
 MATRIX = {"y_true": [0, 1, 2, 2], "y_score": [[0.6, 0.3, 0.1], [0.2, 0.5, 0.3], [0.1, 0.2, 0.7], [0.3, 0.4, 0.3]]}
 MULTILABEL = {"y_true": [[1, 0, 1], [0, 1, 0], [1, 1, 1]], "y_pred": [[1, 0, 0], [0, 1, 1], [0, 1, 1]]}
 ONE_HOT = {"y_true": [[1, 0, 0], [0, 1, 0]], "y_score": [[0.4, 0.3, 0.3], [0.3, 0.4, 0.3]]}
-
-
-def codes(reply):
-    return [notice["code"] for notice in reply["warnings"]]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics as sk
 
 from app.core.summaries.distances import Metric
-from tests.asking import ask, ask_many, assert_matches, refusal
+from tests.asking import ask, ask_many, assert_matches, codes, refusal
 from tests.clustering.oracles import ORACLES, direct_silhouettes
 
 SCORES = ["silhouette", "calinski_harabasz", "davies_bouldin"]
@@ -96,7 +96,7 @@ def test_silhouette_needs_no_square_matrix():
 )
 def test_degenerate_clusters_give_null_with_a_warning(name, features, clusters):
     reply = ask(name, features=features, y_pred=clusters)
-    assert (reply["value"], [warning["code"] for warning in reply["warnings"]]) == (None, ["undefined"])
+    assert (reply["value"], codes(reply)) == (None, ["undefined"])
 
 
 def test_precomputed_distances_can_be_sliced():

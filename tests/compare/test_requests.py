@@ -3,6 +3,7 @@ import pytest
 
 from app.core.catalogue import TASKS
 from app.core.comparison import compare
+from app.core.errors import Invalid
 from app.schemas.comparison import CompareReply
 from app.schemas.tasks import FIELDS
 from tests.asking import ask_comparison, ask_many, assert_matches, refusal
@@ -26,7 +27,7 @@ def answerable(task, columns):
     for entry in TASKS[task].entries:
         try:
             (result,) = ask_many(task, metrics=entry.name, **columns)["metrics"].values()
-        except Exception:
+        except Invalid:
             continue
         if result.get("value") is not None:
             yield entry.name

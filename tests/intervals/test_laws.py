@@ -14,16 +14,15 @@ from app.core.intervals.spread import has_area_influence
 from app.core.summaries.base import RowSample
 from benchmarks.coverage.scenarios import SCENARIOS
 from benchmarks.coverage.simulation import coverage
-from tests.asking import ask, ask_many
-from tests.catalogue.shapes import ROWS, shapes
+from tests.asking import ask, ask_many, codes
+from tests.catalogue.shapes import ROWS, shapes, taken
 
 DECLARED = [entry for entry in ENTRIES if entry.interval]
 each_entry = pytest.mark.parametrize("entry", DECLARED, ids=lambda entry: entry.name)
 
 
 def options_of(entry):
-    options = {name: value for name, value in entry.example.items() if name in entry.options}
-    return {**options, "q": [0.4]} if "q" in entry.options else options
+    return entry.example_options | ({"q": [0.4]} if "q" in entry.options else {})
 
 
 def cases(entry):
@@ -43,10 +42,6 @@ def cases(entry):
             found.append((columns, send, reply))
     assert found
     return found
-
-
-def taken(columns, rows):
-    return {name: column[rows] for name, column in columns.items()}
 
 
 def width(reply):
@@ -69,7 +64,7 @@ def test_it_holds_the_value_within_bounds(entry):
             assert low <= reply["value"] <= high
             assert floor is None or low >= floor
             assert ceiling is None or high <= ceiling
-            assert "small_sample" in [warning["code"] for warning in reply["warnings"]]
+            assert "small_sample" in codes(reply)
         assert linked["interval"]["method"] not in ("wilson", "dirichlet")
 
 

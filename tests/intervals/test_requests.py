@@ -9,16 +9,12 @@ from app.core import work
 from app.core.catalogue import find_call
 from app.schemas.catalogue import describe
 from app.schemas.replies import EvaluateReply
-from tests.asking import ask, ask_many, refusal
+from tests.asking import ask, ask_many, codes, refusal
 
 RNG = np.random.default_rng(0)
 TRUTH = RNG.integers(0, 2, 200)
 BINARY = {"y_true": TRUTH, "y_score": (RNG.random(200) + TRUTH / 2) / 1.5}
 PERFECT = {"y_true": [0, 1] * 10, "y_score": [0.0, 1.0] * 10}
-
-
-def codes(result):
-    return [warning["code"] for warning in result["warnings"]]
 
 
 def test_an_ordinary_reply_fits_its_schema_and_has_no_warnings():

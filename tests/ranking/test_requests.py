@@ -2,16 +2,12 @@ import math
 
 import pytest
 
-from tests.asking import ask, ask_many, assert_matches, refusal
+from tests.asking import ask, ask_many, assert_matches, codes, refusal
 
 MATRICES = {"y_true": [[0, 1, 2], [0, 0, 0]], "y_score": [[3, 2, 1], [3, 2, 1]]}
 FLAT = {"y_true": [0, 1, 1], "y_score": [3, 2, 1], "query_id": ["b", "b", "a"]}
 RUN = {"qrels": {"q": ["a"]}, "run": {"q": {"a": 1, "b": 1}}}
 FACTORS = {"user_factors": [[1, 0], [0, 1]], "item_factors": [[3, 0], [2, 1], [0, 2]], "qrels": {"0": [1], "1": [0]}}
-
-
-def codes(reply):
-    return [warning["code"] for warning in reply["warnings"]]
 
 
 def test_ties_default_to_doc_id_only_for_a_run():

@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics as sk
 
 from app.core.summaries.moments import Moments
-from tests.asking import ask, ask_many, assert_matches, refusal
+from tests.asking import ask, ask_many, assert_matches, codes, refusal
 
 PAIR = {"y_true": [1, 2], "y_pred": [1, 3]}
 CONSTANT_OUTPUT = {"y_true": [[1, 5], [2, 5], [3, 5]], "y_pred": [[1, 5], [2, 6], [4, 5]]}
@@ -51,7 +51,7 @@ def test_a_refusal_names_the_field_and_the_row(name, body, field, index):
 )
 def test_an_undefined_entry_is_null_with_a_reason(name, body):
     reply = ask(name, **body)
-    assert (reply["value"], [each["code"] for each in reply["warnings"]]) == (None, ["undefined"])
+    assert (reply["value"], codes(reply)) == (None, ["undefined"])
 
 
 def test_epsilon_gives_the_floored_percentage_error_of_scikit_learn():

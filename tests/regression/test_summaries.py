@@ -8,14 +8,12 @@ import pytest
 from app.core.catalogue import TASKS, find_call
 from app.core.columns import Column
 from app.core.summaries.base import RowSample, Sample
+from app.core.summaries.distribution import Distribution, RankMoments
 from tests.statistics.exact import SHIFTS
 
 ENTRIES = [*TASKS["regression"].entries, *TASKS["statistics"].entries]
-KEEP_EVERY_VALUE = {
-    *("median_absolute_error", "d2_pinball", "d2_absolute_error", "spearman_correlation", "prediction_error"),
-    *("median", "mode", "quantiles", "mean_absolute_deviation", "median_absolute_deviation", "pearson_skewness"),
-    *("z_scores", "auc"),
-}
+KEEP_EVERY_VALUE = {Distribution, RankMoments}
+MERGING = [entry for entry in ENTRIES if KEEP_EVERY_VALUE.isdisjoint(need.kind for need in entry.needs)]
 TRUTH, PREDICTION = np.array([[3, 3, 3, 4, 5, 7, 30, 1, 19, 8], [3, 3, 3, 7, 1, 5, 34, 9, 14, 6]]) / 8
 PARTS = [slice(0, 3), slice(3, 4), slice(4, 6), slice(6, 10)]
 """A constant that is predicted perfectly, a single row, the rows that get weight 0, and ordinary rows."""
@@ -40,7 +38,7 @@ def cases(entry):
     columns = [(shift(TRUTH), shift(PREDICTION)) for shift in SHIFTS.values()]
     if entry.task == "regression":
         columns.append(tuple(np.stack(side, axis=1) for side in zip(*columns, strict=True)))
-    options = {name: value for name, value in entry.example.items() if name in entry.options}
+    options = entry.example_options
     if "multioutput" in entry.options:
         options["multioutput"] = "raw_values"
     for power in (-1, 0, 1, 2, 3) if "power" in entry.options else (None,):
@@ -58,7 +56,7 @@ def numbers(call, sample):
     return outcome.value if outcome.values is None else outcome.values
 
 
-@pytest.mark.parametrize("entry", [each for each in ENTRIES if each.name not in KEEP_EVERY_VALUE], ids=lambda e: e.name)
+@pytest.mark.parametrize("entry", MERGING, ids=lambda e: e.name)
 def test_merged_partitions_equal_the_whole(entry):
     for call, rows in cases(entry):
         for weights in (None, np.array([1.0, 2, 1, 3, 0, 0, 1, 0, 2, 4])):

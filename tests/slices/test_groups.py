@@ -17,7 +17,7 @@ def payloads(results):
 def choices(task, columns):
     """The entries that take these columns."""
     for entry in TASKS[task].entries:
-        choice = {"name": entry.name} | {name: value for name, value in entry.example.items() if name in entry.options}
+        choice = {"name": entry.name} | entry.example_options
         try:
             ask_many(task, metrics=[choice], **columns)
         except Invalid:

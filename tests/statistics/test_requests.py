@@ -1,6 +1,6 @@
 import pytest
 
-from tests.asking import ask, ask_many, refusal
+from tests.asking import ask, ask_many, codes, refusal
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_a_refusal_names_the_field_and_the_row(name, body, field, index):
 )
 def test_an_undefined_statistic_is_null_with_a_reason(name, body):
     reply = ask(name, **body)
-    assert (reply["value"], [each["code"] for each in reply["warnings"]]) == (None, ["undefined"])
+    assert (reply["value"], codes(reply)) == (None, ["undefined"])
 
 
 @pytest.mark.parametrize(("power", "want"), [(0, 0), (-1, 0), (-0.01, 0), (1, 4), (0.0625, 8 / 2**16)])

@@ -11,7 +11,6 @@ from app.core.columns import Role
 
 KEYED = ("group_by", "pair_by")
 """Fields that hold several columns, each under a name."""
-NEVER_IMPLIED = ("count", "unit", "model_by")
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def layout_of(model: type[BaseModel]) -> Layout:
     accepted = {field.alias or name: _accepted(field.annotation) for name, field in fields.items()}
     inner = [kind for kind in accepted["models"].listed if issubclass(kind, BaseModel)] if "models" in fields else []
     model_roles = _roles(inner[0]) if inner else {}
-    implied = tuple(name for name in roles if name in getattr(model, "implied", roles) and name not in NEVER_IMPLIED)
+    implied = tuple(name for name in roles if name in getattr(model, "implied", ()))
     return Layout(roles, keyed, model_roles, implied, accepted, frozenset([*roles, *keyed, *model_roles, "rows"]))
 
 

@@ -40,7 +40,7 @@ def add_parameters(document: dict[str, Any], parameters: Iterable[tuple[str, str
         if document.get(name) is not None:
             raise Invalid("conflict", f"{quote(name)} is both in the query string and in the body. Send it once.", name)
         # An unknown name stays in the document, so that the model refuses it with its usual hint.
-        document[name] = _value(name, texts, layout) if name in layout.accepted else _only(name, texts)
+        document[name] = _value(name, texts, layout) if name in layout.accepted else only_value(name, texts)
     for name, texts in members.items():
         _add_part(document, name, texts, layout)
 
@@ -97,10 +97,10 @@ def _value(name: str, texts: list[str], layout: Layout) -> Any:
     if name in layout.columns:
         return Names(_items(texts))
     if name in LABEL_OPTIONS:
-        return list(map(Untyped, texts)) if accepted.listed else Untyped(_only(name, texts))
+        return list(map(Untyped, texts)) if accepted.listed else Untyped(only_value(name, texts))
     if _is_list(texts, accepted):
         return [_scalar(name, item.strip(), accepted.listed) for item in _items(texts)]
-    return _scalar(name, _only(name, texts), accepted.alone)
+    return _scalar(name, only_value(name, texts), accepted.alone)
 
 
 def _is_list(texts: list[str], accepted: Accepted) -> bool:
@@ -111,7 +111,7 @@ def _items(texts: list[str]) -> list[str]:
     return [item for text in texts for item in ([text] if text.startswith("{") else text.split(","))]
 
 
-def _only(name: str, texts: list[str]) -> str:
+def only_value(name: str, texts: list[str]) -> str:
     if len(texts) > 1:
         raise Invalid(
             "conflict", f"The parameter {quote(name)} is given {len(texts)} times, but takes one value.", name
