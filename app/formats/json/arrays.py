@@ -20,7 +20,7 @@ from app.formats.lists import from_list, from_parts
 if TYPE_CHECKING:
     import polars as pl
 
-NUMBERS_PIECE = 1 << 25
+NUMBERS_PIECE = 1 << 23
 TEXTS_PIECE = 1 << 22
 WORTH_POLARS = 1 << 18
 MOST_SAMPLED_TEXTS = 2000

@@ -7,6 +7,7 @@ from io import BytesIO
 from starlette.requests import Request
 
 from app.core.errors import TooLarge
+from app.routes.guards.allocator import buffer_for
 from app.routes.guards.capacity import Capacity, Demand
 from app.routes.guards.pools import Claim
 from app.routes.problems import Abandoned, Stalled
@@ -18,10 +19,10 @@ SLOW_SECONDS = 0.5
 
 async def receive_body(request: Request, settings: Settings, capacity: Capacity, held: ExitStack) -> bytes:
     """The body, whose memory stays claimed until `held` closes."""
-    # BytesIO grows in place and hands its buffer over without a copy; joining chunks would need twice the memory.
-    buffer = BytesIO()
     declared = int(request.headers.get("content-length", 0))
     _check_size(declared, settings, capacity)
+    # BytesIO grows in place and hands its buffer over without a copy; joining chunks would need twice the memory.
+    buffer = buffer_for(declared)
     has_more = await _receive_piece(request, buffer, settings, capacity)
     if has_more or buffer.tell() > PIECE_BYTES:
         quick, heavy = (held.enter_context(Claim(lane.uploads)) for lane in (capacity.quick, capacity.heavy))
@@ -40,6 +41,7 @@ async def receive_body(request: Request, settings: Settings, capacity: Capacity,
             finally:
                 timer.cancel()
             is_slow = loop.time() >= timer.when()
+    buffer.truncate()
     return buffer.getvalue()
 
 
