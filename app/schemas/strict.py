@@ -29,7 +29,7 @@ class Strict(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _as_the_contract_reads_it(cls, document: Any) -> Any:
+    def _normalise(cls, document: Any) -> Any:
         """A null is an absent field, except that a null average is "none". A lone value serves as a list of one."""
         if not isinstance(document, dict):
             return document

@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
+from app.core.catalogue import TASKS
 from app.core.summaries.distances import Metric
 from tests.asking import ask, ask_many, assert_matches, codes, refusal
 from tests.clustering.oracles import ORACLES, direct_silhouettes
 
+ON_FEATURES = [entry.name for entry in TASKS["clustering"].entries if "features" in entry.columns]
 SCORES = ["silhouette", "calinski_harabasz", "davies_bouldin"]
 
 
@@ -21,7 +23,7 @@ def blobs(size=90, clusters=4, width=3, seed=0):
     return {"features": features, "y_pred": found}
 
 
-@pytest.mark.parametrize("name", [*SCORES, "silhouette_samples"])
+@pytest.mark.parametrize("name", ON_FEATURES)
 @pytest.mark.parametrize("shape", [(8, 2, 1), (90, 4, 3), (1300, 200, 5)])
 def test_agrees_with_scikit_learn(name, shape):
     columns = blobs(*shape)

@@ -29,8 +29,7 @@ def scikit_learn(function, *, graded=False):
     return answer
 
 
-ORACLES = {
-    "dcg": scikit_learn(sk.dcg_score, graded=True),
+FROM_TREC_EVAL = {
     "ndcg": trec_eval("ndcg", "ndcg_cut"),
     "mean_reciprocal_rank": trec_eval("recip_rank"),
     "mean_average_precision": trec_eval("map", "map_cut"),
@@ -39,13 +38,15 @@ ORACLES = {
     "hit_rate": trec_eval("success_1000", "success"),
     "r_precision": trec_eval("Rprec"),
     "bpref": trec_eval("bpref"),
+}
+FROM_SCIKIT_LEARN = {
+    "dcg": scikit_learn(sk.dcg_score, graded=True),
     "mean_roc_auc": scikit_learn(lambda truth, scores: sk.roc_auc_score(truth[0], scores[0])),
     "coverage_error": scikit_learn(sk.coverage_error),
     "label_ranking_average_precision": scikit_learn(sk.label_ranking_average_precision_score),
     "label_ranking_loss": scikit_learn(sk.label_ranking_loss),
 }
-FROM_SCIKIT_LEARN = ["dcg", "mean_roc_auc", "coverage_error", "label_ranking_average_precision", "label_ranking_loss"]
-FROM_TREC_EVAL = [name for name in ORACLES if name not in FROM_SCIKIT_LEARN]
+ORACLES = FROM_TREC_EVAL | FROM_SCIKIT_LEARN
 
 
 def over_tie_orders(name, judged, scores, **options):

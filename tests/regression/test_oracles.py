@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from app.core.catalogue import find_call
 from tests.asking import ask, assert_matches
 from tests.regression.oracles import ORACLES
 
@@ -16,6 +17,7 @@ def make_case(seed, signed):
 @pytest.mark.parametrize("name", [name for name in ORACLES if name != "prediction_error"])
 def test_agrees_with_its_oracle(name):
     oracle, choices = ORACLES[name]
+    entry = find_call(name).entry
     signed = not any(word in name for word in ("log", "deviance", "tweedie"))
     for seed in range(6):
         columns, repeats = make_case(seed, signed)
@@ -26,7 +28,7 @@ def test_agrees_with_its_oracle(name):
             assert_matches(ask(name, **columns, **options)[payload], oracle(**columns, **options), where)
             want = oracle(**columns, sample_weight=repeats, **options)
             assert_matches(ask(name, **columns, count=repeats, **options)[payload], want, where)
-            if name != "adjusted_r2":
+            if entry.takes_weights(entry.defaults | options):
                 assert_matches(ask(name, **columns, sample_weight=repeats / 10, **options)[payload], want, where)
 
 

@@ -24,7 +24,7 @@ def test_agrees_with_its_oracle(name):
             if name == "z_scores":
                 continue
             assert_matches(ask(name, x=x, count=repeats, **options), expected(oracle(x.repeat(repeats), **options)))
-            if entry.weighted(entry.defaults | options) if callable(entry.weighted) else entry.weighted:
+            if entry.takes_weights(entry.defaults | options):
                 method = {"method": "averaged_inverted_cdf"} if name == "quantiles" else {}
                 want = expected(oracle(x.repeat(repeats), **options, **method))
                 assert_matches(ask(name, x=x, sample_weight=repeats, **options), want, where)
