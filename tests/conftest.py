@@ -39,3 +39,9 @@ def program():
         return give_up(f"{names[0]} is not installed")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    """For tests marked `anyio`."""
+    return "asyncio"

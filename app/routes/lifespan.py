@@ -1,6 +1,7 @@
 """What the process does as it starts and stops."""
 
 import gc
+import importlib
 import logging
 import signal
 import sys
@@ -13,6 +14,7 @@ from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
 from app.routes.guards.allocator import keep_freed_memory
+from app.routes.guards.capacity import Capacity
 from app.routes.guards.supervision import ImportWatch
 
 SWITCH_SECONDS = 0.001
@@ -31,8 +33,23 @@ async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     keep_freed_memory()
     sys.meta_path.insert(0, ImportWatch())
     _notice_sigterm(app)
+    _load_polars(app.state.capacity)
     with app.state.log.flowing():
         yield
+
+
+def _load_polars(capacity: Capacity) -> None:
+    """Every large JSON body needs it. Loaded first, it would delay the start; loaded on demand, the first such body."""
+
+    def load() -> None:
+        try:
+            importlib.import_module("polars")
+        finally:
+            capacity.importers.discard(loader)
+
+    loader = threading.Thread(target=load, name="loader")
+    capacity.importers.add(loader)
+    loader.start()
 
 
 def _notice_sigterm(app: FastAPI) -> None:

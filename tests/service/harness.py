@@ -1,16 +1,34 @@
 """Ways to behave badly towards a server of our own, and to see what it made of that."""
 
+import asyncio
 import http.client
 import json
 import socket
 import sys
 
+import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from app.main import create_app
+from app.settings import Settings
 from tests.servers import wait_until
+from tests.service.puppet import with_puppet
 
 PUPPET = (sys.executable, "-m", "tests.service.puppet", "serve")
 MEBIBYTE = 1 << 20
+
+
+def in_process(**settings):
+    """A client of an application with settings of its own, which needs no server started, and that one's heavy lane."""
+    application = with_puppet(create_app(Settings(**settings)))
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(application), base_url="http://127.0.0.1:8000")
+    return client, application.state.capacity.heavy
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.005)
 
 
 def start_request(server, query="", body=b"", length=None, headers=""):

@@ -11,11 +11,14 @@ from fastapi.responses import JSONResponse
 from app import cli
 from app.core import work
 from app.main import app
+from app.routes.guards import supervision
 from app.routes.running import respond
 
 
 def job(upload):
     orders = dict(upload.query)
+    while "deaf_until" in orders and not Path(orders["deaf_until"]).exists():
+        time.sleep(0.005)
     for _ in range(int(orders.get("times", 1))):
         work.expect(float(orders.get("seconds", 0)), "a long think")
     work.reserve(int(orders.get("bytes", 0)), "an unpacked body")
@@ -31,10 +34,17 @@ def job(upload):
     return JSONResponse({"place": place, "size": len(upload.body), "filler": "0" * int(orders.get("reply", 0))})
 
 
-@app.post("/v1/puppet")
 async def puppet(request: Request):
     return await respond(request, job)
 
 
+def with_puppet(application):
+    application.post("/v1/puppet")(puppet)
+    return application
+
+
 if __name__ == "__main__":
+    # A pause of a busy machine must not move a job that a test expects on the event loop.
+    supervision.INLINE_CLOCK_SECONDS = 0.5
+    with_puppet(app)
     cli.main()

@@ -1,12 +1,7 @@
-import asyncio
-
-import httpx
 import pytest
 
-from app.main import create_app
-from app.settings import Settings
 from tests.servers import running_server
-from tests.service.harness import PUPPET, assert_problem, finish_request, logged, start_request
+from tests.service.harness import PUPPET, assert_problem, finish_request, in_process, logged, start_request
 
 ORIGIN = "https://dashboard.example"
 
@@ -66,9 +61,7 @@ def test_cors_admits_only_the_configured_origin(locked, tight):
 
 
 @pytest.mark.parametrize(("address", "status"), [("127.0.0.1", 200), ("[::1]", 200), ("192.0.2.1", 401)])
-def test_a_data_root_without_keys_answers_only_on_loopback_under_any_server(tmp_path, address, status):
-    async def ask_in_process():
-        transport = httpx.ASGITransport(create_app(Settings(data_root=str(tmp_path))))
-        return await transport.handle_async_request(httpx.Request("GET", f"http://{address}:8000/metrics"))
-
-    assert asyncio.run(ask_in_process()).status_code == status
+@pytest.mark.anyio
+async def test_a_data_root_without_keys_answers_only_on_loopback_under_any_server(tmp_path, address, status):
+    client, _ = in_process(data_root=str(tmp_path))
+    assert (await client.get(f"http://{address}:8000/metrics")).status_code == status

@@ -1,5 +1,7 @@
-import signal
+import asyncio
+import socket
 
+import psutil
 import pytest
 
 from tests.servers import wait_until
@@ -8,8 +10,10 @@ from tests.service.harness import (
     PUPPET,
     assert_problem,
     finish_request,
+    in_process,
     sample,
     start_request,
+    until,
     wait_for_sample,
 )
 
@@ -91,31 +95,42 @@ def test_clients_that_leave_give_back_their_slot_and_their_place_in_the_queue(ti
     assert "Traceback" not in tight.log()
 
 
-def test_waiting_and_computing_both_end(serve, gate):
-    server = serve(command=PUPPET, compute_slots=1, queue_seconds=0.05, deadline_seconds=1)
-    running = start_request(server, f"seconds=1&until={gate}")
-    wait_for_sample(server, "pool_used", 1, pool="heavy_slots")
-    assert_problem(server.client.post("/v1/puppet?seconds=1"), 503, "busy")
-    status, problem = finish_request(running)
-    assert (status, problem["code"]) == (503, "deadline_exceeded")
-
-
-def test_a_job_that_finds_no_more_memory_waits_for_it(serve, gate):
-    server = serve(command=PUPPET, compute_slots=2, memory_bytes="512MiB")
-    first = start_request(server, f"bytes={20 * MEBIBYTE}&until={gate}")
-    wait_for_sample(server, "pool_used", 1, pool="heavy_slots")
-    second = start_request(server, f"seconds=1&bytes={20 * MEBIBYTE}", b"small")
-    wait_for_sample(server, "queue_length", 1, pool="heavy_working_bytes")
+@pytest.mark.anyio
+async def test_waiting_and_computing_both_end(gate):
+    client, heavy = in_process(compute_slots=1, queue_seconds=0.05, deadline_seconds=0.05)
+    running = asyncio.create_task(client.post(f"/v1/puppet?deaf_until={gate}", content=bytes(5 * MEBIBYTE)))
+    await until(lambda: heavy.slots.used)
+    assert_problem(await client.post("/v1/puppet?seconds=1"), 503, "busy")
+    await asyncio.sleep(0.05)
     gate.touch()
-    assert [finish_request(connection)[0] for connection in (first, second)] == [200, 200]
+    assert_problem(await running, 503, "deadline_exceeded")
+
+
+@pytest.mark.anyio
+async def test_a_job_that_finds_no_more_memory_waits_for_it(gate):
+    client, heavy = in_process(compute_slots=2, memory_bytes="512MiB")
+    first = asyncio.create_task(client.post(f"/v1/puppet?bytes={20 * MEBIBYTE}&until={gate}"))
+    await until(lambda: heavy.slots.used)
+    second = asyncio.create_task(client.post(f"/v1/puppet?seconds=1&bytes={20 * MEBIBYTE}", content=b"small"))
+    await until(lambda: heavy.memory.queue)
+    gate.touch()
+    assert [reply.status_code for reply in await asyncio.gather(first, second)] == [200, 200]
 
 
 def test_sigterm_fails_readiness_finishes_the_work_and_exits(serve, gate):
     server = serve(command=PUPPET, drain_seconds=1)
     running = start_request(server, f"seconds=1&until={gate}")
     wait_for_sample(server, "pool_used", 1, pool="heavy_slots")
-    server.process.send_signal(signal.SIGTERM)
-    assert_problem(server.client.get("/readyz"), 503, "stopping")
+    # The signal and the question wait together for the server to go on, so the second of draining cannot be missed.
+    process = psutil.Process(server.process.pid)
+    process.suspend()
+    wait_until(lambda: process.status() == psutil.STATUS_STOPPED)
+    process.terminate()
+    asking = socket.create_connection(("127.0.0.1", server.port), timeout=20)
+    asking.sendall(b"GET /readyz HTTP/1.1\r\nhost: test\r\n\r\n")
+    process.resume()
+    status, problem = finish_request(asking)
+    assert (status, problem["code"]) == (503, "stopping")
     wait_until(lambda: "Waiting for connections to close" in server.log())
     gate.touch()
     assert finish_request(running)[0] == 200

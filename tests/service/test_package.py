@@ -17,8 +17,8 @@ def test_the_wheel_holds_the_whole_package_and_serves_outside_the_checkout(tmp_p
     with zipfile.ZipFile(wheel) as archive:
         assert {path.relative_to(ROOT).as_posix() for path in files} <= set(archive.namelist())
     target = tmp_path / "installed"
-    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--target", target, wheel]
-    subprocess.run(install, check=True)
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--no-compile"]
+    subprocess.run([*install, "--target", target, wheel], check=True)
 
     server = serve(command=(target / "bin" / "scoreline", "serve"), cwd=tmp_path, env={"PYTHONPATH": str(target)})
     body = {"y_true": [0, 0, 1, 1], "y_score": [0.1, 0.4, 0.35, 0.8]}

@@ -10,8 +10,16 @@ import uvicorn
 from starlette.responses import Response
 
 from app.routes.guards.connection import Connection
-from tests.servers import wait_until
-from tests.service.harness import MEBIBYTE, assert_problem, finish_request, sample, start_request, wait_for_sample
+from tests.service.harness import (
+    MEBIBYTE,
+    assert_problem,
+    finish_request,
+    in_process,
+    sample,
+    start_request,
+    until,
+    wait_for_sample,
+)
 
 
 def in_chunks(size):
@@ -38,23 +46,41 @@ def test_a_client_that_sends_everything_first_and_closes_still_reads_its_refusal
     assert json.load(refusal.value)["code"] == "body_too_large"
 
 
-def test_stalled_uploads_get_408_and_hold_only_what_they_sent(tight):
+def test_stalled_and_trickling_uploads_get_408(tight):
     stalled = [start_request(tight, body=bytes(size), length=24 * MEBIBYTE) for size in (0, 100, 100_000)]
-    wait_until(lambda: 0 < sample(tight, "pool_used") <= 100_000)
-    assert tight.client.post("/v1/puppet", content=bytes(20 * MEBIBYTE)).status_code == 200
-    assert [finish_request(connection)[0] for connection in stalled] == [408] * 3
+    trickling = start_request(tight, length=1000)
+    for _ in range(999):
+        if select.select([trickling], [], [], 0.1)[0]:
+            break
+        trickling.sendall(b"0")
+    else:
+        pytest.fail("the upload was never stopped")
+    assert [finish_request(connection)[0] for connection in (*stalled, trickling)] == [408] * 4
     wait_for_sample(tight, "pool_used", 0)
 
 
-def test_a_trickle_counts_as_a_stall(tight):
-    connection = start_request(tight, length=100)
-    for _ in range(99):
-        if select.select([connection], [], [], 0.1)[0]:
-            break
-        connection.sendall(b"0")
-    else:
-        pytest.fail("the upload was never stopped")
-    assert finish_request(connection)[0] == 408
+@pytest.mark.anyio
+async def test_a_stalled_upload_holds_only_what_it_sent():
+    client, heavy = in_process(memory_bytes="512MiB", stall_seconds=600)
+
+    async def stalling():
+        yield bytes(100_000)
+        await asyncio.Event().wait()
+
+    declared = {"content-length": str(24 * MEBIBYTE)}
+    stalled = asyncio.create_task(client.post("/v1/puppet", content=stalling(), headers=declared))
+    await until(lambda: heavy.uploads.used == 100_000)
+    assert heavy.slots.used == 0
+    assert (await client.post("/v1/puppet", content=bytes(20 * MEBIBYTE))).status_code == 200
+    stalled.cancel()
+
+
+@pytest.mark.parametrize("send", [bytes, in_chunks])
+@pytest.mark.parametrize("size", [10, 300_000])
+def test_an_offer_of_http_2_is_declined_and_the_body_is_read(tight, send, size):
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": ""}
+    for _ in range(2):
+        assert tight.client.post("/v1/puppet", content=send(size), headers=offer).json()["size"] == size
 
 
 def test_a_reply_that_is_not_read_is_given_up(tight):

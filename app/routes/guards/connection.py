@@ -1,7 +1,9 @@
 """What goes wrong before there is a request for the application to see."""
 
 import asyncio
+import sys
 
+from httptools import HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from app.core.errors import Unreadable
@@ -9,7 +11,12 @@ from app.routes.problems import MEDIA_TYPE, problem_from
 
 
 class Connection(HttpToolsProtocol):
-    """Uvicorn's protocol, which by itself waits for headers for ever and answers broken HTTP in plain text."""
+    """Uvicorn's protocol, which by itself waits for headers for ever and answers broken HTTP in plain text.
+
+    It also loses the body of a request that offers an upgrade, as Java's client and `curl --http2` do.
+    """
+
+    _body_start: int | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -28,6 +35,25 @@ class Connection(HttpToolsProtocol):
             self.transport.abort()
         else:
             self._watch(object() if is_busy else self.cycle)
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        while self._body_start is not None:
+            # The parser stops at an offer, so a new one is given the same request without it.
+            first = b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
+            headers = (b"%s: %s" % header for header in self.headers if header[0] != b"upgrade")
+            data = b"\r\n".join([first, *headers, b"", data[self._body_start :]])
+            self.parser, self._body_start = HttpRequestParser(self), None
+            super().data_received(data)
+
+    def _should_upgrade(self) -> bool:
+        """Uvicorn then starts no request, and calls the next method."""
+        return any(name == b"upgrade" for name, _ in self.headers)
+
+    def handle_websocket_upgrade(self) -> None:
+        offer = sys.exception()
+        assert isinstance(offer, HttpParserUpgrade)
+        self._body_start = offer.args[0]
 
     def send_400_response(self, msg: str) -> None:
         detail = "This is not valid HTTP. Percent-encode spaces and accents in the address, and keep it under 64 KB."
