@@ -7,17 +7,11 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import (
-    BeforeValidator,
-    ByteSize,
-    Field,
-    SecretStr,
-    ValidationError,
-    field_validator,
-)
+from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 PREFIX = "SCORELINE_"
+ADDRESS = r"(\w+://)?[^/\s]+:\d{1,5}"
 ORIGIN = r"\*|\w[\w-]*://[^/\s*]+"
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -79,9 +73,19 @@ class Settings(BaseSettings):
     @field_validator("data_root")
     @classmethod
     def _exists(cls, root: str | None) -> str | None:
-        if root is not None and "://" not in root and not Path(root).is_dir():
+        if root is None or "://" in root:
+            return root
+        if not Path(root).is_dir():
             raise ValueError("it is neither a folder nor an address such as s3://bucket/runs")
-        return root
+        # A cluster's workers have another working directory.
+        return str(Path(root).absolute())
+
+    @field_validator("scheduler")
+    @classmethod
+    def _is_an_address(cls, address: str | None) -> str | None:
+        if address is not None and not re.fullmatch(ADDRESS, address):
+            raise ValueError("an address looks like tcp://host:8786")
+        return address
 
     @field_validator("api_keys", mode="before")
     @classmethod

@@ -121,10 +121,15 @@ def _typed(
 ) -> list[dict[str, Any]]:
     """The folders' values, typed together as the cells of a CSV column are. A file's own column wins."""
     constants: list[dict[str, Any]] = [{} for _ in folders]
+    labels = [name for field in fields if field.role is Role.LABELS for name in field.columns]
+    has_text_labels = any(footer.kinds.get(name) == "text" for footer in footers for name in labels)
     for name, role in {name: field.role for field in fields for name in field.columns}.items():
         texts = sorted({text for folder in folders if (text := folder.get(name)) is not None})
         typed = typed_values(texts, Role.KEYS if role is Role.NUMBERS else role, Notation("."))
-        values: dict[str | None, Any] = dict(zip(texts, typed or texts, strict=True))
+        # Writers have their own name for a null, so with no number beside it `country=NA` is Namibia.
+        if not typed or set(typed) == {None} or (has_text_labels and name in labels):
+            typed = texts
+        values: dict[str | None, Any] = dict(zip(texts, typed, strict=True))
         for own, folder, footer in zip(constants, folders, footers, strict=True):
             if name not in footer.kinds:
                 own[name] = values.get(folder[name])

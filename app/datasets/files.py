@@ -11,7 +11,7 @@ import pyarrow.parquet
 
 from app.core import work
 from app.core.columns import Column
-from app.core.errors import Invalid
+from app.core.errors import Invalid, quote
 from app.datasets.batches import Batch, Field
 from app.datasets.paths import Root, shown
 from app.formats.arrow.arrays import LISTS, TEXTS, from_arrow
@@ -39,12 +39,17 @@ def read_footer(root: Root, path: str, names: Sequence[str] = ()) -> Footer:
     work.checkpoint()
     with root.reaching(path), root.open(path) as stream:
         file = pyarrow.parquet.ParquetFile(stream)
+        schema = file.schema_arrow
+        for name in names:
+            if len(schema.get_all_field_indices(name)) > 1:
+                detail = f"{shown(path)} has several columns called {quote(name)}. Rename all but one."
+                raise Invalid("ambiguous_column", detail, "source")
         groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
         sizes, width = [group.num_rows for group in groups], 0.0
         if any(sizes):
             largest = groups[sizes.index(max(sizes))]
             width = sum(largest.column(leaf).num_values for leaf in _leaves(file, names)) / largest.num_rows
-        return Footer({column.name: _kind(column.type) for column in file.schema_arrow}, sizes, width, _stamp(stream))
+        return Footer({column.name: _kind(column.type) for column in schema}, sizes, width, _stamp(stream))
 
 
 def _stamp(stream: Any) -> int:

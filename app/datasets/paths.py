@@ -19,6 +19,7 @@ from app.core.limits import FILES
 
 PARQUET_NAME = re.compile(r"[^.]*|.*\.(parquet|parq|pq)(\.(gz|gzip|snappy|zstd?|br|lz4))?", re.IGNORECASE | re.DOTALL)
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 SHOWN_LENGTH = 200
 
 
@@ -67,13 +68,16 @@ class Root:
         with self.reaching(folder):
             if store is None:
                 with os.scandir(place) as listing:
-                    found = [(each.name, each.is_dir()) for each in listing]
+                    # Links come last: one such as `current` must not hide the columns in the name `day=3`.
+                    ordered = sorted(listing, key=lambda each: (each.is_symlink(), each.name))
+                found = [(each.name, os.path.isdir(each) if each.is_symlink() else each.is_dir()) for each in ordered]
             else:
                 listed = [each for each in store.ls(place, detail=True) if each["name"].rstrip("/") != place]
                 if any(each.get("islink") or each["type"] == "link" for each in listed):
                     raise _outside(f"{shown(folder)} holds a link, and links are followed only in a local data root.")
                 found = [(each["name"].rstrip("/").rpartition("/")[2], each["type"] == "directory") for each in listed]
-        named = (each for each in sorted(found) if each[0] not in ("", ".", ".."))
+                found.sort()
+        named = (each for each in found if each[0] not in ("", ".", ".."))
         return [Entry(f"{folder}/{name}".lstrip("/"), is_folder) for name, is_folder in named]
 
     def open(self, path: str) -> Any:
@@ -141,7 +145,10 @@ def _walk(root: Root, parts: Sequence[str]) -> Iterator[tuple[str, bool]]:
         seen.add(visit)
         pattern = parts[depth] if depth < len(parts) else "**"
         is_last, further = depth >= len(parts) - 1, []
-        for path, is_folder in root.entries(folder):
+        entries = root.entries(folder)
+        if depth >= len(parts) or parts[depth:] == ["**"]:
+            _refuse_versioned(folder, entries)
+        for path, is_folder in entries:
             if not _matches(path.rpartition("/")[2], pattern):
                 continue
             if is_folder:
@@ -152,6 +159,17 @@ def _walk(root: Root, parts: Sequence[str]) -> Iterator[tuple[str, bool]]:
         waiting += reversed(further)
         if pattern == "**" and not is_last:
             waiting.append((folder, depth + 1))
+
+
+def _refuse_versioned(folder: str, entries: Sequence[Entry]) -> None:
+    """Such a table keeps the files of rows that were since changed or deleted, and only its log tells which."""
+    for path, _ in entries:
+        if kind := TABLE_LOGS.get(path.rpartition("/")[2]):
+            detail = (
+                f"{shown(folder)} is a {kind} table, whose files include rows that were since changed or deleted. "
+                "Export it as plain Parquet or, if rows were only ever added, name its files with a glob."
+            )
+            raise Invalid("versioned_table", detail, "source")
 
 
 def _matches(name: str, pattern: str) -> bool:

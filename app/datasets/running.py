@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import dask.bag
 import dask.threaded
 import numpy as np
+import partd
 
 from app.core import work
 from app.core.errors import Refusal, TooLarge, Unavailable
@@ -182,15 +183,21 @@ class InProcess(Runner):
             done = len(state["finished"])
             report(done * total // (done + sum(len(state[name]) for name in ("ready", "waiting", "running"))), total)
 
-        stop, total = Stop(work.supervisor.get()), len(graph)
-        with ThreadPoolExecutor(self.threads, "source", work.supervisor.set, (stop,)) as pool:
-            try:
-                return dask.threaded.get(graph, key, pool=pool, callbacks=[(None, None, None, after_task, None)])
-            except OSError:
-                detail = "The shuffle is too large for the server's memory, and its temporary folder is full or closed."
-                raise Unavailable("no_space", f"{detail} Name fewer files, or give TMPDIR more room.") from None
-            finally:
-                stop.is_set = True
+        stop, total, held = Stop(work.supervisor.get()), len(graph), dict[Any, Any]()
+        pool = ThreadPoolExecutor(self.threads, "source", work.supervisor.set, (stop,))
+        callbacks = [(None, None, None, after_task, None)]
+        try:
+            return dask.threaded.get(graph, key, cache=held, pool=pool, callbacks=callbacks)
+        except OSError:
+            detail = "The shuffle is too large for the server's memory, and its temporary folder is full or closed."
+            raise Unavailable("no_space", f"{detail} Name fewer files, or give TMPDIR more room.") from None
+        finally:
+            stop.is_set = True
+            pool.shutdown()
+            # After a failure, its traceback would keep the parcels in memory or on disk until a full collection.
+            for store in (each for each in held.values() if isinstance(each, partd.core.Interface)):
+                store.drop()
+            held.clear()
 
 
 class OnCluster(Runner):

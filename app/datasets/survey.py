@@ -83,6 +83,10 @@ def _digest(batch: Batch, checked: Checked) -> Batch:
                 rows.append(weighed[np.unique(codes[weighed], return_index=True)[1]])
         elif column and field.name in ("y_score", "sample_weight") and column.lengths is None and column.values.size:
             rows.append(np.array([column.values.argmin(), column.values.argmax()]) // column.values[0].size)
+    if (truth := inputs.get("y_true")) and truth.values.ndim == 2 and "y_score" in inputs:
+        # The rows furthest from summing to 1 tell multilabel data from one-hot.
+        matrices = (column.values for column in (truth, inputs["y_score"]) if column.values.ndim == 2)
+        rows += [[np.abs(matrix.sum(axis=1) - 1).argmax()] for matrix in matrices]
     if inputs.get("group_by"):
         groups = Groups.crossing(inputs["group_by"])
         rows.append(_one_of_each(groups.codes, len(groups.keys)))

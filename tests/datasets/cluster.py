@@ -1,12 +1,14 @@
 """A real Dask scheduler and workers on loopback, for tests and benchmarks."""
 
+import os
+import signal
 import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-from distributed import Client
+from distributed import Client, WorkerPlugin
 
 from tests.servers import ROOT, free_port, is_listening, wait_until
 
@@ -23,6 +25,17 @@ def background(*arguments, env=None):
     finally:
         process.kill()
         process.wait()
+
+
+class DeathInShuffle(WorkerPlugin):
+    """Kills one worker just as it holds a part of a shuffle, which the others must then make again."""
+
+    def __init__(self, process_id):
+        self.process_id = process_id
+
+    def transition(self, key, start, finish, **details):
+        if os.getpid() == self.process_id and finish == "memory" and "shuffle" in str(key):
+            os.kill(self.process_id, signal.SIGKILL)
 
 
 @dataclass

@@ -214,3 +214,43 @@ def test_a_ranking_may_start_with_an_empty_list(tmp_path):
     columns = {"y_true": [[], [1, 0], [0, 2, 1]], "y_score": [[], [0.2, 0.7], [0.5, 0.4, 0.1]]}
     pq.write_table(pa.table(columns), tmp_path / "a.parquet", row_group_size=1)
     assert_same(one("ndcg", tmp_path, TINY, per_query=True), ask("ndcg", **columns, per_query=True))
+
+
+def test_multilabel_data_that_starts_like_one_hot_data_is_not_taken_for_it(tmp_path):
+    truth, scores = [[1, 0, 0], [0, 1, 0]] * 20, [[0.98, 0.01, 0.01], [0.3, 0.4, 0.3]] * 20
+    columns = {"y_true": [*truth, [1, 1, 0]], "y_score": [*scores, [0.6, 0.7, 0.2]]}
+    write(tmp_path / "a.parquet", columns)
+    assert_same(many("classification", tmp_path, TINY), ask_many("classification", **columns))
+
+
+def test_a_folder_called_na_is_a_name_and_a_link_to_it_does_not_hide_it(tmp_path):
+    write(tmp_path / "country=NA" / "a.parquet", ROWS)
+    (tmp_path / "chosen").symlink_to("country=NA")
+    (group,) = many("classification", tmp_path, group_by="country")["groups"]
+    assert (group["key"], group["n"]) == ({"country": "NA"}, 4)
+
+
+def test_labels_in_folder_names_are_text_beside_labels_that_are_text(tmp_path):
+    for label in "12":
+        write(tmp_path / f"y_true={label}" / "a.parquet", {"y_pred": ["1", "1", label]})
+    reply = one("confusion_matrix", tmp_path)
+    assert (reply["labels"], reply["matrix"]) == (["1", "2"], [[3, 0], [2, 1]])
+
+
+@pytest.mark.parametrize("log", ["_delta_log", ".hoodie"])
+def test_a_table_with_versions_is_not_read_as_a_folder(root, log):
+    (root / "runs" / log).mkdir()
+    assert [refused(root, source=source).code for source in ("runs", ".", "runs/**")] == ["versioned_table"] * 3
+    assert one("roc_auc", root, source="runs/*.parquet")["n"] == 4
+
+
+def test_a_column_that_a_file_has_twice_is_refused(root):
+    pq.write_table(pa.table([[0, 1], [0.1, 0.2], [0.9, 0.1]], ["y_true", "y_score", "y_score"]), root / "b.parquet")
+    problem = refused(root)
+    assert (problem.code, "'b.parquet'" in problem.detail) == ("ambiguous_column", True)
+
+
+def test_a_link_to_itself_spoils_only_a_source_that_includes_it(root):
+    (root / "knot").symlink_to("knot")
+    assert one("roc_auc", root, source="runs")["n"] == 8
+    assert "'knot'" in refused(root).detail

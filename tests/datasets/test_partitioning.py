@@ -1,13 +1,15 @@
 """Any partitioning equals the whole, which the other tests hold to their oracles."""
 
+import errno
 from dataclasses import replace
 
 import numpy as np
+import partd
 import pytest
 from sklearn import metrics
 
 from app.core.catalogue import ENTRIES, TASKS
-from app.core.errors import Invalid
+from app.core.errors import Invalid, Unavailable
 from app.datasets.evaluation import Scoring
 from app.datasets.site import Site
 from app.routes.scoring import answer_many
@@ -209,3 +211,19 @@ def test_a_shuffle_through_files_leaves_none(tmp_path, monkeypatch):
     assert_same(got, ask("ndcg", **predictions("ranking")))
     assert spill.stat().st_mtime_ns > created
     assert not list(spill.iterdir())
+
+
+def test_a_shuffle_that_fills_the_disk_says_so_and_frees_it(tmp_path, monkeypatch):
+    scatter(tmp_path / "data", predictions("ranking"))
+    (spill := tmp_path / "spill").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(spill))
+    append = partd.File.append
+
+    def fill(*arguments, **options):
+        append(*arguments, **options)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(partd.File, "append", fill)
+    with pytest.raises(Unavailable, match="TMPDIR"):
+        one("ndcg", tmp_path / "data", replace(SMALL, held_bytes=0))
+    assert not [path for path in spill.rglob("*") if path.is_file()]

@@ -1,24 +1,30 @@
-"""Real servers, a real cluster and a real S3 server, all on loopback."""
+"""Sources over HTTP, with a real cluster and a real S3 server on loopback."""
 
+import asyncio
 import json
 import os
 import signal
 import socket
+import threading
+import time
 
 import numpy as np
 import psutil
 import pytest
 from sklearn import metrics
 
-from tests.datasets.cluster import background, running_cluster
+from app.core import work
+from app.datasets.dataset import FILES_A_TASK
+from app.datasets.survey import Surveyor
+from tests.datasets.cluster import DeathInShuffle, background, running_cluster
 from tests.datasets.support import write
 from tests.servers import free_port, is_listening, running_server, wait_until
+from tests.service.harness import in_process, until
 
 EVENTS = {"accept": "text/event-stream"}
 PATH = "/v1/evaluate/classification"
 BODY = {"source": "runs", "metrics": ["roc_auc", "f1"]}
-FILES = 8 * 64
-"""A task reads at most 64 files, so these make eight of them."""
+FILES = 4 * FILES_A_TASK
 
 
 @pytest.fixture(scope="module")
@@ -46,29 +52,39 @@ def values(document):
     return [result["value"] for result in document["metrics"].values()]
 
 
-def leave_during_the_survey(server):
-    with server.client.stream("POST", PATH, json=BODY, headers=EVENTS) as reply:
-        next(data for _, data in events(reply) if data["stage"] == "survey")
-    wait_until(lambda: "client_left" in server.log())
-
-
-def test_events_in_process(data, serve):
-    server = serve(data_root=data[0])
-    with server.client.stream("POST", PATH, json=BODY, headers=EVENTS) as reply:
-        *progress, (last, result) = events(reply)
+@pytest.mark.anyio
+async def test_events_in_process(data):
+    client, _ = in_process(data_root=str(data[0]))
+    *progress, (last, result) = events(await client.post(PATH, json=BODY, headers=EVENTS))
     assert (last, values(result)) == ("result", data[1])
     assert {name for name, _ in progress} == {"progress"}
     assert list({each["stage"]: None for _, each in progress}) == ["files", "survey", "scores"]
     assert all(0 <= each["done"] <= each["total"] for _, each in progress)
 
-    last, problem = list(events(server.client.post(PATH, json={"source": "holes.parquet"}, headers=EVENTS)))[-1]
+    *_, (last, problem) = events(await client.post(PATH, json={"source": "holes.parquet"}, headers=EVENTS))
     assert (last, problem["status"], problem["code"], problem["index"]) == ("error", 422, "missing_value", 1)
-    assert server.client.post(PATH, json={"source": "absent"}, headers=EVENTS).status_code == 422
-    (only,) = events(server.client.post("/v1/metrics/mean", json={"x": [1, 2]}, headers=EVENTS))
+    assert (await client.post(PATH, json={"source": "absent"}, headers=EVENTS)).status_code == 422
+    (only,) = events(await client.post("/v1/metrics/mean", json={"x": [1, 2]}, headers=EVENTS))
     assert (only[0], only[1]["value"]) == ("result", 1.5)
 
-    leave_during_the_survey(server)
-    assert not [file for file in psutil.Process(server.process.pid).open_files() if file.path.endswith(".parquet")]
+
+@pytest.mark.anyio
+async def test_work_in_process_stops_when_nobody_waits_and_leaves_no_file_open(data, monkeypatch):
+    client, heavy = in_process(data_root=str(data[0]))
+    is_reading = threading.Event()
+
+    def endless(*arguments):
+        is_reading.set()
+        while True:
+            work.checkpoint()
+            time.sleep(0.005)
+
+    monkeypatch.setattr(Surveyor, "_of", endless)
+    asking = asyncio.create_task(client.post(PATH, json=BODY, headers=EVENTS))
+    await until(is_reading.is_set)
+    asking.cancel()
+    await until(lambda: not heavy.slots.used)
+    assert not [file for file in psutil.Process().open_files() if file.path.startswith(str(data[0]))]
 
 
 def test_a_cluster_survives_a_worker_and_drops_the_work_of_a_client_that_left(data):
@@ -77,15 +93,10 @@ def test_a_cluster_survives_a_worker_and_drops_the_work_of_a_client_that_left(da
         def tasks():
             return cluster.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
 
-        # A stopped worker holds on to its share of the tasks, so the pass cannot end before it is killed.
-        with server.client.stream("POST", PATH, json=BODY, headers=EVENTS) as reply:
-            stream = events(reply)
-            next(each for _, each in stream if each["stage"] == "scores")
-            cluster.workers[0].send_signal(signal.SIGSTOP)
-            next(each for _, each in stream if 0 < each["done"] < each["total"])
-            cluster.workers[0].kill()
-            last, result = list(stream)[-1]
+        cluster.client.register_plugin(DeathInShuffle(cluster.workers[0].pid))
+        *_, (last, result) = events(server.client.post(PATH, json=BODY, headers=EVENTS))
         assert (last, values(result)) == ("result", data[1])
+        assert cluster.workers[0].wait(20) == -signal.SIGKILL
         problem = server.client.post(PATH, json={"source": "holes.parquet"}).json()
         assert "'holes.parquet', at row 1" in problem["detail"]
         reply = server.client.post(PATH, json={"source": "runs/00*", "metrics": "log_loss", "interval": True})
@@ -94,7 +105,7 @@ def test_a_cluster_survives_a_worker_and_drops_the_work_of_a_client_that_left(da
         cluster.workers[1].send_signal(signal.SIGSTOP)
         with server.client.stream("POST", PATH, json=BODY, headers=EVENTS):
             wait_until(tasks)
-        wait_until(lambda: not tasks())
+        wait_until(lambda: not tasks() and "client_left" in server.log())
 
         with server.client.stream("POST", PATH, json=BODY, headers=EVENTS) as reply:
             wait_until(tasks)
@@ -104,19 +115,21 @@ def test_a_cluster_survives_a_worker_and_drops_the_work_of_a_client_that_left(da
         assert (last, problem["status"]) == ("error", 503)
 
 
-def test_an_unreachable_scheduler_affects_only_sources(data, serve):
+@pytest.mark.anyio
+async def test_an_unreachable_scheduler_affects_only_sources(data):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
-        server = serve(data_root=data[0], scheduler=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
+        client, _ = in_process(data_root=str(data[0]), scheduler=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
         for headers in ({}, EVENTS):
-            reply = server.client.post(PATH, json=BODY, headers=headers)
+            reply = await client.post(PATH, json=BODY, headers=headers)
             assert (reply.status_code, reply.json()["code"]) == (503, "cluster_unavailable")
             assert "retry-after" in reply.headers
             assert "127.0.0.1" not in reply.text
-        assert server.client.post("/v1/metrics/mean", json={"x": [1, 2]}).json()["value"] == 1.5
+        assert (await client.post("/v1/metrics/mean", json={"x": [1, 2]})).json()["value"] == 1.5
 
 
-def test_s3(tmp_path, serve):
+@pytest.mark.anyio
+async def test_s3(tmp_path):
     import botocore.session
 
     port, rows = free_port(), {"y_true": [0, 0, 1, 1], "y_score": [0.1, 0.4, 0.35, 0.8]}
@@ -138,7 +151,7 @@ def test_s3(tmp_path, serve):
     ):
         for name, value in env.items():
             patch.setenv(name, value)
-        server = serve(data_root="s3://bucket/root")
+        client, _ = in_process(data_root="s3://bucket/root")
         wait_until(lambda: is_listening(port), 60)
         store = botocore.session.get_session().create_client("s3", endpoint_url=endpoint)
         store.create_bucket(Bucket="bucket")
@@ -147,7 +160,7 @@ def test_s3(tmp_path, serve):
         store.put_object(Bucket="bucket", Key="root/runs/", Body=b"")
         store.put_object(Bucket="bucket", Key="root/broken.parquet", Body=b"PAR1 cut short")
 
-        reply = server.client.post(PATH, json={**BODY, "group_by": "day"}).json()
+        reply = (await client.post(PATH, json={**BODY, "group_by": "day"})).json()
         assert (reply["n"], values(reply)[0]) == (8, 0.75)
         assert [group["key"] for group in reply["groups"]] == [{"day": 1}, {"day": 2}]
         for source, code in (
@@ -156,6 +169,6 @@ def test_s3(tmp_path, serve):
             ("absent", "source_not_found"),
             ("broken.parquet", "invalid_file"),
         ):
-            reply = server.client.post(PATH, json={"source": source})
+            reply = await client.post(PATH, json={"source": source})
             assert reply.json()["code"] == code
             assert not any(secret in reply.text for secret in ("bucket", key, str(port)))

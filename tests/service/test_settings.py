@@ -19,6 +19,7 @@ def own_environment(monkeypatch):
         ("DEADLINE_SECONDS", "nan"),
         ("CORS_ORIGINS", "https://dashboard.example/"),
         ("DATA_ROOT", "/no/such/folder"),
+        ("SCHEDULER", "tcp://scheduler"),
         ("API_KEYS", " , "),
         ("API_KEY", "secret"),
     ],
@@ -34,6 +35,12 @@ def test_sizes_take_units_and_an_orchestrators_variables_are_left_alone():
     os.environ.update(SCORELINE_MAX_BODY_BYTES="2MiB", SCORELINE_API_KEYS="", SCORELINE_SERVICE_PORT="8000")
     settings = load_settings()
     assert (settings.max_body_bytes, settings.api_keys) == (2 * 1024 * 1024, ())
+
+
+def test_a_relative_data_root_means_the_same_on_a_worker(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    os.environ["SCORELINE_DATA_ROOT"] = "."
+    assert load_settings().data_root == str(tmp_path)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "scoring.example"])
