@@ -12,7 +12,16 @@ services:
       - SCORELINE_CORS_ORIGINS
       - SCORELINE_MAX_BODY_BYTES
       - SCORELINE_MAX_WORK_SECONDS
+      - SCORELINE_DEADLINE_SECONDS
+      - SCORELINE_STALL_SECONDS
       - SCORELINE_WORKERS
+      - SCORELINE_COMPUTE_SLOTS
+      - SCORELINE_MEMORY_BYTES
+      - SCORELINE_QUEUE_LENGTH
+      - SCORELINE_QUEUE_SECONDS
+      - SCORELINE_ACCESS_LOG
+      - SCORELINE_DATA_ROOT
+      - SCORELINE_SCHEDULER
     healthcheck:
       test:
         - CMD
@@ -26,8 +35,11 @@ services:
     mem_limit: ${SCORELINE_CONTAINER_MEMORY:-4g}
     memswap_limit: ${SCORELINE_CONTAINER_MEMORY:-4g}
     read_only: true
-    tmpfs:
-      - /tmp:size=64m,mode=1777
+    # A large source is shuffled through /tmp. A tmpfs would take that from the memory limit.
+    volumes: [/tmp]
+    # Each waiting client holds a descriptor, and some engines allow only 1,024.
+    ulimits:
+      nofile: 65536
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     restart: unless-stopped

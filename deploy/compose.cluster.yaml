@@ -32,12 +32,13 @@ services:
 
   worker:
     extends: {file: ../compose.yaml, service: scoreline}
-    command: [dask, worker, "tcp://scheduler:8786", --nthreads, "2", --no-dashboard, --dashboard-address, "127.0.0.1:8787"]
+    # Without --memory-limit, a worker takes only the share of its container that its threads are of the host's cores.
+    command: >-
+      dask worker tcp://scheduler:8786 --nthreads 2 --memory-limit 0.9
+      --no-dashboard --dashboard-address 127.0.0.1:8787
     ports: !reset []
     environment: !reset []
-    # A worker moves what it cannot hold to /tmp, which must therefore be a disk.
-    tmpfs: !reset []
-    volumes: [*data, /tmp]
+    volumes: [*data]
     networks: [cluster]
     depends_on:
       scheduler: {condition: service_healthy}

@@ -28,6 +28,8 @@ services:
       interval: 10s
       timeout: 5s
     mem_limit: 512m
+    ulimits:
+      nofile: 65536
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
