@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
-from pydantic import AfterValidator, PlainValidator, ValidationInfo, WithJsonSchema
+from pydantic import AfterValidator, GetPydanticSchema, PlainValidator, ValidationInfo, WithJsonSchema
+from pydantic_core import core_schema
 
 from app.core.arrays import EXACT_INTEGERS, Bools, Label
 from app.core.columns import Column, Role
@@ -101,11 +102,12 @@ def checked(value: Any, name: str, *rules: Rule) -> Column:
     return column
 
 
-def holding(*rules: Rule) -> PlainValidator:
+def holding(*rules: Rule) -> GetPydanticSchema:
     def check(value: Any, info: ValidationInfo) -> Column:
         return checked(value, info.field_name or "", *rules)
 
-    return PlainValidator(check)
+    # PlainValidator would also build a serialiser of Column for each field of each model, and none is ever used.
+    return GetPydanticSchema(lambda *_: core_schema.with_info_plain_validator_function(check))
 
 
 def shown_as(cell_types: list[str], *, matrix: bool = False) -> WithJsonSchema:

@@ -1,6 +1,7 @@
 """Serves the OpenAPI document."""
 
 import json
+import threading
 from functools import cache
 
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -10,6 +11,8 @@ from app.routes import columns, comparing, plots, scoring
 from app.routes.specification.document import document
 
 router = APIRouter()
+BUILDING = threading.Lock()
+"""The path needs no key, and callers who come during the first build must not each start another."""
 
 
 @cache
@@ -25,4 +28,5 @@ def specification(app: FastAPI) -> str:
 
 @router.get("/openapi.json", include_in_schema=False)
 def serve_specification(request: Request) -> Response:
-    return Response(specification(request.app), media_type="application/json")
+    with BUILDING:
+        return Response(specification(request.app), media_type="application/json")
