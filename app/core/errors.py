@@ -26,6 +26,10 @@ class Refusal(Exception):
     def __str__(self) -> str:
         return self.detail
 
+    def __repr__(self) -> str:
+        """A Dask worker logs this, and the detail may quote a user's data."""
+        return f"{type(self).__name__}({self.code!r})"
+
 
 class Invalid(Refusal):
     """The data or the options are wrong, or pass a stated limit."""

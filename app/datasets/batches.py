@@ -122,13 +122,3 @@ class Rules:
         weight, count = (inputs[name].values if name in inputs else None for name in SIDE_COLUMNS[:2])
         with original_indices(checked.places):
             return Observations(TASKS[self.task].rows.build(inputs, frame), weight, count)
-
-
-def earlier(first: Invalid, second: Invalid) -> Invalid:
-    """The refusal to report, whichever task met its own first."""
-    return min(first, second, key=lambda refusal: refusal.index or 0)
-
-
-def detached(refusal: Invalid) -> Invalid:
-    """A copy without the traceback, which holds the rows."""
-    return Invalid(refusal.code, refusal.detail, refusal.field, refusal.index)

@@ -96,8 +96,6 @@ class Scoring:
     def _survey(self, rules: Rules, share: float) -> tuple[Survey, Batch]:
         surveyor = Surveyor(self.dataset.reader, rules, share)
         survey = self.runner.reduce("survey", self.dataset.pieces, surveyor, surveyor.merge)
-        if isinstance(survey, Invalid):
-            raise survey
         if survey.digest is None:
             raise Invalid("empty", "No row is left: every row has a missing value or a count of 0.", "source")
         return survey, survey.digest

@@ -22,9 +22,10 @@ from app.core.rows.classification import ClassRows, Target
 from app.core.slices import Groups
 from app.core.summaries.base import Summary
 from app.datasets import ranges
-from app.datasets.batches import Batch, Checked, Rules, detached, earlier
+from app.datasets.batches import Batch, Checked, Rules
 from app.datasets.condensed import Reading, Stretch, condense
 from app.datasets.files import Piece, Reader, changed
+from app.datasets.refusals import detached, first_refusal
 from app.datasets.running import Parcel
 
 OVERALL = -1
@@ -59,11 +60,8 @@ class Findings:
     """By the numbers of the group and of the want."""
 
     stretches: Mapping[tuple[Problem, int], Stretch] = field(default_factory=dict)
-    refusal: Invalid | None = None
 
     def merge(self, other: Self) -> Self:
-        if self.refusal or other.refusal:
-            return type(self)(refusal=reduce(earlier, filter(None, (self.refusal, other.refusal))))
         sizes, summaries = dict(self.sizes), dict(self.summaries)
         for group, size in other.sizes.items():
             sizes[group] = sizes.get(group, 0) + size
@@ -73,8 +71,7 @@ class Findings:
 
 
 def _merged(first: Any, second: Any) -> Any:
-    refusals = [each for each in (first, second) if isinstance(each, Invalid)]
-    return reduce(earlier, refusals) if refusals else first.merge(second)
+    return first_refusal((first, second)) or first.merge(second)
 
 
 @dataclass(frozen=True)
@@ -119,21 +116,18 @@ class Pass:
     def _of_batch(self, batch: Batch) -> tuple[Findings, list[Parcel]]:
         sizes, summaries = dict[int, Floats](), dict[tuple[int, int], Summary | Invalid]()
         sent = defaultdict[int, list[tuple[Problem, int, ranges.Cases]]](list)
-        try:
-            checked = self.layout.rules.check(batch)
-            grouped = bool(self.shared or self.readings or self.own.keys() - {OVERALL})
-            for group, part in self.layout.parts(checked, grouped=grouped) if len(checked.kept) else ():
-                work.checkpoint()
-                places = checked.places if group == OVERALL else None
-                with original_indices(places):
-                    sizes[group] = np.array([part.n, total_weight(part.rows.size, part.weights)])
-                if sizes[group][1] > 0:
-                    for want in (*self.shared, *self.own.get(group, ())):
-                        summaries[group, want.number] = self._summary(want, part, places)
-                    for bucket, *addressed in self._cases(group, part):
-                        sent[bucket].append(cast(Any, tuple(addressed)))
-        except Invalid as refusal:
-            return Findings(refusal=detached(refusal)), []
+        checked = self.layout.rules.check(batch)
+        grouped = bool(self.shared or self.readings or self.own.keys() - {OVERALL})
+        for group, part in self.layout.parts(checked, grouped=grouped) if len(checked.kept) else ():
+            work.checkpoint()
+            places = checked.places if group == OVERALL else None
+            with original_indices(places):
+                sizes[group] = np.array([part.n, total_weight(part.rows.size, part.weights)])
+            if sizes[group][1] > 0:
+                for want in (*self.shared, *self.own.get(group, ())):
+                    summaries[group, want.number] = self._summary(want, part, places)
+                for bucket, problem, rank, cases in self._cases(group, part):
+                    sent[bucket].append((problem, rank, cases))
         start = int(batch.places[0])
         parcels = [Parcel(bucket, start, held, sum(each[2].nbytes for each in held)) for bucket, held in sent.items()]
         return Findings(sizes, summaries), parcels

@@ -19,7 +19,8 @@ import numpy as np
 import partd
 
 from app.core import work
-from app.core.errors import Refusal, TooLarge, Unavailable
+from app.core.errors import Invalid, Refusal, TooLarge, Unavailable
+from app.datasets.refusals import detached, first_refusal
 from app.datasets.site import Site
 
 Item = TypeVar("Item")
@@ -63,14 +64,36 @@ class Step:
             return self.function(argument)
 
 
+def _attempt(function: Callable[[Any], Any], argument: Any) -> Any:
+    """A refusal of a row travels on as a result, so that the first bad row is reported whichever task ends first."""
+    try:
+        return function(argument)
+    except Invalid as refusal:
+        return _carried(refusal)
+
+
+def _carried(refusal: Invalid) -> Invalid:
+    if refusal.field == "source":
+        raise refusal
+    return detached(refusal)
+
+
+def _combined(combine: Callable[[list[Any]], Any], parts: Iterable[Any]) -> Any:
+    parts = list(parts)
+    return first_refusal(parts) or _attempt(combine, parts)
+
+
 def _each(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    return [function(item) for item in items]
+    return [_attempt(function, item) for item in items]
 
 
 def _emitted(emit: Callable[[Any], Iterable[Parcel]], items: Iterable[Any]) -> Iterator[Parcel]:
     for item in items:
-        with np.errstate(all="ignore"):
-            yield from emit(item)
+        try:
+            with np.errstate(all="ignore"):
+                yield from emit(item)
+        except Invalid as refusal:
+            yield Parcel(0, 0, _carried(refusal))
 
 
 def _listed(emit: Callable[[Any], Iterable[Parcel]], items: Iterable[Any]) -> list[Parcel]:
@@ -79,7 +102,7 @@ def _listed(emit: Callable[[Any], Iterable[Parcel]], items: Iterable[Any]) -> li
 
 def _finished(finish: Callable[[int, list[Any]], Any], buckets: Iterable[tuple[int, list[Parcel]]]) -> list[Any]:
     return [
-        finish(bucket, [parcel.content for parcel in sorted(parcels, key=attrgetter("start"))])
+        _combined(partial(finish, bucket), (parcel.content for parcel in sorted(parcels, key=attrgetter("start"))))
         for bucket, parcels in sorted(buckets, key=lambda pair: pair[0])
     ]
 
@@ -121,11 +144,14 @@ class Runner(ABC):
         return self._merged(stage, groups.map_partitions(Step(_finished, finish)), merge)
 
     def _merged(self, stage: str, bag: Any, merge: Callable[[Result, Result], Result]) -> Result:
-        merged = bag.reduction(Step(reduce, merge), Step(reduce, merge))
+        step = Step(_combined, partial(reduce, merge))
+        merged = bag.reduction(step, step)
         graph = merged.__dask_optimize__(merged.__dask_graph__(), [merged.key])
         report = partial(self.site.report, stage)
         report(0, len(graph))
-        result: Result = self._compute(graph, merged.key, report)
+        result: Result | Invalid = self._compute(graph, merged.key, report)
+        if isinstance(result, Invalid):
+            raise detached(result)
         report(len(graph), len(graph))
         return result
 

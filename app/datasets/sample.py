@@ -18,12 +18,13 @@ from app.core.summaries.base import Sample, Summary, SummaryType
 from app.core.summaries.queries import QueryValues
 from app.core.summaries.thresholds import ThresholdCounts
 from app.datasets import ranges
-from app.datasets.batches import Batch, detached
+from app.datasets.batches import Batch
 from app.datasets.condensed import Condensed, Stretch
 from app.datasets.dataset import Dataset
 from app.datasets.files import changed
 from app.datasets.needs import NeedsRows, Rehearsal, key_of
 from app.datasets.passes import OVERALL, Findings, Layout, Pass, Problem, Want
+from app.datasets.refusals import detached
 from app.datasets.running import Runner
 
 Result = TypeVar("Result")
@@ -100,8 +101,6 @@ class Ledger:
         )
 
     def _kept(self, findings: Findings) -> Findings:
-        if findings.refusal:
-            raise detached(findings.refusal)
         for key, summary in findings.summaries.items():
             self._made[key] = summary.by_id() if self.by_query and isinstance(summary, QueryValues) else summary
         return findings

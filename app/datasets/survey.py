@@ -1,16 +1,16 @@
 """The first pass: checks every row, and keeps the few that decide the frame and the groups of the whole data set."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from app.core.arrays import Ints
 from app.core.columns import Role
-from app.core.errors import Invalid
 from app.core.limits import CLASSES
 from app.core.slices import Groups
-from app.datasets.batches import Batch, Checked, Rules, detached, earlier
+from app.datasets.batches import Batch, Checked, Rules
 from app.datasets.files import Piece, Reader
 
 FIRST_ROWS = 256
@@ -34,17 +34,8 @@ class Surveyor:
     share: float
     """Of the rows, to draw."""
 
-    def __call__(self, piece: Piece) -> Survey | Invalid:
-        survey: Survey | Invalid = Survey()
-        try:
-            for batch in self.reader.batches(piece):
-                if isinstance(survey := self.merge(survey, self._of(batch)), Invalid):
-                    break
-        except Invalid as refusal:
-            if refusal.field == "source":
-                raise
-            return detached(refusal)
-        return survey
+    def __call__(self, piece: Piece) -> Survey:
+        return reduce(self.merge, map(self._of, self.reader.batches(piece)))
 
     def _of(self, batch: Batch) -> Survey:
         checked = self.rules.check(batch)
@@ -54,18 +45,11 @@ class Surveyor:
         drawn = checked.kept[generator.integers(size, size=generator.binomial(size, self.share))]
         return Survey(_digest(batch, checked), (batch.take(drawn),) if len(drawn) else (), checked.n_dropped)
 
-    def merge(self, first: Survey | Invalid, second: Survey | Invalid) -> Survey | Invalid:
-        if isinstance(first, Invalid):
-            return earlier(first, second) if isinstance(second, Invalid) else first
-        if isinstance(second, Invalid):
-            return second
+    def merge(self, first: Survey, second: Survey) -> Survey:
         digest = first.digest or second.digest
         if first.digest and second.digest:
-            try:
-                both = Batch.join([first.digest, second.digest])
-                digest = _digest(both, self.rules.check(both))
-            except Invalid as refusal:
-                return detached(refusal)
+            both = Batch.join([first.digest, second.digest])
+            digest = _digest(both, self.rules.check(both))
         return Survey(digest, first.drawn + second.drawn, first.n_dropped + second.n_dropped)
 
 

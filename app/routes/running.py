@@ -25,11 +25,11 @@ async def respond(request: Request, job: Callable[[Upload], Response]) -> Respon
     again in a larger one. It reports its rows with `work.scored`, and may raise a refusal or a validation error.
     """
     with ExitStack() as held:
-        upload = await receive_upload(request, held)
-        return await compute(request, partial(listing_columns, job, upload), Demand(len(upload.body)))
+        upload = await _receive_upload(request, held)
+        return await _compute(request, partial(listing_columns, job, upload), Demand(len(upload.body)))
 
 
-async def receive_upload(request: Request, held: ExitStack) -> Upload:
+async def _receive_upload(request: Request, held: ExitStack) -> Upload:
     settings: Settings = request.app.state.settings
     return Upload(
         await receive_body(request, settings, request.app.state.capacity, held),
@@ -40,7 +40,7 @@ async def receive_upload(request: Request, held: ExitStack) -> Upload:
     )
 
 
-async def compute(request: Request, job: Callable[[], Response], demand: Demand) -> Response:
+async def _compute(request: Request, job: Callable[[], Response], demand: Demand) -> Response:
     """Run a job once the body has been received."""
     capacity: Capacity = request.app.state.capacity
     if demand.within(INLINE) and not capacity.importers:

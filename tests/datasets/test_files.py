@@ -1,6 +1,7 @@
 """Files as people save them, files that are wrong, and paths that lead elsewhere."""
 
 import os
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -254,3 +255,11 @@ def test_a_link_to_itself_spoils_only_a_source_that_includes_it(root):
     (root / "knot").symlink_to("knot")
     assert one("roc_auc", root, source="runs")["n"] == 8
     assert "'knot'" in refused(root).detail
+
+
+@pytest.mark.parametrize("held_bytes", [0, 1 << 20], ids=["on disk", "in memory"])
+def test_a_refusal_in_a_shuffle_names_its_file(tmp_path, held_bytes):
+    write(tmp_path / "a.parquet", {**ROWS, "query_id": [1] * 4, "sample_weight": [1] * 4})
+    write(tmp_path / "b.parquet", {**ROWS, "query_id": [2] * 4, "sample_weight": [1, 1, 2, 1]})
+    problem = refused(tmp_path, "ndcg", sizes=replace(TINY, batch_values=8, held_bytes=held_bytes))
+    assert (problem.code, "'b.parquet'" in problem.detail) == ("varies_within_query", True)

@@ -35,6 +35,8 @@ def data(tmp_path_factory):
     for number in range(FILES):
         write(root / "runs" / f"{number:03}.parquet", {"y_true": truth[number], "y_score": scores[number]})
     write(root / "holes.parquet", {"y_true": [0, 1], "y_score": [0.5, None]})
+    write(root / "customer=private" / "a.parquet", {"y_true": [0, 1], "y_score": [0.5, 0.6]})
+    (root / "customer=private" / "b.parquet").write_text("no Parquet")
     truth, scores = truth.ravel(), scores.ravel()
     return root, pytest.approx(
         [metrics.roc_auc_score(truth, scores), metrics.f1_score(truth, scores >= 0.5)], rel=1e-12
@@ -99,6 +101,9 @@ def test_a_cluster_survives_a_worker_and_drops_the_work_of_a_client_that_left(da
         assert cluster.workers[0].wait(20) == -signal.SIGKILL
         problem = server.client.post(PATH, json={"source": "holes.parquet"}).json()
         assert "'holes.parquet', at row 1" in problem["detail"]
+        assert "customer=private" in server.client.post(PATH, json={"source": "customer=private"}).json()["detail"]
+        logs = str(cluster.client.get_worker_logs())
+        assert ("invalid_file" in logs, "customer=private" in logs) == (True, False)
         reply = server.client.post(PATH, json={"source": "runs/00*", "metrics": "log_loss", "interval": True})
         assert reply.json()["metrics"]["log_loss"]["interval"]["low"] > 0
 
