@@ -10,7 +10,7 @@ from app.core.arrays import Label
 from app.core.metrics.declaration import Entry
 from app.core.metrics.options import REQUIRED, Option
 from app.schemas.columns import OneLabel
-from app.schemas.strict import Strict
+from app.schemas.strict import NO_SOURCE, Strict
 
 
 def pascal_case(name: str) -> str:
@@ -32,4 +32,5 @@ def _field(option: Option) -> Any:
 
 @cache
 def options_model(entry: Entry) -> type[Strict]:
-    return create_model(f"{pascal_case(entry.name)}Options", __base__=Strict, **option_fields(entry))
+    name = f"{pascal_case(entry.name)}Options"
+    return create_model(name, __base__=Strict, __cls_kwargs__=NO_SOURCE, **option_fields(entry))

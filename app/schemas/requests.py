@@ -15,7 +15,7 @@ from app.core.rows.base import Inputs
 from app.schemas.additions import AdditionFields
 from app.schemas.grouping import Grouping
 from app.schemas.options import option_fields, options_model, pascal_case
-from app.schemas.strict import Strict
+from app.schemas.strict import NO_SOURCE, Strict
 from app.schemas.tasks import FIELDS
 
 NAMED_ONLY = frozenset({"count", "unit", "model_by"})
@@ -95,7 +95,8 @@ def compose(name: str, task: str, base: type[Request], fields: dict[str, Any] | 
     """A request model with the task's fields first, then `fields`, then those of `base`."""
     if issubclass(base, Selection):
         fields = {**_shared_option_fields(task), **(fields or {})}
-    model = cast(type[Request], create_model(name, __base__=(base, FIELDS[task]), **(fields or {})))
+    bases = base, FIELDS[task]
+    model = cast(type[Request], create_model(name, __base__=bases, __cls_kwargs__=NO_SOURCE, **(fields or {})))
     columns = {
         name for name, field in model.model_fields.items() if any(isinstance(note, Role) for note in field.metadata)
     }

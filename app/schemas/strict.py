@@ -10,6 +10,9 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from app.core.arrays import EXACT_INTEGERS
 from app.core.errors import Invalid, quote, suggest
 
+NO_SOURCE = {"use_attribute_docstrings": False}
+"""For a model made at run time, whose source pydantic would search for in every frame of the stack."""
+
 
 class Strict(BaseModel):
     model_config = ConfigDict(
