@@ -61,6 +61,16 @@ def grouping_order(codes: Ints, size: int) -> Ints:
     return np.argsort(codes.astype(np.min_scalar_type(size)), kind="stable")
 
 
+def count_distinct(codes: Ints) -> tuple[Ints, Floats]:
+    """The codes that occur, ascending, and how often. Many are quicker to sort than to give each row its place."""
+    span = int(codes.max()) + 1
+    if span <= len(codes):
+        counts = np.bincount(codes)
+        return np.flatnonzero(counts), counts[counts > 0].astype(np.float64)
+    distinct, counts = np.unique(codes.astype(np.int32) if span < 2**31 else codes, return_counts=True)
+    return distinct.astype(np.intp), counts.astype(np.float64)
+
+
 def tally(codes: Ints, size: int, weights: Weights) -> Floats:
     """The weight that falls on each of `size` codes, for each replicate."""
     if weights is None or weights.ndim == 1:

@@ -11,6 +11,7 @@ from app.core.arrays import (
     Floats,
     Ints,
     Weights,
+    count_distinct,
     factorise,
     near_reciprocal,
     tally,
@@ -77,8 +78,12 @@ class Confusion(Summary):
     def summarise(cls, rows: ClassRows, weights: Weights, threshold: float | None) -> Self:
         rows.require_one_label()
         size = len(rows.frame.known)
-        cells, codes = cells_of(rows, threshold)
-        return cls(size, *_sides(cells, size), tally(codes, len(cells), weights))
+        if weights is None and size > FEW_CLASSES:
+            cells, weight = count_distinct(rows.truth * size + rows.predictions(threshold))
+        else:
+            cells, codes = cells_of(rows, threshold)
+            weight = tally(codes, len(cells), weights)
+        return cls(size, *_sides(cells, size), weight)
 
     @classmethod
     def of_two(cls, counts: Counts) -> Self:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from app.core.arrays import Bools, Floats, Ints, Weights, factorise, tally
+from app.core.arrays import Bools, Floats, Ints, Weights, count_distinct, factorise, tally
 from app.core.caching import cached_property
 from app.core.rows.clustering import ClusterRows
 from app.core.summaries.base import Summary
@@ -60,6 +60,8 @@ class Contingency(Summary):
     @classmethod
     def summarise(cls, rows: ClusterRows, weights: Weights) -> Self:
         width = len(rows.frame.clusters)
+        if weights is None:
+            return cls(width, *count_distinct(rows.classes * width + rows.clusters))
         cells, codes = rows.memo(cls, lambda: factorise(rows.classes * width + rows.clusters))
         return cls(width, cells, tally(codes, len(cells), weights))
 

@@ -1,9 +1,9 @@
 """gzip and zstd, unpacked no further than the size limit."""
 
-import gzip
 import io
 import sys
-import zlib
+
+from isal import igzip, igzip_lib
 
 from app.core import work
 from app.core.errors import Unreadable, Unsupported, quote
@@ -36,13 +36,13 @@ def unpack(data: Bytes, content_encoding: str, limit: int) -> Bytes:
         raise Unsupported("unsupported_encoding", f"Content-Encoding {quote(declared)} is not read. Use gzip or zstd.")
     blocks, size = [], 0
     try:
-        with (gzip.open if encoding == "gzip" else zstd.open)(io.BytesIO(data)) as file:
+        with (igzip.open if encoding == "gzip" else zstd.open)(io.BytesIO(data)) as file:
             while block := file.read(BLOCK):
                 check_size(size := size + len(block), limit)
                 expect_unpacking(len(block))
                 work.checkpoint()
                 blocks.append(block)
-    except (OSError, EOFError, zlib.error, zstd.ZstdError):
+    except (OSError, EOFError, igzip_lib.IsalError, zstd.ZstdError):  # type: ignore[misc]
         detail = f"The data is not whole, valid {encoding}: it is damaged, cut short or not compressed that way."
         raise Unreadable("invalid_encoding", detail) from None
     return b"".join(blocks)

@@ -64,7 +64,7 @@ def _digits(piece: bytes) -> Column | None:
     changes = np.count_nonzero(codes[period:] != codes[:-period])
     if digits.max() > 9 or changes != np.count_nonzero(digits[1:] != digits[:-1]):
         return None
-    values = digits.astype(np.float64 if b"." in first[1] else np.int64)
+    values = digits.astype(np.float64 if b"." in first[1] else np.int8)
     return Column(values if piece.startswith(b"[") else values.ravel())
 
 

@@ -1,6 +1,5 @@
 """The columns of clustering."""
 
-from array import array
 from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -23,9 +22,9 @@ def _memberships(matrix: Any, name: str) -> Bools:
         if not isinstance(row, list) or not row or len(row) != len(matrix[0]):
             raise Invalid("ragged", shape, name, index)
         try:
-            cells = np.frombuffer(array("d", row))
-        except (TypeError, OverflowError):
-            cells = np.array([np.nan])
+            cells = np.frombuffer(bytes(row), np.uint8)
+        except (TypeError, ValueError):
+            cells = np.array([cell if cell in (0, 1) else np.nan for cell in row])
         marks.append(cells == 1)
         if not (marks[-1] | (cells == 0)).all():
             raise Invalid("invalid_value", f"{name} marks members with 0 and 1, and takes no indices.", name, index)
