@@ -6,14 +6,19 @@ import os
 import signal
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import uvicorn
+from uvicorn.supervisors import Multiprocess
 
 from app.settings import PREFIX, is_loopback, load_settings
 
 KEEP_ALIVE_SECONDS = 75
 """Longer than proxies keep an idle connection, so that they never send a request into one that is being closed."""
+
+LISTENERS = 16
+"""The event loop accepts one connection a turn on each descriptor, and under load its turns are long. With a single
+descriptor, a health check that came just after a crowd would wait a turn for each of them."""
 
 WORKER_SILENCE_SECONDS = 20
 """A worker deep in one long call is busy, not hung. But one that dies while it is asked is replaced only after this."""
@@ -50,7 +55,7 @@ def serve(host: str, port: int) -> None:
     with ExitStack() as stack:
         if settings.workers > 1 and "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(tempfile.TemporaryDirectory("-scoreline"))
-        uvicorn.run(
+        config = uvicorn.Config(
             "app.main:app",
             host=host,
             port=port,
@@ -65,3 +70,15 @@ def serve(host: str, port: int) -> None:
             timeout_graceful_shutdown=longest_request,
             timeout_worker_healthcheck=WORKER_SILENCE_SECONDS,
         )
+        _run(config)
+
+
+def _run(config: uvicorn.Config) -> None:
+    listener = config.bind_socket()
+    listeners = [listener, *(listener.dup() for _ in range(LISTENERS - 1))]
+    with suppress(KeyboardInterrupt):
+        if config.workers > 1:
+            Multiprocess(config, listeners).run()
+        else:
+            (server := uvicorn.Server(config)).run(listeners)
+            sys.exit(0 if server.started else 1)
