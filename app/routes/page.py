@@ -22,6 +22,8 @@ router = APIRouter(include_in_schema=False)
 
 @router.api_route("/assets/{name}", methods=["GET", "HEAD"])
 async def asset(name: str, request: Request) -> Response:
+    # Ranges are optional, and Starlette would refuse a bad one in plain text.
+    request.scope["headers"] = [header for header in request.scope["headers"] if header[0] != b"range"]
     response = await FILES.get_response(name, request.scope)
     response.headers.update(HEADERS)
     return response

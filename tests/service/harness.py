@@ -5,8 +5,10 @@ import http.client
 import json
 import socket
 import sys
+from contextlib import contextmanager
 
 import httpx
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from app.main import create_app
@@ -29,6 +31,16 @@ async def until(condition):
     async with asyncio.timeout(30):
         while not condition():
             await asyncio.sleep(0.005)
+
+
+@contextmanager
+def paused(process):
+    process.suspend()
+    try:
+        wait_until(lambda: process.status() == psutil.STATUS_STOPPED)
+        yield
+    finally:
+        process.resume()
 
 
 def start_request(server, query="", body=b"", length=None, headers=""):

@@ -11,6 +11,7 @@ from tests.service.harness import (
     assert_problem,
     finish_request,
     in_process,
+    paused,
     sample,
     start_request,
     until,
@@ -122,13 +123,10 @@ def test_sigterm_fails_readiness_finishes_the_work_and_exits(serve, gate):
     running = start_request(server, f"seconds=1&until={gate}")
     wait_for_sample(server, "pool_used", 1, pool="heavy_slots")
     # The signal and the question wait together for the server to go on, so the second of draining cannot be missed.
-    process = psutil.Process(server.process.pid)
-    process.suspend()
-    wait_until(lambda: process.status() == psutil.STATUS_STOPPED)
-    process.terminate()
-    asking = socket.create_connection(("127.0.0.1", server.port), timeout=20)
-    asking.sendall(b"GET /readyz HTTP/1.1\r\nhost: test\r\n\r\n")
-    process.resume()
+    with paused(psutil.Process(server.process.pid)):
+        server.process.terminate()
+        asking = socket.create_connection(("127.0.0.1", server.port), timeout=20)
+        asking.sendall(b"GET /readyz HTTP/1.1\r\nhost: test\r\n\r\n")
     status, problem = finish_request(asking)
     assert (status, problem["code"]) == (503, "stopping")
     wait_until(lambda: "Waiting for connections to close" in server.log())

@@ -3,7 +3,7 @@ import psutil
 import pytest
 
 from tests.servers import wait_until
-from tests.service.harness import assert_problem, logged, sample
+from tests.service.harness import assert_problem, logged, paused, sample, wait_for_sample
 
 
 def test_a_request_leaves_one_line_without_its_data(tight):
@@ -56,18 +56,19 @@ def test_a_scoring_route_is_counted_by_its_pattern_and_logged_by_its_entry(tight
 def test_counts_cover_every_worker_and_outlive_one(serve):
     server = serve("--workers", "2", compute_slots=1)
     wait_until(lambda: sample(server, "pool_capacity", pool="heavy_slots") == 2)
-    children = psutil.Process(server.process.pid).children()
-    workers = [child for child in children if "--multiprocessing-fork" in child.cmdline()]
-    for paused in workers:
-        paused.suspend()
-        try:
-            for _ in range(3):
-                httpx.get(f"{server.url}/readyz", trust_env=False, timeout=30, verify=False).raise_for_status()
-        finally:
-            paused.resume()
-    server.client.headers["connection"] = "close"
-    server.client.get("/healthz")
-    workers[0].kill()
+    supervisor = psutil.Process(server.process.pid)
+    workers = [child for child in supervisor.children() if "--multiprocessing-fork" in child.cmdline()]
+    # The supervisor would wait long for a worker that died just as it was asked for a sign of life.
+    with paused(supervisor):
+        for worker in workers:
+            with paused(worker):
+                for _ in range(3):
+                    httpx.get(f"{server.url}/readyz", trust_env=False, timeout=30, verify=False).raise_for_status()
+        server.client.headers["connection"] = "close"
+        server.client.get("/healthz")
+        wait_for_sample(server, "requests_total", 6, route="/readyz")
+        workers[0].kill()
+        wait_until(lambda: (workers[0].status(), workers[0].num_threads()) == (psutil.STATUS_ZOMBIE, 1))
     wait_until(lambda: server.log().count("Application startup complete") == 3, 60)
     assert sample(server, "requests_total", route="/readyz") == 6
     assert sample(server, "pool_capacity", pool="heavy_slots") == 2

@@ -50,8 +50,13 @@ def test_no_text_makes_a_long_or_unwritable_document(letter):
     assert len(ProblemResponse(problem_from(Invalid("code", letter * 10_000, letter * 10_000))).body) < 4096
 
 
-def test_the_routers_own_errors_are_problem_documents(client):
-    assert_problem(client.get("/nowhere"), 404, "not_found")
-    reply = client.post("/metrics")
+def test_the_routers_own_errors_are_problem_documents(tight):
+    assert_problem(tight.client.get("/nowhere"), 404, "not_found")
+    reply = tight.client.post("/metrics")
     assert "GET" in assert_problem(reply, 405, "method_not_allowed")["detail"]
     assert "GET" in reply.headers["allow"]
+
+
+@pytest.mark.parametrize("wanted", ["bytes=999999999-", "some"])
+def test_a_bad_range_of_a_file_is_no_error(tight, wanted):
+    assert tight.client.get("/docs", headers={"range": wanted}).content == tight.client.get("/docs").content
