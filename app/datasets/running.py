@@ -16,7 +16,6 @@ from typing import Any, TypeVar
 import dask.bag
 import dask.threaded
 import numpy as np
-import partd
 
 from app.core import work
 from app.core.errors import Invalid, Refusal, TooLarge, Unavailable
@@ -221,7 +220,8 @@ class InProcess(Runner):
             stop.is_set = True
             pool.shutdown()
             # After a failure, its traceback would keep the parcels in memory or on disk until a full collection.
-            for store in (each for each in held.values() if isinstance(each, partd.core.Interface)):
+            # The store on disk is partd's, which is not named because importing it would import pandas.
+            for store in (each for each in held.values() if hasattr(each, "drop")):
                 store.drop()
             held.clear()
 
