@@ -2,12 +2,19 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Depends, Path, Request
 
 from app.core.catalogue import ENTRIES, find_call
+from app.core.errors import Invalid, quote
 from app.schemas.catalogue import Catalogue, CatalogueEntry, describe
 
-router = APIRouter(tags=["catalogue"])
+
+def _refuse_parameters(request: Request) -> None:
+    for name in request.query_params:
+        raise Invalid("unknown_field", f"Unknown parameter {quote(name)}. The catalogue takes none.", name)
+
+
+router = APIRouter(tags=["catalogue"], dependencies=[Depends(_refuse_parameters)])
 
 
 @router.get("/v1/metrics", operation_id="list_metrics")

@@ -60,3 +60,4 @@ def test_the_catalogue_describes_every_entry(client):
     f1 = client.get("/v1/metrics/f1_macro").json()
     assert (f1["name"], f1["better"], f1["bounds"]) == ("f1", "higher", [0, 1])
     assert "f1_score" in f1["aliases"]
+    assert client.get("/v1/metrics?tsk=ranking").json()["field"] == "tsk"

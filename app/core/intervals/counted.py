@@ -53,22 +53,33 @@ def dirichlet(calls: Sequence[Call], evidence: Evidence, level: float, resamples
     counts = by_cell(effective(seen.weight, squared.weight), prior).round(9)
     typical = by_cell(seen.weight, prior * (squared.weight.sum() / seen.weight.sum())) / counts
     layout = Confusion(size, *np.divmod(cells, size), counts * typical)
+    # A model may truly never predict a class, and imagined predictions would lift that class's precision from 0.
+    # So the interval spans the draws with them and without.
+    predicted = np.isin(layout.predicted, seen.predicted[filled])
+    views = [predicted] if predicted.all() else [np.ones_like(predicted), predicted]
+
+    def values_at(weight: Floats) -> Floats:
+        samples = (Summarised(evidence.frame, replace(layout, weight=weight * view)) for view in views)
+        return np.array([[call.value(sample) for call in calls] for sample in samples])
+
     # Draws within a class of n rows have (n - 1) / (n + 1) of the right variance. It tells when classes are many.
     further_classes = max(len(added) // 2 - 2, 0)
     thinning = max(1 - 2 * further_classes / counts.sum(), 0.5)
     generator = np.random.default_rng(seed)
-    values = []
-    for replicates in blocks(resamples, max(len(cells), size)):
-        drawn = generator.standard_gamma(counts * thinning, (replicates, len(cells))) * typical
-        sample = Summarised(evidence.frame, replace(layout, weight=drawn))
-        values.append([call.value(sample) for call in calls])
-    for call, draws in zip(calls, np.hstack(values), strict=True):
-        low, high = percentiles(draws, level)
-        if further_classes and None not in call.entry.bounds:
-            # A curved formula is biased in each class, and the draws repeat that bias instead of undoing it.
-            bias = np.nan_to_num(draws.mean() - call.value(Summarised(evidence.frame, layout)))
-            low, high = low - 2 * max(float(bias), 0), high - 2 * min(float(bias), 0)
-        yield low, high
+    values = np.dstack(
+        [
+            values_at(generator.standard_gamma(counts * thinning, (replicates, len(cells))) * typical)
+            for replicates in blocks(resamples, max(len(cells), size))
+        ]
+    )
+    # A curved formula is biased in each class, and the draws repeat that bias instead of undoing it.
+    biases = np.zeros(values.shape[:2])
+    if further_classes:
+        biases = np.nan_to_num(values.mean(axis=-1) - values_at(layout.weight))
+    for place, call in enumerate(calls):
+        lows, highs = np.transpose([percentiles(draws, level) for draws in values[:, place]])
+        bias = biases[:, place] * (None not in call.entry.bounds)
+        yield float(np.fmin.reduce(lows - 2 * bias.clip(min=0))), float(np.fmax.reduce(highs - 2 * bias.clip(max=0)))
 
 
 def _prior(seen: Confusion) -> tuple[Ints, Floats]:

@@ -63,7 +63,7 @@ def document(routes: Sequence[BaseRoute], operations: Sequence[Operation], relea
     for path, methods in spec["paths"].items():
         for described in methods.values():
             described["responses"].pop("422", None)
-            described["responses"] |= _errors((401, 404, 503) if path.startswith(("/v1", "/metrics")) else (503,))
+            described["responses"] |= _errors((401, 404, 422, 503) if path.startswith(("/v1", "/metrics")) else (503,))
 
     used = [part for each in operations for part in (each.request, each.reply) if isinstance(part, type)]
     schemas |= _schemas([Problem, *dict.fromkeys(used)]) | {"Rows": ROWS, "Parts": PARTS}
