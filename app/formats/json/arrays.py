@@ -28,6 +28,8 @@ WHITE_SPACE = b" \t\r\n"
 
 _SPACE, _DIGIT = rb"[ \t\r\n]*+", rb"\d(?:\.0)?"
 DIGIT_ITEM = re.compile(rb"(%(d)s|\[%(s)s%(d)s(?:%(s)s,%(s)s%(d)s)*+%(s)s\])%(s)s,%(s)s" % {b"s": _SPACE, b"d": _DIGIT})
+FIRST_INTEGER = re.compile(rb"\d{1,8}(, ?)\d")
+DIGIT_MASKS = np.array([0x0F0F0F0F0F0F0F0F >> 8 * unused << 8 * unused for unused in range(8, -1, -1)], np.uint64)
 FIRST_BOOLEAN = re.compile(rb"(?:true|false)(, ?)[tf]")
 BOOLEAN_ROW = re.compile(rb"\[%s[tf]" % _SPACE)
 
@@ -43,7 +45,7 @@ def _parts(span: Span, role: Role, field: str) -> Iterator[Column]:
     is_text = span.holds_text
     for piece in span.pieces(TEXTS_PIECE if is_text else NUMBERS_PIECE):
         piece = piece.strip(WHITE_SPACE)
-        column = _digits(piece) or _booleans(piece) or _boolean_rows(piece)
+        column = _digits(piece) or _short_integers(piece) or _booleans(piece) or _boolean_rows(piece)
         if column is None and len(piece) >= WORTH_POLARS and not piece.endswith(b","):
             column = _texts(piece, role, field) if is_text else _matrix(piece, role) or _numbers(piece, role)
         if column is None:
@@ -66,6 +68,29 @@ def _digits(piece: bytes) -> Column | None:
         return None
     values = digits.astype(np.float64 if b"." in first[1] else np.int8)
     return Column(values if piece.startswith(b"[") else values.ravel())
+
+
+def _short_integers(piece: bytes) -> Column | None:
+    """Up to eight digits each, as classes and ids have: the 64 bits that end at a comma hold a whole number."""
+    if not (first := FIRST_INTEGER.match(piece)) or b"." in piece or b"n" in piece:
+        return None
+    gap, padded = len(first[1]), b"%b%b%b," % (bytes(8), first[1], piece)
+    codes = np.frombuffer(padded, np.uint8)
+    commas = _positions(codes, ",")
+    lengths = np.diff(commas) - gap
+    if lengths.min() < 1 or lengths.max() > 8 or (gap == 2 and (codes[1:].take(commas[:-1]) != ord(" ")).any()):
+        return None
+    leading_zeros = (codes[gap:].take(commas[:-1]) == ord("0")) & (lengths > 1)
+    if np.count_nonzero(codes - ord("0") < 10) != lengths.sum() or leading_zeros.any():
+        return None
+    values = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))[commas[1:] - 8]
+    values &= DIGIT_MASKS.take(lengths)
+    # Each step joins neighbouring groups of digits: ones into pairs, pairs into fours, fours into the number.
+    for digits, mask in ((1, 0x00FF00FF00FF00FF), (2, 0x0000FFFF0000FFFF), (4, 0xFFFFFFFF)):
+        values *= 1 + (10**digits << 8 * digits)
+        values >>= 8 * digits
+        values &= mask
+    return Column(values.view(np.int64))
 
 
 def _booleans(piece: bytes) -> Column | None:

@@ -22,7 +22,7 @@ def _memberships(matrix: Any, name: str) -> Bools:
         if not isinstance(row, list) or not row or len(row) != len(matrix[0]):
             raise Invalid("ragged", shape, name, index)
         try:
-            cells = np.frombuffer(bytes(row), np.uint8)
+            cells = np.frombuffer(bytearray(row), np.uint8)
         except (TypeError, ValueError):
             cells = np.array([cell if cell in (0, 1) else np.nan for cell in row])
         marks.append(cells == 1)
