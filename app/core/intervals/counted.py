@@ -52,7 +52,7 @@ def dirichlet(calls: Sequence[Call], evidence: Evidence, level: float, resamples
     # The generator changes its algorithm at a shape of 1, which one weighted row has but for rounding.
     counts = by_cell(effective(seen.weight, squared.weight), prior).round(9)
     typical = by_cell(seen.weight, prior * (squared.weight.sum() / seen.weight.sum())) / counts
-    layout = Confusion(size, *np.divmod(cells, size), counts * typical)
+    layout = Confusion.of_cells(size, cells, counts * typical)
     # A model may truly never predict a class, and imagined predictions would lift that class's precision from 0.
     # So the interval spans the draws with them and without.
     predicted = np.isin(layout.predicted, seen.predicted[filled])

@@ -83,18 +83,24 @@ class Confusion(Summary):
         else:
             cells, codes = cells_of(rows, threshold)
             weight = tally(codes, len(cells), weights)
-        return cls(size, *_sides(cells, size), weight)
+        return cls.of_cells(size, cells, weight)
+
+    @classmethod
+    def of_cells(cls, size: int, cells: Ints, weight: Floats) -> Self:
+        # NumPy divides by a constant several times faster than it takes a remainder.
+        true = cells // size
+        return cls(size, true, cells - true * size, weight)
 
     @classmethod
     def of_two(cls, counts: Counts) -> Self:
         """Class 1 against class 0."""
-        return cls(2, *np.divmod(np.arange(4), 2), np.stack([counts.tn, counts.fp, counts.fn, counts.tp]).T)
+        return cls.of_cells(2, np.arange(4), np.stack([counts.tn, counts.fp, counts.fn, counts.tp]).T)
 
     def merge(self, other: Self) -> Self:
         pairs = np.concatenate([self.cells, other.cells])
         cells, codes = _cells(pairs, self.size)
         weight = tally(codes, len(cells), np.concatenate([self.weight, other.weight], axis=-1))
-        return type(self)(self.size, *_sides(cells, self.size), weight)
+        return self.of_cells(self.size, cells, weight)
 
     @property
     def cells(self) -> Ints:
@@ -149,12 +155,6 @@ def cells_of(rows: ClassRows, threshold: float | None) -> tuple[Ints, Ints]:
     """The (true, predicted) pairs as ascending numbers, and each row's place among them."""
     size = len(rows.frame.known)
     return rows.memo((cells_of, threshold), lambda: _cells(rows.truth * size + rows.predictions(threshold), size))
-
-
-def _sides(cells: Ints, size: int) -> tuple[Ints, Ints]:
-    """NumPy divides by a constant several times faster than it takes a remainder."""
-    true = cells // size
-    return true, cells - true * size
 
 
 def _cells(pairs: Ints, size: int) -> tuple[Ints, Ints]:
