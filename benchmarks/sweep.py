@@ -9,17 +9,17 @@ from typing import Any
 
 import pandas as pd
 
-from app.core.catalogue import ENTRIES, TASKS, find_call
-from app.core.evaluate import evaluate
-from app.core.metrics.declaration import Entry
-from app.formats.upload import Upload
-from app.routes.reading.document import read
-from app.schemas.requests import entry_request
 from benchmarks import shapes
 from benchmarks.bodies import FORMATS, Fields, as_json, as_trec
 from benchmarks.measuring import Figure, Row, agree, agree_on_reply, cost, megabytes, race, speed_up
 from benchmarks.peers import reference
 from benchmarks.services import Body, Refused, Service, Services, footprint
+from scoreline.core.catalogue import ENTRIES, TASKS, find_call
+from scoreline.core.engine.declaration import Entry
+from scoreline.core.engine.evaluator import evaluate
+from scoreline.readers.document import read
+from scoreline.readers.upload import Upload
+from scoreline.schemas.requests import entry_request
 
 SMALL, LARGE, TENTH = 100, 200_000, 100_000
 SECONDS = {SMALL: 0.025, LARGE: 0.05}

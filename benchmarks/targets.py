@@ -17,17 +17,17 @@ from PIL import Image
 from scipy import sparse
 from sklearn import calibration, metrics
 
-from app.core.catalogue import TASKS
-from app.core.columns import Column
-from app.core.evaluate import evaluate
-from app.core.metrics.thinning import MAX_POINTS
-from app.routes.rendering import evaluation_document, json_response
-from app.schemas.requests import evaluate_request
 from benchmarks import shapes
 from benchmarks.bodies import FORMATS, Fields, as_json
 from benchmarks.measuring import Figure, Row, agree, cost, megabytes, race, speed_up
 from benchmarks.peers import reference
 from benchmarks.services import Services, footprint, service
+from scoreline.core.catalogue import TASKS
+from scoreline.core.columns import Column
+from scoreline.core.engine.evaluator import evaluate
+from scoreline.core.engine.thinning import MAX_POINTS
+from scoreline.schemas.requests import evaluate_request
+from scoreline.writers.documents import evaluation_document, json_response
 
 MILLION = 1_000_000
 SECONDS = 2.0

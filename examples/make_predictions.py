@@ -1,4 +1,4 @@
-"""Write app/web/example.csv: made-up churn predictions of a new and an old model. The new one is weak in one region."""
+"""Write app/scoreline/server/web/example.csv: made-up churn predictions of a new and an old model. The new one is weak in one region."""
 
 import csv
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 ROWS = 1000
-TARGET = Path(__file__).parent.parent / "app" / "web" / "example.csv"
+TARGET = Path(__file__).parent.parent / "app" / "scoreline" / "server" / "web" / "example.csv"
 NOISE_BY_REGION = {"north": 0.5, "south": 0.6, "east": 0.5, "west": 2.0}
 OLD_NOISE, RISK_MEAN, RISK_SPREAD = 1.8, -1.2, 2.2
 

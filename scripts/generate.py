@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from app.main import app
-from app.routes.specification.route import specification
+from scoreline.server.main import app
+from scoreline.server.openapi.route import specification
 from scripts import operations
 from scripts.reference import reference
 

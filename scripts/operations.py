@@ -7,9 +7,9 @@ from pathlib import Path
 from prometheus_client.metrics import MetricWrapperBase
 from pydantic import ByteSize
 
-from app.core import limits
-from app.routes.guards import monitoring
-from app.settings import PREFIX, Settings
+from scoreline.core import limits
+from scoreline.server.guards import monitoring
+from scoreline.server.settings import PREFIX, Settings
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "operations.md"
 

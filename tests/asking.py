@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pytest
 
-from app.core.catalogue import find_call, find_task
-from app.formats.upload import Upload
-from app.routes.comparing import answer_comparison
-from app.routes.problems import problem_from
-from app.routes.scoring import answer_many, answer_one
+from scoreline.core.catalogue import find_call, find_task
+from scoreline.readers.upload import Upload
+from scoreline.server.problems import problem_from
+from scoreline.server.routes.comparing import answer_comparison
+from scoreline.server.routes.scoring import answer_many, answer_one
 
 
 def upload(body):

@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 
 ROOT = Path(__file__).parent.parent
-SERVE = (sys.executable, "-m", "app", "serve")
+SERVE = (sys.executable, "-m", "scoreline", "serve")
 
 
 @dataclass

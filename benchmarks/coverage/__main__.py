@@ -5,9 +5,9 @@ import sys
 import time
 from pathlib import Path
 
-from app.core.catalogue import TASKS
 from benchmarks.coverage.scenarios import SCENARIOS
 from benchmarks.coverage.simulation import coverage
+from scoreline.core.catalogue import TASKS
 
 PAGE = Path(__file__).parents[2] / "docs" / "intervals.md"
 START, END = "<!-- coverage -->", "<!-- /coverage -->"

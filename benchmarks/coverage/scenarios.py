@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from app.core.catalogue import TASKS, find_call
 from benchmarks.coverage import populations as draw
+from scoreline.core.catalogue import TASKS, find_call
 
 OPTIONS = {
     "fbeta": {"beta": 2},

@@ -4,10 +4,10 @@ import zlib
 
 import numpy as np
 
-from app.core.catalogue import TASKS
-from app.core.columns import Column
-from app.core.evaluate import evaluate
-from app.core.intervals.addition import Intervals
+from scoreline.core.catalogue import TASKS
+from scoreline.core.columns import Column
+from scoreline.core.engine.evaluator import evaluate
+from scoreline.core.inference.intervals.analysis import Intervals
 
 POPULATION_ROWS = 300_000
 """The true value is taken from this many rows, which leaves it a thirtieth of the error of a sample of 300."""

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from app.core.catalogue import TASKS, find_call
-from app.core.columns import Column
-from app.core.comparison.compare import compare
-from app.core.comparison.models import Model
-from app.core.evaluate import evaluate
 from benchmarks.significance.scenarios import SCENARIOS
+from scoreline.core.catalogue import TASKS, find_call
+from scoreline.core.columns import Column
+from scoreline.core.engine.evaluator import evaluate
+from scoreline.core.inference.comparison.compare import compare
+from scoreline.core.inference.comparison.models import Model
 
 PAGE = Path(__file__).parents[2] / "docs" / "comparison.md"
 START, END = "<!-- significance -->", "<!-- /significance -->"

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from app.core.catalogue import ENTRIES, TASKS, find_call
-from app.core.errors import Invalid
-from app.core.observations import Observations
-from app.core.summaries.base import RowSample
-from app.routes.reading.document import read
-from app.schemas.requests import entry_request
+from scoreline.core.catalogue import ENTRIES, TASKS, find_call
+from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.summaries.base import RowSample
+from scoreline.core.errors import Invalid
+from scoreline.readers.document import read
+from scoreline.schemas.requests import entry_request
 from tests.asking import ask, assert_matches, refusal, upload
 from tests.catalogue.shapes import ROWS, shapes, taken
 

@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 from sklearn import metrics
 
-from app.core.catalogue import ENTRIES, NAMES, TASKS, find_call
-from app.core.metrics.calls import spellings
+from scoreline.core.catalogue import ENTRIES, NAMES, TASKS, find_call
+from scoreline.core.engine.scorers import spellings
 from tests.asking import ask
 
 PYTHON_ONLY = {"output_dict", "digits", "ignore_ties", "warn_for", "contingency", "kwds", "metric_func"}

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from app.core.rows import ordering
-from app.core.summaries import confusion, thresholds
+from scoreline.core.tasks.classification import ordering
+from scoreline.core.tasks.classification.summaries import confusion, thresholds
 from tests.asking import ask, ask_many, refusal
 
 PAIR = {"y_true": [0, 1], "y_pred": [0, 1]}

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from app.core.catalogue import TASKS
-from app.core.summaries.distances import Metric
+from scoreline.core.catalogue import TASKS
+from scoreline.core.tasks.clustering.summaries.distances import Metric
 from tests.asking import ask, ask_many, assert_matches, codes, refusal
 from tests.clustering.oracles import ORACLES, direct_silhouettes
 

@@ -6,11 +6,11 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
-from app.core.catalogue import TASKS
-from app.core.columns import Column
-from app.core.metrics.clustering.chance import expected_information
-from app.core.rows.clustering import ClusterRows
-from app.core.summaries.contingency import Contingency
+from scoreline.core.catalogue import TASKS
+from scoreline.core.columns import Column
+from scoreline.core.tasks.clustering.metrics.chance import expected_information
+from scoreline.core.tasks.clustering.rows import ClusterRows
+from scoreline.core.tasks.clustering.summaries.contingency import Contingency
 from tests.asking import ask, ask_many, assert_matches, refusal
 from tests.clustering.oracles import ORACLES, exact_expected_information
 

@@ -8,7 +8,7 @@ from sklearn import metrics
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 
-from app.core.comparison import differences
+from scoreline.core.inference.comparison import differences
 from tests.asking import ask_comparison, assert_matches
 
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from app.core.catalogue import TASKS
-from app.core.comparison import compare
-from app.core.errors import Invalid
-from app.schemas.comparison import CompareReply
-from app.schemas.tasks import FIELDS
+from scoreline.core.catalogue import TASKS
+from scoreline.core.errors import Invalid
+from scoreline.core.inference.comparison import compare
+from scoreline.schemas.comparison import CompareReply
+from scoreline.schemas.tasks import FIELDS
 from tests.asking import ask_comparison, ask_many, assert_matches, refusal
 from tests.catalogue.shapes import ROWS, shapes
 

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.core.catalogue import find_call, find_task
-from app.datasets.site import Site, Sizes
-from app.routes.scoring import answer_many, answer_one
+from scoreline.core.catalogue import find_call, find_task
+from scoreline.datasets.backend import Site, Sizes
+from scoreline.server.routes.scoring import answer_many, answer_one
 from tests.asking import upload
 
 TINY = Sizes(piece_values=60, batch_values=40, range_cases=8)

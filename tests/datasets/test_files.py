@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.datasets.evaluation import Scoring
-from app.datasets.ranges import edges_of
+from scoreline.datasets.evaluation import Scoring
+from scoreline.datasets.ranges import edges_of
 from tests.asking import ask, ask_many, refusal
 from tests.datasets.support import TINY, assert_same, many, one, scatter, write
 
@@ -102,7 +102,7 @@ def test_a_wrong_request_is_refused(root, body, code):
 
 def test_without_a_root_or_without_dask_the_reply_says_what_to_do(root, monkeypatch):
     assert "SCORELINE_DATA_ROOT" in refusal(ask, "roc_auc", source="runs").detail
-    monkeypatch.setattr("app.routes.sources.find_spec", lambda name: None)
+    monkeypatch.setattr("scoreline.service.sources.find_spec", lambda name: None)
     assert "scoreline[cluster]" in refused(root).detail
 
 

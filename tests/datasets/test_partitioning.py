@@ -8,13 +8,13 @@ import partd
 import pytest
 from sklearn import metrics
 
-from app.core.catalogue import ENTRIES, TASKS
-from app.core.errors import Invalid, Unavailable
-from app.datasets.evaluation import Scoring
-from app.datasets.site import Site
-from app.routes.scoring import answer_many
-from app.schemas.catalogue import describe
-from app.schemas.requests import example_of
+from scoreline.core.catalogue import ENTRIES, TASKS
+from scoreline.core.errors import Invalid, Unavailable
+from scoreline.datasets.backend import Site
+from scoreline.datasets.evaluation import Scoring
+from scoreline.schemas.catalogue import describe
+from scoreline.schemas.requests import example_of
+from scoreline.server.routes.scoring import answer_many
 from tests.asking import ask, ask_many, refusal, upload
 from tests.catalogue.shapes import ROWS, shapes
 from tests.datasets.support import SMALL, TINY, assert_same, many, one, scatter, write
@@ -76,7 +76,7 @@ def test_the_others_gather_and_past_the_limit_are_refused_by_name(tmp_path, monk
     columns = {name: column for name, column in columns.items() if name in entry.columns}
     scatter(tmp_path, columns, files=2)
     assert_same(one(entry.name, tmp_path, **options_of(entry)), answered(entry, columns))
-    monkeypatch.setattr("app.datasets.evaluation.GATHERED_VALUES", type("Limit", (), {"most": 1}))
+    monkeypatch.setattr("scoreline.datasets.evaluation.GATHERED_VALUES", type("Limit", (), {"most": 1}))
     problem = refusal(one, entry.name, root=tmp_path, **options_of(entry))
     assert (problem.code, problem.detail.split()[0]) == ("limit_exceeded", entry.name)
 

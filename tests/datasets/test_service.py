@@ -13,9 +13,9 @@ import psutil
 import pytest
 from sklearn import metrics
 
-from app.core import work
-from app.datasets.dataset import FILES_A_TASK
-from app.datasets.survey import Surveyor
+from scoreline.core import work
+from scoreline.datasets.dataset import FILES_A_TASK
+from scoreline.datasets.first_pass import Surveyor
 from tests.datasets.cluster import DeathInShuffle, background, running_cluster
 from tests.datasets.support import write
 from tests.servers import free_port, is_listening, running_server, wait_until

@@ -16,7 +16,7 @@ import httpx
 import pyarrow as pa
 from pydantic import ValidationError
 
-from app.core.errors import Refusal
+from scoreline.core.errors import Refusal
 from tests.formats.support import (
     ARROW,
     CSV,

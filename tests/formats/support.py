@@ -13,14 +13,14 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 
-from app.formats.json import arrays as json_arrays
-from app.formats.json import body as json_body
-from app.formats.json import records
-from app.formats.sheets import delimited
-from app.formats.upload import Upload
-from app.routes.reading.document import read
-from app.schemas.columns import KeyColumns, LabelList, LabelsOrMatrix, Numbers, NumbersOrMatrix, OneLabel
-from app.schemas.strict import Strict
+from scoreline.readers.document import read
+from scoreline.readers.json import arrays as json_arrays
+from scoreline.readers.json import body as json_body
+from scoreline.readers.json import records
+from scoreline.readers.sheets import delimited
+from scoreline.readers.upload import Upload
+from scoreline.schemas.columns import KeyColumns, LabelList, LabelsOrMatrix, Numbers, NumbersOrMatrix, OneLabel
+from scoreline.schemas.strict import Strict
 
 JSON, CSV, LINES = "application/json", "text/csv", "application/x-ndjson"
 PARQUET = "application/vnd.apache.parquet"

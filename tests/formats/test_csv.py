@@ -2,8 +2,8 @@ from contextlib import nullcontext
 
 import pytest
 
-from app.core.errors import Invalid, Refusal, Unreadable
-from app.formats.sheets.cells import Cells
+from scoreline.core.errors import Invalid, Refusal, Unreadable
+from scoreline.readers.sheets.cells import Cells
 from tests.formats.support import CSV, as_if_large, plain, request
 
 CLEAN = "y_true,y_score\n0,0.1\n1,0.35\n1,1\n"

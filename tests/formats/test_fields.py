@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from app.core.errors import Invalid
+from scoreline.core.errors import Invalid
 from tests.formats.support import CSV, JSON, plain, request
 
 TABLE = 'y_true,a,b,count,"c,d",Code\n1,0.1,0.9,5,0.3,01\n2,0.2,0.8,5,0.4,1\n'

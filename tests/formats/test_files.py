@@ -10,8 +10,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from app.core.errors import Invalid, Refusal, TooLarge, Unreadable, Unsupported
-from app.formats.envelope.packing import zstd
+from scoreline.core.errors import Invalid, Refusal, TooLarge, Unreadable, Unsupported
+from scoreline.readers.envelope.packing import zstd
 from tests.formats import fuzz
 from tests.formats.support import (
     ARROW,

@@ -8,11 +8,11 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 
-from app.core.errors import Invalid, Unreadable
-from app.formats import lists
-from app.formats.json import arrays as json_arrays
-from app.formats.json import body as json_body
-from app.formats.json import values as json_values
+from scoreline.core.errors import Invalid, Unreadable
+from scoreline.readers import lists
+from scoreline.readers.json import arrays as json_arrays
+from scoreline.readers.json import body as json_body
+from scoreline.readers.json import values as json_values
 from tests.formats.support import LINES, as_if_large, plain, request
 
 

@@ -7,7 +7,7 @@ import pytest
 from tests.formats.support import CSV, WRITERS
 from tests.servers import ROOT
 
-EXAMPLE = ROOT / "app" / "web" / "example.csv"
+EXAMPLE = ROOT / "app" / "scoreline" / "server" / "web" / "example.csv"
 
 
 @pytest.fixture(scope="module")
@@ -72,10 +72,10 @@ def test_listing_columns_below_a_title(client):
 def test_a_small_request_loads_no_table_library():
     script = """
 import sys
-from app.core.catalogue import find_task
-from app.formats.upload import Upload
-from app.routes.reading.document import read
-from app.schemas.requests import evaluate_request
+from scoreline.core.catalogue import find_task
+from scoreline.readers.upload import Upload
+from scoreline.readers.document import read
+from scoreline.schemas.requests import evaluate_request
 
 for body, content_type in (b'{"y_true": [1]}', ""), (b"y_true\\n1", "text/csv"):
     read(Upload(body, content_type, "", (), 99), evaluate_request(find_task("classification")))

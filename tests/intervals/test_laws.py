@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.core.catalogue import ENTRIES, TASKS, find_call
-from app.core.columns import Column
-from app.core.errors import Invalid
-from app.core.intervals.influence import traced_influence
-from app.core.intervals.ranks import area_influence
-from app.core.intervals.spread import has_area_influence
-from app.core.summaries.base import RowSample
 from benchmarks.coverage.scenarios import SCENARIOS
 from benchmarks.coverage.simulation import coverage
+from scoreline.core.catalogue import ENTRIES, TASKS, find_call
+from scoreline.core.columns import Column
+from scoreline.core.engine.summaries.base import RowSample
+from scoreline.core.errors import Invalid
+from scoreline.core.inference.intervals.influence import traced_influence
+from scoreline.core.inference.intervals.spread import has_area_influence
+from scoreline.core.tasks.classification.intervals.areas import area_influence
 from tests.asking import ask, ask_many, codes
 from tests.catalogue.shapes import ROWS, shapes, taken
 

@@ -5,10 +5,10 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from app.core import work
-from app.core.catalogue import find_call
-from app.schemas.catalogue import describe
-from app.schemas.replies import EvaluateReply
+from scoreline.core import work
+from scoreline.core.catalogue import find_call
+from scoreline.schemas.catalogue import describe
+from scoreline.schemas.replies import EvaluateReply
 from tests.asking import ask, ask_many, codes, refusal
 
 RNG = np.random.default_rng(0)

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from app.core.catalogue import find_call
-from app.routes.plots import answer_plot
+from scoreline.core.catalogue import find_call
+from scoreline.server.routes.plots import answer_plot
 from tests.asking import upload
 
 SVG = "{http://www.w3.org/2000/svg}"

@@ -3,9 +3,9 @@ from contextlib import suppress
 import pytest
 from pydantic import ValidationError
 
-from app.core.catalogue import find_call
-from app.core.errors import Refusal
-from app.plots.gallery import PLOTS
+from scoreline.core.catalogue import find_call
+from scoreline.core.errors import Refusal
+from scoreline.writers.plots.gallery import PLOTS
 from tests.asking import refusal
 from tests.plots.drawing import multiclass, spec, svg, texts
 

@@ -10,14 +10,14 @@ import pytest
 import vl_convert
 from PIL import Image
 
-from app.core.catalogue import ENTRIES, find_call
-from app.core.errors import Refusal
-from app.plots.formats import FORMATS
-from app.plots.gallery import PLOTS
-from app.plots.look import FONT
-from app.routes.guards.capacity import INLINE
-from app.schemas.plots import Appearance
-from app.schemas.requests import example_of
+from scoreline.core.catalogue import ENTRIES, find_call
+from scoreline.core.errors import Refusal
+from scoreline.schemas.plots import Appearance
+from scoreline.schemas.requests import example_of
+from scoreline.server.guards.capacity import INLINE
+from scoreline.writers.plots.formats import FORMATS
+from scoreline.writers.plots.gallery import PLOTS
+from scoreline.writers.plots.look import FONT
 from tests.plots.drawing import SVG, multiclass, picture, spec, svg, texts
 from tests.servers import ROOT
 
@@ -127,9 +127,7 @@ def test_a_machine_with_no_fonts_draws_letters_of_the_measured_width(tmp_path):
         '<svg xmlns="http://www.w3.org/2000/svg" width="200" height="40">'
         f'<text y="30" font-size="20" font-family="{FONT}">illicit little fill</text></svg>'
     )
-    script = (
-        "import sys; from app.plots.raster import rasterise as r; sys.stdout.buffer.write(r(sys.argv[1].encode(), 1))"
-    )
+    script = "import sys; from scoreline.writers.plots.raster import rasterise as r; sys.stdout.buffer.write(r(sys.argv[1].encode(), 1))"
     bare = {**os.environ, "FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}
     drawn = subprocess.run([sys.executable, "-c", script, word], env=bare, cwd=ROOT, capture_output=True, check=True)
     ink, expected = (Image.open(io.BytesIO(png)).getbbox() for png in (drawn.stdout, vl_convert.svg_to_png(word)))

@@ -5,8 +5,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from app.core.catalogue import TASKS
-from app.core.rows.ranking import factors, lists
+from scoreline.core.catalogue import TASKS
+from scoreline.core.tasks.ranking.rows import factors, lists
 from tests.asking import ask, ask_many, assert_matches
 
 ENTRIES = TASKS["ranking"].entries

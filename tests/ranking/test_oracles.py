@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from app.core.catalogue import find_call
+from scoreline.core.catalogue import find_call
 from tests.asking import ask, assert_matches
 from tests.ranking.oracles import FROM_SCIKIT_LEARN, FROM_TREC_EVAL, ORACLES, over_tie_orders
 

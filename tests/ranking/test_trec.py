@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from app.core.errors import Invalid
-from app.formats import trec
-from app.formats.trec import read_qrels, read_run
+from scoreline.core.errors import Invalid
+from scoreline.readers import trec
+from scoreline.readers.trec import read_qrels, read_run
 
 QRELS = "1 0 a 1\n1 0 b#2 0\n2 Q0 a -1\n1 0 c 2\n"
 RUN = "1 Q0 a 1 0.5 tag\n1 Q0 c 2 1e1 tag\n2 Q0 a 1 -3 tag\n"

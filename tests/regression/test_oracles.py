@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.core.catalogue import find_call
+from scoreline.core.catalogue import find_call
 from tests.asking import ask, assert_matches
 from tests.regression.oracles import ORACLES
 

@@ -5,10 +5,10 @@ from functools import reduce
 import numpy as np
 import pytest
 
-from app.core.catalogue import TASKS, find_call
-from app.core.columns import Column
-from app.core.summaries.base import RowSample, Sample
-from app.core.summaries.distribution import Distribution, RankMoments
+from scoreline.core.catalogue import TASKS, find_call
+from scoreline.core.columns import Column
+from scoreline.core.engine.summaries.base import RowSample, Sample
+from scoreline.core.engine.summaries.distribution import Distribution, RankMoments
 from tests.statistics.exact import SHIFTS
 
 ENTRIES = [*TASKS["regression"].entries, *TASKS["statistics"].entries]

@@ -11,8 +11,8 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.main import create_app
-from app.settings import Settings
+from scoreline.server.main import create_app
+from scoreline.server.settings import Settings
 from tests.servers import wait_until
 from tests.service.puppet import with_puppet
 

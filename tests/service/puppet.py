@@ -8,11 +8,11 @@ from pathlib import Path
 from fastapi import Request
 from fastapi.responses import JSONResponse
 
-from app import cli
-from app.core import work
-from app.main import app
-from app.routes.guards import supervision
-from app.routes.running import respond
+from scoreline import cli
+from scoreline.core import work
+from scoreline.server.guards import supervision
+from scoreline.server.main import app
+from scoreline.server.running import respond
 
 
 def job(upload):

@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from app.core.errors import Unavailable
-from app.routes.guards import container
-from app.routes.guards.pools import Claim, Pool
+from scoreline.core.errors import Unavailable
+from scoreline.server.guards import container
+from scoreline.server.guards.pools import Claim, Pool
 
 
 @pytest.mark.parametrize(

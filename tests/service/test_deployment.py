@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 
-from app.settings import Settings
+from scoreline.server.settings import Settings
 from tests.proxy import CONFIGURATION, running_proxy
 from tests.servers import ROOT, wait_until
 from tests.service.harness import MEBIBYTE, PUPPET, assert_problem, finish_request, logged, sample, start_request

@@ -15,7 +15,7 @@ def test_the_wheel_holds_the_whole_package_and_serves_outside_the_checkout(tmp_p
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     files = (path for path in (ROOT / "app").rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     with zipfile.ZipFile(wheel) as archive:
-        assert {path.relative_to(ROOT).as_posix() for path in files} <= set(archive.namelist())
+        assert {path.relative_to(ROOT / "app").as_posix() for path in files} <= set(archive.namelist())
     target = tmp_path / "installed"
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--no-compile"]
     subprocess.run([*install, "--target", target, wheel], check=True)

@@ -3,8 +3,8 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from app.core.errors import Invalid
-from app.routes.problems import ProblemResponse, problem_from
+from scoreline.core.errors import Invalid
+from scoreline.server.problems import ProblemResponse, problem_from
 from tests.service.harness import assert_problem
 
 

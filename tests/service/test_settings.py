@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from app import cli
-from app.settings import load_settings
+from scoreline import cli
+from scoreline.server.settings import load_settings
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ import pytest
 import uvicorn
 from starlette.responses import Response
 
-from app.routes.guards.connection import Connection
+from scoreline.server.guards.connection import Connection
 from tests.service.harness import (
     MEBIBYTE,
     assert_problem,

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from app.core.catalogue import TASKS
-from app.core.errors import Invalid
+from scoreline.core.catalogue import TASKS
+from scoreline.core.errors import Invalid
 from tests.asking import ask_many, assert_matches, refusal
 from tests.catalogue.shapes import ROWS, shapes
 

@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from tests.servers import ROOT
 
-EXAMPLE = ROOT / "app" / "web" / "example.csv"
+EXAMPLE = ROOT / "app" / "scoreline" / "server" / "web" / "example.csv"
 MARKUP = "<img src=x onerror=a()>"
 
 

@@ -1,1 +1,0 @@
-"""What a model that ignores its input would score on the same rows."""

@@ -1,1 +1,0 @@
-"""Formulas over summaries: a folder a task, a file a family."""

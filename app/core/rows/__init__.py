@@ -1,1 +1,0 @@
-"""Validated arrays for each task, and the work on them that ignores weights."""

@@ -1,1 +1,0 @@
-"""The HTTP layer: a handler for each group of routes, and the running, rendering and errors that they share."""

@@ -1,0 +1,85 @@
+"""A column as a decoder hands it over: whole arrays, with no rule about their content applied yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scoreline.core.arrays import Ints, factorise
+from scoreline.core.caching import cached_property
+from scoreline.core.segments import cells_of, owners_of, starts_of
+
+
+class Role(Enum):
+    """What a field holds. Formats without types, such as CSV, need it to read a cell."""
+
+    LABELS = "labels"
+    """Classes. The label columns of one request share a type: if one is text, all are."""
+    NUMBERS = "numbers"
+    KEYS = "keys"
+    """Ids, groups and timestamps. Each column has a type of its own."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    values: NDArray[Any]
+    """Booleans, integers, float64 or UTC datetime64: flat, or a matrix. For text, positions in `texts`."""
+
+    texts: Sequence[str] | None = None
+    """The distinct strings of a text column, in any order. Some may be unused."""
+
+    missing: NDArray[np.bool_] | None = None
+    """Which cells of `values` are null, NaN or empty; None when none is. Such a cell holds any valid value or NaN."""
+
+    lengths: NDArray[np.int64] | None = None
+    """Set only when nested rows differ in length. `values` is then all rows end to end."""
+
+    headers: tuple[str, ...] = ()
+    """The names of the table columns that it came from."""
+
+    wall_clock: bool = False
+    """Whether its times came without a zone, as dates do, and so are local to whichever zone the request names."""
+
+    def __len__(self) -> int:
+        return len(self.values if self.lengths is None else self.lengths)
+
+    @property
+    def row_lengths(self) -> NDArray[np.int64] | None:
+        """None for a flat column."""
+        return np.full(len(self), self.values.shape[1]) if self.values.ndim == 2 else self.lengths
+
+    @property
+    def is_flat(self) -> bool:
+        return self.values.ndim == 1 and self.lengths is None
+
+    @cached_property
+    def factors(self) -> tuple[list[Any], Ints]:
+        """The distinct values of a flat column, ascending, and each row's position among them."""
+        distinct, codes = factorise(self.values)
+        if self.texts is None:
+            return distinct.tolist(), codes
+        used = [self.texts[position] for position in distinct.tolist()]
+        order = sorted(range(len(used)), key=used.__getitem__)
+        return [used[position] for position in order], np.argsort(order)[codes]
+
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        cells, lengths = rows, None
+        if self.lengths is not None:
+            lengths = self.lengths[rows]
+            cells = cells_of(starts_of(self.lengths)[rows], lengths)
+        missing = None if self.missing is None else self.missing[cells]
+        if missing is not None and not missing.any():
+            missing = None
+        return replace(self, values=self.values[cells], missing=missing, lengths=lengths)
+
+    def rows_with(self, cells: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Which rows hold at least one of the marked cells."""
+        if self.lengths is not None:
+            return np.bincount(owners_of(self.lengths)[cells], minlength=len(self)) > 0
+        return cells if cells.ndim == 1 else np.asarray(cells.any(axis=1))
+
+    def first_row(self, cells: NDArray[np.bool_]) -> int:
+        return int(self.rows_with(cells).argmax())

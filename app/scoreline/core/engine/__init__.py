@@ -1,0 +1,1 @@
+"""Rows, groups, summaries, the declaration of a metric, and the one evaluator. It names no task."""

@@ -1,0 +1,214 @@
+"""A metric is declared once, by decorating its formula. Its route, schema, docs row and laws all derive from that."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, get_args, get_origin
+
+from scoreline.core.caching import cached_property
+from scoreline.core.engine.options import Option, frozen, options_of, pick
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.rows import Frame, Rows
+from scoreline.core.engine.summaries.base import Sample, Summary, Term
+from scoreline.core.inference.intervals.methods import Method
+
+Options: TypeAlias = Mapping[str, Any]
+Blindness: TypeAlias = Literal["shift", "scale", "order"]
+"""Adding a constant; that and a positive factor; any change that keeps their order."""
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Need:
+    """A positional parameter of a formula. Its annotation says what to pass:
+
+    a summary; `Annotated[summary, term]`, for a summary of a per-row function; the frame; or the sample itself.
+    """
+
+    kind: type
+    term: Callable[..., Any] | None
+
+    @classmethod
+    def of(cls, annotation: Any) -> "Need":
+        kind, term = get_args(annotation)[:2] if get_origin(annotation) is Annotated else (annotation, None)
+        return cls(get_origin(kind) or kind, term)
+
+    def option_owners(self) -> Iterator[Callable[..., Any]]:
+        if issubclass(self.kind, Summary):
+            yield self.kind.summarise
+        if self.term:
+            yield self.term
+
+    def meet(self, sample: Sample[Any], options: Options) -> Any:
+        if not issubclass(self.kind, Summary):
+            return sample.frame if issubclass(self.kind, Frame) else sample
+        chosen = dict(frozen(pick(self.kind.summarise, options)))
+        if self.term:
+            chosen["term"] = Term(self.term, frozen(pick(self.term, options)))
+        return sample.summary(self.kind, **chosen)
+
+
+@dataclass(frozen=True)
+class OnlyWith:
+    """A fact that holds under one value of an option."""
+
+    option: str
+    value: int | bool
+
+    def __call__(self, options: Options) -> bool:
+        return bool(options[self.option] == self.value)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Entry:
+    formula: Callable[..., Any]
+    task: str
+    columns: tuple[str, ...]
+
+    better: Literal["higher", "lower"] | None = None
+    bounds: tuple[float | None, float | None] = (None, None)
+    undefined: str | None = None
+    """When there is no value, as a clause that completes "It is undefined when"."""
+
+    apply: Callable[..., Any] | None = None
+    """Runs the formula when that takes more than one call, as averaging over classes does: `apply(formula, sample)`."""
+
+    aliases: Mapping[str, Options] = field(default_factory=dict)
+    """Further names, each with the options that it spells."""
+
+    implied: Callable[[Options, Any], Options] | None = None
+    """Defaults that depend on its other options or on the frame. They stand in for nulls, and so are echoed."""
+
+    weighted: bool | OnlyWith = True
+    """Whether `sample_weight` has a meaning, perhaps only under some options. `count` always has."""
+
+    batched: bool | Callable[[Options], bool] = True
+    """Whether the value can be computed for many replicates at once, from a matrix of weights."""
+
+    merging: bool | Callable[[Options], bool] | None = None
+    """Whether it can be scored a partition at a time, where the summaries that its formula names do not say.
+
+    Over threshold counts that holds for a thinned curve, and for a sum of a term for each step from one threshold to
+    the next: both can be taken a range of scores at a time.
+    """
+
+    interval: Method | None = None
+    """The method of its confidence interval; None if no method holds its coverage."""
+
+    blind_to: Blindness | None = None
+    """What can be done to the predictions without changing the value. A comparison takes that out of them first."""
+
+    example: Options = field(default_factory=dict)
+    """Fields to lay over the task's example request, where that alone would not do."""
+
+    @property
+    def name(self) -> str:
+        return self.formula.__name__
+
+    @property
+    def description(self) -> str:
+        return " ".join(inspect.cleandoc(self.formula.__doc__ or "").split())
+
+    @cached_property
+    def needs(self) -> list[Need]:
+        parameters = inspect.signature(self.formula).parameters.values()
+        return [Need.of(each.annotation) for each in parameters if each.kind is not each.KEYWORD_ONLY]
+
+    @cached_property
+    def options(self) -> dict[str, Option]:
+        owners = [self.formula, *(owner for need in self.needs for owner in need.option_owners())]
+        owners += [self.apply] if self.apply else []
+        return {name: option for owner in owners for name, option in options_of(owner).items()}
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        return {name: option.default for name, option in self.options.items()}
+
+    @property
+    def example_options(self) -> dict[str, Any]:
+        """Options under which it gives an answer, where its defaults would not do."""
+        return {name: value for name, value in self.example.items() if name in self.options}
+
+    def takes_weights(self, options: Options) -> bool:
+        return self.weighted(options) if callable(self.weighted) else self.weighted
+
+    def batches(self, options: Options) -> bool:
+        return self.batched(options) if callable(self.batched) else self.batched
+
+    def merges(self, options: Options) -> bool:
+        if self.merging is None:
+            return all(need.kind.merges() for need in self.needs if issubclass(need.kind, Summary))
+        return self.merging(options) if callable(self.merging) else self.merging
+
+    def compute(self, sample: Sample[Any], options: Options) -> Outcome:
+        formula = Formula(self, options)
+        result = self.apply(formula, sample, **pick(self.apply, options)) if self.apply else formula.over(sample)
+        return result if isinstance(result, Outcome) else Outcome(result)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """An entry's function with its options fixed."""
+
+    entry: Entry
+    options: Options
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.entry.formula(*arguments, **pick(self.entry.formula, self.options))
+
+    def over(self, sample: Sample[Any]) -> Any:
+        """Call it with what its annotations ask for."""
+        return self(*(need.meet(sample, self.options) for need in self.entry.needs))
+
+    @property
+    def term(self) -> Term:
+        """The same in a form that can be part of a summary's key."""
+        return Term(self.entry.formula, frozen(pick(self.entry.formula, self.options)))
+
+
+class Facts(TypedDict, total=False):
+    """What a declaration may state; `Entry` explains each."""
+
+    columns: tuple[str, ...]
+    better: Literal["higher", "lower"] | None
+    bounds: tuple[float | None, float | None]
+    undefined: str | None
+    apply: Callable[..., Any] | None
+    aliases: Mapping[str, Options]
+    implied: Callable[[Options, Any], Options] | None
+    weighted: bool | OnlyWith
+    batched: bool | Callable[[Options], bool]
+    merging: bool | Callable[[Options], bool] | None
+    interval: Method | None
+    blind_to: Blindness | None
+    example: Options
+
+
+class Family:
+    """Collects the entries of one file, as a router collects routes. Facts given here hold for all of them."""
+
+    def __init__(self, task: str, **shared: Unpack[Facts]) -> None:
+        self.task, self.shared = task, shared
+        self.entries: dict[str, Entry] = {}
+
+    def entry(self, **facts: Unpack[Facts]) -> Callable[[Function], Function]:
+        def declare(formula: Function) -> Function:
+            stated: dict[str, Any] = {**self.shared, **facts}
+            self.entries[formula.__name__] = Entry(formula=formula, task=self.task, **stated)
+            return formula
+
+        return declare
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    name: str
+    rows: type[Rows[Any]]
+    families: Sequence[Family]
+    defaults: Callable[[Any], Sequence[str]]
+    """The names to score, given the frame, when a request names none. Any that the data rules out is skipped."""
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [entry for family in self.families for entry in family.entries.values()]

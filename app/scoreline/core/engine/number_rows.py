@@ -1,0 +1,35 @@
+"""What rows of real numbers share: the check of an entry's domain."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scoreline.core.arrays import Bools, Floats, Index
+from scoreline.core.engine.rows import FrameType, Inputs, Rows
+from scoreline.core.errors import Invalid, quote
+
+
+@dataclass(eq=False)
+class NumberRows(Rows[FrameType]):
+    weight: Floats | None
+    """`sample_weight`, kept only so that a row of weight 0 is never refused, as a dropped row would not be."""
+
+    @staticmethod
+    def column(inputs: Inputs, name: str) -> Any:
+        return inputs[name].values if name in inputs else None
+
+    def weight_of(self, index: Index) -> Floats | None:
+        return None if self.weight is None else self.weight[index]
+
+    def require_above(self, name: str, values: Floats, bound: float, what: str, *, or_equal: bool = False) -> None:
+        outside: Bools = values < bound if or_equal else values <= bound
+        if not outside.any():
+            return
+        cells = outside.reshape(len(values), -1)
+        bad = cells.any(axis=1) if self.weight is None else cells.any(axis=1) & (self.weight > 0)
+        if bad.any():
+            row = int(bad.argmax())
+            shown = quote(float(np.min(values[row])))
+            allowed = f"of {bound:g} or more" if or_equal else f"above {bound:g}"
+            raise Invalid("out_of_domain", f"{name} holds {shown}. {what} needs values {allowed}.", name, row)

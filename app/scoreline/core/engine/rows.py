@@ -1,0 +1,114 @@
+"""What the rows of every task have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
+
+from numpy.typing import NDArray
+
+from scoreline.core.arrays import Index, Label
+from scoreline.core.errors import Invalid, Notice
+
+Inputs: TypeAlias = Mapping[str, Any]
+"""The columns and top-level options of a request, by field name. A field that was not sent is absent."""
+
+KEPT = "kept_rows"
+"""The input that is added when rows are dropped: the place that each row left had in the request."""
+
+MODEL = "model_name"
+"""The input that is added in a comparison, for messages: the name of the model whose inputs these are."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Frame:
+    """What is resolved once for a whole request, and then holds for every slice, replicate and partition of it."""
+
+    weighted: bool = False
+    """Whether `sample_weight` was sent. If not, any weights are whole numbers of repeated rows."""
+
+    warnings: tuple[Notice, ...] = ()
+    shared: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """The options sent at the top of the request, for every entry that has them and does not set its own."""
+
+    @property
+    def labels(self) -> list[Label] | None:
+        """The classes that per-class results are listed by."""
+        return None
+
+    def settle(self, options: dict[str, Any]) -> dict[str, Any]:
+        """An entry's options with the defaults that depend on the data filled in."""
+        return options
+
+    def remarks(self, sent: Mapping[str, Any], settled: Sequence[Mapping[str, Any]]) -> Iterator[Notice]:
+        """Warnings about options that were `sent` for some entries, given the options in force in each of those."""
+        for name, value in sent.items():
+            if not any(options.get(name) == value for options in settled):
+                yield Notice("unused_option", f"{name} has no effect: each entry asked for has none, or its own.")
+
+
+FrameType = TypeVar("FrameType", bound=Frame, covariant=True)
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, eq=False)
+class Sides:
+    """The truth and what an entry reads of the predictions, taken apart so that tests can pair them anew."""
+
+    truth: NDArray[Any]
+    predictions: NDArray[Any]
+    join: Callable[[NDArray[Any], NDArray[Any]], "Rows[Any]"]
+    """Rows from any such pair of arrays, under the same frame."""
+
+
+@dataclass(eq=False)
+class Rows(ABC, Generic[FrameType]):
+    frame: FrameType
+    _memos: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    unaligned: ClassVar[frozenset[str]] = frozenset()
+    """Column fields that do not hold one value for each row."""
+
+    @classmethod
+    @abstractmethod
+    def resolve(cls, inputs: Inputs, *others: Inputs) -> FrameType:
+        """The frame of `inputs`. `others` are further models on the same rows, which must share its classes."""
+
+    @classmethod
+    @abstractmethod
+    def build(cls, inputs: Inputs, frame: Any) -> Self:
+        """Rows from columns that have equal lengths and no missing values."""
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of rows as they were sent: what `sample_weight` and `group_by` line up with."""
+
+    @abstractmethod
+    def take(self, index: Index) -> Self:
+        """Some of the rows as they were sent, under the same frame."""
+
+    @property
+    def size(self) -> int:
+        """The number of observations, which summaries weigh. In ranking, several rows may make one query."""
+        return len(self)
+
+    def by_observation(self, values: NDArray[Any], name: str) -> NDArray[Any]:
+        """The column `name`, with one value for each observation instead of each row."""
+        return values
+
+    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
+        """For an entry with these columns and options. Entries that read the same arrays get the same object."""
+        return None
+
+    def memo(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Work that ignores weights, such as a sort, is done once for all entries and replicates."""
+        if key not in self._memos:
+            self._memos[key] = compute()
+        value: Value = self._memos[key]
+        return value
+
+
+def required(value: Value | None, name: str, hint: str = "") -> Value:
+    if value is None:
+        raise Invalid("missing_column", f"{name} is needed and was not sent. {hint}".rstrip(), name)
+    return value

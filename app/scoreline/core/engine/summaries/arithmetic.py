@@ -1,0 +1,105 @@
+"""Arithmetic that keeps its digits at any scale or offset. Values are flat, or have a column for each output."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from scoreline.core import work
+from scoreline.core.arrays import Bools, Floats, Weights, near_reciprocal, total_weight
+
+Replicated = TypeVar("Replicated")
+
+ONE = np.ones(())
+SMALLEST = 2.0**-1022
+LARGEST_LOG = 700
+BLOCK_CELLS = 8192
+
+
+def ordinary(amounts: Floats) -> Bools:
+    """Where amounts are so far from both ends of float64 that they can be squared, and no underflow went into them."""
+    return (amounts > 1e-100) & (amounts < 1e100)
+
+
+def unit_of(values: Floats) -> Floats:
+    """A power of two near the largest magnitude in each column. Dividing by it is exact."""
+    largest = np.maximum(values.max(axis=0, initial=SMALLEST), -values.min(axis=0, initial=0))
+    return np.asarray(np.ldexp(0.5, np.frexp(largest)[1]))
+
+
+def weight_of(values: Floats, weights: Weights) -> Floats:
+    """The total weight, shaped to divide sums over the rows."""
+    weight = total_weight(len(values), weights)
+    return weight[..., None] if values.ndim == 2 else weight
+
+
+def total(values: Floats, weights: Weights, times: Floats | None = None) -> Floats:
+    """The weighted sum over rows of `values`, or of their products with `times`."""
+    if weights is not None:
+        return np.asarray(weights @ (values if times is None else values * times))
+    return np.asarray(values.sum(axis=0) if times is None else np.vecdot(values.T, times.T))
+
+
+def carrying(weights: Weights, *columns: Floats) -> tuple[Any, ...]:
+    """One set of weights scaled to a sum near 1, then the columns, all without the rows of weight 0."""
+    if weights is None:
+        return None, *columns
+    weights = weights * near_reciprocal(weights.sum())
+    if weights.all():
+        return weights, *columns
+    kept = np.flatnonzero(weights > 0)
+    return weights[kept], *(column[kept] for column in columns)
+
+
+def cancelling_total(values: Floats, weights: Weights) -> Floats:
+    """The sum of terms that nearly cancel, with about twice the digits. They must be less than 2 in size."""
+    terms = values if weights is None else (values.T * weights).T
+    # Adding and removing a large number rounds every term to a grid on which their sum is exact.
+    large = 2.0 ** (len(values).bit_length() + 2)
+    coarse = (terms + large) - large
+    return np.asarray(coarse.sum(axis=0) + (terms - coarse).sum(axis=0))
+
+
+def mended(quick: Replicated, sound: Bools, weights: Weights, careful: Callable[[Weights], Replicated]) -> Replicated:
+    """A summary that was computed the quick way, with each replicate where that is not `sound` done again."""
+    if sound.all():
+        return quick
+    if weights is None or weights.ndim == 1:
+        return careful(weights)
+    summary: Any = quick
+    arrays = {each.name: np.array(np.broadcast_to(getattr(quick, each.name), sound.shape)) for each in fields(summary)}
+    for replicate in np.flatnonzero(~sound.reshape(len(weights), -1).all(axis=1)):
+        work.checkpoint()
+        redone = careful(weights[replicate])
+        for name, array in arrays.items():
+            array[replicate] = getattr(redone, name)
+    return type(quick)(**arrays)
+
+
+def shares(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    return first / (first + second), second / (first + second)
+
+
+def log_ratio(top: Floats, bottom: Floats, gap: Floats) -> Floats:
+    """ln(top / bottom), with all its digits even near 0, given `gap` = top - bottom."""
+    ratio = top / bottom
+    logs = np.log(ratio)
+    # The gap gives back what rounding took from a ratio near 1. This is twice as fast as log1p.
+    logs += (gap / bottom - (ratio - 1)) / np.maximum(ratio, 1)
+    in_range = np.abs(logs) < LARGEST_LOG
+    return logs if in_range.all() else np.where(in_range, logs, np.log(top) - np.log(bottom))
+
+
+def blockwise(formula: Callable[..., Floats], *columns: Floats) -> Floats:
+    """A formula of each row alone, a block of rows at a time, so that its temporaries stay in the processor's cache."""
+    if columns[0].size <= BLOCK_CELLS:
+        return formula(*columns)
+    results, step = np.empty_like(columns[0]), max(BLOCK_CELLS // columns[0][0].size, 1)
+    for start in range(0, len(results), step):
+        results[start : start + step] = formula(*(column[start : start + step] for column in columns))
+    return results
+
+
+def quotient(top: Floats, bottom: Floats) -> Floats:
+    return np.where(bottom == 0, np.nan, top / bottom)

@@ -1,0 +1,79 @@
+"""Summaries, and the samples that build each of them once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, Generic, Self, TypeVar, cast
+
+from scoreline.core import work
+from scoreline.core.arrays import Weights
+from scoreline.core.engine.rows import FrameType, Rows
+
+
+class Summary(ABC):
+    """A reduction of weighted rows. Given a matrix of weights, its arrays gain a leading axis of replicates."""
+
+    @classmethod
+    @abstractmethod
+    def summarise(cls, rows: Any, weights: Weights, *args: Any, **options: Any) -> Self:
+        """Keyword-only parameters are request options of every entry whose formula takes this summary."""
+
+    @classmethod
+    def merges(cls, **options: Any) -> bool:
+        """Whether `merge` turns the summaries of two parts of the rows into that of both."""
+        return hasattr(cls, "merge")
+
+
+SummaryType = TypeVar("SummaryType", bound=Summary)
+
+
+@dataclass(frozen=True)
+class Term:
+    """A function with its options fixed, in a form that can be part of a summary's key.
+
+    Most go from rows to one value (or one row of values) for each observation, and `of` computes those once.
+    """
+
+    function: Callable[..., Any]
+    options: tuple[tuple[str, Hashable], ...] = ()
+
+    def __call__(self, argument: Any) -> Any:
+        return self.function(argument, **dict(self.options))
+
+    def of(self, rows: Rows[Any]) -> Any:
+        return rows.memo(self, lambda: self(rows))
+
+
+class Sample(ABC, Generic[FrameType]):
+    """All that a metric sees of the data."""
+
+    frame: FrameType
+
+    @abstractmethod
+    def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType: ...
+
+
+class RowSample(Sample[FrameType]):
+    """Rows under one set of weights, or under a matrix of them."""
+
+    def __init__(self, rows: Rows[FrameType], weights: Weights) -> None:
+        self.frame, self.rows, self.weights = rows.frame, rows, weights
+        self._built: dict[Hashable, Summary] = {}
+
+    def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
+        key = (kind, *sorted(options.items()))
+        if key not in self._built:
+            work.checkpoint()
+            self._built[key] = kind.summarise(self.rows, self.weights, **options)
+        return cast(SummaryType, self._built[key])
+
+
+class Summarised(Sample[FrameType]):
+    """Summaries that were made without rows, such as the confusion counts at every threshold."""
+
+    def __init__(self, frame: FrameType, *summaries: Summary) -> None:
+        self.frame = frame
+        self._given = {type(summary): summary for summary in summaries}
+
+    def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
+        return cast(SummaryType, self._given[kind])

@@ -1,0 +1,1 @@
+"""What the rows allow us to say about a value: intervals, tests and comparisons."""

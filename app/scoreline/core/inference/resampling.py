@@ -1,0 +1,154 @@
+"""Replicates of a sample. A replicate is a row of weights, so the rows are sorted and coded once for all of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from scoreline.core import work
+from scoreline.core.arrays import Floats, Ints, Weights, factorise, tally
+from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.rows import Rows
+from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.summaries.base import RowSample
+from scoreline.core.errors import Invalid
+from scoreline.core.segments import owners_of
+
+BLOCK_CELLS = 1 << 17
+"""The weights in one block of replicates: few enough to stay in the processor's cache."""
+
+
+def blocks(replicates: int, width: int) -> Iterator[int]:
+    """How many replicates to take at a time, when each needs `width` numbers."""
+    step = max(BLOCK_CELLS // max(width, 1), 1)
+    for start in range(0, replicates, step):
+        work.checkpoint()
+        yield min(step, replicates - start)
+
+
+@dataclass(frozen=True)
+class Units:
+    """What is independent in a sample: its units if it has any, else its observations, each repeat by itself."""
+
+    codes: Ints | None
+    """The unit of each observation; None when each is its own."""
+
+    copies: Floats
+    """How many identical units each stands for. It is 0 for one without weight, which is as good as dropped."""
+
+    weight: Weights
+    """The weight of each observation when its unit is drawn once."""
+
+    @classmethod
+    def of(cls, observations: Observations) -> Self:
+        rows, weights = observations.rows, observations.weights
+        if observations.unit is not None:
+            distinct, codes = factorise(rows.by_observation(observations.unit, "unit"))
+            return cls(codes, (tally(codes, len(distinct), weights) > 0).astype(np.float64), weights)
+        copies = np.ones(rows.size) if observations.repeats is None else observations.repeats
+        if (weight := observations.own_weights) is None:
+            return cls(None, copies, None)
+        return cls(None, copies * (weight > 0), weight)
+
+    @property
+    def count(self) -> int:
+        return int(self.copies.sum())
+
+    def weights(self, drawn: Floats) -> Floats:
+        """The weights of the observations, given how often each unit is drawn (on the last axis)."""
+        drawn = drawn if self.codes is None else drawn.take(self.codes, axis=-1)
+        return drawn if self.weight is None else drawn * self.weight
+
+
+def bootstrap_weights(observations: Observations, resamples: int, seed: int) -> Iterator[Floats]:
+    """Blocks of replicates, each of which draws as many units as the sample has, with replacement."""
+    units = Units.of(observations)
+    return map(units.weights, redrawn(units.copies, resamples, seed, observations.rows.size))
+
+
+def redrawn(copies: Floats, resamples: int, seed: int, width: int) -> Iterator[Floats]:
+    """Blocks of multinomial draws: `copies` counts things of each kind, and as many are drawn with replacement."""
+    generator, size, count = np.random.default_rng(seed), len(copies), int(copies.sum())
+    # Drawing things one by one is several times faster than a multinomial, until each kind has many.
+    one_by_one = count <= 4 * size
+    kinds = owners_of(copies.astype(np.intp)) if one_by_one and (copies != 1).any() else None
+    for replicates in blocks(resamples, width):
+        if one_by_one:
+            picks = generator.integers(count, size=(replicates, count))
+            picks = picks if kinds is None else kinds.take(picks)
+            if replicates > 1:
+                picks += size * np.arange(replicates)[:, None]
+            drawn = np.bincount(picks.ravel(), minlength=replicates * size).reshape(replicates, size)
+        else:
+            drawn = generator.multinomial(count, copies / count, replicates)
+        yield drawn.astype(np.float64)
+
+
+def left_out(units: Units, groups: int, width: int, seed: int) -> tuple[Floats, Iterator[Floats]]:
+    """The parts that a jackknife leaves out in turn: each unit, or when there are more, `groups` random sets of them.
+
+    Gives how many identical parts each stands for, and blocks of how many copies of each unit a part holds.
+    """
+    present = np.flatnonzero(units.copies)
+    if len(present) > groups:
+        return np.ones(groups), _random_groups(units, groups, width, np.random.default_rng(seed))
+    removals = ((part[:, None] == np.arange(len(units.copies))) * 1.0 for part in _cut(present, width))
+    return units.copies[present], removals
+
+
+def _cut(items: Any, width: int) -> Iterator[Any]:
+    start = 0
+    for length in blocks(len(items), width):
+        yield items[start : start + length]
+        start += length
+
+
+def _random_groups(units: Units, groups: int, width: int, generator: np.random.Generator) -> Iterator[Floats]:
+    """How many copies of each unit fall in each group."""
+    if units.copies.max() <= 1:
+        owners = np.full(len(units.copies), -1)
+        owners[units.copies > 0] = generator.permutation(units.count) % groups
+        yield from ((part[:, None] == owners) * 1.0 for part in _cut(np.arange(groups), width))
+        return
+    left = units.copies.astype(np.int64)
+    for remaining in range(groups, 0, -1):
+        work.checkpoint()
+        drawn = generator.binomial(left, 1 / remaining)
+        left -= drawn
+        yield drawn[None].astype(np.float64)
+
+
+def replicate_values(calls: Sequence[Call], rows: Rows[Any], weights: Floats) -> Floats:
+    """The value of each call (first axis) under each row of `weights`; NaN where it is undefined."""
+    # Summaries may keep an array of the block's size for each class.
+    step = max(8 * BLOCK_CELLS // (rows.size * len(rows.frame.labels or [0])), 1)
+    if len(weights) > step:
+        parts = np.split(weights, range(step, len(weights), step))
+        return np.hstack([replicate_values(calls, rows, part) for part in parts])
+    values = np.empty((len(calls), len(weights)))
+    together = RowSample(rows, weights)
+    looped = {place: call.bare() for place, call in enumerate(calls) if not call.batched}
+    for place, call in enumerate(calls):
+        if place not in looped:
+            values[place] = _value(call.bare(), together)
+    for replicate, row in enumerate(weights if looped else ()):
+        alone = RowSample(rows, row)
+        for place, call in looped.items():
+            values[place, replicate] = _value(call, alone)
+    return values
+
+
+def sample_values(calls: Sequence[Call], sample: RowSample[Any]) -> list[Floats | float]:
+    """The value of each call under one set of weights; NaN where it is undefined."""
+    work.checkpoint()
+    return [_value(call, sample) for call in calls]
+
+
+def _value(call: Call, sample: RowSample[Any]) -> Floats | float:
+    try:
+        return call.value(sample)
+    except Invalid as refusal:
+        if refusal.code == "limit_exceeded":
+            raise
+        return np.nan

@@ -1,0 +1,1 @@
+"""A folder for each task: its rows, summaries, metrics and baselines."""

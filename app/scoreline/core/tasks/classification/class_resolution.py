@@ -1,0 +1,200 @@
+"""Resolves the classes of a classification request from its columns, `labels` and `pos_label`."""
+
+import re
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from scoreline.core.arrays import Label
+from scoreline.core.columns import Column
+from scoreline.core.engine.rows import Inputs, required
+from scoreline.core.errors import Invalid, Notice, quote, quote_some
+from scoreline.core.limits import CLASSES
+from scoreline.core.tasks.classification.classes import Classes, spelling_warnings
+
+
+def resolve_classes(inputs: Inputs, others: Sequence[Inputs]) -> Classes:
+    truth: Column = required(inputs.get("y_true"), "y_true")
+    scores: Column | None = inputs.get("y_score")
+    if "threshold" in inputs:
+        required(scores, "y_score", "threshold cuts scores into predictions.")
+    facts: dict[str, Any] = {
+        "weighted": "sample_weight" in inputs,
+        "has_predictions": "y_pred" in inputs,
+        "score_axes": 0 if scores is None else scores.values.ndim,
+        "unit_scores": scores is not None and bool(scores.values.min() >= 0 and scores.values.max() <= 1),
+    }
+    options = {name: inputs[name] for name in ("threshold", "pos_label") if name in inputs}
+    if truth.values.ndim == 2:
+        # There `pos_label` can only be 1, which says nothing new.
+        options.pop("pos_label", None)
+        return Classes(**facts, **_multilabel(inputs, truth), shared=options, one_hot=_is_one_hot(truth, scores))
+    seen = _seen([inputs, *others])
+    weighed = _weighed(seen, [inputs, *others])
+    # A label that only rows of weight 0 have, such as padding, is no class where the scores have no room for it.
+    if scores is not None and len(weighed) <= max(scores.values[0].size, 2) < len(seen):
+        seen = weighed
+    return Classes(**facts, **_single_label(inputs, seen, weighed, scores), shared=options)
+
+
+def _is_one_hot(truth: Column, scores: Column | None) -> bool:
+    if scores is None or scores.values.shape != truth.values.shape:
+        return False
+    # The first rows settle it for nearly all multilabel data, without a pass over the rest.
+    return all(
+        (truth.values[rows].sum(axis=1) == 1).all() and (np.abs(scores.values[rows].sum(axis=1) - 1) < 0.01).all()
+        for rows in (slice(100), slice(None))
+    )
+
+
+def _multilabel(inputs: Inputs, truth: Column) -> dict[str, Any]:
+    width = truth.values.shape[1]
+    names: Sequence[Label] = truth.headers if len(truth.headers) == width else range(width)
+    labels, indicators = inputs.get("labels", names), None
+    if "labels" in inputs and set(labels) <= set(names):
+        indicators = tuple(map(names.index, labels))
+    elif len(labels) != width:
+        detail = f"y_true has {width} label columns. labels must name each of them, or select some by number from 0."
+        raise Invalid("labels_mismatch", detail, "labels")
+    resolved = {"known": tuple(labels), "listed": len(labels), "multilabel": True, "indicators": indicators}
+    if "pos_label" in inputs and inputs["pos_label"] != 1:
+        detail = (
+            f"pos_label is {quote(inputs['pos_label'])}, but y_true is a multilabel matrix, in which 1 marks a label "
+            f"as present. To score some of its labels ({quote_some(names)}), select them with labels."
+        )
+        raise Invalid("unknown_label", detail, "pos_label")
+    return resolved
+
+
+def _seen(models: Sequence[Inputs]) -> list[Label]:
+    """The classes in the data, ascending."""
+    first = models[0]
+    columns = [("y_true", first["y_true"]), *(("y_pred", model["y_pred"]) for model in models if "y_pred" in model)]
+    found: list[tuple[str, Sequence[Label]]] = []
+    for name, column in columns:
+        if column.values.ndim == 2:
+            detail = f"{name} is a matrix but y_true is flat. A matrix of scores goes in y_score."
+            raise Invalid("shape_mismatch", detail, name)
+        CLASSES.check(len(column.factors[0]), name)
+        found.append((name, column.factors[0]))
+    seen = {label for _, labels in found for label in labels}
+    found += [("labels", first.get("labels", ())), ("pos_label", [first["pos_label"]] if "pos_label" in first else ())]
+    example = found[0][1][0]
+    for name, labels in found:
+        if labels and isinstance(labels[0], str) != isinstance(example, str):
+            detail = f"y_true holds {quote(example)} but {name} holds {quote(labels[0])}. Use text or numbers in both."
+            raise Invalid("mixed_labels", detail, name)
+    return sorted(seen)
+
+
+def _weighed(seen: list[Label], models: Sequence[Inputs]) -> list[Label]:
+    """Among more than two classes, those that some row with weight has."""
+    weights: Column | None = models[0].get("sample_weight")
+    if weights is None or len(seen) <= 2 or weights.values.all() or not weights.values.any():
+        return seen
+    found: set[Label] = set()
+    for column in (models[0]["y_true"], *(model["y_pred"] for model in models if "y_pred" in model)):
+        labels, positions = column.factors
+        found.update(compress(labels, np.bincount(positions, weights.values)))
+    return sorted(found)
+
+
+def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], scores: Column | None) -> dict[str, Any]:
+    labels: list[Label] | None = inputs.get("labels")
+    pos_label: Label | None = inputs.get("pos_label")
+    flat_scores = scores is not None and scores.values.ndim == 1
+    if scores is not None and flat_scores:
+        pos_label = _owner_of_scores(scores.headers, [*seen, *(labels or ())], pos_label)
+    elif scores is not None:
+        true = sorted(set(inputs["y_true"].factors[0]).intersection(seen))
+        labels = _order_of_scores(scores, true, seen, labels)
+
+    listed = set(labels or seen)
+    left_out = tuple(label for label in seen if label not in listed)
+    known: list[Label | None] = [*(labels or seen), *left_out]
+    counted = {*weighed, *(labels or ())} if flat_scores or scores is None else set(known)
+    pair = next((pair for pair in ((0, 1), (-1, 1)) if counted <= set(pair)), None)
+    if pair and len(known) > 2 and 1 not in known:
+        pair = None
+    if pos_label is None and pair:
+        pos_label = 1
+    count = len(listed)
+    # Data may show one side of a binary problem only; the other side still exists.
+    if len(known) == 1 and pos_label is not None:
+        other = next(label for label in (pos_label, *(pair or ()), None) if label not in known)
+        known.append(other)
+        if scores is not None and labels is None and other is not None:
+            known, count = [*sorted([*seen, other])], 2
+    if scores is not None and not flat_scores and scores.values.shape[1] != count:
+        source = "labels names" if labels else "the data has"
+        detail = f"y_score has {scores.values.shape[1]} columns but {source} {len(listed)} classes."
+        raise Invalid("labels_mismatch", f"{detail} Send labels: one class for each column, in order.", "y_score")
+
+    warnings = list(spelling_warnings(known))
+    if flat_scores and len(known) > 2 and pos_label is not None:
+        message = f"y_score is flat and there are {len(known)} classes: {quote(pos_label)} is scored against the rest."
+        warnings.append(Notice("one_vs_rest", message))
+    if len(left_out) == len(seen) and pos_label not in listed:
+        message = f"No row has any of the classes in labels. The data holds {quote_some(seen)}."
+        warnings.append(Notice("absent_labels", message))
+    if pos_label is not None:
+        Classes(known=tuple(known), listed=count).code(pos_label)
+    return {
+        "known": tuple(known),
+        "listed": count,
+        "left_out": left_out,
+        "two_weighed": len(counted) <= 2 < len(known),
+        "ordered": labels is not None,
+        "pos_label": pos_label,
+        "warnings": tuple(warnings),
+    }
+
+
+def _named_classes(headers: Sequence[str], classes: Sequence[Label]) -> list[Label | None]:
+    """The class that each header spells, whether or not the data has it."""
+    if isinstance(classes[0], str):
+        exact, folded = set(classes), {str(label).casefold(): label for label in classes}
+        return [header if header in exact else folded.get(header.casefold(), header) for header in headers]
+    booleans: dict[str, Label] = {"false": 0, "true": 1}
+    numbers = [re.fullmatch(r"(-?\d{1,20})(\.0+)?", header) for header in headers]
+    return [int(n[1]) if n else booleans.get(header.lower()) for n, header in zip(numbers, headers, strict=True)]
+
+
+def _owner_of_scores(headers: Sequence[str], classes: list[Label], pos_label: Label | None) -> Label | None:
+    named = _named_classes(headers, classes)[0] if headers else None
+    if named not in classes:
+        return pos_label
+    if pos_label not in (None, named):
+        detail = f"y_score is the column {quote(headers[0])}, named after a class, but pos_label is {quote(pos_label)}."
+        raise Invalid("labels_mismatch", f"{detail} Send the score of the positive class.", "pos_label")
+    return named
+
+
+def _order_of_scores(
+    scores: Column, true: list[Label], seen: list[Label], labels: list[Label] | None
+) -> list[Label] | None:
+    headers = scores.headers if len(scores.headers) == scores.values.shape[1] else ()
+    # Tools put a prefix before the class, as in prob_cat or .pred_cat.
+    prefix = headers[0][: max(map(headers[0].rfind, " _.:")) + 1] if headers else ""
+    cuts = {0, len(prefix) if all(header.startswith(prefix) for header in headers) else 0}
+    for cut in sorted(cuts) if headers else ():
+        named = _named_classes([header[cut:] for header in headers], labels or seen)
+        complete = None not in named and len(set(named)) == len(named) and set(labels or true) <= set(named)
+        if labels is None and complete:
+            labels = [label for label in named if label is not None]
+        expected = labels or seen
+        clashes = any(label in expected and label != want for label, want in zip(named, expected, strict=False))
+        if clashes and (complete or not cut) and (labels or not isinstance(seen[0], str)):
+            detail = f"The score columns are {quote_some(headers)}, but the classes are {quote_some(expected)}."
+            raise Invalid("labels_mismatch", f"{detail} Give one column for each class, in that order.", "labels")
+    if labels is None and isinstance(seen[0], str):
+        detail = (
+            f"y_score is a matrix over text classes ({quote_some(seen)}). Send labels, in the order of its columns."
+        )
+        raise Invalid("labels_needed", detail, "labels")
+    if labels is not None and (unscored := sorted(set(true) - set(labels))):
+        detail = f"y_true holds {quote_some(unscored)}, which labels leaves out, so y_score has no column for it."
+        raise Invalid("labels_mismatch", detail, "labels")
+    return labels

@@ -1,0 +1,1 @@
+"""The interval methods of classification."""

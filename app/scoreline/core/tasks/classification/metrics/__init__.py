@@ -1,0 +1,1 @@
+"""The formulas of classification, a file for each family."""

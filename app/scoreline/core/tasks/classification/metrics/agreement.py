@@ -1,0 +1,122 @@
+"""How well predicted classes agree with the true ones, over all classes at once."""
+
+from typing import Annotated, Literal, TypeAlias
+
+import numpy as np
+
+from scoreline.core.arrays import Floats
+from scoreline.core.engine.declaration import Family
+from scoreline.core.errors import Invalid
+from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS
+from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.intervals.methods import CELLS, MEAN_RECALL, SHARE_OF_LABELS
+from scoreline.core.tasks.classification.metrics.averaging import on_all_classes, on_any_confusion, on_confusion
+from scoreline.core.tasks.classification.metrics.rates import Replacement, recall, replaced
+from scoreline.core.tasks.classification.summaries.confusion import Confusion, MultilabelConfusion
+
+metrics = Family("classification", columns=("y_true", "y_pred", "y_score"), better="higher", bounds=(0, 1))
+
+Normalize: TypeAlias = Annotated[bool, "False gives the weighted total instead of the mean."]
+
+
+@metrics.entry(apply=on_any_confusion, interval=SHARE_OF_ROWS)
+def accuracy(confusion: Confusion | MultilabelConfusion, frame: Classes, *, normalize: Normalize = True) -> Floats:
+    """The share of rows predicted right. A multilabel row needs every label right."""
+    return confusion.right / (confusion.right + confusion.wrong) if normalize else confusion.right
+
+
+@metrics.entry(apply=on_any_confusion, better="lower", interval=SHARE_OF_ROWS)
+def zero_one_loss(confusion: Confusion | MultilabelConfusion, frame: Classes, *, normalize: Normalize = True) -> Floats:
+    """The share of rows predicted wrong: 1 - accuracy."""
+    return confusion.wrong / (confusion.right + confusion.wrong) if normalize else confusion.wrong
+
+
+@metrics.entry(apply=on_any_confusion, better="lower", interval=SHARE_OF_LABELS)
+def hamming_loss(confusion: Confusion | MultilabelConfusion, frame: Classes) -> Floats:
+    """The share of labels predicted wrong. With one class a row, it is the zero-one loss."""
+    if not frame.multilabel:
+        return zero_one_loss(confusion, frame)
+    counts = confusion.classes.pooled()
+    return (counts.fp + counts.fn) / counts.total
+
+
+@metrics.entry(
+    apply=on_all_classes, bounds=(-1, 1), undefined="it is adjusted and only one class is true", interval=MEAN_RECALL
+)
+def balanced_accuracy(
+    confusion: Confusion,
+    frame: Classes,
+    *,
+    adjusted: Annotated[bool, "Rescale so that chance scores 0 and a perfect model 1."] = False,
+) -> Floats:
+    """The mean recall of the classes that have true rows."""
+    present = confusion.classes.positives > 0
+    total, classes = np.where(present, recall(confusion.classes), 0).sum(axis=-1), present.sum(axis=-1)
+    return replaced((total - 1) / (classes - 1) if adjusted else total / classes, None)
+
+
+@metrics.entry(
+    apply=on_all_classes, bounds=(-1, 1), undefined="only one class is true", aliases={"mcc": {}}, interval=CELLS
+)
+def matthews_corrcoef(confusion: Confusion, frame: Classes) -> Floats:
+    """The correlation of true and predicted classes. For two: (tp tn - fp fn) / √((tp+fp)(tp+fn)(tn+fp)(tn+fn)).
+
+    A constant prediction of several true classes scores 0.
+    """
+    counts = confusion.classes.rescaled()
+    covariance = (counts.tp * counts.tn - counts.fp * counts.fn).sum(axis=-1)
+    true = (counts.positives * counts.negatives).sum(axis=-1)
+    predicted = (counts.predicted * (counts.tn + counts.fn)).sum(axis=-1)
+    correlation = np.clip(covariance / true * np.sqrt(true / predicted), -1, 1)
+    return np.where(true > 0, np.where(predicted > 0, correlation, 0), np.nan)
+
+
+@metrics.entry(
+    apply=on_confusion, bounds=(-1, 1), undefined="one class is true and predicted for every row", interval=CELLS
+)
+def cohen_kappa(
+    confusion: Confusion,
+    frame: Classes,
+    *,
+    weights: Annotated[
+        Literal["linear", "quadratic"] | None,
+        "Weigh a disagreement by the distance between the ratings, or by its square. "
+        "Integers are as far apart as their values; with `labels`, as their places in it.",
+    ] = None,
+    replace_undefined_by: Replacement = None,
+) -> Floats:
+    """Agreement beyond chance: 1 - observed disagreement / the disagreement expected of independent raters."""
+    confusion = confusion.among(frame.listed)
+    counts = confusion.classes
+    total = counts.total[..., :1]
+    true, predicted = counts.positives / total, counts.predicted / total
+    if weights is None:
+        observed, expected = confusion.wrong, (true * ((counts.fn + counts.tn) / total)).sum(axis=-1)
+    else:
+        places = _places(frame)
+        distances = np.abs(places[confusion.true] - places[confusion.predicted])
+        observed = confusion.weight @ (distances if weights == "linear" else distances**2)
+        expected = (_mean_distance if weights == "linear" else _mean_square_distance)(places, true, predicted)
+    return replaced(1 - observed / total[..., 0] / expected, replace_undefined_by)
+
+
+def _places(frame: Classes) -> Floats:
+    if frame.ordered:
+        return np.arange(float(frame.listed))
+    ratings = [label for label in frame.labels if isinstance(label, int)]
+    if not ratings:
+        detail = "Weighted kappa needs the order of text ratings. Send labels, from the lowest to the highest."
+        raise Invalid("labels_needed", detail, "labels")
+    return np.array([float(rating - ratings[0]) for rating in ratings])
+
+
+def _mean_distance(places: Floats, first: Floats, second: Floats) -> Floats:
+    """Each gap between neighbouring places counts when the two draws fall on opposite sides of it."""
+    below = [np.cumsum(shares[..., :-1], axis=-1) for shares in (first, second)]
+    above = [np.cumsum(shares[..., :0:-1], axis=-1)[..., ::-1] for shares in (first, second)]
+    return np.asarray((below[0] * above[1] + below[1] * above[0]) @ np.diff(places))
+
+
+def _mean_square_distance(places: Floats, first: Floats, second: Floats) -> Floats:
+    offsets = places - (second @ places)[..., None]
+    return np.asarray(((first + second) * offsets**2).sum(axis=-1))

@@ -1,0 +1,157 @@
+"""Runs a binary formula for one class, for each, or averaged over them."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal, TypeAlias
+
+import numpy as np
+
+from scoreline.core.arrays import Bools, Floats, Label
+from scoreline.core.engine.declaration import Formula, Options
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.summaries.base import Sample, Term
+from scoreline.core.engine.summaries.means import Mean
+from scoreline.core.errors import Invalid, Notice, quote_some
+from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.rows import ClassRows
+from scoreline.core.tasks.classification.summaries.confusion import Confusion, MultilabelConfusion, row_counts
+
+NO_POSITIVES = "the class has no true rows"
+ONE_SIDE = "the class has no true rows, or has them all"
+
+Average: TypeAlias = Annotated[
+    Literal["binary", "micro", "macro", "weighted", "samples", "none"] | None,
+    "How classes combine: `binary` reports the positive class, `micro` pools all, `macro` takes their plain mean, "
+    "`weighted` weighs them by support, `samples` averages over multilabel rows, and `none` lists them in `values`. "
+    "By default `binary` for two classes and `macro` otherwise.",
+]
+PosLabel: TypeAlias = Annotated[Label | None, "The class to report. By default the request's positive class."]
+Threshold: TypeAlias = Annotated[float | None, "Predict the positive class where `y_score` is at least this."]
+ZeroDivision: TypeAlias = Annotated[
+    Literal[0, 1, "nan", "warn"],
+    "What 0/0 counts as. `warn` gives null, and 0 inside an average, with a warning. `nan` leaves it out of averages.",
+]
+
+
+def scorer_names(name: str) -> dict[str, Options]:
+    return {f"{name}_{average}": {"average": average} for average in ("micro", "macro", "weighted", "samples")}
+
+
+def confusion_of(sample: Sample[Classes], threshold: float | None) -> Confusion | MultilabelConfusion:
+    if sample.frame.multilabel:
+        return sample.summary(MultilabelConfusion, threshold=threshold)
+    return sample.summary(Confusion, threshold=threshold)
+
+
+def on_any_confusion(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome:
+    frame = sample.frame
+    return Outcome(formula(confusion_of(sample, threshold), frame), warnings=_despite_labels(formula, frame))
+
+
+def on_all_classes(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome:
+    frame = sample.frame
+    value = formula(sample.summary(Confusion, threshold=threshold), frame)
+    return Outcome(value, warnings=_despite_labels(formula, frame))
+
+
+def _despite_labels(formula: Formula, frame: Classes) -> tuple[Notice, ...]:
+    """For a result that is not confined to the classes in `labels`."""
+    if not frame.left_out:
+        return ()
+    message = f"{formula.entry.name} counts {quote_some(frame.left_out)} too, although labels leaves that out."
+    return (Notice("unused_option", message),)
+
+
+def on_confusion(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome | Floats:
+    result: Outcome | Floats = formula(sample.summary(Confusion, threshold=threshold), sample.frame)
+    return result
+
+
+def on_positive_class(
+    formula: Formula, sample: Sample[Classes], *, pos_label: PosLabel = None, threshold: Threshold = None
+) -> Outcome | Floats:
+    counts = confusion_of(sample, threshold).classes
+    result: Outcome | Floats = formula(counts[sample.frame.code(pos_label)])
+    return result
+
+
+def macro_average(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome:
+    return over_classes(formula, sample, average="macro", threshold=threshold)
+
+
+def over_classes(
+    formula: Formula,
+    sample: Sample[Classes],
+    *,
+    average: Average = None,
+    pos_label: PosLabel = None,
+    zero_division: ZeroDivision = "warn",
+    threshold: Threshold = None,
+) -> Outcome:
+    frame = sample.frame
+    if average == "samples":
+        require_multilabel(frame, "average")
+        term = Term(_of_row_counts, (("formula", formula.term), ("threshold", threshold)))
+        return over_rows(formula, sample, term, zero_division)
+
+    counts = confusion_of(sample, threshold).classes
+    fill: Callable[[Floats], Floats] = np.asarray
+    if isinstance(zero_division, int):
+        fill = lambda values: np.where(np.isnan(values), float(zero_division), values)  # noqa: E731
+    if average == "binary":
+        warnings = _despite_labels(formula, frame) if pos_label in frame.left_out else ()
+        return Outcome(fill(formula(counts[frame.code(pos_label)])), warnings=warnings)
+    counts = counts[: frame.listed]
+    if average == "micro":
+        return Outcome(fill(formula(counts.pooled())))
+    values = fill(formula(counts))
+    if average == "none":
+        return Outcome(values=values)
+
+    weights = counts.positives if average == "weighted" else np.ones_like(values)
+    if zero_division == "nan":
+        weights = weights * ~np.isnan(values)
+    elif zero_division == "warn":
+        weights = weights * (counts.positives + counts.fp > 0)
+    outcome = mean_counting_zero(formula, frame, values, weights)
+    return Outcome(fill(np.asarray(outcome.value)), warnings=outcome.warnings)
+
+
+def mean_counting_zero(formula: Formula, frame: Classes, values: Floats, weights: Floats) -> Outcome:
+    """The mean over classes, in which an undefined class counts 0 and is named in a warning."""
+    undefined: Bools = np.isnan(values)
+    mean = (np.where(undefined, 0, values) * weights).sum(axis=-1) / weights.sum(axis=-1)
+    if values.ndim > 1 or not (counted := np.flatnonzero(undefined & (weights > 0))).size:
+        return Outcome(mean)
+    names = quote_some(frame.labels[code] for code in counted)
+    message = f"{formula.entry.name} counts as 0 for {names}: it is undefined when {formula.entry.undefined}."
+    return Outcome(mean, warnings=(Notice("undefined", message),))
+
+
+def over_rows(formula: Formula, sample: Sample[Classes], term: Term, zero_division: int | str) -> Outcome:
+    """The mean of a term over multilabel rows."""
+    means = sample.summary(Mean, term=Term(_split_undefined, (("term", term),))).mean
+    known, defined, undefined = means[..., 0], means[..., 1], means[..., 2]
+    if zero_division == "nan":
+        return Outcome(known / defined)
+    value = np.minimum(known + undefined * (zero_division == 1), 1)
+    if zero_division != "warn" or not undefined.any():
+        return Outcome(value)
+    message = f"{formula.entry.name} counts as 0 for some rows: it is undefined when {formula.entry.undefined}."
+    return Outcome(value, warnings=(Notice("undefined", message),))
+
+
+def require_multilabel(frame: Classes, option: str) -> None:
+    if not frame.multilabel:
+        detail = f"This choice of {option} works across the labels of a row, so y_true must be a 0/1 matrix."
+        raise Invalid("invalid_option", detail, option)
+
+
+def _of_row_counts(rows: ClassRows, formula: Term, threshold: float | None) -> Floats:
+    values: Floats = formula(row_counts(rows, threshold))
+    return values
+
+
+def _split_undefined(rows: ClassRows, term: Term) -> Floats:
+    values = term.of(rows)
+    undefined = np.isnan(values)
+    return np.stack([np.where(undefined, 0, values), ~undefined, undefined]).T

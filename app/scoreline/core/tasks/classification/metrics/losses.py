@@ -1,0 +1,140 @@
+"""Means of a loss or a gain that each row's scores earn."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from annotated_types import Ge
+
+from scoreline.core.arrays import Floats
+from scoreline.core.engine.declaration import Family, Options
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.summaries.means import Mean
+from scoreline.core.errors import Invalid, Notice
+from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS, SKEWED_T, SKILL, Method
+from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.metrics.agreement import Normalize
+from scoreline.core.tasks.classification.metrics.rates import replaced
+from scoreline.core.tasks.classification.rows import ClassRows
+from scoreline.core.tasks.classification.summaries.confusion import Support, sum_of_others
+
+metrics = Family("classification", columns=("y_true", "y_score"), better="lower", bounds=(0, None))
+
+EPSILON = float(np.finfo(np.float64).eps)
+ONE_CLASS = "only one class is true"
+
+
+def true_probabilities(rows: ClassRows) -> Floats:
+    """The probability given to each row's true class."""
+
+    def pick() -> Floats:
+        scores = _distributions(rows)
+        if scores.ndim == 1:
+            return np.abs(~rows.is_positive - scores)
+        return scores[rows.truth] if rows.frame.multilabel else rows.true_scores
+
+    return rows.memo(true_probabilities, pick)
+
+
+def _distributions(rows: ClassRows) -> Floats:
+    """As in scikit-learn, a one-hot y_true stands for one class a row."""
+    if rows.frame.multilabel and (several := rows.truth.sum(axis=1) != 1).any():
+        detail = "This entry needs one class a row, so a y_true matrix must have exactly one 1 in each row."
+        raise Invalid("not_multilabel", detail, "y_true", int(several.argmax()))
+    return rows.distributions
+
+
+def surprise(rows: ClassRows) -> Floats:
+    return -np.log(np.clip(true_probabilities(rows), EPSILON, 1 - EPSILON))
+
+
+def clipping(rows: ClassRows) -> Floats:
+    probabilities = true_probabilities(rows)
+    return np.asarray((probabilities < EPSILON) | (probabilities > 1 - EPSILON))
+
+
+def squared_error(rows: ClassRows) -> Floats:
+    scores = _distributions(rows)
+    if scores.ndim == 1:
+        return 2 * (scores - rows.is_positive) ** 2
+    errors = scores - rows.indicators
+    return np.asarray(np.einsum("ij,ij->i", errors, errors))
+
+
+def hinge(rows: ClassRows) -> Floats:
+    scores = rows.scores
+    if scores.ndim == 1:
+        rows.require_two_classes()
+        margins = scores * (2.0 * rows.is_positive - 1)
+    else:
+        margins = rows.true_scores - np.where(rows.indicators, -np.inf, scores).max(axis=1)
+    return np.maximum(1 - margins, 0)
+
+
+def top_k_hit(
+    rows: ClassRows, *, k: Annotated[int, Ge(1), "How many of the highest-scored classes count."] = 2
+) -> Floats:
+    scores, frame = rows.scores, rows.frame
+    if scores.ndim == 1:
+        rows.require_two_classes()
+        middle = 0.5 if frame.unit_scores else 0.0
+        ahead, tied = np.where(rows.is_positive, scores < middle, scores > middle), 1 + (scores == middle)
+    else:
+        own = rows.true_scores[:, None]
+        ahead, tied = (np.einsum("ij->i", beats, dtype=np.intp) for beats in (scores > own, scores == own))
+    return np.asarray(np.clip((min(k, len(frame.known)) - ahead.astype(np.float64)) / tied, 0, 1))
+
+
+@metrics.entry(interval=SKEWED_T)
+def log_loss(
+    loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clipping], *, normalize: Normalize = True
+) -> Outcome:
+    """The mean of -ln(the probability of the true class), with probabilities clipped to [2.2e-16, 1 - 2.2e-16]."""
+    message = "Probabilities of 0 or 1 were clipped by 2.2e-16; a true class given probability 0 costs 36.04."
+    warnings = (Notice("clipped", message),) if clipped.total.any() else ()
+    return Outcome(loss.mean if normalize else loss.total, warnings=warnings)
+
+
+@metrics.entry(better="higher", bounds=(None, 1), undefined=ONE_CLASS, interval=SKILL)
+def d2_log_loss(loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clipping], support: Support) -> Outcome:
+    """The share of log loss explained: 1 - log loss / the log loss of always predicting the class shares."""
+    shares = support.shares
+    entropy = -(shares * np.log(np.clip(shares, EPSILON, 1 - EPSILON))).sum(axis=-1)
+    several = np.count_nonzero(shares, axis=-1) > 1
+    return Outcome(np.where(several, 1 - loss.mean / entropy, np.nan), warnings=log_loss(loss, clipped).warnings)
+
+
+def _halved(frame: Classes, scale_by_half: bool | Literal["auto"]) -> bool:
+    return (frame.score_axes == 1 or frame.listed < 3) if scale_by_half == "auto" else scale_by_half
+
+
+def _within_one(frame: Classes, options: Options) -> Method | None:
+    return Method("score", bounds=(0, 1)) if _halved(frame, options["scale_by_half"]) else None
+
+
+@metrics.entry(bounds=(0, 2), aliases={"brier_score": {}}, interval=Method("score", instead=_within_one))
+def brier_score_loss(
+    error: Annotated[Mean, squared_error],
+    frame: Classes,
+    *,
+    scale_by_half: Annotated[bool | Literal["auto"], "Halve the sum; `auto` does so for two classes."] = "auto",
+) -> Floats:
+    """The mean over rows of Σ (probability - outcome)², summed over the classes."""
+    return error.mean / 2 if _halved(frame, scale_by_half) else error.mean
+
+
+@metrics.entry(better="higher", bounds=(None, 1), undefined=ONE_CLASS, interval=SKILL)
+def d2_brier(error: Annotated[Mean, squared_error], support: Support) -> Floats:
+    """The Brier skill score: 1 - Brier score / the Brier score of always predicting the class shares."""
+    return replaced(1 - error.mean / (support.shares * sum_of_others(support.shares)).sum(axis=-1), None)
+
+
+@metrics.entry(interval=SKEWED_T)
+def hinge_loss(loss: Annotated[Mean, hinge]) -> Floats:
+    """The mean of max(0, 1 - margin). In a matrix, the margin is the true class's score less the best other one."""
+    return loss.mean
+
+
+@metrics.entry(better="higher", bounds=(0, 1), example={"k": 1}, interval=SHARE_OF_ROWS)
+def top_k_accuracy(hits: Annotated[Mean, top_k_hit], *, normalize: Normalize = True) -> Floats:
+    """The share of rows whose true class is among the `k` highest scores, averaged over all orders of tied scores."""
+    return hits.mean if normalize else hits.total

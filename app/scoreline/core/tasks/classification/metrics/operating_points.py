@@ -1,0 +1,177 @@
+"""Label metrics as the threshold moves, and the choice of a threshold."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+import numpy as np
+from annotated_types import Ge, Interval, MaxLen, MinLen
+from typing_extensions import TypedDict
+
+from scoreline.core import work
+from scoreline.core.arrays import Floats
+from scoreline.core.engine.declaration import Family, Options
+from scoreline.core.engine.options import REQUIRED
+from scoreline.core.engine.outcome import Outcome, Table
+from scoreline.core.engine.scorers import Call, Names
+from scoreline.core.engine.summaries.base import Summarised
+from scoreline.core.engine.thinning import MAX_POINTS, MaxPoints, thin
+from scoreline.core.errors import Invalid, Notice, quote, suggest
+from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.metrics import agreement, rates
+from scoreline.core.tasks.classification.metrics.reports import count_columns
+from scoreline.core.tasks.classification.metrics.scored import curves_of_classes, on_scored_class
+from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts
+from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
+
+metrics = Family("classification", columns=("y_true", "y_score"), apply=curves_of_classes)
+
+LABEL_METRICS = Names([*rates.metrics.entries.values(), *agreement.metrics.entries.values()])
+TWO_CLASSES = Classes(known=(0, 1), listed=2, pos_label=1, has_predictions=True)
+BLOCK = 1 << 15
+ROUNDING = 1e-12
+"""Values closer than this are equal: two thresholds with the same exact score may differ in their last bits."""
+
+
+class MetricParams(TypedDict, total=False):
+    """Options of the label metric."""
+
+    beta: Annotated[float, Ge(0)]
+    average: Literal["binary", "micro", "macro", "weighted"]
+    zero_division: Literal[0, 1, "nan", "warn"]
+    adjusted: bool
+    normalize: bool
+    pre_test_probability: Annotated[float, Interval(ge=0, le=1)]
+    result: Literal["positive", "negative"]
+
+
+Params: TypeAlias = Annotated[MetricParams | None, 'Options of that metric, such as `{"beta": 2}`.']
+Thresholds: TypeAlias = Annotated[
+    list[float] | None,
+    MinLen(1),
+    MaxLen(100_000),
+    "The thresholds to report, in this order and never thinned. By default every distinct score, highest first.",
+]
+Cost: TypeAlias = Annotated[float | None, Ge(0), "With both costs, minimise cost_fp · fp + cost_fn · fn instead."]
+
+
+@metrics.entry()
+def confusion_matrix_at_thresholds(
+    counts: ThresholdCounts, *, thresholds: Thresholds = None, max_points: MaxPoints = MAX_POINTS
+) -> Table:
+    """tn, fp, fn and tp when scores at or above each threshold are predicted positive."""
+    cuts, outcomes = _outcomes(counts, thresholds)
+    points: Table = {"tn": outcomes.tn, "fp": outcomes.fp, "fn": outcomes.fn, "tp": outcomes.tp, "threshold": cuts}
+    points = thin(points, ("fp", "tp"), 0 if thresholds else max_points)
+    kept = Counts(**{name: np.asarray(points[name]) for name in ("tp", "fp", "fn", "tn")})
+    return {**count_columns(kept), "threshold": points["threshold"]}
+
+
+@metrics.entry(example={"metric": "f1"}, undefined="the metric is undefined at that threshold")
+def metric_at_thresholds(
+    counts: ThresholdCounts,
+    *,
+    metric: Annotated[str, "Any entry that gives one number from binary labels, such as `f1`."],
+    metric_params: Params = None,
+    thresholds: Thresholds = None,
+    max_points: MaxPoints = MAX_POINTS,
+) -> Table:
+    """A label metric's `value` when scores at or above each `threshold` are predicted positive."""
+    cuts, outcomes = _outcomes(counts, thresholds)
+    values = _at_each(_label_metric(metric, metric_params, "metric"), outcomes)
+    return thin({"value": values, "threshold": cuts}, ("threshold", "value"), 0 if thresholds else max_points)
+
+
+def _youden_without_costs(options: Options, frame: Classes) -> Options:
+    return {"maximize": "youden_j"} if options["cost_fp"] is None and options["cost_fn"] is None else {}
+
+
+@metrics.entry(
+    apply=on_scored_class,
+    batched=False,
+    undefined="no observed score meets the conditions",
+    implied=_youden_without_costs,
+)
+def best_threshold(
+    counts: ThresholdCounts,
+    *,
+    maximize: Annotated[str | None, "The label metric to maximise. By default `youden_j`."] = None,
+    metric_params: Params = None,
+    at_least: Annotated[
+        dict[str, float] | None, MaxLen(20), 'Floors that other label metrics must reach, such as `{"precision": 0.9}`.'
+    ] = None,
+    cost_fp: Cost = None,
+    cost_fn: Cost = None,
+) -> Outcome:
+    """The observed score that serves best as a threshold, the highest among equals, with its counts and rates.
+
+    A threshold chosen on some rows looks better on them than it will on new ones.
+    """
+    outcomes = counts.counts
+    if maximize is not None and cost_fp is None and cost_fn is None:
+        call = _label_metric(maximize, metric_params, "maximize")
+        if call.better == "lower":
+            detail = f"Lower is better for {call.key}. Maximize neg_{call.key} to minimise it."
+            raise Invalid("invalid_option", detail, "maximize")
+        heading, reported = call.key, _at_each(call, outcomes)
+        merit = reported
+    elif cost_fp is None or cost_fn is None or maximize is not None:
+        raise Invalid("conflicting_options", "Send either maximize, or both cost_fp and cost_fn.", "cost_fp")
+    elif metric_params:
+        raise Invalid("conflicting_options", "metric_params goes with maximize, not with costs.", "metric_params")
+    else:
+        heading, reported = "cost", cost_fp * outcomes.fp + cost_fn * outcomes.fn
+        merit = -reported
+    for name, floor in (at_least or {}).items():
+        reached = _at_each(_label_metric(name, None, "at_least"), outcomes)
+        merit = np.where(reached >= floor - ROUNDING, merit, np.nan)
+
+    best = np.fmax.reduce(merit)
+    scale = abs(best) if heading == "cost" else max(abs(best), 1)
+    chosen = np.flatnonzero(merit >= best - ROUNDING * scale)[:1]
+    point = outcomes[chosen]
+    shown = (rates.precision, rates.recall, rates.specificity, rates.false_positive_rate, rates.f1)
+    table: Table = {
+        "threshold": counts.scores[chosen],
+        **count_columns(point),
+        **{rate.__name__: rate(point) for rate in shown},
+        heading: reported[chosen],
+    }
+    warnings: tuple[Notice, ...] = ()
+    if (
+        heading == "cost"
+        and not at_least
+        and cost_fn is not None
+        and cost_fn * counts.positives < -best - ROUNDING * scale
+    ):
+        warnings = (Notice("no_useful_threshold", "Predicting no positives at all costs less than any threshold."),)
+    return Outcome(counts.scores[chosen[0]] if len(chosen) else np.nan, table=table, warnings=warnings)
+
+
+def _outcomes(counts: ThresholdCounts, thresholds: list[float] | None) -> tuple[Floats, Counts]:
+    if thresholds is None:
+        return counts.scores, counts.counts
+    cuts = np.array(thresholds, dtype=np.float64)
+    return cuts, counts.at(cuts)
+
+
+def _label_metric(name: str, params: MetricParams | None, field: str) -> Call:
+    call = LABEL_METRICS.find(name)
+    if call is None or call.options.get("average") == "samples":
+        detail = f"{quote(name)} is not a binary label metric.{suggest(name, LABEL_METRICS.calls)}"
+        raise Invalid("invalid_option", detail, field)
+    options: dict[str, Any] = {**(params or {})}
+    if unknown := options.keys() - call.entry.options.keys():
+        raise Invalid("invalid_option", f"{call.key} has no option {min(unknown)}.", "metric_params")
+    if needed := [name for name, default in call.entry.defaults.items() if default is REQUIRED and name not in options]:
+        way_out = "at_least cannot give it." if field == "at_least" else "Send it in metric_params."
+        raise Invalid("missing_option", f"{call.key} needs {needed[0]}. {way_out}", field)
+    return call.given(options).settled(TWO_CLASSES)
+
+
+def _at_each(call: Call, outcomes: Counts) -> Floats:
+    """The thresholds stand in for replicates, a block at a time, so the entry's own formula serves."""
+    values = np.empty(len(outcomes.tp))
+    for start in range(0, len(values), BLOCK):
+        work.checkpoint()
+        block = slice(start, start + BLOCK)
+        values[block] = call.value(Summarised(TWO_CLASSES, Confusion.of_two(outcomes[block])))
+    return values

@@ -1,0 +1,166 @@
+"""Ratios of the four outcomes of one class against the rest."""
+
+from typing import Annotated, Literal, TypeAlias
+
+import numpy as np
+from annotated_types import Ge, Interval
+
+from scoreline.core.arrays import Floats
+from scoreline.core.engine.declaration import Family
+from scoreline.core.tasks.classification.intervals.methods import CELLS, RATIO_OF_CELLS, share_of
+from scoreline.core.tasks.classification.metrics.averaging import (
+    NO_POSITIVES,
+    ONE_SIDE,
+    macro_average,
+    on_positive_class,
+    over_classes,
+    scorer_names,
+)
+from scoreline.core.tasks.classification.summaries.confusion import Counts
+
+metrics = Family(
+    "classification", columns=("y_true", "y_pred", "y_score"), apply=over_classes, better="higher", bounds=(0, 1)
+)
+
+NO_NEGATIVES = "every row belongs to the class"
+ABSENT = "the class is neither true nor predicted for any row"
+
+Beta: TypeAlias = Annotated[float, Ge(0), "How many times as much recall counts as precision."]
+Replacement: TypeAlias = Annotated[float | None, "The value to give instead of null."]
+
+
+@metrics.entry(
+    undefined="the class is never predicted",
+    aliases=scorer_names("precision"),
+    interval=share_of(lambda counts: counts.predicted, pools_to_rows=True),
+)
+def precision(counts: Counts) -> Floats:
+    """The share of predicted positives that are right: tp / (tp + fp)."""
+    return counts.tp / counts.predicted
+
+
+@metrics.entry(
+    undefined=NO_POSITIVES,
+    aliases={"sensitivity": {}, **scorer_names("recall")},
+    interval=share_of(lambda counts: counts.positives, pools_to_rows=True),
+)
+def recall(counts: Counts) -> Floats:
+    """The share of positives that are found: tp / (tp + fn)."""
+    return counts.tp / counts.positives
+
+
+@metrics.entry(
+    undefined=ABSENT,
+    aliases=scorer_names("f1"),
+    interval=share_of(lambda counts: counts.positives + counts.fp, "jaccard", pools_to_rows=True),
+)
+def f1(counts: Counts) -> Floats:
+    """The harmonic mean of precision and recall: 2 tp / (2 tp + fp + fn)."""
+    return fbeta(counts, beta=1)
+
+
+@metrics.entry(undefined=ABSENT, aliases=scorer_names("fbeta"), example={"beta": 2}, interval=CELLS)
+def fbeta(counts: Counts, *, beta: Beta) -> Floats:
+    """The weighted harmonic mean of precision and recall: (1 + β²) tp / ((1 + β²) tp + fp + β² fn)."""
+    square = min(beta, 1e150) ** 2
+    return counts.tp / (counts.tp + counts.fp / (1 + square) + counts.fn * (square / (1 + square)))
+
+
+@metrics.entry(
+    undefined=ABSENT, aliases=scorer_names("jaccard"), interval=share_of(lambda counts: counts.positives + counts.fp)
+)
+def jaccard(counts: Counts) -> Floats:
+    """The overlap of true and predicted positives: tp / (tp + fp + fn)."""
+    return counts.tp / (counts.positives + counts.fp)
+
+
+@metrics.entry(undefined=NO_NEGATIVES, interval=share_of(lambda counts: counts.negatives))
+def specificity(counts: Counts) -> Floats:
+    """The share of negatives that are rejected: tn / (tn + fp)."""
+    return counts.tn / counts.negatives
+
+
+@metrics.entry(
+    undefined="the class is predicted for every row", interval=share_of(lambda counts: counts.tn + counts.fn)
+)
+def negative_predictive_value(counts: Counts) -> Floats:
+    """The share of predicted negatives that are right: tn / (tn + fn)."""
+    return counts.tn / (counts.tn + counts.fn)
+
+
+@metrics.entry(better="lower", undefined=NO_NEGATIVES, interval=share_of(lambda counts: counts.negatives))
+def false_positive_rate(counts: Counts) -> Floats:
+    """The share of negatives that are predicted positive: fp / (fp + tn)."""
+    return counts.fp / counts.negatives
+
+
+@metrics.entry(
+    better="lower", undefined=NO_POSITIVES, interval=share_of(lambda counts: counts.positives, pools_to_rows=True)
+)
+def false_negative_rate(counts: Counts) -> Floats:
+    """The share of positives that are missed: fn / (fn + tp)."""
+    return counts.fn / counts.positives
+
+
+@metrics.entry(bounds=(-1, 1), undefined=ONE_SIDE, interval=CELLS)
+def youden_j(counts: Counts) -> Floats:
+    """Youden's index: recall + specificity - 1."""
+    return recall(counts) - false_positive_rate(counts)
+
+
+@metrics.entry(apply=macro_average, undefined=ABSENT)
+def class_balanced_accuracy(counts: Counts) -> Floats:
+    """The mean over classes of min(precision, recall) (Mosley 2013)."""
+    return counts.tp / np.maximum(counts.positives, counts.predicted)
+
+
+@metrics.entry(apply=macro_average, undefined=ONE_SIDE, interval=CELLS)
+def one_vs_rest_balanced_accuracy(counts: Counts) -> Floats:
+    """The mean over classes of (recall + specificity) / 2 (Urbanowicz 2015)."""
+    return (recall(counts) + specificity(counts)) / 2
+
+
+@metrics.entry(
+    apply=on_positive_class,
+    bounds=(0, None),
+    undefined="there are no false positives, or no positives",
+    interval=RATIO_OF_CELLS,
+)
+def positive_likelihood_ratio(counts: Counts, *, replace_undefined_by: Replacement = None) -> Floats:
+    """How much a positive prediction multiplies the odds of the class: recall / false positive rate."""
+    return replaced(recall(counts) / false_positive_rate(counts), replace_undefined_by)
+
+
+@metrics.entry(
+    apply=on_positive_class,
+    better="lower",
+    bounds=(0, None),
+    undefined="there are no true negatives, or no positives",
+    interval=RATIO_OF_CELLS,
+)
+def negative_likelihood_ratio(counts: Counts, *, replace_undefined_by: Replacement = None) -> Floats:
+    """How much a negative prediction multiplies the odds of the class: false negative rate / specificity."""
+    return replaced(false_negative_rate(counts) / specificity(counts), replace_undefined_by)
+
+
+@metrics.entry(
+    apply=on_positive_class, better=None, undefined="that result never occurs, or only one class does", interval=CELLS
+)
+def post_test_probability(
+    counts: Counts,
+    *,
+    pre_test_probability: Annotated[
+        float | None, Interval(ge=0, le=1), "The chance of the class before the test. By default its prevalence."
+    ] = None,
+    result: Annotated[Literal["positive", "negative"], "The prediction that was observed."] = "positive",
+) -> Floats:
+    """The chance of the class given a prediction, by Bayes' rule: pre-test odds times the likelihood ratio."""
+    present, absent = (counts.tp, counts.fp) if result == "positive" else (counts.fn, counts.tn)
+    if pre_test_probability is not None:
+        present = pre_test_probability * (present / counts.positives)
+        absent = (1 - pre_test_probability) * (absent / counts.negatives)
+    return present / (present + absent)
+
+
+def replaced(values: Floats, replacement: float | None) -> Floats:
+    return np.where(np.isfinite(values), values, np.nan if replacement is None else replacement)

@@ -1,0 +1,145 @@
+"""Tables of counts and rates by class."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from scoreline.core.arrays import Floats, tally, whole
+from scoreline.core.engine.declaration import Family
+from scoreline.core.engine.outcome import Outcome, Table, stack
+from scoreline.core.engine.summaries.base import Sample
+from scoreline.core.errors import Invalid, Notice
+from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS
+from scoreline.core.limits import REPLY_VALUES
+from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.metrics import rates
+from scoreline.core.tasks.classification.metrics.averaging import (
+    Average,
+    PosLabel,
+    Threshold,
+    ZeroDivision,
+    confusion_of,
+    on_confusion,
+    on_positive_class,
+    require_multilabel,
+)
+from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts, RowConfusion, Support
+
+metrics = Family("classification", columns=("y_true", "y_pred", "y_score"))
+
+
+@metrics.entry(columns=("y_true",), bounds=(0, 1), interval=SHARE_OF_ROWS)
+def prevalence(support: Support, frame: Classes, *, pos_label: PosLabel = None) -> Outcome:
+    """The share of rows that belong to the positive class. Among more classes with none positive, each one's share."""
+    if pos_label is None and not frame.binary:
+        return Outcome(values=support.shares[..., : frame.listed])
+    return Outcome(support.shares[..., frame.code(pos_label)])
+
+
+@metrics.entry(apply=on_confusion)
+def confusion_matrix(
+    confusion: Confusion,
+    frame: Classes,
+    *,
+    normalize: Annotated[
+        Literal["true", "pred", "all"] | bool | None, "Divide by the total of each true class, predicted class, or all."
+    ] = None,
+) -> Outcome:
+    """The weight of each pair of classes: a row for each true class and a column for each predicted one."""
+    size = frame.listed
+    REPLY_VALUES.check(size * size, "labels")
+    confusion = confusion.among(size)
+    matrix = tally(confusion.true * size + confusion.predicted, size * size, confusion.weight).reshape(size, size)
+    if not normalize:
+        return Outcome(matrix=whole(matrix))
+    totals = matrix.sum(axis={"true": 1, True: 1, "pred": 0, "all": None}[normalize], keepdims=True)
+    return Outcome(matrix=np.where(totals > 0, matrix / totals, 0))
+
+
+@metrics.entry()
+def multilabel_confusion_matrix(
+    sample: Sample[Classes],
+    *,
+    samplewise: Annotated[bool, "Count among the labels of each multilabel row, not the rows of each label."] = False,
+    threshold: Threshold = None,
+) -> Outcome:
+    """The four outcomes of each class against the rest: label, tn, fp, fn, tp."""
+    frame = sample.frame
+    if samplewise:
+        require_multilabel(frame, "samplewise")
+        return Outcome(table=count_columns(sample.summary(RowConfusion, threshold=threshold).rows))
+    counts = confusion_of(sample, threshold).classes[: frame.listed]
+    return Outcome(table={"label": frame.labels, **count_columns(counts)})
+
+
+@metrics.entry(apply=on_positive_class, undefined="there are no positives, no false positives or no true negatives")
+def class_likelihood_ratios(
+    counts: Counts,
+    *,
+    replace_undefined_by: Annotated[
+        float | dict[Literal["LR+", "LR-"], float] | None, "The value to give instead of null, for both or for each."
+    ] = None,
+) -> Outcome:
+    """Both likelihood ratios: positive_likelihood_ratio, negative_likelihood_ratio."""
+    table: Table = {}
+    ratios: dict[Any, Any] = {"LR+": rates.positive_likelihood_ratio, "LR-": rates.negative_likelihood_ratio}
+    for key, ratio in ratios.items():
+        fill = replace_undefined_by.get(key) if isinstance(replace_undefined_by, dict) else replace_undefined_by
+        table[ratio.__name__] = np.atleast_1d(ratio(counts, replace_undefined_by=fill))
+    return Outcome(table=table)
+
+
+@metrics.entry(undefined="a class is never predicted, or has no true rows")
+def precision_recall_fscore_support(
+    sample: Sample[Classes],
+    *,
+    beta: rates.Beta = 1.0,
+    average: Annotated[Average, "`none` gives a row for each class; any other average gives one row."] = "none",
+    pos_label: PosLabel = None,
+    zero_division: ZeroDivision = "warn",
+    threshold: Threshold = None,
+) -> Outcome:
+    """For each class: label, precision, recall, f1 (F-beta, if `beta` is given) and support, its true weight."""
+    frame = sample.frame
+    options = {"average": average, "pos_label": pos_label, "zero_division": zero_division, "threshold": threshold}
+    support = confusion_of(sample, threshold).classes.positives
+    table: Table = {"label": frame.labels if average == "none" else [pos_label if average == "binary" else None]}
+    warnings: tuple[Notice, ...] = ()
+    for heading, name in (("precision", "precision"), ("recall", "recall"), ("f1", "fbeta")):
+        outcome = rates.metrics.entries[name].compute(sample, {**options, "beta": beta})
+        table[heading] = np.atleast_1d(np.asarray(outcome.values if average == "none" else outcome.value))
+        warnings += outcome.warnings
+    support = support[[frame.code(pos_label)]] if average == "binary" else support[: frame.listed]
+    table["support"] = whole(support if average == "none" else support.sum(keepdims=True))
+    return Outcome(table=table, warnings=warnings)
+
+
+@metrics.entry(undefined="a class is never predicted, or has no true rows")
+def classification_report(
+    sample: Sample[Classes],
+    *,
+    target_names: Annotated[list[str] | None, "Names to show for the classes, in `labels` order."] = None,
+    zero_division: ZeroDivision = "warn",
+    threshold: Threshold = None,
+) -> Outcome:
+    """Precision, recall, f1 and support for each class, with their micro, macro and weighted `averages`."""
+    frame = sample.frame
+    if target_names is not None and len(target_names) != frame.listed:
+        detail = f"target_names has {len(target_names)} names for {frame.listed} classes."
+        raise Invalid("labels_mismatch", detail, "target_names")
+    averages: list[Any] = ["none", "micro", "macro", "weighted", *(["samples"] if frame.multilabel else [])]
+    outcomes = [
+        precision_recall_fscore_support(sample, average=average, zero_division=zero_division, threshold=threshold)
+        for average in averages
+    ]
+    classes, *rows = ({**(outcome.table or {})} for outcome in outcomes)
+    for row in rows:
+        del row["label"]
+    classes["label"] = target_names or frame.labels
+    warnings = tuple(dict.fromkeys(notice for outcome in outcomes for notice in outcome.warnings))
+    return Outcome(table=classes, averages=stack("average", averages[1:], rows), warnings=warnings)
+
+
+def count_columns(counts: Counts) -> Table:
+    columns: dict[str, Floats] = {"tn": counts.tn, "fp": counts.fp, "fn": counts.fn, "tp": counts.tp}
+    return {name: whole(column) for name, column in columns.items()}

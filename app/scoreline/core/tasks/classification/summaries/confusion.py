@@ -1,0 +1,238 @@
+"""Counts of true against predicted classes."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+
+from scoreline.core.arrays import (
+    EXACT_INTEGERS,
+    Floats,
+    Ints,
+    Weights,
+    count_distinct,
+    factorise,
+    near_reciprocal,
+    tally,
+    total_weight,
+    weighted_sum,
+)
+from scoreline.core.caching import cached_property
+from scoreline.core.engine.summaries.base import Summary
+from scoreline.core.tasks.classification.rows import ClassRows
+
+FEW_CLASSES = 8
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The four outcomes of a binary problem. The arrays share a shape: classes, thresholds, replicates or rows."""
+
+    tp: Floats
+    fp: Floats
+    fn: Floats
+    tn: Floats
+
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(self.tp[..., index], self.fp[..., index], self.fn[..., index], self.tn[..., index])
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.tp + other.tp, self.fp + other.fp, self.fn + other.fn, self.tn + other.tn)
+
+    def pooled(self) -> Self:
+        return type(self)(self.tp.sum(-1), self.fp.sum(-1), self.fn.sum(-1), self.tn.sum(-1))
+
+    def rescaled(self) -> Self:
+        """The same proportions with a total near 1, so that products of counts neither overflow nor vanish."""
+        scale = near_reciprocal(self.total[..., :1])
+        return type(self)(self.tp * scale, self.fp * scale, self.fn * scale, self.tn * scale)
+
+    @property
+    def positives(self) -> Floats:
+        return self.tp + self.fn
+
+    @property
+    def negatives(self) -> Floats:
+        return self.fp + self.tn
+
+    @property
+    def predicted(self) -> Floats:
+        return self.tp + self.fp
+
+    @property
+    def total(self) -> Floats:
+        return self.positives + self.negatives
+
+
+@dataclass(frozen=True)
+class Confusion(Summary):
+    """The weight of each (true, predicted) pair. Only pairs that occur are held, so many classes cost little."""
+
+    size: int
+    true: Ints
+    predicted: Ints
+    weight: Floats
+
+    @classmethod
+    def summarise(cls, rows: ClassRows, weights: Weights, threshold: float | None) -> Self:
+        rows.require_one_label()
+        size = len(rows.frame.known)
+        if weights is None and size > FEW_CLASSES:
+            cells, weight = count_distinct(rows.truth * size + rows.predictions(threshold))
+        else:
+            cells, codes = cells_of(rows, threshold)
+            weight = tally(codes, len(cells), weights)
+        return cls.of_cells(size, cells, weight)
+
+    @classmethod
+    def of_cells(cls, size: int, cells: Ints, weight: Floats) -> Self:
+        # NumPy divides by a constant several times faster than it takes a remainder.
+        true = cells // size
+        return cls(size, true, cells - true * size, weight)
+
+    @classmethod
+    def of_two(cls, counts: Counts) -> Self:
+        """Class 1 against class 0."""
+        return cls.of_cells(2, np.arange(4), np.stack([counts.tn, counts.fp, counts.fn, counts.tp]).T)
+
+    def merge(self, other: Self) -> Self:
+        pairs = np.concatenate([self.cells, other.cells])
+        cells, codes = _cells(pairs, self.size)
+        weight = tally(codes, len(cells), np.concatenate([self.weight, other.weight], axis=-1))
+        return self.of_cells(self.size, cells, weight)
+
+    @property
+    def cells(self) -> Ints:
+        """Each pair as one number."""
+        return self.true * self.size + self.predicted
+
+    def among(self, size: int) -> Self:
+        """Only the pairs within the first `size` classes."""
+        if size == self.size:
+            return self
+        inside = (self.true < size) & (self.predicted < size)
+        return type(self)(size, self.true[inside], self.predicted[inside], self.weight[..., inside])
+
+    @cached_property
+    def classes(self) -> Counts:
+        """Each class against the rest."""
+        if self.size <= FEW_CLASSES:
+            # Transposing twice keeps each class's counts together in memory, however many replicates there are.
+            outcomes = (_outcomes(self.size)[:, self.cells] @ self.weight.T).T
+            return Counts(*(outcomes[..., start : start + self.size] for start in range(0, 4 * self.size, self.size)))
+        weighed = self._by_subtraction(self.weight)
+        if (self.weight == np.floor(self.weight)).all() and weighed.total.max() < EXACT_INTEGERS:
+            return weighed
+        # Subtraction leaves rounding where no true negative exists, and that would turn 0/0 into a number.
+        has_true_negatives = self._by_subtraction((self.weight > 0).astype(np.float64)).tn > 0
+        return Counts(weighed.tp, weighed.fp, weighed.fn, np.maximum(weighed.tn, 0) * has_true_negatives)
+
+    def _by_subtraction(self, weight: Floats) -> Counts:
+        hit = self.true == self.predicted
+        tp, missed = tally(self.true, self.size, weight * hit), weight * ~hit
+        fp, fn = tally(self.predicted, self.size, missed), tally(self.true, self.size, missed)
+        return Counts(tp, fp, fn, sum_of_others(tp + fn) - fp)
+
+    @property
+    def right(self) -> Floats:
+        return np.asarray(self.weight @ (self.true == self.predicted))
+
+    @property
+    def wrong(self) -> Floats:
+        return np.asarray(self.weight @ (self.true != self.predicted))
+
+
+def sum_of_others(values: Floats) -> Floats:
+    """For each place on the last axis, the sum of all the others, without the rounding of a subtraction."""
+    others = np.zeros_like(values)
+    others[..., 1:] += np.cumsum(values[..., :-1], axis=-1)
+    others[..., :-1] += np.cumsum(values[..., :0:-1], axis=-1)[..., ::-1]
+    return others
+
+
+def cells_of(rows: ClassRows, threshold: float | None) -> tuple[Ints, Ints]:
+    """The (true, predicted) pairs as ascending numbers, and each row's place among them."""
+    size = len(rows.frame.known)
+    return rows.memo((cells_of, threshold), lambda: _cells(rows.truth * size + rows.predictions(threshold), size))
+
+
+def _cells(pairs: Ints, size: int) -> tuple[Ints, Ints]:
+    return (np.arange(size * size), pairs) if size <= FEW_CLASSES else factorise(pairs)
+
+
+@cache
+def _outcomes(size: int) -> Floats:
+    """Which pairs count as tp, fp, fn and tn for each class."""
+    true, predicted = (side == np.arange(size)[:, None] for side in np.divmod(np.arange(size * size), size))
+    return np.vstack([true & predicted, ~true & predicted, true & ~predicted, ~true & ~predicted]).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class MultilabelConfusion(Summary):
+    classes: Counts
+    right: Floats
+    """The weight of the rows that have every label right."""
+
+    wrong: Floats
+
+    @classmethod
+    def summarise(cls, rows: ClassRows, weights: Weights, threshold: float | None) -> Self:
+        outcomes = label_outcomes(rows, threshold)
+        mistaken = rows.memo((cls, threshold), lambda: (outcomes[1] | outcomes[2]).any(axis=1))
+        counts = Counts(*(weighted_sum(outcome, weights) for outcome in outcomes))
+        return cls(counts, weighted_sum(~mistaken, weights), weighted_sum(mistaken, weights))
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(self.classes + other.classes, self.right + other.right, self.wrong + other.wrong)
+
+
+def label_outcomes(rows: ClassRows, threshold: float | None) -> list[Any]:
+    def compare() -> list[Any]:
+        true, predicted = rows.truth, rows.predictions(threshold)
+        return [true & predicted, ~true & predicted, true & ~predicted, ~(true | predicted)]
+
+    return rows.memo((label_outcomes, threshold), compare)
+
+
+def row_counts(rows: ClassRows, threshold: float | None) -> Counts:
+    """The outcomes among the labels of each multilabel row."""
+    outcomes = label_outcomes(rows, threshold)
+    return rows.memo(
+        (row_counts, threshold),
+        lambda: Counts(*(np.einsum("ij->i", outcome, dtype=np.float64) for outcome in outcomes)),
+    )
+
+
+@dataclass(frozen=True)
+class RowConfusion(Summary):
+    """The weighted outcomes of each multilabel row. It grows with the rows, so it does not merge."""
+
+    rows: Counts
+
+    @classmethod
+    def summarise(cls, rows: ClassRows, weights: Weights, threshold: float | None) -> Self:
+        counts, weight = row_counts(rows, threshold), 1.0 if weights is None else weights
+        return cls(Counts(counts.tp * weight, counts.fp * weight, counts.fn * weight, counts.tn * weight))
+
+
+@dataclass(frozen=True)
+class Support(Summary):
+    """The true weight of each class."""
+
+    classes: Floats
+    total: Floats
+
+    @classmethod
+    def summarise(cls, rows: ClassRows, weights: Weights) -> Self:
+        if rows.frame.multilabel:
+            return cls(weighted_sum(rows.truth, weights), total_weight(len(rows), weights))
+        classes = tally(rows.truth, len(rows.frame.known), weights)
+        return cls(classes, classes.sum(axis=-1))
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(self.classes + other.classes, self.total + other.total)
+
+    @property
+    def shares(self) -> Floats:
+        return self.classes / self.total[..., None]

@@ -1,0 +1,153 @@
+"""The weight of positives and negatives at each distinct score."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from scoreline.core.arrays import Floats, Weights, near_reciprocal, tally
+from scoreline.core.caching import cached_property
+from scoreline.core.engine.summaries.base import Summary, Term
+from scoreline.core.tasks.classification.ordering import Ordering, order_cases, sort_cases
+from scoreline.core.tasks.classification.rows import ClassRows, Target
+from scoreline.core.tasks.classification.summaries.confusion import Counts
+
+
+@dataclass(frozen=True)
+class ThresholdCounts(Summary):
+    """The last axis runs from the highest score to the lowest. Under one set of weights, no score has weight 0."""
+
+    scores: Floats
+    positive: Floats
+    negative: Floats
+
+    @classmethod
+    def summarise(cls, rows: ClassRows, weights: Weights, target: Target) -> Self:
+        if weights is None:
+            ordering = sort_cases(*rows.problem(target))
+            positive = ordering.is_positive.astype(np.float64)
+            if ordering.starts is None:
+                return cls(ordering.scores, positive, 1 - positive)
+            positive = np.add.reduceat(positive, ordering.starts)
+            return cls(ordering.scores, positive, np.diff(ordering.starts, append=len(ordering.is_positive)) - positive)
+
+        ordering = ordered(rows, target)
+        assert ordering.order is not None
+        owners = ordering.order // rows.frame.listed if target == "pooled" else ordering.order
+        negative = weights.take(owners, axis=-1)
+        positive = negative * ordering.is_positive
+        negative -= positive
+        if ordering.starts is not None:
+            positive, negative = (np.add.reduceat(side, ordering.starts, axis=-1) for side in (positive, negative))
+        if weights.ndim == 1 and not weights.all():
+            weighed = positive + negative > 0
+            return cls(ordering.scores[weighed], positive[weighed], negative[weighed])
+        return cls(ordering.scores, positive, negative)
+
+    @classmethod
+    def of_each_row(cls, rows: ClassRows) -> Self:
+        """A problem for each multilabel row, among its labels. A run of ties has all its weight on its last place."""
+        order = np.argsort(rows.scores, axis=1)[:, ::-1]
+        scores, truth = (np.take_along_axis(matrix, order, axis=1) for matrix in (rows.scores, rows.truth))
+        ends = np.ones(scores.shape, np.bool_)
+        ends[:, :-1] = scores[:, 1:] != scores[:, :-1]
+        last = np.flatnonzero(ends)
+        owners = np.repeat(last, np.diff(last, prepend=-1))
+        positive, total = (tally(owners, scores.size, side).reshape(scores.shape) for side in (truth.ravel(), None))
+        return cls(scores, positive, total - positive)
+
+    def measure(self, formula: Term) -> Floats:
+        """The number that a formula gives over all the thresholds."""
+        value: Floats = formula(self)
+        return value
+
+    def flipped(self, *, probabilities: bool) -> Self:
+        """The same problem from the negative class's side."""
+        scores = (1.0 if probabilities else 0.0) - self.scores[::-1]
+        return type(self)(scores, self.negative[..., ::-1], self.positive[..., ::-1])
+
+    @cached_property
+    def tp(self) -> Floats:
+        """The positive weight at or above each score."""
+        return self.positive.cumsum(axis=-1)
+
+    @cached_property
+    def fp(self) -> Floats:
+        return self.negative.cumsum(axis=-1)
+
+    @property
+    def positives(self) -> Floats:
+        return self.tp[..., -1]
+
+    @cached_property
+    def negatives(self) -> Floats:
+        return np.asarray(self.negative.sum(axis=-1))
+
+    @property
+    def tpr(self) -> Floats:
+        return self.tp / self.tp[..., -1:]
+
+    @property
+    def fpr(self) -> Floats:
+        return self.fp / self.fp[..., -1:]
+
+    @cached_property
+    def counts(self) -> Counts:
+        """The outcomes of predicting positive at or above each score."""
+        return Counts(self.tp, self.fp, _below(self.positive), _below(self.negative))
+
+    def at(self, thresholds: Floats) -> Counts:
+        """The outcomes at thresholds that need not be observed scores."""
+        above = len(self.scores) - np.searchsorted(self.scores[::-1], thresholds)
+        counts, some = self.counts[np.maximum(above - 1, 0)], above > 0
+        fn, tn = np.where(some, counts.fn, self.positives), np.where(some, counts.tn, self.negatives)
+        return Counts(counts.tp * some, counts.fp * some, fn, tn)
+
+    @cached_property
+    def concordance(self) -> Floats:
+        """The chance that a positive outscores a negative, a tie counting half."""
+        negative, negatives = self.negative, self.negatives
+        pairs = negatives * self.positives
+        if not 1e-200 < pairs.max() < 1e200:
+            negative = negative * near_reciprocal(negatives)[..., None]
+            pairs = negative.sum(axis=-1) * self.positives
+        won = np.vecdot(negative, self.tp) - np.vecdot(negative, self.positive) / 2
+        return np.asarray(np.minimum(won / pairs, 1))
+
+
+def ordered(rows: ClassRows, target: Target) -> Ordering:
+    return rows.memo((Ordering, target), lambda: order_cases(*rows.problem(target)))
+
+
+def _below(weight: Floats) -> Floats:
+    """Summed from the far end, because a subtraction from the total would lose small weights."""
+    below = np.zeros_like(weight)
+    np.cumsum(weight[..., :0:-1], axis=-1, out=below[..., -2::-1] if weight.shape[-1] > 1 else below[..., :0])
+    return below
+
+
+@dataclass(frozen=True)
+class PairAreas(Summary):
+    """For classes a and b, the area under the ROC curve of a's score among the rows of a and b."""
+
+    areas: Floats
+
+    @classmethod
+    def summarise(cls, rows: ClassRows, weights: Weights) -> Self:
+        rows.require_one_label()
+        size = rows.frame.listed
+        support = tally(rows.truth, size, weights)
+        weight = np.ones(len(rows)) if weights is None else weights
+        areas = np.empty((*weight.shape[:-1], size, size))
+        for code in range(size):
+            is_positive, scores = rows.problem(code)
+            members = np.flatnonzero(is_positive)
+            members = members[np.argsort(scores[members])]
+            # above[i] is the share of the class's weight on its members from the i-th lowest score up.
+            above = np.zeros((*weight.shape[:-1], len(members) + 1))
+            above[..., :-1] = np.cumsum(weight[..., members[::-1]], axis=-1)[..., ::-1]
+            above /= above[..., :1]
+            ladder = scores[members]
+            beaten = above[..., ladder.searchsorted(scores, "left")] + above[..., ladder.searchsorted(scores, "right")]
+            areas[..., code, :] = tally(rows.truth, size, weight * beaten) / (2 * support)
+        return cls(areas)

@@ -1,0 +1,38 @@
+"""The declaration of the task: its rows, its families of metrics and its default set."""
+
+from scoreline.core.engine.declaration import Task
+from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.metrics import (
+    agreement,
+    areas,
+    calibration,
+    curves,
+    losses,
+    operating_points,
+    rates,
+    reports,
+)
+from scoreline.core.tasks.classification.rows import ClassRows
+
+
+def default_names(frame: Classes) -> list[str]:
+    names = []
+    if frame.has_predictions or frame.score_axes:
+        suffix = "_macro" if frame.binary and frame.pos_label is None else ""
+        names += ["accuracy", *(name + suffix for name in ("precision", "recall", "f1"))]
+        names += ["hamming_loss"] if frame.multilabel else ["balanced_accuracy", "matthews_corrcoef"]
+    if frame.score_axes:
+        names += ["roc_auc", "average_precision"]
+        if frame.unit_scores and not frame.multilabel:
+            names += ["log_loss", "brier_score_loss"]
+    if not frame.multilabel and frame.listed <= 50:
+        names.append("confusion_matrix")
+    return names or ["accuracy"]
+
+
+TASK = Task(
+    "classification",
+    ClassRows,
+    [each.metrics for each in (agreement, rates, reports, areas, losses, calibration, curves, operating_points)],
+    default_names,
+)

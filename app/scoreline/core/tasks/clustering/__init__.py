@@ -1,0 +1,1 @@
+"""Clusters against true classes or against their own geometry, and biclusters against each other."""

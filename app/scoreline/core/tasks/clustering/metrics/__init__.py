@@ -1,0 +1,1 @@
+"""The formulas of clustering, a file for each family."""

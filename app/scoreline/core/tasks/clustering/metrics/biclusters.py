@@ -1,0 +1,45 @@
+"""How alike two sets of biclusters are."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+
+from scoreline.core import work
+from scoreline.core.engine.declaration import Family
+from scoreline.core.engine.rows import required
+from scoreline.core.errors import Invalid
+from scoreline.core.tasks.clustering.rows import Partitions
+
+metrics = Family("clustering", columns=("a", "b"), weighted=False, batched=False)
+
+EXAMPLE = {
+    "a": {"rows": [[1, 1, 0], [0, 0, 1]], "columns": [[1, 0], [0, 1]]},
+    "b": {"rows": [[0, 1, 1], [1, 0, 0]], "columns": [[0, 1], [1, 0]]},
+}
+
+
+@metrics.entry(better="higher", bounds=(0, 1), undefined="both sets hold an empty bicluster", example=EXAMPLE)
+def consensus(
+    frame: Partitions, *, similarity: Annotated[Literal["jaccard"], "How two biclusters are compared."] = "jaccard"
+) -> float:
+    """The total similarity of the best one-to-one matching of the biclusters, divided by the size of the larger set.
+
+    The similarity of two biclusters is the Jaccard index of the cells that they cover.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    a, b = required(frame.a, "a"), required(frame.b, "b")
+    pairs, what = len(a.rows) * len(b.rows), f"matching {len(a.rows):,} with {len(b.rows):,} biclusters"
+    work.reserve(8 * pairs, what)
+    work.expect(pairs * (3e-8 + 1e-10 * (min(len(a.rows), len(b.rows)) + a.rows.shape[1] + a.columns.shape[1])), what)
+    shared = np.ones((len(a.rows), len(b.rows)))
+    for name, first, second in (("rows", a.rows, b.rows), ("columns", a.columns, b.columns)):
+        if first.shape[1] != second.shape[1]:
+            detail = f"a covers data with {first.shape[1]} {name}, but b covers data with {second.shape[1]}."
+            raise Invalid("shape_mismatch", detail, f"b.{name}")
+        shared *= first.astype(np.float64) @ second.T.astype(np.float64)
+    first_areas, second_areas = (each.rows.sum(axis=1) * each.columns.sum(axis=1) for each in (a, b))
+    similarities = shared / (first_areas[:, None] + second_areas - shared)
+    if np.isnan(similarities).any():
+        return np.nan
+    return float(similarities[linear_sum_assignment(similarities, maximize=True)].sum() / max(similarities.shape))

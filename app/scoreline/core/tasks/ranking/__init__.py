@@ -1,0 +1,1 @@
+"""Search, recommenders and multilabel ranking."""

@@ -1,0 +1,1 @@
+"""The formulas of ranking, a file for each family."""

@@ -1,0 +1,164 @@
+"""Ranked lists, reduced to what every entry needs: where each judged item stands, and how many it ties with."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from scoreline.core.arrays import Bools, Floats, Ints
+from scoreline.core.caching import cached_property
+from scoreline.core.segments import cells_of, descending, owners_of, starts_of
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """Judged items, query by query."""
+
+    counts: Ints
+    """How many each query has."""
+
+    grades: Floats
+
+    @cached_property
+    def starts(self) -> Ints:
+        return starts_of(self.counts)
+
+    @cached_property
+    def owners(self) -> Ints:
+        return owners_of(self.counts)
+
+    def total(self, values: Floats) -> Floats:
+        """The sum for each query."""
+        return np.bincount(self.owners, values, len(self.counts)).astype(np.float64, copy=False)
+
+    def where(self, wanted: Bools) -> Self:
+        cells = wanted.nonzero()[0]
+        return self._at(cells, cells.searchsorted(self.starts + self.counts) - cells.searchsorted(self.starts))
+
+    def take(self, queries: Ints) -> Self:
+        counts = self.counts[queries]
+        return self._at(cells_of(self.starts[queries], counts), counts)
+
+    def _at(self, cells: Ints, counts: Ints) -> Self:
+        return type(self)(counts, self.grades[cells])
+
+
+@dataclass(frozen=True, eq=False)
+class Placed(Judged):
+    """Judged items that were retrieved, in rank order."""
+
+    above: Ints
+    """How many items of the list, judged or not, have a higher score."""
+
+    tied: Ints
+    """How many have the same score, the item included."""
+
+    def _at(self, cells: Ints, counts: Ints) -> Self:
+        return type(self)(counts, self.grades[cells], self.above[cells], self.tied[cells])
+
+    @cached_property
+    def has_ties(self) -> bool:
+        return bool((self.tied > 1).any())
+
+    def among(self, others: "Placed") -> tuple[Ints, Ints]:
+        """How many of `others` stand above each item, and how many level with it."""
+        earlier = others.starts[self.owners]
+        if others is self and not self.has_ties:
+            return np.arange(len(earlier)) - earlier, self.tied
+        stride = max(self.above.max(initial=0), others.above.max(initial=0)) + 1
+        own, theirs = (items.owners * stride + items.above for items in (self, others))
+        before = theirs.searchsorted(own)
+        return before - earlier, theirs.searchsorted(own, "right") - before
+
+    def share_within(self, cut: int | Ints) -> Floats:
+        """The chance that each item lands in the first `cut` places, when ties fall in any order."""
+        return np.asarray(np.minimum(np.maximum(cut - self.above, 0), self.tied) / self.tied)
+
+
+@dataclass(frozen=True, eq=False)
+class Lists:
+    lengths: Ints
+    """How many items each query retrieved."""
+
+    judged: Judged
+    found: Placed
+
+    def take(self, queries: Ints) -> Self:
+        found = self.found.take(queries)
+        return type(self)(
+            self.lengths[queries], found if self.judged is self.found else self.judged.take(queries), found
+        )
+
+
+def rank_by_scores(grades: Floats, scores: Floats, lengths: Ints) -> Lists:
+    """Lists in which every item is both judged and retrieved."""
+    order = descending(scores, lengths)
+    ordered, starts = scores[order], starts_of(lengths)
+    opens = np.ones(len(order) + 1, np.bool_)
+    np.not_equal(ordered[1:], ordered[:-1], out=opens[1:-1])
+    opens[starts] = True
+    if opens.all():
+        above, tied = np.arange(len(order)), np.broadcast_to(np.intp(1), len(order))
+    else:
+        bounds = opens.nonzero()[0]
+        sizes = bounds[1:] - bounds[:-1]
+        above, tied = bounds[:-1].repeat(sizes), sizes.repeat(sizes)
+    above -= starts.repeat(lengths)
+    items = Placed(lengths, grades[order], above, tied)
+    return Lists(lengths, items, items)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Lists under one rule of relevance: what the formula of an entry takes."""
+
+    lists: Lists
+    min_relevance: float | None
+    first_penalty: int | None
+    """The first row of `y_true` with a negative grade: a penalty, as in scikit-learn. In `qrels` it has no gain."""
+
+    def is_relevant(self, items: Judged) -> Bools:
+        return items.grades > 0 if self.min_relevance is None else items.grades >= self.min_relevance
+
+    @cached_property
+    def hits(self) -> Placed:
+        """The relevant items that were retrieved."""
+        return self.lists.found.where(self.is_relevant(self.lists.found))
+
+    @cached_property
+    def relevant(self) -> Ints:
+        """How many items of each query are relevant, retrieved or not."""
+        judged = self.lists.judged
+        return (self.hits if judged is self.lists.found else judged.where(self.is_relevant(judged))).counts
+
+    @cached_property
+    def others(self) -> Ints:
+        """How many items of each query are not relevant, of those that were retrieved or judged."""
+        return self.lists.lengths + self.lists.judged.counts - self.lists.found.counts - self.relevant
+
+    @cached_property
+    def peers(self) -> tuple[Ints, Ints]:
+        """How many hits stand above each hit, and how many level with it, itself included."""
+        return self.hits.among(self.hits)
+
+    @cached_property
+    def gainful(self) -> Placed:
+        """The retrieved items that have a gain, whatever `min_relevance` says."""
+        found = self.lists.found
+        if self.first_penalty is not None:
+            return found.where(found.grades != 0)
+        return self.hits if self.min_relevance is None else found.where(found.grades > 0)
+
+    @cached_property
+    def ideal(self) -> Placed:
+        """All items with a gain, in the best order."""
+        judged = self.lists.judged
+        best = self.gainful if judged is self.lists.found else judged.where(judged.grades > 0)
+        grades = best.grades
+        if len(grades) and grades.min() < grades.max():
+            grades = grades[descending(grades, best.counts)]
+        return Placed(best.counts, grades, np.arange(len(grades)) - best.starts[best.owners], np.ones_like(best.owners))
+
+    def per_relevant(self, values: Floats) -> Floats:
+        """The sum of a value of each hit, over the number of relevant items; 0 when there are none."""
+        return self.hits.total(values) / np.maximum(self.relevant, 1)

@@ -1,0 +1,83 @@
+"""The queries of a request with other lists: in no order, in a random one, or followed by another model's."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+
+from scoreline.core.arrays import Ints
+from scoreline.core.columns import Column
+from scoreline.core.segments import by_length, descending
+from scoreline.core.tasks.ranking.rows.lists import Judged, Lists, Placed
+from scoreline.core.tasks.ranking.rows.queries import QueryRows, WholeQueries
+
+Items = TypeVar("Items", bound=Judged)
+
+
+def all_tied(rows: QueryRows) -> QueryRows:
+    """Under `ties: average`, its value is the mean over all orders of each list."""
+
+    def tie(lists: Lists) -> Lists:
+        found = lists.found
+        return _with(lists, replace(found, above=np.zeros_like(found.above), tied=lists.lengths[found.owners]))
+
+    return _relisted(rows.size, lambda by_id: tie(_lists(rows, by_id)), rows)
+
+
+def shuffled(rows: QueryRows, queries: Ints, seed: int) -> QueryRows:
+    """Those queries, each with the grades of its retrieved items dealt out anew among its places."""
+
+    def shuffle(by_id: bool) -> Lists:
+        generator, lists = np.random.default_rng(seed), _lists(rows, by_id).take(queries)
+        found = lists.found
+        found = replace(found, grades=found.grades[descending(generator.random(len(found.grades)), found.counts)])
+        if (found.counts < lists.lengths).any():
+            above = _random_places(found, lists.lengths, generator)
+            found = replace(found, above=above, tied=np.ones_like(above))
+        return _with(lists, found)
+
+    return _relisted(len(queries), shuffle, rows)
+
+
+def stacked(first: QueryRows, second: QueryRows) -> QueryRows:
+    def join(by_id: bool) -> Lists:
+        upper, lower = _lists(first, by_id), _lists(second, by_id)
+        found = _joined(upper.found, lower.found)
+        judged = found if upper.judged is upper.found else _joined(upper.judged, lower.judged)
+        return Lists(np.concatenate([upper.lengths, lower.lengths]), judged, found)
+
+    return _relisted(first.size + second.size, join, first)
+
+
+def _lists(rows: QueryRows, by_id: bool) -> Lists:
+    return rows.ranking("doc_id" if by_id else "average", None).lists
+
+
+def _relisted(size: int, lists: Callable[[bool], Lists], like: QueryRows) -> QueryRows:
+    return WholeQueries(like.frame, Column(np.arange(size)), like.negative, cache(lists))
+
+
+def _with(lists: Lists, found: Placed) -> Lists:
+    return Lists(lists.lengths, found if lists.judged is lists.found else lists.judged, found)
+
+
+def _joined(upper: Items, lower: Items) -> Items:
+    return type(upper)(*(np.concatenate([getattr(upper, f.name), getattr(lower, f.name)]) for f in fields(upper)))
+
+
+def _random_places(found: Placed, lengths: Ints, generator: np.random.Generator) -> Ints:
+    """Distinct ascending places for the judged items, at a cost that does not grow with the unjudged ones.
+
+    In a random order, the numbers of unjudged items in the gaps are multinomial with uniformly drawn shares.
+    """
+    places = np.empty(len(found.grades), np.intp)
+    for queries, width in by_length(found.counts):
+        counts, steps = found.counts[queries], np.arange(width)
+        real = steps < counts[:, None]
+        shares = generator.standard_exponential((len(queries), width + 1))
+        shares[:, :-1] *= real
+        gaps = generator.multinomial(lengths[queries] - counts, shares / shares.sum(axis=1, keepdims=True))
+        places[(found.starts[queries, None] + steps)[real]] = (gaps[:, :-1].cumsum(axis=1) + steps)[real]
+    return places

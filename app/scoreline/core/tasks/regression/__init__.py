@@ -1,0 +1,1 @@
+"""Regression, with one output or several."""

@@ -1,0 +1,94 @@
+"""Tweedie deviances. The textbook formula is a difference of large terms, and loses every digit of a close fit."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from scoreline.core.arrays import Floats, Weights
+from scoreline.core.engine.rows import Rows
+from scoreline.core.engine.summaries.arithmetic import blockwise, carrying, log_ratio, unit_of
+from scoreline.core.engine.summaries.base import Summary, Term
+from scoreline.core.engine.summaries.magnitudes import Magnitude
+from scoreline.core.engine.summaries.moments import Moments
+
+SERIES_BELOW = 1e-3
+SERIES_TERMS = 5
+
+
+def unit_deviance(actual: Floats, expected: Floats, gap: Floats, power: float) -> Floats:
+    """The deviance of each value for a `power` other than 0, given `gap` = actual - expected."""
+    degree, excess = 2 - power, gap / expected
+    logs = log_ratio(actual, expected, gap)
+    # Each form divides by what the other lets reach 0.
+    if power < 1.5:
+        relative = (actual / expected * box_cox(logs, degree - 1) - excess) / degree
+    else:
+        relative = (box_cox(logs, degree) - excess) / (degree - 1)
+    if (close := np.nonzero(np.abs(logs) < SERIES_BELOW / max(1, abs(degree))))[0].size:
+        relative[close] = _series(logs[close], degree)
+    if power < 2 and (beyond := np.nonzero(actual <= 0))[0].size:
+        relative[beyond] = 1 / degree - ((excess[beyond] + 1) / (degree - 1) if power < 0 else 0)
+    relative *= 2
+    return relative * expected**degree if degree else relative
+
+
+def box_cox(logs: Floats, power: float) -> Floats:
+    """(ratio ** power - 1) / power, from the logarithms of the ratios."""
+    return np.expm1(power * logs) / power if power else logs
+
+
+def _series(logs: Floats, degree: float) -> Floats:
+    """The Taylor series in ln(actual / expected), which serves where the two nearly agree."""
+    series = np.zeros_like(logs)
+    for order in range(SERIES_TERMS + 1, 1, -1):
+        series += sum(degree**each for each in range(order - 1)) / math.factorial(order)
+        series *= logs
+    return series * logs
+
+
+@dataclass(frozen=True)
+class Deviances(Summary):
+    """The mean deviance of the predictions, and that of always predicting the mean, under one set of weights."""
+
+    power: float
+    truth: Moments
+    unit: Floats
+    """What the values were divided by, so that their powers stay in range."""
+
+    model: Floats
+    null: Floats
+
+    @classmethod
+    def summarise(cls, rows: Rows[Any], weights: Weights, term: Term, power: float) -> Self:
+        """`term` gives the true and the predicted values."""
+        truth = Moments.of(term.of(rows)[0], weights)
+        share, actual, expected = carrying(weights, *term.of(rows))
+        unit = np.where(actual.any(axis=0), unit_of(actual), unit_of(expected))
+        mean, change = truth.mean / unit, truth.unit / unit
+        model = blockwise(lambda y, p: unit_deviance(y / unit, p / unit, (y - p) / unit, power), actual, expected)
+        null = blockwise(lambda y: _about_mean(y / unit, mean, truth.centred(y) * change, power), actual)
+        return cls(power, truth, unit, Magnitude.of(model, share).mean, Magnitude.of(null, share).mean)
+
+    def merge(self, other: Self) -> Self:
+        """A deviance is a Bregman divergence: that of the whole is that within the parts plus that between them."""
+        if not (self.truth.weight.any() and other.truth.weight.any()):
+            return self if self.truth.weight.any() else other
+        truth, unit = self.truth.merge(other.truth), np.maximum(self.unit, other.unit)
+        model = null = np.zeros(())
+        for part in (self, other):
+            share, change = part.truth.weight / truth.weight, (part.unit / unit) ** (2 - self.power)
+            gap = truth.gap(part.truth.measured(truth.unit)) * (truth.unit / unit)
+            between = _about_mean((part.truth.mean / unit)[None], truth.mean / unit, gap[None], self.power)[0]
+            model, null = model + share * part.model * change, null + share * (part.null * change + between)
+        return type(self)(self.power, truth, unit, model, null)
+
+
+def _about_mean(actual: Floats, mean: Floats, gap: Floats, power: float) -> Floats:
+    """A mean of 0 or less is no valid prediction, but a part of the rows may have one. It counts as the limit at 0."""
+    deviances = unit_deviance(actual, mean, gap, power)
+    if (mean > 0).all():
+        return deviances
+    limit = 2 * np.maximum(actual, 0) ** (2 - power) / ((1 - power) * (2 - power)) if power < 0 else 0
+    return np.where(mean > 0, deviances, limit)

@@ -1,0 +1,1 @@
+"""The formulas of regression, a file for each family."""

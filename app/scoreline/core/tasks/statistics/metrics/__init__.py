@@ -1,0 +1,1 @@
+"""The formulas of statistics, a file for each family."""

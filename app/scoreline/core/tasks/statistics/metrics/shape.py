@@ -1,0 +1,103 @@
+"""The shape of the distribution: its lean, its tails and its histogram."""
+
+from typing import Annotated, Literal, TypeAlias
+
+import numpy as np
+from annotated_types import Interval, Len
+
+from scoreline.core.arrays import Floats, whole
+from scoreline.core.engine.declaration import Family, OnlyWith
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.rows import Frame
+from scoreline.core.engine.summaries.arithmetic import quotient
+from scoreline.core.engine.summaries.base import Sample, Term
+from scoreline.core.engine.summaries.distribution import Distribution
+from scoreline.core.engine.summaries.extremes import Extremes
+from scoreline.core.engine.summaries.moments import HigherMoments, Moments
+from scoreline.core.engine.summaries.quantiles import between
+from scoreline.core.errors import Invalid
+from scoreline.core.tasks.statistics.metrics.spread import FEW_ROWS, WITHOUT_DDOF, Ddof
+from scoreline.core.tasks.statistics.rows import x
+from scoreline.core.tasks.statistics.summaries.histogram import Histogram
+
+metrics = Family("statistics", columns=("x",))
+
+MOST_BINS = 10_000
+Bias: TypeAlias = Annotated[bool, "False corrects for the size of the sample, which needs rows and not weights."]
+
+
+@metrics.entry(weighted=OnlyWith("bias", True), undefined="x is constant, or bias is false with fewer than 3 rows")
+def skewness(moments: Annotated[HigherMoments, x], *, bias: Bias = True) -> Floats:
+    """g = m3 / m2^1.5, where mk is the mean of (x - mean)^k. Without `bias`, g √(n (n - 1)) / (n - 2)."""
+    plain, n = quotient(moments.third, moments.second**1.5), moments.weight
+    return plain if bias else np.where(n > 2, plain * np.sqrt(n * (n - 1)) / (n - 2), np.nan)
+
+
+@metrics.entry(weighted=OnlyWith("bias", True), undefined="x is constant, or bias is false with fewer than 4 rows")
+def kurtosis(moments: Annotated[HigherMoments, x], *, bias: Bias = True) -> Floats:
+    """The excess kurtosis g = m4 / m2² - 3, where mk is the mean of (x - mean)^k.
+
+    Without `bias`, ((n + 1) g + 6) (n - 1) / ((n - 2) (n - 3)).
+    """
+    plain, n = quotient(moments.fourth, moments.second**2) - 3, moments.weight
+    return plain if bias else np.where(n > 3, ((n + 1) * plain + 6) * (n - 1) / ((n - 2) * (n - 3)), np.nan)
+
+
+@metrics.entry(weighted=WITHOUT_DDOF, batched=False, undefined=f"x is constant, or {FEW_ROWS}")
+def pearson_skewness(
+    values: Annotated[Distribution, x],
+    moments: Annotated[Moments, x],
+    *,
+    kind: Annotated[Literal["median", "mode"], "What the mean is compared with."] = "median",
+    ddof: Ddof = 1,
+) -> Floats:
+    """3 (mean - median) / the standard deviation, or (mean - mode) / the standard deviation."""
+    (below, step), factor = (values.middle, 3) if kind == "median" else ((values.mode, np.zeros(())), 1)
+    gap = (moments.centre - below / moments.unit) + (moments.offset - step / moments.unit)
+    return quotient(factor * gap, np.sqrt(moments.scaled_variance(ddof)))
+
+
+@metrics.entry(batched=False, undefined="no value falls in any bin")
+def histogram(
+    sample: Sample[Frame],
+    *,
+    bins: Annotated[
+        Annotated[int, Interval(ge=1, le=MOST_BINS)] | Annotated[list[float], Len(2, MOST_BINS + 1)],
+        "The number of bins of equal width, or their edges in ascending order.",
+    ] = 10,
+    range: Annotated[
+        Annotated[list[float], Len(2, 2)] | None, "Where bins of equal width start and end. By default, the extremes."
+    ] = None,
+) -> Outcome:
+    """A table of low, high, count (or weight) and density for each bin.
+
+    As in NumPy, a bin includes its low edge, the last bin includes both, and values outside the bins are not counted.
+    """
+    if isinstance(bins, list) and range:
+        raise Invalid("conflicting_options", "bins gives the edges, so leave range out.", "range")
+    edges = _ascending(bins, "bins") if isinstance(bins, list) else _equal_bins(sample, bins, range)
+    weight = sample.summary(Histogram, term=Term(x), edges=tuple(edges.tolist())).weight
+    density = weight / weight.sum() / np.diff(edges)
+    return Outcome(table={"low": edges[:-1], "high": edges[1:], "count": whole(weight), "density": density})
+
+
+def _ascending(given: list[float], name: str) -> Floats:
+    edges = np.array(given, dtype=np.float64)
+    if (edges[1:] <= edges[:-1]).any():
+        raise Invalid("invalid_option", f"Each value of {name} must be above the one before it.", name)
+    return edges
+
+
+def _equal_bins(sample: Sample[Frame], bins: int, span: list[float] | None) -> Floats:
+    """Where the floats between the ends are too few for so many bins, there are fewer."""
+    if span:
+        low, high = _ascending(span, "range")
+    else:
+        extremes = sample.summary(Extremes, term=Term(x))
+        low, high = extremes.least, extremes.greatest
+    if low == high:
+        margin = max(0.5, abs(float(np.spacing(low))))
+        low, high = low - margin, high + margin
+    if np.isinf(high - low):
+        return between(low, high, np.linspace(0, 1, bins + 1))
+    return np.unique(np.linspace(low, high, bins + 1))

@@ -1,0 +1,107 @@
+"""How widely the values spread."""
+
+from typing import Annotated, Literal, TypeAlias
+
+import numpy as np
+from annotated_types import Interval
+
+from scoreline.core.arrays import Floats
+from scoreline.core.engine.declaration import Family, OnlyWith
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.summaries.arithmetic import quotient
+from scoreline.core.engine.summaries.distribution import Distribution
+from scoreline.core.engine.summaries.magnitudes import Magnitude
+from scoreline.core.engine.summaries.moments import Moments
+from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SKEWED_T
+from scoreline.core.tasks.statistics.rows import StatisticsRows, x
+from scoreline.core.tasks.statistics.summaries.powers import LogMoments
+
+Ddof: TypeAlias = Annotated[
+    int, Interval(ge=0, le=2**53), "The variance divides by n - ddof. Above 0 it needs a number of rows, not weights."
+]
+FEW_ROWS = "there are no more rows than ddof"
+WITHOUT_DDOF = OnlyWith("ddof", 0)
+
+metrics = Family("statistics", columns=("x",), bounds=(0, None), undefined=FEW_ROWS, weighted=WITHOUT_DDOF)
+
+
+def positive(rows: StatisticsRows) -> Floats:
+    rows.require_above("x", rows.x, 0, "A geometric coefficient of variation")
+    return rows.x
+
+
+@metrics.entry(undefined=f"{FEW_ROWS}, or it passes the range of float64", interval=SKEWED_T)
+def variance(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+    """Σ (x - mean)² / (n - `ddof`)."""
+    return moments.scaled_variance(ddof) * moments.unit * moments.unit
+
+
+@metrics.entry(interval=ROOT_OF_MEAN)
+def standard_deviation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+    """The square root of Σ (x - mean)² / (n - `ddof`)."""
+    return moments.deviation(ddof)
+
+
+@metrics.entry(weighted=False)
+def standard_error(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+    """The standard error of the mean: the standard deviation / √n."""
+    return moments.deviation(ddof) / np.sqrt(moments.weight)
+
+
+@metrics.entry(weighted=True, undefined=None, batched=False, interval=SKEWED_T)
+def mean_absolute_deviation(
+    values: Annotated[Distribution, x],
+    moments: Annotated[Moments, x],
+    *,
+    center: Annotated[Literal["mean", "median"], "What the deviations are measured from."] = "mean",
+) -> Floats:
+    """The mean of |x - `center`|."""
+    if center == "median":
+        return Magnitude.of(_from_median(values), values.weights).mean
+    deviations = moments.centred(values.values)
+    return Magnitude.of(np.abs(deviations, out=deviations), values.weights).mean * moments.unit
+
+
+@metrics.entry(weighted=True, undefined=None, batched=False)
+def median_absolute_deviation(values: Annotated[Distribution, x]) -> Floats:
+    """The median of |x - the median|, not scaled to estimate a standard deviation."""
+    return values.of(_from_median(values)).median
+
+
+def _from_median(values: Distribution) -> Floats:
+    below, step = values.middle
+    deviations = values.values - below
+    deviations -= step
+    return np.abs(deviations, out=deviations)
+
+
+@metrics.entry(bounds=(None, None), undefined=f"the mean is 0, or {FEW_ROWS}", interval=SKEWED_T)
+def coefficient_of_variation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+    """The standard deviation / the mean."""
+    return quotient(moments.deviation(ddof), moments.mean)
+
+
+@metrics.entry(batched=False, undefined=f"{FEW_ROWS}, or it passes the range of float64", interval=ROOT_OF_MEAN)
+def geometric_coefficient_of_variation(logs: Annotated[LogMoments, positive], *, ddof: Ddof = 1) -> Floats:
+    """The square root of exp(s²) - 1, where s² is the variance of ln x. Every value must be above 0."""
+    return np.sqrt(np.expm1(variance(logs.moments, ddof=ddof)))
+
+
+@metrics.entry(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", interval=SKEWED_T)
+def signal_to_noise(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+    """The mean / the standard deviation."""
+    return quotient(moments.mean, moments.deviation(ddof))
+
+
+@metrics.entry(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", batched=False)
+def z_scores(
+    values: Annotated[Distribution, x],
+    moments: Annotated[Moments, x],
+    *,
+    ddof: Ddof = 0,
+    with_mean: Annotated[bool, "Subtract the mean before dividing."] = True,
+) -> Outcome:
+    """(x - the mean) / the standard deviation, for each row, in `values`."""
+    scores = moments.centred(values.values) if with_mean else values.values / moments.unit
+    scores /= np.sqrt(moments.scaled_variance(ddof)) or np.nan
+    return Outcome(values=scores)

@@ -1,0 +1,1 @@
+"""Summaries that only descriptive statistics need."""

@@ -1,0 +1,97 @@
+"""Learns what a request needs of a data set by scoring a few of its rows, so that one pass can serve every entry."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, TypeAlias, cast
+
+from scoreline.core.engine.rows import Rows
+from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.summaries.base import RowSample, Sample, Summary, SummaryType
+from scoreline.core.engine.thinning import points_asked
+from scoreline.core.errors import Invalid
+from scoreline.core.inference.intervals.methods import all_rows
+from scoreline.core.limits import GATHERED_VALUES
+from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.metrics.scored import counts_of
+from scoreline.core.tasks.classification.rows import Target
+from scoreline.core.tasks.classification.summaries.confusion import Support
+from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
+from scoreline.datasets.condensed import Noting, Reading
+
+FINER = 8
+"""Ranges keep this many times the points asked for, so that thinning twice stays within the bound of thinning once."""
+
+WHATEVER_THE_ROWS = frozenset(
+    (
+        "missing_column",
+        "invalid_option",
+        "conflicting_options",
+        "no_positive_class",
+        "threshold_needed",
+        "limit_exceeded",
+    )
+)
+"""Refusals that all the rows would get if a few do."""
+
+Key: TypeAlias = tuple[type[Summary], tuple[tuple[str, Hashable], ...]]
+
+
+class NeedsRows(Invalid):
+    """No summary that merges will do."""
+
+    def __init__(self, who: str = "That") -> None:
+        detail = (
+            f"{who} cannot be merged across files and needs all rows at once, but this source passes the limit of "
+            f"{GATHERED_VALUES.most:,} {GATHERED_VALUES.what}, or the server's memory. {GATHERED_VALUES.way_out}"
+        )
+        super().__init__("limit_exceeded", detail, "source")
+
+
+def key_of(kind: type[Summary], options: Mapping[str, Hashable]) -> Key:
+    return kind, tuple(sorted(options.items()))
+
+
+class Rehearsal(Sample[Any]):
+    def __init__(self, rows: Rows[Any]) -> None:
+        self.frame, self._sample = rows.frame, RowSample(rows, None)
+        self.keys: dict[Key, None] = {}
+        self.readings: dict[Target, Reading] = {}
+        self.gathering: list[Call] = []
+        self._call: Call | None = None
+
+    def rehearse(self, call: Call, *, with_interval: bool) -> None:
+        """A refusal of a value is left for the real rows to repeat, since only they can tell the first bad one."""
+        self._call = call
+        try:
+            call.compute(self)
+            method = with_interval and call.entry.interval and call.entry.interval.under(self.frame, call.options)
+            if method and method.ranks and call.options["average"] == "binary":
+                cast(Noting, counts_of(self, self.frame.code(call.options["pos_label"]))).note_influence(method.ranks)
+        except NeedsRows:
+            self.gathering.append(call)
+        except Invalid as refusal:
+            if refusal.index is None and refusal.code in WHATEVER_THE_ROWS:
+                raise
+
+    def rehearse_totals(self) -> None:
+        """What intervals and baselines ask of any sample."""
+        all_rows(self)
+        if isinstance(self.frame, Classes):
+            self.summary(Support)
+
+    def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
+        if kind is ThresholdCounts:
+            return cast(SummaryType, self._counts(cast(Target, options["target"])))
+        if not kind.merges(**options):
+            raise NeedsRows
+        self.keys[key_of(kind, options)] = None
+        return self._sample.summary(kind, **options)
+
+    def _counts(self, target: Target) -> Noting:
+        assert self._call
+        # Only an entry that says so can do with condensed counts.
+        if self._call.entry.merging is None or not self._call.entry.merges(self._call.options):
+            raise NeedsRows
+        counts = self._sample.summary(ThresholdCounts, target=target)
+        reading = self.readings.setdefault(target, Reading())
+        reading.points = max(reading.points, FINER * (points_asked(self._call.options) or 0))
+        return Noting(counts.scores, counts.positive, counts.negative, reading)

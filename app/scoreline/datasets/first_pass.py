@@ -1,0 +1,86 @@
+"""The first pass: checks every row, and keeps the few that decide the frame and the groups of the whole data set."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from scoreline.core.arrays import Ints
+from scoreline.core.columns import Role
+from scoreline.core.engine.groups import Groups
+from scoreline.core.limits import CLASSES
+from scoreline.datasets.batches import Batch, Checked, Rules
+from scoreline.datasets.files import Piece, Reader
+
+FIRST_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Survey:
+    digest: Batch | None = None
+    """A row of each label and of each group, and those with the extreme scores and the greatest weight."""
+
+    drawn: tuple[Batch, ...] = ()
+    """Rows taken at random, which show where to cut scores into ranges."""
+
+    n_dropped: int = 0
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    reader: Reader
+    rules: Rules
+    share: float
+    """Of the rows, to draw."""
+
+    def __call__(self, piece: Piece) -> Survey:
+        return reduce(self.merge, map(self._of, self.reader.batches(piece)))
+
+    def _of(self, batch: Batch) -> Survey:
+        checked = self.rules.check(batch)
+        if not (size := len(checked.kept)):
+            return Survey(n_dropped=checked.n_dropped)
+        generator = np.random.default_rng(batch.places[0])
+        drawn = checked.kept[generator.integers(size, size=generator.binomial(size, self.share))]
+        return Survey(_digest(batch, checked), (batch.take(drawn),) if len(drawn) else (), checked.n_dropped)
+
+    def merge(self, first: Survey, second: Survey) -> Survey:
+        digest = first.digest or second.digest
+        if first.digest and second.digest:
+            both = Batch.join([first.digest, second.digest])
+            digest = _digest(both, self.rules.check(both))
+        return Survey(digest, first.drawn + second.drawn, first.n_dropped + second.n_dropped)
+
+
+def _digest(batch: Batch, checked: Checked) -> Batch:
+    inputs, rows = checked.inputs, list[Any]([[0]])
+    for field in batch.columns:
+        column = inputs.get(field.name)
+        if column and field.name in ("y_true", "y_pred") and field.role is not Role.NUMBERS and column.values.ndim == 1:
+            labels, codes = column.factors
+            CLASSES.check(len(labels), field.name)
+            rows.append(_one_of_each(codes, len(labels)))
+            if "sample_weight" in inputs and not inputs["sample_weight"].values[rows[-1]].all():
+                # The frame takes a label that no row with weight has for padding.
+                weighed = np.flatnonzero(inputs["sample_weight"].values)
+                rows.append(weighed[np.unique(codes[weighed], return_index=True)[1]])
+        elif column and field.name in ("y_score", "sample_weight") and column.lengths is None and column.values.size:
+            rows.append(np.array([column.values.argmin(), column.values.argmax()]) // column.values[0].size)
+    if (truth := inputs.get("y_true")) and truth.values.ndim == 2 and "y_score" in inputs:
+        # The rows furthest from summing to 1 tell multilabel data from one-hot.
+        matrices = (column.values for column in (truth, inputs["y_score"]) if column.values.ndim == 2)
+        rows += [[np.abs(matrix.sum(axis=1) - 1).argmax()] for matrix in matrices]
+    if inputs.get("group_by"):
+        groups = Groups.crossing(inputs["group_by"])
+        rows.append(_one_of_each(groups.codes, len(groups.keys)))
+    return batch.take(checked.kept[np.unique(np.concatenate(rows))])
+
+
+def _one_of_each(codes: Ints, count: int) -> Ints:
+    """The first row of each code. When they are few, the first rows nearly always show them all."""
+    found, firsts = np.unique(codes[:FIRST_ROWS], return_index=True)
+    if len(found) < count:
+        firsts = np.empty(count, np.intp)
+        firsts[codes[::-1]] = np.arange(len(codes))[::-1]
+    return firsts

@@ -1,0 +1,195 @@
+"""A pass that summarises: each batch, and each group in it, gives what is wanted, and the parts merge."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import pairwise
+from typing import Any, Self, TypeAlias, cast
+
+import numpy as np
+
+from scoreline.core import work
+from scoreline.core.arrays import Floats, Ints, Weights, total_weight
+from scoreline.core.columns import Column
+from scoreline.core.engine.alignment import original_indices
+from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.rows import Frame
+from scoreline.core.engine.summaries.base import Summary
+from scoreline.core.errors import Invalid
+from scoreline.core.inference.intervals.spread import POWERS
+from scoreline.core.tasks.classification.rows import ClassRows, Target
+from scoreline.datasets import ranges
+from scoreline.datasets.batches import Batch, Checked, Rules
+from scoreline.datasets.condensed import Reading, Stretch, condense
+from scoreline.datasets.files import Piece, Reader, changed
+from scoreline.datasets.refusals import detached, first_refusal
+from scoreline.datasets.running import Parcel
+
+OVERALL = -1
+"""The number of the group that is all the rows."""
+
+PIECES_A_BUCKET = 8
+NO_EDGES = np.zeros(0)
+
+Problem: TypeAlias = tuple[int, Target]
+"""A group's number, and a binary problem in its rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Want:
+    number: int
+    """Its name in a result, since functions that come back from a worker need not equal those that were sent."""
+
+    kind: type[Summary]
+    options: Mapping[str, Any]
+    power: int | None
+    """What the weights are raised to, as in `Evidence.powered`; None leaves them as sent."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What some of the rows gave. Merging changes neither side, because a cluster may run a task twice."""
+
+    sizes: Mapping[int, Floats] = field(default_factory=dict)
+    """The `n` and the weight of each group."""
+
+    summaries: Mapping[tuple[int, int], Summary | Invalid] = field(default_factory=dict)
+    """By the numbers of the group and of the want."""
+
+    stretches: Mapping[tuple[Problem, int], Stretch] = field(default_factory=dict)
+
+    def merge(self, other: Self) -> Self:
+        sizes, summaries = dict(self.sizes), dict(self.summaries)
+        for group, size in other.sizes.items():
+            sizes[group] = sizes.get(group, 0) + size
+        for key, summary in other.summaries.items():
+            summaries[key] = _merged(summaries[key], summary) if key in summaries else summary
+        return type(self)(sizes, summaries, {**self.stretches, **other.stretches})
+
+
+def _merged(first: Any, second: Any) -> Any:
+    return first_refusal((first, second)) or first.merge(second)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What was resolved for the whole data set."""
+
+    reader: Reader
+    rules: Rules
+    frame: Frame
+    groups: Mapping[tuple[Any, ...], int]
+    unit: float
+    """The greatest weight."""
+
+    def parts(self, checked: Checked, *, grouped: bool = True) -> Iterator[tuple[int, Observations]]:
+        observations = self.rules.observations(checked, self.frame)
+        yield OVERALL, observations
+        if self.groups and grouped:
+            groups = Groups.crossing(checked.inputs["group_by"])
+            numbers = [self.groups.get(tuple(key.values())) for key in groups.keys]
+            if None in numbers:
+                raise changed()
+            yield from zip(cast(list[int], numbers), groups.split(observations), strict=True)
+
+    def weights(self, observations: Observations, power: int | None) -> Weights:
+        return observations.weights if power is None else observations.powered(power, self.unit)
+
+
+@dataclass(frozen=True)
+class Pass:
+    layout: Layout
+    shared: Sequence[Want]
+    """Wanted of every group."""
+
+    own: Mapping[int, Sequence[Want]]
+    readings: Mapping[Target, Reading] = field(default_factory=dict)
+    edges: Mapping[Problem, Floats] = field(default_factory=dict)
+    buckets: int = 1
+
+    def of_piece(self, piece: Piece) -> Findings:
+        return reduce(Findings.merge, (self._of_batch(batch)[0] for batch in self.layout.reader.batches(piece)))
+
+    def _of_batch(self, batch: Batch) -> tuple[Findings, list[Parcel]]:
+        sizes, summaries = dict[int, Floats](), dict[tuple[int, int], Summary | Invalid]()
+        sent = defaultdict[int, list[tuple[Problem, int, ranges.Cases]]](list)
+        checked = self.layout.rules.check(batch)
+        grouped = bool(self.shared or self.readings or self.own.keys() - {OVERALL})
+        for group, part in self.layout.parts(checked, grouped=grouped) if len(checked.kept) else ():
+            work.checkpoint()
+            places = checked.places if group == OVERALL else None
+            with original_indices(places):
+                sizes[group] = np.array([part.n, total_weight(part.rows.size, part.weights)])
+            if sizes[group][1] > 0:
+                for want in (*self.shared, *self.own.get(group, ())):
+                    summaries[group, want.number] = self._summary(want, part, places)
+                for bucket, problem, rank, cases in self._cases(group, part):
+                    sent[bucket].append((problem, rank, cases))
+        start = int(batch.places[0])
+        parcels = [Parcel(bucket, start, held, sum(each[2].nbytes for each in held)) for bucket, held in sent.items()]
+        return Findings(sizes, summaries), parcels
+
+    def _summary(self, want: Want, part: Observations, places: Ints | None) -> Summary | Invalid:
+        try:
+            with original_indices(places):
+                return want.kind.summarise(part.rows, self.layout.weights(part, want.power), **want.options)
+        except Invalid as refusal:
+            return detached(refusal)
+
+    def _cases(self, group: int, part: Observations) -> Iterator[tuple[int, Problem, int, ranges.Cases]]:
+        for place, (target, reading) in enumerate(self.readings.items()):
+            powers = (None, *POWERS) if reading.influences and self.layout.frame.weighted else (None,)
+            rows = [self.layout.weights(part, power) for power in powers]
+            weights = None if rows[0] is None else np.stack(cast(list[Floats], rows))
+            edges = self.edges.get((group, target), NO_EDGES)
+            for rank, cases in enumerate(ranges.cut(cast(ClassRows, part.rows), weights, target, edges)):
+                yield (group * len(self.readings) + place + rank) % self.buckets, (group, target), rank, cases
+
+    def by_range(self, piece: Piece) -> Iterator[Parcel]:
+        """The summaries travel with the cases, in buckets of their own, so that the files are read once for both."""
+        findings, start = Findings(), piece.spans[0].rows.start
+        for batch in self.layout.reader.batches(piece):
+            found, parcels = self._of_batch(batch)
+            findings = findings.merge(found)
+            yield from parcels
+        yield Parcel(-1 - start // (PIECES_A_BUCKET * self.layout.reader.batch_rows), start, findings)
+
+    def of_ranges(self, bucket: int, contents: list[Any]) -> Findings:
+        if bucket < 0:
+            return reduce(Findings.merge, cast(list[Findings], contents))
+        gathered = defaultdict[tuple[Problem, int], list[ranges.Cases]](list)
+        for problem, rank, cases in (each for content in contents for each in content):
+            gathered[problem, rank].append(cases)
+        stretches = {}
+        for (problem, rank), parts in gathered.items():
+            work.checkpoint()
+            if counts := ranges.count(parts):
+                outside = np.sum([part.outside for part in parts], axis=0)
+                stretches[problem, rank] = condense(counts, outside, self.readings[problem[1]], self.layout.unit)
+        return Findings(stretches=stretches)
+
+    def by_query(self, piece: Piece) -> Iterator[Parcel]:
+        for batch in self.layout.reader.batches(piece):
+            buckets = _hashes(batch.fields()["query_id"]) % np.uint64(self.buckets)
+            # A stable sort of 16-bit keys is a radix sort.
+            order = np.argsort(buckets.astype(np.min_scalar_type(self.buckets)), kind="stable")
+            bounds = np.concatenate([[0], np.cumsum(np.bincount(buckets.astype(np.intp)))]).tolist()
+            for bucket, (first, last) in enumerate(pairwise(bounds)):
+                if first < last:
+                    part = batch.take(order[first:last])
+                    yield Parcel(bucket, int(batch.places[0]), part, part.nbytes)
+
+    def of_queries(self, bucket: int, contents: list[Batch]) -> Findings:
+        return self._of_batch(Batch.join(contents))[0]
+
+
+def _hashes(ids: Column) -> Any:
+    """The same for one id in every process, and whichever type of number or unit of time a file saved it as."""
+    if ids.texts is not None:
+        return np.array([zlib.crc32(text.encode(errors="replace")) for text in ids.texts], np.uint64)[ids.values]
+    values = ids.values.astype("datetime64[s]").view(np.int64) if ids.values.dtype.kind == "M" else ids.values
+    bits = (values.astype(np.float64) + 0.0).view(np.uint64)
+    return ((bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)

@@ -1,0 +1,127 @@
+"""Arrow arrays to columns. Parquet and Arrow files both arrive here."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from scoreline.core.columns import Column, Role
+from scoreline.core.errors import Invalid, Unreadable, quote
+from scoreline.core.segments import starts_of
+from scoreline.readers.assembly import float_column, in_rows, marked, text_column
+
+LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+TEXTS = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+@contextmanager
+def refusing_damage(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, ValueError, EOFError, OverflowError) as error:
+        reason = str(error).partition("\n")[0][:150]
+        raise Unreadable("invalid_file", f"The {kind} file is damaged or cut short ({reason}).") from None
+
+
+def from_arrow(array: Any, role: Role, field: str) -> Column:
+    """Convert a pyarrow Array or ChunkedArray. The result may share its memory, and is then read-only."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if isinstance(array, pa.ExtensionArray):
+        array = array.storage
+    if not isinstance(array.type, LISTS):
+        return _flat(array, role, field)
+    cells = _flat(array.flatten(), role, field)
+    if isinstance(array.type, pa.FixedSizeListType):
+        lengths = np.full(len(array), array.type.list_size)
+    else:
+        lengths = to_numpy(array.value_lengths()).astype(np.int64)
+    if (null := _nulls(array)) is not None:
+        lengths[null] = 0
+        starts = starts_of(lengths)[null]
+        missing = np.zeros(len(cells), bool) if cells.missing is None else cells.missing
+        values = np.insert(cells.values, starts, np.zeros(1, cells.values.dtype))
+        cells = replace(cells, values=values, missing=np.insert(missing, starts, True))
+        lengths[null] = 1
+    return in_rows(cells, lengths)
+
+
+def to_numpy(array: Any) -> NDArray[Any]:
+    """Booleans or numbers, with NaN or zero for null. Unlike pyarrow's own method, this never imports pandas."""
+    if not len(array):
+        return np.zeros(0, np.int64)
+    if pa.types.is_boolean(array.type):
+        values: NDArray[Any] = _bits(array, 1)
+    else:
+        kind = "f" if pa.types.is_floating(array.type) else "u" if pa.types.is_unsigned_integer(array.type) else "i"
+        width = array.type.byte_width
+        values = np.frombuffer(array.buffers()[1], f"{kind}{width}", len(array), array.offset * width)
+    null = _nulls(array)
+    return (
+        values if null is None else np.where(null, values.dtype.type(np.nan if values.dtype.kind == "f" else 0), values)
+    )
+
+
+def _bits(array: Any, buffer: int) -> NDArray[np.bool_]:
+    packed = np.frombuffer(array.buffers()[buffer], np.uint8)
+    return np.unpackbits(packed, count=array.offset + len(array), bitorder="little")[array.offset :].view(np.bool_)
+
+
+def _nulls(array: Any) -> NDArray[np.bool_] | None:
+    return marked(~_bits(array, 0)) if array.null_count else None
+
+
+def _flat(array: Any, role: Role, field: str) -> Column:
+    kind = array.type
+    if pa.types.is_null(kind) or array.null_count == len(array):
+        return float_column(np.full(len(array), np.nan))
+    if kind in TEXTS and role is not Role.NUMBERS:
+        return _decoded(array.dictionary_encode(), role, field)
+    if pa.types.is_dictionary(kind):
+        return _decoded(array, role, field)
+    if pa.types.is_decimal(kind):
+        # Through text, since a direct cast is not correctly rounded.
+        whole = kind.scale == 0 and role is not Role.NUMBERS
+        return _flat(array.cast(pa.string()).cast(pa.int64() if whole else pa.float64()), role, field)
+    if pa.types.is_floating(kind):
+        return float_column(to_numpy(array).astype(np.float64, copy=False))
+    if pa.types.is_boolean(kind):
+        return Column(to_numpy(array), missing=_nulls(array))
+    if pa.types.is_integer(kind):
+        values = to_numpy(array)
+        is_huge = kind == pa.uint64() and values.max() >= 2**63
+        return Column(values if is_huge else values.astype(np.int64, copy=False), missing=_nulls(array))
+    if role is Role.KEYS and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
+        unit = kind.unit if pa.types.is_timestamp(kind) else "D" if kind == pa.date32() else "ms"
+        times = to_numpy(array).astype(np.int64).view(f"datetime64[{unit}]")
+        return Column(times, missing=_nulls(array), wall_clock=pa.types.is_date(kind) or kind.tz is None)
+    raise _wrong_type(kind, role, field)
+
+
+def _decoded(array: Any, role: Role, field: str) -> Column:
+    dictionary, codes = array.dictionary, to_numpy(array.indices).astype(np.int64)
+    if dictionary.type not in TEXTS:
+        distinct = _flat(dictionary, role, field)
+    elif role is Role.NUMBERS:
+        raise _wrong_type(dictionary.type, role, field)
+    else:
+        texts = [_text(item) for item in dictionary.to_pylist()]
+        distinct = text_column(np.arange(len(texts)), texts, _nulls(dictionary))
+    column, null = distinct.take(codes), _nulls(array.indices)
+    if null is None:
+        return column
+    return replace(column, missing=null if column.missing is None else null | column.missing)
+
+
+def _text(item: str | bytes | None) -> str:
+    return item.decode(errors="backslashreplace") if isinstance(item, bytes) else item or ""
+
+
+def _wrong_type(kind: Any, role: Role, field: str) -> Invalid:
+    needed = "numbers" if role is Role.NUMBERS else "integers, booleans or text"
+    detail = f"The column for {field} has the type {quote(str(kind))}, but must hold {needed}. Cast it before saving."
+    return Invalid("invalid_type", detail, field)

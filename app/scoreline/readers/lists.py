@@ -1,0 +1,202 @@
+"""Python lists to columns. Every faster decoder must agree with this one, and leaves bad input to it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import chain, compress
+from types import NoneType
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from scoreline.core import work
+from scoreline.core.arrays import EXACT_INTEGERS
+from scoreline.core.columns import Column, Role
+from scoreline.core.errors import Invalid, quote
+from scoreline.readers.assembly import concatenate, encode, float_column, in_rows, marked, text_column
+
+KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number", list: "an array", dict: "an object"}
+SCALARS = {int, float, bool, str, NoneType}
+ABSENT = frozenset(["", "NA", "#N/A"])
+"""Missing among numbers: R's jsonlite writes "NA", and spreadsheets export the other two."""
+SAMPLE = 200
+PACKED_NULL, PACKED_FALSE, PACKED_TRUE, PACKED_FLOAT = 0xC0, 0xC2, 0xC3, 0xCB
+
+
+class _BadCell(Exception):
+    """What is wrong with a cell, before its field and row are known."""
+
+    def __init__(self, code: str, position: int, problem: str) -> None:
+        self.code, self.position, self.problem = code, position, problem
+
+
+def from_list(items: list[Any], role: Role, field: str, first_row: int = 0) -> Column:
+    lengths = None
+    try:
+        if not (items and type(items[0]) is list) and (column := _uniform(items)) is not None:
+            return column
+        types = set(map(type, items))
+        if list not in types:
+            return _flat(items, types, role)
+        rows = items if types == {list} else _rows(items)
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        cells = list(chain.from_iterable(rows))
+        return in_rows(_uniform(cells) or _flat(cells, set(map(type, cells)), role), lengths)
+    except _BadCell as bad:
+        row = bad.position if lengths is None else int(np.searchsorted(lengths.cumsum(), bad.position, "right"))
+        raise Invalid(bad.code, f"{field}[{first_row + row}] {bad.problem}", field, first_row + row) from None
+
+
+def from_parts(parts: Iterable[Column], chunks: Callable[[], Iterable[list[Any]]], role: Role, field: str) -> Column:
+    """Join a column that was decoded a part at a time. If the parts do not fit, `chunks` gives its items again."""
+    try:
+        if (column := concatenate(list(parts), role)) is not None:
+            return column
+    except Invalid:
+        pass
+    # The first value sets the column's type, so each chunk is judged beside it and the whole is never in memory.
+    opening: list[Any] = []
+    rows = 0
+    for items in chunks():
+        work.checkpoint()
+        from_list(opening + items, role, field, rows - len(opening))
+        opening = opening or [item for item in items if not _is_missing(item)][:1]
+        rows += len(items)
+    return from_list(list(chain.from_iterable(chunks())), role, field)
+
+
+def _uniform(items: list[Any]) -> Column | None:
+    """Floats, small integers or booleans, ten times as fast as NumPy converts them.
+
+    MessagePack gives each of these a fixed width and a type tag, so one encoding both checks and packs the list.
+    """
+    count = len(items)
+    if not count or type(items[0]) is str:
+        return None
+    try:
+        packed = msgspec.msgpack.encode(items)
+    except (OverflowError, RecursionError):
+        return None
+    start = 1 if count < 16 else 3 if count < 2**16 else 5
+    if len(packed) == start + 9 * count and packed[start::9].count(PACKED_FLOAT) == count:
+        return float_column(np.ndarray(count, ">f8", packed, start + 1, (9,)).astype(np.float64))
+    if len(packed) != start + count:
+        return None
+    tags = np.frombuffer(packed, np.uint8, offset=start)
+    if packed[start:].isascii():
+        return Column(tags.astype(np.int64))
+    missing, true = tags == PACKED_NULL, tags == PACKED_TRUE
+    if (missing | true | (tags == PACKED_FALSE)).all():
+        return Column(true, missing=marked(missing))
+    if (missing | (tags.view(np.int8) >= -32)).all():
+        return Column(np.where(missing, 0, tags.view(np.int8)).astype(np.int64), missing=marked(missing))
+    return None
+
+
+def _first(items: list[Any], test: Callable[[Any], bool]) -> int:
+    return next(position for position, item in enumerate(items) if test(item))
+
+
+def _is_missing(item: object) -> bool:
+    return item is None or (type(item) is float and item != item)
+
+
+def _rows(items: list[Any]) -> list[list[Any]]:
+    if not all(type(item) is list or _is_missing(item) for item in items):
+        raise _mixture(items, SCALARS)
+    blank = [None]
+    return [item if type(item) is list else blank for item in items]
+
+
+def _mixture(items: list[Any], alike: set[type]) -> _BadCell:
+    first = items[_first(items, lambda item: not _is_missing(item))]
+    same = alike if type(first) in alike else {type(first)}
+    position = _first(items, lambda item: type(item) not in same and not _is_missing(item))
+    problem = f"is {_describe(items[position])}, but the column starts with {_describe(first)}. Use one type for all."
+    return _BadCell("mixed_types", position, problem)
+
+
+def _describe(item: object) -> str:
+    kind = KINDS[type(item)]
+    return kind if isinstance(item, list | dict) else f"{kind} ({quote(item)})"
+
+
+def _flat(items: list[Any], types: set[type], role: Role) -> Column:
+    if not types <= SCALARS:
+        position = _first(items, lambda item: type(item) not in SCALARS)
+        problem = f"holds {_describe(items[position])}. A column is an array of values, or a matrix of two dimensions."
+        raise _BadCell("invalid_type", position, problem)
+    if str in types and (role is Role.NUMBERS or _has_numbers(items, types)) and not ABSENT.isdisjoint(items):
+        items = [None if item in ABSENT else item for item in items]
+        types = set(map(type, items))
+    if str in types:
+        return _texts(items, types, role)
+    if bool in types and float in types:
+        items = [None if item != item else item for item in items]
+        types = set(map(type, items))
+    if bool in types and role is Role.NUMBERS and types & {int, float}:
+        raise _mixture(items, {int, float})
+    if float in types:
+        return _exact(items, float_column(_floats(items)), role)
+    missing = None
+    if NoneType in types:
+        missing = np.array([item is None for item in items])
+        items = [False if item is None else item for item in items]
+    return Column(np.array(items, np.bool_) if types - {NoneType} == {bool} else _integers(items, role), None, missing)
+
+
+def _has_numbers(items: list[Any], types: set[type]) -> bool:
+    """The NaN that pandas leaves in a gap among text is none."""
+    return bool(types & {int, bool}) or (float in types and any(type(item) is float and item == item for item in items))
+
+
+def _texts(items: list[Any], types: set[type], role: Role) -> Column:
+    if role is Role.NUMBERS:
+        position = _first(items, lambda item: type(item) is str)
+        problem = f"is {_describe(items[position])}, not a number. Send numbers without quotes, and null for none."
+        raise _BadCell("invalid_type", position, problem)
+    if types == {str}:
+        # Ids seldom repeat, and `text_column` merges those that do.
+        is_repeating = len(set(items[:SAMPLE])) < len(items[:SAMPLE])
+        return text_column(*encode(items)) if is_repeating else text_column(np.arange(len(items)), items)
+    codes, distinct = encode(items)
+    if not all(type(item) is str or _is_missing(item) for item in distinct):
+        raise _mixture(items, {int, float, bool})
+    is_text = np.array([type(item) is str for item in distinct])
+    texts = list(compress(distinct, is_text))
+    return text_column((is_text.cumsum() - 1).clip(0)[codes], texts, ~is_text[codes])
+
+
+def _integers(items: list[Any], role: Role) -> NDArray[Any]:
+    try:
+        return np.fromiter(items, np.int64, len(items))
+    except OverflowError:
+        if role is Role.NUMBERS:
+            return _floats(items)
+    lowest = min(items)
+    if lowest >= 0 and max(items) < 2**64:
+        return np.array(items, np.uint64)
+    bound = 2**64 if lowest >= 0 else 2**63
+    position = _first(items, lambda item: not -(2**63) <= item < bound)
+    raise _BadCell("invalid_label", position, "is an integer beyond the column's 64 bits. Send such ids as strings.")
+
+
+def _floats(items: list[Any]) -> NDArray[np.float64]:
+    try:
+        return np.array(items, np.float64)
+    except OverflowError:
+        position = _first(items, lambda item: type(item) is int and abs(item) >= 2**1024 - 2**970)
+        raise _BadCell("not_finite", position, "is too large for a 64-bit float.") from None
+
+
+def _exact(items: list[Any], floats: Column, role: Role) -> Column:
+    """Go back to integers where float64 could have merged two labels."""
+    if role is Role.NUMBERS:
+        return floats
+    if not any(type(items[position]) is int for position in np.flatnonzero(np.abs(floats.values) >= EXACT_INTEGERS)):
+        return floats
+    for position, item in enumerate(items):
+        if type(item) is float and item == item and not (item.is_integer() and abs(item) < EXACT_INTEGERS):
+            raise _BadCell("invalid_label", position, f"is {item}, which is not an exact integer like the others.")
+    return replace(floats, values=_integers([0 if _is_missing(item) else int(item) for item in items], role))

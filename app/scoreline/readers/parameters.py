@@ -1,0 +1,130 @@
+"""Query parameters as the fields of a request."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from scoreline.core.columns import Column, Role
+from scoreline.core.errors import Invalid, Refusal, quote
+from scoreline.core.limits import MODELS
+from scoreline.readers.assembly import compose
+from scoreline.readers.fields import Accepted, Layout
+from scoreline.readers.json.values import loads
+from scoreline.readers.sheets.cells import BOOLEANS, typed_values
+from scoreline.readers.sheets.notation import Notation
+
+TABLE_OPTIONS = {
+    "sheet": "The sheet of an xlsx file to read. By default the first.",
+    "decimal": "The decimal mark in a CSV or xlsx file, where the file leaves it ambiguous.",
+}
+LABEL_OPTIONS = ("labels", "pos_label")
+INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
+NUMBER = re.compile(r"[+-]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][+-]?[0-9]++)?")
+
+
+class Names(list[str]):
+    """Column names that were separated by commas, unless together they are one name with a comma in it."""
+
+
+class Untyped(str):
+    """Labels from a query string. The label column tells their type, and whether a comma is part of one."""
+
+
+def add_parameters(document: dict[str, Any], parameters: Iterable[tuple[str, str]], layout: Layout) -> None:
+    gathered: dict[str, list[str]] = {}
+    for name, text in parameters:
+        gathered.setdefault(name, []).append(text)
+    parts = [name for name in gathered if "." in name and name.partition(".")[0] in layout.accepted]
+    members = {name: gathered.pop(name) for name in parts}
+    for name, texts in gathered.items():
+        if document.get(name) is not None:
+            raise Invalid("conflict", f"{quote(name)} is both in the query string and in the body. Send it once.", name)
+        # An unknown name stays in the document, so that the model refuses it with its usual hint.
+        document[name] = _value(name, texts, layout) if name in layout.accepted else only_value(name, texts)
+    for name, texts in members.items():
+        _add_part(document, name, texts, layout)
+
+
+def _add_part(document: dict[str, Any], name: str, texts: list[str], layout: Layout) -> None:
+    """`interval.level=0.9` is a member of an object, and `models.new.y_score=score` one of the model called new."""
+    field, _, key = name.partition(".")
+    if document.get(field) is None or document[field] is True:
+        document[field] = [] if field == "models" else {}
+    holder = document[field]
+    if field == "models" and type(holder) is list:
+        model, _, key = key.rpartition(".")
+        if not model:
+            raise Invalid("invalid_value", "A model's field is written as in models.new.y_score=<column>.", field)
+        if not (named := [item for item in holder if type(item) is dict and item.get("name") == model]):
+            MODELS.check(len(holder) + 1, field)
+            holder += (named := [{"name": model}])
+        holder = named[0]
+    if type(holder) is not dict or key in holder:
+        raise Invalid("conflict", f"{quote(name)} sets a part of {field}, which is also given. Send it once.", field)
+    if field in layout.keyed or (field == "models" and key in layout.model_roles):
+        holder[key] = Names(_items(texts))
+    else:
+        values = [_scalar(name, item.strip(), frozenset({bool, float})) for item in _items(texts)]
+        holder[key] = values if len(values) > 1 else values[0]
+
+
+def type_labels(document: dict[str, Any], layout: Layout) -> None:
+    """Give the labels from a query string the type of the label column."""
+    if document.keys().isdisjoint(LABEL_OPTIONS):
+        return
+    columns = (document.get(name) for name, role in layout.roles.items() if role is Role.LABELS)
+    known = [column.texts for column in columns if isinstance(column, Column) and column.texts is not None]
+    for name in LABEL_OPTIONS:
+        value = document.get(name)
+        texts: list[Any] = value if isinstance(value, list) else [value]
+        if texts and isinstance(texts[0], Untyped):
+            if isinstance(value, list):
+                whole = {text for text in texts if "," in text and any(compose(text) in labels for labels in known)}
+                texts = [item.strip() for text in texts for item in ([text] if text in whole else text.split(","))]
+            typed = None if known else typed_values(texts, Role.LABELS, Notation("."))
+            labels = list(map(str, texts)) if typed is None or None in typed else typed
+            document[name] = labels if isinstance(value, list) else labels[0]
+
+
+def _value(name: str, texts: list[str], layout: Layout) -> Any:
+    accepted = layout.accepted[name]
+    if len(texts) == 1 and texts[0].startswith(("{", "[")) and name != "pos_label":
+        try:
+            return loads(texts[0].encode(), f"The parameter {name}")
+        except Refusal as refusal:
+            if name not in layout.columns and name != "labels":
+                raise Invalid("invalid_value", refusal.detail, name) from None
+    if name in layout.columns:
+        return Names(_items(texts))
+    if name in LABEL_OPTIONS:
+        return list(map(Untyped, texts)) if accepted.listed else Untyped(only_value(name, texts))
+    if _is_list(texts, accepted):
+        return [_scalar(name, item.strip(), accepted.listed) for item in _items(texts)]
+    return _scalar(name, only_value(name, texts), accepted.alone)
+
+
+def _is_list(texts: list[str], accepted: Accepted) -> bool:
+    return bool(accepted.listed) and (not accepted.alone or len(texts) > 1 or "," in texts[0])
+
+
+def _items(texts: list[str]) -> list[str]:
+    return [item for text in texts for item in ([text] if text.startswith("{") else text.split(","))]
+
+
+def only_value(name: str, texts: list[str]) -> str:
+    if len(texts) > 1:
+        raise Invalid(
+            "conflict", f"The parameter {quote(name)} is given {len(texts)} times, but takes one value.", name
+        )
+    return texts[0]
+
+
+def _scalar(name: str, text: str, types: frozenset[type]) -> Any:
+    """Text that is not of a type that the field takes stays text, and the model refuses it."""
+    if bool in types and text.lower() in BOOLEANS:
+        return BOOLEANS[text.lower()]
+    if types & {int, float} and INTEGER.fullmatch(text):
+        return int(text)
+    if types & {int, float} and NUMBER.fullmatch(text):
+        return float(text)
+    return loads(text.encode(), f"The parameter {name}") if text.startswith("{") else text

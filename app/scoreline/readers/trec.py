@@ -1,0 +1,121 @@
+"""The qrels and run files of trec_eval, as the objects that a JSON request would hold."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from math import isfinite
+
+from scoreline.core import work
+from scoreline.core.errors import Invalid, quote
+from scoreline.readers.sheets.notation import NUMBER
+
+CHUNK = 1 << 20
+FIELD = re.compile(r'"([^"\t]+)"(?![^ \t])|([^ \t]+)')
+SPACE_IN_A_FIELD = re.compile(r" (?<=\S )")
+
+
+@dataclass(frozen=True)
+class Layout:
+    kind: str
+    heading: str
+    number: str
+    place: int
+    """Which field of a line holds the number."""
+
+
+QRELS = Layout("qrels", "query iteration document grade", "grade", 3)
+RUN = Layout("run", "query Q0 document rank score tag", "score", 4)
+SWAPPED = " Check that the qrels and run files are not swapped."
+
+
+def read_qrels(text: str, field: str) -> dict[str, dict[str, float]]:
+    return _read(text, field, QRELS)
+
+
+def read_run(text: str, field: str) -> dict[str, dict[str, float]]:
+    """As in trec_eval, the score orders the documents and the rank is not read."""
+    return _read(text, field, RUN)
+
+
+def _read(text: str, field: str, layout: Layout) -> dict[str, dict[str, float]]:
+    queries: dict[str, dict[str, float]] = {}
+    documents: dict[str, float] = {}
+    query, place, needed, line = None, layout.place, 0, 0
+    for lines in _chunks(text, place):
+        for fields in lines:
+            line += 1
+            if not fields:
+                continue
+            if fields[0] != query:
+                if fields[0][0] == "#":
+                    continue
+                needed = needed or _fields_needed(fields, field, layout, line)
+                query = fields[0]
+                documents = queries.setdefault(query, {})
+            if len(fields) < needed:
+                raise _too_short(fields, field, layout, line, " The file may be cut short.")
+            if len(fields) > RUN.place + 2 and layout is RUN and not NUMBER.fullmatch(fields[3]):
+                problem = f"has the rank {quote(fields[3])}. If an id holds spaces, separate the fields with tabs."
+                raise _bad_line("invalid_trec", field, line, problem)
+            try:
+                number = float(fields[place])
+            except ValueError:
+                raise _not_a_number(fields, field, layout, line) from None
+            if not isfinite(number) or "_" in fields[place]:
+                raise _not_a_number(fields, field, layout, line)
+            # The same judgement twice says one thing. Two ranks or two grades do not.
+            if fields[2] in documents and (layout is RUN or documents[fields[2]] != number):
+                problem = f"repeats the document {quote(fields[2])} for the query {quote(query)}. Keep one of them."
+                raise _bad_line("repeated_document", field, line, problem)
+            documents[fields[2]] = number
+    if not queries:
+        raise Invalid("empty", f"{field} is empty. A TREC {layout.kind} file has lines of: {layout.heading}.", field)
+    return queries
+
+
+def _chunks(text: str, place: int) -> Iterator[Iterator[list[str]]]:
+    """The fields of each line, about a megabyte at a time."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    start = 0
+    while start < len(text):
+        work.checkpoint()
+        stop = text.find("\n", start + CHUNK)
+        chunk = text[start:] if stop < 0 else text[start:stop]
+        is_plain = chunk.isascii() and '"' not in chunk and not ("\t" in chunk and SPACE_IN_A_FIELD.search(chunk))
+        yield map(str.split if is_plain else partial(_split, place), chunk.split("\n"))
+        start += len(chunk) + 1
+
+
+def _split(place: int, line: str) -> list[str]:
+    """An id may hold spaces where tabs or quotes bound it, and spaces outside ASCII anywhere."""
+    cells = [cell.strip(' "') for cell in line.split("\t") if cell.strip()]
+    if len(cells) > place and " " not in cells[1] + cells[place]:
+        return cells
+    return [quoted or bare for quoted, bare in FIELD.findall(line)]
+
+
+def _fields_needed(first: list[str], field: str, layout: Layout, line: int) -> int:
+    """A run may go without tags, but not lose them on the way: that is how a cut in a score shows."""
+    if len(first) <= layout.place:
+        raise _too_short(first, field, layout, line, SWAPPED if len(first) == QRELS.place + 1 else "")
+    if layout is RUN:
+        return min(len(first), RUN.place + 2)
+    if len(first) > RUN.place + 1 and first[1].upper() == "Q0" and NUMBER.fullmatch(first[4]):
+        raise _bad_line("invalid_trec", field, line, f"is a line of a run: {RUN.heading}.{SWAPPED}")
+    return layout.place + 1
+
+
+def _too_short(fields: list[str], field: str, layout: Layout, line: int, hint: str) -> Invalid:
+    problem = f"has only {len(fields)} of the fields of a TREC {layout.kind} line: {layout.heading}.{hint}"
+    return _bad_line("invalid_trec", field, line, problem)
+
+
+def _not_a_number(fields: list[str], field: str, layout: Layout, line: int) -> Invalid:
+    problem = f"has the {layout.number} {quote(fields[layout.place])}, which is not a finite number."
+    return _bad_line("invalid_trec", field, line, f"{problem} The fields are: {layout.heading}.")
+
+
+def _bad_line(code: str, field: str, line: int, problem: str) -> Invalid:
+    return Invalid(code, f"Line {line} of {field} {problem}", field, line - 1)

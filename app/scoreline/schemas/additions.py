@@ -1,0 +1,94 @@
+"""What a request may ask to know about its results, beyond their values."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import Field
+
+from scoreline.core.engine.results import Addition
+from scoreline.core.errors import Invalid
+from scoreline.core.inference.baselines import Baseline
+from scoreline.core.inference.intervals.analysis import Intervals
+from scoreline.core.inference.intervals.plans import Asked
+from scoreline.core.inference.permutation import PermutationTest
+from scoreline.schemas.strict import Strict
+
+Strategy: TypeAlias = Literal[
+    "prior", "most_frequent", "stratified", "uniform", "constant", "mean", "median", "quantile"
+]
+Seed: TypeAlias = Annotated[int, Field(ge=0, lt=2**64)]
+
+
+class IntervalOptions(Strict):
+    level: Annotated[float, Field(ge=0.01, lt=1)] = 0.95
+    """The share of samples in which the interval should hold the true value."""
+
+    method: Asked = "auto"
+    """`auto` is the method that each entry declares, which holds its coverage in simulation."""
+
+    resamples: Annotated[int, Field(ge=2)] | None = None
+    """How many draws a method that draws makes. By default 1,000, and more at levels above 0.95."""
+
+    seed: Seed = 0
+    """The same seed gives the same draws."""
+
+
+class BaselineOptions(Strict):
+    strategy: Strategy | None = None
+    """By default `prior` in classification, `mean` in regression, and `uniform`, a random order, in ranking."""
+
+    constant: bool | Annotated[int, Field(ge=-(2**63), lt=2**64)] | float | str | list[float] | None = None
+    """What the strategy `constant` predicts: a class, a number, or a number for each output."""
+
+    quantile: Annotated[float | None, Field(ge=0, le=1)] = None
+    """The quantile of the truth that the strategy `quantile` predicts."""
+
+
+class PermutationOptions(Strict):
+    permutations: Annotated[int, Field(ge=1, lt=2**63)] = PermutationTest.permutations
+    """How many shuffles to draw. The least p-value is 1 / (permutations + 1)."""
+
+    seed: Seed = 0
+    """The same seed gives the same shuffles."""
+
+
+class AdditionFields(Strict):
+    interval: bool | IntervalOptions = False
+    """Add a confidence interval to each value."""
+
+    baseline: bool | Strategy | BaselineOptions = False
+    """Add the value of a dummy model that is fitted on the same truth."""
+
+    permutation_test: bool | PermutationOptions = False
+    """Add a `p_value`: how often the predictions do at least as well against shuffled truth."""
+
+    def additions(self) -> list[Addition]:
+        return [
+            *_interval_additions(self.interval),
+            *_baseline_additions(self.baseline),
+            *_permutation_additions(self.permutation_test),
+        ]
+
+
+def _interval_additions(asked: bool | IntervalOptions) -> list[Addition]:
+    if isinstance(asked, bool):
+        return [Intervals()] if asked else []
+    return [Intervals(asked.level, asked.method, asked.resamples, asked.seed)]
+
+
+def _baseline_additions(asked: bool | Strategy | BaselineOptions) -> list[Addition]:
+    if isinstance(asked, bool):
+        return [Baseline()] if asked else []
+    given: dict[str, Any] = {"strategy": asked} if isinstance(asked, str) else asked.sent()
+    for name in ("constant", "quantile"):
+        if name in given and given.setdefault("strategy", name) != name:
+            raise Invalid("conflicting_options", f"baseline has a {name}, so its strategy must be {name}.", "baseline")
+        if given.get("strategy") == name and name not in given:
+            detail = f'The strategy {name} needs its value: {{"strategy": "{name}", "{name}": ...}}.'
+            raise Invalid("missing_option", detail, "baseline")
+    return [Baseline(**given)]
+
+
+def _permutation_additions(asked: bool | PermutationOptions) -> list[Addition]:
+    if isinstance(asked, bool):
+        return [PermutationTest()] if asked else []
+    return [PermutationTest(asked.permutations, asked.seed)]

@@ -1,0 +1,75 @@
+"""How the catalogue describes an entry."""
+
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from annotated_types import Len
+
+from scoreline.core.engine.declaration import Entry
+from scoreline.core.engine.options import REQUIRED
+from scoreline.core.engine.scorers import spellings
+from scoreline.schemas.options import options_model
+from scoreline.schemas.replies import Number, Reply
+
+
+class CatalogueEntry(Reply):
+    name: str
+    task: str
+    aliases: list[str]
+    """Other names that work wherever this one does. Some spell options; `neg_` negates the value."""
+
+    description: str
+    columns: list[str]
+    """The columns that it can read."""
+
+    options: dict[str, dict[str, Any]]
+    """The JSON Schema of each option, with its description and default."""
+
+    required: list[str]
+    """The options that have no default."""
+
+    better: Literal["higher", "lower"] | None
+    bounds: Annotated[list[Number], Len(2, 2)]
+    """The least and the greatest value, or null for no bound."""
+
+    undefined: str | None
+    """When the value is null."""
+
+    interval: str | None
+    """The method of its default interval, or null if it has none. Averaging and `unit` may call for another."""
+
+    merges: bool
+    """Whether its default options score a `source` of any size. If not, it gathers the columns, up to a limit."""
+
+
+class Catalogue(Reply):
+    metrics: list[CatalogueEntry]
+
+
+@cache
+def describe(entry: Entry) -> CatalogueEntry:
+    schema = options_model(entry).model_json_schema()
+    return CatalogueEntry(
+        name=entry.name,
+        task=entry.task,
+        aliases=[call.key for call in spellings(entry) if call.key != entry.name],
+        description=entry.description,
+        columns=[*entry.columns, *(["sample_weight"] if entry.weighted else [])],
+        options=_inlined(schema["properties"], schema.get("$defs", {})),
+        required=[name for name, default in entry.defaults.items() if default is REQUIRED],
+        better=entry.better,
+        bounds=list(entry.bounds),
+        undefined=entry.undefined,
+        interval=entry.interval.name if entry.interval else None,
+        merges=entry.merges(entry.defaults),
+    )
+
+
+def _inlined(node: Any, definitions: dict[str, Any]) -> Any:
+    """A schema that stands alone: references replaced by what they name, and no generated titles."""
+    if isinstance(node, list):
+        return [_inlined(item, definitions) for item in node]
+    if not isinstance(node, dict):
+        return node
+    named = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else {}
+    return {key: _inlined(value, definitions) for key, value in (named | node).items() if key not in ("$ref", "title")}

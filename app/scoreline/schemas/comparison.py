@@ -1,0 +1,204 @@
+"""The body of a comparison, and its reply."""
+
+from functools import cache
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field, create_model, model_validator
+
+from scoreline.core.engine.declaration import Task
+from scoreline.core.engine.rows import Inputs
+from scoreline.core.errors import Invalid, quote
+from scoreline.core.inference.comparison.differences import Verdict
+from scoreline.core.inference.comparison.long_table import widen
+from scoreline.core.inference.comparison.models import Model, check_names
+from scoreline.schemas.additions import Seed
+from scoreline.schemas.columns import KeyColumns, Keys
+from scoreline.schemas.options import pascal_case
+from scoreline.schemas.replies import Class, Counted, Key, Notice, Number, Reply, Result
+from scoreline.schemas.requests import EvaluateRequest, ScoringRequest, compose
+from scoreline.schemas.strict import Strict
+from scoreline.schemas.tasks import FIELDS
+
+
+class Named(Strict):
+    name: Annotated[str | None, Field(min_length=1, max_length=200)] = None
+    """What the reply calls the model. By default its place in the list, as in `model_1`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_a_bare_name(cls, item: Any) -> Any:
+        if isinstance(item, str):
+            detail = (
+                f'Each of models says which field a column fills, as in {{"name": "new", "y_pred": {quote(item)}}}; '
+                "in a query string, models.new.y_pred=<column> or models.new.y_score=<column>."
+            )
+            raise Invalid("invalid_type", detail, "models")
+        return item
+
+
+class Contenders(ScoringRequest):
+    """A request that may hold several models. `models_field` gives the field that lists them."""
+
+    predictions: ClassVar[tuple[str, ...]]
+
+    model_by: Keys = None
+    """Instead of `models`: the column of a long table that names each row's model."""
+
+    pair_by: KeyColumns = None
+    """With `model_by`: the columns that say which rows are the same case. In ranking, by default the query."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_models_by_name(cls, document: Any) -> Any:
+        models = document.get("models") if isinstance(document, dict) else None
+        if isinstance(models, dict):
+            detail = f"models is a list, whose order says which is a and which b: {_listed(cls.predictions[0])}."
+            raise Invalid("invalid_type", detail, "models")
+        return document
+
+    def contenders(self) -> tuple[Inputs, list[Model]]:
+        """What the models share, and each one's own."""
+        shared = dict(self.inputs())
+        listed: list[Named] | None = shared.pop("models", None)
+        model_by, pair_by = shared.pop("model_by", None), shared.pop("pair_by", {})
+        if listed is None and model_by is not None:
+            if "qrels" in shared:
+                raise Invalid("conflict", "With qrels, send models, each with its own run or factors.", "model_by")
+            return widen(shared, model_by, pair_by, self.predictions)
+        if listed is None:
+            detail = (
+                f'Send "models": {_listed(self.predictions[0])}, which in a query string is '
+                f"models.new.{self.predictions[0]}=<column>; or a long table with model_by and pair_by."
+            )
+            raise Invalid("missing_field", detail, "models")
+        if model_by is not None or pair_by:
+            raise Invalid("conflict", "Send either models, or a long table with model_by and pair_by.", "models")
+        models = [
+            Model(
+                each.name or f"model_{number}", {name: value for name, value in each.sent().items() if name != "name"}
+            )
+            for number, each in enumerate(listed, 1)
+        ]
+        check_names([model.name for model in models], "models")
+        for index, model in enumerate(models):
+            if not model.own:
+                detail = f"The model {quote(model.name)} has no predictions. It takes {', '.join(self.predictions)}."
+                raise Invalid("missing_column", detail, "models", index)
+        for name in self.predictions:
+            if name in shared and all(name in model.own for model in models):
+                raise Invalid("conflict", f"Every model has its own {name}, so leave out the one at the top.", name)
+        return shared, models
+
+
+def _listed(field: str) -> str:
+    return f'[{{"name": "new", "{field}": ...}}, {{"name": "old", ...}}]'
+
+
+class CompareRequest(Contenders, EvaluateRequest):
+    level: Annotated[float | None, Field(ge=0.5, lt=1)] = None
+    """The level of the intervals of differences: by default that of `interval`, or else 0.95. A verdict needs
+    `p_adjusted` to be at most 1 - level."""
+
+    permutations: Annotated[int | None, Field(ge=1, lt=2**63)] = None
+    """How many swaps a paired permutation test draws. By default as `permutation_test` says, or else 10,000, falling
+    to 1,000 as the rows and models grow."""
+
+    seed: Seed | None = None
+    """The same seed gives the same swaps. By default that of `permutation_test` or `interval`, or else 0."""
+
+    def settings(self) -> dict[str, Any]:
+        """What a request says of each model's own intervals and tests holds for the differences too."""
+        sources = (each for each in (self.interval, self.permutation_test, self) if isinstance(each, Strict))
+        given = {name: value for each in sources for name, value in each.sent().items()}
+        return {name: given[name] for name in ("level", "permutations", "seed") if name in given}
+
+
+@cache
+def models_field(task: Task) -> Any:
+    fields, title = FIELDS[task.name], pascal_case(task.name)
+    own: dict[str, Any] = {
+        name: (fields.model_fields[name].annotation, fields.model_fields[name]) for name in fields.predictions
+    }
+    model: Any = create_model(f"{title}Model", __base__=Named, __doc__="One model's predictions.", **own)
+    model.spellings = fields.spellings
+    described = Field(None, description="The models, each with its predictions for the same rows.")
+    return list[model] | None, described
+
+
+@cache
+def compare_request(task: Task) -> type[CompareRequest]:
+    fields, title = FIELDS[task.name], pascal_case(task.name)
+    if not fields.predictions:
+        detail = (
+            f"{task.name} describes a column and has no models to compare. Use group_by on /v1/evaluate/{task.name}."
+        )
+        raise Invalid("wrong_task", detail)
+    request = compose(f"Compare{title}Request", task.name, CompareRequest, {"models": models_field(task)})
+    request.predictions = fields.predictions
+    return request
+
+
+def comparison_example(task: Task) -> dict[str, Any]:
+    """The task's example, against a model whose predictions are in reverse order."""
+    fields = FIELDS[task.name]
+    own = {name: value for name, value in fields.example.items() if name in fields.predictions}
+    models = [{"name": "new", **own}, {"name": "old", **{name: value[::-1] for name, value in own.items()}}]
+    return {**{name: value for name, value in fields.example.items() if name not in own}, "models": models}
+
+
+class ModelResults(Reply):
+    name: str
+    metrics: dict[str, Result]
+
+
+class Difference(Reply):
+    """One metric for one pair of models."""
+
+    metric: str
+    a: str
+    b: str
+    difference: Number
+    """a minus b."""
+
+    low: Number
+    """With `high`, the differences that the test does not reject, before any adjustment. Null where unbounded."""
+
+    high: Number
+    p_value: Number
+    """Two-sided and paired."""
+
+    p_adjusted: Number
+    """By Holm's method, over this metric's pairs."""
+
+    method: str
+    """`delong`, `mcnemar` or `permutation`."""
+
+    verdict: Verdict
+    warnings: list[Notice]
+
+
+class CompareGroup(Reply):
+    key: Key
+    n: int
+    models: list[ModelResults]
+    differences: list[Difference]
+
+
+class CompareOptions(Reply):
+    level: float
+    permutations: int
+    seed: int
+
+
+class CompareReply(Counted):
+    labels: list[Class] | None = None
+    """The classes, in the order of per-class results."""
+
+    options: CompareOptions
+    warnings: list[Notice]
+    differences: list[Difference]
+    """For each metric, each pair of models in the order sent."""
+
+    models: list[ModelResults]
+    groups: list[CompareGroup] | None = None
+    """The slices, sorted by key."""

@@ -1,0 +1,22 @@
+"""The columns of regression."""
+
+from typing import Any, ClassVar
+
+from scoreline.schemas.columns import NumbersOrMatrix
+from scoreline.schemas.tasks.base import TaskFields
+
+
+class RegressionFields(TaskFields):
+    example: ClassVar[dict[str, Any]] = {"y_true": [3, 0.5, 2, 7, 4.5, 6], "y_pred": [2.5, 1, 2, 8, 4, 6.5]}
+    predictions: ClassVar[tuple[str, ...]] = ("y_pred",)
+    spellings: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("y", "actual", "target"), "y_true"),
+        **dict.fromkeys(("y_score", "y_hat", "predicted", "prediction"), "y_pred"),
+    }
+    advice: ClassVar[dict[str, str]] = {"squared": "The root has its own entry, such as root_mean_squared_error."}
+
+    y_true: NumbersOrMatrix = None
+    """The true value of each row, or a matrix with a column for each output."""
+
+    y_pred: NumbersOrMatrix = None
+    """The predicted values, shaped like `y_true`."""

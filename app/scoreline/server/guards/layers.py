@@ -1,0 +1,52 @@
+"""The order in which a request meets the guards."""
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.responses import Response
+
+from scoreline.server.guards.delivery import Delivery
+from scoreline.server.guards.keys import Keys, LoopbackOnly
+from scoreline.server.guards.log import Log
+from scoreline.server.guards.observer import Observer
+from scoreline.server.problems import ProblemResponse, Problems, problem_from
+from scoreline.server.settings import Settings
+
+
+class Cors(CORSMiddleware):
+    def preflight_response(self, request_headers: Headers) -> Response:
+        response = super().preflight_response(request_headers)
+        if response.status_code == 200:
+            return response
+        detail = "Pages may use GET and POST, and only from the origins in SCORELINE_CORS_ORIGINS."
+        return ProblemResponse(problem_from(HTTPException(response.status_code, detail)))
+
+
+def layers(settings: Settings, log: Log) -> list[Middleware]:
+    """Outermost first. CORS is outside the keys and the errors: a preflight has no key, and a page must read a 401."""
+    stack = [Middleware(Observer, log, settings.access_log), Middleware(Delivery, settings.stall_seconds)]
+    if settings.cors_origins:
+        cors = Middleware(
+            Cors,
+            allow_origins=settings.cors_origins,
+            allow_methods=("GET", "POST"),
+            allow_headers=("*",),
+            expose_headers=("Retry-After", "X-Request-Id"),
+        )
+        stack.append(cors)
+    stack.append(Middleware(Problems))
+    if settings.api_keys:
+        stack.append(Middleware(Keys, settings))
+    if settings.is_loopback_only:
+        stack.append(Middleware(LoopbackOnly, settings))
+    compression = Middleware(
+        GZipMiddleware,
+        minimum_size=8 << 10,
+        thread_minimum_size=32 << 10,
+        # Higher levels take several times as long over digits and save little more.
+        compresslevel=1,
+        exclude_content_types=("text/event-stream", "image/png"),
+    )
+    return [*stack, compression]

@@ -1,0 +1,64 @@
+"""What the process does as it starts and stops."""
+
+import gc
+import importlib
+import logging
+import signal
+import sys
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from types import FrameType
+
+from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
+
+from scoreline.server.guards.allocator import keep_freed_memory
+from scoreline.server.guards.capacity import Capacity
+from scoreline.server.guards.supervision import ImportWatch
+
+SWITCH_SECONDS = 0.001
+
+
+@asynccontextmanager
+async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    # Uvicorn's own line would be a second one, and it quotes the query string, which holds users' labels.
+    logging.getLogger("uvicorn.access").disabled = True
+    # The event loop waits this long for the interpreter each time that it wakes beside a computing thread.
+    sys.setswitchinterval(SWITCH_SECONDS)
+    # A full collection would otherwise walk every schema and module, with all requests waiting.
+    gc.freeze()
+    # Each job has one core. BLAS's own threads would spin waiting for each other whenever the rest are busy.
+    threadpool_limits(1, "blas")
+    keep_freed_memory()
+    sys.meta_path.insert(0, ImportWatch())
+    _notice_sigterm(app)
+    _load_polars(app.state.capacity)
+    with app.state.log.flowing():
+        yield
+
+
+def _load_polars(capacity: Capacity) -> None:
+    """Every large JSON body needs it. Loaded first, it would delay the start; loaded on demand, the first such body."""
+
+    def load() -> None:
+        try:
+            importlib.import_module("polars")
+        finally:
+            capacity.importers.discard(loader)
+
+    loader = threading.Thread(target=load, name="loader")
+    capacity.importers.add(loader)
+    loader.start()
+
+
+def _notice_sigterm(app: FastAPI) -> None:
+    """Uvicorn tells an application of a shutdown only after the last request, too late for readiness."""
+    stop_server = signal.getsignal(signal.SIGTERM)
+    if callable(stop_server) and threading.current_thread() is threading.main_thread():
+
+        def stop(number: int, frame: FrameType | None) -> None:
+            app.state.is_stopping = True
+            stop_server(number, frame)
+
+        signal.signal(signal.SIGTERM, stop)

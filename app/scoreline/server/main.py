@@ -1,0 +1,47 @@
+"""The application: `uvicorn scoreline.server.main:app`."""
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from scoreline.server.guards.capacity import Capacity
+from scoreline.server.guards.layers import layers
+from scoreline.server.guards.log import Log
+from scoreline.server.lifespan import lifespan
+from scoreline.server.openapi import route as specification
+from scoreline.server.problems import pass_on
+from scoreline.server.routes import catalogue, columns, comparing, health, page, plots, scoring
+from scoreline.server.settings import Settings, load_settings
+from scoreline.service.sources import site_of
+
+
+def create_app(settings: Settings) -> FastAPI:
+    log = Log()
+    app = FastAPI(
+        title="Scoreline",
+        openapi_url=None,
+        redirect_slashes=False,
+        # FastAPI's own telemetry is looked up on every request, and would export query strings and error messages.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        lifespan=lifespan,
+        middleware=layers(settings, log),
+        exception_handlers={HTTPException: pass_on, RequestValidationError: pass_on},
+    )
+    app.state.settings = settings
+    app.state.capacity = Capacity(settings)
+    app.state.site = site_of(settings)
+    app.state.log = log
+    app.state.is_stopping = False
+
+    app.include_router(scoring.router)
+    app.include_router(comparing.router)
+    app.include_router(plots.router)
+    app.include_router(catalogue.router)
+    app.include_router(columns.router)
+    app.include_router(specification.router)
+    app.include_router(health.router)
+    app.include_router(page.router)
+    return app
+
+
+app = create_app(load_settings())

@@ -1,0 +1,167 @@
+"""The one mapping from an error, raised in any layer, to a problem document."""
+
+import asyncio
+import traceback
+from collections.abc import Awaitable, Mapping
+from dataclasses import dataclass
+from typing import NoReturn
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from scoreline.core.errors import Invalid, Refusal, TooLarge, Unavailable, Unknown, Unreadable, Unsupported
+from scoreline.schemas.complaints import refusal_from
+from scoreline.schemas.problem import Problem
+
+MEDIA_TYPE = "application/problem+json"
+RETRY_AFTER_SECONDS = 1
+
+# JSON at most doubles printable text, so these keep the worst document under 4 KB.
+DETAIL_BYTES, FIELD_BYTES = 1500, 200
+
+
+class Unauthorized(Refusal):
+    """The key is missing or wrong."""
+
+
+class Stalled(Refusal):
+    """The body stopped arriving."""
+
+
+class Abandoned(Refusal):
+    """The client has left. Only the log sees this status, which is nginx's for the same event."""
+
+    def __init__(self) -> None:
+        super().__init__("client_left", "The client closed the connection.")
+
+
+STATUSES: dict[type[Refusal], int] = {
+    Unreadable: 400,
+    Unauthorized: 401,
+    Unknown: 404,
+    Stalled: 408,
+    TooLarge: 413,
+    Unsupported: 415,
+    Invalid: 422,
+    Abandoned: 499,
+    Unavailable: 503,
+}
+TITLES = {
+    400: "Unreadable body",
+    401: "Key required",
+    404: "Not found",
+    405: "Method not allowed",
+    408: "Upload stalled",
+    413: "Body too large",
+    415: "Unsupported media type",
+    422: "Invalid request",
+    499: "Client left",
+    500: "Internal error",
+    503: "Service unavailable",
+}
+HEADERS = {
+    401: {"www-authenticate": "Bearer"},
+    408: {"connection": "close"},
+    503: {"retry-after": str(RETRY_AFTER_SECONDS)},
+}
+
+
+class ProblemResponse(Response):
+    media_type = MEDIA_TYPE
+
+    def __init__(self, problem: Problem, headers: Mapping[str, str] | None = None) -> None:
+        own_headers = {**HEADERS.get(problem.status, {}), **(headers or {})}
+        super().__init__(problem.model_dump_json(exclude_none=True), problem.status, own_headers)
+        self.code = problem.code
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["problem"] = self.code
+        await super().__call__(scope, receive, send)
+
+
+@dataclass
+class Problems:
+    """Middleware that answers every error from the layers inside it."""
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            return
+        has_started = False
+
+        def watched_send(message: Message) -> Awaitable[None]:
+            nonlocal has_started
+            has_started = True
+            return send(message)
+
+        try:
+            await self.app(scope, receive, watched_send)
+            return
+        except (asyncio.CancelledError, GeneratorExit, KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # A panic in a Rust library is not an Exception.
+            problem = problem_from(error)
+            headers = error.headers if isinstance(error, HTTPException) else None
+            if problem.status == 500:
+                scope["failure"] = _failure(error)
+        if not has_started:
+            await ProblemResponse(problem, headers)(scope, receive, send)
+
+
+async def pass_on(request: Request, error: Exception) -> NoReturn:
+    """Replaces FastAPI's own handlers, so that their errors reach the middleware too."""
+    raise error
+
+
+def _failure(error: BaseException) -> list[str]:
+    """The type of an error and where it arose, without its message, which may quote a user's data."""
+    frames = list(traceback.walk_tb(error.__traceback__))[-12:]
+    places = (f"{frame.f_globals.get('__name__')}:{line} in {frame.f_code.co_name}" for frame, line in frames)
+    return [type(error).__name__, *places]
+
+
+def problem_from(error: BaseException) -> Problem:
+    if isinstance(error, ValidationError):
+        error = refusal_from(error.errors(include_url=False))
+    if isinstance(error, RequestValidationError):
+        error = refusal_from([fault | {"loc": fault["loc"][1:]} for fault in error.errors()])
+    if isinstance(error, Refusal):
+        status = next((STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES), 422)
+        return _problem(status, error.code, error.detail, error.field, error.index)
+    if isinstance(error, HTTPException):
+        return _routing_problem(error)
+    if isinstance(error, MemoryError):
+        return _problem(503, "out_of_memory", "The server ran out of memory. Try again, or send fewer rows.")
+    return _problem(500, "internal_error", "The server failed. Its log has the cause, under this reply's X-Request-Id.")
+
+
+def _routing_problem(error: HTTPException) -> Problem:
+    if error.status_code == 404:
+        return _problem(404, "not_found", "No route has this path. /docs lists the routes.")
+    if error.status_code == 405:
+        allowed = (error.headers or {}).get("Allow", "another method")
+        return _problem(405, "method_not_allowed", f"This path takes {allowed}.")
+    return _problem(error.status_code, "bad_request", error.detail)
+
+
+def _problem(status: int, code: str, detail: str, field: str | None = None, index: int | None = None) -> Problem:
+    return Problem(
+        title=TITLES.get(status, "Refused"),
+        status=status,
+        code=code,
+        detail=_printable(detail, DETAIL_BYTES),
+        field=_printable(field, FIELD_BYTES) if field else None,
+        index=None if index is None else int(index),
+    )
+
+
+def _printable(text: str, most_bytes: int) -> str:
+    """The start of a text, without the control characters and lone surrogates that a client may have put in it."""
+    encoded = "".join(letter if letter.isprintable() else " " for letter in text[: most_bytes + 1]).encode()
+    return encoded[:most_bytes].decode(errors="ignore") + ("..." if len(encoded) > most_bytes else "")

@@ -1,0 +1,1 @@
+"""A thin handler for each group of routes."""

@@ -1,0 +1,89 @@
+"""A request that names a `source`: its columns are those of Parquet files under the data root."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any, TypeVar
+
+from scoreline.core import work
+from scoreline.core.columns import Column
+from scoreline.core.engine.declaration import Task
+from scoreline.core.engine.evaluator import Evaluation
+from scoreline.core.engine.scorers import Call
+from scoreline.core.errors import Invalid
+from scoreline.datasets.backend import Site
+from scoreline.readers.document import references, slots, validated
+from scoreline.readers.fields import Layout, layout_of
+from scoreline.readers.upload import Upload
+from scoreline.schemas.requests import ScoringRequest
+from scoreline.schemas.tasks import FIELDS
+from scoreline.server.guards.capacity import QUICK
+from scoreline.server.guards.container import usable_cores
+from scoreline.server.settings import Settings
+
+Body = TypeVar("Body", bound=ScoringRequest)
+
+LONGEST_SOURCE = 1024
+MOST_THREADS = 4
+"""Each holds a batch and its working copies, and more than a few would mostly wait for the interpreter."""
+
+NEEDED = ("dask", "distributed", "fsspec")
+
+
+def site_of(settings: Settings) -> Site:
+    return Site(settings.data_root, settings.scheduler, min(max(usable_cores() // settings.workers, 1), MOST_THREADS))
+
+
+def evaluate_source(
+    document: dict[str, Any],
+    model: type[Body],
+    task: Task,
+    calls_of: Callable[[Body], list[Call] | None],
+    upload: Upload,
+    site: Site,
+) -> Evaluation:
+    source, layout = document["source"], layout_of(model)
+    if site.root is None:
+        detail = "This server reads no files. Send the data in the request, or have SCORELINE_DATA_ROOT set."
+        raise Invalid("source_disabled", detail, "source")
+    if not isinstance(source, str) or not 0 < len(source) <= LONGEST_SOURCE:
+        detail = (
+            f'source takes a file, a folder or a glob of up to {LONGEST_SOURCE} characters, as in "runs/*.parquet".'
+        )
+        raise Invalid("invalid_type", detail, "source")
+    # The body says nothing of the work, so it always runs among the heavy jobs.
+    work.expect(2 * QUICK.seconds, "reading files")
+    if not all(map(find_spec, NEEDED)):
+        detail = "source needs Dask, which this server lacks. Its operator adds it: pip install 'scoreline[cluster]'."
+        raise Invalid("source_unavailable", detail, "source")
+
+    from scoreline.datasets.batches import GROUPING, Field
+    from scoreline.datasets.dataset import Dataset, Listing
+    from scoreline.datasets.evaluation import Asked, Scoring
+    from scoreline.datasets.paths import Root
+    from scoreline.datasets.running import runner_at
+
+    listing = Listing.of(Root(site.root), source)
+    upload.table_columns[:] = listing.names
+    found = references(document, layout, listing.names)
+    _refuse_data_in_body(document, layout, task, {slot.field for slot, _ in found})
+    fields = [
+        Field(slot.key if slot.holder is document else GROUPING + slot.key, slot.role, tuple(names))
+        for slot, names in found
+    ]
+
+    def ask(columns: dict[str, Any]) -> Asked:
+        body = validated({**document, **columns}, model)
+        return Asked(body.inputs(), calls_of(body), body.additions())
+
+    with runner_at(site) as runner:
+        evaluation = Scoring(task, Dataset.open(listing, fields, runner), runner, ask).evaluate()
+    return replace(evaluation, warnings=[*listing.warnings, *evaluation.warnings])
+
+
+def _refuse_data_in_body(document: dict[str, Any], layout: Layout, task: Task, named: set[str]) -> None:
+    inline = [slot.field for slot in slots(document, layout) if slot.field not in named]
+    inline += [name for name in FIELDS[task.name].model_fields if isinstance(document.get(name), dict | Column)]
+    if odd := [*inline, *sorted(named & task.rows.unaligned)]:
+        detail = f"With source, every column is one of its files, with a value in each row, and {odd[0]} is not."
+        raise Invalid("conflict", f"{detail} Name a column, or send all the data in the request.", odd[0])

@@ -1,0 +1,1 @@
+"""A reply as JSON, a table or a picture."""

@@ -1,0 +1,86 @@
+"""Writes results as strict JSON, in the shapes that `schemas.replies` describes. NaN and infinity become null."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+import numpy as np
+import orjson
+from starlette.responses import Response
+
+from scoreline.core.engine.evaluator import Evaluation
+from scoreline.core.engine.results import Result
+from scoreline.core.inference.comparison.compare import Comparison, Contest
+
+PAYLOADS = ("values", "matrix", "curve", "table", "averages", "labels", "column_labels")
+
+
+def _plain(value: Any) -> Any:
+    """orjson writes an array with no Python object for each number; msgspec, the rest, with integers of any size."""
+    if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "iuf":
+        return msgspec.Raw(orjson.dumps(np.ascontiguousarray(value), option=orjson.OPT_SERIALIZE_NUMPY))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(type(value))
+
+
+ENCODER = msgspec.json.Encoder(enc_hook=_plain)
+
+
+def json_response(document: Any) -> Response:
+    return Response(ENCODER.encode(document), media_type="application/json")
+
+
+def _present(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def result_document(result: Result) -> dict[str, Any]:
+    document: dict[str, Any] = {} if result.outcome.value is None else {"value": result.value}
+    for name in PAYLOADS:
+        if (payload := getattr(result.outcome, name)) is not None:
+            document[name] = payload
+    return {**document, **result.additions, "options": result.call.options, "warnings": result.warnings}
+
+
+def _by_key(results: Iterable[Result]) -> dict[str, Any]:
+    return {result.call.key: result_document(result) for result in results}
+
+
+def metric_document(evaluation: Evaluation) -> dict[str, Any]:
+    (result,) = evaluation.results
+    head = _present(name=result.call.key, value=result.value, **_counts(evaluation))
+    return {**head, **result_document(result), "warnings": evaluation.warnings + result.warnings}
+
+
+def evaluation_document(evaluation: Evaluation) -> dict[str, Any]:
+    document = _present(**_counts(evaluation), warnings=evaluation.warnings, metrics=_by_key(evaluation.results))
+    if evaluation.slices is not None:
+        document["groups"] = [
+            {"key": part.key, "n": part.n, "metrics": _by_key(part.results)} for part in evaluation.slices
+        ]
+    return document
+
+
+def comparison_document(comparison: Comparison) -> dict[str, Any]:
+    slices = comparison.slices
+    return _present(
+        n=comparison.overall.n,
+        n_dropped=comparison.n_dropped,
+        labels=comparison.labels,
+        options=comparison.tester,
+        warnings=comparison.warnings,
+        **_contest(comparison.overall),
+        groups=None
+        if slices is None
+        else [{"key": key, "n": contest.n, **_contest(contest)} for key, contest in slices],
+    )
+
+
+def _contest(contest: Contest) -> dict[str, Any]:
+    models = [{"name": model.name, "metrics": _by_key(model.results)} for model in contest.models]
+    return {"differences": contest.differences, "models": models}
+
+
+def _counts(evaluation: Evaluation) -> dict[str, Any]:
+    return {"n": evaluation.n, "n_dropped": evaluation.n_dropped, "labels": evaluation.labels}

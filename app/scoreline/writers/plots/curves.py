@@ -1,0 +1,186 @@
+"""Draws the `curve` of results: a series for each class, slice or model."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from scoreline.core.catalogue import find_call
+from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.outcome import Table
+from scoreline.core.engine.results import Addition, Result
+from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.thinning import MAX_POINTS
+from scoreline.core.limits import PLOT_MARKS, PLOT_SERIES
+from scoreline.writers.plots.facts import bounds_of, grouping_facts, interval_facts
+from scoreline.writers.plots.framing import empty_panel
+from scoreline.writers.plots.look import Spec
+from scoreline.writers.plots.panels import Lines
+from scoreline.writers.plots.scene import Figure, Plot, Scene, View, name_of
+from scoreline.writers.plots.series import Key, Kind, Series
+from scoreline.writers.plots.words import figure, heading, label
+
+STACKED_BY = ("label", "output", "average")
+USUAL_POINTS = 8_000
+"""Many series share this many points, unless the caller chose `max_points`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curves(Plot):
+    title: str
+    panels: Sequence[Lines]
+    size: tuple[int, int] = (360, 310)
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """What makes the entry give its curve."""
+
+    summary: str | None = None
+    """The entry whose value stands beside each series in the legend, under the name `abbreviation`."""
+
+    abbreviation: str = ""
+    references: Callable[[Sequence[Series]], list[Series]] | None = None
+
+    def calls(self, call: Call) -> list[Call]:
+        calls = [replace(call, options={**call.options, **self.options}, negated=False)]
+        if self.summary not in (None, call.entry.name):
+            summary = find_call(self.summary)
+            calls.append(
+                summary.given({name: call.options[name] for name in call.options.keys() & summary.entry.options})
+            )
+        return calls
+
+    def additions(self) -> list[Addition]:
+        return [EachCurve()] if self.summary else []
+
+    def draw(self, scene: Scene) -> Figure:
+        size, call = scene.look.size(*self.size), scene.call
+        metric = heading(call.options.get("metric", ""))
+        title = self.title.format(metric=metric)
+        series = [each for view in scene.views for each in self._series(view, len(scene.views) == 1)]
+        PLOT_SERIES.check(len(series))
+        facts = list(self._facts(scene))
+        drawn = [each for each in series if self._is_drawable(each.points)]
+        if not drawn:
+            return Figure(title, [empty_panel(scene.why_undefined, size, scene.look)], facts)
+        notes = [scene.why_undefined] if len(drawn) < len(series) else []
+        if call.options.get("max_points") == MAX_POINTS:
+            most = max(USUAL_POINTS // len(series), 24)
+            series = [replace(each, points=self.panels[0].thinned(each.points, most)) for each in series]
+        rows = sum(view.n for view in scene.views) * len(series) // len(scene.views)
+        notes += self.panels[0].remarks(sum(each.length for each in series) / rows)
+        series += self.references(drawn) if self.references else []
+        PLOT_MARKS.check(len(self.panels) * sum(each.length for each in series), "max_points")
+
+        key = Key(series, scene.look.theme)
+        datasets: dict[str, list[Spec]] = {"points": [], "references": []}
+        # Later rows are drawn on top.
+        for each, name, _ in sorted(zip(series, key.names, key.pens, strict=True), key=lambda row: not row[2].is_muted):
+            datasets["references" if each.kind is Kind.REFERENCE else "points"] += _rows(each.points, name)
+        across = size["width"] * min(scene.look.wrap or 2, len(self.panels))
+        panels = [{**size, **panel.draw(key, across, scene.look.theme, metric)} for panel in self.panels]
+        return Figure(title, panels, facts, [*key.notes, *notes], datasets, key.listed)
+
+    def _series(self, view: View, is_alone: bool) -> Iterator[Series]:
+        """Beside other slices or models, an average stands for the classes."""
+        outcome, summary = view.result.outcome, view.results[-1]
+        values = summary.additions.get("each_curve", {})
+        classes, averages = _unstack(outcome.curve), _unstack(outcome.averages)
+        if averages and not is_alone:
+            average = _standing_average(view.result)
+            yield self._one(view.names, averages[average], Kind.ORDINARY, summary, values.get(("average", average)))
+            return
+        for name, points in classes.items():
+            value = summary.value if name is None else values.get(("label", name))
+            names = view.names if name is None else [*view.names, name]
+            yield self._one(names, points, Kind.ORDINARY, summary, value, has_interval=name is None)
+        for name in sorted(averages):
+            yield self._one(
+                [f"{heading(name)} average"], averages[name], Kind.AVERAGE, summary, values.get(("average", name))
+            )
+
+    def _one(
+        self,
+        names: Sequence[object],
+        points: Table,
+        kind: Kind,
+        summary: Result,
+        value: float | None,
+        has_interval: bool = False,
+    ) -> Series:
+        name = name_of(names)
+        if not self._is_drawable(points):
+            return Series(f"{name} (undefined)", {}, kind)
+        if not self.summary or value is None:
+            return Series(name, points, kind)
+        is_partial = summary.call.options.get("max_fpr") not in (None, 1)
+        text = f"{'partial ' * is_partial}{self.abbreviation} {figure(value)}"
+        if has_interval and (bounds := bounds_of(summary)):
+            text += f", {figure(bounds[0])} to {figure(bounds[1])}"
+        merit = -value if summary.call.better == "lower" else value
+        return Series(f"{name} ({text})" if name else text, points, kind, merit)
+
+    def _facts(self, scene: Scene) -> Iterator[str]:
+        result = scene.wholes[0].result
+        if result.call.options.get("average") == "binary":
+            yield f"positive class: {label(result.call.options['pos_label'])}"
+        elif result.outcome.averages and len(scene.views) > 1:
+            yield f"{_standing_average(result)} average of {len(scene.labels or ()):,} classes"
+        elif "output" in (result.outcome.curve or {}):
+            yield "by output"
+        elif result.outcome.curve and "label" in result.outcome.curve:
+            yield "each class against the rest"
+        yield from grouping_facts(scene)
+        if self.summary:
+            yield from interval_facts(view.results[-1] for view in scene.views)
+
+    def _is_drawable(self, points: Table) -> bool:
+        x, y = self.panels[0].x.column, self.panels[0].y.column
+        return bool(points) and bool((np.isfinite(points[x]) & np.isfinite(points[y])).any())
+
+
+class EachCurve:
+    """Beside a summary that is averaged over classes, its value for each class and each average that has a curve."""
+
+    def announce(self, results: Sequence[Result], observations: Observations, slices: int) -> None:
+        """The curves have announced the same sorts."""
+
+    def add(self, results: Sequence[Result], observations: Observations) -> None:
+        curves, call, sample = results[0].outcome, results[-1].call.bare(), observations.sample
+        if "average" not in call.options or "label" not in (curves.curve or {}):
+            return
+
+        def under(average: str) -> Call:
+            return replace(call, options={**call.options, "average": average})
+
+        each = under("none").compute(sample).values
+        assert each is not None
+        values = {("label", name): float(value) for name, value in zip(sample.frame.labels, each, strict=True)}
+        values |= {("average", name): float(under(name).value(sample)) for name in _unstack(curves.averages)}
+        results[-1].additions["each_curve"] = values
+
+
+def _standing_average(result: Result) -> str:
+    asked: str = result.call.options["average"]
+    return asked if asked in _unstack(result.outcome.averages) else "micro"
+
+
+def _unstack(table: Table | None) -> dict[Any, Table]:
+    """The tables that were stacked, by their key. One that was not has the key None."""
+    by = next((name for name in STACKED_BY if name in (table or {})), None)
+    if table is None or by is None:
+        return {} if table is None else {None: table}
+    tables, start = {}, 0
+    for key, rows in groupby(table[by]):
+        stop = start + len(list(rows))
+        tables[key] = {name: column[start:stop] for name, column in table.items() if name != by}
+        start = stop
+    return tables
+
+
+def _rows(points: Table, name: str) -> list[Spec]:
+    headings = ["series", "point", *points]
+    columns = [np.asarray(column).tolist() for column in points.values()]
+    return [
+        dict(zip(headings, (name, place, *row), strict=True)) for place, row in enumerate(zip(*columns, strict=True))
+    ]

@@ -1,0 +1,93 @@
+"""Pairs of axes, and the marks that draw the datasets `points` and `references` between them."""
+
+from dataclasses import dataclass, field
+
+from scoreline.core.engine.outcome import Table
+from scoreline.core.engine.thinning import thin
+from scoreline.writers.plots.look import Spec, Theme
+from scoreline.writers.plots.series import Key
+
+
+@dataclass(frozen=True)
+class Axis:
+    column: str
+    title: str
+    """`{metric}` stands for the metric that the entry's options name."""
+
+    scale: Spec = field(default_factory=lambda: {"zero": False})
+    labels: Spec = field(default_factory=dict)
+    position: str | None = None
+    """An expression for where a value lies, on an axis that is not linear."""
+
+    @property
+    def field(self) -> str:
+        return f"{self.column}_position" if self.position else self.column
+
+    def encoding(self, metric: str) -> Spec:
+        axis = {"title": self.title.format(metric=metric), **self.labels}
+        return {"field": self.field, "type": "quantitative", "scale": self.scale, "axis": axis}
+
+
+@dataclass(frozen=True)
+class Lines:
+    x: Axis
+    y: Axis
+    mark: Spec = field(default_factory=dict)
+    is_dotted: bool = False
+    order: str = "point"
+    """The column by which points are joined. By default they keep the order of the result."""
+
+    def thinned(self, points: Table, most: int) -> Table:
+        return points and thin(points, (self.x.column, self.y.column), most)
+
+    def remarks(self, share_shown: float) -> list[str]:
+        return []
+
+    def layers(self, key: Key, width: int, theme: Theme) -> list[Spec]:
+        legend = key.legend(width, symbolType="stroke", symbolSize=320)
+        pen = {
+            "stroke": key.channel("colour", legend),
+            "strokeDash": key.channel("dash", legend),
+            "strokeWidth": key.channel("width", legend),
+            "order": {"field": self.order, "type": "quantitative"},
+        }
+        layers = [_layer("references", {"type": "line"}, pen)] if key.has_references else []
+        layers.append(_layer("points", {"type": "line", "strokeJoin": "round", **self.mark}, pen))
+        if self.is_dotted or key.has_lone_point:
+            dots = {"type": "circle", "opacity": 1, "size": 8 if key.is_crowded else 45}
+            layers.append(_layer("points", dots, {"fill": key.channel("colour", legend)}))
+        return layers
+
+    def draw(self, key: Key, width: int, theme: Theme, metric: str) -> Spec:
+        places = {"x": self.x.encoding(metric), "y": self.y.encoding(metric)}
+        steps = [{"calculate": axis.position, "as": axis.field} for axis in (self.x, self.y) if axis.position]
+        return {
+            "encoding": places,
+            "layer": [{**layer, "transform": steps} for layer in self.layers(key, width, theme)],
+        }
+
+
+class Scatter(Lines):
+    def thinned(self, points: Table, most: int) -> Table:
+        """The points are a sample already, and one that holds the extremes."""
+        return points
+
+    def remarks(self, share_shown: float) -> list[str]:
+        sampled = ["The points are a sample of the rows, with the extremes."] if share_shown < 1 else []
+        return [*sampled, "The dashed line is a perfect prediction."]
+
+    def layers(self, key: Key, width: int, theme: Theme) -> list[Spec]:
+        legend = key.legend(width)
+        size = 22 if len(key.names) <= 3 else 12
+        dots = {"type": "point", "filled": True, "size": size, "opacity": 1, "fillOpacity": 0.55}
+        pen = {"fill": key.channel("colour", legend), "shape": key.channel("shape", legend)}
+        # Series take turns, or the last would bury the others.
+        turns = {"order": {"field": "point", "type": "quantitative"}}
+        return [
+            _layer("points", dots, pen | turns if legend else {"fill": {"value": key.pens[0].colour}}),
+            _layer("references", {"type": "line", "stroke": theme.ink, "strokeWidth": 1, "strokeDash": [3, 4]}, {}),
+        ]
+
+
+def _layer(dataset: str, mark: Spec, encoding: Spec) -> Spec:
+    return {"data": {"name": dataset}, "mark": mark, "encoding": encoding}

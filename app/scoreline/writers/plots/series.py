@@ -1,0 +1,105 @@
+"""Tells several series apart: their colours, dashes and legend."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import count
+
+from scoreline.core.engine.outcome import Table
+from scoreline.writers.plots.look import Spec, Theme
+from scoreline.writers.plots.words import LETTER_PIXELS, distinct, span
+
+SOLID = (1, 0)
+DASHES = (SOLID, (6, 3))
+AVERAGE_DASHES = (SOLID, (7, 3), (2, 2))
+SHAPES = ("circle", "square")
+LISTED = 60
+"""Past this many series, the legend names only those that stand out."""
+
+
+class Kind(Enum):
+    ORDINARY = auto()
+    AVERAGE = auto()
+    REFERENCE = auto()
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    points: Table
+    kind: Kind = Kind.ORDINARY
+    merit: float = math.nan
+    """Higher is better. Among too many series for the colours, the weakest get them."""
+
+    @property
+    def length(self) -> int:
+        return max(map(len, self.points.values()), default=0)
+
+
+@dataclass(frozen=True)
+class Pen:
+    colour: str
+    dash: tuple[int, int] = SOLID
+    width: float = 2
+    shape: str = "circle"
+    is_muted: bool = False
+
+
+class Key:
+    """Each series' name in the data and its pen."""
+
+    def __init__(self, series: Sequence[Series], theme: Theme) -> None:
+        self.names = distinct(each.name for each in series)
+        ordinary = [place for place, each in enumerate(series) if each.kind is Kind.ORDINARY]
+        self.notes: list[str] = []
+        if len(ordinary) <= len(theme.colours) * len(DASHES):
+            width = 2 if len(ordinary) <= 4 else 1.5
+            looks = [(colour, *style) for style in zip(DASHES, SHAPES, strict=True) for colour in theme.colours]
+            pens = {
+                place: Pen(colour, dash, width, shape)
+                for place, (colour, dash, shape) in zip(ordinary, looks, strict=False)
+            }
+        else:
+            ranked = [place for place in ordinary if math.isfinite(series[place].merit)]
+            weakest = sorted(ranked, key=lambda place: series[place].merit)[: len(theme.colours) - 1]
+            pens = dict.fromkeys(ordinary, Pen(theme.faint if weakest else theme.colours[0], width=0.8, is_muted=True))
+            pens |= {place: Pen(colour, width=1.6) for place, colour in zip(weakest, theme.colours, strict=False)}
+            self.notes = [f"The {len(weakest)} weakest of {len(ordinary):,} are in colour."] if weakest else []
+            self.notes = self.notes or [f"{len(ordinary):,} series are drawn alike."]
+        averages = count()
+        for place, each in enumerate(series):
+            if each.kind is Kind.AVERAGE:
+                pens[place] = Pen(theme.ink, AVERAGE_DASHES[next(averages) % len(AVERAGE_DASHES)], 2.2)
+            elif each.kind is Kind.REFERENCE:
+                pens[place] = Pen(theme.soft_ink, (3, 4), 1)
+        self.pens = [pens[place] for place in range(len(series))]
+        self.is_crowded = any(pen.is_muted for pen in self.pens)
+        self.has_lone_point = any(each.length == 1 for each in series)
+        self.has_references = any(each.kind is Kind.REFERENCE for each in series)
+        lists_all = len(ordinary) <= LISTED and any(math.isfinite(each.merit) for each in series)
+        self.listed = [
+            name
+            for each, name, pen in zip(series, self.names, self.pens, strict=True)
+            if each.name and (lists_all or not pen.is_muted)
+        ]
+
+    def channel(self, aspect: str, legend: Spec | None) -> Spec:
+        """An encoding of the field `series` by one attribute of the pens."""
+        scale = {"type": "ordinal", "domain": self.names, "range": [getattr(pen, aspect) for pen in self.pens]}
+        return {
+            "field": "series",
+            "type": "ordinal" if aspect == "width" else "nominal",
+            "scale": scale,
+            "legend": legend,
+        }
+
+    def legend(self, width: int, **symbol: object) -> Spec | None:
+        """Below the panels, in as many columns as fit."""
+        if not self.listed:
+            return None
+        column = max(map(span, self.listed)) * LETTER_PIXELS + 36
+        columns = max(int((width + 30) // column), 1, min(math.ceil(len(self.listed) / 20), 3))
+        # Filled downwards, Vega puts names out of order whenever the last column is two or more short.
+        layout = {"orient": "bottom", "direction": "horizontal", "columns": min(columns, len(self.listed))}
+        return {"title": None, "values": {"expr": "listed"}, "symbolOpacity": 1, **layout, **symbol}
