@@ -42,7 +42,7 @@ class Row:
     name: str
     work: str
     measure: Callable[[Services], Iterable[Figure]]
-    """Gives nothing when the row does not apply, as when an entry takes no weights."""
+    """Gives nothing when the row does not apply, as when a metric takes no weights."""
 
 
 @dataclass(frozen=True)

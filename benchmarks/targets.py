@@ -59,7 +59,7 @@ def in_process(task: str, columns: Fields, **fields: Any) -> Callable[[], bytes]
         body = evaluate_request(TASKS[task]).model_validate(
             {name: Column(each) for name, each in columns.items()} | fields
         )
-        evaluation = evaluate(TASKS[task], body.inputs(), body.calls(TASKS[task]), body.additions())
+        evaluation = evaluate(TASKS[task], body.inputs(), body.scorers(TASKS[task]), body.analyses())
         return json_response(evaluation_document(evaluation)).body
 
     return call
@@ -123,7 +123,7 @@ def auc_growth(services: Services) -> Figures:
     "All label-based clustering scores, 1M rows, 100 clusters",
     task="clustering",
     columns=lambda: only(shapes.labels(MILLION, 100), "y_true", "y_pred"),
-    names=[entry.name for entry in TASKS["clustering"].entries if "y_true" in entry.columns and entry.better],
+    names=[metric.name for metric in TASKS["clustering"].metrics if "y_true" in metric.columns and metric.better],
     goal=5,
 )
 @target(

@@ -1,4 +1,4 @@
-"""Write app/scoreline/server/web/example.csv: made-up churn predictions of a new and an old model. The new one is weak in one region."""
+"""Write the example file: made-up churn predictions of a new and an old model. The new one is weak in one region."""
 
 import csv
 from pathlib import Path

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from scoreline.core.catalogue import find_call, find_task
+from scoreline.core.catalogue import find_scorer, find_task
 from scoreline.readers.upload import Upload
 from scoreline.server.problems import problem_from
 from scoreline.server.routes.comparing import answer_comparison
@@ -18,7 +18,7 @@ def upload(body):
 
 def ask(name, /, **body):
     """The reply of POST /v1/metrics/{name}."""
-    return json.loads(answer_one(find_call(name), upload(body)).body)
+    return json.loads(answer_one(find_scorer(name), upload(body)).body)
 
 
 def ask_many(task, /, **body):

@@ -1,3 +1,3 @@
 """Scoreline: an HTTP service that scores models."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -15,11 +15,11 @@ FLOOR = 0.92
 
 
 def table(measured):
-    """A row for each entry and a column for each scenario."""
-    calls = {call.key: call for scenario, _ in measured for call in scenario.calls()}
+    """A row for each metric and a column for each scenario."""
+    scorers = {scorer.key: scorer for scenario, _ in measured for scorer in scenario.scorers()}
     titles = [scenario.title if scenario.ordinary else f"*{scenario.title}*" for scenario, _ in measured]
-    lines = [["Entry", *titles], ["---", *["---:"] * len(titles)]]
-    for key in sorted(calls):
+    lines = [["Metric", *titles], ["---", *["---:"] * len(titles)]]
+    for key in sorted(scorers):
         lines.append([f"`{key}`", *(cell(shares[key]) if key in shares else "" for _, shares in measured)])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 

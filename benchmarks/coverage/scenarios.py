@@ -1,11 +1,11 @@
-"""What is simulated: for each task, the kinds of data and the entries scored on them."""
+"""What is simulated: for each task, the kinds of data and the metrics scored on them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from benchmarks.coverage import populations as draw
-from scoreline.core.catalogue import TASKS, find_call
+from scoreline.core.catalogue import TASKS, find_scorer
 
 OPTIONS = {
     "fbeta": {"beta": 2},
@@ -37,18 +37,18 @@ class Scenario:
     population: Callable
     names: list[str]
     ordinary: bool = True
-    """Whether every entry must pass."""
+    """Whether every metric must pass."""
 
     rows: int = 300
 
-    def calls(self):
+    def scorers(self):
         for key in self.names:
             name, options = VARIANTS.get(key, (key, OPTIONS.get(key, {})))
-            yield find_call(name).given(options, key)
+            yield find_scorer(name).given(options, key)
 
 
 def declared(task):
-    return [entry.name for entry in TASKS[task].entries if entry.interval]
+    return [metric.name for metric in TASKS[task].metrics if metric.interval]
 
 
 LABELS = ["accuracy", "precision", "recall", "f1"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.significance.scenarios import SCENARIOS
-from scoreline.core.catalogue import TASKS, find_call
+from scoreline.core.catalogue import TASKS, find_scorer
 from scoreline.core.columns import Column
 from scoreline.core.engine.evaluator import evaluate
 from scoreline.core.inference.comparison.compare import compare
@@ -31,17 +31,19 @@ def columns(scenario, generator, rows):
 
 
 def error_rates(scenario, trials):
-    """For each entry and its method, the share of samples with a false verdict, or with an interval that misses."""
+    """For each metric and its method, the share of samples with a false verdict, or with an interval that misses."""
     generator = np.random.default_rng(zlib.crc32(f"{scenario.task} {scenario.title} {scenario.rows}".encode()))
-    task, calls, truths = TASKS[scenario.task], list(map(find_call, scenario.names)), {}
+    task, scorers, truths = TASKS[scenario.task], list(map(find_scorer, scenario.names)), {}
     if not scenario.is_null:
         shared, *models = columns(scenario, generator, POPULATION_ROWS)
-        a, b = (evaluate(task, shared | own, calls).results for own in models)
-        truths = {first.call.key: first.value - second.value for first, second in zip(a, b, strict=True)}
+        a, b = (evaluate(task, shared | own, scorers).results for own in models)
+        truths = {first.scorer.key: first.value - second.value for first, second in zip(a, b, strict=True)}
     errors, methods = Counter(), {name: Counter() for name in scenario.names}
     for trial in range(trials):
         shared, a, b = columns(scenario, generator, scenario.rows)
-        comparison = compare(task, shared, [Model("a", a), Model("b", b)], calls, permutations=PERMUTATIONS, seed=trial)
+        comparison = compare(
+            task, shared, [Model("a", a), Model("b", b)], scorers, permutations=PERMUTATIONS, seed=trial
+        )
         for row in comparison.overall.differences:
             if row.verdict != "undefined":
                 methods[row.metric][row.method] += 1

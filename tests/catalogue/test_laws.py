@@ -1,14 +1,14 @@
-"""What holds for every entry. A new one is covered as soon as it is declared."""
+"""What holds for every metric. A new one is covered as soon as it is declared."""
 
 import numpy as np
 import pytest
 
-from scoreline.core.catalogue import ENTRIES, TASKS, find_call
+from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.errors import Invalid
 from scoreline.readers.document import read
-from scoreline.schemas.requests import entry_request
+from scoreline.schemas.requests import metric_request
 from tests.asking import ask, assert_matches, refusal, upload
 from tests.catalogue.shapes import ROWS, shapes, taken
 
@@ -16,21 +16,21 @@ WITHOUT_ROWS = {"auc", "consensus"}
 """These take the points of a curve, and sets of biclusters."""
 
 PAYLOADS = ("value", "values", "matrix", "curve", "table", "averages")
-each_entry = pytest.mark.parametrize(
-    "entry", [entry for entry in ENTRIES if entry.name not in WITHOUT_ROWS], ids=lambda entry: entry.name
+each_metric = pytest.mark.parametrize(
+    "metric", [metric for metric in METRICS if metric.name not in WITHOUT_ROWS], ids=lambda metric: metric.name
 )
 
 
-def answers(entry):
-    """For each shape that the entry takes: its columns, and a function that sends columns with the entry's options."""
+def answers(metric):
+    """For each shape that the metric takes: its columns, and a function that sends columns with its options."""
 
     def send(columns, **more):
-        reply = ask(entry.name, **columns, **entry.example_options, **more)
+        reply = ask(metric.name, **columns, **metric.example_options, **more)
         return {name: reply[name] for name in PAYLOADS if name in reply}
 
     found = []
-    for columns in (shape for seed in range(2) for shape in shapes(entry.task, seed)):
-        columns = {name: column for name, column in columns.items() if name in entry.columns}
+    for columns in (shape for seed in range(2) for shape in shapes(metric.task, seed)):
+        columns = {name: column for name, column in columns.items() if name in metric.columns}
         try:
             found.append((columns, send, send(columns)))
         except Invalid:
@@ -43,10 +43,10 @@ def is_per_row(reply):
     return len(reply.get("values", ())) == ROWS or "residual" in reply.get("curve", ())
 
 
-@each_entry
-def test_row_order_does_not_matter(entry):
+@each_metric
+def test_row_order_does_not_matter(metric):
     order = np.random.default_rng(0).permutation(ROWS)
-    for columns, send, reply in answers(entry):
+    for columns, send, reply in answers(metric):
         if "values" in reply and is_per_row(reply):
             reply["values"] = np.array(reply["values"])[order]
         elif is_per_row(reply):
@@ -55,10 +55,10 @@ def test_row_order_does_not_matter(entry):
         assert_matches(send(taken(columns, order)), reply)
 
 
-@each_entry
-def test_a_count_equals_repeated_rows(entry):
+@each_metric
+def test_a_count_equals_repeated_rows(metric):
     count = np.random.default_rng(1).integers(0, 4, ROWS)
-    for columns, send, reply in answers(entry):
+    for columns, send, reply in answers(metric):
         counted, repeated = send(columns, count=count), send(taken(columns, np.arange(ROWS).repeat(count)))
         if not is_per_row(reply):
             assert_matches(counted, repeated)
@@ -66,12 +66,12 @@ def test_a_count_equals_repeated_rows(entry):
             assert_matches(np.repeat(counted["values"], count[count > 0]).tolist(), repeated["values"])
 
 
-@each_entry
-def test_weights_are_repeats_of_any_scale_or_are_refused(entry):
+@each_metric
+def test_weights_are_repeats_of_any_scale_or_are_refused(metric):
     weight = np.random.default_rng(2).integers(0, 4, ROWS)
-    for columns, send, reply in answers(entry):
-        if not entry.takes_weights(entry.defaults):
-            assert refusal(lambda _: send(columns, sample_weight=weight), entry.name).field == "sample_weight"  # noqa: B023
+    for columns, send, reply in answers(metric):
+        if not metric.takes_weights(metric.defaults):
+            assert refusal(lambda _: send(columns, sample_weight=weight), metric.name).field == "sample_weight"  # noqa: B023
             continue
         weighted, rows = send(columns, sample_weight=weight), np.arange(ROWS).repeat(weight)
         if is_per_row(reply):
@@ -85,10 +85,10 @@ def test_weights_are_repeats_of_any_scale_or_are_refused(entry):
                 )
 
 
-@each_entry
-def test_values_keep_to_the_declared_bounds(entry):
-    low, high = entry.bounds
-    for columns, send, reply in answers(entry):
+@each_metric
+def test_values_keep_to_the_declared_bounds(metric):
+    low, high = metric.bounds
+    for columns, send, reply in answers(metric):
         perfect = {**columns, "y_pred": columns["y_true"]} if {"y_true", "y_pred"} <= columns.keys() else columns
         for each in (reply, send(perfect)):
             for value in filter(None, [each.get("value"), *each.get("values", ())]):
@@ -96,10 +96,10 @@ def test_values_keep_to_the_declared_bounds(entry):
                 assert high is None or value <= high
 
 
-@pytest.mark.parametrize("entry", TASKS["classification"].entries, ids=lambda entry: entry.name)
-def test_renamed_classes_change_nothing(entry):
+@pytest.mark.parametrize("metric", TASKS["classification"].metrics, ids=lambda metric: metric.name)
+def test_renamed_classes_change_nothing(metric):
     names = np.array(["zebra", "mole", "ant"])
-    for columns, send, reply in answers(entry):
+    for columns, send, reply in answers(metric):
         if columns["y_true"].ndim == 2:
             continue
         labels = names[: columns["y_true"].max() + 1]
@@ -110,15 +110,15 @@ def test_renamed_classes_change_nothing(entry):
         assert_matches(send(renamed, labels=labels, pos_label="mole" if len(labels) == 2 else None), reply)
 
 
-@each_entry
-def test_replicates_at_once_equal_one_at_a_time(entry):
+@each_metric
+def test_replicates_at_once_equal_one_at_a_time(metric):
     weights = np.random.default_rng(3).integers(0, 3, (4, ROWS)).astype(float)
-    for columns, _, reply in answers(entry):
-        body = read(upload(columns | entry.example_options), entry_request(entry))
-        kind = TASKS[entry.task].rows
+    for columns, _, reply in answers(metric):
+        body = read(upload(columns | metric.example_options), metric_request(metric))
+        kind = TASKS[metric.task].rows
         rows = kind.build(body.inputs(), kind.resolve(body.inputs()))
-        call = find_call(entry.name).given(body.options()).settled(rows.frame).bare()
-        if "value" in reply and call.batched:
+        scorer = find_scorer(metric.name).given(body.options()).settled(rows.context).bare()
+        if "value" in reply and scorer.batched:
             with np.errstate(all="ignore"):
-                alone = [call.value(Observations(rows, count=each).sample) for each in weights]
-                np.testing.assert_allclose(call.value(RowSample(rows, weights)), alone, rtol=1e-9, atol=1e-12)
+                alone = [scorer.value(Observations(rows, count=each).sample) for each in weights]
+                np.testing.assert_allclose(scorer.value(RowSample(rows, weights)), alone, rtol=1e-9, atol=1e-12)

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from sklearn import metrics
 
-from scoreline.core.catalogue import ENTRIES, NAMES, TASKS, find_call
+from scoreline.core.catalogue import METRICS, NAMES, TASKS, find_scorer
 from scoreline.core.engine.scorers import spellings
 from tests.asking import ask
 
@@ -23,28 +23,28 @@ FUNCTIONS = [
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_every_scikit_learn_function_resolves_with_its_options(name):
     options = set(inspect.signature(getattr(metrics, name)).parameters) - PYTHON_ONLY - COLUMNS - SHARED
-    assert options <= find_call(name).entry.options.keys()
+    assert options <= find_scorer(name).metric.options.keys()
 
 
 @pytest.mark.parametrize("name", metrics.get_scorer_names())
 def test_every_scorer_name_resolves_with_its_sign_and_options(name):
-    call, scorer = find_call(name), metrics.get_scorer(name)
-    assert call.negated == (scorer._sign == -1)
-    assert call.entry is find_call(scorer._score_func.__name__).entry
-    spelled = {option: value for option, value in scorer._kwargs.items() if value not in (None, "binary")}
-    assert spelled.items() <= call.options.items()
+    scorer, theirs = find_scorer(name), metrics.get_scorer(name)
+    assert scorer.negated == (theirs._sign == -1)
+    assert scorer.metric is find_scorer(theirs._score_func.__name__).metric
+    spelled = {option: value for option, value in theirs._kwargs.items() if value not in (None, "binary")}
+    assert spelled.items() <= scorer.options.items()
 
 
-def test_no_two_entries_share_a_name():
-    uses = Counter(call.key for entry in ENTRIES for call in spellings(entry))
-    assert uses.keys() == NAMES.calls.keys()
+def test_no_two_metrics_share_a_name():
+    uses = Counter(scorer.key for metric in METRICS for scorer in spellings(metric))
+    assert uses.keys() == NAMES.scorers.keys()
     assert [name for name, count in uses.items() if count > 1] == []
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_every_entry_has_an_oracle(task):
+def test_every_metric_has_an_oracle(task):
     oracles = importlib.import_module(f"tests.{task}.oracles").ORACLES
-    assert {entry.name for entry in TASKS[task].entries} <= oracles.keys()
+    assert {metric.name for metric in TASKS[task].metrics} <= oracles.keys()
 
 
 def test_a_negated_name_negates_each_value():
@@ -52,9 +52,9 @@ def test_a_negated_name_negates_each_value():
     assert ask("neg_false_negative_rate", **body)["values"] == [0, -0.5]
 
 
-def test_the_catalogue_describes_every_entry(client):
+def test_the_catalogue_describes_every_metric(client):
     listed = client.get("/v1/metrics").json()["metrics"]
-    assert [each["name"] for each in listed] == [entry.name for entry in ENTRIES]
+    assert [each["name"] for each in listed] == [metric.name for metric in METRICS]
     assert all(each["description"] and each["columns"] for each in listed)
     assert all(option["description"] for each in listed for option in each["options"].values())
     f1 = client.get("/v1/metrics/f1_macro").json()

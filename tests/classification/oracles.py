@@ -1,4 +1,4 @@
-"""An independent answer for each classification entry: scikit-learn, PyCM, SciPy, or the definition written out."""
+"""An independent answer for each classification metric: scikit-learn, PyCM, SciPy, or the definition written out."""
 
 import itertools
 from collections.abc import Callable

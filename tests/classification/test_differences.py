@@ -118,7 +118,7 @@ def test_log_loss_warns_only_when_it_clipped():
     assert reply["warnings"][0]["code"] == "clipped"
 
 
-def test_one_hot_truth_serves_the_probability_entries():
+def test_one_hot_truth_serves_the_probability_metrics():
     truth, scores = np.eye(3, dtype=int)[[0, 2, 1, 2]], np.array([[5, 3, 2], [1, 1, 8], [3, 3, 4], [2, 2, 6]]) / 10
     for name, function in (("log_loss", sk.log_loss), ("d2_brier", sk.d2_brier_score)):
         assert ask(name, y_true=truth, y_score=scores)["value"] == pytest.approx(function(truth, scores))

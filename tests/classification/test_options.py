@@ -55,7 +55,7 @@ def test_a_positive_class_in_force_is_echoed(name, body, pos_label):
     assert_matches(ask(name, **body, pos_label=pos_label), {"options": {"pos_label": pos_label}, "warnings": []})
 
 
-def test_among_many_entries_one_that_takes_an_option_is_enough():
+def test_among_many_metrics_one_that_takes_an_option_is_enough():
     assert codes(ask_many("classification", **SCORED, threshold=0.3, metrics=["roc_auc", "f1"])) == []
     assert codes(ask_many("classification", **BINARY, pos_label=0, metrics=["accuracy", "f1"])) == []
     own = [{"name": "f1", "threshold": 0.7}]
@@ -129,7 +129,7 @@ def test_a_refusal_gives_the_way_out(name, body, words):
     assert words in refusal(ask, name, **body).detail
 
 
-def test_an_option_of_an_entry_at_the_top_is_told_where_it_goes():
+def test_an_option_of_a_metric_at_the_top_is_told_where_it_goes():
     assert '"average": ...}' in refusal(ask_many, "classification", **THREE, average="micro").detail
 
 

@@ -73,7 +73,7 @@ def test_a_refusal_names_the_field_and_row(name, body, field, index):
         ([{"name": "f1", "key": str(key)} for key in range(201)], 422, "200"),
     ],
 )
-def test_a_bad_list_of_entries_is_refused(metrics, status, words):
+def test_a_bad_list_of_metrics_is_refused(metrics, status, words):
     problem = refusal(ask_many, "classification", **PAIR, metrics=metrics)
     assert problem.status == status
     assert words in problem.detail

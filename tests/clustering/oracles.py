@@ -1,4 +1,4 @@
-"""An independent answer for each clustering entry: from columns and options to the expected part of the reply."""
+"""An independent answer for each clustering metric: from columns and options to the expected part of the reply."""
 
 from decimal import Decimal, localcontext
 from math import comb

@@ -6,11 +6,11 @@ import pytest
 from sklearn import metrics as sk
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.tasks.clustering.summaries.distances import Metric
+from scoreline.core.tasks.clustering.summaries.distances import DistanceName
 from tests.asking import ask, ask_many, assert_matches, codes, refusal
 from tests.clustering.oracles import ORACLES, direct_silhouettes
 
-ON_FEATURES = [entry.name for entry in TASKS["clustering"].entries if "features" in entry.columns]
+ON_FEATURES = [metric.name for metric in TASKS["clustering"].metrics if "features" in metric.columns]
 SCORES = ["silhouette", "calinski_harabasz", "davies_bouldin"]
 
 
@@ -31,7 +31,7 @@ def test_agrees_with_scikit_learn(name, shape):
 
 
 @pytest.mark.filterwarnings("ignore:Data was converted to boolean")
-@pytest.mark.parametrize("metric", get_args(Metric))
+@pytest.mark.parametrize("metric", get_args(DistanceName))
 def test_every_distance_agrees_with_scikit_learn_and_takes_counts(metric):
     columns = blobs(width=6)
     if metric in ("hamming", "jaccard", "cosine"):

@@ -14,7 +14,7 @@ from scoreline.core.tasks.clustering.summaries.contingency import Contingency
 from tests.asking import ask, ask_many, assert_matches, refusal
 from tests.clustering.oracles import ORACLES, exact_expected_information
 
-ON_LABELS = [entry for entry in TASKS["clustering"].entries if "y_true" in entry.columns]
+ON_LABELS = [metric for metric in TASKS["clustering"].metrics if "y_true" in metric.columns]
 VARIANTS = {"average_method": ["min", "geometric", "max"], "beta": [0.5, 3], "eps": [0.25]}
 
 pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
@@ -31,13 +31,13 @@ def labellings():
     yield from [([0, 0, 1, 1], [0, 1, 0, 1]), ([0, 0, 1, 2], ["c", "c", "a", "b"])]
 
 
-@pytest.mark.parametrize("entry", ON_LABELS, ids=lambda entry: entry.name)
-def test_agrees_with_scikit_learn(entry):
-    variants = [{name: value} for name in entry.options for value in VARIANTS[name]]
+@pytest.mark.parametrize("metric", ON_LABELS, ids=lambda metric: metric.name)
+def test_agrees_with_scikit_learn(metric):
+    variants = [{name: value} for name in metric.options for value in VARIANTS[name]]
     for truth, found in labellings():
         for options in [{}, *variants]:
             columns = {"y_true": truth, "y_pred": found}
-            assert_matches(ask(entry.name, **columns, **options), ORACLES[entry.name](columns, **options))
+            assert_matches(ask(metric.name, **columns, **options), ORACLES[metric.name](columns, **options))
 
 
 def test_a_perfect_clustering_scores_exactly_one():

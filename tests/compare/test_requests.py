@@ -24,17 +24,17 @@ def contest(task, place):
 
 
 def answerable(task, columns):
-    for entry in TASKS[task].entries:
+    for metric in TASKS[task].metrics:
         try:
-            (result,) = ask_many(task, metrics=entry.name, **columns)["metrics"].values()
+            (result,) = ask_many(task, metrics=metric.name, **columns)["metrics"].values()
         except Invalid:
             continue
         if result.get("value") is not None:
-            yield entry.name
+            yield metric.name
 
 
 @pytest.mark.parametrize(("task", "place"), COMPARED)
-def test_every_entry_can_be_compared(task, place):
+def test_every_metric_can_be_compared(task, place):
     shared, (a, b) = contest(task, place)
     names = list(answerable(task, shared | a))
     reply = ask_comparison(task, metrics=names, models=[a, b, a], permutations=60, **shared)

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from scoreline.core.catalogue import find_call, find_task
-from scoreline.datasets.backend import Site, Sizes
+from scoreline.core.catalogue import find_scorer, find_task
+from scoreline.datasets.backend import Backend, Sizes
 from scoreline.server.routes.scoring import answer_many, answer_one
 from tests.asking import upload
 
@@ -32,13 +32,13 @@ def scatter(folder, columns, files=3, seed=0):
 
 
 def one(name, /, root, sizes=SMALL, source=".", **body):
-    site = Site(str(root), sizes=sizes)
-    return json.loads(answer_one(find_call(name), upload({"source": source, **body}), site).body)
+    backend = Backend(str(root), sizes=sizes)
+    return json.loads(answer_one(find_scorer(name), upload({"source": source, **body}), backend).body)
 
 
 def many(task, /, root, sizes=SMALL, source=".", **body):
-    site = Site(str(root), sizes=sizes)
-    return json.loads(answer_many(find_task(task), upload({"source": source, **body}), site).body)
+    backend = Backend(str(root), sizes=sizes)
+    return json.loads(answer_many(find_task(task), upload({"source": source, **body}), backend).body)
 
 
 def assert_same(got, want, where="", tolerance=1e-9):

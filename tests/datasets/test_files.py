@@ -123,13 +123,13 @@ def test_a_pipe_is_refused_and_not_waited_for(root):
 
 
 def test_a_file_that_is_rewritten_between_passes_is_named(root, monkeypatch):
-    rehearse = Scoring._rehearse
+    trace = Scoring._dry_run
 
     def rewrite(*arguments):
         write(root / "runs" / "a.parquet", {**ROWS, "y_true": [0, 0, 1, 7]})
-        return rehearse(*arguments)
+        return trace(*arguments)
 
-    monkeypatch.setattr(Scoring, "_rehearse", rewrite)
+    monkeypatch.setattr(Scoring, "_dry_run", rewrite)
     assert refused(root).detail.startswith("'runs/a.parquet' changed")
 
 

@@ -8,9 +8,9 @@ import partd
 import pytest
 from sklearn import metrics
 
-from scoreline.core.catalogue import ENTRIES, TASKS
+from scoreline.core.catalogue import METRICS, TASKS
 from scoreline.core.errors import Invalid, Unavailable
-from scoreline.datasets.backend import Site
+from scoreline.datasets.backend import Backend
 from scoreline.datasets.evaluation import Scoring
 from scoreline.schemas.catalogue import describe
 from scoreline.schemas.requests import example_of
@@ -25,13 +25,13 @@ def no_gathering(monkeypatch):
     monkeypatch.setattr(Scoring, "_can_gather", lambda self: False)
 
 
-def options_of(entry):
-    return {name: value for name, value in entry.example.items() if name in entry.options}
+def options_of(metric):
+    return {name: value for name, value in metric.example.items() if name in metric.options}
 
 
-def answered(entry, columns, **more):
+def answered(metric, columns, **more):
     try:
-        return ask(entry.name, **columns, **options_of(entry), **more)
+        return ask(metric.name, **columns, **options_of(metric), **more)
     except Invalid:
         return None
 
@@ -42,12 +42,12 @@ def cases():
 
 @pytest.mark.parametrize("side", [None, "sample_weight", "count"])
 @pytest.mark.parametrize(("task", "shape"), cases())
-def test_every_entry_that_merges_equals_the_whole(tmp_path, no_gathering, task, shape, side):
+def test_every_metric_that_merges_equals_the_whole(tmp_path, no_gathering, task, shape, side):
     seed = shape + len(side or "")
     columns, rng = shapes(task, seed)[shape], np.random.default_rng(seed)
     columns |= {side: rng.integers(0, 4, ROWS) / (1 if side == "count" else 3)} if side else {}
-    entries = [entry for entry in TASKS[task].entries if describe(entry).merges and answered(entry, columns)]
-    body = {"metrics": [{"name": entry.name, **options_of(entry)} for entry in entries]}
+    metrics = [metric for metric in TASKS[task].metrics if describe(metric).merges and answered(metric, columns)]
+    body = {"metrics": [{"name": metric.name, **options_of(metric)} for metric in metrics]}
     fold = rng.choice(["a", "b"], ROWS)
     scatter(tmp_path, {**columns, "fold": fold}, seed=seed)
     named = {side: side} if side else {}
@@ -56,29 +56,29 @@ def test_every_entry_that_merges_equals_the_whole(tmp_path, no_gathering, task, 
 
 
 @pytest.mark.parametrize(
-    "entry", [entry for entry in TASKS["classification"].entries if describe(entry).merges], ids=lambda e: e.name
+    "metric", [metric for metric in TASKS["classification"].metrics if describe(metric).merges], ids=lambda e: e.name
 )
-def test_alone_an_entry_keeps_no_more_scores_than_it_needs_and_still_equals_the_whole(tmp_path, no_gathering, entry):
-    columns = next(each for each in shapes(entry.task, 1) if answered(entry, each))
-    columns = {name: column for name, column in columns.items() if name in entry.columns}
+def test_alone_a_metric_keeps_no_more_scores_than_it_needs_and_still_equals_the_whole(tmp_path, no_gathering, metric):
+    columns = next(each for each in shapes(metric.task, 1) if answered(metric, each))
+    columns = {name: column for name, column in columns.items() if name in metric.columns}
     scatter(tmp_path, columns, files=2)
-    assert_same(one(entry.name, tmp_path, TINY, **options_of(entry)), answered(entry, columns))
+    assert_same(one(metric.name, tmp_path, TINY, **options_of(metric)), answered(metric, columns))
 
 
-@pytest.mark.parametrize("entry", [entry for entry in ENTRIES if not describe(entry).merges], ids=lambda e: e.name)
-def test_the_others_gather_and_past_the_limit_are_refused_by_name(tmp_path, monkeypatch, entry):
-    example = {name: np.array(value) for name, value in example_of(entry).items() if name in ("x", "y")}
-    if entry.name == "consensus":
+@pytest.mark.parametrize("metric", [metric for metric in METRICS if not describe(metric).merges], ids=lambda e: e.name)
+def test_the_others_gather_and_past_the_limit_are_refused_by_name(tmp_path, monkeypatch, metric):
+    example = {name: np.array(value) for name, value in example_of(metric).items() if name in ("x", "y")}
+    if metric.name == "consensus":
         write(tmp_path / "a.parquet", {"y_pred": [0, 1]})
-        assert refusal(many, "clustering", root=tmp_path, **entry.example).code == "conflict"
+        assert refusal(many, "clustering", root=tmp_path, **metric.example).code == "conflict"
         return
-    columns = next(each for each in (example, *shapes(entry.task, 0)) if answered(entry, each))
-    columns = {name: column for name, column in columns.items() if name in entry.columns}
+    columns = next(each for each in (example, *shapes(metric.task, 0)) if answered(metric, each))
+    columns = {name: column for name, column in columns.items() if name in metric.columns}
     scatter(tmp_path, columns, files=2)
-    assert_same(one(entry.name, tmp_path, **options_of(entry)), answered(entry, columns))
+    assert_same(one(metric.name, tmp_path, **options_of(metric)), answered(metric, columns))
     monkeypatch.setattr("scoreline.datasets.evaluation.GATHERED_VALUES", type("Limit", (), {"most": 1}))
-    problem = refusal(one, entry.name, root=tmp_path, **options_of(entry))
-    assert (problem.code, problem.detail.split()[0]) == ("limit_exceeded", entry.name)
+    problem = refusal(one, metric.name, root=tmp_path, **options_of(metric))
+    assert (problem.code, problem.detail.split()[0]) == ("limit_exceeded", metric.name)
 
 
 def predictions(task, size=600, seed=0):
@@ -194,11 +194,11 @@ def test_resampling_gathers(tmp_path, monkeypatch, more, name):
         ("ranking", {}, ["queries"]),
     ],
 )
-def test_one_pass_serves_all_entries_and_groups(tmp_path, task, body, passes):
+def test_one_pass_serves_all_metrics_and_groups(tmp_path, task, body, passes):
     scatter(tmp_path, {**predictions(task), "fold": np.arange(600) % 3})
     stages = []
-    site = Site(str(tmp_path), report=lambda stage, done, total: stages.append(stage) if not done else None)
-    answer_many(TASKS[task], upload({"source": ".", "group_by": "fold", **body}), site)
+    backend = Backend(str(tmp_path), report=lambda stage, done, total: stages.append(stage) if not done else None)
+    answer_many(TASKS[task], upload({"source": ".", "group_by": "fold", **body}), backend)
     assert stages == ["files", "survey", *passes]
 
 

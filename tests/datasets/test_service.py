@@ -15,7 +15,7 @@ from sklearn import metrics
 
 from scoreline.core import work
 from scoreline.datasets.dataset import FILES_A_TASK
-from scoreline.datasets.first_pass import Surveyor
+from scoreline.datasets.first_pass import Scanner
 from tests.datasets.cluster import DeathInShuffle, background, running_cluster
 from tests.datasets.support import write
 from tests.servers import free_port, is_listening, running_server, wait_until
@@ -81,7 +81,7 @@ async def test_work_in_process_stops_when_nobody_waits_and_leaves_no_file_open(d
             work.checkpoint()
             time.sleep(0.005)
 
-    monkeypatch.setattr(Surveyor, "_of", endless)
+    monkeypatch.setattr(Scanner, "_of", endless)
     asking = asyncio.create_task(client.post(PATH, json=BODY, headers=EVENTS))
     await until(is_reading.is_set)
     asking.cancel()

@@ -1,4 +1,4 @@
-"""What holds for the interval of every entry that declares one."""
+"""What holds for the interval of every metric that declares one."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.coverage.scenarios import SCENARIOS
 from benchmarks.coverage.simulation import coverage
-from scoreline.core.catalogue import ENTRIES, TASKS, find_call
+from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.columns import Column
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.errors import Invalid
@@ -17,23 +17,23 @@ from scoreline.core.tasks.classification.intervals.areas import area_influence
 from tests.asking import ask, ask_many, codes
 from tests.catalogue.shapes import ROWS, shapes, taken
 
-DECLARED = [entry for entry in ENTRIES if entry.interval]
-each_entry = pytest.mark.parametrize("entry", DECLARED, ids=lambda entry: entry.name)
+DECLARED = [metric for metric in METRICS if metric.interval]
+each_metric = pytest.mark.parametrize("metric", DECLARED, ids=lambda metric: metric.name)
 
 
-def options_of(entry):
-    return entry.example_options | ({"q": [0.4]} if "q" in entry.options else {})
+def options_of(metric):
+    return metric.example_options | ({"q": [0.4]} if "q" in metric.options else {})
 
 
-def cases(entry):
-    """Each shape on which the entry gives one number, with a function that asks for its interval."""
+def cases(metric):
+    """Each shape on which the metric gives one number, with a function that asks for its interval."""
 
-    def send(columns, name=entry.name, **more):
-        return ask(name, **{"interval": True, **columns, **options_of(entry), **more})
+    def send(columns, name=metric.name, **more):
+        return ask(name, **{"interval": True, **columns, **options_of(metric), **more})
 
     found = []
-    for columns in shapes(entry.task, 0):
-        columns = {name: column for name, column in columns.items() if name in entry.columns}
+    for columns in shapes(metric.task, 0):
+        columns = {name: column for name, column in columns.items() if name in metric.columns}
         try:
             reply = send(columns)
         except Invalid:
@@ -54,10 +54,10 @@ def same(left, right):
     )
 
 
-@each_entry
-def test_it_holds_the_value_within_bounds(entry):
-    floor, ceiling = entry.bounds
-    for columns, send, plain in cases(entry):
+@each_metric
+def test_it_holds_the_value_within_bounds(metric):
+    floor, ceiling = metric.bounds
+    for columns, send, plain in cases(metric):
         linked = send(columns, unit=np.arange(ROWS) // 2)
         for reply in (plain, linked, send(columns, interval={"method": "bootstrap", "resamples": 40})):
             low, high = reply["interval"]["low"], reply["interval"]["high"]
@@ -68,21 +68,21 @@ def test_it_holds_the_value_within_bounds(entry):
         assert linked["interval"]["method"] not in ("wilson", "dirichlet")
 
 
-@each_entry
-def test_order_counts_and_the_scale_of_weights_do_not_matter(entry):
+@each_metric
+def test_order_counts_and_the_scale_of_weights_do_not_matter(metric):
     rng = np.random.default_rng(0)
-    for columns, send, reply in cases(entry):
+    for columns, send, reply in cases(metric):
         if reply["interval"]["method"] == "bootstrap":
             continue
         assert same(send(taken(columns, rng.permutation(ROWS))), reply)
         count = np.append(rng.integers(1, 4, ROWS - 1), 0)
         assert same(send(columns, count=count), send(taken(columns, np.repeat(np.arange(ROWS), count))))
-        if entry.weighted is True:
+        if metric.weighted is True:
             weighed = send(columns, sample_weight=count * 1e-200)
             assert same(weighed, send(taken(columns, slice(-1)), sample_weight=count[:-1]))
             assert same(send(columns, sample_weight=np.full(ROWS, 1000.0)), reply)
-        if entry.better == "lower":
-            negated = send(columns, f"neg_{entry.name}")["interval"]
+        if metric.better == "lower":
+            negated = send(columns, f"neg_{metric.name}")["interval"]
             assert (-negated["high"], -negated["low"]) == (reply["interval"]["low"], reply["interval"]["high"])
 
 
@@ -101,40 +101,40 @@ def test_default_sets_have_intervals_that_copies_within_a_unit_do_not_narrow(sce
         assert width(copied[name]) == pytest.approx(width(once[name]), rel=0.3), name
 
 
-def variants(entry):
+def variants(metric):
     yield {}
-    if entry.interval.ranks or entry.name == "f1":
+    if metric.interval.ranks or metric.name == "f1":
         yield from ({"average": average} for average in ("micro", "weighted", "samples"))
         yield {"pos_label": 0}
-    if entry.name == "r2":
+    if metric.name == "r2":
         yield {"multioutput": "variance_weighted"}
 
 
-@each_entry
-def test_influence_is_the_derivative_by_each_weight(entry):
+@each_metric
+def test_influence_is_the_derivative_by_each_weight(metric):
     rng = np.random.default_rng(0)
     weights, direction = rng.uniform(1, 2, ROWS), rng.normal(size=ROWS)
     direction -= direction.mean()
-    for columns, *_ in cases(entry):
-        inputs, kind = {name: Column(column * 1) for name, column in columns.items()}, TASKS[entry.task].rows
+    for columns, *_ in cases(metric):
+        inputs, kind = {name: Column(column * 1) for name, column in columns.items()}, TASKS[metric.task].rows
         rows = kind.build(inputs, kind.resolve(inputs))
-        for options in variants(entry):
-            if options.get("average") == "samples" and not rows.frame.multilabel:
+        for options in variants(metric):
+            if options.get("average") == "samples" and not rows.context.multilabel:
                 continue
-            call = find_call(entry.name).given({**options_of(entry), **options}).settled(rows.frame)
+            scorer = find_scorer(metric.name).given({**options_of(metric), **options}).settled(rows.context)
             with np.errstate(all="ignore"):
-                if has_area_influence(call, entry.interval):
-                    influence = area_influence(call, entry.interval.ranks, weights, rows)
-                elif traced := traced_influence(call, RowSample(rows, weights)):
+                if has_area_influence(scorer, metric.interval):
+                    influence = area_influence(scorer, metric.interval.ranks, weights, rows)
+                elif traced := traced_influence(scorer, RowSample(rows, weights)):
                     influence = traced(rows)
                 else:
                     continue
-                above, below = (call.value(RowSample(rows, weights + step * direction)) for step in (1e-5, -1e-5))
+                above, below = (scorer.value(RowSample(rows, weights + step * direction)) for step in (1e-5, -1e-5))
             assert influence @ direction == pytest.approx((above - below) / 2e-5, rel=1e-4, abs=1e-8), options
 
 
-def test_the_simulation_measures_every_declared_entry():
-    measured = {call.entry for scenario in SCENARIOS if scenario.ordinary for call in scenario.calls()}
+def test_the_simulation_measures_every_declared_metric():
+    measured = {scorer.metric for scenario in SCENARIOS if scenario.ordinary for scorer in scenario.scorers()}
     assert measured == set(DECLARED)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from scoreline.core import work
-from scoreline.core.catalogue import find_call
+from scoreline.core.catalogue import find_scorer
 from scoreline.schemas.catalogue import describe
 from scoreline.schemas.replies import EvaluateReply
 from tests.asking import ask, ask_many, codes, refusal
@@ -24,7 +24,7 @@ def test_an_ordinary_reply_fits_its_schema_and_has_no_warnings():
     assert (matrix["interval"], codes(matrix)) == (None, [])
     assert codes(ask("confusion_matrix", **BINARY, interval=True)) == ["no_interval"]
     for name, result in reply["metrics"].items():
-        assert (result["interval"]["method"], codes(result)) == (describe(find_call(name).entry).interval, [])
+        assert (result["interval"]["method"], codes(result)) == (describe(find_scorer(name).metric).interval, [])
     assert "interval" not in ask("accuracy", **BINARY, interval=False)
 
 
@@ -34,7 +34,7 @@ def test_only_the_seed_changes_the_draws(name):
     assert first == again != other
 
 
-def test_an_interval_does_not_depend_on_the_other_entries():
+def test_an_interval_does_not_depend_on_the_other_metrics():
     for interval in (True, {"method": "bootstrap"}):
         for name, result in ask_many("classification", **BINARY, interval=interval)["metrics"].items():
             assert result["interval"] == ask(name, **BINARY, interval=interval)["interval"]
@@ -74,7 +74,7 @@ def test_a_value_a_hair_from_its_bound_keeps_its_full_width():
     assert 1 - score["low"] == pytest.approx(1 - wilson["low"], rel=1e-3)
 
 
-def test_a_method_that_does_not_apply_fails_no_other_entry():
+def test_a_method_that_does_not_apply_fails_no_other_metric():
     results = ask_many("classification", **BINARY, metrics=["roc_auc", "f1"], interval={"method": "delong"})["metrics"]
     assert results["roc_auc"]["interval"]["method"] == "delong"
     assert (results["f1"]["interval"], codes(results["f1"])) == (None, ["no_interval"])

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from scoreline.core.catalogue import find_call
+from scoreline.core.catalogue import find_scorer
 from scoreline.server.routes.plots import answer_plot
 from tests.asking import upload
 
@@ -14,7 +14,7 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 
 def picture(name, form, /, **body):
-    return answer_plot(find_call(name), replace(upload(body), query=[("format", form)])).body
+    return answer_plot(find_scorer(name), replace(upload(body), query=[("format", form)])).body
 
 
 def spec(name, /, **body):

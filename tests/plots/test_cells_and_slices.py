@@ -66,7 +66,7 @@ def test_models_get_a_row_each():
 
 
 @pytest.mark.parametrize("name", ["accuracy", "classification_report"])
-def test_an_entry_with_no_picture_says_what_would_give_one(name):
+def test_a_metric_with_no_picture_says_what_would_give_one(name):
     problem = refusal(spec, name, **LABELS)
     assert (problem.status, problem.code) == (422, "no_plot")
     assert "group_by" in problem.detail

@@ -3,7 +3,7 @@ from contextlib import suppress
 import pytest
 from pydantic import ValidationError
 
-from scoreline.core.catalogue import find_call
+from scoreline.core.catalogue import find_scorer
 from scoreline.core.errors import Refusal
 from scoreline.writers.plots.gallery import PLOTS
 from tests.asking import refusal
@@ -27,7 +27,7 @@ SLICINGS = [
     {"group_by": {"g": ["a", "a", "a", None, None, "b"]}},
     {"group_by": {"g": ["2026-01-01"] * 3 + ["2026-01-02"] * 3}, "sample_weight": [0, 0, 0, 1, 0.5, 2]},
 ]
-CLASSIFICATION = [name for name in PLOTS if find_call(name).entry.task == "classification"]
+CLASSIFICATION = [name for name in PLOTS if find_scorer(name).metric.task == "classification"]
 
 
 @pytest.mark.parametrize("name", CLASSIFICATION)

@@ -10,7 +10,7 @@ import pytest
 import vl_convert
 from PIL import Image
 
-from scoreline.core.catalogue import ENTRIES, find_call
+from scoreline.core.catalogue import METRICS, find_scorer
 from scoreline.core.errors import Refusal
 from scoreline.schemas.plots import Appearance
 from scoreline.schemas.requests import example_of
@@ -27,20 +27,22 @@ MARKUP = "<b a='{x}'>&\"\\]"
 
 @pytest.mark.parametrize("name", PLOTS)
 def test_every_plot_renders_its_example(name):
-    root = svg(name, **example_of(find_call(name).entry), title="Mine")
+    root = svg(name, **example_of(find_scorer(name).metric), title="Mine")
     assert "Mine" in texts(root)
     assert "Nothing to draw" not in texts(root)
     assert not any("NaN" in value for node in root.iter() for value in node.attrib.values())
 
 
-def test_every_entry_is_drawn_across_groups_or_refused_with_a_reason():
+def test_every_metric_is_drawn_across_groups_or_refused_with_a_reason():
     drawn = 0
-    for entry in ENTRIES:
+    for metric in METRICS:
         try:
-            drawn += "$schema" in spec(entry.name, **example_of(entry), group_by={"g": list("aaabbb")}, interval=False)
+            drawn += "$schema" in spec(
+                metric.name, **example_of(metric), group_by={"g": list("aaabbb")}, interval=False
+            )
         except Refusal as refused:
-            assert refused.code in ("no_plot", "length_mismatch", "conflict"), entry.name  # noqa: PT017
-    assert drawn > len(ENTRIES) / 2
+            assert refused.code in ("no_plot", "length_mismatch", "conflict"), metric.name  # noqa: PT017
+    assert drawn > len(METRICS) / 2
 
 
 def test_the_three_formats_are_one_picture(client):
@@ -111,8 +113,8 @@ def test_drawn_text_stays_out_of_the_log(server):
     assert server.log().isascii()
 
 
-def test_no_entry_has_an_option_that_a_picture_takes_for_its_own():
-    assert not {name for entry in ENTRIES for name in entry.options} & {*Appearance.model_fields, "format"}
+def test_no_metric_has_an_option_that_a_picture_takes_for_its_own():
+    assert not {name for metric in METRICS for name in metric.options} & {*Appearance.model_fields, "format"}
 
 
 def test_the_dark_theme_is_dark():
@@ -127,7 +129,8 @@ def test_a_machine_with_no_fonts_draws_letters_of_the_measured_width(tmp_path):
         '<svg xmlns="http://www.w3.org/2000/svg" width="200" height="40">'
         f'<text y="30" font-size="20" font-family="{FONT}">illicit little fill</text></svg>'
     )
-    script = "import sys; from scoreline.writers.plots.raster import rasterise as r; sys.stdout.buffer.write(r(sys.argv[1].encode(), 1))"
+    script = "import sys; from scoreline.writers.plots.raster import rasterise; "
+    script += "sys.stdout.buffer.write(rasterise(sys.argv[1].encode(), 1))"
     bare = {**os.environ, "FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}
     drawn = subprocess.run([sys.executable, "-c", script, word], env=bare, cwd=ROOT, capture_output=True, check=True)
     ink, expected = (Image.open(io.BytesIO(png)).getbbox() for png in (drawn.stdout, vl_convert.svg_to_png(word)))

@@ -1,4 +1,4 @@
-"""An independent answer for each ranking entry: pytrec_eval or scikit-learn, on one query."""
+"""An independent answer for each ranking metric: pytrec_eval or scikit-learn, on one query."""
 
 import itertools
 import warnings

@@ -9,9 +9,9 @@ from scoreline.core.catalogue import TASKS
 from scoreline.core.tasks.ranking.rows import factors, lists
 from tests.asking import ask, ask_many, assert_matches
 
-ENTRIES = TASKS["ranking"].entries
-METRICS = [{"name": entry.name, "per_query": True} for entry in ENTRIES]
-METRICS += [{"name": f"{entry.name}@3", "per_query": True} for entry in ENTRIES if "k" in entry.options]
+DECLARED = TASKS["ranking"].metrics
+METRICS = [{"name": metric.name, "per_query": True} for metric in DECLARED]
+METRICS += [{"name": f"{metric.name}@3", "per_query": True} for metric in DECLARED if "k" in metric.options]
 
 
 def four_inputs(seed, users=12, items=30):
@@ -104,7 +104,7 @@ def test_equal_items_tie_wherever_they_lie_in_the_matrix():
     assert_matches(reply["table"]["value"], [1 / 103] * 9)
 
 
-def test_one_sort_serves_every_entry_and_slice(monkeypatch):
+def test_one_sort_serves_every_metric_and_slice(monkeypatch):
     sorted_sizes, descending = [], lists.descending
     monkeypatch.setattr(lists, "descending", lambda *given: sorted_sizes.append(len(given[0])) or descending(*given))
     body = four_inputs(0)["matrices"]

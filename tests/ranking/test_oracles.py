@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from scoreline.core.catalogue import find_call
+from scoreline.core.catalogue import find_scorer
 from tests.asking import ask, assert_matches
 from tests.ranking.oracles import FROM_SCIKIT_LEARN, FROM_TREC_EVAL, ORACLES, over_tie_orders
 
@@ -26,7 +26,7 @@ def collection(seed, queries, most, levels):
 
 def variants(name, cuts):
     options = [{}, {"min_relevance": 2}]
-    if "k" in find_call(name).entry.options:
+    if "k" in find_scorer(name).metric.options:
         options += [{"k": k} for k in cuts] + [{"k": cuts[1], "min_relevance": 3}]
     return options
 

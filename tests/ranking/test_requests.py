@@ -84,7 +84,7 @@ def test_an_excluded_held_out_item_is_never_retrieved():
     assert (reply["value"], codes(reply)) == (0.5, ["unjudged_query", "excluded_judgement"])
 
 
-def test_options_at_the_top_serve_entries_without_their_own():
+def test_options_at_the_top_serve_metrics_without_their_own():
     metrics = ["precision_at_k", "precision@3", "r_precision", {"name": "mrr", "min_relevance": 1, "ties": "average"}]
     reply = ask_many("ranking", **MATRICES, metrics=metrics, k=2, min_relevance=2, no_relevant="skip")
     assert_matches([result["value"] for result in reply["metrics"].values()], [0, 1 / 3, 0, 0.5])
@@ -158,7 +158,7 @@ def test_bad_input_names_its_field(name, body, code, field):
 @pytest.mark.parametrize(
     ("option", "metrics"), [({"k": 1}, ["bpref"]), ({"k": 1}, ["ndcg@3"]), ({"ties": "average"}, ["coverage_error"])]
 )
-def test_a_shared_option_that_no_entry_takes_warns(option, metrics):
+def test_a_shared_option_that_no_metric_takes_warns(option, metrics):
     (warning,) = ask_many("ranking", **MATRICES, **option, metrics=metrics)["warnings"]
     assert warning["code"] == "unused_option"
     assert ask_many("ranking", **MATRICES, **option, metrics=[*metrics, "mrr"])["warnings"] == []
@@ -168,5 +168,5 @@ def test_a_lone_document_is_a_list_of_one():
     assert ask("mrr", qrels={"a": "gold", "b": "gold"}, run={"a": ["other", "gold"], "b": "gold"})["value"] == 0.75
 
 
-def test_the_classification_name_of_a_ranking_entry_gets_its_own():
+def test_the_classification_name_of_a_ranking_metric_gets_its_own():
     assert "precision_at_k" in refusal(ask_many, "ranking", **RUN, metrics=["precision"]).detail

@@ -1,4 +1,4 @@
-"""An independent answer for each regression entry: scikit-learn, SciPy, or the definition written out."""
+"""An independent answer for each regression metric: scikit-learn, SciPy, or the definition written out."""
 
 import numpy as np
 from scipy import special, stats
@@ -66,4 +66,4 @@ ORACLES = {
     "concordance_correlation": (each_output(concordance), [{}]),
     "prediction_error": (prediction_error, [{}]),
 }
-"""Each entry's oracle, and the sets of options to try."""
+"""Each metric's oracle, and the sets of options to try."""

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scoreline.core.catalogue import find_call
+from scoreline.core.catalogue import find_scorer
 from tests.asking import ask, assert_matches
 from tests.regression.oracles import ORACLES
 
@@ -17,7 +17,7 @@ def make_case(seed, signed):
 @pytest.mark.parametrize("name", [name for name in ORACLES if name != "prediction_error"])
 def test_agrees_with_its_oracle(name):
     oracle, choices = ORACLES[name]
-    entry = find_call(name).entry
+    metric = find_scorer(name).metric
     signed = not any(word in name for word in ("log", "deviance", "tweedie"))
     for seed in range(6):
         columns, repeats = make_case(seed, signed)
@@ -28,7 +28,7 @@ def test_agrees_with_its_oracle(name):
             assert_matches(ask(name, **columns, **options)[payload], oracle(**columns, **options), where)
             want = oracle(**columns, sample_weight=repeats, **options)
             assert_matches(ask(name, **columns, count=repeats, **options)[payload], want, where)
-            if entry.takes_weights(entry.defaults | options):
+            if metric.takes_weights(metric.defaults | options):
                 assert_matches(ask(name, **columns, sample_weight=repeats / 10, **options)[payload], want, where)
 
 

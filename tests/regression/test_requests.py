@@ -49,7 +49,7 @@ def test_a_refusal_names_the_field_and_the_row(name, body, field, index):
         ("concordance_correlation", {"y_true": [0.1] * 3, "y_pred": [0.1] * 3}),
     ],
 )
-def test_an_undefined_entry_is_null_with_a_reason(name, body):
+def test_an_undefined_metric_is_null_with_a_reason(name, body):
     reply = ask(name, **body)
     assert (reply["value"], codes(reply)) == (None, ["undefined"])
 
@@ -77,7 +77,7 @@ def test_the_default_set_takes_zeros_and_negative_values():
     assert [name for name, value in values.items() if value is None] == ["mean_absolute_percentage_error"]
 
 
-def test_entries_share_their_summaries(monkeypatch):
+def test_metrics_share_their_summaries(monkeypatch):
     built, original = [], Moments.of
     monkeypatch.setattr(Moments, "of", lambda *arguments: built.append(1) or original(*arguments))
     ask_many("regression", **PAIR, metrics=["r2", "cv_rmse", "d2_tweedie", {"name": "adjusted_r2", "n_features": 0}])

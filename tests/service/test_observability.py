@@ -46,7 +46,7 @@ def test_requests_rows_and_refusals_are_counted_under_bounded_labels(tight):
     assert not any(word in tight.client.get("/metrics").text for word in ("invented", "PURGE"))
 
 
-def test_a_scoring_route_is_counted_by_its_pattern_and_logged_by_its_entry(tight):
+def test_a_scoring_route_is_counted_by_its_pattern_and_logged_by_its_metric(tight):
     before = sample(tight, "rows_total", route="/v1/metrics/{name}")
     reply = tight.client.post("/v1/metrics/accuracy", json={"y_true": [0, 1, 1], "y_pred": [0, 1, 0]})
     assert logged(tight, reply)["path"] == "/v1/metrics/accuracy"

@@ -23,10 +23,10 @@ EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))
 
 
 def chosen_operations():
-    """The operations of single entries share their code, so the short run takes a few of them and all the others."""
+    """The operations of single metrics share their code, so the short run takes a few of them and all the others."""
     operations = [(path, method) for path, methods in DOCUMENT["paths"].items() for method in methods]
-    entries = [one for one in operations if one[0].startswith(("/v1/metrics/", "/v1/plots/")) and "{" not in one[0]]
-    left_out = [] if EXAMPLES else random.Random(0).sample(entries, len(entries) - 5)
+    metrics = [one for one in operations if one[0].startswith(("/v1/metrics/", "/v1/plots/")) and "{" not in one[0]]
+    left_out = [] if EXAMPLES else random.Random(0).sample(metrics, len(metrics) - 5)
     return [one for one in operations if one not in left_out]
 
 

@@ -15,9 +15,9 @@ def payloads(results):
 
 
 def choices(task, columns):
-    """The entries that take these columns."""
-    for entry in TASKS[task].entries:
-        choice = {"name": entry.name} | entry.example_options
+    """The metrics that take these columns."""
+    for metric in TASKS[task].metrics:
+        choice = {"name": metric.name} | metric.example_options
         try:
             ask_many(task, metrics=[choice], **columns)
         except Invalid:

@@ -59,4 +59,4 @@ ORACLES = {
     "z_scores": (z_scores, [{}, {"ddof": 1}, {"with_mean": False}]),
     "auc": (sk.auc, [{}]),
 }
-"""Each entry's oracle, and the sets of options to try."""
+"""Each metric's oracle, and the sets of options to try."""

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scoreline.core.catalogue import find_call
+from scoreline.core.catalogue import find_scorer
 from tests.asking import ask, assert_matches
 from tests.statistics.oracles import ORACLES
 
@@ -13,7 +13,7 @@ def expected(answer):
 @pytest.mark.parametrize("name", [name for name in ORACLES if name != "auc"])
 def test_agrees_with_its_oracle(name):
     oracle, choices = ORACLES[name]
-    entry = find_call(name).entry
+    metric = find_scorer(name).metric
     for seed in range(8):
         rng = np.random.default_rng(seed)
         x = rng.integers(1, 25, 9 + seed) / 4 if seed % 4 < 2 else rng.lognormal(size=30 + seed)
@@ -24,7 +24,7 @@ def test_agrees_with_its_oracle(name):
             if name == "z_scores":
                 continue
             assert_matches(ask(name, x=x, count=repeats, **options), expected(oracle(x.repeat(repeats), **options)))
-            if entry.takes_weights(entry.defaults | options):
+            if metric.takes_weights(metric.defaults | options):
                 method = {"method": "averaged_inverted_cdf"} if name == "quantiles" else {}
                 want = expected(oracle(x.repeat(repeats), **options, **method))
                 assert_matches(ask(name, x=x, sample_weight=repeats, **options), want, where)

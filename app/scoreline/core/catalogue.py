@@ -1,10 +1,10 @@
-"""Every task and entry, and the names that they answer to."""
+"""Every task and metric, and the names that they answer to."""
 
 from dataclasses import replace
 
 from scoreline.core.engine.declaration import Task
-from scoreline.core.engine.rows import Frame
-from scoreline.core.engine.scorers import Call, Names
+from scoreline.core.engine.rows import Context
+from scoreline.core.engine.scorers import Names, Scorer
 from scoreline.core.errors import Unknown, quote, suggest
 from scoreline.core.tasks.classification import task as classification
 from scoreline.core.tasks.clustering import task as clustering
@@ -22,8 +22,8 @@ TASKS = {
         statistics.TASK,
     )
 }  # fmt: skip
-ENTRIES = [entry for task in TASKS.values() for entry in task.entries]
-NAMES = Names(ENTRIES)
+METRICS = [metric for task in TASKS.values() for metric in task.metrics]
+NAMES = Names(METRICS)
 
 
 def find_task(name: str) -> Task:
@@ -32,12 +32,12 @@ def find_task(name: str) -> Task:
     return TASKS[name]
 
 
-def find_call(name: str) -> Call:
-    if (call := NAMES.find(name)) is None:
-        detail = f"There is no entry {quote(name)}.{suggest(name, NAMES.calls)} GET /v1/metrics lists them all."
+def find_scorer(name: str) -> Scorer:
+    if (scorer := NAMES.find(name)) is None:
+        detail = f"There is no metric {quote(name)}.{suggest(name, NAMES.scorers)} GET /v1/metrics lists them all."
         raise Unknown("unknown_metric", detail)
-    return call
+    return scorer
 
 
-def default_calls(task: Task, frame: Frame) -> list[Call]:
-    return [replace(find_call(name), is_default=True) for name in task.defaults(frame)]
+def default_scorers(task: Task, context: Context) -> list[Scorer]:
+    return [replace(find_scorer(name), is_default=True) for name in task.defaults(context)]

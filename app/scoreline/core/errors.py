@@ -48,7 +48,7 @@ class TooLarge(Refusal):
 
 
 class Unknown(Refusal):
-    """No entry or task has that name."""
+    """No metric or task has that name."""
 
 
 class Unavailable(Refusal):

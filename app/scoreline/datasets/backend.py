@@ -29,7 +29,7 @@ def _ignore(stage: str, done: int, total: int) -> None:
 
 
 @dataclass(frozen=True)
-class Site:
+class Backend:
     root: str | None = None
     scheduler: str | None = None
     threads: int = 1

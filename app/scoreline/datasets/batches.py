@@ -11,7 +11,7 @@ from scoreline.core.catalogue import TASKS
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.alignment import original_indices
 from scoreline.core.engine.observations import SIDE_COLUMNS, Observations, align
-from scoreline.core.engine.rows import KEPT, Frame, Inputs
+from scoreline.core.engine.rows import KEPT, Context, Inputs
 from scoreline.core.errors import Invalid
 from scoreline.readers.assembly import concatenate
 from scoreline.schemas.requests import evaluate_request
@@ -116,9 +116,9 @@ class Rules:
         places = batch.places if aligned.kept is None else batch.places[kept]
         return Checked({**aligned.inputs, KEPT: places}, kept, places, aligned.n_dropped or 0)
 
-    def observations(self, checked: Checked, frame: Frame) -> Observations:
+    def observations(self, checked: Checked, context: Context) -> Observations:
         """Unlike a whole request, some of its rows may have no weight at all."""
         inputs = checked.inputs
         weight, count = (inputs[name].values if name in inputs else None for name in SIDE_COLUMNS[:2])
         with original_indices(checked.places):
-            return Observations(TASKS[self.task].rows.build(inputs, frame), weight, count)
+            return Observations(TASKS[self.task].rows.build(inputs, context), weight, count)

@@ -50,7 +50,7 @@ class Influences:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class ScoreRange:
     """A range, condensed."""
 
     highest: Floats
@@ -64,8 +64,8 @@ class Stretch:
     influences: Sequence[Influences]
 
 
-def condense(powered: ThresholdCounts, outside: Floats, reading: Reading, unit: float) -> Stretch:
-    """The powers of the weights after the first are of weights divided by `unit`."""
+def condense(powered: ThresholdCounts, outside: Floats, reading: Reading, max_weight: float) -> ScoreRange:
+    """The powers of the weights after the first are of weights divided by `max_weight`."""
     counts = ThresholdCounts(powered.scores, powered.positive[0], powered.negative[0])
     whole, size = _between(counts, outside), len(counts.scores)
     ends = np.arange(size) if size <= reading.whole else _worth_keeping(whole, reading) - int(outside[:2].any())
@@ -80,10 +80,10 @@ def condense(powered: ThresholdCounts, outside: Floats, reading: Reading, unit: 
         for formula, flipped in reading.measures
     ]
     influences = [
-        _influences(area, _facing(powered, flipped), outside[::-1] if flipped else outside, unit)
+        _influences(area, _facing(powered, flipped), outside[::-1] if flipped else outside, max_weight)
         for area, flipped in reading.influences
     ]
-    return Stretch(counts.scores[starts], joined, len(ends) == size, measures, influences)
+    return ScoreRange(counts.scores[starts], joined, len(ends) == size, measures, influences)
 
 
 def _facing(counts: ThresholdCounts, flipped: bool) -> ThresholdCounts:
@@ -117,9 +117,11 @@ def _worth_keeping(counts: ThresholdCounts, reading: Reading) -> Ints:
     return np.concatenate(kept)
 
 
-def _influences(area: str, powered: ThresholdCounts, outside: Floats, unit: float) -> Influences:
+def _influences(area: str, powered: ThresholdCounts, outside: Floats, max_weight: float) -> Influences:
     sides = powered.positive, powered.negative
-    padded = [np.concatenate([[outside[n], 0], side[0], [0, outside[2 + n]]]) / unit for n, side in enumerate(sides)]
+    padded = [
+        np.concatenate([[outside[n], 0], side[0], [0, outside[2 + n]]]) / max_weight for n, side in enumerate(sides)
+    ]
     influences = run_influence(area, padded[0], padded[1], 0)[1:]
     centres, sums = np.zeros(2), np.zeros((2, len(POWERS), len(ORDERS)))
     for side, (weights, influence) in enumerate(zip(sides, influences, strict=True)):
@@ -137,35 +139,37 @@ def _influences(area: str, powered: ThresholdCounts, outside: Floats, unit: floa
 class Condensed(ThresholdCounts):
     highest: Floats
     reading: Reading
-    stretches: Sequence[Stretch]
+    score_ranges: Sequence[ScoreRange]
     is_flipped: bool = False
 
     @classmethod
-    def of(cls, ranges: Mapping[int, Stretch], reading: Reading) -> Self:
-        stretches = [ranges[rank] for rank in sorted(ranges)]
-        arrays = ((each.counts.scores, each.counts.positive, each.counts.negative, each.highest) for each in stretches)
+    def of(cls, ranges: Mapping[int, ScoreRange], reading: Reading) -> Self:
+        score_ranges = [ranges[rank] for rank in sorted(ranges)]
+        arrays = (
+            (each.counts.scores, each.counts.positive, each.counts.negative, each.highest) for each in score_ranges
+        )
         scores, positive, negative, highest = map(np.concatenate, zip(*arrays, strict=True))
-        return cls(scores, positive, negative, highest, reading, stretches)
+        return cls(scores, positive, negative, highest, reading, score_ranges)
 
     def flipped(self, *, probabilities: bool) -> Self:
         scores, highest = (float(probabilities) - side[::-1] for side in (self.highest, self.scores))
         sides = self.negative[::-1], self.positive[::-1]
-        return type(self)(scores, *sides, highest, self.reading, self.stretches, not self.is_flipped)
+        return type(self)(scores, *sides, highest, self.reading, self.score_ranges, not self.is_flipped)
 
     def measure(self, formula: Term) -> Floats:
         place = self.reading.measures.index((formula, self.is_flipped))
-        pairs = [stretch.measures[place] for stretch in self.stretches]
+        pairs = [score_range.measures[place] for score_range in self.score_ranges]
         terms = [float(super().measure(formula)), *(before for before, _ in pairs), *(-after for _, after in pairs)]
         return np.asarray(np.clip(math.fsum(terms), 0, 1))
 
-    def powers(self, area: str, value: float, unit: float, side: int | None) -> Powers:
+    def powers(self, area: str, value: float, max_weight: float, side: int | None) -> Powers:
         """Each of `POWERS` of the influence on an area that is `value`, under that same power of the weights."""
         place = self.reading.influences.index((area, self.is_flipped))
-        positive, negative = (np.array([weight / unit, 0]) for weight in (self.positives, self.negatives))
+        positive, negative = (np.array([weight / max_weight, 0]) for weight in (self.positives, self.negatives))
         below = np.array([influence[-1] for influence in run_influence(area, positive, negative, value)[1:]])
         sums = np.zeros((2, len(POWERS)))
-        for stretch in self.stretches if self.is_flipped else reversed(self.stretches):
-            part = stretch.influences[place]
+        for score_range in self.score_ranges if self.is_flipped else reversed(self.score_ranges):
+            part = score_range.influences[place]
             shift = below - part.bottom
             centres, below = part.centres + shift, part.top + shift
             for row, power in enumerate(POWERS):

@@ -1,10 +1,10 @@
-"""Learns what a request needs of a data set by scoring a few of its rows, so that one pass can serve every entry."""
+"""Learns what a request needs of a data set by scoring a few of its rows, so that one pass can serve every metric."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias, cast
 
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample, Sample, Summary, SummaryType
 from scoreline.core.engine.thinning import points_asked
 from scoreline.core.errors import Invalid
@@ -50,32 +50,36 @@ def key_of(kind: type[Summary], options: Mapping[str, Hashable]) -> Key:
     return kind, tuple(sorted(options.items()))
 
 
-class Rehearsal(Sample[Any]):
+class DryRun(Sample[Any]):
     def __init__(self, rows: Rows[Any]) -> None:
-        self.frame, self._sample = rows.frame, RowSample(rows, None)
+        self.context, self._sample = rows.context, RowSample(rows, None)
         self.keys: dict[Key, None] = {}
         self.readings: dict[Target, Reading] = {}
-        self.gathering: list[Call] = []
-        self._call: Call | None = None
+        self.gathering: list[Scorer] = []
+        self._scorer: Scorer | None = None
 
-    def rehearse(self, call: Call, *, with_interval: bool) -> None:
+    def trace(self, scorer: Scorer, *, with_interval: bool) -> None:
         """A refusal of a value is left for the real rows to repeat, since only they can tell the first bad one."""
-        self._call = call
+        self._scorer = scorer
         try:
-            call.compute(self)
-            method = with_interval and call.entry.interval and call.entry.interval.under(self.frame, call.options)
-            if method and method.ranks and call.options["average"] == "binary":
-                cast(Noting, counts_of(self, self.frame.code(call.options["pos_label"]))).note_influence(method.ranks)
+            scorer.compute(self)
+            method = (
+                with_interval and scorer.metric.interval and scorer.metric.interval.under(self.context, scorer.options)
+            )
+            if method and method.ranks and scorer.options["average"] == "binary":
+                cast(Noting, counts_of(self, self.context.code(scorer.options["pos_label"]))).note_influence(
+                    method.ranks
+                )
         except NeedsRows:
-            self.gathering.append(call)
+            self.gathering.append(scorer)
         except Invalid as refusal:
             if refusal.index is None and refusal.code in WHATEVER_THE_ROWS:
                 raise
 
-    def rehearse_totals(self) -> None:
+    def trace_totals(self) -> None:
         """What intervals and baselines ask of any sample."""
         all_rows(self)
-        if isinstance(self.frame, Classes):
+        if isinstance(self.context, Classes):
             self.summary(Support)
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
@@ -87,11 +91,11 @@ class Rehearsal(Sample[Any]):
         return self._sample.summary(kind, **options)
 
     def _counts(self, target: Target) -> Noting:
-        assert self._call
-        # Only an entry that says so can do with condensed counts.
-        if self._call.entry.merging is None or not self._call.entry.merges(self._call.options):
+        assert self._scorer
+        # Only a metric that says so can do with condensed counts.
+        if self._scorer.metric.merging is None or not self._scorer.metric.merges(self._scorer.options):
             raise NeedsRows
         counts = self._sample.summary(ThresholdCounts, target=target)
         reading = self.readings.setdefault(target, Reading())
-        reading.points = max(reading.points, FINER * (points_asked(self._call.options) or 0))
+        reading.points = max(reading.points, FINER * (points_asked(self._scorer.options) or 0))
         return Noting(counts.scores, counts.positive, counts.negative, reading)

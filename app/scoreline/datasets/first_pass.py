@@ -1,4 +1,4 @@
-"""The first pass: checks every row, and keeps the few that decide the frame and the groups of the whole data set."""
+"""The first pass: checks every row, and keeps the few that decide the context and the groups of the whole data set."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -17,7 +17,7 @@ FIRST_ROWS = 256
 
 
 @dataclass(frozen=True)
-class Survey:
+class FirstPass:
     digest: Batch | None = None
     """A row of each label and of each group, and those with the extreme scores and the greatest weight."""
 
@@ -28,29 +28,29 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Surveyor:
+class Scanner:
     reader: Reader
     rules: Rules
     share: float
     """Of the rows, to draw."""
 
-    def __call__(self, piece: Piece) -> Survey:
+    def __call__(self, piece: Piece) -> FirstPass:
         return reduce(self.merge, map(self._of, self.reader.batches(piece)))
 
-    def _of(self, batch: Batch) -> Survey:
+    def _of(self, batch: Batch) -> FirstPass:
         checked = self.rules.check(batch)
         if not (size := len(checked.kept)):
-            return Survey(n_dropped=checked.n_dropped)
+            return FirstPass(n_dropped=checked.n_dropped)
         generator = np.random.default_rng(batch.places[0])
         drawn = checked.kept[generator.integers(size, size=generator.binomial(size, self.share))]
-        return Survey(_digest(batch, checked), (batch.take(drawn),) if len(drawn) else (), checked.n_dropped)
+        return FirstPass(_digest(batch, checked), (batch.take(drawn),) if len(drawn) else (), checked.n_dropped)
 
-    def merge(self, first: Survey, second: Survey) -> Survey:
+    def merge(self, first: FirstPass, second: FirstPass) -> FirstPass:
         digest = first.digest or second.digest
         if first.digest and second.digest:
             both = Batch.join([first.digest, second.digest])
             digest = _digest(both, self.rules.check(both))
-        return Survey(digest, first.drawn + second.drawn, first.n_dropped + second.n_dropped)
+        return FirstPass(digest, first.drawn + second.drawn, first.n_dropped + second.n_dropped)
 
 
 def _digest(batch: Batch, checked: Checked) -> Batch:
@@ -62,7 +62,7 @@ def _digest(batch: Batch, checked: Checked) -> Batch:
             CLASSES.check(len(labels), field.name)
             rows.append(_one_of_each(codes, len(labels)))
             if "sample_weight" in inputs and not inputs["sample_weight"].values[rows[-1]].all():
-                # The frame takes a label that no row with weight has for padding.
+                # The context takes a label that no row with weight has for padding.
                 weighed = np.flatnonzero(inputs["sample_weight"].values)
                 rows.append(weighed[np.unique(codes[weighed], return_index=True)[1]])
         elif column and field.name in ("y_score", "sample_weight") and column.lengths is None and column.values.size:

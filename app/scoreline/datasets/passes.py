@@ -16,17 +16,17 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import original_indices
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.rows import Frame
+from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.spread import POWERS
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.datasets import ranges
 from scoreline.datasets.batches import Batch, Checked, Rules
-from scoreline.datasets.condensed import Reading, Stretch, condense
+from scoreline.datasets.condensed import Reading, ScoreRange, condense
 from scoreline.datasets.files import Piece, Reader, changed
 from scoreline.datasets.refusals import detached, first_refusal
-from scoreline.datasets.running import Parcel
+from scoreline.datasets.running import Block
 
 OVERALL = -1
 """The number of the group that is all the rows."""
@@ -59,7 +59,7 @@ class Findings:
     summaries: Mapping[tuple[int, int], Summary | Invalid] = field(default_factory=dict)
     """By the numbers of the group and of the want."""
 
-    stretches: Mapping[tuple[Problem, int], Stretch] = field(default_factory=dict)
+    score_ranges: Mapping[tuple[Problem, int], ScoreRange] = field(default_factory=dict)
 
     def merge(self, other: Self) -> Self:
         sizes, summaries = dict(self.sizes), dict(self.summaries)
@@ -67,7 +67,7 @@ class Findings:
             sizes[group] = sizes.get(group, 0) + size
         for key, summary in other.summaries.items():
             summaries[key] = _merged(summaries[key], summary) if key in summaries else summary
-        return type(self)(sizes, summaries, {**self.stretches, **other.stretches})
+        return type(self)(sizes, summaries, {**self.score_ranges, **other.score_ranges})
 
 
 def _merged(first: Any, second: Any) -> Any:
@@ -75,18 +75,18 @@ def _merged(first: Any, second: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Resolved:
     """What was resolved for the whole data set."""
 
     reader: Reader
     rules: Rules
-    frame: Frame
+    context: Context
     groups: Mapping[tuple[Any, ...], int]
-    unit: float
+    max_weight: float
     """The greatest weight."""
 
     def parts(self, checked: Checked, *, grouped: bool = True) -> Iterator[tuple[int, Observations]]:
-        observations = self.rules.observations(checked, self.frame)
+        observations = self.rules.observations(checked, self.context)
         yield OVERALL, observations
         if self.groups and grouped:
             groups = Groups.crossing(checked.inputs["group_by"])
@@ -96,12 +96,12 @@ class Layout:
             yield from zip(cast(list[int], numbers), groups.split(observations), strict=True)
 
     def weights(self, observations: Observations, power: int | None) -> Weights:
-        return observations.weights if power is None else observations.powered(power, self.unit)
+        return observations.weights if power is None else observations.powered(power, self.max_weight)
 
 
 @dataclass(frozen=True)
 class Pass:
-    layout: Layout
+    resolved: Resolved
     shared: Sequence[Want]
     """Wanted of every group."""
 
@@ -111,14 +111,14 @@ class Pass:
     buckets: int = 1
 
     def of_piece(self, piece: Piece) -> Findings:
-        return reduce(Findings.merge, (self._of_batch(batch)[0] for batch in self.layout.reader.batches(piece)))
+        return reduce(Findings.merge, (self._of_batch(batch)[0] for batch in self.resolved.reader.batches(piece)))
 
-    def _of_batch(self, batch: Batch) -> tuple[Findings, list[Parcel]]:
+    def _of_batch(self, batch: Batch) -> tuple[Findings, list[Block]]:
         sizes, summaries = dict[int, Floats](), dict[tuple[int, int], Summary | Invalid]()
         sent = defaultdict[int, list[tuple[Problem, int, ranges.Cases]]](list)
-        checked = self.layout.rules.check(batch)
+        checked = self.resolved.rules.check(batch)
         grouped = bool(self.shared or self.readings or self.own.keys() - {OVERALL})
-        for group, part in self.layout.parts(checked, grouped=grouped) if len(checked.kept) else ():
+        for group, part in self.resolved.parts(checked, grouped=grouped) if len(checked.kept) else ():
             work.checkpoint()
             places = checked.places if group == OVERALL else None
             with original_indices(places):
@@ -129,33 +129,33 @@ class Pass:
                 for bucket, problem, rank, cases in self._cases(group, part):
                     sent[bucket].append((problem, rank, cases))
         start = int(batch.places[0])
-        parcels = [Parcel(bucket, start, held, sum(each[2].nbytes for each in held)) for bucket, held in sent.items()]
-        return Findings(sizes, summaries), parcels
+        blocks = [Block(bucket, start, held, sum(each[2].nbytes for each in held)) for bucket, held in sent.items()]
+        return Findings(sizes, summaries), blocks
 
     def _summary(self, want: Want, part: Observations, places: Ints | None) -> Summary | Invalid:
         try:
             with original_indices(places):
-                return want.kind.summarise(part.rows, self.layout.weights(part, want.power), **want.options)
+                return want.kind.summarise(part.rows, self.resolved.weights(part, want.power), **want.options)
         except Invalid as refusal:
             return detached(refusal)
 
     def _cases(self, group: int, part: Observations) -> Iterator[tuple[int, Problem, int, ranges.Cases]]:
         for place, (target, reading) in enumerate(self.readings.items()):
-            powers = (None, *POWERS) if reading.influences and self.layout.frame.weighted else (None,)
-            rows = [self.layout.weights(part, power) for power in powers]
+            powers = (None, *POWERS) if reading.influences and self.resolved.context.weighted else (None,)
+            rows = [self.resolved.weights(part, power) for power in powers]
             weights = None if rows[0] is None else np.stack(cast(list[Floats], rows))
             edges = self.edges.get((group, target), NO_EDGES)
             for rank, cases in enumerate(ranges.cut(cast(ClassRows, part.rows), weights, target, edges)):
                 yield (group * len(self.readings) + place + rank) % self.buckets, (group, target), rank, cases
 
-    def by_range(self, piece: Piece) -> Iterator[Parcel]:
+    def by_range(self, piece: Piece) -> Iterator[Block]:
         """The summaries travel with the cases, in buckets of their own, so that the files are read once for both."""
         findings, start = Findings(), piece.spans[0].rows.start
-        for batch in self.layout.reader.batches(piece):
-            found, parcels = self._of_batch(batch)
+        for batch in self.resolved.reader.batches(piece):
+            found, blocks = self._of_batch(batch)
             findings = findings.merge(found)
-            yield from parcels
-        yield Parcel(-1 - start // (PIECES_A_BUCKET * self.layout.reader.batch_rows), start, findings)
+            yield from blocks
+        yield Block(-1 - start // (PIECES_A_BUCKET * self.resolved.reader.batch_rows), start, findings)
 
     def of_ranges(self, bucket: int, contents: list[Any]) -> Findings:
         if bucket < 0:
@@ -163,16 +163,18 @@ class Pass:
         gathered = defaultdict[tuple[Problem, int], list[ranges.Cases]](list)
         for problem, rank, cases in (each for content in contents for each in content):
             gathered[problem, rank].append(cases)
-        stretches = {}
+        score_ranges = {}
         for (problem, rank), parts in gathered.items():
             work.checkpoint()
             if counts := ranges.count(parts):
                 outside = np.sum([part.outside for part in parts], axis=0)
-                stretches[problem, rank] = condense(counts, outside, self.readings[problem[1]], self.layout.unit)
-        return Findings(stretches=stretches)
+                score_ranges[problem, rank] = condense(
+                    counts, outside, self.readings[problem[1]], self.resolved.max_weight
+                )
+        return Findings(score_ranges=score_ranges)
 
-    def by_query(self, piece: Piece) -> Iterator[Parcel]:
-        for batch in self.layout.reader.batches(piece):
+    def by_query(self, piece: Piece) -> Iterator[Block]:
+        for batch in self.resolved.reader.batches(piece):
             buckets = _hashes(batch.fields()["query_id"]) % np.uint64(self.buckets)
             # A stable sort of 16-bit keys is a radix sort.
             order = np.argsort(buckets.astype(np.min_scalar_type(self.buckets)), kind="stable")
@@ -180,7 +182,7 @@ class Pass:
             for bucket, (first, last) in enumerate(pairwise(bounds)):
                 if first < last:
                     part = batch.take(order[first:last])
-                    yield Parcel(bucket, int(batch.places[0]), part, part.nbytes)
+                    yield Block(bucket, int(batch.places[0]), part, part.nbytes)
 
     def of_queries(self, bucket: int, contents: list[Batch]) -> Findings:
         return self._of_batch(Batch.join(contents))[0]

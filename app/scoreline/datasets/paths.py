@@ -23,7 +23,7 @@ TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 SHOWN_LENGTH = 200
 
 
-class Entry(NamedTuple):
+class DirEntry(NamedTuple):
     path: str
     """From the root."""
 
@@ -62,7 +62,7 @@ class Root:
             raise _outside(f"{shown(path)} is a link that leads out of the data root.")
         return real
 
-    def entries(self, folder: str) -> list[Entry]:
+    def entries(self, folder: str) -> list[DirEntry]:
         work.checkpoint()
         store, place = self._store[0], self.locate(folder)
         with self.reaching(folder):
@@ -78,7 +78,7 @@ class Root:
                 found = [(each["name"].rstrip("/").rpartition("/")[2], each["type"] == "directory") for each in listed]
                 found.sort()
         named = (each for each in found if each[0] not in ("", ".", ".."))
-        return [Entry(f"{folder}/{name}".lstrip("/"), is_folder) for name, is_folder in named]
+        return [DirEntry(f"{folder}/{name}".lstrip("/"), is_folder) for name, is_folder in named]
 
     def open(self, path: str) -> Any:
         store, place = self._store[0], self.locate(path)
@@ -161,7 +161,7 @@ def _walk(root: Root, parts: Sequence[str]) -> Iterator[tuple[str, bool]]:
             waiting.append((folder, depth + 1))
 
 
-def _refuse_versioned(folder: str, entries: Sequence[Entry]) -> None:
+def _refuse_versioned(folder: str, entries: Sequence[DirEntry]) -> None:
     """Such a table keeps the files of rows that were since changed or deleted, and only its log tells which."""
     for path, _ in entries:
         if kind := TABLE_LOGS.get(path.rpartition("/")[2]):

@@ -49,7 +49,7 @@ def cut(rows: ClassRows, weights: Weights, target: Target, edges: Floats) -> Ite
     is_positive, scores, starts = ordering.is_positive.view(np.bool_), ordering.scores, ordering.starts
     if weights is not None:
         assert ordering.order is not None
-        weights = weights.take(ordering.order // rows.frame.listed if target == "pooled" else ordering.order, axis=1)
+        weights = weights.take(ordering.order // rows.context.listed if target == "pooled" else ordering.order, axis=1)
     runs = np.concatenate([[0], len(scores) - scores[::-1].searchsorted(edges[::-1]), [len(scores)]])
     starts = None if starts is None else np.append(starts, len(is_positive))
     spans = [slice(*pair) for pair in pairwise((runs if starts is None else starts[runs]).tolist())]

@@ -19,7 +19,7 @@ import numpy as np
 
 from scoreline.core import work
 from scoreline.core.errors import Invalid, Refusal, TooLarge, Unavailable
-from scoreline.datasets.backend import Site
+from scoreline.datasets.backend import Backend
 from scoreline.datasets.refusals import detached, first_refusal
 
 Item = TypeVar("Item")
@@ -30,16 +30,16 @@ POLL_SECONDS = 0.1
 WATCHED_TASKS = 200
 BATCHES_A_WRITE = 8
 WORKING_COPIES = 4
-"""A reservation is of data that will be copied about this many times, which the parcels of a shuffle never are."""
+"""A reservation is of data that will be copied about this many times, which the blocks of a shuffle never are."""
 
 
 @dataclass(frozen=True, eq=False)
-class Parcel:
+class Block:
     """What one batch sends to one bucket of a shuffle."""
 
     bucket: int
     start: int
-    """The number of the batch's first row. A bucket's parcels are put in this order, so that sums round alike."""
+    """The number of the batch's first row. A bucket's blocks are put in this order, so that sums round alike."""
 
     content: Any
     nbytes: int = 0
@@ -86,29 +86,29 @@ def _each(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
     return [_attempt(function, item) for item in items]
 
 
-def _emitted(emit: Callable[[Any], Iterable[Parcel]], items: Iterable[Any]) -> Iterator[Parcel]:
+def _emitted(emit: Callable[[Any], Iterable[Block]], items: Iterable[Any]) -> Iterator[Block]:
     for item in items:
         try:
             with np.errstate(all="ignore"):
                 yield from emit(item)
         except Invalid as refusal:
-            yield Parcel(0, 0, _carried(refusal))
+            yield Block(0, 0, _carried(refusal))
 
 
-def _listed(emit: Callable[[Any], Iterable[Parcel]], items: Iterable[Any]) -> list[Parcel]:
+def _listed(emit: Callable[[Any], Iterable[Block]], items: Iterable[Any]) -> list[Block]:
     return list(_emitted(emit, items))
 
 
-def _finished(finish: Callable[[int, list[Any]], Any], buckets: Iterable[tuple[int, list[Parcel]]]) -> list[Any]:
+def _finished(finish: Callable[[int, list[Any]], Any], buckets: Iterable[tuple[int, list[Block]]]) -> list[Any]:
     return [
-        _combined(partial(finish, bucket), (parcel.content for parcel in sorted(parcels, key=attrgetter("start"))))
-        for bucket, parcels in sorted(buckets, key=lambda pair: pair[0])
+        _combined(partial(finish, bucket), (block.content for block in sorted(blocks, key=attrgetter("start"))))
+        for bucket, blocks in sorted(buckets, key=lambda pair: pair[0])
     ]
 
 
 class Runner(ABC):
-    def __init__(self, site: Site) -> None:
-        self.site, self.sizes = site, site.sizes
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.sizes = backend, backend.sizes
 
     def reduce(
         self,
@@ -124,13 +124,13 @@ class Runner(ABC):
         self,
         stage: str,
         items: Sequence[Item],
-        emit: Callable[[Item], Iterable[Parcel]],
+        emit: Callable[[Item], Iterable[Block]],
         finish: Callable[[int, list[Any]], Result],
         merge: Callable[[Result, Result], Result],
         buckets: int,
         size: int,
     ) -> Result:
-        """A result for each bucket, from the contents of its parcels, which hold about `size` bytes in all."""
+        """A result for each bucket, from the contents of its blocks, which hold about `size` bytes in all."""
         bag, bucket = dask.bag.from_sequence(items, 1), attrgetter("bucket")
         if self._holds(size):
             # Dask makes as many partitions as it is given, and one huge row group is one item.
@@ -146,7 +146,7 @@ class Runner(ABC):
         step = Step(_combined, partial(reduce, merge))
         merged = bag.reduction(step, step)
         graph = merged.__dask_optimize__(merged.__dask_graph__(), [merged.key])
-        report = partial(self.site.report, stage)
+        report = partial(self.backend.report, stage)
         report(0, len(graph))
         result: Result | Invalid = self._compute(graph, merged.key, report)
         if isinstance(result, Invalid):
@@ -185,9 +185,9 @@ class Stop:
 
 
 class InProcess(Runner):
-    def __init__(self, site: Site) -> None:
-        super().__init__(site)
-        self.threads = site.threads
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend)
+        self.threads = backend.threads
         while not self._reserves(0) and self.threads > 1:
             self.threads -= 1
 
@@ -219,7 +219,7 @@ class InProcess(Runner):
         finally:
             stop.is_set = True
             pool.shutdown()
-            # After a failure, its traceback would keep the parcels in memory or on disk until a full collection.
+            # After a failure, its traceback would keep the blocks in memory or on disk until a full collection.
             # The store on disk is partd's, which is not named because importing it would import pandas.
             for store in (each for each in held.values() if hasattr(each, "drop")):
                 store.drop()
@@ -227,8 +227,8 @@ class InProcess(Runner):
 
 
 class OnCluster(Runner):
-    def __init__(self, site: Site, client: Any) -> None:
-        super().__init__(site)
+    def __init__(self, backend: Backend, client: Any) -> None:
+        super().__init__(backend)
         self.client = client
 
     def _holds(self, size: int) -> bool:
@@ -258,18 +258,18 @@ class OnCluster(Runner):
 
 
 @contextmanager
-def runner_at(site: Site) -> Iterator[Runner]:
+def runner_at(backend: Backend) -> Iterator[Runner]:
     """Each request has a client of its own, and when that closes the scheduler drops the request's tasks."""
-    if site.scheduler is None:
-        yield InProcess(site)
+    if backend.scheduler is None:
+        yield InProcess(backend)
         return
     with ExitStack() as stack:
         try:
-            client = stack.enter_context(_connect(site.scheduler))
+            client = stack.enter_context(_connect(backend.scheduler))
             _wait_for_a_worker(client)
         except (OSError, ValueError):
             raise _unavailable("The Dask scheduler cannot be reached.") from None
-        yield OnCluster(site, client)
+        yield OnCluster(backend, client)
 
 
 def _connect(address: str) -> Any:

@@ -19,11 +19,11 @@ from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCo
 from scoreline.core.tasks.ranking.query_values import QueryValues
 from scoreline.datasets import ranges
 from scoreline.datasets.batches import Batch
-from scoreline.datasets.condensed import Condensed, Stretch
+from scoreline.datasets.condensed import Condensed, ScoreRange
 from scoreline.datasets.dataset import Dataset
-from scoreline.datasets.dry_run import NeedsRows, Rehearsal, key_of
+from scoreline.datasets.dry_run import DryRun, NeedsRows, key_of
 from scoreline.datasets.files import changed
-from scoreline.datasets.passes import OVERALL, Findings, Layout, Pass, Problem, Want
+from scoreline.datasets.passes import OVERALL, Findings, Pass, Problem, Resolved, Want
 from scoreline.datasets.refusals import detached
 from scoreline.datasets.running import Runner
 
@@ -38,11 +38,11 @@ class Missing(Exception):
     """The next pass will make it."""
 
 
-class Ledger:
+class SummaryCache:
     """The summaries of every group: those made, and those wanted."""
 
-    def __init__(self, dataset: Dataset, layout: Layout, runner: Runner) -> None:
-        self.dataset, self.layout, self.runner = dataset, layout, runner
+    def __init__(self, dataset: Dataset, resolved: Resolved, runner: Runner) -> None:
+        self.dataset, self.resolved, self.runner = dataset, resolved, runner
         self.by_query = any(field.name == "query_id" for field in dataset.reader.fields)
         self.sizes: dict[int, Floats] = {}
         self.counts: dict[Problem, Condensed] = {}
@@ -53,27 +53,29 @@ class Ledger:
     def _want(self, name: Hashable, kind: type[Summary], options: Any, power: int | None) -> Want:
         return Want(self._numbers.setdefault((name, power), len(self._numbers)), kind, options, power)
 
-    def start(self, rehearsal: Rehearsal, drawn: Sequence[Batch], share: float, *, with_powers: bool) -> None:
-        """The pass that makes all that the rehearsal asked for, in every group."""
-        powers = (None, *EVIDENCE_POWERS) if with_powers and self.layout.frame.weighted else (None,)
-        shared = [self._want(key, key[0], dict(key[1]), power) for key in rehearsal.keys for power in powers]
-        job = Pass(self.layout, shared, {}, rehearsal.readings)
+    def start(self, dry_run: DryRun, drawn: Sequence[Batch], share: float, *, with_powers: bool) -> None:
+        """The pass that makes all that the dry_run asked for, in every group."""
+        powers = (None, *EVIDENCE_POWERS) if with_powers and self.resolved.context.weighted else (None,)
+        shared = [self._want(key, key[0], dict(key[1]), power) for key in dry_run.keys for power in powers]
+        job = Pass(self.resolved, shared, {}, dry_run.readings)
         findings = self._run_by_range(job, drawn, share) if job.readings else self._run(job)
-        stretches = defaultdict[Problem, dict[int, Stretch]](dict)
-        for (problem, rank), stretch in findings.stretches.items():
-            stretches[problem][rank] = stretch
+        score_ranges = defaultdict[Problem, dict[int, ScoreRange]](dict)
+        for (problem, rank), score_range in findings.score_ranges.items():
+            score_ranges[problem][rank] = score_range
         self.sizes = dict(findings.sizes)
-        self.counts = {problem: Condensed.of(found, job.readings[problem[1]]) for problem, found in stretches.items()}
+        self.counts = {
+            problem: Condensed.of(found, job.readings[problem[1]]) for problem, found in score_ranges.items()
+        }
 
     def _run_by_range(self, job: Pass, drawn: Sequence[Batch], share: float) -> Findings:
         readings, dataset = job.readings, self.dataset
-        sizes, frame, copies = self.runner.sizes, cast(Any, self.layout.frame), 2 if self.layout.groups else 1
-        cases = copies * dataset.rows * sum(frame.listed if target == "pooled" else 1 for target in readings)
-        count, problems = math.ceil(cases / sizes.range_cases), len(readings) * (len(self.layout.groups) + 1)
+        sizes, context, copies = self.runner.sizes, cast(Any, self.resolved.context), 2 if self.resolved.groups else 1
+        cases = copies * dataset.rows * sum(context.listed if target == "pooled" else 1 for target in readings)
+        count, problems = math.ceil(cases / sizes.range_cases), len(readings) * (len(self.resolved.groups) + 1)
         for reading in (reading for reading in readings.values() if reading.points):
             reading.whole = cases if cases <= sizes.curve_points else sizes.curve_points // (count + problems)
         weights = any(field.name in ("sample_weight", "count") for field in dataset.reader.fields)
-        powers = len(POWERS) if frame.weighted and any(reading.influences for reading in readings.values()) else 0
+        powers = len(POWERS) if context.weighted and any(reading.influences for reading in readings.values()) else 0
         size = cases * (CASE_BYTES + 8 * (weights + powers))
         edges = self._edges(list(readings), drawn, max(round(share * sizes.range_cases), 1))
         buckets = _buckets_for(count)
@@ -84,7 +86,7 @@ class Ledger:
 
     def _edges(self, targets: Sequence[Target], drawn: Sequence[Batch], step: int) -> dict[Problem, Floats]:
         edges = {}
-        for group, part in self.layout.parts(self.layout.rules.check(Batch.join(drawn))) if drawn else ():
+        for group, part in self.resolved.parts(self.resolved.rules.check(Batch.join(drawn))) if drawn else ():
             for target in targets:
                 if len(scores := cast(ClassRows, part.rows).problem(target)[1]) > step:
                     edges[group, target] = ranges.edges_of(scores, step)
@@ -130,28 +132,28 @@ class Ledger:
                 return [results[place] for place in range(len(jobs))]
             own = {group: list(wants.values()) for group, wants in self._wanted.items()}
             self._wanted.clear()
-            self._run(Pass(self.layout, (), own))
+            self._run(Pass(self.resolved, (), own))
             if any((group, want.number) not in self._made for group, wants in own.items() for want in wants):
                 raise changed()
 
 
 def _buckets_for(count: int) -> int:
-    """Every batch sends a parcel to every bucket, so many ranges share buckets, or parcels would grow as a square."""
+    """Every batch sends a block to every bucket, so many ranges share buckets, or blocks would grow as a square."""
     return min(count, max(FEW_BUCKETS, count // RANGES_A_BUCKET))
 
 
 class DatasetSample(Sample[Any]):
-    def __init__(self, ledger: Ledger, group: int = OVERALL, power: int | None = None, owner: str = "") -> None:
+    def __init__(self, cache: SummaryCache, group: int = OVERALL, power: int | None = None, owner: str = "") -> None:
         """`owner` is the key of the result whose influence this may be asked for."""
-        self.frame, self.ledger, self.group, self.owner = ledger.layout.frame, ledger, group, owner
-        self.power = power if self.frame.weighted else None
+        self.context, self.cache, self.group, self.owner = cache.resolved.context, cache, group, owner
+        self.power = power if self.context.weighted else None
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
         return cast(SummaryType, self._summary(kind, options))
 
     def _summary(self, kind: type[Summary], options: dict[str, Any]) -> Any:
-        if kind is ThresholdCounts and (self.group, options["target"]) in self.ledger.counts:
-            return self.ledger.counts[self.group, options["target"]]
+        if kind is ThresholdCounts and (self.group, options["target"]) in self.cache.counts:
+            return self.cache.counts[self.group, options["target"]]
         if isinstance(influence := options.get("influence"), AreaInfluence):
             return self._area_powers(influence)
         if not kind.merges(**options):
@@ -159,28 +161,28 @@ class DatasetSample(Sample[Any]):
         # An influence is a new function each time that it is derived, and the same one for the same result.
         name, usual = (self.owner, POWERS) if kind is Powers else (key_of(kind, options), EVIDENCE_POWERS)
         powers = [self.power, *(() if self.power is None else usual)]
-        return self.ledger.find(self.group, name, kind, options, powers)
+        return self.cache.find(self.group, name, kind, options, powers)
 
     def _area_powers(self, influence: AreaInfluence) -> Powers:
         """Under several classes a row has a case in each problem, and its influence is in no one range."""
-        call, frame = influence.call, cast(Any, self.frame)
-        if call.options["average"] != "binary":
+        scorer, context = influence.scorer, cast(Any, self.context)
+        if scorer.options["average"] != "binary":
             raise NeedsRows
-        counts = cast(Condensed, counts_of(self, frame.code(call.options["pos_label"])))
-        return counts.powers(influence.area, float(call.value(self)), self.ledger.layout.unit, influence.side)
+        counts = cast(Condensed, counts_of(self, context.code(scorer.options["pos_label"])))
+        return counts.powers(influence.area, float(scorer.value(self)), self.cache.resolved.max_weight, influence.side)
 
 
 class DatasetEvidence(Evidence):
-    def __init__(self, ledger: Ledger, group: int, owner: str) -> None:
-        self.frame, self.has_units = ledger.layout.frame, False
-        self.ledger, self.group, self.owner = ledger, group, owner
+    def __init__(self, cache: SummaryCache, group: int, owner: str) -> None:
+        self.context, self.has_units = cache.resolved.context, False
+        self.cache, self.group, self.owner = cache, group, owner
 
     def powered(self, power: int) -> Sample[Any]:
-        return DatasetSample(self.ledger, self.group, power, self.owner)
+        return DatasetSample(self.cache, self.group, power, self.owner)
 
     @property
     def total_weight(self) -> float:
-        return float(self.ledger.sizes[self.group][1])
+        return float(self.cache.sizes[self.group][1])
 
     @property
     def observations(self) -> NoReturn:  # type: ignore[override]

@@ -9,7 +9,7 @@ from scoreline.core import work
 from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.limits import TABLE_COLUMNS
-from scoreline.readers.fields import Layout, layout_of
+from scoreline.readers.fields import RequestFields, fields_of
 from scoreline.readers.json.arrays import from_span
 from scoreline.readers.json.body import Span
 from scoreline.readers.lists import from_list
@@ -46,21 +46,21 @@ def read(upload: Upload, model: type[M]) -> M:
 
 def read_document(upload: Upload, model: type[BaseModel]) -> dict[str, Any]:
     """The fields of a request. With `source`, those of its columns still hold names."""
-    layout = layout_of(model)
-    payload = open_upload(upload, layout.columns)
+    declared = fields_of(model)
+    payload = open_upload(upload, declared.columns)
     document = payload.fields
     if payload.parameters:
-        add_parameters(document, payload.parameters, layout)
+        add_parameters(document, payload.parameters, declared)
     if payload.table is not None or document.get("source") is not None:
-        _decode_long_lists_of_names(document, layout)
+        _decode_long_lists_of_names(document, declared)
     if payload.table is not None:
-        _fill_from_table(document, layout, payload.table, upload)
+        _fill_from_table(document, declared, payload.table, upload)
     elif type(document.get("pair_by")) in (list, Span):
         # With no table whose columns it could name, a list is the column itself, as it is for model_by.
         document["pair_by"] = {"case": document["pair_by"]}
     _line_up_groups_with_qrels(document)
     cells = 0
-    for slot in slots(document, layout):
+    for slot in slots(document, declared):
         value = slot.holder[slot.key]
         if type(value) is Span:
             slot.holder[slot.key] = from_span(value, slot.role, slot.field)
@@ -78,7 +78,7 @@ def read_document(upload: Upload, model: type[BaseModel]) -> dict[str, Any]:
 
 
 def validated(document: dict[str, Any], model: type[M]) -> M:
-    type_labels(document, layout_of(model))
+    type_labels(document, fields_of(model))
     return model.model_validate(document)
 
 
@@ -93,33 +93,33 @@ def listing_columns(job: Callable[[Upload], R], upload: Upload) -> R:
         raise Invalid(refusal.code, f"{refusal.detail} {listing}", refusal.field) from None
 
 
-def slots(document: dict[str, Any], layout: Layout) -> Iterator[Slot]:
+def slots(document: dict[str, Any], declared: RequestFields) -> Iterator[Slot]:
     """The column fields that the document gives. `group_by` and `pair_by` become objects on the way."""
-    for name, role in layout.roles.items():
+    for name, role in declared.roles.items():
         if document.get(name) is not None:
             yield Slot(document, name, role, name)
-    for name in layout.keyed:
+    for name in declared.keyed:
         if (value := document.get(name)) is not None:
             document[name] = columns = _keyed(value, name)
             yield from (Slot(columns, key, Role.KEYS, f"{name}.{key[:40]}") for key in columns)
-    if layout.model_roles and type(models := document.get("models")) is list:
+    if declared.model_roles and type(models := document.get("models")) is list:
         for index, item in enumerate(models):
-            for name, role in layout.model_roles.items():
+            for name, role in declared.model_roles.items():
                 if type(item) is dict and item.get(name) is not None:
                     yield Slot(item, name, role, f"models[{index}].{name}")
 
 
-def implied_slots(document: dict[str, Any], layout: Layout) -> list[Slot]:
+def implied_slots(document: dict[str, Any], declared: RequestFields) -> list[Slot]:
     """The column fields left out, which mean the table's column of the same name if it has one."""
-    in_models = layout.model_roles if document.get("models") is not None else ()
-    absent = (name for name in layout.implied if document.get(name) is None and name not in in_models)
-    return [Slot(document, name, layout.roles[name], name) for name in absent]
+    in_models = declared.model_roles if document.get("models") is not None else ()
+    absent = (name for name in declared.implied if document.get(name) is None and name not in in_models)
+    return [Slot(document, name, declared.roles[name], name) for name in absent]
 
 
-def references(document: dict[str, Any], layout: Layout, columns: Sequence[str]) -> list[Reference]:
+def references(document: dict[str, Any], declared: RequestFields, columns: Sequence[str]) -> list[Reference]:
     """Which of a table's columns the request names or implies, for each of its slots that holds no array."""
     headers, found = Headers(columns), []
-    for slot in slots(document, layout):
+    for slot in slots(document, declared):
         value = slot.holder[slot.key]
         names = _names(value)
         if type(value) is Names and ",".join(names) in headers:
@@ -130,11 +130,11 @@ def references(document: dict[str, Any], layout: Layout, columns: Sequence[str])
             found.append(Reference(slot, [headers.find(name, slot.field) for name in names]))
             if len(set(found[-1].names)) < len(names):
                 raise Invalid("invalid_value", f"{slot.field} names one column twice.", slot.field)
-    for slot in implied_slots(document, layout):
+    for slot in implied_slots(document, declared):
         if slot.key in headers:
             found.append(Reference(slot, [headers.find(slot.key, slot.field)]))
     if not found:
-        needed = [name for name in layout.implied if name != "sample_weight"] or ["y_true"]
+        needed = [name for name in declared.implied if name != "sample_weight"] or ["y_true"]
         detail = f"No column is called {' or '.join(needed)}. {headers.listing(needed[0])}"
         raise Invalid("unknown_column", detail, needed[0])
     return found
@@ -151,21 +151,21 @@ def open_table(opener: Opener, options: dict[str, Any], wanted: frozenset[str] |
     return table
 
 
-def _decode_long_lists_of_names(document: dict[str, Any], layout: Layout) -> None:
-    for holder, key, _, _ in slots(document, layout):
+def _decode_long_lists_of_names(document: dict[str, Any], declared: RequestFields) -> None:
+    for holder, key, _, _ in slots(document, declared):
         if type(span := holder[key]) is Span and span.holds_text and span.stop - span.start <= LONGEST_NAMES:
             holder[key] = span.items()
 
 
-def _fill_from_table(document: dict[str, Any], layout: Layout, opener: Opener, upload: Upload) -> None:
+def _fill_from_table(document: dict[str, Any], declared: RequestFields, opener: Opener, upload: Upload) -> None:
     if document.get("source") is not None:
         raise Invalid("conflict", "The request holds a table and also names a source. Send one of them.", "source")
-    named = [_names(slot.holder[slot.key]) for slot in slots(document, layout)]
+    named = [_names(slot.holder[slot.key]) for slot in slots(document, declared)]
     wanted = [name for names in named for name in (*names, ",".join(names)) if name]
-    wanted += [slot.key for slot in implied_slots(document, layout)]
+    wanted += [slot.key for slot in implied_slots(document, declared)]
     table = open_table(opener, document, folded(wanted), upload.limit)
     upload.table_columns[:] = table.names
-    found = references(document, layout, table.names)
+    found = references(document, declared, table.names)
     columns = read_fields(table, [(slot.field, slot.role, names) for slot, names in found], upload.limit)
     for (slot, _), column in zip(found, columns, strict=True):
         slot.holder[slot.key] = column

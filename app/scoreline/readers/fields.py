@@ -22,7 +22,7 @@ class Accepted:
 
 
 @dataclass(frozen=True)
-class Layout:
+class RequestFields:
     roles: dict[str, Role]
     keyed: tuple[str, ...]
     model_roles: dict[str, Role]
@@ -35,7 +35,7 @@ class Layout:
 
 
 @cache
-def layout_of(model: type[BaseModel]) -> Layout:
+def fields_of(model: type[BaseModel]) -> RequestFields:
     fields = model.model_fields
     roles = _roles(model)
     keyed = tuple(name for name in KEYED if name in fields)
@@ -43,7 +43,9 @@ def layout_of(model: type[BaseModel]) -> Layout:
     inner = [kind for kind in accepted["models"].listed if issubclass(kind, BaseModel)] if "models" in fields else []
     model_roles = _roles(inner[0]) if inner else {}
     implied = tuple(name for name in roles if name in getattr(model, "implied", ()))
-    return Layout(roles, keyed, model_roles, implied, accepted, frozenset([*roles, *keyed, *model_roles, "rows"]))
+    return RequestFields(
+        roles, keyed, model_roles, implied, accepted, frozenset([*roles, *keyed, *model_roles, "rows"])
+    )
 
 
 def _roles(model: type[BaseModel]) -> dict[str, Role]:

@@ -8,7 +8,7 @@ from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, Refusal, quote
 from scoreline.core.limits import MODELS
 from scoreline.readers.assembly import compose
-from scoreline.readers.fields import Accepted, Layout
+from scoreline.readers.fields import Accepted, RequestFields
 from scoreline.readers.json.values import loads
 from scoreline.readers.sheets.cells import BOOLEANS, typed_values
 from scoreline.readers.sheets.notation import Notation
@@ -30,22 +30,22 @@ class Untyped(str):
     """Labels from a query string. The label column tells their type, and whether a comma is part of one."""
 
 
-def add_parameters(document: dict[str, Any], parameters: Iterable[tuple[str, str]], layout: Layout) -> None:
+def add_parameters(document: dict[str, Any], parameters: Iterable[tuple[str, str]], declared: RequestFields) -> None:
     gathered: dict[str, list[str]] = {}
     for name, text in parameters:
         gathered.setdefault(name, []).append(text)
-    parts = [name for name in gathered if "." in name and name.partition(".")[0] in layout.accepted]
+    parts = [name for name in gathered if "." in name and name.partition(".")[0] in declared.accepted]
     members = {name: gathered.pop(name) for name in parts}
     for name, texts in gathered.items():
         if document.get(name) is not None:
             raise Invalid("conflict", f"{quote(name)} is both in the query string and in the body. Send it once.", name)
         # An unknown name stays in the document, so that the model refuses it with its usual hint.
-        document[name] = _value(name, texts, layout) if name in layout.accepted else only_value(name, texts)
+        document[name] = _value(name, texts, declared) if name in declared.accepted else only_value(name, texts)
     for name, texts in members.items():
-        _add_part(document, name, texts, layout)
+        _add_part(document, name, texts, declared)
 
 
-def _add_part(document: dict[str, Any], name: str, texts: list[str], layout: Layout) -> None:
+def _add_part(document: dict[str, Any], name: str, texts: list[str], declared: RequestFields) -> None:
     """`interval.level=0.9` is a member of an object, and `models.new.y_score=score` one of the model called new."""
     field, _, key = name.partition(".")
     if document.get(field) is None or document[field] is True:
@@ -61,18 +61,18 @@ def _add_part(document: dict[str, Any], name: str, texts: list[str], layout: Lay
         holder = named[0]
     if type(holder) is not dict or key in holder:
         raise Invalid("conflict", f"{quote(name)} sets a part of {field}, which is also given. Send it once.", field)
-    if field in layout.keyed or (field == "models" and key in layout.model_roles):
+    if field in declared.keyed or (field == "models" and key in declared.model_roles):
         holder[key] = Names(_items(texts))
     else:
         values = [_scalar(name, item.strip(), frozenset({bool, float})) for item in _items(texts)]
         holder[key] = values if len(values) > 1 else values[0]
 
 
-def type_labels(document: dict[str, Any], layout: Layout) -> None:
+def type_labels(document: dict[str, Any], declared: RequestFields) -> None:
     """Give the labels from a query string the type of the label column."""
     if document.keys().isdisjoint(LABEL_OPTIONS):
         return
-    columns = (document.get(name) for name, role in layout.roles.items() if role is Role.LABELS)
+    columns = (document.get(name) for name, role in declared.roles.items() if role is Role.LABELS)
     known = [column.texts for column in columns if isinstance(column, Column) and column.texts is not None]
     for name in LABEL_OPTIONS:
         value = document.get(name)
@@ -86,15 +86,15 @@ def type_labels(document: dict[str, Any], layout: Layout) -> None:
             document[name] = labels if isinstance(value, list) else labels[0]
 
 
-def _value(name: str, texts: list[str], layout: Layout) -> Any:
-    accepted = layout.accepted[name]
+def _value(name: str, texts: list[str], declared: RequestFields) -> Any:
+    accepted = declared.accepted[name]
     if len(texts) == 1 and texts[0].startswith(("{", "[")) and name != "pos_label":
         try:
             return loads(texts[0].encode(), f"The parameter {name}")
         except Refusal as refusal:
-            if name not in layout.columns and name != "labels":
+            if name not in declared.columns and name != "labels":
                 raise Invalid("invalid_value", refusal.detail, name) from None
-    if name in layout.columns:
+    if name in declared.columns:
         return Names(_items(texts))
     if name in LABEL_OPTIONS:
         return list(map(Untyped, texts)) if accepted.listed else Untyped(only_value(name, texts))

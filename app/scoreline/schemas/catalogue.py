@@ -1,18 +1,18 @@
-"""How the catalogue describes an entry."""
+"""How the catalogue describes a metric."""
 
 from functools import cache
 from typing import Annotated, Any, Literal
 
 from annotated_types import Len
 
-from scoreline.core.engine.declaration import Entry
+from scoreline.core.engine.declaration import Metric
 from scoreline.core.engine.options import REQUIRED
 from scoreline.core.engine.scorers import spellings
 from scoreline.schemas.options import options_model
 from scoreline.schemas.replies import Number, Reply
 
 
-class CatalogueEntry(Reply):
+class CatalogueMetric(Reply):
     name: str
     task: str
     aliases: list[str]
@@ -43,25 +43,25 @@ class CatalogueEntry(Reply):
 
 
 class Catalogue(Reply):
-    metrics: list[CatalogueEntry]
+    metrics: list[CatalogueMetric]
 
 
 @cache
-def describe(entry: Entry) -> CatalogueEntry:
-    schema = options_model(entry).model_json_schema()
-    return CatalogueEntry(
-        name=entry.name,
-        task=entry.task,
-        aliases=[call.key for call in spellings(entry) if call.key != entry.name],
-        description=entry.description,
-        columns=[*entry.columns, *(["sample_weight"] if entry.weighted else [])],
+def describe(metric: Metric) -> CatalogueMetric:
+    schema = options_model(metric).model_json_schema()
+    return CatalogueMetric(
+        name=metric.name,
+        task=metric.task,
+        aliases=[scorer.key for scorer in spellings(metric) if scorer.key != metric.name],
+        description=metric.description,
+        columns=[*metric.columns, *(["sample_weight"] if metric.weighted else [])],
         options=_inlined(schema["properties"], schema.get("$defs", {})),
-        required=[name for name, default in entry.defaults.items() if default is REQUIRED],
-        better=entry.better,
-        bounds=list(entry.bounds),
-        undefined=entry.undefined,
-        interval=entry.interval.name if entry.interval else None,
-        merges=entry.merges(entry.defaults),
+        required=[name for name, default in metric.defaults.items() if default is REQUIRED],
+        better=metric.better,
+        bounds=list(metric.bounds),
+        undefined=metric.undefined,
+        interval=metric.interval.name if metric.interval else None,
+        merges=metric.merges(metric.defaults),
     )
 
 

@@ -11,7 +11,7 @@ from scoreline.core.errors import Invalid, quote
 from scoreline.core.inference.comparison.differences import Verdict
 from scoreline.core.inference.comparison.long_table import widen
 from scoreline.core.inference.comparison.models import Model, check_names
-from scoreline.schemas.additions import Seed
+from scoreline.schemas.analyses import Seed
 from scoreline.schemas.columns import KeyColumns, Keys
 from scoreline.schemas.options import pascal_case
 from scoreline.schemas.replies import Class, Counted, Key, Notice, Number, Reply, Result

@@ -1,4 +1,4 @@
-"""The option model of each entry, derived from its declaration."""
+"""The option model of each metric, derived from its declaration."""
 
 from functools import cache
 from typing import Annotated, Any, get_args
@@ -7,7 +7,7 @@ from annotated_types import BaseMetadata, GroupedMetadata
 from pydantic import Field, create_model
 
 from scoreline.core.arrays import Label
-from scoreline.core.engine.declaration import Entry
+from scoreline.core.engine.declaration import Metric
 from scoreline.core.engine.options import REQUIRED, Option
 from scoreline.schemas.columns import OneLabel
 from scoreline.schemas.strict import NO_SOURCE, Strict
@@ -17,9 +17,9 @@ def pascal_case(name: str) -> str:
     return name.title().replace("_", "")
 
 
-def option_fields(entry: Entry) -> dict[str, Any]:
+def option_fields(metric: Metric) -> dict[str, Any]:
     """A required option may come from the name, as in `ndcg@10`, so the core is the one to insist on it."""
-    return {name: _field(option) for name, option in entry.options.items()}
+    return {name: _field(option) for name, option in metric.options.items()}
 
 
 def _field(option: Option) -> Any:
@@ -31,6 +31,6 @@ def _field(option: Option) -> Any:
 
 
 @cache
-def options_model(entry: Entry) -> type[Strict]:
-    name = f"{pascal_case(entry.name)}Options"
-    return create_model(name, __base__=Strict, __cls_kwargs__=NO_SOURCE, **option_fields(entry))
+def options_model(metric: Metric) -> type[Strict]:
+    name = f"{pascal_case(metric.name)}Options"
+    return create_model(name, __base__=Strict, __cls_kwargs__=NO_SOURCE, **option_fields(metric))

@@ -1,4 +1,4 @@
-"""The body of a request for a picture: an entry's own, with groups, models and a look."""
+"""The body of a request for a picture: a metric's own, with groups, models and a look."""
 
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, cast
@@ -6,10 +6,10 @@ from typing import Annotated, Any, ClassVar, Literal, cast
 from pydantic import Field, create_model
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.engine.declaration import Entry, Task
+from scoreline.core.engine.declaration import Metric, Task
 from scoreline.schemas.comparison import Contenders, models_field
 from scoreline.schemas.grouping import Grouping
-from scoreline.schemas.requests import ScoringRequest, entry_request
+from scoreline.schemas.requests import ScoringRequest, metric_request
 from scoreline.schemas.strict import Strict
 from scoreline.schemas.tasks import FIELDS
 from scoreline.writers.plots.look import THEMES, Look
@@ -47,8 +47,8 @@ class PlotRequest(Appearance, ScoringRequest, Grouping):
 
 
 @cache
-def plot_request(entry: Entry) -> type[PlotRequest]:
-    return cast(type[PlotRequest], entry_request(entry, _base(TASKS[entry.task])))
+def plot_request(metric: Metric) -> type[PlotRequest]:
+    return cast(type[PlotRequest], metric_request(metric, _base(TASKS[metric.task])))
 
 
 @cache

@@ -43,7 +43,7 @@ class Interval(Reply):
 
 
 class Result(Reply):
-    """What one entry gives. Payload fields that it has no use for are absent."""
+    """What one metric gives. Payload fields that it has no use for are absent."""
 
     value: Number = None
     """One number, or null when it is undefined."""

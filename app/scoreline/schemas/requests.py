@@ -5,14 +5,14 @@ from typing import Annotated, Any, ClassVar, TypeVar, cast
 
 from pydantic import Field, create_model
 
-from scoreline.core.catalogue import NAMES, TASKS, find_call
+from scoreline.core.catalogue import NAMES, TASKS, find_scorer
 from scoreline.core.columns import Role
-from scoreline.core.engine.declaration import Entry, Task
+from scoreline.core.engine.declaration import Metric, Task
 from scoreline.core.engine.rows import Inputs
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Invalid, quote
-from scoreline.core.limits import ENTRIES
-from scoreline.schemas.additions import AdditionFields
+from scoreline.core.limits import METRICS
+from scoreline.schemas.analyses import AnalysisFields
 from scoreline.schemas.grouping import Grouping
 from scoreline.schemas.options import option_fields, options_model, pascal_case
 from scoreline.schemas.strict import NO_SOURCE, Strict
@@ -27,12 +27,12 @@ SOURCE = (
 )
 
 
-class ScoringRequest(AdditionFields):
+class ScoringRequest(AnalysisFields):
     implied: ClassVar[frozenset[str]]
     """The fields that, when left out, mean the table's column of the same name."""
 
     option_names: ClassVar[frozenset[str]] = frozenset()
-    """The fields that are options of the one entry that the route names."""
+    """The fields that are options of the one metric that the route names."""
 
     def inputs(self) -> Inputs:
         return {name: value for name, value in self.sent().items() if name not in self.option_names}
@@ -46,49 +46,53 @@ Request = TypeVar("Request", bound=ScoringRequest)
 
 class Selection(Strict):
     metrics: Annotated[list[Any] | None, Field(min_length=1)] = None
-    """The entries to score: names, or objects with `name`, options and a `key`. By default, a useful set."""
+    """The metrics to score: names, or objects with `name`, options and a `key`. By default, a useful set."""
 
-    def calls(self, task: Task) -> list[Call] | None:
+    def scorers(self, task: Task) -> list[Scorer] | None:
         if self.metrics is None:
             return None
-        ENTRIES.check(len(self.metrics), "metrics")
-        calls: dict[str, Call] = {}
+        METRICS.check(len(self.metrics), "metrics")
+        scorers: dict[str, Scorer] = {}
         for item in self.metrics:
-            call = _call(item, task)
-            if call.key in calls:
-                detail = f"Two results would have the key {quote(call.key)}. Give one of them a key of its own."
+            scorer = _scorer(item, task)
+            if scorer.key in scorers:
+                detail = f"Two results would have the key {quote(scorer.key)}. Give one of them a key of its own."
                 raise Invalid("repeated_key", detail, "metrics")
-            calls[call.key] = call
-        return list(calls.values())
+            scorers[scorer.key] = scorer
+        return list(scorers.values())
 
 
 class EvaluateRequest(ScoringRequest, Grouping, Selection):
     pass
 
 
-def _call(item: Any, task: Task) -> Call:
+def _scorer(item: Any, task: Task) -> Scorer:
     options = dict(item) if isinstance(item, dict) else {"name": item}
     name, key = options.pop("name", None), options.pop("key", None)
     if not isinstance(name, str) or not isinstance(key, str | None) or not 0 < len(key or name) <= 200:
         detail = 'Each of metrics is a name, or an object such as {"name": "fbeta", "beta": 2, "key": "f2"}.'
         raise Invalid("invalid_type", detail, "metrics")
-    call = find_call(name)
-    if call.entry.task != task.name:
-        detail = f"{name} belongs to {call.entry.task}, not {task.name}. Send it to /v1/evaluate/{call.entry.task}."
-        if (cut := NAMES.find(f"{name}_at_k")) and cut.entry.task == task.name:
-            detail = f"{name} belongs to {call.entry.task}. In {task.name}, ask for {cut.key} or {name}@10."
+    scorer = find_scorer(name)
+    if scorer.metric.task != task.name:
+        detail = (
+            f"{name} belongs to {scorer.metric.task}, not {task.name}. Send it to /v1/evaluate/{scorer.metric.task}."
+        )
+        if (cut := NAMES.find(f"{name}_at_k")) and cut.metric.task == task.name:
+            detail = f"{name} belongs to {scorer.metric.task}. In {task.name}, ask for {cut.key} or {name}@10."
         raise Invalid("wrong_task", detail, "metrics")
-    for field in sorted(options.keys() & FIELDS[task.name].model_fields.keys() - call.entry.options.keys()):
+    for field in sorted(options.keys() & FIELDS[task.name].model_fields.keys() - scorer.metric.options.keys()):
         if options.pop(field) is not None:
-            detail = f"{name} has no {field} of its own. At the top of the request, it serves every entry that uses it."
+            detail = (
+                f"{name} has no {field} of its own. At the top of the request, it serves every metric that uses it."
+            )
             raise Invalid("unknown_field", detail, field)
-    return call.given(options_model(call.entry).model_validate(options).sent() if options else {}, key)
+    return scorer.given(options_model(scorer.metric).model_validate(options).sent() if options else {}, key)
 
 
 def _shared_option_fields(task: str) -> dict[str, Any]:
     shared = FIELDS[task].shared_options
-    owners = (entry for entry in TASKS[task].entries if entry.options.keys() & shared)
-    return {name: field for entry in owners for name, field in option_fields(entry).items() if name in shared}
+    owners = (metric for metric in TASKS[task].metrics if metric.options.keys() & shared)
+    return {name: field for metric in owners for name, field in option_fields(metric).items() if name in shared}
 
 
 def compose(name: str, task: str, base: type[Request], fields: dict[str, Any] | None = None) -> type[Request]:
@@ -103,23 +107,23 @@ def compose(name: str, task: str, base: type[Request], fields: dict[str, Any] | 
     model.implied = frozenset(columns - NAMED_ONLY)
     if issubclass(base, Selection):
         model.advice = model.advice | {
-            option: f'It is an option of an entry: "metrics": [{{"name": "{entry.name}", "{option}": ...}}].'
-            for entry in reversed(TASKS[task].entries)
-            for option in entry.options
+            option: f'It is an option of a metric: "metrics": [{{"name": "{metric.name}", "{option}": ...}}].'
+            for metric in reversed(TASKS[task].metrics)
+            for option in metric.options
         }
     return model
 
 
 @cache
-def entry_request(entry: Entry, base: type[ScoringRequest] = ScoringRequest) -> type[ScoringRequest]:
-    """The columns and the entry's options, flat. An option that the task has too, such as pos_label, is the task's."""
-    own = {name: field for name, field in option_fields(entry).items() if name not in FIELDS[entry.task].model_fields}
+def metric_request(metric: Metric, base: type[ScoringRequest] = ScoringRequest) -> type[ScoringRequest]:
+    """The columns and the metric's options, flat. An option that the task has too, such as pos_label, is the task's."""
+    own = {name: field for name, field in option_fields(metric).items() if name not in FIELDS[metric.task].model_fields}
     fields = {**own, "source": SOURCE} if base is ScoringRequest else own
-    model = compose(f"{pascal_case(entry.name)}{base.__name__.removeprefix('Scoring')}", entry.task, base, fields)
-    model.implied &= {*entry.columns, "sample_weight"}
+    model = compose(f"{pascal_case(metric.name)}{base.__name__.removeprefix('Scoring')}", metric.task, base, fields)
+    model.implied &= {*metric.columns, "sample_weight"}
     model.option_names = frozenset(own)
     model.advice = model.advice | {
-        "group_by": f"Slices come from /v1/evaluate/{entry.task}, with this entry in metrics."
+        "group_by": f"Slices come from /v1/evaluate/{metric.task}, with this metric in metrics."
     }
     return model
 
@@ -129,7 +133,7 @@ def evaluate_request(task: Task) -> type[EvaluateRequest]:
     return compose(f"Evaluate{pascal_case(task.name)}Request", task.name, EvaluateRequest, {"source": SOURCE})
 
 
-def example_of(entry: Entry) -> dict[str, Any]:
-    """A body on which the entry gives an answer."""
-    shared = {name: value for name, value in FIELDS[entry.task].example.items() if name in entry.columns}
-    return {name: value for name, value in {**shared, **entry.example}.items() if value is not None}
+def example_of(metric: Metric) -> dict[str, Any]:
+    """A body on which the metric gives an answer."""
+    shared = {name: value for name, value in FIELDS[metric.task].example.items() if name in metric.columns}
+    return {name: value for name, value in {**shared, **metric.example}.items() if value is not None}

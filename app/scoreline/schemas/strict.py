@@ -11,7 +11,7 @@ from scoreline.core.arrays import EXACT_INTEGERS
 from scoreline.core.errors import Invalid, quote, suggest
 
 NO_SOURCE = {"use_attribute_docstrings": False}
-"""For a model made at run time, whose source pydantic would search for in every frame of the stack."""
+"""For a model made at run time, whose source pydantic would search for in every context of the stack."""
 
 
 class Strict(BaseModel):

@@ -12,7 +12,7 @@ from scoreline.server.openapi import route as specification
 from scoreline.server.problems import pass_on
 from scoreline.server.routes import catalogue, columns, comparing, health, page, plots, scoring
 from scoreline.server.settings import Settings, load_settings
-from scoreline.service.sources import site_of
+from scoreline.service.sources import backend_of
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -29,7 +29,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.settings = settings
     app.state.capacity = Capacity(settings)
-    app.state.site = site_of(settings)
+    app.state.backend = backend_of(settings)
     app.state.log = log
     app.state.is_stopping = False
 

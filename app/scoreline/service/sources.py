@@ -9,11 +9,11 @@ from scoreline.core import work
 from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Task
 from scoreline.core.engine.evaluator import Evaluation
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Invalid
-from scoreline.datasets.backend import Site
+from scoreline.datasets.backend import Backend
 from scoreline.readers.document import references, slots, validated
-from scoreline.readers.fields import Layout, layout_of
+from scoreline.readers.fields import RequestFields, fields_of
 from scoreline.readers.upload import Upload
 from scoreline.schemas.requests import ScoringRequest
 from scoreline.schemas.tasks import FIELDS
@@ -30,20 +30,22 @@ MOST_THREADS = 4
 NEEDED = ("dask", "distributed", "fsspec")
 
 
-def site_of(settings: Settings) -> Site:
-    return Site(settings.data_root, settings.scheduler, min(max(usable_cores() // settings.workers, 1), MOST_THREADS))
+def backend_of(settings: Settings) -> Backend:
+    return Backend(
+        settings.data_root, settings.scheduler, min(max(usable_cores() // settings.workers, 1), MOST_THREADS)
+    )
 
 
 def evaluate_source(
     document: dict[str, Any],
     model: type[Body],
     task: Task,
-    calls_of: Callable[[Body], list[Call] | None],
+    scorers_of: Callable[[Body], list[Scorer] | None],
     upload: Upload,
-    site: Site,
+    backend: Backend,
 ) -> Evaluation:
-    source, layout = document["source"], layout_of(model)
-    if site.root is None:
+    source, declared = document["source"], fields_of(model)
+    if backend.root is None:
         detail = "This server reads no files. Send the data in the request, or have SCORELINE_DATA_ROOT set."
         raise Invalid("source_disabled", detail, "source")
     if not isinstance(source, str) or not 0 < len(source) <= LONGEST_SOURCE:
@@ -63,10 +65,10 @@ def evaluate_source(
     from scoreline.datasets.paths import Root
     from scoreline.datasets.running import runner_at
 
-    listing = Listing.of(Root(site.root), source)
+    listing = Listing.of(Root(backend.root), source)
     upload.table_columns[:] = listing.names
-    found = references(document, layout, listing.names)
-    _refuse_data_in_body(document, layout, task, {slot.field for slot, _ in found})
+    found = references(document, declared, listing.names)
+    _refuse_data_in_body(document, declared, task, {slot.field for slot, _ in found})
     fields = [
         Field(slot.key if slot.holder is document else GROUPING + slot.key, slot.role, tuple(names))
         for slot, names in found
@@ -74,15 +76,15 @@ def evaluate_source(
 
     def ask(columns: dict[str, Any]) -> Asked:
         body = validated({**document, **columns}, model)
-        return Asked(body.inputs(), calls_of(body), body.additions())
+        return Asked(body.inputs(), scorers_of(body), body.analyses())
 
-    with runner_at(site) as runner:
+    with runner_at(backend) as runner:
         evaluation = Scoring(task, Dataset.open(listing, fields, runner), runner, ask).evaluate()
     return replace(evaluation, warnings=[*listing.warnings, *evaluation.warnings])
 
 
-def _refuse_data_in_body(document: dict[str, Any], layout: Layout, task: Task, named: set[str]) -> None:
-    inline = [slot.field for slot in slots(document, layout) if slot.field not in named]
+def _refuse_data_in_body(document: dict[str, Any], declared: RequestFields, task: Task, named: set[str]) -> None:
+    inline = [slot.field for slot in slots(document, declared) if slot.field not in named]
     inline += [name for name in FIELDS[task.name].model_fields if isinstance(document.get(name), dict | Column)]
     if odd := [*inline, *sorted(named & task.rows.unaligned)]:
         detail = f"With source, every column is one of its files, with a value in each row, and {odd[0]} is not."

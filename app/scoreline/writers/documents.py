@@ -40,16 +40,16 @@ def result_document(result: Result) -> dict[str, Any]:
     for name in PAYLOADS:
         if (payload := getattr(result.outcome, name)) is not None:
             document[name] = payload
-    return {**document, **result.additions, "options": result.call.options, "warnings": result.warnings}
+    return {**document, **result.analyses, "options": result.scorer.options, "warnings": result.warnings}
 
 
 def _by_key(results: Iterable[Result]) -> dict[str, Any]:
-    return {result.call.key: result_document(result) for result in results}
+    return {result.scorer.key: result_document(result) for result in results}
 
 
 def metric_document(evaluation: Evaluation) -> dict[str, Any]:
     (result,) = evaluation.results
-    head = _present(name=result.call.key, value=result.value, **_counts(evaluation))
+    head = _present(name=result.scorer.key, value=result.value, **_counts(evaluation))
     return {**head, **result_document(result), "warnings": evaluation.warnings + result.warnings}
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpac
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.options import Option, frozen, options_of, pick
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.rows import Frame, Rows
+from scoreline.core.engine.rows import Context, Rows
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.inference.intervals.methods import Method
 
@@ -23,7 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Need:
     """A positional parameter of a formula. Its annotation says what to pass:
 
-    a summary; `Annotated[summary, term]`, for a summary of a per-row function; the frame; or the sample itself.
+    a summary; `Annotated[summary, term]`, for a summary of a per-row function; the context; or the sample itself.
     """
 
     kind: type
@@ -42,7 +42,7 @@ class Need:
 
     def meet(self, sample: Sample[Any], options: Options) -> Any:
         if not issubclass(self.kind, Summary):
-            return sample.frame if issubclass(self.kind, Frame) else sample
+            return sample.context if issubclass(self.kind, Context) else sample
         chosen = dict(frozen(pick(self.kind.summarise, options)))
         if self.term:
             chosen["term"] = Term(self.term, frozen(pick(self.term, options)))
@@ -61,7 +61,7 @@ class OnlyWith:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Entry:
+class Metric:
     formula: Callable[..., Any]
     task: str
     columns: tuple[str, ...]
@@ -78,7 +78,7 @@ class Entry:
     """Further names, each with the options that it spells."""
 
     implied: Callable[[Options, Any], Options] | None = None
-    """Defaults that depend on its other options or on the frame. They stand in for nulls, and so are echoed."""
+    """Defaults that depend on its other options or on the context. They stand in for nulls, and so are echoed."""
 
     weighted: bool | OnlyWith = True
     """Whether `sample_weight` has a meaning, perhaps only under some options. `count` always has."""
@@ -149,26 +149,26 @@ class Entry:
 
 @dataclass(frozen=True)
 class Formula:
-    """An entry's function with its options fixed."""
+    """A metric's function with its options fixed."""
 
-    entry: Entry
+    metric: Metric
     options: Options
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.entry.formula(*arguments, **pick(self.entry.formula, self.options))
+        return self.metric.formula(*arguments, **pick(self.metric.formula, self.options))
 
     def over(self, sample: Sample[Any]) -> Any:
         """Call it with what its annotations ask for."""
-        return self(*(need.meet(sample, self.options) for need in self.entry.needs))
+        return self(*(need.meet(sample, self.options) for need in self.metric.needs))
 
     @property
     def term(self) -> Term:
         """The same in a form that can be part of a summary's key."""
-        return Term(self.entry.formula, frozen(pick(self.entry.formula, self.options)))
+        return Term(self.metric.formula, frozen(pick(self.metric.formula, self.options)))
 
 
 class Facts(TypedDict, total=False):
-    """What a declaration may state; `Entry` explains each."""
+    """What a declaration may state; `Metric` explains each."""
 
     columns: tuple[str, ...]
     better: Literal["higher", "lower"] | None
@@ -186,16 +186,16 @@ class Facts(TypedDict, total=False):
 
 
 class Family:
-    """Collects the entries of one file, as a router collects routes. Facts given here hold for all of them."""
+    """Collects the metrics of one file, as a router collects routes. Facts given here hold for all of them."""
 
     def __init__(self, task: str, **shared: Unpack[Facts]) -> None:
         self.task, self.shared = task, shared
-        self.entries: dict[str, Entry] = {}
+        self.metrics: dict[str, Metric] = {}
 
-    def entry(self, **facts: Unpack[Facts]) -> Callable[[Function], Function]:
+    def metric(self, **facts: Unpack[Facts]) -> Callable[[Function], Function]:
         def declare(formula: Function) -> Function:
             stated: dict[str, Any] = {**self.shared, **facts}
-            self.entries[formula.__name__] = Entry(formula=formula, task=self.task, **stated)
+            self.metrics[formula.__name__] = Metric(formula=formula, task=self.task, **stated)
             return formula
 
         return declare
@@ -207,8 +207,8 @@ class Task:
     rows: type[Rows[Any]]
     families: Sequence[Family]
     defaults: Callable[[Any], Sequence[str]]
-    """The names to score, given the frame, when a request names none. Any that the data rules out is skipped."""
+    """The names to score, given the context, when a request names none. Any that the data rules out is skipped."""
 
     @cached_property
-    def entries(self) -> list[Entry]:
-        return [entry for family in self.families for entry in family.entries.values()]
+    def metrics(self) -> list[Metric]:
+        return [metric for family in self.families for metric in family.metrics.values()]

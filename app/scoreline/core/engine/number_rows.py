@@ -1,4 +1,4 @@
-"""What rows of real numbers share: the check of an entry's domain."""
+"""What rows of real numbers share: the check of a metric's domain."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Index
-from scoreline.core.engine.rows import FrameType, Inputs, Rows
+from scoreline.core.engine.rows import ContextType, Inputs, Rows
 from scoreline.core.errors import Invalid, quote
 
 
 @dataclass(eq=False)
-class NumberRows(Rows[FrameType]):
+class NumberRows(Rows[ContextType]):
     weight: Floats | None
     """`sample_weight`, kept only so that a row of weight 0 is never refused, as a dropped row would not be."""
 

@@ -1,4 +1,4 @@
-"""Scores entries on a sample, and says why a value is missing."""
+"""Scores metrics on a sample, and says why a value is missing."""
 
 import math
 from collections.abc import Sequence
@@ -10,36 +10,36 @@ import numpy as np
 from scoreline.core.arrays import Label
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid, Notice, quote_some
 
 
 @dataclass
 class Result:
-    call: Call
+    scorer: Scorer
     outcome: Outcome
     warnings: list[Notice]
-    additions: dict[str, Any] = field(default_factory=dict)
+    analyses: dict[str, Any] = field(default_factory=dict)
     """What is said about the value, by its field in the reply: `interval`, `baseline`, `p_value`, `across_groups`."""
 
     @property
     def value(self) -> float | None:
-        """None for an entry that gives no single number, and NaN when that number is undefined."""
+        """None for a metric that gives no single number, and NaN when that number is undefined."""
         return None if self.outcome.value is None else float(self.outcome.value)
 
     @property
     def is_ranked(self) -> bool:
         """Whether it is one number, of which more or less is better."""
-        return self.value is not None and self.call.better is not None
+        return self.value is not None and self.scorer.better is not None
 
     def explain(self, gap: Notice) -> None:
-        """Says why an addition is null. Nobody expects one of a matrix or table that came with the default set."""
-        if self.value is not None or not self.call.is_default:
+        """Says why an analysis is null. Nobody expects one of a matrix or table that came with the default set."""
+        if self.value is not None or not self.scorer.is_default:
             self.warnings.append(gap)
 
 
-class Addition(Protocol):
+class Analysis(Protocol):
     """Something that a request asks to know about each result, overall and in each slice."""
 
     def announce(self, results: Sequence[Result], observations: Observations, slices: int) -> None:
@@ -48,24 +48,24 @@ class Addition(Protocol):
     def add(self, results: Sequence[Result], observations: Observations) -> None: ...
 
 
-def score(call: Call, sample: Sample[Any]) -> Result:
-    outcome = call.compute(sample)
+def score(scorer: Scorer, sample: Sample[Any]) -> Result:
+    outcome = scorer.compute(sample)
     warnings = list(outcome.warnings)
     if not any(notice.code == "undefined" for notice in warnings) and (
-        where := _undefined(outcome, sample.frame.labels)
+        where := _undefined(outcome, sample.context.labels)
     ):
-        warnings.append(Notice("undefined", f"{call.entry.name} {where}: it is {when_undefined(call)}."))
-    return Result(call, outcome, warnings)
+        warnings.append(Notice("undefined", f"{scorer.metric.name} {where}: it is {when_undefined(scorer)}."))
+    return Result(scorer, outcome, warnings)
 
 
-def when_undefined(call: Call) -> str:
-    return f"undefined when {call.entry.undefined or 'the numbers pass the range of float64'}"
+def when_undefined(scorer: Scorer) -> str:
+    return f"undefined when {scorer.metric.undefined or 'the numbers pass the range of float64'}"
 
 
 def score_part(whole: Result, sample: Sample[Any]) -> Result:
-    """The same entry on some of the rows. What would refuse those rows alone only makes this result undefined."""
+    """The same metric on some of the rows. What would refuse those rows alone only makes this result undefined."""
     try:
-        return score(whole.call, sample)
+        return score(whole.scorer, sample)
     except Invalid as refusal:
         if refusal.code == "limit_exceeded":
             raise
@@ -73,7 +73,7 @@ def score_part(whole: Result, sample: Sample[Any]) -> Result:
 
 
 def undefined(like: Result, why: str) -> Result:
-    return Result(like.call, Outcome(None if like.value is None else math.nan), [Notice("undefined", why)])
+    return Result(like.scorer, Outcome(None if like.value is None else math.nan), [Notice("undefined", why)])
 
 
 def _undefined(outcome: Outcome, labels: list[Label] | None) -> str | None:

@@ -21,7 +21,7 @@ MODEL = "model_name"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Frame:
+class Context:
     """What is resolved once for a whole request, and then holds for every slice, replicate and partition of it."""
 
     weighted: bool = False
@@ -29,7 +29,7 @@ class Frame:
 
     warnings: tuple[Notice, ...] = ()
     shared: Mapping[str, Any] = field(default_factory=dict, compare=False)
-    """The options sent at the top of the request, for every entry that has them and does not set its own."""
+    """The options sent at the top of the request, for every metric that has them and does not set its own."""
 
     @property
     def labels(self) -> list[Label] | None:
@@ -37,33 +37,33 @@ class Frame:
         return None
 
     def settle(self, options: dict[str, Any]) -> dict[str, Any]:
-        """An entry's options with the defaults that depend on the data filled in."""
+        """A metric's options with the defaults that depend on the data filled in."""
         return options
 
     def remarks(self, sent: Mapping[str, Any], settled: Sequence[Mapping[str, Any]]) -> Iterator[Notice]:
-        """Warnings about options that were `sent` for some entries, given the options in force in each of those."""
+        """Warnings about options that were `sent` for some metrics, given the options in force in each of those."""
         for name, value in sent.items():
             if not any(options.get(name) == value for options in settled):
-                yield Notice("unused_option", f"{name} has no effect: each entry asked for has none, or its own.")
+                yield Notice("unused_option", f"{name} has no effect: each metric asked for has none, or its own.")
 
 
-FrameType = TypeVar("FrameType", bound=Frame, covariant=True)
+ContextType = TypeVar("ContextType", bound=Context, covariant=True)
 Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
 class Sides:
-    """The truth and what an entry reads of the predictions, taken apart so that tests can pair them anew."""
+    """The truth and what a metric reads of the predictions, taken apart so that tests can pair them anew."""
 
     truth: NDArray[Any]
     predictions: NDArray[Any]
     join: Callable[[NDArray[Any], NDArray[Any]], "Rows[Any]"]
-    """Rows from any such pair of arrays, under the same frame."""
+    """Rows from any such pair of arrays, under the same context."""
 
 
 @dataclass(eq=False)
-class Rows(ABC, Generic[FrameType]):
-    frame: FrameType
+class Rows(ABC, Generic[ContextType]):
+    context: ContextType
     _memos: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     unaligned: ClassVar[frozenset[str]] = frozenset()
@@ -71,12 +71,12 @@ class Rows(ABC, Generic[FrameType]):
 
     @classmethod
     @abstractmethod
-    def resolve(cls, inputs: Inputs, *others: Inputs) -> FrameType:
-        """The frame of `inputs`. `others` are further models on the same rows, which must share its classes."""
+    def resolve(cls, inputs: Inputs, *others: Inputs) -> ContextType:
+        """The context of `inputs`. `others` are further models on the same rows, which must share its classes."""
 
     @classmethod
     @abstractmethod
-    def build(cls, inputs: Inputs, frame: Any) -> Self:
+    def build(cls, inputs: Inputs, context: Any) -> Self:
         """Rows from columns that have equal lengths and no missing values."""
 
     @abstractmethod
@@ -85,7 +85,7 @@ class Rows(ABC, Generic[FrameType]):
 
     @abstractmethod
     def take(self, index: Index) -> Self:
-        """Some of the rows as they were sent, under the same frame."""
+        """Some of the rows as they were sent, under the same context."""
 
     @property
     def size(self) -> int:
@@ -97,11 +97,11 @@ class Rows(ABC, Generic[FrameType]):
         return values
 
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
-        """For an entry with these columns and options. Entries that read the same arrays get the same object."""
+        """For a metric with these columns and options. Metrics that read the same arrays get the same object."""
         return None
 
     def memo(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """Work that ignores weights, such as a sort, is done once for all entries and replicates."""
+        """Work that ignores weights, such as a sort, is done once for all metrics and replicates."""
         if key not in self._memos:
             self._memos[key] = compute()
         value: Value = self._memos[key]

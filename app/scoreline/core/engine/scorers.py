@@ -1,4 +1,4 @@
-"""Turns a name, as a caller spells it, into an entry with options."""
+"""Turns a name, as a caller spells it, into a metric with options."""
 
 import json
 import re
@@ -9,18 +9,18 @@ from typing import Any, Self
 import numpy as np
 
 from scoreline.core.arrays import Floats
-from scoreline.core.engine.declaration import Entry, OnlyWith, Options
+from scoreline.core.engine.declaration import Metric, OnlyWith, Options
 from scoreline.core.engine.options import REQUIRED
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.rows import Frame
+from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid, quote
 
 
 @dataclass(frozen=True)
-class Call:
+class Scorer:
     key: str
-    entry: Entry
+    metric: Metric
     options: Options
     """What the name spells and the caller gave; after `settled`, every option."""
 
@@ -32,41 +32,43 @@ class Call:
         for name, value in options.items():
             if self.options.get(name, value) != value:
                 detail = (
-                    f"{self.key} means {name} {quote(self.options[name])}. Use {self.entry.name} to choose another."
+                    f"{self.key} means {name} {quote(self.options[name])}. Use {self.metric.name} to choose another."
                 )
                 raise Invalid("conflicting_options", detail, name)
-        return type(self)(key or self.key, self.entry, {**self.options, **options}, self.negated)
+        return type(self)(key or self.key, self.metric, {**self.options, **options}, self.negated)
 
-    def settled(self, frame: Frame) -> Self:
-        entry, options = self.entry, {**self.entry.defaults, **self.options}
+    def settled(self, context: Context) -> Self:
+        metric, options = self.metric, {**self.metric.defaults, **self.options}
         for name, value in options.items():
             if value is REQUIRED:
-                raise Invalid("missing_option", f"{entry.name} needs {name}. {entry.options[name].description}", name)
-        if entry.implied:
-            options |= {name: value for name, value in entry.implied(options, frame).items() if options[name] is None}
-        options = frame.settle(options)
-        if frame.weighted and not entry.takes_weights(options):
-            rule = entry.weighted
+                raise Invalid("missing_option", f"{metric.name} needs {name}. {metric.options[name].description}", name)
+        if metric.implied:
+            options |= {
+                name: value for name, value in metric.implied(options, context).items() if options[name] is None
+            }
+        options = context.settle(options)
+        if context.weighted and not metric.takes_weights(options):
+            rule = metric.weighted
             unless = f" unless {rule.option} is {json.dumps(rule.value)}" if isinstance(rule, OnlyWith) else ""
-            detail = f"sample_weight has no meaning in {entry.name}{unless}. If it holds repeats of rows, send count."
+            detail = f"sample_weight has no meaning in {metric.name}{unless}. If it holds repeats of rows, send count."
             raise Invalid("weights_refused", detail, "sample_weight")
-        return type(self)(self.key, entry, options, self.negated, self.is_default)
+        return type(self)(self.key, metric, options, self.negated, self.is_default)
 
     @property
     def batched(self) -> bool:
-        return self.entry.batches(self.options)
+        return self.metric.batches(self.options)
 
     @property
     def better(self) -> str | None:
-        return "higher" if self.negated else self.entry.better
+        return "higher" if self.negated else self.metric.better
 
     def bare(self) -> Self:
-        """The same call without the options that only add to the reply."""
-        plain = {name: option.default for name, option in self.entry.options.items() if option.extra}
+        """The same scorer without the options that only add to the reply."""
+        plain = {name: option.default for name, option in self.metric.options.items() if option.extra}
         return replace(self, options={**self.options, **plain})
 
     def compute(self, sample: Sample[Any]) -> Outcome:
-        outcome = self.entry.compute(sample, self.options)
+        outcome = self.metric.compute(sample, self.options)
         if self.negated:
             outcome.value = None if outcome.value is None else 0.0 - outcome.value
             outcome.values = None if outcome.values is None else 0.0 - outcome.values
@@ -76,28 +78,28 @@ class Call:
         return np.asarray(self.compute(sample).value, dtype=np.float64)
 
 
-def spellings(entry: Entry) -> Iterator[Call]:
+def spellings(metric: Metric) -> Iterator[Scorer]:
     """Its own name, its aliases, and scikit-learn's function and scorer names: `_score` behind, `neg_` before."""
-    names: dict[str, Options] = {entry.name: {}, **entry.aliases}
-    if entry.better == "higher":
-        names.setdefault(f"{entry.name}_score", {})
+    names: dict[str, Options] = {metric.name: {}, **metric.aliases}
+    if metric.better == "higher":
+        names.setdefault(f"{metric.name}_score", {})
     for name, options in names.items():
-        yield Call(name, entry, options)
-    if entry.better == "lower":
+        yield Scorer(name, metric, options)
+    if metric.better == "lower":
         for name, options in names.items():
-            yield Call(f"neg_{name}", entry, options, negated=True)
+            yield Scorer(f"neg_{name}", metric, options, negated=True)
 
 
 class Names:
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        self.calls = {call.key: call for entry in entries for call in spellings(entry)}
+    def __init__(self, metrics: Iterable[Metric]) -> None:
+        self.scorers = {scorer.key: scorer for metric in metrics for scorer in spellings(metric)}
 
-    def find(self, name: str) -> Call | None:
+    def find(self, name: str) -> Scorer | None:
         """`ndcg@10` spells `k`, and `precision@5` is `precision_at_k`."""
-        if name in self.calls:
-            return self.calls[name]
+        if name in self.scorers:
+            return self.scorers[name]
         if match := re.fullmatch(r"(\w+)@([1-9][0-9]{0,8})", name):
-            call = self.calls.get(f"{match[1]}_at_k") or self.calls.get(match[1])
-            if call and "k" in call.entry.options:
-                return call.given({"k": int(match[2])}, key=name)
+            scorer = self.scorers.get(f"{match[1]}_at_k") or self.scorers.get(match[1])
+            if scorer and "k" in scorer.metric.options:
+                return scorer.given({"k": int(match[2])}, key=name)
         return None

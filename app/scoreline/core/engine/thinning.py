@@ -17,7 +17,7 @@ MAX_POINTS = 500
 
 
 def points_asked(options: Mapping[str, Any]) -> int | None:
-    """The `max_points` of the curve that an entry's options ask for; None without a curve."""
+    """The `max_points` of the curve that a metric's options ask for; None without a curve."""
     return options.get("max_points") if options.get("curve", True) else None
 
 

@@ -37,7 +37,7 @@ class Baseline:
     quantile: float | None = None
 
     def announce(self, results: Sequence[Result], observations: Observations, slices: int) -> None:
-        task = results[0].call.entry.task
+        task = results[0].scorer.metric.task
         if self.strategy is not None and self.strategy not in STRATEGIES.get(task, ()):
             known = f"It takes {', '.join(STRATEGIES[task])}." if task in STRATEGIES else "It has no dummy model."
             raise Invalid(
@@ -46,35 +46,35 @@ class Baseline:
         work.expect(slices * len(results) * SECONDS_A_BASELINE, f"baselines in {slices:,} groups")
 
     def add(self, results: Sequence[Result], observations: Observations) -> None:
-        dummy = self._dummy(results[0].call.entry.task, observations)
+        dummy = self._dummy(results[0].scorer.metric.task, observations)
         for result in results:
-            result.additions["baseline"] = None
+            result.analyses["baseline"] = None
             why: str | None = "Only a value has one."
             if result.value is not None or result.outcome.values is not None:
-                why = self._fill(result, dummy) if dummy else f"There is no dummy model in {result.call.entry.task}."
+                why = self._fill(result, dummy) if dummy else f"There is no dummy model in {result.scorer.metric.task}."
             if why:
-                result.explain(Notice("no_baseline", f"{result.call.entry.name} has no baseline. {why}"))
+                result.explain(Notice("no_baseline", f"{result.scorer.metric.name} has no baseline. {why}"))
 
     def _fill(self, result: Result, dummy: Sample[Any]) -> str | None:
         """Gives the reason, if there is no baseline."""
-        call = result.call.bare()
-        if call.entry.task == "ranking":
-            if "ties" not in call.options:
+        scorer = result.scorer.bare()
+        if scorer.metric.task == "ranking":
+            if "ties" not in scorer.options:
                 return "Its rule for ties rules out the mean over all orders."
-            call = replace(call, options={**call.options, "ties": "average"})
-        elif self.strategy in RANDOM and call.options.get("average") == "samples" and "threshold" in call.options:
+            scorer = replace(scorer, options={**scorer.options, "ties": "average"})
+        elif self.strategy in RANDOM and scorer.options.get("average") == "samples" and "threshold" in scorer.options:
             return "Random guesses have expected counts for each label, but not for each row."
         try:
-            outcome = call.compute(dummy)
+            outcome = scorer.compute(dummy)
         except Invalid as refusal:
             return f"For the dummy model: {refusal.detail}"
         if outcome.value is None:
-            result.additions["baseline_values"] = outcome.values
+            result.analyses["baseline_values"] = outcome.values
             return None
-        result.additions["baseline"] = value = float(outcome.value)
+        result.analyses["baseline"] = value = float(outcome.value)
         if math.isfinite(value) or not math.isfinite(result.value or 0):
             return None
-        return f"For the dummy model it is {when_undefined(call)}."
+        return f"For the dummy model it is {when_undefined(scorer)}."
 
     def _dummy(self, task: str, observations: Observations) -> Sample[Any] | None:
         rows, sample = observations.rows, observations.sample
@@ -82,7 +82,9 @@ class Baseline:
             return RowSample(all_tied(rows), sample.weights)
         if isinstance(rows, regression.RegressionRows):
             guess = np.broadcast_to(self._amount(sample), rows.truth.shape)
-            return RowSample(type(rows)(rows.frame, rows.weight, rows.truth, np.asfortranarray(guess)), sample.weights)
+            return RowSample(
+                type(rows)(rows.context, rows.weight, rows.truth, np.asfortranarray(guess)), sample.weights
+            )
         if task not in STRATEGIES:
             return None
         constant = self.constant
@@ -92,7 +94,7 @@ class Baseline:
 
     def _amount(self, sample: RowSample[regression.Outputs]) -> Any:
         """What scikit-learn's DummyRegressor predicts, for each output."""
-        truth, outputs = Term(regression.truth), sample.frame.outputs
+        truth, outputs = Term(regression.truth), sample.context.outputs
         if self.strategy in (None, "mean"):
             return sample.summary(Moments, term=truth).mean
         if self.constant is None:

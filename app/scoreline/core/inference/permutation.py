@@ -13,7 +13,7 @@ from scoreline.core.caching import cached_property
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Sides
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.errors import Notice
 from scoreline.core.inference.resampling import blocks, replicate_values, sample_values
@@ -46,21 +46,21 @@ class RowShuffles:
     def seconds(self, tested: Sequence[Result], parts: int) -> float:
         """For one permutation of each of `parts` equal slices."""
         size = self.observations.n / parts
-        distances = sum(seconds_for_distances(result.call, self.sides, size) for result in tested)
+        distances = sum(seconds_for_distances(result.scorer, self.sides, size) for result in tested)
         return parts * distances + self._seconds(len(tested), parts)
 
-    def _seconds(self, calls: int, parts: int) -> float:
+    def _seconds(self, scorers: int, parts: int) -> float:
         width: int = max(side[0].size for side in (self.sides.truth, self.sides.predictions))
         if self._table is not None:
             cells = len(self._table[0]) * len(self._table[2])
             if parts == 1 or cells <= SMALL_TABLE:
                 work.reserve(8 * cells * width, "the table of truth against predictions")
-                return parts * (SECONDS_A_CALL / 2 + cells * (SECONDS_A_DRAW + calls * width * SECONDS_A_CELL))
+                return parts * (SECONDS_A_CALL / 2 + cells * (SECONDS_A_DRAW + scorers * width * SECONDS_A_CELL))
         cells = self.observations.n * width
         work.reserve(8 * cells, "the rows to shuffle")
-        return (calls + 1) * (parts * SECONDS_A_CALL + cells * SECONDS_A_CELL)
+        return (scorers + 1) * (parts * SECONDS_A_CALL + cells * SECONDS_A_CELL)
 
-    def values(self, calls: Sequence[Call], permutations: int, generator: np.random.Generator) -> Floats:
+    def values(self, scorers: Sequence[Scorer], permutations: int, generator: np.random.Generator) -> Floats:
         sides = self.sides
         if self._table is not None:
             truths, heights, predictions, widths = self._table
@@ -71,12 +71,12 @@ class RowShuffles:
                 np.array([_random_table(heights, widths, generator) for _ in range(size)], np.float64)
                 for size in blocks(permutations, rows.size)
             )
-            return np.hstack([replicate_values(calls, rows, block) for block in tables])
-        values = np.empty((len(calls), permutations))
+            return np.hstack([replicate_values(scorers, rows, block) for block in tables])
+        values = np.empty((len(scorers), permutations))
         pairings = self._rows(generator) if self.observations.unit is None else self._units(generator)
         for place, (truths, predictions, weights) in zip(range(permutations), pairings, strict=False):
             rows = sides.join(sides.truth[truths], sides.predictions[predictions])
-            values[:, place] = sample_values(calls, RowSample(rows, weights))
+            values[:, place] = sample_values(scorers, RowSample(rows, weights))
         return values
 
     @cached_property
@@ -131,11 +131,11 @@ class ListShuffles:
         work.reserve(32 * cells, "the lists to shuffle")
         return (len(tested) + 4) * (2 * parts * SECONDS_A_CALL + 2 * cells * SECONDS_A_CELL)
 
-    def values(self, calls: Sequence[Call], permutations: int, generator: np.random.Generator) -> Floats:
+    def values(self, scorers: Sequence[Scorer], permutations: int, generator: np.random.Generator) -> Floats:
         queries, weights = _repeated(self.observations)
         seeds = generator.integers(2**63, size=permutations).tolist()
         samples = (RowSample(shuffled(self.rows, queries, seed), weights) for seed in seeds)
-        return np.transpose([sample_values(calls, sample) for sample in samples])
+        return np.transpose([sample_values(scorers, sample) for sample in samples])
 
 
 Shuffles: TypeAlias = RowShuffles | ListShuffles
@@ -161,37 +161,37 @@ class PermutationTest:
     def add(self, results: Sequence[Result], observations: Observations) -> None:
         batches, untested = _arranged(results, observations)
         for result in results:
-            result.additions["p_value"] = None
+            result.analyses["p_value"] = None
         for result, why in untested:
-            result.explain(Notice("no_test", f"{result.call.entry.name} has no permutation test. {why}"))
+            result.explain(Notice("no_test", f"{result.scorer.metric.name} has no permutation test. {why}"))
         for shuffles, tested in batches:
-            calls = [result.call.bare() for result in tested]
-            drawn = shuffles.values(calls, self.permutations, np.random.default_rng(self.seed))
+            scorers = [result.scorer.bare() for result in tested]
+            drawn = shuffles.values(scorers, self.permutations, np.random.default_rng(self.seed))
             for result, values in zip(tested, drawn, strict=True):
-                result.additions["p_value"] = _p_value(result, values[np.isfinite(values)])
+                result.analyses["p_value"] = _p_value(result, values[np.isfinite(values)])
                 if observations.unit is not None and np.allclose(values, result.value or 0, rtol=ROUNDING, atol=0):
                     message = "No trade of truth between whole units changes the value, so p_value can only be 1."
                     result.warnings.append(Notice("no_variation", message))
 
 
-def seconds_for_distances(call: Call, sides: Sides | None, size: float) -> float:
+def seconds_for_distances(scorer: Scorer, sides: Sides | None, size: float) -> float:
     """One silhouette costs the square of its rows. Any other value costs about as much as reading them."""
-    if sides is None or "features" not in call.entry.columns or "metric" not in call.options:
+    if sides is None or "features" not in scorer.metric.columns or "metric" not in scorer.options:
         return 0
-    drawn = min(size, call.options["sample_size"] or size)
-    return seconds_for(int(drawn), sides.truth[0].size, call.options["metric"])
+    drawn = min(size, scorer.options["sample_size"] or size)
+    return seconds_for(int(drawn), sides.truth[0].size, scorer.options["metric"])
 
 
-def magnitude(call: Call, *values: float) -> float:
+def magnitude(scorer: Scorer, *values: float) -> float:
     """What rounding is relative to. A value near 0 that has a ceiling, such as a correlation, was computed near it."""
-    return max(*map(abs, values), call.entry.bounds[1] or 0)
+    return max(*map(abs, values), scorer.metric.bounds[1] or 0)
 
 
 def _p_value(result: Result, values: Floats) -> float:
     """The pairing as sent is one of the permutations, so the share that do as well is never 0."""
     assert result.value is not None
-    gains = (values - result.value) * (1 if result.call.better == "higher" else -1)
-    size = magnitude(result.call, result.value, float(np.median(np.abs(values))) if len(values) else 0)
+    gains = (values - result.value) * (1 if result.scorer.better == "higher" else -1)
+    size = magnitude(result.scorer, result.value, float(np.median(np.abs(values))) if len(values) else 0)
     return (int(np.count_nonzero(gains >= -ROUNDING * size)) + 1) / (len(values) + 1)
 
 
@@ -201,15 +201,15 @@ def _arranged(
     """The results that can share each kind of shuffle, and those that have no test, with the reason."""
     rows, batches, untested = observations.rows, dict[Any, list[Result]](), []
     for result in results:
-        call = result.call
+        scorer = result.scorer
         if not result.is_ranked:
             untested.append((result, "It needs one value, for which higher or lower is better."))
         elif not math.isfinite(result.value or 0):
             continue
         elif isinstance(rows, QueryRows) and observations.unit is not None:
             untested.append((result, "Shuffling each query by itself would ignore that unit links them."))
-        elif call.options.get("metric") == "precomputed" or not (
-            source := rows if isinstance(rows, QueryRows) else rows.sides(call.entry.columns, call.options)
+        elif scorer.options.get("metric") == "precomputed" or not (
+            source := rows if isinstance(rows, QueryRows) else rows.sides(scorer.metric.columns, scorer.options)
         ):
             untested.append((result, "It has no truth and predictions to pair anew."))
         else:

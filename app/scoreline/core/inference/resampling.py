@@ -10,7 +10,7 @@ from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints, Weights, factorise, tally
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.errors import Invalid
 from scoreline.core.segments import owners_of
@@ -119,35 +119,35 @@ def _random_groups(units: Units, groups: int, width: int, generator: np.random.G
         yield drawn[None].astype(np.float64)
 
 
-def replicate_values(calls: Sequence[Call], rows: Rows[Any], weights: Floats) -> Floats:
-    """The value of each call (first axis) under each row of `weights`; NaN where it is undefined."""
+def replicate_values(scorers: Sequence[Scorer], rows: Rows[Any], weights: Floats) -> Floats:
+    """The value of each scorer (first axis) under each row of `weights`; NaN where it is undefined."""
     # Summaries may keep an array of the block's size for each class.
-    step = max(8 * BLOCK_CELLS // (rows.size * len(rows.frame.labels or [0])), 1)
+    step = max(8 * BLOCK_CELLS // (rows.size * len(rows.context.labels or [0])), 1)
     if len(weights) > step:
         parts = np.split(weights, range(step, len(weights), step))
-        return np.hstack([replicate_values(calls, rows, part) for part in parts])
-    values = np.empty((len(calls), len(weights)))
+        return np.hstack([replicate_values(scorers, rows, part) for part in parts])
+    values = np.empty((len(scorers), len(weights)))
     together = RowSample(rows, weights)
-    looped = {place: call.bare() for place, call in enumerate(calls) if not call.batched}
-    for place, call in enumerate(calls):
+    looped = {place: scorer.bare() for place, scorer in enumerate(scorers) if not scorer.batched}
+    for place, scorer in enumerate(scorers):
         if place not in looped:
-            values[place] = _value(call.bare(), together)
+            values[place] = _value(scorer.bare(), together)
     for replicate, row in enumerate(weights if looped else ()):
         alone = RowSample(rows, row)
-        for place, call in looped.items():
-            values[place, replicate] = _value(call, alone)
+        for place, scorer in looped.items():
+            values[place, replicate] = _value(scorer, alone)
     return values
 
 
-def sample_values(calls: Sequence[Call], sample: RowSample[Any]) -> list[Floats | float]:
-    """The value of each call under one set of weights; NaN where it is undefined."""
+def sample_values(scorers: Sequence[Scorer], sample: RowSample[Any]) -> list[Floats | float]:
+    """The value of each scorer under one set of weights; NaN where it is undefined."""
     work.checkpoint()
-    return [_value(call, sample) for call in calls]
+    return [_value(scorer, sample) for scorer in scorers]
 
 
-def _value(call: Call, sample: RowSample[Any]) -> Floats | float:
+def _value(scorer: Scorer, sample: RowSample[Any]) -> Floats | float:
     try:
-        return call.value(sample)
+        return scorer.value(sample)
     except Invalid as refusal:
         if refusal.code == "limit_exceeded":
             raise

@@ -7,16 +7,16 @@ from scoreline.schemas.strict import Strict
 
 
 class TaskFields(Strict):
-    """The columns of a task and the options that hold for all of its entries. The core receives them as `Inputs`."""
+    """The columns of a task and the options that hold for all of its metrics. The core receives them as `Inputs`."""
 
     example: ClassVar[dict[str, Any]]
-    """Columns on which every entry of the task gives an answer."""
+    """Columns on which every metric of the task gives an answer."""
 
     predictions: ClassVar[tuple[str, ...]] = ()
     """The fields in which one model differs from another on the same rows."""
 
     shared_options: ClassVar[tuple[str, ...]] = ()
-    """Options of entries that a request for many entries may also give once, at the top."""
+    """Options of metrics that a request for many metrics may also give once, at the top."""
 
     sample_weight: RowWeights = None
     """A weight for each row. A whole weight equals a repeated row, 0 a dropped one, and scale does not matter."""

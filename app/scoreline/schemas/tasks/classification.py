@@ -17,7 +17,7 @@ class ClassificationFields(TaskFields):
         "beta": "metric_params",
     }
     advice: ClassVar[dict[str, str]] = dict.fromkeys(
-        ("qrels", "run", "query_id"), "It belongs to ranking, whose entries include precision_at_k and recall_at_k."
+        ("qrels", "run", "query_id"), "It belongs to ranking, whose metrics include precision_at_k and recall_at_k."
     ) | dict.fromkeys(("output_dict", "digits", "warn_for"), "It only concerns Python, so leave it out.")
 
     y_true: LabelsOrMatrix = None

@@ -13,7 +13,7 @@ class RegressionFields(TaskFields):
         **dict.fromkeys(("y", "actual", "target"), "y_true"),
         **dict.fromkeys(("y_score", "y_hat", "predicted", "prediction"), "y_pred"),
     }
-    advice: ClassVar[dict[str, str]] = {"squared": "The root has its own entry, such as root_mean_squared_error."}
+    advice: ClassVar[dict[str, str]] = {"squared": "The root has its own metric, such as root_mean_squared_error."}
 
     y_true: NumbersOrMatrix = None
     """The true value of each row, or a matrix with a column for each output."""

@@ -73,7 +73,7 @@ class Observer:
 @cache
 def _plain_route(app: FastAPI, endpoint: object) -> str:
     """FastAPI names the matched route in the scope only when it is one of its own kind."""
-    paths = (route.path for route in iter_route_contexts(scoreline.server) if endpoint and route.endpoint is endpoint)
+    paths = (route.path for route in iter_route_contexts(app.routes) if endpoint and route.endpoint is endpoint)
     return next(paths, None) or "other"
 
 

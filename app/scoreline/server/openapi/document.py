@@ -105,9 +105,9 @@ def _schemas(models: Sequence[type[BaseModel]]) -> Schema:
 
 
 def _describe_choice(task: str, schemas: Schema) -> str:
-    """One object type for an item of `metrics`, with the options of all the task's entries."""
+    """One object type for an item of `metrics`, with the options of all the task's metrics."""
     name = f"{pascal_case(task)}Choice"
-    models = [options_model(entry) for entry in TASKS[task].entries]
+    models = [options_model(metric) for metric in TASKS[task].metrics]
     found, variants = _schemas(models), dict[str, list[Schema]]()
     for model in models:
         for option, schema in found.pop(model.__name__)["properties"].items():
@@ -115,11 +115,11 @@ def _describe_choice(task: str, schemas: Schema) -> str:
             if bare not in variants.setdefault(option, []):
                 variants[option].append(bare)
     properties = {
-        "name": {"type": "string", "description": "The entry, by its name or an alias."},
+        "name": {"type": "string", "description": "The metric, by its name or an alias."},
         "key": {"type": "string", "description": "The result's key in the reply. By default its name."},
         **{option: kinds[0] if len(kinds) == 1 else {"anyOf": kinds} for option, kinds in variants.items()},
     }
-    description = "An entry with options. `GET /v1/metrics/{name}` says which options it takes."
+    description = "A metric with options. `GET /v1/metrics/{name}` says which options it takes."
     schemas |= found
     schemas[name] = {"type": "object", "description": description, "required": ["name"], "properties": properties}
     return name

@@ -23,7 +23,7 @@ def specification(app: FastAPI) -> str:
         *plots.operations(),
         columns.OPERATION,
     ]
-    return json.dumps(document(scoreline.server, operations, __version__), indent=1, ensure_ascii=False) + "\n"
+    return json.dumps(document(app.routes, operations, __version__), indent=1, ensure_ascii=False) + "\n"
 
 
 @router.get("/openapi.json", include_in_schema=False)

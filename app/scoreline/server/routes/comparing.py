@@ -21,8 +21,8 @@ router = APIRouter()
 
 def answer_comparison(task: Task, upload: Upload) -> Response:
     body = read(upload, compare_request(task))
-    calls, additions = body.calls(task), body.additions()
-    comparison = compare(task, *body.contenders(), calls, additions, **body.settings())
+    scorers, analyses = body.scorers(task), body.analyses()
+    comparison = compare(task, *body.contenders(), scorers, analyses, **body.settings())
     return json_response(comparison_document(comparison))
 
 

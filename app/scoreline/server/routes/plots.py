@@ -1,4 +1,4 @@
-"""The route that draws an entry."""
+"""The route that draws a metric."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,9 +7,9 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 
 from scoreline.core import work
-from scoreline.core.catalogue import ENTRIES, TASKS, find_call
+from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.engine.evaluator import Evaluation, evaluate
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.inference.comparison.compare import evaluate_each
 from scoreline.readers.document import read
@@ -31,26 +31,26 @@ HEADERS = {"Content-Security-Policy": "default-src 'none'; sandbox", "X-Content-
 router = APIRouter()
 
 
-def answer_plot(call: Call, upload: Upload) -> Response:
+def answer_plot(scorer: Scorer, upload: Upload) -> Response:
     kind = _format([value for name, value in upload.query if name == "format"])
     work.expect(kind.seconds, "a picture")
     upload = replace(upload, query=[pair for pair in upload.query if pair[0] != "format"])
-    body = read(upload, plot_request(call.entry))
-    call = call.given(body.options())
-    plot = plot_of(call, is_grouped=bool(body.group_by))
+    body = read(upload, plot_request(scorer.metric))
+    scorer = scorer.given(body.options())
+    plot = plot_of(scorer, is_grouped=bool(body.group_by))
     if plot.has_intervals and (body.group_by or body.has_models) and "interval" not in body.model_fields_set:
         body.interval = True
-    scene = Scene.of(_evaluations(body, plot, call), body.look())
+    scene = Scene.of(_evaluations(body, plot, scorer), body.look())
     return Response(kind.write(frame(plot.draw(scene), scene), body.zoom), headers=HEADERS, media_type=kind.media_type)
 
 
-def _evaluations(body: PlotRequest, plot: Plot, call: Call) -> dict[str | None, Evaluation]:
-    task, calls, additions = TASKS[call.entry.task], plot.calls(call), [*body.additions(), *plot.additions()]
+def _evaluations(body: PlotRequest, plot: Plot, scorer: Scorer) -> dict[str | None, Evaluation]:
+    task, scorers, analyses = TASKS[scorer.metric.task], plot.scorers(scorer), [*body.analyses(), *plot.analyses()]
     if not (isinstance(body, Contenders) and body.has_models):
-        return {None: evaluate(task, body.inputs(), calls, additions)}
+        return {None: evaluate(task, body.inputs(), scorers, analyses)}
     shared, models = body.contenders()
     return dict(
-        zip((model.name for model in models), evaluate_each(task, shared, models, calls, additions), strict=True)
+        zip((model.name for model in models), evaluate_each(task, shared, models, scorers, analyses), strict=True)
     )
 
 
@@ -62,7 +62,7 @@ def _format(names: list[str]) -> Format:
 
 
 async def draw(request: Request) -> Response:
-    return await respond(request, partial(answer_plot, find_call(request.path_params["name"])))
+    return await respond(request, partial(answer_plot, find_scorer(request.path_params["name"])))
 
 
 router.add_route("/v1/plots/{name}", draw, ["POST"])
@@ -84,24 +84,24 @@ def operations() -> Iterator[Operation]:
         path="/v1/plots/{name}",
         id="plot_metric",
         tag="plots",
-        summary="Draw one entry by any of its names",
-        description="An entry that gives one number is drawn across `group_by` or `models`, with its intervals.",
-        parameters=[name_parameter("An entry's name or alias.", "f1_macro"), choice],
+        summary="Draw one metric by any of its names",
+        description="A metric that gives one number is drawn across `group_by` or `models`, with its intervals.",
+        parameters=[name_parameter("A metric's name or alias.", "f1_macro"), choice],
         request=None,
         example={**FIELDS["classification"].example, "group_by": {"site": ["a", "b", "a", "b", "a", "b"]}},
         reply=replies,
     )
-    for entry in ENTRIES:
-        if entry.name in PLOTS:
+    for metric in METRICS:
+        if metric.name in PLOTS:
             yield Operation(
-                path=f"/v1/plots/{entry.name}",
-                id=f"plot_{entry.name}",
+                path=f"/v1/plots/{metric.name}",
+                id=f"plot_{metric.name}",
                 tag="plots",
-                summary=f"Draw {entry.name}",
-                description=entry.description,
-                task=entry.task,
+                summary=f"Draw {metric.name}",
+                description=metric.description,
+                task=metric.task,
                 parameters=[choice],
-                request=plot_request(entry),
-                example=example_of(entry),
+                request=plot_request(metric),
+                example=example_of(metric),
                 reply=replies,
             )

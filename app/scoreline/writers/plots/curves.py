@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core.catalogue import find_call
+from scoreline.core.catalogue import find_scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Table
-from scoreline.core.engine.results import Addition, Result
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.results import Analysis, Result
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.thinning import MAX_POINTS
 from scoreline.core.limits import PLOT_MARKS, PLOT_SERIES
 from scoreline.writers.plots.facts import bounds_of, grouping_facts, interval_facts
@@ -33,30 +33,30 @@ class Curves(Plot):
     panels: Sequence[Lines]
     size: tuple[int, int] = (360, 310)
     options: Mapping[str, Any] = field(default_factory=dict)
-    """What makes the entry give its curve."""
+    """What makes the metric give its curve."""
 
     summary: str | None = None
-    """The entry whose value stands beside each series in the legend, under the name `abbreviation`."""
+    """The metric whose value stands beside each series in the legend, under the name `abbreviation`."""
 
     abbreviation: str = ""
     references: Callable[[Sequence[Series]], list[Series]] | None = None
 
-    def calls(self, call: Call) -> list[Call]:
-        calls = [replace(call, options={**call.options, **self.options}, negated=False)]
-        if self.summary not in (None, call.entry.name):
-            summary = find_call(self.summary)
-            calls.append(
-                summary.given({name: call.options[name] for name in call.options.keys() & summary.entry.options})
+    def scorers(self, scorer: Scorer) -> list[Scorer]:
+        scorers = [replace(scorer, options={**scorer.options, **self.options}, negated=False)]
+        if self.summary not in (None, scorer.metric.name):
+            summary = find_scorer(self.summary)
+            scorers.append(
+                summary.given({name: scorer.options[name] for name in scorer.options.keys() & summary.metric.options})
             )
-        return calls
+        return scorers
 
-    def additions(self) -> list[Addition]:
+    def analyses(self) -> list[Analysis]:
         return [EachCurve()] if self.summary else []
 
     def draw(self, scene: Scene) -> Figure:
-        size, call = scene.look.size(*self.size), scene.call
-        metric = heading(call.options.get("metric", ""))
-        title = self.title.format(metric=metric)
+        size, scorer = scene.look.size(*self.size), scene.scorer
+        swept = heading(scorer.options.get("metric", ""))
+        title = self.title.format(metric=swept)
         series = [each for view in scene.views for each in self._series(view, len(scene.views) == 1)]
         PLOT_SERIES.check(len(series))
         facts = list(self._facts(scene))
@@ -64,7 +64,7 @@ class Curves(Plot):
         if not drawn:
             return Figure(title, [empty_panel(scene.why_undefined, size, scene.look)], facts)
         notes = [scene.why_undefined] if len(drawn) < len(series) else []
-        if call.options.get("max_points") == MAX_POINTS:
+        if scorer.options.get("max_points") == MAX_POINTS:
             most = max(USUAL_POINTS // len(series), 24)
             series = [replace(each, points=self.panels[0].thinned(each.points, most)) for each in series]
         rows = sum(view.n for view in scene.views) * len(series) // len(scene.views)
@@ -78,13 +78,13 @@ class Curves(Plot):
         for each, name, _ in sorted(zip(series, key.names, key.pens, strict=True), key=lambda row: not row[2].is_muted):
             datasets["references" if each.kind is Kind.REFERENCE else "points"] += _rows(each.points, name)
         across = size["width"] * min(scene.look.wrap or 2, len(self.panels))
-        panels = [{**size, **panel.draw(key, across, scene.look.theme, metric)} for panel in self.panels]
+        panels = [{**size, **panel.draw(key, across, scene.look.theme, swept)} for panel in self.panels]
         return Figure(title, panels, facts, [*key.notes, *notes], datasets, key.listed)
 
     def _series(self, view: View, is_alone: bool) -> Iterator[Series]:
         """Beside other slices or models, an average stands for the classes."""
         outcome, summary = view.result.outcome, view.results[-1]
-        values = summary.additions.get("each_curve", {})
+        values = summary.analyses.get("each_curve", {})
         classes, averages = _unstack(outcome.curve), _unstack(outcome.averages)
         if averages and not is_alone:
             average = _standing_average(view.result)
@@ -113,17 +113,17 @@ class Curves(Plot):
             return Series(f"{name} (undefined)", {}, kind)
         if not self.summary or value is None:
             return Series(name, points, kind)
-        is_partial = summary.call.options.get("max_fpr") not in (None, 1)
+        is_partial = summary.scorer.options.get("max_fpr") not in (None, 1)
         text = f"{'partial ' * is_partial}{self.abbreviation} {figure(value)}"
         if has_interval and (bounds := bounds_of(summary)):
             text += f", {figure(bounds[0])} to {figure(bounds[1])}"
-        merit = -value if summary.call.better == "lower" else value
+        merit = -value if summary.scorer.better == "lower" else value
         return Series(f"{name} ({text})" if name else text, points, kind, merit)
 
     def _facts(self, scene: Scene) -> Iterator[str]:
         result = scene.wholes[0].result
-        if result.call.options.get("average") == "binary":
-            yield f"positive class: {label(result.call.options['pos_label'])}"
+        if result.scorer.options.get("average") == "binary":
+            yield f"positive class: {label(result.scorer.options['pos_label'])}"
         elif result.outcome.averages and len(scene.views) > 1:
             yield f"{_standing_average(result)} average of {len(scene.labels or ()):,} classes"
         elif "output" in (result.outcome.curve or {}):
@@ -146,22 +146,22 @@ class EachCurve:
         """The curves have announced the same sorts."""
 
     def add(self, results: Sequence[Result], observations: Observations) -> None:
-        curves, call, sample = results[0].outcome, results[-1].call.bare(), observations.sample
-        if "average" not in call.options or "label" not in (curves.curve or {}):
+        curves, scorer, sample = results[0].outcome, results[-1].scorer.bare(), observations.sample
+        if "average" not in scorer.options or "label" not in (curves.curve or {}):
             return
 
-        def under(average: str) -> Call:
-            return replace(call, options={**call.options, "average": average})
+        def under(average: str) -> Scorer:
+            return replace(scorer, options={**scorer.options, "average": average})
 
         each = under("none").compute(sample).values
         assert each is not None
-        values = {("label", name): float(value) for name, value in zip(sample.frame.labels, each, strict=True)}
+        values = {("label", name): float(value) for name, value in zip(sample.context.labels, each, strict=True)}
         values |= {("average", name): float(under(name).value(sample)) for name in _unstack(curves.averages)}
-        results[-1].additions["each_curve"] = values
+        results[-1].analyses["each_curve"] = values
 
 
 def _standing_average(result: Result) -> str:
-    asked: str = result.call.options["average"]
+    asked: str = result.scorer.options["average"]
     return asked if asked in _unstack(result.outcome.averages) else "micro"
 
 

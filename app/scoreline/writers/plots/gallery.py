@@ -1,9 +1,9 @@
-"""Which picture each entry has. A new one is a declaration here."""
+"""Which picture each metric has. A new one is a declaration here."""
 
 from dataclasses import replace
 from statistics import NormalDist
 
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.writers.plots.curves import Curves
 from scoreline.writers.plots.histogram import Histogram
 from scoreline.writers.plots.matrix import Matrix
@@ -130,8 +130,8 @@ PLOTS: dict[str, Plot] = {
 SLICES = Slices(tuple(PLOTS))
 
 
-def plot_of(call: Call, *, is_grouped: bool) -> Plot:
-    """An entry that gives a curve only on request is, across groups, a number like any other."""
-    is_number = is_grouped and "curve" in call.entry.options and not call.options.get("curve")
-    has_no_curve = call.options.get("multi_class") == "ovo"
-    return SLICES if is_number or has_no_curve else PLOTS.get(call.entry.name, SLICES)
+def plot_of(scorer: Scorer, *, is_grouped: bool) -> Plot:
+    """A metric that gives a curve only on request is, across groups, a number like any other."""
+    is_number = is_grouped and "curve" in scorer.metric.options and not scorer.options.get("curve")
+    has_no_curve = scorer.options.get("multi_class") == "ovo"
+    return SLICES if is_number or has_no_curve else PLOTS.get(scorer.metric.name, SLICES)

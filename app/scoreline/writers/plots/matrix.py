@@ -42,7 +42,7 @@ class Matrix(Plot):
         matrices = [view.result.outcome.matrix for view in views]
         highest = max((float(matrix.max()) for matrix in matrices if matrix is not None), default=0) or 1
         is_whole = all(matrix is None or (matrix % 1 == 0).all() for matrix in matrices)
-        normalize = scene.call.options.get("normalize")
+        normalize = scene.scorer.options.get("normalize")
         digits = ".2f" if normalize else ",d" if is_whole else ",.0f" if highest >= 100 else ".3~g"
 
         panels: list[Spec] = []
@@ -57,7 +57,7 @@ class Matrix(Plot):
             title = {"text": {"expr": f"listed[{len(panels)}]"}, "fontSize": 12, "offset": 8, "frame": "group"}
             panels.append(panel | {"title": title} if len(views) > 1 else panel)
         facts = [SHARES[normalize] if normalize else "counts" if is_whole else "sums of weights"]
-        if (threshold := scene.call.options.get("threshold")) is not None:
+        if (threshold := scene.scorer.options.get("threshold")) is not None:
             facts.append(f"threshold {threshold:g}")
         wrap = 2 if len(views) == 4 else max(1, min(4, 1000 // size["width"]))
         return Figure(

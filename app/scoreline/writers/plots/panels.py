@@ -12,7 +12,7 @@ from scoreline.writers.plots.series import Key
 class Axis:
     column: str
     title: str
-    """`{metric}` stands for the metric that the entry's options name."""
+    """`{metric}` stands for the metric that the metric's options name."""
 
     scale: Spec = field(default_factory=lambda: {"zero": False})
     labels: Spec = field(default_factory=dict)

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 
 from scoreline.core.arrays import Label
 from scoreline.core.engine.evaluator import Evaluation
-from scoreline.core.engine.results import Addition, Result
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.results import Analysis, Result
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Notice
 from scoreline.writers.plots.look import Look, Spec
 from scoreline.writers.plots.words import label
@@ -60,8 +60,8 @@ class Scene:
         return self.slices or self.wholes
 
     @property
-    def call(self) -> Call:
-        return self.wholes[0].result.call
+    def scorer(self) -> Scorer:
+        return self.wholes[0].result.scorer
 
     @property
     def why_undefined(self) -> str:
@@ -94,11 +94,11 @@ class Plot(ABC):
     has_intervals: ClassVar[bool] = False
     """Whether it shows intervals unless the caller turns them off."""
 
-    def calls(self, call: Call) -> list[Call]:
-        """What to score for a picture of `call`. The results come in this order."""
-        return [call]
+    def scorers(self, scorer: Scorer) -> list[Scorer]:
+        """What to score for a picture of `scorer`. The results come in this order."""
+        return [scorer]
 
-    def additions(self) -> list[Addition]:
+    def analyses(self) -> list[Analysis]:
         return []
 
     @abstractmethod

@@ -25,17 +25,17 @@ BANDED = 2
 @dataclass(frozen=True)
 class Slices(Plot):
     others: Sequence[str]
-    """The entries that have a picture of their own."""
+    """The metrics that have a picture of their own."""
 
     has_intervals = True
 
     def draw(self, scene: Scene) -> Figure:
         self._check(scene)
-        name, keys = heading(scene.call.key), list(scene.views[0].key)
+        name, keys = heading(scene.scorer.key), list(scene.views[0].key)
         title = f"{name} by {', '.join(map(label, keys[:4])) or 'model'}"
         facts = interval_facts(view.result for view in scene.views)
-        if scene.call.better:
-            facts.append(f"{scene.call.better} is better")
+        if scene.scorer.better:
+            facts.append(f"{scene.scorer.better} is better")
         absent = sum(not _is_known(view) for view in scene.views)
         if absent == len(scene.views):
             return Figure(title, [empty_panel(scene.why_undefined, scene.look.size(400, 200), scene.look)], facts)
@@ -45,7 +45,7 @@ class Slices(Plot):
         return replace(drawn, title=title, facts=facts, notes=[*drawn.notes, *notes])
 
     def _check(self, scene: Scene) -> None:
-        name, outcome = scene.call.key, scene.wholes[0].result.outcome
+        name, outcome = scene.scorer.key, scene.wholes[0].result.outcome
         if outcome.value is not None and (scene.slices or scene.wholes[0].model is not None):
             return
         if outcome.value is not None:
@@ -53,7 +53,7 @@ class Slices(Plot):
         elif outcome.values is not None:
             cause = f"{name} gives several numbers here. One number, such as their average, is plotted with group_by."
         else:
-            cause = f"{name} has no picture. Any entry that gives one number is plotted with group_by or models."
+            cause = f"{name} has no picture. Any metric that gives one number is plotted with group_by or models."
         detail = f"{cause} These have a picture of their own: {', '.join(self.others)}."
         raise Invalid("no_plot", detail, "group_by" if outcome.value is not None else None)
 
@@ -198,8 +198,8 @@ def _measure(view: View) -> Spec:
     row = {"value": value, "n": view.n, "caption": figure(value)}
     if bounds := bounds_of(result):
         row["low"], row["high"] = bounds
-    if "baseline" in result.additions:
-        row["baseline"] = result.additions["baseline"]
+    if "baseline" in result.analyses:
+        row["baseline"] = result.analyses["baseline"]
     return row
 
 

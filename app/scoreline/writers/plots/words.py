@@ -61,6 +61,6 @@ def figure(value: float) -> str:
 
 
 def heading(name: str) -> str:
-    """An entry's name as words."""
+    """A metric's name as words."""
     text = " ".join(ACRONYMS.get(word, word) for word in label(name, 60).replace("@", " at ").replace("_", " ").split())
     return text[:1].upper() + text[1:]

@@ -22,7 +22,7 @@ def ordinary(amounts: Floats) -> Bools:
     return (amounts > 1e-100) & (amounts < 1e100)
 
 
-def unit_of(values: Floats) -> Floats:
+def scale_of(values: Floats) -> Floats:
     """A power of two near the largest magnitude in each column. Dividing by it is exact."""
     largest = np.maximum(values.max(axis=0, initial=SMALLEST), -values.min(axis=0, initial=0))
     return np.asarray(np.ldexp(0.5, np.frexp(largest)[1]))

@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar, cast
 
 from scoreline.core import work
 from scoreline.core.arrays import Weights
-from scoreline.core.engine.rows import FrameType, Rows
+from scoreline.core.engine.rows import ContextType, Rows
 
 
 class Summary(ABC):
@@ -16,7 +16,7 @@ class Summary(ABC):
     @classmethod
     @abstractmethod
     def summarise(cls, rows: Any, weights: Weights, *args: Any, **options: Any) -> Self:
-        """Keyword-only parameters are request options of every entry whose formula takes this summary."""
+        """Keyword-only parameters are request options of every metric whose formula takes this summary."""
 
     @classmethod
     def merges(cls, **options: Any) -> bool:
@@ -44,20 +44,20 @@ class Term:
         return rows.memo(self, lambda: self(rows))
 
 
-class Sample(ABC, Generic[FrameType]):
+class Sample(ABC, Generic[ContextType]):
     """All that a metric sees of the data."""
 
-    frame: FrameType
+    context: ContextType
 
     @abstractmethod
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType: ...
 
 
-class RowSample(Sample[FrameType]):
+class RowSample(Sample[ContextType]):
     """Rows under one set of weights, or under a matrix of them."""
 
-    def __init__(self, rows: Rows[FrameType], weights: Weights) -> None:
-        self.frame, self.rows, self.weights = rows.frame, rows, weights
+    def __init__(self, rows: Rows[ContextType], weights: Weights) -> None:
+        self.context, self.rows, self.weights = rows.context, rows, weights
         self._built: dict[Hashable, Summary] = {}
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
@@ -68,11 +68,11 @@ class RowSample(Sample[FrameType]):
         return cast(SummaryType, self._built[key])
 
 
-class Summarised(Sample[FrameType]):
+class Summarised(Sample[ContextType]):
     """Summaries that were made without rows, such as the confusion counts at every threshold."""
 
-    def __init__(self, frame: FrameType, *summaries: Summary) -> None:
-        self.frame = frame
+    def __init__(self, context: ContextType, *summaries: Summary) -> None:
+        self.context = context
         self._given = {type(summary): summary for summary in summaries}
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:

@@ -31,7 +31,7 @@ class Distribution(Summary):
     @classmethod
     def summarise(cls, rows: Rows[Any], weights: Weights, term: Term) -> Self:
         values = term.of(rows)
-        method: Method = "averaged_inverted_cdf" if rows.frame.weighted else "linear"
+        method: Method = "averaged_inverted_cdf" if rows.context.weighted else "linear"
         return cls(values, weights, method, lambda: rows.memo((cls, term), lambda: values.argsort(axis=0)))
 
     def of(self, values: Floats) -> Self:

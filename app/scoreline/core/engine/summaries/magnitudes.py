@@ -12,9 +12,9 @@ from scoreline.core.engine.summaries.arithmetic import (
     carrying,
     mended,
     ordinary,
+    scale_of,
     shares,
     total,
-    unit_of,
     weight_of,
 )
 from scoreline.core.engine.summaries.base import Summary, Term
@@ -25,9 +25,9 @@ class Magnitude(Summary):
     """The mean of a term that is never negative."""
 
     weight: Floats
-    unit: Floats
+    scale: Floats
     scaled: Floats
-    """The mean, with the term measured in `unit`."""
+    """The mean, with the term measured in `scale`."""
 
     squared: ClassVar[bool] = False
 
@@ -39,8 +39,8 @@ class Magnitude(Summary):
     def of(cls, values: Floats, weights: Weights) -> Self:
         def careful(weights: Weights) -> Any:
             share, kept = carrying(weights, values)
-            unit = unit_of(kept)
-            return cls(weight_of(values, weights), unit, cls._mean(kept / unit, share))
+            scale = scale_of(kept)
+            return cls(weight_of(values, weights), scale, cls._mean(kept / scale, share))
 
         quick = cls(weight_of(values, weights), ONE, cls._mean(values, weights))
         return mended(quick, ordinary(quick.scaled) & ordinary(quick.weight), weights, careful)
@@ -52,12 +52,14 @@ class Magnitude(Summary):
     def merge(self, other: Self) -> Self:
         if not (self.weight.any() and other.weight.any()):
             return self if self.weight.any() else other
-        unit, (own, others) = np.maximum(self.unit, other.unit), shares(self.weight, other.weight)
-        return type(self)(self.weight + other.weight, unit, own * self.measured(unit) + others * other.measured(unit))
+        scale, (own, others) = np.maximum(self.scale, other.scale), shares(self.weight, other.weight)
+        return type(self)(
+            self.weight + other.weight, scale, own * self.measured(scale) + others * other.measured(scale)
+        )
 
-    def measured(self, unit: Floats) -> Floats:
+    def measured(self, scale: Floats) -> Floats:
         """The mean, with the term measured in another unit."""
-        change = self.unit / unit
+        change = self.scale / scale
         return self.scaled * change * change if self.squared else self.scaled * change
 
     @property
@@ -70,4 +72,4 @@ class MeanSquare(Magnitude):
 
     @property
     def root(self) -> Floats:
-        return np.sqrt(self.scaled) * self.unit
+        return np.sqrt(self.scaled) * self.scale

@@ -13,9 +13,9 @@ from scoreline.core.engine.summaries.arithmetic import (
     carrying,
     mended,
     ordinary,
+    scale_of,
     shares,
     total,
-    unit_of,
     weight_of,
 )
 from scoreline.core.engine.summaries.base import Summary, Term
@@ -28,10 +28,10 @@ UNKNOWN = np.full((), np.nan)
 
 @dataclass(frozen=True)
 class Moments(Summary):
-    """Everything but the weight is measured in `unit`, a power of two, so that no power overflows."""
+    """Everything but the weight is measured in `scale`, a power of two, so that no power overflows."""
 
     weight: Floats
-    unit: Floats
+    scale: Floats
     centre: Floats
     offset: Floats
     """The mean is `centre + offset`. Apart, they hold more digits than one float does."""
@@ -80,22 +80,22 @@ class Moments(Summary):
     def careful(cls, values: Floats, weights: Weights) -> Self:
         """For one set of weights. The centre is the float nearest to the mean, so a constant deviates by exactly 0."""
         share, kept = carrying(weights, values)
-        unit, weight = unit_of(kept), weight_of(kept, share)
-        kept = kept / unit
+        scale, weight = scale_of(kept), weight_of(kept, share)
+        kept = kept / scale
         centre = cancelling_total(kept, share) / weight
         deviations = kept - centre
         cancelled = centre**2 < CANCELLED * total(deviations, share, deviations) / weight
         centre = np.where(cancelled, centre, centre + total(deviations, share) / weight)
         moments = cls.about(centre, kept - centre, share)
         offset = np.where(cancelled, 0, moments.offset)
-        return replace(moments, weight=weight_of(values, weights), unit=unit, offset=offset)
+        return replace(moments, weight=weight_of(values, weights), scale=scale, offset=offset)
 
-    def measured(self, unit: Floats) -> Self:
+    def measured(self, scale: Floats) -> Self:
         """The same moments in another unit."""
-        change = self.unit / unit
+        change = self.scale / scale
         centre, offset = self.centre * change, self.offset * change
         higher = (self.second * change * change, self.third * change**3, self.fourth * change**4)
-        return type(self)(self.weight, unit, centre, offset, *higher)
+        return type(self)(self.weight, scale, centre, offset, *higher)
 
     def gap(self, other: "Moments") -> Floats:
         """How far the other's mean lies above this one. Both must have the same unit."""
@@ -105,8 +105,8 @@ class Moments(Summary):
         """The update of Chan, Golub and LeVeque, with Pébay's terms for the higher moments."""
         if not (self.weight.any() and other.weight.any()):
             return self if self.weight.any() else other
-        unit = np.maximum(self.unit, other.unit)
-        left, right = self.measured(unit), other.measured(unit)
+        scale = np.maximum(self.scale, other.scale)
+        left, right = self.measured(scale), other.measured(scale)
         (own, others), gap = shares(left.weight, right.weight), left.gap(right)
         second = third = fourth = np.zeros(())
         for part, share, away in ((left, own, -others * gap), (right, others, own * gap)):
@@ -115,24 +115,24 @@ class Moments(Summary):
             fourth = fourth + share * (part.fourth + away * (4 * part.third + away * (6 * part.second + away**2)))
         centre = np.where(own >= others, left.centre, right.centre)
         offset = np.where(own >= others, left.offset + others * gap, right.offset - own * gap)
-        return type(self)(left.weight + right.weight, unit, centre, offset, second, third, fourth)
+        return type(self)(left.weight + right.weight, scale, centre, offset, second, third, fourth)
 
     @property
     def mean(self) -> Floats:
-        return (self.centre + self.offset) * self.unit
+        return (self.centre + self.offset) * self.scale
 
     def scaled_variance(self, ddof: int) -> Floats:
-        """The variance in `unit`. With `ddof`, the weight must be a number of rows."""
+        """The variance in `scale`. With `ddof`, the weight must be a number of rows."""
         if not ddof:
             return self.second
         return np.where(self.weight > ddof, self.second * self.weight / (self.weight - ddof), np.nan)
 
     def deviation(self, ddof: int) -> Floats:
-        return np.sqrt(self.scaled_variance(ddof)) * self.unit
+        return np.sqrt(self.scaled_variance(ddof)) * self.scale
 
     def centred(self, values: Floats) -> Floats:
-        """The values less the mean, in `unit`."""
-        deviations = values / self.unit
+        """The values less the mean, in `scale`."""
+        deviations = values / self.scale
         deviations -= self.centre
         deviations -= self.offset
         return deviations
@@ -153,11 +153,11 @@ class Product:
     """The covariance of two columns, in the product of two units."""
 
     scaled: Floats
-    left_unit: Floats
-    right_unit: Floats
+    left_scale: Floats
+    right_scale: Floats
 
     def measured(self, left: Moments, right: Moments) -> Floats:
-        return self.scaled * (self.left_unit / left.unit) * (self.right_unit / right.unit)
+        return self.scaled * (self.left_scale / left.scale) * (self.right_scale / right.scale)
 
 
 @dataclass(frozen=True)
@@ -179,7 +179,7 @@ class Comoments(Summary):
             left, right = Moments.careful(first, weights), Moments.careful(second, weights)
             share, across, down = carrying(weights, first, second)
             product = total(left.centred(across), share, right.centred(down)) / weight_of(across, share)
-            return Product(product, left.unit, right.unit)
+            return Product(product, left.scale, right.scale)
 
         centres = _rough_mean(first, weights), _rough_mean(second, weights)
         across, down = first - centres[0], second - centres[1]
@@ -196,7 +196,7 @@ class Comoments(Summary):
         left, right = self.left.merge(other.left), self.right.merge(other.right)
         covariance = np.zeros(())
         for part in (self, other):
-            within = Product(part.covariance, part.left.unit, part.right.unit).measured(left, right)
-            between = left.gap(part.left.measured(left.unit)) * right.gap(part.right.measured(right.unit))
+            within = Product(part.covariance, part.left.scale, part.right.scale).measured(left, right)
+            between = left.gap(part.left.measured(left.scale)) * right.gap(part.right.measured(right.scale))
             covariance = covariance + part.left.weight / left.weight * (within + between)
         return type(self)(left, right, covariance)

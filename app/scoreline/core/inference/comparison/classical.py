@@ -9,7 +9,7 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, weighted_sum
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Notice
 from scoreline.core.inference.intervals.endpoints import critical, wilson
 from scoreline.core.tasks.classification.rows import ClassRows
@@ -33,17 +33,17 @@ def too_few(things: str) -> tuple[Notice]:
     return (Notice("small_sample", f"There are too few {things} for any difference to be significant."),)
 
 
-def classical_method(call: Call, observations: Observations) -> str | None:
-    frame: Any = observations.rows.frame
-    if frame.weighted or observations.unit is not None:
+def classical_method(scorer: Scorer, observations: Observations) -> str | None:
+    context: Any = observations.rows.context
+    if context.weighted or observations.unit is not None:
         return None
-    if call.entry.name in ("accuracy", "zero_one_loss"):
+    if scorer.metric.name in ("accuracy", "zero_one_loss"):
         return "mcnemar"
-    method = call.entry.interval and call.entry.interval.under(frame, call.options)
-    return "delong" if method and method.suits_delong(call.options) else None
+    method = scorer.metric.interval and scorer.metric.interval.under(context, scorer.options)
+    return "delong" if method and method.suits_delong(scorer.options) else None
 
 
-def mcnemar(calls: tuple[Call, Call], models: tuple[Observations, Observations], level: float) -> Test:
+def mcnemar(scorers: tuple[Scorer, Scorer], models: tuple[Observations, Observations], level: float) -> Test:
     """The exact binomial test on the rows that only one model gets right.
 
     The difference is the share of such rows times a's lead among them. The interval combines Wilson's for the share
@@ -51,7 +51,7 @@ def mcnemar(calls: tuple[Call, Call], models: tuple[Observations, Observations],
     """
     from scipy.special import betainc, betaincinv
 
-    right_a, right_b = map(_is_right, calls, models)
+    right_a, right_b = map(_is_right, scorers, models)
     weights, n = models[0].weights, models[0].n
     wins, losses = (float(weighted_sum(rows, weights)) for rows in (right_a & ~right_b, right_b & ~right_a))
     fewer, more = sorted((wins, losses))
@@ -65,28 +65,28 @@ def mcnemar(calls: tuple[Call, Call], models: tuple[Observations, Observations],
         reach = share - least if bound > 0 else most - share
         return max(share * lead - math.hypot(share * (lead - bound), bound * reach), -1)
 
-    call = calls[0]
-    factor = (1 if call.better == "higher" else -1) * (1 if call.options["normalize"] else n)
+    scorer = scorers[0]
+    factor = (1 if scorer.better == "higher" else -1) * (1 if scorer.options["normalize"] else n)
     low, high = sorted((factor * lower_end(wins, losses), -factor * lower_end(losses, wins)))
     return Test("mcnemar", p_value, low, high, too_few(f"independent units ({n})") if 2 * 0.5**n > 1 - level else ())
 
 
-def _is_right(call: Call, model: Observations) -> Bools:
+def _is_right(scorer: Scorer, model: Observations) -> Bools:
     rows = cast(ClassRows, model.rows)
-    right = rows.truth == rows.predictions(call.options["threshold"])
+    right = rows.truth == rows.predictions(scorer.options["threshold"])
     return np.asarray(right if right.ndim == 1 else right.all(axis=1))
 
 
 def delong(
-    calls: tuple[Call, Call], models: tuple[Observations, Observations], difference: float, level: float
+    scorers: tuple[Scorer, Scorer], models: tuple[Observations, Observations], difference: float, level: float
 ) -> Test | None:
     """DeLong, DeLong and Clarke-Pearson (1988). None where the rows give no estimate of the variance."""
     weights, placed = models[0].weights, []
-    for call, model in zip(calls, models, strict=True):
+    for scorer, model in zip(scorers, models, strict=True):
         rows = cast(ClassRows, model.rows)
-        frame = rows.frame
+        context = rows.context
         # Either of two classes has the same area under a flat score.
-        target = frame.code(frame.pos_label if frame.score_axes == 1 else call.options["pos_label"])
+        target = context.code(context.pos_label if context.score_axes == 1 else scorer.options["pos_label"])
         placed.append(rows.memo((placements, target), partial(placements, rows, weights, target)))
     deviations, is_positive = (placed[0] - placed[1] - difference) ** 2, rows.problem(target)[0]
     sizes = [float(weighted_sum(side, weights)) for side in (is_positive, ~is_positive)]

@@ -13,9 +13,9 @@ from scoreline.core.engine.declaration import Task
 from scoreline.core.engine.evaluator import Evaluation, Slice, announce, complete, groups_of, score_all
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.results import Addition
+from scoreline.core.engine.results import Analysis
 from scoreline.core.engine.rows import Inputs
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.comparison.differences import Difference, Scored, Tester
 from scoreline.core.inference.comparison.models import Model, align_together, observe
@@ -51,44 +51,44 @@ def compare(
     task: Task,
     shared: Inputs,
     models: Sequence[Model],
-    calls: Sequence[Call] | None,
-    additions: Sequence[Addition] = (),
+    scorers: Sequence[Scorer] | None,
+    analyses: Sequence[Analysis] = (),
     *,
     level: float = 0.95,
     permutations: int | None = None,
     seed: int = 0,
 ) -> Comparison:
-    """Without `calls`, it takes those of the task's default set that can rank all the models."""
+    """Without `scorers`, it takes those of the task's default set that can rank all the models."""
     aligned, models = align_together(shared, models, task.rows.unaligned)
     with np.errstate(all="ignore"):
         observed = observe(task.rows, aligned.inputs, models)
         first, pairs = observed[0], math.comb(len(models), 2)
         work.scored(len(first.rows) * len(models))
-        scored, warnings = _score(task, calls, models, observed)
+        scored, warnings = _score(task, scorers, models, observed)
         groups = groups_of(aligned.inputs, first)
         count = len(groups.keys) if groups else 0
         REPLY_VALUES.check((count + 1) * len(scored[0].results) * (pairs + len(models)) * VALUES_A_DIFFERENCE)
         tester = Tester(level, permutations or default_permutations(first.rows.size, pairs, level), seed)
         PERMUTATIONS.check(tester.permutations, "permutations")
         with models[0].blamed():
-            seconds = {each.call.key: tester.seconds(each, first, len(models), count) for each in scored[0].results}
-            if calls is None and (slow := _too_slow(seconds)):
+            seconds = {each.scorer.key: tester.seconds(each, first, len(models), count) for each in scored[0].results}
+            if scorers is None and (slow := _too_slow(seconds)):
                 message = f"Left out {', '.join(slow)}, which would take long to test here. Name them in metrics."
                 warnings.append(Notice("skipped", message))
                 scored = _only(seconds.keys() - slow, scored)
             what = f"{tester.permutations:,} permutations for {len(models)} models on {first.n:,} rows"
-            work.expect(sum(seconds[each.call.key] for each in scored[0].results), what)
-            sliced = _complete(scored, groups, additions)
+            work.expect(sum(seconds[each.scorer.key] for each in scored[0].results), what)
+            sliced = _complete(scored, groups, analyses)
             overall = Contest(first.n, scored, tester.differences(scored))
             slices = list(_contests(scored, sliced, groups, tester)) if groups else None
     if pairs / (tester.permutations + 1) > 1 - level:
         message = f"{tester.permutations:,} permutations are too few to reach the level {level}. Ask for more."
         warnings.append(Notice("few_permutations", message))
-    return Comparison(overall, aligned.n_dropped, first.rows.frame.labels, tester, warnings, slices)
+    return Comparison(overall, aligned.n_dropped, first.rows.context.labels, tester, warnings, slices)
 
 
 def evaluate_each(
-    task: Task, shared: Inputs, models: Sequence[Model], calls: Sequence[Call], additions: Sequence[Addition]
+    task: Task, shared: Inputs, models: Sequence[Model], scorers: Sequence[Scorer], analyses: Sequence[Analysis]
 ) -> list[Evaluation]:
     """Each model's results as a comparison gives them, with no test."""
     aligned, models = align_together(shared, models, task.rows.unaligned)
@@ -96,21 +96,21 @@ def evaluate_each(
         observed = observe(task.rows, aligned.inputs, models)
         first = observed[0]
         work.scored(len(first.rows) * len(models))
-        scored, warnings = _score(task, calls, models, observed)
+        scored, warnings = _score(task, scorers, models, observed)
         with models[0].blamed():
-            sliced = _complete(scored, groups_of(aligned.inputs, first), additions)
+            sliced = _complete(scored, groups_of(aligned.inputs, first), analyses)
     return [
-        Evaluation(first.n, aligned.n_dropped, first.rows.frame.labels, warnings, list(each.results), parts or None)
+        Evaluation(first.n, aligned.n_dropped, first.rows.context.labels, warnings, list(each.results), parts or None)
         for each, parts in zip(scored, sliced, strict=True)
     ]
 
 
-def _complete(scored: Sequence[Scored], groups: Groups | None, additions: Sequence[Addition]) -> list[list[Slice]]:
+def _complete(scored: Sequence[Scored], groups: Groups | None, analyses: Sequence[Analysis]) -> list[list[Slice]]:
     for each in scored:
-        announce(each.results, each.observations, groups, additions)
+        announce(each.results, each.observations, groups, analyses)
     sliced, size = [], 0
     for each in scored:
-        sliced.append(complete(each.results, each.observations, groups, additions) or [])
+        sliced.append(complete(each.results, each.observations, groups, analyses) or [])
         size += sum(result.outcome.size for part in sliced[-1] for result in part.results)
         size += sum(result.outcome.size for result in each.results)
         REPLY_VALUES.check(size)
@@ -124,17 +124,17 @@ def default_permutations(rows: int, pairs: int, level: float) -> int:
 
 
 def _score(
-    task: Task, calls: Sequence[Call] | None, models: Sequence[Model], observed: Sequence[Observations]
+    task: Task, scorers: Sequence[Scorer] | None, models: Sequence[Model], observed: Sequence[Observations]
 ) -> tuple[list[Scored], list[Notice]]:
-    scored, warnings = [], list(observed[0].rows.frame.warnings)
+    scored, warnings = [], list(observed[0].rows.context.warnings)
     contested = {name for model in models for name in model.own}
     for model, observations in zip(models, observed, strict=True):
         with model.blamed(contested):
-            found, skipped = score_all(task, calls, observations.sample)
+            found, skipped = score_all(task, scorers, observations.sample)
         scored.append(Scored(model.name, observations, found))
         warnings += skipped
-    if calls is None:
-        ranking = ({each.call.key for each in model.results if each.is_ranked} for model in scored)
+    if scorers is None:
+        ranking = ({each.scorer.key for each in model.results if each.is_ranked} for model in scored)
         scored = _only(set.intersection(*ranking), scored)
         if not scored[0].results:
             raise Invalid("missing_column", "No default metric suits every model. Send them the same fields.", "models")
@@ -142,7 +142,7 @@ def _score(
 
 
 def _only(keys: Container[str], scored: Sequence[Scored]) -> list[Scored]:
-    return [replace(model, results=[each for each in model.results if each.call.key in keys]) for model in scored]
+    return [replace(model, results=[each for each in model.results if each.scorer.key in keys]) for model in scored]
 
 
 def _too_slow(seconds: Mapping[str, float]) -> list[str]:

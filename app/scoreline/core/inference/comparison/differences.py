@@ -12,7 +12,7 @@ from scoreline.core import work
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Notice, quote
 from scoreline.core.inference.comparison.classical import Test, classical_method, delong, mcnemar
 from scoreline.core.inference.comparison.jackknife import PARTS, LeftOut, by_contributions
@@ -64,21 +64,21 @@ class Tester(Settings):
         """What the tests of one metric take, overall and in the slices."""
         tests = math.comb(models, 2) * SECONDS_A_TEST
         return sum(
-            parts * (tests + (0 if result.value is None else self._seconds(result.call, observations, parts, models)))
+            parts * (tests + (0 if result.value is None else self._seconds(result.scorer, observations, parts, models)))
             for parts in ((1, slices) if slices else (1,))
         )
 
-    def _seconds(self, call: Call, observations: Observations, parts: int, models: int) -> float:
+    def _seconds(self, scorer: Scorer, observations: Observations, parts: int, models: int) -> float:
         rows, pairs = observations.rows, math.comb(models, 2)
-        size, classes = rows.size / parts, len(rows.frame.labels or ())
-        sides = rows.sides(call.entry.columns, call.options)
+        size, classes = rows.size / parts, len(rows.context.labels or ())
+        sides = rows.sides(scorer.metric.columns, scorer.options)
         cell = SECONDS_A_CELL * (sides.predictions[0].size if sides else 1)
-        overhead = 0 if call.batched else SECONDS_A_CALL + seconds_for_distances(call, sides, size)
-        if classical_method(call, observations):
+        overhead = 0 if scorer.batched else SECONDS_A_CALL + seconds_for_distances(scorer, sides, size)
+        if classical_method(scorer, observations):
             return (pairs + 10 * models) * size * SECONDS_A_CELL
-        if _merges(call, observations):
+        if _merges(scorer, observations):
             return pairs * (self.permutations * min(size, classes**3) * 8 + 10 * size) * cell
-        if _by_contributions(call, observations, parts):
+        if _by_contributions(scorer, observations, parts):
             return models * min(PARTS, size) * (size * cell + overhead) + pairs * self.permutations * PARTS * cell
         return pairs * self.permutations * 2 * (2 * size * cell + overhead)
 
@@ -101,21 +101,21 @@ class Tester(Settings):
         for place, (first, second) in enumerate(zip(a.results, b.results, strict=True)):
             work.checkpoint()
             tests[place] = self._direct(a, b, place)
-            if tests[place] is None and not _by_contributions(first.call, a.observations):
+            if tests[place] is None and not _by_contributions(first.scorer, a.observations):
                 sides = (
-                    m.observations.rows.sides(r.call.entry.columns, r.call.options)
+                    m.observations.rows.sides(r.scorer.metric.columns, r.scorer.options)
                     for m, r in ((a, first), (b, second))
                 )
-                stacks.setdefault((*sides, freed_of(first.call)), []).append(place)
+                stacks.setdefault((*sides, freed_of(first.scorer)), []).append(place)
         for key, places in stacks.items():
             if stack := _stack(a.observations, b.observations, key):
-                calls = [a.results[place].call for place in places]
-                tests |= zip(places, stack.tests(calls, [values[place] for place in places], self), strict=True)
+                scorers = [a.results[place].scorer for place in places]
+                tests |= zip(places, stack.tests(scorers, [values[place] for place in places], self), strict=True)
 
         waiting = [place for place, test in tests.items() if test is None]
         for model in (a, b):
             if new := [place for place in waiting if (model.name, place) not in left_out]:
-                parts = LeftOut.of_each([model.results[place].call for place in new], model.observations, self.seed)
+                parts = LeftOut.of_each([model.results[place].scorer for place in new], model.observations, self.seed)
                 left_out |= {(model.name, place): part for place, part in zip(new, parts, strict=True)}
         return [
             test or by_contributions(left_out[a.name, place], left_out[b.name, place], values[place], self)
@@ -125,35 +125,37 @@ class Tester(Settings):
     def _direct(self, a: Scored, b: Scored, place: int) -> Test | None:
         """None if it takes permutations."""
         first, second, models = a.results[place], b.results[place], (a.observations, b.observations)
-        calls, difference = (first.call, second.call), _value(first) - _value(second)
-        methods = set(map(classical_method, calls, models))
+        scorers, difference = (first.scorer, second.scorer), _value(first) - _value(second)
+        methods = set(map(classical_method, scorers, models))
         method = (methods.pop() if len(methods) == 1 else None) or METHOD
         if not math.isfinite(difference):
             lacking = [quote(model.name) for model in (a, b) if not math.isfinite(_value(model.results[place]))]
             why = f"is undefined for {' and '.join(lacking) or 'so large a difference'}"
             why = "gives no single value to compare" if first.value is None else why
-            return Test(method, warnings=(Notice("undefined", f"{first.call.entry.name} {why}."),))
+            return Test(method, warnings=(Notice("undefined", f"{first.scorer.metric.name} {why}."),))
         if method == "mcnemar":
-            return mcnemar(calls, models, self.level)
-        return delong(calls, models, difference, self.level) if method == "delong" else None
+            return mcnemar(scorers, models, self.level)
+        return delong(scorers, models, difference, self.level) if method == "delong" else None
 
     def _difference(self, a: Scored, b: Scored, place: int, test: Test, p_adjusted: float) -> Difference:
-        call, warnings = a.results[place].call, list(test.warnings)
+        scorer, warnings = a.results[place].scorer, list(test.warnings)
         difference = _value(a.results[place]) - _value(b.results[place])
-        floor, ceiling = call.entry.bounds
+        floor, ceiling = scorer.metric.bounds
         span = (
-            math.inf if floor is None or ceiling is None or call.options.get("normalize") is False else ceiling - floor
+            math.inf
+            if floor is None or ceiling is None or scorer.options.get("normalize") is False
+            else ceiling - floor
         )
         verdict: Verdict = "undefined"
-        if math.isfinite(p_adjusted) and call.better is None:
-            warnings.append(Notice("no_direction", f"Neither a higher nor a lower {call.entry.name} is better."))
+        if math.isfinite(p_adjusted) and scorer.better is None:
+            warnings.append(Notice("no_direction", f"Neither a higher nor a lower {scorer.metric.name} is better."))
         elif p_adjusted <= 1 - self.level + 1e-15:
-            verdict = "a_better" if (difference > 0) == (call.better == "higher") else "b_better"
+            verdict = "a_better" if (difference > 0) == (scorer.better == "higher") else "b_better"
         elif math.isfinite(p_adjusted):
             verdict = "inconclusive"
         low, high = min(max(test.low, -span), difference) + 0.0, max(min(test.high, span), difference) + 0.0
         return Difference(
-            call.key, a.name, b.name, difference, low, high, test.p_value, p_adjusted, test.method, verdict, warnings
+            scorer.key, a.name, b.name, difference, low, high, test.p_value, p_adjusted, test.method, verdict, warnings
         )
 
 
@@ -168,28 +170,30 @@ def _value(result: Result) -> float:
     return math.nan if result.value is None else result.value
 
 
-def _merges(call: Call, observations: Observations) -> bool:
+def _merges(scorer: Scorer, observations: Observations) -> bool:
     """Whether the rows reduce to the cells of true class, a's class and b's class."""
     rows = observations.rows
     is_plain = observations.weight is None and observations.unit is None
-    return is_plain and isinstance(rows, ClassRows) and "y_pred" in call.entry.columns and not rows.frame.multilabel
+    return (
+        is_plain and isinstance(rows, ClassRows) and "y_pred" in scorer.metric.columns and not rows.context.multilabel
+    )
 
 
-def _by_contributions(call: Call, observations: Observations, parts: int = 1) -> bool:
+def _by_contributions(scorer: Scorer, observations: Observations, parts: int = 1) -> bool:
     """Whether to swap contributions, in each of `parts` equal slices. They need many rows on both sides of a class."""
     rows = observations.rows
-    if call.entry.task == "clustering" or (call.entry.blind_to and call.options.get("average") == "samples"):
+    if scorer.metric.task == "clustering" or (scorer.metric.blind_to and scorer.options.get("average") == "samples"):
         return True
     # Two curves of equal area may cross. Swapping their ranks then rejects too often, and contributions do not.
-    if call.entry.interval and call.entry.interval.ranks and observations.unit is None:
+    if scorer.metric.interval and scorer.metric.interval.ranks and observations.unit is None:
         counted = Support.summarise(cast(ClassRows, rows), Units.of(observations).copies)
         sizes = counted.classes[counted.classes > 0]
         if len(sizes) and np.minimum(sizes, counted.total - sizes).min() >= ENOUGH_FOR_AN_AREA * parts:
             return True
-    if rows.size <= MANY_ROWS * parts or _merges(call, observations):
+    if rows.size <= MANY_ROWS * parts or _merges(scorer, observations):
         return False
     # Leaving rows out seldom moves a maximum or a median, however uncertain it is.
-    if call.entry.interval is None or call.entry.interval.quantile_of:
+    if scorer.metric.interval is None or scorer.metric.interval.quantile_of:
         return False
     if not isinstance(rows, ClassRows):
         return True

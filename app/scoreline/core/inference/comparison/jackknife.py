@@ -13,7 +13,7 @@ import numpy as np
 
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Notice
 from scoreline.core.inference.comparison.classical import Test
 from scoreline.core.inference.comparison.sign_flips import METHOD, Settings, Swaps
@@ -27,24 +27,24 @@ PARTS = 200
 class LeftOut:
     """One model's value without each part of the rows. The parts are the same for every model."""
 
-    call: Call
+    scorer: Scorer
     copies: Floats
     shares: Floats
     values: Floats
 
     @classmethod
-    def of_each(cls, calls: Sequence[Call], observations: Observations, seed: int) -> list[Self]:
+    def of_each(cls, scorers: Sequence[Scorer], observations: Observations, seed: int) -> list[Self]:
         units, rows = Units.of(observations), observations.rows
         if units.count < 2:
-            return [cls(call, np.ones(1), np.ones(1), np.full(1, np.nan)) for call in calls]
+            return [cls(scorer, np.ones(1), np.ones(1), np.full(1, np.nan)) for scorer in scorers]
         copies, removals = left_out(units, PARTS, rows.size, seed)
         values, kept = [], []
         for removed in removals:
             weights = units.weights(units.copies - removed)
-            values.append(replicate_values(calls, rows, weights))
+            values.append(replicate_values(scorers, rows, weights))
             kept.append(weights.sum(axis=1))
         shares = 1 - np.concatenate(kept) / units.weights(units.copies).sum()
-        return [cls(call, copies, shares, row) for call, row in zip(calls, np.hstack(values), strict=True)]
+        return [cls(scorer, copies, shares, row) for scorer, row in zip(scorers, np.hstack(values), strict=True)]
 
 
 def by_contributions(a: LeftOut, b: LeftOut, values: tuple[float, float], settings: Settings) -> Test:
@@ -55,4 +55,4 @@ def by_contributions(a: LeftOut, b: LeftOut, values: tuple[float, float], settin
         return Test(METHOD, warnings=(Notice("undefined", "The value rests on a single unit, so it has no test."),))
     swaps = Swaps(copies, copies > 0, settings)
     sums = np.vstack([swapped @ np.column_stack([contributions, shares]) for swapped in swaps.draw(len(copies))])
-    return swaps.test(difference, difference - 2 * sums[:, 0], sums[:, 1], magnitude(a.call, *values))
+    return swaps.test(difference, difference - 2 * sums[:, 0], sums[:, 1], magnitude(a.scorer, *values))

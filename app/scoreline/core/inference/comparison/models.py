@@ -72,10 +72,10 @@ def observe(kind: type[Rows[Any]], shared: Inputs, models: Sequence[Model]) -> l
     everyone, observed = [model.inputs(shared) for model in models], list[Observations]()
     for index, (model, inputs) in enumerate(zip(models, everyone, strict=True)):
         with model.blamed():
-            frame = kind.resolve(inputs, *everyone[:index], *everyone[index + 1 :])
-            observed.append(Observations.of(kind.build(inputs, frame), inputs))
-        first = observed[0].rows.frame
-        if frame.labels != first.labels or getattr(frame, "pos_label", None) != getattr(first, "pos_label", None):
+            context = kind.resolve(inputs, *everyone[:index], *everyone[index + 1 :])
+            observed.append(Observations.of(kind.build(inputs, context), inputs))
+        first = observed[0].rows.context
+        if context.labels != first.labels or getattr(context, "pos_label", None) != getattr(first, "pos_label", None):
             detail = (
                 f"The score columns of {quote(models[0].name)} and {quote(model.name)} do not name the same classes "
                 f"in the same order ({quote_some(first.labels or ())}). Send labels or pos_label, and order them alike."

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scoreline.core.arrays import Floats, Weights, factorise, kinds, tally, total_weight, weighted_sum
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.rows import Rows, Sides
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.inference.comparison.classical import Test
 from scoreline.core.inference.comparison.sign_flips import Settings, Swaps
 from scoreline.core.inference.permutation import magnitude
@@ -49,34 +49,38 @@ class Stack:
         return cls(first.join(np.concatenate([truth, truth]), np.concatenate([a, b])), units, matters)
 
     def tests(
-        self, calls: Sequence[Call], values: Sequence[tuple[float, float]], settings: Settings
+        self, scorers: Sequence[Scorer], values: Sequence[tuple[float, float]], settings: Settings
     ) -> list[Test | None]:
-        """None for a call that, on the stacked rows, does not give each model its own value."""
+        """None for a scorer that, on the stacked rows, does not give each model its own value."""
         swaps = Swaps(self.units.copies, self.matters, settings)
-        as_sent = self._values(calls, np.zeros((1, len(swaps.copies))))[0][..., 0].T
-        parts = [self._values(calls, swapped) for swapped in swaps.draw(2 * self.rows.size)]
+        as_sent = self._values(scorers, np.zeros((1, len(swaps.copies))))[0][..., 0].T
+        parts = [self._values(scorers, swapped) for swapped in swaps.draw(2 * self.rows.size)]
         permuted = np.hstack([both[0] - both[1] for both, _ in parts])
         moved = np.concatenate([share for _, share in parts])
         tests: list[Test | None] = []
-        for call, own, found, row in zip(calls, values, as_sent, permuted, strict=True):
-            size = magnitude(call, *own)
+        for scorer, own, found, row in zip(scorers, values, as_sent, permuted, strict=True):
+            size = magnitude(scorer, *own)
             is_faithful = np.allclose(found, own, rtol=0, atol=FAITHFUL * size)
             tests.append(swaps.test(float(found[0] - found[1]), row, moved, size) if is_faithful else None)
         return tests
 
-    def _values(self, calls: Sequence[Call], swapped: Floats) -> tuple[Floats, Floats]:
+    def _values(self, scorers: Sequence[Scorer], swapped: Floats) -> tuple[Floats, Floats]:
         """The values by model, call and permutation, and the share of the weight that each permutation swaps."""
         count, half = len(swapped), self.rows.size // 2
         weights = np.empty((2 * count, 2 * half))
         weights[:count, :half] = weights[count:, half:] = self.units.weights(self.units.copies - swapped)
         weights[:count, half:] = weights[count:, :half] = moved = self.units.weights(swapped)
-        values = replicate_values(calls, self.rows, weights)
+        values = replicate_values(scorers, self.rows, weights)
         return np.stack([values[:, :count], values[:, count:]]), moved.sum(axis=1) / weights[0].sum()
 
 
-def freed_of(call: Call) -> str | None:
+def freed_of(scorer: Scorer) -> str | None:
     """What to take out of each model's predictions. Swaps between two scales would make differences up."""
-    return "pooled order" if call.entry.blind_to and call.options.get("average") == "micro" else call.entry.blind_to
+    return (
+        "pooled order"
+        if scorer.metric.blind_to and scorer.options.get("average") == "micro"
+        else scorer.metric.blind_to
+    )
 
 
 def _freed(predictions: NDArray[Any], weights: Weights, blindness: str | None) -> NDArray[Any]:

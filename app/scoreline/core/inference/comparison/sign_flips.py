@@ -36,7 +36,7 @@ class Swaps:
 
     @cached_property
     def _listed(self) -> Ints | None:
-        """The units whose swaps are enumerated, one entry a copy; None when there are too many."""
+        """The units whose swaps are enumerated, once for each copy; None when there are too many."""
         for chosen in (self.copies, self.copies * self.matters):
             # Swapping all units only changes the sign, so one of them stays.
             if chosen.sum() - 1 <= math.log2(self.settings.permutations):

@@ -1,1 +1,1 @@
-"""Confidence intervals, by the method that each entry declares or by one that the caller asks for."""
+"""Confidence intervals, by the method that each metric declares or by one that the caller asks for."""

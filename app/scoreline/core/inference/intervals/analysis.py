@@ -9,7 +9,7 @@ import numpy as np
 from scoreline.core import work
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals import endpoints
 from scoreline.core.inference.intervals.bootstrap import bootstrapped, widened_percentiles
@@ -33,7 +33,7 @@ class Pending:
     result: Result
     plan: Plan
     value: float
-    """The value of the plan's call."""
+    """The value of the plan's scorer."""
 
     def warn(self, code: str, message: str) -> None:
         self.result.warnings.append(Notice(code, message))
@@ -76,7 +76,7 @@ class Intervals:
 
     def _pending(self, results: Sequence[Result], evidence: Evidence) -> Iterator[Pending]:
         for result in results:
-            result.additions["interval"] = None
+            result.analyses["interval"] = None
             if result.value is not None and not math.isfinite(result.value):
                 continue
             chosen = plan(result, self.method, evidence)
@@ -95,28 +95,28 @@ class Intervals:
         resampled: list[Pending] = []
         for each in waiting:
             work.checkpoint()
-            call, name, method = each.plan.call, each.plan.name, each.plan.method
+            scorer, name, method = each.plan.scorer, each.plan.name, each.plan.method
             if name == "wilson":
-                yield each, proportion(call, each.value, method, evidence, self.level)
+                yield each, proportion(scorer, each.value, method, evidence, self.level)
             elif name == "delong":
-                yield each, delong(call, each.value, evidence, self.level)
+                yield each, delong(scorer, each.value, evidence, self.level)
             elif name == "order_statistics" and method.quantile_of:
                 values = method.quantile_of(evidence.observations.rows)
-                yield each, order_statistics(values, each.value, _quantile(call), evidence, self.level)
+                yield each, order_statistics(values, each.value, _quantile(scorer), evidence, self.level)
             elif name == "dirichlet":
-                over_cells.setdefault(call.options["threshold"], []).append(each)
+                over_cells.setdefault(scorer.options["threshold"], []).append(each)
             elif name == "bootstrap":
                 resampled.append(each)
-            elif spread := linearised(call, method, evidence):
+            elif spread := linearised(scorer, method, evidence):
                 yield each, self._from_spread(each, spread, evidence)
             else:
-                left_out.setdefault(jackknife_groups(call, evidence.observations.rows.size), []).append(each)
+                left_out.setdefault(jackknife_groups(scorer, evidence.observations.rows.size), []).append(each)
 
         for group in over_cells.values():
-            calls = [each.plan.call for each in group]
-            yield from zip(group, dirichlet(calls, evidence, self.level, self.draws, self.seed), strict=True)
+            scorers = [each.plan.scorer for each in group]
+            yield from zip(group, dirichlet(scorers, evidence, self.level, self.draws, self.seed), strict=True)
         for replicates, group in left_out.items():
-            spreads = jackknifed([each.plan.call for each in group], evidence, replicates, self.seed)
+            spreads = jackknifed([each.plan.scorer for each in group], evidence, replicates, self.seed)
             for each, spread in zip(group, spreads, strict=True):
                 yield each, self._from_spread(each, spread, evidence)
         if resampled:
@@ -125,25 +125,25 @@ class Intervals:
     def _from_spread(self, each: Pending, spread: Spread, evidence: Evidence) -> Ends:
         chosen = each.plan
         if chosen.name == "score":
-            size = evidence.size_for(chosen.call, chosen.method)
+            size = evidence.size_for(chosen.scorer, chosen.method)
             return (
                 endpoints.score(each.value, spread, size, chosen.bounds, self.level) if size.units else (math.nan,) * 2
             )
         return endpoints.skewed_t(each.value, spread, chosen.method.scale, self.level)
 
     def _bootstrap(self, resampled: Sequence[Pending], evidence: Evidence) -> Iterator[tuple[Pending, Ends]]:
-        drawn = bootstrapped([each.plan.call for each in resampled], evidence, self.draws, self.seed)
+        drawn = bootstrapped([each.plan.scorer for each in resampled], evidence, self.draws, self.seed)
         for each, row in zip(resampled, drawn, strict=True):
-            entry = each.plan.call.entry
-            if entry.interval is None:
+            metric = each.plan.scorer.metric
+            if metric.interval is None:
                 each.warn(
-                    "unproven_interval", f"The bootstrap may miss the true {entry.name} far more often than it says."
+                    "unproven_interval", f"The bootstrap may miss the true {metric.name} far more often than it says."
                 )
             if (undefined := np.count_nonzero(~np.isfinite(row))) > len(row) * (1 - self.level) / 2:
                 each.warn("undefined_resamples", f"The interval leaves out {undefined:,} resamples that have no value.")
             low, high = widened_percentiles(each.value, row, evidence.size.units, self.level)
-            if self.method == "bootstrap" and entry.interval and not low < high:
-                each.warn("no_variation", "The resamples do not vary, so the interval is by the entry's own method.")
+            if self.method == "bootstrap" and metric.interval and not low < high:
+                each.warn("no_variation", "The resamples do not vary, so the interval is by the metric's own method.")
                 Intervals(self.level, "auto", self.resamples, self.seed).add_from([each.result], evidence)
             else:
                 yield each, (low, high)
@@ -167,7 +167,7 @@ class Intervals:
         low, high = sorted(
             factor * end + 0.0 for end in (min(max(ends[0], floor), value), max(min(ends[1], ceiling), value))
         )
-        each.result.additions["interval"] = {"low": low, "high": high, "level": self.level, "method": name}
+        each.result.analyses["interval"] = {"low": low, "high": high, "level": self.level, "method": name}
         if scarce := _scarce(chosen, evidence):
             each.warn("small_sample", f"The interval rests on only {scarce}, so it may miss more often than it says.")
         if name in ("bootstrap", "dirichlet") and self.draws * (1 - self.level) < 4:
@@ -177,13 +177,13 @@ class Intervals:
 
 
 def _factor(result: Result, evidence: Evidence) -> float:
-    """What turns the value of a plan's call into the result's."""
-    total = evidence.total_weight if result.call.options.get("normalize") is False else 1.0
-    return -total if result.call.negated else total
+    """What turns the value of a plan's scorer into the result's."""
+    total = evidence.total_weight if result.scorer.options.get("normalize") is False else 1.0
+    return -total if result.scorer.negated else total
 
 
-def _quantile(call: Call) -> float:
-    return float(call.options.get("q", [0.5])[0])
+def _quantile(scorer: Scorer) -> float:
+    return float(scorer.options.get("q", [0.5])[0])
 
 
 def _units(evidence: Evidence) -> str:
@@ -195,16 +195,16 @@ def _counted(number: int, things: str) -> str:
 
 
 def _scarce(chosen: Plan, evidence: Evidence) -> str | None:
-    call, method = chosen.call, chosen.method
-    weighed = " (after weighting)" if evidence.frame.weighted else ""
+    scorer, method = chosen.scorer, chosen.method
+    weighed = " (after weighting)" if evidence.context.weighted else ""
     if (units := round(evidence.size.units)) < FEW_UNITS:
         return _counted(units, _units(evidence)) + ("" if units == evidence.count else " (allowing for unequal weight)")
-    if method.trials and (trials := round(evidence.size_for(call, method).rows)) < FEW_IN_A_CLASS:
+    if method.trials and (trials := round(evidence.size_for(scorer, method).rows)) < FEW_IN_A_CLASS:
         return f"{_counted(trials, 'observations')} in its denominator{weighed}"
-    if method.quantile_of and (beyond := round(units * (0.5 - abs(_quantile(call) - 0.5)))) < FEW_IN_A_CLASS:
+    if method.quantile_of and (beyond := round(units * (0.5 - abs(_quantile(scorer) - 0.5)))) < FEW_IN_A_CLASS:
         return f"{_counted(beyond, _units(evidence))} beyond the quantile"
-    if method.by_class and call.options.get("average") not in ("micro", "weighted", "samples"):
-        sizes = evidence.class_sizes(call)[1]
+    if method.by_class and scorer.options.get("average") not in ("micro", "weighted", "samples"):
+        sizes = evidence.class_sizes(scorer)[1]
         if (rarest := round(sizes[sizes > 0].min(initial=math.inf if sizes.any() else 0))) < FEW_IN_A_CLASS:
             return f"{_counted(rarest, _units(evidence))} of the rarest class{weighed}"
     return None

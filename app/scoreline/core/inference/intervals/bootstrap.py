@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from scoreline.core.arrays import Floats
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, critical, percentiles
@@ -17,44 +17,49 @@ from scoreline.core.tasks.classification.summaries.confusion import Confusion
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 
 
-def drawn_summary(call: Call, evidence: Evidence) -> tuple[Key, Confusion | ThresholdCounts] | None:
-    """The one summary that a call reads, if its cells count independent and equal rows."""
-    if evidence.has_units or evidence.frame.weighted or not call.batched:
+def drawn_summary(scorer: Scorer, evidence: Evidence) -> tuple[Key, Confusion | ThresholdCounts] | None:
+    """The one summary that a scorer reads, if its cells count independent and equal rows."""
+    if evidence.has_units or evidence.context.weighted or not scorer.batched:
         return None
-    (key, summary), *others = summaries_of(call, evidence.powered(1)).items()
+    (key, summary), *others = summaries_of(scorer, evidence.powered(1)).items()
     if others or ("target", "pooled") in key[1] or not isinstance(summary, Confusion | ThresholdCounts):
         return None
     return key, summary
 
 
-def bootstrapped(calls: Sequence[Call], evidence: Evidence, resamples: int, seed: int) -> Floats:
-    """The value of each call (first axis) in each replicate."""
-    values = np.empty((len(calls), resamples))
-    drawn = [drawn_summary(call, evidence) for call in calls]
+def bootstrapped(scorers: Sequence[Scorer], evidence: Evidence, resamples: int, seed: int) -> Floats:
+    """The value of each scorer (first axis) in each replicate."""
+    values = np.empty((len(scorers), resamples))
+    drawn = [drawn_summary(scorer, evidence) for scorer in scorers]
     for key, summary in dict(filter(None, drawn)).items():
         places = [place for place, each in enumerate(drawn) if each and each[0] == key]
-        for place in [place for place in places if _reads_order_only(calls[place])]:
+        for place in [place for place in places if _reads_order_only(scorers[place])]:
             assert isinstance(summary, ThresholdCounts)
-            values[place] = _over_cells([calls[place]], key, _stretches(summary), evidence, resamples, seed)
+            values[place] = _over_cells([scorers[place]], key, _stretches(summary), evidence, resamples, seed)
             places.remove(place)
         if places:
-            values[places] = _over_cells([calls[place] for place in places], key, summary, evidence, resamples, seed)
+            values[places] = _over_cells([scorers[place] for place in places], key, summary, evidence, resamples, seed)
     if places := [place for place, each in enumerate(drawn) if not each]:
-        rest, observations = [calls[place] for place in places], evidence.observations
+        rest, observations = [scorers[place] for place in places], evidence.observations
         weights = bootstrap_weights(observations, resamples, seed)
         values[places] = np.hstack([replicate_values(rest, observations.rows, block) for block in weights])
     return values
 
 
 def _over_cells(
-    calls: Sequence[Call], key: Key, summary: Confusion | ThresholdCounts, evidence: Evidence, resamples: int, seed: int
+    scorers: Sequence[Scorer],
+    key: Key,
+    summary: Confusion | ThresholdCounts,
+    evidence: Evidence,
+    resamples: int,
+    seed: int,
 ) -> Floats:
     samples = (Trace(evidence.powered(1), {key: block}) for block in _redrawn(summary, resamples, seed))
-    return np.hstack([[call.value(sample) for call in calls] for sample in samples])
+    return np.hstack([[scorer.value(sample) for scorer in scorers] for sample in samples])
 
 
-def _reads_order_only(call: Call) -> bool:
-    return call.entry.interval is not None and call.entry.interval.ranks == "concordance"
+def _reads_order_only(scorer: Scorer) -> bool:
+    return scorer.metric.interval is not None and scorer.metric.interval.ranks == "concordance"
 
 
 def _stretches(counts: ThresholdCounts) -> ThresholdCounts:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from scoreline.core.arrays import Floats, Ints, factorise, tally, weighted_sum
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Summarised
 from scoreline.core.engine.summaries.quantiles import quantiles
 from scoreline.core.inference.intervals.effective_size import Evidence, effective
@@ -18,15 +18,15 @@ from scoreline.core.inference.resampling import blocks
 from scoreline.core.tasks.classification.summaries.confusion import Confusion
 
 
-def proportion(call: Call, value: float, method: Method, evidence: Evidence, level: float) -> Ends:
+def proportion(scorer: Scorer, value: float, method: Method, evidence: Evidence, level: float) -> Ends:
     """Wilson's interval. Under weights, it has the number of trials that gives the variance of the weighted share."""
     assert method.trials
     transform = SCALES[method.scale]
     share = transform.forward(value)
-    trials = float(method.trials(evidence.powered(1), call.options))
-    if evidence.frame.weighted and trials > 0:
-        squares = float(method.trials(evidence.powered(2), call.options))
-        squared_share = transform.forward(float(call.value(evidence.powered(2))))
+    trials = float(method.trials(evidence.powered(1), scorer.options))
+    if evidence.context.weighted and trials > 0:
+        squares = float(method.trials(evidence.powered(2), scorer.options))
+        squared_share = transform.forward(float(scorer.value(evidence.powered(2))))
         sides = np.array([share, 1 - share]) * trials
         counts = effective(sides, np.array([squared_share, 1 - squared_share]) * squares)
         # One more row of the usual weight steadies the typical weight of a side that has few rows or none.
@@ -38,9 +38,9 @@ def proportion(call: Call, value: float, method: Method, evidence: Evidence, lev
     return transform.back(low), transform.back(high)
 
 
-def dirichlet(calls: Sequence[Call], evidence: Evidence, level: float, resamples: int, seed: int) -> Iterator[Ends]:
-    """Percentiles of each call's values under draws from the Dirichlet posterior of the confusion matrix."""
-    threshold = calls[0].options["threshold"]
+def dirichlet(scorers: Sequence[Scorer], evidence: Evidence, level: float, resamples: int, seed: int) -> Iterator[Ends]:
+    """Percentiles of each scorer's values under draws from the Dirichlet posterior of the confusion matrix."""
+    threshold = scorers[0].options["threshold"]
     seen, squared = (evidence.powered(power).summary(Confusion, threshold=threshold) for power in (1, 2))
     size, filled = seen.size, seen.weight > 0
     added, prior = _prior(seen)
@@ -59,8 +59,8 @@ def dirichlet(calls: Sequence[Call], evidence: Evidence, level: float, resamples
     views = [predicted] if predicted.all() else [np.ones_like(predicted), predicted]
 
     def values_at(weight: Floats) -> Floats:
-        samples = (Summarised(evidence.frame, replace(layout, weight=weight * view)) for view in views)
-        return np.array([[call.value(sample) for call in calls] for sample in samples])
+        samples = (Summarised(evidence.context, replace(layout, weight=weight * view)) for view in views)
+        return np.array([[scorer.value(sample) for scorer in scorers] for sample in samples])
 
     # Draws within a class of n rows have (n - 1) / (n + 1) of the right variance. It tells when classes are many.
     further_classes = max(len(added) // 2 - 2, 0)
@@ -76,9 +76,9 @@ def dirichlet(calls: Sequence[Call], evidence: Evidence, level: float, resamples
     biases = np.zeros(values.shape[:2])
     if further_classes:
         biases = np.nan_to_num(values.mean(axis=-1) - values_at(layout.weight))
-    for place, call in enumerate(calls):
+    for place, scorer in enumerate(scorers):
         lows, highs = np.transpose([percentiles(draws, level) for draws in values[:, place]])
-        bias = biases[:, place] * (None not in call.entry.bounds)
+        bias = biases[:, place] * (None not in scorer.metric.bounds)
         yield float(np.fmin.reduce(lows - 2 * bias.clip(min=0))), float(np.fmax.reduce(highs - 2 * bias.clip(max=0)))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scoreline.core.arrays import Floats, factorise, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample, Sample
 from scoreline.core.inference.intervals.methods import Method, all_rows
 from scoreline.core.inference.resampling import Units
@@ -28,7 +28,7 @@ class Evidence:
     """Methods that need no more than `powered` work from summaries alone, and so on rows that lie in partitions."""
 
     def __init__(self, observations: Observations) -> None:
-        self.observations, self.frame = observations, observations.rows.frame
+        self.observations, self.context = observations, observations.rows.context
         self.has_units = observations.unit is not None
         self._powered: dict[int, RowSample[Any]] = {}
 
@@ -78,22 +78,22 @@ class Evidence:
             codes, len(self.units.copies), values if weights is None else np.where(weights > 0, values * weights, 0)
         )
 
-    def size_for(self, call: Call, method: Method) -> Size:
-        whole, average = self.size, call.options.get("average")
+    def size_for(self, scorer: Scorer, method: Method) -> Size:
+        whole, average = self.size, scorer.options.get("average")
         if method.trials:
-            trials = float(effective(*(method.trials(self.powered(power), call.options) for power in (1, 2))))
+            trials = float(effective(*(method.trials(self.powered(power), scorer.options) for power in (1, 2))))
             return Size(trials, min(trials, max(trials * whole.units / whole.rows, 1)))
         if not method.by_class or average in ("micro", "weighted", "samples"):
             return whole
-        rows, units = (_joint(sizes[sizes > 0]) for sizes in self.class_sizes(call))
+        rows, units = (_joint(sizes[sizes > 0]) for sizes in self.class_sizes(scorer))
         return Size(min(rows, whole.rows), min(units, whole.units))
 
-    def class_sizes(self, call: Call) -> tuple[Floats, Floats]:
-        """The effective number of rows, and of units, in each class that a call reports or sets against it."""
+    def class_sizes(self, scorer: Scorer) -> tuple[Floats, Floats]:
+        """The effective number of rows, and of units, in each class that a scorer reports or sets against it."""
         rows, units = self._class_sizes
-        if call.options.get("average") != "binary" or self.frame.binary:
+        if scorer.options.get("average") != "binary" or self.context.binary:
             return rows, units
-        code = self.frame.code(call.options["pos_label"])
+        code = self.context.code(scorer.options["pos_label"])
         return np.array([rows[code], self.size.rows - rows[code]]), np.array([units[code], self.size.units])
 
     @cached_property
@@ -104,7 +104,7 @@ class Evidence:
         rows, codes = self.observations.rows, self.units.codes
         assert isinstance(rows, ClassRows)
         assert codes is not None
-        owners, classes = np.nonzero(rows.truth) if rows.frame.multilabel else (slice(None), rows.truth)
+        owners, classes = np.nonzero(rows.truth) if rows.context.multilabel else (slice(None), rows.truth)
         pairs, _ = factorise(codes[owners] * len(sizes) + classes)
         return sizes, np.minimum(sizes, tally(pairs % len(sizes), len(sizes), None))
 

@@ -95,10 +95,12 @@ def skewed_t(value: float, spread: Spread, scale: Scale, level: float) -> Ends:
     long = max(reach, 3 * (reach + skew / 6) / (1 + root + root * root))
     below, above = (reach, long) if spread.skew > 0 else (long, reach)
     # Squares are taken of a number near 1, so that they neither overflow nor vanish.
-    unit = value if scale == "square" else 1.0
-    point = np.float64(value) / unit
-    centre, error = transform.forward(point), transform.slope(point) * spread.error / unit
-    return float(unit * transform.back(centre - below * error)), float(unit * transform.back(centre + above * error))
+    size_of_value = value if scale == "square" else 1.0
+    point = np.float64(value) / size_of_value
+    centre, error = transform.forward(point), transform.slope(point) * spread.error / size_of_value
+    return float(size_of_value * transform.back(centre - below * error)), float(
+        size_of_value * transform.back(centre + above * error)
+    )
 
 
 def percentiles(draws: Floats, level: float) -> Ends:

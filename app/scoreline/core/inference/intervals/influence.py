@@ -12,7 +12,7 @@ import numpy as np
 
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Sample, Summary, SummaryType
 from scoreline.core.inference.intervals.linearisation import CHARTS, Chart
 
@@ -29,7 +29,7 @@ class Trace(Sample[Any]):
     """Notes the summaries that a formula asks for. Those already in `used` are given in place of the sample's."""
 
     def __init__(self, sample: Sample[Any], used: dict[Key, Summary]) -> None:
-        self.frame, self.sample, self.used = sample.frame, sample, used
+        self.context, self.sample, self.used = sample.context, sample, used
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
         key = (kind, tuple(options.items()))
@@ -38,23 +38,23 @@ class Trace(Sample[Any]):
         return cast(SummaryType, self.used[key])
 
 
-def summaries_of(call: Call, sample: Sample[Any]) -> dict[Key, Summary]:
+def summaries_of(scorer: Scorer, sample: Sample[Any]) -> dict[Key, Summary]:
     trace = Trace(sample, {})
-    call.compute(trace)
+    scorer.compute(trace)
     return trace.used
 
 
-def charts_of(call: Call, sample: Sample[Any]) -> dict[Key, Chart] | None:
+def charts_of(scorer: Scorer, sample: Sample[Any]) -> dict[Key, Chart] | None:
     """None unless the value is a function of a few sums over the rows."""
-    used = summaries_of(call, sample)
+    used = summaries_of(scorer, sample)
     if not all(kind in CHARTS for kind, _ in used):
         return None
     charts = {key: CHARTS[key[0]](summary, **dict(key[1])) for key, summary in used.items()}
     return charts if sum(len(chart.point) for chart in charts.values()) <= MOST_COORDINATES else None
 
 
-def traced_influence(call: Call, sample: Sample[Any]) -> Influence | None:
-    if not (charts := charts_of(call, sample)):
+def traced_influence(scorer: Scorer, sample: Sample[Any]) -> Influence | None:
+    if not (charts := charts_of(scorer, sample)):
         return None
     point = np.concatenate([chart.point for chart in charts.values()])
     steps = STEP * np.concatenate([chart.steps for chart in charts.values()])
@@ -62,10 +62,10 @@ def traced_influence(call: Call, sample: Sample[Any]) -> Influence | None:
     above, below = point + np.diag(steps), point - np.diag(steps)
     parts = np.split(np.vstack([above, below, point]), cuts, axis=1)
     nudged = {key: chart.at(part) for (key, chart), part in zip(charts.items(), parts, strict=True)}
-    values = call.value(Trace(sample, nudged))
+    values = scorer.value(Trace(sample, nudged))
     rises, runs = values[:-1].reshape(2, -1) - values[-1], np.stack([above.diagonal(), below.diagonal()]) - point
     # Formulas clip at their bounds, so a step that reaches one says nothing of the slope.
-    free = ~np.isin(values[:-1], [bound for bound in call.entry.bounds if bound]).reshape(2, -1)
+    free = ~np.isin(values[:-1], [bound for bound in scorer.metric.bounds if bound]).reshape(2, -1)
     slopes = np.diff(rises * free, axis=0)[0] / np.diff(runs * free, axis=0)[0]
     # A slope is undefined only where the rows do not vary, and so have no influence.
     return partial(_pulled, list(charts.values()), np.split(np.where(np.isfinite(slopes), slopes, 0), cuts))

@@ -52,7 +52,7 @@ def _mean(summary: Mean, term: Term) -> Chart:
 def _support(summary: Support) -> Chart:
     def pull(slopes: Floats, rows: Any) -> Floats:
         return np.asarray(
-            (rows.truth @ slopes if rows.frame.multilabel else slopes[rows.truth]) - summary.shares @ slopes
+            (rows.truth @ slopes if rows.context.multilabel else slopes[rows.truth]) - summary.shares @ slopes
         )
 
     return Chart(summary.classes, summary.classes, lambda at: Support(at, np.full(len(at), summary.total)), pull)
@@ -82,7 +82,7 @@ def _multilabel(summary: MultilabelConfusion, threshold: float | None) -> Chart:
 
 def _magnitude(summary: Magnitude, term: Term) -> Chart:
     def pull(slopes: Floats, rows: Rows[Any]) -> Floats:
-        values = term.of(rows) / summary.unit
+        values = term.of(rows) / summary.scale
         return _along(
             [(values * values if summary.squared else values) - summary.scaled], slopes / summary.weight.item()
         )

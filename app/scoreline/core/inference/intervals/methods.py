@@ -1,4 +1,4 @@
-"""How an entry declares the method of its confidence interval. `core.intervals` carries the methods out."""
+"""How a metric declares the method of its confidence interval. `core.intervals` carries the methods out."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ Trials: TypeAlias = Callable[[Sample[Any], Mapping[str, Any]], Floats]
 
 @dataclass(frozen=True)
 class Method:
-    """An entry may declare one only if it passes `python -m benchmarks.coverage`."""
+    """A metric may declare one only if it passes `python -m benchmarks.coverage`."""
 
     name: MethodName
     scale: Scale = "plain"
@@ -28,7 +28,7 @@ class Method:
     """The weight of the rows that the value is a share or a mean of, given the sample and the options."""
 
     bounds: tuple[float, float] | None = None
-    """The range of the value, where the options make it narrower than the entry's."""
+    """The range of the value, where the options make it narrower than the metric's."""
 
     by_class: bool = False
     """Whether the rarest class limits the precision, however many rows there are."""
@@ -40,10 +40,10 @@ class Method:
     """For the quantile `q`, or else the median, the function of the rows that gives the values."""
 
     instead: Callable[[Any, Mapping[str, Any]], "Method | None"] | None = None
-    """Given the frame and the options, another method that they call for, if any."""
+    """Given the context and the options, another method that they call for, if any."""
 
-    def under(self, frame: Any, options: Mapping[str, Any]) -> "Method":
-        return (self.instead and self.instead(frame, options)) or self
+    def under(self, context: Any, options: Mapping[str, Any]) -> "Method":
+        return (self.instead and self.instead(context, options)) or self
 
     def suits_delong(self, options: Mapping[str, Any]) -> bool:
         """Whether the value is the whole area under one class's ROC curve."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, Weights, weighted_sum
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Summary, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.inference.intervals.effective_size import Evidence, effective
@@ -60,16 +60,16 @@ class Powers(Summary):
         return Spread(self.scale * math.sqrt(second * inflation), skew, fourth / second / second - 1 / count, size)
 
 
-def has_area_influence(call: Call, method: Method) -> bool:
-    return method.ranks is not None and call.options["average"] != "samples"
+def has_area_influence(scorer: Scorer, method: Method) -> bool:
+    return method.ranks is not None and scorer.options["average"] != "samples"
 
 
-def linearised(call: Call, method: Method, evidence: Evidence) -> Spread | None:
+def linearised(scorer: Scorer, method: Method, evidence: Evidence) -> Spread | None:
     """None when the influence of a row is not known."""
     influence: Influence | None
-    if method.ranks and has_area_influence(call, method):
-        influence = AreaInfluence(call, method.ranks, evidence)
-    elif (influence := traced_influence(call, evidence.powered(1))) is None:
+    if method.ranks and has_area_influence(scorer, method):
+        influence = AreaInfluence(scorer, method.ranks, evidence)
+    elif (influence := traced_influence(scorer, evidence.powered(1))) is None:
         return None
     return spread_of(influence, evidence)
 
@@ -86,29 +86,29 @@ def spread_of(influence: Influence, evidence: Evidence) -> Spread:
     return powers.spread(evidence.count, size, size / max(size - 1, 1e-12))
 
 
-def delong(call: Call, value: float, evidence: Evidence, level: float) -> Ends:
+def delong(scorer: Scorer, value: float, evidence: Evidence, level: float) -> Ends:
     """DeLong, DeLong and Clarke-Pearson (1988). Under weights, each class has its effective number of rows."""
-    sides = Term(sides_of, (("code", evidence.frame.code(call.options["pos_label"])),))
+    sides = Term(sides_of, (("code", evidence.context.code(scorer.options["pos_label"])),))
     sizes = effective(*(evidence.powered(power).summary(Mean, term=sides).total for power in (1, 2)))
     variance = 0.0
     for side, size in enumerate(sizes):
-        powers = evidence.powered(2).summary(Powers, influence=AreaInfluence(call, "concordance", evidence, side))
+        powers = evidence.powered(2).summary(Powers, influence=AreaInfluence(scorer, "concordance", evidence, side))
         variance += float(powers.in_units_of(1)[0] * size / (size - 1)) if size > 1 else math.nan
     reach = critical(level) * math.sqrt(variance)
     return value - reach, value + reach
 
 
-def jackknife_groups(call: Call, rows: int) -> int:
+def jackknife_groups(scorer: Scorer, rows: int) -> int:
     """The most replicates that the jackknife takes. Small samples can afford one for each unit."""
-    return max(FEWEST_GROUPS, JACKKNIFE_CELLS // rows if call.batched else 0)
+    return max(FEWEST_GROUPS, JACKKNIFE_CELLS // rows if scorer.batched else 0)
 
 
-def jackknifed(calls: Sequence[Call], evidence: Evidence, groups: int, seed: int) -> list[Spread]:
+def jackknifed(scorers: Sequence[Scorer], evidence: Evidence, groups: int, seed: int) -> list[Spread]:
     """Leaves out each unit in turn, or when there are many, each of some random groups of them."""
     units, rows = evidence.units, evidence.observations.rows
     copies, removals = left_out(units, groups, rows.size, seed)
     count = float(copies.sum())
-    values = np.hstack([replicate_values(calls, rows, units.weights(units.copies - out)) for out in removals])
+    values = np.hstack([replicate_values(scorers, rows, units.weights(units.copies - out)) for out in removals])
     spreads = []
     for each in values:
         defined = copies * np.isfinite(each)

@@ -8,14 +8,14 @@ from typing import Any
 
 from scoreline.core.arrays import Label
 from scoreline.core.caching import cached_property
-from scoreline.core.engine.rows import Frame
+from scoreline.core.engine.rows import Context
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 
 WHOLE_NUMBER = re.compile(r"-?[0-9]+(\.0)?")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Classes(Frame):
+class Classes(Context):
     known: tuple[Label | None, ...]
     """Every class; a class's code is its place here. None is the unnamed other side of a lone positive class."""
 
@@ -59,7 +59,7 @@ class Classes(Frame):
         return not self.multilabel and len(self.known) <= 2
 
     def code(self, label: Label | None) -> int:
-        """The code of the class that an entry reports."""
+        """The code of the class that a metric reports."""
         if label is None:
             if self.multilabel and len(self.known) == 1:
                 return 0
@@ -73,14 +73,14 @@ class Classes(Frame):
         classes = quote_some(label for label in self.known if label is not None)
         if self.multilabel:
             return (
-                f"y_true is a multilabel matrix ({classes}), and this entry reports one label, which pos_label cannot "
+                f"y_true is a multilabel matrix ({classes}), and this metric reports one label, which pos_label cannot "
                 "name at the top of a request. Select it with labels, or send an average such as macro."
             )
         way_out = "Send pos_label."
         if not self.binary and self.score_axes == 1:
             way_out = "Send pos_label to say whose score a flat y_score is, or a matrix with a column for each class."
         elif not self.binary:
-            way_out = "Send pos_label to score one against the rest, or an average such as macro if the entry has one."
+            way_out = "Send pos_label to score one against the rest, or an average such as macro if the metric has one."
         return f"The classes are {classes}, and none is positive by default. {way_out}"
 
     def settle(self, options: dict[str, Any]) -> dict[str, Any]:
@@ -107,7 +107,7 @@ class Classes(Frame):
     def remarks(self, sent: Mapping[str, Any], settled: Sequence[Mapping[str, Any]]) -> Iterator[Notice]:
         cuts = {options.get("threshold") for options in settled} - {None}
         if "threshold" in sent and sent["threshold"] not in cuts:
-            yield Notice("unused_option", "threshold has no effect: no entry asked for cuts the scores there.")
+            yield Notice("unused_option", "threshold has no effect: no metric asked for cuts the scores there.")
         elif "threshold" in sent and self.has_predictions:
             yield Notice("unused_column", "threshold was sent, so predictions come from y_score, not y_pred.")
         elif self.one_hot and cuts == {0.5} and not self.has_predictions and not sent:
@@ -117,7 +117,7 @@ class Classes(Frame):
             )
             yield Notice("one_hot", message)
         if "pos_label" in sent and all(options.get("pos_label") is None for options in settled):
-            message = "pos_label has no effect: no entry that it was sent for singles out one class."
+            message = "pos_label has no effect: no metric that it was sent for singles out one class."
             averaged = any("average" in options for options in settled)
             yield Notice("unused_option", message + ' For that class alone, send "average": "binary".' * averaged)
 
@@ -125,7 +125,7 @@ class Classes(Frame):
         return self.binary or own_pos_label is not None or (self.two_weighed and self.pos_label is not None)
 
     def _needs_positive_class(self, options: Mapping[str, Any], settled: Mapping[str, Any]) -> bool:
-        """Whether the entry reports that class, or reads scores that belong to it."""
+        """Whether the metric reports that class, or reads scores that belong to it."""
         is_averaged = settled.get("average", "binary") != "binary"
         if "pos_label" in options and not is_averaged:
             return True

@@ -78,10 +78,10 @@ class Dummy(Sample[Classes]):
     """scikit-learn's DummyClassifier, fitted on the sample's own truth."""
 
     def __init__(self, sample: RowSample[Classes], strategy: str, constant: Label | None) -> None:
-        self.frame = replace(sample.frame, has_predictions=True, unit_scores=True)
+        self.context = replace(sample.context, has_predictions=True, unit_scores=True)
         self.truth, self.weights = cast(ClassRows, sample.rows).truth, sample.weights
         self.strategy, self.support = strategy, sample.summary(Support)
-        self.guesses = self._label_guesses(constant) if self.frame.multilabel else self._class_guesses(constant)
+        self.guesses = self._label_guesses(constant) if self.context.multilabel else self._class_guesses(constant)
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
         if kind is Confusion:
@@ -89,26 +89,26 @@ class Dummy(Sample[Classes]):
         if kind is MultilabelConfusion:
             return cast(SummaryType, self._label_confusion)
         # Random scores and constant ones both tell nothing of the truth, so one class's curve has the same area.
-        of_one_class = kind is PairAreas or (type(options.get("target")) is int and not self.frame.binary)
+        of_one_class = kind is PairAreas or (type(options.get("target")) is int and not self.context.binary)
         is_drawn = self.strategy == "stratified" and not of_one_class
         return (self._drawn if is_drawn else self._constant).summary(kind, **options)
 
     def _class_guesses(self, constant: Label | None) -> Floats:
-        frame, support = self.frame, self.support.classes
+        context, support = self.context, self.support.classes
         if self.strategy in RANDOM:
             chances = support if self.strategy == "stratified" else (support > 0) * 1.0
             return np.asarray(chances / chances.sum())
         if constant is None:
             commonest = np.flatnonzero(support >= support.max() * (1 - TIE_TOLERANCE)).tolist()
-            constant = min(cast(Any, frame.known[code]) for code in commonest)
-        elif constant not in frame.codes:
+            constant = min(cast(Any, context.known[code]) for code in commonest)
+        elif constant not in context.codes:
             # A query string cannot say whether 1 is a number or the name of a class.
-            spelt = [label for label in frame.known if str(label) == str(constant)]
+            spelt = [label for label in context.known if str(label) == str(constant)]
             if not spelt:
-                detail = f"The constant {quote(constant)} is not one of the classes: {quote_some(frame.labels)}."
+                detail = f"The constant {quote(constant)} is not one of the classes: {quote_some(context.labels)}."
                 raise Invalid("unknown_label", detail, "baseline")
             constant = spelt[0]
-        return np.asarray(np.arange(len(support)) == frame.codes[constant], np.float64)
+        return np.asarray(np.arange(len(support)) == context.codes[constant], np.float64)
 
     def _label_guesses(self, constant: Label | None) -> Floats:
         shares = self.support.shares
@@ -131,9 +131,9 @@ class Dummy(Sample[Classes]):
     def _constant(self) -> RowSample[Classes]:
         """Rows that all get the same scores."""
         scores = self.support.shares if self.strategy == "prior" else self.guesses
-        if self.frame.multilabel:
+        if self.context.multilabel:
             guessed = None if self.strategy in RANDOM else np.broadcast_to(self.guesses > 0, self.truth.shape)
-            rows = Decided(self.frame, self.truth, guessed, np.broadcast_to(scores, self.truth.shape))
+            rows = Decided(self.context, self.truth, guessed, np.broadcast_to(scores, self.truth.shape))
             return RowSample(rows, self.weights)
         true = np.flatnonzero(self.support.classes)
         return self._scored(true, self.support.classes[true], np.tile(scores[self._scored_codes], (len(true), 1)))
@@ -141,7 +141,7 @@ class Dummy(Sample[Classes]):
     @cached_property
     def _drawn(self) -> RowSample[Classes]:
         """Each class once guessed right and once wrong, with certainty. No loss depends on which wrong class it is."""
-        if self.frame.multilabel:
+        if self.context.multilabel:
             raise Invalid("no_baseline", "Random multilabel guesses have expected counts only for each label.")
         true = np.flatnonzero(self.support.classes)
         guessed = np.concatenate([true, np.roll(true, 1)])
@@ -151,9 +151,9 @@ class Dummy(Sample[Classes]):
 
     @property
     def _scored_codes(self) -> Ints:
-        frame = self.frame
-        return np.arange(frame.listed) if frame.score_axes == 2 else np.array([frame.code(frame.pos_label)])
+        context = self.context
+        return np.arange(context.listed) if context.score_axes == 2 else np.array([context.code(context.pos_label)])
 
     def _scored(self, true: Ints, weights: Weights, scores: Floats) -> RowSample[Classes]:
-        rows = ClassRows(self.frame, true, None, scores if self.frame.score_axes == 2 else scores[:, 0])
+        rows = ClassRows(self.context, true, None, scores if self.context.score_axes == 2 else scores[:, 0])
         return RowSample(rows, weights)

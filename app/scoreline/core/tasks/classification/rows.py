@@ -34,17 +34,17 @@ class ClassRows(Rows[Classes]):
         return resolve_classes(inputs, others)
 
     @classmethod
-    def build(cls, inputs: Inputs, frame: Classes) -> Self:
+    def build(cls, inputs: Inputs, context: Classes) -> Self:
         def read(name: str) -> NDArray[Any]:
             column: Column = inputs[name]
-            if frame.multilabel:
-                return _label_matrix(name, column, inputs["y_true"], frame)
-            return column.values if name == "y_score" else _codes(column, frame)
+            if context.multilabel:
+                return _label_matrix(name, column, inputs["y_true"], context)
+            return column.values if name == "y_score" else _codes(column, context)
 
         predictions, scores = (read(name) if name in inputs else None for name in ("y_pred", "y_score"))
         if scores is not None and "sample_weight" in inputs:
             scores = _neutral_where(inputs["sample_weight"].values == 0, scores)
-        return cls(frame, read("y_true"), predictions, scores)
+        return cls(context, read("y_true"), predictions, scores)
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -56,24 +56,24 @@ class ClassRows(Rows[Classes]):
         return replace(self, truth=self.truth[index], sent_predictions=predictions, sent_scores=scores)
 
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
-        frame = self.frame
+        context = self.context
         if "y_pred" not in columns:
-            return self.memo(Sides, lambda: Sides(self.truth, self.scores, lambda y, s: ClassRows(frame, y, None, s)))
+            return self.memo(Sides, lambda: Sides(self.truth, self.scores, lambda y, s: ClassRows(context, y, None, s)))
         cut = options.get("threshold")
         return self.memo(
-            (Sides, cut), lambda: Sides(self.truth, self.predictions(cut), lambda y, p: Decided(frame, y, p, None))
+            (Sides, cut), lambda: Sides(self.truth, self.predictions(cut), lambda y, p: Decided(context, y, p, None))
         )
 
     @property
     def scores(self) -> Floats:
-        return required(self.sent_scores, "y_score", "This entry works on scores, not on predicted classes.")
+        return required(self.sent_scores, "y_score", "This metric works on scores, not on predicted classes.")
 
     @cached_property
     def probabilities(self) -> Floats:
         """The scores, refused unless each lies in [0, 1]."""
         scores = self.scores
-        if not self.frame.unit_scores and (outside := (scores < 0) | (scores > 1)).any():
-            detail = f"This entry needs probabilities, and y_score holds {scores[outside][0]:g}, outside [0, 1]."
+        if not self.context.unit_scores and (outside := (scores < 0) | (scores > 1)).any():
+            detail = f"This metric needs probabilities, and y_score holds {scores[outside][0]:g}, outside [0, 1]."
             raise Invalid("not_probabilities", detail, "y_score", Column(scores).first_row(outside))
         return scores
 
@@ -87,31 +87,31 @@ class ClassRows(Rows[Classes]):
         sums = np.einsum("ij->i", scores)
         # The slack keeps a row that misses by exactly the tolerance in decimals from failing on binary rounding.
         if (off := np.abs(sums - 1) > SUM_TOLERANCE + 1e-12).any():
-            detail = f"This entry needs probabilities that sum to 1, and a row of y_score sums to {sums[off][0]:g}."
+            detail = f"This metric needs probabilities that sum to 1, and a row of y_score sums to {sums[off][0]:g}."
             raise Invalid("not_probabilities", detail, "y_score", int(off.argmax()))
         return scores
 
     def require_two_classes(self) -> None:
-        if not self.frame.binary:
-            detail = f"There are {len(self.frame.known)} classes, so a flat y_score cannot tell them apart."
+        if not self.context.binary:
+            detail = f"There are {len(self.context.known)} classes, so a flat y_score cannot tell them apart."
             raise Invalid("shape_mismatch", f"{detail} Send a matrix with a column for each class.", "y_score")
 
     def require_one_label(self) -> None:
-        if self.frame.multilabel:
-            raise Invalid("not_multilabel", "This entry needs one class a row, and y_true is a matrix.", "y_true")
+        if self.context.multilabel:
+            raise Invalid("not_multilabel", "This metric needs one class a row, and y_true is a matrix.", "y_true")
 
     @cached_property
     def is_positive(self) -> Bools:
-        return np.asarray(self.truth == self.frame.code(self.frame.pos_label))
+        return np.asarray(self.truth == self.context.code(self.context.pos_label))
 
     @cached_property
     def indicators(self) -> Bools:
         """Whether each row has each class that a score matrix has a column for."""
-        return self.truth if self.frame.multilabel else self.truth[:, None] == np.arange(self.frame.listed)
+        return self.truth if self.context.multilabel else self.truth[:, None] == np.arange(self.context.listed)
 
     @cached_property
     def true_scores(self) -> Floats:
-        """Each row's entry in a score matrix for its true class."""
+        """Each row's cell in a score matrix for its true class."""
         self.require_one_label()
         return np.asarray(self.scores[np.arange(len(self)), self.truth])
 
@@ -126,37 +126,39 @@ class ClassRows(Rows[Classes]):
             self.require_one_label()
             top = scores.argmax(axis=1)
             return top == self.truth, scores[np.arange(len(self)), top]
-        if target >= self.frame.listed:
+        if target >= self.context.listed:
             raise Invalid("unknown_label", "y_score has no column for the class that pos_label names.", "pos_label")
-        return self.truth[:, target] if self.frame.multilabel else self.truth == target, scores[:, target]
+        return self.truth[:, target] if self.context.multilabel else self.truth == target, scores[:, target]
 
     def predictions(self, threshold: float | None) -> NDArray[Any]:
         """Predicted class codes, or a boolean matrix in multilabel data."""
-        frame = self.frame
+        context = self.context
         if threshold is None:
             if self.sent_predictions is not None:
                 return self.sent_predictions
             scores = required(self.sent_scores, "y_pred", "Send predicted classes in y_pred, or scores in y_score.")
-            if scores.ndim == 2 and not frame.multilabel:
+            if scores.ndim == 2 and not context.multilabel:
                 return np.asarray(scores.argmax(axis=1))
             detail = (
                 "y_score has values outside [0, 1], so 0.5 is no natural cut. Send threshold (0 for logits) or y_pred."
             )
             raise Invalid("threshold_needed", detail, "threshold")
-        if frame.multilabel:
+        if context.multilabel:
             return self.scores >= threshold
         if self.scores.ndim == 1:
             self.require_two_classes()
-        elif not frame.binary:
-            detail = f"threshold cuts between two classes, and there are {len(frame.known)}. The highest score decides."
+        elif not context.binary:
+            detail = (
+                f"threshold cuts between two classes, and there are {len(context.known)}. The highest score decides."
+            )
             raise Invalid("invalid_option", detail, "threshold")
-        positive = frame.code(frame.pos_label)
+        positive = context.code(context.pos_label)
         above = self.problem(positive)[1] >= threshold
         return (above if positive else ~above).astype(np.intp)
 
 
 class Decided(ClassRows):
-    """Rows whose predicted classes stand, whatever threshold an entry has."""
+    """Rows whose predicted classes stand, whatever threshold a metric has."""
 
     def predictions(self, threshold: float | None) -> NDArray[Any]:
         return super().predictions(None)
@@ -170,14 +172,14 @@ def _neutral_where(weightless: Bools, scores: Floats) -> Floats:
     return scores
 
 
-def _codes(column: Column, frame: Classes) -> Ints:
+def _codes(column: Column, context: Classes) -> Ints:
     labels, positions = column.factors
     # Only rows of weight 0 can have a label that is no class, so any code serves for it.
-    codes = [frame.codes.get(label, 0) for label in labels]
+    codes = [context.codes.get(label, 0) for label in labels]
     return positions if codes == list(range(len(codes))) else np.array(codes)[positions]
 
 
-def _label_matrix(name: str, column: Column, truth: Column, frame: Classes) -> NDArray[Any]:
+def _label_matrix(name: str, column: Column, truth: Column, context: Classes) -> NDArray[Any]:
     values = column.values
     if values.shape != truth.values.shape:
         detail = f"y_true is a multilabel matrix of {truth.values.shape[1]} columns, so {name} must be one too."
@@ -188,4 +190,4 @@ def _label_matrix(name: str, column: Column, truth: Column, frame: Classes) -> N
             detail = f"{name} is a matrix, so it is multilabel and may hold only 0 and 1, a column for each label."
             raise Invalid("invalid_label", detail, name, index)
         values = values.astype(np.bool_)
-    return values if frame.indicators is None else values[:, list(frame.indicators)]
+    return values if context.indicators is None else values[:, list(context.indicators)]

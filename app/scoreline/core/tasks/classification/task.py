@@ -15,17 +15,17 @@ from scoreline.core.tasks.classification.metrics import (
 from scoreline.core.tasks.classification.rows import ClassRows
 
 
-def default_names(frame: Classes) -> list[str]:
+def default_names(context: Classes) -> list[str]:
     names = []
-    if frame.has_predictions or frame.score_axes:
-        suffix = "_macro" if frame.binary and frame.pos_label is None else ""
+    if context.has_predictions or context.score_axes:
+        suffix = "_macro" if context.binary and context.pos_label is None else ""
         names += ["accuracy", *(name + suffix for name in ("precision", "recall", "f1"))]
-        names += ["hamming_loss"] if frame.multilabel else ["balanced_accuracy", "matthews_corrcoef"]
-    if frame.score_axes:
+        names += ["hamming_loss"] if context.multilabel else ["balanced_accuracy", "matthews_corrcoef"]
+    if context.score_axes:
         names += ["roc_auc", "average_precision"]
-        if frame.unit_scores and not frame.multilabel:
+        if context.unit_scores and not context.multilabel:
             names += ["log_loss", "brier_score_loss"]
-    if not frame.multilabel and frame.listed <= 50:
+    if not context.multilabel and context.listed <= 50:
         names.append("confusion_matrix")
     return names or ["accuracy"]
 
@@ -33,6 +33,6 @@ def default_names(frame: Classes) -> list[str]:
 TASK = Task(
     "classification",
     ClassRows,
-    [each.metrics for each in (agreement, rates, reports, areas, losses, calibration, curves, operating_points)],
+    [each.family for each in (agreement, rates, reports, areas, losses, calibration, curves, operating_points)],
     default_names,
 )

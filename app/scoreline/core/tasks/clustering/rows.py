@@ -9,7 +9,7 @@ import numpy as np
 from scoreline.core.arrays import Bools, Floats, Index, Ints, Label, near_reciprocal
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
-from scoreline.core.engine.rows import Frame, Inputs, Rows, Sides, required
+from scoreline.core.engine.rows import Context, Inputs, Rows, Sides, required
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import CLASSES
 from scoreline.core.tasks.classification.classes import spelling_warnings
@@ -24,7 +24,7 @@ class Biclusters:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Partitions(Frame):
+class ClusteringContext(Context):
     classes: list[Label]
     clusters: list[Label]
     """Ascending, like `classes`. Either is empty when its column was not sent."""
@@ -35,7 +35,7 @@ class Partitions(Frame):
 
 
 @dataclass(eq=False)
-class ClusterRows(Rows[Partitions]):
+class ClusterRows(Rows[ClusteringContext]):
     truth: Ints | None
     sent_clusters: Ints | None
     sent_features: Floats | None
@@ -43,14 +43,14 @@ class ClusterRows(Rows[Partitions]):
     """Where each row stood in the request, which is its column in a matrix of distances."""
 
     @classmethod
-    def resolve(cls, inputs: Inputs, *others: Inputs) -> Partitions:
+    def resolve(cls, inputs: Inputs, *others: Inputs) -> ClusteringContext:
         if "a" in inputs or "b" in inputs:
             for name in ("group_by", "count", "unit"):
                 if name in inputs:
                     raise Invalid("conflict", f"{name} applies to rows, and not to the biclusters a and b.", name)
         classes = _labels("y_true", [inputs])
         features: Column | None = inputs.get("features")
-        return Partitions(
+        return ClusteringContext(
             weighted="sample_weight" in inputs,
             warnings=tuple(spelling_warnings(classes)),
             classes=classes,
@@ -61,13 +61,13 @@ class ClusterRows(Rows[Partitions]):
         )
 
     @classmethod
-    def build(cls, inputs: Inputs, frame: Partitions) -> Self:
-        truth, clusters = _codes(inputs.get("y_true"), frame.classes), _codes(inputs.get("y_pred"), frame.clusters)
+    def build(cls, inputs: Inputs, context: ClusteringContext) -> Self:
+        truth, clusters = _codes(inputs.get("y_true"), context.classes), _codes(inputs.get("y_pred"), context.clusters)
         features = inputs["features"].values.reshape(len(inputs["features"]), -1) if "features" in inputs else None
         sizes = [len(column) for column in (truth, clusters, features) if column is not None]
-        sizes += [each.rows.shape[1] for each in (frame.a, frame.b) if each]
+        sizes += [each.rows.shape[1] for each in (context.a, context.b) if each]
         size = required(sizes or None, "y_pred", "Send it with y_true or features; consensus takes a and b.")[0]
-        return cls(frame, truth, clusters, features, np.arange(size))
+        return cls(context, truth, clusters, features, np.arange(size))
 
     def __len__(self) -> int:
         return len(self.places)
@@ -78,21 +78,21 @@ class ClusterRows(Rows[Partitions]):
         return replace(self, truth=truth, sent_clusters=clusters, sent_features=features, places=self.places[index])
 
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
-        """Where an entry has no true classes, each row's features are its truth."""
+        """Where a metric has no true classes, each row's features are its truth."""
         if "y_pred" not in columns:
             return None
-        frame, by_features = self.frame, "features" in columns
+        context, by_features = self.context, "features" in columns
 
         def join(truth: Any, clusters: Ints) -> ClusterRows:
             classes, features = (None, truth) if by_features else (truth, None)
-            return ClusterRows(frame, classes, clusters, features, np.arange(len(clusters)))
+            return ClusterRows(context, classes, clusters, features, np.arange(len(clusters)))
 
         truth = self.features if by_features else self.classes
         return self.memo((Sides, by_features), lambda: Sides(truth, self.clusters, join))
 
     @property
     def classes(self) -> Ints:
-        return required(self.truth, "y_true", "This entry compares the clusters with true classes.")
+        return required(self.truth, "y_true", "This metric compares the clusters with true classes.")
 
     @property
     def clusters(self) -> Ints:
@@ -100,11 +100,11 @@ class ClusterRows(Rows[Partitions]):
 
     @property
     def features(self) -> Floats:
-        return required(self.sent_features, "features", "This entry measures distances between the rows.")
+        return required(self.sent_features, "features", "This metric measures distances between the rows.")
 
     @cached_property
     def points(self) -> Floats:
-        """The features, rescaled exactly if their squares could overflow or vanish. No entry depends on their scale."""
+        """The features, rescaled exactly if their squares could overflow or vanish. No metric minds their scale."""
         largest = np.maximum(self.features.max(), -self.features.min())
         return self.features if 1e-30 < largest < 1e30 else self.features * near_reciprocal(largest)
 

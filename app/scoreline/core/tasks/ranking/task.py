@@ -6,9 +6,9 @@ from scoreline.core.tasks.ranking.rows.context import Queries
 from scoreline.core.tasks.ranking.rows.queries import QueryRows
 
 
-def default_names(frame: Queries) -> list[str]:
+def default_names(context: Queries) -> list[str]:
     whole = ["ndcg", "mean_reciprocal_rank", "mean_average_precision"]
-    if "k" in frame.shared:
+    if "k" in context.shared:
         return [*whole, "precision_at_k", "recall_at_k", "hit_rate"]
     return [*whole, "r_precision", "ndcg@10", "precision@10", "recall@10", "hit_rate@10"]
 
@@ -16,6 +16,6 @@ def default_names(frame: Queries) -> list[str]:
 TASK = Task(
     "ranking",
     QueryRows,  # type: ignore[type-abstract]  # Its `build` picks the subclass that suits the input.
-    [each.metrics for each in (gains, retrieval, pairs)],
+    [each.family for each in (gains, retrieval, pairs)],
     default_names,
 )

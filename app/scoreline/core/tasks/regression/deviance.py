@@ -8,7 +8,7 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, Weights
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.summaries.arithmetic import blockwise, carrying, log_ratio, unit_of
+from scoreline.core.engine.summaries.arithmetic import blockwise, carrying, log_ratio, scale_of
 from scoreline.core.engine.summaries.base import Summary, Term
 from scoreline.core.engine.summaries.magnitudes import Magnitude
 from scoreline.core.engine.summaries.moments import Moments
@@ -54,7 +54,7 @@ class Deviances(Summary):
 
     power: float
     truth: Moments
-    unit: Floats
+    scale: Floats
     """What the values were divided by, so that their powers stay in range."""
 
     model: Floats
@@ -65,24 +65,24 @@ class Deviances(Summary):
         """`term` gives the true and the predicted values."""
         truth = Moments.of(term.of(rows)[0], weights)
         share, actual, expected = carrying(weights, *term.of(rows))
-        unit = np.where(actual.any(axis=0), unit_of(actual), unit_of(expected))
-        mean, change = truth.mean / unit, truth.unit / unit
-        model = blockwise(lambda y, p: unit_deviance(y / unit, p / unit, (y - p) / unit, power), actual, expected)
-        null = blockwise(lambda y: _about_mean(y / unit, mean, truth.centred(y) * change, power), actual)
-        return cls(power, truth, unit, Magnitude.of(model, share).mean, Magnitude.of(null, share).mean)
+        scale = np.where(actual.any(axis=0), scale_of(actual), scale_of(expected))
+        mean, change = truth.mean / scale, truth.scale / scale
+        model = blockwise(lambda y, p: unit_deviance(y / scale, p / scale, (y - p) / scale, power), actual, expected)
+        null = blockwise(lambda y: _about_mean(y / scale, mean, truth.centred(y) * change, power), actual)
+        return cls(power, truth, scale, Magnitude.of(model, share).mean, Magnitude.of(null, share).mean)
 
     def merge(self, other: Self) -> Self:
         """A deviance is a Bregman divergence: that of the whole is that within the parts plus that between them."""
         if not (self.truth.weight.any() and other.truth.weight.any()):
             return self if self.truth.weight.any() else other
-        truth, unit = self.truth.merge(other.truth), np.maximum(self.unit, other.unit)
+        truth, scale = self.truth.merge(other.truth), np.maximum(self.scale, other.scale)
         model = null = np.zeros(())
         for part in (self, other):
-            share, change = part.truth.weight / truth.weight, (part.unit / unit) ** (2 - self.power)
-            gap = truth.gap(part.truth.measured(truth.unit)) * (truth.unit / unit)
-            between = _about_mean((part.truth.mean / unit)[None], truth.mean / unit, gap[None], self.power)[0]
+            share, change = part.truth.weight / truth.weight, (part.scale / scale) ** (2 - self.power)
+            gap = truth.gap(part.truth.measured(truth.scale)) * (truth.scale / scale)
+            between = _about_mean((part.truth.mean / scale)[None], truth.mean / scale, gap[None], self.power)[0]
             model, null = model + share * part.model * change, null + share * (part.null * change + between)
-        return type(self)(self.power, truth, unit, model, null)
+        return type(self)(self.power, truth, scale, model, null)
 
 
 def _about_mean(actual: Floats, mean: Floats, gap: Floats, power: float) -> Floats:

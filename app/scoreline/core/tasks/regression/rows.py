@@ -8,13 +8,13 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, Index
 from scoreline.core.engine.number_rows import NumberRows
-from scoreline.core.engine.rows import Frame, Inputs, Sides, required
+from scoreline.core.engine.rows import Context, Inputs, Sides, required
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import OUTPUTS
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outputs(Frame):
+class Outputs(Context):
     outputs: int
     """With one output, columns are flat and summaries have no axis of outputs. With more, it is their last."""
 
@@ -31,26 +31,28 @@ class RegressionRows(NumberRows[Outputs]):
         return Outputs(weighted="sample_weight" in inputs, outputs=outputs)
 
     @classmethod
-    def build(cls, inputs: Inputs, frame: Outputs) -> Self:
+    def build(cls, inputs: Inputs, context: Outputs) -> Self:
         truth, prediction = (required(cls.column(inputs, name), name) for name in ("y_true", "y_pred"))
-        if _width(prediction) != frame.outputs:
-            detail = f"y_true has {frame.outputs} values in a row but y_pred has {_width(prediction)}."
+        if _width(prediction) != context.outputs:
+            detail = f"y_true has {context.outputs} values in a row but y_pred has {_width(prediction)}."
             raise Invalid("shape_mismatch", detail, "y_pred")
         # With each output contiguous, sums over rows are pairwise, and many times faster.
-        return cls(frame, cls.column(inputs, "sample_weight"), np.asfortranarray(truth), np.asfortranarray(prediction))
+        return cls(
+            context, cls.column(inputs, "sample_weight"), np.asfortranarray(truth), np.asfortranarray(prediction)
+        )
 
     def __len__(self) -> int:
         return len(self.truth)
 
     def take(self, index: Index) -> Self:
         truth, prediction = (np.asfortranarray(column[index]) for column in (self.truth, self.prediction))
-        return type(self)(self.frame, self.weight_of(index), truth, prediction)
+        return type(self)(self.context, self.weight_of(index), truth, prediction)
 
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
-        frame = self.frame
+        context = self.context
 
         def join(truth: Floats, prediction: Floats) -> RegressionRows:
-            return RegressionRows(frame, None, np.asfortranarray(truth), np.asfortranarray(prediction))
+            return RegressionRows(context, None, np.asfortranarray(truth), np.asfortranarray(prediction))
 
         return self.memo(Sides, lambda: Sides(self.truth, self.prediction, join))
 

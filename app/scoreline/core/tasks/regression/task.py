@@ -19,6 +19,6 @@ DEFAULTS = (
 TASK = Task(
     "regression",
     RegressionRows,
-    [each.metrics for each in (errors, explained, deviances, correlations, points)],
-    lambda frame: DEFAULTS,
+    [each.family for each in (errors, explained, deviances, correlations, points)],
+    lambda context: DEFAULTS,
 )

@@ -1,15 +1,15 @@
 """The declaration of the task: its rows, its families of metrics and its default set."""
 
 from scoreline.core.engine.declaration import Task
-from scoreline.core.engine.rows import Frame
+from scoreline.core.engine.rows import Context
 from scoreline.core.tasks.statistics.metrics import area, location, shape, spread
 from scoreline.core.tasks.statistics.rows import StatisticsRows
 
 
-def default_names(frame: Frame) -> list[str]:
+def default_names(context: Context) -> list[str]:
     """The standard deviation refuses weights unless `ddof` is 0, so under them another spread stands in."""
-    deviation = "mean_absolute_deviation" if frame.weighted else "standard_deviation"
+    deviation = "mean_absolute_deviation" if context.weighted else "standard_deviation"
     return ["mean", deviation, "minimum", "median", "maximum", "quantiles", "skewness", "kurtosis"]
 
 
-TASK = Task("statistics", StatisticsRows, [each.metrics for each in (location, spread, shape, area)], default_names)
+TASK = Task("statistics", StatisticsRows, [each.family for each in (location, spread, shape, area)], default_names)

@@ -7,7 +7,7 @@ import numpy as np
 
 from scoreline.core import work
 from scoreline.core.arrays import Bools, Floats, Weights, weighted_sum
-from scoreline.core.engine.scorers import Call
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.core.tasks.classification.summaries.placements import by_case, run_placements, run_weights
@@ -15,33 +15,33 @@ from scoreline.core.tasks.classification.summaries.placements import by_case, ru
 
 @dataclass(frozen=True, eq=False)
 class AreaInfluence:
-    call: Call
+    scorer: Scorer
     area: str
     evidence: Evidence
     side: int | None = None
     """A column of `sides_of`, to count only its rows."""
 
     def __call__(self, rows: ClassRows) -> Floats:
-        influence = area_influence(self.call, self.area, self.evidence.row_sample().weights, rows)
+        influence = area_influence(self.scorer, self.area, self.evidence.row_sample().weights, rows)
         if self.side is None:
             return influence
-        return np.asarray(influence * sides_of(rows, rows.frame.code(self.call.options["pos_label"]))[:, self.side])
+        return np.asarray(influence * sides_of(rows, rows.context.code(self.scorer.options["pos_label"]))[:, self.side])
 
 
-def area_influence(call: Call, area: str, weights: Weights, rows: ClassRows) -> Floats:
-    frame, average = rows.frame, call.options["average"]
+def area_influence(scorer: Scorer, area: str, weights: Weights, rows: ClassRows) -> Floats:
+    context, average = rows.context, scorer.options["average"]
     of_class = partial(_of_class, area)
     if average == "micro":
         return np.asarray(of_class(rows, weights, "pooled")[1].reshape(len(rows), -1).sum(axis=1))
     if average == "binary":
-        code, positive = frame.code(call.options["pos_label"]), frame.pos_label
-        if frame.score_axes == 1 and code != frame.code(positive):
-            rows = ClassRows(frame, np.where(rows.is_positive, code, frame.code(positive)), None, -rows.scores)
-            code = frame.code(positive)
+        code, positive = context.code(scorer.options["pos_label"]), context.pos_label
+        if context.score_axes == 1 and code != context.code(positive):
+            rows = ClassRows(context, np.where(rows.is_positive, code, context.code(positive)), None, -rows.scores)
+            code = context.code(positive)
         return of_class(rows, weights, code)[1]
 
     influence, shift, total, mean = np.zeros(len(rows)), np.zeros(len(rows)), 0.0, 0.0
-    for code in range(frame.listed):
+    for code in range(context.listed):
         work.checkpoint()
         members = rows.problem(code)[0]
         support = float(weighted_sum(members, weights))
@@ -81,5 +81,5 @@ def run_influence(
 
 def sides_of(rows: ClassRows, code: int) -> Bools:
     """Two columns: whether each row has the class, and whether it lacks it."""
-    has = rows.truth[:, code] if rows.frame.multilabel else rows.truth == code
+    has = rows.truth[:, code] if rows.context.multilabel else rows.truth == code
     return np.stack([has, ~has]).T

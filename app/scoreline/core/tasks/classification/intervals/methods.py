@@ -13,14 +13,14 @@ from scoreline.core.tasks.classification.summaries.confusion import Counts
 
 CELLS = Method("dirichlet", by_class=True)
 RATIO_OF_CELLS = replace(CELLS, scale="log")
-SHARE_OF_LABELS = replace(SHARE_OF_ROWS, instead=lambda frame, options: SCORE if frame.multilabel else None)
-MEAN_RECALL = replace(CELLS, bounds=(0, 1), instead=lambda frame, options: CELLS if options["adjusted"] else None)
+SHARE_OF_LABELS = replace(SHARE_OF_ROWS, instead=lambda context, options: SCORE if context.multilabel else None)
+MEAN_RECALL = replace(CELLS, bounds=(0, 1), instead=lambda context, options: CELLS if options["adjusted"] else None)
 SCORE_BY_CLASS = Method("score", by_class=True)
 
 ROC_AREA = replace(
     SCORE_BY_CLASS,
     ranks="concordance",
-    instead=lambda frame, options: (
+    instead=lambda context, options: (
         SCORE_BY_CLASS
         if options["max_fpr"] not in (None, 1) or (options["multi_class"] == "ovo" and options["average"] != "binary")
         else None
@@ -29,7 +29,7 @@ ROC_AREA = replace(
 PRECISION_AREA = replace(
     SCORE_BY_CLASS,
     ranks="precision",
-    instead=lambda frame, options: None if options["interpolation"] == "none" else SCORE_BY_CLASS,
+    instead=lambda context, options: None if options["interpolation"] == "none" else SCORE_BY_CLASS,
 )
 
 
@@ -37,12 +37,12 @@ def share_of(trials: Callable[[Counts], Floats], scale: Scale = "plain", *, pool
     """A proportion within one class's outcomes. `pools_to_rows` says that its micro average is a share of the rows."""
 
     def of_reported_class(sample: Sample[Classes], options: Options) -> Floats:
-        return trials(confusion_of(sample, options["threshold"]).classes[sample.frame.code(options["pos_label"])])
+        return trials(confusion_of(sample, options["threshold"]).classes[sample.context.code(options["pos_label"])])
 
-    def averaged(frame: Classes, options: Options) -> Method | None:
+    def averaged(context: Classes, options: Options) -> Method | None:
         if options["average"] == "binary":
             return None
-        every_class = not frame.multilabel and frame.listed == len(frame.known)
+        every_class = not context.multilabel and context.listed == len(context.known)
         return SHARE_OF_ROWS if options["average"] == "micro" and pools_to_rows and every_class else CELLS
 
     return Method("wilson", scale, of_reported_class, instead=averaged)

@@ -14,38 +14,40 @@ from scoreline.core.tasks.classification.metrics.averaging import on_all_classes
 from scoreline.core.tasks.classification.metrics.rates import Replacement, recall, replaced
 from scoreline.core.tasks.classification.summaries.confusion import Confusion, MultilabelConfusion
 
-metrics = Family("classification", columns=("y_true", "y_pred", "y_score"), better="higher", bounds=(0, 1))
+family = Family("classification", columns=("y_true", "y_pred", "y_score"), better="higher", bounds=(0, 1))
 
 Normalize: TypeAlias = Annotated[bool, "False gives the weighted total instead of the mean."]
 
 
-@metrics.entry(apply=on_any_confusion, interval=SHARE_OF_ROWS)
-def accuracy(confusion: Confusion | MultilabelConfusion, frame: Classes, *, normalize: Normalize = True) -> Floats:
+@family.metric(apply=on_any_confusion, interval=SHARE_OF_ROWS)
+def accuracy(confusion: Confusion | MultilabelConfusion, context: Classes, *, normalize: Normalize = True) -> Floats:
     """The share of rows predicted right. A multilabel row needs every label right."""
     return confusion.right / (confusion.right + confusion.wrong) if normalize else confusion.right
 
 
-@metrics.entry(apply=on_any_confusion, better="lower", interval=SHARE_OF_ROWS)
-def zero_one_loss(confusion: Confusion | MultilabelConfusion, frame: Classes, *, normalize: Normalize = True) -> Floats:
+@family.metric(apply=on_any_confusion, better="lower", interval=SHARE_OF_ROWS)
+def zero_one_loss(
+    confusion: Confusion | MultilabelConfusion, context: Classes, *, normalize: Normalize = True
+) -> Floats:
     """The share of rows predicted wrong: 1 - accuracy."""
     return confusion.wrong / (confusion.right + confusion.wrong) if normalize else confusion.wrong
 
 
-@metrics.entry(apply=on_any_confusion, better="lower", interval=SHARE_OF_LABELS)
-def hamming_loss(confusion: Confusion | MultilabelConfusion, frame: Classes) -> Floats:
+@family.metric(apply=on_any_confusion, better="lower", interval=SHARE_OF_LABELS)
+def hamming_loss(confusion: Confusion | MultilabelConfusion, context: Classes) -> Floats:
     """The share of labels predicted wrong. With one class a row, it is the zero-one loss."""
-    if not frame.multilabel:
-        return zero_one_loss(confusion, frame)
+    if not context.multilabel:
+        return zero_one_loss(confusion, context)
     counts = confusion.classes.pooled()
     return (counts.fp + counts.fn) / counts.total
 
 
-@metrics.entry(
+@family.metric(
     apply=on_all_classes, bounds=(-1, 1), undefined="it is adjusted and only one class is true", interval=MEAN_RECALL
 )
 def balanced_accuracy(
     confusion: Confusion,
-    frame: Classes,
+    context: Classes,
     *,
     adjusted: Annotated[bool, "Rescale so that chance scores 0 and a perfect model 1."] = False,
 ) -> Floats:
@@ -55,10 +57,10 @@ def balanced_accuracy(
     return replaced((total - 1) / (classes - 1) if adjusted else total / classes, None)
 
 
-@metrics.entry(
+@family.metric(
     apply=on_all_classes, bounds=(-1, 1), undefined="only one class is true", aliases={"mcc": {}}, interval=CELLS
 )
-def matthews_corrcoef(confusion: Confusion, frame: Classes) -> Floats:
+def matthews_corrcoef(confusion: Confusion, context: Classes) -> Floats:
     """The correlation of true and predicted classes. For two: (tp tn - fp fn) / √((tp+fp)(tp+fn)(tn+fp)(tn+fn)).
 
     A constant prediction of several true classes scores 0.
@@ -71,12 +73,12 @@ def matthews_corrcoef(confusion: Confusion, frame: Classes) -> Floats:
     return np.where(true > 0, np.where(predicted > 0, correlation, 0), np.nan)
 
 
-@metrics.entry(
+@family.metric(
     apply=on_confusion, bounds=(-1, 1), undefined="one class is true and predicted for every row", interval=CELLS
 )
 def cohen_kappa(
     confusion: Confusion,
-    frame: Classes,
+    context: Classes,
     *,
     weights: Annotated[
         Literal["linear", "quadratic"] | None,
@@ -86,24 +88,24 @@ def cohen_kappa(
     replace_undefined_by: Replacement = None,
 ) -> Floats:
     """Agreement beyond chance: 1 - observed disagreement / the disagreement expected of independent raters."""
-    confusion = confusion.among(frame.listed)
+    confusion = confusion.among(context.listed)
     counts = confusion.classes
     total = counts.total[..., :1]
     true, predicted = counts.positives / total, counts.predicted / total
     if weights is None:
         observed, expected = confusion.wrong, (true * ((counts.fn + counts.tn) / total)).sum(axis=-1)
     else:
-        places = _places(frame)
+        places = _places(context)
         distances = np.abs(places[confusion.true] - places[confusion.predicted])
         observed = confusion.weight @ (distances if weights == "linear" else distances**2)
         expected = (_mean_distance if weights == "linear" else _mean_square_distance)(places, true, predicted)
     return replaced(1 - observed / total[..., 0] / expected, replace_undefined_by)
 
 
-def _places(frame: Classes) -> Floats:
-    if frame.ordered:
-        return np.arange(float(frame.listed))
-    ratings = [label for label in frame.labels if isinstance(label, int)]
+def _places(context: Classes) -> Floats:
+    if context.ordered:
+        return np.arange(float(context.listed))
+    ratings = [label for label in context.labels if isinstance(label, int)]
     if not ratings:
         detail = "Weighted kappa needs the order of text ratings. Send labels, from the lowest to the highest."
         raise Invalid("labels_needed", detail, "labels")

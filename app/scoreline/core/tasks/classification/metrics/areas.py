@@ -38,7 +38,7 @@ from scoreline.core.tasks.classification.metrics.scored import (
 from scoreline.core.tasks.classification.summaries.confusion import Support
 from scoreline.core.tasks.classification.summaries.thresholds import PairAreas, ThresholdCounts
 
-metrics = Family(
+family = Family(
     "classification",
     columns=("y_true", "y_score"),
     apply=over_scored_classes,
@@ -76,7 +76,7 @@ def _roc_areas(
 
 
 def _one_vs_one(sample: Sample[Classes], *, weighted: bool) -> Outcome:
-    size = sample.frame.listed
+    size = sample.context.listed
     CLASS_PAIRS.check(size * size, "multi_class")
     work.expect(size * SECONDS_A_CLASS + size * size * 1e-6, f"the pairs of {size:,} classes")
     areas, shares = sample.summary(PairAreas).areas, sample.summary(Support).shares[..., :size]
@@ -86,7 +86,7 @@ def _one_vs_one(sample: Sample[Classes], *, weighted: bool) -> Outcome:
     return strict_mean(areas.reshape(flat), pairs.reshape(flat).astype(np.float64))
 
 
-@metrics.entry(
+@family.metric(
     apply=_roc_areas,
     aliases={
         f"roc_auc_{pairing}{suffix}": {"multi_class": pairing, "average": average}
@@ -125,16 +125,18 @@ def _precision_areas(
     max_points: MaxPoints = MAX_POINTS,
 ) -> Outcome:
     if average == "samples":
-        outcome = over_rows(formula, sample, row_term(formula.term, sample.frame), "warn")
+        outcome = over_rows(formula, sample, row_term(formula.term, sample.context), "warn")
     else:
-        outcome = averaged(formula.term, sample, average, pos_label, partial(mean_counting_zero, formula, sample.frame))
+        outcome = averaged(
+            formula.term, sample, average, pos_label, partial(mean_counting_zero, formula, sample.context)
+        )
     if curve:
         drawn = curves(partial(precision_recall_curve, max_points=max_points), sample, average, pos_label)
         outcome.curve, outcome.averages = drawn.curve, drawn.averages
     return outcome
 
 
-@metrics.entry(
+@family.metric(
     apply=_precision_areas,
     undefined=NO_POSITIVES,
     merging=lambda options: options["interpolation"] == "none" and is_thinned(options),
@@ -162,13 +164,13 @@ def average_precision(
     return np.asarray(np.minimum(np.einsum("...i,...i", counts.positive, precision) / counts.positives, 1))
 
 
-@metrics.entry(merging=True)
+@family.metric(merging=True)
 def kolmogorov_smirnov(counts: ThresholdCounts) -> Floats:
     """The largest gap between the score distributions of positives and negatives: max |tpr - fpr|."""
     return np.asarray(np.abs(counts.tpr - counts.fpr).max(axis=-1))
 
 
-@metrics.entry(better="lower", merging=True, interval=SCORE_BY_CLASS)
+@family.metric(better="lower", merging=True, interval=SCORE_BY_CLASS)
 def equal_error_rate(counts: ThresholdCounts) -> Floats:
     """The error rate where the ROC curve, joined by straight lines, has fpr = fnr."""
     fpr = counts.fpr
@@ -214,7 +216,7 @@ def _gain_curves(
     return outcome
 
 
-@metrics.entry(apply=_gain_curves, bounds=(None, 1), interval=SKILL)
+@family.metric(apply=_gain_curves, bounds=(None, 1), interval=SKILL)
 def precision_recall_gain_curve(counts: ThresholdCounts, *, max_points: MaxPoints = MAX_POINTS) -> Table:
     """recall_gain (from 0 to 1), precision_gain and threshold, with the area as `value` (Flach and Kull 2015).
 

@@ -37,32 +37,32 @@ def scorer_names(name: str) -> dict[str, Options]:
 
 
 def confusion_of(sample: Sample[Classes], threshold: float | None) -> Confusion | MultilabelConfusion:
-    if sample.frame.multilabel:
+    if sample.context.multilabel:
         return sample.summary(MultilabelConfusion, threshold=threshold)
     return sample.summary(Confusion, threshold=threshold)
 
 
 def on_any_confusion(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome:
-    frame = sample.frame
-    return Outcome(formula(confusion_of(sample, threshold), frame), warnings=_despite_labels(formula, frame))
+    context = sample.context
+    return Outcome(formula(confusion_of(sample, threshold), context), warnings=_despite_labels(formula, context))
 
 
 def on_all_classes(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome:
-    frame = sample.frame
-    value = formula(sample.summary(Confusion, threshold=threshold), frame)
-    return Outcome(value, warnings=_despite_labels(formula, frame))
+    context = sample.context
+    value = formula(sample.summary(Confusion, threshold=threshold), context)
+    return Outcome(value, warnings=_despite_labels(formula, context))
 
 
-def _despite_labels(formula: Formula, frame: Classes) -> tuple[Notice, ...]:
+def _despite_labels(formula: Formula, context: Classes) -> tuple[Notice, ...]:
     """For a result that is not confined to the classes in `labels`."""
-    if not frame.left_out:
+    if not context.left_out:
         return ()
-    message = f"{formula.entry.name} counts {quote_some(frame.left_out)} too, although labels leaves that out."
+    message = f"{formula.metric.name} counts {quote_some(context.left_out)} too, although labels leaves that out."
     return (Notice("unused_option", message),)
 
 
 def on_confusion(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome | Floats:
-    result: Outcome | Floats = formula(sample.summary(Confusion, threshold=threshold), sample.frame)
+    result: Outcome | Floats = formula(sample.summary(Confusion, threshold=threshold), sample.context)
     return result
 
 
@@ -70,7 +70,7 @@ def on_positive_class(
     formula: Formula, sample: Sample[Classes], *, pos_label: PosLabel = None, threshold: Threshold = None
 ) -> Outcome | Floats:
     counts = confusion_of(sample, threshold).classes
-    result: Outcome | Floats = formula(counts[sample.frame.code(pos_label)])
+    result: Outcome | Floats = formula(counts[sample.context.code(pos_label)])
     return result
 
 
@@ -87,9 +87,9 @@ def over_classes(
     zero_division: ZeroDivision = "warn",
     threshold: Threshold = None,
 ) -> Outcome:
-    frame = sample.frame
+    context = sample.context
     if average == "samples":
-        require_multilabel(frame, "average")
+        require_multilabel(context, "average")
         term = Term(_of_row_counts, (("formula", formula.term), ("threshold", threshold)))
         return over_rows(formula, sample, term, zero_division)
 
@@ -98,9 +98,9 @@ def over_classes(
     if isinstance(zero_division, int):
         fill = lambda values: np.where(np.isnan(values), float(zero_division), values)  # noqa: E731
     if average == "binary":
-        warnings = _despite_labels(formula, frame) if pos_label in frame.left_out else ()
-        return Outcome(fill(formula(counts[frame.code(pos_label)])), warnings=warnings)
-    counts = counts[: frame.listed]
+        warnings = _despite_labels(formula, context) if pos_label in context.left_out else ()
+        return Outcome(fill(formula(counts[context.code(pos_label)])), warnings=warnings)
+    counts = counts[: context.listed]
     if average == "micro":
         return Outcome(fill(formula(counts.pooled())))
     values = fill(formula(counts))
@@ -112,18 +112,18 @@ def over_classes(
         weights = weights * ~np.isnan(values)
     elif zero_division == "warn":
         weights = weights * (counts.positives + counts.fp > 0)
-    outcome = mean_counting_zero(formula, frame, values, weights)
+    outcome = mean_counting_zero(formula, context, values, weights)
     return Outcome(fill(np.asarray(outcome.value)), warnings=outcome.warnings)
 
 
-def mean_counting_zero(formula: Formula, frame: Classes, values: Floats, weights: Floats) -> Outcome:
+def mean_counting_zero(formula: Formula, context: Classes, values: Floats, weights: Floats) -> Outcome:
     """The mean over classes, in which an undefined class counts 0 and is named in a warning."""
     undefined: Bools = np.isnan(values)
     mean = (np.where(undefined, 0, values) * weights).sum(axis=-1) / weights.sum(axis=-1)
     if values.ndim > 1 or not (counted := np.flatnonzero(undefined & (weights > 0))).size:
         return Outcome(mean)
-    names = quote_some(frame.labels[code] for code in counted)
-    message = f"{formula.entry.name} counts as 0 for {names}: it is undefined when {formula.entry.undefined}."
+    names = quote_some(context.labels[code] for code in counted)
+    message = f"{formula.metric.name} counts as 0 for {names}: it is undefined when {formula.metric.undefined}."
     return Outcome(mean, warnings=(Notice("undefined", message),))
 
 
@@ -136,12 +136,12 @@ def over_rows(formula: Formula, sample: Sample[Classes], term: Term, zero_divisi
     value = np.minimum(known + undefined * (zero_division == 1), 1)
     if zero_division != "warn" or not undefined.any():
         return Outcome(value)
-    message = f"{formula.entry.name} counts as 0 for some rows: it is undefined when {formula.entry.undefined}."
+    message = f"{formula.metric.name} counts as 0 for some rows: it is undefined when {formula.metric.undefined}."
     return Outcome(value, warnings=(Notice("undefined", message),))
 
 
-def require_multilabel(frame: Classes, option: str) -> None:
-    if not frame.multilabel:
+def require_multilabel(context: Classes, option: str) -> None:
+    if not context.multilabel:
         detail = f"This choice of {option} works across the labels of a row, so y_true must be a 0/1 matrix."
         raise Invalid("invalid_option", detail, option)
 

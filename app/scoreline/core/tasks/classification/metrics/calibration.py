@@ -15,7 +15,7 @@ from scoreline.core.tasks.classification.metrics.averaging import PosLabel
 from scoreline.core.tasks.classification.metrics.scored import by_class, check_scored, counts_of, reported_classes
 from scoreline.core.tasks.classification.summaries.calibration import CalibrationBins
 
-metrics = Family("classification", columns=("y_true", "y_score"))
+family = Family("classification", columns=("y_true", "y_score"))
 
 BinCount: TypeAlias = Annotated[int, Interval(ge=1, le=10_000), "The number of bins. Each includes its upper edge."]
 Strategy: TypeAlias = Annotated[Literal["uniform", "quantile"], "Bins of equal width, or of equal weight."]
@@ -24,16 +24,18 @@ EachClass: TypeAlias = Annotated[
 ]
 
 
-def _each_of_many(options: Options, frame: Classes) -> Options:
-    return {"average": "none"} if frame.score_axes == 2 and not frame.binary and options["pos_label"] is None else {}
+def _each_of_many(options: Options, context: Classes) -> Options:
+    return (
+        {"average": "none"} if context.score_axes == 2 and not context.binary and options["pos_label"] is None else {}
+    )
 
 
 def _bins(sample: Sample[Classes], code: int, n_bins: int, strategy: str) -> CalibrationBins:
-    check_scored(sample.frame, code)
+    check_scored(sample.context, code)
     return sample.summary(CalibrationBins, target=code, n_bins=n_bins, strategy=strategy)
 
 
-@metrics.entry(better="lower", bounds=(0, 1), batched=lambda options: options["strategy"] == "uniform")
+@family.metric(better="lower", bounds=(0, 1), batched=lambda options: options["strategy"] == "uniform")
 def expected_calibration_error(
     sample: Sample[Classes], *, n_bins: BinCount = 10, strategy: Strategy = "uniform"
 ) -> Floats:
@@ -41,15 +43,15 @@ def expected_calibration_error(
 
     It is taken of the positive class's probability, or among more than two classes, of each row's top class.
     """
-    frame = sample.frame
-    if frame.binary or frame.score_axes < 2:
-        bins = _bins(sample, reported_classes(frame, "binary", frame.pos_label)[0], n_bins, strategy)
+    context = sample.context
+    if context.binary or context.score_axes < 2:
+        bins = _bins(sample, reported_classes(context, "binary", context.pos_label)[0], n_bins, strategy)
     else:
         bins = sample.summary(CalibrationBins, target="top", n_bins=n_bins, strategy=strategy)
     return np.asarray(np.abs(bins.expected - bins.observed).sum(axis=-1) / bins.weight.sum(axis=-1))
 
 
-@metrics.entry(implied=_each_of_many)
+@family.metric(implied=_each_of_many)
 def calibration_curve(
     sample: Sample[Classes],
     *,
@@ -60,7 +62,7 @@ def calibration_curve(
 ) -> Outcome:
     """mean_score, fraction_positive and weight, for each bin that holds any rows."""
     if average != "binary":
-        BINS.check(n_bins * sample.frame.listed, "n_bins")
+        BINS.check(n_bins * sample.context.listed, "n_bins")
 
     def draw(code: int) -> Table:
         bins = _bins(sample, code, n_bins, strategy)
@@ -72,10 +74,10 @@ def calibration_curve(
             "weight": whole(weight),
         }
 
-    return Outcome(curve=by_class(sample.frame, average, pos_label, draw))
+    return Outcome(curve=by_class(sample.context, average, pos_label, draw))
 
 
-@metrics.entry(implied=_each_of_many, merging=False)
+@family.metric(implied=_each_of_many, merging=False)
 def brier_decomposition(sample: Sample[Classes], *, average: EachClass = None, pos_label: PosLabel = None) -> Outcome:
     """The Brier score split in two: `refinement` is the score after isotonic recalibration, `calibration` the rest."""
     from scipy.optimize import isotonic_regression
@@ -90,4 +92,4 @@ def brier_decomposition(sample: Sample[Classes], *, average: EachClass = None, p
         score, refinement = (positive @ (1 - guess) ** 2 + negative @ guess**2 for guess in (counts.scores, fit))
         return {"calibration": np.array([max(score - refinement, 0)]), "refinement": np.array([refinement])}
 
-    return Outcome(table=by_class(sample.frame, average, pos_label, split))
+    return Outcome(table=by_class(sample.context, average, pos_label, split))

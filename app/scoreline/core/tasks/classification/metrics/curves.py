@@ -16,7 +16,7 @@ from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, 
 from scoreline.core.tasks.classification.metrics.scored import counts_of, curves, curves_of_classes
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 
-metrics = Family(
+family = Family(
     "classification", columns=("y_true", "y_score"), apply=curves_of_classes, undefined=ONE_SIDE, merging=is_thinned
 )
 
@@ -32,7 +32,7 @@ def roc_curves(
 ) -> Outcome:
     outcome = curves(draw, sample, average, pos_label)
     if outcome.averages is not None:
-        classes = [counts_of(sample, code) for code in range(sample.frame.listed)]
+        classes = [counts_of(sample, code) for code in range(sample.context.listed)]
         shares = {"macro": np.ones(len(classes))}
         if average == "weighted":
             shares["weighted"] = np.array([counts.positives for counts in classes])
@@ -48,7 +48,7 @@ def _with_mean_curves(
     return roc_curves(formula, sample, average, pos_label, formula.options["max_points"])
 
 
-@metrics.entry(apply=_with_mean_curves)
+@family.metric(apply=_with_mean_curves)
 def roc_curve(
     counts: ThresholdCounts, *, drop_intermediate: DropIntermediate = True, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
@@ -66,7 +66,7 @@ def roc_curve(
     return thin(curve, ("fpr", "tpr"), max_points)
 
 
-@metrics.entry(undefined=NO_POSITIVES)
+@family.metric(undefined=NO_POSITIVES)
 def precision_recall_curve(
     counts: ThresholdCounts, *, drop_intermediate: DropIntermediate = False, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
@@ -83,7 +83,7 @@ def precision_recall_curve(
     return _reversed(thin(curve, ("recall", "precision"), max_points))
 
 
-@metrics.entry()
+@family.metric()
 def det_curve(
     counts: ThresholdCounts, *, drop_intermediate: DropIntermediate = False, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
@@ -99,7 +99,7 @@ def det_curve(
     return _reversed(thin(curve, ("fpr", "fnr"), max_points))
 
 
-@metrics.entry(undefined=NO_POSITIVES)
+@family.metric(undefined=NO_POSITIVES)
 def gain_curve(counts: ThresholdCounts, *, max_points: MaxPoints = MAX_POINTS) -> Table:
     """The `fraction` of rows at or above each threshold, their share of the positives (`gain`), and `lift`."""
     selected = counts.tp + counts.fp

@@ -17,7 +17,7 @@ from scoreline.core.tasks.classification.metrics.rates import replaced
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.confusion import Support, sum_of_others
 
-metrics = Family("classification", columns=("y_true", "y_score"), better="lower", bounds=(0, None))
+family = Family("classification", columns=("y_true", "y_score"), better="lower", bounds=(0, None))
 
 EPSILON = float(np.finfo(np.float64).eps)
 ONE_CLASS = "only one class is true"
@@ -30,15 +30,15 @@ def true_probabilities(rows: ClassRows) -> Floats:
         scores = _distributions(rows)
         if scores.ndim == 1:
             return np.abs(~rows.is_positive - scores)
-        return scores[rows.truth] if rows.frame.multilabel else rows.true_scores
+        return scores[rows.truth] if rows.context.multilabel else rows.true_scores
 
     return rows.memo(true_probabilities, pick)
 
 
 def _distributions(rows: ClassRows) -> Floats:
     """As in scikit-learn, a one-hot y_true stands for one class a row."""
-    if rows.frame.multilabel and (several := rows.truth.sum(axis=1) != 1).any():
-        detail = "This entry needs one class a row, so a y_true matrix must have exactly one 1 in each row."
+    if rows.context.multilabel and (several := rows.truth.sum(axis=1) != 1).any():
+        detail = "This metric needs one class a row, so a y_true matrix must have exactly one 1 in each row."
         raise Invalid("not_multilabel", detail, "y_true", int(several.argmax()))
     return rows.distributions
 
@@ -73,18 +73,18 @@ def hinge(rows: ClassRows) -> Floats:
 def top_k_hit(
     rows: ClassRows, *, k: Annotated[int, Ge(1), "How many of the highest-scored classes count."] = 2
 ) -> Floats:
-    scores, frame = rows.scores, rows.frame
+    scores, context = rows.scores, rows.context
     if scores.ndim == 1:
         rows.require_two_classes()
-        middle = 0.5 if frame.unit_scores else 0.0
+        middle = 0.5 if context.unit_scores else 0.0
         ahead, tied = np.where(rows.is_positive, scores < middle, scores > middle), 1 + (scores == middle)
     else:
         own = rows.true_scores[:, None]
         ahead, tied = (np.einsum("ij->i", beats, dtype=np.intp) for beats in (scores > own, scores == own))
-    return np.asarray(np.clip((min(k, len(frame.known)) - ahead.astype(np.float64)) / tied, 0, 1))
+    return np.asarray(np.clip((min(k, len(context.known)) - ahead.astype(np.float64)) / tied, 0, 1))
 
 
-@metrics.entry(interval=SKEWED_T)
+@family.metric(interval=SKEWED_T)
 def log_loss(
     loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clipping], *, normalize: Normalize = True
 ) -> Outcome:
@@ -94,7 +94,7 @@ def log_loss(
     return Outcome(loss.mean if normalize else loss.total, warnings=warnings)
 
 
-@metrics.entry(better="higher", bounds=(None, 1), undefined=ONE_CLASS, interval=SKILL)
+@family.metric(better="higher", bounds=(None, 1), undefined=ONE_CLASS, interval=SKILL)
 def d2_log_loss(loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clipping], support: Support) -> Outcome:
     """The share of log loss explained: 1 - log loss / the log loss of always predicting the class shares."""
     shares = support.shares
@@ -103,38 +103,38 @@ def d2_log_loss(loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clippi
     return Outcome(np.where(several, 1 - loss.mean / entropy, np.nan), warnings=log_loss(loss, clipped).warnings)
 
 
-def _halved(frame: Classes, scale_by_half: bool | Literal["auto"]) -> bool:
-    return (frame.score_axes == 1 or frame.listed < 3) if scale_by_half == "auto" else scale_by_half
+def _halved(context: Classes, scale_by_half: bool | Literal["auto"]) -> bool:
+    return (context.score_axes == 1 or context.listed < 3) if scale_by_half == "auto" else scale_by_half
 
 
-def _within_one(frame: Classes, options: Options) -> Method | None:
-    return Method("score", bounds=(0, 1)) if _halved(frame, options["scale_by_half"]) else None
+def _within_one(context: Classes, options: Options) -> Method | None:
+    return Method("score", bounds=(0, 1)) if _halved(context, options["scale_by_half"]) else None
 
 
-@metrics.entry(bounds=(0, 2), aliases={"brier_score": {}}, interval=Method("score", instead=_within_one))
+@family.metric(bounds=(0, 2), aliases={"brier_score": {}}, interval=Method("score", instead=_within_one))
 def brier_score_loss(
     error: Annotated[Mean, squared_error],
-    frame: Classes,
+    context: Classes,
     *,
     scale_by_half: Annotated[bool | Literal["auto"], "Halve the sum; `auto` does so for two classes."] = "auto",
 ) -> Floats:
     """The mean over rows of Σ (probability - outcome)², summed over the classes."""
-    return error.mean / 2 if _halved(frame, scale_by_half) else error.mean
+    return error.mean / 2 if _halved(context, scale_by_half) else error.mean
 
 
-@metrics.entry(better="higher", bounds=(None, 1), undefined=ONE_CLASS, interval=SKILL)
+@family.metric(better="higher", bounds=(None, 1), undefined=ONE_CLASS, interval=SKILL)
 def d2_brier(error: Annotated[Mean, squared_error], support: Support) -> Floats:
     """The Brier skill score: 1 - Brier score / the Brier score of always predicting the class shares."""
     return replaced(1 - error.mean / (support.shares * sum_of_others(support.shares)).sum(axis=-1), None)
 
 
-@metrics.entry(interval=SKEWED_T)
+@family.metric(interval=SKEWED_T)
 def hinge_loss(loss: Annotated[Mean, hinge]) -> Floats:
     """The mean of max(0, 1 - margin). In a matrix, the margin is the true class's score less the best other one."""
     return loss.mean
 
 
-@metrics.entry(better="higher", bounds=(0, 1), example={"k": 1}, interval=SHARE_OF_ROWS)
+@family.metric(better="higher", bounds=(0, 1), example={"k": 1}, interval=SHARE_OF_ROWS)
 def top_k_accuracy(hits: Annotated[Mean, top_k_hit], *, normalize: Normalize = True) -> Floats:
     """The share of rows whose true class is among the `k` highest scores, averaged over all orders of tied scores."""
     return hits.mean if normalize else hits.total

@@ -11,7 +11,7 @@ from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family, Options
 from scoreline.core.engine.options import REQUIRED
 from scoreline.core.engine.outcome import Outcome, Table
-from scoreline.core.engine.scorers import Call, Names
+from scoreline.core.engine.scorers import Names, Scorer
 from scoreline.core.engine.summaries.base import Summarised
 from scoreline.core.engine.thinning import MAX_POINTS, MaxPoints, thin
 from scoreline.core.errors import Invalid, Notice, quote, suggest
@@ -22,9 +22,9 @@ from scoreline.core.tasks.classification.metrics.scored import curves_of_classes
 from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 
-metrics = Family("classification", columns=("y_true", "y_score"), apply=curves_of_classes)
+family = Family("classification", columns=("y_true", "y_score"), apply=curves_of_classes)
 
-LABEL_METRICS = Names([*rates.metrics.entries.values(), *agreement.metrics.entries.values()])
+LABEL_METRICS = Names([*rates.family.metrics.values(), *agreement.family.metrics.values()])
 TWO_CLASSES = Classes(known=(0, 1), listed=2, pos_label=1, has_predictions=True)
 BLOCK = 1 << 15
 ROUNDING = 1e-12
@@ -53,7 +53,7 @@ Thresholds: TypeAlias = Annotated[
 Cost: TypeAlias = Annotated[float | None, Ge(0), "With both costs, minimise cost_fp · fp + cost_fn · fn instead."]
 
 
-@metrics.entry()
+@family.metric()
 def confusion_matrix_at_thresholds(
     counts: ThresholdCounts, *, thresholds: Thresholds = None, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
@@ -65,11 +65,11 @@ def confusion_matrix_at_thresholds(
     return {**count_columns(kept), "threshold": points["threshold"]}
 
 
-@metrics.entry(example={"metric": "f1"}, undefined="the metric is undefined at that threshold")
+@family.metric(example={"metric": "f1"}, undefined="the metric is undefined at that threshold")
 def metric_at_thresholds(
     counts: ThresholdCounts,
     *,
-    metric: Annotated[str, "Any entry that gives one number from binary labels, such as `f1`."],
+    metric: Annotated[str, "Any metric that gives one number from binary labels, such as `f1`."],
     metric_params: Params = None,
     thresholds: Thresholds = None,
     max_points: MaxPoints = MAX_POINTS,
@@ -80,11 +80,11 @@ def metric_at_thresholds(
     return thin({"value": values, "threshold": cuts}, ("threshold", "value"), 0 if thresholds else max_points)
 
 
-def _youden_without_costs(options: Options, frame: Classes) -> Options:
+def _youden_without_costs(options: Options, context: Classes) -> Options:
     return {"maximize": "youden_j"} if options["cost_fp"] is None and options["cost_fn"] is None else {}
 
 
-@metrics.entry(
+@family.metric(
     apply=on_scored_class,
     batched=False,
     undefined="no observed score meets the conditions",
@@ -107,11 +107,11 @@ def best_threshold(
     """
     outcomes = counts.counts
     if maximize is not None and cost_fp is None and cost_fn is None:
-        call = _label_metric(maximize, metric_params, "maximize")
-        if call.better == "lower":
-            detail = f"Lower is better for {call.key}. Maximize neg_{call.key} to minimise it."
+        scorer = _label_metric(maximize, metric_params, "maximize")
+        if scorer.better == "lower":
+            detail = f"Lower is better for {scorer.key}. Maximize neg_{scorer.key} to minimise it."
             raise Invalid("invalid_option", detail, "maximize")
-        heading, reported = call.key, _at_each(call, outcomes)
+        heading, reported = scorer.key, _at_each(scorer, outcomes)
         merit = reported
     elif cost_fp is None or cost_fn is None or maximize is not None:
         raise Invalid("conflicting_options", "Send either maximize, or both cost_fp and cost_fn.", "cost_fp")
@@ -153,25 +153,27 @@ def _outcomes(counts: ThresholdCounts, thresholds: list[float] | None) -> tuple[
     return cuts, counts.at(cuts)
 
 
-def _label_metric(name: str, params: MetricParams | None, field: str) -> Call:
-    call = LABEL_METRICS.find(name)
-    if call is None or call.options.get("average") == "samples":
-        detail = f"{quote(name)} is not a binary label metric.{suggest(name, LABEL_METRICS.calls)}"
+def _label_metric(name: str, params: MetricParams | None, field: str) -> Scorer:
+    scorer = LABEL_METRICS.find(name)
+    if scorer is None or scorer.options.get("average") == "samples":
+        detail = f"{quote(name)} is not a binary label metric.{suggest(name, LABEL_METRICS.scorers)}"
         raise Invalid("invalid_option", detail, field)
     options: dict[str, Any] = {**(params or {})}
-    if unknown := options.keys() - call.entry.options.keys():
-        raise Invalid("invalid_option", f"{call.key} has no option {min(unknown)}.", "metric_params")
-    if needed := [name for name, default in call.entry.defaults.items() if default is REQUIRED and name not in options]:
+    if unknown := options.keys() - scorer.metric.options.keys():
+        raise Invalid("invalid_option", f"{scorer.key} has no option {min(unknown)}.", "metric_params")
+    if needed := [
+        name for name, default in scorer.metric.defaults.items() if default is REQUIRED and name not in options
+    ]:
         way_out = "at_least cannot give it." if field == "at_least" else "Send it in metric_params."
-        raise Invalid("missing_option", f"{call.key} needs {needed[0]}. {way_out}", field)
-    return call.given(options).settled(TWO_CLASSES)
+        raise Invalid("missing_option", f"{scorer.key} needs {needed[0]}. {way_out}", field)
+    return scorer.given(options).settled(TWO_CLASSES)
 
 
-def _at_each(call: Call, outcomes: Counts) -> Floats:
-    """The thresholds stand in for replicates, a block at a time, so the entry's own formula serves."""
+def _at_each(scorer: Scorer, outcomes: Counts) -> Floats:
+    """The thresholds stand in for replicates, a block at a time, so the metric's own formula serves."""
     values = np.empty(len(outcomes.tp))
     for start in range(0, len(values), BLOCK):
         work.checkpoint()
         block = slice(start, start + BLOCK)
-        values[block] = call.value(Summarised(TWO_CLASSES, Confusion.of_two(outcomes[block])))
+        values[block] = scorer.value(Summarised(TWO_CLASSES, Confusion.of_two(outcomes[block])))
     return values

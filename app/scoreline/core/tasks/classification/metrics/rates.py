@@ -18,7 +18,7 @@ from scoreline.core.tasks.classification.metrics.averaging import (
 )
 from scoreline.core.tasks.classification.summaries.confusion import Counts
 
-metrics = Family(
+family = Family(
     "classification", columns=("y_true", "y_pred", "y_score"), apply=over_classes, better="higher", bounds=(0, 1)
 )
 
@@ -29,7 +29,7 @@ Beta: TypeAlias = Annotated[float, Ge(0), "How many times as much recall counts 
 Replacement: TypeAlias = Annotated[float | None, "The value to give instead of null."]
 
 
-@metrics.entry(
+@family.metric(
     undefined="the class is never predicted",
     aliases=scorer_names("precision"),
     interval=share_of(lambda counts: counts.predicted, pools_to_rows=True),
@@ -39,7 +39,7 @@ def precision(counts: Counts) -> Floats:
     return counts.tp / counts.predicted
 
 
-@metrics.entry(
+@family.metric(
     undefined=NO_POSITIVES,
     aliases={"sensitivity": {}, **scorer_names("recall")},
     interval=share_of(lambda counts: counts.positives, pools_to_rows=True),
@@ -49,7 +49,7 @@ def recall(counts: Counts) -> Floats:
     return counts.tp / counts.positives
 
 
-@metrics.entry(
+@family.metric(
     undefined=ABSENT,
     aliases=scorer_names("f1"),
     interval=share_of(lambda counts: counts.positives + counts.fp, "jaccard", pools_to_rows=True),
@@ -59,14 +59,14 @@ def f1(counts: Counts) -> Floats:
     return fbeta(counts, beta=1)
 
 
-@metrics.entry(undefined=ABSENT, aliases=scorer_names("fbeta"), example={"beta": 2}, interval=CELLS)
+@family.metric(undefined=ABSENT, aliases=scorer_names("fbeta"), example={"beta": 2}, interval=CELLS)
 def fbeta(counts: Counts, *, beta: Beta) -> Floats:
     """The weighted harmonic mean of precision and recall: (1 + β²) tp / ((1 + β²) tp + fp + β² fn)."""
     square = min(beta, 1e150) ** 2
     return counts.tp / (counts.tp + counts.fp / (1 + square) + counts.fn * (square / (1 + square)))
 
 
-@metrics.entry(
+@family.metric(
     undefined=ABSENT, aliases=scorer_names("jaccard"), interval=share_of(lambda counts: counts.positives + counts.fp)
 )
 def jaccard(counts: Counts) -> Floats:
@@ -74,13 +74,13 @@ def jaccard(counts: Counts) -> Floats:
     return counts.tp / (counts.positives + counts.fp)
 
 
-@metrics.entry(undefined=NO_NEGATIVES, interval=share_of(lambda counts: counts.negatives))
+@family.metric(undefined=NO_NEGATIVES, interval=share_of(lambda counts: counts.negatives))
 def specificity(counts: Counts) -> Floats:
     """The share of negatives that are rejected: tn / (tn + fp)."""
     return counts.tn / counts.negatives
 
 
-@metrics.entry(
+@family.metric(
     undefined="the class is predicted for every row", interval=share_of(lambda counts: counts.tn + counts.fn)
 )
 def negative_predictive_value(counts: Counts) -> Floats:
@@ -88,13 +88,13 @@ def negative_predictive_value(counts: Counts) -> Floats:
     return counts.tn / (counts.tn + counts.fn)
 
 
-@metrics.entry(better="lower", undefined=NO_NEGATIVES, interval=share_of(lambda counts: counts.negatives))
+@family.metric(better="lower", undefined=NO_NEGATIVES, interval=share_of(lambda counts: counts.negatives))
 def false_positive_rate(counts: Counts) -> Floats:
     """The share of negatives that are predicted positive: fp / (fp + tn)."""
     return counts.fp / counts.negatives
 
 
-@metrics.entry(
+@family.metric(
     better="lower", undefined=NO_POSITIVES, interval=share_of(lambda counts: counts.positives, pools_to_rows=True)
 )
 def false_negative_rate(counts: Counts) -> Floats:
@@ -102,25 +102,25 @@ def false_negative_rate(counts: Counts) -> Floats:
     return counts.fn / counts.positives
 
 
-@metrics.entry(bounds=(-1, 1), undefined=ONE_SIDE, interval=CELLS)
+@family.metric(bounds=(-1, 1), undefined=ONE_SIDE, interval=CELLS)
 def youden_j(counts: Counts) -> Floats:
     """Youden's index: recall + specificity - 1."""
     return recall(counts) - false_positive_rate(counts)
 
 
-@metrics.entry(apply=macro_average, undefined=ABSENT)
+@family.metric(apply=macro_average, undefined=ABSENT)
 def class_balanced_accuracy(counts: Counts) -> Floats:
     """The mean over classes of min(precision, recall) (Mosley 2013)."""
     return counts.tp / np.maximum(counts.positives, counts.predicted)
 
 
-@metrics.entry(apply=macro_average, undefined=ONE_SIDE, interval=CELLS)
+@family.metric(apply=macro_average, undefined=ONE_SIDE, interval=CELLS)
 def one_vs_rest_balanced_accuracy(counts: Counts) -> Floats:
     """The mean over classes of (recall + specificity) / 2 (Urbanowicz 2015)."""
     return (recall(counts) + specificity(counts)) / 2
 
 
-@metrics.entry(
+@family.metric(
     apply=on_positive_class,
     bounds=(0, None),
     undefined="there are no false positives, or no positives",
@@ -131,7 +131,7 @@ def positive_likelihood_ratio(counts: Counts, *, replace_undefined_by: Replaceme
     return replaced(recall(counts) / false_positive_rate(counts), replace_undefined_by)
 
 
-@metrics.entry(
+@family.metric(
     apply=on_positive_class,
     better="lower",
     bounds=(0, None),
@@ -143,7 +143,7 @@ def negative_likelihood_ratio(counts: Counts, *, replace_undefined_by: Replaceme
     return replaced(false_negative_rate(counts) / specificity(counts), replace_undefined_by)
 
 
-@metrics.entry(
+@family.metric(
     apply=on_positive_class, better=None, undefined="that result never occurs, or only one class does", interval=CELLS
 )
 def post_test_probability(

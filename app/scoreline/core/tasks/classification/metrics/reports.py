@@ -25,28 +25,28 @@ from scoreline.core.tasks.classification.metrics.averaging import (
 )
 from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts, RowConfusion, Support
 
-metrics = Family("classification", columns=("y_true", "y_pred", "y_score"))
+family = Family("classification", columns=("y_true", "y_pred", "y_score"))
 
 
-@metrics.entry(columns=("y_true",), bounds=(0, 1), interval=SHARE_OF_ROWS)
-def prevalence(support: Support, frame: Classes, *, pos_label: PosLabel = None) -> Outcome:
+@family.metric(columns=("y_true",), bounds=(0, 1), interval=SHARE_OF_ROWS)
+def prevalence(support: Support, context: Classes, *, pos_label: PosLabel = None) -> Outcome:
     """The share of rows that belong to the positive class. Among more classes with none positive, each one's share."""
-    if pos_label is None and not frame.binary:
-        return Outcome(values=support.shares[..., : frame.listed])
-    return Outcome(support.shares[..., frame.code(pos_label)])
+    if pos_label is None and not context.binary:
+        return Outcome(values=support.shares[..., : context.listed])
+    return Outcome(support.shares[..., context.code(pos_label)])
 
 
-@metrics.entry(apply=on_confusion)
+@family.metric(apply=on_confusion)
 def confusion_matrix(
     confusion: Confusion,
-    frame: Classes,
+    context: Classes,
     *,
     normalize: Annotated[
         Literal["true", "pred", "all"] | bool | None, "Divide by the total of each true class, predicted class, or all."
     ] = None,
 ) -> Outcome:
     """The weight of each pair of classes: a row for each true class and a column for each predicted one."""
-    size = frame.listed
+    size = context.listed
     REPLY_VALUES.check(size * size, "labels")
     confusion = confusion.among(size)
     matrix = tally(confusion.true * size + confusion.predicted, size * size, confusion.weight).reshape(size, size)
@@ -56,7 +56,7 @@ def confusion_matrix(
     return Outcome(matrix=np.where(totals > 0, matrix / totals, 0))
 
 
-@metrics.entry()
+@family.metric()
 def multilabel_confusion_matrix(
     sample: Sample[Classes],
     *,
@@ -64,15 +64,15 @@ def multilabel_confusion_matrix(
     threshold: Threshold = None,
 ) -> Outcome:
     """The four outcomes of each class against the rest: label, tn, fp, fn, tp."""
-    frame = sample.frame
+    context = sample.context
     if samplewise:
-        require_multilabel(frame, "samplewise")
+        require_multilabel(context, "samplewise")
         return Outcome(table=count_columns(sample.summary(RowConfusion, threshold=threshold).rows))
-    counts = confusion_of(sample, threshold).classes[: frame.listed]
-    return Outcome(table={"label": frame.labels, **count_columns(counts)})
+    counts = confusion_of(sample, threshold).classes[: context.listed]
+    return Outcome(table={"label": context.labels, **count_columns(counts)})
 
 
-@metrics.entry(apply=on_positive_class, undefined="there are no positives, no false positives or no true negatives")
+@family.metric(apply=on_positive_class, undefined="there are no positives, no false positives or no true negatives")
 def class_likelihood_ratios(
     counts: Counts,
     *,
@@ -89,7 +89,7 @@ def class_likelihood_ratios(
     return Outcome(table=table)
 
 
-@metrics.entry(undefined="a class is never predicted, or has no true rows")
+@family.metric(undefined="a class is never predicted, or has no true rows")
 def precision_recall_fscore_support(
     sample: Sample[Classes],
     *,
@@ -100,21 +100,21 @@ def precision_recall_fscore_support(
     threshold: Threshold = None,
 ) -> Outcome:
     """For each class: label, precision, recall, f1 (F-beta, if `beta` is given) and support, its true weight."""
-    frame = sample.frame
+    context = sample.context
     options = {"average": average, "pos_label": pos_label, "zero_division": zero_division, "threshold": threshold}
     support = confusion_of(sample, threshold).classes.positives
-    table: Table = {"label": frame.labels if average == "none" else [pos_label if average == "binary" else None]}
+    table: Table = {"label": context.labels if average == "none" else [pos_label if average == "binary" else None]}
     warnings: tuple[Notice, ...] = ()
     for heading, name in (("precision", "precision"), ("recall", "recall"), ("f1", "fbeta")):
-        outcome = rates.metrics.entries[name].compute(sample, {**options, "beta": beta})
+        outcome = rates.family.metrics[name].compute(sample, {**options, "beta": beta})
         table[heading] = np.atleast_1d(np.asarray(outcome.values if average == "none" else outcome.value))
         warnings += outcome.warnings
-    support = support[[frame.code(pos_label)]] if average == "binary" else support[: frame.listed]
+    support = support[[context.code(pos_label)]] if average == "binary" else support[: context.listed]
     table["support"] = whole(support if average == "none" else support.sum(keepdims=True))
     return Outcome(table=table, warnings=warnings)
 
 
-@metrics.entry(undefined="a class is never predicted, or has no true rows")
+@family.metric(undefined="a class is never predicted, or has no true rows")
 def classification_report(
     sample: Sample[Classes],
     *,
@@ -123,11 +123,11 @@ def classification_report(
     threshold: Threshold = None,
 ) -> Outcome:
     """Precision, recall, f1 and support for each class, with their micro, macro and weighted `averages`."""
-    frame = sample.frame
-    if target_names is not None and len(target_names) != frame.listed:
-        detail = f"target_names has {len(target_names)} names for {frame.listed} classes."
+    context = sample.context
+    if target_names is not None and len(target_names) != context.listed:
+        detail = f"target_names has {len(target_names)} names for {context.listed} classes."
         raise Invalid("labels_mismatch", detail, "target_names")
-    averages: list[Any] = ["none", "micro", "macro", "weighted", *(["samples"] if frame.multilabel else [])]
+    averages: list[Any] = ["none", "micro", "macro", "weighted", *(["samples"] if context.multilabel else [])]
     outcomes = [
         precision_recall_fscore_support(sample, average=average, zero_division=zero_division, threshold=threshold)
         for average in averages
@@ -135,7 +135,7 @@ def classification_report(
     classes, *rows = ({**(outcome.table or {})} for outcome in outcomes)
     for row in rows:
         del row["label"]
-    classes["label"] = target_names or frame.labels
+    classes["label"] = target_names or context.labels
     warnings = tuple(dict.fromkeys(notice for outcome in outcomes for notice in outcome.warnings))
     return Outcome(table=classes, averages=stack("average", averages[1:], rows), warnings=warnings)
 

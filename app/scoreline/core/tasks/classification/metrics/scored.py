@@ -21,29 +21,29 @@ from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCo
 SECONDS_A_CLASS = 1e-4
 
 
-def check_scored(frame: Classes, code: int) -> None:
+def check_scored(context: Classes, code: int) -> None:
     """A flat y_score speaks of the positive class, and among two classes of the other as well."""
-    if frame.score_axes == 1 and not frame.binary and code != frame.code(frame.pos_label):
+    if context.score_axes == 1 and not context.binary and code != context.code(context.pos_label):
         detail = "A flat y_score scores only the positive class. Send a matrix with a column for each class."
         raise Invalid("shape_mismatch", detail, "y_score")
 
 
 def counts_of(sample: Sample[Classes], code: int) -> ThresholdCounts:
-    frame = sample.frame
-    if frame.score_axes == 2:
+    context = sample.context
+    if context.score_axes == 2:
         return sample.summary(ThresholdCounts, target=code)
-    check_scored(frame, code)
-    positive = frame.code(frame.pos_label)
+    check_scored(context, code)
+    positive = context.code(context.pos_label)
     counts = sample.summary(ThresholdCounts, target=positive)
-    return counts if code == positive else counts.flipped(probabilities=frame.unit_scores)
+    return counts if code == positive else counts.flipped(probabilities=context.unit_scores)
 
 
-def reported_classes(frame: Classes, average: str | None, pos_label: Label | None) -> range:
-    required(frame.score_axes or None, "y_score", "This entry works on scores, not on predicted classes.")
+def reported_classes(context: Classes, average: str | None, pos_label: Label | None) -> range:
+    required(context.score_axes or None, "y_score", "This metric works on scores, not on predicted classes.")
     if average == "binary":
-        return range(frame.code(pos_label), frame.code(pos_label) + 1)
-    work.expect(frame.listed * SECONDS_A_CLASS, f"the scores of {frame.listed:,} classes")
-    return range(frame.listed)
+        return range(context.code(pos_label), context.code(pos_label) + 1)
+    work.expect(context.listed * SECONDS_A_CLASS, f"the scores of {context.listed:,} classes")
+    return range(context.listed)
 
 
 def averaged(
@@ -54,13 +54,13 @@ def averaged(
     mean: Callable[[Floats, Floats], Outcome],
 ) -> Outcome:
     """`mean` combines the values of the classes, given their weights."""
-    codes = reported_classes(sample.frame, average, pos_label)
+    codes = reported_classes(sample.context, average, pos_label)
     if average == "binary":
         return Outcome(counts_of(sample, codes[0]).measure(formula))
     if average == "micro":
         return Outcome(sample.summary(ThresholdCounts, target="pooled").measure(formula))
     if average == "samples":
-        return Outcome(sample.summary(Mean, term=row_term(formula, sample.frame)).mean)
+        return Outcome(sample.summary(Mean, term=row_term(formula, sample.context)).mean)
     classes = [counts_of(sample, code) for code in codes]
     values = np.stack([counts.measure(formula) for counts in classes], axis=-1)
     if average == "none":
@@ -73,7 +73,7 @@ def averaged(
         and not outcome.warnings
         and (culprits := np.flatnonzero(np.isnan(values) & (weights > 0))).size
     ):
-        names = quote_some(sample.frame.labels[code] for code in culprits)
+        names = quote_some(sample.context.labels[code] for code in culprits)
         message = f'The average has no value: it is undefined for {names}, where {ONE_SIDE}. "average": "none" lists'
         outcome.warnings = (Notice("undefined", f"{message} the others."),)
     return outcome
@@ -84,8 +84,8 @@ def strict_mean(values: Floats, weights: Floats) -> Outcome:
     return Outcome(mean_of_weighed(values, weights))
 
 
-def row_term(formula: Term, frame: Classes) -> Term:
-    require_multilabel(frame, "average")
+def row_term(formula: Term, context: Classes) -> Term:
+    require_multilabel(context, "average")
     return Term(_among_labels, (("formula", formula),))
 
 
@@ -100,26 +100,26 @@ def over_scored_classes(
 
 
 def on_scored_class(formula: Formula, sample: Sample[Classes], *, pos_label: PosLabel = None) -> Outcome:
-    (code,) = reported_classes(sample.frame, "binary", pos_label)
+    (code,) = reported_classes(sample.context, "binary", pos_label)
     outcome: Outcome = formula(counts_of(sample, code))
     return outcome
 
 
-def by_class(frame: Classes, average: str | None, pos_label: Label | None, draw: Callable[[int], Table]) -> Table:
+def by_class(context: Classes, average: str | None, pos_label: Label | None, draw: Callable[[int], Table]) -> Table:
     """The positive class's table, or those of all classes stacked."""
     tables, size = [], 0
-    for code in reported_classes(frame, average, pos_label):
+    for code in reported_classes(context, average, pos_label):
         tables.append(draw(code))
         size += Outcome(table=tables[-1]).size
         REPLY_VALUES.check(size, "max_points")
-    return tables[0] if average == "binary" else stack("label", frame.labels, tables)
+    return tables[0] if average == "binary" else stack("label", context.labels, tables)
 
 
 def curves(
     draw: Callable[[ThresholdCounts], Table], sample: Sample[Classes], average: str | None, pos_label: Label | None
 ) -> Outcome:
     """The curve of each reported class, and beside several, that of all (row, class) pairs pooled."""
-    curve = by_class(sample.frame, average, pos_label, lambda code: draw(counts_of(sample, code)))
+    curve = by_class(sample.context, average, pos_label, lambda code: draw(counts_of(sample, code)))
     if average in ("binary", "none"):
         return Outcome(curve=curve)
     pooled = draw(sample.summary(ThresholdCounts, target="pooled"))

@@ -31,14 +31,14 @@ class CalibrationBins(Summary):
         n_bins: int,
         strategy: Literal["uniform", "quantile"],
     ) -> Self:
-        whole_rows = rows.scores.ndim == 2 and not rows.frame.multilabel
+        whole_rows = rows.scores.ndim == 2 and not rows.context.multilabel
         checked = rows.distributions if whole_rows else rows.probabilities
         is_positive, scores = rows.problem(target)
-        if checked.ndim == 1 and target != rows.frame.code(rows.frame.pos_label):
+        if checked.ndim == 1 and target != rows.context.code(rows.context.pos_label):
             is_positive, scores = ~is_positive, 1 - scores
         edges = np.linspace(0, 1, n_bins + 1)[1:-1]
         if strategy == "quantile":
-            method: Method = "averaged_inverted_cdf" if weights is not None and rows.frame.weighted else "linear"
+            method: Method = "averaged_inverted_cdf" if weights is not None and rows.context.weighted else "linear"
             # The round trip through percentages gives scikit-learn's edges to the last bit.
             edges = quantiles(scores, weights, edges * 100 / 100, method)
             bins = edges.searchsorted(scores)

@@ -77,7 +77,7 @@ class Confusion(Summary):
     @classmethod
     def summarise(cls, rows: ClassRows, weights: Weights, threshold: float | None) -> Self:
         rows.require_one_label()
-        size = len(rows.frame.known)
+        size = len(rows.context.known)
         if weights is None and size > FEW_CLASSES:
             cells, weight = count_distinct(rows.truth * size + rows.predictions(threshold))
         else:
@@ -153,7 +153,7 @@ def sum_of_others(values: Floats) -> Floats:
 
 def cells_of(rows: ClassRows, threshold: float | None) -> tuple[Ints, Ints]:
     """The (true, predicted) pairs as ascending numbers, and each row's place among them."""
-    size = len(rows.frame.known)
+    size = len(rows.context.known)
     return rows.memo((cells_of, threshold), lambda: _cells(rows.truth * size + rows.predictions(threshold), size))
 
 
@@ -225,9 +225,9 @@ class Support(Summary):
 
     @classmethod
     def summarise(cls, rows: ClassRows, weights: Weights) -> Self:
-        if rows.frame.multilabel:
+        if rows.context.multilabel:
             return cls(weighted_sum(rows.truth, weights), total_weight(len(rows), weights))
-        classes = tally(rows.truth, len(rows.frame.known), weights)
+        classes = tally(rows.truth, len(rows.context.known), weights)
         return cls(classes, classes.sum(axis=-1))
 
     def merge(self, other: Self) -> Self:

@@ -33,7 +33,7 @@ class ThresholdCounts(Summary):
 
         ordering = ordered(rows, target)
         assert ordering.order is not None
-        owners = ordering.order // rows.frame.listed if target == "pooled" else ordering.order
+        owners = ordering.order // rows.context.listed if target == "pooled" else ordering.order
         negative = weights.take(owners, axis=-1)
         positive = negative * ordering.is_positive
         negative -= positive
@@ -135,7 +135,7 @@ class PairAreas(Summary):
     @classmethod
     def summarise(cls, rows: ClassRows, weights: Weights) -> Self:
         rows.require_one_label()
-        size = rows.frame.listed
+        size = rows.context.listed
         support = tally(rows.truth, size, weights)
         weight = np.ones(len(rows)) if weights is None else weights
         areas = np.empty((*weight.shape[:-1], size, size))

@@ -8,9 +8,9 @@ from scoreline.core import work
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.rows import required
 from scoreline.core.errors import Invalid
-from scoreline.core.tasks.clustering.rows import Partitions
+from scoreline.core.tasks.clustering.rows import ClusteringContext
 
-metrics = Family("clustering", columns=("a", "b"), weighted=False, batched=False)
+family = Family("clustering", columns=("a", "b"), weighted=False, batched=False)
 
 EXAMPLE = {
     "a": {"rows": [[1, 1, 0], [0, 0, 1]], "columns": [[1, 0], [0, 1]]},
@@ -18,9 +18,11 @@ EXAMPLE = {
 }
 
 
-@metrics.entry(better="higher", bounds=(0, 1), undefined="both sets hold an empty bicluster", example=EXAMPLE)
+@family.metric(better="higher", bounds=(0, 1), undefined="both sets hold an empty bicluster", example=EXAMPLE)
 def consensus(
-    frame: Partitions, *, similarity: Annotated[Literal["jaccard"], "How two biclusters are compared."] = "jaccard"
+    context: ClusteringContext,
+    *,
+    similarity: Annotated[Literal["jaccard"], "How two biclusters are compared."] = "jaccard",
 ) -> float:
     """The total similarity of the best one-to-one matching of the biclusters, divided by the size of the larger set.
 
@@ -28,7 +30,7 @@ def consensus(
     """
     from scipy.optimize import linear_sum_assignment
 
-    a, b = required(frame.a, "a"), required(frame.b, "b")
+    a, b = required(context.a, "a"), required(context.b, "b")
     pairs, what = len(a.rows) * len(b.rows), f"matching {len(a.rows):,} with {len(b.rows):,} biclusters"
     work.reserve(8 * pairs, what)
     work.expect(pairs * (3e-8 + 1e-10 * (min(len(a.rows), len(b.rows)) + a.rows.shape[1] + a.columns.shape[1])), what)

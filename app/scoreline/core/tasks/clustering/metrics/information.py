@@ -11,7 +11,7 @@ from scoreline.core.engine.outcome import Outcome
 from scoreline.core.tasks.clustering.metrics.chance import expected_information
 from scoreline.core.tasks.clustering.summaries.contingency import Contingency, Margin
 
-metrics = Family("clustering", columns=("y_true", "y_pred"), better="higher", bounds=(0, 1))
+family = Family("clustering", columns=("y_true", "y_pred"), better="higher", bounds=(0, 1))
 
 Beta: TypeAlias = Annotated[float, Ge(0), "How many times as much completeness counts as homogeneity."]
 AverageMethod: TypeAlias = Annotated[
@@ -19,20 +19,20 @@ AverageMethod: TypeAlias = Annotated[
 ]
 
 
-@metrics.entry(bounds=(0, None))
+@family.metric(bounds=(0, None))
 def mutual_info(table: Contingency) -> Floats:
     """The information that classes and clusters share, in nats: Σ p(i, j) log(p(i, j) / (p(i) p(j)))."""
     return table.information
 
 
-@metrics.entry(aliases={"nmi": {}})
+@family.metric(aliases={"nmi": {}})
 def normalized_mutual_info(table: Contingency, *, average_method: AverageMethod = "arithmetic") -> Floats:
     """Mutual information divided by the average of the two entropies. It is not adjusted for chance."""
     share = np.where(table.information > 0, table.information / _average_entropy(table, average_method), 0.0)
     return np.where(table.matches, 1.0, np.minimum(share, 1))
 
 
-@metrics.entry(
+@family.metric(
     bounds=(None, 1),
     weighted=False,
     batched=False,
@@ -56,26 +56,26 @@ def adjusted_mutual_info(table: Contingency, *, average_method: AverageMethod = 
     return float(np.minimum((table.information - expected) / (_average_entropy(table, average_method) - expected), 1))
 
 
-@metrics.entry()
+@family.metric()
 def homogeneity(table: Contingency) -> Floats:
     """How far each cluster holds only one class: 1 - H(class | cluster) / H(class), and 1 for a single class."""
     return _explained(table, table.classes, table.clusters)
 
 
-@metrics.entry()
+@family.metric()
 def completeness(table: Contingency) -> Floats:
     """How far each class stays in one cluster: 1 - H(cluster | class) / H(cluster), and 1 for a single cluster."""
     return _explained(table, table.clusters, table.classes)
 
 
-@metrics.entry(undefined="beta and completeness are 0")
+@family.metric(undefined="beta and completeness are 0")
 def v_measure(table: Contingency, *, beta: Beta = 1.0) -> Floats:
     """The weighted harmonic mean of homogeneity h and completeness c: (1 + beta) h c / (beta h + c)."""
     pure, whole = homogeneity(table), completeness(table)
     return np.where(pure + whole == 0, 0.0, np.minimum((1 + beta) * pure * whole / (beta * pure + whole), 1))
 
 
-@metrics.entry(better=None, bounds=(None, None), undefined="beta and completeness are 0")
+@family.metric(better=None, bounds=(None, None), undefined="beta and completeness are 0")
 def homogeneity_completeness_v_measure(table: Contingency, *, beta: Beta = 1.0) -> Outcome:
     """All three at once: homogeneity, completeness, v_measure."""
     scores = {

@@ -9,11 +9,11 @@ from scoreline.core import work
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample
-from scoreline.core.tasks.clustering.rows import Partitions
+from scoreline.core.tasks.clustering.rows import ClusteringContext
 from scoreline.core.tasks.clustering.summaries.distances import distances, seconds_for
 from scoreline.core.tasks.clustering.summaries.geometry import Distance, Scatter, Silhouettes
 
-metrics = Family("clustering", merging=False, columns=("features", "y_pred"), weighted=False, batched=False)
+family = Family("clustering", merging=False, columns=("features", "y_pred"), weighted=False, batched=False)
 
 DEGENERATE = "there is only one cluster, or every row is a cluster of its own"
 NO_SILHOUETTE = f"{DEGENERATE}, or a distance is 0/0"
@@ -21,9 +21,9 @@ COINCIDENT = 1e-14
 """Two centres that are closer than this share of their clusters' spread differ only by rounding."""
 
 
-@metrics.entry(better="higher", bounds=(-1, 1), undefined=NO_SILHOUETTE)
+@family.metric(better="higher", bounds=(-1, 1), undefined=NO_SILHOUETTE)
 def silhouette(
-    sample: Sample[Partitions],
+    sample: Sample[ClusteringContext],
     *,
     metric: Distance = "euclidean",
     sample_size: Annotated[int | None, Ge(1), "Score this many rows, drawn at random, instead of all."] = None,
@@ -38,13 +38,13 @@ def silhouette(
     return sample.summary(Silhouettes, metric=metric, **sampling).mean
 
 
-@metrics.entry(bounds=(-1, 1), undefined=NO_SILHOUETTE)
+@family.metric(bounds=(-1, 1), undefined=NO_SILHOUETTE)
 def silhouette_samples(silhouettes: Silhouettes) -> Outcome:
     """The silhouette (b - a) / max(a, b) of each row. The time it takes grows with the square of the rows."""
     return Outcome(values=silhouettes.values)
 
 
-@metrics.entry(better="higher", bounds=(0, None), undefined="there is only one cluster, or no cluster has any spread")
+@family.metric(better="higher", bounds=(0, None), undefined="there is only one cluster, or no cluster has any spread")
 def calinski_harabasz(scatter: Scatter) -> float:
     """The variance ratio of k clusters: (squares between them / (k - 1)) / (squares within them / (n - k))."""
     size, clusters, within = scatter.weight.sum(), len(scatter.weight), scatter.weight @ scatter.mean_square
@@ -55,20 +55,20 @@ def calinski_harabasz(scatter: Scatter) -> float:
     return float(between / within * (size - clusters) / (clusters - 1))
 
 
-@metrics.entry(
+@family.metric(
     better="lower",
     bounds=(0, None),
     weighted=True,
     undefined=f"{DEGENERATE}, or two share a centre",
     aliases={"davies_bouldin_score": {}},
 )
-def davies_bouldin(scatter: Scatter, frame: Partitions) -> float:
+def davies_bouldin(scatter: Scatter, context: ClusteringContext) -> float:
     """The mean over clusters of the largest (s + s') / d to another cluster.
 
     s and s' are the mean distances of their rows to their centres, and d is the distance between the centres.
     """
     spread, (clusters, width) = scatter.mean_distance, scatter.anchors.shape
-    if clusters == 1 or (not frame.weighted and clusters == scatter.weight.sum()):
+    if clusters == 1 or (not context.weighted and clusters == scatter.weight.sum()):
         return np.nan
     work.expect(2 * seconds_for(clusters, width, "euclidean"), f"the distances between {clusters:,} clusters")
     rivals = np.empty(clusters, np.intp)

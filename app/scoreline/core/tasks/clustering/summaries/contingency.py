@@ -59,7 +59,7 @@ class Contingency(Summary):
 
     @classmethod
     def summarise(cls, rows: ClusterRows, weights: Weights) -> Self:
-        width = len(rows.frame.clusters)
+        width = len(rows.context.clusters)
         if weights is None:
             return cls(width, *count_distinct(rows.classes * width + rows.clusters))
         cells, codes = rows.memo(cls, lambda: factorise(rows.classes * width + rows.clusters))

@@ -8,7 +8,7 @@ import numpy as np
 from scoreline.core import work
 from scoreline.core.arrays import Floats, near_reciprocal
 
-Metric: TypeAlias = Literal[
+DistanceName: TypeAlias = Literal[
     "euclidean", "l2", "sqeuclidean", "manhattan", "cityblock", "l1", "chebyshev", "cosine", "correlation",
     "canberra", "braycurtis", "hamming", "jaccard", "precomputed",
 ]  # fmt: skip
@@ -25,13 +25,13 @@ PARALLEL = 1e-30
 """Unit vectors whose cosine distance is below this differ only by rounding."""
 
 
-def seconds_for(size: int, width: int, metric: Metric) -> float:
+def seconds_for(size: int, width: int, metric: DistanceName) -> float:
     if metric == "precomputed":
         return size * size * 1e-8
     return size * size * (2e-9 + width * (4e-11 if metric in BY_PRODUCTS else 6e-10))
 
 
-def distances(points: Floats, metric: Metric) -> Bands:
+def distances(points: Floats, metric: DistanceName) -> Bands:
     """With `precomputed`, the points are the distances."""
     if metric in ("cosine", "correlation"):
         yield from _cosine(points, centred=metric == "correlation")
@@ -50,7 +50,7 @@ def _runs(start: int, stop: int, length: int) -> Iterator[slice]:
         yield slice(first, min(first + length, stop))
 
 
-def _directly(some: Floats, points: Floats, metric: Metric) -> Floats:
+def _directly(some: Floats, points: Floats, metric: DistanceName) -> Floats:
     from scipy.spatial.distance import cdist
 
     name: Any = "cityblock" if metric in ("manhattan", "l1") else metric

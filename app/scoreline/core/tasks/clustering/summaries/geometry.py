@@ -11,12 +11,12 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.clustering.rows import ClusterRows
-from scoreline.core.tasks.clustering.summaries.distances import Metric, distances, seconds_for
+from scoreline.core.tasks.clustering.summaries.distances import DistanceName, distances, seconds_for
 
 MOST_SHUFFLED = 20_000_000
 
 Distance: TypeAlias = Annotated[
-    Metric, "The distance between two rows. With `precomputed`, `features` is the square matrix of distances."
+    DistanceName, "The distance between two rows. With `precomputed`, `features` is the square matrix of distances."
 ]
 
 
@@ -110,7 +110,7 @@ class Silhouettes(Summary):
         return cls(values, float(np.average(found, weights=grouped.weights)))
 
 
-def _silhouettes(points: Floats, grouped: Grouped, metric: Metric) -> Floats:
+def _silhouettes(points: Floats, grouped: Grouped, metric: DistanceName) -> Floats:
     sizes, is_repeated = grouped.totals(grouped.weights), (grouped.weights != 1).any()
     within, nearest = np.empty((2, len(points)))
     for rows, band in distances(points, metric):
@@ -146,8 +146,8 @@ def _drawn(size: int, repeats: Weights, wanted: int, seed: int) -> Weights:
 
 def _check_distances(rows: ClusterRows) -> None:
     matrix = rows.features
-    assert rows.frame.features_shape
-    height, width = rows.frame.features_shape
+    assert rows.context.features_shape
+    height, width = rows.context.features_shape
     if height != width:
         detail = f"Precomputed distances are a square matrix, and features has {height} rows left and {width} columns."
         raise Invalid("shape_mismatch", detail, "features")

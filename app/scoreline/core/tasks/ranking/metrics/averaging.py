@@ -94,7 +94,7 @@ def mean_over(
     mean = sample.summary(Mean, term=term)
     value = mean.total / sample.summary(Mean, term=counted).total if counted else mean.mean
     # The two sums round apart, which can put a perfect score a hair above 1.
-    best = formula.entry.bounds[1]
+    best = formula.metric.bounds[1]
     outcome = Outcome(value if best is None else np.minimum(value, best))
     if not counted and sample.summary(Mean, term=_term(Term(lacks_relevant), ties, min_relevance)).total.any():
         outcome.warnings = (NOTHING_RELEVANT,)

@@ -20,7 +20,7 @@ from scoreline.core.tasks.ranking.metrics.averaging import (
 from scoreline.core.tasks.ranking.metrics.ties import mean_reward
 from scoreline.core.tasks.ranking.rows.lists import Placed, Ranking
 
-metrics = Family("ranking", columns=COLUMNS, better="higher", apply=partial(mean_over, has_relevant))
+family = Family("ranking", columns=COLUMNS, better="higher", apply=partial(mean_over, has_relevant))
 
 Gain: TypeAlias = Annotated[
     Literal["linear", "exponential"], "The gain of an item: its grade (`linear`), or 2^grade - 1 (`exponential`)."
@@ -40,7 +40,7 @@ def discounted(items: Placed, gains: Floats, k: int | None) -> Floats:
     return items.total(np.where(discounts > 0, gains * discounts, 0))
 
 
-@metrics.entry(
+@family.metric(
     undefined="every query is skipped, or the gains pass the range of float64", interval=over_queries("skewed_t")
 )
 def dcg(ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = "linear") -> Floats:
@@ -53,7 +53,7 @@ def dcg(ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = 
     return discounted(items, gains, k) * float(np.log2(log_base))
 
 
-@metrics.entry(bounds=(0, 1), undefined="every query is skipped", interval=over_queries("score"))
+@family.metric(bounds=(0, 1), undefined="every query is skipped", interval=over_queries("score"))
 def ndcg(ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = "linear") -> Floats:
     """The mean over queries of DCG / the DCG of the best order of all judged items, retrieved or not, both at `k`.
 
@@ -68,8 +68,8 @@ def ndcg(ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain =
 
     def scaled(items: Placed) -> Floats:
         """Gains are taken against the query's greatest, so that no grade is too large or too small."""
-        unit = top[items.owners]
-        return discounted(items, items.grades / unit if gain == "linear" else exponential(items.grades, unit), k)
+        scale = top[items.owners]
+        return discounted(items, items.grades / scale if gain == "linear" else exponential(items.grades, scale), k)
 
     best = scaled(ideal)
     return np.minimum(scaled(ranking.gainful) / np.where(best > 0, best, 1), 1)

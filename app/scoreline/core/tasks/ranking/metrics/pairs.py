@@ -1,4 +1,4 @@
-"""Entries about the whole order of a list: ROC AUC and multilabel ranking. Each gives a value for each query."""
+"""Metrics about the whole order of a list: ROC AUC and multilabel ranking. Each gives a value for each query."""
 
 from functools import partial
 
@@ -9,7 +9,7 @@ from scoreline.core.engine.declaration import Family
 from scoreline.core.tasks.ranking.metrics.averaging import COLUMNS, mean_over, mean_with_ties_kept, over_queries
 from scoreline.core.tasks.ranking.rows.lists import Ranking
 
-metrics = Family(
+family = Family(
     "ranking",
     columns=COLUMNS,
     bounds=(0, 1),
@@ -31,7 +31,7 @@ def pairs_lost(ranking: Ranking, tie_cost: float) -> Floats:
     return np.asarray((lost + (ranking.relevant - hits.counts)) / np.maximum(ranking.relevant, 1))
 
 
-@metrics.entry(
+@family.metric(
     better="higher",
     undefined='a query has no relevant item or no other kind, unless "no_relevant": "skip" leaves such queries out',
     apply=partial(mean_over, has_pairs),
@@ -45,7 +45,7 @@ def mean_roc_auc(ranking: Ranking) -> Floats:
     return np.where(has_pairs(ranking), 1 - pairs_lost(ranking, 0.5), np.nan)
 
 
-@metrics.entry(
+@family.metric(
     better="lower",
     bounds=(0, None),
     undefined="a relevant item is never retrieved, or every query is skipped",
@@ -60,7 +60,7 @@ def coverage_error(ranking: Ranking) -> Floats:
     return np.where(hits.counts < ranking.relevant, np.nan, depths)
 
 
-@metrics.entry(better="higher")
+@family.metric(better="higher")
 def label_ranking_average_precision(ranking: Ranking) -> Floats:
     """The mean over queries of the mean precision at the rank of each relevant item. Ties take the worst rank.
 
@@ -70,7 +70,7 @@ def label_ranking_average_precision(ranking: Ranking) -> Floats:
     return np.where(ranking.relevant > 0, ranking.per_relevant((ahead + level) / (hits.above + hits.tied)), 1)
 
 
-@metrics.entry(better="lower")
+@family.metric(better="lower")
 def label_ranking_loss(ranking: Ranking) -> Floats:
     """The mean over queries of the share of (relevant, other) pairs in which the relevant item does not rank higher.
 

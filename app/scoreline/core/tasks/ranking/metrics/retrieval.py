@@ -1,4 +1,4 @@
-"""Entries that ask only whether an item is relevant. Each formula gives a value for each query."""
+"""Metrics that ask only whether an item is relevant. Each formula gives a value for each query."""
 
 from functools import partial
 from typing import Annotated
@@ -18,7 +18,7 @@ from scoreline.core.tasks.ranking.metrics.averaging import (
 from scoreline.core.tasks.ranking.metrics.ties import first_hit_reward, mean_reward
 from scoreline.core.tasks.ranking.rows.lists import Ranking
 
-metrics = Family(
+family = Family(
     "ranking",
     columns=COLUMNS,
     better="higher",
@@ -29,13 +29,13 @@ metrics = Family(
 )
 
 
-@metrics.entry(aliases={"mrr": {}})
+@family.metric(aliases={"mrr": {}})
 def mean_reciprocal_rank(ranking: Ranking, *, k: Cut = None) -> Floats:
     """The mean over queries of 1 / the rank of the first relevant item, or 0 when none is in the first `k`."""
     return first_hit_reward(ranking, lambda ranks: 1 / ranks, k or WHOLE_LIST)
 
 
-@metrics.entry(aliases={"map": {}})
+@family.metric(aliases={"map": {}})
 def mean_average_precision(
     ranking: Ranking,
     *,
@@ -54,33 +54,33 @@ def mean_average_precision(
     return np.minimum(hits.total(precisions) / np.maximum(relevant, 1), 1)
 
 
-@metrics.entry()
+@family.metric()
 def precision_at_k(ranking: Ranking, *, k: Cut = None) -> Floats:
     """The mean over queries of relevant items in the first `k` / `k`, even when the list is shorter than `k`."""
     hits = ranking.hits
     return hits.total(hits.share_within(k or WHOLE_LIST)) / (k or np.maximum(ranking.lists.lengths, 1))
 
 
-@metrics.entry()
+@family.metric()
 def recall_at_k(ranking: Ranking, *, k: Cut = None) -> Floats:
     """The mean over queries of relevant items in the first `k` / all relevant items, retrieved or not."""
     return ranking.per_relevant(ranking.hits.share_within(k or WHOLE_LIST))
 
 
-@metrics.entry(interval=over_queries("wilson"))
+@family.metric(interval=over_queries("wilson"))
 def hit_rate(ranking: Ranking, *, k: Cut = None) -> Floats:
     """The share of queries with at least one relevant item in the first `k`: trec_eval's success."""
     return np.minimum(first_hit_reward(ranking, lambda ranks: np.ones(ranks.shape), k or WHOLE_LIST), 1)
 
 
-@metrics.entry()
+@family.metric()
 def r_precision(ranking: Ranking) -> Floats:
     """The mean over queries of the precision at rank R, where R is the query's number of relevant items."""
     hits = ranking.hits
     return ranking.per_relevant(hits.share_within(ranking.relevant[hits.owners]))
 
 
-@metrics.entry()
+@family.metric()
 def bpref(ranking: Ranking) -> Floats:
     """Binary preference: the mean over queries of Σ (1 - min(n, R) / min(N, R)) / R, over retrieved relevant items.
 

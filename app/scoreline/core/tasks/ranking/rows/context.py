@@ -1,10 +1,10 @@
-"""Resolves which of the four inputs a ranking request uses, and the options that its entries share."""
+"""Resolves which of the four inputs a ranking request uses, and the options that its metrics share."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from scoreline.core.engine.rows import MODEL, Frame, Inputs, required
+from scoreline.core.engine.rows import MODEL, Context, Inputs, required
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.tasks.ranking.rows.keyed import NOTHING, Keyed, Qrels
 
@@ -18,7 +18,7 @@ INPUTS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Queries(Frame):
+class Queries(Context):
     has_ids: bool
     """Whether every ranked item has a document id, to break ties by."""
 

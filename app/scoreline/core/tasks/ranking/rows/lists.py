@@ -1,4 +1,4 @@
-"""Ranked lists, reduced to what every entry needs: where each judged item stands, and how many it ties with."""
+"""Ranked lists, reduced to what every metric needs: where each judged item stands, and how many it ties with."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -110,7 +110,7 @@ def rank_by_scores(grades: Floats, scores: Floats, lengths: Ints) -> Lists:
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Lists under one rule of relevance: what the formula of an entry takes."""
+    """Lists under one rule of relevance: what the formula of a metric takes."""
 
     lists: Lists
     min_relevance: float | None

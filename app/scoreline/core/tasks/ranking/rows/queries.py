@@ -35,12 +35,12 @@ class QueryRows(Rows[Queries]):
         return resolve_queries([inputs, *others])
 
     @classmethod
-    def build(cls, inputs: Inputs, frame: Queries) -> Any:
+    def build(cls, inputs: Inputs, context: Queries) -> Any:
         if "run" in inputs:
-            return WholeQueries(frame, inputs["qrels"], None, cache(Run(inputs["qrels"], inputs["run"]).lists))
+            return WholeQueries(context, inputs["qrels"], None, cache(Run(inputs["qrels"], inputs["run"]).lists))
         if "qrels" in inputs:
-            return WholeQueries(frame, inputs["qrels"], None, cache(lambda _: rank_by_factors(inputs)))
-        return _from_arrays(inputs, frame)
+            return WholeQueries(context, inputs["qrels"], None, cache(lambda _: rank_by_factors(inputs)))
+        return _from_arrays(inputs, context)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -152,7 +152,7 @@ class FlatItems(QueryRows):
         return rank_by_scores(self.grades[together], self.scores[together], self._lengths)
 
 
-def _from_arrays(inputs: Inputs, frame: Queries) -> QueryRows:
+def _from_arrays(inputs: Inputs, context: Queries) -> QueryRows:
     truth: Column = inputs["y_true"]
     scores: Column = inputs["y_score"]
     negative = truth.rows_with(truth.values < 0) if truth.values.min(initial=0) < 0 else None
@@ -160,7 +160,7 @@ def _from_arrays(inputs: Inputs, frame: Queries) -> QueryRows:
     if lengths is None and scored is None:
         hint = "Flat y_true and y_score need the query of each row. For a single query, send them as [[...]]."
         keys: Column = required(inputs.get("query_id"), "query_id", hint)
-        return FlatItems(frame, keys, negative, keys.factors[1], truth.values, scores.values)
+        return FlatItems(context, keys, negative, keys.factors[1], truth.values, scores.values)
     if lengths is None or scored is None:
         detail = "y_true and y_score must both be matrices with a row for each query, or both be flat."
         raise Invalid("shape_mismatch", detail, "y_score")
@@ -173,4 +173,4 @@ def _from_arrays(inputs: Inputs, frame: Queries) -> QueryRows:
         detail = "A row of a matrix is a whole query, so query_id cannot repeat. For a row an item, send flat columns."
         raise Invalid("repeated_query", detail, "query_id")
     rank = cache(lambda _: rank_by_scores(truth.values.ravel(), scores.values.ravel(), lengths))
-    return WholeQueries(frame, keys, negative, rank)
+    return WholeQueries(context, keys, negative, rank)

@@ -56,7 +56,7 @@ def _lists(rows: QueryRows, by_id: bool) -> Lists:
 
 
 def _relisted(size: int, lists: Callable[[bool], Lists], like: QueryRows) -> QueryRows:
-    return WholeQueries(like.frame, Column(np.arange(size)), like.negative, cache(lists))
+    return WholeQueries(like.context, Column(np.arange(size)), like.negative, cache(lists))
 
 
 def _with(lists: Lists, found: Placed) -> Lists:

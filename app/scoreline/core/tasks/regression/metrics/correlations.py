@@ -13,7 +13,7 @@ from scoreline.core.inference.intervals.methods import CORRELATION
 from scoreline.core.tasks.regression.metrics.outputs import COLUMNS, over_outputs
 from scoreline.core.tasks.regression.rows import pairs
 
-metrics = Family(
+family = Family(
     "regression",
     columns=COLUMNS,
     better="higher",
@@ -24,24 +24,24 @@ metrics = Family(
 )
 
 
-@metrics.entry(blind_to="scale")
+@family.metric(blind_to="scale")
 def pearson_correlation(both: Annotated[Comoments, pairs]) -> Floats:
     """The covariance of y_true and y_pred / the product of their standard deviations."""
     return _bounded(both.covariance, np.sqrt(both.left.second * both.right.second))
 
 
-@metrics.entry(blind_to="order")
+@family.metric(blind_to="order")
 def spearman_correlation(ranks: Annotated[RankMoments, pairs]) -> Floats:
     """The Pearson correlation of the ranks of y_true and y_pred. Tied values share their mean rank."""
     return _bounded(ranks.covariance, np.sqrt(ranks.left * ranks.right))
 
 
-@metrics.entry(undefined="the target and the prediction are the same constant")
+@family.metric(undefined="the target and the prediction are the same constant")
 def concordance_correlation(both: Annotated[Comoments, pairs]) -> Floats:
     """Lin's coefficient: 2 covariance / (the sum of the variances + the squared gap between the means), with ddof 0."""
-    unit = np.maximum(both.left.unit, both.right.unit)
-    left, right = both.left.measured(unit), both.right.measured(unit)
-    covariance = both.covariance * (both.left.unit / unit) * (both.right.unit / unit)
+    scale = np.maximum(both.left.scale, both.right.scale)
+    left, right = both.left.measured(scale), both.right.measured(scale)
+    covariance = both.covariance * (both.left.scale / scale) * (both.right.scale / scale)
     return _bounded(2 * covariance, left.second + right.second + left.gap(right) ** 2)
 
 

@@ -18,7 +18,7 @@ from scoreline.core.tasks.regression.metrics.explained import CONSTANT, ForceFin
 from scoreline.core.tasks.regression.metrics.outputs import COLUMNS, over_outputs
 from scoreline.core.tasks.regression.rows import Outputs, RegressionRows, error, pairs, truth
 
-metrics = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs, interval=SKEWED_T)
+family = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs, interval=SKEWED_T)
 
 Power: TypeAlias = Annotated[
     float,
@@ -53,7 +53,7 @@ def gamma(rows: RegressionRows) -> Floats:
     return tweedie(rows, power=2.0)
 
 
-@metrics.entry()
+@family.metric()
 def mean_tweedie_deviance(deviances: Annotated[Magnitude, tweedie]) -> Floats:
     """The mean of 2 (max(y, 0)^(2-p) / ((1-p) (2-p)) - y ŷ^(1-p) / (1-p) + ŷ^(2-p) / (2-p)), or its limit.
 
@@ -62,19 +62,19 @@ def mean_tweedie_deviance(deviances: Annotated[Magnitude, tweedie]) -> Floats:
     return deviances.mean
 
 
-@metrics.entry()
+@family.metric()
 def mean_poisson_deviance(deviances: Annotated[Magnitude, poisson]) -> Floats:
     """The mean of 2 (y_true ln(y_true / y_pred) - y_true + y_pred), for y_true of 0 or more and y_pred above 0."""
     return deviances.mean
 
 
-@metrics.entry()
+@family.metric()
 def mean_gamma_deviance(deviances: Annotated[Magnitude, gamma]) -> Floats:
     """The mean of 2 (ln(y_pred / y_true) + y_true / y_pred - 1). Both must be above 0."""
     return deviances.mean
 
 
-@metrics.entry(
+@family.metric(
     better="higher",
     bounds=(None, 1),
     undefined=f"{CONSTANT}, or under a negative power, its mean is not above 0",
@@ -85,9 +85,9 @@ def d2_tweedie(sample: Sample[Outputs], *, power: Power = 0.0, force_finite: For
     """1 - the mean Tweedie deviance / that of always predicting the mean of y_true. With `power` 0 it is R²."""
     if not power:
         squares, targets = sample.summary(MeanSquare, term=Term(error)), sample.summary(Moments, term=Term(truth))
-        return r2(squares, targets, sample.frame, force_finite=force_finite)
+        return r2(squares, targets, sample.context, force_finite=force_finite)
     deviances = sample.summary(Deviances, term=Term(pairs_in_domain, (("power", power),)), power=power)
     targets = deviances.truth
-    forced = forcing(force_finite, targets.weight, sample.frame)
+    forced = forcing(force_finite, targets.weight, sample.context)
     share = share_explained(deviances.model, deviances.null, deviances.model == 0, forced)
     return np.where((targets.mean > 0) | (targets.second == 0), share, np.nan)

@@ -16,7 +16,7 @@ from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SKEWED_T, M
 from scoreline.core.tasks.regression.metrics.outputs import COLUMNS, over_outputs
 from scoreline.core.tasks.regression.rows import RegressionRows, absolute_error, absolute_truth, error, truth
 
-metrics = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs, interval=SKEWED_T)
+family = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs, interval=SKEWED_T)
 
 Alpha: TypeAlias = Annotated[float, Interval(ge=0, le=1), "The quantile that the model predicts."]
 
@@ -65,55 +65,55 @@ def huber(
     return blockwise(loss, rows.truth, rows.prediction)
 
 
-@metrics.entry(aliases={"mae": {}})
+@family.metric(aliases={"mae": {}})
 def mean_absolute_error(errors: Annotated[Magnitude, absolute_error]) -> Floats:
     """The mean of |y_pred - y_true|."""
     return errors.mean
 
 
-@metrics.entry(aliases={"mse": {}})
+@family.metric(aliases={"mse": {}})
 def mean_squared_error(squares: Annotated[MeanSquare, error]) -> Floats:
     """The mean of (y_pred - y_true)²."""
     return squares.mean
 
 
-@metrics.entry(aliases={"rmse": {}}, interval=ROOT_OF_MEAN)
+@family.metric(aliases={"rmse": {}}, interval=ROOT_OF_MEAN)
 def root_mean_squared_error(squares: Annotated[MeanSquare, error]) -> Floats:
     """The square root of the mean of (y_pred - y_true)², taken for each output before they are combined."""
     return squares.root
 
 
-@metrics.entry(interval=Method("order_statistics", quantile_of=absolute_error))
+@family.metric(interval=Method("order_statistics", quantile_of=absolute_error))
 def median_absolute_error(errors: Annotated[Distribution, absolute_error]) -> Floats:
     """The median of |y_pred - y_true|."""
     return errors.median
 
 
-@metrics.entry(interval=None)
+@family.metric(interval=None)
 def max_error(errors: Annotated[Extremes, absolute_error]) -> Floats:
     """The greatest |y_pred - y_true| among the rows with weight, taken for each output before they are combined."""
     return errors.greatest
 
 
-@metrics.entry(better=None, bounds=(None, None))
+@family.metric(better=None, bounds=(None, None))
 def mean_error(errors: Annotated[Moments, error]) -> Floats:
     """The bias: the mean of y_pred - y_true. It is positive when the model predicts too much."""
     return errors.mean
 
 
-@metrics.entry()
+@family.metric()
 def mean_squared_log_error(squares: Annotated[MeanSquare, log_error]) -> Floats:
     """The mean of (ln(1 + y_pred) - ln(1 + y_true))². Both must be above -1."""
     return squares.mean
 
 
-@metrics.entry(interval=ROOT_OF_MEAN)
+@family.metric(interval=ROOT_OF_MEAN)
 def root_mean_squared_log_error(squares: Annotated[MeanSquare, log_error]) -> Floats:
     """The square root of the mean of (ln(1 + y_pred) - ln(1 + y_true))². Both must be above -1."""
     return squares.root
 
 
-@metrics.entry(
+@family.metric(
     aliases={"mape": {}},
     undefined="a target is 0 and no epsilon is given; weighted_absolute_percentage_error allows zero targets",
 )
@@ -122,33 +122,33 @@ def mean_absolute_percentage_error(errors: Annotated[Magnitude, relative_error])
     return np.where(np.isinf(errors.mean), np.nan, errors.mean)
 
 
-@metrics.entry(aliases={"wape": {}}, undefined="every target is 0")
+@family.metric(aliases={"wape": {}}, undefined="every target is 0")
 def weighted_absolute_percentage_error(
     errors: Annotated[Magnitude, absolute_error], sizes: Annotated[Magnitude, absolute_truth]
 ) -> Floats:
     """Σ |y_pred - y_true| / Σ |y_true|, as a fraction: 0.1 is 10%."""
-    return quotient(errors.measured(sizes.unit), sizes.scaled)
+    return quotient(errors.measured(sizes.scale), sizes.scaled)
 
 
-@metrics.entry(aliases={"smape": {}}, bounds=(0, 2))
+@family.metric(aliases={"smape": {}}, bounds=(0, 2))
 def symmetric_mean_absolute_percentage_error(errors: Annotated[Magnitude, symmetric_error]) -> Floats:
     """The mean of 2 |y_pred - y_true| / (|y_true| + |y_pred|), in which 0/0 counts as 0."""
     return np.minimum(2 * errors.mean, 2)
 
 
-@metrics.entry(undefined="the mean target is 0", interval=ROOT_OF_MEAN)
+@family.metric(undefined="the mean target is 0", interval=ROOT_OF_MEAN)
 def cv_rmse(squares: Annotated[MeanSquare, error], targets: Annotated[Moments, truth]) -> Floats:
     """The root mean squared error / |the mean of y_true|."""
     return quotient(squares.root, np.abs(targets.mean))
 
 
-@metrics.entry()
+@family.metric()
 def mean_pinball_loss(losses: Annotated[Magnitude, pinball]) -> Floats:
     """The mean of `alpha` times each shortfall of y_pred below y_true, and 1 - `alpha` times each excess."""
     return losses.mean
 
 
-@metrics.entry()
+@family.metric()
 def huber_loss(losses: Annotated[Magnitude, huber]) -> Floats:
     """The mean of e² / 2 for errors e up to `delta` in size, and of `delta` (|e| - `delta` / 2) for larger ones."""
     return losses.mean

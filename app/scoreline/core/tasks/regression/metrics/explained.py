@@ -18,7 +18,7 @@ from scoreline.core.tasks.regression.rows import Outputs, absolute_error, error,
 
 CONSTANT = "the target is constant or has one row"
 
-metrics = Family(
+family = Family(
     "regression",
     columns=COLUMNS,
     better="higher",
@@ -36,55 +36,55 @@ def share_explained(loss: Floats, null: Floats, perfect: Bools, forced: Bools | 
     return np.where(null > 0, 1 - loss / null, np.where(forced, perfect, np.nan))
 
 
-def forcing(force_finite: bool, weight: Floats, frame: Outputs) -> Bools | bool:
+def forcing(force_finite: bool, weight: Floats, context: Outputs) -> Bools | bool:
     """As in scikit-learn, a single row has no value even so."""
-    return force_finite and (frame.weighted or weight >= 2)
+    return force_finite and (context.weighted or weight >= 2)
 
 
-@metrics.entry()
+@family.metric()
 def r2(
     squares: Annotated[MeanSquare, error],
     targets: Annotated[Moments, truth],
-    frame: Outputs,
+    context: Outputs,
     *,
     force_finite: ForceFinite = False,
 ) -> Floats:
     """The coefficient of determination: 1 - Σ (y_pred - y_true)² / Σ (y_true - the mean of y_true)²."""
-    forced = forcing(force_finite, targets.weight, frame)
-    return share_explained(squares.measured(targets.unit), targets.second, squares.scaled == 0, forced)
+    forced = forcing(force_finite, targets.weight, context)
+    return share_explained(squares.measured(targets.scale), targets.second, squares.scaled == 0, forced)
 
 
-@metrics.entry(
+@family.metric(
     weighted=False, undefined=f"{CONSTANT}, or there are no more than n_features + 1 rows", example={"n_features": 2}
 )
 def adjusted_r2(
     squares: Annotated[MeanSquare, error],
     targets: Annotated[Moments, truth],
-    frame: Outputs,
+    context: Outputs,
     *,
     n_features: Annotated[int, Interval(ge=0, le=2**53), "The number of predictors, without the intercept."],
     force_finite: ForceFinite = False,
 ) -> Floats:
     """1 - (1 - R²) (n - 1) / (n - `n_features` - 1), for n rows."""
     freedom = targets.weight - n_features - 1
-    loss = squares.measured(targets.unit) * (targets.weight - 1) / freedom
+    loss = squares.measured(targets.scale) * (targets.weight - 1) / freedom
     return np.where(freedom > 0, share_explained(loss, targets.second, squares.scaled == 0, force_finite), np.nan)
 
 
-@metrics.entry(blind_to="shift")
+@family.metric(blind_to="shift")
 def explained_variance(both: Annotated[Comoments, pairs], *, force_finite: ForceFinite = False) -> Floats:
     """1 - the variance of y_pred - y_true / the variance of y_true. Unlike R², it forgives a constant bias."""
     # Under a large bias the errors themselves are rounded, so their variance comes from that of each column.
-    change = both.right.unit / both.left.unit
+    change = both.right.scale / both.left.scale
     loss = both.left.second + (both.right.second * change - 2 * both.covariance) * change
     return share_explained(np.maximum(loss, 0), both.left.second, both.right.second == 0, force_finite)
 
 
-@metrics.entry(apply=over_outputs, batched=False, undefined=f"{CONSTANT}, or alpha is 0 or 1")
+@family.metric(apply=over_outputs, batched=False, undefined=f"{CONSTANT}, or alpha is 0 or 1")
 def d2_pinball(
     losses: Annotated[Magnitude, pinball],
     targets: Annotated[Distribution, truth],
-    frame: Outputs,
+    context: Outputs,
     *,
     alpha: Alpha = 0.5,
     force_finite: ForceFinite = False,
@@ -93,18 +93,18 @@ def d2_pinball(
     # Every value between the two that bracket the quantile has the same loss, and the lower one needs no rounding.
     best = targets.bracket(np.array([alpha]), "averaged_inverted_cdf")[0][..., 0]
     null = Magnitude.of(blockwise(lambda y: pinball_of(best - y, alpha), targets.values), targets.weights)
-    forced = forcing(force_finite, null.weight, frame)
-    return share_explained(losses.measured(null.unit), null.scaled, losses.scaled == 0, forced)
+    forced = forcing(force_finite, null.weight, context)
+    return share_explained(losses.measured(null.scale), null.scaled, losses.scaled == 0, forced)
 
 
-@metrics.entry(apply=over_outputs, batched=False)
+@family.metric(apply=over_outputs, batched=False)
 def d2_absolute_error(
     errors: Annotated[Magnitude, absolute_error],
     targets: Annotated[Distribution, truth],
-    frame: Outputs,
+    context: Outputs,
     *,
     force_finite: ForceFinite = False,
 ) -> Floats:
     """1 - the mean absolute error / that of always predicting the median of y_true."""
-    halved = Magnitude(errors.weight, errors.unit, errors.scaled / 2)
-    return d2_pinball(halved, targets, frame, alpha=0.5, force_finite=force_finite)
+    halved = Magnitude(errors.weight, errors.scale, errors.scaled / 2)
+    return d2_pinball(halved, targets, context, alpha=0.5, force_finite=force_finite)

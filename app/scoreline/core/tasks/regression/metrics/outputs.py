@@ -31,9 +31,9 @@ def over_outputs(formula: Formula, sample: Sample[Outputs], *, multioutput: Mult
     if multioutput == "raw_values":
         return Outcome(values=values)
     if isinstance(multioutput, list):
-        return Outcome(mean_of_weighed(values, _checked(multioutput, sample.frame.outputs)))
+        return Outcome(mean_of_weighed(values, _checked(multioutput, sample.context.outputs)))
     return Outcome(
-        values[..., 0] if sample.frame.outputs == 1 else mean_of_weighed(values, np.ones(sample.frame.outputs))
+        values[..., 0] if sample.context.outputs == 1 else mean_of_weighed(values, np.ones(sample.context.outputs))
     )
 
 
@@ -42,7 +42,7 @@ def over_outputs_or_variance(
 ) -> Outcome:
     if multioutput != "variance_weighted":
         return over_outputs(formula, sample, multioutput=multioutput)
-    if sample.frame.outputs == 1:
+    if sample.context.outputs == 1:
         return over_outputs(formula, sample)
     deviations = sample.summary(Moments, term=Term(truth)).deviation(0)
     widest = deviations.max(axis=-1, keepdims=True)
@@ -51,7 +51,7 @@ def over_outputs_or_variance(
 
 def _each_output(formula: Formula, sample: Sample[Outputs]) -> Floats:
     values = np.asarray(formula.over(sample))
-    return values[..., None] if sample.frame.outputs == 1 else values
+    return values[..., None] if sample.context.outputs == 1 else values
 
 
 def _checked(weights: list[float], outputs: int) -> Floats:

@@ -15,10 +15,10 @@ from scoreline.core.segments import starts_of
 from scoreline.core.tasks.regression.metrics.outputs import COLUMNS
 from scoreline.core.tasks.regression.rows import prediction, truth
 
-metrics = Family("regression", columns=COLUMNS, weighted=False, batched=False)
+family = Family("regression", columns=COLUMNS, weighted=False, batched=False)
 
 
-@metrics.entry()
+@family.metric()
 def prediction_error(
     actual: Annotated[Distribution, truth],
     predicted: Annotated[Distribution, prediction],

@@ -12,7 +12,7 @@ from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.statistics.rows import StatisticsRows
 
-metrics = Family("statistics", columns=("x", "y"), weighted=False, batched=False)
+family = Family("statistics", columns=("x", "y"), weighted=False, batched=False)
 
 
 def trapezoids(rows: StatisticsRows) -> Floats:
@@ -30,7 +30,7 @@ def trapezoids(rows: StatisticsRows) -> Floats:
     return areas
 
 
-@metrics.entry()
+@family.metric()
 def auc(areas: Annotated[Distribution, trapezoids]) -> Floats:
     """The area under the points (x, y) by the trapezoid rule. x must never fall, or never rise."""
     if (len(areas.values) if areas.weights is None else areas.weights.sum()) < 2:

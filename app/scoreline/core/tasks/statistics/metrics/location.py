@@ -8,7 +8,7 @@ from annotated_types import Interval, Len
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.rows import Frame
+from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.engine.summaries.extremes import Extremes
@@ -17,7 +17,7 @@ from scoreline.core.inference.intervals.methods import RATIO, ROOT_OF_MEAN, SKEW
 from scoreline.core.tasks.statistics.rows import StatisticsRows, x
 from scoreline.core.tasks.statistics.summaries.powers import PowerMean
 
-metrics = Family("statistics", columns=("x",))
+family = Family("statistics", columns=("x",))
 
 QUARTILES = [0.25, 0.5, 0.75]
 
@@ -27,37 +27,37 @@ def not_negative(rows: StatisticsRows) -> Floats:
     return rows.x
 
 
-@metrics.entry(interval=SKEWED_T)
+@family.metric(interval=SKEWED_T)
 def mean(moments: Annotated[Moments, x]) -> Floats:
     """Σ x / n."""
     return moments.mean
 
 
-@metrics.entry(interval=Method("order_statistics", quantile_of=x))
+@family.metric(interval=Method("order_statistics", quantile_of=x))
 def median(values: Annotated[Distribution, x]) -> Floats:
     """The middle value, or the mean of the two middle ones."""
     return values.median
 
 
-@metrics.entry(batched=False)
+@family.metric(batched=False)
 def mode(values: Annotated[Distribution, x]) -> Floats:
     """The most frequent value, and the least one if several are as frequent."""
     return values.mode
 
 
-@metrics.entry()
+@family.metric()
 def minimum(extremes: Annotated[Extremes, x]) -> Floats:
     """The least value among the rows that have weight."""
     return extremes.least
 
 
-@metrics.entry()
+@family.metric()
 def maximum(extremes: Annotated[Extremes, x]) -> Floats:
     """The greatest value among the rows that have weight."""
     return extremes.greatest
 
 
-@metrics.entry(interval=Method("order_statistics", quantile_of=x))
+@family.metric(interval=Method("order_statistics", quantile_of=x))
 def quantiles(
     values: Annotated[Distribution, x],
     *,
@@ -73,27 +73,27 @@ def quantiles(
     return Outcome(found[..., 0] if len(q) == 1 else None, values=found)
 
 
-@metrics.entry(bounds=(0, None), batched=False, interval=RATIO)
-def geometric_mean(sample: Sample[Frame]) -> Floats:
+@family.metric(bounds=(0, None), batched=False, interval=RATIO)
+def geometric_mean(sample: Sample[Context]) -> Floats:
     """exp(the mean of ln x). No value may be negative, and a 0 makes it 0."""
     return power_mean(sample, power=0.0)
 
 
-@metrics.entry(bounds=(0, None), batched=False, interval=SKEWED_T)
-def harmonic_mean(sample: Sample[Frame]) -> Floats:
+@family.metric(bounds=(0, None), batched=False, interval=SKEWED_T)
+def harmonic_mean(sample: Sample[Context]) -> Floats:
     """1 / the mean of 1 / x. No value may be negative, and a 0 makes it 0."""
     return power_mean(sample, power=-1.0)
 
 
-@metrics.entry(bounds=(0, None), interval=ROOT_OF_MEAN)
+@family.metric(bounds=(0, None), interval=ROOT_OF_MEAN)
 def root_mean_square(moments: Annotated[Moments, x]) -> Floats:
     """The square root of the mean of x²."""
     return np.hypot(moments.mean, moments.deviation(0))
 
 
-@metrics.entry(bounds=(0, None), batched=False, example={"power": 3}, interval=SKEWED_T)
+@family.metric(bounds=(0, None), batched=False, example={"power": 3}, interval=SKEWED_T)
 def power_mean(
-    sample: Sample[Frame],
+    sample: Sample[Context],
     *,
     power: Annotated[float, "The exponent: -1 gives the harmonic mean, 0 the geometric and 1 the arithmetic."],
 ) -> Floats:

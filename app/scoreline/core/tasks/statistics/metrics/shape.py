@@ -8,7 +8,7 @@ from annotated_types import Interval, Len
 from scoreline.core.arrays import Floats, whole
 from scoreline.core.engine.declaration import Family, OnlyWith
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.rows import Frame
+from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.arithmetic import quotient
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.distribution import Distribution
@@ -20,20 +20,20 @@ from scoreline.core.tasks.statistics.metrics.spread import FEW_ROWS, WITHOUT_DDO
 from scoreline.core.tasks.statistics.rows import x
 from scoreline.core.tasks.statistics.summaries.histogram import Histogram
 
-metrics = Family("statistics", columns=("x",))
+family = Family("statistics", columns=("x",))
 
 MOST_BINS = 10_000
 Bias: TypeAlias = Annotated[bool, "False corrects for the size of the sample, which needs rows and not weights."]
 
 
-@metrics.entry(weighted=OnlyWith("bias", True), undefined="x is constant, or bias is false with fewer than 3 rows")
+@family.metric(weighted=OnlyWith("bias", True), undefined="x is constant, or bias is false with fewer than 3 rows")
 def skewness(moments: Annotated[HigherMoments, x], *, bias: Bias = True) -> Floats:
     """g = m3 / m2^1.5, where mk is the mean of (x - mean)^k. Without `bias`, g √(n (n - 1)) / (n - 2)."""
     plain, n = quotient(moments.third, moments.second**1.5), moments.weight
     return plain if bias else np.where(n > 2, plain * np.sqrt(n * (n - 1)) / (n - 2), np.nan)
 
 
-@metrics.entry(weighted=OnlyWith("bias", True), undefined="x is constant, or bias is false with fewer than 4 rows")
+@family.metric(weighted=OnlyWith("bias", True), undefined="x is constant, or bias is false with fewer than 4 rows")
 def kurtosis(moments: Annotated[HigherMoments, x], *, bias: Bias = True) -> Floats:
     """The excess kurtosis g = m4 / m2² - 3, where mk is the mean of (x - mean)^k.
 
@@ -43,7 +43,7 @@ def kurtosis(moments: Annotated[HigherMoments, x], *, bias: Bias = True) -> Floa
     return plain if bias else np.where(n > 3, ((n + 1) * plain + 6) * (n - 1) / ((n - 2) * (n - 3)), np.nan)
 
 
-@metrics.entry(weighted=WITHOUT_DDOF, batched=False, undefined=f"x is constant, or {FEW_ROWS}")
+@family.metric(weighted=WITHOUT_DDOF, batched=False, undefined=f"x is constant, or {FEW_ROWS}")
 def pearson_skewness(
     values: Annotated[Distribution, x],
     moments: Annotated[Moments, x],
@@ -53,13 +53,13 @@ def pearson_skewness(
 ) -> Floats:
     """3 (mean - median) / the standard deviation, or (mean - mode) / the standard deviation."""
     (below, step), factor = (values.middle, 3) if kind == "median" else ((values.mode, np.zeros(())), 1)
-    gap = (moments.centre - below / moments.unit) + (moments.offset - step / moments.unit)
+    gap = (moments.centre - below / moments.scale) + (moments.offset - step / moments.scale)
     return quotient(factor * gap, np.sqrt(moments.scaled_variance(ddof)))
 
 
-@metrics.entry(batched=False, undefined="no value falls in any bin")
+@family.metric(batched=False, undefined="no value falls in any bin")
 def histogram(
-    sample: Sample[Frame],
+    sample: Sample[Context],
     *,
     bins: Annotated[
         Annotated[int, Interval(ge=1, le=MOST_BINS)] | Annotated[list[float], Len(2, MOST_BINS + 1)],
@@ -88,7 +88,7 @@ def _ascending(given: list[float], name: str) -> Floats:
     return edges
 
 
-def _equal_bins(sample: Sample[Frame], bins: int, span: list[float] | None) -> Floats:
+def _equal_bins(sample: Sample[Context], bins: int, span: list[float] | None) -> Floats:
     """Where the floats between the ends are too few for so many bins, there are fewer."""
     if span:
         low, high = _ascending(span, "range")

@@ -22,7 +22,7 @@ Ddof: TypeAlias = Annotated[
 FEW_ROWS = "there are no more rows than ddof"
 WITHOUT_DDOF = OnlyWith("ddof", 0)
 
-metrics = Family("statistics", columns=("x",), bounds=(0, None), undefined=FEW_ROWS, weighted=WITHOUT_DDOF)
+family = Family("statistics", columns=("x",), bounds=(0, None), undefined=FEW_ROWS, weighted=WITHOUT_DDOF)
 
 
 def positive(rows: StatisticsRows) -> Floats:
@@ -30,25 +30,25 @@ def positive(rows: StatisticsRows) -> Floats:
     return rows.x
 
 
-@metrics.entry(undefined=f"{FEW_ROWS}, or it passes the range of float64", interval=SKEWED_T)
+@family.metric(undefined=f"{FEW_ROWS}, or it passes the range of float64", interval=SKEWED_T)
 def variance(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
     """Σ (x - mean)² / (n - `ddof`)."""
-    return moments.scaled_variance(ddof) * moments.unit * moments.unit
+    return moments.scaled_variance(ddof) * moments.scale * moments.scale
 
 
-@metrics.entry(interval=ROOT_OF_MEAN)
+@family.metric(interval=ROOT_OF_MEAN)
 def standard_deviation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
     """The square root of Σ (x - mean)² / (n - `ddof`)."""
     return moments.deviation(ddof)
 
 
-@metrics.entry(weighted=False)
+@family.metric(weighted=False)
 def standard_error(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
     """The standard error of the mean: the standard deviation / √n."""
     return moments.deviation(ddof) / np.sqrt(moments.weight)
 
 
-@metrics.entry(weighted=True, undefined=None, batched=False, interval=SKEWED_T)
+@family.metric(weighted=True, undefined=None, batched=False, interval=SKEWED_T)
 def mean_absolute_deviation(
     values: Annotated[Distribution, x],
     moments: Annotated[Moments, x],
@@ -59,10 +59,10 @@ def mean_absolute_deviation(
     if center == "median":
         return Magnitude.of(_from_median(values), values.weights).mean
     deviations = moments.centred(values.values)
-    return Magnitude.of(np.abs(deviations, out=deviations), values.weights).mean * moments.unit
+    return Magnitude.of(np.abs(deviations, out=deviations), values.weights).mean * moments.scale
 
 
-@metrics.entry(weighted=True, undefined=None, batched=False)
+@family.metric(weighted=True, undefined=None, batched=False)
 def median_absolute_deviation(values: Annotated[Distribution, x]) -> Floats:
     """The median of |x - the median|, not scaled to estimate a standard deviation."""
     return values.of(_from_median(values)).median
@@ -75,25 +75,25 @@ def _from_median(values: Distribution) -> Floats:
     return np.abs(deviations, out=deviations)
 
 
-@metrics.entry(bounds=(None, None), undefined=f"the mean is 0, or {FEW_ROWS}", interval=SKEWED_T)
+@family.metric(bounds=(None, None), undefined=f"the mean is 0, or {FEW_ROWS}", interval=SKEWED_T)
 def coefficient_of_variation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
     """The standard deviation / the mean."""
     return quotient(moments.deviation(ddof), moments.mean)
 
 
-@metrics.entry(batched=False, undefined=f"{FEW_ROWS}, or it passes the range of float64", interval=ROOT_OF_MEAN)
+@family.metric(batched=False, undefined=f"{FEW_ROWS}, or it passes the range of float64", interval=ROOT_OF_MEAN)
 def geometric_coefficient_of_variation(logs: Annotated[LogMoments, positive], *, ddof: Ddof = 1) -> Floats:
     """The square root of exp(s²) - 1, where s² is the variance of ln x. Every value must be above 0."""
     return np.sqrt(np.expm1(variance(logs.moments, ddof=ddof)))
 
 
-@metrics.entry(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", interval=SKEWED_T)
+@family.metric(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", interval=SKEWED_T)
 def signal_to_noise(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
     """The mean / the standard deviation."""
     return quotient(moments.mean, moments.deviation(ddof))
 
 
-@metrics.entry(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", batched=False)
+@family.metric(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", batched=False)
 def z_scores(
     values: Annotated[Distribution, x],
     moments: Annotated[Moments, x],
@@ -102,6 +102,6 @@ def z_scores(
     with_mean: Annotated[bool, "Subtract the mean before dividing."] = True,
 ) -> Outcome:
     """(x - the mean) / the standard deviation, for each row, in `values`."""
-    scores = moments.centred(values.values) if with_mean else values.values / moments.unit
+    scores = moments.centred(values.values) if with_mean else values.values / moments.scale
     scores /= np.sqrt(moments.scaled_variance(ddof)) or np.nan
     return Outcome(values=scores)

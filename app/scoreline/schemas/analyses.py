@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field
 
-from scoreline.core.engine.results import Addition
+from scoreline.core.engine.results import Analysis
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.baselines import Baseline
 from scoreline.core.inference.intervals.analysis import Intervals
@@ -23,7 +23,7 @@ class IntervalOptions(Strict):
     """The share of samples in which the interval should hold the true value."""
 
     method: Asked = "auto"
-    """`auto` is the method that each entry declares, which holds its coverage in simulation."""
+    """`auto` is the method that each metric declares, which holds its coverage in simulation."""
 
     resamples: Annotated[int, Field(ge=2)] | None = None
     """How many draws a method that draws makes. By default 1,000, and more at levels above 0.95."""
@@ -51,7 +51,7 @@ class PermutationOptions(Strict):
     """The same seed gives the same shuffles."""
 
 
-class AdditionFields(Strict):
+class AnalysisFields(Strict):
     interval: bool | IntervalOptions = False
     """Add a confidence interval to each value."""
 
@@ -61,21 +61,21 @@ class AdditionFields(Strict):
     permutation_test: bool | PermutationOptions = False
     """Add a `p_value`: how often the predictions do at least as well against shuffled truth."""
 
-    def additions(self) -> list[Addition]:
+    def analyses(self) -> list[Analysis]:
         return [
-            *_interval_additions(self.interval),
-            *_baseline_additions(self.baseline),
-            *_permutation_additions(self.permutation_test),
+            *_interval_analyses(self.interval),
+            *_baseline_analyses(self.baseline),
+            *_permutation_analyses(self.permutation_test),
         ]
 
 
-def _interval_additions(asked: bool | IntervalOptions) -> list[Addition]:
+def _interval_analyses(asked: bool | IntervalOptions) -> list[Analysis]:
     if isinstance(asked, bool):
         return [Intervals()] if asked else []
     return [Intervals(asked.level, asked.method, asked.resamples, asked.seed)]
 
 
-def _baseline_additions(asked: bool | Strategy | BaselineOptions) -> list[Addition]:
+def _baseline_analyses(asked: bool | Strategy | BaselineOptions) -> list[Analysis]:
     if isinstance(asked, bool):
         return [Baseline()] if asked else []
     given: dict[str, Any] = {"strategy": asked} if isinstance(asked, str) else asked.sent()
@@ -88,7 +88,7 @@ def _baseline_additions(asked: bool | Strategy | BaselineOptions) -> list[Additi
     return [Baseline(**given)]
 
 
-def _permutation_additions(asked: bool | PermutationOptions) -> list[Addition]:
+def _permutation_analyses(asked: bool | PermutationOptions) -> list[Analysis]:
     if isinstance(asked, bool):
         return [PermutationTest()] if asked else []
     return [PermutationTest(asked.permutations, asked.seed)]
