@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.engine.declaration import Metric, Task
+from scoreline.core.engine.declaration import Metric
+from scoreline.core.engine.task import Task
 from scoreline.schemas.catalogue import describe
 
 HEAD = """# Metric reference

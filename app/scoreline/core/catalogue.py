@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from scoreline.core.engine.declaration import Task
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.scorers import Names, Scorer
+from scoreline.core.engine.task import Task
 from scoreline.core.errors import Unknown, quote, suggest
 from scoreline.core.tasks.classification import task as classification
 from scoreline.core.tasks.clustering import task as clustering

@@ -13,7 +13,6 @@ import numpy as np
 from scoreline.core import work
 from scoreline.core.catalogue import default_scorers
 from scoreline.core.engine.alignment import original_indices
-from scoreline.core.engine.declaration import Task
 from scoreline.core.engine.evaluator import (
     Evaluation,
     Slice,
@@ -28,6 +27,7 @@ from scoreline.core.engine.observations import Observations, align
 from scoreline.core.engine.results import Analysis, Result, score_part
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, TooLarge
 from scoreline.core.inference.baselines import Baseline
 from scoreline.core.inference.intervals.analysis import Intervals

@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, create_model, model_validator
 
-from scoreline.core.engine.declaration import Task
 from scoreline.core.engine.rows import Inputs
+from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.inference.comparison.differences import Verdict
 from scoreline.core.inference.comparison.long_table import widen

@@ -6,7 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal, cast
 from pydantic import Field, create_model
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.engine.declaration import Metric, Task
+from scoreline.core.engine.declaration import Metric
+from scoreline.core.engine.task import Task
 from scoreline.schemas.comparison import Contenders, models_field
 from scoreline.schemas.grouping import Grouping
 from scoreline.schemas.requests import ScoringRequest, metric_request

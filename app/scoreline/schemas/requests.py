@@ -7,9 +7,10 @@ from pydantic import Field, create_model
 
 from scoreline.core.catalogue import NAMES, TASKS, find_scorer
 from scoreline.core.columns import Role
-from scoreline.core.engine.declaration import Metric, Task
+from scoreline.core.engine.declaration import Metric
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.limits import METRICS
 from scoreline.schemas.analyses import AnalysisFields

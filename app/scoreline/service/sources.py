@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from scoreline.core import work
 from scoreline.core.columns import Column
-from scoreline.core.engine.declaration import Task
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import references, slots, validated

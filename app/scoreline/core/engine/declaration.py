@@ -1,14 +1,14 @@
 """A metric is declared once, by decorating its formula. Its route, schema, docs row and laws all derive from that."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, get_args, get_origin
 
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.options import Option, frozen, options_of, pick
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.rows import Context, Rows
+from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.inference.intervals.methods import Method
 
@@ -199,16 +199,3 @@ class Family:
             return formula
 
         return declare
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    name: str
-    rows: type[Rows[Any]]
-    families: Sequence[Family]
-    defaults: Callable[[Any], Sequence[str]]
-    """The names to score, given the context, when a request names none. Any that the data rules out is skipped."""
-
-    @cached_property
-    def metrics(self) -> list[Metric]:
-        return [metric for family in self.families for metric in family.metrics.values()]

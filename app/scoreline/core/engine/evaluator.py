@@ -10,7 +10,6 @@ from scoreline.core import work
 from scoreline.core.arrays import Label
 from scoreline.core.catalogue import default_scorers
 from scoreline.core.engine.alignment import check_length, original_indices
-from scoreline.core.engine.declaration import Task
 from scoreline.core.engine.groups import Groups, spread
 from scoreline.core.engine.observations import Observations, align
 from scoreline.core.engine.outcome import CHARACTERS_A_VALUE
@@ -18,6 +17,7 @@ from scoreline.core.engine.results import Analysis, Result, score, score_part, u
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Sample
+from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import REPLY_VALUES
 

@@ -6,7 +6,7 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 
 from scoreline.core.catalogue import TASKS, find_task
-from scoreline.core.engine.declaration import Task
+from scoreline.core.engine.task import Task
 from scoreline.core.inference.comparison.compare import compare
 from scoreline.readers.document import read
 from scoreline.readers.upload import Upload

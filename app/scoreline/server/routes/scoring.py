@@ -7,9 +7,9 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 
 from scoreline.core.catalogue import METRICS, TASKS, find_scorer, find_task
-from scoreline.core.engine.declaration import Task
 from scoreline.core.engine.evaluator import Evaluation, evaluate
 from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.task import Task
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.upload import Upload

@@ -9,13 +9,13 @@ import numpy as np
 
 from scoreline.core import work
 from scoreline.core.arrays import Label
-from scoreline.core.engine.declaration import Task
 from scoreline.core.engine.evaluator import Evaluation, Slice, announce, complete, groups_of, score_all
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Analysis
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.comparison.differences import Difference, Scored, Tester
 from scoreline.core.inference.comparison.models import Model, align_together, observe

@@ -1,6 +1,6 @@
 """The declaration of the task: its rows, its families of metrics and its default set."""
 
-from scoreline.core.engine.declaration import Task
+from scoreline.core.engine.task import Task
 from scoreline.core.tasks.clustering.metrics import biclusters, information, pairs, separation
 from scoreline.core.tasks.clustering.rows import ClusteringContext, ClusterRows
 from scoreline.core.tasks.clustering.summaries.distances import seconds_for

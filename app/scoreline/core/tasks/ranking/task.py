@@ -1,6 +1,6 @@
 """The declaration of the task: its rows, its families of metrics and its default set."""
 
-from scoreline.core.engine.declaration import Task
+from scoreline.core.engine.task import Task
 from scoreline.core.tasks.ranking.metrics import gains, pairs, retrieval
 from scoreline.core.tasks.ranking.rows.context import Queries
 from scoreline.core.tasks.ranking.rows.queries import QueryRows

@@ -1,6 +1,6 @@
 """The declaration of the task: its rows, its families of metrics and its default set."""
 
-from scoreline.core.engine.declaration import Task
+from scoreline.core.engine.task import Task
 from scoreline.core.tasks.regression.metrics import correlations, deviances, errors, explained, points
 from scoreline.core.tasks.regression.rows import RegressionRows
 

@@ -1,7 +1,7 @@
 """The declaration of the task: its rows, its families of metrics and its default set."""
 
-from scoreline.core.engine.declaration import Task
 from scoreline.core.engine.rows import Context
+from scoreline.core.engine.task import Task
 from scoreline.core.tasks.statistics.metrics import area, location, shape, spread
 from scoreline.core.tasks.statistics.rows import StatisticsRows
 

@@ -1,0 +1,22 @@
+"""A task is declared once, in its own folder."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from scoreline.core.caching import cached_property
+from scoreline.core.engine.declaration import Family, Metric
+from scoreline.core.engine.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    name: str
+    rows: type[Rows[Any]]
+    families: Sequence[Family]
+    defaults: Callable[[Any], Sequence[str]]
+    """The names to score, given the context, when a request names none. Any that the data rules out is skipped."""
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        return [metric for family in self.families for metric in family.metrics.values()]
