@@ -13,13 +13,13 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 
+from scoreline.core.engine.fields import KeyColumns, LabelList, LabelsOrMatrix, Numbers, NumbersOrMatrix, OneLabel
 from scoreline.readers.document import read
 from scoreline.readers.json import arrays as json_arrays
 from scoreline.readers.json import body as json_body
 from scoreline.readers.json import records
 from scoreline.readers.sheets import delimited
 from scoreline.readers.upload import Upload
-from scoreline.schemas.columns import KeyColumns, LabelList, LabelsOrMatrix, Numbers, NumbersOrMatrix, OneLabel
 from scoreline.schemas.strict import Strict
 
 JSON, CSV, LINES = "application/json", "text/csv", "application/x-ndjson"

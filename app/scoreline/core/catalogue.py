@@ -1,27 +1,21 @@
 """Every task and metric, and the names that they answer to."""
 
 from dataclasses import replace
+from importlib import import_module
 
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.scorers import Names, Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Unknown, quote, suggest
-from scoreline.core.tasks.classification import task as classification
-from scoreline.core.tasks.clustering import task as clustering
-from scoreline.core.tasks.ranking import task as ranking
-from scoreline.core.tasks.regression import task as regression
-from scoreline.core.tasks.statistics import task as statistics
 
-TASKS = {
-    task.name: task
-    for task in (
-        classification.TASK,
-        regression.TASK,
-        clustering.TASK,
-        ranking.TASK,
-        statistics.TASK,
-    )
-}  # fmt: skip
+FOLDERS = (
+    "classification",
+    "regression",
+    "clustering",
+    "ranking",
+    "statistics",
+)
+TASKS: dict[str, Task] = {name: import_module(f"scoreline.core.tasks.{name}.task").TASK for name in FOLDERS}
 METRICS = [metric for task in TASKS.values() for metric in task.metrics]
 NAMES = Names(METRICS)
 

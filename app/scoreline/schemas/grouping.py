@@ -7,11 +7,11 @@ from typing import Any, Self
 from pydantic import field_validator, model_validator
 
 from scoreline.core.columns import Column
+from scoreline.core.engine.fields import KeyColumns
 from scoreline.core.engine.groups import Buckets
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.limits import GROUPS
 from scoreline.readers.times import periods
-from scoreline.schemas.columns import KeyColumns
 from scoreline.schemas.strict import Strict
 
 DURATION = re.compile(r"([1-9][0-9]{0,3})(s|m|h|d|w|mo|q|y)")

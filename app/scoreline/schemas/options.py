@@ -8,8 +8,8 @@ from pydantic import Field, create_model
 
 from scoreline.core.arrays import Label
 from scoreline.core.engine.declaration import Metric
+from scoreline.core.engine.fields import OneLabel
 from scoreline.core.engine.options import REQUIRED, Option
-from scoreline.schemas.columns import OneLabel
 from scoreline.schemas.strict import NO_SOURCE, Strict
 
 

@@ -6,12 +6,14 @@ from typing import Any
 
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Family, Metric
+from scoreline.core.engine.fields import Fields
 from scoreline.core.engine.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
     name: str
+    fields: type[Fields]
     rows: type[Rows[Any]]
     families: Sequence[Family]
     defaults: Callable[[Any], Sequence[str]]

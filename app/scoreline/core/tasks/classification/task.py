@@ -1,7 +1,8 @@
-"""The declaration of the task: its rows, its families of metrics and its default set."""
+"""The declaration of the task: its fields, its rows, its families of metrics and its default set."""
 
 from scoreline.core.engine.task import Task
 from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.fields import ClassificationFields
 from scoreline.core.tasks.classification.metrics import (
     agreement,
     areas,
@@ -32,6 +33,7 @@ def default_names(context: Classes) -> list[str]:
 
 TASK = Task(
     "classification",
+    ClassificationFields,
     ClassRows,
     [each.family for each in (agreement, rates, reports, areas, losses, calibration, curves, operating_points)],
     default_names,

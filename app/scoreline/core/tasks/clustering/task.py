@@ -1,6 +1,7 @@
-"""The declaration of the task: its rows, its families of metrics and its default set."""
+"""The declaration of the task: its fields, its rows, its families of metrics and its default set."""
 
 from scoreline.core.engine.task import Task
+from scoreline.core.tasks.clustering.fields import ClusteringFields
 from scoreline.core.tasks.clustering.metrics import biclusters, information, pairs, separation
 from scoreline.core.tasks.clustering.rows import ClusteringContext, ClusterRows
 from scoreline.core.tasks.clustering.summaries.distances import seconds_for
@@ -24,5 +25,9 @@ def default_names(context: ClusteringContext) -> list[str]:
 
 
 TASK = Task(
-    "clustering", ClusterRows, [each.family for each in (pairs, information, separation, biclusters)], default_names
+    "clustering",
+    ClusteringFields,
+    ClusterRows,
+    [each.family for each in (pairs, information, separation, biclusters)],
+    default_names,
 )

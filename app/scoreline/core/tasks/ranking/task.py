@@ -1,6 +1,7 @@
-"""The declaration of the task: its rows, its families of metrics and its default set."""
+"""The declaration of the task: its fields, its rows, its families of metrics and its default set."""
 
 from scoreline.core.engine.task import Task
+from scoreline.core.tasks.ranking.fields import RankingFields
 from scoreline.core.tasks.ranking.metrics import gains, pairs, retrieval
 from scoreline.core.tasks.ranking.rows.context import Queries
 from scoreline.core.tasks.ranking.rows.queries import QueryRows
@@ -15,6 +16,7 @@ def default_names(context: Queries) -> list[str]:
 
 TASK = Task(
     "ranking",
+    RankingFields,
     QueryRows,  # type: ignore[type-abstract]  # Its `build` picks the subclass that suits the input.
     [each.family for each in (gains, retrieval, pairs)],
     default_names,

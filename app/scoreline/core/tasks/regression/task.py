@@ -1,6 +1,7 @@
-"""The declaration of the task: its rows, its families of metrics and its default set."""
+"""The declaration of the task: its fields, its rows, its families of metrics and its default set."""
 
 from scoreline.core.engine.task import Task
+from scoreline.core.tasks.regression.fields import RegressionFields
 from scoreline.core.tasks.regression.metrics import correlations, deviances, errors, explained, points
 from scoreline.core.tasks.regression.rows import RegressionRows
 
@@ -18,6 +19,7 @@ DEFAULTS = (
 
 TASK = Task(
     "regression",
+    RegressionFields,
     RegressionRows,
     [each.family for each in (errors, explained, deviances, correlations, points)],
     lambda context: DEFAULTS,

@@ -1,7 +1,8 @@
-"""The declaration of the task: its rows, its families of metrics and its default set."""
+"""The declaration of the task: its fields, its rows, its families of metrics and its default set."""
 
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.task import Task
+from scoreline.core.tasks.statistics.fields import StatisticsFields
 from scoreline.core.tasks.statistics.metrics import area, location, shape, spread
 from scoreline.core.tasks.statistics.rows import StatisticsRows
 
@@ -12,4 +13,10 @@ def default_names(context: Context) -> list[str]:
     return ["mean", deviation, "minimum", "median", "maximum", "quantiles", "skewness", "kurtosis"]
 
 
-TASK = Task("statistics", StatisticsRows, [each.family for each in (location, spread, shape, area)], default_names)
+TASK = Task(
+    "statistics",
+    StatisticsFields,
+    StatisticsRows,
+    [each.family for each in (location, spread, shape, area)],
+    default_names,
+)

@@ -3,14 +3,13 @@
 from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
-from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
 from scoreline.core.arrays import Bools
 from scoreline.core.columns import Column, Role
+from scoreline.core.engine.fields import LABEL_CELLS, Checked, Fields, NumbersOrMatrix, column_of, holding
+from scoreline.core.engine.rules import classes, flat
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.clustering.rows import Biclusters
-from scoreline.schemas.columns import LABEL_CELLS, NumbersOrMatrix, classes, flat, holding, shown_as
-from scoreline.schemas.tasks.base import TaskFields
 
 
 def _memberships(matrix: Any, name: str) -> Bools:
@@ -31,8 +30,7 @@ def _memberships(matrix: Any, name: str) -> Bools:
     return np.array(marks)
 
 
-def _biclusters(value: Any, info: ValidationInfo) -> Biclusters:
-    name = info.field_name
+def _biclusters(value: Any, name: str) -> Biclusters:
     if not isinstance(value, dict) or value.keys() != {"rows", "columns"}:
         raise Invalid("invalid_type", f'{name} takes {{"rows": [[0, 1, ...], ...], "columns": [[1, ...], ...]}}.', name)
     rows, columns = (_memberships(value[part], f"{name}.{part}") for part in ("rows", "columns"))
@@ -48,20 +46,20 @@ _MEMBERSHIPS = {
 }
 BiclusterSet: TypeAlias = Annotated[
     Biclusters | None,
-    PlainValidator(_biclusters),
-    WithJsonSchema(
+    Checked(
+        _biclusters,
         {
             "type": "object",
             "properties": {"rows": _MEMBERSHIPS, "columns": _MEMBERSHIPS},
             "required": ["rows", "columns"],
             "additionalProperties": False,
-        }
+        },
     ),
 ]
-Partition: TypeAlias = Annotated[Column | None, Role.KEYS, holding(flat, classes), shown_as(LABEL_CELLS)]
+Partition: TypeAlias = Annotated[Column | None, Role.KEYS, holding(column_of(*LABEL_CELLS), flat, classes)]
 
 
-class ClusteringFields(TaskFields):
+class ClusteringFields(Fields):
     example: ClassVar[dict[str, Any]] = {
         "y_true": ["a", "a", "a", "b", "b", "b"],
         "y_pred": [0, 0, 1, 1, 2, 2],
@@ -74,17 +72,13 @@ class ClusteringFields(TaskFields):
         **dict.fromkeys(("X", "x"), "features"),
     }
 
-    y_true: Partition = None
-    """The true class of each row."""
-
-    y_pred: Partition = None
-    """The cluster of each row. Its labels need not be those of `y_true`, nor of the same type."""
-
-    features: NumbersOrMatrix = None
-    """The coordinates of each row."""
-
-    a: BiclusterSet = None
-    """A set of biclusters. For each, `rows` and `columns` mark with 0 and 1 the part of the data that it covers."""
-
-    b: BiclusterSet = None
-    """The set of biclusters to compare with `a`."""
+    y_true: Annotated[Partition, "The true class of each row."] = None
+    y_pred: Annotated[
+        Partition, "The cluster of each row. Its labels need not be those of `y_true`, nor of the same type."
+    ] = None
+    features: Annotated[NumbersOrMatrix, "The coordinates of each row."] = None
+    a: Annotated[
+        BiclusterSet,
+        "A set of biclusters. For each, `rows` and `columns` mark with 0 and 1 the part of the data that it covers.",
+    ] = None
+    b: Annotated[BiclusterSet, "The set of biclusters to compare with `a`."] = None

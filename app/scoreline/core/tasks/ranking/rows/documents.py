@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
-from pydantic import PlainValidator, WithJsonSchema
 
 from scoreline.core.arrays import EXACT_INTEGERS, Floats
+from scoreline.core.engine.fields import Checked, JsonSchema
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.tasks.ranking.rows.keyed import Documents, Keyed, Qrels
 
@@ -86,26 +86,25 @@ def _shown(value: Any) -> str:
     return names.get(type(value)) or quote(value)
 
 
-def _qrels(value: Any) -> Qrels:
-    keyed = _keyed(value, "qrels", "grade", _all_relevant)
+def _qrels(value: Any, field: str) -> Qrels:
+    keyed = _keyed(value, field, "grade", _all_relevant)
     if not keyed.queries:
         raise Invalid("empty", "qrels is empty. Send at least one query.", "qrels")
     return Qrels.of(keyed)
 
 
-def _by_query(*shapes: dict[str, Any]) -> WithJsonSchema:
-    return WithJsonSchema({"type": "object", "additionalProperties": {"anyOf": [*shapes, {"type": "string"}]}})
+def _by_query(*shapes: dict[str, Any]) -> JsonSchema:
+    return {"type": "object", "additionalProperties": {"anyOf": [*shapes, {"type": "string"}]}}
 
 
 NUMBER_OF_EACH = {"type": "object", "additionalProperties": {"type": "number"}}
 ID_LIST = {"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "integer"}]}}
 
-Judgements: TypeAlias = Annotated[Qrels | None, PlainValidator(_qrels), _by_query(NUMBER_OF_EACH, ID_LIST)]
+Judgements: TypeAlias = Annotated[Qrels | None, Checked(_qrels, _by_query(NUMBER_OF_EACH, ID_LIST))]
 Retrieved: TypeAlias = Annotated[
     Keyed | None,
-    PlainValidator(lambda value: _keyed(value, "run", "score", _in_rank_order)),
-    _by_query(NUMBER_OF_EACH, ID_LIST),
+    Checked(lambda value, field: _keyed(value, field, "score", _in_rank_order), _by_query(NUMBER_OF_EACH, ID_LIST)),
 ]
 Exclusions: TypeAlias = Annotated[
-    Keyed | None, PlainValidator(lambda value: _keyed(value, "exclude", None, _all_relevant)), _by_query(ID_LIST)
+    Keyed | None, Checked(lambda value, field: _keyed(value, field, None, _all_relevant), _by_query(ID_LIST))
 ]

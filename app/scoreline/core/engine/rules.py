@@ -1,16 +1,14 @@
-"""The types of column fields. Each checks a whole array at once; these are the only rules about a column's content."""
+"""The rules about a column's content. Each checks a whole array at once."""
 
 import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from pydantic import AfterValidator, GetPydanticSchema, PlainValidator, ValidationInfo, WithJsonSchema
-from pydantic_core import core_schema
 
 from scoreline.core.arrays import EXACT_INTEGERS, Bools, Label
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import Column
 from scoreline.core.errors import Invalid, quote
 
 Rule: TypeAlias = Callable[[Column, str], Column]
@@ -102,81 +100,27 @@ def checked(value: Any, name: str, *rules: Rule) -> Column:
     return column
 
 
-def holding(*rules: Rule) -> GetPydanticSchema:
-    def check(value: Any, info: ValidationInfo) -> Column:
-        return checked(value, info.field_name or "", *rules)
-
-    # PlainValidator would also build a serialiser of Column for each field of each model, and none is ever used.
-    return GetPydanticSchema(lambda *_: core_schema.with_info_plain_validator_function(check))
-
-
-def shown_as(cell_types: list[str], *, matrix: bool = False) -> WithJsonSchema:
-    cell = {"anyOf": [{"type": kind} for kind in (*cell_types, "null")]}
-    array = {"type": "array", "items": cell}
-    shapes = [array, *([{"type": "array", "items": array}] if matrix else [])]
-    return WithJsonSchema({"anyOf": [*shapes, {"type": "string", "description": "The name of a column in the table."}]})
-
-
-LABEL_CELLS = ["integer", "string", "boolean"]
-KEY_CELLS = ["number", "string", "boolean"]
-
-LabelsOrMatrix: TypeAlias = Annotated[
-    Column | None, Role.LABELS, holding(rectangular, squeezed, classes), shown_as(LABEL_CELLS, matrix=True)
-]
-Numbers: TypeAlias = Annotated[Column | None, Role.NUMBERS, holding(flat, numbers), shown_as(["number"])]
-NumbersOrMatrix: TypeAlias = Annotated[
-    Column | None, Role.NUMBERS, holding(rectangular, squeezed, numbers), shown_as(["number", "string"], matrix=True)
-]
-Keys: TypeAlias = Annotated[Column | None, Role.KEYS, holding(flat, finite), shown_as(KEY_CELLS)]
-RowWeights: TypeAlias = Annotated[
-    Column | None, Role.NUMBERS, holding(flat, numbers, not_negative), shown_as(["number"])
-]
-RowCounts: TypeAlias = Annotated[
-    Column | None, Role.NUMBERS, holding(flat, numbers, not_negative, repeats), shown_as(["integer"])
-]
-
-
-def _key_columns(value: Any, info: ValidationInfo) -> dict[str, Column]:
+def key_columns(value: Any, field: str) -> dict[str, Column]:
     if not isinstance(value, dict):
-        detail = f'{info.field_name} takes {{"name": [a value for each row]}}, or the names of columns in a table.'
-        raise Invalid("invalid_type", detail, info.field_name)
-    return {name: checked(column, f"{info.field_name}.{name}", flat, finite) for name, column in value.items()}
+        detail = f'{field} takes {{"name": [a value for each row]}}, or the names of columns in a table.'
+        raise Invalid("invalid_type", detail, field)
+    return {name: checked(column, f"{field}.{name}", flat, finite) for name, column in value.items()}
 
 
-BY_QUERY = {
-    "type": "object",
-    "additionalProperties": {"anyOf": [{"type": kind} for kind in (*KEY_CELLS, "null")]},
-    "description": "With qrels, the group of each query.",
-}
-KeyColumns: TypeAlias = Annotated[
-    dict[str, Column] | None,
-    PlainValidator(_key_columns),
-    WithJsonSchema(
-        {
-            "anyOf": [
-                {"type": "object", "additionalProperties": {"anyOf": [shown_as(KEY_CELLS).json_schema, BY_QUERY]}},
-                {"type": "array", "items": {"type": "string"}},
-                {"type": "string"},
-            ]
-        }
-    ),
-]
-
-
-def _label(value: Any, info: ValidationInfo) -> Label:
+def one_label(value: Any, name: str) -> Label:
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value)
     if isinstance(value, float) and value.is_integer() and abs(value) < EXACT_INTEGERS:
         value = int(value)
     if not isinstance(value, int) or not -(2**63) <= value < 2**64:
         shown = f"a {type(value).__name__}" if isinstance(value, list | dict | int) else quote(value)
-        detail = f"{info.field_name} holds {shown}. A label is an integer of up to 64 bits, a boolean or text."
-        raise Invalid("invalid_label", detail, info.field_name)
+        detail = f"{name} holds {shown}. A label is an integer of up to 64 bits, a boolean or text."
+        raise Invalid("invalid_label", detail, name)
     return int(value)
 
 
-def _distinct(labels: list[Label], info: ValidationInfo) -> list[Label]:
-    name, seen = info.field_name, set()
+def distinct_labels(values: list[Any], name: str) -> list[Label]:
+    labels, seen = [one_label(value, name) for value in values], set()
     if not labels:
         raise Invalid("empty", f"{name} is empty. Leave it out to use the classes in the data.", name)
     for index, label in enumerate(labels):
@@ -186,9 +130,3 @@ def _distinct(labels: list[Label], info: ValidationInfo) -> list[Label]:
             raise Invalid("repeated_label", f"{name} holds {quote(label)} twice.", name, index)
         seen.add(label)
     return labels
-
-
-OneLabel: TypeAlias = Annotated[
-    Label, PlainValidator(_label), WithJsonSchema({"anyOf": [{"type": kind} for kind in LABEL_CELLS]})
-]
-LabelList: TypeAlias = Annotated[list[OneLabel], AfterValidator(_distinct)]

@@ -1,0 +1,31 @@
+"""The model of each task's fields, derived from its declaration."""
+
+from typing import Annotated, Any, ClassVar, get_args, get_origin, get_type_hints
+
+from pydantic import Field, create_model
+
+from scoreline.core.catalogue import TASKS
+from scoreline.core.engine.task import Task
+from scoreline.schemas.options import pascal_case
+from scoreline.schemas.strict import NO_SOURCE, Strict
+
+
+class TaskFields(Strict):
+    example: ClassVar[dict[str, Any]]
+    predictions: ClassVar[tuple[str, ...]]
+    shared_options: ClassVar[tuple[str, ...]]
+
+
+def _model(task: Task) -> type[TaskFields]:
+    fields: dict[str, Any] = {}
+    for name, annotation in get_type_hints(task.fields, include_extras=True).items():
+        if get_origin(annotation) is Annotated:
+            *kind, description = get_args(annotation)
+            fields[name] = Annotated[*kind, Field(getattr(task.fields, name), description=description)]
+    model = create_model(f"{pascal_case(task.name)}Fields", __base__=TaskFields, __cls_kwargs__=NO_SOURCE, **fields)
+    for name in TaskFields.__class_vars__:
+        setattr(model, name, getattr(task.fields, name))
+    return model
+
+
+FIELDS = {name: _model(task) for name, task in TASKS.items()}
