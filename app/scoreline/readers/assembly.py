@@ -21,7 +21,8 @@ def marked(cells: NDArray[np.bool_]) -> NDArray[np.bool_] | None:
     return cells if np.count_nonzero(cells) else None
 
 
-def float_column(values: NDArray[np.float64]) -> Column:
+def float_column(values: NDArray[Any]) -> Column:
+    values = values.astype(np.float64, copy=False)
     return Column(values, missing=marked(np.isnan(values)))
 
 

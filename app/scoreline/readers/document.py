@@ -13,6 +13,7 @@ from scoreline.readers.fields import RequestFields, fields_of
 from scoreline.readers.json.arrays import from_span
 from scoreline.readers.json.body import Span
 from scoreline.readers.lists import from_list
+from scoreline.readers.memory import from_array, is_array
 from scoreline.readers.parameters import TABLE_OPTIONS, Names, add_parameters, type_labels
 from scoreline.readers.payload import open_upload
 from scoreline.readers.tables import Headers, Opener, Reading, Table, folded, read_fields
@@ -55,7 +56,7 @@ def read_document(upload: Upload, model: type[BaseModel]) -> dict[str, Any]:
         _decode_long_lists_of_names(document, declared)
     if payload.table is not None:
         _fill_from_table(document, declared, payload.table, upload)
-    elif type(document.get("pair_by")) in (list, Span):
+    elif type(document.get("pair_by")) in (list, Span) or is_array(document.get("pair_by")):
         # With no table whose columns it could name, a list is the column itself, as it is for model_by.
         document["pair_by"] = {"case": document["pair_by"]}
     _line_up_groups_with_qrels(document)
@@ -66,6 +67,8 @@ def read_document(upload: Upload, model: type[BaseModel]) -> dict[str, Any]:
             slot.holder[slot.key] = from_span(value, slot.role, slot.field)
         elif document.get("source") is not None:
             continue
+        elif is_array(value) or (type(value) is list and upload.fields):
+            slot.holder[slot.key] = from_array(value, slot.role, slot.field)
         elif type(value) is list:
             slot.holder[slot.key] = from_list(value, slot.role, slot.field)
         elif isinstance(value, str | Names):
@@ -124,7 +127,7 @@ def references(document: dict[str, Any], declared: RequestFields, columns: Seque
         names = _names(value)
         if type(value) is Names and ",".join(names) in headers:
             names = [",".join(names)]
-        if type(value) is list and _are_labels(names, slot.role, headers):
+        if type(value) in (list, tuple) and _are_labels(names, slot.role, headers):
             continue
         if names:
             found.append(Reference(slot, [headers.find(name, slot.field) for name in names]))
@@ -182,8 +185,8 @@ def _names(value: object) -> list[str]:
     """The value as column names; empty when it cannot be that."""
     if isinstance(value, str):
         return [value]
-    if isinstance(value, list) and len(value) <= TABLE_COLUMNS.most and all(type(item) is str for item in value):
-        return value
+    if isinstance(value, list | tuple) and len(value) <= TABLE_COLUMNS.most and set(map(type, value)) == {str}:
+        return list(value)
     return []
 
 
@@ -198,6 +201,10 @@ def _are_labels(texts: list[str], role: Role, headers: Headers) -> bool:
 def _keyed(value: Any, field: str) -> dict[str, Any]:
     if type(value) is dict:
         return value
+    if hasattr(value, "columns"):
+        return {str(name): value[name] for name in getattr(value, "column_names", value.columns)}
+    if is_array(value) and type(value) is not tuple:
+        return {str(getattr(value, "name", None) or "group"): value}
     names = _names(value)
     if value != [] and (not names or len(set(names)) < len(names)):
         detail = f'{field} takes named arrays, as in {{"region": ["north", ...]}}, or a list of distinct column names.'

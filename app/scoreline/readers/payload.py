@@ -1,22 +1,25 @@
 """An upload taken apart: its JSON fields, its table and its parameters."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from scoreline.core.errors import Invalid, Unreadable, quote
 from scoreline.readers.envelope.media import MULTIPART, Format, format_of_body, format_of_part, parse_media_type
-from scoreline.readers.envelope.multipart import Part, split_parts
+from scoreline.readers.envelope.multipart import split_parts
 from scoreline.readers.envelope.packing import unpack
 from scoreline.readers.json.body import Span, decode, first_byte
 from scoreline.readers.json.records import open_lines, open_records
 from scoreline.readers.json.values import loads
+from scoreline.readers.memory import Frame, plain
 from scoreline.readers.sheets.delimited import Delimited
 from scoreline.readers.tables import Opener, Reading, Table
 from scoreline.readers.text import decode_text
-from scoreline.readers.upload import Bytes, Upload
+from scoreline.readers.upload import Bytes, Part, Upload
 
 MODEL_RUN = re.compile(r"models\.(.+)\.run")
 RANKING_PARTS = ("qrels", "run", "exclude")
@@ -34,16 +37,40 @@ def open_upload(upload: Upload, columns: Container[str]) -> Payload:
     """`columns` names the fields, `rows` among them, in which a long array may be left as a `Span`."""
     payload = Payload(parameters=list(upload.query))
     media_type, options = parse_media_type(upload.content_type)
-    body = unpack(upload.body, upload.content_encoding, upload.limit)
-    if media_type == MULTIPART:
-        room = upload.limit
-        for part in split_parts(body, options.get("boundary", "")):
-            data = unpack(part.data, "", room)
-            room -= len(data)
-            _add_part(payload, part, data, columns)
-    else:
-        _add_data(payload, format_of_body(media_type, body), body, options.get("charset", ""), columns)
+    parts = [*upload.parts, *_add_objects(payload, upload.fields)]
+    if upload.body is not None:
+        body = unpack(upload.body, upload.content_encoding, upload.limit)
+        if media_type == MULTIPART:
+            parts += split_parts(body, options.get("boundary", ""))
+        else:
+            _add_data(payload, format_of_body(media_type, body), body, options.get("charset", ""), columns)
+    room = upload.limit
+    for part in parts:
+        data = unpack(part.data, "", room)
+        room -= len(data)
+        _add_part(payload, part, data, columns)
     return payload
+
+
+def _add_objects(payload: Payload, fields: Mapping[str, Any]) -> list[Part]:
+    """Add a Python caller's values, and give back the files that they name."""
+    files = []
+    for name, value in fields.items():
+        is_table = name in ("data", "rows") and value is not None
+        if isinstance(value, PathLike) or (is_table and isinstance(value, str)):
+            files.append(Part("data" if is_table else name, Path(value).name, "", Path(value).read_bytes()))
+        elif is_table:
+            _add_table(payload, partial(open_records, plain(value)) if type(value) is list else partial(Frame, value))
+        elif name not in ("data", "rows"):
+            payload.fields[name] = _copied(value)
+    return files
+
+
+def _copied(value: Any) -> Any:
+    """Reading fills in the objects of a request, which must not change the caller's own."""
+    if type(value) is dict:
+        return {str(key): _copied(item) for key, item in value.items()}
+    return list(map(_copied, value)) if type(value) is list and value and type(value[0]) is dict else value
 
 
 def _add_part(payload: Payload, part: Part, data: Bytes, columns: Container[str]) -> None:

@@ -86,7 +86,7 @@ def read_fields(table: Table, fields: Sequence[tuple[str, Role, Sequence[str]]],
     columns = dict(zip(picks, table.read(list(picks.values())), strict=True))
     check_size(sum(columns[name, role].values.size for _, role, names in fields for name in names) // 2, limit)
     return [
-        replace(_side_by_side([columns[name, role] for name in names], role, field), headers=tuple(map(compose, names)))
+        replace(side_by_side([columns[name, role] for name in names], role, field), headers=tuple(map(compose, names)))
         for field, role, names in fields
     ]
 
@@ -103,7 +103,7 @@ def folded(names: Iterable[str]) -> frozenset[str]:
     return frozenset(map(fold, names))
 
 
-def _side_by_side(columns: Sequence[Column], role: Role, field: str) -> Column:
+def side_by_side(columns: Sequence[Column], role: Role, field: str) -> Column:
     if len(columns) == 1:
         return columns[0]
     cells = concatenate(columns, role) if all(column.is_flat for column in columns) else None

@@ -1,24 +1,15 @@
 """The parts of a multipart/form-data body."""
 
 import logging
-from dataclasses import dataclass
 
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser
 
 from scoreline.core.errors import Unreadable
 from scoreline.core.limits import PARTS
-from scoreline.readers.upload import Bytes
+from scoreline.readers.upload import Bytes, Part
 
 logging.getLogger("python_multipart.multipart").disabled = True  # It would log bytes of a malformed body.
-
-
-@dataclass(frozen=True)
-class Part:
-    name: str
-    file_name: str
-    content_type: str
-    data: bytes
 
 
 def split_parts(body: Bytes, boundary: str) -> list[Part]:
