@@ -27,7 +27,7 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.evaluator import evaluate
 from scoreline.core.engine.thinning import MAX_POINTS
 from scoreline.schemas.requests import evaluate_request
-from scoreline.writers.documents import evaluation_document, json_response
+from scoreline.writers.documents import ENCODER, evaluation_document
 
 MILLION = 1_000_000
 SECONDS = 2.0
@@ -60,7 +60,7 @@ def in_process(task: str, columns: Fields, **fields: Any) -> Callable[[], bytes]
             {name: Column(each) for name, each in columns.items()} | fields
         )
         evaluation = evaluate(TASKS[task], body.inputs(), body.scorers(TASKS[task]), body.analyses())
-        return json_response(evaluation_document(evaluation)).body
+        return ENCODER.encode(evaluation_document(evaluation))
 
     return call
 

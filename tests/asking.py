@@ -5,30 +5,34 @@ import json
 import numpy as np
 import pytest
 
-from scoreline.core.catalogue import find_scorer, find_task
 from scoreline.readers.upload import Upload
 from scoreline.server.problems import problem_from
-from scoreline.server.routes.comparing import answer_comparison
-from scoreline.server.routes.scoring import answer_many, answer_one
+from scoreline.service.steps import NO_FILES, prepare
+from scoreline.service.verbs import VERBS
 
 
 def upload(body):
     return Upload(json.dumps(body, default=lambda array: array.tolist()).encode(), "application/json", "", (), 1 << 28)
 
 
+def answer(verb, subject, sent, backend=NO_FILES):
+    """The bytes of a verb's reply to an upload."""
+    return prepare(VERBS[verb], VERBS[verb].find(subject), sent, backend).reply().body
+
+
 def ask(name, /, **body):
     """The reply of POST /v1/metrics/{name}."""
-    return json.loads(answer_one(find_scorer(name), upload(body)).body)
+    return json.loads(answer("metric", name, upload(body)))
 
 
 def ask_many(task, /, **body):
     """The reply of POST /v1/evaluate/{task}."""
-    return json.loads(answer_many(find_task(task), upload(body)).body)
+    return json.loads(answer("evaluate", task, upload(body)))
 
 
 def ask_comparison(task, /, **body):
     """The reply of POST /v1/compare/{task}."""
-    return json.loads(answer_comparison(find_task(task), upload(body)).body)
+    return json.loads(answer("compare", task, upload(body)))
 
 
 def refusal(asking, name, /, **body):

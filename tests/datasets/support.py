@@ -7,10 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from scoreline.core.catalogue import find_scorer, find_task
 from scoreline.datasets.backend import Backend, Sizes
-from scoreline.server.routes.scoring import answer_many, answer_one
-from tests.asking import upload
+from tests.asking import answer, upload
 
 TINY = Sizes(piece_values=60, batch_values=40, range_cases=8)
 SMALL = Sizes(piece_values=1500, batch_values=1000, range_cases=200)
@@ -33,12 +31,12 @@ def scatter(folder, columns, files=3, seed=0):
 
 def one(name, /, root, sizes=SMALL, source=".", **body):
     backend = Backend(str(root), sizes=sizes)
-    return json.loads(answer_one(find_scorer(name), upload({"source": source, **body}), backend).body)
+    return json.loads(answer("metric", name, upload({"source": source, **body}), backend))
 
 
 def many(task, /, root, sizes=SMALL, source=".", **body):
     backend = Backend(str(root), sizes=sizes)
-    return json.loads(answer_many(find_task(task), upload({"source": source, **body}), backend).body)
+    return json.loads(answer("evaluate", task, upload({"source": source, **body}), backend))
 
 
 def assert_same(got, want, where="", tolerance=1e-9):

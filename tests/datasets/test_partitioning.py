@@ -14,8 +14,7 @@ from scoreline.datasets.backend import Backend
 from scoreline.datasets.evaluation import Scoring
 from scoreline.schemas.catalogue import describe
 from scoreline.schemas.requests import example_of
-from scoreline.server.routes.scoring import answer_many
-from tests.asking import ask, ask_many, refusal, upload
+from tests.asking import answer, ask, ask_many, refusal, upload
 from tests.catalogue.shapes import ROWS, shapes
 from tests.datasets.support import SMALL, TINY, assert_same, many, one, scatter, write
 
@@ -198,7 +197,7 @@ def test_one_pass_serves_all_metrics_and_groups(tmp_path, task, body, passes):
     scatter(tmp_path, {**predictions(task), "fold": np.arange(600) % 3})
     stages = []
     backend = Backend(str(tmp_path), report=lambda stage, done, total: stages.append(stage) if not done else None)
-    answer_many(TASKS[task], upload({"source": ".", "group_by": "fold", **body}), backend)
+    answer("evaluate", task, upload({"source": ".", "group_by": "fold", **body}), backend)
     assert stages == ["files", "survey", *passes]
 
 

@@ -6,15 +6,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from scoreline.core.catalogue import find_scorer
-from scoreline.server.routes.plots import answer_plot
-from tests.asking import upload
+from tests.asking import answer, upload
 
 SVG = "{http://www.w3.org/2000/svg}"
 
 
 def picture(name, form, /, **body):
-    return answer_plot(find_scorer(name), replace(upload(body), query=[("format", form)])).body
+    return answer("plot", name, replace(upload(body), query=[("format", form)]))
 
 
 def spec(name, /, **body):

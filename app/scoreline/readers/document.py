@@ -1,6 +1,6 @@
 """An upload to a validated request: every column field gets a `Column`, from an array or from the table."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
@@ -15,12 +15,11 @@ from scoreline.readers.json.body import Span
 from scoreline.readers.lists import from_list
 from scoreline.readers.memory import from_array, is_array
 from scoreline.readers.parameters import TABLE_OPTIONS, Names, add_parameters, type_labels
-from scoreline.readers.payload import open_upload
+from scoreline.readers.payload import Payload, open_upload
 from scoreline.readers.tables import Headers, Opener, Reading, Table, folded, read_fields
 from scoreline.readers.upload import Upload
 
 M = TypeVar("M", bound=BaseModel)
-R = TypeVar("R")
 LONGEST_NAMES = 1 << 22
 
 
@@ -42,20 +41,20 @@ class Reference(NamedTuple):
 
 
 def read(upload: Upload, model: type[M]) -> M:
-    return validated(read_document(upload, model), model)
+    return validated(read_document(open_upload(upload, fields_of(model).columns), model), model)
 
 
-def read_document(upload: Upload, model: type[BaseModel]) -> dict[str, Any]:
+def read_document(payload: Payload, model: type[BaseModel]) -> dict[str, Any]:
     """The fields of a request. With `source`, those of its columns still hold names."""
     declared = fields_of(model)
-    payload = open_upload(upload, declared.columns)
-    document = payload.fields
+    # Taken from the payload, so that a column which validation replaces is freed.
+    document, payload.fields = payload.fields, {}
     if payload.parameters:
         add_parameters(document, payload.parameters, declared)
     if payload.table is not None or document.get("source") is not None:
         _decode_long_lists_of_names(document, declared)
     if payload.table is not None:
-        _fill_from_table(document, declared, payload.table, upload)
+        _fill_from_table(document, declared, payload.table, payload)
     elif type(document.get("pair_by")) in (list, Span) or is_array(document.get("pair_by")):
         # With no table whose columns it could name, a list is the column itself, as it is for model_by.
         document["pair_by"] = {"case": document["pair_by"]}
@@ -67,7 +66,7 @@ def read_document(upload: Upload, model: type[BaseModel]) -> dict[str, Any]:
             slot.holder[slot.key] = from_span(value, slot.role, slot.field)
         elif document.get("source") is not None:
             continue
-        elif is_array(value) or (type(value) is list and upload.fields):
+        elif is_array(value) or (type(value) is list and payload.has_objects):
             slot.holder[slot.key] = from_array(value, slot.role, slot.field)
         elif type(value) is list:
             slot.holder[slot.key] = from_list(value, slot.role, slot.field)
@@ -83,17 +82,6 @@ def read_document(upload: Upload, model: type[BaseModel]) -> dict[str, Any]:
 def validated(document: dict[str, Any], model: type[M]) -> M:
     type_labels(document, fields_of(model))
     return model.model_validate(document)
-
-
-def listing_columns(job: Callable[[Upload], R], upload: Upload) -> R:
-    """Run a job. If it misses a column that a table could have held, say which columns the table has."""
-    try:
-        return job(upload)
-    except Invalid as refusal:
-        if refusal.code != "missing_column" or not upload.table_columns:
-            raise
-        listing = Headers(upload.table_columns).listing(refusal.field or "y_true")
-        raise Invalid(refusal.code, f"{refusal.detail} {listing}", refusal.field) from None
 
 
 def slots(document: dict[str, Any], declared: RequestFields) -> Iterator[Slot]:
@@ -160,16 +148,16 @@ def _decode_long_lists_of_names(document: dict[str, Any], declared: RequestField
             holder[key] = span.items()
 
 
-def _fill_from_table(document: dict[str, Any], declared: RequestFields, opener: Opener, upload: Upload) -> None:
+def _fill_from_table(document: dict[str, Any], declared: RequestFields, opener: Opener, payload: Payload) -> None:
     if document.get("source") is not None:
         raise Invalid("conflict", "The request holds a table and also names a source. Send one of them.", "source")
     named = [_names(slot.holder[slot.key]) for slot in slots(document, declared)]
     wanted = [name for names in named for name in (*names, ",".join(names)) if name]
     wanted += [slot.key for slot in implied_slots(document, declared)]
-    table = open_table(opener, document, folded(wanted), upload.limit)
-    upload.table_columns[:] = table.names
+    table = open_table(opener, document, folded(wanted), payload.limit)
+    payload.table_columns[:] = table.names
     found = references(document, declared, table.names)
-    columns = read_fields(table, [(slot.field, slot.role, names) for slot, names in found], upload.limit)
+    columns = read_fields(table, [(slot.field, slot.role, names) for slot, names in found], payload.limit)
     for (slot, _), column in zip(found, columns, strict=True):
         slot.holder[slot.key] = column
 

@@ -19,7 +19,7 @@ from scoreline.readers.memory import Frame, plain
 from scoreline.readers.sheets.delimited import Delimited
 from scoreline.readers.tables import Opener, Reading, Table
 from scoreline.readers.text import decode_text
-from scoreline.readers.upload import Bytes, Part, Upload
+from scoreline.readers.upload import NO_LIMIT, Bytes, Part, Upload
 
 MODEL_RUN = re.compile(r"models\.(.+)\.run")
 RANKING_PARTS = ("qrels", "run", "exclude")
@@ -31,11 +31,17 @@ class Payload:
     fields: dict[str, Any] = field(default_factory=dict)
     table: Opener | None = None
     parameters: list[tuple[str, str]] = field(default_factory=list)
+    limit: int = NO_LIMIT
+    """The most bytes that its data may unpack to."""
+    has_objects: bool = False
+    """Whether its fields are a Python caller's own, so that a list may hold more than JSON's types."""
+    table_columns: list[str] = field(default_factory=list)
+    """Filled when the table is read, so that a later refusal can list them."""
 
 
 def open_upload(upload: Upload, columns: Container[str]) -> Payload:
     """`columns` names the fields, `rows` among them, in which a long array may be left as a `Span`."""
-    payload = Payload(parameters=list(upload.query))
+    payload = Payload(parameters=list(upload.query), limit=upload.limit, has_objects=bool(upload.fields))
     media_type, options = parse_media_type(upload.content_type)
     parts = [*upload.parts, *_add_objects(payload, upload.fields)]
     if upload.body is not None:

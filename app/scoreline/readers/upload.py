@@ -29,5 +29,3 @@ class Upload:
     """Files, as a multipart body would hold them."""
     fields: Mapping[str, Any] = field(default_factory=dict)
     """Python's own values. A column may be any array, and `data` a path, a data frame or a list of records."""
-    table_columns: list[str] = field(default_factory=list)
-    """Filled when the table is read, so that a later refusal can list them."""

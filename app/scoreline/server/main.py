@@ -4,15 +4,19 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from scoreline.datasets.backend import Backend
 from scoreline.server.guards.capacity import Capacity
+from scoreline.server.guards.container import usable_cores
 from scoreline.server.guards.layers import layers
 from scoreline.server.guards.log import Log
 from scoreline.server.lifespan import lifespan
 from scoreline.server.openapi import route as specification
 from scoreline.server.problems import pass_on
-from scoreline.server.routes import catalogue, columns, comparing, health, page, plots, scoring
+from scoreline.server.routes import catalogue, health, page, verbs
 from scoreline.server.settings import Settings, load_settings
-from scoreline.service.sources import backend_of
+
+MOST_THREADS = 4
+"""For a `source`. Each holds a batch and its working copies, and more would mostly wait for the interpreter."""
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -29,15 +33,13 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.settings = settings
     app.state.capacity = Capacity(settings)
-    app.state.backend = backend_of(settings)
+    threads = min(max(usable_cores() // settings.workers, 1), MOST_THREADS)
+    app.state.backend = Backend(settings.data_root, settings.scheduler, threads)
     app.state.log = log
     app.state.is_stopping = False
 
-    app.include_router(scoring.router)
-    app.include_router(comparing.router)
-    app.include_router(plots.router)
+    app.include_router(verbs.router)
     app.include_router(catalogue.router)
-    app.include_router(columns.router)
     app.include_router(specification.router)
     app.include_router(health.router)
     app.include_router(page.router)

@@ -8,7 +8,6 @@ from functools import partial
 from starlette.requests import Request
 from starlette.responses import Response
 
-from scoreline.readers.document import listing_columns
 from scoreline.readers.upload import Upload
 from scoreline.server.guards.capacity import INLINE, Capacity, Demand
 from scoreline.server.guards.pools import Claim
@@ -26,7 +25,7 @@ async def respond(request: Request, job: Callable[[Upload], Response]) -> Respon
     """
     with ExitStack() as held:
         upload = await _receive_upload(request, held)
-        return await _compute(request, partial(listing_columns, job, upload), Demand(len(upload.body)))
+        return await _compute(request, partial(job, upload), Demand(len(upload.body)))
 
 
 async def _receive_upload(request: Request, held: ExitStack) -> Upload:

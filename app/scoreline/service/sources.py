@@ -14,37 +14,18 @@ from scoreline.core.errors import Invalid
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import references, slots, validated
 from scoreline.readers.fields import RequestFields, fields_of
-from scoreline.readers.upload import Upload
+from scoreline.readers.payload import Payload
 from scoreline.schemas.requests import ScoringRequest
 from scoreline.schemas.tasks import FIELDS
-from scoreline.server.guards.capacity import QUICK
-from scoreline.server.guards.container import usable_cores
-from scoreline.server.settings import Settings
 
 Body = TypeVar("Body", bound=ScoringRequest)
 
 LONGEST_SOURCE = 1024
-MOST_THREADS = 4
-"""Each holds a batch and its working copies, and more than a few would mostly wait for the interpreter."""
-
+FILES_SECONDS = 1.0
 NEEDED = ("dask", "distributed", "fsspec")
 
 
-def backend_of(settings: Settings) -> Backend:
-    return Backend(
-        settings.data_root, settings.scheduler, min(max(usable_cores() // settings.workers, 1), MOST_THREADS)
-    )
-
-
-def evaluate_source(
-    document: dict[str, Any],
-    model: type[Body],
-    task: Task,
-    scorers_of: Callable[[Body], list[Scorer] | None],
-    upload: Upload,
-    backend: Backend,
-) -> Evaluation:
-    source, declared = document["source"], fields_of(model)
+def check_source(source: Any, backend: Backend) -> None:
     if backend.root is None:
         detail = "This server reads no files. Send the data in the request, or have SCORELINE_DATA_ROOT set."
         raise Invalid("source_disabled", detail, "source")
@@ -53,11 +34,23 @@ def evaluate_source(
             f'source takes a file, a folder or a glob of up to {LONGEST_SOURCE} characters, as in "runs/*.parquet".'
         )
         raise Invalid("invalid_type", detail, "source")
-    # The body says nothing of the work, so it always runs among the heavy jobs.
-    work.expect(2 * QUICK.seconds, "reading files")
     if not all(map(find_spec, NEEDED)):
         detail = "source needs Dask, which this server lacks. Its operator adds it: pip install 'scoreline[cluster]'."
         raise Invalid("source_unavailable", detail, "source")
+
+
+def evaluate_source(
+    document: dict[str, Any],
+    model: type[Body],
+    task: Task,
+    scorers_of: Callable[[Body], list[Scorer] | None],
+    payload: Payload,
+    backend: Backend,
+) -> Evaluation:
+    source, declared = document["source"], fields_of(model)
+    assert backend.root is not None
+    # The body says nothing of the work, so it always runs among the heavy jobs.
+    work.expect(FILES_SECONDS, "reading files")
 
     from scoreline.datasets.batches import GROUPING, Field
     from scoreline.datasets.dataset import Dataset, Listing
@@ -66,7 +59,7 @@ def evaluate_source(
     from scoreline.datasets.running import runner_at
 
     listing = Listing.of(Root(backend.root), source)
-    upload.table_columns[:] = listing.names
+    payload.table_columns[:] = listing.names
     found = references(document, declared, listing.names)
     _refuse_data_in_body(document, declared, task, {slot.field for slot, _ in found})
     fields = [

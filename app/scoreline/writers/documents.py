@@ -1,16 +1,16 @@
 """Writes results as strict JSON, in the shapes that `schemas.replies` describes. NaN and infinity become null."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 import numpy as np
 import orjson
-from starlette.responses import Response
 
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.results import Result
 from scoreline.core.inference.comparison.compare import Comparison, Contest
+from scoreline.writers.formats import Answer, Format
 
 PAYLOADS = ("values", "matrix", "curve", "table", "averages", "labels", "column_labels")
 
@@ -27,8 +27,8 @@ def _plain(value: Any) -> Any:
 ENCODER = msgspec.json.Encoder(enc_hook=_plain)
 
 
-def json_response(document: Any) -> Response:
-    return Response(ENCODER.encode(document), media_type="application/json")
+def as_json(document_of: Callable[[Answer], Any]) -> Format[Answer]:
+    return Format("application/json", lambda answer: ENCODER.encode(document_of(answer)))
 
 
 def _present(**fields: Any) -> dict[str, Any]:

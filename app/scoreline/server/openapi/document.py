@@ -16,8 +16,8 @@ from scoreline.readers.parameters import TABLE_OPTIONS
 from scoreline.schemas.options import options_model, pascal_case
 from scoreline.schemas.problem import Problem
 from scoreline.server import events
-from scoreline.server.openapi.operation import Operation
 from scoreline.server.problems import MEDIA_TYPE, TITLES
+from scoreline.service.operation import Operation
 
 Schema: TypeAlias = dict[str, Any]
 

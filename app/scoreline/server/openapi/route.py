@@ -8,7 +8,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 
 from scoreline import __version__
 from scoreline.server.openapi.document import document
-from scoreline.server.routes import columns, comparing, plots, scoring
+from scoreline.service.verbs import VERBS
 
 router = APIRouter()
 BUILDING = threading.Lock()
@@ -17,12 +17,7 @@ BUILDING = threading.Lock()
 
 @cache
 def specification(app: FastAPI) -> str:
-    operations = [
-        *scoring.operations(),
-        *comparing.operations(),
-        *plots.operations(),
-        columns.OPERATION,
-    ]
+    operations = [operation for verb in VERBS.values() for operation in verb.operations()]
     return json.dumps(document(app.routes, operations, __version__), indent=1, ensure_ascii=False) + "\n"
 
 

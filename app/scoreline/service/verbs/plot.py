@@ -1,47 +1,57 @@
-"""The route that draws a metric."""
+"""The verb that draws a metric."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
-from fastapi import APIRouter, Request, Response
-
-from scoreline.core import work
 from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.engine.evaluator import Evaluation, evaluate
 from scoreline.core.engine.scorers import Scorer
-from scoreline.core.errors import Invalid, quote
 from scoreline.core.inference.comparison.compare import evaluate_each
-from scoreline.readers.document import read
-from scoreline.readers.parameters import only_value
-from scoreline.readers.upload import Upload
+from scoreline.datasets.backend import Backend
+from scoreline.readers.document import read_document, validated
+from scoreline.readers.payload import Payload
 from scoreline.schemas.comparison import Contenders
 from scoreline.schemas.plots import PlotRequest, plot_request
 from scoreline.schemas.requests import example_of
 from scoreline.schemas.tasks import FIELDS
-from scoreline.server.openapi.operation import Operation, name_parameter
-from scoreline.server.running import respond
-from scoreline.writers.plots.formats import FORMATS, Format
+from scoreline.service.operation import Operation, name_parameter
+from scoreline.service.verb import Job, Verb
+from scoreline.writers.formats import Format
+from scoreline.writers.plots import formats
 from scoreline.writers.plots.framing import frame
 from scoreline.writers.plots.gallery import PLOTS, plot_of
+from scoreline.writers.plots.look import Spec
 from scoreline.writers.plots.scene import Plot, Scene
 
 HEADERS = {"Content-Security-Policy": "default-src 'none'; sandbox", "X-Content-Type-Options": "nosniff"}
 
-router = APIRouter()
+
+class Drawing(NamedTuple):
+    spec: Spec
+    zoom: float
 
 
-def answer_plot(scorer: Scorer, upload: Upload) -> Response:
-    kind = _format([value for name, value in upload.query if name == "format"])
-    work.expect(kind.seconds, "a picture")
-    upload = replace(upload, query=[pair for pair in upload.query if pair[0] != "format"])
-    body = read(upload, plot_request(scorer.metric))
+def _written_as(kind: formats.Format) -> Format[Drawing]:
+    return Format(kind.media_type, lambda drawing: kind.write(*drawing), kind.seconds, HEADERS)
+
+
+FORMATS = {name: _written_as(kind) for name, kind in formats.FORMATS.items()}
+
+
+def _prepare(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Drawing]:
+    model = plot_request(scorer.metric)
+    body = validated(read_document(payload, model), model)
     scorer = scorer.given(body.options())
     plot = plot_of(scorer, is_grouped=bool(body.group_by))
     if plot.has_intervals and (body.group_by or body.has_models) and "interval" not in body.model_fields_set:
         body.interval = True
+    return Job(partial(_draw, body, plot, scorer), TASKS[scorer.metric.task], body)
+
+
+def _draw(body: PlotRequest, plot: Plot, scorer: Scorer) -> Drawing:
     scene = Scene.of(_evaluations(body, plot, scorer), body.look())
-    return Response(kind.write(frame(plot.draw(scene), scene), body.zoom), headers=HEADERS, media_type=kind.media_type)
+    return Drawing(frame(plot.draw(scene), scene), body.zoom)
 
 
 def _evaluations(body: PlotRequest, plot: Plot, scorer: Scorer) -> dict[str | None, Evaluation]:
@@ -54,21 +64,7 @@ def _evaluations(body: PlotRequest, plot: Plot, scorer: Scorer) -> dict[str | No
     )
 
 
-def _format(names: list[str]) -> Format:
-    name = only_value("format", names) if names else "svg"
-    if name not in FORMATS:
-        raise Invalid("invalid_option", f"There is no format {quote(name)}. Use {', '.join(FORMATS)}.", "format")
-    return FORMATS[name]
-
-
-async def draw(request: Request) -> Response:
-    return await respond(request, partial(answer_plot, find_scorer(request.path_params["name"])))
-
-
-router.add_route("/v1/plots/{name}", draw, ["POST"])
-
-
-def operations() -> Iterator[Operation]:
+def _operations() -> Iterator[Operation]:
     choice = {
         "name": "format",
         "in": "query",
@@ -105,3 +101,15 @@ def operations() -> Iterator[Operation]:
                 example=example_of(metric),
                 reply=replies,
             )
+
+
+VERB: Verb[Scorer, Drawing] = Verb(
+    name="plot",
+    summary="Draw a curve or a matrix, or any metric across groups or models.",
+    path="/v1/plots/{name}",
+    find=find_scorer,
+    request=lambda scorer: plot_request(scorer.metric),
+    prepare=_prepare,
+    formats=FORMATS,
+    operations=_operations,
+)

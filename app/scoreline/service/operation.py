@@ -1,4 +1,4 @@
-"""Describes a route that reads its own body, which FastAPI therefore cannot describe."""
+"""Describes a verb, for one task or metric, in the OpenAPI document."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -5,9 +5,6 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-from fastapi import APIRouter
-from starlette.requests import Request
-from starlette.responses import Response
 
 from scoreline.core import work
 from scoreline.core.arrays import EXACT_INTEGERS
@@ -16,21 +13,18 @@ from scoreline.core.errors import Invalid, quote, suggest
 from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.readers.document import open_table
 from scoreline.readers.parameters import TABLE_OPTIONS
-from scoreline.readers.payload import open_upload
+from scoreline.readers.payload import Payload
 from scoreline.readers.tables import Pick, Table
-from scoreline.readers.upload import Upload
 from scoreline.schemas.tables import ColumnDescription, Kind, TableDescription
-from scoreline.server.openapi.operation import Operation
-from scoreline.server.running import respond
+from scoreline.service.operation import Operation
+from scoreline.service.verb import Job, Verb
+from scoreline.writers.formats import Format
 
 FEW_VALUES = 50
 LONGEST_VALUE = 200
 COLUMN_SECONDS = 0.0001
 KINDS: dict[str, Kind] = {"b": "boolean", "i": "integer", "u": "integer", "f": "number", "M": "time"}
 TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
-
-router = APIRouter()
-
 
 OPERATION = Operation(
     path="/v1/columns",
@@ -44,17 +38,11 @@ OPERATION = Operation(
 )
 
 
-@router.post(OPERATION.path, include_in_schema=False)
-async def list_columns(request: Request) -> Response:
-    return await respond(request, _describe_table)
-
-
-def _describe_table(upload: Upload) -> Response:
-    payload = open_upload(upload, {"rows"})
+def _describe_table(payload: Payload) -> TableDescription:
     if payload.table is None:
         raise Invalid("no_table", "Send a table: a file with its content type, or JSON records.", "rows")
     options = payload.fields | dict(payload.parameters)
-    table = open_table(payload.table, options, None, upload.limit)
+    table = open_table(payload.table, options, None, payload.limit)
     for name in options:
         raise Invalid("unknown_field", f"{quote(name)} is not a known field.{suggest(name, TABLE_OPTIONS)}", name)
     TABLE_COLUMNS.check(len(table.names))
@@ -62,8 +50,7 @@ def _describe_table(upload: Upload) -> Response:
     columns = _read(table, [name for name, count in Counter(table.names).items() if count == 1])
     rows = max(map(len, columns.values()), default=0)
     work.scored(rows)
-    reply = TableDescription(n=rows, columns=[_describe(name, columns.get(name)) for name in table.names])
-    return Response(reply.model_dump_json(), media_type="application/json")
+    return TableDescription(n=rows, columns=[_describe(name, columns.get(name)) for name in table.names])
 
 
 def _read(table: Table, names: list[str]) -> dict[str, Column]:
@@ -113,3 +100,15 @@ def _describe(name: str, column: Column | None) -> ColumnDescription:
 
 def _plain(values: Any) -> list[Any]:
     return list(np.datetime_as_string(values, timezone="UTC").tolist() if values.dtype.kind == "M" else values.tolist())
+
+
+VERB: Verb[str, TableDescription] = Verb(
+    name="columns",
+    summary="List a table's columns, with the kind, range and distinct values of each.",
+    path=OPERATION.path,
+    find=str,
+    request=None,
+    prepare=lambda _, payload, backend: Job(lambda: _describe_table(payload)),
+    formats={"json": Format("application/json", lambda reply: reply.model_dump_json().encode())},
+    operations=lambda: [OPERATION],
+)

@@ -1,0 +1,75 @@
+"""The two steps of every request: `prepare` decodes and validates it, and the `Prepared` request is then run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from pydantic import ValidationError
+
+from scoreline.core import work
+from scoreline.core.errors import Invalid, quote
+from scoreline.datasets.backend import Backend
+from scoreline.readers.fields import fields_of
+from scoreline.readers.parameters import only_value
+from scoreline.readers.payload import Payload, open_upload
+from scoreline.readers.tables import Headers
+from scoreline.readers.upload import Upload
+from scoreline.schemas.complaints import refusal_from
+from scoreline.service.verb import Answer, Job, Verb
+from scoreline.writers.formats import Format
+
+T = TypeVar("T")
+NO_FILES = Backend()
+
+
+class Written(NamedTuple):
+    body: bytes
+    format: Format[Any]
+
+
+@dataclass(frozen=True)
+class Prepared(Generic[Answer]):
+    job: Job[Answer]
+    format: Format[Answer]
+    table_columns: list[str]
+
+    def run(self) -> Answer:
+        return _refusing(self.job.run, self.table_columns)
+
+    def reply(self) -> Written:
+        if self.format.seconds:
+            work.expect(self.format.seconds, "writing the reply")
+        return Written(self.format.write(self.run()), self.format)
+
+
+def prepare(verb: Verb[Any, Answer], subject: Any, upload: Upload, backend: Backend = NO_FILES) -> Prepared[Answer]:
+    """`subject` is what `verb.find` gave."""
+    payload = open_upload(upload, fields_of(verb.request(subject)).columns if verb.request else {"rows"})
+    chosen = _take_format(verb, payload)
+    job = _refusing(lambda: verb.prepare(subject, payload, backend), payload.table_columns)
+    return Prepared(job, chosen, payload.table_columns)
+
+
+def _take_format(verb: Verb[Any, Answer], payload: Payload) -> Format[Answer]:
+    names = [value for name, value in payload.parameters if name == "format"]
+    if names:
+        payload.parameters = [pair for pair in payload.parameters if pair[0] != "format"]
+    if (in_body := payload.fields.pop("format", None)) is not None:
+        names.append(in_body)
+    name = only_value("format", names) if names else next(iter(verb.formats))
+    if not isinstance(name, str) or name not in verb.formats:
+        raise Invalid("invalid_option", f"There is no format {quote(name)}. Use {', '.join(verb.formats)}.", "format")
+    return verb.formats[name]
+
+
+def _refusing(step: Callable[[], T], table_columns: list[str]) -> T:
+    """Pydantic's complaints become refusals, and one about a missing column says which columns the table has."""
+    try:
+        return step()
+    except ValidationError as error:
+        raise refusal_from(error.errors(include_url=False)) from None
+    except Invalid as refusal:
+        if refusal.code != "missing_column" or not table_columns:
+            raise
+        listing = Headers(table_columns).listing(refusal.field or "y_true")
+        raise Invalid(refusal.code, f"{refusal.detail} {listing}", refusal.field) from None

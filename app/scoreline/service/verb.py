@@ -1,0 +1,68 @@
+"""What a verb declares. Its route, function, subcommand and OpenAPI operations all follow from that."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from scoreline.core.engine.task import Task
+from scoreline.datasets.backend import Backend
+from scoreline.readers.document import read_document, validated
+from scoreline.readers.payload import Payload
+from scoreline.service.operation import Operation
+from scoreline.writers.formats import Format
+
+Subject = TypeVar("Subject")
+Answer = TypeVar("Answer")
+Request = TypeVar("Request", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Job(Generic[Answer]):
+    """The work of a request that has been decoded. `run` changes nothing, so it may be stopped and called again."""
+
+    run: Callable[[], Answer]
+    task: Task | None = None
+    request: BaseModel | None = None
+    """The validated request with its columns; None where only the run reads them."""
+
+    reads_files: bool = False
+    """Whether the rows lie in a `source`, so that the size of the request says nothing of the work."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verb(Generic[Subject, Answer]):
+    name: str
+    summary: str
+    path: str
+    """Its route. The parameter in it, if any, names the subject: a task or a metric."""
+
+    find: Callable[[str], Subject]
+    request: Callable[[Subject], type[BaseModel]] | None
+    prepare: Callable[[Subject, Payload, Backend], Job[Answer]]
+    formats: Mapping[str, Format[Answer]]
+    """The first is the default."""
+
+    operations: Callable[[], Iterable[Operation]]
+    has_events: bool = False
+    """Whether it reports progress, so that its reply can also come as server-sent events."""
+
+    @property
+    def parameter(self) -> str:
+        """The name of the parameter in `path`; empty for a verb with no subject."""
+        return self.path.partition("{")[2].removesuffix("}")
+
+
+def on_task(
+    request_of: Callable[[Task], type[Request]], run: Callable[[Task, Request], Any]
+) -> Callable[[Task, Payload, Backend], Job[Any]]:
+    """The `prepare` of a verb that reads a task's request, and then calls `run` with it."""
+
+    def prepare(task: Task, payload: Payload, backend: Backend) -> Job[Any]:
+        model = request_of(task)
+        request = validated(read_document(payload, model), model)
+        return Job(partial(run, task, request), task, request)
+
+    return prepare

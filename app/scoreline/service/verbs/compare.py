@@ -1,0 +1,45 @@
+"""The verb that compares models."""
+
+from collections.abc import Iterator
+
+from scoreline.core.catalogue import TASKS, find_task
+from scoreline.core.engine.task import Task
+from scoreline.core.inference.comparison.compare import Comparison, compare
+from scoreline.schemas.comparison import CompareReply, CompareRequest, compare_request, comparison_example
+from scoreline.schemas.tasks import FIELDS
+from scoreline.service.operation import Operation
+from scoreline.service.verb import Verb, on_task
+from scoreline.writers.documents import as_json, comparison_document
+
+
+def _run(task: Task, body: CompareRequest) -> Comparison:
+    scorers, analyses = body.scorers(task), body.analyses()
+    return compare(task, *body.contenders(), scorers, analyses, **body.settings())
+
+
+def _operations() -> Iterator[Operation]:
+    for task in TASKS.values():
+        if FIELDS[task.name].predictions:
+            yield Operation(
+                path=f"/v1/compare/{task.name}",
+                id=f"compare_{task.name}",
+                tag="compare",
+                summary=f"Compare {task.name} models",
+                description="Several models on the same rows, with a paired test and a verdict for each difference.",
+                task=task.name,
+                request=compare_request(task),
+                example=comparison_example(task),
+                reply=CompareReply,
+            )
+
+
+VERB: Verb[Task, Comparison] = Verb(
+    name="compare",
+    summary="Compare models on the same rows, with a paired test and a verdict for each difference.",
+    path="/v1/compare/{task}",
+    find=find_task,
+    request=compare_request,
+    prepare=on_task(compare_request, _run),
+    formats={"json": as_json(comparison_document)},
+    operations=_operations,
+)

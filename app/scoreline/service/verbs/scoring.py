@@ -1,0 +1,107 @@
+"""The verbs that score one model: `metric` and `evaluate`."""
+
+from collections.abc import Callable, Iterator
+
+from scoreline.core.catalogue import METRICS, TASKS, find_scorer, find_task
+from scoreline.core.engine.evaluator import Evaluation, evaluate
+from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.task import Task
+from scoreline.datasets.backend import Backend
+from scoreline.readers.document import read_document, validated
+from scoreline.readers.payload import Payload
+from scoreline.schemas.replies import EvaluateReply, MetricReply
+from scoreline.schemas.requests import evaluate_request, example_of, metric_request
+from scoreline.schemas.tasks import FIELDS
+from scoreline.service.operation import Operation, name_parameter
+from scoreline.service.sources import Body, check_source, evaluate_source
+from scoreline.service.verb import Job, Verb
+from scoreline.writers.documents import as_json, evaluation_document, metric_document
+
+
+def _prepare_one(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Evaluation]:
+    task, model = TASKS[scorer.metric.task], metric_request(scorer.metric)
+    return _prepare(task, model, lambda body: [scorer.given(body.options())], payload, backend)
+
+
+def _prepare_many(task: Task, payload: Payload, backend: Backend) -> Job[Evaluation]:
+    return _prepare(task, evaluate_request(task), lambda body: body.scorers(task), payload, backend)
+
+
+def _prepare(
+    task: Task, model: type[Body], scorers_of: Callable[[Body], list[Scorer] | None], payload: Payload, backend: Backend
+) -> Job[Evaluation]:
+    document = read_document(payload, model)
+    if document.get("source") is not None:
+        check_source(document["source"], backend)
+        return Job(lambda: evaluate_source(document, model, task, scorers_of, payload, backend), task, reads_files=True)
+    body = validated(document, model)
+    scorers = scorers_of(body)
+    return Job(lambda: evaluate(task, body.inputs(), scorers, body.analyses()), task, body)
+
+
+def _evaluate_operations() -> Iterator[Operation]:
+    for task in TASKS.values():
+        yield Operation(
+            path=f"/v1/evaluate/{task.name}",
+            id=f"evaluate_{task.name}",
+            tag="evaluate",
+            summary=f"Score many {task.name} metrics",
+            description="Many metrics on the same rows, with slices, intervals and baselines.",
+            task=task.name,
+            request=evaluate_request(task),
+            example=FIELDS[task.name].example,
+            reply=EvaluateReply,
+            has_events=True,
+        )
+
+
+def _metric_operations() -> Iterator[Operation]:
+    yield Operation(
+        path="/v1/metrics/{name}",
+        id="score_metric",
+        tag="evaluate",
+        summary="Score one metric by any of its names",
+        description="The body is that of the metric's own operation.",
+        parameters=[name_parameter("A metric's name or alias, such as `f1_macro` or `ndcg@10`.", "f1_macro")],
+        request=None,
+        example=FIELDS["classification"].example,
+        reply=MetricReply,
+        has_events=True,
+    )
+    for metric in METRICS:
+        yield Operation(
+            path=f"/v1/metrics/{metric.name}",
+            id=metric.name,
+            tag=metric.task,
+            summary=metric.name,
+            description=metric.description + (f" It is undefined when {metric.undefined}." if metric.undefined else ""),
+            task=metric.task,
+            request=metric_request(metric),
+            example=example_of(metric),
+            reply=MetricReply,
+            has_events=True,
+        )
+
+
+METRIC: Verb[Scorer, Evaluation] = Verb(
+    name="metric",
+    summary="Score one metric.",
+    path="/v1/metrics/{name}",
+    find=find_scorer,
+    request=lambda scorer: metric_request(scorer.metric),
+    prepare=_prepare_one,
+    formats={"json": as_json(metric_document)},
+    operations=_metric_operations,
+    has_events=True,
+)
+EVALUATE: Verb[Task, Evaluation] = Verb(
+    name="evaluate",
+    summary="Score many metrics on the same rows, with groups, intervals and baselines.",
+    path="/v1/evaluate/{task}",
+    find=find_task,
+    request=evaluate_request,
+    prepare=_prepare_many,
+    formats={"json": as_json(evaluation_document)},
+    operations=_evaluate_operations,
+    has_events=True,
+)
