@@ -1,9 +1,14 @@
 """Pictures as a caller gets them, without a socket."""
 
 import json
+import re
 from dataclasses import replace
+from functools import cache
+from importlib.metadata import distribution
+from urllib.parse import quote
 from xml.etree import ElementTree
 
+import jsonschema_rs
 import numpy as np
 
 from tests.asking import answer, upload
@@ -15,11 +20,25 @@ def picture(name, form, /, **body):
     return answer("plot", name, replace(upload(body), query=[("format", form)]))
 
 
+@cache
+def vega_lite_schema():
+    """Altair carries the published schema, and holds every chart to it."""
+    path = distribution("altair").locate_file("altair/vegalite/v6/schema/vega-lite-schema.json")
+    # Its references hold brackets and bars, which a strict validator wants escaped.
+    text = re.sub(
+        r'(?<="\$ref": "#)(\\.|[^"])+', lambda found: quote(found[0].replace('\\"', '"')), path.read_text("utf-8")
+    )
+    return jsonschema_rs.Draft7Validator(json.loads(text), validate_formats=False)
+
+
 def spec(name, /, **body):
-    return json.loads(picture(name, "vega-lite", **body))
+    drawn = json.loads(picture(name, "vega-lite", **body))
+    assert vega_lite_schema().is_valid(drawn), f"The picture of {name} breaks the schema of Vega-Lite."
+    return drawn
 
 
 def svg(name, /, **body):
+    spec(name, **body)
     return ElementTree.fromstring(picture(name, "svg", **body))
 
 

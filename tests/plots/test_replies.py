@@ -4,7 +4,9 @@ import os
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import altair
 import numpy as np
 import pytest
 import vl_convert
@@ -16,8 +18,10 @@ from scoreline.schemas.plots import Appearance
 from scoreline.schemas.requests import example_of
 from scoreline.server.guards.capacity import INLINE
 from scoreline.writers.plots.formats import FORMATS
+from scoreline.writers.plots.framing import empty_panel, frame
 from scoreline.writers.plots.gallery import PLOTS
-from scoreline.writers.plots.look import FONT
+from scoreline.writers.plots.look import FONT, THEMES, Look
+from scoreline.writers.plots.scene import Figure, Scene, View
 from tests.plots.drawing import SVG, multiclass, picture, spec, svg, texts
 from tests.servers import ROOT
 
@@ -31,6 +35,10 @@ def test_every_plot_renders_its_example(name):
     assert "Mine" in texts(root)
     assert "Nothing to draw" not in texts(root)
     assert not any("NaN" in value for node in root.iter() for value in node.attrib.values())
+
+
+def test_altair_reads_a_specification():
+    assert altair.Chart.from_dict(spec("roc_curve", **BODY)).to_dict()["title"]["subtitle"][0].startswith("n = 4")
 
 
 def test_every_metric_is_drawn_across_groups_or_refused_with_a_reason():
@@ -103,6 +111,13 @@ def test_a_word_of_javascript_is_a_name_like_any_other(name, title):
     words = ["constructor", "if", "\\", "datum.x"]
     said = texts(svg(name, **BODY, title=title, group_by={title: words}))
     assert [said.count(word) for word in words] == [1 + (word == title) for word in words]
+
+
+@pytest.mark.parametrize("word", ["constructor", "if", "toString"])
+def test_a_word_of_javascript_may_be_a_whole_line_of_a_subtitle(word):
+    scene = Scene([View(None, {}, 4, [SimpleNamespace(analyses={})])], [], None, None, [], Look(THEMES["light"]))
+    figure = Figure("Title", [empty_panel("", {"width": 200, "height": 200}, scene.look)], notes=[word])
+    assert f">{word}</tspan>".encode() in FORMATS["svg"].write(frame(figure, scene), 1)
 
 
 def test_drawn_text_stays_out_of_the_log(server):

@@ -19,17 +19,15 @@ def frame(figure: Figure, scene: Scene) -> Spec:
     facts = " · ".join([f"n = {scene.wholes[0].n:,}{dropped}", *figure.facts, *chance_facts(scene)])
     title = figure.title if look.title is None else look.title
     body = figure.panels[0] if len(figure.panels) == 1 else {"concat": list(figure.panels), "columns": wrap}
+    # A subtitle cannot be a parameter. With a space at its end, which is not drawn, no line is a word of JavaScript.
+    subtitle = [f"{line} " for text in (facts, *figure.notes) for line in wrapped(text, width * 1.1)]
     return {
         "$schema": SCHEMA,
         "description": printable(f"{title}. {facts}"),
         **body,
-        "title": {"text": {"expr": "title"}, "subtitle": {"expr": "subtitle"}},
+        "title": {"text": {"expr": "title"}, "subtitle": subtitle},
         "params": [
             {"name": "title", "value": wrapped(title, width * 0.78)},
-            {
-                "name": "subtitle",
-                "value": [line for text in (facts, *figure.notes) for line in wrapped(text, width * 1.1)],
-            },
             {"name": "listed", "value": figure.listed},
         ],
         "datasets": dict(figure.datasets),
