@@ -14,6 +14,9 @@ import pytest
 from sklearn import metrics
 
 from scoreline.core import work
+from scoreline.core.errors import Unavailable
+from scoreline.datasets import running
+from scoreline.datasets.backend import Backend
 from scoreline.datasets.dataset import FILES_A_TASK
 from scoreline.datasets.first_pass import Scanner
 from tests.datasets.cluster import DeathInShuffle, background, running_cluster
@@ -118,6 +121,14 @@ def test_a_cluster_survives_a_worker_and_drops_the_work_of_a_client_that_left(da
             cluster.scheduler.kill()
             last, problem = list(events(reply))[-1]
         assert (last, problem["status"]) == ("error", 503)
+
+
+def test_a_pass_ends_when_the_last_worker_is_lost(monkeypatch):
+    monkeypatch.setattr(running, "RESTART_SECONDS", 0.2)
+    with running_cluster(1) as cluster, running.runner_at(Backend(scheduler=cluster.address)) as runner:
+        cluster.workers[0].kill()
+        with pytest.raises(Unavailable, match="no workers"):
+            runner.reduce("scoring", [1, 2], abs, max)
 
 
 @pytest.mark.anyio

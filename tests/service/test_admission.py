@@ -98,9 +98,9 @@ def test_clients_that_leave_give_back_their_slot_and_their_place_in_the_queue(ti
 
 @pytest.mark.anyio
 async def test_waiting_and_computing_both_end(gate):
-    client, heavy = in_process(compute_slots=1, queue_seconds=0.05, deadline_seconds=0.05)
+    client, capacity = in_process(compute_slots=1, queue_seconds=0.05, deadline_seconds=0.05)
     running = asyncio.create_task(client.post(f"/v1/puppet?deaf_until={gate}", content=bytes(5 * MEBIBYTE)))
-    await until(lambda: heavy.slots.used)
+    await until(lambda: capacity.heavy.slots.used)
     assert_problem(await client.post("/v1/puppet?seconds=1"), 503, "busy")
     await asyncio.sleep(0.05)
     gate.touch()
@@ -109,11 +109,11 @@ async def test_waiting_and_computing_both_end(gate):
 
 @pytest.mark.anyio
 async def test_a_job_that_finds_no_more_memory_waits_for_it(gate):
-    client, heavy = in_process(compute_slots=2, memory_bytes="512MiB")
+    client, capacity = in_process(compute_slots=2, memory_bytes="512MiB")
     first = asyncio.create_task(client.post(f"/v1/puppet?bytes={20 * MEBIBYTE}&until={gate}"))
-    await until(lambda: heavy.slots.used)
+    await until(lambda: capacity.heavy.slots.used)
     second = asyncio.create_task(client.post(f"/v1/puppet?seconds=1&bytes={20 * MEBIBYTE}", content=b"small"))
-    await until(lambda: heavy.memory.queue)
+    await until(lambda: capacity.heavy.memory.queue)
     gate.touch()
     assert [reply.status_code for reply in await asyncio.gather(first, second)] == [200, 200]
 

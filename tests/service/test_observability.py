@@ -2,7 +2,7 @@ import httpx
 import psutil
 import pytest
 
-from tests.servers import wait_until
+from tests.servers import is_listening, wait_until
 from tests.service.harness import assert_problem, logged, paused, sample, wait_for_sample
 
 
@@ -53,7 +53,7 @@ def test_a_scoring_route_is_counted_by_its_pattern_and_logged_by_its_metric(tigh
     assert sample(tight, "rows_total", route="/v1/metrics/{name}") == before + 3
 
 
-def test_counts_cover_every_worker_and_outlive_one(serve):
+def test_counts_cover_every_worker_and_outlive_one_and_no_worker_outlives_its_parent(serve):
     server = serve("--workers", "2", compute_slots=1)
     wait_until(lambda: sample(server, "pool_capacity", pool="heavy_slots") == 2)
     supervisor = psutil.Process(server.process.pid)
@@ -72,3 +72,6 @@ def test_counts_cover_every_worker_and_outlive_one(serve):
     wait_until(lambda: server.log().count("Application startup complete") == 3, 60)
     assert sample(server, "requests_total", route="/readyz") == 6
     assert sample(server, "pool_capacity", pool="heavy_slots") == 2
+
+    supervisor.kill()
+    wait_until(lambda: not is_listening(server.port))

@@ -57,6 +57,11 @@ def test_the_routers_own_errors_are_problem_documents(tight):
     assert "GET" in reply.headers["allow"]
 
 
+@pytest.mark.parametrize(("path", "allowed"), [("/v1/metrics/f1", "GET, POST"), ("/healthz", "GET, HEAD")])
+def test_allow_names_every_method_of_the_path(tight, path, allowed):
+    assert tight.client.delete(path).headers["allow"] == allowed
+
+
 @pytest.mark.parametrize("wanted", ["bytes=999999999-", "some"])
 def test_a_bad_range_of_a_file_is_no_error(tight, wanted):
     assert tight.client.get("/docs", headers={"range": wanted}).content == tight.client.get("/docs").content

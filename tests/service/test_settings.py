@@ -37,6 +37,11 @@ def test_sizes_take_units_and_an_orchestrators_variables_are_left_alone():
     assert (settings.max_body_bytes, settings.api_keys) == (2 * 1024 * 1024, ())
 
 
+def test_an_origin_is_spelt_as_a_browser_sends_it():
+    os.environ["SCORELINE_CORS_ORIGINS"] = "https://A.example:443,http://b.example:80,http://c.example:443"
+    assert load_settings().cors_origins == ("https://a.example", "http://b.example", "http://c.example:443")
+
+
 def test_a_relative_data_root_means_the_same_on_a_worker(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     os.environ["SCORELINE_DATA_ROOT"] = "."

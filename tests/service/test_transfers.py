@@ -2,6 +2,7 @@ import asyncio
 import json
 import select
 import socket
+import tracemalloc
 import urllib.error
 import urllib.request
 
@@ -60,17 +61,22 @@ def test_stalled_and_trickling_uploads_get_408(tight):
 
 
 @pytest.mark.anyio
-async def test_a_stalled_upload_holds_only_what_it_sent():
-    client, heavy = in_process(memory_bytes="512MiB", stall_seconds=600)
+@pytest.mark.parametrize("sent", [100_000, 2 * MEBIBYTE])
+async def test_a_stalled_upload_holds_only_what_it_sent(sent):
+    client, capacity = in_process(memory_bytes="1GiB", stall_seconds=600)
 
     async def stalling():
-        yield bytes(100_000)
+        yield bytes(sent)
         await asyncio.Event().wait()
 
-    declared = {"content-length": str(24 * MEBIBYTE)}
+    declared = {"content-length": str(90 * MEBIBYTE)}
+    tracemalloc.start()
     stalled = asyncio.create_task(client.post("/v1/puppet", content=stalling(), headers=declared))
-    await until(lambda: heavy.uploads.used == 100_000)
-    assert heavy.slots.used == 0
+    await until(lambda: capacity.quick.uploads.used + capacity.heavy.uploads.used == sent)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * MEBIBYTE
+    assert capacity.heavy.slots.used == 0
     assert (await client.post("/v1/puppet", content=bytes(20 * MEBIBYTE))).status_code == 200
     stalled.cancel()
 
@@ -90,12 +96,40 @@ def test_a_reply_that_is_not_read_is_given_up(tight):
 
 @pytest.mark.parametrize(
     ("size", "accepted", "encoding"),
-    [(100, "gzip", None), (20_000, "gzip", "gzip"), (3_000_000, "gzip", "gzip"), (3_000_000, "identity", None)],
+    [
+        (100, "gzip", None),
+        (20_000, "gzip", "gzip"),
+        (3_000_000, "gzip", "gzip"),
+        (3_000_000, "identity", None),
+        (20_000, "gzip;q=0", None),
+        (20_000, "gzip; q=0.000, br", None),
+        (20_000, "br, gzip;q=0.5", "gzip"),
+    ],
 )
 def test_large_replies_are_compressed_for_clients_that_accept_it(tight, size, accepted, encoding):
     reply = tight.client.post(f"/v1/puppet?reply={size}", headers={"accept-encoding": accepted})
     assert reply.headers.get("content-encoding") == encoding
     assert reply.json()["filler"] == "0" * size
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        pytest.param(f"x-long: {'a' * 130_000}\r\n", 200, id="within"),
+        pytest.param(f"x-long: {'a' * 132_000}\r\n", 431, id="just over"),
+        pytest.param(f"x-long: {'a' * 20 * MEBIBYTE}\r\n", 431, id="huge"),
+        pytest.param("a: b\r\n" * 100_000, 431, id="many"),
+    ],
+)
+def test_headers_have_a_limit(tight, headers, status):
+    assert finish_request(start_request(tight, body=bytes(300_000), headers=headers))[0] == status
+
+
+def test_trailers_have_the_same_limit(tight):
+    connection = socket.create_connection(("127.0.0.1", tight.port), timeout=20)
+    head = b"POST /v1/puppet HTTP/1.1\r\nhost: test\r\ntransfer-encoding: chunked\r\n\r\n"
+    connection.sendall(head + b"1\r\n0\r\n0\r\nx-long: " + b"a" * 5 * MEBIBYTE + b"\r\n\r\n")
+    assert finish_request(connection)[1]["code"] == "headers_too_large"
 
 
 def test_broken_http_gets_a_problem_document(tight):

@@ -27,6 +27,9 @@ Result = TypeVar("Result")
 
 CONNECT_SECONDS = 2
 POLL_SECONDS = 0.1
+RESTART_SECONDS = 10
+"""How long a pass waits for a worker to come back after the last one was lost."""
+
 WATCHED_TASKS = 200
 BATCHES_A_WRITE = 8
 WORKING_COPIES = 4
@@ -246,6 +249,7 @@ class OnCluster(Runner):
                 work.checkpoint()
                 if client.status != "running":
                     raise CancelledError
+                _wait_for_a_worker(client, RESTART_SECONDS)
                 states = client.sync(client.scheduler.get_task_status, keys=keys, callback_timeout=10 * CONNECT_SECONDS)
                 if states[key]:
                     done = sum(state in ("memory", "released", None) for state in states.values())
@@ -266,7 +270,7 @@ def runner_at(backend: Backend) -> Iterator[Runner]:
     with ExitStack() as stack:
         try:
             client = stack.enter_context(_connect(backend.scheduler))
-            _wait_for_a_worker(client)
+            _wait_for_a_worker(client, CONNECT_SECONDS)
         except (OSError, ValueError):
             raise _unavailable("The Dask scheduler cannot be reached.") from None
         yield OnCluster(backend, client)
@@ -281,8 +285,8 @@ def _connect(address: str) -> Any:
     return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
 
 
-def _wait_for_a_worker(client: Any) -> None:
-    deadline = time.monotonic() + CONNECT_SECONDS
+def _wait_for_a_worker(client: Any, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
     while not client.nthreads():
         work.checkpoint()
         if time.monotonic() > deadline:

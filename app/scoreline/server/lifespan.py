@@ -1,8 +1,10 @@
 """What the process does as it starts and stops."""
 
+import asyncio
 import gc
 import importlib
 import logging
+import multiprocessing
 import signal
 import sys
 import threading
@@ -33,6 +35,7 @@ async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     keep_freed_memory()
     sys.meta_path.insert(0, ImportWatch())
     _notice_sigterm(app)
+    _stop_with_parent()
     _load_polars(app.state.capacity)
     with app.state.log.flowing():
         yield
@@ -50,6 +53,18 @@ def _load_polars(capacity: Capacity) -> None:
     loader = threading.Thread(target=load, name="loader")
     capacity.importers.add(loader)
     loader.start()
+
+
+def _stop_with_parent() -> None:
+    """A supervisor that is killed cannot stop its workers, which would keep the port from its successor."""
+    if (parent := multiprocessing.parent_process()) and sys.platform != "win32":
+        loop = asyncio.get_running_loop()
+
+        def stop() -> None:
+            loop.remove_reader(parent.sentinel)
+            signal.raise_signal(signal.SIGTERM)
+
+        loop.add_reader(parent.sentinel, stop)
 
 
 def _notice_sigterm(app: FastAPI) -> None:

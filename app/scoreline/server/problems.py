@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -32,6 +33,12 @@ class Stalled(Refusal):
     """The body stopped arriving."""
 
 
+class HeadersTooLarge(Refusal):
+    def __init__(self, limit: int) -> None:
+        detail = f"The address and headers pass the limit of {limit:,} bytes. Send long fields in the body."
+        super().__init__("headers_too_large", detail)
+
+
 class Abandoned(Refusal):
     """The client has left. Only the log sees this status, which is nginx's for the same event."""
 
@@ -47,6 +54,7 @@ STATUSES: dict[type[Refusal], int] = {
     TooLarge: 413,
     Unsupported: 415,
     Invalid: 422,
+    HeadersTooLarge: 431,
     Abandoned: 499,
     Unavailable: 503,
 }
@@ -59,6 +67,7 @@ TITLES = {
     413: "Body too large",
     415: "Unsupported media type",
     422: "Invalid request",
+    431: "Headers too large",
     499: "Client left",
     500: "Internal error",
     503: "Service unavailable",
@@ -116,6 +125,11 @@ class Problems:
 
 async def pass_on(request: Request, error: Exception) -> NoReturn:
     """Replaces FastAPI's own handlers, so that their errors reach the middleware too."""
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        # The router names only the methods of the first route that has the path.
+        path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
+        routes = (route for route in iter_route_contexts(request.app.routes) if route.path_regex.match(path))
+        error.headers = {"Allow": ", ".join(sorted({method for route in routes for method in route.methods or ()}))}
     raise error
 
 

@@ -68,7 +68,8 @@ class Settings(BaseSettings):
     def _are_origins(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
         if not all(re.fullmatch(ORIGIN, origin) for origin in origins):
             raise ValueError("an origin is * or looks like https://example.com:8443, with no path or final slash")
-        return tuple(origin.lower() for origin in origins)
+        # A browser leaves out the scheme's own port.
+        return tuple(re.sub(r"^(https://.+):443$|^(http://.+):80$", r"\1\2", origin.lower()) for origin in origins)
 
     @field_validator("data_root")
     @classmethod

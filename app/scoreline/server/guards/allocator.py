@@ -1,9 +1,7 @@
 """Spares large requests a page fault for every 4 KiB that they touch. It tunes glibc, and elsewhere does nothing."""
 
 import ctypes
-import mmap
 import platform
-from io import BytesIO
 
 from scoreline.server.guards.capacity import MEBIBYTE
 
@@ -19,13 +17,3 @@ def keep_freed_memory() -> None:
         GLIBC.mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT)
         GLIBC.mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_KEPT)
         GLIBC.mallopt(M_TOP_PAD, 2 * LARGEST_KEPT)
-
-
-def buffer_for(size: int) -> BytesIO:
-    """A buffer that expects `size` bytes, and takes memory only as it is written. Truncate it before reading it."""
-    if not GLIBC or size <= LARGEST_KEPT:
-        return BytesIO()
-    zeros = bytes(size)
-    start = ctypes.cast(ctypes.c_char_p(zeros), ctypes.c_void_p).value or 0
-    GLIBC.madvise(ctypes.c_void_p(start - start % mmap.PAGESIZE), ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)
-    return BytesIO(zeros)

@@ -3,20 +3,27 @@
 import asyncio
 import sys
 
-from httptools import HttpParserUpgrade, HttpRequestParser
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from scoreline.core.errors import Unreadable
-from scoreline.server.problems import MEDIA_TYPE, problem_from
+from scoreline.core.errors import Refusal, Unreadable
+from scoreline.server.guards.delivery import LINGER_SECONDS
+from scoreline.server.problems import MEDIA_TYPE, HeadersTooLarge, problem_from
+
+HEADER_BYTES = 128 << 10
 
 
 class Connection(HttpToolsProtocol):
-    """Uvicorn's protocol, which by itself waits for headers for ever and answers broken HTTP in plain text.
+    """Uvicorn's protocol, which by itself takes headers of any size, and waits for them for ever.
 
-    It also loses the body of a request that offers an upgrade, as Java's client and `curl --http2` do.
+    It answers broken HTTP in plain text, and loses the body of a request that offers an upgrade, as Java's client and
+    `curl --http2` do.
     """
 
     _body_start: int | None = None
+    _is_refused = False
+    _pending_bytes = 0
+    """What has come since the last byte of a body: headers or trailers, which the parser keeps."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -37,7 +44,12 @@ class Connection(HttpToolsProtocol):
             self._watch(object() if is_busy else self.cycle)
 
     def data_received(self, data: bytes) -> None:
+        if self._is_refused:
+            return
+        self._pending_bytes += len(data)
         super().data_received(data)
+        if self._pending_bytes > HEADER_BYTES and not self._is_refused:
+            self._refuse(HeadersTooLarge(HEADER_BYTES))
         while self._body_start is not None:
             # The parser stops at an offer, so a new one is given the same request without it.
             first = b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
@@ -45,6 +57,20 @@ class Connection(HttpToolsProtocol):
             data = b"\r\n".join([first, *headers, b"", data[self._body_start :]])
             self.parser, self._body_start = HttpRequestParser(self), None
             super().data_received(data)
+
+    def on_headers_complete(self) -> None:
+        if self._pending_bytes > HEADER_BYTES:
+            # What is pending may include the start of the body.
+            size = len(self.url) + sum(len(name) + len(value) + len(b": \r\n") for name, value in self.headers)
+            if size > HEADER_BYTES:
+                self._refuse(HeadersTooLarge(HEADER_BYTES))
+                raise HttpParserError
+        self._pending_bytes = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._pending_bytes = 0
+        super().on_body(body)
 
     def _should_upgrade(self) -> bool:
         """Uvicorn then starts no request, and calls the next method."""
@@ -57,7 +83,21 @@ class Connection(HttpToolsProtocol):
 
     def send_400_response(self, msg: str) -> None:
         detail = "This is not valid HTTP. Percent-encode spaces and accents in the address, and keep it under 64 KB."
-        body = problem_from(Unreadable("invalid_http", detail)).model_dump_json(exclude_none=True)
-        head = f"HTTP/1.1 400 Bad Request\r\ncontent-type: {MEDIA_TYPE}\r\ncontent-length: {len(body)}\r\n"
-        self.transport.write(f"{head}connection: close\r\n\r\n{body}".encode())
-        self.transport.close()
+        if not self._is_refused:
+            self._refuse(Unreadable("invalid_http", detail))
+
+    def _refuse(self, refusal: Refusal) -> None:
+        """Closing a socket with unread data would reset it, so what follows is read and dropped for a while."""
+        self._is_refused = True
+        if self.cycle is not None and not self.cycle.response_complete:
+            self.cycle.disconnected = True
+            self.cycle.message_event.set()
+        problem = problem_from(refusal)
+        body = problem.model_dump_json(exclude_none=True)
+        headers = f"content-type: {MEDIA_TYPE}\r\ncontent-length: {len(body)}\r\nconnection: close\r\n"
+        self.transport.write(STATUS_LINE[problem.status] + f"{headers}\r\n{body}".encode())
+        if self.transport.can_write_eof():
+            self.transport.write_eof()
+        self.flow.resume_reading()
+        self._watchdog.cancel()
+        self._watchdog = self.loop.call_later(LINGER_SECONDS, self.transport.abort)

@@ -1,11 +1,14 @@
 """The order in which a request meets the guards."""
 
+import re
+
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from scoreline.server.guards.delivery import Delivery
 from scoreline.server.guards.keys import Keys, LoopbackOnly
@@ -13,6 +16,8 @@ from scoreline.server.guards.log import Log
 from scoreline.server.guards.observer import Observer
 from scoreline.server.problems import ProblemResponse, Problems, problem_from
 from scoreline.server.settings import Settings
+
+REFUSES_GZIP = re.compile(r"gzip\s*;\s*[qQ]=0(\.0*)?\s*(,|$)")
 
 
 class Cors(CORSMiddleware):
@@ -22,6 +27,14 @@ class Cors(CORSMiddleware):
             return response
         detail = "Pages may use GET and POST, and only from the origins in SCORELINE_CORS_ORIGINS."
         return ProblemResponse(problem_from(HTTPException(response.status_code, detail)))
+
+
+class Compression(GZipMiddleware):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Starlette looks only for the word, and so takes `gzip;q=0` for a wish."""
+        accepted = Headers(scope=scope).get("accept-encoding", "") if scope["type"] == "http" else ""
+        is_wanted = "gzip" in accepted and not REFUSES_GZIP.search(accepted)
+        await (super().__call__ if is_wanted else self.app)(scope, receive, send)
 
 
 def layers(settings: Settings, log: Log) -> list[Middleware]:
@@ -42,7 +55,7 @@ def layers(settings: Settings, log: Log) -> list[Middleware]:
     if settings.is_loopback_only:
         stack.append(Middleware(LoopbackOnly, settings))
     compression = Middleware(
-        GZipMiddleware,
+        Compression,
         minimum_size=8 << 10,
         thread_minimum_size=32 << 10,
         # Higher levels take several times as long over digits and save little more.

@@ -1,10 +1,12 @@
 """JSON lines on standard output, written by a thread, so that a slow reader never holds up a request."""
 
 import os
-import threading
-from collections import deque
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging.handlers import QueueListener
+from queue import SimpleQueue
+from typing import Any
 
 import msgspec
 
@@ -13,44 +15,41 @@ from scoreline.server.guards import monitoring
 STANDARD_OUTPUT = 1
 BACKLOG_LINES = 20_000
 PAUSE_SECONDS = 0.05
-ATOMIC_BYTES = 4096
-"""A pipe keeps a write of this size whole, so lines from several workers do not mix."""
+CLOSING_SECONDS = 2
 
 
-class Log:
+class Log(QueueListener):
+    queue: SimpleQueue[Any]
+
     def __init__(self) -> None:
-        self._lines: deque[bytes] = deque()
+        super().__init__(SimpleQueue())
 
     def write(self, entry: dict[str, object]) -> None:
-        if len(self._lines) < BACKLOG_LINES:
-            self._lines.append(msgspec.json.encode(entry) + b"\n")
+        if self.queue.qsize() < BACKLOG_LINES:
+            self.queue.put(entry)
         else:
+            monitoring.LOST_LINES.inc()
+
+    def dequeue(self, block: bool) -> Any:
+        """Waking a thread for each line would cost a small request a tenth of its time."""
+        while self.queue.empty():
+            time.sleep(PAUSE_SECONDS)
+        return self.queue.get()
+
+    def handle(self, record: Any) -> None:
+        """One unbuffered write, so that lines from several workers do not mix."""
+        try:
+            os.write(STANDARD_OUTPUT, msgspec.json.encode(record) + b"\n")
+        except OSError:
             monitoring.LOST_LINES.inc()
 
     @contextmanager
     def flowing(self) -> Iterator[None]:
-        closing = threading.Event()
-
-        def keep_flushing() -> None:
-            while not closing.wait(PAUSE_SECONDS):
-                self._flush()
-            self._flush()
-
-        writer = threading.Thread(target=keep_flushing, name="log", daemon=True)
-        writer.start()
+        self.start()
         try:
             yield
         finally:
-            closing.set()
-            writer.join(timeout=2)
-
-    def _flush(self) -> None:
-        while self._lines:
-            batch = self._lines.popleft()
-            while self._lines and len(batch) + len(self._lines[0]) <= ATOMIC_BYTES:
-                batch += self._lines.popleft()
-            try:
-                while batch:
-                    batch = batch[os.write(STANDARD_OUTPUT, batch) :]
-            except OSError:
-                monitoring.LOST_LINES.inc(batch.count(b"\n"))
+            # `stop` would wait for ever on an output that nobody reads.
+            self.enqueue_sentinel()
+            if self._thread:
+                self._thread.join(CLOSING_SECONDS)

@@ -7,7 +7,6 @@ from io import BytesIO
 from starlette.requests import Request
 
 from scoreline.core.errors import TooLarge
-from scoreline.server.guards.allocator import buffer_for
 from scoreline.server.guards.capacity import Capacity, Demand
 from scoreline.server.guards.pools import Claim
 from scoreline.server.problems import Abandoned, Stalled
@@ -15,6 +14,8 @@ from scoreline.server.settings import Settings
 
 PIECE_BYTES = 64 << 10
 SLOW_SECONDS = 0.5
+EARNEST_BYTES = 1 << 20
+"""A large upload is taken at its word only once it has sent this much."""
 
 
 async def receive_body(request: Request, settings: Settings, capacity: Capacity, held: ExitStack) -> bytes:
@@ -22,7 +23,7 @@ async def receive_body(request: Request, settings: Settings, capacity: Capacity,
     declared = int(request.headers.get("content-length", 0))
     _check_size(declared, settings, capacity)
     # BytesIO grows in place and hands its buffer over without a copy; joining chunks would need twice the memory.
-    buffer = buffer_for(declared)
+    buffer = BytesIO()
     has_more = await _receive_piece(request, buffer, settings, capacity)
     if has_more or buffer.tell() > PIECE_BYTES:
         quick, heavy = (held.enter_context(Claim(lane.uploads)) for lane in (capacity.quick, capacity.heavy))
@@ -32,6 +33,10 @@ async def receive_body(request: Request, settings: Settings, capacity: Capacity,
             # it has sent, or a few stalled clients could shut out everyone else.
             expected = declared or 1 << buffer.tell().bit_length()
             claim = quick if capacity.lane_for(Demand(expected)) is capacity.quick else heavy
+            if claim is heavy and buffer.tell() < EARNEST_BYTES:
+                claim, expected = quick, buffer.tell()
+            elif claim is heavy:
+                quick.shrink_to(0)
             await claim.grow_to(min(buffer.tell() if is_slow else expected, claim.pool.capacity))
             if not has_more:
                 break
@@ -41,7 +46,6 @@ async def receive_body(request: Request, settings: Settings, capacity: Capacity,
             finally:
                 timer.cancel()
             is_slow = loop.time() >= timer.when()
-    buffer.truncate()
     return buffer.getvalue()
 
 
