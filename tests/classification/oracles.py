@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pycm
+from fairlearn.metrics import selection_rate
 from scipy import optimize, stats
 from sklearn import calibration, isotonic
 from sklearn import metrics as sk
@@ -147,6 +148,12 @@ def _(case, scores):
 @oracle("prevalence")
 def _(case, scores):
     shares = np.average(case.indicator(case.truth), axis=0, weights=case.weight)
+    return number(shares[1] if case.kind == "binary" else shares)
+
+
+@oracle("selection_rate")
+def _(case, scores):
+    shares = [selection_rate(side, side, sample_weight=case.weight) for side in case.indicator(case.predicted).T]
     return number(shares[1] if case.kind == "binary" else shares)
 
 

@@ -39,6 +39,7 @@ class Classes(Context):
     """Whether multilabel data looks like one class a row: a single 1 in `y_true`, and scores that sum to 1."""
 
     pos_label: Label | None = None
+    has_truth: bool = True
     has_predictions: bool = False
     score_axes: int = 0
     """0 without `y_score`, 1 for a flat one, 2 for a matrix."""

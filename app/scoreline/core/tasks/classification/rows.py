@@ -14,6 +14,7 @@ from scoreline.core.engine.rows import Inputs, Rows, Sides, required
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.classification.class_resolution import resolve_classes
 from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.without_truth import resolve_without_truth
 
 SUM_TOLERANCE = 0.05
 
@@ -23,37 +24,38 @@ Target: TypeAlias = int | Literal["pooled", "top"]
 
 @dataclass(eq=False)
 class ClassRows(Rows[Classes]):
-    truth: NDArray[Any]
-    """Class codes, or a boolean matrix in multilabel data."""
-
+    sent_truth: NDArray[Any] | None
     sent_predictions: NDArray[Any] | None
     sent_scores: Floats | None
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Classes:
-        return resolve_classes(inputs, others)
+        return (resolve_classes if "y_true" in inputs else resolve_without_truth)(inputs, others)
 
     @classmethod
     def build(cls, inputs: Inputs, context: Classes) -> Self:
         def read(name: str) -> NDArray[Any]:
             column: Column = inputs[name]
             if context.multilabel:
-                return _label_matrix(name, column, inputs["y_true"], context)
+                return _label_matrix(name, column, inputs["y_true" if context.has_truth else "y_pred"], context)
             return column.values if name == "y_score" else _codes(column, context)
 
-        predictions, scores = (read(name) if name in inputs else None for name in ("y_pred", "y_score"))
+        names = "y_true", "y_pred", "y_score"
+        truth, predictions, scores = (read(name) if name in inputs else None for name in names)
         if scores is not None and "sample_weight" in inputs:
             scores = _neutral_where(inputs["sample_weight"].values == 0, scores)
-        return cls(context, read("y_true"), predictions, scores)
+        return cls(context, truth, predictions, scores)
 
     def __len__(self) -> int:
-        return len(self.truth)
+        return len(next(sent for sent in self._sent if sent is not None))
 
     def take(self, index: Index) -> Self:
-        predictions, scores = (
-            None if sent is None else sent[index] for sent in (self.sent_predictions, self.sent_scores)
-        )
-        return replace(self, truth=self.truth[index], sent_predictions=predictions, sent_scores=scores)
+        truth, predictions, scores = (None if sent is None else sent[index] for sent in self._sent)
+        return replace(self, sent_truth=truth, sent_predictions=predictions, sent_scores=scores)
+
+    @property
+    def _sent(self) -> tuple[NDArray[Any] | None, ...]:
+        return self.sent_truth, self.sent_predictions, self.sent_scores
 
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
         context = self.context
@@ -63,6 +65,11 @@ class ClassRows(Rows[Classes]):
         return self.memo(
             (Sides, cut), lambda: Sides(self.truth, self.predictions(cut), lambda y, p: Decided(context, y, p, None))
         )
+
+    @property
+    def truth(self) -> NDArray[Any]:
+        """Class codes, or a boolean matrix in multilabel data."""
+        return required(self.sent_truth, "y_true")
 
     @property
     def scores(self) -> Floats:
@@ -126,9 +133,13 @@ class ClassRows(Rows[Classes]):
             self.require_one_label()
             top = scores.argmax(axis=1)
             return top == self.truth, scores[np.arange(len(self)), top]
-        if target >= self.context.listed:
+        scores = self._scores_of(target)
+        return self.truth[:, target] if self.context.multilabel else self.truth == target, scores
+
+    def _scores_of(self, code: int) -> Floats:
+        if self.scores.ndim == 2 and code >= self.context.listed:
             raise Invalid("unknown_label", "y_score has no column for the class that pos_label names.", "pos_label")
-        return self.truth[:, target] if self.context.multilabel else self.truth == target, scores[:, target]
+        return self.scores if self.scores.ndim == 1 else self.scores[:, code]
 
     def predictions(self, threshold: float | None) -> NDArray[Any]:
         """Predicted class codes, or a boolean matrix in multilabel data."""
@@ -153,7 +164,7 @@ class ClassRows(Rows[Classes]):
             )
             raise Invalid("invalid_option", detail, "threshold")
         positive = context.code(context.pos_label)
-        above = self.problem(positive)[1] >= threshold
+        above = self._scores_of(positive) >= threshold
         return (above if positive else ~above).astype(np.intp)
 
 

@@ -12,6 +12,7 @@ from scoreline.core.tasks.classification.metrics import (
     operating_points,
     rates,
     reports,
+    selection,
 )
 from scoreline.core.tasks.classification.rows import ClassRows
 
@@ -35,6 +36,9 @@ TASK = Task(
     "classification",
     ClassificationFields,
     ClassRows,
-    [each.family for each in (agreement, rates, reports, areas, losses, calibration, curves, operating_points)],
+    [
+        each.family
+        for each in (agreement, rates, selection, reports, areas, losses, calibration, curves, operating_points)
+    ],
     default_names,
 )
