@@ -1,6 +1,6 @@
 """A column as a decoder hands it over: whole arrays, with no rule about their content applied yet."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, Self
@@ -24,6 +24,18 @@ class Role(Enum):
 
 
 @dataclass(frozen=True, eq=False)
+class Origin:
+    """The table that a column came from, which tells what the column's name means."""
+
+    names: Sequence[str]
+    numbers: Callable[[Sequence[str]], "Column"]
+    """Reads some of its columns, or at least their first rows, as a matrix of numbers."""
+
+    is_implied: bool = False
+    """Whether the request did not name the column, which was taken for having the name of a field."""
+
+
+@dataclass(frozen=True, eq=False)
 class Column:
     values: NDArray[Any]
     """Booleans, integers, float64 or UTC datetime64: flat, or a matrix. For text, positions in `texts`."""
@@ -39,6 +51,8 @@ class Column:
 
     headers: tuple[str, ...] = ()
     """The names of the table columns that it came from."""
+
+    origin: Origin | None = None
 
     wall_clock: bool = False
     """Whether its times came without a zone, as dates do, and so are local to whichever zone the request names."""

@@ -1,12 +1,13 @@
 """An upload to a validated request: every column field gets a `Column`, from an array or from the table."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
 from scoreline.core import work
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import Column, Origin, Role
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.readers.fields import RequestFields, fields_of
@@ -128,7 +129,16 @@ def references(document: dict[str, Any], declared: RequestFields, columns: Seque
         needed = [name for name in declared.implied if name != "sample_weight"] or ["y_true"]
         detail = f"No column is called {' or '.join(needed)}. {headers.listing(needed[0])}"
         raise Invalid("unknown_column", detail, needed[0])
+    _refuse_truth_as_prediction(found, declared)
     return found
+
+
+def _refuse_truth_as_prediction(found: Sequence[Reference], declared: RequestFields) -> None:
+    truth = {name for slot, names in found if slot.key == slot.field == "y_true" for name in names}
+    for slot, names in found:
+        if slot.key in declared.predictions and truth.issuperset(names):
+            detail = f"The column {quote(names[0])} is both y_true and {slot.field}, so it would score perfectly."
+            raise Invalid("same_column", f"{detail} Name another column for one of them.", slot.field)
 
 
 def open_table(opener: Opener, options: dict[str, Any], wanted: frozenset[str] | None, limit: int) -> Table:
@@ -154,12 +164,20 @@ def _fill_from_table(document: dict[str, Any], declared: RequestFields, opener: 
     named = [_names(slot.holder[slot.key]) for slot in slots(document, declared)]
     wanted = [name for names in named for name in (*names, ",".join(names)) if name]
     wanted += [slot.key for slot in implied_slots(document, declared)]
+    options = {name: document[name] for name in TABLE_OPTIONS if name in document}
     table = open_table(opener, document, folded(wanted), payload.limit)
     payload.table_columns[:] = table.names
     found = references(document, declared, table.names)
     columns = read_fields(table, [(slot.field, slot.role, names) for slot, names in found], payload.limit)
+
+    def numbers(names: Sequence[str]) -> Column:
+        # Opened anew: a table keeps only the wanted columns, and need not stay in memory for this rare question.
+        whole = open_table(opener, dict(options), folded([*wanted, *names]), payload.limit)
+        return read_fields(whole, [("data", Role.NUMBERS, names)], payload.limit)[0]
+
     for (slot, _), column in zip(found, columns, strict=True):
-        slot.holder[slot.key] = column
+        origin = Origin(table.names, numbers, is_implied=slot.holder.get(slot.key) is None)
+        slot.holder[slot.key] = replace(column, origin=origin)
 
 
 def _line_up_groups_with_qrels(document: dict[str, Any]) -> None:

@@ -32,6 +32,7 @@ class RequestFields:
     accepted: dict[str, Accepted]
     columns: frozenset[str]
     """Every name under which column data may lie."""
+    predictions: tuple[str, ...]
 
 
 @cache
@@ -43,9 +44,8 @@ def fields_of(model: type[BaseModel]) -> RequestFields:
     inner = [kind for kind in accepted["models"].listed if issubclass(kind, BaseModel)] if "models" in fields else []
     model_roles = _roles(inner[0]) if inner else {}
     implied = tuple(name for name in roles if name in getattr(model, "implied", ()))
-    return RequestFields(
-        roles, keyed, model_roles, implied, accepted, frozenset([*roles, *keyed, *model_roles, "rows"])
-    )
+    columns = frozenset([*roles, *keyed, *model_roles, "rows"])
+    return RequestFields(roles, keyed, model_roles, implied, accepted, columns, getattr(model, "predictions", ()))
 
 
 def _roles(model: type[BaseModel]) -> dict[str, Role]:

@@ -1,6 +1,5 @@
 """Resolves the classes of a classification request from its columns, `labels` and `pos_label`."""
 
-import re
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
@@ -12,7 +11,8 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.rows import Inputs, required
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.limits import CLASSES
-from scoreline.core.tasks.classification.classes import Classes, spelling_warnings
+from scoreline.core.tasks.classification.classes import ROUNDING, Classes, spelling_warnings
+from scoreline.core.tasks.classification.score_names import class_of_score, classes_of_matrix, refuse_other_order
 
 
 def resolve_classes(inputs: Inputs, others: Sequence[Inputs]) -> Classes:
@@ -20,11 +20,15 @@ def resolve_classes(inputs: Inputs, others: Sequence[Inputs]) -> Classes:
     scores: Column | None = inputs.get("y_score")
     if "threshold" in inputs:
         required(scores, "y_score", "threshold cuts scores into predictions.")
+    low, high = (-np.inf, np.inf) if scores is None else (scores.values.min(), scores.values.max())
+    # The slack below 0 shrinks with the scores, so that tiny decision values are not taken for probabilities.
+    is_unit = bool(low >= -ROUNDING * max(high, 0) and high <= 1 + ROUNDING)
     facts: dict[str, Any] = {
         "weighted": "sample_weight" in inputs,
         "has_predictions": "y_pred" in inputs,
         "score_axes": 0 if scores is None else scores.values.ndim,
-        "unit_scores": scores is not None and bool(scores.values.min() >= 0 and scores.values.max() <= 1),
+        "unit_scores": is_unit,
+        "overshoots": is_unit and bool(low < 0 or high > 1),
     }
     options = {name: inputs[name] for name in ("threshold", "pos_label") if name in inputs}
     if truth.values.ndim == 2:
@@ -51,6 +55,9 @@ def _is_one_hot(truth: Column, scores: Column | None) -> bool:
 
 def _multilabel(inputs: Inputs, truth: Column) -> dict[str, Any]:
     width = truth.values.shape[1]
+    for name in ("y_pred", "y_score"):
+        if name in inputs:
+            refuse_other_order(name, inputs[name], truth)
     names: Sequence[Label] = truth.headers if len(truth.headers) == width else range(width)
     labels, indicators = inputs.get("labels", names), None
     if "labels" in inputs and set(labels) <= set(names):
@@ -106,7 +113,7 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
     pos_label: Label | None = inputs.get("pos_label")
     flat_scores = scores is not None and scores.values.ndim == 1
     if scores is not None and flat_scores:
-        pos_label = _owner_of_scores(scores.headers, [*seen, *(labels or ())], pos_label)
+        pos_label = _owner_of_scores(scores, [*seen, *(labels or ())], pos_label)
     elif scores is not None:
         true = sorted(set(inputs["y_true"].factors[0]).intersection(seen))
         labels = _order_of_scores(scores, true, seen, labels)
@@ -118,6 +125,7 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
     pair = next((pair for pair in ((0, 1), (-1, 1)) if counted <= set(pair)), None)
     if pair and len(known) > 2 and 1 not in known:
         pair = None
+    displaces_one = pair and "pos_label" not in inputs and pos_label not in (None, 1)
     if pos_label is None and pair:
         pos_label = 1
     count = len(listed)
@@ -133,6 +141,9 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
         raise Invalid("labels_mismatch", f"{detail} Send labels: one class for each column, in order.", "y_score")
 
     warnings = list(spelling_warnings(known))
+    if displaces_one:
+        message = f"By its name, y_score is the score of {quote(pos_label)}, so that is the positive class, and not 1."
+        warnings.append(Notice("positive_class", message))
     if flat_scores and len(known) > 2 and pos_label is not None:
         message = f"y_score is flat and there are {len(known)} classes: {quote(pos_label)} is scored against the rest."
         warnings.append(Notice("one_vs_rest", message))
@@ -152,23 +163,20 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
     }
 
 
-def _named_classes(headers: Sequence[str], classes: Sequence[Label]) -> list[Label | None]:
-    """The class that each header spells, whether or not the data has it."""
-    if isinstance(classes[0], str):
-        exact, folded = set(classes), {str(label).casefold(): label for label in classes}
-        return [header if header in exact else folded.get(header.casefold(), header) for header in headers]
-    booleans: dict[str, Label] = {"false": 0, "true": 1}
-    numbers = [re.fullmatch(r"(-?\d{1,20})(\.0+)?", header) for header in headers]
-    return [int(n[1]) if n else booleans.get(header.lower()) for n, header in zip(numbers, headers, strict=True)]
-
-
-def _owner_of_scores(headers: Sequence[str], classes: list[Label], pos_label: Label | None) -> Label | None:
-    named = _named_classes(headers, classes)[0] if headers else None
-    if named not in classes:
+def _owner_of_scores(scores: Column, classes: list[Label], pos_label: Label | None) -> Label | None:
+    if not scores.headers:
         return pos_label
-    if pos_label not in (None, named):
-        detail = f"y_score is the column {quote(headers[0])}, named after a class, but pos_label is {quote(pos_label)}."
-        raise Invalid("labels_mismatch", f"{detail} Send the score of the positive class.", "pos_label")
+    assumed = 1 if pos_label is None and set(classes) <= {0, 1} else pos_label
+    named, siblings = class_of_score(scores.headers[0], scores.origin, classes, assumed)
+    if named is None or named == pos_label:
+        return pos_label
+    detail = f"y_score is the column {quote(scores.headers[0])}, whose name makes it the score of {quote(named)}"
+    if pos_label is not None:
+        own = quote(siblings[pos_label]) if pos_label in siblings else "that class's score"
+        way_out = f"Send {own} as y_score or, if the name misleads, rename the column."
+        raise Invalid("labels_mismatch", f"{detail}, but pos_label is {quote(pos_label)}. {way_out}", "pos_label")
+    if named not in classes and len(set(classes)) > 1:
+        raise Invalid("labels_mismatch", f"{detail}, but the classes are {quote_some(classes)}.", "y_score")
     return named
 
 
@@ -176,19 +184,17 @@ def _order_of_scores(
     scores: Column, true: list[Label], seen: list[Label], labels: list[Label] | None
 ) -> list[Label] | None:
     headers = scores.headers if len(scores.headers) == scores.values.shape[1] else ()
-    # Tools put a prefix before the class, as in prob_cat or .pred_cat.
-    prefix = headers[0][: max(map(headers[0].rfind, " _.:")) + 1] if headers else ""
-    cuts = {0, len(prefix) if all(header.startswith(prefix) for header in headers) else 0}
-    for cut in sorted(cuts) if headers else ():
-        named = _named_classes([header[cut:] for header in headers], labels or seen)
+    for is_cut, named in enumerate(classes_of_matrix(headers, labels or seen) if headers else ()):
         complete = None not in named and len(set(named)) == len(named) and set(labels or true) <= set(named)
         if labels is None and complete:
             labels = [label for label in named if label is not None]
         expected = labels or seen
         clashes = any(label in expected and label != want for label, want in zip(named, expected, strict=False))
-        if clashes and (complete or not cut) and (labels or not isinstance(seen[0], str)):
+        if clashes and (complete or not is_cut) and (labels or not isinstance(seen[0], str)):
             detail = f"The score columns are {quote_some(headers)}, but the classes are {quote_some(expected)}."
             raise Invalid("labels_mismatch", f"{detail} Give one column for each class, in that order.", "labels")
+        if complete:
+            break
     if labels is None and isinstance(seen[0], str):
         detail = (
             f"y_score is a matrix over text classes ({quote_some(seen)}). Send labels, in the order of its columns."

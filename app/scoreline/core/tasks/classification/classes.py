@@ -12,6 +12,8 @@ from scoreline.core.engine.rows import Context
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 
 WHOLE_NUMBER = re.compile(r"-?[0-9]+(\.0)?")
+ROUNDING = 1e-4
+"""How far a probability may lie outside [0, 1]: sums of float32 or of rounded parts give 1.00001."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +47,13 @@ class Classes(Context):
     """0 without `y_score`, 1 for a flat one, 2 for a matrix."""
 
     unit_scores: bool = False
-    """Whether every score lies in [0, 1]."""
+    """Whether every score lies in [0, 1], but for rounding."""
+
+    overshoots: bool = False
+    """Whether rounding has put some of those just outside."""
+
+    foreign_predictions: str | None = None
+    """Why `y_pred` seems to be from another model than `y_score`. Metrics that would read it are refused."""
 
     @cached_property
     def labels(self) -> list[Label]:
@@ -136,7 +144,12 @@ class Classes(Context):
             return settled["threshold"] is not None and not self.multilabel
         return self.score_axes == 1 or (self.binary and not is_averaged)
 
+    def refuse_foreign_predictions(self) -> None:
+        if self.foreign_predictions and "threshold" not in self.shared:
+            raise Invalid("other_model", self.foreign_predictions, "y_pred")
+
     def _default_threshold(self) -> float | None:
+        self.refuse_foreign_predictions()
         if "threshold" in self.shared:
             return float(self.shared["threshold"])
         cut_is_needed = not self.has_predictions and (self.score_axes == 1 or self.multilabel)

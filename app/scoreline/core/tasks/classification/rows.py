@@ -13,7 +13,8 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.rows import Inputs, Rows, Sides, required
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.classification.class_resolution import resolve_classes
-from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.classes import ROUNDING, Classes
+from scoreline.core.tasks.classification.plausibility import with_doubts
 from scoreline.core.tasks.classification.without_truth import resolve_without_truth
 
 SUM_TOLERANCE = 0.05
@@ -30,7 +31,8 @@ class ClassRows(Rows[Classes]):
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Classes:
-        return (resolve_classes if "y_true" in inputs else resolve_without_truth)(inputs, others)
+        context = (resolve_classes if "y_true" in inputs else resolve_without_truth)(inputs, others)
+        return with_doubts(context, inputs, others)
 
     @classmethod
     def build(cls, inputs: Inputs, context: Classes) -> Self:
@@ -79,10 +81,12 @@ class ClassRows(Rows[Classes]):
     def probabilities(self) -> Floats:
         """The scores, refused unless each lies in [0, 1]."""
         scores = self.scores
-        if not self.context.unit_scores and (outside := (scores < 0) | (scores > 1)).any():
+        if self.context.unit_scores:
+            return scores.clip(0, 1) if self.context.overshoots else scores
+        if (outside := (scores < -ROUNDING) | (scores > 1 + ROUNDING)).any():
             detail = f"This metric needs probabilities, and y_score holds {scores[outside][0]:g}, outside [0, 1]."
             raise Invalid("not_probabilities", detail, "y_score", Column(scores).first_row(outside))
-        return scores
+        return scores.clip(0, 1)
 
     @cached_property
     def distributions(self) -> Floats:

@@ -18,6 +18,7 @@ from scoreline.core.tasks.classification.rows import ClassRows
 
 
 def default_names(context: Classes) -> list[str]:
+    context.refuse_foreign_predictions()
     names = []
     if context.has_predictions or context.score_axes:
         suffix = "_macro" if context.binary and context.pos_label is None else ""

@@ -34,6 +34,7 @@ class CalibrationBins(Summary):
         whole_rows = rows.scores.ndim == 2 and not rows.context.multilabel
         checked = rows.distributions if whole_rows else rows.probabilities
         is_positive, scores = rows.problem(target)
+        scores = scores.clip(0, 1) if rows.context.overshoots else scores
         if checked.ndim == 1 and target != rows.context.code(rows.context.pos_label):
             is_positive, scores = ~is_positive, 1 - scores
         edges = np.linspace(0, 1, n_bins + 1)[1:-1]

@@ -1,0 +1,118 @@
+"""Signs that a request's columns do not belong together."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from scoreline.core.arrays import Bools, Floats, Ints, Label, Weights, tally
+from scoreline.core.columns import Column
+from scoreline.core.engine.rows import MODEL, Inputs
+from scoreline.core.errors import Notice, quote, quote_some
+from scoreline.core.tasks.classification.classes import Classes
+
+SAMPLED_ROWS = 2000
+SAMPLED_CLASSES = 12
+WORSE_THAN_CHANCE = 0.45
+STANDARD_ERRORS, STANDARD_ERRORS_OF_MANY = 2.3, 3.3
+
+
+def with_doubts(context: Classes, inputs: Inputs, others: Sequence[Inputs]) -> Classes:
+    foreign, doubts = _why_predictions_are_foreign(inputs, others, context), tuple(_chance_warnings(inputs, context))
+    if foreign or doubts:
+        return replace(context, foreign_predictions=foreign, warnings=context.warnings + doubts)
+    return context
+
+
+def concordance(is_positive: Bools, scores: Floats, weights: Weights = None) -> float:
+    """ROC AUC, for a few rows that hold both classes."""
+    distinct, places = np.unique(scores, return_inverse=True)
+    negatives, positives = tally(2 * places + is_positive, 2 * len(distinct), weights).reshape(-1, 2).T
+    return float(positives @ (negatives.cumsum() - negatives / 2) / (positives.sum() * negatives.sum()))
+
+
+def chance_error(positives: float, negatives: float) -> float:
+    """The standard error of ROC AUC when the scores know nothing."""
+    return math.sqrt((positives + negatives + 1) / (12 * positives * negatives))
+
+
+def _chance_warnings(inputs: Inputs, context: Classes) -> Iterator[Notice]:
+    """Judged on evenly spaced rows, so that it costs the same however many there are."""
+    scores: Column | None = inputs.get("y_score")
+    if scores is None or context.multilabel or not context.has_truth:
+        return
+    rows = slice(None, None, len(scores) // SAMPLED_ROWS | 1)
+    labels, codes = inputs["y_true"].factors
+    codes, values = codes[rows], scores.values[rows]
+    weight, count = (inputs[name].values[rows] if name in inputs else None for name in ("sample_weight", "count"))
+    owners = [context.pos_label] if values.ndim == 1 else context.known[: min(values.shape[1], SAMPLED_CLASSES)]
+    bar = STANDARD_ERRORS if len(owners) <= 2 else STANDARD_ERRORS_OF_MANY
+    for label, column in zip(owners, values.reshape(len(values), -1).T, strict=False):
+        if label in labels and _is_worse_than_chance(codes == labels.index(label), column, weight, count, bar):
+            whose = f" of the model {quote(inputs[MODEL])}" if MODEL in inputs else ""
+            way_out = "Check pos_label" if values.ndim == 1 else "Check that labels is the order of its columns"
+            message = (
+                f"y_score{whose} is clearly worse than chance for the class {quote(label)}: "
+                f"it may be another class's score. {way_out}."
+            )
+            yield Notice("worse_than_chance", message)
+            return
+
+
+def _is_worse_than_chance(is_positive: Bools, scores: Floats, weight: Weights, count: Weights, bar: float) -> bool:
+    weights = count if weight is None else weight if count is None else weight * count
+    if weights is None:
+        # Nearly every real score is cleared by its means, without a sort.
+        positives = np.count_nonzero(is_positive)
+        if positives in (0, len(scores)) or scores @ is_positive * len(scores) >= scores.sum() * positives:
+            return False
+    totals = tally(is_positive.astype(np.intp), 2, weights)
+    if not totals.all():
+        return False
+    sizes = totals if weight is None else totals**2 / tally(is_positive.astype(np.intp), 2, weight * weights)
+    area = concordance(is_positive, scores, weights)
+    return area < WORSE_THAN_CHANCE and 0.5 - area > bar * chance_error(*sizes)
+
+
+def _why_predictions_are_foreign(inputs: Inputs, others: Sequence[Inputs], context: Classes) -> str | None:
+    """Why `y_pred` cannot stand for the model that `y_score` is from, and the way out; None if it can."""
+    predictions: Column | None = inputs.get("y_pred")
+    scores: Column | None = inputs.get("y_score")
+    if predictions is None or scores is None:
+        return None
+    cut = ", or threshold to cut the score" if context.binary or context.multilabel else ""
+    if any(other.get("y_pred") is predictions and other.get("y_score", scores) is not scores for other in others):
+        return (
+            "The models have scores of their own, but the y_pred at the top would decide for them alike. "
+            f"Send y_pred within the model that it is from{cut}."
+        )
+    is_unasked = predictions.origin and predictions.origin.is_implied and scores.origin and not scores.origin.is_implied
+    if not is_unasked or _could_be_cut(predictions, scores.values, context):
+        return None
+    return (
+        f"The table's column y_pred was not named, and no cut of y_score ({quote_some(scores.headers)}) gives it, so "
+        f"it seems to be another model's. Send y_pred=y_pred to score it all the same{cut}; or remove that column."
+    )
+
+
+def _could_be_cut(predictions: Column, scores: Floats, context: Classes) -> bool:
+    if context.multilabel:
+        alike = predictions.values.shape == scores.shape
+        return not alike or all(map(is_cut, predictions.values.T == 1, scores.T))
+    labels, codes = predictions.factors
+    if not context.binary:
+        return scores.ndim == 1 or is_highest(np.array([context.codes.get(each, 0) for each in labels])[codes], scores)
+    owner: Label | None = context.pos_label if scores.ndim == 1 else context.known[0]
+    own = scores if scores.ndim == 1 else scores[:, 0] - scores[:, -1]
+    return owner not in labels or is_cut(codes == labels.index(owner), own)
+
+
+def is_cut(is_above: Bools, scores: Floats) -> bool:
+    """Rounded scores may tie at the cut."""
+    return bool(np.where(is_above, scores, np.inf).min() >= np.where(is_above, -np.inf, scores).max())
+
+
+def is_highest(codes: Ints, scores: Floats) -> bool:
+    has_columns = codes.max() < scores.shape[1]
+    return bool(has_columns and (scores[np.arange(len(scores)), codes] == scores.max(axis=1)).all())
