@@ -207,7 +207,3 @@ def test_too_much_swapping_is_refused_before_it_starts(client):
     reply = client.post("/v1/compare/regression", json=body).json()
     assert reply["code"] == "limit_exceeded"
     assert "1,000,000 permutations for 3 models" in reply["detail"]
-
-
-def test_statistics_has_no_models():
-    assert refusal(ask_comparison, "statistics", x=[1]).code == "wrong_task"

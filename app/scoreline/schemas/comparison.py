@@ -1,12 +1,15 @@
 """The body of a comparison, and its reply."""
 
+from dataclasses import replace
 from functools import cache
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, create_model, model_validator
 
+from scoreline.core.catalogue import find_scorer
 from scoreline.core.engine.fields import KeyColumns, Keys
 from scoreline.core.engine.rows import Inputs
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.inference.comparison.differences import Verdict
@@ -113,6 +116,19 @@ class CompareRequest(Contenders, EvaluateRequest):
         return {name: given[name] for name in ("level", "permutations", "seed") if name in given}
 
 
+class CompareScoresRequest(CompareRequest):
+    """For a task whose rows hold scores that were computed elsewhere."""
+
+    better: Literal["higher", "lower"] = "higher"
+    """Which scores are the better ones."""
+
+    def scorers(self, task: Task) -> list[Scorer]:
+        """By default, the first metric that follows the scores."""
+        usual = next(metric for metric in task.metrics if metric.directed)
+        asked = super().scorers(task) or [find_scorer(usual.name)]
+        return [replace(each, direction=self.better) if each.metric.directed else each for each in asked]
+
+
 @cache
 def models_field(task: Task) -> Any:
     fields, title = FIELDS[task.name], pascal_case(task.name)
@@ -129,11 +145,9 @@ def models_field(task: Task) -> Any:
 def compare_request(task: Task) -> type[CompareRequest]:
     fields, title = FIELDS[task.name], pascal_case(task.name)
     if not fields.predictions:
-        detail = (
-            f"{task.name} describes a column and has no models to compare. Use group_by on /v1/evaluate/{task.name}."
-        )
-        raise Invalid("wrong_task", detail)
-    request = compose(f"Compare{title}Request", task.name, CompareRequest, {"models": models_field(task)})
+        raise Invalid("wrong_task", f"{task.name} has no models to compare. Use /v1/evaluate/{task.name}.")
+    base = CompareScoresRequest if any(metric.directed for metric in task.metrics) else CompareRequest
+    request = compose(f"Compare{title}Request", task.name, base, {"models": models_field(task)})
     request.predictions = fields.predictions
     return request
 

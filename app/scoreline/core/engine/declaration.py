@@ -96,6 +96,9 @@ class Metric:
     interval: Method | None = None
     """The method of its confidence interval; None if no method holds its coverage."""
 
+    directed: bool = False
+    """Whether it rises with the scores that it describes, so that a comparison's `better` gives its direction."""
+
     blind_to: Blindness | None = None
     """What can be done to the predictions without changing the value. A comparison takes that out of them first."""
 
@@ -181,6 +184,7 @@ class Facts(TypedDict, total=False):
     batched: bool | Callable[[Options], bool]
     merging: bool | Callable[[Options], bool] | None
     interval: Method | None
+    directed: bool
     blind_to: Blindness | None
     example: Options
 

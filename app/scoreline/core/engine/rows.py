@@ -100,6 +100,10 @@ class Rows(ABC, Generic[ContextType]):
         """For a metric with these columns and options. Metrics that read the same arrays get the same object."""
         return None
 
+    def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
+        """The sides, if one model's prediction for a row can stand among another model's."""
+        return self.sides(columns, options)
+
     def memo(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Work that ignores weights, such as a sort, is done once for all metrics and replicates."""
         if key not in self._memos:

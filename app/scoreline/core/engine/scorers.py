@@ -28,6 +28,9 @@ class Scorer:
     is_default: bool = False
     """Whether it came with a task's default set, unasked."""
 
+    direction: str | None = None
+    """Whether `higher` or `lower` is better, where the request says so and the metric does not."""
+
     def given(self, options: Options, key: str | None = None) -> Self:
         for name, value in options.items():
             if self.options.get(name, value) != value:
@@ -52,7 +55,7 @@ class Scorer:
             unless = f" unless {rule.option} is {json.dumps(rule.value)}" if isinstance(rule, OnlyWith) else ""
             detail = f"sample_weight has no meaning in {metric.name}{unless}. If it holds repeats of rows, send count."
             raise Invalid("weights_refused", detail, "sample_weight")
-        return type(self)(self.key, metric, options, self.negated, self.is_default)
+        return type(self)(self.key, metric, options, self.negated, self.is_default, self.direction)
 
     @property
     def batched(self) -> bool:
@@ -60,7 +63,7 @@ class Scorer:
 
     @property
     def better(self) -> str | None:
-        return "higher" if self.negated else self.metric.better
+        return "higher" if self.negated else self.metric.better or self.direction
 
     def bare(self) -> Self:
         """The same scorer without the options that only add to the reply."""

@@ -103,7 +103,7 @@ class Tester(Settings):
             tests[place] = self._direct(a, b, place)
             if tests[place] is None and not _by_contributions(first.scorer, a.observations):
                 sides = (
-                    m.observations.rows.sides(r.scorer.metric.columns, r.scorer.options)
+                    m.observations.rows.swappable(r.scorer.metric.columns, r.scorer.options)
                     for m, r in ((a, first), (b, second))
                 )
                 stacks.setdefault((*sides, freed_of(first.scorer)), []).append(place)
@@ -205,4 +205,6 @@ def _stack(a: Observations, b: Observations, key: Any) -> Stack | None:
     if isinstance(a.rows, QueryRows) and isinstance(b.rows, QueryRows):
         return Stack.of_queries(a.rows, b.rows, Units.of(a))
     first, second, blindness = key
-    return Stack.of(first, second, a, blindness) if first.predictions.shape == second.predictions.shape else None
+    return (
+        Stack.of(first, second, a, blindness) if first and first.predictions.shape == second.predictions.shape else None
+    )

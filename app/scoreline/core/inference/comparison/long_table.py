@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core.arrays import Ints, kinds
+from scoreline.core.arrays import Bools, Ints, kinds
 from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import check_length, refuse_missing
 from scoreline.core.engine.groups import key_values
@@ -24,7 +24,8 @@ def widen(
     keys = {f"pair_by.{name}": column for name, column in pair_by.items()}
     columns = {name: value for name, value in inputs.items() if isinstance(value, Column)}
     groups: Mapping[str, Column] = inputs.get("group_by", {})
-    _check_columns(model_by, keys, columns, groups, drop=inputs.get("missing") == "drop")
+    drop = inputs.get("missing") == "drop"
+    _check_columns(model_by, keys, columns, groups, drop=drop)
     if not (own := [name for name in predictions if name in columns]):
         detail = f"The table has no predictions to compare. Name their column with {' or '.join(predictions[:2])}."
         raise Invalid("missing_column", detail, predictions[0])
@@ -35,7 +36,7 @@ def widen(
     # Rankers may retrieve different items. If only queries are paired, each model's items become a list a query.
     queries: Column | None = columns.get("query_id")
     by_query = queries is not None and len(cases) == len(queries.factors[0]) and columns[own[0]].is_flat
-    rows = _matched(names, owners, codes, keys, repeats=by_query)
+    rows = _matched(names, owners, codes, keys, repeats=by_query, stand_ins=cases if drop else None)
     first = rows[0][codes[rows[0]].searchsorted(np.arange(len(cases)))]
     own += ["y_true"] if by_query and "y_true" in columns else []
 
@@ -44,8 +45,8 @@ def widen(
     if groups:
         shared["group_by"] = {name: _agreed(name, each, first, codes, is_key=True) for name, each in groups.items()}
     models = []
-    for name, places in zip(names, rows, strict=True):
-        fields = {field: columns[field].take(places) for field in own}
+    for owner, (name, places) in enumerate(zip(names, rows, strict=True)):
+        fields = {field: _blanked(columns[field].take(places), owners[places] != owner) for field in own}
         if by_query:
             lengths = np.bincount(codes[places])
             fields = {field: replace(column, lengths=lengths) for field, column in fields.items()}
@@ -83,8 +84,10 @@ def _models(model_by: Column) -> tuple[list[str], Ints]:
     return names, np.argsort(order)[codes]
 
 
-def _matched(names: list[str], owners: Ints, codes: Ints, keys: Mapping[str, Column], *, repeats: bool) -> list[Ints]:
-    """Each model's rows, in the order of the cases."""
+def _matched(
+    names: list[str], owners: Ints, codes: Ints, keys: Mapping[str, Column], *, repeats: bool, stand_ins: Ints | None
+) -> list[Ints]:
+    """Each model's rows, in the order of the cases. `stand_ins` has a row of each case, for a model that lacks it."""
     matched, cases = [], int(codes.max()) + 1
     for owner, name in enumerate(names):
         rows = np.flatnonzero(owners == owner)
@@ -93,15 +96,28 @@ def _matched(names: list[str], owners: Ints, codes: Ints, keys: Mapping[str, Col
             row = int(rows[codes[rows] == counts.argmax()][1])
             detail = f"The model {quote(name)} has {counts.max()} rows for the case {_case(keys, row)}."
             raise Invalid("repeated_row", f"{detail} Add the columns that tell them apart to pair_by.", "pair_by", row)
-        if not counts.all():
+        if stand_ins is not None:
+            rows = np.concatenate([rows, stand_ins[counts == 0]])
+        elif not counts.all():
             row = int((counts[codes] == 0).argmax())
             detail = (
                 f"The model {quote(name)} has no row for the case {_case(keys, row)}, which another "
-                f"has (it lacks {np.count_nonzero(counts == 0):,} in all). Send the same cases for every model."
+                f"has (it lacks {np.count_nonzero(counts == 0):,} in all). Send the same cases for every model, "
+                'or "missing": "drop" to leave such cases out of all.'
             )
             raise Invalid("unmatched_rows", detail, "pair_by", row)
         matched.append(rows[np.argsort(codes[rows], kind="stable")])
     return matched
+
+
+def _blanked(column: Column, rows: Bools) -> Column:
+    """With those rows missing, so that their cases are dropped and counted as any other with a missing value."""
+    if not rows.any():
+        return column
+    cells = rows if column.lengths is None else rows.repeat(column.lengths)
+    missing = np.zeros(column.values.shape, np.bool_) if column.missing is None else column.missing.copy()
+    missing[cells] = True
+    return replace(column, missing=missing)
 
 
 def _case(keys: Mapping[str, Column], row: int) -> str:

@@ -90,6 +90,9 @@ class ClusterRows(Rows[ClusteringContext]):
         truth = self.features if by_features else self.classes
         return self.memo((Sides, by_features), lambda: Sides(truth, self.clusters, join))
 
+    def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> None:
+        """The ids of one clustering mean nothing in another."""
+
     @property
     def classes(self) -> Ints:
         return required(self.truth, "y_true", "This metric compares the clusters with true classes.")

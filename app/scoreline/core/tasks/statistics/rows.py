@@ -1,11 +1,14 @@
 """One column of numbers, and for the area under a curve, a second."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
+
+import numpy as np
 
 from scoreline.core.arrays import Floats, Index
 from scoreline.core.engine.number_rows import NumberRows
-from scoreline.core.engine.rows import Context, Inputs, required
+from scoreline.core.engine.rows import Context, Inputs, Sides, required
 
 
 @dataclass(eq=False)
@@ -27,6 +30,13 @@ class StatisticsRows(NumberRows[Context]):
 
     def take(self, index: Index) -> Self:
         return type(self)(self.context, self.weight_of(index), self.x[index], None if self.y is None else self.y[index])
+
+    def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
+        """Scores have no truth to go with them."""
+        if "y" in columns:
+            return None
+        kind, context = type(self), self.context
+        return self.memo(Sides, lambda: Sides(np.zeros(len(self)), self.x, lambda _, x: kind(context, None, x, None)))
 
 
 def x(rows: StatisticsRows) -> Floats:

@@ -17,7 +17,7 @@ from scoreline.core.inference.intervals.methods import RATIO, ROOT_OF_MEAN, SKEW
 from scoreline.core.tasks.statistics.rows import StatisticsRows, x
 from scoreline.core.tasks.statistics.summaries.powers import PowerMean
 
-family = Family("statistics", columns=("x",))
+family = Family("statistics", columns=("x",), directed=True)
 
 QUARTILES = [0.25, 0.5, 0.75]
 
