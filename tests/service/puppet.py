@@ -1,8 +1,8 @@
 """`scoreline serve` with one more route, whose job does what its query string says."""
 
-import importlib
-import threading
 import time
+from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from fastapi import Request
@@ -10,32 +10,46 @@ from fastapi.responses import JSONResponse
 
 from scoreline import cli
 from scoreline.core import work
+from scoreline.core.cost import Cost
 from scoreline.server.guards import supervision
 from scoreline.server.main import app
-from scoreline.server.running import respond
+from scoreline.server.running import Plan, respond
+
+DECODED, STARTED = Counter(), Counter()
 
 
-def job(upload):
+def decode(upload):
     orders = dict(upload.query)
+    DECODED[orders.get("id")] += 1
+    work.reserve(int(orders.get("bytes", 0)), "an unpacked body")
+    cost = Cost(float(orders.get("seconds", 0)), int(orders.get("memory", 0)), "a long think")
+    return Plan(cost, orders.get("kind"), partial(job, upload, orders))
+
+
+def job(upload, orders):
+    STARTED[orders.get("id")] += 1
     while "deaf_until" in orders and not Path(orders["deaf_until"]).exists():
         time.sleep(0.005)
-    for _ in range(int(orders.get("times", 1))):
-        work.expect(float(orders.get("seconds", 0)), "a long think")
-    work.reserve(int(orders.get("bytes", 0)), "an unpacked body")
-    if "import" in orders:
-        importlib.import_module(orders["import"])
+    work.checkpoint()
     while "until" in orders and not Path(orders["until"]).exists():
         work.checkpoint()
         time.sleep(0.005)
     if "fail" in orders:
         raise {"error": ValueError, "panic": BaseException}[orders["fail"]](bytes(upload.body).decode())
     work.scored(len(upload.body))
-    place = threading.current_thread().name.partition("_")[0]
-    return JSONResponse({"place": place, "size": len(upload.body), "filler": "0" * int(orders.get("reply", 0))})
+    place = work.supervisor.get()
+    return JSONResponse(
+        {
+            "place": place.lane.name if isinstance(place, supervision.Slot) else "loop",
+            "size": len(upload.body),
+            "steps": [DECODED[orders["id"]], STARTED[orders["id"]]] if "id" in orders else None,
+            "filler": "0" * int(orders.get("reply", 0)),
+        }
+    )
 
 
 async def puppet(request: Request):
-    return await respond(request, job)
+    return await respond(request, decode)
 
 
 def with_puppet(application):
@@ -45,6 +59,6 @@ def with_puppet(application):
 
 if __name__ == "__main__":
     # A pause of a busy machine must not move a job that a test expects on the event loop.
-    supervision.INLINE_CLOCK_SECONDS = 0.5
+    supervision.INLINE_STAY_SECONDS = 0.5
     with_puppet(app)
     cli.main()

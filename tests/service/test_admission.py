@@ -1,9 +1,12 @@
 import asyncio
+import gzip
 import socket
+import uuid
 
 import psutil
 import pytest
 
+from scoreline.server.guards import supervision
 from tests.servers import wait_until
 from tests.service.harness import (
     MEBIBYTE,
@@ -17,43 +20,65 @@ from tests.service.harness import (
     until,
     wait_for_sample,
 )
+from tests.service.puppet import STARTED
 
 
 @pytest.mark.parametrize(
     ("size", "query", "place"),
     [
-        (3000, "", "MainThread"),
-        (3000, "seconds=0.001", "MainThread"),
-        (3000, "seconds=0.001&times=10", "quick"),
-        (3000, "seconds=0.1&times=10", "heavy"),
-        (3000, "bytes=200000", "MainThread"),
-        (3000, "bytes=1000000", "quick"),
-        (3000, "bytes=20000000", "heavy"),
+        (3000, "", "loop"),
+        (3000, "seconds=0.001&bytes=200000", "loop"),
+        (3000, "seconds=0.01", "quick"),
+        (3000, "memory=5000000", "quick"),
+        (3000, "seconds=1", "heavy"),
         (200_000, "", "quick"),
         (200_000, "bytes=400000", "quick"),
+        (200_000, "seconds=1", "heavy"),
+        (200_000, "bytes=20000000", "heavy"),
+        (200_000, "memory=50000000", "heavy"),
         (5 * MEBIBYTE, "", "heavy"),
     ],
 )
-def test_a_job_runs_where_its_size_and_announcements_put_it(tight, size, query, place):
-    reply = tight.client.post(f"/v1/puppet?{query}", content=bytes(size)).json()
-    assert (reply["place"], reply["size"]) == (place, size)
+def test_a_job_is_decoded_once_and_runs_once_where_its_estimate_puts_it(tight, size, query, place):
+    reply = tight.client.post(f"/v1/puppet?{query}&id={uuid.uuid4()}", content=bytes(size)).json()
+    assert (reply["place"], reply["size"], reply["steps"]) == (place, size, [1, 1])
     assert sample(tight, "pool_used") == 0
 
 
-def test_a_job_that_announced_nothing_leaves_the_event_loop_at_a_checkpoint(tight, gate):
+def test_a_short_body_that_is_no_text_is_decoded_in_a_thread(tight):
+    reply = tight.client.post("/v1/puppet?bytes=20000000&id=packed", content=gzip.compress(b"0")).json()
+    assert (reply["place"], reply["steps"]) == ("heavy", [1, 1])
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("order", ["until", "deaf_until"])
+async def test_a_job_that_overstays_the_quick_lane_gives_up_its_place_and_goes_on(gate, monkeypatch, order):
+    monkeypatch.setattr(supervision, "QUICK_STAY_SECONDS", 0.05)
+    client, capacity = in_process(compute_slots=1)
+    paths = [f"/v1/puppet?seconds=0.1&{order}={gate}&id={order}{number}" for number in range(3)]
+    slow = [asyncio.create_task(client.post(path)) for path in paths]
+    await until(lambda: all(STARTED[f"{order}{number}"] for number in range(3)) and not capacity.quick.slots.used)
+    assert (await client.post("/v1/puppet?seconds=0.1")).status_code == 200
+    gate.touch()
+    replies = [reply.json() for reply in await asyncio.gather(*slow)]
+    assert [(reply["place"], reply["steps"]) for reply in replies] == [("heavy", [1, 1])] * 3
+    assert not any(pool.used for lane in (capacity.quick, capacity.heavy) for pool in (lane.uploads, lane.memory))
+
+
+def test_a_job_with_too_low_an_estimate_leaves_the_event_loop_at_a_checkpoint(tight, gate):
     connection = start_request(tight, f"until={gate}")
     wait_for_sample(tight, "pool_used", 1, pool="quick_slots")
     gate.touch()
     assert finish_request(connection)[1]["place"] == "quick"
 
 
-def test_a_slow_library_is_loaded_off_the_event_loop(tight):
-    places = [tight.client.post("/v1/puppet?import=scipy.constants").json()["place"] for _ in range(2)]
-    assert places == ["quick", "MainThread"]
+def test_the_first_job_of_a_kind_runs_off_the_event_loop(tight):
+    places = [tight.client.post("/v1/puppet?kind=new").json()["place"] for _ in range(2)]
+    assert places == ["quick", "loop"]
 
 
 def test_too_much_work_is_refused_by_name(tight):
-    problem = assert_problem(tight.client.post("/v1/puppet?seconds=3&times=4"), 422, "limit_exceeded")
+    problem = assert_problem(tight.client.post("/v1/puppet?seconds=12"), 422, "limit_exceeded")
     assert "10 seconds" in problem["detail"]
     assert "a long think" in problem["detail"]
 
@@ -89,9 +114,10 @@ def test_a_full_queue_refuses_heavy_requests_and_holds_up_no_others(tight, gate)
 def test_clients_that_leave_give_back_their_slot_and_their_place_in_the_queue(tight, gate):
     with start_request(tight, f"seconds=1&until={gate}"):
         wait_for_sample(tight, "pool_used", 1, pool="heavy_slots")
-        with start_request(tight, body=bytes(5 * MEBIBYTE)):
-            wait_for_sample(tight, "queue_length", 1)
-        wait_for_sample(tight, "queue_length", 0)
+        for query, size in (("", 5 * MEBIBYTE), ("seconds=1", 200_000)):
+            with start_request(tight, query, bytes(size)):
+                wait_for_sample(tight, "queue_length", 1)
+            wait_for_sample(tight, "queue_length", 0)
     wait_for_sample(tight, "pool_used", 0)
     assert "Traceback" not in tight.log()
 
@@ -111,7 +137,7 @@ async def test_waiting_and_computing_both_end(gate):
 async def test_a_job_that_finds_no_more_memory_waits_for_it(gate):
     client, capacity = in_process(compute_slots=2, memory_bytes="512MiB")
     first = asyncio.create_task(client.post(f"/v1/puppet?bytes={20 * MEBIBYTE}&until={gate}"))
-    await until(lambda: capacity.heavy.slots.used)
+    await until(lambda: capacity.heavy.memory.used > 20 * MEBIBYTE)
     second = asyncio.create_task(client.post(f"/v1/puppet?seconds=1&bytes={20 * MEBIBYTE}", content=b"small"))
     await until(lambda: capacity.heavy.memory.queue)
     gate.touch()

@@ -16,8 +16,6 @@ from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
 from scoreline.server.guards.allocator import keep_freed_memory
-from scoreline.server.guards.capacity import Capacity
-from scoreline.server.guards.supervision import ImportWatch
 
 SWITCH_SECONDS = 0.001
 
@@ -33,26 +31,12 @@ async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     # Each job has one core. BLAS's own threads would spin waiting for each other whenever the rest are busy.
     threadpool_limits(1, "blas")
     keep_freed_memory()
-    sys.meta_path.insert(0, ImportWatch())
     _notice_sigterm(app)
     _stop_with_parent()
-    _load_polars(app.state.capacity)
+    # Every large JSON body needs it. Loaded first, it would delay the start; loaded on demand, the first such body.
+    threading.Thread(target=importlib.import_module, args=("polars",), name="loader").start()
     with app.state.log.flowing():
         yield
-
-
-def _load_polars(capacity: Capacity) -> None:
-    """Every large JSON body needs it. Loaded first, it would delay the start; loaded on demand, the first such body."""
-
-    def load() -> None:
-        try:
-            importlib.import_module("polars")
-        finally:
-            capacity.importers.discard(loader)
-
-    loader = threading.Thread(target=load, name="loader")
-    capacity.importers.add(loader)
-    loader.start()
 
 
 def _stop_with_parent() -> None:

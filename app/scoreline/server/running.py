@@ -1,37 +1,87 @@
-"""Receive a body, find its job a place to run, and stop the job when nobody waits for it."""
+"""Receive a body, decode it once, run it where its estimate says, and stop it when nobody waits for it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import ExitStack
 from functools import partial
+from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
 
+from scoreline.core import work
+from scoreline.core.cost import Cost
+from scoreline.core.errors import Refusal
 from scoreline.readers.upload import Upload
-from scoreline.server.guards.capacity import INLINE, Capacity, Demand
-from scoreline.server.guards.pools import Claim
+from scoreline.server.guards.capacity import INLINE_BODY_BYTES, WORKING_COPIES, Capacity, Lane
 from scoreline.server.guards.receiving import receive_body
-from scoreline.server.guards.supervision import InlineRun, Run, SlotRun
-from scoreline.server.problems import Abandoned
+from scoreline.server.guards.supervision import EventLoop, Outgrown, Place, Slot
+from scoreline.server.problems import Abandoned, ProblemResponse, problem_from
 from scoreline.server.settings import Settings
 
 
-async def respond(request: Request, job: Callable[[Upload], Response]) -> Response:
-    """Run a job on the request's body.
+class Plan(NamedTuple):
+    """A request that has been decoded."""
 
-    The job must be pure: when it announces more than its place allows (`work.expect`, `work.reserve`), it is started
-    again in a larger one. It reports its rows with `work.scored`, and may raise a refusal or a validation error.
-    """
+    cost: Cost
+    kind: Hashable
+    """Requests to one path that are of one kind run the same code."""
+
+    run: Callable[[], Response]
+
+
+class Steps:
+    """Decoding, and then running. Called again in another place, it goes on with the step that it had reached."""
+
+    def __init__(self, path: str, upload: Upload, decode: Callable[[Upload], Plan]) -> None:
+        self.path, self.decode = path, decode
+        self.state: Upload | Plan = upload
+
+    def lane(self, capacity: Capacity) -> Lane:
+        if isinstance(self.state, Plan):
+            return capacity.lane_for(self.state.cost)
+        return capacity.lane_for_body(len(self.state.body or b""))
+
+    def __call__(self, place: Place) -> Response | None:
+        """None when the next step does not fit on the event loop."""
+        token = work.supervisor.set(place)
+        try:
+            if isinstance(self.state, Upload):
+                # The plan takes the upload's place, which frees the body.
+                kind = self.path, self.state.content_type[:64]
+                self.state = place.timed(kind, partial(self.decode, self.state))
+            place.admit(self.state.cost)
+            return place.timed((self.path, self.state.kind), self.state.run)
+        except Outgrown:
+            return None
+        except Refusal as refusal:
+            # Here, and not in a handler: the traceback holds the job's arrays, which must go when the slot does.
+            return ProblemResponse(problem_from(refusal))
+        finally:
+            work.supervisor.reset(token)
+
+
+async def respond(request: Request, decode: Callable[[Upload], Plan]) -> Response:
+    state = request.app.state
+    settings: Settings = state.settings
+    capacity: Capacity = state.capacity
     with ExitStack() as held:
-        upload = await _receive_upload(request, held)
-        return await _compute(request, partial(job, upload), Demand(len(upload.body)))
+        body = await receive_body(request, settings, capacity, held)
+        size, is_short_text = len(body), len(body) <= INLINE_BODY_BYTES and _is_text(body)
+        steps = Steps(request.scope["path"], _upload(request, body, settings), decode)
+        del body
+        place: Place = EventLoop(capacity)
+        response = steps(place) if is_short_text else None
+        if response is None:
+            place = Slot(capacity, steps.lane(capacity), settings.deadline_seconds)
+            response = await _unless_client_leaves(request, asyncio.create_task(_run_in(place, steps, size)))
+    request.scope["rows"] = place.rows
+    return response
 
 
-async def _receive_upload(request: Request, held: ExitStack) -> Upload:
-    settings: Settings = request.app.state.settings
+def _upload(request: Request, body: bytes, settings: Settings) -> Upload:
     return Upload(
-        await receive_body(request, settings, request.app.state.capacity, held),
+        body,
         request.headers.get("content-type", ""),
         ", ".join(request.headers.getlist("content-encoding")),
         request.query_params.multi_items() if request.scope["query_string"] else (),
@@ -39,15 +89,32 @@ async def _receive_upload(request: Request, held: ExitStack) -> Upload:
     )
 
 
-async def _compute(request: Request, job: Callable[[], Response], demand: Demand) -> Response:
-    """Run a job once the body has been received."""
-    capacity: Capacity = request.app.state.capacity
-    if demand.within(INLINE) and not capacity.importers:
-        run = InlineRun(capacity, demand)
-        if response := run(job):
-            return _noted(request, run, response)
-        demand = run.demand
-    computing = asyncio.create_task(_compute_in_slot(request, job, demand))
+def _is_text(body: bytes) -> bool:
+    """Any other body may unpack to far more than its size."""
+    try:
+        return body.isascii() or bool(body.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+async def _run_in(slot: Slot, steps: Steps, size: int) -> Response:
+    try:
+        await slot.take(WORKING_COPIES * size)
+        thread = asyncio.wrap_future(slot.capacity.threads.submit(steps, slot))
+        try:
+            await asyncio.wait((thread,))
+        except asyncio.CancelledError:
+            slot.abandon()
+            await asyncio.gather(thread, return_exceptions=True)
+            raise
+        response = thread.result()
+        assert response is not None
+        return response
+    finally:
+        slot.leave()
+
+
+async def _unless_client_leaves(request: Request, computing: asyncio.Task[Response]) -> Response:
     # With the body read, the only message left is the one that says that the client has gone.
     leaving = asyncio.ensure_future(request.receive())
     try:
@@ -59,29 +126,3 @@ async def _compute(request: Request, job: Callable[[], Response], demand: Demand
     if computing.cancelled():
         raise Abandoned
     return computing.result()
-
-
-async def _compute_in_slot(request: Request, job: Callable[[], Response], demand: Demand) -> Response:
-    capacity: Capacity = request.app.state.capacity
-    while True:
-        lane = capacity.lane_for(demand)
-        with Claim(lane.slots) as slot, Claim(lane.memory) as memory:
-            await slot.grow_to(1)
-            await memory.grow_to(demand.memory)
-            run = SlotRun(capacity, demand, memory, request.app.state.settings.deadline_seconds)
-            thread = asyncio.wrap_future(lane.threads.submit(run, job))
-            try:
-                await asyncio.wait((thread,))
-            except asyncio.CancelledError:
-                # A thread cannot be killed, so its slot and memory stay taken until it reaches a checkpoint.
-                run.is_abandoned = True
-                await asyncio.gather(thread, return_exceptions=True)
-                raise
-        if response := thread.result():
-            return _noted(request, run, response)
-        demand = run.demand
-
-
-def _noted(request: Request, run: Run, response: Response) -> Response:
-    request.scope["rows"] = run.rows
-    return response

@@ -1,9 +1,11 @@
 """How one server process divides its cores and memory between quick requests and heavy ones."""
 
+from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from scoreline.core.errors import TooLarge
+from scoreline.core.cost import Cost
+from scoreline.core.errors import Invalid, TooLarge
 from scoreline.server.guards.container import usable_cores, usable_memory
 from scoreline.server.guards.pools import Pool
 from scoreline.server.settings import Settings
@@ -13,40 +15,23 @@ IDLE_BYTES = 256 * MEBIBYTE
 """The interpreter with every library loaded."""
 
 WORKING_COPIES = 5
-"""Memory that a job needs for each byte of its data, beyond the body."""
+"""Memory that decoding needs for each byte of data, beyond the body."""
 
+INLINE = Cost(0.003, 4 * MEBIBYTE)
+"""Up to here a job may run on the event loop: a thread would cost it more than it costs the others."""
 
-@dataclass(frozen=True)
-class Demand:
-    """What a job is known to need: the bytes of its data, and the seconds that it has announced."""
-
-    size: int
-    seconds: float = 0
-
-    @property
-    def memory(self) -> int:
-        return WORKING_COPIES * self.size
-
-    def within(self, most: "Demand") -> bool:
-        return self.size <= most.size and self.seconds <= most.seconds
-
-
-INLINE = Demand(64 << 10, 0.003)
-"""Up to here a job runs on the event loop: a thread would cost it more than it costs the others."""
-
-QUICK = Demand(4 * MEBIBYTE, 0.5)
-
-GROWTH = 8
-"""How far a job's data may outgrow its place before the job is moved, which means decoding it again."""
+QUICK = Cost(0.5, 64 * MEBIBYTE)
+INLINE_BODY_BYTES, QUICK_BODY_BYTES = 64 << 10, 4 * MEBIBYTE
+BRIEF_SECONDS, BRIEF_KINDS = 0.01, 4096
 
 
 @dataclass(frozen=True)
 class Lane:
-    most: Demand
+    name: str
+    most: Cost
     uploads: Pool
     slots: Pool
     memory: Pool
-    threads: ThreadPoolExecutor
 
 
 class Capacity:
@@ -57,29 +42,52 @@ class Capacity:
         spare = max(memory - IDLE_BYTES, memory // 4)
         slots = settings.compute_slots or max(1, usable_cores() // settings.workers)
 
-        def lane(name: str, most: Demand, uploads: float, working: float, slots: int, queue_length: int) -> Lane:
+        def lane(name: str, most: Cost, uploads: float, working: int, slots: int, queue_length: int) -> Lane:
             queue = queue_length, settings.queue_seconds
             return Lane(
-                Demand(min(most.size, int(spare * working) // WORKING_COPIES), most.seconds),
+                name,
+                most,
                 Pool(f"{name}_upload_bytes", int(spare * uploads), *queue),
                 Pool(f"{name}_slots", slots, *queue),
-                Pool(f"{name}_working_bytes", int(spare * working), *queue),
-                ThreadPoolExecutor(slots, thread_name_prefix=name),
+                Pool(f"{name}_working_bytes", working, *queue),
             )
 
         # The shares leave a tenth for replies and for what the allocator keeps.
-        self.quick = lane("quick", QUICK, 0.03, 0.07, max(2, slots), 8 * settings.queue_length)
-        self.heavy = lane("heavy", Demand(spare, settings.max_work_seconds), 0.15, 0.65, slots, settings.queue_length)
-        self.importers: set[object] = set()
-        """Jobs that have loaded a library. While one runs, a job on the event loop could block on its import lock."""
+        quick, heavy = int(0.07 * spare), int(0.65 * spare)
+        most = Cost(min(QUICK.seconds, settings.max_work_seconds), min(QUICK.memory, quick // 2))
+        self.quick = lane("quick", most, 0.03, quick, max(2, slots), 8 * settings.queue_length)
+        self.heavy = lane("heavy", Cost(settings.max_work_seconds, heavy), 0.15, heavy, slots, settings.queue_length)
+        # A job keeps its thread while it waits to change lanes, so the pools are what bounds the threads.
+        self.threads = ThreadPoolExecutor(8 * (slots + settings.queue_length), thread_name_prefix="job")
+        self.brief: set[Hashable] = set()
+        """The kinds of step that were brief when they last ran. Only these may run on the event loop, so a step that
+        first has to import a library or build a schema does that in a thread."""
 
-    def lane_for(self, demand: Demand) -> Lane:
-        return self.quick if demand.within(self.quick.most) else self.heavy
+    def lane_for(self, cost: Cost) -> Lane:
+        return self.quick if cost.within(self.quick.most) else self.heavy
 
-    def check_size(self, size: int, what: str) -> None:
-        if size > self.heavy.most.size:
+    def lane_for_body(self, size: int) -> Lane:
+        return self.lane_for(Cost(0, WORKING_COPIES * size)) if size <= QUICK_BODY_BYTES else self.heavy
+
+    def note(self, kind: Hashable, seconds: float) -> None:
+        if seconds > BRIEF_SECONDS:
+            self.brief.discard(kind)
+        elif kind not in self.brief:
+            if len(self.brief) >= BRIEF_KINDS:
+                self.brief.clear()
+            self.brief.add(kind)
+
+    def check(self, cost: Cost) -> None:
+        most = self.heavy.most
+        if cost.seconds > most.seconds:
             detail = (
-                f"This server's memory sets a limit of {self.heavy.most.size:,} bytes of data in a request, and it "
-                f"would need {size:,} for {what}. Send fewer rows or columns, or give the server more memory."
+                f"The limit is {most.seconds:g} seconds of estimated work, and this request reaches "
+                f"{cost.seconds:,.1f} with {cost.what}. Ask for less at a time, or raise SCORELINE_MAX_WORK_SECONDS."
+            )
+            raise Invalid("limit_exceeded", detail)
+        if cost.memory > most.memory:
+            detail = (
+                f"This server's memory sets a limit of {most.memory:,} bytes for a request, and it would need "
+                f"{cost.memory:,} for {cost.what}. Send fewer rows or columns, or give the server more memory."
             )
             raise TooLarge("memory_limit", detail)

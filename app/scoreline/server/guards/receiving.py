@@ -6,8 +6,9 @@ from io import BytesIO
 
 from starlette.requests import Request
 
+from scoreline.core.cost import Cost
 from scoreline.core.errors import TooLarge
-from scoreline.server.guards.capacity import Capacity, Demand
+from scoreline.server.guards.capacity import WORKING_COPIES, Capacity
 from scoreline.server.guards.pools import Claim
 from scoreline.server.problems import Abandoned, Stalled
 from scoreline.server.settings import Settings
@@ -32,7 +33,7 @@ async def receive_body(request: Request, settings: Settings, capacity: Capacity,
             # A brisk upload claims all that it will need, so that it is sure to finish. A slow one keeps only what
             # it has sent, or a few stalled clients could shut out everyone else.
             expected = declared or 1 << buffer.tell().bit_length()
-            claim = quick if capacity.lane_for(Demand(expected)) is capacity.quick else heavy
+            claim = quick if capacity.lane_for_body(expected) is capacity.quick else heavy
             if claim is heavy and buffer.tell() < EARNEST_BYTES:
                 claim, expected = quick, buffer.tell()
             elif claim is heavy:
@@ -77,4 +78,4 @@ def _check_size(size: int, settings: Settings, capacity: Capacity) -> None:
             "or as Parquet or Arrow, or raise SCORELINE_MAX_BODY_BYTES."
         )
         raise TooLarge("body_too_large", detail)
-    capacity.check_size(size, "the body")
+    capacity.check(Cost(0, WORKING_COPIES * size, "the body"))

@@ -1,117 +1,117 @@
-"""Hold one run of a job to the place that it was given."""
+"""Hold a job to the place that it was given: the event loop, or a slot in a lane."""
 
 import asyncio
-import math
+import concurrent.futures
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from typing import TypeVar
 
-from pydantic import ValidationError
-from starlette.responses import Response
-
-from scoreline.core import work
-from scoreline.core.errors import Invalid, Refusal, Unavailable
-from scoreline.server.guards.capacity import GROWTH, INLINE, Capacity, Demand
+from scoreline.core.cost import Cost
+from scoreline.core.errors import Unavailable
+from scoreline.server.guards.capacity import INLINE, WORKING_COPIES, Capacity, Lane
 from scoreline.server.guards.pools import Claim
-from scoreline.server.problems import Abandoned, ProblemResponse, problem_from
+from scoreline.server.problems import Abandoned
 
-INLINE_CLOCK_SECONDS = 0.05
-SLOW_LIBRARIES = frozenset(("scipy", "polars", "pyarrow", "vl_convert", "fastexcel", "dask", "distributed", "fsspec"))
+T = TypeVar("T")
+
+INLINE_STAY_SECONDS = 0.05
+QUICK_STAY_SECONDS = 2.0
 
 
 class Outgrown(BaseException):
-    """The job must start again in a larger place. It is no Exception, so that no handler in a job can swallow it."""
+    """The step belongs in a thread. It is no Exception, so that no handler in a job can swallow it."""
 
 
-class Run(ABC):
-    """A `work.Supervisor`. `demand` starts as what is known of the job, and grows with what the job announces."""
+class Place(ABC):
+    """A `work.Supervisor`."""
 
-    def __init__(self, capacity: Capacity, demand: Demand, most: Demand) -> None:
-        self.capacity, self.demand, self.most = capacity, demand, most
-        self.seconds = 0.0
+    def __init__(self, capacity: Capacity) -> None:
+        self.capacity = capacity
         self.rows: int | None = None
+        self.data_bytes = 0
+        self.seconds = 0.0
 
-    def __call__(self, job: Callable[[], Response]) -> Response | None:
-        """The reply, or None when the job has outgrown this place."""
-        token = work.supervisor.set(self)
-        try:
-            return job()
-        except Outgrown:
-            return None
-        except (Refusal, ValidationError) as error:
-            # Here, and not in a handler: the traceback holds the job's arrays, which must go when the slot does.
-            return ProblemResponse(problem_from(error))
-        finally:
-            work.supervisor.reset(token)
-            self.capacity.importers.discard(self)
+    def admit(self, cost: Cost) -> None:
+        """Returns once the job has room for this cost."""
+        self.capacity.check(cost)
+        self._make_room(cost)
 
     def expect(self, seconds: float, what: str) -> None:
         self.seconds += seconds
-        if self.seconds > (limit := self.capacity.heavy.most.seconds):
-            detail = (
-                f"The limit is {limit:g} seconds of estimated work, and this request reaches {self.seconds:,.1f} "
-                f"with {what}. Ask for less at a time, or raise SCORELINE_MAX_WORK_SECONDS."
-            )
-            raise Invalid("limit_exceeded", detail)
-        if self.seconds > self.most.seconds:
-            self.demand = Demand(self.demand.size, self.seconds)
-            raise Outgrown
-        self.checkpoint()
+        self.admit(Cost(self.seconds, 0, what))
 
     def reserve(self, size: int, what: str) -> None:
-        self.capacity.check_size(size, what)
-        if size > self.demand.size:
-            self.demand = Demand(size, self.demand.seconds)
-            if size > GROWTH * self.most.size:
-                raise Outgrown
+        self.admit(Cost(0, WORKING_COPIES * size, what))
+        self.data_bytes = max(self.data_bytes, size)
+
+    def scored(self, rows: int) -> None:
+        self.rows = int(rows)
+
+    @abstractmethod
+    def _make_room(self, cost: Cost) -> None: ...
 
     @abstractmethod
     def checkpoint(self) -> None: ...
 
     @abstractmethod
-    def import_slowly(self) -> None: ...
-
-    def scored(self, rows: int) -> None:
-        self.rows = int(rows)
+    def timed(self, kind: Hashable, step: Callable[[], T]) -> T: ...
 
 
-class InlineRun(Run):
-    def __init__(self, capacity: Capacity, demand: Demand) -> None:
-        super().__init__(capacity, demand, INLINE)
-        self.end = time.monotonic() + INLINE_CLOCK_SECONDS
+class EventLoop(Place):
+    """Nothing may wait here, so a step that does not fit is given up, having cost next to nothing."""
+
+    def __init__(self, capacity: Capacity) -> None:
+        super().__init__(capacity)
+        self.end = time.monotonic() + INLINE_STAY_SECONDS
+
+    def _make_room(self, cost: Cost) -> None:
+        if not cost.within(INLINE):
+            raise Outgrown
 
     def checkpoint(self) -> None:
-        # An estimate can be wrong, and every other request is waiting. Moving a job does not change its reply.
         if time.monotonic() > self.end:
             raise Outgrown
 
-    def import_slowly(self) -> None:
-        raise Outgrown
+    def timed(self, kind: Hashable, step: Callable[[], T]) -> T:
+        if kind not in self.capacity.brief:
+            raise Outgrown
+        start = time.monotonic()
+        try:
+            return step()
+        finally:
+            if (seconds := time.monotonic() - start) > INLINE_STAY_SECONDS / 2:
+                self.capacity.note(kind, seconds)
 
 
-class SlotRun(Run):
-    """Built on the event loop, then called in a thread."""
+class Slot(Place):
+    """Taken and left on the event loop. In between, its job's thread waits in it for more memory or another lane."""
 
-    def __init__(self, capacity: Capacity, demand: Demand, memory: Claim, deadline_seconds: float) -> None:
-        super().__init__(capacity, demand, capacity.lane_for(demand).most)
-        self.memory, self.deadline_seconds = memory, deadline_seconds
-        self.loop = asyncio.get_running_loop()
-        self.end = time.monotonic() + deadline_seconds
-        self.is_abandoned = False
+    def __init__(self, capacity: Capacity, lane: Lane, deadline_seconds: float) -> None:
+        super().__init__(capacity)
+        self.lane, self.slot, self.memory = lane, Claim(lane.slots), Claim(lane.memory)
+        self.deadline_seconds, self.end = deadline_seconds, 0.0
+        self.is_abandoned = self.has_overstayed = False
+        self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+        self._growing: asyncio.Task[None] | None = None
 
-    def reserve(self, size: int, what: str) -> None:
-        super().reserve(size, what)
-        if self.demand.memory > self.memory.size:
-            # With some room to spare, so that a growing total comes here only a few times.
-            size = min(math.ceil(1.25 * size), self.capacity.heavy.most.size)
-            self.demand = Demand(size, self.demand.seconds)
-            # Waiting for memory while holding some could deadlock, so a job that finds none gives its own back.
-            if not asyncio.run_coroutine_threadsafe(self._claim_more(), self.loop).result():
-                raise Outgrown
-        self.checkpoint()
+    async def take(self, memory: int) -> None:
+        await self.slot.grow_to(1)
+        await self.memory.grow_to(memory)
+        self.end = time.monotonic() + self.deadline_seconds
+        if self.lane is self.capacity.quick:
+            self._timer = self._loop.call_later(QUICK_STAY_SECONDS, self._overstay)
 
-    async def _claim_more(self) -> bool:
-        return not self.is_abandoned and self.memory.grow_at_once(self.demand.memory)
+    def leave(self) -> None:
+        self._give_up_slot()
+        self.memory.shrink_to(0)
+
+    def abandon(self) -> None:
+        """A thread cannot be killed, so its slot and memory stay taken until it reaches a checkpoint."""
+        self.is_abandoned = True
+        if self._growing:
+            self._growing.cancel()
 
     def checkpoint(self) -> None:
         if self.is_abandoned:
@@ -122,15 +122,52 @@ class SlotRun(Run):
                 "Ask for less at a time, or try again when the server is less busy."
             )
             raise Unavailable("deadline_exceeded", detail)
+        if self.has_overstayed:
+            self._wait_for(self.capacity.heavy, self.memory.size)
 
-    def import_slowly(self) -> None:
-        self.capacity.importers.add(self)
+    def timed(self, kind: Hashable, step: Callable[[], T]) -> T:
+        start = time.thread_time()
+        result = step()
+        self.capacity.note(kind, time.thread_time() - start)
+        return result
 
+    def _make_room(self, cost: Cost) -> None:
+        self.checkpoint()
+        lane = self.lane if cost.within(self.lane.most) else self.capacity.heavy
+        if lane is not self.lane or cost.memory > self.memory.size:
+            # With some room to spare, so that a growing total comes here only a few times.
+            self._wait_for(lane, min(max(cost.memory, self.memory.size * 5 // 4), lane.most.memory))
 
-class ImportWatch:
-    """An entry of `sys.meta_path` that finds nothing. The first use of a library takes up to a second, in any job."""
+    def _wait_for(self, lane: Lane, memory: int) -> None:
+        start = time.monotonic()
+        try:
+            asyncio.run_coroutine_threadsafe(self._grow(lane, memory), self._loop).result()
+        except concurrent.futures.CancelledError:
+            raise Abandoned from None
+        self.end += time.monotonic() - start
 
-    @staticmethod
-    def find_spec(name: str, path: object, target: object = None) -> None:
-        if name.partition(".")[0] in SLOW_LIBRARIES and isinstance(run := work.supervisor.get(), Run):
-            run.import_slowly()
+    async def _grow(self, lane: Lane, memory: int) -> None:
+        if self.is_abandoned:
+            raise Abandoned
+        self._growing = asyncio.current_task()
+        # What the job holds while it queues counts as an upload, so that it takes nothing from the quick lane.
+        with Claim(lane.uploads) as held:
+            if lane is not self.lane:
+                self._give_up_slot()
+                size = self.memory.size if self.has_overstayed else self.data_bytes
+                await held.grow_to(min(size, held.pool.capacity))
+                self.memory.shrink_to(0)
+                self.lane, self.slot, self.memory = lane, Claim(lane.slots), Claim(lane.memory)
+                self.has_overstayed = False
+                await self.slot.grow_to(1)
+            await self.memory.grow_to(memory)
+
+    def _overstay(self) -> None:
+        """The estimate was wrong. The next job may start at once; this one queues as heavy at its next checkpoint."""
+        self.has_overstayed = True
+        self._give_up_slot()
+
+    def _give_up_slot(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self.slot.shrink_to(0)
