@@ -8,13 +8,21 @@ from scoreline.core.tasks.classification.metrics import (
     areas,
     calibration,
     curves,
+    decisions,
     losses,
     operating_points,
+    proper_scores,
     rates,
+    recalibration,
     reports,
     selection,
+    trade_offs,
 )
 from scoreline.core.tasks.classification.rows import ClassRows
+
+OF_LABELS = agreement, rates, selection, reports
+OF_SCORES = areas, losses, proper_scores, calibration, recalibration
+OF_THRESHOLDS = curves, operating_points, trade_offs, decisions
 
 
 def default_names(context: Classes) -> list[str]:
@@ -37,9 +45,6 @@ TASK = Task(
     "classification",
     ClassificationFields,
     ClassRows,
-    [
-        each.family
-        for each in (agreement, rates, selection, reports, areas, losses, calibration, curves, operating_points)
-    ],
+    [each.family for each in (*OF_LABELS, *OF_SCORES, *OF_THRESHOLDS)],
     default_names,
 )

@@ -88,7 +88,8 @@ def _one_vs_one(sample: Sample[Classes], *, weighted: bool) -> Outcome:
 
 @family.metric(
     apply=_roc_areas,
-    aliases={
+    aliases={"auroc": {}, "auc_roc": {}}
+    | {
         f"roc_auc_{pairing}{suffix}": {"multi_class": pairing, "average": average}
         for pairing in ("ovr", "ovo")
         for suffix, average in (("", "macro"), ("_weighted", "weighted"))
@@ -115,6 +116,12 @@ def roc_auc(
     return np.asarray(np.minimum((1 + (mean_height - max_fpr / 2) / (1 - max_fpr / 2)) / 2, 1))
 
 
+@family.metric(bounds=(-1, 1), merging=False, interval=SCORE_BY_CLASS)
+def gini(counts: ThresholdCounts) -> Floats:
+    """The Gini coefficient of a scorecard, also called the accuracy ratio or Somers' D: 2 · roc_auc - 1."""
+    return 2 * counts.concordance - 1
+
+
 def _precision_areas(
     formula: Formula,
     sample: Sample[Classes],
@@ -139,6 +146,7 @@ def _precision_areas(
 @family.metric(
     apply=_precision_areas,
     undefined=NO_POSITIVES,
+    aliases={"auprc": {}},
     merging=lambda options: options["interpolation"] == "none" and is_thinned(options),
     interval=PRECISION_AREA,
 )
@@ -164,7 +172,7 @@ def average_precision(
     return np.asarray(np.minimum(np.einsum("...i,...i", counts.positive, precision) / counts.positives, 1))
 
 
-@family.metric(merging=True)
+@family.metric(aliases={"ks": {}}, merging=True)
 def kolmogorov_smirnov(counts: ThresholdCounts) -> Floats:
     """The largest gap between the score distributions of positives and negatives: max |tpr - fpr|."""
     return np.asarray(np.abs(counts.tpr - counts.fpr).max(axis=-1))

@@ -1,89 +1,190 @@
 """Whether predicted probabilities match observed frequencies."""
 
+from itertools import pairwise
 from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
-from annotated_types import Interval
+from annotated_types import Interval, Len
 
 from scoreline.core.arrays import Floats, whole
-from scoreline.core.engine.declaration import Family, Options
+from scoreline.core.engine.declaration import Family, Formula, Options
 from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.summaries.base import Sample
+from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import BINS
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.metrics.averaging import PosLabel
 from scoreline.core.tasks.classification.metrics.scored import by_class, check_scored, counts_of, reported_classes
+from scoreline.core.tasks.classification.rows import Target
 from scoreline.core.tasks.classification.summaries.calibration import CalibrationBins
+from scoreline.core.tasks.classification.summaries.smoothing import LocalLines
 
 family = Family("classification", columns=("y_true", "y_score"))
 
 BinCount: TypeAlias = Annotated[int, Interval(ge=1, le=10_000), "The number of bins. Each includes its upper edge."]
-Strategy: TypeAlias = Annotated[Literal["uniform", "quantile"], "Bins of equal width, or of equal weight."]
+Edges: TypeAlias = Annotated[
+    list[Annotated[float, Interval(ge=0, le=1)]] | None,
+    Len(1, 10_001),
+    "The edges of the bins, ascending, in place of `n_bins` and `strategy`. 0 and 1 may be left out.",
+]
+Strategy: TypeAlias = Annotated[
+    Literal["auto", "uniform", "quantile"],
+    "Bins of equal width (`uniform`) or equal weight (`quantile`). "
+    "`auto` takes equal widths, or equal weights if one bin would hold more than half of the rows.",
+]
 EachClass: TypeAlias = Annotated[
     Literal["binary", "none"] | None, "`binary` reports the positive class; `none` stacks all, as more than two get."
 ]
 
+CROWDED = 0.5 + 1e-12
+"""Errors of opposite sign cancel within a bin, so one that holds most rows hides even a reversed model."""
 
-def _each_of_many(options: Options, context: Classes) -> Options:
+
+def each_of_many(options: Options, context: Classes) -> Options:
     return (
         {"average": "none"} if context.score_axes == 2 and not context.binary and options["pos_label"] is None else {}
     )
 
 
-def _bins(sample: Sample[Classes], code: int, n_bins: int, strategy: str) -> CalibrationBins:
-    check_scored(sample.context, code)
-    return sample.summary(CalibrationBins, target=code, n_bins=n_bins, strategy=strategy)
+def require_probabilities(sample: Sample[Classes], code: int) -> None:
+    """Refuses scores that are not, with the first bad row."""
+    if not sample.context.unit_scores or sample.context.score_axes == 2:
+        _bins(sample, code, 1, "uniform", None)
 
 
-@family.metric(better="lower", bounds=(0, 1), batched=lambda options: options["strategy"] == "uniform")
-def expected_calibration_error(
-    sample: Sample[Classes], *, n_bins: BinCount = 10, strategy: Strategy = "uniform"
-) -> Floats:
+def _bins(
+    sample: Sample[Classes], target: Target, n_bins: int, strategy: str, edges: list[float] | None
+) -> CalibrationBins:
+    if isinstance(target, int):
+        check_scored(sample.context, target)
+    if edges is None:
+        return sample.summary(CalibrationBins, target=target, bins=n_bins, strategy=strategy)
+    if any(low >= high for low, high in pairwise(edges)):
+        raise Invalid("invalid_option", "Each value of bins must be above the one before it.", "bins")
+    inner = tuple(edge for edge in edges if 0 < edge < 1)
+    return sample.summary(CalibrationBins, target=target, bins=inner, strategy="edges")
+
+
+def _over_bins(
+    formula: Formula,
+    sample: Sample[Classes],
+    *,
+    n_bins: BinCount = 10,
+    strategy: Strategy = "auto",
+    bins: Edges = None,
+) -> Outcome:
+    context = sample.context
+    target: Target = "top"
+    if context.binary or context.score_axes < 2:
+        target = reported_classes(context, "binary", context.pos_label)[0]
+    found = _bins(sample, target, n_bins, "uniform" if strategy == "auto" else strategy, bins)
+    if strategy != "auto" or bins or n_bins == 1 or not (share := found.weight.max() / found.weight.sum()) > CROWDED:
+        return Outcome(formula(found))
+    message = (
+        f"The bins have equal weight, since one of equal width would hold {share:.1%} of the rows "
+        "and hide errors that cancel."
+    )
+    value = formula(_bins(sample, target, n_bins, "equal_weight", None))
+    return Outcome(value, warnings=(Notice("quantile_bins", message),))
+
+
+def _has_fixed_edges(options: Options) -> bool:
+    return options["strategy"] == "uniform" or options["bins"] is not None
+
+
+@family.metric(apply=_over_bins, better="lower", bounds=(0, 1), aliases={"ece": {}}, batched=_has_fixed_edges)
+def expected_calibration_error(bins: CalibrationBins) -> Floats:
     """The weighted mean over bins of |mean probability - observed frequency|.
 
     It is taken of the positive class's probability, or among more than two classes, of each row's top class.
     """
-    context = sample.context
-    if context.binary or context.score_axes < 2:
-        bins = _bins(sample, reported_classes(context, "binary", context.pos_label)[0], n_bins, strategy)
-    else:
-        bins = sample.summary(CalibrationBins, target="top", n_bins=n_bins, strategy=strategy)
     return np.asarray(np.abs(bins.expected - bins.observed).sum(axis=-1) / bins.weight.sum(axis=-1))
 
 
-@family.metric(implied=_each_of_many)
+@family.metric(apply=_over_bins, better="lower", bounds=(0, 1), aliases={"mce": {}}, batched=_has_fixed_edges)
+def maximum_calibration_error(bins: CalibrationBins) -> Floats:
+    """The largest |mean probability - observed frequency| of a bin, on the bins of `expected_calibration_error`.
+
+    A bin with few rows can decide it by chance.
+    """
+    return np.asarray(np.fmax.reduce(np.abs(bins.expected - bins.observed) / bins.weight, axis=-1))
+
+
+@family.metric(
+    better="lower",
+    bounds=(0, None),
+    undefined="an outcome occurs in a bin that gives it no chance",
+    weighted=False,
+    batched=False,
+    merging=_has_fixed_edges,
+)
+def hosmer_lemeshow(
+    sample: Sample[Classes],
+    *,
+    n_bins: BinCount = 10,
+    strategy: Annotated[Literal["uniform", "quantile"], "Bins of equal width, or of equal weight."] = "quantile",
+    bins: Edges = None,
+    pos_label: PosLabel = None,
+) -> Outcome:
+    """The chi-square statistic Σ (observed - expected)² / (expected · (1 - expected / n)) over bins of risk.
+
+    Its `table` has the `p_value`, which takes rows as independent. There are as many `degrees_of_freedom` as bins with
+    rows, since the model was not fitted to them; on training rows there would be two fewer.
+    """
+    from scipy.special import chdtrc
+
+    found = _bins(sample, reported_classes(sample.context, "binary", pos_label)[0], n_bins, strategy, bins)
+    gaps, variances = found.observed - found.expected, found.expected * (1 - found.expected / found.weight)
+    counted = (variances > 0) | (gaps != 0)
+    statistic, freedom = np.sum(gaps[counted] ** 2 / variances[counted], keepdims=True), counted.sum(keepdims=True)
+    table: Table = {"statistic": statistic, "degrees_of_freedom": freedom, "p_value": chdtrc(freedom, statistic)}
+    return Outcome(statistic[0], table=table)
+
+
+@family.metric(implied=each_of_many)
 def calibration_curve(
     sample: Sample[Classes],
     *,
     n_bins: BinCount = 5,
-    strategy: Strategy = "uniform",
+    strategy: Annotated[
+        Literal["uniform", "quantile", "smooth"],
+        "Bins of equal width, bins of equal weight, or a local linear regression at up to 100 points.",
+    ] = "uniform",
+    bins: Edges = None,
+    span: Annotated[
+        float, Interval(ge=0.05, le=1), "For `smooth`: the share of the data that each point is fitted to."
+    ] = 0.4,
     average: EachClass = None,
     pos_label: PosLabel = None,
 ) -> Outcome:
-    """mean_score, fraction_positive and weight, for each bin that holds any rows."""
+    """mean_score, fraction_positive and weight, for each bin that holds any rows or each point of a smooth curve."""
     if average != "binary":
-        BINS.check(n_bins * sample.context.listed, "n_bins")
+        BINS.check((len(bins) if bins else n_bins) * sample.context.listed, "bins" if bins else "n_bins")
 
     def draw(code: int) -> Table:
-        bins = _bins(sample, code, n_bins, strategy)
-        filled = bins.weight > 0
-        weight = bins.weight[filled]
+        if strategy == "smooth" and not bins:
+            require_probabilities(sample, code)
+            lines = LocalLines.of(counts_of(sample, code), span)
+            return {"mean_score": lines.scores, "fraction_positive": lines.fitted, "weight": whole(lines.weight)}
+        found = _bins(sample, code, n_bins, strategy, bins)
+        filled = found.weight > 0
+        weight = found.weight[filled]
         return {
-            "mean_score": bins.expected[filled] / weight,
-            "fraction_positive": bins.observed[filled] / weight,
+            "mean_score": found.expected[filled] / weight,
+            "fraction_positive": found.observed[filled] / weight,
             "weight": whole(weight),
         }
 
     return Outcome(curve=by_class(sample.context, average, pos_label, draw))
 
 
-@family.metric(implied=_each_of_many, merging=False)
+@family.metric(implied=each_of_many, merging=False)
 def brier_decomposition(sample: Sample[Classes], *, average: EachClass = None, pos_label: PosLabel = None) -> Outcome:
     """The Brier score split in two: `refinement` is the score after isotonic recalibration, `calibration` the rest."""
     from scipy.optimize import isotonic_regression
 
     def split(code: int) -> Table:
-        _bins(sample, code, 1, "uniform")  # Refuses scores that are not probabilities, with the first bad row.
+        require_probabilities(sample, code)
         counts = counts_of(sample, code)
         total = counts.positives + counts.negatives
         positive, negative = counts.positive / total, counts.negative / total

@@ -31,7 +31,7 @@ Replacement: TypeAlias = Annotated[float | None, "The value to give instead of n
 
 @family.metric(
     undefined="the class is never predicted",
-    aliases=scorer_names("precision"),
+    aliases={"ppv": {}, "positive_predictive_value": {}, **scorer_names("precision")},
     interval=share_of(lambda counts: counts.predicted, pools_to_rows=True),
 )
 def precision(counts: Counts) -> Floats:
@@ -41,7 +41,7 @@ def precision(counts: Counts) -> Floats:
 
 @family.metric(
     undefined=NO_POSITIVES,
-    aliases={"sensitivity": {}, **scorer_names("recall")},
+    aliases={"sensitivity": {}, "tpr": {}, "true_positive_rate": {}, **scorer_names("recall")},
     interval=share_of(lambda counts: counts.positives, pools_to_rows=True),
 )
 def recall(counts: Counts) -> Floats:
@@ -74,32 +74,70 @@ def jaccard(counts: Counts) -> Floats:
     return counts.tp / (counts.positives + counts.fp)
 
 
-@family.metric(undefined=NO_NEGATIVES, interval=share_of(lambda counts: counts.negatives))
+@family.metric(
+    undefined=NO_NEGATIVES,
+    aliases={"tnr": {}, "true_negative_rate": {}},
+    interval=share_of(lambda counts: counts.negatives),
+)
 def specificity(counts: Counts) -> Floats:
     """The share of negatives that are rejected: tn / (tn + fp)."""
     return counts.tn / counts.negatives
 
 
 @family.metric(
-    undefined="the class is predicted for every row", interval=share_of(lambda counts: counts.tn + counts.fn)
+    undefined="the class is predicted for every row",
+    aliases={"npv": {}},
+    interval=share_of(lambda counts: counts.tn + counts.fn),
 )
 def negative_predictive_value(counts: Counts) -> Floats:
     """The share of predicted negatives that are right: tn / (tn + fn)."""
     return counts.tn / (counts.tn + counts.fn)
 
 
-@family.metric(better="lower", undefined=NO_NEGATIVES, interval=share_of(lambda counts: counts.negatives))
+@family.metric(
+    better="lower", undefined=NO_NEGATIVES, aliases={"fpr": {}}, interval=share_of(lambda counts: counts.negatives)
+)
 def false_positive_rate(counts: Counts) -> Floats:
     """The share of negatives that are predicted positive: fp / (fp + tn)."""
     return counts.fp / counts.negatives
 
 
 @family.metric(
-    better="lower", undefined=NO_POSITIVES, interval=share_of(lambda counts: counts.positives, pools_to_rows=True)
+    better="lower",
+    undefined=NO_POSITIVES,
+    aliases={"fnr": {}},
+    interval=share_of(lambda counts: counts.positives, pools_to_rows=True),
 )
 def false_negative_rate(counts: Counts) -> Floats:
     """The share of positives that are missed: fn / (fn + tp)."""
     return counts.fn / counts.positives
+
+
+@family.metric(
+    better="lower",
+    undefined="the class is never predicted",
+    aliases={"fdr": {}},
+    interval=share_of(lambda counts: counts.predicted, pools_to_rows=True),
+)
+def false_discovery_rate(counts: Counts) -> Floats:
+    """The share of predicted positives that are wrong: fp / (fp + tp)."""
+    return counts.fp / counts.predicted
+
+
+@family.metric(
+    better="lower",
+    undefined="the class is predicted for every row",
+    interval=share_of(lambda counts: counts.tn + counts.fn),
+)
+def false_omission_rate(counts: Counts) -> Floats:
+    """The share of predicted negatives that are wrong: fn / (fn + tn)."""
+    return counts.fn / (counts.tn + counts.fn)
+
+
+@family.metric(bounds=(-1, 1), undefined="the class is predicted for no row, or for all", interval=CELLS)
+def markedness(counts: Counts) -> Floats:
+    """How much a prediction tells of the truth: precision + negative predictive value - 1."""
+    return precision(counts) - false_omission_rate(counts)
 
 
 @family.metric(bounds=(-1, 1), undefined=ONE_SIDE, interval=CELLS)
@@ -141,6 +179,17 @@ def positive_likelihood_ratio(counts: Counts, *, replace_undefined_by: Replaceme
 def negative_likelihood_ratio(counts: Counts, *, replace_undefined_by: Replacement = None) -> Floats:
     """How much a negative prediction multiplies the odds of the class: false negative rate / specificity."""
     return replaced(false_negative_rate(counts) / specificity(counts), replace_undefined_by)
+
+
+@family.metric(
+    apply=on_positive_class,
+    bounds=(0, None),
+    undefined="there are no false positives, or no false negatives",
+    interval=RATIO_OF_CELLS,
+)
+def diagnostic_odds_ratio(counts: Counts, *, replace_undefined_by: Replacement = None) -> Floats:
+    """The odds of a positive prediction among positives over those among negatives: (tp / fn) / (fp / tn)."""
+    return replaced((counts.tp / counts.fn) * (counts.tn / counts.fp), replace_undefined_by)
 
 
 @family.metric(

@@ -8,7 +8,7 @@ import numpy as np
 import pycm
 from fairlearn.metrics import selection_rate
 from scipy import optimize, stats
-from sklearn import calibration, isotonic
+from sklearn import isotonic
 from sklearn import metrics as sk
 
 BINARY, SINGLE, ALL = ("binary",), ("binary", "multiclass"), ("binary", "multiclass", "multilabel")
@@ -123,6 +123,9 @@ for name, statistic in {
     "false_positive_rate": "FPR",
     "false_negative_rate": "FNR",
     "youden_j": "Y",
+    "false_discovery_rate": "FDR",
+    "false_omission_rate": "FOR",
+    "markedness": "MK",
 }.items():
     oracle(name, kinds=SINGLE, options=[{}, *AVERAGES])(pycm_rate(statistic))
 oracle("class_balanced_accuracy", kinds=SINGLE)(lambda case, scores: number(pycm_of(case).CBA))
@@ -269,23 +272,6 @@ def _(case, scores, k=2, normalize=True):
 
     total = case.weights @ [chance(row, true) for row, true in zip(scores, case.truth, strict=True)]
     return number(total / case.weights.sum() if normalize else total)
-
-
-@oracle("expected_calibration_error", options=[{}, {"n_bins": 3}], **PROBABILITIES)
-def _(case, scores, n_bins=10):
-    hit, confidence = (case.truth, scores) if case.kind == "binary" else (scores.argmax(1) == case.truth, scores.max(1))
-    bins = np.digitize(confidence, np.linspace(0, 1, n_bins + 1)[1:-1], right=True)
-    gaps = [abs(case.weights[bins == each] @ (confidence - hit)[bins == each]) for each in range(n_bins)]
-    return number(sum(gaps) / case.weights.sum())
-
-
-@oracle("calibration_curve", kinds=BINARY, scores="probabilities", options=[{}, {"n_bins": 7, "strategy": "quantile"}])
-def _(case, scores, **options):
-    if case.weight is not None and (options or (case.weight % 1).any()):
-        return None
-    repeats = case.weights.astype(int)
-    fraction, mean = calibration.calibration_curve(case.truth.repeat(repeats), scores.repeat(repeats), **options)
-    return {"curve": {"mean_score": mean, "fraction_positive": fraction}}
 
 
 @oracle("brier_decomposition", kinds=BINARY, scores="probabilities")

@@ -1,0 +1,116 @@
+"""The logistic regression of outcomes on the logits of their predicted probabilities (Cox 1958)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from scoreline.core import work
+from scoreline.core.arrays import Bools, Floats, Weights
+from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise, carrying, total
+from scoreline.core.engine.summaries.base import Summary
+from scoreline.core.tasks.classification.rows import ClassRows
+from scoreline.core.tasks.classification.summaries.calibration import forecasts
+
+EPSILON = float(np.finfo(np.float64).eps)
+PILOT_ROWS = 1 << 15
+MOST_STEPS = 200
+SETTLED = 1e-5
+"""Newton's method squares its error, so one step this small leaves about 1e-10."""
+
+LONGEST_STEP = 2.0
+"""In logits, and then as much again as has been travelled. Far from the maximum a full step may overshoot it."""
+
+
+@dataclass(frozen=True)
+class Recalibration(Summary):
+    """The maximum-likelihood fit, under one set of weights. It is NaN where the likelihood has no maximum."""
+
+    coefficient: Floats
+    """The slope; or with `fixed_slope`, the intercept."""
+
+    @classmethod
+    def summarise(cls, rows: ClassRows, weights: Weights, target: int, fixed_slope: bool) -> Self:
+        weights, outcomes, logits = carrying(weights, *_logits(rows, target))
+        return cls(np.asarray(_fit(outcomes, logits, weights, fixed_slope)[0 if fixed_slope else 1]))
+
+
+def _logits(rows: ClassRows, target: int) -> tuple[Bools, Floats]:
+    def logit(probabilities: Floats) -> Floats:
+        clipped = probabilities.clip(EPSILON, 1 - EPSILON)
+        return np.log(clipped / (1 - clipped))
+
+    outcomes, probabilities = forecasts(rows, target)
+    return outcomes, rows.memo((_logits, target), lambda: blockwise(logit, probabilities))
+
+
+def _fit(outcomes: Bools, logits: Floats, weights: Weights, fixed_slope: bool) -> Floats:
+    """The intercept and the slope. A fit to some of many rows starts near the end, and shows that there is one."""
+    line = np.full(2, np.nan)
+    if len(logits) > 4 * PILOT_ROWS:
+        # An odd stride does not fall in step with rows that alternate between the classes.
+        some = slice(None, None, len(logits) // PILOT_ROWS | 1)
+        line = _fit(outcomes[some], logits[some].copy(), None if weights is None else weights[some], fixed_slope)
+    if np.isnan(line).any() and not _has_maximum(outcomes, logits, fixed_slope):
+        return line
+    weight = float(len(logits) if weights is None else weights.sum())
+    # Logits that lie close together, and far from 0, would lose their digits in the curvature.
+    centre = float(total(logits, weights)) / weight
+    away = logits - centre
+    hits = outcomes.astype(np.float64)
+    observed = np.array([total(hits, weights), total(hits, weights, away)])
+    start = np.array([line[0] + line[1] * centre, line[1]])
+    if np.isnan(start).any():
+        start = np.array([np.log(observed[0] / (weight - observed[0])), float(fixed_slope)])
+    spread = np.sqrt(total(away, weights, away) / weight)
+    level, slope = _newton(start, observed, away, weights, np.array([1, 0 if fixed_slope else spread]))
+    return np.array([level - slope * centre, slope])
+
+
+def _has_maximum(outcomes: Bools, logits: Floats, fixed_slope: bool) -> bool:
+    """Both classes must occur, and for a slope their scores must overlap (Albert and Anderson 1984)."""
+    positive, negative = logits[outcomes], logits[~outcomes]
+    if not (len(positive) and len(negative)):
+        return False
+    return fixed_slope or bool(positive.min() < negative.max() and negative.min() < positive.max())
+
+
+def _newton(line: Floats, observed: Floats, logits: Floats, weights: Weights, reach: Floats) -> Floats:
+    """`reach` is how far a unit of each coefficient moves a typical logit, and 0 for a slope that is held."""
+    step, rise, travelled = np.zeros(2), 0.0, 0.0
+    for _ in range(MOST_STEPS):
+        work.checkpoint()
+        expected, (flat, mixed, steep) = _moments(line, logits, weights)
+        gradient = observed - expected
+        if gradient @ step < -rise / 2:
+            # The likelihood falls steeply here, so the last step went well past its maximum.
+            step, rise = step / 2, rise / 2
+            line = line - step
+            continue
+        tilt = (flat * gradient[1] - mixed * gradient[0]) / (flat * steep - mixed * mixed) if reach[1] else 0.0
+        step = np.array([(gradient[0] - mixed * tilt) / flat, tilt])
+        length = float(np.abs(step) @ reach)
+        if not length > SETTLED:
+            return line + step
+        step *= min((LONGEST_STEP + travelled) / length, 1)
+        line, rise, travelled = line + step, float(gradient @ step), travelled + float(np.abs(step) @ reach)
+    return np.full(2, np.nan)
+
+
+def _moments(line: Floats, logits: Floats, weights: Weights) -> tuple[Floats, Floats]:
+    """Σ p and Σ p x, then Σ p (1 - p) times 1, x and x². Each block stays in the processor's cache."""
+    sums = np.zeros(5)
+    for start in range(0, len(logits), 2 * BLOCK_CELLS):
+        block = slice(start, start + 2 * BLOCK_CELLS)
+        x = logits[block]
+        fitted = x * -line[1]
+        fitted -= line[0]
+        np.exp(fitted, out=fitted)
+        fitted += 1
+        np.reciprocal(fitted, out=fitted)
+        variance = 1 - fitted
+        if weights is not None:
+            fitted *= weights[block]
+        variance *= fitted
+        sums += fitted.sum(), fitted @ x, variance.sum(), variance @ x, np.multiply(variance, x, out=fitted) @ x
+    return sums[:2], sums[2:]
