@@ -55,7 +55,7 @@ def is_certain(rows: ClassRows, *, target: int) -> Floats:
 def _fitted(sample: Sample[Classes], code: int, *, fixed_slope: bool) -> Outcome:
     fit = sample.summary(Recalibration, target=code, fixed_slope=fixed_slope)
     certain = sample.summary(Mean, term=Term(is_certain, (("target", code),)))
-    return Outcome(fit.coefficient, warnings=(CLIPPED,) if certain.total.any() else ())
+    return Outcome(fit.value, warnings=(CLIPPED,) if certain.total.any() else ())
 
 
 @family.metric(undefined=ONE_SIDE, batched=False, merging=False, interval=FITTED)

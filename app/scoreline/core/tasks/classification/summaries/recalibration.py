@@ -1,6 +1,5 @@
 """The logistic regression of outcomes on the logits of their predicted probabilities (Cox 1958)."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from scoreline.core import work
 from scoreline.core.arrays import Bools, Floats, Weights
 from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise, carrying, total
-from scoreline.core.engine.summaries.base import Summary
+from scoreline.core.engine.summaries.statistic import Statistic
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.calibration import forecasts
 
@@ -22,17 +21,22 @@ LONGEST_STEP = 2.0
 """In logits, and then as much again as has been travelled. Far from the maximum a full step may overshoot it."""
 
 
-@dataclass(frozen=True)
-class Recalibration(Summary):
-    """The maximum-likelihood fit, under one set of weights. It is NaN where the likelihood has no maximum."""
-
-    coefficient: Floats
-    """The slope; or with `fixed_slope`, the intercept."""
+class Recalibration(Statistic):
+    """The slope, or with `fixed_slope` the intercept, under one set of weights. NaN if no fit is best."""
 
     @classmethod
     def summarise(cls, rows: ClassRows, weights: Weights, target: int, fixed_slope: bool) -> Self:
-        weights, outcomes, logits = carrying(weights, *_logits(rows, target))
-        return cls(np.asarray(_fit(outcomes, logits, weights, fixed_slope)[0 if fixed_slope else 1]))
+        outcomes, logits = _logits(rows, target)
+        scaled, *weighed = carrying(weights, outcomes, logits)
+        intercept, slope = _fit(weighed[0], weighed[1], scaled, fixed_slope)
+
+        def influence(slopes: Floats) -> Floats:
+            fitted = 1 / (1 + np.exp(-intercept - slope * logits))
+            variance = fitted * (1 - fitted) * (1 if weights is None else weights)
+            away = np.ones(len(logits)) if fixed_slope else logits - variance @ logits / variance.sum()
+            return np.asarray(slopes * (outcomes - fitted) * away / (variance @ (away * away)))
+
+        return cls(np.asarray(intercept if fixed_slope else slope), influence)
 
 
 def _logits(rows: ClassRows, target: int) -> tuple[Bools, Floats]:
