@@ -3,55 +3,59 @@
 import argparse
 import sys
 import time
-from pathlib import Path
+from dataclasses import replace
 
 from benchmarks.coverage.scenarios import SCENARIOS
 from benchmarks.coverage.simulation import coverage
+from benchmarks.trials import table, write_section
 from scoreline.core.catalogue import TASKS
 
-PAGE = Path(__file__).parents[2] / "docs" / "intervals.md"
-START, END = "<!-- coverage -->", "<!-- /coverage -->"
+PAGE = "coverage.md"
 FLOOR = 0.92
 
 
-def table(measured):
+def by_metric(measured):
     """A row for each metric and a column for each scenario."""
-    scorers = {scorer.key: scorer for scenario, _ in measured for scorer in scenario.scorers()}
     titles = [scenario.title if scenario.ordinary else f"*{scenario.title}*" for scenario, _ in measured]
-    lines = [["Metric", *titles], ["---", *["---:"] * len(titles)]]
-    for key in sorted(scorers):
-        lines.append([f"`{key}`", *(cell(shares[key]) if key in shares else "" for _, shares in measured)])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    keys = sorted({key for _, found in measured for key in found})
+    rows = [[f"`{key}`", *(cell(found[key]) if key in found else "" for _, found in measured)] for key in keys]
+    return table(["Metric", *titles], rows)
 
 
-def cell(share):
-    return f"{100 * share:.1f}" if share >= FLOOR else f"**{100 * share:.1f}**"
+def cell(found):
+    held = f"{100 * found.held:.1f}" if found.held >= FLOOR else f"**{100 * found.held:.1f}**"
+    return f"{held} ({100 * found.unbounded:.0f})" if found.unbounded > 0.005 else held
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000)
-    choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--task", choices=TASKS, help="simulate only this task")
-    choice.add_argument("--write", action="store_true", help=f"put the tables in docs/{PAGE.name}")
+    parser.add_argument("--task", choices=TASKS, help="simulate only this task")
+    parser.add_argument("--metrics", help="simulate only these, separated by commas")
+    parser.add_argument("--only", default="", help="simulate only the scenarios with this in their title")
+    parser.add_argument("--write", action="store_true", help=f"put each task's table in docs/{PAGE}")
     arguments = parser.parse_args()
+    if arguments.write and (arguments.metrics or arguments.only):
+        parser.error("--write takes whole tasks")
 
-    sections, failures = [f"Each figure is the percentage of {arguments.trials:,} samples."], []
-    for task in [arguments.task] if arguments.task else TASKS:
+    chosen = [each for each in SCENARIOS if arguments.task in (None, each.task) and arguments.only in each.title]
+    if arguments.metrics:
+        names = arguments.metrics.split(",")
+        chosen = [replace(each, names=[name for name in each.names if name in names]) for each in chosen]
+    if not (chosen := [each for each in chosen if each.names]):
+        parser.error("no scenario matches")
+    failures = []
+    for task in dict.fromkeys(each.task for each in chosen):
         measured = []
-        for scenario in (each for each in SCENARIOS if each.task == task):
-            started, shares = time.process_time(), coverage(scenario, arguments.trials)
+        for scenario in (each for each in chosen if each.task == task):
+            started, found = time.process_time(), coverage(scenario, arguments.trials)
             print(f"{task}, {scenario.title}: {time.process_time() - started:.0f} s", file=sys.stderr)
-            measured.append((scenario, shares))
-            failures += [
-                f"{key} ({scenario.title})" for key in shares if scenario.ordinary and not shares[key] >= FLOOR
-            ]
-        sections.append(f"### {task.title()}\n\n{table(measured)}")
-    text = "\n\n".join(sections)
-    print(text)
-    if arguments.write:
-        page = PAGE.read_text(encoding="utf-8")
-        PAGE.write_text(f"{page[: page.index(START)]}{START}\n{text}\n{page[page.index(END) :]}", encoding="utf-8")
+            measured.append((scenario, found))
+            failures += [f"{key} ({scenario.title})" for key in found if scenario.ordinary and found[key].held < FLOOR]
+        text = f"Each figure is a percentage of {arguments.trials:,} samples.\n\n{by_metric(measured)}"
+        print(text, flush=True)
+        if arguments.write:
+            write_section(PAGE, task.title(), text)
     if failures:
         sys.exit(f"Below {FLOOR:.0%} on ordinary data: {', '.join(failures)}")
 

@@ -1,33 +1,44 @@
 """Counts the samples whose default interval holds the value of the whole population."""
 
-import zlib
+from dataclasses import dataclass
 
 import numpy as np
 
-from scoreline.core.catalogue import TASKS
-from scoreline.core.columns import Column
-from scoreline.core.engine.evaluator import evaluate
-from scoreline.core.inference.intervals.analysis import Intervals
-
-POPULATION_ROWS = 300_000
-"""The true value is taken from this many rows, which leaves it a thirtieth of the error of a sample of 300."""
+from benchmarks.trials import POPULATION_ROWS, ask, generator_for, replies
 
 
-def results(scenario, generator, rows, analyses=()):
-    columns = scenario.population(generator, rows)
-    inputs = {name: Column(value) if isinstance(value, np.ndarray) else value for name, value in columns.items()}
-    return evaluate(TASKS[scenario.task], inputs, list(scenario.scorers()), analyses).results
+@dataclass(frozen=True)
+class Coverage:
+    """Shares of the samples in which the metric has a value."""
+
+    held: float
+    """A value with no interval is a miss."""
+
+    unbounded: float
 
 
-def coverage(scenario, trials, population_rows=POPULATION_ROWS):
-    """The share for each metric, among the samples where it has a value. A value with no interval is a miss."""
-    generator = np.random.default_rng(zlib.crc32(f"{scenario.task} {scenario.title}".encode()))
-    truths = [result.value for result in results(scenario, generator, population_rows)]
-    held, defined = np.zeros((2, len(truths)))
-    for trial in range(trials):
-        sampled = results(scenario, generator, scenario.rows, [Intervals(seed=trial)])
-        for place, (result, truth) in enumerate(zip(sampled, truths, strict=True)):
-            interval = result.analyses["interval"]
-            defined[place] += np.isfinite(result.value)
-            held[place] += interval is not None and interval["low"] <= truth <= interval["high"]
-    return dict(zip(scenario.names, (held / defined).tolist(), strict=True))
+def coverage(scenario, trials):
+    generator, metrics = generator_for(scenario.task, scenario.title), scenario.metrics()
+    whole = ask("evaluate", scenario.task, {**scenario.population(generator, POPULATION_ROWS), "metrics": metrics})
+    truths = {key: result["value"] for key, result in whole["metrics"].items()} | dict(scenario.truths)
+
+    def draw():
+        return scenario.population(generator, scenario.rows)
+
+    intervals = {key: [] for key in scenario.names}
+    for reply in replies("evaluate", scenario.task, draw, scenario.rows, trials, metrics=metrics, interval=True):
+        for key, result in reply["metrics"].items():
+            if result["value"] is not None:
+                intervals[key].append(ends(result["interval"]))
+    return {key: _counted(*np.transpose(each), truths[key]) for key, each in intervals.items()}
+
+
+def ends(interval):
+    if interval is None:
+        return np.nan, np.nan
+    low, high = interval["low"], interval["high"]
+    return -np.inf if low is None else low, np.inf if high is None else high
+
+
+def _counted(low, high, truth):
+    return Coverage(np.mean((low <= truth) & (truth <= high)), np.mean(np.isinf(high - low)))

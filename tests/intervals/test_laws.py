@@ -134,7 +134,9 @@ def test_influence_is_the_derivative_by_each_weight(metric):
 
 
 def test_the_simulation_measures_every_declared_metric():
-    measured = {scorer.metric for scenario in SCENARIOS if scenario.ordinary for scorer in scenario.scorers()}
+    measured = {
+        find_scorer(each["name"]).metric for scenario in SCENARIOS if scenario.ordinary for each in scenario.metrics()
+    }
     assert measured == set(DECLARED)
 
 
@@ -144,5 +146,5 @@ def test_the_simulation_sees_the_misses_of_ignoring_units():
     def unlinked(generator, rows):
         return {name: column for name, column in scenario.population(generator, rows).items() if name != "unit"}
 
-    assert coverage(scenario, 200)["accuracy"] > 0.88
-    assert coverage(replace(scenario, population=unlinked), 200)["accuracy"] < 0.8
+    assert coverage(scenario, 200)["accuracy"].held > 0.88
+    assert coverage(replace(scenario, population=unlinked), 200)["accuracy"].held < 0.8

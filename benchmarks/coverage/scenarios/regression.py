@@ -1,0 +1,28 @@
+"""Amounts with normal, heavy-tailed and linked errors."""
+
+from functools import partial
+
+from benchmarks.coverage import populations as draw
+from benchmarks.coverage.scenario import Scenario, declared
+
+OPTIONS = {
+    "adjusted_r2": {"n_features": 0},
+    "mean_tweedie_deviance": {"power": 1.5},
+    "d2_tweedie": {"power": 1.5},
+    "d2_pinball": {"alpha": 0.9},
+    "mean_pinball_loss": {"alpha": 0.9},
+    "r2, variance_weighted": {"name": "r2", "multioutput": "variance_weighted"},
+}
+ERRORS = ["mean_absolute_error", "mean_squared_error", "root_mean_squared_error", "r2", "median_absolute_error"]
+ERRORS += ["weighted_absolute_percentage_error", "mean_absolute_percentage_error", "mean_error"]
+
+scenario = partial(Scenario, "regression", options=OPTIONS)
+SCENARIOS = [
+    scenario("normal", draw.amounts, declared("regression")),
+    scenario("weighted", draw.weighted(draw.amounts, 17), ERRORS),
+    scenario("2 outputs", partial(draw.amounts, outputs=(2,)), [*ERRORS, "r2, variance_weighted"]),
+    scenario("30 units", partial(draw.amounts, unit_rows=10), ERRORS),
+    scenario("6 units", partial(draw.amounts, unit_rows=50), ERRORS, ordinary=False),
+    scenario("heavy tails", draw.heavy_amounts, declared("regression"), ordinary=False),
+    scenario("30 rows", draw.amounts, ERRORS, ordinary=False, rows=30),
+]
