@@ -17,7 +17,7 @@ def upload(body):
 
 def answer(verb, subject, sent, backend=NO_FILES):
     """The bytes of a verb's reply to an upload."""
-    return prepare(VERBS[verb], VERBS[verb].find(subject), sent, backend).reply().body
+    return prepare(VERBS[verb], VERBS[verb].find(subject), sent, backend).reply().content
 
 
 def ask(name, /, **body):

@@ -1,3 +1,45 @@
-"""Scoreline: an HTTP service that scores models."""
+"""Scores models. Each verb of the HTTP API is a function here, which takes the same fields and needs no server.
+
+>>> scoreline.metric("roc_auc", y_true=[0, 0, 1, 1], y_score=[0.1, 0.4, 0.35, 0.8]).value
+0.75
+"""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from scoreline.core.errors import Invalid as Invalid
+
+if TYPE_CHECKING:
+    from scoreline.functions import Function, TableFunction
+    from scoreline.schemas.comparison import CompareReply
+    from scoreline.schemas.replies import EvaluateReply, MetricReply
+    from scoreline.schemas.tables import TableDescription
+    from scoreline.writers.formats import File
+
+    metric: Function[MetricReply]
+    evaluate: Function[EvaluateReply]
+    compare: Function[CompareReply]
+    plot: Function[File]
+    columns: TableFunction[TableDescription]
 
 __version__ = "0.2.0"
+
+
+def _functions() -> dict[str, Any]:
+    """Loaded on first use, so that importing the package costs a program nothing."""
+    from scoreline.functions import FUNCTIONS
+
+    return FUNCTIONS
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return [Invalid.__name__, *_functions()]
+    # `from scoreline import cli` asks here first.
+    if name.startswith("_") or find_spec(f"{__name__}.{name}") or name not in _functions():
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _functions()[name]
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_functions()]

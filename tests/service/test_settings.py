@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from scoreline import cli
+from scoreline.server import serving
 from scoreline.server.settings import load_settings
 
 
@@ -50,7 +50,7 @@ def test_a_relative_data_root_means_the_same_on_a_worker(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "scoring.example"])
 def test_a_data_root_without_keys_never_listens_beyond_loopback(tmp_path, monkeypatch, host):
-    monkeypatch.setattr(cli, "_run", lambda *_, **__: pytest.fail("the server started"))
+    monkeypatch.setattr(serving, "_run", lambda *_, **__: pytest.fail("the server started"))
     os.environ["SCORELINE_DATA_ROOT"] = str(tmp_path)
     with pytest.raises(SystemExit, match="SCORELINE_API_KEYS"):
-        cli.serve(host, 8000)
+        serving.serve(host, 8000)

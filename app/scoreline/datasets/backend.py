@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+MOST_THREADS = 4
+"""Each holds a batch and its working copies, and more than a few would mostly wait for the interpreter."""
+
 
 @dataclass(frozen=True)
 class Sizes:
@@ -37,3 +40,5 @@ class Backend:
     """Is told the stage, and how many of how many tasks in it are done."""
 
     sizes: Sizes = field(default_factory=Sizes)
+    is_confined: bool = True
+    """Whether a source must lie under `root`. Callers on their own machine may name any path or address."""

@@ -1,5 +1,6 @@
 """The body of a comparison, and its reply."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal
@@ -214,5 +215,5 @@ class CompareReply(Counted):
     """For each metric, each pair of models in the order sent."""
 
     models: list[ModelResults]
-    groups: list[CompareGroup] | None = None
+    groups: Sequence[CompareGroup] | None = None
     """The slices, sorted by key."""

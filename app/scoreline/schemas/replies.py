@@ -1,17 +1,32 @@
-"""The replies of the scoring routes. They describe what `routes.rendering` writes, and tests hold the two together."""
+"""The replies. The JSON writer takes its fields from these, Python callers get them, and OpenAPI describes them."""
 
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, WithJsonSchema
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Amount: TypeAlias = Annotated[int | float, WithJsonSchema({"type": "number"})]
+"""A number that stays whole in Python if it is a count or a class."""
 
 Number: TypeAlias = float | None
 Class: TypeAlias = int | str
 Key: TypeAlias = dict[str, bool | int | float | str | None]
-Table: TypeAlias = dict[str, list[float | str | None]]
+Table: TypeAlias = dict[str, list[Amount | str | None]]
 
 
 class Reply(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", defer_build=True, use_attribute_docstrings=True, serialize_by_alias=True)
+
+
+class Tabular(Reply):
+    _table: Callable[[], "pa.Table"] = PrivateAttr()
+
+    def table(self) -> "pa.Table":
+        """What `format=arrow` gives."""
+        return self._table()
 
 
 class Notice(Reply):
@@ -51,13 +66,13 @@ class Result(Reply):
     values: list[Number] | None = None
     """One number for each class (in `labels` order), output, quantile or row."""
 
-    matrix: list[list[Number]] | None = None
+    matrix: list[list[Amount | None]] | None = None
     """Rows of numbers. In a confusion matrix, true classes are rows."""
 
     curve: Table | None = None
     """Named columns of equal length. Several classes are stacked, with a `label` column."""
 
-    table: Table | None = None
+    columns: Table | None = Field(None, alias="table")
     """Named columns of equal length."""
 
     averages: Table | None = None
@@ -89,7 +104,7 @@ class Result(Reply):
     warnings: list[Notice]
 
 
-class Counted(Reply):
+class Counted(Tabular):
     n: int
     """The number of rows scored; in ranking, of queries."""
 
@@ -115,5 +130,5 @@ class EvaluateReply(Counted):
     metrics: dict[str, Result]
     """Each result under its `key`, or its name as it was spelled."""
 
-    groups: list[Group] | None = None
+    groups: Sequence[Group] | None = None
     """The slices, sorted by key."""

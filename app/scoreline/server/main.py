@@ -4,7 +4,7 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from scoreline.datasets.backend import Backend
+from scoreline.datasets.backend import MOST_THREADS, Backend
 from scoreline.server.guards.capacity import Capacity
 from scoreline.server.guards.container import usable_cores
 from scoreline.server.guards.layers import layers
@@ -14,9 +14,6 @@ from scoreline.server.openapi import route as specification
 from scoreline.server.problems import pass_on
 from scoreline.server.routes import catalogue, health, page, verbs
 from scoreline.server.settings import Settings, load_settings
-
-MOST_THREADS = 4
-"""For a `source`. Each holds a batch and its working copies, and more would mostly wait for the interpreter."""
 
 
 def create_app(settings: Settings) -> FastAPI:

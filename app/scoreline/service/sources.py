@@ -1,8 +1,11 @@
 """A request that names a `source`: its columns are those of Parquet files under the data root."""
 
+import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, TypeVar
 
 from scoreline.core import work
@@ -11,7 +14,7 @@ from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid
-from scoreline.datasets.backend import Backend
+from scoreline.datasets.backend import MOST_THREADS, Backend
 from scoreline.readers.document import references, slots, validated
 from scoreline.readers.fields import RequestFields, fields_of
 from scoreline.readers.payload import Payload
@@ -21,8 +24,26 @@ from scoreline.schemas.tasks import FIELDS
 Body = TypeVar("Body", bound=ScoringRequest)
 
 LONGEST_SOURCE = 1024
+ADDRESS = re.compile(r"(?P<root>\w+://[^/]*/?)(?P<path>.*)")
 FILES_SECONDS = 1.0
 NEEDED = ("dask", "distributed", "fsspec")
+
+
+def any_files() -> Backend:
+    """For a caller in this process."""
+    return Backend(threads=min(os.cpu_count() or 1, MOST_THREADS), is_confined=False)
+
+
+def located(source: Any, backend: Backend) -> tuple[Any, Backend]:
+    """A source as a path from the root. Where none confines it, that is the root of its own disk or bucket."""
+    if backend.is_confined:
+        return source, backend
+    if not isinstance(source, str) or not source:
+        return source, replace(backend, root=os.curdir)
+    if address := ADDRESS.fullmatch(source):
+        return address["path"] or ".", replace(backend, root=address["root"])
+    path = Path(os.path.abspath(os.path.expanduser(source)))
+    return path.relative_to(path.anchor).as_posix(), replace(backend, root=path.anchor)
 
 
 def check_source(source: Any, backend: Backend) -> None:
@@ -35,7 +56,7 @@ def check_source(source: Any, backend: Backend) -> None:
         )
         raise Invalid("invalid_type", detail, "source")
     if not all(map(find_spec, NEEDED)):
-        detail = "source needs Dask, which this server lacks. Its operator adds it: pip install 'scoreline[cluster]'."
+        detail = "source needs Dask, which is not installed here. To add it: pip install 'scoreline[cluster]'."
         raise Invalid("source_unavailable", detail, "source")
 
 

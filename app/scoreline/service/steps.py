@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
@@ -16,15 +16,10 @@ from scoreline.readers.tables import Headers
 from scoreline.readers.upload import Upload
 from scoreline.schemas.complaints import refusal_from
 from scoreline.service.verb import Answer, Job, Verb
-from scoreline.writers.formats import Format
+from scoreline.writers.formats import File, Format
 
 T = TypeVar("T")
 NO_FILES = Backend()
-
-
-class Written(NamedTuple):
-    body: bytes
-    format: Format[Any]
 
 
 @dataclass(frozen=True)
@@ -36,27 +31,31 @@ class Prepared(Generic[Answer]):
     def run(self) -> Answer:
         return _refusing(self.job.run, self.table_columns)
 
-    def reply(self) -> Written:
+    def reply(self) -> File:
         if self.format.seconds:
             work.expect(self.format.seconds, "writing the reply")
-        return Written(self.format.write(self.run()), self.format)
+        return File(self.format.write(self.run()), self.format.media_type)
 
 
-def prepare(verb: Verb[Any, Answer], subject: Any, upload: Upload, backend: Backend = NO_FILES) -> Prepared[Answer]:
-    """`subject` is what `verb.find` gave."""
+def prepare(
+    verb: Verb[Any, Answer], subject: Any, upload: Upload, backend: Backend = NO_FILES, preferred: str = ""
+) -> Prepared[Answer]:
+    """`subject` is what `verb.find` gave. A request that names no format gets the `preferred` one, if any."""
     payload = open_upload(upload, fields_of(verb.request(subject)).columns if verb.request else {"rows"})
-    chosen = _take_format(verb, payload)
+    chosen = _take_format(verb, payload, preferred)
     job = _refusing(lambda: verb.prepare(subject, payload, backend), payload.table_columns)
     return Prepared(job, chosen, payload.table_columns)
 
 
-def _take_format(verb: Verb[Any, Answer], payload: Payload) -> Format[Answer]:
+def _take_format(verb: Verb[Any, Answer], payload: Payload, preferred: str) -> Format[Answer]:
     names = [value for name, value in payload.parameters if name == "format"]
     if names:
         payload.parameters = [pair for pair in payload.parameters if pair[0] != "format"]
     if (in_body := payload.fields.pop("format", None)) is not None:
         names.append(in_body)
-    name = only_value("format", names) if names else next(iter(verb.formats))
+    if not names:
+        return verb.formats.get(preferred) or next(iter(verb.formats.values()))
+    name = only_value("format", names)
     if not isinstance(name, str) or name not in verb.formats:
         raise Invalid("invalid_option", f"There is no format {quote(name)}. Use {', '.join(verb.formats)}.", "format")
     return verb.formats[name]

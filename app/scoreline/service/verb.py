@@ -43,7 +43,13 @@ class Verb(Generic[Subject, Answer]):
     request: Callable[[Subject], type[BaseModel]] | None
     prepare: Callable[[Subject, Payload, Backend], Job[Answer]]
     formats: Mapping[str, Format[Answer]]
-    """The first is the default."""
+    """The first is the default. The command line prefers one called `text`."""
+
+    typed: Callable[[Answer], Any] | None = None
+    """What the Python function returns. By default, a file in the first format."""
+
+    has_passed: Callable[[Answer], bool] = lambda _: True
+    """Whether the command exits with 0."""
 
     operations: Callable[[], Iterable[Operation]]
     has_events: bool = False
@@ -53,6 +59,10 @@ class Verb(Generic[Subject, Answer]):
     def parameter(self) -> str:
         """The name of the parameter in `path`; empty for a verb with no subject."""
         return self.path.partition("{")[2].removesuffix("}")
+
+    @property
+    def subject(self) -> str:
+        return {"name": "metric"}.get(self.parameter, self.parameter)
 
 
 def on_task(

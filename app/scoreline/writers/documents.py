@@ -1,12 +1,15 @@
 """Writes results as strict JSON, in the shapes that `schemas.replies` describes. NaN and infinity become null."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 import numpy as np
 import orjson
 
+from scoreline.core import work
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.results import Result
 from scoreline.core.inference.comparison.compare import Comparison, Contest
@@ -15,12 +18,42 @@ from scoreline.writers.formats import Answer, Format
 PAYLOADS = ("values", "matrix", "curve", "table", "averages", "labels", "column_labels")
 
 
+@dataclass(frozen=True)
+class Deferred:
+    """A long list in a document, which is built a piece at a time."""
+
+    count: int
+    part: Callable[[slice], Sequence[Any]]
+    piece: int = 1000
+
+    def pieces(self) -> Iterator[Sequence[Any]]:
+        for start in range(0, self.count, self.piece):
+            work.checkpoint()
+            yield self.part(slice(start, min(start + self.piece, self.count)))
+
+
+def records(columns: Mapping[str, Iterable[Any]]) -> list[Any]:
+    """The rows as JSON objects, built with no Python code for each."""
+    return list(map(_record_type(tuple(columns)), *columns.values()))
+
+
+@lru_cache(256)
+def _record_type(names: tuple[str, ...]) -> Any:
+    fields = {f"field_{place}": name for place, name in enumerate(names)}
+    try:
+        return msgspec.defstruct("Record", list(fields), rename=fields, gc=False)
+    except ValueError:  # A name that JSON must escape.
+        return lambda *values: dict(zip(names, values, strict=True))
+
+
 def _plain(value: Any) -> Any:
     """orjson writes an array with no Python object for each number; msgspec, the rest, with integers of any size."""
     if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "iuf":
         return msgspec.Raw(orjson.dumps(np.ascontiguousarray(value), option=orjson.OPT_SERIALIZE_NUMPY))
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
+    if isinstance(value, Deferred):
+        return msgspec.Raw(b"[%s]" % b",".join(ENCODER.encode(piece)[1:-1] for piece in value.pieces()))
     raise TypeError(type(value))
 
 

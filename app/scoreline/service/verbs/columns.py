@@ -110,5 +110,6 @@ VERB: Verb[str, TableDescription] = Verb(
     request=None,
     prepare=lambda _, payload, backend: Job(lambda: _describe_table(payload)),
     formats={"json": Format("application/json", lambda reply: reply.model_dump_json().encode())},
+    typed=lambda reply: reply,
     operations=lambda: [OPERATION],
 )

@@ -8,8 +8,11 @@ from scoreline.core.inference.comparison.compare import Comparison, compare
 from scoreline.schemas.comparison import CompareReply, CompareRequest, compare_request, comparison_example
 from scoreline.schemas.tasks import FIELDS
 from scoreline.service.operation import Operation
+from scoreline.service.typed import typed
 from scoreline.service.verb import Verb, on_task
 from scoreline.writers.documents import as_json, comparison_document
+from scoreline.writers.tables import table_formats
+from scoreline.writers.tidy import comparison_table, comparison_warnings
 
 
 def _run(task: Task, body: CompareRequest) -> Comparison:
@@ -40,6 +43,7 @@ VERB: Verb[Task, Comparison] = Verb(
     find=find_task,
     request=compare_request,
     prepare=on_task(compare_request, _run),
-    formats={"json": as_json(comparison_document)},
+    formats={"json": as_json(comparison_document), **table_formats(comparison_table, comparison_warnings)},
+    typed=typed(CompareReply, comparison_document, comparison_table),
     operations=_operations,
 )

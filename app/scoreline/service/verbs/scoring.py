@@ -13,9 +13,14 @@ from scoreline.schemas.replies import EvaluateReply, MetricReply
 from scoreline.schemas.requests import evaluate_request, example_of, metric_request
 from scoreline.schemas.tasks import FIELDS
 from scoreline.service.operation import Operation, name_parameter
-from scoreline.service.sources import Body, check_source, evaluate_source
+from scoreline.service.sources import Body, check_source, evaluate_source, located
+from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Verb
 from scoreline.writers.documents import as_json, evaluation_document, metric_document
+from scoreline.writers.tables import table_formats
+from scoreline.writers.tidy import evaluation_table, evaluation_warnings
+
+TABLES = table_formats(evaluation_table, evaluation_warnings)
 
 
 def _prepare_one(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Evaluation]:
@@ -32,6 +37,7 @@ def _prepare(
 ) -> Job[Evaluation]:
     document = read_document(payload, model)
     if document.get("source") is not None:
+        document["source"], backend = located(document["source"], backend)
         check_source(document["source"], backend)
         return Job(lambda: evaluate_source(document, model, task, scorers_of, payload, backend), task, reads_files=True)
     body = validated(document, model)
@@ -90,7 +96,8 @@ METRIC: Verb[Scorer, Evaluation] = Verb(
     find=find_scorer,
     request=lambda scorer: metric_request(scorer.metric),
     prepare=_prepare_one,
-    formats={"json": as_json(metric_document)},
+    formats={"json": as_json(metric_document), **TABLES},
+    typed=typed(MetricReply, metric_document, evaluation_table),
     operations=_metric_operations,
     has_events=True,
 )
@@ -101,7 +108,8 @@ EVALUATE: Verb[Task, Evaluation] = Verb(
     find=find_task,
     request=evaluate_request,
     prepare=_prepare_many,
-    formats={"json": as_json(evaluation_document)},
+    formats={"json": as_json(evaluation_document), **TABLES},
+    typed=typed(EvaluateReply, evaluation_document, evaluation_table),
     operations=_evaluate_operations,
     has_events=True,
 )

@@ -1,6 +1,5 @@
-"""The `scoreline` command."""
+"""What `scoreline serve` does."""
 
-import argparse
 import math
 import os
 import signal
@@ -24,25 +23,9 @@ WORKER_SILENCE_SECONDS = 20
 """A worker deep in one long call is busy, not hung. But one that dies while it is asked is replaced only after this."""
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="scoreline", description="An HTTP service that scores models.")
-    command = parser.add_subparsers(dest="command", required=True).add_parser(
-        "serve", help="run the server", description=f"Run the server. Other settings are {PREFIX}* variables."
-    )
-    command.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
-    command.add_argument("--port", type=int, default=8000, help="the port to listen on (default: %(default)s)")
-    command.add_argument("--workers", type=int, help="server processes (default: 1)")
-    arguments = parser.parse_args()
-    if not 0 <= arguments.port < 1 << 16:
-        command.error("--port must be from 0 to 65535")
-    if arguments.workers is not None:
-        if arguments.workers < 1:
-            command.error("--workers must be 1 or more")
-        os.environ[f"{PREFIX}WORKERS"] = str(arguments.workers)
-    serve(arguments.host, arguments.port)
-
-
-def serve(host: str, port: int) -> None:
+def serve(host: str, port: int, workers: int | None = None) -> None:
+    if workers is not None:
+        os.environ[f"{PREFIX}WORKERS"] = str(workers)
     settings = load_settings()
     if settings.is_loopback_only and not is_loopback(host):
         sys.exit(

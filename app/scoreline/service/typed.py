@@ -1,0 +1,90 @@
+"""An answer as the objects that a Python caller gets: the models that describe the JSON reply."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar, get_args, overload
+
+from scoreline.core.caching import cached_property
+from scoreline.schemas.replies import Reply, Tabular
+from scoreline.writers.documents import ENCODER, Deferred
+from scoreline.writers.formats import Answer
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Model = TypeVar("Model", bound=Tabular)
+Item = TypeVar("Item", bound=Reply)
+
+
+def typed(
+    model: type[Model], document_of: Callable[[Answer], dict[str, Any]], table_of: Callable[[Answer], "pa.Table"]
+) -> Callable[[Answer], Model]:
+    def build(answer: Answer) -> Model:
+        document = document_of(answer)
+        deferred = {name: document.pop(name) for name, part in list(document.items()) if isinstance(part, Deferred)}
+        reply = model.model_validate_json(ENCODER.encode(document))
+        for name, part in deferred.items():
+            (item,) = get_args(get_args(model.model_fields[name].annotation)[0])
+            setattr(reply, name, Items(item, part))
+        reply._table = _Table(lambda: table_of(answer))
+        return reply
+
+    return build
+
+
+@dataclass(frozen=True, eq=False)
+class Items(Sequence[Item]):
+    """A long list, whose objects are built as they are looked at."""
+
+    model: type[Item]
+    documents: Deferred
+
+    def __len__(self) -> int:
+        return self.documents.count
+
+    @overload
+    def __getitem__(self, place: int) -> Item: ...
+    @overload
+    def __getitem__(self, place: slice) -> list[Item]: ...
+    def __getitem__(self, place: int | slice) -> Item | list[Item]:
+        found = range(len(self))[place]
+        if isinstance(found, range):
+            return [self[each] for each in found]
+        return self._built(self.documents.part(slice(found, found + 1))[0])
+
+    def __iter__(self) -> Iterator[Item]:
+        return (self._built(document) for piece in self.documents.pieces() for document in piece)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} of {self.model.__name__}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+    def _built(self, document: Any) -> Item:
+        return self.model.model_validate_json(ENCODER.encode(document))
+
+
+@dataclass(eq=False)
+class _Table:
+    """Built when first asked for, or when the reply is sent to another process."""
+
+    build: Callable[[], "pa.Table"] | None
+
+    @cached_property
+    def table(self) -> "pa.Table":
+        assert self.build is not None
+        return self.build()
+
+    def __call__(self) -> "pa.Table":
+        return self.table
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"build": None, "table": self.table}
+
+    def __eq__(self, other: object) -> bool:
+        """It says nothing that the reply's fields do not."""
+        return isinstance(other, _Table)

@@ -1,0 +1,61 @@
+"""Tables and warnings for a person at a terminal."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from typing import Any
+
+from scoreline.core.errors import Notice
+
+MOST_WARNINGS = 30
+
+
+def aligned(columns: Mapping[str, Sequence[Any]]) -> str:
+    """Numbers stand to the right and text to the left. A column of nothing but empty text is left out."""
+    padded = []
+    for name, values in columns.items():
+        cells = [printable(name), *map(shown, values)]
+        if len(cells) > 1 and not any(cells[1:]):
+            continue
+        is_number = all(value is None or type(value) in (int, float) for value in values)
+        widths = list(map(_width, cells))
+        most = max(widths)
+        gaps = (" " * (most - width) for width in widths)
+        padded.append([gap + cell if is_number else cell + gap for cell, gap in zip(cells, gaps, strict=True)])
+    return "".join("  ".join(row).rstrip() + "\n" for row in zip(*padded, strict=True))
+
+
+def warning_lines(warnings: Iterable[tuple[str, Notice]]) -> list[str]:
+    """Each warning once, with the metrics that it is about."""
+    subjects: dict[Notice, dict[str, None]] = {}
+    for subject, notice in warnings:
+        subjects.setdefault(notice, {})[subject] = None
+    lines = []
+    for notice, about in subjects.items():
+        names = ", ".join(filter(None, about))
+        lines.append(printable(f"{notice.code}{names and f' ({names})'}: {notice.message}"))
+    more = len(lines) - MOST_WARNINGS
+    return [*lines[:MOST_WARNINGS], f"And {more:,} more, which format=json gives."] if more > 0 else lines
+
+
+def shown(value: Any) -> str:
+    if value is None or value != value:
+        return "-"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e9 else f"{value:.2e}"
+    return value.isoformat() if isinstance(value, date) else printable(str(value))
+
+
+def printable(text: str) -> str:
+    """A user's text cannot move the cursor or start a line."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else letter.encode("unicode_escape").decode() for letter in text)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text if not unicodedata.combining(each))
