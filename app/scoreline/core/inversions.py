@@ -1,0 +1,103 @@
+"""For each item of a permutation, the weight of the earlier items that are lower.
+
+Places and ranks are both cut into blocks. A table of blocks settles the pairs that share neither, and what is left is
+the same problem within each block. Two such steps reach blocks small enough to be solved whole, up to millions of items.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scoreline.core import work
+from scoreline.core.arrays import Floats, Ints, Weights, tally
+
+WORD = 64
+"""Without weights, a block this small is a set of bits."""
+
+SMALL_BLOCK = 32
+"""With weights, every pair of a block this small is compared."""
+
+CACHED_CELLS = 1 << 15
+
+
+def earlier_and_lower(ranks: Ints, weights: Weights) -> Floats:
+    """`ranks` is a permutation of 0 to n - 1."""
+    size = len(ranks)
+    padding = -size % _block(size, weights)
+    if padding:
+        ranks = np.concatenate([ranks, np.arange(size, size + padding)])
+        if weights is not None:
+            weights = np.concatenate([weights, np.zeros((*weights.shape[:-1], padding))], axis=-1)
+    return _solve(ranks[None], weights)[..., :size].astype(np.float64, copy=False)
+
+
+def _block(size: int, weights: Weights) -> int:
+    """1 for a permutation that is solved whole."""
+    least = WORD if weights is None else SMALL_BLOCK
+    if size <= least * least:
+        return 1 if size <= least else least
+    return max(least * least, 1 << math.isqrt(size).bit_length())
+
+
+def _solve(ranks: Ints, weights: Weights) -> NDArray[Any]:
+    """`ranks` has a permutation in each row. The weights and the result have those rows end to end."""
+    count, size = ranks.shape
+    if (block := _block(size, weights)) == 1:
+        return _whole(ranks, weights)
+    bits, side = block.bit_length() - 1, size // block
+    place_blocks, starts = np.arange(size) >> bits, np.arange(count)[:, None]
+
+    # A border of zeros makes the running sums stop short of a cell's own row and column.
+    cells = ranks >> bits
+    cells += place_blocks * (side + 1)
+    cells += starts * (side + 1) ** 2
+    shifted, length = cells.ravel() + (side + 2), count * (side + 1) ** 2
+    table = np.bincount(shifted, minlength=length) if weights is None else tally(shifted, length, weights)
+    sums = table.reshape(-1, side + 1, side + 1).cumsum(axis=1).cumsum(axis=2)
+    found = sums.reshape(table.shape).take(cells.ravel(), axis=-1)
+
+    items = np.empty(ranks.size, np.intp)
+    items[(ranks + starts * size).ravel()] = np.arange(ranks.size)
+    within, backwards = np.arange(block), np.arange(block)[::-1]
+    step = max(CACHED_CELLS * ranks.size // found.size // block, 1) * block
+    for start in range(0, ranks.size, step):
+        work.checkpoint()
+        firsts = np.arange(start, min(start + step, ranks.size), block)[:, None]
+        order = _sorted_tags(ranks.ravel()[start : start + step], within, bits)
+        _add(found, (order + firsts).ravel(), order, weights)
+        # Pairs that share both blocks were just counted. Putting them backwards keeps them from counting twice.
+        order = block - 1 - _sorted_tags(items[start : start + step] >> bits, backwards, bits)
+        _add(found, items.take((order + firsts).ravel()), order, weights)
+    return found
+
+
+def _sorted_tags(keys: Ints, tags: Ints, bits: int) -> Ints:
+    """The tags of each block in the order of its keys. NumPy sorts several times as fast as it finds an order."""
+    packed = (keys << bits).reshape(-1, len(tags))
+    packed |= tags
+    packed.sort()
+    packed &= len(tags) - 1
+    return packed
+
+
+def _add(found: NDArray[Any], items: Ints, ranks: Ints, weights: Weights) -> None:
+    part = _solve(ranks, None if weights is None else weights.take(items, axis=-1))
+    if found.ndim == 1:
+        np.add.at(found, items, part)
+    else:
+        found[:, items] += part
+
+
+def _whole(ranks: Ints, weights: Weights) -> NDArray[Any]:
+    if weights is None:
+        own = np.uint64(1) << ranks.view(np.uint64)
+        seen = own.cumsum(axis=1)
+        own -= np.uint64(1)
+        seen &= own
+        return np.bitwise_count(seen).ravel().astype(np.intp)
+    small = ranks.astype(np.int8)
+    counts = (small[:, :, None] < small[:, None, :]) & ~np.tri(ranks.shape[1], dtype=np.bool_)
+    found = weights.reshape(-1, *ranks.shape).swapaxes(0, 1) @ counts.astype(np.float64)
+    return np.asarray(found.swapaxes(0, 1).reshape(weights.shape))

@@ -1,0 +1,137 @@
+"""Counts the pairs of rows that two columns put in the same order, without forming them. Ties are exact."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scoreline.core.arrays import Bools, Floats, Ints, Weights
+from scoreline.core.inversions import earlier_and_lower
+
+
+def stable_order(values: Floats) -> tuple[Ints, Bools]:
+    """What sorts the values, and where each run of equal ones then starts.
+
+    Each value's last bits make way for its place. NumPy sorts such keys several times as fast as it finds an order.
+    """
+    keys, places = (values + 0.0).view(np.int64), (1 << len(values).bit_length()) - 1
+    signs = keys >> 63
+    signs &= np.iinfo(np.int64).max
+    keys ^= signs
+    keys &= ~places
+    keys |= np.arange(len(keys))
+    keys.sort()
+    order = np.bitwise_and(keys, places, out=signs)
+    keys -= order
+    starts = run_starts(keys)
+    if not starts.all():
+        # Equal keys may hide values that differ in those last bits.
+        alike = np.flatnonzero(~(starts & _backwards(starts)[::-1]))
+        close = values.take(order.take(alike))
+        if (close[1:] < close[:-1]).any():
+            mended = close.argsort(kind="stable")
+            order[alike], close = order[alike[mended]], close[mended]
+        starts[alike] = run_starts(close)
+    return order, starts
+
+
+def run_starts(ascending: NDArray[Any]) -> Bools:
+    starts = np.ones(len(ascending), np.bool_)
+    np.not_equal(ascending[1:], ascending[:-1], out=starts[1:])
+    return starts
+
+
+def _before_run(starts: Bools, weights: Weights) -> Floats:
+    """For each item, the weight of all the runs before its own."""
+    if weights is None:
+        reached = np.arange(len(starts), dtype=np.float64)
+    else:
+        reached = np.zeros(weights.shape)
+        np.cumsum(weights[..., :-1], axis=-1, out=reached[..., 1:])
+    return reached if starts.all() else np.maximum.accumulate(reached * starts, axis=-1)
+
+
+def _backwards(starts: Bools) -> Bools:
+    """The starts of the same runs, read from the end."""
+    return np.concatenate([[True], starts[:0:-1]])
+
+
+def _taken(weights: Weights, order: Ints) -> Weights:
+    return None if weights is None else weights.take(order, axis=-1)
+
+
+def _placed(values: NDArray[Any], order: Ints) -> NDArray[Any]:
+    """Undoes taking them in that order."""
+    placed = np.empty_like(values)
+    placed.T[order] = values.T
+    return placed
+
+
+@dataclass(frozen=True)
+class Ties:
+    """Rows in the order of the second column, and within its ties by falling first column."""
+
+    places: Ints
+    second: Bools
+    both: Bools
+    """Where a run starts that is tied in the second column, and one that is tied in both."""
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The sorting, which every set of weights shares. Ties are laid out so that none reads as an agreement."""
+
+    order: Ints
+    """Rows by rising first column, and within its ties by falling second. The other arrays are in this order."""
+
+    first: Bools
+    """Where a run of ties in the first column starts."""
+
+    ranks: Ints
+    ties: Ties | None
+
+    @classmethod
+    def of(cls, first: Floats, second: Floats) -> Self:
+        falling, seconds = stable_order(-second)
+        places, firsts = stable_order(first.take(falling))
+        order, last = falling.take(places), len(first) - 1
+        if seconds.all():
+            return cls(order, firsts, last - places, None)
+        places, seconds = stable_order(second.take(order[::-1]))
+        places = last - places
+        ties = Ties(places, seconds, seconds | run_starts(firsts.cumsum().take(places)))
+        return cls(order, firsts, _placed(np.arange(last + 1), places), ties)
+
+    def mirrored(self) -> Self:
+        """The same for both columns negated, so that each row looks at the rows above it."""
+        last, ties = len(self.order) - 1, self.ties
+        ties = ties and Ties(last - ties.places[::-1], _backwards(ties.second), _backwards(ties.both))
+        return type(self)(self.order[::-1], _backwards(self.first), last - self.ranks[::-1], ties)
+
+    def below(self, weights: Weights) -> tuple[Floats, Floats]:
+        """For each row, the weight of those with a lower first column: the concordant less the discordant, and all."""
+        net, lower = self._sorted_below(_taken(weights, self.order))
+        return _placed(net, self.order), _placed(lower, self.order)
+
+    def totals(self, weights: Weights) -> tuple[Floats, Floats, Floats]:
+        """The concordant pairs less the discordant, and the pairs that each column does not tie."""
+        weights = _taken(weights, self.order)
+        net, first = (_total(each, weights) for each in self._sorted_below(weights))
+        starts, weights = (self.ties.second, _taken(weights, self.ties.places)) if self.ties else (np.ones_like(self.first), weights)
+        return net, first, _total(_before_run(starts, weights), weights)
+
+    def _sorted_below(self, weights: Weights) -> tuple[Floats, Floats]:
+        lower, net = _before_run(self.first, weights), earlier_and_lower(self.ranks, weights)
+        net *= 2
+        net -= lower
+        if self.ties:
+            places = self.ties.places[::-1]
+            own, runs = _taken(weights, places), (self.ties.both, self.ties.second)
+            tied = np.subtract(*(_before_run(_backwards(starts), own) for starts in runs))
+            net += _placed(tied, places)
+        return net, lower
+
+
+def _total(values: Floats, weights: Weights) -> Floats:
+    return np.asarray(values.sum() if weights is None else np.vecdot(values, weights))
