@@ -117,6 +117,9 @@ def test_influence_is_the_derivative_by_each_weight(metric):
     direction -= direction.mean()
     for columns, *_ in cases(metric):
         inputs, kind = {name: Column(column * 1) for name, column in columns.items()}, TASKS[metric.task].rows
+        inputs |= {
+            name: Column(np.array(metric.example[name], float)) for name in kind.unaligned & metric.example.keys()
+        }
         rows = kind.build(inputs, kind.resolve(inputs))
         for options in variants(metric):
             if options.get("average") == "samples" and not rows.context.multilabel:

@@ -1,8 +1,10 @@
 """An independent answer for each regression metric: scikit-learn, SciPy, or the definition written out."""
 
 import numpy as np
+import pandas as pd
 from scipy import special, stats
 from sklearn import metrics as sk
+from utilsforecast import losses
 
 POWERS = [{"power": power} for power in (-1.5, 0, 1, 1.3, 1.7, 2, 3)]
 ALPHAS = [{}, {"alpha": 0.1}, {"alpha": 0.75}]
@@ -34,7 +36,62 @@ def prediction_error(y_true, y_pred):
     return {"actual": y_true, "predicted": y_pred, "residual": y_true - y_pred}
 
 
+def normalized_gini(y, p):
+    """From every pair: the gap in truth, signed by the order of the predictions."""
+    gaps = y[:, None] - y
+    return (gaps * np.sign(p[:, None] - p)).sum() / abs(gaps).sum()
+
+
+def lorenz_curve(y_true, y_pred):
+    reached = y_pred <= np.append(-np.inf, np.unique(y_pred))[:, None]
+    return {"fraction": reached.mean(axis=1), "share": reached @ y_true / y_true.sum()}
+
+
+def scaled(loss):
+    def oracle(y_true, y_pred, y_train, season):
+        past = pd.DataFrame({"unique_id": 0, "ds": range(len(y_train)), "y": y_train})
+        return loss(pd.DataFrame({"unique_id": 0, "y": y_true, "p": y_pred}), ["p"], season, past)["p"].item()
+
+    return oracle
+
+
+def crps(y_true, y_pred, quantiles=None, fair=False):
+    if quantiles:
+        return 2 * np.mean([sk.mean_pinball_loss(y_true, p, alpha=q) for p, q in zip(y_pred.T, quantiles, strict=True)])
+    members = y_pred.reshape(len(y_true), -1)
+    size = members.shape[1]
+    apart = abs(members[:, :, None] - members[:, None]).sum(axis=(1, 2)) / (size * (size - fair))
+    return np.mean(abs(members - y_true[:, None]).mean(axis=1) - apart / 2)
+
+
+def winkler_score(y_true, y_lower, y_upper, alpha):
+    outside = (y_lower - y_true) * (y_true < y_lower) + (y_true - y_upper) * (y_true > y_upper)
+    return np.mean(y_upper - y_lower + 2 / alpha * outside)
+
+
+def weighted_interval_score(y_true, y_pred, quantiles):
+    """Equation 1 of Bracher, Ray, Gneiting and Reich (2021)."""
+    count = len(quantiles) // 2
+    parts = [q * winkler_score(y_true, y_pred[:, k], y_pred[:, -1 - k], 2 * q) for k, q in enumerate(quantiles[:count])]
+    return (abs(y_true - y_pred[:, count]).mean() / 2 + sum(parts)) / (count + 0.5)
+
+
+FORECASTS = {
+    "lorenz_curve": lorenz_curve,
+    "mase": scaled(losses.mase),
+    "rmsse": scaled(losses.rmsse),
+    "crps": crps,
+    "weighted_interval_score": weighted_interval_score,
+    "interval_coverage": lambda y_true, y_lower, y_upper: pd.Series(y_true).between(y_lower, y_upper).mean(),
+    "interval_width": lambda y_true, y_lower, y_upper: np.mean(y_upper - y_lower),
+    "winkler_score": winkler_score,
+}
+"""These take other columns than a truth and a prediction of one shape, or only one output."""
+
 ORACLES = {
+    **{name: (oracle, []) for name, oracle in FORECASTS.items()},
+    "kendall_tau": (each_output(lambda y, p: stats.kendalltau(y, p).statistic), [{}]),
+    "normalized_gini": (each_output(normalized_gini), [{}]),
     "mean_absolute_error": (sk.mean_absolute_error, [{}]),
     "mean_squared_error": (sk.mean_squared_error, [{}]),
     "root_mean_squared_error": (sk.root_mean_squared_error, [{}]),

@@ -3,7 +3,7 @@ import pytest
 
 from scoreline.core.catalogue import find_scorer
 from tests.asking import ask, assert_matches
-from tests.regression.oracles import ORACLES
+from tests.regression.oracles import FORECASTS, ORACLES
 
 
 def make_case(seed, signed):
@@ -14,7 +14,7 @@ def make_case(seed, signed):
     return {"y_true": y_true - 2.25 * signed, "y_pred": y_pred - 2.25 * signed}, rng.integers(0, 4, shape[0])
 
 
-@pytest.mark.parametrize("name", [name for name in ORACLES if name != "prediction_error"])
+@pytest.mark.parametrize("name", [name for name in ORACLES if name not in ("prediction_error", *FORECASTS)])
 def test_agrees_with_its_oracle(name):
     oracle, choices = ORACLES[name]
     metric = find_scorer(name).metric

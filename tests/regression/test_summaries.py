@@ -8,12 +8,11 @@ import pytest
 from scoreline.core.catalogue import TASKS, find_scorer
 from scoreline.core.columns import Column
 from scoreline.core.engine.summaries.base import RowSample, Sample
-from scoreline.core.engine.summaries.distribution import Distribution, RankMoments
+from tests.regression.oracles import FORECASTS
 from tests.statistics.exact import SHIFTS
 
-METRICS = [*TASKS["regression"].metrics, *TASKS["statistics"].metrics]
-KEEP_EVERY_VALUE = {Distribution, RankMoments}
-MERGING = [metric for metric in METRICS if KEEP_EVERY_VALUE.isdisjoint(need.kind for need in metric.needs)]
+METRICS = [*(each for each in TASKS["regression"].metrics if each.name not in FORECASTS), *TASKS["statistics"].metrics]
+MERGING = [metric for metric in METRICS if metric.merges(metric.defaults)]
 TRUTH, PREDICTION = np.array([[3, 3, 3, 4, 5, 7, 30, 1, 19, 8], [3, 3, 3, 7, 1, 5, 34, 9, 14, 6]]) / 8
 PARTS = [slice(0, 3), slice(3, 4), slice(4, 6), slice(6, 10)]
 """A constant that is predicted perfectly, a single row, the rows that get weight 0, and ordinary rows."""

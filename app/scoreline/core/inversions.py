@@ -1,7 +1,7 @@
 """For each item of a permutation, the weight of the earlier items that are lower.
 
 Places and ranks are both cut into blocks. A table of blocks settles the pairs that share neither, and what is left is
-the same problem within each block. Two such steps reach blocks small enough to be solved whole, up to millions of items.
+the same problem within each block. For a million items, two such steps reach blocks that are solved whole.
 """
 
 import math

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scoreline.core.arrays import Bools, Floats, Ints, Weights
+from scoreline.core.caching import cached_property
 from scoreline.core.inversions import earlier_and_lower
 
 
@@ -118,8 +119,18 @@ class Pairs:
         """The concordant pairs less the discordant, and the pairs that each column does not tie."""
         weights = _taken(weights, self.order)
         net, first = (_total(each, weights) for each in self._sorted_below(weights))
-        starts, weights = (self.ties.second, _taken(weights, self.ties.places)) if self.ties else (np.ones_like(self.first), weights)
+        if self.ties:
+            weights = _taken(weights, self.ties.places)
+        starts = self.ties.second if self.ties else np.ones_like(self.first)
         return net, first, _total(_before_run(starts, weights), weights)
+
+    def unlike_in_second(self, weights: Weights) -> Floats:
+        """For each row, the weight of those with another value in the second column."""
+        own = np.ones(len(self.order)) if weights is None else weights
+        if not self.ties:
+            return np.asarray(own.sum() - own)
+        levels = Levels(self.order[self.ties.places], self.ties.second)
+        return np.asarray(own.sum() - levels.totals(own)[levels.codes])
 
     def _sorted_below(self, weights: Weights) -> tuple[Floats, Floats]:
         lower, net = _before_run(self.first, weights), earlier_and_lower(self.ranks, weights)
@@ -135,3 +146,38 @@ class Pairs:
 
 def _total(values: Floats, weights: Weights) -> Floats:
     return np.asarray(values.sum() if weights is None else np.vecdot(values, weights))
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The distinct values of a column, ascending, as codes. Every set of weights shares them."""
+
+    order: Ints
+    starts: Bools
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        return cls(*stable_order(values))
+
+    @cached_property
+    def codes(self) -> Ints:
+        return _placed(self.starts.cumsum() - 1, self.order)
+
+    @cached_property
+    def examples(self) -> Ints:
+        """A row of each level."""
+        return self.order[self.starts]
+
+    def totals(self, weights: Floats) -> Floats:
+        ordered = weights.take(self.order, axis=-1)
+        return ordered if self.starts.all() else np.add.reduceat(ordered, np.flatnonzero(self.starts), axis=-1)
+
+    def balance(self, weights: Floats) -> Floats:
+        """For each row, the weight of the lower rows less that of the higher."""
+        return balance(self.totals(weights)).take(self.codes, axis=-1)
+
+
+def balance(totals: Floats) -> Floats:
+    """For each level, the weight below it less the weight above."""
+    reached = totals.cumsum(axis=-1)
+    return np.asarray((reached - totals) - (reached[..., -1:] - reached))

@@ -130,8 +130,8 @@ class Metric:
 
     @property
     def example_options(self) -> dict[str, Any]:
-        """Options under which it gives an answer, where its defaults would not do."""
-        return {name: value for name, value in self.example.items() if name in self.options}
+        """Options and further fields under which it gives an answer, where its defaults would not do."""
+        return {name: value for name, value in self.example.items() if name not in self.columns}
 
     def takes_weights(self, options: Options) -> bool:
         return self.weighted(options) if callable(self.weighted) else self.weighted

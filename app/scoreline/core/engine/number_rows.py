@@ -22,14 +22,16 @@ class NumberRows(Rows[ContextType]):
     def weight_of(self, index: Index) -> Floats | None:
         return None if self.weight is None else self.weight[index]
 
+    def first_with_weight(self, cells: Bools) -> int | None:
+        """The first row that counts and has a marked cell."""
+        marked = cells.reshape(len(cells), -1).any(axis=1) & (True if self.weight is None else self.weight > 0)
+        return int(marked.argmax()) if marked.any() else None
+
     def require_above(self, name: str, values: Floats, bound: float, what: str, *, or_equal: bool = False) -> None:
         outside: Bools = values < bound if or_equal else values <= bound
         if not outside.any():
             return
-        cells = outside.reshape(len(values), -1)
-        bad = cells.any(axis=1) if self.weight is None else cells.any(axis=1) & (self.weight > 0)
-        if bad.any():
-            row = int(bad.argmax())
+        if (row := self.first_with_weight(outside)) is not None:
             shown = quote(float(np.min(values[row])))
             allowed = f"of {bound:g} or more" if or_equal else f"above {bound:g}"
             raise Invalid("out_of_domain", f"{name} holds {shown}. {what} needs values {allowed}.", name, row)

@@ -1,8 +1,8 @@
 """True and predicted amounts, for one output or several."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from scoreline.core.engine.number_rows import NumberRows
 from scoreline.core.engine.rows import Context, Inputs, Sides, required
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import OUTPUTS
+from scoreline.core.tasks.regression.history import History, Series
+
+SHARED_OPTIONS = ("quantiles", "season")
+BOUNDS = ("y_lower", "y_upper")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,43 +22,98 @@ class Outputs(Context):
     outputs: int
     """With one output, columns are flat and summaries have no axis of outputs. With more, it is their last."""
 
+    has_bounds: bool = False
+    has_points: bool = True
+    history: History | None = field(default=None, compare=False)
+
+    def settle(self, options: dict[str, Any]) -> dict[str, Any]:
+        fallback = {"season": 1, **self.shared}
+        return {name: fallback.get(name) if value is None else value for name, value in options.items()}
+
+    def require_one_output(self, what: str) -> None:
+        if self.outputs > 1:
+            detail = f"{what} takes one value of y_true a row, not {self.outputs}. Give each output rows of its own."
+            raise Invalid("shape_mismatch", detail, "y_true")
+
 
 @dataclass(eq=False)
 class RegressionRows(NumberRows[Outputs]):
     truth: Floats
-    prediction: Floats
+    y_pred: Floats | None
+    """Point predictions, quantiles or the members of an ensemble: the metric says which."""
+
+    bounds: Floats | None = None
+    """`y_lower` and `y_upper`, side by side."""
+
+    series: Series | None = None
+
+    unaligned: ClassVar[frozenset[str]] = frozenset({"y_train"})
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Outputs:
         outputs = _width(required(cls.column(inputs, "y_true"), "y_true"))
         OUTPUTS.check(outputs, "y_true")
-        return Outputs(weighted="sample_weight" in inputs, outputs=outputs)
+        history, models = History.of(inputs), (inputs, *others)
+        return Outputs(
+            weighted="sample_weight" in inputs,
+            warnings=history.warnings if history else (),
+            shared={name: inputs[name] for name in SHARED_OPTIONS if name in inputs},
+            outputs=outputs,
+            has_bounds=all("y_lower" in model for model in models),
+            has_points=all("y_pred" in model for model in models),
+            history=history,
+        )
 
     @classmethod
     def build(cls, inputs: Inputs, context: Outputs) -> Self:
-        truth, prediction = (required(cls.column(inputs, name), name) for name in ("y_true", "y_pred"))
-        if _width(prediction) != context.outputs:
-            detail = f"y_true has {context.outputs} values in a row but y_pred has {_width(prediction)}."
-            raise Invalid("shape_mismatch", detail, "y_pred")
-        # With each output contiguous, sums over rows are pairwise, and many times faster.
-        return cls(
-            context, cls.column(inputs, "sample_weight"), np.asfortranarray(truth), np.asfortranarray(prediction)
-        )
+        bounds = None
+        if any(name in inputs for name in BOUNDS):
+            bounds = np.stack([required(cls.column(inputs, name), name) for name in BOUNDS]).T
+        else:
+            required(inputs.get("y_pred"), "y_pred")
+        truth, y_pred = (_by_output(cls.column(inputs, name)) for name in ("y_true", "y_pred"))
+        series = context.history.series_of(inputs) if context.history else None
+        return cls(context, cls.column(inputs, "sample_weight"), truth, y_pred, bounds, series)
 
     def __len__(self) -> int:
         return len(self.truth)
 
+    @property
+    def prediction(self) -> Floats:
+        values, outputs = required(self.y_pred, "y_pred"), self.context.outputs
+        if _width(values) != outputs:
+            detail = f"y_true has {outputs} values in a row but y_pred has {_width(values)}."
+            way_out = " For quantiles or an ensemble, ask for crps." if outputs == 1 else ""
+            raise Invalid("shape_mismatch", detail + way_out, "y_pred")
+        return values
+
     def take(self, index: Index) -> Self:
-        truth, prediction = (np.asfortranarray(column[index]) for column in (self.truth, self.prediction))
-        return type(self)(self.context, self.weight_of(index), truth, prediction)
+        y_pred, bounds = (None if each is None else _by_output(each[index]) for each in (self.y_pred, self.bounds))
+        series = self.series and self.series.take(index)
+        return type(self)(self.context, self.weight_of(index), _by_output(self.truth[index]), y_pred, bounds, series)
 
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
-        context = self.context
+        context, series = self.context, self.series
 
-        def join(truth: Floats, prediction: Floats) -> RegressionRows:
-            return RegressionRows(context, None, np.asfortranarray(truth), np.asfortranarray(prediction))
+        def of_points(truth: Floats, y_pred: Floats) -> RegressionRows:
+            return RegressionRows(context, None, _by_output(truth), _by_output(y_pred))
 
-        return self.memo(Sides, lambda: Sides(self.truth, self.prediction, join))
+        def of_bounds(truth: Floats, bounds: Floats) -> RegressionRows:
+            return RegressionRows(context, None, truth, None, bounds)
+
+        def of_series(truth: Floats, y_pred: Floats) -> RegressionRows:
+            return RegressionRows(context, None, truth[:, 0], y_pred, None, Series.unpack(truth[:, 1:]))
+
+        if "y_lower" in columns:
+            return self.memo(BOUNDS, lambda: Sides(self.truth, required(self.bounds, "y_lower"), of_bounds))
+        if "series_id" in columns and series:
+            return self.memo(Series, lambda: Sides(series.pack(self.truth), self.prediction, of_series))
+        return self.memo(Sides, lambda: Sides(self.truth, required(self.y_pred, "y_pred"), of_points))
+
+
+def _by_output(values: Any) -> Any:
+    """With each output contiguous, sums over rows are pairwise, and many times faster."""
+    return None if values is None else np.asfortranarray(values)
 
 
 def _width(values: Floats) -> int:

@@ -2,8 +2,17 @@
 
 from scoreline.core.engine.task import Task
 from scoreline.core.tasks.regression.fields import RegressionFields
-from scoreline.core.tasks.regression.metrics import correlations, deviances, errors, explained, points
-from scoreline.core.tasks.regression.rows import RegressionRows
+from scoreline.core.tasks.regression.metrics import (
+    correlations,
+    deviances,
+    errors,
+    explained,
+    forecasts,
+    orders,
+    points,
+    scaled,
+)
+from scoreline.core.tasks.regression.rows import Outputs, RegressionRows
 
 DEFAULTS = (
     "mean_absolute_error",
@@ -17,10 +26,20 @@ DEFAULTS = (
     "max_error",
 )
 
+
+def default_names(context: Outputs) -> list[str]:
+    names = []
+    if "quantiles" in context.shared:
+        names.append("crps")
+    elif context.has_points or not context.has_bounds:
+        names += [*DEFAULTS, *(["mase", "rmsse"] if context.history else [])]
+    return names + (["interval_coverage", "interval_width"] if context.has_bounds else [])
+
+
 TASK = Task(
     "regression",
     RegressionFields,
     RegressionRows,
-    [each.family for each in (errors, explained, deviances, correlations, points)],
-    lambda context: DEFAULTS,
+    [each.family for each in (errors, explained, deviances, correlations, orders, scaled, forecasts, points)],
+    default_names,
 )

@@ -1,0 +1,171 @@
+"""The past of each series that is forecast, which scales its errors and gives its naive forecasts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scoreline.core.arrays import Floats, Index, Ints, Weights, factorise, tally
+from scoreline.core.caching import cached_property
+from scoreline.core.columns import Column
+from scoreline.core.engine.alignment import refuse_missing
+from scoreline.core.engine.rows import Inputs, required
+from scoreline.core.engine.rules import checked, finite, flat, numbers
+from scoreline.core.engine.summaries.arithmetic import scale_of
+from scoreline.core.errors import Invalid, Notice, quote
+from scoreline.core.pairs import Levels
+from scoreline.core.segments import cells_of, starts_of
+
+OVERLAP = Notice(
+    "history_overlaps", "history reaches into the forecast. Only the rows before each series' first forecast are used."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """The series of each row."""
+
+    codes: Ints
+    weights: Weights = None
+    """Each row's weight as it was sent, times its count."""
+
+    given_sizes: Floats | None = None
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """For each row, the weight of its series. Replicates keep it, so that a series drawn twice counts twice."""
+        return tally(self.codes, 0, self.weights)[self.codes] if self.given_sizes is None else self.given_sizes
+
+    def take(self, index: Index) -> Self:
+        return type(self)(self.codes[index], None if self.weights is None else self.weights[index])
+
+    def pack(self, truth: Floats) -> Floats:
+        return np.column_stack([truth, self.codes, self.sizes])
+
+    @classmethod
+    def unpack(cls, columns: Floats) -> Self:
+        return cls(columns[:, 0].astype(np.intp), None, columns[:, 1])
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    values: Floats
+    """One series after another, each oldest first. A missing value is NaN."""
+
+    lengths: Ints
+    ids: list[Any] | None
+    warnings: tuple[Notice, ...] = ()
+    _scales: dict[tuple[int, int], Floats] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> Self | None:
+        if "history" in inputs and "y_train" in inputs:
+            raise Invalid("conflict", "y_train and history both give the past. Send one of them.", "y_train")
+        if (table := {"y_train": inputs["y_train"]} if "y_train" in inputs else inputs.get("history")) is None:
+            return None
+        values = _past_values(table, may_miss=inputs.get("missing") == "drop")
+        ids, codes = _past_series(table, inputs, len(values))
+        times = _key(table, "time").values if "time" in table else None
+        if (order := _chronological(codes, times)) is not None:
+            values, codes, times = values[order], codes[order], None if times is None else times[order]
+        history = cls(values, np.bincount(codes), ids)
+        if times is None or "time" not in inputs:
+            return history
+        return history._before(times, inputs)
+
+    def _before(self, times: NDArray[Any], inputs: Inputs) -> Self:
+        """Values from the time of a forecast on would leak into its scale and its baseline."""
+        scored, codes, starts = inputs["time"].values, self._codes(inputs), starts_of(self.lengths)
+        if (scored.dtype.kind == "M") != (times.dtype.kind == "M"):
+            raise Invalid("mixed_types", "time holds dates in one table and numbers in the other.", "history")
+        if (scored > times[starts + self.lengths - 1][codes]).all():
+            return self
+        firsts = np.full(len(starts), max(scored.max(), times.max()) + 1)
+        np.minimum.at(firsts, codes, scored)
+        lengths = np.add.reduceat(times < firsts.repeat(self.lengths), starts, dtype=np.intp)
+        if not lengths[codes].any():
+            detail = "No row of history comes before the forecast. If time starts anew in each table, leave it out."
+            raise Invalid("invalid_value", detail, "history")
+        return type(self)(self.values[cells_of(starts, lengths)], lengths, self.ids, (OVERLAP,))
+
+    def _codes(self, inputs: Inputs) -> Ints:
+        if self.ids is None or "series_id" not in inputs:
+            return np.zeros(len(inputs["y_true"]), np.intp)
+        ids, codes = inputs["series_id"].factors
+        if ids == self.ids:
+            return np.asarray(codes)
+        # One file may hold as text what another holds as numbers.
+        spelled: Any = str if isinstance(ids[0], str) != isinstance(self.ids[0], str) else lambda each: each
+        places = {spelled(each): place for place, each in enumerate(self.ids)}
+        found = np.array([places.get(spelled(each), -1) for each in ids])[codes]
+        if found[row := int(found.argmin())] < 0:
+            detail = f"The series {quote(ids[codes[row]])} has no rows in history. Add its past, or leave it out."
+            raise Invalid("unknown_series", detail, "series_id", row)
+        return np.asarray(found)
+
+    def series_of(self, inputs: Inputs) -> Series:
+        sides = [inputs[name].values for name in ("sample_weight", "count") if name in inputs]
+        return Series(self._codes(inputs), np.prod(sides, axis=0) if sides else None)
+
+    def scales(self, season: int, power: int) -> Floats:
+        """For each series, the power mean of |the change over a season|; NaN if there is no change."""
+        if (season, power) not in self._scales:
+            self._scales[season, power] = self._scale(min(season, len(self.values)), power)
+        return self._scales[season, power]
+
+    def _scale(self, season: int, power: int) -> Floats:
+        starts, changes = starts_of(self.lengths), np.zeros(len(self.values) + 1)
+        np.subtract(self.values[season:], self.values[:-season], out=changes[season:-1])
+        changes[cells_of(starts, np.minimum(self.lengths, season))] = 0
+        counts = self.lengths - season
+        if (gaps := np.isnan(changes)).any():
+            changes[gaps], counts = 0, counts - np.add.reduceat(gaps, starts, dtype=np.intp)
+        np.abs(changes, out=changes)
+        unit = 1.0 if power == 1 else scale_of(changes)
+        totals = np.add.reduceat(changes if power == 1 else (changes / unit) ** power, starts)
+        return np.asarray(np.where((totals > 0) & (counts > 0), totals / counts, np.nan) ** (1 / power) * unit)
+
+
+def _past_values(table: Mapping[str, Column], *, may_miss: bool) -> Floats:
+    hint = "Give its values the name of y_true's column, or name their column with y_train."
+    if (sent := table.get("y_train", table.get("y_true"))) is None:
+        raise Invalid("missing_column", f"history has no column of values. {hint}", "history")
+    column = checked(sent, "history", flat, numbers)
+    if not may_miss:
+        refuse_missing("history", column, 'Fill it in, or send "missing": "drop" to skip the changes that it is in.')
+    return column.values if column.missing is None else np.where(column.missing, np.nan, column.values)
+
+
+def _past_series(table: Mapping[str, Column], inputs: Inputs, size: int) -> tuple[list[Any] | None, Ints]:
+    if "series_id" in table:
+        ids, codes = _key(table, "series_id").factors
+        if len(ids) > 1:
+            required(inputs.get("series_id"), "series_id", f"history holds {len(ids):,} series.")
+        return ids, codes
+    if "series_id" in inputs and len(inputs["series_id"].factors[0]) > 1:
+        detail = "series_id holds several series, so their past must be a table history with that column too."
+        raise Invalid("missing_column", detail, "history")
+    return None, np.zeros(size, np.intp)
+
+
+def _key(table: Mapping[str, Column], name: str) -> Column:
+    column = checked(table[name], f"history.{name}", flat, finite)
+    refuse_missing(f"history.{name}", column)
+    return column
+
+
+def _chronological(codes: Ints, times: NDArray[Any] | None) -> Ints | None:
+    """None if the rows are in order already. Without times, each series keeps the order of its rows."""
+    is_same = codes[1:] == codes[:-1]
+    if ((codes[1:] > codes[:-1]) | (is_same if times is None else is_same & (times[1:] > times[:-1]))).all():
+        return None
+    if times is None:
+        return Levels.of(codes.astype(np.float64)).order
+    distinct, places = factorise(times)
+    levels = Levels.of((codes * len(distinct) + places).astype(np.float64))
+    if not levels.starts.all():
+        detail = "history has two rows for one series and time. Keep one, or tell the series apart with series_id."
+        raise Invalid("repeated_key", detail, "history", int(levels.order[levels.starts.argmin()]))
+    return levels.order

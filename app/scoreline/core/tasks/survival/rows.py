@@ -1,0 +1,97 @@
+"""How long each row was observed, whether that ended in the event, and what was predicted of it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from scoreline.core.arrays import Bools, Floats, Index
+from scoreline.core.engine.number_rows import NumberRows
+from scoreline.core.engine.rows import Context, Inputs, Sides, required
+from scoreline.core.errors import Invalid, quote
+from scoreline.core.pairs import Levels
+
+SHARED_OPTIONS = ("times", "horizon", "censoring_ties")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predicted(Context):
+    has_risks: bool
+    has_probabilities: bool
+
+    def settle(self, options: dict[str, Any]) -> dict[str, Any]:
+        fallback = {"censoring_ties": "at", **self.shared}
+        return {name: fallback.get(name) if value is None else value for name, value in options.items()}
+
+
+@dataclass(eq=False)
+class SurvivalRows(NumberRows[Predicted]):
+    duration: Floats
+    event: Bools
+    y_score: Floats | None
+    y_pred: Floats | None
+
+    @classmethod
+    def resolve(cls, inputs: Inputs, *others: Inputs) -> Predicted:
+        return Predicted(
+            weighted="sample_weight" in inputs,
+            shared={name: inputs[name] for name in SHARED_OPTIONS if name in inputs},
+            has_risks=all("y_score" in model for model in (inputs, *others)),
+            has_probabilities=all("y_pred" in model for model in (inputs, *others)),
+        )
+
+    @classmethod
+    def build(cls, inputs: Inputs, context: Predicted) -> Self:
+        duration = required(cls.column(inputs, "duration"), "duration")
+        event = required(cls.column(inputs, "event"), "event", "If no row is censored, it is 1 in all.") > 0
+        weight, y_score, y_pred = (cls.column(inputs, name) for name in ("sample_weight", "y_score", "y_pred"))
+        return cls(context, weight, duration, event, y_score, y_pred)
+
+    def __len__(self) -> int:
+        return len(self.duration)
+
+    def take(self, index: Index) -> Self:
+        y_score, y_pred = (None if column is None else column[index] for column in (self.y_score, self.y_pred))
+        return type(self)(self.context, self.weight_of(index), self.duration[index], self.event[index], y_score, y_pred)
+
+    @property
+    def timeline(self) -> Levels:
+        return self.memo(Levels, lambda: Levels.of(self.duration))
+
+    def risks(self, times: int = 1) -> Floats:
+        """A column of risks that serves all times, or one for each."""
+        risks = required(self.y_score, "y_score", "It is the risk: higher means an earlier event.")
+        if risks.ndim == 2 and risks.shape[1] != times:
+            each = f", or one for each of the {times} times" if times > 1 else ""
+            raise Invalid("shape_mismatch", f"y_score takes one risk a row{each}, not {risks.shape[1]}.", "y_score")
+        return risks
+
+    def survival(self, times: Floats, weights: Floats) -> Floats:
+        """The predicted probabilities, with a row for each time. Only a dummy model looks at the weights."""
+        hint = "It is the probability of surviving past each of times."
+        chances = required(self.y_pred, "y_pred", hint).reshape(len(self), -1)
+        if chances.shape[1] != len(times):
+            detail = f"times has {len(times)} numbers but y_pred has {chances.shape[1]} values in a row."
+            raise Invalid("length_mismatch", detail, "times")
+        return self.memo("survival", lambda: self._checked(chances))
+
+    def _checked(self, chances: Floats) -> Floats:
+        if chances.min() < 0 or chances.max() > 1:
+            outside = (chances < 0) | (chances > 1)
+            if (row := self.first_with_weight(outside)) is not None:
+                detail = (
+                    f"y_pred holds {quote(float(chances[row][outside[row]][0]))}. It takes probabilities of survival"
+                )
+                raise Invalid("out_of_domain", f"{detail}, from 0 to 1; risks go in y_score.", "y_pred", row)
+        return chances.T
+
+    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
+        context, name = self.context, "y_score" if "y_score" in columns else "y_pred"
+
+        def join(truth: Floats, predictions: Floats) -> SurvivalRows:
+            y_score, y_pred = (predictions, None) if name == "y_score" else (None, predictions)
+            return SurvivalRows(context, None, truth[:, 0], truth[:, 1] > 0, y_score, y_pred)
+
+        predictions = required(getattr(self, name), name)
+        return self.memo((Sides, name), lambda: Sides(np.column_stack([self.duration, self.event]), predictions, join))

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from tests.asking import ask, ask_comparison, ask_many, assert_matches, codes, refusal
+from tests.survival.oracles import ORACLES
+from tests.survival.test_oracles import TIMES, make_case
+
+ROWS = {"duration": [1, 2, 3], "event": [1, 0, 1], "y_score": [3, 2, 1], "y_pred": [0.2, 0.5, 0.9]}
+
+
+def test_the_default_set_follows_what_was_sent():
+    columns, _ = make_case(0)
+    risks = {name: column for name, column in columns.items() if name != "y_pred"}
+    assert list(ask_many("survival", **risks)["metrics"]) == ["concordance_index"]
+    scored = ask_many("survival", **columns, times=TIMES, horizon=9)["metrics"]
+    assert list(scored) == ["concordance_index", "uno_concordance", "time_dependent_auc", "integrated_brier"]
+    assert_matches(scored["uno_concordance"], ORACLES["uno_concordance"](columns, 9))
+
+
+def test_each_slice_has_its_own_censoring():
+    columns, _ = make_case(0, 300)
+    site = np.arange(300) % 2
+    reply = ask_many("survival", **columns, metrics=["integrated_brier"], times=TIMES, group_by={"site": site})
+    for code, group in enumerate(reply["groups"]):
+        own = {name: column[site == code] for name, column in columns.items()}
+        assert_matches(group["metrics"]["integrated_brier"], ORACLES["integrated_brier"](own, TIMES))
+
+
+def test_a_comparison_tells_a_good_model_from_a_poor_one():
+    columns, _ = make_case(0, 300)
+    good = {name: columns.pop(name) for name in ("y_score", "y_pred")}
+    poor = {name: column[::-1] for name, column in good.items()}
+    reply = ask_comparison("survival", **columns, models=[good, poor], times=TIMES, horizon=9)
+    assert len(reply["differences"]) == 4
+    for difference in reply["differences"]:
+        assert difference["p_value"] < 0.01
+        assert (difference["difference"] < 0) == (difference["metric"] == "integrated_brier")
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("concordance_index", {"event": [0, 0, 0]}),
+        ("uno_concordance", {"horizon": 0.5}),
+        ("time_dependent_auc", {"times": 0.5}),
+        ("time_dependent_auc", {"times": 3}),
+        ("survival_brier", {"event": [1, 1, 0], "times": 3}),
+    ],
+)
+def test_what_the_rows_cannot_show_is_undefined(name, body):
+    reply = ask(name, **ROWS | body)
+    assert (reply["value"], codes(reply)) == (None, ["undefined"])
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "code", "field", "index"),
+    [
+        ("concordance_index", {"event": [1, 2, 2]}, "invalid_value", "event", 1),
+        ("concordance_index", {"duration": [1, 2, -3]}, "out_of_domain", "duration", 2),
+        ("concordance_index", {"event": None}, "missing_column", "event", None),
+        ("concordance_index", {"y_score": [[1, 2]] * 3}, "shape_mismatch", "y_score", None),
+        ("time_dependent_auc", {}, "missing_option", "times", None),
+        ("time_dependent_auc", {"times": [2, 1]}, "invalid_option", "times", None),
+        ("survival_brier", {"times": [1, 2]}, "length_mismatch", "times", None),
+        ("survival_brier", {"times": 1, "y_pred": [0.2, 1.5, 1]}, "out_of_domain", "y_pred", 1),
+        ("integrated_brier", {"times": 1}, "invalid_option", "times", None),
+    ],
+)
+def test_refusals(name, body, code, field, index):
+    problem = refusal(ask, name, **ROWS | body)
+    assert (problem.code, problem.field, problem.index) == (code, field, index)
