@@ -40,6 +40,22 @@ def amounts(rows: int, outputs: tuple[int, ...] = ()) -> dict[str, Any]:
     return {"y_true": truth, "y_pred": truth * chance.lognormal(0, 0.2, truth.shape)}
 
 
+def forecasts(rows: int) -> dict[str, Any]:
+    """Five quantiles, which also serve as an ensemble, and the interval between the outer two."""
+    fields = amounts(rows)
+    quantiles = fields["y_pred"][:, None] * [0.7, 0.9, 1, 1.1, 1.4]
+    bounds = {"y_lower": quantiles[:, 0], "y_upper": quantiles[:, -1]}
+    return {**fields, "y_pred": quantiles, **bounds, "quantiles": [0.05, 0.25, 0.5, 0.75, 0.95]}
+
+
+def censored(rows: int, times: tuple[float, ...] = (4, 7)) -> dict[str, Any]:
+    chance = np.random.default_rng(0)
+    risk = chance.normal(size=rows)
+    ends, leaves = chance.exponential(8 * np.exp(-risk)), chance.exponential(20, rows)
+    survival = np.exp(-np.outer(np.exp(risk), times) / 8).squeeze()
+    return {"duration": np.minimum(ends, leaves), "event": (ends <= leaves) * 1, "y_score": risk, "y_pred": survival}
+
+
 def sample(rows: int) -> dict[str, Any]:
     return {"x": amounts(rows)["y_true"], "y": binary(rows)["y_score"]}
 
@@ -120,7 +136,7 @@ SHAPES: dict[str, dict[str, Shape]] = {
         "matrix": score_matrix,
         "multilabel": multilabel,
     },
-    "regression": {**variants(amounts, "y_true"), "matrix": partial(amounts, outputs=(3,))},
+    "regression": {**variants(amounts, "y_true"), "matrix": partial(amounts, outputs=(3,)), "quantiles": forecasts},
     "ranking": {**variants(ranked, "y_score"), "query-ids": ranked_rows, "run": retrieved},
     "clustering": {
         **variants(clustered),
@@ -129,4 +145,5 @@ SHAPES: dict[str, dict[str, Shape]] = {
         "biclusters": biclusters,
     },
     "statistics": variants(sample, "x"),
+    "survival": {**variants(censored), "ties": partial(tied, censored), "one-time": partial(censored, times=(4,))},
 }

@@ -40,12 +40,13 @@ def data(task: str, shape: str, rows: int) -> Fields:
 
 def fields_of(metric: Metric, shape: str, rows: int) -> dict[str, Any]:
     """The columns that the metric reads, and the options that it or the shape needs."""
-    options = metric.example_options | OPTIONS.get(metric.name, {})
     offered = data(metric.task, shape, rows)
     wanted = {*metric.columns, *metric.options, "sample_weight", "pos_label"}
     if "y_pred" in wanted:
         wanted.discard("y_score")
-    return {name: value for name, value in offered.items() if name in wanted} | options
+    return {**metric.example_options, **{name: offered[name] for name in offered if name in wanted}} | OPTIONS.get(
+        metric.name, {}
+    )
 
 
 _bodies: dict[tuple[Any, ...], Body] = {}

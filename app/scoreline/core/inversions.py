@@ -96,7 +96,7 @@ def _whole(ranks: Ints, weights: Weights) -> NDArray[Any]:
         seen = own.cumsum(axis=1)
         own -= np.uint64(1)
         seen &= own
-        return np.bitwise_count(seen).ravel().astype(np.intp)
+        return np.asarray(np.bitwise_count(seen).ravel(), np.intp)
     small = ranks.astype(np.int8)
     counts = (small[:, :, None] < small[:, None, :]) & ~np.tri(ranks.shape[1], dtype=np.bool_)
     found = weights.reshape(-1, *ranks.shape).swapaxes(0, 1) @ counts.astype(np.float64)

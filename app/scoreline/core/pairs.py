@@ -45,6 +45,7 @@ def run_starts(ascending: NDArray[Any]) -> Bools:
 
 def _before_run(starts: Bools, weights: Weights) -> Floats:
     """For each item, the weight of all the runs before its own."""
+    reached: Floats
     if weights is None:
         reached = np.arange(len(starts), dtype=np.float64)
     else:

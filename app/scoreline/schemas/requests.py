@@ -105,7 +105,7 @@ def compose(name: str, task: str, base: type[Request], fields: dict[str, Any] | 
     columns = {
         name for name, field in model.model_fields.items() if any(isinstance(note, Role) for note in field.metadata)
     }
-    model.implied = frozenset(columns - NAMED_ONLY)
+    model.implied = frozenset(columns - NAMED_ONLY - TASKS[task].fields.named_only)
     if issubclass(base, Selection):
         model.advice = model.advice | {
             option: f'It is an option of a metric: "metrics": [{{"name": "{metric.name}", "{option}": ...}}].'

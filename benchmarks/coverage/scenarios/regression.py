@@ -4,6 +4,7 @@ from functools import partial
 
 from benchmarks.coverage import populations as draw
 from benchmarks.coverage.scenario import Scenario, declared
+from benchmarks.coverage.scenarios.forecasts import BANDS, SCALED
 
 OPTIONS = {
     "adjusted_r2": {"n_features": 0},
@@ -15,14 +16,16 @@ OPTIONS = {
 }
 ERRORS = ["mean_absolute_error", "mean_squared_error", "root_mean_squared_error", "r2", "median_absolute_error"]
 ERRORS += ["weighted_absolute_percentage_error", "mean_absolute_percentage_error", "mean_error"]
+POINTS = [name for name in declared("regression") if name not in (*BANDS, *SCALED)]
+ORDERS = ["kendall_tau", "normalized_gini"]
 
 scenario = partial(Scenario, "regression", options=OPTIONS)
 SCENARIOS = [
-    scenario("normal", draw.amounts, declared("regression")),
-    scenario("weighted", draw.weighted(draw.amounts, 17), ERRORS),
+    scenario("normal", draw.amounts, POINTS),
+    scenario("weighted", draw.weighted(draw.amounts, 17), [*ERRORS, *ORDERS]),
     scenario("2 outputs", partial(draw.amounts, outputs=(2,)), [*ERRORS, "r2, variance_weighted"]),
-    scenario("30 units", partial(draw.amounts, unit_rows=10), ERRORS),
+    scenario("30 units", partial(draw.amounts, unit_rows=10), [*ERRORS, *ORDERS]),
     scenario("6 units", partial(draw.amounts, unit_rows=50), ERRORS, ordinary=False),
-    scenario("heavy tails", draw.heavy_amounts, declared("regression"), ordinary=False),
-    scenario("30 rows", draw.amounts, ERRORS, ordinary=False, rows=30),
+    scenario("heavy tails", draw.heavy_amounts, POINTS, ordinary=False),
+    scenario("30 rows", draw.amounts, [*ERRORS, *ORDERS], ordinary=False, rows=30),
 ]

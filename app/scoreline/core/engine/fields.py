@@ -110,6 +110,9 @@ class Fields:
     shared_options: ClassVar[tuple[str, ...]] = ()
     """Options of metrics that a request for many metrics may also give once, at the top."""
 
+    named_only: ClassVar[frozenset[str]] = frozenset()
+    """Columns that are never taken from a table by their name alone."""
+
     spellings: ClassVar[dict[str, str]] = {}
     """Other tools' names for fields, offered as hints."""
 

@@ -18,6 +18,7 @@ class RegressionFields(Fields):
     }
     predictions: ClassVar[tuple[str, ...]] = ("y_pred", "y_lower", "y_upper")
     shared_options: ClassVar[tuple[str, ...]] = SHARED_OPTIONS
+    named_only: ClassVar[frozenset[str]] = frozenset({"y_train"})
     spellings: ClassVar[dict[str, str]] = {
         **dict.fromkeys(("y", "actual", "target"), "y_true"),
         **dict.fromkeys(("y_score", "y_hat", "predicted", "prediction"), "y_pred"),
