@@ -1,6 +1,7 @@
 """Sources of rows. Each takes a generator and a number of rows, and gives the columns of a request."""
 
 import numpy as np
+from scipy.signal import lfilter
 from scipy.special import expit, logit, softmax
 
 
@@ -86,3 +87,31 @@ def measurements(generator, rows):
 
 def heavy_measurements(generator, rows):
     return {"x": generator.lognormal(size=rows)}
+
+
+def claim_sizes(generator, rows, sigma):
+    """5% of the rows have a claim, of log-normal size. Also gives the true mean."""
+    return (generator.random(rows) < 0.05) * generator.lognormal(0, sigma, rows), 0.05 * np.exp(sigma**2 / 2)
+
+
+def claims(generator, rows, sigma):
+    truth, mean = claim_sizes(generator, rows, sigma)
+    return {"y_true": truth, "y_pred": np.full(rows, mean)}
+
+
+def sales(generator, rows):
+    """Counts that vary more than Poisson's, for articles whose demand is log-normal."""
+    demand = generator.lognormal(0, 1.2, rows)
+    return {"y_true": generator.negative_binomial(0.5, 0.5 / (0.5 + demand)).astype(float), "y_pred": demand}
+
+
+def serial_noise(generator, rows, correlation):
+    """A stationary AR(1) series of variance 1."""
+    shocks = generator.normal(size=rows)
+    shocks[1:] *= np.sqrt(1 - correlation**2)
+    return lfilter([1], [1, -correlation], shocks)
+
+
+def days(generator, rows, correlation):
+    level = generator.uniform(10, 24, rows)
+    return {"y_true": level + 2 * serial_noise(generator, rows, correlation), "y_pred": level, "time": np.arange(rows)}

@@ -1,14 +1,16 @@
-"""Pairs of models whose true difference is known. Each population gives the shared columns, then a's and b's."""
+"""What is simulated. Each scenario is drawn twice: with equal models, and with a lead for one."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 
-import numpy as np
+from benchmarks.significance import populations as draw
 
 LABELS = ("accuracy", "f1", "matthews_corrcoef")
 AREAS = ("roc_auc", "average_precision")
+USUAL = (*LABELS, *AREAS, "log_loss")
 ERRORS = ("mae", "rmse", "r2", "median_absolute_error")
+SKILLS = ("r2", "explained_variance", "d2_absolute_error", "weighted_absolute_percentage_error")
 CORRELATIONS = ("pearson_correlation", "spearman_correlation")
 LISTS = ("ndcg@5", "mrr")
 PARTITIONS = ("adjusted_rand", "normalized_mutual_info")
@@ -21,99 +23,48 @@ class Scenario:
     rows: int
     names: tuple[str, ...]
     population: Callable
-    is_null: bool = True
-    """If not, the models differ, and what counts is how often the interval misses their true difference."""
+    lead: float
+    truths: Mapping[str, float] | None = field(default_factory=dict)
+    """The true differences under the lead that even a large sample would miss; None if no sample gives them."""
 
 
-def logistic(values):
-    return 1 / (1 + np.exp(-values))
-
-
-def scored(rng, rows, prevalence=0.5, lead=0.0):
-    truth = (rng.random(rows) < prevalence).astype(int)
-    common = 1.5 * (truth - 0.5) + rng.normal(0, 0.7, rows)
-    a, b = (logistic(common + edge * (truth - 0.5) + rng.normal(0, 0.7, rows)) for edge in (lead, 0))
-    return {"y_true": truth}, {"y_score": a}, {"y_score": b}
-
-
-def rescaled(rng, rows):
-    """Weights rule out DeLong's test, so the areas are permuted."""
-    shared, a, b = scored(rng, rows)
-    return shared | {"sample_weight": rng.uniform(0.5, 2, rows)}, a, {"y_score": 100 * b["y_score"] ** 4 - 7}
-
-
-def crossing(rng, rows):
-    """Two ROC curves of equal area that cross: one model's positives spread widely, the other's negatives."""
-    truth = rng.integers(0, 2, rows)
-    a, b = (2 * truth + rng.normal(size=rows) * np.where(truth == side, 2, 0.7) for side in (0, 1))
-    return {"y_true": truth, "sample_weight": rng.uniform(0.5, 2, rows)}, {"y_score": a}, {"y_score": b}
-
-
-def mirrored(rng, rows):
-    """One model errs on positives as often as the other does on negatives."""
-    truth = rng.integers(0, 2, rows)
-    a, b = (truth ^ (rng.random(rows) < np.where(truth == side, 0.35, 0.05)) for side in (0, 1))
-    return {"y_true": truth}, {"y_pred": a}, {"y_pred": b}
-
-
-def linked(rng, rows):
-    """Each model suits some units better than others."""
-    unit, truth = np.arange(rows) // 10, rng.integers(0, 2, rows)
-    a, b = (logistic(rng.normal(1.5, 1.2, rows)[unit] * (truth - 0.5) + rng.normal(size=rows)) for _ in "ab")
-    return {"y_true": truth, "unit": unit}, {"y_score": a}, {"y_score": b}
-
-
-def amounts(rng, rows, a=lambda rng, rows: rng.normal(size=rows), b=None, unit=1.0, offset=0.0):
-    truth = rng.normal(0, 2, rows)
-    first, second = truth + a(rng, rows), truth + (b or a)(rng, rows)
-    return {"y_true": truth}, {"y_pred": first}, {"y_pred": second * unit + offset}
-
-
-def lists(rng, rows, lead=0.0):
-    grades = rng.choice(3, (rows, 10), p=[0.7, 0.2, 0.1]).astype(float)
-    a, b = (grades * (0.7 + edge) + rng.normal(size=grades.shape) for edge in (lead, 0))
-    return {"y_true": grades}, {"y_score": a}, {"y_score": 50 * b + 3}
-
-
-def clusterings(rng, rows):
-    """The second clustering calls the same groups by other ids."""
-    truth = rng.integers(0, 4, rows)
-    a, b = (np.where(rng.random(rows) < 0.3, rng.integers(0, 4, rows), truth) for _ in "ab")
-    return {"y_true": truth}, {"y_pred": a}, {"y_pred": (b + 1) % 4}
-
-
+classification, regression = partial(Scenario, "classification"), partial(Scenario, "regression")
+skewed = partial(regression, "log-normal target", truths={"r2": 0.48, "explained_variance": 0.48})
 SCENARIOS = [
-    Scenario("classification", "balanced", 300, (*LABELS, *AREAS, "log_loss"), scored),
-    Scenario("classification", "balanced", 30, (*LABELS, *AREAS, "log_loss"), scored),
-    Scenario("classification", "4% positive", 300, (*LABELS, *AREAS), partial(scored, prevalence=0.04)),
-    Scenario("classification", "scores on different scales", 200, AREAS, rescaled),
-    Scenario("classification", "scores on different scales", 50, AREAS, rescaled),
-    Scenario("classification", "crossing ROC curves", 200, ("roc_auc",), crossing),
-    Scenario("classification", "errors on opposite classes", 300, ("accuracy", "matthews_corrcoef"), mirrored),
-    Scenario("classification", "20 units of 10 rows", 200, ("accuracy", "f1", "roc_auc"), linked),
-    Scenario("regression", "normal errors", 200, ERRORS, amounts),
-    Scenario("regression", "heavy tails", 100, ERRORS, partial(amounts, a=lambda rng, rows: rng.standard_t(2.5, rows))),
-    Scenario(
-        "regression",
-        "normal against Laplace errors of equal variance",
-        300,
-        ("rmse",),
-        partial(amounts, b=lambda rng, rows: rng.laplace(0, 0.5**0.5, rows)),
-    ),
-    Scenario("regression", "predictions in different units", 100, CORRELATIONS, partial(amounts, unit=9, offset=40)),
-    Scenario("regression", "many rows, swapped in parts", 20_001, ("mae",), amounts),
-    Scenario("ranking", "few queries", 8, LISTS, lists),
-    Scenario("ranking", "scores on different scales", 50, LISTS, lists),
-    Scenario("clustering", "different ids", 300, PARTITIONS, clusterings),
-    Scenario("clustering", "different ids", 40, PARTITIONS, clusterings),
-    Scenario("classification", "a is better", 300, (*LABELS, *AREAS), partial(scored, lead=0.7), is_null=False),
-    Scenario(
-        "regression",
-        "a is better",
-        200,
-        ERRORS,
-        partial(amounts, b=lambda rng, rows: rng.normal(0, 1.4, rows)),
-        is_null=False,
-    ),
-    Scenario("ranking", "a is better", 50, LISTS, partial(lists, lead=0.6), is_null=False),
+    classification("balanced", 300, USUAL, draw.scored, 0.4),
+    classification("balanced", 30, USUAL, draw.scored, 1.5),
+    classification("models that mostly agree", 1000, USUAL, partial(draw.scored, own=0.1), 0.04),
+    classification("4% positive", 300, (*LABELS, "recall", *AREAS), partial(draw.scored, prevalence=0.04), 1),
+    classification("scores on different scales", 200, AREAS, draw.rescaled, 0.5),
+    classification("scores on different scales", 50, AREAS, draw.rescaled, 1),
+    classification("crossing ROC curves", 200, ("roc_auc",), draw.crossing, 1),
+    classification("errors on opposite classes", 300, ("accuracy", "matthews_corrcoef"), draw.mirrored, 0.15),
+    classification("one model seldom says yes", 200, ("precision",), draw.cautious, 0.7),
+    classification("20 positives, nested finds", 200, ("recall", "f1"), draw.nested, 0.05),
+    classification("1.5% events", 2000, ("brier_score_loss",), draw.rare_events, 0.1),
+    classification("2% of the rows weigh 49", 2000, ("accuracy",), draw.heavy_weights, 0.1),
+    classification("20 units of 10 rows", 200, ("accuracy", "f1", "roc_auc"), draw.linked, 1),
+    classification("any of 50 slices", 3000, ("accuracy", "f1", "roc_auc", "log_loss"), draw.sliced(draw.scored), 0.5),
+    regression("normal errors", 200, ERRORS, draw.amounts, 0.2),
+    regression("normal errors", 30, ERRORS, draw.amounts, 0.6),
+    regression("normal errors", 10, ERRORS[:3], draw.amounts, 1.5),
+    regression("Laplace errors", 200, ERRORS, partial(draw.amounts, a=draw.laplace), 0.3),
+    regression("gamma errors", 200, ERRORS, partial(draw.amounts, a=draw.gamma), 0.3),
+    regression("models that mostly agree", 500, ERRORS, partial(draw.amounts, shared=5), 0.5),
+    regression("Student's errors, 2.5 degrees", 100, ERRORS, partial(draw.amounts, a=draw.student), 0.5, None),
+    regression("normal against Laplace errors", 300, ("rmse",), partial(draw.amounts, b=draw.laplace), 0.2),
+    regression("different units", 100, CORRELATIONS, partial(draw.amounts, unit=9, offset=40), 0.4),
+    skewed(200, SKILLS, draw.skewed_target, 1),
+    skewed(2000, SKILLS, draw.skewed_target, 1),
+    regression("claims, sigma 1.5", 2000, ("mse", "rmse", "r2"), partial(draw.claims, sigma=1.5), 0.1, None),
+    regression("claims, sigma 2", 2000, ("mse", "rmse", "r2"), partial(draw.claims, sigma=2), 0.1, None),
+    regression("days correlated 0.8, with `time`", 365, ERRORS, partial(draw.days, correlation=0.8), 0.3),
+    regression("independent days, with `time`", 365, ERRORS, partial(draw.days, correlation=0), 0.15),
+    regression("3 times 5-fold, with `folds`", 100, ("mae", "rmse"), draw.cross_validated, 1, None),
+    regression("any of 50 slices", 3000, ERRORS[:3], draw.sliced(draw.amounts), 0.25),
+    Scenario("ranking", "few queries", 8, LISTS, draw.lists, 2),
+    Scenario("ranking", "scores on different scales", 50, LISTS, draw.lists, 0.6),
+    Scenario("clustering", "different ids", 300, PARTITIONS, draw.clusterings, 0.1),
+    Scenario("clustering", "different ids", 40, PARTITIONS, draw.clusterings, 0.3),
+    Scenario("statistics", "ratings of 50 prompts", 200, ("mean",), draw.ratings, 0.4),
 ]
