@@ -19,7 +19,7 @@ from scoreline.schemas.options import option_fields, options_model, pascal_case
 from scoreline.schemas.strict import NO_SOURCE, Strict
 from scoreline.schemas.tasks import FIELDS
 
-NAMED_ONLY = frozenset({"count", "unit", "model_by"})
+NAMED_ONLY = frozenset({"count", "unit", "time", "model_by"})
 """Columns that change the meaning of every other, and so are never taken from a table by their name alone."""
 
 SOURCE = (
