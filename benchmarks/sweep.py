@@ -44,9 +44,8 @@ def fields_of(metric: Metric, shape: str, rows: int) -> dict[str, Any]:
     wanted = {*metric.columns, *metric.options, "sample_weight", "pos_label"}
     if "y_pred" in wanted:
         wanted.discard("y_score")
-    return {**metric.example_options, **{name: offered[name] for name in offered if name in wanted}} | OPTIONS.get(
-        metric.name, {}
-    )
+    taken = {name: value for name, value in offered.items() if name in wanted}
+    return metric.example_options | taken | OPTIONS.get(metric.name, {})
 
 
 _bodies: dict[tuple[Any, ...], Body] = {}

@@ -22,7 +22,7 @@ def generator_for(*words):
 
 
 def ask(verb, task, fields):
-    return json.loads(prepare(VERBS[verb], VERBS[verb].find(task), Upload(fields=fields)).reply().body)
+    return json.loads(prepare(VERBS[verb], VERBS[verb].find(task), Upload(fields=fields)).reply().content)
 
 
 def replies(verb, task, draw, rows, trials, **fields):

@@ -25,7 +25,7 @@ def no_gathering(monkeypatch):
 
 
 def options_of(metric):
-    return {name: value for name, value in metric.example.items() if name in metric.options}
+    return metric.example_options
 
 
 def answered(metric, columns, **more):
@@ -36,7 +36,8 @@ def answered(metric, columns, **more):
 
 
 def cases():
-    return [(task, shape) for task in TASKS for shape in range(len(shapes(task, 0)))]
+    merging = dict.fromkeys(metric.task for metric in METRICS if describe(metric).merges)
+    return [(task, shape) for task in merging for shape in range(len(shapes(task, 0)))]
 
 
 @pytest.mark.parametrize("side", [None, "sample_weight", "count"])

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 from scoreline.core.arrays import Label
 from scoreline.core.columns import Column, Role
+from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.rules import (
     Rule,
     checked,
@@ -139,3 +140,8 @@ class Fields:
         Literal["refuse", "drop"],
         "What to do with rows that have a missing value. `drop` leaves them out and reports `n_dropped`.",
     ] = "refuse"
+
+    @staticmethod
+    def linking(inputs: Inputs) -> Column | None:
+        """A column of the task's own that stands for `unit` when that is not sent."""
+        return None

@@ -8,7 +8,7 @@ from scoreline.writers.plots.curves import Curves
 from scoreline.writers.plots.histogram import Histogram
 from scoreline.writers.plots.matrix import Matrix
 from scoreline.writers.plots.panels import Axis, Lines, Scatter
-from scoreline.writers.plots.references import fixed, perfect_prediction, prevalence
+from scoreline.writers.plots.references import fixed, flat, perfect_prediction, prevalence
 from scoreline.writers.plots.scene import Plot
 from scoreline.writers.plots.slices import Slices
 
@@ -117,6 +117,23 @@ PLOTS: dict[str, Plot] = {
     ),
     "confusion_matrix": Matrix("Confusion matrix", rows="True class", columns="Predicted class"),
     "histogram": Histogram(),
+    "lorenz_curve": Curves(
+        title="Lorenz curve",
+        panels=[
+            Lines(share("fraction", "Share of rows, lowest predictions first"), share("share", "Share of the total"))
+        ],
+        summary="normalized_gini",
+        abbreviation="Normalised Gini",
+        references=fixed("Chance", fraction=[0, 1], share=[0, 1]),
+    ),
+    "time_dependent_auc": Curves(
+        title="AUC over time",
+        panels=[Lines(Axis("time", "Time"), Axis("auc", "AUC"), is_dotted=True)],
+        options={"curve": True},
+        summary="time_dependent_auc",
+        abbreviation="Mean AUC",
+        references=flat("Chance", "time", auc=0.5),
+    ),
     "prediction_error": Curves(
         title="Prediction error",
         panels=[

@@ -12,6 +12,17 @@ def fixed(name: str, **columns: list[float]) -> Callable[[Sequence[Series]], lis
     return lambda series: [Series(name, dict(columns), Kind.REFERENCE)]
 
 
+def flat(name: str, across: str, **heights: float) -> Callable[[Sequence[Series]], list[Series]]:
+    """A flat line as long as the curves."""
+
+    def lines(series: Sequence[Series]) -> list[Series]:
+        places = np.concatenate([each.points[across] for each in series])
+        ends = {column: [height, height] for column, height in heights.items()}
+        return [Series(name, {across: [places.min(), places.max()], **ends}, Kind.REFERENCE)]
+
+    return lines
+
+
 def prevalence(series: Sequence[Series]) -> list[Series]:
     """The precision of guessing, which is where a curve starts. Curves that differ in it get the pooled or mean one."""
     pooled = [each for each in series if each.kind is Kind.AVERAGE] or series

@@ -4,7 +4,9 @@ from typing import Annotated, Any, ClassVar
 
 from annotated_types import Ge
 
+from scoreline.core.columns import Column
 from scoreline.core.engine.fields import Fields, Keys, Numbers, NumbersOrMatrix
+from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.table_fields import TABLE, FurtherTable
 from scoreline.core.tasks.regression.rows import SHARED_OPTIONS
 
@@ -38,7 +40,10 @@ class RegressionFields(Fields):
     y_lower: Annotated[Numbers, "The lower end of each row's prediction interval."] = None
     y_upper: Annotated[Numbers, "The upper end of each row's prediction interval."] = None
     y_train: Annotated[Numbers, "The values of the series before the forecast, oldest first."] = None
-    series_id: Annotated[Keys, "The series that each row belongs to, when many are forecast."] = None
+    series_id: Annotated[
+        Keys,
+        "The series that each row belongs to, when many are forecast. It also serves as `unit`, unless that is sent.",
+    ] = None
     history: Annotated[
         dict[str, Any] | None,
         FurtherTable("y_true", "series_id", "time", own=("y_train",)),
@@ -46,3 +51,9 @@ class RegressionFields(Fields):
         "A table of the past of many series, with the columns that `y_true`, `series_id` and `time` name.",
     ] = None
     season: Annotated[int | None, Ge(1), "How many steps make a season, such as 7 for daily data. By default 1."] = None
+
+    @staticmethod
+    def linking(inputs: Inputs) -> Column | None:
+        """The errors of one series are alike, so many series are the independent cases."""
+        series: Column | None = inputs.get("series_id")
+        return series if series is not None and (series.values != series.values[0]).any() else None

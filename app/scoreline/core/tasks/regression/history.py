@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scoreline.core.arrays import Floats, Index, Ints, Weights, factorise, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
+from scoreline.core.engine import rules
 from scoreline.core.engine.alignment import refuse_missing
 from scoreline.core.engine.rows import Inputs, required
-from scoreline.core.engine.rules import checked, finite, flat, numbers
 from scoreline.core.engine.summaries.arithmetic import scale_of
 from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.pairs import Levels
@@ -67,7 +67,7 @@ class History:
             return None
         values = _past_values(table, may_miss=inputs.get("missing") == "drop")
         ids, codes = _past_series(table, inputs, len(values))
-        times = _key(table, "time").values if "time" in table else None
+        times = _key(table, "time", rules.times).values if "time" in table else None
         if (order := _chronological(codes, times)) is not None:
             values, codes, times = values[order], codes[order], None if times is None else times[order]
         history = cls(values, np.bincount(codes), ids)
@@ -132,7 +132,7 @@ def _past_values(table: Mapping[str, Column], *, may_miss: bool) -> Floats:
     hint = "Give its values the name of y_true's column, or name their column with y_train."
     if (sent := table.get("y_train", table.get("y_true"))) is None:
         raise Invalid("missing_column", f"history has no column of values. {hint}", "history")
-    column = checked(sent, "history", flat, numbers)
+    column = rules.checked(sent, "history", rules.flat, rules.numbers)
     if not may_miss:
         refuse_missing("history", column, 'Fill it in, or send "missing": "drop" to skip the changes that it is in.')
     return column.values if column.missing is None else np.where(column.missing, np.nan, column.values)
@@ -150,8 +150,8 @@ def _past_series(table: Mapping[str, Column], inputs: Inputs, size: int) -> tupl
     return None, np.zeros(size, np.intp)
 
 
-def _key(table: Mapping[str, Column], name: str) -> Column:
-    column = checked(table[name], f"history.{name}", flat, finite)
+def _key(table: Mapping[str, Column], name: str, *more: rules.Rule) -> Column:
+    column = rules.checked(table[name], f"history.{name}", rules.flat, rules.finite, *more)
     refuse_missing(f"history.{name}", column)
     return column
 
