@@ -14,7 +14,7 @@ Amount: TypeAlias = Annotated[int | float, WithJsonSchema({"type": "number"})]
 Number: TypeAlias = float | None
 Class: TypeAlias = int | str
 Key: TypeAlias = dict[str, bool | int | float | str | None]
-Table: TypeAlias = dict[str, list[Amount | str | None]]
+Table: TypeAlias = dict[str, list[Amount | bool | str | None]]
 
 
 class Reply(BaseModel):

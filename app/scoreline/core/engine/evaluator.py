@@ -47,7 +47,7 @@ def evaluate(
     task: Task, inputs: Inputs, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis] = ()
 ) -> Evaluation:
     """Without `scorers`, the task's default set is scored."""
-    aligned = align(inputs, task.rows.unaligned)
+    aligned = align(task.rows.prepare(inputs), task.rows.unaligned)
     inputs = aligned.inputs
     with np.errstate(all="ignore"), original_indices(aligned.kept):
         context = task.rows.resolve(inputs)

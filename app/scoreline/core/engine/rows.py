@@ -70,6 +70,11 @@ class Rows(ABC, Generic[ContextType]):
     """Column fields that do not hold one value for each row."""
 
     @classmethod
+    def prepare(cls, inputs: Inputs) -> Inputs:
+        """The inputs as they are to be aligned, for a task that first sets some rows or columns apart."""
+        return inputs
+
+    @classmethod
     @abstractmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> ContextType:
         """The context of `inputs`. `others` are further models on the same rows, which must share its classes."""

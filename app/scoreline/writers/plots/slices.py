@@ -40,7 +40,7 @@ class Slices(Plot):
         if absent == len(scene.views):
             return Figure(title, [empty_panel(scene.why_undefined, scene.look.size(400, 200), scene.look)], facts)
         notes = [f"No value for {absent:,} of {len(scene.views):,}. {scene.why_undefined}"] if absent else []
-        clock = next((key for key in keys if _is_time([view.key[key] for view in scene.views])), None)
+        clock = next((key for key in keys if is_time([view.key[key] for view in scene.views])), None)
         drawn = _rows(scene, name) if clock is None else _timeline(scene, name, clock)
         return replace(drawn, title=title, facts=facts, notes=[*drawn.notes, *notes])
 
@@ -207,7 +207,7 @@ def _is_known(view: View) -> bool:
     return view.result.value is not None and math.isfinite(view.result.value)
 
 
-def _is_time(values: Sequence[object]) -> bool:
+def is_time(values: Sequence[object]) -> bool:
     known = {value for value in values if value is not None}
     try:
         return len({_wall_clock(value) for value in known}) > 1

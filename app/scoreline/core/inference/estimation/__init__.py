@@ -1,0 +1,1 @@
+"""Estimates of metrics over rows whose truth has not arrived."""

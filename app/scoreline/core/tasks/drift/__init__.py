@@ -1,0 +1,1 @@
+"""How far the distribution of each column has moved from a reference."""

@@ -1,0 +1,63 @@
+"""A column on both sides: its kind, its bins, and how the reference spreads over them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from numpy.typing import NDArray
+
+from scoreline.core.arrays import Floats
+from scoreline.core.caching import cached_property
+from scoreline.core.columns import Column
+from scoreline.core.tasks.drift.shares import Shares
+from scoreline.core.tasks.drift.sides import Side
+
+Purpose: TypeAlias = Literal["distance", "report", "picture"]
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    code: Callable[[NDArray[Any]], NDArray[Any]]
+    """Each value's bin. The last bin holds the missing cells."""
+
+    reference: Shares
+    labels: list[str] | None = None
+    """For categories, of the bins before the last."""
+
+    edges: Floats | None = None
+    """For numbers. A bin includes its lower edge, as in `buckets`."""
+
+    @property
+    def size(self) -> int:
+        return len(self.reference.weight)
+
+
+@dataclass(frozen=True, eq=False)
+class Feature(ABC):
+    name: str
+    current: Side
+    reference: Side
+    _bins: dict[Purpose, Binning] = field(default_factory=dict, init=False, repr=False)
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def _encode(self, column: Column) -> NDArray[Any]:
+        """A column in the form that its bins take."""
+
+    @abstractmethod
+    def _binned(self, purpose: Purpose) -> Binning: ...
+
+    def bins(self, purpose: Purpose) -> Binning:
+        if purpose not in self._bins:
+            self._bins[purpose] = self._binned(purpose)
+        return self._bins[purpose]
+
+    @cached_property
+    def values(self) -> NDArray[Any]:
+        return self._encode(self.current.column)
+
+    @cached_property
+    def reference_values(self) -> NDArray[Any]:
+        return self._encode(self.reference.column)

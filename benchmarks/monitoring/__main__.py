@@ -1,0 +1,77 @@
+"""python -m benchmarks.monitoring [--write]. It fails if drift alarms or the intervals of estimates err too often."""
+
+import argparse
+import sys
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.monitoring import alarms, estimates
+
+PAGE = Path(__file__).parents[2] / "docs" / "monitoring.md"
+MOST_ALARMS = 0.05
+LEAST_COVERAGE = 0.9
+LARGE = 10**6
+"""From this many rows on, a tenth of the trials are run."""
+
+Lines = Iterator[tuple[str, bool]]
+
+
+def seeded(title: str) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(title.encode()))
+
+
+def alarm_lines(trials: int, only: str) -> Lines:
+    yield "| Data | Rows | Reference | Trials | Any alarm | Any `p_adjusted` ≤ 0.05 | Just the right columns |", True
+    yield "| --- | ---: | ---: | ---: | ---: | ---: | ---: |", True
+    for scenario in (each for each in alarms.SCENARIOS if only in each.title):
+        count = max(trials // 10, 1) if scenario.rows >= LARGE else trials
+        head = f"| {scenario.title} | {scenario.rows:,} | {scenario.reference:,} | {count:,}"
+        alarmed, significant, right = alarms.alarms(scenario, seeded(head), count)
+        named = f"{right:.1%}" if scenario.matters else ""
+        yield f"{head} | {alarmed:.1%} | {significant:.1%} | {named} |", scenario.matters or alarmed <= MOST_ALARMS
+
+
+def estimate_lines(trials: int, only: str) -> Lines:
+    yield (
+        f"| Data, {trials:,} trials | Labelled | Unlabelled | Mean coverage | Lowest | ROC AUC: width | Fall shown |",
+        True,
+    )
+    yield "| --- | ---: | ---: | ---: | --- | ---: | ---: |", True
+    for title, scenario in ((title, each) for title, each in estimates.SCENARIOS.items() if only in title):
+        covered, width, falls = estimates.coverage(scenario, seeded(title), trials)
+        worst = min(covered, key=covered.get)
+        head = f"| {title.capitalize()} | {scenario.labelled:,} | {scenario.unlabelled:,}"
+        figures = f"{np.mean(list(covered.values())):.1%} | `{worst}` {covered[worst]:.1%} | {width:.3f} | {falls:.0%}"
+        yield f"{head} | {figures} |", covered[worst] >= LEAST_COVERAGE or not scenario.is_promised
+
+
+PARTS = {"alarms": alarm_lines, "estimates": estimate_lines}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--part", choices=PARTS, help="by default, both")
+    parser.add_argument("--trials", type=int, default=400)
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--only", default="", help="simulate only the scenarios with this in their title")
+    choice.add_argument("--write", action="store_true", help=f"put the tables in docs/{PAGE.name}")
+    arguments, failures = parser.parse_args(), []
+    for part in [arguments.part] if arguments.part else PARTS:
+        lines = []
+        for line, holds in PARTS[part](arguments.trials, arguments.only):
+            print(line, flush=True)
+            lines.append(line)
+            failures += [] if holds else [line]
+        if arguments.write:
+            page, start, end = PAGE.read_text(encoding="utf-8"), f"<!-- {part} -->", f"<!-- /{part} -->"
+            text = "\n".join([page[: page.index(start)] + start, *lines, page[page.index(end) :]])
+            PAGE.write_text(text, encoding="utf-8")
+    if failures:
+        sys.exit("\n".join(["Too many errors:", *failures]))
+
+
+if __name__ == "__main__":
+    main()
