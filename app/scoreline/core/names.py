@@ -1,4 +1,4 @@
-"""A column's name as words, whichever way a tool joins them."""
+"""A column's name as words, whichever way a tool joins them, and the words that people use in such names."""
 
 import re
 from functools import lru_cache
@@ -19,3 +19,28 @@ def words(name: str) -> Words:
 @lru_cache(4096)
 def _words(name: str) -> Words:
     return tuple(number or word for number, word in WORD.findall(HUMP.sub(" ", name).casefold()))
+
+
+def vocabulary(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+PROBABILITY = vocabulary("p pr prob probs proba probas probability probabilities confidence wahrscheinlichkeit")
+LOGIT = vocabulary("logit logits logprob decision")
+SCORE = PROBABILITY | LOGIT | vocabulary("score scores conf")
+PREDICTION = vocabulary(
+    "pred preds predict predicted prediction predictions ypred yhat hat forecast estimate estimated fitted output "
+    "guess prognose vorhersage prédiction prévision prevision predicción prediccion previsto previsão"
+)
+TRUTH = vocabulary(
+    "true truth ytrue groundtruth gt actual actuals gold obs observed measured istwert ist réel observé observado"
+)
+USUALLY_TRUTH = vocabulary("y label labels target class outcome response reference real test")
+"""At the end of a name. A feature may be called so too."""
+
+AMBIGUOUS_LABEL = "Label"
+"""What PyCaret 2 calls its prediction."""
+
+MODEL = vocabulary("model fold seed run v version epoch trial variant")
+SIDE_RESULT = vocabulary("lower upper lo hi std se err error resid residual residuals diff correct threshold ms")
+IDENTIFIER = vocabulary("id index idx row nr no number key unnamed")

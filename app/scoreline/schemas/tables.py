@@ -1,10 +1,11 @@
 """What a table holds, for a caller that has yet to choose its columns."""
 
-from typing import Literal
+from typing import Any
 
 from pydantic import BaseModel, Field
 
-Kind = Literal["number", "integer", "boolean", "text", "time", "list", "other"]
+from scoreline.core.engine.profiles import Kind
+
 Value = bool | int | float | str
 
 
@@ -18,6 +19,24 @@ class ColumnDescription(BaseModel):
     values: list[Value] | None = Field(None, description="The distinct values in order, when there are 50 or fewer.")
 
 
+class SliceProposal(BaseModel):
+    group_by: str = Field(description="A column that is neither the truth nor a model's.")
+    buckets: dict[str, str | list[float]] | None = Field(None, description="The periods or edges to cut it at.")
+    unsure: list[str] = Field([], description="The fields that must be sent with it, such as `date_order`.")
+
+
+class Proposal(BaseModel):
+    task: str = Field(description="The task that fits best.")
+    request: dict[str, Any] = Field(description="Fields for `/v1/evaluate/{task}`, to send with the same table.")
+    unsure: list[str] = Field(description="The fields that the evidence does not settle. `task` may be among them.")
+    candidates: dict[str, list[Any]] = Field(description="For each of `unsure`, the values that it could take.")
+    models: list[dict[str, Any]] = Field(
+        description="Where the table holds several models: `models` for `/v1/compare/{task}`. `request` has the first."
+    )
+    slices: list[SliceProposal] = Field(description="Useful ways to slice the rows, each by one column.")
+
+
 class TableDescription(BaseModel):
     n: int = Field(description="The number of rows.")
     columns: list[ColumnDescription]
+    proposal: Proposal = Field(description="How to score the table, judged by its values first and its names second.")

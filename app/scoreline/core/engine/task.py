@@ -7,6 +7,7 @@ from typing import Any
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Family, Metric
 from scoreline.core.engine.fields import Fields
+from scoreline.core.engine.recognition import Recogniser
 from scoreline.core.engine.rows import Rows
 
 
@@ -18,6 +19,9 @@ class Task:
     families: Sequence[Family]
     defaults: Callable[[Any], Sequence[str]]
     """The names to score, given the context, when a request names none. Any that the data rules out is skipped."""
+
+    recognise: Recogniser | None = None
+    """Finds its columns in a table, for a proposal. Without it, the task is never proposed."""
 
     @cached_property
     def metrics(self) -> list[Metric]:

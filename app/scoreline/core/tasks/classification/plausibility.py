@@ -70,7 +70,9 @@ def _is_worse_than_chance(is_positive: Bools, scores: Floats, weight: Weights, c
     totals = tally(is_positive.astype(np.intp), 2, weights)
     if not totals.all():
         return False
-    sizes = totals if weight is None else totals**2 / tally(is_positive.astype(np.intp), 2, weight * weights)
+    sizes = totals
+    if weight is not None and weights is not None:
+        sizes = totals**2 / tally(is_positive.astype(np.intp), 2, weight * weights)
     area = concordance(is_positive, scores, weights)
     return area < WORSE_THAN_CHANCE and 0.5 - area > bar * chance_error(*sizes)
 

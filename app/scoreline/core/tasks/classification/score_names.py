@@ -10,14 +10,11 @@ import numpy as np
 from scoreline.core.arrays import Floats, Label
 from scoreline.core.columns import Column, Origin
 from scoreline.core.errors import Invalid
-from scoreline.core.names import Words, words
+from scoreline.core.names import LOGIT, MODEL, PREDICTION, PROBABILITY, SCORE, Words, vocabulary, words
 
-PROBABILITY = frozenset({"p", "pr", "prob", "probs", "proba", "probas", "probability", "probabilities", "confidence"})
-LOGIT = frozenset({"logit", "logits", "logprob", "decision"})
-SCORE = PROBABILITY | LOGIT | {"score", "scores", "pred", "preds", "predict", "predicted", "prediction", "conf"}
-CLASS = frozenset({"class", "label", "y", "target"})
-MODEL = frozenset({"model", "fold", "seed", "run", "v", "version", "epoch", "trial", "variant"})
-NEGATION = frozenset({"not", "non", "no"})
+OUTPUT = SCORE | PREDICTION
+CLASS = vocabulary("class label y target")
+NEGATION = vocabulary("not non no")
 SIDES = {"false": 0, "no": 0, "neg": 0, "negative": 0, "true": 1, "yes": 1, "pos": 1, "positive": 1}
 """What people call the classes 0 and 1."""
 
@@ -134,14 +131,14 @@ def _are_one_distribution(siblings: Mapping[Label, str], origin: Origin | None) 
 def _reads_as_class(name: str, mention: Mention, siblings: Mapping[Label, str], spellings: Spellings) -> bool:
     """With no sum to go by, the other words decide. A digit or a letter may just as well number a model."""
     around, neighbour = {*mention.before, *mention.after}, (mention.before[-1:] or mention.after[:1] or ("",))[0]
-    if neighbour in MODEL or around.isdisjoint(SCORE):
+    if neighbour in MODEL or around.isdisjoint(OUTPUT):
         return False
     spelled = words(name)[len(mention.before)]
     if spellings.are_texts and len(str(mention.label)) > 1 and not str(mention.label).isdigit():
         return True
     if not spellings.are_texts and spelled in SIDES:
-        return neighbour in SCORE | CLASS and not SIDES.keys() & around
-    if not mention.before and spelled in CLASS | SCORE:
+        return neighbour in OUTPUT | CLASS and not SIDES.keys() & around
+    if not mention.before and spelled in CLASS | OUTPUT:
         return False
     if len(siblings) > 1:
         # The probabilities of two classes would have summed to 1. Logits, and one model a class, need not.

@@ -18,6 +18,7 @@ from scoreline.core.tasks.classification.metrics import (
     selection,
     trade_offs,
 )
+from scoreline.core.tasks.classification.recognition import recognise
 from scoreline.core.tasks.classification.rows import ClassRows
 
 OF_LABELS = agreement, rates, selection, reports
@@ -47,4 +48,5 @@ TASK = Task(
     ClassRows,
     [each.family for each in (*OF_LABELS, *OF_SCORES, *OF_THRESHOLDS)],
     default_names,
+    recognise=recognise,
 )

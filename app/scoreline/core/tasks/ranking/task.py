@@ -3,6 +3,7 @@
 from scoreline.core.engine.task import Task
 from scoreline.core.tasks.ranking.fields import RankingFields
 from scoreline.core.tasks.ranking.metrics import gains, pairs, retrieval
+from scoreline.core.tasks.ranking.recognition import recognise
 from scoreline.core.tasks.ranking.rows.context import Queries
 from scoreline.core.tasks.ranking.rows.queries import QueryRows
 
@@ -20,4 +21,5 @@ TASK = Task(
     QueryRows,  # type: ignore[type-abstract]  # Its `build` picks the subclass that suits the input.
     [each.family for each in (gains, retrieval, pairs)],
     default_names,
+    recognise=recognise,
 )

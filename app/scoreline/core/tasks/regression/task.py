@@ -12,6 +12,7 @@ from scoreline.core.tasks.regression.metrics import (
     points,
     scaled,
 )
+from scoreline.core.tasks.regression.recognition import recognise
 from scoreline.core.tasks.regression.rows import Outputs, RegressionRows
 
 DEFAULTS = (
@@ -42,4 +43,5 @@ TASK = Task(
     RegressionRows,
     [each.family for each in (errors, explained, deviances, correlations, orders, scaled, forecasts, points)],
     default_names,
+    recognise=recognise,
 )

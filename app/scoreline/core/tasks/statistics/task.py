@@ -4,6 +4,7 @@ from scoreline.core.engine.rows import Context
 from scoreline.core.engine.task import Task
 from scoreline.core.tasks.statistics.fields import StatisticsFields
 from scoreline.core.tasks.statistics.metrics import area, location, shape, spread
+from scoreline.core.tasks.statistics.recognition import recognise
 from scoreline.core.tasks.statistics.rows import StatisticsRows
 
 
@@ -19,4 +20,5 @@ TASK = Task(
     StatisticsRows,
     [each.family for each in (location, spread, shape, area)],
     default_names,
+    recognise=recognise,
 )

@@ -1,0 +1,214 @@
+"""Tables as tools write them. Each layout gives its columns, and the task and fields that are right for them."""
+
+import numpy as np
+
+LAYOUTS = {}
+
+
+def layout(function):
+    LAYOUTS[function.__name__] = function
+    return function
+
+
+def sigmoid(margins):
+    return 1 / (1 + np.exp(-margins))
+
+
+def binary(random, n):
+    p = sigmoid(2 * random.normal(size=n)).round(4)
+    return p, (random.random(n) < p).astype(int)
+
+
+def several(random, n, classes):
+    p = np.exp(2 * random.normal(size=(n, classes)))
+    p /= p.sum(axis=1, keepdims=True)
+    return p, (random.random((n, 1)) > p.cumsum(axis=1)).sum(axis=1)
+
+
+def prices(random, n):
+    fitted = 300_000 + 60_000 * random.normal(size=n)
+    return fitted, (fitted + 25_000 * random.normal(size=n)).round(-2).astype(int)
+
+
+def flag(random, n):
+    return random.integers(2, size=n)
+
+
+@layout
+def h2o_binary(random, n):
+    p, y = binary(random, n)
+    columns = {"predict": (p > 0.37).astype(int), "p0": 1 - p, "p1": p, "label": y}
+    return columns, "classification", {"y_true": "label", "y_pred": "predict", "y_score": ["p0", "p1"]}
+
+
+@layout
+def h2o_classes(random, n):
+    (p, y), names = several(random, n, 3), np.array(["bird", "cat", "dog"])
+    columns = {"predict": names[p.argmax(axis=1)], **dict(zip(names.tolist(), p.T, strict=True)), "animal": names[y]}
+    return columns, "classification", {"y_true": "animal", "y_pred": "predict", "y_score": names.tolist()}
+
+
+@layout
+def decision_with_no_telling_name(random, n):
+    p, y = binary(random, n)
+    columns = {"flagged": (p > 0.5).astype(int), "risk_score": p, "fraud": y}
+    return columns, "classification", {"y_true": "fraud", "y_pred": "flagged", "y_score": "risk_score"}
+
+
+@layout
+def tidymodels(random, n):
+    (p, y), names = binary(random, n), np.array(["ham", "spam"])
+    columns = {".pred_class": names[(p > 0.5) * 1], ".pred_ham": 1 - p, ".pred_spam": p, "id": ["Fold1"] * n}
+    columns |= {".row": random.permutation(5 * n)[:n], "type": names[y], ".config": ["Model1"] * n}
+    return columns, "classification", {"y_true": "type", "y_score": [".pred_ham", ".pred_spam"], "pos_label": "spam"}
+
+
+@layout
+def tidymodels_regression(random, n):
+    fitted, y = prices(random, n)
+    columns = {".pred": fitted, ".resid": y - fitted, ".pred_lower": fitted - 5e4, "rooms": 1 + y // 100_000, "sale": y}
+    return columns, "regression", {"y_true": "sale", "y_pred": ".pred"}
+
+
+@layout
+def pycaret(random, n):
+    (p, y), names = binary(random, n), np.array(["CH", "MM"])
+    columns = {"Id": np.arange(n), "DiscCH": random.random(n), "Special": flag(random, n), "Purchase": names[y]}
+    columns |= {"prediction_label": names[(p > 0.5) * 1], "prediction_score": np.maximum(p, 1 - p)}
+    return columns, "classification", {"y_true": "Purchase", "y_pred": "prediction_label", "y_score": None}
+
+
+@layout
+def pycaret_2(random, n):
+    p, y = binary(random, n)
+    columns = {"age": random.integers(18, 80, n), "default": y, "Label": (p > 0.5) * 1, "Score": np.maximum(p, 1 - p)}
+    return columns, "classification", {"y_true": "default", "y_pred": "Label", "y_score": None}
+
+
+@layout
+def pycaret_2_regression(random, n):
+    fitted, y = prices(random, n)
+    columns = {"age": random.integers(18, 80, n), "charges": y + random.random(n), "Label": fitted}
+    return columns, "regression", {"y_true": "charges", "y_pred": "Label"}
+
+
+@layout
+def spark(random, n):
+    p, y = binary(random, n)
+    columns = {"features": random.random((n, 2)), "label": y * 1.0, "rawPrediction": np.outer(p - 0.5, [-4, 4])}
+    columns |= {"probability": np.column_stack([1 - p, p]), "prediction": (p > 0.5) * 1.0}
+    return columns, "classification", {"y_true": "label", "y_pred": "prediction", "y_score": "probability"}
+
+
+@layout
+def pandas_predict_proba(random, n):
+    p, y = several(random, n, 3)
+    columns = {"": random.permutation(4 * n)[:n], "0": p[:, 0], "1": p[:, 1], "2": p[:, 2], "species": y}
+    return columns, "classification", {"y_true": "species", "y_score": ["0", "1", "2"]}
+
+
+@layout
+def flags_before_the_truth(random, n):
+    senior, gender = flag(random, n), flag(random, n)
+    p = sigmoid(2 * senior - 1.5 + 1.2 * random.normal(size=n))
+    columns = {"senior": senior, "gender": np.array(["f", "m"])[gender], "plan": random.choice(["a", "b", "c"], n)}
+    columns |= {"churned": (random.random(n) < p) * 1, "probability": p}
+    return columns, "classification", {"y_true": "churned", "y_score": "probability"}
+
+
+@layout
+def flags_and_a_prediction(random, n):
+    smoker = flag(random, n)
+    p = sigmoid(3 * smoker - 1.5 + random.normal(size=n))
+    columns = {"smoker": smoker, "ill": (random.random(n) < p) * 1, "prediction": (p > 0.5) * 1}
+    return columns, "classification", {"y_true": "ill", "y_pred": "prediction"}
+
+
+@layout
+def score_of_a_text_class(random, n):
+    p, y = binary(random, n)
+    columns = {"status": np.array(["good", "bad"])[y], "score": p}
+    return columns, "classification", {"y_true": "status", "y_score": "score", "pos_label": "bad"}
+
+
+@layout
+def two_predictions_of_text(random, n):
+    (p, y), names = several(random, n, 4), np.array(["a", "b", "c", "d"])
+    columns = {"answer": names[p.argmax(axis=1)], "gold": names[y], "topic": random.choice(["maps", "sums"], n)}
+    return columns, "classification", {"y_true": "gold", "y_pred": "answer"}
+
+
+@layout
+def german(random, n):
+    fitted, y = prices(random, n)
+    columns = {"Nr": np.arange(1, n + 1), "Istwert": y / 1000, "Prognose": fitted / 1000}
+    return columns, "regression", {"y_true": "Istwert", "y_pred": "Prognose"}
+
+
+@layout
+def whole_number_prices(random, n):
+    fitted, y = prices(random, n)
+    columns = {"id": np.arange(n), "garage": flag(random, n), "price": y, "estimate": fitted.round(-3).astype(int)}
+    return columns, "regression", {"y_true": "price", "y_pred": "estimate"}
+
+
+@layout
+def small_counts(random, n):
+    mean = random.uniform(1, 12, n)
+    columns = {"sold": random.poisson(mean), "forecast": mean.round().astype(int)}
+    return columns, "regression", {"y_true": "sold", "y_pred": "forecast"}
+
+
+@layout
+def unnamed_amounts(random, n):
+    fitted, y = prices(random, n)
+    return {"row": np.arange(n), "xgb": fitted, "price": y}, "regression", {"y_true": "price", "y_pred": "xgb"}
+
+
+@layout
+def digits(random, n):
+    p, y = several(random, n, 10)
+    columns = {"digit": y, "prediction": p.argmax(axis=1)}
+    return columns, "classification", {"y_true": "digit", "y_pred": "prediction"}
+
+
+@layout
+def search(random, n):
+    grade = random.integers(4, size=n)
+    columns = {"query": [f"q{row // 5}" for row in range(n)], "doc_id": random.permutation(9 * n)[:n]}
+    columns |= {"rank": np.arange(n) % 5 + 1, "label": grade, "score": grade + random.normal(size=n)}
+    return columns, "ranking", {"query_id": "query", "y_true": "label", "y_score": "score"}
+
+
+@layout
+def clicks(random, n):
+    p, y = binary(random, n)
+    columns = {"qid": np.arange(n) // 4, "mobile": flag(random, n), "clicked": y, "bm25": 20 * p}
+    return columns, "ranking", {"query_id": "qid", "y_true": "clicked", "y_score": "bm25"}
+
+
+@layout
+def clusters(random, n):
+    kind = random.integers(3, size=n)
+    columns = {"x": 4 * kind + random.normal(size=n), "y": random.normal(size=n)}
+    columns |= {"species": np.array(["a", "b", "c"])[kind], "cluster": np.digitize(columns["x"], [2, 6])}
+    return columns, "clustering", {"y_true": "species", "y_pred": "cluster", "features": ["x", "y"]}
+
+
+@layout
+def clusters_called_predictions(random, n):
+    kind = random.integers(3, size=n)
+    found = np.where(random.random(n) < 0.9, (kind + 1) % 3, kind)
+    return {"label": kind, "prediction": found}, "clustering", {"y_true": "label", "y_pred": "prediction"}
+
+
+@layout
+def cluster_as_a_slice(random, n):
+    p, y = binary(random, n)
+    columns = {"cluster": random.integers(4, size=n), "target": y, "proba": p}
+    return columns, "classification", {"y_true": "target", "y_score": "proba"}
+
+
+@layout
+def measurements(random, n):
+    return {"id": np.arange(n), "latency": random.gamma(2, 30, n)}, "statistics", {"x": "latency"}
