@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, ValidationError
 
 from scripts.generate import ROOT, generated
 
@@ -20,6 +20,16 @@ def test_generated_files_are_current():
 
 def test_the_server_serves_the_same_document(client):
     assert client.get("/openapi.json").json() == SPEC
+
+
+def test_every_query_parameter_has_a_description():
+    assert not [name for name, parameter in SPEC["components"]["parameters"].items() if not parameter["description"]]
+
+
+@pytest.mark.parametrize("fields", [{"y_true": 1}, {"y_score": [{}]}, {"zero_division": 2}, {"y_ture": [0]}])
+def test_the_shapes_that_suit_generators_still_refuse_wrong_fields(fields):
+    with pytest.raises(ValidationError):
+        check(fields, {"$ref": "#/components/schemas/F1Request"})
 
 
 def test_operation_ids_are_distinct():
@@ -42,7 +52,9 @@ def test_every_example_works_and_its_reply_fits_the_schema(client, method, path,
     reply = client.request(method, path, json=body)
     assert reply.status_code == 200, reply.text
     media_type = reply.headers["content-type"].partition(";")[0]
-    described = operation["responses"]["200"]["content"][media_type]
+    answer = operation["responses"]["200"]
+    answer = SPEC["components"]["responses"][answer["$ref"].rpartition("/")[2]] if "$ref" in answer else answer
+    described = answer["content"][media_type]
     if media_type == "application/json":
         check(reply.json(), described["schema"])
         assert reply.json().get("value", 0) is not None
