@@ -39,7 +39,7 @@ def document(routes: Sequence[BaseRoute], verbs: Iterable[Verb[Any, Any]], relea
             each["responses"] = {"200": each["responses"]["200"], **ERRORS}
 
     operations = [(verb, operation) for verb in verbs for operation in verb.operations()]
-    replies = [Problem, *(each.reply for _, each in operations if isinstance(each.reply, type))]
+    replies: list[Any] = [Problem, *(each.reply for _, each in operations if isinstance(each.reply, type))]
     own = {name: schema for name, schema in components["schemas"].items() if not name.endswith("ValidationError")}
     schemas = {name: shaped_model(schema, is_request=False) for name, schema in (own | _schemas(replies)).items()}
     requests = _request_schemas([operation for _, operation in operations])
