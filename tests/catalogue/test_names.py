@@ -9,7 +9,7 @@ from scoreline.core.catalogue import METRICS, NAMES, TASKS, find_scorer
 from scoreline.core.engine.scorers import spellings
 from tests.asking import ask
 
-PYTHON_ONLY = {"output_dict", "digits", "ignore_ties", "warn_for", "contingency", "kwds", "metric_func"}
+PYTHON_ONLY = {"output_dict", "digits", "warn_for", "contingency", "kwds", "metric_func"}
 COLUMNS = {"y_true", "y_pred", "y_score", "y_proba", "pred_decision", "labels_true", "labels_pred", "y1", "y2", "X"}
 SHARED = {"labels", "pos_label", "sample_weight", "x", "y", "a", "b"}
 FUNCTIONS = [

@@ -46,7 +46,26 @@ FROM_SCIKIT_LEARN = {
     "label_ranking_average_precision": scikit_learn(sk.label_ranking_average_precision_score),
     "label_ranking_loss": scikit_learn(sk.label_ranking_loss),
 }
-ORACLES = FROM_TREC_EVAL | FROM_SCIKIT_LEARN
+
+
+def gauc(qrels, run):
+    lists = [([qrels[query][doc] for doc in scores], list(scores.values())) for query, scores in run.items()]
+    mixed = [(truth, scores) for truth, scores in lists if len(set(truth)) == 2]
+    return np.average([sk.roc_auc_score(*each) for each in mixed], weights=[len(truth) for truth, _ in mixed])
+
+
+def catalog_coverage(qrels, run, k):
+    """The mean over every way to break the ties of every list."""
+
+    def tops(scores):
+        return [sorted(order, key=scores.get, reverse=True)[:k] for order in itertools.permutations(scores)]
+
+    lists, catalog = [tops(scores) for scores in run.values()], set().union(*run.values())
+    return np.mean([1 - np.prod([np.mean([doc not in top for top in each]) for each in lists]) for doc in catalog])
+
+
+ACROSS_QUERIES = {"gauc": gauc, "catalog_coverage": catalog_coverage}
+ORACLES = FROM_TREC_EVAL | FROM_SCIKIT_LEARN | ACROSS_QUERIES
 
 
 def over_tie_orders(name, judged, scores, **options):

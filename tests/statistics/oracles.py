@@ -1,5 +1,7 @@
 """An independent answer for each statistic, from SciPy, NumPy or scikit-learn."""
 
+import math
+
 import numpy as np
 from scipy import stats
 from sklearn import metrics as sk
@@ -25,6 +27,11 @@ def pearson_skewness(x, kind="median", ddof=1):
 
 def z_scores(x, ddof=0, with_mean=True):
     return {"values": stats.zscore(x, ddof=ddof) if with_mean else x / x.std(ddof=ddof)}
+
+
+def pass_at_k(x, unit, k):
+    questions = [x[unit == question] for question in np.unique(unit)]
+    return np.mean([1 - math.comb(int(sum(each == 0)), k) / math.comb(len(each), k) for each in questions])
 
 
 ORACLES = {
@@ -57,6 +64,7 @@ ORACLES = {
     "kurtosis": (stats.kurtosis, BIAS),
     "pearson_skewness": (pearson_skewness, [{}, {"kind": "mode"}, {"ddof": 0}]),
     "z_scores": (z_scores, [{}, {"ddof": 1}, {"with_mean": False}]),
+    "pass_at_k": (pass_at_k, [{"k": 2}]),
     "auc": (sk.auc, [{}]),
 }
 """Each metric's oracle, and the sets of options to try."""

@@ -27,11 +27,17 @@ def find_task(name: str) -> Task:
     return TASKS[name]
 
 
-def find_scorer(name: str) -> Scorer:
+def find_scorer(name: str, task: Task | None = None) -> Scorer:
+    """With a `task`, an unknown name is compared with its metrics first."""
     if (scorer := NAMES.find(name)) is None:
-        detail = f"There is no metric {quote(name)}.{suggest(name, NAMES.scorers)} GET /v1/metrics lists them all."
+        hint = (task and hint_within(task, name)) or suggest(name, NAMES.scorers)
+        detail = f"There is no metric {quote(name)}.{hint} GET /v1/metrics lists them all."
         raise Unknown("unknown_metric", detail)
     return scorer
+
+
+def hint_within(task: Task, name: str) -> str:
+    return suggest(name, (key for key, scorer in NAMES.scorers.items() if scorer.metric.task == task.name))
 
 
 def default_scorers(task: Task, context: Context) -> list[Scorer]:

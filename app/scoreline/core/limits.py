@@ -20,6 +20,7 @@ class Limit:
 CLASSES = Limit(1_000_000, "classes", "Check that the column holds classes and not row ids.")
 CLASS_PAIRS = Limit(10_000_000, "pairs of classes", "Score each class against the rest, with multi_class ovr.")
 BINS = Limit(1_000_000, "bins over all classes", "Lower n_bins.")
+TOP_ITEMS = Limit(10_000_000, "top items over all users", "Lower k.")
 OUTPUTS = Limit(100_000, "outputs", "Check that each inner list is one row.")
 METRICS = Limit(200, "metrics in one request", "Split the request.")
 GROUPS = Limit(20_000, "groups", "Group by fewer columns, or cut numbers and times with buckets.")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, TypeVar, cast
 
 from pydantic import Field, create_model
 
-from scoreline.core.catalogue import NAMES, TASKS, find_scorer
+from scoreline.core.catalogue import NAMES, TASKS, find_scorer, hint_within
 from scoreline.core.columns import Role
 from scoreline.core.engine.declaration import Metric
 from scoreline.core.engine.rows import Inputs
@@ -73,13 +73,15 @@ def _scorer(item: Any, task: Task) -> Scorer:
     if not isinstance(name, str) or not isinstance(key, str | None) or not 0 < len(key or name) <= 200:
         detail = 'Each of metrics is a name, or an object such as {"name": "fbeta", "beta": 2, "key": "f2"}.'
         raise Invalid("invalid_type", detail, "metrics")
-    scorer = find_scorer(name)
+    scorer = find_scorer(name, task)
     if scorer.metric.task != task.name:
         detail = (
             f"{name} belongs to {scorer.metric.task}, not {task.name}. Send it to /v1/evaluate/{scorer.metric.task}."
         )
         if (cut := NAMES.find(f"{name}_at_k")) and cut.metric.task == task.name:
             detail = f"{name} belongs to {scorer.metric.task}. In {task.name}, ask for {cut.key} or {name}@10."
+        elif hint := hint_within(task, name):
+            detail = f"{name} belongs to {scorer.metric.task}, not {task.name}.{hint}"
         raise Invalid("wrong_task", detail, "metrics")
     for field in sorted(options.keys() & FIELDS[task.name].model_fields.keys() - scorer.metric.options.keys()):
         if options.pop(field) is not None:

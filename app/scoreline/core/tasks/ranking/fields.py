@@ -27,7 +27,7 @@ class RankingFields(Fields):
         **dict.fromkeys(("qrel", "judgements", "judgments"), "qrels"),
         **dict.fromkeys(("top_k", "cutoff"), "k"),
         "relevance_level": "min_relevance",
-        "ignore_ties": "ties",
+        **dict.fromkeys(("doc_id", "item"), "item_id"),
     }
 
     y_true: Annotated[
@@ -36,6 +36,7 @@ class RankingFields(Fields):
     ] = None
     y_score: Annotated[NumbersOrLists, "The score of each item, shaped like `y_true`. The highest ranks first."] = None
     query_id: Annotated[Keys, "The query of each row. With matrices it only names the rows."] = None
+    item_id: Annotated[Keys, "Only for `catalog_coverage`: the item of each flat row."] = None
     qrels: Annotated[
         Judgements,
         "For each query, `{document: grade}` or a list of relevant documents. Weights and groups follow its order.",

@@ -2,7 +2,7 @@
 
 from scoreline.core.engine.task import Task
 from scoreline.core.tasks.ranking.fields import RankingFields
-from scoreline.core.tasks.ranking.metrics import gains, pairs, retrieval
+from scoreline.core.tasks.ranking.metrics import gains, pairs, recommendations, retrieval
 from scoreline.core.tasks.ranking.recognition import recognise
 from scoreline.core.tasks.ranking.rows.context import Queries
 from scoreline.core.tasks.ranking.rows.queries import QueryRows
@@ -19,7 +19,7 @@ TASK = Task(
     "ranking",
     RankingFields,
     QueryRows,  # type: ignore[type-abstract]  # Its `build` picks the subclass that suits the input.
-    [each.family for each in (gains, retrieval, pairs)],
+    [each.family for each in (gains, retrieval, pairs, recommendations)],
     default_names,
     recognise=recognise,
 )

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Index
+from scoreline.core.arrays import Floats, Index, Ints
 from scoreline.core.engine.number_rows import NumberRows
 from scoreline.core.engine.rows import Context, Inputs, Sides, required
 
@@ -15,6 +15,9 @@ from scoreline.core.engine.rows import Context, Inputs, Sides, required
 class StatisticsRows(NumberRows[Context]):
     x: Floats
     y: Floats | None
+    unit: Ints | None = None
+    count: Floats | None = None
+    """These two are for a statistic of each unit, whose own rows stay as they are however the unit is weighted."""
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Context:
@@ -23,17 +26,19 @@ class StatisticsRows(NumberRows[Context]):
     @classmethod
     def build(cls, inputs: Inputs, context: Context) -> Self:
         x = required(cls.column(inputs, "x"), "x")
-        return cls(context, cls.column(inputs, "sample_weight"), x, cls.column(inputs, "y"))
+        weight, y, count = (cls.column(inputs, name) for name in ("sample_weight", "y", "count"))
+        return cls(context, weight, x, y, inputs["unit"].factors[1] if "unit" in inputs else None, count)
 
     def __len__(self) -> int:
         return len(self.x)
 
     def take(self, index: Index) -> Self:
-        return type(self)(self.context, self.weight_of(index), self.x[index], None if self.y is None else self.y[index])
+        y, unit, count = (None if each is None else each[index] for each in (self.y, self.unit, self.count))
+        return type(self)(self.context, self.weight_of(index), self.x[index], y, unit, count)
 
     def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
         """Scores have no truth to go with them."""
-        if "y" in columns:
+        if "y" in columns or "unit" in columns:
             return None
         kind, context = type(self), self.context
         return self.memo(Sides, lambda: Sides(np.zeros(len(self)), self.x, lambda _, x: kind(context, None, x, None)))

@@ -3,7 +3,7 @@
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.task import Task
 from scoreline.core.tasks.statistics.fields import StatisticsFields
-from scoreline.core.tasks.statistics.metrics import area, location, shape, spread
+from scoreline.core.tasks.statistics.metrics import area, location, sampling, shape, spread
 from scoreline.core.tasks.statistics.recognition import recognise
 from scoreline.core.tasks.statistics.rows import StatisticsRows
 
@@ -18,7 +18,7 @@ TASK = Task(
     "statistics",
     StatisticsFields,
     StatisticsRows,
-    [each.family for each in (location, spread, shape, area)],
+    [each.family for each in (location, spread, shape, sampling, area)],
     default_names,
     recognise=recognise,
 )

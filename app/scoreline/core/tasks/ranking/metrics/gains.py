@@ -25,6 +25,9 @@ family = Family("ranking", columns=COLUMNS, better="higher", apply=partial(mean_
 Gain: TypeAlias = Annotated[
     Literal["linear", "exponential"], "The gain of an item: its grade (`linear`), or 2^grade - 1 (`exponential`)."
 ]
+IgnoreTies: TypeAlias = Annotated[
+    bool, "As in scikit-learn, put the later of two tied items first. It is `ties: doc_id`, with positions for ids."
+]
 LogBase: TypeAlias = Annotated[float, Gt(1), "The base of the logarithm that discounts a rank. It cancels in ndcg."]
 
 
@@ -43,7 +46,9 @@ def discounted(items: Placed, gains: Floats, k: int | None) -> Floats:
 @family.metric(
     undefined="every query is skipped, or the gains pass the range of float64", interval=over_queries("skewed_t")
 )
-def dcg(ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = "linear") -> Floats:
+def dcg(
+    ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = "linear", ignore_ties: IgnoreTies = False
+) -> Floats:
     """Discounted cumulative gain: the mean over queries of Σ gain / log(rank + 1), over the first `k` ranks.
 
     A negative grade has no gain in `qrels`, as in trec_eval, and is a penalty in `y_true`, as in scikit-learn.
@@ -54,7 +59,9 @@ def dcg(ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = 
 
 
 @family.metric(bounds=(0, 1), undefined="every query is skipped", interval=over_queries("score"))
-def ndcg(ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = "linear") -> Floats:
+def ndcg(
+    ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = "linear", ignore_ties: IgnoreTies = False
+) -> Floats:
     """The mean over queries of DCG / the DCG of the best order of all judged items, retrieved or not, both at `k`.
 
     A query with no gain scores 0. A negative grade has no gain in `qrels`, and is refused in `y_true`.

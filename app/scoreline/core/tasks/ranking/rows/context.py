@@ -1,9 +1,11 @@
 """Resolves which of the four inputs a ranking request uses, and the options that its metrics share."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
+from scoreline.core.caching import cached_property
 from scoreline.core.engine.rows import MODEL, Context, Inputs, required
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.tasks.ranking.rows.keyed import NOTHING, Keyed, Qrels
@@ -22,9 +24,21 @@ class Queries(Context):
     has_ids: bool
     """Whether every ranked item has a document id, to break ties by."""
 
+    runs: tuple[tuple[Qrels, Keyed], ...] = field(default=(), compare=False)
+
+    @cached_property
+    def catalog(self) -> dict[str, int]:
+        """The place of each document that any model retrieves for a judged query, in the order of their ids."""
+        lists = (run.queries.get(query, NOTHING) for qrels, run in self.runs for query in qrels.ids)
+        return {document: place for place, document in enumerate(sorted(set(chain.from_iterable(lists))))}
+
     def settle(self, options: dict[str, Any]) -> dict[str, Any]:
         fallback = {"ties": "doc_id" if self.has_ids else "average", "no_relevant": "count", **self.shared}
         settled = {name: fallback.get(name) if value is None else value for name, value in options.items()}
+        if options.get("ignore_ties"):
+            if options["ties"] == "average":
+                raise Invalid("conflicting_options", "Send either ignore_ties, or ties average.", "ignore_ties")
+            return {**settled, "ties": "doc_id"}
         if settled.get("ties") == "doc_id" and not self.has_ids:
             detail = "ties is doc_id, which needs the document ids of a run. Use average, or send qrels and run."
             raise Invalid("invalid_option", detail, "ties")
@@ -44,6 +58,7 @@ def resolve_queries(models: Sequence[Inputs]) -> Queries:
         warnings=tuple(dict.fromkeys(warnings)),
         shared={name: models[0][name] for name in SHARED_OPTIONS if name in models[0]},
         has_ids=all("run" in inputs for inputs in models),
+        runs=tuple((inputs["qrels"], inputs["run"]) for inputs in models if "run" in inputs),
     )
 
 

@@ -9,7 +9,9 @@ from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.errors import Invalid, quote
+from scoreline.core.limits import TOP_ITEMS
 from scoreline.core.segments import descending, spans_of
+from scoreline.core.tasks.ranking.rows.candidates import Candidates
 from scoreline.core.tasks.ranking.rows.keyed import NOTHING, Qrels, sizes_of
 from scoreline.core.tasks.ranking.rows.lists import Lists, Placed
 
@@ -24,13 +26,8 @@ SECONDS_A_USER = 2e-5
 
 def rank_by_factors(inputs: Inputs) -> Lists:
     qrels: Qrels = inputs["qrels"]
-    users, items, biases = _factors(inputs)
-    exclude = inputs["exclude"].queries if "exclude" in inputs else {}
-    _rows_named(exclude, len(users), "exclude", "user")
-    users = users[_rows_named(qrels.ids, len(users), "qrels", "user")]
+    users, items, biases, excluded, seen_counts = _judged_users(inputs)
     held_out = _rows_named(list(chain.from_iterable(qrels.documents)), len(items), "qrels", "item")
-    seen = [exclude.get(user, NOTHING) for user in qrels.ids]
-    excluded, seen_counts = _rows_named(list(chain.from_iterable(seen)), len(items), "exclude", "item"), sizes_of(seen)
 
     judged = qrels.judged
     passes = 2 * int(np.minimum(judged.counts, FEW_HELD_OUT).sum()) + 4 * len(users)
@@ -49,6 +46,31 @@ def rank_by_factors(inputs: Inputs) -> Lists:
     order = descending(-above.astype(np.float64), judged.counts)
     placed = Placed(judged.counts, judged.grades[order], above[order], tied[order])
     return Lists(len(items) - seen_counts, judged, placed.where(own[order] > -np.inf))
+
+
+def top_by_factors(inputs: Inputs, k: int) -> Candidates:
+    """Each user's `k` best items, and any that tie with the last."""
+    users, items, biases, excluded, seen_counts = _judged_users(inputs)
+    k, tops, found, held = min(k, len(items)), [], [], 0
+    for scores, hidden in zip(_score_rows(users, items, biases), spans_of(seen_counts), strict=True):
+        scores[excluded[hidden]] = -np.inf
+        tops.append(np.flatnonzero(scores >= max(np.partition(scores, -k)[-k], np.finfo(np.float64).min)))
+        found.append(scores[tops[-1]])
+        held += len(tops[-1])
+        TOP_ITEMS.check(held, "k")
+    return Candidates(np.array([len(top) for top in tops]), np.concatenate(tops), np.concatenate(found), len(items))
+
+
+def _judged_users(inputs: Inputs) -> tuple[Floats, Floats, Floats | None, Ints, Ints]:
+    """The factors of the users in qrels and of the items; then the excluded items, and each user's number of them."""
+    qrels: Qrels = inputs["qrels"]
+    users, items, biases = _factors(inputs)
+    exclude = inputs["exclude"].queries if "exclude" in inputs else {}
+    _rows_named(exclude, len(users), "exclude", "user")
+    users = users[_rows_named(qrels.ids, len(users), "qrels", "user")]
+    seen = [exclude.get(user, NOTHING) for user in qrels.ids]
+    excluded = _rows_named(list(chain.from_iterable(seen)), len(items), "exclude", "item")
+    return users, items, biases, excluded, sizes_of(seen)
 
 
 def _factors(inputs: Inputs) -> tuple[Floats, Floats, Floats | None]:

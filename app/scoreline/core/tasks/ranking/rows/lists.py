@@ -90,13 +90,19 @@ class Lists:
         )
 
 
-def rank_by_scores(grades: Floats, scores: Floats, lengths: Ints) -> Lists:
-    """Lists in which every item is both judged and retrieved."""
+def rank_by_scores(grades: Floats, scores: Floats, lengths: Ints, ids: Ints | bool = False) -> Lists:
+    """Lists in which every item is both judged and retrieved. Ties fall in descending order of any `ids`.
+
+    True takes the items' positions for their ids.
+    """
     order = descending(scores, lengths)
     ordered, starts = scores[order], starts_of(lengths)
     opens = np.ones(len(order) + 1, np.bool_)
     np.not_equal(ordered[1:], ordered[:-1], out=opens[1:-1])
     opens[starts] = True
+    if ids is not False and not opens.all():
+        order = order[np.lexsort((-(order if ids is True else ids[order]), opens[:-1].cumsum()))]
+        opens[:] = True
     if opens.all():
         above, tied = np.arange(len(order)), np.broadcast_to(np.intp(1), len(order))
     else:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,8 +14,9 @@ from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.rows import KEPT, Inputs, Rows, required
 from scoreline.core.errors import Invalid, quote
+from scoreline.core.tasks.ranking.rows.candidates import Candidates
 from scoreline.core.tasks.ranking.rows.context import Queries, resolve_queries
-from scoreline.core.tasks.ranking.rows.factors import rank_by_factors
+from scoreline.core.tasks.ranking.rows.factors import rank_by_factors, top_by_factors
 from scoreline.core.tasks.ranking.rows.keyed import Run
 from scoreline.core.tasks.ranking.rows.lists import Lists, Ranking, rank_by_scores
 
@@ -37,9 +38,12 @@ class QueryRows(Rows[Queries]):
     @classmethod
     def build(cls, inputs: Inputs, context: Queries) -> Any:
         if "run" in inputs:
-            return WholeQueries(context, inputs["qrels"], None, cache(Run(inputs["qrels"], inputs["run"]).lists))
+            qrels, run = inputs["qrels"], inputs["run"]
+            retrieved = cache(lambda _: Candidates.of_run(qrels, run, context.catalog))
+            return WholeQueries(context, qrels, None, cache(Run(qrels, run).lists), retrieved)
         if "qrels" in inputs:
-            return WholeQueries(context, inputs["qrels"], None, cache(lambda _: rank_by_factors(inputs)))
+            ranked, top = cache(lambda _: rank_by_factors(inputs)), cache(partial(top_by_factors, inputs))
+            return WholeQueries(context, inputs["qrels"], None, ranked, top)
         return _from_arrays(inputs, context)
 
     def __len__(self) -> int:
@@ -52,6 +56,10 @@ class QueryRows(Rows[Queries]):
 
     @abstractmethod
     def _lists(self, by_id: bool) -> Lists: ...
+
+    @abstractmethod
+    def candidates(self, k: int) -> Candidates:
+        """At least the items that may be among the first `k` of each query."""
 
     @property
     def ids(self) -> list[Any]:
@@ -81,6 +89,7 @@ class WholeQueries(QueryRows):
     """A row is a query, so a slice picks its lists from those of the whole request and sorts nothing."""
 
     rank_all: Callable[[bool], Lists]
+    all_candidates: Callable[[int], Candidates]
     chosen: Ints | None = None
 
     def take(self, index: Index) -> Self:
@@ -97,6 +106,9 @@ class WholeQueries(QueryRows):
     def _lists(self, by_id: bool) -> Lists:
         return self.rank_all(by_id) if self.chosen is None else self.rank_all(by_id).take(self.chosen)
 
+    def candidates(self, k: int) -> Candidates:
+        return self.all_candidates(k) if self.chosen is None else self.all_candidates(k).take(self.chosen)
+
 
 @dataclass(eq=False)
 class FlatItems(QueryRows):
@@ -107,9 +119,20 @@ class FlatItems(QueryRows):
 
     grades: Floats
     scores: Floats
+    item_ids: Column | None
+    """Those of the whole request, which is the catalog of every slice."""
+
+    chosen: Ints | None = None
 
     def take(self, index: Index) -> Self:
-        return self._taken(index, codes=self.codes[index], grades=self.grades[index], scores=self.scores[index])
+        chosen = None if self.item_ids is None else self._places[index]
+        return self._taken(
+            index, codes=self.codes[index], grades=self.grades[index], scores=self.scores[index], chosen=chosen
+        )
+
+    @cached_property
+    def _places(self) -> Ints:
+        return np.arange(len(self)) if self.chosen is None else self.chosen
 
     @cached_property
     def _owners(self) -> Ints:
@@ -144,12 +167,17 @@ class FlatItems(QueryRows):
             raise Invalid("varies_within_query", f"{detail} Give every row of a query the same value.", name, row)
         return of_queries
 
-    def _lists(self, by_id: bool) -> Lists:
+    @cached_property
+    def _together(self) -> Index:
         owners = self._owners
-        together: Index = slice(None)
-        if (owners[1:] < owners[:-1]).any():
-            together = grouping_order(owners, self.size)
-        return rank_by_scores(self.grades[together], self.scores[together], self._lengths)
+        return grouping_order(owners, self.size) if (owners[1:] < owners[:-1]).any() else slice(None)
+
+    def _lists(self, by_id: bool) -> Lists:
+        return rank_by_scores(self.grades[self._together], self.scores[self._together], self._lengths, by_id)
+
+    def candidates(self, k: int) -> Candidates:
+        catalog, items = required(self.item_ids, "item_id", "It says which item each row scores.").factors
+        return Candidates(self._lengths, items[self._places[self._together]], self.scores[self._together], len(catalog))
 
 
 def _from_arrays(inputs: Inputs, context: Queries) -> QueryRows:
@@ -160,7 +188,7 @@ def _from_arrays(inputs: Inputs, context: Queries) -> QueryRows:
     if lengths is None and scored is None:
         hint = "Flat y_true and y_score need the query of each row. For a single query, send them as [[...]]."
         keys: Column = required(inputs.get("query_id"), "query_id", hint)
-        return FlatItems(context, keys, negative, keys.factors[1], truth.values, scores.values)
+        return FlatItems(context, keys, negative, keys.factors[1], truth.values, scores.values, inputs.get("item_id"))
     if lengths is None or scored is None:
         detail = "y_true and y_score must both be matrices with a row for each query, or both be flat."
         raise Invalid("shape_mismatch", detail, "y_score")
@@ -172,5 +200,12 @@ def _from_arrays(inputs: Inputs, context: Queries) -> QueryRows:
     if "query_id" in inputs and len(keys.factors[0]) < len(keys):
         detail = "A row of a matrix is a whole query, so query_id cannot repeat. For a row an item, send flat columns."
         raise Invalid("repeated_query", detail, "query_id")
-    rank = cache(lambda _: rank_by_scores(truth.values.ravel(), scores.values.ravel(), lengths))
-    return WholeQueries(context, keys, negative, rank)
+
+    def columns_as_items(k: int) -> Candidates:
+        if scores.lengths is not None or "item_id" in inputs:
+            detail = "Items are the columns of a matrix whose rows have one length. Or send flat columns with item_id."
+            raise Invalid("shape_mismatch", detail, "item_id" if "item_id" in inputs else "y_score")
+        return Candidates.of_matrix(scores.values.ravel(), lengths)
+
+    rank = cache(partial(rank_by_scores, truth.values.ravel(), scores.values.ravel(), lengths))
+    return WholeQueries(context, keys, negative, rank, cache(columns_as_items))

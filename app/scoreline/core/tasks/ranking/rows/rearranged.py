@@ -1,5 +1,6 @@
 """The queries of a request with other lists: in no order, in a random one, or followed by another model's."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import cache
@@ -10,6 +11,7 @@ import numpy as np
 from scoreline.core.arrays import Ints
 from scoreline.core.columns import Column
 from scoreline.core.segments import by_length, descending
+from scoreline.core.tasks.ranking.rows.candidates import Candidates
 from scoreline.core.tasks.ranking.rows.lists import Judged, Lists, Placed
 from scoreline.core.tasks.ranking.rows.queries import QueryRows, WholeQueries
 
@@ -23,7 +25,11 @@ def all_tied(rows: QueryRows) -> QueryRows:
         found = lists.found
         return _with(lists, replace(found, above=np.zeros_like(found.above), tied=lists.lengths[found.owners]))
 
-    return _relisted(rows.size, lambda by_id: tie(_lists(rows, by_id)), rows)
+    def level(k: int) -> Candidates:
+        candidates = rows.candidates(sys.maxsize)
+        return replace(candidates, scores=np.zeros_like(candidates.scores))
+
+    return _relisted(rows.size, lambda by_id: tie(_lists(rows, by_id)), level, rows)
 
 
 def shuffled(rows: QueryRows, queries: Ints, seed: int) -> QueryRows:
@@ -38,7 +44,7 @@ def shuffled(rows: QueryRows, queries: Ints, seed: int) -> QueryRows:
             found = replace(found, above=above, tied=np.ones_like(above))
         return _with(lists, found)
 
-    return _relisted(len(queries), shuffle, rows)
+    return _relisted(len(queries), shuffle, lambda k: rows.candidates(k).take(queries), rows)
 
 
 def stacked(first: QueryRows, second: QueryRows) -> QueryRows:
@@ -48,15 +54,19 @@ def stacked(first: QueryRows, second: QueryRows) -> QueryRows:
         judged = found if upper.judged is upper.found else _joined(upper.judged, lower.judged)
         return Lists(np.concatenate([upper.lengths, lower.lengths]), judged, found)
 
-    return _relisted(first.size + second.size, join, first)
+    return _relisted(
+        first.size + second.size, join, lambda k: first.candidates(k).followed_by(second.candidates(k)), first
+    )
 
 
 def _lists(rows: QueryRows, by_id: bool) -> Lists:
     return rows.ranking("doc_id" if by_id else "average", None).lists
 
 
-def _relisted(size: int, lists: Callable[[bool], Lists], like: QueryRows) -> QueryRows:
-    return WholeQueries(like.context, Column(np.arange(size)), like.negative, cache(lists))
+def _relisted(
+    size: int, lists: Callable[[bool], Lists], candidates: Callable[[int], Candidates], like: QueryRows
+) -> QueryRows:
+    return WholeQueries(like.context, Column(np.arange(size)), like.negative, cache(lists), cache(candidates))
 
 
 def _with(lists: Lists, found: Placed) -> Lists:

@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy.special import expit, logit
+
+from scoreline.core.catalogue import find_scorer
+from tests.asking import ask, ask_many, codes, refusal
+from tests.classification.oracles.calibration import logistic
+
+
+def rare_risks(rows=60_000):
+    rng = np.random.default_rng(0)
+    risks = np.sort(expit(-4.9 + 0.8 * rng.normal(size=rows)))
+    return (rng.random(rows) < risks) * 1, risks
+
+
+def test_the_default_bins_do_not_hide_reversed_risks():
+    truth, risks = rare_risks()
+    right, reversed_ = (ask("ece", y_true=truth, y_score=scores) for scores in (risks, risks[::-1]))
+    assert right["value"] < 0.002 < 0.008 < reversed_["value"]
+    assert codes(reversed_) == ["quantile_bins"]
+    assert ask("ece", y_true=truth, y_score=risks[::-1], strategy="uniform")["value"] < 0.001
+
+
+def test_the_smooth_curve_tells_a_rare_risk_from_its_reverse():
+    truth, risks = rare_risks()
+    right, reversed_ = (
+        ask("calibration_curve", y_true=truth, y_score=scores, strategy="smooth")["curve"]
+        for scores in (risks, risks[::-1])
+    )
+    assert right["fraction_positive"][10:-10] == pytest.approx(right["mean_score"][10:-10], rel=0.25)
+    assert reversed_["fraction_positive"][0] > 5 * reversed_["fraction_positive"][80]
+
+
+@pytest.mark.parametrize(("shift", "stretch"), [(0, 1), (9, 1), (-12, 0.2), (0, -6), (3, 1e-4)])
+def test_the_fits_find_their_maximum_from_far_away(shift, stretch):
+    rng = np.random.default_rng(1)
+    logits = rng.normal(size=400)
+    truth, scores = (rng.random(400) < expit(logits - 1)) * 1, expit(shift + stretch * logits)
+    slope, intercept = (ask(f"calibration_{name}", y_true=truth, y_score=scores) for name in ("slope", "intercept"))
+    assert slope["value"] == pytest.approx(logistic(truth, sm.add_constant(logits), None) / stretch, rel=1e-6)
+    assert expit(logit(scores) + intercept["value"]).sum() == pytest.approx(truth.sum(), rel=1e-9)
+
+
+def test_a_fit_that_starts_from_some_rows_ends_at_that_of_all(monkeypatch):
+    monkeypatch.setattr("scoreline.core.tasks.classification.summaries.recalibration.PILOT_ROWS", 8)
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        truth = (rng.random(300) < 0.2) * 1
+        logits, weight = rng.normal(size=300) + seed / 2 * truth, rng.random(300)
+        reply = ask("calibration_slope", y_true=truth, y_score=expit(logits), sample_weight=weight)
+        assert reply["value"] == pytest.approx(logistic(truth, sm.add_constant(logits), weight), rel=1e-8)
+
+
+@pytest.mark.parametrize("scores", [[0.1, 0.2, 0.8, 0.9], [0.1, 0.5, 0.5, 0.9], [0.9, 0.8, 0.2, 0.1], [0.3] * 4])
+def test_scores_that_separate_the_classes_have_no_slope(scores):
+    reply = ask("calibration_slope", y_true=[0, 0, 1, 1], y_score=scores)
+    assert (reply["value"], codes(reply)) == (None, ["undefined"])
+
+
+def test_certain_probabilities_are_clipped_with_a_warning():
+    reply = ask("calibration_intercept", y_true=[0, 0, 1, 1], y_score=[0, 0.5, 0.5, 1])
+    assert (reply["value"], codes(reply)) == (pytest.approx(0), ["clipped"])
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "field"),
+    [
+        ("net_benefit", {"threshold": 1}, "threshold"),
+        ("net_benefit", {"y_score": [0.1, 2, 0.3]}, "y_score"),
+        ("decision_curve", {"y_score": [0.1, 2, 0.3]}, "y_score"),
+        ("hosmer_lemeshow", {"bins": [0.5, 0.2]}, "bins"),
+        ("expected_cost", {"costs": [[0, 1]]}, "costs"),
+        ("expected_cost", {"costs": [[0, 1], [1, 0]], "cost_fp": 1}, "costs"),
+    ],
+)
+def test_bad_options_are_named(name, options, field):
+    assert refusal(ask, name, **{"y_true": [0, 1, 1], "y_score": [0.2, 0.6, 0.7], **options}).field == field
+
+
+def test_costs_follow_the_order_of_labels():
+    body = {"y_true": list("aabc"), "y_pred": list("acbb"), "labels": list("cba")}
+    assert ask("expected_cost", **body, costs=[[0, 3, 0], [0, 1, 0], [20, 0, 0]])["value"] == (20 + 1 + 3) / 4
+
+
+@pytest.mark.parametrize(
+    ("short", "name"),
+    {
+        "tpr": "recall",
+        "fpr": "false_positive_rate",
+        "tnr": "specificity",
+        "fnr": "false_negative_rate",
+        "ppv": "precision",
+        "npv": "negative_predictive_value",
+        "ks": "kolmogorov_smirnov",
+        "ece": "expected_calibration_error",
+        "auroc": "roc_auc",
+        "auc_roc": "roc_auc",
+        "auprc": "average_precision",
+    }.items(),
+)
+def test_short_names(short, name):
+    assert find_scorer(short).metric.name == name
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "hint"),
+    [("classification", "auc", "roc_auc"), ("classification", "aucc", "auc_roc"), ("ranking", "recal", "recall_at_k")],
+)
+def test_a_hint_stays_in_the_task(task, name, hint):
+    detail = refusal(ask_many, task, y_true=[0, 1], y_score=[0.1, 0.9], metrics=[name]).detail
+    assert hint in detail
+    assert "/v1/evaluate" not in detail
