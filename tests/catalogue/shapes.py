@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from scoreline.core.catalogue import TASKS
+
 ROWS = 24
 
 
 def shapes(task, seed):
+    """Columns for each name in the `shapes` of the task's fields, in that order."""
     rng = np.random.default_rng(seed)
 
     def labels(classes):
@@ -30,7 +33,7 @@ def shapes(task, seed):
         ],
         "ranking": [{"y_true": indicators(), "y_score": amounts(4).round()}],
         "clustering": [{"y_true": labels(3), "y_pred": labels(4), "features": amounts(2)}],
-        "statistics": [{"x": amounts()}],
+        "statistics": [{"x": amounts()}, {"x": labels(3) // 2, "unit": labels(6)}],
         "survival": [
             {
                 "duration": amounts() + 2,
@@ -43,6 +46,24 @@ def shapes(task, seed):
     }
     found["regression"][0] |= {"y_lower": amounts() / 3, "y_upper": 2.5 + amounts()}
     return found[task]
+
+
+def named_shapes(task, seed):
+    return dict(zip(TASKS[task].fields.shapes, shapes(task, seed), strict=True))
+
+
+def shapes_of(metric, seed):
+    """The columns that it reads, in each shape that it declares."""
+    return [read_by(metric, columns) for name, columns in named_shapes(metric.task, seed).items() if metric.takes(name)]
+
+
+def read_by(metric, columns):
+    return {name: column for name, column in columns.items() if name in metric.columns}
+
+
+def metrics_of(task, place):
+    """The metrics that declare the task's shape at that place."""
+    return [metric for metric in TASKS[task].metrics if metric.takes(TASKS[task].fields.shapes[place])]
 
 
 def taken(columns, rows):

@@ -6,18 +6,14 @@ import pytest
 from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.summaries.base import RowSample
-from scoreline.core.errors import Invalid
 from scoreline.readers.document import read
 from scoreline.schemas.requests import metric_request
 from tests.asking import ask, assert_matches, refusal, upload
-from tests.catalogue.shapes import ROWS, shapes, taken
-
-WITHOUT_ROWS = {"auc", "consensus"}
-"""These take the points of a curve, and sets of biclusters."""
+from tests.catalogue.shapes import ROWS, named_shapes, read_by, shapes_of, taken
 
 PAYLOADS = ("value", "values", "matrix", "curve", "table", "averages")
 each_metric = pytest.mark.parametrize(
-    "metric", [metric for metric in METRICS if metric.name not in WITHOUT_ROWS], ids=lambda metric: metric.name
+    "metric", [metric for metric in METRICS if metric.shapes != ()], ids=lambda metric: metric.name
 )
 
 
@@ -28,15 +24,19 @@ def answers(metric):
         reply = ask(metric.name, **columns, **metric.example_options, **more)
         return {name: reply[name] for name in PAYLOADS if name in reply}
 
-    found = []
-    for columns in (shape for seed in range(2) for shape in shapes(metric.task, seed)):
-        columns = {name: column for name, column in columns.items() if name in metric.columns}
-        try:
-            found.append((columns, send, send(columns)))
-        except Invalid:
-            continue
-    assert found
-    return found
+    return [(columns, send, send(columns)) for seed in range(2) for columns in shapes_of(metric, seed)]
+
+
+@pytest.mark.parametrize("metric", METRICS, ids=lambda metric: metric.name)
+def test_it_takes_exactly_the_shapes_that_it_declares(metric):
+    offered = named_shapes(metric.task, 0)
+    assert set(metric.shapes or ()) <= offered.keys()
+    for name, columns in offered.items():
+        body = read_by(metric, columns) | metric.example_options
+        if metric.takes(name):
+            assert ask(metric.name, **body).keys() & PAYLOADS
+        else:
+            assert refusal(ask, metric.name, **body).status == 422
 
 
 def is_per_row(reply):

@@ -18,7 +18,7 @@ def test_the_default_bins_do_not_hide_reversed_risks():
     truth, risks = rare_risks()
     right, reversed_ = (ask("ece", y_true=truth, y_score=scores) for scores in (risks, risks[::-1]))
     assert right["value"] < 0.002 < 0.008 < reversed_["value"]
-    assert codes(reversed_) == ["quantile_bins"]
+    assert codes(right) == ["quantile_bins"]
     assert ask("ece", y_true=truth, y_score=risks[::-1], strategy="uniform")["value"] < 0.001
 
 

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.errors import Invalid
 from scoreline.core.inference.comparison import compare
 from scoreline.schemas.comparison import CompareReply
 from scoreline.schemas.tasks import FIELDS
 from tests.asking import ask_comparison, ask_many, assert_matches, refusal
-from tests.catalogue.shapes import ROWS, shapes
+from tests.catalogue.shapes import ROWS, metrics_of, shapes
 
 COMPARED = [(task, place) for task in TASKS if FIELDS[task].predictions for place in range(len(shapes(task, 0)))]
 Y = [0, 1, 0, 1]
@@ -23,20 +22,17 @@ def contest(task, place):
     return shared, [{name: columns[name] for name in own} for columns in (first, second)]
 
 
-def answerable(task, columns):
-    for metric in TASKS[task].metrics:
-        try:
-            (result,) = ask_many(task, metrics=metric.name, **columns)["metrics"].values()
-        except Invalid:
-            continue
-        if result.get("value") is not None:
-            yield metric.name
+def single_numbers(task, place, columns):
+    for metric in metrics_of(task, place):
+        choice = {"name": metric.name} | metric.example_options
+        if ask_many(task, metrics=[choice], **columns)["metrics"][metric.name].get("value") is not None:
+            yield choice
 
 
 @pytest.mark.parametrize(("task", "place"), COMPARED)
 def test_every_metric_can_be_compared(task, place):
     shared, (a, b) = contest(task, place)
-    names = list(answerable(task, shared | a))
+    names = list(single_numbers(task, place, shared | a))
     reply = ask_comparison(task, metrics=names, models=[a, b, a], permutations=60, **shared)
     CompareReply.model_validate(reply)
     for model, own in zip(reply["models"], (a, b), strict=False):

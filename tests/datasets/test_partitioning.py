@@ -9,13 +9,13 @@ import pytest
 from sklearn import metrics
 
 from scoreline.core.catalogue import METRICS, TASKS
-from scoreline.core.errors import Invalid, Unavailable
+from scoreline.core.errors import Unavailable
 from scoreline.datasets.backend import Backend
 from scoreline.datasets.evaluation import Scoring
 from scoreline.schemas.catalogue import describe
 from scoreline.schemas.requests import example_of
 from tests.asking import answer, ask, ask_many, refusal, upload
-from tests.catalogue.shapes import ROWS, shapes
+from tests.catalogue.shapes import ROWS, metrics_of, shapes, shapes_of
 from tests.datasets.support import SMALL, TINY, assert_same, many, one, scatter, write
 
 
@@ -29,15 +29,15 @@ def options_of(metric):
 
 
 def answered(metric, columns, **more):
-    try:
-        return ask(metric.name, **columns, **options_of(metric), **more)
-    except Invalid:
-        return None
+    return ask(metric.name, **columns, **options_of(metric), **more)
+
+
+def merging(task, shape):
+    return [metric for metric in metrics_of(task, shape) if describe(metric).merges]
 
 
 def cases():
-    merging = dict.fromkeys(metric.task for metric in METRICS if describe(metric).merges)
-    return [(task, shape) for task in merging for shape in range(len(shapes(task, 0)))]
+    return [(task, shape) for task in TASKS for shape in range(len(shapes(task, 0))) if merging(task, shape)]
 
 
 @pytest.mark.parametrize("side", [None, "sample_weight", "count"])
@@ -46,7 +46,9 @@ def test_every_metric_that_merges_equals_the_whole(tmp_path, no_gathering, task,
     seed = shape + len(side or "")
     columns, rng = shapes(task, seed)[shape], np.random.default_rng(seed)
     columns |= {side: rng.integers(0, 4, ROWS) / (1 if side == "count" else 3)} if side else {}
-    metrics = [metric for metric in TASKS[task].metrics if describe(metric).merges and answered(metric, columns)]
+    metrics = merging(task, shape)
+    if side == "sample_weight":
+        metrics = [metric for metric in metrics if metric.takes_weights(metric.defaults)]
     body = {"metrics": [{"name": metric.name, **options_of(metric)} for metric in metrics]}
     fold = rng.choice(["a", "b"], ROWS)
     scatter(tmp_path, {**columns, "fold": fold}, seed=seed)
@@ -59,8 +61,7 @@ def test_every_metric_that_merges_equals_the_whole(tmp_path, no_gathering, task,
     "metric", [metric for metric in TASKS["classification"].metrics if describe(metric).merges], ids=lambda e: e.name
 )
 def test_alone_a_metric_keeps_no_more_scores_than_it_needs_and_still_equals_the_whole(tmp_path, no_gathering, metric):
-    columns = next(each for each in shapes(metric.task, 1) if answered(metric, each))
-    columns = {name: column for name, column in columns.items() if name in metric.columns}
+    columns = shapes_of(metric, 1)[0]
     scatter(tmp_path, columns, files=2)
     assert_same(one(metric.name, tmp_path, TINY, **options_of(metric)), answered(metric, columns))
 
@@ -72,12 +73,12 @@ def test_the_others_gather_and_past_the_limit_are_refused_by_name(tmp_path, monk
         write(tmp_path / "a.parquet", {"y_pred": [0, 1]})
         assert refusal(many, "clustering", root=tmp_path, **metric.example).code == "conflict"
         return
-    columns = next(each for each in (example, *shapes(metric.task, 0)) if answered(metric, each))
-    columns = {name: column for name, column in columns.items() if name in metric.columns}
+    columns = (shapes_of(metric, 0) or [example])[0]
+    named = {"unit": "unit"} if "unit" in columns else {}
     scatter(tmp_path, columns, files=2)
-    assert_same(one(metric.name, tmp_path, **options_of(metric)), answered(metric, columns))
+    assert_same(one(metric.name, tmp_path, **named, **options_of(metric)), answered(metric, columns))
     monkeypatch.setattr("scoreline.datasets.evaluation.GATHERED_VALUES", type("Limit", (), {"most": 1}))
-    problem = refusal(one, metric.name, root=tmp_path, **options_of(metric))
+    problem = refusal(one, metric.name, root=tmp_path, **named, **options_of(metric))
     assert (problem.code, problem.detail.split()[0]) == ("limit_exceeded", metric.name)
 
 

@@ -10,14 +10,14 @@ from benchmarks.coverage.simulation import coverage
 from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.columns import Column
 from scoreline.core.engine.summaries.base import RowSample
-from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.influence import traced_influence
 from scoreline.core.inference.intervals.spread import has_area_influence
 from scoreline.core.tasks.classification.intervals.areas import area_influence
 from tests.asking import ask, ask_many, codes
-from tests.catalogue.shapes import ROWS, shapes, taken
+from tests.catalogue.shapes import ROWS, shapes_of, taken
 
 DECLARED = [metric for metric in METRICS if metric.interval]
+PINNED_BY_ZERO = ("geometric_mean", "harmonic_mean")
 each_metric = pytest.mark.parametrize("metric", DECLARED, ids=lambda metric: metric.name)
 
 
@@ -32,13 +32,10 @@ def cases(metric):
         return ask(name, **{"interval": True, **columns, **options_of(metric), **more})
 
     found = []
-    for columns in shapes(metric.task, 0):
-        columns = {name: column for name, column in columns.items() if name in metric.columns}
-        try:
-            reply = send(columns)
-        except Invalid:
-            continue
-        if reply.get("value") is not None:
+    for columns in shapes_of(metric, 0):
+        reply = send(columns)
+        # A 0 among the values pins a geometric or harmonic mean there, with no interval.
+        if reply.get("value") is not None and not (metric.name in PINNED_BY_ZERO and reply["value"] == 0):
             found.append((columns, send, reply))
     assert found
     return found

@@ -9,7 +9,7 @@ from scoreline.core.catalogue import TASKS
 from scoreline.core.tasks.ranking.rows import factors, lists
 from tests.asking import ask, ask_many, assert_matches
 
-DECLARED = TASKS["ranking"].metrics
+DECLARED = [metric for metric in TASKS["ranking"].metrics if "per_query" in metric.options]
 METRICS = [{"name": metric.name, "per_query": True} for metric in DECLARED]
 METRICS += [{"name": f"{metric.name}@3", "per_query": True} for metric in DECLARED if "k" in metric.options]
 

@@ -61,7 +61,7 @@ def test_factors_cover_what_their_scores_do():
 
 def test_models_and_slices_share_one_catalog():
     qrels = {"a": ["x"], "b": ["y"]}
-    models = {"popular": {"run": {"a": ["x"], "b": ["x"]}}, "varied": {"run": {"a": ["y", "w"], "b": ["z"]}}}
+    models = [{"run": {"a": ["x"], "b": ["x"]}}, {"run": {"a": ["y", "w"], "b": ["z"]}}]
     reply = ask_comparison("ranking", qrels=qrels, models=models, metrics=["catalog_coverage@1"])
     assert [model["metrics"]["catalog_coverage@1"]["value"] for model in reply["models"]] == [0.25, 0.5]
     rows = {"query_id": [1, 1, 2, 2], "item_id": list("abcd"), "y_true": [1, 0, 1, 0], "y_score": [2, 1, 2, 1]}

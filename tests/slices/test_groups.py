@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.errors import Invalid
 from tests.asking import ask_many, assert_matches, refusal
-from tests.catalogue.shapes import ROWS, shapes
+from tests.catalogue.shapes import ROWS, metrics_of, shapes
 
 SHAPES = [(task, place) for task in TASKS for place in range(len(shapes(task, 0)))]
 PAYLOADS = ("value", "values", "curve", "table", "averages", "interval", "baseline", "baseline_values")
@@ -14,23 +13,13 @@ def payloads(results):
     return {key: {name: result[name] for name in PAYLOADS if name in result} for key, result in results.items()}
 
 
-def choices(task, columns):
-    """The metrics that take these columns."""
-    for metric in TASKS[task].metrics:
-        choice = {"name": metric.name} | metric.example_options
-        try:
-            ask_many(task, metrics=[choice], **columns)
-        except Invalid:
-            continue
-        yield choice
-
-
 @pytest.mark.parametrize(("task", "place"), SHAPES)
 @pytest.mark.parametrize("side", ["count", "unit"])
 def test_a_slice_equals_its_rows_posted_alone(task, place, side):
     rng = np.random.default_rng(place)
     columns = shapes(task, 3)[place] | {side: rng.integers(1, 6, ROWS)}
-    options = {"metrics": list(choices(task, columns)), "interval": {"resamples": 40}, "baseline": True}
+    choices = [{"name": metric.name} | metric.example_options for metric in metrics_of(task, place)]
+    options = {"metrics": choices, "interval": {"resamples": 40}, "baseline": True}
     keys = rng.permutation(ROWS) % 2
     reply = ask_many(task, group_by={"g": keys}, **columns, **options)
     for key, group in enumerate(reply["groups"]):

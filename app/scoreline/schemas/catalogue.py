@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Len
 
+from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.declaration import Metric
 from scoreline.core.engine.options import REQUIRED
 from scoreline.core.engine.scorers import spellings
@@ -21,6 +22,9 @@ class CatalogueMetric(Reply):
     description: str
     columns: list[str]
     """The columns that it can read."""
+
+    shapes: list[str]
+    """The forms of its task's data that it takes, such as `binary` or `multilabel`. `pos_label` may admit more."""
 
     options: dict[str, dict[str, Any]]
     """The JSON Schema of each option, with its description and default."""
@@ -55,6 +59,7 @@ def describe(metric: Metric) -> CatalogueMetric:
         aliases=[scorer.key for scorer in spellings(metric) if scorer.key != metric.name],
         description=metric.description,
         columns=[*metric.columns, *(["sample_weight"] if metric.weighted else [])],
+        shapes=[shape for shape in TASKS[metric.task].fields.shapes if metric.takes(shape)],
         options=_inlined(schema["properties"], schema.get("$defs", {})),
         required=[name for name, default in metric.defaults.items() if default is REQUIRED],
         better=metric.better,

@@ -16,12 +16,17 @@ def binned(case, scores, n_bins=10, strategy="auto", bins=None):
     hit, confidence = (case.truth, scores) if case.kind == "binary" else (scores.argmax(1) == case.truth, scores.max(1))
     edges = np.array(bins or np.linspace(0, 1, n_bins + 1))[1:-1]
     crowded = np.bincount(np.digitize(confidence, edges, right=True), case.weights).max() > case.weights.sum() / 2
-    if strategy == "quantile" or (strategy == "auto" and crowded and not bins):
+    if strategy == "quantile":
         if (case.weights % 1).any():
             return None
-        method = "linear" if case.weight is None and strategy == "quantile" else "averaged_inverted_cdf"
+        method = "linear" if case.weight is None else "averaged_inverted_cdf"
         edges = np.percentile(confidence.repeat(case.weights.astype(int)), edges * 100, method=method)
     codes = np.digitize(confidence, edges, right=True)
+    if strategy == "auto" and crowded and not bins:
+        # Rows whose odds agree to 7 binary digits stay together.
+        fraction, exponent = np.frexp(np.clip(confidence / np.maximum(1 - confidence, 1e-99), 2.0**-32, 2.0**32))
+        odds = np.ldexp(np.floor(128 * fraction), exponent)
+        codes = np.floor([n_bins * np.average(odds < each, weights=case.weights) + 1e-9 for each in odds])
     members = [case.weights * (codes == code) for code in np.unique(codes)]
     return np.array([[w.sum(), np.average(confidence, weights=w), np.average(hit, weights=w)] for w in members]).T
 

@@ -65,6 +65,8 @@ class Metric:
     formula: Callable[..., Any]
     task: str
     columns: tuple[str, ...]
+    shapes: tuple[str, ...] | None = None
+    """Which of its task's shapes of data it takes, without options that single out a class. None is all of them."""
 
     better: Literal["higher", "lower"] | None = None
     bounds: tuple[float | None, float | None] = (None, None)
@@ -133,6 +135,9 @@ class Metric:
         """Options and further fields under which it gives an answer, where its defaults would not do."""
         return {name: value for name, value in self.example.items() if name not in self.columns}
 
+    def takes(self, shape: str) -> bool:
+        return self.shapes is None or shape in self.shapes
+
     def takes_weights(self, options: Options) -> bool:
         return self.weighted(options) if callable(self.weighted) else self.weighted
 
@@ -174,6 +179,7 @@ class Facts(TypedDict, total=False):
     """What a declaration may state; `Metric` explains each."""
 
     columns: tuple[str, ...]
+    shapes: tuple[str, ...] | None
     better: Literal["higher", "lower"] | None
     bounds: tuple[float | None, float | None]
     undefined: str | None

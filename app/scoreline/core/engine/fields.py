@@ -107,6 +107,9 @@ class Fields:
     example: ClassVar[dict[str, Any]]
     """Columns on which every metric of the task gives an answer."""
 
+    shapes: ClassVar[tuple[str, ...]] = ("flat",)
+    """A name for each form that its columns can have. A metric that takes only some of them says which."""
+
     predictions: ClassVar[tuple[str, ...]] = ()
     """The fields in which one model differs from another on the same rows."""
 

@@ -11,6 +11,9 @@ from scoreline.core.caching import cached_property
 from scoreline.core.engine.rows import Context
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 
+BINARY, ONE_LABEL = ("binary",), ("binary", "multiclass")
+"""The shapes of data that some metrics are confined to."""
+
 WHOLE_NUMBER = re.compile(r"-?[0-9]+(\.0)?")
 ROUNDING = 1e-4
 """How far a probability may lie outside [0, 1]: sums of float32 or of rounded parts give 1.00001."""

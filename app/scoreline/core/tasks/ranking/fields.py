@@ -18,6 +18,7 @@ class RankingFields(Fields):
         "y_true": [[0, 2, 1, 0], [1, 0, 0, 0], [0, 0, 3, 1]],
         "y_score": [[0.9, 0.8, 0.3, 0.1], [0.7, 0.2, 0.4, 0.1], [0.5, 0.2, 0.5, 0.6]],
     }
+    shapes: ClassVar[tuple[str, ...]] = ("queries",)
     predictions: ClassVar[tuple[str, ...]] = ("y_score", "run", "user_factors", "item_factors", "item_biases")
     shared_options: ClassVar[tuple[str, ...]] = SHARED_OPTIONS
     spellings: ClassVar[dict[str, str]] = {

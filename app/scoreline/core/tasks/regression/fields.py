@@ -18,6 +18,7 @@ class RegressionFields(Fields):
         "y_lower": [1.5, 0.6, 1, 6, 3, 5],
         "y_upper": [3.5, 2, 3, 10, 5, 8],
     }
+    shapes: ClassVar[tuple[str, ...]] = ("flat", "matrix")
     predictions: ClassVar[tuple[str, ...]] = ("y_pred", "y_lower", "y_upper")
     shared_options: ClassVar[tuple[str, ...]] = SHARED_OPTIONS
     named_only: ClassVar[frozenset[str]] = frozenset({"y_train"})

@@ -7,6 +7,7 @@ from scoreline.core.engine.fields import Fields, Numbers
 
 class StatisticsFields(Fields):
     example: ClassVar[dict[str, Any]] = {"x": [1, 2, 2, 3.5, 5, 9], "y": [0, 0.4, 0.5, 0.7, 0.9, 1]}
+    shapes: ClassVar[tuple[str, ...]] = ("numbers", "attempts")
     predictions: ClassVar[tuple[str, ...]] = ("x",)
     spellings: ClassVar[dict[str, str]] = {
         **dict.fromkeys(("X", "a", "data", "values"), "x"),

@@ -32,6 +32,7 @@ class SurvivalFields(Fields):
         "y_score": [2.1, 0.4, 0.7, 1.2, -0.3, 0.1],
         "y_pred": [[0.5, 0.1], [0.9, 0.6], [0.8, 0.5], [0.7, 0.3], [0.95, 0.8], [0.9, 0.7]],
     }
+    shapes: ClassVar[tuple[str, ...]] = ("one_time", "several_times")
     predictions: ClassVar[tuple[str, ...]] = ("y_score", "y_pred")
     shared_options: ClassVar[tuple[str, ...]] = SHARED_OPTIONS
     spellings: ClassVar[dict[str, str]] = {

@@ -8,7 +8,7 @@ from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS
-from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.classes import ONE_LABEL, Classes
 from scoreline.core.tasks.classification.intervals.methods import CELLS, MEAN_RECALL, SHARE_OF_LABELS
 from scoreline.core.tasks.classification.metrics.averaging import on_all_classes, on_any_confusion, on_confusion
 from scoreline.core.tasks.classification.metrics.rates import Replacement, recall, replaced
@@ -43,7 +43,11 @@ def hamming_loss(confusion: Confusion | MultilabelConfusion, context: Classes) -
 
 
 @family.metric(
-    apply=on_all_classes, bounds=(-1, 1), undefined="it is adjusted and only one class is true", interval=MEAN_RECALL
+    shapes=ONE_LABEL,
+    apply=on_all_classes,
+    bounds=(-1, 1),
+    undefined="it is adjusted and only one class is true",
+    interval=MEAN_RECALL,
 )
 def balanced_accuracy(
     confusion: Confusion,
@@ -58,7 +62,12 @@ def balanced_accuracy(
 
 
 @family.metric(
-    apply=on_all_classes, bounds=(-1, 1), undefined="only one class is true", aliases={"mcc": {}}, interval=CELLS
+    shapes=ONE_LABEL,
+    apply=on_all_classes,
+    bounds=(-1, 1),
+    undefined="only one class is true",
+    aliases={"mcc": {}},
+    interval=CELLS,
 )
 def matthews_corrcoef(confusion: Confusion, context: Classes) -> Floats:
     """The correlation of true and predicted classes. For two: (tp tn - fp fn) / √((tp+fp)(tp+fn)(tn+fp)(tn+fn)).
@@ -74,7 +83,11 @@ def matthews_corrcoef(confusion: Confusion, context: Classes) -> Floats:
 
 
 @family.metric(
-    apply=on_confusion, bounds=(-1, 1), undefined="one class is true and predicted for every row", interval=CELLS
+    shapes=ONE_LABEL,
+    apply=on_confusion,
+    bounds=(-1, 1),
+    undefined="one class is true and predicted for every row",
+    interval=CELLS,
 )
 def cohen_kappa(
     confusion: Confusion,

@@ -12,11 +12,11 @@ from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import BINS
-from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
 from scoreline.core.tasks.classification.metrics.averaging import PosLabel
 from scoreline.core.tasks.classification.metrics.scored import by_class, check_scored, counts_of, reported_classes
 from scoreline.core.tasks.classification.rows import Target
-from scoreline.core.tasks.classification.summaries.calibration import CalibrationBins
+from scoreline.core.tasks.classification.summaries.calibration import ODDS_BINS, CalibrationBins
 from scoreline.core.tasks.classification.summaries.smoothing import LocalLines
 
 family = Family("classification", columns=("y_true", "y_score"))
@@ -30,7 +30,7 @@ Edges: TypeAlias = Annotated[
 Strategy: TypeAlias = Annotated[
     Literal["auto", "uniform", "quantile"],
     "Bins of equal width (`uniform`) or equal weight (`quantile`). "
-    "`auto` takes equal widths, or equal weights if one bin would hold more than half of the rows.",
+    "`auto` takes equal widths, or about equal weights if one bin would hold more than half of the rows.",
 ]
 EachClass: TypeAlias = Annotated[
     Literal["binary", "none"] | None, "`binary` reports the positive class; `none` stacks all, as more than two get."
@@ -81,10 +81,10 @@ def _over_bins(
     if strategy != "auto" or bins or n_bins == 1 or not (share := found.weight.max() / found.weight.sum()) > CROWDED:
         return Outcome(formula(found))
     message = (
-        f"The bins have equal weight, since one of equal width would hold {share:.1%} of the rows "
+        f"The bins have about equal weight, since one of equal width would hold {share:.1%} of the rows "
         "and hide errors that cancel."
     )
-    value = formula(_bins(sample, target, n_bins, "equal_weight", None))
+    value = formula(_bins(sample, target, ODDS_BINS, "odds", None).joined(n_bins))
     return Outcome(value, warnings=(Notice("quantile_bins", message),))
 
 
@@ -92,7 +92,9 @@ def _has_fixed_edges(options: Options) -> bool:
     return options["strategy"] == "uniform" or options["bins"] is not None
 
 
-@family.metric(apply=_over_bins, better="lower", bounds=(0, 1), aliases={"ece": {}}, batched=_has_fixed_edges)
+@family.metric(
+    shapes=ONE_LABEL, apply=_over_bins, better="lower", bounds=(0, 1), aliases={"ece": {}}, batched=_has_fixed_edges
+)
 def expected_calibration_error(bins: CalibrationBins) -> Floats:
     """The weighted mean over bins of |mean probability - observed frequency|.
 
@@ -101,7 +103,9 @@ def expected_calibration_error(bins: CalibrationBins) -> Floats:
     return np.asarray(np.abs(bins.expected - bins.observed).sum(axis=-1) / bins.weight.sum(axis=-1))
 
 
-@family.metric(apply=_over_bins, better="lower", bounds=(0, 1), aliases={"mce": {}}, batched=_has_fixed_edges)
+@family.metric(
+    shapes=ONE_LABEL, apply=_over_bins, better="lower", bounds=(0, 1), aliases={"mce": {}}, batched=_has_fixed_edges
+)
 def maximum_calibration_error(bins: CalibrationBins) -> Floats:
     """The largest |mean probability - observed frequency| of a bin, on the bins of `expected_calibration_error`.
 
@@ -111,6 +115,7 @@ def maximum_calibration_error(bins: CalibrationBins) -> Floats:
 
 
 @family.metric(
+    shapes=BINARY,
     better="lower",
     bounds=(0, None),
     undefined="an outcome occurs in a bin that gives it no chance",

@@ -11,7 +11,7 @@ from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import BINS
-from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
 from scoreline.core.tasks.classification.intervals.methods import CELLS
 from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, PosLabel, Threshold
 from scoreline.core.tasks.classification.metrics.calibration import EachClass, each_of_many, require_probabilities
@@ -32,7 +32,12 @@ def _unit_costs(options: Options, context: Classes) -> Options:
 
 
 @family.metric(
-    columns=("y_true", "y_pred", "y_score"), better="lower", bounds=(0, None), implied=_unit_costs, interval=CELLS
+    shapes=ONE_LABEL,
+    columns=("y_true", "y_pred", "y_score"),
+    better="lower",
+    bounds=(0, None),
+    implied=_unit_costs,
+    interval=CELLS,
 )
 def expected_cost(
     sample: Sample[Classes],
@@ -84,7 +89,7 @@ def _at_risk(formula: Formula, sample: Sample[Classes], *, threshold: Threshold 
     return value
 
 
-@family.metric(apply=_at_risk, better="higher", bounds=(None, 1), implied=_even_odds, interval=CELLS)
+@family.metric(shapes=BINARY, apply=_at_risk, better="higher", bounds=(None, 1), implied=_even_odds, interval=CELLS)
 def net_benefit(confusion: Confusion, context: Classes, *, threshold: Threshold = None) -> Floats:
     """True positives a row, less false positives at the odds of `threshold`: (tp - fp · t / (1 - t)) / n.
 

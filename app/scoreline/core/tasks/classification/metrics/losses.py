@@ -11,13 +11,13 @@ from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS, SKEWED_T, SKILL, Method
-from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.classes import ONE_LABEL, Classes
 from scoreline.core.tasks.classification.metrics.agreement import Normalize
 from scoreline.core.tasks.classification.metrics.rates import replaced
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.confusion import Support, sum_of_others
 
-family = Family("classification", columns=("y_true", "y_score"), better="lower", bounds=(0, None))
+family = Family("classification", columns=("y_true", "y_score"), shapes=ONE_LABEL, better="lower", bounds=(0, None))
 
 EPSILON = float(np.finfo(np.float64).eps)
 ONE_CLASS = "only one class is true"

@@ -15,7 +15,7 @@ from scoreline.core.engine.scorers import Names, Scorer
 from scoreline.core.engine.summaries.base import Summarised
 from scoreline.core.engine.thinning import MAX_POINTS, MaxPoints, thin
 from scoreline.core.errors import Invalid, Notice, quote, suggest
-from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.classes import BINARY, Classes
 from scoreline.core.tasks.classification.metrics import agreement, rates
 from scoreline.core.tasks.classification.metrics.reports import count_columns
 from scoreline.core.tasks.classification.metrics.scored import curves_of_classes, on_scored_class
@@ -85,6 +85,7 @@ def _youden_without_costs(options: Options, context: Classes) -> Options:
 
 
 @family.metric(
+    shapes=BINARY,
     apply=on_scored_class,
     batched=False,
     undefined="no observed score meets the conditions",

@@ -9,11 +9,12 @@ from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.inference.intervals.methods import RATIO, SCORE
+from scoreline.core.tasks.classification.classes import ONE_LABEL
 from scoreline.core.tasks.classification.metrics.losses import ONE_CLASS, clipping, d2_log_loss, squared_error, surprise
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.confusion import Support
 
-family = Family("classification", columns=("y_true", "y_score"), better="lower")
+family = Family("classification", columns=("y_true", "y_score"), shapes=ONE_LABEL, better="lower")
 
 
 @family.metric(bounds=(0, None), undefined=ONE_CLASS, interval=RATIO)

@@ -7,6 +7,7 @@ from annotated_types import Ge, Interval
 
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
+from scoreline.core.tasks.classification.classes import BINARY
 from scoreline.core.tasks.classification.intervals.methods import CELLS, RATIO_OF_CELLS, share_of
 from scoreline.core.tasks.classification.metrics.averaging import (
     NO_POSITIVES,
@@ -159,6 +160,7 @@ def one_vs_rest_balanced_accuracy(counts: Counts) -> Floats:
 
 
 @family.metric(
+    shapes=BINARY,
     apply=on_positive_class,
     bounds=(0, None),
     undefined="there are no false positives, or no positives",
@@ -170,6 +172,7 @@ def positive_likelihood_ratio(counts: Counts, *, replace_undefined_by: Replaceme
 
 
 @family.metric(
+    shapes=BINARY,
     apply=on_positive_class,
     better="lower",
     bounds=(0, None),
@@ -182,6 +185,7 @@ def negative_likelihood_ratio(counts: Counts, *, replace_undefined_by: Replaceme
 
 
 @family.metric(
+    shapes=BINARY,
     apply=on_positive_class,
     bounds=(0, None),
     undefined="there are no false positives, or no false negatives",
@@ -193,7 +197,11 @@ def diagnostic_odds_ratio(counts: Counts, *, replace_undefined_by: Replacement =
 
 
 @family.metric(
-    apply=on_positive_class, better=None, undefined="that result never occurs, or only one class does", interval=CELLS
+    shapes=BINARY,
+    apply=on_positive_class,
+    better=None,
+    undefined="that result never occurs, or only one class does",
+    interval=CELLS,
 )
 def post_test_probability(
     counts: Counts,

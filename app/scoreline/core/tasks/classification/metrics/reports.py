@@ -11,7 +11,7 @@ from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS
 from scoreline.core.limits import REPLY_VALUES
-from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
 from scoreline.core.tasks.classification.metrics import rates
 from scoreline.core.tasks.classification.metrics.averaging import (
     Average,
@@ -36,7 +36,7 @@ def prevalence(support: Support, context: Classes, *, pos_label: PosLabel = None
     return Outcome(support.shares[..., context.code(pos_label)])
 
 
-@family.metric(apply=on_confusion)
+@family.metric(shapes=ONE_LABEL, apply=on_confusion)
 def confusion_matrix(
     confusion: Confusion,
     context: Classes,
@@ -72,7 +72,9 @@ def multilabel_confusion_matrix(
     return Outcome(table={"label": context.labels, **count_columns(counts)})
 
 
-@family.metric(apply=on_positive_class, undefined="there are no positives, no false positives or no true negatives")
+@family.metric(
+    shapes=BINARY, apply=on_positive_class, undefined="there are no positives, no false positives or no true negatives"
+)
 def class_likelihood_ratios(
     counts: Counts,
     *,

@@ -11,7 +11,8 @@ from scoreline.core.engine.summaries.quantiles import Method, quantiles
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 
 FEW_EDGES = 32
-BY_WEIGHT = ("quantile", "equal_weight")
+ODDS_BINS = 64 * 64
+"""Odds from 2^-32 to 2^32, with 64 bins to each doubling. They are narrow wherever scores crowd, and they merge."""
 
 
 @dataclass(frozen=True)
@@ -32,23 +33,19 @@ class CalibrationBins(Summary):
         weights: Weights,
         target: Target,
         bins: int | tuple[float, ...],
-        strategy: Literal["uniform", "quantile", "equal_weight", "edges"],
+        strategy: Literal["uniform", "quantile", "edges", "odds"],
     ) -> Self:
-        """`bins` is their number, or the edges between them.
-
-        `quantile` interpolates between unweighted rows, as scikit-learn does. `equal_weight` never does, so that
-        a whole weight equals a repeated row.
-        """
+        """`bins` is their number, or the edges between them."""
         is_positive, scores = forecasts(rows, target)
         edges = np.linspace(0, 1, bins + 1)[1:-1] if isinstance(bins, int) else np.array(bins)
-        if strategy in BY_WEIGHT:
-            method: Method = "averaged_inverted_cdf" if rows.context.weighted or strategy != "quantile" else "linear"
+        if strategy == "quantile":
+            method: Method = "averaged_inverted_cdf" if weights is not None and rows.context.weighted else "linear"
             # The round trip through percentages gives scikit-learn's edges to the last bit.
             edges = quantiles(scores, weights, edges * 100 / 100, method)
             codes = _bins_between(scores, edges)
         else:
-            find = _uniform_bins if strategy == "uniform" else _bins_between
-            codes = rows.memo((cls, target, bins), lambda: find(scores, edges))
+            find = {"uniform": _uniform_bins, "edges": _bins_between, "odds": _bins_of_odds}[strategy]
+            codes = rows.memo((cls, target, bins, strategy), lambda: find(scores, edges))
         sides = (
             (scores, is_positive.astype(np.float64)) if weights is None else (weights * scores, weights * is_positive)
         )
@@ -56,10 +53,16 @@ class CalibrationBins(Summary):
 
     @classmethod
     def merges(cls, **options: Any) -> bool:
-        return options.get("strategy") not in BY_WEIGHT
+        return options.get("strategy") != "quantile"
 
     def merge(self, other: Self) -> Self:
         return type(self)(self.weight + other.weight, self.expected + other.expected, self.observed + other.observed)
+
+    def joined(self, n_bins: int) -> Self:
+        """Neighbours pooled into bins of nearly equal weight. Each goes where its first row would."""
+        before = (self.weight.cumsum() - self.weight) / self.weight.sum()
+        codes = np.minimum(before * n_bins + 1e-9, n_bins - 1).astype(np.intp)
+        return type(self)(*(tally(codes, n_bins, side) for side in (self.weight, self.expected, self.observed)))
 
 
 def forecasts(rows: ClassRows, target: Target) -> tuple[Bools, Floats]:
@@ -81,6 +84,13 @@ def _bins_between(scores: Floats, edges: Floats) -> Ints:
     for edge in edges:
         codes += (scores > edge).view(np.uint8)
     return codes.astype(np.intp)
+
+
+def _bins_of_odds(scores: Floats, edges: Floats) -> Ints:
+    """A double's leading bits are its exponent and the start of its fraction, and rise with it."""
+    codes = (scores / (1 - scores)).view(np.int64) >> (52 - 6)
+    codes -= (1023 - 32) << 6
+    return np.asarray(codes.clip(0, len(edges), out=codes))
 
 
 def _uniform_bins(scores: Floats, edges: Floats) -> Ints:

@@ -18,7 +18,9 @@ EXAMPLE = {
 }
 
 
-@family.metric(better="higher", bounds=(0, 1), undefined="both sets hold an empty bicluster", example=EXAMPLE)
+@family.metric(
+    shapes=(), better="higher", bounds=(0, 1), undefined="both sets hold an empty bicluster", example=EXAMPLE
+)
 def consensus(
     context: ClusteringContext,
     *,

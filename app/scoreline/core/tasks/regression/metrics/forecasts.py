@@ -17,7 +17,9 @@ from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS, SKEWED_T
 from scoreline.core.tasks.regression.metrics.outputs import COLUMNS
 from scoreline.core.tasks.regression.rows import BOUNDS, RegressionRows
 
-family = Family("regression", columns=("y_true", *BOUNDS), better="lower", bounds=(0, None), interval=SKEWED_T)
+family = Family(
+    "regression", shapes=("flat",), columns=("y_true", *BOUNDS), better="lower", bounds=(0, None), interval=SKEWED_T
+)
 
 Quantiles: TypeAlias = Annotated[
     list[float] | None, "The quantile that each column of y_pred predicts, such as `[0.1, 0.5, 0.9]`."

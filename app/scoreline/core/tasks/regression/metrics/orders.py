@@ -37,7 +37,13 @@ def normalized_gini(gini: NormalizedGini) -> Floats:
 
 
 @family.metric(
-    better=None, bounds=(None, None), apply=None, interval=None, batched=False, undefined="every target is 0"
+    shapes=("flat",),
+    better=None,
+    bounds=(None, None),
+    apply=None,
+    interval=None,
+    batched=False,
+    undefined="every target is 0",
 )
 def lorenz_curve(reached: Accumulation, *, max_points: MaxPoints = MAX_POINTS) -> Outcome:
     """The `fraction` of the weight with y_pred up to each `threshold`, and its `share` of the total of y_true."""

@@ -9,6 +9,7 @@ from scoreline.core.tasks.regression.summaries.series import ScaledErrors, Scale
 
 family = Family(
     "regression",
+    shapes=("flat",),
     columns=("y_true", "y_pred", "series_id"),
     better="lower",
     bounds=(0, None),

@@ -30,7 +30,7 @@ def trapezoids(rows: StatisticsRows) -> Floats:
     return areas
 
 
-@family.metric()
+@family.metric(shapes=())
 def auc(areas: Annotated[Distribution, trapezoids]) -> Floats:
     """The area under the points (x, y) by the trapezoid rule. x must never fall, or never rise."""
     if (len(areas.values) if areas.weights is None else areas.weights.sum()) < 2:

@@ -57,6 +57,7 @@ def _all_fail(samples: Floats, failures: Floats, k: int) -> Floats:
 
 
 @family.metric(
+    shapes=("attempts",),
     better="higher",
     bounds=(0, 1),
     undefined="a question has fewer than k samples",

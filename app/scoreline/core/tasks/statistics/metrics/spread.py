@@ -81,7 +81,12 @@ def coefficient_of_variation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) 
     return quotient(moments.deviation(ddof), moments.mean)
 
 
-@family.metric(batched=False, undefined=f"{FEW_ROWS}, or it passes the range of float64", interval=ROOT_OF_MEAN)
+@family.metric(
+    shapes=("numbers",),
+    batched=False,
+    undefined=f"{FEW_ROWS}, or it passes the range of float64",
+    interval=ROOT_OF_MEAN,
+)
 def geometric_coefficient_of_variation(logs: Annotated[LogMoments, positive], *, ddof: Ddof = 1) -> Floats:
     """The square root of exp(s²) - 1, where s² is the variance of ln x. Every value must be above 0."""
     return np.sqrt(np.expm1(variance(logs.moments, ddof=ddof)))

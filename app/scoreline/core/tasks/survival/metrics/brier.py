@@ -20,7 +20,7 @@ family = Family(
 )
 
 
-@family.metric(example={"times": [4], "y_pred": [0.5, 0.9, 0.8, 0.7, 0.95, 0.9]})
+@family.metric(shapes=("one_time",), example={"times": [4], "y_pred": [0.5, 0.9, 0.8, 0.7, 0.95, 0.9]})
 def survival_brier(scores: BrierScores) -> Outcome:
     """The mean squared error of the probability of surviving a time, with rows weighted up to allow for censoring.
 
@@ -29,7 +29,7 @@ def survival_brier(scores: BrierScores) -> Outcome:
     return Outcome(scores.value[..., 0]) if len(scores.times) == 1 else Outcome(values=scores.value)
 
 
-@family.metric(aliases={"integrated_brier_score": {}, "ibs": {}})
+@family.metric(shapes=("several_times",), aliases={"integrated_brier_score": {}, "ibs": {}})
 def integrated_brier(scores: BrierScores) -> Floats:
     """The mean of `survival_brier` from the first of `times` to the last, by the trapezoidal rule."""
     if len(scores.times) < 2:
