@@ -66,5 +66,15 @@ def metrics_of(task, place):
     return [metric for metric in TASKS[task].metrics if metric.takes(TASKS[task].fields.shapes[place])]
 
 
+def request_for(metrics):
+    """`metrics` with the options that each needs, and any further fields that they need at the top."""
+    request = {"metrics": []}
+    for metric in metrics:
+        own = {name: value for name, value in metric.example_options.items() if name in metric.options}
+        request |= {name: value for name, value in metric.example_options.items() if name not in own}
+        request["metrics"].append({"name": metric.name, **own})
+    return request
+
+
 def taken(columns, rows):
     return {name: column[rows] for name, column in columns.items()}

@@ -6,7 +6,7 @@ from scoreline.core.inference.comparison import compare
 from scoreline.schemas.comparison import CompareReply
 from scoreline.schemas.tasks import FIELDS
 from tests.asking import ask_comparison, ask_many, assert_matches, refusal
-from tests.catalogue.shapes import ROWS, metrics_of, shapes
+from tests.catalogue.shapes import ROWS, metrics_of, request_for, shapes
 
 COMPARED = [(task, place) for task in TASKS if FIELDS[task].predictions for place in range(len(shapes(task, 0)))]
 Y = [0, 1, 0, 1]
@@ -23,20 +23,19 @@ def contest(task, place):
 
 
 def single_numbers(task, place, columns):
-    for metric in metrics_of(task, place):
-        choice = {"name": metric.name} | metric.example_options
-        if ask_many(task, metrics=[choice], **columns)["metrics"][metric.name].get("value") is not None:
-            yield choice
+    metrics = metrics_of(task, place)
+    results = ask_many(task, **request_for(metrics), **columns)["metrics"]
+    return request_for(metric for metric in metrics if results[metric.name].get("value") is not None)
 
 
 @pytest.mark.parametrize(("task", "place"), COMPARED)
 def test_every_metric_can_be_compared(task, place):
     shared, (a, b) = contest(task, place)
-    names = list(single_numbers(task, place, shared | a))
-    reply = ask_comparison(task, metrics=names, models=[a, b, a], permutations=60, **shared)
+    shared |= single_numbers(task, place, shared | a)
+    reply = ask_comparison(task, models=[a, b, a], permutations=60, **shared)
     CompareReply.model_validate(reply)
     for model, own in zip(reply["models"], (a, b), strict=False):
-        assert_matches(model["metrics"], ask_many(task, metrics=names, **shared, **own)["metrics"])
+        assert_matches(model["metrics"], ask_many(task, **shared, **own)["metrics"])
     rows = reply["differences"]
     for forward, same, backward in zip(rows[::3], rows[1::3], rows[2::3], strict=True):
         if same["p_value"] is not None:

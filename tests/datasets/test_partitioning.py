@@ -15,7 +15,7 @@ from scoreline.datasets.evaluation import Scoring
 from scoreline.schemas.catalogue import describe
 from scoreline.schemas.requests import example_of
 from tests.asking import answer, ask, ask_many, refusal, upload
-from tests.catalogue.shapes import ROWS, metrics_of, shapes, shapes_of
+from tests.catalogue.shapes import ROWS, metrics_of, request_for, shapes, shapes_of
 from tests.datasets.support import SMALL, TINY, assert_same, many, one, scatter, write
 
 
@@ -49,7 +49,7 @@ def test_every_metric_that_merges_equals_the_whole(tmp_path, no_gathering, task,
     metrics = merging(task, shape)
     if side == "sample_weight":
         metrics = [metric for metric in metrics if metric.takes_weights(metric.defaults)]
-    body = {"metrics": [{"name": metric.name, **options_of(metric)} for metric in metrics]}
+    body = request_for(metrics)
     fold = rng.choice(["a", "b"], ROWS)
     scatter(tmp_path, {**columns, "fold": fold}, seed=seed)
     named = {side: side} if side else {}

@@ -3,7 +3,7 @@ import pytest
 
 from scoreline.core.catalogue import TASKS
 from tests.asking import ask_many, assert_matches, refusal
-from tests.catalogue.shapes import ROWS, metrics_of, shapes
+from tests.catalogue.shapes import ROWS, metrics_of, request_for, shapes
 
 SHAPES = [(task, place) for task in TASKS for place in range(len(shapes(task, 0)))]
 PAYLOADS = ("value", "values", "curve", "table", "averages", "interval", "baseline", "baseline_values")
@@ -18,8 +18,7 @@ def payloads(results):
 def test_a_slice_equals_its_rows_posted_alone(task, place, side):
     rng = np.random.default_rng(place)
     columns = shapes(task, 3)[place] | {side: rng.integers(1, 6, ROWS)}
-    choices = [{"name": metric.name} | metric.example_options for metric in metrics_of(task, place)]
-    options = {"metrics": choices, "interval": {"resamples": 40}, "baseline": True}
+    options = {**request_for(metrics_of(task, place)), "interval": {"resamples": 40}, "baseline": True}
     keys = rng.permutation(ROWS) % 2
     reply = ask_many(task, group_by={"g": keys}, **columns, **options)
     for key, group in enumerate(reply["groups"]):
