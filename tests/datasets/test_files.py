@@ -238,11 +238,39 @@ def test_labels_in_folder_names_are_text_beside_labels_that_are_text(tmp_path):
     assert (reply["labels"], reply["matrix"]) == (["1", "2"], [[3, 0], [2, 1]])
 
 
-@pytest.mark.parametrize("log", ["_delta_log", ".hoodie"])
-def test_a_table_with_versions_is_not_read_as_a_folder(root, log):
-    (root / "runs" / log).mkdir()
-    assert [refused(root, source=source).code for source in ("runs", ".", "runs/**")] == ["versioned_table"] * 3
-    assert one("roc_auc", root, source="runs/*.parquet")["n"] == 4
+@pytest.mark.parametrize(
+    ("log", "kind"),
+    [
+        ("_delta_log/00000000000000000000.json", "Delta Lake"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("_spark_metadata/0", "Spark streaming"),
+        ("metadata/00001-7f3a.metadata.json", "Iceberg"),
+        ("metadata/v2.gz.metadata.json", "Iceberg"),
+    ],
+)
+def test_no_part_of_a_table_with_a_log_is_read_as_a_folder(root, log, kind):
+    (root / "runs" / log).parent.mkdir()
+    (root / "runs" / log).touch()
+    (root / "latest").symlink_to("runs/deep")
+    for source in ("runs", ".", "runs/**", "runs/*.parquet", "runs/deep", "**/b.parquet", "latest"):
+        problem = refused(root, source=source)
+        assert (problem.code, f"'runs' is a{'n' * (kind == 'Iceberg')} {kind}" in problem.detail) == (
+            "versioned_table",
+            True,
+        )
+    write(root / "plain" / "a.parquet", ROWS)
+    assert [one("roc_auc", root, source=source)["n"] for source in ("runs/a.parquet", "*n/*.parquet")] == [4, 4]
+
+
+def test_markers_are_passed_over_and_a_file_with_no_extension_is_known_by_its_start(root):
+    for name in ("SUCCESS", "deep_$folder$", "2026_$folder$", "_committed_51", "metadata/notes"):
+        (root / "runs" / name).parent.mkdir(exist_ok=True)
+        (root / "runs" / name).touch()
+    (root / "runs" / "manifest").write_text("a.parquet")
+    for name in ("000000_0", "export"):
+        write(root / "runs" / name, ROWS)
+    reply = one("roc_auc", root, source="runs")
+    assert (reply["n"], reply["warnings"][0]["message"].endswith("(1 in all): 'runs/manifest'.")) == (16, True)
 
 
 def test_a_column_that_a_file_has_twice_is_refused(root):

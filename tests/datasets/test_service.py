@@ -179,6 +179,11 @@ async def test_s3(tmp_path):
         reply = (await client.post(PATH, json={**BODY, "group_by": "day"})).json()
         assert (reply["n"], values(reply)[0]) == (8, 0.75)
         assert [group["key"] for group in reply["groups"]] == [{"day": 1}, {"day": 2}]
+        for name in ("odd/a.parquet", "odd//b.parquet", "odd///day/c.parquet", "odd/sub//d.parquet", "/odd/e.parquet"):
+            store.put_object(Bucket="bucket", Key=f"root/{name}", Body=(tmp_path / "rows.parquet").read_bytes())
+        store.put_object(Bucket="bucket", Key="root/odd/sub", Body=b"")
+        for source, files in (("odd", 5), ("odd/*.parquet", 3), ("odd//b.parquet", 1), ("odd/day", 1)):
+            assert (await client.post(PATH, json={**BODY, "source": source})).json()["n"] == 4 * files
         for source, code in (
             ("../root-private", "outside_root"),
             ("s3://bucket/root-private", "outside_root"),

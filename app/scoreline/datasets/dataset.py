@@ -13,7 +13,8 @@ from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.datasets.batches import Batch, Field
 from scoreline.datasets.files import Footer, Piece, Reader, Span, read_footer
-from scoreline.datasets.paths import Root, find_files, hive_values, shown
+from scoreline.datasets.finding import find_files, hive_values
+from scoreline.datasets.paths import Root, shown
 from scoreline.datasets.running import Runner
 from scoreline.readers.sheets.cells import typed_values
 from scoreline.readers.sheets.notation import Notation

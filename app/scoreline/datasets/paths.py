@@ -1,12 +1,10 @@
-"""Finds the files that a `source` names, and never leaves the root. No message says where the root is."""
+"""The data root, which no path leaves. No message says where it is."""
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 import fsspec
 import pyarrow as pa
@@ -14,12 +12,8 @@ from fsspec.implementations.local import LocalFileSystem
 
 from scoreline.core import work
 from scoreline.core.caching import cached_property
-from scoreline.core.errors import Invalid, Refusal, Unavailable, quote
-from scoreline.core.limits import FILES
+from scoreline.core.errors import Invalid, Refusal, Unavailable
 
-PARQUET_NAME = re.compile(r"[^.]*|.*\.(parquet|parq|pq)(\.(gz|gzip|snappy|zstd?|br|lz4))?", re.IGNORECASE | re.DOTALL)
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 SHOWN_LENGTH = 200
 
 
@@ -28,6 +22,10 @@ class DirEntry(NamedTuple):
     """From the root."""
 
     is_folder: bool
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
 
 
 class Root:
@@ -59,8 +57,12 @@ class Root:
             return f"{base}/{path}".rstrip("/")
         real = os.path.realpath(os.path.join(base, path))
         if os.path.commonpath([real, base]) != base:
-            raise _outside(f"{shown(path)} is a link that leads out of the data root.")
+            raise outside(f"{shown(path)} is a link that leads out of the data root.")
         return real
+
+    def real_path(self, path: str) -> str:
+        """From the root, through no link."""
+        return self.locate(path).removeprefix(self._store[1].rstrip("/")).removeprefix("/")
 
     def entries(self, folder: str) -> list[DirEntry]:
         work.checkpoint()
@@ -70,15 +72,11 @@ class Root:
                 with os.scandir(place) as listing:
                     # Links come last: one such as `current` must not hide the columns in the name `day=3`.
                     ordered = sorted(listing, key=lambda each: (each.is_symlink(), each.name))
-                found = [(each.name, os.path.isdir(each) if each.is_symlink() else each.is_dir()) for each in ordered]
+                found = {each.name: os.path.isdir(each) if each.is_symlink() else each.is_dir() for each in ordered}
             else:
-                listed = [each for each in store.ls(place, detail=True) if each["name"].rstrip("/") != place]
-                if any(each.get("islink") or each["type"] == "link" for each in listed):
-                    raise _outside(f"{shown(folder)} holds a link, and links are followed only in a local data root.")
-                found = [(each["name"].rstrip("/").rpartition("/")[2], each["type"] == "directory") for each in listed]
-                found.sort()
-        named = (each for each in found if each[0] not in ("", ".", ".."))
-        return [DirEntry(f"{folder}/{name}".lstrip("/"), is_folder) for name, is_folder in named]
+                found = _objects(store, place, folder)
+        named = (name for name in found if name.lstrip("/") not in ("", ".", ".."))
+        return [DirEntry(f"{folder}/{name}" if folder else name, found[name]) for name in named]
 
     def open(self, path: str) -> Any:
         store, place = self._store[0], self.locate(path)
@@ -110,6 +108,20 @@ class Root:
             raise Unavailable("store_unavailable", detail, "source") from None
 
 
+def _objects(store: Any, place: str, folder: str) -> dict[str, bool]:
+    """The names in a folder of a store, and whether each is a folder, which hides an empty object that marks it."""
+    listed = store.ls(place, detail=True)
+    if any(each.get("islink") or each["type"] == "link" for each in listed):
+        raise outside(f"{shown(folder)} holds a link, and links are followed only in a local data root.")
+    inner = [each for each in listed if each["name"].rstrip("/") != place]
+    found = [(each["name"].rstrip("/").rpartition("/")[2], each["type"] == "directory") for each in inner]
+    if any(each["type"] == "directory" and each["name"].rstrip("/") == place for each in listed):
+        # A key such as runs//a.parquet lies in a folder with no name, which only a search of all keys enters.
+        keys = (re.match(r"(/+[^/]+)(/?)", key.removeprefix(place + "/")) for key in store.find(place, prefix="/"))
+        found += [(key[1], bool(key[2])) for key in keys if key]
+    return dict(sorted(found))
+
+
 def shown(path: str) -> str:
     """A file as a message names it. The end of a long path says the most."""
     if not path:
@@ -117,74 +129,5 @@ def shown(path: str) -> str:
     return repr(path if len(path) <= SHOWN_LENGTH else "..." + path[-SHOWN_LENGTH:])
 
 
-def find_files(root: Root, source: str) -> tuple[list[str], list[str]]:
-    """The Parquet files in order, each once however it is linked, and the other files that lay among them."""
-    parts = [part for part in source.split("/") if part not in ("", ".")]
-    if source.startswith("/") or ".." in parts or re.search(r"://|::|[\\\0]|^[A-Za-z]:/", source):
-        raise _outside("source is a path from the data root: it cannot be absolute, hold '..' or be an address.")
-    files, others = dict[str, str](), list[str]()
-    for path, is_named in _walk(root, parts):
-        if is_named or PARQUET_NAME.fullmatch(path.rpartition("/")[2]):
-            files.setdefault(root.locate(path), path)
-            FILES.check(len(files), "source")
-        else:
-            others.append(path)
-    if not files:
-        detail = f"No Parquet file under the data root matches {quote(source)}. source is a file, a folder or a glob."
-        raise Invalid("source_not_found", detail, "source")
-    return sorted(files.values()), others
-
-
-def _walk(root: Root, parts: Sequence[str]) -> Iterator[tuple[str, bool]]:
-    """Each file, and whether the pattern spells the end of its name. A folder that matches stands for all it holds."""
-    waiting, seen = [("", 0)], set[tuple[str, int]]()
-    while waiting:
-        folder, depth = waiting.pop()
-        if (visit := (root.locate(folder), depth)) in seen:
-            continue
-        seen.add(visit)
-        pattern = parts[depth] if depth < len(parts) else "**"
-        is_last, further = depth >= len(parts) - 1, []
-        entries = root.entries(folder)
-        if depth >= len(parts) or parts[depth:] == ["**"]:
-            _refuse_versioned(folder, entries)
-        for path, is_folder in entries:
-            if not _matches(path.rpartition("/")[2], pattern):
-                continue
-            if is_folder:
-                further.append((path, depth if pattern == "**" else depth + 1))
-            elif is_last:
-                root.locate(path)
-                yield path, not pattern.endswith("*")
-        waiting += reversed(further)
-        if pattern == "**" and not is_last:
-            waiting.append((folder, depth + 1))
-
-
-def _refuse_versioned(folder: str, entries: Sequence[DirEntry]) -> None:
-    """Such a table keeps the files of rows that were since changed or deleted, and only its log tells which."""
-    for path, _ in entries:
-        if kind := TABLE_LOGS.get(path.rpartition("/")[2]):
-            detail = (
-                f"{shown(folder)} is a {kind} table, whose files include rows that were since changed or deleted. "
-                "Export it as plain Parquet or, if rows were only ever added, name its files with a glob."
-            )
-            raise Invalid("versioned_table", detail, "source")
-
-
-def _matches(name: str, pattern: str) -> bool:
-    """Writers keep their markers and unfinished files under names that start with a dot or an underscore."""
-    is_hidden = name.startswith(".") or (name.startswith("_") and "=" not in name)
-    return name == pattern or (fnmatchcase(name, pattern) and (not is_hidden or name[0] == pattern[0]))
-
-
-def hive_values(path: str) -> dict[str, str | None]:
-    """What folders named as in `region=north` say of every row in the file."""
-    pairs = (folder.partition("=") for folder in path.split("/")[:-1])
-    return {
-        unquote(key): None if value in ("", HIVE_NULL) else unquote(value) for key, is_pair, value in pairs if is_pair
-    }
-
-
-def _outside(detail: str) -> Invalid:
+def outside(detail: str) -> Invalid:
     return Invalid("outside_root", detail, "source")
