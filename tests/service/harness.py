@@ -24,7 +24,7 @@ def in_process(**settings):
     """A client of an application with settings of its own, which needs no server started, and that one's capacity."""
     application = with_puppet(create_app(Settings(**settings)))
     client = httpx.AsyncClient(transport=httpx.ASGITransport(application), base_url="http://127.0.0.1:8000")
-    return client, application.state.capacity
+    return client, application.state.admission.capacity
 
 
 async def until(condition):

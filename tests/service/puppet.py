@@ -12,8 +12,9 @@ from scoreline import cli
 from scoreline.core import work
 from scoreline.core.cost import Cost
 from scoreline.server.guards import supervision
+from scoreline.server.guards.receiving import Incoming
 from scoreline.server.main import app
-from scoreline.server.running import Plan, respond
+from scoreline.server.running import Plan
 
 DECODED, STARTED = Counter(), Counter()
 
@@ -49,7 +50,7 @@ def job(upload, orders):
 
 
 async def puppet(request: Request):
-    return await respond(request, decode)
+    return await request.app.state.admission.respond(Incoming(request.scope, request.receive), decode)
 
 
 def with_puppet(application):

@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 import msgspec
-from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
@@ -20,9 +19,9 @@ SILENT_SECONDS = 10
 Report = Callable[[str, int, int], None]
 
 
-def wants_events(request: Request) -> bool:
+def wants_events(accept: str) -> bool:
     """Generated clients list every type that an operation has, and expect JSON."""
-    accepted = request.headers.get("accept", "").lower()
+    accepted = accept.lower()
     return MEDIA_TYPE in accepted and "application/json" not in accepted
 
 

@@ -5,7 +5,6 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from scoreline.datasets.backend import MOST_THREADS, Backend
-from scoreline.server.guards.capacity import Capacity
 from scoreline.server.guards.container import usable_cores
 from scoreline.server.guards.layers import layers
 from scoreline.server.guards.log import Log
@@ -13,6 +12,7 @@ from scoreline.server.lifespan import lifespan
 from scoreline.server.openapi import route as specification
 from scoreline.server.problems import pass_on
 from scoreline.server.routes import catalogue, health, page, verbs
+from scoreline.server.running import Admission
 from scoreline.server.settings import Settings, load_settings
 
 
@@ -28,14 +28,13 @@ def create_app(settings: Settings) -> FastAPI:
         middleware=layers(settings, log),
         exception_handlers={HTTPException: pass_on, RequestValidationError: pass_on},
     )
-    app.state.settings = settings
-    app.state.capacity = Capacity(settings)
+    app.state.admission = Admission(settings)
     threads = min(max(usable_cores() // settings.workers, 1), MOST_THREADS)
-    app.state.backend = Backend(settings.data_root, settings.scheduler, threads)
+    backend = Backend(settings.data_root, settings.scheduler, threads)
     app.state.log = log
     app.state.is_stopping = False
 
-    app.include_router(verbs.router)
+    app.router.routes += verbs.routes(backend, app.state.admission)
     app.include_router(catalogue.router)
     app.include_router(specification.router)
     app.include_router(health.router)

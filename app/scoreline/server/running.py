@@ -2,11 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Hashable
-from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple
 
-from starlette.requests import Request
 from starlette.responses import Response
 
 from scoreline.core import work
@@ -14,7 +12,7 @@ from scoreline.core.cost import Cost
 from scoreline.core.errors import Refusal
 from scoreline.readers.upload import Upload
 from scoreline.server.guards.capacity import INLINE_BODY_BYTES, WORKING_COPIES, Capacity, Lane
-from scoreline.server.guards.receiving import receive_body
+from scoreline.server.guards.receiving import Incoming
 from scoreline.server.guards.supervision import EventLoop, Outgrown, Place, Slot
 from scoreline.server.problems import Abandoned, ProblemResponse, problem_from
 from scoreline.server.settings import Settings
@@ -61,32 +59,26 @@ class Steps:
             work.supervisor.reset(token)
 
 
-async def respond(request: Request, decode: Callable[[Upload], Plan]) -> Response:
-    state = request.app.state
-    settings: Settings = state.settings
-    capacity: Capacity = state.capacity
-    with ExitStack() as held:
-        body = await receive_body(request, settings, capacity, held)
-        size, is_short_text = len(body), len(body) <= INLINE_BODY_BYTES and _is_text(body)
-        steps = Steps(request.scope["path"], _upload(request, body, settings), decode)
-        del body
-        place: Place = EventLoop(capacity)
-        response = steps(place) if is_short_text else None
-        if response is None:
-            place = Slot(capacity, steps.lane(capacity), settings.deadline_seconds)
-            response = await _unless_client_leaves(request, asyncio.create_task(_run_in(place, steps, size)))
-    request.scope["rows"] = place.rows
-    return response
+class Admission:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.capacity = settings, Capacity(settings)
 
-
-def _upload(request: Request, body: bytes, settings: Settings) -> Upload:
-    return Upload(
-        body,
-        request.headers.get("content-type", ""),
-        ", ".join(request.headers.getlist("content-encoding")),
-        request.query_params.multi_items() if request.scope["query_string"] else (),
-        settings.max_body_bytes,
-    )
+    async def respond(self, request: Incoming, decode: Callable[[Upload], Plan]) -> Response:
+        settings, capacity = self.settings, self.capacity
+        try:
+            body = await request.body(settings, capacity)
+            size, is_short_text = len(body), len(body) <= INLINE_BODY_BYTES and _is_text(body)
+            steps = Steps(request.scope["path"], request.upload(body, settings.max_body_bytes), decode)
+            del body
+            place: Place = EventLoop(capacity)
+            response = steps(place) if is_short_text else None
+            if response is None:
+                place = Slot(capacity, steps.lane(capacity), settings.deadline_seconds)
+                response = await _unless_client_leaves(request, asyncio.create_task(_run_in(place, steps, size)))
+        finally:
+            request.release()
+        request.scope["rows"] = place.rows
+        return response
 
 
 def _is_text(body: bytes) -> bool:
@@ -114,7 +106,7 @@ async def _run_in(slot: Slot, steps: Steps, size: int) -> Response:
         slot.leave()
 
 
-async def _unless_client_leaves(request: Request, computing: asyncio.Task[Response]) -> Response:
+async def _unless_client_leaves(request: Incoming, computing: asyncio.Task[Response]) -> Response:
     # With the body read, the only message left is the one that says that the client has gone.
     leaving = asyncio.ensure_future(request.receive())
     try:

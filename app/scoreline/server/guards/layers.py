@@ -17,7 +17,7 @@ from scoreline.server.guards.observer import Observer
 from scoreline.server.problems import ProblemResponse, Problems, problem_from
 from scoreline.server.settings import Settings
 
-REFUSES_GZIP = re.compile(r"gzip\s*;\s*[qQ]=0(\.0*)?\s*(,|$)")
+REFUSES_GZIP = re.compile(rb"gzip\s*;\s*[qQ]=0(\.0*)?\s*(,|$)")
 
 
 class Cors(CORSMiddleware):
@@ -32,8 +32,8 @@ class Cors(CORSMiddleware):
 class Compression(GZipMiddleware):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Starlette looks only for the word, and so takes `gzip;q=0` for a wish."""
-        accepted = Headers(scope=scope).get("accept-encoding", "") if scope["type"] == "http" else ""
-        is_wanted = "gzip" in accepted and not REFUSES_GZIP.search(accepted)
+        accepted = dict(scope.get("headers", ())).get(b"accept-encoding", b"")
+        is_wanted = b"gzip" in accepted and not REFUSES_GZIP.search(accepted)
         await (super().__call__ if is_wanted else self.app)(scope, receive, send)
 
 

@@ -16,6 +16,8 @@ STANDARD_OUTPUT = 1
 BACKLOG_LINES = 20_000
 PAUSE_SECONDS = 0.05
 CLOSING_SECONDS = 2
+ATOMIC_BYTES = 4096
+"""A pipe keeps a write of this size whole, so lines from several workers do not mix."""
 
 
 class Log(QueueListener):
@@ -23,6 +25,7 @@ class Log(QueueListener):
 
     def __init__(self) -> None:
         super().__init__(SimpleQueue())
+        self._batch = b""
 
     def write(self, entry: dict[str, object]) -> None:
         if self.queue.qsize() < BACKLOG_LINES:
@@ -37,11 +40,20 @@ class Log(QueueListener):
         return self.queue.get()
 
     def handle(self, record: Any) -> None:
-        """One unbuffered write, so that lines from several workers do not mix."""
+        line = msgspec.json.encode(record) + b"\n"
+        if len(self._batch) + len(line) > ATOMIC_BYTES:
+            self._flush()
+        self._batch += line
+        if self.queue.qsize() <= 1:  # What is left may be the mark that ends the thread.
+            self._flush()
+
+    def _flush(self) -> None:
+        batch, self._batch = self._batch, b""
         try:
-            os.write(STANDARD_OUTPUT, msgspec.json.encode(record) + b"\n")
+            while batch:
+                batch = batch[os.write(STANDARD_OUTPUT, batch) :]
         except OSError:
-            monitoring.LOST_LINES.inc()
+            monitoring.LOST_LINES.inc(batch.count(b"\n"))
 
     @contextmanager
     def flowing(self) -> Iterator[None]:

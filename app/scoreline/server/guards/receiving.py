@@ -1,13 +1,15 @@
 """Receive a body under the size limit, the stall limit and the memory set aside for uploads."""
 
 import asyncio
-from contextlib import ExitStack
 from io import BytesIO
+from urllib.parse import parse_qsl
 
-from starlette.requests import Request
+from starlette.datastructures import Headers
+from starlette.types import Receive, Scope
 
 from scoreline.core.cost import Cost
 from scoreline.core.errors import TooLarge
+from scoreline.readers.upload import Upload
 from scoreline.server.guards.capacity import WORKING_COPIES, Capacity
 from scoreline.server.guards.pools import Claim
 from scoreline.server.problems import Abandoned, Stalled
@@ -19,15 +21,45 @@ EARNEST_BYTES = 1 << 20
 """A large upload is taken at its word only once it has sent this much."""
 
 
-async def receive_body(request: Request, settings: Settings, capacity: Capacity, held: ExitStack) -> bytes:
-    """The body, whose memory stays claimed until `held` closes."""
-    declared = int(request.headers.get("content-length", 0))
-    _check_size(declared, settings, capacity)
-    # BytesIO grows in place and hands its buffer over without a copy; joining chunks would need twice the memory.
-    buffer = BytesIO()
-    has_more = await _receive_piece(request, buffer, settings, capacity)
-    if has_more or buffer.tell() > PIECE_BYTES:
-        quick, heavy = (held.enter_context(Claim(lane.uploads)) for lane in (capacity.quick, capacity.heavy))
+class Incoming:
+    """A request whose body has yet to arrive."""
+
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        self.scope, self.receive = scope, receive
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self._claims: list[Claim] = []
+
+    async def body(self, settings: Settings, capacity: Capacity) -> bytes:
+        """Its memory stays claimed until `release`."""
+        declared = int(self.headers.get(b"content-length", 0))
+        _check_size(declared, settings, capacity)
+        # BytesIO grows in place and hands its buffer over without a copy; joining chunks would need twice the memory.
+        buffer = BytesIO()
+        has_more = await self._receive_piece(buffer, settings.stall_seconds)
+        if buffer.tell() > declared:
+            _check_size(buffer.tell(), settings, capacity)
+        if has_more or buffer.tell() > PIECE_BYTES:
+            await self._receive_rest(buffer, has_more, declared, settings, capacity)
+        return buffer.getvalue()
+
+    def upload(self, body: bytes, limit: int) -> Upload:
+        scope, headers = self.scope, self.headers
+        return Upload(
+            body,
+            headers.get(b"content-type", b"").decode("latin-1"),
+            ", ".join(Headers(scope=scope).getlist("content-encoding")) if b"content-encoding" in headers else "",
+            parse_qsl(query.decode("latin-1"), keep_blank_values=True) if (query := scope["query_string"]) else (),
+            limit,
+        )
+
+    def release(self) -> None:
+        for claim in self._claims:
+            claim.shrink_to(0)
+
+    async def _receive_rest(
+        self, buffer: BytesIO, has_more: bool, declared: int, settings: Settings, capacity: Capacity
+    ) -> None:
+        quick, heavy = self._claims = [Claim(capacity.quick.uploads), Claim(capacity.heavy.uploads)]
         loop, is_slow = asyncio.get_running_loop(), False
         while True:
             # A brisk upload claims all that it will need, so that it is sure to finish. A slow one keeps only what
@@ -40,35 +72,33 @@ async def receive_body(request: Request, settings: Settings, capacity: Capacity,
                 quick.shrink_to(0)
             await claim.grow_to(min(buffer.tell() if is_slow else expected, claim.pool.capacity))
             if not has_more:
-                break
+                return
             timer = loop.call_later(SLOW_SECONDS, claim.shrink_to, buffer.tell())
             try:
-                has_more = await _receive_piece(request, buffer, settings, capacity)
+                has_more = await self._receive_piece(buffer, settings.stall_seconds)
             finally:
                 timer.cancel()
+            _check_size(buffer.tell(), settings, capacity)
             is_slow = loop.time() >= timer.when()
-    return buffer.getvalue()
 
-
-async def _receive_piece(request: Request, buffer: BytesIO, settings: Settings, capacity: Capacity) -> bool:
-    """Whether more follows. The clock runs over a whole piece, so a byte now and then does not keep an upload alive."""
-    goal, has_more = buffer.tell() + PIECE_BYTES, True
-    try:
-        async with asyncio.timeout(settings.stall_seconds):
-            while has_more and buffer.tell() < goal:
-                message = await request.receive()
-                if message["type"] == "http.disconnect":
-                    raise Abandoned
-                buffer.write(message.get("body", b""))
-                has_more = message.get("more_body", False)
-    except TimeoutError:
-        detail = (
-            f"The upload stalled after {buffer.tell():,} bytes: the limit is {settings.stall_seconds:g} s for each "
-            f"{PIECE_BYTES >> 10} KiB. Check that Content-Length is the size of the body, and send it again."
-        )
-        raise Stalled("upload_stalled", detail) from None
-    _check_size(buffer.tell(), settings, capacity)
-    return has_more
+    async def _receive_piece(self, buffer: BytesIO, seconds: float) -> bool:
+        """Whether more follows. The clock runs over a whole piece, so a trickle does not keep an upload alive."""
+        goal, has_more = buffer.tell() + PIECE_BYTES, True
+        try:
+            async with asyncio.timeout(seconds):
+                while has_more and buffer.tell() < goal:
+                    message = await self.receive()
+                    if message["type"] == "http.disconnect":
+                        raise Abandoned
+                    buffer.write(message.get("body", b""))
+                    has_more = message.get("more_body", False)
+        except TimeoutError:
+            detail = (
+                f"The upload stalled after {buffer.tell():,} bytes: the limit is {seconds:g} s for each "
+                f"{PIECE_BYTES >> 10} KiB. Check that Content-Length is the size of the body, and send it again."
+            )
+            raise Stalled("upload_stalled", detail) from None
+        return has_more
 
 
 def _check_size(size: int, settings: Settings, capacity: Capacity) -> None:
@@ -78,4 +108,5 @@ def _check_size(size: int, settings: Settings, capacity: Capacity) -> None:
             "or as Parquet or Arrow, or raise SCORELINE_MAX_BODY_BYTES."
         )
         raise TooLarge("body_too_large", detail)
-    capacity.check(Cost(0, WORKING_COPIES * size, "the body"))
+    if size > PIECE_BYTES:
+        capacity.check(Cost(0, WORKING_COPIES * size, "the body"))

@@ -1,19 +1,21 @@
 """A route for each verb."""
 
 import re
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from scoreline.core.cost import Cost
 from scoreline.core.errors import Invalid
 from scoreline.datasets.backend import Backend
 from scoreline.readers.upload import Upload
 from scoreline.server.events import as_events, wants_events
-from scoreline.server.running import Plan, respond
+from scoreline.server.guards.receiving import Incoming
+from scoreline.server.running import Admission, Plan
 from scoreline.service.steps import NO_FILES, Prepared, prepare
 from scoreline.service.verb import Verb
 from scoreline.service.verbs import VERBS
@@ -46,21 +48,26 @@ def _accepted(verb: Verb[Any, Any], accept: str) -> str:
     return max(offered, key=offered.__getitem__)
 
 
-def _endpoint(verb: Verb[Any, Any]) -> Callable[[Request], Awaitable[Response]]:
-    parameter = verb.parameter
+class Endpoint:
+    """A bare ASGI application. A declared body would be parsed on the event loop, a Python object at a time, and each
+    of the framework's wrappers is a noticeable part of a small request."""
 
-    async def endpoint(request: Request) -> Response:
-        subject = verb.find(request.path_params.get(parameter, ""))
-        decode = partial(_decode, verb, subject, request.headers.get("accept", ""))
-        backend: Backend = request.app.state.backend
-        if verb.has_events and wants_events(request):
-            return await as_events(lambda report: respond(request, partial(decode, replace(backend, report=report))))
-        return await respond(request, partial(decode, backend))
+    def __init__(self, verb: Verb[Any, Any], backend: Backend, admission: Admission) -> None:
+        self.verb, self.parameter, self.backend, self.admission = verb, verb.parameter, backend, admission
 
-    return endpoint
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        verb, backend, request = self.verb, self.backend, Incoming(scope, receive)
+        accept = request.headers.get(b"accept", b"").decode("latin-1")
+        decode = partial(_decode, verb, verb.find(scope["path_params"].get(self.parameter, "")), accept)
+        respond = self.admission.respond
+        if verb.has_events and wants_events(accept):
+            response = await as_events(
+                lambda report: respond(request, partial(decode, replace(backend, report=report)))
+            )
+        else:
+            response = await respond(request, partial(decode, backend))
+        await response(scope, receive, send)
 
 
-router = APIRouter()
-for each in VERBS.values():
-    # Plain routes: a declared body would be parsed on the event loop, a Python object at a time.
-    router.add_route(each.path, _endpoint(each), ["POST"])
+def routes(backend: Backend, admission: Admission) -> list[Route]:
+    return [Route(verb.path, Endpoint(verb, backend, admission), methods=["POST"]) for verb in VERBS.values()]
