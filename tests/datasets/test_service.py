@@ -75,7 +75,7 @@ async def test_events_in_process(data):
 
 @pytest.mark.anyio
 async def test_work_in_process_stops_when_nobody_waits_and_leaves_no_file_open(data, monkeypatch):
-    client, heavy = in_process(data_root=str(data[0]))
+    client, capacity = in_process(data_root=str(data[0]))
     is_reading = threading.Event()
 
     def endless(*arguments):
@@ -88,7 +88,7 @@ async def test_work_in_process_stops_when_nobody_waits_and_leaves_no_file_open(d
     asking = asyncio.create_task(client.post(PATH, json=BODY, headers=EVENTS))
     await until(is_reading.is_set)
     asking.cancel()
-    await until(lambda: not heavy.slots.used)
+    await until(lambda: not capacity.heavy.slots.used)
     assert not [file for file in psutil.Process().open_files() if file.path.startswith(str(data[0]))]
 
 
