@@ -47,19 +47,9 @@ def _solve(ranks: Ints, weights: Weights) -> NDArray[Any]:
     if (block := _block(size, weights)) == 1:
         return _whole(ranks, weights)
     bits, side = block.bit_length() - 1, size // block
-    place_blocks, starts = np.arange(size) >> bits, np.arange(count)[:, None]
-
-    # A border of zeros makes the running sums stop short of a cell's own row and column.
-    cells = ranks >> bits
-    cells += place_blocks * (side + 1)
-    cells += starts * (side + 1) ** 2
-    shifted, length = cells.ravel() + (side + 2), count * (side + 1) ** 2
-    table = np.bincount(shifted, minlength=length) if weights is None else tally(shifted, length, weights)
-    sums = table.reshape(-1, side + 1, side + 1).cumsum(axis=1).cumsum(axis=2)
-    found = sums.reshape(table.shape).take(cells.ravel(), axis=-1)
-
-    items = np.empty(ranks.size, np.intp)
-    items[(ranks + starts * size).ravel()] = np.arange(ranks.size)
+    found = _between_blocks((ranks >> bits).reshape(count, side, block), weights)
+    items = np.empty(ranks.size, np.int32)
+    items[(ranks + size * np.arange(count)[:, None] if count > 1 else ranks).ravel()] = np.arange(ranks.size, dtype=np.int32)
     within, backwards = np.arange(block), np.arange(block)[::-1]
     step = max(CACHED_CELLS * ranks.size // found.size // block, 1) * block
     for start in range(0, ranks.size, step):
@@ -68,9 +58,22 @@ def _solve(ranks: Ints, weights: Weights) -> NDArray[Any]:
         order = _sorted_tags(ranks.ravel()[start : start + step], within, bits)
         _add(found, (order + firsts).ravel(), order, weights)
         # Pairs that share both blocks were just counted. Putting them backwards keeps them from counting twice.
-        order = block - 1 - _sorted_tags(items[start : start + step] >> bits, backwards, bits)
-        _add(found, items.take((order + firsts).ravel()), order, weights)
+        alike = items[start : start + step].astype(np.intp)
+        order = block - 1 - _sorted_tags(alike >> bits, backwards, bits)
+        _add(found, alike.take((order + (firsts - start)).ravel()), order, weights)
     return found
+
+
+def _between_blocks(cells: Ints, weights: Weights) -> NDArray[Any]:
+    """Counts the items in an earlier block and a lower one, given the block of each item's rank."""
+    count, side, _ = cells.shape
+    cells += side * np.arange(count * side).reshape(count, side, 1)
+    flat, length = cells.ravel(), count * side * side
+    table = np.bincount(flat, minlength=length).astype(np.int32) if weights is None else tally(flat, length, weights)
+    sums = table.reshape(-1, side, side)
+    for axis in (1, 2):
+        sums = sums.cumsum(axis, sums.dtype) - sums
+    return np.asarray(sums.reshape(table.shape).take(flat, axis=-1))
 
 
 def _sorted_tags(keys: Ints, tags: Ints, bits: int) -> Ints:
@@ -96,7 +99,7 @@ def _whole(ranks: Ints, weights: Weights) -> NDArray[Any]:
         seen = own.cumsum(axis=1)
         own -= np.uint64(1)
         seen &= own
-        return np.asarray(np.bitwise_count(seen).ravel(), np.intp)
+        return np.asarray(np.bitwise_count(seen).ravel(), np.int32)
     small = ranks.astype(np.int8)
     counts = (small[:, :, None] < small[:, None, :]) & ~np.tri(ranks.shape[1], dtype=np.bool_)
     found = weights.reshape(-1, *ranks.shape).swapaxes(0, 1) @ counts.astype(np.float64)

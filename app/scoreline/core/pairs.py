@@ -11,19 +11,27 @@ from scoreline.core.caching import cached_property
 from scoreline.core.inversions import earlier_and_lower
 
 
-def stable_order(values: Floats) -> tuple[Ints, Bools]:
+def as_integers(values: Floats) -> Ints:
+    """Integers in the same order, with a step of 1 between neighbouring floats."""
+    keys = (values + 0.0).view(np.int64)
+    if keys.min() < 0:
+        signs = keys >> 63
+        signs &= np.iinfo(np.int64).max
+        keys ^= signs
+    return keys
+
+
+def stable_order(values: NDArray[Any]) -> tuple[Ints, Bools]:
     """What sorts the values, and where each run of equal ones then starts.
 
     Each value's last bits make way for its place. NumPy sorts such keys several times as fast as it finds an order.
     """
-    keys, places = (values + 0.0).view(np.int64), (1 << len(values).bit_length()) - 1
-    signs = keys >> 63
-    signs &= np.iinfo(np.int64).max
-    keys ^= signs
+    keys = as_integers(values) if values.dtype.kind == "f" else values.copy()
+    order, places = np.arange(len(keys)), (1 << len(keys).bit_length()) - 1
     keys &= ~places
-    keys |= np.arange(len(keys))
+    keys |= order
     keys.sort()
-    order = np.bitwise_and(keys, places, out=signs)
+    np.bitwise_and(keys, places, out=order)
     keys -= order
     starts = run_starts(keys)
     if not starts.all():
@@ -94,7 +102,7 @@ class Pairs:
     ties: Ties | None
 
     @classmethod
-    def of(cls, first: Floats, second: Floats) -> Self:
+    def of(cls, first: NDArray[Any], second: Floats) -> Self:
         falling, seconds = stable_order(-second)
         places, firsts = stable_order(first.take(falling))
         order, last = falling.take(places), len(first) - 1
@@ -113,13 +121,16 @@ class Pairs:
 
     def below(self, weights: Weights) -> tuple[Floats, Floats]:
         """For each row, the weight of those with a lower first column: the concordant less the discordant, and all."""
-        net, lower = self._sorted_below(_taken(weights, self.order))
-        return _placed(net, self.order), _placed(lower, self.order)
+        net, lower = self.in_order(_taken(weights, self.order))
+        return self.by_row(net), self.by_row(lower)
+
+    def by_row(self, values: Floats) -> Floats:
+        return _placed(values, self.order)
 
     def totals(self, weights: Weights) -> tuple[Floats, Floats, Floats]:
         """The concordant pairs less the discordant, and the pairs that each column does not tie."""
         weights = _taken(weights, self.order)
-        net, first = (_total(each, weights) for each in self._sorted_below(weights))
+        net, first = (_total(each, weights) for each in self.in_order(weights))
         if self.ties:
             weights = _taken(weights, self.ties.places)
         starts = self.ties.second if self.ties else np.ones_like(self.first)
@@ -133,7 +144,8 @@ class Pairs:
         levels = Levels(self.order[self.ties.places], self.ties.second)
         return np.asarray(own.sum() - levels.totals(own)[levels.codes])
 
-    def _sorted_below(self, weights: Weights) -> tuple[Floats, Floats]:
+    def in_order(self, weights: Weights) -> tuple[Floats, Floats]:
+        """`below`, with the weights and the results in `order`."""
         lower, net = _before_run(self.first, weights), earlier_and_lower(self.ranks, weights)
         net *= 2
         net -= lower

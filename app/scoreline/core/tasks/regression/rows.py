@@ -42,9 +42,7 @@ class RegressionRows(NumberRows[Outputs]):
     y_pred: Floats | None
     """Point predictions, quantiles or the members of an ensemble: the metric says which."""
 
-    bounds: Floats | None = None
-    """`y_lower` and `y_upper`, side by side."""
-
+    bounds: tuple[Floats, Floats] | None = None
     series: Series | None = None
 
     unaligned: ClassVar[frozenset[str]] = frozenset({"y_train"})
@@ -68,10 +66,13 @@ class RegressionRows(NumberRows[Outputs]):
     def build(cls, inputs: Inputs, context: Outputs) -> Self:
         bounds = None
         if any(name in inputs for name in BOUNDS):
-            bounds = np.stack([required(cls.column(inputs, name), name) for name in BOUNDS]).T
+            bounds = (
+                required(cls.column(inputs, "y_lower"), "y_lower"),
+                required(cls.column(inputs, "y_upper"), "y_upper"),
+            )
         else:
             required(inputs.get("y_pred"), "y_pred")
-        truth, y_pred = (_by_output(cls.column(inputs, name)) for name in ("y_true", "y_pred"))
+        truth, y_pred = _by_output(cls.column(inputs, "y_true"), cls.column(inputs, "y_pred"))
         series = context.history.series_of(inputs) if context.history else None
         return cls(context, cls.column(inputs, "sample_weight"), truth, y_pred, bounds, series)
 
@@ -88,32 +89,37 @@ class RegressionRows(NumberRows[Outputs]):
         return values
 
     def take(self, index: Index) -> Self:
-        y_pred, bounds = (None if each is None else _by_output(each[index]) for each in (self.y_pred, self.bounds))
+        truth, y_pred = _by_output(self.truth[index], None if self.y_pred is None else self.y_pred[index])
+        bounds = self.bounds and (self.bounds[0][index], self.bounds[1][index])
         series = self.series and self.series.take(index)
-        return type(self)(self.context, self.weight_of(index), _by_output(self.truth[index]), y_pred, bounds, series)
+        return type(self)(self.context, self.weight_of(index), truth, y_pred, bounds, series)
 
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
         context, series = self.context, self.series
 
         def of_points(truth: Floats, y_pred: Floats) -> RegressionRows:
-            return RegressionRows(context, None, _by_output(truth), _by_output(y_pred))
+            return RegressionRows(context, None, *_by_output(truth, y_pred))
 
         def of_bounds(truth: Floats, bounds: Floats) -> RegressionRows:
-            return RegressionRows(context, None, truth, None, bounds)
+            return RegressionRows(context, None, truth, None, (bounds[:, 0], bounds[:, 1]))
 
         def of_series(truth: Floats, y_pred: Floats) -> RegressionRows:
             return RegressionRows(context, None, truth[:, 0], y_pred, None, Series.unpack(truth[:, 1:]))
 
         if "y_lower" in columns:
-            return self.memo(BOUNDS, lambda: Sides(self.truth, required(self.bounds, "y_lower"), of_bounds))
+            return self.memo(
+                BOUNDS, lambda: Sides(self.truth, np.column_stack(required(self.bounds, "y_lower")), of_bounds)
+            )
         if "series_id" in columns and series:
             return self.memo(Series, lambda: Sides(series.pack(self.truth), self.prediction, of_series))
         return self.memo(Sides, lambda: Sides(self.truth, required(self.y_pred, "y_pred"), of_points))
 
 
-def _by_output(values: Any) -> Any:
+def _by_output(truth: Floats, y_pred: Floats | None) -> tuple[Floats, Floats | None]:
     """With each output contiguous, sums over rows are pairwise, and many times faster."""
-    return None if values is None else np.asfortranarray(values)
+    if truth.ndim == 1 or y_pred is None:
+        return truth, y_pred
+    return np.asfortranarray(truth), np.asfortranarray(y_pred)
 
 
 def _width(values: Floats) -> int:

@@ -1,6 +1,7 @@
 """Scores of predicted distributions and of prediction intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated, TypeAlias
 
 import numpy as np
@@ -9,7 +10,7 @@ from annotated_types import Interval
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.rows import required
-from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS
+from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise
 from scoreline.core.engine.summaries.magnitudes import Magnitude
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid, quote
@@ -27,37 +28,44 @@ Quantiles: TypeAlias = Annotated[
 SYMMETRY = 1e-9
 
 
-def _errors(rows: RegressionRows) -> Floats:
-    """Predicted minus true, with a column for each quantile or member."""
+def _values_in_a_row(rows: RegressionRows) -> int:
     rows.context.require_one_output("A score of a predicted distribution")
-    return np.subtract(required(rows.y_pred, "y_pred").reshape(len(rows), -1), rows.truth[:, None])
+    return int(required(rows.y_pred, "y_pred")[0].size)
+
+
+def _by_blocks(rows: RegressionRows, score: Callable[[Floats, Floats], Floats]) -> Floats:
+    """`score` gets a matrix of predictions and their truth, few enough to stay in the processor's cache."""
+    matrix, scores = required(rows.y_pred, "y_pred").reshape(len(rows), -1), np.empty(len(rows))
+    step = max(4 * BLOCK_CELLS // matrix.shape[1], 1)
+    for start in range(0, len(rows), step):
+        scores[start : start + step] = score(matrix[start : start + step], rows.truth[start : start + step])
+    return np.maximum(scores, 0, out=scores)
 
 
 def _twice_pinball(rows: RegressionRows, quantiles: Sequence[float]) -> Floats:
-    errors, levels = _errors(rows), np.array(quantiles)
+    size, levels = _values_in_a_row(rows), np.array(quantiles)
     if not ((levels > 0) & (levels < 1)).all() or len(set(quantiles)) < len(levels):
         raise Invalid("invalid_option", "quantiles takes distinct numbers between 0 and 1, such as 0.9.", "quantiles")
-    if len(levels) != errors.shape[1]:
-        detail = f"quantiles has {len(levels)} numbers but y_pred has {errors.shape[1]} values in a row."
+    if len(levels) != size:
+        detail = f"quantiles has {len(levels)} numbers but y_pred has {size} values in a row."
         raise Invalid("length_mismatch", detail, "quantiles")
-    excess = np.maximum(errors, 0)
-    errors -= excess
-    return np.asarray((excess @ (1 - levels) - errors @ levels) * (2 / len(levels)))
+    return _by_blocks(rows, partial(_distance, tilts=(2 * levels - 1) / size))
 
 
 def _ensemble_score(rows: RegressionRows, fair: bool) -> Floats:
-    """Over sorted members, the mean distance between two of them is a weighted sum."""
-    errors = _errors(rows)
-    size = errors.shape[1]
+    """Sorted members are evenly spaced quantiles: the mean distance between two of them is a weighted sum."""
+    size = _values_in_a_row(rows)
     if fair and size == 1:
         raise Invalid("invalid_option", "fair needs an ensemble of at least 2 members in each row of y_pred.", "fair")
-    spread = (2 * np.arange(size) - (size - 1)) / (size * (size - fair))
-    scores, step = np.empty(len(errors)), max(4 * BLOCK_CELLS // size, 1)
-    for start in range(0, len(errors), step):
-        block = np.array(errors[start : start + step], order="C")
-        block.sort()
-        scores[start : start + step] = np.abs(block) @ np.full(size, 1 / size) - block @ spread
-    return np.maximum(scores, 0)
+    tilts = (2 * np.arange(size) - (size - 1)) / (size * (size - fair))
+    return _by_blocks(rows, lambda members, truth: _distance(np.sort(members), truth, tilts))
+
+
+def _distance(matrix: Floats, truth: Floats, tilts: Floats) -> Floats:
+    """The mean size of each row's errors, less their sum under `tilts`."""
+    errors = np.subtract(matrix.T, truth, order="C")
+    tilted = tilts @ errors
+    return np.asarray(np.abs(errors, out=errors).mean(axis=0) - tilted)
 
 
 def distribution_loss(
@@ -86,7 +94,7 @@ def intervals_loss(rows: RegressionRows, *, quantiles: Quantiles = None) -> Floa
 
 def ends(rows: RegressionRows) -> tuple[Floats, Floats]:
     rows.context.require_one_output("A score of prediction intervals")
-    lower, upper = required(rows.bounds, "y_lower", "Send y_lower and y_upper.").T
+    lower, upper = required(rows.bounds, "y_lower", "Send y_lower and y_upper.")
     if (crossed := lower > upper).any() and (row := rows.first_with_weight(crossed)) is not None:
         detail = f"y_lower holds {quote(float(lower[row]))}, above y_upper's {quote(float(upper[row]))}."
         raise Invalid("out_of_domain", f"{detail} Put the ends of each interval in order.", "y_lower", row)
@@ -109,12 +117,11 @@ def interval_loss(
     alpha: Annotated[float, Interval(gt=0, lt=1), "The share of rows that should fall outside: 0.1 for 90% intervals."],
 ) -> Floats:
     lower, upper = ends(rows)
-    miss = np.minimum(np.maximum(rows.truth, lower), upper)
-    miss -= rows.truth
-    np.abs(miss, out=miss)
-    miss *= 2 / alpha
-    miss += upper - lower
-    return miss
+
+    def loss(y: Floats, low: Floats, high: Floats) -> Floats:
+        return high - low + np.abs(np.minimum(np.maximum(y, low), high) - y) * (2 / alpha)
+
+    return blockwise(loss, rows.truth, lower, upper)
 
 
 @family.metric(columns=COLUMNS, aliases={"continuous_ranked_probability_score": {}})

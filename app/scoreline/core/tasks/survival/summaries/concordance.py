@@ -5,10 +5,10 @@ from typing import Annotated, Self
 import numpy as np
 from annotated_types import Gt
 
-from scoreline.core.arrays import Floats, Weights
+from scoreline.core.arrays import Bools, Floats, Weights
 from scoreline.core.engine.summaries.arithmetic import quotient
 from scoreline.core.engine.summaries.statistic import Statistic, rescaled
-from scoreline.core.pairs import Pairs
+from scoreline.core.pairs import Pairs, as_integers
 from scoreline.core.tasks.survival.censoring import Censoring, CensoringTies
 from scoreline.core.tasks.survival.rows import SurvivalRows
 
@@ -17,26 +17,38 @@ Horizon = Annotated[float | None, Gt(0), "Only events before this time count. By
 
 def _pairs(rows: SurvivalRows) -> Pairs:
     """The rows below an event are those that outlived it, as one that was censored at the same time did."""
-    return rows.memo(Pairs, lambda: Pairs.of(rows.event - 2.0 * rows.timeline.codes, rows.risks()))
+
+    def sort() -> Pairs:
+        # A duration has no sign, which leaves a bit for the event.
+        stages = as_integers(rows.duration)
+        np.subtract(2**62 - 1, stages, out=stages)
+        stages *= 2
+        stages += rows.event
+        return Pairs.of(stages, rows.risks())
+
+    return rows.memo(Pairs, sort)
 
 
-def _counted(rows: SurvivalRows, horizon: float | None) -> Floats:
-    return (rows.event if horizon is None else rows.event & (rows.duration < horizon)).astype(np.float64)
+def _counted(rows: SurvivalRows, horizon: float | None) -> Bools:
+    return rows.event if horizon is None else rows.event & (rows.duration < horizon)
 
 
 class _Concordance(Statistic):
     @classmethod
-    def of(cls, rows: SurvivalRows, weights: Weights, emphasis: Floats, censoring: Censoring | None = None) -> Self:
+    def of(
+        cls, rows: SurvivalRows, weights: Weights, emphasis: Floats | Bools, censoring: Censoring | None = None
+    ) -> Self:
         """A pair counts by the `emphasis` of its earlier row."""
         pairs, (scaled, factor) = _pairs(rows), rescaled(weights, len(rows))
-        net, outliving = pairs.below(None if weights is None else scaled)
-        earlier = emphasis * scaled
+        ordered = None if weights is None else scaled.take(pairs.order, axis=-1)
+        net, outliving = pairs.in_order(ordered)
+        earlier = emphasis.take(pairs.order, axis=-1) * (1.0 if ordered is None else ordered)
         comparable = np.vecdot(earlier, outliving)
         somers = np.clip(quotient(np.vecdot(earlier, net), comparable), -1, 1)
 
         def influence(slope: Floats) -> Floats:
-            as_earlier = emphasis * (net - somers * outliving)
-            agreeing, outlived = pairs.mirrored().below(earlier)
+            as_earlier = emphasis * pairs.by_row(net - somers * outliving)
+            agreeing, outlived = pairs.mirrored().below(emphasis * scaled)
             moved = as_earlier + agreeing - somers * outlived
             if censoring:
                 moved += censoring.influence(2 * scaled * as_earlier)
