@@ -48,19 +48,19 @@ def _solve(ranks: Ints, weights: Weights) -> NDArray[Any]:
         return _whole(ranks, weights)
     bits, side = block.bit_length() - 1, size // block
     found = _between_blocks((ranks >> bits).reshape(count, side, block), weights)
-    items = np.empty(ranks.size, np.int32)
-    items[(ranks + size * np.arange(count)[:, None] if count > 1 else ranks).ravel()] = np.arange(ranks.size, dtype=np.int32)
-    within, backwards = np.arange(block), np.arange(block)[::-1]
-    step = max(CACHED_CELLS * ranks.size // found.size // block, 1) * block
-    for start in range(0, ranks.size, step):
+    places = (ranks if count == 1 else ranks + size * np.arange(count)[:, None]).ravel()
+    items, by_rank = np.empty(len(places), np.int32), np.empty_like(found)
+    items[places] = np.arange(len(places), dtype=np.int32)
+    within, step = np.arange(block), max(CACHED_CELLS * len(places) // found.size // block, 1) * block
+    for start in range(0, len(places), step):
         work.checkpoint()
-        firsts = np.arange(start, min(start + step, ranks.size), block)[:, None]
-        order = _sorted_tags(ranks.ravel()[start : start + step], within, bits)
-        _add(found, (order + firsts).ravel(), order, weights)
+        span = slice(start, start + step)
+        order = _sorted_tags(places[span], within, bits)
+        found[..., span] += _in_blocks(order, None if weights is None else weights[..., span])
         # Pairs that share both blocks were just counted. Putting them backwards keeps them from counting twice.
-        alike = items[start : start + step].astype(np.intp)
-        order = block - 1 - _sorted_tags(alike >> bits, backwards, bits)
-        _add(found, alike.take((order + (firsts - start)).ravel()), order, weights)
+        order = block - 1 - _sorted_tags((items[span] >> bits).astype(np.intp), within[::-1], bits)
+        by_rank[..., span] = _in_blocks(order, None if weights is None else weights.take(items[span], axis=-1))
+    found += by_rank.take(places, axis=-1)
     return found
 
 
@@ -85,12 +85,13 @@ def _sorted_tags(keys: Ints, tags: Ints, bits: int) -> Ints:
     return packed
 
 
-def _add(found: NDArray[Any], items: Ints, ranks: Ints, weights: Weights) -> None:
-    part = _solve(ranks, None if weights is None else weights.take(items, axis=-1))
-    if found.ndim == 1:
-        np.add.at(found, items, part)
-    else:
-        found[:, items] += part
+def _in_blocks(order: Ints, weights: Weights) -> NDArray[Any]:
+    """The pairs within each block, given its order: a permutation and its inverse have the same pairs."""
+    items = (order + np.arange(0, order.size, order.shape[1])[:, None]).ravel()
+    part = _solve(order, None if weights is None else weights.take(items, axis=-1))
+    found = np.empty_like(part)
+    found.T[items] = part.T
+    return found
 
 
 def _whole(ranks: Ints, weights: Weights) -> NDArray[Any]:

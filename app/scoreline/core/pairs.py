@@ -36,7 +36,7 @@ def stable_order(values: NDArray[Any]) -> tuple[Ints, Bools]:
     starts = run_starts(keys)
     if not starts.all():
         # Equal keys may hide values that differ in those last bits.
-        alike = np.flatnonzero(~(starts & _backwards(starts)[::-1]))
+        alike = np.flatnonzero(~(starts & np.append(starts[1:], True)))
         close = values.take(order.take(alike))
         if (close[1:] < close[:-1]).any():
             mended = close.argsort(kind="stable")
