@@ -69,3 +69,11 @@ def test_what_the_rows_cannot_show_is_undefined(name, body):
 def test_refusals(name, body, code, field, index):
     problem = refusal(ask, name, **ROWS | body)
     assert (problem.code, problem.field, problem.index) == (code, field, index)
+
+
+def test_coarse_durations_raise_the_brier_score_with_a_warning():
+    """Even odds are wrong by a half in every row, whatever the censoring."""
+    columns = make_case(1)[0] | {"y_pred": [0.5] * 150, "times": 6}
+    usual, unbiased = (ask("survival_brier", **columns, censoring_ties=ties) for ties in (None, "before"))
+    assert (usual["value"] > 0.2525, codes(usual)) == (True, ["tied_censoring"])
+    assert (unbiased["value"], codes(unbiased)) == (pytest.approx(0.25), [])

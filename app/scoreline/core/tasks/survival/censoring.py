@@ -42,6 +42,10 @@ class Censoring:
         self.event_weights = _inverse(self.observed).take(self.event_steps, axis=-1)
         self.event_weights *= rows.event
 
+    def share_from_ties(self) -> Floats:
+        """How much of each event's weight it owes to the rows that were censored at the same time."""
+        return 1 - _inverse(self.event_weights * self.observed.take(self.rows.timeline.codes, axis=-1))
+
     def steps_at(self, times: Floats) -> Ints:
         return self.rows.duration[self.rows.timeline.examples].searchsorted(times, side="right")
 

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.errors import Invalid
+from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.methods import SKEWED_T
 from scoreline.core.tasks.survival.summaries.at_times import BrierScores
 
@@ -19,6 +18,12 @@ family = Family(
     example={"times": [4, 7]},
 )
 
+TIED_CENSORING = Notice(
+    "tied_censoring",
+    "Many rows are censored at the very time of an event, which raises the score by more than 1%, as it does in "
+    'scikit-survival. "censoring_ties": "before" removes that.',
+)
+
 
 @family.metric(shapes=("one_time",), example={"times": [4], "y_pred": [0.5, 0.9, 0.8, 0.7, 0.95, 0.9]})
 def survival_brier(scores: BrierScores) -> Outcome:
@@ -26,14 +31,20 @@ def survival_brier(scores: BrierScores) -> Outcome:
 
     One of `times` gives a `value`, and several give `values`.
     """
-    return Outcome(scores.value[..., 0]) if len(scores.times) == 1 else Outcome(values=scores.value)
+    if len(scores.times) == 1:
+        return Outcome(scores.value[..., 0], warnings=_remarks(scores))
+    return Outcome(values=scores.value, warnings=_remarks(scores))
 
 
 @family.metric(shapes=("several_times",), aliases={"integrated_brier_score": {}, "ibs": {}})
-def integrated_brier(scores: BrierScores) -> Floats:
+def integrated_brier(scores: BrierScores) -> Outcome:
     """The mean of `survival_brier` from the first of `times` to the last, by the trapezoidal rule."""
     if len(scores.times) < 2:
         raise Invalid(
             "invalid_option", "integrated_brier needs at least 2 times. For one, use survival_brier.", "times"
         )
-    return np.asarray(np.trapezoid(scores.value, scores.times) / (scores.times[-1] - scores.times[0]))
+    return Outcome(np.trapezoid(scores.value, scores.times) / np.ptp(scores.times), warnings=_remarks(scores))
+
+
+def _remarks(scores: BrierScores) -> tuple[Notice, ...]:
+    return (TIED_CENSORING,) if (scores.inflation > 0.01).any() else ()
