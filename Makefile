@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+COMMA = ,
 
 .PHONY: run test lint bench generated pins
 
@@ -30,7 +31,7 @@ pins: | $(BIN)/pip  ## Pin what pyproject.toml asks for. ARGS=--upgrade moves th
 
 $(VENV)/.run: PROJECT = .
 $(VENV)/.test: PROJECT = .[cluster,test]
-$(VENV)/.bench: PROJECT = .[cluster,test,bench]
+$(VENV)/.bench: PROJECT = .[cluster,test,bench$(if $(shell command -v $(CXX)),$(COMMA)bench-compiled)]
 $(VENV)/.run $(VENV)/.test $(VENV)/.bench: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing $(PROJECT) into $(VENV)"
 	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable "$(PROJECT)"

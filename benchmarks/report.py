@@ -55,7 +55,8 @@ def overview(results: Results) -> str:
     kinds: dict[str, list[Figure]] = {}
     for row, figure in results:
         part = row.name.split("/")[1]
-        size = {"small": "100 rows", "large": "200,000 rows", "growth": "Ten times the rows"}[part]
+        size = {"small": "100 rows", "large": "200,000 rows", "growth": "Ten times the rows"}[part.split("-")[-1]]
+        size += " in process" * part.startswith("python")
         what = f"{figure.against.split()[0]} taken" if part == "growth" else "time beside a sibling"
         kinds.setdefault(f"{size}: {what if figure.is_cost else 'speed-up on the peer'}", []).append(figure)
     rows = []

@@ -60,6 +60,10 @@ def sample(rows: int) -> dict[str, Any]:
     return {"x": amounts(rows)["y_true"], "y": binary(rows)["y_score"]}
 
 
+def attempts(rows: int) -> dict[str, Any]:
+    return {"x": binary(rows)["y_true"], "unit": np.arange(rows) // 20}
+
+
 def ranked(rows: int, width: int = 100, top_grade: int = 1) -> dict[str, Any]:
     """`rows` counts items. Scores within a query differ even in single precision, which trec_eval computes in."""
     chance, width = np.random.default_rng(0), min(width, rows // 10)
@@ -74,7 +78,7 @@ def ranked_rows(rows: int) -> dict[str, Any]:
     fields = ranked(rows)
     order = np.random.default_rng(1).permutation(rows)
     queries = np.char.add("q", (order // fields["y_true"].shape[1]).astype(str))
-    return {**{name: matrix.ravel()[order] for name, matrix in fields.items()}, "query_id": queries}
+    return {**{name: matrix.ravel()[order] for name, matrix in fields.items()}, "query_id": queries, "item_id": order % 997}
 
 
 def retrieved(rows: int) -> dict[str, Any]:
@@ -144,6 +148,6 @@ SHAPES: dict[str, dict[str, Shape]] = {
         "1000-classes": partial(clustered, clusters=1000),
         "biclusters": biclusters,
     },
-    "statistics": variants(sample, "x"),
+    "statistics": {**variants(sample, "x"), "attempts": attempts},
     "survival": {**variants(censored), "ties": partial(tied, censored), "one-time": partial(censored, times=(4,))},
 }

@@ -6,11 +6,11 @@ import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import rapidstats
-import recometrics
 import scors
 from matplotlib.figure import Figure as Canvas
 from PIL import Image
@@ -215,10 +215,17 @@ def factors(_: Services) -> Figures:
         )
         for each in (seen, held_out)
     )
-    peer = partial(recometrics.calc_reco_metrics, train, test, users, items, k=10, break_ties_with_noise=False)
     with service() as fresh:
-        ours, theirs = race(fresh.post("/v1/evaluate/ranking", body), peer, seconds=SECONDS, least=1)
+        call = fresh.post("/v1/evaluate/ranking", body)
+        call()
         yield cost(fresh.memory("VmHWM"), 1e9, "the server's memory allowed", 1, megabytes)
+        if not find_spec("recometrics"):
+            print("recometrics is left out: installing it takes a C++ compiler.")
+            return
+        from recometrics import calc_reco_metrics
+
+        peer = partial(calc_reco_metrics, train, test, users, items, k=10, break_ties_with_noise=False)
+        ours, theirs = race(call, peer, seconds=SECONDS, least=1)
     agree_by_name(
         ours.reply, {"precision@10": theirs.result["P@10"].mean(), "ndcg@10": theirs.result["NDCG@10"].mean()}
     )

@@ -1,5 +1,6 @@
 """The service that anyone would write: FastAPI, pydantic lists and scikit-learn."""
 
+import io
 import json
 from typing import Annotated, Any
 
@@ -89,6 +90,12 @@ async def roc_auc_of_lines(request: Request) -> dict[str, float]:
 @app.post("/metrics/{name}")
 def one(name: str, body: Columns) -> JSONResponse:
     return JSONResponse(for_json(reference.score(name, body.arrays())))
+
+
+@app.post("/workbook/{name}")
+async def one_of_workbook(name: str, request: Request) -> JSONResponse:
+    table = pd.read_excel(io.BytesIO(await request.body()), engine="calamine")
+    return JSONResponse(for_json(reference.score(name, {**table, **request.query_params})))
 
 
 @app.post("/evaluate")

@@ -45,6 +45,8 @@ def score(name: str, body: Mapping[str, Any]) -> Any:
     if "sample_weight" in body and "sample_weight" not in parameters:
         raise ValueError(f"{name} takes no weights")
     options = {"multi_class": "ovr", "output_dict": True, "metric_func": metrics.f1_score, **body}
+    if options.get("average") == "none":
+        options["average"] = None
     return function_of(name)(*arguments, **{option: options[option] for option in names if option in options})
 
 
