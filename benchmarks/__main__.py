@@ -6,7 +6,8 @@ import sys
 import time
 import warnings
 
-from benchmarks import report, survival_and_forecasts
+from benchmarks import metrics, report, survival_and_forecasts
+from benchmarks.in_process import rows_in_process
 from benchmarks.measuring import Figure, Row
 from benchmarks.services import Services
 from benchmarks.sweep import rows_of_sweep
@@ -36,7 +37,7 @@ def main() -> int:
     patterns = arguments.patterns or ["targets", "sweep"]
     if arguments.write and not set(patterns) <= {"targets", "sweep"}:
         parser.error("--write takes whole suites: targets, sweep or both")
-    everything = [*TARGETS, *survival_and_forecasts.ROWS, *rows_of_sweep()]
+    everything = [*TARGETS, *metrics.ROWS, *survival_and_forecasts.ROWS, *rows_of_sweep(), *rows_in_process()]
     for pattern in patterns:
         if not any(matches(row, pattern) for row in everything):
             parser.error(f"no row matches {pattern}; --list names them")

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 
 import scoreline
-from benchmarks import shapes
 from benchmarks.measuring import Row, agree_on_reply, race, speed_up
 from benchmarks.peers import reference
 from benchmarks.services import Services
 from benchmarks.sweep import LARGE, QUADRATIC, SECONDS, SMALL, Case, Figures, every_case, has_peer
-from scoreline.core.catalogue import METRICS
 
 
 def against_scikit_learn(_: Services, case: Case, rows: int) -> Figures:

@@ -1,6 +1,5 @@
 """Metrics that scikit-learn lacks against their usual libraries, and the ones whose formulas are nearly free."""
 
-import json
 import math
 from collections.abc import Callable
 from functools import partial
@@ -18,17 +17,17 @@ from statsmodels.stats.diagnostic_gen import test_chisquare_binning
 import scoreline
 from benchmarks import shapes
 from benchmarks.bodies import as_json
-from benchmarks.measuring import Figure, agree, agree_on_reply, cost, race, speed_up
-from benchmarks.peers import reference
+from benchmarks.measuring import Figure, Row, agree, agree_on_reply, cost, race, speed_up
 from benchmarks.services import Services
 from benchmarks.sweep import LARGE, loads_and_scores
-from benchmarks.targets import MILLION, Figures, only, scored, target
+from benchmarks.targets import MILLION, Figures, only, scored
 from scoreline.core.catalogue import find_scorer
 from scoreline.readers.document import read
 from scoreline.readers.upload import Upload
 from scoreline.schemas.requests import metric_request
 
 SECONDS = 0.5
+ROWS: list[Row] = []
 
 
 def labelled(rows: int) -> dict[str, Any]:
@@ -58,7 +57,7 @@ def against(name: str, peer: str, data: Callable[[int], dict[str, Any]], goal: f
             yield speed_up(ours, theirs, f"{peer} in process", goal)
 
         rows = "100,000" if data is impressions else "1M"
-        target(f"metrics/{name}", f"{name}, {rows} rows, in process")(measure)
+        ROWS.append(Row(f"targets/metrics/{name}", f"{name}, {rows} rows, in process", measure))
         return answer
 
     return register
@@ -201,4 +200,5 @@ for label, name, shape, options in [
     ("mse", "mean_squared_error", shapes.amounts, {}),
 ]:
     work = ", ".join([name, *map(str, options.values()), "200,000 rows of JSON"])
-    target(f"formulas/{label}", work, name=name, shape=shape, options=options, or_decoding=label != "ovo")(near_decoding)
+    measure = partial(near_decoding, name=name, shape=shape, options=options, or_decoding=label != "ovo")
+    ROWS.append(Row(f"targets/formulas/{label}", work, measure))

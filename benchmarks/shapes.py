@@ -78,7 +78,11 @@ def ranked_rows(rows: int) -> dict[str, Any]:
     fields = ranked(rows)
     order = np.random.default_rng(1).permutation(rows)
     queries = np.char.add("q", (order // fields["y_true"].shape[1]).astype(str))
-    return {**{name: matrix.ravel()[order] for name, matrix in fields.items()}, "query_id": queries, "item_id": order % 997}
+    return {
+        **{name: matrix.ravel()[order] for name, matrix in fields.items()},
+        "query_id": queries,
+        "item_id": order % 997,
+    }
 
 
 def retrieved(rows: int) -> dict[str, Any]:

@@ -13,11 +13,11 @@ import pandas as pd
 
 import scoreline
 from benchmarks import shapes
-from benchmarks.options import label, variants
 from benchmarks.bodies import FORMATS, Fields, as_json, as_trec
 from benchmarks.measuring import Figure, Row, agree, agree_on_reply, cost, megabytes, race, speed_up
+from benchmarks.options import label, variants
 from benchmarks.peers import reference
-from benchmarks.services import Body, Refused, Service, Services, footprint
+from benchmarks.services import Body, Service, Services, footprint
 from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.engine.declaration import Metric
 from scoreline.core.engine.evaluator import evaluate
@@ -235,7 +235,8 @@ def in_trec(services: Services, rows: int) -> Figures:
 def format_growth(services: Services, form: str) -> Figures:
     rows, path = 10_000 if form == "xlsx" else 2 * TENTH, "/v1/metrics/roc_auc"
     large, small, warm_up = (
-        FORMATS[form](Case(find_scorer("roc_auc").metric, "usual").fields(size)) for size in (10 * rows, rows, rows // 10)
+        FORMATS[form](Case(find_scorer("roc_auc").metric, "usual").fields(size))
+        for size in (10 * rows, rows, rows // 10)
     )
     slow, quick = race(services.ours.post(path, large), services.ours.post(path, small), seconds=0.3)
     yield cost(slow.seconds, quick.seconds, "time at a tenth of the rows", 13)
