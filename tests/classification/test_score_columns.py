@@ -75,6 +75,13 @@ def test_y_score_is_not_named_after_the_class_y():
         assert ask("roc_auc", rows=table, y_score=name, pos_label="N")["value"] == pytest.approx(AREA)
 
 
+def test_the_confidence_in_a_prediction_is_no_score():
+    columns = {"y_true": TRUTH, "prediction_label": (P > 0.5).astype(int)}
+    confident = rows(**columns, prediction_score=np.maximum(P, 1 - P))
+    assert "raw_score" in refusal(ask, "roc_auc", rows=confident, y_score="prediction_score").detail
+    assert ask("roc_auc", rows=rows(**columns, prediction_score=P), y_score="prediction_score")["value"] == AREA
+
+
 def test_labels_in_another_order_are_refused():
     table = rows(cat=TRUTH, dog=1 - TRUTH, p_cat=P, p_dog=OTHER)
     problem = refusal(ask, "roc_auc", rows=table, y_true=["cat", "dog"], y_score=["p_dog", "p_cat"])

@@ -79,6 +79,20 @@ def pycaret(random, n):
 
 
 @layout
+def pycaret_classes(random, n):
+    p, y = several(random, n, 3)
+    columns = {"Species": y, "prediction_label": p.argmax(axis=1), "prediction_score": p.max(axis=1)}
+    return columns, "classification", {"y_true": "Species", "y_pred": "prediction_label", "y_score": None}
+
+
+@layout
+def tidymodels_logical(random, n):
+    p, y = binary(random, n)
+    columns = {".pred_FALSE": 1 - p, ".pred_TRUE": p, "late": y == 1}
+    return columns, "classification", {"y_true": "late", "y_score": [".pred_FALSE", ".pred_TRUE"]}
+
+
+@layout
 def pycaret_2(random, n):
     p, y = binary(random, n)
     columns = {"age": random.integers(18, 80, n), "default": y, "Label": (p > 0.5) * 1, "Score": np.maximum(p, 1 - p)}

@@ -54,6 +54,13 @@ def test_a_question_comes_with_its_possible_answers():
     assert proposal["request"] == {"y_pred": "prediction"}
 
 
+def test_a_flag_is_not_the_truth_of_a_table_that_has_none():
+    random = np.random.default_rng(0)
+    p, _ = binary(random, 300)
+    proposal = proposal_for({"male": random.integers(2, size=300), "predict": (p > 0.5) * 1, "p0": 1 - p, "p1": p})
+    assert "y_true" in proposal["unsure"]
+
+
 def test_several_models_are_proposed_and_a_feature_is_none():
     random = np.random.default_rng(0)
     p, y = binary(random, 500)

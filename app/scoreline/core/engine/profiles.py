@@ -9,7 +9,17 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Label
 from scoreline.core.caching import cached_property
-from scoreline.core.names import IDENTIFIER, PREDICTION, SCORE, SIDE_RESULT, TRUTH, USUALLY_TRUTH, Words, words
+from scoreline.core.names import (
+    IDENTIFIER,
+    PREDICTION,
+    PROBABILITY,
+    SCORE,
+    SIDE_RESULT,
+    TRUTH,
+    USUALLY_TRUTH,
+    Words,
+    words,
+)
 
 Kind: TypeAlias = Literal["number", "integer", "boolean", "text", "time", "list", "other"]
 MOST_LABELS = 1000
@@ -40,7 +50,9 @@ class Profile:
     @cached_property
     def is_output(self) -> bool:
         """Whether its name says that a model made it."""
-        return self.says(PREDICTION | SCORE) and not self.says(SIDE_RESULT) and self.words[-1] not in TRUTH
+        # `true_score` is a truth, and `prob_true` the score of a class.
+        is_score = self.says(SCORE) and (not self.says(TRUTH) or (self.says(PROBABILITY) and self.words[-1] == "true"))
+        return (is_score or self.says(PREDICTION)) and not self.says(SIDE_RESULT)
 
     @cached_property
     def truth_clue(self) -> int:

@@ -12,7 +12,12 @@ from scoreline.core.engine.rows import Inputs, required
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.limits import CLASSES
 from scoreline.core.tasks.classification.classes import ROUNDING, Classes, spelling_warnings
-from scoreline.core.tasks.classification.score_names import class_of_score, classes_of_matrix, refuse_other_order
+from scoreline.core.tasks.classification.score_names import (
+    class_of_score,
+    classes_of_matrix,
+    refuse_confidence,
+    refuse_other_order,
+)
 
 
 def resolve_classes(inputs: Inputs, others: Sequence[Inputs]) -> Classes:
@@ -166,6 +171,7 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
 def _owner_of_scores(scores: Column, classes: list[Label], pos_label: Label | None) -> Label | None:
     if not scores.headers:
         return pos_label
+    refuse_confidence(scores, len(set(classes)))
     assumed = 1 if pos_label is None and set(classes) <= {0, 1} else pos_label
     named, siblings = class_of_score(scores.headers[0], scores.origin, classes, assumed)
     if named is None or named == pos_label:

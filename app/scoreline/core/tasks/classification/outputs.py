@@ -37,6 +37,11 @@ class Scores:
         """Whether it is a model's output by its name or its shape, and so no feature that happens to predict well."""
         return not self.is_flat or self.owner is not None or self.columns[0].is_output
 
+    @property
+    def is_telling(self) -> bool:
+        """Any other number is taken for a score only beside a truth that is named as such."""
+        return self.is_declared or self.is_unit
+
     @cached_property
     def is_unit(self) -> bool:
         return not ((self.values < -ROUNDING) | (self.values > 1 + ROUNDING)).any()
@@ -90,10 +95,11 @@ def scores_for(classes: Sequence[Label], table: Candidates) -> list[Scores]:
     found = [scores for scores in found if scores.is_unit] or found
     for column in table.shortlist if len(classes) == 2 else ():
         if column.is_numeric and column not in taken and not column.truth_clue and not column.says(SIDE_RESULT):
-            scores = Scores([column], column.sample, owner=class_of_score(column.name, None, classes)[0])
-            if (column.kind == "number" or column.n_distinct > 2) and (scores.is_declared or scores.is_unit):
-                found.append(scores)
-    return found
+            owner = class_of_score(column.name, None, classes)[0]
+            found += (
+                [Scores([column], column.sample, owner=owner)] if column.kind == "number" or column.is_amount else []
+            )
+    return [scores for scores in found if scores.is_telling] or found
 
 
 def _named_after_classes(classes: Sequence[Label], table: Candidates) -> Iterator[Scores]:

@@ -33,6 +33,7 @@ class Hypothesis:
     @cached_property
     def scores(self) -> list[Scores]:
         usable = [each for each in self.all_scores if self.truth not in each.columns and not self._is_confidence(each)]
+        usable = [each for each in usable if each.is_telling or (self.truth.truth_clue and self._predicts(each))]
         trusted = [each for each in usable if each.is_declared or self._comes_true(each)]
         return [each for each in trusted if self._predicts(each)] or trusted or usable
 
@@ -109,7 +110,11 @@ def recognise(table: Candidates) -> Guess | None:
         return None
     is_likely = (first.has_model and (first.is_related or is_named)) or first.is_calibrated
     guess = Guess((LIKELY if is_likely else POSSIBLE) + NAMED * is_named)
-    guess.choose("y_true", truths)
+    if is_named or first.is_related or first.has_own_classes or first.truth.n_present < TELLING_ROWS:
+        guess.choose("y_true", truths)
+    else:
+        # The table may hold no truth at all.
+        guess.unsure["y_true"] = [truth.name for truth in truths]
     _add_outputs(guess, first, truths)
     return guess
 
@@ -154,8 +159,8 @@ def _add_outputs(guess: Guess, first: Hypothesis, truths: Sequence[Profile]) -> 
             scores = [
                 each for each in scores if any(each.decides(column, first.truth.labels) for column in predictions)
             ]
-        elif len(scores) > 1:
-            guess.choose("y_score", [each.columns[0] for each in scores])
+        elif len(scores) > 1 or not scores[0].is_unit:
+            guess.unsure["y_score"] = [each.columns[0].name for each in scores]
             return
     if not (first.has_model or scores or first.truth.kind == "text") and (len(predictions) > 1 or not first.is_related):
         guess.unsure["y_pred"] = [each.name for each in predictions]

@@ -11,6 +11,7 @@ from scoreline.core.arrays import Floats, Label
 from scoreline.core.columns import Column, Origin
 from scoreline.core.errors import Invalid
 from scoreline.core.names import LOGIT, MODEL, PREDICTION, PROBABILITY, SCORE, Words, vocabulary, words
+from scoreline.core.tasks.classification.classes import ROUNDING
 
 OUTPUT = SCORE | PREDICTION
 CLASS = vocabulary("class label y target")
@@ -164,6 +165,19 @@ def classes_of_matrix(headers: Sequence[str], classes: Sequence[Label]) -> Itera
             if spellings.are_texts and (start, end) == (before, after):
                 named = [label or " ".join(middle) or None for label, middle in zip(named, middles, strict=True)]
             yield named
+
+
+def refuse_confidence(scores: Column, classes: int) -> None:
+    """PyCaret's score is the probability of whichever class it predicted, and so is never below an even share."""
+    is_named_so = (
+        scores.origin and "prediction_label" in scores.origin.names and scores.headers == ("prediction_score",)
+    )
+    if is_named_so and scores.values.min() >= 1 / max(classes, 2) - ROUNDING:
+        detail = (
+            "y_score is the column 'prediction_score', the confidence in each row's prediction_label, and so no one "
+            "class's score. Send y_pred=prediction_label, or a score for each class (in PyCaret, raw_score=True)."
+        )
+        raise Invalid("labels_mismatch", detail, "y_score")
 
 
 def refuse_other_order(name: str, column: Column, truth: Column) -> None:

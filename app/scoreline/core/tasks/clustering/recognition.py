@@ -15,9 +15,7 @@ SEPARATED = 0.5
 def recognise(table: Candidates) -> Guess | None:
     discrete = [column for column in table.shortlist if column.is_discrete and column.n_distinct > 1]
     named = [column for column in discrete if column.says(CLUSTER)]
-    clusters = named or [
-        each for each in discrete if each.is_output and each.kind == "integer" and not _is_measure(each)
-    ]
+    clusters = named or [each for each in discrete if _may_be_clusters(each)]
     if not clusters:
         return None
     possible = [each for each in discrete if each not in clusters and not each.is_output and not _is_measure(each)]
@@ -51,6 +49,10 @@ def _features(table: Candidates, taken: list[Profile]) -> list[Profile]:
     free = [column for column in table.columns if column not in taken and not column.is_output]
     vectors = [column for column in free if column.sample.ndim == 2]
     return vectors[:1] or [column for column in free if _is_measure(column) and not column.says(CLUSTER)]
+
+
+def _may_be_clusters(column: Profile) -> bool:
+    return (column.is_output or column.says({"segment"})) and column.kind == "integer" and not _is_measure(column)
 
 
 def _is_measure(column: Profile) -> bool:

@@ -4,20 +4,22 @@ import numpy as np
 
 from scoreline.core.engine.profiles import Profile, complete, correlation, significance
 from scoreline.core.engine.recognition import LIKELY, NAMED, POSSIBLE, RELATED, Candidates, Guess, likeliest_truths
-from scoreline.core.names import AMBIGUOUS_LABEL, MODEL, PREDICTION, PROBABILITY, SIDE_RESULT
+from scoreline.core.names import AMBIGUOUS_LABEL, MODEL, PREDICTION, PROBABILITY, SIDE_RESULT, vocabulary
 
 SOME_AGREEMENT, CLOSE_AGREEMENT = 0.15, 0.6
 ORDERED_CLASSES = 5
+RIVAL = MODEL | vocabulary("baseline naive xgb xgboost lgbm lightgbm catboost rf ridge lasso arima ets mlp")
 
 
 def recognise(table: Candidates) -> Guess | None:
     amounts = [column for column in table.shortlist if column.is_amount and not column.says(SIDE_RESULT)]
-    outputs = [column for column in amounts if column.is_output and not column.says(PROBABILITY)]
+    has_true_rates = any(column.truth_clue and column.says(PROBABILITY) for column in amounts)
+    outputs = [column for column in amounts if column.is_output and (has_true_rates or not column.says(PROBABILITY))]
     outputs = [column for column in outputs if column.says(PREDICTION)] or outputs
     possible = [column for column in amounts if not column.is_output]
     if not outputs:
         return _among_unnamed(possible)
-    possible = [truth for truth in possible if not all(_are_classes(truth, output) for output in outputs)]
+    possible = [truth for truth in possible if not any(_are_classes(truth, output) for output in outputs)]
     related = [truth for truth in possible if any(_agreement(truth, output) > SOME_AGREEMENT for output in outputs)]
     truths = likeliest_truths(possible, related, outputs)
     is_named = any(truth.truth_clue for truth in truths)
@@ -26,8 +28,8 @@ def recognise(table: Candidates) -> Guess | None:
         return None
     guess = Guess((LIKELY if is_predicted else POSSIBLE) + NAMED * is_named, outputs={each.name for each in outputs})
     if truth := guess.choose("y_true", truths):
-        numbered = [column for column in possible if column is not truth and column.says(MODEL)]
-        outputs = [each for each in (*outputs, *numbered) if _agreement(truth, each) > SOME_AGREEMENT] or outputs
+        rivals = [column for column in possible if column is not truth and column.says(RIVAL)]
+        outputs = [each for each in (*outputs, *rivals) if _agreement(truth, each) > SOME_AGREEMENT] or outputs
     guess.add_models([{"name": output.name, "y_pred": output.name} for output in outputs])
     return guess
 
