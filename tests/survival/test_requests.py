@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import scoreline
 from tests.asking import ask, ask_comparison, ask_many, assert_matches, codes, refusal
 from tests.survival.oracles import ORACLES
 from tests.survival.test_oracles import TIMES, make_case
@@ -77,3 +78,18 @@ def test_coarse_durations_raise_the_brier_score_with_a_warning():
     usual, unbiased = (ask("survival_brier", **columns, censoring_ties=ties) for ties in (None, "before"))
     assert (usual["value"] > 0.2525, codes(usual)) == (True, ["tied_censoring"])
     assert (unbiased["value"], codes(unbiased)) == (pytest.approx(0.25), [])
+
+
+def test_a_table_of_follow_up_is_proposed_as_survival_and_a_classifier_with_a_duration_is_not():
+    columns, _ = make_case(0, 300)
+    table = {"months": columns["duration"], "status": columns["event"] * 1, "cox_risk": columns["y_score"]}
+    proposal = scoreline.columns(table).proposal
+    assert proposal.task == "survival"
+    assert proposal.request == {"duration": "months", "event": "status", "y_score": "cox_risk"}
+    rng = np.random.default_rng(1)
+    table = {
+        "duration": rng.random(300),
+        "event": table["status"],
+        "score": (table["status"] + 2 * rng.random(300)) / 3,
+    }
+    assert scoreline.columns(table).proposal.task == "classification"

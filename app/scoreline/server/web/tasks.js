@@ -68,6 +68,19 @@ export const TASKS = {
     extras: {},
     plots: () => [],
   },
+  survival: {
+    label: "Survival",
+    fields: [
+      { name: "duration", label: "Time observed", fits: isAmount, isRequired: true },
+      { name: "event", label: "Event seen", fits: (column) => isNumeric(column) || column.kind === "boolean", isRequired: true, hint: "1 for the event, 0 for a censored row." },
+      { name: "y_score", label: "Risk", fits: isAmount, isRequired: true, hint: "Higher means an earlier event." },
+      GROUP,
+      UNIT,
+      WEIGHT,
+    ],
+    extras: { interval: true },
+    plots: () => [],
+  },
   statistics: {
     label: "Statistics of a column",
     fields: [{ name: "x", label: "Values", fits: isAmount, isRequired: true }, { ...GROUP, hint: null }, WEIGHT],

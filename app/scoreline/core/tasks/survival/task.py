@@ -3,6 +3,7 @@
 from scoreline.core.engine.task import Task
 from scoreline.core.tasks.survival.fields import SurvivalFields
 from scoreline.core.tasks.survival.metrics import brier, discrimination
+from scoreline.core.tasks.survival.recognition import recognise
 from scoreline.core.tasks.survival.rows import Predicted, SurvivalRows
 
 
@@ -17,4 +18,11 @@ def default_names(context: Predicted) -> list[str]:
     return names
 
 
-TASK = Task("survival", SurvivalFields, SurvivalRows, [each.family for each in (discrimination, brier)], default_names)
+TASK = Task(
+    "survival",
+    SurvivalFields,
+    SurvivalRows,
+    [each.family for each in (discrimination, brier)],
+    default_names,
+    recognise=recognise,
+)
