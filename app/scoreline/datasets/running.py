@@ -5,6 +5,7 @@ import threading
 import time
 import uuid
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -34,6 +35,8 @@ WATCHED_TASKS = 200
 BATCHES_A_WRITE = 8
 WORKING_COPIES = 4
 """A reservation is of data that will be copied about this many times, which the blocks of a shuffle never are."""
+
+BUCKET_COPIES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +137,7 @@ class Runner(ABC):
         size: int,
     ) -> Result:
         """A result for each bucket, from the contents of its blocks, which hold about `size` bytes in all."""
+        emit = self._watched(emit)
         bag, bucket = dask.bag.from_sequence(items, 1), attrgetter("bucket")
         if self._holds(size):
             # Dask makes as many partitions as it is given, and one huge row group is one item.
@@ -156,6 +160,9 @@ class Runner(ABC):
             raise detached(result)
         report(len(graph), len(graph))
         return result
+
+    def _watched(self, emit: Callable[[Item], Iterable[Block]]) -> Callable[[Item], Iterable[Block]]:
+        return emit
 
     @abstractmethod
     def _holds(self, size: int) -> bool:
@@ -190,7 +197,7 @@ class Stop:
 class InProcess(Runner):
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend)
-        self.threads = backend.threads
+        self.threads, self.held = backend.threads, 0
         while not self._reserves(0) and self.threads > 1:
             self.threads -= 1
 
@@ -203,7 +210,24 @@ class InProcess(Runner):
         return True
 
     def _holds(self, size: int) -> bool:
-        return size <= self.sizes.held_bytes and self._reserves(size // WORKING_COPIES)
+        holds = size <= self.sizes.held_bytes and self._reserves(size // WORKING_COPIES)
+        self.held = size // WORKING_COPIES if holds else 0
+        return holds
+
+    def _watched(self, emit: Callable[[Item], Iterable[Block]]) -> Callable[[Item], Iterable[Block]]:
+        """A bucket is worked on whole, and one huge query fills one. It is refused while it is still being filled."""
+        request, sizes, lock = work.supervisor.get(), Counter[int](), threading.Lock()
+
+        def watched(item: Item) -> Iterator[Block]:
+            for block in emit(item):
+                with lock:
+                    sizes[block.bucket] += block.nbytes
+                    if request and sizes[block.bucket] > (batch := 8 * self.sizes.batch_values):
+                        size = self.held + batch * self.threads + BUCKET_COPIES * sizes[block.bucket]
+                        request.reserve(size, "rows that must be scored together, such as those of one query")
+                yield block
+
+        return watched
 
     def _compute(self, graph: Any, key: Any, report: Callable[[int, int], None]) -> Any:
         def after_task(key: Any, result: Any, graph: Any, state: Any, worker: Any) -> None:
