@@ -49,18 +49,18 @@ def codes(result):
     return [warning["code"] for warning in result["warnings"]]
 
 
-def assert_matches(got, want, where=""):
+def assert_matches(got, want, where="", rel=1e-9):
     """Everything in `want` is in `got`, numbers to 1e-9, and null for NaN or infinity."""
     if isinstance(want, dict):
         for key, part in want.items():
-            assert_matches(got[key], part, f"{where}/{key}")
+            assert_matches(got[key], part, f"{where}/{key}", rel)
     elif isinstance(want, list | tuple) or np.ndim(want):
         assert len(got) == len(want), f"{where}: {got} is not {want}"
         for place, (left, right) in enumerate(zip(got, want, strict=True)):
-            assert_matches(left, right, f"{where}/{place}")
+            assert_matches(left, right, f"{where}/{place}", rel)
     elif isinstance(want, str):
         assert got == want, where
     elif want is None or not np.isfinite(float(want)):
         assert got is None, f"{where}: {got} is not null"
     else:
-        assert got == pytest.approx(float(want), rel=1e-9, abs=1e-12), where
+        assert got == pytest.approx(float(want), rel=rel, abs=1e-12), where

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.inference.comparison import compare
 from scoreline.schemas.comparison import CompareReply
 from scoreline.schemas.tasks import FIELDS
 from tests.asking import ask_comparison, ask_many, assert_matches, refusal
@@ -184,16 +183,6 @@ def test_two_trec_runs_are_two_parts(client):
     reply = client.post("/v1/compare/ranking?metrics=mrr", files=files).json()
     assert_matches(reply["differences"], [{"a": "bm25", "b": "dense", "difference": -0.75}])
     assert reply["warnings"][0]["code"] == "missing_query"
-
-
-def test_the_default_set_leaves_out_slow_tests_and_a_named_one_stays(monkeypatch):
-    monkeypatch.setattr(compare, "MOST_UNASKED_SECONDS", 0.003)
-    shared, models = contest("classification", 0)
-    reply = ask_comparison("classification", models=models, **shared)
-    assert "log_loss" in reply["warnings"][0]["message"]
-    assert {"accuracy", "log_loss"} & reply["models"][0]["metrics"].keys() == {"accuracy"}
-    named = ask_comparison("classification", models=models, metrics=["accuracy", "log_loss"], **shared)
-    assert len(named["differences"]) == 2
 
 
 def test_too_much_swapping_is_refused_before_it_starts(client):

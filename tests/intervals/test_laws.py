@@ -11,8 +11,7 @@ from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.columns import Column
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.inference.intervals.influence import traced_influence
-from scoreline.core.inference.intervals.spread import has_area_influence
-from scoreline.core.tasks.classification.intervals.areas import area_influence
+from scoreline.core.tasks.classification.intervals.areas import Area, area_influence
 from tests.asking import ask, ask_many, codes
 from tests.catalogue.shapes import ROWS, shapes_of, taken
 
@@ -100,7 +99,7 @@ def test_default_sets_have_intervals_that_copies_within_a_unit_do_not_narrow(sce
 
 def variants(metric):
     yield {}
-    if metric.interval.ranks or metric.name == "f1":
+    if isinstance(metric.interval.influence, Area) or metric.name == "f1":
         yield from ({"average": average} for average in ("micro", "weighted", "samples"))
         yield {"pos_label": 0}
     if metric.name == "r2":
@@ -123,8 +122,8 @@ def test_influence_is_the_derivative_by_each_weight(metric):
                 continue
             scorer = find_scorer(metric.name).given({**options_of(metric), **options}).settled(rows.context)
             with np.errstate(all="ignore"):
-                if has_area_influence(scorer, metric.interval):
-                    influence = area_influence(scorer, metric.interval.ranks, weights, rows)
+                if isinstance(metric.interval.influence, Area) and options.get("average") != "samples":
+                    influence = area_influence(scorer, metric.interval.influence.kind, weights, rows)
                 elif traced := traced_influence(scorer, RowSample(rows, weights)):
                     influence = traced(rows)
                 else:

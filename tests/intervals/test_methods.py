@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
 
-from tests.asking import ask, ask_many
+from tests.asking import ask, ask_many, assert_matches
 
 CELLS = {"y_true": [1, 0, 1, 0], "y_pred": [1, 1, 0, 0], "count": [40, 17, 23, 120]}
 
@@ -134,4 +134,4 @@ def test_each_slice_has_the_interval_of_its_own_rows():
     for key, group in enumerate(groups):
         alone = ask_many("classification", y_true=truth[half == key], y_score=scores[half == key], **body)["metrics"]
         for name, result in group["metrics"].items():
-            assert result["interval"] == alone[name]["interval"], name
+            assert_matches(result["interval"], alone[name]["interval"], name)

@@ -104,8 +104,8 @@ def test_edges_in_a_query_string(client):
 
 
 def test_a_long_run_of_periods_meets_the_limit_on_groups():
-    seconds = 1_700_000_000 + np.arange(20_001)
-    assert "20,000 groups" in refusal(ask_many, "classification", **request(seconds, "1s")).detail
+    seconds = 1_700_000_000 + np.arange(1_000_001)
+    assert "1,000,000 groups" in refusal(ask_many, "classification", **request(seconds, "1s")).detail
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,13 @@
 """Array types and the counting primitives that every layer shares."""
 
-from typing import Any, TypeAlias
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from scoreline.core.segments import Segments
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.intp]
@@ -13,6 +17,36 @@ Label: TypeAlias = int | str
 
 Weights: TypeAlias = Floats | None
 """One weight a row, or a matrix with a row of weights for each replicate. None weighs every row 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class GroupWeights:
+    """Acts as a matrix with a row of weights for each group, 0 outside the group, but holds one weight a row."""
+
+    groups: Segments
+    each: Floats | None = None
+    """None weighs every row 1."""
+
+    ndim: ClassVar[int] = 2
+    __array_ufunc__: ClassVar[None] = None
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def __matmul__(self, values: NDArray[Any]) -> Floats:
+        terms = values if self.each is None else (values.T * self.each).T
+        return np.asarray(np.add.reduceat(terms, self.groups.starts, axis=0, dtype=np.float64))
+
+    def __mul__(self, factors: NDArray[Any]) -> "GroupWeights":
+        return GroupWeights(self.groups, factors * (1.0 if self.each is None else self.each))
+
+    def sum(self, axis: int = -1) -> Floats:
+        if self.each is None:
+            return self.groups.lengths.astype(np.float64)
+        return np.add.reduceat(self.each, self.groups.starts)
+
+
+AnyWeights: TypeAlias = Weights | GroupWeights
 
 EXACT_INTEGERS = 2**53
 """Below this size, float64 tells every integer from its neighbours."""
@@ -56,9 +90,41 @@ def kinds(*columns: NDArray[Any]) -> tuple[Ints, Ints]:
     return examples, codes
 
 
-def grouping_order(codes: Ints, size: int) -> Ints:
-    """An order that puts equal codes together. On 16-bit keys a stable sort is a radix sort, and so takes one pass."""
-    return np.argsort(codes.astype(np.min_scalar_type(size)), kind="stable")
+def grouping_order(codes: NDArray[Any], size: int) -> Ints:
+    """A stable order that puts equal codes together. On 16-bit keys that is a radix sort, which takes one pass."""
+    if size <= 1 << 16:
+        return np.argsort(codes.astype(np.min_scalar_type(size - 1), copy=False), kind="stable")
+    # Beside its code, a row's own number makes each key distinct, so the plain, vectorised sort is stable.
+    bits = len(codes).bit_length()
+    keys = codes.astype(np.intp) << bits
+    keys |= np.arange(len(codes))
+    keys.sort()
+    keys &= (1 << bits) - 1
+    return keys
+
+
+def in_groups(weights: Weights, groups: Segments | None) -> AnyWeights:
+    return weights if groups is None else GroupWeights(groups, weights)
+
+
+def groups_in(weights: AnyWeights) -> Segments | None:
+    return weights.groups if isinstance(weights, GroupWeights) else None
+
+
+def row_weights(weights: AnyWeights) -> Weights:
+    return weights.each if isinstance(weights, GroupWeights) else weights
+
+
+def for_each_row(figures: NDArray[Any], weights: AnyWeights) -> NDArray[Any]:
+    """What was found for each group, or for all rows, in a shape that broadcasts against the rows."""
+    return weights.groups.repeat(figures) if isinstance(weights, GroupWeights) else figures
+
+
+def reduce_rows(combine: np.ufunc, values: NDArray[Any], weights: AnyWeights) -> NDArray[Any]:
+    """A reduction of each group's rows, or of all, whatever their weight."""
+    if isinstance(weights, GroupWeights):
+        return np.asarray(combine.reduceat(values, weights.groups.starts, axis=0))
+    return np.asarray(combine.reduce(values, axis=0))
 
 
 def count_distinct(codes: Ints) -> tuple[Ints, Floats]:
@@ -71,15 +137,20 @@ def count_distinct(codes: Ints) -> tuple[Ints, Floats]:
     return distinct.astype(np.intp), counts.astype(np.float64)
 
 
-def tally(codes: Ints, size: int, weights: Weights) -> Floats:
-    """The weight that falls on each of `size` codes, for each replicate."""
+def tally(codes: Ints, size: int, weights: AnyWeights) -> Floats:
+    """The weight that falls on each of `size` codes, for each replicate or group."""
+    if isinstance(weights, GroupWeights):
+        cells = weights.groups.repeat(size * np.arange(len(weights)))
+        cells += codes
+        return tally(cells, size * len(weights), weights.each).reshape(len(weights), size)
     if weights is None or weights.ndim == 1:
         return np.bincount(codes, weights, size).astype(np.float64, copy=False)
-    cells = codes + size * np.arange(len(weights))[:, None]
-    return tally(cells.ravel(), size * len(weights), weights.ravel()).reshape(len(weights), size)
+    count = math.prod(weights.shape[:-1])
+    cells = codes + size * np.arange(count)[:, None]
+    return tally(cells.ravel(), size * count, weights.ravel()).reshape(*weights.shape[:-1], size)
 
 
-def weighted_sum(values: NDArray[Any], weights: Weights) -> Floats:
+def weighted_sum(values: NDArray[Any], weights: AnyWeights) -> Floats:
     """The sum over rows, for each replicate. A row of weight 0 adds nothing, even when its value is not finite."""
     if weights is None:
         return np.asarray(values.sum(axis=0, dtype=np.float64))
@@ -90,7 +161,7 @@ def weighted_sum(values: NDArray[Any], weights: Weights) -> Floats:
     return np.where(weights @ ~finite > 0, total, weights @ np.where(finite, values, 0))
 
 
-def total_weight(size: int, weights: Weights) -> Floats:
+def total_weight(size: int, weights: AnyWeights) -> Floats:
     return np.asarray(float(size) if weights is None else weights.sum(axis=-1))
 
 

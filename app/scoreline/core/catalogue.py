@@ -1,9 +1,7 @@
 """Every task and metric, and the names that they answer to."""
 
-from dataclasses import replace
 from importlib import import_module
 
-from scoreline.core.engine.rows import Context
 from scoreline.core.engine.scorers import Names, Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Unknown, quote, suggest
@@ -38,7 +36,3 @@ def find_scorer(name: str, task: Task | None = None) -> Scorer:
 
 def hint_within(task: Task, name: str) -> str:
     return suggest(name, (key for key, scorer in NAMES.scorers.items() if scorer.metric.task == task.name))
-
-
-def default_scorers(task: Task, context: Context) -> list[Scorer]:
-    return [replace(find_scorer(name), is_default=True) for name in task.defaults(context)]

@@ -1,11 +1,19 @@
 """Flat arrays that hold one list after another, with `lengths` saying where each ends."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scoreline.core import work
-from scoreline.core.arrays import Floats, Ints
+from scoreline.core.caching import cached_property
+
+if TYPE_CHECKING:
+    from scoreline.core.arrays import Bools, Floats, Ints
 
 BLOCK_CELLS = 1 << 16
 FEW_CELLS = 1 << 10
@@ -29,6 +37,58 @@ def cells_of(starts: Ints, lengths: Ints) -> Ints:
 def spans_of(lengths: Ints) -> Iterator[slice]:
     ends = lengths.cumsum().tolist()
     return map(slice, [0, *ends], ends)
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """Where each group lies, among rows that stand one group after another. No group is empty."""
+
+    lengths: Ints
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def starts(self) -> Ints:
+        return starts_of(self.lengths)
+
+    @cached_property
+    def owners(self) -> Ints:
+        return owners_of(self.lengths)
+
+    @cached_property
+    def _filled(self) -> Bools:
+        places = np.arange(self.lengths.max(), dtype=np.int32)
+        return np.asarray(places < self.lengths.astype(np.int32)[:, None])
+
+    def repeat(self, values: NDArray[Any]) -> NDArray[Any]:
+        """For each row, the value of its group."""
+        return values.repeat(self.lengths, axis=0)
+
+    def among(self, rows: Ints) -> Segments:
+        """The groups of some of the rows, which ascend."""
+        return Segments(np.diff(rows.searchsorted(self.starts), append=len(rows)))
+
+    def padded(self, values: NDArray[Any], fill: float) -> NDArray[Any]:
+        """A new matrix with a row for each group. It is compact only if the groups are of like length."""
+        matrix = np.full((*self._filled.shape, *values.shape[1:]), fill, values.dtype)
+        matrix[self._filled] = values
+        return matrix
+
+    def unpadded(self, matrix: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(matrix[self._filled])
+
+    def sorted(self, values: NDArray[Any], greatest: float) -> NDArray[Any]:
+        """Each group's values in ascending order. None is above `greatest`."""
+        matrix = self.padded(values, greatest)
+        matrix.sort()
+        return self.unpadded(matrix)
+
+    def order(self, values: Floats) -> Ints:
+        """What sorts each group's finite values, ascending."""
+        order = self.padded(values, np.inf).argsort()
+        order += self.starts[:, None]
+        return self.unpadded(order)
 
 
 def count_leading(ordered: Floats, starts: Ints, lengths: Ints, beats: np.ufunc, marks: Floats) -> Ints:

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from scoreline.core.arrays import Ints, factorise
+from scoreline.core.caching import cached_property
 from scoreline.core.catalogue import TASKS
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.alignment import original_indices
-from scoreline.core.engine.observations import SIDE_COLUMNS, Observations, align
+from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.observations import SIDE_COLUMNS, Aligned, Observations, align
 from scoreline.core.engine.rows import KEPT, Context, Inputs
 from scoreline.core.errors import Invalid
 from scoreline.readers.assembly import concatenate
@@ -91,7 +93,11 @@ class Checked:
     """Their places in the batch."""
 
     places: Ints
-    n_dropped: int
+    aligned: Aligned
+
+    @cached_property
+    def groups(self) -> Groups | None:
+        return self.aligned.groups(len(self.kept))
 
 
 @dataclass(frozen=True)
@@ -105,16 +111,10 @@ class Rules:
         task = TASKS[self.task]
         with original_indices(batch.places):
             inputs = evaluate_request(task).model_validate({**self.options, **batch.fields()}).inputs()
-            try:
-                aligned = align(inputs, task.rows.unaligned)
-            except Invalid as refusal:
-                if refusal.code != "empty":
-                    raise
-                dropped = np.nan_to_num(inputs["count"].values, nan=1).sum() if "count" in inputs else len(batch)
-                return Checked({}, batch.places[:0], batch.places[:0], int(dropped))
+            aligned = align(inputs, task.rows.unaligned, may_empty=True)
         kept = np.arange(len(batch)) if aligned.kept is None else aligned.kept
         places = batch.places if aligned.kept is None else batch.places[kept]
-        return Checked({**aligned.inputs, KEPT: places}, kept, places, aligned.n_dropped or 0)
+        return Checked({**aligned.inputs, KEPT: places}, kept, places, aligned)
 
     def observations(self, checked: Checked, context: Context) -> Observations:
         """Unlike a whole request, some of its rows may have no weight at all."""

@@ -17,6 +17,7 @@ from scoreline.core.engine.summaries.base import Term
 from scoreline.core.engine.thinning import thin
 from scoreline.core.inference.intervals.spread import POWERS, Powers
 from scoreline.core.tasks.classification.intervals.areas import run_influence
+from scoreline.core.tasks.classification.rows import Target
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 
 ORDERS = np.arange(max(POWERS) + 1)
@@ -160,7 +161,10 @@ class Condensed(ThresholdCounts):
         place = self.reading.measures.index((formula, self.is_flipped))
         pairs = [score_range.measures[place] for score_range in self.score_ranges]
         terms = [float(super().measure(formula)), *(before for before, _ in pairs), *(-after for _, after in pairs)]
-        return np.asarray(np.clip(math.fsum(terms), 0, 1))
+        return np.asarray(math.fsum(terms))
+
+    def as_cells(self, target: Target) -> None:
+        """Joined scores cannot be drawn apart again."""
 
     def powers(self, area: str, value: float, max_weight: float, side: int | None) -> Powers:
         """Each of `POWERS` of the influence on an area that is `value`, under that same power of the weights."""
@@ -175,7 +179,7 @@ class Condensed(ThresholdCounts):
             for row, power in enumerate(POWERS):
                 for order in range(power + 1):
                     sums[:, row] += math.comb(power, order) * part.sums[:, row, order] * centres ** (power - order)
-        return Powers(1, sums.sum(axis=0) if side is None else sums[side])
+        return Powers(np.ones(()), sums.sum(axis=0) if side is None else sums[side])
 
 
 @dataclass(frozen=True)

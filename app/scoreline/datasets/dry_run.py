@@ -8,12 +8,11 @@ from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample, Sample, Summary, SummaryType
 from scoreline.core.engine.thinning import points_asked
 from scoreline.core.errors import Invalid
-from scoreline.core.inference.intervals.methods import all_rows
+from scoreline.core.inference.intervals.method import declared_method
 from scoreline.core.limits import GATHERED_VALUES
-from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.intervals.areas import Area
 from scoreline.core.tasks.classification.metrics.scored import counts_of
 from scoreline.core.tasks.classification.rows import Target
-from scoreline.core.tasks.classification.summaries.confusion import Support
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 from scoreline.datasets.condensed import Noting, Reading
 
@@ -63,24 +62,15 @@ class DryRun(Sample[Any]):
         self._scorer = scorer
         try:
             scorer.compute(self)
-            method = (
-                with_interval and scorer.metric.interval and scorer.metric.interval.under(self.context, scorer.options)
-            )
-            if method and method.ranks and scorer.options["average"] == "binary":
-                cast(Noting, counts_of(self, self.context.code(scorer.options["pos_label"]))).note_influence(
-                    method.ranks
-                )
+            method = with_interval and declared_method(scorer, self.context)
+            if method and isinstance(method.influence, Area) and scorer.options["average"] == "binary":
+                counts = counts_of(self, self.context.code(scorer.options["pos_label"]))
+                cast(Noting, counts).note_influence(method.influence.kind)
         except NeedsRows:
             self.gathering.append(scorer)
         except Invalid as refusal:
             if refusal.index is None and refusal.code in WHATEVER_THE_ROWS:
                 raise
-
-    def trace_totals(self) -> None:
-        """What intervals and baselines ask of any sample."""
-        all_rows(self)
-        if isinstance(self.context, Classes):
-            self.summary(Support)
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
         if kind is ThresholdCounts:

@@ -1,42 +1,32 @@
-"""Scores a data set as `core.evaluate` scores a body, and falls back on that for what needs all rows at once."""
+"""Runs the evaluator on the merged summaries of a data set, or on its gathered columns where it needs the rows."""
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import add
-from typing import Any, cast
+from typing import Any, Self
 
 import numpy as np
 
 from scoreline.core import work
-from scoreline.core.catalogue import default_scorers
 from scoreline.core.engine.alignment import original_indices
-from scoreline.core.engine.evaluator import (
-    Evaluation,
-    Slice,
-    add_spread,
-    announce,
-    evaluate,
-    groups_of,
-    score_all,
-    weightless,
-)
+from scoreline.core.engine.analysis import Analysis
+from scoreline.core.engine.evaluator import Evaluation, evaluate, score_models
+from scoreline.core.engine.models import LONE
 from scoreline.core.engine.observations import Observations, align
-from scoreline.core.engine.results import Analysis, Result, score_part
+from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, TooLarge
-from scoreline.core.inference.baselines import Baseline
 from scoreline.core.inference.intervals.analysis import Intervals
-from scoreline.core.limits import GATHERED_VALUES, REPLY_VALUES
-from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.limits import GATHERED_VALUES
 from scoreline.core.tasks.classification.rows import ClassRows
-from scoreline.core.tasks.classification.summaries.confusion import Support
 from scoreline.core.tasks.ranking.rows.queries import WholeQueries
 from scoreline.datasets.batches import Batch, Rules
+from scoreline.datasets.cache import SummaryCache
 from scoreline.datasets.dataset import Dataset
 from scoreline.datasets.dry_run import DryRun, NeedsRows
 from scoreline.datasets.files import Piece, Reader
@@ -44,7 +34,10 @@ from scoreline.datasets.first_pass import FirstPass, Scanner
 from scoreline.datasets.passes import OVERALL, Resolved
 from scoreline.datasets.ranges import DRAWS_A_RANGE
 from scoreline.datasets.running import Runner
-from scoreline.datasets.sample import DatasetEvidence, DatasetSample, SummaryCache
+from scoreline.datasets.sample import DatasetObservations
+
+FEW_GROUPS, MOST_GROUPS = 64, 20_000
+"""Summaries that merge are made a group at a time, so many groups are quicker from gathered columns."""
 
 ROW_OPTIONS = ("missing", "buckets", "time_zone")
 MEAN_OF_THINNED = Notice(
@@ -105,56 +98,58 @@ class Scoring:
     def _first_pass(self, rules: Rules, share: float) -> tuple[FirstPass, Batch]:
         scanner = Scanner(self.dataset.reader, rules, share)
         first_pass = self.runner.reduce("survey", self.dataset.pieces, scanner, scanner.merge)
-        if first_pass.digest is None:
+        if first_pass.digest is None or not len(rules.check(first_pass.digest).kept):
             raise Invalid("empty", "No row is left: every row has a missing value or a count of 0.", "source")
         return first_pass, first_pass.digest
 
     def _merged(self, asked: Asked) -> Evaluation:
-        task, scorers, analyses = self.task, asked.scorers, asked.analyses
+        task = self.task
         rules = Rules(task.name, {name: asked.inputs[name] for name in ROW_OPTIONS if name in asked.inputs})
         has_scores = task.rows is ClassRows and "y_score" in asked.inputs
         share = min(DRAWS_A_RANGE / self.runner.sizes.range_cases, 1) if has_scores else 0
         first_pass, digest = self._first_pass(rules, share)
         with original_indices(digest.places):
-            inputs = align(self.ask(digest.fields()).inputs, task.rows.unaligned).inputs
-            context = task.rows.resolve(inputs)
-            few = Observations.of(task.rows.build(inputs, context), inputs)
-            groups = groups_of(inputs, few)
+            aligned = align(self.ask(digest.fields()).inputs, task.rows.unaligned)
+            with original_indices(aligned.kept):
+                few = Observations.of(
+                    task.rows.build(aligned.inputs, task.rows.resolve(aligned.inputs)), aligned.inputs
+                )
+            groups = aligned.groups(len(few.rows))
+        if groups and len(groups) > (FEW_GROUPS if self._can_gather() else MOST_GROUPS):
+            raise NeedsRows(f"A request of more than {MOST_GROUPS:,} groups")
         dry_run = self._dry_run(few, asked)
 
-        keys = groups.keys if groups else []
-        numbers = {tuple(key.values()): number for number, key in enumerate(keys)}
+        numbers = {tuple(key.values()): number for number, key in enumerate(groups.keys if groups else ())}
         max_weight = 1.0 if few.weight is None else float(few.weight.max())
-        cache = SummaryCache(
-            self.dataset, Resolved(self.dataset.reader, rules, context, numbers, max_weight), self.runner
-        )
-        cache.start(dry_run, first_pass.drawn, share, with_powers=any(type(each) is Intervals for each in analyses))
+        resolved = Resolved(self.dataset.reader, rules, few.context, numbers, max_weight)
+        cache = SummaryCache(self.dataset, resolved, self.runner, few)
+        is_lenient = not asked.scorers and not self._can_gather()
+        run = partial(score_models, task, [LONE], scorers=asked.scorers)
+        run = partial(run, analyses=[WithoutRows(analysis, is_lenient) for analysis in asked.analyses])
+        if asked.analyses:
+            with _only_if_rows_are_needed():
+                run([DatasetObservations(cache)], None, None)
+        cache.start(dry_run, first_pass.drawn, share)
         if not math.isfinite(cache.sizes[OVERALL][1]):
             raise Invalid("invalid_weights", "The weights must have a finite sum. Scale them down.", "sample_weight")
 
-        ((results, skipped),) = cache.settle([partial(score_all, task, scorers, DatasetSample(cache))])
-        announce(results, few, groups, analyses)
-        parts = cache.settle([partial(_score_group, cache, group, results) for group in range(len(keys))])
-        REPLY_VALUES.check(sum(result.outcome.size for part in (results, *parts) for result in part), "group_by")
-        for analysis in analyses:
-            self._add(analysis, cache, dict(enumerate([results, *parts], OVERALL)), is_default=not scorers)
-        slices = [Slice(key, int(cache.sizes[group][0]), parts[group]) for group, key in enumerate(keys)]
-        if groups:
-            add_spread(results, slices)
-        if not all(score_range.is_whole for counts in cache.counts.values() for score_range in counts.score_ranges):
-            for result in results:
-                if "macro" in (averages := result.outcome.averages or {}).get("average", ()) and "tpr" in averages:
-                    result.warnings.append(MEAN_OF_THINNED)
-        n_dropped = first_pass.n_dropped if inputs.get("missing") == "drop" else None
-        n, warnings = int(cache.sizes[OVERALL][0]), [*context.warnings, *skipped]
-        return Evaluation(n, n_dropped, context.labels, warnings, results, slices if groups else None)
+        n_dropped = None if aligned.n_dropped is None else first_pass.n_dropped
+        if groups and n_dropped is not None:
+            groups = replace(groups, n_dropped=np.array([cache.sizes[group][2] for group in numbers.values()], np.intp))
+        while True:
+            try:
+                (evaluation,) = run([DatasetObservations(cache)], groups, n_dropped)
+                if not cache.wanted:
+                    return _with_remarks(evaluation, cache)
+            except Invalid as refusal:
+                if isinstance(refusal, NeedsRows) or not cache.wanted:
+                    raise
+            cache.make_wanted()
 
     def _dry_run(self, few: Observations, asked: Asked) -> DryRun:
-        context, dry_run = few.rows.context, DryRun(few.rows)
-        for analysis in asked.analyses:
-            _require_summaries_serve(analysis, context)
+        context, dry_run = few.context, DryRun(few.rows)
         with_interval = any(type(analysis) is Intervals for analysis in asked.analyses)
-        for scorer in asked.scorers or default_scorers(self.task, context):
+        for scorer in asked.scorers or self.task.default_scorers(context):
             try:
                 settled = scorer.settled(context)
                 # Named lists are brought together by their names, which loses the order that their table has.
@@ -166,53 +161,58 @@ class Scoring:
                     raise
         if dry_run.gathering and (asked.scorers or self._can_gather()):
             raise NeedsRows(", ".join(scorer.key[:60] for scorer in dry_run.gathering[:10]))
-        if asked.analyses:
-            dry_run.trace_totals()
         return dry_run
 
-    def _add(
-        self, analysis: Analysis, cache: SummaryCache, scored: dict[int, list[Result]], *, is_default: bool
-    ) -> None:
-        def with_interval(group: int, result: Result) -> Result:
-            # A copy, since an attempt that misses a summary may have added a warning already.
-            copy = replace(result, warnings=[*result.warnings], analyses={**result.analyses})
+
+@dataclass(frozen=True)
+class WithoutRows(Analysis):
+    """An analysis that says which result needed the rows. With a default set, the others may go ahead."""
+
+    analysis: Analysis
+    is_lenient: bool
+
+    def for_task(self, task: Task) -> Self:
+        return replace(self, analysis=self.analysis.for_task(task))
+
+    def check(self, results: Sequence[Result], observations: Observations) -> None:
+        try:
+            self.analysis.check(results, observations)
+        except NeedsRows:
+            raise NeedsRows(self.analysis.name) from None
+
+    def add(self, results: Sequence[Result], observations: Observations) -> None:
+        said, name, failed = [len(result.warnings) for result in results], self.analysis.name, 0
+        with suppress(NeedsRows):
+            return self.analysis.add(results, observations)
+        for result, count in zip(results, said, strict=True):
+            del result.warnings[count:]
             try:
-                cast(Intervals, analysis).add_from([copy], DatasetEvidence(cache, group, result.scorer.key))
+                self.analysis.add([result], observations)
             except NeedsRows:
-                refusal = NeedsRows(f"The interval of {result.scorer.key[:60]}")
-                if not is_default or self._can_gather():
+                refusal, failed = NeedsRows(f"The {self.analysis.title} of {result.scorer.key[:60]}"), failed + 1
+                if not self.is_lenient or failed == len(results):
                     raise refusal from None
-                copy.warnings.append(Notice("no_interval", refusal.detail))
-            return copy
-
-        weighed = {group: results for group, results in scored.items() if cache.sizes[group][1] > 0}
-        if isinstance(analysis, Intervals):
-            jobs = [partial(with_interval, group, result) for group, results in weighed.items() for result in results]
-            done = iter(cache.settle(jobs))
-            for results in weighed.values():
-                results[:] = [next(done) for _ in results]
-            return
-        for group, results in weighed.items():
-            # A dummy classifier sees only the weight of each class, so one row of each stands for them all.
-            support = DatasetSample(cache, group).summary(Support).classes
-            rows = ClassRows(cast(Classes, cache.resolved.context), np.arange(len(support)), None, None)
-            analysis.add(results, Observations(rows, support))
+                result.warnings.append(Notice(f"no_{name}", refusal.detail))
+        return None
 
 
-def _require_summaries_serve(analysis: Analysis, context: Any) -> None:
-    if isinstance(analysis, Intervals):
-        if analysis.method == "bootstrap":
-            raise NeedsRows("The bootstrap")
-    elif not isinstance(analysis, Baseline):
-        raise NeedsRows("permutation_test")
-    elif not isinstance(context, Classes) or context.multilabel:
-        raise NeedsRows("baseline")
+@contextmanager
+def _only_if_rows_are_needed() -> Iterator[None]:
+    """Any other refusal of a few rows is left for all of them to repeat."""
+    try:
+        yield
+    except NeedsRows:
+        raise
+    except Invalid:
+        return
 
 
-def _score_group(cache: SummaryCache, group: int, results: Sequence[Result]) -> list[Result]:
-    if not cache.sizes[group][1] > 0:
-        return weightless(results)
-    return [score_part(result, DatasetSample(cache, group)) for result in results]
+def _with_remarks(evaluation: Evaluation, cache: SummaryCache) -> Evaluation:
+    if not all(each.is_whole for counts in cache.counts.values() for each in counts.score_ranges):
+        for result in evaluation.results:
+            if "macro" in (averages := result.outcome.averages or {}).get("average", ()) and "tpr" in averages:
+                result.warnings.append(MEAN_OF_THINNED)
+    return evaluation
 
 
 def _read(reader: Reader, piece: Piece) -> list[Batch]:

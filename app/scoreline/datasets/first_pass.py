@@ -14,6 +14,8 @@ from scoreline.datasets.batches import Batch, Checked, Rules
 from scoreline.datasets.files import Piece, Reader
 
 FIRST_ROWS = 256
+TRIAL_ROWS = 2000
+"""Enough to judge whether scores are plausible, and for a dry run to take the course that all the rows would."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,12 @@ class Scanner:
 
     def _of(self, batch: Batch) -> FirstPass:
         checked = self.rules.check(batch)
-        if not (size := len(checked.kept)):
-            return FirstPass(n_dropped=checked.n_dropped)
+        size, n_dropped = len(checked.kept), checked.aligned.n_dropped or 0
+        if not size:
+            return FirstPass(_digest(batch, checked), (), n_dropped)
         generator = np.random.default_rng(batch.places[0])
         drawn = checked.kept[generator.integers(size, size=generator.binomial(size, self.share))]
-        return FirstPass(_digest(batch, checked), (batch.take(drawn),) if len(drawn) else (), checked.n_dropped)
+        return FirstPass(_digest(batch, checked), (batch.take(drawn),) if len(drawn) else (), n_dropped)
 
     def merge(self, first: FirstPass, second: FirstPass) -> FirstPass:
         digest = first.digest or second.digest
@@ -53,8 +56,17 @@ class Scanner:
         return FirstPass(digest, first.drawn + second.drawn, first.n_dropped + second.n_dropped)
 
 
-def _digest(batch: Batch, checked: Checked) -> Batch:
-    inputs, rows = checked.inputs, list[Any]([[0]])
+def _digest(batch: Batch, checked: Checked) -> Batch | None:
+    rows = [checked.kept[_telling_rows(batch, checked)]] if len(checked.kept) else []
+    if checked.aligned.keys and checked.aligned.n_dropped and checked.aligned.lost is not None:
+        # A group stays in the reply even if it loses every row.
+        lost = np.flatnonzero(checked.aligned.lost)
+        rows.append(lost[np.unique(Groups.crossing(checked.aligned.keys).codes[lost], return_index=True)[1]])
+    return batch.take(np.unique(np.concatenate(rows))) if rows else None
+
+
+def _telling_rows(batch: Batch, checked: Checked) -> Ints:
+    inputs, rows = checked.inputs, list[Any]([np.arange(min(TRIAL_ROWS, len(checked.kept)))])
     for field in batch.columns:
         column = inputs.get(field.name)
         if column and field.name in ("y_true", "y_pred") and field.role is not Role.NUMBERS and column.values.ndim == 1:
@@ -73,8 +85,8 @@ def _digest(batch: Batch, checked: Checked) -> Batch:
         rows += [[np.abs(matrix.sum(axis=1) - 1).argmax()] for matrix in matrices]
     if inputs.get("group_by"):
         groups = Groups.crossing(inputs["group_by"])
-        rows.append(_one_of_each(groups.codes, len(groups.keys)))
-    return batch.take(checked.kept[np.unique(np.concatenate(rows))])
+        rows.append(_one_of_each(groups.codes, len(groups)))
+    return np.concatenate(rows)
 
 
 def _one_of_each(codes: Ints, count: int) -> Ints:

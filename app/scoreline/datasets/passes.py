@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
@@ -54,7 +54,7 @@ class Findings:
     """What some of the rows gave. Merging changes neither side, because a cluster may run a task twice."""
 
     sizes: Mapping[int, Floats] = field(default_factory=dict)
-    """The `n` and the weight of each group."""
+    """The `n`, the weight and the `n_dropped` of each group."""
 
     summaries: Mapping[tuple[int, int], Summary | Invalid] = field(default_factory=dict)
     """By the numbers of the group and of the want."""
@@ -86,14 +86,20 @@ class Resolved:
     """The greatest weight."""
 
     def parts(self, checked: Checked, *, grouped: bool = True) -> Iterator[tuple[int, Observations]]:
+        """All the rows of a batch that count, and then those of each group that has any."""
+        if not len(checked.kept):
+            return
         observations = self.rules.observations(checked, self.context)
         yield OVERALL, observations
-        if self.groups and grouped:
-            groups = Groups.crossing(checked.inputs["group_by"])
-            numbers = [self.groups.get(tuple(key.values())) for key in groups.keys]
-            if None in numbers:
-                raise changed()
-            yield from zip(cast(list[int], numbers), groups.split(observations), strict=True)
+        if grouped and checked.groups:
+            parts = zip(self.numbers(checked.groups), observations.split(checked.groups), strict=True)
+            yield from compress(parts, checked.groups.lengths)
+
+    def numbers(self, groups: Groups) -> list[int]:
+        try:
+            return [self.groups[tuple(key.values())] for key in groups.keys]
+        except KeyError:
+            raise changed() from None
 
     def weights(self, observations: Observations, power: int | None) -> Weights:
         return observations.weights if power is None else observations.powered(power, self.max_weight)
@@ -110,6 +116,10 @@ class Pass:
     edges: Mapping[Problem, Floats] = field(default_factory=dict)
     buckets: int = 1
 
+    @property
+    def is_first(self) -> bool:
+        return not self.own
+
     def of_piece(self, piece: Piece) -> Findings:
         return reduce(Findings.merge, (self._of_batch(batch)[0] for batch in self.resolved.reader.batches(piece)))
 
@@ -117,17 +127,20 @@ class Pass:
         sizes, summaries = dict[int, Floats](), dict[tuple[int, int], Summary | Invalid]()
         sent = defaultdict[int, list[tuple[Problem, int, ranges.Cases]]](list)
         checked = self.resolved.rules.check(batch)
-        grouped = bool(self.shared or self.readings or self.own.keys() - {OVERALL})
-        for group, part in self.resolved.parts(checked, grouped=grouped) if len(checked.kept) else ():
+        grouped = self.is_first or bool(self.own.keys() - {OVERALL})
+        for group, part in self.resolved.parts(checked, grouped=grouped):
             work.checkpoint()
             places = checked.places if group == OVERALL else None
             with original_indices(places):
-                sizes[group] = np.array([part.n, total_weight(part.rows.size, part.weights)])
+                sizes[group] = np.array([part.n, total_weight(part.rows.size, part.weights), 0])
             if sizes[group][1] > 0:
                 for want in (*self.shared, *self.own.get(group, ())):
                     summaries[group, want.number] = self._summary(want, part, places)
                 for bucket, problem, rank, cases in self._cases(group, part):
                     sent[bucket].append((problem, rank, cases))
+        if checked.aligned.n_dropped and (groups := checked.groups) and groups.n_dropped is not None:
+            for group, dropped in zip(self.resolved.numbers(groups), groups.n_dropped, strict=True):
+                sizes[group] = sizes.get(group, 0) + np.array([0, 0, dropped], np.float64)
         start = int(batch.places[0])
         blocks = [Block(bucket, start, held, sum(each[2].nbytes for each in held)) for bucket, held in sent.items()]
         return Findings(sizes, summaries), blocks

@@ -4,11 +4,10 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field
 
-from scoreline.core.engine.results import Analysis
+from scoreline.core.engine.analysis import Analysis
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.baselines import Baseline
-from scoreline.core.inference.intervals.analysis import Intervals
-from scoreline.core.inference.intervals.plans import Asked
+from scoreline.core.inference.intervals.analysis import Asked, Intervals
 from scoreline.core.inference.permutation import PermutationTest
 from scoreline.schemas.strict import Strict
 

@@ -9,13 +9,13 @@ from pydantic import Field, create_model, model_validator
 
 from scoreline.core.catalogue import find_scorer
 from scoreline.core.engine.fields import KeyColumns, Keys
+from scoreline.core.engine.models import Model, check_names
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.inference.comparison.differences import Verdict
 from scoreline.core.inference.comparison.long_table import widen
-from scoreline.core.inference.comparison.models import Model, check_names
 from scoreline.schemas.analyses import Seed
 from scoreline.schemas.options import pascal_case
 from scoreline.schemas.replies import Class, Counted, Key, Notice, Number, Reply, Result

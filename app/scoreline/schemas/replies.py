@@ -43,9 +43,20 @@ class Spread(Reply):
     sd: Number
     """The sample standard deviation (ddof 1)."""
 
+    weighted_mean: Number
+    """The mean in which each group counts by its `n`, so that small groups cannot sway it."""
+
     min: Number
     max: Number
+    gap: Number
+    """`max` minus `min`."""
+
+    ratio: Number
+    """`min` over `max`."""
+
     n: int
+    n_undefined: int
+    """The groups in which it has no value."""
 
 
 class Interval(Reply):
@@ -116,9 +127,8 @@ class MetricReply(Result, Counted):
     name: str
 
 
-class Group(Reply):
+class Group(Counted):
     key: Key
-    n: int
     metrics: dict[str, Result]
 
 

@@ -73,7 +73,7 @@ def result_document(result: Result) -> dict[str, Any]:
     for name in PAYLOADS:
         if (payload := getattr(result.outcome, name)) is not None:
             document[name] = payload
-    return {**document, **result.analyses, "options": result.scorer.options, "warnings": result.warnings}
+    return {**document, **result.fields(), "options": result.scorer.options, "warnings": result.warnings}
 
 
 def _by_key(results: Iterable[Result]) -> dict[str, Any]:
@@ -90,7 +90,8 @@ def evaluation_document(evaluation: Evaluation) -> dict[str, Any]:
     document = _present(**_counts(evaluation), warnings=evaluation.warnings, metrics=_by_key(evaluation.results))
     if evaluation.slices is not None:
         document["groups"] = [
-            {"key": part.key, "n": part.n, "metrics": _by_key(part.results)} for part in evaluation.slices
+            _present(key=part.key, n=part.n, n_dropped=part.n_dropped, metrics=_by_key(part.results))
+            for part in evaluation.slices
         ]
     return document
 

@@ -22,7 +22,9 @@ def refuse_missing(name: str, column: Column, way_out: str = "") -> None:
         raise Invalid("missing_value", detail, name, column.first_row(column.missing))
 
 
-def rows_to_keep(columns: Mapping[str, Column], *, drop: bool, may_miss: Collection[str] = ()) -> Ints | None:
+def rows_to_keep(
+    columns: Mapping[str, Column], *, drop: bool, may_miss: Collection[str] = (), may_empty: bool = False
+) -> Ints | None:
     """The rows that count, or None for all: those with no missing value and no `count` of 0."""
     if not columns:
         return None
@@ -41,7 +43,7 @@ def rows_to_keep(columns: Mapping[str, Column], *, drop: bool, may_miss: Collect
         unwanted |= columns["count"].values == 0
     if not unwanted.any():
         return None
-    if unwanted.all():
+    if unwanted.all() and not may_empty:
         raise Invalid("empty", "No row is left: every row has a missing value or a count of 0.", reference)
     return np.flatnonzero(~unwanted)
 

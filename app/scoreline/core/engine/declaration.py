@@ -3,14 +3,16 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, get_args, get_origin
 
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.options import Option, frozen, options_of, pick
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
-from scoreline.core.inference.intervals.methods import Method
+
+if TYPE_CHECKING:
+    from scoreline.core.inference.intervals.method import Method
 
 Options: TypeAlias = Mapping[str, Any]
 Blindness: TypeAlias = Literal["shift", "scale", "order"]
@@ -88,6 +90,9 @@ class Metric:
     batched: bool | Callable[[Options], bool] = True
     """Whether the value can be computed for many replicates at once, from a matrix of weights."""
 
+    grouped: bool | None = None
+    """Whether it serves many groups at once, where that differs from `batched`. True also promises it of a `table`."""
+
     merging: bool | Callable[[Options], bool] | None = None
     """Whether it can be scored a partition at a time, where the summaries that its formula names do not say.
 
@@ -95,7 +100,7 @@ class Metric:
     the next: both can be taken a range of scores at a time.
     """
 
-    interval: Method | None = None
+    interval: "Method | None" = None
     """The method of its confidence interval; None if no method holds its coverage."""
 
     directed: bool = False
@@ -188,8 +193,9 @@ class Facts(TypedDict, total=False):
     implied: Callable[[Options, Any], Options] | None
     weighted: bool | OnlyWith
     batched: bool | Callable[[Options], bool]
+    grouped: bool | None
     merging: bool | Callable[[Options], bool] | None
-    interval: Method | None
+    interval: "Method | None"
     directed: bool
     blind_to: Blindness | None
     example: Options

@@ -1,6 +1,6 @@
-"""Scores one model: resolves classes and options once, then runs the metrics overall and in each slice."""
+"""The steps of every evaluation: of one model or several, on rows in memory or on a data set in partitions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,86 +8,95 @@ import numpy as np
 
 from scoreline.core import work
 from scoreline.core.arrays import Label
-from scoreline.core.catalogue import default_scorers
-from scoreline.core.engine.alignment import check_length, original_indices
-from scoreline.core.engine.groups import Groups, spread
-from scoreline.core.engine.observations import Observations, align
-from scoreline.core.engine.outcome import CHARACTERS_A_VALUE
-from scoreline.core.engine.results import Analysis, Result, score, score_part, undefined
+from scoreline.core.engine.analysis import Analysis
+from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.models import LONE, Model, align_together, observe
+from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.scoring import score
+from scoreline.core.engine.slices import Slices, score_slices
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import REPLY_VALUES
 
-SECONDS_A_RESULT = 1e-4
-VALUES_A_RESULT = 10
-"""What a result's options and field names add to a reply, counted as values."""
-
-
-@dataclass
-class Slice:
-    key: dict[str, Any]
-    n: int
-    results: list[Result]
-
 
 @dataclass
 class Evaluation:
-    n: int
+    model: Model
+    observations: Observations
     n_dropped: int | None
-    labels: list[Label] | None
     warnings: list[Notice]
     results: list[Result]
-    slices: list[Slice] | None = None
+    slices: Slices | None = None
+
+    @property
+    def n(self) -> int:
+        return self.observations.n
+
+    @property
+    def labels(self) -> list[Label] | None:
+        labels: list[Label] | None = self.observations.context.labels
+        return labels
 
 
 def evaluate(
     task: Task, inputs: Inputs, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis] = ()
 ) -> Evaluation:
     """Without `scorers`, the task's default set is scored."""
-    aligned = align(task.rows.prepare(inputs), task.rows.unaligned)
-    inputs = aligned.inputs
-    with np.errstate(all="ignore"), original_indices(aligned.kept):
-        context = task.rows.resolve(inputs)
-        observations = Observations.of(task.rows.build(inputs, context), inputs)
-        work.scored(len(observations.rows))
-        results, notices = score_all(task, scorers, observations.sample)
-        groups = groups_of(inputs, observations)
-        announce(results, observations, groups, analyses)
-        slices = complete(results, observations, groups, analyses)
-    return Evaluation(observations.n, aligned.n_dropped, context.labels, [*context.warnings, *notices], results, slices)
+    return evaluate_models(task, inputs, [LONE], scorers, analyses)[0]
 
 
-def announce(
-    results: Sequence[Result], observations: Observations, groups: Groups | None, analyses: Sequence[Analysis]
-) -> None:
-    """States the work that `complete` will do."""
-    slices = len(groups.keys) if groups else 0
-    if slices:
-        # Each slice echoes the options, which a long label or list can make large.
-        echoes = (len(repr(result.scorer.options)) // CHARACTERS_A_VALUE for result in results)
-        REPLY_VALUES.check(slices * sum(max(echo, VALUES_A_RESULT) for echo in echoes), "group_by")
-        work.expect(slices * len(results) * SECONDS_A_RESULT, f"{len(results)} metrics in each of {slices:,} groups")
-    for analysis in analyses:
-        analysis.announce(results, observations, slices)
+def evaluate_models(
+    task: Task, shared: Inputs, models: Sequence[Model], scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis]
+) -> list[Evaluation]:
+    """Models on the same rows. Several take, of the default set, the metrics that can rank them all."""
+    aligned, models = align_together(shared, models, task.rows)
+    with np.errstate(all="ignore"):
+        observed = observe(task.rows, aligned.inputs, models)
+        work.scored(len(observed[0].rows) * len(models))
+        groups = aligned.groups(len(observed[0].rows))
+        return score_models(task, models, observed, groups, aligned.n_dropped, scorers, analyses)
 
 
-def complete(
-    results: Sequence[Result], observations: Observations, groups: Groups | None, analyses: Sequence[Analysis]
-) -> list[Slice] | None:
-    """Makes the analyses to the overall results, and scores the slices."""
-    for analysis in analyses:
-        analysis.add(results, observations)
-    return score_slices(results, groups, observations, analyses) if groups else None
+def score_models(
+    task: Task,
+    models: Sequence[Model],
+    observed: Sequence[Observations],
+    groups: Groups | None,
+    n_dropped: int | None,
+    scorers: Sequence[Scorer] | None,
+    analyses: Sequence[Analysis],
+) -> list[Evaluation]:
+    """It reads observations only through their samples and batches, so they need not be rows in memory."""
+    analyses = [analysis.for_task(task) for analysis in analyses]
+    contested = {name for model in models for name in model.own}
+    evaluations, warnings = [], list(observed[0].context.warnings)
+    for model, observations in zip(models, observed, strict=True):
+        with model.blamed(contested):
+            results, remarks = _score_all(task, scorers, observations.sample)
+        evaluations.append(Evaluation(model, observations, n_dropped, warnings, results))
+        warnings += [remark for remark in remarks if remark not in warnings]
+    if scorers is None and len(models) > 1:
+        _keep_what_ranks_all(evaluations)
+    for each in evaluations if analyses or groups else ():
+        with each.model.blamed():
+            for analysis in analyses:
+                analysis.check(each.results, each.observations)
+            for analysis in analyses:
+                analysis.add(each.results, each.observations)
+            if groups:
+                each.slices = score_slices(each.results, each.observations, groups, analyses)
+    return evaluations
 
 
-def score_all(task: Task, scorers: Sequence[Scorer] | None, sample: Sample[Any]) -> tuple[list[Result], list[Notice]]:
+def _score_all(task: Task, scorers: Sequence[Scorer] | None, sample: Sample[Any]) -> tuple[list[Result], list[Notice]]:
     """The results, and warnings of options that had no effect and of defaults that the data rules out."""
     context = sample.context
     results, refusals, size = [], dict[str, Invalid](), 0
-    for scorer in scorers or default_scorers(task, context):
+    for scorer in scorers or task.default_scorers(context):
         work.checkpoint()
         try:
             result = score(scorer.settled(context), sample)
@@ -110,43 +119,9 @@ def score_all(task: Task, scorers: Sequence[Scorer] | None, sample: Sample[Any])
     return results, [*skipped, *context.remarks(context.shared, [result.scorer.options for result in results])]
 
 
-def groups_of(inputs: Inputs, observations: Observations) -> Groups | None:
-    if not (columns := inputs.get("group_by")):
-        return None
-    for name, column in columns.items():
-        check_length(f"group_by.{name}", column, "the data", len(observations.rows))
-    return Groups.crossing(columns)
-
-
-def score_slices(
-    results: Sequence[Result], groups: Groups, observations: Observations, analyses: Sequence[Analysis]
-) -> list[Slice]:
-    slices, size = [], _size(results) + len(groups.keys) * len(results) * VALUES_A_RESULT
-    for key, part in zip(groups.keys, groups.split(observations), strict=True):
-        work.checkpoint()
-        if part.weights is not None and not part.weights.any():
-            scored = weightless(results)
-        else:
-            scored = [score_part(result, part.sample) for result in results]
-            for analysis in analyses:
-                analysis.add(scored, part)
-        size += _size(scored)
-        REPLY_VALUES.check(size, "group_by")
-        slices.append(Slice(key, part.n, scored))
-    add_spread(results, slices)
-    return slices
-
-
-def weightless(results: Sequence[Result]) -> list[Result]:
-    return [undefined(result, "Every row of this group has weight 0.") for result in results]
-
-
-def add_spread(results: Sequence[Result], slices: Sequence[Slice]) -> None:
-    for place, result in enumerate(results):
-        if result.value is not None:
-            values = (part.results[place].value for part in slices)
-            result.analyses["across_groups"] = spread([value for value in values if value is not None])
-
-
-def _size(results: Iterable[Result]) -> int:
-    return sum(result.outcome.size for result in results)
+def _keep_what_ranks_all(evaluations: Sequence[Evaluation]) -> None:
+    ranking = ({result.scorer.key for result in each.results if result.is_ranked} for each in evaluations)
+    if not (keys := set.intersection(*ranking)):
+        raise Invalid("missing_column", "No default metric suits every model. Send them the same fields.", "models")
+    for each in evaluations:
+        each.results = [result for result in each.results if result.scorer.key in keys]

@@ -1,19 +1,21 @@
 """Splits rows into groups by the values of some columns."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import EXACT_INTEGERS, Ints, factorise, grouping_order
+from scoreline.core import work
+from scoreline.core.arrays import EXACT_INTEGERS, Bools, Floats, Ints, factorise, grouping_order, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
-from scoreline.core.engine.observations import Observations
 from scoreline.core.limits import GROUPS
-from scoreline.core.segments import spans_of
+
+BATCH_ROWS = (1 << 16) - 2
+BATCH_CELLS = 1 << 19
+FEWEST_IN_A_BATCH = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,35 +36,94 @@ class Buckets(Column):
         return [self.texts[position] for position in distinct.tolist()], codes
 
 
-@dataclass(frozen=True)
-class Groups:
-    keys: list[dict[str, Any]]
-    """Ascending, with a missing value last."""
+@dataclass(frozen=True, eq=False)
+class Key:
+    """One grouping column."""
 
+    values: list[Any]
+    """Its distinct values as a reply shows them: ascending, with a missing one last."""
+
+    places: Ints
+    """For each group, the place of its own in `values`."""
+
+    column: Column
+    rows: Ints
+    """For each row of `column`, the same."""
+
+    def typed(self) -> Column:
+        """`values` with the type that they were sent in."""
+        examples = np.empty(len(self.values), np.intp)
+        examples[self.rows] = np.arange(len(self.rows))
+        return self.column.take(examples)
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """They ascend by their keys."""
+
+    columns: Mapping[str, Key]
     codes: Ints
+    """The group of each row."""
+
+    n_dropped: Ints | None = None
+    """How many rows each group lost to missing values; None unless dropping was asked for."""
 
     @classmethod
     def crossing(cls, columns: Mapping[str, Column]) -> Self:
-        keys: list[dict[str, Any]] = [{}]
+        keys: dict[str, Key] = {}
         codes: Ints | None = None
         for name, column in columns.items():
-            values, places = key_values(column)
-            if codes is None:
-                pairs, codes = np.arange(len(values)), places
-            else:
-                pairs, codes = factorise(codes * len(values) + places)
+            values, rows = key_values(column)
+            pairs, codes = (np.arange(len(values)), rows) if codes is None else factorise(codes * len(values) + rows)
             GROUPS.check(len(pairs), "group_by")
-            keys = [{**keys[pair // len(values)], name: values[pair % len(values)]} for pair in pairs.tolist()]
+            outer, places = np.divmod(pairs, len(values))
+            keys = {other: replace(key, places=key.places[outer]) for other, key in keys.items()}
+            keys[name] = Key(values, places, column, rows)
         assert codes is not None
         return cls(keys, codes)
 
-    def places(self) -> tuple[Ints, Iterator[slice]]:
-        """An order that puts each group's rows together, and where each group then lies."""
-        return grouping_order(self.codes, len(self.keys)), spans_of(np.bincount(self.codes))
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())).places)
 
-    def split(self, observations: Observations) -> Iterator[Observations]:
-        order, places = self.places()
-        return map(observations.take(order).take, places)
+    @cached_property
+    def keys(self) -> list[dict[str, Any]]:
+        cells = (map(key.values.__getitem__, key.places.tolist()) for key in self.columns.values())
+        return [dict(zip(self.columns, row, strict=True)) for row in zip(*cells, strict=True)]
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self))
+
+    def without(self, kept: Ints, lost: Floats) -> Self:
+        """`lost` is how many dropped rows each row stands for. A group with neither kept nor lost rows goes."""
+        codes, n_dropped = self.codes[kept], tally(self.codes, len(self), lost).astype(np.intp)
+        stays = n_dropped > 0
+        stays[codes] = True
+        keys = {name: replace(key, places=key.places[stays]) for name, key in self.columns.items()}
+        return type(self)(keys, codes if stays.all() else (stays.cumsum() - 1)[codes], n_dropped[stays])
+
+    def batches(self, apart: Bools, width: int) -> Iterator[tuple[Ints, Ints]]:
+        """Groups of like size, each time with their rows, one group after another and in the order sent.
+
+        Padding a batch to its longest group costs little, and its arrays stay in the processor's cache. Groups that
+        `apart` marks share no batch with others, and a group without rows is in none.
+        """
+        by_size = grouping_order(np.minimum(self.lengths, BATCH_ROWS) + apart * (BATCH_ROWS + 1), 2 * BATCH_ROWS + 2)
+        ranks = np.empty(len(self), np.min_scalar_type(len(self) - 1))
+        ranks[by_size] = np.arange(len(self))
+        order, lengths = grouping_order(ranks.take(self.codes), len(self)), self.lengths[by_size]
+        most, border = max(BATCH_CELLS // width, FEWEST_IN_A_BATCH), len(self) - int(apart.sum())
+        first = row = 0
+        while first < len(self):
+            work.checkpoint()
+            next_ones = lengths[first : min(first + most, border if first < border else len(self))]
+            if not next_ones[0]:
+                first += int(np.count_nonzero(next_ones == 0))
+                continue
+            count = max(int(np.count_nonzero(next_ones * np.arange(1, len(next_ones) + 1) <= BATCH_ROWS)), 1)
+            rows = int(next_ones[:count].sum())
+            yield by_size[first : first + count], order[row : row + rows]
+            first, row = first + count, row + rows
 
 
 def key_values(column: Column) -> tuple[list[Any], Ints]:
@@ -80,14 +141,3 @@ def key_values(column: Column) -> tuple[list[Any], Ints]:
     elif column.values.dtype.kind == "f":
         values = [int(value) if value.is_integer() and abs(value) < EXACT_INTEGERS else value for value in values]
     return values, places
-
-
-def spread(values: Sequence[float]) -> dict[str, float]:
-    """How a result varies across the groups in which it is defined."""
-    known = np.array([value for value in values if math.isfinite(value)])
-    if not len(known):
-        return {"mean": math.nan, "sd": math.nan, "min": math.nan, "max": math.nan, "n": 0}
-    offsets = known - known[0]
-    sd = offsets.std(ddof=1) if len(known) > 1 else math.nan
-    figures = {"mean": known[0] + offsets.mean(), "sd": sd, "min": known.min(), "max": known.max()}
-    return {**{name: float(figure) for name, figure in figures.items()}, "n": len(known)}

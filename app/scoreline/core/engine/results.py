@@ -1,95 +1,166 @@
-"""Scores metrics on a sample, and says why a value is missing."""
+"""What a metric gave and what is known about it: for all the rows, or as columns over groups."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scoreline.core.arrays import Label
-from scoreline.core.engine.observations import Observations
+from scoreline.core.arrays import Bools, Ints
+from scoreline.core.caching import cached_property
+from scoreline.core.engine.notices import GroupNotice, by_group, notices
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.summaries.base import Sample
-from scoreline.core.errors import Invalid, Notice, quote_some
+from scoreline.core.errors import Notice
+
+Place: TypeAlias = Ints | int
+"""Some groups, or one."""
+
+COLUMNS = ("value", "values", "matrix", "table")
 
 
 @dataclass
 class Result:
+    """Over groups, every array in `outcome` and `analyses` has a leading axis of them, and `result[group]` is one."""
+
     scorer: Scorer
     outcome: Outcome
     warnings: list[Notice]
     analyses: dict[str, Any] = field(default_factory=dict)
-    """What is said about the value, by its field in the reply: `interval`, `baseline`, `p_value`, `across_groups`."""
+    """What is said about the value, by its field in the reply: a number, a text, an array, or a record of those.
+
+    Null is NaN or None, and a record whose fields are all null is null itself.
+    """
+
+    size: int | None = None
+    """The number of groups; None for the result of all the rows, or of one group."""
+
+    outcomes: list[Outcome | None] | None = None
+    """Each group's own, where they differ in shape, as curves do. `outcome` then holds only `value`."""
+
+    absent: Bools | None = None
+    """The groups that have nothing but an undefined value, since no row with weight is left or they were refused."""
 
     @property
     def value(self) -> float | None:
-        """None for a metric that gives no single number, and NaN when that number is undefined."""
+        """None for a metric that gives no single number, and NaN when that number is undefined. Not over groups."""
         return None if self.outcome.value is None else float(self.outcome.value)
 
     @property
     def is_ranked(self) -> bool:
         """Whether it is one number, of which more or less is better."""
-        return self.value is not None and self.scorer.better is not None
+        return self.outcome.value is not None and self.scorer.better is not None
 
-    def explain(self, gap: Notice) -> None:
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return () if self.size is None else (self.size,)
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether its formula can give many groups at once, in arrays of one shape."""
+        outcome, scorer = self.outcome, self.scorer
+        is_ragged = outcome.curve or outcome.averages or (outcome.table and not scorer.metric.grouped)
+        return scorer.grouped and not is_ragged and self.outcomes is None
+
+    def explain(self, code: str, why: str, where: Bools | np.bool_ = np.True_) -> None:
         """Says why an analysis is null. Nobody expects one of a matrix or table that came with the default set."""
-        if self.value is not None or not self.scorer.is_default:
-            self.warnings.append(gap)
+        if self.outcome.value is not None or not self.scorer.is_default:
+            self.warnings += notices(where, code, why)
+
+    def fields(self) -> dict[str, Any]:
+        """The analyses of a single result as plain values."""
+        return {name: _plain(said) for name, said in self.analyses.items()}
+
+    @cached_property
+    def warnings_by_group(self) -> tuple[list[list[Notice]], Ints]:
+        """The distinct lists of warnings, and the number of each group's. For a result that is complete."""
+        return by_group(self.warnings, self.size or 1)
+
+    def __getitem__(self, group: int) -> Self:
+        lists, numbers = self.warnings_by_group
+        return type(self)(self.scorer, self.outcome_of(group), [*lists[numbers[group]]], _at(self.analyses, group))
+
+    def outcome_of(self, group: int) -> Outcome:
+        if self.outcomes and (own := self.outcomes[group]):
+            return own
+        if self.absent is not None and self.absent[group]:
+            return Outcome(None if self.outcome.value is None else math.nan)
+        return replace(self.outcome, **_at(_payload(self.outcome, COLUMNS), group))
+
+    @classmethod
+    def gathered(cls, like: "Result", size: int, parts: Iterable[tuple[Place, "Result"]]) -> Self:
+        """Results of some groups, or of one each, as one over all `size`. `like` is the result of all the rows."""
+        is_regular, payload = like.is_regular, dict[str, Any]()
+        if like.outcome.value is not None:
+            payload["value"] = np.full(size, np.nan)
+        names = COLUMNS if is_regular else COLUMNS[:1]
+        whole = cls(like.scorer, Outcome(), [], {}, size, None, np.ones(size, np.bool_))
+        assert whole.absent is not None
+        outcomes: list[Outcome | None] = [] if is_regular or like.outcome.size == 1 else [None] * size
+        for place, part in parts:
+            put_fields(payload, _payload(part.outcome, names), place, size)
+            whole.absorb(place, part)
+            if isinstance(place, int):
+                whole.absent[place] = part.outcome.size < like.outcome.size and part.outcome.size == 1
+                if outcomes:
+                    outcomes[place] = part.outcome
+            else:
+                whole.absent[place] = False if part.absent is None else part.absent
+                for group, outcome in zip(place.tolist(), part.outcomes or (), strict=False):
+                    outcomes[group] = outcome
+        labels: dict[str, Any] = {"labels": like.outcome.labels, "column_labels": like.outcome.column_labels}
+        whole.outcome, whole.outcomes = Outcome(**labels, **payload), outcomes or None
+        return whole
+
+    def absorb(self, place: Place, part: "Result") -> None:
+        """Takes in the analyses and warnings of a result that some of its groups gave."""
+        assert self.size is not None
+        put_fields(self.analyses, part.analyses, place, self.size)
+        for notice in part.warnings:
+            groups = np.atleast_1d(place)[notice.groups if isinstance(notice, GroupNotice) else ...]
+            self.warnings.append(GroupNotice(notice.code, notice.message, groups))
 
 
-class Analysis(Protocol):
-    """Something that a request asks to know about each result, overall and in each slice."""
-
-    def announce(self, results: Sequence[Result], observations: Observations, slices: int) -> None:
-        """State the work for the whole request before any of it starts."""
-
-    def add(self, results: Sequence[Result], observations: Observations) -> None: ...
-
-
-def score(scorer: Scorer, sample: Sample[Any]) -> Result:
-    outcome = scorer.compute(sample)
-    warnings = list(outcome.warnings)
-    if not any(notice.code == "undefined" for notice in warnings) and (
-        where := _undefined(outcome, sample.context.labels)
-    ):
-        warnings.append(Notice("undefined", f"{scorer.metric.name} {where}: it is {when_undefined(scorer)}."))
-    return Result(scorer, outcome, warnings)
+def put_fields(columns: dict[str, Any], fields: Mapping[str, Any], place: Place, size: int) -> None:
+    """Writes the fields of some groups into columns over all, which start as null."""
+    for name, said in fields.items():
+        if isinstance(said, dict):
+            put_fields(columns.setdefault(name, {}), said, place, size)
+            continue
+        array = np.asarray(np.nan if said is None else said)
+        if name not in columns:
+            columns[name] = _nulls((size, *array.shape[np.ndim(place) :]), array.dtype)
+        elif array.dtype.kind != (kind := columns[name].dtype.kind) and kind != "O":
+            columns[name] = _widened(columns[name], array.dtype)
+        columns[name][place] = said if said is None and columns[name].dtype.kind == "O" else array[()]
 
 
-def when_undefined(scorer: Scorer) -> str:
-    return f"undefined when {scorer.metric.undefined or 'the numbers pass the range of float64'}"
+def _nulls(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if dtype.kind in "iub":
+        return np.zeros(shape, dtype)
+    return np.full(shape, np.nan) if dtype.kind == "f" else np.full(shape, None)
 
 
-def score_part(whole: Result, sample: Sample[Any]) -> Result:
-    """The same metric on some of the rows. What would refuse those rows alone only makes this result undefined."""
-    try:
-        return score(whole.scorer, sample)
-    except Invalid as refusal:
-        if refusal.code == "limit_exceeded":
-            raise
-        return undefined(whole, refusal.detail)
+def _widened(column: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if dtype.kind in "iubf":
+        return column.astype(np.result_type(column.dtype, dtype), copy=False)
+    return np.where(column == column, column, None)  # type: ignore[call-overload,no-any-return]
 
 
-def undefined(like: Result, why: str) -> Result:
-    return Result(like.scorer, Outcome(None if like.value is None else math.nan), [Notice("undefined", why)])
+def _payload(outcome: Outcome, names: Iterable[str]) -> dict[str, Any]:
+    return {name: part for name in names if (part := getattr(outcome, name)) is not None}
 
 
-def _undefined(outcome: Outcome, labels: list[Label] | None) -> str | None:
-    if outcome.value is not None and not math.isfinite(outcome.value):
-        return "has no value"
-    if outcome.values is not None and (absent := np.flatnonzero(~np.isfinite(outcome.values))).size:
-        if labels is not None and len(labels) == len(outcome.values):
-            return f"has no value for {quote_some(labels[place] for place in absent)}"
-        return "has no value in some places"
-    for table in (outcome.table, outcome.curve):
-        for heading, column in (table or {}).items():
-            if heading != "threshold" and isinstance(column, np.ndarray) and column.dtype.kind == "f":
-                gaps = ~np.isfinite(column)
-                if table is outcome.curve and table and "threshold" in table and len(gaps) > 1:
-                    # The point before any threshold may lack a value by nature, as the lift of no rows does.
-                    gaps &= np.isfinite(table["threshold"])
-                if gaps.any():
-                    return f"has gaps in {heading}"
-    return None
+def _at(columns: Mapping[str, Any], group: int) -> dict[str, Any]:
+    return {name: _at(each, group) if isinstance(each, dict) else each[group] for name, each in columns.items()}
+
+
+def _plain(said: Any) -> Any:
+    if isinstance(said, dict):
+        record = {name: _plain(each) for name, each in said.items()}
+        return record if any(each is not None for each in record.values()) else None
+    if isinstance(said, np.generic) or (isinstance(said, np.ndarray) and not said.ndim):
+        said = said.item()
+    return None if isinstance(said, float) and math.isnan(said) else said

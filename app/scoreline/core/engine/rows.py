@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from scoreline.core.arrays import Index, Label
 from scoreline.core.errors import Invalid, Notice
+from scoreline.core.segments import Segments
 
 Inputs: TypeAlias = Mapping[str, Any]
 """The columns and top-level options of a request, by field name. A field that was not sent is absent."""
@@ -35,6 +36,10 @@ class Context:
     def labels(self) -> list[Label] | None:
         """The classes that per-class results are listed by."""
         return None
+
+    def agrees_with(self, other: Self) -> bool:
+        """Whether the results of two models under these contexts speak of the same things."""
+        return self.labels == other.labels
 
     def settle(self, options: dict[str, Any]) -> dict[str, Any]:
         """A metric's options with the defaults that depend on the data filled in."""
@@ -96,6 +101,15 @@ class Rows(ABC, Generic[ContextType]):
     def size(self) -> int:
         """The number of observations, which summaries weigh. In ranking, several rows may make one query."""
         return len(self)
+
+    @property
+    def width(self) -> int:
+        """About how many numbers the summaries of one group hold, however few its rows."""
+        return 1
+
+    def apart(self, groups: Segments) -> tuple[Self, Segments]:
+        """Given where each group's rows lie: rows in which no observation spans two, and where those lie."""
+        return self, groups
 
     def by_observation(self, values: NDArray[Any], name: str) -> NDArray[Any]:
         """The column `name`, with one value for each observation instead of each row."""

@@ -62,6 +62,10 @@ class Scorer:
         return self.metric.batches(self.options)
 
     @property
+    def grouped(self) -> bool:
+        return self.batched if self.metric.grouped is None else self.metric.grouped
+
+    @property
     def better(self) -> str | None:
         return "higher" if self.negated else self.metric.better or self.direction
 

@@ -1,14 +1,18 @@
 """A task is declared once, in its own folder."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Family, Metric
 from scoreline.core.engine.fields import Fields
 from scoreline.core.engine.recognition import Recogniser
-from scoreline.core.engine.rows import Rows
+from scoreline.core.engine.rows import Context, Rows
+from scoreline.core.engine.scorers import Names, Scorer
+
+if TYPE_CHECKING:
+    from scoreline.core.inference.baselines import Dummy
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +26,17 @@ class Task:
 
     recognise: Recogniser | None = None
     """Finds its columns in a table, for a proposal. Without it, the task is never proposed."""
+    dummy: "type[Dummy] | None" = None
+    """The models that ignore their input, which give baselines."""
 
     @cached_property
     def metrics(self) -> list[Metric]:
         return [metric for family in self.families for metric in family.metrics.values()]
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.metrics)
+
+    def default_scorers(self, context: Context) -> list[Scorer]:
+        found = (self._names.find(name) for name in self.defaults(context))
+        return [replace(scorer, is_default=True) for scorer in found if scorer]

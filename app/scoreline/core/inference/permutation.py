@@ -10,6 +10,7 @@ import numpy as np
 from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints, Weights, factorise, kinds, tally
 from scoreline.core.caching import cached_property
+from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Sides
@@ -142,28 +143,23 @@ Shuffles: TypeAlias = RowShuffles | ListShuffles
 
 
 @dataclass(frozen=True)
-class PermutationTest:
+class PermutationTest(Analysis):
     permutations: int = 1000
     seed: int = 0
 
-    def announce(self, results: Sequence[Result], observations: Observations, slices: int) -> None:
+    name = "permutation_test"
+
+    def check(self, results: Sequence[Result], observations: Observations) -> None:
         PERMUTATIONS.check(self.permutations, "permutation_test")
-        seconds = sum(
-            shuffles.seconds(tested, parts)
-            for shuffles, tested in _arranged(results, observations)[0]
-            for parts in ((1, slices) if slices else (1,))
-        )
-        groups = f" and {slices:,} groups" if slices else ""
-        work.expect(
-            seconds * self.permutations, f"{self.permutations:,} permutations of {observations.n:,} rows{groups}"
-        )
+        seconds = sum(shuffles.seconds(tested, 1) for shuffles, tested in _arranged(results, observations)[0])
+        work.expect(seconds * self.permutations, f"{self.permutations:,} permutations of {observations.n:,} rows")
 
     def add(self, results: Sequence[Result], observations: Observations) -> None:
         batches, untested = _arranged(results, observations)
         for result in results:
             result.analyses["p_value"] = None
         for result, why in untested:
-            result.explain(Notice("no_test", f"{result.scorer.metric.name} has no permutation test. {why}"))
+            result.explain("no_test", f"{result.scorer.metric.name} has no permutation test. {why}")
         for shuffles, tested in batches:
             scorers = [result.scorer.bare() for result in tested]
             drawn = shuffles.values(scorers, self.permutations, np.random.default_rng(self.seed))

@@ -13,7 +13,7 @@ from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.errors import Invalid
-from scoreline.core.segments import owners_of
+from scoreline.core.segments import Segments, owners_of
 
 BLOCK_CELLS = 1 << 17
 """The weights in one block of replicates: few enough to stay in the processor's cache."""
@@ -40,16 +40,22 @@ class Units:
     weight: Weights
     """The weight of each observation when its unit is drawn once."""
 
+    groups: Segments | None = None
+    """In a batch, where the units of each group lie. A unit with rows in two groups is a unit in each."""
+
     @classmethod
     def of(cls, observations: Observations) -> Self:
         rows, weights = observations.rows, observations.weights
         if observations.unit is not None:
-            distinct, codes = factorise(rows.by_observation(observations.unit, "unit"))
-            return cls(codes, (tally(codes, len(distinct), weights) > 0).astype(np.float64), weights)
+            names, groups = rows.by_observation(observations.unit, "unit"), observations.groups
+            stride = int(names.max()) + 1
+            distinct, codes = factorise(groups.owners * stride + names if groups else names)
+            copies = (tally(codes, len(distinct), weights) > 0).astype(np.float64)
+            return cls(codes, copies, weights, groups and Segments(np.bincount(distinct // stride)))
         copies = np.ones(rows.size) if observations.repeats is None else observations.repeats
         if (weight := observations.own_weights) is None:
-            return cls(None, copies, None)
-        return cls(None, copies * (weight > 0), weight)
+            return cls(None, copies, None, observations.groups)
+        return cls(None, copies * (weight > 0), weight, observations.groups)
 
     @property
     def count(self) -> int:

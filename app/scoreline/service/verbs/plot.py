@@ -5,9 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from scoreline.core.catalogue import METRICS, TASKS, find_scorer
-from scoreline.core.engine.evaluator import Evaluation, evaluate
+from scoreline.core.engine.evaluator import Evaluation, evaluate, evaluate_models
 from scoreline.core.engine.scorers import Scorer
-from scoreline.core.inference.comparison.compare import evaluate_each
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
@@ -60,7 +59,7 @@ def _evaluations(body: PlotRequest, plot: Plot, scorer: Scorer) -> dict[str | No
         return {None: evaluate(task, body.inputs(), scorers, analyses)}
     shared, models = body.contenders()
     return dict(
-        zip((model.name for model in models), evaluate_each(task, shared, models, scorers, analyses), strict=True)
+        zip((model.name for model in models), evaluate_models(task, shared, models, scorers, analyses), strict=True)
     )
 
 

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.catalogue import find_scorer
+from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Table
-from scoreline.core.engine.results import Analysis, Result
+from scoreline.core.engine.results import Result
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.thinning import MAX_POINTS
 from scoreline.core.limits import PLOT_MARKS, PLOT_SERIES
@@ -84,7 +85,7 @@ class Curves(Plot):
     def _series(self, view: View, is_alone: bool) -> Iterator[Series]:
         """Beside other slices or models, an average stands for the classes."""
         outcome, summary = view.result.outcome, view.results[-1]
-        values = summary.analyses.get("each_curve", {})
+        values = summary.fields().get("each_curve") or {}
         classes, averages = _unstack(outcome.curve), _unstack(outcome.averages)
         if averages and not is_alone:
             average = _standing_average(view.result)
@@ -139,11 +140,8 @@ class Curves(Plot):
         return bool(points) and bool((np.isfinite(points[x]) & np.isfinite(points[y])).any())
 
 
-class EachCurve:
+class EachCurve(Analysis):
     """Beside a summary that is averaged over classes, its value for each class and each average that has a curve."""
-
-    def announce(self, results: Sequence[Result], observations: Observations, slices: int) -> None:
-        """The curves have announced the same sorts."""
 
     def add(self, results: Sequence[Result], observations: Observations) -> None:
         curves, scorer, sample = results[0].outcome, results[-1].scorer.bare(), observations.sample

@@ -9,20 +9,20 @@ from scoreline.writers.plots.words import figure, label
 
 
 def bounds_of(result: Result) -> tuple[float, float] | None:
-    interval = result.analyses.get("interval")
+    interval = result.fields().get("interval")
     if interval is None or not math.isfinite(interval["low"] + interval["high"]):
         return None
     return interval["low"], interval["high"]
 
 
 def interval_facts(results: Iterable[Result]) -> list[str]:
-    levels = {result.analyses["interval"]["level"] for result in results if bounds_of(result)}
+    levels = {result.fields()["interval"]["level"] for result in results if bounds_of(result)}
     return [f"{100 * level:g}% intervals" for level in levels]
 
 
 def chance_facts(scene: Scene) -> list[str]:
     """The permutation test of a lone model on all its rows."""
-    p_value = scene.wholes[0].results[-1].analyses.get("p_value") if len(scene.wholes) == 1 else None
+    p_value = scene.wholes[0].results[-1].fields().get("p_value") if len(scene.wholes) == 1 else None
     return [] if p_value is None else [f"p = {figure(p_value)} against shuffled truth"]
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from scoreline.core.arrays import Label
+from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.evaluator import Evaluation
-from scoreline.core.engine.results import Analysis, Result
+from scoreline.core.engine.results import Result
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Notice
 from scoreline.writers.plots.look import Look, Spec

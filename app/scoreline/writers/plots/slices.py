@@ -199,7 +199,7 @@ def _measure(view: View) -> Spec:
     if bounds := bounds_of(result):
         row["low"], row["high"] = bounds
     if "baseline" in result.analyses:
-        row["baseline"] = result.analyses["baseline"]
+        row["baseline"] = result.fields()["baseline"]
     return row
 
 

@@ -7,7 +7,18 @@ from typing import Any, TypeVar
 import numpy as np
 
 from scoreline.core import work
-from scoreline.core.arrays import Bools, Floats, Weights, near_reciprocal, total_weight
+from scoreline.core.arrays import (
+    AnyWeights,
+    Bools,
+    Floats,
+    for_each_row,
+    groups_in,
+    in_groups,
+    near_reciprocal,
+    reduce_rows,
+    row_weights,
+    total_weight,
+)
 
 Replicated = TypeVar("Replicated")
 
@@ -22,50 +33,54 @@ def ordinary(amounts: Floats) -> Bools:
     return (amounts > 1e-100) & (amounts < 1e100)
 
 
-def scale_of(values: Floats) -> Floats:
-    """A power of two near the largest magnitude in each column. Dividing by it is exact."""
-    largest = np.maximum(values.max(axis=0, initial=SMALLEST), -values.min(axis=0, initial=0))
-    return np.asarray(np.ldexp(0.5, np.frexp(largest)[1]))
+def scale_of(values: Floats, weights: AnyWeights = None) -> Floats:
+    """A power of two near the largest magnitude in each column, and group. Dividing by it is exact."""
+    if not len(values):
+        return np.full(values.shape[1:], SMALLEST)
+    largest = np.maximum(reduce_rows(np.maximum, values, weights), -reduce_rows(np.minimum, values, weights))
+    return np.asarray(np.ldexp(0.5, np.frexp(np.maximum(largest, SMALLEST))[1]))
 
 
-def weight_of(values: Floats, weights: Weights) -> Floats:
+def weight_of(values: Floats, weights: AnyWeights) -> Floats:
     """The total weight, shaped to divide sums over the rows."""
     weight = total_weight(len(values), weights)
     return weight[..., None] if values.ndim == 2 else weight
 
 
-def total(values: Floats, weights: Weights, times: Floats | None = None) -> Floats:
+def total(values: Floats, weights: AnyWeights, times: Floats | None = None) -> Floats:
     """The weighted sum over rows of `values`, or of their products with `times`."""
     if weights is not None:
         return np.asarray(weights @ (values if times is None else values * times))
     return np.asarray(values.sum(axis=0) if times is None else np.vecdot(values.T, times.T))
 
 
-def carrying(weights: Weights, *columns: Floats) -> tuple[Any, ...]:
-    """One set of weights scaled to a sum near 1, then the columns, all without the rows of weight 0."""
-    if weights is None:
-        return None, *columns
-    weights = weights * near_reciprocal(weights.sum())
-    if weights.all():
+def carrying(weights: AnyWeights, *columns: Floats) -> tuple[Any, ...]:
+    """One set of weights scaled to a sum near 1 in each group, then the columns, all without the rows of weight 0."""
+    if weights is None or (each := row_weights(weights)) is None:
         return weights, *columns
-    kept = np.flatnonzero(weights > 0)
-    return weights[kept], *(column[kept] for column in columns)
+    each, groups = each * for_each_row(near_reciprocal(weights.sum()), weights), groups_in(weights)
+    if each.all():
+        return in_groups(each, groups), *columns
+    kept = np.flatnonzero(each > 0)
+    return in_groups(each[kept], groups and groups.among(kept)), *(column[kept] for column in columns)
 
 
-def cancelling_total(values: Floats, weights: Weights) -> Floats:
+def cancelling_total(values: Floats, weights: AnyWeights) -> Floats:
     """The sum of terms that nearly cancel, with about twice the digits. They must be less than 2 in size."""
-    terms = values if weights is None else (values.T * weights).T
+    terms = values if (each := row_weights(weights)) is None else (values.T * each).T
     # Adding and removing a large number rounds every term to a grid on which their sum is exact.
     large = 2.0 ** (len(values).bit_length() + 2)
     coarse = (terms + large) - large
-    return np.asarray(coarse.sum(axis=0) + (terms - coarse).sum(axis=0))
+    return np.asarray(reduce_rows(np.add, coarse, weights) + reduce_rows(np.add, terms - coarse, weights))
 
 
-def mended(quick: Replicated, sound: Bools, weights: Weights, careful: Callable[[Weights], Replicated]) -> Replicated:
+def mended(
+    quick: Replicated, sound: Bools, weights: AnyWeights, careful: Callable[[AnyWeights], Replicated]
+) -> Replicated:
     """A summary that was computed the quick way, with each replicate where that is not `sound` done again."""
     if sound.all():
         return quick
-    if weights is None or weights.ndim == 1:
+    if not isinstance(weights, np.ndarray) or weights.ndim == 1:
         return careful(weights)
     summary: Any = quick
     arrays = {each.name: np.array(np.broadcast_to(getattr(quick, each.name), sound.shape)) for each in fields(summary)}
@@ -91,13 +106,23 @@ def log_ratio(top: Floats, bottom: Floats, gap: Floats) -> Floats:
     return logs if in_range.all() else np.where(in_range, logs, np.log(top) - np.log(bottom))
 
 
+def box_cox(logs: Floats, power: float) -> Floats:
+    """(ratio ** power - 1) / power, from the logarithms of the ratios."""
+    return np.expm1(power * logs) / power if power else logs
+
+
 def blockwise(formula: Callable[..., Floats], *columns: Floats) -> Floats:
-    """A formula of each row alone, a block of rows at a time, so that its temporaries stay in the processor's cache."""
-    if columns[0].size <= BLOCK_CELLS:
+    """A formula of each row alone, a block of rows at a time, so that its temporaries stay in the processor's cache.
+
+    A column with fewer axes than the first is the same in every row.
+    """
+    first = columns[0]
+    if first.size <= BLOCK_CELLS:
         return formula(*columns)
-    results, step = np.empty_like(columns[0]), max(BLOCK_CELLS // columns[0][0].size, 1)
+    results, step = np.empty_like(first), max(BLOCK_CELLS // first[0].size, 1)
     for start in range(0, len(results), step):
-        results[start : start + step] = formula(*(column[start : start + step] for column in columns))
+        rows = slice(start, start + step)
+        results[rows] = formula(*(column[rows] if column.ndim == first.ndim else column for column in columns))
     return results
 
 

@@ -3,15 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 from scoreline.core import work
-from scoreline.core.arrays import Weights
+from scoreline.core.arrays import AnyWeights, Floats, GroupWeights, Weights
 from scoreline.core.engine.rows import ContextType, Rows
+from scoreline.core.engine.summaries.linearisation import Linearisation
+
+
+class Unbatched(Exception):
+    """A summary cannot be made for many groups at once, so they take turns."""
 
 
 class Summary(ABC):
     """A reduction of weighted rows. Given a matrix of weights, its arrays gain a leading axis of replicates."""
+
+    by_group: ClassVar[bool] = False
+    """Whether it takes `GroupWeights` too, and then has a leading axis of groups."""
 
     @classmethod
     @abstractmethod
@@ -22,6 +30,17 @@ class Summary(ABC):
     def merges(cls, **options: Any) -> bool:
         """Whether `merge` turns the summaries of two parts of the rows into that of both."""
         return hasattr(cls, "merge")
+
+    def linearised(self, axes: int, *args: Any, **options: Any) -> Linearisation | None:
+        """With one, every formula over this summary has each row's influence.
+
+        `axes` is 1 if its arrays lead with an axis of groups, and else 0. The options are those of `summarise`.
+        """
+        return None
+
+    def as_cells(self, *args: Any, **options: Any) -> tuple[Floats, Callable[[Floats], "Summary"]] | None:
+        """If it only counts rows of a few kinds: those counts, and the summary of any replicates of them."""
+        return None
 
 
 SummaryType = TypeVar("SummaryType", bound=Summary)
@@ -54,9 +73,9 @@ class Sample(ABC, Generic[ContextType]):
 
 
 class RowSample(Sample[ContextType]):
-    """Rows under one set of weights, or under a matrix of them."""
+    """Rows under one set of weights, under a matrix of them, or in groups."""
 
-    def __init__(self, rows: Rows[ContextType], weights: Weights) -> None:
+    def __init__(self, rows: Rows[ContextType], weights: AnyWeights) -> None:
         self.context, self.rows, self.weights = rows.context, rows, weights
         self._built: dict[Hashable, Summary] = {}
 
@@ -64,7 +83,9 @@ class RowSample(Sample[ContextType]):
         key = (kind, *sorted(options.items()))
         if key not in self._built:
             work.checkpoint()
-            self._built[key] = kind.summarise(self.rows, self.weights, **options)
+            if isinstance(self.weights, GroupWeights) and not kind.by_group:
+                raise Unbatched
+            self._built[key] = kind.summarise(self.rows, cast(Weights, self.weights), **options)
         return cast(SummaryType, self._built[key])
 
 

@@ -2,16 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from scoreline.core import work
-from scoreline.core.arrays import Floats, Ints, Weights, near_reciprocal, tally
+from scoreline.core.arrays import (
+    AnyWeights,
+    Floats,
+    GroupWeights,
+    Ints,
+    Weights,
+    for_each_row,
+    groups_in,
+    in_groups,
+    near_reciprocal,
+    reduce_rows,
+    row_weights,
+    tally,
+)
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import Summary, Term
-from scoreline.core.engine.summaries.quantiles import TIE_TOLERANCE, Method, between, bracket
+from scoreline.core.engine.summaries.quantiles import TIE_TOLERANCE, QuantileMethod, between, bracket, unsorted_bracket
 
 HALF = np.array([0.5])
 PILOT_ROWS = 2048
@@ -23,38 +36,49 @@ class Distribution(Summary):
     values: Floats
     """In the order of the rows."""
 
-    weights: Weights
-    method: Method
+    weights: AnyWeights
+    method: QuantileMethod
     order: Callable[[], Ints]
     """What sorts each column. Only weights need it, and all replicates share it."""
 
+    by_group = True
+
     @classmethod
-    def summarise(cls, rows: Rows[Any], weights: Weights, term: Term) -> Self:
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, term: Term) -> Self:
         values = term.of(rows)
-        method: Method = "averaged_inverted_cdf" if rows.context.weighted else "linear"
+        method: QuantileMethod = "averaged_inverted_cdf" if rows.context.weighted else "linear"
         return cls(values, weights, method, lambda: rows.memo((cls, term), lambda: values.argsort(axis=0)))
 
     def of(self, values: Floats) -> Self:
         """The distribution of other values under the same weights."""
         return type(self)(values, self.weights, self.method, lambda: values.argsort(axis=0))
 
-    def bracket(self, q: Floats, method: Method) -> tuple[Floats, Floats, Floats]:
+    def bracket(self, q: Floats, method: QuantileMethod) -> tuple[Floats, Floats, Floats]:
         """The two values that each quantile (the last axis) lies between, and how far along it lies."""
-        if self.weights is None:
+        weights = self.weights
+        if weights is None:
             return _unweighted_bracket(self.values.T, q, method)
-        if self.values.ndim == self.weights.ndim == len(q) == 1 and len(self.values) > 8 * PILOT_ROWS:
-            found = _narrowed_bracket(self.values, self.weights, q, method)
+        if self.values.ndim == weights.ndim == len(q) == 1 and len(self.values) > 8 * PILOT_ROWS:
+            found = _narrowed_bracket(self.values, cast(Floats, weights), q, method)
             if np.isfinite(found).all():
                 return found
-        order = self.order()
-        if self.values.ndim == 1:
-            return bracket(self.values[order], self.weights.take(order, axis=-1), q, method)
-        outputs = []
-        for column, places in zip(self.values.T, order.T, strict=True):
+
+        def of_output(output: Any) -> tuple[Floats, Floats, Floats]:
             work.checkpoint()
-            outputs.append(np.broadcast_arrays(*bracket(column[places], self.weights.take(places, axis=-1), q, method)))
+            if isinstance(weights, GroupWeights):
+                return unsorted_bracket(self.values[:, *output], weights, q, method)
+            order = self.order()[:, *output]
+            return bracket(self.values[order, *output], weights.take(order, axis=-1), q, method)
+
+        if self.values.ndim == 1:
+            return of_output(())
+        outputs = [np.broadcast_arrays(*of_output((output,))) for output in range(self.values.shape[1])]
         low, high, share = np.stack(outputs, axis=-2)
         return low, high, share
+
+    def for_each_row(self, figures: Floats) -> Floats:
+        """What was found for each group, in a shape that broadcasts against `values`."""
+        return for_each_row(figures, self.weights)
 
     def quantiles(self, q: Floats) -> Floats:
         return between(*self.bracket(q, self.method))
@@ -71,16 +95,23 @@ class Distribution(Summary):
 
     @cached_property
     def mode(self) -> Floats:
-        """The least of the values that have the most weight, in a flat column under one set of weights."""
-        ascending = np.sort(self.values) if self.weights is None else self.values[self.order()]
-        starts = np.flatnonzero(_changes(ascending))
-        if self.weights is None:
-            return np.asarray(ascending[starts[np.diff(starts, append=len(ascending)).argmax()]])
-        weight = np.add.reduceat(self.weights[self.order()], starts)
-        return np.asarray(ascending[starts[(weight >= weight.max() * (1 - TIE_TOLERANCE)).argmax()]])
+        """The least of the values that have the most weight, in a flat column and not for replicates."""
+        each, groups = row_weights(self.weights), groups_in(self.weights)
+        order = groups.order(self.values) if groups else slice(None) if each is None else self.order()
+        ascending = np.sort(self.values) if self.weights is None else self.values[order]
+        opens = _changes(ascending)
+        opens[groups.starts if groups else 0] = True
+        starts = np.flatnonzero(opens)
+        weight = np.diff(starts, append=len(ascending)) if each is None else np.add.reduceat(each[order], starts)
+        runs = in_groups(None, groups and groups.among(starts))
+        heaviest = for_each_row(reduce_rows(np.maximum, weight, runs), runs)
+        candidates = np.where(weight >= heaviest * (1 - TIE_TOLERANCE), ascending[starts], np.inf)
+        return reduce_rows(np.minimum, candidates, runs)
 
 
-def _narrowed_bracket(values: Floats, weights: Floats, q: Floats, method: Method) -> tuple[Floats, Floats, Floats]:
+def _narrowed_bracket(
+    values: Floats, weights: Floats, q: Floats, method: QuantileMethod
+) -> tuple[Floats, Floats, Floats]:
     """Sorts only the values near where a pilot sample puts the quantile. If it lies elsewhere, a bound is infinite."""
     pilot = np.linspace(0, len(values) - 1, PILOT_ROWS).astype(np.intp)
     pilot = pilot[values[pilot].argsort()]
@@ -92,7 +123,7 @@ def _narrowed_bracket(values: Floats, weights: Floats, q: Floats, method: Method
     return bracket(np.concatenate([[-np.inf], values[near], [np.inf]]), lumped, q, method)
 
 
-def _unweighted_bracket(values: Floats, q: Floats, method: Method) -> tuple[Floats, Floats, Floats]:
+def _unweighted_bracket(values: Floats, q: Floats, method: QuantileMethod) -> tuple[Floats, Floats, Floats]:
     """The rows are on the last axis."""
     size = values.shape[-1]
     if method == "linear":
@@ -123,20 +154,29 @@ class RankMoments(Summary):
     right: Floats
     covariance: Floats
 
+    by_group = True
+
     @classmethod
-    def summarise(cls, rows: Rows[Any], weights: Weights, term: Term) -> Self:
-        codes = rows.memo((cls, term), lambda: [_rank_codes(column) for column in term.of(rows)])
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, term: Term) -> Self:
+        columns = term.of(rows)
+        has_outputs = columns[0].ndim == 2
+        if isinstance(weights, GroupWeights):
+            groups, each = weights.groups, weights.each
+            codes = [_rank_codes(np.moveaxis(groups.padded(column, np.inf), 1, -1)) for column in columns]
+            weights = groups.padded(np.ones(len(columns[0])) if each is None else each, 0)
+        else:
+            codes = rows.memo((cls, term), lambda: [_rank_codes(column.T) for column in columns])
         if weights is not None:
             weights = weights * near_reciprocal(weights.sum(axis=-1, keepdims=True))
-            weights = weights[..., None, :] if codes[0].ndim == 2 else weights
+            weights = weights[..., None, :] if has_outputs else weights
         left, right = (_centred_ranks(each, weights) for each in codes)
         weighted_left, weighted_right = (ranks if weights is None else ranks * weights for ranks in (left, right))
         return cls(np.vecdot(weighted_left, left), np.vecdot(weighted_right, right), np.vecdot(weighted_left, right))
 
 
-def _rank_codes(column: Floats) -> Ints:
+def _rank_codes(rows_last: Floats) -> Ints:
     """Each value's position among the distinct ones, with the rows on the last axis."""
-    values = np.ascontiguousarray(column.T)
+    values = np.ascontiguousarray(rows_last)
     order = values.argsort()
     codes = np.empty_like(order)
     np.put_along_axis(codes, order, np.cumsum(_changes(np.take_along_axis(values, order, -1)), axis=-1) - 1, -1)
@@ -148,7 +188,7 @@ def _centred_ranks(codes: Ints, weights: Weights) -> Floats:
     size = codes.shape[-1]
     if weights is None and (codes.max(axis=-1) == size - 1).all():
         return np.asarray(2.0 * codes - (size - 1))
-    cells = codes if codes.ndim == 1 else codes + size * np.arange(len(codes))[:, None]
+    cells = codes if codes.ndim == 1 else codes + np.arange(0, codes.size, size).reshape(*codes.shape[:-1], 1)
     batch = () if weights is None else weights.shape[: weights.ndim - codes.ndim]
     spread = None if weights is None else np.broadcast_to(weights, batch + codes.shape).reshape(*batch, -1)
     tied = tally(cells.ravel(), cells.size, spread).reshape(batch + codes.shape)

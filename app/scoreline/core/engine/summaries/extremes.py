@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Weights
+from scoreline.core.arrays import AnyWeights, Floats, reduce_rows, row_weights
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import Summary, Term
 
@@ -15,14 +15,20 @@ class Extremes(Summary):
     least: Floats
     greatest: Floats
 
+    by_group = True
+
     @classmethod
-    def summarise(cls, rows: Rows[Any], weights: Weights, term: Term) -> Self:
-        values = term.of(rows)
-        if weights is None or (weights.ndim == 1 and weights.all()):
-            return cls(values.min(axis=0), values.max(axis=0))
-        present = weights[..., None, :] > 0 if values.ndim == 2 else weights > 0
-        values = np.where(present, values.T, np.nan)
-        return cls(np.fmin.reduce(values, axis=-1), np.fmax.reduce(values, axis=-1))
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, term: Term) -> Self:
+        return cls.of(term.of(rows), weights)
+
+    @classmethod
+    def of(cls, values: Floats, weights: AnyWeights) -> Self:
+        each = row_weights(weights)
+        if each is None or (each.ndim == 1 and each.all()):
+            return cls(reduce_rows(np.minimum, values, weights), reduce_rows(np.maximum, values, weights))
+        present = each[..., None, :] > 0 if values.ndim == 2 else each > 0
+        values = np.moveaxis(np.where(present, values.T, np.nan), -1, 0)
+        return cls(reduce_rows(np.fmin, values, weights), reduce_rows(np.fmax, values, weights))
 
     def merge(self, other: Self) -> Self:
         return type(self)(np.fmin(self.least, other.least), np.fmax(self.greatest, other.greatest))

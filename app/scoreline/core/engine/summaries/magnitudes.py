@@ -1,11 +1,11 @@
 """The mean size and the mean square of a per-row term, at any scale of the term and of the weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Weights
+from scoreline.core.arrays import AnyWeights, Floats, for_each_row
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.arithmetic import (
     ONE,
@@ -18,6 +18,7 @@ from scoreline.core.engine.summaries.arithmetic import (
     weight_of,
 )
 from scoreline.core.engine.summaries.base import Summary, Term
+from scoreline.core.engine.summaries.linearisation import Linearisation, along, side_by_side, taken_apart
 
 
 @dataclass(frozen=True)
@@ -30,23 +31,24 @@ class Magnitude(Summary):
     """The mean, with the term measured in `scale`."""
 
     squared: ClassVar[bool] = False
+    by_group = True
 
     @classmethod
-    def summarise(cls, rows: Rows[Any], weights: Weights, term: Term) -> Self:
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, term: Term) -> Self:
         return cls.of(term.of(rows), weights)
 
     @classmethod
-    def of(cls, values: Floats, weights: Weights) -> Self:
-        def careful(weights: Weights) -> Any:
+    def of(cls, values: Floats, weights: AnyWeights) -> Self:
+        def careful(weights: AnyWeights) -> Any:
             share, kept = carrying(weights, values)
-            scale = scale_of(kept)
-            return cls(weight_of(values, weights), scale, cls._mean(kept / scale, share))
+            scale = scale_of(kept, share)
+            return cls(weight_of(values, weights), scale, cls._mean(kept / for_each_row(scale, share), share))
 
         quick = cls(weight_of(values, weights), ONE, cls._mean(values, weights))
         return mended(quick, ordinary(quick.scaled) & ordinary(quick.weight), weights, careful)
 
     @classmethod
-    def _mean(cls, values: Floats, weights: Weights) -> Floats:
+    def _mean(cls, values: Floats, weights: AnyWeights) -> Floats:
         return total(values, weights, values if cls.squared else None) / weight_of(values, weights)
 
     def merge(self, other: Self) -> Self:
@@ -56,6 +58,17 @@ class Magnitude(Summary):
         return type(self)(
             self.weight + other.weight, scale, own * self.measured(scale) + others * other.measured(scale)
         )
+
+    def linearised(self, axes: int, term: Term) -> Linearisation:
+        outputs = self.scaled.ndim > axes
+
+        def pull(slopes: Floats, rows: Rows[Any], weights: AnyWeights) -> Floats:
+            values = term.of(rows) / for_each_row(np.broadcast_to(self.scale, self.scaled.shape), weights)
+            away = (values * values if self.squared else values) - for_each_row(self.scaled, weights)
+            return along([away], slopes / side_by_side(outputs, self.weight), weights)
+
+        point = side_by_side(outputs, self.scaled)
+        return Linearisation(point, point, lambda at: replace(self, scaled=taken_apart(at, 1, outputs)[0]), pull)
 
     def measured(self, scale: Floats) -> Floats:
         """The mean, with the term measured in another unit."""

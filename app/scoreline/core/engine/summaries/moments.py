@@ -1,11 +1,11 @@
 """Centred moments, which keep their digits under any offset or scale, and merge across partitions."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeGuard
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Weights
+from scoreline.core.arrays import AnyWeights, Bools, Floats, for_each_row
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.arithmetic import (
     ONE,
@@ -19,6 +19,7 @@ from scoreline.core.engine.summaries.arithmetic import (
     weight_of,
 )
 from scoreline.core.engine.summaries.base import Summary, Term
+from scoreline.core.engine.summaries.linearisation import Linearisation, along, side_by_side, taken_apart
 
 CANCELLED = 1e-10
 """A squared mean below this share of the variance is what is left of a sum whose leading digits cancelled."""
@@ -45,21 +46,23 @@ class Moments(Summary):
     higher: ClassVar[bool] = False
     """Whether the third and fourth moments are computed."""
 
+    by_group = True
+
     @classmethod
-    def summarise(cls, rows: Rows[Any], weights: Weights, term: Term) -> Self:
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, term: Term) -> Self:
         return cls.of(term.of(rows), weights)
 
     @classmethod
-    def of(cls, values: Floats, weights: Weights) -> Self:
-        centre = _rough_mean(values, weights)
-        quick = cls.about(centre, values - centre, weights)
+    def of(cls, values: Floats, weights: AnyWeights) -> Self:
+        centre = rough_mean(values, weights)
+        quick = cls.about(centre, values - for_each_row(centre, weights), weights)
         sound = quick.sound
-        if weights is None or weights.ndim == 1:
+        if not _are_replicates(weights):
             sound = sound & (quick.centre**2 >= CANCELLED * quick.second)
         return mended(quick, sound, weights, lambda weights: cls.careful(values, weights))
 
     @classmethod
-    def about(cls, centre: Floats, deviations: Floats, weights: Weights) -> Self:
+    def about(cls, centre: Floats, deviations: Floats, weights: AnyWeights) -> Self:
         """From the deviations from any `centre` near the mean."""
         weight = weight_of(deviations, weights)
         offset, second = total(deviations, weights) / weight, total(deviations, weights, deviations) / weight
@@ -77,16 +80,16 @@ class Moments(Summary):
         return ordinary(self.second) & ordinary(self.weight) & (self.offset * self.offset <= self.second)
 
     @classmethod
-    def careful(cls, values: Floats, weights: Weights) -> Self:
-        """For one set of weights. The centre is the float nearest to the mean, so a constant deviates by exactly 0."""
+    def careful(cls, values: Floats, weights: AnyWeights) -> Self:
+        """Not for replicates. The centre is the float nearest to the mean, so a constant deviates by exactly 0."""
         share, kept = carrying(weights, values)
-        scale, weight = scale_of(kept), weight_of(kept, share)
-        kept = kept / scale
+        scale, weight = scale_of(kept, share), weight_of(kept, share)
+        kept = kept / for_each_row(scale, share)
         centre = cancelling_total(kept, share) / weight
-        deviations = kept - centre
+        deviations = kept - for_each_row(centre, share)
         cancelled = centre**2 < CANCELLED * total(deviations, share, deviations) / weight
         centre = np.where(cancelled, centre, centre + total(deviations, share) / weight)
-        moments = cls.about(centre, kept - centre, share)
+        moments = cls.about(centre, kept - for_each_row(centre, share), share)
         offset = np.where(cancelled, 0, moments.offset)
         return replace(moments, weight=weight_of(values, weights), scale=scale, offset=offset)
 
@@ -130,73 +133,47 @@ class Moments(Summary):
     def deviation(self, ddof: int) -> Floats:
         return np.sqrt(self.scaled_variance(ddof)) * self.scale
 
-    def centred(self, values: Floats) -> Floats:
-        """The values less the mean, in `scale`."""
-        deviations = values / self.scale
-        deviations -= self.centre
-        deviations -= self.offset
+    def centred(self, values: Floats, weights: AnyWeights = None) -> Floats:
+        """The values less the mean of their group, in `scale`."""
+        deviations: Floats = values / (for_each_row(self.scale, weights) if self.scale.ndim else self.scale)
+        deviations -= for_each_row(self.centre, weights)
+        deviations -= for_each_row(self.offset, weights)
         return deviations
+
+    @property
+    def mean_step(self) -> Floats:
+        """The deviation, unless a small part of it would be lost in rounding beside the mean."""
+        return np.maximum(np.sqrt(self.second), 1e-7 * np.abs(self.centre))
+
+    def linearised(self, axes: int, term: Term) -> Linearisation:
+        names, outputs = ("offset", "second", "third", "fourth")[: 4 if self.higher else 2], self.second.ndim > axes
+
+        def at(points: Floats) -> Moments:
+            return replace(self, **dict(zip(names, taken_apart(points, len(names), outputs), strict=True)))
+
+        def pull(slopes: Floats, rows: Rows[Any], weights: AnyWeights) -> Floats:
+            away, second = self.centred(term.of(rows), weights), for_each_row(self.second, weights)
+            squares = away * away
+            features = [away, squares - second]
+            if self.higher:
+                third, fourth = for_each_row(self.third, weights), for_each_row(self.fourth, weights)
+                features += [away * (squares - 3 * second) - third, squares * squares - 4 * third * away - fourth]
+            return along(features, slopes / side_by_side(outputs, self.weight), weights)
+
+        point = side_by_side(outputs, *(getattr(self, name) for name in names))
+        steps = [self.mean_step, self.second, self.second**1.5, self.second**2][: len(names)]
+        return Linearisation(point, side_by_side(outputs, *steps), at, pull)
 
 
 class HigherMoments(Moments):
     higher = True
 
 
-def _rough_mean(values: Floats, weights: Weights) -> Floats:
+def _are_replicates(weights: AnyWeights) -> TypeGuard[Floats]:
+    return isinstance(weights, np.ndarray) and weights.ndim == 2
+
+
+def rough_mean(values: Floats, weights: AnyWeights) -> Floats:
     """Replicates share one centre, so that their sums are one matrix product."""
-    first = weights if weights is None or weights.ndim == 1 else weights[0]
+    first = weights[0] if _are_replicates(weights) else weights
     return total(values, first) / weight_of(values, first)
-
-
-@dataclass(frozen=True)
-class Product:
-    """The covariance of two columns, in the product of two units."""
-
-    scaled: Floats
-    left_scale: Floats
-    right_scale: Floats
-
-    def measured(self, left: Moments, right: Moments) -> Floats:
-        return self.scaled * (self.left_scale / left.scale) * (self.right_scale / right.scale)
-
-
-@dataclass(frozen=True)
-class Comoments(Summary):
-    """The moments of a term that gives two columns."""
-
-    left: Moments
-    right: Moments
-    covariance: Floats
-    """Measured in the product of their units."""
-
-    @classmethod
-    def summarise(cls, rows: Rows[Any], weights: Weights, term: Term) -> Self:
-        return cls.of(*term.of(rows), weights=weights)
-
-    @classmethod
-    def of(cls, first: Floats, second: Floats, *, weights: Weights) -> Self:
-        def careful(weights: Weights) -> Product:
-            left, right = Moments.careful(first, weights), Moments.careful(second, weights)
-            share, across, down = carrying(weights, first, second)
-            product = total(left.centred(across), share, right.centred(down)) / weight_of(across, share)
-            return Product(product, left.scale, right.scale)
-
-        centres = _rough_mean(first, weights), _rough_mean(second, weights)
-        across, down = first - centres[0], second - centres[1]
-        left, right = Moments.about(centres[0], across, weights), Moments.about(centres[1], down, weights)
-        quick = Product(total(across, weights, down) / left.weight - left.offset * right.offset, ONE, ONE)
-        sound = left.sound & right.sound
-        left = mended(left, sound, weights, lambda weights: Moments.careful(first, weights))
-        right = mended(right, sound, weights, lambda weights: Moments.careful(second, weights))
-        return cls(left, right, mended(quick, sound, weights, careful).measured(left, right))
-
-    def merge(self, other: Self) -> Self:
-        if not (self.left.weight.any() and other.left.weight.any()):
-            return self if self.left.weight.any() else other
-        left, right = self.left.merge(other.left), self.right.merge(other.right)
-        covariance = np.zeros(())
-        for part in (self, other):
-            within = Product(part.covariance, part.left.scale, part.right.scale).measured(left, right)
-            between = left.gap(part.left.measured(left.scale)) * right.gap(part.right.measured(right.scale))
-            covariance = covariance + part.left.weight / left.weight * (within + between)
-        return type(self)(left, right, covariance)

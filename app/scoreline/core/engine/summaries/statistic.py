@@ -1,13 +1,14 @@
 """Summaries that are no sums over rows, such as counts of pairs, and so state their own derivatives."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from scoreline.core.arrays import Floats, Weights, near_reciprocal
 from scoreline.core.engine.summaries.base import Summary
+from scoreline.core.engine.summaries.linearisation import Linearisation, taken_apart
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,15 @@ class Statistic(Summary):
 
     influence: Callable[[Floats], Floats]
     """The derivative of `slopes · value` by each row's weight, given the slopes. Replicates have none."""
+
+    def linearised(self, axes: int, **options: Any) -> Linearisation:
+        outputs, point = self.value.ndim > 0, np.atleast_1d(self.value)
+        return Linearisation(
+            point,
+            np.where(point == 0, 1, np.abs(point)),
+            lambda points: replace(self, value=taken_apart(points, 1, outputs)[0]),
+            lambda slopes, rows, weights: self.influence(slopes.reshape(self.value.shape)),
+        )
 
     @classmethod
     def of_each(cls, parts: Sequence[Self]) -> Self:

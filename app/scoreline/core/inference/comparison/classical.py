@@ -40,7 +40,7 @@ def classical_method(scorer: Scorer, observations: Observations) -> str | None:
     if scorer.metric.name in ("accuracy", "zero_one_loss"):
         return "mcnemar"
     method = scorer.metric.interval and scorer.metric.interval.under(context, scorer.options)
-    return "delong" if method and method.suits_delong(scorer.options) else None
+    return "delong" if method and method.called("delong", scorer.options) else None
 
 
 def mcnemar(scorers: tuple[Scorer, Scorer], models: tuple[Observations, Observations], level: float) -> Test:

@@ -18,8 +18,10 @@ from scoreline.core.inference.comparison.classical import Test, classical_method
 from scoreline.core.inference.comparison.jackknife import PARTS, LeftOut, by_contributions
 from scoreline.core.inference.comparison.paired_permutation import Stack, freed_of
 from scoreline.core.inference.comparison.sign_flips import METHOD, Settings
+from scoreline.core.inference.intervals.methods import OrderStatistics
 from scoreline.core.inference.permutation import seconds_for_distances
 from scoreline.core.inference.resampling import Units
+from scoreline.core.tasks.classification.intervals.areas import Area
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.confusion import Support
 from scoreline.core.tasks.ranking.rows.queries import QueryRows
@@ -185,7 +187,7 @@ def _by_contributions(scorer: Scorer, observations: Observations, parts: int = 1
     if scorer.metric.task == "clustering" or (scorer.metric.blind_to and scorer.options.get("average") == "samples"):
         return True
     # Two curves of equal area may cross. Swapping their ranks then rejects too often, and contributions do not.
-    if scorer.metric.interval and scorer.metric.interval.ranks and observations.unit is None:
+    if scorer.metric.interval and isinstance(scorer.metric.interval.influence, Area) and observations.unit is None:
         counted = Support.summarise(cast(ClassRows, rows), Units.of(observations).copies)
         sizes = counted.classes[counted.classes > 0]
         if len(sizes) and np.minimum(sizes, counted.total - sizes).min() >= ENOUGH_FOR_AN_AREA * parts:
@@ -193,7 +195,7 @@ def _by_contributions(scorer: Scorer, observations: Observations, parts: int = 1
     if rows.size <= MANY_ROWS * parts or _merges(scorer, observations):
         return False
     # Leaving rows out seldom moves a maximum or a median, however uncertain it is.
-    if scorer.metric.interval is None or scorer.metric.interval.quantile_of:
+    if scorer.metric.interval is None or isinstance(scorer.metric.interval, OrderStatistics):
         return False
     if not isinstance(rows, ClassRows):
         return True

@@ -10,9 +10,9 @@ from scoreline.core.arrays import Bools, Ints, kinds
 from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import check_length, refuse_missing
 from scoreline.core.engine.groups import key_values
+from scoreline.core.engine.models import Model, check_names
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.errors import Invalid, quote, quote_some
-from scoreline.core.inference.comparison.models import Model, check_names
 from scoreline.core.limits import MODELS
 from scoreline.core.segments import starts_of
 

@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 
 from scoreline.core.arrays import Floats
-from scoreline.core.engine.results import Result, score_part
+from scoreline.core.engine.results import Result
 from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.scoring import score_alone
 from scoreline.core.engine.unlabelled import TruthModel
 from scoreline.core.inference.estimation.completion import Completion
 from scoreline.core.inference.resampling import sample_values
@@ -45,7 +46,7 @@ class Estimator:
         widening = completion.widening
         if completion.model.is_on_a_line:
             completion = completion.gathered(FINE_STEPS)
-        results = [score_part(each, completion.sample) for each in measured]
+        results = [score_alone(each, completion.sample) for each in measured]
         numbers = {place: each.value for place, each in enumerate(results) if each.value is not None}
         numbers = {place: value for place, value in numbers.items() if math.isfinite(value)}
         estimates = [Estimated(result) for result in results]

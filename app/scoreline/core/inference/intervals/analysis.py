@@ -1,210 +1,190 @@
 """Adds an interval to each result, and warns where it rests on little."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from scoreline.core import work
+from scoreline.core.arrays import Bools, Floats
+from scoreline.core.engine.analysis import Analysis
+from scoreline.core.engine.notices import notices_by_cause
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.scorers import Scorer
-from scoreline.core.errors import Invalid, Notice
+from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals import endpoints
-from scoreline.core.inference.intervals.bootstrap import bootstrapped, widened_percentiles
-from scoreline.core.inference.intervals.counted import dirichlet, order_statistics, proportion
+from scoreline.core.inference.intervals.bootstrap import Bootstrap
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, Spread
-from scoreline.core.inference.intervals.plans import Asked, Plan, plan
-from scoreline.core.inference.intervals.spread import delong, jackknife_groups, jackknifed, linearised
+from scoreline.core.inference.intervals.method import Estimate, Method, Settings, declared_method
+from scoreline.core.inference.intervals.methods import Score
 from scoreline.core.limits import RESAMPLES
 
-FEW_UNITS = 30
-FEW_IN_A_CLASS = 15
+Asked: TypeAlias = Literal["auto", "wilson", "delong", "bootstrap"]
+
+CLASSICAL = {"wilson": "a proportion, such as accuracy or one class's recall", "delong": "one class's full roc_auc"}
+"""The methods that a caller may ask for by name and that suit only some metrics, with what they suit."""
+
+NO_INTERVAL = {"low": np.nan, "high": np.nan, "level": np.nan, "method": None}
 DRAWS_IN_A_TAIL = 25
 FEWEST_RESAMPLES = 1000
 
 
-@dataclass(eq=False)
-class Pending:
-    """A result that waits for its interval."""
-
-    result: Result
-    plan: Plan
-    value: float
-    """The value of the plan's scorer."""
-
-    def warn(self, code: str, message: str) -> None:
-        self.result.warnings.append(Notice(code, message))
-
-
 @dataclass(frozen=True)
-class Intervals:
+class Intervals(Analysis):
     level: float = 0.95
     method: Asked = "auto"
     resamples: int | None = None
     seed: int = 0
+
+    name = "interval"
+    by_group = True
+
+    @property
+    def title(self) -> str:
+        return self.name if self.method == "auto" else f"{self.method} {self.name}"
 
     @property
     def draws(self) -> int:
         needed = round(2 * DRAWS_IN_A_TAIL / (1 - self.level))
         return self.resamples or min(max(needed, FEWEST_RESAMPLES), RESAMPLES.most)
 
-    def announce(self, results: Sequence[Result], observations: Observations, slices: int) -> None:
-        RESAMPLES.check(self.draws, "interval")
+    def add(self, results: Sequence[Result], observations: Observations) -> None:
         evidence = Evidence(observations)
-        if evidence.has_units and self.method in ("wilson", "delong"):
+        for result in results:
+            result.analyses["interval"] = {name: np.full(evidence.shape, null) for name, null in NO_INTERVAL.items()}
+        if evidence.shape:
+            self.add_in_turn([result for result in results if not _has_columns(result)], observations)
+        self._add([(result, np.True_) for result in results if _has_columns(result)], evidence)
+
+    def check(self, results: Sequence[Result], observations: Observations) -> None:
+        RESAMPLES.check(self.draws, "interval")
+        if self.method not in CLASSICAL:
+            return
+        evidence = Evidence(observations)
+        if evidence.has_units:
             detail = f"The {self.method} interval assumes independent rows, and unit links them. Use auto or bootstrap."
             raise Invalid("conflicting_options", detail, "interval")
-        plans = [plan(result, self.method, evidence) for result in results]
-        unfit = [each for each in plans if isinstance(each, Notice)]
-        if self.method in ("wilson", "delong") and len(unfit) == len(plans):
-            raise Invalid("invalid_option", unfit[0].message, "interval")
-        seconds = sum(each.seconds(evidence, self.draws, slices) for each in plans if isinstance(each, Plan))
-        drawn = f" from {self.draws:,} resamples" if self.method == "bootstrap" or self.resamples else ""
-        groups = f" and {slices:,} groups" if slices else ""
-        work.expect(seconds, f"{len(results)} intervals{drawn} on {observations.rows.size:,} rows{groups}")
+        methods = [self._method(plain_scorer(result.scorer), evidence) for result in results]
+        if not any(
+            isinstance(each, Method) and result.value is not None for each, result in zip(methods, results, strict=True)
+        ):
+            detail = methods[0] if isinstance(methods[0], str) else f"The {self.method} interval goes with one number."
+            raise Invalid("invalid_option", detail, "interval")
 
-    def add(self, results: Sequence[Result], observations: Observations) -> None:
-        self.add_from(results, Evidence(observations))
-
-    def add_from(self, results: Sequence[Result], evidence: Evidence) -> None:
-        waiting = list(self._pending(results, evidence))
-        for each, ends in self._ends(waiting, evidence):
-            self._report(each, ends, evidence)
-
-    def _pending(self, results: Sequence[Result], evidence: Evidence) -> Iterator[Pending]:
-        for result in results:
-            result.analyses["interval"] = None
-            if result.value is not None and not math.isfinite(result.value):
-                continue
-            chosen = plan(result, self.method, evidence)
-            if isinstance(chosen, Notice):
-                result.explain(chosen)
-            elif chosen.name != "wilson" and evidence.count < 2:
-                result.warnings.append(Notice("no_interval", f"An interval needs at least 2 {_units(evidence)}."))
-            else:
-                assert result.value is not None
-                yield Pending(result, chosen, result.value / _factor(result, evidence))
-
-    def _ends(self, waiting: Sequence[Pending], evidence: Evidence) -> Iterator[tuple[Pending, Ends]]:
-        """Results that need replicates share them."""
-        over_cells: dict[float | None, list[Pending]] = {}
-        left_out: dict[int, list[Pending]] = {}
-        resampled: list[Pending] = []
-        for each in waiting:
+    def _add(self, asked: Sequence[tuple[Result, Bools | np.bool_]], evidence: Evidence) -> None:
+        waiting: dict[type[Method], list[tuple[Result, Estimate]]] = {}
+        for result, where in asked:
+            if estimate := self._estimate(result, where, evidence):
+                waiting.setdefault(type(estimate.method), []).append((result, estimate))
+        for kind, pairs in waiting.items():
             work.checkpoint()
-            scorer, name, method = each.plan.scorer, each.plan.name, each.plan.method
-            if name == "wilson":
-                yield each, proportion(scorer, each.value, method, evidence, self.level)
-            elif name == "delong":
-                yield each, delong(scorer, each.value, evidence, self.level)
-            elif name == "order_statistics" and method.quantile_of:
-                values = method.quantile_of(evidence.observations.rows)
-                yield each, order_statistics(values, each.value, _quantile(scorer), evidence, self.level)
-            elif name == "dirichlet":
-                over_cells.setdefault(scorer.options["threshold"], []).append(each)
-            elif name == "bootstrap":
-                resampled.append(each)
-            elif spread := linearised(scorer, method, evidence):
-                yield each, self._from_spread(each, spread, evidence)
-            else:
-                left_out.setdefault(jackknife_groups(scorer, evidence.observations.rows.size), []).append(each)
-
-        for group in over_cells.values():
-            scorers = [each.plan.scorer for each in group]
-            yield from zip(group, dirichlet(scorers, evidence, self.level, self.draws, self.seed), strict=True)
-        for replicates, group in left_out.items():
-            spreads = jackknifed([each.plan.scorer for each in group], evidence, replicates, self.seed)
-            for each, spread in zip(group, spreads, strict=True):
-                yield each, self._from_spread(each, spread, evidence)
-        if resampled:
-            yield from self._bootstrap(resampled, evidence)
-
-    def _from_spread(self, each: Pending, spread: Spread, evidence: Evidence) -> Ends:
-        chosen = each.plan
-        if chosen.name == "score":
-            size = evidence.size_for(chosen.scorer, chosen.method)
-            return (
-                endpoints.score(each.value, spread, size, chosen.bounds, self.level) if size.units else (math.nan,) * 2
+            found = kind.ends(
+                [estimate for _, estimate in pairs], evidence, Settings(self.level, self.draws, self.seed)
             )
-        return endpoints.skewed_t(each.value, spread, chosen.method.scale, self.level)
+            for (result, estimate), ends in zip(pairs, found, strict=True):
+                if self.method == "bootstrap" and result.scorer.metric.interval:
+                    estimate = self._replace_where_stuck(result, estimate, ends, evidence)
+                self._report(result, estimate, ends, evidence)
 
-    def _bootstrap(self, resampled: Sequence[Pending], evidence: Evidence) -> Iterator[tuple[Pending, Ends]]:
-        drawn = bootstrapped([each.plan.scorer for each in resampled], evidence, self.draws, self.seed)
-        for each, row in zip(resampled, drawn, strict=True):
-            metric = each.plan.scorer.metric
-            if metric.interval is None:
-                each.warn(
-                    "unproven_interval", f"The bootstrap may miss the true {metric.name} far more often than it says."
-                )
-            if (undefined := np.count_nonzero(~np.isfinite(row))) > len(row) * (1 - self.level) / 2:
-                each.warn("undefined_resamples", f"The interval leaves out {undefined:,} resamples that have no value.")
-            low, high = widened_percentiles(each.value, row, evidence.size.units, self.level)
-            if self.method == "bootstrap" and metric.interval and not low < high:
-                each.warn("no_variation", "The resamples do not vary, so the interval is by the metric's own method.")
-                Intervals(self.level, "auto", self.resamples, self.seed).add_from([each.result], evidence)
-            else:
-                yield each, (low, high)
+    def _estimate(self, result: Result, where: Bools | np.bool_, evidence: Evidence) -> Estimate | None:
+        value, name = result.outcome.value, result.scorer.metric.name
+        if value is None:
+            result.explain("no_interval", f"An interval goes with one number, and {name} as asked for gives several.")
+            return None
+        wanted, scorer = where & np.isfinite(value), plain_scorer(result.scorer)
+        if isinstance(method := self._method(scorer, evidence), str):
+            result.explain("no_interval", method, wanted)
+            return None
+        if method.fewest_units:
+            few = wanted & (evidence.count < method.fewest_units)
+            result.explain("no_interval", f"An interval needs at least {method.fewest_units} {evidence.things}.", few)
+            wanted &= ~few
+        plain = np.asarray(value / factor_of(result.scorer, evidence))
+        return Estimate(scorer, method, plain, np.asarray(wanted), result.warnings) if wanted.any() else None
 
-    def _report(self, each: Pending, ends: Ends, evidence: Evidence) -> None:
-        chosen, (floor, ceiling), value = each.plan, each.plan.bounds, each.value
-        name = chosen.name
-        # Losses that are all equal still differ by rounding.
-        varies = ends[1] - ends[0] > (endpoints.ROUNDING * abs(value) if (floor, ceiling) == (0, math.inf) else 0)
-        if not varies and name in ("skewed_t", "dirichlet") and math.isfinite(ceiling - floor):
-            name, size, varies = "score", evidence.size, True
-            ends = endpoints.score(value, Spread(0, 0, 0, size.units), size, chosen.bounds, self.level)
-        if not all(map(math.isfinite, ends)) or not (varies or name in ("wilson", "delong", "order_statistics")):
-            each.warn(
-                "no_interval", f"The {_units(evidence)} are too few or too alike to say how far the value could move."
-            )
-            return
-        if ends[0] == ends[1] and name == "delong":
-            each.warn("no_variation", "DeLong's interval has no width here, which overstates certainty. Use auto.")
-        factor = _factor(each.result, evidence)
-        low, high = sorted(
-            factor * end + 0.0 for end in (min(max(ends[0], floor), value), max(min(ends[1], ceiling), value))
+    def _method(self, scorer: Scorer, evidence: Evidence) -> Method | str:
+        """A sentence in place of a method says why there will be no interval."""
+        declared = declared_method(scorer, evidence.context)
+        if self.method == "bootstrap":
+            return declared.becomes(Bootstrap) if declared else Bootstrap()
+        if self.method == "auto":
+            why = f"{scorer.metric.name} has no interval: no method is known to hold its coverage."
+            return declared.fitting(scorer, evidence) if declared else why
+        why = f"The {self.method} interval is for {CLASSICAL[self.method]}. For {scorer.key}, use auto or bootstrap."
+        return (declared and declared.called(self.method, scorer.options)) or why
+
+    def _replace_where_stuck(self, result: Result, estimate: Estimate, ends: Ends, evidence: Evidence) -> Estimate:
+        if not (stuck := estimate.wanted & ~(ends[0] < ends[1])).any():
+            return estimate
+        estimate.warn(
+            stuck, "no_variation", "The resamples do not vary, so the interval is by the metric's own method."
         )
-        each.result.analyses["interval"] = {"low": low, "high": high, "level": self.level, "method": name}
-        if scarce := _scarce(chosen, evidence):
-            each.warn("small_sample", f"The interval rests on only {scarce}, so it may miss more often than it says.")
-        if name in ("bootstrap", "dirichlet") and self.draws * (1 - self.level) < 4:
-            each.warn(
-                "few_resamples", f"{self.draws:,} resamples are too few for the level {self.level}. Ask for more."
+        replace(self, method="auto")._add([(result, stuck)], evidence)
+        return replace(estimate, wanted=estimate.wanted & ~stuck)
+
+    def _report(self, result: Result, estimate: Estimate, ends: Ends, evidence: Evidence) -> None:
+        method, (floor, ceiling), value, (low, high) = estimate.method, estimate.bounds, estimate.value, ends
+        # Losses that are all equal still differ by rounding.
+        varies = high - low > (endpoints.ROUNDING * np.abs(value) if (floor, ceiling) == (0, math.inf) else 0)
+        by_count = np.zeros(evidence.shape, np.bool_)
+        if (
+            method.counts_when_stuck
+            and math.isfinite(ceiling - floor)
+            and (by_count := estimate.wanted & ~varies).any()
+        ):
+            still = Spread(none := np.zeros(evidence.shape), none, none, evidence.size.units)
+            low, high = np.where(
+                by_count, endpoints.score(value, still, evidence.size, estimate.bounds, self.level), ends
             )
+        is_found = np.isfinite(low) & np.isfinite(high) & (varies | by_count | method.is_exact)
+        message = f"The {evidence.things} are too few or too alike to say how far the value could move."
+        estimate.warn(~is_found, "no_interval", message)
+
+        shown, factor = estimate.wanted & is_found, factor_of(result.scorer, evidence)
+        low, high = np.minimum(np.maximum(low, floor), value), np.maximum(np.minimum(high, ceiling), value)
+        low, high = (high, low) if result.scorer.negated else (low, high)
+        names = np.array([method.name, Score.name], object)[by_count.astype(np.intp)]
+        found = {"low": factor * low + 0.0, "high": factor * high + 0.0, "level": self.level, "method": names}
+        interval = result.analyses["interval"]
+        interval |= {
+            name: np.where(shown, np.asarray(each, interval[name].dtype), interval[name])
+            for name, each in found.items()
+        }
+
+        unwarned = shown
+        for count, is_few, things in (declared_method(estimate.scorer, evidence.context) or method).scarcities(
+            estimate.scorer, evidence
+        ):
+            result.warnings += notices_by_cause(unwarned & is_few, "small_sample", count, partial(_resting_on, things))
+            unwarned = unwarned & ~is_few
+        if method.is_drawn and self.draws * (1 - self.level) < 4:
+            message = f"{self.draws:,} resamples are too few for the level {self.level}. Ask for more."
+            estimate.warn(shown & ~by_count, "few_resamples", message)
 
 
-def _factor(result: Result, evidence: Evidence) -> float:
-    """What turns the value of a plan's scorer into the result's."""
-    total = evidence.total_weight if result.scorer.options.get("normalize") is False else 1.0
-    return -total if result.scorer.negated else total
+def _has_columns(result: Result) -> bool:
+    return result.size is None or result.outcome.value is None or plain_scorer(result.scorer).grouped
 
 
-def _quantile(scorer: Scorer) -> float:
-    return float(scorer.options.get("q", [0.5])[0])
+def plain_scorer(scorer: Scorer) -> Scorer:
+    """Without negation or extras, and as a mean where a total was asked for."""
+    plain = replace(scorer.bare(), negated=False)
+    is_total = plain.options.get("normalize") is False
+    return replace(plain, options={**plain.options, "normalize": True}) if is_total else plain
 
 
-def _units(evidence: Evidence) -> str:
-    return "units" if evidence.has_units else "observations"
+def factor_of(scorer: Scorer, evidence: Evidence) -> Floats | float:
+    """What turns the value of the plain scorer into this one's."""
+    total = evidence.total_weight if scorer.options.get("normalize") is False else 1.0
+    return -total if scorer.negated else total
 
 
-def _counted(number: int, things: str) -> str:
-    return f"{number} {things.removesuffix('s') if number == 1 else things}"
-
-
-def _scarce(chosen: Plan, evidence: Evidence) -> str | None:
-    scorer, method = chosen.scorer, chosen.method
-    weighed = " (after weighting)" if evidence.context.weighted else ""
-    if (units := round(evidence.size.units)) < FEW_UNITS:
-        return _counted(units, _units(evidence)) + ("" if units == evidence.count else " (allowing for unequal weight)")
-    if method.trials and (trials := round(evidence.size_for(scorer, method).rows)) < FEW_IN_A_CLASS:
-        return f"{_counted(trials, 'observations')} in its denominator{weighed}"
-    if method.quantile_of and (beyond := round(units * (0.5 - abs(_quantile(scorer) - 0.5)))) < FEW_IN_A_CLASS:
-        return f"{_counted(beyond, _units(evidence))} beyond the quantile"
-    if method.by_class and scorer.options.get("average") not in ("micro", "weighted", "samples"):
-        sizes = evidence.class_sizes(scorer)[1]
-        if (rarest := round(sizes[sizes > 0].min(initial=math.inf if sizes.any() else 0))) < FEW_IN_A_CLASS:
-            return f"{_counted(rarest, _units(evidence))} of the rarest class{weighed}"
-    return None
+def _resting_on(things: str, count: float) -> str:
+    noun, space, rest = things.partition(" ")
+    counted = f"{count:.0f} {noun.removesuffix('s') if count == 1 else noun}{space}{rest}"
+    return f"The interval rests on only {counted}, so it may miss more often than it says."

@@ -1,18 +1,22 @@
 """From an estimate and its uncertainty to the two ends of an interval."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from scoreline.core.arrays import Floats
 from scoreline.core.inference.intervals.effective_size import Size
-from scoreline.core.inference.intervals.methods import Scale
 
-Ends: TypeAlias = tuple[float, float]
+Ends: TypeAlias = tuple[Floats, Floats]
+"""The low and the high end, for the one result or for each group. NaN is no interval."""
+
+Bounds: TypeAlias = tuple[float, float]
+Scale: TypeAlias = Literal["plain", "square", "log", "shortfall", "fisher", "jaccard"]
+"""An interval is built on the value v, or on v², log v, log(1 - v), artanh v or v / (2 - v)."""
+
 ROUNDING = 1e-12
 
 
@@ -20,18 +24,18 @@ ROUNDING = 1e-12
 class Spread:
     """How an estimate varies from one sample to the next."""
 
-    error: float
-    skew: float
+    error: Floats
+    skew: Floats
     """The skewness of the units' contributions, over the root of their number."""
 
-    noise: float
+    noise: Floats
     """The variance of `error`², relative to its square."""
 
-    units: float
+    units: Floats
 
-    def freedom(self, explained: float = 0) -> float:
+    def freedom(self, explained: Floats | float = 0) -> Floats:
         """Satterthwaite's degrees of freedom, less any noise that the shape of an interval already allows for."""
-        return min(self.units - 1, 2 / max(self.noise - explained, 1e-300))
+        return np.minimum(self.units - 1, 2 / np.maximum(self.noise - explained, 1e-300))
 
 
 @dataclass(frozen=True)
@@ -53,23 +57,24 @@ SCALES: dict[Scale, Transform] = {
 }
 
 
-def critical(level: float, freedom: float = math.inf) -> float:
+def critical(level: float) -> float:
     """How many standard errors a two-sided interval reaches. The lower tail keeps its digits at a level near 1."""
-    tail = (1 - level) / 2
-    if freedom == math.inf:
-        return -NormalDist().inv_cdf(tail)
+    return -NormalDist().inv_cdf((1 - level) / 2)
+
+
+def student_critical(level: float, freedom: Floats | float) -> Floats:
     from scipy.special import stdtrit
 
-    return -float(stdtrit(max(freedom, 1), tail))
+    return -np.asarray(stdtrit(np.maximum(freedom, 1), (1 - level) / 2))
 
 
-def wilson(share: float, trials: float, reach: float) -> Ends:
-    pull = reach * reach / trials
-    half = math.sqrt(pull * max(share * (1 - share), 0) + pull * pull / 4)
+def wilson(share: Floats | float, trials: Floats | float, reach: Floats | float) -> Ends:
+    pull = np.divide(reach * reach, trials)
+    half = np.sqrt(pull * np.maximum(share * (1 - share), 0) + pull * pull / 4)
     return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
 
 
-def score(value: float, spread: Spread, size: Size, bounds: Ends, level: float) -> Ends:
+def score(value: Floats, spread: Spread, size: Size, bounds: Bounds, level: float) -> Ends:
     """Wilson's interval between any two bounds, with the number of trials that gives the observed standard error.
 
     One more unit, as variable as the bounds allow, stands for the rare bad rows that a small sample misses.
@@ -77,37 +82,35 @@ def score(value: float, spread: Spread, size: Size, bounds: Ends, level: float) 
     """
     floor, span = bounds[0], bounds[1] - bounds[0]
     share = (value - floor) / span
-    if (widest := share * (1 - share)) < ROUNDING:
-        low, high = wilson(share, size.units, critical(level))
-    else:
-        variance = (size.units * (spread.error / span) ** 2 + widest / size.rows) / (size.units + 1)
-        low, high = wilson(share, widest / variance, critical(level, spread.freedom(spread.skew**2)))
+    widest = share * (1 - share)
+    variance = (size.units * (spread.error / span) ** 2 + widest / size.rows) / (size.units + 1)
+    reach = np.where(widest < ROUNDING, critical(level), student_critical(level, spread.freedom(spread.skew**2)))
+    low, high = wilson(share, np.where(widest < ROUNDING, size.units, widest / variance), reach)
     return floor + span * low, floor + span * high
 
 
-def skewed_t(value: float, spread: Spread, scale: Scale, level: float) -> Ends:
+def skewed_t(value: Floats, spread: Spread, scale: Scale, level: float) -> Ends:
     """Student's interval, with the end on the side of the long tail moved out by Hall's (1992) transformation.
 
     The other end stays: an outlier of a symmetric distribution looks like skew, and moving both would lose coverage.
     """
-    transform, reach, skew = SCALES[scale], critical(level, spread.freedom()), abs(spread.skew)
-    root = math.cbrt(1 - skew * (reach + skew / 6))
-    long = max(reach, 3 * (reach + skew / 6) / (1 + root + root * root))
-    below, above = (reach, long) if spread.skew > 0 else (long, reach)
+    transform, reach, skew = SCALES[scale], student_critical(level, spread.freedom()), np.abs(spread.skew)
+    root = np.cbrt(1 - skew * (reach + skew / 6))
+    long = np.maximum(reach, 3 * (reach + skew / 6) / (1 + root + root * root))
+    below, above = np.where(spread.skew > 0, reach, long), np.where(spread.skew > 0, long, reach)
     # Squares are taken of a number near 1, so that they neither overflow nor vanish.
-    size_of_value = value if scale == "square" else 1.0
-    point = np.float64(value) / size_of_value
-    centre, error = transform.forward(point), transform.slope(point) * spread.error / size_of_value
-    return float(size_of_value * transform.back(centre - below * error)), float(
-        size_of_value * transform.back(centre + above * error)
-    )
+    factor = value if scale == "square" else np.ones(())
+    point = value / factor
+    centre, error = transform.forward(point), transform.slope(point) * spread.error / factor
+    return factor * transform.back(centre - below * error), factor * transform.back(centre + above * error)
 
 
 def percentiles(draws: Floats, level: float) -> Ends:
-    """The central share `level` of the draws that are defined."""
-    ordered = np.sort(draws[np.isfinite(draws)])
-    if not len(ordered):
-        return math.nan, math.nan
-    places = np.array([1 - level, 1 + level]) / 2 * (len(ordered) + 1) - 1
-    low, high = np.interp(places, np.arange(len(ordered)), ordered).tolist()
-    return low, high
+    """The central share `level` of the draws that are defined, along the last axis."""
+    is_defined = np.isfinite(draws)
+    ordered = np.sort(draws if is_defined.all() else np.where(is_defined, draws, np.nan))
+    last = np.maximum(np.count_nonzero(is_defined, axis=-1, keepdims=True) - 1, 0)
+    places = np.clip(np.array([1 - level, 1 + level]) / 2 * (last + 2) - 1, 0, last)
+    below, above = (np.take_along_axis(ordered, near(places).astype(np.intp), -1) for near in (np.floor, np.ceil))
+    ends = below + (above - below) * (places % 1)
+    return ends[..., 0], ends[..., 1]

@@ -10,19 +10,23 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from scoreline.core.arrays import Floats
+from scoreline.core.arrays import AnyWeights, Floats, for_each_row, in_groups
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.summaries.base import Sample, Summary, SummaryType
-from scoreline.core.inference.intervals.linearisation import CHARTS, Chart
+from scoreline.core.engine.summaries.base import Sample, Summary, SummaryType, Unbatched
+from scoreline.core.engine.summaries.linearisation import Linearisation
+from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.segments import Segments
 
 STEP = 1e-4
 MOST_COORDINATES = 512
 """Derivatives cost the square of their number. Past this, the jackknife is cheaper."""
 
+MOST_CELLS = 1 << 22
+
 Key: TypeAlias = tuple[type[Summary], tuple[tuple[str, Any], ...]]
 Influence: TypeAlias = Callable[[Any], Floats]
-"""From rows to the influence of each observation."""
+"""From rows to the influence of each observation on the value of its own group."""
 
 
 class Trace(Sample[Any]):
@@ -44,36 +48,48 @@ def summaries_of(scorer: Scorer, sample: Sample[Any]) -> dict[Key, Summary]:
     return trace.used
 
 
-def charts_of(scorer: Scorer, sample: Sample[Any]) -> dict[Key, Chart] | None:
+def influence_of(scorer: Scorer, evidence: Evidence) -> Influence | None:
+    """The derivative by the weights of `evidence.powered()`. None if it is not known, or not for so many groups."""
+    if evidence.shape and not scorer.grouped:
+        return None
+    method = scorer.metric.interval and scorer.metric.interval.under(evidence.context, scorer.options)
+    try:
+        stated = method.influence(scorer, evidence) if method and method.influence else None
+        return stated or traced_influence(scorer, evidence.powered(), evidence.observations.groups)
+    except Unbatched:
+        return None
+
+
+def traced_influence(scorer: Scorer, sample: Sample[Any], groups: Segments | None = None) -> Influence | None:
     """None unless the value is a function of a few sums over the rows."""
-    used = summaries_of(scorer, sample)
-    if not all(kind in CHARTS for kind, _ in used):
+    used, axes = summaries_of(scorer, sample), int(groups is not None)
+    parts = [part for key, summary in used.items() if (part := summary.linearised(axes, **dict(key[1])))]
+    if not parts or len(parts) < len(used):
         return None
-    charts = {key: CHARTS[key[0]](summary, **dict(key[1])) for key, summary in used.items()}
-    return charts if sum(len(chart.point) for chart in charts.values()) <= MOST_COORDINATES else None
-
-
-def traced_influence(scorer: Scorer, sample: Sample[Any]) -> Influence | None:
-    if not (charts := charts_of(scorer, sample)):
+    point = np.concatenate([part.point for part in parts], axis=-1)
+    if (count := point.shape[-1]) > MOST_COORDINATES or count * point.size > MOST_CELLS:
         return None
-    point = np.concatenate([chart.point for chart in charts.values()])
-    steps = STEP * np.concatenate([chart.steps for chart in charts.values()])
-    cuts = np.cumsum([len(chart.point) for chart in charts.values()])[:-1]
-    above, below = point + np.diag(steps), point - np.diag(steps)
-    parts = np.split(np.vstack([above, below, point]), cuts, axis=1)
-    nudged = {key: chart.at(part) for (key, chart), part in zip(charts.items(), parts, strict=True)}
+    steps = STEP * np.concatenate([part.steps for part in parts], axis=-1)
+    cuts = np.cumsum([part.point.shape[-1] for part in parts])[:-1]
+    moved, in_turn = (point + steps, point - steps), np.eye(count, dtype=np.bool_).reshape(count, *[1] * axes, count)
+    points = np.concatenate([*(np.where(in_turn, side, point) for side in moved), point[None]])
+    nudged = {key: part.at(own) for key, part, own in zip(used, parts, np.split(points, cuts, -1), strict=True)}
     values = scorer.value(Trace(sample, nudged))
-    rises, runs = values[:-1].reshape(2, -1) - values[-1], np.stack([above.diagonal(), below.diagonal()]) - point
+    sides = np.moveaxis(values[:-1].reshape(2, count, *values.shape[1:]), 1, -1)
     # Formulas clip at their bounds, so a step that reaches one says nothing of the slope.
-    free = ~np.isin(values[:-1], [bound for bound in scorer.metric.bounds if bound]).reshape(2, -1)
-    slopes = np.diff(rises * free, axis=0)[0] / np.diff(runs * free, axis=0)[0]
+    free = ~np.isin(sides, [bound for bound in scorer.metric.bounds if bound])
+    rises, runs = (sides - values[-1, ..., None]) * free, (np.stack(moved) - point) * free
+    slopes = (rises[1] - rises[0]) / (runs[1] - runs[0])
     # A slope is undefined only where the rows do not vary, and so have no influence.
-    return partial(_pulled, list(charts.values()), np.split(np.where(np.isfinite(slopes), slopes, 0), cuts))
+    slopes = np.where(np.isfinite(slopes), slopes, 0)
+    return partial(_pulled, parts, np.split(slopes, cuts, -1), in_groups(None, groups))
 
 
-def _pulled(charts: Sequence[Chart], slopes: Sequence[Floats], rows: Rows[Any]) -> Floats:
+def _pulled(parts: Sequence[Linearisation], slopes: Sequence[Floats], weights: AnyWeights, rows: Rows[Any]) -> Floats:
     influence = np.zeros(rows.size)
-    for chart, part in zip(charts, slopes, strict=True):
-        if part.any():
-            influence += chart.pull(part, rows)
+    for part, own in zip(parts, slopes, strict=True):
+        if (has_slope := np.asarray(own.any(axis=-1))).all():
+            influence += part.pull(own, rows, weights)
+        elif has_slope.any():
+            influence += np.where(for_each_row(has_slope, weights), part.pull(own, rows, weights), 0)
     return influence

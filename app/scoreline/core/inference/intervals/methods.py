@@ -1,68 +1,136 @@
-"""How a metric declares the method of its confidence interval. `core.intervals` carries the methods out."""
+"""The interval methods that serve any task."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, cast
 
 import numpy as np
 
-from scoreline.core.arrays import Floats
-from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.summaries.base import Sample, Term
-from scoreline.core.engine.summaries.means import Mean
-
-MethodName: TypeAlias = Literal["wilson", "dirichlet", "score", "skewed_t", "order_statistics", "bootstrap"]
-Scale: TypeAlias = Literal["plain", "square", "log", "shortfall", "fisher", "jaccard"]
-Trials: TypeAlias = Callable[[Sample[Any], Mapping[str, Any]], Floats]
+from scoreline.core.arrays import Bools, Floats, for_each_row, weighted_sum
+from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.summaries.quantiles import quantiles
+from scoreline.core.inference.intervals import endpoints
+from scoreline.core.inference.intervals.bootstrap import Bootstrap
+from scoreline.core.inference.intervals.effective_size import Evidence, all_rows, effective
+from scoreline.core.inference.intervals.endpoints import SCALES, Ends, critical, student_critical, wilson
+from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, Estimate, Method, Settings
+from scoreline.core.inference.intervals.spread import spread_of, spreads
 
 
 @dataclass(frozen=True)
-class Method:
-    """A metric may declare one only if it passes `python -m benchmarks.coverage`."""
+class SkewedT(Method):
+    """Student's interval on a scale that suits the value, allowing for skew."""
 
-    name: MethodName
-    scale: Scale = "plain"
-    """The interval is built on the value v, or on v², log v, log(1 - v), artanh v or v / (2 - v)."""
+    name = "skewed_t"
+    counts_when_stuck = True
 
-    trials: Trials | None = None
-    """The weight of the rows that the value is a share or a mean of, given the sample and the options."""
+    @classmethod
+    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+        found = spreads([each.scorer for each in estimates], evidence, settings.seed)
+        for each, spread in zip(estimates, found, strict=True):
+            yield endpoints.skewed_t(each.value, spread, each.method.scale, settings.level)
 
-    bounds: tuple[float, float] | None = None
-    """The range of the value, where the options make it narrower than the metric's."""
 
-    by_class: bool = False
-    """Whether the rarest class limits the precision, however many rows there are."""
+@dataclass(frozen=True)
+class Score(Method):
+    """For a value with two bounds."""
 
-    ranks: Literal["concordance", "precision"] | None = None
-    """The area over thresholds that the value is, or is an average of."""
+    name = "score"
 
-    quantile_of: Callable[[Any], Floats] | None = None
+    @classmethod
+    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+        found = spreads([each.scorer for each in estimates], evidence, settings.seed)
+        for each, spread in zip(estimates, found, strict=True):
+            size = each.method.size(each.scorer, evidence)
+            low, high = endpoints.score(each.value, spread, size, each.bounds, settings.level)
+            yield np.where(size.units > 0, low, np.nan), high
+
+
+@dataclass(frozen=True)
+class Counted(Method):
+    """Counts say all there is only when rows are independent."""
+
+    def fitting(self, scorer: Scorer, evidence: Evidence) -> Method:
+        return self.from_spread(scorer) if evidence.has_units else self
+
+    def from_spread(self, scorer: Scorer) -> Method:
+        return self.becomes(SkewedT if None in scorer.metric.bounds else Score)
+
+
+@dataclass(frozen=True)
+class Wilson(Counted):
+    """For a proportion. Under weights, it has the number of trials that gives the variance of the weighted share."""
+
+    name = "wilson"
+    fewest_units = 0
+    is_exact = True
+
+    @classmethod
+    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+        for each in estimates:
+            assert each.method.trials
+            transform, options = SCALES[each.method.scale], each.scorer.options
+            share, trials = transform.forward(each.value), each.method.trials(evidence.powered(1), options)
+            if evidence.context.weighted:
+                squares = each.method.trials(evidence.powered(2), options)
+                squared_share = transform.forward(each.scorer.value(evidence.powered(2)))
+                shares = np.stack([share, 1 - share])
+                counts = effective(shares * trials, np.stack([squared_share, 1 - squared_share]) * squares)
+                # One more row of the usual weight steadies the typical weight of a side that has few rows or none.
+                typical = (shares * trials + squares / trials) / (counts + 1)
+                trials = trials / (typical * shares[::-1]).sum(axis=0)
+            trials = np.where((trials > 0) & (trials < np.inf), trials, np.nan)
+            low, high = wilson(share, trials, critical(settings.level))
+            yield transform.back(low), transform.back(high)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OrderStatistics(Method):
+    """Woodruff's (1952) interval: the quantiles at the ends of an interval for the share of rows below this one."""
+
+    name = "order_statistics"
+    is_exact = True
+
+    quantile_of: Callable[[Any], Floats]
     """For the quantile `q`, or else the median, the function of the rows that gives the values."""
 
-    instead: Callable[[Any, Mapping[str, Any]], "Method | None"] | None = None
-    """Given the context and the options, another method that they call for, if any."""
+    def fitting(self, scorer: Scorer, evidence: Evidence) -> Method:
+        return self if self.quantile_of(evidence.observations.rows).ndim == 1 else self.becomes(Bootstrap)
 
-    def under(self, context: Any, options: Mapping[str, Any]) -> "Method":
-        return (self.instead and self.instead(context, options)) or self
+    def scarcities(self, scorer: Scorer, evidence: Evidence) -> Iterator[tuple[Floats, Bools, str]]:
+        yield from super().scarcities(scorer, evidence)
+        beyond = (evidence.size.units.round() * (0.5 - abs(_share(scorer) - 0.5))).round()
+        yield beyond, beyond < FEW_IN_A_CLASS, f"{evidence.things} beyond the quantile"
 
-    def suits_delong(self, options: Mapping[str, Any]) -> bool:
-        """Whether the value is the whole area under one class's ROC curve."""
-        return self.ranks == "concordance" and options["average"] == "binary"
-
-
-def _ones(rows: Rows[Any]) -> Floats:
-    return np.broadcast_to(1.0, rows.size)
-
-
-def all_rows(sample: Sample[Any], options: Mapping[str, Any] | None = None) -> Floats:
-    return sample.summary(Mean, term=Term(_ones)).weight
+    @classmethod
+    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+        for each in estimates:
+            values = cast(OrderStatistics, each.method).quantile_of(evidence.observations.rows)
+            yield _order_statistics(values, each.value, _share(each.scorer), evidence, settings.level)
 
 
-SHARE_OF_ROWS = Method("wilson", trials=all_rows)
-SCORE = Method("score")
-SKEWED_T = Method("skewed_t")
-ROOT_OF_MEAN = Method("skewed_t", "square")
-RATIO = Method("skewed_t", "log")
-SKILL = Method("skewed_t", "shortfall")
-CORRELATION = Method("skewed_t", "fisher")
-BOOTSTRAP = Method("bootstrap")
+def _share(scorer: Scorer) -> float:
+    return float(scorer.options.get("q", [0.5])[0])
+
+
+def _order_statistics(values: Floats, quantile: Floats, q: float, evidence: Evidence, level: float) -> Ends:
+    weights, rows, total = evidence.powered().weights, evidence.size.rows, all_rows(evidence.powered())
+    sides = np.sign(values - for_each_row(quantile, weights)) / 2
+    influence = (sides - for_each_row(weighted_sum(sides, weights) / total, weights)) / for_each_row(total, weights)
+    spread = spread_of(lambda _: influence, evidence)
+    trials = q * (1 - q) / np.maximum(spread.error**2, q * (1 - q) / rows)
+    below, above = wilson(q, trials, student_critical(level, spread.freedom(spread.skew**2)))
+    # Half a row more on each side allows for the steps between rows.
+    shares = np.stack([below - 0.5 / rows, above + 0.5 / rows, np.zeros_like(rows), np.ones_like(rows)], axis=-1)
+    found = quantiles(values, weights, np.nan_to_num(shares).clip(0, 1), "averaged_inverted_cdf")
+    low, high, least, greatest = np.moveaxis(found, -1, 0)
+    return np.where((rows * min(q, 1 - q) >= 1) & (least < greatest) & np.isfinite(below), low, np.nan), high
+
+
+SHARE_OF_ROWS = Wilson(trials=all_rows)
+SCORE = Score()
+SKEWED_T = SkewedT()
+ROOT_OF_MEAN = SkewedT("square")
+RATIO = SkewedT("log")
+SKILL = SkewedT("shortfall")
+CORRELATION = SkewedT("fisher")

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from scoreline.core.arrays import Label
 from scoreline.core.caching import cached_property
@@ -69,6 +69,9 @@ class Classes(Context):
     @property
     def binary(self) -> bool:
         return not self.multilabel and len(self.known) <= 2
+
+    def agrees_with(self, other: Self) -> bool:
+        return (self.labels, self.pos_label) == (other.labels, other.pos_label)
 
     def code(self, label: Label | None) -> int:
         """The code of the class that a metric reports."""

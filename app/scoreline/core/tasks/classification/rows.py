@@ -51,6 +51,10 @@ class ClassRows(Rows[Classes]):
     def __len__(self) -> int:
         return len(next(sent for sent in self._sent if sent is not None))
 
+    @property
+    def width(self) -> int:
+        return len(self.context.known) ** (1 if self.context.multilabel else 2)
+
     def take(self, index: Index) -> Self:
         truth, predictions, scores = (None if sent is None else sent[index] for sent in self._sent)
         return replace(self, sent_truth=truth, sent_predictions=predictions, sent_scores=scores)

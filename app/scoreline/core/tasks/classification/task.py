@@ -2,6 +2,7 @@
 
 from scoreline.core.engine.task import Task
 from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.dummy import DummyClassifier
 from scoreline.core.tasks.classification.fields import ClassificationFields
 from scoreline.core.tasks.classification.metrics import (
     agreement,
@@ -49,4 +50,5 @@ TASK = Task(
     [each.family for each in (*OF_LABELS, *OF_SCORES, *OF_THRESHOLDS)],
     default_names,
     recognise=recognise,
+    dummy=DummyClassifier,
 )

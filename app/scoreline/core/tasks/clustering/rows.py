@@ -72,6 +72,10 @@ class ClusterRows(Rows[ClusteringContext]):
     def __len__(self) -> int:
         return len(self.places)
 
+    @property
+    def width(self) -> int:
+        return max(len(self.context.classes), 1) * max(len(self.context.clusters), 1)
+
     def take(self, index: Index) -> Self:
         truth, clusters = (None if sent is None else sent[index] for sent in (self.truth, self.sent_clusters))
         features = None if self.sent_features is None else self.sent_features[index]

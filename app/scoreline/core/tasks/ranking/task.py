@@ -1,6 +1,7 @@
 """The declaration of the task: its fields, its rows, its families of metrics and its default set."""
 
 from scoreline.core.engine.task import Task
+from scoreline.core.tasks.ranking.dummy import RandomOrder
 from scoreline.core.tasks.ranking.fields import RankingFields
 from scoreline.core.tasks.ranking.metrics import gains, pairs, recommendations, retrieval
 from scoreline.core.tasks.ranking.recognition import recognise
@@ -22,4 +23,5 @@ TASK = Task(
     [each.family for each in (gains, retrieval, pairs, recommendations)],
     default_names,
     recognise=recognise,
+    dummy=RandomOrder,
 )

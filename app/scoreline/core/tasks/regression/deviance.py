@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Weights
+from scoreline.core.arrays import AnyWeights, Floats, for_each_row, reduce_rows
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.summaries.arithmetic import blockwise, carrying, log_ratio, scale_of
+from scoreline.core.engine.summaries.arithmetic import blockwise, box_cox, carrying, log_ratio, scale_of
 from scoreline.core.engine.summaries.base import Summary, Term
 from scoreline.core.engine.summaries.magnitudes import Magnitude
 from scoreline.core.engine.summaries.moments import Moments
@@ -34,11 +34,6 @@ def unit_deviance(actual: Floats, expected: Floats, gap: Floats, power: float) -
     return relative * expected**degree if degree else relative
 
 
-def box_cox(logs: Floats, power: float) -> Floats:
-    """(ratio ** power - 1) / power, from the logarithms of the ratios."""
-    return np.expm1(power * logs) / power if power else logs
-
-
 def _series(logs: Floats, degree: float) -> Floats:
     """The Taylor series in ln(actual / expected), which serves where the two nearly agree."""
     series = np.zeros_like(logs)
@@ -50,7 +45,7 @@ def _series(logs: Floats, degree: float) -> Floats:
 
 @dataclass(frozen=True)
 class Deviances(Summary):
-    """The mean deviance of the predictions, and that of always predicting the mean, under one set of weights."""
+    """The mean deviance of the predictions, and that of always predicting the mean. It takes no replicates."""
 
     power: float
     truth: Moments
@@ -60,15 +55,20 @@ class Deviances(Summary):
     model: Floats
     null: Floats
 
+    by_group = True
+
     @classmethod
-    def summarise(cls, rows: Rows[Any], weights: Weights, term: Term, power: float) -> Self:
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, term: Term, power: float) -> Self:
         """`term` gives the true and the predicted values."""
         truth = Moments.of(term.of(rows)[0], weights)
         share, actual, expected = carrying(weights, *term.of(rows))
-        scale = np.where(actual.any(axis=0), scale_of(actual), scale_of(expected))
-        mean, change = truth.mean / scale, truth.scale / scale
-        model = blockwise(lambda y, p: unit_deviance(y / scale, p / scale, (y - p) / scale, power), actual, expected)
-        null = blockwise(lambda y: _about_mean(y / scale, mean, truth.centred(y) * change, power), actual)
+        has_values = reduce_rows(np.logical_or, actual != 0, share)
+        scale = np.where(has_values, scale_of(actual, share), scale_of(expected, share))
+        scales, means = for_each_row(scale, share), for_each_row(truth.mean / scale, share)
+        gaps = truth.centred(actual, share)
+        gaps *= for_each_row(truth.scale / scale, share)
+        model = blockwise(lambda y, p, s: unit_deviance(y / s, p / s, (y - p) / s, power), actual, expected, scales)
+        null = blockwise(lambda y, s, mean, gap: _about_mean(y / s, mean, gap, power), actual, scales, means, gaps)
         return cls(power, truth, scale, Magnitude.of(model, share).mean, Magnitude.of(null, share).mean)
 
     def merge(self, other: Self) -> Self:

@@ -1,6 +1,7 @@
 """The declaration of the task: its fields, its rows, its families of metrics and its default set."""
 
 from scoreline.core.engine.task import Task
+from scoreline.core.tasks.regression.dummy import DummyRegressor
 from scoreline.core.tasks.regression.fields import RegressionFields
 from scoreline.core.tasks.regression.metrics import (
     correlations,
@@ -44,4 +45,5 @@ TASK = Task(
     [each.family for each in (errors, explained, deviances, correlations, orders, scaled, forecasts, points)],
     default_names,
     recognise=recognise,
+    dummy=DummyRegressor,
 )

@@ -1,16 +1,74 @@
-"""The influence of each row on the areas under ROC and precision-recall curves."""
+"""Intervals of the areas under ROC and precision-recall curves, from the influence of each row on them."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from scoreline.core import work
-from scoreline.core.arrays import Bools, Floats, Weights, weighted_sum
+from scoreline.core.arrays import AnyWeights, Bools, Floats, for_each_row, weighted_sum
+from scoreline.core.engine.declaration import Options
 from scoreline.core.engine.scorers import Scorer
-from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.engine.summaries.base import Summary, Term
+from scoreline.core.engine.summaries.means import Mean
+from scoreline.core.inference.intervals.effective_size import Evidence, effective
+from scoreline.core.inference.intervals.endpoints import Ends, critical
+from scoreline.core.inference.intervals.method import Estimate, Method, Settings
+from scoreline.core.inference.intervals.methods import Score
+from scoreline.core.inference.intervals.spread import Powers
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.core.tasks.classification.summaries.placements import by_case, run_placements, run_weights
+from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
+
+
+@dataclass(frozen=True)
+class RocArea(Score):
+    def called(self, name: str, options: Options) -> Method | None:
+        return self.becomes(DeLong) if name == DeLong.name and options["average"] == "binary" else None
+
+    def coarsened(self, summary: Summary) -> Summary:
+        """Joins neighbouring scores that hold only one and the same class, which leaves the ROC curve as it is."""
+        if not isinstance(summary, ThresholdCounts):
+            return summary
+        side = np.sign(summary.positive) - np.sign(summary.negative)
+        starts = np.flatnonzero(np.concatenate([[True], (side[1:] != side[:-1]) | (side[1:] == 0)]))
+        positive, negative = (np.add.reduceat(weight, starts) for weight in (summary.positive, summary.negative))
+        return ThresholdCounts(summary.scores[starts], positive, negative)
+
+
+@dataclass(frozen=True)
+class DeLong(Method):
+    """DeLong, DeLong and Clarke-Pearson (1988). Under weights, each class has its effective number of rows."""
+
+    name = "delong"
+    is_exact = True
+
+    @classmethod
+    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+        for each in estimates:
+            sides = Term(sides_of, (("code", evidence.context.code(each.scorer.options["pos_label"])),))
+            sizes = effective(*(evidence.powered(power).summary(Mean, term=sides).total for power in (1, 2)))
+            variance = np.zeros(evidence.shape)
+            for side, size in enumerate(np.moveaxis(sizes, -1, 0)):
+                influence = AreaInfluence(each.scorer, "concordance", evidence, side)
+                squares = evidence.powered(2).summary(Powers, influence=influence).measured(1)[..., 0]
+                variance += np.where(size > 1, squares * size / (size - 1), np.nan)
+            message = "DeLong's interval has no width here, which overstates certainty. Use auto."
+            reach = critical(settings.level) * np.sqrt(variance)
+            each.warn(each.value - reach == each.value + reach, "no_variation", message)
+            yield each.value - reach, each.value + reach
+
+
+@dataclass(frozen=True)
+class Area:
+    """The `influence` of a method, for a value that is such an area or an average of them."""
+
+    kind: Literal["concordance", "precision"]
+
+    def __call__(self, scorer: Scorer, evidence: Evidence) -> "AreaInfluence | None":
+        return None if scorer.options["average"] == "samples" else AreaInfluence(scorer, self.kind, evidence)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +80,13 @@ class AreaInfluence:
     """A column of `sides_of`, to count only its rows."""
 
     def __call__(self, rows: ClassRows) -> Floats:
-        influence = area_influence(self.scorer, self.area, self.evidence.row_sample().weights, rows)
+        influence = area_influence(self.scorer, self.area, self.evidence.powered().weights, rows)
         if self.side is None:
             return influence
         return np.asarray(influence * sides_of(rows, rows.context.code(self.scorer.options["pos_label"]))[:, self.side])
 
 
-def area_influence(scorer: Scorer, area: str, weights: Weights, rows: ClassRows) -> Floats:
+def area_influence(scorer: Scorer, area: str, weights: AnyWeights, rows: ClassRows) -> Floats:
     context, average = rows.context, scorer.options["average"]
     of_class = partial(_of_class, area)
     if average == "micro":
@@ -40,43 +98,49 @@ def area_influence(scorer: Scorer, area: str, weights: Weights, rows: ClassRows)
             code = context.code(positive)
         return of_class(rows, weights, code)[1]
 
-    influence, shift, total, mean = np.zeros(len(rows)), np.zeros(len(rows)), 0.0, 0.0
+    influence, shift, total, mean = np.zeros(len(rows)), np.zeros(len(rows)), np.zeros(()), np.zeros(())
     for code in range(context.listed):
         work.checkpoint()
         members = rows.problem(code)[0]
-        support = float(weighted_sum(members, weights))
-        share = support if average == "weighted" else 1.0
-        total += share
-        if support > 0:
+        support = weighted_sum(members, weights)
+        share = support if average == "weighted" else np.ones_like(support)
+        total = total + share
+        if support.any():
             value, part = of_class(rows, weights, code)
-            influence += share * part
-            mean += share * value
+            value, is_present = np.where(support > 0, value, 0), for_each_row(support > 0, weights)
+            influence += for_each_row(share, weights) * (part if is_present.all() else np.where(is_present, part, 0))
+            mean = mean + share * value
             if average == "weighted":
-                influence += members * value
+                influence += members * for_each_row(value, weights)
                 shift += members
-    return (influence - shift * (mean / total)) / total
+    return np.asarray((influence - shift * for_each_row(mean / total, weights)) / for_each_row(total, weights))
 
 
-def _of_class(area: str, rows: ClassRows, weights: Weights, target: Target) -> tuple[float, Floats]:
+def _of_class(area: str, rows: ClassRows, weights: AnyWeights, target: Target) -> tuple[Floats, Floats]:
     value, of_positives, of_negatives = run_influence(area, *run_weights(rows, weights, target))
-    return value, by_case(rows, target, of_positives, of_negatives)
+    return value[..., 0], by_case(rows, weights, target, of_positives, of_negatives)
 
 
 def run_influence(
-    area: str, positive: Floats, negative: Floats, value: float | None = None
-) -> tuple[float, Floats, Floats]:
+    area: str, positive: Floats, negative: Floats, given: float | None = None
+) -> tuple[Floats, Floats, Floats]:
     """The area, unless it is given, and the influence on it of a positive and of a negative at each distinct score."""
+    positives = positive.sum(axis=-1, keepdims=True)
+
+    def mean_of(heights: Floats) -> Floats:
+        return np.vecdot(positive, heights)[..., None] / positives if given is None else np.array([given], np.float64)
+
     if area == "concordance":
         below, above = run_placements(positive, negative)
-        value = float(positive @ below / positive.sum()) if value is None else value
-        return value, (below - value) / positive.sum(), (above - value) / negative.sum()
+        value = mean_of(below)
+        return value, (below - value) / positives, (above - value) / negative.sum(axis=-1, keepdims=True)
     # A case changes the precision at its own score and at every lower one.
-    hits = np.cumsum(positive)
-    reached = np.maximum(hits + np.cumsum(negative), np.finfo(np.float64).tiny)
+    hits = positive.cumsum(axis=-1)
+    reached = np.maximum(hits + negative.cumsum(axis=-1), np.finfo(np.float64).tiny)
     precision, leverage = hits / reached, positive / reached
-    value = float(positive @ precision / hits[-1]) if value is None else value
-    gain, loss = (np.cumsum((leverage * side)[::-1])[::-1] for side in (1 - precision, precision))
-    return value, (precision - value + gain) / hits[-1], -loss / hits[-1]
+    value = mean_of(precision)
+    gain, loss = ((leverage * side)[..., ::-1].cumsum(axis=-1)[..., ::-1] for side in (1 - precision, precision))
+    return value, (precision - value + gain) / positives, -loss / positives
 
 
 def sides_of(rows: ClassRows, code: int) -> Bools:

@@ -1,25 +1,60 @@
 """The interval methods of classification, and how they change with averaging."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import cast
 
-from scoreline.core.arrays import Floats
+import numpy as np
+
+from scoreline.core.arrays import Floats, factorise, tally
 from scoreline.core.engine.declaration import Options
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Sample
-from scoreline.core.inference.intervals.methods import SCORE, SHARE_OF_ROWS, Method, Scale
+from scoreline.core.inference.intervals.effective_size import Evidence, Size, effective
+from scoreline.core.inference.intervals.endpoints import Scale
+from scoreline.core.inference.intervals.method import Method
+from scoreline.core.inference.intervals.methods import SCORE, SHARE_OF_ROWS, Score, Wilson
 from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.intervals.areas import Area, RocArea
+from scoreline.core.tasks.classification.intervals.dirichlet import Dirichlet
 from scoreline.core.tasks.classification.metrics.averaging import confusion_of
-from scoreline.core.tasks.classification.summaries.confusion import Counts
+from scoreline.core.tasks.classification.rows import ClassRows
+from scoreline.core.tasks.classification.summaries.confusion import Counts, Support
 
-CELLS = Method("dirichlet", by_class=True)
+
+def class_sizes(scorer: Scorer, evidence: Evidence) -> Size | None:
+    """The effective number of rows, and of units, in each class that a scorer reports or sets against it."""
+    context, average = evidence.context, scorer.options.get("average")
+    if average in ("micro", "weighted", "samples"):
+        return None
+    rows = effective(*(evidence.powered(power).summary(Support).classes for power in (1, 2)))
+    units = np.minimum(rows, _units_in_each_class(evidence)) if evidence.has_units else rows
+    if average != "binary" or context.binary:
+        return Size(rows, units)
+    code, whole = context.code(scorer.options["pos_label"]), evidence.size
+    sides = (rows[..., code], whole.rows - rows[..., code]), (units[..., code], whole.units)
+    return Size(*(np.stack(side, axis=-1) for side in sides))
+
+
+def _units_in_each_class(evidence: Evidence) -> Floats:
+    rows, units, size = cast(ClassRows, evidence.observations.rows), evidence.units, len(evidence.context.known)
+    assert units.codes is not None
+    owners, classes = np.nonzero(rows.truth) if rows.context.multilabel else (slice(None), rows.truth)
+    unit, classes = np.divmod(factorise(units.codes[owners] * size + classes)[0], size)
+    cells = units.groups.owners[unit] * size + classes if units.groups else classes
+    return tally(cells, math.prod(evidence.shape) * size, None).reshape(*evidence.shape, size)
+
+
+CELLS = Dirichlet(classes=class_sizes)
 RATIO_OF_CELLS = replace(CELLS, scale="log")
 SHARE_OF_LABELS = replace(SHARE_OF_ROWS, instead=lambda context, options: SCORE if context.multilabel else None)
 MEAN_RECALL = replace(CELLS, bounds=(0, 1), instead=lambda context, options: CELLS if options["adjusted"] else None)
-SCORE_BY_CLASS = Method("score", by_class=True)
+SCORE_BY_CLASS = Score(classes=class_sizes)
 
-ROC_AREA = replace(
-    SCORE_BY_CLASS,
-    ranks="concordance",
+ROC_AREA = RocArea(
+    classes=class_sizes,
+    influence=Area("concordance"),
     instead=lambda context, options: (
         SCORE_BY_CLASS
         if options["max_fpr"] not in (None, 1) or (options["multi_class"] == "ovo" and options["average"] != "binary")
@@ -28,7 +63,7 @@ ROC_AREA = replace(
 )
 PRECISION_AREA = replace(
     SCORE_BY_CLASS,
-    ranks="precision",
+    influence=Area("precision"),
     instead=lambda context, options: None if options["interpolation"] == "none" else SCORE_BY_CLASS,
 )
 
@@ -45,4 +80,4 @@ def share_of(trials: Callable[[Counts], Floats], scale: Scale = "plain", *, pool
         every_class = not context.multilabel and context.listed == len(context.known)
         return SHARE_OF_ROWS if options["average"] == "micro" and pools_to_rows and every_class else CELLS
 
-    return Method("wilson", scale, of_reported_class, instead=averaged)
+    return Wilson(scale, of_reported_class, instead=averaged)

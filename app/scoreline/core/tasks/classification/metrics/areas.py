@@ -224,7 +224,7 @@ def _gain_curves(
     return outcome
 
 
-@family.metric(apply=_gain_curves, bounds=(None, 1), interval=SKILL)
+@family.metric(apply=_gain_curves, bounds=(None, 1), grouped=False, interval=SKILL)
 def precision_recall_gain_curve(counts: ThresholdCounts, *, max_points: MaxPoints = MAX_POINTS) -> Table:
     """recall_gain (from 0 to 1), precision_gain and threshold, with the area as `value` (Flach and Kull 2015).
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Label
 from scoreline.core.engine.declaration import Formula, Options
+from scoreline.core.engine.notices import notices, notices_by_cause
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.means import Mean
@@ -120,11 +121,16 @@ def mean_counting_zero(formula: Formula, context: Classes, values: Floats, weigh
     """The mean over classes, in which an undefined class counts 0 and is named in a warning."""
     undefined: Bools = np.isnan(values)
     mean = (np.where(undefined, 0, values) * weights).sum(axis=-1) / weights.sum(axis=-1)
-    if values.ndim > 1 or not (counted := np.flatnonzero(undefined & (weights > 0))).size:
-        return Outcome(mean)
-    names = quote_some(context.labels[code] for code in counted)
-    message = f"{formula.metric.name} counts as 0 for {names}: it is undefined when {formula.metric.undefined}."
-    return Outcome(mean, warnings=(Notice("undefined", message),))
+    counted, metric = undefined & (weights > 0), formula.metric
+
+    def message(classes: Bools) -> str:
+        return f"{metric.name} counts as 0 for {named(context, classes)}: it is undefined when {metric.undefined}."
+
+    return Outcome(mean, warnings=notices_by_cause(counted.any(axis=-1), "undefined", counted, message))
+
+
+def named(context: Classes, classes: Bools) -> str:
+    return quote_some(context.labels[code] for code in np.flatnonzero(classes))
 
 
 def over_rows(formula: Formula, sample: Sample[Classes], term: Term, zero_division: int | str) -> Outcome:
@@ -134,10 +140,10 @@ def over_rows(formula: Formula, sample: Sample[Classes], term: Term, zero_divisi
     if zero_division == "nan":
         return Outcome(known / defined)
     value = np.minimum(known + undefined * (zero_division == 1), 1)
-    if zero_division != "warn" or not undefined.any():
+    if zero_division != "warn":
         return Outcome(value)
     message = f"{formula.metric.name} counts as 0 for some rows: it is undefined when {formula.metric.undefined}."
-    return Outcome(value, warnings=(Notice("undefined", message),))
+    return Outcome(value, warnings=notices(undefined > 0, "undefined", message))
 
 
 def require_multilabel(context: Classes, option: str) -> None:

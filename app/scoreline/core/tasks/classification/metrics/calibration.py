@@ -9,7 +9,7 @@ from annotated_types import Interval, Len
 from scoreline.core.arrays import Floats, whole
 from scoreline.core.engine.declaration import Family, Formula, Options
 from scoreline.core.engine.outcome import Outcome, Table
-from scoreline.core.engine.summaries.base import Sample
+from scoreline.core.engine.summaries.base import Sample, Unbatched
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import BINS
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
@@ -78,8 +78,11 @@ def _over_bins(
     if context.binary or context.score_axes < 2:
         target = reported_classes(context, "binary", context.pos_label)[0]
     found = _bins(sample, target, n_bins, "uniform" if strategy == "auto" else strategy, bins)
-    if strategy != "auto" or bins or n_bins == 1 or not (share := found.weight.max() / found.weight.sum()) > CROWDED:
+    share = found.weight.max(axis=-1) / found.weight.sum(axis=-1)
+    if strategy != "auto" or bins or n_bins == 1 or not (share > CROWDED).any():
         return Outcome(formula(found))
+    if share.ndim:
+        raise Unbatched
     message = (
         f"The bins have about equal weight, since one of equal width would hold {share:.1%} of the rows "
         "and hide errors that cancel."
@@ -93,7 +96,13 @@ def _has_fixed_edges(options: Options) -> bool:
 
 
 @family.metric(
-    shapes=ONE_LABEL, apply=_over_bins, better="lower", bounds=(0, 1), aliases={"ece": {}}, batched=_has_fixed_edges
+    shapes=ONE_LABEL,
+    apply=_over_bins,
+    better="lower",
+    bounds=(0, 1),
+    aliases={"ece": {}},
+    batched=_has_fixed_edges,
+    grouped=True,
 )
 def expected_calibration_error(bins: CalibrationBins) -> Floats:
     """The weighted mean over bins of |mean probability - observed frequency|.
@@ -104,7 +113,13 @@ def expected_calibration_error(bins: CalibrationBins) -> Floats:
 
 
 @family.metric(
-    shapes=ONE_LABEL, apply=_over_bins, better="lower", bounds=(0, 1), aliases={"mce": {}}, batched=_has_fixed_edges
+    shapes=ONE_LABEL,
+    apply=_over_bins,
+    better="lower",
+    bounds=(0, 1),
+    aliases={"mce": {}},
+    batched=_has_fixed_edges,
+    grouped=True,
 )
 def maximum_calibration_error(bins: CalibrationBins) -> Floats:
     """The largest |mean probability - observed frequency| of a bin, on the bins of `expected_calibration_error`.

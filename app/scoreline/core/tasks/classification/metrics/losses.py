@@ -7,10 +7,12 @@ from annotated_types import Ge
 
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family, Options
+from scoreline.core.engine.notices import notices
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.means import Mean
-from scoreline.core.errors import Invalid, Notice
-from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS, SKEWED_T, SKILL, Method
+from scoreline.core.errors import Invalid
+from scoreline.core.inference.intervals.method import Method
+from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS, SKEWED_T, SKILL, Score
 from scoreline.core.tasks.classification.classes import ONE_LABEL, Classes
 from scoreline.core.tasks.classification.metrics.agreement import Normalize
 from scoreline.core.tasks.classification.metrics.rates import replaced
@@ -90,7 +92,7 @@ def log_loss(
 ) -> Outcome:
     """The mean of -ln(the probability of the true class), with probabilities clipped to [2.2e-16, 1 - 2.2e-16]."""
     message = "Probabilities of 0 or 1 were clipped by 2.2e-16; a true class given probability 0 costs 36.04."
-    warnings = (Notice("clipped", message),) if clipped.total.any() else ()
+    warnings = notices(clipped.total > 0, "clipped", message)
     return Outcome(loss.mean if normalize else loss.total, warnings=warnings)
 
 
@@ -108,10 +110,10 @@ def _halved(context: Classes, scale_by_half: bool | Literal["auto"]) -> bool:
 
 
 def _within_one(context: Classes, options: Options) -> Method | None:
-    return Method("score", bounds=(0, 1)) if _halved(context, options["scale_by_half"]) else None
+    return Score(bounds=(0, 1)) if _halved(context, options["scale_by_half"]) else None
 
 
-@family.metric(bounds=(0, 2), aliases={"brier_score": {}}, interval=Method("score", instead=_within_one))
+@family.metric(bounds=(0, 2), aliases={"brier_score": {}}, interval=Score(instead=_within_one))
 def brier_score_loss(
     error: Annotated[Mean, squared_error],
     context: Classes,

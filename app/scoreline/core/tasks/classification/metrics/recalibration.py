@@ -10,8 +10,9 @@ from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Notice
-from scoreline.core.inference.intervals.methods import Method
+from scoreline.core.inference.intervals.methods import SkewedT
 from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.intervals.methods import class_sizes
 from scoreline.core.tasks.classification.metrics.averaging import ONE_SIDE, PosLabel
 from scoreline.core.tasks.classification.metrics.calibration import each_of_many
 from scoreline.core.tasks.classification.metrics.scored import check_scored, reported_classes
@@ -40,7 +41,7 @@ def _by_class(
 
 
 family = Family("classification", columns=("y_true", "y_score"), apply=_by_class, implied=each_of_many)
-FITTED = Method("skewed_t", by_class=True)
+FITTED = SkewedT(classes=class_sizes)
 
 
 def outcome_and_forecast(rows: ClassRows, *, target: int) -> Floats:
@@ -81,7 +82,7 @@ def calibration_slope(sample: Sample[Classes], code: int) -> Outcome:
     return _fitted(sample, code, fixed_slope=False)
 
 
-@family.metric(bounds=(0, None), undefined="every probability is 0", interval=Method("skewed_t", "log", by_class=True))
+@family.metric(bounds=(0, None), undefined="every probability is 0", interval=SkewedT("log", classes=class_sizes))
 def observed_expected_ratio(sample: Sample[Classes], code: int) -> Outcome:
     """The number of positives over the sum of their probabilities on all rows. It is 1 when calibrated."""
     sums = sample.summary(Mean, term=Term(outcome_and_forecast, (("target", code),))).total

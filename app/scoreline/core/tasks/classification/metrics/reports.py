@@ -49,10 +49,12 @@ def confusion_matrix(
     size = context.listed
     REPLY_VALUES.check(size * size, "labels")
     confusion = confusion.among(size)
-    matrix = tally(confusion.true * size + confusion.predicted, size * size, confusion.weight).reshape(size, size)
+    matrix = tally(confusion.true * size + confusion.predicted, size * size, confusion.weight)
+    matrix = matrix.reshape(*matrix.shape[:-1], size, size)
     if not normalize:
         return Outcome(matrix=whole(matrix))
-    totals = matrix.sum(axis={"true": 1, True: 1, "pred": 0, "all": None}[normalize], keepdims=True)
+    axes: dict[Any, Any] = {"true": -1, True: -1, "pred": -2, "all": (-2, -1)}
+    totals = matrix.sum(axis=axes[normalize], keepdims=True)
     return Outcome(matrix=np.where(totals > 0, matrix / totals, 0))
 
 

@@ -5,16 +5,17 @@ from collections.abc import Callable
 import numpy as np
 
 from scoreline.core import work
-from scoreline.core.arrays import Floats, Label, mean_of_weighed
+from scoreline.core.arrays import Bools, Floats, Label, mean_of_weighed
 from scoreline.core.engine.declaration import Formula
+from scoreline.core.engine.notices import notices_by_cause
 from scoreline.core.engine.outcome import Outcome, Table, stack
 from scoreline.core.engine.rows import required
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.means import Mean
-from scoreline.core.errors import Invalid, Notice, quote_some
+from scoreline.core.errors import Invalid
 from scoreline.core.limits import REPLY_VALUES
 from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.metrics.averaging import ONE_SIDE, Average, PosLabel, require_multilabel
+from scoreline.core.tasks.classification.metrics.averaging import ONE_SIDE, Average, PosLabel, named, require_multilabel
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 
@@ -68,14 +69,13 @@ def averaged(
     support = np.stack([counts.positives for counts in classes], axis=-1)
     weights = support if average == "weighted" else np.ones_like(values)
     outcome = mean(values, weights)
-    if (
-        values.ndim == 1
-        and not outcome.warnings
-        and (culprits := np.flatnonzero(np.isnan(values) & (weights > 0))).size
-    ):
-        names = quote_some(sample.context.labels[code] for code in culprits)
-        message = f'The average has no value: it is undefined for {names}, where {ONE_SIDE}. "average": "none" lists'
-        outcome.warnings = (Notice("undefined", f"{message} the others."),)
+    culprits = np.isnan(values) & (weights > 0)
+
+    def message(classes: Bools) -> str:
+        cause = f"it is undefined for {named(sample.context, classes)}, where {ONE_SIDE}"
+        return f'The average has no value: {cause}. "average": "none" lists the others.'
+
+    outcome.warnings = outcome.warnings or notices_by_cause(culprits.any(axis=-1), "undefined", culprits, message)
     return outcome
 
 

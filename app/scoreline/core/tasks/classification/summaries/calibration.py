@@ -5,9 +5,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Ints, Weights, tally
+from scoreline.core.arrays import AnyWeights, Bools, Floats, Ints, groups_in, tally
 from scoreline.core.engine.summaries.base import Summary
-from scoreline.core.engine.summaries.quantiles import Method, quantiles
+from scoreline.core.engine.summaries.quantiles import QuantileMethod, quantiles
+from scoreline.core.segments import Segments, count_leading
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 
 FEW_EDGES = 32
@@ -26,11 +27,13 @@ class CalibrationBins(Summary):
     observed: Floats
     """The weight of the positives."""
 
+    by_group = True
+
     @classmethod
     def summarise(
         cls,
         rows: ClassRows,
-        weights: Weights,
+        weights: AnyWeights,
         target: Target,
         bins: int | tuple[float, ...],
         strategy: Literal["uniform", "quantile", "edges", "odds"],
@@ -39,17 +42,19 @@ class CalibrationBins(Summary):
         is_positive, scores = forecasts(rows, target)
         edges = np.linspace(0, 1, bins + 1)[1:-1] if isinstance(bins, int) else np.array(bins)
         if strategy == "quantile":
-            method: Method = "averaged_inverted_cdf" if weights is not None and rows.context.weighted else "linear"
+            method: QuantileMethod = (
+                "averaged_inverted_cdf" if weights is not None and rows.context.weighted else "linear"
+            )
             # The round trip through percentages gives scikit-learn's edges to the last bit.
             edges = quantiles(scores, weights, edges * 100 / 100, method)
-            codes = _bins_between(scores, edges)
+            codes = _bins_between(scores, edges, groups_in(weights))
         else:
             find = {"uniform": _uniform_bins, "edges": _bins_between, "odds": _bins_of_odds}[strategy]
             codes = rows.memo((cls, target, bins, strategy), lambda: find(scores, edges))
         sides = (
             (scores, is_positive.astype(np.float64)) if weights is None else (weights * scores, weights * is_positive)
         )
-        return cls(*(tally(codes, len(edges) + 1, side) for side in (weights, *sides)))
+        return cls(*(tally(codes, edges.shape[-1] + 1, side) for side in (weights, *sides)))
 
     @classmethod
     def merges(cls, **options: Any) -> bool:
@@ -76,8 +81,11 @@ def forecasts(rows: ClassRows, target: Target) -> tuple[Bools, Floats]:
     return is_positive, scores
 
 
-def _bins_between(scores: Floats, edges: Floats) -> Ints:
+def _bins_between(scores: Floats, edges: Floats, groups: Segments | None = None) -> Ints:
     """Among few edges, a comparison with each is faster than a search, whose branches cannot be predicted."""
+    if groups:
+        count = edges.shape[1]
+        return count_leading(edges.ravel(), groups.owners * count, np.full(len(scores), count), np.less, scores)
     if len(edges) > FEW_EDGES or len(scores) < 100 * len(edges):
         return edges.searchsorted(scores)
     codes = np.zeros(len(scores), np.uint8)

@@ -1,6 +1,8 @@
 """Counts of true against predicted classes."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Self
 
@@ -8,11 +10,14 @@ import numpy as np
 
 from scoreline.core.arrays import (
     EXACT_INTEGERS,
+    AnyWeights,
     Floats,
     Ints,
     Weights,
     count_distinct,
     factorise,
+    for_each_row,
+    groups_in,
     near_reciprocal,
     tally,
     total_weight,
@@ -20,6 +25,7 @@ from scoreline.core.arrays import (
 )
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.summaries.base import Summary
+from scoreline.core.engine.summaries.linearisation import Linearisation, along, side_by_side
 from scoreline.core.tasks.classification.rows import ClassRows
 
 FEW_CLASSES = 8
@@ -74,8 +80,10 @@ class Confusion(Summary):
     predicted: Ints
     weight: Floats
 
+    by_group = True
+
     @classmethod
-    def summarise(cls, rows: ClassRows, weights: Weights, threshold: float | None) -> Self:
+    def summarise(cls, rows: ClassRows, weights: AnyWeights, threshold: float | None) -> Self:
         rows.require_one_label()
         size = len(rows.context.known)
         if weights is None and size > FEW_CLASSES:
@@ -102,6 +110,16 @@ class Confusion(Summary):
         weight = tally(codes, len(cells), np.concatenate([self.weight, other.weight], axis=-1))
         return self.of_cells(self.size, cells, weight)
 
+    def linearised(self, axes: int, threshold: float | None) -> Linearisation:
+        def pull(slopes: Floats, rows: ClassRows, weights: AnyWeights) -> Floats:
+            cells, codes = cells_of(rows, threshold)
+            return _slope_of(codes, slopes[..., np.searchsorted(self.cells, cells)], weights)
+
+        return Linearisation(self.weight, self.weight, lambda points: replace(self, weight=points), pull)
+
+    def as_cells(self, threshold: float | None) -> tuple[Floats, Callable[[Floats], Summary]]:
+        return self.weight, lambda counts: replace(self, weight=counts)
+
     @property
     def cells(self) -> Ints:
         """Each pair as one number."""
@@ -118,8 +136,10 @@ class Confusion(Summary):
     def classes(self) -> Counts:
         """Each class against the rest."""
         if self.size <= FEW_CLASSES:
+            leading = self.weight.shape[:-1]
             # Transposing twice keeps each class's counts together in memory, however many replicates there are.
-            outcomes = (_outcomes(self.size)[:, self.cells] @ self.weight.T).T
+            outcomes = (_outcomes(self.size)[:, self.cells] @ self.weight.reshape(math.prod(leading), -1).T).T
+            outcomes = outcomes.reshape(*leading, -1)
             return Counts(*(outcomes[..., start : start + self.size] for start in range(0, 4 * self.size, self.size)))
         weighed = self._by_subtraction(self.weight)
         if (self.weight == np.floor(self.weight)).all() and weighed.total.max() < EXACT_INTEGERS:
@@ -141,6 +161,12 @@ class Confusion(Summary):
     @property
     def wrong(self) -> Floats:
         return np.asarray(self.weight @ (self.true != self.predicted))
+
+
+def _slope_of(codes: Ints, slopes: Floats, weights: AnyWeights) -> Floats:
+    """For each row, the slope that its code has in its group."""
+    groups = groups_in(weights)
+    return slopes[groups.owners, codes] if groups else slopes[codes]
 
 
 def sum_of_others(values: Floats) -> Floats:
@@ -176,8 +202,10 @@ class MultilabelConfusion(Summary):
 
     wrong: Floats
 
+    by_group = True
+
     @classmethod
-    def summarise(cls, rows: ClassRows, weights: Weights, threshold: float | None) -> Self:
+    def summarise(cls, rows: ClassRows, weights: AnyWeights, threshold: float | None) -> Self:
         outcomes = label_outcomes(rows, threshold)
         mistaken = rows.memo((cls, threshold), lambda: (outcomes[1] | outcomes[2]).any(axis=1))
         counts = Counts(*(weighted_sum(outcome, weights) for outcome in outcomes))
@@ -185,6 +213,19 @@ class MultilabelConfusion(Summary):
 
     def merge(self, other: Self) -> Self:
         return type(self)(self.classes + other.classes, self.right + other.right, self.wrong + other.wrong)
+
+    def linearised(self, axes: int, threshold: float | None) -> Linearisation:
+        def at(points: Floats) -> MultilabelConfusion:
+            return MultilabelConfusion(Counts(*np.split(points[..., 2:], 4, axis=-1)), points[..., 0], points[..., 1])
+
+        def pull(slopes: Floats, rows: ClassRows, weights: AnyWeights) -> Floats:
+            outcomes = label_outcomes(rows, threshold)
+            mistaken = (outcomes[1] | outcomes[2]).any(axis=1).astype(np.intp)
+            return _slope_of(mistaken, slopes, weights) + along(outcomes, slopes[..., 2:], weights)
+
+        counts, rows = self.classes, side_by_side(False, self.right, self.wrong)
+        point = side_by_side(True, rows, counts.tp, counts.fp, counts.fn, counts.tn)
+        return Linearisation(point, point, at, pull)
 
 
 def label_outcomes(rows: ClassRows, threshold: float | None) -> list[Any]:
@@ -223,8 +264,10 @@ class Support(Summary):
     classes: Floats
     total: Floats
 
+    by_group = True
+
     @classmethod
-    def summarise(cls, rows: ClassRows, weights: Weights) -> Self:
+    def summarise(cls, rows: ClassRows, weights: AnyWeights) -> Self:
         if rows.context.multilabel:
             return cls(weighted_sum(rows.truth, weights), total_weight(len(rows), weights))
         classes = tally(rows.truth, len(rows.context.known), weights)
@@ -232,6 +275,17 @@ class Support(Summary):
 
     def merge(self, other: Self) -> Self:
         return type(self)(self.classes + other.classes, self.total + other.total)
+
+    def linearised(self, axes: int) -> Linearisation:
+        def pull(slopes: Floats, rows: ClassRows, weights: AnyWeights) -> Floats:
+            multilabel = rows.context.multilabel
+            own = along([rows.truth], slopes, weights) if multilabel else _slope_of(rows.truth, slopes, weights)
+            return np.asarray(own - for_each_row(np.vecdot(self.shares, slopes), weights))
+
+        def at(points: Floats) -> Support:
+            return Support(points, np.broadcast_to(self.total, points.shape[:-1]))
+
+        return Linearisation(self.classes, self.classes, at, pull)
 
     @property
     def shares(self) -> Floats:

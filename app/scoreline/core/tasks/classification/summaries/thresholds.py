@@ -1,13 +1,15 @@
 """The weight of positives and negatives at each distinct score."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Weights, near_reciprocal, tally
+from scoreline.core.arrays import AnyWeights, Floats, Weights, groups_in, near_reciprocal, row_weights, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.summaries.base import Summary, Term
+from scoreline.core.segments import Segments
 from scoreline.core.tasks.classification.ordering import Ordering, order_cases, sort_cases
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.core.tasks.classification.summaries.confusion import Counts
@@ -15,34 +17,53 @@ from scoreline.core.tasks.classification.summaries.confusion import Counts
 
 @dataclass(frozen=True)
 class ThresholdCounts(Summary):
-    """The last axis runs from the highest score to the lowest. Under one set of weights, no score has weight 0."""
+    """The last axis runs from the highest score to the lowest. Under one set of weights, no score has weight 0.
+
+    A group with fewer distinct scores than another ends in scores that have no weight.
+    """
 
     scores: Floats
     positive: Floats
     negative: Floats
 
-    @classmethod
-    def summarise(cls, rows: ClassRows, weights: Weights, target: Target) -> Self:
-        if weights is None:
-            ordering = sort_cases(*rows.problem(target))
-            positive = ordering.is_positive.astype(np.float64)
-            if ordering.starts is None:
-                return cls(ordering.scores, positive, 1 - positive)
-            positive = np.add.reduceat(positive, ordering.starts)
-            return cls(ordering.scores, positive, np.diff(ordering.starts, append=len(ordering.is_positive)) - positive)
+    by_group = True
 
-        ordering = ordered(rows, target)
-        assert ordering.order is not None
-        owners = ordering.order // rows.context.listed if target == "pooled" else ordering.order
-        negative = weights.take(owners, axis=-1)
-        positive = negative * ordering.is_positive
-        negative -= positive
-        if ordering.starts is not None:
-            positive, negative = (np.add.reduceat(side, ordering.starts, axis=-1) for side in (positive, negative))
-        if weights.ndim == 1 and not weights.all():
-            weighed = positive + negative > 0
-            return cls(ordering.scores[weighed], positive[weighed], negative[weighed])
+    @classmethod
+    def summarise(cls, rows: ClassRows, weights: AnyWeights, target: Target) -> Self:
+        each, groups = row_weights(weights), cases_in(rows, weights, target)
+        ordering = sort_cases(*rows.problem(target), groups) if each is None else ordered(rows, weights, target)
+        counts = cls.along(ordering, rows, weights, target)
+        if each is None or groups or each.ndim > 1 or each.all():
+            return counts
+        weighed = counts.positive + counts.negative > 0
+        return cls(counts.scores[weighed], counts.positive[weighed], counts.negative[weighed])
+
+    @classmethod
+    def along(cls, ordering: Ordering, rows: ClassRows, weights: AnyWeights, target: Target) -> Self:
+        """At every run of an ordering of the cases, whether or not it has weight."""
+        each, starts = row_weights(weights), ordering.starts
+        if each is None:
+            positive = ordering.is_positive.astype(np.float64)
+            positive = positive if starts is None else np.add.reduceat(positive, starts)
+            negative = (1 if starts is None else np.diff(starts, append=len(ordering.is_positive))) - positive
+        else:
+            assert ordering.order is not None
+            negative = each.take(ordering.order // rows.context.listed if target == "pooled" else ordering.order, -1)
+            positive = negative * ordering.is_positive
+            negative -= positive
+            if starts is not None:
+                positive, negative = (np.add.reduceat(side, starts, axis=-1) for side in (positive, negative))
+        if groups := cases_in(rows, weights, target):
+            runs = ordering.runs_of(groups)
+            return cls(*(runs.padded(side, 0) for side in (ordering.scores, positive, negative)))
         return cls(ordering.scores, positive, negative)
+
+    def as_cells(self, target: Target) -> tuple[Floats, Callable[[Floats], Summary]] | None:
+        """A row has several of the pooled cases, so those cannot be drawn one by one."""
+        if target == "pooled":
+            return None
+        copies = np.concatenate([self.positive, self.negative])
+        return copies, lambda counts: ThresholdCounts(self.scores, *np.split(counts, 2, axis=-1))
 
     @classmethod
     def of_each_row(cls, rows: ClassRows) -> Self:
@@ -63,7 +84,7 @@ class ThresholdCounts(Summary):
 
     def flipped(self, *, probabilities: bool) -> Self:
         """The same problem from the negative class's side."""
-        scores = (1.0 if probabilities else 0.0) - self.scores[::-1]
+        scores = (1.0 if probabilities else 0.0) - self.scores[..., ::-1]
         return type(self)(scores, self.negative[..., ::-1], self.positive[..., ::-1])
 
     @cached_property
@@ -108,15 +129,22 @@ class ThresholdCounts(Summary):
         """The chance that a positive outscores a negative, a tie counting half."""
         negative, negatives = self.negative, self.negatives
         pairs = negatives * self.positives
-        if not 1e-200 < pairs.max() < 1e200:
+        if not 1e-200 < pairs.min(initial=1, where=(negatives > 0) & (self.positives > 0)) <= pairs.max() < 1e200:
             negative = negative * near_reciprocal(negatives)[..., None]
             pairs = negative.sum(axis=-1) * self.positives
         won = np.vecdot(negative, self.tp) - np.vecdot(negative, self.positive) / 2
         return np.asarray(np.minimum(won / pairs, 1))
 
 
-def ordered(rows: ClassRows, target: Target) -> Ordering:
-    return rows.memo((Ordering, target), lambda: order_cases(*rows.problem(target)))
+def ordered(rows: ClassRows, weights: AnyWeights, target: Target) -> Ordering:
+    groups = cases_in(rows, weights, target)
+    return rows.memo((Ordering, target, groups_in(weights)), lambda: order_cases(*rows.problem(target), groups))
+
+
+def cases_in(rows: ClassRows, weights: AnyWeights, target: Target) -> Segments | None:
+    """Where each group's cases lie, if there are groups."""
+    groups = groups_in(weights)
+    return Segments(groups.lengths * rows.scores[0].size) if groups and target == "pooled" else groups
 
 
 def _below(weight: Floats) -> Floats:

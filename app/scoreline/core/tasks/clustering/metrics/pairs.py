@@ -38,7 +38,7 @@ def fowlkes_mallows(table: Contingency) -> Floats:
     return np.where(pairs.tp == 0, 0.0, np.sqrt(pairs.tp / pairs.predicted * (pairs.tp / pairs.positives)))
 
 
-@family.metric()
+@family.metric(batched=False)
 def pair_confusion_matrix(table: Contingency) -> Outcome:
     """Ordered pairs of rows, as [[tn, fp], [fn, tp]]. A pair is positive in one class, and predicted in one cluster."""
     # Python's integers stay exact where 64 bits would overflow.
@@ -47,7 +47,7 @@ def pair_confusion_matrix(table: Contingency) -> Outcome:
     return Outcome(matrix=np.array([[tn, fp], [fn, tp]], dtype=weight.dtype))
 
 
-@family.metric(weighted=True)
+@family.metric(weighted=True, batched=False)
 def contingency_matrix(
     table: Contingency,
     context: ClusteringContext,

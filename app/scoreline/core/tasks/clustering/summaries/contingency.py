@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Ints, Weights, count_distinct, factorise, tally
+from scoreline.core.arrays import AnyWeights, Bools, Floats, Ints, count_distinct, factorise, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.tasks.classification.summaries.confusion import Counts
@@ -57,8 +57,10 @@ class Contingency(Summary):
 
     weight: Floats
 
+    by_group = True
+
     @classmethod
-    def summarise(cls, rows: ClusterRows, weights: Weights) -> Self:
+    def summarise(cls, rows: ClusterRows, weights: AnyWeights) -> Self:
         width = len(rows.context.clusters)
         if weights is None:
             return cls(width, *count_distinct(rows.classes * width + rows.clusters))

@@ -8,12 +8,13 @@ from annotated_types import Ge, Le
 
 from scoreline.core.arrays import Bools, Floats
 from scoreline.core.engine.declaration import Formula, Options
+from scoreline.core.engine.notices import notices
 from scoreline.core.engine.options import Extra
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.means import Mean
-from scoreline.core.errors import Notice
-from scoreline.core.inference.intervals.methods import Method, MethodName, all_rows
+from scoreline.core.inference.intervals.effective_size import all_rows
+from scoreline.core.inference.intervals.method import Method
 from scoreline.core.tasks.ranking.query_values import QueryValues
 from scoreline.core.tasks.ranking.rows.context import ARRAYS, FACTORS
 from scoreline.core.tasks.ranking.rows.lists import Ranking
@@ -39,10 +40,9 @@ NoRelevant: TypeAlias = Annotated[
 ]
 PerQuery: TypeAlias = Annotated[bool, Extra, "Add a `table` of query_id and value."]
 
-NOTHING_RELEVANT = Notice(
-    "no_relevant",
+NOTHING_RELEVANT = (
     "Some queries have nothing relevant, and count as in scikit-learn and trec_eval. "
-    '"no_relevant": "skip" leaves them out.',
+    '"no_relevant": "skip" leaves them out.'
 )
 
 
@@ -66,7 +66,7 @@ def _term(inner: Term, ties: str | None, min_relevance: float | None, *more: tup
     return Term(query_values, (("formula", inner), ("ties", ties), ("min_relevance", min_relevance), *more))
 
 
-def over_queries(name: MethodName, scorable: Callable[[Ranking], Bools] = has_relevant) -> Method:
+def over_queries(kind: type[Method], scorable: Callable[[Ranking], Bools] = has_relevant) -> Method:
     """An interval method whose sample is the queries that count in the mean."""
 
     def counted(sample: Sample[Any], options: Options) -> Floats:
@@ -75,7 +75,7 @@ def over_queries(name: MethodName, scorable: Callable[[Ranking], Bools] = has_re
         term = _term(Term(scorable), options.get("ties", "average"), options["min_relevance"])
         return sample.summary(Mean, term=term).total
 
-    return Method(name, trials=counted)
+    return kind(trials=counted)
 
 
 def mean_over(
@@ -96,8 +96,9 @@ def mean_over(
     # The two sums round apart, which can put a perfect score a hair above 1.
     best = formula.metric.bounds[1]
     outcome = Outcome(value if best is None else np.minimum(value, best))
-    if not counted and sample.summary(Mean, term=_term(Term(lacks_relevant), ties, min_relevance)).total.any():
-        outcome.warnings = (NOTHING_RELEVANT,)
+    if not counted:
+        lacking = sample.summary(Mean, term=_term(Term(lacks_relevant), ties, min_relevance)).total
+        outcome.warnings = notices(lacking > 0, "no_relevant", NOTHING_RELEVANT)
     if per_query:
         listed = sample.summary(QueryValues, term=term, counted=counted)
         outcome.table = {"query_id": listed.ids, "value": listed.values}

@@ -9,6 +9,7 @@ from annotated_types import Gt
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.errors import Invalid
+from scoreline.core.inference.intervals.methods import Score, SkewedT
 from scoreline.core.tasks.ranking.metrics.averaging import (
     COLUMNS,
     WHOLE_LIST,
@@ -44,7 +45,7 @@ def discounted(items: Placed, gains: Floats, k: int | None) -> Floats:
 
 
 @family.metric(
-    undefined="every query is skipped, or the gains pass the range of float64", interval=over_queries("skewed_t")
+    undefined="every query is skipped, or the gains pass the range of float64", interval=over_queries(SkewedT)
 )
 def dcg(
     ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = "linear", ignore_ties: IgnoreTies = False
@@ -58,7 +59,7 @@ def dcg(
     return discounted(items, gains, k) * float(np.log2(log_base))
 
 
-@family.metric(bounds=(0, 1), undefined="every query is skipped", interval=over_queries("score"))
+@family.metric(bounds=(0, 1), undefined="every query is skipped", interval=over_queries(Score))
 def ndcg(
     ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = "linear", ignore_ties: IgnoreTies = False
 ) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats
 from scoreline.core.engine.declaration import Family
+from scoreline.core.inference.intervals.methods import Score, SkewedT
 from scoreline.core.tasks.ranking.metrics.averaging import COLUMNS, mean_over, mean_with_ties_kept, over_queries
 from scoreline.core.tasks.ranking.rows.lists import Ranking
 
@@ -15,7 +16,7 @@ family = Family(
     bounds=(0, 1),
     undefined="every query is skipped",
     apply=mean_with_ties_kept,
-    interval=over_queries("score"),
+    interval=over_queries(Score),
 )
 
 
@@ -35,7 +36,7 @@ def pairs_lost(ranking: Ranking, tie_cost: float) -> Floats:
     better="higher",
     undefined='a query has no relevant item or no other kind, unless "no_relevant": "skip" leaves such queries out',
     apply=partial(mean_over, has_pairs),
-    interval=over_queries("score", has_pairs),
+    interval=over_queries(Score, has_pairs),
 )
 def mean_roc_auc(ranking: Ranking) -> Floats:
     """The mean over queries of the share of (relevant, other) pairs in which the relevant item ranks higher.
@@ -49,7 +50,7 @@ def mean_roc_auc(ranking: Ranking) -> Floats:
     better="lower",
     bounds=(0, None),
     undefined="a relevant item is never retrieved, or every query is skipped",
-    interval=over_queries("skewed_t"),
+    interval=over_queries(SkewedT),
 )
 def coverage_error(ranking: Ranking) -> Floats:
     """The mean over queries of the rank of the last relevant item, or 0 if there is none. Ties take the worst rank."""

@@ -12,7 +12,7 @@ from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid, Notice
-from scoreline.core.inference.intervals.methods import Method
+from scoreline.core.inference.intervals.methods import Score
 from scoreline.core.tasks.ranking.metrics.averaging import COLUMNS, WHOLE_LIST, Cut, MinRelevance, Ties
 from scoreline.core.tasks.ranking.metrics.pairs import has_pairs, mean_roc_auc
 from scoreline.core.tasks.ranking.rows.context import Queries
@@ -38,7 +38,7 @@ def _queries_counted(sample: Sample[Any], options: Options) -> Floats:
 @family.metric(
     aliases={"group_auc": {}},
     undefined="no query has both a relevant item and another kind",
-    interval=Method("score", trials=_queries_counted),
+    interval=Score(trials=_queries_counted),
 )
 def gauc(areas: Annotated[Mean, sized_areas], context: Queries) -> Outcome:
     """Group AUC: the ROC AUC within each query, averaged with each weighted by its number of items (Zhou 2018).

@@ -7,6 +7,7 @@ import numpy as np
 
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
+from scoreline.core.inference.intervals.methods import Score, Wilson
 from scoreline.core.tasks.ranking.metrics.averaging import (
     COLUMNS,
     WHOLE_LIST,
@@ -25,7 +26,7 @@ family = Family(
     bounds=(0, 1),
     undefined="every query is skipped",
     apply=partial(mean_over, has_relevant),
-    interval=over_queries("score"),
+    interval=over_queries(Score),
 )
 
 
@@ -67,7 +68,7 @@ def recall_at_k(ranking: Ranking, *, k: Cut = None) -> Floats:
     return ranking.per_relevant(ranking.hits.share_within(k or WHOLE_LIST))
 
 
-@family.metric(interval=over_queries("wilson"))
+@family.metric(interval=over_queries(Wilson))
 def hit_rate(ranking: Ranking, *, k: Cut = None) -> Floats:
     """The share of queries with at least one relevant item in the first `k`: trec_eval's success."""
     return np.minimum(first_hit_reward(ranking, lambda ranks: np.ones(ranks.shape), k or WHOLE_LIST), 1)

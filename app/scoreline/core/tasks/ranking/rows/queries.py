@@ -14,6 +14,7 @@ from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.rows import KEPT, Inputs, Rows, required
 from scoreline.core.errors import Invalid, quote
+from scoreline.core.segments import Segments
 from scoreline.core.tasks.ranking.rows.candidates import Candidates
 from scoreline.core.tasks.ranking.rows.context import Queries, resolve_queries
 from scoreline.core.tasks.ranking.rows.factors import rank_by_factors, top_by_factors
@@ -133,6 +134,11 @@ class FlatItems(QueryRows):
     @cached_property
     def _places(self) -> Ints:
         return np.arange(len(self)) if self.chosen is None else self.chosen
+
+    def apart(self, groups: Segments) -> tuple[Self, Segments]:
+        """A query whose items lie in two groups is a query in each."""
+        rows = replace(self, codes=groups.owners * (int(self.codes.max()) + 1) + self.codes)
+        return rows, Segments(np.bincount(groups.owners[rows._samples]))
 
     @cached_property
     def _owners(self) -> Ints:

@@ -7,8 +7,8 @@ import numpy as np
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.summaries.arithmetic import quotient
+from scoreline.core.engine.summaries.comoments import Comoments
 from scoreline.core.engine.summaries.distribution import RankMoments
-from scoreline.core.engine.summaries.moments import Comoments
 from scoreline.core.inference.intervals.methods import CORRELATION
 from scoreline.core.tasks.regression.metrics.outputs import COLUMNS, over_outputs
 from scoreline.core.tasks.regression.rows import pairs

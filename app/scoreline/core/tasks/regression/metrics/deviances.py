@@ -79,6 +79,7 @@ def mean_gamma_deviance(deviances: Annotated[Magnitude, gamma]) -> Floats:
     bounds=(None, 1),
     undefined=f"{CONSTANT}, or under a negative power, its mean is not above 0",
     batched=lambda options: not options["power"],
+    grouped=True,
     interval=SKILL,
 )
 def d2_tweedie(sample: Sample[Outputs], *, power: Power = 0.0, force_finite: ForceFinite = False) -> Floats:

@@ -12,7 +12,7 @@ from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.engine.summaries.extremes import Extremes
 from scoreline.core.engine.summaries.magnitudes import Magnitude, MeanSquare
 from scoreline.core.engine.summaries.moments import Moments
-from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SKEWED_T, Method
+from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SKEWED_T, OrderStatistics
 from scoreline.core.tasks.regression.metrics.outputs import COLUMNS, over_outputs
 from scoreline.core.tasks.regression.rows import RegressionRows, absolute_error, absolute_truth, error, truth
 
@@ -83,7 +83,7 @@ def root_mean_squared_error(squares: Annotated[MeanSquare, error]) -> Floats:
     return squares.root
 
 
-@family.metric(interval=Method("order_statistics", quantile_of=absolute_error))
+@family.metric(interval=OrderStatistics(quantile_of=absolute_error))
 def median_absolute_error(errors: Annotated[Distribution, absolute_error]) -> Floats:
     """The median of |y_pred - y_true|."""
     return errors.median

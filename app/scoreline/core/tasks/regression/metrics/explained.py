@@ -8,9 +8,10 @@ from annotated_types import Interval
 from scoreline.core.arrays import Bools, Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.summaries.arithmetic import blockwise
+from scoreline.core.engine.summaries.comoments import Comoments
 from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.engine.summaries.magnitudes import Magnitude, MeanSquare
-from scoreline.core.engine.summaries.moments import Comoments, Moments
+from scoreline.core.engine.summaries.moments import Moments
 from scoreline.core.inference.intervals.methods import SKILL
 from scoreline.core.tasks.regression.metrics.errors import Alpha, pinball, pinball_of
 from scoreline.core.tasks.regression.metrics.outputs import COLUMNS, over_outputs, over_outputs_or_variance
@@ -80,7 +81,7 @@ def explained_variance(both: Annotated[Comoments, pairs], *, force_finite: Force
     return share_explained(np.maximum(loss, 0), both.left.second, both.right.second == 0, force_finite)
 
 
-@family.metric(apply=over_outputs, batched=False, undefined=f"{CONSTANT}, or alpha is 0 or 1")
+@family.metric(apply=over_outputs, batched=False, grouped=True, undefined=f"{CONSTANT}, or alpha is 0 or 1")
 def d2_pinball(
     losses: Annotated[Magnitude, pinball],
     targets: Annotated[Distribution, truth],
@@ -92,12 +93,15 @@ def d2_pinball(
     """1 - the mean pinball loss / that of always predicting the `alpha` quantile of y_true."""
     # Every value between the two that bracket the quantile has the same loss, and the lower one needs no rounding.
     best = targets.bracket(np.array([alpha]), "averaged_inverted_cdf")[0][..., 0]
-    null = Magnitude.of(blockwise(lambda y: pinball_of(best - y, alpha), targets.values), targets.weights)
+    null = Magnitude.of(
+        blockwise(lambda y, best: pinball_of(best - y, alpha), targets.values, targets.for_each_row(best)),
+        targets.weights,
+    )
     forced = forcing(force_finite, null.weight, context)
     return share_explained(losses.measured(null.scale), null.scaled, losses.scaled == 0, forced)
 
 
-@family.metric(apply=over_outputs, batched=False)
+@family.metric(apply=over_outputs, batched=False, grouped=True)
 def d2_absolute_error(
     errors: Annotated[Magnitude, absolute_error],
     targets: Annotated[Distribution, truth],

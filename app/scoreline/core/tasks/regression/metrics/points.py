@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from scoreline.core import work
-from scoreline.core.arrays import Floats, Ints, Weights
+from scoreline.core.arrays import Floats, Ints, Weights, row_weights
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome, Table, stack
 from scoreline.core.engine.summaries.distribution import Distribution
@@ -35,7 +35,9 @@ def prediction_error(
     points = min(size, max_points or size)
     REPLY_VALUES.check(3 * points * len(outputs[0]), "max_points")
     sampled = np.arange(size) if points == size else np.random.default_rng(0).choice(size, points, replace=False)
-    curves = [_curve(across, up, actual.weights, sampled, size) for across, up in zip(*outputs, strict=True)]
+    curves = [
+        _curve(across, up, row_weights(actual.weights), sampled, size) for across, up in zip(*outputs, strict=True)
+    ]
     return Outcome(curve=curves[0] if len(curves) == 1 else stack("output", range(len(curves)), curves))
 
 

@@ -13,7 +13,7 @@ from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.engine.summaries.extremes import Extremes
 from scoreline.core.engine.summaries.moments import Moments
-from scoreline.core.inference.intervals.methods import RATIO, ROOT_OF_MEAN, SKEWED_T, Method
+from scoreline.core.inference.intervals.methods import RATIO, ROOT_OF_MEAN, SKEWED_T, OrderStatistics
 from scoreline.core.tasks.statistics.rows import StatisticsRows, x
 from scoreline.core.tasks.statistics.summaries.powers import PowerMean
 
@@ -33,13 +33,13 @@ def mean(moments: Annotated[Moments, x]) -> Floats:
     return moments.mean
 
 
-@family.metric(interval=Method("order_statistics", quantile_of=x))
+@family.metric(interval=OrderStatistics(quantile_of=x))
 def median(values: Annotated[Distribution, x]) -> Floats:
     """The middle value, or the mean of the two middle ones."""
     return values.median
 
 
-@family.metric(batched=False)
+@family.metric(batched=False, grouped=True)
 def mode(values: Annotated[Distribution, x]) -> Floats:
     """The most frequent value, and the least one if several are as frequent."""
     return values.mode
@@ -57,7 +57,7 @@ def maximum(extremes: Annotated[Extremes, x]) -> Floats:
     return extremes.greatest
 
 
-@family.metric(interval=Method("order_statistics", quantile_of=x))
+@family.metric(interval=OrderStatistics(quantile_of=x))
 def quantiles(
     values: Annotated[Distribution, x],
     *,
@@ -73,13 +73,13 @@ def quantiles(
     return Outcome(found[..., 0] if len(q) == 1 else None, values=found)
 
 
-@family.metric(bounds=(0, None), batched=False, interval=RATIO)
+@family.metric(bounds=(0, None), batched=False, grouped=True, interval=RATIO)
 def geometric_mean(sample: Sample[Context]) -> Floats:
     """exp(the mean of ln x). No value may be negative, and a 0 makes it 0."""
     return power_mean(sample, power=0.0)
 
 
-@family.metric(bounds=(0, None), batched=False, interval=SKEWED_T)
+@family.metric(bounds=(0, None), batched=False, grouped=True, interval=SKEWED_T)
 def harmonic_mean(sample: Sample[Context]) -> Floats:
     """1 / the mean of 1 / x. No value may be negative, and a 0 makes it 0."""
     return power_mean(sample, power=-1.0)
@@ -91,7 +91,7 @@ def root_mean_square(moments: Annotated[Moments, x]) -> Floats:
     return np.hypot(moments.mean, moments.deviation(0))
 
 
-@family.metric(bounds=(0, None), batched=False, example={"power": 3}, interval=SKEWED_T)
+@family.metric(bounds=(0, None), batched=False, grouped=True, example={"power": 3}, interval=SKEWED_T)
 def power_mean(
     sample: Sample[Context],
     *,

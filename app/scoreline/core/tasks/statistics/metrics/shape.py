@@ -43,7 +43,7 @@ def kurtosis(moments: Annotated[HigherMoments, x], *, bias: Bias = True) -> Floa
     return plain if bias else np.where(n > 3, ((n + 1) * plain + 6) * (n - 1) / ((n - 2) * (n - 3)), np.nan)
 
 
-@family.metric(weighted=WITHOUT_DDOF, batched=False, undefined=f"x is constant, or {FEW_ROWS}")
+@family.metric(weighted=WITHOUT_DDOF, batched=False, grouped=True, undefined=f"x is constant, or {FEW_ROWS}")
 def pearson_skewness(
     values: Annotated[Distribution, x],
     moments: Annotated[Moments, x],

@@ -48,7 +48,7 @@ def standard_error(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
     return moments.deviation(ddof) / np.sqrt(moments.weight)
 
 
-@family.metric(weighted=True, undefined=None, batched=False, interval=SKEWED_T)
+@family.metric(weighted=True, undefined=None, batched=False, grouped=True, interval=SKEWED_T)
 def mean_absolute_deviation(
     values: Annotated[Distribution, x],
     moments: Annotated[Moments, x],
@@ -58,11 +58,11 @@ def mean_absolute_deviation(
     """The mean of |x - `center`|."""
     if center == "median":
         return Magnitude.of(_from_median(values), values.weights).mean
-    deviations = moments.centred(values.values)
+    deviations = moments.centred(values.values, values.weights)
     return Magnitude.of(np.abs(deviations, out=deviations), values.weights).mean * moments.scale
 
 
-@family.metric(weighted=True, undefined=None, batched=False)
+@family.metric(weighted=True, undefined=None, batched=False, grouped=True)
 def median_absolute_deviation(values: Annotated[Distribution, x]) -> Floats:
     """The median of |x - the median|, not scaled to estimate a standard deviation."""
     return values.of(_from_median(values)).median
@@ -70,8 +70,8 @@ def median_absolute_deviation(values: Annotated[Distribution, x]) -> Floats:
 
 def _from_median(values: Distribution) -> Floats:
     below, step = values.middle
-    deviations = values.values - below
-    deviations -= step
+    deviations = values.values - values.for_each_row(below)
+    deviations -= values.for_each_row(step)
     return np.abs(deviations, out=deviations)
 
 
@@ -84,6 +84,7 @@ def coefficient_of_variation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) 
 @family.metric(
     shapes=("numbers",),
     batched=False,
+    grouped=True,
     undefined=f"{FEW_ROWS}, or it passes the range of float64",
     interval=ROOT_OF_MEAN,
 )

@@ -1,16 +1,25 @@
-"""Power means and moments of logarithms, for one set of weights. Both work on ratios to one of the values."""
+"""Power means and moments of logarithms, from ratios to one of the values. Neither takes replicates."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Weights, total_weight
+from scoreline.core.arrays import AnyWeights, Floats, for_each_row, reduce_rows, total_weight
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.summaries.arithmetic import LARGEST_LOG, blockwise, carrying, log_ratio, total, weight_of
+from scoreline.core.engine.summaries.arithmetic import (
+    LARGEST_LOG,
+    blockwise,
+    box_cox,
+    carrying,
+    log_ratio,
+    total,
+    weight_of,
+)
 from scoreline.core.engine.summaries.base import Summary, Term
+from scoreline.core.engine.summaries.extremes import Extremes
+from scoreline.core.engine.summaries.linearisation import Linearisation, along
 from scoreline.core.engine.summaries.moments import Moments
-from scoreline.core.tasks.regression.deviance import box_cox
 
 NEAR_GEOMETRIC = 0.1
 """Below this power, the powers of all ratios lie so near 1 that their distance from 1 is what must be kept."""
@@ -22,36 +31,45 @@ class PowerMean(Summary):
     weight: Floats
     mean: Floats
 
+    by_group = True
+
     @classmethod
-    def summarise(cls, rows: Rows[Any], weights: Weights, term: Term, power: float) -> Self:
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, term: Term, power: float) -> Self:
         return cls.of(term.of(rows), weights, power)
 
     @classmethod
-    def of(cls, values: Floats, weights: Weights, power: float) -> Self:
+    def of(cls, values: Floats, weights: AnyWeights, power: float) -> Self:
         return cls(power, total_weight(len(values), weights), _power_mean(power, *carrying(weights, values)))
 
     def merge(self, other: Self) -> Self:
         return self.of(np.array([self.mean, other.mean]), np.array([self.weight, other.weight]), self.power)
 
+    def linearised(self, axes: int, term: Term, power: float) -> Linearisation:
+        def pull(slopes: Floats, rows: Rows[Any], weights: AnyWeights) -> Floats:
+            away = box_cox(np.log(term.of(rows) / for_each_row(self.mean, weights)), power)
+            return along([away], slopes * (self.mean / self.weight)[..., None], weights)
 
-def _power_mean(power: float, weights: Weights, values: Floats) -> Floats:
+        point = self.mean[..., None]
+        return Linearisation(point, point, lambda at: replace(self, mean=at[..., 0]), pull)
+
+
+def _power_mean(power: float, weights: AnyWeights, values: Floats) -> Floats:
+    if not len(values):
+        return np.zeros(())
     # With this reference no ratio's power is above 1.
-    reference = np.asarray(values.max(initial=0) if power >= 0 else values.min(initial=np.inf))
-    if reference == 0:
-        return reference
-    weight = weight_of(values, weights)
+    reference = reduce_rows(np.maximum if power >= 0 else np.minimum, values, weights)
+    weight, references = weight_of(values, weights), for_each_row(reference, weights)
     if abs(power) >= NEAR_GEOMETRIC:
-        ratios = values / reference if power > 0 else reference / values
+        ratios = values / references if power > 0 else references / values
         ratios **= abs(power)
-        return np.asarray(reference * (total(ratios, weights) / weight) ** (1 / power))
-    logs = values / reference
+        return np.where(reference == 0, 0, reference * (total(ratios, weights) / weight) ** (1 / power))
+    logs = values / references
     if not np.isfinite(np.log(logs, out=logs)).all():
-        logs = np.log(values) - np.log(reference)
+        logs = np.where(np.isfinite(logs), logs, np.log(values) - np.log(references))
     mean = total(box_cox(logs, power), weights) / weight
     exponent = np.log1p(power * mean) / power if power else mean
-    return np.asarray(
-        reference * np.exp(exponent) if abs(exponent) < LARGEST_LOG else np.exp(np.log(reference) + exponent)
-    )
+    means = np.where(np.abs(exponent) < LARGEST_LOG, reference * np.exp(exponent), np.exp(np.log(reference) + exponent))
+    return np.where(reference == 0, 0, means)
 
 
 @dataclass(frozen=True)
@@ -60,11 +78,13 @@ class LogMoments(Summary):
     moments: Moments
     """Of ln(value / reference)."""
 
+    by_group = True
+
     @classmethod
-    def summarise(cls, rows: Rows[Any], weights: Weights, term: Term) -> Self:
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, term: Term) -> Self:
         values = term.of(rows)
-        reference = values[0 if weights is None else weights.argmax()]
-        logs = blockwise(lambda block: log_ratio(block, reference, block - reference), values)
+        reference = np.nan_to_num(Extremes.of(values, weights).greatest, nan=1)
+        logs = blockwise(lambda x, base: log_ratio(x, base, x - base), values, for_each_row(reference, weights))
         return cls(reference, Moments.of(logs, weights))
 
     def merge(self, other: Self) -> Self:

@@ -1,4 +1,4 @@
-"""Puts the models of a comparison on the same rows, under the same classes."""
+"""Puts the models of a request on the same rows, under the same classes."""
 
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +23,8 @@ class Model:
     """Where its rows stood in the request; None if they stand as they were sent."""
 
     def inputs(self, shared: Inputs) -> Inputs:
+        if not self.name:
+            return shared
         inputs = {**shared, **self.own, MODEL: self.name}
         if "y_score" not in inputs and "threshold" not in self.own:
             inputs.pop("threshold", None)
@@ -43,6 +45,10 @@ class Model:
             raise
 
 
+LONE = Model("", {})
+"""The only model of a request, whose predictions stand among the other inputs."""
+
+
 def check_names(names: Sequence[str], field: str) -> None:
     MODELS.check(len(names), field)
     if len(names) < 2:
@@ -53,14 +59,17 @@ def check_names(names: Sequence[str], field: str) -> None:
             raise Invalid("repeated_key", f"Two models are called {quote(name)}. Rename one.", field, index)
 
 
-def align_together(shared: Inputs, models: Sequence[Model], unaligned: frozenset[str]) -> tuple[Aligned, list[Model]]:
+def align_together(shared: Inputs, models: Sequence[Model], kind: type[Rows[Any]]) -> tuple[Aligned, list[Model]]:
     """A row that any model misses is dropped from all."""
+    if models[0] is LONE:
+        aligned = align(kind.prepare(shared), kind.unaligned)
+        return aligned, [LONE if aligned.kept is None else replace(LONE, origin=aligned.kept)]
     places = [{name: f"models[{index}].{name}" for name in model.own} for index, model in enumerate(models)]
     own = {
         place: model.own[name] for model, fields in zip(models, places, strict=True) for name, place in fields.items()
     }
-    apart = {place for fields in places for name, place in fields.items() if name in unaligned}
-    aligned = align({**shared, **own}, unaligned | apart)
+    apart = {place for fields in places for name, place in fields.items() if name in kind.unaligned}
+    aligned = align({**shared, **own}, kind.unaligned | apart)
     kept, left = aligned.kept, []
     for model, fields in zip(models, places, strict=True):
         origin = model.origin if kept is None else kept if model.origin is None else model.origin[kept]
@@ -75,7 +84,7 @@ def observe(kind: type[Rows[Any]], shared: Inputs, models: Sequence[Model]) -> l
             context = kind.resolve(inputs, *everyone[:index], *everyone[index + 1 :])
             observed.append(Observations.of(kind.build(inputs, context), inputs))
         first = observed[0].rows.context
-        if context.labels != first.labels or getattr(context, "pos_label", None) != getattr(first, "pos_label", None):
+        if index and not context.agrees_with(first):
             detail = (
                 f"The score columns of {quote(models[0].name)} and {quote(model.name)} do not name the same classes "
                 f"in the same order ({quote_some(first.labels or ())}). Send labels or pos_label, and order them alike."
