@@ -63,4 +63,4 @@ def assert_matches(got, want, where="", rel=1e-9):
     elif want is None or not np.isfinite(float(want)):
         assert got is None, f"{where}: {got} is not null"
     else:
-        assert got == pytest.approx(float(want), rel=rel, abs=1e-12), where
+        assert got == pytest.approx(float(want), rel=rel, abs=1e-12), f"{where}: {got} is not {want}"
