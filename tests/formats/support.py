@@ -81,7 +81,7 @@ def as_if_large(piece=64):
         mock.patch.multiple(json_body, LONG_ARRAY=2, CHUNK=piece // 4),
         mock.patch.multiple(json_arrays, WORTH_POLARS=1, NUMBERS_PIECE=piece, TEXTS_PIECE=piece, BLOCK=16),
         mock.patch.object(records, "CHUNK", piece // 4),
-        mock.patch.multiple(delimited, WORTH_PYARROW=0, SAMPLE_ROWS=1, BLOCK=8),
+        mock.patch.multiple(delimited, SAMPLE_ROWS=12, BLOCK=8),
     ):
         yield
 

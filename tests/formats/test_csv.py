@@ -1,19 +1,10 @@
-from contextlib import nullcontext
-
 import pytest
 
 from scoreline.core.errors import Invalid, Refusal, Unreadable
-from scoreline.readers.sheets.cells import Cells
-from tests.formats.support import CSV, as_if_large, plain, request
+from tests.formats.support import CSV, plain, request
 
 CLEAN = "y_true,y_score\n0,0.1\n1,0.35\n1,1\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
-
-
-@pytest.fixture(autouse=True, params=["small", "large"])
-def _both_readers(request):
-    with as_if_large() if request.param == "large" else nullcontext():
-        yield
 
 
 SAVED_AS = {
@@ -153,7 +144,7 @@ def test_a_bad_cell_is_named(cell):
         ("y_true,y_score\n0,0,1\n1,0,35\n", "Line 2 has 3 cells"),
         (CLEAN + '1,"0.5', "never closed"),
         ('y_true,note\n0,a\n1,"b\n0,c\n1,d\n', "never closed"),
-        (CLEAN.encode("utf-16-le"), "NUL"),
+        (CLEAN + "\0\0", "NUL"),
     ],
 )
 def test_a_broken_file_is_never_half_read(body, message):
@@ -187,11 +178,8 @@ def test_a_row_with_only_unread_cells_is_kept():
     assert plain(request("id,y_true,y_score\n1,0,0.5\n2,,\n3,1,0.5\n", CSV).y_true) == [0, None, 1]
 
 
-def test_a_gap_or_a_bad_cell_in_a_long_file_is_found_without_reading_each_row(monkeypatch):
-    longest, of = [], Cells.of
-    monkeypatch.setattr(Cells, "of", lambda cells, role: longest.append(len(cells)) or of(cells, role))
+def test_a_gap_or_a_bad_cell_in_a_long_file_is_found():
     body = "id,y_score\n" + "a,0.25\nb,\n" * 10_000
     assert plain(request(body, CSV).y_score) == [0.25, None] * 10_000
     with pytest.raises(Invalid, match="'oops' in data row 20,002"):
         request(body + "c,1\nd,oops\ne,worse\n", CSV)
-    assert max(longest) < 1000

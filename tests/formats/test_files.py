@@ -95,7 +95,7 @@ def test_timestamps_are_utc(content_type):
 
 
 @pytest.mark.parametrize("content_type", TYPED)
-@pytest.mark.parametrize("values", [["0.5"], [{"a": 1}], [[[0.5]]], [datetime.date(2026, 1, 1)]], ids=str)
+@pytest.mark.parametrize("values", [["0.5"], [[{"a": 1}]], [[[0.5]]], [datetime.date(2026, 1, 1)]], ids=str)
 def test_a_typed_column_is_not_coerced(content_type, values):
     with pytest.raises(Invalid, match="must hold numbers"):
         request(WRITERS[content_type]({"y_score": values}), content_type)
@@ -204,9 +204,9 @@ def test_a_sheet_as_people_keep_it():
     body = as_workbook(Notes=[["Read me"], ["first"]], Data=rows)
     read = request(body, XLSX, "sheet=data")
     assert (plain(read.y_true), plain(read.y_score)) == ([1, 0, 1], [1.234, 0.5, None])
-    for query in ("", "sheet=other"):
-        with pytest.raises(Invalid, match="'Notes', 'Data'"):
-            request(body, XLSX, query)
+    assert plain(request(body, XLSX).y_true) == [1, 0, 1]
+    with pytest.raises(Invalid, match="'Notes', 'Data'"):
+        request(body, XLSX, "sheet=other")
 
 
 @pytest.mark.parametrize(

@@ -113,8 +113,8 @@ def test_a_long_run_of_periods_meets_the_limit_on_groups():
     [
         (request([None, "2026-03-02", "03-02-26"], "1d"), "invalid_time", 2),
         (request(["2026-02-30"], "1d"), "invalid_time", 0),
-        (request(["2/3/2026"], "1d"), "invalid_time", 0),
-        (request([20260302], "1d"), "invalid_time", 0),
+        (request(["2/3/2026"], "1d"), "ambiguous_date", None),
+        (request([20260230], "1d"), "invalid_time", 0),
         (request([True], "1d"), "invalid_time", 0),
         (request([1_700_000_000, 1_700_000_000_000], "1d"), "invalid_time", 1),
         (request(["2026-03-02"], "daily"), "invalid_option", None),

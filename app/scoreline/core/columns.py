@@ -1,5 +1,7 @@
 """A column as a decoder hands it over: whole arrays, with no rule about their content applied yet."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -11,6 +13,16 @@ from numpy.typing import NDArray
 from scoreline.core.arrays import Ints, factorise
 from scoreline.core.caching import cached_property
 from scoreline.core.segments import cells_of, owners_of, starts_of
+
+PIECE = re.compile(r".{1,256}(?![^\0-\u02ff])|.{1,256}", re.DOTALL)
+"""Up to 256 characters, cut if possible before one that never joins its neighbour."""
+
+
+def compose(text: str) -> str:
+    """Unicode's composed form. It is found a piece at a time, since a run of accents takes quadratic time."""
+    if len(text) <= 256 or text.isascii():
+        return unicodedata.normalize("NFC", text)
+    return "".join([unicodedata.normalize("NFC", piece) for piece in PIECE.findall(text)])
 
 
 class Role(Enum):
@@ -57,6 +69,9 @@ class Column:
     wall_clock: bool = False
     """Whether its times came without a zone, as dates do, and so are local to whichever zone the request names."""
 
+    ordered: bool = False
+    """Whether `texts` are in an order of their own, as the levels of an ordered category are."""
+
     def __len__(self) -> int:
         return len(self.values if self.lengths is None else self.lengths)
 
@@ -76,6 +91,8 @@ class Column:
         if self.texts is None:
             return distinct.tolist(), codes
         used = [self.texts[position] for position in distinct.tolist()]
+        if self.ordered:
+            return used, codes
         order = sorted(range(len(used)), key=used.__getitem__)
         return [used[position] for position in order], np.argsort(order)[codes]
 

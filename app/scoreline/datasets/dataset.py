@@ -16,8 +16,8 @@ from scoreline.datasets.files import Footer, Piece, Reader, Span, read_footer
 from scoreline.datasets.finding import find_files, hive_values
 from scoreline.datasets.paths import Root, shown
 from scoreline.datasets.running import Runner
-from scoreline.readers.sheets.cells import typed_values
 from scoreline.readers.sheets.notation import Notation
+from scoreline.readers.sheets.values import typed_values
 
 FILES_A_TASK = 64
 FEWEST_SPANS, PARSED_ROW_GROUPS = 4, 40_000

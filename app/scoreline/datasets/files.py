@@ -10,13 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from scoreline.core import work
-from scoreline.core.columns import Column
 from scoreline.core.errors import Invalid, quote
 from scoreline.datasets.batches import Batch, Field
 from scoreline.datasets.paths import Root, shown
-from scoreline.readers.arrow.arrays import LISTS, TEXTS, from_arrow
-from scoreline.readers.lists import from_list
-from scoreline.readers.tables import Pick, read_fields
+from scoreline.readers.arrow.arrays import LISTS, TEXTS
+from scoreline.readers.tables import Pick, Stored, Table, read_fields
 
 BUFFER_BYTES = 1 << 22
 TAIL_BYTES = 1 << 14
@@ -107,23 +105,20 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class _Records:
-    """A `Table` of some rows of a file."""
+class _Records(Table):
+    """Some rows of a file."""
 
     records: Any
     constants: Mapping[str, Any]
     size: int
 
-    @property
-    def names(self) -> list[str]:
-        return [*self.records.schema.names, *self.constants]
-
-    def read(self, picks: Sequence[Pick]) -> list[Column]:
+    def load(self, picks: Sequence[Pick]) -> list[Stored]:
+        first = np.zeros(self.size, np.int8)
         return [
-            from_list([self.constants[name]], role, field).take(np.zeros(self.size, np.intp))
+            pa.DictionaryArray.from_arrays(first, [self.constants[name]])
             if name in self.constants
-            else from_arrow(self.records[name], role, field)
-            for name, role, field in picks
+            else self.records[name]
+            for name, _, _ in picks
         ]
 
 

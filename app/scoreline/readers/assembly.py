@@ -1,20 +1,22 @@
 """Building columns from arrays, and from other columns."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import compress, count
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import EXACT_INTEGERS
-from scoreline.core.columns import Column, Role
-from scoreline.core.segments import owners_of, starts_of
+from scoreline.core.arrays import EXACT_INTEGERS, factorise
+from scoreline.core.columns import Column, Role, compose
+from scoreline.core.segments import owners_of, spans_of, starts_of
 
 T = TypeVar("T")
+BLOCK = 1 << 14
+DECIMAL_SCALES = np.tile(10.0 ** np.clip(5 - np.floor((np.arange(256) - 127) * np.log10(2)), 0, 22), 2)
+"""By a float32's sign and exponent, the power of ten that brings six of its digits before the point."""
 
 
 def marked(cells: NDArray[np.bool_]) -> NDArray[np.bool_] | None:
@@ -22,12 +24,23 @@ def marked(cells: NDArray[np.bool_]) -> NDArray[np.bool_] | None:
 
 
 def float_column(values: NDArray[Any]) -> Column:
-    values = values.astype(np.float64, copy=False)
+    values = _as_decimals(values) if values.dtype == np.float32 else values.astype(np.float64, copy=False)
     return Column(values, missing=marked(np.isnan(values)))
 
 
-def compose(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+def _as_decimals(singles: NDArray[np.float32]) -> NDArray[np.float64]:
+    """A float32 that stands for a decimal of six digits becomes that decimal, as it would by way of a CSV file.
+
+    So 0.7 meets a threshold or an edge at 0.7. The order of the values does not change.
+    """
+    flat, doubles = singles.ravel(), np.empty(singles.size)
+    with np.errstate(all="ignore"):
+        for start in range(0, len(flat), BLOCK):
+            block = flat[start : start + BLOCK]
+            scales = DECIMAL_SCALES.take(block.view(np.uint32) >> 23)
+            rounded = np.rint(block * scales) / scales
+            doubles[start : start + BLOCK] = np.where(rounded.astype(np.float32) == block, rounded, block)
+    return doubles.reshape(singles.shape)
 
 
 def text_column(codes: NDArray[Any], texts: Sequence[str], missing: NDArray[np.bool_] | None = None) -> Column:
@@ -89,7 +102,43 @@ def concatenate(parts: Sequence[Column], role: Role) -> Column | None:
         missing = np.concatenate(masks)
     values = np.concatenate(pieces)
     cells = text_column(values, texts, missing) if texts else Column(values, missing=missing)
+    cells = replace(cells, wall_clock=parts[0].wall_clock, ordered=all(part.ordered for part in parts))
     return in_rows(cells, np.concatenate(lengths)) if lengths else cells
+
+
+def as_text(column: Column) -> Column:
+    """Whole numbers as their digits, to go with a column of the same thing in which some values are words."""
+    if column.texts is not None or column.values.dtype.kind not in "iu":
+        return column
+    distinct, codes = factorise(column.values.ravel())
+    return replace(column, values=codes.reshape(column.values.shape), texts=list(map(str, distinct.tolist())))
+
+
+def as_rows(column: Column) -> list[list[Any] | None]:
+    """The values of each row in a list; None for a row that is missing as a whole."""
+    values = column.values.ravel()
+    cells = values.tolist() if column.texts is None else list(map(column.texts.__getitem__, values.tolist()))
+    lengths = np.ones(len(column), np.int64) if column.row_lengths is None else column.row_lengths
+    spans = list(spans_of(lengths))
+    if column.missing is None:
+        return [cells[span] for span in spans]
+    present = (~column.missing.ravel()).tolist()
+    return [list(compress(cells[span], present[span])) or (None if cells[span] else []) for span in spans]
+
+
+def differences(first: Column, second: Column) -> NDArray[np.bool_] | None:
+    """Which rows of two columns of one length differ; None if their shapes or types do."""
+    if first.texts is not None or second.texts is not None:
+        first, second = as_text(first), as_text(second)
+    if first.values.shape != second.values.shape or (both := concatenate([first, second], Role.KEYS)) is None:
+        return None
+    values = both.values.reshape(2, *first.values.shape)
+    missing = np.zeros_like(values, np.bool_) if both.missing is None else both.missing.reshape(values.shape)
+    return first.rows_with((missing[0] != missing[1]) | ((values[0] != values[1]) & ~missing[0]))
+
+
+def are_equal(first: Column, second: Column) -> bool:
+    return (rows := differences(first, second)) is not None and not rows.any()
 
 
 def _alike(parts: Sequence[Column], role: Role) -> bool:

@@ -1,44 +1,33 @@
-"""An upload to a validated request: every column field gets a `Column`, from an array or from the table."""
+"""An upload to a validated request: every column field gets a `Column`, from an array or from a table."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
 from scoreline.core import work
-from scoreline.core.columns import Column, Origin, Role
+from scoreline.core.columns import Column, Role
+from scoreline.core.engine.alignment import check_length
 from scoreline.core.errors import Invalid, quote
-from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.readers.fields import RequestFields, fields_of
+from scoreline.readers.filling import Filling, keeping, reading_of, refuse_unused, selections
 from scoreline.readers.json.arrays import from_span
 from scoreline.readers.json.body import Span
 from scoreline.readers.lists import from_list
-from scoreline.readers.memory import from_array, is_array
-from scoreline.readers.parameters import TABLE_OPTIONS, Names, add_parameters, type_labels
-from scoreline.readers.payload import Payload, open_upload
-from scoreline.readers.tables import Headers, Opener, Reading, Table, folded, read_fields
+from scoreline.readers.memory import from_array, is_array, is_frame
+from scoreline.readers.parameters import Names, add_parameters, type_labels
+from scoreline.readers.payload import Payload, SentFile, open_upload
+from scoreline.readers.queries import key_by_query
+from scoreline.readers.slots import Slot, holders, names_in, references, slots
+from scoreline.readers.tables import Headers, Opener, Table
+from scoreline.readers.tags import read_tags
+from scoreline.readers.times.instants import Calendar
 from scoreline.readers.upload import Upload
+from scoreline.readers.where import Where, rows_kept
+
+__all__ = ["open_table", "read", "read_document", "references", "slots", "validated"]
 
 M = TypeVar("M", bound=BaseModel)
 LONGEST_NAMES = 1 << 22
-
-
-class Slot(NamedTuple):
-    """A place in a document, `holder[key]`, where a column belongs."""
-
-    holder: dict[str, Any]
-    key: str
-    role: Role
-    field: str
-    """The place as a message names it."""
-
-
-class Reference(NamedTuple):
-    """A slot, and the exact names of the table's columns that fill it."""
-
-    slot: Slot
-    names: list[str]
 
 
 def read(upload: Upload, model: type[M]) -> M:
@@ -46,110 +35,73 @@ def read(upload: Upload, model: type[M]) -> M:
 
 
 def read_document(payload: Payload, model: type[BaseModel]) -> dict[str, Any]:
-    """The fields of a request. With `source`, those of its columns still hold names."""
+    """The fields of a request. With `source`, those of its columns still hold names, and `where` is a `Where`."""
     declared = fields_of(model)
     # Taken from the payload, so that a column which validation replaces is freed.
     document, payload.fields = payload.fields, {}
     if payload.parameters:
         add_parameters(document, payload.parameters, declared)
-    if payload.table is not None or document.get("source") is not None:
+    where = _parse_conditions(document, declared)
+    has_source = document.get("source") is not None
+    has_table = payload.table is not None or any("data" in holder for holder, *_ in holders(document, declared))
+    _name_bare_arrays(document, declared, can_name=has_table or has_source)
+    if has_table or has_source:
         _decode_long_lists_of_names(document, declared)
-    if payload.table is not None:
-        _fill_from_table(document, declared, payload.table, payload)
-    elif type(document.get("pair_by")) in (list, Span) or is_array(document.get("pair_by")):
-        # With no table whose columns it could name, a list is the column itself, as it is for model_by.
-        document["pair_by"] = {"case": document["pair_by"]}
+    if has_table or any(document.get(name) is not None for name in ("truth", "on", *declared.further)):
+        Filling(document, declared, payload).fill()
+    if where is not None:
+        payload.account.row_fields = declared.columns - {"truth", *declared.further} | {"models"}
+    for name, value in document.items():
+        if type(value) is SentFile:
+            detail = f"The part {quote(name)} is not read. Use data, truth, request, qrels, run or models.<name>.data."
+            raise Invalid("unknown_field", detail, name[:100])
     _line_up_groups_with_qrels(document)
-    cells = 0
-    for slot in slots(document, declared):
-        value = slot.holder[slot.key]
-        if type(value) is Span:
-            slot.holder[slot.key] = from_span(value, slot.role, slot.field)
-        elif document.get("source") is not None:
-            continue
-        elif is_array(value) or (type(value) is list and payload.has_objects):
-            slot.holder[slot.key] = from_array(value, slot.role, slot.field)
-        elif type(value) is list:
-            slot.holder[slot.key] = from_list(value, slot.role, slot.field)
-        elif isinstance(value, str | Names):
-            raise _no_table(slot.field, value if isinstance(value, str) else ",".join(value))
-        if isinstance(column := slot.holder[slot.key], Column):
-            cells += column.values.size
-    # However briefly a value was written, the core works on eight bytes of it.
-    work.reserve(8 * cells, f"{cells:,} values")
+    _convert_arrays(document, declared, payload)
+    if not has_source:
+        _select_among_arrays(document, declared, payload)
+        key_by_query(document, declared)
     return document
 
 
 def validated(document: dict[str, Any], model: type[M]) -> M:
-    type_labels(document, fields_of(model))
+    declared = fields_of(model)
+    type_labels(document, declared)
+    if "tag_separator" in declared.accepted:
+        read_tags(document, declared)
     return model.model_validate(document)
-
-
-def slots(document: dict[str, Any], declared: RequestFields) -> Iterator[Slot]:
-    """The column fields that the document gives. `group_by` and `pair_by` become objects on the way."""
-    for name, role in declared.roles.items():
-        if document.get(name) is not None:
-            yield Slot(document, name, role, name)
-    for name in declared.keyed:
-        if (value := document.get(name)) is not None:
-            document[name] = columns = _keyed(value, name)
-            yield from (Slot(columns, key, Role.KEYS, f"{name}.{key[:40]}") for key in columns)
-    if declared.model_roles and type(models := document.get("models")) is list:
-        for index, item in enumerate(models):
-            for name, role in declared.model_roles.items():
-                if type(item) is dict and item.get(name) is not None:
-                    yield Slot(item, name, role, f"models[{index}].{name}")
-
-
-def implied_slots(document: dict[str, Any], declared: RequestFields) -> list[Slot]:
-    """The column fields left out, which mean the table's column of the same name if it has one."""
-    in_models = declared.model_roles if document.get("models") is not None else ()
-    absent = (name for name in declared.implied if document.get(name) is None and name not in in_models)
-    return [Slot(document, name, declared.roles[name], name) for name in absent]
-
-
-def references(document: dict[str, Any], declared: RequestFields, columns: Sequence[str]) -> list[Reference]:
-    """Which of a table's columns the request names or implies, for each of its slots that holds no array."""
-    headers, found = Headers(columns), []
-    for slot in slots(document, declared):
-        value = slot.holder[slot.key]
-        names = _names(value)
-        if type(value) is Names and ",".join(names) in headers:
-            names = [",".join(names)]
-        if type(value) in (list, tuple) and _are_labels(names, slot.role, headers):
-            continue
-        if names:
-            found.append(Reference(slot, [headers.find(name, slot.field) for name in names]))
-            if len(set(found[-1].names)) < len(names):
-                raise Invalid("invalid_value", f"{slot.field} names one column twice.", slot.field)
-    for slot in implied_slots(document, declared):
-        if slot.key in headers:
-            found.append(Reference(slot, [headers.find(slot.key, slot.field)]))
-    if not found:
-        needed = [name for name in declared.implied if name != "sample_weight"] or ["y_true"]
-        detail = f"No column is called {' or '.join(needed)}. {headers.listing(needed[0])}"
-        raise Invalid("unknown_column", detail, needed[0])
-    _refuse_truth_as_prediction(found, declared)
-    return found
-
-
-def _refuse_truth_as_prediction(found: Sequence[Reference], declared: RequestFields) -> None:
-    truth = {name for slot, names in found if slot.key == slot.field == "y_true" for name in names}
-    for slot, names in found:
-        if slot.key in declared.predictions and truth.issuperset(names):
-            detail = f"The column {quote(names[0])} is both y_true and {slot.field}, so it would score perfectly."
-            raise Invalid("same_column", f"{detail} Name another column for one of them.", slot.field)
 
 
 def open_table(opener: Opener, options: dict[str, Any], wanted: frozenset[str] | None, limit: int) -> Table:
     """Open a table under the options that concern its file, and take those out of `options`."""
-    given = {name: options.pop(name) for name in TABLE_OPTIONS if name in options}
-    reading = Reading(limit, wanted, {name: str(value) for name, value in given.items() if value is not None})
-    table = opener(reading)
-    for name in reading.options:
-        formats = "xlsx" if name == "sheet" else "CSV and xlsx"
-        raise Invalid("invalid_option", f"{name} applies only to {formats} files. Leave it out.", name)
+    table = opener(reading := reading_of(options, wanted, limit))
+    refuse_unused(reading)
     return table
+
+
+def _parse_conditions(document: dict[str, Any], declared: RequestFields) -> Where | None:
+    places = [(document, "where", "where")]
+    places += [
+        (holder, name, prefix + name)
+        for holder, fields, prefix in holders(document, declared)
+        for name in fields.selections
+    ]
+    for holder, name, field in places:
+        if (given := holder.pop(name, None)) is not None and (type(given) is not dict or given):
+            holder[name] = Where.parse(given, field, Calendar.of(document.get("time_zone"), document.get("date_order")))
+    buckets = document.get("buckets")
+    has_periods = type(buckets) is dict and any(isinstance(cut, str) for cut in buckets.values())
+    if not has_periods and any(name in holder for holder, name, _ in places):
+        document.pop("time_zone", None)
+    return document.get("where")
+
+
+def _name_bare_arrays(document: dict[str, Any], declared: RequestFields, *, can_name: bool) -> None:
+    """With no table whose columns it could name, a list is the column itself."""
+    for name, key in (("pair_by", "case"), *((name, name) for name in declared.others)):
+        value = document.get(name)
+        is_bare = type(value) in (list, Span) or (is_array(value) and not is_frame(value))
+        if is_bare and (not can_name or (name in declared.others and not names_in(value))):
+            document[name] = {key: value}
 
 
 def _decode_long_lists_of_names(document: dict[str, Any], declared: RequestFields) -> None:
@@ -158,26 +110,64 @@ def _decode_long_lists_of_names(document: dict[str, Any], declared: RequestField
             holder[key] = span.items()
 
 
-def _fill_from_table(document: dict[str, Any], declared: RequestFields, opener: Opener, payload: Payload) -> None:
-    if document.get("source") is not None:
-        raise Invalid("conflict", "The request holds a table and also names a source. Send one of them.", "source")
-    named = [_names(slot.holder[slot.key]) for slot in slots(document, declared)]
-    wanted = [name for names in named for name in (*names, ",".join(names)) if name]
-    wanted += [slot.key for slot in implied_slots(document, declared)]
-    options = {name: document[name] for name in TABLE_OPTIONS if name in document}
-    table = open_table(opener, document, folded(wanted), payload.limit)
-    payload.table_columns[:] = table.names
-    found = references(document, declared, table.names)
-    columns = read_fields(table, [(slot.field, slot.role, names) for slot, names in found], payload.limit)
+def _convert_arrays(document: dict[str, Any], declared: RequestFields, payload: Payload) -> None:
+    found, cells = list(slots(document, declared)), 0
+    for name, table in declared.further.items():
+        if type(value := document.get(name)) in (list, Span) or is_array(value):
+            document[name] = holder = {(field := table.fields[0]): value}
+            if field in declared.keyed:
+                key = next(iter(document.get(field) or [field]))
+                holder[field] = holder = {(field := key): value}
+            found.append(Slot(holder, field, declared.roles.get(table.fields[0], Role.KEYS), name))
+    for holder, key, role, field in found:
+        value = holder[key]
+        if type(value) is Span:
+            holder[key] = from_span(value, role, field)
+        elif document.get("source") is not None and field not in declared.further:
+            continue
+        elif type(value) is list and not payload.has_objects:
+            holder[key] = from_list(value, role, field)
+        elif type(value) is list or is_array(value):
+            holder[key] = from_array(value, role, field)
+        elif isinstance(value, str | Names):
+            # An item of a list, such as a rule, may name an array that the request groups by.
+            name, groups = (
+                ",".join(names_in(value) if isinstance(value, Names) else [value]),
+                document.get("group_by") or {},
+            )
+            if holder is groups or not isinstance(groups.get(name), Column):
+                raise _no_table(field, name)
+            holder[key] = groups[name]
+        if isinstance(column := holder[key], Column):
+            cells += column.values.size
+    # However briefly a value was written, the core works on eight bytes of it.
+    work.reserve(8 * cells, f"{cells:,} values")
 
-    def numbers(names: Sequence[str]) -> Column:
-        # Opened anew: a table keeps only the wanted columns, and need not stay in memory for this rare question.
-        whole = open_table(opener, dict(options), folded([*wanted, *names]), payload.limit)
-        return read_fields(whole, [("data", Role.NUMBERS, names)], payload.limit)[0]
 
-    for (slot, _), column in zip(found, columns, strict=True):
-        origin = Origin(table.names, numbers, is_implied=slot.holder.get(slot.key) is None)
-        slot.holder[slot.key] = replace(column, origin=origin)
+def _select_among_arrays(document: dict[str, Any], declared: RequestFields, payload: Payload) -> None:
+    """With no table, conditions name the request's own arrays."""
+    where, selected = document.pop("where", None), selections(document, declared)
+    if where is None and not selected:
+        return
+    arrays = [slot for slot in slots(document, declared) if isinstance(slot.holder[slot.key], Column)]
+    if not arrays or type(document.get("qrels")) is dict:
+        first = where or selected[0][2]
+        raise _no_table(first.field, first.names[0])
+    for holder, key, _, field in arrays:
+        check_length(field, holder[key], arrays[0].field, len(arrays[0].holder[arrays[0].key]))
+    named = {key: holder[key] for holder, key, _, _ in reversed(arrays)}
+
+    def columns_of(each: Where) -> dict[str, Column]:
+        picks = each.picks(Headers(list(named)))
+        return {name: named[pick.name] for name, pick in zip(each.names, picks, strict=True)}
+
+    wheres = keeping(where, document, declared) if where else []
+    for holder, name, each in selected:
+        holder[name] = each.select(columns_of(each))
+    if wheres:
+        payload.account.kept = kept = rows_kept(wheres, list(map(columns_of, wheres)))
+        for holder, key, _, _ in slots(document, declared):
+            holder[key] = holder[key].take(kept) if isinstance(holder[key], Column) else holder[key]
 
 
 def _line_up_groups_with_qrels(document: dict[str, Any]) -> None:
@@ -185,37 +175,6 @@ def _line_up_groups_with_qrels(document: dict[str, Any]) -> None:
     qrels, groups = document.get("qrels"), document.get("group_by")
     if type(qrels) is dict and type(groups) is dict:
         groups |= {name: [keyed.get(query) for query in qrels] for name, keyed in groups.items() if type(keyed) is dict}
-
-
-def _names(value: object) -> list[str]:
-    """The value as column names; empty when it cannot be that."""
-    if isinstance(value, str):
-        return [value]
-    if isinstance(value, list | tuple) and len(value) <= TABLE_COLUMNS.most and set(map(type, value)) == {str}:
-        return list(value)
-    return []
-
-
-def _are_labels(texts: list[str], role: Role, headers: Headers) -> bool:
-    """Beside a table, a list of strings may still be the column itself."""
-    is_repeating = len(set(texts)) < len(texts)
-    return role is not Role.NUMBERS and (
-        is_repeating or (len(texts) > 1 and not any(text in headers for text in texts))
-    )
-
-
-def _keyed(value: Any, field: str) -> dict[str, Any]:
-    if type(value) is dict:
-        return value
-    if hasattr(value, "columns"):
-        return {str(name): value[name] for name in getattr(value, "column_names", value.columns)}
-    if is_array(value) and type(value) is not tuple:
-        return {str(getattr(value, "name", None) or "group"): value}
-    names = _names(value)
-    if value != [] and (not names or len(set(names)) < len(names)):
-        detail = f'{field} takes named arrays, as in {{"region": ["north", ...]}}, or a list of distinct column names.'
-        raise Invalid("invalid_value", detail, field)
-    return {name.strip(): name for name in names}
 
 
 def _no_table(field: str, name: str) -> Invalid:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel
 
 from scoreline.core.columns import Role
+from scoreline.core.engine.table_fields import EveryOther, FurtherTable, Selects
 
+T = TypeVar("T")
 KEYED = ("group_by", "pair_by")
 """Fields that hold several columns, each under a name."""
 
@@ -25,32 +27,50 @@ class Accepted:
 class RequestFields:
     roles: dict[str, Role]
     keyed: tuple[str, ...]
-    model_roles: dict[str, Role]
-    """The column fields of each item of `models`."""
+    others: dict[str, EveryOther]
+    selections: dict[str, Selects]
+    further: dict[str, FurtherTable]
+    nested: dict[str, "RequestFields"]
+    """The fields of each item of a list such as `models`."""
     implied: tuple[str, ...]
     """The fields that, when left out, mean the table's column of the same name."""
     accepted: dict[str, Accepted]
+    predictions: tuple[str, ...]
     columns: frozenset[str]
     """Every name under which column data may lie."""
-    predictions: tuple[str, ...]
+
+    @property
+    def model_roles(self) -> dict[str, Role]:
+        return self.nested["models"].roles if "models" in self.nested else {}
 
 
 @cache
 def fields_of(model: type[BaseModel]) -> RequestFields:
-    fields = model.model_fields
-    roles = _roles(model)
-    keyed = tuple(name for name in KEYED if name in fields)
+    fields, others, further = model.model_fields, _marked(model, EveryOther), _marked(model, FurtherTable)
+    keyed = (*(name for name in KEYED if name in fields), *others)
+    roles = {name: role for name, role in _marked(model, Role).items() if name not in keyed}
     accepted = {field.alias or name: _accepted(field.annotation) for name, field in fields.items()}
-    inner = [kind for kind in accepted["models"].listed if issubclass(kind, BaseModel)] if "models" in fields else []
-    model_roles = _roles(inner[0]) if inner else {}
-    implied = tuple(name for name in roles if name in getattr(model, "implied", ()))
-    columns = frozenset([*roles, *keyed, *model_roles, "rows"])
-    return RequestFields(roles, keyed, model_roles, implied, accepted, columns, getattr(model, "predictions", ()))
+    items = {name: kind for name, types in accepted.items() for kind in types.listed if issubclass(kind, BaseModel)}
+    nested = {name: fields_of(kind) for name, kind in items.items()}
+    inner = [name for declared in nested.values() for name in declared.roles]
+    return RequestFields(
+        roles=roles,
+        keyed=keyed,
+        others=others,
+        selections=_marked(model, Selects),
+        further=further,
+        nested=nested,
+        implied=tuple(name for name in roles if name in getattr(model, "implied", ())),
+        accepted=accepted,
+        predictions=getattr(model, "predictions", ()),
+        columns=frozenset([*roles, *keyed, *inner, *further, "rows", "truth"]),
+    )
 
 
-def _roles(model: type[BaseModel]) -> dict[str, Role]:
-    fields = ((name, field) for name, field in model.model_fields.items() if name not in KEYED)
-    return {name: item for name, field in fields for item in field.metadata if isinstance(item, Role)}
+def _marked(model: type[BaseModel], mark: type[T]) -> dict[str, T]:
+    return {
+        name: item for name, field in model.model_fields.items() for item in field.metadata if isinstance(item, mark)
+    }
 
 
 def _accepted(annotation: Any) -> Accepted:

@@ -1,6 +1,6 @@
 """Python lists to columns. Every faster decoder must agree with this one, and leaves bad input to it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, compress
 from types import NoneType
@@ -14,6 +14,7 @@ from scoreline.core import work
 from scoreline.core.arrays import EXACT_INTEGERS
 from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, quote
+from scoreline.core.limits import JSON_VALUES
 from scoreline.readers.assembly import concatenate, encode, float_column, in_rows, marked, text_column
 
 KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number", list: "an array", dict: "an object"}
@@ -21,6 +22,8 @@ SCALARS = {int, float, bool, str, NoneType}
 ABSENT = frozenset(["", "NA", "#N/A"])
 """Missing among numbers: R's jsonlite writes "NA", and spreadsheets export the other two."""
 SAMPLE = 200
+CHUNK = 1 << 16
+VECTOR_FIELDS = frozenset(["type", "size", "indices", "values"])
 PACKED_NULL, PACKED_FALSE, PACKED_TRUE, PACKED_FLOAT = 0xC0, 0xC2, 0xC3, 0xCB
 
 
@@ -37,6 +40,9 @@ def from_list(items: list[Any], role: Role, field: str, first_row: int = 0) -> C
         if not (items and type(items[0]) is list) and (column := _uniform(items)) is not None:
             return column
         types = set(map(type, items))
+        if dict in types:
+            items = _dense_rows(items)
+            types = set(map(type, items))
         if list not in types:
             return _flat(items, types, role)
         rows = items if types == {list} else _rows(items)
@@ -46,6 +52,38 @@ def from_list(items: list[Any], role: Role, field: str, first_row: int = 0) -> C
     except _BadCell as bad:
         row = bad.position if lengths is None else int(np.searchsorted(lengths.cumsum(), bad.position, "right"))
         raise Invalid(bad.code, f"{field}[{first_row + row}] {bad.problem}", field, first_row + row) from None
+
+
+def from_long_list(items: list[Any], role: Role, field: str) -> Column:
+    """A piece at a time, so that other threads get the GIL."""
+
+    def chunks() -> Iterator[list[Any]]:
+        return (items[start : start + CHUNK] for start in range(0, len(items), CHUNK))
+
+    if len(items) <= CHUNK:
+        return from_list(items, role, field)
+    return from_parts((from_list(chunk, role, field) for chunk in chunks()), chunks, role, field)
+
+
+def is_vector(item: object) -> bool:
+    """Whether it is one of Spark's vectors, as JSON holds them."""
+    return type(item) is dict and "values" in item and item.get("type") in (0, 1) and item.keys() <= VECTOR_FIELDS
+
+
+def _dense(vector: dict[str, Any]) -> Any:
+    """Of the type 0, a vector lists only the values that are not zero."""
+    size, places, values = vector.get("size"), vector.get("indices"), vector["values"]
+    if vector["type"] or type(size) is not int or type(places) is not list or type(values) is not list:
+        return values
+    given = {place: value for place, value in zip(places, values, strict=False) if type(place) is int}
+    return [given.get(place, 0.0) for place in range(size)]
+
+
+def _dense_rows(items: list[Any]) -> list[Any]:
+    sizes = [size for item in items if is_vector(item) and type(size := item.get("size")) is int and size > 0]
+    JSON_VALUES.check(sum(sizes))
+    work.reserve(8 * sum(sizes), "sparse vectors")
+    return [_dense(item) if is_vector(item) else item for item in items]
 
 
 def from_parts(parts: Iterable[Column], chunks: Callable[[], Iterable[list[Any]]], role: Role, field: str) -> Column:

@@ -1,17 +1,18 @@
 """Arrays and data frames that a Python caller already holds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scoreline.core.columns import Column, Role
-from scoreline.core.errors import Invalid
+from scoreline.core.errors import Invalid, quote
 from scoreline.readers.assembly import float_column, marked
-from scoreline.readers.lists import from_list
-from scoreline.readers.tables import Pick, Reading, side_by_side
+from scoreline.readers.json.records import open_records
+from scoreline.readers.lists import SCALARS, from_long_list, is_vector
+from scoreline.readers.tables import File, Pick, Reading, Stored, Table, read_fields, typed
+from scoreline.readers.upload import NO_LIMIT
 
 ARROW = ("__arrow_c_stream__", "__arrow_c_array__")
 
@@ -22,32 +23,32 @@ def is_array(value: object) -> bool:
     return isinstance(value, Sequence) or any(hasattr(value, name) for name in (*ARROW, "__array__", "toarray"))
 
 
+def is_frame(value: object) -> bool:
+    """A stream of record batches is one; a stream of one column's values is not."""
+    is_column = hasattr(type(value), "dtype") or hasattr(type(value), "type")
+    return hasattr(value, ARROW[0]) and not is_column
+
+
 def from_array(value: Any, role: Role, field: str) -> Column:
     """A list or any array as a column, which shares the array's memory where it can. A data frame is a matrix."""
     if isinstance(value, Sequence):
-        return _from_objects(list(value), role, field)
-    if hasattr(value, "columns"):
-        frame = Frame(value)
-        columns = frame.read([Pick(name, role, field) for name in frame.names[: len(value.columns)]])
-        return replace(side_by_side(columns, role, field), headers=tuple(frame.names[: len(columns)]))
+        return from_long_list(_plain_items(value), role, field)
+    if hasattr(value, "columns") and is_frame(value):
+        table = open_frame(value)
+        return read_fields(table, [(field, role, table.names[: len(value.columns)])], NO_LIMIT)[0]
     if any(hasattr(value, name) for name in ARROW) and not isinstance(getattr(value, "dtype", None), np.dtype):
-        import pyarrow as pa
-
-        from scoreline.readers.arrow.arrays import from_arrow
-
-        return from_arrow(pa.chunked_array(value) if hasattr(value, ARROW[0]) else pa.array(value), role, field)
+        return typed([Pick(field, role, field)], [_stored(value)])[0]
     return _from_numpy(np.asanyarray(value.toarray() if hasattr(value, "toarray") else value), role, field)
 
 
-def _from_objects(items: list[Any], role: Role, field: str) -> Column:
-    if not set(map(type, items)) <= {int, float, bool, str, type(None)}:
-        items = list(map(plain, items))
-    return from_list(items, role, field)
+def _plain_items(array: Any) -> list[Any]:
+    items = array.tolist() if hasattr(array, "tolist") else list(array)
+    return items if set(map(type, items)) <= SCALARS else list(map(plain, items))
 
 
 def plain(item: Any) -> Any:
     """A value as JSON would have held it."""
-    if item is None or type(item) in (int, float, bool, str):
+    if type(item) in SCALARS:
         return item
     if type(item).__name__ in ("NAType", "NaTType"):
         return None
@@ -68,7 +69,7 @@ def _from_numpy(array: NDArray[Any], role: Role, field: str) -> Column:
         detail = f"{field} has the shape {array.shape} and the type {array.dtype}. A column is a vector or a matrix"
         raise Invalid("invalid_type", f"{detail} of numbers, booleans, text or times.", field)
     if np.ma.isMaskedArray(array) or kind not in "biufM":
-        return _from_objects((array.astype(str) if kind == "S" else array).tolist(), role, field)
+        return from_long_list(_plain_items(array.astype(str) if kind == "S" else array), role, field)
     # Read-only, so that nothing downstream can write into the caller's array.
     values = np.ascontiguousarray(array).view(np.ndarray)
     values.flags.writeable = False
@@ -80,23 +81,53 @@ def _from_numpy(array: NDArray[Any], role: Role, field: str) -> Column:
     return Column(values if kind == "b" or is_huge else values.astype(np.int64, copy=False))
 
 
-class Frame:
+def open_frame(frame: Any) -> Table:
     """A dictionary of arrays, or anything with the Arrow C stream interface."""
+    if isinstance(frame, Mapping):
+        return Arrays(list(frame.items()))
+    if hasattr(frame, "iloc"):
+        # pandas would convert every column for Arrow, and fail on one of mixed objects that nobody asked for.
+        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        return Arrays([*frame.items(), *((name, frame.index.get_level_values(name)) for name in levels)])
+    import pyarrow as pa
 
-    def __init__(self, frame: Any, reading: Reading | None = None) -> None:
-        if isinstance(frame, Mapping):
-            pairs = list(frame.items())
-        elif hasattr(frame, "iloc"):
-            # pandas would convert every column for Arrow, and fail on one of mixed objects that nobody asked for.
-            levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-            pairs = [*frame.items(), *((name, frame.index.get_level_values(name).to_series()) for name in levels)]
-        else:
-            import pyarrow as pa
+    from scoreline.readers.arrow.table import InMemory
 
-            table = pa.table(frame)
-            pairs = list(zip(table.column_names, table.columns, strict=True))
-        self.names = [str(name) for name, _ in pairs]
-        self._arrays = {str(name): array for name, array in pairs}
+    return InMemory(pa.table(frame))
 
-    def read(self, picks: Sequence[Pick]) -> list[Column]:
-        return [from_array(self._arrays[name], role, field) for name, role, field in picks]
+
+class Arrays(File):
+    def __init__(self, columns: Sequence[tuple[Any, Any]]) -> None:
+        self._arrays, self.names = list[Any](), list[str]()
+        for name, array in columns:
+            if type(array) is not list and not is_array(array):
+                raise Invalid("invalid_type", f"The column {quote(name)} must be an array.", "data")
+            if len(array) != len(columns[0][1]):
+                detail = f"{quote(columns[0][0])} has {len(columns[0][1])} rows but {quote(name)} has {len(array)}."
+                raise Invalid("length_mismatch", detail, "data")
+            first = next(iter(array), None)
+            if type(first) is dict and not is_vector(first):
+                records = open_records([{str(name): plain(cell)} for cell in array], Reading(NO_LIMIT))
+                self._arrays += records.load([Pick(inner, Role.KEYS, inner) for inner in records.names])
+                self.names += records.names
+            else:
+                self._arrays.append(array)
+                self.names.append(str(name))
+
+    def fetch(self, picks: Mapping[int, Pick]) -> dict[int, Stored]:
+        return {place: _stored(self._arrays[place]) for place in picks}
+
+
+def _stored(array: Any) -> Stored:
+    if isinstance(array, Sequence) or getattr(array, "ndim", 1) != 1 or str(getattr(array, "dtype", "")) == "object":
+        return _plain_items(array)
+    import pyarrow as pa
+
+    from scoreline.readers.arrow.table import InMemory
+
+    is_stream = hasattr(array, ARROW[0]) and not hasattr(array, "iloc")
+    try:
+        values = pa.chunked_array(array) if is_stream else pa.array(array)
+    except (pa.ArrowException, TypeError):
+        return _plain_items(array)
+    return InMemory(pa.table({"": values})).load([Pick("", Role.KEYS, "")])[0]

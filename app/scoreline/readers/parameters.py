@@ -4,20 +4,21 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import Column, Role, compose
 from scoreline.core.errors import Invalid, Refusal, quote
 from scoreline.core.limits import MODELS
-from scoreline.readers.assembly import compose
 from scoreline.readers.fields import Accepted, RequestFields
 from scoreline.readers.json.values import loads
-from scoreline.readers.sheets.cells import BOOLEANS, typed_values
 from scoreline.readers.sheets.notation import Notation
+from scoreline.readers.sheets.values import BOOLEANS, typed_values
+from scoreline.readers.where import TESTS, Written
 
 TABLE_OPTIONS = {
-    "sheet": "The sheet of an xlsx file to read. By default the first.",
+    "sheet": "The sheet of an xlsx file to read. By default the one that has the columns needed.",
+    "header": "Whether the first row of a CSV or xlsx file names its columns. If false, they are column_1, column_2...",
     "decimal": "The decimal mark in a CSV or xlsx file, where the file leaves it ambiguous.",
 }
-LABEL_OPTIONS = ("labels", "pos_label")
+LABEL_OPTIONS = ("labels", "pos_label", "ignore_label")
 INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
 NUMBER = re.compile(r"[+-]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][+-]?[0-9]++)?")
 
@@ -51,7 +52,13 @@ def _add_part(document: dict[str, Any], name: str, texts: list[str], declared: R
     if document.get(field) is None or document[field] is True:
         document[field] = [] if field == "models" else {}
     holder = document[field]
-    if field == "models" and type(holder) is list:
+    if (field == "where" or field in declared.selections) and type(holder) is dict:
+        column, _, test = key.rpartition(".")
+        column, test = (column, test) if column and test in TESTS else (key, "in")
+        holder, key = holder.setdefault(column, {}), test
+    elif field == "buckets" and key.endswith(".quantiles") and type(holder) is dict:
+        holder, key = holder.setdefault(key.removesuffix(".quantiles"), {}), "quantiles"
+    elif field == "models" and type(holder) is list:
         model, _, key = key.rpartition(".")
         if not model:
             raise Invalid("invalid_value", "A model's field is written as in models.new.y_score=<column>.", field)
@@ -61,7 +68,9 @@ def _add_part(document: dict[str, Any], name: str, texts: list[str], declared: R
         holder = named[0]
     if type(holder) is not dict or key in holder:
         raise Invalid("conflict", f"{quote(name)} sets a part of {field}, which is also given. Send it once.", field)
-    if field in declared.keyed or (field == "models" and key in declared.model_roles):
+    if field == "where" or field in declared.selections:
+        holder[key] = list(map(Written, texts))
+    elif field in declared.keyed or (field == "models" and key in declared.model_roles):
         holder[key] = Names(_items(texts))
     else:
         values = [_scalar(name, item.strip(), frozenset({bool, float})) for item in _items(texts)]
@@ -88,13 +97,17 @@ def type_labels(document: dict[str, Any], declared: RequestFields) -> None:
 
 def _value(name: str, texts: list[str], declared: RequestFields) -> Any:
     accepted = declared.accepted[name]
-    if len(texts) == 1 and texts[0].startswith(("{", "[")) and name != "pos_label":
+    if (
+        len(texts) == 1
+        and texts[0].startswith(("{", "["))
+        and name not in ("pos_label", "ignore_label", "tag_separator")
+    ):
         try:
             return loads(texts[0].encode(), f"The parameter {name}")
         except Refusal as refusal:
             if name not in declared.columns and name != "labels":
                 raise Invalid("invalid_value", refusal.detail, name) from None
-    if name in declared.columns:
+    if name in declared.columns or name == "on":
         return Names(_items(texts))
     if name in LABEL_OPTIONS:
         return list(map(Untyped, texts)) if accepted.listed else Untyped(only_value(name, texts))

@@ -2,28 +2,37 @@
 
 import re
 from collections.abc import Container, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from scoreline.core.errors import Invalid, Unreadable, quote
+from scoreline.readers.account import Account
 from scoreline.readers.envelope.media import MULTIPART, Format, format_of_body, format_of_part, parse_media_type
 from scoreline.readers.envelope.multipart import split_parts
 from scoreline.readers.envelope.packing import unpack
 from scoreline.readers.json.body import Span, decode, first_byte
 from scoreline.readers.json.records import open_lines, open_records
 from scoreline.readers.json.values import loads
-from scoreline.readers.memory import Frame, plain
-from scoreline.readers.sheets.delimited import Delimited
+from scoreline.readers.memory import is_frame, open_frame, plain
 from scoreline.readers.tables import Opener, Reading, Table
 from scoreline.readers.text import decode_text
 from scoreline.readers.upload import NO_LIMIT, Bytes, Part, Upload
 
-MODEL_RUN = re.compile(r"models\.(.+)\.run")
+MODEL_PART = re.compile(r"models\.(.+)\.(run|data)")
 RANKING_PARTS = ("qrels", "run", "exclude")
 LONGEST_PARAMETER = 1 << 16
+LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{[^\n]*\}[ \t\r]*+\n\s*+\{")
+"""An object that ends with its line, and another after it. Spark saves such files as .json."""
+
+
+@dataclass(frozen=True)
+class SentFile:
+    """A table that a part holds for one of the request's fields."""
+
+    open: Opener
 
 
 @dataclass
@@ -35,8 +44,11 @@ class Payload:
     """The most bytes that its data may unpack to."""
     has_objects: bool = False
     """Whether its fields are a Python caller's own, so that a list may hold more than JSON's types."""
-    table_columns: list[str] = field(default_factory=list)
-    """Filled when the table is read, so that a later refusal can list them."""
+    account: Account = field(default_factory=Account)
+
+    @property
+    def table_columns(self) -> list[str]:
+        return self.account.columns
 
 
 def open_upload(upload: Upload, columns: Container[str]) -> Payload:
@@ -49,13 +61,41 @@ def open_upload(upload: Upload, columns: Container[str]) -> Payload:
         if media_type == MULTIPART:
             parts += split_parts(body, options.get("boundary", ""))
         else:
-            _add_data(payload, format_of_body(media_type, body), body, options.get("charset", ""), columns)
+            _add_data(payload, _decoded(format_of_body(media_type, body), body, options.get("charset", ""), columns))
     room = upload.limit
     for part in parts:
         data = unpack(part.data, "", room)
         room -= len(data)
         _add_part(payload, part, data, columns)
     return payload
+
+
+def opener_of(value: Any, payload: Payload) -> Opener | None:
+    """How to open the table that a field holds: a file, records, arrays by name or a data frame. None for others."""
+    if payload.has_objects and isinstance(value, str | PathLike):
+        data, name = unpack(Path(value).read_bytes(), "", payload.limit), Path(value).name
+        value = _decoded(format_of_part("", name, data) or Format.DELIMITED, data, "", ())
+    if type(value) is dict and value.keys() == {"rows"}:
+        value = value["rows"]
+    if isinstance(value, SentFile):
+        return value.open
+    if isinstance(value, Span):
+        return partial(open_records, value) if first_byte(value.body, value.start + 1) == b"{" else None
+    if type(value) is list:
+        is_table = value and type(value[0]) is dict
+        return partial(open_records, plain(value) if payload.has_objects else value) if is_table else None
+    if type(value) is dict:
+        return lambda _: open_frame(
+            {name: cells.items() if type(cells) is Span else cells for name, cells in value.items()}
+        )
+    return (lambda _: open_frame(value)) if is_frame(value) else None
+
+
+def copied(value: Any) -> Any:
+    """Reading fills in the objects of a request, which must not change those of its caller."""
+    if type(value) is dict:
+        return {str(key): copied(item) for key, item in value.items()}
+    return list(map(copied, value)) if type(value) is list and value and type(value[0]) is dict else value
 
 
 def _add_objects(payload: Payload, fields: Mapping[str, Any]) -> list[Part]:
@@ -66,54 +106,62 @@ def _add_objects(payload: Payload, fields: Mapping[str, Any]) -> list[Part]:
         if isinstance(value, PathLike) or (is_table and isinstance(value, str)):
             files.append(Part("data" if is_table else name, Path(value).name, "", Path(value).read_bytes()))
         elif is_table:
-            _add_table(payload, partial(open_records, plain(value)) if type(value) is list else partial(Frame, value))
+            if (table := opener_of(value, payload)) is None:
+                detail = f"{name} takes a path, a data frame, arrays by name, or a list of records."
+                raise Invalid("invalid_type", detail, name)
+            _add_table(payload, table)
         elif name not in ("data", "rows"):
-            payload.fields[name] = _copied(value)
+            payload.fields[name] = copied(value)
     return files
-
-
-def _copied(value: Any) -> Any:
-    """Reading fills in the objects of a request, which must not change the caller's own."""
-    if type(value) is dict:
-        return {str(key): _copied(item) for key, item in value.items()}
-    return list(map(_copied, value)) if type(value) is list and value and type(value[0]) is dict else value
 
 
 def _add_part(payload: Payload, part: Part, data: Bytes, columns: Container[str]) -> None:
     media_type, options = parse_media_type(part.content_type)
-    found = format_of_part(media_type, part.file_name, data)
-    if part.name == "data":
-        _add_data(payload, found or Format.DELIMITED, data, options.get("charset", ""), columns)
-    elif part.name == "request":
-        _add_data(payload, Format.JSON, data, "", columns)
-    elif part.name in RANKING_PARTS and found is Format.JSON:
-        _add_fields(payload, {part.name: loads(data, f"The part {part.name}")})
-    elif part.name in ("qrels", "run"):
+    charset, model = options.get("charset", ""), MODEL_PART.fullmatch(part.name)
+    name = model[2] if model else part.name
+    is_file = part.file_name or len(data) > LONGEST_PARAMETER or (name in columns and b"\n" in data.strip())
+    is_name = name in RANKING_PARTS and first_byte(data) != b"{" and len(data[:1000].split()) < 4
+    if not is_file and (is_name or name not in ("data", "request", *RANKING_PARTS)):
+        payload.parameters.append((part.name, decode_text(data)))
+        return
+    found = Format.JSON if name == "request" else format_of_part(media_type, part.file_name, data)
+    if name in ("qrels", "run") and found is not Format.JSON:
         from scoreline.readers.trec import read_qrels, read_run
 
-        reader = read_qrels if part.name == "qrels" else read_run
-        _add_fields(payload, {part.name: reader(decode_text(data, options.get("charset", "")), part.name)})
-    elif model := MODEL_RUN.fullmatch(part.name):
-        alone = Payload()
-        _add_part(alone, replace(part, name="run"), data, columns)
+        value: Any = (read_qrels if name == "qrels" else read_run)(decode_text(data, charset), name)
+    elif found is Format.JSON and name not in ("data", "request", "truth") and not LINES.match(data):
+        value = loads(data, f"The part {name[:40]}")
+    else:
+        value = _decoded(found or Format.DELIMITED, data, charset, columns)
+    if model:
         if type(models := payload.fields.setdefault("models", [])) is not list:
             raise Invalid("conflict", "models is sent in two parts. Send it once.", "models")
-        models.append({"name": model[1], **alone.fields})
-    elif not part.file_name and len(data) <= LONGEST_PARAMETER:
-        payload.parameters.append((part.name, decode_text(data)))
+        models.append({"name": model[1], name: value})
+    elif name in ("data", "request"):
+        _add_data(payload, value)
     else:
-        detail = f"The part {quote(part.name)} is not read. Use data, request, qrels, run or models.<name>.run."
-        raise Invalid("unknown_field", detail, part.name[:100])
+        _add_fields(payload, {name: value})
 
 
-def _add_data(payload: Payload, found: Format, data: Bytes, charset: str, columns: Container[str]) -> None:
-    is_array = found is Format.JSON_LINES and first_byte(data) == b"["
-    if found is not Format.JSON and not is_array:
-        _add_table(payload, partial(_open_file, found, data, charset))
-        return
+def _decoded(found: Format, data: Bytes, charset: str, columns: Container[str]) -> Any:
+    """A JSON value, or a file that is still to be opened."""
+    if found is Format.JSON_LINES and first_byte(data) == b"[":
+        found = Format.JSON
+    if found is Format.JSON and b"\n" in data and LINES.match(data):
+        found = Format.JSON_LINES
+    if found is not Format.JSON:
+        return SentFile(partial(_open_file, found, data, charset))
     if not data:
         raise Unreadable("invalid_json", "The body is empty. Send a JSON object, or a table with its content type.")
-    document = decode(data, columns)
+    if charset and charset.lower() not in ("utf-8", "utf8") and not data.isascii():
+        data = decode_text(data, charset).encode()
+    return decode(data, columns)
+
+
+def _add_data(payload: Payload, document: Any) -> None:
+    if isinstance(document, SentFile):
+        _add_table(payload, document.open)
+        return
     if isinstance(document, list | Span):
         document = {"rows": document}
     if not isinstance(document, dict):
@@ -140,9 +188,11 @@ def _add_fields(payload: Payload, fields: dict[str, Any]) -> None:
 
 def _open_file(found: Format, data: Bytes, charset: str, reading: Reading) -> Table:
     if found is Format.DELIMITED:
+        from scoreline.readers.sheets.delimited import Delimited
+
         return Delimited(data, reading, charset)
     if found is Format.JSON_LINES:
-        return open_lines(data, reading)
+        return open_lines(data, reading, charset)
     if found is Format.XLSX:
         from scoreline.readers.sheets.xlsx import Sheet
 

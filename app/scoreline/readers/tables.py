@@ -1,17 +1,26 @@
-"""What every kind of table offers, and how a request's names find its columns."""
+"""The one kind of table that every reader gives, and how a request's names find its columns."""
 
-from collections.abc import Callable, Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from scoreline.core import work
-from scoreline.core.columns import Column, Role
+from scoreline.core.arrays import Ints
+from scoreline.core.columns import Column, Role, compose
 from scoreline.core.errors import Invalid, TooLarge, quote, quote_some, suggest
-from scoreline.readers.assembly import compose, concatenate
+from scoreline.readers.assembly import are_equal, concatenate
+from scoreline.readers.lists import from_long_list
 
 LISTED_NAMES = 30
+
+Stored: TypeAlias = Any
+"""A column before a field gives it a type: a pyarrow array, which `Cells` wraps if it is untyped text.
+
+JSON's values stay in a list, since one JSON column may mix types, and small requests must not wait for pyarrow.
+"""
 
 
 class Pick(NamedTuple):
@@ -22,13 +31,66 @@ class Pick(NamedTuple):
     field: str
 
 
-class Table(Protocol):
-    @property
-    def names(self) -> Sequence[str]: ...
+class Table(ABC):
+    names: Sequence[str]
+    """With those of nested fields, as in `doc.topic`."""
+
+    sheet: str | None = None
+    sheets: list[str] | None = None
+
+    @abstractmethod
+    def load(self, picks: Sequence[Pick]) -> list[Stored]:
+        """Only these columns are decoded. Rows are joined and filtered in this form, and typed afterwards."""
 
     def read(self, picks: Sequence[Pick]) -> list[Column]:
-        """Read the columns together, since in an untyped table the label columns share one type."""
-        ...
+        return typed(picks, self.load(picks))
+
+
+class File(Table):
+    """A table whose columns are found by their places. A name may repeat if its columns hold the same cells."""
+
+    @abstractmethod
+    def fetch(self, picks: Mapping[int, Pick]) -> Mapping[int, Stored]: ...
+
+    def load(self, picks: Sequence[Pick]) -> list[Stored]:
+        # A column that serves as numbers and also as labels or keys is fetched as the latter, which loses nothing.
+        by_name = {pick.name: pick for pick in sorted(picks, key=lambda pick: pick.role is not Role.NUMBERS)}
+        places = {place: by_name[name] for place, name in enumerate(self.names) if name in by_name}
+        found: dict[str, Stored] = {}
+        for place, stored in self.fetch(places).items() if places else ():
+            pick = places[place]
+            if pick.name in found and not are_equal(*(typed([pick], [each])[0] for each in (found[pick.name], stored))):
+                detail = f"The table has {self.names.count(pick.name)} columns called {quote(pick.name)}, which differ."
+                raise Invalid("ambiguous_column", f"{detail} Rename all but one.", pick.field)
+            found[pick.name] = stored
+        return [found[pick.name] for pick in picks]
+
+
+def typed(picks: Sequence[Pick], stored: Sequence[Stored]) -> list[Column]:
+    """The columns are typed together, since in an untyped table the label columns share one type."""
+    pairs = list(zip(picks, stored, strict=True))
+    if all(type(values) is list for values in stored):
+        return [from_long_list(values, pick.role, pick.field) for pick, values in pairs]
+    from scoreline.readers.arrow.arrays import from_arrow
+    from scoreline.readers.sheets.cells import Cells, read_cells
+
+    untyped = iter(read_cells([(pick, values) for pick, values in pairs if isinstance(values, Cells)]))
+    return [
+        next(untyped)
+        if isinstance(values, Cells)
+        else (from_long_list if type(values) is list else from_arrow)(values, pick.role, pick.field)
+        for pick, values in pairs
+    ]
+
+
+def take(stored: Stored, rows: Ints) -> Stored:
+    """The row -1 is a missing value."""
+    work.checkpoint()
+    if type(stored) is list:
+        return list(map([*stored, None].__getitem__, rows.tolist()))
+    import pyarrow as pa
+
+    return stored.take(pa.array(rows, mask=rows < 0 if rows.min(initial=0) < 0 else None))
 
 
 @dataclass(frozen=True)
@@ -37,9 +99,16 @@ class Reading:
 
     limit: int
     wanted: frozenset[str] | None = None
-    """The folded names of the columns that may be picked; None for all. They also tell a header from a title."""
-    options: dict[str, str] = field(default_factory=dict)
-    """`sheet` and `decimal`. A reader removes the one that it uses, so that none is silently ignored."""
+    """The folded names of the columns that will be picked; None for all. They also tell a header from a title."""
+    wants_all: bool = False
+    """Whether any other column may be picked too."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)
+
+    def option(self, name: str) -> str | None:
+        """Asking marks the option as used, so that none is silently ignored."""
+        self.used.add(name)
+        return self.options.get(name)
 
 
 Opener = Callable[[Reading], Table]
@@ -49,13 +118,17 @@ def fold(name: str) -> str:
     return compose(name.strip()).casefold()
 
 
+def folded(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(map(fold, names))
+
+
 class Headers:
     """Finds a column by its exact name, or else by one that differs in letter case or surrounding spaces."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
         self._alike: dict[str, list[str]] = {}
-        for name in names:
+        for name in dict.fromkeys(names):
             self._alike.setdefault(fold(name), []).append(name)
 
     def __contains__(self, name: str) -> bool:
@@ -63,7 +136,7 @@ class Headers:
 
     def find(self, name: str, field: str) -> str:
         alike = self._alike.get(fold(name), [])
-        found = [other for other in alike if other == name] or alike
+        found = [name] if name in alike else alike
         if not found:
             nearest = suggest(name, [other for other in self.names[:1000] if len(other) <= 60])
             detail = f"There is no column {quote(name)} for {field}.{nearest} {self.listing(field)}"
@@ -77,18 +150,35 @@ class Headers:
 
     def listing(self, field: str) -> str:
         listed = quote_some(self.names, LISTED_NAMES).encode()[:1200].decode(errors="ignore") or "none"
-        return f"The table's columns are {listed}. Name one with {field}=<column>."
+        way_out = "" if field.partition(".")[0].endswith("where") else f" Name one with {field}=<column>."
+        return f"The table's columns are {listed}.{way_out}"
 
 
-def read_fields(table: Table, fields: Sequence[tuple[str, Role, Sequence[str]]], limit: int) -> list[Column]:
-    """A column for each field, role and list of exact names. Several names make a matrix."""
-    picks = {(name, role): Pick(name, role, field) for field, role, names in reversed(fields) for name in names}
-    columns = dict(zip(picks, table.read(list(picks.values())), strict=True))
-    check_size(sum(columns[name, role].values.size for _, role, names in fields for name in names) // 2, limit)
-    return [
-        replace(side_by_side([columns[name, role] for name in names], role, field), headers=tuple(map(compose, names)))
-        for field, role, names in fields
-    ]
+def read_fields(
+    table: Table, fields: Sequence[tuple[str, Role, Sequence[str]]], limit: int, optional: Sequence[str] = ()
+) -> list[Column]:
+    """A column for each field, role and list of exact names. Several names make a matrix.
+
+    After them come those of the `optional` columns, by name, that can serve as keys.
+    """
+    picks = [Pick(name, role, field) for field, role, names in fields for name in names]
+    extra = [Pick(name, Role.KEYS, name) for name in optional]
+    stored = table.load(picks + extra)
+    check_size(sum(map(len, stored)) // 2, limit)
+    columns = iter(typed(picks, stored[: len(picks)]))
+    read = [(side_by_side([next(columns) for _ in names], role, field), names) for field, role, names in fields]
+    for pick, values in zip(extra, stored[len(picks) :], strict=True):
+        if (column := readable(pick, values)) is not None and column.is_flat:
+            read.append((column, [pick.name]))
+    return [replace(column, headers=tuple(map(compose, names))) for column, names in read]
+
+
+def readable(pick: Pick, stored: Stored) -> Column | None:
+    """None for a column that cannot serve in the pick's role."""
+    try:
+        return typed([pick], [stored])[0]
+    except Invalid:
+        return None
 
 
 def check_size(size: int, limit: int) -> None:
@@ -99,15 +189,11 @@ def check_size(size: int, limit: int) -> None:
     work.reserve(size, "the unpacked data")
 
 
-def folded(names: Iterable[str]) -> frozenset[str]:
-    return frozenset(map(fold, names))
-
-
 def side_by_side(columns: Sequence[Column], role: Role, field: str) -> Column:
     if len(columns) == 1:
         return columns[0]
-    cells = concatenate(columns, role) if all(column.is_flat for column in columns) else None
-    if cells is None:
+    is_matrix = all(column.is_flat and len(column) == len(columns[0]) for column in columns)
+    if (cells := concatenate(columns, role) if is_matrix else None) is None:
         detail = f"The columns that {field} names must hold single values of one type to make a matrix."
         raise Invalid("mixed_types", detail, field)
     shape = len(columns), len(columns[0])

@@ -2,30 +2,38 @@
 
 import re
 from itertools import pairwise
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import field_validator, model_validator
+import numpy as np
+from pydantic import Field, field_validator, model_validator
 
 from scoreline.core.columns import Column
 from scoreline.core.engine.fields import KeyColumns
 from scoreline.core.engine.groups import Buckets
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.limits import GROUPS
-from scoreline.readers.times import periods
+from scoreline.readers.times.instants import Calendar
+from scoreline.readers.times.periods import periods
+from scoreline.schemas.reading import ReadingFields
 from scoreline.schemas.strict import Strict
 
 DURATION = re.compile(r"([1-9][0-9]{0,3})(s|m|h|d|w|mo|q|y)")
-SECONDS = {"s": 1, "m": 60, "h": 3600}
 MOST_YEARS = 100
+MOST_QUANTILES = 1000
 
 
-class Grouping(Strict):
+class Quantiles(Strict):
+    quantiles: Annotated[int, Field(ge=1, le=MOST_QUANTILES)]
+    """How many ranges, each with about as many rows. Tied values stay together, which may leave fewer."""
+
+
+class Grouping(ReadingFields):
     group_by: KeyColumns = None
     """Columns to slice the rows by; several are crossed. Each slice is scored as if it were sent alone."""
 
-    buckets: dict[str, str | float | list[float]] | None = None
+    buckets: dict[str, str | float | list[float] | Quantiles] | None = None
     """How to cut columns of `group_by`: times by a duration (`15m`, `1h`, `1d`, `1w`, `1mo`, `1q`, `1y`), numbers at
-    ascending edges. A period's key is its start; a range's is text such as `[18, 40)`."""
+    ascending edges or into `{"quantiles": 4}`. A period's key is its start; a range's is text such as `[18, 40)`."""
 
     time_zone: str | None = None
     """The IANA zone whose clock cuts the periods, and tells the times that have no offset. By default UTC."""
@@ -41,7 +49,6 @@ class Grouping(Strict):
     @model_validator(mode="after")
     def _cut(self) -> Self:
         buckets, columns = self.buckets or {}, self.group_by or {}
-        zone = "UTC" if self.time_zone is None else self.time_zone
         if self.time_zone is not None and not any(isinstance(cut, str) for cut in buckets.values()):
             detail = 'time_zone applies to buckets of time, such as {"timestamp": "1d"}, and there are none.'
             raise Invalid("invalid_option", detail, "time_zone")
@@ -50,28 +57,42 @@ class Grouping(Strict):
                 grouped = f"holds {quote_some(columns)}" if columns else "was not sent"
                 detail = f"buckets cuts {quote(name)}, but group_by {grouped}. Add the column to group_by."
                 raise Invalid("unknown_column", detail, "buckets")
-            columns[name] = bucketed(columns[name], f"group_by.{name[:40]}", cut, zone)
+            columns[name] = bucketed(
+                columns[name], f"group_by.{name[:40]}", cut, Calendar.of(self.time_zone, self.date_order)
+            )
         return self
 
 
-def bucketed(column: Column, name: str, cut: Any, zone: str) -> Buckets:
+def bucketed(column: Column, name: str, cut: Any, calendar: Calendar) -> Buckets:
     if not isinstance(cut, str):
-        return _ranges(column, name, cut if isinstance(cut, list) else [cut])
+        if column.texts is not None or column.values.dtype.kind == "M":
+            detail = f'Edges cut numbers, and {name} holds text or times. Cut times by a duration, such as "1d".'
+            raise Invalid("not_a_number", detail, name)
+        edges = _quantiles(column, cut.quantiles) if isinstance(cut, Quantiles) else cut
+        return _ranges(column, edges if isinstance(edges, list) else [edges])
     match = DURATION.fullmatch(cut)
     if not match or (match[2] in ("q", "y") and int(match[1]) > MOST_YEARS):
         detail = (
             f"buckets holds {quote(cut)}. It takes a duration (30s, 15m, 1h, 1d, 1w, 1mo, 1q, 1y) or a list of edges."
         )
         raise Invalid("invalid_option", detail, "buckets")
-    within_hour = match[2] in SECONDS and int(match[1]) * SECONDS[match[2]] <= SECONDS["h"]
-    return periods(column, name, cut, zone, within_hour=within_hour)
+    return periods(column, name, int(match[1]), match[2], calendar)
 
 
-def _ranges(column: Column, name: str, edges: list[float]) -> Buckets:
+def _quantiles(column: Column, count: int) -> list[float]:
+    """Each edge is a value of the column: the first one of its range."""
+    values = np.sort(column.values if column.missing is None else column.values[~column.missing]).astype(np.float64)
+    edges = np.unique(
+        values[np.minimum(-(-np.arange(1, count) * len(values) // count), len(values) - 1)] if len(values) else []
+    )
+    # Where the least value fills a range or more, the next one starts the second.
+    if len(edges) and edges[0] == values[0] < values[-1]:
+        edges = np.union1d(edges[1:], values[np.searchsorted(values, values[0], side="right")])
+    return edges.tolist() or values[:1].tolist() or [0.0]
+
+
+def _ranges(column: Column, edges: list[float]) -> Buckets:
     GROUPS.check(len(edges), "buckets")
     if not edges or any(low >= high for low, high in pairwise(edges)):
         raise Invalid("invalid_option", "The edges in buckets must be one or more ascending numbers.", "buckets")
-    if column.texts is not None or column.values.dtype.kind == "M":
-        detail = f'Edges cut numbers, and {name} holds text or times. Cut times by a duration, such as "1d".'
-        raise Invalid("not_a_number", detail, name)
     return Buckets.between(edges, column)

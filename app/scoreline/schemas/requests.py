@@ -16,6 +16,7 @@ from scoreline.core.limits import METRICS
 from scoreline.schemas.analyses import AnalysisFields
 from scoreline.schemas.grouping import Grouping
 from scoreline.schemas.options import option_fields, options_model, pascal_case
+from scoreline.schemas.reading import ReadingFields
 from scoreline.schemas.strict import NO_SOURCE, Strict
 from scoreline.schemas.tasks import FIELDS
 
@@ -28,7 +29,7 @@ SOURCE = (
 )
 
 
-class ScoringRequest(AnalysisFields):
+class ScoringRequest(ReadingFields, AnalysisFields):
     implied: ClassVar[frozenset[str]]
     """The fields that, when left out, mean the table's column of the same name."""
 

@@ -39,4 +39,6 @@ class Proposal(BaseModel):
 class TableDescription(BaseModel):
     n: int = Field(description="The number of rows.")
     columns: list[ColumnDescription]
+    sheet: str | None = Field(None, description="Of a workbook, the sheet that was read.")
+    sheets: list[str] | None = Field(None, description="Of a workbook, all its sheets.")
     proposal: Proposal = Field(description="How to score the table, judged by its values first and its names second.")

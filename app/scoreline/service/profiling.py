@@ -13,6 +13,7 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.profiles import MOST_LABELS, Kind, Profile
 from scoreline.core.errors import Invalid
 from scoreline.core.names import SIDE_RESULT, vocabulary
+from scoreline.readers.times.instants import Calendar
 from scoreline.schemas.grouping import bucketed
 from scoreline.schemas.tables import ColumnDescription, SliceProposal
 
@@ -126,7 +127,7 @@ def _may_be_time(profile: Profile, column: Column) -> bool:
 def _period(name: str, column: Column) -> SliceProposal | None:
     """The shortest that makes few enough slices."""
     try:
-        starts = [datetime.fromisoformat(key) for key in bucketed(column, name, "1d", "UTC").texts or () if key]
+        starts = [datetime.fromisoformat(key) for key in bucketed(column, name, "1d", Calendar.of()).texts or () if key]
     except Invalid as refusal:
         is_ambiguous = "date_order" in refusal.detail
         return SliceProposal(group_by=name, buckets={name: "1mo"}, unsure=["date_order"]) if is_ambiguous else None

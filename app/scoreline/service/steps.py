@@ -9,10 +9,10 @@ from pydantic import ValidationError
 from scoreline.core import work
 from scoreline.core.errors import Invalid, quote
 from scoreline.datasets.backend import Backend
+from scoreline.readers.account import Account
 from scoreline.readers.fields import fields_of
 from scoreline.readers.parameters import only_value
 from scoreline.readers.payload import Payload, open_upload
-from scoreline.readers.tables import Headers
 from scoreline.readers.upload import Upload
 from scoreline.schemas.complaints import refusal_from
 from scoreline.service.verb import Answer, Job, Verb
@@ -26,10 +26,10 @@ NO_FILES = Backend()
 class Prepared(Generic[Answer]):
     job: Job[Answer]
     format: Format[Answer]
-    table_columns: list[str]
+    account: Account
 
     def run(self) -> Answer:
-        return _refusing(self.job.run, self.table_columns)
+        return self.account.noted(_refusing(self.job.run, self.account))
 
     def reply(self) -> File:
         if self.format.seconds:
@@ -43,8 +43,8 @@ def prepare(
     """`subject` is what `verb.find` gave. A request that names no format gets the `preferred` one, if any."""
     payload = open_upload(upload, fields_of(verb.request(subject)).columns if verb.request else {"rows"})
     chosen = _take_format(verb, payload, preferred)
-    job = _refusing(lambda: verb.prepare(subject, payload, backend), payload.table_columns)
-    return Prepared(job, chosen, payload.table_columns)
+    job = _refusing(lambda: verb.prepare(subject, payload, backend), payload.account)
+    return Prepared(job, chosen, payload.account)
 
 
 def _take_format(verb: Verb[Any, Answer], payload: Payload, preferred: str) -> Format[Answer]:
@@ -61,14 +61,11 @@ def _take_format(verb: Verb[Any, Answer], payload: Payload, preferred: str) -> F
     return verb.formats[name]
 
 
-def _refusing(step: Callable[[], T], table_columns: list[str]) -> T:
-    """Pydantic's complaints become refusals, and one about a missing column says which columns the table has."""
+def _refusing(step: Callable[[], T], account: Account) -> T:
+    """Pydantic's complaints become refusals, and each speaks of the table as it was sent."""
     try:
         return step()
     except ValidationError as error:
         raise refusal_from(error.errors(include_url=False)) from None
     except Invalid as refusal:
-        if refusal.code != "missing_column" or not table_columns:
-            raise
-        listing = Headers(table_columns).listing(refusal.field or "y_true")
-        raise Invalid(refusal.code, f"{refusal.detail} {listing}", refusal.field) from None
+        raise account.explained(refusal) from None

@@ -1,6 +1,5 @@
 """The rules about a column's content. Each checks a whole array at once."""
 
-import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -9,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from scoreline.core.arrays import EXACT_INTEGERS, Bools, Label
-from scoreline.core.columns import Column
+from scoreline.core.columns import Column, compose
 from scoreline.core.errors import Invalid, quote
 
 Rule: TypeAlias = Callable[[Column, str], Column]
@@ -129,7 +128,7 @@ def key_columns(value: Any, field: str) -> dict[str, Column]:
 
 def one_label(value: Any, name: str) -> Label:
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value)
+        return compose(value)
     if isinstance(value, float) and value.is_integer() and abs(value) < EXACT_INTEGERS:
         value = int(value)
     if not isinstance(value, int) or not -(2**63) <= value < 2**64:

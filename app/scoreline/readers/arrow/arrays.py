@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +14,9 @@ from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, Unreadable, quote
 from scoreline.core.segments import starts_of
 from scoreline.readers.assembly import float_column, in_rows, marked, text_column
+from scoreline.readers.lists import VECTOR_FIELDS, from_long_list
 
-LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 TEXTS = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 
 
@@ -27,12 +29,26 @@ def refusing_damage(kind: str) -> Iterator[None]:
         raise Unreadable("invalid_file", f"The {kind} file is damaged or cut short ({reason}).") from None
 
 
+def is_vector(kind: Any) -> bool:
+    """Whether it is the struct in which Spark keeps a vector, such as that of the classes' probabilities."""
+    return pa.types.is_struct(kind) and set(kind.names) == VECTOR_FIELDS and pa.types.is_integer(kind["type"].type)
+
+
 def from_arrow(array: Any, role: Role, field: str) -> Column:
     """Convert a pyarrow Array or ChunkedArray. The result may share its memory, and is then read-only."""
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if isinstance(array.type, pa.UuidType):
+        coded = array.storage.dictionary_encode()
+        texts = pa.array([str(UUID(bytes=key)) for key in coded.dictionary.to_pylist()], pa.string())
+        array = pa.DictionaryArray.from_arrays(coded.indices, texts)
     if isinstance(array, pa.ExtensionArray):
         array = array.storage
+    if is_vector(array.type):
+        members = dict(zip(array.type.names, array.flatten(), strict=True))
+        if not to_numpy(members["type"].drop_null()).all():
+            return from_long_list(array.to_pylist(), role, field)
+        array = members["values"]
     if not isinstance(array.type, LISTS):
         return _flat(array, role, field)
     cells = _flat(array.flatten(), role, field)
@@ -79,7 +95,10 @@ def _flat(array: Any, role: Role, field: str) -> Column:
     kind = array.type
     if pa.types.is_null(kind) or array.null_count == len(array):
         return float_column(np.full(len(array), np.nan))
-    if kind in TEXTS and role is not Role.NUMBERS:
+    if role is Role.KEYS and pa.types.is_time(kind):
+        return _flat(array.cast(pa.string()), role, field)
+    if (kind in TEXTS or pa.types.is_fixed_size_binary(kind)) and role is not Role.NUMBERS:
+        array = array if kind in TEXTS else array.cast(pa.binary())
         return _decoded(array.dictionary_encode(), role, field)
     if pa.types.is_dictionary(kind):
         return _decoded(array, role, field)
@@ -88,7 +107,7 @@ def _flat(array: Any, role: Role, field: str) -> Column:
         whole = kind.scale == 0 and role is not Role.NUMBERS
         return _flat(array.cast(pa.string()).cast(pa.int64() if whole else pa.float64()), role, field)
     if pa.types.is_floating(kind):
-        return float_column(to_numpy(array).astype(np.float64, copy=False))
+        return float_column(to_numpy(array))
     if pa.types.is_boolean(kind):
         return Column(to_numpy(array), missing=_nulls(array))
     if pa.types.is_integer(kind):
@@ -110,7 +129,7 @@ def _decoded(array: Any, role: Role, field: str) -> Column:
         raise _wrong_type(dictionary.type, role, field)
     else:
         texts = [_text(item) for item in dictionary.to_pylist()]
-        distinct = text_column(np.arange(len(texts)), texts, _nulls(dictionary))
+        distinct = replace(text_column(np.arange(len(texts)), texts, _nulls(dictionary)), ordered=array.type.ordered)
     column, null = distinct.take(codes), _nulls(array.indices)
     if null is None:
         return column

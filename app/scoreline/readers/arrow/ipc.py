@@ -1,16 +1,15 @@
 """An Arrow stream or file in a body."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.ipc
 
-from scoreline.core.columns import Column
-from scoreline.readers.arrow.arrays import from_arrow, refusing_damage
-from scoreline.readers.envelope.packing import expect_unpacking
-from scoreline.readers.tables import Pick, Reading, check_size
+from scoreline.readers.arrow.arrays import refusing_damage
+from scoreline.readers.arrow.table import InMemory, columns_of
+from scoreline.readers.tables import File, Pick, Reading, Stored, check_size
 from scoreline.readers.upload import Bytes
 
 # Field numbers from Arrow's File.fbs and Message.fbs.
@@ -18,11 +17,11 @@ FOOTER_BLOCKS, MESSAGE_HEADER, DICTIONARY_DATA = (2, 3), 2, 1
 BATCH_NODES, BATCH_BUFFERS, BATCH_COMPRESSION = 1, 2, 3
 
 
-class Arrow:
+class Arrow(File):
     def __init__(self, data: Bytes, reading: Reading) -> None:
         self._buffer, self._is_file = pa.py_buffer(data), data.startswith(b"ARROW1")
         with refusing_damage("Arrow"):
-            self.names: list[str] = self._open(None).schema.names
+            self.names, self._paths = columns_of(self._open(None).schema)
             # Without its end marker, a stream cut between two batches would pass for a whole one.
             if not self._is_file and not data.endswith(b"\xff\xff\xff\xff\0\0\0\0"):
                 raise EOFError("the stream has no end marker: close the writer before sending it")
@@ -31,14 +30,12 @@ class Arrow:
             except struct.error:
                 raise ValueError("its metadata points outside itself") from None
         check_size(size, reading.limit)
-        expect_unpacking(size)
 
-    def read(self, picks: Sequence[Pick]) -> list[Column]:
-        names = {pick.name for pick in picks}
+    def fetch(self, picks: Mapping[int, Pick]) -> dict[int, Stored]:
         with refusing_damage("Arrow"):
-            table = self._open([place for place, name in enumerate(self.names) if name in names]).read_all()
+            table = self._open(sorted({self._paths[place][0] for place in picks})).read_all()
             table.validate(full=True)
-            return [from_arrow(table[pick.name], pick.role, pick.field) for pick in picks]
+            return InMemory(table).in_order(picks)
 
     def _open(self, places: list[int] | None) -> Any:
         opener = pyarrow.ipc.open_file if self._is_file else pyarrow.ipc.open_stream

@@ -1,58 +1,81 @@
-"""A Parquet file in a body."""
+"""A Parquet file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
 
 from scoreline.core import work
-from scoreline.core.columns import Column
-from scoreline.readers.arrow.arrays import from_arrow, refusing_damage
-from scoreline.readers.arrow.parquet_footer import chunks
-from scoreline.readers.envelope.packing import expect_unpacking
-from scoreline.readers.tables import Pick, Reading, check_size
+from scoreline.readers.arrow.arrays import refusing_damage
+from scoreline.readers.arrow.parquet_footer import DELTA_BYTE_ARRAY, DELTA_LENGTH_BYTE_ARRAY, chunks
+from scoreline.readers.arrow.table import InMemory, columns_of
+from scoreline.readers.tables import File, Pick, Reading, Stored, check_size
 from scoreline.readers.upload import Bytes
 
 WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT96": 12, "BYTE_ARRAY": 4}
 CAUTIOUS_ROWS = 256
+READ_OPTIONS = {"page_checksum_verification": True, "coerce_int96_timestamp_unit": "us"}
+"""In nanoseconds, the 9999-12-31 that marks an open end would wrap around."""
 
 
-class Parquet:
+class ParquetColumns:
+    """How the names of a file's columns lead to its leaves, and its leaves back to a table."""
+
+    def __init__(self, file: Any) -> None:
+        self.names, _ = columns_of(file.schema_arrow)
+        self._paths = [tuple(path) for path in file.reader.column_paths]
+        # Spark and Hive write instants as INT96, which has no place for a zone. pyarrow notes its own types.
+        stored = [] if b"ARROW:schema" in (file.metadata.metadata or ()) else enumerate(self._paths)
+        self._instants = {path for leaf, path in stored if file.schema.column(leaf).physical_type == "INT96"}
+
+    def leaves(self, names: Iterable[str]) -> list[int]:
+        wanted = set(names)
+        return [
+            leaf
+            for leaf, path in enumerate(self._paths)
+            if any(".".join(path[:depth]) in wanted for depth in range(1, len(path) + 1))
+        ]
+
+    def table(self, records: Any) -> InMemory:
+        """`records` is a pyarrow table or batch of some leaves."""
+        if self._instants:
+            records = records.cast(pa.schema([self._zoned(field, ()) for field in records.schema]))
+        return InMemory(records)
+
+    def _zoned(self, field: Any, above: tuple[str, ...]) -> Any:
+        path = (*above, field.name)
+        if pa.types.is_struct(field.type):
+            return field.with_type(pa.struct([self._zoned(inner, path) for inner in field.type]))
+        return field.with_type(pa.timestamp(field.type.unit, "UTC")) if path in self._instants else field
+
+
+class Parquet(File):
     def __init__(self, data: Bytes, reading: Reading) -> None:
         self._data, self._buffer, self._limit = data, pa.py_buffer(data), reading.limit
         with refusing_damage("Parquet"):
             file = pyarrow.parquet.ParquetFile(self._buffer)
-            self._metadata = file.metadata
-            self.names: list[str] = file.schema_arrow.names
-            self._owners = [path[0] for path in file.reader.column_paths]
+            self._metadata, self._columns = file.metadata, ParquetColumns(file)
+        self.names = self._columns.names
 
-    def read(self, picks: Sequence[Pick]) -> list[Column]:
-        names = {pick.name for pick in picks}
-        leaves = [leaf for leaf, owner in enumerate(self._owners) if owner in names]
-        if not leaves:
-            return []
+    def fetch(self, picks: Mapping[int, Pick]) -> dict[int, Stored]:
         with refusing_damage("Parquet"):
-            table = self._read_whole(leaves) if self._check_size(leaves) else self._read_warily(leaves)
-            table.validate(full=True)
-            return [from_arrow(table[pick.name], pick.role, pick.field) for pick in picks]
+            records = self._read(self._columns.leaves(pick.name for pick in picks.values()))
+            records.validate(full=True)
+            return self._columns.table(records).in_order(picks)
 
-    def _check_size(self, leaves: list[int]) -> bool:
-        """Judge by the footer, and tell whether it bounds the size: text stored as differences has no such bound."""
+    def _read(self, leaves: list[int]) -> Any:
         columns = {leaf: self._metadata.schema.column(leaf) for leaf in leaves}
         widths = {leaf: WIDTHS.get(column.physical_type, max(column.length, 8)) for leaf, column in columns.items()}
         wanted = [chunk for chunk in chunks(self._data) if chunk.leaf in widths]
-        size = sum(max(chunk.size, chunk.values * widths[chunk.leaf]) for chunk in wanted)
-        check_size(size, self._limit)
-        expect_unpacking(size)
-        return not any(chunk.is_delta_text for chunk in wanted)
-
-    def _read_whole(self, leaves: list[int]) -> pa.Table:
-        # Text stays as codes, so that one long label in every row costs its length once.
-        file = pyarrow.parquet.ParquetFile(self._buffer, metadata=self._metadata, read_dictionary=leaves)
-        return file.reader.read_all(column_indices=leaves)
-
-    def _read_warily(self, leaves: list[int]) -> pa.Table:
-        file = pyarrow.parquet.ParquetFile(self._buffer, metadata=self._metadata)
+        check_size(sum(max(chunk.size, chunk.values * widths[chunk.leaf]) for chunk in wanted), self._limit)
+        deltas = {chunk.leaf for chunk in wanted if {DELTA_BYTE_ARRAY, DELTA_LENGTH_BYTE_ARRAY} & chunk.encodings}
+        # Text stays as codes where pyarrow can keep it so, and one long label in every row costs its length once.
+        coded = [leaf for leaf in leaves if leaf not in deltas]
+        file = pyarrow.parquet.ParquetFile(self._buffer, metadata=self._metadata, read_dictionary=coded, **READ_OPTIONS)
+        if not deltas:
+            return file.reader.read_all(column_indices=leaves)
+        # The footer sets no bound on the size of text that is stored as differences.
         batches, size = [], 0
         for batch in file.reader.iter_batches(CAUTIOUS_ROWS, range(file.num_row_groups), column_indices=leaves):
             work.checkpoint()

@@ -12,28 +12,26 @@ from scoreline.readers.upload import Bytes
 # Field numbers and values from parquet.thrift.
 ROW_GROUPS, GROUP_CHUNKS, GROUP_ROWS, CHUNK_METADATA = 4, 1, 3, 3
 ENCODINGS, VALUES, UNCOMPRESSED_SIZE = 2, 5, 6
-DELTA_BYTE_ARRAY = 7
+DELTA_LENGTH_BYTE_ARRAY, DELTA_BYTE_ARRAY = 6, 7
 
 TRUE, FALSE, BYTE, SHORT, INTEGER, LONG, DOUBLE, BINARY, LIST, SET, MAP, STRUCT = range(1, 13)
-FOOTER_BYTES_A_SECOND = 5_000_000
 
 
 class Chunk(NamedTuple):
     leaf: int
     values: int
     size: int
-    is_delta_text: bool
+    encodings: frozenset[int]
 
 
 def chunks(file: Bytes) -> Iterator[Chunk]:
     length = int.from_bytes(file[-8:-4], "little")
-    work.expect(length / FOOTER_BYTES_A_SECOND, f"a Parquet footer of {length:,} bytes")
     try:
         for group in _Thrift(file[-8 - length : -8]).read(STRUCT)[ROW_GROUPS]:
             for leaf, chunk in enumerate(group[GROUP_CHUNKS]):
                 about = chunk[CHUNK_METADATA]
                 values = max(about[VALUES], group[GROUP_ROWS], 0)
-                yield Chunk(leaf, values, max(about[UNCOMPRESSED_SIZE], 0), DELTA_BYTE_ARRAY in about[ENCODINGS])
+                yield Chunk(leaf, values, max(about[UNCOMPRESSED_SIZE], 0), frozenset(about[ENCODINGS]))
     except (LookupError, TypeError, RecursionError):
         raise ValueError("its footer is malformed") from None
 
@@ -48,6 +46,7 @@ class _Thrift:
             number = self._varint()
             return (number >> 1) ^ -(number & 1)
         if kind == STRUCT:
+            work.checkpoint()
             fields, field = {}, 0
             while header := self._byte():
                 field = field + (header >> 4) if header >> 4 else self.read(SHORT)

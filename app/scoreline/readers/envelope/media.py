@@ -58,6 +58,20 @@ EXTENSIONS = {
 }
 MAGIC = {b"PAR1\x15": Format.PARQUET, b"ARROW1\0": Format.ARROW, b"\xff" * 4: Format.ARROW, b"PK\3\4": Format.XLSX}
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+CONTROLS = bytes([*range(9), *range(14, 26)])
+DATA_FILES = {
+    rb".{8}DUCK": "a DuckDB database",
+    rb"\x89HDF": "an HDF5 file",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"\x80[\x02-\x05]": "a Python pickle",
+    rb"ORC": "an ORC file",
+    rb"Obj\x01": "an Avro file",
+    rb"(RDX.\n)?X\n\0": "an R data file",
+    rb"\$FL[23]": "an SPSS file",
+    rb"<stata_dta>": "a Stata file",
+    rb"MATLAB ": "a MATLAB file",
+}
+"""Those that `filetype` does not know."""
 OPENS_JSON = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe)?\s*+[{\[]")
 
 
@@ -71,8 +85,9 @@ def parse_media_type(header: str) -> tuple[str, dict[str, str]]:
 
 def format_of_body(media_type: str, data: Bytes) -> Format:
     stated = Format.JSON if media_type.endswith("+json") else MEDIA_TYPES.get(media_type)
+    found = _by_first_bytes(data)
     if stated or media_type in UNSTATED + OPAQUE:
-        if found := _by_first_bytes(data) or stated:
+        if found := found or stated:
             return found
         if OPENS_JSON.match(data) or not data:
             return Format.JSON
@@ -96,4 +111,24 @@ def _by_first_bytes(data: Bytes) -> Format | None:
     if data.startswith(OLD_EXCEL):
         detail = "The file is an .xls workbook, or one with a password. Save it as .xlsx without one, or as CSV."
         raise Unsupported("unsupported_media_type", detail)
-    return next((found for magic, found in MAGIC.items() if data.startswith(magic)), None)
+    found = next((found for magic, found in MAGIC.items() if data.startswith(magic)), None)
+    if found is Format.XLSX and b"workbook.xml" not in data and b"PK\5\6" in data[-(1 << 16) :]:
+        found = None
+    if found is None and not data.startswith(b"{"):
+        _refuse_foreign(bytes(data[:8192]))
+    return found
+
+
+def _refuse_foreign(head: bytes) -> None:
+    """Many signatures are two letters, which a header may start with too, so only what is no text is looked up."""
+    if not head.startswith(b"%PDF-") and len(head.translate(None, CONTROLS)) == len(head):
+        return
+    import filetype
+
+    kind = next((name for magic, name in DATA_FILES.items() if re.match(magic, head, re.DOTALL)), None)
+    if kind is None and not head.startswith((b"\xff\xfe", b"\xfe\xff")) and (guess := filetype.guess(head)):
+        kind = f"of the type {guess.extension.upper()} ({guess.mime})"
+        kind = {"zip": "a ZIP archive", "sqlite": "an SQLite database"}.get(guess.extension, kind)
+    if kind:
+        detail = f"The file is {kind}, which is not read. Send the table as CSV, JSON, Parquet, Arrow or xlsx."
+        raise Unsupported("unsupported_media_type", detail)

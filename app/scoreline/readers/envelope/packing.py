@@ -17,12 +17,7 @@ else:
 
 MAGIC = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 ENCODINGS = {"gzip": "gzip", "x-gzip": "gzip", "zstd": "zstd"}
-BYTES_A_SECOND = 100_000_000
 BLOCK = 1 << 18
-
-
-def expect_unpacking(size: int) -> None:
-    work.expect(size / BYTES_A_SECOND, f"unpacking {size:,} bytes")
 
 
 def unpack(data: Bytes, content_encoding: str, limit: int) -> Bytes:
@@ -39,7 +34,6 @@ def unpack(data: Bytes, content_encoding: str, limit: int) -> Bytes:
         with (igzip.open if encoding == "gzip" else zstd.open)(io.BytesIO(data)) as file:
             while block := file.read(BLOCK):
                 check_size(size := size + len(block), limit)
-                expect_unpacking(len(block))
                 work.checkpoint()
                 blocks.append(block)
     except (OSError, EOFError, igzip_lib.IsalError, zstd.ZstdError):  # type: ignore[misc]

@@ -1,52 +1,51 @@
 """Tables of JSON records: an array of objects, or one object a line."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import chain
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from scoreline.core import work
-from scoreline.core.columns import Column
 from scoreline.core.errors import Invalid, Refusal, Unreadable
+from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.readers.json.body import CHUNK, Miscut, Span, items_of
 from scoreline.readers.json.values import count_byte, loads, most_keys
-from scoreline.readers.lists import from_list, from_parts
-from scoreline.readers.tables import Pick, Reading, check_size, fold
+from scoreline.readers.lists import is_vector
+from scoreline.readers.tables import Opener, Pick, Reading, Stored, Table, check_size, fold, folded
 from scoreline.readers.text import decode_text
 from scoreline.readers.upload import Bytes
 
 MOST_STRUCT_FIELDS = 2000
+DEEPEST = 20
 
 
-class Batch(NamedTuple):
-    rows: int
-    cells: dict[str, list[Any]]
-
-
-class Records:
+class Records(Table):
     """Takes records a batch at a time, and keeps the cells of the wanted columns only."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self._batches: list[Batch] = []
+    def __init__(self, reading: Reading, reopen: Opener) -> None:
+        self._reading, self._reopen = reading, reopen
+        self._cells: dict[str, list[Any]] = {}
         self._kept: dict[str, bool] = {}
-        self._rows = self._width = 0
+        self._rows = 0
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._kept)
+    def finish(self) -> "Records":
+        if not self._kept:
+            raise Invalid("empty", "The table has no rows. Send at least one record.", "rows")
+        for key, cells in list(self._cells.items()):
+            self._unfold(key, cells, DEEPEST)
+        self.names = list(self._kept)
+        return self
 
-    def read(self, picks: Sequence[Pick]) -> list[Column]:
-        columns = []
-        for name, role, field in picks:
-            chunks = partial(self._chunks, name)
-            columns.append(from_parts((from_list(items, role, field) for items in chunks()), chunks, role, field))
-        return columns
+    def load(self, picks: Sequence[Pick]) -> list[Stored]:
+        if all(pick.name in self._cells for pick in picks):
+            return [self._cells[pick.name] for pick in picks]
+        return self._reopen(replace(self._reading, wanted=folded(pick.name for pick in picks))).load(picks)
 
     def add(self, records: list[Any]) -> None:
         if set(map(type, records)) - {dict}:
@@ -54,8 +53,7 @@ class Records:
             detail = f'Row {row} is not an object. A table in JSON is a list of records such as {{"y_true": 1, ...}}.'
             raise Invalid("invalid_type", detail, "rows", row)
         keys = dict.fromkeys(chain.from_iterable(records))
-        cells = {key: [record.get(key) for record in records] for key in self._admit(keys, len(records))}
-        self._batches.append(Batch(len(records), cells))
+        self._extend(keys, len(records), lambda key: [record.get(key) for record in records])
 
     def add_alike(self, piece: bytes, in_lines: bool) -> bool:
         """Add records that have just the keys seen so far, with no dictionary for each and no unwanted value."""
@@ -72,26 +70,40 @@ class Records:
         if not records or most_keys(piece) != len(records) * len(self._kept):
             return False
         attributes = {key: f"field{place}" for place, key in enumerate(self._kept)}
-        cells = {key: list(map(attrgetter(attributes[key]), records)) for key in self._admit(attributes, len(records))}
-        self._batches.append(Batch(len(records), cells))
+        self._extend(attributes, len(records), lambda key: map(attrgetter(attributes[key]), records))
         return True
 
-    def _admit(self, keys: Iterable[str], rows: int) -> list[str]:
-        wanted = self._reading.wanted
-        for key in keys:
-            if key not in self._kept:
-                self._kept[key] = wanted is None or fold(key) in wanted
-                self._width += self._kept[key]
+    def _extend(self, keys: Iterable[str], rows: int, cells_of: Callable[[str], Iterable[Any]]) -> None:
+        new = [key for key in keys if key not in self._kept and self._admit(key)]
+        check_size((self._rows + rows) * (len(self._cells) + len(new)) * 4, self._reading.limit)
+        self._cells |= {key: [None] * self._rows for key in new}
+        for key, cells in self._cells.items():
+            cells += cells_of(key)
         self._rows += rows
-        check_size(self._rows * self._width * 4, self._reading.limit)
-        return [key for key in keys if self._kept[key]]
 
-    def _chunks(self, name: str) -> Iterator[list[Any]]:
-        return (batch.cells.get(name) or [None] * batch.rows for batch in self._batches)
+    def _admit(self, key: str) -> bool:
+        wanted, name = None if self._reading.wants_all else self._reading.wanted, fold(key)
+        self._kept[key] = wanted is None or name in wanted or any(other.startswith(f"{name}.") for other in wanted)
+        return self._kept[key]
+
+    def _unfold(self, name: str, cells: list[Any], depth: int) -> None:
+        """Give each field of a column of objects a column of its own, unless the objects themselves are wanted."""
+        first = next((cell for cell in cells if cell is not None), None)
+        if type(first) is not dict or is_vector(first) or not depth or fold(name) in (self._reading.wanted or ()):
+            return
+        objects = [cell if type(cell) is dict else {} for cell in cells]
+        del self._kept[name], self._cells[name]
+        for key in dict.fromkeys(chain.from_iterable(objects)):
+            work.checkpoint()
+            TABLE_COLUMNS.check(len(self._kept))
+            if (inner := f"{name}.{key}") not in self._kept and self._admit(inner):
+                check_size(self._rows * (len(self._cells) + 1) * 4, self._reading.limit)
+                self._cells[inner] = [cell.get(key) for cell in objects]
+                self._unfold(inner, self._cells[inner], depth - 1)
 
 
 def open_records(rows: Span | list[Any], reading: Reading) -> Records:
-    table = Records(reading)
+    table = Records(reading, partial(open_records, rows))
     if isinstance(rows, list):
         table.add(rows)
     else:
@@ -101,15 +113,15 @@ def open_records(rows: Span | list[Any], reading: Reading) -> Records:
                     table.add(items_of(piece))
         except Miscut:
             return open_records(rows.whole(), reading)
-    return _filled(table)
+    return table.finish()
 
 
-def open_lines(data: Bytes, reading: Reading) -> Records:
-    if json.detect_encoding(data) != "utf-8":
-        data = decode_text(data).encode()
+def open_lines(data: Bytes, reading: Reading, charset: str = "") -> Records:
+    if json.detect_encoding(data) != "utf-8" or (charset and not data.isascii()):
+        data = decode_text(data, charset).encode()
     if b"\n" not in data:
         data = data.replace(b"\r", b"\n")
-    table, start = Records(reading), 0
+    table, start = Records(reading, partial(open_lines, data)), 0
     while start < len(data):
         work.checkpoint()
         stop = data.find(b"\n", start + CHUNK) + 1 or len(data)
@@ -117,7 +129,7 @@ def open_lines(data: Bytes, reading: Reading) -> Records:
         if not table.add_alike(piece, in_lines=True):
             table.add(_lines(piece, data, start))
         start = stop
-    return _filled(table)
+    return table.finish()
 
 
 def _lines(piece: bytes, data: Bytes, start: int) -> list[Any]:
@@ -133,12 +145,6 @@ def _lines(piece: bytes, data: Bytes, start: int) -> list[Any]:
         if line.strip():
             loads(line, f"Line {number:,}")
     raise Unreadable("invalid_json", "Each line must hold one JSON object in UTF-8.")
-
-
-def _filled(table: Records) -> Records:
-    if not table.names:
-        raise Invalid("empty", "The table has no rows. Send at least one record.", "rows")
-    return table
 
 
 @lru_cache(maxsize=8)

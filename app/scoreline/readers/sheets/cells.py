@@ -3,103 +3,160 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from decimal import Decimal
-from itertools import chain
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scoreline.core import work
+from scoreline.core.arrays import EXACT_INTEGERS, Floats
 from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.assembly import encode, float_column, marked, text_column
+from scoreline.readers.arrow.arrays import to_numpy
+from scoreline.readers.assembly import float_column, marked, text_column
 from scoreline.readers.lists import from_list
-from scoreline.readers.sheets.notation import MARKS, NUMBER, AmbiguousNumber, Notation, infer_notation
+from scoreline.readers.sheets.notation import NUMBER, AmbiguousNumber, Notation, infer_notation
+from scoreline.readers.sheets.values import BOOLEANS, MISSING_LABELS, MISSING_NUMBERS, as_lists, typed_values
 from scoreline.readers.tables import Pick
 
-MISSING_LABELS = frozenset(["", "NA", "#N/A", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N"])
-"""Missing among numbers. Among text only the empty cell and #N/A are, since NA is also a country."""
 MISSING_WORDS = MISSING_LABELS - {""}
-MISSING_NUMBERS = MISSING_LABELS | {"None"}
-SHEET_ERRORS = frozenset(["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"])
-BOOLEANS = {"true": True, "false": False}
+MISSING_TEXTS = frozenset(["#N/A", "<NA>", "\\N"])
+"""Missing even among words. NA is not, since it is also a country."""
+
+SHEET_ERROR = re.compile(
+    r"#(DIV/0!|NAME\?|GETTING_DATA|(VALUE|REF|NUM|NULL|SPILL|CALC|BLOCKED|UNKNOWN|FIELD|CONNECT|BUSY|PYTHON|ERROR)!)"
+)
 INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
-PLAIN_NUMBERS = {mark: re.compile(rf"[0-9eE+{mark}\-]*") for mark in MARKS}
-BLOCK = 1000
-PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-CODE = re.compile(r"^[+-]?0[0-9]|[eE][+-]?[0-9]{4}| |\..*\.")
-"""Digits that are more likely a name than a number: 007, 12e3456, 1 234, 1.200.300."""
+SAMPLE = 1000
 
 
-class Cells(NamedTuple):
+@dataclass(frozen=True)
+class Cells:
+    """A column of text that may stand for numbers or booleans."""
+
+    array: Any
+    notation: Notation
+    gaps: frozenset[str] = MISSING_TEXTS
+    rows: Any = None
+    """Where each cell was in its file, once some are taken."""
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def take(self, rows: Any) -> Self:
+        return replace(self, array=self.array.take(rows), rows=rows if self.rows is None else self.rows.take(rows))
+
+    def distinct(self) -> "Distinct":
+        array = self.array.fill_null("") if self.array.null_count else self.array
+        coded = pc.dictionary_encode(array).combine_chunks()
+        return Distinct(to_numpy(coded.indices), pc.utf8_trim_whitespace(coded.dictionary).to_pylist())
+
+    def floats(self) -> tuple[Floats, "Cells", NDArray[np.intp]]:
+        """The plain numbers, with NaN in the other places; and the cells in those places, and the places."""
+        mark, array = self.notation.mark, pc.utf8_trim_whitespace(self.array)
+        fraction = f"([{mark}][0-9]*)?" if mark else ""
+        is_plain = pc.match_substring_regex(array, f"^-?[0-9]+{fraction}([eE][+-]?[0-9]{{1,2}})?$").fill_null(False)
+        plain = pc.if_else(is_plain, pc.replace_substring(array, ",", ".") if mark == "," else array, None)
+        others = np.flatnonzero(~to_numpy(is_plain.combine_chunks()))
+        return (
+            to_numpy(plain.cast(pa.float64()).combine_chunks()).astype(np.float64),
+            self.take(pa.array(others)),
+            others,
+        )
+
+
+class Distinct(NamedTuple):
     codes: NDArray[Any]
     texts: list[str]
     """With no space around them."""
 
-    @classmethod
-    def of(cls, cells: Sequence[str], role: Role) -> Self:
-        if role is Role.NUMBERS:  # They seldom repeat.
-            return cls(np.arange(len(cells)), [cell.strip() for cell in cells])
-        codes, distinct = encode(cells)
-        return cls(codes, list(map(str.strip, distinct)))
 
-    def blank(self) -> NDArray[np.bool_] | None:
-        return marked(np.array([not text for text in self.texts])[self.codes]) if "" in self.texts else None
-
-
-def notation_of(columns: Sequence[tuple[Pick, Cells]], usual: str) -> Notation:
-    """A label such as "1,2" says nothing of the numbers, so labels count only where there are no numbers."""
-    texts = [cells.texts for pick, cells in columns if pick.role is Role.NUMBERS]
-    if not texts and usual == ",":
-        texts = [cells.texts for _, cells in columns]
-    if usual == "." and not any("," in "".join(column) for column in texts):
+def notation_of(arrays: Sequence[Any], usual: str) -> Notation:
+    """Of the cells that have a mark, one of each shape is evidence enough."""
+    if usual == "." and not any(pc.any(pc.match_substring(array, ",")).as_py() for array in arrays):
         return Notation(".")
-    return infer_notation(list(chain.from_iterable(texts)), usual)
+    shapes = (pc.replace_substring_regex(array, "[1-9]", "1").unique().drop_null() for array in arrays)
+    return infer_notation([text.strip() for distinct in shapes for text in distinct.to_pylist()], usual)
 
 
-def read_cells(columns: Sequence[tuple[Pick, Cells]], notation: Notation) -> list[Column]:
-    _refuse_repeated_header(columns)
+def read_cells(columns: Sequence[tuple[Pick, Cells]]) -> list[Column]:
+    labels = {pick: cells.distinct() for pick, cells in columns if pick.role is Role.LABELS}
     values = {
-        pick: typed_values(cells.texts, pick.role, notation) for pick, cells in columns if pick.role != Role.NUMBERS
+        pick: typed_values(labels[pick].texts, pick.role, cells.notation) for pick, cells in columns if pick in labels
     }
-    labels = [(pick, cells) for pick, cells in columns if pick.role is Role.LABELS]
-    worded = [(pick, cells) for pick, cells in labels if values[pick] is None]
-    for pick, cells in worded:
-        _refuse_sheet_errors(pick, cells)
+    worded = [text for pick in labels if values[pick] is None for text in labels[pick].texts]
     # With 1, 2 and "other" in one column, 1 is text in all. Words beside numbers stay apart, to be refused as in JSON.
-    text_labels = any(_is_value(text) or text in MISSING_WORDS for _, cells in worded for text in cells.texts)
-    spelled = {text for _, cells in labels for text in cells.texts} if text_labels else set()
+    spelled = set[str]()
+    if any(_is_value(text) or text in MISSING_WORDS - MISSING_TEXTS for text in worded):
+        spelled = {text for distinct in labels.values() for text in distinct.texts}
     read = []
     for pick, cells in columns:
         work.checkpoint()
         if pick.role is Role.NUMBERS:
-            read.append(_numbers(pick, cells, notation).take(cells.codes))
-        elif text_labels and pick.role is Role.LABELS:
-            read.append(_texts(Cells(cells.codes, [_without_point(text, spelled) for text in cells.texts])))
-        elif (found := values[pick]) is None:
-            read.append(_texts(cells))
+            read.append(_numbers(pick, cells))
+        elif pick.role is Role.KEYS:
+            read.append(many_numbers(cells) or _keys(pick, cells))
         else:
-            try:
-                read.append(from_list(found, pick.role, pick.field).take(cells.codes))
-            except Invalid:
-                read.append(_texts(cells))
+            codes, texts = labels[pick]
+            if values[pick] is None:
+                _refuse_sheet_errors(pick, cells, labels[pick])
+            texts = [_without_point(text, spelled) for text in texts] if spelled else texts
+            read.append(_column(pick, cells, Distinct(codes, texts), None if spelled else values[pick]))
     return read
 
 
-def _refuse_repeated_header(columns: Sequence[tuple[Pick, Cells]]) -> None:
-    """Files joined end to end would otherwise gain a class named after the column."""
-    if len({pick.name for pick, _ in columns}) > 1 and all(pick.name in cells.texts for pick, cells in columns):
-        rows = np.logical_and.reduce([cells.codes == cells.texts.index(pick.name) for pick, cells in columns])
-        if rows.any():
-            row = int(rows.argmax())
-            raise Invalid("invalid_cell", f"Data row {row + 1:,} repeats the header. Remove it.", None, row)
+def _keys(pick: Pick, cells: Cells) -> Column:
+    codes, texts = cells.distinct()
+    texts = ["" if text[:1] == "#" and SHEET_ERROR.fullmatch(text) else text for text in texts]
+    return _column(pick, cells, Distinct(codes, texts), typed_values(texts, pick.role, cells.notation))
 
 
-def _refuse_sheet_errors(pick: Pick, cells: Cells) -> None:
-    if not SHEET_ERRORS.isdisjoint(cells.texts):
-        position = min(map(cells.texts.index, SHEET_ERRORS.intersection(cells.texts)))
-        raise _bad_cell(pick, cells, position, "which is a formula's error. Correct the cell, or leave it empty.")
+def many_numbers(cells: Cells) -> Column | None:
+    """Ids and measurements seldom repeat, so they are cast whole, if none is a code such as 007."""
+    if len(cells) <= SAMPLE or cells.notation.mark is None or len(cells.array[:SAMPLE].unique()) < SAMPLE // 2:
+        return None
+    array = cells.array.combine_chunks()
+    if cells.notation.mark == ",":
+        if pc.any(pc.match_substring(array, ".")).as_py():
+            return None
+        array = pc.replace_substring(array, ",", ".")
+    odd = array.filter(pc.or_(pc.less(array, "1"), pc.greater_equal(array, ":")))
+    if not pc.all(pc.match_substring_regex(odd, r"^-?(0|0\..*|[1-9].*)$")).as_py() and len(odd):
+        gaps = pc.is_in(array, pa.array(list(MISSING_LABELS)))
+        return many_numbers(replace(cells, array=pc.if_else(gaps, None, cells.array))) if gaps.true_count else None
+    missing = marked(to_numpy(array.is_null()))
+    with suppress(pa.ArrowInvalid):
+        array[:SAMPLE].cast(pa.int64())
+        return Column(to_numpy(array.cast(pa.int64())), missing=missing)
+    with suppress(pa.ArrowInvalid):
+        array[:SAMPLE].cast(pa.float64())
+        if not (np.abs(floats := to_numpy(array.cast(pa.float64()))) >= EXACT_INTEGERS).any():
+            return float_column(floats)
+    return None
+
+
+def _column(pick: Pick, cells: Cells, distinct: Distinct, values: list[Any] | None) -> Column:
+    """Codes such as 007 are kept as text, but NA is as much a gap among them as among numbers."""
+    codes, texts = distinct
+    if values is not None:
+        with suppress(Invalid):
+            return from_list(values, pick.role, pick.field).take(codes)
+    present = (text for text in texts if text not in MISSING_LABELS)
+    are_codes = all(map(_is_value, present)) and not MISSING_LABELS.issuperset(texts)
+    if not (gaps := MISSING_WORDS if are_codes else cells.gaps).isdisjoint(texts):
+        texts = ["" if text in gaps else text for text in texts]
+    blank = np.array([not text for text in texts])[codes] if "" in texts else None
+    return text_column(codes.astype(np.int64, copy=False), texts, blank)
+
+
+def _refuse_sheet_errors(pick: Pick, cells: Cells, distinct: Distinct) -> None:
+    for position, text in enumerate(distinct.texts):
+        if SHEET_ERROR.fullmatch(text):
+            row = int((distinct.codes == position).argmax())
+            raise _bad_cell(pick, cells, row, "which is a formula's error. Correct the cell, or leave it empty.")
 
 
 def _is_value(text: str) -> bool:
@@ -111,87 +168,42 @@ def _without_point(text: str, spelled: set[str]) -> str:
     return text[:-2] if text.endswith(".0") and text[:-2] in spelled and NUMBER.fullmatch(text) else text
 
 
-def _texts(cells: Cells) -> Column:
-    """Codes such as 007 are kept as text, but NA is as much a gap among them as among numbers."""
-    present = (text for text in cells.texts if text not in MISSING_LABELS)
-    are_codes = all(map(_is_value, present)) and not MISSING_LABELS.issuperset(cells.texts)
-    if not (gaps := MISSING_WORDS if are_codes else {"#N/A"}).isdisjoint(cells.texts):
-        cells = Cells(cells.codes, ["" if text in gaps else text for text in cells.texts])
-    return text_column(cells.codes.astype(np.int64, copy=False), cells.texts, cells.blank())
-
-
-def typed_values(texts: list[str], role: Role, notation: Notation) -> list[Any] | None:
-    """Labels or keys as numbers and booleans; None if one of them is text."""
-    values: list[Any] = []
-    for text in texts:
-        if PLAIN_INTEGER.fullmatch(text):
-            values.append(int(text))
-        elif text in MISSING_LABELS:
-            values.append(None)
-        elif text.lower() in BOOLEANS:
-            values.append(BOOLEANS[text.lower()])
-        elif (number := _exact_number(text, notation)) is not None:
-            values.append(number)
-        else:
-            return None
-    # Keys such as the versions 1.1 and 1.10 are codes, and must stay apart.
-    fractions = {text: value for text, value in zip(texts, values, strict=True) if type(value) is float}
-    return None if role is Role.KEYS and len(set(fractions.values())) < len(fractions) else values
-
-
-def _exact_number(text: str, notation: Notation) -> int | float | None:
-    if CODE.search(text) or ("," in text and notation.mark != ","):
-        return None
-    try:
-        standard = notation.standard(text)
-    except AmbiguousNumber:
-        return None
-    if standard is None:
-        return None
-    number = float(standard)
-    if not number.is_integer():
-        return number if abs(number) < 2**64 else None
-    exact = Decimal(standard)
-    return int(exact) if abs(number) <= 2**64 and exact == exact.to_integral_value() else None
-
-
-def _numbers(pick: Pick, cells: Cells, notation: Notation) -> Column:
-    texts = cells.texts
-    if all(text in MISSING_NUMBERS or text.lower() in BOOLEANS for text in texts):
-        return from_list([BOOLEANS.get(text.lower()) for text in texts], pick.role, pick.field)
-    numbers = np.empty(len(texts))
-    for start in range(0, len(texts), BLOCK):
+def _numbers(pick: Pick, cells: Cells) -> Column:
+    numbers, others, places = cells.floats()
+    if not len(places):
+        return float_column(numbers)
+    codes, texts = others.distinct()
+    if len(places) == len(cells):
+        if all(text in MISSING_NUMBERS or text.lower() in BOOLEANS for text in texts):
+            return from_list([BOOLEANS.get(text.lower()) for text in texts], pick.role, pick.field).take(codes)
+        if (rows := as_lists([None if text in MISSING_NUMBERS else text for text in texts])) is not None:
+            with suppress(Invalid):
+                return from_list(rows, pick.role, pick.field).take(codes)
+    read = np.empty(len(texts))
+    for position, text in enumerate(texts):
         work.checkpoint()
-        block = texts[start : start + BLOCK]
-        positions = range(start, start + len(block))
-        plain = _plain_numbers(block, notation.mark)
-        numbers[start : start + BLOCK] = plain or [_number(pick, cells, position, notation) for position in positions]
+        try:
+            read[position] = number_in(text, cells.notation)
+        except (AmbiguousNumber, ValueError) as error:
+            problem = "which is not a number. Correct the cell, or leave it empty."
+            if isinstance(error, AmbiguousNumber):
+                problem = (
+                    "whose mark may be decimal or separate thousands. Give the decimal mark: decimal=. or decimal=,"
+                )
+            raise _bad_cell(pick, cells, int(places[(codes == position).argmax()]), problem) from None
+    numbers[places] = read[codes]
     return float_column(numbers)
 
 
-def _plain_numbers(texts: list[str], mark: str | None) -> list[float] | None:
-    if mark is not None and PLAIN_NUMBERS[mark].fullmatch("".join(texts)):
-        with suppress(ValueError):
-            return list(map(float, texts if mark == "." else (text.replace(mark, ".") for text in texts)))
-    return None
-
-
-def _number(pick: Pick, cells: Cells, position: int, notation: Notation) -> float:
-    text = cells.texts[position]
+def number_in(text: str, notation: Notation) -> float:
     if text in MISSING_NUMBERS:
         return np.nan
-    try:
-        standard = text if INFINITY.fullmatch(text) else notation.standard(text)
-    except AmbiguousNumber:
-        problem = "whose mark may be decimal or separate thousands. Give the decimal mark: decimal=. or decimal=,"
-        raise _bad_cell(pick, cells, position, problem) from None
-    if standard is None:
-        raise _bad_cell(pick, cells, position, "which is not a number. Correct the cell, or leave it empty.")
-    return float(standard)
+    return float(text if INFINITY.fullmatch(text) else notation.standard(text) or "")
 
 
-def _bad_cell(pick: Pick, cells: Cells, position: int, problem: str) -> Invalid:
-    row = int((cells.codes == position).argmax())
+def _bad_cell(pick: Pick, cells: Cells, row: int, problem: str) -> Invalid:
     column = quote(pick.name) + ("" if pick.name == pick.field else f" ({pick.field})")
-    detail = f"Column {column} holds {quote(cells.texts[position])} in data row {row + 1:,}, {problem}"
-    return Invalid("invalid_cell", detail, pick.field, row)
+    shown, in_file = quote(cells.array[row].as_py().strip()), row if cells.rows is None else cells.rows[row].as_py()
+    return Invalid(
+        "invalid_cell", f"Column {column} holds {shown} in data row {in_file + 1:,}, {problem}", pick.field, row
+    )

@@ -1,31 +1,39 @@
-"""CSV and its kin. The standard library reads any file; pyarrow reads a large one if it is regular."""
+"""CSV and its kin. The first lines give the layout, and pyarrow reads the rows."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
 from scoreline.core import work
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, Unreadable
-from scoreline.core.limits import TABLE_COLUMNS
-from scoreline.readers.assembly import float_column
-from scoreline.readers.sheets.cells import Cells, notation_of, read_cells
-from scoreline.readers.sheets.grid import HEAD_ROWS, filled_width, find_header, refuse_totals
-from scoreline.readers.sheets.notation import NUMBER, Notation, stated_notation
+from scoreline.readers.arrow.arrays import to_numpy
+from scoreline.readers.json.values import count_byte
+from scoreline.readers.sheets.cells import MISSING_TEXTS
+from scoreline.readers.sheets.grid import HEAD_ROWS, Grid, Row, filled_width, find_header
+from scoreline.readers.sheets.notation import NUMBER, Notation
+from scoreline.readers.sheets.values import MISSING_NUMBERS
 from scoreline.readers.tables import Pick, Reading, fold
 from scoreline.readers.text import decode_text
 from scoreline.readers.upload import Bytes
 
 SEPARATORS = "\t;,| "
-WORTH_PYARROW = 1 << 16
 SAMPLE_ROWS = 200
 NAMED_ROWS = 12
 LONGEST_LINE = 1 << 24
-HEAD = 1 << 20
+HEAD = BLOCK_BYTES = 1 << 20
 TAIL = BLOCK = 1 << 14
+CELL_BYTES = 16
+"""A cell as pyarrow holds it, and again as a column's value."""
 LINE_END = re.compile(rb"\r\n?|\n")
 END = "\0"
 """No text holds this. Put on a line after the last, it shows whether a quote was left open."""
@@ -33,38 +41,127 @@ END = "\0"
 csv.field_size_limit(LONGEST_LINE)
 
 
-class Delimited:
+class Delimited(Grid):
     def __init__(self, data: Bytes, reading: Reading, charset: str = "") -> None:
+        super().__init__(reading)
         # Most files are plain ASCII, and copies of a large one would cost a fifth of the request.
-        self._data = data if data.isascii() and b"\0" not in data else decode_text(data, charset).encode()
-        self._stated = stated_notation(reading.options.pop("decimal", None))
+        is_plain = data.isascii() and b"\0" not in data and not charset.lower().startswith("iso-2022")
+        self._data = data if is_plain else decode_text(data, charset).encode()
         if not self._data or self._data.isspace():
             raise Invalid("empty", "The file is empty. Send a header and at least one row.")
         _check_line_ends(self._data)
         try:
-            self._separator, position = self._find_layout(reading.wanted)
+            self._separator, position = self._find_layout(None if self.has_header is False else reading.wanted)
             reader = self._reader(self._separator)
-            header = next(islice(reader, position, None))
-            self._header_lines: int = reader.line_num
-            sample = [row for row in islice(reader, NAMED_ROWS) if filled_width(row) and row != [END]]
+            for _ in range(position):
+                next(reader)
+            title_lines, header = reader.line_num, next(reader)
+            self._header_lines: int = title_lines if self.has_header is False else reader.line_num
+            sample = [row for row in islice(reader, SAMPLE_ROWS) if filled_width(row) and row != [END]]
         except csv.Error as error:
             raise _unreadable(error) from None
         if any(END in name for name in header):
             raise _open_quote(position + 1)
-        self.names = [name.strip() for name in header[: filled_width(header)]]
-        TABLE_COLUMNS.check(len(self.names))
-        if self._has_row_names(sample):
-            self.names.insert(0, "")
-        self._physical_width = len(sample[0]) if sample else 0
+        self.name_columns(header, sample)
+        self._sample = [header, *sample] if self.has_header is False else sample
+        if self._has_row_names(self._sample[:NAMED_ROWS]):
+            self.names = ["", *self.names]
+        self.usual_mark = "," if self._separator == ";" else "."
+        self._proven: Notation | None = None
 
-    def read(self, picks: Sequence[Pick]) -> list[Column]:
-        columns = self._read_regular(picks) if picks and len(self._data) >= WORTH_PYARROW else None
-        if columns is None:
-            cells = self._cells(picks, None)
-            columns = self._typed(cells, self._notation(cells))
-        last_line = self._data[-TAIL:].rstrip(b" \r\n" + self._separator.encode()).splitlines()[-1:]
-        refuse_totals(b"".join(last_line).decode(errors="ignore").replace('"', "").split(self._separator), columns)
-        return columns
+    def ends(self) -> tuple[Sequence[Row], Sequence[Row]]:
+        tail = self._data[-TAIL:].rstrip(b" \r\n" + self._separator.encode()).decode(errors="ignore")
+        width, lines = len(self.names), tail.replace('"', "").splitlines()
+        rows = (line.split(self._separator)[:width] for line in lines[-HEAD_ROWS:])
+        return self._sample, [row + [""] * (width - len(row)) for row in rows if filled_width(row)]
+
+    def gaps(self, array: Any) -> frozenset[str]:
+        """R puts quotes around every name and text, and none around the NA that marks a missing one."""
+        text = next((cell for cell in array[:SAMPLE_ROWS].to_pylist() if cell not in ("", "NA")), "")
+        head = self._data[:HEAD]
+        is_from_r = b'"' in head and all(f'"{each}"'.encode() in head for each in (self.names[-1], text))
+        return MISSING_TEXTS | {"NA"} if is_from_r and b'"NA"' not in self._data else MISSING_TEXTS
+
+    def notation(self, picks: Mapping[int, Pick], texts: Mapping[int, Any]) -> Notation:
+        return self._proven or super().notation(picks, texts)
+
+    def columns(self, picks: Mapping[int, Pick]) -> dict[int, Any]:
+        lines = count_byte(self._data, b"\n") or count_byte(self._data, b"\r")
+        work.reserve(lines * len(picks) * CELL_BYTES, f"{lines:,} rows of {len(picks):,} columns")
+        start = sum(len(line.encode()) for line in islice(self._lines(), self._header_lines))
+        width = max(len(self._sample[0]) if self._sample else 0, len(self.names))
+        if self._separator != " " and _quotes_are_plain(self._data, start, self._separator):
+            with suppress(pa.ArrowInvalid):
+                rows = memoryview(self._data)[start:]
+                columns = self._parse(rows, width, picks, BLOCK_BYTES)
+                if (kept := self._without_empty_rows(columns, rows, width)) is not None:
+                    return kept
+        return self._parse(self._rewritten(), len(self.names), picks, 2 * LONGEST_LINE)
+
+    def _parse(self, rows: Any, width: int, picks: Mapping[int, Pick], block: int) -> dict[int, Any]:
+        """Numbers are cast as they are read, by the decimal mark of the first rows. If one fails, all stay text."""
+        self._proven = None
+        sample = {
+            place: pa.array([row[place] for row in self._sample if place < len(row)], "string") for place in picks
+        }
+        notation, numbers = (
+            self.notation(picks, sample),
+            [place for place in picks if picks[place].role is Role.NUMBERS],
+        )
+        texts = dict.fromkeys([*picks, *range(len(self.names), width)], pa.string())
+        if numbers and notation.mark:
+            with suppress(pa.ArrowInvalid):
+                floats = texts | dict.fromkeys(numbers, pa.float64())
+                columns = self._read(rows, width, floats, notation.mark, block)
+                # pyarrow takes more spellings of NaN and infinity than are missing values here.
+                if all(
+                    np.count_nonzero(~np.isfinite(to_numpy(columns[place].chunk(0)))) == columns[place].null_count
+                    for place in numbers
+                ):
+                    self._proven = notation
+                    return columns
+        return self._read(rows, width, texts, ".", block)
+
+    def _read(self, rows: Any, width: int, types: Mapping[int, Any], mark: str, block: int) -> dict[int, Any]:
+        named = {str(place): kind for place, kind in types.items()}
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(rows or b"\n"),
+            pyarrow.csv.ReadOptions(column_names=list(map(str, range(width))), block_size=block),
+            pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=b'"' in self._data),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=named,
+                include_columns=list(named),
+                null_values=[*MISSING_NUMBERS, " "],
+                decimal_point=mark,
+            ),
+        )
+        return {place: pa.chunked_array([table[str(place)].combine_chunks()]) for place in types}
+
+    def _without_empty_rows(self, columns: dict[int, Any], rows: Any, width: int) -> dict[int, Any] | None:
+        """None if a cell lies beyond the header, or the rows with no cell at all cannot be told from the others."""
+        if any(not _blank(columns.pop(place)).all() for place in range(len(self.names), width)):
+            return None
+        blank = np.True_
+        for array in sorted(columns.values(), key=lambda array: array.type == "string"):
+            if not (blank := blank & _blank(array)).any():
+                return columns
+        if len(self.names) == 1:
+            return None
+        empty = rb'\n[%b" \t]++(?![^\r\n])' % self._separator.encode()
+        lines = len(re.findall(empty, rows)) + bool(re.match(empty[2:], rows))
+        if lines == np.count_nonzero(blank):
+            return {place: array.filter(~blank) for place, array in columns.items()}
+        return None if lines or b"\n" not in self._data or not self._data.isascii() else columns
+
+    def _rewritten(self) -> bytes:
+        """The rows of an irregular file as those of a regular one, or a refusal that names the line."""
+        text, rows = io.StringIO(), self._rows()
+        writer = csv.writer(text, delimiter=self._separator)
+        while batch := list(islice(rows, 1000)):
+            work.checkpoint()
+            writer.writerows(batch)
+        return text.getvalue().encode()
 
     def _reader(self, separator: str, skipped_lines: int = 0) -> Any:
         lines = chain(islice(self._lines(), skipped_lines, None), [END])
@@ -101,37 +198,6 @@ class Delimited:
         is_name = quoted or counted or (self._separator != "," and not any(map(NUMBER.fullmatch, firsts)))
         return is_name and len(set(firsts)) == len(firsts)
 
-    def _notation(self, cells: Sequence[tuple[Pick, Cells]]) -> Notation:
-        return self._stated or notation_of(cells, "," if self._separator == ";" else ".")
-
-    def _typed(self, cells: Sequence[tuple[Pick, Cells]], notation: Notation) -> list[Column]:
-        return read_cells([(pick, self._without_bare_na(column)) for pick, column in cells], notation)
-
-    def _without_bare_na(self, cells: Cells) -> Cells:
-        """R puts quotes around every name and text, and none around the NA that marks a missing one."""
-        if b'"' not in self._data or "NA" not in cells.texts or b'"NA"' in self._data:
-            return cells
-        texts = ["" if text == "NA" else text for text in cells.texts]
-        samples = self.names[-1], next(filter(None, texts), "")
-        return Cells(cells.codes, texts) if all(f'"{text}"'.encode() in self._data for text in samples) else cells
-
-    def _cells(self, picks: Sequence[Pick], most_rows: int | None) -> list[tuple[Pick, Cells]]:
-        places = self._places(picks)
-        columns: list[list[str]] = [[] for _ in picks]
-        rows, count = islice(self._rows(), most_rows), 0
-        while batch := list(islice(rows, 1000)):
-            work.checkpoint()
-            count += len(batch)
-            for column, place in zip(columns, places, strict=True):
-                column += [row[place] for row in batch]
-        if not count:
-            raise Invalid("empty", "The table has a header but no rows.")
-        return [(pick, Cells.of(column, pick.role)) for pick, column in zip(picks, columns, strict=True)]
-
-    def _places(self, picks: Sequence[Pick]) -> list[int]:
-        places = {name: place for place, name in enumerate(self.names)}
-        return [places[pick.name] for pick in picks]
-
     def _rows(self) -> Iterator[list[str]]:
         reader, width, index = self._reader(self._separator, self._header_lines), len(self.names), 0
         try:
@@ -149,7 +215,7 @@ class Delimited:
                     if len(row) < width or filled > width:
                         raise self._ragged(self._header_lines + reader.line_num, max(filled, len(row)), index)
                 index += 1
-                yield row
+                yield row[:width]
         except csv.Error as error:
             raise _unreadable(error) from None
 
@@ -159,43 +225,23 @@ class Delimited:
         detail = f"Line {line:,} has {cells:,} cell{'s' * (cells != 1)}, but the header has {width:,}. {cause}"
         return Unreadable("ragged_row", detail, None, index)
 
-    def _read_regular(self, picks: Sequence[Pick]) -> list[Column] | None:
-        """None for any file that pyarrow would not read as `_rows` does."""
-        from scoreline.readers.sheets.regular_csv import RegularRows
 
-        sample = self._cells(picks, SAMPLE_ROWS)
-        notation, placed = self._notation(sample), list(zip(picks, self._places(picks), strict=True))
-        numbers = {place for pick, place in placed if pick.role is Role.NUMBERS}
-        labels = {place for pick, place in placed if pick.role is not Role.NUMBERS}
-        extra = set(range(len(self.names), self._physical_width))
-        if (
-            notation.mark is None
-            or self._physical_width < len(self.names)
-            or self._separator == " "
-            or numbers & labels
-        ):
-            return None
-        start = sum(len(line.encode()) for line in islice(self._lines(), self._header_lines))
-        rows = RegularRows(self._data, start, self._separator, self._physical_width, notation.mark)
-        letters = {
-            place
-            for (_, place), (_, cells) in zip(placed, sample, strict=True)
-            if len(cells.texts) <= 2 and set(map(len, cells.texts)) == {1}
-        }
-        if (read := rows.read(numbers, labels | extra, letters)) is None:
-            sifted = rows.sift(numbers, labels) if numbers else None
-            if sifted and not rows.may_have_empty_rows([cells.blank() for cells in sifted.values()]):
-                # Only to refuse a bad cell quickly. Ambiguous ones need the whole file, so none counts as such here.
-                self._typed([(pick, sifted[place]) for pick, place in placed], Notation(notation.mark, groups=True))
-            return None
-        floats, texts = read
-        columns = {place: float_column(values) for place, values in floats.items()}
-        blanks = [column.missing for column in columns.values()] + [texts[place].blank() for place in labels]
-        if any(any(texts[place].texts) for place in extra) or rows.may_have_empty_rows(blanks):
-            return None
-        cells = [(pick, texts[place]) for pick, place in placed if place in labels]
-        typed = iter(self._typed(cells, notation if numbers else self._notation(cells)))
-        return [columns[place] if place in numbers else next(typed) for _, place in placed]
+def _blank(array: Any) -> Any:
+    cells = array.chunk(0)
+    if cells.type != "string":
+        return to_numpy(cells.is_null()) if cells.null_count else np.zeros(len(cells), np.bool_)
+    return to_numpy(pc.or_(pc.equal(pc.binary_length(cells), 0), pc.utf8_is_space(cells)))
+
+
+def _quotes_are_plain(data: Bytes, start: int, separator: str) -> bool:
+    """Whether every quote is closed, and opens at the very start of a cell or doubles another."""
+    if data.find(b'"', start) < 0:
+        return True
+    codes = np.frombuffer(data, np.uint8, offset=start)
+    quotes = np.flatnonzero(codes == ord('"'))
+    opening = quotes[::2]
+    allowed = np.frombuffer(f'{separator}\r\n"'.encode(), np.uint8)
+    return len(quotes) % 2 == 0 and bool(np.isin(codes[opening[opening > 0] - 1], allowed, kind="table").all())
 
 
 def _blocks(data: Bytes) -> Iterator[Bytes]:

@@ -1,20 +1,113 @@
-"""What surrounds the data in a CSV file or a sheet: a title and a header above it, and totals below."""
+"""What CSV files and sheets share: cells with no type, under a header that may have a title above it."""
 
 import re
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Sequence
-from itertools import chain
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from itertools import chain, islice, pairwise
+from typing import Any, NamedTuple
 
-import numpy as np
+import pyarrow.compute as pc
 
-from scoreline.core.columns import Column
-from scoreline.core.errors import Invalid, quote
-from scoreline.readers.sheets.notation import NUMBER
-from scoreline.readers.tables import fold
+from scoreline.core.columns import Role
+from scoreline.core.errors import Invalid, quote_some
+from scoreline.core.limits import TABLE_COLUMNS
+from scoreline.readers.sheets.cells import MISSING_TEXTS, Cells, notation_of
+from scoreline.readers.sheets.notation import NUMBER, Notation, stated_notation
+from scoreline.readers.sheets.totals import refuse_totals
+from scoreline.readers.sheets.values import BOOLEANS, MISSING_NUMBERS
+from scoreline.readers.tables import File, Pick, Reading, Stored, fold
 
 HEAD_ROWS = 60
-TOTAL = re.compile(r"\s*((grand )?totals?|sum|average|mean)\s*:?\s*", re.IGNORECASE)
+DATE_OR_NUMBER = re.compile(r"\s*[+-]?[0-9][0-9.,:/TZ +-]*")
+Row = Sequence[str]
+
+
+class Grid(File):
+    usual_mark = "."
+
+    def __init__(self, reading: Reading) -> None:
+        self.stated = stated_notation(reading.option("decimal"))
+        said = reading.option("header")
+        if said is not None and said.lower() not in BOOLEANS:
+            raise Invalid("invalid_option", "header is true or false: whether the first row names columns.", "header")
+        self.has_header = None if said is None else BOOLEANS[said.lower()]
+
+    @abstractmethod
+    def columns(self, picks: Mapping[int, Pick]) -> dict[int, Any]:
+        """Chunked arrays of text, without the empty rows. Numbers that need no second look may come as floats."""
+
+    @abstractmethod
+    def ends(self) -> tuple[Sequence[Row], Sequence[Row]]:
+        """The first few data rows and the last few, with all their cells."""
+
+    def gaps(self, array: Any) -> frozenset[str]:
+        return MISSING_TEXTS
+
+    def name_columns(self, header: Row, below: Sequence[Row]) -> None:
+        if self.has_header is False:
+            self.names = [f"column_{place + 1}" for place in range(max(map(filled_width, [header, *below])))]
+        else:
+            self.names = [name.strip() for name in header[: filled_width(header)]]
+        TABLE_COLUMNS.check(len(self.names))
+        if self.has_header is None and below and _reads_as_data(self.names, below):
+            detail = (
+                f"The first row ({quote_some(self.names)}) reads as data. If it is, send header=false: the columns are "
+                "then column_1, column_2 and so on. If it names the columns, send header=true."
+            )
+            raise Invalid("ambiguous_header", detail, "header")
+
+    def notation(self, picks: Mapping[int, Pick], texts: Mapping[int, Any]) -> Notation:
+        """A label such as "1,2" says nothing of the numbers, so labels count only where there are no numbers."""
+        numbers = [array for place, array in texts.items() if picks[place].role is Role.NUMBERS]
+        return self.stated or notation_of(numbers or list(texts.values()) * (self.usual_mark == ","), self.usual_mark)
+
+    def fetch(self, picks: Mapping[int, Pick]) -> dict[int, Stored]:
+        stored = self.columns(picks)
+        if not len(next(iter(stored.values()))):
+            raise Invalid("empty", "The table has a header but no rows.")
+        texts = {place: array for place, array in stored.items() if array.type == "string"}
+        if len(texts) == len(stored):
+            _refuse_repeated_header([self.names[place] for place in texts], list(texts.values()))
+        notation = self.notation(picks, texts)
+        stored |= {place: Cells(array, notation, self.gaps(array)) for place, array in texts.items()}
+        refuse_totals([stored[place] for place, pick in picks.items() if pick.role is not Role.KEYS], *self.ends())
+        return stored
+
+
+def _refuse_repeated_header(names: Sequence[str], arrays: Sequence[Any]) -> None:
+    """Files joined end to end would otherwise gain a class named after the column."""
+    if len(set(names)) > 1 and (rows := pc.indices_nonzero(pc.equal(arrays[0], names[0]))):
+        for name, array in zip(names, arrays, strict=True):
+            rows = rows.filter(pc.equal(pc.utf8_trim_whitespace(array.take(rows)), name))
+        if len(rows):
+            row = rows[0].as_py()
+            raise Invalid("invalid_cell", f"Data row {row + 1:,} repeats the header. Remove it.", None, row)
+
+
+def _reads_as_data(names: Row, below: Sequence[Row]) -> bool:
+    """Whether no name differs in kind from the cells below it, and some name is surely like them."""
+    if [name for name in names if name] == list(map(str, range(len(names) - (names[:1] == [""])))) and len(names) > 2:
+        return False  # pandas numbers the columns that have no names.
+    alike = 0
+    for place, name in enumerate(names):
+        cells = [row[place].strip() for row in below if place < len(row) and row[place].strip()]
+        if not name or not cells:
+            continue
+        values = sum(map(_is_value, cells))
+        if _is_value(name) != (2 * values > len(cells)):
+            return False
+        if not _is_value(name) and name not in cells and len(set(cells)) * 4 < len(cells):
+            return False
+        alike += 2 if _is_value(name) else cells.count(name) > 0
+    is_repeated = any([cell.strip() for cell in row[: len(names)]] == list(names) for row in below)
+    return alike >= min(2, len(names)) and (
+        len(set(names)) < len(names) or not is_repeated or any(map(_is_value, names))
+    )
+
+
+def _is_value(cell: str) -> bool:
+    return cell.strip().lower() in BOOLEANS or (NUMBER.fullmatch(cell) is not None and cell.strip(" .,") != "")
 
 
 class Header(NamedTuple):
@@ -49,7 +142,8 @@ def find_header(rows: Sequence[Sequence[str]], wanted: frozenset[str] | None) ->
         if named and max(named).matches:
             return max(named)
     usual = max(Counter(filter(None, widths)).items(), key=lambda item: item[::-1], default=(0, 0))[0]
-    first = next((position for position, width in enumerate(widths) if width >= max(usual, 1)), 0)
+    full = [position for position, width in enumerate(widths) if width >= max(usual, 1)]
+    first = next((position for position in full if not _is_title(rows, position)), full[0] if full else 0)
     if first and all(NUMBER.fullmatch(cell) for cell in rows[first][1:usual]) and widths[first - 1] == usual - 1 > 0:
         first -= 1  # R leaves its row names without a heading.
     width = widths[first] if widths else 0
@@ -57,16 +151,19 @@ def find_header(rows: Sequence[Sequence[str]], wanted: frozenset[str] | None) ->
     return Header(0, width > 1, len(lengths) == 1 and min(lengths) >= width, -first, width)
 
 
-def refuse_totals(last_row: Sequence[str], columns: Sequence[Column]) -> None:
-    """A last row that is called a total, and is one, would be scored as the largest row of all."""
-    for word in filter(TOTAL.fullmatch, last_row):
-        for column in columns:
-            values = column.values if column.missing is None else column.values[~column.missing]
-            if column.texts is None and len(values) > 2 and values[-1] and np.isfinite(values).all():
-                total = values[:-1].sum(dtype=np.float64)
-                if np.isclose(float(values[-1]), [total, total / (len(values) - 1)], rtol=1e-3, atol=0).any():
-                    detail = f"The last row, {quote(word)}, sums up the rows above it. Remove it."
-                    raise Invalid("totals_row", detail, None, len(column) - 1)
+def _is_title(rows: Sequence[Row], position: int) -> bool:
+    """A title may be as wide as the table, with a date or a note beside it. A row of names then follows it soon."""
+    cells = rows[position][: filled_width(rows[position])]
+    if all(cell.strip() and not DATE_OR_NUMBER.fullmatch(cell) for cell in cells):
+        return False
+    below = [row[: filled_width(row)] for row in rows[position + 1 :] if filled_width(row)]
+    for names, data in islice(pairwise(below), 3):
+        if len(names) >= len(cells) and all(name.strip() and not DATE_OR_NUMBER.fullmatch(name) for name in names):
+            pairs = zip(names, data, strict=False)
+            return any(_is_value(cell) and not _is_value(name) and name not in MISSING_NUMBERS for name, cell in pairs)
+        if len(names) >= len(cells) and any(map(_is_value, names)):
+            break
+    return False
 
 
 def filled_width(row: Sequence[str]) -> int:

@@ -1,75 +1,75 @@
 """One sheet of an Excel workbook. Its cells are read as a CSV file's are, since a column has no type of its own."""
 
 import datetime
-import io
-import re
 import zipfile
 import zlib
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from scoreline.core import work
 from scoreline.core.arrays import EXACT_INTEGERS
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, Unreadable, quote, quote_some
-from scoreline.readers.sheets.cells import Cells, notation_of, read_cells
-from scoreline.readers.sheets.grid import HEAD_ROWS, filled_width, find_header, refuse_totals
-from scoreline.readers.sheets.notation import stated_notation
-from scoreline.readers.tables import Pick, Reading, check_size, fold
+from scoreline.readers.sheets.cells import SHEET_ERROR
+from scoreline.readers.sheets.grid import HEAD_ROWS, Grid, Row, filled_width, find_header
+from scoreline.readers.sheets.notation import Notation
+from scoreline.readers.sheets.workbook import SUBTOTAL_MARK, checked
+from scoreline.readers.tables import Pick, Reading, fold
 from scoreline.readers.upload import Bytes
 
-XML_BYTES_A_SECOND = 20_000_000
-CELL_BYTES = 16
-COLUMN = re.compile(rb"""r\s*=\s*["']([A-Za-z]{1,7})[0-9]""")
-ROW = re.compile(rb"""r\s*=\s*["'][A-Za-z]*+([0-9]{1,12})""")
-ANY_CELL = re.compile(rb"<(?:\w++:)?c\b")
-FILLED_CELL = re.compile(ANY_CELL.pattern + rb"([^<>]*+)(?<!/)>")
-UNCALCULATED = re.compile(rb'(<c(?: [rs]="\w++")*+)><f[^<]*+</f>(?:<v ?/>|<v></v>)?</c>')
-SHARED_STRING = re.compile(rb"<(?:\w++:)?si[\s>/]")
-SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*+>\s*+<(?:\w++:)?v>([0-9]{1,10})<""")
 
-
-class Sheet:
+class Sheet(Grid):
     def __init__(self, data: Bytes, reading: Reading) -> None:
-        self._stated = stated_notation(reading.options.pop("decimal", None))
+        super().__init__(reading)
+        wanted = None if self.has_header is False else reading.wanted
         try:
-            workbook = CalamineWorkbook.from_filelike(_checked(data, reading.limit))
-            name = _sheet_name(workbook, reading.options.pop("sheet", None))
-            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-            rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
+            workbook = CalamineWorkbook.from_filelike(checked(data, reading.limit))
+            self.sheets = [sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+            sheet, rows = _choose(workbook, self.sheets, reading, wanted)
         except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError) as error:
             detail = f"The file is not an xlsx workbook, or is damaged or cut short ({str(error)[:100]})."
             raise Unreadable("invalid_file", detail) from None
-        head = [list(map(_text, row)) for row in islice(rows, HEAD_ROWS)]
-        header = find_header(head, reading.wanted)
-        position = header.position
-        self._rows = [row for row in rows[position + 1 :] if any(type(cell) is not str or cell.strip() for cell in row)]
-        has_others = len(workbook.sheet_names) > 1
-        others = f" Choose another with sheet=<name>: there are {quote_some(workbook.sheet_names)}." * has_others
+        self.sheet, head = sheet.name, _head(rows)
+        header = find_header(head, wanted)
+        start = header.position + (self.has_header is not False)
+        _fill_merged(sheet, rows, start)
+        self._rows = [row for row in rows[start:] if any(type(cell) is not str or cell.strip() for cell in row)]
+        others = f" Choose another with sheet=<name>: there are {quote_some(self.sheets)}." * (len(self.sheets) > 1)
         if not self._rows:
             raise Invalid("empty", f"The sheet {quote(sheet.name)} has no rows below a header.{others}")
-        if reading.wanted and has_others and not header.matches:
-            detail = (
-                f"The sheet {quote(sheet.name)} has none of the columns needed, only {quote_some(head[position], 20)}."
-            )
+        if wanted and others and not header.matches:
+            names = quote_some(head[header.position], 20)
+            detail = f"The sheet {quote(sheet.name)} has none of the columns needed, only {names}."
             raise Invalid("unknown_column", detail + others, "sheet")
-        self.names = [name.strip() for name in head[position][: filled_width(head[position])]]
+        self.name_columns(head[header.position], _head(self._rows))
 
-    def read(self, picks: Sequence[Pick]) -> list[Column]:
-        places = {name: place for place, name in enumerate(self.names)}
-        typed = [(pick, [row[places[pick.name]] for row in self._rows]) for pick in picks]
-        cells = [
-            (pick, Cells.of([_text(cell, pick.role is Role.NUMBERS) for cell in column], pick.role))
-            for pick, column in typed
-        ]
-        # Only what was typed as text says anything about the notation of such text.
-        texts = [(pick, Cells.of([cell for cell in column if type(cell) is str], pick.role)) for pick, column in typed]
-        columns = read_cells(cells, self._stated or notation_of(texts, "."))
-        refuse_totals(list(map(_text, self._rows[-1])), columns)
+    def ends(self) -> tuple[Sequence[Row], Sequence[Row]]:
+        width = len(self.names)
+        return _head([self._rows[0][:width]]), _head([row[:width] for row in self._rows[-HEAD_ROWS:]])
+
+    def notation(self, picks: Mapping[int, Pick], texts: Mapping[int, Any]) -> Notation:
+        """Only what was typed as text says anything about the notation of such text."""
+        typed = {place: [row[place] for row in self._rows if type(row[place]) is str] for place in picks}
+        return super().notation(picks, {place: pa.array(cells, pa.string()) for place, cells in typed.items()})
+
+    def columns(self, picks: Mapping[int, Pick]) -> dict[int, Any]:
+        columns = {}
+        for place, pick in picks.items():
+            work.checkpoint()
+            cells = [_text(row[place], pick.role is Role.NUMBERS) for row in self._rows]
+            if SUBTOTAL_MARK in cells:
+                row = cells.index(SUBTOTAL_MARK)
+                detail = f"Data row {row + 1:,} holds a total of other rows, by the formula SUBTOTAL. Remove it."
+                raise Invalid("totals_row", detail, None, row)
+            columns[place] = pa.chunked_array([cells], pa.string())
         return columns
+
+
+def _head(rows: Sequence[Sequence[Any]]) -> list[list[str]]:
+    return [list(map(_text, row)) for row in rows[:HEAD_ROWS]]
 
 
 def _text(cell: object, in_numbers: bool = False) -> str:
@@ -78,68 +78,47 @@ def _text(cell: object, in_numbers: bool = False) -> str:
         text = str(int(cell)) if cell.is_integer() and abs(cell) < EXACT_INTEGERS else repr(cell)
         return text + "e0" if in_numbers and "e" not in text and "." in text else text
     if isinstance(cell, CellError):
-        return cell.value
+        return cell.value if cell.value == "#N/A" or SHEET_ERROR.fullmatch(cell.value) else "#ERROR!"
     return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
 
 
-def _sheet_name(workbook: CalamineWorkbook, asked: str | None) -> str:
-    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    names = [sheet.name for sheet in sheets]
-    if asked is None:
-        found = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
+def _choose(
+    workbook: CalamineWorkbook, names: Sequence[str], reading: Reading, wanted: frozenset[str] | None
+) -> tuple[CalamineSheet, list[list[Any]]]:
+    """The sheet that is asked for, or else the one visible sheet that has the most of the wanted columns."""
+    if (asked := reading.option("sheet")) is None:
+        visible = {sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible}
+        found = [name for name in names if name in visible] or list(names)
     else:
         found = [name for name in names if fold(name) == fold(asked)]
     if not found:
         detail = f"The workbook has no sheet called {quote(asked or '')}. Its sheets are {quote_some(names, 20)}."
         raise Invalid("unknown_sheet", detail, "sheet")
-    return found[0]
-
-
-def _checked(data: Bytes, limit: int) -> io.BytesIO:
-    """The workbook without compression, so that the reader gets just the bytes that were measured."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = [member for member in archive.infolist() if member.filename.lower().endswith((".xml", ".rels"))]
-        size = sum(member.file_size for member in members)
-        check_size(size, limit)
-        work.expect(size / XML_BYTES_A_SECOND, f"reading {size:,} bytes of a workbook")
-        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
-            raise ValueError("it is not compressed as Excel does it")
-        parts = {member.filename: archive.open(member).read(member.file_size) for member in members}
-    if not any(name.lower().endswith("workbook.xml") for name in parts):
-        raise ValueError("it is a zip archive without a workbook")
-    strings = b"".join(part for name, part in parts.items() if name.lower().endswith("sharedstrings.xml"))
-    lengths = [len(entry) for entry in SHARED_STRING.split(strings)[1:]]
-    stored = io.BytesIO()
-    with zipfile.ZipFile(stored, "w") as archive:
-        for name, part in parts.items():
+    if len(found) > 1:
+        fits = {}
+        for name in found:
             work.checkpoint()
-            if b"sheetData" in part:
-                check_size(_sheet_size(part, lengths), limit)
-            # openpyxl saves formulas without results. A row of them would pass for an empty one, and be dropped.
-            archive.writestr(name, UNCALCULATED.sub(rb'\1 t="e"><v>#N/A</v></c>', part) if b"</f>" in part else part)
-    stored.seek(0)
-    return stored
+            head = _head(workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS))
+            header = find_header(head, wanted)
+            has_rows = any(map(filled_width, head[header.position + 1 :]))
+            fits[name] = (has_rows * header.matches, has_rows and (header.has_columns or header.matches > 0))
+        found = [name for name in found if fits[name] == max(fits.values())]
+        if len(found) > 1 and reading.wanted and (fits[found[0]][0] or not wanted):
+            detail = f"The sheets {quote_some(found, 20)} all have the columns needed. Choose one with sheet=<name>."
+            raise Invalid("ambiguous_sheet", detail, "sheet")
+    sheet = workbook.get_sheet_by_name(found[0], load_merged_cells=True)
+    return sheet, sheet.to_python(preserve_errors=True)
 
 
-def _sheet_size(sheet: bytes, string_lengths: list[int]) -> int:
-    """The reader fills the whole rectangle around the cells, and copies a shared string into each cell that has it."""
-    height, width = _extent(sheet)
-    indexes = map(int, SHARED_CELL.findall(sheet))
-    size = width * height * CELL_BYTES + sum(string_lengths[index] for index in indexes if index < len(string_lengths))
-    work.expect(size / XML_BYTES_A_SECOND / 10, f"reading a sheet of {height:,} rows and {width:,} columns")
-    return size
-
-
-def _extent(sheet: bytes) -> tuple[int, int]:
-    """No fewer rows and columns than the filled cells reach."""
-    cells = FILLED_CELL.findall(sheet)
-    attributes = b" ".join(cells)
-    columns = COLUMN.findall(attributes)
-    letters = max({name.upper() for name in set(columns)}, key=lambda name: (len(name), name), default=b"")
-    width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
-    if len(columns) == len(cells):
-        return max(map(int, set(ROW.findall(attributes))), default=0), width
-    # A cell without an address follows the one before it.
-    rows = sheet.split(b"row>")
-    height = max(map(int, ROW.findall(sheet)), default=0) + len(rows)
-    return height, width + max(len(ANY_CELL.findall(row)) for row in rows)
+def _fill_merged(sheet: CalamineSheet, rows: list[list[Any]], start: int) -> None:
+    """Below the header, each cell of a merged range shows the range's value."""
+    top, left = sheet.start or (0, 0)
+    room = len(rows) * sheet.width
+    for (first_row, first_column), (last_row, last_column) in sheet.merged_cell_ranges or ():
+        work.checkpoint()
+        if start <= first_row - top < len(rows) and 0 <= (place := first_column - left) < sheet.width:
+            value, width = rows[first_row - top][place], min(last_column - left + 1, sheet.width) - place
+            for row in rows[first_row - top : last_row - top + 1]:
+                row[place : place + width] = [value] * width
+                if (room := room - max(width, 1)) < 0:
+                    raise Unreadable("invalid_file", "The workbook is damaged: its merged cells overlap.")

@@ -14,7 +14,7 @@ from scoreline.core.proposal import propose
 from scoreline.readers.document import open_table
 from scoreline.readers.parameters import TABLE_OPTIONS
 from scoreline.readers.payload import Payload
-from scoreline.readers.tables import Pick, Table
+from scoreline.readers.tables import Pick, Table, readable
 from scoreline.schemas.tables import Proposal, TableDescription
 from scoreline.service.operation import Operation
 from scoreline.service.profiling import MOST_SLICES, describe, sampled_rows, slices_of
@@ -47,7 +47,8 @@ def _describe_table(payload: Payload) -> TableDescription:
     sample = sampled_rows(rows, len(table.names))
     described = [describe(name, columns.get(name), sample) for name in table.names]
     proposal = _proposal([profile for _, profile in described], columns, sample)
-    return TableDescription(n=rows, columns=[description for description, _ in described], proposal=proposal)
+    descriptions, sheets = [description for description, _ in described], table.sheets
+    return TableDescription(n=rows, columns=descriptions, sheet=table.sheet, sheets=sheets, proposal=proposal)
 
 
 def _proposal(profiles: Sequence[Profile], columns: Mapping[str, Column], sample: Ints) -> Proposal:
@@ -64,13 +65,9 @@ def _proposal(profiles: Sequence[Profile], columns: Mapping[str, Column], sample
 
 def _read(table: Table, names: list[str]) -> dict[str, Column]:
     """The columns that can be read. One of an unusable type does not hide the others."""
-    try:
-        return dict(zip(names, table.read([Pick(name, Role.KEYS, name) for name in names]), strict=True))
-    except Invalid as refusal:
-        if refusal.field not in names:
-            raise
-    half = len(names) // 2
-    return _read(table, names[:half]) | _read(table, names[half:]) if half else {}
+    picks = [Pick(name, Role.KEYS, name) for name in names]
+    columns = zip(names, map(readable, picks, table.load(picks)), strict=True)
+    return {name: column for name, column in columns if column is not None}
 
 
 VERB: Verb[str, TableDescription] = Verb(

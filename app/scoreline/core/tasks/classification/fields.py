@@ -42,3 +42,7 @@ class ClassificationFields(Fields):
         float | None,
         "Predict the positive class where `y_score` is at least this. It is 0.5 when all scores lie in [0, 1].",
     ] = None
+    tag_separator: Annotated[
+        str | None,
+        "Splits each label into a set of tags, such as `|` in `red|big`. `none` keeps labels whole.",
+    ] = None

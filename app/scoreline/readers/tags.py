@@ -1,0 +1,133 @@
+"""Labels that are lists, or print one: a set of tags for each row becomes a matrix with a column for each tag."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from scoreline.core import work
+from scoreline.core.columns import Column, Role, compose
+from scoreline.core.errors import Invalid, quote
+from scoreline.core.segments import owners_of
+from scoreline.readers.assembly import as_text
+from scoreline.readers.fields import RequestFields
+from scoreline.readers.lists import from_list
+from scoreline.readers.sheets.values import as_lists
+from scoreline.readers.slots import Slot, slots
+
+USUAL_SEPARATORS = "|;,"
+
+
+def read_tags(document: dict[str, Any], declared: RequestFields) -> None:
+    separator = document.pop("tag_separator", None)
+    if separator is not None and not (isinstance(separator, str) and 0 < len(separator) <= 10):
+        raise Invalid("invalid_option", "tag_separator is the text between tags, such as |, or none.", "tag_separator")
+    found = [
+        slot
+        for slot in slots(document, declared)
+        if slot.role is Role.LABELS and isinstance(slot.holder[slot.key], Column)
+    ]
+    columns: list[Column] = [slot.holder[slot.key] for slot in found]
+    if separator is None and all(column.texts is None and column.lengths is None for column in columns):
+        return
+    if separator != "none":
+        columns = [_listed(column, separator, slot.field) for slot, column in zip(found, columns, strict=True)]
+    if separator is None:
+        _refuse_unannounced([column for column in columns if column.is_flat])
+    if _are_tags(columns, is_announced=separator not in (None, "none")):
+        columns = _indicators(found, columns, document)
+    for slot, column in zip(found, columns, strict=True):
+        slot.holder[slot.key] = column
+
+
+def _listed(column: Column, separator: str | None, field: str) -> Column:
+    """A column of text as the lists that its cells print, or that the separator splits them into."""
+    if column.texts is None or not column.is_flat:
+        return column
+    rows = as_lists([text or None for text in column.texts])
+    if rows is None and separator:
+        rows = [[tag for piece in text.split(separator) if (tag := piece.strip())] for text in column.texts]
+    if rows is None:
+        return column
+    # Between separators, an empty cell is how a row with no tag is saved.
+    gap: Any = [] if separator else None
+    codes = column.values if column.missing is None else np.where(column.missing, len(rows), column.values)
+    work.reserve(8 * int(np.array([len(row or ()) + 1 for row in [*rows, gap]])[codes].sum()), f"the lists in {field}")
+    lists = from_list(
+        [*(gap if row is None else row for row in rows), *[gap] * (column.missing is not None)], Role.LABELS, field
+    )
+    return replace(lists.take(codes), origin=column.origin)
+
+
+def _refuse_unannounced(columns: Sequence[Column]) -> None:
+    """Cells that are made of other cells, or are one another in a different order."""
+    cells = {text for column in columns for text in column.texts or ()}
+    joined = "".join(cells)
+    for separator in filter(joined.__contains__, USUAL_SEPARATORS):
+        sets: set[frozenset[str]] = set()
+        for text in sorted(cell for cell in cells if separator in cell):
+            tags = frozenset(map(str.strip, text.split(separator)))
+            if (
+                "" not in tags
+                and len(tags) > 1
+                and (tags <= cells or tags in sets or (separator == "|" and tags & cells))
+            ):
+                detail = (
+                    f"The label {quote(text)} looks like a set of tags. If it is, send tag_separator={separator} to "
+                    "score each tag. If it is one class, send tag_separator=none."
+                )
+                raise Invalid("ambiguous_labels", detail, "tag_separator")
+            sets.add(tags)
+
+
+def _are_tags(columns: Sequence[Column], *, is_announced: bool) -> bool:
+    """Lists of one text each are classes, and lists of 0 and 1 are a matrix already."""
+    lists = [column for column in columns if not column.is_flat]
+    if any(column.texts is not None and len(column.headers) < 2 for column in lists):
+        return is_announced or any(column.values.shape != (len(column), 1) for column in lists)
+    are_ragged = any(column.lengths is not None for column in lists)
+    return are_ragged and any(column.values.dtype.kind == "i" and column.values.max(initial=0) > 1 for column in lists)
+
+
+def _indicators(found: Sequence[Slot], columns: Sequence[Column], document: dict[str, Any]) -> list[Column]:
+    is_text = any(column.texts is not None for column in columns)
+    columns = [as_text(column) if is_text else column for column in columns]
+    lengths = [np.ones(len(column), np.int64) if (sizes := column.row_lengths) is None else sizes for column in columns]
+    cells = [_present(column, owners_of(sizes)) for column, sizes in zip(columns, lengths, strict=True)]
+    tags = _tags({tag for _, distinct, _ in cells for tag in distinct}, document, is_text)
+    work.reserve(len(tags) * sum(map(len, columns)) * 8, f"{len(tags):,} tags in {len(columns[0]):,} rows")
+    places, matrices = {tag: place for place, tag in enumerate(tags)}, []
+    # A label for each token has the length of its sentence in every column, and repeats its labels.
+    are_aligned = len(columns) > 1 and all(np.array_equal(lengths[0], sizes) for sizes in lengths)
+    for slot, column, (owners, distinct, codes) in zip(found, columns, cells, strict=True):
+        if are_aligned and len(np.unique(owners * len(distinct) + codes)) < len(codes):
+            detail = (
+                f"{slot.field} holds sequences of labels, not sets of tags. Send a flat column, a row for each token."
+            )
+            raise Invalid("shape_mismatch", detail, slot.field)
+        matrix = np.zeros((len(column), len(tags) + 1), np.int8)
+        matrix[owners, np.array([places.get(tag, -1) for tag in distinct], np.intp)[codes]] = 1
+        missing = None if column.missing is None else np.repeat(column.rows_with(column.missing)[:, None], len(tags), 1)
+        matrices.append(Column(np.ascontiguousarray(matrix[:, :-1]), missing=missing, headers=tuple(tags)))
+    return matrices
+
+
+def _present(column: Column, owners: Any) -> tuple[Any, list[Any], Any]:
+    """The row of each tag that is not missing, the distinct tags, and each one's position among them."""
+    present = slice(None) if column.missing is None else ~column.missing.ravel()
+    values = column.values.ravel()[present]
+    distinct, codes = Column(values, column.texts).factors if len(values) else ([], np.zeros(0, np.intp))
+    return owners[present], distinct, codes
+
+
+def _tags(seen: set[Any], document: dict[str, Any], is_text: bool) -> list[Any]:
+    """In the order of the columns of the scores: that of `labels`, or of those columns' names, or else ascending."""
+    if (labels := document.get("labels")) is not None:
+        labels = [label for label in (labels if type(labels) is list else [labels]) if isinstance(label, str | int)]
+        document["labels"] = [compose(str(label)) if is_text else label for label in labels]
+        if not seen.isdisjoint(document["labels"]):
+            return list(dict.fromkeys(document["labels"]))
+        raise Invalid("labels_mismatch", "None of labels is a tag of any row.", "labels")
+    scores = document.get("y_score")
+    return list(scores.headers) if isinstance(scores, Column) and seen <= set(scores.headers) else sorted(seen)

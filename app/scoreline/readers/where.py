@@ -1,0 +1,242 @@
+"""`where`: conditions on columns, which keep some of the rows. They are data, and never an expression to evaluate."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from scoreline.core import work
+from scoreline.core.arrays import Bools, Ints
+from scoreline.core.columns import Column, Role, compose
+from scoreline.core.errors import Invalid, quote, quote_some
+from scoreline.readers.memory import plain
+from scoreline.readers.sheets.notation import Notation
+from scoreline.readers.sheets.values import typed_values
+from scoreline.readers.tables import Headers, Pick, Stored, Table, take, typed
+from scoreline.readers.times.instants import Calendar
+
+BOUNDS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+SIGNS = {"in": "=", "not": "≠", "gt": ">", "gte": "≥", "lt": "<", "lte": "≤"}
+TESTS = (*BOUNDS, "not")
+
+
+class Written(str):
+    """Values from a query string. The column tells their type, and whether a comma is part of one."""
+
+
+class Condition(NamedTuple):
+    column: str
+    test: str
+    """`in`, `not`, or one of `BOUNDS`."""
+
+    values: list[Any]
+
+
+@dataclass(frozen=True)
+class Where:
+    conditions: tuple[Condition, ...]
+    field: str
+    calendar: Calendar
+
+    @classmethod
+    def parse(cls, given: object, field: str = "where", calendar: Calendar | None = None) -> Self:
+        if not isinstance(given, dict):
+            detail = f'{field} takes conditions by column: {{"country": ["DE", "FR"], "age": {{"gte": 60}}}}, or in a'
+            raise Invalid("invalid_type", f"{detail} query string {field}.age.gte=60.", field)
+        conditions = []
+        for column, tests in given.items():
+            if isinstance(tests, dict) and (not tests or tests.keys() - {*TESTS, "in"}):
+                detail = f"{field} tests {quote(column)} with {quote_some(tests) or 'nothing'}. Use {', '.join(TESTS)},"
+                raise Invalid(
+                    "invalid_value", f"{detail} a value or a list. Name a nested field as in doc.topic.", field
+                )
+            for test, value in tests.items() if isinstance(tests, dict) else [("in", tests)]:
+                conditions.append(Condition(column, test, _values(value, test, column, field)))
+        return cls(tuple(conditions), field, calendar or Calendar.of())
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(condition.column for condition in self.conditions))
+
+    def select(self, columns: Mapping[str, Column]) -> Column:
+        """The mask as a column, with the conditions in words as its headers."""
+        words = (
+            f"{name} {SIGNS[test]} {', '.join(map(_shown, _single(values) or values))}"
+            for name, test, values in self.conditions
+        )
+        return Column(self.mask(columns), headers=tuple(words))
+
+    def picks(self, headers: Headers) -> list[Pick]:
+        """For each of `names`."""
+        fields = {name: f"{self.field}.{name[:40]}" for name in self.names}
+        return [Pick(headers.find(name, field), Role.KEYS, field) for name, field in fields.items()]
+
+    def mask(self, columns: Mapping[str, Column]) -> Bools:
+        """Which rows meet every condition. A missing cell meets only null, and `not` of anything else."""
+        kept: Any = np.True_
+        for name, test, values in self.conditions:
+            work.checkpoint()
+            column, field = columns[name], f"{self.field}.{name[:40]}"
+            if not column.is_flat:
+                raise Invalid("shape_mismatch", f"{field} tests a column that holds lists, not single values.", field)
+            missing = np.zeros(len(column), np.bool_) if column.missing is None else column.missing
+            if missing.all():
+                met = missing
+            elif test in BOUNDS:
+                met = self._within(column, test, values[0], field)
+            else:
+                met = self._among(column, [value for value in values if value is not None], field)
+            met = np.where(missing, None in values, met)
+            kept = kept & (~met if test == "not" else met)
+        return np.asarray(kept)
+
+    def expression(self, schema: Any) -> Any:
+        """A pyarrow expression that every kept row meets, by which files and row groups can be skipped unread."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        terms = [pc.scalar(True)]
+        for name, test, values in self.conditions:
+            if test == "not" or None in values or not values or len(schema.get_all_field_indices(name)) != 1:
+                continue
+            kind = schema.field(name).type
+            with suppress(Invalid, pa.ArrowException, OverflowError):
+                if (bounds := self._as_stored(values, test, kind, name)) is not None and len(bounds):
+                    low, high = (
+                        operator.ge(pc.field(name), pc.min(bounds)),
+                        operator.le(pc.field(name), pc.max(bounds)),
+                    )
+                    terms.append({"g": low, "l": high, "i": low & high}[test[0]])
+        return reduce(operator.and_, terms)
+
+    def _as_stored(self, values: list[Any], test: str, kind: Any, name: str) -> Any:
+        """None unless the values compare with the stored ones as they do with the column that is read from them."""
+        import pyarrow as pa
+
+        if kind == pa.float64() or pa.types.is_signed_integer(kind):
+            return pa.array(_numbers(values, name)).cast(kind)
+        if kind in (pa.string(), pa.large_string()):
+            is_plain = test == "in" and all(isinstance(value, str) and value.isascii() for value in values)
+            return pa.array(values, kind) if is_plain and not self._times(values, name).size else None
+        if pa.types.is_timestamp(kind) and kind.unit != "ns" and (kind.tz or self.calendar.zone.name == "UTC"):
+            return pa.array(self._times(values, name), pa.timestamp("us", kind.tz)).cast(kind)
+        if kind == pa.date32() and self.calendar.zone.name == "UTC":
+            return pa.array(self._times(values, name), pa.timestamp("us")).cast(kind)
+        return None
+
+    def _among(self, column: Column, values: list[Any], field: str) -> Bools:
+        if column.values.dtype.kind == "M":
+            return np.isin(
+                self.calendar.instants(column, field), [self._time(value, field) for value in _single(values)]
+            )
+        if column.texts is None:
+            numbers = _numbers(values, field)
+            if column.values.dtype.kind in "iu":  # As floats, neighbouring ids would be equal.
+                limits = np.iinfo(column.values.dtype)
+                whole = [int(number) for number in numbers if limits.min <= number <= limits.max and not number % 1]
+                return np.isin(column.values, np.array(whole, column.values.dtype))
+            return np.isin(column.values, numbers)
+        wanted = {compose(str(value)) for value in values}
+        met: Bools = np.array([text in wanted for text in column.texts])[column.values]
+        if not wanted.issubset(column.texts) and len(times := self._times(values, field)):
+            with suppress(Invalid):
+                met |= np.isin(self.calendar.instants(column, field), times)
+        return met
+
+    def _within(self, column: Column, test: str, bound: Any, field: str) -> Bools:
+        compare, number = BOUNDS[test], _number(bound)
+        if column.texts is None and column.values.dtype.kind != "M" and number is not None:
+            return np.asarray(compare(column.values, number))
+        if column.texts is None or len(self._times([bound], field)):
+            time = self._time(bound, field)
+            return np.asarray(compare(self.calendar.instants(column, field), time))
+        if column.ordered and bound in column.texts:
+            return np.asarray(compare(column.values, column.texts.index(bound)))
+        if number is not None or column.ordered:
+            words = quote_some(text for text in column.texts if text and _number(text) is None)
+            detail = f"{field} is compared with {quote(bound)}, but the column holds text ({words})."
+            raise Invalid("invalid_value", f"{detail} List the values to keep.", field)
+        return np.array([compare(text, bound) for text in column.texts], np.bool_).take(column.values)
+
+    def _times(self, values: Sequence[Any], field: str) -> Ints:
+        """Those of the values that are times."""
+        if not (texts := [str(value) for value in values if isinstance(value, str) and value[:1].isdigit()]):
+            return np.zeros(0, np.int64)
+        ticks, is_read = self.calendar.parse(texts, field)
+        return ticks[is_read]
+
+    def _time(self, value: Any, field: str) -> int:
+        if not len(times := self._times([value], field)):
+            detail = f"{field} is compared with {quote(value)}, which is not of its column's type. Send a number for"
+            raise Invalid("invalid_value", f"{detail} numbers, and for times text such as 2026-10-01.", field)
+        return int(times[0])
+
+
+class Filtered(Table):
+    """The rows that meet any one of some `wheres`. They are chosen before they are typed, as if sent alone."""
+
+    def __init__(self, table: Table, wheres: Sequence[Where]) -> None:
+        self._table, self._wheres, self.names = table, wheres, table.names
+        self.kept: Ints | None = None
+
+    def load(self, picks: Sequence[Pick]) -> list[Stored]:
+        headers = Headers(self.names)
+        tested = [pick for where in self._wheres for pick in where.picks(headers)] if self.kept is None else []
+        stored = self._table.load([*tested, *picks])
+        if self.kept is None:
+            columns = iter(typed(tested, stored[: len(tested)]))
+            self.kept = rows_kept(self._wheres, [{name: next(columns) for name in each.names} for each in self._wheres])
+        return [take(values, self.kept) for values in stored[len(tested) :]]
+
+
+def rows_kept(wheres: Sequence[Where], columns: Sequence[Mapping[str, Column]]) -> Ints:
+    """The first of `wheres` must keep a row. The others add theirs."""
+    masks = [where.mask(named) for where, named in zip(wheres, columns, strict=True)]
+    if not masks[0].any():
+        where, hint = wheres[0], ""
+        for condition in where.conditions:
+            if not replace(where, conditions=(condition,)).mask(columns[0]).any():
+                column = columns[0][condition.column]
+                held = f", whose values are {quote_some(filter(None, column.texts), 10)}" if column.texts else ""
+                hint = f" No row meets its condition on {quote(condition.column)}{held}."
+        raise Invalid("empty", f"{where.field} leaves no row.{hint}", where.field)
+    return np.flatnonzero(reduce(operator.or_, masks))
+
+
+def _values(given: Any, test: str, column: str, field: str) -> list[Any]:
+    is_written = type(given) is list and given and isinstance(given[0], Written)
+    values = given if is_written or type(given := plain(given)) is list else [given]
+    if is_written and test not in BOUNDS:
+        items = [Written(item.strip()) for text in values for item in text.split(",")]
+        return [*(text for text in values if "," in text), *(None if item in ("", "null") else item for item in items)]
+    values = [None if value != value else value for value in values]
+    is_bad = any(isinstance(value, list | dict) or (type(value) is int and abs(value) >= 2**64) for value in values)
+    if is_bad or (test in BOUNDS and (len(values) != 1 or values[0] is None)):
+        takes = "one number, time or text" if test in BOUNDS else "a number, a boolean, text or null, or a list of them"
+        raise Invalid("invalid_value", f"In {field}, the condition on {quote(column)} takes {takes}.", field)
+    return values
+
+
+def _number(value: Any) -> Any:
+    return (typed_values([value], Role.LABELS, Notation(".")) or [None])[0] if isinstance(value, str) else value
+
+
+def _shown(value: Any) -> str:
+    return "null" if value is None else str(value)[:100]
+
+
+def _single(values: Sequence[Any]) -> list[Any]:
+    """Only in text can a comma be part of a value."""
+    return [value for value in values if not (isinstance(value, Written) and "," in value)]
+
+
+def _numbers(values: Sequence[Any], field: str) -> list[Any]:
+    numbers = [(value, _number(value)) for value in _single(values)]
+    for value, number in numbers:
+        if number is None:
+            raise Invalid("invalid_value", f"{field} holds {quote(value)}, but its column holds numbers.", field)
+    return [number for _, number in numbers]
