@@ -98,6 +98,12 @@ def test_a_score_clearly_worse_than_chance_gets_a_warning(size):
         assert codes(ask("roc_auc", y_true=truth, y_score=scores)) == ["worse_than_chance"]
 
 
+def test_that_warning_names_the_model():
+    models = [{"name": "new", "y_score": np.tile(P, 9)}, {"name": "old", "y_score": np.tile(1 - P, 9)}]
+    reply = ask_comparison("classification", y_true=np.tile(TRUTH, 9), models=models, metrics=["roc_auc"])
+    assert ["'old'" in warning["message"] for warning in reply["warnings"]] == [True]
+
+
 def test_noise_seldom_gets_that_warning():
     generator = np.random.default_rng(1)
     replies = (ask("roc_auc", y_true=np.arange(60) % 2, y_score=generator.random(60)) for _ in range(300))

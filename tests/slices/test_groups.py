@@ -21,7 +21,8 @@ def payloads(results):
 def test_a_slice_equals_its_rows_posted_alone(task, place, side):
     rng = np.random.default_rng(place)
     columns = shapes(task, 3)[place] | {side: rng.integers(1, 6, ROWS)}
-    options = {**request_for(metrics_of(task, place)), "interval": {"resamples": 40}, "baseline": True}
+    metrics = [each for each in metrics_of(task, place) if each.handed_down is None]
+    options = {**request_for(metrics), "interval": {"resamples": 40}, "baseline": True}
     keys = rng.permutation(ROWS) % 2
     reply = ask_many(task, group_by={"g": keys}, **columns, **options)
     for key, group in enumerate(reply["groups"]):

@@ -1,6 +1,8 @@
 """A column's name as words, whichever way a tool joins them, and the words that people use in such names."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -19,6 +21,16 @@ def words(name: str) -> Words:
 @lru_cache(4096)
 def _words(name: str) -> Words:
     return tuple(number or word for number, word in WORD.findall(HUMP.sub(" ", name).casefold()))
+
+
+def alike_but_for_case(values: Iterable[object]) -> list[str]:
+    """The texts that differ from another only by letter case, or by spaces at their ends."""
+    texts = [value for value in values if isinstance(value, str)]
+    folded = [text.strip().casefold() for text in texts]
+    if len(set(folded)) == len(folded):
+        return []
+    counts = Counter(folded)
+    return [text for key, text in sorted(zip(folded, texts, strict=True)) if counts[key] > 1]
 
 
 def vocabulary(text: str) -> frozenset[str]:

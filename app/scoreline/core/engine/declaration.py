@@ -84,6 +84,9 @@ class Metric:
     implied: Callable[[Options, Any], Options] | None = None
     """Defaults that depend on its other options or on the context. They stand in for nulls, and so are echoed."""
 
+    handed_down: Callable[[Outcome], Options] | None = None
+    """Options that its outcome on all the rows fixes for every group, so that the groups compare."""
+
     weighted: bool | OnlyWith = True
     """Whether `sample_weight` has a meaning, perhaps only under some options. `count` always has."""
 
@@ -191,6 +194,7 @@ class Facts(TypedDict, total=False):
     apply: Callable[..., Any] | None
     aliases: Mapping[str, Options]
     implied: Callable[[Options, Any], Options] | None
+    handed_down: Callable[[Outcome], Options] | None
     weighted: bool | OnlyWith
     batched: bool | Callable[[Options], bool]
     grouped: bool | None

@@ -73,7 +73,8 @@ def score_models(
     """It reads observations only through their samples and batches, so they need not be rows in memory."""
     analyses = [analysis.for_task(task) for analysis in analyses]
     contested = {name for model in models for name in model.own}
-    evaluations, warnings = [], list(observed[0].context.warnings)
+    evaluations, warnings = [], list(dict.fromkeys(notice for each in observed for notice in each.context.warnings))
+    warnings += groups.warnings() if groups else ()
     for model, observations in zip(models, observed, strict=True):
         with model.blamed(contested):
             results, remarks = _score_all(task, scorers, observations.sample)

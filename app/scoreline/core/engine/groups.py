@@ -11,7 +11,9 @@ from scoreline.core import work
 from scoreline.core.arrays import EXACT_INTEGERS, Bools, Floats, Ints, factorise, grouping_order, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
+from scoreline.core.errors import Notice, quote, quote_some
 from scoreline.core.limits import GROUPS
+from scoreline.core.names import alike_but_for_case
 
 BATCH_ROWS = (1 << 16) - 2
 BATCH_CELLS = 1 << 19
@@ -93,6 +95,12 @@ class Groups:
     @cached_property
     def lengths(self) -> Ints:
         return np.bincount(self.codes, minlength=len(self))
+
+    def warnings(self) -> Iterator[Notice]:
+        for name, key in self.columns.items():
+            if key.column.texts is not None and (alike := alike_but_for_case(key.values)):
+                message = f"Groups of {quote(name)} that differ only by letter case or spaces stay apart"
+                yield Notice("similar_groups", f"{message}: {quote_some(alike, 10)}.")
 
     def without(self, kept: Ints, lost: Floats) -> Self:
         """`lost` is how many dropped rows each row stands for. A group with neither kept nor lost rows goes."""

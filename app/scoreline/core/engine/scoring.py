@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,18 @@ def score(scorer: Scorer, sample: Sample[Any], size: int | None = None) -> Resul
     return result
 
 
+def _score_like(whole: Result, sample: Sample[Any], size: int | None = None) -> Result:
+    scorer = whole.scorer
+    if scorer.metric.handed_down is None:
+        return score(scorer, sample, size)
+    options = {**scorer.options, **scorer.metric.handed_down(whole.outcome)}
+    return replace(score(replace(scorer, options=options), sample, size), scorer=scorer)
+
+
 def score_alone(whole: Result, sample: Sample[Any]) -> Result:
     """The same metric on other rows. What would refuse those rows alone only makes this result undefined."""
     try:
-        return score(whole.scorer, sample)
+        return _score_like(whole, sample)
     except Invalid as refusal:
         if refusal.code == "limit_exceeded":
             raise
@@ -47,7 +56,7 @@ def score_part(whole: Result, part: Observations) -> Result:
         return score_alone(whole, part.sample)
     if whole.is_regular:
         with suppress(Unbatched, Invalid):
-            return score(whole.scorer, part.sample, len(part.groups))
+            return _score_like(whole, part.sample, len(part.groups))
     return Result.gathered(whole, len(part.groups), _in_turn(whole, part))
 
 

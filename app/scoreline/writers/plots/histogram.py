@@ -25,7 +25,7 @@ OUTLINES = Curves(
 
 class Histogram(Plot):
     def draw(self, scene: Scene) -> Figure:
-        """Slices differ in size and may differ in bins, so only their densities compare."""
+        """Slices differ in size, so only their densities compare."""
         if scene.slices:
             return OUTLINES.draw(replace(scene, slices=[_outlined(view) for view in scene.slices]))
         table = scene.wholes[0].result.outcome.table

@@ -1,7 +1,6 @@
 """The classes of a classification request: which there are, their order, and which is positive."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,6 +9,7 @@ from scoreline.core.arrays import Label
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.rows import Context
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
+from scoreline.core.names import alike_but_for_case
 
 BINARY, ONE_LABEL = ("binary",), ("binary", "multiclass")
 """The shapes of data that some metrics are confined to."""
@@ -163,15 +163,12 @@ class Classes(Context):
 
 
 def spelling_warnings(known: Sequence[Label | None]) -> Iterator[Notice]:
-    spellings = defaultdict(list)
-    for label in known:
-        if isinstance(label, str):
-            spellings[label.casefold()].append(label)
-    if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
+    if alike := alike_but_for_case(known):
         yield Notice(
-            "similar_labels", f"Classes that differ only by letter case stay distinct: {quote_some(alike, 10)}."
+            "similar_labels",
+            f"Classes that differ only by letter case or spaces stay distinct: {quote_some(alike, 10)}.",
         )
-    texts = [label for group in spellings.values() for label in group]
+    texts = [label for label in known if isinstance(label, str)]
     # One stray cell, such as "?" or a row of units, makes a file's whole column of numbers text.
     words = [text for text in texts if not WHOLE_NUMBER.fullmatch(text)]
     if 0 < len(words) <= 2 and len(words) < len(texts) - len(words):

@@ -6,7 +6,7 @@ import numpy as np
 from annotated_types import Interval, Len
 
 from scoreline.core.arrays import Floats, whole
-from scoreline.core.engine.declaration import Family, OnlyWith
+from scoreline.core.engine.declaration import Family, OnlyWith, Options
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.arithmetic import quotient
@@ -57,7 +57,12 @@ def pearson_skewness(
     return quotient(factor * gap, np.sqrt(moments.scaled_variance(ddof)))
 
 
-@family.metric(batched=False, undefined="no value falls in any bin")
+def _same_edges(whole: Outcome) -> Options:
+    assert whole.table is not None
+    return {"bins": [*whole.table["low"], whole.table["high"][-1]], "range": None}
+
+
+@family.metric(batched=False, handed_down=_same_edges, undefined="no value falls in any bin")
 def histogram(
     sample: Sample[Context],
     *,
@@ -72,6 +77,7 @@ def histogram(
     """A table of low, high, count (or weight) and density for each bin.
 
     As in NumPy, a bin includes its low edge, the last bin includes both, and values outside the bins are not counted.
+    Every group has the bins of all the rows.
     """
     if isinstance(bins, list) and range:
         raise Invalid("conflicting_options", "bins gives the edges, so leave range out.", "range")
