@@ -111,3 +111,10 @@ def test_a_hint_stays_in_the_task(task, name, hint):
     detail = refusal(ask_many, task, y_true=[0, 1], y_score=[0.1, 0.9], metrics=[name]).detail
     assert hint in detail
     assert "/v1/evaluate" not in detail
+
+
+def test_many_rows_fall_in_the_same_bins_as_few():
+    scores = np.random.default_rng(0).integers(0, 1001, 20_000) / 1000
+    edges = [0.1, 0.25, 0.2501, 0.5, 0.999]
+    reply = ask("calibration_curve", y_true=scores > 0.3, y_score=scores, bins=edges)
+    assert reply["curve"]["weight"] == [size for size in np.bincount(np.digitize(scores, edges, right=True)) if size]

@@ -11,7 +11,7 @@ from scoreline.core.engine.summaries.quantiles import QuantileMethod, quantiles
 from scoreline.core.segments import Segments, count_leading
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 
-FEW_EDGES = 32
+TABLE_CELLS = 1 << 12
 ODDS_BINS = 64 * 64
 """Odds from 2^-32 to 2^32, with 64 bins to each doubling. They are narrow wherever scores crowd, and they merge."""
 
@@ -82,16 +82,17 @@ def forecasts(rows: ClassRows, target: Target) -> tuple[Bools, Floats]:
 
 
 def _bins_between(scores: Floats, edges: Floats, groups: Segments | None = None) -> Ints:
-    """Among few edges, a comparison with each is faster than a search, whose branches cannot be predicted."""
+    """A search mispredicts its branches, so a table settles the scores that are not close to an edge."""
     if groups:
         count = edges.shape[1]
         return count_leading(edges.ravel(), groups.owners * count, np.full(len(scores), count), np.less, scores)
-    if len(edges) > FEW_EDGES or len(scores) < 100 * len(edges):
+    if len(scores) < 4 * TABLE_CELLS:
         return edges.searchsorted(scores)
-    codes = np.zeros(len(scores), np.uint8)
-    for edge in edges:
-        codes += (scores > edge).view(np.uint8)
-    return codes.astype(np.intp)
+    below = edges.searchsorted(np.arange(TABLE_CELLS + 2) / TABLE_CELLS)
+    codes = np.where(below[:-1] == below[1:], below[:-1], -1).take((scores * TABLE_CELLS).astype(np.intp))
+    near = np.flatnonzero(codes < 0)
+    codes[near] = edges.searchsorted(scores[near])
+    return codes
 
 
 def _bins_of_odds(scores: Floats, edges: Floats) -> Ints:

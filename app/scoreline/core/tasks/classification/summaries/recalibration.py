@@ -58,16 +58,17 @@ def _fit(outcomes: Bools, logits: Floats, weights: Weights, fixed_slope: bool) -
     if np.isnan(line).any() and not _has_maximum(outcomes, logits, fixed_slope):
         return line
     weight = float(len(logits) if weights is None else weights.sum())
-    # Logits that lie close together, and far from 0, would lose their digits in the curvature.
+    positives = float(np.count_nonzero(outcomes) if weights is None else weights @ outcomes)
     centre = float(total(logits, weights)) / weight
+    if np.isnan(line).any():
+        line = np.array([np.log(positives / (weight - positives)) - centre * fixed_slope, float(fixed_slope)])
+    if fixed_slope:
+        return _newton(line, np.array([positives, 0]), logits, weights, np.array([1.0, 0]))
+    # Logits that lie close together, and far from 0, would lose their digits in the curvature.
     away = logits - centre
-    hits = outcomes.astype(np.float64)
-    observed = np.array([total(hits, weights), total(hits, weights, away)])
-    start = np.array([line[0] + line[1] * centre, line[1]])
-    if np.isnan(start).any():
-        start = np.array([np.log(observed[0] / (weight - observed[0])), float(fixed_slope)])
-    spread = np.sqrt(total(away, weights, away) / weight)
-    level, slope = _newton(start, observed, away, weights, np.array([1, 0 if fixed_slope else spread]))
+    observed = np.array([positives, total(outcomes.astype(np.float64), weights, away)])
+    reach = np.array([1, np.sqrt(total(away, weights, away) / weight)])
+    level, slope = _newton(line + np.array([line[1] * centre, 0]), observed, away, weights, reach)
     return np.array([level - slope * centre, slope])
 
 
@@ -84,7 +85,7 @@ def _newton(line: Floats, observed: Floats, logits: Floats, weights: Weights, re
     step, rise, travelled = np.zeros(2), 0.0, 0.0
     for _ in range(MOST_STEPS):
         work.checkpoint()
-        expected, (flat, mixed, steep) = _moments(line, logits, weights)
+        expected, (flat, mixed, steep) = _moments(line, logits, weights, with_slope=reach[1] > 0)
         gradient = observed - expected
         if gradient @ step < -rise / 2:
             # The likelihood falls steeply here, so the last step went well past its maximum.
@@ -101,20 +102,22 @@ def _newton(line: Floats, observed: Floats, logits: Floats, weights: Weights, re
     return np.full(2, np.nan)
 
 
-def _moments(line: Floats, logits: Floats, weights: Weights) -> tuple[Floats, Floats]:
+def _moments(line: Floats, logits: Floats, weights: Weights, *, with_slope: bool) -> tuple[Floats, Floats]:
     """Σ p and Σ p x, then Σ p (1 - p) times 1, x and x². Each block stays in the processor's cache."""
     sums = np.zeros(5)
     for start in range(0, len(logits), 2 * BLOCK_CELLS):
         block = slice(start, start + 2 * BLOCK_CELLS)
         x = logits[block]
-        fitted = x * -line[1]
-        fitted -= line[0]
+        fitted = -line[0] - (x * line[1] if with_slope else x)
         np.exp(fitted, out=fitted)
         fitted += 1
         np.reciprocal(fitted, out=fitted)
-        variance = 1 - fitted
+        rest = 1 - fitted
         if weights is not None:
             fitted *= weights[block]
-        variance *= fitted
-        sums += fitted.sum(), fitted @ x, variance.sum(), variance @ x, np.multiply(variance, x, out=fitted) @ x
+        sums[[0, 2]] += fitted.sum(), fitted @ rest
+        if with_slope:
+            rest *= fitted
+            rest *= x
+            sums[[1, 3, 4]] += fitted @ x, rest.sum(), rest @ x
     return sums[:2], sums[2:]
