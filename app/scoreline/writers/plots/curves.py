@@ -36,14 +36,20 @@ class Curves(Plot):
     options: Mapping[str, Any] = field(default_factory=dict)
     """What makes the metric give its curve."""
 
+    defaults: Callable[[Mapping[str, Any]], Mapping[str, Any]] | None = None
+    """Given the options that the caller chose, those that suit a picture better than the metric's own defaults."""
+
     summary: str | None = None
     """The metric whose value stands beside each series in the legend, under the name `abbreviation`."""
 
     abbreviation: str = ""
     references: Callable[[Sequence[Series]], list[Series]] | None = None
+    ranges: Callable[[Sequence[Series]], dict[str, tuple[float, float]]] | None = None
+    """The part of some columns' axes to show, given the series. What lies beyond is cut off."""
 
     def scorers(self, scorer: Scorer) -> list[Scorer]:
-        scorers = [replace(scorer, options={**scorer.options, **self.options}, negated=False)]
+        usual = self.defaults(scorer.options) if self.defaults else {}
+        scorers = [replace(scorer, options={**usual, **scorer.options, **self.options}, negated=False)]
         if self.summary not in (None, scorer.metric.name):
             summary = find_scorer(self.summary)
             scorers.append(
@@ -79,7 +85,8 @@ class Curves(Plot):
         for each, name, _ in sorted(zip(series, key.names, key.pens, strict=True), key=lambda row: not row[2].is_muted):
             datasets["references" if each.kind is Kind.REFERENCE else "points"] += _rows(each.points, name)
         across = size["width"] * min(scene.look.wrap or 2, len(self.panels))
-        panels = [{**size, **panel.draw(key, across, scene.look.theme, swept)} for panel in self.panels]
+        shown = (panel.fitted(self.ranges(drawn) if self.ranges else {}, drawn) for panel in self.panels)
+        panels = [{**size, **panel.draw(key, across, scene.look.theme, swept)} for panel in shown]
         return Figure(title, panels, facts, [*key.notes, *notes], datasets, key.listed)
 
     def _series(self, view: View, is_alone: bool) -> Iterator[Series]:
@@ -134,6 +141,8 @@ class Curves(Plot):
         yield from grouping_facts(scene)
         if self.summary:
             yield from interval_facts(view.results[-1] for view in scene.views)
+        levels = {band["level"] for view in scene.views if (band := view.result.analyses.get("band"))}
+        yield from (f"pointwise {100 * level:g}% bands" for level in levels)
 
     def _is_drawable(self, points: Table) -> bool:
         x, y = self.panels[0].x.column, self.panels[0].y.column

@@ -8,7 +8,15 @@ from scoreline.writers.plots.curves import Curves
 from scoreline.writers.plots.histogram import Histogram
 from scoreline.writers.plots.matrix import Matrix
 from scoreline.writers.plots.panels import Axis, Lines, Scatter
-from scoreline.writers.plots.references import fixed, flat, perfect_prediction, prevalence
+from scoreline.writers.plots.references import (
+    fixed,
+    flat,
+    occupied_risks,
+    perfect_prediction,
+    prevalence,
+    strategies,
+    useful_benefits,
+)
 from scoreline.writers.plots.scene import Plot
 from scoreline.writers.plots.slices import Slices
 
@@ -91,7 +99,17 @@ PLOTS: dict[str, Plot] = {
                 is_dotted=True,
             )
         ],
+        defaults=lambda chosen: {} if chosen.keys() & {"n_bins", "bins"} else {"strategy": "smooth"},
         references=fixed("Perfectly calibrated", mean_score=[0, 1], fraction_positive=[0, 1]),
+        ranges=occupied_risks,
+    ),
+    "decision_curve": Curves(
+        title="Decision curve",
+        panels=[
+            Lines(Axis("threshold", "Threshold probability"), Axis("net_benefit", "Net benefit"), order="threshold")
+        ],
+        references=strategies,
+        ranges=useful_benefits,
     ),
     "gain_curve": Curves(
         title="Gain and lift",

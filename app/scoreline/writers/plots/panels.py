@@ -1,11 +1,17 @@
 """Pairs of axes, and the marks that draw the datasets `points` and `references` between them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from scoreline.core.engine.outcome import Table
 from scoreline.core.engine.thinning import thin
 from scoreline.writers.plots.look import Spec, Theme
-from scoreline.writers.plots.series import Key
+from scoreline.writers.plots.series import Key, Series
+
+MOST_DOTS = 40
+MOST_BANDS = 6
+"""More would hide each other, and the lines."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +43,26 @@ class Lines:
     order: str = "point"
     """The column by which points are joined. By default they keep the order of the result."""
 
+    is_clipped: bool = False
+    has_bands: bool = False
+
     def thinned(self, points: Table, most: int) -> Table:
         return points and thin(points, (self.x.column, self.y.column), most)
+
+    def fitted(self, ranges: Mapping[str, tuple[float, float]], series: Sequence[Series]) -> Self:
+        """The panel as these series need it."""
+        x, y = (
+            replace(axis, scale={"domain": list(ranges[axis.column]), "nice": False}) if axis.column in ranges else axis
+            for axis in (self.x, self.y)
+        )
+        return replace(
+            self,
+            x=x,
+            y=y,
+            is_clipped=bool(ranges),
+            is_dotted=self.is_dotted and max(each.length for each in series) <= MOST_DOTS,
+            has_bands=len(series) <= MOST_BANDS and any(f"{y.column}_low" in each.points for each in series),
+        )
 
     def remarks(self, share_shown: float) -> list[str]:
         return []
@@ -51,12 +75,22 @@ class Lines:
             "strokeWidth": key.channel("width", legend),
             "order": {"field": self.order, "type": "quantitative"},
         }
-        layers = [_layer("references", {"type": "line"}, pen)] if key.has_references else []
-        layers.append(_layer("points", {"type": "line", "strokeJoin": "round", **self.mark}, pen))
+        cut = {"clip": True} if self.is_clipped else {}
+        layers = [self._bands(key, cut)] if self.has_bands else []
+        layers += [_layer("references", {"type": "line", **cut}, pen)] if key.has_references else []
+        layers.append(_layer("points", {"type": "line", "strokeJoin": "round", **cut, **self.mark}, pen))
         if self.is_dotted or key.has_lone_point:
             dots = {"type": "circle", "opacity": 1, "size": 8 if key.is_crowded else 45}
             layers.append(_layer("points", dots, {"fill": key.channel("colour", legend)}))
         return layers
+
+    def _bands(self, key: Key, cut: Spec) -> Spec:
+        ends = {
+            "y": {**self.y.encoding(""), "field": f"{self.y.column}_low"},
+            "y2": {"field": f"{self.y.column}_high"},
+            "color": key.channel("colour", None),
+        }
+        return _layer("points", {"type": "area", "opacity": 0.18, "order": False, **cut, **self.mark}, ends)
 
     def draw(self, key: Key, width: int, theme: Theme, metric: str) -> Spec:
         places = {"x": self.x.encoding(metric), "y": self.y.encoding(metric)}

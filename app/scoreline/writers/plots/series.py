@@ -13,6 +13,7 @@ from scoreline.writers.plots.words import LETTER_PIXELS, distinct, span
 SOLID = (1, 0)
 DASHES = (SOLID, (6, 3))
 AVERAGE_DASHES = (SOLID, (7, 3), (2, 2))
+REFERENCE_DASHES = ((3, 4), SOLID)
 SHAPES = ("circle", "square")
 LISTED = 60
 """Past this many series, the legend names only those that stand out."""
@@ -67,12 +68,12 @@ class Key:
             pens |= {place: Pen(colour, width=1.6) for place, colour in zip(weakest, theme.colours, strict=False)}
             self.notes = [f"The {len(weakest)} weakest of {len(ordinary):,} are in colour."] if weakest else []
             self.notes = self.notes or [f"{len(ordinary):,} series are drawn alike."]
-        averages = count()
+        averages, references = count(), count()
         for place, each in enumerate(series):
             if each.kind is Kind.AVERAGE:
                 pens[place] = Pen(theme.ink, AVERAGE_DASHES[next(averages) % len(AVERAGE_DASHES)], 2.2)
             elif each.kind is Kind.REFERENCE:
-                pens[place] = Pen(theme.soft_ink, (3, 4), 1)
+                pens[place] = Pen(theme.soft_ink, REFERENCE_DASHES[next(references) % len(REFERENCE_DASHES)], 1)
         self.pens = [pens[place] for place in range(len(series))]
         self.is_crowded = any(pen.is_muted for pen in self.pens)
         self.has_lone_point = any(each.length == 1 for each in series)
