@@ -97,7 +97,9 @@ def agree_on_reply(reply: dict[str, Any], theirs: Any) -> None:
     if not (table := reply.get("table") or reply.get("curve")):
         return agree(next(reply[name] for name in ("value", "values", "matrix") if name in reply), theirs)
     known = np.sort(_numbers(theirs))
-    found = _numbers([column for heading, column in table.items() if heading not in ("label", "weight")])
+    # scikit-learn gives no support beside an average.
+    ours_only = ("label", "weight", *["support"] * (len(table.get("support", ())) == 1))
+    found = _numbers([column for heading, column in table.items() if heading not in ours_only])
     return agree(found, known.take(np.searchsorted(known, found - 1e-10 * (1 + np.abs(found))), mode="clip"))
 
 

@@ -16,7 +16,7 @@ NUMBERS = {
 """Values that take another path through the code. Choices and switches come from the declarations."""
 
 TOGETHER = {"roc_auc": [{"multi_class": "ovo", "average": "weighted"}]}
-SAME_WORK = ("zero_division",)
+SAME_WORK = ("zero_division", "pos_label")
 
 
 def variants(metric: Metric) -> Iterator[dict[str, Any]]:
