@@ -72,6 +72,16 @@ def test_intervals_can_be_compared():
     assert difference["p_value"] < 0.01
 
 
+def test_a_dummy_predicts_the_quantiles_of_the_truth_and_no_interval():
+    y_true, cases = make_case(0)
+    own = {"y_true": y_true, **cases[4][1], **cases[5][1], "quantiles": LEVELS, "baseline": True}
+    site = np.arange(40) % 2
+    reply = ask_many("regression", **own, metrics=["wis", "interval_width"], group_by={"site": site})
+    for scored, truth in zip((reply, *reply["groups"]), (y_true, y_true[::2], y_true[1::2]), strict=True):
+        want = FORECASTS["weighted_interval_score"](truth, np.tile(np.quantile(truth, LEVELS), (len(truth), 1)), LEVELS)
+        assert_matches(scored["metrics"], {"wis": {"baseline": want}, "interval_width": {"baseline": None}})
+
+
 TWO = {"y_true": [1, 2], "y_pred": [[0, 2], [1, 3]]}
 
 

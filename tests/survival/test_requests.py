@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sksurv.nonparametric import kaplan_meier_estimator
 
 import scoreline
 from tests.asking import ask, ask_comparison, ask_many, assert_matches, codes, refusal
@@ -93,3 +94,12 @@ def test_a_table_of_follow_up_is_proposed_as_survival_and_a_classifier_with_a_du
         "score": (table["status"] + 2 * rng.random(300)) / 3,
     }
     assert scoreline.columns(table).proposal.task == "classification"
+
+
+def test_the_baseline_is_the_kaplan_meier_curve():
+    columns, _ = make_case(1)
+    moments, curve = kaplan_meier_estimator(columns["event"], columns["duration"])
+    flat = columns | {"y_pred": np.tile(curve[moments.searchsorted(TIMES, side="right") - 1], (150, 1))}
+    scored = ask_many("survival", **columns, times=TIMES, baseline=True)["metrics"]
+    assert_matches(scored["integrated_brier"]["baseline"], ORACLES["integrated_brier"](flat, TIMES)["value"])
+    assert scored["concordance_index"]["baseline"] == 0.5

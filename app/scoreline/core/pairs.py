@@ -26,8 +26,10 @@ def stable_order(values: NDArray[Any]) -> tuple[Ints, Bools]:
 
     Each value's last bits make way for its place. NumPy sorts such keys several times as fast as it finds an order.
     """
-    keys = as_integers(values) if values.dtype.kind == "f" else values.copy()
-    order, places = np.arange(len(keys)), (1 << len(keys).bit_length()) - 1
+    keys, bits = as_integers(values) if values.dtype.kind == "f" else values.copy(), len(values).bit_length()
+    if values.dtype.kind != "f" and 0 <= keys.min() <= keys.max() < 1 << (63 - bits):
+        keys <<= bits
+    order, places = np.arange(len(keys)), (1 << bits) - 1
     keys &= ~places
     keys |= order
     keys.sort()
@@ -169,7 +171,7 @@ class Levels:
     starts: Bools
 
     @classmethod
-    def of(cls, values: Floats) -> Self:
+    def of(cls, values: NDArray[Any]) -> Self:
         return cls(*stable_order(values))
 
     @cached_property

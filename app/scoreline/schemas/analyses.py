@@ -1,9 +1,10 @@
 """What a request may ask to know about its results, beyond their values."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field
 
+from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.baselines import Baseline
@@ -11,9 +12,10 @@ from scoreline.core.inference.intervals.analysis import Asked, Intervals
 from scoreline.core.inference.permutation import PermutationTest
 from scoreline.schemas.strict import Strict
 
-Strategy: TypeAlias = Literal[
-    "prior", "most_frequent", "stratified", "uniform", "constant", "mean", "median", "quantile"
-]
+if TYPE_CHECKING:
+    Strategy: TypeAlias = str
+else:
+    Strategy = Literal[*(name for task in TASKS.values() if task.dummy for name in task.dummy.strategies)]
 Seed: TypeAlias = Annotated[int, Field(ge=0, lt=2**64)]
 
 
@@ -33,7 +35,8 @@ class IntervalOptions(Strict):
 
 class BaselineOptions(Strict):
     strategy: Strategy | None = None
-    """By default `prior` in classification, `mean` in regression, and `uniform`, a random order, in ranking."""
+    """By default `prior` in classification, `mean` in regression (`naive` for a forecast with a past), `uniform`, a
+    random order, in ranking, and `kaplan_meier` in survival."""
 
     constant: bool | Annotated[int, Field(ge=-(2**63), lt=2**64)] | float | str | list[float] | None = None
     """What the strategy `constant` predicts: a class, a number, or a number for each output."""

@@ -1,4 +1,4 @@
-"""scikit-learn's DummyRegressor."""
+"""scikit-learn's DummyRegressor, and the naive forecasts."""
 
 from dataclasses import replace
 from typing import cast
@@ -13,32 +13,73 @@ from scoreline.core.engine.summaries.base import RowSample, Term
 from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.engine.summaries.moments import Moments
 from scoreline.core.errors import Invalid
-from scoreline.core.inference.baselines import Baseline, Dummy
-from scoreline.core.tasks.regression.rows import RegressionRows, truth
+from scoreline.core.inference.baselines import Baseline, Dummy, NoBaseline
+from scoreline.core.tasks.regression.history import History, Series
+from scoreline.core.tasks.regression.rows import Outputs, RegressionRows, truth
+
+FORECASTS = ("naive", "seasonal")
 
 
 class DummyRegressor(Dummy):
-    strategies = ("mean", "median", "quantile", "constant")
+    strategies = ("mean", "median", "quantile", "constant", *FORECASTS)
 
     def __init__(self, observations: Observations, asked: Baseline) -> None:
         super().__init__(observations, asked)
-        rows, weights = cast(RegressionRows, observations.rows), observations.sample.weights
-        guess = self._constant() if asked.constant is not None else for_each_row(self._fitted(), weights)
-        self._sample = RowSample(
-            replace(rows, y_pred=np.asfortranarray(np.broadcast_to(guess, rows.truth.shape))), weights
-        )
+        self._rows = cast(RegressionRows, observations.rows)
+        if self._rows.context.history and asked.strategy is None:
+            self.strategy = "naive"
+        if self.strategy in FORECASTS and not self._rows.context.history:
+            detail = f"The baseline {self.strategy} needs the past: y_train for one series, or history for many."
+            raise Invalid("missing_column", detail, "y_train")
+        self._constant = None if asked.constant is None else self._checked_constant()
+        self._samples: dict[int, RowSample[Outputs]] = {}
 
     def score(self, scorer: Scorer) -> Outcome:
-        return scorer.compute(self._sample)
+        if "y_lower" in scorer.metric.columns:
+            raise NoBaseline("A dummy model predicts no intervals.")
+        if levels := scorer.options.get("quantiles"):
+            return scorer.compute(self._predicting(self._quantiles(np.array(levels))))
+        season = scorer.options.get("season") or self._rows.context.shared.get("season", 1)
+        if season not in self._samples:
+            self._samples[season] = self._predicting(np.asfortranarray(self._points(season)))
+        return scorer.compute(self._samples[season])
+
+    def _predicting(self, y_pred: Floats) -> RowSample[Outputs]:
+        return RowSample(replace(self._rows, y_pred=y_pred), self.observations.sample.weights)
+
+    def _quantiles(self, levels: Floats) -> Floats:
+        """Those of the truth itself, unless one number was asked for."""
+        if self.asked.strategy is None:
+            guess = for_each_row(self._of_truth(levels), self.observations.sample.weights)
+        else:
+            guess = self._points(self._rows.context.shared.get("season", 1))[:, None]
+        return np.broadcast_to(guess, (len(self._rows), len(levels)))
+
+    def _points(self, season: int) -> Floats:
+        if self.strategy in FORECASTS:
+            return self._forecast(season if self.strategy == "seasonal" else 1)
+        weights = self.observations.sample.weights
+        guess = for_each_row(self._fitted(), weights) if self._constant is None else self._constant
+        return np.broadcast_to(guess, self._rows.truth.shape)
+
+    def _forecast(self, season: int) -> Floats:
+        history, series = cast(History, self._rows.context.history), cast(Series, self._rows.series)
+        if season > 1 and series.steps is None:
+            raise NoBaseline("Some rows were dropped, so the place of the others in the season is not known.")
+        forecast = history.repeated(series.codes, series.steps() if series.steps and season > 1 else 0, season)
+        if np.isnan(forecast).any() and not self.observations.groups:
+            raise NoBaseline("The past of a series lacks a value that the forecast would repeat.")
+        return forecast
 
     def _fitted(self) -> Floats:
-        sample = self.observations.sample
         if self.strategy == "mean":
-            return sample.summary(Moments, term=Term(truth)).mean
-        share = 0.5 if self.asked.quantile is None else self.asked.quantile
-        return sample.summary(Distribution, term=Term(truth)).quantiles(np.array([share]))[..., 0]
+            return self.observations.sample.summary(Moments, term=Term(truth)).mean
+        return self._of_truth(np.array([0.5 if self.asked.quantile is None else self.asked.quantile]))[..., 0]
 
-    def _constant(self) -> Floats:
+    def _of_truth(self, levels: Floats) -> Floats:
+        return self.observations.sample.summary(Distribution, term=Term(truth)).quantiles(levels)
+
+    def _checked_constant(self) -> Floats:
         constant, outputs = self.asked.constant, self.observations.context.outputs
         if isinstance(constant, str) or np.asarray(constant).size not in (1, outputs):
             detail = f"The baseline's constant must be a number, or one for each output ({outputs})."

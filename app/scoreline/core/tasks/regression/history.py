@@ -1,7 +1,8 @@
 """The past of each series that is forecast, which scales its errors and gives its naive forecasts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine import rules
 from scoreline.core.engine.alignment import refuse_missing
-from scoreline.core.engine.rows import Inputs, required
+from scoreline.core.engine.rows import KEPT, Inputs, required
 from scoreline.core.engine.summaries.arithmetic import scale_of
 from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.pairs import Levels
@@ -31,6 +32,9 @@ class Series:
     weights: Weights = None
     """Each row's weight as it was sent, times its count."""
 
+    steps: Callable[[], Ints] | None = None
+    """How many steps past its first forecast each row lies in the whole request; None if rows were dropped."""
+
     given_sizes: Floats | None = None
 
     @cached_property
@@ -39,14 +43,15 @@ class Series:
         return tally(self.codes, 0, self.weights)[self.codes] if self.given_sizes is None else self.given_sizes
 
     def take(self, index: Index) -> Self:
-        return type(self)(self.codes[index], None if self.weights is None else self.weights[index])
+        weights, steps = None if self.weights is None else self.weights[index], self.steps
+        return type(self)(self.codes[index], weights, steps and (lambda: steps()[index]))
 
     def pack(self, truth: Floats) -> Floats:
         return np.column_stack([truth, self.codes, self.sizes])
 
     @classmethod
     def unpack(cls, columns: Floats) -> Self:
-        return cls(columns[:, 0].astype(np.intp), None, columns[:, 1])
+        return cls(columns[:, 0].astype(np.intp), given_sizes=columns[:, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +112,15 @@ class History:
 
     def series_of(self, inputs: Inputs) -> Series:
         sides = [inputs[name].values for name in ("sample_weight", "count") if name in inputs]
-        return Series(self._codes(inputs), np.prod(sides, axis=0) if sides else None)
+        codes, times = self._codes(inputs), inputs["time"].values if "time" in inputs else None
+        steps = None if KEPT in inputs else cache(partial(_steps, codes, times))
+        return Series(codes, np.prod(sides, axis=0) if sides else None, steps)
+
+    def repeated(self, codes: Ints, steps: Ints | int, season: int) -> Floats:
+        """The forecast that repeats the last season of each series; NaN where the past is shorter."""
+        season = min(season, len(self.values) + 1)
+        places = self.lengths.cumsum()[codes] - season + steps % season
+        return np.where(self.lengths[codes] >= season, self.values.take(places, mode="clip"), np.nan)
 
     def scales(self, season: int, power: int) -> Floats:
         """For each series, the power mean of |the change over a season|; NaN if there is no change."""
@@ -126,6 +139,13 @@ class History:
         unit = 1.0 if power == 1 else scale_of(changes)
         totals = np.add.reduceat(changes if power == 1 else (changes / unit) ** power, starts)
         return np.asarray(np.where((totals > 0) & (counts > 0), totals / counts, np.nan) ** (1 / power) * unit)
+
+
+def _steps(codes: Ints, times: NDArray[Any] | None) -> Ints:
+    """Each row's place among the distinct times of its series."""
+    places = np.arange(len(codes)) if times is None else factorise(times)[1]
+    moments = Levels.of(codes * len(codes) + places)
+    return moments.codes - codes[moments.examples].searchsorted(codes)
 
 
 def _past_values(table: Mapping[str, Column], *, may_miss: bool) -> Floats:
@@ -162,9 +182,9 @@ def _chronological(codes: Ints, times: NDArray[Any] | None) -> Ints | None:
     if ((codes[1:] > codes[:-1]) | (is_same if times is None else is_same & (times[1:] > times[:-1]))).all():
         return None
     if times is None:
-        return Levels.of(codes.astype(np.float64)).order
+        return Levels.of(codes).order
     distinct, places = factorise(times)
-    levels = Levels.of((codes * len(distinct) + places).astype(np.float64))
+    levels = Levels.of(codes * len(distinct) + places)
     if not levels.starts.all():
         detail = "history has two rows for one series and time. Keep one, or tell the series apart with series_id."
         raise Invalid("repeated_key", detail, "history", int(levels.order[levels.starts.argmin()]))

@@ -67,8 +67,8 @@ class SurvivalRows(NumberRows[Predicted]):
             raise Invalid("shape_mismatch", f"y_score takes one risk a row{each}, not {risks.shape[1]}.", "y_score")
         return risks
 
-    def survival(self, times: Floats, weights: Floats) -> Floats:
-        """The predicted probabilities, with a row for each time. Only a dummy model looks at the weights."""
+    def survival(self, times: Floats) -> Floats:
+        """The predicted probabilities, with a row for each time."""
         hint = "It is the probability of surviving past each of times."
         chances = required(self.y_pred, "y_pred", hint).reshape(len(self), -1)
         if chances.shape[1] != len(times):

@@ -1,6 +1,7 @@
 """The declaration of the task: its fields, its rows, its families of metrics and its default set."""
 
 from scoreline.core.engine.task import Task
+from scoreline.core.tasks.survival.dummy import KaplanMeier
 from scoreline.core.tasks.survival.fields import SurvivalFields
 from scoreline.core.tasks.survival.metrics import brier, discrimination
 from scoreline.core.tasks.survival.recognition import recognise
@@ -25,4 +26,5 @@ TASK = Task(
     [each.family for each in (discrimination, brier)],
     default_names,
     recognise=recognise,
+    dummy=KaplanMeier,
 )

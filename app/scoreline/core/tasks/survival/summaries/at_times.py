@@ -70,7 +70,7 @@ class BrierScores(AtTimes):
     ) -> Self:
         at, censoring = checked_times(times), Censoring(rows, weights, censoring_ties)
         scaled, steps = censoring.weights, censoring.steps_at(at)
-        chances, total = rows.survival(at, scaled), scaled.sum(axis=-1)
+        chances, total = rows.survival(at), scaled.sum(axis=-1)
         observed = censoring.observed.take(steps, axis=-1)
         events = scaled * censoring.event_weights
 
