@@ -73,12 +73,10 @@ def test_refusals(name, body, code, field, index):
     assert (problem.code, problem.field, problem.index) == (code, field, index)
 
 
-def test_coarse_durations_raise_the_brier_score_with_a_warning():
-    """Even odds are wrong by a half in every row, whatever the censoring."""
+def test_even_odds_score_a_quarter_however_coarse_the_durations():
     columns = make_case(1)[0] | {"y_pred": [0.5] * 150, "times": 6}
-    usual, unbiased = (ask("survival_brier", **columns, censoring_ties=ties) for ties in (None, "before"))
-    assert (usual["value"] > 0.2525, codes(usual)) == (True, ["tied_censoring"])
-    assert (unbiased["value"], codes(unbiased)) == (pytest.approx(0.25), [])
+    assert ask("survival_brier", **columns)["value"] == pytest.approx(0.25)
+    assert ask("survival_brier", **columns, censoring_ties="at")["value"] > 0.255
 
 
 def test_a_table_of_follow_up_is_proposed_as_survival_and_a_classifier_with_a_duration_is_not():
@@ -100,6 +98,6 @@ def test_the_baseline_is_the_kaplan_meier_curve():
     columns, _ = make_case(1)
     moments, curve = kaplan_meier_estimator(columns["event"], columns["duration"])
     flat = columns | {"y_pred": np.tile(curve[moments.searchsorted(TIMES, side="right") - 1], (150, 1))}
-    scored = ask_many("survival", **columns, times=TIMES, baseline=True)["metrics"]
+    scored = ask_many("survival", **columns, times=TIMES, baseline=True, censoring_ties="at")["metrics"]
     assert_matches(scored["integrated_brier"]["baseline"], ORACLES["integrated_brier"](flat, TIMES)["value"])
     assert scored["concordance_index"]["baseline"] == 0.5

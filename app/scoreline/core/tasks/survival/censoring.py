@@ -13,8 +13,8 @@ from scoreline.core.tasks.survival.rows import SurvivalRows
 Times: TypeAlias = Annotated[list[float] | None, "The times to score at, ascending, in the unit of `duration`."]
 CensoringTies: TypeAlias = Annotated[
     Literal["at", "before"] | None,
-    "An event is weighted by the chance of being uncensored `at` its time (the default, as in scikit-survival), or "
-    "just `before` it. They differ only where rows are censored at the time of an event; `before` is then unbiased.",
+    "An event is weighted by the chance of being uncensored `at` its time, as in scikit-survival, or just `before` it, "
+    "as in yardstick. By default `before` in Brier scores, which `at` inflates, and `at` elsewhere.",
 ]
 
 
@@ -41,10 +41,6 @@ class Censoring:
         self.event_steps = line.codes + (ties != "before")
         self.event_weights = _inverse(self.observed).take(self.event_steps, axis=-1)
         self.event_weights *= rows.event
-
-    def share_from_ties(self) -> Floats:
-        """How much of each event's weight it owes to the rows that were censored at the same time."""
-        return 1 - _inverse(self.event_weights * self.observed.take(self.rows.timeline.codes, axis=-1))
 
     def steps_at(self, times: Floats) -> Ints:
         return self.rows.duration[self.rows.timeline.examples].searchsorted(times, side="right")

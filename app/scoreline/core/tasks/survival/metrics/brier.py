@@ -4,7 +4,7 @@ import numpy as np
 
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.errors import Invalid, Notice
+from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import SKEWED_T
 from scoreline.core.tasks.survival.summaries.at_times import BrierScores
 
@@ -15,13 +15,8 @@ family = Family(
     bounds=(0, None),
     undefined="the longest duration is censored, and a time is not before it",
     interval=SKEWED_T,
+    implied=lambda options, context: {"censoring_ties": context.shared.get("censoring_ties", "before")},
     example={"times": [4, 7]},
-)
-
-TIED_CENSORING = Notice(
-    "tied_censoring",
-    "Many rows are censored at the very time of an event, which raises the score by more than 1%, as it does in "
-    'scikit-survival. "censoring_ties": "before" removes that.',
 )
 
 
@@ -31,9 +26,7 @@ def survival_brier(scores: BrierScores) -> Outcome:
 
     One of `times` gives a `value`, and several give `values`.
     """
-    if len(scores.times) == 1:
-        return Outcome(scores.value[..., 0], warnings=_remarks(scores))
-    return Outcome(values=scores.value, warnings=_remarks(scores))
+    return Outcome(scores.value[..., 0]) if len(scores.times) == 1 else Outcome(values=scores.value)
 
 
 @family.metric(shapes=("several_times",), aliases={"integrated_brier_score": {}, "ibs": {}})
@@ -43,8 +36,4 @@ def integrated_brier(scores: BrierScores) -> Outcome:
         raise Invalid(
             "invalid_option", "integrated_brier needs at least 2 times. For one, use survival_brier.", "times"
         )
-    return Outcome(np.trapezoid(scores.value, scores.times) / np.ptp(scores.times), warnings=_remarks(scores))
-
-
-def _remarks(scores: BrierScores) -> tuple[Notice, ...]:
-    return (TIED_CENSORING,) if (scores.inflation > 0.01).any() else ()
+    return Outcome(np.trapezoid(scores.value, scores.times) / np.ptp(scores.times))

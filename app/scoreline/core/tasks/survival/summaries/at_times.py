@@ -59,11 +59,7 @@ class DynamicAreas(AtTimes):
         return cls(np.concatenate([areas, ended], axis=-1), influence, at)
 
 
-@dataclass(frozen=True)
 class BrierScores(AtTimes):
-    inflation: Floats
-    """The share of the score that comes of censorings at the very time of an event."""
-
     @classmethod
     def summarise(
         cls, rows: SurvivalRows, weights: Weights, *, times: Times = None, censoring_ties: CensoringTies = None
@@ -83,12 +79,10 @@ class BrierScores(AtTimes):
             squares -= of_controls
             return squares, of_controls
 
-        scores, surplus = np.empty(observed.shape), np.zeros(total.shape)
-        by_ties = events * censoring.share_from_ties()
+        scores = np.empty(observed.shape)
         for place in range(len(at)):
             of_cases, of_controls = losses(place)
             scores[..., place] = (events @ of_cases + quotient(scaled @ of_controls, observed[..., place])) / total
-            surplus += by_ties @ of_cases
 
         def influence(slopes: Floats) -> Floats:
             (as_case, moved), of_steps = np.zeros((2, len(rows))), np.zeros(len(at))
@@ -101,4 +95,4 @@ class BrierScores(AtTimes):
             moved += as_case * censoring.event_weights + censoring.influence(as_case * events, steps, of_steps)
             return np.asarray(moved * (censoring.factor / total))
 
-        return cls(scores, influence, at, surplus / total / scores.sum(axis=-1))
+        return cls(scores, influence, at)
