@@ -41,7 +41,10 @@ SIDES = {
 @pytest.mark.parametrize(("task", "place"), SHAPES)
 @pytest.mark.parametrize("side", SIDES)
 def test_groups_of_unequal_size_in_a_batch_equal_each_scored_by_itself(task, place, side, monkeypatch):
-    """Groups of one row or one class have no request of their own with the same classes and options."""
+    """Groups of one row or one class have no request of their own with the same classes and options.
+
+    Derivatives are taken numerically, so an end near 0 keeps only about seven digits.
+    """
     rng = np.random.default_rng([place, len(side)])
     columns = SIDES[side](rng) | shapes(task, 5)[place]
     metrics = [each for each in metrics_of(task, place) if each.weighted is True or "sample_weight" not in columns]
@@ -50,7 +53,7 @@ def test_groups_of_unequal_size_in_a_batch_equal_each_scored_by_itself(task, pla
     batched = ask_many(task, **body)["groups"]
     monkeypatch.setattr("scoreline.core.engine.groups.BATCH_ROWS", 1)
     for got, alone in zip(batched, ask_many(task, **body)["groups"], strict=True):
-        assert_matches(got, alone, f"group {got['key']}", rel=1e-7)
+        assert_matches(got, alone, f"group {got['key']}", rel=1e-6)
 
 
 @pytest.mark.parametrize("average", ["micro", "macro", "weighted", "none"])
