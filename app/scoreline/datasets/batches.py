@@ -78,7 +78,7 @@ class Batch:
 
 
 def _without_unused_texts(column: Column) -> Column:
-    if column.texts is None or len(column.texts) <= column.values.size:
+    if column.texts is None or column.ordered or len(column.texts) <= column.values.size:
         return column
     used, codes = factorise(column.values.ravel())
     return replace(column, values=codes.reshape(column.values.shape), texts=[column.texts[n] for n in used.tolist()])

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from scoreline.core import work
+from scoreline.core.columns import Role
 from scoreline.core.engine.alignment import original_indices
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.evaluator import Evaluation, evaluate, score_models
@@ -35,11 +36,12 @@ from scoreline.datasets.passes import OVERALL, Resolved
 from scoreline.datasets.ranges import DRAWS_A_RANGE
 from scoreline.datasets.running import Runner
 from scoreline.datasets.sample import DatasetObservations
+from scoreline.schemas.grouping import Quantiles
 
 FEW_GROUPS, MOST_GROUPS = 64, 20_000
 """Summaries that merge are made a group at a time, so many groups are quicker from gathered columns."""
 
-ROW_OPTIONS = ("missing", "buckets", "time_zone")
+ROW_OPTIONS = ("missing", "buckets", "time_zone", "date_order")
 MEAN_OF_THINNED = Notice(
     "thinned_average",
     "The macro and weighted curves are means of finely thinned class curves, so their points lie near the true ones.",
@@ -104,6 +106,7 @@ class Scoring:
 
     def _merged(self, asked: Asked) -> Evaluation:
         task = self.task
+        _require_independent_batches(self.dataset.first_row(), asked.inputs)
         rules = Rules(task.name, {name: asked.inputs[name] for name in ROW_OPTIONS if name in asked.inputs})
         has_scores = task.rows is ClassRows and "y_score" in asked.inputs
         share = min(DRAWS_A_RANGE / self.runner.sizes.range_cases, 1) if has_scores else 0
@@ -205,6 +208,16 @@ def _only_if_rows_are_needed() -> Iterator[None]:
         raise
     except Invalid:
         return
+
+
+def _require_independent_batches(first: Batch, inputs: Inputs) -> None:
+    """Each batch would find quantiles, and a list of tags, of its own."""
+    if any(isinstance(cut, Quantiles) for cut in inputs.get("buckets", {}).values()):
+        raise NeedsRows("A bucket of quantiles")
+    for field, column in first.columns.items():
+        is_text = field.role is Role.LABELS and column.texts is not None and field.name in inputs
+        if is_text and not (column.is_flat and inputs[field.name].is_flat):
+            raise NeedsRows("A column of tags")
 
 
 def _with_remarks(evaluation: Evaluation, cache: SummaryCache) -> Evaluation:

@@ -37,7 +37,7 @@ class Scanner:
     """Of the rows, to draw."""
 
     def __call__(self, piece: Piece) -> FirstPass:
-        return reduce(self.merge, map(self._of, self.reader.batches(piece)))
+        return reduce(self.merge, map(self._of, self.reader.batches(piece)), FirstPass())
 
     def _of(self, batch: Batch) -> FirstPass:
         checked = self.rules.check(batch)

@@ -121,7 +121,8 @@ class Pass:
         return not self.own
 
     def of_piece(self, piece: Piece) -> Findings:
-        return reduce(Findings.merge, (self._of_batch(batch)[0] for batch in self.resolved.reader.batches(piece)))
+        found = (self._of_batch(batch)[0] for batch in self.resolved.reader.batches(piece))
+        return reduce(Findings.merge, found, Findings())
 
     def _of_batch(self, batch: Batch) -> tuple[Findings, list[Block]]:
         sizes, summaries = dict[int, Floats](), dict[tuple[int, int], Summary | Invalid]()

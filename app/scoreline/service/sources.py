@@ -79,7 +79,8 @@ def evaluate_source(
     from scoreline.datasets.paths import Root
     from scoreline.datasets.running import runner_at
 
-    listing = Listing.of(Root(backend.root), source)
+    listing = Listing.of(Root(backend.root), source, document.get("where"))
+    document = {name: value for name, value in document.items() if name != "where"}
     payload.table_columns[:] = listing.names
     found = references(document, declared, listing.names)
     _refuse_data_in_body(document, declared, task, {slot.field for slot, _ in found})
@@ -89,11 +90,14 @@ def evaluate_source(
     ]
 
     def ask(columns: dict[str, Any]) -> Asked:
+        for name in columns.keys() & declared.roles.keys():
+            columns[name] = replace(columns[name], origin=dataset.origin(is_implied=document.get(name) is None))
         body = validated({**document, **columns}, model)
         return Asked(body.inputs(), scorers_of(body), body.analyses())
 
     with runner_at(backend) as runner:
-        evaluation = Scoring(task, Dataset.open(listing, fields, runner), runner, ask).evaluate()
+        dataset = Dataset.open(listing, fields, runner)
+        evaluation = Scoring(task, dataset, runner, ask).evaluate()
     return replace(evaluation, warnings=[*listing.warnings, *evaluation.warnings])
 
 

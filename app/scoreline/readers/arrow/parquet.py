@@ -25,6 +25,9 @@ class ParquetColumns:
     def __init__(self, file: Any) -> None:
         self.names, _ = columns_of(file.schema_arrow)
         self._paths = [tuple(path) for path in file.reader.column_paths]
+        categories = {field.name for field in file.schema_arrow if pa.types.is_dictionary(field.type)}
+        self.categories = {leaf for leaf, path in enumerate(self._paths) if path[0] in categories}
+        """These leaves come as codes anyway, and asking for that would lose whether their levels are ordered."""
         # Spark and Hive write instants as INT96, which has no place for a zone. pyarrow notes its own types.
         stored = [] if b"ARROW:schema" in (file.metadata.metadata or ()) else enumerate(self._paths)
         self._instants = {path for leaf, path in stored if file.schema.column(leaf).physical_type == "INT96"}
@@ -71,7 +74,7 @@ class Parquet(File):
         check_size(sum(max(chunk.size, chunk.values * widths[chunk.leaf]) for chunk in wanted), self._limit)
         deltas = {chunk.leaf for chunk in wanted if {DELTA_BYTE_ARRAY, DELTA_LENGTH_BYTE_ARRAY} & chunk.encodings}
         # Text stays as codes where pyarrow can keep it so, and one long label in every row costs its length once.
-        coded = [leaf for leaf in leaves if leaf not in deltas]
+        coded = [leaf for leaf in leaves if leaf not in deltas and leaf not in self._columns.categories]
         file = pyarrow.parquet.ParquetFile(self._buffer, metadata=self._metadata, read_dictionary=coded, **READ_OPTIONS)
         if not deltas:
             return file.reader.read_all(column_indices=leaves)

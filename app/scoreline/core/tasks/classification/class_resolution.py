@@ -81,7 +81,7 @@ def _multilabel(inputs: Inputs, truth: Column) -> dict[str, Any]:
 
 
 def _seen(models: Sequence[Inputs]) -> list[Label]:
-    """The classes in the data, ascending."""
+    """The classes in the data: ascending, or as an ordered category has them."""
     first = models[0]
     columns = [("y_true", first["y_true"]), *(("y_pred", model["y_pred"]) for model in models if "y_pred" in model)]
     found: list[tuple[str, Sequence[Label]]] = []
@@ -98,7 +98,12 @@ def _seen(models: Sequence[Inputs]) -> list[Label]:
         if labels and isinstance(labels[0], str) != isinstance(example, str):
             detail = f"y_true holds {quote(example)} but {name} holds {quote(labels[0])}. Use text or numbers in both."
             raise Invalid("mixed_labels", detail, name)
-    return sorted(seen)
+    levels = [level for level in _levels(first["y_true"]) if level in seen]
+    return [*levels, *sorted(seen.difference(levels))]
+
+
+def _levels(truth: Column) -> Sequence[str]:
+    return truth.texts or () if truth.ordered else ()
 
 
 def _weighed(seen: list[Label], models: Sequence[Inputs]) -> list[Label]:
@@ -110,7 +115,7 @@ def _weighed(seen: list[Label], models: Sequence[Inputs]) -> list[Label]:
     for column in (models[0]["y_true"], *(model["y_pred"] for model in models if "y_pred" in model)):
         labels, positions = column.factors
         found.update(compress(labels, np.bincount(positions, weights.values)))
-    return sorted(found)
+    return [label for label in seen if label in found]
 
 
 def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], scores: Column | None) -> dict[str, Any]:
@@ -162,7 +167,7 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
         "listed": count,
         "left_out": left_out,
         "two_weighed": len(counted) <= 2 < len(known),
-        "ordered": labels is not None,
+        "ordered": labels is not None or set(seen) <= set(_levels(inputs["y_true"])),
         "pos_label": pos_label,
         "warnings": tuple(warnings),
     }
