@@ -103,3 +103,13 @@ def test_refusals(change, code, field):
     scored, past = panel()
     problem = refusal(ask, "mase", rows=records(scored), history=records(change(past)), **NAMES)
     assert (problem.code, problem.field) == (code, field)
+
+
+def test_a_source_is_scored_as_the_same_table_is(tmp_path):
+    scored, past = panel()
+    scored.to_parquet(tmp_path / "forecasts.parquet", index=False)
+    for more in ({"metrics": ["mase"], "history": past}, {"metrics": ["mae"]}):
+        fields = {"season": 7, "interval": True, **NAMES, **more}
+        (got,) = scoreline.evaluate("regression", source=str(tmp_path), **fields).metrics.values()
+        (want,) = scoreline.evaluate("regression", scored, **fields).metrics.values()
+        assert (got.value, got.interval.low) == pytest.approx((want.value, want.interval.low))

@@ -84,6 +84,10 @@ class Column:
     def is_flat(self) -> bool:
         return self.values.ndim == 1 and self.lengths is None
 
+    @property
+    def varies(self) -> bool:
+        return bool((self.values != self.values[0]).any())
+
     @cached_property
     def factors(self) -> tuple[list[Any], Ints]:
         """The distinct values of a flat column, ascending, and each row's position among them."""

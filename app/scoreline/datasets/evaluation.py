@@ -75,7 +75,7 @@ class Scoring:
         # One row is enough to refuse a misspelt option before all of them are read.
         asked = self.ask(self.dataset.first_row().fields())
         try:
-            if "unit" in asked.inputs and asked.analyses:
+            if asked.inputs.keys() & {"unit", self.task.fields.linking} and asked.analyses:
                 raise NeedsRows("unit")
             evaluation = self._merged(asked)
         except NeedsRows:

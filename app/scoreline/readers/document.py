@@ -123,7 +123,7 @@ def _convert_arrays(document: dict[str, Any], declared: RequestFields, payload: 
         value = holder[key]
         if type(value) is Span:
             holder[key] = from_span(value, role, field)
-        elif document.get("source") is not None and field not in declared.further:
+        elif document.get("source") is not None and field not in declared.apart:
             continue
         elif type(value) is list and not payload.has_objects:
             holder[key] = from_list(value, role, field)

@@ -40,6 +40,11 @@ class RequestFields:
     """Every name under which column data may lie."""
 
     @property
+    def apart(self) -> set[str]:
+        """The fields whose rows are not the request's own, and so may come in the body beside a `source`."""
+        return {*self.further, *(name for table in self.further.values() for name in table.own)}
+
+    @property
     def model_roles(self) -> dict[str, Role]:
         return self.nested["models"].roles if "models" in self.nested else {}
 

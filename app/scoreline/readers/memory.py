@@ -105,7 +105,8 @@ class Arrays(File):
             if len(array) != len(columns[0][1]):
                 detail = f"{quote(columns[0][0])} has {len(columns[0][1])} rows but {quote(name)} has {len(array)}."
                 raise Invalid("length_mismatch", detail, "data")
-            first = next(iter(array), None)
+            # pandas would convert thousands of timestamps to give the first.
+            first = None if getattr(getattr(array, "dtype", None), "kind", "") == "M" else next(iter(array), None)
             if type(first) is dict and not is_vector(first):
                 records = open_records([{str(name): plain(cell)} for cell in array], Reading(NO_LIMIT))
                 self._arrays += records.load([Pick(inner, Role.KEYS, inner) for inner in records.names])

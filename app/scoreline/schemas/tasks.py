@@ -1,13 +1,10 @@
 """The model of each task's fields, derived from its declaration."""
 
-from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Self, get_args, get_origin, get_type_hints
 
 from pydantic import Field, create_model, model_validator
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.columns import Column
-from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.task import Task
 from scoreline.schemas.options import pascal_case
 from scoreline.schemas.strict import NO_SOURCE, Strict
@@ -17,11 +14,12 @@ class TaskFields(Strict):
     example: ClassVar[dict[str, Any]]
     predictions: ClassVar[tuple[str, ...]]
     shared_options: ClassVar[tuple[str, ...]]
-    linking: ClassVar[Callable[[Inputs], Column | None]]
+    linking: ClassVar[str | None]
 
     @model_validator(mode="after")
     def _link(self) -> Self:
-        if "unit" not in self.model_fields_set and (unit := type(self).linking(self.sent())) is not None:
+        unit = self.linking and getattr(self, self.linking)
+        if unit and "unit" not in self.model_fields_set and unit.varies:
             self.unit = unit
         return self
 

@@ -104,6 +104,7 @@ def evaluate_source(
 def _refuse_data_in_body(document: dict[str, Any], declared: RequestFields, task: Task, named: set[str]) -> None:
     inline = [slot.field for slot in slots(document, declared) if slot.field not in named]
     inline += [name for name in FIELDS[task.name].model_fields if isinstance(document.get(name), dict | Column)]
+    inline = [name for name in inline if name not in declared.apart]
     if odd := [*inline, *sorted(named & task.rows.unaligned)]:
         detail = f"With source, every column is one of its files, with a value in each row, and {odd[0]} is not."
         raise Invalid("conflict", f"{detail} Name a column, or send all the data in the request.", odd[0])

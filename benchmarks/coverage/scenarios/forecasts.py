@@ -30,10 +30,27 @@ def one_series(generator, rows):
     return draw.amounts(generator, rows) | {"y_train": [12, 15, 11, 19, 16]}
 
 
+def many_series(generator, rows, ahead=6, past=24):
+    """Random walks of unlike scale, some of them harder to forecast, so that the errors of a series go together."""
+    count = rows // ahead
+    scale, difficulty = generator.lognormal(0, [[[1.0]], [[0.3]]], (2, count, 1))
+    walks = (scale * generator.normal(size=(count, past))).cumsum(axis=1)
+    truth = walks[:, -1:] + (scale * difficulty * generator.normal(size=(count, ahead))).cumsum(axis=1)
+    history = {"series_id": np.arange(count).repeat(past), "y_true": walks.ravel()}
+    columns = {
+        "y_true": truth.ravel(),
+        "y_pred": walks[:, -1].repeat(ahead),
+        "series_id": np.arange(count).repeat(ahead),
+    }
+    return columns | {"history": history}
+
+
 scenario = partial(Scenario, "regression", options=OPTIONS)
 SCENARIOS = [
     scenario("bands", bands, BANDS),
     scenario("bands, 30 units", partial(bands, unit_rows=10), BANDS),
     scenario("skewed bands", partial(bands, heavy=True), BANDS, ordinary=False),
     scenario("one series", one_series, SCALED),
+    scenario("50 series", many_series, SCALED),
+    scenario("8 series", many_series, SCALED, ordinary=False, rows=48),
 ]

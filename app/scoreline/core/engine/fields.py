@@ -7,7 +7,6 @@ from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 from scoreline.core.arrays import Label
 from scoreline.core.columns import Column, Role
-from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.rules import (
     Rule,
     checked,
@@ -116,6 +115,9 @@ class Fields:
     shared_options: ClassVar[tuple[str, ...]] = ()
     """Options of metrics that a request for many metrics may also give once, at the top."""
 
+    linking: ClassVar[str | None] = None
+    """A column that stands for `unit` when that is not sent, if it holds several values."""
+
     named_only: ClassVar[frozenset[str]] = frozenset()
     """Columns that are never taken from a table by their name alone."""
 
@@ -143,8 +145,3 @@ class Fields:
         Literal["refuse", "drop"],
         "What to do with rows that have a missing value. `drop` leaves them out and reports `n_dropped`.",
     ] = "refuse"
-
-    @staticmethod
-    def linking(inputs: Inputs) -> Column | None:
-        """A column of the task's own that stands for `unit` when that is not sent."""
-        return None

@@ -116,7 +116,7 @@ def _flat(array: Any, role: Role, field: str) -> Column:
         return Column(values if is_huge else values.astype(np.int64, copy=False), missing=_nulls(array))
     if role is Role.KEYS and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
         unit = kind.unit if pa.types.is_timestamp(kind) else "D" if kind == pa.date32() else "ms"
-        times = to_numpy(array).astype(np.int64).view(f"datetime64[{unit}]")
+        times = to_numpy(array).astype(np.int64, copy=False).view(f"datetime64[{unit}]")
         return Column(times, missing=_nulls(array), wall_clock=pa.types.is_date(kind) or kind.tz is None)
     raise _wrong_type(kind, role, field)
 
@@ -128,7 +128,7 @@ def _decoded(array: Any, role: Role, field: str) -> Column:
     elif role is Role.NUMBERS:
         raise _wrong_type(dictionary.type, role, field)
     else:
-        texts = [_text(item) for item in dictionary.to_pylist()]
+        texts = [item if type(item) is str else _text(item) for item in dictionary.to_pylist()]
         distinct = replace(text_column(np.arange(len(texts)), texts, _nulls(dictionary)), ordered=array.type.ordered)
     column, null = distinct.take(codes), _nulls(array.indices)
     if null is None:

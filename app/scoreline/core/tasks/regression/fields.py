@@ -4,9 +4,7 @@ from typing import Annotated, Any, ClassVar
 
 from annotated_types import Ge
 
-from scoreline.core.columns import Column
 from scoreline.core.engine.fields import Fields, Keys, Numbers, NumbersOrMatrix
-from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.table_fields import TABLE, FurtherTable
 from scoreline.core.tasks.regression.rows import SHARED_OPTIONS
 
@@ -21,6 +19,7 @@ class RegressionFields(Fields):
     shapes: ClassVar[tuple[str, ...]] = ("flat", "matrix")
     predictions: ClassVar[tuple[str, ...]] = ("y_pred", "y_lower", "y_upper")
     shared_options: ClassVar[tuple[str, ...]] = SHARED_OPTIONS
+    linking: ClassVar[str | None] = "series_id"
     named_only: ClassVar[frozenset[str]] = frozenset({"y_train"})
     spellings: ClassVar[dict[str, str]] = {
         **dict.fromkeys(("y", "actual", "target"), "y_true"),
@@ -52,9 +51,3 @@ class RegressionFields(Fields):
         "A table of the past of many series, with the columns that `y_true`, `series_id` and `time` name.",
     ] = None
     season: Annotated[int | None, Ge(1), "How many steps make a season, such as 7 for daily data. By default 1."] = None
-
-    @staticmethod
-    def linking(inputs: Inputs) -> Column | None:
-        """The errors of one series are alike, so many series are the independent cases."""
-        series: Column | None = inputs.get("series_id")
-        return series if series is not None and (series.values != series.values[0]).any() else None

@@ -13,10 +13,10 @@ from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine import rules
 from scoreline.core.engine.alignment import refuse_missing
-from scoreline.core.engine.rows import KEPT, Inputs, required
+from scoreline.core.engine.rows import KEPT, Inputs
 from scoreline.core.engine.summaries.arithmetic import scale_of
 from scoreline.core.errors import Invalid, Notice, quote
-from scoreline.core.pairs import Levels
+from scoreline.core.pairs import Levels, run_starts
 from scoreline.core.segments import cells_of, starts_of
 
 OVERLAP = Notice(
@@ -71,11 +71,15 @@ class History:
         if (table := {"y_train": inputs["y_train"]} if "y_train" in inputs else inputs.get("history")) is None:
             return None
         values = _past_values(table, may_miss=inputs.get("missing") == "drop")
-        ids, codes = _past_series(table, inputs, len(values))
+        column = _past_series(table, inputs)
+        series = np.zeros(len(values), np.int8) if column is None else column.values
         times = _key(table, "time", rules.times).values if "time" in table else None
-        if (order := _chronological(codes, times)) is not None:
-            values, codes, times = values[order], codes[order], None if times is None else times[order]
-        history = cls(values, np.bincount(codes), ids)
+        if (order := _chronological(series, times)) is not None:
+            values, series, times = values[order], series[order], None if times is None else times[order]
+        starts = np.flatnonzero(run_starts(series))
+        history = cls(
+            values, np.diff(starts, append=len(values)), None if column is None else _labelled(column, series[starts])
+        )
         if times is None or "time" not in inputs:
             return history
         return history._before(times, inputs)
@@ -98,7 +102,8 @@ class History:
     def _codes(self, inputs: Inputs) -> Ints:
         if self.ids is None or "series_id" not in inputs:
             return np.zeros(len(inputs["y_true"]), np.intp)
-        ids, codes = inputs["series_id"].factors
+        distinct, codes = factorise(inputs["series_id"].values)
+        ids = _labelled(inputs["series_id"], distinct)
         if ids == self.ids:
             return np.asarray(codes)
         # One file may hold as text what another holds as numbers.
@@ -129,9 +134,9 @@ class History:
         return self._scales[season, power]
 
     def _scale(self, season: int, power: int) -> Floats:
-        starts, changes = starts_of(self.lengths), np.zeros(len(self.values) + 1)
+        starts, changes = starts_of(self.lengths), np.empty(len(self.values) + 1)
         np.subtract(self.values[season:], self.values[:-season], out=changes[season:-1])
-        changes[cells_of(starts, np.minimum(self.lengths, season))] = 0
+        changes[-1] = changes[cells_of(starts, np.minimum(self.lengths, season))] = 0
         counts = self.lengths - season
         if (gaps := np.isnan(changes)).any():
             changes[gaps], counts = 0, counts - np.add.reduceat(gaps, starts, dtype=np.intp)
@@ -143,8 +148,7 @@ class History:
 
 def _steps(codes: Ints, times: NDArray[Any] | None) -> Ints:
     """Each row's place among the distinct times of its series."""
-    places = np.arange(len(codes)) if times is None else factorise(times)[1]
-    moments = Levels.of(codes * len(codes) + places)
+    moments = _moments(codes, np.arange(len(codes)) if times is None else times)
     return moments.codes - codes[moments.examples].searchsorted(codes)
 
 
@@ -158,16 +162,16 @@ def _past_values(table: Mapping[str, Column], *, may_miss: bool) -> Floats:
     return column.values if column.missing is None else np.where(column.missing, np.nan, column.values)
 
 
-def _past_series(table: Mapping[str, Column], inputs: Inputs, size: int) -> tuple[list[Any] | None, Ints]:
+def _past_series(table: Mapping[str, Column], inputs: Inputs) -> Column | None:
     if "series_id" in table:
-        ids, codes = _key(table, "series_id").factors
-        if len(ids) > 1:
-            required(inputs.get("series_id"), "series_id", f"history holds {len(ids):,} series.")
-        return ids, codes
-    if "series_id" in inputs and len(inputs["series_id"].factors[0]) > 1:
+        series = _key(table, "series_id")
+        if "series_id" not in inputs and series.varies:
+            raise Invalid("missing_column", "series_id is needed, since history holds several series.", "series_id")
+        return series
+    if "series_id" in inputs and inputs["series_id"].varies:
         detail = "series_id holds several series, so their past must be a table history with that column too."
         raise Invalid("missing_column", detail, "history")
-    return None, np.zeros(size, np.intp)
+    return None
 
 
 def _key(table: Mapping[str, Column], name: str, *more: rules.Rule) -> Column:
@@ -176,16 +180,27 @@ def _key(table: Mapping[str, Column], name: str, *more: rules.Rule) -> Column:
     return column
 
 
-def _chronological(codes: Ints, times: NDArray[Any] | None) -> Ints | None:
-    """None if the rows are in order already. Without times, each series keeps the order of its rows."""
-    is_same = codes[1:] == codes[:-1]
-    if ((codes[1:] > codes[:-1]) | (is_same if times is None else is_same & (times[1:] > times[:-1]))).all():
+def _labelled(column: Column, values: NDArray[Any]) -> list[Any]:
+    labels: list[Any] = values.tolist()
+    return labels if column.texts is None else list(map(column.texts.__getitem__, labels))
+
+
+def _chronological(series: NDArray[Any], times: NDArray[Any] | None) -> Ints | None:
+    """None if each series is together and in order already. Without times, it keeps the order of its rows."""
+    starts = run_starts(series)
+    is_together = len(np.unique(series[starts])) == np.count_nonzero(starts)
+    if is_together and (times is None or ((times[1:] > times[:-1]) | starts[1:]).all()):
         return None
+    codes = factorise(series)[1]
     if times is None:
         return Levels.of(codes).order
-    distinct, places = factorise(times)
-    levels = Levels.of(codes * len(distinct) + places)
+    levels = _moments(codes, times)
     if not levels.starts.all():
         detail = "history has two rows for one series and time. Keep one, or tell the series apart with series_id."
         raise Invalid("repeated_key", detail, "history", int(levels.order[levels.starts.argmin()]))
     return levels.order
+
+
+def _moments(codes: Ints, times: NDArray[Any]) -> Levels:
+    """By series, and then by time."""
+    return Levels.of(codes * len(codes) + Levels.of(times if times.dtype.kind == "f" else times.astype(np.int64)).codes)
