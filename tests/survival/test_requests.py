@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sksurv.nonparametric import kaplan_meier_estimator
 
 import scoreline
@@ -101,3 +102,10 @@ def test_the_baseline_is_the_kaplan_meier_curve():
     scored = ask_many("survival", **columns, times=TIMES, baseline=True, censoring_ties="at")["metrics"]
     assert_matches(scored["integrated_brier"]["baseline"], ORACLES["integrated_brier"](flat, TIMES)["value"])
     assert scored["concordance_index"]["baseline"] == 0.5
+
+
+def test_three_events_say_little_however_many_rows_outlive_them():
+    days = np.arange(500)
+    reply = ask("concordance_index", duration=days, event=days < 3, y_score=-days, interval=True)
+    assert reply["interval"]["low"] == pytest.approx(binomtest(3, 3).proportion_ci(method="wilson").low)
+    assert codes(reply) == ["small_sample"]

@@ -95,3 +95,7 @@ class SurvivalRows(NumberRows[Predicted]):
 
         predictions = required(getattr(self, name), name)
         return self.memo((Sides, name), lambda: Sides(np.column_stack([self.duration, self.event]), predictions, join))
+
+
+def events_before(rows: SurvivalRows, horizon: float | None) -> Bools:
+    return rows.event if horizon is None else rows.event & (rows.duration < horizon)

@@ -8,7 +8,7 @@ from scoreline.core.arrays import Floats, mean_of_weighed
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.options import Extra
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.inference.intervals.methods import SCORE
+from scoreline.core.tasks.survival.intervals import BY_EVENTS
 from scoreline.core.tasks.survival.summaries.at_times import DynamicAreas
 from scoreline.core.tasks.survival.summaries.concordance import HarrellPairs, UnoPairs
 
@@ -18,7 +18,7 @@ family = Family(
     better="higher",
     bounds=(0, 1),
     undefined="no row is known to have outlived an event that counts",
-    interval=SCORE,
+    interval=BY_EVENTS,
     blind_to="order",
 )
 

@@ -10,7 +10,7 @@ from scoreline.core.engine.summaries.arithmetic import quotient
 from scoreline.core.engine.summaries.statistic import Statistic, rescaled
 from scoreline.core.pairs import Pairs, as_integers
 from scoreline.core.tasks.survival.censoring import Censoring, CensoringTies
-from scoreline.core.tasks.survival.rows import SurvivalRows
+from scoreline.core.tasks.survival.rows import SurvivalRows, events_before
 
 Horizon = Annotated[float | None, Gt(0), "Only events before this time count. By default, all."]
 
@@ -27,10 +27,6 @@ def _pairs(rows: SurvivalRows) -> Pairs:
         return Pairs.of(stages, rows.risks())
 
     return rows.memo(Pairs, sort)
-
-
-def _counted(rows: SurvivalRows, horizon: float | None) -> Bools:
-    return rows.event if horizon is None else rows.event & (rows.duration < horizon)
 
 
 class _Concordance(Statistic):
@@ -60,7 +56,7 @@ class _Concordance(Statistic):
 class HarrellPairs(_Concordance):
     @classmethod
     def summarise(cls, rows: SurvivalRows, weights: Weights, *, horizon: Horizon = None) -> Self:
-        return cls.of(rows, weights, _counted(rows, horizon))
+        return cls.of(rows, weights, events_before(rows, horizon))
 
 
 class UnoPairs(_Concordance):
@@ -69,4 +65,4 @@ class UnoPairs(_Concordance):
         cls, rows: SurvivalRows, weights: Weights, *, horizon: Horizon = None, censoring_ties: CensoringTies = None
     ) -> Self:
         censoring = Censoring(rows, weights, censoring_ties)
-        return cls.of(rows, weights, censoring.event_weights**2 * _counted(rows, horizon), censoring)
+        return cls.of(rows, weights, censoring.event_weights**2 * events_before(rows, horizon), censoring)
