@@ -75,8 +75,8 @@ class Scoring:
         # One row is enough to refuse a misspelt option before all of them are read.
         asked = self.ask(self.dataset.first_row().fields())
         try:
-            if asked.inputs.keys() & {"unit", self.task.fields.linking} and asked.analyses:
-                raise NeedsRows("unit")
+            if asked.inputs.keys() & {"unit", "time", self.task.fields.linking} and asked.analyses:
+                raise NeedsRows("time" if "time" in asked.inputs else "unit")
             evaluation = self._merged(asked)
         except NeedsRows:
             if not self._can_gather():

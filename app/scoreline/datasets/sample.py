@@ -51,6 +51,8 @@ class DatasetSample(Sample[Any]):
 
 
 class DatasetObservations(Observations):
+    in_memory = False
+
     def __init__(self, cache: SummaryCache, group: int = OVERALL) -> None:
         self.cache, self.group = cache, group
 

@@ -62,8 +62,10 @@ class Spread(Reply):
 class Interval(Reply):
     """A two-sided confidence interval."""
 
-    low: float
-    high: float
+    low: Number
+    """With `high`, null where the data cannot bound it."""
+
+    high: Number
     level: float
     method: str
 

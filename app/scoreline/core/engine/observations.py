@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from scoreline.core.arrays import (
     Index,
     Ints,
     Weights,
+    factorise,
     for_each_row,
     grouping_order,
     in_groups,
@@ -27,7 +28,7 @@ from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.errors import Invalid
 from scoreline.core.segments import Segments, spans_of
 
-SIDE_COLUMNS = ("sample_weight", "count", "unit")
+SIDE_COLUMNS = ("sample_weight", "count", "unit", "time")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +39,17 @@ class Observations:
     unit: Ints | None = None
     """Like `weight` and `count`, it has a value for each row as sent. Rows with one code are resampled together."""
 
+    time: Ints | None = None
+    """The rank of each row's time."""
+
     spans: Segments | None = None
     """In a batch of groups, where the rows of each lie."""
 
     groups: Segments | None = None
     """The same for its observations. Every summary and result then has a leading axis of groups."""
+
+    in_memory: ClassVar[bool] = True
+    """Whether its rows can be read at no cost."""
 
     @classmethod
     def of(cls, rows: Rows[Any], inputs: Inputs) -> Self:
@@ -50,7 +57,8 @@ class Observations:
             if name in inputs:
                 check_length(name, inputs[name], "the data", len(rows))
         weight, count = (inputs[name].values if name in inputs else None for name in SIDE_COLUMNS[:2])
-        observations = cls(rows, weight, count, inputs["unit"].factors[1] if "unit" in inputs else None)
+        unit = inputs["unit"].factors[1] if "unit" in inputs else None
+        observations = cls(rows, weight, count, unit, factorise(inputs["time"].values)[1] if "time" in inputs else None)
         if (weights := observations.weights) is not None and not 0 < weights.sum() < np.inf:
             detail = "sample_weight is 0 in every row, so nothing is left to score."
             if weights.any():
@@ -60,7 +68,8 @@ class Observations:
 
     def take(self, index: Index) -> Self:
         weight, count = (None if side is None else side[index] for side in (self.weight, self.count))
-        return type(self)(self.rows.take(index), weight, count, None if self.unit is None else self.unit[index])
+        unit, time = (None if side is None else side[index] for side in (self.unit, self.time))
+        return type(self)(self.rows.take(index), weight, count, unit, time)
 
     def batches(self, groups: Groups) -> Iterator[tuple[Ints | int, Self]]:
         """The numbers of some groups, and their observations. A group that comes alone has no axis of groups."""
@@ -94,6 +103,11 @@ class Observations:
     def shape(self) -> tuple[int, ...]:
         """That of a result's value."""
         return (len(self.groups),) if self.groups else ()
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether the request says that some rows depend on others."""
+        return self.unit is not None or self.time is not None
 
     @property
     def has_weight(self) -> bool:

@@ -17,15 +17,12 @@ from scoreline.core.engine.rows import Sides
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.errors import Notice
-from scoreline.core.inference.resampling import blocks, replicate_values, sample_values
+from scoreline.core.inference.resampling import ROUNDING, blocks, magnitude, replicate_values, sample_values
 from scoreline.core.limits import PERMUTATIONS
 from scoreline.core.segments import owners_of, starts_of
 from scoreline.core.tasks.clustering.summaries.distances import seconds_for
 from scoreline.core.tasks.ranking.rows.queries import QueryRows
 from scoreline.core.tasks.ranking.rows.rearranged import shuffled
-
-ROUNDING = 1e-11
-"""Values closer than this share of their size are equal: a sum taken in another order differs in its last bits."""
 
 SMALL_TABLE = 64
 UNITS_IN_A_POOL = 8
@@ -176,11 +173,6 @@ def seconds_for_distances(scorer: Scorer, sides: Sides | None, size: float) -> f
         return 0
     drawn = min(size, scorer.options["sample_size"] or size)
     return seconds_for(int(drawn), sides.truth[0].size, scorer.options["metric"])
-
-
-def magnitude(scorer: Scorer, *values: float) -> float:
-    """What rounding is relative to. A value near 0 that has a ceiling, such as a correlation, was computed near it."""
-    return max(*map(abs, values), scorer.metric.bounds[1] or 0)
 
 
 def _p_value(result: Result, values: Floats) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints, Weights, factorise, tally
+from scoreline.core.engine.blocks import time_blocks
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.scorers import Scorer
@@ -17,6 +18,14 @@ from scoreline.core.segments import Segments, owners_of
 
 BLOCK_CELLS = 1 << 17
 """The weights in one block of replicates: few enough to stay in the processor's cache."""
+
+ROUNDING = 1e-11
+"""Values closer than this share of their size are equal: a sum taken in another order differs in its last bits."""
+
+
+def magnitude(scorer: Scorer, first: Floats | float, second: Floats | float) -> Floats:
+    """What rounding is relative to. A value near 0 that has a ceiling, such as a correlation, was computed near it."""
+    return np.asarray(np.maximum(np.maximum(np.abs(first), np.abs(second)), scorer.metric.bounds[1] or 0))
 
 
 def blocks(replicates: int, width: int) -> Iterator[int]:
@@ -29,7 +38,7 @@ def blocks(replicates: int, width: int) -> Iterator[int]:
 
 @dataclass(frozen=True)
 class Units:
-    """What is independent in a sample: its units if it has any, else its observations, each repeat by itself."""
+    """What is independent in a sample: its units, or else blocks of time, or else each repeat of each observation."""
 
     codes: Ints | None
     """The unit of each observation; None when each is its own."""
@@ -45,17 +54,29 @@ class Units:
 
     @classmethod
     def of(cls, observations: Observations) -> Self:
-        rows, weights = observations.rows, observations.weights
+        rows = observations.rows
         if observations.unit is not None:
-            names, groups = rows.by_observation(observations.unit, "unit"), observations.groups
-            stride = int(names.max()) + 1
-            distinct, codes = factorise(groups.owners * stride + names if groups else names)
-            copies = (tally(codes, len(distinct), weights) > 0).astype(np.float64)
-            return cls(codes, copies, weights, groups and Segments(np.bincount(distinct // stride)))
+            return cls._named(rows.by_observation(observations.unit, "unit"), observations)
+        if observations.time is not None:
+            return cls.in_time(observations)
         copies = np.ones(rows.size) if observations.repeats is None else observations.repeats
         if (weight := observations.own_weights) is None:
             return cls(None, copies, None, observations.groups)
         return cls(None, copies * (weight > 0), weight, observations.groups)
+
+    @classmethod
+    def in_time(cls, observations: Observations, parts: int = 1) -> Self:
+        """Blocks of neighbours, in the order of time."""
+        assert observations.time is not None
+        time = observations.rows.by_observation(observations.time, "time")
+        return cls._named(time_blocks(time, observations.groups, parts), observations)
+
+    @classmethod
+    def _named(cls, names: Ints, observations: Observations) -> Self:
+        groups, weights, stride = observations.groups, observations.weights, int(names.max()) + 1
+        distinct, codes = factorise(groups.owners * stride + names if groups else names)
+        copies = (tally(codes, len(distinct), weights) > 0).astype(np.float64)
+        return cls(codes, copies, weights, groups and Segments(np.bincount(distinct // stride)))
 
     @property
     def count(self) -> int:

@@ -22,6 +22,7 @@ from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, Spread
 from scoreline.core.inference.intervals.method import Estimate, Method, Settings, declared_method
 from scoreline.core.inference.intervals.methods import Score
+from scoreline.core.inference.intervals.serial import serial_warnings
 from scoreline.core.limits import RESAMPLES
 
 Asked: TypeAlias = Literal["auto", "wilson", "delong", "bootstrap"]
@@ -63,11 +64,15 @@ class Intervals(Analysis):
 
     def check(self, results: Sequence[Result], observations: Observations) -> None:
         RESAMPLES.check(self.draws, "interval")
+        wanted = [result for result in results if result.outcome.value is not None and result.scorer.metric.interval]
+        for notice in serial_warnings([result.scorer for result in wanted], observations):
+            for result in wanted:
+                result.warnings.append(notice)
         if self.method not in CLASSICAL:
             return
         evidence = Evidence(observations)
         if evidence.has_units:
-            detail = f"The {self.method} interval assumes independent rows, and unit links them. Use auto or bootstrap."
+            detail = f"The {self.method} interval assumes independent rows, and unit or time links them. Use auto."
             raise Invalid("conflicting_options", detail, "interval")
         methods = [self._method(plain_scorer(result.scorer), evidence) for result in results]
         if not any(
@@ -141,12 +146,14 @@ class Intervals(Analysis):
             low, high = np.where(
                 by_count, endpoints.score(value, still, evidence.size, estimate.bounds, self.level), ends
             )
-        is_found = np.isfinite(low) & np.isfinite(high) & (varies | by_count | method.is_exact)
+        is_found = ~np.isnan(low) & ~np.isnan(high) & (varies | by_count | method.is_exact)
         message = f"The {evidence.things} are too few or too alike to say how far the value could move."
         estimate.warn(~is_found, "no_interval", message)
 
         shown, factor = estimate.wanted & is_found, factor_of(result.scorer, evidence)
         low, high = np.minimum(np.maximum(low, floor), value), np.maximum(np.minimum(high, ceiling), value)
+        message = "A few rows hold most of the value, and unseen ones could hold more, so one end is unbounded."
+        estimate.warn(is_found & (np.isinf(low) | np.isinf(high)), "heavy_tail", message)
         low, high = (high, low) if result.scorer.negated else (low, high)
         names = np.array([method.name, Score.name], object)[by_count.astype(np.intp)]
         found = {"low": factor * low + 0.0, "high": factor * high + 0.0, "level": self.level, "method": names}
@@ -158,7 +165,7 @@ class Intervals(Analysis):
 
         unwarned = shown
         for count, is_few, things in (declared_method(estimate.scorer, evidence.context) or method).scarcities(
-            estimate.scorer, evidence
+            estimate.scorer, evidence.finest
         ):
             result.warnings += notices_by_cause(unwarned & is_few, "small_sample", count, partial(_resting_on, things))
             unwarned = unwarned & ~is_few

@@ -14,6 +14,9 @@ from scoreline.core.engine.summaries.base import RowSample, Sample, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.inference.resampling import Units
 
+SHORT_BLOCKS = 8
+"""For each long one."""
+
 
 @dataclass(frozen=True)
 class Size:
@@ -26,9 +29,9 @@ class Size:
 class Evidence:
     """Methods that need no more than `powered` work from summaries alone, and so on rows that lie in partitions."""
 
-    def __init__(self, observations: Observations) -> None:
+    def __init__(self, observations: Observations, units: Units | None = None) -> None:
         self.observations, self.context, self.shape = observations, observations.context, observations.shape
-        self.has_units = observations.unit is not None
+        self.has_units, self._units = observations.is_linked, units
 
     def powered(self, power: int = 1) -> RowSample[Any]:
         return self.observations.powered_sample(power)
@@ -44,7 +47,18 @@ class Evidence:
 
     @cached_property
     def units(self) -> Units:
-        return Units.of(self.observations)
+        return self._units or Units.of(self.observations)
+
+    @cached_property
+    def blocks(self) -> tuple["Evidence", "Evidence"]:
+        """The same rows with long blocks of time as their units, and with short ones."""
+        long, short = (Units.in_time(self.observations, parts) for parts in (1, SHORT_BLOCKS))
+        return Evidence(self.observations, long), Evidence(self.observations, short)
+
+    @property
+    def finest(self) -> "Evidence":
+        """Itself, or where only time links the rows, the most units that they may count as."""
+        return self.blocks[1] if self.has_units and self.observations.unit is None else self
 
     @property
     def among_units(self) -> AnyWeights:
@@ -54,7 +68,12 @@ class Evidence:
     @cached_property
     def count(self) -> Floats:
         """The number of units, or without any, of rows that have weight."""
-        return weighted_sum(self.units.copies, self.among_units) if self.has_units else all_rows(self.powered(0))
+        return weighted_sum(self.units.copies, self.among_units) if self.has_units else self.rows
+
+    @property
+    def rows(self) -> Floats:
+        """The number of rows that have weight."""
+        return all_rows(self.powered(0))
 
     @cached_property
     def size(self) -> Size:
@@ -77,7 +96,7 @@ class Evidence:
 
     @property
     def things(self) -> str:
-        return "units" if self.has_units else "observations"
+        return "units" if self.observations.unit is not None else "blocks of time" if self.has_units else "observations"
 
 
 def _ones(rows: Rows[Any]) -> Floats:

@@ -11,7 +11,7 @@ from scoreline.core.arrays import Floats
 from scoreline.core.inference.intervals.effective_size import Size
 
 Ends: TypeAlias = tuple[Floats, Floats]
-"""The low and the high end, for the one result or for each group. NaN is no interval."""
+"""The low and the high end, for the one result or for each group. NaN is no interval, and infinity an open end."""
 
 Bounds: TypeAlias = tuple[float, float]
 Scale: TypeAlias = Literal["plain", "square", "log", "shortfall", "fisher", "jaccard"]
@@ -32,10 +32,38 @@ class Spread:
     """The variance of `error`², relative to its square."""
 
     units: Floats
+    stretch: Floats | float = 1.0
+    """How much further an interval reaches on the side of a heavy tail. Infinity leaves that end open."""
+
+    @property
+    def contributors(self) -> Floats:
+        """How many equal contributions, among others of 0, would give an error as noisy."""
+        return np.where(self.error > 0, np.maximum(1 / (self.noise + 1 / self.units), 1), 0)
+
+    @property
+    def step(self) -> Floats:
+        """The size of each of those."""
+        return np.asarray(self.error / np.sqrt(np.maximum(self.contributors, 1)))
 
     def freedom(self, explained: Floats | float = 0) -> Floats:
         """Satterthwaite's degrees of freedom, less any noise that the shape of an interval already allows for."""
         return np.minimum(self.units - 1, 2 / np.maximum(self.noise - explained, 1e-300))
+
+    def reaches(self, level: float) -> Ends:
+        """How many standard errors an interval reaches below and above the estimate.
+
+        It is Student's, with the end on the side of the long tail moved out by Hall's (1992) transformation. The
+        other end stays: an outlier of a symmetric distribution looks like skew, and moving both would lose coverage.
+        """
+        reach, skew = student_critical(level, self.freedom()), np.abs(self.skew)
+        root = np.cbrt(1 - skew * (reach + skew / 6))
+        long = self.stretch * np.maximum(reach, 3 * (reach + skew / 6) / (1 + root + root * root))
+        return np.where(self.skew > 0, reach, long), np.where(self.skew > 0, long, reach)
+
+    def unskewed(self, errors: Floats) -> Floats:
+        """The critical value of Student's t at which the long side would reach so many standard errors."""
+        reach, skew = errors / self.stretch, np.abs(self.skew)
+        return np.asarray(np.clip(reach * (1 - skew * reach / 3 + (skew * reach) ** 2 / 27) - skew / 6, 0, reach))
 
 
 @dataclass(frozen=True)
@@ -90,14 +118,7 @@ def score(value: Floats, spread: Spread, size: Size, bounds: Bounds, level: floa
 
 
 def skewed_t(value: Floats, spread: Spread, scale: Scale, level: float) -> Ends:
-    """Student's interval, with the end on the side of the long tail moved out by Hall's (1992) transformation.
-
-    The other end stays: an outlier of a symmetric distribution looks like skew, and moving both would lose coverage.
-    """
-    transform, reach, skew = SCALES[scale], student_critical(level, spread.freedom()), np.abs(spread.skew)
-    root = np.cbrt(1 - skew * (reach + skew / 6))
-    long = np.maximum(reach, 3 * (reach + skew / 6) / (1 + root + root * root))
-    below, above = np.where(spread.skew > 0, reach, long), np.where(spread.skew > 0, long, reach)
+    transform, (below, above) = SCALES[scale], spread.reaches(level)
     # Squares are taken of a number near 1, so that they neither overflow nor vanish.
     factor = value if scale == "square" else np.ones(())
     point = value / factor

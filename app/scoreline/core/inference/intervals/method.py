@@ -97,6 +97,14 @@ class Method(ABC):
     def becomes(self, kind: type["Method"]) -> "Method":
         return kind(self.scale, self.trials, self.bounds, self.classes, self.influence)
 
+    def may_be_heavy(self, scorer: Scorer) -> bool:
+        """Whether rows that were not seen could move the value without limit."""
+        return False
+
+    def two_samples(self, scorer: Scorer, evidence: Evidence) -> Bools | None:
+        """If the value is the share of pairs from two samples that are in order, the rows of the first sample."""
+        return None
+
     def coarsened(self, summary: Summary) -> Summary:
         """A summary with fewer cells that gives the same value under every resample."""
         return summary

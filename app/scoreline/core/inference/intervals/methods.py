@@ -24,6 +24,12 @@ class SkewedT(Method):
     name = "skewed_t"
     counts_when_stuck = True
 
+    light_tails: bool = False
+    """Whether large losses come from a rare kind of row, and then hardly differ in size."""
+
+    def may_be_heavy(self, scorer: Scorer) -> bool:
+        return not self.light_tails and None in scorer.metric.bounds
+
     @classmethod
     def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
         found = spreads([each.scorer for each in estimates], evidence, settings.seed)
@@ -105,26 +111,27 @@ class OrderStatistics(Method):
     @classmethod
     def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
         for each in estimates:
-            values = cast(OrderStatistics, each.method).quantile_of(evidence.observations.rows)
-            yield _order_statistics(values, each.value, _share(each.scorer), evidence, settings.level)
+            yield cast(OrderStatistics, each.method).located(each.scorer, each.value, evidence, settings.level)[1]
+
+    def located(self, scorer: Scorer, quantile: Floats, evidence: Evidence, level: float) -> tuple[Floats, Ends]:
+        """Each row's influence on the share above the quantile, and the ends. The low one is NaN with too few rows."""
+        values, q = self.quantile_of(evidence.observations.rows), _share(scorer)
+        weights, rows, total = evidence.powered().weights, evidence.size.rows, all_rows(evidence.powered())
+        sides = np.sign(values - for_each_row(quantile, weights)) / 2
+        influence = (sides - for_each_row(weighted_sum(sides, weights) / total, weights)) / for_each_row(total, weights)
+        spread = spread_of(influence, evidence)
+        trials = q * (1 - q) / np.maximum(spread.error**2, q * (1 - q) / rows)
+        below, above = wilson(q, trials, student_critical(level, spread.freedom(spread.skew**2)))
+        # Half a row more on each side allows for the steps between rows.
+        shares = np.stack([below - 0.5 / rows, above + 0.5 / rows, np.zeros_like(rows), np.ones_like(rows)], axis=-1)
+        found = quantiles(values, weights, np.nan_to_num(shares).clip(0, 1), "averaged_inverted_cdf")
+        low, high, least, greatest = np.moveaxis(found, -1, 0)
+        is_found = (rows * min(q, 1 - q) >= 1) & (least < greatest) & np.isfinite(below)
+        return influence, (np.where(is_found, low, np.nan), high)
 
 
 def _share(scorer: Scorer) -> float:
     return float(scorer.options.get("q", [0.5])[0])
-
-
-def _order_statistics(values: Floats, quantile: Floats, q: float, evidence: Evidence, level: float) -> Ends:
-    weights, rows, total = evidence.powered().weights, evidence.size.rows, all_rows(evidence.powered())
-    sides = np.sign(values - for_each_row(quantile, weights)) / 2
-    influence = (sides - for_each_row(weighted_sum(sides, weights) / total, weights)) / for_each_row(total, weights)
-    spread = spread_of(lambda _: influence, evidence)
-    trials = q * (1 - q) / np.maximum(spread.error**2, q * (1 - q) / rows)
-    below, above = wilson(q, trials, student_critical(level, spread.freedom(spread.skew**2)))
-    # Half a row more on each side allows for the steps between rows.
-    shares = np.stack([below - 0.5 / rows, above + 0.5 / rows, np.zeros_like(rows), np.ones_like(rows)], axis=-1)
-    found = quantiles(values, weights, np.nan_to_num(shares).clip(0, 1), "averaged_inverted_cdf")
-    low, high, least, greatest = np.moveaxis(found, -1, 0)
-    return np.where((rows * min(q, 1 - q) >= 1) & (least < greatest) & np.isfinite(below), low, np.nan), high
 
 
 SHARE_OF_ROWS = Wilson(trials=all_rows)

@@ -2,13 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 
 from scoreline.core import work
-from scoreline.core.arrays import AnyWeights, Floats, for_each_row, reduce_rows, row_weights, weighted_sum
+from scoreline.core.arrays import (
+    AnyWeights,
+    Bools,
+    Floats,
+    for_each_row,
+    mean_of_weighed,
+    reduce_rows,
+    row_weights,
+    weighted_sum,
+)
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.arithmetic import total
@@ -17,6 +26,8 @@ from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Spread
 from scoreline.core.inference.intervals.influence import Influence, influence_of
+from scoreline.core.inference.intervals.method import declared_method
+from scoreline.core.inference.intervals.tails import tail_stretch
 from scoreline.core.inference.resampling import left_out, replicate_values
 
 POWERS = (2, 3, 4)
@@ -62,34 +73,76 @@ class Powers(Summary):
         return Spread(error, np.where(second > 0, skew, 0), np.where(second > 0, noise, 0), size)
 
 
-def spread_of(influence: Influence, evidence: Evidence) -> Spread:
-    if evidence.has_units:
-        # A heavy unit pulls the estimate towards itself, which hides its deviation (Bell and McCaffrey 2002).
-        totals, among = evidence.unit_weights, evidence.among_units
-        shares = totals / for_each_row(weighted_sum(totals, among), among)
-        powers = Powers.of(evidence.by_unit(influence(evidence.observations.rows)) / np.sqrt(1 - shares), among)
-        return powers.spread(evidence.count, evidence.size.units, 1)
-    parts = [evidence.powered(power).summary(Powers, influence=influence) for power in POWERS]
-    scale, size = parts[0].scale, evidence.size.units
-    powers = Powers(scale, np.stack([part.measured(scale)[..., place] for place, part in enumerate(parts)], axis=-1))
+def spread_of(influence: Influence | Floats, evidence: Evidence) -> Spread:
+    """Given as a function, the influence may be that of rows in partitions."""
+    if not evidence.has_units:
+        return _over_rows(influence, evidence)
+    values = influence(evidence.observations.rows) if callable(influence) else influence
+    if evidence.observations.time is None:
+        return _over_units(evidence.by_unit(values), evidence)
+    in_time = _over_blocks(values, *evidence.blocks)
+    if evidence.observations.unit is None:
+        return in_time
+    in_units = _over_units(evidence.by_unit(values), evidence)
+    return _either(in_time.error > in_units.error, in_time, in_units)
+
+
+def _over_rows(influence: Influence | Floats, evidence: Evidence) -> Spread:
+    samples = [evidence.powered(power) for power in (POWERS if evidence.context.weighted else (1,))]
+    parts = [
+        each.summary(Powers, influence=influence) if callable(influence) else Powers.of(influence, each.weights)
+        for each in samples
+    ]
+    powers, size = parts[0], evidence.size.units
+    if len(parts) > 1:
+        sums = [part.measured(powers.scale)[..., place] for place, part in enumerate(parts)]
+        powers = Powers(powers.scale, np.stack(sums, axis=-1))
     return powers.spread(evidence.count, size, size / np.maximum(size - 1, 1e-12))
+
+
+def _over_units(sums: Floats, evidence: Evidence) -> Spread:
+    # A heavy unit pulls the estimate towards itself, which hides its deviation (Bell and McCaffrey 2002).
+    totals, among = evidence.unit_weights, evidence.among_units
+    shares = totals / for_each_row(weighted_sum(totals, among), among)
+    return Powers.of(sums / np.sqrt(1 - shares), among).spread(evidence.count, evidence.size.units, 1)
+
+
+def _over_blocks(influence: Floats, long: Evidence, short: Evidence) -> Spread:
+    """Long blocks cost precision, so short ones serve unless their neighbours correlate by a standard error."""
+    sums, among = short.by_unit(influence), short.among_units
+    scaled = sums / for_each_row(reduce_rows(np.maximum, np.abs(sums), among), among)
+    previous = np.roll(scaled, 1)
+    previous[short.units.groups.starts if short.units.groups else 0] = 0
+    correlation = total(scaled, among, previous) / total(scaled, among, scaled) + 1 / short.count
+    are_alike = correlation * np.sqrt(short.count) > 1
+    return _either(are_alike, _over_units(long.by_unit(influence), long), _over_units(sums, short))
+
+
+def _either(where: Bools, first: Spread, second: Spread) -> Spread:
+    return Spread(*(np.where(where, *both) for both in zip(vars(first).values(), vars(second).values(), strict=True)))
 
 
 def spreads(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[Spread]:
     """How each value varies from sample to sample. In a batch, those without an influence take the groups in turn."""
     found: dict[int, Spread] = {}
-    rest: dict[int, list[int]] = {}
+    rest: dict[bool, list[int]] = {}
     for place, scorer in enumerate(scorers):
         work.checkpoint()
         if influence := influence_of(scorer, evidence):
-            found[place] = spread_of(influence, evidence)
+            # A batch's rows are in memory, and its tails need their influence again.
+            values = influence(evidence.observations.rows) if evidence.shape else influence
+            found[place] = spread = spread_of(values, evidence)
+            if (method := declared_method(scorer, evidence.context)) and method.may_be_heavy(scorer):
+                found[place] = replace(spread, stretch=tail_stretch(values, spread.skew, evidence))
         else:
-            most = max(FEWEST_GROUPS, JACKKNIFE_CELLS // evidence.observations.rows.size if scorer.batched else 0)
-            rest.setdefault(0 if evidence.shape else most, []).append(place)
-    for replicates, places in rest.items():
+            rest.setdefault(scorer.batched, []).append(place)
+    for places in rest.values():
         own = [scorers[place] for place in places]
-        each = _in_turn(own, evidence, seed) if evidence.shape else jackknifed(own, evidence, replicates, seed)
-        found |= zip(places, each, strict=True)
+        if evidence.shape:
+            found |= zip(places, _in_turn(own, evidence, seed), strict=True)
+        else:
+            jackknife = Jackknife.of(own, evidence, seed)
+            found |= zip(places, map(jackknife.spread_of, jackknife.contributions), strict=True)
     return [found[place] for place in range(len(scorers))]
 
 
@@ -101,16 +154,26 @@ def _in_turn(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[S
     return [Spread(*each) for each in figures]
 
 
-def jackknifed(scorers: Sequence[Scorer], evidence: Evidence, groups: int, seed: int) -> list[Spread]:
-    """Leaves out each unit in turn, or when there are more than `groups`, each of that many random sets of them."""
-    units, rows = evidence.units, evidence.observations.rows
-    copies, removals = left_out(units, groups, rows.size, seed)
-    count = float(copies.sum())
-    values = np.hstack([replicate_values(scorers, rows, units.weights(units.copies - out)) for out in removals])
-    found = []
-    for each in values:
-        defined = copies * np.isfinite(each)
-        offsets = each - each[defined.argmax()]
-        powers = Powers.of(weighted_sum(offsets, defined) / defined.sum() - offsets, defined)
-        found.append(powers.spread(count, np.minimum(count, evidence.size.units), (count - 1) / count))
-    return found
+@dataclass(frozen=True)
+class Jackknife:
+    """Leaves out each unit in turn, or when there are many, each of some random sets of them. Not for a batch."""
+
+    contributions: Floats
+    """For each scorer, what each part adds to its value. NaN where there is no value without the part."""
+
+    copies: Floats
+    evidence: Evidence
+
+    @classmethod
+    def of(cls, scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> Self:
+        units, rows = evidence.units, evidence.observations.rows
+        parts = max(FEWEST_GROUPS, JACKKNIFE_CELLS // rows.size if scorers[0].batched else 0)
+        copies, removals = left_out(units, parts, rows.size, seed)
+        values = np.hstack([replicate_values(scorers, rows, units.weights(units.copies - out)) for out in removals])
+        defined = copies * np.isfinite(values)
+        offsets = values - np.take_along_axis(values, defined.argmax(axis=1, keepdims=True), 1)
+        return cls(mean_of_weighed(offsets, defined)[:, None] - offsets, copies, evidence)
+
+    def spread_of(self, contributions: Floats) -> Spread:
+        count, powers = float(self.copies.sum()), Powers.of(contributions, self.copies * np.isfinite(contributions))
+        return powers.spread(count, np.minimum(count, self.evidence.size.units), (count - 1) / count)

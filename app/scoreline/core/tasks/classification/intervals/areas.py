@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
@@ -27,6 +27,12 @@ from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCo
 class RocArea(Score):
     def called(self, name: str, options: Options) -> Method | None:
         return self.becomes(DeLong) if name == DeLong.name and options["average"] == "binary" else None
+
+    def two_samples(self, scorer: Scorer, evidence: Evidence) -> Bools | None:
+        if scorer.options["average"] != "binary":
+            return None
+        rows = cast(ClassRows, evidence.observations.rows)
+        return sides_of(rows, rows.context.code(scorer.options["pos_label"]))[:, 0]
 
     def coarsened(self, summary: Summary) -> Summary:
         """Joins neighbouring scores that hold only one and the same class, which leaves the ROC curve as it is."""

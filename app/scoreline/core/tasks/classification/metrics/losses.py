@@ -1,5 +1,6 @@
 """Means of a loss or a gain that each row's scores earn."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -86,7 +87,7 @@ def top_k_hit(
     return np.asarray(np.clip((min(k, len(context.known)) - ahead.astype(np.float64)) / tied, 0, 1))
 
 
-@family.metric(interval=SKEWED_T)
+@family.metric(interval=replace(SKEWED_T, light_tails=True))
 def log_loss(
     loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clipping], *, normalize: Normalize = True
 ) -> Outcome:
@@ -96,7 +97,7 @@ def log_loss(
     return Outcome(loss.mean if normalize else loss.total, warnings=warnings)
 
 
-@family.metric(better="higher", bounds=(None, 1), undefined=ONE_CLASS, interval=SKILL)
+@family.metric(better="higher", bounds=(None, 1), undefined=ONE_CLASS, interval=replace(SKILL, light_tails=True))
 def d2_log_loss(loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clipping], support: Support) -> Outcome:
     """The share of log loss explained: 1 - log loss / the log loss of always predicting the class shares."""
     shares = support.shares
