@@ -27,7 +27,8 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.evaluator import evaluate
 from scoreline.core.engine.thinning import MAX_POINTS
 from scoreline.schemas.requests import evaluate_request
-from scoreline.writers.documents import ENCODER, evaluation_document
+from scoreline.writers.documents import evaluation_document
+from scoreline.writers.encoding import ENCODER
 
 MILLION = 1_000_000
 SECONDS = 2.0

@@ -29,6 +29,11 @@ RESAMPLES = Limit(100_000, "resamples", "A thousand are enough at the level 0.95
 MODELS = Limit(50, "models in one comparison", "Compare the best few, or check that model_by names the models.")
 PERMUTATIONS = Limit(1_000_000, "permutations", "10,000 resolve a p-value near 0.05 to within 0.005.")
 REPLY_VALUES = Limit(5_000_000, "values in a reply", "Ask for fewer classes, groups, metrics or points.")
+NESTED_VALUES = Limit(
+    5_000_000, "values in nested JSON", "Ask for a table, with format arrow, parquet, csv or rows, or for fewer groups."
+)
+TEXT_VALUES = Limit(5_000_000, "values in aligned text", "Ask for format csv, or for fewer groups.")
+COLUMN_BYTES = Limit(2_000_000_000, "bytes in one column of a reply", "Use shorter keys and labels, or fewer groups.")
 GATHERED_VALUES = Limit(50_000_000, "values gathered from a source", "Leave that out, or name fewer files.")
 FILES = Limit(200_000, "files in a source", "Name fewer, or join small files.")
 TABLE_COLUMNS = Limit(100_000, "columns in a table", "Check the file's line ends, or send a matrix as a list column.")

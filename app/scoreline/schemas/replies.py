@@ -3,7 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, WithJsonSchema
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    SerializerFunctionWrapHandler,
+    WithJsonSchema,
+    field_serializer,
+)
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -19,6 +27,11 @@ Table: TypeAlias = dict[str, list[Amount | bool | str | None]]
 
 class Reply(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True, use_attribute_docstrings=True, serialize_by_alias=True)
+
+    @field_serializer("groups", mode="wrap", check_fields=False)
+    def _as_a_list(self, groups: Any, serialize: SerializerFunctionWrapHandler) -> Any:
+        """In Python, groups are a sequence that builds each when it is looked at."""
+        return serialize(groups and list(groups))
 
 
 class Tabular(Reply):
@@ -117,7 +130,7 @@ class Result(Reply):
     warnings: list[Notice]
 
 
-class Counted(Tabular):
+class Counts(Reply):
     n: int
     """The number of rows scored; in ranking, of queries."""
 
@@ -125,11 +138,15 @@ class Counted(Tabular):
     """The rows left out for a missing value, when `missing` is `drop`."""
 
 
+class Counted(Counts, Tabular):
+    pass
+
+
 class MetricReply(Result, Counted):
     name: str
 
 
-class Group(Counted):
+class Group(Counts):
     key: Key
     metrics: dict[str, Result]
 

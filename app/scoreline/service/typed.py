@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args, overload
 
 from scoreline.core.caching import cached_property
 from scoreline.schemas.replies import Reply, Tabular
-from scoreline.writers.documents import ENCODER, Deferred
+from scoreline.writers.encoding import ENCODER, Deferred
 from scoreline.writers.formats import Answer
 
 if TYPE_CHECKING:
@@ -20,16 +20,31 @@ def typed(
     model: type[Model], document_of: Callable[[Answer], dict[str, Any]], table_of: Callable[[Answer], "pa.Table"]
 ) -> Callable[[Answer], Model]:
     def build(answer: Answer) -> Model:
-        document = document_of(answer)
-        deferred = {name: document.pop(name) for name, part in list(document.items()) if isinstance(part, Deferred)}
-        reply = model.model_validate_json(ENCODER.encode(document))
-        for name, part in deferred.items():
-            (item,) = get_args(get_args(model.model_fields[name].annotation)[0])
-            setattr(reply, name, Items(item, part))
+        reply = _validated(model, document_of(answer))
         reply._table = _Table(lambda: table_of(answer))
         return reply
 
     return build
+
+
+def _validated(model: type[Item], document: dict[str, Any]) -> Item:
+    """Long lists stay unbuilt, here and in the items of a short one."""
+    apart = {name: part for name, part in document.items() if _is_deferred(part)}
+    reply = model.model_validate_json(ENCODER.encode(document | dict.fromkeys(apart, ())))
+    for name, part in apart.items():
+        item = _item_type(model.model_fields[name].annotation)
+        items = Items(item, part) if isinstance(part, Deferred) else [_validated(item, each) for each in part]
+        setattr(reply, name, items if len(items) else [])
+    return reply
+
+
+def _is_deferred(part: Any) -> bool:
+    first = part[0] if isinstance(part, list) and part else None
+    return isinstance(part, Deferred) or (isinstance(first, dict) and any(map(_is_deferred, first.values())))
+
+
+def _item_type(annotation: Any) -> Any:
+    return _item_type(arguments[0]) if (arguments := get_args(annotation)) else annotation
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import EXACT_INTEGERS
+from scoreline.core import work
+from scoreline.core.arrays import EXACT_INTEGERS, Ints
+from scoreline.core.limits import COLUMN_BYTES
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -16,6 +18,10 @@ def numbers(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -> "
     """Numbers, booleans or times. NaN and infinity become null, as they do in JSON."""
     import pyarrow as pa
 
+    if values.dtype == "datetime64[D]":
+        return numbers(values.astype(np.int32), present).view(pa.date32())
+    if values.dtype.kind == "M" and np.datetime_data(values.dtype)[0] not in ("s", "ms", "us", "ns"):
+        values = values.astype("datetime64[us]")
     if values.dtype.kind == "f":
         present = np.isfinite(values) if present is None else present & np.isfinite(values)
     data = _bits(values) if values.dtype.kind == "b" else pa.py_buffer(np.ascontiguousarray(values).view(np.uint8))
@@ -41,6 +47,18 @@ def array(values: NDArray[Any] | Sequence[Any]) -> "pa.Array":
     if dtype := _numeric_type(known):
         return numbers(np.array([0 if item is None else item for item in items], dtype), _present(items))
     return texts([None if item is None else str(item) for item in items])
+
+
+def taken(values: "pa.Array", places: Ints) -> "pa.Array":
+    """A long text that is repeated in every row could fill any memory, so the size is announced first."""
+    import pyarrow as pa
+
+    if pa.types.is_string(values.type):
+        lengths = np.diff(np.frombuffer(values.buffers()[1], np.int32, len(values) + 1))
+        size = int(lengths @ np.bincount(places, minlength=len(values)))
+        COLUMN_BYTES.check(size)
+        work.reserve(size, "the text in the reply")
+    return values.take(numbers(places))
 
 
 def _numeric_type(known: Sequence[Any]) -> str | None:

@@ -1,71 +1,54 @@
-"""Writes results as strict JSON, in the shapes that `schemas.replies` describes. NaN and infinity become null."""
+"""Results as the JSON that `schemas.replies` describes. The payloads and counts to write are read from there."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
-import msgspec
 import numpy as np
-import orjson
 
-from scoreline.core import work
 from scoreline.core.engine.evaluator import Evaluation
-from scoreline.core.engine.results import Result
-from scoreline.core.inference.comparison.compare import Comparison, Contest
-from scoreline.writers.formats import Answer, Format
+from scoreline.core.engine.groups import Key
+from scoreline.core.engine.outcome import CHARACTERS_A_VALUE, Outcome
+from scoreline.core.engine.results import COLUMNS, Result
+from scoreline.core.engine.slices import Slices
+from scoreline.schemas import replies
+from scoreline.writers.encoding import Deferred, records, written
 
-PAYLOADS = ("values", "matrix", "curve", "table", "averages", "labels", "column_labels")
-
-
-@dataclass(frozen=True)
-class Deferred:
-    """A long list in a document, which is built a piece at a time."""
-
-    count: int
-    part: Callable[[slice], Sequence[Any]]
-    piece: int = 1000
-
-    def pieces(self) -> Iterator[Sequence[Any]]:
-        for start in range(0, self.count, self.piece):
-            work.checkpoint()
-            yield self.part(slice(start, min(start + self.piece, self.count)))
+DECLARED = {field.alias or name for name, field in replies.Result.model_fields.items()}
+PAYLOADS = [field.name for field in dataclasses.fields(Outcome) if field.name in DECLARED - {"value", "warnings"}]
+COUNTS = tuple(replies.Counted.model_fields)
+VALUES_A_RESULT = 10
+"""The least that a result's options and field names add to a reply, counted as values."""
 
 
-def records(columns: Mapping[str, Iterable[Any]]) -> list[Any]:
-    """The rows as JSON objects, built with no Python code for each."""
-    return list(map(_record_type(tuple(columns)), *columns.values()))
+def metric_document(evaluation: Evaluation) -> dict[str, Any]:
+    (result,) = evaluation.results
+    head = present(name=result.scorer.key, value=result.value, **counts_of(evaluation), labels=evaluation.labels)
+    return {**head, **result_document(result), "warnings": evaluation.warnings + result.warnings}
 
 
-@lru_cache(256)
-def _record_type(names: tuple[str, ...]) -> Any:
-    fields = {f"field_{place}": name for place, name in enumerate(names)}
-    try:
-        return msgspec.defstruct("Record", list(fields), rename=fields, gc=False)
-    except ValueError:  # A name that JSON must escape.
-        return lambda *values: dict(zip(names, values, strict=True))
+def evaluation_document(evaluation: Evaluation) -> dict[str, Any]:
+    return present(
+        **counts_of(evaluation),
+        labels=evaluation.labels,
+        warnings=evaluation.warnings,
+        metrics=by_key(evaluation.results),
+        groups=None if evaluation.slices is None else _groups(evaluation.slices, evaluation.results),
+    )
 
 
-def _plain(value: Any) -> Any:
-    """orjson writes an array with no Python object for each number; msgspec, the rest, with integers of any size."""
-    if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "iuf":
-        return msgspec.Raw(orjson.dumps(np.ascontiguousarray(value), option=orjson.OPT_SERIALIZE_NUMPY))
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, Deferred):
-        return msgspec.Raw(b"[%s]" % b",".join(ENCODER.encode(piece)[1:-1] for piece in value.pieces()))
-    raise TypeError(type(value))
-
-
-ENCODER = msgspec.json.Encoder(enc_hook=_plain)
-
-
-def as_json(document_of: Callable[[Answer], Any]) -> Format[Answer]:
-    return Format("application/json", lambda answer: ENCODER.encode(document_of(answer)))
-
-
-def _present(**fields: Any) -> dict[str, Any]:
+def present(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def counts_of(*holders: object) -> dict[str, Any]:
+    """`n`, and the other counts of rows that any of the holders has."""
+    return {name: count for name in COUNTS for each in holders if (count := getattr(each, name, None)) is not None}
+
+
+def by_key(results: Iterable[Result]) -> dict[str, Any]:
+    return {result.scorer.key: result_document(result) for result in results}
 
 
 def result_document(result: Result) -> dict[str, Any]:
@@ -76,45 +59,70 @@ def result_document(result: Result) -> dict[str, Any]:
     return {**document, **result.fields(), "options": result.scorer.options, "warnings": result.warnings}
 
 
-def _by_key(results: Iterable[Result]) -> dict[str, Any]:
-    return {result.scorer.key: result_document(result) for result in results}
+def _groups(slices: Slices, wholes: Sequence[Result]) -> Deferred:
+    counts, groups = counts_of(slices, slices.groups), slices.groups
+    results = {result.scorer.key: _OverGroups(result) for result in slices.results}
+
+    def part(span: slice) -> list[Any]:
+        metrics = records({key: each.documents(span) for key, each in results.items()})
+        numbers = {name: count[span].tolist() for name, count in counts.items()}
+        return records({"key": groups.keys_of(span), **numbers, "metrics": metrics})
+
+    # Each group echoes the options and its key, which a long label can make large.
+    echoes = sum(max(each.characters // CHARACTERS_A_VALUE, VALUES_A_RESULT) for each in results.values())
+    key = sum(len(name) + _mean_length(each) for name, each in groups.columns.items())
+    values = sum(whole.outcome.size for whole in wholes if whole.is_regular)
+    return Deferred(len(slices), part, echoes + int(key) // CHARACTERS_A_VALUE + values)
 
 
-def metric_document(evaluation: Evaluation) -> dict[str, Any]:
-    (result,) = evaluation.results
-    head = _present(name=result.scorer.key, value=result.value, **_counts(evaluation))
-    return {**head, **result_document(result), "warnings": evaluation.warnings + result.warnings}
+def _mean_length(key: Key) -> float:
+    lengths = np.array([len(text or "") for text in key.values]) if key.column.texts else None
+    return 0 if lengths is None else float(lengths[key.places].mean())
 
 
-def evaluation_document(evaluation: Evaluation) -> dict[str, Any]:
-    document = _present(**_counts(evaluation), warnings=evaluation.warnings, metrics=_by_key(evaluation.results))
-    if evaluation.slices is not None:
-        document["groups"] = [
-            _present(key=part.key, n=part.n, n_dropped=part.n_dropped, metrics=_by_key(part.results))
-            for part in evaluation.slices
-        ]
-    return document
+class _OverGroups:
+    """Writes a result's columns as a document for each group, with what they share encoded once."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+        payloads = present(**{name: getattr(result.outcome, name) for name in ("value", *PAYLOADS)})
+        self.columns = {name: payload for name, payload in payloads.items() if name in COLUMNS}
+        self.shared = {name: written(payload) for name, payload in payloads.items() if name not in COLUMNS}
+        self.options = written(result.scorer.options)
+        self.characters = len(result.scorer.key) + len(self.options) + sum(map(len, self.shared.values()))
+        self.warnings = list(map(written, result.warnings_by_group[0]))
+
+    def documents(self, span: slice) -> list[Any]:
+        result = self.result
+        if result.outcomes is not None:
+            return [result_document(result[group]) for group in range(span.start, span.stop)]
+        documents = records(
+            {
+                **{name: _cells(column, span) for name, column in self.columns.items()},
+                **{name: repeat(payload) for name, payload in self.shared.items()},
+                **{name: _cells(column, span) for name, column in result.analyses.items()},
+                "options": repeat(self.options, span.stop - span.start),
+                "warnings": map(self.warnings.__getitem__, result.warnings_by_group[1][span].tolist()),
+            }
+        )
+        if result.absent is not None and (self.shared or self.columns.keys() - {"value"}):
+            for place in np.flatnonzero(result.absent[span]).tolist():
+                documents[place] = result_document(result[span.start + place])
+        return documents
 
 
-def comparison_document(comparison: Comparison) -> dict[str, Any]:
-    slices = comparison.slices
-    return _present(
-        n=comparison.overall.n,
-        n_dropped=comparison.n_dropped,
-        labels=comparison.labels,
-        options=comparison.tester,
-        warnings=comparison.warnings,
-        **_contest(comparison.overall),
-        groups=None
-        if slices is None
-        else [{"key": key, "n": contest.n, **_contest(contest)} for key, contest in slices],
-    )
+def _cells(column: Any, span: slice) -> list[Any]:
+    """A record whose fields are all null is null itself."""
+    if not isinstance(column, Mapping):
+        return column[span].tolist()  # type: ignore[no-any-return]
+    cells = records({name: _cells(member, span) for name, member in column.items()})
+    for place in np.flatnonzero(np.all([_is_null(member, span) for member in column.values()], axis=0)).tolist():
+        cells[place] = None
+    return cells
 
 
-def _contest(contest: Contest) -> dict[str, Any]:
-    models = [{"name": model.name, "metrics": _by_key(model.results)} for model in contest.models]
-    return {"differences": contest.differences, "models": models}
-
-
-def _counts(evaluation: Evaluation) -> dict[str, Any]:
-    return {"n": evaluation.n, "n_dropped": evaluation.n_dropped, "labels": evaluation.labels}
+def _is_null(column: Any, span: slice) -> Any:
+    if isinstance(column, Mapping) or column.ndim > 1:
+        return np.zeros(span.stop - span.start, bool)
+    part = column[span]
+    return (part != part) | np.equal(part, np.array(None)) if part.dtype.kind == "O" else part != part

@@ -6,19 +6,22 @@ They follow from the reply's `Result`, so a new analysis that declares its field
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import cache
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args, get_origin
 
 import numpy as np
 
+from scoreline.core import work
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result
 from scoreline.schemas import replies
-from scoreline.writers.arrow import array, numbers
+from scoreline.writers.arrow import numbers, taken, texts
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 LEFT_OUT = {field.name for field in fields(Outcome)} - {"value", "values"} | {"columns", "options", "across_groups"}
+CELL_BYTES = 64
 ENDS = ("low", "high")
 
 
@@ -35,6 +38,7 @@ class Source(NamedTuple):
 def figures_of(results: Sequence[Result], labels: Sequence[Sequence[Any]], groups: int) -> dict[str, "pa.Array"]:
     """For each group, each result has a row for each of its `labels`: None for its `value`, then those of `values`."""
     stops = np.cumsum(list(map(len, labels))).tolist()
+    work.reserve(CELL_BYTES * groups * stops[-1], "the table")
     cells: dict[str, Any] = {"value": np.full((groups, stops[-1]), np.nan)}
     kinds: dict[str, type] = {"value": float}
     held = [{"value": each.outcome.value, "values": each.outcome.values, **each.analyses} for each in results]
@@ -57,7 +61,14 @@ def _typed(column: Any, kind: type) -> "pa.Array":
     if kind is int:
         present = np.isfinite(column)
         return numbers(np.where(present, column, 0).astype(np.int64), present)
-    return array(column)
+    if kind is str:
+        # NaN is null here too, as it is wherever an analysis gave no word.
+        words = {
+            word: place for place, word in enumerate(dict.fromkeys(each for each in column if isinstance(each, str)))
+        }
+        places = np.fromiter(map(words.get, column, repeat(len(words))), np.intp, len(column))
+        return taken(texts([*words, None]), places)
+    return numbers(column)
 
 
 def _member(figure: Any, member: str | None) -> Any:
@@ -80,11 +91,12 @@ def _sources() -> list[Source]:
         model = next((part for part in parts if isinstance(part, type) and issubclass(part, replies.Reply)), None)
         if model is None:
             sources.append(Source(column, name, None, _kind(field.annotation), is_list))
-        elif model is replies.Interval:
-            sources += [Source(end, name, end, float, is_list) for end in ENDS]
-        else:
-            members = model.model_fields.items()
-            sources += [Source(f"{column}_{key}", name, key, _kind(each.annotation), is_list) for key, each in members]
+            continue
+        for key, member in model.model_fields.items():
+            if column != "interval" or key in ENDS:
+                heading = key if column == "interval" else f"{column}_{key}"
+                is_listed = is_list or list in _parts(member.annotation)
+                sources.append(Source(heading, name, key, _kind(member.annotation), is_listed))
     return sources
 
 

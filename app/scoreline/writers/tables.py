@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from scoreline.core import work
 from scoreline.core.errors import Notice
+from scoreline.core.limits import TEXT_VALUES
 from scoreline.writers.arrow import texts
-from scoreline.writers.documents import ENCODER, records
+from scoreline.writers.encoding import Deferred, records
 from scoreline.writers.formats import Answer, Format
 from scoreline.writers.text import aligned, warning_lines
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
 """What a spreadsheet might run. A negative number is only a number."""
 
-BATCH_ROWS = 1 << 15
+VALUE_BYTES = 20
 
 
 def table_formats(
@@ -27,7 +28,9 @@ def table_formats(
     """`warnings_of` gives each warning with the metric that it is about, or with no name for the whole request's."""
 
     def as_text(answer: Answer) -> bytes:
-        return with_warnings(aligned(table_of(answer).to_pydict()), warnings_of(answer))
+        table = table_of(answer)
+        TEXT_VALUES.check(table.num_rows * table.num_columns, "format")
+        return with_warnings(aligned(_lists(table)), warnings_of(answer))
 
     def of(media_type: str, write: Callable[["pa.Table"], bytes]) -> Format[Answer]:
         return Format(media_type, lambda answer: write(table_of(answer)), is_negotiated=write is not _rows)
@@ -47,17 +50,28 @@ def with_warnings(text: str, warnings: Iterable[tuple[str, Notice]]) -> bytes:
 
 
 def _rows(table: "pa.Table") -> bytes:
-    pieces = []
-    for batch in table.to_batches(BATCH_ROWS):
-        work.checkpoint()
-        pieces.append(ENCODER.encode(records(batch.to_pydict()))[1:-1])
-    return b"[%s]" % b",".join(filter(None, pieces))
+    _reserve_text(table, sum(map(len, table.column_names)))
+    return Deferred(len(table), lambda span: records(_lists(table[span])), table.num_columns).encoded()
+
+
+def _reserve_text(table: "pa.Table", more_in_a_row: int = 0) -> None:
+    work.reserve(table.nbytes + len(table) * (VALUE_BYTES * table.num_columns + more_in_a_row), "the reply")
+
+
+def _lists(table: "pa.Table") -> dict[str, list[Any]]:
+    """Python's times end at microseconds, so finer ones become text."""
+    columns = zip(table.column_names, table.columns, strict=True)
+    return {
+        name: (column.cast("string") if getattr(column.type, "unit", "") == "ns" else column).to_pylist()
+        for name, column in columns
+    }
 
 
 def _csv(table: "pa.Table") -> bytes:
     import pyarrow as pa
     from pyarrow import csv
 
+    _reserve_text(table)
     columns = [_defused(column) if pa.types.is_string(column.type) else column for column in table.columns]
     return _written(csv.write_csv, pa.Table.from_arrays(columns, list(map(_defuse, table.column_names))))
 

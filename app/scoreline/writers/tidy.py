@@ -1,17 +1,20 @@
 """Results as one flat table: a row for each group, metric and label."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from scoreline.core import work
+from scoreline.core.arrays import Ints
 from scoreline.core.engine.evaluator import Evaluation
-from scoreline.core.engine.results import Result
-from scoreline.core.errors import Invalid, Notice
-from scoreline.core.inference.comparison.compare import Comparison
-from scoreline.core.inference.comparison.differences import Difference
-from scoreline.writers.arrow import array, numbers, texts
+from scoreline.core.engine.groups import Buckets, Groups, Key
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.results import Result, naming
+from scoreline.core.errors import Notice
+from scoreline.writers.arrow import array, numbers, taken, texts
+from scoreline.writers.documents import counts_of
 from scoreline.writers.figures import figures_of
 
 if TYPE_CHECKING:
@@ -20,97 +23,145 @@ if TYPE_CHECKING:
 NO_NUMBER = Notice("no_value", "A curve, matrix or table has no place among single values. Ask for it alone.")
 
 
+def metric_table(evaluation: Evaluation) -> "pa.Table":
+    (result,) = evaluation.results
+    if _own_columns(result.outcome, evaluation.labels):
+        return _own_table(evaluation)
+    return evaluation_table(evaluation)
+
+
 def evaluation_table(evaluation: Evaluation) -> "pa.Table":
-    if evaluation.slices is not None:
-        raise Invalid("invalid_option", "Groups are given only as format json.", "format")
-    results = [each for each in evaluation.results if _has_numbers(each) or not each.scorer.is_default]
-    if len(results) == 1 and not _has_numbers(results[0]):
-        return table_of(_own_columns(results[0], evaluation.labels))
-    labels = [_labels(result, evaluation.labels) for result in results]
-    owners = numbers(np.repeat(np.arange(len(results)), list(map(len, labels))))
-    figures = figures_of(results, labels, 1)
-    columns = {"metric": texts([result.scorer.key for result in results]).take(owners), "value": figures.pop("value")}
-    if any(result.outcome.values is not None for result in results):
-        columns["label"] = array([label for each in labels for label in each])
-    columns |= figures | _counts(evaluation, len(owners))
-    codes = [codes_of([*evaluation.warnings, *_warnings(result)]) for result in results]
-    return table_of(columns | {"warnings": texts(codes).take(owners)})
+    slices, wholes = evaluation.slices, evaluation.results
+    groups, count = (None, 1) if slices is None else (slices.groups, len(slices))
+    pairs = list(zip(wholes, wholes if slices is None else slices.results, strict=True))
+    if len(pairs) == 1 and not _has_numbers(wholes[0]):
+        return _own_table(evaluation)
+    wholes, results = map(list, zip(*(pair for pair in pairs if _is_shown(pair[0])), strict=True))
+    labels = [_labels(whole, evaluation.labels) for whole in wholes]
+    owners = np.repeat(np.arange(len(results)), list(map(len, labels)))
+    figures = figures_of(results, labels, count)
+    group_of, place_of = np.repeat(np.arange(count), len(owners)), np.tile(np.arange(len(owners)), count)
+
+    columns = {"metric": taken(texts([wholes[each].scorer.key for each in owners]), place_of)}
+    columns["value"] = figures.pop("value")
+    if any(whole.outcome.values is not None for whole in wholes):
+        columns["label"] = taken(array([label for each in labels for label in each]), place_of)
+    codes, numbered = list[str](), []
+    for whole, result in zip(wholes, results, strict=True):
+        lists, found = result.warnings_by_group
+        numbered.append(found + len(codes))
+        codes += [codes_of([*evaluation.warnings, *each, *_unfit(whole)]) for each in lists]
+    warnings = taken(texts(codes), np.stack(numbered, axis=1)[:, owners].ravel())
+    columns |= figures | _counts(evaluation, group_of) | {"warnings": warnings}
+    return table_of(columns, key_columns(groups, group_of))
 
 
 def evaluation_warnings(evaluation: Evaluation) -> Iterator[tuple[str, Notice]]:
     yield from (("", notice) for notice in evaluation.warnings)
-    for result in evaluation.results:
-        yield from ((result.scorer.key, notice) for notice in result.warnings)
+    wholes = evaluation.results
+    for whole, result in zip(wholes, wholes if evaluation.slices is None else evaluation.slices.results, strict=True):
+        if len(wholes) == 1 or _is_shown(whole):
+            notices = [*result.warnings, *(_unfit(whole) if len(wholes) > 1 else ())]
+            yield from ((result.scorer.key, Notice(each.code, each.message)) for each in notices)
 
 
-def comparison_table(comparison: Comparison) -> "pa.Table":
-    if comparison.slices is not None:
-        raise Invalid("invalid_option", "Groups are given only as format json.", "format")
-    differences = comparison.overall.differences
-    names = [field.name for field in fields(Difference) if field.name != "warnings"]
-    columns = {name: array([getattr(each, name) for each in differences]) for name in names}
-    columns["n"] = numbers(np.full(len(differences), comparison.overall.n))
-    codes = [codes_of([*comparison.warnings, *each.warnings]) for each in differences]
-    return table_of(columns | {"warnings": texts(codes)})
-
-
-def comparison_warnings(comparison: Comparison) -> Iterator[tuple[str, Notice]]:
-    yield from (("", notice) for notice in comparison.warnings)
-    for difference in comparison.overall.differences:
-        yield from ((difference.metric, notice) for notice in difference.warnings)
-
-
-def table_of(columns: dict[str, "pa.Array"], keys: dict[str, "pa.Array"] | None = None) -> "pa.Table":
+def table_of(
+    columns: Mapping[str, "pa.Array"] | Iterable[tuple[str, "pa.Array"]], keys: dict[str, "pa.Array"] | None = None
+) -> "pa.Table":
     """A grouping column keeps its name, so one of the reply's that has the same gains an underscore."""
     import pyarrow as pa
 
     named = dict(keys or {})
-    for name, column in columns.items():
+    for name, column in columns.items() if isinstance(columns, Mapping) else columns:
         while name in named:
             name += "_"
         named[name] = column
     return pa.Table.from_arrays(list(named.values()), list(named))
 
 
+def key_columns(groups: Groups | None, group_of: Ints) -> dict[str, "pa.Array"]:
+    """The grouping columns, for rows that lie in these groups."""
+    keys = {} if groups is None else groups.columns
+    return {name: taken(_distinct(key), key.places[group_of]) for name, key in keys.items()}
+
+
 def codes_of(warnings: Iterable[Notice]) -> str:
     return " ".join(dict.fromkeys(notice.code for notice in warnings))
 
 
-def _counts(evaluation: Evaluation, rows: int) -> dict[str, "pa.Array"]:
-    counts = {"n": evaluation.n, "n_dropped": evaluation.n_dropped}
-    return {name: numbers(np.full(rows, count)) for name, count in counts.items() if count is not None}
+def _distinct(key: Key) -> "pa.Array":
+    import pyarrow as pa
+
+    if isinstance(key.column, Buckets) and key.column.zone:
+        return texts(key.values).cast(pa.timestamp("us", key.column.zone))
+    if key.column.texts is not None:
+        return texts(key.values)
+    column = key.typed()
+    values = numbers(column.values, None if column.missing is None else ~column.missing)
+    is_instant = pa.types.is_timestamp(values.type) and not column.wall_clock
+    return values.cast(pa.timestamp(values.type.unit, "UTC")) if is_instant else values
 
 
 def _has_numbers(result: Result) -> bool:
     return result.outcome.value is not None or result.outcome.values is not None
 
 
-def _warnings(result: Result) -> list[Notice]:
-    return result.warnings if _has_numbers(result) else [*result.warnings, NO_NUMBER]
+def _is_shown(result: Result) -> bool:
+    return _has_numbers(result) or not result.scorer.is_default
+
+
+def _unfit(result: Result) -> list[Notice]:
+    return [] if _has_numbers(result) else [NO_NUMBER]
 
 
 def _labels(result: Result, classes: Sequence[Any] | None) -> list[Any]:
     """One for each row of a result: None for its `value`, and then what each of its `values` stands for."""
-    outcome = result.outcome
-    if outcome.values is None:
-        return [None]
-    count = outcome.values.shape[-1]
-    listed = (option for option in result.scorer.options.values() if isinstance(option, list))
-    names = next((each for each in (outcome.labels, classes, *listed) if each and len(each) == count), range(count))
-    return [*names] if outcome.value is None else [None, *names]
+    names = result.names_of_values(classes)
+    return [*names] if names and result.outcome.value is None else [None, *names]
 
 
-def _own_columns(result: Result, classes: Sequence[Any] | None) -> dict[str, "pa.Array"]:
+def _counts(evaluation: Evaluation, group_of: Ints) -> dict[str, "pa.Array"]:
+    slices = evaluation.slices
+    counts = counts_of(evaluation) if slices is None else counts_of(slices, slices.groups)
+    return {name: numbers(np.atleast_1d(count)[group_of]) for name, count in counts.items()}
+
+
+def _own_table(evaluation: Evaluation) -> "pa.Table":
+    """In groups, it has their keys, counts and warnings too. A group with nothing to show keeps one row of nulls."""
+    (whole,), slices, classes = evaluation.results, evaluation.slices, evaluation.labels
+    own = _own_columns(whole.outcome, classes)
+    if slices is None:
+        return table_of({name: array(column) for name, column in own.items()})
+    (result,) = slices.results
+    if result.outcomes is None:
+        parts = [_own_columns(result.outcome, classes)]
+        lengths = np.full(len(slices), _length(parts[0]) // len(slices))
+    else:
+        parts = [_own_columns(result.outcome_of(group), classes) for group in range(len(slices))]
+        lengths = np.array(list(map(_length, parts)))
+    group_of = np.repeat(np.arange(len(slices)), np.maximum(lengths, 1))
+    is_real = lengths[group_of] > 0
+    rows = numbers(np.cumsum(is_real) - 1, is_real if result.absent is None else is_real & ~result.absent[group_of])
+    parts = [part for part in parts if part] or [own]
+    columns = {name: array(np.concatenate([part[name] for part in parts])).take(rows) for name in own}
+    lists, found = result.warnings_by_group
+    warnings = taken(texts([codes_of([*evaluation.warnings, *each]) for each in lists]), found[group_of])
+    named = [*columns.items(), *_counts(evaluation, group_of).items(), ("warnings", warnings)]
+    return table_of(named, key_columns(slices.groups, group_of))
+
+
+def _length(columns: dict[str, NDArray[Any]]) -> int:
+    return len(next(iter(columns.values()), ()))
+
+
+def _own_columns(outcome: Outcome, classes: Sequence[Any] | None) -> dict[str, NDArray[Any]]:
     """A matrix comes as a row for each cell, so that its columns are the same whatever the classes."""
-    outcome = result.outcome
-    if outcome.matrix is None:
-        return {name: array(column) for name, column in (outcome.curve or outcome.table or {}).items()}
-    height, width = outcome.matrix.shape
-    rows = next((each for each in (outcome.labels, classes) if each and len(each) == height), range(height))
-    across = outcome.column_labels or (rows if width == height else range(width))
-    down, along = np.divmod(np.arange(height * width), width)
-    return {
-        "label": array(rows).take(numbers(down)),
-        "column_label": array(across).take(numbers(along)),
-        "value": numbers(outcome.matrix.ravel()),
-    }
+    work.checkpoint()
+    columns: dict[str, Any] = outcome.curve or outcome.table or {}
+    if (matrix := outcome.matrix) is not None:
+        height, width = matrix.shape[-2:]
+        down = naming(height, outcome.labels, classes)
+        across = naming(width, outcome.column_labels, down)
+        named = {"label": np.array(down, object)[:, None], "column_label": np.array(across, object)}
+        columns = {**{name: np.broadcast_to(each, matrix.shape) for name, each in named.items()}, "value": matrix}
+    return {name: np.array(each, object) if isinstance(each, list) else each.ravel() for name, each in columns.items()}

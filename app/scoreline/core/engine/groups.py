@@ -24,6 +24,9 @@ FEWEST_IN_A_BATCH = 16
 class Buckets(Column):
     """A grouping column cut into periods or ranges. `texts` names them, and their order is not that of the names."""
 
+    zone: str | None = None
+    """For periods, the time zone whose clock cut them. Their names are then ISO 8601 times."""
+
     @classmethod
     def between(cls, edges: Sequence[float], column: Column) -> Self:
         """A range includes its lower edge. Those below the first edge and above the last are open-ended."""
@@ -89,7 +92,10 @@ class Groups:
 
     @cached_property
     def keys(self) -> list[dict[str, Any]]:
-        cells = (map(key.values.__getitem__, key.places.tolist()) for key in self.columns.values())
+        return self.keys_of(slice(None))
+
+    def keys_of(self, groups: Ints | slice) -> list[dict[str, Any]]:
+        cells = (map(key.values.__getitem__, key.places[groups].tolist()) for key in self.columns.values())
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*cells, strict=True)]
 
     @cached_property

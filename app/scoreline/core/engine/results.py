@@ -1,7 +1,7 @@
 """What a metric gave and what is known about it: for all the rows, or as columns over groups."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
@@ -64,6 +64,13 @@ class Result:
         is_ragged = outcome.curve or outcome.averages or (outcome.table and not scorer.metric.grouped)
         return scorer.grouped and not is_ragged and self.outcomes is None
 
+    def names_of_values(self, classes: Sequence[Any] | None) -> Sequence[Any]:
+        """What each of `values` stands for: a label, an item of an option such as quantiles, or else its place."""
+        if self.outcome.values is None:
+            return ()
+        listed = (option for option in self.scorer.options.values() if isinstance(option, list))
+        return naming(self.outcome.values.shape[-1], self.outcome.labels, classes, *listed)
+
     def explain(self, code: str, why: str, where: Bools | np.bool_ = np.True_) -> None:
         """Says why an analysis is null. Nobody expects one of a matrix or table that came with the default set."""
         if self.outcome.value is not None or not self.scorer.is_default:
@@ -121,6 +128,10 @@ class Result:
         for notice in part.warnings:
             groups = np.atleast_1d(place)[notice.groups if isinstance(notice, GroupNotice) else ...]
             self.warnings.append(GroupNotice(notice.code, notice.message, groups))
+
+
+def naming(count: int, *candidates: Sequence[Any] | None) -> Sequence[Any]:
+    return next((each for each in candidates if each and len(each) == count), range(count))
 
 
 def put_fields(columns: dict[str, Any], fields: Mapping[str, Any], place: Place, size: int) -> None:

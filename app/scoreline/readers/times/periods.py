@@ -26,7 +26,7 @@ def periods(column: Column, name: str, count: int, unit: str, calendar: Calendar
     instants, zone = calendar.instants(column, name)[present], calendar.zone
     codes = np.zeros(len(column), np.intp)
     if not len(instants):
-        return Buckets(codes, [""], column.missing)
+        return Buckets(codes, [""], column.missing, zone=str(zone.name))
     clock, length = zone.to_clock(instants), count * LENGTHS.get(unit, DAY)
     if unit in LENGTHS and length <= HOUR:
         starts = instants - clock % length
@@ -46,7 +46,7 @@ def periods(column: Column, name: str, count: int, unit: str, calendar: Calendar
         found = found[places]
     GROUPS.check(len(starts), "buckets")
     codes[present] = found
-    return Buckets(codes, _names(starts, zone), column.missing)
+    return Buckets(codes, _names(starts, zone), column.missing, zone=str(zone.name))
 
 
 def _names(starts: Ints, zone: Zone) -> list[str]:

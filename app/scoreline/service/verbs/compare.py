@@ -10,9 +10,9 @@ from scoreline.schemas.tasks import FIELDS
 from scoreline.service.operation import Operation
 from scoreline.service.typed import typed
 from scoreline.service.verb import Verb, on_task
-from scoreline.writers.documents import as_json, comparison_document
+from scoreline.writers.comparisons import comparison_document, comparison_table, comparison_warnings
+from scoreline.writers.encoding import as_json
 from scoreline.writers.tables import table_formats
-from scoreline.writers.tidy import comparison_table, comparison_warnings
 
 
 def _run(task: Task, body: CompareRequest) -> Comparison:

@@ -16,11 +16,10 @@ from scoreline.service.operation import Operation, name_parameter
 from scoreline.service.sources import Body, check_source, evaluate_source, located
 from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Verb
-from scoreline.writers.documents import as_json, evaluation_document, metric_document
+from scoreline.writers.documents import evaluation_document, metric_document
+from scoreline.writers.encoding import as_json
 from scoreline.writers.tables import table_formats
-from scoreline.writers.tidy import evaluation_table, evaluation_warnings
-
-TABLES = table_formats(evaluation_table, evaluation_warnings)
+from scoreline.writers.tidy import evaluation_table, evaluation_warnings, metric_table
 
 
 def _prepare_one(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Evaluation]:
@@ -96,8 +95,8 @@ METRIC: Verb[Scorer, Evaluation] = Verb(
     find=find_scorer,
     request=lambda scorer: metric_request(scorer.metric),
     prepare=_prepare_one,
-    formats={"json": as_json(metric_document), **TABLES},
-    typed=typed(MetricReply, metric_document, evaluation_table),
+    formats={"json": as_json(metric_document), **table_formats(metric_table, evaluation_warnings)},
+    typed=typed(MetricReply, metric_document, metric_table),
     operations=_metric_operations,
     has_events=True,
 )
@@ -108,7 +107,7 @@ EVALUATE: Verb[Task, Evaluation] = Verb(
     find=find_task,
     request=evaluate_request,
     prepare=_prepare_many,
-    formats={"json": as_json(evaluation_document), **TABLES},
+    formats={"json": as_json(evaluation_document), **table_formats(evaluation_table, evaluation_warnings)},
     typed=typed(EvaluateReply, evaluation_document, evaluation_table),
     operations=_evaluate_operations,
     has_events=True,

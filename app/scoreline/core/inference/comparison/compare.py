@@ -11,6 +11,7 @@ from scoreline.core import work
 from scoreline.core.arrays import Label
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.evaluator import Evaluation, evaluate_models
+from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.models import Model
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.rows import Inputs
@@ -43,6 +44,7 @@ class Comparison:
     tester: Tester
     warnings: list[Notice]
     slices: list[tuple[dict[str, Any], Contest]] | None
+    groups: Groups | None
 
 
 def compare(
@@ -74,7 +76,8 @@ def compare(
     if pairs / (tester.permutations + 1) > 1 - level:
         message = f"{tester.permutations:,} permutations are too few to reach the level {level}. Ask for more."
         warnings.append(Notice("few_permutations", message))
-    return Comparison(overall, first.n_dropped, first.labels, tester, warnings, slices)
+    groups = first.slices.groups if first.slices else None
+    return Comparison(overall, first.n_dropped, first.labels, tester, warnings, slices, groups)
 
 
 def default_permutations(rows: int, pairs: int, level: float) -> int:
