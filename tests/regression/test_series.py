@@ -58,6 +58,20 @@ def test_slices_and_naive_forecasts():
         assert [result.value, result.baseline] == pytest.approx(want)
 
 
+def test_a_seasonal_forecast_is_not_made_across_a_gap():
+    scored, past = panel()
+    for step in (0, 2):
+        reply = scoreline.metric(
+            "mase", scored[scored.step != step], history=past, season=7, baseline="seasonal", **NAMES
+        )
+        assert (reply.baseline, [warning.code for warning in reply.warnings]) == (None, ["no_baseline"])
+
+
+def test_where_leaves_the_past_whole():
+    columns = {"y_true": [1, 9, 1, 9], "y_pred": [0, 7, 0, 7], "y_train": [1, 9, 2, 8]}
+    assert ask("mase", **columns, where={"y_true": {"gt": 8}})["value"] == pytest.approx(2 / 7)
+
+
 def test_a_history_that_holds_the_forecast_period_is_cut():
     scored, past = panel()
     reply = scoreline.metric("mase", scored, history=pd.concat([past, scored]), season=7, **NAMES)

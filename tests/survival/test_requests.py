@@ -104,6 +104,14 @@ def test_the_baseline_is_the_kaplan_meier_curve():
     assert scored["concordance_index"]["baseline"] == 0.5
 
 
+def test_times_may_be_an_array():
+    columns, _ = make_case(0)
+    reply = scoreline.evaluate("survival", **columns, times=np.array(TIMES))
+    assert reply.metrics["integrated_brier"].value == pytest.approx(
+        ORACLES["integrated_brier"](columns, TIMES)["value"]
+    )
+
+
 def test_three_events_say_little_however_many_rows_outlive_them():
     days = np.arange(500)
     reply = ask("concordance_index", duration=days, event=days < 3, y_score=-days, interval=True)

@@ -2,6 +2,7 @@
 
 from typing import Any, TypeVar
 
+import numpy as np
 from pydantic import BaseModel
 
 from scoreline.core import work
@@ -57,6 +58,9 @@ def read_document(payload: Payload, model: type[BaseModel]) -> dict[str, Any]:
             raise Invalid("unknown_field", detail, name[:100])
     _line_up_groups_with_qrels(document)
     _convert_arrays(document, declared, payload)
+    for name in declared.accepted.keys() - declared.columns if payload.has_objects else ():
+        if isinstance(document.get(name), np.ndarray):
+            document[name] = document[name].tolist()
     if not has_source:
         _select_among_arrays(document, declared, payload)
         key_by_query(document, declared)
@@ -150,6 +154,7 @@ def _select_among_arrays(document: dict[str, Any], declared: RequestFields, payl
     if where is None and not selected:
         return
     arrays = [slot for slot in slots(document, declared) if isinstance(slot.holder[slot.key], Column)]
+    arrays = [slot for slot in arrays if slot.field not in declared.apart]
     if not arrays or type(document.get("qrels")) is dict:
         first = where or selected[0][2]
         raise _no_table(first.field, first.names[0])
@@ -166,8 +171,9 @@ def _select_among_arrays(document: dict[str, Any], declared: RequestFields, payl
         holder[name] = each.select(columns_of(each))
     if wheres:
         payload.account.kept = kept = rows_kept(wheres, list(map(columns_of, wheres)))
-        for holder, key, _, _ in slots(document, declared):
-            holder[key] = holder[key].take(kept) if isinstance(holder[key], Column) else holder[key]
+        for holder, key, _, field in slots(document, declared):
+            if isinstance(holder[key], Column) and field not in declared.apart:
+                holder[key] = holder[key].take(kept)
 
 
 def _line_up_groups_with_qrels(document: dict[str, Any]) -> None:

@@ -64,9 +64,10 @@ class DummyRegressor(Dummy):
 
     def _forecast(self, season: int) -> Floats:
         history, series = cast(History, self._rows.context.history), cast(Series, self._rows.series)
-        if season > 1 and series.steps is None:
-            raise NoBaseline("Some rows were dropped, so the place of the others in the season is not known.")
-        forecast = history.repeated(series.codes, series.steps() if series.steps and season > 1 else 0, season)
+        steps = series.steps() if series.steps and season > 1 else 0
+        if np.any(steps < 0):
+            raise NoBaseline("The rows skip some steps after the past, so their place in the season is not known.")
+        forecast = history.repeated(series.codes, steps, season)
         if np.isnan(forecast).any() and not self.observations.groups:
             raise NoBaseline("The past of a series lacks a value that the forecast would repeat.")
         return forecast

@@ -17,7 +17,7 @@ from scoreline.core.engine.rows import KEPT, Inputs
 from scoreline.core.engine.summaries.arithmetic import scale_of
 from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.pairs import Levels, run_starts
-from scoreline.core.segments import cells_of, starts_of
+from scoreline.core.segments import cells_of, owners_of, starts_of
 
 OVERLAP = Notice(
     "history_overlaps", "history reaches into the forecast. Only the rows before each series' first forecast are used."
@@ -33,7 +33,7 @@ class Series:
     """Each row's weight as it was sent, times its count."""
 
     steps: Callable[[], Ints] | None = None
-    """How many steps past its first forecast each row lies in the whole request; None if rows were dropped."""
+    """How many steps past its first forecast each row lies in the whole request; -1 if some may be missing."""
 
     given_sizes: Floats | None = None
 
@@ -61,6 +61,7 @@ class History:
 
     lengths: Ints
     ids: list[Any] | None
+    times: NDArray[Any] | None
     warnings: tuple[Notice, ...] = ()
     _scales: dict[tuple[int, int], Floats] = field(default_factory=dict, repr=False)
 
@@ -77,12 +78,9 @@ class History:
         if (order := _chronological(series, times)) is not None:
             values, series, times = values[order], series[order], None if times is None else times[order]
         starts = np.flatnonzero(run_starts(series))
-        history = cls(
-            values, np.diff(starts, append=len(values)), None if column is None else _labelled(column, series[starts])
-        )
-        if times is None or "time" not in inputs:
-            return history
-        return history._before(times, inputs)
+        ids = None if column is None else _labelled(column, series[starts])
+        history = cls(values, np.diff(starts, append=len(values)), ids, times)
+        return history._before(times, inputs) if times is not None and "time" in inputs else history
 
     def _before(self, times: NDArray[Any], inputs: Inputs) -> Self:
         """Values from the time of a forecast on would leak into its scale and its baseline."""
@@ -97,7 +95,8 @@ class History:
         if not lengths[codes].any():
             detail = "No row of history comes before the forecast. If time starts anew in each table, leave it out."
             raise Invalid("invalid_value", detail, "history")
-        return type(self)(self.values[cells_of(starts, lengths)], lengths, self.ids, (OVERLAP,))
+        kept = cells_of(starts, lengths)
+        return type(self)(self.values[kept], lengths, self.ids, times[kept], (OVERLAP,))
 
     def _codes(self, inputs: Inputs) -> Ints:
         if self.ids is None or "series_id" not in inputs:
@@ -118,8 +117,19 @@ class History:
     def series_of(self, inputs: Inputs) -> Series:
         sides = [inputs[name].values for name in ("sample_weight", "count") if name in inputs]
         codes, times = self._codes(inputs), inputs["time"].values if "time" in inputs else None
-        steps = None if KEPT in inputs else cache(partial(_steps, codes, times))
+        steps = cache(partial(self._steps, codes, times, KEPT in inputs))
         return Series(codes, np.prod(sides, axis=0) if sides else None, steps)
+
+    def _steps(self, codes: Ints, times: NDArray[Any] | None, has_dropped: bool) -> Ints:
+        moments = _moments(codes, np.arange(len(codes)) if times is None else times)
+        owners, may_skip = codes[moments.examples], has_dropped
+        if times is not None and self.times is not None:
+            ends, ahead = self.lengths.cumsum() - 1, times[moments.examples]
+            gaps = ahead - np.where(run_starts(owners), self.times[ends[owners]], np.roll(ahead, 1))
+            # Months differ in length and weekends are skipped, so only a gap longer than any in the past is a sign.
+            known = np.diff(self.times)[np.diff(owners_of(self.lengths)) == 0]
+            may_skip = bool(gaps.max() * 2 > known.max() * 3) if known.size else has_dropped
+        return np.full(len(codes), -1) if may_skip else moments.codes - owners.searchsorted(codes)
 
     def repeated(self, codes: Ints, steps: Ints | int, season: int) -> Floats:
         """The forecast that repeats the last season of each series; NaN where the past is shorter."""
@@ -144,12 +154,6 @@ class History:
         unit = 1.0 if power == 1 else scale_of(changes)
         totals = np.add.reduceat(changes if power == 1 else (changes / unit) ** power, starts)
         return np.asarray(np.where((totals > 0) & (counts > 0), totals / counts, np.nan) ** (1 / power) * unit)
-
-
-def _steps(codes: Ints, times: NDArray[Any] | None) -> Ints:
-    """Each row's place among the distinct times of its series."""
-    moments = _moments(codes, np.arange(len(codes)) if times is None else times)
-    return moments.codes - codes[moments.examples].searchsorted(codes)
 
 
 def _past_values(table: Mapping[str, Column], *, may_miss: bool) -> Floats:

@@ -1,6 +1,6 @@
 """True and predicted amounts, for one output or several."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from scoreline.core.arrays import Floats, Index
 from scoreline.core.engine.number_rows import NumberRows
 from scoreline.core.engine.rows import Context, Inputs, Sides, required
-from scoreline.core.errors import Invalid
+from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import OUTPUTS
 from scoreline.core.tasks.regression.history import History, Series
 
@@ -29,6 +29,10 @@ class Outputs(Context):
     def settle(self, options: dict[str, Any]) -> dict[str, Any]:
         fallback = {"season": 1, **self.shared}
         return {name: fallback.get(name) if value is None else value for name, value in options.items()}
+
+    def remarks(self, sent: Mapping[str, Any], settled: Sequence[Mapping[str, Any]]) -> Iterator[Notice]:
+        """With a past, `season` also serves the baseline."""
+        return super().remarks({name: sent[name] for name in sent if name != "season" or not self.history}, settled)
 
     def require_one_output(self, what: str) -> None:
         if self.outputs > 1:

@@ -8,7 +8,10 @@ import numpy as np
 from scoreline.core.arrays import Floats, Ints, Weights, tally
 from scoreline.core.engine.summaries.statistic import rescaled
 from scoreline.core.errors import Invalid
+from scoreline.core.limits import Limit
 from scoreline.core.tasks.survival.rows import SurvivalRows
+
+TIMES = Limit(1_000, "times", "A hundred evenly spaced times trace a curve well.")
 
 Times: TypeAlias = Annotated[list[float] | None, "The times to score at, ascending, in the unit of `duration`."]
 CensoringTies: TypeAlias = Annotated[
@@ -20,7 +23,9 @@ CensoringTies: TypeAlias = Annotated[
 
 def checked_times(times: Sequence[float] | None) -> Floats:
     if not times:
-        raise Invalid("missing_option", "times is needed: the times to score at, in the unit of duration.", "times")
+        detail = "times is needed: the times to score at, in the unit of duration."
+        raise Invalid("missing_option", f"{detail} concordance_index needs none, and takes risks in y_score.", "times")
+    TIMES.check(len(times), "times")
     if times[0] < 0 or (np.diff(times) <= 0).any():
         raise Invalid("invalid_option", "times must ascend, and cannot be negative.", "times")
     return np.array(times, np.float64)
