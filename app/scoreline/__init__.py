@@ -38,8 +38,8 @@ def __getattr__(name: str) -> Any:
     # `from scoreline import cli` asks here first.
     if name.startswith("_") or find_spec(f"{__name__}.{name}") or name not in _functions():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return _functions()[name]
+    return globals().setdefault(name, _functions()[name])
 
 
 def __dir__() -> list[str]:
-    return [*globals(), *_functions()]
+    return [*{**globals(), **_functions()}]

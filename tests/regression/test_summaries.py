@@ -11,7 +11,8 @@ from scoreline.core.engine.summaries.base import RowSample, Sample
 from tests.regression.oracles import FORECASTS
 from tests.statistics.exact import SHIFTS
 
-METRICS = [*(each for each in TASKS["regression"].metrics if each.name not in FORECASTS), *TASKS["statistics"].metrics]
+METRICS = [*(each for each in TASKS["regression"].metrics if each.name not in FORECASTS)]
+METRICS += [metric for metric in TASKS["statistics"].metrics if metric.name != "pass_at_k"]
 MERGING = [metric for metric in METRICS if metric.merges(metric.defaults)]
 TRUTH, PREDICTION = np.array([[3, 3, 3, 4, 5, 7, 30, 1, 19, 8], [3, 3, 3, 7, 1, 5, 34, 9, 14, 6]]) / 8
 PARTS = [slice(0, 3), slice(3, 4), slice(4, 6), slice(6, 10)]

@@ -152,6 +152,9 @@ def tally(codes: Ints, size: int, weights: AnyWeights) -> Floats:
 
 def weighted_sum(values: NDArray[Any], weights: AnyWeights) -> Floats:
     """The sum over rows, for each replicate. A row of weight 0 adds nothing, even when its value is not finite."""
+    if weights is None and values.dtype == np.bool_ and values.ndim == 2 and len(values) > 100 * values.shape[1]:
+        # NumPy sums down a narrow matrix ten times as slowly.
+        return np.array([np.count_nonzero(column) for column in values.T.copy()], np.float64)
     if weights is None:
         return np.asarray(values.sum(axis=0, dtype=np.float64))
     total = np.asarray(weights @ values)

@@ -15,6 +15,8 @@ from scoreline.readers.tables import File, Pick, Reading, Stored, Table, read_fi
 from scoreline.readers.upload import NO_LIMIT
 
 ARROW = ("__arrow_c_stream__", "__arrow_c_array__")
+MANY_TEXTS = 10_000
+"""From here, Arrow finds the distinct texts of a NumPy array faster than a Python object for each would."""
 
 
 def is_array(value: object) -> bool:
@@ -68,6 +70,8 @@ def _from_numpy(array: NDArray[Any], role: Role, field: str) -> Column:
     if array.ndim not in (1, 2) or kind in "cmV":
         detail = f"{field} has the shape {array.shape} and the type {array.dtype}. A column is a vector or a matrix"
         raise Invalid("invalid_type", f"{detail} of numbers, booleans, text or times.", field)
+    if kind == "U" and array.ndim == 1 and len(array) > MANY_TEXTS and not np.ma.isMaskedArray(array):
+        return typed([Pick(field, role, field)], [_stored(array)])[0]
     if np.ma.isMaskedArray(array) or kind not in "biufM":
         return from_long_list(_plain_items(array.astype(str) if kind == "S" else array), role, field)
     # Read-only, so that nothing downstream can write into the caller's array.

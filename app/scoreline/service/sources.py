@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
@@ -29,6 +30,7 @@ FILES_SECONDS = 1.0
 NEEDED = ("dask", "distributed", "fsspec")
 
 
+@cache
 def any_files() -> Backend:
     """For a caller in this process."""
     return Backend(threads=min(os.cpu_count() or 1, MOST_THREADS), is_confined=False)

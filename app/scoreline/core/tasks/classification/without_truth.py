@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -21,5 +22,5 @@ def resolve_without_truth(inputs: Inputs, others: Sequence[Inputs]) -> Classes:
 def _scored_classes(inputs: Inputs) -> Column:
     scores: Column = required(inputs.get("y_score"), "y_true")
     usual = list(range(scores.values.shape[1])) if scores.values.ndim == 2 else [inputs.get("pos_label", 1)]
-    labels = inputs.get("labels", usual)
+    labels: list[Any] = inputs.get("labels", usual)
     return Column(np.arange(len(labels)), labels) if isinstance(labels[0], str) else Column(np.array(labels))

@@ -2,32 +2,37 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 
 from scoreline.core.arrays import AnyWeights, Floats, for_each_row, reduce_rows
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.summaries.arithmetic import blockwise, box_cox, carrying, log_ratio, scale_of
+from scoreline.core.engine.summaries.arithmetic import LARGEST_LOG, blockwise, box_cox, carrying, scale_of
 from scoreline.core.engine.summaries.base import Summary, Term
 from scoreline.core.engine.summaries.magnitudes import Magnitude
 from scoreline.core.engine.summaries.moments import Moments
 
 SERIES_BELOW = 1e-3
-SERIES_TERMS = 5
+ORDERS = range(6, 1, -1)
 
 
 def unit_deviance(actual: Floats, expected: Floats, gap: Floats, power: float) -> Floats:
     """The deviance of each value for a `power` other than 0, given `gap` = actual - expected."""
-    degree, excess = 2 - power, gap / expected
-    logs = log_ratio(actual, expected, gap)
+    # Both come from the one rounded ratio, so that its rounding does not stand out when they cancel.
+    degree, ratio = 2 - power, actual / expected
+    excess, logs = ratio - 1, np.log(ratio)
+    sizes = np.abs(logs)
+    if (far := np.nonzero(sizes >= LARGEST_LOG))[0].size:
+        logs[far] = np.log(actual[far]) - np.log(np.broadcast_to(expected, logs.shape)[far])
     # Each form divides by what the other lets reach 0.
     if power < 1.5:
-        relative = (actual / expected * box_cox(logs, degree - 1) - excess) / degree
+        relative = (ratio * box_cox(logs, degree - 1) - excess) / degree
     else:
         relative = (box_cox(logs, degree) - excess) / (degree - 1)
-    if (close := np.nonzero(np.abs(logs) < SERIES_BELOW / max(1, abs(degree))))[0].size:
-        relative[close] = _series(logs[close], degree)
+    if (close := np.nonzero(sizes < SERIES_BELOW / max(1, abs(degree))))[0].size:
+        relative[close] = _series(np.log1p(gap[close] / np.broadcast_to(expected, logs.shape)[close]), degree)
     if power < 2 and (beyond := np.nonzero(actual <= 0))[0].size:
         relative[beyond] = 1 / degree - ((excess[beyond] + 1) / (degree - 1) if power < 0 else 0)
     relative *= 2
@@ -36,11 +41,12 @@ def unit_deviance(actual: Floats, expected: Floats, gap: Floats, power: float) -
 
 def _series(logs: Floats, degree: float) -> Floats:
     """The Taylor series in ln(actual / expected), which serves where the two nearly agree."""
-    series = np.zeros_like(logs)
-    for order in range(SERIES_TERMS + 1, 1, -1):
-        series += sum(degree**each for each in range(order - 1)) / math.factorial(order)
-        series *= logs
-    return series * logs
+    return np.asarray(np.polyval(_coefficients(degree), logs) * logs * logs)
+
+
+@lru_cache(64)
+def _coefficients(degree: float) -> Floats:
+    return np.array([sum(degree**each for each in range(order - 1)) / math.factorial(order) for order in ORDERS])
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,8 @@ class StatisticsRows(NumberRows[Context]):
         return len(self.x)
 
     def take(self, index: Index) -> Self:
-        y, unit, count = (None if each is None else each[index] for each in (self.y, self.unit, self.count))
+        y, count = (None if each is None else each[index] for each in (self.y, self.count))
+        unit = None if self.unit is None else self.unit[index]
         return type(self)(self.context, self.weight_of(index), self.x[index], y, unit, count)
 
     def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:

@@ -61,7 +61,7 @@ def expected_cost(
         if costs is None:
             return confusion.wrong / total
         size = len(context.known)
-        if any(len(each) != size for each in (costs, *costs)):
+        if {len(costs), *map(len, costs)} != {size}:
             detail = f"There are {size} classes, so costs needs {size} rows of {size}, in the order of labels."
             raise Invalid("invalid_option", detail, "costs")
         return np.asarray(confusion.weight @ np.array(costs)[confusion.true, confusion.predicted] / total)

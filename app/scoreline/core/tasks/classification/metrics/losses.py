@@ -58,7 +58,11 @@ def clipping(rows: ClassRows) -> Floats:
 def squared_error(rows: ClassRows) -> Floats:
     scores = _distributions(rows)
     if scores.ndim == 1:
-        return 2 * (scores - rows.is_positive) ** 2
+        errors = rows.is_positive.astype(np.float64)
+        errors -= scores
+        errors *= errors
+        errors *= 2
+        return errors
     errors = scores - rows.indicators
     return np.asarray(np.einsum("ij,ij->i", errors, errors))
 
@@ -69,8 +73,15 @@ def hinge(rows: ClassRows) -> Floats:
         rows.require_two_classes()
         margins = scores * (2.0 * rows.is_positive - 1)
     else:
-        margins = rows.true_scores - np.where(rows.indicators, -np.inf, scores).max(axis=1)
+        margins = rows.true_scores - _best_other(rows)
     return np.maximum(1 - margins, 0)
+
+
+def _best_other(rows: ClassRows) -> Floats:
+    """NumPy reduces short rows slowly, so the classes lead."""
+    others = rows.scores.T.copy()
+    others[rows.truth, np.arange(len(rows))] = -np.inf
+    return np.asarray(others.max(axis=0))
 
 
 def top_k_hit(

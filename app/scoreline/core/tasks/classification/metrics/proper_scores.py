@@ -35,7 +35,7 @@ def cumulative_error(rows: ClassRows) -> Floats:
     for code in range(scores.shape[1] - 1):
         reached += scores[:, code]
         total += (reached - (rows.truth <= code)) ** 2
-    return np.minimum(total / (scores.shape[1] - 1), 1)
+    return np.asarray(np.minimum(total / (scores.shape[1] - 1), 1))
 
 
 @family.metric(bounds=(0, 1), aliases={"rps": {}}, interval=SCORE)

@@ -45,7 +45,7 @@ FITTED = SkewedT(classes=class_sizes)
 
 
 def outcome_and_forecast(rows: ClassRows, *, target: int) -> Floats:
-    return np.stack(forecasts(rows, target)).T
+    return np.array(forecasts(rows, target), np.float64).T
 
 
 def is_certain(rows: ClassRows, *, target: int) -> Floats:

@@ -207,7 +207,7 @@ class MultilabelConfusion(Summary):
     @classmethod
     def summarise(cls, rows: ClassRows, weights: AnyWeights, threshold: float | None) -> Self:
         outcomes = label_outcomes(rows, threshold)
-        mistaken = rows.memo((cls, threshold), lambda: (outcomes[1] | outcomes[2]).any(axis=1))
+        mistaken = rows.memo((cls, threshold), lambda: np.einsum("ij->i", outcomes[1] | outcomes[2]))
         counts = Counts(*(weighted_sum(outcome, weights) for outcome in outcomes))
         return cls(counts, weighted_sum(~mistaken, weights), weighted_sum(mistaken, weights))
 

@@ -1,6 +1,6 @@
 """The logistic regression of outcomes on the logits of their predicted probabilities (Cox 1958)."""
 
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Recalibration(Statistic):
     @classmethod
     def summarise(cls, rows: ClassRows, weights: Weights, target: int, fixed_slope: bool) -> Self:
         outcomes, logits = _logits(rows, target)
-        scaled, *weighed = carrying(weights, outcomes, logits)
+        scaled, *weighed = carrying(weights, cast(Floats, outcomes), logits)
         intercept, slope = _fit(weighed[0], weighed[1], scaled, fixed_slope)
 
         def influence(slopes: Floats) -> Floats:
@@ -42,7 +42,7 @@ class Recalibration(Statistic):
 def _logits(rows: ClassRows, target: int) -> tuple[Bools, Floats]:
     def logit(probabilities: Floats) -> Floats:
         clipped = probabilities.clip(EPSILON, 1 - EPSILON)
-        return np.log(clipped / (1 - clipped))
+        return np.asarray(np.log(clipped / (1 - clipped)))
 
     outcomes, probabilities = forecasts(rows, target)
     return outcomes, rows.memo((_logits, target), lambda: blockwise(logit, probabilities))

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from scoreline.core import work
 from scoreline.core.arrays import AnyWeights, Floats, Weights, groups_in, near_reciprocal, row_weights, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.summaries.base import Summary, Term
@@ -165,17 +166,17 @@ class PairAreas(Summary):
         rows.require_one_label()
         size = rows.context.listed
         support = tally(rows.truth, size, weights)
-        weight = np.ones(len(rows)) if weights is None else weights
-        areas = np.empty((*weight.shape[:-1], size, size))
+        areas = np.empty((*support.shape, size))
         for code in range(size):
-            is_positive, scores = rows.problem(code)
-            members = np.flatnonzero(is_positive)
-            members = members[np.argsort(scores[members])]
-            # above[i] is the share of the class's weight on its members from the i-th lowest score up.
-            above = np.zeros((*weight.shape[:-1], len(members) + 1))
-            above[..., :-1] = np.cumsum(weight[..., members[::-1]], axis=-1)[..., ::-1]
-            above /= above[..., :1]
-            ladder = scores[members]
-            beaten = above[..., ladder.searchsorted(scores, "left")] + above[..., ladder.searchsorted(scores, "right")]
-            areas[..., code, :] = tally(rows.truth, size, weight * beaten) / (2 * support)
+            work.checkpoint()
+            ordering = order_cases(*rows.problem(code), None)
+            counts = ThresholdCounts.along(ordering, rows, weights, code)
+            # For each row in order, the weight of the class that outscores it, a tie counting half.
+            beaten = counts.tp - counts.positive / 2
+            if ordering.starts is not None:
+                beaten = beaten.repeat(np.diff(ordering.starts, append=len(rows)), axis=-1)
+            beaten /= counts.tp[..., -1:]
+            if weights is not None:
+                beaten *= weights[..., ordering.order]
+            areas[..., code, :] = tally(rows.truth[ordering.order], size, beaten) / support
         return cls(areas)

@@ -41,8 +41,8 @@ class Candidates:
         return type(self)(self.lengths[queries], self.items[cells], self.scores[cells], self.catalog_size)
 
     def followed_by(self, other: Self) -> Self:
-        pairs = (self.lengths, other.lengths), (self.items, other.items), (self.scores, other.scores)
-        lengths, items, scores = map(np.concatenate, pairs)
+        lengths, items = np.append(self.lengths, other.lengths), np.append(self.items, other.items)
+        scores = np.append(self.scores, other.scores)
         return type(self)(lengths, items, scores, max(self.catalog_size, other.catalog_size))
 
     def placed(self, *, by_id: bool) -> Placed:
