@@ -98,8 +98,10 @@ def test_a_missing_value_in_the_past_holds_its_place():
 def test_series_are_the_units_of_an_interval():
     scored, past = panel()
     each = losses.mase(scored, ["model"], 7, past)["model"]
-    interval = scoreline.metric("mase", scored, history=past, season=7, interval=True, **NAMES).interval
-    assert interval.high - interval.low == pytest.approx(2 * 2.2 * each.sem(), rel=0.25)
+    interval = scoreline.metric(
+        "mase", scored, history=past, season=7, interval=True, **NAMES | {"time": None}
+    ).interval
+    assert interval.high - interval.low == pytest.approx(2 * 2.2 * each.sem(), rel=0.05)
 
 
 @pytest.mark.parametrize(
