@@ -153,5 +153,6 @@ SHAPES: dict[str, dict[str, Shape]] = {
         "biclusters": biclusters,
     },
     "statistics": {**variants(sample, "x"), "attempts": attempts},
+    "drift": variants(sample, "x"),
     "survival": {**variants(censored), "ties": partial(tied, censored), "one-time": partial(censored, times=(4,))},
 }

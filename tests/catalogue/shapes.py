@@ -43,6 +43,7 @@ def shapes(task, seed):
             }
             for width in ((), (2,))
         ],
+        "drift": [{"x": amounts()}],
     }
     found["regression"][0] |= {"y_lower": amounts() / 3, "y_upper": 2.5 + amounts()}
     return found[task]

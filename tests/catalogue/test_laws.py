@@ -116,7 +116,8 @@ def test_replicates_at_once_equal_one_at_a_time(metric):
     for columns, _, reply in answers(metric):
         body = read(upload(columns | metric.example_options), metric_request(metric))
         kind = TASKS[metric.task].rows
-        rows = kind.build(body.inputs(), kind.resolve(body.inputs()))
+        inputs = kind.prepare(body.inputs())
+        rows = kind.build(inputs, kind.resolve(inputs))
         scorer = find_scorer(metric.name).given(body.options()).settled(rows.context).bare()
         if "value" in reply and scorer.batched:
             with np.errstate(all="ignore"):

@@ -8,11 +8,12 @@ import pytest
 from benchmarks.coverage.scenarios import SCENARIOS
 from benchmarks.coverage.simulation import coverage
 from scoreline.core.catalogue import METRICS, TASKS, find_scorer
-from scoreline.core.columns import Column
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.inference.intervals.influence import traced_influence
 from scoreline.core.tasks.classification.intervals.areas import Area, area_influence
-from tests.asking import ask, ask_many, codes
+from scoreline.readers.document import read
+from scoreline.schemas.requests import metric_request
+from tests.asking import ask, ask_many, codes, upload
 from tests.catalogue.shapes import ROWS, shapes_of, taken
 
 DECLARED = [metric for metric in METRICS if metric.interval]
@@ -112,10 +113,8 @@ def test_influence_is_the_derivative_by_each_weight(metric):
     weights, direction = rng.uniform(1, 2, ROWS), rng.normal(size=ROWS)
     direction -= direction.mean()
     for columns, *_ in cases(metric):
-        inputs, kind = {name: Column(column * 1) for name, column in columns.items()}, TASKS[metric.task].rows
-        inputs |= {
-            name: Column(np.array(metric.example[name], float)) for name in kind.unaligned & metric.example.keys()
-        }
+        kind = TASKS[metric.task].rows
+        inputs = kind.prepare(read(upload(columns | metric.example_options), metric_request(metric)).inputs())
         rows = kind.build(inputs, kind.resolve(inputs))
         for options in variants(metric):
             if options.get("average") == "samples" and not rows.context.multilabel:

@@ -84,9 +84,10 @@ def test_a_group_keeps_its_dropped_rows_in_sight():
 @pytest.mark.parametrize(("task", "place"), SHAPES)
 def test_count_equals_repeated_rows_in_every_slice(task, place):
     columns, count, keys = shapes(task, 4)[place], np.random.default_rng(0).integers(0, 4, ROWS), np.arange(ROWS) % 2
-    counted = ask_many(task, group_by={"g": keys}, count=count, baseline=True, **columns)
+    further = {name: TASKS[task].fields.example[name] for name in {"reference"} & TASKS[task].fields.example.keys()}
+    counted = ask_many(task, group_by={"g": keys}, count=count, baseline=True, **columns, **further)
     repeated = {name: column.repeat(count, axis=0) for name, column in columns.items()}
-    repeated = ask_many(task, group_by={"g": keys.repeat(count)}, baseline=True, **repeated)
+    repeated = ask_many(task, group_by={"g": keys.repeat(count)}, baseline=True, **repeated, **further)
     for got, expected in zip(counted["groups"], repeated["groups"], strict=True):
         assert got["n"] == expected["n"]
         assert_matches(payloads(got["metrics"]), payloads(expected["metrics"]))

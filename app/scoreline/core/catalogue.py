@@ -13,6 +13,7 @@ FOLDERS = (
     "ranking",
     "statistics",
     "survival",
+    "drift",
 )
 TASKS: dict[str, Task] = {name: import_module(f"scoreline.core.tasks.{name}.task").TASK for name in FOLDERS}
 METRICS = [metric for task in TASKS.values() for metric in task.metrics]

@@ -11,7 +11,7 @@ from scoreline.core.columns import Role
 from scoreline.core.engine.table_fields import EveryOther, FurtherTable, Selects
 
 T = TypeVar("T")
-KEYED = ("group_by", "pair_by")
+KEYED = ("group_by", "pair_by", "reference_by")
 """Fields that hold several columns, each under a name."""
 
 

@@ -26,10 +26,13 @@ class Drift(Plot):
         return [scorer, OVERLAY]
 
     def draw(self, scene: Scene) -> Figure:
-        outcome = scene.wholes[0].result.outcome
-        if not scene.slices:
-            return _overlays(scene)
-        return _grid(scene) if outcome.value is None else Slices(()).draw(scene)
+        return _overlays(scene)
+
+
+@dataclass(frozen=True)
+class DriftByGroup(Plot):
+    def draw(self, scene: Scene) -> Figure:
+        return _grid(scene) if scene.wholes[0].result.value is None else Slices(()).draw(scene)
 
 
 def _distances(outcome: Outcome) -> tuple[Sequence[float], Sequence[bool]]:
@@ -116,8 +119,8 @@ def _categories(bins: list[Spec], missing: Spec, look: Look) -> Spec:
 def _grid(scene: Scene) -> Figure:
     """Periods run across, if a key holds them, and any other keys make panels."""
     views, keys, theme = scene.slices, list(scene.slices[0].key), scene.look.theme
-    drawn = scene.wholes[0].results[1].outcome.table or {}
-    columns = distinct(label(name) for name in dict.fromkeys(drawn["column"]))
+    report = scene.wholes[0].result.outcome.table
+    columns = distinct(map(label, report["column"] if report else scene.labels or ()))
     PLOT_ROWS.check(len(columns), "x")
     PLOT_MARKS.check(len(columns) * len(views), "group_by")
     across = next((key for key in keys if is_time([view.key[key] for view in views])), keys[0])
@@ -156,7 +159,7 @@ def _grid(scene: Scene) -> Figure:
     for index, data in enumerate(cells.values()):
         title = {"title": {"text": {"expr": f"listed[{index}]"}, "fontSize": 12, "offset": 8}} if len(keys) > 1 else {}
         panels.append({**size, "data": {"values": data}, "encoding": places, "layer": layers, **title})
-    notes = ["A dot marks a column that has drifted."] if scene.wholes[0].result.outcome.table else []
+    notes = ["A dot marks a column that has drifted."] if report else []
     listed = [name_of(parts) for parts in cells if parts]
     return Figure(
         f"Drift by {', '.join(map(label, keys[:4]))}", panels, [_measure(scene)], notes, listed=listed, wrap=1

@@ -4,7 +4,9 @@ from dataclasses import replace
 from statistics import NormalDist
 
 from scoreline.core.engine.scorers import Scorer
+from scoreline.core.tasks.drift import metrics as drift
 from scoreline.writers.plots.curves import Curves
+from scoreline.writers.plots.drift import Drift, DriftByGroup
 from scoreline.writers.plots.histogram import Histogram
 from scoreline.writers.plots.matrix import Matrix
 from scoreline.writers.plots.panels import Axis, Lines, Scatter
@@ -134,6 +136,7 @@ PLOTS: dict[str, Plot] = {
         size=(280, 190),
     ),
     "confusion_matrix": Matrix("Confusion matrix", rows="True class", columns="Predicted class"),
+    **dict.fromkeys(drift.family.metrics, Drift()),
     "histogram": Histogram(),
     "lorenz_curve": Curves(
         title="Lorenz curve",
@@ -167,6 +170,8 @@ SLICES = Slices(tuple(PLOTS))
 
 def plot_of(scorer: Scorer, *, is_grouped: bool) -> Plot:
     """A metric that gives a curve only on request is, across groups, a number like any other."""
+    if is_grouped and isinstance(PLOTS.get(scorer.metric.name), Drift):
+        return DriftByGroup()
     is_number = is_grouped and "curve" in scorer.metric.options and not scorer.options.get("curve")
     has_no_curve = scorer.options.get("multi_class") == "ovo"
     return SLICES if is_number or has_no_curve else PLOTS.get(scorer.metric.name, SLICES)

@@ -8,7 +8,17 @@ HIDDEN = frozenset({"Cc", "Cf", "Cs", "Cn"})
 JOINERS = "\u200c\u200d"
 """They print nothing, but Persian, Indic scripts and emoji are spelled with them."""
 
-ACRONYMS = {"roc": "ROC", "auc": "AUC", "dcg": "DCG", "ndcg": "NDCG", "mrr": "MRR", "map": "MAP", "rmse": "RMSE"}
+ACRONYMS = {
+    "roc": "ROC",
+    "auc": "AUC",
+    "dcg": "DCG",
+    "ndcg": "NDCG",
+    "mrr": "MRR",
+    "map": "MAP",
+    "rmse": "RMSE",
+    "psi": "PSI",
+    "ks": "KS",
+}
 LETTER_PIXELS = 6.4
 
 

@@ -124,11 +124,12 @@ def _prior(knots: list[Floats]) -> Floats:
 
 def _newton(knots: list[Floats], scores: Floats, counts: Floats, start: Floats) -> tuple[Floats, Floats]:
     """The most probable coefficients, and their precision. A step that overshoots is halved."""
-    prior, best, step, least = _prior(knots), start, np.zeros(len(start)), np.inf
+    prior, best, step, least = _prior(knots), start, 0 * start, np.inf
     information = prior
     for _ in range(100):
         tried = best + step
-        loss, slope, curvature = map(sum, zip(*_derivatives(knots, scores, counts, tried), strict=True))
+        parts = zip(*_derivatives(knots, scores, counts, tried), strict=True)
+        loss, slope, curvature = (np.sum(part, axis=0) for part in parts)
         if not (loss := loss + tried @ prior @ tried / 2) <= least:
             step /= 2
             continue
@@ -141,7 +142,7 @@ def _newton(knots: list[Floats], scores: Floats, counts: Floats, start: Floats) 
 
 def _derivatives(
     knots: list[Floats], scores: Floats, counts: Floats, coefficients: Floats
-) -> Iterator[tuple[Floats, Floats, Floats]]:
+) -> Iterator[tuple[float, Floats, Floats]]:
     """For each block of rows: the log loss, the slope of the likelihood, and its curvature."""
     owners = np.repeat(np.arange(-len(knots), 0), [len(each) for each in knots])
     rows = max(BLOCK_CELLS // len(coefficients), 1)
@@ -155,4 +156,4 @@ def _derivatives(
         weighed = pulled * total
         curvature = (weighed @ basis.T) * (owners[:, None] == owners) - weighed @ pulled.T
         slope = np.vecdot(basis, (seen - total * chances)[owners])
-        yield -np.vdot(seen, np.log(np.maximum(chances, 1e-300))), slope, curvature
+        yield -float(np.vdot(seen, np.log(np.maximum(chances, 1e-300)))), slope, curvature

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, TypeAlias
 
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scoreline.core.arrays import Floats
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
+from scoreline.core.tasks.drift.serial import inflation
 from scoreline.core.tasks.drift.shares import Shares
 from scoreline.core.tasks.drift.sides import Side
 
@@ -27,6 +28,9 @@ class Binning:
 
     edges: Floats | None = None
     """For numbers. A bin includes its lower edge, as in `buckets`."""
+
+    inflation: float = 1
+    """How many times more the shares vary because neighbours in time are alike."""
 
     @property
     def size(self) -> int:
@@ -51,8 +55,16 @@ class Feature(ABC):
 
     def bins(self, purpose: Purpose) -> Binning:
         if purpose not in self._bins:
-            self._bins[purpose] = self._binned(purpose)
+            self._bins[purpose] = self._allowing_for_time(self._binned(purpose))
         return self._bins[purpose]
+
+    def _allowing_for_time(self, bins: Binning) -> Binning:
+        """From the reference if that has times, since a change within the current rows would pass for correlation."""
+        for side, values in ((self.reference, self.reference_values), (self.current, self.values)):
+            if side.in_time is not None:
+                factor = inflation(bins.code(values)[side.in_time], bins.size, are_ordered=bins.edges is not None)
+                return replace(bins, reference=bins.reference.inflated(factor), inflation=factor)
+        return bins
 
     @cached_property
     def values(self) -> NDArray[Any]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar
 
-from scoreline.core.engine.fields import Fields
+from scoreline.core.engine.fields import Fields, KeyColumns
 from scoreline.core.engine.table_fields import TABLE, AddedRows, FurtherTable, OtherColumns
 
 
@@ -19,10 +19,14 @@ class DriftFields(Fields):
     ] = None
     reference: Annotated[
         dict[str, Any] | None,
-        FurtherTable("x", "sample_weight", "count", "unit"),
+        FurtherTable("x", "sample_weight", "count", "unit", "time", "reference_by"),
         TABLE,
         "What to compare with: an array, or a table with the columns of `x`, as records or a part.",
     ] = None
     reference_where: Annotated[
         AddedRows, "Takes the reference from the table itself, as `where` selects rows. Those are then not current."
+    ] = None
+    reference_by: Annotated[
+        KeyColumns,
+        "Columns of `group_by`, such as a country, by which each group is compared with its own reference rows.",
     ] = None

@@ -11,12 +11,21 @@ from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid
+from scoreline.core.tasks.drift import intervals
+from scoreline.core.tasks.drift.fields import DriftFields
 from scoreline.core.tasks.drift.numbers import Number
 from scoreline.core.tasks.drift.rows import Reference
 from scoreline.core.tasks.drift.significance import Difference
 from scoreline.core.tasks.drift.summaries import Binned, Gaps
 
-family = Family("drift", columns=("x", "reference", "reference_where"), better="lower", bounds=(0, 1))
+family = Family(
+    "drift",
+    columns=("x",),
+    better="lower",
+    bounds=(0, 1),
+    merging=False,
+    example={"reference": DriftFields.example["reference"]},
+)
 
 EMPTY_SHARE = 1e-4
 NO_NUMBERS = "the column holds categories, or one side has only missing cells"
@@ -49,7 +58,7 @@ def _total_variation(p: Floats, q: Floats) -> Floats:
     return np.asarray(np.minimum(np.abs(p - q).sum(axis=-1) / 2, 1))
 
 
-@family.metric(bounds=(0, None), aliases={"psi": {}})
+@family.metric(bounds=(0, None), aliases={"psi": {}}, interval=intervals.STABILITY)
 def population_stability_index(binned: Binned, context: Reference) -> Outcome:
     """Σ (p - q) ln(p / q) over the bins, for current shares p and reference shares q. A share of 0 counts as 0.0001.
 
@@ -58,13 +67,13 @@ def population_stability_index(binned: Binned, context: Reference) -> Outcome:
     return by_column(over_bins(_stability, binned), context)
 
 
-@family.metric()
+@family.metric(interval=intervals.JENSEN_SHANNON)
 def jensen_shannon_distance(binned: Binned, context: Reference) -> Outcome:
     """The square root of the Jensen-Shannon divergence, in base 2, over the bins of `psi`."""
     return by_column(over_bins(_jensen_shannon, binned), context)
 
 
-@family.metric()
+@family.metric(interval=intervals.TOTAL_VARIATION)
 def total_variation_distance(binned: Binned, context: Reference) -> Outcome:
     """Σ |p - q| / 2 over the bins of `psi`: the share of the rows that would have to change bins."""
     return by_column(over_bins(_total_variation, binned), context)
@@ -77,19 +86,19 @@ def _of_numbers(values: Floats, context: Reference) -> Outcome:
     return by_column(values, context)
 
 
-@family.metric(undefined=NO_NUMBERS)
+@family.metric(undefined=NO_NUMBERS, grouped=False, interval=intervals.WIDEST_GAP)
 def ks_distance(gaps: Gaps, context: Reference) -> Outcome:
     """Kolmogorov and Smirnov's widest gap between the two distribution functions, over the cells not missing."""
     return _of_numbers(gaps.widest, context)
 
 
-@family.metric(bounds=(0, None), undefined=NO_NUMBERS)
+@family.metric(bounds=(0, None), undefined=NO_NUMBERS, grouped=False, interval=intervals.AREA)
 def wasserstein_distance(gaps: Gaps, context: Reference) -> Outcome:
     """The area between the two distribution functions, in the column's own units, over the cells not missing."""
     return _of_numbers(gaps.area, context)
 
 
-@family.metric(better=None, bounds=(None, None))
+@family.metric(better=None, bounds=(None, None), grouped=True)
 def drift_report(
     sample: Sample[Reference],
     *,
@@ -108,15 +117,14 @@ def drift_report(
     ]
     p_values = np.stack([each.p_value for each in differences], axis=-1)
     beyond_chance = np.stack([each.beyond_chance for each in differences], axis=-1)
-    p_adjusted = np.minimum(p_values * p_values.size, 1)
-    return Outcome(
-        table={
-            "column": [feature.name for feature in features],
-            "kind": [feature.kind for feature in features],
-            "distance": distance,
-            "p_adjusted": p_adjusted,
-            "missing": np.stack([own.weight[..., -1] for own, _ in binned.columns], axis=-1),
-            "reference_missing": np.array([bins.reference.weight[-1] for _, bins in binned.columns]),
-            "drifted": (p_adjusted <= alpha) & (distance * np.sqrt(beyond_chance) >= min_distance),
-        }
-    )
+    p_adjusted = np.minimum(p_values * len(features) * binned.groups, 1)
+    table = {
+        "column": np.array([feature.name for feature in features], object),
+        "kind": np.array([feature.kind for feature in features], object),
+        "distance": distance,
+        "p_adjusted": p_adjusted,
+        "missing": np.stack([own.weight[..., -1] for own, _ in binned.columns], axis=-1),
+        "reference_missing": np.array([bins.reference.weight[-1] for _, bins in binned.columns]),
+        "drifted": (p_adjusted <= alpha) & (distance * np.sqrt(beyond_chance) >= min_distance),
+    }
+    return Outcome(table={name: np.broadcast_to(column, distance.shape) for name, column in table.items()})

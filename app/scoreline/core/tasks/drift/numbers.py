@@ -48,7 +48,7 @@ class Number(Feature):
         else:
             edges = values
         side, code = self.reference, partial(_cut_at, edges)
-        if weights is not None or side.lumps is not None:
+        if weights is not None or side.weighing.unit is not None:
             return Binning(code, side.shares(code(self.reference_values), len(edges) + 2), edges=edges)
         counts = np.diff([0, *values.searchsorted(edges), len(values), len(side.column)])
         return Binning(code, Shares.counted(counts.astype(np.float64)), edges=edges)
@@ -64,7 +64,12 @@ class Number(Feature):
             places = low.astype(np.intp)
             found = between(values[places], values.take(places + 1, mode="clip"), share)
         else:
-            found = quantiles(values, weights, marks, "averaged_inverted_cdf" if self.reference.weighted else "linear")
+            found = quantiles(
+                values,
+                weights,
+                marks,
+                "averaged_inverted_cdf" if self.reference.weighing.weight is not None else "linear",
+            )
         least, deciles, greatest = np.split(found, [1, -1])
         edges = [deciles, np.nextafter(deciles[1:][deciles[1:] == deciles[:-1]], np.inf)]
         return np.unique(np.concatenate([*edges, least, np.nextafter(greatest, np.inf)] if with_range else edges))

@@ -9,7 +9,7 @@ from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.tasks.drift.rows import Reference
 from scoreline.core.tasks.drift.summaries import Binned
 
-family = Family("drift", columns=("x", "reference", "reference_where"))
+family = Family("drift", columns=("x",))
 
 
 @family.metric()

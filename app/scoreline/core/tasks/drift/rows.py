@@ -6,14 +6,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Floats, Index, Label
+from scoreline.core.arrays import AnyWeights, Index, Label, factorise, groups_in
 from scoreline.core.caching import cached_property
+from scoreline.core.columns import Column
+from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.rows import Context, Inputs, Rows
-from scoreline.core.errors import Invalid, quote
+from scoreline.core.engine.summaries.base import Unbatched
+from scoreline.core.errors import Invalid, Notice, quote, quote_some
+from scoreline.core.segments import Segments
 from scoreline.core.tasks.drift.categories import Category
 from scoreline.core.tasks.drift.features import Binning, Feature
 from scoreline.core.tasks.drift.numbers import Number
-from scoreline.core.tasks.drift.sides import Side, apart, sides_of
+from scoreline.core.tasks.drift.sides import Side, Weighing, apart, sides_of
+from scoreline.core.tasks.drift.strata import Strata
 
 HELD = {"M": "times", "b": "booleans"}
 
@@ -21,6 +26,7 @@ HELD = {"M": "times", "b": "booleans"}
 @dataclass(frozen=True, kw_only=True)
 class Reference(Context):
     features: tuple[Feature, ...]
+    groups: int = 1
 
     @cached_property
     def labels(self) -> list[Label] | None:
@@ -31,9 +37,11 @@ class Reference(Context):
 class DriftRows(Rows[Reference]):
     """Some rows of the request's columns. Those are binned once, so that a group or a slice only picks bytes."""
 
-    lumps: Floats | None
+    weighing: Weighing
+    strata: Strata | None = None
     index: Index = field(default_factory=lambda: slice(None))
     binned: dict[Binning, NDArray[Any]] = field(default_factory=dict)
+    has_reference: bool = True
 
     @classmethod
     def prepare(cls, inputs: Inputs) -> Inputs:
@@ -41,21 +49,60 @@ class DriftRows(Rows[Reference]):
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Reference:
-        current, reference = sides_of(inputs, "x"), sides_of(inputs["reference"], "the reference")
-        features = tuple(_feature(name, side, reference[name]) for name, side in current.items())
-        return Reference(weighted="sample_weight" in inputs, features=features)
+        features = tuple(_feature(name, *sides) for name, sides in _paired(inputs, inputs["reference"]).items())
+        # A column that the request named has an origin.
+        clocks = [
+            each.name for each in features if _held(each.current.column) == "times" and not each.current.column.origin
+        ]
+        warnings = []
+        if 0 < len(clocks) < len(features):
+            features = tuple(each for each in features if each.name not in clocks)
+            warnings.append(
+                Notice("skipped", f"Left out {quote_some(clocks)}, since times always move. Name them in x.")
+            )
+        groups = len(Groups.crossing(inputs["group_by"])) if inputs.get("group_by") else 1
+        return Reference(weighted="sample_weight" in inputs, features=features, groups=groups, warnings=tuple(warnings))
 
     @classmethod
     def build(cls, inputs: Inputs, context: Reference) -> Self:
         """Both sides together decide a column's kind and categories, so the context has met these rows already."""
-        return cls(context, context.features[0].current.lumps)
+        return cls(
+            context, context.features[0].current.weighing, Strata.of(inputs) if inputs.get("reference_by") else None
+        )
 
     def __len__(self) -> int:
         return len(self.context.features[0].current.column) if isinstance(self.index, slice) else len(self.index)
 
     def take(self, index: Index) -> Self:
-        places = np.arange(len(self)) if isinstance(self.index, slice) else self.index
-        return replace(self, index=places[index], lumps=None if self.lumps is None else self.lumps[index])
+        if not isinstance(self.index, slice):
+            places = self.index[index]
+        else:
+            places = np.arange(*index.indices(len(self))) if isinstance(index, slice) else index
+        rows = replace(self, index=places, weighing=self.weighing.take(index))
+        if self.strata is None or (stratum := self.strata.holding(places)) is None:
+            return rows
+        own = self.strata.memo(stratum, self._within)
+        return own.take(self.strata.ranks[places]) if own else replace(rows, strata=None, has_reference=False)
+
+    def apart(self, groups: Segments) -> tuple[Self, Segments]:
+        """A unit with rows in several groups is a unit in each."""
+        if (unit := self.weighing.unit) is None:
+            return self, groups
+        return replace(
+            self, weighing=replace(self.weighing, unit=factorise(groups.owners * len(unit) + unit)[1])
+        ), groups
+
+    def _within(self, current: Inputs, reference: Inputs) -> Self:
+        """Each column keeps the kind that it has in all the rows."""
+        sides = _paired(current, reference)
+        features = tuple(type(each)(each.name, *sides[each.name]) for each in self.context.features)
+        return type(self)(replace(self.context, features=features), features[0].current.weighing)
+
+    def require_one_reference(self, weights: AnyWeights) -> None:
+        if self.strata is not None and groups_in(weights):
+            raise Unbatched
+        if not self.has_reference:
+            raise Invalid("empty", "No row of the reference has this group's value of reference_by.", "reference_by")
 
     def values(self, column: int) -> NDArray[Any]:
         return self.context.features[column].values[self.index]
@@ -66,10 +113,18 @@ class DriftRows(Rows[Reference]):
         return self.binned[bins] if isinstance(self.index, slice) else self.binned[bins].take(self.index)
 
 
+def _paired(current: Inputs, reference: Inputs) -> dict[str, tuple[Side, Side]]:
+    others = sides_of(reference, "the reference")
+    return {name: (side, others[name]) for name, side in sides_of(current, "x").items()}
+
+
+def _held(column: Column) -> str:
+    return "text" if column.texts is not None else HELD.get(column.values.dtype.kind, "numbers")
+
+
 def _feature(name: str, current: Side, reference: Side) -> Feature:
     """A side with every cell missing has no kind, and takes the other's."""
-    columns = [side.column for side in (current, reference) if not side.is_blank]
-    held = ["text" if each.texts is not None else HELD.get(each.values.dtype.kind, "numbers") for each in columns]
+    held = [_held(side.column) for side in (current, reference) if not side.is_blank]
     if len(set(held)) > 1 and set(held) != {"numbers", "booleans"}:
         detail = f"{quote(name)} holds {held[0]} in the current rows but {held[1]} in the reference."
         raise Invalid("mixed_types", f"{detail} Give both the same type, or leave the column out of x.", "x")

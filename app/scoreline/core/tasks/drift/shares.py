@@ -1,12 +1,12 @@
 """How one side's rows spread over the bins of a column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Floats, Weights, tally
+from scoreline.core.arrays import AnyWeights, Floats, tally
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Shares:
     """How many independent rows of equal weight would say as much: Kish's effective size."""
 
     @classmethod
-    def of(cls, codes: NDArray[Any], bins: int, weights: Weights, lumps: Floats | None) -> Self:
+    def of(cls, codes: NDArray[Any], bins: int, weights: AnyWeights, lumps: Floats | None) -> Self:
         """`lumps` is the weight that chance moves together with each row: its own, or its unit's. None is 1."""
         counts = tally(codes, bins, weights)
         if lumps is None:
@@ -38,6 +38,10 @@ class Shares:
         total = counts.sum(axis=-1, keepdims=True)
         shares = counts / total
         return cls(shares, shares, total)
+
+    def inflated(self, factor: float) -> Self:
+        """For rows whose shares vary that many times more than those of independent ones."""
+        return self if factor == 1 else replace(self, size=self.size / factor)
 
     def over(self, sets: Floats) -> Self:
         """The shares of sets of bins, each a column of 0 and 1."""

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Floats, Ints, Weights
+from scoreline.core.arrays import Floats, Index, Ints, Weights, factorise
+from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import check_length, rows_to_keep
 from scoreline.core.engine.lumps import lumps_of
 from scoreline.core.engine.rows import Inputs, required
-from scoreline.core.engine.rules import checked, finite, flat, not_negative, numbers, repeats
+from scoreline.core.engine.rules import checked, finite, flat, key_columns, not_negative, numbers, repeats, times
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.tasks.drift.shares import Shares
 
@@ -23,25 +24,48 @@ RULES = {
     "sample_weight": (flat, numbers, not_negative),
     "count": (flat, numbers, not_negative, repeats),
     "unit": (flat, finite),
+    "time": (flat, finite, times),
 }
+
+
+@dataclass(frozen=True, eq=False)
+class Weighing:
+    weight: Floats | None
+    weights: Weights
+    """`weight` times `count`."""
+
+    unit: Ints | None
+
+    @cached_property
+    def lumps(self) -> Floats | None:
+        return lumps_of(self.weight, self.weights, self.unit)
+
+    def take(self, index: Index) -> Self:
+        weight, weights, unit = (
+            None if each is None else each[index] for each in (self.weight, self.weights, self.unit)
+        )
+        return type(self)(weight, weights, None if unit is None else factorise(unit)[1])
 
 
 @dataclass(frozen=True)
 class Side:
-    """One column of the current rows or of the reference, with what weighs its rows."""
+    """One column of the current rows or of the reference."""
 
     column: Column
-    weights: Weights = None
-    lumps: Floats | None = None
-    weighted: bool = False
-    """If not, any weights are whole numbers of repeated rows."""
+    weighing: Weighing
+    in_time: Ints | None
+    """The order of the rows by `time`."""
+
+    @property
+    def weights(self) -> Weights:
+        return self.weighing.weights
 
     @property
     def is_blank(self) -> bool:
         return self.column.missing is not None and bool(self.column.missing.all())
 
     def shares(self, codes: NDArray[Any], bins: int) -> Shares:
-        return Shares.of(codes, bins, self.weights, self.lumps)
+        return Shares.of(codes, bins, self.weights, self.weighing.lumps)
 
 
 def apart(inputs: Inputs) -> Inputs:
@@ -56,14 +80,14 @@ def apart(inputs: Inputs) -> Inputs:
     # Before the rows part, so that a refusal names a row by its place in the table.
     keys = {f"group_by.{name}": column for name, column in inputs.get("group_by", {}).items()}
     rows_to_keep(_row_columns(current) | keys, drop=inputs.get("missing") == "drop", may_miss=keys)
-    chosen = current.pop("reference_where").values
+    chosen = current.pop("reference_where").values.astype(np.bool_)
     if chosen.all() or not chosen.any():
         detail = f"reference_where selects {'every' if chosen.any() else 'no'} row, which leaves nothing to compare."
         raise Invalid("empty", detail, "reference_where")
-    reference, rest = _complete(_taken(current, np.flatnonzero(chosen))), np.flatnonzero(~chosen)
+    reference, rest = _complete(taken(current, np.flatnonzero(chosen))), np.flatnonzero(~chosen)
     if "group_by" in inputs:
         current["group_by"] = {name: column.take(rest) for name, column in inputs["group_by"].items()}
-    return {**_taken(current, rest), "reference": reference}
+    return {**taken(current, rest), "reference": reference}
 
 
 def sides_of(inputs: Inputs, field: str) -> dict[str, Side]:
@@ -71,10 +95,10 @@ def sides_of(inputs: Inputs, field: str) -> dict[str, Side]:
     weights = count if weight is None else weight if count is None else weight * count
     if weights is not None and not 0 < weights.sum() < np.inf:
         raise Invalid("invalid_weights", f"The weights of {field} must have a finite sum above 0.", "sample_weight")
-    lumps = lumps_of(weight, weights, inputs["unit"].factors[1] if "unit" in inputs else None)
-    places = inputs["x"].values
+    weighing = Weighing(weight, weights, inputs["unit"].factors[1] if "unit" in inputs else None)
+    places, in_time = inputs["x"].values, inputs["time"].values.argsort(kind="stable") if "time" in inputs else None
     return {
-        name: Side(column if len(places) == len(column) else column.take(places), weights, lumps, weight is not None)
+        name: Side(column if len(places) == len(column) else column.take(places), weighing, in_time)
         for name, column in inputs[COLUMNS].items()
     }
 
@@ -83,7 +107,10 @@ def _placed(inputs: Inputs, columns: Mapping[str, Column], field: str) -> dict[s
     first, size = next((f"{field}.{name}", len(column)) for name, column in columns.items())
     for name, column in columns.items():
         check_length(f"{field}.{name}", column, first, size)
-    return {**inputs, "x": Column(np.arange(size)), COLUMNS: columns}
+    placed = {**inputs, "x": Column(np.arange(size)), COLUMNS: columns}
+    for name, column in inputs.get("reference_by", {}).items():
+        check_length(f"reference_by.{name}", column, first, size)
+    return placed
 
 
 def _sent(table: Inputs, inputs: Inputs) -> Inputs:
@@ -97,7 +124,13 @@ def _sent(table: Inputs, inputs: Inputs) -> Inputs:
         name: checked(held[name], "reference" if name == "x" else f"reference column {quote(name)}", flat, finite)
         for name in wanted
     }
-    sides = {name: checked(table[name], f"reference.{name}", *rules) for name, rules in RULES.items() if name in table}
+    sides: dict[str, Any] = {
+        name: checked(table[name], f"reference.{name}", *rules) for name, rules in RULES.items() if name in table
+    }
+    if keys := inputs.get("reference_by"):
+        if absent := [name for name in keys if name not in table.get("reference_by", {})]:
+            raise Invalid("unknown_column", f"reference has no column {quote_some(absent)}.", "reference_by")
+        sides["reference_by"] = key_columns(table["reference_by"], "reference_by")
     try:
         return _complete(_placed({**sides, "missing": inputs.get("missing")}, columns, "reference"))
     except Invalid as refusal:
@@ -106,12 +139,12 @@ def _sent(table: Inputs, inputs: Inputs) -> Inputs:
 
 def _complete(inputs: Inputs) -> Inputs:
     kept = rows_to_keep(_row_columns(inputs), drop=inputs.get("missing") == "drop")
-    return inputs if kept is None else _taken(inputs, kept)
+    return inputs if kept is None else taken(inputs, kept)
 
 
 def _row_columns(inputs: Inputs) -> dict[str, Column]:
     return {name: value for name, value in inputs.items() if isinstance(value, Column)}
 
 
-def _taken(inputs: Inputs, rows: Ints) -> dict[str, Any]:
+def taken(inputs: Inputs, rows: Ints) -> dict[str, Any]:
     return {**inputs, **{name: column.take(rows) for name, column in _row_columns(inputs).items()}}

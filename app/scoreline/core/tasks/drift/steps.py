@@ -32,6 +32,12 @@ class Steps:
         return float(self.values[len(self.values) // 2])
 
     @cached_property
+    def spread(self) -> Floats:
+        """The area under the standard error that one row would give the distribution function."""
+        inner = self.reached[..., 1:-1]
+        return np.asarray(np.sqrt(inner * (1 - inner)) @ np.diff(self.values))
+
+    @cached_property
     def integral(self) -> Floats:
         """Of the quantile function up to each of `reached`. Without its `centre`, a large offset would cost digits."""
         return np.cumulative_sum((self.values - self.centre) * np.diff(self.reached), include_initial=True)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from scoreline.core import work
-from scoreline.core.arrays import Floats, Weights
+from scoreline.core.arrays import AnyWeights, Floats, Weights
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.tasks.drift.features import Binning, Purpose
 from scoreline.core.tasks.drift.numbers import Number
@@ -18,15 +18,21 @@ from scoreline.core.tasks.drift.steps import Steps, gaps_between
 @dataclass(frozen=True)
 class Binned(Summary):
     columns: list[tuple[Shares, Binning]]
+    groups: int
+    """How many sets of rows the request compares, if these are one of them, and else 1."""
+
+    by_group = True
 
     @classmethod
-    def summarise(cls, rows: DriftRows, weights: Weights, purpose: Purpose = "distance") -> Self:
+    def summarise(cls, rows: DriftRows, weights: AnyWeights, purpose: Purpose = "distance") -> Self:
         columns = []
+        rows.require_one_reference(weights)
         for place, feature in enumerate(rows.context.features):
             work.checkpoint()
             bins = feature.bins(purpose)
-            columns.append((Shares.of(rows.codes(place, bins), bins.size, weights, rows.lumps), bins))
-        return cls(columns)
+            shares = Shares.of(rows.codes(place, bins), bins.size, weights, rows.weighing.lumps)
+            columns.append((shares.inflated(bins.inflation), bins))
+        return cls(columns, 1 if isinstance(rows.index, slice) else rows.context.groups)
 
 
 @dataclass(frozen=True)
@@ -35,14 +41,17 @@ class Gaps(Summary):
 
     widest: Floats
     area: Floats
+    spread: Floats
+    """That of the wider side."""
 
     @classmethod
     def summarise(cls, rows: DriftRows, weights: Weights) -> Self:
-        gaps = np.full((2, *(() if weights is None else weights.shape[:-1]), len(rows.context.features)), np.nan)
+        rows.require_one_reference(weights)
+        gaps = np.full((3, *(() if weights is None else weights.shape[:-1]), len(rows.context.features)), np.nan)
         for place, feature in enumerate(rows.context.features):
             work.checkpoint()
             if isinstance(feature, Number):
                 own = Steps.of(rows.values(place), weights)
                 if len(own.values) and len(feature.steps.values):
-                    gaps[..., place] = gaps_between(own, feature.steps)
+                    gaps[..., place] = *gaps_between(own, feature.steps), np.maximum(own.spread, feature.steps.spread)
         return cls(*gaps)

@@ -1,0 +1,80 @@
+"""Intervals for distances, which chance pushes upwards, and most of all near 0.
+
+A distance is convex in the two distributions, so it falls short of the true one by no more than one normal error.
+By the triangle inequality, it exceeds it by no more than the distance that chance alone makes.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+
+from scoreline.core.arrays import Floats
+from scoreline.core.engine.summaries.base import Sample
+from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.endpoints import Ends, critical
+from scoreline.core.inference.intervals.method import Estimate, Method, Settings
+from scoreline.core.tasks.drift.summaries import Binned, Gaps
+
+Errors: TypeAlias = Callable[[Sample[Any], float], tuple[Floats, Floats]]
+"""Given a level: the distance that chance alone stays within, and a standard error. The columns are the last axis."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Triangle(Method):
+    name = "triangle"
+
+    errors: Errors
+    power: float = 1
+    """The value to this power is a distance."""
+
+    @classmethod
+    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+        for each in estimates:
+            method = cast(Triangle, each.method)
+            errors = method.errors(evidence.observations.sample, settings.level)
+            chance, error = (figure[..., 0] for figure in errors)
+            distance = each.value**method.power
+            low, high = np.maximum(distance - chance, 0), distance + critical(settings.level) * error
+            yield low ** (1 / method.power), high ** (1 / method.power)
+
+
+def _over_bins(factor: float) -> Errors:
+    """For a distance whose square is at most about `factor` times Pearson's divergence."""
+
+    def errors(sample: Sample[Any], level: float) -> tuple[Floats, Floats]:
+        from scipy.special import chdtri
+
+        pairs = [(own, bins.reference) for own, bins in sample.summary(Binned).columns]
+        variance = factor * np.concatenate([1 / own.size + 1 / other.size for own, other in pairs], axis=-1)
+        # One bin more than was seen, since a sample of one category may come from two.
+        bins = np.stack([(own.weight + other.weight > 0).sum(axis=-1) for own, other in pairs], axis=-1)
+        return np.sqrt(variance * chdtri(bins, 1 - level)), np.sqrt(variance)
+
+    return errors
+
+
+def _of_present_cells(sample: Sample[Any]) -> Floats:
+    """The square root of 1 / n + 1 / m."""
+    pairs = [(own, bins.reference) for own, bins in sample.summary(Binned).columns]
+    parts = [sum(1 / (side.size * (1 - side.weight[..., -1:])) for side in pair) for pair in pairs]
+    return np.sqrt(np.concatenate(parts, axis=-1))
+
+
+def _of_widest_gap(sample: Sample[Any], level: float) -> tuple[Floats, Floats]:
+    """By the inequality of Dvoretzky, Kiefer and Wolfowitz."""
+    error = _of_present_cells(sample) / 2
+    return error * np.sqrt(2 * np.log(2 / (1 - level))), error
+
+
+def _of_area(sample: Sample[Any], level: float) -> tuple[Floats, Floats]:
+    error = _of_present_cells(sample) * sample.summary(Gaps).spread
+    return critical(level) * error, error
+
+
+STABILITY = Triangle(errors=_over_bins(1), power=0.5)
+JENSEN_SHANNON = Triangle(errors=_over_bins(1 / (8 * np.log(2))))
+TOTAL_VARIATION = Triangle(errors=_over_bins(1 / 4))
+WIDEST_GAP = Triangle(errors=_of_widest_gap)
+AREA = Triangle(errors=_of_area)
