@@ -67,7 +67,7 @@ class Case:
         if "y_pred" in wanted and metric.task == "classification":
             wanted.discard("y_score")
         columns = {name: value for name, value in data(metric.task, self.shape, rows).items() if name in wanted}
-        return columns | metric.example_options | OPTIONS.get(metric.name, {}) | dict(self.options)
+        return metric.example_options | columns | OPTIONS.get(metric.name, {}) | dict(self.options)
 
     def is_taken(self) -> bool:
         return _is_taken(self)
