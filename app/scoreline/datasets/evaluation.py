@@ -15,11 +15,13 @@ from scoreline.core.columns import Role
 from scoreline.core.engine.alignment import original_indices
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.evaluator import Evaluation, evaluate, score_models
+from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.models import LONE
 from scoreline.core.engine.observations import Observations, align
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.slices import Slices
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, TooLarge
 from scoreline.core.inference.intervals.analysis import Intervals
@@ -177,9 +179,21 @@ class WithoutRows(Analysis):
     def for_task(self, task: Task) -> Self:
         return replace(self, analysis=self.analysis.for_task(task))
 
+    def for_groups(self, groups: Groups) -> Self:
+        return replace(self, analysis=self.analysis.for_groups(groups))
+
+    def conclude(self, wholes: Sequence[Result], observations: Observations, slices: Slices) -> None:
+        with self._named():
+            self.analysis.conclude(wholes, observations, slices)
+
     def check(self, results: Sequence[Result], observations: Observations) -> None:
-        try:
+        with self._named():
             self.analysis.check(results, observations)
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
         except NeedsRows:
             raise NeedsRows(self.analysis.name) from None
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 else:
     Strategy = Literal[*(name for task in TASKS.values() if task.dummy for name in task.dummy.strategies)]
 Seed: TypeAlias = Annotated[int, Field(ge=0, lt=2**64)]
+Reference: TypeAlias = Literal["rest"] | Annotated[dict[str, bool | int | float | str | None], Field(min_length=1)]
 
 
 class IntervalOptions(Strict):

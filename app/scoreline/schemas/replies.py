@@ -1,7 +1,7 @@
 """The replies. The JSON writer takes its fields from these, Python callers get them, and OpenAPI describes them."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from pydantic import (
     BaseModel,
@@ -83,6 +83,28 @@ class Interval(Reply):
     method: str
 
 
+class Contrast(Reply):
+    """One group against other rows."""
+
+    difference: Number
+    """This group minus the other rows."""
+
+    low: Number
+    """With `high`, the interval of the difference, before any adjustment. Null where unbounded."""
+
+    high: Number
+    ratio: Number
+    """This group over the other rows."""
+
+    ratio_low: Number
+    ratio_high: Number
+    p_value: Number
+    p_adjusted: Number
+    """By Holm's method, over this metric's groups."""
+
+    verdict: Literal["better", "worse", "higher", "lower", "inconclusive", "undefined"]
+
+
 class Result(Reply):
     """What one metric gives. Payload fields that it has no use for are absent."""
 
@@ -121,6 +143,9 @@ class Result(Reply):
 
     p_value: Number = None
     """From the permutation test: the chance of doing at least as well if predictions told nothing of the truth."""
+
+    versus: Contrast | None = None
+    """In a group, when asked for. Null in the group that the others are set against."""
 
     across_groups: Spread | None = None
 

@@ -7,13 +7,16 @@ from pydantic import Field, create_model
 
 from scoreline.core.catalogue import NAMES, TASKS, find_scorer, hint_within
 from scoreline.core.columns import Role
+from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.declaration import Metric
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote
+from scoreline.core.inference.intervals.analysis import Intervals
+from scoreline.core.inference.versus import Versus
 from scoreline.core.limits import METRICS
-from scoreline.schemas.analyses import AnalysisFields
+from scoreline.schemas.analyses import AnalysisFields, Reference
 from scoreline.schemas.grouping import Grouping
 from scoreline.schemas.options import option_fields, options_model, pascal_case
 from scoreline.schemas.reading import ReadingFields
@@ -65,7 +68,19 @@ class Selection(Strict):
 
 
 class EvaluateRequest(ScoringRequest, Grouping, Selection):
-    pass
+    versus: Reference | None = None
+    """With `group_by`, what to set each group against: `rest`, or a group's key such as `{"race": "A"}`."""
+
+    def analyses(self) -> list[Analysis]:
+        analyses = super().analyses()
+        if self.versus is None:
+            return analyses
+        if not self.group_by:
+            raise Invalid("missing_field", "versus sets groups against other rows, so it needs group_by.", "group_by")
+        return [
+            *analyses,
+            Versus(self.versus, next((each for each in analyses if type(each) is Intervals), Intervals())),
+        ]
 
 
 def _scorer(item: Any, task: Task) -> Scorer:

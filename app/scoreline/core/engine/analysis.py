@@ -2,12 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from scoreline.core import work
+from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.task import Task
+
+if TYPE_CHECKING:
+    from scoreline.core.engine.slices import Slices
 
 
 class Analysis(ABC):
@@ -26,12 +30,19 @@ class Analysis(ABC):
         """Itself, with what it needs of the task's declaration."""
         return self
 
+    def for_groups(self, groups: Groups) -> Self:
+        """Itself, with what it needs to know of the groups before any of them is scored."""
+        return self
+
     def check(self, results: Sequence[Result], observations: Observations) -> None:  # noqa: B027
         """Refuses what cannot be done for these results of all the rows, before any analysis starts."""
 
     @abstractmethod
     def add(self, results: Sequence[Result], observations: Observations) -> None:
         """Fills in `analyses` and `warnings`: first for all the rows, then for the groups."""
+
+    def conclude(self, wholes: Sequence[Result], observations: Observations, slices: "Slices") -> None:  # noqa: B027
+        """Fills in what needs the results of all the groups together."""
 
     def add_to_any(self, results: Sequence[Result], observations: Observations) -> None:
         if self.by_group or not observations.groups:

@@ -72,6 +72,7 @@ def score_models(
 ) -> list[Evaluation]:
     """It reads observations only through their samples and batches, so they need not be rows in memory."""
     analyses = [analysis.for_task(task) for analysis in analyses]
+    analyses = [analysis.for_groups(groups) for analysis in analyses] if groups else analyses
     contested = {name for model in models for name in model.own}
     evaluations, warnings = [], list(dict.fromkeys(notice for each in observed for notice in each.context.warnings))
     warnings += groups.warnings() if groups else ()
@@ -90,6 +91,8 @@ def score_models(
                 analysis.add(each.results, each.observations)
             if groups:
                 each.slices = score_slices(each.results, each.observations, groups, analyses)
+                for analysis in analyses:
+                    analysis.conclude(each.results, each.observations, each.slices)
     return evaluations
 
 

@@ -1,0 +1,116 @@
+"""Sets a value against that of other rows: the difference and the ratio, with intervals and a p-value.
+
+It combines each side's own interval, so it is as sound on skewed or scarce rows as those are. The far tail of a
+skewed estimate does not follow from its 95% interval, so each side has a second, at the level that many tests need.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from scoreline.core.arrays import Bools, Floats
+from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.results import Result
+from scoreline.core.engine.scorers import Scorer
+from scoreline.core.inference.intervals.analysis import Intervals
+from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.endpoints import Ends, critical
+from scoreline.core.inference.intervals.method import Method
+from scoreline.core.inference.intervals.methods import Score, SkewedT
+from scoreline.core.inference.mover import difference_ends, ratio_ends
+
+LEAST_P = 1e-300
+LEAST_TAIL = 1e-15
+
+
+@dataclass(frozen=True)
+class Bracketed:
+    """Values with their intervals. The last axis of `low` and `high` holds the usual level, and then the far one."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(self.value[index], self.low[index], self.high[index])
+
+
+class FarIntervals(Intervals):
+    """Draws cannot reach a far tail, so a method that draws gives way to one from the standard error."""
+
+    def _method(self, scorer: Scorer, evidence: Evidence) -> Method | str:
+        method = super()._method(scorer, evidence)
+        if isinstance(method, str) or not method.is_drawn:
+            return method
+        return method.becomes(SkewedT if None in scorer.metric.bounds else Score)
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    intervals: Intervals
+    tests: float
+    """How many are judged together."""
+
+    @property
+    def far_level(self) -> float:
+        return 1 - max((1 - self.intervals.level) / self.tests, LEAST_TAIL)
+
+    def bracketed(self, results: Sequence[Result], observations: Observations) -> list[Bracketed]:
+        """For results that are one number, or one for each group."""
+        ends = np.empty((len(results), 2, *observations.shape, 2))
+        for level, intervals in enumerate((self.intervals, FarIntervals(self.far_level, seed=self.intervals.seed))):
+            copies = [Result(each.scorer, Outcome(each.outcome.value), [], {}, each.size) for each in results]
+            intervals.add(copies, observations)
+            ends[..., level] = [[each.analyses["interval"][end] for end in ("low", "high")] for each in copies]
+        lows, highs = np.fmin.accumulate(ends[:, 0], axis=-1), np.fmax.accumulate(ends[:, 1], axis=-1)
+        return list(map(Bracketed, (np.asarray(each.outcome.value) for each in results), lows, highs))
+
+    def between(self, own: Bracketed, other: Bracketed) -> dict[str, Floats]:
+        a, b = own.value[..., None], other.value[..., None]
+        low, high = difference_ends(a, (own.low, own.high), b, (other.low, other.high))
+        difference = own.value - other.value
+        reaches = np.where(a > b, a - b - low, high - (a - b))
+        ratio_low, ratio_high = _ratio_ends(own, other)
+        return {
+            "difference": difference,
+            "low": low[..., 0],
+            "high": high[..., 0],
+            "ratio": np.where(other.value == 0, np.nan, own.value / other.value),
+            "ratio_low": ratio_low,
+            "ratio_high": ratio_high,
+            "p_value": self._p_value(np.abs(difference), reaches[..., 0], reaches[..., 1]),
+        }
+
+    def _p_value(self, distance: Floats, near: Floats, far: Floats) -> Floats:
+        """The level at which the interval would just reach 0, read off a line through its reach at two levels."""
+        from scipy.special import ndtr
+
+        usual, furthest = critical(self.intervals.level), critical(self.far_level)
+        between = usual + (furthest - usual) * (distance - near) / (far - near)
+        z = np.where(
+            distance <= near, usual * distance / near, np.where(distance <= far, between, furthest * distance / far)
+        )
+        return np.asarray(np.maximum(2 * ndtr(-np.where((distance == 0) & (near >= 0), 0, z)), LEAST_P))
+
+
+def _ratio_ends(own: Bracketed, other: Bracketed) -> Ends:
+    """A ratio has an interval only where both values lie on one side of 0."""
+    sign = np.where(other.value < 0, -1.0, 1.0)
+    sides = [
+        (sign * each.value, *np.sort(sign[..., None] * np.stack([each.low[..., 0], each.high[..., 0]], axis=-1)).T)
+        for each in (own, other)
+    ]
+    (a, a_low, a_high), (b, b_low, b_high) = sides
+    low, high = ratio_ends(a, (a_low, a_high), b, (b_low, b_high))
+    is_known = (a >= 0) & (b > 0) & ~np.isnan([a_low, a_high, b_low, b_high]).any(axis=0)
+    return np.where(is_known, low, np.nan), np.where(is_known, high, np.nan)
+
+
+def without(observations: Observations, rows: Bools) -> Observations:
+    """All but some rows. Where it can, it only counts them 0 times, so that what was sorted for all rows serves."""
+    if observations.rows.size != len(rows):
+        return observations.take(np.flatnonzero(~rows))
+    return replace(observations, count=np.where(rows, 0.0, 1.0 if observations.count is None else observations.count))

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from fairlearn import metrics as fair
+from sklearn import metrics as sk
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import confint_proportions_2indep
+
+from tests.asking import ask_many, assert_matches, codes, refusal
+
+RNG = np.random.default_rng(16)
+GROUP = RNG.choice(list("abc"), 900, p=[0.5, 0.3, 0.2])
+TRUTH = (RNG.random(900) < 0.4).astype(int)
+SCORE = 1 / (1 + np.exp(-(RNG.normal(size=900) + np.where(GROUP == "c", 0.3, 2) * TRUTH - 1)))
+GUESS = (SCORE >= 0.5).astype(int)
+BODY = {"y_true": TRUTH, "y_score": SCORE, "group_by": {"g": GROUP}}
+
+
+def versus(reply, name):
+    return {tuple(group["key"].values()): group["metrics"][name]["versus"] for group in reply["groups"]}
+
+
+def test_each_group_is_set_against_the_other_rows():
+    weight = RNG.random(900)
+    reply = ask_many("classification", **BODY, sample_weight=weight, metrics="roc_auc", versus="rest")
+    found = versus(reply, "roc_auc")
+    for (key,), got in found.items():
+        sides = (key == GROUP, key != GROUP)
+        own, rest = (sk.roc_auc_score(TRUTH[rows], SCORE[rows], sample_weight=weight[rows]) for rows in sides)
+        assert_matches(got, {"difference": own - rest, "ratio": own / rest})
+    assert found["c",]["verdict"] == "worse"
+    adjusted = multipletests([each["p_value"] for each in found.values()], method="holm")[1]
+    assert_matches([each["p_adjusted"] for each in found.values()], adjusted)
+    assert "versus" not in reply["metrics"]["roc_auc"]
+
+
+def test_a_difference_of_shares_has_newcombes_interval():
+    found = versus(ask_many("classification", **BODY, metrics="selection_rate", versus={"g": "a"}), "selection_rate")
+    counts = [count for key in "ca" for count in (GUESS[key == GROUP].sum(), (key == GROUP).sum())]
+    low, high = confint_proportions_2indep(*counts, method="newcomb")
+    assert_matches(found["c",], {"low": low, "high": high, "verdict": "lower"})
+    score_ratio = confint_proportions_2indep(*counts, method="score", compare="ratio")
+    assert [found["c",]["ratio_low"], found["c",]["ratio_high"]] == pytest.approx(score_ratio, abs=0.01)
+    assert found["a",] is None
+
+
+def test_the_gaps_and_ratios_are_fairlearns():
+    names = ["selection_rate", "recall", "false_positive_rate"]
+    selected, found, alarms = (
+        ask_many("classification", **BODY, metrics=names)["metrics"][n]["across_groups"] for n in names
+    )
+    theirs = {"y_true": TRUTH, "y_pred": GUESS, "sensitive_features": GROUP}
+    assert_matches(selected, {"gap": fair.demographic_parity_difference(**theirs)})
+    assert_matches(selected, {"ratio": fair.demographic_parity_ratio(**theirs)})
+    assert_matches(found["gap"], fair.equal_opportunity_difference(**theirs))
+    assert_matches(max(found["gap"], alarms["gap"]), fair.equalized_odds_difference(**theirs))
+
+
+def test_a_partial_key_finds_the_partner_with_the_same_other_values():
+    body = {"x": [1, 3, 2, 6, 10, 20, 7], "group_by": {"day": [1, 1, 1, 1, 2, 2, 3], "arm": list("aabbabb")}}
+    found = versus(ask_many("statistics", **body, metrics="mean", versus={"arm": "a"}), "mean")
+    assert_matches(found[1, "b"], {"difference": 2, "ratio": 2})
+    assert_matches(found[2, "b"], {"difference": 10, "verdict": "undefined"})
+    assert_matches(found[3, "b"], {"difference": None, "verdict": "undefined"})
+
+
+def test_a_negated_metric_keeps_its_ratio_and_its_verdict():
+    found = ask_many("classification", **BODY, metrics=["log_loss", "neg_log_loss"], versus="rest")
+    plain, negated = (versus(found, name)["c",] for name in ("log_loss", "neg_log_loss"))
+    same = {name: plain[name] for name in ("ratio", "ratio_low", "ratio_high", "p_value")}
+    assert_matches(negated, same | {"low": -plain["high"], "verdict": "worse"})
+
+
+def test_among_many_groups_the_rest_follows_from_each_rows_influence():
+    truth, keys = RNG.integers(0, 2, 8000), np.minimum(RNG.integers(0, 500, 8000), 400)
+    score = 1 / (1 + np.exp(-RNG.normal(size=8000) - truth))
+    reply = ask_many(
+        "classification",
+        y_true=truth,
+        y_score=score,
+        metrics=["log_loss", "roc_auc"],
+        group_by={"g": keys},
+        versus="rest",
+    )
+    for name, oracle, small in (("log_loss", sk.log_loss, 1e-7), ("roc_auc", sk.roc_auc_score, 1e-5)):
+        for key, tolerance in ((0, small), (7, small), (400, 1e-12)):
+            own, rest = (oracle(truth[rows], score[rows]) for rows in (keys == key, keys != key))
+            assert versus(reply, name)[key,]["difference"] == pytest.approx(own - rest, abs=tolerance)
+
+
+def test_a_metric_with_no_interval_has_a_difference_but_no_verdict():
+    reply = ask_many("statistics", x=[1, 2, 5, 9], group_by={"g": list("aabb")}, metrics="maximum", versus="rest")
+    assert_matches(versus(reply, "maximum")["a",], {"difference": -7, "p_value": None, "verdict": "undefined"})
+    assert codes(reply["groups"][0]["metrics"]["maximum"]) == ["no_test"]
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ({"versus": {"g": "z"}}, "'a', 'b', 'c'"),
+        ({"versus": {"h": "a"}}, "group_by holds"),
+        ({"versus": "rest", "group_by": None}, "group_by"),
+    ],
+)
+def test_a_reference_that_is_not_there_is_refused(more, words):
+    assert words in refusal(ask_many, "classification", **BODY | more).detail
