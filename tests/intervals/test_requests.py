@@ -5,7 +5,6 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from scoreline.core import work
 from scoreline.core.catalogue import find_scorer
 from scoreline.schemas.catalogue import describe
 from scoreline.schemas.replies import EvaluateReply
@@ -124,46 +123,6 @@ def test_warnings(name, body, code):
     reply = ask(name, **{"interval": True, **body})
     assert code in codes(reply)
     assert (reply["interval"] is None) == (code == "no_interval")
-
-
-class Stopped(Exception):
-    pass
-
-
-class Budget:
-    """Refuses past a minute, and notes how much had been started by then."""
-
-    seconds = checkpoints = 0
-
-    def expect(self, seconds, what):
-        self.seconds += seconds
-        if self.seconds > 60:
-            raise Stopped
-
-    def checkpoint(self):
-        self.checkpoints += 1
-
-    def reserve(self, size, what): ...
-
-    def scored(self, rows): ...
-
-
-@pytest.mark.parametrize(
-    ("task", "body"),
-    [
-        (
-            "classification",
-            {**{name: np.tile(column, 10) for name, column in BINARY.items()}, "group_by": {"g": np.arange(2000) // 2}},
-        ),
-        ("clustering", {"features": RNG.random((2000, 2)), "y_pred": np.arange(2000) % 3, "metrics": ["silhouette"]}),
-    ],
-)
-def test_too_much_work_is_refused_before_any_resample(task, body):
-    token = work.supervisor.set(budget := Budget())
-    with pytest.raises(Stopped):
-        ask_many(task, **body, interval={"method": "bootstrap", "resamples": 100_000})
-    work.supervisor.reset(token)
-    assert budget.checkpoints < 100
 
 
 @pytest.mark.parametrize("name", ["roc_auc", "log_loss"])

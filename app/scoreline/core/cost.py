@@ -1,15 +1,21 @@
-"""What a request will take, estimated from its shape before any of it is scored."""
+"""The terms in which work is estimated. They come from sizes and never from a clock, so a request's fate is fixed.
 
-from typing import NamedTuple
+`python -m benchmarks.estimates` holds every figure to what is measured: time within 5x, and memory never below it.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+NANOSECOND, MICROSECOND = 1e-9, 1e-6
+BLOCK_VALUES = 1 << 15
 
 
 class Cost(NamedTuple):
-    """It comes from sizes and never from a clock, so that the same request always meets the same fate."""
-
     seconds: float = 0
     """Of one core."""
 
-    memory: int = 0
+    memory: float = 0
     """Bytes at the peak."""
 
     what: str = ""
@@ -17,3 +23,73 @@ class Cost(NamedTuple):
 
     def within(self, most: "Cost") -> bool:
         return self.seconds <= most.seconds and self.memory <= most.memory
+
+
+class Size(NamedTuple):
+    """What one metric is given: all the rows, or those of an average group."""
+
+    rows: float
+    """Observations, which in ranking are queries."""
+
+    values: float
+    """Those of the largest column that it reads."""
+
+    context: Any
+    inputs: Mapping[str, Any]
+
+    @property
+    def classes(self) -> int:
+        return len(self.context.labels or ())
+
+
+class Effort(NamedTuple):
+    """What one value of a metric takes."""
+
+    seconds: float
+    memory: float
+    replicate: float
+    """The seconds of each further value under other weights, when many are computed at once."""
+
+    cells: float = 0
+    """If it reads only a table of counts, that table's cells. Resampling can then draw them in place of rows."""
+
+    calls: float = 1
+    returned: float = 0
+    """The values in its result, if they are many."""
+
+
+Growth: TypeAlias = Callable[[Size, Mapping[str, Any]], Effort]
+"""A metric's effort, given its options."""
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Nanoseconds and bytes for each value."""
+
+    nanoseconds: float
+    memory: float
+    replicate: float
+    by_column: bool = False
+    """Whether it takes the columns of a matrix one at a time."""
+
+    scratch: float = 0
+    """Further bytes for each value of the block that it is working on."""
+
+    def __call__(self, size: Size, options: Mapping[str, Any]) -> Effort:
+        values, width = size.values, size.values / size.rows
+        points = min(values, width * (options["max_points"] or values)) if "max_points" in options else 0
+        return Effort(
+            values * self.nanoseconds * NANOSECOND,
+            values * self.memory + min(values, BLOCK_VALUES) * self.scratch,
+            values * self.replicate * NANOSECOND,
+            calls=width if self.by_column else 1,
+            returned=3 * points,
+        )
+
+
+SCAN = Linear(2, 16, 4)
+SUMS = Linear(8, 48, 3)
+SORTING = Linear(36, 100, 12, by_column=True)
+CURVE = Linear(45, 190, 20, by_column=True)
+PAIRS = Linear(130, 250, 120, scratch=400)
+"""Counting concordant pairs by merging."""

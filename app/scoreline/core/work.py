@@ -1,12 +1,16 @@
 """Long computations announce their cost and pause at checkpoints, so that the caller can place, refuse or stop them."""
 
-from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from scoreline.core.engine.workload import Workload
 
 
 class Supervisor(Protocol):
     """Any method may raise, and the core lets the exception through."""
+
+    def admit(self, workload: "Workload") -> None: ...
 
     def expect(self, seconds: float, what: str) -> None: ...
 
@@ -18,6 +22,12 @@ class Supervisor(Protocol):
 
 
 supervisor: ContextVar[Supervisor | None] = ContextVar("supervisor", default=None)
+
+
+def admit(workload: "Workload") -> None:
+    """Wait until there is room to score this. Where nobody supervises, as in Python, nothing is estimated."""
+    if current := supervisor.get():
+        current.admit(workload)
 
 
 def expect(seconds: float, what: str) -> None:
@@ -50,30 +60,3 @@ def scored(rows: int) -> None:
     """Report how many rows the request holds, for the log and the monitor. The last report counts."""
     if current := supervisor.get():
         current.scored(rows)
-
-
-class _Expected(BaseException):
-    """Stops a job at its first announcement. It is no Exception, so that no handler in the job can swallow it."""
-
-
-class _Listener:
-    def expect(self, seconds: float, what: str) -> None:
-        raise _Expected(seconds)
-
-    def reserve(self, size: int, what: str) -> None: ...
-
-    def checkpoint(self) -> None: ...
-
-    def scored(self, rows: int) -> None: ...
-
-
-def first_expected(job: Callable[[], object]) -> float:
-    """The seconds that a job first announces, without that work being done; 0 if it announces none."""
-    token = supervisor.set(_Listener())
-    try:
-        job()
-    except _Expected as announcement:
-        return float(announcement.args[0])
-    finally:
-        supervisor.reset(token)
-    return 0

@@ -184,6 +184,9 @@ class Stop:
         if self.request:
             self.request.checkpoint()
 
+    def admit(self, workload: object) -> None:
+        self.checkpoint()
+
     def expect(self, seconds: float, what: str) -> None:
         self.checkpoint()
 

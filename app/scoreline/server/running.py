@@ -48,7 +48,7 @@ class Steps:
                 # The plan takes the upload's place, which frees the body.
                 kind = self.path, self.state.content_type[:64]
                 self.state = place.timed(kind, partial(self.decode, self.state))
-            place.admit(self.state.cost)
+            place.require(self.state.cost)
             return place.timed((self.path, self.state.kind), self.state.run)
         except Outgrown:
             return None

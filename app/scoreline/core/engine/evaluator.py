@@ -19,6 +19,7 @@ from scoreline.core.engine.scoring import score
 from scoreline.core.engine.slices import Slices, score_slices
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.engine.task import Task
+from scoreline.core.engine.workload import Workload
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import REPLY_VALUES
 
@@ -58,6 +59,7 @@ def evaluate_models(
         observed = observe(task.rows, aligned.inputs, models)
         work.scored(len(observed[0].rows) * len(models))
         groups = aligned.groups(len(observed[0].rows))
+        work.admit(Workload(task, aligned.inputs, models, observed[0], groups, scorers, analyses))
         return score_models(task, models, observed, groups, aligned.n_dropped, scorers, analyses)
 
 

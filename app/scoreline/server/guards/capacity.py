@@ -88,6 +88,6 @@ class Capacity:
         if cost.memory > most.memory:
             detail = (
                 f"This server's memory sets a limit of {most.memory:,} bytes for a request, and it would need "
-                f"{cost.memory:,} for {cost.what}. Send fewer rows or columns, or give the server more memory."
+                f"{cost.memory:,.0f} for {cost.what}. Send fewer rows or columns, or give the server more memory."
             )
             raise TooLarge("memory_limit", detail)

@@ -8,7 +8,9 @@ from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 from scoreline.core.cost import Cost
+from scoreline.core.engine.workload import Workload
 from scoreline.core.errors import Unavailable
+from scoreline.core.estimates.scoring import estimate
 from scoreline.server.guards.capacity import INLINE, WORKING_COPIES, Capacity, Lane
 from scoreline.server.guards.pools import Claim
 from scoreline.server.problems import Abandoned
@@ -32,17 +34,20 @@ class Place(ABC):
         self.data_bytes = 0
         self.seconds = 0.0
 
-    def admit(self, cost: Cost) -> None:
-        """Returns once the job has room for this cost."""
-        self.capacity.check(cost)
-        self._make_room(cost)
+    def require(self, cost: Cost) -> None:
+        """Returns once the job has room for this. The seconds of a job's parts add up, as when it has several rules."""
+        self.seconds += cost.seconds
+        self.capacity.check(total := Cost(self.seconds, cost.memory, cost.what))
+        self._make_room(total)
+
+    def admit(self, workload: Workload) -> None:
+        self.require(estimate(workload))
 
     def expect(self, seconds: float, what: str) -> None:
-        self.seconds += seconds
-        self.admit(Cost(self.seconds, 0, what))
+        self.require(Cost(seconds, 0, what))
 
     def reserve(self, size: int, what: str) -> None:
-        self.admit(Cost(0, WORKING_COPIES * size, what))
+        self.require(Cost(0, WORKING_COPIES * size, what))
         self.data_bytes = max(self.data_bytes, size)
 
     def scored(self, rows: int) -> None:
@@ -136,7 +141,7 @@ class Slot(Place):
         lane = self.lane if cost.within(self.lane.most) else self.capacity.heavy
         if lane is not self.lane or cost.memory > self.memory.size:
             # With some room to spare, so that a growing total comes here only a few times.
-            self._wait_for(lane, min(max(cost.memory, self.memory.size * 5 // 4), lane.most.memory))
+            self._wait_for(lane, int(min(max(cost.memory, 1.25 * self.memory.size) + 1, lane.most.memory)))
 
     def _wait_for(self, lane: Lane, memory: int) -> None:
         start = time.monotonic()

@@ -16,8 +16,6 @@ from scoreline.writers.plots.look import Spec
 from scoreline.writers.plots.raster import rasterise
 
 SECONDS_A_PICTURE = 0.05
-SECONDS_A_BYTE = 4e-7
-SECONDS_A_PIXEL = 3e-8
 SIZE = re.compile(rb'width="([0-9.]+)" height="([0-9.]+)"')
 
 
@@ -37,7 +35,6 @@ def _vega_lite(spec: Spec, zoom: float) -> bytes:
 
 def _svg(spec: Spec, zoom: float) -> bytes:
     text = _vega_lite(spec, zoom).decode()
-    work.expect(len(text) * SECONDS_A_BYTE, "the marks of the picture")
     svg: str = _renderer().vegalite_to_svg(text)
     return svg.encode()
 
@@ -49,7 +46,6 @@ def _png(spec: Spec, zoom: float) -> bytes:
     pixels = float(size[1]) * float(size[2]) * zoom**2
     PLOT_PIXELS.check(pixels, "zoom")
     work.reserve(int(4 * pixels) + len(svg), "the pixels of the picture")
-    work.expect(pixels * SECONDS_A_PIXEL + len(svg) * SECONDS_A_BYTE, "the pixels of the picture")
     return rasterise(svg, zoom)
 
 

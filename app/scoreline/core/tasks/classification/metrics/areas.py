@@ -6,8 +6,8 @@ from typing import Annotated, Literal, TypeAlias
 import numpy as np
 from annotated_types import Interval
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats
+from scoreline.core.cost import CURVE
 from scoreline.core.engine.declaration import Family, Formula
 from scoreline.core.engine.options import Extra
 from scoreline.core.engine.outcome import Outcome, Table
@@ -17,6 +17,7 @@ from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import SKILL
 from scoreline.core.limits import CLASS_PAIRS
 from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.costs import ranking_classes
 from scoreline.core.tasks.classification.intervals.methods import PRECISION_AREA, ROC_AREA, SCORE_BY_CLASS
 from scoreline.core.tasks.classification.metrics.averaging import (
     NO_POSITIVES,
@@ -28,7 +29,6 @@ from scoreline.core.tasks.classification.metrics.averaging import (
 )
 from scoreline.core.tasks.classification.metrics.curves import precision_recall_curve, roc_curve, roc_curves
 from scoreline.core.tasks.classification.metrics.scored import (
-    SECONDS_A_CLASS,
     averaged,
     curves,
     over_scored_classes,
@@ -40,6 +40,7 @@ from scoreline.core.tasks.classification.summaries.thresholds import PairAreas, 
 
 family = Family(
     "classification",
+    cost=ranking_classes,
     columns=("y_true", "y_score"),
     apply=over_scored_classes,
     better="higher",
@@ -78,7 +79,6 @@ def _roc_areas(
 def _one_vs_one(sample: Sample[Classes], *, weighted: bool) -> Outcome:
     size = sample.context.listed
     CLASS_PAIRS.check(size * size, "multi_class")
-    work.expect(size * SECONDS_A_CLASS + size * size * 1e-6, f"the pairs of {size:,} classes")
     areas, shares = sample.summary(PairAreas).areas, sample.summary(Support).shares[..., :size]
     first, second = shares[..., :, None], shares[..., None, :]
     pairs = ((first > 0) & (second > 0) & ~np.eye(size, dtype=np.bool_)) * (first + second if weighted else 1.0)
@@ -224,7 +224,7 @@ def _gain_curves(
     return outcome
 
 
-@family.metric(apply=_gain_curves, bounds=(None, 1), grouped=False, interval=SKILL)
+@family.metric(cost=CURVE, apply=_gain_curves, bounds=(None, 1), grouped=False, interval=SKILL)
 def precision_recall_gain_curve(counts: ThresholdCounts, *, max_points: MaxPoints = MAX_POINTS) -> Table:
     """recall_gain (from 0 to 1), precision_gain and threshold, with the area as `value` (Flach and Kull 2015).
 

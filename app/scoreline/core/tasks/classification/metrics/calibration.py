@@ -7,6 +7,7 @@ import numpy as np
 from annotated_types import Interval, Len
 
 from scoreline.core.arrays import Floats, whole
+from scoreline.core.cost import SORTING
 from scoreline.core.engine.declaration import Family, Formula, Options
 from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.summaries.base import Sample, Unbatched
@@ -130,6 +131,7 @@ def maximum_calibration_error(bins: CalibrationBins) -> Floats:
 
 
 @family.metric(
+    cost=SORTING,
     shapes=BINARY,
     better="lower",
     bounds=(0, None),
@@ -198,7 +200,7 @@ def calibration_curve(
     return Outcome(curve=by_class(sample.context, average, pos_label, draw))
 
 
-@family.metric(implied=each_of_many, merging=False)
+@family.metric(cost=SORTING, implied=each_of_many, merging=False)
 def brier_decomposition(sample: Sample[Classes], *, average: EachClass = None, pos_label: PosLabel = None) -> Outcome:
     """The Brier score split in two: `refinement` is the score after isotonic recalibration, `calibration` the rest."""
     from scipy.optimize import isotonic_regression

@@ -7,6 +7,7 @@ import numpy as np
 
 from scoreline.core import work
 from scoreline.core.arrays import Bools, Floats, Label
+from scoreline.core.cost import CURVE
 from scoreline.core.engine.declaration import Family, Formula
 from scoreline.core.engine.outcome import Outcome, Table, stack
 from scoreline.core.engine.summaries.base import Sample
@@ -17,7 +18,12 @@ from scoreline.core.tasks.classification.metrics.scored import counts_of, curves
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 
 family = Family(
-    "classification", columns=("y_true", "y_score"), apply=curves_of_classes, undefined=ONE_SIDE, merging=is_thinned
+    "classification",
+    cost=CURVE,
+    columns=("y_true", "y_score"),
+    apply=curves_of_classes,
+    undefined=ONE_SIDE,
+    merging=is_thinned,
 )
 
 DropIntermediate: TypeAlias = Annotated[bool, "Leave out points that do not change the drawn line."]
@@ -141,7 +147,6 @@ def _mean_roc(classes: Sequence[ThresholdCounts], shares: Floats) -> Table:
     if not corners or any(np.isnan(fpr[-1] + tpr[-1]) for fpr, tpr in corners):
         return {name: np.array([np.nan]) for name in ("fpr", "tpr", "threshold")}
     grid = np.unique(np.concatenate([fpr for fpr, _ in corners]))
-    work.expect(len(grid) * len(corners) * 2e-8, f"the mean curve of {len(corners):,} classes")
     sides = np.zeros((2, len(grid)))
     for fpr, tpr in corners:
         work.checkpoint()

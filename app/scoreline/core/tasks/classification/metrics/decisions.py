@@ -6,12 +6,14 @@ import numpy as np
 from annotated_types import Ge, Interval, Len
 
 from scoreline.core.arrays import Floats, whole
+from scoreline.core.cost import SORTING
 from scoreline.core.engine.declaration import Family, Formula, Options
 from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import BINS
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
+from scoreline.core.tasks.classification.costs import counting
 from scoreline.core.tasks.classification.intervals.methods import CELLS
 from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, PosLabel, Threshold
 from scoreline.core.tasks.classification.metrics.calibration import EachClass, each_of_many, require_probabilities
@@ -32,6 +34,7 @@ def _unit_costs(options: Options, context: Classes) -> Options:
 
 
 @family.metric(
+    cost=counting,
     shapes=ONE_LABEL,
     columns=("y_true", "y_pred", "y_score"),
     better="lower",
@@ -100,7 +103,7 @@ def net_benefit(confusion: Confusion, context: Classes, *, threshold: Threshold 
     return _benefit(counts.tp, counts.fp, counts.total, threshold)
 
 
-@family.metric(implied=each_of_many)
+@family.metric(cost=SORTING, implied=each_of_many)
 def decision_curve(
     sample: Sample[Classes],
     *,
@@ -131,7 +134,7 @@ def decision_curve(
     return Outcome(curve=by_class(sample.context, average, pos_label, draw))
 
 
-@family.metric(implied=each_of_many, undefined=NO_POSITIVES, merging=False)
+@family.metric(cost=SORTING, implied=each_of_many, undefined=NO_POSITIVES, merging=False)
 def lift_table(
     sample: Sample[Classes],
     *,

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from scoreline.core import work
 from scoreline.core.arrays import Floats
+from scoreline.core.cost import CURVE
 from scoreline.core.engine.declaration import Family, Options
 from scoreline.core.engine.options import REQUIRED
 from scoreline.core.engine.outcome import Outcome, Table
@@ -22,7 +23,7 @@ from scoreline.core.tasks.classification.metrics.scored import curves_of_classes
 from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 
-family = Family("classification", columns=("y_true", "y_score"), apply=curves_of_classes)
+family = Family("classification", cost=CURVE, columns=("y_true", "y_score"), apply=curves_of_classes)
 
 LABEL_METRICS = Names([*rates.family.metrics.values(), *agreement.family.metrics.values()])
 TWO_CLASSES = Classes(known=(0, 1), listed=2, pos_label=1, has_predictions=True)

@@ -12,6 +12,7 @@ from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS
 from scoreline.core.limits import REPLY_VALUES
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
+from scoreline.core.tasks.classification.costs import counting, tabulating
 from scoreline.core.tasks.classification.metrics import rates
 from scoreline.core.tasks.classification.metrics.averaging import (
     Average,
@@ -25,7 +26,7 @@ from scoreline.core.tasks.classification.metrics.averaging import (
 )
 from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts, RowConfusion, Support
 
-family = Family("classification", columns=("y_true", "y_pred", "y_score"))
+family = Family("classification", cost=counting, columns=("y_true", "y_pred", "y_score"))
 
 
 @family.metric(columns=("y_true",), bounds=(0, 1), interval=SHARE_OF_ROWS)
@@ -36,7 +37,7 @@ def prevalence(support: Support, context: Classes, *, pos_label: PosLabel = None
     return Outcome(support.shares[..., context.code(pos_label)])
 
 
-@family.metric(shapes=ONE_LABEL, apply=on_confusion)
+@family.metric(cost=tabulating, shapes=ONE_LABEL, apply=on_confusion)
 def confusion_matrix(
     confusion: Confusion,
     context: Classes,

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Bools, Floats, Label, mean_of_weighed
 from scoreline.core.engine.declaration import Formula
 from scoreline.core.engine.notices import notices_by_cause
@@ -18,8 +17,6 @@ from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.metrics.averaging import ONE_SIDE, Average, PosLabel, named, require_multilabel
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
-
-SECONDS_A_CLASS = 1e-4
 
 
 def check_scored(context: Classes, code: int) -> None:
@@ -43,7 +40,6 @@ def reported_classes(context: Classes, average: str | None, pos_label: Label | N
     required(context.score_axes or None, "y_score", "This metric works on scores, not on predicted classes.")
     if average == "binary":
         return range(context.code(pos_label), context.code(pos_label) + 1)
-    work.expect(context.listed * SECONDS_A_CLASS, f"the scores of {context.listed:,} classes")
     return range(context.listed)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from annotated_types import Interval
 
 from scoreline.core.arrays import Floats
+from scoreline.core.cost import SORTING
 from scoreline.core.engine.declaration import Family
 from scoreline.core.inference.intervals.bootstrap import Bootstrap
 from scoreline.core.tasks.classification.intervals.methods import class_sizes
@@ -16,6 +17,7 @@ from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCo
 
 family = Family(
     "classification",
+    cost=SORTING,
     columns=("y_true", "y_score"),
     apply=over_scored_classes,
     better="higher",

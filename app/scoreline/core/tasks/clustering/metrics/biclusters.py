@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.rows import required
 from scoreline.core.errors import Invalid
+from scoreline.core.tasks.clustering.costs import matching
 from scoreline.core.tasks.clustering.rows import ClusteringContext
 
-family = Family("clustering", columns=("a", "b"), weighted=False, batched=False)
+family = Family("clustering", cost=matching, columns=("a", "b"), weighted=False, batched=False)
 
 EXAMPLE = {
     "a": {"rows": [[1, 1, 0], [0, 0, 1]], "columns": [[1, 0], [0, 1]]},
@@ -33,9 +33,6 @@ def consensus(
     from scipy.optimize import linear_sum_assignment
 
     a, b = required(context.a, "a"), required(context.b, "b")
-    pairs, what = len(a.rows) * len(b.rows), f"matching {len(a.rows):,} with {len(b.rows):,} biclusters"
-    work.reserve(8 * pairs, what)
-    work.expect(pairs * (3e-8 + 1e-10 * (min(len(a.rows), len(b.rows)) + a.rows.shape[1] + a.columns.shape[1])), what)
     shared = np.ones((len(a.rows), len(b.rows)))
     for name, first, second in (("rows", a.rows, b.rows), ("columns", a.columns, b.columns)):
         if first.shape[1] != second.shape[1]:

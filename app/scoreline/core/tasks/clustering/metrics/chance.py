@@ -10,7 +10,6 @@ LARGE_MEAN = 1e4
 
 PAIRS_AT_ONCE = 1 << 17
 TERMS_AT_ONCE = 1 << 14
-SECONDS_A_TERM = 1.5e-8
 
 
 def expected_information(class_sizes: Floats, cluster_sizes: Floats) -> float:
@@ -19,10 +18,6 @@ def expected_information(class_sizes: Floats, cluster_sizes: Floats) -> float:
     (first, first_repeats), (second, second_repeats) = (
         np.unique(sizes[sizes > 0], return_counts=True) for sizes in (class_sizes, cluster_sizes)
     )
-    # By Cauchy and Schwarz, this bounds the sum of the cells' standard deviations.
-    cells = len(first) * len(second)
-    deviations = min(np.sqrt(first).sum() * np.sqrt(second).sum() / np.sqrt(total), cells * np.sqrt(LARGE_MEAN))
-    work.expect((16 * cells + 16 * deviations) * SECONDS_A_TERM, "the expected mutual information")
     expected, step = 0.0, max(1, PAIRS_AT_ONCE // len(second))
     for start in range(0, len(first), step):
         a, b = np.meshgrid(first[start : start + step], second, indexing="ij")

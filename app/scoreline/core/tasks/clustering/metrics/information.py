@@ -8,10 +8,11 @@ from annotated_types import Ge
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
+from scoreline.core.tasks.clustering.costs import counting, summing_chances
 from scoreline.core.tasks.clustering.metrics.chance import expected_information
 from scoreline.core.tasks.clustering.summaries.contingency import Contingency, Margin
 
-family = Family("clustering", columns=("y_true", "y_pred"), better="higher", bounds=(0, 1))
+family = Family("clustering", cost=counting, columns=("y_true", "y_pred"), better="higher", bounds=(0, 1))
 
 Beta: TypeAlias = Annotated[float, Ge(0), "How many times as much completeness counts as homogeneity."]
 AverageMethod: TypeAlias = Annotated[
@@ -33,6 +34,7 @@ def normalized_mutual_info(table: Contingency, *, average_method: AverageMethod 
 
 
 @family.metric(
+    cost=summing_chances,
     bounds=(None, 1),
     weighted=False,
     batched=False,

@@ -5,15 +5,17 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge, Interval
 
-from scoreline.core import work
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample
+from scoreline.core.tasks.clustering.costs import between_centres, between_rows
 from scoreline.core.tasks.clustering.rows import ClusteringContext
-from scoreline.core.tasks.clustering.summaries.distances import distances, seconds_for
+from scoreline.core.tasks.clustering.summaries.distances import distances
 from scoreline.core.tasks.clustering.summaries.geometry import Distance, Scatter, Silhouettes
 
-family = Family("clustering", merging=False, columns=("features", "y_pred"), weighted=False, batched=False)
+family = Family(
+    "clustering", cost=between_centres, merging=False, columns=("features", "y_pred"), weighted=False, batched=False
+)
 
 DEGENERATE = "there is only one cluster, or every row is a cluster of its own"
 NO_SILHOUETTE = f"{DEGENERATE}, or a distance is 0/0"
@@ -21,7 +23,7 @@ COINCIDENT = 1e-14
 """Two centres that are closer than this share of their clusters' spread differ only by rounding."""
 
 
-@family.metric(better="higher", bounds=(-1, 1), undefined=NO_SILHOUETTE)
+@family.metric(cost=between_rows, better="higher", bounds=(-1, 1), undefined=NO_SILHOUETTE)
 def silhouette(
     sample: Sample[ClusteringContext],
     *,
@@ -38,7 +40,7 @@ def silhouette(
     return sample.summary(Silhouettes, metric=metric, **sampling).mean
 
 
-@family.metric(bounds=(-1, 1), undefined=NO_SILHOUETTE)
+@family.metric(cost=between_rows, bounds=(-1, 1), undefined=NO_SILHOUETTE)
 def silhouette_samples(silhouettes: Silhouettes) -> Outcome:
     """The silhouette (b - a) / max(a, b) of each row. The time it takes grows with the square of the rows."""
     return Outcome(values=silhouettes.values)
@@ -67,10 +69,9 @@ def davies_bouldin(scatter: Scatter, context: ClusteringContext) -> float:
 
     s and s' are the mean distances of their rows to their centres, and d is the distance between the centres.
     """
-    spread, (clusters, width) = scatter.mean_distance, scatter.anchors.shape
+    spread, clusters = scatter.mean_distance, len(scatter.anchors)
     if clusters == 1 or (not context.weighted and clusters == scatter.weight.sum()):
         return np.nan
-    work.expect(2 * seconds_for(clusters, width, "euclidean"), f"the distances between {clusters:,} clusters")
     rivals = np.empty(clusters, np.intp)
     for rows, band in distances(scatter.between(0), "euclidean"):
         np.divide(spread[rows, None] + spread, band, out=band)

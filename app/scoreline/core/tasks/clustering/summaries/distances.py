@@ -25,7 +25,7 @@ PARALLEL = 1e-30
 """Unit vectors whose cosine distance is below this differ only by rounding."""
 
 
-def seconds_for(size: int, width: int, metric: DistanceName) -> float:
+def seconds_for(size: float, width: float, metric: DistanceName) -> float:
     if metric == "precomputed":
         return size * size * 1e-8
     return size * size * (2e-9 + width * (4e-11 if metric in BY_PRODUCTS else 6e-10))

@@ -11,7 +11,7 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.clustering.rows import ClusterRows
-from scoreline.core.tasks.clustering.summaries.distances import DistanceName, distances, seconds_for
+from scoreline.core.tasks.clustering.summaries.distances import DistanceName, distances
 
 MOST_SHUFFLED = 20_000_000
 
@@ -100,8 +100,6 @@ class Silhouettes(Summary):
         values = np.full(len(rows), np.nan)
         if not 1 < len(grouped.starts) < grouped.weights.sum():
             return cls(values, np.nan)
-        size = len(grouped.order)
-        work.expect(seconds_for(size, points.shape[1], metric), f"the silhouette of {size:,} rows (see sample_size)")
         points = points[grouped.order]
         found = _silhouettes(
             points[:, rows.places[grouped.order]] if metric == "precomputed" else points, grouped, metric
@@ -134,7 +132,6 @@ def _drawn(size: int, repeats: Weights, wanted: int, seed: int) -> Weights:
         return repeats
     shuffled = total if total <= max(MOST_SHUFFLED, size) else min(total, 50 * wanted)
     work.reserve(2 * shuffled, f"a sample of {total:,} rows")
-    work.expect(shuffled * 2e-8, f"a sample of {total:,} rows")
     if total <= max(MOST_SHUFFLED, size):
         drawn = np.random.RandomState(seed).permutation(total)[:wanted]
     else:

@@ -4,12 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints
 from scoreline.core.segments import by_length
 from scoreline.core.tasks.ranking.rows.lists import Placed, Ranking
-
-SECONDS_A_PLACE = 2e-8
 
 Reward = Callable[[Ints], Floats]
 """What each rank, counted from 1, is worth."""
@@ -39,8 +36,6 @@ def first_hit_reward(ranking: Ranking, reward: Reward, cut: int) -> Floats:
         return values
     tied, relevant = hits.tied[firsts], ranking.peers[1][firsts]
     reach = np.minimum(tied - relevant + 1, np.maximum(cut - above, 0)) * (tied > relevant)
-    places = int(reach.sum())
-    work.expect(places * SECONDS_A_PLACE, f"averaging over {places:,} tied places")
     for some, width in by_length(reach):
         steps = np.arange(width)
         # The chance that a place holds a relevant item, given that no earlier place of the tie did.

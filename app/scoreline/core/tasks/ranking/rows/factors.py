@@ -19,10 +19,6 @@ BLOCK_SCORES = 1 << 22
 FEW_HELD_OUT = 16
 """Up to this many, a pass over the scores for each is cheaper than ordering their rivals."""
 
-SECONDS_A_PRODUCT = 1e-10
-SECONDS_A_COMPARISON = 5e-10
-SECONDS_A_USER = 2e-5
-
 
 def rank_by_factors(inputs: Inputs) -> Lists:
     qrels: Qrels = inputs["qrels"]
@@ -30,11 +26,6 @@ def rank_by_factors(inputs: Inputs) -> Lists:
     held_out = _rows_named(list(chain.from_iterable(qrels.documents)), len(items), "qrels", "item")
 
     judged = qrels.judged
-    passes = 2 * int(np.minimum(judged.counts, FEW_HELD_OUT).sum()) + 4 * len(users)
-    seconds = (
-        len(users) * (items.size * SECONDS_A_PRODUCT + SECONDS_A_USER) + passes * len(items) * SECONDS_A_COMPARISON
-    )
-    work.expect(seconds, f"scoring {len(items):,} items for each of {len(users):,} users")
     work.reserve(8 * min(len(users) * len(items), BLOCK_SCORES), "a block of scores")
 
     own, above, tied = np.empty(len(held_out)), np.empty_like(held_out), np.empty_like(held_out)

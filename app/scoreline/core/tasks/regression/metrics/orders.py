@@ -3,6 +3,7 @@
 import numpy as np
 
 from scoreline.core.arrays import Floats
+from scoreline.core.cost import PAIRS, SORTING
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.thinning import MAX_POINTS, MaxPoints, thin
@@ -12,6 +13,7 @@ from scoreline.core.tasks.regression.summaries.orders import Accumulation, Kenda
 
 family = Family(
     "regression",
+    cost=SORTING,
     columns=COLUMNS,
     better="higher",
     bounds=(-1, 1),
@@ -21,7 +23,7 @@ family = Family(
 )
 
 
-@family.metric(aliases={"kendalltau": {}}, undefined="the target or the prediction is constant")
+@family.metric(cost=PAIRS, aliases={"kendalltau": {}}, undefined="the target or the prediction is constant")
 def kendall_tau(pairs: KendallTau) -> Floats:
     """Tau-b: concordant less discordant pairs / the geometric mean of the pairs that each column does not tie."""
     return pairs.value

@@ -6,6 +6,7 @@ import numpy as np
 from annotated_types import Interval, Len
 
 from scoreline.core.arrays import Floats
+from scoreline.core.cost import SCAN
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import Context
@@ -45,13 +46,17 @@ def mode(values: Annotated[Distribution, x]) -> Floats:
     return values.mode
 
 
-@family.metric()
+@family.metric(
+    cost=SCAN,
+)
 def minimum(extremes: Annotated[Extremes, x]) -> Floats:
     """The least value among the rows that have weight."""
     return extremes.least
 
 
-@family.metric()
+@family.metric(
+    cost=SCAN,
+)
 def maximum(extremes: Annotated[Extremes, x]) -> Floats:
     """The greatest value among the rows that have weight."""
     return extremes.greatest

@@ -6,6 +6,7 @@ import numpy as np
 from annotated_types import Interval
 
 from scoreline.core.arrays import Floats
+from scoreline.core.cost import CURVE
 from scoreline.core.engine.declaration import Family, OnlyWith
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.arithmetic import quotient
@@ -99,7 +100,7 @@ def signal_to_noise(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats
     return quotient(moments.mean, moments.deviation(ddof))
 
 
-@family.metric(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", batched=False)
+@family.metric(cost=CURVE, bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", batched=False)
 def z_scores(
     values: Annotated[Distribution, x],
     moments: Annotated[Moments, x],

@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from scoreline.core.arrays import Floats, mean_of_weighed
+from scoreline.core.cost import PAIRS
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.options import Extra
 from scoreline.core.engine.outcome import Outcome
@@ -14,6 +15,7 @@ from scoreline.core.tasks.survival.summaries.concordance import HarrellPairs, Un
 
 family = Family(
     "survival",
+    cost=PAIRS,
     columns=("duration", "event", "y_score"),
     better="higher",
     bounds=(0, 1),
