@@ -1,12 +1,13 @@
 """A task is declared once, in its own folder."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Family, Metric
 from scoreline.core.engine.fields import Fields
+from scoreline.core.engine.outline import Outline
 from scoreline.core.engine.recognition import Recogniser
 from scoreline.core.engine.rows import Context, Rows
 from scoreline.core.engine.scorers import Names, Scorer
@@ -28,6 +29,9 @@ class Task:
     """Finds its columns in a table, for a proposal. Without it, the task is never proposed."""
     dummy: "type[Dummy] | None" = None
     """The models that ignore their input, which give baselines."""
+
+    outline: Outline = field(default_factory=Outline)
+    """Without it, a report shows the default set under the metrics' own names."""
 
     @cached_property
     def metrics(self) -> list[Metric]:

@@ -19,6 +19,7 @@ from scoreline.core.tasks.classification.metrics import (
     selection,
     trade_offs,
 )
+from scoreline.core.tasks.classification.outline import OUTLINE
 from scoreline.core.tasks.classification.recognition import recognise
 from scoreline.core.tasks.classification.rows import ClassRows
 
@@ -51,4 +52,5 @@ TASK = Task(
     default_names,
     recognise=recognise,
     dummy=DummyClassifier,
+    outline=OUTLINE,
 )

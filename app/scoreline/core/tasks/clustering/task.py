@@ -3,6 +3,7 @@
 from scoreline.core.engine.task import Task
 from scoreline.core.tasks.clustering.fields import ClusteringFields
 from scoreline.core.tasks.clustering.metrics import biclusters, information, pairs, separation
+from scoreline.core.tasks.clustering.outline import OUTLINE
 from scoreline.core.tasks.clustering.recognition import recognise
 from scoreline.core.tasks.clustering.rows import ClusteringContext, ClusterRows
 from scoreline.core.tasks.clustering.summaries.distances import seconds_for
@@ -32,4 +33,5 @@ TASK = Task(
     [each.family for each in (pairs, information, separation, biclusters)],
     default_names,
     recognise=recognise,
+    outline=OUTLINE,
 )

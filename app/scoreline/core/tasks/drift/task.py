@@ -3,6 +3,14 @@
 from scoreline.core.engine.task import Task
 from scoreline.core.tasks.drift import metrics
 from scoreline.core.tasks.drift.fields import DriftFields
+from scoreline.core.tasks.drift.outline import OUTLINE
 from scoreline.core.tasks.drift.rows import DriftRows
 
-TASK = Task("drift", DriftFields, DriftRows, [metrics.family], lambda _: ["drift_report"])
+TASK = Task(
+    "drift",
+    DriftFields,
+    DriftRows,
+    [metrics.family],
+    lambda _: ["drift_report"],
+    outline=OUTLINE,
+)

@@ -4,6 +4,7 @@ from scoreline.core.engine.task import Task
 from scoreline.core.tasks.ranking.dummy import RandomOrder
 from scoreline.core.tasks.ranking.fields import RankingFields
 from scoreline.core.tasks.ranking.metrics import gains, pairs, recommendations, retrieval
+from scoreline.core.tasks.ranking.outline import OUTLINE
 from scoreline.core.tasks.ranking.recognition import recognise
 from scoreline.core.tasks.ranking.rows.context import Queries
 from scoreline.core.tasks.ranking.rows.queries import QueryRows
@@ -24,4 +25,5 @@ TASK = Task(
     default_names,
     recognise=recognise,
     dummy=RandomOrder,
+    outline=OUTLINE,
 )

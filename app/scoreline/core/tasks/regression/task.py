@@ -13,6 +13,7 @@ from scoreline.core.tasks.regression.metrics import (
     points,
     scaled,
 )
+from scoreline.core.tasks.regression.outline import OUTLINE
 from scoreline.core.tasks.regression.recognition import recognise
 from scoreline.core.tasks.regression.rows import Outputs, RegressionRows
 
@@ -46,4 +47,5 @@ TASK = Task(
     default_names,
     recognise=recognise,
     dummy=DummyRegressor,
+    outline=OUTLINE,
 )

@@ -4,6 +4,7 @@ from scoreline.core.engine.rows import Context
 from scoreline.core.engine.task import Task
 from scoreline.core.tasks.statistics.fields import StatisticsFields
 from scoreline.core.tasks.statistics.metrics import area, location, sampling, shape, spread
+from scoreline.core.tasks.statistics.outline import OUTLINE
 from scoreline.core.tasks.statistics.recognition import recognise
 from scoreline.core.tasks.statistics.rows import StatisticsRows
 
@@ -21,4 +22,5 @@ TASK = Task(
     [each.family for each in (location, spread, shape, sampling, area)],
     default_names,
     recognise=recognise,
+    outline=OUTLINE,
 )

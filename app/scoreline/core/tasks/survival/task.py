@@ -4,6 +4,7 @@ from scoreline.core.engine.task import Task
 from scoreline.core.tasks.survival.dummy import KaplanMeier
 from scoreline.core.tasks.survival.fields import SurvivalFields
 from scoreline.core.tasks.survival.metrics import brier, discrimination
+from scoreline.core.tasks.survival.outline import OUTLINE
 from scoreline.core.tasks.survival.recognition import recognise
 from scoreline.core.tasks.survival.rows import Predicted, SurvivalRows
 
@@ -27,4 +28,5 @@ TASK = Task(
     default_names,
     recognise=recognise,
     dummy=KaplanMeier,
+    outline=OUTLINE,
 )

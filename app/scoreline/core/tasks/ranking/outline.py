@@ -1,0 +1,22 @@
+"""Ranking as the page asks for it and a report tells it."""
+
+from scoreline.core.engine.outline import AMOUNTS, CLASSES, NUMBERS, Contents, Outline, Question, Term
+
+QUESTIONS = {
+    "query_id": Question("Query", CLASSES, is_required=True),
+    "y_true": Question("Relevance", (*NUMBERS, "boolean"), is_required=True),
+    "y_score": Question("Score", AMOUNTS, "The highest ranks first.", is_required=True),
+}
+
+TERMS = {
+    "ndcg": Term("NDCG", "How near the order is to the best one, with the first places counting most."),
+    "mean_reciprocal_rank": Term("MRR", "1 if the first relevant item comes first, ½ if second, and so on."),
+    "mean_average_precision": Term("MAP", "Precision at each relevant item, averaged."),
+    "r_precision": Term("R-precision", "Precision in as many places as there are relevant items."),
+    "precision_at_k": Term("Precision", "The share of the first places that hold a relevant item."),
+    "recall_at_k": Term("Recall", "The share of the relevant items that are in the first places."),
+    "hit_rate": Term("Hit rate", "The share of queries with a relevant item in the first places."),
+}
+CONTENTS = Contents(["ndcg@10", "ndcg", "mean_reciprocal_rank", "mean_average_precision"])
+
+OUTLINE = Outline(QUESTIONS, TERMS, lambda _: CONTENTS, ("query", "queries"))
