@@ -79,9 +79,9 @@ def as_if_large(piece=64):
     """Send a few bytes through the decoders of large bodies."""
     with (
         mock.patch.multiple(json_body, LONG_ARRAY=2, CHUNK=piece // 4),
-        mock.patch.multiple(json_arrays, WORTH_POLARS=1, NUMBERS_PIECE=piece, TEXTS_PIECE=piece, BLOCK=16),
+        mock.patch.multiple(json_arrays, WORTH_PYARROW=1, PIECE=piece),
         mock.patch.object(records, "CHUNK", piece // 4),
-        mock.patch.multiple(delimited, SAMPLE_ROWS=12, BLOCK=8),
+        mock.patch.multiple(delimited, BLOCK=8),
     ):
         yield
 

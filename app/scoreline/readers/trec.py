@@ -4,13 +4,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 from math import isfinite
+
+import numpy as np
 
 from scoreline.core import work
 from scoreline.core.errors import Invalid, quote
 from scoreline.readers.sheets.notation import NUMBER
 
 CHUNK = 1 << 20
+WORTH_PYARROW = 1 << 17
 FIELD = re.compile(r'"([^"\t]+)"(?![^ \t])|([^ \t]+)')
 SPACE_IN_A_FIELD = re.compile(r" (?<=\S )")
 
@@ -39,6 +43,8 @@ def read_run(text: str, field: str) -> dict[str, dict[str, float]]:
 
 
 def _read(text: str, field: str, layout: Layout) -> dict[str, dict[str, float]]:
+    if len(text) >= WORTH_PYARROW and (regular := _read_regular(text, layout)) is not None:
+        return regular
     queries: dict[str, dict[str, float]] = {}
     documents: dict[str, float] = {}
     query, place, needed, line = None, layout.place, 0, 0
@@ -69,8 +75,57 @@ def _read(text: str, field: str, layout: Layout) -> dict[str, dict[str, float]]:
                 problem = f"repeats the document {quote(fields[2])} for the query {quote(query)}. Keep one of them."
                 raise _bad_line("repeated_document", field, line, problem)
             documents[fields[2]] = number
+        _reserve(len(queries), line)
     if not queries:
         raise Invalid("empty", f"{field} is empty. A TREC {layout.kind} file has lines of: {layout.heading}.", field)
+    return queries
+
+
+def _reserve(queries: int, lines: int) -> None:
+    work.reserve(70 * queries + 25 * lines, f"{lines:,} lines of {queries:,} queries")
+
+
+def _read_regular(text: str, layout: Layout) -> dict[str, dict[str, float]] | None:
+    """A file as programs write it, with one space or tab between fields. None leaves any other to be read by lines."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.csv
+
+    from scoreline.readers.arrow.arrays import to_numpy
+
+    first = text[: text.find("\n", 0, CHUNK)].split()
+    separator, other = ("\t", " ") if "\t" in text else (" ", "\t")
+    if other in text or '"' in text or len(first) != layout.heading.count(" ") + 1 or first[0].startswith("#"):
+        return None
+    _reserve(0, text.count("\n"))
+    names = list(map(str, range(len(first))))
+    types = dict.fromkeys(names, pa.string()) | {str(layout.place): pa.float64()}
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(text.encode()),
+            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(
+                column_types=types, null_values=[""], strings_can_be_null=True, check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    numbers, runs = to_numpy(table[layout.place].combine_chunks()), pc.run_end_encode(table[0].combine_chunks())
+    if any(column.null_count for column in table.columns) or not np.isfinite(numbers).all():
+        return None
+    _reserve(len(runs.values), len(numbers))
+    queries: dict[str, dict[str, float]] = {}
+    pairs = chain.from_iterable(
+        zip(batch[2].to_pylist(), to_numpy(batch[layout.place]).tolist(), strict=True) for batch in table.to_batches()
+    )
+    for query, count in zip(runs.values.to_pylist(), np.diff(to_numpy(runs.run_ends), prepend=0).tolist(), strict=True):
+        work.checkpoint()
+        documents = queries.setdefault(query, {})
+        expected = len(documents) + count
+        documents.update(islice(pairs, count))
+        if len(documents) < expected or query[0] == "#":
+            return None
     return queries
 
 

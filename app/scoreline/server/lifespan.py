@@ -34,7 +34,7 @@ async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     _notice_sigterm(app)
     _stop_with_parent()
     # Every large JSON body needs it. Loaded first, it would delay the start; loaded on demand, the first such body.
-    threading.Thread(target=importlib.import_module, args=("polars",), name="loader").start()
+    threading.Thread(target=importlib.import_module, args=("pyarrow.compute",), name="loader").start()
     with app.state.log.flowing():
         yield
 

@@ -34,10 +34,15 @@ def is_vector(kind: Any) -> bool:
     return pa.types.is_struct(kind) and set(kind.names) == VECTOR_FIELDS and pa.types.is_integer(kind["type"].type)
 
 
+def whole(array: Any) -> Any:
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
 def from_arrow(array: Any, role: Role, field: str) -> Column:
     """Convert a pyarrow Array or ChunkedArray. The result may share its memory, and is then read-only."""
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    array = whole(array)
     if isinstance(array.type, pa.UuidType):
         coded = array.storage.dictionary_encode()
         texts = pa.array([str(UUID(bytes=key)) for key in coded.dictionary.to_pylist()], pa.string())

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from scoreline.core.columns import Column
 from scoreline.core.errors import Invalid, quote
+from scoreline.readers.arrow.arrays import whole
 from scoreline.readers.sheets.cells import Cells, many_numbers
 from scoreline.readers.tables import Pick, Stored, typed
 from scoreline.readers.times.instants import Calendar
@@ -33,13 +34,14 @@ def _keys(pick: Pick, stored: Stored) -> Any:
     # Ids such as user_17 stay in pyarrow, since a Python string for each would take most of the time.
     is_untyped = isinstance(stored, Cells)
     texts = stored.array if is_untyped else stored
-    if isinstance(texts, pa.ChunkedArray) and texts.type in (pa.string(), pa.large_string()):
+    if type(texts) is not list and texts.type in (pa.string(), pa.large_string()):
         is_words = not is_untyped or pc.any(pc.match_substring_regex(texts[:SAMPLE], "[a-dg-zA-DG-Z].*[0-9]")).as_py()
         if is_words and pc.all(pc.string_is_ascii(texts)).as_py():
-            texts = texts.combine_chunks()
+            texts = whole(texts)
             if is_untyped:
                 texts = pc.ascii_trim_whitespace(texts)
-                texts = pc.if_else(pc.is_in(texts, pa.array(["", *stored.gaps])), None, texts)
+                if pc.min(pc.binary_length(texts)).as_py() <= max(map(len, stored.gaps)):
+                    texts = pc.if_else(pc.is_in(texts, pa.array(["", *stored.gaps])), None, texts)
             return texts.cast(pa.large_string())
     return _array(typed([pick], [stored])[0], pick)
 

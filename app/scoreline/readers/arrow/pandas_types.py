@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from scoreline.core.errors import Invalid, quote
+from scoreline.readers.arrow.arrays import whole
 
 DAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"]
 UNITS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "m", "H": "m", "min": "m", "T": "m", "s": "s", "S": "s"}
@@ -24,7 +25,7 @@ def as_written(array: Any, metadata: Mapping[bytes, bytes]) -> Any:
         name, options = kind.extension_name, kind.__arrow_ext_serialize__()
     if name not in ("pandas.period", "pandas.interval"):
         return array
-    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    array = whole(array)
     stored = array.dictionary if is_coded else array
     stored = getattr(stored, "storage", stored)
     texts = (_periods if name == "pandas.period" else _intervals)(stored, json.loads(options or "{}"))

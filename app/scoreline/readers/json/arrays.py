@@ -3,28 +3,29 @@
 Each shortcut gives None for whatever it cannot prove to be valid JSON of its own kind.
 """
 
+import os
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import EXACT_INTEGERS
+from scoreline.core.arrays import EXACT_INTEGERS, Bools, Ints
 from scoreline.core.columns import Column, Role
 from scoreline.readers.assembly import in_rows, marked
-from scoreline.readers.json.body import Miscut, Span, items_of, skip_space
-from scoreline.readers.json.values import BLOCK, count_byte
+from scoreline.readers.json.body import Miscut, Span, items_of
 from scoreline.readers.lists import from_list, from_parts
 
-if TYPE_CHECKING:
-    import polars as pl
-
-NUMBERS_PIECE = 1 << 23
-TEXTS_PIECE = 1 << 22
-WORTH_POLARS = 1 << 18
+PIECE = 1 << 21
+WORTH_PYARROW = 1 << 18
+THREADS = min(os.cpu_count() or 1, 4)
 MOST_SAMPLED_TEXTS = 2000
 WHITE_SPACE = b" \t\r\n"
+DEEPEST_INDENT = 40
 
 _SPACE, _DIGIT = rb"[ \t\r\n]*+", rb"\d(?:\.0)?"
 DIGIT_ITEM = re.compile(rb"(%(d)s|\[%(s)s%(d)s(?:%(s)s,%(s)s%(d)s)*+%(s)s\])%(s)s,%(s)s" % {b"s": _SPACE, b"d": _DIGIT})
@@ -32,6 +33,8 @@ FIRST_INTEGER = re.compile(rb"\d{1,8}(, ?)\d")
 DIGIT_MASKS = np.array([0x0F0F0F0F0F0F0F0F >> 8 * unused << 8 * unused for unused in range(8, -1, -1)], np.uint64)
 FIRST_BOOLEAN = re.compile(rb"(?:true|false)(, ?)[tf]")
 BOOLEAN_ROW = re.compile(rb"\[%s[tf]" % _SPACE)
+
+_pool = ThreadPoolExecutor(THREADS, "json")
 
 
 def from_span(span: Span, role: Role, field: str) -> Column:
@@ -42,16 +45,26 @@ def from_span(span: Span, role: Role, field: str) -> Column:
 
 
 def _parts(span: Span, role: Role, field: str) -> Iterator[Column]:
-    is_text = span.holds_text
-    for piece in span.pieces(TEXTS_PIECE if is_text else NUMBERS_PIECE):
-        piece = piece.strip(WHITE_SPACE)
-        column = _digits(piece) or _short_integers(piece) or _booleans(piece) or _boolean_rows(piece)
-        if column is None and len(piece) >= WORTH_POLARS and not piece.endswith(b","):
-            column = _texts(piece, role, field) if is_text else _matrix(piece, role) or _numbers(piece, role)
-        if column is None:
-            yield from (from_list(items, role, field) for items in Span(b"[%b]" % piece, 0, len(piece) + 2).chunks())
-        else:
-            yield column
+    """Pieces are decoded side by side, since NumPy and pyarrow let go of the GIL. A few at a time bound the memory."""
+    is_long = span.stop - span.start >= WORTH_PYARROW
+    decode = partial(_decode, role=role, field=field, is_long=is_long)
+    pieces = span.pieces(PIECE)
+    while batch := list(islice(pieces, 2 * THREADS)):
+        for piece, column in zip(batch, (_pool.map if len(batch) > 1 else map)(decode, batch), strict=True):
+            if column is None:
+                yield from (
+                    from_list(items, role, field) for items in Span(b"[%b]" % piece, 0, len(piece) + 2).chunks()
+                )
+            else:
+                yield column
+
+
+def _decode(piece: bytes, role: Role, field: str, is_long: bool) -> Column | None:
+    piece = piece.strip(WHITE_SPACE)
+    column = _digits(piece) or _short_integers(piece) or _booleans(piece) or _boolean_rows(piece)
+    if column is not None or not is_long or not piece or piece.endswith(b","):
+        return column
+    return _texts(piece, role, field) if piece.startswith(b'"') else _matrix(piece, role) or _numbers(piece, role)
 
 
 def _digits(piece: bytes) -> Column | None:
@@ -123,20 +136,18 @@ def _texts(piece: bytes, role: Role, field: str) -> Column | None:
     sample = piece[: 1 << 16].split(b",")
     if len(set(sample)) > MOST_SAMPLED_TEXTS:
         return None
-    import polars as pl
+    from scoreline.readers.arrow.arrays import to_numpy
 
-    categories = pl.Categories.random()
-    tokens = None if b"\x01" in piece else _split(piece, pl.Categorical(categories), "\x01")
-    if tokens is None or tokens.has_nulls():
-        return None
-    distinct = categories.to_series().to_list()
+    commas = _positions(np.frombuffer(piece, np.uint8), ",")
+    tokens = _tokens(piece, np.append(0, commas + 1), np.append(commas, len(piece))).dictionary_encode()
+    distinct = tokens.dictionary.view("binary").to_pylist()
     try:
-        items = items_of(",".join(distinct).encode())
+        items = items_of(b",".join(distinct))
     except Miscut:
         return None
     if len(items) != len(distinct):
         return None
-    return from_list(items, role, field).take(tokens.to_physical().to_numpy())
+    return from_list(items, role, field).take(to_numpy(tokens.indices)[::2])
 
 
 def _matrix(piece: bytes, role: Role) -> Column | None:
@@ -150,82 +161,77 @@ def _matrix(piece: bytes, role: Role) -> Column | None:
     gaps = opens[1:] - closes[:-1]
     if not ((codes[closes[:-1] + 1] == ord(",")) & ((gaps == 2) | (gaps == 3) & (codes[opens[1:] - 1] == 32))).all():
         return None
-    cells = _numbers(piece.replace(b"[", b" "), role, in_brackets=True)
-    if cells is None:
-        return None
-    return in_rows(cells, np.diff(np.searchsorted(_positions(codes, ","), closes), prepend=-1))
+    cells = _numbers(piece.replace(b"[", b" ").replace(b"]", b" "), role)
+    commas = _positions(codes, ",")
+    return cells and in_rows(cells, np.diff(np.searchsorted(commas, closes), prepend=-1))
 
 
-def _numbers(piece: bytes, role: Role, in_brackets: bool = False) -> Column | None:
-    """Numbers, nulls and NaN. Polars rounds correctly, uses every core and does not hold the GIL."""
-    import polars as pl
+def _numbers(piece: bytes, role: Role) -> Column | None:
+    """Numbers, nulls and NaN. pyarrow rounds correctly, but also takes what JSON does not: +1, .5, 5., 05 and inf."""
+    import pyarrow as pa
 
-    if piece[:1] not in b" -0123456789nN" or (not in_brackets and b"]" in piece):
-        return None
-    # Polars skips the spaces before a number, but not line ends.
-    piece = piece.replace(b"\n", b" ").replace(b"\r", b" ")
-    nulls = None
-    if b"n" in piece:
-        comma = piece.find(b",") + 1
-        nulls = [*{lead + "null" for lead in ("", " ", "  ", piece[comma : skip_space(piece, comma)].decode())}]
-    is_float = any(mark in piece for mark in (b".", b"e", b"E", b"N"))
-    numbers = _split(piece, pl.Float64() if is_float else pl.Int64(), "]", nulls)
     codes = np.frombuffer(piece, np.uint8)
-    if numbers is None or not _spelled_as_json(codes, b"+" in piece):
+    commas = _positions(codes, ",")
+    starts, lasts = np.append(0, commas + 1), np.append(commas, len(piece)) - 1
+    first, last = _skip_space(codes, starts, 1), _skip_space(codes, lasts, -1)
+    if (lengths := lasts - starts + 1).min() < 1:
         return None
-    values = (numbers if is_float else numbers.fill_null(0)).to_numpy(writable=True)
-    missing = marked(~np.isfinite(values) if is_float else numbers.is_null().to_numpy())
-    if missing is not None and np.count_nonzero(missing) != _count_missing(piece):
+    if (missing := marked(first >= ord("N"))) is not None:
+        words = codes.take(starts[missing, np.newaxis] + np.arange(4), mode="clip").view("S4").ravel()
+        is_nan = (lengths[missing] == 3) & (words.astype("S3") == b"NaN")
+        if not (is_nan | (lengths[missing] == 4) & (words == b"null")).all():
+            return None
+    leading = starts + (first == ord("-"))
+    first, second = codes.take(leading, mode="clip"), codes.take(leading + 1, mode="clip")
+    is_odd = (first == ord("0")) & (second >= ord("0")) & (second | 32 != ord("e")) & (leading < lasts)
+    is_odd |= (first - ord("0") > 9) | (last - ord("0") > 9)
+    if (is_odd if missing is None else is_odd & ~missing).any() or _has_point_before_exponent(piece):
         return None
-    if is_float and role is not Role.NUMBERS and (np.abs(values) >= EXACT_INTEGERS).any():
+    is_float = any(mark in piece for mark in (b".", b"e", b"E", b"N"))
+    try:
+        numbers = _tokens(piece, starts, lasts + 1, missing).cast(pa.float64() if is_float else pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    values = np.frombuffer(numbers.buffers()[1], np.float64 if is_float else np.int64, len(numbers))[::2].copy()
+    if missing is not None:
+        values[missing] = np.nan if is_float else 0
+    if is_float and (np.abs(values) >= (np.inf if role is Role.NUMBERS else EXACT_INTEGERS)).any():
         return None
     return Column(values, missing=missing)
 
 
-def _split(piece: bytes, dtype: "pl.DataType", ending: str, nulls: list[str] | None = None) -> "pl.Series | None":
-    """Read the piece as CSV whose lines end in commas. A value also ends at `ending`."""
-    import polars as pl
+def _has_point_before_exponent(piece: bytes) -> bool:
+    """Exponents are mostly rare, and a search for one byte is far faster than a search for two."""
+    for letter in b"e", b"E":
+        place = 0
+        for _ in range(100):
+            if (place := piece.find(letter, place + 1)) < 0 or piece[place - 1] == ord("."):
+                break
+        if place >= 0 and b"." + letter in piece:
+            return True
+    return False
 
-    try:
-        frame = pl.read_csv(
-            piece,
-            has_header=False,
-            schema={"value": dtype},
-            eol_char=",",
-            separator=ending,
-            quote_char=None,
-            null_values=nulls,
-            extra_columns="ignore",
-            truncate_ragged_lines=True,
-        )
-    except pl.exceptions.PolarsError:
-        return None
-    return frame.to_series()
+
+def _skip_space(codes: NDArray[np.uint8], places: Ints, step: int) -> NDArray[np.uint8]:
+    """Moves the places past white space, as deep as indents go, and gives the bytes at which they stop."""
+    for _ in range(DEEPEST_INDENT):
+        found = codes.take(places, mode="clip")
+        if found.min() > ord(" "):
+            return found
+        spaces = (found == ord(" ")) | (found == ord("\n")) | (found == ord("\r")) | (found == ord("\t"))
+        places += spaces if step > 0 else -1 * spaces
+    return codes.take(places, mode="clip")
+
+
+def _tokens(piece: bytes, starts: Ints, ends: Ints, missing: Bools | None = None) -> Any:
+    """The piece's own bytes as an array of strings. Every second one is null, and covers what lies between tokens."""
+    import pyarrow as pa
+
+    offsets, is_valid = np.empty(2 * len(starts), np.int32), np.zeros(2 * len(starts), np.bool_)
+    offsets[::2], offsets[1::2], is_valid[::2] = starts, ends, True if missing is None else ~missing
+    buffers = [np.packbits(is_valid, bitorder="little"), offsets, piece]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, list(map(pa.py_buffer, buffers)))
 
 
 def _positions(codes: NDArray[np.uint8], character: str) -> NDArray[np.intp]:
-    starts = range(0, len(codes), BLOCK)
-    return np.concatenate([np.flatnonzero(codes[start : start + BLOCK] == ord(character)) + start for start in starts])
-
-
-def _count_missing(piece: bytes) -> int:
-    """Count null and NaN as JSON and Python spell them. Polars also takes an empty value, nan, -NaN and inf."""
-    return count_byte(piece, b"u") + (piece.count(b"NaN") - piece.count(b"-NaN") if b"N" in piece else 0)
-
-
-def _spelled_as_json(codes: NDArray[np.uint8], has_plus: bool) -> bool:
-    """Whether numbers that Polars has parsed are free of what it takes and JSON does not: +1, .5, 5. and 05."""
-    edge = np.frombuffer(b"  ", np.uint8)
-    for start in range(0, len(codes), BLOCK):
-        block: NDArray[Any] = codes[max(start - 2, 0) : start + BLOCK + 1]
-        if start == 0 or start + BLOCK >= len(codes):
-            block = np.concatenate([edge[: 2 * (start == 0)], block, edge[: int(start + BLOCK >= len(codes))]])
-        before, middle, digit = block[1:-2], block[2:-1], block - ord("0") < 10
-        if ((middle == ord(".")) > (digit[1:-2] & digit[3:])).any():
-            return False
-        zeros = np.flatnonzero((middle == ord("0")) & (before < ord(".")) & digit[3:])
-        if (block[zeros] | 0x20 != ord("e")).any():
-            return False
-        if has_plus and ((middle == ord("+")) & (before | 0x20 != ord("e"))).any():
-            return False
-    return True
+    return np.flatnonzero(codes == ord(character))

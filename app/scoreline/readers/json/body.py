@@ -58,7 +58,7 @@ class Span:
         while cut := between.search(self.body, min(start + size, stop), stop):
             work.checkpoint()
             yield bytes(view[start : cut.end() - 1])
-            start = cut.end()
+            start = min(skip_space(self.body, cut.end()), stop)
         yield bytes(view[start:stop])
 
     def chunks(self) -> Iterator[list[Any]]:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from scoreline.core import work
 from scoreline.core.errors import Invalid, Unreadable, quote
 from scoreline.core.limits import JSON_CONTAINERS, JSON_VALUES
 from scoreline.readers.upload import Bytes
@@ -105,7 +106,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def check_objects(data: Bytes, what: str = "The body") -> None:
     """Python objects take up to thirty times the bytes of their JSON."""
-    if len(data) <= JSON_CONTAINERS.most * len("[],"):
+    if len(data) <= BLOCK:
         return
     containers, values = count_byte(data, b"[") + count_byte(data, b"{"), count_byte(data, b",")
     if containers > JSON_CONTAINERS.most or values > JSON_VALUES.most:
@@ -115,3 +116,4 @@ def check_objects(data: Bytes, what: str = "The body") -> None:
             raise Unreadable("invalid_json", f"{what} is not valid JSON: {error}.") from None
         JSON_CONTAINERS.check(containers)
         JSON_VALUES.check(values)
+    work.reserve(70 * containers + 25 * values, f"{containers + values:,} JSON objects and values")

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scoreline.core import work
-from scoreline.core.arrays import EXACT_INTEGERS, Floats
+from scoreline.core.arrays import EXACT_INTEGERS, Floats, factorise
 from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.arrow.arrays import to_numpy
+from scoreline.readers.arrow.arrays import to_numpy, whole
 from scoreline.readers.assembly import float_column, marked, text_column
 from scoreline.readers.lists import from_list
 from scoreline.readers.sheets.notation import NUMBER, AmbiguousNumber, Notation, infer_notation
@@ -38,6 +38,7 @@ class Cells:
     """A column of text that may stand for numbers or booleans."""
 
     array: Any
+    """Of strings, or of their codes in a dictionary."""
     notation: Notation
     gaps: frozenset[str] = MISSING_TEXTS
     rows: Any = None
@@ -50,19 +51,24 @@ class Cells:
         return replace(self, array=self.array.take(rows), rows=rows if self.rows is None else self.rows.take(rows))
 
     def distinct(self) -> "Distinct":
-        array = self.array.fill_null("") if self.array.null_count else self.array
-        coded = pc.dictionary_encode(array).combine_chunks()
-        return Distinct(to_numpy(coded.indices), pc.utf8_trim_whitespace(coded.dictionary).to_pylist())
+        coded = whole(self.array).dictionary_encode()
+        texts = [*map(str.strip, coded.dictionary.to_pylist()), *[""] * bool(coded.null_count)]
+        codes = to_numpy(coded.indices.fill_null(len(texts) - 1) if coded.null_count else coded.indices)
+        if self.rows is None:
+            return Distinct(codes, texts)
+        # The rows that were left out have no say in the type.
+        used, codes = factorise(codes)
+        return Distinct(codes, [texts[code] for code in used.tolist()])
 
     def floats(self) -> tuple[Floats, "Cells", NDArray[np.intp]]:
         """The plain numbers, with NaN in the other places; and the cells in those places, and the places."""
-        mark, array = self.notation.mark, pc.utf8_trim_whitespace(self.array)
+        mark, array = self.notation.mark, pc.utf8_trim_whitespace(whole(self.array).cast(pa.string()))
         fraction = f"([{mark}][0-9]*)?" if mark else ""
         is_plain = pc.match_substring_regex(array, f"^-?[0-9]+{fraction}([eE][+-]?[0-9]{{1,2}})?$").fill_null(False)
         plain = pc.if_else(is_plain, pc.replace_substring(array, ",", ".") if mark == "," else array, None)
-        others = np.flatnonzero(~to_numpy(is_plain.combine_chunks()))
+        others = np.flatnonzero(~to_numpy(is_plain))
         return (
-            to_numpy(plain.cast(pa.float64()).combine_chunks()).astype(np.float64),
+            to_numpy(plain.cast(pa.float64())).astype(np.float64),
             self.take(pa.array(others)),
             others,
         )
@@ -76,6 +82,7 @@ class Distinct(NamedTuple):
 
 def notation_of(arrays: Sequence[Any], usual: str) -> Notation:
     """Of the cells that have a mark, one of each shape is evidence enough."""
+    arrays = [array.dictionary if pa.types.is_dictionary(array.type) else array for array in map(whole, arrays)]
     if usual == "." and not any(pc.any(pc.match_substring(array, ",")).as_py() for array in arrays):
         return Notation(".")
     shapes = (pc.replace_substring_regex(array, "[1-9]", "1").unique().drop_null() for array in arrays)
@@ -118,23 +125,30 @@ def many_numbers(cells: Cells) -> Column | None:
     """Ids and measurements seldom repeat, so they are cast whole, if none is a code such as 007."""
     if len(cells) <= SAMPLE or cells.notation.mark is None or len(cells.array[:SAMPLE].unique()) < SAMPLE // 2:
         return None
-    array = cells.array.combine_chunks()
+    array = whole(cells.array.cast(pa.string()))
+    if not any(map(NUMBER.fullmatch, array[:10].drop_null().to_pylist())):
+        return None
     if cells.notation.mark == ",":
         if pc.any(pc.match_substring(array, ".")).as_py():
             return None
         array = pc.replace_substring(array, ",", ".")
-    odd = array.filter(pc.or_(pc.less(array, "1"), pc.greater_equal(array, ":")))
-    if not pc.all(pc.match_substring_regex(odd, r"^-?(0|0\..*|[1-9].*)$")).as_py() and len(odd):
-        gaps = pc.is_in(array, pa.array(list(MISSING_LABELS)))
-        return many_numbers(replace(cells, array=pc.if_else(gaps, None, cells.array))) if gaps.true_count else None
-    missing = marked(to_numpy(array.is_null()))
-    with suppress(pa.ArrowInvalid):
-        array[:SAMPLE].cast(pa.int64())
-        return Column(to_numpy(array.cast(pa.int64())), missing=missing)
-    with suppress(pa.ArrowInvalid):
-        array[:SAMPLE].cast(pa.float64())
-        if not (np.abs(floats := to_numpy(array.cast(pa.float64()))) >= EXACT_INTEGERS).any():
-            return float_column(floats)
+    starts, letters = np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset), array.buffers()[2]
+    first, second = (np.frombuffer(letters, np.uint8).take(starts[:-1] + step, mode="clip") for step in (0, 1))
+    is_plain = (first - ord("1") < 9) | (first == ord("0")) & (second == ord("."))
+    others = np.flatnonzero(~is_plain | (starts[1:] == starts[:-1]))
+    odd = array.take(others)
+    gaps = pc.is_in(odd, pa.array([*MISSING_LABELS, None]))
+    if not pc.all(pc.or_kleene(gaps, pc.match_substring_regex(odd, r"^-?(0$|0\.|[1-9])")), min_count=0).as_py():
+        return None
+    missing = np.zeros(len(array), np.bool_)
+    missing[others] = to_numpy(gaps)
+    array = pc.if_else(missing, None, array) if gaps.true_count else array
+    for kind in pa.int64(), pa.float64():
+        with suppress(pa.ArrowInvalid):
+            array[:SAMPLE].cast(kind)
+            values = to_numpy(array.cast(kind))
+            is_exact = kind == pa.int64() or not (np.abs(values) >= EXACT_INTEGERS).any()
+            return Column(values, missing=marked(missing)) if is_exact else None
     return None
 
 

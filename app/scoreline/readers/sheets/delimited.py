@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -16,24 +17,25 @@ import pyarrow.csv
 from scoreline.core import work
 from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, Unreadable
-from scoreline.readers.arrow.arrays import to_numpy
+from scoreline.readers.arrow.arrays import to_numpy, whole
 from scoreline.readers.json.values import count_byte
 from scoreline.readers.sheets.cells import MISSING_TEXTS
 from scoreline.readers.sheets.grid import HEAD_ROWS, Grid, Row, filled_width, find_header
 from scoreline.readers.sheets.notation import NUMBER, Notation
+from scoreline.readers.sheets.totals import END_ROWS
 from scoreline.readers.sheets.values import MISSING_NUMBERS
 from scoreline.readers.tables import Pick, Reading, fold
 from scoreline.readers.text import decode_text
 from scoreline.readers.upload import Bytes
 
 SEPARATORS = "\t;,| "
-SAMPLE_ROWS = 200
-NAMED_ROWS = 12
+SAMPLE_ROWS = 12
 LONGEST_LINE = 1 << 24
 HEAD = BLOCK_BYTES = 1 << 20
 TAIL = BLOCK = 1 << 14
 CELL_BYTES = 16
 """A cell as pyarrow holds it, and again as a column's value."""
+CODED = pa.dictionary(pa.int32(), pa.string())
 LINE_END = re.compile(rb"\r\n?|\n")
 END = "\0"
 """No text holds this. Put on a line after the last, it shows whether a quote was left open."""
@@ -45,6 +47,7 @@ class Delimited(Grid):
     def __init__(self, data: Bytes, reading: Reading, charset: str = "") -> None:
         super().__init__(reading)
         # Most files are plain ASCII, and copies of a large one would cost a fifth of the request.
+        data = data[len(BOM_UTF8) :] if data.startswith(BOM_UTF8) and not charset else data
         is_plain = data.isascii() and b"\0" not in data and not charset.lower().startswith("iso-2022")
         self._data = data if is_plain else decode_text(data, charset).encode()
         if not self._data or self._data.isspace():
@@ -64,7 +67,7 @@ class Delimited(Grid):
             raise _open_quote(position + 1)
         self.name_columns(header, sample)
         self._sample = [header, *sample] if self.has_header is False else sample
-        if self._has_row_names(self._sample[:NAMED_ROWS]):
+        if self._has_row_names(self._sample):
             self.names = ["", *self.names]
         self.usual_mark = "," if self._separator == ";" else "."
         self._proven: Notation | None = None
@@ -72,14 +75,15 @@ class Delimited(Grid):
     def ends(self) -> tuple[Sequence[Row], Sequence[Row]]:
         tail = self._data[-TAIL:].rstrip(b" \r\n" + self._separator.encode()).decode(errors="ignore")
         width, lines = len(self.names), tail.replace('"', "").splitlines()
-        rows = (line.split(self._separator)[:width] for line in lines[-HEAD_ROWS:])
+        rows = (line.split(self._separator)[:width] for line in lines[-2 * END_ROWS :])
         return self._sample, [row + [""] * (width - len(row)) for row in rows if filled_width(row)]
 
     def gaps(self, array: Any) -> frozenset[str]:
         """R puts quotes around every name and text, and none around the NA that marks a missing one."""
-        text = next((cell for cell in array[:SAMPLE_ROWS].to_pylist() if cell not in ("", "NA")), "")
-        head = self._data[:HEAD]
-        is_from_r = b'"' in head and all(f'"{each}"'.encode() in head for each in (self.names[-1], text))
+        if self._data.find(b'"', 0, HEAD) < 0:
+            return MISSING_TEXTS
+        head, text = self._data[:HEAD], next((cell for cell in array[:1000].to_pylist() if cell not in ("", "NA")), "")
+        is_from_r = all(f'"{each}"'.encode() in head for each in (self.names[-1], text))
         return MISSING_TEXTS | {"NA"} if is_from_r and b'"NA"' not in self._data else MISSING_TEXTS
 
     def notation(self, picks: Mapping[int, Pick], texts: Mapping[int, Any]) -> Notation:
@@ -109,13 +113,14 @@ class Delimited(Grid):
             [place for place in picks if picks[place].role is Role.NUMBERS],
         )
         texts = dict.fromkeys([*picks, *range(len(self.names), width)], pa.string())
+        texts |= {place: CODED for place, pick in picks.items() if pick.role is Role.LABELS}
         if numbers and notation.mark:
             with suppress(pa.ArrowInvalid):
                 floats = texts | dict.fromkeys(numbers, pa.float64())
                 columns = self._read(rows, width, floats, notation.mark, block)
                 # pyarrow takes more spellings of NaN and infinity than are missing values here.
                 if all(
-                    np.count_nonzero(~np.isfinite(to_numpy(columns[place].chunk(0)))) == columns[place].null_count
+                    np.count_nonzero(~np.isfinite(to_numpy(columns[place]))) == columns[place].null_count
                     for place in numbers
                 ):
                     self._proven = notation
@@ -126,7 +131,9 @@ class Delimited(Grid):
         named = {str(place): kind for place, kind in types.items()}
         table = pyarrow.csv.read_csv(
             pa.py_buffer(rows or b"\n"),
-            pyarrow.csv.ReadOptions(column_names=list(map(str, range(width))), block_size=block),
+            pyarrow.csv.ReadOptions(
+                column_names=list(map(str, range(width))), block_size=block, use_threads=len(rows) > block
+            ),
             pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=b'"' in self._data),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
@@ -136,14 +143,14 @@ class Delimited(Grid):
                 decimal_point=mark,
             ),
         )
-        return {place: pa.chunked_array([table[str(place)].combine_chunks()]) for place in types}
+        return {place: whole(table[str(place)]) for place in types}
 
     def _without_empty_rows(self, columns: dict[int, Any], rows: Any, width: int) -> dict[int, Any] | None:
         """None if a cell lies beyond the header, or the rows with no cell at all cannot be told from the others."""
         if any(not _blank(columns.pop(place)).all() for place in range(len(self.names), width)):
             return None
         blank = np.True_
-        for array in sorted(columns.values(), key=lambda array: array.type == "string"):
+        for array in sorted(columns.values(), key=lambda array: array.type == pa.string()):
             if not (blank := blank & _blank(array)).any():
                 return columns
         if len(self.names) == 1:
@@ -226,9 +233,11 @@ class Delimited(Grid):
         return Unreadable("ragged_row", detail, None, index)
 
 
-def _blank(array: Any) -> Any:
-    cells = array.chunk(0)
-    if cells.type != "string":
+def _blank(cells: Any) -> Any:
+    if cells.type == CODED:
+        texts = np.array([not text.strip() for text in cells.dictionary.to_pylist()], np.bool_)
+        return texts[to_numpy(cells.indices)] if texts.any() else np.zeros(len(cells), np.bool_)
+    if cells.type != pa.string():
         return to_numpy(cells.is_null()) if cells.null_count else np.zeros(len(cells), np.bool_)
     return to_numpy(pc.or_(pc.equal(pc.binary_length(cells), 0), pc.utf8_is_space(cells)))
 

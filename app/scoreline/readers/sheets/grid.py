@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoreline.core.columns import Role
@@ -35,7 +36,7 @@ class Grid(File):
 
     @abstractmethod
     def columns(self, picks: Mapping[int, Pick]) -> dict[int, Any]:
-        """Chunked arrays of text, without the empty rows. Numbers that need no second look may come as floats."""
+        """Arrays of text, without the empty rows. Numbers that need no second look may come as floats."""
 
     @abstractmethod
     def ends(self) -> tuple[Sequence[Row], Sequence[Row]]:
@@ -66,7 +67,7 @@ class Grid(File):
         stored = self.columns(picks)
         if not len(next(iter(stored.values()))):
             raise Invalid("empty", "The table has a header but no rows.")
-        texts = {place: array for place, array in stored.items() if array.type == "string"}
+        texts = {place: array for place, array in stored.items() if not pa.types.is_floating(array.type)}
         if len(texts) == len(stored):
             _refuse_repeated_header([self.names[place] for place in texts], list(texts.values()))
         notation = self.notation(picks, texts)
@@ -77,9 +78,10 @@ class Grid(File):
 
 def _refuse_repeated_header(names: Sequence[str], arrays: Sequence[Any]) -> None:
     """Files joined end to end would otherwise gain a class named after the column."""
-    if len(set(names)) > 1 and (rows := pc.indices_nonzero(pc.equal(arrays[0], names[0]))):
+    if len(set(names)) > 1 and pc.index(getattr(arrays[0], "dictionary", arrays[0]), names[0]).as_py() >= 0:
+        rows = pc.indices_nonzero(pc.equal(arrays[0], names[0]))
         for name, array in zip(names, arrays, strict=True):
-            rows = rows.filter(pc.equal(pc.utf8_trim_whitespace(array.take(rows)), name))
+            rows = rows.filter(pc.equal(pc.utf8_trim_whitespace(array.take(rows).cast(pa.string())), name))
         if len(rows):
             row = rows[0].as_py()
             raise Invalid("invalid_cell", f"Data row {row + 1:,} repeats the header. Remove it.", None, row)

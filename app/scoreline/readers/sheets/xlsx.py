@@ -64,7 +64,7 @@ class Sheet(Grid):
                 row = cells.index(SUBTOTAL_MARK)
                 detail = f"Data row {row + 1:,} holds a total of other rows, by the formula SUBTOTAL. Remove it."
                 raise Invalid("totals_row", detail, None, row)
-            columns[place] = pa.chunked_array([cells], pa.string())
+            columns[place] = pa.array(cells, pa.string())
         return columns
 
 
