@@ -12,15 +12,18 @@ import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
+import pytest
 
 from scoreline.core.engine.fields import KeyColumns, LabelList, LabelsOrMatrix, Numbers, NumbersOrMatrix, OneLabel
+from scoreline.core.errors import Refusal
 from scoreline.readers.document import read
 from scoreline.readers.json import arrays as json_arrays
 from scoreline.readers.json import body as json_body
 from scoreline.readers.json import records
 from scoreline.readers.sheets import delimited
-from scoreline.readers.upload import Upload
+from scoreline.readers.upload import Part, Upload
 from scoreline.schemas.strict import Strict
+from tests.asking import answer
 
 JSON, CSV, LINES = "application/json", "text/csv", "application/x-ndjson"
 PARQUET = "application/vnd.apache.parquet"
@@ -130,3 +133,18 @@ WRITERS = {
     ARROW: lambda table: as_arrow(table, pa.ipc.new_file, "lz4"),
     XLSX: lambda table: as_workbook(Data=[table, *zip(*table.values(), strict=True)]),
 }
+
+
+def scored(subject, files, query="", verb="metric"):
+    """The reply to some parts, each a file's text or bytes. A name may add an extension, as in `data/json`."""
+    parts = [
+        Part(name.partition("/")[0], name.replace("/", "."), "", data if isinstance(data, bytes) else data.encode())
+        for name, data in (files if isinstance(files, dict) else {"data": files}).items()
+    ]
+    return json.loads(answer(verb, subject, Upload(parts=parts, query=httpx.QueryParams(query).multi_items())))
+
+
+def refused(*arguments, **options):
+    with pytest.raises(Refusal) as raised:
+        scored(*arguments, **options)
+    return raised.value

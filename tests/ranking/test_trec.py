@@ -60,3 +60,14 @@ def test_files_score_over_http(client):
     files = {"qrels": ("qrels.txt", QRELS.encode("utf-8-sig")), "run": ("run.txt", RUN)}
     reply = client.post("/v1/evaluate/ranking?metrics=map,precision_at_k&k=4&min_relevance=2", files=files).json()
     assert [result["value"] for result in reply["metrics"].values()] == [0.5, 0.125]
+
+
+@pytest.mark.parametrize("separator", [" ", "\t"])
+def test_long_regular_files_read_as_short_ones_do(separator, monkeypatch):
+    monkeypatch.setattr(trec, "WORTH_PYARROW", 0)
+    qrels, run = QRELS.replace(" ", separator), RUN.replace(" ", separator)
+    assert trec._read_regular(qrels, trec.QRELS) == {"1": {"a": 1, "b#2": 0, "c": 2}, "2": {"a": -1}}
+    assert trec._read_regular(run, trec.RUN) == {"1": {"a": 0.5, "c": 10}, "2": {"a": -3}}
+    for line in "1 Q0 a 3 0.1 tag", "3 Q0 a 1 nan tag", "2 Q0 b 2 0.1":
+        with pytest.raises(Invalid, match="Line 4"):
+            read_run(run + line.replace(" ", separator), "run")

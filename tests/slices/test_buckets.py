@@ -2,6 +2,7 @@ import io
 import json
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta
+from importlib.resources import files
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -138,3 +139,42 @@ def test_what_cannot_be_cut_is_refused(body, code, index):
 )
 def test_a_refusal_shows_the_way_out(fields, way_out):
     assert way_out in refusal(ask_many, "classification", **request(["2026-03-02"], "1d", **fields)).detail
+
+
+@pytest.mark.parametrize(
+    ("keys", "order"),
+    [
+        (["01/09/2021 00:15", "25/09/2021 23:15"], None),
+        (["9/1/2021 12:15 AM", "9/25/2021 11:15:00 PM"], None),
+        (["1.9.2021", "02.09.2021"], None),
+        (["2021/09/01", "2021/9/2"], None),
+        (["01/09/2021", "02/09/21"], "dmy"),
+        (["09/01/2021", "09-02-2021"], "mdy"),
+        (["2021-09", "20210930"], None),
+        ([2021090114, 2021093023], None),
+        ([20210901, 20210930], None),
+    ],
+)
+def test_dates_as_people_write_them(keys, order):
+    assert cut_by(keys, "1mo", date_order=order) == [("2021-09-01T00:00:00Z", 2)]
+
+
+def test_twelve_hour_clocks_and_dates_that_contradict_each_other():
+    hours = cut_by(["3/15/2025 12:05 AM", "3/15/2025 12:05 pm", "3/15/2025 1:05 PM"], "1h")
+    assert [key[11:13] for key, _ in hours] == ["00", "12", "13"]
+    assert refusal(ask_many, "classification", **request(["25/09/2021", "09/25/2021"], "1d")).code == "ambiguous_date"
+
+
+@pytest.mark.parametrize(
+    ("zone", "time"), [("America/Vancouver", "2026-12-15T07:30:00Z"), ("Europe/Paris", "2090-07-01T22:30:00Z")]
+)
+def test_the_rules_of_a_zone_are_those_of_tzdata(zone, time):
+    with files("tzdata.zoneinfo").joinpath(zone).open("rb") as file:
+        start = FLOORS["1d"](datetime.fromisoformat(time).astimezone(ZoneInfo.from_file(file)))
+    assert cut_by([time], "1d", time_zone=zone) == [(start.isoformat(), 1)]
+
+
+def test_quantiles_cut_equal_shares_and_keep_ties_together():
+    expected = [("(-inf, 3)", 2), ("[3, 5)", 2), ("[5, 7)", 2), ("[7, inf)", 2), (None, 1)]
+    assert cut_by([*range(1, 9), None], {"quantiles": 4}) == expected
+    assert cut_by([0] * 8 + [5, 6], {"quantiles": 4}) == [("(-inf, 5)", 8), ("[5, inf)", 2)]

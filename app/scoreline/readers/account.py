@@ -40,4 +40,5 @@ class Account:
         is_row = (refusal.field or "").partition(".")[0].partition("[")[0] in self.row_fields
         if is_row and self.kept is not None and index is not None and index < len(self.kept):
             index = int(self.kept[index])
-        return type(refusal)(refusal.code, detail, refusal.field, index)
+        refusal.detail, refusal.index = detail, index
+        return refusal

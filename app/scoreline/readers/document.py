@@ -42,7 +42,8 @@ def read_document(payload: Payload, model: type[BaseModel]) -> dict[str, Any]:
     document, payload.fields = payload.fields, {}
     if payload.parameters:
         add_parameters(document, payload.parameters, declared)
-    where = _parse_conditions(document, declared)
+    if _parse_conditions(document, declared):
+        payload.account.row_fields = declared.columns - {"truth", *declared.further} | {"models"}
     has_source = document.get("source") is not None
     has_table = payload.table is not None or any("data" in holder for holder, *_ in holders(document, declared))
     _name_bare_arrays(document, declared, can_name=has_table or has_source)
@@ -50,8 +51,6 @@ def read_document(payload: Payload, model: type[BaseModel]) -> dict[str, Any]:
         _decode_long_lists_of_names(document, declared)
     if has_table or any(document.get(name) is not None for name in ("truth", "on", *declared.further)):
         Filling(document, declared, payload).fill()
-    if where is not None:
-        payload.account.row_fields = declared.columns - {"truth", *declared.further} | {"models"}
     for name, value in document.items():
         if type(value) is SentFile:
             detail = f"The part {quote(name)} is not read. Use data, truth, request, qrels, run or models.<name>.data."

@@ -89,7 +89,7 @@ class Joined(Table):
             codes = np.where((codes < 0) | (more < 0), -1, factorise(codes * (more.max() + 1) + more)[1])
         here, there = codes[:size], codes[size:]
         # The last place stands for a missing key, which has no partner.
-        places, rows = np.full(codes.max() + 2, -1), np.arange(len(there))
+        places, rows = np.full(codes.max() + 2, -1, np.int32), np.arange(len(there), dtype=np.int32)
         places[there] = rows
         if (repeats := (places[there] != rows) & (there >= 0)).any():
             row = np.array([repeats.argmax()])
@@ -126,5 +126,6 @@ def _codes(pick: Pick, here: Stored, there: Stored) -> Ints:
 
     arrays = comparable(pick, here, there)
     if arrays.type == pa.int64() and not arrays.null_count:
-        return factorise(to_numpy(arrays.combine_chunks()))[1]
+        keys = to_numpy(arrays.combine_chunks())
+        return keys - low if int(keys.max()) - (low := int(keys.min())) < 4 * len(keys) else factorise(keys)[1]
     return to_numpy(arrays.dictionary_encode().combine_chunks().indices.fill_null(-1)).astype(np.int64)

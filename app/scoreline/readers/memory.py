@@ -27,7 +27,7 @@ def is_array(value: object) -> bool:
 
 def is_frame(value: object) -> bool:
     """A stream of record batches is one; a stream of one column's values is not."""
-    is_column = hasattr(type(value), "dtype") or hasattr(type(value), "type")
+    is_column = hasattr(type(value), "dtype") or hasattr(type(value), "num_chunks")
     return hasattr(value, ARROW[0]) and not is_column
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from scoreline.core import work
 from scoreline.core.columns import Column, Role, compose
+from scoreline.core.engine.rules import classes
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.segments import owners_of
 from scoreline.readers.assembly import as_text
@@ -91,11 +92,13 @@ def _are_tags(columns: Sequence[Column], *, is_announced: bool) -> bool:
 
 
 def _indicators(found: Sequence[Slot], columns: Sequence[Column], document: dict[str, Any]) -> list[Column]:
-    is_text = any(column.texts is not None for column in columns)
-    columns = [as_text(column) if is_text else column for column in columns]
+    columns = [
+        as_text(classes(column, slot.field) if column.values.size else column)
+        for slot, column in zip(found, columns, strict=True)
+    ]
     lengths = [np.ones(len(column), np.int64) if (sizes := column.row_lengths) is None else sizes for column in columns]
     cells = [_present(column, owners_of(sizes)) for column, sizes in zip(columns, lengths, strict=True)]
-    tags = _tags({tag for _, distinct, _ in cells for tag in distinct}, document, is_text)
+    tags = _tags({tag for _, distinct, _ in cells for tag in distinct}, document)
     work.reserve(len(tags) * sum(map(len, columns)) * 8, f"{len(tags):,} tags in {len(columns[0]):,} rows")
     places, matrices = {tag: place for place, tag in enumerate(tags)}, []
     # A label for each token has the length of its sentence in every column, and repeats its labels.
@@ -118,16 +121,20 @@ def _present(column: Column, owners: Any) -> tuple[Any, list[Any], Any]:
     present = slice(None) if column.missing is None else ~column.missing.ravel()
     values = column.values.ravel()[present]
     distinct, codes = Column(values, column.texts).factors if len(values) else ([], np.zeros(0, np.intp))
-    return owners[present], distinct, codes
+    return owners[present], list(map(str, distinct)), codes
 
 
-def _tags(seen: set[Any], document: dict[str, Any], is_text: bool) -> list[Any]:
+def _tags(seen: set[Any], document: dict[str, Any]) -> list[Any]:
     """In the order of the columns of the scores: that of `labels`, or of those columns' names, or else ascending."""
     if (labels := document.get("labels")) is not None:
         labels = [label for label in (labels if type(labels) is list else [labels]) if isinstance(label, str | int)]
-        document["labels"] = [compose(str(label)) if is_text else label for label in labels]
+        document["labels"] = [compose(str(label)) for label in labels]
         if not seen.isdisjoint(document["labels"]):
             return list(dict.fromkeys(document["labels"]))
         raise Invalid("labels_mismatch", "None of labels is a tag of any row.", "labels")
     scores = document.get("y_score")
-    return list(scores.headers) if isinstance(scores, Column) and seen <= set(scores.headers) else sorted(seen)
+    return (
+        list(scores.headers)
+        if isinstance(scores, Column) and seen <= set(scores.headers)
+        else sorted(seen, key=int if all(map(str.isdecimal, seen)) and max(map(len, seen), default=0) < 20 else str)
+    )

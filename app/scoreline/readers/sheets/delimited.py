@@ -21,7 +21,7 @@ from scoreline.readers.arrow.arrays import to_numpy, whole
 from scoreline.readers.json.values import count_byte
 from scoreline.readers.sheets.cells import MISSING_TEXTS
 from scoreline.readers.sheets.grid import HEAD_ROWS, Grid, Row, filled_width, find_header
-from scoreline.readers.sheets.notation import NUMBER, Notation
+from scoreline.readers.sheets.notation import NUMBER, Notation, infer_notation
 from scoreline.readers.sheets.totals import END_ROWS
 from scoreline.readers.sheets.values import MISSING_NUMBERS
 from scoreline.readers.tables import Pick, Reading, fold
@@ -105,13 +105,10 @@ class Delimited(Grid):
     def _parse(self, rows: Any, width: int, picks: Mapping[int, Pick], block: int) -> dict[int, Any]:
         """Numbers are cast as they are read, by the decimal mark of the first rows. If one fails, all stay text."""
         self._proven = None
-        sample = {
-            place: pa.array([row[place] for row in self._sample if place < len(row)], "string") for place in picks
-        }
-        notation, numbers = (
-            self.notation(picks, sample),
-            [place for place in picks if picks[place].role is Role.NUMBERS],
-        )
+        numbers = [place for place, pick in picks.items() if pick.role is Role.NUMBERS]
+        sample = [row[place].strip() for row in self._sample for place in numbers if place < len(row)]
+        has_no_doubt = self.usual_mark == "." and "," not in "".join(sample)
+        notation = self.stated or (Notation(".") if has_no_doubt else infer_notation(sample, self.usual_mark))
         texts = dict.fromkeys([*picks, *range(len(self.names), width)], pa.string())
         texts |= {place: CODED for place, pick in picks.items() if pick.role is Role.LABELS}
         if numbers and notation.mark:

@@ -74,7 +74,7 @@ class Sums:
             return math.inf
         # A sum also stands out, as one row of them all would by chance, and the more rarely the further it does.
         greatest = max(abs(block.low), abs(block.high))
-        rarity = (greatest / value) ** 2 / block.size if abs(value) > greatest and not is_mean else 10
+        rarity = (greatest / value) ** 2 / block.size if abs(value) > greatest and not is_mean else 3
         return rarity * 2 * tolerance / max(block.high - block.low, 2 * tolerance)
 
 
@@ -118,7 +118,7 @@ def _chances(columns: Sequence[Sums], row: int, *, is_named: bool) -> Iterator[f
         parts = [Block.of(section[:length]) for section in sections]
         if min(part.size for part in parts) > 2:
             pairs = zip(filled, parts, strict=True)
-            yield 100 * _jointly([each.chance(value, part.total, part) for (each, value, _), part in pairs])
+            yield 20 * _jointly([each.chance(value, part.total, part) for (each, value, _), part in pairs])
 
 
 def _jointly(chances: Sequence[float]) -> float:
@@ -137,6 +137,8 @@ def _numbers(stored: Any) -> Floats | None:
     if not isinstance(stored, Cells):
         return to_numpy(stored)
     array, size = stored.array, len(stored)
+    if len(getattr(array, "dictionary", array)) <= 2:
+        return None
     ends = {array[0].as_py(), *array[max(size - END_ROWS, 0) :].to_pylist()}
     usual = array[1 : min(max(size - END_ROWS, 1), 1000)].unique().to_pylist()
     if not any(NUMBER.fullmatch(cell) for cell in ends.difference(usual)):
