@@ -6,7 +6,7 @@ import sys
 import time
 import warnings
 
-from benchmarks import metrics, report, survival_and_forecasts
+from benchmarks import doors, metrics, report, survival_and_forecasts
 from benchmarks.in_process import rows_in_process
 from benchmarks.measuring import Figure, Row
 from benchmarks.services import Services
@@ -37,7 +37,14 @@ def main() -> int:
     patterns = arguments.patterns or ["targets", "sweep"]
     if arguments.write and not set(patterns) <= {"targets", "sweep"}:
         parser.error("--write takes whole suites: targets, sweep or both")
-    everything = [*TARGETS, *metrics.ROWS, *survival_and_forecasts.ROWS, *rows_of_sweep(), *rows_in_process()]
+    everything = [
+        *TARGETS,
+        *doors.ROWS,
+        *metrics.ROWS,
+        *survival_and_forecasts.ROWS,
+        *rows_of_sweep(),
+        *rows_in_process(),
+    ]
     for pattern in patterns:
         if not any(matches(row, pattern) for row in everything):
             parser.error(f"no row matches {pattern}; --list names them")

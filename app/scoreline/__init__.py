@@ -11,6 +11,7 @@ from scoreline.core.errors import Invalid as Invalid
 
 if TYPE_CHECKING:
     from scoreline.functions import Function, TableFunction
+    from scoreline.schemas.check import CheckReply
     from scoreline.schemas.comparison import CompareReply
     from scoreline.schemas.replies import EvaluateReply, MetricReply
     from scoreline.schemas.tables import TableDescription
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     metric: Function[MetricReply]
     evaluate: Function[EvaluateReply]
     compare: Function[CompareReply]
+    check: Function[CheckReply]
     plot: Function[File]
     columns: TableFunction[TableDescription]
 

@@ -44,6 +44,9 @@ def assert_shown(reply, shown):
     if isinstance(shown, dict):
         for key, part in shown.items():
             assert_shown(reply[key], part)
+    elif isinstance(shown, list) and shown and isinstance(shown[0], dict):
+        for record, part in zip(reply[: len(shown)], shown, strict=True):
+            assert_shown(record, part)
     else:
         assert reply == (pytest.approx(shown, abs=5e-5) if isinstance(shown, float) else shown)
 

@@ -14,7 +14,7 @@ from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.limits import GROUPS
 from scoreline.readers.times.instants import Calendar
 from scoreline.readers.times.periods import periods
-from scoreline.schemas.reading import ReadingFields
+from scoreline.schemas.reading import DateFields, ReadingFields
 from scoreline.schemas.strict import Strict
 
 DURATION = re.compile(r"([1-9][0-9]{0,3})(s|m|h|d|w|mo|q|y)")
@@ -27,7 +27,7 @@ class Quantiles(Strict):
     """How many ranges, each with about as many rows. Tied values stay together, which may leave fewer."""
 
 
-class Grouping(ReadingFields):
+class Slicing(DateFields):
     group_by: KeyColumns = None
     """Columns to slice the rows by; several are crossed. Each slice is scored as if it were sent alone."""
 
@@ -61,6 +61,10 @@ class Grouping(ReadingFields):
                 columns[name], f"group_by.{name[:40]}", cut, Calendar.of(self.time_zone, self.date_order)
             )
         return self
+
+
+class Grouping(Slicing, ReadingFields):
+    pass
 
 
 def bucketed(column: Column, name: str, cut: Any, calendar: Calendar) -> Buckets:

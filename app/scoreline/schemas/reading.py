@@ -1,4 +1,4 @@
-"""The fields that say how a request's rows are read. The readers act on the first three, and take them out."""
+"""How a request's rows are read. The readers act on `where`, `truth` and `on`, and take them out."""
 
 from typing import Annotated, Any, Literal
 
@@ -14,7 +14,12 @@ def _refuse(_: Any, name: str) -> None:
     raise Invalid("conflict", f"{name} applies to rows that the request holds, and this one holds none.", name)
 
 
-class ReadingFields(Strict):
+class DateFields(Strict):
+    date_order: Literal["dmy", "mdy"] | None = None
+    """Whether the day or the month comes first in dates such as 01/09/2021, where no cell settles it."""
+
+
+class ReadingFields(DateFields):
     where: Annotated[dict[str, Any] | None, Checked(_refuse, WHERE)] = None
     """Keeps the rows that meet a condition on each of some columns: a value, a list of values, or any of `gt`, `gte`,
     `lt`, `lte` and `not`. Null matches a missing cell."""
@@ -24,6 +29,3 @@ class ReadingFields(Strict):
 
     on: Annotated[list[str] | None, Checked(_refuse, NAMES)] = None
     """The columns that join `truth`. Without them, rows pair by position."""
-
-    date_order: Literal["dmy", "mdy"] | None = None
-    """Whether the day or the month comes first in dates such as 01/09/2021, where no cell settles it."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from scoreline.service.verb import Verb
-from scoreline.service.verbs import columns, compare, plot, scoring
+from scoreline.service.verbs import check, columns, compare, plot, scoring
 
 VERBS: dict[str, Verb[Any, Any]] = {
     verb.name: verb
@@ -11,6 +11,7 @@ VERBS: dict[str, Verb[Any, Any]] = {
         scoring.METRIC,
         scoring.EVALUATE,
         compare.VERB,
+        check.VERB,
         plot.VERB,
         columns.VERB,
     )

@@ -1,0 +1,1 @@
+"""Holds models to rules, each of which passes, fails or stays inconclusive."""

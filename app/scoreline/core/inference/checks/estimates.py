@@ -1,0 +1,134 @@
+"""Takes the figure that a rule judges from an evaluation or a comparison."""
+
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from scoreline.core.arrays import Floats, Ints
+from scoreline.core.engine.analysis import Analysis
+from scoreline.core.engine.evaluator import Evaluation
+from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.results import Result
+from scoreline.core.engine.slices import Slices
+from scoreline.core.errors import Notice
+from scoreline.core.inference.checks.rules import Rule
+from scoreline.core.inference.comparison.compare import Comparison
+from scoreline.core.inference.intervals.effective_size import Evidence
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """A figure in each part of a rule: the whole, or each group, each label, or each label in each group."""
+
+    value: Floats
+    low: Floats
+    """NaN where there is no interval, and infinite where the data cannot bound it."""
+
+    high: Floats
+    n: Ints
+    units: Floats
+    """How many independent observations each rests on."""
+
+    warnings: list[Notice]
+    groups: Groups | None
+    group_of: Ints
+    labels: Sequence[Any] | None = None
+    """They repeat in each group."""
+
+
+class Sizes(Analysis):
+    """Notes the effective number of units behind each result."""
+
+    by_group = True
+
+    def add(self, results: Sequence[Result], observations: Observations) -> None:
+        units = np.asarray(Evidence(observations).size.units, np.float64)
+        for result in results:
+            result.analyses["units"] = np.broadcast_to(units, observations.shape)
+
+
+@dataclass(frozen=True)
+class Among(Analysis):
+    """An analysis of only the results with these keys."""
+
+    keys: Container[str]
+    analysis: Analysis
+    by_group = True
+
+    def for_groups(self, groups: Groups) -> Self:
+        return replace(self, analysis=self.analysis.for_groups(groups))
+
+    def check(self, results: Sequence[Result], observations: Observations) -> None:
+        self.analysis.check(self._chosen(results), observations)
+
+    def add(self, results: Sequence[Result], observations: Observations) -> None:
+        self.analysis.add_to_any(self._chosen(results), observations)
+
+    def conclude(self, wholes: Sequence[Result], observations: Observations, slices: Slices) -> None:
+        self.analysis.conclude(
+            self._chosen(wholes), observations, replace(slices, results=self._chosen(slices.results))
+        )
+
+    def _chosen(self, results: Sequence[Result]) -> list[Result]:
+        return [result for result in results if result.scorer.key in self.keys]
+
+
+def values_in(evaluation: Evaluation, rule: Rule, *, is_grouped: bool) -> Estimates:
+    place = [result.scorer.key for result in evaluation.results].index(rule.scorer.key)
+    whole, slices = evaluation.results[place], evaluation.slices if is_grouped else None
+    result, n = (whole, np.array([evaluation.n])) if slices is None else (slices.results[place], slices.n)
+    labels = None if whole.value is not None else whole.names_of_values(evaluation.labels)
+    if whole.value is None and not labels:
+        raise rule.refusal(
+            "no_value", f"{rule.scorer.key} gives a curve, a matrix or a table, which no bound can judge."
+        )
+    values = result.outcome.values if labels else result.outcome.value
+    interval = result.analyses.get("interval_values" if labels else "interval")
+    if rule.evidence and interval is None:
+        raise rule.lacks_an_interval()
+    group_of = np.repeat(np.arange(len(n)), len(labels or [None]))
+    value = np.ravel(np.asarray(values, np.float64))
+    low, high = (np.ravel(interval[end]) if interval else np.full(len(value), np.nan) for end in ("low", "high"))
+    units = np.ravel(result.analyses.get("units", n))[group_of]
+    groups = None if slices is None else slices.groups
+    return Estimates(value, low, high, n[group_of], units, _distinct(result.warnings), groups, group_of, labels)
+
+
+def contrasts_in(evaluation: Evaluation, rule: Rule) -> Estimates:
+    """The group that the others are set against is not judged."""
+    slices = evaluation.slices
+    assert slices is not None
+    result = next(result for result in slices.results if result.scorer.key == rule.scorer.key)
+    if result.outcome.value is None:
+        raise rule.refusal("no_value", f"{rule.scorer.key} gives no single value to compare.")
+    versus, prefix = result.analyses["versus"], "ratio_" if rule.figure == "ratio" else ""
+    if not len(others := np.flatnonzero(versus["verdict"].astype(bool))):
+        raise rule.refusal("invalid_rule", "There is no group but the one that versus names.")
+    value, low, high = (versus[name][others] for name in (rule.figure, f"{prefix}low", f"{prefix}high"))
+    units = result.analyses.get("units", slices.n)[others]
+    return Estimates(value, low, high, slices.n[others], units, _distinct(result.warnings), slices.groups, others)
+
+
+def differences_in(comparison: Comparison, rule: Rule, *, is_grouped: bool) -> Estimates:
+    results = comparison.overall.models[0].results
+    place = [result.scorer.key for result in results].index(rule.scorer.key)
+    if results[place].value is None:
+        raise rule.refusal("no_value", f"{rule.scorer.key} gives no single value to compare.")
+    contests = [contest for _, contest in comparison.slices or ()] if is_grouped else [comparison.overall]
+    found = [contest.differences[place] for contest in contests]
+    value, low, high = np.array([(each.difference, each.low, each.high) for each in found]).T
+    units = np.array([contest.models[0].results[place].analyses["units"] for contest in contests])
+    warnings = _distinct(notice for each in found for notice in each.warnings if notice.code != "no_direction")
+    n, groups = np.array([contest.n for contest in contests]), comparison.groups if is_grouped else None
+    return Estimates(value, low, high, n, units, warnings, groups, np.arange(len(n)))
+
+
+def _distinct(warnings: Iterable[Notice]) -> list[Notice]:
+    """One of each kind: groups word the same warning in many ways."""
+    first: dict[str, Notice] = {}
+    for notice in warnings:
+        first.setdefault(notice.code, Notice(notice.code, notice.message))
+    return list(first.values())

@@ -1,0 +1,88 @@
+"""Draws a rule's outcome from the estimates of its figure."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from scoreline.core.arrays import Bools, Floats, Ints
+from scoreline.core.errors import Notice
+from scoreline.core.inference.checks import tails
+from scoreline.core.inference.checks.estimates import Estimates
+from scoreline.core.inference.checks.rules import Rule
+
+Outcome: TypeAlias = Literal["fail", "inconclusive", "pass"]
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+FAIL, INCONCLUSIVE, PASS = range(3)
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Judgement:
+    rule: Rule
+    estimates: Estimates
+    outcomes: Ints
+    """Each part's place in `OUTCOMES`."""
+
+    order: Ints
+    """The parts, worst first."""
+
+    @property
+    def outcome(self) -> Outcome:
+        return OUTCOMES[int(self.outcomes.min())]
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.outcome == "pass" or (self.outcome == "inconclusive" and self.rule.allow_inconclusive)
+
+
+@dataclass(frozen=True)
+class Check:
+    judgements: Sequence[Judgement]
+    level: float
+    warnings: list[Notice]
+
+    @property
+    def passed(self) -> bool:
+        return all(each.is_accepted for each in self.judgements)
+
+
+def judge(rule: Rule, estimates: Estimates, level: float) -> Judgement:
+    """A pass needs every part to pass, so it needs no adjustment. A failure needs any one, so it has Bonferroni's."""
+    value = np.where(np.isfinite(estimates.value), estimates.value, np.nan)
+    with np.errstate(all="ignore"):
+        if rule.evidence:
+            near = _ends(rule, estimates, level, 1 - level, np.isfinite(value))
+            tested = int(np.count_nonzero(np.isfinite(near[0]) | np.isfinite(near[1])))
+            is_suspect = (near[1] < rule.least) | (near[0] > rule.most)
+            far = _ends(rule, estimates, level, (1 - level) / 2 / tested, is_suspect) if tested > 1 else near
+        else:
+            # 0.85 - 0.9 must not break a bound of -0.05.
+            slack = ROUNDING * np.abs(value)
+            near, far = (value + slack, value - slack), (value - slack, value + slack)
+        passes, fails = (near[0] >= rule.least) & (near[1] <= rule.most), (far[1] < rule.least) | (far[0] > rule.most)
+        outcomes = np.where(fails, FAIL, np.where(passes, PASS, INCONCLUSIVE))
+        order = np.lexsort((np.minimum(value - rule.least, rule.most - value), outcomes))
+    low, high = near if rule.evidence else (np.full(len(value), math.nan),) * 2
+    return Judgement(rule, replace(estimates, value=value, low=low, high=high), outcomes, order)
+
+
+def _ends(rule: Rule, estimates: Estimates, level: float, tail: float, wanted: Bools) -> tuple[Floats, Floats]:
+    """The ends that the truth passes with the chance `tail`, or the interval's if further. NaN where not wanted."""
+    units, ends = estimates.units[wanted], np.full((2, len(wanted)), math.nan)
+    for side, sign in enumerate((-1, 1)):
+        # Mirrored, a lower end is an upper one.
+        value, (floor, ceiling) = sign * estimates.value[wanted], sorted(sign * each for each in rule.range)
+        low, high = (sign * each[wanted] for each in (estimates.low, estimates.high)[::sign])
+        if rule.figure == "value" and math.isfinite(width := ceiling - floor):
+            further = floor + width * tails.for_a_share((value - floor) / width, (high - floor) / width, level, tail)
+        elif math.isfinite(ceiling):
+            further = tails.towards_a_limit(value, high, units, level, tail)
+        elif tail > (1 - level) / 2:
+            further = tails.on_few_units(value, high, units, level, tail)
+        else:
+            further = tails.into_the_open(value, low, high, units, level, tail)
+        ends[side, wanted] = sign * np.where(further > high, further, high)
+    return ends[0], ends[1]

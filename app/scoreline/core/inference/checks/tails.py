@@ -1,0 +1,53 @@
+"""Carries the end of an interval further into its tail, so that many groups need no second evaluation.
+
+An interval is built to hold at its own level, and far in the tail a normal approximation would be much too bold.
+Each function takes the `high` end at `level`, and gives the end that the truth exceeds with the chance `tail`.
+"""
+
+import numpy as np
+
+from scoreline.core.arrays import Floats
+from scoreline.core.inference.intervals.endpoints import critical
+
+FEW_UNITS = 12
+
+
+def for_a_share(share: Floats, high: Floats, level: float, tail: float) -> Floats:
+    """Clopper and Pearson's end, for the number of trials at which Wilson's would be `high`."""
+    from scipy.special import betainccinv
+
+    trials = critical(level) ** 2 * high * (1 - high) / (high - share) ** 2
+    return np.where(high > share, betainccinv(trials * share + 1, trials * (1 - share), tail), high)
+
+
+def towards_a_limit(value: Floats, high: Floats, units: Floats, level: float, tail: float) -> Floats:
+    """As far as Student's t reaches."""
+    return high if tail > (1 - level) / 2 else value + _stretch(units - 1, level, tail) * (high - value)
+
+
+def into_the_open(value: Floats, low: Floats, high: Floats, units: Floats, level: float, tail: float) -> Floats:
+    """Where nothing bounds the figure, a sample may have missed the rare large rows.
+
+    The error that skewness causes shrinks only with the root of the units, so that is the degrees of freedom. An
+    interval that already leans this way goes further still.
+    """
+    stretch, lean = _stretch(np.sqrt(units), level, tail), np.fmax((high - value) / (value - low), 1)
+    return value + stretch * lean ** (2 * (stretch - 1)) * (high - value)
+
+
+def on_few_units(value: Floats, high: Floats, units: Floats, level: float, tail: float) -> Floats:
+    """The same within the interval's own level, where only a dozen units or fewer leave it too short."""
+    from scipy.special import stdtrit
+
+    further, few = high.copy(), units <= FEW_UNITS
+    freedom = np.fmax(units[few] - 1, 1)
+    stretch = stdtrit(np.fmax(freedom / 3, 1), tail) / stdtrit(freedom, (1 - level) / 2)
+    further[few] = value[few] + stretch * (high - value)[few]
+    return further
+
+
+def _stretch(freedom: Floats, level: float, tail: float) -> Floats:
+    from scipy.special import stdtrit
+
+    distinct, places = np.unique(np.fmax(freedom, 1).round(1), return_inverse=True)
+    return np.asarray(np.fmax(stdtrit(distinct, tail) / stdtrit(distinct, (1 - level) / 2), 1))[places]
