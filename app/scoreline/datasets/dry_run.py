@@ -8,6 +8,7 @@ from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample, Sample, Summary, SummaryType
 from scoreline.core.engine.thinning import points_asked
 from scoreline.core.errors import Invalid
+from scoreline.core.inference.intervals.each_value import single_scorers
 from scoreline.core.inference.intervals.method import declared_method
 from scoreline.core.limits import GATHERED_VALUES
 from scoreline.core.tasks.classification.intervals.areas import Area
@@ -61,7 +62,11 @@ class DryRun(Sample[Any]):
         """A refusal of a value is left for the real rows to repeat, since only they can tell the first bad one."""
         self._scorer = scorer
         try:
-            scorer.compute(self)
+            values = scorer.compute(self).values
+            for single in (
+                single_scorers(scorer, self.context, len(values)) if with_interval and values is not None else ()
+            ):
+                self.trace(single, with_interval=True)
             method = with_interval and declared_method(scorer, self.context)
             if method and isinstance(method.influence, Area) and scorer.options["average"] == "binary":
                 counts = counts_of(self, self.context.code(scorer.options["pos_label"]))

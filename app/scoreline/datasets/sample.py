@@ -31,6 +31,9 @@ class DatasetSample(Sample[Any]):
 
     def _summary(self, kind: type[Summary], options: dict[str, Any]) -> Summary:
         cache, has_started = self.cache, bool(self.cache.sizes)
+        if kind is ThresholdCounts and self.power == 2:
+            # The ranges of scores are condensed under the weights as they were sent.
+            raise NeedsRows
         if kind is ThresholdCounts and not has_started:
             return cache.stand_in(None, kind, options)
         if kind is ThresholdCounts and (self.group, options["target"]) in cache.counts:

@@ -105,6 +105,12 @@ class Contrast(Reply):
     verdict: Literal["better", "worse", "higher", "lower", "inconclusive", "undefined"]
 
 
+class Band(Reply):
+    """At each point of a curve by itself, a confidence interval for the height of the true curve."""
+
+    level: float
+
+
 class Result(Reply):
     """What one metric gives. Payload fields that it has no use for are absent."""
 
@@ -134,6 +140,12 @@ class Result(Reply):
 
     interval: Interval | None = None
     """Present when asked for; null, with a warning, where none can be given."""
+
+    interval_values: list[Interval | None] | None = None
+    """With `interval`, that of each of `values`."""
+
+    band: Band | None = None
+    """With `interval`, present when the curve has a band: two more columns, such as `tpr_low` and `tpr_high`."""
 
     baseline: Number = None
     """The value of the dummy model. Present when asked for; null, with a warning, where it has none."""

@@ -20,7 +20,12 @@ from scoreline.writers.arrow import numbers, taken, texts
 if TYPE_CHECKING:
     import pyarrow as pa
 
-LEFT_OUT = {field.name for field in fields(Outcome)} - {"value", "values"} | {"columns", "options", "across_groups"}
+LEFT_OUT = {field.name for field in fields(Outcome)} - {"value", "values"} | {
+    "columns",
+    "options",
+    "across_groups",
+    "band",
+}
 CELL_BYTES = 64
 ENDS = ("low", "high")
 
@@ -74,7 +79,7 @@ def _typed(column: Any, kind: type) -> "pa.Array":
 def _member(figure: Any, member: str | None) -> Any:
     if figure is None or member is None:
         return figure
-    if isinstance(figure, list):
+    if isinstance(figure, list | np.ndarray):
         return [_member(each, member) for each in figure]
     return figure.get(member) if isinstance(figure, Mapping) else getattr(figure, member)
 

@@ -13,6 +13,7 @@ from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 
 if TYPE_CHECKING:
+    from scoreline.core.inference.intervals.bands import Band
     from scoreline.core.inference.intervals.method import Method
 
 Options: TypeAlias = Mapping[str, Any]
@@ -110,6 +111,9 @@ class Metric:
     interval: "Method | None" = None
     """The method of its confidence interval; None if no method holds its coverage."""
 
+    band: "Band | None" = None
+    """How its curve gets a pointwise band."""
+
     directed: bool = False
     """Whether it rises with the scores that it describes, so that a comparison's `better` gives its direction."""
 
@@ -205,6 +209,7 @@ class Facts(TypedDict, total=False):
     cost: Growth
     merging: bool | Callable[[Options], bool] | None
     interval: "Method | None"
+    band: "Band | None"
     directed: bool
     blind_to: Blindness | None
     example: Options

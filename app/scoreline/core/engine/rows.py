@@ -45,6 +45,10 @@ class Context:
         """A metric's options with the defaults that depend on the data filled in."""
         return options
 
+    def single_out(self, options: Mapping[str, Any], place: int) -> dict[str, Any] | None:
+        """The options under which a metric gives only that one of its `values`, if there are such."""
+        return None
+
     def remarks(self, sent: Mapping[str, Any], settled: Sequence[Mapping[str, Any]]) -> Iterator[Notice]:
         """Warnings about options that were `sent` for some metrics, given the options in force in each of those."""
         for name, value in sent.items():

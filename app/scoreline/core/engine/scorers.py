@@ -31,6 +31,9 @@ class Scorer:
     direction: str | None = None
     """Whether `higher` or `lower` is better, where the request says so and the metric does not."""
 
+    place: int | None = None
+    """Which of the metric's `values` it gives as its one number."""
+
     def given(self, options: Options, key: str | None = None) -> Self:
         for name, value in options.items():
             if self.options.get(name, value) != value:
@@ -76,6 +79,8 @@ class Scorer:
 
     def compute(self, sample: Sample[Any]) -> Outcome:
         outcome = self.metric.compute(sample, self.options)
+        if self.place is not None:
+            outcome = Outcome(np.asarray(outcome.values)[..., self.place])
         if self.negated:
             outcome.value = None if outcome.value is None else 0.0 - outcome.value
             outcome.values = None if outcome.values is None else 0.0 - outcome.values

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -17,7 +18,9 @@ from scoreline.core.engine.results import Result
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals import endpoints
+from scoreline.core.inference.intervals.bands import add_band
 from scoreline.core.inference.intervals.bootstrap import Bootstrap
+from scoreline.core.inference.intervals.each_value import put_together, taken_apart
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, Spread
 from scoreline.core.inference.intervals.method import Estimate, Method, Settings, declared_method
@@ -54,13 +57,28 @@ class Intervals(Analysis):
         needed = round(2 * DRAWS_IN_A_TAIL / (1 - self.level))
         return self.resamples or min(max(needed, FEWEST_RESAMPLES), RESAMPLES.most)
 
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.level, self.draws, self.seed)
+
     def add(self, results: Sequence[Result], observations: Observations) -> None:
         evidence = Evidence(observations)
-        for result in results:
+        apart = [taken_apart(result, evidence.context) for result in results]
+        numbers = list(chain.from_iterable(apart))
+        for result in (*results, *numbers):
             result.analyses["interval"] = {name: np.full(evidence.shape, null) for name, null in NO_INTERVAL.items()}
+        numbers += [
+            result
+            for result, parts in zip(results, apart, strict=True)
+            if result.outcome.value is not None or not (parts or result.scorer.metric.band)
+        ]
         if evidence.shape:
-            self.add_in_turn([result for result in results if not _has_columns(result)], observations)
-        self._add([(result, np.True_) for result in results if _has_columns(result)], evidence)
+            self.add_in_turn([result for result in numbers if not _has_columns(result)], observations)
+        self._add([(result, np.True_) for result in numbers if _has_columns(result)], evidence)
+        for result, parts in zip(results, apart, strict=True):
+            if parts:
+                put_together(result, parts, evidence.context)
+            add_band(result, evidence, self.settings)
 
     def check(self, results: Sequence[Result], observations: Observations) -> None:
         RESAMPLES.check(self.draws, "interval")
@@ -74,6 +92,7 @@ class Intervals(Analysis):
         if evidence.has_units:
             detail = f"The {self.method} interval assumes independent rows, and unit or time links them. Use auto."
             raise Invalid("conflicting_options", detail, "interval")
+        results = [part for result in results for part in taken_apart(result, evidence.context) or [result]]
         methods = [self._method(plain_scorer(result.scorer), evidence) for result in results]
         if not any(
             isinstance(each, Method) and result.value is not None for each, result in zip(methods, results, strict=True)
@@ -88,9 +107,7 @@ class Intervals(Analysis):
                 waiting.setdefault(type(estimate.method), []).append((result, estimate))
         for kind, pairs in waiting.items():
             work.checkpoint()
-            found = kind.ends(
-                [estimate for _, estimate in pairs], evidence, Settings(self.level, self.draws, self.seed)
-            )
+            found = kind.ends([estimate for _, estimate in pairs], evidence, self.settings)
             for (result, estimate), ends in zip(pairs, found, strict=True):
                 if self.method == "bootstrap" and result.scorer.metric.interval:
                     estimate = self._replace_where_stuck(result, estimate, ends, evidence)

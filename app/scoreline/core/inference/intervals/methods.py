@@ -11,7 +11,7 @@ from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.quantiles import quantiles
 from scoreline.core.inference.intervals import endpoints
 from scoreline.core.inference.intervals.bootstrap import Bootstrap
-from scoreline.core.inference.intervals.effective_size import Evidence, all_rows, effective
+from scoreline.core.inference.intervals.effective_size import Evidence, all_rows, weighted_trials
 from scoreline.core.inference.intervals.endpoints import SCALES, Ends, critical, student_critical, wilson
 from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, Estimate, Method, Settings
 from scoreline.core.inference.intervals.spread import spread_of, spreads
@@ -78,13 +78,8 @@ class Wilson(Counted):
             transform, options = SCALES[each.method.scale], each.scorer.options
             share, trials = transform.forward(each.value), each.method.trials(evidence.powered(1), options)
             if evidence.context.weighted:
-                squares = each.method.trials(evidence.powered(2), options)
                 squared_share = transform.forward(each.scorer.value(evidence.powered(2)))
-                shares = np.stack([share, 1 - share])
-                counts = effective(shares * trials, np.stack([squared_share, 1 - squared_share]) * squares)
-                # One more row of the usual weight steadies the typical weight of a side that has few rows or none.
-                typical = (shares * trials + squares / trials) / (counts + 1)
-                trials = trials / (typical * shares[::-1]).sum(axis=0)
+                trials = weighted_trials(share, trials, squared_share, each.method.trials(evidence.powered(2), options))
             trials = np.where((trials > 0) & (trials < np.inf), trials, np.nan)
             low, high = wilson(share, trials, critical(settings.level))
             yield transform.back(low), transform.back(high)
@@ -131,7 +126,7 @@ class OrderStatistics(Method):
 
 
 def _share(scorer: Scorer) -> float:
-    return float(scorer.options.get("q", [0.5])[0])
+    return float(scorer.options.get("q", [0.5])[scorer.place or 0])
 
 
 SHARE_OF_ROWS = Wilson(trials=all_rows)

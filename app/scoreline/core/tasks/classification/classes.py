@@ -119,6 +119,11 @@ class Classes(Context):
                 del settled["pos_label"]
         return settled
 
+    def single_out(self, options: Mapping[str, Any], place: int) -> dict[str, Any] | None:
+        if "pos_label" not in options:
+            return None
+        return {**options, "pos_label": self.known[place], **({"average": "binary"} if "average" in options else {})}
+
     def remarks(self, sent: Mapping[str, Any], settled: Sequence[Mapping[str, Any]]) -> Iterator[Notice]:
         cuts = {options.get("threshold") for options in settled} - {None}
         if "threshold" in sent and sent["threshold"] not in cuts:

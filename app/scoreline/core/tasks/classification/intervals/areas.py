@@ -15,6 +15,7 @@ from scoreline.core.engine.summaries.base import Summary, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.inference.intervals.effective_size import Evidence, effective
 from scoreline.core.inference.intervals.endpoints import Ends, critical
+from scoreline.core.inference.intervals.influence import Influence
 from scoreline.core.inference.intervals.method import Estimate, Method, Settings
 from scoreline.core.inference.intervals.methods import Score
 from scoreline.core.inference.intervals.spread import Powers
@@ -90,6 +91,11 @@ class AreaInfluence:
         if self.side is None:
             return influence
         return np.asarray(influence * sides_of(rows, rows.context.code(self.scorer.options["pos_label"]))[:, self.side])
+
+
+def twice_the_roc_area(scorer: Scorer, evidence: Evidence) -> Influence | None:
+    influence = Area("concordance")(scorer, evidence)
+    return None if influence is None else lambda rows: 2 * influence(rows)
 
 
 def area_influence(scorer: Scorer, area: str, weights: AnyWeights, rows: ClassRows) -> Floats:

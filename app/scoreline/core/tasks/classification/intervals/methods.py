@@ -1,8 +1,8 @@
 """The interval methods of classification, and how they change with averaging."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -11,12 +11,13 @@ from scoreline.core.arrays import Floats, factorise, tally
 from scoreline.core.engine.declaration import Options
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Sample
+from scoreline.core.inference.intervals.bootstrap import Bootstrap
 from scoreline.core.inference.intervals.effective_size import Evidence, Size, effective
-from scoreline.core.inference.intervals.endpoints import Scale
-from scoreline.core.inference.intervals.method import Method
+from scoreline.core.inference.intervals.endpoints import Ends, Scale, critical, wilson
+from scoreline.core.inference.intervals.method import Estimate, Method, Settings
 from scoreline.core.inference.intervals.methods import SCORE, SHARE_OF_ROWS, Score, Wilson
 from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.intervals.areas import Area, RocArea
+from scoreline.core.tasks.classification.intervals.areas import Area, RocArea, twice_the_roc_area
 from scoreline.core.tasks.classification.intervals.dirichlet import Dirichlet
 from scoreline.core.tasks.classification.metrics.averaging import confusion_of
 from scoreline.core.tasks.classification.rows import ClassRows
@@ -46,6 +47,19 @@ def _units_in_each_class(evidence: Evidence) -> Floats:
     return tally(cells, math.prod(evidence.shape) * size, None).reshape(*evidence.shape, size)
 
 
+@dataclass(frozen=True)
+class BestRate(Bootstrap):
+    """At 0 or 1, nearly every resample is there too, and the rows of the smaller class count as trials."""
+
+    @classmethod
+    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+        for each, (low, high) in zip(estimates, super().ends(estimates, evidence, settings), strict=True):
+            least, most = wilson(each.value, each.method.size(each.scorer, evidence).units, critical(settings.level))
+            at_bound = (each.value == 0) | (each.value == 1)
+            yield np.where(at_bound, np.fmin(low, least), low), np.where(at_bound, np.fmax(high, most), high)
+
+
+BEST_RATE = BestRate(classes=class_sizes)
 CELLS = Dirichlet(classes=class_sizes)
 RATIO_OF_CELLS = replace(CELLS, scale="log")
 SHARE_OF_LABELS = replace(SHARE_OF_ROWS, instead=lambda context, options: SCORE if context.multilabel else None)
@@ -61,6 +75,7 @@ ROC_AREA = RocArea(
         else None
     ),
 )
+GINI_AREA = replace(SCORE_BY_CLASS, influence=twice_the_roc_area)
 PRECISION_AREA = replace(
     SCORE_BY_CLASS,
     influence=Area("precision"),

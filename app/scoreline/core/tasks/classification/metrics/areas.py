@@ -18,7 +18,8 @@ from scoreline.core.inference.intervals.methods import SKILL
 from scoreline.core.limits import CLASS_PAIRS
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.costs import ranking_classes
-from scoreline.core.tasks.classification.intervals.methods import PRECISION_AREA, ROC_AREA, SCORE_BY_CLASS
+from scoreline.core.tasks.classification.intervals.bands import PrecisionBand, RocBand
+from scoreline.core.tasks.classification.intervals.methods import GINI_AREA, PRECISION_AREA, ROC_AREA, SCORE_BY_CLASS
 from scoreline.core.tasks.classification.metrics.averaging import (
     NO_POSITIVES,
     ONE_SIDE,
@@ -96,6 +97,7 @@ def _one_vs_one(sample: Sample[Classes], *, weighted: bool) -> Outcome:
     },
     merging=is_thinned,
     interval=ROC_AREA,
+    band=RocBand(),
 )
 def roc_auc(
     counts: ThresholdCounts,
@@ -116,7 +118,7 @@ def roc_auc(
     return np.asarray(np.minimum((1 + (mean_height - max_fpr / 2) / (1 - max_fpr / 2)) / 2, 1))
 
 
-@family.metric(bounds=(-1, 1), merging=False, interval=SCORE_BY_CLASS)
+@family.metric(bounds=(-1, 1), merging=False, interval=GINI_AREA)
 def gini(counts: ThresholdCounts) -> Floats:
     """The Gini coefficient of a scorecard, also called the accuracy ratio or Somers' D: 2 · roc_auc - 1."""
     return 2 * counts.concordance - 1
@@ -149,6 +151,7 @@ def _precision_areas(
     aliases={"auprc": {}},
     merging=lambda options: options["interpolation"] == "none" and is_thinned(options),
     interval=PRECISION_AREA,
+    band=PrecisionBand(),
 )
 def average_precision(
     counts: ThresholdCounts,

@@ -14,6 +14,7 @@ from scoreline.core.engine.summaries.base import Sample, Unbatched
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import BINS
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
+from scoreline.core.tasks.classification.intervals.bands import CalibrationBand
 from scoreline.core.tasks.classification.metrics.averaging import PosLabel
 from scoreline.core.tasks.classification.metrics.scored import by_class, check_scored, counts_of, reported_classes
 from scoreline.core.tasks.classification.rows import Target
@@ -163,7 +164,7 @@ def hosmer_lemeshow(
     return Outcome(statistic[0], table=table)
 
 
-@family.metric(implied=each_of_many)
+@family.metric(implied=each_of_many, band=CalibrationBand())
 def calibration_curve(
     sample: Sample[Classes],
     *,

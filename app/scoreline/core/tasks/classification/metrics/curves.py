@@ -13,6 +13,7 @@ from scoreline.core.engine.outcome import Outcome, Table, stack
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.engine.thinning import MAX_POINTS, MaxPoints, is_thinned, thin
 from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.intervals.bands import PrecisionBand, RocBand
 from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, ONE_SIDE, Average, PosLabel
 from scoreline.core.tasks.classification.metrics.scored import counts_of, curves, curves_of_classes
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
@@ -54,7 +55,7 @@ def _with_mean_curves(
     return roc_curves(formula, sample, average, pos_label, formula.options["max_points"])
 
 
-@family.metric(apply=_with_mean_curves)
+@family.metric(apply=_with_mean_curves, band=RocBand())
 def roc_curve(
     counts: ThresholdCounts, *, drop_intermediate: DropIntermediate = True, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
@@ -72,7 +73,7 @@ def roc_curve(
     return thin(curve, ("fpr", "tpr"), max_points)
 
 
-@family.metric(undefined=NO_POSITIVES)
+@family.metric(undefined=NO_POSITIVES, band=PrecisionBand())
 def precision_recall_curve(
     counts: ThresholdCounts, *, drop_intermediate: DropIntermediate = False, max_points: MaxPoints = MAX_POINTS
 ) -> Table:

@@ -8,8 +8,7 @@ from annotated_types import Interval
 from scoreline.core.arrays import Floats
 from scoreline.core.cost import SORTING
 from scoreline.core.engine.declaration import Family
-from scoreline.core.inference.intervals.bootstrap import Bootstrap
-from scoreline.core.tasks.classification.intervals.methods import class_sizes
+from scoreline.core.tasks.classification.intervals.methods import BEST_RATE
 from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, ONE_SIDE
 from scoreline.core.tasks.classification.metrics.operating_points import ROUNDING
 from scoreline.core.tasks.classification.metrics.scored import over_scored_classes
@@ -25,7 +24,7 @@ family = Family(
     blind_to="order",
     merging=False,
     example={"at_least": 0.6},
-    interval=Bootstrap(classes=class_sizes),
+    interval=BEST_RATE,
 )
 
 Floor: TypeAlias = Annotated[float, Interval(ge=0, le=1), "The floor that the other rate must reach."]

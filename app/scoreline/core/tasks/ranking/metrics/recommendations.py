@@ -8,10 +8,11 @@ from annotated_types import Ge
 
 from scoreline.core.arrays import Floats, Weights, factorise, tally
 from scoreline.core.engine.declaration import Family, Options
+from scoreline.core.engine.notices import notices_by_cause
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.engine.summaries.means import Mean
-from scoreline.core.errors import Invalid, Notice
+from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import Score
 from scoreline.core.tasks.ranking.costs import naming_items, ranking_lists
 from scoreline.core.tasks.ranking.metrics.averaging import COLUMNS, WHOLE_LIST, Cut, MinRelevance, Ties
@@ -47,13 +48,18 @@ def gauc(areas: Annotated[Mean, sized_areas], context: Queries) -> Outcome:
     A query whose items are all relevant, or all not, has no AUC and is left out. A warning says how many counted.
     """
     value, counted = np.minimum(areas.total[..., 0] / areas.total[..., 1], 1), areas.total[..., 2]
-    if counted.ndim or not 0 < counted < areas.weight.item() * (1 - 1e-12):
+    figures = np.stack([counted, areas.weight[..., 0]], axis=-1)
+
+    def message(figures: Floats) -> str:
+        some = f"{figures[0]:,.0f} of {figures[1]:,.0f} queries"
+        if context.weighted:
+            some = f"queries with {figures[0] / figures[1]:.1%} of the weight"
+        return f"gauc counts {some}. In the others, all items are relevant or none is."
+
+    if counted.ndim > 1:
         return Outcome(value)
-    some = f"{counted:,.0f} of {areas.weight.item():,.0f} queries"
-    if context.weighted:
-        some = f"queries with {areas.mean[2]:.1%} of the weight"
-    message = f"gauc counts {some}. In the others, all items are relevant or none is."
-    return Outcome(value, warnings=(Notice("skipped_queries", message),))
+    is_partial = (counted > 0) & (counted < figures[..., 1] * (1 - 1e-12))
+    return Outcome(value, warnings=notices_by_cause(is_partial, "skipped_queries", figures, message))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,85 @@
+"""A pointwise band around a curve: at each point, an interval for the height of the true curve there."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from scoreline.core import work
+from scoreline.core.arrays import Floats
+from scoreline.core.engine.declaration import Options
+from scoreline.core.engine.outcome import Table
+from scoreline.core.engine.results import Result
+from scoreline.core.engine.summaries.base import RowSample, Sample
+from scoreline.core.errors import Notice
+from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.endpoints import Ends, student_critical
+from scoreline.core.inference.intervals.method import FEW_UNITS, Settings
+from scoreline.core.inference.resampling import bootstrap_weights
+
+MOST_RESAMPLES = 200
+"""They only give a standard deviation, which needs far fewer than a percentile does."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The points of one line in a curve that may stack several."""
+
+    independent: Callable[[float], Ends]
+    """The band at a level, if rows are independent."""
+
+    heights: Callable[[Sample[Any]], Floats]
+    """The line's height above the same points, for each replicate."""
+
+
+class Band(ABC):
+    """A metric may declare one only if it passes `python -m benchmarks.coverage.bands`."""
+
+    column: ClassVar[str]
+    """The heights, which are shares."""
+
+    @abstractmethod
+    def stretches(self, curve: Table, options: Options, evidence: Evidence) -> Iterator[Stretch]: ...
+
+    def add(self, result: Result, evidence: Evidence, settings: Settings) -> None:
+        """To the curve of all the rows, or of one group."""
+        curve = result.outcome.curve
+        assert curve
+        heights = np.asarray(curve[self.column])
+        stretches = list(self.stretches(curve, result.scorer.options, evidence))
+        low, high = np.hstack([each.independent(settings.level) for each in stretches])
+        if evidence.has_units:
+            reach = _among_units(stretches, evidence, settings)
+            low, high = np.minimum(low, heights - reach), np.maximum(high, heights + reach)
+            if (units := round(float(evidence.size.units))) < FEW_UNITS:
+                message = f"The band rests on only {units} units, so it may miss more often than it says."
+                result.warnings.append(Notice("small_sample", message))
+        curve[f"{self.column}_low"] = np.minimum(low, heights).clip(0, 1)
+        curve[f"{self.column}_high"] = np.maximum(high, heights).clip(0, 1)
+        result.analyses["band"] = {"level": settings.level}
+
+
+def add_band(result: Result, evidence: Evidence, settings: Settings) -> None:
+    """Where the metric has a band, and gave its curve."""
+    if not (band := result.scorer.metric.band):
+        return
+    if result.outcome.curve:
+        band.add(result, evidence, settings)
+    for group, outcome in enumerate(result.outcomes or ()):
+        if outcome and outcome.curve:
+            band.add(alone := Result(result.scorer, outcome, []), evidence.each[group], settings)
+            result.absorb(group, alone)
+
+
+def _among_units(stretches: list[Stretch], evidence: Evidence, settings: Settings) -> Floats:
+    """How far the heights may be off when whole units are resampled. One unit alone bounds nothing."""
+    observations, units, drawn = evidence.observations, evidence.size.units, []
+    for weights in bootstrap_weights(observations, min(settings.draws, MOST_RESAMPLES), settings.seed):
+        work.checkpoint()
+        sample = RowSample(observations.rows, weights)
+        drawn.append(np.hstack([each.heights(sample) for each in stretches]))
+    deviation = np.ma.masked_invalid(np.vstack(drawn)).std(axis=0).filled(np.inf)
+    reach = student_critical(settings.level, units - 1) * deviation * np.sqrt(units / (units - 1))
+    return np.where(units >= 2, reach, np.inf)
