@@ -61,5 +61,5 @@ def _records(interval: dict[str, NDArray[Any]]) -> NDArray[Any]:
 
 
 def _naming(names: Sequence[Any], code: str, message: str, warned: NDArray[Any]) -> str:
-    some = quote_some(names[place] for place in np.flatnonzero(warned))
+    some = quote_some(names[place] for place in np.flatnonzero(warned).tolist())
     return SHARED_WARNINGS[code].format(some) if code in SHARED_WARNINGS else f"For {some}: {message}"
