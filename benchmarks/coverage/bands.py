@@ -83,6 +83,7 @@ SCENARIOS = {
     "300 rows": (risks, 300),
     "60 rows": (risks, 60),
     "5,000 rows": (risks, 5000),
+    "30,000 rows": (risks, 30_000),
     "2% positive, 2,000 rows": (partial(risks, prevalence=0.01), 2000),
     "weighted": (draw.weighted(risks, 0), 300),
     "60 units": (partial(risks, unit_rows=10), 600),

@@ -106,7 +106,7 @@ def test_refusals(name, more, code):
         ("accuracy", {**BINARY, "unit": np.arange(200) % 5}, "small_sample"),
         ("accuracy", {**BINARY, "sample_weight": [1000] + [1] * 199}, "small_sample"),
         ("accuracy", {**BINARY, "unit": ["a"] * 200}, "no_interval"),
-        ("f1", {**BINARY, "average": "none"}, "no_interval"),
+        ("classification_report", BINARY, "no_interval"),
         ("max_error", {"y_true": [1, 2], "y_pred": [2, 4]}, "no_interval"),
         ("quantiles", {"x": np.arange(100), "q": [0.999]}, "no_interval"),
         ("roc_auc", {**PERFECT, "interval": {"method": "delong"}}, "no_variation"),

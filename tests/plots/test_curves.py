@@ -114,3 +114,26 @@ def test_too_many_points_are_refused_with_the_limit():
     problem = refusal(spec, "precision_recall_curve", **binary(60_000), max_points=0)
     assert (problem.code, problem.field) == ("limit_exceeded", "max_points")
     assert "50,000" in problem.detail
+
+
+def test_a_band_is_drawn_from_the_replys_columns():
+    drawn, curve = spec("roc_curve", **DATA, interval=True), ask("roc_curve", **DATA, interval=True)["curve"]
+    assert [point["tpr_low"] for point in drawn["datasets"]["points"]] == curve["tpr_low"]
+    assert drawn["layer"][0]["encoding"]["y2"]["field"] == "tpr_high"
+    assert all(layer["mark"]["type"] != "area" for layer in spec("roc_curve", **DATA)["layer"])
+
+
+def test_calibration_is_smooth_unless_bins_are_asked_for_and_fills_its_axes():
+    rare = {"y_true": np.arange(200) % 50 == 0, "y_score": np.linspace(0.001, 0.04, 200)}
+    drawn = spec("calibration_curve", **rare)
+    assert len(drawn["datasets"]["points"]) > 50
+    assert drawn["encoding"]["x"]["scale"]["domain"][1] < 0.2
+    assert len(spec("calibration_curve", **rare, n_bins=10)["datasets"]["points"]) == 1
+
+
+def test_a_decision_curve_has_both_other_strategies_and_cuts_off_their_losses():
+    drawn = spec("decision_curve", **DATA)
+    lines = {(point["series"], point["threshold"]): point["net_benefit"] for point in drawn["datasets"]["references"]}
+    assert lines["Treat all", 0.5] == pytest.approx(2 * np.mean(DATA["y_true"]) - 1)
+    assert lines["Treat none", 0.5] == 0
+    assert min(lines.values()) < -1 < drawn["encoding"]["y"]["scale"]["domain"][0]

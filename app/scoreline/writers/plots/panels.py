@@ -76,7 +76,7 @@ class Lines:
             "order": {"field": self.order, "type": "quantitative"},
         }
         cut = {"clip": True} if self.is_clipped else {}
-        layers = [self._bands(key, cut)] if self.has_bands else []
+        layers = [self._bands(key, legend, cut)] if self.has_bands else []
         layers += [_layer("references", {"type": "line", **cut}, pen)] if key.has_references else []
         layers.append(_layer("points", {"type": "line", "strokeJoin": "round", **cut, **self.mark}, pen))
         if self.is_dotted or key.has_lone_point:
@@ -84,11 +84,11 @@ class Lines:
             layers.append(_layer("points", dots, {"fill": key.channel("colour", legend)}))
         return layers
 
-    def _bands(self, key: Key, cut: Spec) -> Spec:
+    def _bands(self, key: Key, legend: Spec | None, cut: Spec) -> Spec:
         ends = {
             "y": {**self.y.encoding(""), "field": f"{self.y.column}_low"},
             "y2": {"field": f"{self.y.column}_high"},
-            "color": key.channel("colour", None),
+            "fill": key.channel("colour", legend),
         }
         return _layer("points", {"type": "area", "opacity": 0.18, "order": False, **cut, **self.mark}, ends)
 

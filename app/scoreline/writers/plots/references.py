@@ -42,7 +42,7 @@ def perfect_prediction(series: Sequence[Series]) -> list[Series]:
 def strategies(series: Sequence[Series]) -> list[Series]:
     """Acting on every row and on none. Curves that differ in prevalence get the mean of the first."""
     everyone, first = np.array([each.points["treat_all"] for each in series]), series[0].points
-    name = "Treat all" if np.allclose(everyone, everyone[0]) else "Treat all, at the mean prevalence"
+    name = "Treat all" if np.allclose(everyone, everyone[0]) else "Treat all (mean)"
     return [
         Series(name, {"threshold": first["threshold"], "net_benefit": benefits}, Kind.REFERENCE)
         for name, benefits in ((name, everyone.mean(axis=0)), ("Treat none", first["treat_none"]))

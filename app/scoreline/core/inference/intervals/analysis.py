@@ -18,7 +18,6 @@ from scoreline.core.engine.results import Result
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals import endpoints
-from scoreline.core.inference.intervals.bands import add_band
 from scoreline.core.inference.intervals.bootstrap import Bootstrap
 from scoreline.core.inference.intervals.each_value import put_together, taken_apart
 from scoreline.core.inference.intervals.effective_size import Evidence
@@ -63,6 +62,9 @@ class Intervals(Analysis):
 
     def add(self, results: Sequence[Result], observations: Observations) -> None:
         evidence = Evidence(observations)
+        if evidence.shape:
+            self.add_in_turn([result for result in results if result.outcomes], observations)
+            results = [result for result in results if not result.outcomes]
         apart = [taken_apart(result, evidence.context) for result in results]
         numbers = list(chain.from_iterable(apart))
         for result in (*results, *numbers):
@@ -78,7 +80,8 @@ class Intervals(Analysis):
         for result, parts in zip(results, apart, strict=True):
             if parts:
                 put_together(result, parts, evidence.context)
-            add_band(result, evidence, self.settings)
+            if result.outcome.curve and (band := result.scorer.metric.band):
+                band.add(result, evidence, self.settings)
 
     def check(self, results: Sequence[Result], observations: Observations) -> None:
         RESAMPLES.check(self.draws, "interval")

@@ -61,18 +61,6 @@ class Band(ABC):
         result.analyses["band"] = {"level": settings.level}
 
 
-def add_band(result: Result, evidence: Evidence, settings: Settings) -> None:
-    """Where the metric has a band, and gave its curve."""
-    if not (band := result.scorer.metric.band):
-        return
-    if result.outcome.curve:
-        band.add(result, evidence, settings)
-    for group, outcome in enumerate(result.outcomes or ()):
-        if outcome and outcome.curve:
-            band.add(alone := Result(result.scorer, outcome, []), evidence.each[group], settings)
-            result.absorb(group, alone)
-
-
 def _among_units(stretches: list[Stretch], evidence: Evidence, settings: Settings) -> Floats:
     """How far the heights may be off when whole units are resampled. One unit alone bounds nothing."""
     observations, units, drawn = evidence.observations, evidence.size.units, []

@@ -47,7 +47,7 @@ def put_together(result: Result, parts: Sequence[Result], context: Context) -> N
     records = [_records(part.analyses["interval"]) for part in parts]
     result.analyses["interval_values"] = np.stack(records, axis=-1)
     names = result.names_of_values(context.labels)
-    for code, message in {notice.code: notice.message for part in parts for notice in part.warnings}.items():
+    for code, message in sorted({notice.code: notice.message for part in parts for notice in part.warnings}.items()):
         warned = np.stack([has_code(part.warnings, code, result.shape) for part in parts], axis=-1)
         unsaid = warned.any(axis=-1) & ~has_code(result.warnings, code, result.shape)
         result.warnings += notices_by_cause(unsaid, code, warned, partial(_naming, names, code, message))

@@ -22,6 +22,8 @@ from scoreline.core.tasks.classification.metrics.scored import counts_of
 from scoreline.core.tasks.classification.summaries.smoothing import LocalLines
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 
+FULL_SPAN_ROWS = 500
+
 
 @dataclass(frozen=True)
 class Weight:
@@ -142,7 +144,9 @@ class CalibrationBand(ClassBand):
         fitted, is_smooth = points[self.column], options["strategy"] == "smooth" and not options["bins"]
 
         def lines() -> LocalLines:
-            return LocalLines.of(counts_of(evidence.powered(), code), options["span"])
+            """Many rows would shrink the band below the bias of smoothing, so its window narrows as they grow."""
+            narrowing = min((FULL_SPAN_ROWS / float(evidence.size.rows)) ** (1 / 3), 1)
+            return LocalLines.of(counts_of(evidence.powered(), code), options["span"] * narrowing)
 
         def floors() -> Floats:
             """The lowest score of each point's rows, and then one that no row reaches."""
@@ -161,11 +165,12 @@ class CalibrationBand(ClassBand):
             if not is_smooth:
                 return positive.share_beside(negative, level)
             # Wilson's ends hold where a window has few positives, and Wald's where the risk varies across it.
-            squares = lines().smoother ** 2
-            low, high = wilson(fitted, 1 / (squares @ (positive.squares + negative.squares)), critical(level))
-            errors = positive.squares * (1 - fitted) ** 2 + negative.squares * fitted**2
+            narrow = lines()
+            centre, squares = narrow.fitted, narrow.smoother**2
+            low, high = wilson(centre, 1 / (squares @ (positive.squares + negative.squares)), critical(level))
+            errors = positive.squares * (1 - centre) ** 2 + negative.squares * centre**2
             reach = critical(level) * np.sqrt(squares @ errors)
-            return np.minimum(low, fitted - reach), np.maximum(high, fitted + reach)
+            return np.minimum(low, centre - reach), np.maximum(high, centre + reach)
 
         def heights(smoother: Floats, cuts: Floats, sample: Sample[Classes]) -> Floats:
             positive, negative = (-np.diff(side) for side in _reached(counts_of(sample, code), cuts))
