@@ -19,6 +19,10 @@ def test_the_default_bins_do_not_hide_reversed_risks():
     right, reversed_ = (ask("ece", y_true=truth, y_score=scores) for scores in (risks, risks[::-1]))
     assert right["value"] < 0.002 < 0.008 < reversed_["value"]
     assert codes(right) == ["quantile_bins"]
+    assert right["binning"] == "quantile"
+    body = {"y_true": [0, 1] * 4, "y_score": [0.01, 0.02, 0.03, 0.9, 0.1, 0.4, 0.6, 0.9], "metrics": ["ece"]}
+    groups = ask_many("classification", **body, group_by={"g": [0] * 4 + [1] * 4})["groups"]
+    assert [group["metrics"]["ece"]["binning"] for group in groups] == ["quantile", "uniform"]
     assert ask("ece", y_true=truth, y_score=risks[::-1], strategy="uniform")["value"] < 0.001
 
 

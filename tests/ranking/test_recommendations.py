@@ -40,7 +40,10 @@ def test_flat_rows_and_a_run_agree_with_the_oracles(seed, levels):
 def test_gauc_says_how_many_queries_counted():
     reply = ask("gauc", y_true=[[0, 1, 0], [0, 0], [1, 0]], y_score=[[1, 2, 3], [1, 2], [2, 1]])
     assert reply["value"] == pytest.approx((3 * 0.5 + 2 * 1) / 5)
-    assert "2 of 3 queries" in reply["warnings"][0]["message"]
+    assert (reply["n"], reply["n_counted"]) == (3, 2)
+    body = {"y_true": [[0, 1], [0, 0], [1, 0], [1, 1]], "y_score": [[1, 2]] * 4, "metrics": ["gauc"]}
+    groups = ask_many("ranking", **body, group_by={"g": [0, 1, 0, 1]})["groups"]
+    assert [group["metrics"]["gauc"]["n_counted"] for group in groups] == [2, 0]
 
 
 def test_a_run_breaks_ties_by_id_and_the_catalog_may_be_larger():

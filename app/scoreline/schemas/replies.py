@@ -138,6 +138,12 @@ class Result(Reply):
     column_labels: list[Class] | None = None
     """What a matrix's columns stand for, when that differs from its rows."""
 
+    binning: Literal["uniform", "quantile"] | None = None
+    """Under `"strategy": "auto"`, whether the bins that were chosen have equal widths or about equal weights."""
+
+    n_counted: int | None = None
+    """How many queries counted, where a metric leaves some out by its definition. Absent under `sample_weight`."""
+
     interval: Interval | None = None
     """Present when asked for; null, with a warning, where none can be given."""
 

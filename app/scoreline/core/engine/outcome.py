@@ -30,6 +30,9 @@ class Outcome:
     """What the rows of `matrix` stand for, when that is not the request's classes."""
 
     column_labels: list[Label] | None = None
+    details: dict[str, Any] | None = None
+    """How the value came about, by field of the reply, such as a choice that the data decided."""
+
     warnings: tuple[Notice, ...] = ()
 
     @property

@@ -23,7 +23,7 @@ from scoreline.core.limits import REPLY_VALUES
 def score(scorer: Scorer, sample: Sample[Any], size: int | None = None) -> Result:
     """`size` is the number of groups in the sample."""
     outcome = scorer.compute(sample)
-    result = Result(scorer, outcome, list(outcome.warnings), {}, size)
+    result = Result(scorer, outcome, list(outcome.warnings), {**(outcome.details or {})}, size)
     if size is not None and outcome.value is not None:
         outcome.value = np.broadcast_to(outcome.value, size)
     if size is not None or outcome.size > 1 or not math.isfinite(outcome.value or 0):

@@ -30,7 +30,7 @@ export const TASKS = {
     plots: ({ y_score }, { hasSlider, hasProbabilities, classes }) => [
       ...(y_score ? ["roc_curve", "precision_recall_curve"].map((name) => ({ name, isWide: classes > SHORT_LEGEND, most: 520 })) : []),
       ...(hasSlider ? [{ name: "metric_at_thresholds", options: { metric: "f1" } }] : [{ name: "confusion_matrix", isWide: classes > 10, most: 220 + 30 * classes }]),
-      ...(hasProbabilities ? [{ name: "calibration_curve", options: { n_bins: 10 } }] : []),
+      ...(hasProbabilities ? [{ name: "calibration_curve" }] : []),
       ...(y_score ? [{ name: "gain_curve", panels: 2 }] : []),
     ],
   },

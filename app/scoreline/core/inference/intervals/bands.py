@@ -15,7 +15,7 @@ from scoreline.core.engine.results import Result
 from scoreline.core.engine.summaries.base import RowSample, Sample
 from scoreline.core.errors import Notice
 from scoreline.core.inference.intervals.effective_size import Evidence
-from scoreline.core.inference.intervals.endpoints import Ends, student_critical
+from scoreline.core.inference.intervals.endpoints import Ends, critical, student_critical
 from scoreline.core.inference.intervals.method import FEW_UNITS, Settings
 from scoreline.core.inference.resampling import bootstrap_weights
 
@@ -28,7 +28,7 @@ class Stretch:
     """The points of one line in a curve that may stack several."""
 
     independent: Callable[[float], Ends]
-    """The band at a level, if rows are independent."""
+    """The band that reaches so many standard errors, if rows are independent."""
 
     heights: Callable[[Sample[Any]], Floats]
     """The line's height above the same points, for each replicate."""
@@ -49,10 +49,15 @@ class Band(ABC):
         assert curve
         heights = np.asarray(curve[self.column])
         stretches = list(self.stretches(curve, result.scorer.options, evidence))
-        low, high = np.hstack([each.independent(settings.level) for each in stretches])
+        reach = critical(settings.level)
+        low, high = np.hstack([each.independent(reach) for each in stretches])
         if evidence.has_units:
-            reach = _among_units(stretches, evidence, settings)
-            low, high = np.minimum(low, heights - reach), np.maximum(high, heights + reach)
+            margin = _among_units(stretches, evidence, settings)
+            # Near 0 and 1 resamples hardly vary, so the design effect of the whole curve widens the band there too.
+            effects = 2 * margin / (high - low)
+            effect = np.median(effects[np.isfinite(effects)]) if np.isfinite(effects).any() else 1
+            low, high = np.hstack([each.independent(reach * max(float(effect), 1)) for each in stretches])
+            low, high = np.minimum(low, heights - margin), np.maximum(high, heights + margin)
             if (units := round(float(evidence.size.units))) < FEW_UNITS:
                 message = f"The band rests on only {units} units, so it may miss more often than it says."
                 result.warnings.append(Notice("small_sample", message))

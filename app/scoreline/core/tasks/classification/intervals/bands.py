@@ -16,7 +16,7 @@ from scoreline.core.engine.outcome import Table
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.inference.intervals.bands import Band, Stretch
 from scoreline.core.inference.intervals.effective_size import Evidence, weighted_trials
-from scoreline.core.inference.intervals.endpoints import Ends, critical, wilson
+from scoreline.core.inference.intervals.endpoints import Ends, wilson
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.metrics.scored import counts_of
 from scoreline.core.tasks.classification.summaries.smoothing import LocalLines
@@ -38,10 +38,10 @@ class Weight:
     def __getitem__(self, index: slice) -> Self:
         return type(self)(self.total[index], self.squares[index])
 
-    def share_beside(self, other: Self, level: float) -> Ends:
+    def share_beside(self, other: Self, reach: float) -> Ends:
         total, squares = self.total + other.total, self.squares + other.squares
         share = self.total / total
-        return wilson(share, weighted_trials(share, total, self.squares / squares, squares), critical(level))
+        return wilson(share, weighted_trials(share, total, self.squares / squares, squares), reach)
 
 
 def _reached(counts: ThresholdCounts, thresholds: Floats) -> tuple[Floats, Floats]:
@@ -94,14 +94,14 @@ class RocBand(ClassBand):
     column = "tpr"
 
     def stretch(self, points: dict[str, Floats], code: int, options: Options, evidence: Evidence) -> Stretch:
-        def independent(level: float) -> Ends:
+        def independent(reach: float) -> Ends:
             counts = counts_of(evidence.powered(), code)
             (tp, fp), (positives, negatives) = (
                 _weights_at(evidence, code, cuts) for cuts in (points["threshold"], np.array([-np.inf]))
             )
-            left, right = fp.share_beside(negatives - fp, level)
+            left, right = fp.share_beside(negatives - fp, reach)
             moved = _along(counts.fpr, counts.tpr, left, last=False), _along(counts.fpr, counts.tpr, right, last=True)
-            return _combined(points["tpr"], tp.share_beside(positives - tp, level), moved)
+            return _combined(points["tpr"], tp.share_beside(positives - tp, reach), moved)
 
         def heights(sample: Sample[Classes]) -> Floats:
             counts = counts_of(sample, code)
@@ -122,13 +122,13 @@ class PrecisionBand(ClassBand):
             found = recall * counts.tp[..., -1:]
             return np.asarray(found / (found + _along(counts.tpr, counts.fp, at, last=last)))
 
-        def independent(level: float) -> Ends:
+        def independent(reach: float) -> Ends:
             counts = counts_of(evidence.powered(), code)
             tp, fp = _weights_at(evidence, code, points["threshold"])
             positives = _weights_at(evidence, code, np.array([-np.inf]))[0]
-            fewer, more = tp.share_beside(positives - tp, level)
+            fewer, more = tp.share_beside(positives - tp, reach)
             moved = precision(counts, more, last=True), precision(counts, fewer, last=False)
-            least, most = (recall * end / (recall * end + 1 - end) for end in positives.share_beside(fp, level))
+            least, most = (recall * end / (recall * end + 1 - end) for end in positives.share_beside(fp, reach))
             low, high = _combined(points["precision"], (least, most), moved)
             # With nothing found, the precision is a convention.
             unknown = np.where(np.isnan(recall), np.nan, 0)
@@ -158,19 +158,19 @@ class CalibrationBand(ClassBand):
         def cells() -> list[Weight]:
             return [side[:-1] - side[1:] for side in _weights_at(evidence, code, floors())]
 
-        def independent(level: float) -> Ends:
+        def independent(reach: float) -> Ends:
             if not is_smooth and not evidence.context.weighted:
-                return wilson(fitted, points["weight"], critical(level))
+                return wilson(fitted, points["weight"], reach)
             positive, negative = cells()
             if not is_smooth:
-                return positive.share_beside(negative, level)
+                return positive.share_beside(negative, reach)
             # Wilson's ends hold where a window has few positives, and Wald's where the risk varies across it.
             narrow = lines()
             centre, squares = narrow.fitted, narrow.smoother**2
-            low, high = wilson(centre, 1 / (squares @ (positive.squares + negative.squares)), critical(level))
+            low, high = wilson(centre, 1 / (squares @ (positive.squares + negative.squares)), reach)
             errors = positive.squares * (1 - centre) ** 2 + negative.squares * centre**2
-            reach = critical(level) * np.sqrt(squares @ errors)
-            return np.minimum(low, centre - reach), np.maximum(high, centre + reach)
+            margin = reach * np.sqrt(squares @ errors)
+            return np.minimum(low, centre - margin), np.maximum(high, centre + margin)
 
         def heights(smoother: Floats, cuts: Floats, sample: Sample[Classes]) -> Floats:
             positive, negative = (-np.diff(side) for side in _reached(counts_of(sample, code), cuts))

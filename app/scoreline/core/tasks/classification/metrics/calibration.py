@@ -81,8 +81,10 @@ def _over_bins(
         target = reported_classes(context, "binary", context.pos_label)[0]
     found = _bins(sample, target, n_bins, "uniform" if strategy == "auto" else strategy, bins)
     share = found.weight.max(axis=-1) / found.weight.sum(axis=-1)
-    if strategy != "auto" or bins or n_bins == 1 or not (share > CROWDED).any():
+    if strategy != "auto" or bins:
         return Outcome(formula(found))
+    if n_bins == 1 or not (share > CROWDED).any():
+        return Outcome(formula(found), details={"binning": np.full(share.shape, "uniform", object)})
     if share.ndim:
         raise Unbatched
     message = (
@@ -90,7 +92,7 @@ def _over_bins(
         "and hide errors that cancel."
     )
     value = formula(_bins(sample, target, ODDS_BINS, "odds", None).joined(n_bins))
-    return Outcome(value, warnings=(Notice("quantile_bins", message),))
+    return Outcome(value, details={"binning": "quantile"}, warnings=(Notice("quantile_bins", message),))
 
 
 def _has_fixed_edges(options: Options) -> bool:

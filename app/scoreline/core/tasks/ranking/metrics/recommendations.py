@@ -8,7 +8,7 @@ from annotated_types import Ge
 
 from scoreline.core.arrays import Floats, Weights, factorise, tally
 from scoreline.core.engine.declaration import Family, Options
-from scoreline.core.engine.notices import notices_by_cause
+from scoreline.core.engine.notices import notices
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.engine.summaries.means import Mean
@@ -45,21 +45,14 @@ def _queries_counted(sample: Sample[Any], options: Options) -> Floats:
 def gauc(areas: Annotated[Mean, sized_areas], context: Queries) -> Outcome:
     """Group AUC: the ROC AUC within each query, averaged with each weighted by its number of items (Zhou 2018).
 
-    A query whose items are all relevant, or all not, has no AUC and is left out. A warning says how many counted.
+    A query whose items are all relevant, or all not, has no AUC and is left out. `n_counted` says how many count.
     """
     value, counted = np.minimum(areas.total[..., 0] / areas.total[..., 1], 1), areas.total[..., 2]
-    figures = np.stack([counted, areas.weight[..., 0]], axis=-1)
-
-    def message(figures: Floats) -> str:
-        some = f"{figures[0]:,.0f} of {figures[1]:,.0f} queries"
-        if context.weighted:
-            some = f"queries with {figures[0] / figures[1]:.1%} of the weight"
-        return f"gauc counts {some}. In the others, all items are relevant or none is."
-
-    if counted.ndim > 1:
-        return Outcome(value)
-    is_partial = (counted > 0) & (counted < figures[..., 1] * (1 - 1e-12))
-    return Outcome(value, warnings=notices_by_cause(is_partial, "skipped_queries", figures, message))
+    if not context.weighted:
+        return Outcome(value, details={"n_counted": counted.round().astype(np.intp)})
+    is_partial = (counted > 0) & (counted < areas.weight[..., 0] * (1 - 1e-12))
+    message = "gauc leaves out the queries in which all items are relevant, or none is."
+    return Outcome(value, warnings=notices(is_partial, "skipped_queries", message))
 
 
 @dataclass(frozen=True)
