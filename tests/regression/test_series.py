@@ -67,6 +67,15 @@ def test_a_seasonal_forecast_is_not_made_across_a_gap():
         assert (reply.baseline, [warning.code for warning in reply.warnings]) == (None, ["no_baseline"])
 
 
+def test_the_rest_is_scored_as_if_it_were_sent_alone():
+    scored, past = panel()
+    scored = scored.assign(part=scored.step // 3)
+    fields = {"metrics": ["mase"], "season": 7, "group_by": "part", "versus": "rest", **NAMES}
+    for part, group in enumerate(scoreline.evaluate("regression", scored, history=past, **fields).groups):
+        own, rest = (expected("mase", scored[(scored.part == part) == side], past) for side in (True, False))
+        assert group.metrics["mase"].versus.difference == pytest.approx(own - rest)
+
+
 def test_where_leaves_the_past_whole():
     columns = {"y_true": [1, 9, 1, 9], "y_pred": [0, 7, 0, 7], "y_train": [1, 9, 2, 8]}
     assert ask("mase", **columns, where={"y_true": {"gt": 8}})["value"] == pytest.approx(2 / 7)

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scoreline.core.arrays import Floats, Index, Ints, Weights, factorise, tally
-from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine import rules
 from scoreline.core.engine.alignment import refuse_missing
@@ -37,17 +36,22 @@ class Series:
 
     given_sizes: Floats | None = None
 
-    @cached_property
-    def sizes(self) -> Floats:
-        """For each row, the weight of its series. Replicates keep it, so that a series drawn twice counts twice."""
-        return tally(self.codes, 0, self.weights)[self.codes] if self.given_sizes is None else self.given_sizes
+    def sizes(self, weights: Weights = None) -> Floats:
+        """For each row, the weight that was sent for its series, less any rows that `weights` leave out.
+
+        A replicate changes it in no other way, so that a series which is drawn twice counts twice.
+        """
+        if self.given_sizes is not None:
+            return self.given_sizes
+        sent = self.weights if weights is None else (weights > 0) * (1.0 if self.weights is None else self.weights)
+        return tally(self.codes, int(self.codes.max()) + 1, sent).take(self.codes, axis=-1)
 
     def take(self, index: Index) -> Self:
         weights, steps = None if self.weights is None else self.weights[index], self.steps
         return type(self)(self.codes[index], weights, steps and (lambda: steps()[index]))
 
     def pack(self, truth: Floats) -> Floats:
-        return np.column_stack([truth, self.codes, self.sizes])
+        return np.column_stack([truth, self.codes, self.sizes()])
 
     @classmethod
     def unpack(cls, columns: Floats) -> Self:

@@ -1,6 +1,6 @@
 """The errors of each series, measured against its own past."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -35,9 +35,9 @@ class ScaledErrors(Statistic):
         present, codes = rows.memo(ScaledErrors, lambda: factorise(series.codes))
         scales = history.scales(season or 1, power)[present]
         is_scaled = np.isfinite(scales)
-        counts = is_scaled[codes] & (series.sizes > 0)
+        counts, sizes = is_scaled[codes], replace(series, codes=codes).sizes(weights)
         terms = np.where(counts, (absolute_error(rows) / scales[codes]) ** power, 0)
-        per_weight = np.where(counts, 1 / series.sizes, 0)
+        per_weight = np.where(counts & (sizes > 0), 1 / sizes, 0)
         shares = per_weight if weights is None else per_weight * weights
         presence = tally(codes, len(present), shares)
         means = np.where(presence > 0, tally(codes, len(present), shares * terms) / presence, 0)
