@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from scoreline.schemas.check import CheckReply
     from scoreline.schemas.comparison import CompareReply
     from scoreline.schemas.replies import EvaluateReply, MetricReply
+    from scoreline.schemas.search import SearchReply
     from scoreline.schemas.tables import TableDescription
     from scoreline.writers.formats import File
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     evaluate: Function[EvaluateReply]
     compare: Function[CompareReply]
     check: Function[CheckReply]
+    search: Function[SearchReply]
     plot: Function[File]
     columns: TableFunction[TableDescription]
 

@@ -59,7 +59,7 @@ class Selection(Strict):
         METRICS.check(len(self.metrics), "metrics")
         scorers: dict[str, Scorer] = {}
         for item in self.metrics:
-            scorer = _scorer(item, task)
+            scorer = scorer_of(item, task)
             if scorer.key in scorers:
                 detail = f"Two results would have the key {quote(scorer.key)}. Give one of them a key of its own."
                 raise Invalid("repeated_key", detail, "metrics")
@@ -83,7 +83,7 @@ class EvaluateRequest(ScoringRequest, Grouping, Selection):
         ]
 
 
-def _scorer(item: Any, task: Task) -> Scorer:
+def scorer_of(item: Any, task: Task) -> Scorer:
     options = dict(item) if isinstance(item, dict) else {"name": item}
     name, key = options.pop("name", None), options.pop("key", None)
     if not isinstance(name, str) or not isinstance(key, str | None) or not 0 < len(key or name) <= 200:

@@ -119,6 +119,10 @@ class Rows(ABC, Generic[ContextType]):
         """The column `name`, with one value for each observation instead of each row."""
         return values
 
+    def by_row(self, values: NDArray[Any]) -> NDArray[Any]:
+        """The reverse: for each row, the value of its observation."""
+        return values
+
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
         """For a metric with these columns and options. Metrics that read the same arrays get the same object."""
         return None

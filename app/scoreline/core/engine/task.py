@@ -32,6 +32,8 @@ class Task:
 
     outline: Outline = field(default_factory=Outline)
     """Without it, a report shows the default set under the metrics' own names."""
+    losses: Sequence[str] = ()
+    """What a search judges by, unless it is told: the first that the data allows. Without any, there is no search."""
 
     @cached_property
     def metrics(self) -> list[Metric]:

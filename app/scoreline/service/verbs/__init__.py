@@ -3,7 +3,7 @@
 from typing import Any
 
 from scoreline.service.verb import Verb
-from scoreline.service.verbs import check, columns, compare, plot, scoring
+from scoreline.service.verbs import check, columns, compare, plot, scoring, search
 
 VERBS: dict[str, Verb[Any, Any]] = {
     verb.name: verb
@@ -12,6 +12,7 @@ VERBS: dict[str, Verb[Any, Any]] = {
         scoring.EVALUATE,
         compare.VERB,
         check.VERB,
+        search.VERB,
         plot.VERB,
         columns.VERB,
     )

@@ -36,8 +36,13 @@ def span(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
+class Phrase(str):
+    """A label of several parts, which gets more room."""
+
+
 def label(value: object, most: int = 32) -> str:
     """A class, key or name. A long one loses its middle, since names often differ only at their ends."""
+    most = 3 * most if isinstance(value, Phrase) else most
     text = "(missing)" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
     text = printable(text if len(text) <= 2 * most else text[:most] + text[-most:]).strip() or "(blank)"
     if span(text) <= most:

@@ -53,4 +53,5 @@ TASK = Task(
     recognise=recognise,
     dummy=DummyClassifier,
     outline=OUTLINE,
+    losses=("log_loss", "zero_one_loss", "roc_auc"),
 )

@@ -26,4 +26,5 @@ TASK = Task(
     recognise=recognise,
     dummy=RandomOrder,
     outline=OUTLINE,
+    losses=("ndcg",),
 )

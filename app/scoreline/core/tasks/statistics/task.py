@@ -23,4 +23,5 @@ TASK = Task(
     default_names,
     recognise=recognise,
     outline=OUTLINE,
+    losses=("mean",),
 )

@@ -29,4 +29,5 @@ TASK = Task(
     recognise=recognise,
     dummy=KaplanMeier,
     outline=OUTLINE,
+    losses=("concordance_index", "integrated_brier"),
 )

@@ -173,6 +173,9 @@ class FlatItems(QueryRows):
             raise Invalid("varies_within_query", f"{detail} Give every row of a query the same value.", name, row)
         return of_queries
 
+    def by_row(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values.take(self._owners)
+
     @cached_property
     def _together(self) -> Index:
         owners = self._owners

@@ -1,0 +1,1 @@
+"""Finds the conditions under which a model does worst."""

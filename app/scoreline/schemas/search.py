@@ -1,0 +1,91 @@
+"""The body of a search for weak slices, and its reply."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from scoreline.core.catalogue import find_scorer
+from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.table_fields import SlicingColumns
+from scoreline.core.engine.task import Task
+from scoreline.core.errors import Invalid
+from scoreline.core.inference.intervals.analysis import Intervals
+from scoreline.core.inference.search.search import FEWEST_ROWS, Search
+from scoreline.schemas.options import pascal_case
+from scoreline.schemas.replies import Counted, Number, Result
+from scoreline.schemas.requests import ScoringRequest, compose, scorer_of
+
+
+class SearchRequest(ScoringRequest):
+    metric: str | dict[str, Any] | None = None
+    """What to judge by: a name, or an object with `name` and options. By default the task's usual loss."""
+
+    over: SlicingColumns = None
+    """The columns to slice by. By default every other one that can, but never the truth or a prediction."""
+
+    depth: Annotated[int, Field(ge=1, le=3)] = Search.depth
+    """The most columns in the conditions of one slice."""
+
+    min_rows: Annotated[int, Field(ge=2, lt=2**53)] = FEWEST_ROWS
+    """The fewest rows in a slice."""
+
+    top: Annotated[int, Field(ge=1, le=100)] = Search.top
+    """The most slices to give."""
+
+    def scorers(self, task: Task) -> list[Scorer]:
+        return list(map(find_scorer, task.losses)) if self.metric is None else [scorer_of(self.metric, task)]
+
+    def search(self) -> Search:
+        analyses = self.analyses()
+        intervals = next((each for each in analyses if type(each) is Intervals), Intervals())
+        return Search(
+            intervals, [each for each in analyses if each is not intervals], self.depth, self.min_rows, self.top
+        )
+
+
+class SearchScoresRequest(SearchRequest):
+    """For a task whose rows hold scores that were computed elsewhere."""
+
+    better: Literal["higher", "lower"] = "higher"
+    """Which scores are the better ones."""
+
+    def scorers(self, task: Task) -> list[Scorer]:
+        return [
+            replace(each, direction=self.better) if each.metric.directed else each for each in super().scorers(task)
+        ]
+
+
+@cache
+def search_request(task: Task) -> type[SearchRequest]:
+    if not task.losses:
+        raise Invalid("wrong_task", f"No row of {task.name} is scored by itself, so it has no search. Use group_by.")
+    base = SearchScoresRequest if any(metric.directed for metric in task.metrics) else SearchRequest
+    return compose(f"Search{pascal_case(task.name)}Request", task.name, base)
+
+
+class WeakSlice(Result):
+    """Rows on which the model does worse than on the others."""
+
+    where: dict[str, Any]
+    """Its conditions, as `where` takes them."""
+
+    description: str
+    """The same in words, such as `device = tablet and age ≥ 61`."""
+
+    n: int
+    rest: Number
+    """The value on all the other rows."""
+
+    p_adjusted: float
+    """A bound on the chance that a search finds so strong a slice where none is weak."""
+
+
+class SearchReply(Result, Counted):
+    metric: str
+    over: list[str]
+    """The columns that were searched."""
+
+    slices: list[WeakSlice]
+    """Most harmful first: by their rows times their distance from `rest`."""

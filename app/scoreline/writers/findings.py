@@ -1,0 +1,67 @@
+"""The slices that a search found, as JSON, as a table and as a picture."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from scoreline.core.errors import Notice
+from scoreline.core.inference.search.search import Findings
+from scoreline.writers.arrow import array, texts
+from scoreline.writers.documents import result_document
+from scoreline.writers.encoding import ENCODER
+from scoreline.writers.figures import figures_of
+from scoreline.writers.tidy import codes_of, table_of
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def description(where: Mapping[str, Any]) -> str:
+    return " and ".join(_condition(name, test) for name, test in where.items())
+
+
+def _condition(name: str, test: Any) -> str:
+    if test is None:
+        return f"{name} is missing"
+    if not isinstance(test, dict):
+        return f"{name} = {str(test).lower() if isinstance(test, bool) else test}"
+    if len(test) == 2:
+        return f"{test['gte']} ≤ {name} < {test['lt']}"
+    return f"{name} ≥ {test['gte']}" if "gte" in test else f"{name} < {test['lt']}"
+
+
+def findings_document(findings: Findings) -> dict[str, Any]:
+    evaluation, (whole,) = findings.evaluation, findings.evaluation.results
+    slices = [
+        {"where": each.where, "description": description(each.where), "n": each.n}
+        | result_document(each.result)
+        | {"rest": each.rest, "p_adjusted": each.p_adjusted}
+        for each in findings.slices
+    ]
+    dropped = {} if evaluation.n_dropped is None else {"n_dropped": evaluation.n_dropped}
+    head = {"metric": whole.scorer.key, "n": evaluation.n, **dropped, **result_document(whole)}
+    return head | {"warnings": [*evaluation.warnings, *whole.warnings], "over": findings.over, "slices": slices}
+
+
+def findings_table(findings: Findings) -> "pa.Table":
+    slices, (whole,) = findings.slices, findings.evaluation.results
+    # The result of all the rows comes first and is cut off, so that a table with no slices has its columns too.
+    figures = figures_of([whole, *(each.result for each in slices)], [[None]] * (len(slices) + 1), 1)
+    columns = {
+        "slice": texts([description(each.where) for each in slices]),
+        "metric": texts([whole.scorer.key] * len(slices)),
+        **{name: column[1:] for name, column in figures.items()},
+        **{
+            name: array(np.array([getattr(each, name) for each in slices], kind))
+            for name, kind in (("rest", float), ("p_adjusted", float), ("n", int))
+        },
+        "where": texts([ENCODER.encode(each.where).decode() for each in slices]),
+        "warnings": texts([codes_of([*findings.evaluation.warnings, *each.result.warnings]) for each in slices]),
+    }
+    return table_of(columns)
+
+
+def findings_warnings(findings: Findings) -> Iterator[tuple[str, Notice]]:
+    yield from (("", notice) for notice in (*findings.evaluation.warnings, *findings.evaluation.results[0].warnings))
+    yield from ((description(each.where), notice) for each in findings.slices for notice in each.result.warnings)

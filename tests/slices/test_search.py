@@ -1,0 +1,138 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as sk
+
+import scoreline
+from tests.asking import assert_matches
+
+ROWS = 12_000
+
+
+def customers(seed=0, rows=ROWS):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "device": rng.choice(["phone", "tablet", "desktop"], rows, p=[0.5, 0.25, 0.25]),
+            "age": rng.integers(18, 76, rows),
+            "income": np.where(rng.random(rows) < 0.08, np.nan, rng.lognormal(10, 1, rows)),
+            "day": pd.Timestamp("2026-03-01") + pd.to_timedelta(rng.integers(0, 90, rows), "D"),
+            "is_new": rng.random(rows) < 0.3,
+            "y_true": rng.integers(0, 2, rows),
+        }
+    )
+    # It goes with age, so that a slice of it would echo the planted one.
+    return table.assign(tenure=table.age + rng.normal(0, 4, rows)), rng
+
+
+def with_errors(table, rng, weak, more=0.3):
+    return table.assign(y_pred=table.y_true ^ (rng.random(len(table)) < 0.1 + more * weak))
+
+
+PLANTED = {
+    "device = tablet and age ≥ 61": lambda t: (t.device == "tablet") & (t.age >= 61),
+    "income is missing": lambda t: t.income.isna(),
+    "is_new = true and day ≥ 2026-05-10": lambda t: t.is_new & (t.day >= "2026-05-10"),
+    "30 ≤ age < 36": lambda t: t.age.between(30, 35),
+}
+
+
+@pytest.mark.parametrize("words", PLANTED)
+def test_a_planted_slice_is_found_once_and_evaluate_repeats_its_figures(words):
+    table, rng = customers()
+    table = with_errors(table, rng, weak := PLANTED[words](table), 0.45)
+    (found,) = scoreline.search("classification", table).slices
+    assert found.description == words
+    errors = table.y_true != table.y_pred
+    assert_matches(found.model_dump(), {"n": weak.sum(), "value": errors[weak].mean(), "rest": errors[~weak].mean()})
+    again = scoreline.metric("zero_one_loss", table, where=found.where, interval=True)
+    assert (again.n, again.value, again.interval) == (found.n, found.value, found.interval)
+
+
+def test_with_no_weak_slice_nothing_is_found():
+    for seed in range(5):
+        table, rng = customers(seed, 3000)
+        assert scoreline.search("classification", with_errors(table, rng, 0)).slices == []
+
+
+def test_the_most_harmful_comes_first_and_depth_three_finds_three_conditions():
+    table, rng = customers(rows=30_000)
+    three = (table.device == "phone") & table.is_new & table.income.isna()
+    table = with_errors(table, rng, 1.6 * three + 0.4 * (table.device == "desktop"), 0.5)
+    found = scoreline.search("classification", table, depth=3).slices
+    assert [each.where for each in found] == [
+        {"device": "desktop"},
+        {"device": "phone", "is_new": True, "income": None},
+    ]
+    assert len(scoreline.search("classification", table, depth=3, top=1).slices) == 1
+    assert all(len(each.where) == 1 for each in scoreline.search("classification", table, depth=1).slices)
+
+
+def test_an_area_is_searched_with_weights_and_other_predictions_are_left_out():
+    table, rng = customers()
+    weak = table.device == "tablet"
+    score = 1 / (1 + np.exp(1 - np.where(weak, 0.5, 2) * table.y_true - rng.normal(size=ROWS)))
+    table = table.assign(
+        y_score=score, old_score=score**2, outcome=table.y_true.map({0: "no", 1: "yes"}), w=rng.random(ROWS)
+    )
+    reply = scoreline.search("classification", table, metric="roc_auc", sample_weight="w")
+    assert {"old_score", "outcome", "w", "y_true"}.isdisjoint(reply.over)
+    assert reply.slices[0].where == {"device": "tablet"}
+    assert_matches(
+        reply.slices[0].value, sk.roc_auc_score(table.y_true[weak], score[weak], sample_weight=table.w[weak])
+    )
+
+
+def test_scores_that_are_only_shifted_in_a_slice_are_no_weak_area():
+    table, rng = customers()
+    score = table.y_true * 1.5 + rng.normal(size=ROWS) + 2 * (table.device == "tablet")
+    assert scoreline.search("classification", table.assign(y_score=score), metric="roc_auc").slices == []
+
+
+def test_a_few_bad_units_are_no_evidence_of_a_slice():
+    rng = np.random.default_rng(0)
+    unit, plan = np.arange(40).repeat(200), rng.integers(0, 8, 40).repeat(200)
+    body = {
+        "y_true": np.zeros(8000),
+        "y_pred": rng.normal(size=8000) * rng.lognormal(0, 0.5, 40)[unit],
+        "over": {"plan": plan},
+    }
+    assert scoreline.search("regression", **body).slices
+    assert scoreline.search("regression", **body, unit=unit).slices == []
+
+
+def test_ranking_is_sliced_by_whole_queries():
+    rng = np.random.default_rng(1)
+    query, truth = np.arange(1200).repeat(5), np.tile([1, 0, 0, 0, 0], 1200)
+    over = {"language": rng.choice(["de", "en", "fr"], 1200)[query], "place": np.tile(np.arange(5), 1200)}
+    score = truth * np.where(over["language"] == "fr", 0, 2) + rng.normal(size=6000)
+    reply = scoreline.search("ranking", y_true=truth, y_score=score, query_id=query, over=over)
+    assert (reply.over, reply.slices[0].where) == (["language"], {"language": "fr"})
+    assert reply.slices[0].n == (over["language"] == "fr").sum() / 5
+
+
+def test_dropped_rows_and_dates_in_a_csv(client):
+    table, rng = customers()
+    table = with_errors(table, rng, table.day < "2026-03-11").astype({"y_true": "Int64"})
+    table.loc[::7, "y_true"] = None
+    sent = {"content": table.to_csv(index=False, date_format="%d.%m.%Y"), "headers": {"content-type": "text/csv"}}
+    (row,) = client.post("/v1/search/classification?missing=drop&format=rows", **sent).json()
+    assert json.loads(row["where"]) == {"day": {"lt": "2026-03-11"}}
+    assert row["n"] == ((table.day < "2026-03-11") & table.y_true.notna()).sum()
+    assert "day &lt; 2026-03-11" in client.post("/v1/search/classification?missing=drop&format=svg", **sent).text
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ({"metric": "mean_error"}, "higher or lower"),
+        ({"metric": "max_error"}, "influence"),
+        ({"over": None}, "columns to slice by"),
+        ({"over": {"g": [1, 2]}}, "rows"),
+    ],
+)
+def test_what_cannot_be_searched_is_refused(more, words):
+    with pytest.raises(scoreline.Invalid, match=words):
+        scoreline.search("regression", **{"y_true": [1, 2, 3], "y_pred": [1, 2, 4], "over": {"g": [1, 1, 2]}} | more)
