@@ -24,9 +24,9 @@ def _words(name: str) -> Words:
 
 
 def alike_but_for_case(values: Iterable[object]) -> list[str]:
-    """The texts that differ from another only by letter case, or by spaces at their ends."""
+    """The texts that differ from another only by letter case, or by their white space."""
     texts = [value for value in values if isinstance(value, str)]
-    folded = [text.strip().casefold() for text in texts]
+    folded = [" ".join(text.split()).casefold() for text in texts]
     if len(set(folded)) == len(folded):
         return []
     counts = Counter(folded)

@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
@@ -29,7 +29,7 @@ class Grid(File):
 
     def __init__(self, reading: Reading) -> None:
         self.stated = stated_notation(reading.option("decimal"))
-        said = reading.option("header")
+        said, self._wanted = reading.option("header"), reading.wanted or frozenset()
         if said is not None and said.lower() not in BOOLEANS:
             raise Invalid("invalid_option", "header is true or false: whether the first row names columns.", "header")
         self.has_header = None if said is None else BOOLEANS[said.lower()]
@@ -51,7 +51,7 @@ class Grid(File):
         else:
             self.names = [name.strip() for name in header[: filled_width(header)]]
         TABLE_COLUMNS.check(len(self.names))
-        if self.has_header is None and below and _reads_as_data(self.names, below):
+        if self.has_header is None and below and _reads_as_data(self.names, below, self._wanted):
             detail = (
                 f"The first row ({quote_some(self.names)}) reads as data. If it is, send header=false: the columns are "
                 "then column_1, column_2 and so on. If it names the columns, send header=true."
@@ -87,25 +87,26 @@ def _refuse_repeated_header(names: Sequence[str], arrays: Sequence[Any]) -> None
             raise Invalid("invalid_cell", f"Data row {row + 1:,} repeats the header. Remove it.", None, row)
 
 
-def _reads_as_data(names: Row, below: Sequence[Row]) -> bool:
+def _reads_as_data(names: Row, below: Sequence[Row], wanted: Container[str]) -> bool:
     """Whether no name differs in kind from the cells below it, and some name is surely like them."""
-    if [name for name in names if name] == list(map(str, range(len(names) - (names[:1] == [""])))) and len(names) > 2:
-        return False  # pandas numbers the columns that have no names.
-    alike = 0
+    alike, numbered = 0, []
     for place, name in enumerate(names):
         cells = [row[place].strip() for row in below if place < len(row) and row[place].strip()]
         if not name or not cells:
             continue
-        values = sum(map(_is_value, cells))
-        if _is_value(name) != (2 * values > len(cells)):
+        if _is_value(name) != (2 * sum(map(_is_value, cells)) > len(cells)):
             return False
-        if not _is_value(name) and name not in cells and len(set(cells)) * 4 < len(cells):
+        if not _is_value(name) and name not in cells and (fold(name) in wanted or len(set(cells)) * 4 < len(cells)):
             return False
-        alike += 2 if _is_value(name) else cells.count(name) > 0
-    is_repeated = any([cell.strip() for cell in row[: len(names)]] == list(names) for row in below)
-    return alike >= min(2, len(names)) and (
-        len(set(names)) < len(names) or not is_repeated or any(map(_is_value, names))
-    )
+        alike += 2 if _is_value(name) else name in cells
+        numbered += [int(name)] if name.isdecimal() and len(name) < 6 and not any(map(str.isdecimal, cells[:2])) else []
+    # Columns of scores are often named 0, 1, 2 after their classes, and pandas numbers those that have no names.
+    are_numbered = len(numbered) > 1 and numbered == list(range(numbered[0], numbered[0] + len(numbered)))
+    if are_numbered and (len(numbered) > 2 or len(names) > 2):
+        return False
+    # Where files are joined end to end, the header comes again.
+    is_repeated = list(names) in below and any(fold(name) in wanted and "_" in name for name in names)
+    return alike >= min(2, len(names)) and not is_repeated
 
 
 def _is_value(cell: str) -> bool:
