@@ -125,3 +125,10 @@ def test_lists_of_ids_are_queries():
     assert scored("mrr", frame.to_parquet(), query)["value"] == scored("mrr", frame.to_csv(), query)["value"] == 0.75
     assert scored("mrr", 'liked,shown\n11,"[30, 11]"\n40,[]\n', "qrels=liked&run=shown")["value"] == 0.25
     assert refused("mrr", frame.assign(user="a").to_csv(), query).code == "repeated_row"
+
+
+def test_a_row_that_only_truth_has_keeps_its_key():
+    files = {"data": "day,id,y_pred\n1,1,1\n2,1,1\n", "truth": "day,id,y_true\n1,1,0\n2,1,0\n2,2,0\n3,1,0\n"}
+    query = "on=day,id&group_by=day&where.day.lt=3&missing=drop&metrics=mae"
+    groups = scored("regression", files, query, "evaluate")["groups"]
+    assert [(group["key"]["day"], group["n"], group["n_dropped"]) for group in groups] == [(1, 1, 0), (2, 1, 1)]

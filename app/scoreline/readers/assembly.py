@@ -114,6 +114,11 @@ def as_text(column: Column) -> Column:
     return replace(column, values=codes.reshape(column.values.shape), texts=list(map(str, distinct.tolist())))
 
 
+def end_to_end(parts: Sequence[Column], role: Role) -> Column | None:
+    """The rows of one column from several files, which may hold it as whole numbers in one and as text in another."""
+    return concatenate(parts, role) or concatenate(list(map(as_text, parts)), role)
+
+
 def as_rows(column: Column) -> list[list[Any] | None]:
     """The values of each row in a list; None for a row that is missing as a whole."""
     values = column.values.ravel()

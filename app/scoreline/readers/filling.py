@@ -5,17 +5,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from scoreline.core.columns import Column, Origin, Role
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
-from scoreline.core.limits import MODELS
-from scoreline.readers.assembly import as_text, concatenate
 from scoreline.readers.fields import RequestFields
 from scoreline.readers.join import Joined
 from scoreline.readers.parameters import TABLE_OPTIONS, Names
-from scoreline.readers.payload import Payload, copied, opener_of
+from scoreline.readers.payload import Payload, opener_of
 from scoreline.readers.slots import holders, implied_slots, names_in, references, slots
+from scoreline.readers.stacking import case_keys, stack
 from scoreline.readers.tables import Headers, Opener, Pick, Reading, Table, fold, folded, read_fields
 from scoreline.readers.where import Filtered, Where
 
@@ -73,7 +70,9 @@ class Filling:
             if len(by_model) < len(models) or (truth is not None and payload.table):
                 detail = "With a file for one model, send one for each, and at most one more table, as truth."
                 raise Invalid("conflict", detail, "models")
-            self._stack(by_model, self._open(payload.table) if payload.table else truth)
+            shared, self._on = self._open(payload.table) if payload.table else truth, case_keys(document, self._on)
+            stack(document, self._declared, lambda own, sent: self._fill(own, self._table(sent, "data"), shared))
+            payload.account.kept = None
         elif payload.table is not None:
             self._fill(document, self._open(payload.table), truth)
         elif truth is not None:
@@ -135,10 +134,8 @@ class Filling:
         try:
             read = read_fields(table, fields + [(pick.field, pick.role, [pick.name]) for pick in tested], limit, others)
         finally:
-            account.kept, account.unpartnered = (
-                filtered.kept if filtered else None,
-                joined.unpartnered if joined else (0, 0),
-            )
+            account.kept = filtered.kept if filtered else None
+        account.unpartnered = joined.unpartnered if joined else (0, 0)
         columns, numbers = iter(read), partial(_numbers, table, limit)
         for slot, _ in found:
             origin = Origin(table.names, numbers, is_implied=slot.holder.get(slot.key) is None)
@@ -160,42 +157,6 @@ class Filling:
         return [
             name for name in dict.fromkeys(names) if fold(name) not in taken and all(name in each for each in further)
         ]
-
-    def _stack(self, models: list[dict[str, Any]], truth: Table | None) -> None:
-        """A file for each model becomes one long table, with the models' names in `model_by`."""
-        document, filled = self._document, []
-        MODELS.check(len(models), "models")
-        del document["models"]
-        keys = [name for value in (document.get("pair_by") or {}).values() for name in names_in(value)]
-        self._on = self._on or keys
-        if document.get("model_by") is not None or not (self._on or "query_id" in self._declared.roles):
-            detail = "With a file for each model, send pair_by, and no model_by: the columns that identify a case."
-            raise Invalid("missing_column", detail, "pair_by")
-        document["pair_by"] = document.get("pair_by") or {name: name for name in self._on}
-        names = [str(model.pop("name", None) or f"model_{number}") for number, model in enumerate(models, 1)]
-        for name, model in zip(names, models, strict=True):
-            own, sent = copied(document), model.pop("data")
-            for field in model.keys() - self._declared.model_roles.keys():
-                raise Invalid("conflict", f"A model with a file of its own takes no {quote(field)}.", "models")
-            try:
-                self._fill(own := own | model, self._table(sent, f"models.{name[:40]}.data"), truth)
-            except Invalid as refusal:
-                raise Invalid(
-                    refusal.code, f"For the model {quote(name)}: {refusal.detail}", refusal.field, refusal.index
-                ) from None
-            filled.append((own, {slot.field: slot.holder[slot.key] for slot in slots(own, self._declared)}))
-        self._payload.account.kept = None
-        document |= filled[0][0]
-        fields = {field for _, columns in filled for field in columns}
-        for name, (_, columns) in zip(names, filled, strict=True):
-            for field in fields - columns.keys():
-                detail = f"The file of the model {quote(name)} has no column for {field}, which another has."
-                raise Invalid("unknown_column", f"{detail} Send what the models share as truth.", field)
-        sizes = [next(len(each) for each in columns.values() if isinstance(each, Column)) for _, columns in filled]
-        for slot in slots(document, self._declared):
-            if isinstance(slot.holder[slot.key], Column):
-                slot.holder[slot.key] = _stacked([columns[slot.field] for _, columns in filled], slot.role, slot.field)
-        document["model_by"] = Column(np.repeat(np.arange(len(names)), sizes), names)
 
     def _read_further(self, name: str, table: Table) -> dict[str, Any]:
         declared, headers = self._declared, Headers(table.names)
@@ -232,14 +193,3 @@ def _numbers(table: Table, limit: int, names: Sequence[str]) -> Column:
 def _headers_of(value: Any) -> list[str]:
     """With `source`, a field still holds the names that it was sent with."""
     return list(value.headers) if isinstance(value, Column) else names_in(value) * isinstance(value, str | Names)
-
-
-def _stacked(parts: list[Column], role: Role, field: str) -> Column:
-    if (column := concatenate(parts, role) or concatenate(list(map(as_text, parts)), role)) is None:
-        raise Invalid("mixed_types", f"The models' files differ in the type or the shape of {field}.", field)
-    if len({part.headers for part in parts}) > 1:
-        if role is Role.NUMBERS and len(parts[0].headers) > 1:
-            detail = f"The models' files name the columns of {field} differently, so their classes cannot be matched."
-            raise Invalid("conflict", f"{detail} Give them the same names.", field)
-        return column
-    return replace(column, headers=parts[0].headers, origin=parts[0].origin)

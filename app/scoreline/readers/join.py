@@ -1,6 +1,6 @@
 """Predictions in one table and the truth in another, as one table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scoreline.core import work
 from scoreline.core.arrays import Ints, factorise
 from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, quote, quote_some
-from scoreline.readers.assembly import differences
+from scoreline.readers.assembly import differences, end_to_end
 from scoreline.readers.tables import Headers, Pick, Stored, Table, fold, readable, take, typed
 
 
@@ -33,19 +33,30 @@ class Joined(Table):
         if self._rows is None and not any(sides):
             detail = f"No column of truth is used. {self._headers[1].listing('y_true')}"
             raise Invalid("unknown_column", detail, "truth")
-        loaded = []
-        for side, table in enumerate(self._tables):
-            own = [pick for pick, place in zip(picks, sides, strict=True) if place == side]
-            wanted = [*keys, *own]
-            loaded.append(table.load([pick._replace(name=self._find(pick, side)) for pick in wanted]) if wanted else [])
+        # A key that both tables have is also needed from truth, for the rows that only truth has.
+        spare = [pick for pick in picks if pick.role is Role.KEYS and all(pick.name in each for each in self._headers)]
+        own = [[pick for pick, place in zip(picks, sides, strict=True) if place == side] for side in (0, 1)]
+        wanted = [*keys, *own[0]], [*keys, *own[1], *spare]
+        loaded = [self._load(side, wanted[side]) for side in (0, 1)]
         if self._rows is None:
             if not all(loaded):
                 raise Invalid("unknown_column", "Every column that is used is one of truth, and none of data.", "data")
             self._rows = self._by_key(loaded, keys) if self._on else self._by_position(loaded, keys)
-        rest = [iter(stored[len(keys) :]) for stored in loaded]
-        return [
-            next(rest[side]) if (rows := self._rows[side]) is None else take(next(rest[side]), rows) for side in sides
-        ]
+        found = [dict(zip(*pair, strict=True)) for pair in zip(wanted, loaded, strict=True)]
+        return [self._joined(pick, side, found) for pick, side in zip(picks, sides, strict=True)]
+
+    def _load(self, side: int, picks: Sequence[Pick]) -> list[Stored]:
+        return self._tables[side].load([pick._replace(name=self._find(pick, side)) for pick in picks]) if picks else []
+
+    def _joined(self, pick: Pick, side: int, found: Sequence[Mapping[Pick, Stored]]) -> Stored:
+        assert self._rows is not None
+        if (rows := self._rows[side]) is None:
+            return found[side][pick]
+        if side == 0 and pick in found[1] and (partners := self._rows[1]) is not None:
+            parts = [readable(pick, found[0][pick]), readable(pick, take(found[1][pick], partners[rows < 0]))]
+            if column := all(parts) and end_to_end(list(filter(None, parts)), pick.role):
+                return column
+        return take(found[side][pick], rows)
 
     def _find(self, pick: Pick, side: int) -> str:
         try:
@@ -59,6 +70,8 @@ class Joined(Table):
         shared = [
             name for name in self._tables[0].names if name in self._headers[1] and fold(name) not in sides[0] & sides[1]
         ]
+        # A column that no field reads is the likeliest key, and a refusal proposes the first.
+        shared.sort(key=lambda name: fold(name) in sides[0] | sides[1])
         return [Pick(name, Role.KEYS, "on") for name in self._on or shared]
 
     def _by_position(self, loaded: Sequence[Sequence[Stored]], shared: Sequence[Pick]) -> tuple[None, None]:
@@ -69,14 +82,8 @@ class Joined(Table):
         for pick, here, there in zip(shared, *loaded, strict=False):
             work.checkpoint()
             first, second = readable(pick, here), readable(pick, there)
-            if (
-                first is not None
-                and second is not None
-                and ((rows := differences(first, second)) is None or rows.any())
-            ):
-                detail = (
-                    f"The column {quote(pick.name)} differs between data and truth, so rows cannot pair by position."
-                )
+            if first and second and ((rows := differences(first, second)) is None or rows.any()):
+                detail = f"{quote(pick.name)} differs between data and truth, so their rows cannot pair by position."
                 detail += f" Name the columns that pair them, as in on={pick.name[:40]}."
                 raise Invalid("unmatched_rows", detail, "on", None if rows is None else int(rows.argmax()))
         return None, None

@@ -20,6 +20,7 @@ Stored: TypeAlias = Any
 """A column before a field gives it a type: a pyarrow array, which `Cells` wraps if it is untyped text.
 
 JSON's values stay in a list, since one JSON column may mix types, and small requests must not wait for pyarrow.
+A key that is drawn from two tables is a `Column` already.
 """
 
 
@@ -75,12 +76,13 @@ def typed(picks: Sequence[Pick], stored: Sequence[Stored]) -> list[Column]:
     from scoreline.readers.sheets.cells import Cells, read_cells
 
     untyped = iter(read_cells([(pick, values) for pick, values in pairs if isinstance(values, Cells)]))
-    return [
-        next(untyped)
-        if isinstance(values, Cells)
-        else (from_long_list if type(values) is list else from_arrow)(values, pick.role, pick.field)
-        for pick, values in pairs
-    ]
+
+    def convert(pick: Pick, values: Stored) -> Column:
+        if isinstance(values, Cells | Column):
+            return values if isinstance(values, Column) else next(untyped)
+        return (from_long_list if type(values) is list else from_arrow)(values, pick.role, pick.field)
+
+    return [convert(*pair) for pair in pairs]
 
 
 def take(stored: Stored, rows: Ints) -> Stored:
@@ -88,6 +90,8 @@ def take(stored: Stored, rows: Ints) -> Stored:
     work.checkpoint()
     if type(stored) is list:
         return list(map([*stored, None].__getitem__, rows.tolist()))
+    if isinstance(stored, Column):
+        return stored.take(rows)
     import pyarrow as pa
 
     return stored.take(pa.array(rows, mask=rows < 0 if rows.min(initial=0) < 0 else None))

@@ -33,8 +33,8 @@ SAMPLE_ROWS = 12
 LONGEST_LINE = 1 << 24
 HEAD = BLOCK_BYTES = 1 << 20
 TAIL = BLOCK = 1 << 14
-CELL_BYTES = 16
-"""A cell as pyarrow holds it, and again as a column's value."""
+CELL_BYTES = 8
+"""However briefly a cell is written, it becomes this many bytes of a column."""
 CODED = pa.dictionary(pa.int32(), pa.string())
 LINE_END = re.compile(rb"\r\n?|\n")
 END = "\0"
