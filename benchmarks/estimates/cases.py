@@ -93,6 +93,7 @@ def variations(name: str, task: str, fields: Callable[[int], Fields], rows: int)
     in_groups = partial(grouped, fields)
     yield Case(f"groups/{name}", "evaluate", task, partial(sent, in_groups, {}), rows)
     yield Case(f"groups-interval/{name}", "evaluate", task, partial(sent, in_groups, ANALYSES["interval"]), rows // 4)
+    yield Case(f"versus/{name}", "evaluate", task, partial(sent, in_groups, {"versus": "rest"}), rows // 20)
     for analysis, more in ANALYSES.items():
         yield Case(f"{analysis}/{name}", "evaluate", task, partial(sent, fields, more), rows // 4)
     yield Case(f"compare/{name}", "compare", task, partial(sent, partial(compared, task, fields), {}), rows // 4)

@@ -54,6 +54,9 @@ class Effort(NamedTuple):
     """If it reads only a table of counts, that table's cells. Resampling can then draw them in place of rows."""
 
     calls: float = 1
+    singles: float = 1
+    """How many numbers it gives that each have an interval."""
+
     returned: float = 0
     """The values in its result, if they are many."""
 

@@ -6,7 +6,6 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from scoreline.core import work
 from scoreline.core.errors import Invalid, quote
 from scoreline.datasets.backend import Backend
 from scoreline.readers.account import Account
@@ -32,8 +31,6 @@ class Prepared(Generic[Answer]):
         return self.account.noted(_refusing(self.job.run, self.account))
 
     def reply(self) -> File:
-        if self.format.seconds:
-            work.expect(self.format.seconds, "writing the reply")
         return File(self.format.write(self.run()), self.format.media_type)
 
 

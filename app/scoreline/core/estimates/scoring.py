@@ -12,7 +12,8 @@ from scoreline.core.cost import MICROSECOND, NANOSECOND, Cost, Size
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.workload import Workload
 from scoreline.core.errors import Invalid
-from scoreline.core.estimates.analyses import CALL, Part, cost_of
+from scoreline.core.estimates.analyses import cost_of
+from scoreline.core.estimates.parts import CALL, Part
 
 REQUEST = Cost(200 * MICROSECOND, 1 << 20)
 SHARED = 0.25
@@ -24,8 +25,8 @@ SPLITTING = Cost(50 * NANOSECOND, 60)
 RESULT = Cost(MICROSECOND, 100)
 """For each metric in each group."""
 
-LOOPED = Cost(60 * MICROSECOND, 3000)
-"""The same, where a metric takes the groups in turn."""
+LOOPED = Cost(90 * MICROSECOND, 3000)
+"""The same, where a metric takes the groups in turn or gives more than a number."""
 
 RETURNED = Cost(20 * NANOSECOND, 64)
 """For each value in a matrix or curve of the reply."""
@@ -67,9 +68,9 @@ def _scoring(parts: list[Part]) -> Cost:
         share = SHARED if part.effort in seen else 1
         seen.add(part.effort)
         returned = part.number * part.effort.returned
-        seconds += share * part.number * part.effort.seconds + part.calls * CALL + returned * RETURNED.seconds
-        memory += share**2 * part.at_once * part.effort.memory + returned * RETURNED.memory
-        if not part.scorer.grouped:
+        seconds += share * part.seconds + part.calls * CALL + returned * RETURNED.seconds
+        memory += share**2 * part.memory + returned * RETURNED.memory
+        if not (part.scorer.grouped and part.is_one_number):
             seconds, memory = seconds + part.number * LOOPED.seconds, memory + part.number * LOOPED.memory
     return Cost(seconds, memory)
 

@@ -7,6 +7,7 @@ import numpy as np
 from annotated_types import Interval
 
 from scoreline.core.arrays import Floats
+from scoreline.core.cost import SORTING
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample
@@ -86,13 +87,13 @@ def _of_numbers(values: Floats, context: Reference) -> Outcome:
     return by_column(values, context)
 
 
-@family.metric(undefined=NO_NUMBERS, grouped=False, interval=intervals.WIDEST_GAP)
+@family.metric(cost=SORTING, undefined=NO_NUMBERS, grouped=False, interval=intervals.WIDEST_GAP)
 def ks_distance(gaps: Gaps, context: Reference) -> Outcome:
     """Kolmogorov and Smirnov's widest gap between the two distribution functions, over the cells not missing."""
     return _of_numbers(gaps.widest, context)
 
 
-@family.metric(bounds=(0, None), undefined=NO_NUMBERS, grouped=False, interval=intervals.AREA)
+@family.metric(cost=SORTING, bounds=(0, None), undefined=NO_NUMBERS, grouped=False, interval=intervals.AREA)
 def wasserstein_distance(gaps: Gaps, context: Reference) -> Outcome:
     """The area between the two distribution functions, in the column's own units, over the cells not missing."""
     return _of_numbers(gaps.area, context)

@@ -92,7 +92,9 @@ def _at_risk(formula: Formula, sample: Sample[Classes], *, threshold: Threshold 
     return value
 
 
-@family.metric(shapes=BINARY, apply=_at_risk, better="higher", bounds=(None, 1), implied=_even_odds, interval=CELLS)
+@family.metric(
+    cost=counting, shapes=BINARY, apply=_at_risk, better="higher", bounds=(None, 1), implied=_even_odds, interval=CELLS
+)
 def net_benefit(confusion: Confusion, context: Classes, *, threshold: Threshold = None) -> Floats:
     """True positives a row, less false positives at the odds of `threshold`: (tp - fp · t / (1 - t)) / n.
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from scoreline.core.arrays import Floats, tally, whole
+from scoreline.core.cost import SUMS
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome, Table, stack
 from scoreline.core.engine.summaries.base import Sample
@@ -29,7 +30,7 @@ from scoreline.core.tasks.classification.summaries.confusion import Confusion, C
 family = Family("classification", cost=counting, columns=("y_true", "y_pred", "y_score"))
 
 
-@family.metric(columns=("y_true",), bounds=(0, 1), interval=SHARE_OF_ROWS)
+@family.metric(cost=SUMS, columns=("y_true",), bounds=(0, 1), interval=SHARE_OF_ROWS)
 def prevalence(support: Support, context: Classes, *, pos_label: PosLabel = None) -> Outcome:
     """The share of rows that belong to the positive class. Among more classes with none positive, each one's share."""
     if pos_label is None and not context.binary:

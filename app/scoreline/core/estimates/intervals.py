@@ -1,0 +1,66 @@
+"""What an interval costs, by its method."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+
+from scoreline.core.cost import NANOSECOND, Cost
+from scoreline.core.engine.observations import Observations
+from scoreline.core.errors import Invalid
+from scoreline.core.estimates.parts import CALL, DRAW, Part, shared
+from scoreline.core.inference.intervals.analysis import Intervals, plain_scorer
+from scoreline.core.inference.intervals.bootstrap import Bootstrap
+from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.influence import influence_of
+from scoreline.core.inference.intervals.method import declared_method
+from scoreline.core.inference.intervals.methods import Counted, Score, SkewedT
+from scoreline.core.inference.intervals.spread import FEWEST_GROUPS, JACKKNIFE_CELLS
+
+INFLUENCE = Cost(25 * NANOSECOND, 100)
+"""For each row."""
+
+FEW_ROWS, FEW_VALUES = 32, 2000
+BAND_CURVES = 3
+
+
+def intervals_cost(analysis: Intervals, parts: Sequence[Part], observations: Observations) -> Cost:
+    costs = [_interval(analysis, part, observations) for part in parts]
+    memory = max((cost.memory + 1.5 * part.memory for cost, part in zip(costs, parts, strict=True)), default=0)
+    seconds = [cost.seconds * part.effort.singles for cost, part in zip(costs, parts, strict=True)]
+    return Cost(shared(seconds), memory + 16 * analysis.draws * len(parts))
+
+
+def _interval(analysis: Intervals, part: Part, observations: Observations) -> Cost:
+    method, draws = declared_method(part.scorer, observations.context), analysis.draws
+    rows, cells, classes = part.size.rows, part.effort.cells, part.size.classes
+    is_counted = bool(cells and classes) and observations.unit is None
+    is_plain = is_counted and observations.weight is None
+    if not part.is_one_number:
+        return Cost(BAND_CURVES * (part.seconds + 2 * part.calls * CALL) if part.scorer.metric.band else 0)
+    if analysis.method == "bootstrap" or isinstance(method, Bootstrap):
+        if is_plain:
+            return Cost(part.number * (3 * CALL + 2 * draws * cells * DRAW), part.block_memory(draws))
+        return Cost(part.number * (part.replicates(draws) + draws * rows * DRAW / 3), part.block_memory(draws))
+    if method is None:
+        return Cost()
+    if method.is_drawn and is_counted:
+        # Groups with the same counts share their draws, and small groups have few ways to differ.
+        ways = math.comb(math.ceil(rows + cells), math.ceil(cells)) if is_plain and cells <= 12 else part.number
+        seconds = min(part.number, ways) * draws * (cells + 2 * classes) * DRAW
+        return Cost(seconds + 5 * CALL, part.block_memory(draws))
+    is_from_spread = isinstance(method, SkewedT | Score) or (isinstance(method, Counted) and not is_counted)
+    if is_from_spread and not _has_influence(part, observations):
+        left_out = min(rows, max(FEWEST_GROUPS, JACKKNIFE_CELLS / rows * part.scorer.batched))
+        each = part.replicates(left_out) + left_out * rows * DRAW / 4 + 5 * CALL
+        return Cost(part.number * each, part.block_memory(left_out))
+    influences = is_from_spread * part.number * rows
+    return Cost(part.seconds + influences * INFLUENCE.seconds + 5 * part.calls * CALL, influences * INFLUENCE.memory)
+
+
+def _has_influence(part: Part, observations: Observations) -> bool:
+    """That follows from the formula and the context, so a few rows tell. On little data it matters little."""
+    if part.number * part.size.values > FEW_VALUES:
+        with suppress(Invalid):
+            few = Evidence(observations.take(slice(0, FEW_ROWS)))
+            return influence_of(plain_scorer(part.scorer), few) is not None
+    return True
