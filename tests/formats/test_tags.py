@@ -16,6 +16,8 @@ EXPECTED = f1_score(BINARIZER.transform(TRUTH), BINARIZER.transform(GUESS), aver
     ("write", "query"),
     [
         (str, ""),
+        (lambda tags: str(tuple(tags)), ""),
+        (lambda tags: str(set(tags)), ""),
         (lambda tags: str(np.array(tags)), ""),
         (lambda tags: str(tags).replace("'", '"'), ""),
         (lambda tags: f"[{', '.join(tags)}]", ""),

@@ -42,6 +42,11 @@ def read_document(payload: Payload, model: type[BaseModel]) -> dict[str, Any]:
     document, payload.fields = payload.fields, {}
     if payload.parameters:
         add_parameters(document, payload.parameters, declared)
+    if payload.table is None and not payload.has_objects and _are_plain_arrays(document, declared):
+        for name, role in declared.roles.items():
+            if name in document:
+                document[name] = from_list(document[name], role, name)
+        return document
     if _parse_conditions(document, declared):
         payload.account.row_fields = declared.columns - {"truth", *declared.further} | {"models"}
     has_source = document.get("source") is not None
@@ -79,6 +84,18 @@ def open_table(opener: Opener, options: dict[str, Any], wanted: frozenset[str] |
     table = opener(reading := reading_of(options, wanted, limit))
     refuse_unused(reading)
     return table
+
+
+def _are_plain_arrays(document: dict[str, Any], declared: RequestFields) -> bool:
+    """Whether it holds nothing else but options. That is the usual small request, to which no other step applies."""
+    for name, value in document.items():
+        if (
+            type(value) is not list
+            if name in declared.roles
+            else name not in declared.options or type(value) is SentFile
+        ):
+            return False
+    return True
 
 
 def _parse_conditions(document: dict[str, Any], declared: RequestFields) -> Where | None:

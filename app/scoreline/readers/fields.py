@@ -11,6 +11,10 @@ from scoreline.core.columns import Role
 from scoreline.core.engine.table_fields import EveryOther, FurtherTable, Selects
 
 T = TypeVar("T")
+READING = ("source", "where", "truth", "on")
+ID_LISTS = ("qrels", "run", "exclude")
+"""Fields that are keyed by query, and may instead name a column with a list of ids in each row."""
+
 KEYED = ("group_by", "pair_by", "reference_by")
 """Fields that hold several columns, each under a name."""
 
@@ -36,6 +40,8 @@ class RequestFields:
     """The fields that, when left out, mean the table's column of the same name."""
     accepted: dict[str, Accepted]
     predictions: tuple[str, ...]
+    options: frozenset[str]
+    """The fields that hold no data and choose no rows."""
     columns: frozenset[str]
     """Every name under which column data may lie."""
 
@@ -57,17 +63,19 @@ def fields_of(model: type[BaseModel]) -> RequestFields:
     accepted = {field.alias or name: _accepted(field.annotation) for name, field in fields.items()}
     items = {name: kind for name, types in accepted.items() for kind in types.listed if issubclass(kind, BaseModel)}
     nested = {name: fields_of(kind) for name, kind in items.items()}
+    selections = _marked(model, Selects)
     inner = [name for declared in nested.values() for name in declared.roles]
     return RequestFields(
         roles=roles,
         keyed=keyed,
         others=others,
-        selections=_marked(model, Selects),
+        selections=selections,
         further=further,
         nested=nested,
         implied=tuple(name for name in roles if name in getattr(model, "implied", ())),
         accepted=accepted,
         predictions=getattr(model, "predictions", ()),
+        options=frozenset(accepted) - {*roles, *keyed, *selections, *further, *nested, *ID_LISTS, *READING},
         columns=frozenset([*roles, *keyed, *inner, *further, "rows", "truth"]),
     )
 

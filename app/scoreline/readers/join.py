@@ -89,7 +89,8 @@ class Joined(Table):
         return None, None
 
     def _by_key(self, loaded: Sequence[Sequence[Stored]], keys: Sequence[Pick]) -> tuple[Ints | None, Ints]:
-        size = len(loaded[0][0])
+        if not (size := len(loaded[0][0])) or not len(loaded[1][0]):
+            raise Invalid("empty", f"{'truth' if size else 'data'} has no rows.", "truth" if size else "data")
         codes = _codes(keys[0], loaded[0][0], loaded[1][0])
         for pick, here, there in zip(keys[1:], loaded[0][1:], loaded[1][1:], strict=False):
             more = _codes(pick, here, there)

@@ -13,6 +13,7 @@ from scoreline.readers.account import Account
 from scoreline.readers.envelope.media import MULTIPART, Format, format_of_body, format_of_part, parse_media_type
 from scoreline.readers.envelope.multipart import split_parts
 from scoreline.readers.envelope.packing import unpack
+from scoreline.readers.fields import ID_LISTS
 from scoreline.readers.json.body import Span, decode, first_byte
 from scoreline.readers.json.records import open_lines, open_records
 from scoreline.readers.json.values import loads
@@ -22,7 +23,6 @@ from scoreline.readers.text import decode_text
 from scoreline.readers.upload import NO_LIMIT, Bytes, Part, Upload
 
 MODEL_PART = re.compile(r"models\.(.+)\.(run|data)")
-RANKING_PARTS = ("qrels", "run", "exclude")
 LONGEST_PARAMETER = 1 << 16
 LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{[^\n]*\}[ \t\r]*+\n\s*+\{")
 """An object that ends with its line, and another after it. Spark saves such files as .json."""
@@ -120,8 +120,8 @@ def _add_part(payload: Payload, part: Part, data: Bytes, columns: Container[str]
     charset, model = options.get("charset", ""), MODEL_PART.fullmatch(part.name)
     name = model[2] if model else part.name
     is_file = part.file_name or len(data) > LONGEST_PARAMETER or (name in columns and b"\n" in data.strip())
-    is_name = name in RANKING_PARTS and first_byte(data) != b"{" and len(data[:1000].split()) < 4
-    if not is_file and (is_name or name not in ("data", "request", *RANKING_PARTS)):
+    is_name = name in ID_LISTS and first_byte(data) != b"{" and len(data[:1000].split()) < 4
+    if not is_file and (is_name or name not in ("data", "request", *ID_LISTS)):
         payload.parameters.append((part.name, decode_text(data)))
         return
     found = Format.JSON if name == "request" else format_of_part(media_type, part.file_name, data)

@@ -6,9 +6,9 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import refuse_missing
 from scoreline.core.errors import Invalid, quote
 from scoreline.readers.assembly import as_rows
-from scoreline.readers.fields import RequestFields
+from scoreline.readers.fields import ID_LISTS, RequestFields
 from scoreline.readers.sheets.values import as_lists
-from scoreline.readers.slots import ID_LISTS, holders
+from scoreline.readers.slots import holders
 
 
 def key_by_query(document: dict[str, Any], declared: RequestFields) -> None:

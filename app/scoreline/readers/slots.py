@@ -6,13 +6,10 @@ from typing import Any, NamedTuple
 from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.limits import TABLE_COLUMNS
-from scoreline.readers.fields import RequestFields
+from scoreline.readers.fields import ID_LISTS, RequestFields
 from scoreline.readers.memory import is_array, is_frame
 from scoreline.readers.parameters import Names
 from scoreline.readers.tables import Headers
-
-ID_LISTS = ("qrels", "run", "exclude")
-"""Fields that are keyed by query, and may instead name a column with a list of ids in each row."""
 
 
 class Slot(NamedTuple):

@@ -15,7 +15,7 @@ from scoreline.readers.assembly import as_text
 from scoreline.readers.fields import RequestFields
 from scoreline.readers.lists import from_list
 from scoreline.readers.sheets.values import as_lists
-from scoreline.readers.slots import Slot, slots
+from scoreline.readers.slots import Slot, holders
 
 USUAL_SEPARATORS = "|;,"
 
@@ -25,9 +25,10 @@ def read_tags(document: dict[str, Any], declared: RequestFields) -> None:
     if separator is not None and not (isinstance(separator, str) and 0 < len(separator) <= 10):
         raise Invalid("invalid_option", "tag_separator is the text between tags, such as |, or none.", "tag_separator")
     found = [
-        slot
-        for slot in slots(document, declared)
-        if slot.role is Role.LABELS and isinstance(slot.holder[slot.key], Column)
+        Slot(holder, name, role, prefix + name)
+        for holder, fields, prefix in holders(document, declared)
+        for name, role in fields.roles.items()
+        if role is Role.LABELS and type(holder.get(name)) is Column
     ]
     columns: list[Column] = [slot.holder[slot.key] for slot in found]
     if separator is None and all(column.texts is None and column.lengths is None for column in columns):
@@ -44,6 +45,7 @@ def read_tags(document: dict[str, Any], declared: RequestFields) -> None:
 
 def _listed(column: Column, separator: str | None, field: str) -> Column:
     """A column of text as the lists that its cells print, or that the separator splits them into."""
+    column = as_text(classes(column, field)) if separator and column.is_flat else column
     if column.texts is None or not column.is_flat:
         return column
     rows = as_lists([text or None for text in column.texts])

@@ -21,6 +21,7 @@ from scoreline.readers.tables import File, Pick, Reading, Stored, fold
 
 HEAD_ROWS = 60
 DATE_OR_NUMBER = re.compile(r"\s*[+-]?[0-9][0-9.,:/TZ +-]*")
+DATE = re.compile(r"\s*[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}")
 Row = Sequence[str]
 
 
@@ -162,6 +163,8 @@ def _is_title(rows: Sequence[Row], position: int) -> bool:
     below = [row[: filled_width(row)] for row in rows[position + 1 :] if filled_width(row)]
     for names, data in islice(pairwise(below), 3):
         if len(names) >= len(cells) and all(name.strip() and not DATE_OR_NUMBER.fullmatch(name) for name in names):
+            if any(DATE.match(cell) and not DATE.match(under) for cell, under in zip(cells, data, strict=False)):
+                return True
             pairs = zip(names, data, strict=False)
             return any(_is_value(cell) and not _is_value(name) and name not in MISSING_NUMBERS for name, cell in pairs)
         if len(names) >= len(cells) and any(map(_is_value, names)):

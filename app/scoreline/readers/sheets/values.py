@@ -19,7 +19,7 @@ PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 CODE = re.compile(r"^[+-]?0[0-9]|[eE][+-]?[0-9]{4}| |\..*\.")
 """Digits that are more likely a name than a number: 007, 12e3456, 1 234, 1.200.300."""
 
-LIST = re.compile(r"(?:array\(|tensor\()?\[(.*)\](?:(?:, dtype=[\w.]+)?\))?|\{(.*)\}", re.DOTALL)
+LIST = re.compile(r"(?:array\(|tensor\()?\[(.*)\](?:(?:, dtype=[\w.]+)?\))?|\{(.*)\}|(?:set)?\((.*)\)", re.DOTALL)
 """As Python, NumPy, PyTorch, JSON, Spark and PostgreSQL print one."""
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 ITEM = re.compile(rf"\s*+(?:np\.\w++\()?({QUOTED}|[+-]?[\d.][\d.eE+-]*+|nan|[Tt]rue|[Ff]alse)\)?(?:\s*+,|\s++|$)")
@@ -61,7 +61,7 @@ def _exact_number(text: str, notation: Notation) -> int | float | None:
 
 
 def as_lists(texts: Sequence[str | None]) -> list[Any] | None:
-    """The list that each text prints; None unless all do. `[CLS]` and `[SEP]` alone are words, not lists of one."""
+    """The list that each text prints; None unless all do. `[CLS]` and `(1)` alone are names, not lists of one."""
     rows: list[Any] = []
     is_proven = False
     for text in texts:
@@ -71,10 +71,10 @@ def as_lists(texts: Sequence[str | None]) -> list[Any] | None:
             continue
         if not (match := LIST.fullmatch(text)):
             return None
-        inside = (match[1] or match[2] or "").strip()
+        inside = (match[1] or match[2] or match[3] or "").strip()
         if (items := _literals(inside)) is not None:
-            is_proven = True
-        elif re.search(r"[\[\]{}]|\.\.\.|['\"]\s*:", inside):
+            is_proven |= match[3] is None or "," in inside
+        elif match[3] or re.search(r"[\[\]{}]|\.\.\.|['\"]\s*:", inside):
             return None
         else:
             items = [item.strip(' "') for item in inside.split(",")]

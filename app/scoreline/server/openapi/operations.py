@@ -5,8 +5,8 @@ from typing import Any
 
 from scoreline.core.engine.table_fields import FurtherTable
 from scoreline.readers.envelope.media import TABLE_MEDIA_TYPES
+from scoreline.readers.fields import ID_LISTS
 from scoreline.readers.parameters import TABLE_OPTIONS
-from scoreline.readers.payload import RANKING_PARTS
 from scoreline.schemas.options import pascal_case
 from scoreline.server import events
 from scoreline.server.openapi.shaping import Schema, variants
@@ -65,7 +65,7 @@ def _files(operation: Operation) -> list[str]:
     return [
         name
         for name, field in fields.items()
-        if name in RANKING_PARTS or any(isinstance(note, FurtherTable) for note in field.metadata)
+        if name in ID_LISTS or any(isinstance(note, FurtherTable) for note in field.metadata)
     ]
 
 
