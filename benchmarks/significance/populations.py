@@ -119,7 +119,7 @@ def days(rng, rows, lead, correlation):
 def cross_validated(rng, rows, lead, folds=5, repeats=3, features=10):
     """Least squares on either half of some equally useful features, in repeated cross-validation."""
     halves = rng.normal(size=(2, rows, features))
-    truth = 0.2 * ((1 + lead) * halves[0] + halves[1]).sum(axis=1) + rng.normal(size=rows)
+    truth = 0.1 * ((1 + lead) * halves[0] + halves[1]).sum(axis=1) + rng.normal(size=rows)
     predicted = np.empty((2, repeats, rows))
     for repeat in range(repeats):
         for held_out in np.array_split(rng.permutation(rows), folds):

@@ -60,7 +60,7 @@ SCENARIOS = [
     regression("claims, sigma 2", 2000, ("mse", "rmse", "r2"), partial(draw.claims, sigma=2), 0.1, None),
     regression("days correlated 0.8, with `time`", 365, ERRORS, partial(draw.days, correlation=0.8), 0.3),
     regression("independent days, with `time`", 365, ERRORS, partial(draw.days, correlation=0), 0.15),
-    regression("3 times 5-fold, with `folds`", 100, ("mae", "rmse"), draw.cross_validated, 1, None),
+    regression("3 times 5-fold, with `folds`", 100, ("mae", "rmse"), draw.cross_validated, 2.5, None),
     regression("any of 50 slices", 3000, ERRORS[:3], draw.sliced(draw.amounts), 0.25),
     Scenario("ranking", "few queries", 8, LISTS, draw.lists, 2),
     Scenario("ranking", "scores on different scales", 50, LISTS, draw.lists, 0.6),

@@ -8,7 +8,6 @@ from sklearn import metrics
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 
-from scoreline.core.inference.comparison import differences
 from tests.asking import ask_comparison, assert_matches
 
 
@@ -60,7 +59,7 @@ def test_delong_agrees_with_the_quadratic_formula(seed):
 
 def test_delong_without_a_variance_claims_no_certainty():
     found = difference("classification", "roc_auc", "y_score", [0, 0, 1, 1], [1, 1, 1, 1], y_true=[0, 0, 1, 1])
-    assert_matches(found, {"difference": 0.5, "method": "permutation", "verdict": "inconclusive"})
+    assert_matches(found, {"difference": 0.5, "verdict": "inconclusive"})
 
 
 @pytest.mark.parametrize(
@@ -69,7 +68,7 @@ def test_delong_without_a_variance_claims_no_certainty():
         ("mean_absolute_error", metrics.mean_absolute_error),
         ("root_mean_squared_error", metrics.root_mean_squared_error),
         ("r2", metrics.r2_score),
-        ("d2_absolute_error", metrics.d2_absolute_error_score),
+        ("max_error", lambda y, guess, sample_weight: metrics.max_error(y, guess)),
     ],
 )
 def test_few_units_are_enumerated(metric, oracle):
@@ -81,19 +80,25 @@ def test_few_units_are_enumerated(metric, oracle):
 
 
 def test_only_rows_that_differ_need_enumerating():
-    y, a, _ = scores(0, 200)
-    a = (a > 0.7).astype(int)
-    b = np.where(np.arange(200) < 7, y, a) ^ (np.arange(200) < 6)
-    units = np.minimum(np.arange(200), 7)
-    found = difference("classification", "f1", "y_pred", a, b, y_true=y)
-    assert found["p_value"] == pytest.approx(enumerated(lambda guess: 2 * (y @ guess) / (y + guess).sum(), a, b, units))
+    a = np.random.default_rng(0).random(200)
+    b = a + np.where(np.arange(200) < 7, np.linspace(-0.5, 2, 200), 0) + (np.arange(200) < 6) * 2
+    found = difference("regression", "max_error", "y_pred", a, b, y_true=np.zeros(200))
+    assert found["p_value"] == pytest.approx(enumerated(np.max, a, b, np.minimum(np.arange(200), 7)))
 
 
-def test_drawn_swaps_approach_the_exact_test():
+def test_equal_weights_give_about_the_exact_test():
     cells = {"y_true": [1, 1, 1], "count": [60, 41, 100], "sample_weight": [2, 2, 2]}
     found = difference("classification", "accuracy", "y_pred", [1, 0, 1], [0, 1, 1], **cells)
-    assert found["method"] == "permutation"
-    assert found["p_value"] == pytest.approx(stats.binomtest(60, 101).pvalue, abs=0.01)
+    assert found["method"] == "paired_t"
+    assert stats.binomtest(61, 101).pvalue < found["p_value"] < stats.binomtest(60, 101).pvalue
+
+
+def test_differences_without_skew_get_students_paired_test():
+    gaps = stats.uniform.ppf((np.arange(40) + 0.5) / 40) - 0.4
+    found, expected = difference("statistics", "mean", "x", 5 + gaps, np.full(40, 5)), stats.ttest_1samp(gaps, 0)
+    assert_matches(
+        [found[name] for name in ("p_value", "low", "high")], [expected.pvalue, *expected.confidence_interval()]
+    )
 
 
 def test_the_interval_of_a_mean_holds_the_shifts_that_scipy_does_not_reject():
@@ -138,7 +143,7 @@ def test_a_weighted_area_gets_delongs_interval_when_the_weights_are_equal():
     y, a, b = scores(0, 150)
     plain = difference("classification", "roc_auc", "y_score", a, b, y_true=y)
     weighted = difference("classification", "roc_auc", "y_score", a, b, y_true=y, sample_weight=np.ones(150))
-    assert (plain["method"], weighted["method"]) == ("delong", "permutation")
+    assert (plain["method"], weighted["method"]) == ("delong", "paired_t")
     assert [weighted["low"], weighted["high"]] == pytest.approx([plain["low"], plain["high"]], abs=0.005)
 
 
@@ -163,18 +168,7 @@ def test_cluster_ids_are_only_names():
     assert_matches(difference("clustering", "adjusted_rand", "y_pred", a, np.array(list("zxy"))[b], y_true=y), plain)
 
 
-@pytest.mark.parametrize("metric", ["mean_absolute_error", "r2"])
-def test_many_rows_get_the_interval_that_swapping_each_would_give(metric, monkeypatch):
-    y, a, b = scores(1, 1000, (1, 0.9))
-    swapped = difference("regression", metric, "y_pred", a, b, y_true=y, permutations=2000)
-    monkeypatch.setattr(differences, "MANY_ROWS", 500)
-    parted = difference("regression", metric, "y_pred", a, b, y_true=y, permutations=2000)
-    assert parted["high"] != swapped["high"]
-    assert parted["high"] - parted["low"] == pytest.approx(swapped["high"] - swapped["low"], rel=0.15)
-
-
-def test_many_rows_do_not_make_a_median_or_a_maximum_look_certain(monkeypatch):
-    monkeypatch.setattr(differences, "MANY_ROWS", 500)
+def test_many_rows_do_not_make_a_median_or_a_maximum_look_certain():
     a, b = (np.random.default_rng(ones).permutation(np.arange(1000) < ones) * 1.0 for ones in (490, 510))
     a[0] = 5
     for metric in ("median_absolute_error", "max_error"):

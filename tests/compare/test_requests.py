@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.coverage.simulation import ends
 from scoreline.core.catalogue import TASKS
 from scoreline.schemas.comparison import CompareReply
 from scoreline.schemas.tasks import FIELDS
@@ -39,10 +40,12 @@ def test_every_metric_can_be_compared(task, place):
     for forward, same, backward in zip(rows[::3], rows[1::3], rows[2::3], strict=True):
         if same["p_value"] is not None:
             assert (same["difference"], same["p_value"]) == (0, 1), same
+            assert ends(same)[0] < 0 < ends(same)[1], same
         if forward["p_value"] is not None:
             assert forward["difference"] == -backward["difference"]
-            assert forward["low"] <= forward["difference"] <= forward["high"], forward
-            assert (forward["low"] > 0 or forward["high"] < 0) == (forward["p_value"] <= 0.05), forward
+            low, high = ends(forward)
+            assert low <= forward["difference"] <= high, forward
+            assert (low > 0 or high < 0) == (forward["p_value"] <= 0.05), forward
     assert sum(row["p_value"] is None for row in rows) <= 3
 
 
@@ -64,6 +67,8 @@ def test_a_slice_equals_its_rows_alone_and_count_equals_repeats():
     rows = np.repeat(np.arange(ROWS), count * group)
     own = [{name: column[rows] for name, column in model.items()} for model in models]
     alone = ask_comparison("classification", models=own, y_true=shared["y_true"][rows])
+    for row in alone["differences"]:
+        del row["p_adjusted"]
     assert_matches(sliced, {name: alone[name] for name in ("n", "models", "differences")})
 
 
@@ -185,9 +190,18 @@ def test_two_trec_runs_are_two_parts(client):
     assert reply["warnings"][0]["code"] == "missing_query"
 
 
+def test_the_default_set_leaves_out_slow_tests_and_a_named_one_stays():
+    y = np.random.default_rng(0).normal(size=(3, 11_000))
+    body = {"y_true": y[0], "models": [{"y_pred": y[1]}, {"y_pred": y[2]}]}
+    reply = ask_comparison("regression", permutations=10_000, **body)
+    assert "max_error" in reply["warnings"][0]["message"]
+    assert {"r2", "max_error"} & reply["models"][0]["metrics"].keys() == {"r2"}
+    assert len(ask_comparison("regression", metrics=["r2", "max_error"], permutations=1, **body)["differences"]) == 2
+
+
 def test_too_much_swapping_is_refused_before_it_starts(client):
     models = [{"y_pred": [shift] * 10_000} for shift in range(3)]
-    body = {"y_true": list(range(10_000)), "models": models, "metrics": "mae", "permutations": 10**6}
+    body = {"y_true": list(range(10_000)), "models": models, "metrics": "max_error", "permutations": 10**6}
     reply = client.post("/v1/compare/regression", json=body).json()
     assert reply["code"] == "limit_exceeded"
-    assert "1,000,000 permutations for 3 models" in reply["detail"]
+    assert "3 models" in reply["detail"]

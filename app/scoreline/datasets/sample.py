@@ -86,7 +86,7 @@ class DatasetObservations(Observations):
     def powered_sample(self, power: int) -> Any:
         return DatasetSample(self.cache, self.group, power)
 
-    def batches(self, groups: Groups) -> Iterator[tuple[int, Self]]:
+    def batches(self, groups: Groups, width: int | None = None) -> Iterator[tuple[int, Self]]:
         for group in range(len(groups)):
             work.checkpoint()
             yield group, type(self)(self.cache, group)

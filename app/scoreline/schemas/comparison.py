@@ -14,8 +14,8 @@ from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote
-from scoreline.core.inference.comparison.differences import Verdict
 from scoreline.core.inference.comparison.long_table import widen
+from scoreline.core.inference.comparison.verdicts import Verdict
 from scoreline.schemas.analyses import Seed
 from scoreline.schemas.options import pascal_case
 from scoreline.schemas.replies import Class, Counted, Key, Notice, Number, Reply, Result
@@ -110,11 +110,15 @@ class CompareRequest(Contenders, EvaluateRequest):
     seed: Seed | None = None
     """The same seed gives the same swaps. By default that of `permutation_test` or `interval`, or else 0."""
 
+    folds: Annotated[int | None, Field(ge=2, le=2**53)] = None
+    """If the predictions come from k-fold cross-validation, k. The tests then judge the learners, and allow for the
+    training rows that folds share."""
+
     def settings(self) -> dict[str, Any]:
         """What a request says of each model's own intervals and tests holds for the differences too."""
         sources = (each for each in (self.interval, self.permutation_test, self) if isinstance(each, Strict))
         given = {name: value for each in sources for name, value in each.sent().items()}
-        return {name: given[name] for name in ("level", "permutations", "seed") if name in given}
+        return {name: given[name] for name in ("level", "permutations", "seed", "folds") if name in given}
 
 
 class CompareScoresRequest(CompareRequest):
@@ -183,10 +187,10 @@ class Difference(Reply):
     """Two-sided and paired."""
 
     p_adjusted: Number
-    """By Holm's method, over this metric's pairs."""
+    """By Holm's method, over this metric's pairs; in a group, over its pairs in all the groups."""
 
     method: str
-    """`delong`, `mcnemar` or `permutation`."""
+    """`paired_t`, `mcnemar`, `delong`, `mover` or `permutation`."""
 
     verdict: Verdict
     warnings: list[Notice]

@@ -111,6 +111,13 @@ class Band(Reply):
     level: float
 
 
+class Rank(Reply):
+    """The best and the worst place among the compared models that the verdicts allow. The first place is 1."""
+
+    low: int
+    high: int
+
+
 class Result(Reply):
     """What one metric gives. Payload fields that it has no use for are absent."""
 
@@ -164,6 +171,9 @@ class Result(Reply):
 
     versus: Contrast | None = None
     """In a group, when asked for. Null in the group that the others are set against."""
+
+    rank: Rank | None = None
+    """In a comparison; null where the value is undefined or has no direction."""
 
     across_groups: Spread | None = None
 

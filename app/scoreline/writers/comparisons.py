@@ -1,17 +1,25 @@
 """A comparison as JSON, and its differences as a table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.errors import Notice
-from scoreline.core.inference.comparison.compare import Comparison, Contest
-from scoreline.core.inference.comparison.differences import Difference
-from scoreline.writers.arrow import array, numbers, texts
-from scoreline.writers.documents import by_key, counts_of, present
-from scoreline.writers.encoding import Deferred
+from scoreline.core.inference.comparison.compare import Comparison, Difference
+from scoreline.writers.arrow import array, numbers, taken, texts
+from scoreline.writers.documents import (
+    VALUES_A_RESULT,
+    Cells,
+    by_key,
+    counts_of,
+    group_documents,
+    metrics_in_groups,
+    present,
+)
+from scoreline.writers.encoding import records
 from scoreline.writers.tidy import codes_of, key_columns, table_of
 
 if TYPE_CHECKING:
@@ -19,44 +27,71 @@ if TYPE_CHECKING:
 
 
 def comparison_document(comparison: Comparison) -> dict[str, Any]:
-    slices, overall = comparison.slices or [], comparison.overall
-
-    def part(span: slice) -> list[Any]:
-        return [{"key": key, **counts_of(contest), **_contest(contest)} for key, contest in slices[span]]
-
-    size = len(overall.differences) * len(fields(Difference))
+    evaluations, first, groups = comparison.evaluations, comparison.evaluations[0], None
+    if first.slices and comparison.slices:
+        groups = group_documents(first.slices, differences=_differences(comparison.slices), models=_models(evaluations))
     return present(
-        **counts_of(overall, comparison),
-        labels=comparison.labels,
-        options=comparison.tester,
+        **counts_of(first),
+        labels=first.labels,
+        options=comparison.settings,
         warnings=comparison.warnings,
-        **_contest(overall),
-        groups=Deferred(len(slices), part, size) if slices else None,
+        differences=[
+            {**_names(each), "difference": each.result.value, **each.result.fields(), "warnings": each.result.warnings}
+            for each in comparison.differences
+        ],
+        models=[{"name": each.model.name, "metrics": by_key(each.results)} for each in evaluations],
+        groups=groups,
     )
 
 
-def _contest(contest: Contest) -> dict[str, Any]:
-    models = [{"name": model.name, "metrics": by_key(model.results)} for model in contest.models]
-    return {"differences": contest.differences, "models": models}
+def _names(difference: Difference) -> dict[str, str]:
+    return {"metric": difference.result.scorer.key, "a": difference.a, "b": difference.b}
+
+
+def _figures(difference: Difference) -> dict[str, Any]:
+    return {"difference": difference.result.outcome.value, **difference.result.analyses}
+
+
+def _differences(differences: Sequence[Difference]) -> Cells:
+    def documents(each: Difference, span: slice) -> list[Any]:
+        lists, found = each.result.warnings_by_group
+        names = {field: repeat(name) for field, name in _names(each).items()}
+        figures = {field: column[span].tolist() for field, column in _figures(each).items()}
+        return records({**names, **figures, "warnings": map(lists.__getitem__, found[span].tolist())})
+
+    return lambda span: zip(*(documents(each, span) for each in differences), strict=True), len(
+        differences
+    ) * VALUES_A_RESULT
+
+
+def _models(evaluations: Sequence[Evaluation]) -> Cells:
+    metrics = {each.model.name: metrics_in_groups(each.slices, each.results) for each in evaluations if each.slices}
+
+    def part(span: slice) -> Iterator[Any]:
+        models = (records({"name": repeat(name), "metrics": of(span)}) for name, (of, _) in metrics.items())
+        return zip(*models, strict=True)
+
+    return part, sum(size for _, size in metrics.values())
 
 
 def comparison_table(comparison: Comparison) -> "pa.Table":
-    contests = _contests(comparison)
-    owners = np.repeat(np.arange(len(contests)), len(comparison.overall.differences))
-    differences = [difference for contest in contests for difference in contest.differences]
-    names = [field.name for field in fields(Difference) if field.name != "warnings"]
-    columns = {name: array([getattr(each, name) for each in differences]) for name in names}
-    counts = list(map(counts_of, contests)) if comparison.groups else [counts_of(comparison.overall, comparison)]
-    columns |= {name: numbers(np.array([each[name] for each in counts])[owners]) for name in counts[0]}
-    columns["warnings"] = texts([codes_of([*comparison.warnings, *each.warnings]) for each in differences])
-    return table_of(columns, key_columns(comparison.groups, owners))
+    first, differences = comparison.evaluations[0], comparison.slices or comparison.differences
+    slices, count = first.slices, len(first.slices) if first.slices else 1
+    group_of, place_of = np.divmod(np.arange(count * len(differences)), len(differences))
+    names, figures = list(map(_names, differences)), list(map(_figures, differences))
+    columns = {field: taken(texts([each[field] for each in names]), place_of) for field in names[0]}
+    columns |= {field: array(np.stack([each[field] for each in figures], axis=-1).ravel()) for field in figures[0]}
+    counts = counts_of(slices, slices.groups) if slices else counts_of(first)
+    columns |= {name: numbers(np.repeat(each, len(differences))) for name, each in counts.items()}
+    codes, numbered = list[str](), []
+    for lists, found in (each.result.warnings_by_group for each in differences):
+        numbered.append(found + len(codes))
+        codes += [codes_of([*comparison.warnings, *each]) for each in lists]
+    columns["warnings"] = taken(texts(codes), np.stack(numbered, axis=1).ravel())
+    return table_of(columns, key_columns(slices.groups if slices else None, group_of))
 
 
 def comparison_warnings(comparison: Comparison) -> Iterator[tuple[str, Notice]]:
     yield from (("", notice) for notice in comparison.warnings)
-    for contest in _contests(comparison):
-        yield from ((each.metric, notice) for each in contest.differences for notice in each.warnings)
-
-
-def _contests(comparison: Comparison) -> Sequence[Contest]:
-    return [contest for _, contest in comparison.slices] if comparison.slices else [comparison.overall]
+    for result in (each.result for each in comparison.slices or comparison.differences):
+        yield from ((result.scorer.key, Notice(each.code, each.message)) for each in result.warnings)

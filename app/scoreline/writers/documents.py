@@ -1,9 +1,9 @@
 """Results as the JSON that `schemas.replies` describes. The payloads and counts to write are read from there."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -29,12 +29,15 @@ def metric_document(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def evaluation_document(evaluation: Evaluation) -> dict[str, Any]:
+    slices = evaluation.slices
     return present(
         **counts_of(evaluation),
         labels=evaluation.labels,
         warnings=evaluation.warnings,
         metrics=by_key(evaluation.results),
-        groups=None if evaluation.slices is None else _groups(evaluation.slices, evaluation.results),
+        groups=None
+        if slices is None
+        else group_documents(slices, metrics=metrics_in_groups(slices, evaluation.results)),
     )
 
 
@@ -59,20 +62,29 @@ def result_document(result: Result) -> dict[str, Any]:
     return {**document, **result.fields(), "options": result.scorer.options, "warnings": result.warnings}
 
 
-def _groups(slices: Slices, wholes: Sequence[Result]) -> Deferred:
+Cells: TypeAlias = tuple[Callable[[slice], Iterable[Any]], int]
+"""One field of some groups, and about how many values it holds in each."""
+
+
+def group_documents(slices: Slices, **fields: Cells) -> Deferred:
     counts, groups = counts_of(slices, slices.groups), slices.groups
-    results = {result.scorer.key: _OverGroups(result) for result in slices.results}
 
     def part(span: slice) -> list[Any]:
-        metrics = records({key: each.documents(span) for key, each in results.items()})
         numbers = {name: count[span].tolist() for name, count in counts.items()}
-        return records({"key": groups.keys_of(span), **numbers, "metrics": metrics})
+        return records(
+            {"key": groups.keys_of(span), **numbers, **{name: each[0](span) for name, each in fields.items()}}
+        )
 
-    # Each group echoes the options and its key, which a long label can make large.
-    echoes = sum(max(each.characters // CHARACTERS_A_VALUE, VALUES_A_RESULT) for each in results.values())
+    # Each group echoes its key, which a long label can make large.
     key = sum(len(name) + _mean_length(each) for name, each in groups.columns.items())
+    return Deferred(len(slices), part, int(key) // CHARACTERS_A_VALUE + sum(size for _, size in fields.values()))
+
+
+def metrics_in_groups(slices: Slices, wholes: Sequence[Result]) -> Cells:
+    results = {result.scorer.key: _OverGroups(result) for result in slices.results}
+    echoes = sum(max(each.characters // CHARACTERS_A_VALUE, VALUES_A_RESULT) for each in results.values())
     values = sum(whole.outcome.size for whole in wholes if whole.is_regular)
-    return Deferred(len(slices), part, echoes + int(key) // CHARACTERS_A_VALUE + values)
+    return lambda span: records({key: each.documents(span) for key, each in results.items()}), echoes + values
 
 
 def _mean_length(key: Key) -> float:

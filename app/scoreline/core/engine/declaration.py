@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from scoreline.core.inference.intervals.method import Method
 
 Options: TypeAlias = Mapping[str, Any]
-Blindness: TypeAlias = Literal["shift", "scale", "order"]
-"""Adding a constant; that and a positive factor; any change that keeps their order."""
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -117,8 +115,8 @@ class Metric:
     directed: bool = False
     """Whether it rises with the scores that it describes, so that a comparison's `better` gives its direction."""
 
-    blind_to: Blindness | None = None
-    """What can be done to the predictions without changing the value. A comparison takes that out of them first."""
+    blind_to: Literal["order"] | None = None
+    """`order` if only that of the predictions counts. A permutation test then swaps their ranks between models."""
 
     example: Options = field(default_factory=dict)
     """Fields to lay over the task's example request, where that alone would not do."""
@@ -211,7 +209,7 @@ class Facts(TypedDict, total=False):
     interval: "Method | None"
     band: "Band | None"
     directed: bool
-    blind_to: Blindness | None
+    blind_to: Literal["order"] | None
     example: Options
 
 

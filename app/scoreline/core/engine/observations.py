@@ -71,12 +71,15 @@ class Observations:
         unit, time = (None if side is None else side[index] for side in (self.unit, self.time))
         return type(self)(self.rows.take(index), weight, count, unit, time)
 
-    def batches(self, groups: Groups) -> Iterator[tuple[Ints | int, Self]]:
-        """The numbers of some groups, and their observations. A group that comes alone has no axis of groups."""
+    def batches(self, groups: Groups, width: int | None = None) -> Iterator[tuple[Ints | int, Self]]:
+        """The numbers of some groups, and their observations. A group that comes alone has no axis of groups.
+
+        Observations of the same rows give the same batches under the same `width`, which is by default their own.
+        """
         weightless = np.zeros(len(groups), np.bool_)
         if self.weight is not None and not self.weight.all():
             weightless = tally(groups.codes, len(groups), self.weight) == 0
-        for numbers, rows in groups.batches(weightless, self.rows.width):
+        for numbers, rows in groups.batches(weightless, width or self.rows.width):
             part = self.take(rows)
             if len(numbers) == 1:
                 yield int(numbers[0]), part

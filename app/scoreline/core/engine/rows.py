@@ -131,6 +131,10 @@ class Rows(ABC, Generic[ContextType]):
         """The sides, if one model's prediction for a row can stand among another model's."""
         return self.sides(columns, options)
 
+    def remarks_beside(self, others: Sequence[Self]) -> Iterator[Notice]:
+        """Warnings about comparing these rows with those of other models."""
+        return iter(())
+
     def memo(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Work that ignores weights, such as a sort, is done once for all metrics and replicates."""
         if key not in self._memos:

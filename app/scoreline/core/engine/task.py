@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from scoreline.core.arrays import Ints
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Family, Metric
 from scoreline.core.engine.fields import Fields
@@ -14,6 +15,9 @@ from scoreline.core.engine.scorers import Names, Scorer
 
 if TYPE_CHECKING:
     from scoreline.core.inference.baselines import Dummy
+
+Shuffle: TypeAlias = Callable[[Any, Ints, int], Rows[Any]]
+"""Given the rows, some of their observations and a seed, those observations shuffled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,9 @@ class Task:
     """Without it, a report shows the default set under the metrics' own names."""
     losses: Sequence[str] = ()
     """What a search judges by, unless it is told: the first that the data allows. Without any, there is no search."""
+
+    shuffle: Shuffle | None = None
+    """Where each observation holds a list, a permutation test shuffles within it, and not between observations."""
 
     @cached_property
     def metrics(self) -> list[Metric]:

@@ -9,7 +9,8 @@ from scoreline.core.engine.observations import Observations
 from scoreline.core.estimates.intervals import intervals_cost
 from scoreline.core.estimates.parts import CALL, DRAW, Part, shared
 from scoreline.core.inference.intervals.analysis import Intervals
-from scoreline.core.inference.permutation import MOST_DRAWN, SMALL_TABLE, PermutationTest
+from scoreline.core.inference.permutation import PermutationTest
+from scoreline.core.inference.shuffles import MOST_DRAWN, SMALL_TABLE
 from scoreline.core.inference.versus import FEW_CELLS, FEW_GROUPS, SOME_GROUPS, Versus
 
 

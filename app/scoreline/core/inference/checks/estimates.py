@@ -113,17 +113,16 @@ def contrasts_in(evaluation: Evaluation, rule: Rule) -> Estimates:
 
 
 def differences_in(comparison: Comparison, rule: Rule, *, is_grouped: bool) -> Estimates:
-    results = comparison.overall.models[0].results
-    place = [result.scorer.key for result in results].index(rule.scorer.key)
-    if results[place].value is None:
+    first = comparison.evaluations[0]
+    place = [result.scorer.key for result in first.results].index(rule.scorer.key)
+    if first.results[place].value is None:
         raise rule.refusal("no_value", f"{rule.scorer.key} gives no single value to compare.")
-    contests = [contest for _, contest in comparison.slices or ()] if is_grouped else [comparison.overall]
-    found = [contest.differences[place] for contest in contests]
-    value, low, high = np.array([(each.difference, each.low, each.high) for each in found]).T
-    units = np.array([contest.models[0].results[place].analyses["units"] for contest in contests])
-    warnings = _distinct(notice for each in found for notice in each.warnings if notice.code != "no_direction")
-    n, groups = np.array([contest.n for contest in contests]), comparison.groups if is_grouped else None
-    return Estimates(value, low, high, n, units, warnings, groups, np.arange(len(n)))
+    slices = first.slices if is_grouped else None
+    found = (comparison.slices if slices and comparison.slices else comparison.differences)[place].result
+    value, low, high = (np.ravel(each) for each in (found.outcome.value, found.analyses["low"], found.analyses["high"]))
+    units, n = np.ravel((slices or first).results[place].analyses["units"]), np.ravel((slices or first).n)
+    warnings = _distinct(notice for notice in found.warnings if notice.code != "no_direction")
+    return Estimates(value, low, high, n, units, warnings, slices.groups if slices else None, np.arange(len(n)))
 
 
 def _distinct(warnings: Iterable[Notice]) -> list[Notice]:

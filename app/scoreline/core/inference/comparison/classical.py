@@ -1,104 +1,77 @@
-"""The two paired tests with closed forms. Both assume independent rows of equal weight."""
-
-import math
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, cast
+"""The paired tests that suit one kind of value: a share of the rows, a concordance of two samples, and a quantile."""
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, weighted_sum
-from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.errors import Notice
-from scoreline.core.inference.intervals.endpoints import critical, wilson
-from scoreline.core.tasks.classification.rows import ClassRows
-from scoreline.core.tasks.classification.summaries.placements import placements
-
-FEW_IN_A_CLASS = 10
+from scoreline.core.arrays import Bools, Floats, for_each_row, weighted_sum
+from scoreline.core.inference.comparison.pairs import Contender, Test, difference_of
+from scoreline.core.inference.intervals.endpoints import Ends, critical, wilson
+from scoreline.core.inference.intervals.spread import spread_of
+from scoreline.core.inference.mover import difference_ends
 
 
-@dataclass(frozen=True)
-class Test:
-    """A two-sided test of a difference, and the differences that it would not reject."""
-
-    method: str
-    p_value: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
-    warnings: tuple[Notice, ...] = ()
-
-
-def too_few(things: str) -> tuple[Notice]:
-    return (Notice("small_sample", f"There are too few {things} for any difference to be significant."),)
-
-
-def classical_method(scorer: Scorer, observations: Observations) -> str | None:
-    context: Any = observations.rows.context
-    if context.weighted or observations.unit is not None:
-        return None
-    if scorer.metric.name in ("accuracy", "zero_one_loss"):
-        return "mcnemar"
-    method = scorer.metric.interval and scorer.metric.interval.under(context, scorer.options)
-    return "delong" if method and method.called("delong", scorer.options) else None
-
-
-def mcnemar(scorers: tuple[Scorer, Scorer], models: tuple[Observations, Observations], level: float) -> Test:
-    """The exact binomial test on the rows that only one model gets right.
+def mcnemar(difference: Floats, influence: Floats, a: Contender, level: float) -> Test:
+    """The exact binomial test on the rows that count for only one model.
 
     The difference is the share of such rows times a's lead among them. The interval combines Wilson's for the share
     with Clopper and Pearson's for the lead, so that it leaves out 0 exactly when the test rejects.
     """
     from scipy.special import betainc, betaincinv
 
-    right_a, right_b = map(_is_right, scorers, models)
-    weights, n = models[0].weights, models[0].n
-    wins, losses = (float(weighted_sum(rows, weights)) for rows in (right_a & ~right_b, right_b & ~right_a))
-    fewer, more = sorted((wins, losses))
-    p_value = min(2 * float(betainc(more, fewer + 1, 0.5)), 1) if more > fewer + 1 else 1.0
+    weights, n = a.evidence.powered().weights, a.evidence.count
+    gains = influence * for_each_row(n, weights) + for_each_row(difference, weights)
+    wins, losses = weighted_sum(gains > 0.5, weights), weighted_sum(gains < -0.5, weights)
+    fewer, more = np.minimum(wins, losses), np.maximum(wins, losses)
+    p_value = np.where(more > fewer + 1, np.minimum(2 * betainc(more, fewer + 1, 0.5), 1), 1)
     share = (wins + losses) / n
     least, most = wilson(share, n, critical(level))
 
-    def lower_end(ahead: float, behind: float) -> float:
-        lead = (ahead - behind) / max(ahead + behind, 1)
-        bound = 2 * float(betaincinv(ahead, behind + 1, (1 - level) / 2)) - 1 if ahead else -1.0
-        reach = share - least if bound > 0 else most - share
-        return max(share * lead - math.hypot(share * (lead - bound), bound * reach), -1)
+    def lower_end(ahead: Floats, behind: Floats) -> Floats:
+        lead = (ahead - behind) / np.maximum(ahead + behind, 1)
+        bound = np.where(ahead > 0, 2 * betaincinv(ahead, behind + 1, (1 - level) / 2) - 1, -1)
+        reach = np.where(bound > 0, share - least, most - share)
+        return np.asarray(share * lead - np.hypot(share * (lead - bound), bound * reach))
 
-    scorer = scorers[0]
-    factor = (1 if scorer.better == "higher" else -1) * (1 if scorer.options["normalize"] else n)
-    low, high = sorted((factor * lower_end(wins, losses), -factor * lower_end(losses, wins)))
-    return Test("mcnemar", p_value, low, high, too_few(f"independent units ({n})") if 2 * 0.5**n > 1 - level else ())
+    return Test("mcnemar", p_value, lower_end(wins, losses), -lower_end(losses, wins))
 
 
-def _is_right(scorer: Scorer, model: Observations) -> Bools:
-    rows = cast(ClassRows, model.rows)
-    right = rows.truth == rows.predictions(scorer.options["threshold"])
-    return np.asarray(right if right.ndim == 1 else right.all(axis=1))
+def delong(difference: Floats, influence: Floats, samples: Bools, a: Contender, level: float) -> tuple[Test, Floats]:
+    """DeLong, DeLong and Clarke-Pearson (1988), and the size of the smaller sample. No test where nothing varies."""
+    from scipy.special import ndtr
+
+    weights, squares = a.evidence.powered().weights, influence * influence
+    sizes = np.stack([weighted_sum(side, weights) for side in (samples, ~samples)])
+    sums = np.stack([weighted_sum(squares * side, weights) for side in (samples, ~samples)])
+    error = np.sqrt((sums * sizes / (sizes - 1)).sum(axis=0))
+    error = np.where((error > 1e-14) & (sizes.min(axis=0) > 1), error, np.nan)
+    reach = critical(level) * error
+    return Test("delong", 2 * ndtr(-np.abs(difference) / error), difference - reach, difference + reach), sizes.min(
+        axis=0
+    )
 
 
-def delong(
-    scorers: tuple[Scorer, Scorer], models: tuple[Observations, Observations], difference: float, level: float
-) -> Test | None:
-    """DeLong, DeLong and Clarke-Pearson (1988). None where the rows give no estimate of the variance."""
-    weights, placed = models[0].weights, []
-    for scorer, model in zip(scorers, models, strict=True):
-        rows = cast(ClassRows, model.rows)
-        context = rows.context
-        # Either of two classes has the same area under a flat score.
-        target = context.code(context.pos_label if context.score_axes == 1 else scorer.options["pos_label"])
-        placed.append(rows.memo((placements, target), partial(placements, rows, weights, target)))
-    deviations, is_positive = (placed[0] - placed[1] - difference) ** 2, rows.problem(target)[0]
-    sizes = [float(weighted_sum(side, weights)) for side in (is_positive, ~is_positive)]
-    if min(sizes) < 2:
-        return None
-    sums = (float(weighted_sum(deviations * side, weights)) for side in (is_positive, ~is_positive))
-    error = math.sqrt(sum(total / (size * (size - 1)) for total, size in zip(sums, sizes, strict=True)))
-    if error < 1e-14:
-        return Test("delong", 1.0, 0.0, 0.0) if abs(difference) < 1e-14 else None
-    reach, warnings = critical(level) * error, []
-    if min(sizes) < FEW_IN_A_CLASS:
-        message = f"DeLong's test is an approximation, and here one class has only {min(sizes):.0f} rows."
-        warnings.append(Notice("small_sample", message))
-    p_value = math.erfc(abs(difference) / error / math.sqrt(2))
-    return Test("delong", p_value, difference - reach, difference + reach, tuple(warnings))
+def mover(a: Contender, b: Contender, own: list[tuple[Floats, Ends]], level: float) -> Test:
+    """Zou and Donner's (2008) combination of two intervals, given for each model its rows' influence and its ends.
+
+    A quantile moves in steps, which no standard error describes, but its own interval does.
+    """
+    from scipy.special import ndtr
+
+    (first, ends_a), (second, ends_b) = own
+    across, down, apart = (spread_of(each, a.evidence).error for each in (first, second, first - second))
+    # Two rows' worth of disagreement stands for what a sample of rows that agree has not seen.
+    highest = 1 - 2 / a.evidence.size.rows
+    correlation = np.nan_to_num((across**2 + down**2 - apart**2) / (2 * across * down)).clip(-1, highest)
+
+    # Values that are all alike leave their model no doubt. Too few rows for a quantile leave it unbounded.
+    ends_a, ends_b = (
+        np.where(np.isnan(ends[0]), [each.value - doubt, each.value + doubt], ends)
+        for each, ends, doubt in (
+            (a, ends_a, np.where(across > 0, np.inf, 0)),
+            (b, ends_b, np.where(down > 0, np.inf, 0)),
+        )
+    )
+    low, high = difference_ends(a.value, ends_a, b.value, ends_b, correlation)
+    difference = difference_of(a, b)
+    below, above = a.value - b.value - low, high - (a.value - b.value)
+    errors = np.where(difference == 0, 0, np.abs(difference) / np.where(difference > 0, below, above))
+    return Test("mover", 2 * ndtr(-errors * critical(level)), difference - below, difference + above)

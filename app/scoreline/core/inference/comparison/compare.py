@@ -1,50 +1,57 @@
-"""Scores several models on the same rows, and tests their differences overall and in each slice."""
+"""Scores several models on the same rows, and tests their differences overall and in each group."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
-from scoreline.core import work
-from scoreline.core.arrays import Label
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.evaluator import Evaluation, evaluate_models
-from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.models import Model
-from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.slices import Slices
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Notice
-from scoreline.core.inference.comparison.differences import Difference, Scored, Tester
-from scoreline.core.limits import PERMUTATIONS, REPLY_VALUES
-from scoreline.core.tasks.ranking.rows.queries import QueryRows
+from scoreline.core.inference.comparison.differences import is_permuted, tested, untested
+from scoreline.core.inference.comparison.folds import corrected, stricter_level
+from scoreline.core.inference.comparison.pairs import Settings
+from scoreline.core.inference.comparison.sign_flips import METHOD
+from scoreline.core.inference.comparison.verdicts import judge
+from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.serial import serial_warnings
+from scoreline.core.limits import GROUP_VALUES, PERMUTATIONS
 
 PERMUTED_ROWS = 5_000_000
+MOST_UNASKED_ROWS = 100_000_000
+"""Rows times permutations: a few seconds for each metric."""
+
 DRAWS_IN_A_TAIL = 5
-VALUES_A_DIFFERENCE = 12
+VALUES_A_DIFFERENCE = 7
 
 
-@dataclass
-class Contest:
-    """The models on all rows, or on those of one slice."""
+@dataclass(frozen=True)
+class Difference:
+    a: str
+    b: str
+    result: Result
+    """Its value is a minus b, and its analyses are the interval, the test and the verdict."""
 
-    n: int
-    models: list[Scored]
-    differences: list[Difference]
 
-
-@dataclass
+@dataclass(frozen=True)
 class Comparison:
-    overall: Contest
-    n_dropped: int | None
-    labels: list[Label] | None
-    tester: Tester
+    evaluations: list[Evaluation]
+    differences: list[Difference]
+    """For each metric, each pair in the order sent."""
+
+    slices: list[Difference] | None
+    """The same, as columns over the groups."""
+
+    settings: Settings
     warnings: list[Notice]
-    slices: list[tuple[dict[str, Any], Contest]] | None
-    groups: Groups | None
 
 
 def compare(
@@ -57,27 +64,27 @@ def compare(
     level: float = 0.95,
     permutations: int | None = None,
     seed: int = 0,
+    folds: int | None = None,
 ) -> Comparison:
     """Without `scorers`, it takes those of the task's default set that can rank all the models."""
     evaluations = evaluate_models(task, shared, models, scorers, analyses)
     first, pairs = evaluations[0], math.comb(len(models), 2)
-    REPLY_VALUES.check((len(first.slices or ()) + 1) * len(first.results) * (pairs + len(models)) * VALUES_A_DIFFERENCE)
-    tester = Tester(level, permutations or default_permutations(first.observations.rows.size, pairs, level), seed)
-    PERMUTATIONS.check(tester.permutations, "permutations")
+    groups, rows = len(first.slices or ()), first.observations.rows
+    GROUP_VALUES.check(groups * len(first.results) * pairs * VALUES_A_DIFFERENCE, "group_by")
+    settings = Settings(level, permutations or default_permutations(rows.size, pairs, level), seed)
+    PERMUTATIONS.check(settings.permutations, "permutations")
+    warnings = [*first.warnings, *rows.remarks_beside([each.observations.rows for each in evaluations[1:]])]
+    if scorers is None and pairs * settings.permutations * (rows.size + 100 * groups) > MOST_UNASKED_ROWS:
+        warnings += _leave_out_permuted(evaluations)
     with np.errstate(all="ignore"), first.model.blamed():
-        warnings = [*first.warnings, *_unequal_judgements([each.observations for each in evaluations])]
-        scored = [Scored(each.model.name, each.observations, each.results) for each in evaluations]
-        seconds = (
-            tester.seconds(each, first.observations, len(models), len(first.slices or ())) for each in first.results
+        strict = replace(settings, level=stricter_level(level, folds)) if folds else settings
+        differences = _judged(_tested_whole(evaluations, strict), evaluations, None, level, folds)
+        sliced = [each.slices for each in evaluations if each.slices]
+        slices = (
+            _judged(_tested_groups(evaluations, sliced, strict), evaluations, sliced, level, folds) if sliced else None
         )
-        work.expect(sum(seconds), f"{tester.permutations:,} permutations for {len(models)} models on {first.n:,} rows")
-        overall = Contest(first.n, scored, tester.differences(scored))
-        slices = list(_contests(evaluations, tester)) if first.slices else None
-    if pairs / (tester.permutations + 1) > 1 - level:
-        message = f"{tester.permutations:,} permutations are too few to reach the level {level}. Ask for more."
-        warnings.append(Notice("few_permutations", message))
-    groups = first.slices.groups if first.slices else None
-    return Comparison(overall, first.n_dropped, first.labels, tester, warnings, slices, groups)
+        warnings += [*_serial(evaluations), *_few_permutations(differences, pairs * max(groups, 1), strict)]
+    return Comparison(evaluations, differences, slices, settings, warnings)
 
 
 def default_permutations(rows: int, pairs: int, level: float) -> int:
@@ -86,21 +93,66 @@ def default_permutations(rows: int, pairs: int, level: float) -> int:
     return min(max(affordable, round(DRAWS_IN_A_TAIL * pairs / (1 - level))), PERMUTATIONS.most)
 
 
-def _unequal_judgements(observed: Sequence[Observations]) -> Iterator[Notice]:
-    rankings = [each.rows.ranking("average", None) for each in observed if isinstance(each.rows, QueryRows)]
-    if any((ranking.relevant != rankings[0].relevant).any() for ranking in rankings[1:]):
-        message = (
-            "The models' rows hold different relevant items, and each is scored against its own, so recall, MAP and "
-            "NDCG do not count what it missed. Send qrels, and a run for each model."
+def _leave_out_permuted(evaluations: Sequence[Evaluation]) -> Iterator[Notice]:
+    """Leaves out the metrics that are scored anew for every permutation. If there are no others, they stay."""
+    slow = [result.scorer.key for result in evaluations[0].results if is_permuted(result.scorer)]
+    if 0 < len(slow) < len(evaluations[0].results):
+        for results in (part.results for each in evaluations for part in (each, each.slices) if part):
+            results[:] = [result for result in results if result.scorer.key not in slow]
+        yield Notice(
+            "skipped", f"Left out {', '.join(slow)}, which would take long to test here. Name them in metrics."
         )
-        yield Notice("unequal_judgements", message)
 
 
-def _contests(evaluations: Sequence[Evaluation], tester: Tester) -> Iterator[tuple[dict[str, Any], Contest]]:
-    sliced = [(each.slices, each.observations.split(each.slices.groups)) for each in evaluations if each.slices]
-    slices, splits = zip(*sliced, strict=True)
-    for parts, observed in zip(zip(*slices, strict=True), zip(*splits, strict=True), strict=True):
-        names = (each.model.name for each in evaluations)
-        models = list(map(Scored, names, observed, (part.results for part in parts)))
-        differences = tester.differences(models)
-        yield parts[0].key, Contest(parts[0].n, models, differences)
+def _tested_whole(evaluations: Sequence[Evaluation], settings: Settings) -> list[list[Result]]:
+    """For each metric, each pair's difference."""
+    evidence = [Evidence(each.observations) for each in evaluations]
+    return [tested(own, ..., evidence, settings) for own in zip(*(each.results for each in evaluations), strict=True)]
+
+
+def _tested_groups(
+    evaluations: Sequence[Evaluation], sliced: Sequence[Slices], settings: Settings
+) -> list[list[Result]]:
+    by_metric, groups = list(zip(*(each.results for each in sliced), strict=True)), sliced[0].groups
+    found = [[untested(own[0]) for _ in combinations(own, 2)] for own in by_metric]
+    width = max(each.observations.rows.width for each in evaluations)
+    for batches in zip(*(each.observations.batches(groups, width) for each in evaluations), strict=True):
+        place, evidence = batches[0][0], [Evidence(batch) for _, batch in batches]
+        for own, results in zip(by_metric, found, strict=True) if batches[0][1].has_weight else ():
+            for result, part in zip(results, tested(own, place, evidence, settings), strict=True):
+                np.asarray(result.outcome.value)[place] = part.outcome.value
+                result.absorb(place, part)
+    return found
+
+
+def _judged(
+    found: list[list[Result]],
+    evaluations: Sequence[Evaluation],
+    sliced: Sequence[Slices] | None,
+    level: float,
+    folds: int | None,
+) -> list[Difference]:
+    names, differences = [each.model.name for each in evaluations], []
+    by_model = [each.results for each in sliced] if sliced else [each.results for each in evaluations]
+    for results, own in zip(found, zip(*by_model, strict=True), strict=True):
+        for (a, b), result in zip(combinations(names, 2), results, strict=True):
+            differences.append(Difference(a, b, result))
+            if folds:
+                result.analyses["p_value"] = corrected(result.analyses["p_value"], folds)
+        judge(results, own, names, level)
+    return differences
+
+
+def _serial(evaluations: Sequence[Evaluation]) -> list[Notice]:
+    found = (serial_warnings([result.scorer for result in each.results], each.observations) for each in evaluations)
+    return next(filter(None, found), [])
+
+
+def _few_permutations(differences: Sequence[Difference], family: int, settings: Settings) -> Iterator[Notice]:
+    """The least p-value that drawn permutations give must survive Holm's adjustment."""
+    results = (each.result for each in differences if is_permuted(each.result.scorer))
+    is_drawn = any(each.analyses["method"] == METHOD and np.isfinite(each.analyses["p_value"]) for each in results)
+    if is_drawn and family / (settings.permutations + 1) > 1 - settings.level:
+        yield Notice(
+            "few_permutations", f"{settings.permutations:,} permutations are too few for a verdict. Ask for more."
+        )

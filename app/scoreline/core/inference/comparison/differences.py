@@ -1,212 +1,144 @@
-"""Chooses the test for each metric and pair of models, and draws the verdicts."""
+"""Chooses the test for each pair of models under one metric, on all the rows, on one group or on a batch of them."""
 
 import math
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations
-from typing import Any, Literal, TypeAlias, cast
+from types import EllipsisType
 
 import numpy as np
 
 from scoreline.core import work
 from scoreline.core.arrays import Floats
-from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.results import Result
+from scoreline.core.engine.notices import notices
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.results import Place, Result
 from scoreline.core.engine.scorers import Scorer
-from scoreline.core.errors import Notice, quote
-from scoreline.core.inference.comparison.classical import Test, classical_method, delong, mcnemar
-from scoreline.core.inference.comparison.jackknife import PARTS, LeftOut, by_contributions
-from scoreline.core.inference.comparison.paired_permutation import Stack, freed_of
-from scoreline.core.inference.comparison.sign_flips import METHOD, Settings
-from scoreline.core.inference.intervals.methods import OrderStatistics
-from scoreline.core.inference.permutation import seconds_for_distances
-from scoreline.core.inference.resampling import Units
-from scoreline.core.tasks.classification.intervals.areas import Area
-from scoreline.core.tasks.classification.rows import ClassRows
-from scoreline.core.tasks.classification.summaries.confusion import Support
-from scoreline.core.tasks.ranking.rows.queries import QueryRows
+from scoreline.core.errors import Invalid
+from scoreline.core.inference.comparison import paired_t, sign_flips
+from scoreline.core.inference.comparison.classical import delong, mcnemar, mover
+from scoreline.core.inference.comparison.paired_permutation import paired_permutation
+from scoreline.core.inference.comparison.pairs import Contender, Settings, Test, difference_of
+from scoreline.core.inference.intervals.analysis import factor_of, plain_scorer
+from scoreline.core.inference.intervals.effective_size import Evidence, all_rows
+from scoreline.core.inference.intervals.methods import OrderStatistics, Wilson
 
-Verdict: TypeAlias = Literal["a_better", "b_better", "inconclusive", "undefined"]
-
-MANY_ROWS = 20_000
-MANY_IN_A_CLASS = 500
-ENOUGH_FOR_AN_AREA = 30
-SECONDS_A_TEST = 5e-4
-SECONDS_A_CALL = 1e-4
-SECONDS_A_CELL = 6e-9
+FEW_IN_A_SAMPLE = 15
+ENOUGH_IN_A_SAMPLE = 30
 
 
-@dataclass(frozen=True)
-class Scored:
-    """One model on some rows."""
-
-    name: str
-    observations: Observations
-    results: Sequence[Result]
-
-
-@dataclass
-class Difference:
-    metric: str
-    a: str
-    b: str
-    difference: float
-    low: float
-    high: float
-    p_value: float
-    p_adjusted: float
-    method: str
-    verdict: Verdict
-    warnings: list[Notice]
-
-
-@dataclass(frozen=True)
-class Tester(Settings):
-    def seconds(self, result: Result, observations: Observations, models: int, slices: int) -> float:
-        """What the tests of one metric take, overall and in the slices."""
-        tests = math.comb(models, 2) * SECONDS_A_TEST
-        return sum(
-            parts * (tests + (0 if result.value is None else self._seconds(result.scorer, observations, parts, models)))
-            for parts in ((1, slices) if slices else (1,))
-        )
-
-    def _seconds(self, scorer: Scorer, observations: Observations, parts: int, models: int) -> float:
-        rows, pairs = observations.rows, math.comb(models, 2)
-        size, classes = rows.size / parts, len(rows.context.labels or ())
-        sides = rows.sides(scorer.metric.columns, scorer.options)
-        cell = SECONDS_A_CELL * (sides.predictions[0].size if sides else 1)
-        overhead = 0 if scorer.batched else SECONDS_A_CALL + seconds_for_distances(scorer, sides, size)
-        if classical_method(scorer, observations):
-            return (pairs + 10 * models) * size * SECONDS_A_CELL
-        if _merges(scorer, observations):
-            return pairs * (self.permutations * min(size, classes**3) * 8 + 10 * size) * cell
-        if _by_contributions(scorer, observations, parts):
-            return models * min(PARTS, size) * (size * cell + overhead) + pairs * self.permutations * PARTS * cell
-        return pairs * self.permutations * 2 * (2 * size * cell + overhead)
-
-    def differences(self, models: Sequence[Scored]) -> list[Difference]:
-        """For each metric, each pair in the order sent."""
-        pairs = list(combinations(models, 2))
-        left_out: dict[tuple[str, int], LeftOut] = {}
-        tests = [self._tests(a, b, left_out) for a, b in pairs]
-        found = []
-        for place in range(len(models[0].results)):
-            adjusted = holm(np.array([each[place].p_value for each in tests]))
-            for (a, b), each, p_adjusted in zip(pairs, tests, adjusted.tolist(), strict=True):
-                found.append(self._difference(a, b, place, each[place], p_adjusted))
-        return found
-
-    def _tests(self, a: Scored, b: Scored, left_out: dict[tuple[str, int], LeftOut]) -> list[Test]:
-        tests: dict[int, Test | None] = {}
-        values = [(_value(first), _value(second)) for first, second in zip(a.results, b.results, strict=True)]
-        stacks: dict[Hashable, list[int]] = {}
-        for place, (first, second) in enumerate(zip(a.results, b.results, strict=True)):
-            work.checkpoint()
-            tests[place] = self._direct(a, b, place)
-            if tests[place] is None and not _by_contributions(first.scorer, a.observations):
-                sides = (
-                    m.observations.rows.swappable(r.scorer.metric.columns, r.scorer.options)
-                    for m, r in ((a, first), (b, second))
-                )
-                stacks.setdefault((*sides, freed_of(first.scorer)), []).append(place)
-        for key, places in stacks.items():
-            if stack := _stack(a.observations, b.observations, key):
-                scorers = [a.results[place].scorer for place in places]
-                tests |= zip(places, stack.tests(scorers, [values[place] for place in places], self), strict=True)
-
-        waiting = [place for place, test in tests.items() if test is None]
-        for model in (a, b):
-            if new := [place for place in waiting if (model.name, place) not in left_out]:
-                parts = LeftOut.of_each([model.results[place].scorer for place in new], model.observations, self.seed)
-                left_out |= {(model.name, place): part for place, part in zip(new, parts, strict=True)}
-        return [
-            test or by_contributions(left_out[a.name, place], left_out[b.name, place], values[place], self)
-            for place, test in tests.items()
+def tested(
+    own: Sequence[Result], place: Place | EllipsisType, evidence: Sequence[Evidence], settings: Settings
+) -> list[Result]:
+    """Each pair's difference in the groups at `place`, given each model's result and its rows in those groups."""
+    scorer = own[0].scorer
+    if any(each.outcome.value is None for each in own):
+        return [untested(Result(scorer, Outcome(), [], {}, *evidence[0].shape)) for _ in combinations(own, 2)]
+    values, factor = [np.asarray(each.outcome.value)[place] for each in own], factor_of(scorer, evidence[0])
+    contenders = [
+        Contender(plain_scorer(each.scorer), np.asarray(value / factor), rows, settings.seed)
+        for each, value, rows in zip(own, values, evidence, strict=True)
+    ]
+    results = []
+    for (a, b), (first, second) in zip(combinations(contenders, 2), combinations(values, 2), strict=True):
+        work.checkpoint()
+        difference, test = np.asarray(first - second), _bounded(_test(a, b, settings), a, b, settings.level)
+        low, high = (factor * end + 0.0 for end in ((test.high, test.low) if scorer.negated else (test.low, test.high)))
+        found = {"low": np.minimum(low, difference), "high": np.maximum(high, difference), "p_value": test.p_value}
+        analyses = {**found, "method": np.broadcast_to(np.asarray(test.method).astype(object), difference.shape)}
+        is_untested, things = np.isfinite(difference) & np.isnan(test.p_value), a.evidence.things
+        warnings = [
+            *notices(is_untested, "undefined", f"The {things} are too few to test the difference."),
+            *notices(
+                ~np.isnan(test.p_value) & (_least_p_value(a.evidence) > 1 - settings.level),
+                "small_sample",
+                f"There are too few {things} for any difference to be significant.",
+            ),
         ]
-
-    def _direct(self, a: Scored, b: Scored, place: int) -> Test | None:
-        """None if it takes permutations."""
-        first, second, models = a.results[place], b.results[place], (a.observations, b.observations)
-        scorers, difference = (first.scorer, second.scorer), _value(first) - _value(second)
-        methods = set(map(classical_method, scorers, models))
-        method = (methods.pop() if len(methods) == 1 else None) or METHOD
-        if not math.isfinite(difference):
-            lacking = [quote(model.name) for model in (a, b) if not math.isfinite(_value(model.results[place]))]
-            why = f"is undefined for {' and '.join(lacking) or 'so large a difference'}"
-            why = "gives no single value to compare" if first.value is None else why
-            return Test(method, warnings=(Notice("undefined", f"{first.scorer.metric.name} {why}."),))
-        if method == "mcnemar":
-            return mcnemar(scorers, models, self.level)
-        return delong(scorers, models, difference, self.level) if method == "delong" else None
-
-    def _difference(self, a: Scored, b: Scored, place: int, test: Test, p_adjusted: float) -> Difference:
-        scorer, warnings = a.results[place].scorer, list(test.warnings)
-        difference = _value(a.results[place]) - _value(b.results[place])
-        floor, ceiling = scorer.metric.bounds
-        span = (
-            math.inf
-            if floor is None or ceiling is None or scorer.options.get("normalize") is False
-            else ceiling - floor
-        )
-        verdict: Verdict = "undefined"
-        if math.isfinite(p_adjusted) and scorer.better is None:
-            warnings.append(Notice("no_direction", f"Neither a higher nor a lower {scorer.metric.name} is better."))
-        elif p_adjusted <= 1 - self.level + 1e-15:
-            verdict = "a_better" if (difference > 0) == (scorer.better == "higher") else "b_better"
-        elif math.isfinite(p_adjusted):
-            verdict = "inconclusive"
-        low, high = min(max(test.low, -span), difference) + 0.0, max(min(test.high, span), difference) + 0.0
-        return Difference(
-            scorer.key, a.name, b.name, difference, low, high, test.p_value, p_adjusted, test.method, verdict, warnings
-        )
+        results.append(Result(scorer, Outcome(difference), warnings, analyses, *difference.shape))
+    return results
 
 
-def holm(p_values: Floats) -> Floats:
-    """Holm's (1979) step-down adjustment, over the tests that have a p-value."""
-    order, adjusted = np.argsort(p_values)[: np.isfinite(p_values).sum()], np.full(len(p_values), np.nan)
-    adjusted[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)), 1)
-    return adjusted
+def is_permuted(scorer: Scorer) -> bool:
+    """Whether its test scores the models anew many times."""
+    method = scorer.metric.interval
+    return method is None or (method.is_rough and not isinstance(method, OrderStatistics))
 
 
-def _value(result: Result) -> float:
-    return math.nan if result.value is None else result.value
+def untested(like: Result) -> Result:
+    value, *figures = np.full((4, *like.shape), np.nan)
+    methods = np.full(like.shape, sign_flips.METHOD if is_permuted(like.scorer) else paired_t.METHOD, object)
+    analyses = {**dict(zip(("low", "high", "p_value"), figures, strict=True)), "method": methods}
+    return Result(like.scorer, Outcome(value), [], analyses, like.size)
 
 
-def _merges(scorer: Scorer, observations: Observations) -> bool:
-    """Whether the rows reduce to the cells of true class, a's class and b's class."""
-    rows = observations.rows
-    is_plain = observations.weight is None and observations.unit is None
-    return (
-        is_plain and isinstance(rows, ClassRows) and "y_pred" in scorer.metric.columns and not rows.context.multilabel
+def _test(a: Contender, b: Contender, settings: Settings) -> Test:
+    evidence, method, level = a.evidence, a.method, settings.level
+    if not (np.isfinite(a.value - b.value) & (evidence.count >= 2)).any():
+        return _untested(a)
+    if isinstance(method, OrderStatistics) and method.fitting(a.scorer, evidence) is method:
+        return mover(a, b, [method.located(each.scorer, each.value, each.evidence, level) for each in (a, b)], level)
+    is_rough = method is None or method.is_rough
+    if is_rough and not evidence.shape and (test := paired_permutation(a, b, settings)):
+        return test
+    if not is_rough and a.influence and b.influence:
+        return _by_influence(a, b, settings)
+    return _in_turn(a, b, settings) if evidence.shape else paired_t.paired_t(a, b, (a.jackknife, b.jackknife), settings)
+
+
+def _by_influence(a: Contender, b: Contender, settings: Settings) -> Test:
+    assert a.method
+    assert a.influence
+    assert b.influence
+    evidence, method, own = a.evidence, a.method, (a.influence, b.influence)
+    if evidence.has_units or evidence.context.weighted:
+        return paired_t.paired_t(a, b, own, settings)
+    if isinstance(method, Wilson) and method.trials is all_rows:
+        return mcnemar(difference_of(a, b), own[0].values - own[1].values, a, settings.level)
+    if (samples := method.two_samples(a.scorer, evidence)) is None:
+        return paired_t.paired_t(a, b, own, settings)
+    test, smaller = delong(difference_of(a, b), own[0].values - own[1].values, samples, a, settings.level)
+    if ((smaller >= ENOUGH_IN_A_SAMPLE) & np.isfinite(test.p_value)).all():
+        return test
+    # With few rows in a sample, DeLong's interval is too short. It widens, but not past 0, so as to agree with its test.
+    general = paired_t.paired_t(a, b, own, settings)
+    share = np.clip((ENOUGH_IN_A_SAMPLE - smaller) / (ENOUGH_IN_A_SAMPLE - FEW_IN_A_SAMPLE), 0, 1)
+    low = np.where(test.low > 0, test.low, test.low - share * np.maximum(test.low - general.low.clip(min=-1), 0))
+    high = np.where(test.high < 0, test.high, test.high + share * np.maximum(general.high.clip(max=1) - test.high, 0))
+    return replace(test, low=low, high=high).unless(np.isnan(test.p_value), general)
+
+
+def _in_turn(a: Contender, b: Contender, settings: Settings) -> Test:
+    found = _untested(a)
+    methods = np.full(a.evidence.shape, found.method, object)
+    for group in np.flatnonzero(np.isfinite(a.value - b.value)):
+        work.checkpoint()
+        pair = (replace(each, value=each.value[group], evidence=each.evidence.each[group]) for each in (a, b))
+        with suppress(Invalid):
+            test = _test(*pair, settings)
+            found.p_value[group], found.low[group], found.high[group] = test.p_value, test.low, test.high
+            methods[group] = str(test.method)
+    return replace(found, method=methods)
+
+
+def _untested(a: Contender) -> Test:
+    return Test(
+        sign_flips.METHOD if is_permuted(a.scorer) else paired_t.METHOD, *np.full((3, *a.evidence.shape), np.nan)
     )
 
 
-def _by_contributions(scorer: Scorer, observations: Observations, parts: int = 1) -> bool:
-    """Whether to swap contributions, in each of `parts` equal slices. They need many rows on both sides of a class."""
-    rows = observations.rows
-    if scorer.metric.task == "clustering" or (scorer.metric.blind_to and scorer.options.get("average") == "samples"):
-        return True
-    # Two curves of equal area may cross. Swapping their ranks then rejects too often, and contributions do not.
-    if scorer.metric.interval and isinstance(scorer.metric.interval.influence, Area) and observations.unit is None:
-        counted = Support.summarise(cast(ClassRows, rows), Units.of(observations).copies)
-        sizes = counted.classes[counted.classes > 0]
-        if len(sizes) and np.minimum(sizes, counted.total - sizes).min() >= ENOUGH_FOR_AN_AREA * parts:
-            return True
-    if rows.size <= MANY_ROWS * parts or _merges(scorer, observations):
-        return False
-    # Leaving rows out seldom moves a maximum or a median, however uncertain it is.
-    if scorer.metric.interval is None or isinstance(scorer.metric.interval, OrderStatistics):
-        return False
-    if not isinstance(rows, ClassRows):
-        return True
-    sizes = rows.memo(Support, lambda: Support.summarise(rows, None).classes)
-    return bool(np.minimum(sizes, rows.size - sizes).max() >= MANY_IN_A_CLASS * parts)
+def _least_p_value(evidence: Evidence) -> Floats:
+    """That of the sign test when every unit favours one model."""
+    return np.asarray(2 ** (1 - evidence.finest.count))
 
 
-def _stack(a: Observations, b: Observations, key: Any) -> Stack | None:
-    if isinstance(a.rows, QueryRows) and isinstance(b.rows, QueryRows):
-        return Stack.of_queries(a.rows, b.rows, Units.of(a))
-    first, second, blindness = key
-    return (
-        Stack.of(first, second, a, blindness) if first and first.predictions.shape == second.predictions.shape else None
-    )
+def _bounded(test: Test, a: Contender, b: Contender, level: float) -> Test:
+    """No test is surer than the number of units allows, and rows that agree never give an interval of no width."""
+    least, (floor, ceiling) = _least_p_value(a.evidence), a.scorer.metric.bounds
+    span = math.inf if floor is None or ceiling is None else ceiling - floor
+    is_tested = np.isfinite(a.value - b.value) & ~np.isnan(test.p_value) & ~np.isnan(test.low) & (a.evidence.count >= 2)
+    is_open = (least > 1 - level) & (test.method != np.array("mcnemar")) | (test.low == test.high) & (test.low == 0)
+    low, high = np.where(is_open, -np.inf, test.low), np.where(is_open, np.inf, test.high)
+    p_value = np.maximum(test.p_value, np.maximum(least, np.finfo(np.float64).tiny))
+    return Test(test.method, *np.where(is_tested, [p_value, low.clip(min=-span), high.clip(max=span)], np.nan))

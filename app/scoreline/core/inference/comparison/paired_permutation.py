@@ -1,24 +1,41 @@
-"""The paired permutation test on two models' rows, stacked so that a permutation is a choice of weights."""
+"""The paired permutation test, for a metric that no interval method serves, such as a maximum.
 
-from collections.abc import Sequence
+The two models' rows are stacked, so that a permutation is a choice of weights.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from scoreline.core.arrays import Floats, Weights, factorise, kinds, tally, total_weight, weighted_sum
-from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.rows import Rows, Sides
+from scoreline.core.arrays import Bools, Floats, Ints, Weights, factorise, kinds, tally
+from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.scorers import Scorer
-from scoreline.core.inference.comparison.classical import Test
-from scoreline.core.inference.comparison.sign_flips import Settings, Swaps
-from scoreline.core.inference.permutation import magnitude
-from scoreline.core.inference.resampling import Units, replicate_values
-from scoreline.core.tasks.ranking.rows.queries import QueryRows
-from scoreline.core.tasks.ranking.rows.rearranged import stacked
+from scoreline.core.inference.comparison.pairs import Contender, Settings, Test
+from scoreline.core.inference.comparison.sign_flips import METHOD, inverted, most_enumerated, patterns
+from scoreline.core.inference.resampling import ROUNDING, Units, blocks, magnitude, replicate_values
+from scoreline.core.segments import owners_of
 
 FAITHFUL = 1e-9
+
+
+def paired_permutation(a: Contender, b: Contender, settings: Settings) -> Test | None:
+    """None if the predictions cannot be swapped, or if the stacked rows do not give each model its own value."""
+    if not (stack := Stack.of(a, b)):
+        return None
+    scorer, size = a.scorer, magnitude(a.scorer, a.value, b.value)
+    first, second, _ = stack.values(scorer, np.zeros((1, len(stack.matters))))[:, 0]
+    if not np.allclose([first, second], [a.value, b.value], rtol=0, atol=FAITHFUL * size):
+        return None
+    listed = stack.listed(settings)
+    figures = np.hstack([stack.values(scorer, swapped) for swapped in stack.swaps(listed, settings)])
+    if not (is_defined := np.isfinite(permuted := figures[0] - figures[1])).any():
+        return None
+    unlisted, moved = int(listed is None), figures[2, is_defined]
+    return Test(
+        METHOD, *inverted(first - second, permuted[is_defined], moved, ROUNDING * size, unlisted, settings.level)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,17 +44,22 @@ class Stack:
     """The observations of a, and then the same ones of b."""
 
     units: Units
-    matters: NDArray[np.bool_]
+    matters: Bools
+    """False for a unit on which the models agree, so that its swap changes nothing."""
 
     @classmethod
-    def of_queries(cls, first: QueryRows, second: QueryRows, units: Units) -> Self:
-        return cls(stacked(first, second), units, units.copies > 0)
-
-    @classmethod
-    def of(cls, first: Sides, second: Sides, observations: Observations, freed_of: str | None) -> Self:
+    def of(cls, one: Contender, other: Contender) -> Self | None:
         """Rows that are alike in everything merge into one with copies, so a test on labels swaps a few cells."""
-        units, truth = Units.of(observations), first.truth
-        a, b = (_freed(sides.predictions, observations.weights, freed_of) for sides in (first, second))
+        first, second = (
+            each.evidence.observations.rows.swappable(each.scorer.metric.columns, each.scorer.options)
+            for each in (one, other)
+        )
+        if not first or not second or first.predictions.shape != second.predictions.shape:
+            return None
+        units, truth, a, b = one.evidence.units, first.truth, first.predictions, second.predictions
+        if one.scorer.metric.blind_to == "order":
+            # Swaps between two scales would make differences up.
+            a, b = (np.apply_along_axis(_ranks, 0, each, one.evidence.observations.weights) for each in (a, b))
         if units.codes is None:
             examples, codes = kinds(truth, a, b, *([] if units.weight is None else [units.weight]))
             copies = tally(codes, len(examples), units.copies)
@@ -48,54 +70,39 @@ class Stack:
         matters = differs if units.codes is None else np.bincount(units.codes, differs) > 0
         return cls(first.join(np.concatenate([truth, truth]), np.concatenate([a, b])), units, matters)
 
-    def tests(
-        self, scorers: Sequence[Scorer], values: Sequence[tuple[float, float]], settings: Settings
-    ) -> list[Test | None]:
-        """None for a scorer that, on the stacked rows, does not give each model its own value."""
-        swaps = Swaps(self.units.copies, self.matters, settings)
-        as_sent = self._values(scorers, np.zeros((1, len(swaps.copies))))[0][..., 0].T
-        parts = [self._values(scorers, swapped) for swapped in swaps.draw(2 * self.rows.size)]
-        permuted = np.hstack([both[0] - both[1] for both, _ in parts])
-        moved = np.concatenate([share for _, share in parts])
-        tests: list[Test | None] = []
-        for scorer, own, found, row in zip(scorers, values, as_sent, permuted, strict=True):
-            size = magnitude(scorer, *own)
-            is_faithful = np.allclose(found, own, rtol=0, atol=FAITHFUL * size)
-            tests.append(swaps.test(float(found[0] - found[1]), row, moved, size) if is_faithful else None)
-        return tests
+    def listed(self, settings: Settings) -> Ints | None:
+        """The units whose swaps are enumerated, once for each copy; None when there are too many."""
+        for chosen in (self.units.copies, self.units.copies * self.matters):
+            if chosen.sum() <= most_enumerated(settings):
+                return owners_of(chosen.astype(np.intp))
+        return None
 
-    def _values(self, scorers: Sequence[Scorer], swapped: Floats) -> tuple[Floats, Floats]:
-        """The values by model, call and permutation, and the share of the weight that each permutation swaps."""
+    def swaps(self, listed: Ints | None, settings: Settings) -> Iterator[Floats]:
+        """Blocks of how many copies of each unit are swapped."""
+        generator, total = np.random.default_rng(settings.seed), settings.permutations
+        drawn, start = self.units.copies.astype(np.int64), 0
+        listed, is_listed = np.empty(0, np.intp) if listed is None else listed, listed is not None
+        drawn[listed], ways = 0, patterns(len(listed))
+        if is_listed:
+            # The other units leave the p-value alone, but the interval needs their draws.
+            total = total // len(ways) * len(ways) if drawn.any() else len(ways)
+        single, several = drawn == 1, np.flatnonzero(drawn > 1)
+        for size in blocks(total, 2 * self.rows.size):
+            coins = generator.integers(256, size=(size, len(drawn) // 8 + 1), dtype=np.uint8)
+            swapped = (np.unpackbits(coins, axis=1, count=len(drawn)) & single).astype(np.float64)
+            swapped[:, several] = generator.binomial(drawn[several], 0.5, (size, len(several)))
+            np.add.at(swapped, (slice(None), listed), ways[np.arange(start, start + size) % len(ways)])
+            start += size
+            yield swapped
+
+    def values(self, scorer: Scorer, swapped: Floats) -> Floats:
+        """Three rows: the value of a under each permutation, that of b, and the share of the weight that it swaps."""
         count, half = len(swapped), self.rows.size // 2
         weights = np.empty((2 * count, 2 * half))
         weights[:count, :half] = weights[count:, half:] = self.units.weights(self.units.copies - swapped)
         weights[:count, half:] = weights[count:, :half] = moved = self.units.weights(swapped)
-        values = replicate_values(scorers, self.rows, weights)
-        return np.stack([values[:, :count], values[:, count:]]), moved.sum(axis=1) / weights[0].sum()
-
-
-def freed_of(scorer: Scorer) -> str | None:
-    """What to take out of each model's predictions. Swaps between two scales would make differences up."""
-    return (
-        "pooled order"
-        if scorer.metric.blind_to and scorer.options.get("average") == "micro"
-        else scorer.metric.blind_to
-    )
-
-
-def _freed(predictions: NDArray[Any], weights: Weights, blindness: str | None) -> NDArray[Any]:
-    if blindness is None:
-        return predictions
-    if blindness == "pooled order":
-        spread = None if weights is None else weights.repeat(predictions[0].size)
-        return _ranks(predictions.ravel(), spread).reshape(predictions.shape)
-    if blindness == "order":
-        return np.apply_along_axis(_ranks, 0, predictions, weights)
-    total = total_weight(len(predictions), weights)
-    centred = predictions - weighted_sum(predictions, weights) / total
-    if blindness == "shift":
-        return np.asarray(centred)
-    return np.asarray(np.nan_to_num(centred / np.sqrt(weighted_sum(centred**2, weights) / total)))
+        values = replicate_values([scorer], self.rows, weights).reshape(2, count)
+        return np.vstack([values, moved.sum(axis=1) / weights[0].sum()])
 
 
 def _ranks(values: Floats, weights: Weights) -> Floats:

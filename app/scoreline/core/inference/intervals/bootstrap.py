@@ -21,6 +21,7 @@ from scoreline.core.inference.resampling import bootstrap_weights, redrawn, repl
 class Bootstrap(Method):
     name = "bootstrap"
     is_drawn = True
+    is_rough = True
 
     @classmethod
     def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:

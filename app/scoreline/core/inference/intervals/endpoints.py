@@ -49,13 +49,13 @@ class Spread:
         """Satterthwaite's degrees of freedom, less any noise that the shape of an interval already allows for."""
         return np.minimum(self.units - 1, 2 / np.maximum(self.noise - explained, 1e-300))
 
-    def reaches(self, level: float) -> Ends:
+    def reaches(self, level: float, explained: Floats | float = 0) -> Ends:
         """How many standard errors an interval reaches below and above the estimate.
 
         It is Student's, with the end on the side of the long tail moved out by Hall's (1992) transformation. The
         other end stays: an outlier of a symmetric distribution looks like skew, and moving both would lose coverage.
         """
-        reach, skew = student_critical(level, self.freedom()), np.abs(self.skew)
+        reach, skew = student_critical(level, self.freedom(explained)), np.abs(self.skew)
         root = np.cbrt(1 - skew * (reach + skew / 6))
         long = self.stretch * np.maximum(reach, 3 * (reach + skew / 6) / (1 + root + root * root))
         return np.where(self.skew > 0, reach, long), np.where(self.skew > 0, long, reach)

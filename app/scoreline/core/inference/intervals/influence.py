@@ -4,7 +4,7 @@ Summaries are sums over rows, so the derivative of a formula by its summaries is
 numerically, with the nudged summaries standing in for replicates, and no formula has to state its own.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from functools import partial
 from typing import Any, TypeAlias, cast
 
@@ -60,7 +60,30 @@ def influence_of(scorer: Scorer, evidence: Evidence) -> Influence | None:
         return None
 
 
-def traced_influence(scorer: Scorer, sample: Sample[Any], groups: Segments | None = None) -> Influence | None:
+def shared_influence(scorers: Sequence[Scorer], evidence: Sequence[Evidence]) -> Floats | None:
+    """The sum of the rows' influence on several values, through only the summaries that all have in common.
+
+    Those of the truth alone, such as its variance, are common to all models. None unless some are and others are not.
+    """
+    first, *others = (summaries_of(scorer, each.powered()) for scorer, each in zip(scorers, evidence, strict=True))
+    axes, common = len(evidence[0].shape), set[Key]()
+    for key in set(first).intersection(*others):
+        part, *rest = (used[key].linearised(axes, **dict(key[1])) for used in (first, *others))
+        if part and all(each and np.array_equal(each.point, part.point, equal_nan=True) for each in rest):
+            common.add(key)
+    if not 0 < len(common) < len(first):
+        return None
+    total = np.zeros(evidence[0].observations.rows.size)
+    for scorer, each in zip(scorers, evidence, strict=True):
+        if not (influence := traced_influence(scorer, each.powered(), each.observations.groups, common)):
+            return None
+        total += influence(each.observations.rows)
+    return total
+
+
+def traced_influence(
+    scorer: Scorer, sample: Sample[Any], groups: Segments | None = None, through: Container[Key] | None = None
+) -> Influence | None:
     """None unless the value is a function of a few sums over the rows."""
     used, axes = summaries_of(scorer, sample), int(groups is not None)
     parts = [part for key, summary in used.items() if (part := summary.linearised(axes, **dict(key[1])))]
@@ -82,7 +105,10 @@ def traced_influence(scorer: Scorer, sample: Sample[Any], groups: Segments | Non
     slopes = (rises[1] - rises[0]) / (runs[1] - runs[0])
     # A slope is undefined only where the rows do not vary, and so have no influence.
     slopes = np.where(np.isfinite(slopes), slopes, 0)
-    return partial(_pulled, parts, np.split(slopes, cuts, -1), in_groups(None, groups))
+    own = [
+        each * (through is None or key in through) for key, each in zip(used, np.split(slopes, cuts, -1), strict=True)
+    ]
+    return partial(_pulled, parts, own, in_groups(None, groups))
 
 
 def _pulled(parts: Sequence[Linearisation], slopes: Sequence[Floats], weights: AnyWeights, rows: Rows[Any]) -> Floats:

@@ -64,6 +64,9 @@ class Method(ABC):
     """Whether an interval of no width is still one."""
 
     is_drawn: ClassVar[bool] = False
+    is_rough: ClassVar[bool] = False
+    """Whether the value moves in jumps, so that leaving rows out seldom moves it, however uncertain it is."""
+
     counts_when_stuck: ClassVar[bool] = False
     """Whether a value with two bounds, where nothing varies, gets the interval of one trial for each unit."""
 

@@ -90,6 +90,7 @@ class OrderStatistics(Method):
     """Woodruff's (1952) interval: the quantiles at the ends of an interval for the share of rows below this one."""
 
     name = "order_statistics"
+    is_rough = True
     is_exact = True
 
     quantile_of: Callable[[Any], Floats]
@@ -106,10 +107,16 @@ class OrderStatistics(Method):
     @classmethod
     def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
         for each in estimates:
-            yield cast(OrderStatistics, each.method).located(each.scorer, each.value, evidence, settings.level)[1]
+            # Half a row more on each side allows for the steps between rows.
+            yield cast(OrderStatistics, each.method).located(each.scorer, each.value, evidence, settings.level, 0.5)[1]
 
-    def located(self, scorer: Scorer, quantile: Floats, evidence: Evidence, level: float) -> tuple[Floats, Ends]:
-        """Each row's influence on the share above the quantile, and the ends. The low one is NaN with too few rows."""
+    def located(
+        self, scorer: Scorer, quantile: Floats, evidence: Evidence, level: float, margin: float = 0
+    ) -> tuple[Floats, Ends]:
+        """Each row's influence on the share above the quantile, and the ends, `margin` rows further out.
+
+        The low end is NaN where the rows are too few or all alike.
+        """
         values, q = self.quantile_of(evidence.observations.rows), _share(scorer)
         weights, rows, total = evidence.powered().weights, evidence.size.rows, all_rows(evidence.powered())
         sides = np.sign(values - for_each_row(quantile, weights)) / 2
@@ -117,8 +124,9 @@ class OrderStatistics(Method):
         spread = spread_of(influence, evidence)
         trials = q * (1 - q) / np.maximum(spread.error**2, q * (1 - q) / rows)
         below, above = wilson(q, trials, student_critical(level, spread.freedom(spread.skew**2)))
-        # Half a row more on each side allows for the steps between rows.
-        shares = np.stack([below - 0.5 / rows, above + 0.5 / rows, np.zeros_like(rows), np.ones_like(rows)], axis=-1)
+        shares = np.stack(
+            [below - margin / rows, above + margin / rows, np.zeros_like(rows), np.ones_like(rows)], axis=-1
+        )
         found = quantiles(values, weights, np.nan_to_num(shares).clip(0, 1), "averaged_inverted_cdf")
         low, high, least, greatest = np.moveaxis(found, -1, 0)
         is_found = (rows * min(q, 1 - q) >= 1) & (least < greatest) & np.isfinite(below)

@@ -83,7 +83,7 @@ class ClusterRows(Rows[ClusteringContext]):
 
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
         """Where a metric has no true classes, each row's features are its truth."""
-        if "y_pred" not in columns:
+        if "y_pred" not in columns or options.get("metric") == "precomputed":
             return None
         context, by_features = self.context, "features" in columns
 

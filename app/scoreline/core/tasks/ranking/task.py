@@ -8,6 +8,7 @@ from scoreline.core.tasks.ranking.outline import OUTLINE
 from scoreline.core.tasks.ranking.recognition import recognise
 from scoreline.core.tasks.ranking.rows.context import Queries
 from scoreline.core.tasks.ranking.rows.queries import QueryRows
+from scoreline.core.tasks.ranking.rows.rearranged import shuffled
 
 
 def default_names(context: Queries) -> list[str]:
@@ -27,4 +28,5 @@ TASK = Task(
     dummy=RandomOrder,
     outline=OUTLINE,
     losses=("ndcg",),
+    shuffle=shuffled,
 )

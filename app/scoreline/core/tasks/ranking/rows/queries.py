@@ -1,7 +1,7 @@
 """The rows of a ranking request. The observation is the query, however many rows it was sent as."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, ClassVar, Self
@@ -13,7 +13,7 @@ from scoreline.core.arrays import Floats, Index, Ints, factorise, grouping_order
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.rows import KEPT, Inputs, Rows, required
-from scoreline.core.errors import Invalid, quote
+from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.segments import Segments
 from scoreline.core.tasks.ranking.rows.candidates import Candidates
 from scoreline.core.tasks.ranking.rows.context import Queries, resolve_queries
@@ -61,6 +61,15 @@ class QueryRows(Rows[Queries]):
     @abstractmethod
     def candidates(self, k: int) -> Candidates:
         """At least the items that may be among the first `k` of each query."""
+
+    def remarks_beside(self, others: Sequence[Self]) -> Iterator[Notice]:
+        relevant = self.ranking("average", None).relevant
+        if any((other.ranking("average", None).relevant != relevant).any() for other in others):
+            message = (
+                "The models' rows hold different relevant items, and each is scored against its own, so recall, MAP "
+                "and NDCG do not count what it missed. Send qrels, and a run for each model."
+            )
+            yield Notice("unequal_judgements", message)
 
     @property
     def ids(self) -> list[Any]:

@@ -1,21 +1,19 @@
-"""The queries of a request with other lists: in no order, in a random one, or followed by another model's."""
+"""The queries of a request with other lists: in no order, or in a random one."""
 
 import sys
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 
+from scoreline.core import work
 from scoreline.core.arrays import Ints
 from scoreline.core.columns import Column
 from scoreline.core.segments import by_length, descending
 from scoreline.core.tasks.ranking.rows.candidates import Candidates
-from scoreline.core.tasks.ranking.rows.lists import Judged, Lists, Placed
+from scoreline.core.tasks.ranking.rows.lists import Lists, Placed
 from scoreline.core.tasks.ranking.rows.queries import QueryRows, WholeQueries
-
-Items = TypeVar("Items", bound=Judged)
 
 
 def all_tied(rows: QueryRows) -> QueryRows:
@@ -36,6 +34,7 @@ def shuffled(rows: QueryRows, queries: Ints, seed: int) -> QueryRows:
     """Those queries, each with the grades of its retrieved items dealt out anew among its places."""
 
     def shuffle(by_id: bool) -> Lists:
+        work.reserve(32 * int(_lists(rows, by_id).judged.counts[queries].sum()), "the lists to shuffle")
         generator, lists = np.random.default_rng(seed), _lists(rows, by_id).take(queries)
         found = lists.found
         found = replace(found, grades=found.grades[descending(generator.random(len(found.grades)), found.counts)])
@@ -45,18 +44,6 @@ def shuffled(rows: QueryRows, queries: Ints, seed: int) -> QueryRows:
         return _with(lists, found)
 
     return _relisted(len(queries), shuffle, lambda k: rows.candidates(k).take(queries), rows)
-
-
-def stacked(first: QueryRows, second: QueryRows) -> QueryRows:
-    def join(by_id: bool) -> Lists:
-        upper, lower = _lists(first, by_id), _lists(second, by_id)
-        found = _joined(upper.found, lower.found)
-        judged = found if upper.judged is upper.found else _joined(upper.judged, lower.judged)
-        return Lists(np.concatenate([upper.lengths, lower.lengths]), judged, found)
-
-    return _relisted(
-        first.size + second.size, join, lambda k: first.candidates(k).followed_by(second.candidates(k)), first
-    )
 
 
 def _lists(rows: QueryRows, by_id: bool) -> Lists:
@@ -71,10 +58,6 @@ def _relisted(
 
 def _with(lists: Lists, found: Placed) -> Lists:
     return Lists(lists.lengths, found if lists.judged is lists.found else lists.judged, found)
-
-
-def _joined(upper: Items, lower: Items) -> Items:
-    return type(upper)(*(np.concatenate([getattr(upper, f.name), getattr(lower, f.name)]) for f in fields(upper)))
 
 
 def _random_places(found: Placed, lengths: Ints, generator: np.random.Generator) -> Ints:

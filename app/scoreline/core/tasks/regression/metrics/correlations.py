@@ -25,7 +25,7 @@ family = Family(
 )
 
 
-@family.metric(blind_to="scale")
+@family.metric()
 def pearson_correlation(both: Annotated[Comoments, pairs]) -> Floats:
     """The covariance of y_true and y_pred / the product of their standard deviations."""
     return _bounded(both.covariance, np.sqrt(both.left.second * both.right.second))

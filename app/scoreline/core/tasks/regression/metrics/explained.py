@@ -72,7 +72,7 @@ def adjusted_r2(
     return np.where(freedom > 0, share_explained(loss, targets.second, squares.scaled == 0, force_finite), np.nan)
 
 
-@family.metric(blind_to="shift")
+@family.metric()
 def explained_variance(both: Annotated[Comoments, pairs], *, force_finite: ForceFinite = False) -> Floats:
     """1 - the variance of y_pred - y_true / the variance of y_true. Unlike R², it forgives a constant bias."""
     # Under a large bias the errors themselves are rounded, so their variance comes from that of each column.

@@ -1,0 +1,112 @@
+"""Student's paired test on the differences of the rows' influence, allowing for skew and for rows not seen."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from scoreline.core.arrays import Floats, for_each_row
+from scoreline.core.inference.comparison.pairs import Contender, Contributions, Settings, Test
+from scoreline.core.inference.comparison.scales import Contrast, contrast_of
+from scoreline.core.inference.comparison.sign_flips import exact_test
+from scoreline.core.inference.intervals.effective_size import all_rows
+from scoreline.core.inference.intervals.endpoints import Ends, Spread
+from scoreline.core.inference.intervals.methods import Counted
+from scoreline.core.inference.intervals.spread import Powers
+from scoreline.core.inference.intervals.tails import tail_stretch
+
+METHOD = "paired_t"
+NOISE = 1e-7
+"""Influence is a numerical derivative. Two that differ by less than this share of their size are the same."""
+
+MOST_GAIN = 1.3
+"""Box and Andersen's factor where about four rows hold all the variance. With fewer, it no longer approximates."""
+
+ANGLES = np.linspace(0, 2 * np.pi, 30, endpoint=False)
+"""0 and π are among them, and no right angle, whose cosine an open end would be multiplied by."""
+
+
+def paired_t(a: Contender, b: Contender, own: tuple[Contributions, Contributions], settings: Settings) -> Test:
+    contrast, evidence, by_row = contrast_of(a, b, own), a.evidence, own[0].by_row
+    value, spread = contrast.value, own[0].spread_of(contrast.contributions)
+    is_still = spread.error <= NOISE * contrast.slope * (own[0].spread.error + own[1].spread.error)
+    spread = replace(spread, error=np.where(is_still, 0, spread.error))
+    step = _unseen_step(a, b, contrast, spread, [each.spread for each in own])
+    if by_row and evidence.context.weighted:
+        step = np.fmax(step, _heavy_step(contrast.contributions, a) - 2 * spread.step)
+    if by_row and a.method and a.method.may_be_heavy(a.scorer):
+        spread = replace(spread, stretch=tail_stretch(contrast.contributions, spread.skew, evidence))
+
+    test = _student(value, spread, settings.level)
+    if by_row and contrast.is_linear and (exact := exact_test(value, contrast.contributions, evidence, settings)):
+        test = test.unless(np.isfinite(exact.p_value), exact)
+    # The rule of three: rows that each move the contrast by `step` all go unseen with probability exp(-their number).
+    least = step * math.log(2 / (1 - settings.level))
+    p_value = np.maximum(test.p_value, np.where(value == 0, 1, np.minimum(2 * np.exp(-np.abs(value) / step), 1)))
+    ends = np.minimum(test.low, value - least), np.maximum(test.high, value + least)
+    return Test(test.method, p_value, *_of_difference(contrast, ends, spread, own[0], a, settings.level))
+
+
+def _student(value: Floats, spread: Spread, level: float) -> Test:
+    """The side of the long tail moves out, as in a value's own interval.
+
+    On the other side, a few large rows add as much to the error as to the value. Box and Andersen's (1955) degrees of
+    freedom allow for that, and give the test the power of the permutation test there.
+    """
+    from scipy.special import fdtrc, fdtri, stdtr
+
+    units, errors = np.maximum(spread.units, 2), np.abs(value) / spread.error
+    gain = np.nan_to_num(((units - 1) / (1 - 1 / spread.contributors) - 2) / units).clip(1, MOST_GAIN)
+    short, (below, above) = np.sqrt(fdtri(gain, gain * (units - 1), level)), spread.reaches(level, spread.skew**2)
+    below, above = np.where(spread.skew > 0, short, below), np.where(spread.skew > 0, above, short)
+    p_value = np.where(
+        (spread.skew > 0) == (value < 0),
+        2 * stdtr(np.maximum(spread.freedom(spread.skew**2), 1), -spread.unskewed(errors)),
+        fdtrc(gain, gain * (units - 1), errors * errors),
+    )
+    below, above, p_value = np.where(spread.error == 0, 0, [below * spread.error, above * spread.error, p_value])
+    return Test(METHOD, p_value, value - below, value + above)
+
+
+def _unseen_step(a: Contender, b: Contender, contrast: Contrast, spread: Spread, own: list[Spread]) -> Floats:
+    """How far one more unit on which the models differ could move the contrast, where those seen do not say.
+
+    Between two bounds, that is as far as they allow; without, as far as a unit moves either value.
+    """
+    sizes = (each.method.size(each.scorer, each.evidence).rows if each.method else spread.units for each in (a, b))
+    size, (floor, ceiling) = np.minimum(np.minimum(*sizes), spread.units), a.scorer.metric.bounds
+    if floor is None or ceiling is None:
+        usual = contrast.slope * np.maximum(own[0].step, own[1].step)
+        step = np.where(spread.error > 0, 0, np.where(contrast.value == 0, usual, np.abs(contrast.value) / size))
+    else:
+        # A model that no row moves, as one that made no mistake, has shown as little as two that agree.
+        seen = np.where((own[0].error == 0) | (own[1].error == 0), 0, spread.contributors)
+        step = np.maximum((ceiling - floor) * np.exp(-seen), np.abs(contrast.value)) / size
+    return np.asarray(np.maximum(step, spread.step) if isinstance(a.method, Counted) else step)
+
+
+def _heavy_step(contributions: Floats, a: Contender) -> Floats:
+    """A difference of the usual size, on one of the heaviest rows. Those may be too few to have shown any."""
+    evidence = a.evidence
+    powers = Powers.of(contributions, evidence.powered(0).weights)
+    heavy = all_rows(evidence.powered(4)) / all_rows(evidence.powered(2))
+    return np.asarray(powers.scale * np.sqrt(heavy * powers.sums[..., 2] / powers.sums[..., 0]))
+
+
+def _of_difference(
+    contrast: Contrast, ends: Ends, spread: Spread, parts: Contributions, a: Contender, level: float
+) -> Ends:
+    """The least and the greatest difference around the ellipse of the contrast and the part that sets its size."""
+    if contrast.size is None or contrast.difference is None:
+        return ends
+    other, weights = parts.spread_of(contrast.size), a.evidence.powered().weights
+    joint = parts.spread_of(contrast.contributions + contrast.size * for_each_row(spread.error / other.error, weights))
+    correlation = np.nan_to_num((joint.error / spread.error) ** 2 / 2 - 1, posinf=0).clip(-1, 1)
+    below, above = (reach * other.error for reach in other.reaches(level, other.skew**2))
+    angles, value = ANGLES.reshape(-1, *[1] * contrast.value.ndim), contrast.value
+    across = np.cos(angles)
+    down = correlation * across + np.sqrt(1 - correlation**2) * np.sin(angles)
+    differences = contrast.difference(
+        value + across * np.where(across > 0, ends[1] - value, value - ends[0]), down * np.where(down > 0, above, below)
+    )
+    return np.fmin.reduce(differences), np.fmax.reduce(differences)

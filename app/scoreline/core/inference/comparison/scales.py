@@ -1,0 +1,73 @@
+"""Splits a difference into a contrast, which has its sign and is tested, and a part that only sets its size.
+
+The difference of two R² is that of the squared errors over a variance. A test of the whole would carry the noise of
+that variance, and an interval of the errors alone would lack it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from scoreline.core.arrays import Floats, for_each_row
+from scoreline.core.inference.comparison.pairs import Contender, Contributions, difference_of
+from scoreline.core.inference.intervals.endpoints import SCALES, Scale
+from scoreline.core.inference.intervals.influence import shared_influence
+
+STEEPEST = 1e9
+
+
+@dataclass(frozen=True)
+class Contrast:
+    value: Floats
+    contributions: Floats
+    slope: Floats | float = 1.0
+    """About how much it moves with either value."""
+
+    is_linear: bool = True
+    """Whether it is a mean of per-row terms wherever the two values, or their numerators or squares, are."""
+
+    size: Floats | None = None
+    """The contributions to the other part, if there is one."""
+
+    difference: Callable[[Floats, Floats], Floats] | None = None
+    """From a contrast, and a change in the other part."""
+
+
+def contrast_of(a: Contender, b: Contender, own: tuple[Contributions, Contributions]) -> Contrast:
+    scale, difference = a.method.scale if a.method else "plain", difference_of(a, b)
+    if scale in ("plain", "jaccard"):
+        return Contrast(difference, own[0].values - own[1].values)
+    weights = a.evidence.powered().weights
+    if scale == "square":
+        # The difference of the squares, over the sum of the roots.
+        shares = (for_each_row(np.nan_to_num(2 * each.value / (a.value + b.value)), weights) for each in (a, b))
+        first, second = (each.values * share for each, share in zip(own, shares, strict=True))
+        return Contrast(difference, first - second)
+    if scale in ("log", "shortfall") and own[0].by_row:
+        shared = shared_influence((a.scorer, b.scorer), (a.evidence, b.evidence))
+        if shared is not None:
+            # Each value, or what it lacks of 1, is inversely proportional to the denominator.
+            total = a.value + b.value - 2 * (scale == "shortfall")
+            relative = shared * for_each_row(np.where(total == 0, 0, 1 / total), weights)
+            rest = own[0].values - own[1].values - for_each_row(difference, weights) * relative
+            return Contrast(difference, rest, 1.0, True, relative, lambda contrast, change: contrast * np.exp(change))
+    return _on_scale(a, b, own, scale)
+
+
+def _on_scale(a: Contender, b: Contender, own: tuple[Contributions, Contributions], scale: Scale) -> Contrast:
+    """The other part is the middle of the two values on the scale of their intervals."""
+    transform, values, weights = SCALES[scale], np.stack([a.value, b.value]), a.evidence.powered().weights
+    points, slopes = transform.forward(values), transform.slope(values)
+    # Where a value is at an end of the scale, as a correlation of 1 is, both stay as they are.
+    is_plain = ~(np.isfinite(points) & (np.abs(slopes) < STEEPEST)).all(axis=0)
+    points, slopes = np.where(is_plain, values, points), np.where(is_plain, 1, slopes)
+    first, second = (each.values * for_each_row(slope, weights) for each, slope in zip(own, slopes, strict=True))
+    middle = points.mean(axis=0)
+
+    def difference(contrast: Floats, change: Floats) -> Floats:
+        first, second = (transform.back(middle + change + half) for half in (contrast / 2, -contrast / 2))
+        return np.where(is_plain, contrast, first - second)
+
+    value = np.where(difference_of(a, b) == 0, 0, points[0] - points[1])
+    return Contrast(value, first - second, slopes.mean(axis=0), False, (first + second) / 2, difference)
