@@ -101,7 +101,7 @@ def _by_influence(a: Contender, b: Contender, settings: Settings) -> Test:
     test, smaller = delong(difference_of(a, b), own[0].values - own[1].values, samples, a, settings.level)
     if ((smaller >= ENOUGH_IN_A_SAMPLE) & np.isfinite(test.p_value)).all():
         return test
-    # With few rows in a sample, DeLong's interval is too short. It widens, but not past 0, so as to agree with its test.
+    # With few rows in a sample, DeLong's interval is too short. It widens, but never across 0.
     general = paired_t.paired_t(a, b, own, settings)
     share = np.clip((ENOUGH_IN_A_SAMPLE - smaller) / (ENOUGH_IN_A_SAMPLE - FEW_IN_A_SAMPLE), 0, 1)
     low = np.where(test.low > 0, test.low, test.low - share * np.maximum(test.low - general.low.clip(min=-1), 0))

@@ -16,7 +16,7 @@ VERDICTS = np.array(get_args(Verdict), object)
 
 
 def judge(differences: Sequence[Result], own: Sequence[Result], names: Sequence[str], level: float) -> None:
-    """Completes each pair's difference, and gives each model's own result its `rank`. All pairs and groups are a family."""
+    """Completes each pair's difference and gives each model its `rank`. All pairs and groups are one family."""
     scorer = own[0].scorer
     adjusted = holm(np.array([each.analyses["p_value"] for each in differences]))
     is_defined = [np.isfinite(np.nan if each.outcome.value is None else each.outcome.value) for each in own]
