@@ -9,6 +9,7 @@ import warnings
 from benchmarks import doors, metrics, report, survival_and_forecasts
 from benchmarks.in_process import rows_in_process
 from benchmarks.measuring import Figure, Row
+from benchmarks.monitoring import targets as monitoring
 from benchmarks.services import Services
 from benchmarks.sweep import rows_of_sweep
 from benchmarks.targets import TARGETS
@@ -41,6 +42,7 @@ def main() -> int:
         *TARGETS,
         *doors.ROWS,
         *metrics.ROWS,
+        *monitoring.ROWS,
         *survival_and_forecasts.ROWS,
         *rows_of_sweep(),
         *rows_in_process(),

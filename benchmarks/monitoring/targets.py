@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -12,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 import scoreline
-from benchmarks.measuring import Timing, agree, cost, race, speed_up
+from benchmarks.measuring import Figure, Row, Timing, agree, cost, race, speed_up
 from benchmarks.monitoring.estimates import overconfident
 from benchmarks.services import Services
-from benchmarks.targets import MILLION, SECONDS, Figures, target
 
+MILLION, SECONDS = 1_000_000, 2.0
+Figures = Iterator[Figure]
 PEERS = ["evidently==0.7.23", "nannyml==0.13.1", "pandas<3", "pyarrow", "statsmodels"]
 ENVIRONMENT = Path(os.environ.get("SCORELINE_MONITORS", Path(tempfile.gettempdir()) / f"scoreline-peers-{os.getuid()}"))
 SCRIPT = Path(__file__).parents[1] / "peers" / "monitors.py"
@@ -49,7 +51,6 @@ def features(seed: int, numbers: int, texts: int) -> pd.DataFrame:
     return pd.DataFrame(columns | {f"text_{place}": rng.choice(plans, MILLION, p=shares) for place in range(texts)})
 
 
-@target("drift", "PSI of 4 columns of numbers and 2 of text, 1M rows against 1M")
 def drift(_: Services) -> Figures:
     current, reference = features(1, 4, 2), features(0, 4, 2)
     (ours,) = race(lambda: scoreline.metric("psi", current, reference=reference), seconds=SECONDS)
@@ -60,7 +61,6 @@ def drift(_: Services) -> Figures:
     yield speed_up(ours, theirs, "Evidently", 20)
 
 
-@target("drift-by-day", "Drift report of 25 columns by 90 days, 1M rows against 1M")
 def drift_by_day(_: Services) -> Figures:
     current, reference = features(1, 20, 5), features(0, 20, 5)
     seconds = np.random.default_rng(2).integers(90 * 86_400, size=MILLION)
@@ -75,7 +75,6 @@ def drift_by_day(_: Services) -> Figures:
     yield cost(grouped.seconds, whole.seconds, "the same with no groups", 3)
 
 
-@target("estimate", "Estimated ROC AUC of 1M rows, calibrated on 1M")
 def estimate(_: Services) -> Figures:
     rng = np.random.default_rng(0)
     reference, current = (pd.DataFrame(overconfident(rng, MILLION, shifted)) for shifted in (False, True))
@@ -87,3 +86,10 @@ def estimate(_: Services) -> Figures:
     theirs = peer("nannyml", current, reference)
     agree(ours.result.groups[1].metrics["roc_auc"].estimate.value - theirs.result, 0, 0.01)
     yield speed_up(ours, theirs, "NannyML", 20)
+
+
+ROWS = [
+    Row("targets/drift", "PSI of 4 columns of numbers and 2 of text, 1M rows against 1M", drift),
+    Row("targets/drift-by-day", "Drift report of 25 columns by 90 days, 1M rows against 1M", drift_by_day),
+    Row("targets/estimate", "Estimated ROC AUC of 1M rows, calibrated on 1M", estimate),
+]

@@ -18,8 +18,6 @@ from scoreline.core.errors import Invalid
 from scoreline.readers.assembly import concatenate
 from scoreline.schemas.requests import evaluate_request
 
-GROUPING = "group_by."
-
 
 class Field(NamedTuple):
     """A field of the request, such as `y_true` or `group_by.region`, and the columns of the files that fill it."""
@@ -70,8 +68,9 @@ class Batch:
             if column.values.shape[1:] == (0,):
                 # Lists that are all empty here are no empty column.
                 column = replace(column, values=column.values.ravel(), lengths=np.zeros(len(column), np.int64))
-            if field.name.startswith(GROUPING):
-                document.setdefault("group_by", {})[field.name.removeprefix(GROUPING)] = column
+            name, dot, key = field.name.partition(".")
+            if dot:
+                document.setdefault(name, {})[key] = column
             else:
                 document[field.name] = column
         return document

@@ -59,6 +59,11 @@ class Listing:
         notices = [Notice("other_files", message + ", ".join(map(shown, others[:3])) + ".")] if others else []
         return cls(root, paths, names, notices, where if where and where.conditions else None)
 
+    def of_single_values(self, names: Sequence[str]) -> list[str]:
+        """Those of the columns that hold numbers, text or times."""
+        kinds = read_footer(self.root, self.paths[0], names, None).kinds
+        return [name for name in names if (kinds.get(name) or "text").startswith(("numbers", "text", "times"))]
+
 
 def _in_folders(paths: Sequence[str], where: Where) -> list[str]:
     folders, columns = [hive_values(path) for path in paths], {}

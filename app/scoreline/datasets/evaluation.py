@@ -14,7 +14,7 @@ from scoreline.core import work
 from scoreline.core.columns import Role
 from scoreline.core.engine.alignment import original_indices
 from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.evaluator import Evaluation, evaluate, score_models
+from scoreline.core.engine.evaluator import Enclosing, Evaluation, evaluate, score_models
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.models import LONE
 from scoreline.core.engine.observations import Observations, align
@@ -38,6 +38,7 @@ from scoreline.datasets.passes import OVERALL, Resolved
 from scoreline.datasets.ranges import DRAWS_A_RANGE
 from scoreline.datasets.running import Runner
 from scoreline.datasets.sample import DatasetObservations
+from scoreline.datasets.selections import Selections
 from scoreline.schemas.grouping import Quantiles
 
 FEW_GROUPS, MOST_GROUPS = 64, 20_000
@@ -65,6 +66,8 @@ class Scoring:
     ask: Callable[[dict[str, Any]], Asked]
     """The request, with these as its columns."""
 
+    selections: Selections
+
     def evaluate(self) -> Evaluation:
         try:
             with np.errstate(all="ignore"):
@@ -75,29 +78,34 @@ class Scoring:
 
     def _evaluate(self) -> Evaluation:
         # One row is enough to refuse a misspelt option before all of them are read.
-        asked = self.ask(self.dataset.first_row().fields())
+        asked = self.ask(self.selections.applied(self.dataset.first_row().fields()))
         try:
+            for analysis in asked.analyses:
+                if isinstance(analysis, Enclosing):
+                    raise NeedsRows(analysis.name)
+            if self.task.rows.needs_all_rows:
+                raise NeedsRows(", ".join(scorer.key[:60] for scorer in asked.scorers or ()) or self.task.name)
             if asked.inputs.keys() & {"unit", "time", self.task.fields.linking} and asked.analyses:
                 raise NeedsRows("time" if "time" in asked.inputs else "unit")
             evaluation = self._merged(asked)
         except NeedsRows:
-            if not self._can_gather():
+            others = self.selections.datasets(self.dataset, self.runner)
+            if not self._can_gather(*others):
                 raise
-            evaluation = self._gathered()
+            asked = self.ask(self.selections.joined([self._gathered(each) for each in (self.dataset, *others)]))
+            evaluation = evaluate(self.task, asked.inputs, asked.scorers, asked.analyses)
         work.scored(self.dataset.rows)
         return evaluation
 
-    def _can_gather(self) -> bool:
-        if self.dataset.values <= GATHERED_VALUES.most:
+    def _can_gather(self, *others: Dataset) -> bool:
+        if (values := sum(each.values for each in (self.dataset, *others))) <= GATHERED_VALUES.most:
             with suppress(TooLarge):
-                work.reserve(8 * self.dataset.values, "the gathered columns")
+                work.reserve(8 * values, "the gathered columns")
                 return True
         return False
 
-    def _gathered(self) -> Evaluation:
-        read = partial(_read, self.dataset.reader)
-        asked = self.ask(Batch.join(self.runner.reduce("gathering", self.dataset.pieces, read, add)).fields())
-        return evaluate(self.task, asked.inputs, asked.scorers, asked.analyses)
+    def _gathered(self, dataset: Dataset) -> Batch:
+        return Batch.join(self.runner.reduce("gathering", dataset.pieces, partial(_read, dataset.reader), add))
 
     def _first_pass(self, rules: Rules, share: float) -> tuple[FirstPass, Batch]:
         scanner = Scanner(self.dataset.reader, rules, share)

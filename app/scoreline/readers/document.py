@@ -1,5 +1,6 @@
 """An upload to a validated request: every column field gets a `Column`, from an array or from a table."""
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -108,6 +109,9 @@ def _parse_conditions(document: dict[str, Any], declared: RequestFields) -> Wher
     for holder, name, field in places:
         if (given := holder.pop(name, None)) is not None and (type(given) is not dict or given):
             holder[name] = Where.parse(given, field, Calendar.of(document.get("time_zone"), document.get("date_order")))
+    for name, selects in declared.selections.items():
+        if selects.adds_rows and name in document and "where" in document:
+            document[name] = replace(document[name], beside=document["where"])
     buckets = document.get("buckets")
     has_periods = type(buckets) is dict and any(isinstance(cut, str) for cut in buckets.values())
     if not has_periods and any(name in holder for holder, name, _ in places):
@@ -137,7 +141,8 @@ def _convert_arrays(document: dict[str, Any], declared: RequestFields, payload: 
             document[name] = holder = {(field := table.fields[0]): value}
             if field in declared.keyed:
                 key = next(iter(document.get(field) or [field]))
-                holder[field] = holder = {(field := key): value}
+                document[name][field] = holder = {key: value}
+                field = key
             found.append(Slot(holder, field, declared.roles.get(table.fields[0], Role.KEYS), name))
     for holder, key, role, field in found:
         value = holder[key]

@@ -40,6 +40,12 @@ def keeping(where: Where, document: dict[str, Any], declared: RequestFields) -> 
     return [where, *(each for each in adding if isinstance(each, Where))]
 
 
+def unused(names: Sequence[str], used: Sequence[str], further: Sequence[Sequence[str]]) -> list[str]:
+    """The columns that no field reads, and that every further table has too. An index with no name is none."""
+    taken, others = folded([*used, "", "__index_level_0__"]), list(map(Headers, further))
+    return [name for name in dict.fromkeys(names) if fold(name) not in taken and all(name in each for each in others)]
+
+
 class Filling:
     def __init__(self, document: dict[str, Any], declared: RequestFields, payload: Payload) -> None:
         self._document, self._declared, self._payload = document, declared, payload
@@ -146,17 +152,13 @@ class Filling:
         document |= {name: dict(rest) for name in declared.others if document.get(name) is None}
 
     def _others(self, names: Sequence[str], used: Sequence[str], document: dict[str, Any]) -> list[str]:
-        """The columns that no field reads, and that every further table has too. An index with no name is none."""
         if not self._is_open:
             return []
         wheres = [where for *_, where in selections(document, self._declared)]
         if "where" in document and not all(others.with_filtered for others in self._declared.others.values()):
             wheres.append(document["where"])
-        taken = folded([*used, *self._on, "", "__index_level_0__", *(name for where in wheres for name in where.names)])
-        further = [Headers(table.names) for table in self._further.values()]
-        return [
-            name for name in dict.fromkeys(names) if fold(name) not in taken and all(name in each for each in further)
-        ]
+        used = [*used, *self._on, *(name for where in wheres for name in where.names)]
+        return unused(names, used, [table.names for table in self._further.values()])
 
     def _read_further(self, name: str, table: Table) -> dict[str, Any]:
         declared, headers = self._declared, Headers(table.names)
@@ -176,13 +178,17 @@ class Filling:
                     fields.append(
                         (f"{name}.{field}", declared.roles[field], [headers.find(each, name) for each in names])
                     )
-        if not fields:
+        # Beside a source, whose columns are not known yet, any of its own may be among those left to choose.
+        unsettled = [field for field in marker.fields if field in declared.others and self._document.get(field) is None]
+        if not fields and not unsettled:
             detail = (
                 f"{name} has none of the columns that the request reads. Its columns are {quote_some(table.names, 30)}."
             )
             raise Invalid("unknown_column", detail, name)
-        for (holder, key), column in zip(places, read_fields(table, fields, self._payload.limit), strict=True):
+        columns_read = read_fields(table, fields, self._payload.limit, table.names if unsettled else ())
+        for (holder, key), column in zip(places, columns_read, strict=False):
             holder[key] = column
+        read |= {field: {each.headers[0]: each for each in columns_read[len(places) :]} for field in unsettled}
         return read
 
 

@@ -41,6 +41,8 @@ class Where:
     conditions: tuple[Condition, ...]
     field: str
     calendar: Calendar
+    beside: "Where | None" = None
+    """For a selection that adds rows to those of the request's own `where`, that `where`."""
 
     @classmethod
     def parse(cls, given: object, field: str = "where", calendar: Calendar | None = None) -> Self:
@@ -60,15 +62,22 @@ class Where:
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(condition.column for condition in self.conditions))
+        own = (condition.column for condition in self.conditions)
+        return list(dict.fromkeys([*own, *(self.beside.names if self.beside else ())]))
+
+    @property
+    def alone(self) -> Self:
+        return replace(self, beside=None)
 
     def select(self, columns: Mapping[str, Column]) -> Column:
-        """The mask as a column, with the conditions in words as its headers."""
+        """The mask as a column, with the conditions in words as its headers. Rows that only it keeps are `missing`."""
         words = (
             f"{name} {SIGNS[test]} {', '.join(map(_shown, _single(values) or values))}"
             for name, test, values in self.conditions
         )
-        return Column(self.mask(columns), headers=tuple(words))
+        mask = self.mask(columns)
+        outside = mask & ~self.beside.mask(columns) if self.beside else None
+        return Column(mask, missing=outside if outside is not None and outside.any() else None, headers=tuple(words))
 
     def picks(self, headers: Headers) -> list[Pick]:
         """For each of `names`."""

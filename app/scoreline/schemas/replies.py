@@ -49,6 +49,18 @@ class Notice(Reply):
     message: str
 
 
+class Estimate(Reply):
+    """What a result should come to once every row has its label. It is no measurement."""
+
+    value: Number = None
+    low: Number = None
+    """With `high`, it allows for the labels' own chance and for the calibration's error."""
+
+    high: Number = None
+    values: list[Number] | None = None
+    matrix: list[list[Number]] | None = None
+
+
 class Spread(Reply):
     """How a result varies across the groups in which it is defined."""
 
@@ -175,6 +187,9 @@ class Result(Reply):
     rank: Rank | None = None
     """In a comparison; null where the value is undefined or has no direction."""
 
+    estimate: Estimate | None = None
+    """With `estimate`: over all the rows, an unlabelled one counting by its calibrated probabilities."""
+
     across_groups: Spread | None = None
 
     options: dict[str, Any]
@@ -189,6 +204,9 @@ class Counts(Reply):
 
     n_dropped: int | None = None
     """The rows left out for a missing value, when `missing` is `drop`."""
+
+    n_unlabelled: int | None = None
+    """With `estimate`, the rows that have no truth. `n` counts the others."""
 
 
 class Counted(Counts, Tabular):

@@ -17,6 +17,7 @@ from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.versus import Versus
 from scoreline.core.limits import METRICS
 from scoreline.schemas.analyses import AnalysisFields, Reference
+from scoreline.schemas.estimates import EstimateFields
 from scoreline.schemas.grouping import Grouping
 from scoreline.schemas.options import option_fields, options_model, pascal_case
 from scoreline.schemas.reading import ReadingFields
@@ -114,11 +115,17 @@ def _shared_option_fields(task: str) -> dict[str, Any]:
     return {name: field for metric in owners for name, field in option_fields(metric).items() if name in shared}
 
 
-def compose(name: str, task: str, base: type[Request], fields: dict[str, Any] | None = None) -> type[Request]:
+def compose(
+    name: str, task: str, base: type[Request], fields: dict[str, Any] | None = None, *, estimates: bool = False
+) -> type[Request]:
     """A request model with the task's fields first, then `fields`, then those of `base`."""
     if issubclass(base, Selection):
         fields = {**_shared_option_fields(task), **(fields or {})}
-    bases = base, FIELDS[task]
+    bases: tuple[type[Any], ...] = (
+        *([EstimateFields] if estimates and TASKS[task].truth_model else []),
+        base,
+        FIELDS[task],
+    )
     model = cast(type[Request], create_model(name, __base__=bases, __cls_kwargs__=NO_SOURCE, **(fields or {})))
     columns = {
         name for name, field in model.model_fields.items() if any(isinstance(note, Role) for note in field.metadata)
@@ -138,7 +145,9 @@ def metric_request(metric: Metric, base: type[ScoringRequest] = ScoringRequest) 
     """The columns and the metric's options, flat. An option that the task has too, such as pos_label, is the task's."""
     own = {name: field for name, field in option_fields(metric).items() if name not in FIELDS[metric.task].model_fields}
     fields = {**own, "source": SOURCE} if base is ScoringRequest else own
-    model = compose(f"{pascal_case(metric.name)}{base.__name__.removeprefix('Scoring')}", metric.task, base, fields)
+    model = compose(
+        f"{pascal_case(metric.name)}{base.__name__.removeprefix('Scoring')}", metric.task, base, fields, estimates=True
+    )
     model.implied &= {*metric.columns, "sample_weight"}
     model.option_names = frozenset(own)
     model.advice = model.advice | {
@@ -149,7 +158,9 @@ def metric_request(metric: Metric, base: type[ScoringRequest] = ScoringRequest) 
 
 @cache
 def evaluate_request(task: Task) -> type[EvaluateRequest]:
-    return compose(f"Evaluate{pascal_case(task.name)}Request", task.name, EvaluateRequest, {"source": SOURCE})
+    return compose(
+        f"Evaluate{pascal_case(task.name)}Request", task.name, EvaluateRequest, {"source": SOURCE}, estimates=True
+    )
 
 
 def example_of(metric: Metric) -> dict[str, Any]:

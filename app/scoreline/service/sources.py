@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from scoreline.core import work
-from scoreline.core.columns import Column
+from scoreline.core.columns import Column, Role
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
@@ -18,7 +18,9 @@ from scoreline.core.errors import Invalid
 from scoreline.datasets.backend import MOST_THREADS, Backend
 from scoreline.readers.document import references, slots, validated
 from scoreline.readers.fields import RequestFields, fields_of
+from scoreline.readers.filling import unused
 from scoreline.readers.payload import Payload
+from scoreline.readers.tables import Headers
 from scoreline.schemas.requests import ScoringRequest
 from scoreline.schemas.tasks import FIELDS
 
@@ -75,37 +77,60 @@ def evaluate_source(
     # The body says nothing of the work, so it always runs among the heavy jobs.
     work.expect(FILES_SECONDS, "reading files")
 
-    from scoreline.datasets.batches import GROUPING, Field
+    from scoreline.datasets.batches import Field
     from scoreline.datasets.dataset import Dataset, Listing
     from scoreline.datasets.evaluation import Asked, Scoring
     from scoreline.datasets.paths import Root
     from scoreline.datasets.running import runner_at
+    from scoreline.datasets.selections import Selections
 
     listing = Listing.of(Root(backend.root), source, document.get("where"))
-    document = {name: value for name, value in document.items() if name != "where"}
+    selections = Selections({name: document[name] for name in declared.selections if name in document}, listing, source)
+    wheres = [each for each in (document.get("where"), *selections.wheres.values()) if each]
+    document = {name: value for name, value in document.items() if name != "where" and name not in selections.wheres}
     payload.table_columns[:] = listing.names
     found = references(document, declared, listing.names)
     _refuse_data_in_body(document, declared, task, {slot.field for slot, _ in found})
     fields = [
-        Field(slot.key if slot.holder is document else GROUPING + slot.key, slot.role, tuple(names))
+        Field(
+            slot.key if slot.holder is document else f"{slot.field.partition('.')[0]}.{slot.key}",
+            slot.role,
+            tuple(names),
+        )
         for slot, names in found
     ]
+    used = [*(name for _, names in found for name in names), *(name for each in wheres for name in each.names)]
+    for field in (name for name in declared.others if document.get(name) is None):
+        further = [list(document[name].get(field, ())) for name in declared.further if document.get(name)]
+        names = listing.of_single_values(unused(listing.names, used, further))
+        if not names:
+            raise Invalid(
+                "unknown_column", f"No column is left for {field}. {Headers(listing.names).listing(field)}", field
+            )
+        fields += [Field(f"{field}.{name}", Role.KEYS, (name,)) for name in names]
 
     def ask(columns: dict[str, Any]) -> Asked:
         for name in columns.keys() & declared.roles.keys():
             columns[name] = replace(columns[name], origin=dataset.origin(is_implied=document.get(name) is None))
+        for name in (name for name in declared.others if document.get(name) is not None):
+            origin = dataset.origin(is_implied=False)
+            columns[name] = {key: replace(column, origin=origin) for key, column in columns[name].items()}
         body = validated({**document, **columns}, model)
         return Asked(body.inputs(), scorers_of(body), body.analyses())
 
     with runner_at(backend) as runner:
-        dataset = Dataset.open(listing, fields, runner)
-        evaluation = Scoring(task, dataset, runner, ask).evaluate()
+        dataset = Dataset.open(listing, fields + selections.fields, runner)
+        evaluation = Scoring(task, dataset, runner, ask, selections).evaluate()
     return replace(evaluation, warnings=[*listing.warnings, *evaluation.warnings])
 
 
 def _refuse_data_in_body(document: dict[str, Any], declared: RequestFields, task: Task, named: set[str]) -> None:
     inline = [slot.field for slot in slots(document, declared) if slot.field not in named]
-    inline += [name for name in FIELDS[task.name].model_fields if isinstance(document.get(name), dict | Column)]
+    inline += [
+        name
+        for name in FIELDS[task.name].model_fields
+        if name not in declared.keyed and isinstance(document.get(name), dict | Column)
+    ]
     inline = [name for name in inline if name not in declared.apart]
     if odd := [*inline, *sorted(named & task.rows.unaligned)]:
         detail = f"With source, every column is one of its files, with a value in each row, and {odd[0]} is not."

@@ -98,8 +98,8 @@ def _sources() -> list[Source]:
             sources.append(Source(column, name, None, _kind(field.annotation), is_list))
             continue
         for key, member in model.model_fields.items():
-            if column != "interval" or key in ENDS:
-                heading = key if column == "interval" else f"{column}_{key}"
+            if key not in LEFT_OUT and (column != "interval" or key in ENDS):
+                heading = key if column == "interval" else f"{column}_{'value' if key == 'values' else key}"
                 is_listed = is_list or list in _parts(member.annotation)
                 sources.append(Source(heading, name, key, _kind(member.annotation), is_listed))
     return sources

@@ -1,5 +1,6 @@
 """The steps of every evaluation: of one model or several, on rows in memory or on a data set in partitions."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -32,6 +33,7 @@ class Evaluation:
     warnings: list[Notice]
     results: list[Result]
     slices: Slices | None = None
+    n_unlabelled: int | None = None
 
     @property
     def n(self) -> int:
@@ -41,6 +43,19 @@ class Evaluation:
     def labels(self) -> list[Label] | None:
         labels: list[Label] | None = self.observations.context.labels
         return labels
+
+
+class Enclosing(Analysis):
+    """An analysis that chooses the rows to be measured, and so runs the evaluation itself, of one model."""
+
+    @abstractmethod
+    def evaluate(
+        self, task: Task, inputs: Inputs, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis]
+    ) -> Evaluation:
+        """`analyses` are the others."""
+
+    def add(self, results: Sequence[Result], observations: Observations) -> None:
+        """What it adds is there when `evaluate` returns."""
 
 
 def evaluate(
@@ -54,6 +69,13 @@ def evaluate_models(
     task: Task, shared: Inputs, models: Sequence[Model], scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis]
 ) -> list[Evaluation]:
     """Models on the same rows. Several take, of the default set, the metrics that can rank them all."""
+    for analysis in analyses:
+        if isinstance(analysis, Enclosing):
+            if models[0] is not LONE:
+                detail = f"{analysis.name} takes one model at a time. Send a request for each."
+                raise Invalid("conflicting_options", detail, analysis.name)
+            with np.errstate(all="ignore"):
+                return [analysis.evaluate(task, shared, scorers, [each for each in analyses if each is not analysis])]
     aligned, models = align_together(shared, models, task.rows)
     with np.errstate(all="ignore"):
         observed = observe(task.rows, aligned.inputs, models)

@@ -78,6 +78,9 @@ class Rows(ABC, Generic[ContextType]):
     unaligned: ClassVar[frozenset[str]] = frozenset()
     """Column fields that do not hold one value for each row."""
 
+    needs_all_rows: ClassVar[bool] = False
+    """Whether its context depends on every row, so that rows in partitions must first be brought together."""
+
     @classmethod
     def prepare(cls, inputs: Inputs) -> Inputs:
         """The inputs as they are to be aligned, for a task that first sets some rows or columns apart."""

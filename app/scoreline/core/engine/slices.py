@@ -32,6 +32,7 @@ class Slices:
     groups: Groups
     n: Ints
     results: list[Result]
+    n_unlabelled: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.n)

@@ -22,7 +22,7 @@ class Selects:
     """Marks a field that is written as `where` is, and arrives as a column of booleans."""
 
     adds_rows: bool = False
-    """Whether its rows stay even if `where` leaves them out."""
+    """Whether its rows stay even if `where` leaves them out. Those that it does are marked as missing."""
 
 
 class FurtherTable:

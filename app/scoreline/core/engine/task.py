@@ -12,6 +12,7 @@ from scoreline.core.engine.outline import Outline
 from scoreline.core.engine.recognition import Recogniser
 from scoreline.core.engine.rows import Context, Rows
 from scoreline.core.engine.scorers import Names, Scorer
+from scoreline.core.engine.unlabelled import TruthModel
 
 if TYPE_CHECKING:
     from scoreline.core.inference.baselines import Dummy
@@ -28,6 +29,9 @@ class Task:
     families: Sequence[Family]
     defaults: Callable[[Any], Sequence[str]]
     """The names to score, given the context, when a request names none. Any that the data rules out is skipped."""
+
+    truth_model: type[TruthModel] | None = None
+    """How a row with no truth yet may turn out. Without it, nothing is estimated."""
 
     recognise: Recogniser | None = None
     """Finds its columns in a table, for a proposal. Without it, the task is never proposed."""

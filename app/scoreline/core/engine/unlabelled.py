@@ -9,6 +9,9 @@ from scoreline.core.arrays import Floats, Ints
 from scoreline.core.engine.rows import Rows
 from scoreline.core.errors import Notice
 
+UNLABELLED = "unlabelled"
+"""The input that is added for an estimate: which rows have only a borrowed truth."""
+
 
 class TruthModel(ABC):
     """The chance of each of a few outcomes, given a row's predictions."""

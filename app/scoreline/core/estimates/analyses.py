@@ -8,6 +8,8 @@ from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.observations import Observations
 from scoreline.core.estimates.intervals import intervals_cost
 from scoreline.core.estimates.parts import CALL, DRAW, Part, shared
+from scoreline.core.estimates.unlabelled import estimates_cost
+from scoreline.core.inference.estimation.analysis import Estimates
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.permutation import PermutationTest
 from scoreline.core.inference.shuffles import MOST_DRAWN, SMALL_TABLE
@@ -24,6 +26,7 @@ def cost_of(analysis: Analysis, parts: Sequence[Part], observations: Observation
 
 
 cost_of.register(Intervals, intervals_cost)
+cost_of.register(Estimates, estimates_cost)
 
 
 @cost_of.register

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import PLOT_MARKS, PLOT_ROWS, PLOT_SERIES
+from scoreline.writers.plots.estimates import ESTIMATES_NOTE, estimate_of, estimates_in_rows, estimates_in_time
 from scoreline.writers.plots.facts import bounds_of, interval_facts
 from scoreline.writers.plots.framing import empty_panel
 from scoreline.writers.plots.look import Spec
@@ -36,10 +37,11 @@ class Slices(Plot):
         facts = interval_facts(view.result for view in scene.views)
         if scene.scorer.better:
             facts.append(f"{scene.scorer.better} is better")
-        absent = sum(not _is_known(view) for view in scene.views)
+        absent = sum(not (_is_known(view) or estimate_of(view)) for view in scene.views)
         if absent == len(scene.views):
             return Figure(title, [empty_panel(scene.why_undefined, scene.look.size(400, 200), scene.look)], facts)
         notes = [f"No value for {absent:,} of {len(scene.views):,}. {scene.why_undefined}"] if absent else []
+        notes += [ESTIMATES_NOTE] if any(map(estimate_of, scene.views)) else []
         clock = next((key for key in keys if is_time([view.key[key] for view in scene.views])), None)
         drawn = _rows(scene, name) if clock is None else _timeline(scene, name, clock)
         return replace(drawn, title=title, facts=facts, notes=[*drawn.notes, *notes])
@@ -103,7 +105,8 @@ def _rows(scene: Scene, name: str) -> Figure:
         {"mark": {"type": "circle", "size": 70, "opacity": 1}, "encoding": dot},
         {"mark": caption, "encoding": {**place, "text": {"field": "caption"}}},
     ]
-    notes = [f"The dashed line is all rows: {figure(each.merit)}." for each in overall]
+    layers += estimates_in_rows(data, place, x, theme, key.channel("colour", legend))
+    notes = _level_notes(overall, scene)
     layers = [*(_level(each.merit, {"x": {"field": "value", **x}}, scene) for each in overall), *layers]
     if any("baseline" in row for row in data):
         tick = {"type": "tick", "color": theme.soft_ink, "size": 12, "thickness": 2}
@@ -140,7 +143,7 @@ def _timeline(scene: Scene, name: str, clock: str) -> Figure:
     stroke = {aspect: key.channel(pen, legend) for aspect, pen in (("stroke", "colour"), ("strokeDash", "dash"))}
     overall = _overall(scene)
     layers = [_level(each.merit, {"y": {"field": "value", **y}}, scene) for each in overall]
-    notes = [*key.notes, *(f"The dashed line is all rows: {figure(each.merit)}." for each in overall)]
+    notes = [*key.notes, *_level_notes(overall, scene)]
     if len(lines) <= BANDED:
         band = {"x": x, "y": {"field": "low", **y}, "y2": {"field": "high"}, **fill}
         layers.append({"mark": {"type": "area", "opacity": 0.2 / math.sqrt(len(lines))}, "encoding": band})
@@ -155,6 +158,7 @@ def _timeline(scene: Scene, name: str, clock: str) -> Figure:
     # A value between two gaps has no line, so every value has a dot.
     dots = {"type": "circle", "opacity": 1, "size": 28 if len(views) <= 60 * len(lines) else 5, **aside}
     layers.append({"mark": dots, "encoding": value | fill})
+    layers += estimates_in_time(data, x, y, scene.look.theme, key.channel("colour", legend), aside)
     if len(views) < len(scene.views):
         notes.append("Rows with no time are not drawn.")
     return Figure(name, [{**size, "data": {"values": data}, "layer": layers}], notes=notes, listed=key.listed)
@@ -187,6 +191,11 @@ def _overall(scene: Scene) -> list[Series]:
     return [Series("", {}, Kind.REFERENCE, scene.wholes[0].result.value or 0)]
 
 
+def _level_notes(overall: Sequence[Series], scene: Scene) -> list[str]:
+    rows = "labelled rows" if estimate_of(scene.wholes[0]) else "rows"
+    return [f"The dashed line is all {rows}: {figure(each.merit)}." for each in overall]
+
+
 def _level(value: float, encoding: Spec, scene: Scene) -> Spec:
     mark = {"type": "rule", "color": scene.look.theme.soft_ink, "strokeDash": [3, 4]}
     return {"data": {"values": [{"value": value}]}, "mark": mark, "encoding": encoding}
@@ -200,7 +209,7 @@ def _measure(view: View) -> Spec:
         row["low"], row["high"] = bounds
     if "baseline" in result.analyses:
         row["baseline"] = result.fields()["baseline"]
-    return row
+    return row | estimate_of(view)
 
 
 def _is_known(view: View) -> bool:

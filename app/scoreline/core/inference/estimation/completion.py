@@ -34,6 +34,12 @@ class Completion:
         return np.ones(len(self.unlabelled)) if weights is None else weights
 
     @cached_property
+    def awaited(self) -> Floats:
+        """How many labels each row waits for."""
+        count = self.observations.count
+        return self.unlabelled.astype(np.float64) if count is None else self.unlabelled * count
+
+    @cached_property
     def places(self) -> tuple[Ints, Ints]:
         """Of the labelled rows, and of the others."""
         return np.flatnonzero(~self.unlabelled), np.flatnonzero(self.unlabelled)

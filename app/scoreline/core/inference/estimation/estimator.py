@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from scoreline.core.arrays import Floats
+from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.scoring import score_alone
@@ -15,18 +16,25 @@ from scoreline.core.engine.unlabelled import TruthModel
 from scoreline.core.inference.estimation.completion import Completion
 from scoreline.core.inference.resampling import sample_values
 
-FINE_STEPS = 1 << 16
+FINE_STEPS = 1 << 15
 COARSE_STEPS = 256
 DRAWS_IN_A_TAIL = 10
 FEWEST_DRAWS = 399
 MOST_DRAWS = 20_000
 
 
-@dataclass(frozen=True)
-class Estimated:
-    result: Result
-    low: float = math.nan
-    high: float = math.nan
+def draws_for(level: float) -> int:
+    return min(max(round(2 * DRAWS_IN_A_TAIL / (1 - level)) - 1, FEWEST_DRAWS), MOST_DRAWS)
+
+
+def fields_of(outcome: Outcome) -> dict[str, Any]:
+    """An outcome as an estimate in which nothing is left to chance."""
+    payloads = {
+        **dict.fromkeys(("value", "low", "high"), outcome.value),
+        "values": outcome.values,
+        "matrix": outcome.matrix,
+    }
+    return {name: np.array(payload, np.float64) for name, payload in payloads.items() if payload is not None}
 
 
 @dataclass(frozen=True)
@@ -38,35 +46,43 @@ class Estimator:
 
     @classmethod
     def of(cls, model: TruthModel, level: float, seed: int) -> Self:
-        draws = min(max(round(2 * DRAWS_IN_A_TAIL / (1 - level)) - 1, FEWEST_DRAWS), MOST_DRAWS)
-        return cls(level, seed, model.drawn(np.random.default_rng([seed, 0]), draws))
+        return cls(level, seed, model.drawn(np.random.default_rng([seed, 0]), draws_for(level)))
 
-    def estimate(self, measured: Sequence[Result], completion: Completion) -> list[Estimated]:
-        """`measured` are the results on the labelled rows of the whole request."""
+    def estimate(self, measured: Sequence[Result], completion: Completion) -> list[dict[str, Any]]:
+        """The estimate of each result. `measured` are the results of the request's labelled rows."""
+        if not completion.unlabelled.any() and completion.observations.has_weight:
+            return [fields_of(score_alone(each, completion.observations.sample).outcome) for each in measured]
+        if not completion.observations.has_weight:
+            return [{} for _ in measured]
         widening = completion.widening
         if completion.model.is_on_a_line:
             completion = completion.gathered(FINE_STEPS)
-        results = [score_alone(each, completion.sample) for each in measured]
-        numbers = {place: each.value for place, each in enumerate(results) if each.value is not None}
-        numbers = {place: value for place, value in numbers.items() if math.isfinite(value)}
-        estimates = [Estimated(result) for result in results]
-        if not numbers:
-            return estimates
-        # Few cells tell well enough how far a value moves. Where it lies comes from all the rows.
-        scorers, coarse = [results[place].scorer for place in numbers], completion.gathered(COARSE_STEPS)
+        found = [fields_of(score_alone(each, completion.sample).outcome) for each in measured]
+        pairs = zip(measured, found, strict=True)
+        if numbers := [(each.scorer, fields) for each, fields in pairs if np.isfinite(fields.get("value", np.nan))]:
+            self._add_ends(numbers, completion, widening)
+        return found
+
+    def _add_ends(
+        self, numbers: Sequence[tuple[Scorer, dict[str, Any]]], completion: Completion, widening: float
+    ) -> None:
+        """A few cells tell well enough how far a value can move. Where it lies comes from all the rows."""
+        scorers, coarse = [scorer for scorer, _ in numbers], completion.gathered(COARSE_STEPS)
         outcomes = coarse.outcomes(scorers, self.drawn, np.random.default_rng([self.seed, 1]))
-        centres = numbers.values() if coarse is completion else sample_values(scorers, coarse.sample)
-        for (place, value), scorer, row, centre in zip(numbers.items(), scorers, outcomes, centres, strict=True):
-            ends, (floor, ceiling) = self._ends(row), _bounds(scorer, value)
-            if coarse is not completion or widening > 1:
-                moved = np.clip(value + widening * (ends - centre), floor, ceiling)
-                ends = np.where(np.isin(ends, (floor, ceiling)), ends, moved)
-            estimates[place] = Estimated(results[place], *ends.tolist())
-        return estimates
+        is_moved = coarse is not completion or widening > 1
+        centres = sample_values(scorers, coarse.sample) if is_moved else [None] * len(scorers)
+        for (scorer, estimate), row, centre in zip(numbers, outcomes, centres, strict=True):
+            ends = self._ends(row)
+            if centre is not None:
+                bounds = _bounds(scorer, estimate["value"])
+                ends = np.where(
+                    np.isin(ends, bounds), ends, np.clip(estimate["value"] + widening * (ends - centre), *bounds)
+                )
+            estimate["low"], estimate["high"] = ends
 
     def _ends(self, outcomes: Floats) -> Floats:
         """One more draw falls outside the k-th from each end with a chance of 2k / (draws + 1)."""
-        ordered = np.sort(outcomes[np.isfinite(outcomes)])
+        ordered = np.sort(outcomes[~np.isnan(outcomes)])
         rank = int((len(ordered) + 1) * (1 - self.level) / 2 + 1e-9)
         return ordered[[rank - 1, -rank]] if rank else np.full(2, np.nan)
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Ints, Label, Weights, tally
+from scoreline.core.arrays import Bools, Floats, Index, Ints, Label, Weights, tally
 from scoreline.core.columns import Column
 from scoreline.core.engine.rows import MODEL, Inputs
+from scoreline.core.engine.unlabelled import UNLABELLED
 from scoreline.core.errors import Notice, quote, quote_some
 from scoreline.core.tasks.classification.classes import Classes
 
@@ -42,7 +43,10 @@ def _chance_warnings(inputs: Inputs, context: Classes) -> Iterator[Notice]:
     scores: Column | None = inputs.get("y_score")
     if scores is None or context.multilabel or not context.has_truth:
         return
-    rows = slice(None, None, len(scores) // SAMPLED_ROWS | 1)
+    rows: Index = slice(None, None, len(scores) // SAMPLED_ROWS | 1)
+    if UNLABELLED in inputs:
+        labelled = np.flatnonzero(~inputs[UNLABELLED].values)
+        rows = labelled[:: len(labelled) // SAMPLED_ROWS | 1]
     labels, codes = inputs["y_true"].factors
     codes, values = codes[rows], scores.values[rows]
     weight, count = (inputs[name].values[rows] if name in inputs else None for name in ("sample_weight", "count"))

@@ -22,6 +22,7 @@ from scoreline.core.tasks.classification.metrics import (
 from scoreline.core.tasks.classification.outline import OUTLINE
 from scoreline.core.tasks.classification.recognition import recognise
 from scoreline.core.tasks.classification.rows import ClassRows
+from scoreline.core.tasks.classification.unlabelled import CalibratedScores
 
 OF_LABELS = agreement, rates, selection, reports
 OF_SCORES = areas, losses, proper_scores, calibration, recalibration
@@ -51,6 +52,7 @@ TASK = Task(
     [each.family for each in (*OF_LABELS, *OF_SCORES, *OF_THRESHOLDS)],
     default_names,
     recognise=recognise,
+    truth_model=CalibratedScores,
     dummy=DummyClassifier,
     outline=OUTLINE,
     losses=("log_loss", "zero_one_loss", "roc_auc"),

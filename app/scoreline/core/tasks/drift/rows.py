@@ -43,6 +43,8 @@ class DriftRows(Rows[Reference]):
     binned: dict[Binning, NDArray[Any]] = field(default_factory=dict)
     has_reference: bool = True
 
+    needs_all_rows = True
+
     @classmethod
     def prepare(cls, inputs: Inputs) -> Inputs:
         return apart(inputs)

@@ -41,10 +41,8 @@ class Weighing:
         return lumps_of(self.weight, self.weights, self.unit)
 
     def take(self, index: Index) -> Self:
-        weight, weights, unit = (
-            None if each is None else each[index] for each in (self.weight, self.weights, self.unit)
-        )
-        return type(self)(weight, weights, None if unit is None else factorise(unit)[1])
+        weight, weights = (None if each is None else each[index] for each in (self.weight, self.weights))
+        return type(self)(weight, weights, None if self.unit is None else factorise(self.unit[index])[1])
 
 
 @dataclass(frozen=True)
@@ -77,10 +75,10 @@ def apart(inputs: Inputs) -> Inputs:
     if "reference" in inputs:
         detail = "reference and reference_where both say what to compare with. Send one of them."
         raise Invalid("conflict", detail, "reference_where")
+    chosen = current.pop("reference_where").values
     # Before the rows part, so that a refusal names a row by its place in the table.
     keys = {f"group_by.{name}": column for name, column in inputs.get("group_by", {}).items()}
     rows_to_keep(_row_columns(current) | keys, drop=inputs.get("missing") == "drop", may_miss=keys)
-    chosen = current.pop("reference_where").values.astype(np.bool_)
     if chosen.all() or not chosen.any():
         detail = f"reference_where selects {'every' if chosen.any() else 'no'} row, which leaves nothing to compare."
         raise Invalid("empty", detail, "reference_where")

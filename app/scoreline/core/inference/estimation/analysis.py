@@ -1,0 +1,161 @@
+"""Measures the labelled rows as any request does, and adds an estimate over all rows to each result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from scoreline.core import work
+from scoreline.core.arrays import Bools, Ints, grouping_order, tally
+from scoreline.core.columns import Column
+from scoreline.core.engine.alignment import original_indices
+from scoreline.core.engine.analysis import Analysis
+from scoreline.core.engine.evaluator import Enclosing, Evaluation, score_models
+from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.lumps import independent_weights, lumps_of
+from scoreline.core.engine.models import LONE
+from scoreline.core.engine.notices import GroupNotice, notices
+from scoreline.core.engine.observations import Observations, align
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.results import Result, put_fields
+from scoreline.core.engine.rows import Inputs, required
+from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.slices import Slices, score_slices
+from scoreline.core.engine.task import Task
+from scoreline.core.engine.unlabelled import UNLABELLED, TruthModel
+from scoreline.core.engine.workload import Workload
+from scoreline.core.errors import Invalid, Notice
+from scoreline.core.inference.estimation.completion import Completion
+from scoreline.core.inference.estimation.estimator import Estimator, fields_of
+from scoreline.core.segments import spans_of
+
+CALIBRATING, BESIDE = "reference_where", "beside"
+"""The second marks the rows that `where` leaves out, and which only calibrate."""
+
+DOUBTED_ROWS = 10_000
+NO_LABEL = Notice("undefined", "No row here has a label yet, so there is only an estimate.")
+
+
+@dataclass(frozen=True)
+class Estimates(Enclosing):
+    level: float = 0.95
+    seed: int = 0
+
+    name = "estimate"
+
+    def evaluate(
+        self, task: Task, inputs: Inputs, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis]
+    ) -> Evaluation:
+        kind = task.truth_model
+        assert kind
+        aligned = align(_marked(task.rows.prepare(inputs), kind.field), task.rows.unaligned)
+        inputs, unlabelled = aligned.inputs, aligned.inputs[UNLABELLED].values
+        with original_indices(aligned.kept):
+            everyone = Observations.of(task.rows.build(inputs, task.rows.resolve(inputs)), inputs)
+            groups = aligned.groups(len(unlabelled))
+        work.scored(len(unlabelled))
+        work.admit(Workload(task, inputs, [LONE], everyone, groups, scorers, [*analyses, self]))
+
+        labelled = np.flatnonzero(~unlabelled & inputs[CALIBRATING].values if CALIBRATING in inputs else ~unlabelled)
+        measured = reference = everyone.take(labelled)
+        whole = Completion(_fitted(kind, reference, CALIBRATING in inputs), everyone, unlabelled)
+        if BESIDE in inputs:
+            if not len(own := np.flatnonzero(~inputs[BESIDE].values)):
+                raise Invalid("empty", "Every row that where keeps has a missing value or a count of 0.", "where")
+            whole, groups = whole.take(own), _only(groups, own) if groups else None
+        if CALIBRATING in inputs:
+            labelled = own[whole.places[0]] if BESIDE in inputs else whole.places[0]
+            measured = everyone.take(labelled)
+
+        among = replace(groups, codes=groups.codes[whole.places[0]]) if groups else None
+        if has_labels := len(labelled) > 0 and measured.has_weight:
+            lone = replace(LONE, origin=labelled if aligned.kept is None else aligned.kept[labelled])
+            (evaluation,) = score_models(task, [lone], [measured], among, aligned.n_dropped, scorers, analyses)
+        else:
+            # Other rows settle the options and the shape of each result.
+            (evaluation,) = score_models(task, [LONE], [reference], None, aligned.n_dropped, scorers, [])
+            slices = score_slices(evaluation.results, measured, among, []) if among else None
+            evaluation = replace(evaluation, observations=measured, slices=slices)
+
+        estimator = Estimator.of(whole.model, self.level, self.seed)
+        _add_to_whole(evaluation, whole, estimator)
+        if groups and evaluation.slices:
+            evaluation.slices = _with_estimates(evaluation.slices, evaluation.results, whole, groups, estimator)
+        for result in () if has_labels else evaluation.results:
+            result.outcome, result.warnings = Outcome(None if result.value is None else np.nan), [NO_LABEL]
+        return evaluation
+
+
+def _add_to_whole(evaluation: Evaluation, whole: Completion, estimator: Estimator) -> None:
+    evaluation.n_unlabelled = int(whole.awaited.sum())
+    if len(places := whole.places[1]):
+        some = whole.observations.rows.take(places[:: len(places) // DOUBTED_ROWS + 1])
+        evaluation.warnings += whole.model.doubts(some)
+    for result, found in zip(evaluation.results, estimator.estimate(evaluation.results, whole), strict=True):
+        result.analyses["estimate"] = found or None
+        if result.value is None and not found:
+            result.explain("no_estimate", "A curve or a table is not estimated, and shows the labelled rows alone.")
+
+
+def _with_estimates(
+    slices: Slices, wholes: Sequence[Result], whole: Completion, groups: Groups, estimator: Estimator
+) -> Slices:
+    """The estimate of a group that has all its labels is what was measured."""
+    n_unlabelled = tally(groups.codes, len(groups), whole.awaited).astype(np.intp)
+    estimates, numbers = [fields_of(column.outcome) for column in slices.results], np.flatnonzero(n_unlabelled)
+    for figures in (figures for estimate in estimates for figures in estimate.values()):
+        figures[numbers] = np.nan
+    members = np.flatnonzero((n_unlabelled > 0)[groups.codes])
+    members = members[grouping_order(groups.codes[members], len(groups))]
+    for group, span in zip(numbers.tolist(), spans_of(groups.lengths[numbers]), strict=False):
+        work.checkpoint()
+        for estimate, found in zip(estimates, estimator.estimate(wholes, whole.take(members[span])), strict=True):
+            put_fields(estimate, found, group, len(groups))
+    for column, estimate in zip(slices.results, estimates, strict=True):
+        column.analyses["estimate"] = estimate or np.full(len(groups), None)
+        _explain(column, (slices.n == 0) & (n_unlabelled > 0))
+    return replace(slices, n_unlabelled=n_unlabelled)
+
+
+def _marked(inputs: Inputs, field: str) -> Inputs:
+    """An unlabelled row borrows a truth, so that it passes every check, and a column of booleans tells it apart."""
+    truth: Column = required(inputs.get(field), field, "An estimate needs labelled rows to learn from.")
+    unlabelled = np.zeros(len(truth), np.bool_) if truth.missing is None else truth.rows_with(truth.missing)
+    if unlabelled.all():
+        raise _no_labels(field)
+    marked = {**inputs, UNLABELLED: Column(unlabelled)}
+    if truth.missing is not None:
+        values = truth.values.copy()
+        values[unlabelled] = values[unlabelled.argmin()]
+        marked[field] = replace(truth, values=values, missing=None)
+    if (chosen := inputs.get(CALIBRATING)) and chosen.missing is not None:
+        marked |= {CALIBRATING: Column(chosen.values), BESIDE: Column(chosen.missing)}
+    return marked
+
+
+def _no_labels(field: str) -> Invalid:
+    return Invalid("empty", f"{field} leaves no labelled row with weight, from which an estimate could learn.", field)
+
+
+def _fitted(kind: type[TruthModel], reference: Observations, is_chosen: bool) -> TruthModel:
+    if not len(reference.rows) or not reference.has_weight:
+        raise _no_labels(CALIBRATING if is_chosen else kind.field)
+    weights = np.ones(len(reference.rows)) if reference.weights is None else reference.weights
+    return kind.fit(reference.rows, independent_weights(weights, lumps_of(reference.weight, weights, reference.unit)))
+
+
+def _only(groups: Groups, rows: Ints) -> Groups:
+    """Without the groups that hold none of these rows."""
+    left = groups.without(rows, np.zeros(len(groups.codes)))
+    if groups.n_dropped is None:
+        return replace(left, n_dropped=None)
+    return replace(left, n_dropped=groups.n_dropped[np.unique(groups.codes[rows])])
+
+
+def _explain(column: Result, where: Bools) -> None:
+    """The evaluator takes a group with no labelled row for one that lost its rows to missing values."""
+    column.warnings = [
+        replace(each, groups=each.groups[~where[each.groups]]) if isinstance(each, GroupNotice) else each
+        for each in column.warnings
+    ]
+    column.warnings += notices(where, NO_LABEL.code, NO_LABEL.message)
