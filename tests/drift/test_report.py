@@ -41,7 +41,7 @@ def test_groups_give_flat_rows_and_are_adjusted_for():
     assert table[table.drifted][["day", "column", "n"]].to_numpy().tolist() == [[7, "a", 300]]
     alone = report(current[day == 7], reference)
     assert table.distance[14] == pytest.approx(report_distance(current.a[day == 7], reference.a))
-    assert table.p_adjusted[14] / alone.p_adjusted[0] == pytest.approx(10)
+    assert table.p_adjusted[14] / alone.p_adjusted[0] == pytest.approx(11)
 
 
 def test_a_trifling_change_in_many_rows_is_real_but_raises_no_alarm():

@@ -118,7 +118,7 @@ def drift_report(
     ]
     p_values = np.stack([each.p_value for each in differences], axis=-1)
     beyond_chance = np.stack([each.beyond_chance for each in differences], axis=-1)
-    p_adjusted = np.minimum(p_values * len(features) * binned.groups, 1)
+    p_adjusted = np.minimum(p_values * len(features) * (sample.context.groups + 1), 1)
     table = {
         "column": np.array([feature.name for feature in features], object),
         "kind": np.array([feature.kind for feature in features], object),

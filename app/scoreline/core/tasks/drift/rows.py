@@ -26,7 +26,7 @@ HELD = {"M": "times", "b": "booleans"}
 @dataclass(frozen=True, kw_only=True)
 class Reference(Context):
     features: tuple[Feature, ...]
-    groups: int = 1
+    groups: int = 0
 
     @cached_property
     def labels(self) -> list[Label] | None:
@@ -62,7 +62,7 @@ class DriftRows(Rows[Reference]):
             warnings.append(
                 Notice("skipped", f"Left out {quote_some(clocks)}, since times always move. Name them in x.")
             )
-        groups = len(Groups.crossing(inputs["group_by"])) if inputs.get("group_by") else 1
+        groups = len(Groups.crossing(inputs["group_by"])) if inputs.get("group_by") else 0
         return Reference(weighted="sample_weight" in inputs, features=features, groups=groups, warnings=tuple(warnings))
 
     @classmethod

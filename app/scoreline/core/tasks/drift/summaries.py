@@ -18,8 +18,6 @@ from scoreline.core.tasks.drift.steps import Steps, gaps_between
 @dataclass(frozen=True)
 class Binned(Summary):
     columns: list[tuple[Shares, Binning]]
-    groups: int
-    """How many sets of rows the request compares, if these are one of them, and else 1."""
 
     by_group = True
 
@@ -32,7 +30,7 @@ class Binned(Summary):
             bins = feature.bins(purpose)
             shares = Shares.of(rows.codes(place, bins), bins.size, weights, rows.weighing.lumps)
             columns.append((shares.inflated(bins.inflation), bins))
-        return cls(columns, 1 if isinstance(rows.index, slice) else rows.context.groups)
+        return cls(columns)
 
 
 @dataclass(frozen=True)
