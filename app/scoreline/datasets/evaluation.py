@@ -44,7 +44,7 @@ from scoreline.schemas.grouping import Quantiles
 FEW_GROUPS, MOST_GROUPS = 64, 20_000
 """Summaries that merge are made a group at a time, so many groups are quicker from gathered columns."""
 
-ROW_OPTIONS = ("missing", "buckets", "time_zone", "date_order")
+ROW_OPTIONS = ("missing", "ignore_label", "buckets", "time_zone", "date_order")
 MEAN_OF_THINNED = Notice(
     "thinned_average",
     "The macro and weighted curves are means of finely thinned class curves, so their points lie near the true ones.",

@@ -134,6 +134,7 @@ def _codes(pick: Pick, here: Stored, there: Stored) -> Ints:
 
     arrays = comparable(pick, here, there)
     if arrays.type == pa.int64() and not arrays.null_count:
-        keys = to_numpy(arrays.combine_chunks())
-        return keys - low if int(keys.max()) - (low := int(keys.min())) < 4 * len(keys) else factorise(keys)[1]
+        keys = np.concatenate(list(map(to_numpy, arrays.chunks)))
+        is_dense = int(keys.max()) - int(low := keys.min()) < 4 * len(keys)
+        return np.subtract(keys, low, out=keys) if is_dense else factorise(keys)[1]
     return to_numpy(arrays.dictionary_encode().combine_chunks().indices.fill_null(-1)).astype(np.int64)

@@ -207,7 +207,9 @@ def align(inputs: Inputs, unaligned: frozenset[str], *, may_empty: bool = False)
     groups: Mapping[str, Column] = inputs.get("group_by", {})
     keys = {f"group_by.{name}": column for name, column in groups.items()}
     drop = inputs.get("missing") == "drop"
-    kept = rows_to_keep({**columns, **keys}, drop=drop, may_miss=keys, may_empty=may_empty)
+    ignored = inputs.get("ignore_label")
+    kept = rows_to_keep({**columns, **keys}, drop=drop, may_miss=keys, may_empty=may_empty, ignored=ignored)
+    drop |= ignored is not None
     if kept is None:
         return Aligned(inputs, None, 0 if drop else None, groups)
 

@@ -46,3 +46,6 @@ class ClassificationFields(Fields):
         str | None,
         "Splits each label into a set of tags, such as `|` in `red|big`. `none` keeps labels whole.",
     ] = None
+    ignore_label: Annotated[
+        OneLabel | None, "Leaves out the rows with this truth, such as -100, and counts them in `n_dropped`."
+    ] = None
