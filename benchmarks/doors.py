@@ -1,5 +1,6 @@
 """Groups, tables and checks, through Python and the command line."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -76,7 +77,9 @@ def command(_: Services) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         pl.DataFrame(scored(1000)).write_csv(path := Path(folder, "predictions.csv"))
         commands = ["-m", "scoreline", "evaluate", "classification", path], ["-c", SCRIPT, path]
-        calls = (partial(subprocess.check_output, [sys.executable, *each], text=True) for each in commands)
+        # An installed package has its bytecode, as the peer's libraries do. The first run writes it.
+        run = partial(subprocess.check_output, text=True, env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""})
+        calls = (partial(run, [sys.executable, *each]) for each in commands)
         ours, theirs = race(*calls, seconds=2 * SECONDS)
     printed = (ours.result.splitlines()[1:], theirs.result.splitlines())
     agree(*([float(line.split()[1]) for line in lines] for lines in printed), 1e-4)

@@ -4,6 +4,7 @@
 0.75
 """
 
+from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 
-def _functions() -> dict[str, Any]:
+def _functions() -> Mapping[str, Any]:
     """Loaded on first use, so that importing the package costs a program nothing."""
     from scoreline.functions import FUNCTIONS
 

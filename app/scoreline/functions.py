@@ -3,6 +3,7 @@
 import os
 from typing import Any, Protocol, TypeVar, overload
 
+from scoreline.core.caching import Lazy
 from scoreline.core.errors import Invalid, Refusal
 from scoreline.readers.upload import Upload
 from scoreline.service.sources import any_files
@@ -60,4 +61,4 @@ def _function(verb: Verb[Any, Any]) -> Any:
     return function
 
 
-FUNCTIONS = {name: _function(verb) for name, verb in VERBS.items()}
+FUNCTIONS = Lazy(VERBS, lambda name: _function(VERBS[name]))

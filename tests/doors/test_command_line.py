@@ -2,6 +2,7 @@ import io
 import json
 import os
 import pty
+import shlex
 import subprocess
 import sys
 import time
@@ -55,6 +56,15 @@ def test_a_refusal_exits_with_2(command, path, words, said):
     status, out, err = command("evaluate", "classification", path, *words)
     assert (status, out) == (2, "")
     assert said in err
+
+
+def test_the_proposal_of_columns_is_a_command_that_runs(command, frame, tmp_path):
+    renamed = frame[["y_true", "y_score"]].set_axis(["true label", "score"], axis=1)
+    renamed.to_csv(file := tmp_path / "scores.csv", index=False)
+    *table, proposed = command("columns", file)[1].splitlines()
+    assert table[1].split()[2:4] == ["integer", "2"]
+    words = [file if word == "TABLE" else word for word in shlex.split(proposed)[2:]]
+    assert f"{metrics.roc_auc_score(frame.y_true, frame.y_score):.4f}" in command(*words)[1]
 
 
 def test_a_cell_cannot_drive_the_terminal(command, tmp_path):

@@ -23,6 +23,7 @@ def test_importing_loads_nothing_heavy_and_scoring_loads_no_web_framework():
     assert not loaded_by("pass") & {"numpy", "pydantic"}
     loaded = loaded_by("scoreline.evaluate('regression', y_true=[1, 2], y_pred=[1, 3]).table()")
     assert not loaded & {"fastapi", "starlette", "uvicorn", "pandas", "dask"}
+    assert not loaded & {"scoreline.core.tasks.survival", "scoreline.service.verbs.plot"}
 
 
 def test_each_verb_is_a_function():

@@ -1,8 +1,10 @@
 """What a request may ask to know about its results, beyond their values."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from functools import cache
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, GetCoreSchemaHandler, TypeAdapter
+from pydantic_core.core_schema import CoreSchema, no_info_after_validator_function
 
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.analysis import Analysis
@@ -12,10 +14,24 @@ from scoreline.core.inference.intervals.analysis import Asked, Intervals
 from scoreline.core.inference.permutation import PermutationTest
 from scoreline.schemas.strict import Strict
 
-if TYPE_CHECKING:
-    Strategy: TypeAlias = str
-else:
-    Strategy = Literal[*(name for task in TASKS.values() if task.dummy for name in task.dummy.strategies)]
+
+class _Strategies:
+    """The names are gathered only when one is sent, since that loads every task."""
+
+    @staticmethod
+    @cache
+    def _adapter() -> TypeAdapter[str]:
+        names = tuple(name for task in TASKS.values() if task.dummy for name in task.dummy.strategies)
+        return TypeAdapter(Literal[names])
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return no_info_after_validator_function(lambda name: self._adapter().validate_python(name), handler(source))
+
+    def __get_pydantic_json_schema__(self, *_: Any) -> dict[str, Any]:
+        return self._adapter().json_schema()
+
+
+Strategy: TypeAlias = Annotated[str, _Strategies()]
 Seed: TypeAlias = Annotated[int, Field(ge=0, lt=2**64)]
 Reference: TypeAlias = Literal["rest"] | Annotated[dict[str, bool | int | float | str | None], Field(min_length=1)]
 

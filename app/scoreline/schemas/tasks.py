@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Self, get_args, get_origin, get_typ
 
 from pydantic import Field, create_model, model_validator
 
+from scoreline.core.caching import Lazy
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.task import Task
 from scoreline.schemas.options import pascal_case
@@ -36,4 +37,4 @@ def _model(task: Task) -> type[TaskFields]:
     return model
 
 
-FIELDS = {name: _model(task) for name, task in TASKS.items()}
+FIELDS = Lazy(TASKS, lambda name: _model(TASKS[name]))

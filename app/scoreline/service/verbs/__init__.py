@@ -1,19 +1,18 @@
 """Every verb. A new one is a module in this folder and a line here."""
 
+from pkgutil import resolve_name
 from typing import Any
 
+from scoreline.core.caching import Lazy
 from scoreline.service.verb import Verb
-from scoreline.service.verbs import check, columns, compare, plot, scoring, search
 
-VERBS: dict[str, Verb[Any, Any]] = {
-    verb.name: verb
-    for verb in (
-        scoring.METRIC,
-        scoring.EVALUATE,
-        compare.VERB,
-        check.VERB,
-        search.VERB,
-        plot.VERB,
-        columns.VERB,
-    )
-}  # fmt: skip
+PLACES = {
+    "metric": "scoring:METRIC",
+    "evaluate": "scoring:EVALUATE",
+    "compare": "compare:VERB",
+    "check": "check:VERB",
+    "search": "search:VERB",
+    "plot": "plot:VERB",
+    "columns": "columns:VERB",
+}
+VERBS: Lazy[Verb[Any, Any]] = Lazy(PLACES, lambda name: resolve_name(f"{__name__}.{PLACES[name]}"))

@@ -19,6 +19,7 @@ from scoreline.schemas.tables import Proposal, TableDescription
 from scoreline.service.operation import Operation
 from scoreline.service.profiling import MOST_SLICES, describe, sampled_rows, slices_of
 from scoreline.service.verb import Job, Verb
+from scoreline.writers.descriptions import description_text
 from scoreline.writers.formats import Format
 
 OPERATION = Operation(
@@ -77,7 +78,10 @@ VERB: Verb[str, TableDescription] = Verb(
     find=str,
     request=None,
     prepare=lambda _, payload, backend: Job(lambda: _describe_table(payload)),
-    formats={"json": Format("application/json", lambda reply: reply.model_dump_json().encode())},
+    formats={
+        "json": Format("application/json", lambda reply: reply.model_dump_json().encode()),
+        "text": Format("text/plain", description_text),
+    },
     typed=lambda reply: reply,
     operations=lambda: [OPERATION],
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from scoreline.core.catalogue import METRICS, TASKS, find_scorer, find_task
+from scoreline.core.catalogue import TASKS, find_scorer, find_task
 from scoreline.core.engine.evaluator import Evaluation, evaluate
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
@@ -73,7 +73,7 @@ def _metric_operations() -> Iterator[Operation]:
         reply=MetricReply,
         has_events=True,
     )
-    for metric in METRICS:
+    for metric in (metric for task in TASKS.values() for metric in task.metrics):
         yield Operation(
             path=f"/v1/metrics/{metric.name}",
             id=metric.name,
