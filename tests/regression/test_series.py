@@ -138,3 +138,11 @@ def test_a_source_is_scored_as_the_same_table_is(tmp_path):
         (got,) = scoreline.evaluate("regression", source=str(tmp_path), **fields).metrics.values()
         (want,) = scoreline.evaluate("regression", scored, **fields).metrics.values()
         assert (got.value, got.interval.low) == pytest.approx((want.value, want.interval.low))
+
+
+def test_a_search_slices_by_columns_that_the_history_lacks():
+    scored, past = panel(series=120)
+    store = scored.unique_id.str[-1]
+    scored = scored.assign(store=store, model=scored.model.mask(store == "3", scored.model * 4))
+    (weak,) = scoreline.search("regression", scored, history=past, metric="mase", season=7, **NAMES).slices
+    assert (weak.where, weak.value) == ({"store": "3"}, pytest.approx(expected("mase", scored[store == "3"], past)))

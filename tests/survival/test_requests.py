@@ -117,3 +117,15 @@ def test_three_events_say_little_however_many_rows_outlive_them():
     reply = ask("concordance_index", duration=days, event=days < 3, y_score=-days, interval=True)
     assert reply["interval"]["low"] == pytest.approx(binomtest(3, 3).proportion_ci(method="wilson").low)
     assert codes(reply) == ["small_sample"]
+
+
+@pytest.mark.parametrize("metric", [None, "time_dependent_auc", "integrated_brier"])
+def test_a_search_finds_the_site_where_the_model_is_reversed_and_a_check_fails_there(metric):
+    columns, site = make_case(0, 900)[0], np.arange(900) % 3
+    columns["y_score"][site == 2] *= -1
+    columns["y_pred"][site == 2] = 1 - columns["y_pred"][site == 2]
+    (weak,) = scoreline.search("survival", **columns, metric=metric, times=TIMES, over={"site": site}).slices
+    assert (weak.where, weak.n) == ({"site": 2}, 300)
+    bound = {"max": 0.3} if metric == "integrated_brier" else {"min": 0.5}
+    rule = {"metric": metric or "concordance_index", "group_by": {"site": site}, **bound}
+    assert scoreline.check("survival", **columns, times=TIMES, rules=[rule]).rules[0].outcome == "fail"

@@ -158,7 +158,9 @@ class Filling:
         if "where" in document and not all(others.with_filtered for others in self._declared.others.values()):
             wheres.append(document["where"])
         used = [*used, *self._on, *(name for where in wheres for name in where.names)]
-        return unused(names, used, [table.names for table in self._further.values()])
+        markers, others = self._declared.further, self._declared.others.keys()
+        sharing = [table.names for name, table in self._further.items() if others & markers[name].fields]
+        return unused(names, used, sharing)
 
     def _read_further(self, name: str, table: Table) -> dict[str, Any]:
         declared, headers = self._declared, Headers(table.names)

@@ -109,7 +109,7 @@ def scorer_of(item: Any, task: Task) -> Scorer:
     return scorer.given(options_model(scorer.metric).model_validate(options).sent() if options else {}, key)
 
 
-def _shared_option_fields(task: str) -> dict[str, Any]:
+def shared_option_fields(task: str) -> dict[str, Any]:
     shared = FIELDS[task].shared_options
     owners = (metric for metric in TASKS[task].metrics if metric.options.keys() & shared)
     return {name: field for metric in owners for name, field in option_fields(metric).items() if name in shared}
@@ -120,7 +120,7 @@ def compose(
 ) -> type[Request]:
     """A request model with the task's fields first, then `fields`, then those of `base`."""
     if issubclass(base, Selection):
-        fields = {**_shared_option_fields(task), **(fields or {})}
+        fields = {**shared_option_fields(task), **(fields or {})}
     bases: tuple[type[Any], ...] = (
         *([EstimateFields] if estimates and TASKS[task].truth_model else []),
         base,

@@ -15,7 +15,7 @@ from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.search.search import FEWEST_ROWS, Search
 from scoreline.schemas.options import pascal_case
 from scoreline.schemas.replies import Counted, Number, Result
-from scoreline.schemas.requests import ScoringRequest, compose, scorer_of
+from scoreline.schemas.requests import ScoringRequest, compose, scorer_of, shared_option_fields
 
 
 class SearchRequest(ScoringRequest):
@@ -62,7 +62,7 @@ def search_request(task: Task) -> type[SearchRequest]:
     if not task.losses:
         raise Invalid("wrong_task", f"No row of {task.name} is scored by itself, so it has no search. Use group_by.")
     base = SearchScoresRequest if any(metric.directed for metric in task.metrics) else SearchRequest
-    return compose(f"Search{pascal_case(task.name)}Request", task.name, base)
+    return compose(f"Search{pascal_case(task.name)}Request", task.name, base, shared_option_fields(task.name))
 
 
 class WeakSlice(Result):

@@ -48,5 +48,5 @@ TASK = Task(
     recognise=recognise,
     dummy=DummyRegressor,
     outline=OUTLINE,
-    losses=("mean_absolute_error", "winkler_score"),
+    losses=("mean_absolute_error", "crps", "winkler_score"),
 )
