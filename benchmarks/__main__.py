@@ -6,7 +6,7 @@ import sys
 import time
 import warnings
 
-from benchmarks import doors, metrics, report, survival_and_forecasts
+from benchmarks import comparing, doors, metrics, report, survival_and_forecasts
 from benchmarks.in_process import rows_in_process
 from benchmarks.measuring import Figure, Row
 from benchmarks.monitoring import targets as monitoring
@@ -40,6 +40,7 @@ def main() -> int:
         parser.error("--write takes whole suites: targets, sweep or both")
     everything = [
         *TARGETS,
+        *comparing.ROWS,
         *doors.ROWS,
         *metrics.ROWS,
         *monitoring.ROWS,

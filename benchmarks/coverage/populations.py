@@ -113,5 +113,10 @@ def serial_noise(generator, rows, correlation):
 
 
 def days(generator, rows, correlation):
+    errors = with_errors(generator, rows, lambda generator, rows: 2 * serial_noise(generator, rows, correlation))
+    return {**errors, "time": np.arange(rows)}
+
+
+def with_errors(generator, rows, errors):
     level = generator.uniform(10, 24, rows)
-    return {"y_true": level + 2 * serial_noise(generator, rows, correlation), "y_pred": level, "time": np.arange(rows)}
+    return {"y_true": level + errors(generator, rows), "y_pred": level}

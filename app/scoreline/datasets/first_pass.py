@@ -79,6 +79,9 @@ def _telling_rows(batch: Batch, checked: Checked) -> Ints:
                 rows.append(weighed[np.unique(codes[weighed], return_index=True)[1]])
         elif column and field.name in ("y_score", "sample_weight") and column.lengths is None and column.values.size:
             rows.append(np.array([column.values.argmin(), column.values.argmax()]) // column.values[0].size)
+        elif column and field.name == "x" and field.role is Role.NUMBERS:
+            # One row that is neither 0 nor 1 shows that a mean is no proportion.
+            rows.append([((column.values != 0) & (column.values != 1)).argmax()])
     if (truth := inputs.get("y_true")) and truth.values.ndim == 2 and "y_score" in inputs:
         # The rows furthest from summing to 1 tell multilabel data from one-hot.
         matrices = (column.values for column in (truth, inputs["y_score"]) if column.values.ndim == 2)

@@ -11,4 +11,5 @@ scenario = partial(Scenario, "statistics", options={"power_mean": {"power": 3}, 
 SCENARIOS = [
     scenario("mild skew", draw.measurements, ALL),
     scenario("heavy tails", draw.heavy_measurements, ALL, ordinary=False),
+    scenario("30 rare ones", lambda generator, rows: {"x": 1.0 * (generator.random(rows) < 0.04)}, ["mean"], rows=30),
 ]

@@ -1,6 +1,5 @@
 """Chooses the test for each pair of models under one metric, on all the rows, on one group or on a batch of them."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -135,8 +134,7 @@ def _least_p_value(evidence: Evidence) -> Floats:
 
 def _bounded(test: Test, a: Contender, b: Contender, level: float) -> Test:
     """No test is surer than the number of units allows, and rows that agree never give an interval of no width."""
-    least, (floor, ceiling) = _least_p_value(a.evidence), a.scorer.metric.bounds
-    span = math.inf if floor is None or ceiling is None else ceiling - floor
+    least, span = _least_p_value(a.evidence), a.span
     is_tested = np.isfinite(a.value - b.value) & ~np.isnan(test.p_value) & ~np.isnan(test.low) & (a.evidence.count >= 2)
     is_open = (least > 1 - level) & (test.method != np.array("mcnemar")) | (test.low == test.high) & (test.low == 0)
     low, high = np.where(is_open, -np.inf, test.low), np.where(is_open, np.inf, test.high)

@@ -74,14 +74,14 @@ def _unseen_step(a: Contender, b: Contender, contrast: Contrast, spread: Spread,
     Between two bounds, that is as far as they allow; without, as far as a unit moves either value.
     """
     sizes = (each.method.size(each.scorer, each.evidence).rows if each.method else spread.units for each in (a, b))
-    size, (floor, ceiling) = np.minimum(np.minimum(*sizes), spread.units), a.scorer.metric.bounds
-    if floor is None or ceiling is None:
+    size = np.minimum(np.minimum(*sizes), spread.units)
+    if math.isinf(a.span):
         usual = contrast.slope * np.maximum(own[0].step, own[1].step)
         step = np.where(spread.error > 0, 0, np.where(contrast.value == 0, usual, np.abs(contrast.value) / size))
     else:
         # A model that no row moves, as one that made no mistake, has shown as little as two that agree.
         seen = np.where((own[0].error == 0) | (own[1].error == 0), 0, spread.contributors)
-        step = np.maximum((ceiling - floor) * np.exp(-seen), np.abs(contrast.value)) / size
+        step = np.maximum(a.span * np.exp(-seen), np.abs(contrast.value)) / size
     return np.asarray(np.maximum(step, spread.step) if isinstance(a.method, Counted) else step)
 
 

@@ -1,5 +1,6 @@
 """What a paired test takes and gives. In a batch of groups, every figure is an array over them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -69,6 +70,12 @@ class Contender:
     @property
     def method(self) -> Method | None:
         return declared_method(self.scorer, self.evidence.context)
+
+    @property
+    def span(self) -> float:
+        """The width of the range of the value."""
+        floor, ceiling = (self.method and self.method.bounds) or self.scorer.metric.bounds
+        return math.inf if floor is None or ceiling is None else ceiling - floor
 
     @cached_property
     def influence(self) -> Contributions | None:

@@ -60,7 +60,7 @@ class Counted(Method):
         return self.from_spread(scorer) if evidence.has_units else self
 
     def from_spread(self, scorer: Scorer) -> Method:
-        return self.becomes(SkewedT if None in scorer.metric.bounds else Score)
+        return self.becomes(SkewedT if None in (self.bounds or scorer.metric.bounds) else Score)
 
 
 @dataclass(frozen=True)

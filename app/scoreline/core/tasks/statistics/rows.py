@@ -6,36 +6,53 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Index, Ints
+from scoreline.core.arrays import Floats, Index, Ints, factorise
 from scoreline.core.engine.number_rows import NumberRows
 from scoreline.core.engine.rows import Context, Inputs, Sides, required
 
+FIRST_ROWS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Values(Context):
+    are_binary: bool
+    """Whether every value is 0 or 1, so that a mean is a proportion."""
+
+    are_linked: bool
+    """Whether `unit` or `time` was sent."""
+
 
 @dataclass(eq=False)
-class StatisticsRows(NumberRows[Context]):
+class StatisticsRows(NumberRows[Values]):
     x: Floats
     y: Floats | None
     unit: Ints | None = None
     count: Floats | None = None
-    """These two are for a statistic of each unit, whose own rows stay as they are however the unit is weighted."""
+    time: Ints | None = None
+    """These three are for a statistic of each unit, whose own rows stay as they are however the unit is weighted."""
 
     @classmethod
-    def resolve(cls, inputs: Inputs, *others: Inputs) -> Context:
-        return Context(weighted="sample_weight" in inputs)
+    def resolve(cls, inputs: Inputs, *others: Inputs) -> Values:
+        columns = [each["x"].values for each in (inputs, *others) if "x" in each]
+        are_binary = all(((part == 0) | (part == 1)).all() for each in columns for part in (each[:FIRST_ROWS], each))
+        return Values(
+            weighted="sample_weight" in inputs, are_binary=are_binary, are_linked="unit" in inputs or "time" in inputs
+        )
 
     @classmethod
-    def build(cls, inputs: Inputs, context: Context) -> Self:
+    def build(cls, inputs: Inputs, context: Values) -> Self:
         x = required(cls.column(inputs, "x"), "x")
         weight, y, count = (cls.column(inputs, name) for name in ("sample_weight", "y", "count"))
-        return cls(context, weight, x, y, inputs["unit"].factors[1] if "unit" in inputs else None, count)
+        unit, time = (factorise(inputs[name].values)[1] if name in inputs else None for name in ("unit", "time"))
+        return cls(context, weight, x, y, unit, count, time)
 
     def __len__(self) -> int:
         return len(self.x)
 
     def take(self, index: Index) -> Self:
         y, count = (None if each is None else each[index] for each in (self.y, self.count))
-        unit = None if self.unit is None else self.unit[index]
-        return type(self)(self.context, self.weight_of(index), self.x[index], y, unit, count)
+        unit, time = (None if each is None else each[index] for each in (self.unit, self.time))
+        return type(self)(self.context, self.weight_of(index), self.x[index], y, unit, count, time)
 
     def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
         """Scores have no truth to go with them."""

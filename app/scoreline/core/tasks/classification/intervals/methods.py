@@ -7,13 +7,14 @@ from typing import cast
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, factorise, tally
+from scoreline.core.arrays import Floats, factorise, for_each_row, tally, weighted_sum
 from scoreline.core.engine.declaration import Options
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.inference.intervals.bootstrap import Bootstrap
-from scoreline.core.inference.intervals.effective_size import Evidence, Size, effective
+from scoreline.core.inference.intervals.effective_size import Evidence, Size, all_rows, effective
 from scoreline.core.inference.intervals.endpoints import Ends, Scale, critical, wilson
+from scoreline.core.inference.intervals.influence import Influence
 from scoreline.core.inference.intervals.method import Estimate, Method, Settings
 from scoreline.core.inference.intervals.methods import SCORE, SHARE_OF_ROWS, Score, Wilson
 from scoreline.core.tasks.classification.classes import Classes
@@ -60,6 +61,21 @@ class BestRate(Bootstrap):
 
 
 BEST_RATE = BestRate(classes=class_sizes)
+
+
+def _influence_on_hits(scorer: Scorer, evidence: Evidence) -> Influence:
+    """Taken from the rows, since with many classes the cells of a confusion matrix are too many to nudge."""
+
+    def influence(rows: ClassRows) -> Floats:
+        right = rows.truth == rows.predictions(scorer.options["threshold"])
+        counted = (right if right.ndim == 1 else right.all(axis=1)) == (scorer.better == "higher")
+        weights, total = evidence.powered().weights, all_rows(evidence.powered())
+        return (counted - for_each_row(weighted_sum(counted, weights) / total, weights)) / for_each_row(total, weights)
+
+    return influence
+
+
+SHARE_OF_HITS = replace(SHARE_OF_ROWS, influence=_influence_on_hits)
 CELLS = Dirichlet(classes=class_sizes)
 RATIO_OF_CELLS = replace(CELLS, scale="log")
 SHARE_OF_LABELS = replace(SHARE_OF_ROWS, instead=lambda context, options: SCORE if context.multilabel else None)

@@ -7,10 +7,9 @@ import numpy as np
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.errors import Invalid
-from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS
 from scoreline.core.tasks.classification.classes import ONE_LABEL, Classes
 from scoreline.core.tasks.classification.costs import counting
-from scoreline.core.tasks.classification.intervals.methods import CELLS, MEAN_RECALL, SHARE_OF_LABELS
+from scoreline.core.tasks.classification.intervals.methods import CELLS, MEAN_RECALL, SHARE_OF_HITS, SHARE_OF_LABELS
 from scoreline.core.tasks.classification.metrics.averaging import on_all_classes, on_any_confusion, on_confusion
 from scoreline.core.tasks.classification.metrics.rates import Replacement, recall, replaced
 from scoreline.core.tasks.classification.summaries.confusion import Confusion, MultilabelConfusion
@@ -22,13 +21,13 @@ family = Family(
 Normalize: TypeAlias = Annotated[bool, "False gives the weighted total instead of the mean."]
 
 
-@family.metric(apply=on_any_confusion, interval=SHARE_OF_ROWS)
+@family.metric(apply=on_any_confusion, interval=SHARE_OF_HITS)
 def accuracy(confusion: Confusion | MultilabelConfusion, context: Classes, *, normalize: Normalize = True) -> Floats:
     """The share of rows predicted right. A multilabel row needs every label right."""
     return confusion.right / (confusion.right + confusion.wrong) if normalize else confusion.right
 
 
-@family.metric(apply=on_any_confusion, better="lower", interval=SHARE_OF_ROWS)
+@family.metric(apply=on_any_confusion, better="lower", interval=SHARE_OF_HITS)
 def zero_one_loss(
     confusion: Confusion | MultilabelConfusion, context: Classes, *, normalize: Normalize = True
 ) -> Floats:

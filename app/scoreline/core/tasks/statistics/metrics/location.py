@@ -1,5 +1,6 @@
 """Where the values lie: means, quantiles and extremes."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -14,13 +15,14 @@ from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.engine.summaries.extremes import Extremes
 from scoreline.core.engine.summaries.moments import Moments
-from scoreline.core.inference.intervals.methods import RATIO, ROOT_OF_MEAN, SKEWED_T, OrderStatistics
+from scoreline.core.inference.intervals.methods import RATIO, ROOT_OF_MEAN, SHARE_OF_ROWS, SKEWED_T, OrderStatistics
 from scoreline.core.tasks.statistics.rows import StatisticsRows, x
 from scoreline.core.tasks.statistics.summaries.powers import PowerMean
 
 family = Family("statistics", columns=("x",), directed=True)
 
 QUARTILES = [0.25, 0.5, 0.75]
+PROPORTION = replace(SHARE_OF_ROWS, bounds=(0, 1))
 
 
 def not_negative(rows: StatisticsRows) -> Floats:
@@ -28,7 +30,7 @@ def not_negative(rows: StatisticsRows) -> Floats:
     return rows.x
 
 
-@family.metric(interval=SKEWED_T)
+@family.metric(interval=replace(SKEWED_T, instead=lambda values, _: PROPORTION if values.are_binary else None))
 def mean(moments: Annotated[Moments, x]) -> Floats:
     """Σ x / n."""
     return moments.mean

@@ -10,11 +10,13 @@ from scoreline.core.cost import CURVE
 from scoreline.core.engine.declaration import Family, OnlyWith
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.arithmetic import quotient
+from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.engine.summaries.magnitudes import Magnitude
 from scoreline.core.engine.summaries.moments import Moments
 from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SKEWED_T
-from scoreline.core.tasks.statistics.rows import StatisticsRows, x
+from scoreline.core.tasks.statistics.rows import StatisticsRows, Values, x
+from scoreline.core.tasks.statistics.summaries.clusters import Clusters
 from scoreline.core.tasks.statistics.summaries.powers import LogMoments
 
 Ddof: TypeAlias = Annotated[
@@ -43,10 +45,21 @@ def standard_deviation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Flo
     return moments.deviation(ddof)
 
 
-@family.metric(weighted=False)
-def standard_error(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
-    """The standard error of the mean: the standard deviation / √n."""
-    return moments.deviation(ddof) / np.sqrt(moments.weight)
+@family.metric(
+    columns=("x", "unit", "time"), weighted=False, merging=True, undefined="there are no more rows or units than ddof"
+)
+def standard_error(sample: Sample[Values], *, ddof: Ddof = 1) -> Floats:
+    """The standard error of the mean: the standard deviation / √n.
+
+    With `unit` it is the clustered error, √(G / (G - `ddof`) Σ (a unit's sum of x - mean)²) / n for G units. With
+    `time` the clusters are blocks of neighbours, and with both it is the greater of the two.
+    """
+    if not sample.context.are_linked:
+        moments = sample.summary(Moments, term=Term(x))
+        return moments.deviation(ddof) / np.sqrt(moments.weight)
+    clusters = sample.summary(Clusters)
+    factors = np.where(clusters.count > ddof, clusters.count / (clusters.count - ddof), np.nan)
+    return np.asarray((clusters.error * np.sqrt(factors)).max(axis=-1))
 
 
 @family.metric(weighted=True, undefined=None, batched=False, grouped=True, interval=SKEWED_T)
