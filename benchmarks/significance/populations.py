@@ -148,3 +148,12 @@ def ratings(rng, rows, lead):
     unit = np.arange(rows) // 4
     a, b = (rng.normal(3.5 + edge, 0.7, rows)[unit] + rng.normal(0, 0.7, rows) for edge in (lead, 0))
     return pair("x", a.round().clip(1, 5), b.round().clip(1, 5), unit=unit)
+
+
+def follow_up(generator, rows, lead, scale=8):
+    """Two noisy readings of one hazard. At the default scale, about half of the rows are censored."""
+    risk = generator.normal(size=rows)
+    ends, leaves = generator.exponential(scale * np.exp(-risk)), np.minimum(generator.exponential(15, rows), 8)
+    readings = (risk + noise * generator.normal(size=rows) for noise in (1, 1 + lead))
+    models = [{"y_score": each, "y_pred": np.exp(-np.outer(np.exp(each / 2), [2, 4, 6]) / scale)} for each in readings]
+    return {"duration": np.minimum(ends, leaves), "event": ends <= leaves, "times": [2, 4, 6], "models": models}

@@ -13,6 +13,7 @@ ERRORS = ("mae", "rmse", "r2", "median_absolute_error")
 SKILLS = ("r2", "explained_variance", "d2_absolute_error", "weighted_absolute_percentage_error")
 CORRELATIONS = ("pearson_correlation", "spearman_correlation")
 LISTS = ("ndcg@5", "mrr")
+SURVIVAL = ("concordance_index", "uno_concordance", "time_dependent_auc", "integrated_brier")
 PARTITIONS = ("adjusted_rand", "normalized_mutual_info")
 
 
@@ -66,5 +67,9 @@ SCENARIOS = [
     Scenario("ranking", "scores on different scales", 50, LISTS, draw.lists, 0.6),
     Scenario("clustering", "different ids", 300, PARTITIONS, draw.clusterings, 0.1),
     Scenario("clustering", "different ids", 40, PARTITIONS, draw.clusterings, 0.3),
+    regression("orders", 100, ("kendall_tau", "normalized_gini"), partial(draw.amounts, unit=9, offset=40), 0.4),
+    Scenario("survival", "cohort", 300, SURVIVAL, draw.follow_up, 1),
+    Scenario("survival", "cohort", 50, SURVIVAL, draw.follow_up, 3),
+    Scenario("survival", "10 events", 300, SURVIVAL, partial(draw.follow_up, scale=300), 3),
     Scenario("statistics", "ratings of 50 prompts", 200, ("mean",), draw.ratings, 0.4),
 ]
