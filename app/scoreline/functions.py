@@ -5,6 +5,8 @@ from typing import Any, Protocol, TypeVar, overload
 
 from scoreline.core.caching import Lazy
 from scoreline.core.errors import Invalid, Refusal
+from scoreline.readers.fields import fields_of
+from scoreline.readers.memory import plain
 from scoreline.readers.upload import Upload
 from scoreline.service.sources import any_files
 from scoreline.service.steps import prepare
@@ -34,12 +36,16 @@ class TableFunction(Protocol[Reply_co]):
 
 
 def _answer(verb: Verb[Any, Any], name: str, fields: dict[str, Any]) -> Any:
-    if isinstance(fields.get("source"), os.PathLike):
-        fields["source"] = os.fspath(fields["source"])
     try:
         if not isinstance(name, str):
             raise Invalid("invalid_type", f"The first argument of {verb.name} names the {verb.subject}.")
-        prepared = prepare(verb, verb.find(name), Upload(fields=fields), any_files())
+        subject = verb.find(name)
+        options = fields_of(verb.request(subject)).options if verb.request else ()
+        for option, value in fields.items():
+            # A path is a file to read, unless it is the source.
+            if option == "source" or (option in options and not isinstance(value, os.PathLike)):
+                fields[option] = plain(value)
+        prepared = prepare(verb, subject, Upload(fields=fields), any_files())
         if verb.typed is None or fields.get("format") is not None:
             return prepared.reply()
         return verb.typed(prepared.run())

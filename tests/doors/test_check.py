@@ -49,7 +49,7 @@ def one(rule, data=None, task="classification", **fields):
 def test_outcomes(rule, outcome, passed):
     reply = scoreline.check("classification", **found(80, 100), rules=[{"metric": "recall", **rule}])
     (result,) = reply.rules
-    assert (result.outcome, reply.passed, result.value) == (outcome, passed, 0.8)
+    assert (result.outcome, reply.passed, bool(reply), result.value) == (outcome, passed, passed, 0.8)
     ends = proportion_confint(80, 100, method="wilson") if rule.get("evidence", True) else (None, None)
     assert (result.low, result.high) == pytest.approx(ends)
 
@@ -78,7 +78,7 @@ def test_a_group_with_no_labels_keeps_a_rule_from_passing():
     fields = in_groups((100, 100), (5, 5))
     fields["y_true"] = np.where(fields["group_by"]["g"], np.nan, fields["y_true"])
     result = one({"metric": "recall", "min": 0.5}, **fields, missing="drop")
-    assert (result.outcome, result.key, result.n) == ("inconclusive", {"g": 1}, 0)
+    assert (result.outcome, result.key, result.n, result.n_dropped) == ("inconclusive", {"g": 1}, 0, 6)
 
 
 def test_rules_have_rows_groups_and_models_of_their_own(frame):
@@ -133,6 +133,21 @@ def test_a_rule_on_drift_keeps_the_reference_whatever_its_rows(frame):
     result = one(rule, frame, "drift", x="y_score", reference_where={"region": "east"})
     sides = (frame.y_score[frame.region == name] for name in ("west", "east"))
     assert (result.outcome, result.value) == ("pass", pytest.approx(stats.ks_2samp(*sides).statistic))
+
+
+def test_a_rule_on_drift_names_the_column_and_group_that_moved():
+    chance, day = np.random.default_rng(0), np.arange(4000) // 1000
+    table = {"day": day, "a": chance.normal(size=4000), "b": chance.normal(size=4000) + 2 * (day == 2)}
+    rule = {"metric": "jensen_shannon_distance", "group_by": "day", "max": 0.25}
+    result = one(rule, table, "drift", reference_where={"day": 0})
+    assert (result.key, result.label) == ({"day": 2}, "b")
+    assert [each.outcome for each in result.groups] == ["pass", "pass", "pass", "fail", "pass", "pass"]
+
+
+def test_each_class_has_its_own_evidence():
+    result = one({"metric": {"name": "recall", "average": "none"}, "min": 0.7}, **found(80, 100))
+    assert [each.outcome for each in result.groups] == ["inconclusive", "pass"]
+    assert result.groups[1].low == pytest.approx(proportion_confint(80, 100, method="wilson")[0])
 
 
 def test_each_class_is_held_to_the_bound():

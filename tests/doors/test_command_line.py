@@ -49,7 +49,7 @@ def test_a_table_from_standard_input_and_fields_from_a_file(path, frame, tmp_pat
         (["--metrics=f1"], "metrics=VALUE"),
         (["request=@absent.json"], "Cannot read 'absent.json'"),
         (["format=xml"], "no format 'xml'"),
-        (["."], "source=FOLDER"),
+        (["."], "use source"),
     ],
 )
 def test_a_refusal_exits_with_2(command, path, words, said):

@@ -38,6 +38,15 @@ def test_a_column_is_any_array(frame, kind):
     assert scoreline.metric("roc_auc", **columns).value == pytest.approx(expected)
 
 
+def test_an_option_may_be_a_numpy_value(frame):
+    asked = ({"name": "fbeta", "beta": np.int64(2), "average": "none"},)
+    expected = metrics.fbeta_score(frame.y_true, frame.y_score >= 0.25, beta=2, average=None, labels=[1, 0])
+    reply = scoreline.evaluate(
+        "classification", frame, metrics=asked, threshold=np.float32(0.25), labels=np.array([1, 0]), interval=np.True_
+    )
+    assert reply.metrics["fbeta"].values == pytest.approx(expected)
+
+
 def test_a_table_is_a_path_or_any_frame(frame, path):
     table = pa.table(frame)
     expected = metrics.log_loss(frame.y_true, frame.old_score)
@@ -75,6 +84,7 @@ def test_a_format_gives_a_file(frame, tmp_path):
         ("mean", {"x": [1, None, 3]}, ("missing_value", "x", 1)),
         ("mean", {"x": [1], "interval": 3}, ("invalid_value", "interval", None)),
         ("mean", {"x": [1], "format": "xml"}, ("invalid_option", "format", None)),
+        ("mean", {"data": "absent.csv"}, ("unreadable_file", "data", None)),
         ("maen", {"x": [1]}, ("unknown_metric", None, None)),
         ([1, 2], {}, ("invalid_type", None, None)),
     ],

@@ -6,7 +6,6 @@ import sys
 import traceback
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from scoreline import __version__
@@ -103,11 +102,7 @@ def _upload(words: list[str]) -> Upload:
 
 
 def _part(name: str, path: str) -> Part:
-    try:
-        return Part(name, Path(path).name, "", sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes())
-    except OSError as error:
-        way_out = " For a folder of Parquet files, write source=FOLDER." if os.path.isdir(path) else ""
-        raise Invalid("unreadable_file", f"Cannot read {path!r}: {error.strerror}.{way_out}", name) from None
+    return Part(name, path, "", sys.stdin.buffer.read()) if path == "-" else Part.of_file(name, path)
 
 
 def _write(output: bytes) -> None:

@@ -8,6 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from scoreline.core.errors import Invalid, Unreadable, quote
 from scoreline.readers.account import Account
 from scoreline.readers.envelope.media import MULTIPART, Format, format_of_body, format_of_part, parse_media_type
@@ -95,7 +97,9 @@ def copied(value: Any) -> Any:
     """Reading fills in the objects of a request, which must not change those of its caller."""
     if type(value) is dict:
         return {str(key): copied(item) for key, item in value.items()}
-    return list(map(copied, value)) if type(value) is list and value and type(value[0]) is dict else value
+    if type(value) in (list, tuple) and value and type(value[0]) is dict:
+        return list(map(copied, value))
+    return plain(value) if isinstance(value, np.generic) else value
 
 
 def _add_objects(payload: Payload, fields: Mapping[str, Any]) -> list[Part]:
@@ -104,7 +108,7 @@ def _add_objects(payload: Payload, fields: Mapping[str, Any]) -> list[Part]:
     for name, value in fields.items():
         is_table = name in ("data", "rows") and value is not None
         if isinstance(value, PathLike) or (is_table and isinstance(value, str)):
-            files.append(Part("data" if is_table else name, Path(value).name, "", Path(value).read_bytes()))
+            files.append(Part.of_file("data" if is_table else name, value))
         elif is_table:
             if (table := opener_of(value, payload)) is None:
                 detail = f"{name} takes a path, a data frame, arrays by name, or a list of records."

@@ -1,8 +1,13 @@
 """A request as it arrived, with nothing decoded yet."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from scoreline.core.errors import Invalid
 
 Bytes = bytes | bytearray
 NO_LIMIT = 1 << 62
@@ -14,6 +19,15 @@ class Part:
     file_name: str
     content_type: str
     data: bytes
+
+    @classmethod
+    def of_file(cls, name: str, path: str | PathLike[str]) -> Self:
+        file = Path(os.path.expanduser(path))
+        try:
+            return cls(name, file.name, "", file.read_bytes())
+        except OSError as error:
+            way_out = " For a folder of Parquet files, use source." if file.is_dir() else ""
+            raise Invalid("unreadable_file", f"Cannot read {str(path)!r}: {error.strerror}.{way_out}", name) from None
 
 
 @dataclass(frozen=True)

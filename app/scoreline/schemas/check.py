@@ -73,6 +73,12 @@ class RuleFields(Slicing):
     allow_inconclusive: bool = False
     """Whether the check passes when the evidence shows neither that this rule holds nor that it is broken."""
 
+    @classmethod
+    def _unknown(cls, name: str) -> Invalid:
+        refusal = super()._unknown(name)
+        refusal.detail += ' A metric\'s options go inside it: "metric": {"name": "recall", "threshold": 0.3}.'
+        return refusal
+
     @property
     def figures(self) -> list[Figure]:
         return [figure for figure, names in BOUNDS.items() if self.model_fields_set & set(names)]
@@ -253,6 +259,9 @@ class Judged(Reply):
     n: int
     """The number of rows."""
 
+    n_dropped: int | None = None
+    """The rows left out for a missing value, when `missing` is `drop`."""
+
 
 class RuleResult(Judged):
     """With `groups`, its figure is that of the worst."""
@@ -279,3 +288,7 @@ class CheckReply(Tabular):
     warnings: list[Notice]
     rules: list[RuleResult]
     """In the order sent."""
+
+    def __bool__(self) -> bool:
+        """Otherwise `assert scoreline.check(...)` would let every model through."""
+        return self.passed

@@ -1,6 +1,6 @@
 """The replies. The JSON writer takes its fields from these, Python callers get them, and OpenAPI describes them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from pydantic import (
@@ -27,6 +27,10 @@ Table: TypeAlias = dict[str, list[Amount | bool | str | None]]
 
 class Reply(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True, use_attribute_docstrings=True, serialize_by_alias=True)
+
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        """Only the fields that the JSON would have."""
+        return (pair for pair in super().__repr_args__() if pair[0] in self.model_fields_set)
 
     @field_serializer("groups", mode="wrap", check_fields=False)
     def _as_a_list(self, groups: Any, serialize: SerializerFunctionWrapHandler) -> Any:

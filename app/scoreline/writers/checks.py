@@ -19,7 +19,8 @@ from scoreline.writers.tidy import codes_of, table_of
 if TYPE_CHECKING:
     import pyarrow as pa
 
-FIGURES = ("value", "low", "high", "n")
+FIGURES = ("value", "low", "high", "n", "n_dropped")
+HEADINGS = {"n": "Rows", "n_dropped": "Dropped"}
 GROUPS_SHOWN = 10
 
 
@@ -50,16 +51,20 @@ def _parts(judgement: Judgement, places: Ints) -> dict[str, Sequence[Any]]:
     return {
         **names,
         "outcome": [OUTCOMES[each] for each in judgement.outcomes[places].tolist()],
-        **{name: getattr(estimates, name)[places].tolist() for name in FIGURES},
+        **{name: getattr(estimates, name)[places].tolist() for name in _figures(judgement)},
     }
+
+
+def _figures(judgement: Judgement) -> list[str]:
+    return [name for name in FIGURES if getattr(judgement.estimates, name) is not None]
 
 
 def _described(judgement: Judgement, places: Ints) -> dict[str, Sequence[Any]]:
     """For people, a part's key and label are one text."""
     parts = _parts(judgement, places)
     keys, labels = parts.pop("key", [{}] * len(places)), parts.pop("label", [None] * len(places))
-    named = (key if label is None else {**key, "": label} for key, label in zip(keys, labels, strict=True))
-    groups = [", ".join(f"{name and f'{name} = '}{_key(value)}" for name, value in key.items()) for key in named]
+    named = ([*key.items(), *[("label", label)] * (label is not None)] for key, label in zip(keys, labels, strict=True))
+    groups = [", ".join(f"{name} = {_key(value)}" for name, value in pairs) for pairs in named]
     return {"group": groups, **parts}
 
 
@@ -69,7 +74,7 @@ def _key(value: Any) -> str:
 
 def _rules(check: Check) -> dict[str, list[Any]]:
     worst = [_described(each, each.order[:1]) for each in check.judgements]
-    columns = {name: [each[name][0] for each in worst] for name in ("outcome", *FIGURES, "group")}
+    columns = {name: [each[name][0] for each in worst] for name in ("outcome", *_figures(check.judgements[0]), "group")}
     return {"rule": [each.rule.name for each in check.judgements], **columns}
 
 
@@ -80,7 +85,7 @@ def check_table(check: Check) -> "pa.Table":
             "name": texts(rules["rule"]),
             "metric": texts([each.rule.scorer.key for each in check.judgements]),
             "outcome": texts(rules["outcome"]),
-            **{name: numbers(np.array(rules[name])) for name in FIGURES},
+            **{name: numbers(np.array(rules[name])) for name in FIGURES if name in rules},
             "group": texts([group or None for group in rules["group"]]),
             "warnings": texts([codes_of([*check.warnings, *each.estimates.warnings]) for each in check.judgements]),
         }
@@ -149,7 +154,7 @@ def _markdown_table(columns: dict[str, Any]) -> str:
             return "**fail**" if value == "fail" else str(value)
         return shown(value) if name in FIGURES else _code(value).replace("|", "\\|")
 
-    rows = [[name.capitalize() if name != "n" else "Rows" for name in columns]]
+    rows = [[HEADINGS.get(name, name.capitalize()) for name in columns]]
     rows.append(["---:" if name in FIGURES else "---" for name in columns])
     rows += [list(map(cell, columns, row)) for row in zip(*columns.values(), strict=True)]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
@@ -172,7 +177,7 @@ def check_junit(check: Check) -> bytes:
     for each in check.judgements:
         case = SubElement(suite, "testcase", name=printable(each.rule.name), classname="scoreline.check")
         worst = _described(each, each.order[:1])
-        figures = ", ".join(f"{name} {shown(worst[name][0])}" for name in FIGURES)
+        figures = ", ".join(f"{name} {shown(worst[name][0])}" for name in _figures(each))
         message = printable(f"{each.outcome}: {figures}{worst['group'][0] and ' in '}{worst['group'][0]}")
         if each.outcome != "pass":
             verdict = SubElement(case, "skipped" if each.is_accepted else "failure", message=message)

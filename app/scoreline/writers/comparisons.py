@@ -91,6 +91,17 @@ def comparison_table(comparison: Comparison) -> "pa.Table":
     return table_of(columns, key_columns(slices.groups if slices else None, group_of))
 
 
+def model_values(comparison: Comparison) -> Iterator["pa.Table"]:
+    """Each model's value in a column of its own, where there are no groups."""
+    if (first := comparison.evaluations[0]).slices:
+        return
+    values = {
+        each.model.name: numbers(np.array([result.value for result in each.results], np.float64))
+        for each in comparison.evaluations
+    }
+    yield table_of(values, {"metric": texts([result.scorer.key for result in first.results])})
+
+
 def comparison_warnings(comparison: Comparison) -> Iterator[tuple[str, Notice]]:
     yield from (("", notice) for notice in comparison.warnings)
     for result in (each.result for each in comparison.slices or comparison.differences):

@@ -23,14 +23,19 @@ VALUE_BYTES = 20
 
 
 def table_formats(
-    table_of: Callable[[Answer], "pa.Table"], warnings_of: Callable[[Answer], Iterable[tuple[str, Notice]]]
+    table_of: Callable[[Answer], "pa.Table"],
+    warnings_of: Callable[[Answer], Iterable[tuple[str, Notice]]],
+    more_of: Callable[[Answer], Iterable["pa.Table"]] = lambda _: (),
 ) -> dict[str, Format[Answer]]:
-    """`warnings_of` gives each warning with the metric that it is about, or with no name for the whole request's."""
+    """`warnings_of` gives each warning with the metric that it is about, or with no name for the whole request's.
+
+    `more_of` gives the tables that text shows below the main one.
+    """
 
     def as_text(answer: Answer) -> bytes:
-        table = table_of(answer)
-        TEXT_VALUES.check(table.num_rows * table.num_columns, "format")
-        return with_warnings(aligned(_lists(table)), warnings_of(answer))
+        tables = [table_of(answer), *more_of(answer)]
+        TEXT_VALUES.check(sum(table.num_rows * table.num_columns for table in tables), "format")
+        return with_warnings("\n".join(aligned(_lists(table)) for table in tables), warnings_of(answer))
 
     def of(media_type: str, write: Callable[["pa.Table"], bytes]) -> Format[Answer]:
         return Format(media_type, lambda answer: write(table_of(answer)), is_negotiated=write is not _rows)

@@ -56,6 +56,12 @@ def evaluation_table(evaluation: Evaluation) -> "pa.Table":
     return table_of(columns, key_columns(groups, group_of))
 
 
+def averages(evaluation: Evaluation) -> Iterator["pa.Table"]:
+    for result in evaluation.results if evaluation.slices is None else ():
+        if result.outcome.averages:
+            yield table_of({name: array(column) for name, column in result.outcome.averages.items()})
+
+
 def evaluation_warnings(evaluation: Evaluation) -> Iterator[tuple[str, Notice]]:
     yield from (("", notice) for notice in evaluation.warnings)
     wholes = evaluation.results

@@ -10,7 +10,7 @@ from scoreline.schemas.tasks import FIELDS
 from scoreline.service.operation import Operation
 from scoreline.service.typed import typed
 from scoreline.service.verb import Verb, on_task
-from scoreline.writers.comparisons import comparison_document, comparison_table, comparison_warnings
+from scoreline.writers.comparisons import comparison_document, comparison_table, comparison_warnings, model_values
 from scoreline.writers.encoding import as_json
 from scoreline.writers.tables import table_formats
 
@@ -43,7 +43,10 @@ VERB: Verb[Task, Comparison] = Verb(
     find=find_task,
     request=compare_request,
     prepare=on_task(compare_request, _run),
-    formats={"json": as_json(comparison_document), **table_formats(comparison_table, comparison_warnings)},
+    formats={
+        "json": as_json(comparison_document),
+        **table_formats(comparison_table, comparison_warnings, model_values),
+    },
     typed=typed(CompareReply, comparison_document, comparison_table),
     operations=_operations,
 )

@@ -19,7 +19,7 @@ from scoreline.service.verb import Job, Verb
 from scoreline.writers.documents import evaluation_document, metric_document
 from scoreline.writers.encoding import as_json
 from scoreline.writers.tables import table_formats
-from scoreline.writers.tidy import evaluation_table, evaluation_warnings, metric_table
+from scoreline.writers.tidy import averages, evaluation_table, evaluation_warnings, metric_table
 
 
 def _prepare_one(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Evaluation]:
@@ -95,7 +95,7 @@ METRIC: Verb[Scorer, Evaluation] = Verb(
     find=find_scorer,
     request=lambda scorer: metric_request(scorer.metric),
     prepare=_prepare_one,
-    formats={"json": as_json(metric_document), **table_formats(metric_table, evaluation_warnings)},
+    formats={"json": as_json(metric_document), **table_formats(metric_table, evaluation_warnings, averages)},
     typed=typed(MetricReply, metric_document, metric_table),
     operations=_metric_operations,
     has_events=True,

@@ -29,6 +29,7 @@ class Estimates:
 
     high: Floats
     n: Ints
+    n_dropped: Ints | None
     units: Floats
     """How many independent observations each rests on."""
 
@@ -91,10 +92,23 @@ def values_in(evaluation: Evaluation, rule: Rule, *, is_grouped: bool) -> Estima
         raise rule.lacks_an_interval()
     group_of = np.repeat(np.arange(len(n)), len(labels or [None]))
     value = np.ravel(np.asarray(values, np.float64))
-    low, high = (np.ravel(interval[end]) if interval else np.full(len(value), np.nan) for end in ("low", "high"))
+    low, high = (_end(interval, name, len(value)) for name in ("low", "high"))
     units = np.ravel(result.analyses.get("units", n))[group_of]
     groups = None if slices is None else slices.groups
-    return Estimates(value, low, high, n[group_of], units, _distinct(result.warnings), groups, group_of, labels)
+    counts = _counts(evaluation, slices, group_of)
+    return Estimates(value, low, high, *counts, units, _distinct(result.warnings), groups, group_of, labels)
+
+
+def _end(interval: Any, name: str, size: int) -> Floats:
+    """Of a record of columns, or of an array with a record for each of `values`."""
+    if isinstance(interval, np.ndarray):
+        return np.array([record and record[name] for record in interval.ravel()], np.float64)
+    return np.full(size, np.nan) if interval is None else np.ravel(interval[name])
+
+
+def _counts(evaluation: Evaluation, slices: Slices | None, group_of: Ints) -> tuple[Ints, Ints | None]:
+    n, dropped = (evaluation.n, evaluation.n_dropped) if slices is None else (slices.n, slices.groups.n_dropped)
+    return np.ravel(n)[group_of], None if dropped is None else np.ravel(dropped)[group_of]
 
 
 def contrasts_in(evaluation: Evaluation, rule: Rule) -> Estimates:
@@ -109,7 +123,8 @@ def contrasts_in(evaluation: Evaluation, rule: Rule) -> Estimates:
         raise rule.refusal("invalid_rule", "There is no group but the one that versus names.")
     value, low, high = (versus[name][others] for name in (rule.figure, f"{prefix}low", f"{prefix}high"))
     units = result.analyses.get("units", slices.n)[others]
-    return Estimates(value, low, high, slices.n[others], units, _distinct(result.warnings), slices.groups, others)
+    counts = _counts(evaluation, slices, others)
+    return Estimates(value, low, high, *counts, units, _distinct(result.warnings), slices.groups, others)
 
 
 def differences_in(comparison: Comparison, rule: Rule, *, is_grouped: bool) -> Estimates:
@@ -120,9 +135,10 @@ def differences_in(comparison: Comparison, rule: Rule, *, is_grouped: bool) -> E
     slices = first.slices if is_grouped else None
     found = (comparison.slices if slices and comparison.slices else comparison.differences)[place].result
     value, low, high = (np.ravel(each) for each in (found.outcome.value, found.analyses["low"], found.analyses["high"]))
-    units, n = np.ravel((slices or first).results[place].analyses["units"]), np.ravel((slices or first).n)
+    units, group_of = np.ravel((slices or first).results[place].analyses["units"]), np.arange(len(value))
+    counts = _counts(first, slices, group_of)
     warnings = _distinct(notice for notice in found.warnings if notice.code != "no_direction")
-    return Estimates(value, low, high, n, units, warnings, slices.groups if slices else None, np.arange(len(n)))
+    return Estimates(value, low, high, *counts, units, warnings, slices.groups if slices else None, group_of)
 
 
 def _distinct(warnings: Iterable[Notice]) -> list[Notice]:
