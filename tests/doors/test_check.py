@@ -104,6 +104,20 @@ def test_rules_have_rows_groups_and_models_of_their_own(frame):
     assert reply.table()["outcome"].to_pylist() == ["pass"] * 4
 
 
+def test_a_source_gives_what_its_rows_do(frame, tmp_path, client):
+    frame.to_parquet(tmp_path, partition_cols=["region"])
+    rules = [
+        {"metric": "recall", "model": "new", "where": {"timestamp": {"lt": "2026-03-09"}}, "min": 0.5},
+        {"metric": "roc_auc", "model": "new", "against": "old", "group_by": "region", "min_difference": 0},
+    ]
+    fields = {"models": MODELS, "rules": rules, "where": {"region": {"not": "west"}}}
+    in_memory = scoreline.check("classification", frame, **fields).table().to_pylist()
+    assert scoreline.check("classification", source=tmp_path, **fields).table().to_pylist() == list(
+        map(pytest.approx, in_memory)
+    )
+    assert client.post("/v1/check/classification?source=.", json=fields).json()["code"] == "source_disabled"
+
+
 def test_a_slice_in_which_the_new_model_is_broken_fails(frame):
     broken = frame.assign(y_score=frame.y_score.where(frame.region != "west", 1 - frame.y_score))
     rule = {"metric": "roc_auc", "model": "new", "against": "old", "group_by": "region", "min_difference": -0.05}

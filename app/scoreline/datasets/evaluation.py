@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import add
 from typing import Any, Self
 
 import numpy as np
@@ -32,8 +31,8 @@ from scoreline.datasets.batches import Batch, Rules
 from scoreline.datasets.cache import SummaryCache
 from scoreline.datasets.dataset import Dataset
 from scoreline.datasets.dry_run import DryRun, NeedsRows
-from scoreline.datasets.files import Piece, Reader
 from scoreline.datasets.first_pass import FirstPass, Scanner
+from scoreline.datasets.gathering import gathered
 from scoreline.datasets.passes import OVERALL, Resolved
 from scoreline.datasets.ranges import DRAWS_A_RANGE
 from scoreline.datasets.running import Runner
@@ -92,7 +91,7 @@ class Scoring:
             others = self.selections.datasets(self.dataset, self.runner)
             if not self._can_gather(*others):
                 raise
-            asked = self.ask(self.selections.joined([self._gathered(each) for each in (self.dataset, *others)]))
+            asked = self.ask(self.selections.joined([gathered(each, self.runner) for each in (self.dataset, *others)]))
             evaluation = evaluate(self.task, asked.inputs, asked.scorers, asked.analyses)
         work.scored(self.dataset.rows)
         return evaluation
@@ -103,9 +102,6 @@ class Scoring:
                 work.reserve(8 * values, "the gathered columns")
                 return True
         return False
-
-    def _gathered(self, dataset: Dataset) -> Batch:
-        return Batch.join(self.runner.reduce("gathering", dataset.pieces, partial(_read, dataset.reader), add))
 
     def _first_pass(self, rules: Rules, share: float) -> tuple[FirstPass, Batch]:
         scanner = Scanner(self.dataset.reader, rules, share)
@@ -248,7 +244,3 @@ def _with_remarks(evaluation: Evaluation, cache: SummaryCache) -> Evaluation:
             if "macro" in (averages := result.outcome.averages or {}).get("average", ()) and "tpr" in averages:
                 result.warnings.append(MEAN_OF_THINNED)
     return evaluation
-
-
-def _read(reader: Reader, piece: Piece) -> list[Batch]:
-    return list(reader.batches(piece))

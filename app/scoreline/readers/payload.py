@@ -20,6 +20,7 @@ from scoreline.readers.json.body import Span, decode, first_byte
 from scoreline.readers.json.records import open_lines, open_records
 from scoreline.readers.json.values import loads
 from scoreline.readers.memory import is_frame, open_frame, plain
+from scoreline.readers.parameters import only_value
 from scoreline.readers.tables import Opener, Reading, Table
 from scoreline.readers.text import decode_text
 from scoreline.readers.upload import NO_LIMIT, Bytes, Part, Upload
@@ -51,6 +52,15 @@ class Payload:
     @property
     def table_columns(self) -> list[str]:
         return self.account.columns
+
+    def take(self, name: str) -> Any:
+        """Removes a field that has one value, whether it came as a parameter or in the body. None if it is absent."""
+        values: list[Any] = [value for key, value in self.parameters if key == name]
+        if values:
+            self.parameters = [pair for pair in self.parameters if pair[0] != name]
+        if (in_body := self.fields.pop(name, None)) is not None:
+            values.append(in_body)
+        return only_value(name, values) if values else None
 
 
 def open_upload(upload: Upload, columns: Container[str]) -> Payload:
