@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from scoreline.core.catalogue import TASKS
-from tests.asking import ask, ask_many, refusal
+from tests.asking import ask, ask_comparison, ask_many, refusal
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,14 @@ def test_every_other_metric_asks_for_the_truth(metric):
     if metric.name != "selection_rate":
         problem = refusal(ask, metric.name, y_pred=[0, 1, 1], y_score=[0.2, 0.6, 0.7], **metric.example_options)
         assert (problem.code, problem.field) == ("missing_column", "y_true")
+
+
+def test_models_are_compared_without_the_truth():
+    first, second, truth = np.random.default_rng(0).random((3, 80))
+    body = {"models": [{"y_score": first}, {"y_score": second**2}], "metrics": ["selection_rate"]}
+    without, known = (ask_comparison("classification", **body, y_true=y)["differences"][0] for y in (None, truth > 0.5))
+    assert without["difference"] == pytest.approx(np.mean(first >= 0.5) - np.mean(second**2 >= 0.5))
+    assert without["p_value"] == pytest.approx(known["p_value"], abs=0.02)
 
 
 def test_the_default_set_asks_for_the_truth():

@@ -32,6 +32,7 @@ OPTIONS = {
 }
 NAMES = [*OPTIONS, "calibration_intercept", "calibration_slope", "observed_expected_ratio", "normalized_entropy"]
 NAMES += ["gini", "diagnostic_odds_ratio", "markedness", "selection_rate"]
+NAMES += ["expected_calibration_error", "maximum_calibration_error"]
 PASSES = {f"pass@{k}": {"k": k} for k in (1, 5)}
 
 scenario = partial(Scenario, "classification", names=NAMES, options=OPTIONS)
@@ -40,7 +41,12 @@ SCENARIOS = [
     scenario("overconfident, weighted", draw.weighted(overconfident, 0)),
     scenario("overconfident, 30 units", partial(overconfident, unit_rows=10)),
     scenario("overconfident, 60 rows", overconfident, ordinary=False, rows=60),
-    Scenario("classification", "4 ordered classes", draw.multiclass, ["ranked_probability_score", "expected_cost"]),
+    Scenario(
+        "classification",
+        "4 ordered classes",
+        draw.multiclass,
+        ["ranked_probability_score", "expected_cost", *NAMES[-2:]],
+    ),
     Scenario("statistics", "100 questions", attempts, ["pass_at_k", *PASSES], options=PASSES, rows=1000),
     Scenario(
         "statistics", "30 hard questions", partial(attempts, difficulty=6), [*PASSES], options=PASSES, ordinary=False

@@ -72,6 +72,15 @@ class ClassRows(Rows[Classes]):
             (Sides, cut), lambda: Sides(self.truth, self.predictions(cut), lambda y, p: Decided(context, y, p, None))
         )
 
+    def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
+        if self.context.has_truth:
+            return self.sides(columns, options)
+        context, cut = self.context, options.get("threshold")
+        return self.memo(
+            (Sides, cut),
+            lambda: Sides(np.zeros(len(self)), self.predictions(cut), lambda _, p: Decided(context, None, p, None)),
+        )
+
     @property
     def truth(self) -> NDArray[Any]:
         """Class codes, or a boolean matrix in multilabel data."""

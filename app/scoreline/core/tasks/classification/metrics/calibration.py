@@ -1,5 +1,6 @@
 """Whether predicted probabilities match observed frequencies."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated, Literal, TypeAlias
 
@@ -15,6 +16,7 @@ from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import BINS
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
 from scoreline.core.tasks.classification.intervals.bands import CalibrationBand
+from scoreline.core.tasks.classification.intervals.gaps import Gaps
 from scoreline.core.tasks.classification.metrics.averaging import PosLabel
 from scoreline.core.tasks.classification.metrics.scored import by_class, check_scored, counts_of, reported_classes
 from scoreline.core.tasks.classification.rows import Target
@@ -67,6 +69,21 @@ def _bins(
     return sample.summary(CalibrationBins, target=target, bins=inner, strategy="edges")
 
 
+def _chosen_bins(sample: Sample[Classes], options: Options) -> tuple[CalibrationBins, Floats | None]:
+    """The bins of a calibration error; and if `auto` gave up equal widths, the share of the rows in the fullest."""
+    context, (n_bins, strategy, edges) = sample.context, (options[name] for name in ("n_bins", "strategy", "bins"))
+    target: Target = "top"
+    if context.binary or context.score_axes < 2:
+        target = reported_classes(context, "binary", context.pos_label)[0]
+    found = _bins(sample, target, n_bins, "uniform" if strategy == "auto" else strategy, edges)
+    share = found.weight.max(axis=-1) / found.weight.sum(axis=-1)
+    if strategy != "auto" or edges or n_bins == 1 or not (share > CROWDED).any():
+        return found, None
+    if share.ndim:
+        raise Unbatched
+    return _bins(sample, target, ODDS_BINS, "odds", None).joined(n_bins), share
+
+
 def _over_bins(
     formula: Formula,
     sample: Sample[Classes],
@@ -75,24 +92,20 @@ def _over_bins(
     strategy: Strategy = "auto",
     bins: Edges = None,
 ) -> Outcome:
-    context = sample.context
-    target: Target = "top"
-    if context.binary or context.score_axes < 2:
-        target = reported_classes(context, "binary", context.pos_label)[0]
-    found = _bins(sample, target, n_bins, "uniform" if strategy == "auto" else strategy, bins)
-    share = found.weight.max(axis=-1) / found.weight.sum(axis=-1)
-    if strategy != "auto" or bins:
-        return Outcome(formula(found))
-    if n_bins == 1 or not (share > CROWDED).any():
-        return Outcome(formula(found), details={"binning": np.full(share.shape, "uniform", object)})
-    if share.ndim:
-        raise Unbatched
-    message = (
-        f"The bins have about equal weight, since one of equal width would hold {share:.1%} of the rows "
-        "and hide errors that cancel."
-    )
-    value = formula(_bins(sample, target, ODDS_BINS, "odds", None).joined(n_bins))
-    return Outcome(value, details={"binning": "quantile"}, warnings=(Notice("quantile_bins", message),))
+    found, crowded = _chosen_bins(sample, formula.options)
+    outcome = Outcome(value := formula(found))
+    if strategy == "auto" and not bins:
+        outcome.details = {"binning": np.full(value.shape, "uniform" if crowded is None else "quantile", object)}
+    if crowded is not None:
+        message = (
+            f"The bins have about equal weight, since one of equal width would hold {crowded:.1%} of the rows "
+            "and hide errors that cancel."
+        )
+        outcome.warnings = (Notice("quantile_bins", message),)
+    return outcome
+
+
+MEAN_GAP = Gaps(of="mean", bins=lambda sample, options: _chosen_bins(sample, options)[0])
 
 
 def _has_fixed_edges(options: Options) -> bool:
@@ -105,6 +118,7 @@ def _has_fixed_edges(options: Options) -> bool:
     better="lower",
     bounds=(0, 1),
     aliases={"ece": {}},
+    interval=MEAN_GAP,
     batched=_has_fixed_edges,
     grouped=True,
 )
@@ -122,6 +136,7 @@ def expected_calibration_error(bins: CalibrationBins) -> Floats:
     better="lower",
     bounds=(0, 1),
     aliases={"mce": {}},
+    interval=replace(MEAN_GAP, of="largest"),
     batched=_has_fixed_edges,
     grouped=True,
 )

@@ -1,5 +1,6 @@
 """Further proper scoring rules: one that allows for the base rate, and one for ordered classes."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -17,7 +18,7 @@ from scoreline.core.tasks.classification.summaries.confusion import Support
 family = Family("classification", columns=("y_true", "y_score"), shapes=ONE_LABEL, better="lower")
 
 
-@family.metric(bounds=(0, None), undefined=ONE_CLASS, interval=RATIO)
+@family.metric(bounds=(0, None), undefined=ONE_CLASS, interval=replace(RATIO, light_tails=True))
 def normalized_entropy(
     loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clipping], support: Support
 ) -> Outcome:

@@ -1,5 +1,6 @@
 """Whether predicted risks are too high, too low, too extreme or too timid."""
 
+from dataclasses import replace
 from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
@@ -41,7 +42,7 @@ def _by_class(
 
 
 family = Family("classification", columns=("y_true", "y_score"), apply=_by_class, implied=each_of_many)
-FITTED = SkewedT(classes=class_sizes)
+FITTED = SkewedT(light_tails=True, classes=class_sizes)
 
 
 def outcome_and_forecast(rows: ClassRows, *, target: int) -> Floats:
@@ -82,7 +83,7 @@ def calibration_slope(sample: Sample[Classes], code: int) -> Outcome:
     return _fitted(sample, code, fixed_slope=False)
 
 
-@family.metric(bounds=(0, None), undefined="every probability is 0", interval=SkewedT("log", classes=class_sizes))
+@family.metric(bounds=(0, None), undefined="every probability is 0", interval=replace(FITTED, scale="log"))
 def observed_expected_ratio(sample: Sample[Classes], code: int) -> Outcome:
     """The number of positives over the sum of their probabilities on all rows. It is 1 when calibrated."""
     sums = sample.summary(Mean, term=Term(outcome_and_forecast, (("target", code),))).total
