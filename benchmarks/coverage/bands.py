@@ -10,7 +10,7 @@ from scipy.special import expit, logit, ndtr
 from sklearn import metrics
 
 from benchmarks.coverage import populations as draw
-from benchmarks.trials import ask, generator_for
+from benchmarks.trials import ask, generator_for, table, write_section
 
 FLOOR = 0.92
 PLACES = 5
@@ -107,17 +107,28 @@ def coverage(population, name, rows, trials, population_rows=1_500_000):
     return Coverage(held.mean(), min(held[place == each].mean() for each in np.unique(place)), width.mean())
 
 
+LEGEND = """`python -m benchmarks.coverage.bands --write` writes this table, from {trials:,} samples each. A cell has the
+percentage of points at which the 95% band holds the true curve; in brackets, that in the worst fifth of the curve; and
+the band's mean width. The risks are overconfident, and a smooth curve is held to the true risk at each score."""
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=400)
-    trials, least = parser.parse_args().trials, 1.0
-    print(f"| Data | {' | '.join(CURVES)} |\n| --- |{' --- |' * len(CURVES)}")
-    for title, (population, rows) in SCENARIOS.items():
-        found = [coverage(population, name, rows, trials) for name in CURVES]
-        cells = (f"{100 * each.held:.1f} ({100 * each.worst:.1f}), {each.width:.2f}" for each in found)
-        print(f"| {title} | {' | '.join(cells)} |", flush=True)
-        least = min(least, *(each.held for each in found))
-    if least < FLOOR:
+    parser.add_argument("--write", action="store_true", help="put the table in docs/coverage.md")
+    arguments = parser.parse_args()
+    found = {
+        title: [coverage(population, name, rows, arguments.trials) for name in CURVES]
+        for title, (population, rows) in SCENARIOS.items()
+    }
+    rows = [
+        [title, *(f"{100 * each.held:.1f} ({100 * each.worst:.1f}), {each.width:.2f}" for each in curves)]
+        for title, curves in found.items()
+    ]
+    print(text := f"{LEGEND.format(trials=arguments.trials)}\n\n{table(['Data', *CURVES], rows)}")
+    if arguments.write:
+        write_section("coverage.md", "Bands", text)
+    if min(each.held for curves in found.values() for each in curves) < FLOOR:
         sys.exit(f"A band covers less than {FLOOR:.0%}.")
 
 

@@ -122,3 +122,15 @@ def test_many_rows_fall_in_the_same_bins_as_few():
     edges = [0.1, 0.25, 0.2501, 0.5, 0.999]
     reply = ask("calibration_curve", y_true=scores > 0.3, y_score=scores, bins=edges)
     assert reply["curve"]["weight"] == [size for size in np.bincount(np.digitize(scores, edges, right=True)) if size]
+
+
+@pytest.mark.parametrize("name", ["ece", "mce"])
+def test_an_interval_tells_real_miscalibration_from_noise(name):
+    rng = np.random.default_rng(0)
+    risks = rng.random(5000)
+    right, wrong = (
+        ask(name, y_true=rng.random(5000) < true, y_score=risks, interval=True) for true in (risks, risks**1.5)
+    )
+    assert right["interval"]["low"] == 0 < right["value"]
+    # The gap between p and p^1.5 has the mean 1/10 and the greatest value 4/27.
+    assert 0.05 < wrong["interval"]["low"] < {"ece": 1 / 10, "mce": 4 / 27}[name] < wrong["interval"]["high"] < 0.25
