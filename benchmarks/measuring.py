@@ -89,7 +89,9 @@ def cost(ours: float, base: float, against: str, most: float, unit: Callable[[fl
 
 
 def agree(ours: Any, theirs: Any, tolerance: float = 1e-9) -> None:
-    np.testing.assert_allclose(np.array(ours, float), theirs, rtol=tolerance, atol=tolerance, err_msg="Answers differ.")
+    np.testing.assert_allclose(
+        np.array(ours, float), np.array(theirs, float), rtol=tolerance, atol=tolerance, err_msg="Answers differ."
+    )
 
 
 def agree_on_reply(reply: dict[str, Any], theirs: Any) -> None:

@@ -107,9 +107,9 @@ def coverage(population, name, rows, trials, population_rows=1_500_000):
     return Coverage(held.mean(), min(held[place == each].mean() for each in np.unique(place)), width.mean())
 
 
-LEGEND = """`python -m benchmarks.coverage.bands --write` writes this table, from {trials:,} samples each. A cell has the
-percentage of points at which the 95% band holds the true curve; in brackets, that in the worst fifth of the curve; and
-the band's mean width. The risks are overconfident, and a smooth curve is held to the true risk at each score."""
+LEGEND = """`python -m benchmarks.coverage.bands --write` writes this table, from {trials:,} samples each. A cell
+has the percentage of points at which the 95% band holds the true curve; in brackets, that in the worst fifth of the
+curve; and the band's mean width. The risks are overconfident, and a smooth curve is held to the true risk."""
 
 
 def main():

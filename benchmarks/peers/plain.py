@@ -63,6 +63,8 @@ def for_json(result: Any) -> Any:
     """Curves are thinned, as Scoreline's are, so that neither side is timed on a longer reply."""
     if isinstance(result, tuple):
         return [for_json(part[:: len(part) // CURVE_POINTS + 1] if np.ndim(part) else part) for part in result]
+    if result is None or (isinstance(result, float) and np.isnan(result)):
+        return None
     return result if isinstance(result, dict) else np.nan_to_num(result).tolist()
 
 
