@@ -26,7 +26,10 @@ def panels():
         scoreline.evaluate("classification", **sent, truth=FOLDER / "labels.parquet", **quality),
         scoreline.evaluate("drift", **sent, **drift),
     )
-    return [pd.read_json(io.BytesIO(reply.content), convert_dates=["ts"]) for reply in replies]
+    return [
+        each.assign(ts=pd.to_datetime(each.ts))
+        for each in (pd.read_json(io.BytesIO(reply.content)) for reply in replies)
+    ]
 
 
 def test_the_dashboard_measures_what_has_labels_and_shows_the_change(panels):

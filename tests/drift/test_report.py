@@ -69,3 +69,13 @@ def test_a_common_new_category_shows_among_thousands_of_rare_ones():
 def test_alarms_are_rare_without_a_change_and_name_a_real_one(scenario):
     alarmed, _, right = alarms(scenario, np.random.default_rng(0), 12)
     assert right >= 0.5 if scenario.matters else alarmed <= 2 / 12
+
+
+@pytest.mark.parametrize("kind", [str, "datetime64[s]"])
+def test_a_column_of_times_is_left_out_unless_it_is_named(kind):
+    current, reference = (
+        {"day": np.array([day] * 50, kind), "age": np.arange(50)} for day in ("2026-02-01", "2026-01-01")
+    )
+    reply = scoreline.evaluate("drift", current, reference=reference)
+    assert (reply.table()["column"].to_pylist(), [each.code for each in reply.warnings]) == (["age"], ["skipped"])
+    assert report(current, reference, x=["day", "age"]).drifted.tolist() == [True, False]

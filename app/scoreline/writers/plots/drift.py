@@ -59,7 +59,7 @@ def _overlays(scene: Scene) -> Figure:
     panels, listed = list[Spec](), list[str]()
     for name, distance, has_drifted in shown:
         *bins, missing = columns[name]
-        panel = (_numbers if bins[0]["label"] is None else _categories)(bins, missing, scene.look)
+        panel = (_numbers if bins and bins[0]["label"] is None else _categories)(bins, missing, scene.look)
         lines = [f"{label(name)}: {figure(distance)}{', drifted' if has_drifted else ''}", *panel.pop("notes")]
         title = {"text": {"expr": f"listed[{len(listed)}]"}, "fontSize": 12, "offset": 8, "frame": "group"}
         panels.append({**size, **panel, "title": title | {"fontWeight": "bold" if has_drifted else "normal"}})

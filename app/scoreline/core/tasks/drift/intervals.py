@@ -29,14 +29,20 @@ class Triangle(Method):
     power: float = 1
     """The value to this power is a distance."""
 
+    is_euclidean: bool = False
+    """Whether chance in other directions than that of the change adds to the distance only by Pythagoras."""
+
     @classmethod
     def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
         for each in estimates:
             method = cast(Triangle, each.method)
             errors = method.errors(evidence.observations.sample, settings.level)
             chance, error = (figure[..., 0] for figure in errors)
-            distance = each.value**method.power
-            low, high = np.maximum(distance - chance, 0), distance + critical(settings.level) * error
+            distance, margin = each.value**method.power, critical(settings.level) * error
+            low = distance - chance
+            if method.is_euclidean:
+                low = np.sqrt(np.maximum(distance**2 - chance**2 + margin**2, 0)) - margin
+            low, high = np.maximum(low, 0), distance + margin
             yield low ** (1 / method.power), high ** (1 / method.power)
 
 
@@ -50,7 +56,7 @@ def _over_bins(factor: float) -> Errors:
         variance = factor * np.concatenate([1 / own.size + 1 / other.size for own, other in pairs], axis=-1)
         # One bin more than was seen, since a sample of one category may come from two.
         bins = np.stack([(own.weight + other.weight > 0).sum(axis=-1) for own, other in pairs], axis=-1)
-        return np.sqrt(variance * chdtri(bins, 1 - level)), np.sqrt(variance)
+        return np.sqrt(variance * chdtri(bins, (1 - level) / 2)), np.sqrt(variance)
 
     return errors
 
@@ -73,8 +79,8 @@ def _of_area(sample: Sample[Any], level: float) -> tuple[Floats, Floats]:
     return critical(level) * error, error
 
 
-STABILITY = Triangle(errors=_over_bins(1), power=0.5)
-JENSEN_SHANNON = Triangle(errors=_over_bins(1 / (8 * np.log(2))))
+STABILITY = Triangle(errors=_over_bins(1), power=0.5, is_euclidean=True)
+JENSEN_SHANNON = Triangle(errors=_over_bins(1 / (8 * np.log(2))), is_euclidean=True)
 TOTAL_VARIATION = Triangle(errors=_over_bins(1 / 4))
 WIDEST_GAP = Triangle(errors=_of_widest_gap)
 AREA = Triangle(errors=_of_area)

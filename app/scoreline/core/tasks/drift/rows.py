@@ -1,5 +1,6 @@
 """The current rows of a drift request, and the reference as their context."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from scoreline.core.tasks.drift.numbers import Number
 from scoreline.core.tasks.drift.sides import Side, Weighing, apart, sides_of
 from scoreline.core.tasks.drift.strata import Strata
 
+DATE = re.compile(r"\d{4}-\d\d-\d\d")
 HELD = {"M": "times", "b": "booleans"}
 
 
@@ -52,10 +54,7 @@ class DriftRows(Rows[Reference]):
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Reference:
         features = tuple(_feature(name, *sides) for name, sides in _paired(inputs, inputs["reference"]).items())
-        # A column that the request named has an origin.
-        clocks = [
-            each.name for each in features if _held(each.current.column) == "times" and not each.current.column.origin
-        ]
+        clocks = [each.name for each in features if _is_clock(each.current.column)]
         warnings = []
         if 0 < len(clocks) < len(features):
             features = tuple(each for each in features if each.name not in clocks)
@@ -118,6 +117,12 @@ class DriftRows(Rows[Reference]):
 def _paired(current: Inputs, reference: Inputs) -> dict[str, tuple[Side, Side]]:
     others = sides_of(reference, "the reference")
     return {name: (side, others[name]) for name, side in sides_of(current, "x").items()}
+
+
+def _is_clock(column: Column) -> bool:
+    """A column that the request named has an origin, and stays."""
+    is_dated = any(column.texts or ()) and all(DATE.match(text) for text in (column.texts or ())[:20] if text)
+    return not column.origin and (is_dated or _held(column) == "times")
 
 
 def _held(column: Column) -> str:
