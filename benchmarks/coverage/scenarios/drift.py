@@ -1,5 +1,7 @@
 """Distances from a reference of as many rows, where they are 0 and where they are not."""
 
+from functools import partial
+
 from benchmarks.coverage.scenario import Scenario, declared
 
 ALL = declared("drift")
@@ -15,9 +17,12 @@ def numbers(shift, draw="normal"):
     return population
 
 
-def categories(generator, rows):
+def categories(generator, rows, reference_rows=0):
     shares = {"x": [0.5, 0.3, 0.14, 0.01, 0.05], "reference": [0.6, 0.25, 0.14, 0.01, 0]}
-    return {side: generator.choice(list("abcde"), rows, p=each) for side, each in shares.items()}
+    return {
+        side: generator.choice(list("abcde"), max(rows, reference_rows * (side != "x")), p=each)
+        for side, each in shares.items()
+    }
 
 
 SCENARIOS = [
@@ -26,4 +31,7 @@ SCENARIOS = [
     Scenario("drift", "a shift of 2 sd, few rows", numbers(2), ALL, ordinary=False, rows=40, options=NO_OPTIONS),
     Scenario("drift", "a log-normal shift", numbers(0.3, "lognormal"), ALL, options=NO_OPTIONS),
     Scenario("drift", "a new category", categories, BINNED, options=NO_OPTIONS),
+    Scenario(
+        "drift", "the same, a large reference", partial(categories, reference_rows=5000), BINNED, options=NO_OPTIONS
+    ),
 ]

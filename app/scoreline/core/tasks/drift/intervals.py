@@ -15,7 +15,7 @@ from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, critical
 from scoreline.core.inference.intervals.method import Estimate, Method, Settings
-from scoreline.core.tasks.drift.summaries import Binned, Gaps
+from scoreline.core.tasks.drift.summaries import EMPTY_SHARE, Binned, Gaps
 
 Errors: TypeAlias = Callable[[Sample[Any], float], tuple[Floats, Floats]]
 """Given a level: the distance that chance alone stays within, and a standard error. The columns are the last axis."""
@@ -32,16 +32,25 @@ class Triangle(Method):
     is_euclidean: bool = False
     """Whether chance in other directions than that of the change adds to the distance only by Pythagoras."""
 
+    steadied: Callable[[Sample[Any]], Floats] | None = None
+    """What the lower end starts from, if the value itself can leap up by chance."""
+
     @classmethod
     def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+        sample = evidence.observations.sample
         for each in estimates:
             method = cast(Triangle, each.method)
-            errors = method.errors(evidence.observations.sample, settings.level)
+            errors = method.errors(sample, settings.level)
             chance, error = (figure[..., 0] for figure in errors)
             distance, margin = each.value**method.power, critical(settings.level) * error
-            low = distance - chance
-            if method.is_euclidean:
-                low = np.sqrt(np.maximum(distance**2 - chance**2 + margin**2, 0)) - margin
+            start = (
+                np.minimum(distance, method.steadied(sample)[..., 0] ** method.power) if method.steadied else distance
+            )
+            low = (
+                np.sqrt(np.maximum(start**2 - chance**2 + margin**2, 0)) - margin
+                if method.is_euclidean
+                else start - chance
+            )
             low, high = np.maximum(low, 0), distance + margin
             yield low ** (1 / method.power), high ** (1 / method.power)
 
@@ -59,6 +68,31 @@ def _over_bins(factor: float) -> Errors:
         return np.sqrt(variance * chdtri(bins, (1 - level) / 2)), np.sqrt(variance)
 
     return errors
+
+
+def _of_stability(sample: Sample[Any], level: float) -> tuple[Floats, Floats]:
+    """A bin that is nearly empty on one side makes PSI vary more than Pearson's divergence does."""
+    chance, error = _over_bins(1)(sample, level)
+    columns = []
+    for own, bins in sample.summary(Binned).columns:
+        p, q = own.weight, bins.reference.weight
+        logs = np.log(np.maximum(p, EMPTY_SHARE) / np.maximum(q, EMPTY_SHARE))
+        variance = sum(
+            (side.weight * (np.abs(logs) + 1 - np.exp(-np.abs(logs))) ** 2).sum(axis=-1) / side.size[..., 0]
+            for side in (own, bins.reference)
+        )
+        columns.append(np.sqrt(variance / (4 * ((p - q) * logs).sum(axis=-1))))
+    widening = np.fmax(np.stack(columns, axis=-1) / error, 1)
+    return chance * widening, error * widening
+
+
+def _steadied_stability(sample: Sample[Any]) -> Floats:
+    """PSI with one more row in each bin, since a bin that is empty by chance adds to it without limit."""
+    columns = []
+    for own, bins in sample.summary(Binned).columns:
+        p, q = (side.weight + 1 / np.minimum(own.size, bins.reference.size) for side in (own, bins.reference))
+        columns.append(((p - q) * np.log(p / q)).sum(axis=-1))
+    return np.stack(columns, axis=-1)
 
 
 def _of_present_cells(sample: Sample[Any]) -> Floats:
@@ -79,7 +113,7 @@ def _of_area(sample: Sample[Any], level: float) -> tuple[Floats, Floats]:
     return critical(level) * error, error
 
 
-STABILITY = Triangle(errors=_over_bins(1), power=0.5, is_euclidean=True)
+STABILITY = Triangle(errors=_of_stability, power=0.5, is_euclidean=True, steadied=_steadied_stability)
 JENSEN_SHANNON = Triangle(errors=_over_bins(1 / (8 * np.log(2))), is_euclidean=True)
 TOTAL_VARIATION = Triangle(errors=_over_bins(1 / 4))
 WIDEST_GAP = Triangle(errors=_of_widest_gap)

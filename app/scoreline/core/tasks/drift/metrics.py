@@ -17,7 +17,7 @@ from scoreline.core.tasks.drift.fields import DriftFields
 from scoreline.core.tasks.drift.numbers import Number
 from scoreline.core.tasks.drift.rows import Reference
 from scoreline.core.tasks.drift.significance import Difference
-from scoreline.core.tasks.drift.summaries import Binned, Gaps
+from scoreline.core.tasks.drift.summaries import EMPTY_SHARE, Binned, Gaps
 
 family = Family(
     "drift",
@@ -28,7 +28,6 @@ family = Family(
     example={"reference": DriftFields.example["reference"]},
 )
 
-EMPTY_SHARE = 1e-4
 NO_NUMBERS = "the column holds categories, or one side has only missing cells"
 
 

@@ -14,6 +14,9 @@ from scoreline.core.tasks.drift.rows import DriftRows
 from scoreline.core.tasks.drift.shares import Shares
 from scoreline.core.tasks.drift.steps import Steps, gaps_between
 
+EMPTY_SHARE = 1e-4
+"""What the share of an empty bin counts as in PSI."""
+
 
 @dataclass(frozen=True)
 class Binned(Summary):
