@@ -127,7 +127,9 @@ def test_reference_by_compares_each_country_with_its_own_past(name, is_apart):
     sent = {"rows": rows, "reference_where": {"day": 0}}
     if is_apart:
         sent = {"rows": [row for row in rows if row["day"]], "reference": [row for row in rows if not row["day"]]}
-    reply = ask_many("drift", **sent, group_by=["day", "country"], reference_by="country", metrics=[name])
+    reply = ask_many(
+        "drift", **sent, group_by=["day", "country"], reference_by="country", metrics=[name], interval=True
+    )
     assert_matches(reply["metrics"][name]["value"], DISTANCES[name](amount[day > 0], amount[day == 0]))
     assert len(reply["groups"]) == 6
     for group in reply["groups"]:
@@ -136,4 +138,15 @@ def test_reference_by_compares_each_country_with_its_own_past(name, is_apart):
             assert (group["metrics"][name]["value"], codes(group["metrics"][name])) == (None, ["undefined"])
         else:
             expected = DISTANCES[name](amount[own & (day == key["day"])], amount[own & (day == 0)])
-            assert_matches(group["metrics"][name]["value"], expected)
+            alone = ask(name, x=amount[own & (day == key["day"])], reference=amount[own & (day == 0)], interval=True)
+            assert_matches(group["metrics"][name], {"value": expected, "interval": alone["interval"]})
+
+
+@pytest.mark.parametrize("name", DISTANCES)
+def test_each_of_several_columns_has_the_interval_that_it_has_alone(name):
+    rng = np.random.default_rng(4)
+    x, reference = ({"a": rng.normal(shift, 1, 200), "b": rng.poisson(1 + shift, 200) * 50} for shift in (0.5, 0))
+    together = ask(name, x=x, reference=reference, interval=True)["interval_values"]
+    assert_matches(
+        together, [ask(name, x=x[each], reference=reference[each], interval=True)["interval"] for each in "ab"]
+    )

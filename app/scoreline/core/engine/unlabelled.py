@@ -33,6 +33,10 @@ class TruthModel(ABC):
         """Outcomes by rows, after any axis of draws."""
 
     @abstractmethod
+    def residuals(self, rows: Any) -> Floats:
+        """Outcomes by labelled rows: whether each came about, less its chance."""
+
+    @abstractmethod
     def expand(self, rows: Any, labelled: Ints, unlabelled: Ints) -> Rows[Any]:
         """The labelled rows, and then the unlabelled ones once with each outcome as their truth."""
 

@@ -12,7 +12,6 @@ from scoreline.core.engine.alignment import original_indices
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.evaluator import Enclosing, Evaluation, score_models
 from scoreline.core.engine.groups import Groups
-from scoreline.core.engine.lumps import independent_weights, lumps_of
 from scoreline.core.engine.models import LONE
 from scoreline.core.engine.notices import GroupNotice, notices
 from scoreline.core.engine.observations import Observations, align
@@ -22,7 +21,7 @@ from scoreline.core.engine.rows import Inputs, required
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.slices import Slices, score_slices
 from scoreline.core.engine.task import Task
-from scoreline.core.engine.unlabelled import UNLABELLED, TruthModel
+from scoreline.core.engine.unlabelled import UNLABELLED
 from scoreline.core.engine.workload import Workload
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.estimation.completion import Completion
@@ -58,7 +57,10 @@ class Estimates(Enclosing):
 
         labelled = np.flatnonzero(~unlabelled & inputs[CALIBRATING].values if CALIBRATING in inputs else ~unlabelled)
         measured = reference = everyone.take(labelled)
-        whole = Completion(_fitted(kind, reference, CALIBRATING in inputs), everyone, unlabelled)
+        if not len(labelled) or not reference.has_weight:
+            raise _no_labels(CALIBRATING if CALIBRATING in inputs else kind.field)
+        estimator = Estimator.fit(kind, reference, self.level, self.seed)
+        whole = Completion(estimator.model, everyone, unlabelled)
         if BESIDE in inputs:
             if not len(own := np.flatnonzero(~inputs[BESIDE].values)):
                 raise Invalid("empty", "Every row that where keeps has a missing value or a count of 0.", "where")
@@ -77,7 +79,6 @@ class Estimates(Enclosing):
             slices = score_slices(evaluation.results, measured, among, []) if among else None
             evaluation = replace(evaluation, observations=measured, slices=slices)
 
-        estimator = Estimator.of(whole.model, self.level, self.seed)
         _add_to_whole(evaluation, whole, estimator)
         if groups and evaluation.slices:
             evaluation.slices = _with_estimates(evaluation.slices, evaluation.results, whole, groups, estimator)
@@ -135,13 +136,6 @@ def _marked(inputs: Inputs, field: str) -> Inputs:
 
 def _no_labels(field: str) -> Invalid:
     return Invalid("empty", f"{field} leaves no labelled row with weight, from which an estimate could learn.", field)
-
-
-def _fitted(kind: type[TruthModel], reference: Observations, is_chosen: bool) -> TruthModel:
-    if not len(reference.rows) or not reference.has_weight:
-        raise _no_labels(CALIBRATING if is_chosen else kind.field)
-    weights = np.ones(len(reference.rows)) if reference.weights is None else reference.weights
-    return kind.fit(reference.rows, independent_weights(weights, lumps_of(reference.weight, weights, reference.unit)))
 
 
 def _only(groups: Groups, rows: Ints) -> Groups:

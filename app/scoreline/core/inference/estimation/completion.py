@@ -9,6 +9,7 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Index, Ints, tally
 from scoreline.core.caching import cached_property
+from scoreline.core.engine.lumps import independent_weights, lumps_of
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.scorers import Scorer
@@ -93,14 +94,14 @@ class Completion:
             start += length
         return np.hstack(values)
 
-    @property
-    def widening(self) -> float:
-        """How much further the value could move, if the unlabelled rows of a unit all turn out alike."""
-        if (unit := self.observations.unit) is None:
+    def widening(self, correlation: float) -> float:
+        """How much further the value can move because the unlabelled rows of a unit turn out alike."""
+        if self.observations.unit is None:
             return 1
-        waiting, own = self.places[1], self.observations.weight
-        weights = self.weights[waiting]
-        lumps = tally(unit[waiting], 0, weights)[unit[waiting]]
-        return math.sqrt(
-            np.average(lumps, weights=weights) / (1 if own is None else np.average(own[waiting], weights=weights))
-        )
+        waiting = self.observations.take(self.places[1])
+        weights = self.weights[self.places[1]]
+        sizes = [
+            independent_weights(weights, lumps_of(waiting.weight, weights, waiting.unit, each)).sum()
+            for each in (0, correlation)
+        ]
+        return math.sqrt(sizes[0] / sizes[1])

@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from scoreline.core.arrays import Floats
+from scoreline.core.engine.lumps import correlation_within, independent_weights, lumps_of
+from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.scorers import Scorer
@@ -39,14 +41,24 @@ def fields_of(outcome: Outcome) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Estimator:
+    model: TruthModel
+    correlation: float
+    """Between the outcomes of two rows of one unit, beyond what their predictions say."""
+
     level: float
     seed: int
     drawn: Floats
     """All groups draw labels from the same models, since they share the calibration's error."""
 
     @classmethod
-    def of(cls, model: TruthModel, level: float, seed: int) -> Self:
-        return cls(level, seed, model.drawn(np.random.default_rng([seed, 0]), draws_for(level)))
+    def fit(cls, kind: type[TruthModel], labelled: Observations, level: float, seed: int) -> Self:
+        rows, weight, unit = labelled.rows, labelled.weight, labelled.unit
+        weights, correlation = np.ones(len(rows)) if labelled.weights is None else labelled.weights, 0.0
+        model = kind.fit(rows, independent_weights(weights, weight))
+        if unit is not None:
+            correlation = correlation_within(unit, weight, weights, model.residuals(rows))
+            model = kind.fit(rows, independent_weights(weights, lumps_of(weight, weights, unit, correlation)))
+        return cls(model, correlation, level, seed, model.drawn(np.random.default_rng([seed, 0]), draws_for(level)))
 
     def estimate(self, measured: Sequence[Result], completion: Completion) -> list[dict[str, Any]]:
         """The estimate of each result. `measured` are the results of the request's labelled rows."""
@@ -54,7 +66,7 @@ class Estimator:
             return [fields_of(score_alone(each, completion.observations.sample).outcome) for each in measured]
         if not completion.observations.has_weight:
             return [{} for _ in measured]
-        widening = completion.widening
+        widening = completion.widening(self.correlation)
         if completion.model.is_on_a_line:
             completion = completion.gathered(FINE_STEPS)
         found = [fields_of(score_alone(each, completion.sample).outcome) for each in measured]

@@ -16,7 +16,7 @@ from scoreline.core.arrays import Floats, Ints, tally
 from scoreline.core.engine.summaries.quantiles import quantiles
 
 MOST_SEGMENTS = 20
-MOST_COEFFICIENTS = 120
+MOST_COEFFICIENTS = 48
 GRID = 4096
 BLOCK_CELLS = 1 << 18
 PILOT_ROWS = 20_000
@@ -135,7 +135,7 @@ def _newton(knots: list[Floats], scores: Floats, counts: Floats, start: Floats) 
             continue
         best, least, information, slope = tried, loss, curvature + prior, slope - prior @ tried
         step = np.linalg.solve(information, slope)
-        if step @ slope < 1e-4:
+        if step @ slope < 0.01:
             return best + step, information
     return best, information
 

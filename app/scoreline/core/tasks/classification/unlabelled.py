@@ -89,6 +89,9 @@ class CalibratedScores(TruthModel):
     def chances(self, rows: ClassRows, drawn: Floats | None = None) -> Floats:
         return self.calibrator.probabilities(self.scale(rows), drawn)
 
+    def residuals(self, rows: ClassRows) -> Floats:
+        return np.asarray((rows.truth == np.arange(len(self.priors))[:, None]) - self.chances(rows))
+
     def expand(self, rows: ClassRows, labelled: Ints, unlabelled: Ints) -> ClassRows:
         classes = len(self.priors)
         work.reserve(8 * len(unlabelled) * classes * rows.scores[0].size, "each unlabelled row with each class")

@@ -23,6 +23,10 @@ class Category(Feature):
         labels = sorted({label for side in sides for label in _labels(side.column)})
         return {label: place for place, label in enumerate(labels)}
 
+    @property
+    def most_bins(self) -> int:
+        return len(self._places) + 1
+
     def _encode(self, column: Column) -> Ints:
         last = len(self._places)
         if column.missing is not None and column.missing.all():

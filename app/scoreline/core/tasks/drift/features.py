@@ -46,6 +46,10 @@ class Feature(ABC):
 
     kind: ClassVar[str]
 
+    @property
+    @abstractmethod
+    def most_bins(self) -> int: ...
+
     @abstractmethod
     def _encode(self, column: Column) -> NDArray[Any]:
         """A column in the form that its bins take."""

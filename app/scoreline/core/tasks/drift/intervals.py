@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from scoreline.core.arrays import Floats
-from scoreline.core.engine.summaries.base import Sample
+from scoreline.core.engine.summaries.base import Sample, Unbatched
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, critical
 from scoreline.core.inference.intervals.method import Estimate, Method, Settings
@@ -37,22 +37,26 @@ class Triangle(Method):
 
     @classmethod
     def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
-        sample = evidence.observations.sample
         for each in estimates:
             method = cast(Triangle, each.method)
-            errors = method.errors(sample, settings.level)
-            chance, error = (figure[..., 0] for figure in errors)
-            distance, margin = each.value**method.power, critical(settings.level) * error
-            start = (
-                np.minimum(distance, method.steadied(sample)[..., 0] ** method.power) if method.steadied else distance
-            )
-            low = (
-                np.sqrt(np.maximum(start**2 - chance**2 + margin**2, 0)) - margin
-                if method.is_euclidean
-                else start - chance
-            )
-            low, high = np.maximum(low, 0), distance + margin
-            yield low ** (1 / method.power), high ** (1 / method.power)
+            place = each.scorer.place or 0
+            try:
+                yield method._around(each.value, place, evidence.observations.sample, settings.level)
+            except Unbatched:
+                ends = np.full((2, len(evidence.each)), np.nan)
+                for group in np.flatnonzero(each.wanted):
+                    sample = evidence.each[group].observations.sample
+                    ends[:, group] = method._around(each.value[group], place, sample, settings.level)
+                yield ends[0], ends[1]
+
+    def _around(self, value: Floats, column: int, sample: Sample[Any], level: float) -> Ends:
+        chance, error = (figure[..., column] for figure in self.errors(sample, level))
+        distance, margin = value**self.power, critical(level) * error
+        start = np.minimum(distance, self.steadied(sample)[..., column] ** self.power) if self.steadied else distance
+        low = start - chance
+        if self.is_euclidean:
+            low = np.sqrt(np.maximum(start**2 - chance**2 + margin**2, 0)) - margin
+        return np.maximum(low, 0) ** (1 / self.power), (distance + margin) ** (1 / self.power)
 
 
 def _over_bins(factor: float) -> Errors:

@@ -25,6 +25,10 @@ class Number(Feature):
 
     kind = "number"
 
+    @property
+    def most_bins(self) -> int:
+        return len(DECILES) + 4
+
     def _encode(self, column: Column) -> Floats:
         values = column.values
         if values.dtype.kind == "M":

@@ -74,6 +74,10 @@ class DriftRows(Rows[Reference]):
     def __len__(self) -> int:
         return len(self.context.features[0].current.column) if isinstance(self.index, slice) else len(self.index)
 
+    @property
+    def width(self) -> int:
+        return sum(feature.most_bins for feature in self.context.features)
+
     def take(self, index: Index) -> Self:
         if not isinstance(self.index, slice):
             places = self.index[index]
