@@ -49,8 +49,11 @@ class DatasetSample(Sample[Any]):
 
     def _area_powers(self, influence: AreaInfluence) -> Powers:
         scorer, context = influence.scorer, cast(Any, self.context)
-        counts = cast(Condensed, counts_of(self, context.code(scorer.options["pos_label"])))
-        return counts.powers(influence.area, float(scorer.value(self)), self.cache.resolved.max_weight, influence.side)
+        sample = DatasetSample(self.cache, self.group)
+        counts = cast(Condensed, counts_of(sample, context.code(scorer.options["pos_label"])))
+        return counts.powers(
+            influence.area, float(scorer.value(sample)), self.cache.resolved.max_weight, influence.side
+        )
 
 
 class DatasetObservations(Observations):
