@@ -118,3 +118,23 @@ def test_units_of_different_sizes_give_no_false_evidence():
 def test_units_with_nothing_to_trade_warn(unit):
     reply = ask("accuracy", y_true=[0, 1] * 4, y_pred=[0, 1] * 4, unit=unit, permutation_test=True)
     assert_matches(reply, {"p_value": 1, "warnings": [{"code": "no_variation"}]})
+
+
+@pytest.mark.parametrize("digits", [1, 9])
+def test_many_rows_near_chance_get_the_mann_whitney_test(digits):
+    y = np.arange(20_000) % 4 == 0
+    scores = (0.02 * y + np.random.default_rng(0).normal(size=len(y))).round(digits)
+    exact = stats.mannwhitneyu(scores[y], scores[~y], alternative="greater", use_continuity=False).pvalue
+    assert 0.01 < exact < 0.9
+    assert p_value("roc_auc", y_true=y, y_score=scores) == pytest.approx((1000 * exact + 1) / 1001)
+
+
+@pytest.mark.parametrize(("name", "sign", "expected"), [("mae", 1, 1 / 1001), ("neg_mean_absolute_error", -1, 1)])
+def test_many_rows_far_from_chance_need_one_shuffle(name, sign, expected):
+    y, noise = np.random.default_rng(0).normal(size=(2, 20_000))
+    assert p_value(name, y_true=y, y_pred=sign * y + noise) == expected
+
+
+def test_blocks_of_time_trade_their_truth_whole():
+    y = np.arange(32)
+    assert p_value("mae", y_true=y[::-1], y_pred=y[::-1], time=y[::-1]) == near(1 / 24)

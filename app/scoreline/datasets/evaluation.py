@@ -22,6 +22,7 @@ from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.slices import Slices
 from scoreline.core.engine.task import Task
+from scoreline.core.engine.unused import unused_columns
 from scoreline.core.errors import Invalid, Notice, TooLarge
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.limits import GATHERED_VALUES
@@ -94,6 +95,7 @@ class Scoring:
             asked = self.ask(self.selections.joined([gathered(each, self.runner) for each in (self.dataset, *others)]))
             evaluation = evaluate(self.task, asked.inputs, asked.scorers, asked.analyses)
         work.scored(self.dataset.rows)
+        evaluation.warnings += unused_columns(self.task, asked.inputs, evaluation.results, asked.analyses)
         return evaluation
 
     def _can_gather(self, *others: Dataset) -> bool:

@@ -21,6 +21,9 @@ class Analysis(ABC):
     by_group: ClassVar[bool] = False
     """Whether `add` takes a batch of groups. If not, it is given them in turn."""
 
+    reads_links: ClassVar[bool] = True
+    """Whether it weighs evidence, and so allows for `unit` and `time`."""
+
     @property
     def title(self) -> str:
         """What a message calls it."""

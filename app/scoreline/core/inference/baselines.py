@@ -47,6 +47,7 @@ class Baseline(Analysis):
     dummy: type[Dummy] | None = None
 
     name = "baseline"
+    reads_links = False
     by_group = True
 
     def for_task(self, task: Task) -> Self:

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from scoreline.core.catalogue import TASKS, find_scorer, find_task
+from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.evaluator import Evaluation, evaluate
+from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
+from scoreline.core.engine.unused import unused_columns
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
@@ -41,7 +44,13 @@ def _prepare(
         return Job(lambda: evaluate_source(document, model, task, scorers_of, payload, backend), task, reads_files=True)
     body = validated(document, model)
     scorers = scorers_of(body)
-    return Job(lambda: evaluate(task, body.inputs(), scorers, body.analyses()), task, body)
+    return Job(lambda: _evaluate(task, body.inputs(), scorers, body.analyses()), task, body)
+
+
+def _evaluate(task: Task, inputs: Inputs, scorers: list[Scorer] | None, analyses: list[Analysis]) -> Evaluation:
+    evaluation = evaluate(task, inputs, scorers, analyses)
+    evaluation.warnings += unused_columns(task, inputs, evaluation.results, analyses)
+    return evaluation
 
 
 def _evaluate_operations() -> Iterator[Operation]:

@@ -15,6 +15,7 @@ from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.slices import Slices
 from scoreline.core.engine.task import Task
+from scoreline.core.engine.unused import unused_columns
 from scoreline.core.errors import Notice
 from scoreline.core.inference.comparison.differences import is_permuted, tested, untested
 from scoreline.core.inference.comparison.folds import corrected, stricter_level
@@ -74,6 +75,8 @@ def compare(
     settings = Settings(level, permutations or default_permutations(rows.size, pairs, level), seed)
     PERMUTATIONS.check(settings.permutations, "permutations")
     warnings = [*first.warnings, *rows.remarks_beside([each.observations.rows for each in evaluations[1:]])]
+    sent = {name: column for model in models for name, column in model.inputs(shared).items()}
+    warnings += unused_columns(task, sent, first.results, analyses, is_tested=True)
     if scorers is None and pairs * settings.permutations * (rows.size + 100 * groups) > MOST_UNASKED_ROWS:
         warnings += _leave_out_permuted(evaluations)
     with np.errstate(all="ignore"), first.model.blamed():

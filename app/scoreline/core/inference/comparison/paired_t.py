@@ -19,6 +19,9 @@ METHOD = "paired_t"
 NOISE = 1e-7
 """Influence is a numerical derivative. Two that differ by less than this share of their size are the same."""
 
+SKEW_ALLOWED = 0.7
+"""The other end does not move in, so all of Hall's correction would only add width. The share comes from simulation."""
+
 MOST_GAIN = 1.3
 """Box and Andersen's factor where about four rows hold all the variance. With fewer, it no longer approximates."""
 
@@ -57,11 +60,12 @@ def _student(value: Floats, spread: Spread, level: float) -> Test:
 
     units, errors = np.maximum(spread.units, 2), np.abs(value) / spread.error
     gain = np.nan_to_num(((units - 1) / (1 - 1 / spread.contributors) - 2) / units).clip(1, MOST_GAIN)
-    short, (below, above) = np.sqrt(fdtri(gain, gain * (units - 1), level)), spread.reaches(level, spread.skew**2)
+    spread = replace(spread, skew=SKEW_ALLOWED * spread.skew, noise=spread.noise - spread.skew**2)
+    short, (below, above) = np.sqrt(fdtri(gain, gain * (units - 1), level)), spread.reaches(level)
     below, above = np.where(spread.skew > 0, short, below), np.where(spread.skew > 0, above, short)
     p_value = np.where(
         (spread.skew > 0) == (value < 0),
-        2 * stdtr(np.maximum(spread.freedom(spread.skew**2), 1), -spread.unskewed(errors)),
+        2 * stdtr(np.maximum(spread.freedom(), 1), -spread.unskewed(errors)),
         fdtrc(gain, gain * (units - 1), errors * errors),
     )
     below, above, p_value = np.where(spread.error == 0, 0, [below * spread.error, above * spread.error, p_value])

@@ -1,0 +1,96 @@
+"""Intervals on data that is serial, heavy-tailed or made of 0 and 1."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from statsmodels.stats.proportion import proportion_confint
+
+from benchmarks.coverage import populations as draw
+from benchmarks.coverage.scenarios import SCENARIOS
+from benchmarks.coverage.simulation import coverage
+from tests.asking import ask, ask_many, assert_matches, codes, refusal
+
+
+def simulated(title, name):
+    (scenario,) = (each for each in SCENARIOS if (each.task, each.title) == ("regression", title))
+    return coverage(replace(scenario, names=[name]), 300)[name]
+
+
+@pytest.mark.parametrize(("ones", "rows"), [(1, 30), (0, 25), (25, 25)])
+def test_a_mean_of_0_and_1_gets_wilsons_interval(ones, rows):
+    low, high = proportion_confint(ones, rows, method="wilson")
+    found = ask("mean", x=1 * (np.arange(rows) < ones), interval=True)["interval"]
+    assert_matches(found, {"low": low, "high": high, "method": "wilson"})
+
+
+def test_one_other_value_makes_it_no_proportion():
+    assert ask("mean", x=[0, 1] * 200 + [2], interval=True)["interval"]["method"] == "skewed_t"
+
+
+def test_the_standard_error_is_clustered_by_unit():
+    rng = np.random.default_rng(0)
+    unit, count = rng.integers(0, 9, 50), rng.integers(1, 4, 50)
+    x = rng.normal(size=9)[unit] + rng.normal(size=50)
+    fit = sm.OLS(x.repeat(count), np.ones(count.sum())).fit(cov_type="cluster", cov_kwds={"groups": unit.repeat(count)})
+    assert_matches(ask("standard_error", x=x, unit=unit, count=count), {"value": fit.bse[0], "warnings": []})
+    assert ask("standard_error", x=x, unit=0 * unit)["value"] is None
+
+
+def test_time_restores_coverage_under_serial_errors():
+    assert simulated("serial, with time", "mean_absolute_error").held > 0.9
+
+
+def test_serial_errors_without_time_are_named():
+    days = draw.days(np.random.default_rng(0), 365, 0.8)
+    assert ask("mae", **days, interval=True)["warnings"] == []
+    (warning,) = ask("mae", y_true=days["y_true"], y_pred=days["y_pred"], interval=True)["warnings"]
+    assert warning["code"] == "serial_errors"
+    assert " time" in warning["message"]
+
+
+@pytest.mark.parametrize("by", ["y_true", "y_pred"])
+def test_a_sorted_file_is_not_serial(by):
+    y_true, y_pred = np.random.default_rng(0).normal(size=(2, 500))
+    order = np.argsort(y_true if by == "y_true" else y_pred)
+    assert ask("mae", y_true=y_true[order], y_pred=y_pred[order], interval=True)["warnings"] == []
+
+
+def test_time_orders_the_rows_whatever_their_order_and_spelling():
+    days, order = draw.days(np.random.default_rng(1), 120, 0.8), np.random.default_rng(2).permutation(120)
+    dated = days | {"time": np.datetime_as_string(np.datetime64("2025-11-20") + days["time"])}
+    shuffled = {name: column[order] for name, column in dated.items()}
+    assert_matches(ask("mae", **shuffled, interval=True), ask("mae", **days, interval=True))
+    assert refusal(ask, "mae", y_true=[1, 2], y_pred=[1, 2], time=["2026-01-01", "soon"]).index == 1
+
+
+def test_each_group_has_blocks_of_its_own():
+    days, asked = draw.days(np.random.default_rng(3), 300, 0.8), {"metrics": ["mae", "r2"], "interval": True}
+    groups = ask_many("regression", **days, **asked, group_by={"third": days["time"] // 100})["groups"]
+    alone = ask_many("regression", **{name: column[100:200] for name, column in days.items()}, **asked)
+    for name, result in alone["metrics"].items():
+        assert groups[1]["metrics"][name]["interval"] == pytest.approx(result["interval"], rel=1e-6)
+
+
+def test_with_unit_and_time_the_greater_error_counts():
+    days = draw.days(np.random.default_rng(4), 365, 0.8)
+    both = ask("mae", **days, unit=np.random.default_rng(5).permutation(365), interval=True)
+    assert_matches(both["interval"], ask("mae", **days, interval=True)["interval"])
+
+
+def test_a_heavy_tail_leaves_an_end_open_and_ordinary_tails_do_not():
+    reply = ask("rmse", **draw.claims(np.random.default_rng(0), 2000, 2), interval=True)
+    assert (reply["interval"]["high"], codes(reply)) == (None, ["heavy_tail"])
+    assert 0 <= reply["interval"]["low"] < reply["value"]
+    assert simulated("claims 2", "mean_squared_error").held > 0.9
+    assert [simulated(title, "mean_squared_error").unbounded for title in ("Laplace", "gamma")] == [0, 0]
+
+
+def test_a_tail_is_the_same_in_a_group_and_under_count():
+    x, count = np.random.default_rng(1).lognormal(0, 2, 400), np.arange(400) % 3 + 1
+    alone = ask("mean", x=x.repeat(count), interval=True)["interval"]
+    asked = {"x": np.tile(x, 2), "count": np.tile(count, 2), "metrics": "mean", "interval": True}
+    group = ask_many("statistics", **asked, group_by={"g": np.arange(800) // 400})["groups"][0]
+    for found in (ask("mean", x=x, count=count, interval=True), group["metrics"]["mean"]):
+        assert found["interval"] == pytest.approx(alone, rel=1e-6)
