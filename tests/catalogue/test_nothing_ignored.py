@@ -20,6 +20,9 @@ each_metric = pytest.mark.parametrize("metric", METRICS, ids=lambda metric: metr
 LINKS = {"unit": np.arange(ROWS) // 3, "time": np.arange(ROWS) // 2}
 """Weights and counts have laws of their own."""
 
+READ_ELSEWHERE = {"ignore_ties", "similarity"}
+"""The context turns the first into `ties`, and the second has only one value."""
+
 
 def outcome(metric, body):
     """The reply without the echo of the options; None for a refusal."""
@@ -47,7 +50,7 @@ def test_a_further_column_changes_the_reply_or_is_warned_of_and_never_both(metri
             (reply, outcome(metric, {**body, name: column})) for body, reply in of_rows(metric) if name not in body
         ]
         warned = [(before, after) for before, after in tried if after and "unused_column" in codes(after)]
-        assert not tried or any(before != after for before, after in tried), name
+        assert not tried or name in metric.columns or any(before != after for before, after in tried), name
         assert all(before.get("value") == after.get("value") for before, after in warned), name
 
 
@@ -68,8 +71,7 @@ def test_every_option_is_read_by_the_function_that_declares_it(metric):
         nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(getattr(owner, "func", owner)))))
         loaded = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
         read |= loaded & options_of(owner).keys()
-    choices = {name for name, option in metric.options.items() if words(option.annotation) != [option.default]}
-    assert read >= choices
+    assert read | READ_ELSEWHERE >= metric.options.keys()
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -9,7 +9,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks.coverage import populations as draw
 from benchmarks.coverage.scenarios import SCENARIOS
-from benchmarks.coverage.simulation import coverage
+from benchmarks.coverage.simulation import coverage, ends
 from tests.asking import ask, ask_many, assert_matches, codes, refusal
 
 
@@ -70,7 +70,7 @@ def test_each_group_has_blocks_of_its_own():
     groups = ask_many("regression", **days, **asked, group_by={"third": days["time"] // 100})["groups"]
     alone = ask_many("regression", **{name: column[100:200] for name, column in days.items()}, **asked)
     for name, result in alone["metrics"].items():
-        assert groups[1]["metrics"][name]["interval"] == pytest.approx(result["interval"], rel=1e-6)
+        assert ends(groups[1]["metrics"][name]["interval"]) == pytest.approx(ends(result["interval"]), rel=1e-6)
 
 
 def test_with_unit_and_time_the_greater_error_counts():
@@ -93,4 +93,4 @@ def test_a_tail_is_the_same_in_a_group_and_under_count():
     asked = {"x": np.tile(x, 2), "count": np.tile(count, 2), "metrics": "mean", "interval": True}
     group = ask_many("statistics", **asked, group_by={"g": np.arange(800) // 400})["groups"][0]
     for found in (ask("mean", x=x, count=count, interval=True), group["metrics"]["mean"]):
-        assert found["interval"] == pytest.approx(alone, rel=1e-6)
+        assert ends(found["interval"]) == pytest.approx(ends(alone), rel=1e-6)

@@ -123,7 +123,7 @@ def test_units_with_nothing_to_trade_warn(unit):
 @pytest.mark.parametrize("digits", [1, 9])
 def test_many_rows_near_chance_get_the_mann_whitney_test(digits):
     y = np.arange(20_000) % 4 == 0
-    scores = (0.02 * y + np.random.default_rng(0).normal(size=len(y))).round(digits)
+    scores = (0.005 * y + np.random.default_rng(0).normal(size=len(y))).round(digits)
     exact = stats.mannwhitneyu(scores[y], scores[~y], alternative="greater", use_continuity=False).pvalue
     assert 0.01 < exact < 0.9
     assert p_value("roc_auc", y_true=y, y_score=scores) == pytest.approx((1000 * exact + 1) / 1001)

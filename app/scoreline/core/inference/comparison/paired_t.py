@@ -40,7 +40,7 @@ def paired_t(a: Contender, b: Contender, own: tuple[Contributions, Contributions
     if by_row and a.method and a.method.may_be_heavy(a.scorer):
         spread = replace(spread, stretch=tail_stretch(contrast.contributions, spread.skew, evidence))
 
-    test = _student(value, spread, settings.level)
+    test = _student(value, _among_trials(spread, a), settings.level)
     if by_row and contrast.is_linear and (exact := exact_test(value, contrast.contributions, evidence, settings)):
         test = test.unless(np.isfinite(exact.p_value), exact)
     # The rule of three: rows that each move the contrast by `step` all go unseen with probability exp(-their number).
@@ -48,6 +48,15 @@ def paired_t(a: Contender, b: Contender, own: tuple[Contributions, Contributions
     p_value = np.maximum(test.p_value, np.where(value == 0, 1, np.minimum(2 * np.exp(-np.abs(value) / step), 1)))
     ends = np.minimum(test.low, value - least), np.maximum(test.high, value + least)
     return Test(test.method, p_value, *_of_difference(contrast, ends, spread, own[0], a, settings.level))
+
+
+def _among_trials(spread: Spread, a: Contender) -> Spread:
+    """A mean over only some of the rows, as over those with an event, has only their degrees of freedom."""
+    if not a.method or not a.method.trials or isinstance(a.method, Counted):
+        return spread
+    units = np.minimum(np.maximum(a.method.size(a.scorer, a.evidence).units, 2), spread.units)
+    inflation = np.where(units < spread.units, (1 - 1 / spread.units) / (1 - 1 / units), 1)
+    return replace(spread, units=units, error=spread.error * np.sqrt(inflation))
 
 
 def _student(value: Floats, spread: Spread, level: float) -> Test:

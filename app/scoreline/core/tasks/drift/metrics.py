@@ -98,7 +98,7 @@ def wasserstein_distance(gaps: Gaps, context: Reference) -> Outcome:
     return _of_numbers(gaps.area, context)
 
 
-@family.metric(better=None, bounds=(None, None), grouped=True, cost=costs.reporting)
+@family.metric(columns=("x", "unit", "time"), better=None, bounds=(None, None), grouped=True, cost=costs.reporting)
 def drift_report(
     sample: Sample[Reference],
     *,
