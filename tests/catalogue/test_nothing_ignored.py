@@ -20,8 +20,8 @@ each_metric = pytest.mark.parametrize("metric", METRICS, ids=lambda metric: metr
 LINKS = {"unit": np.arange(ROWS) // 3, "time": np.arange(ROWS) // 2}
 """Weights and counts have laws of their own."""
 
-READ_ELSEWHERE = {"ignore_ties", "similarity"}
-"""The context turns the first into `ties`, and the second has only one value."""
+UNREAD = {"dcg": {"ignore_ties"}, "ndcg": {"ignore_ties", "log_base"}, "consensus": {"similarity"}}
+"""The context turns `ignore_ties` into `ties`, a base cancels in a ratio, and `similarity` has only one value."""
 
 
 def outcome(metric, body):
@@ -71,7 +71,7 @@ def test_every_option_is_read_by_the_function_that_declares_it(metric):
         nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(getattr(owner, "func", owner)))))
         loaded = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
         read |= loaded & options_of(owner).keys()
-    assert read | READ_ELSEWHERE >= metric.options.keys()
+    assert metric.options.keys() - read == UNREAD.get(metric.name, set())
 
 
 @pytest.mark.parametrize("task", TASKS)
