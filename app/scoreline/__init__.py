@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from scoreline.schemas.check import CheckReply
     from scoreline.schemas.comparison import CompareReply
     from scoreline.schemas.replies import EvaluateReply, MetricReply
+    from scoreline.schemas.report import ReportReply
     from scoreline.schemas.search import SearchReply
     from scoreline.schemas.tables import TableDescription
     from scoreline.writers.formats import File
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     compare: Function[CompareReply]
     check: Function[CheckReply]
     search: Function[SearchReply]
+    report: Function[ReportReply]
     plot: Function[File]
     columns: TableFunction[TableDescription]
 

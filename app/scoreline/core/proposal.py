@@ -14,15 +14,18 @@ CORRELATED_COLUMNS = 2000
 CORRELATED_ROWS = 500
 
 
-def propose(profiles: Sequence[Profile]) -> tuple[str, Guess]:
+def propose(profiles: Sequence[Profile], chosen: str | None = None) -> tuple[str, Guess]:
+    """With a `chosen` task, only its columns."""
     readable = [column for column in profiles if column.n_present]
     guesses = {}
     with np.errstate(all="ignore"):
         candidates = Candidates(readable, _shortlist([column for column in readable if not column.is_identifier]))
-        for task in TASKS.values():
+        for task in [TASKS[chosen]] if chosen else TASKS.values():
             work.checkpoint()
             if task.recognise and (guess := task.recognise(candidates)):
                 guesses[task.name] = guess
+    if chosen:
+        return chosen, guesses.get(chosen, Guess(0))
     name = max(guesses, key=lambda name: guesses[name].fit)
     best = guesses[name]
     rivals = {name: guess for name, guess in guesses.items() if guess.fit > best.fit - NAMED}

@@ -134,7 +134,10 @@ class Filling:
         headers, selected = Headers(table.names), selections(document, declared)
         tested = [pick for *_, each in selected for pick in each.picks(headers)]
         fields = [(slot.field, slot.role, names) for slot, names in found]
-        others = self._others(table.names, [name for _, names in found for name in names], document)
+        # A column that makes groups can still slice them further.
+        is_slicing = any(others.with_filtered for others in declared.others.values())
+        taken = [names for slot, names in found if not (is_slicing and slot.field.startswith("group_by."))]
+        others = self._others(table.names, [name for names in taken for name in names], document)
         filtered = None if where is None else Filtered(table, keeping(where, document, declared))
         table = filtered or table
         try:

@@ -3,6 +3,7 @@
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from scoreline.datasets.backend import MOST_THREADS, Backend
 from scoreline.server.guards.container import usable_cores
@@ -10,6 +11,7 @@ from scoreline.server.guards.layers import layers
 from scoreline.server.guards.log import Log
 from scoreline.server.lifespan import lifespan
 from scoreline.server.openapi import route as specification
+from scoreline.server.page.answer import VERB as PAGE
 from scoreline.server.problems import pass_on
 from scoreline.server.routes import catalogue, health, page, verbs
 from scoreline.server.running import Admission
@@ -35,6 +37,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.is_stopping = False
 
     app.router.routes += verbs.routes(backend, app.state.admission)
+    app.router.routes.append(Route(PAGE.path, verbs.Endpoint(PAGE, backend, app.state.admission), methods=["POST"]))
     app.include_router(catalogue.router)
     app.include_router(specification.router)
     app.include_router(health.router)

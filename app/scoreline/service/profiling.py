@@ -109,11 +109,15 @@ def slices_of(
             yield period
     for each in free:
         if each.is_amount and each.n_distinct > MOST_NUMBERS and each.present.any():
-            quartiles = np.quantile(each.sample[each.present], [0.25, 0.5, 0.75], method="higher")
-            # Enough digits to keep the edges apart, and no more.
-            digits = 1 - int(np.floor(np.log10((quartiles[2] - quartiles[0]) or abs(quartiles[0]) or 1)))
-            edges = sorted({round(edge, digits) for edge in quartiles.tolist()})
-            yield SliceProposal(group_by=each.name, buckets={each.name: edges})
+            yield in_quarters(each)
+
+
+def in_quarters(profile: Profile) -> SliceProposal:
+    quartiles = np.quantile(profile.sample[profile.present], [0.25, 0.5, 0.75], method="higher")
+    # Enough digits to keep the edges apart, and no more.
+    digits = 1 - int(np.floor(np.log10((quartiles[2] - quartiles[0]) or abs(quartiles[0]) or 1)))
+    edges = sorted({round(edge, digits) for edge in quartiles.tolist()})
+    return SliceProposal(group_by=profile.name, buckets={profile.name: edges})
 
 
 def _may_be_time(profile: Profile, column: Column) -> bool:

@@ -39,6 +39,12 @@ def prepare(
 ) -> Prepared[Answer]:
     """`subject` is what `verb.find` gave. A request that names no format gets the `preferred` one, if any."""
     payload = open_upload(upload, fields_of(verb.request(subject)).columns if verb.request else {"rows"})
+    return prepare_payload(verb, subject, payload, backend, preferred)
+
+
+def prepare_payload(
+    verb: Verb[Any, Answer], subject: Any, payload: Payload, backend: Backend = NO_FILES, preferred: str = ""
+) -> Prepared[Answer]:
     chosen = _take_format(verb, payload, preferred)
     job = _refusing(lambda: verb.prepare(subject, payload, backend), payload.account)
     return Prepared(job, chosen, payload.account)

@@ -68,6 +68,7 @@ class Listing:
     """
 
     note: str = ""
+    has_intervals: bool = False
     flag: tuple[str, str, str] | None = None
     """A column of booleans, and for the summary a sentence with `{}` for the rows that it marks, and one for none."""
 

@@ -36,8 +36,8 @@ class Place(ABC):
 
     def require(self, cost: Cost) -> None:
         """Returns once the job has room for this. The seconds of a job's parts add up, as when it has several rules."""
-        self.seconds += cost.seconds
-        self.capacity.check(total := Cost(self.seconds, cost.memory, cost.what))
+        self.capacity.check(total := Cost(self.seconds + cost.seconds, cost.memory, cost.what))
+        self.seconds = total.seconds
         self._make_room(total)
 
     def admit(self, workload: Workload) -> None:

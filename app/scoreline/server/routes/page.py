@@ -3,8 +3,10 @@
 from fastapi import APIRouter, Request, Response
 from starlette.staticfiles import StaticFiles
 
-FILES = StaticFiles(packages=[("scoreline.server", "web"), ("fastapi_offline", "static")])
-"""The second package carries Swagger UI."""
+FILES = StaticFiles(
+    packages=[("scoreline.server", "web"), ("scoreline.writers.report", "static"), ("fastapi_offline", "static")]
+)
+"""The last package carries Swagger UI."""
 
 HEADERS = {
     "Content-Security-Policy": (

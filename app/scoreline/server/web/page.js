@@ -1,111 +1,148 @@
-import { Problem, curlCommand, fetchCatalogue, sendForJson } from "./api.js";
-import { byId, copy, element, fill, problemNote, quiet } from "./elements.js";
-import { Form, WANTED } from "./form.js";
-import { DARK } from "./plots.js";
-import { showResults } from "./results.js";
-import { counted } from "./words.js";
+import { Problem, curlCommand, send } from "./api.js";
+import { byId, element, fill } from "./elements.js";
+import { hasOpenQuestion, showControls } from "./form.js";
 
-let file, form, catalogue;
+const EXAMPLE = "assets/example.csv";
+const FORGOTTEN = "The browser let go of the file when you left the page. Choose it again to change the report.";
+const NO_ANSWER = { controls: [], facts: "", report: "" };
+
+let state = { files: [], choices: {}, answer: NO_ANSWER };
 let running = new AbortController();
 
-/** Runs a step in place of whichever was running. */
-async function run(step, onProblem) {
+function open(files, origin) {
+  state = { files, origin, choices: {}, answer: NO_ANSWER };
+  show();
+  update();
+}
+
+function choose(control, value) {
+  const { controls } = state.answer;
+  const place = controls.findIndex(({ name }) => name === control.name);
+  const kept = controls.slice(0, place).map(({ name }) => name);
+  const isVoid = (name) => (control.voids.includes("*") ? !kept.includes(name) : control.voids.includes(name));
+  state.choices = Object.fromEntries(Object.entries(state.choices).filter(([name]) => !isVoid(name)));
+  state.choices[control.name] = value;
+  // Questions that are asked together are answered in one upload.
+  if (!(control.is_asked && hasOpenQuestion())) update();
+}
+
+/** Runs a step in place of whichever was running. Until it ends, the last report can be neither read nor used. */
+async function run(step) {
   running.abort();
   const { signal } = (running = new AbortController());
-  fill(byId("file-problem"));
-  fill(byId("general-problem"));
-  byId("output").ariaBusy = "true";
+  setBusy(true);
+  showProblem();
   try {
     await step(signal);
   } catch (error) {
     if (signal.aborted) return;
+    state.answer = { ...state.answer, report: "" };
+    show();
+    showProblem(error, () => run(step));
     if (!(error instanceof Problem)) throw error;
-    byId("results").hidden = true;
-    onProblem(error);
   } finally {
-    if (!signal.aborted) {
-      byId("output").ariaBusy = "false";
-      report("");
-    }
+    if (!signal.aborted) setBusy(false);
   }
 }
 
-function report(text, share) {
+const update = () =>
+  run(async (signal) => {
+    if (!state.files.every((file) => file instanceof File)) throw new Problem(FORGOTTEN, false);
+    setStatus("Uploading", 0);
+    const onProgress = (share) => (share < 1 ? setStatus("Uploading", share) : setStatus("Scoring…"));
+    state.answer = await send(state.files, state.choices, signal, onProgress);
+    show();
+    // Back from another page finds the report there. Chromium would lose a state that holds the files themselves.
+    history.replaceState({ ...state, files: state.files.map(({ name }) => ({ name })) }, "");
+  });
+
+function show() {
+  const { files, answer } = state;
+  const isMarked = answer.controls.some(({ is_asked, problem }) => is_asked || problem);
+  document.body.classList.toggle("loaded", files.length > 0);
+  if (files.length) {
+    fill(byId("file-name"), files.map(({ name }) => name).join(" and "));
+    fill(byId("file-facts"), answer.facts);
+  }
+  byId("add").hidden = files.length !== 1;
+  showControls(answer.controls, choose);
+  showProblem(answer.problem && new Problem(answer.problem, false));
+  byId("waiting").hidden = !isMarked;
+  byId("result").hidden = !answer.report;
+  byId("curl").hidden = true;
+  // The server has escaped every user's text in it, and the page's policy would let no script in it run.
+  byId("report").innerHTML = answer.report.slice(answer.report.indexOf("<article"), answer.report.lastIndexOf("</body>"));
+  document.querySelector(".marked")?.scrollIntoView({ block: "nearest" });
+}
+
+function showProblem(problem, retry) {
+  if (document.activeElement === byId("retry")) byId("choose").focus();
+  byId("problem").hidden = !problem;
+  byId("retry").hidden = !problem?.isPassing;
+  byId("retry").onclick = retry;
+  fill(byId("problem-text"), problem?.message);
+  if (problem) byId("problem").scrollIntoView({ block: "nearest" });
+}
+
+function setBusy(isBusy) {
+  byId("output").ariaBusy = byId("output").inert = isBusy;
+  if (!isBusy) setStatus("");
+}
+
+function setStatus(text, share) {
   fill(byId("status-text"), text);
   byId("progress").hidden = share === undefined;
   byId("progress").value = share ?? 0;
 }
 
-const uploading = (next) => (share) => (share < 1 ? report("Uploading", share) : report(next));
-
-function open(chosen) {
-  form = undefined;
-  byId("settings").hidden = byId("results").hidden = true;
-  fill(byId("file-name"), chosen.name);
-  fill(byId("file-facts"));
-  const read = async (signal) => {
-    report("Uploading", 0);
-    const table = await sendForJson({ path: "v1/columns", file: chosen }, { signal, onProgress: uploading("Reading…") });
-    catalogue ??= await fetchCatalogue(signal);
-    document.body.classList.add("loaded");
-    fill(byId("file-facts"), `${counted(table.n, "row")}, ${counted(table.columns.length, "column")}`);
-    file = chosen;
-    form = new Form(table.columns, catalogue, evaluate);
-    evaluate();
-  };
-  return run(read, (problem) => {
-    document.body.classList.remove("loaded");
-    fill(byId("file-facts"), WANTED);
-    const retry = element("button", { type: "button", class: "link", click: () => open(chosen) }, "Try again");
-    fill(byId("file-problem"), problemNote(problem.message, problem.isPassing && retry));
-  });
+function take(files) {
+  if (files.length > 2) showProblem(new Problem("The page takes one file, or two.", false));
+  else if (files.length) open(files);
 }
 
-function evaluate() {
-  const results = byId("results");
-  const score = async (signal) => {
-    if (form.lacking) {
-      results.hidden = true;
-      fill(byId("general-problem"), quiet(form.lacking));
-      return;
-    }
-    const request = { path: `v1/evaluate/${form.task}`, file, fields: { ...form.fields, ...form.definition.extras } };
-    results.ariaBusy = "true";
-    report("Uploading", 0);
-    const ask = () => sendForJson(request, { signal, onProgress: uploading("Scoring…") });
-    const reply = await ask().catch(async (problem) => {
-      // The page asked for the intervals, not the user, so their cost must not stand between a file and its results.
-      if (problem.code !== "limit_exceeded" || !request.fields.interval) throw problem;
-      Object.assign(request.fields, { interval: false, unit: undefined });
-      const plain = await ask();
-      plain.warnings.push({ message: "There are no intervals: on so many rows or slices they would take too long." });
-      return plain;
-    });
-    Object.assign(results, { hidden: false, ariaBusy: "false" });
-    fill(byId("curl"), curlCommand(request));
-    report("Drawing…");
-    await showResults(reply, request, form, signal);
+function onPick(input, use) {
+  input.onchange = () => {
+    if (input.files.length) use([...input.files]);
+    // Otherwise choosing the same file again, after editing it, would do nothing.
+    input.value = "";
   };
-  return run(score, (problem) => {
-    const retry = element("button", { type: "button", class: "link", click: evaluate }, "Try again");
-    const isPlaced = form.blame(problem);
-    fill(byId("general-problem"), isPlaced ? quiet("See the note beside the columns.") : problemNote(form.plainly(problem.message), retry));
-  });
 }
 
-byId("settings").onsubmit = (event) => event.preventDefault();
+onPick(byId("file"), take);
+onPick(byId("second"), ([file]) => {
+  byId("choose").focus();
+  open([state.files[0], file], state.origin);
+});
 byId("choose").onclick = () => byId("file").click();
-byId("file").onchange = ({ target }) => {
-  if (target.files.length) open(target.files[0]);
-  // Otherwise choosing the same file again, after editing it, would do nothing.
-  target.value = "";
+byId("add").onclick = () => byId("second").click();
+byId("settings").onsubmit = (event) => event.preventDefault();
+byId("example").onclick = () =>
+  run(async (signal) => {
+    const reply = await fetch(EXAMPLE, { signal }).catch(() => null);
+    if (!reply?.ok) throw new Problem("The example could not be fetched. Check the connection.");
+    open([new File([await reply.blob()], "example.csv")], EXAMPLE);
+  });
+
+byId("download").onclick = () => {
+  const href = URL.createObjectURL(new Blob([state.answer.report], { type: "text/html" }));
+  const { name } = state.files[state.answer.parts.data];
+  element("a", { href, download: `${name.replace(/\.[^.]*$/, "")} report.html` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 };
-byId("example").onclick = async () => open(new File([await (await fetch("assets/example.csv")).blob()], "example.csv"));
-byId("copy").onclick = ({ target }) => {
-  byId("curl").hidden = false;
-  copy(byId("curl").textContent, target);
+
+byId("copy").onclick = async ({ target }) => {
+  const command = curlCommand(state.answer, state.files, state.origin);
+  fill(byId("curl"), command).hidden = false;
+  try {
+    await navigator.clipboard.writeText(command);
+    fill(target, "Copied");
+  } catch {
+    // Outside HTTPS and localhost a browser may refuse.
+    getSelection().selectAllChildren(byId("curl"));
+    fill(target, "Selected for copying");
+  }
+  setTimeout(() => fill(target, "Copy as curl"), 2000);
 };
-DARK.onchange = () => form && !byId("results").hidden && evaluate();
 
 addEventListener("dragover", (event) => {
   event.preventDefault();
@@ -115,7 +152,10 @@ addEventListener("dragleave", () => document.body.classList.remove("dragging"));
 addEventListener("drop", (event) => {
   event.preventDefault();
   document.body.classList.remove("dragging");
-  const { files } = event.dataTransfer;
-  if (files.length === 1) open(files[0]);
-  if (files.length > 1) fill(byId("file-problem"), problemNote(`Drop one file at a time. ${WANTED}`));
+  take([...event.dataTransfer.files]);
 });
+
+if (history.state && performance.getEntriesByType("navigation")[0]?.type !== "navigate") {
+  state = history.state;
+  show();
+}

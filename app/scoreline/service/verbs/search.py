@@ -36,15 +36,20 @@ from scoreline.writers.tables import table_formats
 RELATED = 0.5
 
 
-def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Findings]:
-    is_named = payload.fields.get("over") is not None or any(
+def names_columns(payload: Payload) -> bool:
+    """Whether `over` was sent. Once the request is read, it holds columns either way."""
+    return payload.fields.get("over") is not None or any(
         name.partition(".")[0] == "over" for name, _ in payload.parameters
     )
+
+
+def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Findings]:
+    is_named = names_columns(payload)
     request = validated(read_document(payload, model := search_request(task)), model)
-    return Job(partial(_run, task, request, is_named=is_named), task, request)
+    return Job(partial(run, task, request, is_named=is_named), task, request)
 
 
-def _run(task: Task, request: SearchRequest, *, is_named: bool) -> Findings:
+def run(task: Task, request: SearchRequest, *, is_named: bool) -> Findings:
     inputs = {name: value for name, value in request.inputs().items() if name != "over"}
     over, calendar = dict(request.over or {}), Calendar.of(None, request.date_order)
     outputs = [] if is_named else outputs_among(over, [each for each in inputs.values() if isinstance(each, Column)])

@@ -68,6 +68,7 @@ BY_CLASS = Listing(
         *(Shown(name, {"average": "none"}, f"{name}_by_class") for name in RATES),
     ],
     {"label": "Class", "support": "Rows", **{f"{name}_by_class": title for name, title in RATES.items()}},
+    has_intervals=True,
 )
 
 

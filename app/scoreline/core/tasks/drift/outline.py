@@ -18,7 +18,7 @@ COLUMNS = Listing(
         "drifted": "Changed",
     },
     "A distance of 0 means the same distribution, and 1 means no overlap.",
-    (
+    flag=(
         "drifted",
         "These columns have changed from the reference: {}.",
         "No column shows a change from the reference that is both large and beyond chance.",

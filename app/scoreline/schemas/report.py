@@ -1,0 +1,78 @@
+"""The body of a request for a report, and its reply."""
+
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, cast
+
+from pydantic import Field, create_model
+
+from scoreline.core.engine.table_fields import TABLE, FurtherTable, SlicingColumns
+from scoreline.core.engine.task import Task
+from scoreline.schemas.analyses import BaselineOptions, IntervalOptions, Strategy
+from scoreline.schemas.comparison import CompareReply, compare_request
+from scoreline.schemas.options import pascal_case
+from scoreline.schemas.replies import EvaluateReply, Reply
+from scoreline.schemas.requests import EvaluateRequest, compose
+from scoreline.schemas.search import SearchReply
+from scoreline.schemas.strict import NO_SOURCE
+
+REFERENCE = "Earlier rows, as records or a part. The report says which columns have changed since."
+
+
+class ReportRequest(EvaluateRequest):
+    own_fields: ClassVar[tuple[str, ...]] = ("title",)
+    """Those that are no inputs of the task."""
+
+    title: Annotated[str | None, Field(max_length=200)] = None
+    """The heading of the report."""
+
+    interval: bool | IntervalOptions = True
+    """Whether values have confidence intervals, and how those are found."""
+
+    baseline: bool | Strategy | BaselineOptions = True
+    """Whether values stand beside that of a dummy model, and of which."""
+
+
+class ModelReportRequest(ReportRequest):
+    """For a task that has models, which can be weak in some rows, and can meet other rows than they were made on."""
+
+    own_fields = (*ReportRequest.own_fields, "over", "reference")
+
+    over: SlicingColumns = None
+    """The columns to look for weak slices and drift in. By default, all that no other field reads."""
+
+
+@cache
+def report_request(task: Task) -> type[ReportRequest]:
+    name = f"Report{pascal_case(task.name)}Request"
+    if not (predictions := task.fields.predictions):
+        return compose(name, task.name, ReportRequest)
+    table = FurtherTable("over", "sample_weight", "count", "unit", *predictions)
+    reference: Any = Annotated[dict[str, Any] | None, table, TABLE, Field(None, description=REFERENCE)]
+    bases = ModelReportRequest, compare_request(task)
+    return cast(type[ReportRequest], create_model(name, __base__=bases, __cls_kwargs__=NO_SOURCE, reference=reference))
+
+
+class Finding(Reply):
+    """A statement in plain words, which is no surer than the intervals and tests behind it."""
+
+    topic: Literal["overall", "comparison", "slices", "search", "drift"]
+    tone: Literal["good", "bad", "unsure", "neutral"]
+    text: str
+
+
+class ReportReply(EvaluateReply):
+    """`metrics` are those of the first model, with the results behind the tables. `groups` have the leading ones."""
+
+    task: str
+    summary: list[Finding]
+    plots: dict[str, dict[str, Any]]
+    """A Vega-Lite specification for each picture."""
+
+    comparison: CompareReply | None = None
+    """With several models."""
+
+    search: SearchReply | None = None
+    """With further columns to slice by."""
+
+    drift: EvaluateReply | None = None
+    """With `reference`."""

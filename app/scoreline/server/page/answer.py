@@ -1,0 +1,158 @@
+"""What the page gets for an upload. The report is that of the API, for the request that the form amounts to."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from scoreline.core.engine.task import Task
+from scoreline.core.errors import Invalid, Unreadable, Unsupported
+from scoreline.datasets.backend import Backend
+from scoreline.readers.payload import Payload, SentFile, copied, opener_of
+from scoreline.schemas.strict import Strict
+from scoreline.server.page.fields import Fields, choose_task
+from scoreline.server.page.files import Files, ask
+from scoreline.server.page.form import Choice, Control, Form, Unanswered, key_of
+from scoreline.service.steps import prepare_payload
+from scoreline.service.survey import Survey
+from scoreline.service.verb import Job, Verb
+from scoreline.service.verbs import report
+from scoreline.writers.encoding import ENCODER
+from scoreline.writers.formats import Format
+from scoreline.writers.plots.formats import SECONDS_A_PICTURE
+from scoreline.writers.report.numbers import counted
+from scoreline.writers.report.wording import Wording, listed, name, plainly
+
+CONTROL_OF = {"labels": "y_score", "truth": "on", "reference": "files", "data": "files"}
+SEPARATORS = ("none", "One class each"), *((mark, f"Tags, with {mark} between them") for mark in "|,;")
+SHOWN_ROWS = 3
+
+
+class Sent(Strict):
+    names: Annotated[list[str], Field(min_length=1, max_length=2)]
+    choices: dict[str, Choice]
+
+
+@dataclass
+class Answer:
+    controls: list[Control] = field(default_factory=list)
+    facts: str = ""
+    problem: str = ""
+    """One that no control can mend."""
+
+    report: str = ""
+    path: str = ""
+    """With `fields` and `parts`, the request that gives the same report."""
+
+    fields: str = ""
+    parts: dict[str, int] = field(default_factory=dict)
+
+
+class Visit:
+    def __init__(self, files: Files, choices: dict[str, Choice]) -> None:
+        self.files, self.form, self.answer = files, Form(choices), Answer()
+        self.fields: Fields | None = None
+
+    def run(self) -> Answer:
+        try:
+            self._fill()
+        except Unanswered:
+            pass
+        except (Invalid, Unreadable, Unsupported) as refusal:
+            self._explain(refusal)
+        self.answer.controls = list(self.form.controls.values())
+        return self.answer
+
+    def _fill(self) -> None:
+        files, form = self.files, self.form
+        survey = files.read(form)
+        self.answer.facts = (
+            f"{counted(survey.n, ('row', 'rows'))}, {counted(len(survey.profiles), ('column', 'columns'))}"
+        )
+        task, proposal = choose_task(form, survey, has_reference="reference" in files.parts)
+        self.fields = Fields(form, survey, task, proposal)
+        title = ", ".join(filter(None, (files.names[files.parts["data"]], files.fields.get("sheet"))))
+        fields = {**files.fields, **self.fields.ask(), "title": name(title)}
+        if "tag_separator" in form.choices and (separator := self._ask_separator()):
+            fields["tag_separator"] = separator
+        if "missing" in form.choices and self._ask_to_drop():
+            fields["missing"] = "drop"
+        form.require_answers()
+        self._write(task, fields)
+
+    def _write(self, task: Task, fields: dict[str, Any]) -> None:
+        files = self.files
+        others = {part: SentFile(files.openers[place]) for part, place in files.parts.items() if part != "data"}
+        fields["format"] = "html"
+        payload = Payload(copied(fields) | others, files.openers[files.parts["data"]], limit=files.limit)
+        self.answer.report = prepare_payload(report.VERB, task, payload).reply().text
+        self.answer.path, self.answer.fields, self.answer.parts = f"v1/report/{task.name}", key_of(fields), files.parts
+
+    def _ask_separator(self) -> Any:
+        return self.form.menu(Control("tag_separator", "The labels are"), SEPARATORS)
+
+    def _ask_to_drop(self) -> Any:
+        return self.form.ticks(Control("missing", "Empty cells"), [("drop", "Leave those rows out")])
+
+    def _explain(self, refusal: Invalid | Unreadable | Unsupported) -> None:
+        """Puts a refusal in plain words, beside the control that can mend it."""
+        controls, fields = self.form.controls, self.fields
+        text = Wording(fields.task, {}).plainly(refusal.detail) if fields else plainly(refusal.detail)
+        blamed = re.sub(r"^models\[0\]\.|[.\[].*", "", refusal.field or "")
+        if refusal.code == "missing_value" and fields and (cells := _empty_cells(fields.survey, fields.used)):
+            self._ask_to_drop()
+            blamed, text = "missing", cells + _unpartnered(self.files)
+        elif blamed == "tag_separator":
+            self._ask_separator()
+        elif "decimal" in controls and "decimal=" in refusal.detail:
+            return ask(self.form, "decimal", text)
+        elif refusal.code == "ambiguous_header" and "header" in controls:
+            return ask(self.form, "header", text)
+        elif not fields and "sheet" in controls:
+            blamed = "sheet"
+        if control := controls.get(blamed) or controls.get(CONTROL_OF.get(blamed, "")):
+            control.problem = text
+        else:
+            self.answer.problem = text
+        return None
+
+
+def _empty_cells(survey: Survey, columns: list[str]) -> str:
+    places, total = [], 0
+    for column in columns:
+        if (cells := survey.columns.get(column)) is not None and cells.missing is not None:
+            rows = np.flatnonzero(cells.rows_with(cells.missing)) + 1
+            shown = [f"{row:,}" for row in rows[:SHOWN_ROWS].tolist()]
+            shown += [f"{len(rows) - SHOWN_ROWS:,} more"] * (len(rows) > SHOWN_ROWS)
+            places.append(f"{len(rows):,} in “{name(column)}” (data row{'s' * (len(rows) > 1)} {listed(shown)})")
+            total += len(rows)
+    return f"{counted(total, ('cell is', 'cells are'))} empty: {listed(places)}." if places else ""
+
+
+def _unpartnered(files: Files) -> str:
+    alone = [f"{count:,} of {name(file)}" for count, file in zip(files.unpartnered, files.names, strict=False) if count]
+    return f" Rows with no match in the other file: {listed(alone)}." if alone else ""
+
+
+def _prepare(_: str, payload: Payload, backend: Backend) -> Job[Answer]:
+    openers = [payload.table, *([opener_of(payload.fields.pop("truth"), payload)] if "truth" in payload.fields else [])]
+    if not all(openers):
+        raise Invalid("no_table", "The page takes a table, with a heading on each column.", "data")
+    sent, tables = Sent.model_validate(payload.fields), [opener for opener in openers if opener]
+    if len(tables) != len(sent.names):
+        raise Invalid("length_mismatch", "names holds the name of each file.", "names")
+    return Job(lambda: Visit(Files(tables, sent.names, payload.limit), sent.choices).run())
+
+
+VERB: Verb[str, Answer] = Verb(
+    name="page",
+    summary="The page's own request. It is no part of the API, and may change with any release.",
+    path="/page",
+    find=str,
+    request=None,
+    prepare=_prepare,
+    formats={"json": Format("application/json", ENCODER.encode, SECONDS_A_PICTURE)},
+    operations=tuple,
+)

@@ -1,0 +1,89 @@
+"""The rows of a report. They are aligned and sorted once, however many of its parts score them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from scoreline.core import work
+from scoreline.core.engine.analysis import Analysis
+from scoreline.core.engine.evaluator import Enclosing, Evaluation, score_models
+from scoreline.core.engine.models import LONE, Model, align_together, observe
+from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.task import Task
+from scoreline.core.engine.workload import Workload
+from scoreline.core.errors import Invalid, Notice
+from scoreline.core.inference.baselines import Baseline
+from scoreline.core.inference.intervals.analysis import Intervals
+from scoreline.core.inference.versus import Versus
+from scoreline.schemas.comparison import Contenders
+from scoreline.schemas.report import ReportRequest
+from scoreline.writers.plots.framing import frame
+from scoreline.writers.plots.gallery import plot_of
+from scoreline.writers.plots.look import THEMES, Look, Spec
+from scoreline.writers.plots.scene import Plot, Scene
+
+
+class Scoring:
+    def __init__(self, task: Task, body: ReportRequest) -> None:
+        self.task, self.body, self.warnings = task, body, list[Notice]()
+        self.sent_models: list[Model] = [LONE]
+        inputs = body.inputs()
+        if isinstance(body, Contenders) and body.model_fields_set & {"models", "model_by", "pair_by"}:
+            inputs, self.sent_models = body.contenders()
+        self.inputs = {name: value for name, value in inputs.items() if name not in body.own_fields}
+        self.analyses = [each for each in body.analyses() if task.dummy or not isinstance(each, Baseline)]
+        for name in (each.name for each in self.analyses if isinstance(each, Enclosing | Versus)):
+            raise Invalid("conflicting_options", f"A report takes no {name}. Send it to /v1/evaluate.", name)
+        self.intervals = [each for each in self.analyses if isinstance(each, Intervals)]
+        self.aligned, self.models = align_together(self.inputs, self.sent_models, task.rows)
+        self.observed = observe(task.rows, self.aligned.inputs, self.models)
+        work.scored(len(self.observed[0].rows) * len(self.models))
+        self.groups = self.aligned.groups(len(self.observed[0].rows))
+
+    def score(
+        self, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis], *, by_group: bool = False, models: int = 1
+    ) -> list[Evaluation]:
+        task, first, groups = self.task, self.models[:models], self.groups if by_group else None
+        work.admit(Workload(task, self.aligned.inputs, first, self.observed[0], groups, scorers, analyses))
+        return score_models(task, first, self.observed[:models], groups, self.aligned.n_dropped, scorers, analyses)
+
+    def score_within_limits(
+        self, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis], *, by_group: bool = False
+    ) -> Evaluation:
+        """Intervals that nobody asked for must not stand between many rows and their values."""
+        try:
+            return self.score(scorers, analyses, by_group=by_group)[0]
+        except Invalid as refusal:
+            cheap = [each for each in analyses if not isinstance(each, Intervals | Versus)]
+            if refusal.code != "limit_exceeded" or "interval" in self.body.model_fields_set or cheap == analyses:
+                raise
+        what = "the slices" if by_group else "some figures"
+        self.warnings.append(Notice("skipped", f"Left out the intervals of {what}, which would take too long."))
+        return self.score(scorers, cheap, by_group=by_group)[0]
+
+    def plot(self, scorer: Scorer, *, by_group: bool) -> Spec:
+        """Of every model, or of the first where another lacks what the picture needs."""
+        plot = plot_of(scorer, is_grouped=by_group)
+        scorers, analyses = plot.scorers(scorer), plot.analyses()
+        try:
+            return drawn(plot, self.score(scorers, analyses, by_group=by_group, models=len(self.models)))
+        except Invalid:
+            if len(self.models) == 1:
+                raise
+        return drawn(plot, self.score(scorers, analyses, by_group=by_group))
+
+    @contextmanager
+    def optional(self, part: str) -> Iterator[None]:
+        """A part that is refused leaves the rest of the report standing."""
+        try:
+            yield
+        except Invalid as refusal:
+            self.warnings.append(Notice("skipped", f"Left out {part}. {refusal.detail}"))
+
+
+def drawn(plot: Plot, evaluations: Sequence[Evaluation]) -> Spec:
+    scene = Scene.of({each.model.name or None: each for each in evaluations}, Look(THEMES["light"]))
+    figure = plot.draw(scene)
+    # The report states that once, as the table spells it.
+    facts = [each for each in figure.facts if not each.startswith("positive class")]
+    return frame(replace(figure, facts=facts), scene)

@@ -1,0 +1,148 @@
+"""The summary of a report. It calls a difference real only where a verdict or an interval does."""
+
+from collections.abc import Iterator
+
+from scoreline.schemas.replies import Group, Result
+from scoreline.schemas.report import Finding
+from scoreline.schemas.search import SearchReply
+from scoreline.writers.report.numbers import Digits, counted
+from scoreline.writers.report.parts import Report, Slicing
+from scoreline.writers.report.wording import listed, name, slice_name
+
+APART = ("worse", "higher", "lower")
+DOUBTS = ("small_sample", "heavy_tail", "serial_correlation")
+
+
+def findings(report: Report) -> list[Finding]:
+    found = [*_against_guessing(report), *_in_words(report), *_comparison(report)]
+    found += _slices(report, report.slicing) if report.slicing and report.slicing.keys else ()
+    found += _search(report, report.search) if report.search and report.search.over else ()
+    return [*found, *_flagged(report), *(_flagged(report.drift) if report.drift else ())]
+
+
+def _likely(result: Result, digits: Digits) -> str:
+    return f" (likely {digits.range(result.interval.low, result.interval.high)})" if result.interval else ""
+
+
+def _against_guessing(report: Report) -> Iterator[Finding]:
+    if (key := report.against_guessing) is None:
+        return
+    result, wording = report.scored.metrics[key], report.wording
+    if result.value is None or result.baseline is None:
+        return
+    digits, model = wording.digits(key, [result]), f"“{name(report.model)}”" if report.model else "the model"
+    figures = f"{wording.term(key).title} is {digits(result.value)}{_likely(result, digits)}"
+    figures += f", where guessing gives {digits(result.baseline)}."
+    low, high = (result.interval.low, result.interval.high) if result.interval else (None, None)
+    is_above, is_below = low is not None and low > result.baseline, high is not None and high < result.baseline
+    if not (is_above or is_below):
+        text = f"These {wording.task.outline.counted[1]} do not show that {model} does better than guessing. {figures}"
+        yield Finding(topic="overall", tone="unsure", text=text if result.interval else figures)
+        return
+    is_better = is_above == (wording.scorers[key].better == "higher")
+    is_shaky = any(notice.code in DOUBTS for notice in result.warnings)
+    verdict = f"{'seems to do' if is_shaky else 'does'} {'better' if is_better else 'worse'} than guessing"
+    text = f"{model[0].upper()}{model[1:]} {verdict}{', on little evidence' * is_shaky}. {figures}"
+    yield Finding(topic="overall", tone="unsure" if is_shaky else "good" if is_better else "bad", text=text)
+
+
+def _in_words(report: Report) -> Iterator[Finding]:
+    sentences, wording = list[str](), report.wording
+    for key in report.headline:
+        result, term = report.scored.metrics[key], wording.term(key)
+        if term.sentence and result.value is not None:
+            digits = Digits(wording.digits(key, [result]).beside, "{percent}" in term.sentence)
+            figure = digits(result.value) + _likely(result, digits)
+            positive = f"“{wording.class_name(result.options.get('pos_label'))}”"
+            text = term.sentence.format(value=figure, percent=figure, positive=positive)
+            has_baseline = not sentences and result.baseline is not None and key != report.against_guessing
+            sentences.append(f"{text}, against {digits(result.baseline)} by guessing." if has_baseline else f"{text}.")
+    for key in () if sentences or report.against_guessing else report.headline[:1]:
+        result = report.scored.metrics[key]
+        digits = wording.digits(key, [result])
+        sentences.append(f"{wording.term(key).title} is {digits(result.value)}{_likely(result, digits)}.")
+    if sentences:
+        yield Finding(topic="overall", tone="neutral", text=" ".join(sentences))
+
+
+def _comparison(report: Report) -> Iterator[Finding]:
+    """By one metric, since the verdicts allow for the number of models and not for that of metrics."""
+    if not report.comparison or not (differences := report.comparison.differences):
+        return
+    key = differences[0].metric
+    title, own = report.wording.term(key).title, f"“{name(report.model)}”"
+    rivals = [each for each in differences if each.metric == key and each.a == report.model]
+    for verdict in dict.fromkeys(each.verdict for each in rivals):
+        alike = [each for each in rivals if each.verdict == verdict]
+        others, first = listed([f"“{name(each.b)}”" for each in alike]), alike[0]
+        digits = report.wording.digits(key, (), (first.difference, first.low, first.high))
+        size = ""
+        if len(alike) == 1 and first.difference is not None:
+            size = f" The difference is {digits(first.difference, signed=True)}"
+            size += f" (likely {digits.range(first.low, first.high, signed=True)})."
+        if verdict == "a_better":
+            yield Finding(topic="comparison", tone="good", text=f"{own} beats {others} on {title}.{size}")
+        elif verdict == "b_better":
+            yield Finding(topic="comparison", tone="bad", text=f"{own} is behind {others} on {title}.{size}")
+        else:
+            text = f"It is not settled whether {own} is better or worse than {others} on {title}.{size}"
+            yield Finding(topic="comparison", tone="unsure", text=text)
+
+
+def standing_apart(report: Report, slicing: Slicing) -> list[Group]:
+    """The slices that are worse than the rest, or differ where nothing is better. The farthest comes first."""
+    contrasts = ((group, group.metrics[slicing.keys[0]].versus) for group in slicing.groups)
+    apart = [(abs(versus.difference or 0), group) for group, versus in contrasts if versus and versus.verdict in APART]
+    return [group for _, group in sorted(apart, key=lambda each: -each[0])]
+
+
+def _slices(report: Report, slicing: Slicing) -> Iterator[Finding]:
+    key, wording = slicing.keys[0], report.wording
+    columns, title = listed([f"“{name(column)}”" for column in slicing.groups[0].key]), wording.term(key).title
+    has_direction = wording.scorers[key].better is not None
+    if not (apart := standing_apart(report, slicing)):
+        if any((versus := group.metrics[key].versus) and versus.p_value is not None for group in slicing.groups):
+            how = "worse than" if has_direction else "different from"
+            text = f"No slice by {columns} is clearly {how} the rest on {title}. A small gap could still go unseen."
+            yield Finding(topic="slices", tone="neutral", text=text)
+        return
+    names, result = [f"“{slice_name(group.key, slicing.buckets)}”" for group in apart], apart[0].metrics[key]
+    assert result.value is not None
+    assert result.versus
+    rest = result.value - (result.versus.difference or 0)
+    digits = wording.digits(key, [result], [rest])
+    text = (
+        f"By {columns}, {names[0]} {'is the weakest slice' if has_direction else 'stands out'}. "
+        f"{title} is {digits(result.value)} in its {counted(apart[0].n, wording.task.outline.counted)}, "
+        f"against {digits(rest)} in the rest, which is more than chance explains."
+    )
+    if names[1:]:
+        text += f" Also {'worse than' if has_direction else 'apart from'} the rest: {listed(names[1:])}."
+    yield Finding(topic="slices", tone="bad" if has_direction else "neutral", text=text)
+
+
+def _search(report: Report, search: SearchReply) -> Iterator[Finding]:
+    words = report.wording.task.outline.counted
+    if not search.slices:
+        columns = listed([f"“{name(column)}”" for column in search.over], 3)
+        text = f"A search of {columns} found no {words[1]} where the model is clearly weaker."
+        yield Finding(topic="search", tone="neutral", text=text)
+        return
+    worst, *others = search.slices
+    digits = report.wording.digits(search.metric, [worst], [worst.rest])
+    text = (
+        f"The model is weaker where {name(worst.description, 200)}. {report.wording.term(search.metric).title} is "
+        f"{digits(worst.value)} in those {counted(worst.n, words)}, against {digits(worst.rest)} in the rest."
+    )
+    text += f" The search found {counted(len(others), ('more weak spot', 'more weak spots'))}." if others else ""
+    yield Finding(topic="search", tone="bad", text=text)
+
+
+def _flagged(report: Report) -> Iterator[Finding]:
+    for listing in report.listings:
+        if listing.flag and (table := report.scored.metrics[listing.results[0].key or ""].columns):
+            column, some, none = listing.flag
+            rows = zip(next(iter(table.values())), table[column], strict=True)
+            names = [f"“{name(row)}”" for row, is_marked in rows if is_marked]
+            text = some.format(listed(names)) if names else none
+            yield Finding(topic="drift", tone="bad" if names else "neutral", text=text)

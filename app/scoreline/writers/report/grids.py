@@ -1,0 +1,192 @@
+"""The tables of a report, as text that is ready to be laid out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from scoreline.core.engine.outline import Listing
+from scoreline.schemas.comparison import CompareReply
+from scoreline.schemas.replies import Result
+from scoreline.schemas.search import SearchReply
+from scoreline.writers.plots.words import heading
+from scoreline.writers.report.findings import standing_apart
+from scoreline.writers.report.numbers import Digits, count, p_value
+from scoreline.writers.report.parts import Report, Slicing
+from scoreline.writers.report.wording import listed, name, slice_name
+
+MOST_ROWS, MOST_COLUMNS, MOST_READ = 100, 12, 10_000
+SHADES = 5
+VERDICTS = {"worse": "Worse", "better": "Better", "higher": "Higher", "lower": "Lower", "inconclusive": "No clear gap"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    below: str = ""
+    style: str = ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The first cell of a row is its heading."""
+
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+    style: str = ""
+
+
+def _cell(result: Result, digits: Digits) -> Cell:
+    interval = result.interval
+    return Cell(digits(result.value), digits.range(interval.low, interval.high) if interval else "")
+
+
+def _cut(shown: int, total: int, which: str = "the first") -> str:
+    return f" These are {which} {shown:,} of {total:,}." * (shown < total)
+
+
+def listing_grid(report: Report, listing: Listing) -> Grid | None:
+    results = {shown.key or "": report.scored.metrics[shown.key or ""] for shown in listing.results}
+    if (first := next(iter(results.values()))).matrix is not None:
+        return _matrix(report, listing, first)
+    found = {column: cells for key, each in reversed(results.items()) for column, cells in _columns(report, key, each)}
+    headings = {column: title for column, title in listing.columns.items() if column in found}
+    headings = headings or {column: heading(column) for column in list(found)[:MOST_COLUMNS]}
+    if not headings:
+        return None
+    rows = list(zip(*(found[column] for column in headings), strict=True))
+    if listing.flag:
+        rows.sort(key=lambda row: not any(cell.style for cell in row))
+    total = max(
+        len(each.values or next(iter((each.columns or each.curve or {"": []}).values()))) for each in results.values()
+    )
+    return Grid(listing.title, list(headings.values()), rows[:MOST_ROWS], listing.note + _cut(MOST_ROWS, total))
+
+
+def _columns(report: Report, key: str, result: Result) -> Iterator[tuple[str, list[Cell]]]:
+    table: dict[str, Any] = {**(result.columns or result.curve or {})}
+    if result.values is not None:
+        labels = result.labels or report.scored.labels or ()
+        has_labels = len(labels) == len(result.values)
+        own = (each for each in result.options.values() if isinstance(each, list) and len(each) == len(result.values))
+        table = {"label": labels} if has_labels else {"": next(own, range(1, len(result.values) + 1))}
+        table[key] = result.values
+    intervals = result.interval_values
+    for column, cells in table.items():
+        cells = list(cells[:MOST_READ])
+        if column == "label":
+            yield column, [Cell(report.wording.class_name(each)) for each in cells]
+        elif column == key and intervals:
+            digits = Digits.among(cells)
+            ranges = [digits.range(each.low, each.high) if each else "" for each in intervals]
+            yield column, [Cell(digits(each), below) for each, below in zip(cells, ranges, strict=False)]
+        else:
+            yield key if column == "value" else column, _plain_cells(cells, is_exact=column in ("", "threshold"))
+
+
+def _plain_cells(cells: Sequence[Any], *, is_exact: bool) -> list[Cell]:
+    digits = Digits.among([each for each in cells[:MOST_ROWS] if type(each) is float])
+
+    def written(cell: Any) -> Cell:
+        if isinstance(cell, bool):
+            return Cell("Yes", style="bad") if cell else Cell("No")
+        if isinstance(cell, str) or (is_exact and cell is not None):
+            return Cell(name(cell))
+        return Cell(count(cell) if isinstance(cell, int) else digits(cell))
+
+    return list(map(written, cells))
+
+
+def _matrix(report: Report, listing: Listing, result: Result) -> Grid | None:
+    assert result.matrix
+    if len(result.matrix[0]) > MOST_COLUMNS:
+        return None
+    labels = result.labels or report.scored.labels or range(1, len(result.matrix) + 1)
+    names, rows = [report.wording.class_name(each) for each in labels], []
+    for place, (own, row) in enumerate(zip(names, result.matrix, strict=False)):
+        total, cells = sum(each or 0 for each in row), [Cell(f"{listing.columns.get('rows', '')} {own}".strip())]
+        for column, amount in enumerate(each or 0 for each in row):
+            share, hue = amount / total if total else 0, "right" if column == place else "wrong"
+            shade = f"{hue} shade-{min(int(share * SHADES) + 1, SHADES)}" if amount else ""
+            cells.append(Cell(count(amount), Digits(is_percent=True)(share) if amount else "", shade))
+        rows.append(cells)
+    across = map(report.wording.class_name, result.column_labels) if result.column_labels else names
+    headings = ["", *(f"{listing.columns.get('columns', '')} {each}".strip() for each in across)]
+    cut = "" if (threshold := result.options.get("threshold")) is None else f"At the threshold {threshold:.12g}. "
+    return Grid(listing.title, headings, rows[:MOST_ROWS], f"{cut}Percentages add up along each row.", "matrix")
+
+
+def slices_grid(report: Report, slicing: Slicing) -> Grid:
+    wording, lead, apart = report.wording, slicing.keys[0], standing_apart(report, slicing)
+    groups = list(slicing.groups[:MOST_ROWS])
+    if len(slicing.groups) > MOST_ROWS:
+        groups = [*apart, *(group for group in groups if group not in apart[:MOST_ROWS])][:MOST_ROWS]
+    digits = {key: wording.digits(key, (group.metrics[key] for group in groups)) for key in slicing.keys}
+    rows = []
+    for group in groups:
+        verdict = versus.verdict if (versus := group.metrics[lead].versus) else ""
+        is_weakest = verdict == "worse" and group.key == apart[0].key
+        style = {"worse": "bad", "better": "good"}.get(verdict, "quiet")
+        cells = [Cell(slice_name(group.key, slicing.buckets)), Cell(count(group.n))]
+        cells += [_cell(group.metrics[key], digits[key]) for key in slicing.keys]
+        rows.append([*cells, Cell("Weakest" if is_weakest else VERDICTS.get(verdict, "Cannot tell"), style=style)])
+    columns, titles = [name(column) for column in groups[0].key], [wording.term(key).title for key in slicing.keys]
+    note = f"Each slice is set against all the others on {titles[0]}, allowing for how many slices there are."
+    note += f" Periods are in the time zone {slicing.time_zone}." if slicing.time_zone else ""
+    note += _cut(len(groups), len(slicing.groups), "those that stand out, and then the first:")
+    headings = [" · ".join(columns), wording.task.outline.counted[1].capitalize(), *titles, "Against the rest"]
+    return Grid(f"By {listed(columns)}", headings, rows, note)
+
+
+def search_grid(report: Report, search: SearchReply) -> Grid:
+    term, rests = report.wording.term(search.metric), [each.rest for each in search.slices]
+    digits = report.wording.digits(search.metric, search.slices, rests)
+    rows = [
+        [Cell(name(each.description, 200)), Cell(count(each.n)), _cell(each, digits), Cell(digits(each.rest))]
+        for each in search.slices
+    ]
+    note = (
+        f"Found by a search of {listed(map(name, search.over), 8)}, allowing for all that it tried. "
+        f"The most harmful comes first. {term.title}: {term.meaning}"
+    )
+    return Grid(
+        "Weak spots",
+        ["Where", report.wording.task.outline.counted[1].capitalize(), term.title, "In the rest"],
+        rows,
+        note,
+    )
+
+
+def comparison_grids(report: Report, comparison: CompareReply) -> list[Grid]:
+    wording, models = report.wording, comparison.models
+    keys = list(models[0].metrics)
+    digits = {key: wording.digits(key, (model.metrics[key] for model in models)) for key in keys}
+    values = [[Cell(name(model.name)), *(_cell(model.metrics[key], digits[key]) for key in keys)] for model in models]
+    rows, own = [], [each for each in comparison.differences if each.a == report.model]
+    for each in own[:MOST_ROWS]:
+        gap = wording.digits(each.metric, (), (each.difference, each.low, each.high))
+        winner = {"a_better": each.a, "b_better": each.b}.get(each.verdict)
+        verdict = Cell(f"{name(winner)} is better", style="good" if winner == each.a else "bad")
+        rows.append(
+            [
+                Cell(wording.term(each.metric).title),
+                Cell(name(each.b), style="words"),
+                Cell(gap(each.difference, signed=True), gap.range(each.low, each.high, signed=True)),
+                Cell(p_value(each.p_adjusted)),
+                verdict if winner else Cell("Not settled", style="quiet"),
+            ]
+        )
+    note = (
+        "The models are tested on the same rows, so a difference can be clear even where their own ranges overlap. "
+        "A small p-value means that chance seldom gives such a difference." + _cut(len(rows), len(own))
+    )
+    return [
+        Grid("The models", ["Model", *(wording.term(key).title for key in keys)], values),
+        Grid(
+            f"{name(report.model)} minus each other model",
+            ["Figure", "Against", "Difference", "p-value", "Verdict"],
+            rows,
+            note,
+        ),
+    ]

@@ -1,0 +1,165 @@
+"""Writes a report as one HTML file, which holds no script and loads nothing."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from scoreline import __version__
+from scoreline.schemas.replies import Result
+from scoreline.writers.plots.look import Spec
+from scoreline.writers.plots.words import printable
+from scoreline.writers.report.findings import findings
+from scoreline.writers.report.grids import Grid, comparison_grids, listing_grid, search_grid, slices_grid
+from scoreline.writers.report.numbers import count, counted
+from scoreline.writers.report.parts import Report
+from scoreline.writers.report.pictures import Picture, picture
+from scoreline.writers.report.wording import listed, name
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+FILES = files(__package__)
+STYLE = (FILES / "static" / "report.css").read_text("utf-8")
+POLICY = f"default-src 'none'; img-src data:; style-src 'sha256-{b64encode(sha256(STYLE.encode()).digest()).decode()}'"
+UNREMARKABLE = ("no_interval", "no_baseline", "no_test")
+"""The report shows by a gap that these are absent."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str
+    title: str
+    meaning: str
+    value: str
+    range: str
+    baseline: str
+    gauge: tuple[float, float, float | None] | None
+    """In percent of the way between the metric's bounds: the ends of its interval, and its baseline."""
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    grids: list[Grid]
+    pictures: list[Picture]
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, StrictUndefined
+
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    return environment.from_string((FILES / "report.html").read_text("utf-8"))
+
+
+def as_html(report: Report) -> bytes:
+    results, plainly = report.scored.metrics.values(), report.wording.plainly
+    return (
+        _template()
+        .render(
+            title=printable(report.title),
+            facts=_facts(report),
+            warnings=list(dict.fromkeys(plainly(notice.message) for notice in report.warnings)),
+            findings=findings(report),
+            headline=[_figure(report, key) for key in report.headline],
+            others=[_figure(report, key) for key in report.others],
+            notes=_notes(report),
+            sections=[each for each in _sections(report) if each.grids or each.pictures],
+            level=next((f"{100 * each.interval.level:g}" for each in results if each.interval), None),
+            has_baselines=any(each.baseline is not None for each in results),
+            counted=report.wording.task.outline.counted[1],
+            columns=_columns(report),
+            version=__version__,
+            style=STYLE,
+            policy=POLICY,
+        )
+        .encode()
+    )
+
+
+def _facts(report: Report) -> list[str]:
+    scored, wording = report.scored, report.wording
+    options = {
+        name: value
+        for key in report.headline
+        for name, value in scored.metrics[key].options.items()
+        if value is not None
+    }
+    facts = [wording.task.name.capitalize(), counted(scored.n, wording.task.outline.counted)]
+    facts += [f"{count(scored.n_dropped)} left out for an empty cell"] if scored.n_dropped else []
+    facts += [f"figures for “{name(report.model)}”"] if report.model else []
+    for field, question in wording.task.outline.questions.items():
+        if not question.kinds and field in options:
+            value = wording.class_name(options[field]) if question.value_of else f"{options[field]:.12g}"
+            facts.append(f"{question.label.lower()} {value}")
+    return facts
+
+
+def _columns(report: Report) -> list[tuple[str, str]]:
+    named = ((report.wording.field(field), columns) for field, columns in report.columns.items() if columns)
+    return [(label, listed(map(name, columns), 12)) for label, columns in named if label]
+
+
+def _figure(report: Report, key: str) -> Figure:
+    wording, results = report.wording, report.scored.metrics
+    result, term, scorer = results[key], wording.term(key), wording.scorers[key]
+    # Metrics with no bounds and no direction, such as a mean and a maximum, are in one unit and are read together.
+    free = [each for each in report.headline if wording.scorers[each].metric.bounds == (None, None)]
+    digits = wording.digits(
+        key, [result], [results[each].value for each in free if key in free and not result.interval]
+    )
+    return Figure(
+        key,
+        term.title,
+        term.meaning + " Lower is better." * (scorer.better == "lower"),
+        digits(result.value),
+        digits.range(result.interval.low, result.interval.high) if result.interval else "",
+        "" if result.baseline is None else digits(result.baseline),
+        None if scorer.negated else _gauge(result, *scorer.metric.bounds),
+    )
+
+
+def _gauge(result: Result, least: float | None, most: float | None) -> tuple[float, float, float | None] | None:
+    if least is None or most is None or result.value is None or not result.interval:
+        return None
+
+    def place(value: float) -> float:
+        return round(min(max(100 * (value - least) / (most - least), 0), 100), 1)
+
+    low, high = result.interval.low, result.interval.high
+    baseline = None if result.baseline is None else place(result.baseline)
+    return 0 if low is None else place(low), 100 if high is None else place(high), baseline
+
+
+def _notes(report: Report) -> list[str]:
+    """Each warning once, with the figures that it concerns."""
+    wording, concerned = report.wording, dict[str, list[str]]()
+    for key in (*report.headline, *report.others):
+        for notice in report.scored.metrics[key].warnings:
+            if notice.code not in UNREMARKABLE:
+                concerned.setdefault(wording.plainly(notice.message), []).append(wording.term(key).title)
+    return [text if titles[0] in text else f"{listed(titles, 20)}: {text}" for text, titles in concerned.items()]
+
+
+def _pictures(specs: Iterable[Spec | None]) -> list[Picture]:
+    return [picture(spec) for spec in specs if spec]
+
+
+def _listed(report: Report) -> list[Grid]:
+    return [grid for listing in report.listings if (grid := listing_grid(report, listing))]
+
+
+def _sections(report: Report) -> Iterator[Section]:
+    if report.comparison:
+        yield Section("comparison", comparison_grids(report, report.comparison), [])
+    if (slicing := report.slicing) and slicing.keys:
+        yield Section("slices", [slices_grid(report, slicing)], _pictures([slicing.plot]))
+    if report.search and report.search.slices:
+        yield Section("search", [search_grid(report, report.search)], [])
+    yield Section("details", _listed(report), _pictures(report.plots.values()))
+    if report.drift:
+        yield Section("drift", _listed(report.drift), _pictures(report.drift.plots.values()))

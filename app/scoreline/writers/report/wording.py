@@ -1,0 +1,108 @@
+"""Metrics, fields, classes, slices and the API's messages, in words for someone who does not know the API."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from scoreline.core.catalogue import NAMES
+from scoreline.core.engine.outline import Term
+from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.task import Task
+from scoreline.schemas.replies import Result
+from scoreline.writers.plots.words import heading, label, printable
+from scoreline.writers.report.numbers import Digits
+
+LONGEST_NAME = 80
+QUOTED = r"""(?<!\w)'[^']*'|"[^"]*\""""
+SENTENCE = re.compile(rf"(?:{QUOTED}|[^.]|\.(?! ))+\.?")
+API_SYNTAX = re.compile(r"\w=|[{}]|/v1/|\b[Ss]end\b|\bAsk for\b|\bName them in\b|--\w")
+API_NAME = re.compile(rf"{QUOTED}|(?:models\[\d+\]|group_by)\.\w+|\b[a-z]+(?:_[a-z0-9]+)+(?:@\d+)?\b|\b[a-z]\d\b")
+RANGE = re.compile(r"[(\[](\S+), (\S+)\)")
+PERIODS = {"d": "%d %b %Y", "w": "Week of %d %b %Y", "mo": "%b %Y", "q": "Quarter from %b %Y", "y": "%Y"}
+FIELD_NAMES = {"group_by": "Slice by", "time_zone": "Time zone", "date_order": "Order of dates"}
+
+
+@dataclass(frozen=True)
+class Wording:
+    task: Task
+    scorers: Mapping[str, Scorer]
+    """By the keys of their results."""
+
+    has_boolean_classes: bool = False
+
+    def term(self, key: str) -> Term:
+        scorer = self.scorers.get(key) or NAMES.find(key)
+        if scorer is None:
+            return Term(heading(key))
+        term = self.task.outline.terms.get(scorer.metric.name)
+        if term is None or scorer.negated or not NAMES.find(key):
+            return Term(heading(key), scorer.metric.description.partition(". ")[0].replace("`", "").rstrip(".") + ".")
+        if (average := scorer.options.get("average")) not in (None, "binary", "uniform_average"):
+            meaning = f"{term.meaning} Averaged over the classes ({average})."
+            return replace(term, meaning=meaning, sentence="")
+        return replace(term, title=f"{term.title} at {k}") if (k := scorer.options.get("k")) else term
+
+    def digits(self, key: str, results: Iterable[Result], beside: Iterable[float | None] = ()) -> Digits:
+        values = [*beside]
+        for result in results:
+            values += [result.value, *((result.interval.low, result.interval.high) if result.interval else ())]
+        return Digits.among(values, self.term(key).is_percent)
+
+    def class_name(self, value: Any) -> str:
+        return name(bool(value) if self.has_boolean_classes and value in (0, 1) else value)
+
+    def field(self, field: str) -> str | None:
+        question = self.task.outline.questions.get(field)
+        return question.label if question else FIELD_NAMES.get(field)
+
+    def plainly(self, message: str) -> str:
+        """With the page's names for fields and metrics."""
+        text = plainly(message, self._renamed)
+        ways_out = (self.field(match[1]) for match in re.finditer(r"\b[Ss]end (\w+)", message))
+        return next((f"{text} To change that, choose a “{each}”." for each in ways_out if each), text)
+
+    def _renamed(self, match: re.Match[str]) -> str:
+        word = match[0].partition(".")[2] if match[0].startswith(("models[", "group_by.")) else match[0]
+        if field := self.field(word):
+            return f"“{field}”"
+        return self.term(word).title if NAMES.find(word) and not match[0].startswith("group_by.") else word
+
+
+def plainly(message: str, renamed: Callable[[re.Match[str]], str] = lambda match: match[0]) -> str:
+    """Without the sentences that say what to send."""
+    first, *others = SENTENCE.findall(message) or [""]
+    kept = [first, *(each for each in others if not API_SYNTAX.search(re.sub(QUOTED, "", each)))]
+    text = (
+        printable(API_NAME.sub(renamed, "".join(kept)))
+        .replace("was sent", "was given")
+        .replace("not sent", "not given")
+    )
+    return text[:1].upper() + text[1:]
+
+
+def name(value: Any, most: int = LONGEST_NAME) -> str:
+    return label(value, most)
+
+
+def listed(names: Iterable[str], most: int = 5) -> str:
+    *first, last = names
+    if len(first) >= most:
+        first, last = first[: most - 1], f"{len(first) + 2 - most:,} more"
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def slice_name(key: Mapping[str, Any], buckets: Mapping[str, Any]) -> str:
+    return " · ".join(
+        _bucket(value, buckets[column]) if column in buckets else name(value) for column, value in key.items()
+    )
+
+
+def _bucket(key: Any, cut: Any) -> str:
+    if key is None:
+        return name(key)
+    if isinstance(cut, str):
+        return datetime.fromisoformat(key).strftime(PERIODS.get(cut.removeprefix("1"), "From %d %b %Y, %H:%M:%S"))
+    low, high = match.groups() if (match := RANGE.fullmatch(key)) else (key, "inf")
+    return f"under {high}" if low == "-inf" else f"{low} or more" if high == "inf" else f"{low} to under {high}"
