@@ -16,7 +16,7 @@ from scoreline.core.engine.rows import KEPT, Inputs
 from scoreline.core.engine.summaries.arithmetic import scale_of
 from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.pairs import Levels, run_starts
-from scoreline.core.segments import cells_of, owners_of, starts_of
+from scoreline.core.segments import BLOCK_CELLS, cells_of, owners_of, starts_of
 
 OVERLAP = Notice(
     "history_overlaps", "history reaches into the forecast. Only the rows before each series' first forecast are used."
@@ -144,20 +144,25 @@ class History:
     def scales(self, season: int, power: int) -> Floats:
         """For each series, the power mean of |the change over a season|; NaN if there is no change."""
         if (season, power) not in self._scales:
-            self._scales[season, power] = self._scale(min(season, len(self.values)), power)
+            # A few whole series at a time stay in the processor's cache.
+            starts = starts_of(self.lengths)
+            cuts = np.flatnonzero(run_starts(starts // BLOCK_CELLS))[1:]
+            blocks = zip(np.split(self.values, starts[cuts]), np.split(self.lengths, cuts), strict=True)
+            self._scales[season, power] = np.concatenate([_scale(*block, season, power) for block in blocks])
         return self._scales[season, power]
 
-    def _scale(self, season: int, power: int) -> Floats:
-        starts, changes = starts_of(self.lengths), np.empty(len(self.values) + 1)
-        np.subtract(self.values[season:], self.values[:-season], out=changes[season:-1])
-        changes[-1] = changes[cells_of(starts, np.minimum(self.lengths, season))] = 0
-        counts = self.lengths - season
-        if (gaps := np.isnan(changes)).any():
-            changes[gaps], counts = 0, counts - np.add.reduceat(gaps, starts, dtype=np.intp)
-        np.abs(changes, out=changes)
-        unit = 1.0 if power == 1 else scale_of(changes)
-        totals = np.add.reduceat(changes if power == 1 else (changes / unit) ** power, starts)
-        return np.asarray(np.where((totals > 0) & (counts > 0), totals / counts, np.nan) ** (1 / power) * unit)
+
+def _scale(values: Floats, lengths: Ints, season: int, power: int) -> Floats:
+    season, starts, changes = min(season, len(values) + 1), starts_of(lengths), np.zeros(len(values) + 1)
+    np.subtract(values[season:], values[:-season], out=changes[season:-1])
+    changes[cells_of(starts, np.minimum(lengths, season))] = 0
+    counts = lengths - season
+    if (gaps := np.isnan(changes)).any():
+        changes[gaps], counts = 0, counts - np.add.reduceat(gaps, starts, dtype=np.intp)
+    np.abs(changes, out=changes)
+    unit = 1.0 if power == 1 else scale_of(changes)
+    totals = np.add.reduceat(changes if power == 1 else (changes / unit) ** power, starts)
+    return np.asarray(np.where((totals > 0) & (counts > 0), totals / counts, np.nan) ** (1 / power) * unit)
 
 
 def _past_values(table: Mapping[str, Column], *, may_miss: bool) -> Floats:
@@ -196,7 +201,7 @@ def _labelled(column: Column, values: NDArray[Any]) -> list[Any]:
 def _chronological(series: NDArray[Any], times: NDArray[Any] | None) -> Ints | None:
     """None if each series is together and in order already. Without times, it keeps the order of its rows."""
     starts = run_starts(series)
-    is_together = len(np.unique(series[starts])) == np.count_nonzero(starts)
+    is_together = run_starts(np.sort(series[starts])).all()
     if is_together and (times is None or ((times[1:] > times[:-1]) | starts[1:]).all()):
         return None
     codes = factorise(series)[1]
