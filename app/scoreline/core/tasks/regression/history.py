@@ -43,7 +43,7 @@ class Series:
         """
         if self.given_sizes is not None:
             return self.given_sizes
-        sent = self.weights if weights is None else (weights > 0) * (1.0 if self.weights is None else self.weights)
+        sent: Any = self.weights if weights is None else (weights > 0) * (1.0 if self.weights is None else self.weights)
         return tally(self.codes, int(self.codes.max()) + 1, sent).take(self.codes, axis=-1)
 
     def take(self, index: Index) -> Self:
