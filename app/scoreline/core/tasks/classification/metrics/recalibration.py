@@ -19,7 +19,7 @@ from scoreline.core.tasks.classification.metrics.calibration import each_of_many
 from scoreline.core.tasks.classification.metrics.scored import check_scored, reported_classes
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.calibration import forecasts
-from scoreline.core.tasks.classification.summaries.recalibration import EPSILON, Recalibration
+from scoreline.core.tasks.classification.summaries.recalibration import EPSILON, Recalibration, has_certain
 
 OneOrEach: TypeAlias = Annotated[
     Literal["binary", "none"] | None,
@@ -50,6 +50,8 @@ def outcome_and_forecast(rows: ClassRows, *, target: int) -> Floats:
 
 
 def is_certain(rows: ClassRows, *, target: int) -> Floats:
+    if not has_certain(rows, target):
+        return np.broadcast_to(0.0, len(rows))
     probabilities = forecasts(rows, target)[1]
     return np.asarray((probabilities < EPSILON) | (probabilities > 1 - EPSILON))
 

@@ -39,13 +39,28 @@ class Recalibration(Statistic):
         return cls(np.asarray(intercept if fixed_slope else slope), influence)
 
 
+def has_certain(rows: ClassRows, target: int) -> bool:
+    """Whether any probability is too near 0 or 1 to have a logit."""
+
+    def check() -> bool:
+        probabilities = forecasts(rows, target)[1]
+        return bool(probabilities.min() < EPSILON or probabilities.max() > 1 - EPSILON)
+
+    return rows.memo((has_certain, target), check)
+
+
 def _logits(rows: ClassRows, target: int) -> tuple[Bools, Floats]:
     def logit(probabilities: Floats) -> Floats:
-        clipped = probabilities.clip(EPSILON, 1 - EPSILON)
-        return np.asarray(np.log(clipped / (1 - clipped)))
+        odds = np.subtract(1, probabilities)
+        return np.asarray(np.log(np.divide(probabilities, odds, out=odds), out=odds))
+
+    def logits() -> Floats:
+        return blockwise(
+            logit, probabilities.clip(EPSILON, 1 - EPSILON) if has_certain(rows, target) else probabilities
+        )
 
     outcomes, probabilities = forecasts(rows, target)
-    return outcomes, rows.memo((_logits, target), lambda: blockwise(logit, probabilities))
+    return outcomes, rows.memo((_logits, target), logits)
 
 
 def _fit(outcomes: Bools, logits: Floats, weights: Weights, fixed_slope: bool) -> Floats:
