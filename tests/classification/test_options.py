@@ -33,7 +33,7 @@ ONE_HOT = {"y_true": [[1, 0, 0], [0, 1, 0]], "y_score": [[0.4, 0.3, 0.3], [0.3, 
 )
 def test_an_option_without_effect_warns_and_is_not_echoed(name, body, option):
     reply = ask(name, **body)
-    assert codes(reply) == ["unused_option"]
+    assert codes(reply) == ["unused_option", *["unused_column"] * (name == "roc_auc" and "y_pred" in body)]
     assert option in reply["warnings"][0]["message"]
     assert reply["options"].get(option) is None
     assert reply["value"] == ask(name, **{field: body[field] for field in body.keys() - {option}})["value"]
@@ -46,7 +46,7 @@ def test_an_option_without_effect_warns_and_is_not_echoed(name, body, option):
         ("accuracy", SCORED, 0),
         ("log_loss", SCORED, 0),
         ("f1", {**THREE, "average": "binary"}, 2),
-        ("prevalence", THREE, 2),
+        ("prevalence", {"y_true": THREE["y_true"]}, 2),
         ("best_threshold", MATRIX, 2),
         ("calibration_curve", {**MATRIX, "average": "binary"}, 2),
     ],

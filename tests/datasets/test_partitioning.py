@@ -45,6 +45,7 @@ def cases():
 def test_every_metric_that_merges_equals_the_whole(tmp_path, no_gathering, task, shape, side):
     seed = shape + len(side or "")
     columns, rng = shapes(task, seed)[shape], np.random.default_rng(seed)
+    columns.pop("unit", None)
     columns |= {side: rng.integers(0, 4, ROWS) / (1 if side == "count" else 3)} if side else {}
     metrics = merging(task, shape)
     if side == "sample_weight":

@@ -52,7 +52,7 @@ def test_a_comparison_tells_a_good_model_from_a_poor_one():
 )
 def test_what_the_rows_cannot_show_is_undefined(name, body):
     reply = ask(name, **ROWS | body)
-    assert (reply["value"], codes(reply)) == (None, ["undefined"])
+    assert (reply["value"], codes(reply)) == (None, ["unused_column", "undefined"])
 
 
 @pytest.mark.parametrize(

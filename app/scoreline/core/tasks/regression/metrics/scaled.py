@@ -10,7 +10,7 @@ from scoreline.core.tasks.regression.summaries.series import ScaledErrors, Scale
 family = Family(
     "regression",
     shapes=("flat",),
-    columns=("y_true", "y_pred", "series_id", "y_train", "time"),
+    columns=("y_true", "y_pred", "series_id", "time"),
     better="lower",
     bounds=(0, None),
     undefined="the past is no longer than a season, or never changes from one season to the next",
