@@ -51,7 +51,9 @@ def measure(case: Case, rows: int) -> Measurement:
     token = work.supervisor.set(place)
     try:
         before = _start_of_peak()
+        place.reserve(len(upload.body or b""), "the body")
         prepared = case.prepared(upload)
+        place.require(prepared.cost)
         start = time.process_time()
         prepared.reply()
         seconds = time.process_time() - start

@@ -1,4 +1,4 @@
-"""Long computations announce their cost and pause at checkpoints, so that the caller can place, refuse or stop them."""
+"""Work asks for room before it starts and pauses at checkpoints, so that a server can place, refuse or stop it."""
 
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Protocol
@@ -11,8 +11,6 @@ class Supervisor(Protocol):
     """Any method may raise, and the core lets the exception through."""
 
     def admit(self, workload: "Workload") -> None: ...
-
-    def expect(self, seconds: float, what: str) -> None: ...
 
     def reserve(self, size: int, what: str) -> None: ...
 
@@ -28,16 +26,6 @@ def admit(workload: "Workload") -> None:
     """Wait until there is room to score this. Where nobody supervises, as in Python, nothing is estimated."""
     if current := supervisor.get():
         current.admit(workload)
-
-
-def expect(seconds: float, what: str) -> None:
-    """Announce, before it starts, work that the size of the body does not predict: resampling, pairs, unpacking.
-
-    `seconds` is a rough estimate for one core, computed from sizes and never from a clock, so that the same request
-    always meets the same fate. `what` names the work in a refusal, such as "1,000 resamples of 5,000,000 rows".
-    """
-    if current := supervisor.get():
-        current.expect(seconds, what)
 
 
 def reserve(size: int, what: str) -> None:

@@ -187,9 +187,6 @@ class Stop:
     def admit(self, workload: object) -> None:
         self.checkpoint()
 
-    def expect(self, seconds: float, what: str) -> None:
-        self.checkpoint()
-
     def reserve(self, size: int, what: str) -> None:
         self.checkpoint()
 

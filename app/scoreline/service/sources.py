@@ -9,7 +9,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from scoreline.core import work
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.scorers import Scorer
@@ -28,7 +27,6 @@ Body = TypeVar("Body", bound=ScoringRequest)
 
 LONGEST_SOURCE = 1024
 ADDRESS = re.compile(r"(?P<root>\w+://[^/]*/?)(?P<path>.*)")
-FILES_SECONDS = 1.0
 NEEDED = ("dask", "distributed", "fsspec")
 
 
@@ -92,9 +90,6 @@ def evaluate_source(
 ) -> Evaluation:
     source, declared = document["source"], fields_of(model)
     assert backend.root is not None
-    # The body says nothing of the work, so it always runs among the heavy jobs.
-    work.expect(FILES_SECONDS, "reading files")
-
     from scoreline.datasets.batches import Field
     from scoreline.datasets.dataset import Dataset, Listing
     from scoreline.datasets.evaluation import Asked, Scoring

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
+from scoreline.core.cost import Cost
 from scoreline.core.errors import Invalid, quote
 from scoreline.datasets.backend import Backend
 from scoreline.readers.account import Account
@@ -19,6 +20,8 @@ from scoreline.writers.formats import File, Format
 
 T = TypeVar("T")
 NO_FILES = Backend()
+FILES_SECONDS = 1.0
+"""Enough to put a source among the heavy jobs."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Prepared(Generic[Answer]):
     job: Job[Answer]
     format: Format[Answer]
     account: Account
+
+    @property
+    def cost(self) -> Cost:
+        """What scoring's own estimate leaves out. The shape of a source is not known before its files are read."""
+        return Cost(self.format.seconds + self.job.reads_files * FILES_SECONDS, 0, "its files or pictures")
 
     def run(self) -> Answer:
         return self.account.noted(_refusing(self.job.run, self.account))

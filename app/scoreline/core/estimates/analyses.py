@@ -1,5 +1,6 @@
 """What each analysis adds, in terms of the effort of the metrics that it repeats."""
 
+import math
 from collections.abc import Sequence
 from functools import singledispatch
 
@@ -9,9 +10,13 @@ from scoreline.core.engine.observations import Observations
 from scoreline.core.estimates.intervals import intervals_cost
 from scoreline.core.estimates.parts import CALL, DRAW, Part, shared
 from scoreline.core.estimates.unlabelled import estimates_cost
+from scoreline.core.inference.comparison.compare import MOST_UNASKED_ROWS, default_permutations
+from scoreline.core.inference.comparison.differences import is_permuted
 from scoreline.core.inference.estimation.analysis import Estimates
+from scoreline.core.inference.estimation.estimator import COARSE_STEPS, draws_for
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.permutation import PermutationTest
+from scoreline.core.inference.sequels import PairedTests, Scanning
 from scoreline.core.inference.shuffles import MOST_DRAWN, SMALL_TABLE
 from scoreline.core.inference.versus import FEW_CELLS, FEW_GROUPS, SOME_GROUPS, Versus
 
@@ -39,7 +44,7 @@ def _versus(analysis: Versus, parts: Sequence[Part], observations: Observations)
     are_few = groups <= FEW_GROUPS or (groups <= SOME_GROUPS and groups * len(observations.rows) <= FEW_CELLS)
     if groups == 1 or analysis.reference != "rest" or not are_few:
         return Cost(2 * own.seconds, own.memory)
-    wholes = [part.joined() for part in parts]
+    wholes = [part.resized(part.number)._replace(number=1) for part in parts]
     rest = intervals_cost(analysis.intervals, wholes, observations)
     each = 2 * rest.seconds + shared([whole.seconds for whole in wholes]) + len(observations.rows) * DRAW
     return Cost(2 * own.seconds + groups * each, own.memory + rest.memory)
@@ -57,7 +62,51 @@ def _permutations(analysis: PermutationTest, parts: Sequence[Part], observations
             memory = max(memory, part.memory + part.block_memory(analysis.permutations))
         else:
             shuffling = max(shuffling, part.number * (CALL + part.size.values * repeats * DRAW / 2))
-            seconds.append(part.number * CALL + part.seconds * repeats / 2)
+            seconds.append(part.number * CALL / 2 + part.seconds * repeats / 2)
             memory = max(memory, repeats * (part.effort.memory + 64 * part.size.values))
     kept = 16 * analysis.permutations * len(tested)
     return Cost(analysis.permutations * (shared(seconds) + shuffling), memory + kept)
+
+
+@cost_of.register
+def _paired_tests(analysis: PairedTests, parts: Sequence[Part], observations: Observations) -> Cost:
+    """Like every figure here it is for one model, which has this share of the pairs."""
+    pairs = math.comb(analysis.models, 2)
+    draws = analysis.permutations or default_permutations(observations.rows.size, pairs, analysis.level)
+    permuted = [part for part in parts if is_permuted(part.scorer) and part.is_one_number]
+    others = [part for part in parts if not is_permuted(part.scorer)]
+    # Slow metrics of a default set are left out.
+    if others and others[0].scorer.is_default and pairs * draws * observations.rows.size > MOST_UNASKED_ROWS:
+        permuted = []
+    own = intervals_cost(Intervals(resamples=2), others, observations)
+    seconds = [part.number * part.size.rows * 3 * DRAW + 8 * part.calls * CALL for part in others]
+    memory = [2 * part.memory + 100 * part.number * part.size.rows for part in others]
+    for part in permuted:
+        # Both models' rows are stacked, and those that are alike in everything merge.
+        rows = min(part.size.rows, part.effort.cells**1.5 if part.effort.cells else math.inf)
+        stacked = part.resized(2 * rows / part.size.rows) if part.scorer.batched else part
+        seconds.append(part.number * (stacked.replicates(2 * draws) + draws * rows * DRAW) + 6 * part.seconds)
+        memory.append(4 * part.memory + 2 * stacked.block_memory(2 * draws) + 100 * draws)
+    return Cost(own.seconds + sum(seconds) * pairs / analysis.models, own.memory + max(memory, default=0))
+
+
+@cost_of.register
+def _scanning(analysis: Scanning, parts: Sequence[Part], observations: Observations) -> Cost:
+    """Each column and pair of columns is tallied, and each of a few candidates is scored with its rest."""
+    tallies = analysis.columns + (math.comb(analysis.columns, 2) if analysis.depth > 1 else 0)
+    rows, checks = observations.rows.size, intervals_cost(Intervals(), parts, observations)
+    seconds = rows * (tallies + 4 * analysis.columns) * DRAW / 2 + 5 * tallies * CALL + 2 * checks.seconds
+    return Cost(seconds, checks.memory + rows * (64 + 32 * analysis.columns) + 100_000 * tallies)
+
+
+@cost_of.register
+def _estimates(analysis: Estimates, parts: Sequence[Part], observations: Observations) -> Cost:
+    """Each row counts once for each class, and labels are then drawn many times for a few cells."""
+    draws, seconds, memory, drawing = draws_for(analysis.level), [], 0.0, 0.0
+    for part in parts:
+        completed = part.resized(max(part.size.classes, 2))
+        coarse = completed.resized(min(COARSE_STEPS * max(part.size.classes - 1, 1) / part.size.rows, 1))
+        seconds.append(2 * completed.seconds + part.number * (coarse.replicates(draws) + 10 * CALL))
+        memory = max(memory, 2 * completed.memory + coarse.block_memory(draws))
+        drawing = part.number * draws * coarse.size.rows * DRAW + 200 * CALL
+    return Cost(shared(seconds) + drawing, memory + 100 * observations.rows.size + (16 << 20))

@@ -24,19 +24,23 @@ BAND_CURVES = 3
 
 
 def intervals_cost(analysis: Intervals, parts: Sequence[Part], observations: Observations) -> Cost:
-    costs = [_interval(analysis, part, observations) for part in parts]
+    # Which method applies follows from the formula and the context, so a few rows tell.
+    few = Evidence(observations.take(slice(0, FEW_ROWS)))
+    costs = [_interval(analysis, part, observations, few) for part in parts]
     memory = max((cost.memory + 1.5 * part.memory for cost, part in zip(costs, parts, strict=True)), default=0)
     seconds = [cost.seconds * part.effort.singles for cost, part in zip(costs, parts, strict=True)]
     return Cost(shared(seconds), memory + 16 * analysis.draws * len(parts))
 
 
-def _interval(analysis: Intervals, part: Part, observations: Observations) -> Cost:
+def _interval(analysis: Intervals, part: Part, observations: Observations, few: Evidence) -> Cost:
     method, draws = declared_method(part.scorer, observations.context), analysis.draws
     rows, cells, classes = part.size.rows, part.effort.cells, part.size.classes
     is_counted = bool(cells and classes) and observations.unit is None
     is_plain = is_counted and observations.weight is None
     if not part.is_one_number:
         return Cost(BAND_CURVES * (part.seconds + 2 * part.calls * CALL) if part.scorer.metric.band else 0)
+    with suppress(Invalid):
+        method = method and method.fitting(part.scorer, few)
     if analysis.method == "bootstrap" or isinstance(method, Bootstrap):
         if is_plain:
             return Cost(part.number * (3 * CALL + 2 * draws * cells * DRAW), part.block_memory(draws))
@@ -49,18 +53,18 @@ def _interval(analysis: Intervals, part: Part, observations: Observations) -> Co
         seconds = min(part.number, ways) * draws * (cells + 2 * classes) * DRAW
         return Cost(seconds + 5 * CALL, part.block_memory(draws))
     is_from_spread = isinstance(method, SkewedT | Score) or (isinstance(method, Counted) and not is_counted)
-    if is_from_spread and not _has_influence(part, observations):
+    if is_from_spread and not _has_influence(part, few):
         left_out = min(rows, max(FEWEST_GROUPS, JACKKNIFE_CELLS / rows * part.scorer.batched))
         each = part.replicates(left_out) + left_out * rows * DRAW / 4 + 5 * CALL
         return Cost(part.number * each, part.block_memory(left_out))
     influences = is_from_spread * part.number * rows
-    return Cost(part.seconds + influences * INFLUENCE.seconds + 5 * part.calls * CALL, influences * INFLUENCE.memory)
+    calls = part.calls * (5 if part.scorer.grouped or part.number == 1 else 12) + part.number * method.is_drawn
+    return Cost(part.seconds + influences * INFLUENCE.seconds + calls * CALL, influences * INFLUENCE.memory)
 
 
-def _has_influence(part: Part, observations: Observations) -> bool:
-    """That follows from the formula and the context, so a few rows tell. On little data it matters little."""
+def _has_influence(part: Part, few: Evidence) -> bool:
+    """On little data it matters too little to find out."""
     if part.number * part.size.values > FEW_VALUES:
         with suppress(Invalid):
-            few = Evidence(observations.take(slice(0, FEW_ROWS)))
             return influence_of(plain_scorer(part.scorer), few) is not None
     return True

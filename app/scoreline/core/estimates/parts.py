@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from scoreline.core.arrays import Floats
 from scoreline.core.cost import MICROSECOND, NANOSECOND, Effort, Size
 from scoreline.core.engine.groups import BATCH_ROWS
-from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.inference.resampling import BLOCK_CELLS
 
@@ -39,12 +39,11 @@ class Part(NamedTuple):
     @property
     def is_one_number(self) -> bool:
         metric = self.scorer.metric
-        return bool(metric.interval or metric.better) or metric.formula.__annotations__.get("return") is not Outcome
+        return bool(metric.interval or metric.better) or metric.formula.__annotations__.get("return") in (float, Floats)
 
-    def joined(self) -> "Part":
-        """The same on the rows of all the parts."""
-        size = self.size._replace(rows=self.number * self.size.rows, values=self.number * self.size.values)
-        return Part(self.scorer, size, self.scorer.metric.cost(size, self.scorer.options), 1)
+    def resized(self, factor: float) -> "Part":
+        size = self.size._replace(rows=factor * self.size.rows, values=factor * self.size.values)
+        return self._replace(size=size, effort=self.scorer.metric.cost(size, self.scorer.options))
 
     def replicates(self, count: float) -> float:
         """The seconds of that many values under other weights, in one part."""

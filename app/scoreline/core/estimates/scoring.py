@@ -37,7 +37,7 @@ def estimate(workload: Workload) -> Cost:
     inputs = workload.models[0].inputs(workload.shared)
     values = {name: _values(column) for name, column in inputs.items()}
     rows, scorers = observations.rows.size, list(_settled(workload))
-    seconds = memory = 0.0
+    seconds = memory = passing = 0.0
     for count in (1, groups) if groups else (1,):
         parts = []
         for scorer in scorers:
@@ -46,12 +46,14 @@ def estimate(workload: Workload) -> Cost:
             parts.append(Part(scorer, size, scorer.metric.cost(size, scorer.options), count))
         costs = [_scoring(parts), *(cost_of(analysis, parts, observations) for analysis in workload.analyses)]
         seconds += sum(cost.seconds for cost in costs)
-        memory += costs[0].memory + max((cost.memory for cost in costs[1:]), default=0)
+        memory += costs[0].memory
+        # A model keeps its summaries, but an analysis gives its memory back.
+        passing = max([passing, *(cost.memory for cost in costs[1:])])
     if groups:
         seconds += len(observations.rows) * SPLITTING.seconds + groups * len(scorers) * RESULT.seconds
         memory += len(observations.rows) * SPLITTING.memory + groups * len(scorers) * RESULT.memory
-    memory += 8 * sum(values.values())
-    return Cost(REQUEST.seconds + models * seconds, REQUEST.memory + models * memory, _in_words(workload, len(scorers)))
+    memory = models * (memory + 8 * sum(values.values())) + passing
+    return Cost(REQUEST.seconds + models * seconds, REQUEST.memory + memory, _in_words(workload, len(scorers)))
 
 
 def _settled(workload: Workload) -> Iterator[Scorer]:

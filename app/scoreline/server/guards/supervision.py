@@ -43,9 +43,6 @@ class Place(ABC):
     def admit(self, workload: Workload) -> None:
         self.require(estimate(workload))
 
-    def expect(self, seconds: float, what: str) -> None:
-        self.require(Cost(seconds, 0, what))
-
     def reserve(self, size: int, what: str) -> None:
         self.require(Cost(0, WORKING_COPIES * size, what))
         self.data_bytes = max(self.data_bytes, size)

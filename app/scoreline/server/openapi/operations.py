@@ -65,7 +65,7 @@ def _files(operation: Operation) -> list[str]:
     return [
         name
         for name, field in fields.items()
-        if name in ID_LISTS or any(isinstance(note, FurtherTable) for note in field.metadata)
+        if name in (*ID_LISTS, "truth") or any(isinstance(note, FurtherTable) for note in field.metadata)
     ]
 
 

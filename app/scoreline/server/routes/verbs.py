@@ -9,12 +9,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from scoreline.core.cost import Cost
 from scoreline.core.errors import Invalid
 from scoreline.datasets.backend import Backend
 from scoreline.readers.upload import Upload
 from scoreline.server.events import as_events, wants_events
-from scoreline.server.guards.capacity import QUICK
 from scoreline.server.guards.receiving import Incoming
 from scoreline.server.running import Admission, Plan
 from scoreline.service.steps import NO_FILES, Prepared, prepare
@@ -31,11 +29,7 @@ def _decode(verb: Verb[Any, Any], subject: Any, accept: str, backend: Backend, u
         raise Invalid("conflict", "Events carry JSON. Ask for format json or rows, or for no events.", "format")
     request = prepared.job.request
     fields = (frozenset(request.model_fields_set), hash(str(getattr(request, "metrics", "")))) if request else None
-    # The shape of a source is not known before its files are read, so it always runs among the heavy jobs.
-    seconds = prepared.format.seconds + prepared.job.reads_files * 2 * QUICK.seconds
-    return Plan(
-        Cost(seconds, 0, "its files or pictures"), (prepared.format.media_type, fields), partial(_answer, prepared)
-    )
+    return Plan(prepared.cost, (prepared.format.media_type, fields), partial(_answer, prepared))
 
 
 def _answer(prepared: Prepared[Any]) -> Response:

@@ -24,6 +24,7 @@ from scoreline.core.inference.comparison.sign_flips import METHOD
 from scoreline.core.inference.comparison.verdicts import judge
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.serial import serial_warnings
+from scoreline.core.inference.sequels import PairedTests
 from scoreline.core.limits import GROUP_VALUES, PERMUTATIONS
 
 PERMUTED_ROWS = 5_000_000
@@ -68,7 +69,8 @@ def compare(
     folds: int | None = None,
 ) -> Comparison:
     """Without `scorers`, it takes those of the task's default set that can rank all the models."""
-    evaluations = evaluate_models(task, shared, models, scorers, analyses)
+    tests = PairedTests(len(models), permutations, level)
+    evaluations = evaluate_models(task, shared, models, scorers, [*analyses, tests])
     first, pairs = evaluations[0], math.comb(len(models), 2)
     groups, rows = len(first.slices or ()), first.observations.rows
     GROUP_VALUES.check(groups * len(first.results) * pairs * VALUES_A_DIFFERENCE, "group_by")

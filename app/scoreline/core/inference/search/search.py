@@ -30,6 +30,7 @@ from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.search.conditions import Feature, Grid
 from scoreline.core.inference.search.harm import Harm
 from scoreline.core.inference.search.scan import Candidate, Scan
+from scoreline.core.inference.sequels import Scanning
 from scoreline.core.limits import SEARCHED_COLUMNS
 
 FEWEST_ROWS = 30
@@ -66,7 +67,7 @@ class Search:
         """It takes the first of `scorers` that the data allows."""
         SEARCHED_COLUMNS.check(len(over), "over")
         analyses = [analysis.for_task(task) for analysis in (self.intervals, *self.analyses)]
-        evaluation = _first_allowed(task, inputs, scorers, analyses)
+        evaluation = _first_allowed(task, inputs, scorers, [*analyses, Scanning(len(over), self.depth)])
         (whole,), observations = evaluation.results, evaluation.observations
         with np.errstate(all="ignore"), evaluation.model.blamed():
             harm = _harm_of(whole, observations)
