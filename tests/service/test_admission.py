@@ -29,7 +29,7 @@ from tests.service.puppet import STARTED
         (3000, "", "loop"),
         (3000, "seconds=0.001&bytes=200000", "loop"),
         (3000, "seconds=0.01", "quick"),
-        (3000, "memory=5000000", "quick"),
+        (3000, "memory=9000000", "quick"),
         (3000, "seconds=1", "heavy"),
         (200_000, "", "quick"),
         (200_000, "bytes=400000", "quick"),

@@ -90,6 +90,16 @@ class Linear:
         )
 
 
+def as_table(growth: Growth) -> Growth:
+    """The same, for a metric that builds a table for each group in turn."""
+
+    def with_table(size: Size, options: Mapping[str, Any]) -> Effort:
+        effort = growth(size, options)
+        return effort._replace(seconds=effort.seconds + 100 * MICROSECOND, returned=50)
+
+    return with_table
+
+
 SCAN = Linear(2, 16, 4)
 SUMS = Linear(8, 48, 3)
 SORTING = Linear(36, 100, 12, by_column=True)

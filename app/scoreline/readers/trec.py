@@ -82,7 +82,7 @@ def _read(text: str, field: str, layout: Layout) -> dict[str, dict[str, float]]:
 
 
 def _reserve(queries: int, lines: int) -> None:
-    work.reserve(70 * queries + 25 * lines, f"{lines:,} lines of {queries:,} queries")
+    work.reserve(70 * queries + 32 * lines, f"{lines:,} lines of {queries:,} queries")
 
 
 def _read_regular(text: str, layout: Layout) -> dict[str, dict[str, float]] | None:

@@ -11,7 +11,7 @@ from scoreline.core import work
 from scoreline.core.cost import Cost
 from scoreline.core.errors import Refusal
 from scoreline.readers.upload import Upload
-from scoreline.server.guards.capacity import INLINE_BODY_BYTES, WORKING_COPIES, Capacity, Lane
+from scoreline.server.guards.capacity import INLINE_BODY_BYTES, Capacity, Lane, decoding
 from scoreline.server.guards.receiving import Incoming
 from scoreline.server.guards.supervision import EventLoop, Outgrown, Place, Slot
 from scoreline.server.problems import Abandoned, ProblemResponse, problem_from
@@ -91,7 +91,7 @@ def _is_text(body: bytes) -> bool:
 
 async def _run_in(slot: Slot, steps: Steps, size: int) -> Response:
     try:
-        await slot.take(WORKING_COPIES * size)
+        await slot.take(int(decoding(size).memory))
         thread = asyncio.wrap_future(slot.capacity.threads.submit(steps, slot))
         try:
             await asyncio.wait((thread,))

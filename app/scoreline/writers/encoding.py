@@ -13,6 +13,7 @@ from scoreline.core.limits import NESTED_VALUES
 from scoreline.writers.formats import Answer, Format
 
 VALUES_A_PIECE = 100_000
+VALUE_BYTES = 12
 
 
 class Deferred:
@@ -63,6 +64,7 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, Deferred):
         NESTED_VALUES.check(value.count * value.size, "group_by")
+        work.reserve(VALUE_BYTES * value.count * value.size, "the reply")
         return msgspec.Raw(value.encoded())
     raise TypeError(type(value))
 

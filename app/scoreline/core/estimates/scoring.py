@@ -15,7 +15,7 @@ from scoreline.core.errors import Invalid
 from scoreline.core.estimates.analyses import cost_of
 from scoreline.core.estimates.parts import CALL, Part
 
-REQUEST = Cost(200 * MICROSECOND, 1 << 20)
+REQUEST = Cost(200 * MICROSECOND, 2 << 20)
 SHARED = 0.25
 """Metrics that grow alike read the same summaries, so each after the first adds only this share."""
 
@@ -26,7 +26,7 @@ RESULT = Cost(MICROSECOND, 100)
 """For each metric in each group."""
 
 LOOPED = Cost(90 * MICROSECOND, 3000)
-"""The same, where a metric takes the groups in turn or gives more than a number."""
+"""The same, where a metric takes the groups in turn or gives a curve."""
 
 RETURNED = Cost(20 * NANOSECOND, 64)
 """For each value in a matrix or curve of the reply."""
@@ -72,7 +72,7 @@ def _scoring(parts: list[Part]) -> Cost:
         returned = part.number * part.effort.returned
         seconds += share * part.seconds + part.calls * CALL + returned * RETURNED.seconds
         memory += share**2 * part.memory + returned * RETURNED.memory
-        if not (part.scorer.grouped and part.is_one_number):
+        if not part.scorer.grouped or ("max_points" in part.scorer.options and not part.is_one_number):
             seconds, memory = seconds + part.number * LOOPED.seconds, memory + part.number * LOOPED.memory
     return Cost(seconds, memory)
 

@@ -17,12 +17,18 @@ IDLE_BYTES = 256 * MEBIBYTE
 WORKING_COPIES = 5
 """Memory that decoding needs for each byte of data, beyond the body."""
 
-INLINE = Cost(0.003, 4 * MEBIBYTE)
+DECODER_BYTES = 2 * MEBIBYTE
+
+INLINE = Cost(0.003, 8 * MEBIBYTE)
 """Up to here a job may run on the event loop: a thread would cost it more than it costs the others."""
 
 QUICK = Cost(0.5, 64 * MEBIBYTE)
 INLINE_BODY_BYTES, QUICK_BODY_BYTES = 64 << 10, 4 * MEBIBYTE
 BRIEF_SECONDS, BRIEF_KINDS = 0.01, 4096
+
+
+def decoding(size: int, what: str = "the body") -> Cost:
+    return Cost(0, DECODER_BYTES + WORKING_COPIES * size, what)
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,7 @@ class Capacity:
         return self.quick if cost.within(self.quick.most) else self.heavy
 
     def lane_for_body(self, size: int) -> Lane:
-        return self.lane_for(Cost(0, WORKING_COPIES * size)) if size <= QUICK_BODY_BYTES else self.heavy
+        return self.lane_for(decoding(size)) if size <= QUICK_BODY_BYTES else self.heavy
 
     def note(self, kind: Hashable, seconds: float) -> None:
         if seconds > BRIEF_SECONDS:

@@ -7,10 +7,9 @@ from urllib.parse import parse_qsl
 from starlette.datastructures import Headers
 from starlette.types import Receive, Scope
 
-from scoreline.core.cost import Cost
 from scoreline.core.errors import TooLarge
 from scoreline.readers.upload import Upload
-from scoreline.server.guards.capacity import WORKING_COPIES, Capacity
+from scoreline.server.guards.capacity import Capacity, decoding
 from scoreline.server.guards.pools import Claim
 from scoreline.server.problems import Abandoned, Stalled
 from scoreline.server.settings import Settings
@@ -109,4 +108,4 @@ def _check_size(size: int, settings: Settings, capacity: Capacity) -> None:
         )
         raise TooLarge("body_too_large", detail)
     if size > PIECE_BYTES:
-        capacity.check(Cost(0, WORKING_COPIES * size, "the body"))
+        capacity.check(decoding(size))

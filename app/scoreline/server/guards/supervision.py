@@ -11,7 +11,7 @@ from scoreline.core.cost import Cost
 from scoreline.core.engine.workload import Workload
 from scoreline.core.errors import Unavailable
 from scoreline.core.estimates.scoring import estimate
-from scoreline.server.guards.capacity import INLINE, WORKING_COPIES, Capacity, Lane
+from scoreline.server.guards.capacity import INLINE, Capacity, Lane, decoding
 from scoreline.server.guards.pools import Claim
 from scoreline.server.problems import Abandoned
 
@@ -44,7 +44,7 @@ class Place(ABC):
         self.require(estimate(workload))
 
     def reserve(self, size: int, what: str) -> None:
-        self.require(Cost(0, WORKING_COPIES * size, what))
+        self.require(decoding(size, what))
         self.data_bytes = max(self.data_bytes, size)
 
     def scored(self, rows: int) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from scoreline.core.arrays import Floats, tally, whole
-from scoreline.core.cost import SUMS
+from scoreline.core.cost import SUMS, as_table
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome, Table, stack
 from scoreline.core.engine.summaries.base import Sample
@@ -120,7 +120,7 @@ def precision_recall_fscore_support(
     return Outcome(table=table, warnings=warnings)
 
 
-@family.metric(undefined="a class is never predicted, or has no true rows")
+@family.metric(cost=as_table(counting), undefined="a class is never predicted, or has no true rows")
 def classification_report(
     sample: Sample[Classes],
     *,

@@ -6,6 +6,7 @@ import numpy as np
 from annotated_types import Ge
 
 from scoreline.core.arrays import Floats
+from scoreline.core.cost import as_table
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.tasks.clustering.costs import counting, summing_chances
@@ -77,7 +78,7 @@ def v_measure(table: Contingency, *, beta: Beta = 1.0) -> Floats:
     return np.where(pure + whole == 0, 0.0, np.minimum((1 + beta) * pure * whole / (beta * pure + whole), 1))
 
 
-@family.metric(better=None, bounds=(None, None), undefined="beta and completeness are 0")
+@family.metric(cost=as_table(counting), better=None, bounds=(None, None), undefined="beta and completeness are 0")
 def homogeneity_completeness_v_measure(table: Contingency, *, beta: Beta = 1.0) -> Outcome:
     """All three at once: homogeneity, completeness, v_measure."""
     scores = {
