@@ -31,10 +31,10 @@ def job(upload, orders):
     STARTED[orders.get("id")] += 1
     while "deaf_until" in orders and not Path(orders["deaf_until"]).exists():
         time.sleep(0.005)
-    work.checkpoint()
     while "until" in orders and not Path(orders["until"]).exists():
         work.checkpoint()
         time.sleep(0.005)
+    work.checkpoint()
     if "fail" in orders:
         raise {"error": ValueError, "panic": BaseException}[orders["fail"]](bytes(upload.body).decode())
     work.scored(len(upload.body))

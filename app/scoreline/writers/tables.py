@@ -35,6 +35,7 @@ def table_formats(
     def as_text(answer: Answer) -> bytes:
         tables = [table_of(answer), *more_of(answer)]
         TEXT_VALUES.check(sum(table.num_rows * table.num_columns for table in tables), "format")
+        _reserve_text(tables[0], VALUE_BYTES * tables[0].num_columns)
         return with_warnings("\n".join(aligned(_lists(table)) for table in tables), warnings_of(answer))
 
     def of(media_type: str, write: Callable[["pa.Table"], bytes]) -> Format[Answer]:
