@@ -62,6 +62,27 @@ def test_values_and_matrices_are_estimated_too():
     assert np.allclose(found["confusion_matrix"]["estimate"]["matrix"], [[135, 10], [15, 40]], atol=1e-3)
 
 
+def test_curves_and_tables_are_estimated_too():
+    reply = scoreline.evaluate("classification", **COUNTED, metrics=["roc_curve", "classification_report"])
+    measured, (curve, report) = reply.groups[0].metrics["roc_curve"], reply.groups[1].metrics.values()
+    assert measured.estimate.curve == measured.curve
+    assert curve.curve is None
+    assert_matches(curve.estimate.curve, {"threshold": [None, 0.7, 0.2]})
+    assert curve.estimate.curve["tpr"] == pytest.approx([0, 40 / 55, 1], abs=1e-5)
+    assert report.estimate.columns["precision"] == pytest.approx([0.9, 0.8], abs=1e-5)
+    assert reply.metrics["classification_report"].estimate.columns["support"] == pytest.approx([11_000_145, 9_000_055])
+    assert reply.table().num_rows == 4
+
+
+@pytest.mark.parametrize("fields", [{"ignore_label": -100}, {"sample_weight": [0, 1, 1, 1, 1, 1]}])
+def test_padding_in_the_first_row_is_no_truth_of_the_unlabelled_ones(fields):
+    body = {"y_true": [-100, 0, 1, 0, 1, None], "y_score": [0.5, 0.2, 0.7, 0.6, 0.4, 0.5], "estimate": True}
+    alone = ask("accuracy", **{**body, "y_true": body["y_true"][1:], "y_score": body["y_score"][1:]})
+    assert_matches(
+        ask("accuracy", **body, **fields), {"n_unlabelled": 1, "estimate": {"value": alone["estimate"]["value"]}}
+    )
+
+
 def test_measured_figures_are_those_of_the_labelled_rows_alone():
     columns, _ = half_labelled(overconfident, 300)
     del columns["group_by"]

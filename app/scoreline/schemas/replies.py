@@ -63,6 +63,9 @@ class Estimate(Reply):
     high: Number = None
     values: list[Number] | None = None
     matrix: list[list[Number]] | None = None
+    curve: Table | None = None
+    columns: Table | None = Field(None, alias="table")
+    averages: Table | None = None
 
 
 class Spread(Reply):

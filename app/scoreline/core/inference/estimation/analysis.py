@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from scoreline.core import work
 from scoreline.core.arrays import Bools, Ints, grouping_order, tally
 from scoreline.core.columns import Column
-from scoreline.core.engine.alignment import original_indices
+from scoreline.core.engine.alignment import original_indices, rows_to_keep
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.evaluator import Enclosing, Evaluation, score_models
 from scoreline.core.engine.groups import Groups
@@ -25,7 +26,8 @@ from scoreline.core.engine.unlabelled import UNLABELLED
 from scoreline.core.engine.workload import Workload
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.estimation.completion import Completion
-from scoreline.core.inference.estimation.estimator import Estimator, fields_of
+from scoreline.core.inference.estimation.estimator import TABLES, Estimator, fields_of
+from scoreline.core.limits import REPLY_VALUES
 from scoreline.core.segments import spans_of
 
 CALIBRATING, BESIDE = "reference_where", "beside"
@@ -94,8 +96,6 @@ def _add_to_whole(evaluation: Evaluation, whole: Completion, estimator: Estimato
         evaluation.warnings += whole.model.doubts(some)
     for result, found in zip(evaluation.results, estimator.estimate(evaluation.results, whole), strict=True):
         result.analyses["estimate"] = found or None
-        if result.value is None and not found:
-            result.explain("no_estimate", "A curve or a table is not estimated, and shows the labelled rows alone.")
 
 
 def _with_estimates(
@@ -103,14 +103,16 @@ def _with_estimates(
 ) -> Slices:
     """The estimate of a group that has all its labels is what was measured."""
     n_unlabelled = tally(groups.codes, len(groups), whole.awaited).astype(np.intp)
-    estimates, numbers = [fields_of(column.outcome) for column in slices.results], np.flatnonzero(n_unlabelled)
+    estimates, numbers = list(map(_as_measured, slices.results)), np.flatnonzero(n_unlabelled)
     for figures in (figures for estimate in estimates for figures in estimate.values()):
         figures[numbers] = np.nan
-    members = np.flatnonzero((n_unlabelled > 0)[groups.codes])
+    members, size = np.flatnonzero((n_unlabelled > 0)[groups.codes]), 0
     members = members[grouping_order(groups.codes[members], len(groups))]
     for group, span in zip(numbers.tolist(), spans_of(groups.lengths[numbers]), strict=False):
         work.checkpoint()
         for estimate, found in zip(estimates, estimator.estimate(wholes, whole.take(members[span])), strict=True):
+            size += sum(len(each) for name in TABLES if name in found for each in found[name].item().values())
+            REPLY_VALUES.check(size, "group_by")
             put_fields(estimate, found, group, len(groups))
     for column, estimate in zip(slices.results, estimates, strict=True):
         column.analyses["estimate"] = estimate or np.full(len(groups), None)
@@ -118,16 +120,30 @@ def _with_estimates(
     return replace(slices, n_unlabelled=n_unlabelled)
 
 
+def _as_measured(column: Result) -> dict[str, Any]:
+    """Curves and tables differ in length, so each group has its own."""
+    estimate = {name: figures for name, figures in fields_of(column.outcome).items() if name not in TABLES}
+    assert column.size is not None
+    for group in range(column.size if column.outcomes or column.outcome.table else 0):
+        work.checkpoint()
+        put_fields(estimate, fields_of(column.outcome_of(group)), group, column.size)
+    return estimate
+
+
 def _marked(inputs: Inputs, field: str) -> Inputs:
     """An unlabelled row borrows a truth, so that it passes every check, and a column of booleans tells it apart."""
     truth: Column = required(inputs.get(field), field, "An estimate needs labelled rows to learn from.")
     unlabelled = np.zeros(len(truth), np.bool_) if truth.missing is None else truth.rows_with(truth.missing)
-    if unlabelled.all():
+    counted = {name: inputs[name] for name in (field, "count", "sample_weight") if name in inputs}
+    lenders = rows_to_keep(counted, drop=True, may_empty=True, ignored=inputs.get("ignore_label"))
+    if lenders is not None and not len(lenders):
         raise _no_labels(field)
     marked = {**inputs, UNLABELLED: Column(unlabelled)}
-    if truth.missing is not None:
+    if truth.missing is not None and lenders is not None:
+        # The label of a row without weight may be padding, and no class.
+        lender = lenders[counted["sample_weight"].values[lenders].argmax() if "sample_weight" in counted else 0]
         values = truth.values.copy()
-        values[unlabelled] = values[unlabelled.argmin()]
+        values[unlabelled] = values[lender]
         marked[field] = replace(truth, values=values, missing=None)
     if (chosen := inputs.get(CALIBRATING)) and chosen.missing is not None:
         marked |= {CALIBRATING: Column(chosen.values), BESIDE: Column(chosen.missing)}

@@ -23,6 +23,8 @@ COARSE_STEPS = 256
 DRAWS_IN_A_TAIL = 10
 FEWEST_DRAWS = 399
 MOST_DRAWS = 20_000
+TABLES = ("curve", "table", "averages")
+"""Each is held whole, as one object."""
 
 
 def draws_for(level: float) -> int:
@@ -36,7 +38,8 @@ def fields_of(outcome: Outcome) -> dict[str, Any]:
         "values": outcome.values,
         "matrix": outcome.matrix,
     }
-    return {name: np.array(payload, np.float64) for name, payload in payloads.items() if payload is not None}
+    fields = {name: np.array(payload, np.float64) for name, payload in payloads.items() if payload is not None}
+    return fields | {name: np.array(table, object) for name in TABLES if (table := getattr(outcome, name))}
 
 
 @dataclass(frozen=True)
