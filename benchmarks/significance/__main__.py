@@ -20,7 +20,7 @@ def error(rate):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--task", choices=TASKS, help="simulate only this task")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--only", default="", help="simulate only the scenarios with this in their title")

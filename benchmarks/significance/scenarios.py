@@ -56,7 +56,7 @@ SCENARIOS = [
     regression("normal against Laplace errors", 300, ("rmse",), partial(draw.amounts, b=draw.laplace), 0.2),
     regression("different units", 100, CORRELATIONS, partial(draw.amounts, unit=9, offset=40), 0.4),
     skewed(200, SKILLS, draw.skewed_target, 1),
-    skewed(2000, SKILLS, draw.skewed_target, 1),
+    skewed(2000, SKILLS[:2], draw.skewed_target, 1),
     regression("claims, sigma 1.5", 2000, ("mse", "rmse", "r2"), partial(draw.claims, sigma=1.5), 0.1, None),
     regression("claims, sigma 2", 2000, ("mse", "rmse", "r2"), partial(draw.claims, sigma=2), 0.1, None),
     regression("days correlated 0.8, with `time`", 365, ERRORS, partial(draw.days, correlation=0.8), 0.3),

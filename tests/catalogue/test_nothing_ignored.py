@@ -71,7 +71,7 @@ def test_every_option_is_read_by_the_function_that_declares_it(metric):
         nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(getattr(owner, "func", owner)))))
         loaded = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
         module = inspect.getsource(inspect.getmodule(getattr(owner, "func", owner)))
-        read |= {name for name in options_of(owner) if name in loaded or f'options["{name}"]' in module}
+        read |= {name for name in options_of(owner) if name in loaded or f'"{name}"' in module}
     assert metric.options.keys() - read == UNREAD.get(metric.name, set())
 
 

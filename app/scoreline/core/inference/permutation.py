@@ -59,7 +59,7 @@ class PermutationTest(Analysis):
             else:
                 _no_test(result, "It has no truth and predictions to pair anew.")
         for sides, tested in by_sides.items():
-            shuffles = sides and Shuffles(sides, observations)
+            shuffles = Shuffles(sides, observations) if sides else None
             if shuffles and not observations.is_linked and observations.n >= MANY_ROWS and not shuffles.are_tables:
                 self._add_without_drawing(tested, shuffles)
             if tested := [result for result in tested if result.analyses["p_value"] is None]:
@@ -120,7 +120,7 @@ def _far_from(result: Result, shuffled: Evidence, evidence: Evidence) -> float |
         return None
     spread = spread_of(influence(shuffled.observations.rows), shuffled)
     gain = ((result.value or 0) / factor_of(result.scorer, evidence) - value) * (1 if scorer.better == "higher" else -1)
-    is_far = spread.error > 0 and abs(gain) > max(FAR * spread.error, ROUNDING * magnitude(scorer, value, 0))
+    is_far = spread.error > 0 and abs(gain) > np.maximum(FAR * spread.error, ROUNDING * magnitude(scorer, value, 0))
     return float(gain < 0) if is_far else None
 
 

@@ -134,7 +134,9 @@ def differences_in(comparison: Comparison, rule: Rule, *, is_grouped: bool) -> E
         raise rule.refusal("no_value", f"{rule.scorer.key} gives no single value to compare.")
     slices = first.slices if is_grouped else None
     found = (comparison.slices if slices and comparison.slices else comparison.differences)[place].result
-    value, low, high = (np.ravel(each) for each in (found.outcome.value, found.analyses["low"], found.analyses["high"]))
+    value, low, high = (
+        np.ravel(each) for each in (np.asarray(found.outcome.value), found.analyses["low"], found.analyses["high"])
+    )
     units, group_of = np.ravel((slices or first).results[place].analyses["units"]), np.arange(len(value))
     counts = _counts(first, slices, group_of)
     warnings = _distinct(notice for notice in found.warnings if notice.code != "no_direction")

@@ -62,16 +62,14 @@ def mover(a: Contender, b: Contender, own: list[tuple[Floats, Ends]], level: flo
     highest = 1 - 2 / a.evidence.size.rows
     correlation = np.nan_to_num((across**2 + down**2 - apart**2) / (2 * across * down)).clip(-1, highest)
 
-    # Values that are all alike leave their model no doubt. Too few rows for a quantile leave it unbounded.
-    ends_a, ends_b = (
-        np.where(np.isnan(ends[0]), [each.value - doubt, each.value + doubt], ends)
-        for each, ends, doubt in (
-            (a, ends_a, np.where(across > 0, np.inf, 0)),
-            (b, ends_b, np.where(down > 0, np.inf, 0)),
-        )
-    )
-    low, high = difference_ends(a.value, ends_a, b.value, ends_b, correlation)
+    low, high = difference_ends(a.value, _filled(a, ends_a, across), b.value, _filled(b, ends_b, down), correlation)
     difference = difference_of(a, b)
     below, above = a.value - b.value - low, high - (a.value - b.value)
     errors = np.where(difference == 0, 0, np.abs(difference) / np.where(difference > 0, below, above))
     return Test("mover", 2 * ndtr(-errors * critical(level)), difference - below, difference + above)
+
+
+def _filled(model: Contender, ends: Ends, error: Floats) -> Ends:
+    """Values that are all alike leave their quantile no doubt. Too few rows for it leave it unbounded."""
+    doubt, is_missing = np.where(error > 0, np.inf, 0), np.isnan(ends[0])
+    return np.where(is_missing, model.value - doubt, ends[0]), np.where(is_missing, model.value + doubt, ends[1])

@@ -119,7 +119,7 @@ def _tested_groups(
     evaluations: Sequence[Evaluation], sliced: Sequence[Slices], settings: Settings
 ) -> list[list[Result]]:
     by_metric, groups = list(zip(*(each.results for each in sliced), strict=True)), sliced[0].groups
-    found = [[untested(own[0]) for _ in combinations(own, 2)] for own in by_metric]
+    found = [[untested(own[0].scorer, own[0].shape) for _ in combinations(own, 2)] for own in by_metric]
     width = max(each.observations.rows.width for each in evaluations)
     for batches in zip(*(each.observations.batches(groups, width) for each in evaluations), strict=True):
         place, evidence = batches[0][0], [Evidence(batch) for _, batch in batches]

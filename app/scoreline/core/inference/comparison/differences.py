@@ -14,7 +14,7 @@ from scoreline.core.engine.notices import notices
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Place, Result
 from scoreline.core.engine.scorers import Scorer
-from scoreline.core.errors import Invalid
+from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.comparison import paired_t, sign_flips
 from scoreline.core.inference.comparison.classical import delong, mcnemar, mover
 from scoreline.core.inference.comparison.paired_permutation import paired_permutation
@@ -33,7 +33,7 @@ def tested(
     """Each pair's difference in the groups at `place`, given each model's result and its rows in those groups."""
     scorer = own[0].scorer
     if any(each.outcome.value is None for each in own):
-        return [untested(Result(scorer, Outcome(), [], {}, *evidence[0].shape)) for _ in combinations(own, 2)]
+        return [untested(scorer, evidence[0].shape) for _ in combinations(own, 2)]
     values, factor = [np.asarray(each.outcome.value)[place] for each in own], factor_of(scorer, evidence[0])
     contenders = [
         Contender(plain_scorer(each.scorer), np.asarray(value / factor), rows, settings.seed)
@@ -44,8 +44,7 @@ def tested(
         work.checkpoint()
         difference, test = np.asarray(first - second), _bounded(_test(a, b, settings), a, b, settings.level)
         low, high = (factor * end + 0.0 for end in ((test.high, test.low) if scorer.negated else (test.low, test.high)))
-        found = {"low": np.minimum(low, difference), "high": np.maximum(high, difference), "p_value": test.p_value}
-        analyses = {**found, "method": np.broadcast_to(np.asarray(test.method).astype(object), difference.shape)}
+        test = replace(test, low=np.minimum(low, difference), high=np.maximum(high, difference))
         is_untested, things = np.isfinite(difference) & np.isnan(test.p_value), a.evidence.things
         warnings = [
             *notices(is_untested, "undefined", f"The {things} are too few to test the difference."),
@@ -55,7 +54,7 @@ def tested(
                 f"There are too few {things} for any difference to be significant.",
             ),
         ]
-        results.append(Result(scorer, Outcome(difference), warnings, analyses, *difference.shape))
+        results.append(_result(scorer, difference, test, warnings))
     return results
 
 
@@ -65,17 +64,20 @@ def is_permuted(scorer: Scorer) -> bool:
     return method is None or (method.is_rough and not isinstance(method, OrderStatistics))
 
 
-def untested(like: Result) -> Result:
-    value, *figures = np.full((4, *like.shape), np.nan)
-    methods = np.full(like.shape, sign_flips.METHOD if is_permuted(like.scorer) else paired_t.METHOD, object)
-    analyses = {**dict(zip(("low", "high", "p_value"), figures, strict=True)), "method": methods}
-    return Result(like.scorer, Outcome(value), [], analyses, like.size)
+def untested(scorer: Scorer, shape: tuple[int, ...]) -> Result:
+    return _result(scorer, np.full(shape, np.nan), _no_test(scorer, shape), [])
+
+
+def _result(scorer: Scorer, difference: Floats, test: Test, warnings: list[Notice]) -> Result:
+    methods = np.broadcast_to(test.method, difference.shape).astype(object)
+    analyses = {"low": test.low, "high": test.high, "p_value": test.p_value, "method": methods}
+    return Result(scorer, Outcome(difference), warnings, analyses, len(difference) if difference.ndim else None)
 
 
 def _test(a: Contender, b: Contender, settings: Settings) -> Test:
     evidence, method, level = a.evidence, a.method, settings.level
     if not (np.isfinite(a.value - b.value) & (evidence.count >= 2)).any():
-        return _untested(a)
+        return _no_test(a.scorer, a.evidence.shape)
     if isinstance(method, OrderStatistics) and method.fitting(a.scorer, evidence) is method:
         return mover(a, b, [method.located(each.scorer, each.value, each.evidence, level) for each in (a, b)], level)
     is_rough = method is None or method.is_rough
@@ -109,22 +111,20 @@ def _by_influence(a: Contender, b: Contender, settings: Settings) -> Test:
 
 
 def _in_turn(a: Contender, b: Contender, settings: Settings) -> Test:
-    found = _untested(a)
+    found = _no_test(a.scorer, a.evidence.shape)
     methods = np.full(a.evidence.shape, found.method, object)
     for group in np.flatnonzero(np.isfinite(a.value - b.value)):
         work.checkpoint()
-        pair = (replace(each, value=each.value[group], evidence=each.evidence.each[group]) for each in (a, b))
+        one, other = (replace(each, value=each.value[group], evidence=each.evidence.each[group]) for each in (a, b))
         with suppress(Invalid):
-            test = _test(*pair, settings)
+            test = _test(one, other, settings)
             found.p_value[group], found.low[group], found.high[group] = test.p_value, test.low, test.high
             methods[group] = str(test.method)
     return replace(found, method=methods)
 
 
-def _untested(a: Contender) -> Test:
-    return Test(
-        sign_flips.METHOD if is_permuted(a.scorer) else paired_t.METHOD, *np.full((3, *a.evidence.shape), np.nan)
-    )
+def _no_test(scorer: Scorer, shape: tuple[int, ...]) -> Test:
+    return Test(sign_flips.METHOD if is_permuted(scorer) else paired_t.METHOD, *np.full((3, *shape), np.nan))
 
 
 def _least_p_value(evidence: Evidence) -> Floats:

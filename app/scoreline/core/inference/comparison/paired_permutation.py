@@ -91,7 +91,7 @@ class Stack:
             coins = generator.integers(256, size=(size, len(drawn) // 8 + 1), dtype=np.uint8)
             swapped = (np.unpackbits(coins, axis=1, count=len(drawn)) & single).astype(np.float64)
             swapped[:, several] = generator.binomial(drawn[several], 0.5, (size, len(several)))
-            np.add.at(swapped, (slice(None), listed), ways[np.arange(start, start + size) % len(ways)])
+            np.add.at(swapped.T, listed, ways[np.arange(start, start + size) % len(ways)].T)
             start += size
             yield swapped
 

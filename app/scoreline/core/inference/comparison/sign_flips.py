@@ -33,8 +33,8 @@ def exact_test(difference: Floats, influence: Floats, evidence: Evidence, settin
     if evidence.has_units:
         parts, weights = evidence.by_unit(influence), evidence.unit_weights
     else:
-        weights = row_weights(evidence.powered().weights)
-        weights = np.ones(len(influence)) if weights is None else weights / units.copies
+        each = row_weights(evidence.powered().weights)
+        weights = np.ones(len(influence)) if each is None else each / units.copies
         parts = influence * weights
     figures, owners = (
         np.full((3, len(counts)), np.nan),
@@ -42,8 +42,8 @@ def exact_test(difference: Floats, influence: Floats, evidence: Evidence, settin
     )
     for size in np.unique(counts[is_few & (counts > 0)]).astype(int).tolist():
         groups, swapped = np.flatnonzero(counts == size), patterns(size).T
-        places = np.flatnonzero(counts[owners] == size)
-        places, start = places.repeat(units.copies[places].astype(int)).reshape(-1, size), 0
+        members = np.flatnonzero(counts[owners] == size)
+        places, start = members.repeat(units.copies[members].astype(int)).reshape(-1, size), 0
         for length in blocks(len(groups), swapped.shape[1]):
             own, among = groups[start : start + length], places[start : start + length]
             whole, shares = np.atleast_1d(difference)[own, None], weights[among] / weights[among].sum(1, keepdims=True)

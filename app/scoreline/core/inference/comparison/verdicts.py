@@ -51,6 +51,4 @@ def judge(differences: Sequence[Result], own: Sequence[Result], names: Sequence[
     for result, defined, above, below in zip(own, is_defined, beaten_by, beats, strict=True):
         places = {"low": 1 + above, "high": len(own) - below}
         is_ranked = defined & result.is_ranked
-        result.analyses["rank"] = {
-            end: np.where(is_ranked, np.asarray(each, object), None) for end, each in places.items()
-        }  # type: ignore[call-overload]
+        result.analyses["rank"] = {end: np.where(is_ranked, each, np.array(None)) for end, each in places.items()}

@@ -70,7 +70,8 @@ def _influence_on_hits(scorer: Scorer, evidence: Evidence) -> Influence:
         right = rows.truth == rows.predictions(scorer.options["threshold"])
         counted = (right if right.ndim == 1 else right.all(axis=1)) == (scorer.better == "higher")
         weights, total = evidence.powered().weights, all_rows(evidence.powered())
-        return (counted - for_each_row(weighted_sum(counted, weights) / total, weights)) / for_each_row(total, weights)
+        share = weighted_sum(counted, weights) / total
+        return np.asarray((counted - for_each_row(share, weights)) / for_each_row(total, weights))
 
     return influence
 
