@@ -1,4 +1,4 @@
-"""python monitors.py evidently|nannyml FOLDER: times one of them on two Parquet files, and prints the result as JSON.
+"""python monitors.py PEER FOLDER: times Evidently or NannyML on two Parquet files, and prints the result as JSON.
 
 It runs in an environment of its own, since Evidently needs pandas 2.
 """
@@ -24,6 +24,17 @@ def evidently(current, reference):
     return [float(each["value"]) for each in report.dict()["metrics"]]
 
 
+def evidently_report(current, _):
+    from evidently import BinaryClassification, DataDefinition, Dataset, Report
+    from evidently.presets import ClassificationPreset
+
+    columns = BinaryClassification(target="y_true", prediction_probas="y_score")
+    rows = Dataset.from_pandas(current, data_definition=DataDefinition(classification=[columns]))
+    report = Report([ClassificationPreset()]).run(rows)
+    report.get_html_str(as_iframe=False)
+    return next(float(each["value"]) for each in report.dict()["metrics"] if each["metric_name"].startswith("RocAuc("))
+
+
 def nannyml(current, reference):
     from nannyml import CBPE
 
@@ -39,7 +50,7 @@ def main():
     warnings.simplefilter("ignore")
     import pandas as pd
 
-    peer = {"evidently": evidently, "nannyml": nannyml}[sys.argv[1]]
+    peer = {"evidently": evidently, "evidently-report": evidently_report, "nannyml": nannyml}[sys.argv[1]]
     frames = [pd.read_parquet(f"{sys.argv[2]}/{side}.parquet") for side in ("current", "reference")]
     peer(*(frame.head(2000) for frame in frames))
     times = []

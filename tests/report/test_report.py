@@ -8,6 +8,7 @@ import pytest
 from sklearn import metrics
 
 import scoreline
+from scoreline.cli import main
 from scoreline.core import work
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.outline import Outline
@@ -34,6 +35,13 @@ def test_every_task_has_a_report_with_the_values_of_evaluate(task):
     for key, result in scoreline.evaluate(task, **example).metrics.items():
         assert report["metrics"][key].get("value") == result.value
     assert scoreline.report(task, **example).task == task
+
+
+def test_the_command_prints_the_summary(capsys):
+    assert main(["report", "classification", str(EXAMPLE)]) == 0
+    table = pd.read_csv(EXAMPLE)
+    area = metrics.roc_auc_score(table.y_true, table.y_score)
+    assert capsys.readouterr().out.startswith(f"The model does better than guessing. ROC AUC is {area:.3f}")
 
 
 def test_a_task_that_declares_nothing_gets_a_report(monkeypatch):

@@ -109,8 +109,18 @@ def _add_listings(scoring: Scoring, whole: Evaluation, declared: Sequence[Listin
 
 
 def _slicing(scoring: Scoring, scorers: Sequence[Scorer] | None, are_numbers: bool) -> Slicing:
-    analyses = [analysis for each in scoring.intervals * are_numbers for analysis in (each, Versus("rest", each))]
-    sliced, buckets = scoring.score_within_limits(scorers, analyses, by_group=True), scoring.body.buckets or {}
+    intervals, buckets = scoring.intervals * are_numbers, scoring.body.buckets or {}
+    # Scoring the rest of every slice is the dearest part of a report, so only the first metric has verdicts.
+    first, others = (scorers[:1], scorers[1:]) if scorers else (None, ())
+    sliced = scoring.score_within_limits(
+        first, [*intervals, *(Versus("rest", each) for each in intervals)], by_group=True
+    )
+    if others:
+        more = scoring.score_within_limits(others, intervals, by_group=True)
+        assert sliced.slices
+        assert more.slices
+        sliced.results += more.results
+        sliced.slices.results.extend(more.slices.results)
     scoring.warnings += scoring.groups.warnings() if scoring.groups else ()
     zone = (scoring.body.time_zone or "UTC") if any(isinstance(cut, str) for cut in buckets.values()) else None
     keys = [result.scorer.key for result in sliced.results if result.value is not None]

@@ -1,12 +1,12 @@
 """The rows of a report. They are aligned and sorted once, however many of its parts score them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from scoreline.core import work
 from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.evaluator import Enclosing, Evaluation, score_models
+from scoreline.core.engine.evaluator import Evaluation, score_models
 from scoreline.core.engine.models import LONE, Model, align_together, observe
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
@@ -32,8 +32,9 @@ class Scoring:
             inputs, self.sent_models = body.contenders()
         self.inputs = {name: value for name, value in inputs.items() if name not in body.own_fields}
         self.analyses = [each for each in body.analyses() if task.dummy or not isinstance(each, Baseline)]
-        for name in (each.name for each in self.analyses if isinstance(each, Enclosing | Versus)):
-            raise Invalid("conflicting_options", f"A report takes no {name}. Send it to /v1/evaluate.", name)
+        if any(isinstance(each, Versus) for each in self.analyses):
+            detail = "A report sets each group against the rest. Leave versus out, or send it to /v1/evaluate."
+            raise Invalid("conflicting_options", detail, "versus")
         self.intervals = [each for each in self.analyses if isinstance(each, Intervals)]
         self.aligned, self.models = align_together(self.inputs, self.sent_models, task.rows)
         self.observed = observe(task.rows, self.aligned.inputs, self.models)
@@ -58,27 +59,29 @@ class Scoring:
             if refusal.code != "limit_exceeded" or "interval" in self.body.model_fields_set or cheap == analyses:
                 raise
         what = "the slices" if by_group else "some figures"
-        self.warnings.append(Notice("skipped", f"Left out the intervals of {what}, which would take too long."))
+        if (
+            notice := Notice("skipped", f"Left out intervals of {what}, which would take too long.")
+        ) not in self.warnings:
+            self.warnings.append(notice)
         return self.score(scorers, cheap, by_group=by_group)[0]
 
     def plot(self, scorer: Scorer, *, by_group: bool) -> Spec:
-        """Of every model, or of the first where another lacks what the picture needs."""
+        """Of every model, or of the first alone, with its band, where no other has what the picture needs."""
         plot = plot_of(scorer, is_grouped=by_group)
         scorers, analyses = plot.scorers(scorer), plot.analyses()
-        try:
-            return drawn(plot, self.score(scorers, analyses, by_group=by_group, models=len(self.models)))
-        except Invalid:
-            if len(self.models) == 1:
-                raise
-        return drawn(plot, self.score(scorers, analyses, by_group=by_group))
+        if len(self.models) > 1:
+            with suppress(Invalid):
+                return drawn(plot, self.score(scorers, analyses, by_group=by_group, models=len(self.models)))
+        return drawn(plot, [self.score_within_limits(scorers, [*self.intervals, *analyses], by_group=by_group)])
 
     @contextmanager
     def optional(self, part: str) -> Iterator[None]:
-        """A part that is refused leaves the rest of the report standing."""
+        """A part that is refused leaves the rest of the report standing. Each cause is told once."""
         try:
             yield
         except Invalid as refusal:
-            self.warnings.append(Notice("skipped", f"Left out {part}. {refusal.detail}"))
+            if not any(refusal.detail in notice.message for notice in self.warnings):
+                self.warnings.append(Notice("skipped", f"Left out {part}. {refusal.detail}"))
 
 
 def drawn(plot: Plot, evaluations: Sequence[Evaluation]) -> Spec:

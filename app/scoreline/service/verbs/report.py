@@ -20,6 +20,7 @@ from scoreline.writers.plots.formats import SECONDS_A_PICTURE
 from scoreline.writers.report.findings import findings
 from scoreline.writers.report.html import POLICY, as_html
 from scoreline.writers.report.parts import Report
+from scoreline.writers.report.text import as_text
 
 HEADERS = {"Content-Security-Policy": f"{POLICY}; sandbox", "X-Content-Type-Options": "nosniff"}
 
@@ -81,6 +82,7 @@ VERB: Verb[Task, Report] = Verb(
     prepare=_prepare,
     formats={
         "json": Format("application/json", _as_json, SECONDS_A_PICTURE),
+        "text": Format("text/plain", as_text, SECONDS_A_PICTURE),
         "html": Format("text/html", as_html, 4 * SECONDS_A_PICTURE, HEADERS),
     },
     typed=_reply,

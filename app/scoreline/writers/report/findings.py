@@ -51,7 +51,11 @@ def _in_words(report: Report) -> Iterator[Finding]:
     for key in report.headline:
         result, term = report.scored.metrics[key], wording.term(key)
         if term.sentence and result.value is not None:
-            digits = Digits(wording.digits(key, [result]).beside, "{percent}" in term.sentence)
+            digits = Digits(
+                wording.digits(key, [result]).beside,
+                "{percent}" in term.sentence,
+                is_rough="{percent}" in term.sentence,
+            )
             figure = digits(result.value) + _likely(result, digits)
             positive = f"“{wording.class_name(result.options.get('pos_label'))}”"
             text = term.sentence.format(value=figure, percent=figure, positive=positive)
@@ -103,7 +107,7 @@ def _slices(report: Report, slicing: Slicing) -> Iterator[Finding]:
     if not (apart := standing_apart(report, slicing)):
         if any((versus := group.metrics[key].versus) and versus.p_value is not None for group in slicing.groups):
             how = "worse than" if has_direction else "different from"
-            text = f"No slice by {columns} is clearly {how} the rest on {title}. A small gap could still go unseen."
+            text = f"No slice by {columns} is clearly {how} the rest on {title}. That does not rule out a gap."
             yield Finding(topic="slices", tone="neutral", text=text)
         return
     names, result = [f"“{slice_name(group.key, slicing.buckets)}”" for group in apart], apart[0].metrics[key]

@@ -1,18 +1,18 @@
 """The tables of a report, as text that is ready to be laid out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from scoreline.core.engine.outline import Listing
 from scoreline.schemas.comparison import CompareReply
-from scoreline.schemas.replies import Result
+from scoreline.schemas.replies import Group, Key, Notice, Result
 from scoreline.schemas.search import SearchReply
 from scoreline.writers.plots.words import heading
 from scoreline.writers.report.findings import standing_apart
 from scoreline.writers.report.numbers import Digits, count, p_value
 from scoreline.writers.report.parts import Report, Slicing
-from scoreline.writers.report.wording import listed, name, slice_name
+from scoreline.writers.report.wording import listed, name, remarkable, slice_name
 
 MOST_ROWS, MOST_COLUMNS, MOST_READ = 100, 12, 10_000
 SHADES = 5
@@ -46,13 +46,19 @@ def _cut(shown: int, total: int, which: str = "the first") -> str:
     return f" These are {which} {shown:,} of {total:,}." * (shown < total)
 
 
+def _doubts(report: Report, warnings: Iterable[Sequence[Notice]], where: str) -> str:
+    """One warning of each kind."""
+    by_code = {notice.code: notice.message for each in reversed(list(warnings)) for notice in remarkable(each)}
+    return f" {where}: {' '.join(map(report.wording.plainly, by_code.values()))}" if by_code else ""
+
+
 def listing_grid(report: Report, listing: Listing) -> Grid | None:
     results = {shown.key or "": report.scored.metrics[shown.key or ""] for shown in listing.results}
     if (first := next(iter(results.values()))).matrix is not None:
         return _matrix(report, listing, first)
     found = {column: cells for key, each in reversed(results.items()) for column, cells in _columns(report, key, each)}
     headings = {column: title for column, title in listing.columns.items() if column in found}
-    headings = headings or {column: heading(column) for column in list(found)[:MOST_COLUMNS]}
+    headings = headings or {column: column and heading(column) for column in list(found)[:MOST_COLUMNS]}
     if not headings:
         return None
     rows = list(zip(*(found[column] for column in headings), strict=True))
@@ -78,7 +84,9 @@ def _columns(report: Report, key: str, result: Result) -> Iterator[tuple[str, li
         if column == "label":
             yield column, [Cell(report.wording.class_name(each)) for each in cells]
         elif column == key and intervals:
-            digits = Digits.among(cells)
+            digits = Digits.among(
+                [*cells[:MOST_ROWS], *(end for each in intervals[:MOST_ROWS] if each for end in (each.low, each.high))]
+            )
             ranges = [digits.range(each.low, each.high) if each else "" for each in intervals]
             yield column, [Cell(digits(each), below) for each, below in zip(cells, ranges, strict=False)]
         else:
@@ -117,23 +125,39 @@ def _matrix(report: Report, listing: Listing, result: Result) -> Grid | None:
     return Grid(listing.title, headings, rows[:MOST_ROWS], f"{cut}Percentages add up along each row.", "matrix")
 
 
+def _worst(groups: Sequence[Group], key: str, better: str | None) -> Key | None:
+    known = sorted(
+        (value, place) for place, group in enumerate(groups) if (value := group.metrics[key].value) is not None
+    )
+    return (
+        groups[known[0 if better == "higher" else -1][1]].key
+        if better and known and known[0][0] < known[-1][0]
+        else None
+    )
+
+
 def slices_grid(report: Report, slicing: Slicing) -> Grid:
     wording, lead, apart = report.wording, slicing.keys[0], standing_apart(report, slicing)
     groups = list(slicing.groups[:MOST_ROWS])
     if len(slicing.groups) > MOST_ROWS:
         groups = [*apart, *(group for group in groups if group not in apart[:MOST_ROWS])][:MOST_ROWS]
     digits = {key: wording.digits(key, (group.metrics[key] for group in groups)) for key in slicing.keys}
-    rows = []
+    rows, worst = (
+        [],
+        None if apart or len(slicing.groups) > MOST_ROWS else _worst(groups, lead, wording.scorers[lead].better),
+    )
     for group in groups:
         verdict = versus.verdict if (versus := group.metrics[lead].versus) else ""
-        is_weakest = verdict == "worse" and group.key == apart[0].key
+        said = "Weakest" if verdict == "worse" and group.key == apart[0].key else VERDICTS.get(verdict, "Cannot tell")
+        said = "Worst, but may be chance" if verdict == "inconclusive" and group.key == worst else said
         style = {"worse": "bad", "better": "good"}.get(verdict, "quiet")
         cells = [Cell(slice_name(group.key, slicing.buckets)), Cell(count(group.n))]
         cells += [_cell(group.metrics[key], digits[key]) for key in slicing.keys]
-        rows.append([*cells, Cell("Weakest" if is_weakest else VERDICTS.get(verdict, "Cannot tell"), style=style)])
+        rows.append([*cells, Cell(said, style=style)])
     columns, titles = [name(column) for column in groups[0].key], [wording.term(key).title for key in slicing.keys]
     note = f"Each slice is set against all the others on {titles[0]}, allowing for how many slices there are."
     note += f" Periods are in the time zone {slicing.time_zone}." if slicing.time_zone else ""
+    note += _doubts(report, (group.metrics[key].warnings for group in groups for key in slicing.keys), "In some slices")
     note += _cut(len(groups), len(slicing.groups), "those that stand out, and then the first:")
     headings = [" · ".join(columns), wording.task.outline.counted[1].capitalize(), *titles, "Against the rest"]
     return Grid(f"By {listed(columns)}", headings, rows, note)
@@ -179,8 +203,9 @@ def comparison_grids(report: Report, comparison: CompareReply) -> list[Grid]:
         )
     note = (
         "The models are tested on the same rows, so a difference can be clear even where their own ranges overlap. "
-        "A small p-value means that chance seldom gives such a difference." + _cut(len(rows), len(own))
+        "A small p-value means that chance seldom gives such a difference."
     )
+    note += _doubts(report, (each.warnings for each in own), "For some") + _cut(len(rows), len(own))
     return [
         Grid("The models", ["Model", *(wording.term(key).title for key in keys)], values),
         Grid(

@@ -17,7 +17,7 @@ from scoreline.writers.report.grids import Grid, comparison_grids, listing_grid,
 from scoreline.writers.report.numbers import count, counted
 from scoreline.writers.report.parts import Report
 from scoreline.writers.report.pictures import Picture, picture
-from scoreline.writers.report.wording import listed, name
+from scoreline.writers.report.wording import listed, name, remarkable
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 FILES = files(__package__)
 STYLE = (FILES / "static" / "report.css").read_text("utf-8")
 POLICY = f"default-src 'none'; img-src data:; style-src 'sha256-{b64encode(sha256(STYLE.encode()).digest()).decode()}'"
-UNREMARKABLE = ("no_interval", "no_baseline", "no_test")
-"""The report shows by a gap that these are absent."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +89,7 @@ def _facts(report: Report) -> list[str]:
     }
     facts = [wording.task.name.capitalize(), counted(scored.n, wording.task.outline.counted)]
     facts += [f"{count(scored.n_dropped)} left out for an empty cell"] if scored.n_dropped else []
+    facts += ["weighted"] if "sample_weight" in report.columns else []
     facts += [f"figures for “{name(report.model)}”"] if report.model else []
     for field, question in wording.task.outline.questions.items():
         if not question.kinds and field in options:
@@ -127,6 +126,9 @@ def _gauge(result: Result, least: float | None, most: float | None) -> tuple[flo
     if least is None or most is None or result.value is None or not result.interval:
         return None
 
+    # Some metrics reach below 0 only when they are worse than guessing.
+    least = 0 if least < 0 <= min(result.interval.low or 0, result.baseline or 0) < most else least
+
     def place(value: float) -> float:
         return round(min(max(100 * (value - least) / (most - least), 0), 100), 1)
 
@@ -139,9 +141,8 @@ def _notes(report: Report) -> list[str]:
     """Each warning once, with the figures that it concerns."""
     wording, concerned = report.wording, dict[str, list[str]]()
     for key in (*report.headline, *report.others):
-        for notice in report.scored.metrics[key].warnings:
-            if notice.code not in UNREMARKABLE:
-                concerned.setdefault(wording.plainly(notice.message), []).append(wording.term(key).title)
+        for notice in remarkable(report.scored.metrics[key].warnings):
+            concerned.setdefault(wording.plainly(notice.message), []).append(wording.term(key).title)
     return [text if titles[0] in text else f"{listed(titles, 20)}: {text}" for text, titles in concerned.items()]
 
 
@@ -156,10 +157,10 @@ def _listed(report: Report) -> list[Grid]:
 def _sections(report: Report) -> Iterator[Section]:
     if report.comparison:
         yield Section("comparison", comparison_grids(report, report.comparison), [])
-    if (slicing := report.slicing) and slicing.keys:
-        yield Section("slices", [slices_grid(report, slicing)], _pictures([slicing.plot]))
     if report.search and report.search.slices:
         yield Section("search", [search_grid(report, report.search)], [])
+    if (slicing := report.slicing) and slicing.keys:
+        yield Section("slices", [slices_grid(report, slicing)], _pictures([slicing.plot]))
     yield Section("details", _listed(report), _pictures(report.plots.values()))
     if report.drift:
         yield Section("drift", _listed(report.drift), _pictures(report.drift.plots.values()))

@@ -14,6 +14,8 @@ class Digits:
 
     beside: tuple[float, ...] = ()
     is_percent: bool = False
+    is_rough: bool = False
+    """Whether a share may have as few digits as its interval warrants, as suits a sentence."""
 
     @classmethod
     def among(cls, values: Iterable[float | None], is_percent: bool = False) -> Self:
@@ -52,7 +54,8 @@ class Digits:
         spread = max(self.beside, default=0) - min(self.beside, default=0)
         if spread > abs(value) * 10**-MOST_DIGITS:
             places = max(places, 1 - _exponent(spread / 2 if size > 0 else spread))
-        if 10**-MOST_DIGITS < 1 - value < 1e-3:
+            places = 2 if self.is_rough and spread > 0.02 and value >= 0.1 else places
+        if 10**-MOST_DIGITS < 1 - value < 10**-places:
             places = max(places, -_exponent(1 - value))
         return places
 

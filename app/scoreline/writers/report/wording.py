@@ -10,7 +10,7 @@ from scoreline.core.catalogue import NAMES
 from scoreline.core.engine.outline import Term
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
-from scoreline.schemas.replies import Result
+from scoreline.schemas.replies import Notice, Result
 from scoreline.writers.plots.words import heading, label, printable
 from scoreline.writers.report.numbers import Digits
 
@@ -80,6 +80,11 @@ def plainly(message: str, renamed: Callable[[re.Match[str]], str] = lambda match
         .replace("not sent", "not given")
     )
     return text[:1].upper() + text[1:]
+
+
+def remarkable(warnings: Iterable[Notice]) -> list[Notice]:
+    """A report shows by a gap that an interval, a baseline or a test is absent."""
+    return [each for each in warnings if each.code not in ("no_interval", "no_baseline", "no_test")]
 
 
 def name(value: Any, most: int = LONGEST_NAME) -> str:

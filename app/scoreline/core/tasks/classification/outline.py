@@ -35,9 +35,7 @@ QUESTIONS = {
 }
 
 TERMS = {
-    "roc_auc": Term(
-        "ROC AUC", "How often a row of a class scores higher than a row that is not of it. Guessing gives 0.5."
-    ),
+    "roc_auc": Term("ROC AUC", "How often a row of a class scores higher than a row that is not of it."),
     "accuracy": Term(
         "Accuracy", "The share of rows that get the right class.", "It gives the right class to {percent} of the rows"
     ),

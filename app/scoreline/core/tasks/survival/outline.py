@@ -14,7 +14,7 @@ QUESTIONS = {
 TERMS = {
     "concordance_index": Term(
         "Concordance",
-        "How often the row with the earlier event has the higher risk. Guessing gives 0.5.",
+        "How often the row with the earlier event has the higher risk.",
         "It tells which of two rows has the event first in {percent} of the pairs",
     ),
     "uno_concordance": Term("Uno's concordance", "Concordance up to a horizon, corrected for censoring."),
