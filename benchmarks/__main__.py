@@ -11,6 +11,7 @@ from benchmarks.in_process import rows_in_process
 from benchmarks.measuring import Figure, Row
 from benchmarks.monitoring import targets as monitoring
 from benchmarks.services import Services
+from benchmarks.slices import targets as slices
 from benchmarks.sweep import rows_of_sweep
 from benchmarks.targets import TARGETS
 
@@ -42,6 +43,7 @@ def main() -> int:
         *TARGETS,
         *comparing.ROWS,
         *doors.ROWS,
+        *slices.ROWS,
         *metrics.ROWS,
         *monitoring.ROWS,
         *survival_and_forecasts.ROWS,

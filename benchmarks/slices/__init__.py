@@ -1,0 +1,1 @@
+"""How often `versus` and `search` err, and how fast they are."""
