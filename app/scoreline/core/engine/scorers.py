@@ -1,6 +1,7 @@
 """Turns a name, as a caller spells it, into a metric with options."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -71,6 +72,14 @@ class Scorer:
     @property
     def better(self) -> str | None:
         return "higher" if self.negated else self.metric.better or self.direction
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The least and the most that the value can be."""
+        low, high = self.metric.bounds
+        floor = -math.inf if low is None else low
+        ceiling = math.inf if high is None or self.options.get("normalize") is False else high
+        return (-ceiling, 0 - floor) if self.negated else (floor, ceiling)
 
     def bare(self) -> Self:
         """The same scorer without the options that only add to the reply."""

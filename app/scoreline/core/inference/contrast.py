@@ -1,7 +1,7 @@
 """Sets a value against that of other rows: the difference and the ratio, with intervals and a p-value.
 
-It combines each side's own interval, so it is as sound on skewed or scarce rows as those are. The far tail of a
-skewed estimate does not follow from its 95% interval, so each side has a second, at the level that many tests need.
+It combines each side's own interval, so it is as sound on skewed or scarce rows as those are. A normal tail
+would be too bold for many tests, so each interval is also carried out to the level that they need.
 """
 
 from collections.abc import Sequence
@@ -14,12 +14,10 @@ from scoreline.core.arrays import Bools, Floats
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result
-from scoreline.core.engine.scorers import Scorer
+from scoreline.core.inference.far_ends import far_ends
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, critical
-from scoreline.core.inference.intervals.method import Method
-from scoreline.core.inference.intervals.methods import Score, SkewedT
 from scoreline.core.inference.mover import difference_ends, ratio_ends
 
 LEAST_P = 1e-300
@@ -38,16 +36,6 @@ class Bracketed:
         return type(self)(self.value[index], self.low[index], self.high[index])
 
 
-class FarIntervals(Intervals):
-    """Draws cannot reach a far tail, so a method that draws gives way to one from the standard error."""
-
-    def _method(self, scorer: Scorer, evidence: Evidence) -> Method | str:
-        method = super()._method(scorer, evidence)
-        if isinstance(method, str) or not method.is_drawn:
-            return method
-        return method.becomes(SkewedT if None in scorer.metric.bounds else Score)
-
-
 @dataclass(frozen=True)
 class Contrasts:
     intervals: Intervals
@@ -60,13 +48,17 @@ class Contrasts:
 
     def bracketed(self, results: Sequence[Result], observations: Observations) -> list[Bracketed]:
         """For results that are one number, or one for each group."""
-        ends = np.empty((len(results), 2, *observations.shape, 2))
-        for level, intervals in enumerate((self.intervals, FarIntervals(self.far_level, seed=self.intervals.seed))):
-            copies = [Result(each.scorer, Outcome(each.outcome.value), [], {}, each.size) for each in results]
-            intervals.add(copies, observations)
-            ends[..., level] = [[each.analyses["interval"][end] for end in ("low", "high")] for each in copies]
-        lows, highs = np.fmin.accumulate(ends[:, 0], axis=-1), np.fmax.accumulate(ends[:, 1], axis=-1)
-        return list(map(Bracketed, (np.asarray(each.outcome.value) for each in results), lows, highs))
+        copies = [Result(each.scorer, Outcome(each.outcome.value), [], {}, each.size) for each in results]
+        self.intervals.add(copies, observations)
+        units = np.broadcast_to(np.asarray(Evidence(observations).size.units, np.float64), observations.shape).ravel()
+        return [self._bracketed(each, units) for each in copies]
+
+    def _bracketed(self, result: Result, units: Floats) -> Bracketed:
+        value, interval = np.asarray(result.outcome.value), result.analyses["interval"]
+        near = np.array([interval["low"], interval["high"]], np.float64).reshape(2, -1)
+        tail = (1 - self.far_level) / 2
+        far = far_ends(value.ravel(), (near[0], near[1]), units, result.scorer.range, self.intervals.level, tail)
+        return Bracketed(value, *np.stack([near, far], axis=-1).reshape(2, *value.shape, 2))
 
     def between(self, own: Bracketed, other: Bracketed) -> dict[str, Floats]:
         a, b = own.value[..., None], other.value[..., None]

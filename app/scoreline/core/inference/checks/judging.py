@@ -9,9 +9,9 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Ints
 from scoreline.core.errors import Notice
-from scoreline.core.inference.checks import tails
 from scoreline.core.inference.checks.estimates import Estimates
 from scoreline.core.inference.checks.rules import Rule
+from scoreline.core.inference.far_ends import far_ends
 
 Outcome: TypeAlias = Literal["fail", "inconclusive", "pass"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -70,19 +70,10 @@ def judge(rule: Rule, estimates: Estimates, level: float) -> Judgement:
 
 
 def _ends(rule: Rule, estimates: Estimates, level: float, tail: float, wanted: Bools) -> tuple[Floats, Floats]:
-    """The ends that the truth passes with the chance `tail`, or the interval's if further. NaN where not wanted."""
-    units, ends = estimates.units[wanted], np.full((2, len(wanted)), math.nan)
-    for side, sign in enumerate((-1, 1)):
-        # Mirrored, a lower end is an upper one.
-        value, (floor, ceiling) = sign * estimates.value[wanted], sorted(sign * each for each in rule.range)
-        low, high = (sign * each[wanted] for each in (estimates.low, estimates.high)[::sign])
-        if rule.figure == "value" and math.isfinite(width := ceiling - floor):
-            further = floor + width * tails.for_a_share((value - floor) / width, (high - floor) / width, level, tail)
-        elif math.isfinite(ceiling):
-            further = tails.towards_a_limit(value, high, units, level, tail)
-        elif tail > (1 - level) / 2:
-            further = tails.on_few_units(value, high, units, level, tail)
-        else:
-            further = tails.into_the_open(value, low, high, units, level, tail)
-        ends[side, wanted] = sign * np.where(further > high, further, high)
+    """NaN where not wanted."""
+    value, low, high, units = (
+        each[wanted] for each in (estimates.value, estimates.low, estimates.high, estimates.units)
+    )
+    ends = np.full((2, len(wanted)), math.nan)
+    ends[:, wanted] = far_ends(value, (low, high), units, rule.range, level, tail, is_share=rule.figure == "value")
     return ends[0], ends[1]

@@ -51,12 +51,7 @@ class Rule:
     @property
     def range(self) -> tuple[float, float]:
         """The least and the most that the figure can be."""
-        low, high = self.scorer.metric.bounds
-        floor, ceiling = -math.inf if low is None else low, math.inf if high is None else high
-        if self.scorer.options.get("normalize") is False:
-            ceiling = math.inf
-        if self.scorer.negated:
-            floor, ceiling = -ceiling, 0 - floor
+        floor, ceiling = self.scorer.range
         if self.figure == "ratio":
             return 0 if floor >= 0 or ceiling <= 0 else -math.inf, math.inf
         return (floor, ceiling) if self.figure == "value" else (floor - ceiling, ceiling - floor)

@@ -1,18 +1,44 @@
 """Carries the end of an interval further into its tail, so that many groups need no second evaluation.
 
 An interval is built to hold at its own level, and far in the tail a normal approximation would be much too bold.
-Each function takes the `high` end at `level`, and gives the end that the truth exceeds with the chance `tail`.
+The functions for each kind of figure take the `high` end at `level`, and give the one for the chance `tail`.
 """
+
+import math
 
 import numpy as np
 
 from scoreline.core.arrays import Floats
-from scoreline.core.inference.intervals.endpoints import critical
+from scoreline.core.inference.intervals.endpoints import Bounds, Ends, critical
 
 FEW_UNITS = 12
 
 
-def for_a_share(share: Floats, high: Floats, level: float, tail: float) -> Floats:
+def far_ends(
+    value: Floats, ends: Ends, units: Floats, bounds: Bounds, level: float, tail: float, *, is_share: bool = True
+) -> Ends:
+    """The ends that the truth passes with the chance `tail`, or the interval's if further.
+
+    Between two bounds a figure is treated as a share, unless it is said not to be one, as a difference is not.
+    """
+    found = []
+    for sign in (-1, 1):
+        # Mirrored, a lower end is an upper one.
+        point, (floor, ceiling) = sign * value, sorted(sign * each for each in bounds)
+        low, high = (sign * each for each in ends[::sign])
+        if is_share and math.isfinite(width := ceiling - floor):
+            further = floor + width * _for_a_share((point - floor) / width, (high - floor) / width, level, tail)
+        elif math.isfinite(ceiling):
+            further = _towards_a_limit(point, high, units, level, tail)
+        elif tail > (1 - level) / 2:
+            further = _on_few_units(point, high, units, level, tail)
+        else:
+            further = _into_the_open(point, low, high, units, level, tail)
+        found.append(sign * np.where(further > high, further, high))
+    return found[0], found[1]
+
+
+def _for_a_share(share: Floats, high: Floats, level: float, tail: float) -> Floats:
     """Clopper and Pearson's end, for the number of trials at which Wilson's would be `high`."""
     from scipy.special import betainccinv
 
@@ -20,12 +46,12 @@ def for_a_share(share: Floats, high: Floats, level: float, tail: float) -> Float
     return np.where(high > share, betainccinv(trials * share + 1, trials * (1 - share), tail), high)
 
 
-def towards_a_limit(value: Floats, high: Floats, units: Floats, level: float, tail: float) -> Floats:
+def _towards_a_limit(value: Floats, high: Floats, units: Floats, level: float, tail: float) -> Floats:
     """As far as Student's t reaches."""
     return high if tail > (1 - level) / 2 else value + _stretch(units - 1, level, tail) * (high - value)
 
 
-def into_the_open(value: Floats, low: Floats, high: Floats, units: Floats, level: float, tail: float) -> Floats:
+def _into_the_open(value: Floats, low: Floats, high: Floats, units: Floats, level: float, tail: float) -> Floats:
     """Where nothing bounds the figure, a sample may have missed the rare large rows.
 
     The error that skewness causes shrinks only with the root of the units, so that is the degrees of freedom. An
@@ -35,7 +61,7 @@ def into_the_open(value: Floats, low: Floats, high: Floats, units: Floats, level
     return value + stretch * lean ** (2 * (stretch - 1)) * (high - value)
 
 
-def on_few_units(value: Floats, high: Floats, units: Floats, level: float, tail: float) -> Floats:
+def _on_few_units(value: Floats, high: Floats, units: Floats, level: float, tail: float) -> Floats:
     """The same within the interval's own level, where only a dozen units or fewer leave it too short."""
     from scipy.special import stdtrit
 
