@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, compress
@@ -11,8 +12,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from scoreline.core import work
+from scoreline.core.arrays import Ints
 from scoreline.core.columns import Column, Origin, Role
-from scoreline.core.errors import Invalid, Notice, quote, quote_some
+from scoreline.core.errors import Invalid, Notice, TooLarge, quote, quote_some
+from scoreline.core.limits import GATHERED_VALUES
 from scoreline.datasets.batches import Batch, Field
 from scoreline.datasets.files import Piece, Reader, Span
 from scoreline.datasets.finding import find_files, hive_values
@@ -59,10 +63,11 @@ class Listing:
         notices = [Notice("other_files", message + ", ".join(map(shown, others[:3])) + ".")] if others else []
         return cls(root, paths, names, notices, where if where and where.conditions else None)
 
-    def of_single_values(self, names: Sequence[str]) -> list[str]:
-        """Those of the columns that hold numbers, text or times."""
+    def of_kinds(self, names: Sequence[str], *, lists: bool = False) -> list[str]:
+        """Those of the columns that hold numbers, text or times, or if allowed lists of them."""
         kinds = read_footer(self.root, self.paths[0], names, None).kinds
-        return [name for name in names if (kinds.get(name) or "text").startswith(("numbers", "text", "times"))]
+        cells = ((name, (kinds.get(name) or "text").removeprefix("lists of " * lists)) for name in names)
+        return [name for name, kind in cells if kind.startswith(("numbers", "text", "times"))]
 
 
 def _in_folders(paths: Sequence[str], where: Where) -> list[str]:
@@ -129,6 +134,9 @@ class Dataset:
             return batch.take(np.zeros(1, np.intp))
         raise _no_row_left()
 
+    def gather(self, runner: Runner) -> Batch:
+        return Batch.join(runner.reduce("gathering", self.pieces, partial(_read, self.reader), add))
+
     def origin(self, *, is_implied: bool) -> Origin:
         span = self.pieces[0].spans[0]
 
@@ -139,16 +147,30 @@ class Dataset:
         folders = hive_values(span.path)
         return Origin([name for name in self.names if name not in folders], numbers, is_implied)
 
-    def locate(self, refusal: Invalid) -> None:
-        """Turns a row's number in the data set into its file and its number there."""
+    def locate(self, refusal: Invalid, places: Ints | None = None) -> None:
+        """Turns a row's number, in the data set or among those at `places`, into its file and its number there."""
         named = {"source", *(field.name for field in self.reader.fields)}
         if refusal.index is not None and (refusal.field in named or (refusal.field or "").startswith("where.")):
+            if places is not None and refusal.index < len(places):
+                refusal.index = int(places[refusal.index])
             file = bisect_right(self.starts, refusal.index) - 1
             refusal.index -= self.starts[file]
             if refusal.field == "source":
                 refusal.index = None
             else:
                 refusal.detail += f" It is in {shown(self.paths[file])}, at row {refusal.index} (from 0)."
+
+
+def can_gather(*datasets: Dataset) -> bool:
+    if (values := sum(each.values for each in datasets)) <= GATHERED_VALUES.most:
+        with suppress(TooLarge):
+            work.reserve(8 * values, "the gathered columns")
+            return True
+    return False
+
+
+def _read(reader: Reader, piece: Piece) -> list[Batch]:
+    return list(reader.batches(piece))
 
 
 def _read_footers(root: Root, names: Sequence[str], where: Where | None, paths: Sequence[str]) -> list[Footer]:

@@ -1,5 +1,6 @@
 """What reading did to a request's rows, kept so that replies and refusals can speak of the rows as they were sent."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -23,6 +24,9 @@ class Account:
     unpartnered: tuple[int, int] = (0, 0)
     """How many rows of data, and of truth, have no partner in the other."""
 
+    locate: Callable[[Invalid], None] = lambda _: None
+    """Names the file of a source in which a refusal's row lies."""
+
     def noted(self, answer: T) -> T:
         """An answer that has warnings gains those of the reading."""
         if self.notices and type(warnings := getattr(answer, "warnings", None)) is list:
@@ -41,4 +45,5 @@ class Account:
         if is_row and self.kept is not None and index is not None and index < len(self.kept):
             index = int(self.kept[index])
         refusal.detail, refusal.index = detail, index
+        self.locate(refusal)
         return refusal

@@ -80,6 +80,9 @@ class Filling:
             stack(document, self._declared, lambda own, sent: self._fill(own, self._table(sent, "data"), shared))
             payload.account.kept = None
         elif payload.table is not None:
+            where = document.get("where")
+            if truth is None and where is not None and len(keeping(where, document, self._declared)) == 1:
+                self._reading = replace(self._reading, where=where)
             self._fill(document, self._open(payload.table), truth)
         elif truth is not None:
             raise Invalid("no_table", "truth is joined to a table of predictions. Send that as data or rows.", "truth")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,12 +14,16 @@ from scoreline.core.errors import Invalid, TooLarge, quote, quote_some, suggest
 from scoreline.readers.assembly import are_equal, concatenate
 from scoreline.readers.lists import from_long_list
 
+if TYPE_CHECKING:
+    from scoreline.readers.where import Where
+
 LISTED_NAMES = 30
 
 Stored: TypeAlias = Any
 """A column before a field gives it a type: a pyarrow array, which `Cells` wraps if it is untyped text.
 
 JSON's values stay in a list, since one JSON column may mix types, and small requests must not wait for pyarrow.
+The files of a source give a `Column`, which has its type already.
 A key that is drawn from two tables is a `Column` already.
 """
 
@@ -92,6 +96,8 @@ def take(stored: Stored, rows: Ints) -> Stored:
         return list(map([*stored, None].__getitem__, rows.tolist()))
     if isinstance(stored, Column):
         return stored.take(rows)
+    if isinstance(stored, Column):
+        return stored.take(rows)
     import pyarrow as pa
 
     return stored.take(pa.array(rows, mask=rows < 0 if rows.min(initial=0) < 0 else None))
@@ -108,6 +114,8 @@ class Reading:
     """Whether any other column may be picked too."""
     options: Mapping[str, str] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
+    where: "Where | None" = None
+    """Rows that it rules out need not be read."""
 
     def option(self, name: str) -> str | None:
         """Asking marks the option as used, so that none is silently ignored."""

@@ -20,6 +20,9 @@ class DateFields(Strict):
 
 
 class ReadingFields(DateFields):
+    source: str | None = None
+    """A Parquet file, folder or glob under the server's data root, whose columns are read."""
+
     where: Annotated[dict[str, Any] | None, Checked(_refuse, WHERE)] = None
     """Keeps the rows that meet a condition on each of some columns: a value, a list of values, or any of `gt`, `gte`,
     `lt`, `lte` and `not`. Null matches a missing cell."""

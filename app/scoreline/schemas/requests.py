@@ -27,10 +27,6 @@ from scoreline.schemas.tasks import FIELDS
 NAMED_ONLY = frozenset({"count", "unit", "time", "model_by"})
 """Columns that change the meaning of every other, and so are never taken from a table by their name alone."""
 
-SOURCE = (
-    str | None,
-    Field(None, description="A Parquet file, folder or glob under the server's data root, whose columns are scored."),
-)
 
 
 class ScoringRequest(ReadingFields, AnalysisFields):
@@ -144,9 +140,8 @@ def compose(
 def metric_request(metric: Metric, base: type[ScoringRequest] = ScoringRequest) -> type[ScoringRequest]:
     """The columns and the metric's options, flat. An option that the task has too, such as pos_label, is the task's."""
     own = {name: field for name, field in option_fields(metric).items() if name not in FIELDS[metric.task].model_fields}
-    fields = {**own, "source": SOURCE} if base is ScoringRequest else own
     model = compose(
-        f"{pascal_case(metric.name)}{base.__name__.removeprefix('Scoring')}", metric.task, base, fields, estimates=True
+        f"{pascal_case(metric.name)}{base.__name__.removeprefix('Scoring')}", metric.task, base, own, estimates=True
     )
     model.implied &= {*metric.columns, "sample_weight"}
     model.option_names = frozenset(own)
@@ -159,7 +154,7 @@ def metric_request(metric: Metric, base: type[ScoringRequest] = ScoringRequest) 
 @cache
 def evaluate_request(task: Task) -> type[EvaluateRequest]:
     return compose(
-        f"Evaluate{pascal_case(task.name)}Request", task.name, EvaluateRequest, {"source": SOURCE}, estimates=True
+        f"Evaluate{pascal_case(task.name)}Request", task.name, EvaluateRequest, estimates=True
     )
 
 

@@ -115,7 +115,7 @@ def evaluate_source(
     used = [*(name for _, names in found for name in names), *(name for each in wheres for name in each.names)]
     for field in (name for name in declared.others if document.get(name) is None):
         further = [list(document[name].get(field, ())) for name in declared.further if document.get(name)]
-        names = listing.of_single_values(unused(listing.names, used, further))
+        names = listing.of_kinds(unused(listing.names, used, further))
         if not names:
             raise Invalid(
                 "unknown_column", f"No column is left for {field}. {Headers(listing.names).listing(field)}", field

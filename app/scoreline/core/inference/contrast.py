@@ -14,7 +14,7 @@ from scoreline.core.arrays import Bools, Floats
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result
-from scoreline.core.inference.far_ends import far_ends
+from scoreline.core.inference.far_ends import Kind, far_ends
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, critical
@@ -51,13 +51,14 @@ class Contrasts:
         copies = [Result(each.scorer, Outcome(each.outcome.value), [], {}, each.size) for each in results]
         self.intervals.add(copies, observations)
         units = np.broadcast_to(np.asarray(Evidence(observations).size.units, np.float64), observations.shape).ravel()
-        return [self._bracketed(each, units) for each in copies]
+        kind: Kind = "weighted" if observations.context.weighted else "plain"
+        return [self._bracketed(each, units, kind) for each in copies]
 
-    def _bracketed(self, result: Result, units: Floats) -> Bracketed:
+    def _bracketed(self, result: Result, units: Floats, kind: Kind) -> Bracketed:
         value, interval = np.asarray(result.outcome.value), result.analyses["interval"]
         near = np.array([interval["low"], interval["high"]], np.float64).reshape(2, -1)
         tail = (1 - self.far_level) / 2
-        far = far_ends(value.ravel(), (near[0], near[1]), units, result.scorer.range, self.intervals.level, tail)
+        far = far_ends(value.ravel(), (near[0], near[1]), units, result.scorer.range, self.intervals.level, tail, kind)
         return Bracketed(value, *np.stack([near, far], axis=-1).reshape(2, *value.shape, 2))
 
     def between(self, own: Bracketed, other: Bracketed) -> dict[str, Floats]:

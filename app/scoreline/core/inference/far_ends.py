@@ -5,29 +5,33 @@ The functions for each kind of figure take the `high` end at `level`, and give t
 """
 
 import math
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from scoreline.core.arrays import Floats
 from scoreline.core.inference.intervals.endpoints import Bounds, Ends, critical
 
+Kind: TypeAlias = Literal["plain", "weighted", "contrast"]
+"""A value between two bounds is treated as a share, and a contrast of two is not. Under weights a share gets no more
+trials than it has effective units, since a sample whose errors happen to weigh little looks both better and surer."""
+
 FEW_UNITS = 12
 
 
 def far_ends(
-    value: Floats, ends: Ends, units: Floats, bounds: Bounds, level: float, tail: float, *, is_share: bool = True
+    value: Floats, ends: Ends, units: Floats, bounds: Bounds, level: float, tail: float, kind: Kind
 ) -> Ends:
-    """The ends that the truth passes with the chance `tail`, or the interval's if further.
-
-    Between two bounds a figure is treated as a share, unless it is said not to be one, as a difference is not.
-    """
+    """The ends that the truth passes with the chance `tail`, or the interval's if further."""
+    most_trials = units if kind == "weighted" else math.inf
     found = []
     for sign in (-1, 1):
         # Mirrored, a lower end is an upper one.
         point, (floor, ceiling) = sign * value, sorted(sign * each for each in bounds)
         low, high = (sign * each for each in ends[::sign])
-        if is_share and math.isfinite(width := ceiling - floor):
-            further = floor + width * _for_a_share((point - floor) / width, (high - floor) / width, level, tail)
+        if kind != "contrast" and math.isfinite(width := ceiling - floor):
+            share, end = (point - floor) / width, (high - floor) / width
+            further = floor + width * _for_a_share(share, end, most_trials, level, tail)
         elif math.isfinite(ceiling):
             further = _towards_a_limit(point, high, units, level, tail)
         elif tail > (1 - level) / 2:
@@ -38,11 +42,11 @@ def far_ends(
     return found[0], found[1]
 
 
-def _for_a_share(share: Floats, high: Floats, level: float, tail: float) -> Floats:
+def _for_a_share(share: Floats, high: Floats, most_trials: Floats | float, level: float, tail: float) -> Floats:
     """Clopper and Pearson's end, for the number of trials at which Wilson's would be `high`."""
     from scipy.special import betainccinv
 
-    trials = critical(level) ** 2 * high * (1 - high) / (high - share) ** 2
+    trials = np.minimum(critical(level) ** 2 * high * (1 - high) / (high - share) ** 2, most_trials)
     return np.where(high > share, betainccinv(trials * share + 1, trials * (1 - share), tail), high)
 
 

@@ -16,6 +16,7 @@ from scoreline.core.engine.slices import Slices
 from scoreline.core.errors import Notice
 from scoreline.core.inference.checks.rules import Rule
 from scoreline.core.inference.comparison.compare import Comparison
+from scoreline.core.inference.far_ends import Kind
 from scoreline.core.inference.intervals.effective_size import Evidence
 
 
@@ -38,6 +39,8 @@ class Estimates:
     group_of: Ints
     labels: Sequence[Any] | None = None
     """They repeat in each group."""
+
+    kind: Kind = "contrast"
 
 
 class Sizes(Analysis):
@@ -96,7 +99,8 @@ def values_in(evaluation: Evaluation, rule: Rule, *, is_grouped: bool) -> Estima
     units = np.ravel(result.analyses.get("units", n))[group_of]
     groups = None if slices is None else slices.groups
     counts = _counts(evaluation, slices, group_of)
-    return Estimates(value, low, high, *counts, units, _distinct(result.warnings), groups, group_of, labels)
+    kind: Kind = "weighted" if evaluation.observations.context.weighted else "plain"
+    return Estimates(value, low, high, *counts, units, _distinct(result.warnings), groups, group_of, labels, kind)
 
 
 def _end(interval: Any, name: str, size: int) -> Floats:

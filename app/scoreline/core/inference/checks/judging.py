@@ -75,5 +75,5 @@ def _ends(rule: Rule, estimates: Estimates, level: float, tail: float, wanted: B
         each[wanted] for each in (estimates.value, estimates.low, estimates.high, estimates.units)
     )
     ends = np.full((2, len(wanted)), math.nan)
-    ends[:, wanted] = far_ends(value, (low, high), units, rule.range, level, tail, is_share=rule.figure == "value")
+    ends[:, wanted] = far_ends(value, (low, high), units, rule.range, level, tail, estimates.kind)
     return ends[0], ends[1]
