@@ -43,6 +43,7 @@ def main() -> int:
         *TARGETS,
         *comparing.ROWS,
         *doors.ROWS,
+        *reading.ROWS,
         *slices.ROWS,
         *metrics.ROWS,
         *monitoring.ROWS,

@@ -91,9 +91,9 @@ def kinds(*columns: NDArray[Any]) -> tuple[Ints, Ints]:
 
 
 def grouping_order(codes: NDArray[Any], size: int) -> Ints:
-    """A stable order that puts equal codes together. On 16-bit keys that is a radix sort, which takes one pass."""
-    if size <= 1 << 16:
-        return np.argsort(codes.astype(np.min_scalar_type(size - 1), copy=False), kind="stable")
+    """A stable order that puts equal codes together. On 8-bit keys that is a radix sort, which takes one pass."""
+    if size <= 1 << 8:
+        return np.argsort(codes.astype(np.uint8, copy=False), kind="stable")
     # Beside its code, a row's own number makes each key distinct, so the plain, vectorised sort is stable.
     bits = len(codes).bit_length()
     keys = codes.astype(np.intp) << bits
@@ -101,6 +101,11 @@ def grouping_order(codes: NDArray[Any], size: int) -> Ints:
     keys.sort()
     keys &= (1 << bits) - 1
     return keys
+
+
+def rows_of(values: NDArray[Any], index: Index) -> NDArray[Any]:
+    """`take` is faster than indexing with an array, and lets other threads run."""
+    return values[index] if isinstance(index, slice) else values.take(index, axis=0)
 
 
 def in_groups(weights: Weights, groups: Segments | None) -> AnyWeights:

@@ -15,6 +15,7 @@ from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Place, Result
 from scoreline.core.engine.scoring import score_part
 from scoreline.core.limits import GROUP_VALUES, REPLY_VALUES
+from scoreline.core.threads import in_order
 
 
 @dataclass(frozen=True)
@@ -52,18 +53,22 @@ def score_slices(
     GROUP_VALUES.check(len(groups) * sum(whole.outcome.size if whole.is_regular else 1 for whole in wholes), "group_by")
     n, is_scored, size = np.zeros(len(groups), np.intp), np.zeros(len(groups), np.bool_), 0
     parts: list[tuple[Place, list[Result]]] = []
-    for place, batch in observations.batches(groups):
+
+    def score(part: tuple[Place, Observations]) -> tuple[Place, Observations, list[Result]]:
+        batch = part[1]
+        results = [score_part(whole, batch) for whole in wholes if batch.has_weight]
+        for analysis in analyses if results else ():
+            analysis.add_to_any(results, batch)
+        return *part, results
+
+    for place, batch, results in in_order(score, observations.batches(groups), len(observations.rows)):
         n[place], is_scored[place] = batch.counts, batch.has_weight
-        if not batch.has_weight:
-            continue
-        parts.append((place, results := []))
-        for whole in wholes:
-            results.append(result := score_part(whole, batch))
+        if batch.has_weight:
+            parts.append((place, results))
+        for whole, result in zip(wholes, results, strict=False):
             if not whole.is_regular:
                 size += sum(each.size - 1 for each in result.outcomes or [result.outcome] * (not result.size) if each)
                 REPLY_VALUES.check(size, "group_by")
-        for analysis in analyses:
-            analysis.add_to_any(results, batch)
 
     unscored = [
         *notices(~is_scored & (n > 0), "undefined", "Every row of this group has weight 0."),

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Bools, Floats, Index, Ints
+from scoreline.core.arrays import Bools, Floats, Index, Ints, rows_of
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.rows import Inputs, Rows, Sides, required
@@ -56,7 +56,7 @@ class ClassRows(Rows[Classes]):
         return len(self.context.known) ** (1 if self.context.multilabel else 2)
 
     def take(self, index: Index) -> Self:
-        truth, predictions, scores = (None if sent is None else sent[index] for sent in self._sent)
+        truth, predictions, scores = (None if sent is None else rows_of(sent, index) for sent in self._sent)
         return replace(self, sent_truth=truth, sent_predictions=predictions, sent_scores=scores)
 
     @property
