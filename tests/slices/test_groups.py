@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+import scoreline
+from scoreline.core import threads
 from scoreline.core.catalogue import TASKS, find_scorer
 from scoreline.core.columns import Column
 from scoreline.core.engine.evaluator import evaluate
