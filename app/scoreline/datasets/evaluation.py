@@ -23,17 +23,15 @@ from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.slices import Slices
 from scoreline.core.engine.task import Task
 from scoreline.core.engine.unused import unused_columns
-from scoreline.core.errors import Invalid, Notice, TooLarge
+from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.analysis import Intervals
-from scoreline.core.limits import GATHERED_VALUES
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.ranking.rows.queries import WholeQueries
 from scoreline.datasets.batches import Batch, Rules
 from scoreline.datasets.cache import SummaryCache
-from scoreline.datasets.dataset import Dataset
+from scoreline.datasets.dataset import Dataset, can_gather
 from scoreline.datasets.dry_run import DryRun, NeedsRows
 from scoreline.datasets.first_pass import FirstPass, Scanner
-from scoreline.datasets.gathering import gathered
 from scoreline.datasets.passes import OVERALL, Resolved
 from scoreline.datasets.ranges import DRAWS_A_RANGE
 from scoreline.datasets.running import Runner
@@ -90,20 +88,13 @@ class Scoring:
             evaluation = self._merged(asked)
         except NeedsRows:
             others = self.selections.datasets(self.dataset, self.runner)
-            if not self._can_gather(*others):
+            if not can_gather(self.dataset, *others):
                 raise
-            asked = self.ask(self.selections.joined([gathered(each, self.runner) for each in (self.dataset, *others)]))
+            asked = self.ask(self.selections.joined([each.gather(self.runner) for each in (self.dataset, *others)]))
             evaluation = evaluate(self.task, asked.inputs, asked.scorers, asked.analyses)
         work.scored(self.dataset.rows)
         evaluation.warnings += unused_columns(self.task, asked.inputs, evaluation.results, asked.analyses)
         return evaluation
-
-    def _can_gather(self, *others: Dataset) -> bool:
-        if (values := sum(each.values for each in (self.dataset, *others))) <= GATHERED_VALUES.most:
-            with suppress(TooLarge):
-                work.reserve(8 * values, "the gathered columns")
-                return True
-        return False
 
     def _first_pass(self, rules: Rules, share: float) -> tuple[FirstPass, Batch]:
         scanner = Scanner(self.dataset.reader, rules, share)
@@ -126,7 +117,7 @@ class Scoring:
                     task.rows.build(aligned.inputs, task.rows.resolve(aligned.inputs)), aligned.inputs
                 )
             groups = aligned.groups(len(few.rows))
-        if groups and len(groups) > (FEW_GROUPS if self._can_gather() else MOST_GROUPS):
+        if groups and len(groups) > (FEW_GROUPS if can_gather(self.dataset) else MOST_GROUPS):
             raise NeedsRows(f"A request of more than {MOST_GROUPS:,} groups")
         dry_run = self._dry_run(few, asked)
 
@@ -134,7 +125,7 @@ class Scoring:
         max_weight = 1.0 if few.weight is None else float(few.weight.max())
         resolved = Resolved(self.dataset.reader, rules, few.context, numbers, max_weight)
         cache = SummaryCache(self.dataset, resolved, self.runner, few)
-        is_lenient = not asked.scorers and not self._can_gather()
+        is_lenient = not asked.scorers and not can_gather(self.dataset)
         run = partial(score_models, task, [LONE], scorers=asked.scorers)
         run = partial(run, analyses=[WithoutRows(analysis, is_lenient) for analysis in asked.analyses])
         if asked.analyses:
@@ -170,7 +161,7 @@ class Scoring:
             except Invalid:
                 if asked.scorers:
                     raise
-        if dry_run.gathering and (asked.scorers or self._can_gather()):
+        if dry_run.gathering and (asked.scorers or can_gather(self.dataset)):
             raise NeedsRows(", ".join(scorer.key[:60] for scorer in dry_run.gathering[:10]))
         return dry_run
 

@@ -22,7 +22,7 @@ from scoreline.schemas.comparison import CompareRequest, models_field
 from scoreline.schemas.grouping import Slicing
 from scoreline.schemas.options import pascal_case
 from scoreline.schemas.replies import Class, Key, Notice, Number, Reply, Tabular
-from scoreline.schemas.requests import SOURCE, Selection, compose, example_of
+from scoreline.schemas.requests import Selection, compose, example_of
 from scoreline.schemas.tasks import FIELDS
 
 MOST_RULES = 200
@@ -226,7 +226,7 @@ def _scorer(item: str | dict[str, Any], task: Task, known: dict[str, Scorer], fi
 @cache
 def check_request(task: Task) -> type[CheckRequest]:
     predictions = FIELDS[task.name].predictions
-    own = {"source": SOURCE} | ({"models": models_field(task)} if predictions else {})
+    own = {"models": models_field(task)} if predictions else {}
     request = compose(f"Check{pascal_case(task.name)}Request", task.name, CheckRequest, own)
     request.predictions = predictions
     return request

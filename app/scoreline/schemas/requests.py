@@ -28,7 +28,6 @@ NAMED_ONLY = frozenset({"count", "unit", "time", "model_by"})
 """Columns that change the meaning of every other, and so are never taken from a table by their name alone."""
 
 
-
 class ScoringRequest(ReadingFields, AnalysisFields):
     implied: ClassVar[frozenset[str]]
     """The fields that, when left out, mean the table's column of the same name."""
@@ -153,9 +152,7 @@ def metric_request(metric: Metric, base: type[ScoringRequest] = ScoringRequest) 
 
 @cache
 def evaluate_request(task: Task) -> type[EvaluateRequest]:
-    return compose(
-        f"Evaluate{pascal_case(task.name)}Request", task.name, EvaluateRequest, estimates=True
-    )
+    return compose(f"Evaluate{pascal_case(task.name)}Request", task.name, EvaluateRequest, estimates=True)
 
 
 def example_of(metric: Metric) -> dict[str, Any]:

@@ -52,6 +52,9 @@ class Verb(Generic[Subject, Answer]):
     """Whether the command exits with 0."""
 
     operations: Callable[[], Iterable[Operation]]
+    merges_sources: bool = False
+    """Whether `prepare` reads a `source` by itself. Otherwise it gets the gathered columns as a table."""
+
     has_events: bool = False
     """Whether it reports progress, so that its reply can also come as server-sent events."""
 

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from scoreline.core import work
@@ -36,7 +36,7 @@ def table_formats(
         tables = [table_of(answer), *more_of(answer)]
         TEXT_VALUES.check(sum(table.num_rows * table.num_columns for table in tables), "format")
         _reserve_text(tables[0], VALUE_BYTES * tables[0].num_columns)
-        return with_warnings("\n".join(aligned(_lists(table)) for table in tables), warnings_of(answer))
+        return with_warnings("\n".join(aligned(_headed(_lists(table))) for table in tables), warnings_of(answer))
 
     def of(media_type: str, write: Callable[["pa.Table"], bytes]) -> Format[Answer]:
         return Format(media_type, lambda answer: write(table_of(answer)), is_negotiated=write is not _rows)
@@ -53,6 +53,12 @@ def table_formats(
 def with_warnings(text: str, warnings: Iterable[tuple[str, Notice]]) -> bytes:
     lines = "".join(f"{line}\n" for line in warning_lines(warnings))
     return (f"{text}\n{lines}" if lines else text).encode()
+
+
+def _headed(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """To fit a terminal, the columns of `versus` lose that word where they stay distinct without it."""
+    short = {name.removeprefix("versus_"): cells for name, cells in columns.items()}
+    return short if len(short) == len(columns) else dict(columns)
 
 
 def _rows(table: "pa.Table") -> bytes:

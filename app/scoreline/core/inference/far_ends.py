@@ -19,9 +19,7 @@ trials than it has effective units, since a sample whose errors happen to weigh 
 FEW_UNITS = 12
 
 
-def far_ends(
-    value: Floats, ends: Ends, units: Floats, bounds: Bounds, level: float, tail: float, kind: Kind
-) -> Ends:
+def far_ends(value: Floats, ends: Ends, units: Floats, bounds: Bounds, level: float, tail: float, kind: Kind) -> Ends:
     """The ends that the truth passes with the chance `tail`, or the interval's if further."""
     most_trials = units if kind == "weighted" else math.inf
     found = []

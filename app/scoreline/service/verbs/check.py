@@ -22,7 +22,6 @@ from scoreline.readers.payload import Payload
 from scoreline.schemas.check import CheckReply, CheckRequest, check_example, check_request
 from scoreline.service.operation import Operation
 from scoreline.service.scopes import Scope, scopes_of
-from scoreline.service.sources import check_source, located, take_source, with_table
 from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Verb
 from scoreline.writers import checks
@@ -32,10 +31,6 @@ from scoreline.writers.tables import table_formats
 
 
 def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Check]:
-    if (source := take_source(payload)) is not None:
-        source, backend = located(source, backend)
-        check_source(source, backend)
-        return Job(lambda: _prepare(task, with_table(payload, source, backend), backend).run(), task, reads_files=True)
     model = check_request(task)
     request = validated(read_document(payload, model), model)
     return Job(partial(_run, task, request, scopes_of(task, request)), task, request)

@@ -107,6 +107,7 @@ METRIC: Verb[Scorer, Evaluation] = Verb(
     formats={"json": as_json(metric_document), **table_formats(metric_table, evaluation_warnings, averages)},
     typed=typed(MetricReply, metric_document, metric_table),
     operations=_metric_operations,
+    merges_sources=True,
     has_events=True,
 )
 EVALUATE: Verb[Task, Evaluation] = Verb(
@@ -119,5 +120,6 @@ EVALUATE: Verb[Task, Evaluation] = Verb(
     formats={"json": as_json(evaluation_document), **table_formats(evaluation_table, evaluation_warnings)},
     typed=typed(EvaluateReply, evaluation_document, evaluation_table),
     operations=_evaluate_operations,
+    merges_sources=True,
     has_events=True,
 )
