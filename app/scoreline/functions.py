@@ -32,7 +32,7 @@ class Function(Protocol[Reply_co]):
 
 
 class TableFunction(Protocol[Reply_co]):
-    def __call__(self, data: Any, **fields: Any) -> Reply_co: ...
+    def __call__(self, data: Any = None, **fields: Any) -> Reply_co: ...
 
 
 def _answer(verb: Verb[Any, Any], name: str, fields: dict[str, Any]) -> Any:
@@ -58,7 +58,7 @@ def _function(verb: Verb[Any, Any]) -> Any:
     def on_subject(name: str, /, data: Any = None, **fields: Any) -> Any:
         return _answer(verb, name, {"data": data, **fields})
 
-    def on_table(data: Any, **fields: Any) -> Any:
+    def on_table(data: Any = None, **fields: Any) -> Any:
         return _answer(verb, "", {"data": data, **fields})
 
     function = on_subject if verb.parameter else on_table

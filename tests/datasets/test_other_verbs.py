@@ -18,6 +18,7 @@ REQUESTS = [
     ("compare", "classification", {"models": [{"y_score": "y_score"}, {"y_score": "old"}], "metrics": ["roc_auc"]}),
     ("check", "classification", {"rules": [{"metric": "recall", "min": 0.6, "group_by": "site"}]}),
     ("search", "classification", {"metric": "accuracy"}),
+    ("report", "classification", {"group_by": "site"}),
     ("plot", "roc_curve", {"group_by": "site", "format": "vega-lite"}),
 ]
 
@@ -33,7 +34,7 @@ def columns():
 @pytest.fixture(scope="module")
 def root(columns, tmp_path_factory):
     folder = tmp_path_factory.mktemp("root")
-    scatter(folder / "runs", columns | {"blob": np.array([b"\xff"] * ROWS)}, files=4)
+    scatter(folder / "runs", columns | {"unusable": np.zeros(ROWS, "timedelta64[s]")}, files=4)
     return folder
 
 

@@ -132,7 +132,12 @@ def test_a_million_groups_are_scored_and_more_are_refused():
 def test_groups_scored_on_several_threads_agree_with_one_thread(monkeypatch):
     rng = np.random.default_rng(0)
     truth = rng.integers(0, 2, 5000)
-    body = {"y_true": truth, "y_score": rng.random(5000), "group_by": {"g": rng.zipf(1.3, 5000) % 200}, "interval": True}
+    body = {
+        "y_true": truth,
+        "y_score": rng.random(5000),
+        "group_by": {"g": rng.zipf(1.3, 5000) % 200},
+        "interval": True,
+    }
     alone = scoreline.evaluate("classification", **body, format="json").content
     monkeypatch.setattr(threads, "FEWEST_ROWS", 0)
     monkeypatch.setattr(threads, "THREADS", 3)

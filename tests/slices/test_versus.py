@@ -103,3 +103,9 @@ def test_a_metric_with_no_interval_has_a_difference_but_no_verdict():
 )
 def test_a_reference_that_is_not_there_is_refused(more, words):
     assert words in refusal(ask_many, "classification", **BODY | more).detail
+
+
+def test_with_no_single_number_versus_only_warns():
+    body = {"y_true": [0, 1, 0, 1], "y_pred": [0, 1, 1, 1], "group_by": {"g": [1, 1, 2, 2]}, "versus": "rest"}
+    reply = ask_many("classification", metrics=["confusion_matrix"], **body)
+    assert [each["code"] for each in reply["metrics"]["confusion_matrix"]["warnings"]] == ["no_test"]

@@ -18,7 +18,7 @@ from scoreline.datasets.backend import MOST_THREADS, Backend
 from scoreline.readers.document import references, slots, validated
 from scoreline.readers.fields import RequestFields, fields_of
 from scoreline.readers.filling import unused
-from scoreline.readers.payload import Payload, copied
+from scoreline.readers.payload import Payload
 from scoreline.readers.tables import Headers
 from scoreline.schemas.requests import ScoringRequest
 from scoreline.schemas.tasks import FIELDS
@@ -60,24 +60,6 @@ def check_source(source: Any, backend: Backend) -> None:
     if not all(map(find_spec, NEEDED)):
         detail = "source needs Dask, which is not installed here. To add it: pip install 'scoreline[cluster]'."
         raise Invalid("source_unavailable", detail, "source")
-
-
-def take_source(payload: Payload) -> Any:
-    """The request's `source`, or None. It is taken out, for a verb that reads the files as one table."""
-    if (source := payload.take("source")) is not None and (payload.table or "truth" in payload.fields):
-        raise Invalid("conflict", "The request holds a table and also names a source. Send one of them.", "source")
-    return source
-
-
-def with_table(payload: Payload, source: str, backend: Backend) -> Payload:
-    from scoreline.datasets.dataset import Listing
-    from scoreline.datasets.gathering import GatheredTable
-    from scoreline.datasets.paths import Root
-
-    assert backend.root is not None
-    listing = Listing.of(Root(backend.root), source)
-    payload.account.notices[:] = listing.warnings
-    return replace(payload, fields=copied(payload.fields), table=lambda _: GatheredTable(listing, backend))
 
 
 def evaluate_source(

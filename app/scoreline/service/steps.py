@@ -15,6 +15,7 @@ from scoreline.readers.parameters import only_value
 from scoreline.readers.payload import Payload, open_upload
 from scoreline.readers.upload import Upload
 from scoreline.schemas.complaints import refusal_from
+from scoreline.service.gathering import gathering_job
 from scoreline.service.verb import Answer, Job, Verb
 from scoreline.writers.formats import File, Format
 
@@ -54,7 +55,8 @@ def prepare_payload(
     verb: Verb[Any, Answer], subject: Any, payload: Payload, backend: Backend = NO_FILES, preferred: str = ""
 ) -> Prepared[Answer]:
     chosen = _take_format(verb, payload, preferred)
-    job = _refusing(lambda: verb.prepare(subject, payload, backend), payload.account)
+    gathering = None if verb.merges_sources else gathering_job(verb, subject, payload, backend)
+    job = gathering or _refusing(lambda: verb.prepare(subject, payload, backend), payload.account)
     return Prepared(job, chosen, payload.account)
 
 
