@@ -6,7 +6,7 @@ import sys
 import time
 import warnings
 
-from benchmarks import comparing, doors, metrics, report, survival_and_forecasts
+from benchmarks import comparing, doors, metrics, reading, report, survival_and_forecasts
 from benchmarks.in_process import rows_in_process
 from benchmarks.measuring import Figure, Row
 from benchmarks.monitoring import targets as monitoring
