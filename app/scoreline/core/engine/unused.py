@@ -1,6 +1,7 @@
 """Warns of columns that a request sent or named and that nothing read."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from scoreline.core.columns import Column
 from scoreline.core.engine.analysis import Analysis
@@ -23,18 +24,19 @@ def unused_columns(
     if not all(analysis.reads_links for analysis in analyses):
         # A dummy model may be fitted on any column but the predictions.
         read |= inputs.keys() - {*task.fields.predictions, *LINKS}
-    optional = {*LINKS, *(name for metric in task.metrics for name in _columns(metric))}
+    unread = _optional(task) - read
     for name, column in inputs.items():
-        if (
-            name not in optional - read
-            or not isinstance(column, Column)
-            or (column.origin and column.origin.is_implied)
-        ):
+        if name not in unread or not isinstance(column, Column) or (column.origin and column.origin.is_implied):
             continue
         if name not in LINKS:
             yield Notice("unused_column", f"{name} has no effect: no metric asked for reads it.")
         elif column is not inputs.get(task.fields.linking or ""):
             yield Notice("unused_column", f"{name} has no effect on these values. It serves intervals and tests.")
+
+
+@cache
+def _optional(task: Task) -> frozenset[str]:
+    return frozenset({*LINKS, *(name for metric in task.metrics for name in _columns(metric))})
 
 
 def _columns(metric: Metric) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from scoreline.server.problems import Abandoned
 
 T = TypeVar("T")
 
+FEW_ROWS = 500
 INLINE_STAY_SECONDS = 0.05
 QUICK_STAY_SECONDS = 2.0
 
@@ -66,6 +67,13 @@ class EventLoop(Place):
     def __init__(self, capacity: Capacity) -> None:
         super().__init__(capacity)
         self.end = time.monotonic() + INLINE_STAY_SECONDS
+
+    def admit(self, workload: Workload) -> None:
+        """An estimate would add a tenth to the commonest request, which could hardly be less work."""
+        rows, scorers = workload.observations.rows, workload.scorers or ()
+        is_plain = len(scorers) == 1 and not workload.analyses and workload.groups is None
+        if not (is_plain and rows.size <= FEW_ROWS and rows.width <= FEW_ROWS):
+            super().admit(workload)
 
     def _make_room(self, cost: Cost) -> None:
         if not cost.within(INLINE):

@@ -47,12 +47,12 @@ def document(routes: Sequence[BaseRoute], verbs: Iterable[Verb[Any, Any]], relea
     schemas |= {name: with_unions(schemas[name]) for name in requests if name.endswith(CHOICE)}
 
     components["schemas"] = schemas
-    by_task: dict[str, list[str]] = {}
+    alike: dict[tuple[str, str], list[str]] = {}
     for verb, operation in operations:
         spec["paths"].setdefault(operation.path, {})["post"] = described(verb, operation, components)
         if operation.task and operation.request:
-            by_task.setdefault(operation.task, []).append(operation.request.__name__)
-    share(schemas, by_task)
+            alike.setdefault((operation.task, verb.name), []).append(operation.request.__name__)
+    share(schemas, alike)
 
     components["responses"] |= {"Refused": _problem(range(400, 499)), "Failed": _problem(range(500, 600))}
     components["securitySchemes"] = {

@@ -26,13 +26,14 @@ ROWS = {
     "items": {"type": "object"},
     "description": "A table as records. Column fields then hold the names of its columns.",
 }
+TRUTH = "truth"
 SIMPLE_TYPES = ("string", "number", "integer", "boolean")
 
 
 def described(verb: Verb[Any, Any], operation: Operation, components: Schema) -> Schema:
     request = operation.request
     fields = components["schemas"][request.__name__]["properties"] if request else {}
-    files = _files(operation)
+    files = _files(operation) if verb.request else []
     # Those of the example come first, as the ones that a caller is likely to need.
     names = sorted(fields.keys() - {"rows", *files}, key=[*operation.example, *fields].index)
     queries = {name: fields[name] for name in names}
@@ -62,15 +63,15 @@ def described(verb: Verb[Any, Any], operation: Operation, components: Schema) ->
 def _files(operation: Operation) -> list[str]:
     """The fields that a form may hold as files."""
     fields = operation.request.model_fields if operation.request else {}
-    return [
+    return [TRUTH] + [
         name
         for name, field in fields.items()
-        if name in (*ID_LISTS, "truth") or any(isinstance(note, FurtherTable) for note in field.metadata)
+        if name in ID_LISTS or any(isinstance(note, FurtherTable) for note in field.metadata)
     ]
 
 
 def _form(files: list[str], schemas: Schema) -> Schema:
-    name = "".join([*map(pascal_case, files), "Parts"])
+    name = "".join([*map(pascal_case, files[1:]), "Parts"]) if files else "TableParts"
     parts = {
         "data": FILE | {"description": "A table. Its format follows the part's type or file name."},
         **{part: FILE | {"description": f"The field `{part}`, as a file."} for part in files},

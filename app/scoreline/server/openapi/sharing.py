@@ -16,10 +16,10 @@ def reference(name: str) -> Schema:
     return {"$ref": SCHEMAS + name}
 
 
-def share(schemas: Schema, requests_by_task: Mapping[str, Sequence[str]]) -> None:
-    """A field that recurs becomes a named schema, and the fields of all a task's requests become their base."""
+def share(schemas: Schema, alike: Mapping[tuple[str, str], Sequence[str]]) -> None:
+    """A field that recurs becomes a named schema, and what the requests of one task and verb have alike, their base."""
     places = defaultdict[tuple[str, str], list[tuple[str, str]]](list)
-    for task, requests in requests_by_task.items():
+    for (task, _), requests in alike.items():
         for request in requests:
             for name, field in schemas[request]["properties"].items():
                 places[name, json.dumps(field)].append((task, request))
@@ -31,9 +31,9 @@ def share(schemas: Schema, requests_by_task: Mapping[str, Sequence[str]]) -> Non
             schemas[shared] = json.loads(text)
             for _, request in users:
                 schemas[request]["properties"][name] = reference(shared)
-    for task, requests in requests_by_task.items():
+    for (task, verb), requests in alike.items():
         if len(requests) > 1:
-            _extract_base(schemas, f"{pascal_case(task)}Fields", requests)
+            _extract_base(schemas, pascal_case(f"{task}_{verb}_fields"), requests)
 
 
 def _extract_base(schemas: Schema, base: str, requests: Sequence[str]) -> None:
