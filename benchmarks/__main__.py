@@ -6,7 +6,7 @@ import sys
 import time
 import warnings
 
-from benchmarks import comparing, doors, metrics, reading, report, survival_and_forecasts
+from benchmarks import comparing, doors, metrics, overhead, reading, report, survival_and_forecasts
 from benchmarks.in_process import rows_in_process
 from benchmarks.measuring import Figure, Row
 from benchmarks.monitoring import targets as monitoring
@@ -43,6 +43,7 @@ def main() -> int:
         *TARGETS,
         *comparing.ROWS,
         *doors.ROWS,
+        *overhead.ROWS,
         *reading.ROWS,
         *slices.ROWS,
         *metrics.ROWS,
