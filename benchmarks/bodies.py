@@ -73,7 +73,7 @@ FORMATS: dict[str, Callable[[Fields], Body]] = {
     "decimal-commas": _written(
         "text/csv", pl.DataFrame.write_csv, separator=";", decimal_comma=True, line_terminator="\r\n", include_bom=True
     ),
-    "parquet": _written("application/vnd.apache.parquet", pl.DataFrame.write_parquet, compression="snappy"),
+    "parquet": _written("application/vnd.apache.parquet", pl.DataFrame.write_parquet),
     "arrow": _written("application/vnd.apache.arrow.stream", pl.DataFrame.write_ipc_stream),
     "arrow-file": _written("application/vnd.apache.arrow.file", pl.DataFrame.write_ipc),
     "xlsx": _written("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", _write_xlsx),

@@ -11,9 +11,6 @@ import numpy as np
 
 from benchmarks.services import Services
 
-TURN_SECONDS = 0.01
-"""A quick call repeats for this long before its rival's turn, as a client with many requests would send them."""
-
 
 @dataclass(frozen=True)
 class Figure:
@@ -56,18 +53,20 @@ class Timing:
 
 
 def race(*calls: Callable[[], Any], seconds: float, least: int = 3) -> list[Timing]:
-    """The median time of each call. They take turns until each has run for `seconds`, so that noise hits all alike.
+    """The median time of each call. They take single turns, for about `seconds` each and at least `least` rounds.
 
-    The first call is ours, and runs at least `least` times. A first run is a warm-up, unless it is the only one.
+    So none finds the caches as it left them. The first call is ours. Another that needs more than `seconds` runs only
+    once; otherwise a first run is a warm-up.
     """
     times: list[list[float]] = [[] for _ in calls]
     results: list[Any] = [None] * len(calls)
-    while due := [at for at, runs in enumerate(times) if sum(runs) < seconds or (at == 0 and len(runs) < least)]:
-        for at in due:
-            turn_end = time.perf_counter() + TURN_SECONDS
-            while (start := time.perf_counter()) < turn_end:
+    end = time.perf_counter() + seconds * len(calls)
+    while len(times[0]) < least or time.perf_counter() < end:
+        for at, runs in enumerate(times):
+            if at == 0 or not runs or min(runs) < seconds:
+                start = time.perf_counter()
                 results[at] = calls[at]()
-                times[at].append(time.perf_counter() - start)
+                runs.append(time.perf_counter() - start)
     return [Timing(statistics.median(runs[1:] or runs), result) for runs, result in zip(times, results, strict=True)]
 
 

@@ -1,4 +1,4 @@
-"""Writes the figures into the benchmark page, each between its own pair of marks."""
+"""Writes the figures into the benchmark pages, each between its own pair of marks."""
 
 import os
 import platform
@@ -15,6 +15,18 @@ import vl_convert
 from benchmarks.measuring import Figure, Row
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+ALL_FIGURES = "timings.md"
+HEADLINES = (
+    "auc-100",
+    "auc-1m",
+    "arrow",
+    "parquet",
+    "csv",
+    "doors/groups",
+    "doors/command",
+    "slices/search",
+    "slices/versus",
+)
 EXTREMES = 5
 Results: TypeAlias = Sequence[tuple[Row, Figure]]
 
@@ -70,7 +82,7 @@ def overview(results: Results) -> str:
 def sweep_tables(results: Results) -> str:
     worst = sorted(results, key=lambda result: result[1].margin)[: 2 * EXTREMES]
     best = sorted((result for result in results if not result[1].is_cost), key=lambda result: -result[1].ratio)
-    parts = overview(results), "The worst against their targets:", table(worst), "The best:", table(best[:EXTREMES])
+    parts = "The worst against their targets:", table(worst), "The best:", table(best[:EXTREMES])
     return "\n\n".join(parts)
 
 
@@ -114,12 +126,18 @@ def write(results: Results, failed: Sequence[str], page: Path = PAGE) -> None:
     """A suite that did not run keeps its figures."""
     sections = {"hardware": hardware() + (f" These rows failed: {', '.join(failed)}." if failed else "")}
     if targets := [result for result in results if result[0].name.startswith("targets/")]:
-        page.with_suffix(".svg").write_text(chart(targets))
-        sections["targets"] = f"![Each workload's speed-up, beside its target]({page.stem}.svg)\n\n{table(targets)}"
+        main = [result for result in targets if result[0].name.removeprefix("targets/") in HEADLINES]
+        missed = [result for result in targets if result[1].margin < 1 and result not in main]
+        page.with_suffix(".svg").write_text(chart(main))
+        sections["headlines"] = f"![Each workload's speed-up, beside its target]({page.stem}.svg)\n\n{table(main)}"
+        sections["missed"] = table(missed) if missed else "None."
+        sections["targets"] = table(targets)
     if sweep := [result for result in results if result[0].name.startswith("sweep/")]:
-        sections["sweep"] = sweep_tables(sweep)
-    text = page.read_text()
-    for name, content in sections.items():
-        opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
-        text = f"{text[: text.index(opening)]}{opening}\n\n{content}\n\n{text[text.index(closing) :]}"
-    page.write_text(text)
+        sections |= {"overview": overview(sweep), "sweep": sweep_tables(sweep)}
+    for each in (page, page.with_name(ALL_FIGURES)):
+        text = each.read_text()
+        for name, content in sections.items():
+            opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
+            if opening in text:
+                text = f"{text[: text.index(opening)]}{opening}\n\n{content}\n\n{text[text.index(closing) :]}"
+        each.write_text(text)

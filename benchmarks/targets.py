@@ -83,12 +83,12 @@ def start_up(_: Services) -> Figures:
     yield cost(statistics.median(times), 2, "the time allowed", 1)
 
 
-@target("auc-1m", "ROC AUC, 1M rows of JSON", rows=MILLION, goals={"plain": 8, "expert": 2})
-@target("auc-100", "ROC AUC, 100 rows", rows=100, goals={"plain": 4})
+@target("auc-1m", "ROC AUC, 1M rows of JSON", rows=MILLION, goals={"plain": 11, "expert": 2})
+@target("auc-100", "ROC AUC, 100 rows", rows=100, goals={"plain": 5.5})
 def auc(services: Services, rows: int, goals: dict[str, float]) -> Figures:
     body = as_json(scored(rows))
     peers = [getattr(services, name).post("/roc_auc", body) for name in goals]
-    ours, *others = race(services.ours.post(AUC, body), *peers, seconds=SECONDS)
+    ours, *others = race(services.ours.post(AUC, body), *peers, seconds=SECONDS, least=9)
     for (name, goal), theirs in zip(goals.items(), others, strict=True):
         agree(ours.reply["value"], theirs.reply["value"])
         yield speed_up(ours, theirs, name, goal)
@@ -236,15 +236,15 @@ def factors(_: Services) -> Figures:
 @target("lines", "ROC AUC, 1M rows of JSON Lines", form="lines", goal=3)
 @target("records", "ROC AUC, 1M JSON records", form="records", goal=3)
 @target("csv", "ROC AUC, 1M rows of CSV", form="csv", goal=8)
-@target("parquet", "ROC AUC, 1M rows of Parquet", form="parquet", goal=15)
-@target("arrow", "ROC AUC, 1M rows of Arrow", form="arrow", goal=20)
+@target("parquet", "ROC AUC, 1M rows of zstd Parquet", form="parquet", goal=25)
+@target("arrow", "ROC AUC, 1M rows of Arrow", form="arrow", goal=30)
 def table(services: Services, form: str, goal: float) -> Figures:
     columns = scored(MILLION)
     body, is_json = FORMATS[form](columns), form in ("records", "lines")
     peer = (
         services.plain.post(f"/roc_auc/{form}", body) if is_json else services.plain.post("/roc_auc", as_json(columns))
     )
-    ours, theirs = race(services.ours.post(AUC, body), peer, seconds=SECONDS)
+    ours, theirs = race(services.ours.post(AUC, body), peer, seconds=SECONDS, least=9)
     agree(ours.reply["value"], theirs.reply["value"])
     yield speed_up(ours, theirs, "plain, on the same body" if is_json else "plain, on JSON", goal)
 

@@ -24,11 +24,12 @@ def test_different_answers_fail(reply, theirs):
 def test_the_page_shows_misses_and_keeps_a_suite_that_did_not_run(tmp_path, monkeypatch):
     monkeypatch.setattr(report, "hardware", lambda: "Two cores.")
     page = shutil.copy(report.PAGE, tmp_path / "benchmarks.md")
+    timings = shutil.copy(report.PAGE.with_name(report.ALL_FIGURES), tmp_path / report.ALL_FIGURES)
     slow = speed_up(Timing(1, None), Timing(3, None), "plain", 4)
-    report.write([(Row("targets/one", "First", None), slow)], [], page)
+    report.write([(Row("targets/auc-1m", "First", None), slow)], [], page)
     report.write([(Row("sweep/large/two", "Second", None), cost(3, 2, "its sibling", 2))], ["sweep/three"], page)
     text = page.read_text()
     assert "| First | plain | 1 s against 3 s | 3.00x | at least 4x (**missed**) |" in text
-    assert "| Second | its sibling | 3 s against 2 s | 1.50x | at most 2x |" in text
+    assert "| Second | its sibling | 3 s against 2 s | 1.50x | at most 2x |" in timings.read_text()
     assert "These rows failed: sweep/three." in text
     assert "First" in page.with_suffix(".svg").read_text()
