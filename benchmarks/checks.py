@@ -67,6 +67,17 @@ def patients(chance: np.random.Generator, rows: int) -> dict[str, Any]:
     return {"y_true": (truth := chance.normal(size=rows)), "y_pred": truth + error, "unit": unit}
 
 
+def weighted(chance: np.random.Generator, rows: int) -> dict[str, Any]:
+    return {**hits(0.8, 0.5)(chance, rows), "sample_weight": chance.lognormal(size=rows)}
+
+
+def diagnosed(chance: np.random.Generator, rows: int) -> dict[str, Any]:
+    """Ten rows a patient, each with an accuracy of their own, which is 0.8 on average."""
+    unit, truth = np.arange(rows) // 10, chance.random(rows) < 0.5
+    is_right = chance.random(rows) < chance.beta(4, 1, rows)[unit]
+    return {"y_true": truth, "y_pred": truth == is_right, "unit": unit}
+
+
 def rivals(name: str, new: Callable[..., Any], old: Callable[..., Any], positives: float | None = None) -> Population:
     def draw(chance: np.random.Generator, rows: int) -> dict[str, Any]:
         truth = chance.normal(size=rows) if positives is None else chance.random(rows) < positives
@@ -95,9 +106,11 @@ HALF_NORMAL = np.sqrt(2 / np.pi)
 AGAINST = {"model": "new", "against": "old", "figure": "_difference"}
 REST, RATIO = ({"versus": "rest", "figure": figure} for figure in ("_difference", "_ratio"))
 SCENARIOS = [
-    Scenario("Recall 0.8", "classification", "recall", hits(0.8, 0.5), 0.8, 400, 0.1),
+    Scenario("Recall 0.8", "classification", "recall", hits(0.8, 0.5), 0.8, 200, 0.15),
     Scenario("Recall 0.95, 4 positives a group", "classification", "recall", hits(0.95, 0.1), 0.95, 40, 0.04),
     Scenario("Recall 0.2, 2 positives a group", "classification", "recall", hits(0.2, 0.1), 0.2, 20, 0.15),
+    Scenario("Recall, log-normal weights", "classification", "recall", weighted, 0.8, 200, 0.2),
+    Scenario("Accuracy, 10 patients a group", "classification", "accuracy", diagnosed, 0.8, 100, 0.25),
     Scenario("F1", "classification", "f1", hits(0.8, 0.3), 0.48 / 0.61, 200, 0.12),
     Scenario("ROC AUC", "classification", "roc_auc", scores(1.5, 0.3), area(1.5), 200, 0.1),
     Scenario("ROC AUC, 5 positives a group", "classification", "roc_auc", scores(2, 0.05), area(2), 100, 0.07),

@@ -54,7 +54,7 @@ def find_scorer(name: str, task: Task | None = None) -> Scorer:
             return scorer
     if (scorer := NAMES.find(name)) is None:
         hint = (task and hint_within(task, name)) or suggest(name, NAMES.scorers)
-        detail = f"There is no metric {quote(name)}.{hint} GET /v1/metrics lists them all."
+        detail = f"There is no metric {quote(name)}.{hint} GET /v1/metrics and scoreline metric --help list them."
         raise Unknown("unknown_metric", detail)
     return scorer
 

@@ -11,7 +11,6 @@ from scoreline.core.errors import Invalid, quote
 from scoreline.datasets.backend import Backend
 from scoreline.readers.account import Account
 from scoreline.readers.fields import fields_of
-from scoreline.readers.parameters import only_value
 from scoreline.readers.payload import Payload, open_upload
 from scoreline.readers.upload import Upload
 from scoreline.schemas.complaints import refusal_from
@@ -61,14 +60,8 @@ def prepare_payload(
 
 
 def _take_format(verb: Verb[Any, Answer], payload: Payload, preferred: str) -> Format[Answer]:
-    names = [value for name, value in payload.parameters if name == "format"]
-    if names:
-        payload.parameters = [pair for pair in payload.parameters if pair[0] != "format"]
-    if (in_body := payload.fields.pop("format", None)) is not None:
-        names.append(in_body)
-    if not names:
+    if (name := payload.take("format")) is None:
         return verb.formats.get(preferred) or next(iter(verb.formats.values()))
-    name = only_value("format", names)
     if not isinstance(name, str) or name not in verb.formats:
         raise Invalid("invalid_option", f"There is no format {quote(name)}. Use {', '.join(verb.formats)}.", "format")
     return verb.formats[name]

@@ -12,9 +12,10 @@ import numpy as np
 from scoreline.core.arrays import Floats
 from scoreline.core.inference.intervals.endpoints import Bounds, Ends, critical
 
-Kind: TypeAlias = Literal["plain", "weighted", "contrast"]
+Kind: TypeAlias = Literal["plain", "estimated", "weighted", "contrast"]
 """A value between two bounds is treated as a share, and a contrast of two is not. Under weights a share gets no more
-trials than it has effective units, since a sample whose errors happen to weigh little looks both better and surer."""
+trials than it has effective units, since a sample whose errors happen to weigh little looks both better and surer.
+Where its variance is estimated, as that of an area is, the trials are cut to allow for the error of that estimate."""
 
 FEW_UNITS = 12
 
@@ -22,6 +23,7 @@ FEW_UNITS = 12
 def far_ends(value: Floats, ends: Ends, units: Floats, bounds: Bounds, level: float, tail: float, kind: Kind) -> Ends:
     """The ends that the truth passes with the chance `tail`, or the interval's if further."""
     most_trials = units if kind == "weighted" else math.inf
+    trust = _trust(units, level, tail) if kind == "estimated" and tail < (1 - level) / 2 else 1
     found = []
     for sign in (-1, 1):
         # Mirrored, a lower end is an upper one.
@@ -29,7 +31,7 @@ def far_ends(value: Floats, ends: Ends, units: Floats, bounds: Bounds, level: fl
         low, high = (sign * each for each in ends[::sign])
         if kind != "contrast" and math.isfinite(width := ceiling - floor):
             share, end = (point - floor) / width, (high - floor) / width
-            further = floor + width * _for_a_share(share, end, most_trials, level, tail)
+            further = floor + width * _for_a_share(share, end, trust, most_trials, level, tail)
         elif math.isfinite(ceiling):
             further = _towards_a_limit(point, high, units, level, tail)
         elif tail > (1 - level) / 2:
@@ -40,12 +42,20 @@ def far_ends(value: Floats, ends: Ends, units: Floats, bounds: Bounds, level: fl
     return found[0], found[1]
 
 
-def _for_a_share(share: Floats, high: Floats, most_trials: Floats | float, level: float, tail: float) -> Floats:
+def _for_a_share(
+    share: Floats, high: Floats, trust: Floats | float, most_trials: Floats | float, level: float, tail: float
+) -> Floats:
     """Clopper and Pearson's end, for the number of trials at which Wilson's would be `high`."""
     from scipy.special import betainccinv
 
-    trials = np.minimum(critical(level) ** 2 * high * (1 - high) / (high - share) ** 2, most_trials)
+    trials = np.minimum(trust * critical(level) ** 2 * high * (1 - high) / (high - share) ** 2, most_trials)
     return np.where(high > share, betainccinv(trials * share + 1, trials * (1 - share), tail), high)
+
+
+def _trust(units: Floats, level: float, tail: float) -> Floats:
+    """The share of the trials that reaches as far as Student's t. A variance rests mostly on a few of the units."""
+    freedom = np.minimum(units - 1, np.maximum(units / 4, FEW_UNITS))
+    return (critical(1 - 2 * tail) / critical(level) / _stretch(freedom, level, tail)) ** 2
 
 
 def _towards_a_limit(value: Floats, high: Floats, units: Floats, level: float, tail: float) -> Floats:

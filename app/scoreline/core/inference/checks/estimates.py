@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scoreline.core.arrays import Floats, Ints
 from scoreline.core.engine.analysis import Analysis
@@ -18,6 +19,7 @@ from scoreline.core.inference.checks.rules import Rule
 from scoreline.core.inference.comparison.compare import Comparison
 from scoreline.core.inference.far_ends import Kind
 from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.methods import Wilson
 
 
 @dataclass(frozen=True)
@@ -95,19 +97,20 @@ def values_in(evaluation: Evaluation, rule: Rule, *, is_grouped: bool) -> Estima
         raise rule.lacks_an_interval()
     group_of = np.repeat(np.arange(len(n)), len(labels or [None]))
     value = np.ravel(np.asarray(values, np.float64))
-    low, high = (_end(interval, name, len(value)) for name in ("low", "high"))
+    low, high = (_column(interval, name, len(value)).astype(np.float64) for name in ("low", "high"))
     units = np.ravel(result.analyses.get("units", n))[group_of]
     groups = None if slices is None else slices.groups
     counts = _counts(evaluation, slices, group_of)
-    kind: Kind = "weighted" if evaluation.observations.context.weighted else "plain"
+    is_counted = {*_column(interval, "method", len(value)).tolist()} <= {Wilson.name, None}
+    kind: Kind = "weighted" if evaluation.observations.context.weighted else "plain" if is_counted else "estimated"
     return Estimates(value, low, high, *counts, units, _distinct(result.warnings), groups, group_of, labels, kind)
 
 
-def _end(interval: Any, name: str, size: int) -> Floats:
+def _column(interval: Any, name: str, size: int) -> NDArray[Any]:
     """Of a record of columns, or of an array with a record for each of `values`."""
     if isinstance(interval, np.ndarray):
-        return np.array([record and record[name] for record in interval.ravel()], np.float64)
-    return np.full(size, np.nan) if interval is None else np.ravel(interval[name])
+        return np.array([record and record[name] for record in interval.ravel()], object)
+    return np.full(size, None) if interval is None else np.ravel(interval[name])
 
 
 def _counts(evaluation: Evaluation, slices: Slices | None, group_of: Ints) -> tuple[Ints, Ints | None]:
