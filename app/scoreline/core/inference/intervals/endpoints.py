@@ -14,8 +14,8 @@ Ends: TypeAlias = tuple[Floats, Floats]
 """The low and the high end, for the one result or for each group. NaN is no interval, and infinity an open end."""
 
 Bounds: TypeAlias = tuple[float, float]
-Scale: TypeAlias = Literal["plain", "square", "log", "shortfall", "fisher", "jaccard"]
-"""An interval is built on the value v, or on v², log v, log(1 - v), artanh v or v / (2 - v)."""
+Scale: TypeAlias = Literal["plain", "square", "log", "shortfall", "fisher", "angle", "jaccard"]
+"""An interval or a difference is built on v, or on v², log v, log(1 - v), artanh v, arcsin √v or v / (2 - v)."""
 
 ROUNDING = 1e-12
 
@@ -81,6 +81,11 @@ SCALES: dict[Scale, Transform] = {
     "log": Transform(np.log, np.exp, np.reciprocal),
     "shortfall": Transform(lambda x: -np.log1p(-x), lambda x: -np.expm1(-x), lambda x: np.reciprocal(1 - x)),
     "fisher": Transform(np.arctanh, np.tanh, lambda x: np.reciprocal(1 - x * x)),
+    "angle": Transform(
+        lambda x: np.arcsin(np.sqrt(x)),
+        lambda x: np.sin(np.clip(x, 0, np.pi / 2)) ** 2,
+        lambda x: 0.5 / np.sqrt(x - x * x),
+    ),
     "jaccard": Transform(lambda x: x / (2 - x), lambda x: 2 * x / (1 + x), lambda x: 2 / (2 - x) ** 2),
 }
 

@@ -84,6 +84,7 @@ MEAN_RECALL = replace(CELLS, bounds=(0, 1), instead=lambda context, options: CEL
 SCORE_BY_CLASS = Score(classes=class_sizes)
 
 ROC_AREA = RocArea(
+    scale="angle",
     classes=class_sizes,
     influence=Area("concordance"),
     instead=lambda context, options: (
@@ -95,6 +96,7 @@ ROC_AREA = RocArea(
 GINI_AREA = replace(SCORE_BY_CLASS, influence=twice_the_roc_area)
 PRECISION_AREA = replace(
     SCORE_BY_CLASS,
+    scale="angle",
     influence=Area("precision"),
     instead=lambda context, options: None if options["interpolation"] == "none" else SCORE_BY_CLASS,
 )
