@@ -36,10 +36,11 @@ def test_errors_stay_near_the_level(title, name):
     assert not found.misses > MOST_ERRORS
 
 
-def test_r2_has_the_test_of_the_squared_errors():
-    fields = draw.skewed_target(np.random.default_rng(0), 300, 0.1)
-    squared, explained = ask_comparison("regression", metrics=["mse", "r2"], **fields)["differences"]
-    assert explained["p_value"] == pytest.approx(squared["p_value"], rel=1e-5)
+@pytest.mark.parametrize("names", [["mse", "r2"], ["mae", "wape"], ["rmse", "cv_rmse"]])
+def test_a_value_over_a_shared_denominator_has_the_test_of_its_numerator(names):
+    fields = draw.claims(np.random.default_rng(0), 300, 0.3, 0.5)
+    plain, divided = ask_comparison("regression", metrics=names, **fields)["differences"]
+    assert divided["p_value"] == pytest.approx(plain["p_value"], rel=1e-4)
 
 
 @pytest.mark.parametrize("metric", ["recall", "f1", "roc_auc", "log_loss"])

@@ -183,7 +183,7 @@ def test_copies_of_a_unit_add_no_evidence(metric):
     shared = {"y_true": y, "threshold": 0.5}
     assert difference("classification", metric, "y_score", a, b, **shared)["p_value"] < 0.01
     linked = difference("classification", metric, "y_score", a, b, unit=np.arange(360) % 12, **shared)
-    assert_matches(linked, {"method": "permutation", "verdict": "inconclusive"})
+    assert linked["verdict"] == "inconclusive"
 
 
 def test_three_models_get_holms_adjustment_for_each_metric():

@@ -62,6 +62,8 @@ def test_time_orders_the_rows_whatever_their_order_and_spelling():
     dated = days | {"time": np.datetime_as_string(np.datetime64("2025-11-20") + days["time"])}
     shuffled = {name: column[order] for name, column in dated.items()}
     assert_matches(ask("mae", **shuffled, interval=True), ask("mae", **days, interval=True))
+    shuffled["time"] = ["/".join(day.split("-")[::-1]) for day in shuffled["time"]]
+    assert_matches(ask("mae", **shuffled, interval=True), ask("mae", **days, interval=True))
     assert refusal(ask, "mae", y_true=[1, 2], y_pred=[1, 2], time=["2026-01-01", "soon"]).index == 1
 
 

@@ -77,7 +77,16 @@ def validated(document: dict[str, Any], model: type[M]) -> M:
     type_labels(document, declared)
     if "tag_separator" in declared.accepted:
         read_tags(document, declared)
+    for holder in (document, *(each for name in declared.further if type(each := document.get(name)) is dict)):
+        if isinstance(time := holder.get("time"), Column) and time.texts is not None and time.is_flat:
+            holder["time"] = _as_times(time, document)
     return model.model_validate(document)
+
+
+def _as_times(column: Column, document: dict[str, Any]) -> Column:
+    """Text does not sort as the times that it spells do."""
+    instants = Calendar.of(document.get("time_zone"), document.get("date_order")).instants(column, "time")
+    return replace(column, values=instants.view("datetime64[us]"), texts=None)
 
 
 def open_table(opener: Opener, options: dict[str, Any], wanted: frozenset[str] | None, limit: int) -> Table:

@@ -21,7 +21,6 @@ from scoreline.core.engine.rules import (
     rectangular,
     repeats,
     squeezed,
-    times,
 )
 
 JsonSchema: TypeAlias = dict[str, Any]
@@ -70,7 +69,6 @@ NumbersOrMatrix: TypeAlias = Annotated[
     Column | None, Role.NUMBERS, holding(column_of("number", "string", matrix=True), rectangular, squeezed, numbers)
 ]
 Keys: TypeAlias = Annotated[Column | None, Role.KEYS, holding(column_of(*KEY_CELLS), flat, finite)]
-Times: TypeAlias = Annotated[Column | None, Role.KEYS, holding(column_of("number", "string"), flat, finite, times)]
 RowWeights: TypeAlias = Annotated[
     Column | None, Role.NUMBERS, holding(column_of("number"), flat, numbers, not_negative)
 ]
@@ -139,7 +137,7 @@ class Fields:
         Keys, "What each row belongs to, such as a patient. Intervals and tests take units, not rows, as independent."
     ] = None
     time: Annotated[
-        Times, "Numbers or times that order the rows. Intervals and tests allow for correlation between neighbours."
+        Keys, "Numbers or times that order the rows. Intervals and tests allow for correlation between neighbours."
     ] = None
     missing: Annotated[
         Literal["refuse", "drop"],

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -76,25 +75,6 @@ def classes(column: Column, name: str) -> Column:
     why = "So large a label is not exact as a float; send it as an integer or as text."
     refuse_cells(column, name, np.abs(values) >= EXACT_INTEGERS, "invalid_label", why)
     return replace(column, values=np.nan_to_num(values).astype(np.int64))
-
-
-def times(column: Column, name: str) -> Column:
-    """Numbers stay as they are, and text becomes timestamps, since its alphabetical order may not be that of time."""
-    if column.texts is None:
-        return column
-    parsed = np.array([_timestamp(text) for text in column.texts], "datetime64[us]")[column.values]
-    why = "It takes numbers, or ISO 8601 dates or times such as 2026-03-02 or 2026-03-02T14:05:00Z."
-    refuse_cells(column, name, np.isnat(parsed), "invalid_time", why)
-    return replace(column, values=parsed, texts=None)
-
-
-def _timestamp(text: str) -> datetime | None:
-    text = text.replace("/", "-").replace(" UTC", "Z")
-    try:
-        moment = datetime.fromisoformat(f"{text}-01" if len(text) == len("2026-03") else text)
-        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    except (ValueError, OverflowError):
-        return None
 
 
 def not_negative(column: Column, name: str) -> Column:

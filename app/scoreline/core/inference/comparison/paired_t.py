@@ -110,7 +110,7 @@ def _of_difference(
     contrast: Contrast, ends: Ends, spread: Spread, parts: Contributions, a: Contender, level: float
 ) -> Ends:
     """The least and the greatest difference around the ellipse of the contrast and the part that sets its size."""
-    if contrast.size is None or contrast.difference is None:
+    if contrast.size is None:
         return ends
     other, weights = parts.spread_of(contrast.size), a.evidence.powered().weights
     joint = parts.spread_of(contrast.contributions + contrast.size * for_each_row(spread.error / other.error, weights))

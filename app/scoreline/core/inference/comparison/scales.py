@@ -17,6 +17,10 @@ from scoreline.core.inference.intervals.influence import shared_influence
 STEEPEST = 1e9
 
 
+def _in_proportion(contrast: Floats, change: Floats) -> Floats:
+    return contrast * np.exp(change)
+
+
 @dataclass(frozen=True)
 class Contrast:
     value: Floats
@@ -30,29 +34,33 @@ class Contrast:
     size: Floats | None = None
     """The contributions to the other part, if there is one."""
 
-    difference: Callable[[Floats, Floats], Floats] | None = None
+    difference: Callable[[Floats, Floats], Floats] = _in_proportion
     """From a contrast, and a change in the other part."""
 
 
 def contrast_of(a: Contender, b: Contender, own: tuple[Contributions, Contributions]) -> Contrast:
-    scale, difference = a.method.scale if a.method else "plain", difference_of(a, b)
-    if scale in ("plain", "jaccard"):
-        return Contrast(difference, own[0].values - own[1].values)
-    weights = a.evidence.powered().weights
+    scale, weights = a.method.scale if a.method else "plain", a.evidence.powered().weights
+    origin, parts = int(scale == "shortfall"), [each.values for each in own]
+    size = _denominator(a, b, origin) if own[0].by_row and (origin or a.scorer.metric.bounds == (0, None)) else None
+    if size is not None:
+        parts = [
+            part - for_each_row(each.value - origin, weights) * size for part, each in zip(parts, (a, b), strict=True)
+        ]
+    elif scale not in ("plain", "square", "jaccard"):
+        return _on_scale(a, b, own, scale)
     if scale == "square":
         # The difference of the squares, over the sum of the roots.
-        shares = (for_each_row(np.nan_to_num(2 * each.value / (a.value + b.value)), weights) for each in (a, b))
-        first, second = (each.values * share for each, share in zip(own, shares, strict=True))
-        return Contrast(difference, first - second)
-    if scale in ("log", "shortfall") and own[0].by_row:
-        shared = shared_influence((a.scorer, b.scorer), (a.evidence, b.evidence))
-        if shared is not None:
-            # Each value, or what it lacks of 1, is inversely proportional to the denominator.
-            total = a.value + b.value - 2 * (scale == "shortfall")
-            relative = shared * for_each_row(np.where(total == 0, 0, 1 / total), weights)
-            rest = own[0].values - own[1].values - for_each_row(difference, weights) * relative
-            return Contrast(difference, rest, 1.0, True, relative, lambda contrast, change: contrast * np.exp(change))
-    return _on_scale(a, b, own, scale)
+        shares = (np.nan_to_num(2 * each.value / (a.value + b.value)) for each in (a, b))
+        parts = [part * for_each_row(share, weights) for part, share in zip(parts, shares, strict=True)]
+    return Contrast(difference_of(a, b), parts[0] - parts[1], size=size)
+
+
+def _denominator(a: Contender, b: Contender, origin: int) -> Floats | None:
+    """Each row's relative influence on both values' distance from `origin`, through the summaries that they share."""
+    if (shared := shared_influence((a.scorer, b.scorer), (a.evidence, b.evidence))) is None:
+        return None
+    total = a.value + b.value - 2 * origin
+    return shared * for_each_row(np.where(total == 0, 0, 1 / total), a.evidence.powered().weights)
 
 
 def _on_scale(a: Contender, b: Contender, own: tuple[Contributions, Contributions], scale: Scale) -> Contrast:

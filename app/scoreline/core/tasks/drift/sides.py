@@ -13,7 +13,7 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import check_length, rows_to_keep
 from scoreline.core.engine.lumps import lumps_of
 from scoreline.core.engine.rows import Inputs, required
-from scoreline.core.engine.rules import checked, finite, flat, key_columns, not_negative, numbers, repeats, times
+from scoreline.core.engine.rules import checked, finite, flat, key_columns, not_negative, numbers, repeats
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.tasks.drift.shares import Shares
 
@@ -24,7 +24,7 @@ RULES = {
     "sample_weight": (flat, numbers, not_negative),
     "count": (flat, numbers, not_negative, repeats),
     "unit": (flat, finite),
-    "time": (flat, finite, times),
+    "time": (flat, finite),
 }
 
 

@@ -78,7 +78,7 @@ class History:
         values = _past_values(table, may_miss=inputs.get("missing") == "drop")
         column = _past_series(table, inputs)
         series = np.zeros(len(values), np.int8) if column is None else column.values
-        times = _key(table, "time", rules.times).values if "time" in table else None
+        times = _key(table, "time").values if "time" in table else None
         if (order := _chronological(series, times)) is not None:
             values, series, times = values[order], series[order], None if times is None else times[order]
         starts = np.flatnonzero(run_starts(series))
@@ -187,8 +187,8 @@ def _past_series(table: Mapping[str, Column], inputs: Inputs) -> Column | None:
     return None
 
 
-def _key(table: Mapping[str, Column], name: str, *more: rules.Rule) -> Column:
-    column = rules.checked(table[name], f"history.{name}", rules.flat, rules.finite, *more)
+def _key(table: Mapping[str, Column], name: str) -> Column:
+    column = rules.checked(table[name], f"history.{name}", rules.flat, rules.finite)
     refuse_missing(f"history.{name}", column)
     return column
 
