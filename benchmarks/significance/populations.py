@@ -105,10 +105,11 @@ def skewed_target(rng, rows, lead):
     return pair("y_pred", a, b, y_true=truth)
 
 
-def claims(rng, rows, lead, sigma):
-    """Prices of 1.3 and 0.7 times the true mean have the same squared error."""
-    truth, mean = claim_sizes(rng, rows, sigma)
-    return pair("y_pred", 1.3 * mean + lead * (truth - 1.3 * mean), np.full(rows, 0.7 * mean), y_true=truth)
+def claims(rng, rows, lead, sigma, spread=0.0):
+    """Prices of 1.3 and 0.7 times the true mean have the same squared error. `spread` makes that mean vary."""
+    (sizes, mean), risk = claim_sizes(rng, rows, sigma), rng.lognormal(0, spread, rows)
+    truth, price = sizes * risk, mean * risk
+    return pair("y_pred", 1.3 * price + lead * (truth - 1.3 * price), 0.7 * price, y_true=truth)
 
 
 def days(rng, rows, lead, correlation):

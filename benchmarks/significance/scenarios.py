@@ -59,6 +59,8 @@ SCENARIOS = [
     skewed(2000, SKILLS[:2], draw.skewed_target, 1),
     regression("claims, sigma 1.5", 2000, ("mse", "rmse", "r2"), partial(draw.claims, sigma=1.5), 0.1, None),
     regression("claims, sigma 2", 2000, ("mse", "rmse", "r2"), partial(draw.claims, sigma=2), 0.1, None),
+    regression("claims, sigma 2, varied prices", 2000, ("mse",), partial(draw.claims, sigma=2, spread=0.5), 0.1, None),
+    regression("claims, sigma 2, varied prices", 500, ("mse",), partial(draw.claims, sigma=2, spread=0.5), 0.1, None),
     regression("days correlated 0.8, with `time`", 365, ERRORS, partial(draw.days, correlation=0.8), 0.3),
     regression("independent days, with `time`", 365, ERRORS, partial(draw.days, correlation=0), 0.15),
     regression("3 times 5-fold, with `folds`", 100, ("mae", "rmse"), draw.cross_validated, 2.5, None),

@@ -21,7 +21,7 @@ MOST_ERRORS = stats.binom.ppf(0.995, TRIALS, 0.05) / TRIALS
     ("title", "name"),
     [
         ("log-normal target", "r2"),
-        ("claims, sigma 2", "mse"),
+        ("claims, sigma 2, varied prices", "mse"),
         ("1.5% events", "brier_score_loss"),
         ("2% of the rows weigh 49", "accuracy"),
         ("20 positives, nested finds", "recall"),

@@ -23,6 +23,7 @@ from scoreline.core.inference.intervals.analysis import factor_of, plain_scorer
 from scoreline.core.inference.intervals.effective_size import Evidence, all_rows
 from scoreline.core.inference.intervals.methods import OrderStatistics, Wilson
 
+FEWEST_IN_A_SAMPLE = 10
 FEW_IN_A_SAMPLE = 15
 ENOUGH_IN_A_SAMPLE = 30
 
@@ -107,7 +108,7 @@ def _by_influence(a: Contender, b: Contender, settings: Settings) -> Test:
     share = np.clip((ENOUGH_IN_A_SAMPLE - smaller) / (ENOUGH_IN_A_SAMPLE - FEW_IN_A_SAMPLE), 0, 1)
     low = np.where(test.low > 0, test.low, test.low - share * np.maximum(test.low - general.low.clip(min=-1), 0))
     high = np.where(test.high < 0, test.high, test.high + share * np.maximum(general.high.clip(max=1) - test.high, 0))
-    return replace(test, low=low, high=high).unless(np.isnan(test.p_value), general)
+    return replace(test, low=low, high=high).unless(np.isnan(test.p_value) | (smaller < FEWEST_IN_A_SAMPLE), general)
 
 
 def _in_turn(a: Contender, b: Contender, settings: Settings) -> Test:

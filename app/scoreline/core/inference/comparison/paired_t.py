@@ -51,10 +51,13 @@ def paired_t(a: Contender, b: Contender, own: tuple[Contributions, Contributions
 
 
 def _among_trials(spread: Spread, a: Contender) -> Spread:
-    """A mean over only some of the rows, as over those with an event, has only their degrees of freedom."""
-    if not a.method or not a.method.trials or isinstance(a.method, Counted):
+    """A value that rests on some of the rows, as on a rare class, has only their degrees of freedom."""
+    if not a.method:
         return spread
-    units = np.minimum(np.maximum(a.method.size(a.scorer, a.evidence).units, 2), spread.units)
+    rows = a.method.size(a.scorer, a.evidence).rows
+    if classes := a.method.classes and a.method.classes(a.scorer, a.evidence):
+        rows = np.maximum(rows, classes.rows.min(axis=-1))
+    units = np.minimum(np.maximum(rows, 2), spread.units)
     inflation = np.where(units < spread.units, (1 - 1 / spread.units) / (1 - 1 / units), 1)
     return replace(spread, units=units, error=spread.error * np.sqrt(inflation))
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import AnyWeights, Floats, Weights, groups_in, row_weights
+from scoreline.core.arrays import AnyWeights, Floats, Weights, groups_in, in_groups, row_weights, weighted_sum
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.inference.intervals.effective_size import Evidence
@@ -31,6 +31,8 @@ class Tails(Summary):
 
     greatest: Floats
     least: Floats
+    size: Floats
+    """The sum of the absolute values."""
 
     @classmethod
     def summarise(cls, rows: Rows[Any], weights: AnyWeights, influence: Influence) -> Self:
@@ -39,37 +41,41 @@ class Tails(Summary):
 
     @classmethod
     def of(cls, values: Floats, repeats: Weights, groups: Segments | None) -> Self:
-        kept = LONGEST_TAIL + 1
+        kept, size = LONGEST_TAIL + 1, weighted_sum(np.abs(values), in_groups(repeats, groups))
         if groups is None:
             places = np.arange(len(values)) if repeats is None else np.flatnonzero(repeats)
             if len(places) > 2 * kept:
                 places = places[np.argpartition(values[places], [kept, -kept])[np.r_[:kept, -kept:0]]]
             own = values[places].repeat(1 if repeats is None else repeats[places].clip(max=kept).astype(np.intp))
-            return cls._among(own, own)
+            return cls._among(own, own, size)
         if repeats is not None:
             times = repeats.clip(max=kept).astype(np.intp)
             values, groups = values.repeat(times), Segments(np.add.reduceat(times, groups.starts))
         ordered = np.sort(groups.padded(values, np.inf))
         from_last = groups.lengths[:, None] - 1 - np.arange(min(kept, ordered.shape[1]))
-        return cls(np.take_along_axis(ordered, from_last.clip(min=0), -1), ordered[:, :kept])
+        return cls(np.take_along_axis(ordered, from_last.clip(min=0), -1), ordered[:, :kept], size)
 
     @classmethod
-    def _among(cls, high: Floats, low: Floats) -> Self:
-        return cls(np.sort(high)[::-1][: LONGEST_TAIL + 1], np.sort(low)[: LONGEST_TAIL + 1])
+    def _among(cls, high: Floats, low: Floats, size: Floats) -> Self:
+        return cls(np.sort(high)[::-1][: LONGEST_TAIL + 1], np.sort(low)[: LONGEST_TAIL + 1], size)
 
     def merge(self, other: Self) -> Self:
-        return self._among(np.append(self.greatest, other.greatest), np.append(self.least, other.least))
+        return self._among(
+            np.append(self.greatest, other.greatest), np.append(self.least, other.least), self.size + other.size
+        )
 
-    def index(self, is_upper: Any, length: Floats) -> Floats:
+    def index(self, is_upper: Any, length: Floats, rows: Floats) -> Floats:
         """Hill's (1975) estimate from the `length` outermost values. From 1 on, the mean is infinite.
 
-        Values are measured from the other end, where a loss is near 0. The widest spacing is left out, so that the
+        Values are measured from the other end, where a loss is near 0, or from the bulk if that end has a tail too.
+        The widest spacing is left out, so that the
         one gap between two kinds of rows does not pass for a tail.
         """
         is_upper = np.asarray(is_upper)[..., None]
         outer = np.where(is_upper, self.greatest, -self.least)
-        mean = np.where(is_upper, -self.least[..., :1], self.greatest[..., :1])
-        logs = np.log(np.maximum(outer + mean, mean / LONGEST_TAIL))
+        other_end = np.where(is_upper, -self.least[..., :1], self.greatest[..., :1])
+        shift = np.minimum(other_end, (self.size / rows)[..., None])
+        logs = np.log(np.maximum(outer + shift, shift / LONGEST_TAIL))
         ranks = np.arange(1, logs.shape[-1])
         spacings = np.where(ranks <= length[..., None], ranks * (logs[..., :-1] - logs[..., 1:]), 0)
         return np.asarray((spacings.sum(axis=-1) - spacings.max(axis=-1)) / (length - np.euler_gamma - np.log(length)))
@@ -93,6 +99,8 @@ def tail_stretch(influence: Influence | Floats, skew: Floats, evidence: Evidence
             values, repeats = values[rows], None if repeats is None else repeats[rows]
         tails = Tails.of(values, repeats, groups)
     # A short tail gives a noisy index, so the end opens at 1 only for the longest. The figures come from simulation.
-    heaviness = np.nan_to_num(tails.index(skew[chosen] > 0, length) / (0.6 + 3.5 / np.sqrt(length)))
+    heaviness = np.nan_to_num(
+        tails.index(skew[chosen] > 0, length, evidence.rows[chosen]) / (0.6 + 3.5 / np.sqrt(length))
+    )
     stretch[chosen] = 1 + 1.5 * np.maximum(heaviness - ONSET, 0) / np.maximum(1 - heaviness, 0)
     return stretch
