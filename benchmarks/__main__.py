@@ -6,7 +6,7 @@ import sys
 import time
 import warnings
 
-from benchmarks import comparing, doors, metrics, overhead, reading, report, survival_and_forecasts
+from benchmarks import comparing, doors, metrics, overhead, reading, report, reporting, survival_and_forecasts
 from benchmarks.in_process import rows_in_process
 from benchmarks.measuring import Figure, Row
 from benchmarks.monitoring import targets as monitoring
@@ -48,6 +48,7 @@ def main() -> int:
         *slices.ROWS,
         *metrics.ROWS,
         *monitoring.ROWS,
+        *reporting.ROWS,
         *survival_and_forecasts.ROWS,
         *rows_of_sweep(),
         *rows_in_process(),

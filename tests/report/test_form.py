@@ -136,6 +136,7 @@ def test_two_files_are_joined_or_compared():
     now, before = csv(tables.CHURN), csv(tables.CHURN.assign(gender="f"))
     assert list(Shown(before, now).marked) == ["files"]
     assert "changed from the reference: “gender”" in Shown(before, now, files={"data": 1, "reference": 0}).text
+    assert "“gender”" in Shown(before, now, files={"data": 1, "reference": 0}, task="drift").text
 
 
 def test_empty_cells_are_counted_and_placed():
@@ -156,6 +157,12 @@ def test_empty_cells_are_counted_and_placed():
 )
 def test_a_stray_word_among_numbers_is_pointed_out(text, field):
     assert "oops" in Shown(text.encode()).marked[field]
+
+
+def test_a_proposed_slice_that_cannot_be_scored_gives_way():
+    content = pd.DataFrame({"label": TRUTH, "score": CHANCE, "ratio": np.append(AMOUNT[1:], np.inf)}).to_parquet()
+    assert Shown(content).figure("roc_auc") == AUC
+    assert list(Shown(content, group_by="ratio").marked) == ["group_by"]
 
 
 def test_a_damaged_file_gets_a_message():

@@ -61,6 +61,9 @@ class Visit:
         except Unanswered:
             pass
         except (Invalid, Unreadable, Unsupported) as refusal:
+            # Slices that were only proposed are no reason for a question.
+            if (refusal.field or "").startswith("group_by") and "group_by" not in self.form.choices:
+                return Visit(self.files, {**self.form.choices, "group_by": key_of(None)}).run()
             self._explain(refusal)
         self.answer.controls = list(self.form.controls.values())
         return self.answer

@@ -51,6 +51,8 @@ class Digits:
             return 3
         size = _exponent(value)
         places = 3 if -2 <= size <= 0 else 3 - size if size > 0 else 2 - size
+        if size == -3 and max(map(abs, self.beside), default=0) >= 0.01:
+            places = 3
         spread = max(self.beside, default=0) - min(self.beside, default=0)
         if spread > abs(value) * 10**-MOST_DIGITS:
             places = max(places, 1 - _exponent(spread / 2 if size > 0 else spread))

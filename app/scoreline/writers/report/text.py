@@ -1,6 +1,7 @@
 """A report for a terminal: its summary, and the figures that it rests on."""
 
 from textwrap import fill
+from typing import Any
 
 from scoreline.core.errors import Notice
 from scoreline.writers.report.findings import findings
@@ -16,7 +17,7 @@ def as_text(report: Report) -> bytes:
     keys = [*report.headline, *report.others]
     results = [report.scored.metrics[key] for key in keys]
     ends = {end: [getattr(each.interval, end, None) for each in results] for end in ("low", "high")}
-    table = {
+    table: dict[str, list[Any]] = {
         "metric": keys,
         "value": [each.value for each in results],
         **ends,
