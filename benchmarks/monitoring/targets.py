@@ -20,7 +20,7 @@ from benchmarks.services import Services
 MILLION, SECONDS = 1_000_000, 2.0
 Figures = Iterator[Figure]
 PEERS = ["evidently==0.7.23", "nannyml==0.13.1", "pandas<3", "pyarrow", "statsmodels"]
-ENVIRONMENT = Path(os.environ.get("SCORELINE_MONITORS", Path(tempfile.gettempdir()) / f"scoreline-peers-{os.getuid()}"))
+ENVIRONMENT = Path(os.environ.get("SCORELINE_MONITORS", Path.home() / ".cache" / "scoreline-peers"))
 SCRIPT = Path(__file__).parents[1] / "peers" / "monitors.py"
 
 

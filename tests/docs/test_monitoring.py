@@ -48,6 +48,14 @@ def test_the_dashboard_measures_what_has_labels_and_shows_the_change(panels):
     assert drift.drifted.tolist() == ((drift.country == "DE") & (drift.column != "age")).tolist()
 
 
+def test_the_same_fields_give_pictures():
+    quality, drift = map(json.loads, re.findall(r"-F 'request=(\{.*?\})'", PAGE, re.DOTALL))
+    del quality["metrics"]
+    sent = {"data": FOLDER / "predictions.parquet", "format": "vega-lite"}
+    assert b"are estimates" in scoreline.plot("roc_auc", **sent, truth=FOLDER / "labels.parquet", **quality).content
+    assert b"has drifted" in scoreline.plot("drift_report", **sent, **drift).content
+
+
 @pytest.mark.parametrize("place", range(2), ids=["duckdb", "source"])
 def test_each_program_prints_what_is_shown_and_agrees_with_the_requests(panels, place, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
