@@ -84,7 +84,7 @@ def as_if_large(piece=64):
         mock.patch.multiple(json_body, LONG_ARRAY=2, CHUNK=piece // 4),
         mock.patch.multiple(json_arrays, WORTH_PYARROW=1, PIECE=piece),
         mock.patch.object(records, "CHUNK", piece // 4),
-        mock.patch.multiple(delimited, BLOCK=8),
+        mock.patch.multiple(delimited, BLOCK=8, WORTH_THREADS=0),
     ):
         yield
 

@@ -3,6 +3,7 @@ import pytest
 from scoreline.core.errors import Invalid, Refusal, Unreadable
 from tests.formats.support import CSV, plain, request
 
+pytestmark = pytest.mark.usefixtures("at_any_length")
 CLEAN = "y_true,y_score\n0,0.1\n1,0.35\n1,1\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 

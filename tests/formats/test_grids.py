@@ -6,6 +6,7 @@ import pytest
 from scoreline.core.errors import Refusal
 from tests.formats.support import CSV, XLSX, as_csv, as_workbook, plain, refused, request, scored
 
+pytestmark = pytest.mark.usefixtures("at_any_length")
 SHOPS = "shop;y_true;y_pred\nA;10,5;12\nB;20;18,5\nC;31;33\nD;44;41\nE;52;55\n"
 
 

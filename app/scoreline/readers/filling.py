@@ -17,10 +17,10 @@ from scoreline.readers.tables import Headers, Opener, Pick, Reading, Table, fold
 from scoreline.readers.where import Filtered, Where
 
 
-def reading_of(options: dict[str, Any], wanted: frozenset[str] | None, limit: int, wants_all: bool = False) -> Reading:
+def reading_of(options: dict[str, Any], wanted: frozenset[str] | None, limit: int) -> Reading:
     """Takes the options that concern a file out of `options`."""
     given = {name: options.pop(name) for name in TABLE_OPTIONS if name in options}
-    return Reading(limit, wanted, wants_all, {name: str(value) for name, value in given.items() if value is not None})
+    return Reading(limit, wanted, options={name: str(value) for name, value in given.items() if value is not None})
 
 
 def refuse_unused(reading: Reading) -> None:
@@ -57,7 +57,9 @@ class Filling:
             if document.get(field) is not None and names_in(document.get(name))
         }
         self._is_open = any(document.get(name) is None for name in declared.others)
-        self._reading = reading_of(document, self._wanted(), payload.limit, self._is_open)
+        named = self._named()
+        wanted = named | folded(slot.key for slot in implied_slots({**document, "models": None}, declared))
+        self._reading = replace(reading_of(document, wanted, payload.limit), wants_all=self._is_open, named=named)
         openers = {name: opener_of(document.get(name), payload) for name in declared.further}
         self._further = {name: self._open(opener) for name, opener in openers.items() if opener is not None}
 
@@ -98,12 +100,11 @@ class Filling:
             raise Invalid("invalid_type", "on takes the name of a column that data and truth share, or several.", "on")
         return [name.strip() for name in names_in(on)]
 
-    def _wanted(self) -> frozenset[str]:
+    def _named(self) -> frozenset[str]:
         document, declared = self._document, self._declared
         named = [names_in(slot.holder[slot.key]) for slot in slots(document, declared)]
         named += [self._on, *map(names_in, self._own.values())]
         wanted = [name for names in named for name in (*names, ",".join(names)) if name]
-        wanted += [slot.key for slot in implied_slots({**document, "models": None}, declared)]
         wheres = [document.get("where"), *(where for *_, where in selections(document, declared))]
         return folded([*wanted, *(name for where in wheres if isinstance(where, Where) for name in where.names)])
 

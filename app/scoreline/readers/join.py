@@ -76,15 +76,16 @@ class Joined(Table):
 
     def _by_position(self, loaded: Sequence[Sequence[Stored]], shared: Sequence[Pick]) -> tuple[None, None]:
         sizes = [len(stored[0]) for stored in loaded]
-        way_out = f"Name the columns that pair their rows, as in on={shared[0].name[:40] if shared else 'id'}."
+        example = next((pick.name[:40] for pick in shared if pick.name), "id")
+        way_out = f"Name the columns that pair their rows, as in on={example}."
         if sizes[0] != sizes[1]:
             raise Invalid("length_mismatch", f"data has {sizes[0]:,} rows but truth has {sizes[1]:,}. {way_out}", "on")
         for pick, here, there in zip(shared, *loaded, strict=False):
             work.checkpoint()
             first, second = readable(pick, here), readable(pick, there)
             if first and second and ((rows := differences(first, second)) is None or rows.any()):
-                detail = f"{quote(pick.name)} differs between data and truth, so their rows cannot pair by position."
-                detail += f" Name the columns that pair them, as in on={pick.name[:40]}."
+                name = quote(pick.name) if pick.name else "The index"
+                detail = f"{name} differs between data and truth, so their rows cannot pair by position. {way_out}"
                 raise Invalid("unmatched_rows", detail, "on", None if rows is None else int(rows.argmax()))
         return None, None
 

@@ -1,5 +1,6 @@
 """An upload taken apart: its JSON fields, its table and its parameters."""
 
+import json
 import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
@@ -159,6 +160,8 @@ def _add_part(payload: Payload, part: Part, data: Bytes, columns: Container[str]
 
 def _decoded(found: Format, data: Bytes, charset: str, columns: Container[str]) -> Any:
     """A JSON value, or a file that is still to be opened."""
+    if found in (Format.JSON, Format.JSON_LINES) and not _is_utf8(data, charset):
+        data = decode_text(data, charset).encode()
     if found is Format.JSON_LINES and first_byte(data) == b"[":
         found = Format.JSON
     if found is Format.JSON and b"\n" in data and LINES.match(data):
@@ -167,9 +170,12 @@ def _decoded(found: Format, data: Bytes, charset: str, columns: Container[str]) 
         return SentFile(partial(_open_file, found, data, charset))
     if not data:
         raise Unreadable("invalid_json", "The body is empty. Send a JSON object, or a table with its content type.")
-    if charset and charset.lower() not in ("utf-8", "utf8") and not data.isascii():
-        data = decode_text(data, charset).encode()
     return decode(data, columns)
+
+
+def _is_utf8(document: Bytes, charset: str) -> bool:
+    is_declared_other = charset.lower() not in ("", "utf-8", "utf8") and not document.isascii()
+    return json.detect_encoding(document) == "utf-8" and not is_declared_other
 
 
 def _add_data(payload: Payload, document: Any) -> None:
@@ -206,7 +212,7 @@ def _open_file(found: Format, data: Bytes, charset: str, reading: Reading) -> Ta
 
         return Delimited(data, reading, charset)
     if found is Format.JSON_LINES:
-        return open_lines(data, reading, charset)
+        return open_lines(data, reading)
     if found is Format.XLSX:
         from scoreline.readers.sheets.xlsx import Sheet
 

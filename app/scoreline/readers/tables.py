@@ -113,6 +113,8 @@ class Reading:
     wants_all: bool = False
     """Whether any other column may be picked too."""
     options: Mapping[str, str] = field(default_factory=dict)
+    named: frozenset[str] = frozenset()
+    """Those of `wanted` that the request names. The others are read if they are there."""
     used: set[str] = field(default_factory=set)
     where: "Where | None" = None
     """Rows that it rules out need not be read."""

@@ -1,6 +1,8 @@
 """Labels that are lists, or print one: a set of tags for each row becomes a matrix with a column for each tag."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +19,9 @@ from scoreline.readers.lists import from_list
 from scoreline.readers.sheets.values import as_lists
 from scoreline.readers.slots import Slot, holders
 
-USUAL_SEPARATORS = "|;,"
+USUAL_SEPARATORS = "|;, "
+QUOTED_LIST = re.compile(r"""(\[|c\()['"]""")
+DIGIT_GROUPS = re.compile(r"[0-9],[0-9]{3}")
 
 
 def read_tags(document: dict[str, Any], declared: RequestFields) -> None:
@@ -50,7 +54,7 @@ def _listed(column: Column, separator: str | None, field: str) -> Column:
         return column
     rows = as_lists([text or None for text in column.texts])
     if rows is None and separator:
-        rows = [[tag for piece in text.split(separator) if (tag := piece.strip())] for text in column.texts]
+        rows = [_tags_in(text, separator) for text in column.texts]
     if rows is None:
         return column
     # Between separators, an empty cell is how a row with no tag is saved.
@@ -63,25 +67,40 @@ def _listed(column: Column, separator: str | None, field: str) -> Column:
     return replace(lists.take(codes), origin=column.origin)
 
 
+def _tags_in(text: str, separator: str) -> list[Any]:
+    printed = QUOTED_LIST.match(text) and as_lists([text])
+    return printed[0] if printed else [tag for piece in text.split(separator) if (tag := piece.strip())]
+
+
 def _refuse_unannounced(columns: Sequence[Column]) -> None:
-    """Cells that are made of other cells, or are one another in a different order."""
     cells = {text for column in columns for text in column.texts or ()}
     joined = "".join(cells)
     for separator in filter(joined.__contains__, USUAL_SEPARATORS):
-        sets: set[frozenset[str]] = set()
-        for text in sorted(cell for cell in cells if separator in cell):
-            tags = frozenset(map(str.strip, text.split(separator)))
-            if (
-                "" not in tags
-                and len(tags) > 1
-                and (tags <= cells or tags in sets or (separator == "|" and tags & cells))
-            ):
-                detail = (
-                    f"The label {quote(text)} looks like a set of tags. If it is, send tag_separator={separator} to "
-                    "score each tag. If it is one class, send tag_separator=none."
-                )
-                raise Invalid("ambiguous_labels", detail, "tag_separator")
-            sets.add(tags)
+        split = {cell: list(map(str.strip, cell.split(separator))) for cell in sorted(cells) if separator in cell}
+        sets = list(_sets_among(split, cells, separator))
+        # Classes such as ski, mask and ski mask are common, so words are tags only where most cells say so.
+        if len(sets) > (separator == " ") * max(len(split) / 2, 1):
+            detail = (
+                f"The label {quote(sets[0])} looks like a set of tags. If it is, send tag_separator="
+                f"{separator.replace(' ', '%20')} to score each tag. If it is one class, send tag_separator=none."
+            )
+            raise Invalid("ambiguous_labels", detail, "tag_separator")
+
+
+def _sets_among(split: Mapping[str, list[str]], cells: set[str], separator: str) -> Iterator[str]:
+    """Cells that are made of other cells, or are one another in a different order, or print a list.
+
+    Where the separator is not one that names hold too, as `Paris, TX` does, one tag that also stands first is enough.
+    """
+    orders = Counter(map(frozenset, split.values()))
+    firsts = {tags[0] for tags in split.values()}
+    for text, tags in split.items():
+        distinct = frozenset(tags)
+        is_prose = separator == " " or ", " in text or DIGIT_GROUPS.search(text)
+        is_sure = distinct <= cells or orders[distinct] > 1 or QUOTED_LIST.match(text)
+        is_likely = not is_prose and (distinct & cells or not firsts.isdisjoint(tags[1:]))
+        if (is_sure or is_likely) and "" not in distinct and len(distinct) == len(tags):
+            yield text
 
 
 def _are_tags(columns: Sequence[Column], *, is_announced: bool) -> bool:
@@ -90,7 +109,8 @@ def _are_tags(columns: Sequence[Column], *, is_announced: bool) -> bool:
     if any(column.texts is not None and len(column.headers) < 2 for column in lists):
         return is_announced or any(column.values.shape != (len(column), 1) for column in lists)
     are_ragged = any(column.lengths is not None for column in lists)
-    return are_ragged and any(column.values.dtype.kind == "i" and column.values.max(initial=0) > 1 for column in lists)
+    are_ids = any(column.values.dtype.kind == "i" and column.values.max(initial=0) > 1 for column in lists)
+    return are_ragged + are_ids + is_announced > 1
 
 
 def _indicators(found: Sequence[Slot], columns: Sequence[Column], document: dict[str, Any]) -> list[Column]:

@@ -16,7 +16,7 @@ from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.readers.memory import plain
 from scoreline.readers.sheets.notation import Notation
 from scoreline.readers.sheets.values import typed_values
-from scoreline.readers.tables import Headers, Pick, Stored, Table, take, typed
+from scoreline.readers.tables import Headers, Pick, Stored, Table, fold, take, typed
 from scoreline.readers.times.instants import Calendar
 
 BOUNDS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
@@ -213,7 +213,18 @@ def rows_kept(wheres: Sequence[Where], columns: Sequence[Mapping[str, Column]]) 
                 held = f", whose values are {quote_some(filter(None, column.texts), 10)}" if column.texts else ""
                 hint = f" No row meets its condition on {quote(condition.column)}{held}."
         raise Invalid("empty", f"{where.field} leaves no row.{hint}", where.field)
+    _refuse_other_case(wheres[0], columns[0])
     return np.flatnonzero(reduce(operator.or_, masks))
+
+
+def _refuse_other_case(where: Where, columns: Mapping[str, Column]) -> None:
+    """Else `not` Train would keep every row of train."""
+    for name, test, values in where.conditions:
+        texts, listed = columns[name].texts, {compose(value) for value in values if isinstance(value, str)}
+        if texts and test not in BOUNDS and (absent := {fold(value): value for value in listed.difference(texts)}):
+            for text in (text for text in texts if text not in listed and fold(text) in absent):
+                detail = f"No cell of {quote(name)} is {quote(absent[fold(text)])}, but some are {quote(text)}."
+                raise Invalid("invalid_value", f"{detail} Spell it so in {where.field}.", where.field)
 
 
 def _values(given: Any, test: str, column: str, field: str) -> list[Any]:

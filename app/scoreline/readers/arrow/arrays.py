@@ -1,8 +1,9 @@
 """Arrow arrays to columns. Parquet and Arrow files both arrive here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 from uuid import UUID
 
@@ -85,6 +86,15 @@ def to_numpy(array: Any) -> NDArray[Any]:
     return (
         values if null is None else np.where(null, values.dtype.type(np.nan if values.dtype.kind == "f" else 0), values)
     )
+
+
+def from_texts(texts: Sequence[str], nulls: frozenset[str] = frozenset()) -> Any:
+    """Unlike `pyarrow.array`, this never imports pandas, which takes longer than all of a short command."""
+    encoded = list(map(str.encode, texts))
+    offsets = np.fromiter(accumulate(map(len, encoded), initial=0), np.int32, len(texts) + 1)
+    valid = None if nulls.isdisjoint(texts) else np.packbits([text not in nulls for text in texts], bitorder="little")
+    buffers = [None if valid is None else pa.py_buffer(valid), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(TEXTS[0], len(texts), buffers)
 
 
 def _bits(array: Any, buffer: int) -> NDArray[np.bool_]:

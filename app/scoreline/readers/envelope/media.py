@@ -59,7 +59,15 @@ EXTENSIONS = {
 MAGIC = {b"PAR1\x15": Format.PARQUET, b"ARROW1\0": Format.ARROW, b"\xff" * 4: Format.ARROW, b"PK\3\4": Format.XLSX}
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 CONTROLS = bytes([*range(9), *range(14, 26)])
-DATA_FILES = {
+TEXT_SIGNATURES = {
+    rb"%PDF-": "a PDF document",
+    rb"(?:<\?xml.{0,500}?)?<svg\b": "an SVG image",
+    rb"\s*<(?i:!doctype html|html)\b": "a web page",
+    rb"<\?xml ": "an XML document",
+    rb"version https://git-lfs": "a Git LFS pointer",
+}
+DOCUMENTS = re.compile(b"|".join(TEXT_SIGNATURES), re.DOTALL)
+SIGNATURES = TEXT_SIGNATURES | {
     rb".{8}DUCK": "a DuckDB database",
     rb"\x89HDF": "an HDF5 file",
     rb"\x93NUMPY": "a NumPy array",
@@ -121,11 +129,11 @@ def _by_first_bytes(data: Bytes) -> Format | None:
 
 def _refuse_foreign(head: bytes) -> None:
     """Many signatures are two letters, which a header may start with too, so only what is no text is looked up."""
-    if not head.startswith(b"%PDF-") and len(head.translate(None, CONTROLS)) == len(head):
+    if not DOCUMENTS.match(head) and len(head.translate(None, CONTROLS)) == len(head):
         return
     import filetype
 
-    kind = next((name for magic, name in DATA_FILES.items() if re.match(magic, head, re.DOTALL)), None)
+    kind = next((name for magic, name in SIGNATURES.items() if re.match(magic, head, re.DOTALL)), None)
     if kind is None and not head.startswith((b"\xff\xfe", b"\xfe\xff")) and (guess := filetype.guess(head)):
         kind = f"of the type {guess.extension.upper()} ({guess.mime})"
         kind = {"zip": "a ZIP archive", "sqlite": "an SQLite database"}.get(guess.extension, kind)

@@ -1,6 +1,5 @@
 """Tables of JSON records: an array of objects, or one object a line."""
 
-import json
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +17,6 @@ from scoreline.readers.json.body import CHUNK, Miscut, Span, items_of
 from scoreline.readers.json.values import count_byte, loads, most_keys
 from scoreline.readers.lists import is_vector
 from scoreline.readers.tables import Opener, Pick, Reading, Stored, Table, check_size, fold, folded
-from scoreline.readers.text import decode_text
 from scoreline.readers.upload import Bytes
 
 MOST_STRUCT_FIELDS = 2000
@@ -116,9 +114,7 @@ def open_records(rows: Span | list[Any], reading: Reading) -> Records:
     return table.finish()
 
 
-def open_lines(data: Bytes, reading: Reading, charset: str = "") -> Records:
-    if json.detect_encoding(data) != "utf-8" or (charset and not data.isascii()):
-        data = decode_text(data, charset).encode()
+def open_lines(data: Bytes, reading: Reading) -> Records:
     if b"\n" not in data:
         data = data.replace(b"\r", b"\n")
     table, start = Records(reading, partial(open_lines, data)), 0

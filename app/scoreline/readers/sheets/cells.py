@@ -26,9 +26,8 @@ MISSING_WORDS = MISSING_LABELS - {""}
 MISSING_TEXTS = frozenset(["#N/A", "<NA>", "\\N"])
 """Missing even among words. NA is not, since it is also a country."""
 
-SHEET_ERROR = re.compile(
-    r"#(DIV/0!|NAME\?|GETTING_DATA|(VALUE|REF|NUM|NULL|SPILL|CALC|BLOCKED|UNKNOWN|FIELD|CONNECT|BUSY|PYTHON|ERROR)!)"
-)
+SHEET_ERROR = re.compile(r"#([¡¿]?[A-ZÀ-ÞЁА-Я]{3,12}(/0)?[!?]|GETTING_DATA|NV|N/[BD])")
+"""As Excel spells them in any language, such as #DIV/0!, #WERT! and #¿NOMBRE?."""
 INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
 SAMPLE = 1000
 

@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -17,10 +18,10 @@ import pyarrow.csv
 from scoreline.core import work
 from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, Unreadable
-from scoreline.readers.arrow.arrays import to_numpy, whole
+from scoreline.readers.arrow.arrays import from_texts, to_numpy, whole
 from scoreline.readers.json.values import count_byte
 from scoreline.readers.sheets.cells import MISSING_TEXTS
-from scoreline.readers.sheets.grid import HEAD_ROWS, Grid, Row, filled_width, find_header
+from scoreline.readers.sheets.grid import HEAD_ROWS, Grid, Row, filled_width
 from scoreline.readers.sheets.notation import NUMBER, Notation, infer_notation
 from scoreline.readers.sheets.totals import END_ROWS
 from scoreline.readers.sheets.values import MISSING_NUMBERS
@@ -35,7 +36,12 @@ HEAD = BLOCK_BYTES = 1 << 20
 TAIL = BLOCK = 1 << 14
 CELL_BYTES = 8
 """However briefly a cell is written, it becomes this many bytes of a column."""
-CODED = pa.dictionary(pa.int32(), pa.string())
+WORTH_THREADS = 1 << 13
+"""pyarrow's reader hands even one line to a thread, and waiting for that takes longer than reading a short file."""
+BATCH_ROWS = 1000
+TEXT, FLOAT, CODED = pa.string(), pa.float64(), pa.dictionary(pa.int32(), pa.string())
+Types = dict[int, Any]
+SWAPPED_MARKS = str.maketrans(".,", ",.")
 LINE_END = re.compile(rb"\r\n?|\n")
 END = "\0"
 """No text holds this. Put on a line after the last, it shows whether a quote was left open."""
@@ -54,7 +60,7 @@ class Delimited(Grid):
             raise Invalid("empty", "The file is empty. Send a header and at least one row.")
         _check_line_ends(self._data)
         try:
-            self._separator, position = self._find_layout(None if self.has_header is False else reading.wanted)
+            self._separator, position = self._find_layout()
             reader = self._reader(self._separator)
             for _ in range(position):
                 next(reader)
@@ -92,29 +98,28 @@ class Delimited(Grid):
     def columns(self, picks: Mapping[int, Pick]) -> dict[int, Any]:
         lines = count_byte(self._data, b"\n") or count_byte(self._data, b"\r")
         work.reserve(lines * len(picks) * CELL_BYTES, f"{lines:,} rows of {len(picks):,} columns")
-        start = sum(len(line.encode()) for line in islice(self._lines(), self._header_lines))
-        width = max(len(self._sample[0]) if self._sample else 0, len(self.names))
-        if self._separator != " " and _quotes_are_plain(self._data, start, self._separator):
-            with suppress(pa.ArrowInvalid):
-                rows = memoryview(self._data)[start:]
-                columns = self._parse(rows, width, picks, BLOCK_BYTES)
-                if (kept := self._without_empty_rows(columns, rows, width)) is not None:
-                    return kept
-        return self._parse(self._rewritten(), len(self.names), picks, 2 * LONGEST_LINE)
+        if len(self._data) > WORTH_THREADS and self._separator != " ":
+            start = sum(len(line.encode()) for line in islice(self._lines(), self._header_lines))
+            width = max(len(self._sample[0]) if self._sample else 0, len(self.names))
+            if _quotes_are_plain(self._data, start, self._separator):
+                with suppress(pa.ArrowInvalid):
+                    rows = memoryview(self._data)[start:]
+                    columns = self._parse(partial(self._read, rows, width), picks)
+                    if (kept := self._without_empty_rows(columns, rows, width)) is not None:
+                        return kept
+        return self._parse(self._read_by_row, picks)
 
-    def _parse(self, rows: Any, width: int, picks: Mapping[int, Pick], block: int) -> dict[int, Any]:
+    def _parse(self, read: Callable[[Types, str], dict[int, Any]], picks: Mapping[int, Pick]) -> dict[int, Any]:
         """Numbers are cast as they are read, by the decimal mark of the first rows. If one fails, all stay text."""
         self._proven = None
         numbers = [place for place, pick in picks.items() if pick.role is Role.NUMBERS]
         sample = [row[place].strip() for row in self._sample for place in numbers if place < len(row)]
         has_no_doubt = self.usual_mark == "." and "," not in "".join(sample)
         notation = self.stated or (Notation(".") if has_no_doubt else infer_notation(sample, self.usual_mark))
-        texts = dict.fromkeys([*picks, *range(len(self.names), width)], pa.string())
-        texts |= {place: CODED for place, pick in picks.items() if pick.role is Role.LABELS}
+        texts = {place: CODED if pick.role is Role.LABELS else TEXT for place, pick in picks.items()}
         if numbers and notation.mark:
             with suppress(pa.ArrowInvalid):
-                floats = texts | dict.fromkeys(numbers, pa.float64())
-                columns = self._read(rows, width, floats, notation.mark, block)
+                columns = read(texts | dict.fromkeys(numbers, FLOAT), notation.mark)
                 # pyarrow takes more spellings of NaN and infinity than are missing values here.
                 if all(
                     np.count_nonzero(~np.isfinite(to_numpy(columns[place]))) == columns[place].null_count
@@ -122,14 +127,15 @@ class Delimited(Grid):
                 ):
                     self._proven = notation
                     return columns
-        return self._read(rows, width, texts, ".", block)
+        return read(texts, ".")
 
-    def _read(self, rows: Any, width: int, types: Mapping[int, Any], mark: str, block: int) -> dict[int, Any]:
+    def _read(self, rows: Any, width: int, types: Types, mark: str) -> dict[int, Any]:
+        types = types | dict.fromkeys(range(len(self.names), width), TEXT)
         named = {str(place): kind for place, kind in types.items()}
         table = pyarrow.csv.read_csv(
             pa.py_buffer(rows or b"\n"),
             pyarrow.csv.ReadOptions(
-                column_names=list(map(str, range(width))), block_size=block, use_threads=len(rows) > block
+                column_names=list(map(str, range(width))), block_size=BLOCK_BYTES, use_threads=len(rows) > BLOCK_BYTES
             ),
             pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=b'"' in self._data),
             pyarrow.csv.ConvertOptions(
@@ -158,14 +164,14 @@ class Delimited(Grid):
             return {place: array.filter(~blank) for place, array in columns.items()}
         return None if lines or b"\n" not in self._data or not self._data.isascii() else columns
 
-    def _rewritten(self) -> bytes:
-        """The rows of an irregular file as those of a regular one, or a refusal that names the line."""
-        text, rows = io.StringIO(), self._rows()
-        writer = csv.writer(text, delimiter=self._separator)
-        while batch := list(islice(rows, 1000)):
+    def _read_by_row(self, types: Types, mark: str) -> dict[int, Any]:
+        """For a short file or an irregular one. A refusal names the line."""
+        rows, pieces = self._rows(), {place: list[Any]() for place in types}
+        while batch := list(islice(rows, BATCH_ROWS)):
             work.checkpoint()
-            writer.writerows(batch)
-        return text.getvalue().encode()
+            for place, kind in types.items():
+                pieces[place].append(_array([row[place] for row in batch], kind, mark))
+        return {place: whole(pa.chunked_array(pieces[place], kind)) for place, kind in types.items()}
 
     def _reader(self, separator: str, skipped_lines: int = 0) -> Any:
         lines = chain(islice(self._lines(), skipped_lines, None), [END])
@@ -174,16 +180,16 @@ class Delimited(Grid):
     def _lines(self) -> Iterator[str]:
         return chain.from_iterable(io.StringIO(block.decode(), newline="") for block in _blocks(self._data))
 
-    def _find_layout(self, wanted: frozenset[str] | None) -> tuple[str, int]:
+    def _find_layout(self) -> tuple[str, int]:
         """The separator and the header's position."""
         head = self._data[:HEAD]
         candidates = [separator for separator in SEPARATORS if separator == "\t" or separator.encode() in head]
         for separator in candidates:
-            if wanted and len(wanted.intersection(map(fold, next(self._reader(separator))))) > 1:
+            if len(self._wanted.intersection(map(fold, next(self._reader(separator))))) > 1:
                 return separator, 0
         count = min(HEAD_ROWS, len(head.splitlines()) + 1)
         headers = {
-            separator: find_header([row for row in islice(self._reader(separator), count) if row != [END]], wanted)
+            separator: self.find_header([row for row in islice(self._reader(separator), count) if row != [END]])
             for separator in candidates
         }
         # Titles and names hold spaces, so only the names asked for can show that spaces separate the columns.
@@ -228,6 +234,13 @@ class Delimited(Grid):
         cause = "The file may be cut short." if cells < width else "Put quotes around a cell that holds the separator."
         detail = f"Line {line:,} has {cells:,} cell{'s' * (cells != 1)}, but the header has {width:,}. {cause}"
         return Unreadable("ragged_row", detail, None, index)
+
+
+def _array(cells: list[str], kind: Any, mark: str) -> Any:
+    if kind is not FLOAT:
+        return from_texts(cells).dictionary_encode() if kind is CODED else from_texts(cells)
+    cells = cells if mark == "." else [cell.translate(SWAPPED_MARKS) for cell in cells]
+    return from_texts(cells, MISSING_NUMBERS).cast(FLOAT)
 
 
 def _blank(cells: Any) -> Any:

@@ -22,6 +22,7 @@ from scoreline.readers.tables import File, Pick, Reading, Stored, fold
 HEAD_ROWS = 60
 DATE_OR_NUMBER = re.compile(r"\s*[+-]?[0-9][0-9.,:/TZ +-]*")
 DATE = re.compile(r"\s*[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}")
+YEAR = re.compile(r"(19|20)[0-9]{2}")
 Row = Sequence[str]
 
 
@@ -45,6 +46,14 @@ class Grid(File):
 
     def gaps(self, array: Any) -> frozenset[str]:
         return MISSING_TEXTS
+
+    def find_header(self, rows: Sequence[Row]) -> "Header":
+        """With no header there is no title either: a first row that is narrower than the rest has missing cells."""
+        if self.has_header is not False:
+            return _find_header(rows, self._wanted)
+        filled = [position for position, row in enumerate(rows) if filled_width(row)] or [0]
+        width, lengths = max(map(filled_width, rows), default=0), {len(row) for row in rows if filled_width(row)}
+        return Header(0, width > 1, len(lengths) == 1, -filled[0], width)
 
     def name_columns(self, header: Row, below: Sequence[Row]) -> None:
         if self.has_header is False:
@@ -93,7 +102,7 @@ def _reads_as_data(names: Row, below: Sequence[Row], wanted: Container[str]) -> 
     alike, numbered = 0, []
     for place, name in enumerate(names):
         cells = [row[place].strip() for row in below if place < len(row) and row[place].strip()]
-        if not name or not cells:
+        if name in MISSING_NUMBERS or not cells:
             continue
         if _is_value(name) != (2 * sum(map(_is_value, cells)) > len(cells)):
             return False
@@ -105,6 +114,8 @@ def _reads_as_data(names: Row, below: Sequence[Row], wanted: Container[str]) -> 
     are_numbered = len(numbered) > 1 and numbered == list(range(numbered[0], numbered[0] + len(numbered)))
     if are_numbered and (len(numbered) > 2 or len(names) > 2):
         return False
+    if len(years := set(filter(YEAR.fullmatch, names))) > 1 and not any(map(YEAR.fullmatch, chain(*below))):
+        return alike > 2 * len(years)
     # Where files are joined end to end, the header comes again.
     is_repeated = list(names) in below and any(fold(name) in wanted and "_" in name for name in names)
     return alike >= min(2, len(names)) and not is_repeated
@@ -131,7 +142,7 @@ class Header(NamedTuple):
         return -self.height
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: frozenset[str] | None) -> Header:
+def _find_header(rows: Sequence[Row], wanted: frozenset[str]) -> Header:
     """The first row that names the most wanted columns, or else the first that is as wide as the data."""
     widths = [filled_width(row) for row in rows]
     if wanted:
@@ -158,7 +169,10 @@ def find_header(rows: Sequence[Sequence[str]], wanted: frozenset[str] | None) ->
 def _is_title(rows: Sequence[Row], position: int) -> bool:
     """A title may be as wide as the table, with a date or a note beside it. A row of names then follows it soon."""
     cells = rows[position][: filled_width(rows[position])]
-    if all(cell.strip() and not DATE_OR_NUMBER.fullmatch(cell) for cell in cells):
+    # Some writers put an empty row after every other, and that sets none apart.
+    are_filled = [filled_width(row) > 0 for row in rows[position + 1 : position + 4]]
+    is_set_apart = cells[0].rstrip().endswith(":") or are_filled == [False, True, True]
+    if not is_set_apart and all(cell.strip() and not DATE_OR_NUMBER.fullmatch(cell) for cell in cells):
         return False
     below = [row[: filled_width(row)] for row in rows[position + 1 :] if filled_width(row)]
     for names, data in islice(pairwise(below), 3):

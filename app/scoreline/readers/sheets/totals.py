@@ -61,6 +61,12 @@ class Sums:
         """The last decimal place that the column shows."""
         return min(map(_step, filter(math.isfinite, [*self._ends, *self.values[1:10].tolist()])))
 
+    @cached_property
+    def grain(self) -> float:
+        """What all its numbers are multiples of, as prices may be of 50. They then meet by chance that more often."""
+        numbers = list(filter(math.isfinite, [*self._ends, *self.values[1:100].tolist()]))
+        return math.gcd(*map(int, numbers)) if all(number.is_integer() for number in numbers) else 0
+
     def chance(self, value: float, expected: float, block: Block, *, is_mean: bool = False) -> float:
         """That data would be this near the expected value; infinite if it is not as near as its digits allow."""
         spread = 0.6 * math.sqrt(block.size)
@@ -75,7 +81,8 @@ class Sums:
         # A sum also stands out, as one row of them all would by chance, and the more rarely the further it does.
         greatest = max(abs(block.low), abs(block.high))
         rarity = (greatest / value) ** 2 / block.size if abs(value) > greatest and not is_mean else 3
-        return rarity * 2 * tolerance / max(block.high - block.low, 2 * tolerance)
+        width = max(2 * tolerance, self.grain)
+        return rarity * width / max(block.high - block.low, width)
 
 
 def refuse_totals(stored: Sequence[Any], head: Sequence[Sequence[str]], tail: Sequence[Sequence[str]]) -> None:

@@ -19,8 +19,8 @@ PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 CODE = re.compile(r"^[+-]?0[0-9]|[eE][+-]?[0-9]{4}| |\..*\.")
 """Digits that are more likely a name than a number: 007, 12e3456, 1 234, 1.200.300."""
 
-LIST = re.compile(r"(?:array\(|tensor\()?\[(.*)\](?:(?:, dtype=[\w.]+)?\))?|\{(.*)\}|(?:set)?\((.*)\)", re.DOTALL)
-"""As Python, NumPy, PyTorch, JSON, Spark and PostgreSQL print one."""
+LIST = re.compile(r"(?:array\(|tensor\()?\[(.*)\](?:(?:, dtype=[\w.]+)?\))?|\{(.*)\}|(?:set|c)?\((.*)\)", re.DOTALL)
+"""As Python, NumPy, PyTorch, R, JSON, Spark and PostgreSQL print one."""
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 ITEM = re.compile(rf"\s*+(?:np\.\w++\()?({QUOTED}|[+-]?[\d.][\d.eE+-]*+|nan|[Tt]rue|[Ff]alse)\)?(?:\s*+,|\s++|$)")
 

@@ -18,6 +18,8 @@ FORMULA = re.compile(
 )
 TO_CALCULATE = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
 SUBTOTAL_MARK = "#SUBTOTAL!"
+ARRAY_MARK = "#ARRAY!"
+ARRAY = re.compile(rb'<f t="array" ref="\w++:')
 SHARED_STRING = re.compile(rb"<(?:\w++:)?si[\s>/]")
 SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*+>\s*+<(?:\w++:)?v>([0-9]{1,10})<""")
 
@@ -53,15 +55,23 @@ def _marked(sheet: bytes, is_stale: bool) -> bytes:
 
     openpyxl saves no result. XlsxWriter saves 0, unless it is given the result, and asks for all to be computed anew.
     """
-    has_placeholders = is_stale and all(result in (b"", b"0") for _, _, result in FORMULA.findall(sheet))
+    computed = {_column_of(cell) for cell, _, result in FORMULA.findall(sheet) if result not in (b"", b"0")}
 
     def mark(cell: re.Match[bytes]) -> bytes:
         if (cell[2] or b"").startswith(b"SUBTOTAL(") and b"[" in cell[2]:
             return b'%b t="str"><v>%b</v></c>' % (cell[1], SUBTOTAL_MARK.encode())
-        is_computed = (cell[3] or b't="str"' in cell[0]) and not has_placeholders
-        return cell[0] if is_computed else b'%b t="e"><v>#N/A</v></c>' % cell[1]
+        if (cell[3] or b't="str"' in cell[0]) and (not is_stale or _column_of(cell[1]) in computed):
+            return cell[0]
+        # The other cells of an array are saved as plain zeros, so leaving out this one would not be enough.
+        if ARRAY.search(cell[0]):
+            return b'%b t="str"><v>%b</v></c>' % (cell[1], ARRAY_MARK.encode())
+        return b'%b t="e"><v>#N/A</v></c>' % cell[1]
 
     return FORMULA.sub(mark, sheet)
+
+
+def _column_of(cell: bytes) -> bytes:
+    return b"".join(COLUMN.findall(cell))
 
 
 def _sheet_size(sheet: bytes, string_lengths: list[int]) -> int:

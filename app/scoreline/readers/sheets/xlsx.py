@@ -14,37 +14,70 @@ from scoreline.core.arrays import EXACT_INTEGERS
 from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, Unreadable, quote, quote_some
 from scoreline.readers.sheets.cells import SHEET_ERROR
-from scoreline.readers.sheets.grid import HEAD_ROWS, Grid, Row, filled_width, find_header
+from scoreline.readers.sheets.grid import HEAD_ROWS, Grid, Row, filled_width
 from scoreline.readers.sheets.notation import Notation
-from scoreline.readers.sheets.workbook import SUBTOTAL_MARK, checked
-from scoreline.readers.tables import Pick, Reading, fold
+from scoreline.readers.sheets.workbook import ARRAY_MARK, SUBTOTAL_MARK, checked
+from scoreline.readers.tables import Pick, Reading, fold, folded
 from scoreline.readers.upload import Bytes
+
+MARKED = {
+    SUBTOTAL_MARK: ("totals_row", "a total of other rows, by the formula SUBTOTAL. Remove it."),
+    ARRAY_MARK: ("invalid_cell", "an array formula that was never computed. Open the workbook and save it."),
+}
 
 
 class Sheet(Grid):
     def __init__(self, data: Bytes, reading: Reading) -> None:
         super().__init__(reading)
-        wanted = None if self.has_header is False else reading.wanted
         try:
             workbook = CalamineWorkbook.from_filelike(checked(data, reading.limit))
             self.sheets = [sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-            sheet, rows = _choose(workbook, self.sheets, reading, wanted)
+            sheet = workbook.get_sheet_by_name(self._choose(workbook, self.sheets, reading), load_merged_cells=True)
+            rows = sheet.to_python(preserve_errors=True)
         except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError) as error:
             detail = f"The file is not an xlsx workbook, or is damaged or cut short ({str(error)[:100]})."
             raise Unreadable("invalid_file", detail) from None
-        self.sheet, head = sheet.name, _head(rows)
-        header = find_header(head, wanted)
+        self.sheet, header = sheet.name, self.find_header(_head(rows))
         start = header.position + (self.has_header is not False)
         _fill_merged(sheet, rows, start)
+        head = _head(rows)
         self._rows = [row for row in rows[start:] if any(type(cell) is not str or cell.strip() for cell in row)]
         others = f" Choose another with sheet=<name>: there are {quote_some(self.sheets)}." * (len(self.sheets) > 1)
         if not self._rows:
             raise Invalid("empty", f"The sheet {quote(sheet.name)} has no rows below a header.{others}")
-        if wanted and others and not header.matches:
+        if reading.wanted and self.has_header is not False and others and not header.matches:
             names = quote_some(head[header.position], 20)
             detail = f"The sheet {quote(sheet.name)} has none of the columns needed, only {names}."
             raise Invalid("unknown_column", detail + others, "sheet")
         self.name_columns(head[header.position], _head(self._rows))
+
+    def _choose(self, workbook: CalamineWorkbook, names: Sequence[str], reading: Reading) -> str:
+        """The sheet that is asked for, or else the one visible sheet that has the columns needed."""
+        if (asked := reading.option("sheet")) is None:
+            visible = {sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible}
+            found = [name for name in names if name in visible] or list(names)
+        else:
+            found = [name for name in names if fold(name) == fold(asked)]
+        if not found:
+            detail = f"The workbook has no sheet called {quote(asked or '')}. Its sheets are {quote_some(names, 20)}."
+            raise Invalid("unknown_sheet", detail, "sheet")
+        fits, columns = {}, {}
+        for name in found if len(found) > 1 else ():
+            work.checkpoint()
+            head = _head(workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS))
+            header = self.find_header(head)
+            if any(map(filled_width, head[header.position + 1 :])):
+                fits[name] = header.matches, header.has_columns
+                columns[name] = folded(head[header.position])
+        best = max(fits, key=fits.__getitem__, default=found[0])
+        if fits and reading.wanted and (fits[best][0] or self.has_header is False):
+            # A further column that is only implied, such as the weights, does not make a sheet the one that is meant.
+            least = min(fits[best][0], 2), fits[best][1]
+            rivals = [name for name in fits if fits[name] >= least and reading.named & columns[best] <= columns[name]]
+            if len(rivals) > 1:
+                detail = f"The sheets {quote_some(rivals, 20)} all have the columns needed."
+                raise Invalid("ambiguous_sheet", f"{detail} Choose one with sheet=<name>.", "sheet")
+        return best
 
     def ends(self) -> tuple[Sequence[Row], Sequence[Row]]:
         width = len(self.names)
@@ -60,10 +93,10 @@ class Sheet(Grid):
         for place, pick in picks.items():
             work.checkpoint()
             cells = [_text(row[place], pick.role is Role.NUMBERS) for row in self._rows]
-            if SUBTOTAL_MARK in cells:
-                row = cells.index(SUBTOTAL_MARK)
-                detail = f"Data row {row + 1:,} holds a total of other rows, by the formula SUBTOTAL. Remove it."
-                raise Invalid("totals_row", detail, None, row)
+            for mark, (code, problem) in MARKED.items():
+                if mark in cells:
+                    row = cells.index(mark)
+                    raise Invalid(code, f"Data row {row + 1:,} holds {problem}", None, row)
             columns[place] = pa.array(cells, pa.string())
         return columns
 
@@ -82,42 +115,15 @@ def _text(cell: object, in_numbers: bool = False) -> str:
     return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
 
 
-def _choose(
-    workbook: CalamineWorkbook, names: Sequence[str], reading: Reading, wanted: frozenset[str] | None
-) -> tuple[CalamineSheet, list[list[Any]]]:
-    """The sheet that is asked for, or else the one visible sheet that has the most of the wanted columns."""
-    if (asked := reading.option("sheet")) is None:
-        visible = {sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible}
-        found = [name for name in names if name in visible] or list(names)
-    else:
-        found = [name for name in names if fold(name) == fold(asked)]
-    if not found:
-        detail = f"The workbook has no sheet called {quote(asked or '')}. Its sheets are {quote_some(names, 20)}."
-        raise Invalid("unknown_sheet", detail, "sheet")
-    if len(found) > 1:
-        fits = {}
-        for name in found:
-            work.checkpoint()
-            head = _head(workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS))
-            header = find_header(head, wanted)
-            has_rows = any(map(filled_width, head[header.position + 1 :]))
-            fits[name] = (has_rows * header.matches, has_rows and (header.has_columns or header.matches > 0))
-        found = [name for name in found if fits[name] == max(fits.values())]
-        if len(found) > 1 and reading.wanted and (fits[found[0]][0] or not wanted):
-            detail = f"The sheets {quote_some(found, 20)} all have the columns needed. Choose one with sheet=<name>."
-            raise Invalid("ambiguous_sheet", detail, "sheet")
-    sheet = workbook.get_sheet_by_name(found[0], load_merged_cells=True)
-    return sheet, sheet.to_python(preserve_errors=True)
-
-
 def _fill_merged(sheet: CalamineSheet, rows: list[list[Any]], start: int) -> None:
-    """Below the header, each cell of a merged range shows the range's value."""
+    """Each cell of a merged range shows the range's value. A name that spans columns stays that of the first."""
     top, left = sheet.start or (0, 0)
     room = len(rows) * sheet.width
     for (first_row, first_column), (last_row, last_column) in sheet.merged_cell_ranges or ():
         work.checkpoint()
-        if start <= first_row - top < len(rows) and 0 <= (place := first_column - left) < sheet.width:
+        if 0 <= first_row - top < len(rows) and 0 <= (place := first_column - left) < sheet.width:
             value, width = rows[first_row - top][place], min(last_column - left + 1, sheet.width) - place
+            width = width if first_row - top >= start else 1
             for row in rows[first_row - top : last_row - top + 1]:
                 row[place : place + width] = [value] * width
                 if (room := room - max(width, 1)) < 0:

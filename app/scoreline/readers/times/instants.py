@@ -1,5 +1,6 @@
 """A column of text, numbers or timestamps as microseconds since 1970."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ WRITTEN = (
     r"(?:(?P<hour>\d\d?)(?::?(?P<minute>\d\d)(?::?(?P<seconds>\d\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?)?"
     r"[ \x{202f}]?(?:(?P<half>[AaPp])[Mm])? ?(?P<zone>Z|UTC|(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
 )
+SHORT_YEAR = re.compile(r"(\d\d?[/.]){2}\d\d\b")
 EPOCH_SECONDS = (315_532_800, 7_258_118_400)
 """From 1980 to 2200. A number in that span in one unit lies outside it in every other."""
 
@@ -62,7 +64,10 @@ class Calendar:
             if not is_read.all():
                 row = int((~is_read)[places].argmax())
                 detail = f"{name} holds {quote(texts[places[row]])}, which is not a date or time in {SPAN}, such as"
-                raise Invalid("invalid_time", f"{detail} 2026-03-02T14:05:00Z or 25/09/2021 14:05.", name, row)
+                detail += " 2026-03-02T14:05:00Z or 25/09/2021 14:05."
+                if self.date_order is None and SHORT_YEAR.match(texts[places[row]]):
+                    detail += " For a year of two digits, give date_order=dmy or date_order=mdy."
+                raise Invalid("invalid_time", detail, name, row)
             return ticks[places]
         if values.dtype.kind != "M":
             return self._from_numbers(values, name)

@@ -1,0 +1,9 @@
+import pytest
+
+from scoreline.readers.sheets import delimited
+
+
+@pytest.fixture(params=[0, 1 << 30], ids=["long", "short"])
+def at_any_length(request, monkeypatch):
+    """Short CSV files are read row by row, and long ones by pyarrow."""
+    monkeypatch.setattr(delimited, "WORTH_THREADS", request.param)
