@@ -137,11 +137,11 @@ def test_a_request_sorts_and_counts_once(monkeypatch, weight):
     calls = []
 
     def counted(name, function):
-        return lambda *arguments: calls.append(name) or function(*arguments)
+        return lambda *arguments, **options: calls.append(name) or function(*arguments, **options)
 
     monkeypatch.setattr(thresholds, "sort_cases", counted("sort", ordering.sort_cases))
     monkeypatch.setattr(thresholds, "order_cases", counted("sort", ordering.order_cases))
-    monkeypatch.setattr(confusion, "tally", counted("count", confusion.tally))
+    monkeypatch.setattr(confusion.Confusion, "summarise", counted("count", confusion.Confusion.summarise))
     on_scores = ["roc_auc", "average_precision", "roc_curve", "precision_recall_curve", "det_curve", "best_threshold"]
     on_labels = ["accuracy", "f1", "f1_macro", "mcc", "cohen_kappa", "classification_report", "confusion_matrix"]
     body = {"y_true": [0, 0, 1, 1], "y_score": [0.1, 0.4, 0.35, 0.8], "sample_weight": weight}

@@ -38,6 +38,14 @@ def test_a_column_is_any_array(frame, kind):
     assert scoreline.metric("roc_auc", **columns).value == pytest.approx(expected)
 
 
+def test_many_numpy_texts_are_the_texts_that_they_hold():
+    names = np.array(["", "a", "ab", "b", "\N{GRINNING FACE}", "é"])
+    truth, predictions = np.random.default_rng(0).choice(names, (30_000, 2)).T
+    reply = scoreline.metric("confusion_matrix", y_true=truth, y_pred=predictions)
+    assert reply.labels == sorted(names)
+    assert repr(reply.matrix) == repr(metrics.confusion_matrix(truth, predictions).tolist())
+
+
 def test_an_option_may_be_a_numpy_value(frame):
     asked = ({"name": "fbeta", "beta": np.int64(2), "average": "none"},)
     expected = metrics.fbeta_score(frame.y_true, frame.y_score >= 0.25, beta=2, average=None, labels=[1, 0])

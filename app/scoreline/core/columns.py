@@ -89,6 +89,11 @@ class Column:
         return bool((self.values != self.values[0]).any())
 
     @cached_property
+    def is_finite(self) -> bool:
+        """Kept, so that one pass serves both the search for NaN and the rule against infinity."""
+        return self.values.dtype.kind != "f" or bool(np.isfinite(self.values).all())
+
+    @cached_property
     def factors(self) -> tuple[list[Any], Ints]:
         """The distinct values of a flat column, ascending, and each row's position among them."""
         distinct, codes = factorise(self.values)

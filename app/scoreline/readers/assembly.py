@@ -25,7 +25,8 @@ def marked(cells: NDArray[np.bool_]) -> NDArray[np.bool_] | None:
 
 def float_column(values: NDArray[Any]) -> Column:
     values = _as_decimals(values) if values.dtype == np.float32 else values.astype(np.float64, copy=False)
-    return Column(values, missing=marked(np.isnan(values)))
+    column = Column(values)
+    return column if column.is_finite else Column(values, missing=marked(np.isnan(values)))
 
 
 def _as_decimals(singles: NDArray[np.float32]) -> NDArray[np.float64]:

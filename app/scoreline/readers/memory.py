@@ -55,11 +55,11 @@ def plain(item: Any) -> Any:
     if type(item).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(item, list | tuple | set | frozenset):
-        return list(map(plain, item))
+        return _plain_items(item)
     if isinstance(item, Mapping):
         return {str(key): plain(value) for key, value in item.items()}
     if hasattr(item, "tolist"):
-        return plain(item.tolist())
+        return item.tolist() if type(item) is np.ndarray and item.dtype.kind in "biu" else plain(item.tolist())
     if hasattr(item, "isoformat"):
         return item.isoformat()
     return float(item) if hasattr(item, "__float__") else str(item)
@@ -132,7 +132,19 @@ def _stored(array: Any) -> Stored:
 
     is_stream = hasattr(array, ARROW[0]) and not hasattr(array, "iloc")
     try:
-        values = pa.chunked_array(array) if is_stream else pa.array(array)
+        values = pa.chunked_array(array) if is_stream else _as_arrow(array)
     except (pa.ArrowException, TypeError):
         return _plain_items(array)
     return InMemory(pa.table({"": values})).load([Pick("", Role.KEYS, "")])[0]
+
+
+def _as_arrow(array: Any) -> Any:
+    """NumPy's texts are told apart by their bytes, so that only the distinct ones are converted."""
+    import pyarrow as pa
+
+    if type(array) is not np.ndarray or array.dtype.kind != "U" or not array.nbytes:
+        return pa.array(array)
+    cells = pa.py_buffer(np.ascontiguousarray(array).view(np.uint8))
+    coded = pa.Array.from_buffers(pa.binary(array.itemsize), len(array), [None, cells]).dictionary_encode()
+    texts = np.frombuffer(coded.dictionary.buffers()[1], array.dtype, len(coded.dictionary))
+    return pa.DictionaryArray.from_arrays(coded.indices, pa.array(texts))

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, overload
 
+import numpy as np
+
 from scoreline.core.caching import cached_property
 from scoreline.schemas.replies import Reply, Tabular
 from scoreline.writers.encoding import ENCODER, Deferred
@@ -29,6 +31,9 @@ def typed(
 
 def _validated(model: type[Item], document: dict[str, Any]) -> Item:
     """Long lists stay unbuilt, here and in the items of a short one."""
+    if isinstance(matrix := document.get("matrix"), np.ndarray) and np.isfinite(matrix).all():
+        # With many classes it holds millions of numbers, which need not pass through JSON.
+        return _validated(model, document | {"matrix": ()}).model_copy(update={"matrix": matrix.tolist()})
     apart = {name: part for name, part in document.items() if _is_deferred(part)}
     reply = model.model_validate_json(ENCODER.encode(document | dict.fromkeys(apart, ())))
     for name, part in apart.items():

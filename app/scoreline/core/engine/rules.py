@@ -51,16 +51,16 @@ def flat(column: Column, name: str) -> Column:
 
 
 def finite(column: Column, name: str) -> Column:
-    values = column.values
-    if values.dtype.kind == "f" and not np.isfinite(values).all():
-        refuse_cells(column, name, ~np.isfinite(values), "not_finite", "Values must be finite.")
+    if not column.is_finite:
+        refuse_cells(column, name, ~np.isfinite(column.values), "not_finite", "Values must be finite.")
     return column
 
 
 def numbers(column: Column, name: str) -> Column:
     if column.texts is not None or column.values.dtype.kind == "M":
         refuse_cells(column, name, np.ones(column.values.shape, np.bool_), "not_a_number", "It takes numbers.")
-    finite(column, name)
+    if finite(column, name).values.dtype == np.float64 and column.texts is None:
+        return column
     return replace(column, values=column.values.astype(np.float64, copy=False), texts=None)
 
 

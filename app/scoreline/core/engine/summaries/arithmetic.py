@@ -25,7 +25,7 @@ Replicated = TypeVar("Replicated")
 ONE = np.ones(())
 SMALLEST = 2.0**-1022
 LARGEST_LOG = 700
-BLOCK_CELLS = 8192
+BLOCK_CELLS = 1 << 14
 
 
 def ordinary(amounts: Floats) -> Bools:
@@ -98,11 +98,9 @@ def shares(first: Floats, second: Floats) -> tuple[Floats, Floats]:
 
 def log_ratio(top: Floats, bottom: Floats, gap: Floats) -> Floats:
     """ln(top / bottom), with all its digits even near 0, given `gap` = top - bottom."""
-    ratio = top / bottom
-    logs = np.log(ratio)
-    # The gap gives back what rounding took from a ratio near 1. This is twice as fast as log1p.
-    logs += (gap / bottom - (ratio - 1)) / np.maximum(ratio, 1)
-    in_range = np.abs(logs) < LARGEST_LOG
+    # Over the lesser of the two, the gap is never near -1, where log1p would lose digits.
+    sizes = np.log1p(np.abs(gap) / np.minimum(top, bottom))
+    logs, in_range = np.copysign(sizes, gap), sizes < LARGEST_LOG
     return logs if in_range.all() else np.where(in_range, logs, np.log(top) - np.log(bottom))
 
 
@@ -114,12 +112,12 @@ def box_cox(logs: Floats, power: float) -> Floats:
 def blockwise(formula: Callable[..., Floats], *columns: Floats) -> Floats:
     """A formula of each row alone, a block of rows at a time, so that its temporaries stay in the processor's cache.
 
-    A column with fewer axes than the first is the same in every row.
+    A column with fewer axes than the first is the same in every row. Each column of the result is contiguous.
     """
     first = columns[0]
     if first.size <= BLOCK_CELLS:
-        return formula(*columns)
-    results, step = np.empty_like(first), max(BLOCK_CELLS // first[0].size, 1)
+        return np.asfortranarray(formula(*columns))
+    results, step = np.empty_like(first, order="F"), max(BLOCK_CELLS // first[0].size, 1)
     for start in range(0, len(results), step):
         rows = slice(start, start + step)
         results[rows] = formula(*(column[rows] if column.ndim == first.ndim else column for column in columns))

@@ -42,14 +42,15 @@ class Magnitude(Summary):
         def careful(weights: AnyWeights) -> Any:
             share, kept = carrying(weights, values)
             scale = scale_of(kept, share)
-            return cls(weight_of(values, weights), scale, cls._mean(kept / for_each_row(scale, share), share))
+            return cls(weight_of(values, weights), scale, cls._plain(kept / for_each_row(scale, share), share).scaled)
 
-        quick = cls(weight_of(values, weights), ONE, cls._mean(values, weights))
+        quick = cls._plain(values, weights)
         return mended(quick, ordinary(quick.scaled) & ordinary(quick.weight), weights, careful)
 
     @classmethod
-    def _mean(cls, values: Floats, weights: AnyWeights) -> Floats:
-        return total(values, weights, values if cls.squared else None) / weight_of(values, weights)
+    def _plain(cls, values: Floats, weights: AnyWeights) -> Self:
+        weight = weight_of(values, weights)
+        return cls(weight, ONE, total(values, weights, values if cls.squared else None) / weight)
 
     def merge(self, other: Self) -> Self:
         if not (self.weight.any() and other.weight.any()):

@@ -76,7 +76,7 @@ class RegressionRows(NumberRows[Outputs]):
             )
         else:
             required(inputs.get("y_pred"), "y_pred")
-        truth, y_pred = _by_output(cls.column(inputs, "y_true"), cls.column(inputs, "y_pred"))
+        truth, y_pred = cls.column(inputs, "y_true"), cls.column(inputs, "y_pred")
         series = context.history.series_of(inputs) if context.history else None
         return cls(context, cls.column(inputs, "sample_weight"), truth, y_pred, bounds, series)
 
@@ -93,7 +93,7 @@ class RegressionRows(NumberRows[Outputs]):
         return values
 
     def take(self, index: Index) -> Self:
-        truth, y_pred = _by_output(self.truth[index], None if self.y_pred is None else self.y_pred[index])
+        truth, y_pred = self.truth[index], None if self.y_pred is None else self.y_pred[index]
         bounds = self.bounds and (self.bounds[0][index], self.bounds[1][index])
         series = self.series and self.series.take(index)
         return type(self)(self.context, self.weight_of(index), truth, y_pred, bounds, series)
@@ -102,7 +102,7 @@ class RegressionRows(NumberRows[Outputs]):
         context, series = self.context, self.series
 
         def of_points(truth: Floats, y_pred: Floats) -> RegressionRows:
-            return RegressionRows(context, None, *_by_output(truth, y_pred))
+            return RegressionRows(context, None, truth, y_pred)
 
         def of_bounds(truth: Floats, bounds: Floats) -> RegressionRows:
             return RegressionRows(context, None, truth, None, (bounds[:, 0], bounds[:, 1]))
@@ -119,41 +119,35 @@ class RegressionRows(NumberRows[Outputs]):
         return self.memo(Sides, lambda: Sides(self.truth, required(self.y_pred, "y_pred"), of_points))
 
 
-def _by_output(truth: Floats, y_pred: Floats | None) -> tuple[Floats, Floats | None]:
-    """With each output contiguous, sums over rows are pairwise, and many times faster."""
-    if truth.ndim == 1 or y_pred is None:
-        return truth, y_pred
-    return np.asfortranarray(truth), np.asfortranarray(y_pred)
-
-
 def _width(values: Floats) -> int:
     return 1 if values.ndim == 1 else int(values.shape[1])
 
 
 def truth(rows: RegressionRows) -> Floats:
-    return rows.truth
+    """Every term keeps each output contiguous, so that sums over rows are pairwise, and many times faster."""
+    return rows.memo(truth, lambda: np.asfortranarray(rows.truth))
 
 
 def prediction(rows: RegressionRows) -> Floats:
-    return rows.prediction
+    return rows.memo(prediction, lambda: np.asfortranarray(rows.prediction))
 
 
 def pairs(rows: RegressionRows) -> tuple[Floats, Floats]:
-    return rows.truth, rows.prediction
+    return truth(rows), prediction(rows)
 
 
 def error(rows: RegressionRows) -> Floats:
     """Predicted minus true."""
-    return rows.memo(error, lambda: rows.prediction - rows.truth)
+    return rows.memo(error, lambda: np.subtract(rows.prediction, rows.truth, order="F"))
 
 
 def absolute_error(rows: RegressionRows) -> Floats:
     def compute() -> Floats:
-        errors = rows.prediction - rows.truth
+        errors: Floats = np.subtract(rows.prediction, rows.truth, order="F")
         return np.abs(errors, out=errors)
 
     return rows.memo(absolute_error, compute)
 
 
 def absolute_truth(rows: RegressionRows) -> Floats:
-    return rows.memo(absolute_truth, lambda: np.abs(rows.truth))
+    return rows.memo(absolute_truth, lambda: np.abs(rows.truth, order="F"))

@@ -95,7 +95,7 @@ def det_curve(
     counts: ThresholdCounts, *, drop_intermediate: DropIntermediate = False, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
     """The detection error trade-off: fpr, fnr and threshold, from the lowest useful threshold up."""
-    fp, fn, scores = _after(0, counts.fp), _after(counts.positives, counts.counts.fn), _after(np.nan, counts.scores)
+    fp, fn, scores = _after(0, counts.fp), _after(counts.positives, counts.fn), _after(np.nan, counts.scores)
     if drop_intermediate:
         kept = _where_recall_moves(_after(0, counts.positive))
         fp, fn, scores = fp[kept], fn[kept], scores[kept]

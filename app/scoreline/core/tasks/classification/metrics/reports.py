@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, tally, whole
+from scoreline.core.arrays import Floats, whole
 from scoreline.core.cost import SUMS, as_table
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome, Table, stack
@@ -51,10 +51,12 @@ def confusion_matrix(
     size = context.listed
     REPLY_VALUES.check(size * size, "labels")
     confusion = confusion.among(size)
-    matrix = tally(confusion.true * size + confusion.predicted, size * size, confusion.weight)
+    weight = confusion.weight if normalize else whole(confusion.weight)
+    matrix = np.zeros((*weight.shape[:-1], size * size), weight.dtype)
+    matrix[..., confusion.cells] = weight
     matrix = matrix.reshape(*matrix.shape[:-1], size, size)
     if not normalize:
-        return Outcome(matrix=whole(matrix))
+        return Outcome(matrix=matrix)
     axes: dict[Any, Any] = {"true": -1, True: -1, "pred": -2, "all": (-2, -1)}
     totals = matrix.sum(axis=axes[normalize], keepdims=True)
     return Outcome(matrix=np.where(totals > 0, matrix / totals, 0))

@@ -86,7 +86,12 @@ class Confusion(Summary):
     def summarise(cls, rows: ClassRows, weights: AnyWeights, threshold: float | None) -> Self:
         rows.require_one_label()
         size = len(rows.context.known)
-        if weights is None and size > FEW_CLASSES:
+        if weights is None and size == 2:
+            true, predicted = rows.truth.astype(np.bool_), rows.predictions(threshold).astype(np.bool_)
+            positives, selected, tp = map(np.count_nonzero, (true, predicted, true & predicted))
+            cells = np.arange(4)
+            weight = np.array([len(true) - positives - selected + tp, selected - tp, positives - tp, tp], np.float64)
+        elif weights is None and size > FEW_CLASSES:
             cells, weight = count_distinct(rows.truth * size + rows.predictions(threshold))
         else:
             cells, codes = cells_of(rows, threshold)

@@ -120,8 +120,8 @@ def _newton(line: Floats, observed: Floats, logits: Floats, weights: Weights, re
 def _moments(line: Floats, logits: Floats, weights: Weights, *, with_slope: bool) -> tuple[Floats, Floats]:
     """Σ p and Σ p x, then Σ p (1 - p) times 1, x and x². Each block stays in the processor's cache."""
     sums = np.zeros(5)
-    for start in range(0, len(logits), 2 * BLOCK_CELLS):
-        block = slice(start, start + 2 * BLOCK_CELLS)
+    for start in range(0, len(logits), BLOCK_CELLS):
+        block = slice(start, start + BLOCK_CELLS)
         x = logits[block]
         fitted = -line[0] - (x * line[1] if with_slope else x)
         np.exp(fitted, out=fitted)

@@ -1,7 +1,7 @@
 """The weight of positives and negatives at each distinct score."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -26,6 +26,8 @@ class ThresholdCounts(Summary):
     scores: Floats
     positive: Floats
     negative: Floats
+    is_whole: bool = field(default=False, kw_only=True)
+    """Whether the weights are known to be counts of rows."""
 
     by_group = True
 
@@ -57,7 +59,7 @@ class ThresholdCounts(Summary):
         if groups := cases_in(rows, weights, target):
             runs = ordering.runs_of(groups)
             return cls(*(runs.padded(side, 0) for side in (ordering.scores, positive, negative)))
-        return cls(ordering.scores, positive, negative)
+        return cls(ordering.scores, positive, negative, is_whole=each is None)
 
     def as_cells(self, target: Target) -> tuple[Floats, Callable[[Floats], Summary]] | None:
         """A row has several of the pooled cases, so those cannot be drawn one by one."""
@@ -86,16 +88,31 @@ class ThresholdCounts(Summary):
     def flipped(self, *, probabilities: bool) -> Self:
         """The same problem from the negative class's side."""
         scores = (1.0 if probabilities else 0.0) - self.scores[..., ::-1]
-        return type(self)(scores, self.negative[..., ::-1], self.positive[..., ::-1])
+        return type(self)(scores, self.negative[..., ::-1], self.positive[..., ::-1], is_whole=self.is_whole)
 
     @cached_property
     def tp(self) -> Floats:
         """The positive weight at or above each score."""
-        return self.positive.cumsum(axis=-1)
+        return self._at_or_above(self.positive)
 
     @cached_property
     def fp(self) -> Floats:
-        return self.negative.cumsum(axis=-1)
+        return self._at_or_above(self.negative)
+
+    def _at_or_above(self, weight: Floats) -> Floats:
+        if not self.is_whole:
+            return weight.cumsum(axis=-1)
+        # Integers accumulate ten times as fast.
+        counts = weight.astype(np.int64)
+        return counts.cumsum(axis=-1, out=counts).astype(np.float64)
+
+    @cached_property
+    def fn(self) -> Floats:
+        return self.tp[..., -1:] - self.tp if self.is_whole else _below(self.positive)
+
+    @cached_property
+    def tn(self) -> Floats:
+        return self.fp[..., -1:] - self.fp if self.is_whole else _below(self.negative)
 
     @property
     def positives(self) -> Floats:
@@ -116,7 +133,7 @@ class ThresholdCounts(Summary):
     @cached_property
     def counts(self) -> Counts:
         """The outcomes of predicting positive at or above each score."""
-        return Counts(self.tp, self.fp, _below(self.positive), _below(self.negative))
+        return Counts(self.tp, self.fp, self.fn, self.tn)
 
     def at(self, thresholds: Floats) -> Counts:
         """The outcomes at thresholds that need not be observed scores."""

@@ -32,8 +32,10 @@ def relative_error(
     *,
     epsilon: Annotated[float | None, Gt(0), "A floor under |y_true|, which gives a zero target a value."] = None,
 ) -> Floats:
-    ratios = error(rows) / (rows.truth if epsilon is None else np.maximum(absolute_truth(rows), epsilon))
-    return np.abs(ratios, out=ratios)
+    def ratio(y: Floats, p: Floats) -> Floats:
+        return np.abs((p - y) / (y if epsilon is None else np.maximum(np.abs(y), epsilon)))
+
+    return blockwise(ratio, rows.truth, rows.prediction)
 
 
 def symmetric_error(rows: RegressionRows) -> Floats:

@@ -36,7 +36,7 @@ def _values_in_a_row(rows: RegressionRows) -> int:
 def _by_blocks(rows: RegressionRows, score: Callable[[Floats, Floats], Floats]) -> Floats:
     """`score` gets a matrix of predictions and their truth, few enough to stay in the processor's cache."""
     matrix, scores = required(rows.y_pred, "y_pred").reshape(len(rows), -1), np.empty(len(rows))
-    step = max(4 * BLOCK_CELLS // matrix.shape[1], 1)
+    step = max(2 * BLOCK_CELLS // matrix.shape[1], 1)
     for start in range(0, len(rows), step):
         scores[start : start + step] = score(matrix[start : start + step], rows.truth[start : start + step])
     return np.maximum(scores, 0, out=scores)
