@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from scoreline.core import work
-from scoreline.core.arrays import Bools, Ints, grouping_order, tally
+from scoreline.core.arrays import Bools, Ints, grouping_order, tally, total_weight
 from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import original_indices, rows_to_keep
 from scoreline.core.engine.analysis import Analysis
@@ -71,7 +71,7 @@ class Estimates(Enclosing):
             labelled = own[whole.places[0]] if BESIDE in inputs else whole.places[0]
             measured = everyone.take(labelled)
 
-        among = replace(groups, codes=groups.codes[whole.places[0]]) if groups else None
+        among = replace(groups, codes=groups.codes.take(whole.places[0])) if groups else None
         if has_labels := len(labelled) > 0 and measured.has_weight:
             lone = replace(LONE, origin=labelled if aligned.kept is None else aligned.kept[labelled])
             (evaluation,) = score_models(task, [lone], [measured], among, aligned.n_dropped, scorers, analyses)
@@ -90,7 +90,7 @@ class Estimates(Enclosing):
 
 
 def _add_to_whole(evaluation: Evaluation, whole: Completion, estimator: Estimator) -> None:
-    evaluation.n_unlabelled = int(whole.awaited.sum())
+    evaluation.n_unlabelled = int(total_weight(len(whole.places[1]), whole.awaited))
     if len(places := whole.places[1]):
         some = whole.observations.rows.take(places[:: len(places) // DOUBTED_ROWS + 1])
         evaluation.warnings += whole.model.doubts(some)
@@ -102,12 +102,13 @@ def _with_estimates(
     slices: Slices, wholes: Sequence[Result], whole: Completion, groups: Groups, estimator: Estimator
 ) -> Slices:
     """The estimate of a group that has all its labels is what was measured."""
-    n_unlabelled = tally(groups.codes, len(groups), whole.awaited).astype(np.intp)
+    n_unlabelled = tally(groups.codes.take(whole.places[1]), len(groups), whole.awaited).astype(np.intp)
     estimates, numbers = list(map(_as_measured, slices.results)), np.flatnonzero(n_unlabelled)
     for figures in (figures for estimate in estimates for figures in estimate.values()):
         figures[numbers] = np.nan
-    members, size = np.flatnonzero((n_unlabelled > 0)[groups.codes]), 0
-    members = members[grouping_order(groups.codes[members], len(groups))]
+    members, size = np.flatnonzero((n_unlabelled > 0).take(groups.codes)), 0
+    if len(numbers) > 1:
+        members = members.take(grouping_order(groups.codes.take(members), len(groups)))
     for group, span in zip(numbers.tolist(), spans_of(groups.lengths[numbers]), strict=False):
         work.checkpoint()
         for estimate, found in zip(estimates, estimator.estimate(wholes, whole.take(members[span])), strict=True):
@@ -142,8 +143,7 @@ def _marked(inputs: Inputs, field: str) -> Inputs:
     if truth.missing is not None and lenders is not None:
         # The label of a row without weight may be padding, and no class.
         lender = lenders[counted["sample_weight"].values[lenders].argmax() if "sample_weight" in counted else 0]
-        values = truth.values.copy()
-        values[unlabelled] = values[lender]
+        values = np.where(unlabelled if truth.is_flat else unlabelled[:, None], truth.values[lender], truth.values)
         marked[field] = replace(truth, values=values, missing=None)
     if (chosen := inputs.get(CALIBRATING)) and chosen.missing is not None:
         marked |= {CALIBRATING: Column(chosen.values), BESIDE: Column(chosen.missing)}

@@ -35,10 +35,10 @@ class Completion:
         return np.ones(len(self.unlabelled)) if weights is None else weights
 
     @cached_property
-    def awaited(self) -> Floats:
-        """How many labels each row waits for."""
+    def awaited(self) -> Floats | None:
+        """The count of each unlabelled row."""
         count = self.observations.count
-        return self.unlabelled.astype(np.float64) if count is None else self.unlabelled * count
+        return None if count is None else count[self.places[1]]
 
     @cached_property
     def places(self) -> tuple[Ints, Ints]:
@@ -83,8 +83,8 @@ class Completion:
 
     def outcomes(self, scorers: Sequence[Scorer], drawn: Floats, generator: np.random.Generator) -> Floats:
         """The value of each scorer (first axis) under labels that are drawn anew from each of the models `drawn`."""
-        waiting, count, weight = self.places[1], self.observations.count, self.observations.weight
-        repeats = 1 if count is None else count[waiting].astype(np.int64)
+        waiting, weight = self.places[1], self.observations.weight
+        repeats = 1 if self.awaited is None else self.awaited.astype(np.int64)
         values, start = [], 0
         for length in blocks(len(drawn), len(self.sample.rows)):
             chances = self.model.chances(self.waiting, drawn[start : start + length])

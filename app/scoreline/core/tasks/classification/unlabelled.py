@@ -16,6 +16,9 @@ from scoreline.core.tasks.classification.rows import ClassRows
 
 CLASSES = Limit(200, "classes in an estimate", "Join the rare classes into one.")
 LEAST_PROBABILITY = 1e-12
+BLOCK_ROWS = 1 << 15
+"""Rows whose temporaries stay in the processor's cache."""
+
 PILOT_ROWS = 10_000
 MOST_BEYOND = 0.1
 
@@ -99,20 +102,21 @@ class CalibratedScores(TruthModel):
         return replace(rows.take(np.concatenate([labelled, np.tile(unlabelled, classes)])), sent_truth=truth)
 
     def cells(self, rows: ClassRows, steps: int) -> Ints:
-        scores, classes, codes = self.scale(rows), len(self.priors), rows.truth
+        classes, said, leading = len(self.priors), rows.sent_predictions, None
         if self.is_on_a_line:
-            along = scores[:, 0]
+            along = self.scale(rows)[:, 0]
         else:
             # The class that a row most stands out for, so that the likely rows of a rare class keep cells of their own.
             chances = self.chances(rows)
             leading = (chances / self.priors[:, None]).argmax(axis=0)
             along, steps = chances[leading, np.arange(len(rows))], max(steps // classes, 8)
-            codes = codes * classes + leading
-        if rows.sent_predictions is not None:
-            codes = codes * len(rows.context.known) + rows.sent_predictions
         low, high = along.min(), along.max()
-        cells: Ints = ((along - low) * ((steps - 1) / ((high - low) or 1))).astype(np.intp)
-        cells += codes * steps
+        cells = np.empty(len(rows), np.intp)
+        for start in range(0, len(rows), BLOCK_ROWS):
+            block = slice(start, start + BLOCK_ROWS)
+            cells[block] = (along[block] - low) * ((steps - 1) / ((high - low) or 1))
+            kind = rows.truth[block] * len(rows.context.known) + (0 if said is None else said[block])
+            cells[block] += (kind if leading is None else kind * classes + leading[block]) * steps
         return cells
 
     @property
