@@ -271,3 +271,9 @@ def test_errors_are_rare_on_the_bound(title):
     (scenario,) = (each for each in SCENARIOS if each.title == title)
     rates = simulate(scenario, groups=50, trials=60)
     assert rates.is_sound(), rates
+
+
+def test_a_ratio_to_zero_says_why_it_is_inconclusive():
+    rule = {"metric": "recall", "versus": {"g": 0}, "max_ratio": 1.25}
+    result = one(rule, **in_groups((0, 100), (50, 100)))
+    assert (result.outcome, [each.code for each in result.warnings]) == ("inconclusive", ["no_test"])

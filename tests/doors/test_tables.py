@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from scipy import stats
 from sklearn import metrics
 
 import scoreline
@@ -205,3 +206,13 @@ def test_more_groups_than_nested_json_may_hold():
 def test_accept_selects_a_table(client, accept, query, media_type):
     reply = client.post(f"/v1/metrics/accuracy{query}", json=FOUR, headers={"accept": accept})
     assert reply.headers["content-type"].partition(";")[0] == media_type
+
+
+@pytest.mark.parametrize("group_by", [None, "region"])
+def test_a_tests_p_value_stays_beside_its_statistic(frame, group_by):
+    found = rows(data=frame, metrics=["f1", "hosmer_lemeshow", "best_threshold"], group_by=group_by)
+    for f1, test, best in zip(found[::3], found[1::3], found[2::3], strict=True):
+        assert f1["table_p_value"] is best["table_p_value"] is test["table_threshold"] is None
+        assert test["table_p_value"] == pytest.approx(stats.chi2.sf(test["value"], test["table_degrees_of_freedom"]))
+        part = frame[frame.region == best["region"]] if group_by else frame
+        assert best["table_tp"] == (part.y_true & (part.y_score >= best["table_threshold"])).sum()

@@ -129,6 +129,7 @@ def test_dropped_rows_and_dates_in_a_csv(client):
     [
         ({"metric": "mean_error"}, "higher or lower"),
         ({"metric": "max_error"}, "influence"),
+        ({"metric": "mae", "better": "higher"}, "lower is better"),
         ({"over": None}, "columns to slice by"),
         ({"over": {"g": [1, 2]}}, "rows"),
     ],
@@ -136,3 +137,31 @@ def test_dropped_rows_and_dates_in_a_csv(client):
 def test_what_cannot_be_searched_is_refused(more, words):
     with pytest.raises(scoreline.Invalid, match=words):
         scoreline.search("regression", **{"y_true": [1, 2, 3], "y_pred": [1, 2, 4], "over": {"g": [1, 1, 2]}} | more)
+
+
+def test_a_column_that_the_weights_follow_is_still_searched():
+    table, rng = customers(rows=3000)
+    table = with_errors(table, rng, table.device == "tablet")
+    table["weight"] = table.device.map({"phone": 1, "tablet": 2, "desktop": 0.5})
+    assert scoreline.search("classification", table, sample_weight="weight").slices[0].where == {"device": "tablet"}
+
+
+@pytest.mark.parametrize("infinity", [np.inf, -np.inf])
+@pytest.mark.parametrize("finite", ["age", "income"])
+def test_infinite_cells_are_a_slice_that_where_can_name(infinity, finite):
+    table, rng = customers(rows=3000)
+    table = with_errors(table, rng, table.is_new, 0.6)
+    table = table[["y_true", "y_pred"]].assign(ratio=np.where(table.is_new, infinity, table[finite] // 20))
+    (found,) = scoreline.search("classification", table).slices
+    again = scoreline.metric("zero_one_loss", table, where=json.loads(json.dumps(found.where, allow_nan=False)))
+    assert (again.n, again.value) == (found.n, pytest.approx(found.value))
+    assert found.n == pytest.approx(np.isinf(table.ratio).sum(), rel=0.02)
+
+
+def test_better_gives_a_direction_to_a_metric_that_has_none():
+    table, rng = customers(rows=3000)
+    truth = rng.normal(0, np.where(table.device == "tablet", 3, 1))
+    table = table.assign(y_true=truth, y_lower=-2, y_upper=2)
+    (found,) = scoreline.search("regression", table, metric="interval_coverage", better="higher").slices
+    assert found.where == {"device": "tablet"}
+    assert found.value == pytest.approx((abs(truth) <= 2)[table.device == "tablet"].mean())

@@ -34,8 +34,12 @@ class SearchRequest(ScoringRequest):
     top: Annotated[int, Field(ge=1, le=100)] = Search.top
     """The most slices to give."""
 
+    better: Literal["higher", "lower"] | None = None
+    """Which way is better, for a metric with no direction of its own. For scores in `x`, `higher` by default."""
+
     def scorers(self, task: Task) -> list[Scorer]:
-        return list(map(find_scorer, task.losses)) if self.metric is None else [scorer_of(self.metric, task)]
+        asked = map(find_scorer, task.losses) if self.metric is None else [scorer_of(self.metric, task)]
+        return [replace(each, direction=self.better or ("higher" if each.metric.directed else None)) for each in asked]
 
     def search(self) -> Search:
         analyses = self.analyses()
@@ -45,24 +49,11 @@ class SearchRequest(ScoringRequest):
         )
 
 
-class SearchScoresRequest(SearchRequest):
-    """For a task whose rows hold scores that were computed elsewhere."""
-
-    better: Literal["higher", "lower"] = "higher"
-    """Which scores are the better ones."""
-
-    def scorers(self, task: Task) -> list[Scorer]:
-        return [
-            replace(each, direction=self.better) if each.metric.directed else each for each in super().scorers(task)
-        ]
-
-
 @cache
 def search_request(task: Task) -> type[SearchRequest]:
     if not task.losses:
         raise Invalid("wrong_task", f"No row of {task.name} is scored by itself, so it has no search. Use group_by.")
-    base = SearchScoresRequest if any(metric.directed for metric in task.metrics) else SearchRequest
-    return compose(f"Search{pascal_case(task.name)}Request", task.name, base, shared_option_fields(task.name))
+    return compose(f"Search{pascal_case(task.name)}Request", task.name, SearchRequest, shared_option_fields(task.name))
 
 
 class WeakSlice(Result):

@@ -1,6 +1,6 @@
 """Results as one flat table: a row for each group, metric and label."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,8 +52,27 @@ def evaluation_table(evaluation: Evaluation) -> "pa.Table":
         numbered.append(found + len(codes))
         codes += [codes_of([*evaluation.warnings, *each, *_unfit(whole)]) for each in lists]
     warnings = taken(texts(codes), np.stack(numbered, axis=1)[:, owners].ravel())
-    columns |= figures | _counts(evaluation, group_of) | {"warnings": warnings}
+    columns |= (
+        figures | _records(wholes, results, owners, count) | _counts(evaluation, group_of) | {"warnings": warnings}
+    )
     return table_of(columns, key_columns(groups, group_of))
+
+
+def _records(wholes: Sequence[Result], results: Sequence[Result], owners: Ints, groups: int) -> dict[str, "pa.Array"]:
+    """A table of one row beside a value, such as a test's with its p-value, fills columns of that value's row."""
+    cells: dict[str, NDArray[Any]] = {}
+    for place, (whole, result) in enumerate(zip(wholes, results, strict=True)):
+        if whole.outcome.value is None or _length(whole.outcome.table or {}) != 1:
+            continue
+        row = owners.searchsorted(place)
+        for group in range(groups):
+            work.checkpoint()
+            outcome = result.outcome if result is whole else result.outcome_of(group)
+            for name, column in (outcome.table or {}).items():
+                if name not in cells:
+                    cells[name] = np.full((groups, len(owners)), None)
+                cells[name][group, row] = np.asarray(column).item()
+    return {f"table_{name}": array(column.ravel()) for name, column in cells.items()}
 
 
 def averages(evaluation: Evaluation) -> Iterator["pa.Table"]:
@@ -156,7 +175,7 @@ def _own_table(evaluation: Evaluation) -> "pa.Table":
     return table_of(named, key_columns(slices.groups, group_of))
 
 
-def _length(columns: dict[str, NDArray[Any]]) -> int:
+def _length(columns: Mapping[str, Sized]) -> int:
     return len(next(iter(columns.values()), ()))
 
 

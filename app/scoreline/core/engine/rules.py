@@ -99,11 +99,11 @@ def checked(value: Any, name: str, *rules: Rule) -> Column:
     return column
 
 
-def key_columns(value: Any, field: str) -> dict[str, Column]:
+def key_columns(value: Any, field: str, rules: tuple[Rule, ...] = (flat, finite)) -> dict[str, Column]:
     if not isinstance(value, dict):
         detail = f'{field} takes {{"name": [a value for each row]}}, or the names of columns in a table.'
         raise Invalid("invalid_type", detail, field)
-    return {name: checked(column, f"{field}.{name}", flat, finite) for name, column in value.items()}
+    return {name: checked(column, f"{field}.{name}", *rules) for name, column in value.items()}
 
 
 def one_label(value: Any, name: str) -> Label:

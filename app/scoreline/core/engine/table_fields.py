@@ -1,11 +1,12 @@
 """Types of fields that ask more of the readers than one column: all other columns, some rows, or a further table."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, TypeAlias
 
 from scoreline.core.columns import Column
 from scoreline.core.engine.fields import KEY_CELLS, KEY_COLUMNS, Checked, any_of, column_of, holding
-from scoreline.core.engine.rules import key_columns
+from scoreline.core.engine.rules import flat, key_columns
 from scoreline.core.errors import Invalid
 
 
@@ -48,13 +49,17 @@ BOUNDS = dict.fromkeys(("gt", "gte", "lt", "lte"), any_of("number", "string")) |
 WHERE = {"type": "object", "additionalProperties": {"anyOf": [*VALUES, {"type": "object", "properties": BOUNDS}]}}
 RECORDS = {"type": "array", "items": {"type": "object"}}
 
-NAMED_COLUMNS = Checked(key_columns, {"anyOf": [KEY_COLUMNS["anyOf"][0], *column_of(*KEY_CELLS)["anyOf"]]})
+BY_NAME = {"anyOf": [KEY_COLUMNS["anyOf"][0], *column_of(*KEY_CELLS)["anyOf"]]}
+NAMED_COLUMNS = Checked(key_columns, BY_NAME)
+FEATURES = Checked(partial(key_columns, rules=(flat,)), BY_NAME)
+"""They may hold infinities, as a ratio often does."""
+
 SELECTION = holding(WHERE)
 TABLE = Checked(_read_table, {"type": "array", "items": any_of("object", *KEY_CELLS, "null")})
 
 OtherColumns: TypeAlias = Annotated[dict[str, Column] | None, EveryOther(), NAMED_COLUMNS]
 """A bare array arrives under the name of the field."""
 
-SlicingColumns: TypeAlias = Annotated[dict[str, Column] | None, EveryOther(with_filtered=True), NAMED_COLUMNS]
+SlicingColumns: TypeAlias = Annotated[dict[str, Column] | None, EveryOther(with_filtered=True), FEATURES]
 SelectedRows: TypeAlias = Annotated[Column | None, Selects(), SELECTION]
 AddedRows: TypeAlias = Annotated[Column | None, Selects(adds_rows=True), SELECTION]

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from scoreline.core.arrays import Floats, kinds
 from scoreline.core.catalogue import TASKS, find_task
-from scoreline.core.columns import Column
+from scoreline.core.columns import Column, Role
+from scoreline.core.engine.fields import Fields
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.inference.search.search import Findings
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
+from scoreline.readers.fields import fields_of
 from scoreline.readers.payload import Payload
 from scoreline.readers.times.instants import Calendar
 from scoreline.schemas.search import SearchReply, SearchRequest, search_request
@@ -52,7 +54,7 @@ def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Findings]:
 def run(task: Task, request: SearchRequest, *, is_named: bool) -> Findings:
     inputs = {name: value for name, value in request.inputs().items() if name != "over"}
     over, calendar = dict(request.over or {}), Calendar.of(None, request.date_order)
-    outputs = [] if is_named else outputs_among(over, [each for each in inputs.values() if isinstance(each, Column)])
+    outputs = [] if is_named else outputs_among(over, _scored(request))
     if not (over := {name: with_times(column, calendar) for name, column in over.items() if name not in outputs}):
         detail = 'A search needs columns to slice by: further ones in the table, or "over": {"age": [...]}.'
         raise Invalid("missing_field", detail, "over")
@@ -61,6 +63,16 @@ def run(task: Task, request: SearchRequest, *, is_named: bool) -> Findings:
         message = f"Left out {quote_some(outputs)}, which look like the truth or a prediction. Name them in over."
         findings.evaluation.warnings.append(Notice("skipped", message))
     return findings
+
+
+def _scored(request: SearchRequest) -> list[Column]:
+    """The truth and the predictions. A column that only mirrors the weights or a key, as a stratum does, can slice."""
+    roles = fields_of(type(request)).roles
+    return [
+        column
+        for name, column in request.inputs().items()
+        if isinstance(column, Column) and roles.get(name) is not Role.KEYS and not hasattr(Fields, name)
+    ]
 
 
 def with_times(column: Column, calendar: Calendar) -> Column:

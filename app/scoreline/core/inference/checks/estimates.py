@@ -21,6 +21,8 @@ from scoreline.core.inference.far_ends import Kind
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.methods import Wilson
 
+NO_RATIO = Notice("no_test", "A ratio to 0, or of values with different signs, cannot be judged. Bound the difference.")
+
 
 @dataclass(frozen=True)
 class Estimates:
@@ -131,7 +133,10 @@ def contrasts_in(evaluation: Evaluation, rule: Rule) -> Estimates:
     value, low, high = (versus[name][others] for name in (rule.figure, f"{prefix}low", f"{prefix}high"))
     units = result.analyses.get("units", slices.n)[others]
     counts = _counts(evaluation, slices, others)
-    return Estimates(value, low, high, *counts, units, _distinct(result.warnings), slices.groups, others)
+    warnings = list(result.warnings)
+    if (np.isfinite(versus["low"][others]) & np.isnan(value + low)).any():
+        warnings.append(NO_RATIO)
+    return Estimates(value, low, high, *counts, units, _distinct(warnings), slices.groups, others)
 
 
 def differences_in(comparison: Comparison, rule: Rule, *, is_grouped: bool) -> Estimates:

@@ -31,6 +31,8 @@ class Feature:
     labels: list[Any] | None = None
     is_ordered: bool = True
     is_time: bool = False
+    infinity: float = math.inf
+    """The number that stands for infinite cells, since a condition's ends must be finite."""
 
     @classmethod
     def of(cls, name: str, column: Column) -> Self:
@@ -41,6 +43,10 @@ class Feature:
             return cls(name, values.view(np.int8), missing, [False, True], is_ordered=False)
         if column.texts is not None:
             return cls(name, values, missing, list(column.texts), column.ordered)
+        if values.dtype.kind == "f" and np.isinf(values).any():
+            greatest = np.abs(values[np.isfinite(values)]).max(initial=1)
+            beyond = float(f"1e{min(math.floor(math.log10(greatest)) + 1, 308)}")
+            return cls(name, values.clip(-beyond, beyond), missing, infinity=beyond)
         return cls(name, values, missing)
 
     def take(self, rows: Index) -> Self:
@@ -93,7 +99,7 @@ class Condition:
         if self.is_missing:
             return None
         inside = self.feature.values[self.met()]
-        if inside.min() == inside.max():
+        if inside.min() == inside.max() and abs(float(inside[0])) < self.feature.infinity:
             return self.feature.shown(inside[0])
         ends = {"gte": self.low, "lt": self.high}
         return {test: self.feature.shown(end) for test, end in ends.items() if end is not None}

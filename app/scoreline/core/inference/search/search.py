@@ -136,9 +136,14 @@ def _bare(result: Result) -> Result:
 def _harm_of(whole: Result, observations: Observations) -> Harm | None:
     """None where the value is undefined, which its own warning says."""
     scorer = whole.scorer
-    if not whole.is_ranked or abs(factor_of(scorer, Evidence(observations))) != 1:
-        detail = f"A search needs a mean or a rate for which higher or lower is better, and {scorer.key} is none."
+    if whole.value is None or abs(factor_of(scorer, Evidence(observations))) != 1:
+        detail = f"A search needs one mean, rate or area, and {scorer.key} as asked for is none."
         raise Invalid("invalid_option", detail, "metric")
+    if scorer.better is None:
+        detail = f"{scorer.key} has no direction. Send better to say whether higher or lower is better."
+        raise Invalid("invalid_option", detail, "metric")
+    if scorer.direction not in (None, scorer.better) and not scorer.metric.directed:
+        raise Invalid("invalid_option", f"For {scorer.key}, {scorer.better} is better. Leave better out.", "better")
     if not math.isfinite(whole.value or 0):
         return None
     if not (scorer.metric.interval and (harm := Harm.of(scorer, observations))):
