@@ -15,7 +15,7 @@ from scoreline.core.inference.intervals.endpoints import Bounds, Ends, critical
 Kind: TypeAlias = Literal["plain", "estimated", "weighted", "contrast"]
 """A value between two bounds is treated as a share, and a contrast of two is not. Under weights a share gets no more
 trials than it has effective units, since a sample whose errors happen to weigh little looks both better and surer.
-Where its variance is estimated, as that of an area is, the trials are cut to allow for the error of that estimate."""
+Where its variance is estimated, as under weights or for an area, the trials are cut to allow for the error of that estimate."""
 
 FEW_UNITS = 12
 
@@ -23,7 +23,7 @@ FEW_UNITS = 12
 def far_ends(value: Floats, ends: Ends, units: Floats, bounds: Bounds, level: float, tail: float, kind: Kind) -> Ends:
     """The ends that the truth passes with the chance `tail`, or the interval's if further."""
     most_trials = units if kind == "weighted" else math.inf
-    trust = _trust(units, level, tail) if kind == "estimated" and tail < (1 - level) / 2 else 1
+    trust = _trust(units, level, tail) if kind != "plain" and tail < (1 - level) / 2 else 1
     found = []
     for sign in (-1, 1):
         # Mirrored, a lower end is an upper one.
@@ -48,7 +48,7 @@ def _for_a_share(
     """Clopper and Pearson's end, for the number of trials at which Wilson's would be `high`."""
     from scipy.special import betainccinv
 
-    trials = np.minimum(trust * critical(level) ** 2 * high * (1 - high) / (high - share) ** 2, most_trials)
+    trials = trust * np.minimum(critical(level) ** 2 * high * (1 - high) / (high - share) ** 2, most_trials)
     return np.where(high > share, betainccinv(trials * share + 1, trials * (1 - share), tail), high)
 
 
