@@ -15,7 +15,7 @@ from scoreline.core.inference.intervals.endpoints import Bounds, Ends, critical
 Kind: TypeAlias = Literal["plain", "estimated", "weighted", "contrast"]
 """A value between two bounds is treated as a share, and a contrast of two is not. Under weights a share gets no more
 trials than it has effective units, since a sample whose errors happen to weigh little looks both better and surer.
-Where its variance is estimated, as under weights or for an area, the trials are cut to allow for the error of that estimate."""
+Where its variance is estimated, as under weights or for an area, the trials are cut to allow for that."""
 
 FEW_UNITS = 12
 
