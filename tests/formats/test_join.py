@@ -2,10 +2,12 @@ import datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.metrics import mean_absolute_error, roc_auc_score
 
 import scoreline
+from scoreline.readers.arrow import codes
 from tests.asking import ask, ask_many
 from tests.formats.support import as_csv, as_parquet, refused, scored
 
@@ -132,3 +134,17 @@ def test_a_row_that_only_truth_has_keeps_its_key():
     query = "on=day,id&group_by=day&where.day.lt=3&missing=drop&metrics=mae"
     groups = scored("regression", files, query, "evaluate")["groups"]
     assert [(group["key"]["day"], group["n"], group["n_dropped"]) for group in groups] == [(1, 1, 0), (2, 1, 1)]
+
+
+@pytest.mark.parametrize("multiplier", [codes.MULTIPLIER, np.uint64(1 << 62)], ids=["distinct", "colliding"])
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.int64()])
+def test_keys_have_one_code_only_if_they_are_equal(kind, multiplier, monkeypatch):
+    monkeypatch.setattr(codes, "MULTIPLIER", multiplier)
+    monkeypatch.setattr(codes, "BLOCK", 64)
+    generator = np.random.default_rng(0)
+    distinct = ["a" * size + end for size in range(30) for end in ("", "\0", "b", "é")]
+    distinct = [-1, 0, 2**63 - 1, -(2**63), *range(1, 10**17, 10**15)] if kind == pa.int64() else distinct
+    keys = [distinct[place] for place in generator.integers(0, len(distinct), 1000)]
+    array = pa.array(keys, kind)
+    found = codes.equality_codes(pa.chunked_array([array[:333], array[333:]])).tolist()
+    assert len(set(keys)) == len(set(found)) == len(set(zip(keys, found, strict=True)))

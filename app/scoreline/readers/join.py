@@ -100,15 +100,15 @@ class Joined(Table):
         # The last place stands for a missing key, which has no partner.
         places, rows = np.full(codes.max() + 2, -1, np.int32), np.arange(len(there), dtype=np.int32)
         places[there] = rows
-        if (repeats := (places[there] != rows) & (there >= 0)).any():
-            row = np.array([repeats.argmax()])
+        places[-1] = -1
+        if np.count_nonzero(places >= 0) < np.count_nonzero(there >= 0):
+            row = np.array([((places[there] != rows) & (there >= 0)).argmax()])
             key = quote_some(_shown(pick, take(stored, row)) for pick, stored in zip(keys, loaded[1], strict=False))
             detail = (
                 f"truth has several rows with the key {key}. Keep one, or add the columns that tell them apart to on."
             )
             raise Invalid("repeated_key", detail, "truth", int(row[0]))
-        places[-1] = -1
-        partners, has_partner = places[here], np.zeros(len(there) + 1, np.bool_)
+        partners, has_partner = places.take(here), np.zeros(len(there) + 1, np.bool_)
         has_partner[partners] = True
         alone = np.flatnonzero(~has_partner[:-1])
         if len(alone) == len(there):
@@ -128,14 +128,7 @@ def _shown(pick: Pick, stored: Stored) -> Any:
 
 def _codes(pick: Pick, here: Stored, there: Stored) -> Ints:
     """A number for each row of both tables, the same for equal keys, and -1 for a missing one."""
-    import pyarrow as pa
-
-    from scoreline.readers.arrow.arrays import to_numpy
+    from scoreline.readers.arrow.codes import equality_codes
     from scoreline.readers.arrow.keys import comparable
 
-    arrays = comparable(pick, here, there)
-    if arrays.type == pa.int64() and not arrays.null_count:
-        keys = np.concatenate(list(map(to_numpy, arrays.chunks)))
-        is_dense = int(keys.max()) - int(low := keys.min()) < 4 * len(keys)
-        return np.subtract(keys, low, out=keys) if is_dense else factorise(keys)[1]
-    return to_numpy(arrays.dictionary_encode().combine_chunks().indices.fill_null(-1)).astype(np.int64)
+    return equality_codes(comparable(pick, here, there))

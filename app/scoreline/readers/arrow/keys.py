@@ -42,7 +42,7 @@ def _keys(pick: Pick, stored: Stored) -> Any:
                 texts = pc.ascii_trim_whitespace(texts)
                 if pc.min(pc.binary_length(texts)).as_py() <= max(map(len, stored.gaps)):
                     texts = pc.if_else(pc.is_in(texts, pa.array(["", *stored.gaps])), None, texts)
-            return texts.cast(pa.large_string())
+            return texts
     return _array(typed([pick], [stored])[0], pick)
 
 
