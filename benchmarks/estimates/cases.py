@@ -164,6 +164,7 @@ def cases() -> Iterator[Case]:
             if "estimate" in VERBS["evaluate"].request(TASKS[task]).model_fields:
                 unlabelled = partial(sent, partial(partly_labelled, fields), {})
                 yield Case(f"estimate/{task}/{shape}", "evaluate", task, unlabelled, USUAL_ROWS // 4)
+        yield Case(f"report/{task}/usual", "report", task, partial(sent, partial(of_task, task, "usual"), {}))
         if first := next((metric.name for metric in TASKS[task].metrics if metric.interval), None):
             rules = {"rules": [{"metric": first, "max": 1}, {"metric": first, "max": 1, "group_by": "site"}]}
             fields = partial(grouped, partial(of_task, task, "usual"))

@@ -66,7 +66,7 @@ def test_intervals_in_many_groups_of_ten_classes_are_within_the_limit():
 def test_every_case_of_the_benchmark_has_a_finite_estimate():
     """Each metric's declared growth is called on each shape of data, with groups and every analysis."""
     found, token = {}, work.supervisor.set(Estimator())
-    for case in (each for each in cases() if not each.name.startswith("format")):
+    for case in (each for each in cases() if not each.name.startswith(("format", "report"))):
         try:
             case.prepared(case.upload(200)).reply()
         except Estimated as stop:

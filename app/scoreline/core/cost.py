@@ -101,7 +101,7 @@ def as_table(growth: Growth) -> Growth:
 
 
 SCAN = Linear(2, 16, 4)
-SUMS = Linear(8, 48, 3)
+SUMS = Linear(9, 48, 3)
 SORTING = Linear(36, 100, 12, by_column=True)
 CURVE = Linear(45, 190, 20, by_column=True)
 PAIRS = Linear(130, 250, 120, scratch=400)

@@ -7,9 +7,10 @@ from functools import singledispatch
 from scoreline.core.cost import Cost
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.observations import Observations
-from scoreline.core.estimates.intervals import intervals_cost
+from scoreline.core.estimates.intervals import intervals_cost, spreads_cost
 from scoreline.core.estimates.parts import CALL, DRAW, Part, shared
 from scoreline.core.estimates.unlabelled import estimates_cost
+from scoreline.core.inference.checks.estimates import Among
 from scoreline.core.inference.comparison.compare import MOST_UNASKED_ROWS, default_permutations
 from scoreline.core.inference.comparison.differences import is_permuted
 from scoreline.core.inference.estimation.analysis import Estimates
@@ -78,7 +79,7 @@ def _paired_tests(analysis: PairedTests, parts: Sequence[Part], observations: Ob
     # Slow metrics of a default set are left out.
     if others and others[0].scorer.is_default and pairs * draws * observations.rows.size > MOST_UNASKED_ROWS:
         permuted = []
-    own = intervals_cost(Intervals(resamples=2), others, observations)
+    own = spreads_cost(others, observations)
     seconds = [part.number * part.size.rows * 3 * DRAW + 8 * part.calls * CALL for part in others]
     memory = [2 * part.memory + 100 * part.number * part.size.rows for part in others]
     for part in permuted:
@@ -110,3 +111,8 @@ def _estimates(analysis: Estimates, parts: Sequence[Part], observations: Observa
         memory = max(memory, 2 * completed.memory + coarse.block_memory(draws))
         drawing = part.number * draws * coarse.size.rows * DRAW + 200 * CALL
     return Cost(shared(seconds) + drawing, memory + 100 * observations.rows.size + (16 << 20))
+
+
+@cost_of.register
+def _among(analysis: Among, parts: Sequence[Part], observations: Observations) -> Cost:
+    return cost_of(analysis.analysis, [part for part in parts if part.scorer.key in analysis.keys], observations)

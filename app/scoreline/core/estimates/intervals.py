@@ -13,7 +13,7 @@ from scoreline.core.inference.intervals.bootstrap import Bootstrap
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.influence import influence_of
 from scoreline.core.inference.intervals.method import declared_method
-from scoreline.core.inference.intervals.methods import Counted, Score, SkewedT
+from scoreline.core.inference.intervals.methods import Score, SkewedT
 from scoreline.core.inference.intervals.spread import FEWEST_GROUPS, JACKKNIFE_CELLS
 
 INFLUENCE = Cost(25 * NANOSECOND, 100)
@@ -30,6 +30,13 @@ def intervals_cost(analysis: Intervals, parts: Sequence[Part], observations: Obs
     memory = max((cost.memory + 1.5 * part.memory for cost, part in zip(costs, parts, strict=True)), default=0)
     seconds = [cost.seconds * part.effort.singles for cost, part in zip(costs, parts, strict=True)]
     return Cost(shared(seconds), memory + 16 * analysis.draws * len(parts))
+
+
+def spreads_cost(parts: Sequence[Part], observations: Observations) -> Cost:
+    """That of each value's standard error, whatever the method of its interval."""
+    few = Evidence(observations.take(slice(0, FEW_ROWS)))
+    costs = [_spread(part, few) for part in parts if part.is_one_number]
+    return Cost(shared([cost.seconds for cost in costs]), max((cost.memory for cost in costs), default=0))
 
 
 def _interval(analysis: Intervals, part: Part, observations: Observations, few: Evidence) -> Cost:
@@ -52,14 +59,23 @@ def _interval(analysis: Intervals, part: Part, observations: Observations, few: 
         ways = math.comb(math.ceil(rows + cells), math.ceil(cells)) if is_plain and cells <= 12 else part.number
         seconds = min(part.number, ways) * draws * (cells + 2 * classes) * DRAW
         return Cost(seconds + 5 * CALL, part.block_memory(draws))
-    is_from_spread = isinstance(method, SkewedT | Score) or (isinstance(method, Counted) and not is_counted)
-    if is_from_spread and not _has_influence(part, few):
-        left_out = min(rows, max(FEWEST_GROUPS, JACKKNIFE_CELLS / rows * part.scorer.batched))
-        each = part.replicates(left_out) + left_out * rows * DRAW / 4 + 5 * CALL
-        return Cost(part.number * each, part.block_memory(left_out))
-    influences = is_from_spread * part.number * rows
-    calls = part.calls * (5 if part.scorer.grouped or part.number == 1 else 12) + part.number * method.is_drawn
-    return Cost(part.seconds + influences * INFLUENCE.seconds + calls * CALL, influences * INFLUENCE.memory)
+    if isinstance(method, SkewedT | Score):
+        return _spread(part, few)
+    return Cost(part.seconds + (_calls(part) + part.number * method.is_drawn) * CALL)
+
+
+def _spread(part: Part, few: Evidence) -> Cost:
+    rows = part.size.rows
+    if _has_influence(part, few):
+        seconds = part.seconds + part.number * rows * INFLUENCE.seconds + _calls(part) * CALL
+        return Cost(seconds, part.number * rows * INFLUENCE.memory)
+    left_out = min(rows, max(FEWEST_GROUPS, JACKKNIFE_CELLS / rows * part.scorer.batched))
+    each = part.replicates(left_out) + left_out * rows * DRAW / 4 + 5 * CALL
+    return Cost(part.number * each, part.block_memory(left_out))
+
+
+def _calls(part: Part) -> float:
+    return part.calls * (5 if part.scorer.grouped or part.number == 1 else 12)
 
 
 def _has_influence(part: Part, few: Evidence) -> bool:

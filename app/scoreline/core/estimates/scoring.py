@@ -15,17 +15,17 @@ from scoreline.core.errors import Invalid
 from scoreline.core.estimates.analyses import cost_of
 from scoreline.core.estimates.parts import CALL, Part
 
-REQUEST = Cost(200 * MICROSECOND, 2 << 20)
+REQUEST = Cost(200 * MICROSECOND, 3 << 20)
 SHARED = 0.25
 """Metrics that grow alike read the same summaries, so each after the first adds only this share."""
 
 SPLITTING = Cost(50 * NANOSECOND, 60)
 """For each row that is sorted into a group."""
 
-RESULT = Cost(MICROSECOND, 100)
+RESULT = Cost(0.5 * MICROSECOND, 100)
 """For each metric in each group."""
 
-LOOPED = Cost(90 * MICROSECOND, 3000)
+LOOPED = Cost(130 * MICROSECOND, 3000)
 """The same, where a metric takes the groups in turn or gives a curve."""
 
 RETURNED = Cost(20 * NANOSECOND, 64)

@@ -97,7 +97,7 @@ def class_likelihood_ratios(
     return Outcome(table=table)
 
 
-@family.metric(undefined="a class is never predicted, or has no true rows")
+@family.metric(cost=as_table(counting), undefined="a class is never predicted, or has no true rows")
 def precision_recall_fscore_support(
     sample: Sample[Classes],
     *,
