@@ -37,6 +37,13 @@ def test_flat_rows_and_a_run_agree_with_the_oracles(seed, levels):
         assert_matches(ask(name, qrels=qrels, run=run, ties="average", **options)["value"], want)
 
 
+@pytest.mark.parametrize("k", [1, 2, 4])
+def test_lists_of_one_length_keep_the_ties_at_the_cut(k):
+    scores = np.random.default_rng(0).integers(0, 3, (3, 5))
+    want = ACROSS_QUERIES["catalog_coverage"]({}, {query: dict(enumerate(row)) for query, row in enumerate(scores)}, k)
+    assert_matches(ask("catalog_coverage", y_true=scores, y_score=scores, k=k)["value"], want)
+
+
 def test_gauc_says_how_many_queries_counted():
     reply = ask("gauc", y_true=[[0, 1, 0], [0, 0], [1, 0]], y_score=[[1, 2, 3], [1, 2], [2, 1]])
     assert reply["value"] == pytest.approx((3 * 0.5 + 2 * 1) / 5)

@@ -51,10 +51,10 @@ class CalibrationBins(Summary):
         else:
             find = {"uniform": _uniform_bins, "edges": _bins_between, "odds": _bins_of_odds}[strategy]
             codes = rows.memo((cls, target, bins, strategy), lambda: find(scores, edges))
-        sides = (
-            (scores, is_positive.astype(np.float64)) if weights is None else (weights * scores, weights * is_positive)
-        )
-        return cls(*(tally(codes, edges.shape[-1] + 1, side) for side in (weights, *sides)))
+        size = edges.shape[-1] + 1
+        outcomes = tally(2 * codes + is_positive, 2 * size, weights)
+        expected = tally(codes, size, scores if weights is None else weights * scores)
+        return cls(outcomes[..., ::2] + outcomes[..., 1::2], expected, outcomes[..., 1::2])
 
     @classmethod
     def merges(cls, **options: Any) -> bool:

@@ -66,7 +66,7 @@ class Shown(Summary):
     def summarise(cls, rows: QueryRows, weights: Weights, *, k: Cut = None, ties: Ties = None) -> Self:
         def chances() -> tuple[Any, ...]:
             candidates = rows.candidates(k or WHOLE_LIST)
-            placed = candidates.placed(by_id=ties == "doc_id")
+            placed = candidates.leading(k or WHOLE_LIST).placed(by_id=ties == "doc_id")
             top = placed.where(placed.above < (k or WHOLE_LIST))
             misses = np.log1p(-top.share_within(k or WHOLE_LIST))
             return top.owners, *factorise(top.grades.astype(np.intp)), misses, candidates.catalog_size

@@ -45,6 +45,15 @@ class Candidates:
         scores = np.append(self.scores, other.scores)
         return type(self)(lengths, items, scores, max(self.catalog_size, other.catalog_size))
 
+    def leading(self, k: int) -> Self:
+        """Lists of one length are cut below their `k`th score, which is quicker to find than their order."""
+        width = int(self.lengths.max(initial=0))
+        if width <= k or (self.lengths != width).any():
+            return self
+        scores = self.scores.reshape(-1, width)
+        kept = np.flatnonzero(scores >= np.partition(scores, width - k)[:, width - k, None])
+        return type(self)(np.bincount(kept // width), self.items[kept], self.scores[kept], self.catalog_size)
+
     def placed(self, *, by_id: bool) -> Placed:
         """The items in rank order, each with its place in the catalog for a grade."""
         return rank_by_scores(self.items.astype(np.float64), self.scores, self.lengths, by_id and self.items).found

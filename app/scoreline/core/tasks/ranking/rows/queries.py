@@ -195,7 +195,8 @@ class FlatItems(QueryRows):
 
     def candidates(self, k: int) -> Candidates:
         catalog, items = required(self.item_ids, "item_id", "It says which item each row scores.").factors
-        return Candidates(self._lengths, items[self._places[self._together]], self.scores[self._together], len(catalog))
+        items = items if self.chosen is None else items[self.chosen]
+        return Candidates(self._lengths, items[self._together], self.scores[self._together], len(catalog))
 
 
 def _from_arrays(inputs: Inputs, context: Queries) -> QueryRows:

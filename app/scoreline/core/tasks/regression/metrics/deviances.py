@@ -41,7 +41,7 @@ def pairs_in_domain(rows: RegressionRows, *, power: Power = 0.0) -> tuple[Floats
 
 def tweedie(rows: RegressionRows, *, power: Power = 0.0) -> Floats:
     if not power:
-        return error(rows) ** 2
+        return blockwise(lambda y, p: (p - y) ** 2, rows.truth, rows.prediction)
     return blockwise(lambda y, p: unit_deviance(y, p, y - p, power), *pairs_in_domain(rows, power=power))
 
 
