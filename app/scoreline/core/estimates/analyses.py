@@ -38,6 +38,7 @@ cost_of.register(Estimates, estimates_cost)
 @cost_of.register
 def _versus(analysis: Versus, parts: Sequence[Part], observations: Observations) -> Cost:
     """Each value has an interval at two levels, and the rest of each of a few groups is scored anew."""
+    parts = [part for part in parts if part.is_one_number]
     own, groups = (
         intervals_cost(analysis.intervals, parts, observations),
         max((part.number for part in parts), default=1),

@@ -25,7 +25,7 @@ SPLITTING = Cost(50 * NANOSECOND, 60)
 RESULT = Cost(0.5 * MICROSECOND, 100)
 """For each metric in each group."""
 
-LOOPED = Cost(130 * MICROSECOND, 3000)
+LOOPED = Cost(150 * MICROSECOND, 3000)
 """The same, where a metric takes the groups in turn or gives a curve."""
 
 RETURNED = Cost(20 * NANOSECOND, 64)

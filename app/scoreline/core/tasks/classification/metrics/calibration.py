@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Interval, Len
 
 from scoreline.core.arrays import Floats, whole
-from scoreline.core.cost import SORTING, as_table
+from scoreline.core.cost import SORTING, Linear, as_table
 from scoreline.core.engine.declaration import Family, Formula, Options
 from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.summaries.base import Sample, Unbatched
@@ -181,7 +181,7 @@ def hosmer_lemeshow(
     return Outcome(statistic[0], table=table)
 
 
-@family.metric(cost=as_table(SORTING), implied=each_of_many, band=CalibrationBand())
+@family.metric(cost=as_table(Linear(20, 100, 12, by_column=True)), implied=each_of_many, band=CalibrationBand())
 def calibration_curve(
     sample: Sample[Classes],
     *,
