@@ -277,3 +277,20 @@ def test_a_ratio_to_zero_says_why_it_is_inconclusive():
     rule = {"metric": "recall", "versus": {"g": 0}, "max_ratio": 1.25}
     result = one(rule, **in_groups((0, 100), (50, 100)))
     assert (result.outcome, [each.code for each in result.warnings]) == ("inconclusive", ["no_test"])
+
+
+@pytest.mark.parametrize(("least", "passed"), [(0.5, True), (0.95, False)])
+def test_a_written_check_is_true_only_if_it_passed(least, passed):
+    rules = [{"metric": "recall", "min": least}]
+    assert bool(scoreline.check("classification", rules=rules, format="markdown", **found(80, 100))) is passed
+
+
+def test_a_path_in_place_of_rules_says_how_to_send_the_file(path, capfd):
+    assert main(["check", "classification", str(path), "rules=rules.json"]) == 2
+    assert "rules=@rules.json" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(("hits", "outcome"), [(0, "fail"), (1, "fail"), (10, "fail"), (18, "inconclusive")])
+def test_a_group_that_is_hardly_ever_selected_breaks_a_ratio(hits, outcome):
+    rule = {"metric": "recall", "versus": {"g": 0}, "min_ratio": 0.8, "allow_inconclusive": True}
+    assert one(rule, **in_groups(*[(200, 400)] * 4, (hits, 60))).outcome == outcome

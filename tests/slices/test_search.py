@@ -165,3 +165,22 @@ def test_better_gives_a_direction_to_a_metric_that_has_none():
     (found,) = scoreline.search("regression", table, metric="interval_coverage", better="higher").slices
     assert found.where == {"device": "tablet"}
     assert found.value == pytest.approx((abs(truth) <= 2)[table.device == "tablet"].mean())
+
+
+@pytest.mark.parametrize("size", [3, 5])
+def test_a_column_of_another_length_is_refused_when_rows_are_dropped(size):
+    with pytest.raises(scoreline.Invalid, match="has 4 rows"):
+        scoreline.search("regression", y_true=[1, 2, 3, None], y_pred=[1] * 4, missing="drop", over={"g": [0] * size})
+
+
+def test_probabilities_named_after_the_classes_are_not_searched():
+    table, rng = customers(rows=300)
+    classes, chances = np.array(["cat", "dog", "bird"]), rng.dirichlet([1, 1, 1], 300)
+    table = pd.DataFrame(chances, columns=classes).assign(age=table.age)
+    table = table.assign(y_true=rng.choice(classes, 300), y_pred=classes[chances.argmax(axis=1)])
+    assert scoreline.search("classification", table).over == ["age"]
+
+
+def test_survival_at_one_time_is_searched_by_its_brier_score():
+    rows = {"duration": [1, 2, 3, 4], "event": [1, 1, 0, 1], "y_pred": [0.2, 0.4, 0.7, 0.9], "over": {"g": [0, 1] * 2}}
+    assert scoreline.search("survival", times=[2.5], **rows).metric == "survival_brier"

@@ -5,6 +5,7 @@ from sklearn import metrics as sk
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep
 
+import scoreline
 from tests.asking import ask_many, assert_matches, codes, refusal
 
 RNG = np.random.default_rng(16)
@@ -109,3 +110,8 @@ def test_with_no_single_number_versus_only_warns():
     body = {"y_true": [0, 1, 0, 1], "y_pred": [0, 1, 1, 1], "group_by": {"g": [1, 1, 2, 2]}, "versus": "rest"}
     reply = ask_many("classification", metrics=["confusion_matrix"], **body)
     assert [each["code"] for each in reply["metrics"]["confusion_matrix"]["warnings"]] == ["no_test"]
+
+
+def test_a_key_without_its_column_is_refused_with_the_way_to_write_it():
+    with pytest.raises(scoreline.Invalid, match=r"versus\.race=A"):
+        scoreline.evaluate("classification", y_true=[0, 1], y_pred=[0, 1], group_by={"g": ["a", "b"]}, versus="a")

@@ -77,10 +77,9 @@ def _answer(verb: Verb[Any, Any], words: list[str]) -> int:
         prepared = prepare(verb, subject, upload, replace(any_files(), report=report), "text")
         if prepared.format.is_binary and sys.stdout.isatty():
             raise Invalid("invalid_option", "That format is binary. Send it to a file, with > and a name.", "format")
-        answer = prepared.run()
-        output = prepared.format.write(answer)
-    _write(output if prepared.format.is_binary or output.endswith(b"\n") else output + b"\n")
-    return 0 if verb.has_passed(answer) else NOT_PASSED
+        reply = prepared.reply()
+    _write(reply.content if prepared.format.is_binary or reply.content.endswith(b"\n") else reply.content + b"\n")
+    return 0 if reply.passed else NOT_PASSED
 
 
 def _upload(words: list[str]) -> Upload:

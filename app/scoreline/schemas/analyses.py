@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field, GetCoreSchemaHandler, TypeAdapter
+from pydantic import BeforeValidator, Field, GetCoreSchemaHandler, TypeAdapter
 from pydantic_core.core_schema import CoreSchema, no_info_after_validator_function
 
 from scoreline.core.catalogue import TASKS
@@ -33,7 +33,18 @@ class _Strategies:
 
 Strategy: TypeAlias = Annotated[str, _Strategies()]
 Seed: TypeAlias = Annotated[int, Field(ge=0, lt=2**64)]
-Reference: TypeAlias = Literal["rest"] | Annotated[dict[str, bool | int | float | str | None], Field(min_length=1)]
+
+
+def _keyed(value: Any) -> Any:
+    if value != "rest" and not (isinstance(value, dict) and value):
+        raise ValueError('Send "rest", or a group\'s key with its column: {"race": "A"}, or versus.race=A')
+    return value
+
+
+Reference: TypeAlias = Annotated[
+    Literal["rest"] | Annotated[dict[str, bool | int | float | str | None], Field(min_length=1)],
+    BeforeValidator(_keyed),
+]
 
 
 class IntervalOptions(Strict):

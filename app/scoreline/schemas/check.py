@@ -73,6 +73,14 @@ class RuleFields(Slicing):
     allow_inconclusive: bool = False
     """Whether the check passes when the evidence shows neither that this rule holds nor that it is broken."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_a_path(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            way_out = "To read rules from a file, write rules=@rules.json, or in Python give a pathlib.Path."
+            raise Invalid("invalid_value", f"A rule is an object, not {quote(given)}. {way_out}", "rules")
+        return given
+
     @classmethod
     def _unknown(cls, name: str) -> Invalid:
         refusal = super()._unknown(name)

@@ -29,6 +29,7 @@ class Prepared(Generic[Answer]):
     job: Job[Answer]
     format: Format[Answer]
     account: Account
+    has_passed: Callable[[Answer], bool]
 
     @property
     def cost(self) -> Cost:
@@ -39,7 +40,8 @@ class Prepared(Generic[Answer]):
         return self.account.noted(_refusing(self.job.run, self.account))
 
     def reply(self) -> File:
-        return File(self.format.write(self.run()), self.format.media_type)
+        answer = self.run()
+        return File(self.format.write(answer), self.format.media_type, self.has_passed(answer))
 
 
 def prepare(
@@ -56,7 +58,7 @@ def prepare_payload(
     chosen = _take_format(verb, payload, preferred)
     gathering = None if verb.merges_sources else gathering_job(verb, subject, payload, backend)
     job = gathering or _refusing(lambda: verb.prepare(subject, payload, backend), payload.account)
-    return Prepared(job, chosen, payload.account)
+    return Prepared(job, chosen, payload.account, verb.has_passed)
 
 
 def _take_format(verb: Verb[Any, Answer], payload: Payload, preferred: str) -> Format[Answer]:

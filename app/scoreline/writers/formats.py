@@ -32,6 +32,11 @@ class File:
 
     content: bytes = field(repr=False)
     media_type: str
+    passed: bool = True
+    """False for a check that did not pass, so that `assert scoreline.check(...)` holds in every format."""
+
+    def __bool__(self) -> bool:
+        return self.passed
 
     @property
     def text(self) -> str:

@@ -22,6 +22,7 @@ from scoreline.core.inference.mover import difference_ends, ratio_ends
 
 LEAST_P = 1e-300
 LEAST_TAIL = 1e-15
+USUAL, FAR = range(2)
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Contrasts:
         low, high = difference_ends(a, (own.low, own.high), b, (other.low, other.high))
         difference = own.value - other.value
         reaches = np.where(a > b, a - b - low, high - (a - b))
-        ratio_low, ratio_high = _ratio_ends(own, other)
+        ratio_low, ratio_high = ends_of_ratio(own, other, USUAL)
         return {
             "difference": difference,
             "low": low[..., 0],
@@ -89,11 +90,14 @@ class Contrasts:
         return np.asarray(np.maximum(2 * ndtr(-np.where((distance == 0) & (near >= 0), 0, z)), LEAST_P))
 
 
-def _ratio_ends(own: Bracketed, other: Bracketed) -> Ends:
+def ends_of_ratio(own: Bracketed, other: Bracketed, level: int) -> Ends:
     """A ratio has an interval only where both values lie on one side of 0."""
     sign = np.where(other.value < 0, -1.0, 1.0)
     sides = [
-        (sign * each.value, *np.sort(sign[..., None] * np.stack([each.low[..., 0], each.high[..., 0]], axis=-1)).T)
+        (
+            sign * each.value,
+            *np.sort(sign[..., None] * np.stack([each.low[..., level], each.high[..., level]], axis=-1)).T,
+        )
         for each in (own, other)
     ]
     (a, a_low, a_high), (b, b_low, b_high) = sides

@@ -16,7 +16,7 @@ from scoreline.core.engine.results import Result
 from scoreline.core.engine.scoring import score_alone
 from scoreline.core.engine.slices import Slices
 from scoreline.core.errors import Invalid, quote, quote_some
-from scoreline.core.inference.contrast import Bracketed, Contrasts, without
+from scoreline.core.inference.contrast import FAR, Bracketed, Contrasts, ends_of_ratio, without
 from scoreline.core.inference.intervals.analysis import Intervals, factor_of, plain_scorer
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.influence import influence_of
@@ -33,6 +33,8 @@ class Versus(Analysis):
     reference: Reference
     intervals: Intervals
     tests: int = 1
+    adjusts_ratios: bool = False
+    """Whether to add `adjusted_ratio`, the ends that allow for the number of groups. No reply has a place for them."""
 
     name = "versus"
     by_group = True
@@ -73,6 +75,8 @@ class Versus(Analysis):
             found["p_adjusted"] = found["p_value"] if is_mirrored else holm(found["p_value"])
             verdicts = _verdicts(found["difference"], found["p_adjusted"], result.scorer.better, self.intervals.level)
             result.analyses[self.name] = found | {"verdict": np.where(is_reference, np.array(None), verdicts)}
+            if self.adjusts_ratios:
+                result.analyses["adjusted_ratio"] = np.stack(ends_of_ratio(own, other, FAR), axis=-1)
             lacking = np.isfinite(own.value) & np.isnan(found["p_value"]) & ~is_reference
             why = (
                 "versus has no verdict: this group, or the rows that it is set against, gives no value or no interval."

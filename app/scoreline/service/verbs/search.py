@@ -88,7 +88,7 @@ def outputs_among(others: Mapping[str, Column], scored: Sequence[Column]) -> lis
     size = min(map(len, [*others.values(), *scored]), default=0)
     rows = sampled_rows(size, len(others))
     known = [column.values[rows] for column in scored if column.is_flat and size]
-    outputs = []
+    classes, outputs = {text for column in scored for text in column.texts or ()}, []
     for name, column in others.items() if size else ():
         profile = describe(name, column.take(rows), np.arange(len(rows)))[1]
         own, is_present = column.values[rows], profile.present
@@ -96,7 +96,7 @@ def outputs_among(others: Mapping[str, Column], scored: Sequence[Column]) -> lis
             _are_one_to_one(own[is_present], each[is_present]) for each in known
         )
         if is_copy or (
-            profile.is_output
+            (profile.is_output or (name in classes and column.values.dtype.kind == "f"))
             and _is_like_an_output(profile.sample[is_present], [each[is_present] for each in known], column)
         ):
             outputs.append(name)

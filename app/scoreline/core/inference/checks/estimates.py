@@ -19,6 +19,7 @@ from scoreline.core.inference.checks.rules import Rule
 from scoreline.core.inference.comparison.compare import Comparison
 from scoreline.core.inference.far_ends import Kind
 from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.endpoints import Ends
 from scoreline.core.inference.intervals.methods import Wilson
 
 NO_RATIO = Notice("no_test", "A ratio to 0, or of values with different signs, cannot be judged. Bound the difference.")
@@ -45,6 +46,8 @@ class Estimates:
     """They repeat in each group."""
 
     kind: Kind = "contrast"
+    adjusted: Ends | None = None
+    """The ends that allow for the number of parts, where they need not be derived from `low` and `high`."""
 
 
 class Sizes(Analysis):
@@ -136,7 +139,8 @@ def contrasts_in(evaluation: Evaluation, rule: Rule) -> Estimates:
     warnings = list(result.warnings)
     if (np.isfinite(versus["low"][others]) & np.isnan(value + low)).any():
         warnings.append(NO_RATIO)
-    return Estimates(value, low, high, *counts, units, _distinct(warnings), slices.groups, others)
+    adjusted = tuple(result.analyses["adjusted_ratio"][others].T) if rule.figure == "ratio" else None
+    return Estimates(value, low, high, *counts, units, _distinct(warnings), slices.groups, others, adjusted=adjusted)
 
 
 def differences_in(comparison: Comparison, rule: Rule, *, is_grouped: bool) -> Estimates:

@@ -57,7 +57,10 @@ def judge(rule: Rule, estimates: Estimates, level: float) -> Judgement:
             near = _ends(rule, estimates, level, 1 - level, np.isfinite(value))
             tested = int(np.count_nonzero(np.isfinite(near[0]) | np.isfinite(near[1])))
             is_suspect = (near[1] < rule.least) | (near[0] > rule.most)
-            far = _ends(rule, estimates, level, (1 - level) / 2 / tested, is_suspect) if tested > 1 else near
+            far = near
+            if tested > 1:
+                low, high = estimates.adjusted or _ends(rule, estimates, level, (1 - level) / 2 / tested, is_suspect)
+                far = np.minimum(low, near[0]), np.maximum(high, near[1])
         else:
             # 0.85 - 0.9 must not break a bound of -0.05.
             slack = ROUNDING * np.abs(value)

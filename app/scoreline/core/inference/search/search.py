@@ -71,7 +71,7 @@ class Search:
         (whole,), observations = evaluation.results, evaluation.observations
         with np.errstate(all="ignore"), evaluation.model.blamed():
             harm = _harm_of(whole, observations)
-            features = list(_features(over, evaluation))
+            features = list(_features(over, evaluation, _rows_sent(task, inputs, evaluation)))
             found = self._peeled(whole, observations, features, harm) if harm else []
             slices = [_described(candidate, p, whole, observations, analyses, list(over)) for candidate, p in found]
         sign = 1 if whole.scorer.better == "lower" else -1
@@ -152,14 +152,19 @@ def _harm_of(whole: Result, observations: Observations) -> Harm | None:
     return harm
 
 
-def _features(over: Mapping[str, Column], evaluation: Evaluation) -> Iterator[Feature]:
+def _rows_sent(task: Task, inputs: Inputs, evaluation: Evaluation) -> int:
+    """Before any were dropped."""
+    if evaluation.model.origin is None:
+        return len(evaluation.observations.rows)
+    aligned = (each for name, each in inputs.items() if name not in task.rows.unaligned)
+    return next(len(each) for each in aligned if isinstance(each, Column))
+
+
+def _features(over: Mapping[str, Column], evaluation: Evaluation, sent: int) -> Iterator[Feature]:
     """A column that varies within an observation, as an item's does within a query, cannot slice it."""
-    rows, kept, sent, varying = evaluation.observations.rows, evaluation.model.origin, None, []
+    rows, kept, varying = evaluation.observations.rows, evaluation.model.origin, []
     for name, column in over.items():
-        sent = sent or (name, len(column))
-        check_length(f"over.{name}", column, f"over.{sent[0]}", sent[1])
-        if kept is None or kept[-1] >= len(column):
-            check_length(f"over.{name}", column, "the data", len(rows) if kept is None else int(kept[-1]) + 1)
+        check_length(f"over.{name}", column, "the data", sent)
         feature = Feature.of(name, column if kept is None else column.take(kept))
         try:
             values = feature.values if feature.missing is None else np.where(feature.missing, 0, feature.values)

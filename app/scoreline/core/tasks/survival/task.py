@@ -29,5 +29,5 @@ TASK = Task(
     recognise=recognise,
     dummy=KaplanMeier,
     outline=OUTLINE,
-    losses=("concordance_index", "integrated_brier"),
+    losses=("concordance_index", "integrated_brier", "survival_brier"),
 )
