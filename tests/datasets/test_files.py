@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from scoreline.core.tasks.classification.partitions.ranges import edges_of
 from scoreline.datasets.evaluation import Scoring
-from scoreline.datasets.ranges import edges_of
 from tests.asking import ask, ask_many, refusal
 from tests.datasets.support import TINY, assert_same, many, one, scatter, write
 

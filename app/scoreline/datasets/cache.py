@@ -11,11 +11,11 @@ from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.spread import POWERS
+from scoreline.core.tasks.classification.partitions import ranges
+from scoreline.core.tasks.classification.partitions.condensed import Condensed, ScoreRange
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.core.tasks.ranking.query_values import QueryValues
-from scoreline.datasets import ranges
 from scoreline.datasets.batches import Batch
-from scoreline.datasets.condensed import Condensed, ScoreRange
 from scoreline.datasets.dataset import Dataset
 from scoreline.datasets.dry_run import DryRun, key_of
 from scoreline.datasets.files import changed

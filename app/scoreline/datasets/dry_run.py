@@ -13,9 +13,9 @@ from scoreline.core.inference.intervals.method import declared_method
 from scoreline.core.limits import GATHERED_VALUES
 from scoreline.core.tasks.classification.intervals.areas import Area
 from scoreline.core.tasks.classification.metrics.scored import counts_of
+from scoreline.core.tasks.classification.partitions.condensed import Noting, Reading
 from scoreline.core.tasks.classification.rows import Target
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
-from scoreline.datasets.condensed import Noting, Reading
 
 FINER = 8
 """Ranges keep this many times the points asked for, so that thinning twice stays within the bound of thinning once."""

@@ -25,6 +25,7 @@ from scoreline.core.engine.task import Task
 from scoreline.core.engine.unused import unused_columns
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.analysis import Intervals
+from scoreline.core.tasks.classification.partitions.ranges import DRAWS_A_RANGE
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.ranking.rows.queries import WholeQueries
 from scoreline.datasets.batches import Batch, Rules
@@ -33,7 +34,6 @@ from scoreline.datasets.dataset import Dataset, can_gather
 from scoreline.datasets.dry_run import DryRun, NeedsRows
 from scoreline.datasets.first_pass import FirstPass, Scanner
 from scoreline.datasets.passes import OVERALL, Resolved
-from scoreline.datasets.ranges import DRAWS_A_RANGE
 from scoreline.datasets.running import Runner
 from scoreline.datasets.sample import DatasetObservations
 from scoreline.datasets.selections import Selections

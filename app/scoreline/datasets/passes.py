@@ -20,10 +20,10 @@ from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.spread import POWERS
+from scoreline.core.tasks.classification.partitions import ranges
+from scoreline.core.tasks.classification.partitions.condensed import Reading, ScoreRange, condense
 from scoreline.core.tasks.classification.rows import ClassRows, Target
-from scoreline.datasets import ranges
 from scoreline.datasets.batches import Batch, Checked, Rules
-from scoreline.datasets.condensed import Reading, ScoreRange, condense
 from scoreline.datasets.files import Piece, Reader, changed
 from scoreline.datasets.refusals import detached, first_refusal
 from scoreline.datasets.running import Block

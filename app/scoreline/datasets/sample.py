@@ -14,9 +14,9 @@ from scoreline.core.engine.summaries.base import Sample, Summary, SummaryType
 from scoreline.core.inference.intervals.spread import POWERS, Powers
 from scoreline.core.tasks.classification.intervals.areas import AreaInfluence
 from scoreline.core.tasks.classification.metrics.scored import counts_of
+from scoreline.core.tasks.classification.partitions.condensed import Condensed
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 from scoreline.datasets.cache import SummaryCache
-from scoreline.datasets.condensed import Condensed
 from scoreline.datasets.dry_run import NeedsRows
 from scoreline.datasets.passes import OVERALL
 

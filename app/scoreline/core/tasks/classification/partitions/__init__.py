@@ -1,0 +1,1 @@
+"""Threshold counts of rows that lie in partitions."""
