@@ -11,7 +11,6 @@ from sklearn import metrics
 from scoreline.core.catalogue import METRICS, TASKS
 from scoreline.core.errors import Unavailable
 from scoreline.datasets.backend import Backend
-from scoreline.datasets.evaluation import Scoring
 from scoreline.schemas.catalogue import describe
 from scoreline.schemas.requests import example_of
 from tests.asking import answer, ask, ask_many, refusal, upload
@@ -21,7 +20,7 @@ from tests.datasets.support import SMALL, TINY, assert_same, many, one, scatter,
 
 @pytest.fixture
 def no_gathering(monkeypatch):
-    monkeypatch.setattr(Scoring, "_can_gather", lambda self: False)
+    monkeypatch.setattr("scoreline.datasets.evaluation.can_gather", lambda *_: False)
 
 
 def options_of(metric):
@@ -78,7 +77,7 @@ def test_the_others_gather_and_past_the_limit_are_refused_by_name(tmp_path, monk
     named = {"unit": "unit"} if "unit" in columns else {}
     scatter(tmp_path, columns, files=2)
     assert_same(one(metric.name, tmp_path, **named, **options_of(metric)), answered(metric, columns))
-    monkeypatch.setattr("scoreline.datasets.evaluation.GATHERED_VALUES", type("Limit", (), {"most": 1}))
+    monkeypatch.setattr("scoreline.datasets.dataset.GATHERED_VALUES", type("Limit", (), {"most": 1}))
     problem = refusal(one, metric.name, root=tmp_path, **named, **options_of(metric))
     assert (problem.code, problem.detail.split()[0]) == ("limit_exceeded", metric.name)
 
@@ -183,7 +182,7 @@ def test_resampling_gathers(tmp_path, monkeypatch, more, name):
     scatter(tmp_path, {**columns, "user": users})
     want = ask("r2", **columns, **{**more, **({"unit": users} if "unit" in more else {})})
     assert_same(one("r2", tmp_path, **more), want)
-    monkeypatch.setattr(Scoring, "_can_gather", lambda self: False)
+    monkeypatch.setattr("scoreline.datasets.evaluation.can_gather", lambda *_: False)
     assert name in refusal(one, "r2", root=tmp_path, **more).detail
 
 

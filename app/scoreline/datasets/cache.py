@@ -4,38 +4,35 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 from scoreline.core.arrays import Floats
+from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.partitions import Extent, Problem, RangeSort
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid
-from scoreline.core.inference.intervals.spread import POWERS
-from scoreline.core.tasks.classification.partitions import ranges
-from scoreline.core.tasks.classification.partitions.condensed import Condensed, ScoreRange
-from scoreline.core.tasks.classification.rows import ClassRows, Target
-from scoreline.core.tasks.ranking.query_values import QueryValues
 from scoreline.datasets.batches import Batch
 from scoreline.datasets.dataset import Dataset
 from scoreline.datasets.dry_run import DryRun, key_of
 from scoreline.datasets.files import changed
-from scoreline.datasets.passes import OVERALL, Findings, Pass, Problem, Resolved, Want
+from scoreline.datasets.passes import OVERALL, Findings, Pass, Resolved, Want
 from scoreline.datasets.refusals import detached
 from scoreline.datasets.running import Runner
 
 FEW_BUCKETS, RANGES_A_BUCKET = 32, 16
-CASE_BYTES = 9
-"""A score and its class."""
 
 
 class SummaryCache:
     """Until a summary is made, that of a few rows stands in, so that one run of the evaluator tells all it wants."""
 
-    def __init__(self, dataset: Dataset, resolved: Resolved, runner: Runner, few: Observations) -> None:
+    def __init__(
+        self, dataset: Dataset, resolved: Resolved, runner: Runner, few: Observations, sort: RangeSort | None
+    ) -> None:
         self.dataset, self.resolved, self.runner, self.few = dataset, resolved, runner, few
-        self.by_query = any(field.name == "query_id" for field in dataset.reader.fields)
+        self.sort, together = sort, TASKS[resolved.rules.task].together
+        self.together = together if any(field.name == together for field in dataset.reader.fields) else None
         self.sizes: dict[int, Floats] = {}
-        self.counts: dict[Problem, Condensed] = {}
         self.wanted = defaultdict[int, dict[int, Want]](dict)
         self._numbers: dict[Hashable, int] = {}
         self._made: dict[tuple[int, int], Summary | Invalid] = {}
@@ -48,13 +45,14 @@ class SummaryCache:
         """The first pass makes, in every group, all that the dry runs asked for."""
         shared = [self._want(key, key[0], dict(key[1]), None) for key in dry_run.keys]
         shared = list(({want.number: want for want in shared} | self.wanted[OVERALL]).values())
-        job = Pass(self.resolved, shared, {}, dry_run.readings)
-        findings = self._run_by_range(job, drawn, share) if job.readings else self._run(job)
-        score_ranges = defaultdict[Problem, dict[int, ScoreRange]](dict)
-        for (problem, rank), score_range in findings.score_ranges.items():
-            score_ranges[problem][rank] = score_range
+        job, sort = Pass(self.resolved, shared, {}), self.sort
+        findings = self._run_by_range(job, sort, drawn, share) if sort and sort.targets else self._run(job)
+        condensed = defaultdict[Problem, dict[int, object]](dict)
+        for (problem, rank), each in findings.ranges.items():
+            condensed[problem][rank] = each
         self.sizes = dict(findings.sizes)
-        self.counts = {key: Condensed.of(found, job.readings[key[1]]) for key, found in score_ranges.items()}
+        if sort:
+            sort.join(condensed)
         self._forget_wants()
 
     def make_wanted(self) -> None:
@@ -68,44 +66,32 @@ class SummaryCache:
         self.wanted.clear()
         self._influences.clear()
 
-    def _run_by_range(self, job: Pass, drawn: Sequence[Batch], share: float) -> Findings:
-        readings, dataset = job.readings, self.dataset
-        sizes, context, copies = self.runner.sizes, cast(Any, self.resolved.context), 2 if self.resolved.groups else 1
-        cases = copies * dataset.rows * sum(context.listed if target == "pooled" else 1 for target in readings)
-        count, problems = math.ceil(cases / sizes.range_cases), len(readings) * (len(self.resolved.groups) + 1)
-        for reading in (reading for reading in readings.values() if reading.points):
-            reading.whole = cases if cases <= sizes.curve_points else sizes.curve_points // (count + problems)
-        weights = any(field.name in ("sample_weight", "count") for field in dataset.reader.fields)
-        powers = len(POWERS) if context.weighted and any(reading.influences for reading in readings.values()) else 0
-        size = cases * (CASE_BYTES + 8 * (weights + powers))
-        edges = self._edges(list(readings), drawn, max(round(share * sizes.range_cases), 1))
-        buckets = _buckets_for(count)
-        job = replace(job, edges=edges, buckets=buckets)
+    def _run_by_range(self, job: Pass, sort: RangeSort, drawn: Sequence[Batch], share: float) -> Findings:
+        dataset, sizes, groups = self.dataset, self.runner.sizes, len(self.resolved.groups)
+        has_weights = any(field.name in ("sample_weight", "count") for field in dataset.reader.fields)
+        rows = dataset.rows * (2 if groups else 1)
+        count, size = sort.plan(Extent(rows, groups, has_weights, sizes.range_cases, sizes.curve_points))
+        parts = self.resolved.parts(self.resolved.rules.check(Batch.join(drawn))) if drawn else ()
+        step, buckets = max(round(share * sizes.range_cases), 1), _buckets_for(count)
+        edges = {(group, target): sort.edges(part, target, step) for group, part in parts for target in sort.targets}
+        job = replace(job, sort=sort, edges=edges, buckets=buckets)
         return self._kept(
             self.runner.shuffle("scores", dataset.pieces, job.by_range, job.of_ranges, Findings.merge, buckets, size)
         )
 
-    def _edges(self, targets: Sequence[Target], drawn: Sequence[Batch], step: int) -> dict[Problem, Floats]:
-        edges = {}
-        for group, part in self.resolved.parts(self.resolved.rules.check(Batch.join(drawn))) if drawn else ():
-            for target in targets:
-                if len(scores := cast(ClassRows, part.rows).problem(target)[1]) > step:
-                    edges[group, target] = ranges.edges_of(scores, step)
-        return edges
-
     def _run(self, job: Pass) -> Findings:
         dataset, runner = self.dataset, self.runner
-        if not self.by_query:
+        if not self.together:
             return self._kept(runner.reduce("summaries", dataset.pieces, job.of_piece, Findings.merge))
-        job = replace(job, buckets=math.ceil(dataset.values / runner.sizes.batch_values))
+        job = replace(job, together=self.together, buckets=math.ceil(dataset.values / runner.sizes.batch_values))
         size = 8 * (dataset.values + dataset.rows)
         return self._kept(
-            runner.shuffle("queries", dataset.pieces, job.by_query, job.of_queries, Findings.merge, job.buckets, size)
+            runner.shuffle("queries", dataset.pieces, job.by_id, job.of_ids, Findings.merge, job.buckets, size)
         )
 
     def _kept(self, findings: Findings) -> Findings:
         for key, summary in findings.summaries.items():
-            self._made[key] = summary.by_id() if self.by_query and isinstance(summary, QueryValues) else summary
+            self._made[key] = summary.by_id() if self.together and isinstance(summary, Summary) else summary
         return findings
 
     def find(self, group: int, power: int | None, kind: type[Summary], options: dict[str, Any]) -> Summary:

@@ -3,22 +3,12 @@
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias, cast
 
+from scoreline.core.engine.partitions import NeedsRows, RangeSort
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample, Sample, Summary, SummaryType
-from scoreline.core.engine.thinning import points_asked
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.each_value import single_scorers
-from scoreline.core.inference.intervals.method import declared_method
-from scoreline.core.limits import GATHERED_VALUES
-from scoreline.core.tasks.classification.intervals.areas import Area
-from scoreline.core.tasks.classification.metrics.scored import counts_of
-from scoreline.core.tasks.classification.partitions.condensed import Noting, Reading
-from scoreline.core.tasks.classification.rows import Target
-from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
-
-FINER = 8
-"""Ranges keep this many times the points asked for, so that thinning twice stays within the bound of thinning once."""
 
 WHATEVER_THE_ROWS = frozenset(
     (
@@ -35,26 +25,14 @@ WHATEVER_THE_ROWS = frozenset(
 Key: TypeAlias = tuple[type[Summary], tuple[tuple[str, Hashable], ...]]
 
 
-class NeedsRows(Invalid):
-    """No summary that merges will do."""
-
-    def __init__(self, who: str = "That") -> None:
-        detail = (
-            f"{who} cannot be merged across files and needs all rows at once, but this source passes the limit of "
-            f"{GATHERED_VALUES.most:,} {GATHERED_VALUES.what}, or the server's memory. {GATHERED_VALUES.way_out}"
-        )
-        super().__init__("limit_exceeded", detail, "source")
-
-
 def key_of(kind: type[Summary], options: Mapping[str, Hashable]) -> Key:
     return kind, tuple(sorted(options.items()))
 
 
 class DryRun(Sample[Any]):
-    def __init__(self, rows: Rows[Any]) -> None:
-        self.context, self._sample = rows.context, RowSample(rows, None)
+    def __init__(self, rows: Rows[Any], sort: RangeSort | None) -> None:
+        self.context, self._sample, self._sort = rows.context, RowSample(rows, None), sort
         self.keys: dict[Key, None] = {}
-        self.readings: dict[Target, Reading] = {}
         self.gathering: list[Scorer] = []
         self._scorer: Scorer | None = None
 
@@ -67,10 +45,8 @@ class DryRun(Sample[Any]):
                 single_scorers(scorer, self.context, len(values)) if with_interval and values is not None else ()
             ):
                 self.trace(single, with_interval=True)
-            method = with_interval and declared_method(scorer, self.context)
-            if method and isinstance(method.influence, Area) and scorer.options["average"] == "binary":
-                counts = counts_of(self, self.context.code(scorer.options["pos_label"]))
-                cast(Noting, counts).note_influence(method.influence.kind)
+            if with_interval and self._sort:
+                self._sort.note_interval(scorer, self)
         except NeedsRows:
             self.gathering.append(scorer)
         except Invalid as refusal:
@@ -78,19 +54,10 @@ class DryRun(Sample[Any]):
                 raise
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
-        if kind is ThresholdCounts:
-            return cast(SummaryType, self._counts(cast(Target, options["target"])))
+        assert self._scorer
+        if self._sort and (noting := self._sort.note(self._scorer, self._sample, kind, options)) is not None:
+            return cast(SummaryType, noting)
         if not kind.merges(**options):
             raise NeedsRows
         self.keys[key_of(kind, options)] = None
         return self._sample.summary(kind, **options)
-
-    def _counts(self, target: Target) -> Noting:
-        assert self._scorer
-        # Only a metric that says so can do with condensed counts.
-        if self._scorer.metric.merging is None or not self._scorer.metric.merges(self._scorer.options):
-            raise NeedsRows
-        counts = self._sample.summary(ThresholdCounts, target=target)
-        reading = self.readings.setdefault(target, Reading())
-        reading.points = max(reading.points, FINER * (points_asked(self._scorer.options) or 0))
-        return Noting(counts.scores, counts.positive, counts.negative, reading)

@@ -17,6 +17,7 @@ from scoreline.core.engine.evaluator import Enclosing, Evaluation, evaluate, sco
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.models import LONE
 from scoreline.core.engine.observations import Observations, align
+from scoreline.core.engine.partitions import NeedsRows, RangeSort
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
@@ -25,13 +26,10 @@ from scoreline.core.engine.task import Task
 from scoreline.core.engine.unused import unused_columns
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.analysis import Intervals
-from scoreline.core.tasks.classification.partitions.ranges import DRAWS_A_RANGE
-from scoreline.core.tasks.classification.rows import ClassRows
-from scoreline.core.tasks.ranking.rows.queries import WholeQueries
 from scoreline.datasets.batches import Batch, Rules
 from scoreline.datasets.cache import SummaryCache
 from scoreline.datasets.dataset import Dataset, can_gather
-from scoreline.datasets.dry_run import DryRun, NeedsRows
+from scoreline.datasets.dry_run import DryRun
 from scoreline.datasets.first_pass import FirstPass, Scanner
 from scoreline.datasets.passes import OVERALL, Resolved
 from scoreline.datasets.running import Runner
@@ -43,10 +41,7 @@ FEW_GROUPS, MOST_GROUPS = 64, 20_000
 """Summaries that merge are made a group at a time, so many groups are quicker from gathered columns."""
 
 ROW_OPTIONS = ("missing", "ignore_label", "buckets", "time_zone", "date_order")
-MEAN_OF_THINNED = Notice(
-    "thinned_average",
-    "The macro and weighted curves are means of finely thinned class curves, so their points lie near the true ones.",
-)
+DRAWS_A_RANGE = 256
 
 
 @dataclass(frozen=True)
@@ -107,8 +102,8 @@ class Scoring:
         task = self.task
         _require_independent_batches(self.dataset.first_row(), asked.inputs)
         rules = Rules(task.name, {name: asked.inputs[name] for name in ROW_OPTIONS if name in asked.inputs})
-        has_scores = task.rows is ClassRows and "y_score" in asked.inputs
-        share = min(DRAWS_A_RANGE / self.runner.sizes.range_cases, 1) if has_scores else 0
+        is_sorted = task.range_sort and task.range_sort.applies(asked.inputs)
+        share = min(DRAWS_A_RANGE / self.runner.sizes.range_cases, 1) if is_sorted else 0
         first_pass, digest = self._first_pass(rules, share)
         with original_indices(digest.places):
             aligned = align(self.ask(digest.fields()).inputs, task.rows.unaligned)
@@ -119,12 +114,13 @@ class Scoring:
             groups = aligned.groups(len(few.rows))
         if groups and len(groups) > (FEW_GROUPS if can_gather(self.dataset) else MOST_GROUPS):
             raise NeedsRows(f"A request of more than {MOST_GROUPS:,} groups")
-        dry_run = self._dry_run(few, asked)
+        max_weight = 1.0 if few.weight is None else float(few.weight.max())
+        sort = task.range_sort(few, max_weight) if task.range_sort else None
+        dry_run = self._dry_run(few, asked, sort)
 
         numbers = {tuple(key.values()): number for number, key in enumerate(groups.keys if groups else ())}
-        max_weight = 1.0 if few.weight is None else float(few.weight.max())
         resolved = Resolved(self.dataset.reader, rules, few.context, numbers, max_weight)
-        cache = SummaryCache(self.dataset, resolved, self.runner, few)
+        cache = SummaryCache(self.dataset, resolved, self.runner, few, sort)
         is_lenient = not asked.scorers and not can_gather(self.dataset)
         run = partial(score_models, task, [LONE], scorers=asked.scorers)
         run = partial(run, analyses=[WithoutRows(analysis, is_lenient) for analysis in asked.analyses])
@@ -142,20 +138,21 @@ class Scoring:
             try:
                 (evaluation,) = run([DatasetObservations(cache)], groups, n_dropped)
                 if not cache.wanted:
-                    return _with_remarks(evaluation, cache)
+                    if sort:
+                        sort.remark(evaluation.results)
+                    return evaluation
             except Invalid as refusal:
                 if isinstance(refusal, NeedsRows) or not cache.wanted:
                     raise
             cache.make_wanted()
 
-    def _dry_run(self, few: Observations, asked: Asked) -> DryRun:
-        context, dry_run = few.context, DryRun(few.rows)
+    def _dry_run(self, few: Observations, asked: Asked, sort: RangeSort | None) -> DryRun:
+        context, dry_run = few.context, DryRun(few.rows, sort)
         with_interval = any(type(analysis) is Intervals for analysis in asked.analyses)
         for scorer in asked.scorers or self.task.default_scorers(context):
             try:
                 settled = scorer.settled(context)
-                # Named lists are brought together by their names, which loses the order that their table has.
-                if settled.options.get("per_query") and type(few.rows) is WholeQueries and "query_id" in asked.inputs:
+                if not few.rows.keeps_its_order(settled.options, asked.inputs):
                     dry_run.gathering.append(scorer)
                 dry_run.trace(settled, with_interval=with_interval)
             except Invalid:
@@ -229,11 +226,3 @@ def _require_independent_batches(first: Batch, inputs: Inputs) -> None:
         is_text = field.role is Role.LABELS and column.texts is not None and field.name in inputs
         if is_text and not (column.is_flat and inputs[field.name].is_flat):
             raise NeedsRows("A column of tags")
-
-
-def _with_remarks(evaluation: Evaluation, cache: SummaryCache) -> Evaluation:
-    if not all(each.is_whole for counts in cache.counts.values() for each in counts.score_ranges):
-        for result in evaluation.results:
-            if "macro" in (averages := result.outcome.averages or {}).get("average", ()) and "tpr" in averages:
-                result.warnings.append(MEAN_OF_THINNED)
-    return evaluation

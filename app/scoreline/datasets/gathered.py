@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from scoreline.core.arrays import Ints
+from scoreline.core.engine.partitions import NeedsRows
 from scoreline.core.errors import Invalid
 from scoreline.datasets.backend import Backend
 from scoreline.datasets.batches import Field
 from scoreline.datasets.dataset import Dataset, Listing, can_gather
-from scoreline.datasets.dry_run import NeedsRows
 from scoreline.datasets.files import changed
 from scoreline.datasets.paths import Root
 from scoreline.datasets.running import runner_at

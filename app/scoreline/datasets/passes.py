@@ -4,9 +4,9 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from itertools import compress, pairwise
-from typing import Any, Self, TypeAlias, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -16,13 +16,10 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import original_indices
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.partitions import Problem, RangeSort, Sent
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid
-from scoreline.core.inference.intervals.spread import POWERS
-from scoreline.core.tasks.classification.partitions import ranges
-from scoreline.core.tasks.classification.partitions.condensed import Reading, ScoreRange, condense
-from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.datasets.batches import Batch, Checked, Rules
 from scoreline.datasets.files import Piece, Reader, changed
 from scoreline.datasets.refusals import detached, first_refusal
@@ -33,9 +30,6 @@ OVERALL = -1
 
 PIECES_A_BUCKET = 8
 NO_EDGES = np.zeros(0)
-
-Problem: TypeAlias = tuple[int, Target]
-"""A group's number, and a binary problem in its rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +53,8 @@ class Findings:
     summaries: Mapping[tuple[int, int], Summary | Invalid] = field(default_factory=dict)
     """By the numbers of the group and of the want."""
 
-    score_ranges: Mapping[tuple[Problem, int], ScoreRange] = field(default_factory=dict)
+    ranges: Mapping[tuple[Problem, int], object] = field(default_factory=dict)
+    """Condensed, by their problems and places."""
 
     def merge(self, other: Self) -> Self:
         sizes, summaries = dict(self.sizes), dict(self.summaries)
@@ -67,7 +62,7 @@ class Findings:
             sizes[group] = sizes.get(group, 0) + size
         for key, summary in other.summaries.items():
             summaries[key] = _merged(summaries[key], summary) if key in summaries else summary
-        return type(self)(sizes, summaries, {**self.score_ranges, **other.score_ranges})
+        return type(self)(sizes, summaries, {**self.ranges, **other.ranges})
 
 
 def _merged(first: Any, second: Any) -> Any:
@@ -112,8 +107,9 @@ class Pass:
     """Wanted of every group."""
 
     own: Mapping[int, Sequence[Want]]
-    readings: Mapping[Target, Reading] = field(default_factory=dict)
+    sort: RangeSort | None = None
     edges: Mapping[Problem, Floats] = field(default_factory=dict)
+    together: str = ""
     buckets: int = 1
 
     @property
@@ -126,7 +122,7 @@ class Pass:
 
     def _of_batch(self, batch: Batch) -> tuple[Findings, list[Block]]:
         sizes, summaries = dict[int, Floats](), dict[tuple[int, int], Summary | Invalid]()
-        sent = defaultdict[int, list[tuple[Problem, int, ranges.Cases]]](list)
+        sent = defaultdict[int, list[tuple[Problem, int, Sent]]](list)
         checked = self.resolved.rules.check(batch)
         grouped = self.is_first or bool(self.own.keys() - {OVERALL})
         for group, part in self.resolved.parts(checked, grouped=grouped):
@@ -153,14 +149,13 @@ class Pass:
         except Invalid as refusal:
             return detached(refusal)
 
-    def _cases(self, group: int, part: Observations) -> Iterator[tuple[int, Problem, int, ranges.Cases]]:
-        for place, (target, reading) in enumerate(self.readings.items()):
-            powers = (None, *POWERS) if reading.influences and self.resolved.context.weighted else (None,)
-            rows = [self.resolved.weights(part, power) for power in powers]
-            weights = None if rows[0] is None else np.stack(cast(list[Floats], rows))
+    def _cases(self, group: int, part: Observations) -> Iterator[tuple[int, Problem, int, Sent]]:
+        if not (sort := self.sort):
+            return
+        for place, target in enumerate(sort.targets):
             edges = self.edges.get((group, target), NO_EDGES)
-            for rank, cases in enumerate(ranges.cut(cast(ClassRows, part.rows), weights, target, edges)):
-                yield (group * len(self.readings) + place + rank) % self.buckets, (group, target), rank, cases
+            for rank, cases in enumerate(sort.cut(part, partial(self.resolved.weights, part), target, edges)):
+                yield (group * len(sort.targets) + place + rank) % self.buckets, (group, target), rank, cases
 
     def by_range(self, piece: Piece) -> Iterator[Block]:
         """The summaries travel with the cases, in buckets of their own, so that the files are read once for both."""
@@ -174,22 +169,20 @@ class Pass:
     def of_ranges(self, bucket: int, contents: list[Any]) -> Findings:
         if bucket < 0:
             return reduce(Findings.merge, cast(list[Findings], contents))
-        gathered = defaultdict[tuple[Problem, int], list[ranges.Cases]](list)
+        gathered = defaultdict[tuple[Problem, int], list[Sent]](list)
         for problem, rank, cases in (each for content in contents for each in content):
             gathered[problem, rank].append(cases)
-        score_ranges = {}
+        assert self.sort
+        ranges = {}
         for (problem, rank), parts in gathered.items():
             work.checkpoint()
-            if counts := ranges.count(parts):
-                outside = np.sum([part.outside for part in parts], axis=0)
-                score_ranges[problem, rank] = condense(
-                    counts, outside, self.readings[problem[1]], self.resolved.max_weight
-                )
-        return Findings(score_ranges=score_ranges)
+            if (condensed := self.sort.condense(problem[1], parts)) is not None:
+                ranges[problem, rank] = condensed
+        return Findings(ranges=ranges)
 
-    def by_query(self, piece: Piece) -> Iterator[Block]:
+    def by_id(self, piece: Piece) -> Iterator[Block]:
         for batch in self.resolved.reader.batches(piece):
-            buckets = _hashes(batch.fields()["query_id"]) % np.uint64(self.buckets)
+            buckets = _hashes(batch.fields()[self.together]) % np.uint64(self.buckets)
             # A stable sort of 16-bit keys is a radix sort.
             order = np.argsort(buckets.astype(np.min_scalar_type(self.buckets)), kind="stable")
             bounds = np.concatenate([[0], np.cumsum(np.bincount(buckets.astype(np.intp)))]).tolist()
@@ -198,7 +191,7 @@ class Pass:
                     part = batch.take(order[first:last])
                     yield Block(bucket, int(batch.places[0]), part, part.nbytes)
 
-    def of_queries(self, bucket: int, contents: list[Batch]) -> Findings:
+    def of_ids(self, bucket: int, contents: list[Batch]) -> Findings:
         return self._of_batch(Batch.join(contents))[0]
 
 

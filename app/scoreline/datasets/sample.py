@@ -10,14 +10,9 @@ from scoreline.core.arrays import Floats
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.partitions import NeedsRows
 from scoreline.core.engine.summaries.base import Sample, Summary, SummaryType
-from scoreline.core.inference.intervals.spread import POWERS, Powers
-from scoreline.core.tasks.classification.intervals.areas import AreaInfluence
-from scoreline.core.tasks.classification.metrics.scored import counts_of
-from scoreline.core.tasks.classification.partitions.condensed import Condensed
-from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 from scoreline.datasets.cache import SummaryCache
-from scoreline.datasets.dry_run import NeedsRows
 from scoreline.datasets.passes import OVERALL
 
 
@@ -30,30 +25,13 @@ class DatasetSample(Sample[Any]):
         return cast(SummaryType, self._summary(kind, options))
 
     def _summary(self, kind: type[Summary], options: dict[str, Any]) -> Summary:
-        cache, has_started = self.cache, bool(self.cache.sizes)
-        if kind is ThresholdCounts and self.power == 2:
-            # The ranges of scores are condensed under the weights as they were sent.
-            raise NeedsRows
-        if kind is ThresholdCounts and not has_started:
-            return cache.stand_in(None, kind, options)
-        if kind is ThresholdCounts and (self.group, options["target"]) in cache.counts:
-            return cache.counts[self.group, options["target"]]
-        if isinstance(influence := options.get("influence"), AreaInfluence):
-            # Under several classes a row has a case in each problem, and its influence is in no one range.
-            if kind is not Powers or influence.scorer.options["average"] != "binary":
-                raise NeedsRows
-            return self._area_powers(influence) if has_started else Powers(np.ones(()), np.ones(len(POWERS)))
+        cache = self.cache
+        plain = DatasetSample(cache, self.group) if cache.sizes else cache.few.sample
+        if cache.sort and (found := cache.sort.find(self.group, self.power, plain, kind, options)) is not None:
+            return found
         if not kind.merges(**options):
             raise NeedsRows
         return cache.find(self.group, self.power, kind, options)
-
-    def _area_powers(self, influence: AreaInfluence) -> Powers:
-        scorer, context = influence.scorer, cast(Any, self.context)
-        sample = DatasetSample(self.cache, self.group)
-        counts = cast(Condensed, counts_of(sample, context.code(scorer.options["pos_label"])))
-        return counts.powers(
-            influence.area, float(scorer.value(sample)), self.cache.resolved.max_weight, influence.side
-        )
 
 
 class DatasetObservations(Observations):

@@ -134,6 +134,10 @@ class Rows(ABC, Generic[ContextType]):
         """The sides, if one model's prediction for a row can stand among another model's."""
         return self.sides(columns, options)
 
+    def keeps_its_order(self, options: Mapping[str, Any], inputs: Inputs) -> bool:
+        """Whether a metric with these options gives the same from rows that were brought together by their ids."""
+        return True
+
     def remarks_beside(self, others: Sequence[Self]) -> Iterator[Notice]:
         """Warnings about comparing these rows with those of other models."""
         return iter(())

@@ -61,7 +61,7 @@ def score_slices(
             analysis.add_to_any(results, batch)
         return *part, results
 
-    for place, batch, results in in_order(score, observations.batches(groups), len(observations.rows)):
+    for place, batch, results in in_order(score, observations.batches(groups), len(groups.codes)):
         n[place], is_scored[place] = batch.counts, batch.has_weight
         if batch.has_weight:
             parts.append((place, results))

@@ -15,6 +15,7 @@ from scoreline.core.engine.scorers import Names, Scorer
 from scoreline.core.engine.unlabelled import TruthModel
 
 if TYPE_CHECKING:
+    from scoreline.core.engine.partitions import RangeSort
     from scoreline.core.inference.baselines import Dummy
 
 Shuffle: TypeAlias = Callable[[Any, Ints, int], Rows[Any]]
@@ -45,6 +46,12 @@ class Task:
 
     shuffle: Shuffle | None = None
     """Where each observation holds a list, a permutation test shuffles within it, and not between observations."""
+
+    range_sort: "type[RangeSort] | None" = None
+    """For a `source`: how its summaries that need rows in order are made. Without it, they gather the rows."""
+
+    together: str | None = None
+    """For a `source`: the field whose equal values mark rows that must be scored in one batch."""
 
     @cached_property
     def metrics(self) -> list[Metric]:

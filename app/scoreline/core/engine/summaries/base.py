@@ -31,6 +31,10 @@ class Summary(ABC):
         """Whether `merge` turns the summaries of two parts of the rows into that of both."""
         return hasattr(cls, "merge")
 
+    def by_id(self) -> Self:
+        """In the order of its observations' ids, once merged from rows that were brought together by those."""
+        return self
+
     def linearised(self, axes: int, *args: Any, **options: Any) -> Linearisation | None:
         """With one, every formula over this summary has each row's influence.
 

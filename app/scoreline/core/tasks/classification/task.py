@@ -20,6 +20,7 @@ from scoreline.core.tasks.classification.metrics import (
     trade_offs,
 )
 from scoreline.core.tasks.classification.outline import OUTLINE
+from scoreline.core.tasks.classification.partitions.sorting import ScoreSort
 from scoreline.core.tasks.classification.recognition import recognise
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.unlabelled import CalibratedScores
@@ -55,5 +56,6 @@ TASK = Task(
     truth_model=CalibratedScores,
     dummy=DummyClassifier,
     outline=OUTLINE,
+    range_sort=ScoreSort,
     losses=("log_loss", "zero_one_loss", "roc_auc"),
 )

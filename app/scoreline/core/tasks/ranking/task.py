@@ -27,6 +27,7 @@ TASK = Task(
     recognise=recognise,
     dummy=RandomOrder,
     outline=OUTLINE,
+    together="query_id",
     losses=("ndcg",),
     shuffle=shuffled,
 )

@@ -12,7 +12,6 @@ from scoreline.core.tasks.classification.ordering import order_cases, sort_cases
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 
-DRAWS_A_RANGE = 256
 CASES_A_RUN = 4
 """From this many cases for each distinct score, their totals are shorter to send than the cases."""
 

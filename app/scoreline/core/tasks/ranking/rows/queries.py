@@ -1,7 +1,7 @@
 """The rows of a ranking request. The observation is the query, however many rows it was sent as."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, ClassVar, Self
@@ -104,6 +104,10 @@ class WholeQueries(QueryRows):
 
     def take(self, index: Index) -> Self:
         return self._taken(index, chosen=self._places[index])
+
+    def keeps_its_order(self, options: Mapping[str, Any], inputs: Inputs) -> bool:
+        """Named lists are brought together by their names, which loses the order that their table has."""
+        return not (options.get("per_query") and "query_id" in inputs)
 
     @cached_property
     def _places(self) -> Ints:
