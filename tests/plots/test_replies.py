@@ -115,7 +115,7 @@ def test_a_word_of_javascript_is_a_name_like_any_other(name, title):
 
 @pytest.mark.parametrize("word", ["constructor", "if", "toString"])
 def test_a_word_of_javascript_may_be_a_whole_line_of_a_subtitle(word):
-    scene = Scene([View(None, {}, 4, [SimpleNamespace(analyses={})])], [], None, None, [], Look(THEMES["light"]))
+    scene = Scene([View(None, {}, 4, [SimpleNamespace(fields=dict)])], [], None, None, [], Look(THEMES["light"]))
     figure = Figure("Title", [empty_panel("", {"width": 200, "height": 200}, scene.look)], notes=[word])
     assert f">{word}</tspan>".encode() in FORMATS["svg"].write(frame(figure, scene), 1)
 
