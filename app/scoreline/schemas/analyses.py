@@ -22,7 +22,8 @@ class _Strategies:
     @cache
     def _adapter() -> TypeAdapter[str]:
         names = tuple(name for task in TASKS.values() if task.dummy for name in task.dummy.strategies)
-        return TypeAdapter(Literal[names])
+        choice: Any = Literal[names]
+        return TypeAdapter(choice)
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         return no_info_after_validator_function(lambda name: self._adapter().validate_python(name), handler(source))

@@ -54,7 +54,8 @@ def taken(values: "pa.Array", places: Ints) -> "pa.Array":
     import pyarrow as pa
 
     if pa.types.is_string(values.type):
-        lengths: Ints = np.diff(np.frombuffer(values.buffers()[1], np.int32, len(values) + 1))
+        offsets = np.frombuffer(values.buffers()[1], np.int32, len(values) + 1)
+        lengths = offsets[1:] - offsets[:-1]
         size = int(lengths @ np.bincount(places, minlength=len(values)))
         COLUMN_BYTES.check(size)
         work.reserve(size, "the text in the reply")
