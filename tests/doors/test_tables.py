@@ -216,3 +216,8 @@ def test_a_tests_p_value_stays_beside_its_statistic(frame, group_by):
         assert test["table_p_value"] == pytest.approx(stats.chi2.sf(test["value"], test["table_degrees_of_freedom"]))
         part = frame[frame.region == best["region"]] if group_by else frame
         assert best["table_tp"] == (part.y_true & (part.y_score >= best["table_threshold"])).sum()
+
+
+def test_a_group_with_no_best_threshold_has_nulls_for_its_table():
+    data = {"y_true": [0, 1, 0], "y_score": [0.1, 0.9, 0.2], "g": ["a", "a", "b"]}
+    assert [row["table_tp"] for row in rows(data=data, metrics=["best_threshold"], group_by="g")] == [1, None]

@@ -62,15 +62,15 @@ def _records(wholes: Sequence[Result], results: Sequence[Result], owners: Ints, 
     """A table of one row beside a value, such as a test's with its p-value, fills columns of that value's row."""
     cells: dict[str, NDArray[Any]] = {}
     for place, (whole, result) in enumerate(zip(wholes, results, strict=True)):
-        if whole.outcome.value is None or _length(whole.outcome.table or {}) != 1:
+        is_own = whole.scorer == whole.scorer.bare()
+        if whole.outcome.value is None or _length(whole.outcome.table or {}) != 1 or not is_own:
             continue
         row = owners.searchsorted(place)
+        cells = {name: np.full((groups, len(owners)), None) for name in whole.outcome.table or ()} | cells
         for group in range(groups):
             work.checkpoint()
-            outcome = result.outcome if result is whole else result.outcome_of(group)
-            for name, column in (outcome.table or {}).items():
-                if name not in cells:
-                    cells[name] = np.full((groups, len(owners)), None)
+            table = (result.outcome if result is whole else result.outcome_of(group)).table or {}
+            for name, column in table.items() if _length(table) == 1 else ():
                 cells[name][group, row] = np.asarray(column).item()
     return {f"table_{name}": array(column.ravel()) for name, column in cells.items()}
 
