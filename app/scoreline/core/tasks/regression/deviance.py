@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import AnyWeights, Floats, for_each_row, reduce_rows
+from scoreline.core.arrays import AnyWeights, Bools, Floats, for_each_row, reduce_rows
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.arithmetic import LARGEST_LOG, blockwise, box_cox, carrying, scale_of
 from scoreline.core.engine.summaries.base import Summary, Term
@@ -20,23 +20,37 @@ ORDERS = range(6, 1, -1)
 
 def unit_deviance(actual: Floats, expected: Floats, gap: Floats, power: float) -> Floats:
     """The deviance of each value for a `power` other than 0, given `gap` = actual - expected."""
-    # Both come from the one rounded ratio, so that its rounding does not stand out when they cancel.
     degree, ratio = 2 - power, actual / expected
-    excess, logs = ratio - 1, np.log(ratio)
-    sizes = np.abs(logs)
-    if (far := np.nonzero(sizes >= LARGEST_LOG))[0].size:
-        logs[far] = np.log(actual[far]) - np.log(np.broadcast_to(expected, logs.shape)[far])
-    # Each form divides by what the other lets reach 0.
-    if power < 1.5:
-        relative = (ratio * box_cox(logs, degree - 1) - excess) / degree
+    if power < 2 and (beyond := actual <= 0).any():
+        # Most counts and claims are 0. They pass as a perfect fit, since picking them out is slow, and get their limit.
+        relative = _relative(np.fmax(ratio, 0) + beyond, actual, expected, gap, degree, ~beyond)
+        relative += beyond * (2 / degree)
+        if power < 0:
+            relative -= np.minimum(ratio, 0) * (2 / (degree - 1))
     else:
-        relative = (box_cox(logs, degree) - excess) / (degree - 1)
-    if (close := np.nonzero(sizes < SERIES_BELOW / max(1, abs(degree))))[0].size:
-        relative[close] = _series(np.log1p(gap[close] / np.broadcast_to(expected, logs.shape)[close]), degree)
-    if power < 2 and (beyond := np.nonzero(actual <= 0))[0].size:
-        relative[beyond] = 1 / degree - ((excess[beyond] + 1) / (degree - 1) if power < 0 else 0)
-    relative *= 2
-    return relative * expected**degree if degree else relative
+        relative = _relative(ratio, actual, expected, gap, degree)
+    if degree:
+        relative *= expected if degree == 1 else expected**degree
+    return relative
+
+
+def _relative(
+    ratio: Floats, actual: Floats, expected: Floats, gap: Floats, degree: float, positive: Bools | None = None
+) -> Floats:
+    """The deviance over expected ** degree."""
+    # Both come from the one rounded ratio, so that its rounding does not stand out when they cancel.
+    excess, logs = ratio - 1, np.log(ratio)
+    sizes, expected = np.abs(logs), np.broadcast_to(expected, logs.shape)
+    if (far := sizes >= LARGEST_LOG).any():
+        logs[far] = np.log(actual[far]) - np.log(expected[far])
+    # Each form divides by what the other lets reach 0.
+    term, divisor = (ratio * box_cox(logs, degree - 1), degree) if degree > 0.5 else (box_cox(logs, degree), degree - 1)
+    relative = np.subtract(term, excess, out=excess)
+    relative *= 2 / divisor
+    is_close = sizes < SERIES_BELOW / max(1, abs(degree))
+    if (close := np.nonzero(is_close if positive is None else is_close & positive))[0].size:
+        relative[close] = 2 * _series(np.log1p(gap[close] / expected[close]), degree)
+    return relative
 
 
 def _series(logs: Floats, degree: float) -> Floats:
