@@ -139,6 +139,12 @@ def test_two_files_are_joined_or_compared():
     assert "“gender”" in Shown(before, now, files={"data": 1, "reference": 0}, task="drift").text
 
 
+def test_a_repeated_key_is_told_in_the_words_of_the_page():
+    scores, labels = csv({"id": range(ROWS), "score": CHANCE}), csv({"id": np.arange(ROWS) // 2, "label": TRUTH})
+    expected = "The second file has several rows with the key 0. Keep one of them, or match rows by more columns."
+    assert Shown(scores, labels).marked == {"on": expected}
+
+
 def test_empty_cells_are_counted_and_placed():
     table = pd.DataFrame({"actual": AMOUNT, "forecast": FORECAST})
     table.iloc[[3, 9], 0] = table.iloc[20, 1] = np.nan

@@ -42,6 +42,15 @@ def test_the_example_takes_one_upload_a_change_and_its_report_can_be_sent_on(vis
         assert len(widths) == 4
         assert page.locator(".scroller").evaluate_all("all => all.every(each => each.scrollWidth <= each.clientWidth)")
 
+        areas = EXAMPLE.groupby("region").apply(lambda rows: metrics.roc_auc_score(rows.y_true, rows.y_score))
+        for is_ascending in (True, False):
+            page.locator(".slices").get_by_role("button", name="ROC AUC").click()
+            expect(page.locator(".slices tbody th")).to_have_text(list(areas.sort_values(ascending=is_ascending).index))
+        with page.expect_download() as picture:
+            page.locator("figure a").first.click()
+        assert picture.value.suggested_filename.endswith(".svg")
+        assert "False positive rate" in picture.value.path().read_text()
+
         page.fill("#field-threshold", "0.43")
         page.keyboard.press("Enter")
         recall = f"{metrics.recall_score(EXAMPLE.y_true, EXAMPLE.y_score >= 0.43):.3f}"

@@ -18,6 +18,9 @@ class Account:
     kept: Ints | None = None
     """The place in the table of each row that `where` kept."""
 
+    filtered: list[str] = field(default_factory=list)
+    """The columns that `where` tested."""
+
     row_fields: frozenset[str] = frozenset()
     """The fields that have a value for each of those rows."""
 

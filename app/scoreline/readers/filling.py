@@ -144,6 +144,7 @@ class Filling:
         others = self._others(table.names, [name for names in taken for name in names], document)
         filtered = None if where is None else Filtered(table, keeping(where, document, declared))
         table = filtered or table
+        account.filtered[:] = [] if where is None else [pick.name for pick in where.picks(headers)]
         try:
             read = read_fields(table, fields + [(pick.field, pick.role, [pick.name]) for pick in tested], limit, others)
         finally:
@@ -172,9 +173,10 @@ class Filling:
     def _read_further(self, name: str, table: Table) -> dict[str, Any]:
         declared, headers = self._declared, Headers(table.names)
         marker, read = declared.further[name], dict[str, Any]()
-        places, fields = [], []
+        places, fields, models = [], [], self._document.get("models")
+        first = models[0] if type(models) is list and models and type(models[0]) is dict else {}
         for field in marker.fields:
-            value = self._own.get(field, self._document.get(field))
+            value = self._own.get(field, first.get(field, self._document.get(field)))
             if type(value) is dict:
                 read[field] = columns = dict[str, Column]()
                 places += [(columns, key) for key in value]

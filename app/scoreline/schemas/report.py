@@ -19,6 +19,9 @@ from scoreline.schemas.search import SearchReply
 from scoreline.schemas.strict import NO_SOURCE
 
 REFERENCE = "Earlier rows, as records or a part. The report says which columns have changed since."
+SIDES = "sample_weight", "count", "time"
+UNITS = "unit", "query_id", "series_id"
+"""The first that a request has says which of its rows belong together."""
 
 
 class ReportRequest(EvaluateRequest):
@@ -62,7 +65,7 @@ def report_request(task: Task) -> type[ReportRequest]:
     name = f"Report{pascal_case(task.name)}Request"
     if not (predictions := task.fields.predictions):
         return compose(name, task.name, ReportRequest)
-    table = FurtherTable("over", "sample_weight", "count", "unit", *predictions)
+    table = FurtherTable("over", "model_by", *SIDES, *UNITS, *predictions)
     reference: Any = Annotated[dict[str, Any] | None, table, TABLE, Field(None, description=REFERENCE)]
     bases = ModelReportRequest, compare_request(task)
     return cast(type[ReportRequest], create_model(name, __base__=bases, __cls_kwargs__=NO_SOURCE, reference=reference))

@@ -25,6 +25,10 @@ KINDS: dict[str, Kind] = {"b": "boolean", "i": "integer", "u": "integer", "f": "
 TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
 DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b")
 TIME = vocabulary("time timestamp ts date datetime epoch at")
+NO_TIME = vocabulary("id key number no nr phone")
+RECENT = 1.2e9, 2.1e9
+"""The Unix times of 2008 to 2036. Amounts seldom all lie in so narrow a range."""
+
 PERIODS = {"1h": 1 / 24, "1d": 1, "1w": 7, "1mo": 31, "1q": 92, "1y": 366}
 """In days."""
 
@@ -99,7 +103,7 @@ def slices_of(
     """Groups as they are come first, then periods, then ranges of numbers."""
     free = [each for each in profiles if each.name not in taken and each.n_distinct > 1 and not each.is_output]
     free = [each for each in free if not each.says(SIDE_RESULT | {"weight", "name"})]
-    times = [each for each in free if _may_be_time(each, columns[each.name])][:MOST_SLICES]
+    times = [each for each in free if may_be_time(each, columns[each.name])][:MOST_SLICES]
     free = [each for each in free if each not in times and not each.is_identifier]
     for each in free:
         if each.labels and each.n_distinct <= (FEW_VALUES if each.kind == "text" else MOST_NUMBERS):
@@ -120,12 +124,14 @@ def in_quarters(profile: Profile) -> SliceProposal:
     return SliceProposal(group_by=profile.name, buckets={profile.name: edges})
 
 
-def _may_be_time(profile: Profile, column: Column) -> bool:
+def may_be_time(profile: Profile, column: Column) -> bool:
     if profile.kind == "text":
-        return all(map(DATE.match, (column.texts or ())[-3:]))
-    return profile.kind == "time" or (
-        profile.kind in ("integer", "number") and profile.says(TIME) and profile.ends[0] > 3e8
-    )
+        return bool(column.texts) and all(map(DATE.match, (column.texts or ())[-3:]))
+    if profile.kind not in ("integer", "number") or not profile.n_distinct:
+        return profile.kind == "time"
+    least, most = profile.ends
+    is_recent = any(RECENT[0] * unit < least and most < RECENT[1] * unit for unit in (1, 1e3))
+    return bool(least > 3e8 if profile.says(TIME) else is_recent and not profile.says(NO_TIME))
 
 
 def _period(name: str, column: Column) -> SliceProposal | None:

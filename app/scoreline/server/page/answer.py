@@ -107,6 +107,9 @@ class Visit:
         if refusal.code == "missing_value" and fields and (cells := _empty_cells(fields.survey, fields.used)):
             self._ask_to_drop()
             blamed, text = "missing", cells + _unpartnered(self.files)
+        elif refusal.code == "repeated_key" and "on" in controls:
+            text = plainly(refusal.detail.replace("truth", "the second file", 1)).rpartition(" Keep one")[0] or text
+            text += " Keep one of them, or match rows by more columns."
         elif blamed == "tag_separator":
             self._ask_separator()
         elif "decimal" in controls and "decimal=" in refusal.detail:

@@ -1,6 +1,7 @@
 import { Problem, curlCommand, send } from "./api.js";
 import { byId, element, fill } from "./elements.js";
 import { hasOpenQuestion, showControls } from "./form.js";
+import { addTools } from "./tools.js";
 
 const EXAMPLE = "assets/example.csv";
 const FORGOTTEN = "The browser let go of the file when you left the page. Choose it again to change the report.";
@@ -72,6 +73,7 @@ function show() {
   byId("curl").hidden = true;
   // The server has escaped every user's text in it, and the page's policy would let no script in it run.
   byId("report").innerHTML = answer.report.slice(answer.report.indexOf("<article"), answer.report.lastIndexOf("</body>"));
+  addTools(byId("report"));
   document.querySelector(".marked")?.scrollIntoView({ block: "nearest" });
 }
 

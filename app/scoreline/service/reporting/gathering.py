@@ -1,6 +1,6 @@
 """Puts a report together, as its task's outline says."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from scoreline.schemas.comparison import CompareReply, CompareRequest
 from scoreline.schemas.report import ModelReportRequest, ReportRequest, report_request
 from scoreline.schemas.requests import Selection
 from scoreline.schemas.search import SearchReply, search_request
-from scoreline.service.profiling import describe, sampled_rows
+from scoreline.service.reporting.reference import drift_fields
 from scoreline.service.reporting.scoring import Scoring, drawn
 from scoreline.service.verbs import VERBS, search
 from scoreline.writers.plots.gallery import SLICES
@@ -32,7 +32,10 @@ HEADLINE_FIGURES, SLICED_FIGURES, COMPARED_FIGURES = 4, 3, 5
 MOST_DRAWN_PERIODS = 400
 
 
-def report_on(task: Task, body: ReportRequest, *, is_over_named: bool = False) -> Report:
+def report_on(
+    task: Task, body: ReportRequest, *, is_over_named: bool = False, filtered: Collection[str] = ()
+) -> Report:
+    """`where` tested the columns in `filtered`, and so made them differ from the reference."""
     with np.errstate(all="ignore"):
         scoring = Scoring(task, body)
         report = _first_model(scoring)
@@ -41,7 +44,9 @@ def report_on(task: Task, body: ReportRequest, *, is_over_named: bool = False) -
                 report.comparison = _comparison(scoring, report)
         if isinstance(body, ModelReportRequest) and (reference := getattr(body, "reference", None)):
             with scoring.optional("the comparison with the reference"):
-                report.drift = _drift(scoring, body.over or {}, reference)
+                over = {name: each for name, each in (body.over or {}).items() if is_over_named or name not in filtered}
+                drift, fields = find_task("drift"), drift_fields(scoring, over, reference)
+                report.drift = report_on(drift, report_request(drift).model_validate(fields))
         if isinstance(body, ModelReportRequest) and body.over and task.losses:
             with scoring.optional("the search for weak slices"):
                 report.search = _search(scoring, body.over, is_over_named)
@@ -63,7 +68,7 @@ def _first_model(scoring: Scoring) -> Report:
     numbers = [result.scorer.key for result in whole.results if result.value is not None]
     ordered = list(dict.fromkeys([*(key for key in contents.headline if key in numbers and not asked), *numbers]))
     listings = _add_listings(scoring, whole, contents.listings)
-    scorers = {result.scorer.key: result.scorer for result in whole.results}
+    scorers = {result.scorer.key: _directed(result.scorer, scoring) for result in whole.results}
     own = scoring.models[0].inputs(scoring.aligned.inputs)
     columns = {name: column for name, column in own.items() if isinstance(column, Column)}
     roles = fields_of(type(body)).roles
@@ -88,6 +93,11 @@ def _first_model(scoring: Scoring) -> Report:
                 _scorer(shown, task), by_group=bool(scoring.groups and not numbers)
             )
     return report
+
+
+def _directed(scorer: Scorer, scoring: Scoring) -> Scorer:
+    """Scores have a better direction only where the request gives one."""
+    return replace(scorer, direction=scoring.inputs.get("better")) if scorer.metric.directed else scorer
 
 
 def _scorer(shown: Shown, task: Task) -> Scorer:
@@ -159,29 +169,3 @@ def _search(scoring: Scoring, over: Mapping[str, Column], is_named: bool) -> Sea
             raise
         return None
     return reply
-
-
-def _drift(scoring: Scoring, over: Mapping[str, Column], reference: Mapping[str, Any]) -> Report:
-    own = scoring.sent_models[0].inputs(scoring.inputs)
-    current, earlier = dict(over), dict(reference.get("over", {}))
-    for field in scoring.task.fields.predictions:
-        if field in reference and field in own and own[field].is_flat:
-            name = next(iter(own[field].headers), field)
-            current[name], earlier[name] = own[field], reference[field]
-    if not (names := [name for name, column in current.items() if name in earlier and _may_stay_alike(name, column)]):
-        raise Invalid("unknown_column", "The two tables share no column but ids and times.", "reference")
-    sides = [name for name in ("sample_weight", "count", "unit") if name in own]
-    fields = {
-        "x": {name: current[name] for name in names},
-        "reference": {"x": {name: earlier[name] for name in names}}
-        | {name: reference[name] for name in sides if name in reference},
-        **{name: own[name] for name in (*sides, "missing") if name in own},
-    }
-    task = find_task("drift")
-    return report_on(task, report_request(task).model_validate(fields))
-
-
-def _may_stay_alike(name: str, column: Column) -> bool:
-    """Ids and times differ between any two tables."""
-    _, profile = describe(name, column, sampled_rows(len(column), 1))
-    return not profile.is_identifier and profile.kind != "time"

@@ -22,6 +22,8 @@ from scoreline.writers.plots.gallery import plot_of
 from scoreline.writers.plots.look import THEMES, Look, Spec
 from scoreline.writers.plots.scene import Plot, Scene
 
+PAIRED_OPTIONS = ("level", "permutations", "seed", "folds")
+
 
 class Scoring:
     def __init__(self, task: Task, body: ReportRequest) -> None:
@@ -30,6 +32,11 @@ class Scoring:
         inputs = body.inputs()
         if isinstance(body, Contenders) and body.model_fields_set & {"models", "model_by", "pair_by"}:
             inputs, self.sent_models = body.contenders()
+        elif idle := [name for name in PAIRED_OPTIONS if getattr(body, name, None) is not None]:
+            detail = (
+                f"{idle[0]} applies to a comparison. Send models or model_by, or for one model, options of interval."
+            )
+            raise Invalid("conflicting_options", detail, idle[0])
         self.inputs = {name: value for name, value in inputs.items() if name not in body.own_fields}
         self.analyses = [each for each in body.analyses() if task.dummy or not isinstance(each, Baseline)]
         if any(isinstance(each, Versus) for each in self.analyses):

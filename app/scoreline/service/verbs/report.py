@@ -26,7 +26,8 @@ HEADERS = {"Content-Security-Policy": f"{POLICY}; sandbox", "X-Content-Type-Opti
 
 
 def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Report]:
-    return on_task(report_request, partial(report_on, is_over_named=names_columns(payload)))(task, payload, backend)
+    run = partial(report_on, is_over_named=names_columns(payload), filtered=payload.account.filtered)
+    return on_task(report_request, run)(task, payload, backend)
 
 
 def _reply(report: Report) -> ReportReply:

@@ -10,14 +10,29 @@ from scoreline.writers.report.parts import Report, Slicing
 from scoreline.writers.report.wording import listed, name, slice_name
 
 APART = ("worse", "higher", "lower")
-DOUBTS = ("small_sample", "heavy_tail", "serial_correlation")
+DOUBTS = ("small_sample", "heavy_tail")
+SERIAL = "serial_errors"
 
 
 def findings(report: Report) -> list[Finding]:
     found = [*_against_guessing(report), *_in_words(report), *_comparison(report)]
     found += _slices(report, report.slicing) if report.slicing and report.slicing.keys else ()
     found += _search(report, report.search) if report.search and report.search.over else ()
+    if _is_serial(report):
+        found = list(map(_doubted, found))
     return [*found, *_flagged(report), *(_flagged(report.drift) if report.drift else ())]
+
+
+def _is_serial(report: Report) -> bool:
+    return any(notice.code == SERIAL for result in report.scored.metrics.values() for notice in result.warnings)
+
+
+def _doubted(finding: Finding) -> Finding:
+    """Every test took the rows to be independent, and they plainly are not."""
+    if finding.tone not in ("good", "bad"):
+        return finding
+    text = f"{finding.text} This may be chance, since neighbouring rows err alike."
+    return Finding(topic=finding.topic, tone="unsure", text=text)
 
 
 def _likely(result: Result, digits: Digits) -> str:
@@ -88,6 +103,9 @@ def _comparison(report: Report) -> Iterator[Finding]:
             yield Finding(topic="comparison", tone="good", text=f"{own} beats {others} on {title}.{size}")
         elif verdict == "b_better":
             yield Finding(topic="comparison", tone="bad", text=f"{own} is behind {others} on {title}.{size}")
+        elif report.wording.scorers[key].better is None and first.difference is not None and verdict == "undefined":
+            text = f"{title} does not say which of {own} and {others} is better.{size}"
+            yield Finding(topic="comparison", tone="neutral", text=text)
         else:
             text = f"It is not settled whether {own} is better or worse than {others} on {title}.{size}"
             yield Finding(topic="comparison", tone="unsure", text=text)
@@ -118,7 +136,7 @@ def _slices(report: Report, slicing: Slicing) -> Iterator[Finding]:
     text = (
         f"By {columns}, {names[0]} {'is the weakest slice' if has_direction else 'stands out'}. "
         f"{title} is {digits(result.value)} in its {counted(apart[0].n, wording.task.outline.counted)}, "
-        f"against {digits(rest)} in the rest, which is more than chance explains."
+        f"against {digits(rest)} in the rest{'' if _is_serial(report) else ', which is more than chance explains'}."
     )
     if names[1:]:
         text += f" Also {'worse than' if has_direction else 'apart from'} the rest: {listed(names[1:])}."
@@ -144,9 +162,23 @@ def _search(report: Report, search: SearchReply) -> Iterator[Finding]:
 
 def _flagged(report: Report) -> Iterator[Finding]:
     for listing in report.listings:
-        if listing.flag and (table := report.scored.metrics[listing.results[0].key or ""].columns):
-            column, some, none = listing.flag
-            rows = zip(next(iter(table.values())), table[column], strict=True)
-            names = [f"“{name(row)}”" for row, is_marked in rows if is_marked]
-            text = some.format(listed(names)) if names else none
-            yield Finding(topic="drift", tone="bad" if names else "neutral", text=text)
+        if not listing.flag or not report.scored.metrics[key := listing.results[0].key or ""].columns:
+            continue
+        column, some, none = listing.flag
+        names, slicing = _marked(report.scored.metrics[key], column), report.slicing
+        sentences = [some.format(listed(names))] if names else []
+        places = dict[str, list[str]]()
+        for group in slicing.groups if slicing else ():
+            for each in _marked(group.metrics.get(key), column):
+                places.setdefault(each, []).append(f"“{slice_name(group.key, slicing.buckets if slicing else {})}”")
+        if local := [f"{each} (in {listed(where, 3)})" for each, where in places.items() if each not in names]:
+            sentence = some.format(listed(local))
+            sentences.append(f"In some slices, {sentence[0].lower()}{sentence[1:]}")
+        yield Finding(topic="drift", tone="bad" if sentences else "neutral", text=" ".join(sentences) or none)
+
+
+def _marked(result: Result | None, column: str) -> list[str]:
+    if result is None or not (table := result.columns):
+        return []
+    rows = zip(next(iter(table.values())), table[column], strict=True)
+    return [f"“{name(row)}”" for row, is_marked in rows if is_marked]

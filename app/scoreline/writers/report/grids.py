@@ -198,7 +198,9 @@ def comparison_grids(report: Report, comparison: CompareReply) -> list[Grid]:
                 Cell(name(each.b), style="words"),
                 Cell(gap(each.difference, signed=True), gap.range(each.low, each.high, signed=True)),
                 Cell(p_value(each.p_adjusted)),
-                verdict if winner else Cell("Not settled", style="quiet"),
+                verdict
+                if winner
+                else Cell("No verdict" if each.verdict == "undefined" else "Not settled", style="quiet"),
             ]
         )
     note = (

@@ -1,0 +1,66 @@
+"""Sets the columns of a report's first model beside those of its reference."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from scoreline.core.columns import Column
+from scoreline.core.engine.groups import key_values
+from scoreline.core.errors import Invalid, quote
+from scoreline.schemas.report import SIDES, UNITS
+from scoreline.service.profiling import describe, may_be_time, sampled_rows
+from scoreline.service.reporting.scoring import Scoring
+
+
+def drift_fields(scoring: Scoring, over: Mapping[str, Column], reference: Mapping[str, Any]) -> dict[str, Any]:
+    first = scoring.sent_models[0]
+    own, reference = first.inputs(scoring.inputs), _rows_of(first.name, reference)
+    current = {name: column if first.origin is None else column.take(first.origin) for name, column in over.items()}
+    earlier = dict(reference.get("over", {}))
+    for field in scoring.task.fields.predictions:
+        if field in reference and field in own:
+            current |= _by_name(own[field], field)
+            earlier |= _by_name(reference[field], field)
+    if not (names := [name for name, column in current.items() if name in earlier and _may_stay_alike(name, column)]):
+        raise Invalid("unknown_column", "The two tables share no column but ids and times.", "reference")
+    sides = {name: name for name in SIDES if name in own}
+    if unit := next((name for name in UNITS if name in own), None):
+        sides["unit"] = unit
+    return {
+        "x": {name: current[name] for name in names},
+        "reference": {"x": {name: earlier[name] for name in names}}
+        | {side: reference[name] for side, name in sides.items() if name in reference},
+        **{side: own[name] for side, name in sides.items()},
+        **({"missing": own["missing"]} if "missing" in own else {}),
+    }
+
+
+def _rows_of(model: str, reference: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A reference that is a long table too holds the other models' predictions as well."""
+    if "model_by" not in reference:
+        return reference
+    names, places = key_values(reference["model_by"])
+    if not len(rows := np.flatnonzero(np.array([str(name) == model for name in names])[places])):
+        raise Invalid("empty", f"The reference has no row of the model {quote(model)}.", "reference")
+    return {
+        field: held.take(rows) if isinstance(held, Column) else {name: each.take(rows) for name, each in held.items()}
+        for field, held in reference.items()
+    }
+
+
+def _by_name(column: Column, field: str) -> dict[str, Column]:
+    """A matrix gives the columns that it was made of, and a column of lists none."""
+    if column.is_flat:
+        return {next(iter(column.headers), field): column}
+    missing = column.missing
+    return {
+        name: Column(column.values[:, place], column.texts, None if missing is None else missing[:, place])
+        for place, name in enumerate(column.headers if len(column.headers) > 1 else ())
+    }
+
+
+def _may_stay_alike(name: str, column: Column) -> bool:
+    """Ids and times differ between any two tables."""
+    _, profile = describe(name, column, sampled_rows(len(column), 1))
+    return not profile.is_identifier and not may_be_time(profile, column)
