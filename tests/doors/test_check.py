@@ -294,3 +294,11 @@ def test_a_path_in_place_of_rules_says_how_to_send_the_file(path, capfd):
 def test_a_group_that_is_hardly_ever_selected_breaks_a_ratio(hits, outcome):
     rule = {"metric": "recall", "versus": {"g": 0}, "min_ratio": 0.8, "allow_inconclusive": True}
     assert one(rule, **in_groups(*[(200, 400)] * 4, (hits, 60))).outcome == outcome
+
+
+def test_a_rule_cannot_pass_on_the_rest_of_a_list_with_a_misspelt_value():
+    table = {"y_true": [0, 1] * 60, "y_pred": [0, 1] * 60, "region": ["north", "south", "east"] * 40}
+    rule = {"metric": "accuracy", "min": 0.8}
+    assert scoreline.check("classification", table, rules=[rule | {"where": {"region": ["north", "south"]}}])
+    with pytest.raises(scoreline.Invalid, match="sotuh"):
+        scoreline.check("classification", table, rules=[rule | {"where": {"region": ["north", "sotuh"]}}])

@@ -12,7 +12,8 @@ from scoreline.core import work
 Part = TypeVar("Part")
 Done = TypeVar("Done")
 
-THREADS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 4)
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREADS = min(CORES, 4)
 FEWEST_ROWS = 200_000
 
 

@@ -40,7 +40,7 @@ def find_files(root: Root, source: str) -> tuple[list[str], list[str]]:
             others.append(file.path)
         FILES.check(len(files), "source")
     if not files:
-        detail = f"No Parquet file under the data root matches {quote(source)}. source is a file, a folder or a glob."
+        detail = f"No Parquet file matches {quote(source)}. source is a file, a folder or a glob."
         raise Invalid("source_not_found", detail, "source")
     if list(files.values()) != ["/".join(parts)]:
         _refuse_tables_with_logs(files, entries)

@@ -118,6 +118,9 @@ def _parse_conditions(document: dict[str, Any], declared: RequestFields) -> Wher
     for holder, name, field in places:
         if (given := holder.pop(name, None)) is not None and (type(given) is not dict or given):
             holder[name] = Where.parse(given, field, Calendar.of(document.get("time_zone"), document.get("date_order")))
+    for holder, fields, _ in holders(document, declared):
+        for name in (name for name, selects in fields.selections.items() if name in holder and not selects.adds_rows):
+            holder[name] = replace(holder[name], is_exact=True)
     for name, selects in declared.selections.items():
         if selects.adds_rows and name in document and "where" in document:
             document[name] = replace(document[name], beside=document["where"])

@@ -44,6 +44,9 @@ class Where:
     beside: "Where | None" = None
     """For a selection that adds rows to those of the request's own `where`, that `where`."""
 
+    is_exact: bool = False
+    """Whether each value in a list must occur, so that a rule cannot pass on fewer rows than it names."""
+
     @classmethod
     def parse(cls, given: object, field: str = "where", calendar: Calendar | None = None) -> Self:
         if not isinstance(given, dict):
@@ -76,8 +79,17 @@ class Where:
             for name, test, values in self.conditions
         )
         mask = self.mask(columns)
+        if self.is_exact and mask.any():
+            self._require_each_value(columns)
         outside = mask & ~self.beside.mask(columns) if self.beside else None
         return Column(mask, missing=outside if outside is not None and outside.any() else None, headers=tuple(words))
+
+    def _require_each_value(self, columns: Mapping[str, Column]) -> None:
+        for name, test, values in self.conditions:
+            for value in values if test == "in" and len(values) > 1 and not isinstance(values[0], Written) else ():
+                if not replace(self, conditions=(Condition(name, test, [value]),)).mask(columns).any():
+                    detail = f"{self.field} lists {quote(value)} for {quote(name)}, which no row has."
+                    raise Invalid("unknown_group", f"{detail} Correct it, or leave it out.", self.field)
 
     def picks(self, headers: Headers) -> list[Pick]:
         """For each of `names`."""

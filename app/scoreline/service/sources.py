@@ -14,6 +14,7 @@ from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid
+from scoreline.core.threads import CORES
 from scoreline.datasets.backend import MOST_THREADS, Backend
 from scoreline.readers.document import references, slots, validated
 from scoreline.readers.fields import RequestFields, fields_of
@@ -33,7 +34,7 @@ NEEDED = ("dask", "distributed", "fsspec")
 @cache
 def any_files() -> Backend:
     """For a caller in this process."""
-    return Backend(threads=min(os.cpu_count() or 1, MOST_THREADS), is_confined=False)
+    return Backend(threads=min(CORES, MOST_THREADS), is_confined=False)
 
 
 def located(source: Any, backend: Backend) -> tuple[Any, Backend]:

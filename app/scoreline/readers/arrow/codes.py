@@ -23,7 +23,7 @@ def equality_codes(keys: Any) -> Ints:
     if keys.null_count or (words := _words(keys)) is None:
         return _by_table(keys)
     if len(words) == 1 and int(words.max()) - int(low := words.min()) < 4 * len(keys):
-        return np.subtract(words[0], low, out=words[0]).view(np.int64)
+        return np.asarray(np.subtract(words[0], low, out=words[0]).view(np.int64))
     codes, differ = _first_with_same_hash(words), np.empty(len(keys), np.bool_)
     # Keys that share a hash by chance are few, and are told apart by the table.
     for start in range(0, len(keys), BLOCK):

@@ -3,7 +3,6 @@
 Each shortcut gives None for whatever it cannot prove to be valid JSON of its own kind.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,13 +15,13 @@ from numpy.typing import NDArray
 
 from scoreline.core.arrays import EXACT_INTEGERS, Bools, Ints
 from scoreline.core.columns import Column, Role
+from scoreline.core.threads import THREADS
 from scoreline.readers.assembly import in_rows, marked
 from scoreline.readers.json.body import Miscut, Span, items_of
 from scoreline.readers.lists import from_list, from_parts
 
 PIECE = 1 << 21
 WORTH_PYARROW = 1 << 18
-THREADS = min(os.cpu_count() or 1, 4)
 MOST_SAMPLED_TEXTS = 2000
 WHITE_SPACE = b" \t\r\n"
 DEEPEST_INDENT = 40

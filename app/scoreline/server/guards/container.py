@@ -1,19 +1,20 @@
 """The cores and memory that this process may really use, which in a container is less than the machine has."""
 
 import math
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from scoreline.core.threads import CORES
+
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def usable_cores() -> int:
-    cores = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    cores = [CORES]
     for limit in (*_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")):
         cores.append(math.ceil(limit[0] / limit[1]))
     return min(cores)

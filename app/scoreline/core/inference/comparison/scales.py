@@ -60,7 +60,7 @@ def _denominator(a: Contender, b: Contender, origin: int) -> Floats | None:
     if (shared := shared_influence((a.scorer, b.scorer), (a.evidence, b.evidence))) is None:
         return None
     total = a.value + b.value - 2 * origin
-    return shared * for_each_row(np.where(total == 0, 0, 1 / total), a.evidence.powered().weights)
+    return np.asarray(shared * for_each_row(np.where(total == 0, 0, 1 / total), a.evidence.powered().weights))
 
 
 def _on_scale(a: Contender, b: Contender, own: tuple[Contributions, Contributions], scale: Scale) -> Contrast:

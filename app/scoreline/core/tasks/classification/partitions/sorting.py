@@ -90,7 +90,7 @@ class ScoreSort(RangeSort):
 
     def condense(self, target: Target, parts: Sequence[ranges.Cases]) -> ScoreRange | None:
         counts, outside = ranges.count(parts), np.sum([part.outside for part in parts], axis=0)
-        return counts and condense(counts, outside, self.readings[target], self.max_weight)
+        return None if counts is None else condense(counts, outside, self.readings[target], self.max_weight)
 
     def join(self, condensed: Mapping[Problem, Mapping[int, ScoreRange]]) -> None:
         self.counts = {problem: Condensed.of(found, self.readings[problem[1]]) for problem, found in condensed.items()}
