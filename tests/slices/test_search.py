@@ -184,3 +184,11 @@ def test_probabilities_named_after_the_classes_are_not_searched():
 def test_survival_at_one_time_is_searched_by_its_brier_score():
     rows = {"duration": [1, 2, 3, 4], "event": [1, 1, 0, 1], "y_pred": [0.2, 0.4, 0.7, 0.9], "over": {"g": [0, 1] * 2}}
     assert scoreline.search("survival", times=[2.5], **rows).metric == "survival_brier"
+
+
+@pytest.mark.parametrize(("weak", "other"), [(1, np.nan), (np.inf, np.nan), (np.inf, -np.inf)])
+def test_a_flag_is_a_slice_whatever_marks_it(weak, other):
+    table, rng = customers(rows=2000)
+    flagged = with_errors(table, rng, table.is_new)[["y_true", "y_pred"]].assign(f=np.where(table.is_new, weak, other))
+    (found,) = scoreline.search("classification", flagged).slices
+    assert found.n == scoreline.metric("accuracy", flagged, where=found.where).n == table.is_new.sum()

@@ -92,6 +92,8 @@ def outputs_among(others: Mapping[str, Column], scored: Sequence[Column]) -> lis
     for name, column in others.items() if size else ():
         profile = describe(name, column.take(rows), np.arange(len(rows)))[1]
         own, is_present = column.values[rows], profile.present
+        if not is_present.any():
+            continue
         is_copy = 1 < profile.n_distinct < len(rows) / 4 and any(
             _are_one_to_one(own[is_present], each[is_present]) for each in known
         )

@@ -186,7 +186,8 @@ def _edges(feature: Feature, bins: int) -> NDArray[Any]:
     sample = feature.take(_sampled(len(feature.values)))
     values = np.sort(sample.values if sample.missing is None else sample.values[~sample.missing])
     if len(distinct := np.unique(values)) <= max(bins, FEW_VALUES):
-        return distinct[1:]
+        # A flag that is either set or missing needs its one value as an edge.
+        return distinct if len(distinct) == 1 and feature.missing is not None else distinct[1:]
     marks = np.unique(values[np.linspace(0, len(values) - 1, bins + 1).astype(np.intp)])
     if values[len(values) // bins] == values[0]:
         # The least value, often 0, fills a bin, and gets it to itself.
