@@ -302,3 +302,9 @@ def test_a_rule_cannot_pass_on_the_rest_of_a_list_with_a_misspelt_value():
     assert scoreline.check("classification", table, rules=[rule | {"where": {"region": ["north", "south"]}}])
     with pytest.raises(scoreline.Invalid, match="sotuh"):
         scoreline.check("classification", table, rules=[rule | {"where": {"region": ["north", "sotuh"]}}])
+
+
+def test_a_rules_rows_keep_the_classes_of_the_whole_request():
+    table = {"y_true": [0, 1] * 50 + [2] * 20, "y_pred": [1] * 100 + [2] * 20, "site": ["a"] * 100 + ["b"] * 20}
+    reply = scoreline.check("classification", table, rules=[{"metric": "recall", "min": 0.8, "where": {"site": "a"}}])
+    assert (reply.rules[0].outcome, reply.rules[0].value) == ("fail", 0)

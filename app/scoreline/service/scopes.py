@@ -1,6 +1,7 @@
 """Sorts the rules of a check into scopes, each of which takes one evaluation."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,11 +12,12 @@ from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import check_length
 from scoreline.core.engine.models import LONE, Model
-from scoreline.core.engine.rows import Inputs
+from scoreline.core.engine.observations import align
+from scoreline.core.engine.rows import Inputs, Rows
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.table_fields import FurtherTable, Selects
 from scoreline.core.engine.task import Task
-from scoreline.core.errors import quote, quote_some
+from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.inference.checks.rules import Rule
 from scoreline.schemas.analyses import Reference
 from scoreline.schemas.check import CheckRequest, RuleFields
@@ -33,7 +35,7 @@ class Scope:
     """Some rows, their groups, and one model or two."""
 
     whole: CheckRequest
-    unaligned: frozenset[str]
+    rows: type[Rows[Any]]
     asked: RuleFields
     """The first of its rules."""
 
@@ -69,7 +71,23 @@ class Scope:
 
     def request(self) -> CheckRequest:
         request = self.whole.model_copy(update={"group_by": self.whole.groups_of(self.asked)})
-        return request if self.kept is None else _taken(request, "", self.kept, self.unaligned | {"rules"})
+        if self.kept is None:
+            return request
+        part: CheckRequest = _taken(request, "", self.kept, self.rows.unaligned | {"rules"})
+        if "labels" in type(part).model_fields and "labels" not in part.sent():
+            # As in a group. Otherwise rows that lack one of three classes would be judged by one class alone.
+            labels = self._labels(request)
+            if len(labels) > max(len(self._labels(part)), 2):
+                return part.model_copy(update={"labels": list(labels)})
+        return part
+
+    def _labels(self, request: CheckRequest) -> Sequence[Any]:
+        """Empty where the rows would be refused, which is left for the evaluation to say."""
+        with suppress(Invalid):
+            shared, models = self.contenders(request)
+            inputs = align({**models[0].inputs(shared), "missing": "drop"}, self.rows.unaligned).inputs
+            return self.rows.resolve(inputs).labels or ()
+        return ()
 
     def contenders(self, request: CheckRequest) -> tuple[Inputs, list[Model]]:
         rule, asked = self.rules[0].rule, [name for name in (self.asked.model, self.asked.against) if name]
@@ -94,7 +112,7 @@ def scopes_of(task: Task, request: CheckRequest) -> list[Scope]:
     for member in sorted(members, key=lambda each: not each.is_grouped):
         asked = request.rules[member.place]
         if (scope := next((each for each in scopes if each.serves(asked, member.rule)), None)) is None:
-            scopes.append(scope := Scope(request, task.rows.unaligned, asked))
+            scopes.append(scope := Scope(request, task.rows, asked))
         scope.rules.append(member)
         scope.versus = scope.versus or request.versus_of(asked)
     return scopes
