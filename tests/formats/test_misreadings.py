@@ -7,6 +7,7 @@ import openpyxl
 import pytest
 import xlsxwriter
 
+import scoreline
 from scoreline.core.errors import Refusal
 from tests.formats.support import CSV, JSON, XLSX, as_csv, as_workbook, plain, refused, request, scored
 
@@ -73,6 +74,22 @@ def test_a_gap_in_the_first_row_of_a_file_with_no_header():
 
 def test_years_name_columns():
     assert scored("mae", "shop,2025,2026\na,10,11\nb,12,15\n", "y_true=2026&y_pred=2025")["value"] == 2
+    assert refused("", "1999,2050\n350,400\n80,95\n", verb="columns").field == "header"
+
+
+@pytest.mark.parametrize(
+    ("label", "code"), [("yes.", "similar_labels"), ("\uff59es", "similar_labels"), ("nan", "stray_labels")]
+)
+def test_a_doubtful_class_gets_a_warning(label, code):
+    reply = scored("accuracy", f"y_true,y_pred\nyes,{label}\nno,no\n")
+    assert [warning["code"] for warning in reply["warnings"]] == [code]
+
+
+def test_a_float32_is_the_same_number_wherever_python_holds_it():
+    scores = np.array([0.7, 0.1], np.float32)
+    for y_score, threshold in (list(scores), 0.7), (list(np.c_[1 - scores, scores]), 0.7), (scores, scores[0]):
+        assert scoreline.metric("recall", y_true=[1, 0], y_score=y_score, threshold=threshold).value == 1
+    assert scoreline.metric("recall", y_true=[0, 1], y_score=scores, threshold=scores[1]).value == 1
 
 
 def test_round_prices_are_not_taken_for_totals():
@@ -141,3 +158,7 @@ def test_json_lines_as_powershell_saves_them():
 def test_a_document_is_named_as_such(body, kind):
     with pytest.raises(Refusal, match=kind):
         request(body, CSV)
+
+
+def test_an_empty_row_of_a_file_whose_lines_end_in_returns():
+    assert plain(request('y_true,y_score\ra,1\r,\r"b\nc",2\r', CSV).y_score) == [1, 2]

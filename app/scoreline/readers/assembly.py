@@ -24,12 +24,12 @@ def marked(cells: NDArray[np.bool_]) -> NDArray[np.bool_] | None:
 
 
 def float_column(values: NDArray[Any]) -> Column:
-    values = _as_decimals(values) if values.dtype == np.float32 else values.astype(np.float64, copy=False)
+    values = as_decimals(values) if values.dtype == np.float32 else values.astype(np.float64, copy=False)
     column = Column(values)
     return column if column.is_finite else Column(values, missing=marked(np.isnan(values)))
 
 
-def _as_decimals(singles: NDArray[np.float32]) -> NDArray[np.float64]:
+def as_decimals(singles: NDArray[np.float32]) -> NDArray[np.float64]:
     """A float32 that stands for a decimal of six digits becomes that decimal, as it would by way of a CSV file.
 
     So 0.7 meets a threshold or an edge at 0.7. The order of the values does not change.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.assembly import float_column, marked
+from scoreline.readers.assembly import as_decimals, float_column, marked
 from scoreline.readers.json.records import open_records
 from scoreline.readers.lists import SCALARS, from_long_list, is_vector
 from scoreline.readers.tables import File, Pick, Reading, Stored, Table, read_fields, typed
@@ -45,7 +45,9 @@ def from_array(value: Any, role: Role, field: str) -> Column:
 
 def _plain_items(array: Any) -> list[Any]:
     items = array.tolist() if hasattr(array, "tolist") else list(array)
-    return items if set(map(type, items)) <= SCALARS else list(map(plain, items))
+    if (types := set(map(type, items))) == {np.float32}:
+        return list(plain(np.array(items)))
+    return items if types <= SCALARS else list(map(plain, items))
 
 
 def plain(item: Any) -> Any:
@@ -58,6 +60,8 @@ def plain(item: Any) -> Any:
         return _plain_items(item)
     if isinstance(item, Mapping):
         return {str(key): plain(value) for key, value in item.items()}
+    if type(item) in (np.float32, np.ndarray) and item.dtype == np.float32:
+        return as_decimals(np.asarray(item)).tolist()
     if hasattr(item, "tolist"):
         return item.tolist() if type(item) is np.ndarray and item.dtype.kind in "biu" else plain(item.tolist())
     if hasattr(item, "isoformat"):

@@ -50,10 +50,6 @@ class Payload:
     """Whether its fields are a Python caller's own, so that a list may hold more than JSON's types."""
     account: Account = field(default_factory=Account)
 
-    @property
-    def table_columns(self) -> list[str]:
-        return self.account.columns
-
     def take(self, name: str) -> Any:
         """Removes a field that has one value, whether it came as a parameter or in the body. None if it is absent."""
         values: list[Any] = [value for key, value in self.parameters if key == name]
@@ -141,9 +137,9 @@ def _add_part(payload: Payload, part: Part, data: Bytes, columns: Container[str]
         return
     found = Format.JSON if name == "request" else format_of_part(media_type, part.file_name, data)
     if name in ("qrels", "run") and found is not Format.JSON:
-        from scoreline.readers.trec import read_qrels, read_run
+        from scoreline.readers.trec import read_trec
 
-        value: Any = (read_qrels if name == "qrels" else read_run)(decode_text(data, charset), name)
+        value: Any = read_trec(decode_text(data, charset), name)
     elif found is Format.JSON and name not in ("data", "request", "truth") and not LINES.match(data):
         value = loads(data, f"The part {name[:40]}")
     else:

@@ -33,16 +33,9 @@ RUN = Layout("run", "query Q0 document rank score tag", "score", 4)
 SWAPPED = " Check that the qrels and run files are not swapped."
 
 
-def read_qrels(text: str, field: str) -> dict[str, dict[str, float]]:
-    return _read(text, field, QRELS)
-
-
-def read_run(text: str, field: str) -> dict[str, dict[str, float]]:
-    """As in trec_eval, the score orders the documents and the rank is not read."""
-    return _read(text, field, RUN)
-
-
-def _read(text: str, field: str, layout: Layout) -> dict[str, dict[str, float]]:
+def read_trec(text: str, field: str) -> dict[str, dict[str, float]]:
+    """`field` is qrels or run. As in trec_eval, the score orders a run's documents and the rank is not read."""
+    layout = QRELS if field == QRELS.kind else RUN
     if len(text) >= WORTH_PYARROW and (regular := _read_regular(text, layout)) is not None:
         return regular
     queries: dict[str, dict[str, float]] = {}

@@ -84,7 +84,7 @@ def evaluate_source(
     selections = Selections({name: document[name] for name in declared.selections if name in document}, listing, source)
     wheres = [each for each in (document.get("where"), *selections.wheres.values()) if each]
     document = {name: value for name, value in document.items() if name != "where" and name not in selections.wheres}
-    payload.table_columns[:] = listing.names
+    payload.account.columns[:] = listing.names
     found = references(document, declared, listing.names)
     _refuse_data_in_body(document, declared, task, {slot.field for slot, _ in found})
     fields = [

@@ -105,7 +105,7 @@ class Groups:
     def warnings(self) -> Iterator[Notice]:
         for name, key in self.columns.items():
             if key.column.texts is not None and (alike := alike_but_for_case(key.values)):
-                message = f"Groups of {quote(name)} that differ only by letter case or spaces stay apart"
+                message = f"Groups of {quote(name)} that differ only by letter case, spaces or a full stop stay apart"
                 yield Notice("similar_groups", f"{message}: {quote_some(alike, 10)}.")
 
     def without(self, kept: Ints, lost: Floats) -> Self:

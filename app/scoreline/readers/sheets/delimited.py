@@ -43,6 +43,7 @@ TEXT, FLOAT, CODED = pa.string(), pa.float64(), pa.dictionary(pa.int32(), pa.str
 Types = dict[int, Any]
 SWAPPED_MARKS = str.maketrans(".,", ",.")
 LINE_END = re.compile(rb"\r\n?|\n")
+BARE_RETURN = re.compile(rb"\r(?!\n)")
 END = "\0"
 """No text holds this. Put on a line after the last, it shows whether a quote was left open."""
 
@@ -162,7 +163,7 @@ class Delimited(Grid):
         lines = len(re.findall(empty, rows)) + bool(re.match(empty[2:], rows))
         if lines == np.count_nonzero(blank):
             return {place: array.filter(~blank) for place, array in columns.items()}
-        return None if lines or b"\n" not in self._data or not self._data.isascii() else columns
+        return None if lines or BARE_RETURN.search(self._data) or not self._data.isascii() else columns
 
     def _read_by_row(self, types: Types, mark: str) -> dict[int, Any]:
         """For a short file or an irregular one. A refusal names the line."""

@@ -114,8 +114,9 @@ def _reads_as_data(names: Row, below: Sequence[Row], wanted: Container[str]) -> 
     are_numbered = len(numbered) > 1 and numbered == list(range(numbered[0], numbered[0] + len(numbered)))
     if are_numbered and (len(numbered) > 2 or len(names) > 2):
         return False
-    if len(years := set(filter(YEAR.fullmatch, names))) > 1 and not any(map(YEAR.fullmatch, chain(*below))):
-        return alike > 2 * len(years)
+    years = [int(name) for name in names if YEAR.fullmatch(name)]
+    if len(years) > 1 and {after - before for before, after in pairwise(years)} in ({1}, {-1}):
+        alike -= 2 * len(years) * (not any(map(YEAR.fullmatch, chain(*below))))
     # Where files are joined end to end, the header comes again.
     is_repeated = list(names) in below and any(fold(name) in wanted and "_" in name for name in names)
     return alike >= min(2, len(names)) and not is_repeated

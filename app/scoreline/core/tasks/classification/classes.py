@@ -14,6 +14,7 @@ from scoreline.core.names import alike_but_for_case
 BINARY, ONE_LABEL = ("binary",), ("binary", "multiclass")
 """The shapes of data that some metrics are confined to."""
 
+PRINTED_GAPS = frozenset(["nan", "NaN", "NULL", "null", "<NA>", "\\N"])
 WHOLE_NUMBER = re.compile(r"-?[0-9]+(\.0)?")
 ROUNDING = 1e-4
 """How far a probability may lie outside [0, 1]: sums of float32 or of rounded parts give 1.00001."""
@@ -171,11 +172,14 @@ def spelling_warnings(known: Sequence[Label | None]) -> Iterator[Notice]:
     if alike := alike_but_for_case(known):
         yield Notice(
             "similar_labels",
-            f"Classes that differ only by letter case or spaces stay distinct: {quote_some(alike, 10)}.",
+            f"Classes that differ only by letter case, spaces or a full stop stay distinct: {quote_some(alike, 10)}.",
         )
     texts = [label for label in known if isinstance(label, str)]
     # One stray cell, such as "?" or a row of units, makes a file's whole column of numbers text.
     words = [text for text in texts if not WHOLE_NUMBER.fullmatch(text)]
     if 0 < len(words) <= 2 and len(words) < len(texts) - len(words):
         message = f"The classes are numbers, except {quote_some(words)}. If that is a stray cell, correct or empty it."
+        yield Notice("stray_labels", message)
+    elif gaps := sorted(PRINTED_GAPS.intersection(texts)):
+        message = f"{quote_some(gaps)} is scored as a class. If it stands for a missing value, leave such cells empty."
         yield Notice("stray_labels", message)
