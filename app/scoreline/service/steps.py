@@ -20,6 +20,7 @@ from scoreline.writers.formats import File, Format
 
 T = TypeVar("T")
 NO_FILES = Backend()
+PICTURE_BYTES = 16 << 20
 FILES_SECONDS = 1.0
 """Enough to put a source among the heavy jobs."""
 
@@ -34,7 +35,8 @@ class Prepared(Generic[Answer]):
     @property
     def cost(self) -> Cost:
         """What scoring's own estimate leaves out. The shape of a source is not known before its files are read."""
-        return Cost(self.format.seconds + self.job.reads_files * FILES_SECONDS, 0, "its files or pictures")
+        seconds = self.format.seconds + self.job.reads_files * FILES_SECONDS
+        return Cost(seconds, PICTURE_BYTES if self.format.seconds else 0, "its files or pictures")
 
     def run(self) -> Answer:
         return self.account.noted(_refusing(self.job.run, self.account))

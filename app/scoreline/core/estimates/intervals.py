@@ -19,7 +19,7 @@ from scoreline.core.inference.intervals.spread import FEWEST_GROUPS, JACKKNIFE_C
 INFLUENCE = Cost(25 * NANOSECOND, 100)
 """For each row."""
 
-FEW_ROWS, FEW_VALUES = 32, 2000
+FEW_ROWS, FEW_VALUES = 32, 200
 BAND_CURVES = 3
 
 

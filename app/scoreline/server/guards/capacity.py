@@ -17,7 +17,7 @@ IDLE_BYTES = 256 * MEBIBYTE
 WORKING_COPIES = 5
 """Memory that decoding needs for each byte of data, beyond the body."""
 
-DECODER_BYTES = 2 * MEBIBYTE
+DECODER_BYTES = 3 * MEBIBYTE
 
 INLINE = Cost(0.003, 8 * MEBIBYTE)
 """Up to here a job may run on the event loop: a thread would cost it more than it costs the others."""
