@@ -62,6 +62,17 @@ def test_times_in_any_spelling_and_filtered_columns_are_no_drift():
     assert set(drifted(period("2026-03-01"), period("2026-02-01"), where={"plan": "a"})) == {"age", "y_score"}
 
 
+@pytest.mark.parametrize("is_new", [True, False])
+def test_infinity_in_a_column_that_nobody_named_is_drift(is_new):
+    ratios = TABLE.assign(age=np.where(np.arange(ROWS) % 4, TABLE.age, np.inf))
+    now, before = (ratios, TABLE) if is_new else (TABLE, ratios)
+    assert drifted(now, before) == {"age": True, "y_score": False}
+    found = scoreline.evaluate("drift", now, reference=before).metrics["drift_report"].columns
+    assert found["missing" if is_new else "reference_missing"] == [0, 0, 0.25]
+    with pytest.raises(scoreline.Invalid, match="holds inf"):
+        scoreline.evaluate("drift", now, reference=before, x="age")
+
+
 def test_drift_in_one_slice_is_told():
     weeks = np.arange(ROWS) * 20 // ROWS
     now = TABLE.assign(week=weeks, age=TABLE.age + 40 * (weeks == 19))

@@ -1,13 +1,10 @@
 """The body of a request for a report, and its reply."""
 
-from dataclasses import replace
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, cast
 
-import numpy as np
-from pydantic import Field, create_model, field_validator
+from pydantic import Field, create_model
 
-from scoreline.core.columns import Column
 from scoreline.core.engine.table_fields import TABLE, FurtherTable, SlicingColumns
 from scoreline.core.engine.task import Task
 from scoreline.schemas.analyses import BaselineOptions, IntervalOptions, Strategy
@@ -45,19 +42,6 @@ class ModelReportRequest(ReportRequest):
 
     over: SlicingColumns = None
     """The columns to look for weak slices and drift in. By default, all that no other field reads."""
-
-    @field_validator("over", mode="before")
-    @classmethod
-    def _take_infinity_as_missing(cls, over: Any) -> Any:
-        """A feature such as a ratio must not stand between a model and its report."""
-        return {name: _finite(column) for name, column in over.items()} if isinstance(over, dict) else over
-
-
-def _finite(column: Any) -> Any:
-    if not isinstance(column, Column) or column.values.dtype.kind != "f" or not np.isinf(column.values).any():
-        return column
-    missing = ~np.isfinite(column.values) if column.missing is None else column.missing | ~np.isfinite(column.values)
-    return replace(column, values=np.where(missing, np.nan, column.values), missing=missing)
 
 
 @cache

@@ -56,6 +56,13 @@ def finite(column: Column, name: str) -> Column:
     return column
 
 
+def infinity_as_missing(column: Column) -> Column:
+    if column.is_finite or not (is_infinite := np.isinf(column.values)).any():
+        return column
+    missing = is_infinite if column.missing is None else column.missing | is_infinite
+    return replace(column, values=np.where(missing, np.nan, column.values), missing=missing)
+
+
 def numbers(column: Column, name: str) -> Column:
     if column.texts is not None or column.values.dtype.kind == "M":
         refuse_cells(column, name, np.ones(column.values.shape, np.bool_), "not_a_number", "It takes numbers.")

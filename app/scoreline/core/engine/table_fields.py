@@ -50,14 +50,13 @@ WHERE = {"type": "object", "additionalProperties": {"anyOf": [*VALUES, {"type": 
 RECORDS = {"type": "array", "items": {"type": "object"}}
 
 BY_NAME = {"anyOf": [KEY_COLUMNS["anyOf"][0], *column_of(*KEY_CELLS)["anyOf"]]}
-NAMED_COLUMNS = Checked(key_columns, BY_NAME)
 FEATURES = Checked(partial(key_columns, rules=(flat,)), BY_NAME)
 """They may hold infinities, as a ratio often does."""
 
 SELECTION = holding(WHERE)
 TABLE = Checked(_read_table, {"type": "array", "items": any_of("object", *KEY_CELLS, "null")})
 
-OtherColumns: TypeAlias = Annotated[dict[str, Column] | None, EveryOther(), NAMED_COLUMNS]
+OtherColumns: TypeAlias = Annotated[dict[str, Column] | None, EveryOther(), FEATURES]
 """A bare array arrives under the name of the field."""
 
 SlicingColumns: TypeAlias = Annotated[dict[str, Column] | None, EveryOther(with_filtered=True), FEATURES]

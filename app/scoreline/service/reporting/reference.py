@@ -7,6 +7,7 @@ import numpy as np
 
 from scoreline.core.columns import Column
 from scoreline.core.engine.groups import key_values
+from scoreline.core.engine.rules import infinity_as_missing
 from scoreline.core.errors import Invalid, quote
 from scoreline.schemas.report import SIDES, UNITS
 from scoreline.service.profiling import describe, may_be_time, sampled_rows
@@ -28,8 +29,8 @@ def drift_fields(scoring: Scoring, over: Mapping[str, Column], reference: Mappin
     if unit := next((name for name in UNITS if name in own), None):
         sides["unit"] = unit
     return {
-        "x": {name: current[name] for name in names},
-        "reference": {"x": {name: earlier[name] for name in names}}
+        "x": {name: infinity_as_missing(current[name]) for name in names},
+        "reference": {"x": {name: infinity_as_missing(earlier[name]) for name in names}}
         | {side: reference[name] for side, name in sides.items() if name in reference},
         **{side: own[name] for side, name in sides.items()},
         **({"missing": own["missing"]} if "missing" in own else {}),

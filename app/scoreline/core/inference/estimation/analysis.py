@@ -11,8 +11,10 @@ from scoreline.core.arrays import Bools, Ints, grouping_order, tally, total_weig
 from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import original_indices, rows_to_keep
 from scoreline.core.engine.analysis import Analysis
+from scoreline.core.engine.blocks import time_blocks
 from scoreline.core.engine.evaluator import Enclosing, Evaluation, score_models
 from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.lumps import FEWEST_UNITS
 from scoreline.core.engine.models import LONE
 from scoreline.core.engine.notices import GroupNotice, notices
 from scoreline.core.engine.observations import Observations, align
@@ -34,6 +36,12 @@ CALIBRATING, BESIDE = "reference_where", "beside"
 """The second marks the rows that `where` leaves out, and which only calibrate."""
 
 DOUBTED_ROWS = 10_000
+BLOCK_PARTS = 3
+WITHOUT_TIME = Notice(
+    "unused_column",
+    "The range of an estimate allows for time only without unit, and where the labelled rows span enough times. "
+    "Here it may be too narrow if neighbouring rows turn out alike.",
+)
 NO_LABEL = Notice("undefined", "No row here has a label yet, so there is only an estimate.")
 
 
@@ -61,8 +69,10 @@ class Estimates(Enclosing):
         measured = reference = everyone.take(labelled)
         if not len(labelled) or not reference.has_weight:
             raise _no_labels(CALIBRATING if CALIBRATING in inputs else kind.field)
-        estimator = Estimator.fit(kind, reference, self.level, self.seed)
-        whole = Completion(estimator.model, everyone, unlabelled)
+        linked = _in_blocks(everyone, labelled)
+        learned_from = reference if linked is everyone else linked.take(labelled)
+        estimator = Estimator.fit(kind, learned_from, self.level, self.seed)
+        whole = Completion(estimator.model, linked, unlabelled)
         if BESIDE in inputs:
             if not len(own := np.flatnonzero(~inputs[BESIDE].values)):
                 raise Invalid("empty", "Every row that where keeps has a missing value or a count of 0.", "where")
@@ -82,11 +92,22 @@ class Estimates(Enclosing):
             evaluation = replace(evaluation, observations=measured, slices=slices)
 
         _add_to_whole(evaluation, whole, estimator)
+        if everyone.time is not None and linked is everyone:
+            evaluation.warnings.append(WITHOUT_TIME)
         if groups and evaluation.slices:
             evaluation.slices = _with_estimates(evaluation.slices, evaluation.results, whole, groups, estimator)
         for result in () if has_labels else evaluation.results:
             result.outcome, result.warnings = Outcome(None if result.value is None else np.nan), [NO_LABEL]
         return evaluation
+
+
+def _in_blocks(everyone: Observations, labelled: Ints) -> Observations:
+    """With neighbours in time as units, where the labelled rows can tell how alike those are."""
+    if everyone.time is None or everyone.unit is not None:
+        return everyone
+    blocks = time_blocks(everyone.time, parts=BLOCK_PARTS)
+    has_enough = np.count_nonzero(np.bincount(blocks[labelled]) > 1) >= FEWEST_UNITS
+    return replace(everyone, unit=blocks) if has_enough else everyone
 
 
 def _add_to_whole(evaluation: Evaluation, whole: Completion, estimator: Estimator) -> None:

@@ -13,7 +13,16 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import check_length, rows_to_keep
 from scoreline.core.engine.lumps import lumps_of
 from scoreline.core.engine.rows import Inputs, required
-from scoreline.core.engine.rules import checked, finite, flat, key_columns, not_negative, numbers, repeats
+from scoreline.core.engine.rules import (
+    checked,
+    finite,
+    flat,
+    infinity_as_missing,
+    key_columns,
+    not_negative,
+    numbers,
+    repeats,
+)
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.tasks.drift.shares import Shares
 
@@ -68,7 +77,8 @@ class Side:
 
 def apart(inputs: Inputs) -> Inputs:
     """The inputs of the current rows, with those of the others as `reference`."""
-    current = _placed(inputs, required(inputs.get("x") or None, "x"), "x")
+    columns = required(inputs.get("x") or None, "x")
+    current = _placed(inputs, {name: _finite(each, f"x.{name}", each) for name, each in columns.items()}, "x")
     if "reference_where" not in inputs:
         hint = "Send the rows to compare with, or select them from the table with reference_where."
         return {**current, "reference": _sent(required(inputs.get("reference"), "reference", hint), inputs)}
@@ -101,6 +111,12 @@ def sides_of(inputs: Inputs, field: str) -> dict[str, Side]:
     }
 
 
+def _finite(value: Any, name: str, current: Column) -> Column:
+    """A column that nobody named, such as a ratio, must not stand between the others and their drift."""
+    is_named = current.origin is not None or not current.headers
+    return checked(value, name, flat, finite) if is_named else infinity_as_missing(checked(value, name, flat))
+
+
 def _placed(inputs: Inputs, columns: Mapping[str, Column], field: str) -> dict[str, Any]:
     first, size = next((f"{field}.{name}", len(column)) for name, column in columns.items())
     for name, column in columns.items():
@@ -119,8 +135,8 @@ def _sent(table: Inputs, inputs: Inputs) -> Inputs:
         detail = f"reference has no column {quote_some(absent)}. Send it as a table that has every column of x."
         raise Invalid("unknown_column", detail, "reference")
     columns = {
-        name: checked(held[name], "reference" if name == "x" else f"reference column {quote(name)}", flat, finite)
-        for name in wanted
+        name: _finite(held[name], "reference" if name == "x" else f"reference column {quote(name)}", current)
+        for name, current in wanted.items()
     }
     sides: dict[str, Any] = {
         name: checked(table[name], f"reference.{name}", *rules) for name, rules in RULES.items() if name in table
