@@ -79,3 +79,11 @@ def test_a_column_of_times_is_left_out_unless_it_is_named(kind):
     reply = scoreline.evaluate("drift", current, reference=reference)
     assert (reply.table()["column"].to_pylist(), [each.code for each in reply.warnings]) == (["age"], ["skipped"])
     assert report(current, reference, x=["day", "age"]).drifted.tolist() == [True, False]
+
+
+def test_ids_are_left_out_unless_named():
+    rng = np.random.default_rng(0)
+    rows = {"row": np.arange(600), "order_id": 7 * np.arange(600), "price": rng.integers(0, 10**6, 600)}
+    asked = {"data": rows | {"is_old": np.arange(600) < 300}, "reference_where": {"is_old": True}}
+    assert scoreline.evaluate("drift", **asked).table()["column"].to_pylist() == ["price"]
+    assert scoreline.evaluate("drift", **asked, x=["row"]).table()["drifted"].to_pylist() == [True]

@@ -146,3 +146,10 @@ def test_the_simulation_sees_the_misses_of_ignoring_units():
 
     assert coverage(scenario, 200)["accuracy"].held > 0.88
     assert coverage(replace(scenario, population=unlinked), 200)["accuracy"].held < 0.8
+
+
+@pytest.mark.parametrize(("rows", "ends"), [(4, (None, None)), (6, (1, 6))])
+def test_a_median_is_bounded_only_by_rows_that_enclose_it_often_enough(rows, ends):
+    """The least and the greatest of n rows enclose it with the chance 1 - 2 / 2^n: 87.5% of 4, and 96.9% of 6."""
+    interval = ask("median", x=list(range(1, rows + 1)), interval=True)["interval"]
+    assert (interval["low"], interval["high"]) == ends

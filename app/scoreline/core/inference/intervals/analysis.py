@@ -172,8 +172,7 @@ class Intervals(Analysis):
 
         shown, factor = estimate.wanted & is_found, factor_of(result.scorer, evidence)
         low, high = np.minimum(np.maximum(low, floor), value), np.maximum(np.minimum(high, ceiling), value)
-        message = "A few rows hold most of the value, and unseen ones could hold more, so one end is unbounded."
-        estimate.warn(is_found & (np.isinf(low) | np.isinf(high)), "heavy_tail", message)
+        estimate.warn(is_found & (np.isinf(low) | np.isinf(high)), *estimate.method.unbounded)
         low, high = (high, low) if result.scorer.negated else (low, high)
         names = np.array([method.name, Score.name], object)[by_count.astype(np.intp)]
         found = {"low": factor * low + 0.0, "high": factor * high + 0.0, "level": self.level, "method": names}

@@ -67,6 +67,12 @@ class Method(ABC):
     is_rough: ClassVar[bool] = False
     """Whether the value moves in jumps, so that leaving rows out seldom moves it, however uncertain it is."""
 
+    unbounded: ClassVar[tuple[str, str]] = (
+        "heavy_tail",
+        "A few rows hold most of the value, and unseen ones could hold more, so one end is unbounded.",
+    )
+    """The warning for an end that is open."""
+
     counts_when_stuck: ClassVar[bool] = False
     """Whether a value with two bounds, where nothing varies, gets the interval of one trial for each unit."""
 

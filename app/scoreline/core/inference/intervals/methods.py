@@ -90,6 +90,7 @@ class OrderStatistics(Method):
     """Woodruff's (1952) interval: the quantiles at the ends of an interval for the share of rows below this one."""
 
     name = "order_statistics"
+    unbounded = "small_sample", "Too few rows lie beyond the quantile to bound it on that side."
     is_rough = True
     is_exact = True
 
@@ -130,6 +131,8 @@ class OrderStatistics(Method):
         found = quantiles(values, weights, np.nan_to_num(shares).clip(0, 1), "averaged_inverted_cdf")
         low, high, least, greatest = np.moveaxis(found, -1, 0)
         is_found = (rows * min(q, 1 - q) >= 1) & (least < greatest) & np.isfinite(below)
+        # Too often, so few rows all lie on one side of the true quantile.
+        low, high = np.where((1 - q) ** rows > 1 - level, -np.inf, low), np.where(q**rows > 1 - level, np.inf, high)
         return influence, (np.where(is_found, low, np.nan), high)
 
 

@@ -14,6 +14,7 @@ from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.rows import Context, Inputs, Rows
 from scoreline.core.engine.summaries.base import Unbatched
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
+from scoreline.core.names import IDENTIFIER, words
 from scoreline.core.segments import Segments
 from scoreline.core.tasks.drift.categories import Category
 from scoreline.core.tasks.drift.features import Binning, Feature
@@ -54,12 +55,12 @@ class DriftRows(Rows[Reference]):
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Reference:
         features = tuple(_feature(name, *sides) for name, sides in _paired(inputs, inputs["reference"]).items())
-        clocks = [each.name for each in features if _is_clock(each.current.column)]
+        moving = [each.name for each in features if _always_moves(each.name, each.current.column)]
         warnings = []
-        if 0 < len(clocks) < len(features):
-            features = tuple(each for each in features if each.name not in clocks)
+        if 0 < len(moving) < len(features):
+            features = tuple(each for each in features if each.name not in moving)
             warnings.append(
-                Notice("skipped", f"Left out {quote_some(clocks)}, since times always move. Name them in x.")
+                Notice("skipped", f"Left out {quote_some(moving)}, since times and ids always move. Name them in x.")
             )
         groups = len(Groups.crossing(inputs["group_by"])) if inputs.get("group_by") else 0
         return Reference(weighted="sample_weight" in inputs, features=features, groups=groups, warnings=tuple(warnings))
@@ -123,10 +124,19 @@ def _paired(current: Inputs, reference: Inputs) -> dict[str, tuple[Side, Side]]:
     return {name: (side, others[name]) for name, side in sides_of(current, "x").items()}
 
 
-def _is_clock(column: Column) -> bool:
+def _always_moves(name: str, column: Column) -> bool:
     """A column that the request named has an origin, and stays."""
+    return not column.origin and (_is_clock(column) or _is_identifier(name, column))
+
+
+def _is_identifier(name: str, column: Column) -> bool:
+    is_so_named = column.values.dtype.kind in "iu" and set(words(name)[-1:]) <= set(IDENTIFIER)
+    return is_so_named and len(column.factors[0]) > len(column) / 2
+
+
+def _is_clock(column: Column) -> bool:
     is_dated = any(column.texts or ()) and all(DATE.match(text) for text in (column.texts or ())[:20] if text)
-    return not column.origin and (is_dated or _held(column) == "times")
+    return is_dated or _held(column) == "times"
 
 
 def _held(column: Column) -> str:
