@@ -1,3 +1,5 @@
+import unicodedata
+
 import numpy as np
 import pytest
 
@@ -76,3 +78,15 @@ def test_every_case_of_the_benchmark_has_a_finite_estimate():
     work.supervisor.reset(token)
     assert not [name for name, each in found.items() if not (0 < each.seconds < np.inf and 0 < each.memory < np.inf)]
     assert {"roc_auc", "silhouette", "consensus", "ndcg", "regression"} <= {name.split("/")[1] for name in found}
+
+
+def test_a_label_of_heaped_accents_is_never_normalised_whole(monkeypatch):
+    """That takes quadratic time with the interpreter held, which no estimate foresees and no checkpoint stops."""
+    lengths, normalize = [], unicodedata.normalize
+    monkeypatch.setattr(
+        unicodedata, "normalize", lambda form, text: lengths.append((form, len(text))) or normalize(form, text)
+    )
+    label = "a" + "\u0301" * 2000 + "\u0316" * 2000
+    assert ask_many("classification", y_true=[label, "b"], y_pred=["b", "b"])["metrics"]["accuracy"]["value"] == 0.5
+    assert {form for form, _ in lengths} == {"NFC", "NFKC"}
+    assert max(length for _, length in lengths) <= 256

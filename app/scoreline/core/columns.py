@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,11 @@ PIECE = re.compile(r".{1,256}(?![^\0-\u02ff])|.{1,256}", re.DOTALL)
 """Up to 256 characters, cut if possible before one that never joins its neighbour."""
 
 
-def compose(text: str) -> str:
+def compose(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
     """Unicode's composed form. It is found a piece at a time, since a run of accents takes quadratic time."""
     if len(text) <= 256 or text.isascii():
-        return unicodedata.normalize("NFC", text)
-    return "".join([unicodedata.normalize("NFC", piece) for piece in PIECE.findall(text)])
+        return unicodedata.normalize(form, text)
+    return "".join([unicodedata.normalize(form, piece) for piece in PIECE.findall(text)])
 
 
 class Role(Enum):

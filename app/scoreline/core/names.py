@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import TypeAlias
-from unicodedata import normalize
+
+from scoreline.core.columns import compose
 
 Words: TypeAlias = tuple[str, ...]
 
@@ -27,7 +28,7 @@ def _words(name: str) -> Words:
 def alike_but_for_case(values: Iterable[object]) -> list[str]:
     """The texts that differ from another only by letter case, white space, width or a final full stop."""
     texts = [value for value in values if isinstance(value, str)]
-    folded = [" ".join(normalize("NFKC", text).split()).casefold().removesuffix(".") for text in texts]
+    folded = [" ".join(compose(text, "NFKC").split()).casefold().removesuffix(".") for text in texts]
     if len(set(folded)) == len(folded):
         return []
     counts = Counter(folded)
