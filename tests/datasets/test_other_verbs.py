@@ -71,3 +71,11 @@ def test_a_source_past_the_limit_or_beside_a_table_or_without_a_root_is_refused(
     monkeypatch.setitem(vars(GATHERED_VALUES), "most", ROWS)
     with pytest.raises(scoreline.Invalid, match="needs all rows at once"):
         scoreline.search("classification", source=str(root))
+
+
+@pytest.mark.parametrize("versus", ["rest", {"site": "a"}], ids=["rest", "named"])
+def test_versus_of_an_area_needs_no_interval_to_be_asked_for(columns, root, versus):
+    fields = {"metrics": ["roc_auc", "average_precision", "accuracy"], "group_by": "site", "versus": versus}
+    got = answer("evaluate", "classification", upload({"source": "runs", **fields}), Backend(str(root)))
+    want = answer("evaluate", "classification", upload({"rows": pa.table(columns).to_pylist(), **fields}))
+    assert_same(json.loads(got), json.loads(want))

@@ -26,6 +26,7 @@ from scoreline.core.engine.task import Task
 from scoreline.core.engine.unused import unused_columns
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.analysis import Intervals
+from scoreline.core.inference.versus import Versus
 from scoreline.datasets.batches import Batch, Rules
 from scoreline.datasets.cache import SummaryCache
 from scoreline.datasets.dataset import Dataset, can_gather
@@ -148,7 +149,7 @@ class Scoring:
 
     def _dry_run(self, few: Observations, asked: Asked, sort: RangeSort | None) -> DryRun:
         context, dry_run = few.context, DryRun(few.rows, sort)
-        with_interval = any(type(analysis) is Intervals for analysis in asked.analyses)
+        with_interval = any(type(analysis) in (Intervals, Versus) for analysis in asked.analyses)
         for scorer in asked.scorers or self.task.default_scorers(context):
             try:
                 settled = scorer.settled(context)

@@ -8,9 +8,11 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 
 from scoreline.core.arrays import Ints
+from scoreline.core.engine.outcome import CHARACTERS_A_VALUE
 from scoreline.core.errors import Notice
 from scoreline.core.inference.checks.judging import OUTCOMES, PASS, Check, Judgement
 from scoreline.writers.arrow import numbers, texts
+from scoreline.writers.documents import values_in_key
 from scoreline.writers.encoding import Deferred, records
 from scoreline.writers.tables import with_warnings
 from scoreline.writers.text import aligned, printable, shown, warning_lines
@@ -32,12 +34,14 @@ def check_document(check: Check) -> dict[str, Any]:
 def _rule_document(judgement: Judgement) -> dict[str, Any]:
     estimates = judgement.estimates
     places = np.arange(len(judgement.outcomes) if estimates.groups or estimates.labels else 0)
+    size = 2 * len(FIGURES) + (values_in_key(estimates.groups) if estimates.groups else 0)
+    size += max((len(str(label)) for label in estimates.labels or ()), default=0) // CHARACTERS_A_VALUE
     return {
         "name": judgement.rule.name,
         "metric": judgement.rule.scorer.key,
         **{name: column[0] for name, column in _parts(judgement, judgement.order[:1]).items()},
         "warnings": judgement.estimates.warnings,
-        "groups": Deferred(len(places), lambda span: records(_parts(judgement, places[span])), 2 * len(FIGURES)),
+        "groups": Deferred(len(places), lambda span: records(_parts(judgement, places[span])), size),
     }
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from scoreline.core.engine.evaluator import Evaluation
-from scoreline.core.engine.groups import Key
+from scoreline.core.engine.groups import Groups, Key
 from scoreline.core.engine.outcome import CHARACTERS_A_VALUE, Outcome
 from scoreline.core.engine.results import COLUMNS, Result
 from scoreline.core.engine.slices import Slices
@@ -75,9 +75,12 @@ def group_documents(slices: Slices, **fields: Cells) -> Deferred:
             {"key": groups.keys_of(span), **numbers, **{name: each[0](span) for name, each in fields.items()}}
         )
 
-    # Each group echoes its key, which a long label can make large.
-    key = sum(len(name) + _mean_length(each) for name, each in groups.columns.items())
-    return Deferred(len(slices), part, int(key) // CHARACTERS_A_VALUE + sum(size for _, size in fields.values()))
+    return Deferred(len(slices), part, values_in_key(groups) + sum(size for _, size in fields.values()))
+
+
+def values_in_key(groups: Groups) -> int:
+    """Each group echoes its key, which a long label can make large."""
+    return int(sum(len(name) + _mean_length(each) for name, each in groups.columns.items())) // CHARACTERS_A_VALUE
 
 
 def metrics_in_groups(slices: Slices, wholes: Sequence[Result]) -> Cells:

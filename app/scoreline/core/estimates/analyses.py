@@ -95,10 +95,14 @@ def _paired_tests(analysis: PairedTests, parts: Sequence[Part], observations: Ob
 @cost_of.register
 def _scanning(analysis: Scanning, parts: Sequence[Part], observations: Observations) -> Cost:
     """Each column and pair of columns is tallied, and each of a few candidates is scored with its rest."""
-    tallies = analysis.columns + (math.comb(analysis.columns, 2) if analysis.depth > 1 else 0)
+    columns, cells = len(analysis.bins), sum(analysis.bins)
+    tallies = columns + (math.comb(columns, 2) if analysis.depth > 1 else 0)
+    cells += (cells**2 - sum(bins**2 for bins in analysis.bins)) // 2 if analysis.depth > 1 else 0
+    # Every tally is kept, but only one at a time is summed over all the ranges of its bins.
+    tables = 16 * cells + 1000 * tallies + min(100_000 * tallies, 32 << 20)
     rows, checks = observations.rows.size, intervals_cost(Intervals(), parts, observations)
-    seconds = rows * (tallies + 4 * analysis.columns) * DRAW / 2 + 5 * tallies * CALL + 2 * checks.seconds
-    return Cost(seconds, checks.memory + rows * (64 + 32 * analysis.columns) + 100_000 * tallies)
+    seconds = rows * (tallies + 4 * columns) * DRAW / 2 + 5 * tallies * CALL + 2 * checks.seconds
+    return Cost(seconds, checks.memory + rows * (64 + 32 * columns) + tables)
 
 
 @cost_of.register

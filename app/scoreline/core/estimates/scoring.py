@@ -96,4 +96,4 @@ def _in_words(workload: Workload, metrics: int) -> str:
         words += f" for {len(workload.models)} models"
     if workload.groups:
         words += f" in {len(workload.groups):,} groups"
-    return words + "".join(f", and {analysis.name}" for analysis in workload.analyses)
+    return words + "".join(f", and {analysis.title}" for analysis in workload.analyses)

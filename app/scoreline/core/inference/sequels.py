@@ -26,7 +26,9 @@ class PairedTests(Sequel):
 
 @dataclass(frozen=True)
 class Scanning(Sequel):
-    columns: int
+    bins: Sequence[int]
+    """The most that each column is cut into."""
+
     depth: int
 
     name = "a search"

@@ -11,7 +11,7 @@ from scoreline.core.engine.models import LONE, Model, align_together, observe
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.engine.workload import Workload
-from scoreline.core.errors import Invalid, Notice
+from scoreline.core.errors import Invalid, Notice, TooLarge
 from scoreline.core.inference.baselines import Baseline
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.versus import Versus
@@ -86,7 +86,7 @@ class Scoring:
         """A part that is refused leaves the rest of the report standing. Each cause is told once."""
         try:
             yield
-        except Invalid as refusal:
+        except (Invalid, TooLarge) as refusal:
             if not any(refusal.detail in notice.message for notice in self.warnings):
                 self.warnings.append(Notice("skipped", f"Left out {part}. {refusal.detail}"))
 

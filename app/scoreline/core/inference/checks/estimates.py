@@ -53,6 +53,7 @@ class Estimates:
 class Sizes(Analysis):
     """Notes the effective number of units behind each result."""
 
+    name = "effective sizes"
     by_group = True
 
     def add(self, results: Sequence[Result], observations: Observations) -> None:
@@ -68,6 +69,10 @@ class Among(Analysis):
     keys: Container[str]
     analysis: Analysis
     by_group = True
+
+    @property
+    def title(self) -> str:
+        return self.analysis.title
 
     def for_groups(self, groups: Groups) -> Self:
         return replace(self, analysis=self.analysis.for_groups(groups))

@@ -21,6 +21,11 @@ SAMPLED_ROWS = 4096
 MICROSECONDS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1)
 
 
+def most_bins(column: Column) -> int:
+    """A bound on the size of its coarse grid, which reads no rows."""
+    return 2 + (FEW_VALUES if column.texts is None else min(len(column.texts), MOST_CATEGORIES))
+
+
 @dataclass(frozen=True, eq=False)
 class Feature:
     name: str

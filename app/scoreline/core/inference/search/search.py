@@ -27,7 +27,7 @@ from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.inference.contrast import LEAST_P, Contrasts
 from scoreline.core.inference.intervals.analysis import Intervals, factor_of
 from scoreline.core.inference.intervals.effective_size import Evidence
-from scoreline.core.inference.search.conditions import Feature, Grid
+from scoreline.core.inference.search.conditions import Feature, Grid, most_bins
 from scoreline.core.inference.search.harm import Harm
 from scoreline.core.inference.search.scan import Candidate, Scan
 from scoreline.core.inference.sequels import Scanning
@@ -67,7 +67,8 @@ class Search:
         """It takes the first of `scorers` that the data allows."""
         SEARCHED_COLUMNS.check(len(over), "over")
         analyses = [analysis.for_task(task) for analysis in (self.intervals, *self.analyses)]
-        evaluation = _first_allowed(task, inputs, scorers, [*analyses, Scanning(len(over), self.depth)])
+        scanning = Scanning([most_bins(column) for column in over.values()], self.depth)
+        evaluation = _first_allowed(task, inputs, scorers, [*analyses, scanning])
         (whole,), observations = evaluation.results, evaluation.observations
         with np.errstate(all="ignore"), evaluation.model.blamed():
             harm = _harm_of(whole, observations)
