@@ -309,3 +309,8 @@ def test_a_rules_rows_keep_the_classes_of_the_whole_request():
     reply = scoreline.check("classification", table, rules=[{"metric": "recall", "min": 0.8, "where": {"site": "a"}}])
     macro = metrics.recall_score(table["y_true"][:100], table["y_pred"][:100], average="macro")
     assert (reply.rules[0].outcome, reply.rules[0].value) == ("fail", macro)
+
+
+def test_folds_without_two_models_has_no_effect_and_says_so():
+    reply = scoreline.check("statistics", x=[1, 2, 3.5, 5], rules=[{"metric": "mean", "max": 1}], folds=5)
+    assert [each.message for each in reply.warnings] == ["folds had no effect, since no rule uses it."]

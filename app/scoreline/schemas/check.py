@@ -26,6 +26,8 @@ from scoreline.schemas.requests import Selection, compose, example_of
 from scoreline.schemas.tasks import FIELDS
 
 MOST_RULES = 200
+OF_PAIRS = ("permutations", "folds")
+"""The settings that only a rule on two models uses."""
 
 
 class RuleFields(Slicing):
@@ -178,7 +180,7 @@ class CheckRequest(CompareRequest):
 
     def intervals(self) -> Intervals:
         given = self.interval.sent() if isinstance(self.interval, IntervalOptions) else {}
-        return Intervals(**given | {name: value for name, value in self.settings().items() if name != "permutations"})
+        return Intervals(**given | {name: value for name, value in self.settings().items() if name not in OF_PAIRS})
 
     def checked_rules(self, task: Task) -> list[Rule]:
         scorers = {scorer.key: scorer for scorer in (self.scorers(task) if self.metrics else None) or ()}
@@ -204,6 +206,7 @@ class CheckRequest(CompareRequest):
         idle += (
             ["versus"] if self.versus and not any(self.versus_of(rule) is self.versus for rule in self.rules) else []
         )
+        idle += [name for name in OF_PAIRS if getattr(self, name) and not any(rule.against for rule in self.rules)]
         keys = (item.get("key", item.get("name")) if isinstance(item, dict) else item for item in self.metrics or ())
         idle += [f"The metric {key}" for key in keys if key not in named]
         return [errors.Notice("unused_option", f"{name} had no effect, since no rule uses it.") for name in idle]
