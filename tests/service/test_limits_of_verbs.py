@@ -54,3 +54,9 @@ def test_a_report_leaves_out_a_search_that_the_memory_cannot_hold(ask):
     assert refusal(ask, "search", **scored(200), over=over).status == 413
     report = ask("report", **scored(200), over=over, format="json")
     assert any("Left out the search" in each["message"] for each in report["warnings"])
+
+
+@pytest.mark.parametrize("format", ["json", "html"])
+def test_keys_count_towards_the_memory_of_a_report(ask, format):
+    problem = refusal(ask, "report", **scored(2000), group_by={"k" * 60_000: np.arange(2000)}, format=format)
+    assert (problem.status, "the keys of the groups" in problem.detail) == (413, True)

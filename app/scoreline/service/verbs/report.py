@@ -12,6 +12,7 @@ from scoreline.schemas import replies
 from scoreline.schemas.report import ReportReply, report_request
 from scoreline.service.operation import Operation
 from scoreline.service.reporting.gathering import report_on
+from scoreline.service.typed import Items
 from scoreline.service.verb import Job, Verb, on_task
 from scoreline.service.verbs.search import names_columns
 from scoreline.writers.encoding import ENCODER
@@ -56,7 +57,11 @@ def _reply(report: Report) -> ReportReply:
 
 
 def _as_json(report: Report) -> bytes:
-    return ENCODER.encode(_reply(report).model_dump(exclude_unset=True))
+    reply = _reply(report)
+    if isinstance(groups := reply.groups, Items):
+        # As `evaluate` writes them: a piece at a time, and within the limit of a reply.
+        return ENCODER.encode(reply.model_dump(exclude_unset=True, exclude={"groups"}) | {"groups": groups.documents})
+    return ENCODER.encode(reply.model_dump(exclude_unset=True))
 
 
 def _operations() -> Iterator[Operation]:
