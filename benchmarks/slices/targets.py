@@ -17,11 +17,11 @@ from benchmarks.targets import MILLION, SECONDS, Figures
 FEW_ROWS, COLUMNS, VALUES = 50_000, 25, 5
 PLANTED = {"c03": 1, "c17": 4}
 PEAK = """
-import resource
 from benchmarks.slices.targets import MILLION, search, weak_table
 
 search(weak_table(MILLION))
-print(1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+# Unlike ru_maxrss, this does not start from the peak of the parent.
+print(1024 * int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]))
 """
 
 

@@ -19,6 +19,26 @@ SLOW_SECONDS = 0.5
 EARNEST_BYTES = 1 << 20
 """A large upload is taken at its word only once it has sent this much."""
 
+JOINED_BYTES = 32 << 20
+"""Up to here a body is joined from its pieces, which is faster. A longer one grows in place, in half the memory."""
+
+
+class Pieces:
+    """As much of `BytesIO` as an upload needs."""
+
+    def __init__(self) -> None:
+        self._pieces, self._size = list[bytes](), 0
+
+    def write(self, piece: bytes) -> None:
+        self._pieces.append(piece)
+        self._size += len(piece)
+
+    def tell(self) -> int:
+        return self._size
+
+    def getvalue(self) -> bytes:
+        return b"".join(self._pieces)
+
 
 class Incoming:
     """A request whose body has yet to arrive."""
@@ -32,8 +52,7 @@ class Incoming:
         """Its memory stays claimed until `release`."""
         declared = int(self.headers.get(b"content-length", 0))
         _check_size(declared, settings, capacity)
-        # BytesIO grows in place and hands its buffer over without a copy; joining chunks would need twice the memory.
-        buffer = BytesIO()
+        buffer = Pieces() if 0 < declared <= JOINED_BYTES else BytesIO()
         has_more = await self._receive_piece(buffer, settings.stall_seconds)
         if buffer.tell() > declared:
             _check_size(buffer.tell(), settings, capacity)
@@ -56,7 +75,7 @@ class Incoming:
             claim.shrink_to(0)
 
     async def _receive_rest(
-        self, buffer: BytesIO, has_more: bool, declared: int, settings: Settings, capacity: Capacity
+        self, buffer: Pieces | BytesIO, has_more: bool, declared: int, settings: Settings, capacity: Capacity
     ) -> None:
         quick, heavy = self._claims = [Claim(capacity.quick.uploads), Claim(capacity.heavy.uploads)]
         loop, is_slow = asyncio.get_running_loop(), False
@@ -80,7 +99,7 @@ class Incoming:
             _check_size(buffer.tell(), settings, capacity)
             is_slow = loop.time() >= timer.when()
 
-    async def _receive_piece(self, buffer: BytesIO, seconds: float) -> bool:
+    async def _receive_piece(self, buffer: Pieces | BytesIO, seconds: float) -> bool:
         """Whether more follows. The clock runs over a whole piece, so a trickle does not keep an upload alive."""
         goal, has_more = buffer.tell() + PIECE_BYTES, True
         try:
