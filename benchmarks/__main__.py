@@ -2,6 +2,7 @@
 
 import argparse
 import fnmatch
+import random
 import sys
 import time
 import warnings
@@ -35,6 +36,9 @@ def main() -> int:
     )
     parser.add_argument("--list", action="store_true", help="print the names of the rows, and run nothing")
     parser.add_argument("--write", action="store_true", help="put the figures into docs/benchmarks.md")
+    parser.add_argument(
+        "--one-in", type=int, default=1, metavar="N", help="run one in N of the sweep's rows, at random"
+    )
     arguments = parser.parse_args()
     patterns = arguments.patterns or ["targets", "sweep"]
     if arguments.write and not set(patterns) <= {"targets", "sweep"}:
@@ -57,6 +61,8 @@ def main() -> int:
         if not any(matches(row, pattern) for row in everything):
             parser.error(f"no row matches {pattern}; --list names them")
     rows = [row for row in everything if any(matches(row, pattern) for pattern in patterns)]
+    chance = random.Random(0)
+    rows = [row for row in rows if not row.name.startswith("sweep/") or not chance.randrange(arguments.one_in)]
     if arguments.list:
         print(*(row.name for row in rows), sep="\n")
         return 0
@@ -82,7 +88,7 @@ def main() -> int:
     total = f"{len(results)} figures in {time.monotonic() - start:.0f} s: {missed} missed, {len(failures)} rows failed."
     print("", *failures.values(), total, sep="\n")
     if arguments.write:
-        report.write(results, list(failures))
+        report.write(results, list(failures), one_in=arguments.one_in)
     return 1 if missed or failures else 0
 
 

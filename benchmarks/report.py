@@ -24,6 +24,7 @@ HEADLINES = (
     "csv",
     "doors/groups",
     "doors/command",
+    "report",
     "slices/search",
     "slices/versus",
 )
@@ -122,7 +123,7 @@ def chart(results: Results) -> str:
     return vl_convert.vegalite_to_svg(specification)
 
 
-def write(results: Results, failed: Sequence[str], page: Path = PAGE) -> None:
+def write(results: Results, failed: Sequence[str], page: Path = PAGE, one_in: int = 1) -> None:
     """A suite that did not run keeps its figures."""
     sections = {"hardware": hardware() + (f" These rows failed: {', '.join(failed)}." if failed else "")}
     if targets := [result for result in results if result[0].name.startswith("targets/")]:
@@ -133,7 +134,8 @@ def write(results: Results, failed: Sequence[str], page: Path = PAGE) -> None:
         sections["missed"] = table(missed) if missed else "None."
         sections["targets"] = table(targets)
     if sweep := [result for result in results if result[0].name.startswith("sweep/")]:
-        sections |= {"overview": overview(sweep), "sweep": sweep_tables(sweep)}
+        share = f"These are one in {one_in} of the cases, drawn at random (`--one-in {one_in}`).\n\n" * (one_in > 1)
+        sections |= {"overview": share + overview(sweep), "sweep": share + sweep_tables(sweep)}
     for each in (page, page.with_name(ALL_FIGURES)):
         text = each.read_text()
         for name, content in sections.items():
