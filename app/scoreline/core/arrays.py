@@ -58,6 +58,10 @@ def factorise(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     """The distinct values of a flat array, ascending, and each value's position among them."""
     if values.dtype.kind == "b":
         values = values.view(np.int8)
+    if values.dtype.kind == "M" and not np.isnat(values).any():
+        # Only plain numbers have a vectorised sort.
+        distinct, places = factorise(values.view(np.int64))
+        return distinct.view(values.dtype), places
     if values.dtype.kind in "iu" and values.size:
         low, high = int(values.min()), int(values.max())
         if high - low <= max(DENSE_SPAN, 8 * values.size) and high <= np.iinfo(np.intp).max:

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Ints, factorise
+from scoreline.core.arrays import Ints, factorise, rows_of
 from scoreline.core.caching import cached_property
 from scoreline.core.segments import cells_of, owners_of, starts_of
 
@@ -113,7 +113,7 @@ class Column:
         missing = None if self.missing is None else self.missing[cells]
         if missing is not None and not missing.any():
             missing = None
-        return replace(self, values=self.values[cells], missing=missing, lengths=lengths)
+        return replace(self, values=rows_of(self.values, cells), missing=missing, lengths=lengths)
 
     def rows_with(self, cells: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Which rows hold at least one of the marked cells."""

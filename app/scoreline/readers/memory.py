@@ -147,7 +147,8 @@ def _as_arrow(array: Any) -> Any:
     import pyarrow as pa
 
     if type(array) is not np.ndarray or array.dtype.kind != "U" or not array.nbytes:
-        return pa.array(array)
+        # NaN is missing to us as it is, so pyarrow need not search a pandas column for it.
+        return pa.array(array, from_pandas=False if getattr(array, "dtype", None) == np.float64 else None)
     cells = pa.py_buffer(np.ascontiguousarray(array).view(np.uint8))
     coded = pa.Array.from_buffers(pa.binary(array.itemsize), len(array), [None, cells]).dictionary_encode()
     texts = np.frombuffer(coded.dictionary.buffers()[1], array.dtype, len(coded.dictionary))

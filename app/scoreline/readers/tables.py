@@ -23,8 +23,7 @@ Stored: TypeAlias = Any
 """A column before a field gives it a type: a pyarrow array, which `Cells` wraps if it is untyped text.
 
 JSON's values stay in a list, since one JSON column may mix types, and small requests must not wait for pyarrow.
-The files of a source give a `Column`, which has its type already.
-A key that is drawn from two tables is a `Column` already.
+The files of a source, and a key that is drawn from two tables, give a `Column`, which has its type already.
 """
 
 
@@ -94,8 +93,6 @@ def take(stored: Stored, rows: Ints) -> Stored:
     work.checkpoint()
     if type(stored) is list:
         return list(map([*stored, None].__getitem__, rows.tolist()))
-    if isinstance(stored, Column):
-        return stored.take(rows)
     if isinstance(stored, Column):
         return stored.take(rows)
     import pyarrow as pa

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from scoreline.core.arrays import Ints, factorise
 from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, Unreadable, quote
 from scoreline.core.segments import starts_of
@@ -19,6 +20,7 @@ from scoreline.readers.lists import VECTOR_FIELDS, from_long_list
 
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 TEXTS = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
+MANY_TEXTS, SAMPLE, SHORTEST_RUN = 50_000, 1000, 8
 
 
 @contextmanager
@@ -45,9 +47,9 @@ def from_arrow(array: Any, role: Role, field: str) -> Column:
     """Convert a pyarrow Array or ChunkedArray. The result may share its memory, and is then read-only."""
     array = whole(array)
     if isinstance(array.type, pa.UuidType):
-        coded = array.storage.dictionary_encode()
-        texts = pa.array([str(UUID(bytes=key)) for key in coded.dictionary.to_pylist()], pa.string())
-        array = pa.DictionaryArray.from_arrays(coded.indices, texts)
+        keys = array.storage.dictionary_encode()
+        texts = pa.array([str(UUID(bytes=key)) for key in keys.dictionary.to_pylist()], pa.string())
+        array = pa.DictionaryArray.from_arrays(keys.indices, texts)
     if isinstance(array, pa.ExtensionArray):
         array = array.storage
     if is_vector(array.type):
@@ -97,6 +99,51 @@ def from_texts(texts: Sequence[str], nulls: frozenset[str] = frozenset()) -> Any
     return pa.Array.from_buffers(TEXTS[0], len(texts), buffers)
 
 
+def coded(texts: Any) -> Any:
+    """As `dictionary_encode`, which hashes every row. Single letters need no hash, and a run of one text only one."""
+    if len(texts) < MANY_TEXTS or texts.null_count or texts.type not in (pa.string(), pa.large_string()):
+        return texts.dictionary_encode()
+    import pyarrow.compute as pc
+
+    def are_letters(some: Any) -> bool:
+        return bool(to_numpy(pc.binary_length(some)).max() <= 1)
+
+    def run_starts(some: Any) -> Ints:
+        return np.flatnonzero(np.append(True, to_numpy(pc.not_equal(some[1:], some[:-1]))))
+
+    if are_letters(texts[:SAMPLE]) and are_letters(texts):
+        distinct, codes = factorise(_letters(texts))
+        dictionary = from_texts([chr(letter) if letter >= 0 else "" for letter in distinct.tolist()])
+    elif len(run_starts(texts[:SAMPLE])) * SHORTEST_RUN <= SAMPLE:
+        runs = texts.take(_from_integers(starts := run_starts(texts))).dictionary_encode()
+        dictionary = runs.dictionary
+        codes = to_numpy(runs.indices).astype(np.int64).repeat(np.diff(starts, append=len(texts)))
+    else:
+        return texts.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(_from_integers(codes), dictionary, safe=False)
+
+
+def _letters(texts: Any) -> NDArray[Any]:
+    """The one byte of each text, or -1 for none."""
+    offsets = offsets_of(texts)
+    letters = np.frombuffer(texts.buffers()[2] or b"", np.int8)[offsets[0] : offsets[-1]]
+    if len(letters) == len(texts):
+        return letters
+    padded = np.full(len(texts), -1, np.int8)
+    padded[offsets[1:] > offsets[:-1]] = letters
+    return padded
+
+
+def offsets_of(texts: Any) -> NDArray[Any]:
+    """Where each string starts in the array's buffer of letters, and where the last ends."""
+    kind = np.int64 if texts.type == pa.large_string() else np.int32
+    return np.frombuffer(texts.buffers()[1], kind, texts.offset + len(texts) + 1)[texts.offset :]
+
+
+def _from_integers(values: Ints) -> Any:
+    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
+
+
 def _bits(array: Any, buffer: int) -> NDArray[np.bool_]:
     packed = np.frombuffer(array.buffers()[buffer], np.uint8)
     return np.unpackbits(packed, count=array.offset + len(array), bitorder="little")[array.offset :].view(np.bool_)
@@ -114,7 +161,7 @@ def _flat(array: Any, role: Role, field: str) -> Column:
         return _flat(array.cast(pa.string()), role, field)
     if (kind in TEXTS or pa.types.is_fixed_size_binary(kind)) and role is not Role.NUMBERS:
         array = array if kind in TEXTS else array.cast(pa.binary())
-        return _decoded(array.dictionary_encode(), role, field)
+        return _decoded(coded(array), role, field)
     if pa.types.is_dictionary(kind):
         return _decoded(array, role, field)
     if pa.types.is_decimal(kind):
@@ -137,7 +184,7 @@ def _flat(array: Any, role: Role, field: str) -> Column:
 
 
 def _decoded(array: Any, role: Role, field: str) -> Column:
-    dictionary, codes = array.dictionary, to_numpy(array.indices).astype(np.int64)
+    dictionary, codes = array.dictionary, to_numpy(array.indices).astype(np.int64, copy=False)
     if dictionary.type not in TEXTS:
         distinct = _flat(dictionary, role, field)
     elif role is Role.NUMBERS:

@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 from scoreline.core import work
 from scoreline.core.arrays import Ints
-from scoreline.readers.arrow.arrays import to_numpy
+from scoreline.readers.arrow.arrays import offsets_of, to_numpy
 
 Words = NDArray[np.uint64]
-OFFSETS = {pa.string(): np.int32, pa.large_string(): np.int64}
 LONGEST_KEY = 48
 BLOCK = 1 << 15
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -42,11 +41,10 @@ def _words(keys: Any) -> Words | None:
     """A column of 64-bit words for each key, equal only for equal keys. None unless they are integers or short text."""
     if keys.type == pa.int64():
         return np.concatenate(list(map(to_numpy, keys.chunks))).view(np.uint64)[None]
-    if keys.type not in OFFSETS:
+    if keys.type not in (pa.string(), pa.large_string()):
         return None
     blocks = [chunk[start : start + BLOCK] for chunk in keys.chunks for start in range(0, len(chunk), BLOCK)]
-    bounds = [np.frombuffer(each.buffers()[1], OFFSETS[keys.type], each.offset + len(each) + 1) for each in blocks]
-    bounds = [offsets[block.offset :] for block, offsets in zip(blocks, bounds, strict=True)]
+    bounds = list(map(offsets_of, blocks))
     if (longest := max(int(np.diff(each).max()) for each in bounds)) >= LONGEST_KEY:
         return None
     count, start = longest // 8 + 1, 0

@@ -15,7 +15,7 @@ from scoreline.core import work
 from scoreline.core.arrays import EXACT_INTEGERS, Floats, factorise
 from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.arrow.arrays import to_numpy, whole
+from scoreline.readers.arrow.arrays import coded, offsets_of, to_numpy, whole
 from scoreline.readers.assembly import float_column, marked, text_column
 from scoreline.readers.lists import from_list
 from scoreline.readers.sheets.notation import NUMBER, AmbiguousNumber, Notation, infer_notation
@@ -50,9 +50,9 @@ class Cells:
         return replace(self, array=self.array.take(rows), rows=rows if self.rows is None else self.rows.take(rows))
 
     def distinct(self) -> "Distinct":
-        coded = whole(self.array).dictionary_encode()
-        texts = [*map(str.strip, coded.dictionary.to_pylist()), *[""] * bool(coded.null_count)]
-        codes = to_numpy(coded.indices.fill_null(len(texts) - 1) if coded.null_count else coded.indices)
+        array = coded(whole(self.array))
+        texts = [*map(str.strip, array.dictionary.to_pylist()), *[""] * bool(array.null_count)]
+        codes = to_numpy(array.indices.fill_null(len(texts) - 1) if array.null_count else array.indices)
         if self.rows is None:
             return Distinct(codes, texts)
         # The rows that were left out have no say in the type.
@@ -131,7 +131,7 @@ def many_numbers(cells: Cells) -> Column | None:
         if pc.any(pc.match_substring(array, ".")).as_py():
             return None
         array = pc.replace_substring(array, ",", ".")
-    starts, letters = np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset), array.buffers()[2]
+    starts, letters = offsets_of(array), array.buffers()[2]
     first, second = (np.frombuffer(letters, np.uint8).take(starts[:-1] + step, mode="clip") for step in (0, 1))
     is_plain = (first - ord("1") < 9) | (first == ord("0")) & (second == ord("."))
     others = np.flatnonzero(~is_plain | (starts[1:] == starts[:-1]))
@@ -161,7 +161,7 @@ def _column(pick: Pick, cells: Cells, distinct: Distinct, values: list[Any] | No
     are_codes = all(map(_is_value, present)) and not MISSING_LABELS.issuperset(texts)
     if not (gaps := MISSING_WORDS if are_codes else cells.gaps).isdisjoint(texts):
         texts = ["" if text in gaps else text for text in texts]
-    blank = np.array([not text for text in texts])[codes] if "" in texts else None
+    blank = marked(np.array([not text for text in texts])[codes]) if "" in texts else None
     return text_column(codes.astype(np.int64, copy=False), texts, blank)
 
 

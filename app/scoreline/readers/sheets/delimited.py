@@ -18,7 +18,7 @@ import pyarrow.csv
 from scoreline.core import work
 from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, Unreadable
-from scoreline.readers.arrow.arrays import from_texts, to_numpy, whole
+from scoreline.readers.arrow.arrays import coded, from_texts, to_numpy, whole
 from scoreline.readers.json.values import count_byte
 from scoreline.readers.sheets.cells import MISSING_TEXTS
 from scoreline.readers.sheets.grid import HEAD_ROWS, Grid, Row, filled_width
@@ -34,6 +34,7 @@ SAMPLE_ROWS = 12
 LONGEST_LINE = 1 << 24
 HEAD = BLOCK_BYTES = 1 << 20
 TAIL = BLOCK = 1 << 14
+SCANNED_BYTES = 1 << 17
 CELL_BYTES = 8
 """However briefly a cell is written, it becomes this many bytes of a column."""
 WORTH_THREADS = 1 << 13
@@ -132,7 +133,9 @@ class Delimited(Grid):
 
     def _read(self, rows: Any, width: int, types: Types, mark: str) -> dict[int, Any]:
         types = types | dict.fromkeys(range(len(self.names), width), TEXT)
-        named = {str(place): kind for place, kind in types.items()}
+        # Single letters, such as 0 and 1, are quicker to code afterwards.
+        late = {place for place in types if types[place] is CODED and self._starts_with_letters(place)}
+        named = {str(place): TEXT if place in late else kind for place, kind in types.items()}
         table = pyarrow.csv.read_csv(
             pa.py_buffer(rows or b"\n"),
             pyarrow.csv.ReadOptions(
@@ -147,7 +150,11 @@ class Delimited(Grid):
                 decimal_point=mark,
             ),
         )
-        return {place: whole(table[str(place)]) for place in types}
+        columns = {place: whole(table[str(place)]) for place in types}
+        return columns | {place: coded(columns[place]) for place in late}
+
+    def _starts_with_letters(self, place: int) -> bool:
+        return all(len(cell) <= 1 for row in self._sample for cell in row[place : place + 1])
 
     def _without_empty_rows(self, columns: dict[int, Any], rows: Any, width: int) -> dict[int, Any] | None:
         """None if a cell lies beyond the header, or the rows with no cell at all cannot be told from the others."""
@@ -159,8 +166,7 @@ class Delimited(Grid):
                 return columns
         if len(self.names) == 1:
             return None
-        empty = rb'\n[%b" \t]++(?![^\r\n])' % self._separator.encode()
-        lines = len(re.findall(empty, rows)) + bool(re.match(empty[2:], rows))
+        lines = _count_empty_lines(rows, self._separator)
         if lines == np.count_nonzero(blank):
             return {place: array.filter(~blank) for place, array in columns.items()}
         return None if lines or BARE_RETURN.search(self._data) or not self._data.isascii() else columns
@@ -245,12 +251,28 @@ def _array(cells: list[str], kind: Any, mark: str) -> Any:
 
 
 def _blank(cells: Any) -> Any:
-    if cells.type == CODED:
+    if pa.types.is_dictionary(cells.type):
         texts = np.array([not text.strip() for text in cells.dictionary.to_pylist()], np.bool_)
         return texts[to_numpy(cells.indices)] if texts.any() else np.zeros(len(cells), np.bool_)
     if cells.type != pa.string():
         return to_numpy(cells.is_null()) if cells.null_count else np.zeros(len(cells), np.bool_)
     return to_numpy(pc.or_(pc.equal(pc.binary_length(cells), 0), pc.utf8_is_space(cells)))
+
+
+def _count_empty_lines(rows: memoryview, separator: str) -> int:
+    """Those of only separators, quotes and spaces. A line's first two bytes rule out nearly all the others."""
+    empty, codes = re.compile(rb'[%b" \t]++(?![^\r\n])' % separator.encode()), np.frombuffer(rows, np.uint8)
+
+    def among(starts: list[int]) -> int:
+        return sum(empty.match(rows, start) is not None for start in starts)
+
+    count = among([0, len(codes) - 1] if bytes(rows[-2:-1]) == b"\n" else [0])
+    for start in range(0, len(codes), SCANNED_BYTES):
+        work.checkpoint()
+        block = codes[start : start + SCANNED_BYTES + 2]
+        is_idle = (block <= ord('"')) | (block == ord(separator))
+        count += among((np.flatnonzero((block[:-2] == ord("\n")) & is_idle[1:-1] & is_idle[2:]) + start + 1).tolist())
+    return count
 
 
 def _quotes_are_plain(data: Bytes, start: int, separator: str) -> bool:
