@@ -69,6 +69,11 @@ class Case:
         columns = {name: value for name, value in data(metric.task, self.shape, rows).items() if name in wanted}
         return metric.example_options | columns | OPTIONS.get(metric.name, {}) | dict(self.options)
 
+    @property
+    def columns(self) -> set[str]:
+        """Those that are sent."""
+        return self.fields(SMALL).keys() - self.metric.options.keys()
+
     def is_taken(self) -> bool:
         return _is_taken(self)
 
@@ -146,9 +151,9 @@ def sibling_of(case: Case, rows: int) -> Case:
         is_stranger = other.metric.formula.__module__ != metric.formula.__module__
         return is_stranger, not has_peer(other, rows), apart
 
-    alike = (other for other in metrics if other is not metric and set(other.columns) >= set(metric.columns))
-    usual = next(filter(Case.is_taken, cases_of(metric)))
-    return min(filter(Case.is_taken, (Case(other, case.shape) for other in alike)), key=distance, default=usual)
+    others = (Case(other, case.shape) for other in metrics if other is not metric)
+    alike = (other for other in others if other.columns >= case.columns and other.is_taken())
+    return min(alike, key=distance, default=next(filter(Case.is_taken, cases_of(metric))))
 
 
 def against_peer(services: Services, case: Case, rows: int) -> Figures:
