@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
+from scoreline.readers.sheets import xlsx
 from scoreline.readers.upload import Part, Upload
 from scoreline.server.page.answer import VERB
 from scoreline.server.page.form import key_of
@@ -173,3 +174,21 @@ def test_a_proposed_slice_that_cannot_be_scored_gives_way():
 
 def test_a_damaged_file_gets_a_message():
     assert "Parquet" in Shown(b"PAR1\x15 cut short").problem
+
+
+def test_a_long_table_compares_its_models():
+    first = pd.DataFrame({"id": range(ROWS), "model": "new", "label": TRUTH, "score": CHANCE})
+    long = pd.concat([first, first.assign(model="old", score=CHANCE[::-1])])
+    for table in (long, long.drop(columns="id")):
+        shown = Shown(csv(table))
+        assert shown.figure("roc_auc") == AUC
+        assert "“new” beats “old”" in shown.text
+    assert list(Shown(csv(long[:-1])).marked) == ["missing"]
+    assert "“new” beats “old”" in Shown(csv(long[:-1]), typed={"missing": ['"drop"']}).text
+
+
+def test_a_workbook_is_unpacked_once(monkeypatch):
+    opened, checked = [], xlsx.checked
+    monkeypatch.setattr(xlsx, "checked", lambda *given: opened.append(1) or checked(*given))
+    assert Shown(tables.workbook(Data=tables.GERMAN)).figure("mean_absolute_error") == ERROR
+    assert len(opened) == 1

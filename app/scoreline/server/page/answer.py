@@ -87,9 +87,9 @@ class Visit:
 
     def _write(self, task: Task, fields: dict[str, Any]) -> None:
         files = self.files
-        others = {part: SentFile(files.openers[place]) for part, place in files.parts.items() if part != "data"}
+        others = {part: SentFile(files.opened[place]) for part, place in files.parts.items() if part != "data"}
         fields["format"] = "html"
-        payload = Payload(copied(fields) | others, files.openers[files.parts["data"]], limit=files.limit)
+        payload = Payload(copied(fields) | others, files.opened[files.parts["data"]], limit=files.limit)
         self.answer.report = prepare_payload(report.VERB, task, payload).reply().text
         self.answer.path, self.answer.fields, self.answer.parts = f"v1/report/{task.name}", key_of(fields), files.parts
 
@@ -107,6 +107,9 @@ class Visit:
         if refusal.code == "missing_value" and fields and (cells := _empty_cells(fields.survey, fields.used)):
             self._ask_to_drop()
             blamed, text = "missing", cells + _unpartnered(self.files)
+        elif refusal.code == "unmatched_rows" and blamed == "pair_by":
+            self._ask_to_drop()
+            blamed = "missing"
         elif refusal.code == "repeated_key" and "on" in controls:
             text = plainly(refusal.detail.replace("truth", "the second file", 1)).rpartition(" Keep one")[0] or text
             text += " Keep one of them, or match rows by more columns."

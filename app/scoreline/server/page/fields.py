@@ -13,6 +13,7 @@ from scoreline.schemas.tables import Proposal, SliceProposal
 from scoreline.server.page.files import EVERYTHING
 from scoreline.server.page.form import Control, Form
 from scoreline.service.profiling import MOST_NUMBERS, in_quarters
+from scoreline.service.reporting.long_tables import long_layout
 from scoreline.service.survey import Survey
 from scoreline.writers.plots.words import heading
 from scoreline.writers.report.wording import FIELD_NAMES, listed, name
@@ -148,7 +149,14 @@ class Fields:
         form, slices = self.form, dict[str, SliceProposal]()
         for each in self._slices():
             slices.setdefault(each.group_by, each)
-        usual = (each.group_by for each in self.proposal.slices if not each.unsure and each.group_by not in self.used)
+        taken, columns = self.used, self.survey.columns
+        shared = [self.values.get(field) for field in self.questions if field not in self.task.fields.predictions]
+        shared = [each for each in shared if isinstance(each, str) and each in columns]
+        others = {name: each for name, each in columns.items() if name in shared or name not in taken}
+        # Slicing by the column of models would keep the report from comparing them.
+        if long := long_layout(others, [columns[each] for each in shared]):
+            taken += [long.model_by, *long.pair_by]
+        usual = (each.group_by for each in self.proposal.slices if not each.unsure and each.group_by not in taken)
         control = Control("group_by", FIELD_NAMES["group_by"], voids=["buckets", "date_order"])
         column = form.menu(control, [(None, "None"), *((each, name(each)) for each in slices)], next(usual, None))
         if column is None:

@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from scoreline.core.errors import Invalid
 from scoreline.readers.filling import reading_of
 from scoreline.readers.join import Joined
-from scoreline.readers.tables import Opener, Table
+from scoreline.readers.tables import Opener, Reading, Table
 from scoreline.server.page.form import Control, Form
 from scoreline.service.survey import Survey
 from scoreline.writers.report.wording import name
@@ -44,6 +45,8 @@ class Files:
 
     fields: dict[str, Any] = field(default_factory=dict)
     unpartnered: tuple[int, int] = (0, 0)
+    opened: list[Opener] = field(default_factory=list)
+    """They give the tables that the form describes, so that no file is unpacked again for the report."""
 
     def read(self, form: Form) -> Survey:
         tables = self._open_asking(form)
@@ -72,6 +75,7 @@ class Files:
             raise
         self._offer(form, tables, known)
         form.require_answers()
+        self.opened = [partial(_as_opened, table, known) for table in tables]
         return tables
 
     def _offer(self, form: Form, tables: list[Table], known: set[str]) -> None:
@@ -101,6 +105,11 @@ class Files:
         form.require_answers()
         self.fields |= {"on": on} if on else {}
         return Joined(first, second, on, lambda _: False)
+
+
+def _as_opened(table: Table, options: set[str], reading: Reading) -> Table:
+    reading.used.update(options)
+    return table
 
 
 def ask(form: Form, option: str, why: str) -> None:

@@ -22,6 +22,7 @@ from scoreline.schemas.comparison import CompareReply, CompareRequest
 from scoreline.schemas.report import ModelReportRequest, ReportRequest, report_request
 from scoreline.schemas.requests import Selection
 from scoreline.schemas.search import SearchReply, search_request
+from scoreline.service.reporting.long_tables import with_models
 from scoreline.service.reporting.reference import drift_fields
 from scoreline.service.reporting.scoring import Scoring, drawn
 from scoreline.service.verbs import VERBS, search
@@ -40,7 +41,9 @@ def report_on(
 ) -> Report:
     """`where` tested the columns in `filtered`, and so made them differ from the reference."""
     with np.errstate(all="ignore"):
+        body, notices = with_models(task, body) if isinstance(body, ModelReportRequest) else (body, [])
         scoring = Scoring(task, body)
+        scoring.warnings += notices
         report = _first_model(scoring)
         if len(scoring.models) > 1:
             with scoring.optional("the comparison of the models"):
