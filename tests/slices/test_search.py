@@ -192,3 +192,14 @@ def test_a_flag_is_a_slice_whatever_marks_it(weak, other):
     flagged = with_errors(table, rng, table.is_new)[["y_true", "y_pred"]].assign(f=np.where(table.is_new, weak, other))
     (found,) = scoreline.search("classification", flagged).slices
     assert found.n == scoreline.metric("accuracy", flagged, where=found.where).n == table.is_new.sum()
+
+
+def test_each_slice_counts_its_own_dropped_rows():
+    table, rng = customers()
+    is_weak = (table.device == "tablet") & (table.day >= "2026-04-15")
+    table["y_pred"] = np.where(rng.random(ROWS) < 0.1 + 0.4 * is_weak, 1 - table.y_true, table.y_true)
+    table.loc[::7, "y_pred"] = np.nan
+    found = scoreline.search("classification", table, metric="accuracy", missing="drop")
+    where = found.slices[0].where
+    inside = (table.device == where["device"]) & (table.day >= where["day"]["gte"].removesuffix("Z"))
+    assert found.slices[0].n_dropped == found.table()["n_dropped"][0].as_py() == table.y_pred[inside].isna().sum()

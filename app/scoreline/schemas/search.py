@@ -66,6 +66,9 @@ class WeakSlice(Result):
     """The same in words, such as `device = tablet and age ≥ 61`."""
 
     n: int
+    n_dropped: int | None = None
+    """With `"missing": "drop"`, the rows that meet its conditions and were left out."""
+
     rest: Number
     """The value on all the other rows."""
 

@@ -35,6 +35,7 @@ def findings_document(findings: Findings) -> dict[str, Any]:
     evaluation, (whole,) = findings.evaluation, findings.evaluation.results
     slices = [
         {"where": each.where, "description": description(each.where), "n": each.n}
+        | ({} if each.n_dropped is None else {"n_dropped": each.n_dropped})
         | result_document(each.result)
         | {"rest": each.rest, "p_adjusted": each.p_adjusted}
         for each in findings.slices
@@ -48,13 +49,14 @@ def findings_table(findings: Findings) -> "pa.Table":
     slices, (whole,) = findings.slices, findings.evaluation.results
     # The result of all the rows comes first and is cut off, so that a table with no slices has its columns too.
     figures = figures_of([whole, *(each.result for each in slices)], [[None]] * (len(slices) + 1), 1)
+    counts = ["n"] if findings.evaluation.n_dropped is None else ["n", "n_dropped"]
     columns = {
         "slice": texts([description(each.where) for each in slices]),
         "metric": texts([whole.scorer.key] * len(slices)),
         **{name: column[1:] for name, column in figures.items()},
         **{
             name: array(np.array([getattr(each, name) for each in slices], kind))
-            for name, kind in (("rest", float), ("p_adjusted", float), ("n", int))
+            for name, kind in (("rest", float), ("p_adjusted", float), *((name, int) for name in counts))
         },
         "where": texts([ENCODER.encode(each.where).decode() for each in slices]),
         "warnings": texts([codes_of([*findings.evaluation.warnings, *each.result.warnings]) for each in slices]),

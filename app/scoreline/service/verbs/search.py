@@ -13,6 +13,7 @@ from scoreline.core.arrays import Floats, kinds
 from scoreline.core.catalogue import TASKS, find_task
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.fields import Fields
+from scoreline.core.engine.observations import align
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.inference.search.search import Findings
@@ -21,6 +22,7 @@ from scoreline.readers.document import read_document, validated
 from scoreline.readers.fields import fields_of
 from scoreline.readers.payload import Payload
 from scoreline.readers.times.instants import Calendar
+from scoreline.readers.where import Where
 from scoreline.schemas.search import SearchReply, SearchRequest, search_request
 from scoreline.service.operation import Operation
 from scoreline.service.profiling import DATE, describe, sampled_rows
@@ -62,7 +64,12 @@ def run(task: Task, request: SearchRequest, *, is_named: bool) -> Findings:
     if outputs:
         message = f"Left out {quote_some(outputs)}, which look like the truth or a prediction. Name them in over."
         findings.evaluation.warnings.append(Notice("skipped", message))
-    return findings
+    if findings.evaluation.n_dropped is None or not findings.slices:
+        return findings
+    if (lost := align(inputs, task.rows.unaligned).lost) is None:
+        return replace(findings, slices=[replace(each, n_dropped=0) for each in findings.slices])
+    counts = ((each, int(lost[Where.parse(each.where).mask(over)].sum())) for each in findings.slices)
+    return replace(findings, slices=[replace(each, n_dropped=count) for each, count in counts])
 
 
 def _scored(request: SearchRequest) -> list[Column]:

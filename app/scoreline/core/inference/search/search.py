@@ -44,6 +44,7 @@ class WeakSlice:
     result: Result
     rest: float
     p_adjusted: float
+    n_dropped: int | None = None
 
 
 @dataclass(frozen=True)
