@@ -115,3 +115,9 @@ def test_an_option_of_comparisons_needs_models(option):
 def test_unix_times_are_proposed_as_periods_under_any_name_but_that_of_an_id(name, is_time):
     table = TABLE.assign(**{name: 1_741_000_000 + DRAW.integers(60 * 86_400, size=ROWS)})
     assert any(each.buckets == {name: "1w"} for each in scoreline.columns(table).proposal.slices) == is_time
+
+
+def test_ranges_of_quantiles_have_short_names():
+    table = TABLE.assign(age=np.arange(ROWS) / 7 + 20, y_score=np.where(np.arange(ROWS) < 200, CHANCE, 1 - CHANCE))
+    report = scoreline.report("classification", table, group_by="age", buckets={"age": {"quantiles": 2}})
+    assert "“48.5 or more” is the weakest" in next(each.text for each in report.summary if each.topic == "slices")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.engine.evaluator import Evaluation, evaluate, evaluate_models
+from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.scorers import Scorer
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
@@ -49,6 +50,9 @@ def _prepare(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Drawing]
 
 
 def _draw(body: PlotRequest, plot: Plot, scorer: Scorer) -> Drawing:
+    # Columns of several lengths are left for the evaluation to refuse.
+    if body.group_by and len(set(map(len, body.group_by.values()))) == 1:
+        plot.check_room(Groups.crossing(body.group_by))
     scene = Scene.of(_evaluations(body, plot, scorer), body.look())
     return Drawing(frame(plot.draw(scene), scene), body.zoom)
 

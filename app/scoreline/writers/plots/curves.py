@@ -124,7 +124,7 @@ class Curves(Plot):
         is_partial = summary.scorer.options.get("max_fpr") not in (None, 1)
         text = f"{'partial ' * is_partial}{self.abbreviation} {figure(value)}"
         if has_interval and (bounds := bounds_of(summary)):
-            text += f", {figure(bounds[0])} to {figure(bounds[1])}"
+            text += f", {' to '.join(figure(end) if np.isfinite(end) else 'no bound' for end in bounds)}"
         merit = -value if summary.scorer.better == "lower" else value
         return Series(f"{name} ({text})" if name else text, points, kind, merit)
 

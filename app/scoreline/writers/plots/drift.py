@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.limits import PLOT_MARKS, PLOT_PANELS, PLOT_ROWS
@@ -31,6 +32,9 @@ class Drift(Plot):
 
 @dataclass(frozen=True)
 class DriftByGroup(Plot):
+    def check_room(self, groups: Groups) -> None:
+        PLOT_MARKS.check(len(groups), "group_by")
+
     def draw(self, scene: Scene) -> Figure:
         return _grid(scene) if scene.wholes[0].result.value is None else Slices(()).draw(scene)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from scoreline.writers.plots.look import Spec, Theme
 from scoreline.writers.plots.scene import View
+from scoreline.writers.plots.whiskers import whiskers
 from scoreline.writers.plots.words import figure
 
 ESTIMATES_NOTE = (
@@ -38,9 +39,8 @@ def _layers(
     if not any("estimate" in row for row in data):
         return []
     pen = {**place, "stroke": colour}
-    whisker = {**pen, along: {"field": "estimate_low", **scale}, f"{along}2": {"field": "estimate_high"}}
     diamond = {"type": "point", "shape": "diamond", "size": 60, "fill": theme.paper, "opacity": 1, "strokeWidth": 1.5}
     return [
-        {"mark": {"type": "rule", **DOTTED, **aside}, "encoding": whisker},
+        *whiskers(data, {"type": "rule", **DOTTED, **aside}, pen, along, scale, "estimate_"),
         {"mark": diamond | aside, "encoding": {**pen, along: {"field": "estimate", **scale}}},
     ]

@@ -9,8 +9,9 @@ from scoreline.writers.plots.words import figure, label
 
 
 def bounds_of(result: Result) -> tuple[float, float] | None:
+    """An end that the rows cannot bound is infinite."""
     interval = result.fields().get("interval")
-    if interval is None or not math.isfinite(interval["low"] + interval["high"]):
+    if interval is None or math.isnan(interval["low"]) or math.isnan(interval["high"]):
         return None
     return interval["low"], interval["high"]
 

@@ -8,11 +8,13 @@ from typing import Any, ClassVar, Self
 from scoreline.core.arrays import Label
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.evaluator import Evaluation
+from scoreline.core.engine.groups import Buckets, Groups
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Notice
+from scoreline.core.limits import PLOT_SERIES
 from scoreline.writers.plots.look import Look, Spec
-from scoreline.writers.plots.words import label
+from scoreline.writers.plots.words import label, rounded_ranges
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,18 @@ class Scene:
     def of(cls, evaluations: Mapping[str | None, Evaluation], look: Look) -> Self:
         """`evaluations` has an item for each model. A lone model has no name."""
         wholes = [View(model, {}, each.n, each.results) for model, each in evaluations.items()]
+        first = next(iter(evaluations.values()))
+        keys = first.slices.groups.columns if first.slices else {}
+        short = {name: rounded_ranges(key.values) for name, key in keys.items() if isinstance(key.column, Buckets)}
         slices = [
-            View(model, part.key, part.n, part.results)
+            View(
+                model, {name: short.get(name, {}).get(key, key) for name, key in part.key.items()}, part.n, part.results
+            )
             for model, each in evaluations.items()
             for part in each.slices or ()
         ]
         warnings = [notice for each in evaluations.values() for notice in each.warnings]
         warnings += [notice for view in wholes for result in view.results for notice in result.warnings]
-        first = next(iter(evaluations.values()))
         return cls(wholes, slices, first.labels, first.n_dropped, list(dict.fromkeys(warnings)), look)
 
     @property
@@ -101,6 +107,10 @@ class Plot(ABC):
 
     def analyses(self) -> list[Analysis]:
         return []
+
+    def check_room(self, groups: Groups) -> None:
+        """Refuses, before they are scored, groups that cannot fit whatever their results."""
+        PLOT_SERIES.check(len(groups), "group_by")
 
     @abstractmethod
     def draw(self, scene: Scene) -> Figure: ...

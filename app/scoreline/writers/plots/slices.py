@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import pairwise
 
+from scoreline.core.engine.groups import Groups
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import PLOT_MARKS, PLOT_ROWS, PLOT_SERIES
 from scoreline.writers.plots.estimates import ESTIMATES_NOTE, estimate_of, estimates_in_rows, estimates_in_time
@@ -15,6 +16,7 @@ from scoreline.writers.plots.framing import empty_panel
 from scoreline.writers.plots.look import Spec
 from scoreline.writers.plots.scene import Figure, Plot, Scene, View, name_of
 from scoreline.writers.plots.series import Key, Kind, Series
+from scoreline.writers.plots.whiskers import open_notes, open_whiskers, whiskers
 from scoreline.writers.plots.words import distinct, figure, heading, label
 
 DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
@@ -29,6 +31,12 @@ class Slices(Plot):
     """The metrics that have a picture of their own."""
 
     has_intervals = True
+
+    def check_room(self, groups: Groups) -> None:
+        if any(is_time(key.values) for key in groups.columns.values()):
+            PLOT_MARKS.check(2 * len(groups), "group_by")
+        else:
+            PLOT_ROWS.check(len(groups), "group_by")
 
     def draw(self, scene: Scene) -> Figure:
         self._check(scene)
@@ -97,16 +105,16 @@ def _rows(scene: Scene, name: str) -> Figure:
         place["yOffset"] = {"field": "series", "scale": {"domain": key.names[: len(series)]}}
     legend = key.legend(size["width"]) if by_model else None
     colour = {"color": key.channel("colour", legend)}
-    whisker = {**place, "x": {"field": "low", **x}, "x2": {"field": "high"}, **colour}
+    whisker = {"type": "rule", "strokeWidth": 2, "strokeCap": "round", "opacity": 0.6}
     dot = {**place, "x": {"field": "value", **x}, **colour}
     caption = {"type": "text", "align": "left", "x": "width", "dx": 10, "fontSize": 12, "color": theme.soft_ink}
     layers: list[Spec] = [
-        {"mark": {"type": "rule", "strokeWidth": 2, "strokeCap": "round", "opacity": 0.6}, "encoding": whisker},
+        *whiskers(data, whisker, place | colour, "x", x),
         {"mark": {"type": "circle", "size": 70, "opacity": 1}, "encoding": dot},
         {"mark": caption, "encoding": {**place, "text": {"field": "caption"}}},
     ]
     layers += estimates_in_rows(data, place, x, theme, key.channel("colour", legend))
-    notes = _level_notes(overall, scene)
+    notes = [*_level_notes(overall, scene), *open_notes(data)]
     layers = [*(_level(each.merit, {"x": {"field": "value", **x}}, scene) for each in overall), *layers]
     if any("baseline" in row for row in data):
         tick = {"type": "tick", "color": theme.soft_ink, "size": 12, "thickness": 2}
@@ -143,13 +151,14 @@ def _timeline(scene: Scene, name: str, clock: str) -> Figure:
     stroke = {aspect: key.channel(pen, legend) for aspect, pen in (("stroke", "colour"), ("strokeDash", "dash"))}
     overall = _overall(scene)
     layers = [_level(each.merit, {"y": {"field": "value", **y}}, scene) for each in overall]
-    notes = [*key.notes, *_level_notes(overall, scene)]
+    notes = [*key.notes, *_level_notes(overall, scene), *open_notes(data)]
+    thin, at = {"type": "rule", "opacity": 0.4, **aside}, {"x": x, "color": key.channel("colour", legend)}
     if len(lines) <= BANDED:
         band = {"x": x, "y": {"field": "low", **y}, "y2": {"field": "high"}, **fill}
         layers.append({"mark": {"type": "area", "opacity": 0.2 / math.sqrt(len(lines))}, "encoding": band})
+        layers += open_whiskers(data, thin, at, "y", y)
     elif any("low" in row for row in data):
-        thin = {"x": x, "y": {"field": "low", **y}, "y2": {"field": "high"}, "color": key.channel("colour", legend)}
-        layers.append({"mark": {"type": "rule", "opacity": 0.4, **aside}, "encoding": thin})
+        layers += whiskers(data, thin, at, "y", y)
     if any("baseline" in row for row in data):
         baseline = {"x": x, "y": {"field": "baseline", **y}, "detail": {"field": "series"}}
         layers.append({"mark": {"type": "line", "color": scene.look.theme.faint}, "encoding": baseline})

@@ -1,8 +1,11 @@
 """Labels and numbers as a picture prints them."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable
+from decimal import ROUND_FLOOR, Decimal
+from itertools import pairwise
 
 HIDDEN = frozenset({"Cc", "Cf", "Cs", "Cn"})
 JOINERS = "\u200c\u200d"
@@ -20,6 +23,8 @@ ACRONYMS = {
     "ks": "KS",
 }
 LETTER_PIXELS = 6.4
+RANGE = re.compile(r"[(\[](\S+), (\S+)\)")
+SHORT_DIGITS = 6
 
 
 def printable(text: str) -> str:
@@ -73,6 +78,20 @@ def figure(value: float) -> str:
         f"{value:.3f}" if size == 0 or 0.01 <= size < 10 else f"{value:,.0f}" if 1e3 <= size < 1e9 else f"{value:.3g}"
     )
     return text.replace("-", "\N{MINUS SIGN}")
+
+
+def rounded_ranges(keys: Iterable[object]) -> dict[object, str]:
+    """The keys of one column's ranges, with long edges cut to the digits that keep them well apart."""
+    ranges = [match for key in keys if isinstance(key, str) and (match := RANGE.fullmatch(key))]
+    edges = sorted({edge for match in ranges for edge in match.groups() if "inf" not in edge}, key=float)
+    gaps = [math.inf, *(float(high) - float(low) for low, high in pairwise(edges)), math.inf]
+    short = {}
+    for edge, gap in zip(edges, map(min, pairwise(gaps)), strict=False):
+        if len((exact := Decimal(edge)).as_tuple().digits) > SHORT_DIGITS and not float(edge).is_integer():
+            place = min(exact.adjusted() - 2, math.floor(math.log10(gap)) - 1 if gap < math.inf else 0, 0)
+            # Downwards, since the edge is the first value of its range.
+            short[edge] = f"{float(exact.quantize(Decimal(10) ** place, ROUND_FLOOR))!r}".removesuffix(".0")
+    return {each[0]: f"{each[0][0]}{short.get(each[1], each[1])}, {short.get(each[2], each[2])})" for each in ranges}
 
 
 def heading(name: str) -> str:

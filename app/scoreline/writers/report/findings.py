@@ -7,7 +7,7 @@ from scoreline.schemas.report import Finding
 from scoreline.schemas.search import SearchReply
 from scoreline.writers.report.numbers import Digits, counted
 from scoreline.writers.report.parts import Report, Slicing
-from scoreline.writers.report.wording import listed, name, slice_name
+from scoreline.writers.report.wording import listed, name
 
 APART = ("worse", "higher", "lower")
 DOUBTS = ("small_sample", "heavy_tail")
@@ -128,7 +128,7 @@ def _slices(report: Report, slicing: Slicing) -> Iterator[Finding]:
             text = f"No slice by {columns} is clearly {how} the rest on {title}. That does not rule out a gap."
             yield Finding(topic="slices", tone="neutral", text=text)
         return
-    names, result = [f"“{slice_name(group.key, slicing.buckets)}”" for group in apart], apart[0].metrics[key]
+    names, result = [f"“{slicing.name_of(group)}”" for group in apart], apart[0].metrics[key]
     assert result.value is not None
     assert result.versus
     rest = result.value - (result.versus.difference or 0)
@@ -170,7 +170,7 @@ def _flagged(report: Report) -> Iterator[Finding]:
         places = dict[str, list[str]]()
         for group in slicing.groups if slicing else ():
             for each in _marked(group.metrics.get(key), column):
-                places.setdefault(each, []).append(f"“{slice_name(group.key, slicing.buckets if slicing else {})}”")
+                places.setdefault(each, []).append(f"“{slicing.name_of(group) if slicing else ''}”")
         if local := [f"{each} (in {listed(where, 3)})" for each, where in places.items() if each not in names]:
             sentence = some.format(listed(local))
             sentences.append(f"In some slices, {sentence[0].lower()}{sentence[1:]}")

@@ -12,7 +12,7 @@ from scoreline.writers.plots.words import heading
 from scoreline.writers.report.findings import standing_apart
 from scoreline.writers.report.numbers import Digits, count, p_value
 from scoreline.writers.report.parts import Report, Slicing
-from scoreline.writers.report.wording import listed, name, remarkable, slice_name
+from scoreline.writers.report.wording import listed, name, remarkable
 
 MOST_ROWS, MOST_COLUMNS, MOST_READ = 100, 12, 10_000
 SHADES = 5
@@ -151,7 +151,7 @@ def slices_grid(report: Report, slicing: Slicing) -> Grid:
         said = "Weakest" if verdict == "worse" and group.key == apart[0].key else VERDICTS.get(verdict, "Cannot tell")
         said = "Worst, but may be chance" if verdict == "inconclusive" and group.key == worst else said
         style = {"worse": "bad", "better": "good"}.get(verdict, "quiet")
-        cells = [Cell(slice_name(group.key, slicing.buckets)), Cell(count(group.n))]
+        cells = [Cell(slicing.name_of(group)), Cell(count(group.n))]
         cells += [_cell(group.metrics[key], digits[key]) for key in slicing.keys]
         rows.append([*cells, Cell(said, style=style)])
     columns, titles = [name(column) for column in groups[0].key], [wording.term(key).title for key in slicing.keys]

@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from scoreline.core.caching import cached_property
 from scoreline.core.engine.outline import Listing
 from scoreline.core.errors import Notice
 from scoreline.schemas.comparison import CompareReply
 from scoreline.schemas.replies import EvaluateReply, Group
 from scoreline.schemas.search import SearchReply
 from scoreline.writers.plots.look import Spec
-from scoreline.writers.report.wording import Wording
+from scoreline.writers.plots.words import rounded_ranges
+from scoreline.writers.report.wording import Wording, slice_name
 
 
 @dataclass
@@ -24,6 +26,14 @@ class Slicing:
     """None unless some are periods."""
 
     plot: Spec | None = None
+
+    @cached_property
+    def _rounded(self) -> dict[str, dict[object, str]]:
+        return {name: rounded_ranges(group.key[name] for group in self.groups) for name in self.buckets}
+
+    def name_of(self, group: Group) -> str:
+        key = {name: self._rounded.get(name, {}).get(each, each) for name, each in group.key.items()}
+        return slice_name(key, self.buckets)
 
 
 @dataclass

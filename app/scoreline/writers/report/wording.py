@@ -11,7 +11,7 @@ from scoreline.core.engine.outline import Term
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.schemas.replies import Notice, Result
-from scoreline.writers.plots.words import heading, label, printable
+from scoreline.writers.plots.words import RANGE, heading, label, printable
 from scoreline.writers.report.numbers import Digits
 
 LONGEST_NAME = 80
@@ -19,7 +19,6 @@ QUOTED = r"""(?<!\w)'[^']*'|"[^"]*\""""
 SENTENCE = re.compile(rf"(?:{QUOTED}|[^.]|\.(?! ))+\.?")
 API_SYNTAX = re.compile(r"\w=|[{}]|/v1/|\b[Ss]end\b|\bAsk for\b|\bName them in\b|--\w")
 API_NAME = re.compile(rf"{QUOTED}|(?:models\[\d+\]|group_by)\.\w+|\b[a-z]+(?:_[a-z0-9]+)+(?:@\d+)?\b|\b[a-z]\d\b")
-RANGE = re.compile(r"[(\[](\S+), (\S+)\)")
 PERIODS = {"d": "%d %b %Y", "w": "Week of %d %b %Y", "mo": "%b %Y", "q": "Quarter from %b %Y", "y": "%Y"}
 FIELD_NAMES = {"group_by": "Slice by", "time_zone": "Time zone", "date_order": "Order of dates"}
 
