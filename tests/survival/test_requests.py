@@ -1,4 +1,8 @@
+from datetime import timedelta
+
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy.stats import binomtest
 from sksurv.nonparametric import kaplan_meier_estimator
@@ -129,3 +133,26 @@ def test_a_search_finds_the_site_where_the_model_is_reversed_and_a_check_fails_t
     bound = {"max": 0.3} if metric == "integrated_brier" else {"min": 0.5}
     rule = {"metric": metric or "concordance_index", "group_by": {"site": site}, **bound}
     assert scoreline.check("survival", **columns, times=TIMES, rules=[rule]).rules[0].outcome == "fail"
+
+
+HOURS, SEEN, RISK = [30, 2, 50, None, 7, 26], [1, 1, 0, 1, 1, 0], [0.3, 0.9, 0.4, 0.2, 0.1, 0.6]
+SPANS = pd.Series(pd.to_timedelta(HOURS, "h"))
+
+
+@pytest.mark.parametrize(
+    "spans", [SPANS, SPANS.to_numpy(), list(SPANS), pa.array(SPANS), [each and timedelta(hours=each) for each in HOURS]]
+)
+def test_spans_of_time_serve_where_their_unit_does_not_matter(spans):
+    fields = {"duration": spans, "event": SEEN, "y_score": RISK, "missing": "drop"}
+    # The row of 2 hours has the higher risk in its 4 pairs, that of 7 in none of its 3, and that of 30 not in its 1.
+    assert scoreline.metric("concordance_index", **fields).value == 4 / 8
+    for name, option in (("time_dependent_auc", {"times": [1]}), ("uno_concordance", {"horizon": 1})):
+        with pytest.raises(scoreline.Invalid, match="Send duration as numbers"):
+            scoreline.metric(name, **fields, **option)
+
+
+def test_spans_of_time_are_read_from_files(tmp_path):
+    table = pd.DataFrame({"duration": SPANS, "event": SEEN, "y_score": RISK})
+    table.to_parquet(path := tmp_path / "rows.parquet")
+    for sent in ({"data": table}, {"data": path}, {"source": str(path)}):
+        assert scoreline.metric("concordance_index", **sent, missing="drop").value == 4 / 8

@@ -17,6 +17,9 @@ from scoreline.core.segments import cells_of, owners_of, starts_of
 PIECE = re.compile(r".{1,256}(?![^\0-\u02ff])|.{1,256}", re.DOTALL)
 """Up to 256 characters, cut if possible before one that never joins its neighbour."""
 
+SPANS = "duration"
+"""The one field that takes spans of time. It gets them as timedelta64."""
+
 
 def compose(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
     """Unicode's composed form. It is found a piece at a time, since a run of accents takes quadratic time."""

@@ -15,6 +15,7 @@ from scoreline.core.segments import owners_of, spans_of, starts_of
 
 T = TypeVar("T")
 BLOCK = 1 << 14
+SHORT_FLOATS = (np.float32, np.float16)
 DECIMAL_SCALES = np.tile(10.0 ** np.clip(5 - np.floor((np.arange(256) - 127) * np.log10(2)), 0, 22), 2)
 """By a float32's sign and exponent, the power of ten that brings six of its digits before the point."""
 
@@ -24,23 +25,24 @@ def marked(cells: NDArray[np.bool_]) -> NDArray[np.bool_] | None:
 
 
 def float_column(values: NDArray[Any]) -> Column:
-    values = as_decimals(values) if values.dtype == np.float32 else values.astype(np.float64, copy=False)
+    values = as_decimals(values) if values.dtype in SHORT_FLOATS else values.astype(np.float64, copy=False)
     column = Column(values)
     return column if column.is_finite else Column(values, missing=marked(np.isnan(values)))
 
 
-def as_decimals(singles: NDArray[np.float32]) -> NDArray[np.float64]:
+def as_decimals(singles: NDArray[Any]) -> NDArray[np.float64]:
     """A float32 that stands for a decimal of six digits becomes that decimal, as it would by way of a CSV file.
 
-    So 0.7 meets a threshold or an edge at 0.7. The order of the values does not change.
+    So 0.7 meets a threshold or an edge at 0.7. The order of the values does not change. A float16 has three.
     """
     flat, doubles = singles.ravel(), np.empty(singles.size)
+    table = DECIMAL_SCALES if singles.dtype == np.float32 else np.maximum(DECIMAL_SCALES / 1000, 1)
     with np.errstate(all="ignore"):
         for start in range(0, len(flat), BLOCK):
             block = flat[start : start + BLOCK]
-            scales = DECIMAL_SCALES.take(block.view(np.uint32) >> 23)
+            scales = table.take(block.astype(np.float32, copy=False).view(np.uint32) >> 23)
             rounded = np.rint(block * scales) / scales
-            doubles[start : start + BLOCK] = np.where(rounded.astype(np.float32) == block, rounded, block)
+            doubles[start : start + BLOCK] = np.where(rounded.astype(block.dtype) == block, rounded, block)
     return doubles.reshape(singles.shape)
 
 

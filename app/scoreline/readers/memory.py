@@ -1,14 +1,15 @@
 """Arrays and data frames that a Python caller already holds."""
 
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import SPANS, Column, Role
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.assembly import as_decimals, float_column, marked
+from scoreline.readers.assembly import SHORT_FLOATS, as_decimals, float_column, marked
 from scoreline.readers.json.records import open_records
 from scoreline.readers.lists import SCALARS, from_long_list, is_vector
 from scoreline.readers.tables import File, Pick, Reading, Stored, Table, read_fields, typed
@@ -33,6 +34,8 @@ def is_frame(value: object) -> bool:
 
 def from_array(value: Any, role: Role, field: str) -> Column:
     """A list or any array as a column, which shares the array's memory where it can. A data frame is a matrix."""
+    if field == SPANS and (spans := _spans(value)) is not None:
+        return Column(spans, missing=marked(np.isnat(spans)))
     if isinstance(value, Sequence):
         return from_long_list(_plain_items(value), role, field)
     if hasattr(value, "columns") and is_frame(value):
@@ -43,9 +46,19 @@ def from_array(value: Any, role: Role, field: str) -> Column:
     return _from_numpy(np.asanyarray(value.toarray() if hasattr(value, "toarray") else value), role, field)
 
 
+def _spans(array: Any) -> NDArray[Any] | None:
+    if isinstance(array, Sequence) and isinstance(next((each for each in array if each is not None), None), timedelta):
+        are_all = all(isinstance(each, timedelta) or plain(each) is None for each in array)
+        return (
+            np.array([each if isinstance(each, timedelta) else None for each in array], "m8[us]") if are_all else None
+        )
+    is_spans = isinstance(kind := getattr(array, "dtype", None), np.dtype) and kind.kind == "m"
+    return np.asarray(array) if is_spans else None
+
+
 def _plain_items(array: Any) -> list[Any]:
     items = array.tolist() if hasattr(array, "tolist") else list(array)
-    if (types := set(map(type, items))) == {np.float32}:
+    if (types := set(map(type, items))) in ({np.float32}, {np.float16}):
         return list(plain(np.array(items)))
     return items if types <= SCALARS else list(map(plain, items))
 
@@ -60,7 +73,7 @@ def plain(item: Any) -> Any:
         return _plain_items(item)
     if isinstance(item, Mapping):
         return {str(key): plain(value) for key, value in item.items()}
-    if type(item) in (np.float32, np.ndarray) and item.dtype == np.float32:
+    if type(item) in (*SHORT_FLOATS, np.ndarray) and item.dtype in SHORT_FLOATS:
         return as_decimals(np.asarray(item)).tolist()
     if hasattr(item, "tolist"):
         return item.tolist() if type(item) is np.ndarray and item.dtype.kind in "biu" else plain(item.tolist())

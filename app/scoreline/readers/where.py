@@ -17,7 +17,7 @@ from scoreline.readers.memory import plain
 from scoreline.readers.sheets.notation import Notation
 from scoreline.readers.sheets.values import typed_values
 from scoreline.readers.tables import Headers, Pick, Stored, Table, fold, take, typed
-from scoreline.readers.times.instants import Calendar
+from scoreline.readers.times.instants import DATE, Calendar
 
 BOUNDS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 SIGNS = {"in": "=", "not": "≠", "gt": ">", "gte": "≥", "lt": "<", "lte": "≤"}
@@ -185,7 +185,8 @@ class Where:
 
     def _times(self, values: Sequence[Any], field: str) -> Ints:
         """Those of the values that are times."""
-        if not (texts := [str(value) for value in values if isinstance(value, str) and value[:1].isdigit()]):
+        texts = [str(each) for each in values if isinstance(each, str) and (each[:1].isdigit() or DATE.match(each))]
+        if not texts:
             return np.zeros(0, np.int64)
         ticks, is_read = self.calendar.parse(texts, field)
         return ticks[is_read]

@@ -13,7 +13,7 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.profiles import MOST_LABELS, Kind, Profile
 from scoreline.core.errors import Invalid
 from scoreline.core.names import SIDE_RESULT, vocabulary
-from scoreline.readers.times.instants import Calendar
+from scoreline.readers.times.instants import DATE, Calendar
 from scoreline.schemas.grouping import bucketed
 from scoreline.schemas.tables import ColumnDescription, SliceProposal
 
@@ -23,7 +23,6 @@ FEW_VALUES = 50
 LONGEST_VALUE = 200
 KINDS: dict[str, Kind] = {"b": "boolean", "i": "integer", "u": "integer", "f": "number", "M": "time"}
 TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
-DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b")
 TIME = vocabulary("time timestamp ts date datetime epoch at")
 NO_TIME = vocabulary("id key number no nr phone")
 RECENT = 1.2e9, 2.1e9

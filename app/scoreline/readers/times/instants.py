@@ -19,7 +19,20 @@ COMPACT = r"^([1-8]\d{3})(\d\d)(\d\d)(?:T?(\d\d(?:\d\d){0,2}(?:\D.*)?))?$"
 WRITTEN = (
     r"^(?P<first>\d{1,4})(?P<mark>[-/.])(?P<second>\d\d?)(?:[-/.](?P<third>\d{1,4}))?(?:T|,? +|$)"
     r"(?:(?P<hour>\d\d?)(?::?(?P<minute>\d\d)(?::?(?P<seconds>\d\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?)?"
-    r"[ \x{202f}]?(?:(?P<half>[AaPp])[Mm])? ?(?P<zone>Z|UTC|(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
+    r"[ \x{202f}]?(?:(?P<half>[AaPp])[Mm])? ?(?P<zone>Z|UTC|GMT|(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
+)
+MONTHS = "jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? sep(?:t|tember)? oct(?:ober)?"
+MONTHS += " nov(?:ember)? dec(?:ember)?"
+MONTH, WEEKDAY = f"({MONTHS.replace(' ', '|')})[.]?", "(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+NAMED = {
+    rf"{WEEKDAY}(\d\d?)(?:st|nd|rd|th)?[- ]?{MONTH}[-, ]*(\d{{4}})\b": r"\3-\2-\1",
+    rf"{WEEKDAY}{MONTH}[- ](\d\d?)(?:st|nd|rd|th)?[-, ]+(\d{{4}})\b": r"\3-\1-\2",
+    rf"(?i)^{MONTH}[-, ]+(\d{{4}})$": r"\2-\1",
+}
+"""Dates with the name of a month, each with how to put its year first."""
+
+DATE = re.compile(
+    "(?i)" + "|".join([r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b", *(each.removeprefix("(?i)") for each in NAMED)])
 )
 SHORT_YEAR = re.compile(r"(\d\d?[/.]){2}\d\d\b")
 EPOCH_SECONDS = (315_532_800, 7_258_118_400)
@@ -92,7 +105,9 @@ class Calendar:
                 if YEARS[0] <= ticks.min().view("datetime64[us]") <= ticks.max().view("datetime64[us]") < YEARS[1]:
                     return (ticks if zone else self.zone.from_clock(ticks)), np.ones(len(ticks), np.bool_)
         work.checkpoint()
-        found = pc.extract_regex(pc.replace_substring_regex(array, COMPACT, r"\1-\2-\3T\4"), WRITTEN)
+        found = pc.extract_regex(
+            pc.replace_substring_regex(_with_numbered_months(array), COMPACT, r"\1-\2-\3T\4"), WRITTEN
+        )
         parts = {key: part.fill_null("") for key, part in zip(found.type.names, found.flatten(), strict=True)}
 
         def number(key: str) -> Ints:
@@ -163,3 +178,14 @@ class Calendar:
         distinct, places = factorise(values.astype(np.int64))
         ticks, is_read = self.parse(list(map(str, distinct.tolist())), name)
         return ticks[places] if is_read.all() else None
+
+
+def _with_numbered_months(texts: Any) -> Any:
+    import pyarrow.compute as pc
+
+    if pc.any(pc.match_substring_regex(texts, f"(?i){MONTH}")).as_py():
+        numbered = {rf"(?i)^(\d{{4}})-{name}\b": rf"\1-{number}" for number, name in enumerate(MONTHS.split(), 1)}
+        for pattern, replacement in (NAMED | numbered).items():
+            work.checkpoint()
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts

@@ -2,10 +2,18 @@
 
 from typing import Annotated, Any, ClassVar, TypeAlias
 
+import numpy as np
+
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.fields import Fields, NumbersOrMatrix, column_of, holding
 from scoreline.core.engine.rules import flat, numbers, refuse_cells
-from scoreline.core.tasks.survival.rows import SHARED_OPTIONS
+from scoreline.core.tasks.survival.rows import SHARED_OPTIONS, Days
+
+
+def _in_days(column: Column, name: str) -> Column:
+    if column.values.dtype.kind != "m":
+        return column
+    return Days(column.values / np.timedelta64(1, "D"), missing=column.missing, headers=column.headers)
 
 
 def _elapsed(column: Column, name: str) -> Column:
@@ -19,7 +27,9 @@ def _indicator(column: Column, name: str) -> Column:
     return column
 
 
-Durations: TypeAlias = Annotated[Column | None, Role.NUMBERS, holding(column_of("number"), flat, numbers, _elapsed)]
+Durations: TypeAlias = Annotated[
+    Column | None, Role.NUMBERS, holding(column_of("number"), flat, _in_days, numbers, _elapsed)
+]
 Events: TypeAlias = Annotated[
     Column | None, Role.NUMBERS, holding(column_of("integer", "boolean"), flat, numbers, _indicator)
 ]

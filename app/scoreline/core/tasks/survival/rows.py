@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Index
+from scoreline.core.columns import Column
 from scoreline.core.engine.number_rows import NumberRows
 from scoreline.core.engine.rows import Context, Inputs, Sides, required
 from scoreline.core.errors import Invalid, quote
@@ -15,14 +16,24 @@ from scoreline.core.pairs import Levels
 SHARED_OPTIONS = ("times", "horizon", "censoring_ties")
 
 
+class Days(Column):
+    """Durations that came as spans of time, and so say nothing of the unit that the caller counts in."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Predicted(Context):
     has_risks: bool
     has_probabilities: bool
+    has_spans: bool = False
 
     def settle(self, options: dict[str, Any]) -> dict[str, Any]:
         fallback = {"censoring_ties": "at", **self.shared}
-        return {name: fallback.get(name) if value is None else value for name, value in options.items()}
+        settled = {name: fallback.get(name) if value is None else value for name, value in options.items()}
+        for name in ("times", "horizon") if self.has_spans else ():
+            if settled.get(name) is not None:
+                detail = f"duration holds spans of time, so the unit of {name} is not known. Send duration as numbers"
+                raise Invalid("invalid_type", f"{detail} in that unit, such as duration / timedelta(days=1).", name)
+        return settled
 
 
 @dataclass(eq=False)
@@ -37,6 +48,7 @@ class SurvivalRows(NumberRows[Predicted]):
         return Predicted(
             weighted="sample_weight" in inputs,
             shared={name: inputs[name] for name in SHARED_OPTIONS if name in inputs},
+            has_spans=isinstance(inputs.get("duration"), Days),
             has_risks=all("y_score" in model for model in (inputs, *others)),
             has_probabilities=all("y_pred" in model for model in (inputs, *others)),
         )
