@@ -18,7 +18,7 @@ from scoreline.readers.lists import from_list
 from scoreline.readers.memory import from_array, is_array, is_frame
 from scoreline.readers.parameters import Names, add_parameters, type_labels
 from scoreline.readers.payload import Payload, SentFile, open_upload
-from scoreline.readers.queries import key_by_query
+from scoreline.readers.queries import add_queries, key_by_query, leave_out, queries_of
 from scoreline.readers.slots import Slot, holders, names_in, references, slots
 from scoreline.readers.tables import Headers, Opener, Table
 from scoreline.readers.tags import read_tags
@@ -75,6 +75,8 @@ def read_document(payload: Payload, model: type[BaseModel]) -> dict[str, Any]:
 def validated(document: dict[str, Any], model: type[M]) -> M:
     declared = fields_of(model)
     type_labels(document, declared)
+    if "qrels" in declared.accepted:
+        add_queries(document, declared)
     if "tag_separator" in declared.accepted:
         read_tags(document, declared)
     for holder in (document, *(each for name in declared.further if type(each := document.get(name)) is dict)):
@@ -188,9 +190,11 @@ def _select_among_arrays(document: dict[str, Any], declared: RequestFields, payl
         return
     arrays = [slot for slot in slots(document, declared) if isinstance(slot.holder[slot.key], Column)]
     arrays = [slot for slot in arrays if slot.field not in declared.apart]
-    if not arrays or type(document.get("qrels")) is dict:
+    if not arrays:
         first = where or selected[0][2]
         raise _no_table(first.field, first.names[0])
+    if (queries := queries_of(document, declared)) is not None:
+        check_length(arrays[0].field, arrays[0].holder[arrays[0].key], "qrels", len(queries))
     for holder, key, _, field in arrays:
         check_length(field, holder[key], arrays[0].field, len(arrays[0].holder[arrays[0].key]))
     named = {key: holder[key] for holder, key, _, _ in reversed(arrays)}
@@ -207,6 +211,8 @@ def _select_among_arrays(document: dict[str, Any], declared: RequestFields, payl
         for holder, key, _, field in slots(document, declared):
             if isinstance(holder[key], Column) and field not in declared.apart:
                 holder[key] = holder[key].take(kept)
+        if queries is not None:
+            leave_out(document, declared, set(queries).difference(queries[row] for row in kept.tolist()))
 
 
 def _line_up_groups_with_qrels(document: dict[str, Any]) -> None:

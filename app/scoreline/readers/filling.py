@@ -7,7 +7,7 @@ from typing import Any
 
 from scoreline.core.columns import Column, Origin, Role
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
-from scoreline.readers.fields import RequestFields
+from scoreline.readers.fields import ID_LISTS, RequestFields
 from scoreline.readers.join import Joined
 from scoreline.readers.parameters import TABLE_OPTIONS, Names
 from scoreline.readers.payload import Payload, opener_of
@@ -177,7 +177,7 @@ class Filling:
         first = models[0] if type(models) is list and models and type(models[0]) is dict else {}
         for field in marker.fields:
             value = self._own.get(field, first.get(field, self._document.get(field)))
-            if type(value) is dict:
+            if type(value) is dict and field not in ID_LISTS:
                 read[field] = columns = dict[str, Column]()
                 places += [(columns, key) for key in value]
                 named = [_headers_of(each) or [key] for key, each in value.items()]

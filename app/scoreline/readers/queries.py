@@ -1,6 +1,10 @@
 """Columns with a list of ids in each row, as the objects by query that `qrels`, `run` and `exclude` hold."""
 
+from collections.abc import Container
+from itertools import chain
 from typing import Any
+
+import numpy as np
 
 from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import refuse_missing
@@ -37,3 +41,29 @@ def key_by_query(document: dict[str, Any], declared: RequestFields) -> None:
         holder[name] = {
             query: ids or [] for query, ids in zip(rows, lists, strict=True) if ids is not None or name == "qrels"
         }
+
+
+def queries_of(document: dict[str, Any], declared: RequestFields) -> list[str] | None:
+    """In the order that weights and groups follow: that of `qrels`, or else of the runs. None for other inputs."""
+    if (qrels := document.get("qrels")) is not None:
+        return list(qrels) if type(qrels) is dict else None
+    runs = [run for holder, *_ in holders(document, declared) if type(run := holder.get("run")) is dict]
+    return list(dict.fromkeys(chain.from_iterable(runs))) if runs else None
+
+
+def leave_out(document: dict[str, Any], declared: RequestFields, queries: Container[str]) -> None:
+    for holder, *_ in holders(document, declared):
+        for name in ID_LISTS:
+            if type(keyed := holder.get(name)) is dict:
+                holder[name] = {query: each for query, each in keyed.items() if query not in queries}
+
+
+def add_queries(document: dict[str, Any], declared: RequestFields) -> None:
+    """`qrels` lines queries up with weights and groups, so a request that has no judgements gets a stand-in."""
+    from scoreline.core.tasks.ranking.rows.keyed import Unjudged
+
+    if document.get("qrels") is None and document.get("y_true") is None:
+        users = document.get("user_factors")
+        queries = list(map(str, range(len(users)))) if isinstance(users, Column) else queries_of(document, declared)
+        if queries:
+            document["qrels"] = Unjudged({query: {} for query in queries}, np.zeros(0), ())

@@ -150,8 +150,8 @@ class Fields:
         for each in self._slices():
             slices.setdefault(each.group_by, each)
         taken, columns = self.used, self.survey.columns
-        shared = [self.values.get(field) for field in self.questions if field not in self.task.fields.predictions]
-        shared = [each for each in shared if isinstance(each, str) and each in columns]
+        truths = [self.values.get(field) for field in self.questions if field not in self.task.fields.predictions]
+        shared = [each for each in truths if isinstance(each, str) and each in columns]
         others = {name: each for name, each in columns.items() if name in shared or name not in taken}
         # Slicing by the column of models would keep the report from comparing them.
         if long := long_layout(others, [columns[each] for each in shared]):

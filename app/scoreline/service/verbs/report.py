@@ -6,6 +6,7 @@ from typing import Any
 
 from scoreline.core.catalogue import TASKS, find_task
 from scoreline.core.engine.task import Task
+from scoreline.core.errors import Invalid
 from scoreline.datasets.backend import Backend
 from scoreline.readers.payload import Payload
 from scoreline.schemas import replies
@@ -27,8 +28,20 @@ HEADERS = {"Content-Security-Policy": f"{POLICY}; sandbox", "X-Content-Type-Opti
 
 
 def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Report]:
+    _refuse_a_run_as_reference(payload)
     run = partial(report_on, is_over_named=names_columns(payload), filtered=payload.account.filtered)
     return on_task(report_request, run)(task, payload, backend)
+
+
+def _refuse_a_run_as_reference(payload: Payload) -> None:
+    reference, has_columns = payload.fields.get("reference"), payload.table is not None or names_columns(payload)
+    is_run = type(reference) is dict and type(reference.get("run")) is dict
+    if is_run or (reference is not None and payload.fields.get("qrels") is not None and not has_columns):
+        detail = (
+            "reference is a table of earlier rows, in whose columns a report looks for drift, and qrels and run are no "
+            "columns. Send the queries' own columns in over, or to compare two runs, send models, each with its run."
+        )
+        raise Invalid("conflict", detail, "reference")
 
 
 def _reply(report: Report) -> ReportReply:

@@ -42,7 +42,7 @@ class Outputs(Context):
 
 @dataclass(eq=False)
 class RegressionRows(NumberRows[Outputs]):
-    truth: Floats
+    sent_truth: Floats | None
     y_pred: Floats | None
     """Point predictions, quantiles or the members of an ensemble: the metric says which."""
 
@@ -53,7 +53,8 @@ class RegressionRows(NumberRows[Outputs]):
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Outputs:
-        outputs = _width(required(cls.column(inputs, "y_true"), "y_true"))
+        needs_no_truth = "y_true" not in inputs and "y_lower" in inputs and not inputs.keys() & {"y_train", "history"}
+        outputs = 1 if needs_no_truth else _width(required(cls.column(inputs, "y_true"), "y_true"))
         OUTPUTS.check(outputs, "y_true")
         history, models = History.of(inputs), (inputs, *others)
         return Outputs(
@@ -81,7 +82,11 @@ class RegressionRows(NumberRows[Outputs]):
         return cls(context, cls.column(inputs, "sample_weight"), truth, y_pred, bounds, series)
 
     def __len__(self) -> int:
-        return len(self.truth)
+        return len(self.bounds[0] if self.bounds else self.truth)
+
+    @property
+    def truth(self) -> Floats:
+        return required(self.sent_truth, "y_true")
 
     @property
     def prediction(self) -> Floats:
@@ -93,7 +98,7 @@ class RegressionRows(NumberRows[Outputs]):
         return values
 
     def take(self, index: Index) -> Self:
-        truth, y_pred = self.truth[index], None if self.y_pred is None else self.y_pred[index]
+        truth, y_pred = (None if column is None else column[index] for column in (self.sent_truth, self.y_pred))
         bounds = self.bounds and (self.bounds[0][index], self.bounds[1][index])
         series = self.series and self.series.take(index)
         return type(self)(self.context, self.weight_of(index), truth, y_pred, bounds, series)
@@ -111,9 +116,9 @@ class RegressionRows(NumberRows[Outputs]):
             return RegressionRows(context, None, truth[:, 0], y_pred, None, Series.unpack(truth[:, 1:]))
 
         if "y_lower" in columns:
-            return self.memo(
-                BOUNDS, lambda: Sides(self.truth, np.column_stack(required(self.bounds, "y_lower")), of_bounds)
-            )
+            # Without a truth, only a metric that reads none has come this far.
+            known = np.zeros(len(self)) if self.sent_truth is None else self.sent_truth
+            return self.memo(BOUNDS, lambda: Sides(known, np.column_stack(required(self.bounds, "y_lower")), of_bounds))
         if "series_id" in columns and series:
             return self.memo(Series, lambda: Sides(series.pack(self.truth), self.prediction, of_series))
         return self.memo(Sides, lambda: Sides(self.truth, required(self.y_pred, "y_pred"), of_points))

@@ -89,7 +89,7 @@ def catalog_coverage(
     """The share of the catalog that is among the first `k` items of at least one query.
 
     Items are told apart by `item_id`, the documents of a `run`, the columns of a matrix, or the rows of `item_factors`.
-    It grows with the number of queries, so it has no interval.
+    It grows with the number of queries, so it has no interval. It needs no `qrels` or `y_true`.
     """
     if catalog_size is not None and catalog_size < shown.catalog_size:
         detail = f"catalog_size is {catalog_size:,}, but {shown.catalog_size:,} distinct items are scored."

@@ -8,7 +8,7 @@ from typing import Any
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.rows import MODEL, Context, Inputs, required
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
-from scoreline.core.tasks.ranking.rows.keyed import NOTHING, Keyed, Qrels
+from scoreline.core.tasks.ranking.rows.keyed import NOTHING, Keyed, Qrels, Unjudged
 
 SHARED_OPTIONS = ("k", "ties", "min_relevance", "no_relevant")
 ARRAYS = ("y_true", "y_score", "query_id")
@@ -23,6 +23,9 @@ INPUTS = (
 class Queries(Context):
     has_ids: bool
     """Whether every ranked item has a document id, to break ties by."""
+
+    lacking: str | None = None
+    """The field of the truth, if it was not sent."""
 
     runs: tuple[tuple[Qrels, Keyed], ...] = field(default=(), compare=False)
 
@@ -58,12 +61,19 @@ def resolve_queries(models: Sequence[Inputs]) -> Queries:
         warnings=tuple(dict.fromkeys(warnings)),
         shared={name: models[0][name] for name in SHARED_OPTIONS if name in models[0]},
         has_ids=all("run" in inputs for inputs in models),
+        lacking=_lacking(models[0]),
         runs=tuple((inputs["qrels"], inputs["run"]) for inputs in models if "run" in inputs),
     )
 
 
+def _lacking(inputs: Inputs) -> str | None:
+    if "qrels" in inputs:
+        return "qrels" if isinstance(inputs["qrels"].keyed, Unjudged) else None
+    return None if "y_true" in inputs else "y_true"
+
+
 def _check_fields(inputs: Inputs) -> None:
-    needed: tuple[str, ...] = ("y_true", "y_score")
+    needed: tuple[str, ...] = ("y_score",) if "y_score" in inputs else ("y_true", "y_score")
     foreign: tuple[str, ...] = ()
     if "run" in inputs:
         needed, foreign = ("run", "qrels"), (*ARRAYS, *FACTORS)

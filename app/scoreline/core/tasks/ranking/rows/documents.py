@@ -11,7 +11,7 @@ import numpy as np
 from scoreline.core.arrays import EXACT_INTEGERS, Floats
 from scoreline.core.engine.fields import Checked, JsonSchema
 from scoreline.core.errors import Invalid, quote
-from scoreline.core.tasks.ranking.rows.keyed import Documents, Keyed, Qrels
+from scoreline.core.tasks.ranking.rows.keyed import Documents, Keyed, Qrels, Unjudged
 
 NUMBERS = {int, float, bool}
 GREATEST = sys.float_info.max
@@ -87,7 +87,7 @@ def _shown(value: Any) -> str:
 
 
 def _qrels(value: Any, field: str) -> Qrels:
-    keyed = _keyed(value, field, "grade", _all_relevant)
+    keyed = value if isinstance(value, Unjudged) else _keyed(value, field, "grade", _all_relevant)
     if not keyed.queries:
         raise Invalid("empty", "qrels is empty. Send at least one query.", "qrels")
     return Qrels.of(keyed)

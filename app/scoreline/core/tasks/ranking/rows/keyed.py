@@ -34,6 +34,10 @@ class Keyed:
         return sizes_of(self.queries.values())
 
 
+class Unjudged(Keyed):
+    """The queries of a request that has no judgements."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Qrels(Column):
     """The ids of the judged queries in the order sent, as a column, so that weights and groups line up with them."""

@@ -16,7 +16,7 @@ from scoreline.core.engine.rows import KEPT, Inputs, Rows, required
 from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.segments import Segments
 from scoreline.core.tasks.ranking.rows.candidates import Candidates
-from scoreline.core.tasks.ranking.rows.context import Queries, resolve_queries
+from scoreline.core.tasks.ranking.rows.context import INPUTS, Queries, resolve_queries
 from scoreline.core.tasks.ranking.rows.factors import rank_by_factors, top_by_factors
 from scoreline.core.tasks.ranking.rows.keyed import Run
 from scoreline.core.tasks.ranking.rows.lists import Lists, Ranking, rank_by_scores
@@ -80,6 +80,9 @@ class QueryRows(Rows[Queries]):
         return numbers if texts is None else [texts[code] for code in numbers]
 
     def ranking(self, ties: str, min_relevance: float | None) -> Ranking:
+        if self.context.lacking:
+            required(None, self.context.lacking, INPUTS)
+
         def rank() -> Ranking:
             lists = self.memo((Lists, ties), lambda: self._lists(ties == "doc_id"))
             return Ranking(lists, min_relevance, self._first_negative())
@@ -204,8 +207,8 @@ class FlatItems(QueryRows):
 
 
 def _from_arrays(inputs: Inputs, context: Queries) -> QueryRows:
-    truth: Column = inputs["y_true"]
     scores: Column = inputs["y_score"]
+    truth: Column = replace(scores, values=np.zeros(scores.values.shape)) if context.lacking else inputs["y_true"]
     negative = truth.rows_with(truth.values < 0) if truth.values.min(initial=0) < 0 else None
     lengths, scored = truth.row_lengths, scores.row_lengths
     if lengths is None and scored is None:

@@ -150,7 +150,7 @@ def interval_coverage(inside: Annotated[Mean, is_inside]) -> Floats:
 
 @family.metric()
 def interval_width(widths: Annotated[Magnitude, width]) -> Floats:
-    """The mean of y_upper - y_lower."""
+    """The mean of y_upper - y_lower. It needs no `y_true`."""
     return widths.mean
 
 
