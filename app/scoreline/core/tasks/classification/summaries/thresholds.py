@@ -1,13 +1,13 @@
 """The weight of positives and negatives at each distinct score."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass
+from typing import Self, cast
 
 import numpy as np
 
 from scoreline.core import work
-from scoreline.core.arrays import AnyWeights, Floats, Weights, groups_in, near_reciprocal, row_weights, tally
+from scoreline.core.arrays import AnyWeights, Floats, Ints, Weights, groups_in, near_reciprocal, row_weights, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.summaries.base import Summary, Term
 from scoreline.core.segments import Segments
@@ -26,8 +26,6 @@ class ThresholdCounts(Summary):
     scores: Floats
     positive: Floats
     negative: Floats
-    is_whole: bool = field(default=False, kw_only=True)
-    """Whether the weights are known to be counts of rows."""
 
     by_group = True
 
@@ -46,9 +44,7 @@ class ThresholdCounts(Summary):
         """At every run of an ordering of the cases, whether or not it has weight."""
         each, starts = row_weights(weights), ordering.starts
         if each is None:
-            positive = ordering.is_positive.astype(np.float64)
-            positive = positive if starts is None else np.add.reduceat(positive, starts)
-            negative = (1 if starts is None else np.diff(starts, append=len(ordering.is_positive))) - positive
+            counts = cast(Self, UnweightedCounts(ordering))
         else:
             assert ordering.order is not None
             negative = each.take(ordering.order // rows.context.listed if target == "pooled" else ordering.order, -1)
@@ -56,10 +52,11 @@ class ThresholdCounts(Summary):
             negative -= positive
             if starts is not None:
                 positive, negative = (np.add.reduceat(side, starts, axis=-1) for side in (positive, negative))
+            counts = cls(ordering.scores, positive, negative)
         if groups := cases_in(rows, weights, target):
             runs = ordering.runs_of(groups)
-            return cls(*(runs.padded(side, 0) for side in (ordering.scores, positive, negative)))
-        return cls(ordering.scores, positive, negative, is_whole=each is None)
+            return cls(*(runs.padded(side, 0) for side in (counts.scores, counts.positive, counts.negative)))
+        return counts
 
     def as_cells(self, target: Target) -> tuple[Floats, Callable[[Floats], Summary]] | None:
         """A row has several of the pooled cases, so those cannot be drawn one by one."""
@@ -85,34 +82,27 @@ class ThresholdCounts(Summary):
         value: Floats = formula(self)
         return value
 
-    def flipped(self, *, probabilities: bool) -> Self:
+    def flipped(self, *, probabilities: bool) -> "ThresholdCounts":
         """The same problem from the negative class's side."""
         scores = (1.0 if probabilities else 0.0) - self.scores[..., ::-1]
-        return type(self)(scores, self.negative[..., ::-1], self.positive[..., ::-1], is_whole=self.is_whole)
+        return ThresholdCounts(scores, self.negative[..., ::-1], self.positive[..., ::-1])
 
     @cached_property
     def tp(self) -> Floats:
         """The positive weight at or above each score."""
-        return self._at_or_above(self.positive)
+        return self.positive.cumsum(axis=-1)
 
     @cached_property
     def fp(self) -> Floats:
-        return self._at_or_above(self.negative)
-
-    def _at_or_above(self, weight: Floats) -> Floats:
-        if not self.is_whole:
-            return weight.cumsum(axis=-1)
-        # Integers accumulate ten times as fast.
-        counts = weight.astype(np.int64)
-        return counts.cumsum(axis=-1, out=counts).astype(np.float64)
+        return self.negative.cumsum(axis=-1)
 
     @cached_property
     def fn(self) -> Floats:
-        return self.tp[..., -1:] - self.tp if self.is_whole else _below(self.positive)
+        return _below(self.positive)
 
     @cached_property
     def tn(self) -> Floats:
-        return self.fp[..., -1:] - self.fp if self.is_whole else _below(self.negative)
+        return _below(self.negative)
 
     @property
     def positives(self) -> Floats:
@@ -152,6 +142,63 @@ class ThresholdCounts(Summary):
             pairs = negative.sum(axis=-1) * self.positives
         won = np.vecdot(negative, self.tp) - np.vecdot(negative, self.positive) / 2
         return np.asarray(np.minimum(won / pairs, 1))
+
+
+class UnweightedCounts(ThresholdCounts):
+    """Where every case weighs 1, a case's place is its rank. Each array is made only when it is read."""
+
+    def __init__(self, ordering: Ordering) -> None:
+        object.__setattr__(self, "scores", ordering.scores)
+        self._is_positive, self._starts = ordering.is_positive, ordering.starts
+
+    @cached_property
+    def _last(self) -> Ints:
+        """The place of each score's last case."""
+        size = len(self._is_positive)
+        return np.arange(size) if self._starts is None else np.append(self._starts[1:], size) - 1
+
+    @cached_property
+    def positive(self) -> Floats:
+        return self._is_positive.astype(np.float64) if self._starts is None else np.diff(self.tp, prepend=0)
+
+    @cached_property
+    def negative(self) -> Floats:
+        return (1 if self._starts is None else np.diff(self._last, prepend=-1)) - self.positive
+
+    @cached_property
+    def tp(self) -> Floats:
+        # Integers accumulate ten times as fast.
+        found = self._is_positive.cumsum(dtype=np.min_scalar_type(len(self._is_positive)))
+        return (found if self._starts is None else found.take(self._last)).astype(np.float64)
+
+    @cached_property
+    def fp(self) -> Floats:
+        return self._last + 1 - self.tp
+
+    @cached_property
+    def fn(self) -> Floats:
+        return self.positives - self.tp
+
+    @cached_property
+    def tn(self) -> Floats:
+        return self.negatives - self.fp
+
+    @cached_property
+    def positives(self) -> Floats:
+        return np.asarray(np.count_nonzero(self._is_positive), np.float64)
+
+    @cached_property
+    def negatives(self) -> Floats:
+        return np.asarray(len(self._is_positive) - self.positives)
+
+    @cached_property
+    def concordance(self) -> Floats:
+        """Without ties, the places of the positives say how many negatives are above them (Mann and Whitney)."""
+        if self._starts is not None:
+            return super().concordance
+        places = np.flatnonzero(self._is_positive.view(np.bool_))
+        lost = int(places.sum()) - len(places) * (len(places) - 1) // 2
+        return np.asarray(((pairs := self.positives * self.negatives) - lost) / pairs)
 
 
 def ordered(rows: ClassRows, weights: AnyWeights, target: Target) -> Ordering:
