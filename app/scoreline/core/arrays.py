@@ -1,6 +1,7 @@
 """Array types and the counting primitives that every layer shares."""
 
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
@@ -64,7 +65,7 @@ def factorise(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
         return distinct.view(values.dtype), places
     if values.dtype.kind in "iu" and values.size:
         low, high = int(values.min()), int(values.max())
-        if high - low <= max(DENSE_SPAN, 8 * values.size) and high <= np.iinfo(np.intp).max:
+        if high - low <= max(DENSE_SPAN, 8 * values.size) and high <= sys.maxsize:
             offsets = values.astype(np.intp, copy=False)
             offsets = offsets - low if low else offsets
             if high - low <= 1:

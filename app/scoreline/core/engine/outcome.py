@@ -38,9 +38,11 @@ class Outcome:
     @property
     def size(self) -> int:
         """How many values it adds to a reply."""
-        arrays = sum(array.size for array in (self.values, self.matrix) if array is not None)
-        tables = [table for table in (self.curve, self.table, self.averages) if table]
-        return 1 + arrays + sum(_values_in(column) for table in tables for column in table.values())
+        size = 1
+        for part in self.values, self.matrix, self.curve, self.table, self.averages:
+            if part is not None:
+                size += sum(map(_values_in, part.values())) if isinstance(part, dict) else part.size
+        return size
 
 
 def _values_in(column: NDArray[Any] | list[Any]) -> int:

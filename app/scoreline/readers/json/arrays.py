@@ -233,4 +233,13 @@ def _tokens(piece: bytes, starts: Ints, ends: Ints, missing: Bools | None = None
 
 
 def _positions(codes: NDArray[np.uint8], character: str) -> NDArray[np.intp]:
-    return np.flatnonzero(codes == ord(character))
+    """NumPy searches slowly where marks are few, so those that lie far apart are found eight bytes at a time."""
+    marks = codes == ord(character)
+    bits = np.packbits(marks, bitorder="little")
+    if np.count_nonzero(bits) < np.count_nonzero(marks):
+        return np.flatnonzero(marks)
+    places = np.flatnonzero(bits != 0)
+    within = np.bitwise_count(bits.take(places) - 1)
+    places <<= 3
+    places += within
+    return places

@@ -169,12 +169,13 @@ class Classes(Context):
 
 
 def spelling_warnings(known: Sequence[Label | None]) -> Iterator[Notice]:
-    if alike := alike_but_for_case(known):
+    if not (texts := [label for label in known if isinstance(label, str)]):
+        return
+    if alike := alike_but_for_case(texts):
         yield Notice(
             "similar_labels",
             f"Classes that differ only by letter case, spaces or a full stop stay distinct: {quote_some(alike, 10)}.",
         )
-    texts = [label for label in known if isinstance(label, str)]
     # One stray cell, such as "?" or a row of units, makes a file's whole column of numbers text.
     words = [text for text in texts if not WHOLE_NUMBER.fullmatch(text)]
     if 0 < len(words) <= 2 and len(words) < len(texts) - len(words):

@@ -36,7 +36,7 @@ class ClassRows(Rows[Classes]):
 
     @classmethod
     def build(cls, inputs: Inputs, context: Classes) -> Self:
-        def read(name: str) -> NDArray[Any]:
+        def read(name: str) -> Any:
             column: Column = inputs[name]
             if context.multilabel:
                 return _label_matrix(name, column, inputs["y_true" if context.has_truth else "y_pred"], context)

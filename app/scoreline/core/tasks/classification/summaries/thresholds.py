@@ -152,10 +152,9 @@ class UnweightedCounts(ThresholdCounts):
         self._is_positive, self._starts = ordering.is_positive, ordering.starts
 
     @cached_property
-    def _last(self) -> Ints:
-        """The place of each score's last case."""
-        size = len(self._is_positive)
-        return np.arange(size) if self._starts is None else np.append(self._starts[1:], size) - 1
+    def _ends(self) -> Ints | None:
+        """How many cases are at or above each score; None without ties."""
+        return None if self._starts is None else np.append(self._starts[1:], len(self._is_positive))
 
     @cached_property
     def positive(self) -> Floats:
@@ -163,17 +162,19 @@ class UnweightedCounts(ThresholdCounts):
 
     @cached_property
     def negative(self) -> Floats:
-        return (1 if self._starts is None else np.diff(self._last, prepend=-1)) - self.positive
+        return (1 if self._ends is None else np.diff(self._ends, prepend=0)) - self.positive
 
     @cached_property
     def tp(self) -> Floats:
         # Integers accumulate ten times as fast.
         found = self._is_positive.cumsum(dtype=np.min_scalar_type(len(self._is_positive)))
-        return (found if self._starts is None else found.take(self._last)).astype(np.float64)
+        return (found if self._ends is None else found.take(self._ends - 1)).astype(np.float64)
 
     @cached_property
     def fp(self) -> Floats:
-        return self._last + 1 - self.tp
+        reached = np.arange(1.0, len(self.tp) + 1) if self._ends is None else self._ends.astype(np.float64)
+        reached -= self.tp
+        return reached
 
     @cached_property
     def fn(self) -> Floats:
