@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -29,6 +29,7 @@ from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.versus import Versus
 from scoreline.datasets.batches import Batch, Rules
 from scoreline.datasets.cache import SummaryCache
+from scoreline.datasets.collecting import without_full_collections
 from scoreline.datasets.dataset import Dataset, can_gather
 from scoreline.datasets.dry_run import DryRun
 from scoreline.datasets.first_pass import FirstPass, Scanner
@@ -38,7 +39,7 @@ from scoreline.datasets.sample import DatasetObservations
 from scoreline.datasets.selections import Selections
 from scoreline.schemas.grouping import Quantiles
 
-FEW_GROUPS, MOST_GROUPS = 64, 20_000
+FEW_GROUPS, MANY_GROUPS, MOST_GROUPS = 64, 1_000, 20_000
 """Summaries that merge are made a group at a time, so many groups are quicker from gathered columns."""
 
 ROW_OPTIONS = ("missing", "ignore_label", "buckets", "time_zone", "date_order")
@@ -81,7 +82,8 @@ class Scoring:
                 raise NeedsRows(", ".join(scorer.key[:60] for scorer in asked.scorers or ()) or self.task.name)
             if asked.inputs.keys() & {"unit", "time", self.task.fields.linking} and asked.analyses:
                 raise NeedsRows("time" if "time" in asked.inputs else "unit")
-            evaluation = self._merged(asked)
+            with ExitStack() as stack:
+                evaluation = self._merged(asked, stack)
         except NeedsRows:
             others = self.selections.datasets(self.dataset, self.runner)
             if not can_gather(self.dataset, *others):
@@ -99,7 +101,7 @@ class Scoring:
             raise Invalid("empty", "No row is left: every row has a missing value or a count of 0.", "source")
         return first_pass, first_pass.digest
 
-    def _merged(self, asked: Asked) -> Evaluation:
+    def _merged(self, asked: Asked, stack: ExitStack) -> Evaluation:
         task = self.task
         _require_independent_batches(self.dataset.first_row(), asked.inputs)
         rules = Rules(task.name, {name: asked.inputs[name] for name in ROW_OPTIONS if name in asked.inputs})
@@ -115,6 +117,8 @@ class Scoring:
             groups = aligned.groups(len(few.rows))
         if groups and len(groups) > (FEW_GROUPS if can_gather(self.dataset) else MOST_GROUPS):
             raise NeedsRows(f"A request of more than {MOST_GROUPS:,} groups")
+        if groups and len(groups) > MANY_GROUPS:
+            stack.enter_context(without_full_collections())
         max_weight = 1.0 if few.weight is None else float(few.weight.max())
         sort = task.range_sort(few, max_weight) if task.range_sort else None
         dry_run = self._dry_run(few, asked, sort)
