@@ -53,3 +53,7 @@ def test_english_months_are_read(form):
 def test_other_words_are_no_dates(text):
     with pytest.raises(scoreline.Invalid, match="not a date"):
         scoreline.evaluate("statistics", x=[1], group_by={"day": [text]}, buckets={"day": "1d"})
+
+
+def test_a_range_lists_the_values_to_keep():
+    assert scoreline.metric("mean", x=list(range(10)), where={"x": range(2, 5)}).value == 3

@@ -20,3 +20,8 @@ def test_the_width_of_intervals_needs_no_truth():
 def test_other_metrics_need_it(name):
     with pytest.raises(scoreline.Invalid, match="y_true is needed"):
         scoreline.metric(name, **BOUNDS, y_pred=LOWER)
+
+
+def test_the_default_set_of_a_point_forecast_needs_it():
+    with pytest.raises(scoreline.Invalid, match="y_true is needed"):
+        scoreline.evaluate("regression", **BOUNDS, y_pred=LOWER)

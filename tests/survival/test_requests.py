@@ -156,3 +156,4 @@ def test_spans_of_time_are_read_from_files(tmp_path):
     table.to_parquet(path := tmp_path / "rows.parquet")
     for sent in ({"data": table}, {"data": path}, {"source": str(path)}):
         assert scoreline.metric("concordance_index", **sent, missing="drop").value == 4 / 8
+    assert scoreline.columns(table).columns[0].kind == "other"

@@ -17,9 +17,6 @@ from scoreline.core.segments import cells_of, owners_of, starts_of
 PIECE = re.compile(r".{1,256}(?![^\0-\u02ff])|.{1,256}", re.DOTALL)
 """Up to 256 characters, cut if possible before one that never joins its neighbour."""
 
-SPANS = "duration"
-"""The one field that takes spans of time. It gets them as timedelta64."""
-
 
 def compose(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
     """Unicode's composed form. It is found a piece at a time, since a run of accents takes quadratic time."""
@@ -36,6 +33,10 @@ class Role(Enum):
     NUMBERS = "numbers"
     KEYS = "keys"
     """Ids, groups and timestamps. Each column has a type of its own."""
+
+
+SPANS = "duration", Role.NUMBERS
+"""The one field that takes spans of time, and its role. It gets them as timedelta64."""
 
 
 @dataclass(frozen=True, eq=False)

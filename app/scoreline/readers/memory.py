@@ -34,7 +34,7 @@ def is_frame(value: object) -> bool:
 
 def from_array(value: Any, role: Role, field: str) -> Column:
     """A list or any array as a column, which shares the array's memory where it can. A data frame is a matrix."""
-    if field == SPANS and (spans := _spans(value)) is not None:
+    if (field, role) == SPANS and (spans := _spans(value)) is not None:
         return Column(spans, missing=marked(np.isnat(spans)))
     if isinstance(value, Sequence):
         return from_long_list(_plain_items(value), role, field)
@@ -69,7 +69,7 @@ def plain(item: Any) -> Any:
         return item
     if type(item).__name__ in ("NAType", "NaTType"):
         return None
-    if isinstance(item, list | tuple | set | frozenset):
+    if isinstance(item, list | tuple | set | frozenset | range):
         return _plain_items(item)
     if isinstance(item, Mapping):
         return {str(key): plain(value) for key, value in item.items()}

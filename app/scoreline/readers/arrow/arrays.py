@@ -180,7 +180,7 @@ def _flat(array: Any, role: Role, field: str) -> Column:
         unit = kind.unit if pa.types.is_timestamp(kind) else "D" if kind == pa.date32() else "ms"
         times = to_numpy(array).astype(np.int64, copy=False).view(f"datetime64[{unit}]")
         return Column(times, missing=_nulls(array), wall_clock=pa.types.is_date(kind) or kind.tz is None)
-    if field == SPANS and pa.types.is_duration(kind):
+    if (field, role) == SPANS and pa.types.is_duration(kind):
         return Column(to_numpy(array).view(f"timedelta64[{kind.unit}]"), missing=_nulls(array))
     raise _wrong_type(kind, role, field)
 

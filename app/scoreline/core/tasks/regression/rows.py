@@ -24,6 +24,7 @@ class Outputs(Context):
 
     has_bounds: bool = False
     has_points: bool = True
+    has_truth: bool = True
     history: History | None = field(default=None, compare=False)
 
     def settle(self, options: dict[str, Any]) -> dict[str, Any]:
@@ -64,6 +65,7 @@ class RegressionRows(NumberRows[Outputs]):
             outputs=outputs,
             has_bounds=all("y_lower" in model for model in models),
             has_points=all("y_pred" in model for model in models),
+            has_truth="y_true" in inputs,
             history=history,
         )
 

@@ -36,7 +36,9 @@ def default_names(context: Outputs) -> list[str]:
         names.append("crps")
     elif context.has_points or not context.has_bounds:
         names += [*DEFAULTS, *(["mase", "rmsse"] if context.history else [])]
-    return names + (["interval_coverage", "interval_width"] if context.has_bounds else [])
+    # Points with no truth are refused: most likely its column was not named.
+    is_scored = context.has_bounds and (context.has_truth or not names)
+    return names + (["interval_coverage", "interval_width"] if is_scored else [])
 
 
 TASK = Task(
