@@ -203,3 +203,10 @@ def test_each_slice_counts_its_own_dropped_rows():
     where = found.slices[0].where
     inside = (table.device == where["device"]) & (table.day >= where["day"]["gte"].removesuffix("Z"))
     assert found.slices[0].n_dropped == found.table()["n_dropped"][0].as_py() == table.y_pred[inside].isna().sum()
+
+
+def test_text_says_so_when_no_slice_is_weak():
+    table, _ = customers(rows=500)
+    assert scoreline.search("classification", table.assign(y_pred=table.y_true), format="text").text.startswith(
+        "No slice"
+    )

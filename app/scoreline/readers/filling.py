@@ -110,7 +110,8 @@ class Filling:
 
     def _table(self, value: Any, field: str) -> Table:
         if (opener := opener_of(value, self._payload)) is None:
-            raise Invalid("invalid_type", f"{field} takes a table: a list of records, or a file as a part.", field)
+            detail = f"{field} takes a table: a list of records, or a file as a part, as in {field}=@FILE."
+            raise Invalid("invalid_type", detail, field)
         return self._open(opener)
 
     def _open(self, opener: Opener) -> Table:

@@ -85,4 +85,7 @@ def with_models(task: Task, body: ModelReportRequest) -> tuple[ModelReportReques
     fields: dict[str, Any] = {"model_by": body.over[long.model_by], "pair_by": long.pair_by, "over": over}
     if long.model_by in (reference := getattr(body, "reference", None) or {}).get("over", ()):
         fields["reference"] = {**reference, "model_by": reference["over"][long.model_by]}
-    return body.model_copy(update=fields), [Notice("long_table", f"{said}, so its models are compared.")]
+    message = f"{said}, so its models are compared."
+    if len(long.pair_by) > 1 and "unit" not in sent:
+        message += " Each row of a model counts as a case of its own. If some are repeats of one, send unit."
+    return body.model_copy(update=fields), [Notice("long_table", message)]

@@ -34,10 +34,11 @@ from scoreline.writers.findings import findings_document, findings_table, findin
 from scoreline.writers.formats import Format
 from scoreline.writers.plots.framing import frame
 from scoreline.writers.plots.look import THEMES, Look
-from scoreline.writers.plots.weak_slices import weak_slices
-from scoreline.writers.tables import table_formats
+from scoreline.writers.plots.weak_slices import NONE_FOUND, weak_slices
+from scoreline.writers.tables import table_formats, with_warnings
 
 RELATED = 0.5
+TABLES = table_formats(findings_table, findings_warnings)
 
 
 def names_columns(payload: Payload) -> bool:
@@ -124,6 +125,12 @@ def _is_like_an_output(values: Floats, known: Sequence[NDArray[Any]], column: Co
         return any(each.dtype.kind != "M" and abs(np.corrcoef(values, each)[0, 1]) > RELATED for each in known)
 
 
+def _as_text(findings: Findings) -> bytes:
+    if findings.slices:
+        return TABLES["text"].write(findings)
+    return with_warnings(f"{NONE_FOUND}\n", findings_warnings(findings))
+
+
 def _drawn(picture: Format[plot.Drawing]) -> Format[Findings]:
     def write(findings: Findings) -> bytes:
         return picture.write(
@@ -159,7 +166,8 @@ VERB: Verb[Task, Findings] = Verb(
     prepare=_prepare,
     formats={
         "json": as_json(findings_document),
-        **table_formats(findings_table, findings_warnings),
+        **TABLES,
+        "text": replace(TABLES["text"], write=_as_text),
         **{name: _drawn(picture) for name, picture in plot.FORMATS.items()},
     },
     typed=typed(SearchReply, findings_document, findings_table),
