@@ -39,7 +39,7 @@ class FurtherTable:
 
 def _read_table(value: Any, name: str) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise Invalid("invalid_type", f"{name} takes an array, a list of records, or a file as a part.", name)
+        raise Invalid("invalid_type", f"{name} takes an array, records, or a file as in {name}=@FILE.", name)
     return value
 
 
