@@ -7,17 +7,12 @@ from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts, cases_in, ordered
 
 
-def placements(rows: ClassRows, weights: AnyWeights, target: Target) -> Floats:
-    """DeLong's placement value of each case of `rows.problem(target)`, within its group.
+def run_placements(positive: Floats, negative: Floats) -> tuple[Floats, Floats]:
+    """DeLong's placement value of a positive, and of a negative, at each distinct score.
 
     For a positive it is the share of negatives that it outscores, and for a negative the share of positives that
     outscore it, a tie counting half. Their mean over either class is the area under the ROC curve.
     """
-    return by_case(rows, weights, target, *run_placements(*run_weights(rows, weights, target)))
-
-
-def run_placements(positive: Floats, negative: Floats) -> tuple[Floats, Floats]:
-    """The placement of a positive, and of a negative, at each distinct score."""
     above = (positive.cumsum(axis=-1) - positive / 2) / positive.sum(axis=-1, keepdims=True)
     below = (negative[..., ::-1].cumsum(axis=-1)[..., ::-1] - negative / 2) / negative.sum(axis=-1, keepdims=True)
     return below, above

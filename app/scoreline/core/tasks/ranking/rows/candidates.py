@@ -40,11 +40,6 @@ class Candidates:
         cells = cells_of(starts_of(self.lengths)[queries], self.lengths[queries])
         return type(self)(self.lengths[queries], self.items[cells], self.scores[cells], self.catalog_size)
 
-    def followed_by(self, other: Self) -> Self:
-        lengths, items = np.append(self.lengths, other.lengths), np.append(self.items, other.items)
-        scores = np.append(self.scores, other.scores)
-        return type(self)(lengths, items, scores, max(self.catalog_size, other.catalog_size))
-
     def leading(self, k: int) -> Self:
         """Lists of one length are cut below their `k`th score, which is quicker to find than their order."""
         width = int(self.lengths.max(initial=0))
