@@ -112,6 +112,26 @@ def claims(rng, rows, lead, sigma, spread=0.0):
     return pair("y_pred", 1.3 * price + lead * (truth - 1.3 * price), 0.7 * price, y_true=truth)
 
 
+CLAIM_SIZES = {
+    "Pareto": lambda rng, rows: 1.2 * rng.pareto(2.2, rows),
+    "gamma": lambda rng, rows: rng.gamma(0.3, 1 / 0.3, rows),
+    "sigma 1.5": lambda rng, rows: rng.lognormal(-(1.5**2) / 2, 1.5, rows),
+    "sigma 2.5": lambda rng, rows: rng.lognormal(-(2.5**2) / 2, 2.5, rows),
+}
+"""Each has the mean 1."""
+
+
+def policies(rng, rows, lead, sizes, frequency):
+    """Risk sets the chance of a claim. Both prices have noise of their own, and miss the best one by the same share.
+
+    A lead takes that share of a's miss away, so b prices too low and a is right to charge more.
+    """
+    chance = np.minimum(frequency * rng.lognormal(-0.18, 0.6, rows), 1)
+    truth = (rng.random(rows) < chance) * CLAIM_SIZES[sizes](rng, rows)
+    a, b = chance * np.exp(-0.04) * rng.lognormal(-0.02, 0.2, (2, rows))
+    return pair("y_pred", (1 + 0.5 * (1 - lead)) * a, 0.5 * b, y_true=truth)
+
+
 def days(rng, rows, lead, correlation):
     errors = amounts(rng, rows, lead, lambda rng, rows: serial_noise(rng, rows, correlation))
     return {**errors, "time": np.arange(rows)}

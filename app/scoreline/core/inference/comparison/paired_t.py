@@ -9,10 +9,8 @@ from scoreline.core.arrays import Floats, for_each_row
 from scoreline.core.inference.comparison.pairs import Contender, Contributions, Settings, Test
 from scoreline.core.inference.comparison.scales import Contrast, contrast_of
 from scoreline.core.inference.comparison.sign_flips import exact_test
-from scoreline.core.inference.intervals.effective_size import all_rows
+from scoreline.core.inference.comparison.unseen import differing_step, heavy_step, record_steps
 from scoreline.core.inference.intervals.endpoints import Ends, Spread
-from scoreline.core.inference.intervals.methods import Counted
-from scoreline.core.inference.intervals.spread import Powers
 from scoreline.core.inference.intervals.tails import tail_stretch
 
 METHOD = "paired_t"
@@ -34,19 +32,21 @@ def paired_t(a: Contender, b: Contender, own: tuple[Contributions, Contributions
     value, spread = contrast.value, own[0].spread_of(contrast.contributions)
     is_still = spread.error <= NOISE * contrast.slope * (own[0].spread.error + own[1].spread.error)
     spread = replace(spread, error=np.where(is_still, 0, spread.error))
-    step = _unseen_step(a, b, contrast, spread, [each.spread for each in own])
+    step = differing_step(a, b, contrast, spread, [each.spread for each in own])
     if by_row and evidence.context.weighted:
-        step = np.fmax(step, _heavy_step(contrast.contributions, a) - 2 * spread.step)
+        step = np.fmax(step, heavy_step(contrast.contributions, a) - 2 * spread.step)
+    steps = np.stack([step, step])
     if by_row and a.method and a.method.may_be_heavy(a.scorer):
         spread = replace(spread, stretch=tail_stretch(contrast.contributions, spread.skew, evidence))
+        steps = np.maximum(steps, np.where(is_still, 0, record_steps(contrast, evidence)))
 
     test = _student(value, _among_trials(spread, a), settings.level)
     if by_row and contrast.is_linear and (exact := exact_test(value, contrast.contributions, evidence, settings)):
         test = test.unless(np.isfinite(exact.p_value), exact)
     # The rule of three: rows that each move the contrast by `step` all go unseen with probability exp(-their number).
-    least = step * math.log(2 / (1 - settings.level))
+    (below, above), step = steps * math.log(2 / (1 - settings.level)), np.where(value > 0, *steps)
     p_value = np.maximum(test.p_value, np.where(value == 0, 1, np.minimum(2 * np.exp(-np.abs(value) / step), 1)))
-    ends = np.minimum(test.low, value - least), np.maximum(test.high, value + least)
+    ends = np.minimum(test.low, value - below), np.maximum(test.high, value + above)
     return Test(test.method, p_value, *_of_difference(contrast, ends, spread, own[0], a, settings.level))
 
 
@@ -82,31 +82,6 @@ def _student(value: Floats, spread: Spread, level: float) -> Test:
     )
     below, above, p_value = np.where(spread.error == 0, 0, [below * spread.error, above * spread.error, p_value])
     return Test(METHOD, p_value, value - below, value + above)
-
-
-def _unseen_step(a: Contender, b: Contender, contrast: Contrast, spread: Spread, own: list[Spread]) -> Floats:
-    """How far one more unit on which the models differ could move the contrast, where those seen do not say.
-
-    Between two bounds, that is as far as they allow; without, as far as a unit moves either value.
-    """
-    sizes = (each.method.size(each.scorer, each.evidence).rows if each.method else spread.units for each in (a, b))
-    size = np.minimum(np.minimum(*sizes), spread.units)
-    if math.isinf(a.span):
-        usual = contrast.slope * np.maximum(own[0].step, own[1].step)
-        step = np.where(spread.error > 0, 0, np.where(contrast.value == 0, usual, np.abs(contrast.value) / size))
-    else:
-        # A model that no row moves, as one that made no mistake, has shown as little as two that agree.
-        seen = np.where((own[0].error == 0) | (own[1].error == 0), 0, spread.contributors)
-        step = np.maximum(a.span * np.exp(-seen), np.abs(contrast.value)) / size
-    return np.asarray(np.maximum(step, spread.step) if isinstance(a.method, Counted) else step)
-
-
-def _heavy_step(contributions: Floats, a: Contender) -> Floats:
-    """A difference of the usual size, on one of the heaviest rows. Those may be too few to have shown any."""
-    evidence = a.evidence
-    powers = Powers.of(contributions, evidence.powered(0).weights)
-    heavy = all_rows(evidence.powered(4)) / all_rows(evidence.powered(2))
-    return np.asarray(powers.scale * np.sqrt(heavy * powers.sums[..., 2] / powers.sums[..., 0]))
 
 
 def _of_difference(

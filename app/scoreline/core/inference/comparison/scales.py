@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scoreline.core.arrays import Floats, for_each_row
+from scoreline.core.caching import cached_property
 from scoreline.core.inference.comparison.pairs import Contender, Contributions, difference_of
 from scoreline.core.inference.intervals.endpoints import SCALES, Scale
 from scoreline.core.inference.intervals.influence import shared_influence
@@ -24,7 +25,9 @@ def _in_proportion(contrast: Floats, change: Floats) -> Floats:
 @dataclass(frozen=True)
 class Contrast:
     value: Floats
-    contributions: Floats
+    parts: tuple[Floats, Floats]
+    """What each row adds to either model's side of it."""
+
     slope: Floats | float = 1.0
     """About how much it moves with either value."""
 
@@ -36,6 +39,10 @@ class Contrast:
 
     difference: Callable[[Floats, Floats], Floats] = _in_proportion
     """From a contrast, and a change in the other part."""
+
+    @cached_property
+    def contributions(self) -> Floats:
+        return self.parts[0] - self.parts[1]
 
 
 def contrast_of(a: Contender, b: Contender, own: tuple[Contributions, Contributions]) -> Contrast:
@@ -52,7 +59,7 @@ def contrast_of(a: Contender, b: Contender, own: tuple[Contributions, Contributi
         # The difference of the squares, over the sum of the roots.
         shares = (np.nan_to_num(2 * each.value / (a.value + b.value)) for each in (a, b))
         parts = [part * for_each_row(share, weights) for part, share in zip(parts, shares, strict=True)]
-    return Contrast(difference_of(a, b), parts[0] - parts[1], size=size)
+    return Contrast(difference_of(a, b), (parts[0], parts[1]), size=size)
 
 
 def _denominator(a: Contender, b: Contender, origin: int) -> Floats | None:
@@ -78,4 +85,4 @@ def _on_scale(a: Contender, b: Contender, own: tuple[Contributions, Contribution
         return np.where(is_plain, contrast, first - second)
 
     value = np.where(difference_of(a, b) == 0, 0, points[0] - points[1])
-    return Contrast(value, first - second, slopes.mean(axis=0), False, (first + second) / 2, difference)
+    return Contrast(value, (first, second), slopes.mean(axis=0), False, (first + second) / 2, difference)

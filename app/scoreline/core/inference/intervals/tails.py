@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import AnyWeights, Floats, Weights, groups_in, in_groups, row_weights, weighted_sum
+from scoreline.core.arrays import AnyWeights, Bools, Floats, Weights, groups_in, in_groups, row_weights, weighted_sum
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.inference.intervals.effective_size import Evidence
@@ -64,17 +64,15 @@ class Tails(Summary):
             np.append(self.greatest, other.greatest), np.append(self.least, other.least), self.size + other.size
         )
 
-    def index(self, is_upper: Any, length: Floats, rows: Floats) -> Floats:
+    def index(self, length: Floats, rows: Floats, *, is_upper: bool) -> Floats:
         """Hill's (1975) estimate from the `length` outermost values. From 1 on, the mean is infinite.
 
         Values are measured from the other end, where a loss is near 0, or from the bulk if that end has a tail too.
         The widest spacing is left out, so that the
         one gap between two kinds of rows does not pass for a tail.
         """
-        is_upper = np.asarray(is_upper)[..., None]
-        outer = np.where(is_upper, self.greatest, -self.least)
-        other_end = np.where(is_upper, -self.least[..., :1], self.greatest[..., :1])
-        shift = np.minimum(other_end, (self.size / rows)[..., None])
+        outer, other = (self.greatest, -self.least) if is_upper else (-self.least, self.greatest)
+        shift = np.minimum(other[..., :1], (self.size / rows)[..., None])
         logs = np.log(np.maximum(outer + shift, shift / LONGEST_TAIL))
         ranks = np.arange(1, logs.shape[-1])
         spacings = np.where(ranks <= length[..., None], ranks * (logs[..., :-1] - logs[..., 1:]), 0)
@@ -83,12 +81,19 @@ class Tails(Summary):
 
 def tail_stretch(influence: Influence | Floats, skew: Floats, evidence: Evidence) -> Floats:
     """What to multiply the reach on the side of the long tail by: 1 on ordinary data, and infinity for an open end."""
-    stretch = np.ones(evidence.shape)
-    if not (is_skewed := np.abs(skew) > LEAST_SKEW).any():
-        return stretch
+    below, above = heaviness(influence, np.abs(skew) > LEAST_SKEW, evidence)
+    long = np.where(skew > 0, above, below)
+    return np.asarray(1 + 1.5 * np.maximum(long - ONSET, 0) / np.maximum(1 - long, 0))
+
+
+def heaviness(influence: Influence | Floats, wanted: Bools, evidence: Evidence) -> Floats:
+    """How far the lower and the upper tail (the first axis) are on the way to an open end. 0 where not wanted."""
+    found = np.zeros((2, *evidence.shape))
+    if not wanted.any():
+        return found
     length = np.floor(np.minimum(np.sqrt(evidence.rows), LONGEST_TAIL))
-    if not (chosen := is_skewed & (length >= FEWEST_IN_A_TAIL)).any():
-        return stretch
+    if not (chosen := wanted & (length >= FEWEST_IN_A_TAIL)).any():
+        return found
     sample, groups, length = evidence.powered(0), evidence.observations.groups, length[chosen]
     if groups is None and callable(influence):
         tails = sample.summary(Tails, influence=influence)
@@ -98,9 +103,7 @@ def tail_stretch(influence: Influence | Floats, skew: Floats, evidence: Evidence
             rows, groups = groups.repeat(chosen), Segments(groups.lengths[chosen])
             values, repeats = values[rows], None if repeats is None else repeats[rows]
         tails = Tails.of(values, repeats, groups)
+    indices = np.stack([tails.index(length, evidence.rows[chosen], is_upper=side) for side in (False, True)])
     # A short tail gives a noisy index, so the end opens at 1 only for the longest. The figures come from simulation.
-    heaviness = np.nan_to_num(
-        tails.index(skew[chosen] > 0, length, evidence.rows[chosen]) / (0.6 + 3.5 / np.sqrt(length))
-    )
-    stretch[chosen] = 1 + 1.5 * np.maximum(heaviness - ONSET, 0) / np.maximum(1 - heaviness, 0)
-    return stretch
+    found[:, chosen] = np.nan_to_num(indices / (0.6 + 3.5 / np.sqrt(length)))
+    return found
