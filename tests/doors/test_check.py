@@ -314,3 +314,8 @@ def test_a_rules_rows_keep_the_classes_of_the_whole_request():
 def test_folds_without_two_models_has_no_effect_and_says_so():
     reply = scoreline.check("statistics", x=[1, 2, 3.5, 5], rules=[{"metric": "mean", "max": 1}], folds=5)
     assert [each.message for each in reply.warnings] == ["folds had no effect, since no rule uses it."]
+
+
+def test_six_units_a_group_seldom_fail_a_sound_model():
+    (scenario,) = (each for each in SCENARIOS if each.title == "MAE, 6 patients a group")
+    assert simulate(scenario, groups=5, trials=1000).failed <= 0.05

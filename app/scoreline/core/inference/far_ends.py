@@ -67,10 +67,10 @@ def _into_the_open(value: Floats, low: Floats, high: Floats, units: Floats, leve
     """Where nothing bounds the figure, a sample may have missed the rare large rows.
 
     The error that skewness causes shrinks only with the root of the units, so that is the degrees of freedom. An
-    interval that already leans this way goes further still.
+    interval that already leans this way goes further still, and one on few units starts from the end that a pass needs.
     """
     stretch, lean = _stretch(np.sqrt(units), level, tail), np.fmax((high - value) / (value - low), 1)
-    return value + stretch * lean ** (2 * (stretch - 1)) * (high - value)
+    return value + stretch * lean ** (2 * (stretch - 1)) * (_on_few_units(value, high, units, level, 1 - level) - value)
 
 
 def _on_few_units(value: Floats, high: Floats, units: Floats, level: float, tail: float) -> Floats:
