@@ -73,12 +73,16 @@ def adjusted_r2(
 
 
 @family.metric()
-def explained_variance(both: Annotated[Comoments, pairs], *, force_finite: ForceFinite = False) -> Floats:
+def explained_variance(
+    both: Annotated[Comoments, pairs], targets: Annotated[Moments, truth], *, force_finite: ForceFinite = False
+) -> Floats:
     """1 - the variance of y_pred - y_true / the variance of y_true. Unlike R², it forgives a constant bias."""
     # Under a large bias the errors themselves are rounded, so their variance comes from that of each column.
     change = both.right.scale / both.left.scale
     loss = both.left.second + (both.right.second * change - 2 * both.covariance) * change
-    return share_explained(np.maximum(loss, 0), both.left.second, both.right.second == 0, force_finite)
+    # A comparison knows the denominator for the truth's own only where it comes from a summary of the truth alone.
+    null = targets.measured(both.left.scale).second
+    return share_explained(np.maximum(loss, 0), null, both.right.second == 0, force_finite)
 
 
 @family.metric(apply=over_outputs, batched=False, grouped=True, undefined=f"{CONSTANT}, or alpha is 0 or 1")
