@@ -1,10 +1,12 @@
-"""The paired tests that suit one kind of value: a share of the rows, a concordance of two samples, and a quantile."""
+"""The paired tests that suit one kind of value: a share of the rows, a concordance, a quantile and a lopsided area."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, for_each_row, weighted_sum
-from scoreline.core.inference.comparison.pairs import Contender, Test, difference_of
-from scoreline.core.inference.intervals.endpoints import Ends, critical, wilson
+from scoreline.core.inference.comparison.pairs import Contender, Contributions, Test, difference_of
+from scoreline.core.inference.intervals.endpoints import Ends, critical, score, wilson
 from scoreline.core.inference.intervals.spread import spread_of
 from scoreline.core.inference.mover import difference_ends
 
@@ -58,15 +60,43 @@ def mover(a: Contender, b: Contender, own: list[tuple[Floats, Ends]], level: flo
 
     (first, ends_a), (second, ends_b) = own
     across, down, apart = (spread_of(each, a.evidence).error for each in (first, second, first - second))
-    # Two rows' worth of disagreement stands for what a sample of rows that agree has not seen.
-    highest = 1 - 2 / a.evidence.size.rows
-    correlation = np.nan_to_num((across**2 + down**2 - apart**2) / (2 * across * down)).clip(-1, highest)
-
+    correlation = _correlation(across, down, apart, a)
     low, high = difference_ends(a.value, _filled(a, ends_a, across), b.value, _filled(b, ends_b, down), correlation)
     difference = difference_of(a, b)
     below, above = a.value - b.value - low, high - (a.value - b.value)
     errors = np.where(difference == 0, 0, np.abs(difference) / np.where(difference > 0, below, above))
     return Test("mover", 2 * ndtr(-errors * critical(level)), difference - below, difference + above)
+
+
+def with_hidden_faults(
+    test: Test, a: Contender, b: Contender, own: tuple[Contributions, Contributions], level: float
+) -> Test:
+    """Where the rows flatter both models, their difference looks both smaller and surer. Their own intervals know that.
+
+    So the end away from 0 moves half way to what those give, which changes no verdict.
+    """
+    assert a.method
+    size, difference = a.method.size(a.scorer, a.evidence), difference_of(a, b)
+    ends_a, ends_b = (
+        score(each.value, part.spread, size, a.bounds, level) for each, part in zip((a, b), own, strict=True)
+    )
+    apart = own[0].spread_of(own[0].values - own[1].values).error
+    correlation = _correlation(own[0].spread.error, own[1].spread.error, apart, a)
+    low, high = difference_ends(a.value, ends_a, b.value, ends_b, correlation)
+    # Very near 0, the move fades, so that the ends do not jump where the sign changes.
+    share = np.nan_to_num(4 * difference / (test.high - test.low)).clip(-0.5, 0.5)
+    low, high = (
+        test.low + share.clip(max=0) * np.fmax(test.low - low, 0),
+        test.high + share.clip(min=0) * np.fmax(high - test.high, 0),
+    )
+    return replace(test, low=low, high=high)
+
+
+def _correlation(across: Floats, down: Floats, apart: Floats, a: Contender) -> Floats:
+    """From the standard errors of two values and of their difference."""
+    # Two rows' worth of disagreement stands for what a sample of rows that agree has not seen.
+    highest = 1 - 2 / a.evidence.size.rows
+    return np.asarray(np.nan_to_num((across**2 + down**2 - apart**2) / (2 * across * down)).clip(-1, highest))
 
 
 def _filled(model: Contender, ends: Ends, error: Floats) -> Ends:

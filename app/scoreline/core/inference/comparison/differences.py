@@ -16,12 +16,12 @@ from scoreline.core.engine.results import Place, Result
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.comparison import paired_t, sign_flips
-from scoreline.core.inference.comparison.classical import delong, mcnemar, mover
+from scoreline.core.inference.comparison.classical import delong, mcnemar, mover, with_hidden_faults
 from scoreline.core.inference.comparison.paired_permutation import paired_permutation
 from scoreline.core.inference.comparison.pairs import Contender, Settings, Test, difference_of
 from scoreline.core.inference.intervals.analysis import factor_of, plain_scorer
 from scoreline.core.inference.intervals.effective_size import Evidence, all_rows
-from scoreline.core.inference.intervals.methods import OrderStatistics, Wilson
+from scoreline.core.inference.intervals.methods import OrderStatistics, Score, Wilson
 
 FEWEST_IN_A_SAMPLE = 10
 FEW_IN_A_SAMPLE = 15
@@ -94,6 +94,8 @@ def _by_influence(a: Contender, b: Contender, settings: Settings) -> Test:
     assert a.influence
     assert b.influence
     evidence, method, own = a.evidence, a.method, (a.influence, b.influence)
+    if isinstance(method, Score) and method.is_lopsided:
+        return with_hidden_faults(paired_t.paired_t(a, b, own, settings), a, b, own, settings.level)
     if evidence.has_units or evidence.context.weighted:
         return paired_t.paired_t(a, b, own, settings)
     if isinstance(method, Wilson) and method.trials is all_rows:

@@ -12,7 +12,7 @@ from scoreline.core.arrays import Bools, Floats
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.inference.intervals.effective_size import Evidence
-from scoreline.core.inference.intervals.endpoints import Spread
+from scoreline.core.inference.intervals.endpoints import Bounds, Spread
 from scoreline.core.inference.intervals.influence import influence_of
 from scoreline.core.inference.intervals.method import Method, declared_method
 from scoreline.core.inference.intervals.spread import Jackknife, spread_of
@@ -72,10 +72,13 @@ class Contender:
         return declared_method(self.scorer, self.evidence.context)
 
     @property
-    def span(self) -> float:
-        """The width of the range of the value."""
+    def bounds(self) -> Bounds:
         floor, ceiling = (self.method and self.method.bounds) or self.scorer.metric.bounds
-        return math.inf if floor is None or ceiling is None else ceiling - floor
+        return -math.inf if floor is None else floor, math.inf if ceiling is None else ceiling
+
+    @property
+    def span(self) -> float:
+        return self.bounds[1] - self.bounds[0]
 
     @cached_property
     def influence(self) -> Contributions | None:

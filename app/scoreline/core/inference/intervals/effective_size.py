@@ -110,12 +110,3 @@ def all_rows(sample: Sample[Any], options: Mapping[str, Any] | None = None) -> F
 def effective(total: Floats, squares: Floats) -> Floats:
     """Kish's effective number of rows, from the sum of their weights and of the weights' squares."""
     return np.where(squares > 0, total * (total / squares), 0)
-
-
-def weighted_trials(share: Floats, total: Floats, squared_share: Floats, squares: Floats) -> Floats:
-    """The number of trials that gives the variance of a share of `total`, from the same under squared weights."""
-    shares = np.stack([share, 1 - share])
-    counts = effective(shares * total, np.stack([squared_share, 1 - squared_share]) * squares)
-    # One more row of the usual weight steadies the typical weight of a side that has few rows or none.
-    typical = (shares * total + squares / total) / (counts + 1)
-    return np.asarray(total / (typical * shares[::-1]).sum(axis=0))

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from scoreline.core.arrays import Floats
-from scoreline.core.inference.intervals.effective_size import Size
+from scoreline.core.inference.intervals.effective_size import Size, effective
 
 Ends: TypeAlias = tuple[Floats, Floats]
 """The low and the high end, for the one result or for each group. NaN is no interval, and infinity an open end."""
@@ -18,6 +18,8 @@ Scale: TypeAlias = Literal["plain", "square", "log", "shortfall", "fisher", "ang
 """An interval or a difference is built on v, or on v², log v, log(1 - v), artanh v, arcsin √v or v / (2 - v)."""
 
 ROUNDING = 1e-12
+HEAVIEST_UNSEEN = 3
+"""Over the typical weight of a side's own rows, so that a side that is light by design keeps a short interval."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,23 @@ def wilson(share: Floats | float, trials: Floats | float, reach: Floats | float)
     pull = np.divide(reach * reach, trials)
     half = np.sqrt(pull * np.maximum(share * (1 - share), 0) + pull * pull / 4)
     return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
+
+
+def weighted_wilson(share: Floats, total: Floats, squared_share: Floats, squares: Floats, reach: float) -> Ends:
+    """For a share of `total`, given the same under squared weights, with the number of trials that gives its variance.
+
+    A side that missed its heavy rows looks both smaller and surer. So at the end where a side is greater, what it
+    gains weighs as the rows of both sides do, if that is more.
+    """
+    shares, usual = np.stack([share, 1 - share]), squares / total
+    counts = effective(shares * total, np.stack([squared_share, 1 - squared_share]) * squares)
+    # One more row of the usual weight steadies the typical weight of a side that has few rows or none.
+    typical = (shares * total + usual) / (counts + 1)
+    weight = (typical * shares[::-1]).sum(axis=0)
+    gained = 1 - shares / wilson(shares, total / weight, reach)[1]
+    heavier = gained * (usual.clip(typical, HEAVIEST_UNSEEN * typical) - typical)
+    lows, highs = wilson(share, total / (weight + heavier * shares[::-1]), reach)
+    return lows[1], highs[0]
 
 
 def score(value: Floats, spread: Spread, size: Size, bounds: Bounds, level: float) -> Ends:

@@ -11,8 +11,15 @@ from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.quantiles import quantiles
 from scoreline.core.inference.intervals import endpoints
 from scoreline.core.inference.intervals.bootstrap import Bootstrap
-from scoreline.core.inference.intervals.effective_size import Evidence, all_rows, weighted_trials
-from scoreline.core.inference.intervals.endpoints import SCALES, Ends, critical, student_critical, wilson
+from scoreline.core.inference.intervals.effective_size import Evidence, all_rows
+from scoreline.core.inference.intervals.endpoints import (
+    SCALES,
+    Ends,
+    critical,
+    student_critical,
+    weighted_wilson,
+    wilson,
+)
 from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, Estimate, Method, Settings
 from scoreline.core.inference.intervals.spread import spread_of, spreads
 
@@ -42,6 +49,9 @@ class Score(Method):
     """For a value with two bounds."""
 
     name = "score"
+
+    is_lopsided: bool = False
+    """Whether a few costly rows hold most of the shortfall, so that a sample without them hides a model's faults."""
 
     @classmethod
     def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
@@ -77,11 +87,16 @@ class Wilson(Counted):
             assert each.method.trials
             transform, options = SCALES[each.method.scale], each.scorer.options
             share, trials = transform.forward(each.value), each.method.trials(evidence.powered(1), options)
+            trials, reach = np.where((trials > 0) & (trials < np.inf), trials, np.nan), critical(settings.level)
             if evidence.context.weighted:
-                squared_share = transform.forward(each.scorer.value(evidence.powered(2)))
-                trials = weighted_trials(share, trials, squared_share, each.method.trials(evidence.powered(2), options))
-            trials = np.where((trials > 0) & (trials < np.inf), trials, np.nan)
-            low, high = wilson(share, trials, critical(settings.level))
+                squared = evidence.powered(2)
+                squared_share, squares = (
+                    transform.forward(each.scorer.value(squared)),
+                    each.method.trials(squared, options),
+                )
+                low, high = weighted_wilson(share, trials, squared_share, np.where(squares > 0, squares, np.nan), reach)
+            else:
+                low, high = wilson(share, trials, reach)
             yield transform.back(low), transform.back(high)
 
 

@@ -15,8 +15,8 @@ from scoreline.core.engine.declaration import Options
 from scoreline.core.engine.outcome import Table
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.inference.intervals.bands import Band, Stretch
-from scoreline.core.inference.intervals.effective_size import Evidence, weighted_trials
-from scoreline.core.inference.intervals.endpoints import Ends, wilson
+from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.endpoints import Ends, weighted_wilson, wilson
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.metrics.scored import counts_of
 from scoreline.core.tasks.classification.summaries.smoothing import LocalLines
@@ -40,8 +40,7 @@ class Weight:
 
     def share_beside(self, other: Self, reach: float) -> Ends:
         total, squares = self.total + other.total, self.squares + other.squares
-        share = self.total / total
-        return wilson(share, weighted_trials(share, total, self.squares / squares, squares), reach)
+        return weighted_wilson(self.total / total, total, self.squares / squares, squares, reach)
 
 
 def _reached(counts: ThresholdCounts, thresholds: Floats) -> tuple[Floats, Floats]:

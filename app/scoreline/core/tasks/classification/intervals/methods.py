@@ -98,6 +98,7 @@ PRECISION_AREA = replace(
     SCORE_BY_CLASS,
     scale="angle",
     influence=Area("precision"),
+    is_lopsided=True,
     instead=lambda context, options: None if options["interpolation"] == "none" else SCORE_BY_CLASS,
 )
 
