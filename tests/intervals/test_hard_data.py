@@ -11,6 +11,7 @@ from benchmarks.coverage import populations as draw
 from benchmarks.coverage.scenarios import SCENARIOS
 from benchmarks.coverage.simulation import coverage, ends
 from tests.asking import ask, ask_many, assert_matches, codes, refusal
+from tests.datasets.support import one, scatter
 
 
 def simulated(title, name):
@@ -23,6 +24,17 @@ def test_a_mean_of_0_and_1_gets_wilsons_interval(ones, rows):
     low, high = proportion_confint(ones, rows, method="wilson")
     found = ask("mean", x=1 * (np.arange(rows) < ones), interval=True)["interval"]
     assert_matches(found, {"low": low, "high": high, "method": "wilson"})
+
+
+@pytest.mark.parametrize(("rows", "sigma"), [(100, 1), (100, 1.5), (500, 1.5)])
+def test_a_weighted_share_seldom_looks_better_than_it_is(rows, sigma):
+    rng, trial = np.random.default_rng(0), np.arange(2000).repeat(rows)
+    hits, weights = 1 * (rng.random(len(trial)) < 0.8), rng.lognormal(0, sigma, len(trial))
+    fields = {"y_true": 0 * hits + 1, "y_pred": hits, "sample_weight": weights, "group_by": {"trial": trial}}
+    groups = ask_many("classification", **fields, metrics="accuracy", interval=True)["groups"]
+    low, high = np.transpose([ends(group["metrics"]["accuracy"]["interval"]) for group in groups])
+    assert np.mean(low > 0.8) < 0.04
+    assert np.mean(high < 0.8) < 0.045
 
 
 def test_one_other_value_makes_it_no_proportion():
@@ -48,6 +60,16 @@ def test_serial_errors_without_time_are_named():
     (warning,) = ask("mae", y_true=days["y_true"], y_pred=days["y_pred"], interval=True)["warnings"]
     assert warning["code"] == "serial_errors"
     assert " time" in warning["message"]
+
+
+@pytest.mark.parametrize(("correlation", "expected"), [(0.8, ["serial_errors"]), (0, [])])
+def test_serial_errors_in_a_source_are_named(tmp_path, correlation, expected):
+    days = draw.days(np.random.default_rng(0), 3000, correlation)
+    del days["time"]
+    scatter(tmp_path, days)
+    found = one("mae", tmp_path, interval=True)
+    assert codes(found) == expected
+    assert found["warnings"] == ask("mae", **days, interval=True)["warnings"]
 
 
 @pytest.mark.parametrize("by", ["y_true", "y_pred"])

@@ -34,9 +34,17 @@ class SummaryCache:
         self.together = together if any(field.name == together for field in dataset.reader.fields) else None
         self.sizes: dict[int, Floats] = {}
         self.wanted = defaultdict[int, dict[int, Want]](dict)
+        self._leading: dict[int, Observations | None] = {}
         self._numbers: dict[Hashable, int] = {}
         self._made: dict[tuple[int, int], Summary | Invalid] = {}
         self._influences = defaultdict[int, dict[Hashable, int]](dict)
+
+    def leading(self, rows: int) -> Observations | None:
+        """Those of the first rows that count. Rows that are scored together may lie anywhere, so those have none."""
+        if not self.together and rows not in self._leading:
+            checked = self.resolved.rules.check(self.dataset.first_rows(rows))
+            self._leading[rows] = next((part for _, part in self.resolved.parts(checked, grouped=False)), None)
+        return self._leading.get(rows)
 
     def _want(self, name: Hashable, kind: type[Summary], options: Any, power: int | None) -> Want:
         return Want(self._numbers.setdefault((name, power), len(self._numbers)), kind, options, power)

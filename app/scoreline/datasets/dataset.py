@@ -129,10 +129,20 @@ class Dataset:
         return sum(len(span.rows) for piece in self.pieces for span in piece.spans)
 
     def first_row(self) -> Batch:
-        reader = self.reader if self.reader.where else replace(self.reader, batch_rows=1)
+        return self.first_rows(1)
+
+    def first_rows(self, rows: int) -> Batch:
+        reader = (
+            self.reader if self.reader.where else replace(self.reader, batch_rows=min(rows, self.reader.batch_rows))
+        )
+        found = []
         for batch in (batch for piece in self.pieces for span in piece.spans for batch in reader.read(span)):
-            return batch.take(np.zeros(1, np.intp))
-        raise _no_row_left()
+            found.append(batch.take(np.arange(min(rows, len(batch)))))
+            if (rows := rows - len(batch)) <= 0:
+                break
+        if not found:
+            raise _no_row_left()
+        return Batch.join(found)
 
     def gather(self, runner: Runner) -> Batch:
         return Batch.join(runner.reduce("gathering", self.pieces, partial(_read, self.reader), add))

@@ -35,8 +35,6 @@ class DatasetSample(Sample[Any]):
 
 
 class DatasetObservations(Observations):
-    in_memory = False
-
     def __init__(self, cache: SummaryCache, group: int = OVERALL) -> None:
         self.cache, self.group = cache, group
 
@@ -63,6 +61,9 @@ class DatasetObservations(Observations):
     @cached_property
     def sample(self) -> Any:
         return DatasetSample(self.cache, self.group)
+
+    def leading(self, rows: int) -> Observations | None:
+        return self.cache.leading(rows) if self.cache.sizes else None
 
     def powered_sample(self, power: int) -> Any:
         return DatasetSample(self.cache, self.group, power)

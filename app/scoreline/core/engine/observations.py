@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -47,9 +47,6 @@ class Observations:
 
     groups: Segments | None = None
     """The same for its observations. Every summary and result then has a leading axis of groups."""
-
-    in_memory: ClassVar[bool] = True
-    """Whether its rows can be read at no cost."""
 
     @classmethod
     def of(cls, rows: Rows[Any], inputs: Inputs) -> Self:
@@ -152,6 +149,10 @@ class Observations:
     @cached_property
     def sample(self) -> RowSample[Any]:
         return RowSample(self.rows, in_groups(self.weights, self.groups))
+
+    def leading(self, rows: int) -> "Observations | None":
+        """Observations in memory that start as these do, with so many rows if there are. None while that is unknown."""
+        return self
 
     def powered_sample(self, power: int) -> RowSample[Any]:
         """The sample with each weight raised to a power, and its count as it is. Weights have an arbitrary scale."""

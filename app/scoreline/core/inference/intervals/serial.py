@@ -19,9 +19,11 @@ PLAIN_ERRORS = 4
 
 
 def serial_warnings(scorers: Sequence[Scorer], observations: Observations) -> list[Notice]:
-    if observations.is_linked or not observations.in_memory or observations.rows.size < FEWEST_ROWS:
+    if not scorers or observations.is_linked:
         return []
-    sides = next(_sides(scorers, observations), None)
+    if (first := observations.leading(ROWS_READ)) is None or first.rows.size < FEWEST_ROWS:
+        return []
+    sides = next(_sides(scorers, first), None)
     if sides is None or sides.truth.ndim > 1 or sides.predictions.ndim > 1:
         return []
     truth, predictions = (side[:ROWS_READ].astype(np.float64) for side in (sides.truth, sides.predictions))
