@@ -210,3 +210,16 @@ def test_text_says_so_when_no_slice_is_weak():
     assert scoreline.search("classification", table.assign(y_pred=table.y_true), format="text").text.startswith(
         "No slice"
     )
+
+
+def test_naming_the_time_of_independent_rows_keeps_a_weak_slice():
+    found = 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        device, day = rng.choice(list("abcdefgh"), 5000), rng.integers(0, 120, 5000)
+        errors = rng.lognormal(size=5000) * np.where(device == "a", 2, 1)
+        reply = scoreline.search(
+            "regression", y_true=0 * errors, y_pred=errors, metric="mae", over={"device": device, "day": day}, time=day
+        )
+        found += [each.where for each in reply.slices] == [{"device": "a"}]
+    assert found >= 6

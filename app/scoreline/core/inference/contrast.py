@@ -15,9 +15,11 @@ from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result
 from scoreline.core.inference.far_ends import Kind, far_ends
-from scoreline.core.inference.intervals.analysis import Intervals
+from scoreline.core.inference.intervals.analysis import Intervals, plain_scorer
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, critical
+from scoreline.core.inference.intervals.influence import influence_of
+from scoreline.core.inference.intervals.spread import spread_of
 from scoreline.core.inference.mover import difference_ends, ratio_ends
 
 LEAST_P = 1e-300
@@ -51,9 +53,9 @@ class Contrasts:
         """For results that are one number, or one for each group."""
         copies = [Result(each.scorer, Outcome(each.outcome.value), [], {}, each.size) for each in results]
         self.intervals.add(copies, observations)
-        units = np.broadcast_to(np.asarray(Evidence(observations).size.units, np.float64), observations.shape).ravel()
+        evidence = Evidence(observations)
         kind: Kind = "weighted" if observations.context.weighted else "plain"
-        return [self._bracketed(each, units, kind) for each in copies]
+        return [self._bracketed(each, _units_behind(each, evidence), kind) for each in copies]
 
     def _bracketed(self, result: Result, units: Floats, kind: Kind) -> Bracketed:
         value, interval = np.asarray(result.outcome.value), result.analyses["interval"]
@@ -88,6 +90,14 @@ class Contrasts:
             distance <= near, usual * distance / near, np.where(distance <= far, between, furthest * distance / far)
         )
         return np.asarray(np.maximum(2 * ndtr(-np.where((distance == 0) & (near >= 0), 0, z)), LEAST_P))
+
+
+def _units_behind(result: Result, evidence: Evidence) -> Floats:
+    """Where time alone links the rows, an interval rests on long blocks or on many short ones, as its errors allow."""
+    units, scorer = evidence.size.units, plain_scorer(result.scorer)
+    if evidence.finest is not evidence and scorer.metric.interval and (influence := influence_of(scorer, evidence)):
+        units = spread_of(influence, evidence).units
+    return np.broadcast_to(np.asarray(units, np.float64), evidence.shape).ravel()
 
 
 def ends_of_ratio(own: Bracketed, other: Bracketed, level: int) -> Ends:
