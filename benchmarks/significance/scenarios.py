@@ -61,6 +61,18 @@ SCENARIOS = [
     regression("claims, sigma 2", 2000, ("mse", "rmse", "r2"), partial(draw.claims, sigma=2), 0.1, None),
     regression("claims, sigma 2, varied prices", 2000, ("mse",), partial(draw.claims, sigma=2, spread=0.5), 0.1, None),
     regression("claims, sigma 2, varied prices", 500, ("mse",), partial(draw.claims, sigma=2, spread=0.5), 0.1, None),
+    *(
+        regression(
+            f"{share:.0%} claims, {sizes}",
+            rows,
+            ("mse",),
+            partial(draw.policies, sizes=sizes, frequency=share),
+            1,
+            None,
+        )
+        for sizes in draw.CLAIM_SIZES
+        for share, rows in ((0.02, 200), (0.05, 500), (0.02, 1000), (0.15, 5000))
+    ),
     regression("days correlated 0.8, with `time`", 365, ERRORS, partial(draw.days, correlation=0.8), 0.3),
     regression("independent days, with `time`", 365, ERRORS, partial(draw.days, correlation=0), 0.15),
     regression("3 times 5-fold, with `folds`", 100, ("mae", "rmse"), draw.cross_validated, 2.5, None),

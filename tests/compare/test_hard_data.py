@@ -36,6 +36,56 @@ def test_errors_stay_near_the_level(title, name):
     assert not found.misses > MOST_ERRORS
 
 
+@pytest.mark.parametrize("title", ["claims, sigma 2, varied prices", "5% claims, Pareto", "5% claims, sigma 1.5"])
+def test_a_few_claims_give_no_verdict_for_the_lower_price(title):
+    (scenario,) = (each for each in SCENARIOS if (each.title, each.rows) == (title, 500))
+    assert rates(scenario, TRIALS)["mse"].false_verdicts <= 0.06
+
+
+def test_claims_leave_a_verdict_on_absolute_errors():
+    """No claim costs a model more than the gap between the prices, and 95% of the rows favour the lower one."""
+    fields = draw.claims(np.random.default_rng(0), 500, 0, 2, 0.5)
+    assert ask_comparison("regression", metrics="mae", **fields)["differences"][0]["verdict"] == "b_better"
+
+
+def test_models_that_differ_on_few_rows_in_both_directions_get_students_test():
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=1000)
+    b = np.where(np.arange(1000) < 100, rng.normal(0, 1.3, 1000), a)
+    reply = ask_comparison("regression", y_true=0 * a, models=[{"y_pred": a}, {"y_pred": b}], metrics="mae")
+    (found,), expected = reply["differences"], stats.ttest_rel(abs(a), abs(b)).confidence_interval()
+    assert found["high"] - found["low"] == pytest.approx(expected.high - expected.low, rel=0.1)
+
+
+def test_a_scarce_side_counts_repeats_as_rows_and_groups_as_if_alone():
+    fields, count = draw.claims(np.random.default_rng(3), 300, 0, 2, 0.5), np.arange(300) % 2 + 1
+
+    def of_rows(rows, **more):
+        models = [taken(model, rows) for model in fields["models"]]
+        return ask_comparison("regression", y_true=fields["y_true"][rows], models=models, metrics="mse", **more)
+
+    repeated = np.arange(300).repeat(count)
+    (expected,) = of_rows(repeated)["differences"]
+    grouped = of_rows(np.tile(repeated, 2), group_by={"g": np.arange(2).repeat(len(repeated))})["groups"][1]
+    for reply in (of_rows(np.arange(300), count=count), of_rows(repeated, sample_weight=0 * repeated + 7.0), grouped):
+        for name in ("low", "high", "p_value"):
+            assert reply["differences"][0][name] == pytest.approx(expected[name], rel=1e-5)
+
+
+def test_average_precision_on_50_rows_holds_the_true_difference():
+    (scenario,) = (each for each in SCENARIOS if (each.population, each.rows) == (draw.rescaled, 50))
+    assert rates(replace(scenario, names=("average_precision",)), 3000)["average_precision"].misses < 0.062
+
+
+def test_without_bias_explained_variance_is_compared_as_r2_is():
+    fields = draw.skewed_target(np.random.default_rng(0), 200, 1)
+    for model in fields["models"]:
+        model["y_pred"] -= np.mean(model["y_pred"] - fields["y_true"])
+    expected, found = ask_comparison("regression", metrics=["r2", "explained_variance"], **fields)["differences"]
+    for name in ("low", "high", "p_value"):
+        assert found[name] == pytest.approx(expected[name], rel=1e-3)
+
+
 @pytest.mark.parametrize("names", [["mse", "r2"], ["mae", "wape"], ["rmse", "cv_rmse"]])
 def test_a_value_over_a_shared_denominator_has_the_test_of_its_numerator(names):
     fields = draw.claims(np.random.default_rng(0), 300, 0.3, 0.5)

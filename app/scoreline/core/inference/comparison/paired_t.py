@@ -38,13 +38,13 @@ def paired_t(a: Contender, b: Contender, own: tuple[Contributions, Contributions
     steps = np.stack([step, step])
     if by_row and a.method and a.method.may_be_heavy(a.scorer):
         spread = replace(spread, stretch=tail_stretch(contrast.contributions, spread.skew, evidence))
-        steps = np.maximum(steps, np.where(is_still, 0, record_steps(contrast, evidence)))
+        steps = np.maximum(steps, record_steps(contrast, spread.error, evidence))
 
     test = _student(value, _among_trials(spread, a), settings.level)
     if by_row and contrast.is_linear and (exact := exact_test(value, contrast.contributions, evidence, settings)):
         test = test.unless(np.isfinite(exact.p_value), exact)
     # The rule of three: rows that each move the contrast by `step` all go unseen with probability exp(-their number).
-    (below, above), step = steps * math.log(2 / (1 - settings.level)), np.where(value > 0, *steps)
+    (below, above), step = steps * math.log(2 / (1 - settings.level)), np.where(value > 0, steps[0], steps[1])
     p_value = np.maximum(test.p_value, np.where(value == 0, 1, np.minimum(2 * np.exp(-np.abs(value) / step), 1)))
     ends = np.minimum(test.low, value - below), np.maximum(test.high, value + above)
     return Test(test.method, p_value, *_of_difference(contrast, ends, spread, own[0], a, settings.level))

@@ -16,6 +16,9 @@ from scoreline.core.inference.intervals.tails import heaviness
 SAME = 1e-6
 """Influence is a numerical derivative, so the models agree on a row that adds less than this share of the most."""
 
+NEGLIGIBLE = 0.25
+"""A step of fewer standard errors moves no p-value above 1e-12, so it is not worth sorting the tails for."""
+
 # These come from simulation. Each pair is where a sign starts to count, and where it counts in full.
 RECORD_GROWTH = 40
 OUTLYING = 3, 8
@@ -53,7 +56,7 @@ def heavy_step(contributions: Floats, a: Contender) -> Floats:
     return np.asarray(powers.scale * np.sqrt(heavy * powers.sums[..., 2] / powers.sums[..., 0]))
 
 
-def record_steps(contrast: Contrast, evidence: Evidence) -> Floats:
+def record_steps(contrast: Contrast, error: Floats, evidence: Evidence) -> Floats:
     """A row beyond the greatest of those that lower the contrast, and of those that raise it (the first axis).
 
     A model that prices claims too low wins on nearly every row, and pays for it on a few. Those few are too few to show
@@ -67,11 +70,17 @@ def record_steps(contrast: Contrast, evidence: Evidence) -> Floats:
         copies = row_weights(repeats)
         added = np.where(weights > 0, added * (weights if copies is None else weights / copies), 0)
     records = np.stack([-reduce_rows(np.minimum, added, repeats), reduce_rows(np.maximum, added, repeats)]).clip(min=0)
-    least, size = for_each_row(SAME * records.max(axis=0), repeats), weighted_sum(np.abs(added), repeats)
+    size = weighted_sum(np.abs(added), repeats)
+    sums = np.stack([size - contrast.value, size + contrast.value]) / 2
+    steps = RECORD_GROWTH * records * (records / (sums + records))
+    if not (steps > NEGLIGIBLE * error).any():
+        return np.zeros_like(steps)
+    least = for_each_row(SAME * records.max(axis=0), repeats)
     counts = np.stack([weighted_sum(side, repeats) for side in (added < -least, added > least)])
-    sums, differing = np.stack([size - contrast.value, size + contrast.value]) / 2, counts.sum(axis=0)
-    steps = RECORD_GROWTH * records * (records / (sums + records)) * _ramp(records / size * differing, *OUTLYING)
-    first, second = (heaviness(part, (steps > 0).any(axis=0), evidence) for part in contrast.parts)
+    differing = counts.sum(axis=0)
+    steps *= _ramp(records / size * differing, *OUTLYING)
+    steps = np.where((error > 0) & (steps > NEGLIGIBLE * error), steps, 0)
+    first, second = (heaviness(part, np.asarray(steps.any(axis=0)), evidence) for part in contrast.parts)
     doubt = np.maximum(_ramp(counts / differing, *SCARCE), _ramp(np.maximum(first, second[::-1]), *HEAVY))
     return np.asarray(np.nan_to_num(steps * doubt))
 
