@@ -60,7 +60,8 @@ def mover(a: Contender, b: Contender, own: list[tuple[Floats, Ends]], level: flo
 
     (first, ends_a), (second, ends_b) = own
     across, down, apart = (spread_of(each, a.evidence).error for each in (first, second, first - second))
-    correlation = _correlation(across, down, apart, a)
+    # Two rows' worth of disagreement stands for what a sample of rows that agree has not seen.
+    correlation = np.minimum(_correlation(across, down, apart), 1 - 2 / a.evidence.size.rows)
     low, high = difference_ends(a.value, _filled(a, ends_a, across), b.value, _filled(b, ends_b, down), correlation)
     difference = difference_of(a, b)
     below, above = a.value - b.value - low, high - (a.value - b.value)
@@ -81,10 +82,10 @@ def with_hidden_faults(
         score(each.value, part.spread, size, a.bounds, level) for each, part in zip((a, b), own, strict=True)
     )
     apart = own[0].spread_of(own[0].values - own[1].values).error
-    correlation = _correlation(own[0].spread.error, own[1].spread.error, apart, a)
+    correlation = _correlation(own[0].spread.error, own[1].spread.error, apart)
     low, high = difference_ends(a.value, ends_a, b.value, ends_b, correlation)
-    # Very near 0, the move fades, so that the ends do not jump where the sign changes.
-    share = np.nan_to_num(4 * difference / (test.high - test.low)).clip(-0.5, 0.5)
+    # The move fades very near 0, where the end changes sides, and for models so alike that their faults cancel.
+    share = np.nan_to_num(4 * difference / (test.high - test.low)).clip(-0.5, 0.5) * np.sqrt(1 - correlation**2)
     low, high = (
         test.low + share.clip(max=0) * np.fmax(test.low - low, 0),
         test.high + share.clip(min=0) * np.fmax(high - test.high, 0),
@@ -92,11 +93,9 @@ def with_hidden_faults(
     return replace(test, low=low, high=high)
 
 
-def _correlation(across: Floats, down: Floats, apart: Floats, a: Contender) -> Floats:
+def _correlation(across: Floats, down: Floats, apart: Floats) -> Floats:
     """From the standard errors of two values and of their difference."""
-    # Two rows' worth of disagreement stands for what a sample of rows that agree has not seen.
-    highest = 1 - 2 / a.evidence.size.rows
-    return np.asarray(np.nan_to_num((across**2 + down**2 - apart**2) / (2 * across * down)).clip(-1, highest))
+    return np.asarray(np.nan_to_num((across**2 + down**2 - apart**2) / (2 * across * down)).clip(-1, 1))
 
 
 def _filled(model: Contender, ends: Ends, error: Floats) -> Ends:

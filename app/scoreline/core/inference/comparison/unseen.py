@@ -74,7 +74,7 @@ def record_steps(contrast: Contrast, error: Floats, evidence: Evidence) -> Float
     sums = np.stack([size - contrast.value, size + contrast.value]) / 2
     steps = RECORD_GROWTH * records * (records / (sums + records))
     if not (steps > NEGLIGIBLE * error).any():
-        return np.zeros_like(steps)
+        return np.zeros((2, *evidence.shape))
     least = for_each_row(SAME * records.max(axis=0), repeats)
     counts = np.stack([weighted_sum(side, repeats) for side in (added < -least, added > least)])
     differing = counts.sum(axis=0)
