@@ -124,7 +124,7 @@ CLAIM_SIZES = {
 def policies(rng, rows, lead, sizes, frequency):
     """Risk sets the chance of a claim. Both prices have noise of their own, and miss the best one by the same share.
 
-    A lead takes that share of a's miss away, so b prices too low and a is right to charge more.
+    a prices too high and b too low. A lead takes that share of a's miss away.
     """
     chance = np.minimum(frequency * rng.lognormal(-0.18, 0.6, rows), 1)
     truth = (rng.random(rows) < chance) * CLAIM_SIZES[sizes](rng, rows)

@@ -56,6 +56,7 @@ class Scenario:
     rows: int = 20_000
     rows_a_person: int = 1
     least_found: float = 0
+    names_time: bool = False
 
     def simulate(self, trials: int) -> tuple[list[str], bool]:
         chance = generator_for(self.title, self.rows)
@@ -69,6 +70,7 @@ class Scenario:
         table = table.loc[table.index.repeat(self.rows_a_person)]
         weak = ((table.device == "tablet") & (table.age >= 61)).to_numpy()
         rows = self.population(chance, strength * weak) if self.population else uneven(chance, strength * weak, table)
+        rows |= {"time": table.day} if self.names_time else {}
         found = ask("search", self.task, rows | {"metric": self.metric, "over": dict(table.items())})["slices"]
         if not found or (where := found[0]["where"]).keys() != {"device", "age"}:
             return False, bool(found)
@@ -87,6 +89,7 @@ SCENARIOS = [
     Scenario("ROC AUC 0.69 against 0.92, 20% positives", "classification", "roc_auc", scores(2, 1.3, 0.2)),
     Scenario("Log loss, odds 7 times too low", "classification", "log_loss", populations.probabilities),
     Scenario("MAE 2 against 1, log-normal", "regression", "mae", sizes(1, 1)),
+    Scenario("MAE 2 against 1, independent days with `time`", "regression", "mae", sizes(1, 1), names_time=True),
     Scenario("MAE 3 against 1, heavy tails", "regression", "mae", sizes(1.5, 2)),
     Scenario("MAE 1.5 against 1, one category far more variable", "regression", "mae", None),
     Scenario(
