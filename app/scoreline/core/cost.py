@@ -60,6 +60,12 @@ class Effort(NamedTuple):
     returned: float = 0
     """The values in its result, if they are many."""
 
+    is_looped: bool = False
+    """Whether it takes groups one at a time, though its declaration does not say so."""
+
+    is_one_number: bool = False
+    """Whether it gives a `value`, though it declares neither a direction nor an interval."""
+
 
 Growth: TypeAlias = Callable[[Size, Mapping[str, Any]], Effort]
 """A metric's effort, given its options."""
@@ -90,14 +96,18 @@ class Linear:
         )
 
 
+def amended(growth: Growth, **facts: Any) -> Growth:
+    """The same, with other values for some fields of its `Effort`."""
+    return lambda size, options: growth(size, options)._replace(**facts)
+
+
+def in_turn(growth: Growth) -> Growth:
+    return amended(growth, is_looped=True)
+
+
 def as_table(growth: Growth) -> Growth:
-    """The same, for a metric that builds a table for each group in turn."""
-
-    def with_table(size: Size, options: Mapping[str, Any]) -> Effort:
-        effort = growth(size, options)
-        return effort._replace(seconds=effort.seconds + 100 * MICROSECOND, returned=50)
-
-    return with_table
+    """For a metric that builds a table for each group in turn."""
+    return amended(growth, is_looped=True, returned=50)
 
 
 SCAN = Linear(2, 16, 4)

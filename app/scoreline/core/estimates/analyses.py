@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import singledispatch
 
 from scoreline.core.cost import Cost
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.observations import Observations
-from scoreline.core.estimates.intervals import intervals_cost, spreads_cost
+from scoreline.core.errors import Invalid
+from scoreline.core.estimates.intervals import few_of, has_influence, intervals_cost, spreads_cost
 from scoreline.core.estimates.parts import CALL, DRAW, Part, shared
-from scoreline.core.estimates.unlabelled import estimates_cost
 from scoreline.core.inference.checks.estimates import Among
 from scoreline.core.inference.comparison.compare import MOST_UNASKED_ROWS, default_permutations
 from scoreline.core.inference.comparison.differences import is_permuted
 from scoreline.core.inference.estimation.analysis import Estimates
 from scoreline.core.inference.estimation.estimator import COARSE_STEPS, draws_for
 from scoreline.core.inference.intervals.analysis import Intervals
-from scoreline.core.inference.permutation import PermutationTest
+from scoreline.core.inference.permutation import MANY_ROWS, PermutationTest
 from scoreline.core.inference.sequels import PairedTests, Scanning
 from scoreline.core.inference.shuffles import MOST_DRAWN, SMALL_TABLE
 from scoreline.core.inference.versus import FEW_CELLS, FEW_GROUPS, SOME_GROUPS, Versus
@@ -32,7 +33,6 @@ def cost_of(analysis: Analysis, parts: Sequence[Part], observations: Observation
 
 
 cost_of.register(Intervals, intervals_cost)
-cost_of.register(Estimates, estimates_cost)
 
 
 @cost_of.register
@@ -54,7 +54,9 @@ def _versus(analysis: Versus, parts: Sequence[Part], observations: Observations)
 
 @cost_of.register
 def _permutations(analysis: PermutationTest, parts: Sequence[Part], observations: Observations) -> Cost:
-    tested = [part for part in parts if part.scorer.better]
+    """On many rows one shuffle nearly always settles the test. Where it does not, the deadline ends a long one."""
+    few, settled = few_of(observations), list[float]()
+    tested = [part for part in parts if part.scorer.better and (analysis.within or _has_sides(part, few.observations))]
     repeats = observations.n / observations.rows.size
     is_tabled = observations.weight is None and observations.unit is None and observations.n < MOST_DRAWN
     seconds, shuffling, memory = [], 0.0, 0.0
@@ -62,12 +64,23 @@ def _permutations(analysis: PermutationTest, parts: Sequence[Part], observations
         if is_tabled and 0 < part.effort.cells <= max(part.size.rows * repeats / 8, SMALL_TABLE):
             shuffling = max(shuffling, part.number * (CALL / 4 + 10 * part.effort.cells * DRAW))
             memory = max(memory, part.memory + part.block_memory(analysis.permutations))
+            continue
+        shuffle = part.number * (CALL + part.size.values * repeats * DRAW / 2)
+        memory = max(memory, repeats * (part.effort.memory + 64 * part.size.values))
+        is_large = part.size.rows * repeats >= MANY_ROWS and not observations.is_linked and not analysis.within
+        if is_large and part.scorer.metric.interval and has_influence(part, few):
+            settled.append(4 * shuffle + 2 * part.seconds * repeats)
         else:
-            shuffling = max(shuffling, part.number * (CALL + part.size.values * repeats * DRAW / 2))
+            shuffling = max(shuffling, shuffle)
             seconds.append(part.number * CALL / 2 + part.seconds * repeats / 2)
-            memory = max(memory, repeats * (part.effort.memory + 64 * part.size.values))
     kept = 16 * analysis.permutations * len(tested)
-    return Cost(analysis.permutations * (shared(seconds) + shuffling), memory + kept)
+    return Cost(analysis.permutations * (shared(seconds) + shuffling) + shared(settled), memory + kept)
+
+
+def _has_sides(part: Part, few: Observations) -> bool:
+    with suppress(Invalid):
+        return few.rows.sides(part.scorer.metric.columns, part.scorer.options) is not None
+    return True
 
 
 @cost_of.register

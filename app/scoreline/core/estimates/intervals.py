@@ -11,9 +11,9 @@ from scoreline.core.estimates.parts import CALL, DRAW, Part, shared
 from scoreline.core.inference.intervals.analysis import Intervals, plain_scorer
 from scoreline.core.inference.intervals.bootstrap import Bootstrap
 from scoreline.core.inference.intervals.effective_size import Evidence
-from scoreline.core.inference.intervals.influence import influence_of
+from scoreline.core.inference.intervals.influence import MOST_COORDINATES, influence_of
 from scoreline.core.inference.intervals.method import declared_method
-from scoreline.core.inference.intervals.methods import Score, SkewedT
+from scoreline.core.inference.intervals.methods import OrderStatistics, Score, SkewedT
 from scoreline.core.inference.intervals.spread import FEWEST_GROUPS, JACKKNIFE_CELLS
 
 INFLUENCE = Cost(25 * NANOSECOND, 100)
@@ -23,9 +23,13 @@ FEW_ROWS, FEW_VALUES = 32, 200
 BAND_CURVES = 3
 
 
+def few_of(observations: Observations) -> Evidence:
+    """Which method applies follows from the formula and the context, so a few rows tell."""
+    return Evidence(observations.take(slice(0, FEW_ROWS)))
+
+
 def intervals_cost(analysis: Intervals, parts: Sequence[Part], observations: Observations) -> Cost:
-    # Which method applies follows from the formula and the context, so a few rows tell.
-    few = Evidence(observations.take(slice(0, FEW_ROWS)))
+    few = few_of(observations)
     costs = [_interval(analysis, part, observations, few) for part in parts]
     memory = max((cost.memory + 1.5 * part.memory for cost, part in zip(costs, parts, strict=True)), default=0)
     seconds = [cost.seconds * part.effort.singles for cost, part in zip(costs, parts, strict=True)]
@@ -34,7 +38,7 @@ def intervals_cost(analysis: Intervals, parts: Sequence[Part], observations: Obs
 
 def spreads_cost(parts: Sequence[Part], observations: Observations) -> Cost:
     """That of each value's standard error, whatever the method of its interval."""
-    few = Evidence(observations.take(slice(0, FEW_ROWS)))
+    few = few_of(observations)
     costs = [_spread(part, few) for part in parts if part.is_one_number]
     return Cost(shared([cost.seconds for cost in costs]), max((cost.memory for cost in costs), default=0))
 
@@ -66,7 +70,9 @@ def _interval(analysis: Intervals, part: Part, observations: Observations, few: 
 
 def _spread(part: Part, few: Evidence) -> Cost:
     rows = part.size.rows
-    if _has_influence(part, few):
+    if isinstance(part.scorer.metric.interval, OrderStatistics):
+        return Cost(2 * part.seconds + _calls(part) * CALL, part.memory)
+    if has_influence(part, few):
         seconds = part.seconds + part.number * rows * INFLUENCE.seconds + _calls(part) * CALL
         return Cost(seconds, part.number * rows * INFLUENCE.memory)
     left_out = min(rows, max(FEWEST_GROUPS, JACKKNIFE_CELLS / rows * part.scorer.batched))
@@ -75,11 +81,13 @@ def _spread(part: Part, few: Evidence) -> Cost:
 
 
 def _calls(part: Part) -> float:
-    return part.calls * (5 if part.scorer.grouped or part.number == 1 else 12)
+    return part.calls * (12 if part.is_looped and part.number > 1 else 5)
 
 
-def _has_influence(part: Part, few: Evidence) -> bool:
+def has_influence(part: Part, few: Evidence) -> bool:
     """On little data it matters too little to find out."""
+    if part.effort.cells > MOST_COORDINATES:
+        return False
     if part.number * part.size.values > FEW_VALUES:
         with suppress(Invalid):
             return influence_of(plain_scorer(part.scorer), few) is not None

@@ -33,13 +33,18 @@ class Part(NamedTuple):
         return min(self.number, max(BATCH_ROWS / self.size.rows, 1)) * self.effort.memory
 
     @property
+    def is_looped(self) -> bool:
+        return self.effort.is_looped or not self.scorer.grouped
+
+    @property
     def calls(self) -> float:
-        return self.effort.calls * (1 if self.scorer.grouped else self.number)
+        return self.effort.calls * (self.number if self.is_looped else 1)
 
     @property
     def is_one_number(self) -> bool:
         metric = self.scorer.metric
-        return bool(metric.interval or metric.better) or metric.formula.__annotations__.get("return") in (float, Floats)
+        is_bare = metric.formula.__annotations__.get("return") in (float, Floats)
+        return is_bare or bool(metric.interval or metric.better) or self.effort.is_one_number
 
     def resized(self, factor: float) -> "Part":
         size = self.size._replace(rows=factor * self.size.rows, values=factor * self.size.values)

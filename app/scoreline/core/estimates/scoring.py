@@ -37,6 +37,7 @@ def estimate(workload: Workload) -> Cost:
     inputs = workload.models[0].inputs(workload.shared)
     values = {name: _values(column) for name, column in inputs.items()}
     rows, scorers = observations.rows.size, list(_settled(workload))
+    analyses = [analysis.for_task(workload.task) for analysis in workload.analyses]
     seconds = memory = passing = 0.0
     for count in (1, groups) if groups else (1,):
         parts = []
@@ -44,7 +45,7 @@ def estimate(workload: Workload) -> Cost:
             widest = max(rows, *(values.get(name, 0) for name in scorer.metric.columns))
             size = Size(rows / count, widest / count, observations.context, inputs)
             parts.append(Part(scorer, size, scorer.metric.cost(size, scorer.options), count))
-        costs = [_scoring(parts), *(cost_of(analysis, parts, observations) for analysis in workload.analyses)]
+        costs = [_scoring(parts), *(cost_of(analysis, parts, observations) for analysis in analyses)]
         seconds += sum(cost.seconds for cost in costs)
         memory += costs[0].memory
         # A model keeps its summaries, but an analysis gives its memory back.
@@ -72,7 +73,7 @@ def _scoring(parts: list[Part]) -> Cost:
         returned = part.number * part.effort.returned
         seconds += share * part.seconds + part.calls * CALL + returned * RETURNED.seconds
         memory += share**2 * part.memory + returned * RETURNED.memory
-        if not part.scorer.grouped or ("max_points" in part.scorer.options and not part.is_one_number):
+        if part.is_looped or ("max_points" in part.scorer.options and not part.is_one_number):
             seconds, memory = seconds + part.number * LOOPED.seconds, memory + part.number * LOOPED.memory
     return Cost(seconds, memory)
 

@@ -30,7 +30,7 @@ def checked(data: Bytes, limit: int) -> io.BytesIO:
         members = [member for member in archive.infolist() if member.filename.lower().endswith((".xml", ".rels"))]
         size = sum(member.file_size for member in members)
         check_size(size, limit)
-        work.reserve(3 * size // 2, "the workbook")
+        work.reserve(2 * size, "the workbook")
         if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
             raise ValueError("it is not compressed as Excel does it")
         parts = {member.filename: archive.open(member).read(member.file_size) for member in members}

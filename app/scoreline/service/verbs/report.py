@@ -100,8 +100,8 @@ VERB: Verb[Task, Report] = Verb(
     request=report_request,
     prepare=_prepare,
     formats={
-        "json": Format("application/json", _as_json, SECONDS_A_PICTURE),
-        "text": Format("text/plain", as_text, SECONDS_A_PICTURE),
+        "json": Format("application/json", _as_json, SECONDS_A_PICTURE / 5),
+        "text": Format("text/plain", as_text, SECONDS_A_PICTURE / 5),
         "html": Format("text/html", as_html, 4 * SECONDS_A_PICTURE, HEADERS),
     },
     typed=_reply,

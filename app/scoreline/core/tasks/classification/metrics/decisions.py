@@ -6,7 +6,7 @@ import numpy as np
 from annotated_types import Ge, Interval, Len
 
 from scoreline.core.arrays import Floats, whole
-from scoreline.core.cost import SORTING
+from scoreline.core.cost import SORTING, as_table
 from scoreline.core.engine.declaration import Family, Formula, Options
 from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.summaries.base import Sample
@@ -105,7 +105,7 @@ def net_benefit(confusion: Confusion, context: Classes, *, threshold: Threshold 
     return _benefit(counts.tp, counts.fp, counts.total, threshold)
 
 
-@family.metric(cost=SORTING, implied=each_of_many)
+@family.metric(cost=as_table(SORTING), implied=each_of_many)
 def decision_curve(
     sample: Sample[Classes],
     *,
@@ -136,7 +136,7 @@ def decision_curve(
     return Outcome(curve=by_class(sample.context, average, pos_label, draw))
 
 
-@family.metric(cost=SORTING, implied=each_of_many, undefined=NO_POSITIVES, merging=False)
+@family.metric(cost=as_table(SORTING), implied=each_of_many, undefined=NO_POSITIVES, merging=False)
 def lift_table(
     sample: Sample[Classes],
     *,

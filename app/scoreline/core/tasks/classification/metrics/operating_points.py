@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from scoreline.core import work
 from scoreline.core.arrays import Floats
-from scoreline.core.cost import CURVE
+from scoreline.core.cost import CURVE, SORTING, amended
 from scoreline.core.engine.declaration import Family, Options
 from scoreline.core.engine.options import REQUIRED
 from scoreline.core.engine.outcome import Outcome, Table
@@ -86,6 +86,7 @@ def _youden_without_costs(options: Options, context: Classes) -> Options:
 
 
 @family.metric(
+    cost=amended(SORTING, is_one_number=True),
     shapes=BINARY,
     apply=on_scored_class,
     batched=False,

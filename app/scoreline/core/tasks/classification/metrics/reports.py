@@ -62,7 +62,7 @@ def confusion_matrix(
     return Outcome(matrix=np.where(totals > 0, matrix / totals, 0))
 
 
-@family.metric()
+@family.metric(cost=as_table(SUMS))
 def multilabel_confusion_matrix(
     sample: Sample[Classes],
     *,
@@ -79,7 +79,10 @@ def multilabel_confusion_matrix(
 
 
 @family.metric(
-    shapes=BINARY, apply=on_positive_class, undefined="there are no positives, no false positives or no true negatives"
+    cost=as_table(counting),
+    shapes=BINARY,
+    apply=on_positive_class,
+    undefined="there are no positives, no false positives or no true negatives",
 )
 def class_likelihood_ratios(
     counts: Counts,
