@@ -16,6 +16,11 @@ def stacked(first, **second):
     return pd.concat([first, first.assign(model="old", **second)], ignore_index=True)
 
 
+def cars(**columns):
+    """Every dealer sells every model."""
+    return pd.DataFrame({"model": np.repeat(["Golf", "Polo", "Up"], ROWS), "dealer": np.tile(CASES, 3), **columns})
+
+
 def codes(report):
     return [each.code for each in report.warnings]
 
@@ -62,3 +67,28 @@ def test_other_tables_stay_whole(table):
     report = scoreline.report("classification", table, metrics=["roc_auc"])
     assert (report.n, report.comparison) == (2 * ROWS, None)
     assert "long_table" not in codes(report)
+
+
+NOISE = np.random.default_rng(0).random((4, 3 * ROWS))
+SOLD = cars(y_true=NOISE[0] < 0.3, y_score=NOISE[1])
+OUTPUTS = {"y_true": ["a", "b"], "y_pred": ["c", "d"]}
+
+
+@pytest.mark.parametrize(
+    ("task", "table", "fields"),
+    [
+        pytest.param("classification", SOLD, {}, id="the truth is no key"),
+        pytest.param("classification", SOLD.assign(town=SOLD.dealer // 4), {"unit": "town"}, id="nor beside units"),
+        pytest.param("classification", cars(y_true=False, y_pred=NOISE[0] < 0.3), {}, id="one class"),
+        pytest.param("regression", cars(**dict(zip("abcd", NOISE, strict=True))), OUTPUTS, id="several outputs"),
+        pytest.param("regression", cars(y_lower=NOISE[0], y_upper=1 + NOISE[1]), {}, id="no truth"),
+    ],
+)
+def test_car_models_are_not_compared(task, table, fields):
+    report = scoreline.report(task, table, **fields)
+    assert (report.n, report.comparison) == (3 * ROWS, None)
+
+
+def test_models_of_several_outputs_are_compared():
+    table = cars(a=np.tile(AMOUNT, 3), b=np.tile(FORECAST, 3), c=NOISE[0], d=NOISE[1])
+    assert scoreline.report("regression", table, **OUTPUTS, metrics=["mae"]).n == ROWS

@@ -40,14 +40,24 @@ def long_layout(columns: Mapping[str, Column], shared: Sequence[Column]) -> Long
         names, models = column.factors
         if column.missing is not None or not 1 < len(names) <= MODELS.most:
             continue
-        same = [each.values for each in shared if each.is_flat]
+        same, refuted = [each.values for each in shared if each.is_flat], list[set[str]]()
         for keys in _keys({other: each for other, each in flat.items() if other != name}, models, same):
             work.checkpoint()
+            # That a column agrees says nothing if it never varies, or is itself a key.
+            is_telling = any(each.values.size and each.varies and each not in keys.values() for each in shared)
+            if not is_telling or any(each <= keys.keys() for each in refuted):
+                continue
             firsts, cases = kinds(*(each.values for each in keys.values()))
-            recur = len(cases) >= FEWEST_ROWS_A_CASE * len(firsts) and len(kinds(cases, models)[0]) == len(cases)
-            if recur and all(np.array_equal(each, each[firsts[cases]], equal_nan=True) for each in same):
-                return Long(name, keys)
+            if len(cases) >= FEWEST_ROWS_A_CASE * len(firsts) and len(kinds(cases, models)[0]) == len(cases):
+                if all(_are_equal(each, each.take(firsts[cases])) for each in shared):
+                    return Long(name, keys)
+                # A further key would only set apart the rows that disagree.
+                refuted.append(set(keys))
     return None
+
+
+def _are_equal(one: Column, other: Column) -> bool:
+    return np.array_equal(one.values, other.values, equal_nan=True)
 
 
 def _keys(columns: Mapping[str, Column], models: Ints, same: Sequence[Any]) -> Iterator[dict[str, Column]]:
