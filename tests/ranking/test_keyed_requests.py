@@ -57,3 +57,22 @@ def test_coverage_without_judgements_has_groups_and_rules():
     assert table["value"].to_pylist() == [1 / 4, 2 / 4]
     rule = {"metric": "catalog_coverage@1", "min": 0, "where": {"plan": "free"}, "evidence": False}
     assert scoreline.check("ranking", **fields, rules=[rule]).rules[0].value == 1 / 2
+
+
+def test_groups_are_keyed_by_query_without_judgements_too():
+    groups = {"plan": {"c": "pro", "a": "free", "b": "pro"}}
+    table = scoreline.evaluate("ranking", run=RUN, group_by=groups, metrics=["catalog_coverage@1"]).table()
+    assert table["value"].to_pylist() == [1 / 4, 2 / 4]
+
+
+@pytest.mark.parametrize("items", [3, 4])
+def test_where_chooses_among_users_and_keeps_every_item(items):
+    # The last two users rank the items 1, 2, 0, 3 and 0, 2, 1, 3.
+    factors = {"user_factors": [[1, 0], [0, 1], [1, 0]], "item_factors": [[3, 0], [0, 3], [1, 1], [-1, -1]][:items]}
+    qrels, where = {"0": ["0"], "1": ["0"], "2": ["2"]}, {"plan": "pro"}
+    fields = {**factors, "group_by": PLAN}
+    scored = scoreline.evaluate("ranking", **fields, qrels=qrels, where=where, metrics=["mrr"])
+    checked = scoreline.check("ranking", **fields, qrels=qrels, rules=[{"metric": "mrr", "min": 0, "where": where}])
+    assert [scored.metrics["mrr"].value, checked.rules[0].value] == pytest.approx([(1 / 3 + 1 / 2) / 2] * 2)
+    shown = scoreline.evaluate("ranking", **fields, where={"plan": "free"}, metrics=["catalog_coverage@1"])
+    assert shown.metrics["catalog_coverage@1"].value == 1 / items

@@ -18,7 +18,7 @@ from scoreline.readers.lists import from_list
 from scoreline.readers.memory import from_array, is_array, is_frame
 from scoreline.readers.parameters import Names, add_parameters, type_labels
 from scoreline.readers.payload import Payload, SentFile, open_upload
-from scoreline.readers.queries import add_queries, key_by_query, leave_out, queries_of
+from scoreline.readers.queries import add_queries, factor_fields, key_by_query, leave_out, queries_of
 from scoreline.readers.slots import Slot, holders, names_in, references, slots
 from scoreline.readers.tables import Headers, Opener, Table
 from scoreline.readers.tags import read_tags
@@ -61,7 +61,7 @@ def read_document(payload: Payload, model: type[BaseModel]) -> dict[str, Any]:
         if type(value) is SentFile:
             detail = f"The part {quote(name)} is not read. Use data, truth, request, qrels, run or models.<name>.data."
             raise Invalid("unknown_field", detail, name[:100])
-    _line_up_groups_with_qrels(document)
+    _line_up_groups_with_queries(document, declared)
     _convert_arrays(document, declared, payload)
     for name in declared.accepted.keys() - declared.columns if payload.has_objects else ():
         if isinstance(document.get(name), np.ndarray):
@@ -189,11 +189,13 @@ def _select_among_arrays(document: dict[str, Any], declared: RequestFields, payl
     if where is None and not selected:
         return
     arrays = [slot for slot in slots(document, declared) if isinstance(slot.holder[slot.key], Column)]
-    arrays = [slot for slot in arrays if slot.field not in declared.apart]
+    queries = queries_of(document, declared)
+    factors = () if queries is None else factor_fields()
+    arrays = [slot for slot in arrays if slot.field not in declared.apart and slot.key not in factors]
     if not arrays:
         first = where or selected[0][2]
         raise _no_table(first.field, first.names[0])
-    if (queries := queries_of(document, declared)) is not None:
+    if queries is not None:
         check_length(arrays[0].field, arrays[0].holder[arrays[0].key], "qrels", len(queries))
     for holder, key, _, field in arrays:
         check_length(field, holder[key], arrays[0].field, len(arrays[0].holder[arrays[0].key]))
@@ -209,17 +211,16 @@ def _select_among_arrays(document: dict[str, Any], declared: RequestFields, payl
     if wheres:
         payload.account.kept = kept = rows_kept(wheres, list(map(columns_of, wheres)))
         for holder, key, _, field in slots(document, declared):
-            if isinstance(holder[key], Column) and field not in declared.apart:
+            if isinstance(holder[key], Column) and field not in declared.apart and key not in factors:
                 holder[key] = holder[key].take(kept)
         if queries is not None:
             leave_out(document, declared, set(queries).difference(queries[row] for row in kept.tolist()))
 
 
-def _line_up_groups_with_qrels(document: dict[str, Any]) -> None:
+def _line_up_groups_with_queries(document: dict[str, Any], declared: RequestFields) -> None:
     """Groups may be keyed by query, since many languages do not keep the order of an object's keys."""
-    qrels, groups = document.get("qrels"), document.get("group_by")
-    if type(qrels) is dict and type(groups) is dict:
-        groups |= {name: [keyed.get(query) for query in qrels] for name, keyed in groups.items() if type(keyed) is dict}
+    if type(groups := document.get("group_by")) is dict and (queries := queries_of(document, declared)) is not None:
+        groups |= {name: list(map(keyed.get, queries)) for name, keyed in groups.items() if type(keyed) is dict}
 
 
 def _no_table(field: str, name: str) -> Invalid:

@@ -44,9 +44,11 @@ def key_by_query(document: dict[str, Any], declared: RequestFields) -> None:
 
 
 def queries_of(document: dict[str, Any], declared: RequestFields) -> list[str] | None:
-    """In the order that weights and groups follow: that of `qrels`, or else of the runs. None for other inputs."""
+    """In the order of weights and groups: that of `qrels`, or else of the users or the runs. None for arrays."""
     if (qrels := document.get("qrels")) is not None:
         return list(qrels) if type(qrels) is dict else None
+    if isinstance(users := document.get("user_factors"), Column):
+        return list(map(str, range(len(users))))
     runs = [run for holder, *_ in holders(document, declared) if type(run := holder.get("run")) is dict]
     return list(dict.fromkeys(chain.from_iterable(runs))) if runs else None
 
@@ -56,14 +58,20 @@ def leave_out(document: dict[str, Any], declared: RequestFields, queries: Contai
         for name in ID_LISTS:
             if type(keyed := holder.get(name)) is dict:
                 holder[name] = {query: each for query, each in keyed.items() if query not in queries}
+    add_queries(document, declared, queries)
 
 
-def add_queries(document: dict[str, Any], declared: RequestFields) -> None:
+def add_queries(document: dict[str, Any], declared: RequestFields, left_out: Container[str] = ()) -> None:
     """`qrels` lines queries up with weights and groups, so a request that has no judgements gets a stand-in."""
     from scoreline.core.tasks.ranking.rows.keyed import Unjudged
 
-    if document.get("qrels") is None and document.get("y_true") is None:
-        users = document.get("user_factors")
-        queries = list(map(str, range(len(users)))) if isinstance(users, Column) else queries_of(document, declared)
-        if queries:
-            document["qrels"] = Unjudged({query: {} for query in queries}, np.zeros(0), ())
+    is_unjudged = document.get("qrels") is None and document.get("y_true") is None
+    if is_unjudged and (queries := queries_of(document, declared)):
+        document["qrels"] = Unjudged({query: {} for query in queries if query not in left_out}, np.zeros(0), ())
+
+
+def factor_fields() -> frozenset[str]:
+    """Queries name their rows by number, so those rows stay whichever queries are chosen."""
+    from scoreline.core.tasks.ranking.rows.queries import QueryRows
+
+    return QueryRows.unaligned
