@@ -151,6 +151,12 @@ def test_spans_of_time_serve_where_their_unit_does_not_matter(spans):
             scoreline.metric(name, **fields, **option)
 
 
+@pytest.mark.parametrize("unit", ["M", "Y"])
+def test_months_and_years_are_spans_too(unit):
+    spans = np.array(HOURS, f"m8[{unit}]")
+    assert scoreline.metric("concordance_index", duration=spans, event=SEEN, y_score=RISK, missing="drop").value == 0.5
+
+
 def test_spans_of_time_are_read_from_files(tmp_path):
     table = pd.DataFrame({"duration": SPANS, "event": SEEN, "y_score": RISK})
     table.to_parquet(path := tmp_path / "rows.parquet")

@@ -13,7 +13,9 @@ from scoreline.core.tasks.survival.rows import SHARED_OPTIONS, Days
 def _in_days(column: Column, name: str) -> Column:
     if column.values.dtype.kind != "m":
         return column
-    return Days(column.values / np.timedelta64(1, "D"), missing=column.missing, headers=column.headers)
+    # NumPy divides neither months nor years by days, but converts them by their mean length.
+    spans = column.values.astype("m8[s]") if np.datetime_data(column.values.dtype)[0] in ("Y", "M") else column.values
+    return Days(spans / np.timedelta64(1, "D"), missing=column.missing, headers=column.headers)
 
 
 def _elapsed(column: Column, name: str) -> Column:
