@@ -149,6 +149,14 @@ def many_groups(root: Path) -> Trial:
     return posting(EVALUATE, {**shapes.binary(200_000), "group_by": {"site": np.arange(200_000) % 20_000}})
 
 
+@answered_with(200)
+def source_in_many_groups(root: Path) -> Trial:
+    """Too large to gather, so every group has summaries of its own."""
+    columns = {**shapes.binary(8_000_000), "site": np.arange(8_000_000) // 400}
+    (root / "sites.parquet").write_bytes(parquet(columns))
+    return posting(EVALUATE, {"source": "sites.parquet", "group_by": "site"})
+
+
 @contextmanager
 def sending(server: Server, path: str, length: int, body: bytes, headers: str = "") -> Iterator[socket.socket]:
     with socket.create_connection(("127.0.0.1", server.port), timeout=60) as connection:

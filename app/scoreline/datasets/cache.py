@@ -70,6 +70,11 @@ class SummaryCache:
             raise changed()
         self._forget_wants()
 
+    def clear(self) -> None:
+        """One at a time, since no other thread runs while a whole dictionary is freed."""
+        while self._made:
+            self._made.popitem()
+
     def _forget_wants(self) -> None:
         self.wanted.clear()
         self._influences.clear()

@@ -126,6 +126,7 @@ class Scoring:
         numbers = {tuple(key.values()): number for number, key in enumerate(groups.keys if groups else ())}
         resolved = Resolved(self.dataset.reader, rules, few.context, numbers, max_weight)
         cache = SummaryCache(self.dataset, resolved, self.runner, few, sort)
+        stack.callback(cache.clear)
         is_lenient = not asked.scorers and not can_gather(self.dataset)
         run = partial(score_models, task, [LONE], scorers=asked.scorers)
         run = partial(run, analyses=[WithoutRows(analysis, is_lenient) for analysis in asked.analyses])

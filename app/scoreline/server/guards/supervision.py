@@ -20,6 +20,9 @@ T = TypeVar("T")
 FEW_ROWS = 500
 INLINE_STAY_SECONDS = 0.05
 QUICK_STAY_SECONDS = 2.0
+FIRST_PAUSE_SECONDS, BETWEEN_PAUSES_SECONDS, PAUSE_SECONDS = 0.05, 0.004, 1e-5
+"""A loop of short NumPy calls lets go of the interpreter and takes it back before a waiting thread has woken. Python
+counts that as sharing, so without pauses the event loop could wait for half a second."""
 
 
 class Outgrown(BaseException):
@@ -102,6 +105,7 @@ class Slot(Place):
         self.lane, self.slot, self.memory = lane, Claim(lane.slots), Claim(lane.memory)
         self.deadline_seconds, self.end = deadline_seconds, 0.0
         self.is_abandoned = self.has_overstayed = False
+        self._next_pause = 0.0
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
         self._growing: asyncio.Task[None] | None = None
@@ -109,7 +113,7 @@ class Slot(Place):
     async def take(self, memory: int) -> None:
         await self.slot.grow_to(1)
         await self.memory.grow_to(memory)
-        self.end = time.monotonic() + self.deadline_seconds
+        self.end, self._next_pause = (time.monotonic() + each for each in (self.deadline_seconds, FIRST_PAUSE_SECONDS))
         if self.lane is self.capacity.quick:
             self._timer = self._loop.call_later(QUICK_STAY_SECONDS, self._overstay)
 
@@ -126,7 +130,10 @@ class Slot(Place):
     def checkpoint(self) -> None:
         if self.is_abandoned:
             raise Abandoned
-        if time.monotonic() > self.end:
+        if (now := time.monotonic()) > self._next_pause:
+            self._next_pause = now + BETWEEN_PAUSES_SECONDS
+            time.sleep(PAUSE_SECONDS)
+        if now > self.end:
             detail = (
                 f"The request was stopped at the limit of {self.deadline_seconds:g} seconds of computing. "
                 "Ask for less at a time, or try again when the server is less busy."
