@@ -1,12 +1,7 @@
-"""Survival, forecast and rank metrics in process, each beside its oracle.
-
-lifelines needs an older pandas, so it runs in an environment of its own: LIFELINES_PYTHON names that interpreter.
-"""
+"""Survival, forecast and rank metrics in process, each beside its oracle."""
 
 import json
-import os
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -25,6 +20,7 @@ from utilsforecast import losses
 import scoreline
 from benchmarks import shapes
 from benchmarks.measuring import Figure, Row, Timing, agree, cost, race, speed_up
+from benchmarks.peers.environment import interpreter
 from benchmarks.services import Services
 
 SECONDS = 1.0
@@ -61,7 +57,7 @@ def harrell(services: Services) -> Figures:
     calls = (ours("concordance_index", each, *columns) for each in (shapes.censored(MILLION), fields))
     large, small = race(*calls, seconds=SECONDS)
     yield cost(large.seconds, small.seconds, "the time on 100k rows, on 1M", 13)
-    command = [os.environ.get("LIFELINES_PYTHON", sys.executable), "-c", LIFELINES]
+    command = [interpreter(), "-I", "-c", LIFELINES]
     sent = json.dumps([fields[name].tolist() for name in columns])
     theirs = Timing(
         *json.loads(subprocess.run(command, input=sent, stdout=subprocess.PIPE, text=True, check=True).stdout)

@@ -1,12 +1,9 @@
 """Drift and estimates beside Evidently and NannyML, all from pandas frames in memory."""
 
 import json
-import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,25 +12,12 @@ import pandas as pd
 import scoreline
 from benchmarks.measuring import Figure, Row, Timing, agree, cost, race, speed_up
 from benchmarks.monitoring.estimates import overconfident
+from benchmarks.peers.environment import interpreter
 from benchmarks.services import Services
 
 MILLION, SECONDS = 1_000_000, 2.0
 Figures = Iterator[Figure]
-PEERS = ["evidently==0.7.23", "nannyml==0.13.1", "pandas<3", "pyarrow", "statsmodels"]
-ENVIRONMENT = Path(os.environ.get("SCORELINE_MONITORS", Path.home() / ".cache" / "scoreline-peers"))
 SCRIPT = Path(__file__).parents[1] / "peers" / "monitors.py"
-
-
-@cache
-def interpreter() -> Path:
-    python = ENVIRONMENT / "bin" / "python"
-    if not (ready := ENVIRONMENT / "ready").exists():
-        print(f"Installing Evidently and NannyML in {ENVIRONMENT}, once.", flush=True)
-        subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
-        if subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS]).returncode:
-            raise RuntimeError("Evidently and NannyML did not install. NannyML needs Python 3.12 or older.")
-        ready.touch()
-    return python
 
 
 def peer(name: str, current: pd.DataFrame, reference: pd.DataFrame) -> Timing:
