@@ -7,21 +7,16 @@ from collections.abc import Iterable
 from decimal import ROUND_FLOOR, Decimal
 from itertools import pairwise
 
+from scoreline.core.names import vocabulary
+
 HIDDEN = frozenset({"Cc", "Cf", "Cs", "Cn"})
 JOINERS = "\u200c\u200d"
 """They print nothing, but Persian, Indic scripts and emoji are spelled with them."""
 
-ACRONYMS = {
-    "roc": "ROC",
-    "auc": "AUC",
-    "dcg": "DCG",
-    "ndcg": "NDCG",
-    "mrr": "MRR",
-    "map": "MAP",
-    "rmse": "RMSE",
-    "psi": "PSI",
-    "ks": "KS",
-}
+ACRONYMS = vocabulary(
+    "ami ari auc auprc auroc crps cv dcg det ece fdr fnr fpr gauc ibs ks mae map mape mase mcc mce mrr mse ndcg nmi "
+    "npv ppv psi rmse rmsse roc rps smape tnr tpr wape wis"
+)
 LETTER_PIXELS = 6.4
 RANGE = re.compile(r"[(\[](\S+), (\S+)\)")
 SHORT_DIGITS = 6
@@ -96,5 +91,6 @@ def rounded_ranges(keys: Iterable[object]) -> dict[object, str]:
 
 def heading(name: str) -> str:
     """A metric's name as words."""
-    text = " ".join(ACRONYMS.get(word, word) for word in label(name, 60).replace("@", " at ").replace("_", " ").split())
+    words = label(name, 60).replace("@", " at ").replace("_", " ").split()
+    text = " ".join(word.upper() if word in ACRONYMS else word for word in words)
     return text[:1].upper() + text[1:]
