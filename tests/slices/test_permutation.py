@@ -91,10 +91,16 @@ def test_no_test_is_null_with_the_reason(name, body):
 
 
 def test_too_much_shuffling_is_refused_before_it_starts(client):
-    body = {"y_true": [0, 1], "y_pred": [0, 2], "count": [10**6] * 2, "sample_weight": [1, 2]}
+    body = {"y_true": [0, 1, 0, 1], "y_pred": [0, 2, 2, 0], "count": [10**6] * 4, "sample_weight": [1, 2, 1, 2]}
     for permutations_asked in (10**6, 10**9):
         reply = client.post("/v1/metrics/mae", json=body | {"permutation_test": {"permutations": permutations_asked}})
         assert (reply.status_code, reply.json()["code"]) == (422, "limit_exceeded")
+
+
+def test_a_model_far_from_chance_is_not_refused_for_shuffles_that_it_does_not_need(client):
+    body = {"y_true": [0, 1], "y_pred": [0, 2], "count": [10**6] * 2, "sample_weight": [1, 2]}
+    reply = client.post("/v1/metrics/mae", json=body | {"permutation_test": {"permutations": 10**6}})
+    assert reply.json()["p_value"] == pytest.approx(1 / (10**6 + 1))
 
 
 def test_units_of_different_sizes_still_trade():

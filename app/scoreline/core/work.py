@@ -4,6 +4,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
+    from scoreline.core.cost import Cost
     from scoreline.core.engine.workload import Workload
 
 
@@ -11,6 +12,8 @@ class Supervisor(Protocol):
     """Any method may raise, and the core lets the exception through."""
 
     def admit(self, workload: "Workload") -> None: ...
+
+    def require(self, cost: "Cost") -> None: ...
 
     def reserve(self, size: int, what: str) -> None: ...
 
@@ -26,6 +29,12 @@ def admit(workload: "Workload") -> None:
     """Wait until there is room to score this. Where nobody supervises, as in Python, nothing is estimated."""
     if current := supervisor.get():
         current.admit(workload)
+
+
+def require(cost: "Cost") -> None:
+    """Announce work that the estimate left out, since only the data could show that it is needed."""
+    if current := supervisor.get():
+        current.require(cost)
 
 
 def reserve(size: int, what: str) -> None:

@@ -54,7 +54,7 @@ def _versus(analysis: Versus, parts: Sequence[Part], observations: Observations)
 
 @cost_of.register
 def _permutations(analysis: PermutationTest, parts: Sequence[Part], observations: Observations) -> Cost:
-    """On many rows one shuffle nearly always settles the test. Where it does not, the deadline ends a long one."""
+    """On many rows one shuffle nearly always settles the test. Where it does not, the test asks for more."""
     few, settled = few_of(observations), list[float]()
     tested = [part for part in parts if part.scorer.better and (analysis.within or _has_sides(part, few.observations))]
     repeats = observations.n / observations.rows.size

@@ -36,7 +36,7 @@ class Shuffles:
             drawn = zip(range(permutations), self.shuffled(generator), strict=False)
             return np.transpose([sample_values(scorers, RowSample(each.rows, each.weight)) for _, each in drawn])
         truths, heights, predictions, widths = self._table
-        work.reserve(8 * len(heights) * len(widths) * self._width, "the table of truth against predictions")
+        work.reserve(8 * len(heights) * len(widths) * self.width, "the table of truth against predictions")
         rows = sides.join(
             sides.truth[truths.repeat(len(widths))], sides.predictions[np.tile(predictions, len(heights))]
         )
@@ -44,7 +44,7 @@ class Shuffles:
         return np.hstack([replicate_values(scorers, rows, block.reshape(len(block), -1)) for block in tables])
 
     def shuffled(self, generator: np.random.Generator) -> Iterator[Observations]:
-        sides, (rows, weights) = self.sides, repeated(self.observations, self._width)
+        sides, (rows, weights) = self.sides, repeated(self.observations, self.width)
         if self.observations.is_linked:
             for truths, predictions, given in self._units(rows, weights, generator):
                 yield Observations(sides.join(sides.truth[truths], sides.predictions[predictions]), given)
@@ -60,7 +60,7 @@ class Shuffles:
         return self._table is not None and len(self._table[0]) * len(self._table[2]) <= SMALL_TABLE
 
     @property
-    def _width(self) -> int:
+    def width(self) -> int:
         return int(max(side[0].size for side in (self.sides.truth, self.sides.predictions)))
 
     @cached_property
