@@ -187,6 +187,9 @@ class Stop:
     def admit(self, workload: object) -> None:
         self.checkpoint()
 
+    def require(self, cost: object) -> None:
+        self.checkpoint()
+
     def reserve(self, size: int, what: str) -> None:
         self.checkpoint()
 

@@ -21,6 +21,7 @@ from scoreline.core.inference.permutation import MANY_ROWS, PermutationTest
 from scoreline.core.inference.sequels import PairedTests, Scanning
 from scoreline.core.inference.shuffles import MOST_DRAWN, SMALL_TABLE
 from scoreline.core.inference.versus import FEW_CELLS, FEW_GROUPS, SOME_GROUPS, Versus
+from scoreline.core.limits import PERMUTATIONS
 
 
 @singledispatch
@@ -73,7 +74,7 @@ def _permutations(analysis: PermutationTest, parts: Sequence[Part], observations
         else:
             shuffling = max(shuffling, shuffle)
             seconds.append(part.number * CALL / 2 + part.seconds * repeats / 2)
-    kept = 16 * analysis.permutations * len(tested)
+    kept = 16 * min(analysis.permutations, PERMUTATIONS.most) * len(tested)
     return Cost(analysis.permutations * (shared(seconds) + shuffling) + shared(settled), memory + kept)
 
 
