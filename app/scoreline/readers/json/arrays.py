@@ -3,6 +3,7 @@
 Each shortcut gives None for whatever it cannot prove to be valid JSON of its own kind.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,7 @@ from scoreline.readers.lists import from_list, from_parts
 
 PIECE = 1 << 21
 WORTH_PYARROW = 1 << 18
+WORTH_THREADS = 1 << 20
 MOST_SAMPLED_TEXTS = 2000
 WHITE_SPACE = b" \t\r\n"
 DEEPEST_INDENT = 40
@@ -45,9 +47,11 @@ def from_span(span: Span, role: Role, field: str) -> Column:
 
 def _parts(span: Span, role: Role, field: str) -> Iterator[Column]:
     """Pieces are decoded side by side, since NumPy and pyarrow let go of the GIL. A few at a time bound the memory."""
-    is_long = span.stop - span.start >= WORTH_PYARROW
-    decode = partial(_decode, role=role, field=field, is_long=is_long)
-    pieces = span.pieces(PIECE)
+    size = span.stop - span.start
+    decode = partial(_decode, role=role, field=field, is_long=size >= WORTH_PYARROW)
+    # Of equal size, and as many for each thread.
+    rounds = math.ceil(size / (PIECE * THREADS))
+    pieces = span.pieces(size // (rounds * THREADS) if size > WORTH_THREADS else PIECE)
     while batch := list(islice(pieces, 2 * THREADS)):
         for piece, column in zip(batch, (_pool.map if len(batch) > 1 else map)(decode, batch), strict=True):
             if column is None:
