@@ -65,6 +65,9 @@ class Capacity:
         self.heavy = lane("heavy", Cost(settings.max_work_seconds, heavy), 0.15, heavy, slots, settings.queue_length)
         # A job keeps its thread while it waits to change lanes, so the pools are what bounds the threads.
         self.threads = ThreadPoolExecutor(8 * (slots + settings.queue_length), thread_name_prefix="job")
+        self.joiner = ThreadPoolExecutor(1, thread_name_prefix="upload")
+        """Joins the pieces of large bodies. Many that end together would hold up the event loop for half a second."""
+
         self.brief: set[Hashable] = set()
         """The kinds of step that were brief when they last ran. Only these may run on the event loop, so a step that
         first has to import a library or build a schema does that in a thread."""

@@ -9,7 +9,7 @@ from starlette.types import Receive, Scope
 
 from scoreline.core.errors import TooLarge
 from scoreline.readers.upload import Upload
-from scoreline.server.guards.capacity import Capacity, decoding
+from scoreline.server.guards.capacity import QUICK_BODY_BYTES, Capacity, decoding
 from scoreline.server.guards.pools import Claim
 from scoreline.server.problems import Abandoned, Stalled
 from scoreline.server.settings import Settings
@@ -58,7 +58,9 @@ class Incoming:
             _check_size(buffer.tell(), settings, capacity)
         if has_more or buffer.tell() > PIECE_BYTES:
             await self._receive_rest(buffer, has_more, declared, settings, capacity)
-        return buffer.getvalue()
+        if buffer.tell() <= QUICK_BODY_BYTES:
+            return buffer.getvalue()
+        return await asyncio.wrap_future(capacity.joiner.submit(buffer.getvalue))
 
     def upload(self, body: bytes, limit: int) -> Upload:
         scope, headers = self.scope, self.headers
