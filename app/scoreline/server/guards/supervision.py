@@ -113,7 +113,8 @@ class Slot(Place):
     async def take(self, memory: int) -> None:
         await self.slot.grow_to(1)
         await self.memory.grow_to(memory)
-        self.end, self._next_pause = (time.monotonic() + each for each in (self.deadline_seconds, FIRST_PAUSE_SECONDS))
+        now = time.monotonic()
+        self.end, self._next_pause = now + self.deadline_seconds, now + FIRST_PAUSE_SECONDS
         if self.lane is self.capacity.quick:
             self._timer = self._loop.call_later(QUICK_STAY_SECONDS, self._overstay)
 

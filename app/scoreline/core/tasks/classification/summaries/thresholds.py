@@ -149,16 +149,13 @@ class UnweightedCounts(ThresholdCounts):
 
     def __init__(self, ordering: Ordering) -> None:
         object.__setattr__(self, "scores", ordering.scores)
-        self._is_positive, self._starts = ordering.is_positive, ordering.starts
-
-    @cached_property
-    def _ends(self) -> Ints | None:
+        self._is_positive, starts = ordering.is_positive, ordering.starts
+        self._ends: Ints | None = None if starts is None else np.append(starts[1:], len(ordering.is_positive))
         """How many cases are at or above each score; None without ties."""
-        return None if self._starts is None else np.append(self._starts[1:], len(self._is_positive))
 
     @cached_property
     def positive(self) -> Floats:
-        return self._is_positive.astype(np.float64) if self._starts is None else np.diff(self.tp, prepend=0)
+        return self._is_positive.astype(np.float64) if self._ends is None else np.diff(self.tp, prepend=0)
 
     @cached_property
     def negative(self) -> Floats:
@@ -195,7 +192,7 @@ class UnweightedCounts(ThresholdCounts):
     @cached_property
     def concordance(self) -> Floats:
         """Without ties, the places of the positives say how many negatives are above them (Mann and Whitney)."""
-        if self._starts is not None:
+        if self._ends is not None:
             return super().concordance
         places = np.flatnonzero(self._is_positive.view(np.bool_))
         lost = int(places.sum()) - len(places) * (len(places) - 1) // 2
