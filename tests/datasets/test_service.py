@@ -1,28 +1,22 @@
 """Sources over HTTP, with a real cluster and a real S3 server on loopback."""
 
-import asyncio
 import json
 import os
 import signal
 import socket
-import threading
-import time
 
 import numpy as np
-import psutil
 import pytest
 from sklearn import metrics
 
-from scoreline.core import work
 from scoreline.core.errors import Unavailable
 from scoreline.datasets import running
 from scoreline.datasets.backend import Backend
 from scoreline.datasets.dataset import FILES_A_TASK
-from scoreline.datasets.first_pass import Scanner
 from tests.datasets.cluster import DeathInShuffle, background, running_cluster
 from tests.datasets.support import write
 from tests.servers import free_port, is_listening, running_server, wait_until
-from tests.service.harness import in_process, until
+from tests.service.harness import in_process
 
 EVENTS = {"accept": "text/event-stream"}
 PATH = "/v1/evaluate/classification"
@@ -71,25 +65,6 @@ async def test_events_in_process(data):
     assert (await client.post(PATH, json={"source": "absent"}, headers=EVENTS)).status_code == 422
     (only,) = events(await client.post("/v1/metrics/mean", json={"x": [1, 2]}, headers=EVENTS))
     assert (only[0], only[1]["value"]) == ("result", 1.5)
-
-
-@pytest.mark.anyio
-async def test_work_in_process_stops_when_nobody_waits_and_leaves_no_file_open(data, monkeypatch):
-    client, capacity = in_process(data_root=str(data[0]))
-    is_reading = threading.Event()
-
-    def endless(*arguments):
-        is_reading.set()
-        while True:
-            work.checkpoint()
-            time.sleep(0.005)
-
-    monkeypatch.setattr(Scanner, "_of", endless)
-    asking = asyncio.create_task(client.post(PATH, json=BODY, headers=EVENTS))
-    await until(is_reading.is_set)
-    asking.cancel()
-    await until(lambda: not capacity.heavy.slots.used)
-    assert not [file for file in psutil.Process().open_files() if file.path.startswith(str(data[0]))]
 
 
 def test_a_cluster_survives_a_worker_and_drops_the_work_of_a_client_that_left(data):

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 import vl_convert
 from PIL import Image
+from scoreline.server.guards.capacity import INLINE
 
 from scoreline.core.catalogue import METRICS, find_scorer
 from scoreline.core.errors import Refusal
 from scoreline.schemas.plots import Appearance
 from scoreline.schemas.requests import example_of
-from scoreline.server.guards.capacity import INLINE
 from scoreline.writers.plots.formats import FORMATS
 from scoreline.writers.plots.framing import empty_panel, frame
 from scoreline.writers.plots.gallery import PLOTS

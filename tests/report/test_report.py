@@ -9,10 +9,8 @@ from sklearn import metrics
 
 import scoreline
 from scoreline.cli import main
-from scoreline.core import work
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.outline import Outline
-from scoreline.core.errors import Invalid
 from scoreline.writers.report.numbers import Digits
 from tests.report import tables
 from tests.report.tables import AMOUNT, CHANCE, FORECAST, ROWS, TRUTH
@@ -163,26 +161,4 @@ def test_a_warning_shows_once_and_a_percentage_as_one():
 def test_numbers_have_the_digits_that_tell_them_apart(values, texts):
     assert list(map(Digits.among(values), values)) == texts
 
-
-class Thrifty:
-    """A server whose limit on work allows values, and no intervals."""
-
-    def admit(self, workload):
-        if any(analysis.name == "interval" for analysis in workload.analyses):
-            raise Invalid("limit_exceeded", "Too much work.")
-
-    def __getattr__(self, name):
-        return lambda *_: None
-
-
-def test_intervals_that_nobody_asked_for_give_way_to_a_limit():
-    token = work.supervisor.set(Thrifty())
-    try:
-        reply = scoreline.report("regression", y_true=AMOUNT, y_pred=FORECAST)
-        with pytest.raises(Invalid, match="Too much work"):
-            scoreline.report("regression", y_true=AMOUNT, y_pred=FORECAST, interval=True)
-    finally:
-        work.supervisor.reset(token)
-    assert reply.metrics["r2"].value == pytest.approx(metrics.r2_score(AMOUNT, FORECAST))
-    assert "would take too long" in reply.warnings[0].message
     assert {each.tone for each in reply.summary} <= {"unsure", "neutral"}

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from fastapi import Request
 from fastapi.responses import JSONResponse
+from scoreline.core.cost import Cost
 
 from scoreline import cli
 from scoreline.core import work
-from scoreline.core.cost import Cost
 from scoreline.server.guards import supervision
 from scoreline.server.guards.receiving import Incoming
 from scoreline.server.main import app

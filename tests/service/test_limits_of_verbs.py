@@ -4,10 +4,10 @@ import json
 
 import numpy as np
 import pytest
-
-from scoreline.core import work
 from scoreline.server.guards.capacity import Capacity
 from scoreline.server.guards.supervision import Place
+
+from scoreline.core import work
 from scoreline.server.settings import Settings
 from tests.asking import answer, refusal, upload
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints, Weights, tally
 
 WORD = 64
@@ -53,7 +52,6 @@ def _solve(ranks: Ints, weights: Weights) -> NDArray[Any]:
     items[places] = np.arange(len(places), dtype=np.int32)
     within, step = np.arange(block), max(CACHED_CELLS * len(places) // found.size // block, 1) * block
     for start in range(0, len(places), step):
-        work.checkpoint()
         span = slice(start, start + step)
         order = _sorted_tags(places[span], within, bits)
         found[..., span] += _in_blocks(order, None if weights is None else weights[..., span])

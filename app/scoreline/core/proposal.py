@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.profiles import Profile
 from scoreline.core.engine.recognition import NAMED, Candidates, Guess
@@ -21,7 +20,6 @@ def propose(profiles: Sequence[Profile], chosen: str | None = None) -> tuple[str
     with np.errstate(all="ignore"):
         candidates = Candidates(readable, _shortlist([column for column in readable if not column.is_identifier]))
         for task in [TASKS[chosen]] if chosen else TASKS.values():
-            work.checkpoint()
             if task.recognise and (guess := task.recognise(candidates)):
                 guesses[task.name] = guess
     if chosen:

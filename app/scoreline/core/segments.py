@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core import work
 from scoreline.core.caching import cached_property
 
 if TYPE_CHECKING:
@@ -108,7 +107,6 @@ def by_length(lengths: Ints) -> Iterator[tuple[Ints, int]]:
         width = int(lengths[alike].max())
         step = max(BLOCK_CELLS // width, 1)
         for start in range(0, len(alike), step):
-            work.checkpoint()
             yield alike[start : start + step], width
 
 

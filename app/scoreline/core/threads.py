@@ -7,8 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TypeVar
 
-from scoreline.core import work
-
 Part = TypeVar("Part")
 Done = TypeVar("Done")
 
@@ -18,8 +16,8 @@ FEWEST_ROWS = 200_000
 
 
 def in_order(function: Callable[[Part], Done], parts: Iterable[Part], rows: int) -> Iterator[Done]:
-    """As `map`. A server shares its cores among requests by itself, so supervised work stays on its thread."""
-    if rows < FEWEST_ROWS or THREADS == 1 or work.supervisor.get():
+    """As `map`, with a few parts under way at a time."""
+    if rows < FEWEST_ROWS or THREADS == 1:
         yield from map(function, parts)
         return
     running: deque[Future[Done]] = deque()

@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, compress
@@ -12,10 +11,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Ints
 from scoreline.core.columns import Column, Origin, Role
-from scoreline.core.errors import Invalid, Notice, TooLarge, quote, quote_some
+from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.limits import GATHERED_VALUES
 from scoreline.datasets.batches import Batch, Field
 from scoreline.datasets.files import Piece, Reader, Span
@@ -172,11 +170,7 @@ class Dataset:
 
 
 def can_gather(*datasets: Dataset) -> bool:
-    if (values := sum(each.values for each in datasets)) <= GATHERED_VALUES.most:
-        with suppress(TooLarge):
-            work.reserve(8 * values, "the gathered columns")
-            return True
-    return False
+    return sum(each.values for each in datasets) <= GATHERED_VALUES.most
 
 
 def _read(reader: Reader, piece: Piece) -> list[Batch]:

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.columns import Role
 from scoreline.core.engine.alignment import original_indices
 from scoreline.core.engine.analysis import Analysis
@@ -90,7 +89,6 @@ class Scoring:
                 raise
             asked = self.ask(self.selections.joined([each.gather(self.runner) for each in (self.dataset, *others)]))
             evaluation = evaluate(self.task, asked.inputs, asked.scorers, asked.analyses)
-        work.scored(self.dataset.rows)
         evaluation.warnings += unused_columns(self.task, asked.inputs, evaluation.results, asked.analyses)
         return evaluation
 

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from scoreline.core import work
 from scoreline.core.arrays import Ints
 from scoreline.core.errors import Invalid
 from scoreline.datasets.batches import Batch, Field
@@ -95,7 +94,6 @@ class Reader:
     def read(self, span: Span) -> Iterator[Batch]:
         start = span.rows.start
         for records in self._records(span):
-            work.checkpoint()
             try:
                 with self.root.reaching(span.path):
                     batch = self._batch(records, start)

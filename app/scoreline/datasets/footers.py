@@ -8,7 +8,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet
 
-from scoreline.core import work
 from scoreline.core.columns import Role
 from scoreline.datasets.paths import Root
 from scoreline.readers.arrow.arrays import LISTS, TEXTS, is_vector
@@ -43,7 +42,6 @@ def names_in_file(root: Root, path: str) -> list[str]:
 
 
 def read_footer(root: Root, path: str, names: Sequence[str], where: Where | None) -> Footer:
-    work.checkpoint()
     with root.reaching(path), root.open(path) as stream:
         file = pyarrow.parquet.ParquetFile(stream, **READ_OPTIONS)
         columns = ParquetColumns(file)

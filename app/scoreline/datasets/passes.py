@@ -10,7 +10,6 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints, Weights, total_weight
 from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import original_indices
@@ -126,7 +125,6 @@ class Pass:
         checked = self.resolved.rules.check(batch)
         grouped = self.is_first or bool(self.own.keys() - {OVERALL})
         for group, part in self.resolved.parts(checked, grouped=grouped):
-            work.checkpoint()
             places = checked.places if group == OVERALL else None
             with original_indices(places):
                 sizes[group] = np.array([part.n, total_weight(part.rows.size, part.weights), 0])
@@ -175,7 +173,6 @@ class Pass:
         assert self.sort
         ranges = {}
         for (problem, rank), parts in gathered.items():
-            work.checkpoint()
             if (condensed := self.sort.condense(problem[1], parts)) is not None:
                 ranges[problem, rank] = condensed
         return Findings(ranges=ranges)

@@ -10,7 +10,6 @@ import fsspec
 import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 
-from scoreline.core import work
 from scoreline.core.caching import cached_property
 from scoreline.core.errors import Invalid, Refusal, Unavailable
 
@@ -65,7 +64,6 @@ class Root:
         return self.locate(path).removeprefix(self._store[1].rstrip("/")).removeprefix("/")
 
     def entries(self, folder: str) -> list[DirEntry]:
-        work.checkpoint()
         store, place = self._store[0], self.locate(folder)
         with self.reaching(folder):
             if store is None:

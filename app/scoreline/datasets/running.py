@@ -5,7 +5,6 @@ import threading
 import time
 import uuid
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -18,8 +17,7 @@ import dask.bag
 import dask.threaded
 import numpy as np
 
-from scoreline.core import work
-from scoreline.core.errors import Invalid, Refusal, TooLarge, Unavailable
+from scoreline.core.errors import Invalid, Refusal, Unavailable
 from scoreline.datasets.backend import Backend
 from scoreline.datasets.refusals import detached, first_refusal
 
@@ -33,10 +31,6 @@ RESTART_SECONDS = 10
 
 WATCHED_TASKS = 200
 BATCHES_A_WRITE = 8
-WORKING_COPIES = 4
-"""A reservation is of data that will be copied about this many times, which the blocks of a shuffle never are."""
-
-BUCKET_COPIES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +131,6 @@ class Runner(ABC):
         size: int,
     ) -> Result:
         """A result for each bucket, from the contents of its blocks, which hold about `size` bytes in all."""
-        emit = self._watched(emit)
         bag, bucket = dask.bag.from_sequence(items, 1), attrgetter("bucket")
         if self._holds(size):
             # Dask makes as many partitions as it is given, and one huge row group is one item.
@@ -161,9 +154,6 @@ class Runner(ABC):
         report(len(graph), len(graph))
         return result
 
-    def _watched(self, emit: Callable[[Item], Iterable[Block]]) -> Callable[[Item], Iterable[Block]]:
-        return emit
-
     @abstractmethod
     def _holds(self, size: int) -> bool:
         """Whether a shuffle of this many bytes is passed from task to task, and not through temporary files."""
@@ -172,74 +162,18 @@ class Runner(ABC):
     def _compute(self, graph: Any, key: Any, report: Callable[[int, int], None]) -> Any: ...
 
 
-class Stop:
-    """The supervisor of a pool's threads, which ends a long task once its pass has ended."""
-
-    def __init__(self, request: work.Supervisor | None) -> None:
-        self.request, self.is_set = request, False
-
-    def checkpoint(self) -> None:
-        if self.is_set:
-            raise CancelledError
-        if self.request:
-            self.request.checkpoint()
-
-    def admit(self, workload: object) -> None:
-        self.checkpoint()
-
-    def require(self, cost: object) -> None:
-        self.checkpoint()
-
-    def reserve(self, size: int, what: str) -> None:
-        self.checkpoint()
-
-    def scored(self, rows: int) -> None:
-        self.checkpoint()
-
-
 class InProcess(Runner):
-    def __init__(self, backend: Backend) -> None:
-        super().__init__(backend)
-        self.threads, self.held = backend.threads, 0
-        while not self._reserves(0) and self.threads > 1:
-            self.threads -= 1
-
-    def _reserves(self, size: int) -> bool:
-        """Whether the server's memory takes this much data beside a batch in each thread."""
-        try:
-            work.reserve(size + 8 * self.sizes.batch_values * self.threads, "reading files")
-        except TooLarge:
-            return False
-        return True
-
     def _holds(self, size: int) -> bool:
-        holds = size <= self.sizes.held_bytes and self._reserves(size // WORKING_COPIES)
-        self.held = size // WORKING_COPIES if holds else 0
-        return holds
-
-    def _watched(self, emit: Callable[[Item], Iterable[Block]]) -> Callable[[Item], Iterable[Block]]:
-        """A bucket is worked on whole, and one huge query fills one. It is refused while it is still being filled."""
-        request, sizes, lock = work.supervisor.get(), Counter[int](), threading.Lock()
-
-        def watched(item: Item) -> Iterator[Block]:
-            for block in emit(item):
-                with lock:
-                    sizes[block.bucket] += block.nbytes
-                    if request and sizes[block.bucket] > (batch := 8 * self.sizes.batch_values):
-                        size = self.held + batch * self.threads + BUCKET_COPIES * sizes[block.bucket]
-                        request.reserve(size, "rows that must be scored together, such as those of one query")
-                yield block
-
-        return watched
+        return size <= self.sizes.held_bytes
 
     def _compute(self, graph: Any, key: Any, report: Callable[[int, int], None]) -> Any:
         def after_task(key: Any, result: Any, graph: Any, state: Any, worker: Any) -> None:
-            work.checkpoint()
             done = len(state["finished"])
             report(done * total // (done + sum(len(state[name]) for name in ("ready", "waiting", "running"))), total)
 
-        stop, total, held = Stop(work.supervisor.get()), len(graph), dict[Any, Any]()
-        pool = ThreadPoolExecutor(self.threads, "source", work.supervisor.set, (stop,))
+        total = len(graph)
+        held: dict[Any, Any] = {}
+        pool = ThreadPoolExecutor(self.backend.threads, "source")
         callbacks = [(None, None, None, after_task, None)]
         try:
             return dask.threaded.get(graph, key, cache=held, pool=pool, callbacks=callbacks)
@@ -247,7 +181,6 @@ class InProcess(Runner):
             detail = "The shuffle is too large for the server's memory, and its temporary folder is full or closed."
             raise Unavailable("no_space", f"{detail} Name fewer files, or give TMPDIR more room.") from None
         finally:
-            stop.is_set = True
             pool.shutdown()
             # After a failure, its traceback would keep the blocks in memory or on disk until a full collection.
             # The store on disk is partd's, which is not named because importing it would import pandas.
@@ -273,7 +206,6 @@ class OnCluster(Runner):
             future, is_done = client.get(graph, key, sync=False), threading.Event()
             future.add_done_callback(lambda _: is_done.set())
             while not is_done.wait(POLL_SECONDS):
-                work.checkpoint()
                 if client.status != "running":
                     raise CancelledError
                 _wait_for_a_worker(client, RESTART_SECONDS)
@@ -315,7 +247,6 @@ def _connect(address: str) -> Any:
 def _wait_for_a_worker(client: Any, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while not client.nthreads():
-        work.checkpoint()
         if time.monotonic() > deadline:
             raise _unavailable("The Dask cluster has no workers.")
         time.sleep(POLL_SECONDS)

@@ -5,7 +5,6 @@ from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.groups import Groups
@@ -70,5 +69,4 @@ class DatasetObservations(Observations):
 
     def batches(self, groups: Groups, width: int | None = None) -> Iterator[tuple[int, Self]]:
         for group in range(len(groups)):
-            work.checkpoint()
             yield group, type(self)(self.cache, group)

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import BaseModel
 
-from scoreline.core import work
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.alignment import check_length
 from scoreline.core.errors import Invalid, quote
@@ -180,7 +179,6 @@ def _convert_arrays(document: dict[str, Any], declared: RequestFields, payload: 
         if isinstance(column := holder[key], Column):
             cells += column.values.size
     # However briefly a value was written, the core works on eight bytes of it.
-    work.reserve(8 * cells, f"{cells:,} values")
 
 
 def _select_among_arrays(document: dict[str, Any], declared: RequestFields, payload: Payload) -> None:

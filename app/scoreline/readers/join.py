@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Ints, factorise
 from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, quote, quote_some
@@ -81,7 +80,6 @@ class Joined(Table):
         if sizes[0] != sizes[1]:
             raise Invalid("length_mismatch", f"data has {sizes[0]:,} rows but truth has {sizes[1]:,}. {way_out}", "on")
         for pick, here, there in zip(shared, *loaded, strict=False):
-            work.checkpoint()
             first, second = readable(pick, here), readable(pick, there)
             if first and second and ((rows := differences(first, second)) is None or rows.any()):
                 name = quote(pick.name) if pick.name else "The index"

@@ -10,7 +10,6 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core import work
 from scoreline.core.arrays import EXACT_INTEGERS
 from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, quote
@@ -82,7 +81,6 @@ def _dense(vector: dict[str, Any]) -> Any:
 def _dense_rows(items: list[Any]) -> list[Any]:
     sizes = [size for item in items if is_vector(item) and type(size := item.get("size")) is int and size > 0]
     JSON_VALUES.check(sum(sizes))
-    work.reserve(8 * sum(sizes), "sparse vectors")
     return [_dense(item) if is_vector(item) else item for item in items]
 
 
@@ -97,7 +95,6 @@ def from_parts(parts: Iterable[Column], chunks: Callable[[], Iterable[list[Any]]
     opening: list[Any] = []
     rows = 0
     for items in chunks():
-        work.checkpoint()
         from_list(opening + items, role, field, rows - len(opening))
         opening = opening or [item for item in items if not _is_missing(item)][:1]
         rows += len(items)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Ints
 from scoreline.core.columns import Column, Role, compose
 from scoreline.core.errors import Invalid, TooLarge, quote, quote_some, suggest
@@ -90,7 +89,6 @@ def typed(picks: Sequence[Pick], stored: Sequence[Stored]) -> list[Column]:
 
 def take(stored: Stored, rows: Ints) -> Stored:
     """The row -1 is a missing value."""
-    work.checkpoint()
     if type(stored) is list:
         return list(map([*stored, None].__getitem__, rows.tolist()))
     if isinstance(stored, Column):
@@ -197,7 +195,6 @@ def check_size(size: int, limit: int) -> None:
     if size > limit:
         detail = f"The data unpacks to more than the limit of {limit:,} bytes. Send fewer rows or columns."
         raise TooLarge("body_too_large", detail)
-    work.reserve(size, "the unpacked data")
 
 
 def side_by_side(columns: Sequence[Column], role: Role, field: str) -> Column:

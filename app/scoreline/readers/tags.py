@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.columns import Column, Role, compose
 from scoreline.core.engine.rules import classes
 from scoreline.core.errors import Invalid, quote
@@ -60,7 +59,6 @@ def _listed(column: Column, separator: str | None, field: str) -> Column:
     # Between separators, an empty cell is how a row with no tag is saved.
     gap: Any = [] if separator else None
     codes = column.values if column.missing is None else np.where(column.missing, len(rows), column.values)
-    work.reserve(8 * int(np.array([len(row or ()) + 1 for row in [*rows, gap]])[codes].sum()), f"the lists in {field}")
     lists = from_list(
         [*(gap if row is None else row for row in rows), *[gap] * (column.missing is not None)], Role.LABELS, field
     )
@@ -121,7 +119,6 @@ def _indicators(found: Sequence[Slot], columns: Sequence[Column], document: dict
     lengths = [np.ones(len(column), np.int64) if (sizes := column.row_lengths) is None else sizes for column in columns]
     cells = [_present(column, owners_of(sizes)) for column, sizes in zip(columns, lengths, strict=True)]
     tags = _tags({tag for _, distinct, _ in cells for tag in distinct}, document)
-    work.reserve(len(tags) * sum(map(len, columns)) * 8, f"{len(tags):,} tags in {len(columns[0]):,} rows")
     places, matrices = {tag: place for place, tag in enumerate(tags)}, []
     # A label for each token has the length of its sentence in every column, and repeats its labels.
     are_aligned = len(columns) > 1 and all(np.array_equal(lengths[0], sizes) for sizes in lengths)

@@ -9,7 +9,6 @@ from math import isfinite
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.errors import Invalid, quote
 from scoreline.readers.sheets.notation import NUMBER
 
@@ -68,14 +67,9 @@ def read_trec(text: str, field: str) -> dict[str, dict[str, float]]:
                 problem = f"repeats the document {quote(fields[2])} for the query {quote(query)}. Keep one of them."
                 raise _bad_line("repeated_document", field, line, problem)
             documents[fields[2]] = number
-        _reserve(len(queries), line)
     if not queries:
         raise Invalid("empty", f"{field} is empty. A TREC {layout.kind} file has lines of: {layout.heading}.", field)
     return queries
-
-
-def _reserve(queries: int, lines: int) -> None:
-    work.reserve(70 * queries + 32 * lines, f"{lines:,} lines of {queries:,} queries")
 
 
 def _read_regular(text: str, layout: Layout) -> dict[str, dict[str, float]] | None:
@@ -90,7 +84,6 @@ def _read_regular(text: str, layout: Layout) -> dict[str, dict[str, float]] | No
     separator, other = ("\t", " ") if "\t" in text else (" ", "\t")
     if other in text or '"' in text or len(first) != layout.heading.count(" ") + 1 or first[0].startswith("#"):
         return None
-    _reserve(0, text.count("\n"))
     names = list(map(str, range(len(first))))
     types = dict.fromkeys(names, pa.string()) | {str(layout.place): pa.float64()}
     try:
@@ -107,13 +100,11 @@ def _read_regular(text: str, layout: Layout) -> dict[str, dict[str, float]] | No
     numbers, runs = to_numpy(table[layout.place].combine_chunks()), pc.run_end_encode(table[0].combine_chunks())
     if any(column.null_count for column in table.columns) or not np.isfinite(numbers).all():
         return None
-    _reserve(len(runs.values), len(numbers))
     queries: dict[str, dict[str, float]] = {}
     pairs = chain.from_iterable(
         zip(batch[2].to_pylist(), to_numpy(batch[layout.place]).tolist(), strict=True) for batch in table.to_batches()
     )
     for query, count in zip(runs.values.to_pylist(), np.diff(to_numpy(runs.run_ends), prepend=0).tolist(), strict=True):
-        work.checkpoint()
         documents = queries.setdefault(query, {})
         expected = len(documents) + count
         documents.update(islice(pairs, count))
@@ -128,7 +119,6 @@ def _chunks(text: str, place: int) -> Iterator[Iterator[list[str]]]:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     start = 0
     while start < len(text):
-        work.checkpoint()
         stop = text.find("\n", start + CHUNK)
         chunk = text[start:] if stop < 0 else text[start:stop]
         is_plain = chunk.isascii() and '"' not in chunk and not ("\t" in chunk and SPACE_IN_A_FIELD.search(chunk))

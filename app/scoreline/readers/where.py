@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Bools, Ints
 from scoreline.core.columns import Column, Role, compose
 from scoreline.core.errors import Invalid, quote, quote_some
@@ -100,7 +99,6 @@ class Where:
         """Which rows meet every condition. A missing cell meets only null, and `not` of anything else."""
         kept: Any = np.True_
         for name, test, values in self.conditions:
-            work.checkpoint()
             column, field = columns[name], f"{self.field}.{name[:40]}"
             if not column.is_flat:
                 raise Invalid("shape_mismatch", f"{field} tests a column that holds lists, not single values.", field)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import EXACT_INTEGERS, Ints
 from scoreline.core.columns import Column
 from scoreline.core.engine.profiles import MOST_LABELS, Kind, Profile
@@ -41,7 +40,6 @@ def sampled_rows(rows: int, columns: int) -> Ints:
 
 
 def describe(name: str, column: Column | None, rows: Ints) -> tuple[ColumnDescription, Profile]:
-    work.checkpoint()
     blank = np.full(len(rows), np.nan)
     if column is None:
         return ColumnDescription(name=name, kind="other"), Profile(name, "other", blank)

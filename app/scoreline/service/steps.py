@@ -6,7 +6,6 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from scoreline.core.cost import Cost
 from scoreline.core.errors import Invalid, quote
 from scoreline.datasets.backend import Backend
 from scoreline.readers.account import Account
@@ -20,9 +19,6 @@ from scoreline.writers.formats import File, Format
 
 T = TypeVar("T")
 NO_FILES = Backend()
-PICTURE_BYTES = 16 << 20
-FILES_SECONDS = 1.0
-"""Enough to put a source among the heavy jobs."""
 
 
 @dataclass(frozen=True)
@@ -31,12 +27,6 @@ class Prepared(Generic[Answer]):
     format: Format[Answer]
     account: Account
     has_passed: Callable[[Answer], bool]
-
-    @property
-    def cost(self) -> Cost:
-        """What scoring's own estimate leaves out. The shape of a source is not known before its files are read."""
-        seconds = self.format.seconds + self.job.reads_files * FILES_SECONDS
-        return Cost(seconds, PICTURE_BYTES if self.format.seconds else 0, "its files or pictures")
 
     def run(self) -> Answer:
         return self.account.noted(_refusing(self.job.run, self.account))

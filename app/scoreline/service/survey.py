@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Ints
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.profiles import Profile
@@ -40,7 +39,6 @@ class Survey:
         read = zip(picks, map(readable, picks, table.load(picks)), strict=True)
         columns = {pick.name: column for pick, column in read if column is not None}
         rows = max(map(len, columns.values()), default=0)
-        work.scored(rows)
         sample = sampled_rows(rows, len(table.names))
         described = [describe(name, columns.get(name), sample) for name in table.names]
         return cls(rows, columns, sample, [each for each, _ in described], [each for _, each in described])

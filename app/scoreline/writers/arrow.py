@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core import work
 from scoreline.core.arrays import EXACT_INTEGERS, Ints
 from scoreline.core.limits import COLUMN_BYTES
 
@@ -58,7 +57,6 @@ def taken(values: "pa.Array", places: Ints) -> "pa.Array":
         lengths = offsets[1:] - offsets[:-1]
         size = int(lengths @ np.bincount(places, minlength=len(values)))
         COLUMN_BYTES.check(size)
-        work.reserve(size, "the text in the reply")
     return values.take(numbers(places))
 
 

@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 import orjson
 
-from scoreline.core import work
 from scoreline.core.limits import NESTED_VALUES
 from scoreline.writers.formats import Answer, Format
 
@@ -25,7 +24,6 @@ class Deferred:
     def pieces(self) -> Iterator[Sequence[Any]]:
         step = max(VALUES_A_PIECE // self.size, 1)
         for start in range(0, self.count, step):
-            work.checkpoint()
             yield self.part(slice(start, min(start + step, self.count)))
 
     def encoded(self) -> bytes:
@@ -64,7 +62,6 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, Deferred):
         NESTED_VALUES.check(value.count * value.size, "group_by")
-        work.reserve(VALUE_BYTES * value.count * value.size, "the reply")
         return msgspec.Raw(value.encoded())
     raise TypeError(type(value))
 

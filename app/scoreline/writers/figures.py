@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_args, get_origin
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result
 from scoreline.schemas import replies
@@ -43,7 +42,6 @@ class Source(NamedTuple):
 def figures_of(results: Sequence[Result], labels: Sequence[Sequence[Any]], groups: int) -> dict[str, "pa.Array"]:
     """For each group, each result has a row for each of its `labels`: None for its `value`, then those of `values`."""
     stops = np.cumsum(list(map(len, labels))).tolist()
-    work.reserve(CELL_BYTES * groups * stops[-1], "the table")
     cells: dict[str, Any] = {"value": np.full((groups, stops[-1]), np.nan)}
     kinds: dict[str, type] = {"value": float}
     held = [{"value": each.outcome.value, "values": each.outcome.values, **each.analyses} for each in results]

@@ -14,9 +14,6 @@ SHOWN_IN_NOTEBOOKS = ("image/svg+xml", "image/png", "text/markdown", "text/plain
 class Format(Generic[Answer]):
     media_type: str
     write: Callable[[Answer], bytes]
-    seconds: float = 0
-    """The least that writing takes, known before any of the work is done."""
-
     headers: Mapping[str, str] = field(default_factory=dict)
     is_negotiated: bool = False
     """Whether `Accept` can select it."""

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from scoreline.core import work
 from scoreline.core.errors import Notice
 from scoreline.core.limits import TEXT_VALUES
 from scoreline.writers.arrow import texts
@@ -35,7 +34,6 @@ def table_formats(
     def as_text(answer: Answer) -> bytes:
         tables = [table_of(answer), *more_of(answer)]
         TEXT_VALUES.check(sum(table.num_rows * table.num_columns for table in tables), "format")
-        _reserve_text(tables[0], VALUE_BYTES * tables[0].num_columns)
         return with_warnings("\n".join(aligned(_headed(_lists(table))) for table in tables), warnings_of(answer))
 
     def of(media_type: str, write: Callable[["pa.Table"], bytes]) -> Format[Answer]:
@@ -62,12 +60,7 @@ def _headed(columns: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _rows(table: "pa.Table") -> bytes:
-    _reserve_text(table, sum(map(len, table.column_names)))
     return Deferred(len(table), lambda span: records(_lists(table[span])), table.num_columns).encoded()
-
-
-def _reserve_text(table: "pa.Table", more_in_a_row: int = 0) -> None:
-    work.reserve(table.nbytes + len(table) * (VALUE_BYTES * table.num_columns + more_in_a_row), "the reply")
 
 
 def _lists(table: "pa.Table") -> dict[str, list[Any]]:
@@ -83,7 +76,6 @@ def _csv(table: "pa.Table") -> bytes:
     import pyarrow as pa
     from pyarrow import csv
 
-    _reserve_text(table)
     columns = [_defused(column) if pa.types.is_string(column.type) else column for column in table.columns]
     return _written(csv.write_csv, pa.Table.from_arrays(columns, list(map(_defuse, table.column_names))))
 

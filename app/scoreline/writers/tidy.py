@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core import work
 from scoreline.core.arrays import Ints
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.groups import Buckets, Groups, Key
@@ -68,7 +67,6 @@ def _records(wholes: Sequence[Result], results: Sequence[Result], owners: Ints, 
         row = owners.searchsorted(place)
         cells = {name: np.full((groups, len(owners)), None) for name in whole.outcome.table or ()} | cells
         for group in range(groups):
-            work.checkpoint()
             table = (result.outcome if result is whole else result.outcome_of(group)).table or {}
             for name, column in table.items() if _length(table) == 1 else ():
                 cells[name][group, row] = np.asarray(column).item()
@@ -181,7 +179,6 @@ def _length(columns: Mapping[str, Sized]) -> int:
 
 def _own_columns(outcome: Outcome, classes: Sequence[Any] | None) -> dict[str, NDArray[Any]]:
     """A matrix comes as a row for each cell, so that its columns are the same whatever the classes."""
-    work.checkpoint()
     columns: dict[str, Any] = outcome.curve or outcome.table or {}
     if (matrix := outcome.matrix) is not None:
         height, width = matrix.shape[-2:]

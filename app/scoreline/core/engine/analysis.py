@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from scoreline.core import work
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
@@ -55,7 +54,6 @@ class Analysis(ABC):
 
     def add_in_turn(self, results: Sequence[Result], batch: Observations) -> None:
         for group, part in enumerate(batch.each if results else ()):
-            work.checkpoint()
             alone = [Result(result.scorer, result.outcome_of(group), []) for result in results]
             self.add(alone, part)
             for result, found in zip(results, alone, strict=True):

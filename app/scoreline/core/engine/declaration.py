@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, get_args, get_origin
 
 from scoreline.core.caching import cached_property
-from scoreline.core.cost import SUMS, Growth
 from scoreline.core.engine.options import Option, frozen, options_of, pick
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import Context
@@ -95,9 +94,6 @@ class Metric:
 
     grouped: bool | None = None
     """Whether it serves many groups at once, where that differs from `batched`. True also promises it of a `table`."""
-
-    cost: Growth = SUMS
-    """How its time and memory grow, where it does more than sum over the rows."""
 
     merging: bool | Callable[[Options], bool] | None = None
     """Whether it can be scored a partition at a time, where the summaries that its formula names do not say.
@@ -204,7 +200,6 @@ class Facts(TypedDict, total=False):
     weighted: bool | OnlyWith
     batched: bool | Callable[[Options], bool]
     grouped: bool | None
-    cost: Growth
     merging: bool | Callable[[Options], bool] | None
     interval: "Method | None"
     band: "Band | None"

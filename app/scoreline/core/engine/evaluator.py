@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Label
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.groups import Groups
@@ -20,7 +19,6 @@ from scoreline.core.engine.scoring import score
 from scoreline.core.engine.slices import Slices, score_slices
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.engine.task import Task
-from scoreline.core.engine.workload import Workload
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import REPLY_VALUES
 
@@ -79,9 +77,7 @@ def evaluate_models(
     aligned, models = align_together(shared, models, task.rows)
     with np.errstate(all="ignore"):
         observed = observe(task.rows, aligned.inputs, models)
-        work.scored(len(observed[0].rows) * len(models))
         groups = aligned.groups(len(observed[0].rows))
-        work.admit(Workload(task, aligned.inputs, models, observed[0], groups, scorers, analyses))
         return score_models(task, models, observed, groups, aligned.n_dropped, scorers, analyses)
 
 
@@ -125,7 +121,6 @@ def _score_all(task: Task, scorers: Sequence[Scorer] | None, sample: Sample[Any]
     context = sample.context
     results, refusals, size = [], dict[str, Invalid](), 0
     for scorer in scorers or task.default_scorers(context):
-        work.checkpoint()
         try:
             result = score(scorer.settled(context), sample)
         except Invalid as refusal:

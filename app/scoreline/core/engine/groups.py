@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import EXACT_INTEGERS, Bools, Floats, Ints, factorise, grouping_order, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
@@ -129,7 +128,6 @@ class Groups:
         most, border = max(BATCH_CELLS // width, FEWEST_IN_A_BATCH), len(self) - int(apart.sum())
         first = row = 0
         while first < len(self):
-            work.checkpoint()
             next_ones = lengths[first : min(first + most, border if first < border else len(self))]
             if not next_ones[0]:
                 first += int(np.count_nonzero(next_ones == 0))

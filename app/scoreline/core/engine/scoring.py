@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Bools, Label
 from scoreline.core.engine.notices import has_code, notices, notices_by_cause
 from scoreline.core.engine.observations import Observations
@@ -63,7 +62,6 @@ def score_part(whole: Result, part: Observations) -> Result:
 def _in_turn(whole: Result, batch: Observations) -> Iterator[tuple[int, Result]]:
     size = 0
     for group, part in enumerate(batch.each):
-        work.checkpoint()
         result = score_alone(whole, part.sample)
         size += 0 if whole.is_regular else result.outcome.size - 1
         REPLY_VALUES.check(size, "group_by")

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.groups import Groups
@@ -41,7 +40,6 @@ class Slices:
     def __iter__(self) -> Iterator[Slice]:
         dropped = self.groups.n_dropped
         for group, key in enumerate(self.groups.keys):
-            work.checkpoint()
             results = [result[group] for result in self.results]
             yield Slice(key, int(self.n[group]), None if dropped is None else int(dropped[group]), results)
 

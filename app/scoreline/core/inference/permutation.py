@@ -7,9 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, tally
-from scoreline.core.cost import NANOSECOND, Cost
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
@@ -27,7 +25,6 @@ from scoreline.core.inference.shuffles import Shuffles, repeated
 from scoreline.core.limits import PERMUTATIONS
 
 MANY_ROWS = 10_000
-SECONDS_A_VALUE = 15 * NANOSECOND
 ENOUGH_IN_A_SAMPLE = 50
 FAR = 12
 """Standard errors from one shuffle. No other shuffle comes near a value that is so far away."""
@@ -92,10 +89,6 @@ class PermutationTest(Analysis):
                 share = _far_from(result, shuffled, evidence)
             if share is not None:
                 result.analyses["p_value"] = (share * self.permutations + 1) / (self.permutations + 1)
-        if any(result.analyses["p_value"] is None for result in tested):
-            n = shuffles.observations.n
-            what = f"{self.permutations:,} shuffles of {n:,} rows"
-            work.require(Cost(self.permutations * n * shuffles.width * SECONDS_A_VALUE, 0, what))
 
 
 def _mann_whitney(result: Result, sides: Sides, evidence: Evidence) -> float | None:

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints, Weights, factorise, tally
 from scoreline.core.engine.blocks import time_blocks
 from scoreline.core.engine.observations import Observations
@@ -32,7 +31,6 @@ def blocks(replicates: int, width: int) -> Iterator[int]:
     """How many replicates to take at a time, when each needs `width` numbers."""
     step = max(BLOCK_CELLS // max(width, 1), 1)
     for start in range(0, replicates, step):
-        work.checkpoint()
         yield min(step, replicates - start)
 
 
@@ -140,7 +138,6 @@ def _random_groups(units: Units, groups: int, width: int, generator: np.random.G
         return
     left = units.copies.astype(np.int64)
     for remaining in range(groups, 0, -1):
-        work.checkpoint()
         drawn = generator.binomial(left, 1 / remaining)
         left -= drawn
         yield drawn[None].astype(np.float64)
@@ -168,7 +165,6 @@ def replicate_values(scorers: Sequence[Scorer], rows: Rows[Any], weights: Floats
 
 def sample_values(scorers: Sequence[Scorer], sample: RowSample[Any]) -> list[Floats | float]:
     """The value of each scorer under one set of weights; NaN where it is undefined."""
-    work.checkpoint()
     return [_value(scorer, sample) for scorer in scorers]
 
 

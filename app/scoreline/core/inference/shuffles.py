@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints, Weights, factorise, kinds, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.observations import Observations
@@ -36,7 +35,6 @@ class Shuffles:
             drawn = zip(range(permutations), self.shuffled(generator), strict=False)
             return np.transpose([sample_values(scorers, RowSample(each.rows, each.weight)) for _, each in drawn])
         truths, heights, predictions, widths = self._table
-        work.reserve(8 * len(heights) * len(widths) * self.width, "the table of truth against predictions")
         rows = sides.join(
             sides.truth[truths.repeat(len(widths))], sides.predictions[np.tile(predictions, len(heights))]
         )
@@ -101,7 +99,6 @@ class Shuffles:
 
 def repeated(observations: Observations, width: int) -> tuple[Ints, Weights]:
     """Each observation that has weight, as often as it is counted, and the weight of each of those."""
-    work.reserve(8 * width * observations.n, "the rows to shuffle")
     rows, repeats = observations.rows, observations.repeats
     places = np.arange(rows.size) if repeats is None else owners_of(repeats.astype(np.intp))
     if (weight := observations.own_weights) is None:

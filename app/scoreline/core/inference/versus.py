@@ -7,7 +7,6 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core import work
 from scoreline.core.arrays import Bools, Floats, Ints, kinds, row_weights, tally
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.groups import Groups
@@ -99,7 +98,6 @@ class Versus(Analysis):
             rest, anew[place] = derived or (_padded(bracketed[None])[np.full(size, -1)], np.True_)
             rests.append(rest)
         for group in np.flatnonzero(anew.any(axis=0) & (slices.n > 0)):
-            work.checkpoint()
             part, places = without(observations, groups.codes == group), np.flatnonzero(anew[:, group]).tolist()
             if len(part.rows) and (part.weights is None or part.weights.any()):
                 results = [

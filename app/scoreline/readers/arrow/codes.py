@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoreline.core import work
 from scoreline.core.arrays import Ints
 from scoreline.readers.arrow.arrays import offsets_of, to_numpy
 
@@ -48,10 +47,8 @@ def _words(keys: Any) -> Words | None:
     if (longest := max(int(np.diff(each).max()) for each in bounds)) >= LONGEST_KEY:
         return None
     count, start = longest // 8 + 1, 0
-    work.reserve(8 * count * len(keys), "the keys of the join")
     words = np.empty((count, len(keys)), np.uint64)
     for block, offsets in zip(blocks, bounds, strict=True):
-        work.checkpoint()
         letters = b"".join([block.buffers()[2][offsets[0] : offsets[-1]], bytes(8 * count)])
         at_any_byte = np.ndarray(len(letters) - 7, "<u8", letters, strides=(1,))
         places = np.subtract(offsets, offsets[0], dtype=np.int64)
@@ -74,7 +71,6 @@ def _first_with_same_hash(words: Words) -> Ints:
         hashes &= ~row_bits
         hashes |= np.arange(start, start + len(hashes), dtype=np.uint64)
     packed.sort()
-    work.checkpoint()
     codes, start = np.empty(size, np.int64), 0
     while start < size:
         stop = int(packed.searchsorted(packed[min(start + BLOCK, size) - 1] | row_bits, "right"))

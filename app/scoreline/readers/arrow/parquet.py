@@ -6,7 +6,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet
 
-from scoreline.core import work
 from scoreline.readers.arrow.arrays import refusing_damage
 from scoreline.readers.arrow.parquet_footer import DELTA_BYTE_ARRAY, DELTA_LENGTH_BYTE_ARRAY, chunks
 from scoreline.readers.arrow.table import InMemory, columns_of
@@ -81,7 +80,6 @@ class Parquet(File):
         # The footer sets no bound on the size of text that is stored as differences.
         batches, size = [], 0
         for batch in file.reader.iter_batches(CAUTIOUS_ROWS, range(file.num_row_groups), column_indices=leaves):
-            work.checkpoint()
             check_size(size := size + batch.nbytes, self._limit)
             batches.append(batch)
         return pa.Table.from_batches(batches)

@@ -6,7 +6,6 @@ pyarrow offers them too, but its accessor for a column chunk aborts the process 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from scoreline.core import work
 from scoreline.readers.upload import Bytes
 
 # Field numbers and values from parquet.thrift.
@@ -46,7 +45,6 @@ class _Thrift:
             number = self._varint()
             return (number >> 1) ^ -(number & 1)
         if kind == STRUCT:
-            work.checkpoint()
             fields, field = {}, 0
             while header := self._byte():
                 field = field + (header >> 4) if header >> 4 else self.read(SHORT)

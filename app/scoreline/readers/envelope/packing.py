@@ -5,7 +5,6 @@ import sys
 
 from isal import igzip, igzip_lib
 
-from scoreline.core import work
 from scoreline.core.errors import Unreadable, Unsupported, quote
 from scoreline.readers.tables import check_size
 from scoreline.readers.upload import Bytes
@@ -34,7 +33,6 @@ def unpack(data: Bytes, content_encoding: str, limit: int) -> Bytes:
         with (igzip.open if encoding == "gzip" else zstd.open)(io.BytesIO(data)) as file:
             while block := file.read(BLOCK):
                 check_size(size := size + len(block), limit)
-                work.checkpoint()
                 blocks.append(block)
     except (OSError, EOFError, igzip_lib.IsalError, zstd.ZstdError):  # type: ignore[misc]
         detail = f"The data is not whole, valid {encoding}: it is damaged, cut short or not compressed that way."

@@ -15,7 +15,6 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
-from scoreline.core import work
 from scoreline.core.errors import Refusal
 from scoreline.readers.json.values import check_objects, loads
 from scoreline.readers.upload import Bytes
@@ -56,7 +55,6 @@ class Span:
         view, start, stop = memoryview(self.body), self.start + 1, self.stop - 1
         between = BETWEEN_ITEMS.get(first_byte(self.body, start), COMMA)
         while cut := between.search(self.body, min(start + size, stop), stop):
-            work.checkpoint()
             yield bytes(view[start : cut.end() - 1])
             start = min(skip_space(self.body, cut.end()), stop)
         yield bytes(view[start:stop])
@@ -136,7 +134,6 @@ def _loads_in_pieces(data: Bytes) -> Any:
     start, opening = 0, b""
     with suppress(Refusal):
         while len(data) > 4 * CHUNK:
-            work.checkpoint()
             cut = BETWEEN_MEMBERS.search(data, start + CHUNK)
             stop = cut.end() - 1 if cut else len(data)
             piece = loads(b"".join([opening, data[start:stop], b"}}" if cut else b""]))

@@ -10,7 +10,6 @@ from typing import Any
 
 import msgspec
 
-from scoreline.core import work
 from scoreline.core.errors import Invalid, Refusal, Unreadable
 from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.readers.json.body import CHUNK, Miscut, Span, items_of
@@ -92,7 +91,6 @@ class Records(Table):
         objects = [cell if type(cell) is dict else {} for cell in cells]
         del self._kept[name], self._cells[name]
         for key in dict.fromkeys(chain.from_iterable(objects)):
-            work.checkpoint()
             TABLE_COLUMNS.check(len(self._kept))
             if (inner := f"{name}.{key}") not in self._kept and self._admit(inner):
                 check_size(self._rows * (len(self._cells) + 1) * 4, self._reading.limit)
@@ -119,7 +117,6 @@ def open_lines(data: Bytes, reading: Reading) -> Records:
         data = data.replace(b"\r", b"\n")
     table, start = Records(reading, partial(open_lines, data)), 0
     while start < len(data):
-        work.checkpoint()
         stop = data.find(b"\n", start + CHUNK) + 1 or len(data)
         piece = bytes(data[start:stop])
         if not table.add_alike(piece, in_lines=True):

@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.errors import Invalid, Unreadable, quote
 from scoreline.core.limits import JSON_CONTAINERS, JSON_VALUES
 from scoreline.readers.upload import Bytes
@@ -116,4 +115,3 @@ def check_objects(data: Bytes, what: str = "The body") -> None:
             raise Unreadable("invalid_json", f"{what} is not valid JSON: {error}.") from None
         JSON_CONTAINERS.check(containers)
         JSON_VALUES.check(values)
-    work.reserve(70 * containers + 25 * values, f"{containers + values:,} JSON objects and values")

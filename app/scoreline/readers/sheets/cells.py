@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from scoreline.core import work
 from scoreline.core.arrays import EXACT_INTEGERS, Floats, factorise
 from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, quote
@@ -100,7 +99,6 @@ def read_cells(columns: Sequence[tuple[Pick, Cells]]) -> list[Column]:
         spelled = {text for distinct in labels.values() for text in distinct.texts}
     read = []
     for pick, cells in columns:
-        work.checkpoint()
         if pick.role is Role.NUMBERS:
             read.append(_numbers(pick, cells))
         elif pick.role is Role.KEYS:
@@ -194,7 +192,6 @@ def _numbers(pick: Pick, cells: Cells) -> Column:
                 return from_list(rows, pick.role, pick.field).take(codes)
     read = np.empty(len(texts))
     for position, text in enumerate(texts):
-        work.checkpoint()
         try:
             read[position] = number_in(text, cells.notation)
         except (AmbiguousNumber, ValueError) as error:

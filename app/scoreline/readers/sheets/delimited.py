@@ -15,11 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from scoreline.core import work
 from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, Unreadable
 from scoreline.readers.arrow.arrays import coded, from_texts, to_numpy, whole
-from scoreline.readers.json.values import count_byte
 from scoreline.readers.sheets.cells import MISSING_TEXTS
 from scoreline.readers.sheets.grid import HEAD_ROWS, Grid, Row, filled_width
 from scoreline.readers.sheets.notation import NUMBER, Notation, infer_notation
@@ -98,8 +96,6 @@ class Delimited(Grid):
         return self._proven or super().notation(picks, texts)
 
     def columns(self, picks: Mapping[int, Pick]) -> dict[int, Any]:
-        lines = count_byte(self._data, b"\n") or count_byte(self._data, b"\r")
-        work.reserve(lines * len(picks) * CELL_BYTES, f"{lines:,} rows of {len(picks):,} columns")
         if len(self._data) > WORTH_THREADS and self._separator != " ":
             start = sum(len(line.encode()) for line in islice(self._lines(), self._header_lines))
             width = max(len(self._sample[0]) if self._sample else 0, len(self.names))
@@ -175,7 +171,6 @@ class Delimited(Grid):
         """For a short file or an irregular one. A refusal names the line."""
         rows, pieces = self._rows(), {place: list[Any]() for place in types}
         while batch := list(islice(rows, BATCH_ROWS)):
-            work.checkpoint()
             for place, kind in types.items():
                 pieces[place].append(_array([row[place] for row in batch], kind, mark))
         return {place: whole(pa.chunked_array(pieces[place], kind)) for place, kind in types.items()}
@@ -227,7 +222,6 @@ class Delimited(Grid):
                     filled = filled_width(row)
                     # In a table of one column, pandas writes a missing value as a pair of quotes.
                     if not filled and not (width == 1 and row == [""]):
-                        work.checkpoint()
                         continue
                     if len(row) < width or filled > width:
                         raise self._ragged(self._header_lines + reader.line_num, max(filled, len(row)), index)
@@ -268,7 +262,6 @@ def _count_empty_lines(rows: memoryview, separator: str) -> int:
 
     count = among([0, len(codes) - 1] if bytes(rows[-2:-1]) == b"\n" else [0])
     for start in range(0, len(codes), SCANNED_BYTES):
-        work.checkpoint()
         block = codes[start : start + SCANNED_BYTES + 2]
         is_idle = (block <= ord('"')) | (block == ord(separator))
         count += among((np.flatnonzero((block[:-2] == ord("\n")) & is_idle[1:-1] & is_idle[2:]) + start + 1).tolist())

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from scoreline.core import work
 from scoreline.core.columns import Role
 from scoreline.readers.sheets.notation import AmbiguousNumber, Notation
 
@@ -65,7 +64,6 @@ def as_lists(texts: Sequence[str | None]) -> list[Any] | None:
     rows: list[Any] = []
     is_proven = False
     for text in texts:
-        work.checkpoint()
         if text is None:
             rows.append(None)
             continue

@@ -4,7 +4,6 @@ import io
 import re
 import zipfile
 
-from scoreline.core import work
 from scoreline.readers.tables import check_size
 from scoreline.readers.upload import Bytes
 
@@ -30,7 +29,6 @@ def checked(data: Bytes, limit: int) -> io.BytesIO:
         members = [member for member in archive.infolist() if member.filename.lower().endswith((".xml", ".rels"))]
         size = sum(member.file_size for member in members)
         check_size(size, limit)
-        work.reserve(2 * size, "the workbook")
         if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
             raise ValueError("it is not compressed as Excel does it")
         parts = {member.filename: archive.open(member).read(member.file_size) for member in members}
@@ -42,7 +40,6 @@ def checked(data: Bytes, limit: int) -> io.BytesIO:
     stored = io.BytesIO()
     with zipfile.ZipFile(stored, "w") as archive:
         for name, part in parts.items():
-            work.checkpoint()
             if b"sheetData" in part:
                 check_size(_sheet_size(part, lengths), limit)
             archive.writestr(name, _marked(part, is_stale) if b"</f>" in part else part)

@@ -9,7 +9,6 @@ from typing import Any
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from scoreline.core import work
 from scoreline.core.arrays import EXACT_INTEGERS
 from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, Unreadable, quote, quote_some
@@ -63,7 +62,6 @@ class Sheet(Grid):
             raise Invalid("unknown_sheet", detail, "sheet")
         fits, columns = {}, {}
         for name in found if len(found) > 1 else ():
-            work.checkpoint()
             head = _head(workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS))
             header = self.find_header(head)
             if any(map(filled_width, head[header.position + 1 :])):
@@ -91,7 +89,6 @@ class Sheet(Grid):
     def columns(self, picks: Mapping[int, Pick]) -> dict[int, Any]:
         columns = {}
         for place, pick in picks.items():
-            work.checkpoint()
             cells = [_text(row[place], pick.role is Role.NUMBERS) for row in self._rows]
             for mark, (code, problem) in MARKED.items():
                 if mark in cells:
@@ -120,7 +117,6 @@ def _fill_merged(sheet: CalamineSheet, rows: list[list[Any]], start: int) -> Non
     top, left = sheet.start or (0, 0)
     room = len(rows) * sheet.width
     for (first_row, first_column), (last_row, last_column) in sheet.merged_cell_ranges or ():
-        work.checkpoint()
         if 0 <= first_row - top < len(rows) and 0 <= (place := first_column - left) < sheet.width:
             value, width = rows[first_row - top][place], min(last_column - left + 1, sheet.width) - place
             width = width if first_row - top >= start else 1

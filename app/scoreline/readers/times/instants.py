@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core import work
 from scoreline.core.arrays import Bools, Ints, factorise
 from scoreline.core.columns import Column
 from scoreline.core.errors import Invalid, quote
@@ -104,7 +103,6 @@ class Calendar:
                 ticks = to_numpy(array.cast(pa.timestamp("us", zone)))
                 if YEARS[0] <= ticks.min().view("datetime64[us]") <= ticks.max().view("datetime64[us]") < YEARS[1]:
                     return (ticks if zone else self.zone.from_clock(ticks)), np.ones(len(ticks), np.bool_)
-        work.checkpoint()
         found = pc.extract_regex(
             pc.replace_substring_regex(_with_numbered_months(array), COMPACT, r"\1-\2-\3T\4"), WRITTEN
         )
@@ -186,6 +184,5 @@ def _with_numbered_months(texts: Any) -> Any:
     if pc.any(pc.match_substring_regex(texts, f"(?i){MONTH}")).as_py():
         numbered = {rf"(?i)^(\d{{4}})-{name}\b": rf"\1-{number}" for number, name in enumerate(MONTHS.split(), 1)}
         for pattern, replacement in (NAMED | numbered).items():
-            work.checkpoint()
             texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts

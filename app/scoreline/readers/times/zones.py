@@ -10,7 +10,6 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Ints, factorise
 from scoreline.core.errors import Invalid, quote
 
@@ -44,7 +43,6 @@ class Zone:
         seconds = (days * 86_400).tolist() or [0]
         starts, offsets = list[int](), [self._offset(seconds[0])]
         for before, second in pairwise(seconds):
-            work.checkpoint()
             if (offset := self._offset(second)) != offsets[-1]:
                 starts.append(
                     before + bisect_left(range(before, second), True, key=lambda at: self._offset(at) == offset)

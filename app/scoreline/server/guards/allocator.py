@@ -3,11 +3,9 @@
 import ctypes
 import platform
 
-from scoreline.server.guards.capacity import MEBIBYTE
-
 GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -2, -3, -8
-LARGEST_KEPT = 32 * MEBIBYTE
+LARGEST_KEPT = 32 << 20
 """glibc maps any larger block afresh, whatever it is told."""
 
 

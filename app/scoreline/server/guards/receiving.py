@@ -9,8 +9,6 @@ from starlette.types import Receive, Scope
 
 from scoreline.core.errors import TooLarge
 from scoreline.readers.upload import Upload
-from scoreline.server.guards.capacity import QUICK_BODY_BYTES, Capacity, decoding
-from scoreline.server.guards.pools import Claim
 from scoreline.server.problems import Abandoned, Stalled
 from scoreline.server.settings import Settings
 
@@ -46,21 +44,13 @@ class Incoming:
     def __init__(self, scope: Scope, receive: Receive) -> None:
         self.scope, self.receive = scope, receive
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
-        self._claims: list[Claim] = []
 
-    async def body(self, settings: Settings, capacity: Capacity) -> bytes:
-        """Its memory stays claimed until `release`."""
-        declared = int(self.headers.get(b"content-length", 0))
-        _check_size(declared, settings, capacity)
-        buffer = Pieces() if 0 < declared <= JOINED_BYTES else BytesIO()
-        has_more = await self._receive_piece(buffer, settings.stall_seconds)
-        if buffer.tell() > declared:
-            _check_size(buffer.tell(), settings, capacity)
-        if has_more or buffer.tell() > PIECE_BYTES:
-            await self._receive_rest(buffer, has_more, declared, settings, capacity)
-        if buffer.tell() <= QUICK_BODY_BYTES:
-            return buffer.getvalue()
-        return await asyncio.wrap_future(capacity.joiner.submit(buffer.getvalue))
+    async def body(self, settings: Settings) -> bytes:
+        _check_size(int(self.headers.get(b"content-length", 0)), settings)
+        buffer = BytesIO()
+        while await self._receive_piece(buffer, settings.stall_seconds):
+            _check_size(buffer.tell(), settings)
+        return buffer.getvalue()
 
     def upload(self, body: bytes, limit: int) -> Upload:
         scope, headers = self.scope, self.headers
@@ -71,35 +61,6 @@ class Incoming:
             parse_qsl(query.decode("latin-1"), keep_blank_values=True) if (query := scope["query_string"]) else (),
             limit,
         )
-
-    def release(self) -> None:
-        for claim in self._claims:
-            claim.shrink_to(0)
-
-    async def _receive_rest(
-        self, buffer: Pieces | BytesIO, has_more: bool, declared: int, settings: Settings, capacity: Capacity
-    ) -> None:
-        quick, heavy = self._claims = [Claim(capacity.quick.uploads), Claim(capacity.heavy.uploads)]
-        loop, is_slow = asyncio.get_running_loop(), False
-        while True:
-            # A brisk upload claims all that it will need, so that it is sure to finish. A slow one keeps only what
-            # it has sent, or a few stalled clients could shut out everyone else.
-            expected = declared or 1 << buffer.tell().bit_length()
-            claim = quick if capacity.lane_for_body(expected) is capacity.quick else heavy
-            if claim is heavy and buffer.tell() < EARNEST_BYTES:
-                claim, expected = quick, buffer.tell()
-            elif claim is heavy:
-                quick.shrink_to(0)
-            await claim.grow_to(min(buffer.tell() if is_slow else expected, claim.pool.capacity))
-            if not has_more:
-                return
-            timer = loop.call_later(SLOW_SECONDS, claim.shrink_to, buffer.tell())
-            try:
-                has_more = await self._receive_piece(buffer, settings.stall_seconds)
-            finally:
-                timer.cancel()
-            _check_size(buffer.tell(), settings, capacity)
-            is_slow = loop.time() >= timer.when()
 
     async def _receive_piece(self, buffer: Pieces | BytesIO, seconds: float) -> bool:
         """Whether more follows. The clock runs over a whole piece, so a trickle does not keep an upload alive."""
@@ -121,12 +82,10 @@ class Incoming:
         return has_more
 
 
-def _check_size(size: int, settings: Settings, capacity: Capacity) -> None:
+def _check_size(size: int, settings: Settings) -> None:
     if size > settings.max_body_bytes:
         detail = (
             f"The body passes the limit of {settings.max_body_bytes:,} bytes. Send only the columns that are needed, "
             "or as Parquet or Arrow, or raise SCORELINE_MAX_BODY_BYTES."
         )
         raise TooLarge("body_too_large", detail)
-    if size > PIECE_BYTES:
-        capacity.check(decoding(size))

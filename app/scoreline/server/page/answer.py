@@ -21,7 +21,6 @@ from scoreline.service.verb import Job, Verb
 from scoreline.service.verbs import report
 from scoreline.writers.encoding import ENCODER
 from scoreline.writers.formats import Format
-from scoreline.writers.plots.formats import SECONDS_A_PICTURE
 from scoreline.writers.report.numbers import counted
 from scoreline.writers.report.wording import Wording, listed, name, plainly
 
@@ -162,6 +161,6 @@ VERB: Verb[str, Answer] = Verb(
     find=str,
     request=None,
     prepare=_prepare,
-    formats={"json": Format("application/json", ENCODER.encode, SECONDS_A_PICTURE)},
+    formats={"json": Format("application/json", ENCODER.encode)},
     operations=tuple,
 )

@@ -29,7 +29,7 @@ def _decode(verb: Verb[Any, Any], subject: Any, accept: str, backend: Backend, u
         raise Invalid("conflict", "Events carry JSON. Ask for format json or rows, or for no events.", "format")
     request = prepared.job.request
     fields = (frozenset(request.model_fields_set), hash(str(getattr(request, "metrics", "")))) if request else None
-    return Plan(prepared.cost, (prepared.format.media_type, fields), partial(_answer, prepared))
+    return Plan((prepared.format.media_type, fields), partial(_answer, prepared))
 
 
 def _answer(prepared: Prepared[Any]) -> Response:

@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.catalogue import find_scorer, find_task
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.evaluator import Evaluation
-from scoreline.core.engine.outcome import CHARACTERS_A_VALUE
 from scoreline.core.engine.outline import Listing, Shown
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
@@ -26,7 +24,6 @@ from scoreline.service.reporting.long_tables import with_models
 from scoreline.service.reporting.reference import drift_fields
 from scoreline.service.reporting.scoring import Scoring, drawn
 from scoreline.service.verbs import VERBS, search
-from scoreline.writers.documents import values_in_key
 from scoreline.writers.plots.gallery import SLICES
 from scoreline.writers.plots.words import heading
 from scoreline.writers.report.parts import Report, Slicing
@@ -93,7 +90,6 @@ def _first_model(scoring: Scoring) -> Report:
     )
     if scoring.groups:
         # The summary may hold every group at once, each with its own copy of its key.
-        work.reserve(len(scoring.groups) * values_in_key(scoring.groups) * CHARACTERS_A_VALUE, "the keys of the groups")
         report.slicing = _slicing(scoring, [scorers[key] for key in ordered[:SLICED_FIGURES]] or asked, bool(numbers))
     for shown in contents.plots:
         with scoring.optional(f"the picture of {shown.metric}"):

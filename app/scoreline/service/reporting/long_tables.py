@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Ints, kinds
 from scoreline.core.columns import Column
 from scoreline.core.engine.task import Task
@@ -42,7 +41,6 @@ def long_layout(columns: Mapping[str, Column], shared: Sequence[Column]) -> Long
             continue
         same, refuted = [each.values for each in shared if each.is_flat], list[set[str]]()
         for keys in _keys({other: each for other, each in flat.items() if other != name}, models, same):
-            work.checkpoint()
             # That a column agrees says nothing if it never varies, or is itself a key.
             is_telling = any(each.values.size and each.varies and each not in keys.values() for each in shared)
             if not is_telling or any(each <= keys.keys() for each in refuted):

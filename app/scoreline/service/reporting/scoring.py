@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from scoreline.core import work
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.evaluator import Evaluation, score_models
 from scoreline.core.engine.models import LONE, Model, align_together, observe
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
-from scoreline.core.engine.workload import Workload
 from scoreline.core.errors import Invalid, Notice, TooLarge
 from scoreline.core.inference.baselines import Baseline
 from scoreline.core.inference.intervals.analysis import Intervals
@@ -45,14 +43,12 @@ class Scoring:
         self.intervals = [each for each in self.analyses if isinstance(each, Intervals)]
         self.aligned, self.models = align_together(self.inputs, self.sent_models, task.rows)
         self.observed = observe(task.rows, self.aligned.inputs, self.models)
-        work.scored(len(self.observed[0].rows) * len(self.models))
         self.groups = self.aligned.groups(len(self.observed[0].rows))
 
     def score(
         self, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis], *, by_group: bool = False, models: int = 1
     ) -> list[Evaluation]:
         task, first, groups = self.task, self.models[:models], self.groups if by_group else None
-        work.admit(Workload(task, self.aligned.inputs, first, self.observed[0], groups, scorers, analyses))
         return score_models(task, first, self.observed[:models], groups, self.aligned.n_dropped, scorers, analyses)
 
     def score_within_limits(

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.catalogue import TASKS, find_task
 from scoreline.core.engine.alignment import original_indices
 from scoreline.core.engine.analysis import Analysis
@@ -39,7 +38,6 @@ def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Check]:
 def _run(task: Task, request: CheckRequest, scopes: Sequence[Scope]) -> Check:
     level, judgements, found = request.intervals().level, {}, []
     for scope in scopes:
-        work.checkpoint()
         with original_indices(None if scope.kept is None else np.flatnonzero(scope.kept)):
             estimates, warnings = _estimate(task, scope)
         found.append(warnings)

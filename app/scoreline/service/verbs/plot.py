@@ -33,7 +33,7 @@ class Drawing(NamedTuple):
 
 
 def _written_as(kind: formats.Format) -> Format[Drawing]:
-    return Format(kind.media_type, lambda drawing: kind.write(*drawing), kind.seconds, HEADERS)
+    return Format(kind.media_type, lambda drawing: kind.write(*drawing), HEADERS)
 
 
 FORMATS = {name: _written_as(kind) for name, kind in formats.FORMATS.items()}

@@ -18,7 +18,6 @@ from scoreline.service.verb import Job, Verb, on_task
 from scoreline.service.verbs.search import names_columns
 from scoreline.writers.encoding import ENCODER
 from scoreline.writers.formats import Format
-from scoreline.writers.plots.formats import SECONDS_A_PICTURE
 from scoreline.writers.report.findings import findings
 from scoreline.writers.report.html import POLICY, as_html
 from scoreline.writers.report.parts import Report
@@ -100,9 +99,9 @@ VERB: Verb[Task, Report] = Verb(
     request=report_request,
     prepare=_prepare,
     formats={
-        "json": Format("application/json", _as_json, SECONDS_A_PICTURE / 5),
-        "text": Format("text/plain", as_text, SECONDS_A_PICTURE / 5),
-        "html": Format("text/html", as_html, 4 * SECONDS_A_PICTURE, HEADERS),
+        "json": Format("application/json", _as_json),
+        "text": Format("text/plain", as_text),
+        "html": Format("text/html", as_html, HEADERS),
     },
     typed=_reply,
     operations=_operations,

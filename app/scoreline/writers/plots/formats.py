@@ -10,12 +10,10 @@ from typing import cast
 
 import msgspec
 
-from scoreline.core import work
 from scoreline.core.limits import PLOT_PIXELS
 from scoreline.writers.plots.look import Spec
 from scoreline.writers.plots.raster import rasterise
 
-SECONDS_A_PICTURE = 0.05
 SIZE = re.compile(rb'width="([0-9.]+)" height="([0-9.]+)"')
 
 
@@ -45,7 +43,6 @@ def _png(spec: Spec, zoom: float) -> bytes:
     assert size is not None
     pixels = float(size[1]) * float(size[2]) * zoom**2
     PLOT_PIXELS.check(pixels, "zoom")
-    work.reserve(int(4 * pixels) + len(svg), "the pixels of the picture")
     return rasterise(svg, zoom)
 
 
@@ -53,12 +50,10 @@ def _png(spec: Spec, zoom: float) -> bytes:
 class Format:
     media_type: str
     write: Callable[[Spec, float], bytes]
-    seconds: float
-    """The least that writing takes, which keeps the renderer off the event loop."""
 
 
 FORMATS = {
-    "svg": Format("image/svg+xml", _svg, SECONDS_A_PICTURE),
-    "png": Format("image/png", _png, SECONDS_A_PICTURE),
-    "vega-lite": Format("application/json", _vega_lite, SECONDS_A_PICTURE / 5),
+    "svg": Format("image/svg+xml", _svg),
+    "png": Format("image/png", _png),
+    "vega-lite": Format("application/json", _vega_lite),
 }

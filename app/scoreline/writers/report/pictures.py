@@ -4,7 +4,6 @@ import re
 from base64 import b64encode
 from dataclasses import dataclass
 
-from scoreline.core import work
 from scoreline.writers.plots.formats import FORMATS, SIZE
 from scoreline.writers.plots.look import THEMES, Spec, Theme
 
@@ -38,7 +37,6 @@ class Picture:
 
 
 def picture(spec: Spec) -> Picture:
-    work.checkpoint()
     svg = FORMATS["svg"].write(spec, 1)
     # Shades that the renderer mixed have no dark twin, so a picture with any stays light.
     if b'fill="rgb(' not in svg:

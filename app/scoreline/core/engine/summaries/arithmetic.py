@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import (
     AnyWeights,
     Bools,
@@ -85,7 +84,6 @@ def mended(
     summary: Any = quick
     arrays = {each.name: np.array(np.broadcast_to(getattr(quick, each.name), sound.shape)) for each in fields(summary)}
     for replicate in np.flatnonzero(~sound.reshape(len(weights), -1).all(axis=1)):
-        work.checkpoint()
         redone = careful(weights[replicate])
         for name, array in arrays.items():
             array[replicate] = getattr(redone, name)

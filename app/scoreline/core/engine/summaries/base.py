@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
-from scoreline.core import work
 from scoreline.core.arrays import AnyWeights, Floats, GroupWeights, Weights
 from scoreline.core.engine.rows import ContextType, Rows
 from scoreline.core.engine.summaries.linearisation import Linearisation
@@ -86,7 +85,6 @@ class RowSample(Sample[ContextType]):
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
         key = (kind, *sorted(options.items()))
         if key not in self._built:
-            work.checkpoint()
             if isinstance(self.weights, GroupWeights) and not kind.by_group:
                 raise Unbatched
             self._built[key] = kind.summarise(self.rows, cast(Weights, self.weights), **options)

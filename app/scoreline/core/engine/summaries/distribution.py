@@ -6,7 +6,6 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import (
     AnyWeights,
     Floats,
@@ -64,7 +63,6 @@ class Distribution(Summary):
                 return found
 
         def of_output(output: Any) -> tuple[Floats, Floats, Floats]:
-            work.checkpoint()
             if isinstance(weights, GroupWeights):
                 return unsorted_bracket(self.values[:, *output], weights, q, method)
             order = self.order()[:, *output]

@@ -8,7 +8,6 @@ from types import EllipsisType
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.notices import notices
 from scoreline.core.engine.outcome import Outcome
@@ -42,7 +41,6 @@ def tested(
     ]
     results = []
     for (a, b), (first, second) in zip(combinations(contenders, 2), combinations(values, 2), strict=True):
-        work.checkpoint()
         difference, test = np.asarray(first - second), _bounded(_test(a, b, settings), a, b, settings.level)
         low, high = (factor * end + 0.0 for end in ((test.high, test.low) if scorer.negated else (test.low, test.high)))
         test = replace(test, low=np.minimum(low, difference), high=np.maximum(high, difference))
@@ -117,7 +115,6 @@ def _in_turn(a: Contender, b: Contender, settings: Settings) -> Test:
     found = _no_test(a.scorer, a.evidence.shape)
     methods = np.full(a.evidence.shape, found.method, object)
     for group in np.flatnonzero(np.isfinite(a.value - b.value)):
-        work.checkpoint()
         one, other = (replace(each, value=each.value[group], evidence=each.evidence.each[group]) for each in (a, b))
         with suppress(Invalid):
             test = _test(one, other, settings)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Bools, Ints, grouping_order, tally, total_weight
 from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import original_indices, rows_to_keep
@@ -25,7 +24,6 @@ from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.slices import Slices, score_slices
 from scoreline.core.engine.task import Task
 from scoreline.core.engine.unlabelled import UNLABELLED
-from scoreline.core.engine.workload import Workload
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.estimation.completion import Completion
 from scoreline.core.inference.estimation.estimator import TABLES, Estimator, fields_of
@@ -62,8 +60,6 @@ class Estimates(Enclosing):
         with original_indices(aligned.kept):
             everyone = Observations.of(task.rows.build(inputs, task.rows.resolve(inputs)), inputs)
             groups = aligned.groups(len(unlabelled))
-        work.scored(len(unlabelled))
-        work.admit(Workload(task, inputs, [LONE], everyone, groups, scorers, [*analyses, self]))
 
         labelled = np.flatnonzero(~unlabelled & inputs[CALIBRATING].values if CALIBRATING in inputs else ~unlabelled)
         measured = reference = everyone.take(labelled)
@@ -131,7 +127,6 @@ def _with_estimates(
     if len(numbers) > 1:
         members = members.take(grouping_order(groups.codes.take(members), len(groups)))
     for group, span in zip(numbers.tolist(), spans_of(groups.lengths[numbers]), strict=False):
-        work.checkpoint()
         for estimate, found in zip(estimates, estimator.estimate(wholes, whole.take(members[span])), strict=True):
             size += sum(len(each) for name in TABLES if name in found for each in found[name].item().values())
             REPLY_VALUES.check(size, "group_by")
@@ -147,7 +142,6 @@ def _as_measured(column: Result) -> dict[str, Any]:
     estimate = {name: figures for name, figures in fields_of(column.outcome).items() if name not in TABLES}
     assert column.size is not None
     for group in range(column.size if column.outcomes or column.outcome.table else 0):
-        work.checkpoint()
         put_fields(estimate, fields_of(column.outcome_of(group)), group, column.size)
     return estimate
 

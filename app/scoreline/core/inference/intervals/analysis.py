@@ -9,7 +9,6 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Bools, Floats
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.notices import notices_by_cause
@@ -109,7 +108,6 @@ class Intervals(Analysis):
             if estimate := self._estimate(result, where, evidence):
                 waiting.setdefault(type(estimate.method), []).append((result, estimate))
         for kind, pairs in waiting.items():
-            work.checkpoint()
             found = kind.ends([estimate for _, estimate in pairs], evidence, self.settings)
             for (result, estimate), ends in zip(pairs, found, strict=True):
                 if self.method == "bootstrap" and result.scorer.metric.interval:

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Options
 from scoreline.core.engine.outcome import Table
@@ -70,7 +69,6 @@ def _among_units(stretches: list[Stretch], evidence: Evidence, settings: Setting
     """How far the heights may be off when whole units are resampled. One unit alone bounds nothing."""
     observations, units, drawn = evidence.observations, evidence.size.units, []
     for weights in bootstrap_weights(observations, min(settings.draws, MOST_RESAMPLES), settings.seed):
-        work.checkpoint()
         sample = RowSample(observations.rows, weights)
         drawn.append(np.hstack([each.heights(sample) for each in stretches]))
     deviation = np.ma.masked_invalid(np.vstack(drawn)).std(axis=0).filled(np.inf)

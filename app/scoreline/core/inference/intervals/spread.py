@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import (
     AnyWeights,
     Bools,
@@ -127,7 +126,6 @@ def spreads(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[Sp
     found: dict[int, Spread] = {}
     rest: dict[bool, list[int]] = {}
     for place, scorer in enumerate(scorers):
-        work.checkpoint()
         if influence := influence_of(scorer, evidence):
             # A batch's rows are in memory, and its tails need their influence again.
             values = influence(evidence.observations.rows) if evidence.shape else influence

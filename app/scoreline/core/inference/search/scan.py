@@ -8,7 +8,6 @@ from itertools import combinations
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Bools, Floats, Ints
 from scoreline.core.inference.search.conditions import Condition, Grid
 from scoreline.core.inference.search.harm import Harm, Rate
@@ -41,7 +40,6 @@ class Scan:
         self.rows_a_weight = harm.weight.sum() / harm.squares.sum()
         self.codes = np.stack([grid.codes(slice(None)) for grid in grids])
         pairs = list(combinations(range(len(grids)), 2)) if depth > 1 else []
-        work.reserve(4 * sum(grids[a].size * grids[b].size for a, b in pairs), "the pairs of columns")
         self.tallies = {
             places: np.zeros((2, *(grids[place].size for place in places)))
             for places in [*((place,) for place in range(len(grids))), *pairs]
@@ -55,7 +53,6 @@ class Scan:
 
     def _add(self, rows: Ints, sign: int) -> None:
         for start in range(0, len(rows), BLOCK_ROWS):
-            work.checkpoint()
             block = rows[start : start + BLOCK_ROWS]
             codes, sides = self.codes[:, block].astype(np.intp), self._sides(block)
             for places, table in self.tallies.items():
@@ -74,7 +71,6 @@ class Scan:
         self.total = self.harm.weight @ self.left
         found = []
         for places, table in self.tallies.items():
-            work.checkpoint()
             found += self._best_in([self.grids[place] for place in places], table)
         found.sort(key=lambda candidate: -candidate.merit)
         if self.depth > 2:
@@ -111,7 +107,6 @@ class Scan:
         rows = np.flatnonzero(reduce(np.logical_and, (condition.met() for condition in given), self.left))
         sides = self._sides(rows)
         for grid in grids:
-            work.checkpoint()
             if all(grid.feature is not condition.feature for condition in given):
                 codes = grid.codes(rows)
                 yield from self._best_in(

@@ -11,7 +11,6 @@ from typing import Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints, tally
 from scoreline.core.engine.summaries.quantiles import quantiles
 
@@ -147,7 +146,6 @@ def _derivatives(
     owners = np.repeat(np.arange(-len(knots), 0), [len(each) for each in knots])
     rows = max(BLOCK_CELLS // len(coefficients), 1)
     for start in range(0, len(scores), rows):
-        work.checkpoint()
         block, seen = scores[start : start + rows].T, counts[start : start + rows].T
         bases = [_line(at, np.eye(len(at)), column) for at, column in zip(knots, block, strict=True)]
         chances = _softmax([part @ basis for part, basis in zip(_split(coefficients, knots), bases, strict=True)])

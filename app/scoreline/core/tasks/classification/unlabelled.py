@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints, tally
 from scoreline.core.engine.rows import required
 from scoreline.core.engine.unlabelled import TruthModel
@@ -97,7 +96,6 @@ class CalibratedScores(TruthModel):
 
     def expand(self, rows: ClassRows, labelled: Ints, unlabelled: Ints) -> ClassRows:
         classes = len(self.priors)
-        work.reserve(8 * len(unlabelled) * classes * rows.scores[0].size, "each unlabelled row with each class")
         truth = np.concatenate([rows.truth[labelled], np.arange(classes).repeat(len(unlabelled))])
         return replace(rows.take(np.concatenate([labelled, np.tile(unlabelled, classes)])), sent_truth=truth)
 

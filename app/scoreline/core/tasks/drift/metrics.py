@@ -11,7 +11,7 @@ from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid
-from scoreline.core.tasks.drift import costs, intervals
+from scoreline.core.tasks.drift import intervals
 from scoreline.core.tasks.drift.fields import DriftFields
 from scoreline.core.tasks.drift.numbers import Number
 from scoreline.core.tasks.drift.rows import Reference
@@ -24,7 +24,6 @@ family = Family(
     better="lower",
     bounds=(0, 1),
     merging=False,
-    cost=costs.binning,
     example={"reference": DriftFields.example["reference"]},
 )
 
@@ -86,19 +85,19 @@ def _of_numbers(values: Floats, context: Reference) -> Outcome:
     return by_column(values, context)
 
 
-@family.metric(cost=costs.sorting, undefined=NO_NUMBERS, grouped=False, interval=intervals.WIDEST_GAP)
+@family.metric(undefined=NO_NUMBERS, grouped=False, interval=intervals.WIDEST_GAP)
 def ks_distance(gaps: Gaps, context: Reference) -> Outcome:
     """Kolmogorov and Smirnov's widest gap between the two distribution functions, over the cells not missing."""
     return _of_numbers(gaps.widest, context)
 
 
-@family.metric(cost=costs.sorting, bounds=(0, None), undefined=NO_NUMBERS, grouped=False, interval=intervals.AREA)
+@family.metric(bounds=(0, None), undefined=NO_NUMBERS, grouped=False, interval=intervals.AREA)
 def wasserstein_distance(gaps: Gaps, context: Reference) -> Outcome:
     """The area between the two distribution functions, in the column's own units, over the cells not missing."""
     return _of_numbers(gaps.area, context)
 
 
-@family.metric(columns=("x", "unit", "time"), better=None, bounds=(None, None), grouped=True, cost=costs.reporting)
+@family.metric(columns=("x", "unit", "time"), better=None, bounds=(None, None), grouped=True)
 def drift_report(
     sample: Sample[Reference],
     *,

@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import AnyWeights, Floats, Weights
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.tasks.drift.features import Binning, Purpose
@@ -29,7 +28,6 @@ class Binned(Summary):
         columns = []
         rows.require_one_reference(weights)
         for place, feature in enumerate(rows.context.features):
-            work.checkpoint()
             bins = feature.bins(purpose)
             shares = Shares.of(rows.codes(place, bins), bins.size, weights, rows.weighing.lumps)
             columns.append((shares.inflated(bins.inflation), bins))
@@ -50,7 +48,6 @@ class Gaps(Summary):
         rows.require_one_reference(weights)
         gaps = np.full((3, *(() if weights is None else weights.shape[:-1]), len(rows.context.features)), np.nan)
         for place, feature in enumerate(rows.context.features):
-            work.checkpoint()
             if isinstance(feature, Number):
                 own = Steps.of(rows.values(place), weights)
                 if len(own.values) and len(feature.steps.values):

@@ -7,7 +7,6 @@ from typing import Literal, cast
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import AnyWeights, Bools, Floats, for_each_row, weighted_sum
 from scoreline.core.engine.declaration import Options
 from scoreline.core.engine.scorers import Scorer
@@ -112,7 +111,6 @@ def area_influence(scorer: Scorer, area: str, weights: AnyWeights, rows: ClassRo
 
     influence, shift, total, mean = np.zeros(len(rows)), np.zeros(len(rows)), np.zeros(()), np.zeros(())
     for code in range(context.listed):
-        work.checkpoint()
         members = rows.problem(code)[0]
         support = weighted_sum(members, weights)
         share = support if average == "weighted" else np.ones_like(support)

@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Options
 from scoreline.core.engine.outcome import Table
@@ -77,7 +76,6 @@ class ClassBand(Band):
         context: Classes = evidence.context
         labels, start = curve.get("label", [options["pos_label"]] * len(curve[self.column])), 0
         for label, rows in groupby(labels):
-            work.checkpoint()
             stop, code = start + len(list(rows)), context.code(label)
             points = {name: np.asarray(column[start:stop]) for name, column in curve.items() if name != "label"}
             yield self.stretch(points, code, options, evidence)

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Bools, Floats, Ints, factorise, kinds, tally
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Summarised
@@ -140,7 +139,6 @@ def _gammas(shapes: Floats, cells: Confusion, settings: Settings) -> Iterator[Fl
         return
     pairs = list(zip(cells.cells.repeat(len(shapes)).tolist(), shapes.T.ravel().tolist(), strict=True))
     for start in range(0, settings.draws, DRAWS_A_STREAM):
-        work.checkpoint()
         streams = np.concatenate([_stream(settings.seed, cell, start, shape) for cell, shape in pairs])
         yield streams.reshape(*shapes.T.shape, -1)[..., : settings.draws - start]
 

@@ -7,7 +7,6 @@ import numpy as np
 from annotated_types import Interval
 
 from scoreline.core.arrays import Floats
-from scoreline.core.cost import CURVE
 from scoreline.core.engine.declaration import Family, Formula
 from scoreline.core.engine.options import Extra
 from scoreline.core.engine.outcome import Outcome, Table
@@ -17,7 +16,6 @@ from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import SKILL
 from scoreline.core.limits import CLASS_PAIRS
 from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.costs import ranking_classes
 from scoreline.core.tasks.classification.intervals.bands import PrecisionBand, RocBand
 from scoreline.core.tasks.classification.intervals.methods import GINI_AREA, PRECISION_AREA, ROC_AREA, SCORE_BY_CLASS
 from scoreline.core.tasks.classification.metrics.averaging import (
@@ -41,7 +39,6 @@ from scoreline.core.tasks.classification.summaries.thresholds import PairAreas, 
 
 family = Family(
     "classification",
-    cost=ranking_classes,
     columns=("y_true", "y_score"),
     apply=over_scored_classes,
     better="higher",
@@ -227,7 +224,7 @@ def _gain_curves(
     return outcome
 
 
-@family.metric(cost=CURVE, apply=_gain_curves, bounds=(None, 1), grouped=False, interval=SKILL)
+@family.metric(apply=_gain_curves, bounds=(None, 1), grouped=False, interval=SKILL)
 def precision_recall_gain_curve(counts: ThresholdCounts, *, max_points: MaxPoints = MAX_POINTS) -> Table:
     """recall_gain (from 0 to 1), precision_gain and threshold, with the area as `value` (Flach and Kull 2015).
 

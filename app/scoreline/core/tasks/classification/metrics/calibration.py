@@ -8,7 +8,6 @@ import numpy as np
 from annotated_types import Interval, Len
 
 from scoreline.core.arrays import Floats, whole
-from scoreline.core.cost import SORTING, Linear, as_table
 from scoreline.core.engine.declaration import Family, Formula, Options
 from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.summaries.base import Sample, Unbatched
@@ -149,7 +148,6 @@ def maximum_calibration_error(bins: CalibrationBins) -> Floats:
 
 
 @family.metric(
-    cost=SORTING,
     shapes=BINARY,
     better="lower",
     bounds=(0, None),
@@ -181,7 +179,7 @@ def hosmer_lemeshow(
     return Outcome(statistic[0], table=table)
 
 
-@family.metric(cost=as_table(Linear(20, 100, 12, by_column=True)), implied=each_of_many, band=CalibrationBand())
+@family.metric(implied=each_of_many, band=CalibrationBand())
 def calibration_curve(
     sample: Sample[Classes],
     *,
@@ -218,7 +216,7 @@ def calibration_curve(
     return Outcome(curve=by_class(sample.context, average, pos_label, draw))
 
 
-@family.metric(cost=SORTING, implied=each_of_many, merging=False)
+@family.metric(implied=each_of_many, merging=False)
 def brier_decomposition(sample: Sample[Classes], *, average: EachClass = None, pos_label: PosLabel = None) -> Outcome:
     """The Brier score split in two: `refinement` is the score after isotonic recalibration, `calibration` the rest."""
     from scipy.optimize import isotonic_regression

@@ -5,9 +5,7 @@ from typing import Annotated, TypeAlias
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Bools, Floats, Label
-from scoreline.core.cost import CURVE
 from scoreline.core.engine.declaration import Family, Formula
 from scoreline.core.engine.outcome import Outcome, Table, stack
 from scoreline.core.engine.summaries.base import Sample
@@ -20,7 +18,6 @@ from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCo
 
 family = Family(
     "classification",
-    cost=CURVE,
     columns=("y_true", "y_score"),
     apply=curves_of_classes,
     undefined=ONE_SIDE,
@@ -150,7 +147,6 @@ def _mean_roc(classes: Sequence[ThresholdCounts], shares: Floats) -> Table:
     grid = np.unique(np.concatenate([fpr for fpr, _ in corners]))
     sides = np.zeros((2, len(grid)))
     for fpr, tpr in corners:
-        work.checkpoint()
         # At a repeated x, interp takes the last y. Mirroring both axes makes that the first.
         sides[0] += np.interp(-grid, -fpr[::-1], tpr[::-1])
         sides[1] += np.interp(grid, fpr, tpr)

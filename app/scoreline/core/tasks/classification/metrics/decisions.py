@@ -6,14 +6,12 @@ import numpy as np
 from annotated_types import Ge, Interval, Len
 
 from scoreline.core.arrays import Floats, whole
-from scoreline.core.cost import SORTING, as_table
 from scoreline.core.engine.declaration import Family, Formula, Options
 from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import BINS
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
-from scoreline.core.tasks.classification.costs import counting
 from scoreline.core.tasks.classification.intervals.methods import CELLS
 from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, PosLabel, Threshold
 from scoreline.core.tasks.classification.metrics.calibration import EachClass, each_of_many, require_probabilities
@@ -34,7 +32,6 @@ def _unit_costs(options: Options, context: Classes) -> Options:
 
 
 @family.metric(
-    cost=counting,
     shapes=ONE_LABEL,
     columns=("y_true", "y_pred", "y_score"),
     better="lower",
@@ -92,9 +89,7 @@ def _at_risk(formula: Formula, sample: Sample[Classes], *, threshold: Threshold 
     return value
 
 
-@family.metric(
-    cost=counting, shapes=BINARY, apply=_at_risk, better="higher", bounds=(None, 1), implied=_even_odds, interval=CELLS
-)
+@family.metric(shapes=BINARY, apply=_at_risk, better="higher", bounds=(None, 1), implied=_even_odds, interval=CELLS)
 def net_benefit(confusion: Confusion, context: Classes, *, threshold: Threshold = None) -> Floats:
     """True positives a row, less false positives at the odds of `threshold`: (tp - fp · t / (1 - t)) / n.
 
@@ -105,7 +100,7 @@ def net_benefit(confusion: Confusion, context: Classes, *, threshold: Threshold 
     return _benefit(counts.tp, counts.fp, counts.total, threshold)
 
 
-@family.metric(cost=as_table(SORTING), implied=each_of_many)
+@family.metric(implied=each_of_many)
 def decision_curve(
     sample: Sample[Classes],
     *,
@@ -136,7 +131,7 @@ def decision_curve(
     return Outcome(curve=by_class(sample.context, average, pos_label, draw))
 
 
-@family.metric(cost=as_table(SORTING), implied=each_of_many, undefined=NO_POSITIVES, merging=False)
+@family.metric(implied=each_of_many, undefined=NO_POSITIVES, merging=False)
 def lift_table(
     sample: Sample[Classes],
     *,

@@ -6,9 +6,7 @@ import numpy as np
 from annotated_types import Ge, Interval, MaxLen, MinLen
 from typing_extensions import TypedDict
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats
-from scoreline.core.cost import CURVE, SORTING, amended
 from scoreline.core.engine.declaration import Family, Options
 from scoreline.core.engine.options import REQUIRED
 from scoreline.core.engine.outcome import Outcome, Table
@@ -23,7 +21,7 @@ from scoreline.core.tasks.classification.metrics.scored import curves_of_classes
 from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 
-family = Family("classification", cost=CURVE, columns=("y_true", "y_score"), apply=curves_of_classes)
+family = Family("classification", columns=("y_true", "y_score"), apply=curves_of_classes)
 
 LABEL_METRICS = Names([*rates.family.metrics.values(), *agreement.family.metrics.values()])
 TWO_CLASSES = Classes(known=(0, 1), listed=2, pos_label=1, has_predictions=True)
@@ -86,7 +84,6 @@ def _youden_without_costs(options: Options, context: Classes) -> Options:
 
 
 @family.metric(
-    cost=amended(SORTING, is_one_number=True),
     shapes=BINARY,
     apply=on_scored_class,
     batched=False,
@@ -176,7 +173,6 @@ def _at_each(scorer: Scorer, outcomes: Counts) -> Floats:
     """The thresholds stand in for replicates, a block at a time, so the metric's own formula serves."""
     values = np.empty(len(outcomes.tp))
     for start in range(0, len(values), BLOCK):
-        work.checkpoint()
         block = slice(start, start + BLOCK)
         values[block] = scorer.value(Summarised(TWO_CLASSES, Confusion.of_two(outcomes[block])))
     return values

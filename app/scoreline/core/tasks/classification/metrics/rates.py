@@ -8,7 +8,6 @@ from annotated_types import Ge, Interval
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.tasks.classification.classes import BINARY
-from scoreline.core.tasks.classification.costs import counting
 from scoreline.core.tasks.classification.intervals.methods import CELLS, RATIO_OF_CELLS, share_of
 from scoreline.core.tasks.classification.metrics.averaging import (
     NO_POSITIVES,
@@ -22,7 +21,6 @@ from scoreline.core.tasks.classification.summaries.confusion import Counts
 
 family = Family(
     "classification",
-    cost=counting,
     columns=("y_true", "y_pred", "y_score"),
     apply=over_classes,
     better="higher",

@@ -6,7 +6,6 @@ from typing import Annotated, Literal, TypeAlias
 import numpy as np
 
 from scoreline.core.arrays import Floats
-from scoreline.core.cost import SORTING
 from scoreline.core.engine.declaration import Family, Formula
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample, Term
@@ -73,7 +72,6 @@ def calibration_intercept(sample: Sample[Classes], code: int) -> Outcome:
 
 
 @family.metric(
-    cost=SORTING,
     undefined="the scores of the two classes do not overlap, or are all equal",
     batched=False,
     merging=False,

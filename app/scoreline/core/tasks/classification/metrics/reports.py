@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from scoreline.core.arrays import Floats, whole
-from scoreline.core.cost import SUMS, as_table
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome, Table, stack
 from scoreline.core.engine.summaries.base import Sample
@@ -13,7 +12,6 @@ from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS
 from scoreline.core.limits import REPLY_VALUES
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
-from scoreline.core.tasks.classification.costs import counting, tabulating
 from scoreline.core.tasks.classification.metrics import rates
 from scoreline.core.tasks.classification.metrics.averaging import (
     Average,
@@ -27,10 +25,10 @@ from scoreline.core.tasks.classification.metrics.averaging import (
 )
 from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts, RowConfusion, Support
 
-family = Family("classification", cost=counting, columns=("y_true", "y_pred", "y_score"))
+family = Family("classification", columns=("y_true", "y_pred", "y_score"))
 
 
-@family.metric(cost=SUMS, columns=("y_true",), bounds=(0, 1), interval=SHARE_OF_ROWS)
+@family.metric(columns=("y_true",), bounds=(0, 1), interval=SHARE_OF_ROWS)
 def prevalence(support: Support, context: Classes, *, pos_label: PosLabel = None) -> Outcome:
     """The share of rows that belong to the positive class. Among more classes with none positive, each one's share."""
     if pos_label is None and not context.binary:
@@ -38,7 +36,7 @@ def prevalence(support: Support, context: Classes, *, pos_label: PosLabel = None
     return Outcome(support.shares[..., context.code(pos_label)])
 
 
-@family.metric(cost=tabulating, shapes=ONE_LABEL, apply=on_confusion)
+@family.metric(shapes=ONE_LABEL, apply=on_confusion)
 def confusion_matrix(
     confusion: Confusion,
     context: Classes,
@@ -62,7 +60,7 @@ def confusion_matrix(
     return Outcome(matrix=np.where(totals > 0, matrix / totals, 0))
 
 
-@family.metric(cost=as_table(SUMS))
+@family.metric()
 def multilabel_confusion_matrix(
     sample: Sample[Classes],
     *,
@@ -79,7 +77,6 @@ def multilabel_confusion_matrix(
 
 
 @family.metric(
-    cost=as_table(counting),
     shapes=BINARY,
     apply=on_positive_class,
     undefined="there are no positives, no false positives or no true negatives",
@@ -100,7 +97,7 @@ def class_likelihood_ratios(
     return Outcome(table=table)
 
 
-@family.metric(cost=as_table(counting), undefined="a class is never predicted, or has no true rows")
+@family.metric(undefined="a class is never predicted, or has no true rows")
 def precision_recall_fscore_support(
     sample: Sample[Classes],
     *,
@@ -125,7 +122,7 @@ def precision_recall_fscore_support(
     return Outcome(table=table, warnings=warnings)
 
 
-@family.metric(cost=as_table(counting), undefined="a class is never predicted, or has no true rows")
+@family.metric(undefined="a class is never predicted, or has no true rows")
 def classification_report(
     sample: Sample[Classes],
     *,

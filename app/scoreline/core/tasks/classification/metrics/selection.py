@@ -9,11 +9,10 @@ from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS
 from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.costs import counting
 from scoreline.core.tasks.classification.metrics.averaging import PosLabel, Threshold, confusion_of
 from scoreline.core.tasks.classification.rows import ClassRows
 
-family = Family("classification", cost=counting, columns=("y_true", "y_pred", "y_score"))
+family = Family("classification", columns=("y_true", "y_pred", "y_score"))
 
 
 def is_predicted(rows: ClassRows, *, code: int, threshold: float | None) -> Bools:

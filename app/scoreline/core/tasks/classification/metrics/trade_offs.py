@@ -6,7 +6,6 @@ import numpy as np
 from annotated_types import Interval
 
 from scoreline.core.arrays import Floats
-from scoreline.core.cost import SORTING
 from scoreline.core.engine.declaration import Family
 from scoreline.core.tasks.classification.intervals.methods import BEST_RATE
 from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, ONE_SIDE
@@ -16,7 +15,6 @@ from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCo
 
 family = Family(
     "classification",
-    cost=SORTING,
     columns=("y_true", "y_score"),
     apply=over_scored_classes,
     better="higher",

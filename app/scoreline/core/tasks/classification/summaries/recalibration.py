@@ -4,7 +4,6 @@ from typing import Self, cast
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Bools, Floats, Weights
 from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise, carrying, total
 from scoreline.core.engine.summaries.statistic import Statistic
@@ -99,7 +98,6 @@ def _newton(line: Floats, observed: Floats, logits: Floats, weights: Weights, re
     """`reach` is how far a unit of each coefficient moves a typical logit, and 0 for a slope that is held."""
     step, rise, travelled = np.zeros(2), 0.0, 0.0
     for _ in range(MOST_STEPS):
-        work.checkpoint()
         expected, (flat, mixed, steep) = _moments(line, logits, weights, with_slope=reach[1] > 0)
         gradient = observed - expected
         if gradient @ step < -rise / 2:

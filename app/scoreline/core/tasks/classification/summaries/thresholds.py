@@ -6,7 +6,6 @@ from typing import Self, cast
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import AnyWeights, Floats, Ints, Weights, groups_in, near_reciprocal, row_weights, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.summaries.base import Summary, Term
@@ -230,7 +229,6 @@ class PairAreas(Summary):
         support = tally(rows.truth, size, weights)
         areas = np.empty((*support.shape, size))
         for code in range(size):
-            work.checkpoint()
             ordering = order_cases(*rows.problem(code), None)
             counts = ThresholdCounts.along(ordering, rows, weights, code)
             # For each row in order, the weight of the class that outscores it, a tie counting half.

@@ -7,10 +7,9 @@ import numpy as np
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.rows import required
 from scoreline.core.errors import Invalid
-from scoreline.core.tasks.clustering.costs import matching
 from scoreline.core.tasks.clustering.rows import ClusteringContext
 
-family = Family("clustering", cost=matching, columns=("a", "b"), weighted=False, batched=False)
+family = Family("clustering", columns=("a", "b"), weighted=False, batched=False)
 
 EXAMPLE = {
     "a": {"rows": [[1, 1, 0], [0, 0, 1]], "columns": [[1, 0], [0, 1]]},

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats
 
 LARGE_MEAN = 1e4
@@ -40,7 +39,6 @@ def _divergences(a: Floats, b: Floats, total: float) -> Floats:
     small = np.flatnonzero(mean < LARGE_MEAN)
     waiting = small[np.argsort(-widths[small])]
     while len(waiting):
-        work.checkpoint()
         width = int(widths[waiting[0]])
         some, waiting = np.split(waiting, [TERMS_AT_ONCE // width])
         divergences[some] = _summed(a[some], b[some], total, low[some] + np.arange(width)[:, None])

@@ -6,14 +6,12 @@ import numpy as np
 from annotated_types import Ge
 
 from scoreline.core.arrays import Floats
-from scoreline.core.cost import as_table
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.tasks.clustering.costs import counting, summing_chances
 from scoreline.core.tasks.clustering.metrics.chance import expected_information
 from scoreline.core.tasks.clustering.summaries.contingency import Contingency, Margin
 
-family = Family("clustering", cost=counting, columns=("y_true", "y_pred"), better="higher", bounds=(0, 1))
+family = Family("clustering", columns=("y_true", "y_pred"), better="higher", bounds=(0, 1))
 
 Beta: TypeAlias = Annotated[float, Ge(0), "How many times as much completeness counts as homogeneity."]
 AverageMethod: TypeAlias = Annotated[
@@ -35,7 +33,6 @@ def normalized_mutual_info(table: Contingency, *, average_method: AverageMethod 
 
 
 @family.metric(
-    cost=summing_chances,
     bounds=(None, 1),
     weighted=False,
     batched=False,
@@ -78,7 +75,7 @@ def v_measure(table: Contingency, *, beta: Beta = 1.0) -> Floats:
     return np.where(pure + whole == 0, 0.0, np.minimum((1 + beta) * pure * whole / (beta * pure + whole), 1))
 
 
-@family.metric(cost=as_table(counting), better=None, bounds=(None, None), undefined="beta and completeness are 0")
+@family.metric(better=None, bounds=(None, None), undefined="beta and completeness are 0")
 def homogeneity_completeness_v_measure(table: Contingency, *, beta: Beta = 1.0) -> Outcome:
     """All three at once: homogeneity, completeness, v_measure."""
     scores = {

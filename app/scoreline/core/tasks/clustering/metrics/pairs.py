@@ -10,11 +10,10 @@ from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.inference.intervals.methods import SCORE
 from scoreline.core.limits import REPLY_VALUES
-from scoreline.core.tasks.clustering.costs import counting, tabulating
 from scoreline.core.tasks.clustering.rows import ClusteringContext
 from scoreline.core.tasks.clustering.summaries.contingency import Contingency
 
-family = Family("clustering", cost=counting, columns=("y_true", "y_pred"), weighted=False)
+family = Family("clustering", columns=("y_true", "y_pred"), weighted=False)
 
 
 @family.metric(better="higher", bounds=(0, 1), interval=SCORE)
@@ -48,7 +47,7 @@ def pair_confusion_matrix(table: Contingency) -> Outcome:
     return Outcome(matrix=np.array([[tn, fp], [fn, tp]], dtype=weight.dtype))
 
 
-@family.metric(cost=tabulating, weighted=True, batched=False)
+@family.metric(weighted=True, batched=False)
 def contingency_matrix(
     table: Contingency,
     context: ClusteringContext,

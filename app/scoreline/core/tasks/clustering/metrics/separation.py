@@ -8,14 +8,11 @@ from annotated_types import Ge, Interval
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample
-from scoreline.core.tasks.clustering.costs import between_centres, between_rows
 from scoreline.core.tasks.clustering.rows import ClusteringContext
 from scoreline.core.tasks.clustering.summaries.distances import distances
 from scoreline.core.tasks.clustering.summaries.geometry import Distance, Scatter, Silhouettes
 
-family = Family(
-    "clustering", cost=between_centres, merging=False, columns=("features", "y_pred"), weighted=False, batched=False
-)
+family = Family("clustering", merging=False, columns=("features", "y_pred"), weighted=False, batched=False)
 
 DEGENERATE = "there is only one cluster, or every row is a cluster of its own"
 NO_SILHOUETTE = f"{DEGENERATE}, or a distance is 0/0"
@@ -23,7 +20,7 @@ COINCIDENT = 1e-14
 """Two centres that are closer than this share of their clusters' spread differ only by rounding."""
 
 
-@family.metric(cost=between_rows, better="higher", bounds=(-1, 1), undefined=NO_SILHOUETTE)
+@family.metric(better="higher", bounds=(-1, 1), undefined=NO_SILHOUETTE)
 def silhouette(
     sample: Sample[ClusteringContext],
     *,
@@ -40,7 +37,7 @@ def silhouette(
     return sample.summary(Silhouettes, metric=metric, **sampling).mean
 
 
-@family.metric(cost=between_rows, bounds=(-1, 1), undefined=NO_SILHOUETTE)
+@family.metric(bounds=(-1, 1), undefined=NO_SILHOUETTE)
 def silhouette_samples(silhouettes: Silhouettes) -> Outcome:
     """The silhouette (b - a) / max(a, b) of each row. The time it takes grows with the square of the rows."""
     return Outcome(values=silhouettes.values)

@@ -5,7 +5,6 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, near_reciprocal
 
 DistanceName: TypeAlias = Literal[
@@ -46,7 +45,6 @@ def distances(points: Floats, metric: DistanceName) -> Bands:
 def _runs(start: int, stop: int, length: int) -> Iterator[slice]:
     length = max(length, 1)
     for first in range(start, stop, length):
-        work.checkpoint()
         yield slice(first, min(first + length, stop))
 
 

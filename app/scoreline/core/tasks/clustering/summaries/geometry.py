@@ -5,7 +5,6 @@ from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints, Weights, factorise, grouping_order
 from scoreline.core.columns import Column
 from scoreline.core.engine.summaries.base import Summary
@@ -130,8 +129,6 @@ def _drawn(size: int, repeats: Weights, wanted: int, seed: int) -> Weights:
     total = size if repeats is None else int(repeats.sum())
     if wanted >= total:
         return repeats
-    shuffled = total if total <= max(MOST_SHUFFLED, size) else min(total, 50 * wanted)
-    work.reserve(2 * shuffled, f"a sample of {total:,} rows")
     if total <= max(MOST_SHUFFLED, size):
         drawn = np.random.RandomState(seed).permutation(total)[:wanted]
     else:

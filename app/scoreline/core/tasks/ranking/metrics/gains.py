@@ -10,7 +10,6 @@ from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import Score, SkewedT
-from scoreline.core.tasks.ranking.costs import ranking_lists
 from scoreline.core.tasks.ranking.metrics.averaging import (
     COLUMNS,
     WHOLE_LIST,
@@ -22,7 +21,7 @@ from scoreline.core.tasks.ranking.metrics.averaging import (
 from scoreline.core.tasks.ranking.metrics.ties import mean_reward
 from scoreline.core.tasks.ranking.rows.lists import Placed, Ranking
 
-family = Family("ranking", cost=ranking_lists, columns=COLUMNS, better="higher", apply=partial(mean_over, has_relevant))
+family = Family("ranking", columns=COLUMNS, better="higher", apply=partial(mean_over, has_relevant))
 
 Gain: TypeAlias = Annotated[
     Literal["linear", "exponential"], "The gain of an item: its grade (`linear`), or 2^grade - 1 (`exponential`)."

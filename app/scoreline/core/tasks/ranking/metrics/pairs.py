@@ -7,13 +7,11 @@ import numpy as np
 from scoreline.core.arrays import Bools, Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.inference.intervals.methods import Score, SkewedT
-from scoreline.core.tasks.ranking.costs import ranking_lists
 from scoreline.core.tasks.ranking.metrics.averaging import COLUMNS, mean_over, mean_with_ties_kept, over_queries
 from scoreline.core.tasks.ranking.rows.lists import Ranking
 
 family = Family(
     "ranking",
-    cost=ranking_lists,
     columns=COLUMNS,
     bounds=(0, 1),
     undefined="every query is skipped",

@@ -14,13 +14,12 @@ from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import Score
-from scoreline.core.tasks.ranking.costs import naming_items, ranking_lists
 from scoreline.core.tasks.ranking.metrics.averaging import COLUMNS, WHOLE_LIST, Cut, MinRelevance, Ties
 from scoreline.core.tasks.ranking.metrics.pairs import has_pairs, mean_roc_auc
 from scoreline.core.tasks.ranking.rows.context import Queries
 from scoreline.core.tasks.ranking.rows.queries import QueryRows
 
-family = Family("ranking", cost=ranking_lists, columns=COLUMNS, better="higher", bounds=(0, 1))
+family = Family("ranking", columns=COLUMNS, better="higher", bounds=(0, 1))
 
 
 def sized_areas(rows: QueryRows, *, ties: Ties = None, min_relevance: MinRelevance = None) -> Floats:
@@ -78,7 +77,7 @@ class Shown(Summary):
         return cls(-np.expm1(tally(codes, len(items), misses)).sum(axis=-1), size)
 
 
-@family.metric(cost=naming_items, columns=(*COLUMNS, "item_id"), weighted=False, example={"k": 1})
+@family.metric(columns=(*COLUMNS, "item_id"), weighted=False, example={"k": 1})
 def catalog_coverage(
     shown: Shown,
     *,

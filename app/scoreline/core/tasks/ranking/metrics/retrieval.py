@@ -8,7 +8,6 @@ import numpy as np
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.inference.intervals.methods import Score, Wilson
-from scoreline.core.tasks.ranking.costs import ranking_lists
 from scoreline.core.tasks.ranking.metrics.averaging import (
     COLUMNS,
     WHOLE_LIST,
@@ -22,7 +21,6 @@ from scoreline.core.tasks.ranking.rows.lists import Ranking
 
 family = Family(
     "ranking",
-    cost=ranking_lists,
     columns=COLUMNS,
     better="higher",
     bounds=(0, 1),

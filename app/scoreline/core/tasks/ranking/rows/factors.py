@@ -5,7 +5,6 @@ from itertools import chain
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.errors import Invalid, quote
@@ -26,7 +25,6 @@ def rank_by_factors(inputs: Inputs) -> Lists:
     held_out = _rows_named(list(chain.from_iterable(qrels.documents)), len(items), "qrels", "item")
 
     judged = qrels.judged
-    work.reserve(8 * min(len(users) * len(items), BLOCK_SCORES), "a block of scores")
 
     own, above, tied = np.empty(len(held_out)), np.empty_like(held_out), np.empty_like(held_out)
     spans = zip(_score_rows(users, items, biases), spans_of(judged.counts), spans_of(seen_counts), strict=True)
@@ -96,7 +94,6 @@ def _score_rows(users: Floats, items: Floats, biases: Floats | None) -> Iterator
     copies, originals = _copies(items)
     block = np.empty((min(max(BLOCK_SCORES // len(items), 1), len(users)), len(items)))
     for start in range(0, len(users), len(block)):
-        work.checkpoint()
         some = users[start : start + len(block)]
         for scores in np.matmul(some, items.T, out=block[: len(some)]):
             if len(copies):

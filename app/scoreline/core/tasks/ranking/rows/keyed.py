@@ -7,7 +7,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
@@ -67,7 +66,6 @@ def sizes_of(queries: Iterable[Documents]) -> Ints:
 
 def _look_up(tables: Iterable[Documents], wanted: Iterable[Iterable[str]]) -> Floats:
     """What each table gives for its own list of documents, end to end; NaN where it has nothing."""
-    work.checkpoint()
     found = (map(table.get, ids, repeat(np.nan)) for table, ids in zip(tables, wanted, strict=True))
     return np.fromiter(chain.from_iterable(found), np.float64)
 

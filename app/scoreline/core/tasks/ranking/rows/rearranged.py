@@ -7,7 +7,6 @@ from functools import cache
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Ints
 from scoreline.core.columns import Column
 from scoreline.core.segments import by_length, descending
@@ -34,7 +33,6 @@ def shuffled(rows: QueryRows, queries: Ints, seed: int) -> QueryRows:
     """Those queries, each with the grades of its retrieved items dealt out anew among its places."""
 
     def shuffle(by_id: bool) -> Lists:
-        work.reserve(32 * int(_lists(rows, by_id).judged.counts[queries].sum()), "the lists to shuffle")
         generator, lists = np.random.default_rng(seed), _lists(rows, by_id).take(queries)
         found = lists.found
         found = replace(found, grades=found.grades[descending(generator.random(len(found.grades)), found.counts)])

@@ -5,7 +5,6 @@ from typing import Annotated
 import numpy as np
 
 from scoreline.core.arrays import Floats
-from scoreline.core.cost import SORTING
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.summaries.arithmetic import quotient
 from scoreline.core.engine.summaries.comoments import Comoments
@@ -31,7 +30,7 @@ def pearson_correlation(both: Annotated[Comoments, pairs]) -> Floats:
     return _bounded(both.covariance, np.sqrt(both.left.second * both.right.second))
 
 
-@family.metric(cost=SORTING, blind_to="order")
+@family.metric(blind_to="order")
 def spearman_correlation(ranks: Annotated[RankMoments, pairs]) -> Floats:
     """The Pearson correlation of the ranks of y_true and y_pred. Tied values share their mean rank."""
     return _bounded(ranks.covariance, np.sqrt(ranks.left * ranks.right))

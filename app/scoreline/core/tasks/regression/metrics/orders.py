@@ -3,7 +3,6 @@
 import numpy as np
 
 from scoreline.core.arrays import Floats
-from scoreline.core.cost import PAIRS, SORTING, in_turn
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.thinning import MAX_POINTS, MaxPoints, thin
@@ -13,7 +12,6 @@ from scoreline.core.tasks.regression.summaries.orders import Accumulation, Kenda
 
 family = Family(
     "regression",
-    cost=SORTING,
     columns=COLUMNS,
     better="higher",
     bounds=(-1, 1),
@@ -23,13 +21,13 @@ family = Family(
 )
 
 
-@family.metric(cost=in_turn(PAIRS), aliases={"kendalltau": {}}, undefined="the target or the prediction is constant")
+@family.metric(aliases={"kendalltau": {}}, undefined="the target or the prediction is constant")
 def kendall_tau(pairs: KendallTau) -> Floats:
     """Tau-b: concordant less discordant pairs / the geometric mean of the pairs that each column does not tie."""
     return pairs.value
 
 
-@family.metric(cost=in_turn(SORTING), undefined="the target is constant")
+@family.metric(undefined="the target is constant")
 def normalized_gini(gini: NormalizedGini) -> Floats:
     """The area between the Lorenz curve and the diagonal / the same for rows in the order of y_true.
 

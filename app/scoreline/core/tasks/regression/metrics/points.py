@@ -4,7 +4,6 @@ from typing import Annotated
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, Ints, Weights, row_weights
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome, Table, stack
@@ -43,7 +42,6 @@ def prediction_error(
 
 def _curve(actual: Floats, predicted: Floats, counts: Weights, places: Ints, size: int) -> Table:
     """`places` count each repeat of a row, of which there are `size` in all."""
-    work.checkpoint()
     residual = actual - predicted
     starts = None if counts is None else starts_of(counts.astype(np.intp))
     if len(places) < size:

@@ -1,6 +1,5 @@
 """Errors of forecasts, in units of the error that a naive forecast made on each series' own past."""
 
-from scoreline.core.cost import Linear, in_turn
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.errors import Notice, quote_some
@@ -10,7 +9,6 @@ from scoreline.core.tasks.regression.summaries.series import ScaledErrors, Scale
 
 family = Family(
     "regression",
-    cost=in_turn(Linear(20, 64, 20)),
     shapes=("flat",),
     columns=("y_true", "y_pred", "series_id", "time"),
     better="lower",

@@ -7,7 +7,6 @@ import numpy as np
 from annotated_types import Interval, Len
 
 from scoreline.core.arrays import Floats
-from scoreline.core.cost import SCAN
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import Context
@@ -48,17 +47,13 @@ def mode(values: Annotated[Distribution, x]) -> Floats:
     return values.mode
 
 
-@family.metric(
-    cost=SCAN,
-)
+@family.metric()
 def minimum(extremes: Annotated[Extremes, x]) -> Floats:
     """The least value among the rows that have weight."""
     return extremes.least
 
 
-@family.metric(
-    cost=SCAN,
-)
+@family.metric()
 def maximum(extremes: Annotated[Extremes, x]) -> Floats:
     """The greatest value among the rows that have weight."""
     return extremes.greatest

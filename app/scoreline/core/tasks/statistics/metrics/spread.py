@@ -6,7 +6,6 @@ import numpy as np
 from annotated_types import Interval
 
 from scoreline.core.arrays import Floats
-from scoreline.core.cost import CURVE, SORTING
 from scoreline.core.engine.declaration import Family, OnlyWith
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.arithmetic import quotient
@@ -76,7 +75,7 @@ def mean_absolute_deviation(
     return Magnitude.of(np.abs(deviations, out=deviations), values.weights).mean * moments.scale
 
 
-@family.metric(cost=SORTING, weighted=True, undefined=None, batched=False, grouped=True)
+@family.metric(weighted=True, undefined=None, batched=False, grouped=True)
 def median_absolute_deviation(values: Annotated[Distribution, x]) -> Floats:
     """The median of |x - the median|, not scaled to estimate a standard deviation."""
     return values.of(_from_median(values)).median
@@ -113,7 +112,7 @@ def signal_to_noise(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats
     return quotient(moments.mean, moments.deviation(ddof))
 
 
-@family.metric(cost=CURVE, bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", batched=False)
+@family.metric(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", batched=False)
 def z_scores(
     values: Annotated[Distribution, x],
     moments: Annotated[Moments, x],

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from scoreline.core.cost import SORTING, in_turn
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.errors import Invalid
@@ -11,7 +10,6 @@ from scoreline.core.tasks.survival.summaries.at_times import BrierScores
 
 family = Family(
     "survival",
-    cost=in_turn(SORTING),
     columns=("duration", "event", "y_pred"),
     better="lower",
     bounds=(0, None),

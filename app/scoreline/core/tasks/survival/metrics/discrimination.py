@@ -5,7 +5,6 @@ from typing import Annotated
 import numpy as np
 
 from scoreline.core.arrays import Floats, mean_of_weighed
-from scoreline.core.cost import PAIRS, in_turn
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.options import Extra
 from scoreline.core.engine.outcome import Outcome
@@ -15,7 +14,6 @@ from scoreline.core.tasks.survival.summaries.concordance import HarrellPairs, Un
 
 family = Family(
     "survival",
-    cost=in_turn(PAIRS),
     columns=("duration", "event", "y_score"),
     better="higher",
     bounds=(0, 1),

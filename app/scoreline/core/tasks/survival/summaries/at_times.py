@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from scoreline.core import work
 from scoreline.core.arrays import Floats, Weights
 from scoreline.core.engine.summaries.arithmetic import quotient
 from scoreline.core.engine.summaries.statistic import Statistic
@@ -31,7 +30,6 @@ class DynamicAreas(AtTimes):
         scaled, events = censoring.weights, censoring.weights * censoring.event_weights
 
         def levels_at(place: int) -> Levels:
-            work.checkpoint()
             return Levels.of(risks[:, place]) if risks.ndim == 2 else rows.memo(cls, lambda: Levels.of(risks))
 
         areas, case_weights = np.empty((2, *scaled.shape[:-1], len(at)))
@@ -72,7 +70,6 @@ class BrierScores(AtTimes):
 
         def losses(place: int) -> tuple[Floats, Floats]:
             """The squared error of each row that has ended by then, and of each that has not."""
-            work.checkpoint()
             is_alive = rows.duration > at[place]
             squares = np.square(chances[place] - is_alive)
             of_controls = squares * is_alive

@@ -1,1 +1,0 @@
-"""The time and memory that an evaluation will take, for a server that must find it a place."""
