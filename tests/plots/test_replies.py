@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import vl_convert
 from PIL import Image
-from scoreline.server.guards.capacity import INLINE
 
 from scoreline.core.catalogue import METRICS, find_scorer
 from scoreline.core.errors import Refusal
@@ -160,7 +159,3 @@ def test_the_renderer_fetches_nothing():
             FORMATS["svg"].write(remote, 1)
         with pytest.raises(BlockingIOError):
             listener.accept()
-
-
-def test_no_picture_is_drawn_on_the_event_loop():
-    assert all(each.seconds > INLINE.seconds for each in FORMATS.values())

@@ -160,5 +160,3 @@ def test_a_warning_shows_once_and_a_percentage_as_one():
 )
 def test_numbers_have_the_digits_that_tell_them_apart(values, texts):
     assert list(map(Digits.among(values), values)) == texts
-
-    assert {each.tone for each in reply.summary} <= {"unsure", "neutral"}

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 from scoreline.server.guards.capacity import Capacity
-from scoreline.server.guards.supervision import Place
 
 from scoreline.core import work
+from scoreline.core.engine.results import Place
 from scoreline.server.settings import Settings
 from tests.asking import answer, refusal, upload
 

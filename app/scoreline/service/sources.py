@@ -16,10 +16,11 @@ from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid
 from scoreline.core.threads import CORES
 from scoreline.datasets.backend import MOST_THREADS, Backend
-from scoreline.readers.document import references, slots, validated
+from scoreline.readers.document import validated
 from scoreline.readers.fields import RequestFields, fields_of
 from scoreline.readers.filling import unused
 from scoreline.readers.payload import Payload
+from scoreline.readers.slots import references, slots
 from scoreline.readers.tables import Headers
 from scoreline.schemas.requests import ScoringRequest
 from scoreline.schemas.tasks import FIELDS
