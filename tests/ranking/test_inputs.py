@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.tasks.ranking.rows import factors, lists
+from scoreline.core.tasks.ranking import factors, lists
 from tests.asking import ask, ask_many, assert_matches
 
 DECLARED = [metric for metric in TASKS["ranking"].metrics if "per_query" in metric.options]

@@ -63,7 +63,7 @@ def leave_out(document: dict[str, Any], declared: RequestFields, queries: Contai
 
 def add_queries(document: dict[str, Any], declared: RequestFields, left_out: Container[str] = ()) -> None:
     """`qrels` lines queries up with weights and groups, so a request that has no judgements gets a stand-in."""
-    from scoreline.core.tasks.ranking.rows.keyed import Unjudged
+    from scoreline.core.tasks.ranking.keyed import Unjudged
 
     is_unjudged = document.get("qrels") is None and document.get("y_true") is None
     if is_unjudged and (queries := queries_of(document, declared)):
@@ -72,6 +72,6 @@ def add_queries(document: dict[str, Any], declared: RequestFields, left_out: Con
 
 def factor_fields() -> frozenset[str]:
     """Queries name their rows by number, so those rows stay whichever queries are chosen."""
-    from scoreline.core.tasks.ranking.rows.queries import QueryRows
+    from scoreline.core.tasks.ranking.rows import QueryRows
 
     return QueryRows.unaligned

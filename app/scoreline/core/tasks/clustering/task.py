@@ -1,15 +1,40 @@
-"""The declaration of the task: its fields, its rows, its families of metrics and its default set."""
+"""The declaration of clustering: its default set, and the words of the page and the report."""
 
+from scoreline.core.engine.outline import CLASSES, NUMBERS, Contents, Outline, Question, Term
 from scoreline.core.engine.task import Task
-from scoreline.core.tasks.clustering.fields import ClusteringFields
-from scoreline.core.tasks.clustering.metrics import biclusters, information, pairs, separation
-from scoreline.core.tasks.clustering.outline import OUTLINE
+from scoreline.core.tasks.clustering import agreement, biclusters, geometry
 from scoreline.core.tasks.clustering.recognition import recognise
-from scoreline.core.tasks.clustering.rows import ClusteringContext, ClusterRows
-from scoreline.core.tasks.clustering.summaries.distances import seconds_for
+from scoreline.core.tasks.clustering.rows import ClusteringContext, ClusteringFields, ClusterRows
 
-MOST_UNASKED_SECONDS = 2.0
-"""Silhouette is quadratic, so past this much estimated work it has to be asked for."""
+QUESTIONS = {
+    "y_pred": Question("Cluster", CLASSES, is_required=True),
+    "y_true": Question("True class", CLASSES),
+    "features": Question("Features", (*NUMBERS, "list"), "The coordinates of each row.", takes_several=True),
+}
+
+TERMS = {
+    "adjusted_rand": Term(
+        "Adjusted Rand",
+        "Agreement with the classes on which rows belong together.",
+        "Where chance gives 0 and a perfect match 1, the clusters agree with the classes at {value}",
+    ),
+    "adjusted_mutual_info": Term("Adjusted mutual information", "What a cluster tells of the class, beyond chance."),
+    "normalized_mutual_info": Term("Normalised mutual information", "What a cluster tells of the class."),
+    "fowlkes_mallows": Term("Fowlkes-Mallows", "Precision and recall of the pairs of rows that are put together."),
+    "homogeneity": Term("Homogeneity", "1 when every cluster holds one class."),
+    "completeness": Term("Completeness", "1 when every class lies in one cluster."),
+    "v_measure": Term("V-measure", "Homogeneity and completeness in one figure."),
+    "silhouette": Term("Silhouette", "From -1 to 1: how much nearer a row is to its own cluster than to the next."),
+    "davies_bouldin": Term("Davies-Bouldin", "How much neighbouring clusters overlap."),
+    "calinski_harabasz": Term("Calinski-Harabasz", "The spread between clusters over that within them."),
+}
+CONTENTS = Contents(["adjusted_rand", "silhouette", "homogeneity", "completeness", "v_measure", "davies_bouldin"])
+
+OUTLINE = Outline(QUESTIONS, TERMS, lambda _: CONTENTS)
+
+
+SILHOUETTE_ROWS = 20_000
+"""Silhouette takes time by the square of the rows, so on more it has to be asked for."""
 
 
 def default_names(context: ClusteringContext) -> list[str]:
@@ -19,7 +44,7 @@ def default_names(context: ClusteringContext) -> list[str]:
         names += ["normalized_mutual_info", "homogeneity", "completeness", "v_measure"]
     if context.features_shape:
         names += ["davies_bouldin"] if context.weighted else ["davies_bouldin", "calinski_harabasz"]
-        if not context.weighted and seconds_for(*context.features_shape, "euclidean") <= MOST_UNASKED_SECONDS:
+        if not context.weighted and context.features_shape[0] <= SILHOUETTE_ROWS:
             names.append("silhouette")
     if context.a or context.b:
         names.append("consensus")
@@ -30,7 +55,7 @@ TASK = Task(
     "clustering",
     ClusteringFields,
     ClusterRows,
-    [each.family for each in (pairs, information, separation, biclusters)],
+    [agreement.by_pairs, agreement.by_information, geometry.family, biclusters.family],
     default_names,
     recognise=recognise,
     outline=OUTLINE,

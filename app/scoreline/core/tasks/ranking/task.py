@@ -1,14 +1,31 @@
-"""The declaration of the task: its fields, its rows, its families of metrics and its default set."""
+"""The declaration of ranking: its default set, and the words of the page and the report."""
 
+from scoreline.core.engine.outline import AMOUNTS, CLASSES, NUMBERS, Contents, Outline, Question, Term
 from scoreline.core.engine.task import Task
-from scoreline.core.tasks.ranking.dummy import RandomOrder
-from scoreline.core.tasks.ranking.fields import RankingFields
-from scoreline.core.tasks.ranking.metrics import gains, pairs, recommendations, retrieval
-from scoreline.core.tasks.ranking.outline import OUTLINE
+from scoreline.core.tasks.ranking import metrics
+from scoreline.core.tasks.ranking.chance import RandomOrder, shuffled
+from scoreline.core.tasks.ranking.fields import Queries, RankingFields
 from scoreline.core.tasks.ranking.recognition import recognise
-from scoreline.core.tasks.ranking.rows.context import Queries
-from scoreline.core.tasks.ranking.rows.queries import QueryRows
-from scoreline.core.tasks.ranking.rows.rearranged import shuffled
+from scoreline.core.tasks.ranking.rows import QueryRows
+
+QUESTIONS = {
+    "query_id": Question("Query", CLASSES, is_required=True),
+    "y_true": Question("Relevance", (*NUMBERS, "boolean"), is_required=True),
+    "y_score": Question("Score", AMOUNTS, "The highest ranks first.", is_required=True),
+}
+
+TERMS = {
+    "ndcg": Term("NDCG", "How near the order is to the best one, with the first places counting most."),
+    "mean_reciprocal_rank": Term("MRR", "1 if the first relevant item comes first, ½ if second, and so on."),
+    "mean_average_precision": Term("MAP", "Precision at each relevant item, averaged."),
+    "r_precision": Term("R-precision", "Precision in as many places as there are relevant items."),
+    "precision_at_k": Term("Precision", "The share of the first places that hold a relevant item."),
+    "recall_at_k": Term("Recall", "The share of the relevant items that are in the first places."),
+    "hit_rate": Term("Hit rate", "The share of queries with a relevant item in the first places."),
+}
+CONTENTS = Contents(["ndcg@10", "ndcg", "mean_reciprocal_rank", "mean_average_precision"])
+
+OUTLINE = Outline(QUESTIONS, TERMS, lambda _: CONTENTS, ("query", "queries"))
 
 
 def default_names(context: Queries) -> list[str]:
@@ -22,7 +39,7 @@ TASK = Task(
     "ranking",
     RankingFields,
     QueryRows,  # type: ignore[type-abstract]  # Its `build` picks the subclass that suits the input.
-    [each.family for each in (gains, retrieval, pairs, recommendations)],
+    [metrics.by_gain, metrics.by_relevance, metrics.by_pairs, metrics.across_queries],
     default_names,
     recognise=recognise,
     dummy=RandomOrder,

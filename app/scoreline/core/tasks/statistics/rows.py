@@ -1,14 +1,33 @@
-"""One column of numbers, and for the area under a curve, a second."""
+"""The fields and rows of statistics: one column of numbers, and for the area under a curve, a second."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
 from scoreline.core.arrays import Floats, Index, Ints, factorise
+from scoreline.core.engine.fields import Fields, Numbers
 from scoreline.core.engine.number_rows import NumberRows
 from scoreline.core.engine.rows import Context, Inputs, Sides, required
+
+
+class StatisticsFields(Fields):
+    example: ClassVar[dict[str, Any]] = {"x": [1, 2, 2, 3.5, 5, 9], "y": [0, 0.4, 0.5, 0.7, 0.9, 1]}
+    shapes: ClassVar[tuple[str, ...]] = ("numbers", "attempts")
+    predictions: ClassVar[tuple[str, ...]] = ("x",)
+    spellings: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("X", "a", "data", "values"), "x"),
+        "weights": "sample_weight",
+        "p": "power",
+    }
+    advice: ClassVar[dict[str, str]] = dict.fromkeys(
+        ("y_true", "y_score"), "Statistics describe x, and auc is the area under x and y. For scores, use roc_auc."
+    )
+
+    x: Annotated[Numbers, "The values to describe."] = None
+    y: Annotated[Numbers, "Only for `auc`: the height of the curve at each `x`."] = None
+
 
 FIRST_ROWS = 100
 
@@ -58,7 +77,8 @@ class StatisticsRows(NumberRows[Values]):
         """Scores have no truth to go with them."""
         if "y" in columns or "unit" in columns:
             return None
-        kind, context = type(self), self.context
+        kind = type(self)
+        context = self.context
         return self.memo(Sides, lambda: Sides(np.zeros(len(self)), self.x, lambda _, x: kind(context, None, x, None)))
 
 

@@ -1,12 +1,26 @@
-"""The declaration of the task: its fields, its rows, its families of metrics and its default set."""
+"""The declaration of statistics: its default set, and the words of the page and the report."""
 
+from scoreline.core.engine.outline import AMOUNTS, LINKS, WEIGHT, Contents, Outline, Question, Shown, Term
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.task import Task
-from scoreline.core.tasks.statistics.fields import StatisticsFields
-from scoreline.core.tasks.statistics.metrics import area, location, sampling, shape, spread
-from scoreline.core.tasks.statistics.outline import OUTLINE
+from scoreline.core.tasks.statistics import attempts, location, shape, spread
 from scoreline.core.tasks.statistics.recognition import recognise
-from scoreline.core.tasks.statistics.rows import StatisticsRows
+from scoreline.core.tasks.statistics.rows import StatisticsFields, StatisticsRows
+
+QUESTIONS = {"x": Question("Values", AMOUNTS, is_required=True), **LINKS, **WEIGHT}
+
+TERMS = {
+    "mean": Term("Mean", "The average.", "The mean is {value}"),
+    "median": Term("Median", "The middle value.", "Half of the values lie below {value}"),
+    "standard_deviation": Term("Standard deviation", "The usual distance from the mean."),
+    "minimum": Term("Minimum", "The least value."),
+    "maximum": Term("Maximum", "The greatest value."),
+    "skewness": Term("Skewness", "Above 0 when the longer tail is that of high values."),
+    "kurtosis": Term("Kurtosis", "Higher when extreme values are more common."),
+}
+CONTENTS = Contents(["mean", "median", "minimum", "maximum"], plots=[Shown("histogram", {"bins": 30})])
+
+OUTLINE = Outline(QUESTIONS, TERMS, lambda _: CONTENTS)
 
 
 def default_names(context: Context) -> list[str]:
@@ -19,7 +33,7 @@ TASK = Task(
     "statistics",
     StatisticsFields,
     StatisticsRows,
-    [each.family for each in (location, spread, shape, sampling, area)],
+    [location.family, spread.family, shape.family, attempts.family, shape.of_curves],
     default_names,
     recognise=recognise,
     outline=OUTLINE,

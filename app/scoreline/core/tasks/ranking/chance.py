@@ -1,18 +1,39 @@
-"""The queries of a request with other lists: in no order, or in a random one."""
+"""What a ranker that knows nothing would score: the baseline, and the shuffles of a permutation test."""
 
 import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from typing import cast
 
 import numpy as np
 
 from scoreline.core.arrays import Ints
+from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.summaries.base import RowSample
+from scoreline.core.inference.baselines import Dummy, NoBaseline
 from scoreline.core.segments import by_length, descending
-from scoreline.core.tasks.ranking.rows.candidates import Candidates
-from scoreline.core.tasks.ranking.rows.lists import Lists, Placed
-from scoreline.core.tasks.ranking.rows.queries import QueryRows, WholeQueries
+from scoreline.core.tasks.ranking.fields import Queries
+from scoreline.core.tasks.ranking.lists import Candidates, Lists, Placed
+from scoreline.core.tasks.ranking.rows import QueryRows, WholeQueries
+
+
+class RandomOrder(Dummy):
+    """The mean over all orders of the items that each query retrieved."""
+
+    strategies = ("uniform",)
+
+    @cached_property
+    def _sample(self) -> RowSample[Queries]:
+        return RowSample(all_tied(cast(QueryRows, self.observations.rows)), self.observations.sample.weights)
+
+    def score(self, scorer: Scorer) -> Outcome:
+        if "ties" not in scorer.options:
+            raise NoBaseline("Its rule for ties rules out the mean over all orders.")
+        return replace(scorer, options={**scorer.options, "ties": "average"}).compute(self._sample)
 
 
 def all_tied(rows: QueryRows) -> QueryRows:
@@ -33,7 +54,8 @@ def shuffled(rows: QueryRows, queries: Ints, seed: int) -> QueryRows:
     """Those queries, each with the grades of its retrieved items dealt out anew among its places."""
 
     def shuffle(by_id: bool) -> Lists:
-        generator, lists = np.random.default_rng(seed), _lists(rows, by_id).take(queries)
+        generator = np.random.default_rng(seed)
+        lists = _lists(rows, by_id).take(queries)
         found = lists.found
         found = replace(found, grades=found.grades[descending(generator.random(len(found.grades)), found.counts)])
         if (found.counts < lists.lengths).any():
@@ -65,7 +87,8 @@ def _random_places(found: Placed, lengths: Ints, generator: np.random.Generator)
     """
     places = np.empty(len(found.grades), np.intp)
     for queries, width in by_length(found.counts):
-        counts, steps = found.counts[queries], np.arange(width)
+        counts = found.counts[queries]
+        steps = np.arange(width)
         real = steps < counts[:, None]
         shares = generator.standard_exponential((len(queries), width + 1))
         shares[:, :-1] *= real

@@ -1,24 +1,25 @@
 """Turns a formula that gives a value for each query into the mean over queries."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeAlias
+from dataclasses import dataclass
+from itertools import compress
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 from annotated_types import Ge, Le
 
-from scoreline.core.arrays import Bools, Floats
+from scoreline.core.arrays import Bools, Floats, Weights
 from scoreline.core.engine.declaration import Formula, Options
 from scoreline.core.engine.notices import notices
 from scoreline.core.engine.options import Extra
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.summaries.base import Sample, Term
+from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.inference.intervals.effective_size import all_rows
 from scoreline.core.inference.intervals.method import Method
-from scoreline.core.tasks.ranking.query_values import QueryValues
-from scoreline.core.tasks.ranking.rows.context import ARRAYS, FACTORS
-from scoreline.core.tasks.ranking.rows.lists import Ranking
-from scoreline.core.tasks.ranking.rows.queries import QueryRows
+from scoreline.core.tasks.ranking.fields import ARRAYS, FACTORS
+from scoreline.core.tasks.ranking.lists import Ranking
+from scoreline.core.tasks.ranking.rows import QueryRows
 
 COLUMNS = (*ARRAYS, "qrels", "run", *FACTORS)
 WHOLE_LIST = 10**15
@@ -114,5 +115,33 @@ def mean_with_ties_kept(
     per_query: PerQuery = False,
 ) -> Outcome:
     """For formulas that have a rule of their own for ties."""
-    options: dict[str, Any] = {"min_relevance": min_relevance, "no_relevant": no_relevant, "per_query": per_query}
-    return mean_over(has_relevant, formula, sample, ties="average", **options)
+    return mean_over(
+        has_relevant,
+        formula,
+        sample,
+        ties="average",
+        min_relevance=min_relevance,
+        no_relevant=no_relevant,
+        per_query=per_query,
+    )
+
+
+@dataclass(frozen=True)
+class QueryValues(Summary):
+    ids: list[Any]
+    values: Floats
+
+    @classmethod
+    def summarise(cls, rows: QueryRows, weights: Weights, term: Term, counted: Term | None) -> Self:
+        """Only the queries that count in the mean are listed."""
+        kept = np.ones(rows.size, np.bool_) if weights is None else weights > 0
+        if counted:
+            kept &= counted.of(rows) > 0
+        return cls(list(compress(rows.ids, kept.tolist())), term.of(rows)[kept])
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(self.ids + other.ids, np.concatenate([self.values, other.values]))
+
+    def by_id(self) -> Self:
+        order = sorted(range(len(self.ids)), key=self.ids.__getitem__)
+        return type(self)([self.ids[place] for place in order], self.values[order])

@@ -9,17 +9,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Floats, Index, Ints, factorise, grouping_order
+from scoreline.core.arrays import Bools, Floats, Index, Ints, factorise, grouping_order
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.rows import KEPT, Inputs, Rows, required
 from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.segments import Segments
-from scoreline.core.tasks.ranking.rows.candidates import Candidates
-from scoreline.core.tasks.ranking.rows.context import INPUTS, Queries, resolve_queries
-from scoreline.core.tasks.ranking.rows.factors import rank_by_factors, top_by_factors
-from scoreline.core.tasks.ranking.rows.keyed import Run
-from scoreline.core.tasks.ranking.rows.lists import Lists, Ranking, rank_by_scores
+from scoreline.core.tasks.ranking.factors import rank_by_factors, top_by_factors
+from scoreline.core.tasks.ranking.fields import INPUTS, Queries, resolve_queries
+from scoreline.core.tasks.ranking.keyed import Run
+from scoreline.core.tasks.ranking.lists import Candidates, Lists, Ranking, rank_by_scores
 
 
 @dataclass(eq=False)
@@ -27,7 +26,7 @@ class QueryRows(Rows[Queries]):
     keys: Column
     """The query of each row as sent."""
 
-    negative: NDArray[np.bool_] | None
+    negative: Bools | None
     """Which rows of `y_true` hold a negative grade; None when none does."""
 
     unaligned: ClassVar[frozenset[str]] = frozenset({"user_factors", "item_factors", "item_biases"})
@@ -39,11 +38,13 @@ class QueryRows(Rows[Queries]):
     @classmethod
     def build(cls, inputs: Inputs, context: Queries) -> Any:
         if "run" in inputs:
-            qrels, run = inputs["qrels"], inputs["run"]
-            retrieved = cache(lambda _: Candidates.of_run(qrels, run, context.catalog))
-            return WholeQueries(context, qrels, None, cache(Run(qrels, run).lists), retrieved)
+            run = Run(inputs["qrels"], inputs["run"])
+            return WholeQueries(
+                context, run.qrels, None, cache(run.lists), cache(lambda _: run.candidates(context.catalog))
+            )
         if "qrels" in inputs:
-            ranked, top = cache(lambda _: rank_by_factors(inputs)), cache(partial(top_by_factors, inputs))
+            ranked = cache(lambda _: rank_by_factors(inputs))
+            top = cache(partial(top_by_factors, inputs))
             return WholeQueries(context, inputs["qrels"], None, ranked, top)
         return _from_arrays(inputs, context)
 
@@ -73,7 +74,8 @@ class QueryRows(Rows[Queries]):
 
     @property
     def ids(self) -> list[Any]:
-        values, texts = self.query_keys.values, self.query_keys.texts
+        values = self.query_keys.values
+        texts = self.query_keys.texts
         if values.dtype.kind == "M":
             return list(np.datetime_as_string(values, unit="auto", timezone="UTC").tolist())
         numbers: list[Any] = (values.view(np.int8) if values.dtype == np.bool_ else values).tolist()
@@ -210,7 +212,8 @@ def _from_arrays(inputs: Inputs, context: Queries) -> QueryRows:
     scores: Column = inputs["y_score"]
     truth: Column = replace(scores, values=np.zeros(scores.values.shape)) if context.lacking else inputs["y_true"]
     negative = truth.rows_with(truth.values < 0) if truth.values.min(initial=0) < 0 else None
-    lengths, scored = truth.row_lengths, scores.row_lengths
+    lengths = truth.row_lengths
+    scored = scores.row_lengths
     if lengths is None and scored is None:
         hint = "Flat y_true and y_score need the query of each row. For a single query, send them as [[...]]."
         keys: Column = required(inputs.get("query_id"), "query_id", hint)

@@ -46,7 +46,8 @@ class PassRate(Statistic):
 def _all_fail(samples: Floats, failures: Floats, k: int) -> Floats:
     """C(failures, k) / C(samples, k), once for each pair of numbers that occurs."""
     examples, codes = kinds(samples.astype(np.intp), failures.astype(np.intp))
-    samples, failures = samples[examples], failures[examples]
+    samples = samples[examples]
+    failures = failures[examples]
     if k <= FEW_ATTEMPTS:
         chances = np.prod([np.maximum(failures - drawn, 0) / (samples - drawn) for drawn in range(k)], axis=0)
     else:
@@ -66,7 +67,7 @@ def _all_fail(samples: Floats, failures: Floats, k: int) -> Floats:
     example={"x": [0, 1, 0, 0, 0, 0, 1, 1, 0], "unit": [1, 1, 1, 2, 2, 2, 3, 3, 3], "k": 2},
 )
 def pass_at_k(rate: PassRate) -> Floats:
-    """The mean over questions of the chance that `k` of its samples hold a pass: 1 - C(n - c, k) / C(n, k).
+    """pass@k: the mean over questions of 1 - C(n - c, k) / C(n, k), the chance that `k` of n samples hold a pass.
 
     `x` is 1 for each of the c samples that passed, and `unit` is the question. It is unbiased (Chen and others 2021).
     """

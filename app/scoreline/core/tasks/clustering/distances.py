@@ -24,12 +24,6 @@ PARALLEL = 1e-30
 """Unit vectors whose cosine distance is below this differ only by rounding."""
 
 
-def seconds_for(size: float, width: float, metric: DistanceName) -> float:
-    if metric == "precomputed":
-        return size * size * 1e-8
-    return size * size * (2e-9 + width * (4e-11 if metric in BY_PRODUCTS else 6e-10))
-
-
 def distances(points: Floats, metric: DistanceName) -> Bands:
     """With `precomputed`, the points are the distances."""
     if metric in ("cosine", "correlation"):
@@ -62,7 +56,8 @@ def _squared_euclidean(points: Floats) -> Bands:
     """
     size, width = points.shape
     height = min(size, max(BAND_CELLS // size, min(width, 256), 4))
-    band, right = np.empty((height, size)), np.ones((width + 2, size))
+    band = np.empty((height, size))
+    right = np.ones((width + 2, size))
     for run in _runs(0, size, ROWS_A_CENTRE):
         middle = (run.stop - run.start) // 2
         np.subtract(points.T, np.partition(points[run], middle, axis=0)[middle, :, None], out=right[:width])

@@ -1,22 +1,92 @@
 """How widely the values spread."""
 
-from typing import Annotated, Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 from annotated_types import Interval
 
-from scoreline.core.arrays import Floats
+from scoreline.core.arrays import (
+    AnyWeights,
+    Floats,
+    Ints,
+    Weights,
+    factorise,
+    for_each_row,
+    tally,
+)
+from scoreline.core.engine.blocks import time_blocks
 from scoreline.core.engine.declaration import Family, OnlyWith
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.summaries.arithmetic import quotient
-from scoreline.core.engine.summaries.base import Sample, Term
+from scoreline.core.engine.rows import Rows
+from scoreline.core.engine.summaries.arithmetic import (
+    blockwise,
+    log_ratio,
+    quotient,
+)
+from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.engine.summaries.distribution import Distribution
+from scoreline.core.engine.summaries.extremes import Extremes
 from scoreline.core.engine.summaries.magnitudes import Magnitude
 from scoreline.core.engine.summaries.moments import Moments
 from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SKEWED_T
 from scoreline.core.tasks.statistics.rows import StatisticsRows, Values, x
-from scoreline.core.tasks.statistics.summaries.clusters import Clusters
-from scoreline.core.tasks.statistics.summaries.powers import LogMoments
+
+
+@dataclass(frozen=True)
+class LogMoments(Summary):
+    reference: Floats
+    moments: Moments
+    """Of ln(value / reference)."""
+
+    by_group = True
+
+    @classmethod
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, term: Term) -> Self:
+        values = term.of(rows)
+        reference = np.nan_to_num(Extremes.of(values, weights).greatest, nan=1)
+        logs = blockwise(lambda x, base: log_ratio(x, base, x - base), values, for_each_row(reference, weights))
+        return cls(reference, Moments.of(logs, weights))
+
+    def merge(self, other: Self) -> Self:
+        if not (self.moments.weight and other.moments.weight):
+            return self if self.moments.weight else other
+        shift = log_ratio(other.reference, self.reference, other.reference - self.reference)
+        # Logarithms are never large or tiny enough to need a unit of their own.
+        moved = other.moments.measured(np.ones(()))
+        return type(self)(self.reference, self.moments.merge(replace(moved, centre=moved.centre + shift)))
+
+
+@dataclass(frozen=True)
+class Clusters(Summary):
+    """On the last axis: by unit, by block of time, or by each."""
+
+    error: Floats
+    """The root of the sum of each cluster's squared total deviation, over the number of rows."""
+
+    count: Floats
+
+    @classmethod
+    def summarise(cls, rows: StatisticsRows, weights: Weights) -> Self:
+        links = [
+            each for each in (rows.unit, None if rows.time is None else time_blocks(rows.time)) if each is not None
+        ]
+        errors, counts = zip(*(_clustered(rows, weights, each) for each in links), strict=True)
+        return cls(np.stack(errors, axis=-1), np.stack(counts, axis=-1))
+
+
+def _clustered(rows: StatisticsRows, weights: Weights, names: Ints) -> tuple[Floats, Floats]:
+    """A cluster is its rows with their `count`. Any weight beyond that repeats the cluster."""
+    moments = Moments.of(rows.x, rows.count)
+    distinct, codes = factorise(names)
+    deviations = moments.centred(rows.x)
+    sizes = tally(codes, len(distinct), rows.count)
+    sums = tally(codes, len(distinct), deviations if rows.count is None else deviations * rows.count)
+    repeats = tally(codes, len(distinct), weights) / sizes
+    n = repeats @ sizes
+    squares = (sums - sizes * (repeats @ sums / n)[..., None]) ** 2
+    return moments.scale * np.sqrt(np.vecdot(repeats, squares)) / n, repeats.sum(axis=-1)
+
 
 Ddof: TypeAlias = Annotated[
     int, Interval(ge=0, le=2**53), "The variance divides by n - ddof. Above 0 it needs a number of rows, not weights."
@@ -34,13 +104,13 @@ def positive(rows: StatisticsRows) -> Floats:
 
 @family.metric(undefined=f"{FEW_ROWS}, or it passes the range of float64", interval=SKEWED_T)
 def variance(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
-    """Σ (x - mean)² / (n - `ddof`)."""
+    """Variance: Σ (x - mean)² / (n - `ddof`)."""
     return moments.scaled_variance(ddof) * moments.scale * moments.scale
 
 
 @family.metric(interval=ROOT_OF_MEAN)
 def standard_deviation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
-    """The square root of Σ (x - mean)² / (n - `ddof`)."""
+    """Standard deviation: √(Σ (x - mean)² / (n - `ddof`))."""
     return moments.deviation(ddof)
 
 
@@ -48,7 +118,7 @@ def standard_deviation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Flo
     columns=("x", "unit", "time"), weighted=False, merging=True, undefined="there are no more rows or units than ddof"
 )
 def standard_error(sample: Sample[Values], *, ddof: Ddof = 1) -> Floats:
-    """The standard error of the mean: the standard deviation / √n.
+    """Standard error of the mean: the standard deviation / √n.
 
     With `unit` it is the clustered error, √(G / (G - `ddof`) Σ (a unit's sum of x - mean)²) / n for G units. With
     `time` the clusters are blocks of neighbours, and with both it is the greater of the two.
@@ -68,7 +138,7 @@ def mean_absolute_deviation(
     *,
     center: Annotated[Literal["mean", "median"], "What the deviations are measured from."] = "mean",
 ) -> Floats:
-    """The mean of |x - `center`|."""
+    """Mean absolute deviation: the mean of |x - `center`|."""
     if center == "median":
         return Magnitude.of(_from_median(values), values.weights).mean
     deviations = moments.centred(values.values, values.weights)
@@ -77,7 +147,7 @@ def mean_absolute_deviation(
 
 @family.metric(weighted=True, undefined=None, batched=False, grouped=True)
 def median_absolute_deviation(values: Annotated[Distribution, x]) -> Floats:
-    """The median of |x - the median|, not scaled to estimate a standard deviation."""
+    """Median absolute deviation: the median of |x - the median|, not scaled to estimate a standard deviation."""
     return values.of(_from_median(values)).median
 
 
@@ -90,7 +160,7 @@ def _from_median(values: Distribution) -> Floats:
 
 @family.metric(bounds=(None, None), undefined=f"the mean is 0, or {FEW_ROWS}", interval=SKEWED_T)
 def coefficient_of_variation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
-    """The standard deviation / the mean."""
+    """Coefficient of variation: the standard deviation / the mean."""
     return quotient(moments.deviation(ddof), moments.mean)
 
 
@@ -102,13 +172,13 @@ def coefficient_of_variation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) 
     interval=ROOT_OF_MEAN,
 )
 def geometric_coefficient_of_variation(logs: Annotated[LogMoments, positive], *, ddof: Ddof = 1) -> Floats:
-    """The square root of exp(s²) - 1, where s² is the variance of ln x. Every value must be above 0."""
+    """Geometric coefficient of variation: √(exp(s²) - 1), where s² is the variance of ln x. Every x must be above 0."""
     return np.sqrt(np.expm1(variance(logs.moments, ddof=ddof)))
 
 
 @family.metric(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", interval=SKEWED_T)
 def signal_to_noise(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
-    """The mean / the standard deviation."""
+    """Signal-to-noise ratio: the mean / the standard deviation."""
     return quotient(moments.mean, moments.deviation(ddof))
 
 
@@ -120,7 +190,7 @@ def z_scores(
     ddof: Ddof = 0,
     with_mean: Annotated[bool, "Subtract the mean before dividing."] = True,
 ) -> Outcome:
-    """(x - the mean) / the standard deviation, for each row, in `values`."""
+    """Standard scores: (x - the mean) / the standard deviation, for each row, in `values`."""
     scores = moments.centred(values.values) if with_mean else values.values / moments.scale
     scores /= np.sqrt(moments.scaled_variance(ddof)) or np.nan
     return Outcome(values=scores)

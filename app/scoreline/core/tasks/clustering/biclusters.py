@@ -7,9 +7,12 @@ import numpy as np
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.rows import required
 from scoreline.core.errors import Invalid
+from scoreline.core.limits import Limit
 from scoreline.core.tasks.clustering.rows import ClusteringContext
 
 family = Family("clustering", columns=("a", "b"), weighted=False, batched=False)
+
+BICLUSTER_PAIRS = Limit(10_000_000, "pairs of biclusters", "Compare smaller sets.")
 
 EXAMPLE = {
     "a": {"rows": [[1, 1, 0], [0, 0, 1]], "columns": [[1, 0], [0, 1]]},
@@ -25,13 +28,15 @@ def consensus(
     *,
     similarity: Annotated[Literal["jaccard"], "How two biclusters are compared."] = "jaccard",
 ) -> float:
-    """The total similarity of the best one-to-one matching of the biclusters, divided by the size of the larger set.
+    """Consensus score: the total similarity of the best one-to-one matching / the biclusters in the larger set.
 
     The similarity of two biclusters is the Jaccard index of the cells that they cover.
     """
     from scipy.optimize import linear_sum_assignment
 
-    a, b = required(context.a, "a"), required(context.b, "b")
+    a = required(context.a, "a")
+    b = required(context.b, "b")
+    BICLUSTER_PAIRS.check(len(a.rows) * len(b.rows), "b")
     shared = np.ones((len(a.rows), len(b.rows)))
     for name, first, second in (("rows", a.rows, b.rows), ("columns", a.columns, b.columns)):
         if first.shape[1] != second.shape[1]:

@@ -1,5 +1,9 @@
-"""Ranked lists, reduced to what every metric needs: where each judged item stands, and how many it ties with."""
+"""Ranked lists, reduced to what every metric needs: where each judged item stands, and how many it ties with.
 
+Tied items take the exact mean over all their orders, in the manner of McSherry and Najork (2008).
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,7 +11,7 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Ints
 from scoreline.core.caching import cached_property
-from scoreline.core.segments import cells_of, descending, owners_of, starts_of
+from scoreline.core.segments import by_length, cells_of, descending, owners_of, starts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +100,8 @@ def rank_by_scores(grades: Floats, scores: Floats, lengths: Ints, ids: Ints | bo
     True takes the items' positions for their ids.
     """
     order = descending(scores, lengths)
-    ordered, starts = scores[order], starts_of(lengths)
+    ordered = scores[order]
+    starts = starts_of(lengths)
     opens = np.ones(len(order) + 1, np.bool_)
     np.not_equal(ordered[1:], ordered[:-1], out=opens[1:-1])
     opens[starts] = True
@@ -104,11 +109,13 @@ def rank_by_scores(grades: Floats, scores: Floats, lengths: Ints, ids: Ints | bo
         order = order[np.lexsort((-(order if ids is True else ids[order]), opens[:-1].cumsum()))]
         opens[:] = True
     if opens.all():
-        above, tied = np.arange(len(order)), np.broadcast_to(np.intp(1), len(order))
+        above = np.arange(len(order))
+        tied = np.broadcast_to(np.intp(1), len(order))
     else:
         bounds = opens.nonzero()[0]
         sizes = bounds[1:] - bounds[:-1]
-        above, tied = bounds[:-1].repeat(sizes), sizes.repeat(sizes)
+        above = bounds[:-1].repeat(sizes)
+        tied = sizes.repeat(sizes)
     above -= starts.repeat(lengths)
     items = Placed(lengths, grades[order], above, tied)
     return Lists(lengths, items, items)
@@ -168,3 +175,79 @@ class Ranking:
     def per_relevant(self, values: Floats) -> Floats:
         """The sum of a value of each hit, over the number of relevant items; 0 when there are none."""
         return self.hits.total(values) / np.maximum(self.relevant, 1)
+
+
+Reward = Callable[[Ints], Floats]
+"""What each rank, counted from 1, is worth."""
+
+
+def mean_reward(items: Placed, reward: Reward, cut: int) -> Floats:
+    """The mean reward of the ranks that each item may take. Ranks past `cut` earn nothing."""
+    if not items.has_ties:
+        return reward(items.above + 1) * (items.above < cut)
+    first = np.minimum(items.above, cut)
+    last = np.minimum(items.above + items.tied, cut)
+    rewards = np.concatenate([[0.0], reward(np.arange(1, last.max(initial=0) + 1))])
+    # A difference of running sums loses the digits of a deep rank, so what each addition rounded off is summed too.
+    sums = rewards.cumsum()
+    lost = np.concatenate([[0.0], rewards[1:] - (sums[1:] - sums[:-1])]).cumsum()
+    return np.asarray(((sums[last] - sums[first]) + (lost[last] - lost[first])) / items.tied)
+
+
+def first_hit_reward(ranking: Ranking, reward: Reward, cut: int) -> Floats:
+    """The mean reward of the rank of each query's first relevant item. Ranks past `cut` earn nothing."""
+    hits = ranking.hits
+    queries = hits.counts.nonzero()[0]
+    firsts = hits.starts[queries]
+    above = hits.above[firsts]
+    values = np.zeros(len(hits.counts))
+    values[queries] = reward(above + 1) * (above < cut)
+    if not hits.has_ties:
+        return values
+    tied = hits.tied[firsts]
+    relevant = ranking.peers[1][firsts]
+    reach = np.minimum(tied - relevant + 1, np.maximum(cut - above, 0)) * (tied > relevant)
+    for some, width in by_length(reach):
+        steps = np.arange(width)
+        # The chance that a place holds a relevant item, given that no earlier place of the tie did.
+        hazard = relevant[some, None] / np.maximum(tied[some, None] - steps, relevant[some, None])
+        chance = hazard * (steps < reach[some, None])
+        chance[:, 1:] *= (1 - hazard[:, :-1]).cumprod(axis=1)
+        earned = (chance * reward(above[some, None] + steps + 1)).sum(axis=1)
+        # Where the cut leaves every order whole, the chances sum to 1 but for rounding.
+        values[queries[some]] = earned / np.where(reach[some] > (tied - relevant)[some], chance.sum(axis=1), 1)
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """The scored items of each query, end to end. Those that cannot reach the top may be left out."""
+
+    lengths: Ints
+    items: Ints
+    """Places in the catalog, which rise with the item's id."""
+
+    scores: Floats
+    catalog_size: int
+
+    @classmethod
+    def of_matrix(cls, scores: Floats, lengths: Ints) -> Self:
+        """A column is an item."""
+        return cls(lengths, cells_of(np.zeros_like(lengths), lengths), scores, int(lengths.max()))
+
+    def take(self, queries: Ints) -> Self:
+        cells = cells_of(starts_of(self.lengths)[queries], self.lengths[queries])
+        return type(self)(self.lengths[queries], self.items[cells], self.scores[cells], self.catalog_size)
+
+    def leading(self, k: int) -> Self:
+        """Lists of one length are cut below their `k`th score, which is quicker to find than their order."""
+        width = int(self.lengths.max(initial=0))
+        if width <= k or (self.lengths != width).any():
+            return self
+        scores = self.scores.reshape(-1, width)
+        kept = np.flatnonzero(scores >= np.partition(scores, width - k)[:, width - k, None])
+        return type(self)(np.bincount(kept // width), self.items[kept], self.scores[kept], self.catalog_size)
+
+    def placed(self, *, by_id: bool) -> Placed:
+        """The items in rank order, each with its place in the catalog for a grade."""
+        return rank_by_scores(self.items.astype(np.float64), self.scores, self.lengths, by_id and self.items).found

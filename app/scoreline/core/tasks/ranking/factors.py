@@ -10,9 +10,8 @@ from scoreline.core.engine.rows import Inputs
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.limits import TOP_ITEMS
 from scoreline.core.segments import descending, spans_of
-from scoreline.core.tasks.ranking.rows.candidates import Candidates
-from scoreline.core.tasks.ranking.rows.keyed import NOTHING, Qrels, sizes_of
-from scoreline.core.tasks.ranking.rows.lists import Lists, Placed
+from scoreline.core.tasks.ranking.keyed import NOTHING, Qrels, sizes_of
+from scoreline.core.tasks.ranking.lists import Candidates, Lists, Placed
 
 BLOCK_SCORES = 1 << 22
 FEW_HELD_OUT = 16
@@ -26,7 +25,9 @@ def rank_by_factors(inputs: Inputs) -> Lists:
 
     judged = qrels.judged
 
-    own, above, tied = np.empty(len(held_out)), np.empty_like(held_out), np.empty_like(held_out)
+    own = np.empty(len(held_out))
+    above = np.empty_like(held_out)
+    tied = np.empty_like(held_out)
     spans = zip(_score_rows(users, items, biases), spans_of(judged.counts), spans_of(seen_counts), strict=True)
     for scores, held, hidden in spans:
         scores[excluded[hidden]] = -np.inf
@@ -40,7 +41,10 @@ def rank_by_factors(inputs: Inputs) -> Lists:
 def top_by_factors(inputs: Inputs, k: int) -> Candidates:
     """Each user's `k` best items, and any that tie with the last."""
     users, items, biases, excluded, seen_counts = _judged_users(inputs)
-    k, tops, found, held = min(k, len(items)), [], [], 0
+    k = min(k, len(items))
+    tops = []
+    found = []
+    held = 0
     for scores, hidden in zip(_score_rows(users, items, biases), spans_of(seen_counts), strict=True):
         scores[excluded[hidden]] = -np.inf
         tops.append(np.flatnonzero(scores >= max(np.partition(scores, -k)[-k], np.finfo(np.float64).min)))

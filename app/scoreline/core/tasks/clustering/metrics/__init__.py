@@ -1,1 +1,0 @@
-"""The formulas of clustering, a file for each family."""

@@ -1,0 +1,227 @@
+"""Judgements, runs and exclusions, which are keyed by query and document: how they are checked, and ranked."""
+
+import struct
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, compress, repeat
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+
+from scoreline.core.arrays import EXACT_INTEGERS, Floats, Ints
+from scoreline.core.caching import cached_property
+from scoreline.core.columns import Column
+from scoreline.core.engine.fields import Checked, JsonSchema
+from scoreline.core.errors import Invalid, quote
+from scoreline.core.segments import cells_of, count_leading, descending, spans_of, starts_of
+from scoreline.core.tasks.ranking.lists import Candidates, Judged, Lists, Placed
+
+Documents: TypeAlias = Mapping[str, float]
+"""The grade or the score of each document of one query."""
+
+NOTHING: Documents = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Keyed:
+    queries: Mapping[str, Documents]
+    numbers: Floats
+    """The same grades or scores, end to end."""
+
+    repeating: Sequence[str]
+    """The queries that came as a list with a document in it twice."""
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return sizes_of(self.queries.values())
+
+
+class Unjudged(Keyed):
+    """The queries of a request that has no judgements."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Qrels(Column):
+    """The ids of the judged queries in the order sent, as a column, so that weights and groups line up with them."""
+
+    keyed: Keyed
+
+    @classmethod
+    def of(cls, keyed: Keyed) -> "Qrels":
+        return cls(np.arange(len(keyed.queries)), list(keyed.queries), keyed=keyed)
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return list(map((self.texts or ()).__getitem__, self.values.tolist()))
+
+    @cached_property
+    def documents(self) -> list[Documents]:
+        return list(map(self.keyed.queries.__getitem__, self.ids))
+
+    @cached_property
+    def judged(self) -> Judged:
+        return Judged(self.keyed.sizes, self.keyed.numbers).take(self.values)
+
+
+def sizes_of(queries: Iterable[Documents]) -> Ints:
+    return np.fromiter(map(len, queries), np.intp)
+
+
+def _look_up(tables: Iterable[Documents], wanted: Iterable[Iterable[str]]) -> Floats:
+    """What each table gives for its own list of documents, end to end; NaN where it has nothing."""
+    found = (map(table.get, ids, repeat(np.nan)) for table, ids in zip(tables, wanted, strict=True))
+    return np.fromiter(chain.from_iterable(found), np.float64)
+
+
+class Run:
+    """A run, sorted once. Judged documents are found in it by score, since most of a run is never judged."""
+
+    def __init__(self, qrels: Qrels, run: Keyed) -> None:
+        self.qrels = qrels
+        judged = qrels.judged
+        self.retrieved = [run.queries.get(query, NOTHING) for query in qrels.ids]
+        self.lengths = sizes_of(self.retrieved)
+        starts = dict(zip(run.queries, starts_of(run.sizes).tolist(), strict=True))
+        self.starts = np.array([starts.get(query, 0) for query in qrels.ids])
+        self.order = descending(run.numbers, run.sizes)
+
+        scores = _look_up(self.retrieved, qrels.documents)
+        is_found = ~np.isnan(scores)
+        found = judged.where(is_found)
+        scores = scores[is_found]
+        order = descending(scores, found.counts)
+        lists = run.numbers[self.order], self.starts[found.owners], self.lengths[found.owners]
+        above, through = (count_leading(*lists, beats, scores[order]) for beats in (np.greater, np.greater_equal))
+        self.found = Placed(found.counts, found.grades[order], above, through - above)
+
+    def lists(self, by_id: bool) -> Lists:
+        return Lists(self.lengths, self.qrels.judged, self._untied() if by_id and self.found.has_ties else self.found)
+
+    def candidates(self, catalog: Mapping[str, int]) -> Candidates:
+        items = np.fromiter(map(catalog.__getitem__, chain.from_iterable(self.retrieved)), np.intp)
+        scores = np.fromiter(chain.from_iterable(documents.values() for documents in self.retrieved), np.float64)
+        return Candidates(self.lengths, items, scores, len(catalog))
+
+    def _untied(self) -> Placed:
+        """Equal scores in descending order of document id. Only the ties that hold a judged document matter."""
+        found = self.found
+        opens = (np.diff(found.above, prepend=-1) != 0) | (np.diff(found.owners, prepend=-1) != 0)
+        ties = found.where(opens & (found.tied > 1))
+        places = cells_of(ties.above, ties.tied)
+        offsets = self.starts[ties.owners].repeat(ties.tied)
+        sent = (self.order[places + offsets] - offsets).tolist()
+
+        sizes = ties.total(ties.tied.astype(np.float64)).astype(np.intp)
+        ids: list[str] = []
+        for documents, span in compress(zip(self.retrieved, spans_of(sizes), strict=True), sizes.tolist()):
+            ids += map(list(documents).__getitem__, sent[span])
+        for span in spans_of(ties.tied):
+            ids[span] = sorted(ids[span], reverse=True)
+
+        settled = _look_up(self.qrels.documents, map(ids.__getitem__, spans_of(sizes)))
+        grades = found.grades.copy()
+        above = found.above.copy()
+        is_judged = ~np.isnan(settled)
+        grades[found.tied > 1] = settled[is_judged]
+        above[found.tied > 1] = places[is_judged]
+        return Placed(found.counts, grades, above, np.ones_like(above))
+
+
+NUMBERS = {int, float, bool}
+GREATEST = sys.float_info.max
+FromList: TypeAlias = Callable[[Iterable[str]], Documents]
+
+
+def _all_relevant(ids: Iterable[str]) -> Documents:
+    return dict.fromkeys(ids, 1)
+
+
+def _in_rank_order(ids: Iterable[str]) -> Documents:
+    distinct = dict.fromkeys(ids)
+    return dict(zip(distinct, range(len(distinct), 0, -1), strict=True))
+
+
+def _keyed(value: Any, field: str, number: str | None, from_list: FromList) -> Keyed:
+    """`number` names what an object gives for each document; without it, only lists are taken."""
+    shapes = f"{{document: {number}}} or a list of documents" if number else "a list of items"
+    if type(value) is not dict:
+        raise Invalid("invalid_type", f"{field} takes an object that gives, for each query, {shapes}.", field)
+    queries = dict(value)
+    repeating = []
+    for query, documents in value.items():
+        if type(documents) is str:
+            queries[query] = from_list([documents])
+        elif type(documents) is list:
+            queries[query] = from_list(_ids(documents, field, query))
+            if len(queries[query]) < len(documents):
+                repeating.append(query)
+        elif type(documents) is not dict or not number:
+            raise Invalid("invalid_type", f"The query {quote(query)} of {field} must hold {shapes}.", field)
+    if (numbers := _finite(queries.values())) is None:
+        raise _bad_number(queries, field, number)
+    return Keyed(queries, numbers, repeating)
+
+
+def _ids(documents: list[Any], field: str, query: str) -> Iterable[str]:
+    types = set(map(type, documents))
+    if types <= {str}:
+        return documents
+    if types <= {str, int}:
+        return map(str, documents)
+    for index, item in enumerate(documents):
+        if type(item) not in (str, int) and not (
+            type(item) is float and item.is_integer() and abs(item) < EXACT_INTEGERS
+        ):
+            detail = f"The list for the query {quote(query)} of {field} holds {_shown(item)}."
+            raise Invalid("invalid_id", f"{detail} A document's id is text or an integer.", field, index)
+    return (item if type(item) is str else str(int(item)) for item in documents)
+
+
+def _finite(queries: Iterable[Documents]) -> Floats | None:
+    """All the numbers end to end, or None if any is not a finite number. Unlike NumPy, struct takes no text for one."""
+    with suppress(struct.error, OverflowError):
+        numbers = np.frombuffer(b"".join([struct.pack(f"{len(each)}d", *each.values()) for each in queries]))
+        if np.isfinite(numbers).all():
+            return numbers
+    return None
+
+
+def _bad_number(queries: dict[str, Any], field: str, number: str | None) -> Invalid:
+    query = next(query for query, documents in queries.items() if _finite([documents]) is None)
+    pairs = queries[query].items()
+    document, value = next(pair for pair in pairs if type(pair[1]) not in NUMBERS or not abs(pair[1]) <= GREATEST)
+    is_missing = value is None or value != value
+    code = "missing_value" if is_missing else "not_finite" if type(value) in NUMBERS else "not_a_number"
+    detail = f"In {field}, the {number} of {quote(document)} for the query {quote(query)} is {_shown(value)}."
+    return Invalid(code, f"{detail} Send a finite number, or leave the document out.", field)
+
+
+def _shown(value: Any) -> str:
+    names = {list: "a list", dict: "an object", type(None): "null", int: "too large"}
+    return names.get(type(value)) or quote(value)
+
+
+def _qrels(value: Any, field: str) -> Qrels:
+    keyed = value if isinstance(value, Unjudged) else _keyed(value, field, "grade", _all_relevant)
+    if not keyed.queries:
+        raise Invalid("empty", "qrels is empty. Send at least one query.", "qrels")
+    return Qrels.of(keyed)
+
+
+def _by_query(*shapes: dict[str, Any]) -> JsonSchema:
+    return {"type": "object", "additionalProperties": {"anyOf": [*shapes, {"type": "string"}]}}
+
+
+NUMBER_OF_EACH = {"type": "object", "additionalProperties": {"type": "number"}}
+ID_LIST = {"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "integer"}]}}
+
+Judgements: TypeAlias = Annotated[Qrels | None, Checked(_qrels, _by_query(NUMBER_OF_EACH, ID_LIST))]
+Retrieved: TypeAlias = Annotated[
+    Keyed | None,
+    Checked(lambda value, field: _keyed(value, field, "score", _in_rank_order), _by_query(NUMBER_OF_EACH, ID_LIST)),
+]
+Exclusions: TypeAlias = Annotated[
+    Keyed | None, Checked(lambda value, field: _keyed(value, field, None, _all_relevant), _by_query(ID_LIST))
+]

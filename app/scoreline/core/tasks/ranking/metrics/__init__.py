@@ -1,1 +1,0 @@
-"""The formulas of ranking, a file for each family."""

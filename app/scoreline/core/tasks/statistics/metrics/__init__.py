@@ -1,1 +1,0 @@
-"""The formulas of statistics, a file for each family."""

@@ -1,1 +1,0 @@
-"""Summaries that only descriptive statistics need."""
