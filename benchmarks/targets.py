@@ -28,7 +28,7 @@ from scoreline.core.engine.evaluator import evaluate
 from scoreline.core.engine.thinning import MAX_POINTS
 from scoreline.schemas.requests import evaluate_request
 from scoreline.writers.documents import evaluation_document
-from scoreline.writers.encoding import ENCODER
+from scoreline.writers.formats import ENCODER
 
 MILLION = 1_000_000
 SECONDS = 2.0

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from scoreline.server.main import app
-from scoreline.server.openapi.route import specification
+from scoreline.server.openapi.document import specification
 from scripts import operations
 from scripts.reference import reference
 

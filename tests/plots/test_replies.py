@@ -16,11 +16,11 @@ from scoreline.core.catalogue import METRICS, find_scorer
 from scoreline.core.errors import Refusal
 from scoreline.schemas.plots import Appearance
 from scoreline.schemas.requests import example_of
-from scoreline.writers.plots.formats import FORMATS
-from scoreline.writers.plots.framing import empty_panel, frame
+from scoreline.service.verbs.plot import FORMATS
 from scoreline.writers.plots.gallery import PLOTS
 from scoreline.writers.plots.look import FONT, THEMES, Look
-from scoreline.writers.plots.scene import Figure, Scene, View
+from scoreline.writers.plots.renderer import as_svg
+from scoreline.writers.plots.scene import Figure, Scene, View, empty_panel, frame
 from tests.plots.drawing import SVG, multiclass, picture, spec, svg, texts
 from tests.servers import ROOT
 
@@ -116,7 +116,7 @@ def test_a_word_of_javascript_is_a_name_like_any_other(name, title):
 def test_a_word_of_javascript_may_be_a_whole_line_of_a_subtitle(word):
     scene = Scene([View(None, {}, 4, [SimpleNamespace(fields=dict)])], [], None, None, [], Look(THEMES["light"]))
     figure = Figure("Title", [empty_panel("", {"width": 200, "height": 200}, scene.look)], notes=[word])
-    assert f">{word}</tspan>".encode() in FORMATS["svg"].write(frame(figure, scene), 1)
+    assert f">{word}</tspan>".encode() in as_svg(json.dumps(frame(figure, scene)).encode())
 
 
 def test_drawn_text_stays_out_of_the_log(server):
@@ -143,8 +143,8 @@ def test_a_machine_with_no_fonts_draws_letters_of_the_measured_width(tmp_path):
         '<svg xmlns="http://www.w3.org/2000/svg" width="200" height="40">'
         f'<text y="30" font-size="20" font-family="{FONT}">illicit little fill</text></svg>'
     )
-    script = "import sys; from scoreline.writers.plots.raster import rasterise; "
-    script += "sys.stdout.buffer.write(rasterise(sys.argv[1].encode(), 1))"
+    script = "import sys; from scoreline.writers.plots.renderer import as_png; "
+    script += "sys.stdout.buffer.write(as_png(sys.argv[1].encode(), 1))"
     bare = {**os.environ, "FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}
     drawn = subprocess.run([sys.executable, "-c", script, word], env=bare, cwd=ROOT, capture_output=True, check=True)
     ink, expected = (Image.open(io.BytesIO(png)).getbbox() for png in (drawn.stdout, vl_convert.svg_to_png(word)))
@@ -155,7 +155,7 @@ def test_the_renderer_fetches_nothing():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setblocking(False)
         remote = {"data": {"url": f"http://127.0.0.1:{listener.getsockname()[1]}/rows.json"}, "mark": "point"}
-        with pytest.raises(PermissionError):
-            FORMATS["svg"].write(remote, 1)
+        with pytest.raises(RuntimeError, match="PermissionError"):
+            as_svg(json.dumps(remote).encode())
         with pytest.raises(BlockingIOError):
             listener.accept()

@@ -11,7 +11,7 @@ import scoreline
 from scoreline.cli import main
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.outline import Outline
-from scoreline.writers.report.numbers import Digits
+from scoreline.writers.report.wording import Digits
 from tests.report import tables
 from tests.report.tables import AMOUNT, CHANCE, FORECAST, ROWS, TRUTH
 from tests.servers import ROOT

@@ -10,7 +10,7 @@ from scoreline.server.guards.container import usable_cores
 from scoreline.server.guards.layers import layers
 from scoreline.server.guards.log import Log
 from scoreline.server.lifespan import lifespan
-from scoreline.server.openapi import route as specification
+from scoreline.server.openapi import document as specification
 from scoreline.server.page.answer import VERB as PAGE
 from scoreline.server.problems import pass_on
 from scoreline.server.routes import catalogue, health, page, verbs

@@ -8,8 +8,7 @@ import numpy as np
 
 from scoreline.core.caching import cached_property
 from scoreline.schemas.replies import Reply, Tabular
-from scoreline.writers.encoding import ENCODER, Deferred
-from scoreline.writers.formats import Answer
+from scoreline.writers.formats import ENCODER, Answer, Deferred
 
 if TYPE_CHECKING:
     import pyarrow as pa

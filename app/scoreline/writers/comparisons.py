@@ -9,7 +9,6 @@ import numpy as np
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.errors import Notice
 from scoreline.core.inference.comparison.compare import Comparison, Difference
-from scoreline.writers.arrow import array, numbers, taken, texts
 from scoreline.writers.documents import (
     VALUES_A_RESULT,
     Cells,
@@ -19,7 +18,8 @@ from scoreline.writers.documents import (
     metrics_in_groups,
     present,
 )
-from scoreline.writers.encoding import records
+from scoreline.writers.formats import records
+from scoreline.writers.tables import array, numbers, taken, texts
 from scoreline.writers.tidy import codes_of, key_columns, table_of
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from scoreline.core.engine.outcome import CHARACTERS_A_VALUE, Outcome
 from scoreline.core.engine.results import COLUMNS, Result
 from scoreline.core.engine.slices import Slices
 from scoreline.schemas import replies
-from scoreline.writers.encoding import Deferred, records, written
+from scoreline.writers.formats import Deferred, records, written
 
 DECLARED = {field.alias or name for name, field in replies.Result.model_fields.items()}
 PAYLOADS = [field.name for field in dataclasses.fields(Outcome) if field.name in DECLARED - {"value", "warnings"}]

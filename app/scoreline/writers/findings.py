@@ -1,17 +1,20 @@
 """The slices that a search found, as JSON, as a table and as a picture."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from scoreline.core.errors import Notice
 from scoreline.core.inference.search.search import Findings
-from scoreline.writers.arrow import array, texts
 from scoreline.writers.documents import result_document
-from scoreline.writers.encoding import ENCODER
-from scoreline.writers.figures import figures_of
-from scoreline.writers.tidy import codes_of, table_of
+from scoreline.writers.formats import ENCODER
+from scoreline.writers.plots.gallery import SLICES
+from scoreline.writers.plots.look import Look, Phrase, heading
+from scoreline.writers.plots.scene import Figure, Scene, View, empty_panel
+from scoreline.writers.tables import array, texts
+from scoreline.writers.tidy import codes_of, figures_of, table_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -67,3 +70,16 @@ def findings_table(findings: Findings) -> "pa.Table":
 def findings_warnings(findings: Findings) -> Iterator[tuple[str, Notice]]:
     yield from (("", notice) for notice in (*findings.evaluation.warnings, *findings.evaluation.results[0].warnings))
     yield from ((description(each.where), notice) for each in findings.slices for notice in each.result.warnings)
+
+
+NONE_FOUND = "No slice is clearly weaker than the other rows."
+
+
+def weak_slices(findings: Findings, look: Look) -> tuple[Figure, Scene]:
+    scene = Scene.of({None: findings.evaluation}, look)
+    title = f"Where {heading(scene.scorer.key)} is worst"
+    if not findings.slices:
+        return Figure(title, [empty_panel(NONE_FOUND, look.size(400, 120), look)]), scene
+    views = [View(None, {"slice": Phrase(description(each.where))}, each.n, [each.result]) for each in findings.slices]
+    scene = replace(scene, slices=views)
+    return replace(SLICES.draw(scene), title=title), scene

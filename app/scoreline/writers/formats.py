@@ -1,10 +1,17 @@
-"""A way to write an answer as bytes, and what it gives."""
+"""A way to write an answer as bytes, and strict JSON, in which NaN and infinity are null."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, TypeVar
+
+import msgspec
+import numpy as np
+import orjson
+
+from scoreline.core.limits import NESTED_VALUES
 
 Answer = TypeVar("Answer")
 SHOWN_IN_NOTEBOOKS = ("image/svg+xml", "image/png", "text/markdown", "text/plain", "text/html")
@@ -46,3 +53,64 @@ class File:
         if self.media_type not in SHOWN_IN_NOTEBOOKS:
             return {}
         return {self.media_type: self.content if self.media_type == "image/png" else self.text}
+
+
+VALUES_A_PIECE = 100_000
+
+
+class Deferred:
+    """A long list in a document, which is built a piece at a time. Each item holds about `size` values."""
+
+    def __init__(self, count: int, part: Callable[[slice], Sequence[Any]], size: int) -> None:
+        self.count, self.part, self.size = count, part, size
+
+    def pieces(self) -> Iterator[Sequence[Any]]:
+        step = max(VALUES_A_PIECE // self.size, 1)
+        for start in range(0, self.count, step):
+            yield self.part(slice(start, min(start + step, self.count)))
+
+    def encoded(self) -> bytes:
+        text = bytearray(b"[")
+        for piece in self.pieces():
+            # Each piece's opening bracket falls on the closing one of the piece before.
+            ENCODER.encode_into(piece, text, seam := len(text) - 1)
+            text[seam] = ord("," if seam else "[")
+        return bytes(text) if self.count else b"[]"
+
+
+def records(columns: Mapping[str, Iterable[Any]]) -> list[Any]:
+    """The rows as JSON objects, built with no Python code for each."""
+    return list(map(_record_type(tuple(columns)), *columns.values()))
+
+
+@lru_cache(256)
+def _record_type(names: tuple[str, ...]) -> Any:
+    fields = {f"field_{place}": name for place, name in enumerate(names)}
+    try:
+        return msgspec.defstruct("Record", list(fields), rename=fields, gc=False)
+    except ValueError:  # A name that JSON must escape.
+        return lambda *values: dict(zip(names, values, strict=True))
+
+
+def written(value: Any) -> msgspec.Raw:
+    """For what a document repeats, so that it is encoded once."""
+    return msgspec.Raw(ENCODER.encode(value))
+
+
+def _plain(value: Any) -> Any:
+    """orjson writes an array with no Python object for each number; msgspec, the rest, with integers of any size."""
+    if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "iuf":
+        return msgspec.Raw(orjson.dumps(np.ascontiguousarray(value), option=orjson.OPT_SERIALIZE_NUMPY))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Deferred):
+        NESTED_VALUES.check(value.count * value.size, "group_by")
+        return msgspec.Raw(value.encoded())
+    raise TypeError(type(value))
+
+
+ENCODER = msgspec.json.Encoder(enc_hook=_plain)
+
+
+def as_json(document_of: Callable[[Answer], Any]) -> Format[Answer]:
+    return Format("application/json", lambda answer: ENCODER.encode(document_of(answer)))

@@ -19,10 +19,8 @@ from scoreline.service.steps import prepare_payload
 from scoreline.service.survey import Survey
 from scoreline.service.verb import Job, Verb
 from scoreline.service.verbs import report
-from scoreline.writers.encoding import ENCODER
-from scoreline.writers.formats import Format
-from scoreline.writers.report.numbers import counted
-from scoreline.writers.report.wording import Wording, listed, name, plainly
+from scoreline.writers.formats import ENCODER, Format
+from scoreline.writers.report.wording import Wording, counted, listed, name, plainly
 
 CONTROL_OF = {"labels": "y_score", "truth": "on", "reference": "files", "data": "files"}
 SEPARATORS = ("none", "One class each"), *((mark, f"Tags, with {mark} between them") for mark in "|,;")

@@ -15,7 +15,7 @@ from scoreline.server.page.form import Control, Form
 from scoreline.service.profiling import MOST_NUMBERS, in_quarters
 from scoreline.service.reporting.long_tables import long_layout
 from scoreline.service.survey import Survey
-from scoreline.writers.plots.words import heading
+from scoreline.writers.plots.look import heading
 from scoreline.writers.report.wording import FIELD_NAMES, listed, name
 
 SEVERAL = {"several": True}

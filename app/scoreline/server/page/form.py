@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
-from scoreline.writers.encoding import ENCODER
+from scoreline.writers.formats import ENCODER
 
 Options: TypeAlias = Iterable[tuple[Any, str]]
 """Values, each with its text."""

@@ -25,8 +25,8 @@ from scoreline.service.reporting.reference import drift_fields
 from scoreline.service.reporting.scoring import Scoring, drawn
 from scoreline.service.verbs import VERBS, search
 from scoreline.writers.plots.gallery import SLICES
-from scoreline.writers.plots.words import heading
-from scoreline.writers.report.parts import Report, Slicing
+from scoreline.writers.plots.look import heading
+from scoreline.writers.report.summary import Report, Slicing
 from scoreline.writers.report.wording import Wording
 
 HEADLINE_FIGURES, SLICED_FIGURES, COMPARED_FIGURES = 4, 3, 5

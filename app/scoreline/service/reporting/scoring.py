@@ -15,10 +15,9 @@ from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.versus import Versus
 from scoreline.schemas.comparison import Contenders
 from scoreline.schemas.report import ReportRequest
-from scoreline.writers.plots.framing import frame
 from scoreline.writers.plots.gallery import plot_of
 from scoreline.writers.plots.look import THEMES, Look, Spec
-from scoreline.writers.plots.scene import Plot, Scene
+from scoreline.writers.plots.scene import Plot, Scene, frame
 
 PAIRED_OPTIONS = ("level", "permutations", "seed", "folds")
 

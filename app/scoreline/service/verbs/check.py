@@ -24,8 +24,7 @@ from scoreline.service.scopes import Scope, scopes_of
 from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Verb
 from scoreline.writers import checks
-from scoreline.writers.encoding import as_json
-from scoreline.writers.formats import Format
+from scoreline.writers.formats import Format, as_json
 from scoreline.writers.tables import table_formats
 
 

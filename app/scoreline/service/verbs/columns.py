@@ -8,8 +8,8 @@ from scoreline.schemas.tables import TableDescription
 from scoreline.service.operation import Operation
 from scoreline.service.survey import Survey
 from scoreline.service.verb import Job, Verb
-from scoreline.writers.descriptions import description_text
 from scoreline.writers.formats import Format
+from scoreline.writers.text import description_text
 
 OPERATION = Operation(
     path="/v1/columns",

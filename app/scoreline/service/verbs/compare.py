@@ -11,7 +11,7 @@ from scoreline.service.operation import Operation
 from scoreline.service.typed import typed
 from scoreline.service.verb import Verb, on_task
 from scoreline.writers.comparisons import comparison_document, comparison_table, comparison_warnings, model_values
-from scoreline.writers.encoding import as_json
+from scoreline.writers.formats import as_json
 from scoreline.writers.tables import table_formats
 
 

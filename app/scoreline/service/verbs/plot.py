@@ -17,12 +17,11 @@ from scoreline.schemas.requests import example_of
 from scoreline.schemas.tasks import FIELDS
 from scoreline.service.operation import Operation, name_parameter
 from scoreline.service.verb import Job, Verb
-from scoreline.writers.formats import Format
-from scoreline.writers.plots import formats
-from scoreline.writers.plots.framing import frame
+from scoreline.writers.formats import ENCODER, Format
 from scoreline.writers.plots.gallery import PLOTS, plot_of
 from scoreline.writers.plots.look import Spec
-from scoreline.writers.plots.scene import Plot, Scene
+from scoreline.writers.plots.renderer import as_png, as_svg
+from scoreline.writers.plots.scene import Plot, Scene, frame
 
 HEADERS = {"Content-Security-Policy": "default-src 'none'; sandbox", "X-Content-Type-Options": "nosniff"}
 
@@ -32,11 +31,11 @@ class Drawing(NamedTuple):
     zoom: float
 
 
-def _written_as(kind: formats.Format) -> Format[Drawing]:
-    return Format(kind.media_type, lambda drawing: kind.write(*drawing), HEADERS)
-
-
-FORMATS = {name: _written_as(kind) for name, kind in formats.FORMATS.items()}
+FORMATS: dict[str, Format[Drawing]] = {
+    "svg": Format("image/svg+xml", lambda drawing: as_svg(ENCODER.encode(drawing.spec)), HEADERS),
+    "png": Format("image/png", lambda drawing: as_png(as_svg(ENCODER.encode(drawing.spec)), drawing.zoom), HEADERS),
+    "vega-lite": Format("application/json", lambda drawing: ENCODER.encode(drawing.spec), HEADERS),
+}
 
 
 def _prepare(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Drawing]:

@@ -16,12 +16,9 @@ from scoreline.service.reporting.gathering import report_on
 from scoreline.service.typed import Items
 from scoreline.service.verb import Job, Verb, on_task
 from scoreline.service.verbs.search import names_columns
-from scoreline.writers.encoding import ENCODER
-from scoreline.writers.formats import Format
-from scoreline.writers.report.findings import findings
+from scoreline.writers.formats import ENCODER, Format
 from scoreline.writers.report.html import POLICY, as_html
-from scoreline.writers.report.parts import Report
-from scoreline.writers.report.text import as_text
+from scoreline.writers.report.summary import Report, as_text, findings
 
 HEADERS = {"Content-Security-Policy": f"{POLICY}; sandbox", "X-Content-Type-Options": "nosniff"}
 

@@ -20,7 +20,7 @@ from scoreline.service.sources import Body, check_source, evaluate_source, locat
 from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Verb
 from scoreline.writers.documents import evaluation_document, metric_document
-from scoreline.writers.encoding import as_json
+from scoreline.writers.formats import as_json
 from scoreline.writers.tables import table_formats
 from scoreline.writers.tidy import averages, evaluation_table, evaluation_warnings, metric_table
 

@@ -29,12 +29,10 @@ from scoreline.service.profiling import describe, sampled_rows
 from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Verb
 from scoreline.service.verbs import plot
-from scoreline.writers.encoding import as_json
-from scoreline.writers.findings import findings_document, findings_table, findings_warnings
-from scoreline.writers.formats import Format
-from scoreline.writers.plots.framing import frame
+from scoreline.writers.findings import NONE_FOUND, findings_document, findings_table, findings_warnings, weak_slices
+from scoreline.writers.formats import Format, as_json
 from scoreline.writers.plots.look import THEMES, Look
-from scoreline.writers.plots.weak_slices import NONE_FOUND, weak_slices
+from scoreline.writers.plots.scene import frame
 from scoreline.writers.tables import table_formats, with_warnings
 
 RELATED = 0.5

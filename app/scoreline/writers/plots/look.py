@@ -1,7 +1,15 @@
-"""Colours, type and size."""
+"""How a picture looks: its colours, type and size, and how it prints labels and numbers."""
 
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Decimal
+from itertools import pairwise
 from typing import Any, TypeAlias
+
+from scoreline.core.names import vocabulary
 
 Spec: TypeAlias = dict[str, Any]
 
@@ -101,3 +109,90 @@ def config(theme: Theme) -> Spec:
             "symbolLimit": 0,
         },
     }
+
+
+HIDDEN = frozenset({"Cc", "Cf", "Cs", "Cn"})
+JOINERS = "\u200c\u200d"
+"""They print nothing, but Persian, Indic scripts and emoji are spelled with them."""
+
+ACRONYMS = vocabulary(
+    "ami ari auc auprc auroc crps cv dcg det ece fdr fnr fpr gauc ibs ks mae map mape mase mcc mce mrr mse ndcg nmi "
+    "npv ppv psi rmse rmsse roc rps smape tnr tpr wape wis"
+)
+LETTER_PIXELS = 6.4
+RANGE = re.compile(r"[(\[](\S+), (\S+)\)")
+SHORT_DIGITS = 6
+
+
+def printable(text: str) -> str:
+    """Control characters are not allowed in XML, and direction overrides would reorder the text around them."""
+    kept = (
+        " " if letter.isspace() else letter if letter in JOINERS or unicodedata.category(letter) not in HIDDEN else "�"
+        for letter in text
+    )
+    return "".join(kept)
+
+
+def span(text: str) -> int:
+    """Its width in narrow letters."""
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+class Phrase(str):
+    """A label of several parts, which gets more room."""
+
+
+def label(value: object, most: int = 32) -> str:
+    """A class, key or name. A long one loses its middle, since names often differ only at their ends."""
+    most = 3 * most if isinstance(value, Phrase) else most
+    text = "(missing)" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    text = printable(text if len(text) <= 2 * most else text[:most] + text[-most:]).strip() or "(blank)"
+    if span(text) <= most:
+        return text
+    head, tail = text[: len(text) * 3 // 5], text[len(text) * 3 // 5 :]
+    while span(head + tail) >= most:
+        head, tail = (head[:-1], tail) if 2 * span(head) > 3 * span(tail) else (head, tail[1:])
+    return f"{head}…{tail}"
+
+
+def distinct(texts: Iterable[str]) -> list[str]:
+    """Numbers the repeats, which a scale would otherwise merge."""
+    seen: dict[str, None] = {}
+    for text in texts:
+        unique, repeat = text, 1
+        while unique in seen:
+            repeat += 1
+            unique = f"{text} ({repeat})"
+        seen[unique] = None
+    return list(seen)
+
+
+def figure(value: float) -> str:
+    if not math.isfinite(value):
+        return "undefined"
+    size = abs(value)
+    text = (
+        f"{value:.3f}" if size == 0 or 0.01 <= size < 10 else f"{value:,.0f}" if 1e3 <= size < 1e9 else f"{value:.3g}"
+    )
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def rounded_ranges(keys: Iterable[object]) -> dict[object, str]:
+    """The keys of one column's ranges, with long edges cut to the digits that keep them well apart."""
+    ranges = [match for key in keys if isinstance(key, str) and (match := RANGE.fullmatch(key))]
+    edges = sorted({edge for match in ranges for edge in match.groups() if "inf" not in edge}, key=float)
+    gaps = [math.inf, *(float(high) - float(low) for low, high in pairwise(edges)), math.inf]
+    short = {}
+    for edge, gap in zip(edges, map(min, pairwise(gaps)), strict=False):
+        if len((exact := Decimal(edge)).as_tuple().digits) > SHORT_DIGITS and not float(edge).is_integer():
+            place = min(exact.adjusted() - 2, math.floor(math.log10(gap)) - 1 if gap < math.inf else 0, 0)
+            # Downwards, since the edge is the first value of its range.
+            short[edge] = f"{float(exact.quantize(Decimal(10) ** place, ROUND_FLOOR))!r}".removesuffix(".0")
+    return {each[0]: f"{each[0][0]}{short.get(each[1], each[1])}, {short.get(each[2], each[2])})" for each in ranges}
+
+
+def heading(name: str) -> str:
+    """A metric's name as words."""
+    words = label(name, 60).replace("@", " at ").replace("_", " ").split()
+    text = " ".join(word.upper() if word in ACRONYMS else word for word in words)
+    return text[:1].upper() + text[1:]

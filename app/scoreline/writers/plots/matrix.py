@@ -6,11 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from scoreline.core.limits import PLOT_CLASSES, PLOT_MARKS, PLOT_PANELS
-from scoreline.writers.plots.facts import grouping_facts
-from scoreline.writers.plots.framing import empty_panel
-from scoreline.writers.plots.look import Spec, Theme
-from scoreline.writers.plots.scene import Figure, Plot, Scene, name_of
-from scoreline.writers.plots.words import LETTER_PIXELS, distinct, label, span
+from scoreline.writers.plots.look import LETTER_PIXELS, Spec, Theme, distinct, label, span
+from scoreline.writers.plots.scene import Figure, Plot, Scene, empty_panel, grouping_facts, name_of
 
 SMALLEST_CELL = 13
 """The height of a line of the smallest legible type."""

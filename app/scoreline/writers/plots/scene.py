@@ -1,7 +1,9 @@
-"""What a plot is drawn from, and what every plot declares."""
+"""What every plot is drawn from and declares, and the frame that makes its panels one specification."""
 
+import math
+import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -13,8 +15,7 @@ from scoreline.core.engine.results import Result
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Notice
 from scoreline.core.limits import PLOT_SERIES
-from scoreline.writers.plots.look import Look, Spec
-from scoreline.writers.plots.words import label, rounded_ranges
+from scoreline.writers.plots.look import LETTER_PIXELS, Look, Spec, config, figure, label, printable, rounded_ranges
 
 
 @dataclass(frozen=True)
@@ -114,3 +115,79 @@ class Plot(ABC):
 
     @abstractmethod
     def draw(self, scene: Scene) -> Figure: ...
+
+
+def bounds_of(result: Result) -> tuple[float, float] | None:
+    """An end that the rows cannot bound is infinite."""
+    interval = result.fields().get("interval")
+    if interval is None or math.isnan(interval["low"]) or math.isnan(interval["high"]):
+        return None
+    return interval["low"], interval["high"]
+
+
+def interval_facts(results: Iterable[Result]) -> list[str]:
+    levels = {result.fields()["interval"]["level"] for result in results if bounds_of(result)}
+    return [f"{100 * level:g}% intervals" for level in levels]
+
+
+def chance_facts(scene: Scene) -> list[str]:
+    """The permutation test of a lone model on all its rows."""
+    p_value = scene.wholes[0].results[-1].fields().get("p_value") if len(scene.wholes) == 1 else None
+    return [] if p_value is None else [f"p = {figure(p_value)} against shuffled truth"]
+
+
+def grouping_facts(scene: Scene) -> list[str]:
+    return [f"by {', '.join(map(label, scene.slices[0].key))}"] if scene.slices else []
+
+
+SCHEMA = "https://vega.github.io/schema/vega-lite/v6.json"
+AXIS_PIXELS = 44
+
+
+def frame(figure: Figure, scene: Scene) -> Spec:
+    look = scene.look
+    wrap = min(look.wrap or figure.wrap, len(figure.panels))
+    width = max(wrap * (figure.panels[0]["width"] + AXIS_PIXELS), 300)
+    dropped = f" ({scene.n_dropped:,} dropped)" if scene.n_dropped else ""
+    facts = " · ".join([f"n = {scene.wholes[0].n:,}{dropped}", *figure.facts, *chance_facts(scene)])
+    title = figure.title if look.title is None else look.title
+    body = figure.panels[0] if len(figure.panels) == 1 else {"concat": list(figure.panels), "columns": wrap}
+    # A subtitle cannot be a parameter. With a space at its end, which is not drawn, no line is a word of JavaScript.
+    subtitle = [f"{line} " for text in (facts, *figure.notes) for line in wrapped(text, width * 1.1)]
+    return {
+        "$schema": SCHEMA,
+        "description": printable(f"{title}. {facts}"),
+        **body,
+        "title": {"text": {"expr": "title"}, "subtitle": subtitle},
+        "params": [
+            {"name": "title", "value": wrapped(title, width * 0.78)},
+            {"name": "listed", "value": figure.listed},
+        ],
+        "datasets": dict(figure.datasets),
+        "background": look.theme.paper,
+        "padding": 14,
+        "config": config(look.theme),
+        "usermeta": {"warnings": [{"code": each.code, "message": each.message} for each in scene.warnings]},
+    }
+
+
+def wrapped(text: str, pixels: float) -> list[str]:
+    return textwrap.wrap(printable(text), int(pixels / LETTER_PIXELS), max_lines=6, placeholder="…")
+
+
+def empty_panel(why: str, size: Spec, look: Look) -> Spec:
+    """Says why there is nothing to draw, where the drawing would be."""
+    lines = ["Nothing to draw", *wrapped(why, size["width"] - 24)]
+    return {
+        **size,
+        "view": {"stroke": look.theme.faint, "strokeDash": [4, 4]},
+        "data": {"values": [{"text": line, "place": place - (len(lines) - 1) / 2} for place, line in enumerate(lines)]},
+        "mark": {"type": "text", "fontSize": 12, "dy": {"expr": "18 * datum.place"}, "aria": True},
+        "encoding": {
+            "text": {"field": "text"},
+            "color": {
+                "condition": {"test": f"datum.place == {(1 - len(lines)) / 2}", "value": look.theme.ink},
+                "value": look.theme.soft_ink,
+            },
+        },
+    }

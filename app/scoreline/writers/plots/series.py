@@ -7,8 +7,7 @@ from enum import Enum, auto
 from itertools import count
 
 from scoreline.core.engine.outcome import Table
-from scoreline.writers.plots.look import Spec, Theme
-from scoreline.writers.plots.words import LETTER_PIXELS, distinct, span
+from scoreline.writers.plots.look import LETTER_PIXELS, Spec, Theme, distinct, span
 
 SOLID = (1, 0)
 DASHES = (SOLID, (6, 3))
@@ -47,7 +46,7 @@ class Pen:
     is_muted: bool = False
 
 
-class Key:
+class Pens:
     """Each series' name in the data and its pen."""
 
     def __init__(self, series: Sequence[Series], theme: Theme) -> None:

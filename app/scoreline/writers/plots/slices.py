@@ -10,14 +10,9 @@ from itertools import pairwise
 from scoreline.core.engine.groups import Groups
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import PLOT_MARKS, PLOT_ROWS, PLOT_SERIES
-from scoreline.writers.plots.estimates import ESTIMATES_NOTE, estimate_of, estimates_in_rows, estimates_in_time
-from scoreline.writers.plots.facts import bounds_of, interval_facts
-from scoreline.writers.plots.framing import empty_panel
-from scoreline.writers.plots.look import Spec
-from scoreline.writers.plots.scene import Figure, Plot, Scene, View, name_of
-from scoreline.writers.plots.series import Key, Kind, Series
-from scoreline.writers.plots.whiskers import open_notes, open_whiskers, whiskers
-from scoreline.writers.plots.words import distinct, figure, heading, label
+from scoreline.writers.plots.look import Spec, Theme, distinct, figure, heading, label
+from scoreline.writers.plots.scene import Figure, Plot, Scene, View, bounds_of, empty_panel, interval_facts, name_of
+from scoreline.writers.plots.series import Kind, Pens, Series
 
 DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
 DAY = 86_400_000
@@ -76,7 +71,7 @@ def _rows(scene: Scene, name: str) -> Figure:
     rows = dict(zip(places, distinct(map(name_of, places)), strict=True))
     series = [Series(label(view.model), {}) for view in scene.wholes] if by_model else [Series("", {})]
     overall = _overall(scene)
-    key = Key([*series, *overall], theme)
+    key = Pens([*series, *overall], theme)
     names = dict(zip([view.model for view in scene.wholes], key.names, strict=False)) if by_model else {}
     data = [
         {
@@ -131,7 +126,7 @@ def _timeline(scene: Scene, name: str, clock: str) -> Figure:
         others = {column: value for column, value in view.key.items() if column != clock}
         lines.setdefault(tuple(View(view.model, others, view.n, view.results).names), []).append(view)
     PLOT_SERIES.check(len(lines), "group_by")
-    key = Key([Series(name_of(parts), {}) for parts in lines], scene.look.theme)
+    key = Pens([Series(name_of(parts), {}) for parts in lines], scene.look.theme)
     # Whiskers at one time would hide one another, so each line stands a little to one side.
     gap = 0 if len(lines) <= BANDED else min(3, 16 / len(lines))
     aside = {"xOffset": {"expr": f"{gap} * (datum.line - {(len(lines) - 1) / 2})"}}
@@ -239,3 +234,73 @@ def _wall_clock(value: object) -> float:
         raise ValueError(value)
     moment = datetime.fromisoformat(f"{value}-01" if len(value) == len("2026-01") else value)
     return moment.replace(tzinfo=UTC).timestamp() * 1000
+
+
+EDGES = {"x": (0, "width"), "y": ("height", 0)}
+OPEN_NOTE = "An interval that runs to the edge has no bound on that side."
+
+
+def whiskers(data: Sequence[Spec], mark: Spec, place: Spec, along: str, scale: Spec, prefix: str = "") -> list[Spec]:
+    low, high = f"{prefix}low", f"{prefix}high"
+    ends = {along: {"field": low, **scale}, f"{along}2": {"field": high}}
+    return [{"mark": mark, "encoding": place | ends}, *open_whiskers(data, mark, place, along, scale, prefix)]
+
+
+def open_whiskers(
+    data: Sequence[Spec], mark: Spec, place: Spec, along: str, scale: Spec, prefix: str = ""
+) -> list[Spec]:
+    low, high = f"{prefix}low", f"{prefix}high"
+    least, most = ({"value": edge} for edge in EDGES[along])
+    strokes = {
+        (False, True): ({"field": low, **scale}, most),
+        (True, False): ({"field": high, **scale}, least),
+        (True, True): (least, most),
+    }
+    return [
+        {"data": {"values": rows}, "mark": mark, "encoding": {**place, along: start, f"{along}2": end}}
+        for sides, (start, end) in strokes.items()
+        if (rows := [row for row in data if (math.isinf(row.get(low, 0)), math.isinf(row.get(high, 0))) == sides])
+    ]
+
+
+def open_notes(data: Sequence[Spec]) -> list[str]:
+    return [OPEN_NOTE] if any(math.isinf(row.get(end, 0)) for row in data for end in ("low", "high")) else []
+
+
+ESTIMATES_NOTE = (
+    "Hollow diamonds are estimates, where labels are missing. They cannot see a change in what a score means."
+)
+DOTTED = {"strokeDash": [2, 2], "strokeWidth": 1.25}
+
+
+def estimate_of(view: View) -> Spec:
+    """Empty unless it says more than the measured value."""
+    result = view.result
+    estimate = result.fields().get("estimate") or {}
+    if (value := estimate.get("value")) is None or value == result.value:
+        return {}
+    measured = f"{figure(result.value)}, " if result.value is not None and view.n else ""
+    ends = {f"estimate_{end}": estimate[end] for end in ("low", "high")}
+    return {"estimate": value, **ends, "caption": f"{measured}estimated {figure(value)}"}
+
+
+def estimates_in_rows(data: Sequence[Spec], place: Spec, x: Spec, theme: Theme, colour: Spec) -> list[Spec]:
+    """Just below the measured value, which it could otherwise hide."""
+    return _layers(data, "x", x, place, theme, colour, {"yOffset": 7 * any("low" in row for row in data)})
+
+
+def estimates_in_time(data: Sequence[Spec], x: Spec, y: Spec, theme: Theme, colour: Spec, aside: Spec) -> list[Spec]:
+    return _layers(data, "y", y, {"x": x}, theme, colour, aside)
+
+
+def _layers(
+    data: Sequence[Spec], along: str, scale: Spec, place: Spec, theme: Theme, colour: Spec, aside: Spec
+) -> list[Spec]:
+    if not any("estimate" in row for row in data):
+        return []
+    pen = {**place, "stroke": colour}
+    diamond = {"type": "point", "shape": "diamond", "size": 60, "fill": theme.paper, "opacity": 1, "strokeWidth": 1.5}
+    return [
+        *whiskers(data, {"type": "rule", **DOTTED, **aside}, pen, along, scale, "estimate_"),
+        {"mark": diamond | aside, "encoding": {**pen, along: {"field": "estimate", **scale}}},
+    ]

@@ -8,11 +8,9 @@ from scoreline.core.engine.outline import Listing
 from scoreline.schemas.comparison import CompareReply
 from scoreline.schemas.replies import Group, Key, Notice, Result
 from scoreline.schemas.search import SearchReply
-from scoreline.writers.plots.words import heading
-from scoreline.writers.report.findings import standing_apart
-from scoreline.writers.report.numbers import Digits, count, p_value
-from scoreline.writers.report.parts import Report, Slicing
-from scoreline.writers.report.wording import listed, name, remarkable
+from scoreline.writers.plots.look import heading
+from scoreline.writers.report.summary import Report, Slicing, standing_apart
+from scoreline.writers.report.wording import Digits, count, listed, name, p_value, remarkable
 
 MOST_ROWS, MOST_COLUMNS, MOST_READ = 100, 12, 10_000
 SHADES = 5

@@ -1,5 +1,6 @@
 """Writes a report as one HTML file, which holds no script and loads nothing."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,17 +11,54 @@ from typing import TYPE_CHECKING
 
 from scoreline import __version__
 from scoreline.schemas.replies import Result
-from scoreline.writers.plots.look import Spec
-from scoreline.writers.plots.words import printable
-from scoreline.writers.report.findings import findings
+from scoreline.writers.formats import ENCODER
+from scoreline.writers.plots.look import THEMES, Spec, Theme, printable
+from scoreline.writers.plots.renderer import as_svg, size_of
 from scoreline.writers.report.grids import Grid, comparison_grids, listing_grid, search_grid, slices_grid
-from scoreline.writers.report.numbers import count, counted
-from scoreline.writers.report.parts import Report
-from scoreline.writers.report.pictures import Picture, picture
-from scoreline.writers.report.wording import listed, name, remarkable
+from scoreline.writers.report.summary import Report, findings
+from scoreline.writers.report.wording import count, counted, listed, name, remarkable
 
 if TYPE_CHECKING:
     from jinja2 import Template
+
+WIDEST_HALF = 520
+"""A wider picture takes a row to itself."""
+
+
+def _colours(theme: Theme) -> list[str]:
+    return [theme.paper, theme.ink, theme.soft_ink, theme.faint, theme.grid, *theme.colours]
+
+
+RECOLOURING = "".join(
+    f'[{paint}="{light}"]{{{paint}:{dark}}}'
+    for light, dark in zip(_colours(THEMES["light"]), _colours(THEMES["dark"]), strict=True)
+    for paint in ("fill", "stroke")
+)
+DARK_STYLE = f"<style>@media screen and (prefers-color-scheme:dark){{{RECOLOURING}}}</style>".encode()
+"""One drawing serves both themes, in half the time and space."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    address: str
+    description: str
+    width: int
+    height: int
+
+    @property
+    def is_wide(self) -> bool:
+        return self.width > WIDEST_HALF
+
+
+def picture(spec: Spec) -> Picture:
+    """As an image, nothing in it can run or reach the page."""
+    svg = as_svg(ENCODER.encode(spec))
+    # Shades that the renderer mixed have no dark twin, so a picture with any stays light.
+    if b'fill="rgb(' not in svg:
+        svg = re.sub(rb"</svg>\s*$", lambda end: DARK_STYLE + end[0], svg)
+    address = f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
+    return Picture(address, spec["description"], *map(round, size_of(svg)))
+
 
 FILES = files(__package__)
 STYLE = (FILES / "static" / "report.css").read_text("utf-8")
@@ -28,7 +66,9 @@ POLICY = f"default-src 'none'; img-src data:; style-src 'sha256-{b64encode(sha25
 
 
 @dataclass(frozen=True)
-class Figure:
+class Card:
+    """One metric, as the page shows it."""
+
     key: str
     title: str
     meaning: str
@@ -63,8 +103,8 @@ def as_html(report: Report) -> bytes:
             facts=_facts(report),
             warnings=list(dict.fromkeys(plainly(notice.message) for notice in report.warnings)),
             findings=findings(report),
-            headline=[_figure(report, key) for key in report.headline],
-            others=[_figure(report, key) for key in report.others],
+            headline=[_card(report, key) for key in report.headline],
+            others=[_card(report, key) for key in report.others],
             notes=_notes(report),
             sections=[each for each in _sections(report) if each.grids or each.pictures],
             level=next((f"{100 * each.interval.level:g}" for each in results if each.interval), None),
@@ -103,7 +143,7 @@ def _columns(report: Report) -> list[tuple[str, str]]:
     return [(label, listed(map(name, columns), 12)) for label, columns in named if label]
 
 
-def _figure(report: Report, key: str) -> Figure:
+def _card(report: Report, key: str) -> Card:
     wording, results = report.wording, report.scored.metrics
     result, term, scorer = results[key], wording.term(key), wording.scorers[key]
     # Metrics with no bounds and no direction, such as a mean and a maximum, are in one unit and are read together.
@@ -111,7 +151,7 @@ def _figure(report: Report, key: str) -> Figure:
     digits = wording.digits(
         key, [result], [results[each].value for each in free if key in free and not result.interval]
     )
-    return Figure(
+    return Card(
         key,
         term.title,
         term.meaning + " Lower is better." * (scorer.better == "lower"),

@@ -1,13 +1,70 @@
-"""The summary of a report. It calls a difference real only where a verdict or an interval does."""
+"""What a report holds, and its summary, which calls a difference real only where a verdict or an interval does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from textwrap import fill
+from typing import Any
 
-from scoreline.schemas.replies import Group, Result
+from scoreline.core.caching import cached_property
+from scoreline.core.engine.outline import Listing
+from scoreline.core.errors import Notice
+from scoreline.schemas.comparison import CompareReply
+from scoreline.schemas.replies import EvaluateReply, Group, Result
 from scoreline.schemas.report import Finding
 from scoreline.schemas.search import SearchReply
-from scoreline.writers.report.numbers import Digits, counted
-from scoreline.writers.report.parts import Report, Slicing
-from scoreline.writers.report.wording import listed, name
+from scoreline.writers.plots.look import Spec, rounded_ranges
+from scoreline.writers.report.wording import Digits, Wording, counted, listed, name, remarkable, slice_name
+from scoreline.writers.tables import with_warnings
+from scoreline.writers.text import aligned
+
+
+@dataclass
+class Slicing:
+    groups: Sequence[Group]
+    keys: Sequence[str]
+    """The metrics that they have. The first judges them."""
+
+    buckets: Mapping[str, Any]
+    time_zone: str | None
+    """None unless some are periods."""
+
+    plot: Spec | None = None
+
+    @cached_property
+    def _rounded(self) -> dict[str, dict[object, str]]:
+        return {name: rounded_ranges(group.key[name] for group in self.groups) for name in self.buckets}
+
+    def name_of(self, group: Group) -> str:
+        key = {name: self._rounded.get(name, {}).get(each, each) for name, each in group.key.items()}
+        return slice_name(key, self.buckets)
+
+
+@dataclass
+class Report:
+    title: str
+    wording: Wording
+    scored: EvaluateReply
+    headline: Sequence[str]
+    """Keys of results that are one number, as `others` are."""
+
+    others: Sequence[str]
+    against_guessing: str | None
+    listings: Sequence[Listing]
+    """Each with the keys of its results."""
+
+    columns: Mapping[str, Sequence[str]]
+    """The table's columns that each field read."""
+
+    model: str = ""
+    """The name of the first of several."""
+
+    plots: dict[str, Spec] = field(default_factory=dict)
+    slicing: Slicing | None = None
+    comparison: CompareReply | None = None
+    search: SearchReply | None = None
+    drift: "Report | None" = None
+    warnings: list[Notice] = field(default_factory=list)
+
 
 APART = ("worse", "higher", "lower")
 DOUBTS = ("small_sample", "heavy_tail")
@@ -182,3 +239,28 @@ def _marked(result: Result | None, column: str) -> list[str]:
         return []
     rows = zip(next(iter(table.values())), table[column], strict=True)
     return [f"“{name(row)}”" for row, is_marked in rows if is_marked]
+
+
+WIDTH = 100
+
+
+def as_text(report: Report) -> bytes:
+    keys = [*report.headline, *report.others]
+    results = [report.scored.metrics[key] for key in keys]
+    ends = {end: [getattr(each.interval, end, None) for each in results] for end in ("low", "high")}
+    table: dict[str, list[Any]] = {
+        "metric": keys,
+        "value": [each.value for each in results],
+        **ends,
+        "baseline": [each.baseline for each in results],
+    }
+    paragraphs = [
+        *(fill(each.text, WIDTH) + "\n" for each in findings(report)),
+        *([aligned(table)] if keys else []),
+    ]
+    notices = [
+        (key, Notice(each.code, each.message))
+        for key, result in zip(keys, results, strict=True)
+        for each in remarkable(result.warnings)
+    ]
+    return with_warnings("\n".join(paragraphs), [*(("", each) for each in report.warnings), *notices])
