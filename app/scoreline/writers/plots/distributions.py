@@ -11,7 +11,7 @@ from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.limits import PLOT_MARKS, PLOT_PANELS, PLOT_ROWS
-from scoreline.core.tasks.drift.overlay import OVERLAY
+from scoreline.core.tasks.drift.metrics import OVERLAY
 from scoreline.writers.plots.curves import Axis, Curves, Lines
 from scoreline.writers.plots.look import LETTER_PIXELS, Look, Spec, distinct, figure, heading, label, span
 from scoreline.writers.plots.scene import Figure, Plot, Scene, View, name_of

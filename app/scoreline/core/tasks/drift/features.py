@@ -1,18 +1,88 @@
 """A column on both sides: its kind, its bins, and how the reference spreads over them."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, TypeAlias
+from functools import partial
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Floats
+from scoreline.core.arrays import Floats, Ints, Weights, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
-from scoreline.core.tasks.drift.serial import inflation
-from scoreline.core.tasks.drift.shares import Shares
-from scoreline.core.tasks.drift.sides import Side
+from scoreline.core.engine.summaries.quantiles import between, quantiles
+from scoreline.core.tasks.drift.sides import Shares, Side
+
+FEWEST_BLOCKS = 8
+COMMON_BINS = 20
+
+
+def inflation(codes: NDArray[Any], bins: int, *, are_ordered: bool) -> float:
+    """By batch means: the variance of a share between blocks of rows, over what independent rows would give it.
+
+    It is the greatest over the common bins, or over the ranges up to each edge, which errs on the safe side.
+    """
+    blocks = max(math.isqrt(len(codes)) // 2, FEWEST_BLOCKS)
+    if (length := len(codes) // blocks) < 2:
+        return 1
+    common = np.argsort(-tally(codes, bins, None))[:COMMON_BINS]
+    cut = codes[: blocks * length].reshape(blocks, length)
+    marks = [cut == code for code in common] + [cut <= code for code in range(bins - 2) if are_ordered]
+    shares = np.array([each.mean(axis=1) for each in marks])
+    mean = shares.mean(axis=1)
+    ratios = length * shares.var(axis=1, ddof=1) / (mean * (1 - mean))
+    return float(ratios.max(where=(mean > 0) & (mean < 1), initial=1))
+
+
+@dataclass(frozen=True)
+class Steps:
+    values: Floats
+    """Ascending."""
+
+    reached: Floats
+    """The share of the weight before each value, and after the last, for each replicate."""
+
+    @classmethod
+    def of(cls, values: Floats, weights: Weights) -> Self:
+        """NaN is left out."""
+        present = len(values) - np.count_nonzero(np.isnan(values))
+        if weights is None:
+            return cls(np.sort(values)[:present], np.arange(present + 1) / present)
+        order = values.argsort()[:present]
+        reached = np.cumulative_sum(weights.take(order, axis=-1), axis=-1, include_initial=True)
+        return cls(values[order], reached / reached[..., -1:])
+
+    @property
+    def centre(self) -> float:
+        return float(self.values[len(self.values) // 2])
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The area under the standard error that one row would give the distribution function."""
+        inner = self.reached[..., 1:-1]
+        return np.asarray(np.sqrt(inner * (1 - inner)) @ np.diff(self.values))
+
+    @cached_property
+    def integral(self) -> Floats:
+        """Of the quantile function up to each of `reached`. Without its `centre`, a large offset would cost digits."""
+        return np.cumulative_sum((self.values - self.centre) * np.diff(self.reached), include_initial=True)
+
+
+def gaps_between(current: Steps, reference: Steps) -> tuple[Floats, Floats]:
+    """The widest gap, and the area. Only current values are visited, so a small group is quick beside any reference."""
+    values, before, after = current.values, current.reached[..., :-1], current.reached[..., 1:]
+    below, up_to = (reference.reached[reference.values.searchsorted(values, side)] for side in ("left", "right"))
+    widest = np.maximum(after - up_to, below - before).max(axis=-1)
+    # The area is the same between the quantile functions. A value holds from `before` to `after`, and the
+    # reference's quantiles pass it at `crossing`.
+    crossing = np.clip(below, before, after)
+    ends, middle = (np.interp(at, reference.reached, reference.integral) for at in (current.reached, crossing))
+    areas = (values - reference.centre) * (2 * crossing - before - after) + ends[..., :-1] + ends[..., 1:] - 2 * middle
+    return np.maximum(widest, 0), np.maximum(areas.sum(axis=-1), 0)
+
 
 Purpose: TypeAlias = Literal["distance", "report", "picture"]
 
@@ -77,3 +147,144 @@ class Feature(ABC):
     @cached_property
     def reference_values(self) -> NDArray[Any]:
         return self._encode(self.reference.column)
+
+
+MOST_BINS = {"report": 250, "picture": 12}
+
+
+class Category(Feature):
+    """A value is its place among the labels, and a missing cell is the place after them."""
+
+    kind = "category"
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        sides = (side for side in (self.current, self.reference) if not side.is_blank)
+        labels = sorted({label for side in sides for label in _labels(side.column)})
+        return {label: place for place, label in enumerate(labels)}
+
+    @property
+    def most_bins(self) -> int:
+        return len(self._places) + 1
+
+    def _encode(self, column: Column) -> Ints:
+        last = len(self._places)
+        if column.missing is not None and column.missing.all():
+            return np.full(len(column), last)
+        places = np.array([self._places[label] for label in _labels(column)], np.min_scalar_type(last))
+        codes: Ints = places.take(column.values)
+        if column.missing is not None:
+            codes[column.missing] = last
+        return codes
+
+    def _binned(self, purpose: Purpose) -> Binning:
+        """Rare categories share a bin. Both sides together choose them, or the choice would itself look like drift."""
+        labels = list(self._places)
+        reference = self.reference.shares(self.reference_values, len(labels) + 1)
+        if len(labels) <= (most := MOST_BINS.get(purpose, len(labels))):
+            return Binning(lambda places: places, reference, labels)
+        current = self.current.shares(self.values, len(labels) + 1)
+        # Single precision, so that rounding breaks no tie.
+        seen = (current.size * current.weight + reference.size * reference.weight)[:-1].astype(np.float32)
+        kept = np.flatnonzero(seen > np.partition(seen, -most)[-most])
+        codes = np.full(len(labels) + 1, len(kept), np.uint8)
+        codes[kept], codes[-1] = np.arange(len(kept)), len(kept) + 1
+        reference = self.reference.shares(codes.take(self.reference_values), len(kept) + 2)
+        return Binning(codes.take, reference, [*(labels[place] for place in kept), "(other)"])
+
+
+def _labels(column: Column) -> Sequence[str]:
+    return ("false", "true") if column.texts is None else column.texts
+
+
+DECILES = np.arange(1, 10) / 10
+PICTURE_BINS = 30
+PICTURE_RANGE = np.array([0.005, 0.995])
+BLOCK = 1 << 15
+"""Values that are compared with every edge while they are in the processor's cache."""
+
+
+class Number(Feature):
+    """A missing cell is NaN."""
+
+    kind = "number"
+
+    @property
+    def most_bins(self) -> int:
+        return len(DECILES) + 4
+
+    def _encode(self, column: Column) -> Floats:
+        values = column.values
+        if values.dtype.kind == "M":
+            values = (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        values = values.astype(np.float64, copy=False)
+        return values if column.missing is None else np.where(column.missing, np.nan, values)
+
+    @cached_property
+    def steps(self) -> Steps:
+        """Of the reference."""
+        return Steps.of(self.reference_values, self.reference.weights)
+
+    def _binned(self, purpose: Purpose) -> Binning:
+        values, weights = _present(self.reference_values, self.reference.weights)
+        # Sorted, the reference gives its deciles and its counts with no further pass.
+        values = np.sort(values) if weights is None else values
+        if purpose == "picture":
+            edges = self._even_edges()
+        elif len(values):
+            edges = self._decile_edges(values, weights, with_range=purpose == "report")
+        else:
+            edges = values
+        side, code = self.reference, partial(_cut_at, edges)
+        if weights is not None or side.weighing.unit is not None:
+            return Binning(code, side.shares(code(self.reference_values), len(edges) + 2), edges=edges)
+        counts = np.diff([0, *values.searchsorted(edges), len(values), len(side.column)])
+        return Binning(code, Shares.counted(counts.astype(np.float64)), edges=edges)
+
+    def _decile_edges(self, values: Floats, weights: Weights, *, with_range: bool) -> Floats:
+        """A value that holds several deciles is a bin of its own, or a flag that is mostly 1 would be one bin.
+
+        Beyond the range, a value such as -999 is a new category, and must not hide in a decile.
+        """
+        marks = np.concatenate([[0], DECILES, [1]])
+        if weights is None:
+            low, share = np.divmod((len(values) - 1) * marks, 1)
+            places = low.astype(np.intp)
+            found = between(values[places], values.take(places + 1, mode="clip"), share)
+        else:
+            found = quantiles(
+                values,
+                weights,
+                marks,
+                "averaged_inverted_cdf" if self.reference.weighing.weight is not None else "linear",
+            )
+        least, deciles, greatest = np.split(found, [1, -1])
+        edges = [deciles, np.nextafter(deciles[1:][deciles[1:] == deciles[:-1]], np.inf)]
+        return np.unique(np.concatenate([*edges, least, np.nextafter(greatest, np.inf)] if with_range else edges))
+
+    def _even_edges(self) -> Floats:
+        """Across the bulk of both sides. Whole numbers get bins of a whole width, which would otherwise be jagged."""
+        sides = _present(self.values, self.current.weights), _present(self.reference_values, self.reference.weights)
+        ends = [quantiles(*side, PICTURE_RANGE, "averaged_inverted_cdf") for side in sides if len(side[0])]
+        low, high = np.min(ends, initial=np.inf), np.max(ends, initial=-np.inf)
+        if not low < high:
+            return np.array([low - 0.5, low + 0.5] if ends else [0.0])
+        if all((values % 1 == 0).all() for values, _ in sides):
+            width = (high - low) // PICTURE_BINS + 1
+            return np.unique(np.floor(low) - 0.5 + width * np.arange((high - low) // width + 2))
+        return np.unique(np.linspace(low, np.nextafter(high, np.inf), PICTURE_BINS + 1))
+
+
+def _present(values: Floats, weights: Weights) -> tuple[Floats, Weights]:
+    present = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
+    return (values, weights) if present.all() else (values[present], None if weights is None else weights[present])
+
+
+def _cut_at(edges: Floats, values: Floats) -> NDArray[np.uint8]:
+    """A dozen comparisons take a fifth of the time of a binary search, whose branches cannot be predicted."""
+    codes = np.empty(len(values), np.uint8)
+    for start in range(0, len(values), BLOCK):
+        block, own = values[start : start + BLOCK], codes[start : start + BLOCK]
+        np.add.reduce((block >= edges[:, None]).view(np.uint8), axis=0, out=own)
+        own[np.isnan(block)] = len(edges) + 1
+    return codes

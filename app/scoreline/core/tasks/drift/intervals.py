@@ -15,7 +15,7 @@ from scoreline.core.engine.summaries.base import Sample, Unbatched
 from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, critical
 from scoreline.core.inference.intervals.method import Estimate, Method, Settings
-from scoreline.core.tasks.drift.summaries import EMPTY_SHARE, Binned, Gaps
+from scoreline.core.tasks.drift.rows import EMPTY_SHARE, Binned, Gaps
 
 Errors: TypeAlias = Callable[[Sample[Any], float], tuple[Floats, Floats]]
 """Given a level: the distance that chance alone stays within, and a standard error. The columns are the last axis."""

@@ -8,15 +8,15 @@ from annotated_types import Interval
 
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
-from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.outcome import Outcome, Table, stack
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.drift import intervals
-from scoreline.core.tasks.drift.fields import DriftFields
-from scoreline.core.tasks.drift.numbers import Number
-from scoreline.core.tasks.drift.rows import Reference
+from scoreline.core.tasks.drift.features import Number
+from scoreline.core.tasks.drift.rows import EMPTY_SHARE, Binned, Gaps, Reference
+from scoreline.core.tasks.drift.sides import DriftFields
 from scoreline.core.tasks.drift.significance import Difference
-from scoreline.core.tasks.drift.summaries import EMPTY_SHARE, Binned, Gaps
 
 family = Family(
     "drift",
@@ -127,3 +127,24 @@ def drift_report(
         "drifted": (p_adjusted <= alpha) & (distance * np.sqrt(beyond_chance) >= min_distance),
     }
     return Outcome(table={name: np.broadcast_to(column, distance.shape) for name, column in table.items()})
+
+
+PICTURE = Family("drift", columns=("x",))
+
+
+@PICTURE.metric()
+def overlay(sample: Sample[Reference]) -> Outcome:
+    """The share of each side in each bin. The last bin of a column holds its missing cells."""
+    tables: list[Table] = [
+        {
+            "label": np.array([None] * bins.size if bins.labels is None else [*bins.labels, None], object),
+            "low": np.array([None] * bins.size if bins.edges is None else [None, *bins.edges, None], object),
+            "current": own.weight,
+            "reference": bins.reference.weight,
+        }
+        for own, bins in sample.summary(Binned, purpose="picture").columns
+    ]
+    return Outcome(table=stack("column", [feature.name for feature in sample.context.features], tables))
+
+
+OVERLAY = Scorer("overlay", PICTURE.metrics["overlay"], {})

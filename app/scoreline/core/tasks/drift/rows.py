@@ -1,4 +1,4 @@
-"""The current rows of a drift request, and the reference as their context."""
+"""The current rows of a drift request, with the reference as their context, and their summaries."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -7,20 +7,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import AnyWeights, Index, Label, factorise, groups_in
+from scoreline.core.arrays import AnyWeights, Floats, Index, Label, Weights, factorise, groups_in
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.rows import Context, Inputs, Rows
-from scoreline.core.engine.summaries.base import Unbatched
+from scoreline.core.engine.summaries.base import Summary, Unbatched
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.names import IDENTIFIER, words
 from scoreline.core.segments import Segments
-from scoreline.core.tasks.drift.categories import Category
-from scoreline.core.tasks.drift.features import Binning, Feature
-from scoreline.core.tasks.drift.numbers import Number
-from scoreline.core.tasks.drift.sides import Side, Weighing, apart, sides_of
-from scoreline.core.tasks.drift.strata import Strata
+from scoreline.core.tasks.drift.features import Binning, Category, Feature, Number, Purpose, Steps, gaps_between
+from scoreline.core.tasks.drift.sides import Shares, Side, Strata, Weighing, apart, sides_of
 
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
 HELD = {"M": "times", "b": "booleans"}
@@ -150,3 +147,45 @@ def _feature(name: str, current: Side, reference: Side) -> Feature:
         detail = f"{quote(name)} holds {held[0]} in the current rows but {held[1]} in the reference."
         raise Invalid("mixed_types", f"{detail} Give both the same type, or leave the column out of x.", "x")
     return (Number if "numbers" in held or "times" in held else Category)(name, current, reference)
+
+
+EMPTY_SHARE = 1e-4
+"""What the share of an empty bin counts as in PSI."""
+
+
+@dataclass(frozen=True)
+class Binned(Summary):
+    columns: list[tuple[Shares, Binning]]
+
+    by_group = True
+
+    @classmethod
+    def summarise(cls, rows: DriftRows, weights: AnyWeights, purpose: Purpose = "distance") -> Self:
+        columns = []
+        rows.require_one_reference(weights)
+        for place, feature in enumerate(rows.context.features):
+            bins = feature.bins(purpose)
+            shares = Shares.of(rows.codes(place, bins), bins.size, weights, rows.weighing.lumps)
+            columns.append((shares.inflated(bins.inflation), bins))
+        return cls(columns)
+
+
+@dataclass(frozen=True)
+class Gaps(Summary):
+    """Between the two distribution functions of each column (the last axis), over the cells that are not missing."""
+
+    widest: Floats
+    area: Floats
+    spread: Floats
+    """That of the wider side."""
+
+    @classmethod
+    def summarise(cls, rows: DriftRows, weights: Weights) -> Self:
+        rows.require_one_reference(weights)
+        gaps = np.full((3, *(() if weights is None else weights.shape[:-1]), len(rows.context.features)), np.nan)
+        for place, feature in enumerate(rows.context.features):
+            if isinstance(feature, Number):
+                own = Steps.of(rows.values(place), weights)
+                if len(own.values) and len(feature.steps.values):
+                    gaps[..., place] = *gaps_between(own, feature.steps), np.maximum(own.spread, feature.steps.spread)
+        return cls(*gaps)

@@ -1,16 +1,18 @@
-"""Tells the current rows of a request from those that they are compared with."""
+"""The fields of drift, and its two sides: the current rows, and those that they are compared with."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Floats, Index, Ints, Weights, factorise
+from scoreline.core.arrays import AnyWeights, Floats, Index, Ints, Weights, factorise, grouping_order, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.alignment import check_length, rows_to_keep
+from scoreline.core.engine.fields import Fields, KeyColumns
+from scoreline.core.engine.groups import Buckets, Groups
 from scoreline.core.engine.lumps import lumps_of
 from scoreline.core.engine.rows import Inputs, required
 from scoreline.core.engine.rules import (
@@ -23,8 +25,75 @@ from scoreline.core.engine.rules import (
     numbers,
     repeats,
 )
+from scoreline.core.engine.table_fields import TABLE, AddedRows, FurtherTable, OtherColumns
 from scoreline.core.errors import Invalid, quote, quote_some
-from scoreline.core.tasks.drift.shares import Shares
+from scoreline.core.segments import spans_of
+
+
+class DriftFields(Fields):
+    example: ClassVar[dict[str, Any]] = {"x": [2.5, 3, 4.5, 5, 6, 8], "reference": [1, 2, 2.5, 3, 4, 4.5, 5, 6]}
+    spellings: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("current", "current_data", "actual", "columns", "features"), "x"),
+        **dict.fromkeys(("reference_data", "expected", "y"), "reference"),
+    }
+
+    x: Annotated[
+        OtherColumns,
+        "The current values: an array, or names of columns. By default, all columns that the two sides share.",
+    ] = None
+    reference: Annotated[
+        dict[str, Any] | None,
+        FurtherTable("x", "sample_weight", "count", "unit", "time", "reference_by"),
+        TABLE,
+        "What to compare with: an array, or a table with the columns of `x`, as records or a part.",
+    ] = None
+    reference_where: Annotated[
+        AddedRows, "Takes the reference from the table itself, as `where` selects rows. Those are then not current."
+    ] = None
+    reference_by: Annotated[
+        KeyColumns,
+        "Columns of `group_by`, such as a country, by which each group is compared with its own reference rows.",
+    ] = None
+
+
+@dataclass(frozen=True)
+class Shares:
+    """The bins are the last axis, and the last of them holds the missing cells."""
+
+    weight: Floats
+    """The share of the weight in each bin."""
+
+    squares: Floats
+    """The share of the squared weights in each bin, which tells a bin of a few heavy rows from one of many."""
+
+    size: Floats
+    """How many independent rows of equal weight would say as much: Kish's effective size."""
+
+    @classmethod
+    def of(cls, codes: NDArray[Any], bins: int, weights: AnyWeights, lumps: Floats | None) -> Self:
+        """`lumps` is the weight that chance moves together with each row: its own, or its unit's. None is 1."""
+        counts = tally(codes, bins, weights)
+        if lumps is None:
+            return cls.counted(counts)
+        total, heaviest = counts.sum(axis=-1, keepdims=True), lumps.max()
+        squares = tally(codes, bins, lumps / heaviest if weights is None else weights * (lumps / heaviest))
+        spread = squares.sum(axis=-1, keepdims=True)
+        return cls(counts / total, squares / spread, total / spread * (total / heaviest))
+
+    @classmethod
+    def counted(cls, counts: Floats) -> Self:
+        total = counts.sum(axis=-1, keepdims=True)
+        shares = counts / total
+        return cls(shares, shares, total)
+
+    def inflated(self, factor: float) -> Self:
+        """For rows whose shares vary that many times more than those of independent ones."""
+        return self if factor == 1 else replace(self, size=self.size / factor)
+
+    def over(self, sets: Floats) -> Self:
+        """The shares of sets of bins, each a column of 0 and 1."""
+        return type(self)(np.minimum(self.weight @ sets, 1), np.minimum(self.squares @ sets, 1), self.size)
+
 
 COLUMNS = "columns"
 """The input that holds the columns of `x`. `x` then holds places in them, since a missing cell drops no row."""
@@ -162,3 +231,60 @@ def _row_columns(inputs: Inputs) -> dict[str, Column]:
 
 def taken(inputs: Inputs, rows: Ints) -> dict[str, Any]:
     return {**inputs, **{name: column.take(rows) for name, column in _row_columns(inputs).items()}}
+
+
+Built = TypeVar("Built")
+
+
+@dataclass(frozen=True, eq=False)
+class Strata:
+    inputs: Inputs
+    codes: Ints
+    """The stratum of each current row."""
+
+    ranks: Ints
+    """The place of each current row within its stratum."""
+
+    members: list[tuple[Ints, Ints | None]]
+    """The rows of each stratum on both sides. The reference may have none."""
+
+    _built: dict[int, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> Self:
+        for name in inputs["reference_by"]:
+            if (column := inputs.get("group_by", {}).get(name)) is None or isinstance(column, Buckets):
+                detail = f"reference_by names {quote(name)}, so group_by must hold it too, and buckets must not cut it."
+                raise Invalid("invalid_option", detail, "reference_by")
+        (codes, current), (_, reference) = _members(inputs), _members(inputs["reference"])
+        ranks = np.empty(len(codes), np.intp)
+        for rows in current.values():
+            ranks[rows] = np.arange(len(rows))
+        return cls(inputs, codes, ranks, [(rows, reference.get(key)) for key, rows in current.items()])
+
+    def holding(self, rows: Ints) -> int | None:
+        """The stratum of these rows, if they all have one."""
+        codes = self.codes[rows]
+        return int(codes[0]) if len(codes) and (codes == codes[0]).all() else None
+
+    def memo(self, stratum: int, build: Callable[[Inputs, Inputs], Built]) -> Built | None:
+        """What `build` makes of a stratum's two sides; None if one has no weight."""
+        if stratum not in self._built:
+            current, reference = self.members[stratum]
+            try:
+                self._built[stratum] = (
+                    None
+                    if reference is None
+                    else build(taken(self.inputs, current), taken(self.inputs["reference"], reference))
+                )
+            except Invalid:
+                self._built[stratum] = None
+        built: Built | None = self._built[stratum]
+        return built
+
+
+def _members(inputs: Inputs) -> tuple[Ints, dict[tuple[Any, ...], Ints]]:
+    groups = Groups.crossing({name: each.take(inputs["x"].values) for name, each in inputs["reference_by"].items()})
+    order = grouping_order(groups.codes, len(groups))
+    spans = zip(groups.keys, spans_of(groups.lengths), strict=True)
+    return groups.codes, {tuple(key.values()): order[span] for key, span in spans}

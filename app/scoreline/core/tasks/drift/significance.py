@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from scoreline.core.arrays import Floats
-from scoreline.core.tasks.drift.shares import Shares
+from scoreline.core.tasks.drift.sides import Shares
 
 
 @dataclass(frozen=True)

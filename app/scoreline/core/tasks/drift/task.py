@@ -2,9 +2,9 @@
 
 from scoreline.core.engine.task import Task
 from scoreline.core.tasks.drift import metrics
-from scoreline.core.tasks.drift.fields import DriftFields
 from scoreline.core.tasks.drift.outline import OUTLINE
 from scoreline.core.tasks.drift.rows import DriftRows
+from scoreline.core.tasks.drift.sides import DriftFields
 
 TASK = Task(
     "drift",

@@ -1,14 +1,21 @@
-"""True and predicted amounts, for one output or several."""
+"""The fields of regression, its rows of true and predicted amounts, and how several outputs combine."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
+from annotated_types import Ge
 
-from scoreline.core.arrays import Floats, Index
+from scoreline.core.arrays import Floats, Index, mean_of_weighed
+from scoreline.core.engine.declaration import Formula
+from scoreline.core.engine.fields import Fields, Keys, Numbers, NumbersOrMatrix
 from scoreline.core.engine.number_rows import NumberRows
+from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import Context, Inputs, Sides, required
+from scoreline.core.engine.summaries.base import Sample, Term
+from scoreline.core.engine.summaries.moments import Moments
+from scoreline.core.engine.table_fields import TABLE, FurtherTable
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import OUTPUTS
 from scoreline.core.tasks.regression.history import History, Series
@@ -158,3 +165,98 @@ def absolute_error(rows: RegressionRows) -> Floats:
 
 def absolute_truth(rows: RegressionRows) -> Floats:
     return rows.memo(absolute_truth, lambda: np.abs(rows.truth, order="F"))
+
+
+class RegressionFields(Fields):
+    example: ClassVar[dict[str, Any]] = {
+        "y_true": [3, 0.5, 2, 7, 4.5, 6],
+        "y_pred": [2.5, 1, 2, 8, 4, 6.5],
+        "y_lower": [1.5, 0.6, 1, 6, 3, 5],
+        "y_upper": [3.5, 2, 3, 10, 5, 8],
+    }
+    shapes: ClassVar[tuple[str, ...]] = ("flat", "matrix")
+    predictions: ClassVar[tuple[str, ...]] = ("y_pred", "y_lower", "y_upper")
+    shared_options: ClassVar[tuple[str, ...]] = SHARED_OPTIONS
+    linking: ClassVar[str | None] = "series_id"
+    named_only: ClassVar[frozenset[str]] = frozenset({"y_train"})
+    spellings: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("y", "actual", "target"), "y_true"),
+        **dict.fromkeys(("y_score", "y_hat", "predicted", "prediction"), "y_pred"),
+        **dict.fromkeys(("lower", "yhat_lower"), "y_lower"),
+        **dict.fromkeys(("upper", "yhat_upper"), "y_upper"),
+        **dict.fromkeys(("seasonality", "sp", "m"), "season"),
+        "unique_id": "series_id",
+        "train_df": "history",
+    }
+    advice: ClassVar[dict[str, str]] = {"squared": "The root has its own metric, such as root_mean_squared_error."}
+
+    y_true: Annotated[NumbersOrMatrix, "The true value of each row, or a matrix with a column for each output."] = None
+    y_pred: Annotated[
+        NumbersOrMatrix,
+        "The predicted values, shaped like `y_true`; or a matrix of quantiles, or of an ensemble's members.",
+    ] = None
+    y_lower: Annotated[Numbers, "The lower end of each row's prediction interval."] = None
+    y_upper: Annotated[Numbers, "The upper end of each row's prediction interval."] = None
+    y_train: Annotated[Numbers, "The values of the series before the forecast, oldest first."] = None
+    series_id: Annotated[
+        Keys,
+        "The series that each row belongs to, when many are forecast. It also serves as `unit`, unless that is sent.",
+    ] = None
+    history: Annotated[
+        dict[str, Any] | None,
+        FurtherTable("y_true", "series_id", "time", own=("y_train",)),
+        TABLE,
+        "A table of the past of many series, with the columns that `y_true`, `series_id` and `time` name.",
+    ] = None
+    season: Annotated[int | None, Ge(1), "How many steps make a season, such as 7 for daily data. By default 1."] = None
+
+
+COLUMNS = ("y_true", "y_pred")
+
+Multioutput: TypeAlias = Annotated[
+    Literal["uniform_average", "raw_values"] | list[float],
+    "How outputs combine: `uniform_average` takes their plain mean, a list gives each a weight, "
+    "and `raw_values` lists them in `values`.",
+]
+MultioutputOrVariance: TypeAlias = Annotated[
+    Literal["uniform_average", "raw_values", "variance_weighted"] | list[float],
+    "How outputs combine: `uniform_average` takes their plain mean, a list gives each a weight, "
+    "`variance_weighted` weighs each by the variance of its target, and `raw_values` lists them in `values`.",
+]
+
+
+def over_outputs(formula: Formula, sample: Sample[Outputs], *, multioutput: Multioutput = "uniform_average") -> Outcome:
+    values = _each_output(formula, sample)
+    if multioutput == "raw_values":
+        return Outcome(values=values)
+    if isinstance(multioutput, list):
+        return Outcome(mean_of_weighed(values, _checked(multioutput, sample.context.outputs)))
+    return Outcome(
+        values[..., 0] if sample.context.outputs == 1 else mean_of_weighed(values, np.ones(sample.context.outputs))
+    )
+
+
+def over_outputs_or_variance(
+    formula: Formula, sample: Sample[Outputs], *, multioutput: MultioutputOrVariance = "uniform_average"
+) -> Outcome:
+    if multioutput != "variance_weighted":
+        return over_outputs(formula, sample, multioutput=multioutput)
+    if sample.context.outputs == 1:
+        return over_outputs(formula, sample)
+    deviations = sample.summary(Moments, term=Term(truth)).deviation(0)
+    widest = deviations.max(axis=-1, keepdims=True)
+    return Outcome(mean_of_weighed(_each_output(formula, sample), np.where(widest > 0, (deviations / widest) ** 2, 1)))
+
+
+def _each_output(formula: Formula, sample: Sample[Outputs]) -> Floats:
+    values = np.asarray(formula.over(sample))
+    return values[..., None] if sample.context.outputs == 1 else values
+
+
+def _checked(weights: list[float], outputs: int) -> Floats:
+    if len(weights) != outputs:
+        detail = f"multioutput has {len(weights)} weights but y_true has {outputs} values in a row."
+        raise Invalid("length_mismatch", detail, "multioutput")
+    if min(weights) < 0 or max(weights) == 0:
+        raise Invalid("invalid_weights", "The weights in multioutput cannot be negative, or all 0.", "multioutput")
+    return np.array(weights, dtype=np.float64) / max(weights)

@@ -1,12 +1,64 @@
-"""The declaration of the task: its fields, its rows, its families of metrics and its default set."""
+"""The declaration of survival: its baseline, its outline and its default metrics."""
 
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.outline import AMOUNTS, LINKS, NUMBERS, WEIGHT, Contents, Outline, Question, Shown, Term
+from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.engine.task import Task
-from scoreline.core.tasks.survival.dummy import KaplanMeier
-from scoreline.core.tasks.survival.fields import SurvivalFields
-from scoreline.core.tasks.survival.metrics import brier, discrimination
-from scoreline.core.tasks.survival.outline import OUTLINE
+from scoreline.core.inference.baselines import Dummy
+from scoreline.core.tasks.survival.censoring import Censoring, checked_times
+from scoreline.core.tasks.survival.metrics import BRIER, DISCRIMINATION
 from scoreline.core.tasks.survival.recognition import recognise
-from scoreline.core.tasks.survival.rows import Predicted, SurvivalRows
+from scoreline.core.tasks.survival.rows import Predicted, SurvivalFields, SurvivalRows
+
+
+class KaplanMeier(Dummy):
+    strategies = ("kaplan_meier",)
+    by_group = False
+
+    def score(self, scorer: Scorer) -> Outcome:
+        rows, weights = cast(SurvivalRows, self.observations.rows), self.observations.weights
+        chances = None
+        if "y_pred" in scorer.metric.columns:
+            times, censoring = checked_times(scorer.options["times"]), Censoring(rows, weights, None)
+            chances = np.broadcast_to(
+                censoring.surviving(censoring.steps_at(times)).clip(0, 1), (len(rows), len(times))
+            )
+        return scorer.compute(RowSample(replace(rows, y_score=np.zeros(len(rows)), y_pred=chances), weights))
+
+
+QUESTIONS = {
+    "duration": Question("Time observed", AMOUNTS, is_required=True),
+    "event": Question("Event seen", (*NUMBERS, "boolean"), "1 for the event, 0 for a censored row.", is_required=True),
+    "y_score": Question("Risk", AMOUNTS, "Higher means an earlier event.", is_required=True),
+    "unit": LINKS["unit"],
+    **WEIGHT,
+}
+
+TERMS = {
+    "concordance_index": Term(
+        "Concordance",
+        "How often the row with the earlier event has the higher risk.",
+        "It tells which of two rows has the event first in {percent} of the pairs",
+    ),
+    "uno_concordance": Term("Uno's concordance", "Concordance up to a horizon, corrected for censoring."),
+    "time_dependent_auc": Term("AUC over time", "How well the risk tells who has had the event by each time."),
+    "integrated_brier": Term("Integrated Brier score", "The mean squared error of the probabilities, over time."),
+    "survival_brier": Term("Brier score", "The mean squared error of the probabilities."),
+}
+
+
+def _contents(rows: SurvivalRows) -> Contents:
+    has_curve = rows.context.has_risks and len(rows.context.shared.get("times", ())) > 1
+    return Contents(against_guessing=["concordance_index"], plots=[Shown("time_dependent_auc")] * has_curve)
+
+
+OUTLINE = Outline(QUESTIONS, TERMS, _contents)
 
 
 def default_names(context: Predicted) -> list[str]:
@@ -24,7 +76,7 @@ TASK = Task(
     "survival",
     SurvivalFields,
     SurvivalRows,
-    [each.family for each in (discrimination, brier)],
+    [DISCRIMINATION, BRIER],
     default_names,
     recognise=recognise,
     dummy=KaplanMeier,

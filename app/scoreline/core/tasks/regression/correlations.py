@@ -1,17 +1,58 @@
-"""How far the order of the predictions agrees with the truth."""
+"""How closely the predictions follow the truth, in value or in order."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from scoreline.core.arrays import Floats, Weights
+from scoreline.core.engine.declaration import Family
+from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.summaries.arithmetic import quotient, scale_of
 from scoreline.core.engine.summaries.base import Summary
+from scoreline.core.engine.summaries.comoments import Comoments
+from scoreline.core.engine.summaries.distribution import RankMoments
 from scoreline.core.engine.summaries.statistic import Statistic, rescaled
+from scoreline.core.engine.thinning import MAX_POINTS, MaxPoints, thin
+from scoreline.core.inference.intervals.methods import CORRELATION
 from scoreline.core.pairs import Levels, Pairs, balance
-from scoreline.core.tasks.regression.rows import RegressionRows
+from scoreline.core.tasks.regression.rows import COLUMNS, RegressionRows, over_outputs, pairs
+
+CORRELATIONS = Family(
+    "regression",
+    columns=COLUMNS,
+    better="higher",
+    bounds=(-1, 1),
+    undefined="the target or the prediction is constant",
+    apply=over_outputs,
+    interval=CORRELATION,
+)
+
+
+@CORRELATIONS.metric()
+def pearson_correlation(both: Annotated[Comoments, pairs]) -> Floats:
+    """The covariance of y_true and y_pred / the product of their standard deviations."""
+    return _bounded(both.covariance, np.sqrt(both.left.second * both.right.second))
+
+
+@CORRELATIONS.metric(blind_to="order")
+def spearman_correlation(ranks: Annotated[RankMoments, pairs]) -> Floats:
+    """The Pearson correlation of the ranks of y_true and y_pred. Tied values share their mean rank."""
+    return _bounded(ranks.covariance, np.sqrt(ranks.left * ranks.right))
+
+
+@CORRELATIONS.metric(undefined="the target and the prediction are the same constant")
+def concordance_correlation(both: Annotated[Comoments, pairs]) -> Floats:
+    """Lin's coefficient: 2 covariance / (the sum of the variances + the squared gap between the means), with ddof 0."""
+    scale = np.maximum(both.left.scale, both.right.scale)
+    left, right = both.left.measured(scale), both.right.measured(scale)
+    covariance = both.covariance * (both.left.scale / scale) * (both.right.scale / scale)
+    return _bounded(2 * covariance, left.second + right.second + left.gap(right) ** 2)
+
+
+def _bounded(covariance: Floats, spread: Floats) -> Floats:
+    return np.clip(quotient(covariance, spread), -1, 1)
 
 
 class OfEachOutput(Statistic):
@@ -94,3 +135,48 @@ class Accumulation(Summary):
         weight, amount = levels.totals(scaled), levels.totals(scaled * (rows.truth / scale_of(rows.truth)))
         kept = slice(None) if weight.all() else weight > 0
         return cls(rows.prediction[levels.examples[kept]], weight[kept].cumsum(), amount[kept].cumsum())
+
+
+ORDERS = Family(
+    "regression",
+    columns=COLUMNS,
+    better="higher",
+    bounds=(-1, 1),
+    apply=over_outputs,
+    interval=CORRELATION,
+    blind_to="order",
+)
+
+
+@ORDERS.metric(aliases={"kendalltau": {}}, undefined="the target or the prediction is constant")
+def kendall_tau(pairs: KendallTau) -> Floats:
+    """Tau-b: concordant less discordant pairs / the geometric mean of the pairs that each column does not tie."""
+    return pairs.value
+
+
+@ORDERS.metric(undefined="the target is constant")
+def normalized_gini(gini: NormalizedGini) -> Floats:
+    """The area between the Lorenz curve and the diagonal / the same for rows in the order of y_true.
+
+    Tied predictions count as the mean over their orders. With exposure as `sample_weight`, y_true is a rate.
+    """
+    return gini.value
+
+
+@ORDERS.metric(
+    shapes=("flat",),
+    better=None,
+    bounds=(None, None),
+    apply=None,
+    interval=None,
+    batched=False,
+    undefined="every target is 0",
+)
+def lorenz_curve(reached: Accumulation, *, max_points: MaxPoints = MAX_POINTS) -> Outcome:
+    """The `fraction` of the weight with y_pred up to each `threshold`, and its `share` of the total of y_true."""
+    curve: Table = {
+        "threshold": np.append(-np.inf, reached.predictions),
+        "fraction": np.append(0, reached.weight / reached.weight[-1]),
+        "share": np.append(0, reached.amount / reached.amount[-1]),
+    }
+    return Outcome(curve=thin(curve, ("fraction", "share"), max_points))

@@ -1,24 +1,107 @@
-"""Scores of predicted distributions and of prediction intervals."""
+"""Scores of forecasts: errors scaled by a series' past, predicted distributions and prediction intervals."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, TypeAlias
+from typing import Annotated, ClassVar, Self, TypeAlias
 
 import numpy as np
-from annotated_types import Interval
+from annotated_types import Ge, Interval
 
-from scoreline.core.arrays import Floats
+from scoreline.core.arrays import Floats, Ints, Weights, factorise, tally
 from scoreline.core.engine.declaration import Family
+from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import required
 from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise
 from scoreline.core.engine.summaries.magnitudes import Magnitude
 from scoreline.core.engine.summaries.means import Mean
-from scoreline.core.errors import Invalid, quote
-from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS, SKEWED_T
-from scoreline.core.tasks.regression.metrics.outputs import COLUMNS
-from scoreline.core.tasks.regression.rows import BOUNDS, RegressionRows
+from scoreline.core.engine.summaries.statistic import Statistic
+from scoreline.core.errors import Invalid, Notice, quote, quote_some
+from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SHARE_OF_ROWS, SKEWED_T
+from scoreline.core.tasks.regression.rows import BOUNDS, COLUMNS, Outputs, RegressionRows, absolute_error
 
-family = Family(
+Season: TypeAlias = Annotated[
+    int | None, Ge(1), "The lag of the naive forecast, such as 7 for daily data. By default 1."
+]
+
+
+@dataclass(frozen=True)
+class ScaledErrors(Statistic):
+    """The mean over series of each one's mean error, in units of its naive forecast's error in the past."""
+
+    left_out: Ints
+    """The series whose past gives no scale."""
+
+    power: ClassVar[int] = 1
+
+    @classmethod
+    def summarise(cls, rows: RegressionRows, weights: Weights, *, season: Season = None) -> Self:
+        rows.context.require_one_output("A scaled error")
+        history, series, power = rows.context.history, rows.series, cls.power
+        if history is None or series is None:
+            detail = "A scaled error needs the past: y_train for one series, or a table history for many."
+            raise Invalid("missing_column", detail, "y_train")
+        present, codes = rows.memo(ScaledErrors, lambda: factorise(series.codes))
+        scales = history.scales(season or 1, power)[present]
+        is_scaled = np.isfinite(scales)
+        counts, sizes = is_scaled[codes], replace(series, codes=codes).sizes(weights)
+        terms = np.where(counts, (absolute_error(rows) / scales[codes]) ** power, 0)
+        per_weight = np.where(counts & (sizes > 0), 1 / sizes, 0)
+        shares = per_weight if weights is None else per_weight * weights
+        presence = tally(codes, len(present), shares)
+        means = np.where(presence > 0, tally(codes, len(present), shares * terms) / presence, 0)
+        errors, total = means ** (1 / power), presence.sum(axis=-1)
+        value = np.vecdot(errors, presence) / total
+
+        def influence(slope: Floats) -> Floats:
+            slopes = np.where(means > 0, errors / means / power, 0)[codes]
+            return np.asarray((errors[codes] - value + slopes * (terms - means[codes])) * per_weight * (slope / total))
+
+        return cls(value, influence, present[~is_scaled])
+
+
+class ScaledSquares(ScaledErrors):
+    power = 2
+
+
+SCALED = Family(
+    "regression",
+    shapes=("flat",),
+    columns=("y_true", "y_pred", "series_id", "time"),
+    better="lower",
+    bounds=(0, None),
+    undefined="the past is no longer than a season, or never changes from one season to the next",
+    example={"y_train": [2, 4, 3, 6, 5, 4]},
+)
+
+
+@SCALED.metric(aliases={"mean_absolute_scaled_error": {}}, interval=SKEWED_T)
+def mase(errors: ScaledErrors, context: Outputs) -> Outcome:
+    """The mean absolute error / the mean of |y(t) - y(t - `season`)| in the past. Many series count equally."""
+    return _over_series(errors, context)
+
+
+@SCALED.metric(aliases={"root_mean_squared_scaled_error": {}}, interval=ROOT_OF_MEAN)
+def rmsse(errors: ScaledSquares, context: Outputs) -> Outcome:
+    """The root of the mean squared error / the mean of (y(t) - y(t - `season`))² in the past.
+
+    The root is taken in each series, and many series count equally.
+    """
+    return _over_series(errors, context)
+
+
+def _over_series(errors: ScaledErrors, context: Outputs) -> Outcome:
+    ids = context.history and context.history.ids
+    if not ids or not errors.left_out.size:
+        return Outcome(errors.value)
+    message = (
+        f"The mean leaves out {len(errors.left_out):,} series whose past gives no scale, since it is no longer than "
+        f"a season or never changes: {quote_some(ids[code] for code in errors.left_out)}."
+    )
+    return Outcome(errors.value, warnings=(Notice("unscaled_series", message),))
+
+
+PROBABILISTIC = Family(
     "regression", shapes=("flat",), columns=("y_true", *BOUNDS), better="lower", bounds=(0, None), interval=SKEWED_T
 )
 
@@ -124,7 +207,7 @@ def interval_loss(
     return blockwise(loss, rows.truth, lower, upper)
 
 
-@family.metric(columns=COLUMNS, aliases={"continuous_ranked_probability_score": {}})
+@PROBABILISTIC.metric(columns=COLUMNS, aliases={"continuous_ranked_probability_score": {}})
 def crps(losses: Annotated[Magnitude, distribution_loss]) -> Floats:
     """The continuous ranked probability score of the ensemble in each row of y_pred.
 
@@ -133,7 +216,7 @@ def crps(losses: Annotated[Magnitude, distribution_loss]) -> Floats:
     return losses.mean
 
 
-@family.metric(columns=COLUMNS, aliases={"wis": {}}, example={"quantiles": [0.5]})
+@PROBABILISTIC.metric(columns=COLUMNS, aliases={"wis": {}}, example={"quantiles": [0.5]})
 def weighted_interval_score(losses: Annotated[Magnitude, intervals_loss]) -> Floats:
     """The scores of the central intervals in `quantiles` and the error of the median, weighted as by Bracher et al.
 
@@ -142,19 +225,19 @@ def weighted_interval_score(losses: Annotated[Magnitude, intervals_loss]) -> Flo
     return losses.mean
 
 
-@family.metric(better=None, bounds=(0, 1), interval=SHARE_OF_ROWS)
+@PROBABILISTIC.metric(better=None, bounds=(0, 1), interval=SHARE_OF_ROWS)
 def interval_coverage(inside: Annotated[Mean, is_inside]) -> Floats:
     """The share of rows with y_lower ≤ y_true ≤ y_upper."""
     return np.minimum(inside.mean, 1)
 
 
-@family.metric()
+@PROBABILISTIC.metric()
 def interval_width(widths: Annotated[Magnitude, width]) -> Floats:
     """The mean of y_upper - y_lower. It needs no `y_true`."""
     return widths.mean
 
 
-@family.metric(aliases={"interval_score": {}}, example={"alpha": 0.2})
+@PROBABILISTIC.metric(aliases={"interval_score": {}}, example={"alpha": 0.2})
 def winkler_score(losses: Annotated[Magnitude, interval_loss]) -> Floats:
     """The mean of each interval's width, plus 2 / `alpha` times the distance by which y_true lies outside it."""
     return losses.mean

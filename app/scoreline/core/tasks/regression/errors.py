@@ -1,0 +1,312 @@
+"""How large the errors are, and what share of a constant prediction's loss the model removes."""
+
+from typing import Annotated, TypeAlias
+
+import numpy as np
+from annotated_types import Gt, Interval
+
+from scoreline.core.arrays import Bools, Floats, Ints, Weights, row_weights
+from scoreline.core.engine.declaration import Family
+from scoreline.core.engine.outcome import Outcome, Table, stack
+from scoreline.core.engine.summaries.arithmetic import SMALLEST, blockwise, log_ratio, quotient
+from scoreline.core.engine.summaries.comoments import Comoments
+from scoreline.core.engine.summaries.distribution import Distribution
+from scoreline.core.engine.summaries.extremes import Extremes
+from scoreline.core.engine.summaries.magnitudes import Magnitude, MeanSquare
+from scoreline.core.engine.summaries.moments import Moments
+from scoreline.core.engine.thinning import MAX_POINTS, MaxPoints
+from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SKEWED_T, SKILL, OrderStatistics
+from scoreline.core.limits import REPLY_VALUES
+from scoreline.core.segments import starts_of
+from scoreline.core.tasks.regression.rows import (
+    COLUMNS,
+    Outputs,
+    RegressionRows,
+    absolute_error,
+    absolute_truth,
+    error,
+    over_outputs,
+    over_outputs_or_variance,
+    pairs,
+    prediction,
+    truth,
+)
+
+ERRORS = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs, interval=SKEWED_T)
+
+Alpha: TypeAlias = Annotated[float, Interval(ge=0, le=1), "The quantile that the model predicts."]
+
+
+def log_error(rows: RegressionRows) -> Floats:
+    rows.require_above("y_true", rows.truth, -1, "A logarithmic error")
+    rows.require_above("y_pred", rows.prediction, -1, "A logarithmic error")
+    return blockwise(lambda y, p: log_ratio(1 + p, 1 + y, p - y), rows.truth, rows.prediction)
+
+
+def relative_error(
+    rows: RegressionRows,
+    *,
+    epsilon: Annotated[float | None, Gt(0), "A floor under |y_true|, which gives a zero target a value."] = None,
+) -> Floats:
+    def ratio(y: Floats, p: Floats) -> Floats:
+        return np.abs((p - y) / (y if epsilon is None else np.maximum(np.abs(y), epsilon)))
+
+    return blockwise(ratio, rows.truth, rows.prediction)
+
+
+def symmetric_error(rows: RegressionRows) -> Floats:
+    def share(y: Floats, p: Floats) -> Floats:
+        larger = np.maximum(np.maximum(np.abs(y), np.abs(p)), SMALLEST)
+        # Relative to the larger value, the sum cannot overflow, and 0/0 becomes 0.
+        sizes = np.maximum(np.abs(y) / larger + np.abs(p) / larger, SMALLEST)
+        return np.minimum(np.abs(p - y) / larger / sizes, 1)
+
+    return blockwise(share, rows.truth, rows.prediction)
+
+
+def pinball(rows: RegressionRows, *, alpha: Alpha = 0.5) -> Floats:
+    return blockwise(lambda y, p: pinball_of(p - y, alpha), rows.truth, rows.prediction)
+
+
+def pinball_of(errors: Floats, alpha: float) -> Floats:
+    return np.maximum(errors * (1 - alpha), errors * -alpha)
+
+
+def huber(
+    rows: RegressionRows, *, delta: Annotated[float, Gt(0), "The error at which the loss turns linear."] = 1.0
+) -> Floats:
+    def loss(y: Floats, p: Floats) -> Floats:
+        size = np.abs(p - y)
+        capped = np.minimum(size, delta)
+        return capped * (size - capped / 2)
+
+    return blockwise(loss, rows.truth, rows.prediction)
+
+
+@ERRORS.metric(aliases={"mae": {}})
+def mean_absolute_error(errors: Annotated[Magnitude, absolute_error]) -> Floats:
+    """The mean of |y_pred - y_true|."""
+    return errors.mean
+
+
+@ERRORS.metric(aliases={"mse": {}})
+def mean_squared_error(squares: Annotated[MeanSquare, error]) -> Floats:
+    """The mean of (y_pred - y_true)²."""
+    return squares.mean
+
+
+@ERRORS.metric(aliases={"rmse": {}}, interval=ROOT_OF_MEAN)
+def root_mean_squared_error(squares: Annotated[MeanSquare, error]) -> Floats:
+    """The square root of the mean of (y_pred - y_true)², taken for each output before they are combined."""
+    return squares.root
+
+
+@ERRORS.metric(interval=OrderStatistics(quantile_of=absolute_error))
+def median_absolute_error(errors: Annotated[Distribution, absolute_error]) -> Floats:
+    """The median of |y_pred - y_true|."""
+    return errors.median
+
+
+@ERRORS.metric(interval=None)
+def max_error(errors: Annotated[Extremes, absolute_error]) -> Floats:
+    """The greatest |y_pred - y_true| among the rows with weight, taken for each output before they are combined."""
+    return errors.greatest
+
+
+@ERRORS.metric(better=None, bounds=(None, None))
+def mean_error(errors: Annotated[Moments, error]) -> Floats:
+    """The bias: the mean of y_pred - y_true. It is positive when the model predicts too much."""
+    return errors.mean
+
+
+@ERRORS.metric()
+def mean_squared_log_error(squares: Annotated[MeanSquare, log_error]) -> Floats:
+    """The mean of (ln(1 + y_pred) - ln(1 + y_true))². Both must be above -1."""
+    return squares.mean
+
+
+@ERRORS.metric(interval=ROOT_OF_MEAN)
+def root_mean_squared_log_error(squares: Annotated[MeanSquare, log_error]) -> Floats:
+    """The square root of the mean of (ln(1 + y_pred) - ln(1 + y_true))². Both must be above -1."""
+    return squares.root
+
+
+@ERRORS.metric(
+    aliases={"mape": {}},
+    undefined="a target is 0 and no epsilon is given; weighted_absolute_percentage_error allows zero targets",
+)
+def mean_absolute_percentage_error(errors: Annotated[Magnitude, relative_error]) -> Floats:
+    """The mean of |y_pred - y_true| / |y_true|, as a fraction: 0.1 is 10%."""
+    return np.where(np.isinf(errors.mean), np.nan, errors.mean)
+
+
+@ERRORS.metric(aliases={"wape": {}}, undefined="every target is 0")
+def weighted_absolute_percentage_error(
+    errors: Annotated[Magnitude, absolute_error], sizes: Annotated[Magnitude, absolute_truth]
+) -> Floats:
+    """Σ |y_pred - y_true| / Σ |y_true|, as a fraction: 0.1 is 10%."""
+    return quotient(errors.measured(sizes.scale), sizes.scaled)
+
+
+@ERRORS.metric(aliases={"smape": {}}, bounds=(0, 2))
+def symmetric_mean_absolute_percentage_error(errors: Annotated[Magnitude, symmetric_error]) -> Floats:
+    """The mean of 2 |y_pred - y_true| / (|y_true| + |y_pred|), in which 0/0 counts as 0."""
+    return np.minimum(2 * errors.mean, 2)
+
+
+@ERRORS.metric(undefined="the mean target is 0", interval=ROOT_OF_MEAN)
+def cv_rmse(squares: Annotated[MeanSquare, error], targets: Annotated[Moments, truth]) -> Floats:
+    """The root mean squared error / |the mean of y_true|."""
+    return quotient(squares.root, np.abs(targets.mean))
+
+
+@ERRORS.metric()
+def mean_pinball_loss(losses: Annotated[Magnitude, pinball]) -> Floats:
+    """The mean of `alpha` times each shortfall of y_pred below y_true, and 1 - `alpha` times each excess."""
+    return losses.mean
+
+
+@ERRORS.metric()
+def huber_loss(losses: Annotated[Magnitude, huber]) -> Floats:
+    """The mean of e² / 2 for errors e up to `delta` in size, and of `delta` (|e| - `delta` / 2) for larger ones."""
+    return losses.mean
+
+
+CONSTANT = "the target is constant or has one row"
+
+EXPLAINED = Family(
+    "regression",
+    columns=COLUMNS,
+    better="higher",
+    bounds=(None, 1),
+    undefined=CONSTANT,
+    apply=over_outputs_or_variance,
+    interval=SKILL,
+)
+
+ForceFinite: TypeAlias = Annotated[bool, "On a constant target, give 1 for a perfect fit and 0 otherwise, not null."]
+
+
+def share_explained(loss: Floats, null: Floats, perfect: Bools, forced: Bools | bool) -> Floats:
+    """`perfect` stands apart because a tiny loss can round to 0 in the unit of the `null` loss."""
+    return np.where(null > 0, 1 - loss / null, np.where(forced, perfect, np.nan))
+
+
+def forcing(force_finite: bool, weight: Floats, context: Outputs) -> Bools | bool:
+    """As in scikit-learn, a single row has no value even so."""
+    return force_finite and (context.weighted or weight >= 2)
+
+
+@EXPLAINED.metric()
+def r2(
+    squares: Annotated[MeanSquare, error],
+    targets: Annotated[Moments, truth],
+    context: Outputs,
+    *,
+    force_finite: ForceFinite = False,
+) -> Floats:
+    """The coefficient of determination: 1 - Σ (y_pred - y_true)² / Σ (y_true - the mean of y_true)²."""
+    forced = forcing(force_finite, targets.weight, context)
+    return share_explained(squares.measured(targets.scale), targets.second, squares.scaled == 0, forced)
+
+
+@EXPLAINED.metric(
+    weighted=False, undefined=f"{CONSTANT}, or there are no more than n_features + 1 rows", example={"n_features": 2}
+)
+def adjusted_r2(
+    squares: Annotated[MeanSquare, error],
+    targets: Annotated[Moments, truth],
+    context: Outputs,
+    *,
+    n_features: Annotated[int, Interval(ge=0, le=2**53), "The number of predictors, without the intercept."],
+    force_finite: ForceFinite = False,
+) -> Floats:
+    """1 - (1 - R²) (n - 1) / (n - `n_features` - 1), for n rows."""
+    freedom = targets.weight - n_features - 1
+    loss = squares.measured(targets.scale) * (targets.weight - 1) / freedom
+    return np.where(freedom > 0, share_explained(loss, targets.second, squares.scaled == 0, force_finite), np.nan)
+
+
+@EXPLAINED.metric()
+def explained_variance(
+    both: Annotated[Comoments, pairs], targets: Annotated[Moments, truth], *, force_finite: ForceFinite = False
+) -> Floats:
+    """1 - the variance of y_pred - y_true / the variance of y_true. Unlike R², it forgives a constant bias."""
+    # Under a large bias the errors themselves are rounded, so their variance comes from that of each column.
+    change = both.right.scale / both.left.scale
+    loss = both.left.second + (both.right.second * change - 2 * both.covariance) * change
+    # A comparison knows the denominator for the truth's own only where it comes from a summary of the truth alone.
+    null = targets.measured(both.left.scale).second
+    return share_explained(np.maximum(loss, 0), null, both.right.second == 0, force_finite)
+
+
+@EXPLAINED.metric(apply=over_outputs, batched=False, grouped=True, undefined=f"{CONSTANT}, or alpha is 0 or 1")
+def d2_pinball(
+    losses: Annotated[Magnitude, pinball],
+    targets: Annotated[Distribution, truth],
+    context: Outputs,
+    *,
+    alpha: Alpha = 0.5,
+    force_finite: ForceFinite = False,
+) -> Floats:
+    """1 - the mean pinball loss / that of always predicting the `alpha` quantile of y_true."""
+    # Every value between the two that bracket the quantile has the same loss, and the lower one needs no rounding.
+    best = targets.bracket(np.array([alpha]), "averaged_inverted_cdf")[0][..., 0]
+    null = Magnitude.of(
+        blockwise(lambda y, best: pinball_of(best - y, alpha), targets.values, targets.for_each_row(best)),
+        targets.weights,
+    )
+    forced = forcing(force_finite, null.weight, context)
+    return share_explained(losses.measured(null.scale), null.scaled, losses.scaled == 0, forced)
+
+
+@EXPLAINED.metric(apply=over_outputs, batched=False, grouped=True)
+def d2_absolute_error(
+    errors: Annotated[Magnitude, absolute_error],
+    targets: Annotated[Distribution, truth],
+    context: Outputs,
+    *,
+    force_finite: ForceFinite = False,
+) -> Floats:
+    """1 - the mean absolute error / that of always predicting the median of y_true."""
+    halved = Magnitude(errors.weight, errors.scale, errors.scaled / 2)
+    return d2_pinball(halved, targets, context, alpha=0.5, force_finite=force_finite)
+
+
+POINTS = Family("regression", columns=COLUMNS, weighted=False, batched=False)
+
+
+@POINTS.metric()
+def prediction_error(
+    actual: Annotated[Distribution, truth],
+    predicted: Annotated[Distribution, prediction],
+    *,
+    max_points: MaxPoints = MAX_POINTS,
+) -> Outcome:
+    """actual, predicted and residual (actual - predicted), in the order of the rows.
+
+    Past `max_points` it is a fixed random sample of the rows, with the least and the greatest of each column.
+    Several outputs are stacked, with an `output` column.
+    """
+    outputs = [np.atleast_2d(each.values.T) for each in (actual, predicted)]
+    size = len(actual.values) if actual.weights is None else int(actual.weights.sum())
+    points = min(size, max_points or size)
+    REPLY_VALUES.check(3 * points * len(outputs[0]), "max_points")
+    sampled = np.arange(size) if points == size else np.random.default_rng(0).choice(size, points, replace=False)
+    curves = [
+        _curve(across, up, row_weights(actual.weights), sampled, size) for across, up in zip(*outputs, strict=True)
+    ]
+    return Outcome(curve=curves[0] if len(curves) == 1 else stack("output", range(len(curves)), curves))
+
+
+def _curve(actual: Floats, predicted: Floats, counts: Weights, places: Ints, size: int) -> Table:
+    """`places` count each repeat of a row, of which there are `size` in all."""
+    residual = actual - predicted
+    starts = None if counts is None else starts_of(counts.astype(np.intp))
+    if len(places) < size:
+        rows = [pick(column) for column in (residual, actual, predicted) for pick in (np.argmax, np.argmin)]
+        wanted = np.concatenate([rows if starts is None else starts[rows], places])
+        firsts = np.sort(np.unique(wanted, return_index=True)[1])
+        places = np.sort(wanted[firsts[: len(places)]])
+    kept = places if starts is None else starts.searchsorted(places, side="right") - 1
+    return {"actual": actual[kept], "predicted": predicted[kept], "residual": residual[kept]}

@@ -1,1 +1,0 @@
-"""The formulas of regression, a file for each family."""

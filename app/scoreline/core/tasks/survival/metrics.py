@@ -1,0 +1,257 @@
+"""Concordance, the AUC over time and Brier scores, each after the summary that it reads."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+from annotated_types import Gt
+
+from scoreline.core.arrays import Bools, Floats, Weights, mean_of_weighed
+from scoreline.core.engine.declaration import Family, Options
+from scoreline.core.engine.options import Extra
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.summaries.arithmetic import quotient
+from scoreline.core.engine.summaries.base import Sample, Term
+from scoreline.core.engine.summaries.means import Mean
+from scoreline.core.engine.summaries.statistic import Statistic, rescaled
+from scoreline.core.errors import Invalid
+from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS
+from scoreline.core.inference.intervals.methods import SKEWED_T, Score
+from scoreline.core.pairs import Levels, Pairs, as_integers, balance
+from scoreline.core.tasks.survival.censoring import Censoring, CensoringTies, Times, checked_times
+from scoreline.core.tasks.survival.rows import SurvivalRows, events_before
+
+
+def _events(sample: Sample[Any], options: Options) -> Floats:
+    horizon = math.nextafter(options["times"][-1], math.inf) if "times" in options else options["horizon"]
+    return sample.summary(Mean, term=Term(events_before, (("horizon", horizon),))).total
+
+
+@dataclass(frozen=True)
+class ScoreOfEvents(Score):
+    def scarcities(self, scorer: Scorer, evidence: Evidence) -> Iterator[tuple[Floats, Bools, str]]:
+        events = self.size(scorer, evidence).rows.round()
+        yield events, events < FEW_IN_A_CLASS, "events"
+        yield from super().scarcities(scorer, evidence)
+
+
+BY_EVENTS = ScoreOfEvents(trials=_events)
+
+
+Horizon = Annotated[float | None, Gt(0), "Only events before this time count. By default, all."]
+
+
+def _pairs(rows: SurvivalRows) -> Pairs:
+    """The rows below an event are those that outlived it, as one that was censored at the same time did."""
+
+    def sort() -> Pairs:
+        # A duration has no sign, which leaves a bit for the event.
+        stages = as_integers(rows.duration)
+        np.subtract(2**62 - 1, stages, out=stages)
+        stages *= 2
+        stages += rows.event
+        return Pairs.of(stages, rows.risks())
+
+    return rows.memo(Pairs, sort)
+
+
+class _Concordance(Statistic):
+    @classmethod
+    def of(
+        cls, rows: SurvivalRows, weights: Weights, emphasis: Floats | Bools, censoring: Censoring | None = None
+    ) -> Self:
+        """A pair counts by the `emphasis` of its earlier row."""
+        pairs, (scaled, factor) = _pairs(rows), rescaled(weights, len(rows))
+        ordered = None if weights is None else scaled.take(pairs.order, axis=-1)
+        net, outliving = pairs.in_order(ordered)
+        earlier = emphasis.take(pairs.order, axis=-1) * (1.0 if ordered is None else ordered)
+        comparable = np.vecdot(earlier, outliving)
+        somers = np.clip(quotient(np.vecdot(earlier, net), comparable), -1, 1)
+
+        def influence(slope: Floats) -> Floats:
+            as_earlier = emphasis * pairs.by_row(net - somers * outliving)
+            agreeing, outlived = pairs.mirrored().below(emphasis * scaled)
+            moved = as_earlier + agreeing - somers * outlived
+            if censoring:
+                moved += censoring.influence(2 * scaled * as_earlier)
+            return np.asarray(moved * (slope * factor / comparable / 2))
+
+        return cls((1 + somers) / 2, influence)
+
+
+class HarrellPairs(_Concordance):
+    @classmethod
+    def summarise(cls, rows: SurvivalRows, weights: Weights, *, horizon: Horizon = None) -> Self:
+        return cls.of(rows, weights, events_before(rows, horizon))
+
+
+class UnoPairs(_Concordance):
+    @classmethod
+    def summarise(
+        cls, rows: SurvivalRows, weights: Weights, *, horizon: Horizon = None, censoring_ties: CensoringTies = None
+    ) -> Self:
+        censoring = Censoring(rows, weights, censoring_ties)
+        return cls.of(rows, weights, censoring.event_weights**2 * events_before(rows, horizon), censoring)
+
+
+@dataclass(frozen=True)
+class AtTimes(Statistic):
+    times: Floats
+
+
+class DynamicAreas(AtTimes):
+    """The AUC at each time, and after those the share of all rows that have had the event by each."""
+
+    @classmethod
+    def summarise(
+        cls, rows: SurvivalRows, weights: Weights, *, times: Times = None, censoring_ties: CensoringTies = None
+    ) -> Self:
+        at = checked_times(times)
+        risks, censoring = rows.risks(len(at)), Censoring(rows, weights, censoring_ties)
+        scaled, events = censoring.weights, censoring.weights * censoring.event_weights
+
+        def levels_at(place: int) -> Levels:
+            return Levels.of(risks[:, place]) if risks.ndim == 2 else rows.memo(cls, lambda: Levels.of(risks))
+
+        areas, case_weights = np.empty((2, *scaled.shape[:-1], len(at)))
+        for place, time in enumerate(at):
+            levels, has_ended = levels_at(place), rows.duration <= time
+            cases, controls = levels.totals(events * has_ended), levels.totals(scaled * ~has_ended)
+            case_weights[..., place] = weight = cases.sum(axis=-1)
+            areas[..., place] = quotient(np.vecdot(cases, balance(controls)), weight * controls.sum(axis=-1))
+        areas = (1 + np.clip(areas, -1, 1)) / 2
+        steps = censoring.steps_at(at)
+        ended = np.where(case_weights > 0, 1 - censoring.surviving(steps), 0)
+
+        def influence(slopes: Floats) -> Floats:
+            of_areas, of_shares = np.split(slopes, 2)
+            as_case, moved = np.zeros((2, len(rows)))
+            for place in np.flatnonzero(np.isfinite(areas) & (of_areas != 0)).tolist():
+                levels, has_ended = levels_at(place), rows.duration <= at[place]
+                cases, controls, lead = events * has_ended, scaled * ~has_ended, 2 * areas[place] - 1
+                slope = of_areas[place] / 2
+                as_case += has_ended * (levels.balance(controls) / controls.sum() - lead) * (slope / cases.sum())
+                moved -= ~has_ended * (levels.balance(cases) / cases.sum() + lead) * (slope / controls.sum())
+            moved += as_case * censoring.event_weights + censoring.influence(as_case * events)
+            return np.asarray((moved - censoring.influence_on_survival(steps, of_shares)) * censoring.factor)
+
+        return cls(np.concatenate([areas, ended], axis=-1), influence, at)
+
+
+class BrierScores(AtTimes):
+    @classmethod
+    def summarise(
+        cls, rows: SurvivalRows, weights: Weights, *, times: Times = None, censoring_ties: CensoringTies = None
+    ) -> Self:
+        at, censoring = checked_times(times), Censoring(rows, weights, censoring_ties)
+        scaled, steps = censoring.weights, censoring.steps_at(at)
+        chances, total = rows.survival(at), scaled.sum(axis=-1)
+        observed = censoring.observed.take(steps, axis=-1)
+        events = scaled * censoring.event_weights
+
+        def losses(place: int) -> tuple[Floats, Floats]:
+            """The squared error of each row that has ended by then, and of each that has not."""
+            is_alive = rows.duration > at[place]
+            squares = np.square(chances[place] - is_alive)
+            of_controls = squares * is_alive
+            squares -= of_controls
+            return squares, of_controls
+
+        scores = np.empty(observed.shape)
+        for place in range(len(at)):
+            of_cases, of_controls = losses(place)
+            scores[..., place] = (events @ of_cases + quotient(scaled @ of_controls, observed[..., place])) / total
+
+        def influence(slopes: Floats) -> Floats:
+            (as_case, moved), of_steps = np.zeros((2, len(rows))), np.zeros(len(at))
+            for place in np.flatnonzero(np.isfinite(scores) & (slopes != 0)).tolist():
+                of_cases, of_controls = losses(place)
+                of_controls *= slopes[place] / observed[place]
+                as_case += slopes[place] * of_cases
+                moved += of_controls - slopes[place] * scores[place]
+                of_steps[place] = scaled @ of_controls
+            moved += as_case * censoring.event_weights + censoring.influence(as_case * events, steps, of_steps)
+            return np.asarray(moved * (censoring.factor / total))
+
+        return cls(scores, influence, at)
+
+
+DISCRIMINATION = Family(
+    "survival",
+    columns=("duration", "event", "y_score"),
+    better="higher",
+    bounds=(0, 1),
+    undefined="no row is known to have outlived an event that counts",
+    interval=BY_EVENTS,
+    blind_to="order",
+)
+
+
+@DISCRIMINATION.metric(aliases={"c_index": {}, "harrell_c": {}, "concordance_index_censored": {}})
+def concordance_index(pairs: HarrellPairs) -> Floats:
+    """Harrell's C: of the pairs in which one row outlived the other's event, the share where it has the lower risk.
+
+    Tied risks count half. A row that is censored at the time of an event outlived it.
+    """
+    return pairs.value
+
+
+@DISCRIMINATION.metric(aliases={"concordance_index_ipcw": {}})
+def uno_concordance(pairs: UnoPairs) -> Floats:
+    """Uno's C: Harrell's, with each pair divided by the squared chance of being uncensored at its event.
+
+    It does not depend on how much censoring there is. That chance is estimated by Kaplan-Meier on these rows.
+    """
+    return pairs.value
+
+
+@DISCRIMINATION.metric(
+    aliases={"cumulative_dynamic_auc": {}},
+    undefined="no row has had the event by a time, or none is observed past it",
+    example={"times": [4, 7]},
+)
+def time_dependent_auc(
+    at_times: DynamicAreas, *, curve: Annotated[bool, Extra, "Add a `curve` of time and auc."] = False
+) -> Outcome:
+    """The AUC between rows that have had the event by each of `times` and rows that outlive it, allowing for censoring.
+
+    `values` lists them, and `value` is their mean, each weighted by the share of events since the time before.
+    """
+    areas, ended = np.split(at_times.value, 2, axis=-1)
+    mean = areas[..., 0] if len(at_times.times) == 1 else mean_of_weighed(areas, np.diff(ended, prepend=0))
+    return Outcome(mean, areas, curve={"time": at_times.times, "auc": areas} if curve else None)
+
+
+BRIER = Family(
+    "survival",
+    columns=("duration", "event", "y_pred"),
+    better="lower",
+    bounds=(0, None),
+    undefined="the longest duration is censored, and a time is not before it",
+    interval=SKEWED_T,
+    implied=lambda options, context: {"censoring_ties": context.shared.get("censoring_ties", "before")},
+    example={"times": [4, 7]},
+)
+
+
+@BRIER.metric(shapes=("one_time",), example={"times": [4], "y_pred": [0.5, 0.9, 0.8, 0.7, 0.95, 0.9]})
+def survival_brier(scores: BrierScores) -> Outcome:
+    """The mean squared error of the probability of surviving a time, with rows weighted up to allow for censoring.
+
+    One of `times` gives a `value`, and several give `values`.
+    """
+    return Outcome(scores.value[..., 0]) if len(scores.times) == 1 else Outcome(values=scores.value)
+
+
+@BRIER.metric(shapes=("several_times",), aliases={"integrated_brier_score": {}, "ibs": {}})
+def integrated_brier(scores: BrierScores) -> Outcome:
+    """The mean of `survival_brier` from the first of `times` to the last, by the trapezoidal rule."""
+    if len(scores.times) < 2:
+        raise Invalid(
+            "invalid_option", "integrated_brier needs at least 2 times. For one, use survival_brier.", "times"
+        )
+    return Outcome(np.trapezoid(scores.value, scores.times) / np.ptp(scores.times))

@@ -1,1 +1,0 @@
-"""What the formulas of survival read."""
