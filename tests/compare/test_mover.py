@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import brentq
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from scoreline.core.inference.mover import difference_ends, ratio_ends
+from scoreline.core.inference.intervals.endpoints import difference_ends, ratio_ends
 
 A, B = (
     (np.float64(12 / 40), proportion_confint(12, 40, method="wilson")),

@@ -8,7 +8,7 @@ from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample, Sample, Summary, SummaryType
 from scoreline.core.errors import Invalid
-from scoreline.core.inference.intervals.each_value import single_scorers
+from scoreline.core.inference.intervals.analysis import single_scorers
 
 WHATEVER_THE_ROWS = frozenset(
     (

@@ -14,8 +14,7 @@ from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.table_fields import SelectedRows
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Refusal, quote
-from scoreline.core.inference.checks.judging import Outcome
-from scoreline.core.inference.checks.rules import BOUNDS, Figure, Rule
+from scoreline.core.inference.checks import BOUNDS, Figure, Outcome, Rule
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.schemas.analyses import AnalysisFields, IntervalOptions, Reference
 from scoreline.schemas.comparison import CompareRequest, models_field

@@ -14,8 +14,8 @@ from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote
+from scoreline.core.inference.comparison.compare import Verdict
 from scoreline.core.inference.comparison.long_table import widen
-from scoreline.core.inference.comparison.verdicts import Verdict
 from scoreline.schemas.analyses import Seed
 from scoreline.schemas.options import pascal_case
 from scoreline.schemas.replies import Class, Counted, Key, Notice, Number, Reply, Result

@@ -18,7 +18,7 @@ from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.table_fields import FurtherTable, Selects
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote, quote_some
-from scoreline.core.inference.checks.rules import Rule
+from scoreline.core.inference.checks import Rule
 from scoreline.schemas.analyses import Reference
 from scoreline.schemas.check import CheckRequest, RuleFields
 from scoreline.schemas.strict import Strict

@@ -10,7 +10,7 @@ import numpy as np
 from scoreline.core.arrays import Ints
 from scoreline.core.engine.outcome import CHARACTERS_A_VALUE
 from scoreline.core.errors import Notice
-from scoreline.core.inference.checks.judging import OUTCOMES, PASS, Check, Judgement
+from scoreline.core.inference.checks import OUTCOMES, PASS, Check, Judgement
 from scoreline.writers.documents import values_in_key
 from scoreline.writers.formats import Deferred, records
 from scoreline.writers.tables import numbers, texts, with_warnings

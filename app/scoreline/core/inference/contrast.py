@@ -16,11 +16,10 @@ from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result
 from scoreline.core.inference.far_ends import Kind, far_ends
 from scoreline.core.inference.intervals.analysis import Intervals, plain_scorer
-from scoreline.core.inference.intervals.effective_size import Evidence
-from scoreline.core.inference.intervals.endpoints import Ends, critical
+from scoreline.core.inference.intervals.endpoints import Ends, critical, difference_ends, ratio_ends
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import influence_of
 from scoreline.core.inference.intervals.spread import spread_of
-from scoreline.core.inference.mover import difference_ends, ratio_ends
 
 LEAST_P = 1e-300
 LEAST_TAIL = 1e-15

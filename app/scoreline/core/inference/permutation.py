@@ -16,7 +16,7 @@ from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.engine.task import Shuffle, Task
 from scoreline.core.errors import Notice
 from scoreline.core.inference.intervals.analysis import factor_of, plain_scorer
-from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import influence_of
 from scoreline.core.inference.intervals.method import declared_method
 from scoreline.core.inference.intervals.spread import spread_of

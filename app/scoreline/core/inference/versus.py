@@ -17,7 +17,7 @@ from scoreline.core.engine.slices import Slices
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.inference.contrast import FAR, Bracketed, Contrasts, ends_of_ratio, without
 from scoreline.core.inference.intervals.analysis import Intervals, factor_of, plain_scorer
-from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import influence_of
 from scoreline.core.inference.multiplicity import holm
 

@@ -11,8 +11,16 @@ from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.evaluator import evaluate_models
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Notice
-from scoreline.core.inference.checks.estimates import Among, Estimates, Sizes, contrasts_in, differences_in, values_in
-from scoreline.core.inference.checks.judging import Check, judge
+from scoreline.core.inference.checks import (
+    Among,
+    Check,
+    Estimates,
+    Sizes,
+    contrasts_in,
+    differences_in,
+    judge,
+    values_in,
+)
 from scoreline.core.inference.comparison.compare import compare
 from scoreline.core.inference.versus import Versus
 from scoreline.datasets.backend import Backend

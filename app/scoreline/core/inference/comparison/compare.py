@@ -4,26 +4,30 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from statistics import NormalDist
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
+from scoreline.core.arrays import Floats
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.evaluator import Evaluation, evaluate_models
 from scoreline.core.engine.models import Model
+from scoreline.core.engine.notices import notices
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.slices import Slices
 from scoreline.core.engine.task import Task
 from scoreline.core.engine.unused import unused_columns
-from scoreline.core.errors import Notice
+from scoreline.core.errors import Notice, quote
 from scoreline.core.inference.comparison.differences import is_permuted, tested, untested
-from scoreline.core.inference.comparison.folds import corrected, stricter_level
+from scoreline.core.inference.comparison.paired_permutation import PERMUTATION
 from scoreline.core.inference.comparison.pairs import Settings
-from scoreline.core.inference.comparison.sign_flips import METHOD
-from scoreline.core.inference.comparison.verdicts import judge
-from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.endpoints import critical
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.serial import serial_warnings
+from scoreline.core.inference.multiplicity import holm
 from scoreline.core.inference.sequels import PairedTests
 from scoreline.core.limits import GROUP_VALUES, PERMUTATIONS
 
@@ -156,8 +160,65 @@ def _serial(evaluations: Sequence[Evaluation]) -> list[Notice]:
 def _few_permutations(differences: Sequence[Difference], family: int, settings: Settings) -> Iterator[Notice]:
     """The least p-value that drawn permutations give must survive Holm's adjustment."""
     results = (each.result for each in differences if is_permuted(each.result.scorer))
-    is_drawn = any(each.analyses["method"] == METHOD and np.isfinite(each.analyses["p_value"]) for each in results)
+    is_drawn = any(each.analyses["method"] == PERMUTATION and np.isfinite(each.analyses["p_value"]) for each in results)
     if is_drawn and family / (settings.permutations + 1) > 1 - settings.level:
         yield Notice(
             "few_permutations", f"{settings.permutations:,} permutations are too few for a verdict. Ask for more."
         )
+
+
+Verdict: TypeAlias = Literal["a_better", "b_better", "inconclusive", "undefined"]
+VERDICTS = np.array(get_args(Verdict), object)
+
+
+def judge(differences: Sequence[Result], own: Sequence[Result], names: Sequence[str], level: float) -> None:
+    """Completes each pair's difference and gives each model its `rank`. All pairs and groups are one family."""
+    scorer = own[0].scorer
+    adjusted = holm(np.array([each.analyses["p_value"] for each in differences]))
+    is_defined = [np.isfinite(np.nan if each.outcome.value is None else each.outcome.value) for each in own]
+    beaten_by, beats = np.zeros((2, len(own), *own[0].shape), np.intp)
+    for (a, b), result, p_adjusted in zip(combinations(range(len(own)), 2), differences, adjusted, strict=True):
+        is_tested = np.isfinite(p_adjusted)
+        is_decided = (p_adjusted <= 1 - level + 1e-15) & (scorer.better is not None)
+        is_ahead = (np.asarray(result.outcome.value) > 0) == (scorer.better == "higher")
+        cases = [is_decided & is_ahead, is_decided, is_tested & (scorer.better is not None)]
+        said = result.analyses
+        result.analyses = {
+            **{name: said[name] for name in ("low", "high", "p_value")},
+            "p_adjusted": p_adjusted,
+            "method": said["method"],
+            "verdict": VERDICTS[np.select(cases, range(3), 3)],
+        }
+        for winner, loser, won in ((a, b, is_decided & is_ahead), (b, a, is_decided & ~is_ahead)):
+            beats[winner] += won
+            beaten_by[loser] += won
+        name = scorer.metric.name
+        if own[0].outcome.value is None:
+            result.warnings += notices(np.True_, "undefined", f"{name} gives no single value to compare.")
+            continue
+        for model in (a, b):
+            result.warnings += notices(
+                ~is_defined[model], "undefined", f"{name} is undefined for {quote(names[model])}."
+            )
+        overflows = is_defined[a] & is_defined[b] & ~np.isfinite(np.asarray(result.outcome.value))
+        result.warnings += notices(overflows, "undefined", f"{name} is undefined for so large a difference.")
+        if scorer.better is None:
+            result.warnings += notices(is_tested, "no_direction", f"Neither a higher nor a lower {name} is better.")
+    for result, defined, above, below in zip(own, is_defined, beaten_by, beats, strict=True):
+        places = {"low": 1 + above, "high": len(own) - below}
+        is_ranked = defined & result.is_ranked
+        result.analyses["rank"] = {end: np.where(is_ranked, each, np.array(None)) for end, each in places.items()}
+
+
+def stricter_level(level: float, folds: int) -> float:
+    return min(1 - 2 * NormalDist().cdf(-_widening(folds) * critical(level)), math.nextafter(1, 0))
+
+
+def corrected(p_values: Floats, folds: int) -> Floats:
+    from scipy.special import ndtr, ndtri
+
+    return np.asarray(2 * ndtr(ndtri(p_values / 2) / _widening(folds)))
+
+
+def _widening(folds: int) -> float:
+    return math.sqrt(1 + folds / (folds - 1))

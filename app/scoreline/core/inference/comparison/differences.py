@@ -8,19 +8,20 @@ from types import EllipsisType
 
 import numpy as np
 
-from scoreline.core.arrays import Floats
+from scoreline.core.arrays import Bools, Floats, for_each_row, weighted_sum
 from scoreline.core.engine.notices import notices
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Place, Result
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Invalid, Notice
-from scoreline.core.inference.comparison import paired_t, sign_flips
-from scoreline.core.inference.comparison.classical import delong, mcnemar, mover, with_hidden_faults
-from scoreline.core.inference.comparison.paired_permutation import paired_permutation
-from scoreline.core.inference.comparison.pairs import Contender, Settings, Test, difference_of
+from scoreline.core.inference.comparison.paired_permutation import PERMUTATION, paired_permutation
+from scoreline.core.inference.comparison.paired_t import PAIRED_T, paired_t
+from scoreline.core.inference.comparison.pairs import Contender, Contributions, Settings, Test, difference_of
 from scoreline.core.inference.intervals.analysis import factor_of, plain_scorer
-from scoreline.core.inference.intervals.effective_size import Evidence, all_rows
+from scoreline.core.inference.intervals.endpoints import Ends, critical, difference_ends, score, wilson
+from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.intervals.methods import OrderStatistics, Score, Wilson
+from scoreline.core.inference.intervals.spread import spread_of
 
 FEWEST_IN_A_SAMPLE = 10
 FEW_IN_A_SAMPLE = 15
@@ -84,7 +85,7 @@ def _test(a: Contender, b: Contender, settings: Settings) -> Test:
         return test
     if not is_rough and a.influence and b.influence:
         return _by_influence(a, b, settings)
-    return _in_turn(a, b, settings) if evidence.shape else paired_t.paired_t(a, b, (a.jackknife, b.jackknife), settings)
+    return _in_turn(a, b, settings) if evidence.shape else paired_t(a, b, (a.jackknife, b.jackknife), settings)
 
 
 def _by_influence(a: Contender, b: Contender, settings: Settings) -> Test:
@@ -93,18 +94,18 @@ def _by_influence(a: Contender, b: Contender, settings: Settings) -> Test:
     assert b.influence
     evidence, method, own = a.evidence, a.method, (a.influence, b.influence)
     if isinstance(method, Score) and method.is_lopsided:
-        return with_hidden_faults(paired_t.paired_t(a, b, own, settings), a, b, own, settings.level)
+        return with_hidden_faults(paired_t(a, b, own, settings), a, b, own, settings.level)
     if evidence.has_units or evidence.context.weighted:
-        return paired_t.paired_t(a, b, own, settings)
+        return paired_t(a, b, own, settings)
     if isinstance(method, Wilson) and method.trials is all_rows:
         return mcnemar(difference_of(a, b), own[0].values - own[1].values, a, settings.level)
     if (samples := method.two_samples(a.scorer, evidence)) is None:
-        return paired_t.paired_t(a, b, own, settings)
+        return paired_t(a, b, own, settings)
     test, smaller = delong(difference_of(a, b), own[0].values - own[1].values, samples, a, settings.level)
     if ((smaller >= ENOUGH_IN_A_SAMPLE) & np.isfinite(test.p_value)).all():
         return test
     # With few rows in a sample, DeLong's interval is too short. It widens, but never across 0.
-    general = paired_t.paired_t(a, b, own, settings)
+    general = paired_t(a, b, own, settings)
     share = np.clip((ENOUGH_IN_A_SAMPLE - smaller) / (ENOUGH_IN_A_SAMPLE - FEW_IN_A_SAMPLE), 0, 1)
     low = np.where(test.low > 0, test.low, test.low - share * np.maximum(test.low - general.low.clip(min=-1), 0))
     high = np.where(test.high < 0, test.high, test.high + share * np.maximum(general.high.clip(max=1) - test.high, 0))
@@ -124,7 +125,7 @@ def _in_turn(a: Contender, b: Contender, settings: Settings) -> Test:
 
 
 def _no_test(scorer: Scorer, shape: tuple[int, ...]) -> Test:
-    return Test(sign_flips.METHOD if is_permuted(scorer) else paired_t.METHOD, *np.full((3, *shape), np.nan))
+    return Test(PERMUTATION if is_permuted(scorer) else PAIRED_T, *np.full((3, *shape), np.nan))
 
 
 def _least_p_value(evidence: Evidence) -> Floats:
@@ -140,3 +141,96 @@ def _bounded(test: Test, a: Contender, b: Contender, level: float) -> Test:
     low, high = np.where(is_open, -np.inf, test.low), np.where(is_open, np.inf, test.high)
     p_value = np.maximum(test.p_value, np.maximum(least, np.finfo(np.float64).tiny))
     return Test(test.method, *np.where(is_tested, [p_value, low.clip(min=-span), high.clip(max=span)], np.nan))
+
+
+def mcnemar(difference: Floats, influence: Floats, a: Contender, level: float) -> Test:
+    """The exact binomial test on the rows that count for only one model.
+
+    The difference is the share of such rows times a's lead among them. The interval combines Wilson's for the share
+    with Clopper and Pearson's for the lead, so that it leaves out 0 exactly when the test rejects.
+    """
+    from scipy.special import betainc, betaincinv
+
+    weights, n = a.evidence.powered().weights, a.evidence.count
+    gains = influence * for_each_row(n, weights) + for_each_row(difference, weights)
+    wins, losses = weighted_sum(gains > 0.5, weights), weighted_sum(gains < -0.5, weights)
+    fewer, more = np.minimum(wins, losses), np.maximum(wins, losses)
+    p_value = np.where(more > fewer + 1, np.minimum(2 * betainc(more, fewer + 1, 0.5), 1), 1)
+    share = (wins + losses) / n
+    least, most = wilson(share, n, critical(level))
+
+    def lower_end(ahead: Floats, behind: Floats) -> Floats:
+        lead = (ahead - behind) / np.maximum(ahead + behind, 1)
+        bound = np.where(ahead > 0, 2 * betaincinv(ahead, behind + 1, (1 - level) / 2) - 1, -1)
+        reach = np.where(bound > 0, share - least, most - share)
+        return np.asarray(share * lead - np.hypot(share * (lead - bound), bound * reach))
+
+    return Test("mcnemar", p_value, lower_end(wins, losses), -lower_end(losses, wins))
+
+
+def delong(difference: Floats, influence: Floats, samples: Bools, a: Contender, level: float) -> tuple[Test, Floats]:
+    """DeLong, DeLong and Clarke-Pearson (1988), and the size of the smaller sample. No test where nothing varies."""
+    from scipy.special import ndtr
+
+    weights, squares = a.evidence.powered().weights, influence * influence
+    sizes = np.stack([weighted_sum(side, weights) for side in (samples, ~samples)])
+    sums = np.stack([weighted_sum(squares * side, weights) for side in (samples, ~samples)])
+    error = np.sqrt((sums * sizes / (sizes - 1)).sum(axis=0))
+    error = np.where((error > 1e-14) & (sizes.min(axis=0) > 1), error, np.nan)
+    reach = critical(level) * error
+    return Test("delong", 2 * ndtr(-np.abs(difference) / error), difference - reach, difference + reach), sizes.min(
+        axis=0
+    )
+
+
+def mover(a: Contender, b: Contender, own: list[tuple[Floats, Ends]], level: float) -> Test:
+    """Zou and Donner's (2008) combination of two intervals, given for each model its rows' influence and its ends.
+
+    A quantile moves in steps, which no standard error describes, but its own interval does.
+    """
+    from scipy.special import ndtr
+
+    (first, ends_a), (second, ends_b) = own
+    across, down, apart = (spread_of(each, a.evidence).error for each in (first, second, first - second))
+    # Two rows' worth of disagreement stands for what a sample of rows that agree has not seen.
+    correlation = np.minimum(_correlation(across, down, apart), 1 - 2 / a.evidence.size.rows)
+    low, high = difference_ends(a.value, _filled(a, ends_a, across), b.value, _filled(b, ends_b, down), correlation)
+    difference = difference_of(a, b)
+    below, above = a.value - b.value - low, high - (a.value - b.value)
+    errors = np.where(difference == 0, 0, np.abs(difference) / np.where(difference > 0, below, above))
+    return Test("mover", 2 * ndtr(-errors * critical(level)), difference - below, difference + above)
+
+
+def with_hidden_faults(
+    test: Test, a: Contender, b: Contender, own: tuple[Contributions, Contributions], level: float
+) -> Test:
+    """Where the rows flatter both models, their difference looks both smaller and surer. Their own intervals know that.
+
+    So the end away from 0 moves half way to what those give, which changes no verdict.
+    """
+    assert a.method
+    size, difference = a.method.size(a.scorer, a.evidence), difference_of(a, b)
+    ends_a, ends_b = (
+        score(each.value, part.spread, size, a.bounds, level) for each, part in zip((a, b), own, strict=True)
+    )
+    apart = own[0].spread_of(own[0].values - own[1].values).error
+    correlation = _correlation(own[0].spread.error, own[1].spread.error, apart)
+    low, high = difference_ends(a.value, ends_a, b.value, ends_b, correlation)
+    # The move fades very near 0, where the end changes sides, and for models so alike that their faults cancel.
+    share = np.nan_to_num(4 * difference / (test.high - test.low)).clip(-0.5, 0.5) * np.sqrt(1 - correlation**2)
+    low, high = (
+        test.low + share.clip(max=0) * np.fmax(test.low - low, 0),
+        test.high + share.clip(min=0) * np.fmax(high - test.high, 0),
+    )
+    return replace(test, low=low, high=high)
+
+
+def _correlation(across: Floats, down: Floats, apart: Floats) -> Floats:
+    """From the standard errors of two values and of their difference."""
+    return np.asarray(np.nan_to_num((across**2 + down**2 - apart**2) / (2 * across * down)).clip(-1, 1))
+
+
+def _filled(model: Contender, ends: Ends, error: Floats) -> Ends:
+    """Values that are all alike leave their quantile no doubt. Too few rows for it leave it unbounded."""
+    doubt, is_missing = np.where(error > 0, np.inf, 0), np.isnan(ends[0])
+    return np.where(is_missing, model.value - doubt, ends[0]), np.where(is_missing, model.value + doubt, ends[1])

@@ -5,24 +5,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scoreline.core.arrays import Bools, Floats
 from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.notices import notices_by_cause
+from scoreline.core.engine.notices import has_code, notices_by_cause
 from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result
+from scoreline.core.engine.rows import Context
 from scoreline.core.engine.scorers import Scorer
-from scoreline.core.errors import Invalid
+from scoreline.core.errors import Invalid, quote_some
 from scoreline.core.inference.intervals import endpoints
-from scoreline.core.inference.intervals.bootstrap import Bootstrap
-from scoreline.core.inference.intervals.each_value import put_together, taken_apart
-from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, Spread
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import Estimate, Method, Settings, declared_method
-from scoreline.core.inference.intervals.methods import Score
+from scoreline.core.inference.intervals.methods import Bootstrap, Counted, Score
 from scoreline.core.inference.intervals.serial import serial_warnings
 from scoreline.core.limits import RESAMPLES
 
@@ -42,6 +43,7 @@ class Intervals(Analysis):
     method: Asked = "auto"
     resamples: int | None = None
     seed: int = 0
+    exact_tails: bool = False
 
     name = "interval"
     by_group = True
@@ -52,15 +54,36 @@ class Intervals(Analysis):
 
     @property
     def draws(self) -> int:
-        needed = round(2 * DRAWS_IN_A_TAIL / (1 - self.level))
+        needed = 0 if self.exact_tails else round(2 * DRAWS_IN_A_TAIL / (1 - self.level))
         return self.resamples or min(max(needed, FEWEST_RESAMPLES), RESAMPLES.most)
 
     @property
     def settings(self) -> Settings:
-        return Settings(self.level, self.draws, self.seed)
+        return Settings(self.level, self.draws, self.seed, self.exact_tails)
+
+    def at(self, level: float) -> Self:
+        """The same intervals at a level that may be as near 1 as an adjustment for many tests makes it.
+
+        So far out, Wilson's normal tail is too bold and draws are too few. Shares then get the exact binomial tail,
+        and draws give way to a standard error.
+        """
+        return replace(self, level=level, exact_tails=True)
+
+    def ends(self, results: Sequence[Result], evidence: Evidence) -> list[Ends]:
+        """For results that are one number, or one for each group. They are left as they are.
+
+        With the same `evidence`, further levels cost no further pass over the rows.
+        """
+        copies = [Result(each.scorer, Outcome(each.outcome.value), [], {}, each.size) for each in results]
+        self._add_all(copies, evidence)
+        intervals = (each.analyses["interval"] for each in copies)
+        return [(np.asarray(each["low"], np.float64), np.asarray(each["high"], np.float64)) for each in intervals]
 
     def add(self, results: Sequence[Result], observations: Observations) -> None:
-        evidence = Evidence(observations)
+        self._add_all(results, Evidence(observations))
+
+    def _add_all(self, results: Sequence[Result], evidence: Evidence) -> None:
+        observations = evidence.observations
         if evidence.shape:
             self.add_in_turn([result for result in results if result.outcomes], observations)
             results = [result for result in results if not result.outcomes]
@@ -137,6 +160,8 @@ class Intervals(Analysis):
             return declared.becomes(Bootstrap) if declared else Bootstrap()
         if self.method == "auto":
             why = f"{scorer.metric.name} has no interval: no method is known to hold its coverage."
+            if self.exact_tails and isinstance(declared, Counted) and declared.is_drawn:
+                return declared.from_spread(scorer)
             return declared.fitting(scorer, evidence) if declared else why
         why = f"The {self.method} interval is for {CLASSICAL[self.method]}. For {scorer.key}, use auto or bootstrap."
         return (declared and declared.called(self.method, scorer.options)) or why
@@ -162,7 +187,9 @@ class Intervals(Analysis):
         ):
             still = Spread(none := np.zeros(evidence.shape), none, none, evidence.size.units)
             low, high = np.where(
-                by_count, endpoints.score(value, still, evidence.size, estimate.bounds, self.level), ends
+                by_count,
+                endpoints.score(value, still, evidence.size, estimate.bounds, self.level, self.settings.binomial),
+                ends,
             )
         is_found = ~np.isnan(low) & ~np.isnan(high) & (varies | by_count | method.is_exact)
         message = f"The {evidence.things} are too few or too alike to say how far the value could move."
@@ -212,3 +239,53 @@ def _resting_on(things: str, count: float) -> str:
     noun, space, rest = things.partition(" ")
     counted = f"{count:.0f} {noun.removesuffix('s') if count == 1 else noun}{space}{rest}"
     return f"The interval rests on only {counted}, so it may miss more often than it says."
+
+
+MOST_VALUES = 1000
+SHARED_WARNINGS = {
+    "small_sample": "The intervals for {} rest on few observations, so they may miss more often than they say.",
+    "no_interval": "There is no interval for {}: the observations are too few or too alike.",
+}
+
+
+def single_scorers(scorer: Scorer, context: Context, count: int) -> list[Scorer]:
+    """For each of `count` values, a scorer that gives it as its one number. None do where no interval is known."""
+    if not scorer.metric.interval or count > MOST_VALUES:
+        return []
+    narrowed = (context.single_out(scorer.options, place) for place in range(count))
+    return [
+        replace(
+            scorer, key=f"{scorer.key}[{place}]", options=options or scorer.options, place=None if options else place
+        )
+        for place, options in enumerate(narrowed)
+    ]
+
+
+def taken_apart(result: Result, context: Context) -> list[Result]:
+    if (values := result.outcome.values) is None:
+        return []
+    scorers = single_scorers(result.scorer, context, values.shape[-1])
+    return [Result(scorer, Outcome(values[..., place]), [], {}, result.size) for place, scorer in enumerate(scorers)]
+
+
+def put_together(result: Result, parts: Sequence[Result], context: Context) -> None:
+    """One warning of each kind names all the values that it holds for."""
+    records = [_records(part.analyses["interval"]) for part in parts]
+    result.analyses["interval_values"] = np.stack(records, axis=-1)
+    names = result.names_of_values(context.labels)
+    for code, message in sorted({notice.code: notice.message for part in parts for notice in part.warnings}.items()):
+        warned = np.stack([has_code(part.warnings, code, result.shape) for part in parts], axis=-1)
+        unsaid = warned.any(axis=-1) & ~has_code(result.warnings, code, result.shape)
+        result.warnings += notices_by_cause(unsaid, code, warned, partial(_naming, names, code, message))
+
+
+def _records(interval: dict[str, NDArray[Any]]) -> NDArray[Any]:
+    rows = zip(*(np.ravel(column).tolist() for column in interval.values()), strict=True)
+    records = (dict(zip(interval, row, strict=True)) for row in rows)
+    found = np.array([record if record["method"] else None for record in records], object)
+    return found.reshape(np.shape(interval["low"]))
+
+
+def _naming(names: Sequence[Any], code: str, message: str, warned: NDArray[Any]) -> str:
+    some = quote_some(names[place] for place in np.flatnonzero(warned).tolist())
+    return SHARED_WARNINGS[code].format(some) if code in SHARED_WARNINGS else f"For {some}: {message}"

@@ -13,8 +13,8 @@ from scoreline.core.engine.outcome import Table
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.summaries.base import RowSample, Sample
 from scoreline.core.errors import Notice
-from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, critical, student_critical
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import FEW_UNITS, Settings
 from scoreline.core.inference.resampling import bootstrap_weights
 

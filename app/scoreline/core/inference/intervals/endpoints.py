@@ -8,10 +8,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from scoreline.core.arrays import Floats
-from scoreline.core.inference.intervals.effective_size import Size, effective
 
 Ends: TypeAlias = tuple[Floats, Floats]
 """The low and the high end, for the one result or for each group. NaN is no interval, and infinity an open end."""
+
+Binomial: TypeAlias = Callable[[Floats, Floats, Floats | float], Ends]
+"""An interval for a share, given the number of trials and how many standard errors it reaches."""
 
 Bounds: TypeAlias = tuple[float, float]
 Scale: TypeAlias = Literal["plain", "square", "log", "shortfall", "fisher", "angle", "jaccard"]
@@ -20,6 +22,19 @@ Scale: TypeAlias = Literal["plain", "square", "log", "shortfall", "fisher", "ang
 ROUNDING = 1e-12
 HEAVIEST_UNSEEN = 3
 """Over the typical weight of a side's own rows, so that a side that is light by design keeps a short interval."""
+
+
+@dataclass(frozen=True)
+class Size:
+    """The length of a run of coin flips that would say as much about a value, counted in rows and in units."""
+
+    rows: Floats
+    units: Floats
+
+
+def effective(total: Floats, squares: Floats) -> Floats:
+    """Kish's effective number of rows, from the sum of their weights and of the weights' squares."""
+    return np.where(squares > 0, total * (total / squares), 0)
 
 
 @dataclass(frozen=True)
@@ -109,7 +124,23 @@ def wilson(share: Floats | float, trials: Floats | float, reach: Floats | float)
     return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
 
 
-def weighted_wilson(share: Floats, total: Floats, squared_share: Floats, squares: Floats, reach: float) -> Ends:
+def clopper_pearson(share: Floats | float, trials: Floats | float, reach: Floats | float) -> Ends:
+    """The exact binomial interval (1934), with the tails that a normal has beyond `reach` standard errors.
+
+    The trials may be an effective number, as in Korn and Graubard (1998).
+    """
+    from scipy.special import betaincinv, ndtr
+
+    tail = ndtr(-np.asarray(reach))
+    hits = np.clip(share, 0, 1) * trials
+    misses = trials - hits
+    low = np.where(hits == 0, 0, betaincinv(hits, misses + 1, tail))
+    return low, 1 - np.where(misses == 0, 0, betaincinv(misses, hits + 1, tail))
+
+
+def weighted_wilson(
+    share: Floats, total: Floats, squared_share: Floats, squares: Floats, reach: float, binomial: Binomial = wilson
+) -> Ends:
     """For a share of `total`, given the same under squared weights, with the number of trials that gives its variance.
 
     A side that missed its heavy rows looks both smaller and surer. So at the end where a side is greater, what it
@@ -122,11 +153,11 @@ def weighted_wilson(share: Floats, total: Floats, squared_share: Floats, squares
     weight = (typical * shares[::-1]).sum(axis=0)
     gained = 1 - shares / wilson(shares, total / weight, reach)[1]
     heavier = gained * (usual.clip(typical, HEAVIEST_UNSEEN * typical) - typical)
-    lows, highs = wilson(share, total / (weight + heavier * shares[::-1]), reach)
+    lows, highs = binomial(share, total / (weight + heavier * shares[::-1]), reach)
     return lows[1], highs[0]
 
 
-def score(value: Floats, spread: Spread, size: Size, bounds: Bounds, level: float) -> Ends:
+def score(value: Floats, spread: Spread, size: Size, bounds: Bounds, level: float, binomial: Binomial = wilson) -> Ends:
     """Wilson's interval between any two bounds, with the number of trials that gives the observed standard error.
 
     One more unit, as variable as the bounds allow, stands for the rare bad rows that a small sample misses.
@@ -137,7 +168,7 @@ def score(value: Floats, spread: Spread, size: Size, bounds: Bounds, level: floa
     widest = share * (1 - share)
     variance = (size.units * (spread.error / span) ** 2 + widest / size.rows) / (size.units + 1)
     reach = np.where(widest < ROUNDING, critical(level), student_critical(level, spread.freedom(spread.skew**2)))
-    low, high = wilson(share, np.where(widest < ROUNDING, size.units, widest / variance), reach)
+    low, high = binomial(share, np.where(widest < ROUNDING, size.units, widest / variance), reach)
     return floor + span * low, floor + span * high
 
 
@@ -159,3 +190,24 @@ def percentiles(draws: Floats, level: float) -> Ends:
     below, above = (np.take_along_axis(ordered, near(places).astype(np.intp), -1) for near in (np.floor, np.ceil))
     ends = below + (above - below) * (places % 1)
     return ends[..., 0], ends[..., 1]
+
+
+def difference_ends(a: Floats, of_a: Ends, b: Floats, of_b: Ends, correlation: Floats | float = 0) -> Ends:
+    """Of a - b. An end that either interval leaves open stays open."""
+
+    def reach(first: Floats, second: Floats) -> Floats:
+        joint = np.hypot(first - correlation * second, np.sqrt(1 - correlation**2) * second)
+        return np.where(np.isinf(first + second), np.inf, joint)
+
+    return a - b - reach(a - of_a[0], of_b[1] - b), a - b + reach(of_a[1] - a, b - of_b[0])
+
+
+def ratio_ends(a: Floats, of_a: Ends, b: Floats, of_b: Ends) -> Ends:
+    """Of a / b, for independent values that cannot be negative: the ratios r at which a - r b could be 0."""
+
+    def least(top: Floats, lowest: Floats, bottom: Floats, highest: Floats) -> Floats:
+        room = np.maximum(lowest, 0) * (2 * top - np.maximum(lowest, 0))
+        root = np.sqrt(np.maximum((top * bottom) ** 2 - room * highest * (2 * bottom - highest), 0))
+        return np.where(room == 0, 0, room / (top * bottom + root))
+
+    return least(a, of_a[0], b, of_b[1]), 1 / least(b, of_b[0], a, of_a[1])

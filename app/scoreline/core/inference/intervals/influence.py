@@ -5,7 +5,7 @@ numerically, with the nudged summaries standing in for replicates, and no formul
 """
 
 from collections.abc import Callable, Container, Hashable, Sequence
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -15,7 +15,7 @@ from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Sample, Summary, SummaryType, Unbatched
 from scoreline.core.engine.summaries.linearisation import Linearisation
-from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.segments import Segments
 
 STEP = 1e-4
@@ -108,14 +108,24 @@ def traced_influence(
     own = [
         each * (through is None or key in through) for key, each in zip(used, np.split(slopes, cuts, -1), strict=True)
     ]
-    return partial(_pulled, parts, own, in_groups(None, groups))
+    return TracedInfluence(scorer, parts, own, in_groups(None, groups))
 
 
-def _pulled(parts: Sequence[Linearisation], slopes: Sequence[Floats], weights: AnyWeights, rows: Rows[Any]) -> Floats:
-    influence = np.zeros(rows.size)
-    for part, own in zip(parts, slopes, strict=True):
-        if (has_slope := np.asarray(own.any(axis=-1))).all():
-            influence += part.pull(own, rows, weights)
-        elif has_slope.any():
-            influence += np.where(for_each_row(has_slope, weights), part.pull(own, rows, weights), 0)
-    return influence
+@dataclass(frozen=True, eq=False)
+class TracedInfluence:
+    """The chain rule: the slopes of a formula by its summaries, times what each row adds to those."""
+
+    scorer: Scorer
+    parts: Sequence[Linearisation]
+    slopes: Sequence[Floats]
+    weights: AnyWeights
+
+    def __call__(self, rows: Rows[Any]) -> Floats:
+        influence = np.zeros(rows.size)
+        for part, slopes in zip(self.parts, self.slopes, strict=True):
+            has_slope = np.asarray(slopes.any(axis=-1))
+            if has_slope.all():
+                influence += part.pull(slopes, rows, self.weights)
+            elif has_slope.any():
+                influence += np.where(for_each_row(has_slope, self.weights), part.pull(slopes, rows, self.weights), 0)
+        return influence

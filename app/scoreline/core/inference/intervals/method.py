@@ -14,8 +14,17 @@ from scoreline.core.engine.notices import notices
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Sample, Summary
 from scoreline.core.errors import Notice
-from scoreline.core.inference.intervals.effective_size import Evidence, Size, effective
-from scoreline.core.inference.intervals.endpoints import Bounds, Ends, Scale
+from scoreline.core.inference.intervals.endpoints import (
+    Binomial,
+    Bounds,
+    Ends,
+    Scale,
+    Size,
+    clopper_pearson,
+    effective,
+    wilson,
+)
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import Influence
 
 FEW_UNITS = 30
@@ -29,6 +38,12 @@ class Settings:
     level: float
     draws: int
     seed: int
+    exact_tails: bool = False
+    """Whether the level may be as near 1 as an adjustment for many tests makes it. See `Intervals.at`."""
+
+    @property
+    def binomial(self) -> Binomial:
+        return clopper_pearson if self.exact_tails else wilson
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,8 +22,8 @@ from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.arithmetic import total
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid
-from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Spread
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import Influence, influence_of
 from scoreline.core.inference.intervals.method import declared_method
 from scoreline.core.inference.intervals.tails import tail_stretch
@@ -123,25 +123,25 @@ def _either(where: Bools, first: Spread, second: Spread) -> Spread:
 
 def spreads(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[Spread]:
     """How each value varies from sample to sample. In a batch, those without an influence take the groups in turn."""
-    found: dict[int, Spread] = {}
-    rest: dict[bool, list[int]] = {}
-    for place, scorer in enumerate(scorers):
+    found = evidence.spreads
+    rest: dict[bool, list[Scorer]] = {}
+    for scorer in (each for each in scorers if each.key not in found):
         if influence := influence_of(scorer, evidence):
             # A batch's rows are in memory, and its tails need their influence again.
             values = influence(evidence.observations.rows) if evidence.shape else influence
-            found[place] = spread = spread_of(values, evidence)
+            found[scorer.key] = spread = spread_of(values, evidence)
             if (method := declared_method(scorer, evidence.context)) and method.may_be_heavy(scorer):
-                found[place] = replace(spread, stretch=tail_stretch(values, spread.skew, evidence))
+                found[scorer.key] = replace(spread, stretch=tail_stretch(values, spread.skew, evidence))
         else:
-            rest.setdefault(scorer.batched, []).append(place)
-    for places in rest.values():
-        own = [scorers[place] for place in places]
+            rest.setdefault(scorer.batched, []).append(scorer)
+    for own in rest.values():
+        keys = [scorer.key for scorer in own]
         if evidence.shape:
-            found |= zip(places, _in_turn(own, evidence, seed), strict=True)
+            found |= zip(keys, _in_turn(own, evidence, seed), strict=True)
         else:
             jackknife = Jackknife.of(own, evidence, seed)
-            found |= zip(places, map(jackknife.spread_of, jackknife.contributions), strict=True)
-    return [found[place] for place in range(len(scorers))]
+            found |= zip(keys, map(jackknife.spread_of, jackknife.contributions), strict=True)
+    return [found[scorer.key] for scorer in scorers]
 
 
 def _in_turn(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[Spread]:

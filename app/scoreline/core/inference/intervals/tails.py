@@ -12,7 +12,7 @@ import numpy as np
 from scoreline.core.arrays import AnyWeights, Bools, Floats, Weights, groups_in, in_groups, row_weights, weighted_sum
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import Summary
-from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import Influence
 from scoreline.core.segments import Segments
 

@@ -11,7 +11,8 @@ from scoreline.core.caching import cached_property
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.inference.intervals.analysis import plain_scorer
-from scoreline.core.inference.intervals.effective_size import Evidence, effective
+from scoreline.core.inference.intervals.endpoints import effective
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import influence_of
 
 TILTS = np.geomspace(1e-4, 30, 60)

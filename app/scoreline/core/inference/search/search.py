@@ -26,7 +26,7 @@ from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.inference.contrast import LEAST_P, Contrasts
 from scoreline.core.inference.intervals.analysis import Intervals, factor_of
-from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.search.conditions import Feature, Grid, most_bins
 from scoreline.core.inference.search.harm import Harm
 from scoreline.core.inference.search.scan import Candidate, Scan

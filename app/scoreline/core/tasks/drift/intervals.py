@@ -12,8 +12,8 @@ import numpy as np
 
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.summaries.base import Sample, Unbatched
-from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, critical
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import Estimate, Method, Settings
 from scoreline.core.tasks.drift.rows import EMPTY_SHARE, Binned, Gaps
 

@@ -15,7 +15,7 @@ from scoreline.core.engine.options import Extra
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.engine.summaries.means import Mean
-from scoreline.core.inference.intervals.effective_size import all_rows
+from scoreline.core.inference.intervals.evidence import all_rows
 from scoreline.core.inference.intervals.method import Method
 from scoreline.core.tasks.ranking.fields import ARRAYS, FACTORS
 from scoreline.core.tasks.ranking.lists import Ranking

@@ -18,7 +18,7 @@ from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.engine.summaries.statistic import Statistic, rescaled
 from scoreline.core.errors import Invalid
-from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS
 from scoreline.core.inference.intervals.methods import SKEWED_T, Score
 from scoreline.core.pairs import Levels, Pairs, as_integers, balance

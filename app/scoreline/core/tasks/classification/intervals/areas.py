@@ -12,8 +12,8 @@ from scoreline.core.engine.declaration import Options
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Summary, Term
 from scoreline.core.engine.summaries.means import Mean
-from scoreline.core.inference.intervals.effective_size import Evidence, effective
-from scoreline.core.inference.intervals.endpoints import Ends, critical
+from scoreline.core.inference.intervals.endpoints import Ends, critical, effective
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import Influence
 from scoreline.core.inference.intervals.method import Estimate, Method, Settings
 from scoreline.core.inference.intervals.methods import Score

@@ -14,8 +14,8 @@ from scoreline.core.engine.declaration import Options
 from scoreline.core.engine.outcome import Table
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.inference.intervals.bands import Band, Stretch
-from scoreline.core.inference.intervals.effective_size import Evidence
 from scoreline.core.inference.intervals.endpoints import Ends, weighted_wilson, wilson
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.metrics.scored import counts_of
 from scoreline.core.tasks.classification.summaries.smoothing import LocalLines

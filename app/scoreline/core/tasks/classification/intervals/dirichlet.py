@@ -10,8 +10,8 @@ import numpy as np
 from scoreline.core.arrays import Bools, Floats, Ints, factorise, kinds, tally
 from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Summarised
-from scoreline.core.inference.intervals.effective_size import Evidence, effective
-from scoreline.core.inference.intervals.endpoints import Ends, percentiles
+from scoreline.core.inference.intervals.endpoints import Ends, effective, percentiles
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import Estimate, Method, Settings
 from scoreline.core.inference.intervals.methods import Counted
 from scoreline.core.inference.resampling import blocks

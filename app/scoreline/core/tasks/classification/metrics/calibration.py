@@ -15,7 +15,7 @@ from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import BINS
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
 from scoreline.core.tasks.classification.intervals.bands import CalibrationBand
-from scoreline.core.tasks.classification.intervals.gaps import Gaps
+from scoreline.core.tasks.classification.intervals.methods import Gaps
 from scoreline.core.tasks.classification.metrics.averaging import PosLabel
 from scoreline.core.tasks.classification.metrics.scored import by_class, check_scored, counts_of, reported_classes
 from scoreline.core.tasks.classification.rows import Target

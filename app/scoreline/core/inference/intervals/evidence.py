@@ -1,7 +1,6 @@
 """How much independent information a sample holds. In a batch of groups, every figure is an array over them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,26 +11,24 @@ from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import RowSample, Sample, Term
 from scoreline.core.engine.summaries.means import Mean
+from scoreline.core.inference.intervals.endpoints import Size, Spread, effective
 from scoreline.core.inference.resampling import Units
 
 SHORT_BLOCKS = 8
 """For each long one."""
 
 
-@dataclass(frozen=True)
-class Size:
-    """The length of a run of coin flips that would say as much about a value, counted in rows and in units."""
-
-    rows: Floats
-    units: Floats
-
-
 class Evidence:
     """Methods that need no more than `powered` work from summaries alone, and so on rows that lie in partitions."""
 
     def __init__(self, observations: Observations, units: Units | None = None) -> None:
-        self.observations, self.context, self.shape = observations, observations.context, observations.shape
-        self.has_units, self._units = observations.is_linked, units
+        self.observations = observations
+        self.context = observations.context
+        self.shape = observations.shape
+        self.has_units = observations.is_linked
+        self._units = units
+        self.spreads: dict[str, Spread] = {}
+        """Those found so far, by the key of their scorer."""
 
     def powered(self, power: int = 1) -> RowSample[Any]:
         return self.observations.powered_sample(power)
@@ -105,8 +102,3 @@ def _ones(rows: Rows[Any]) -> Floats:
 
 def all_rows(sample: Sample[Any], options: Mapping[str, Any] | None = None) -> Floats:
     return sample.summary(Mean, term=Term(_ones)).weight
-
-
-def effective(total: Floats, squares: Floats) -> Floats:
-    """Kish's effective number of rows, from the sum of their weights and of the weights' squares."""
-    return np.where(squares > 0, total * (total / squares), 0)

@@ -1,26 +1,77 @@
-"""Takes the figure that a rule judges from an evaluation or a comparison."""
+"""Holds models to rules, each of which passes, fails or stays inconclusive."""
 
+import math
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Floats, Ints
+from scoreline.core.arrays import Bools, Floats, Ints
 from scoreline.core.engine.analysis import Analysis
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
+from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.slices import Slices
-from scoreline.core.errors import Notice
-from scoreline.core.inference.checks.rules import Rule
+from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.comparison.compare import Comparison
-from scoreline.core.inference.far_ends import Kind
-from scoreline.core.inference.intervals.effective_size import Evidence
+from scoreline.core.inference.far_ends import Kind, far_ends
 from scoreline.core.inference.intervals.endpoints import Ends
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.methods import Wilson
+
+Figure: TypeAlias = Literal["value", "difference", "ratio"]
+BOUNDS: dict[Figure, tuple[str, str]] = {
+    "value": ("min", "max"),
+    "difference": ("min_difference", "max_difference"),
+    "ratio": ("min_ratio", "max_ratio"),
+}
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    field: str
+    """Its place in the request, as a refusal names it."""
+
+    scorer: Scorer
+    figure: Figure
+    least: float = -math.inf
+    most: float = math.inf
+    evidence: bool = True
+    allow_inconclusive: bool = False
+
+    def refuse_impossible(self) -> None:
+        """A bound that no model can break is as surely a slip as one that none can meet, such as 80 for 80%."""
+        floor, ceiling = self.range
+        if self.least > self.most:
+            raise self.refusal("impossible_rule", "{} is above {}.".format(*BOUNDS[self.figure]))
+        for name, bound in zip(BOUNDS[self.figure], (self.least, self.most), strict=True):
+            if math.isfinite(bound) and not floor <= bound <= ceiling:
+                subject = self.scorer.key if self.figure == "value" else f"a {self.figure} in {self.scorer.key}"
+                detail = f"{name} is {bound:g}, but {subject} lies between {floor:g} and {ceiling:g}."
+                raise self.refusal("impossible_rule", detail)
+
+    def lacks_an_interval(self) -> Invalid:
+        detail = (
+            f'{self.scorer.key} has no interval, so no evidence can pass it. To judge its value, add "evidence": false.'
+        )
+        return self.refusal("no_interval", detail)
+
+    def refusal(self, code: str, detail: str) -> Invalid:
+        return Invalid(code, f"{self.field}: {detail}", self.field)
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The least and the most that the figure can be."""
+        floor, ceiling = self.scorer.range
+        if self.figure == "ratio":
+            return 0 if floor >= 0 or ceiling <= 0 else -math.inf, math.inf
+        return (floor, ceiling) if self.figure == "value" else (floor - ceiling, ceiling - floor)
+
 
 NO_RATIO = Notice("no_test", "A ratio to 0, or of values with different signs, cannot be judged. Bound the difference.")
 
@@ -170,3 +221,72 @@ def _distinct(warnings: Iterable[Notice]) -> list[Notice]:
     for notice in warnings:
         first.setdefault(notice.code, Notice(notice.code, notice.message))
     return list(first.values())
+
+
+Outcome: TypeAlias = Literal["fail", "inconclusive", "pass"]
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+FAIL, INCONCLUSIVE, PASS = range(3)
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Judgement:
+    rule: Rule
+    estimates: Estimates
+    outcomes: Ints
+    """Each part's place in `OUTCOMES`."""
+
+    order: Ints
+    """The parts, worst first."""
+
+    @property
+    def outcome(self) -> Outcome:
+        return OUTCOMES[int(self.outcomes.min())]
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.outcome == "pass" or (self.outcome == "inconclusive" and self.rule.allow_inconclusive)
+
+
+@dataclass(frozen=True)
+class Check:
+    judgements: Sequence[Judgement]
+    level: float
+    warnings: list[Notice]
+
+    @property
+    def passed(self) -> bool:
+        return all(each.is_accepted for each in self.judgements)
+
+
+def judge(rule: Rule, estimates: Estimates, level: float) -> Judgement:
+    """A pass needs every part to pass, so it needs no adjustment. A failure needs any one, so it has Bonferroni's."""
+    value = np.where(np.isfinite(estimates.value), estimates.value, np.nan)
+    with np.errstate(all="ignore"):
+        if rule.evidence:
+            near = _ends(rule, estimates, level, 1 - level, np.isfinite(value))
+            tested = int(np.count_nonzero(np.isfinite(near[0]) | np.isfinite(near[1])))
+            is_suspect = (near[1] < rule.least) | (near[0] > rule.most)
+            far = near
+            if tested > 1:
+                low, high = estimates.adjusted or _ends(rule, estimates, level, (1 - level) / 2 / tested, is_suspect)
+                far = np.minimum(low, near[0]), np.maximum(high, near[1])
+        else:
+            # 0.85 - 0.9 must not break a bound of -0.05.
+            slack = ROUNDING * np.abs(value)
+            near, far = (value + slack, value - slack), (value - slack, value + slack)
+        passes, fails = (near[0] >= rule.least) & (near[1] <= rule.most), (far[1] < rule.least) | (far[0] > rule.most)
+        outcomes = np.where(fails, FAIL, np.where(passes, PASS, INCONCLUSIVE))
+        order = np.lexsort((np.minimum(value - rule.least, rule.most - value), outcomes))
+    low, high = near if rule.evidence else (np.full(len(value), math.nan),) * 2
+    return Judgement(rule, replace(estimates, value=value, low=low, high=high), outcomes, order)
+
+
+def _ends(rule: Rule, estimates: Estimates, level: float, tail: float, wanted: Bools) -> tuple[Floats, Floats]:
+    """NaN where not wanted."""
+    value, low, high, units = (
+        each[wanted] for each in (estimates.value, estimates.low, estimates.high, estimates.units)
+    )
+    ends = np.full((2, len(wanted)), math.nan)
+    ends[:, wanted] = far_ends(value, (low, high), units, rule.range, level, tail, estimates.kind)
+    return ends[0], ends[1]

@@ -1,1 +1,0 @@
-"""Holds models to rules, each of which passes, fails or stays inconclusive."""
