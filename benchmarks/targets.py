@@ -25,7 +25,7 @@ from benchmarks.services import Services, footprint, service
 from scoreline.core.catalogue import TASKS
 from scoreline.core.columns import Column
 from scoreline.core.engine.evaluator import evaluate
-from scoreline.core.engine.thinning import MAX_POINTS
+from scoreline.core.engine.outcome import MAX_POINTS
 from scoreline.schemas.requests import evaluate_request
 from scoreline.writers.documents import evaluation_document
 from scoreline.writers.formats import ENCODER

@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 from scoreline.core.catalogue import METRICS, NAMES, TASKS, find_scorer
-from scoreline.core.engine.scorers import spellings
+from scoreline.core.engine.declaration import spellings
 from tests.asking import ask
 
 PYTHON_ONLY = {"output_dict", "digits", "warn_for", "contingency", "kwds", "metric_func"}

@@ -10,7 +10,7 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from scoreline.core.catalogue import METRICS, TASKS
-from scoreline.core.engine.options import options_of
+from scoreline.core.engine.declaration import options_of
 from scoreline.core.errors import Invalid
 from scoreline.schemas.requests import evaluate_request, example_of
 from tests.asking import ask, ask_many, codes

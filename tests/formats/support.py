@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from scoreline.core.engine.fields import KeyColumns, LabelList, LabelsOrMatrix, Numbers, NumbersOrMatrix, OneLabel
+from scoreline.core.engine.fields import KeyColumns, LabelList, Numbers, NumbersOrMatrix, OneLabel
 from scoreline.core.errors import Refusal
+from scoreline.core.tasks.classification.fields import LabelsOrMatrix
 from scoreline.readers.document import read
 from scoreline.readers.json import arrays as json_arrays
 from scoreline.readers.json import body as json_body

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from scoreline.core.inversions import earlier_and_lower
-from scoreline.core.pairs import Pairs, stable_order
+from scoreline.core.pairs import Pairs, earlier_and_lower, stable_order
 
 
 @pytest.mark.parametrize("size", [1, 2, 33, 64, 65, 300, 1100])

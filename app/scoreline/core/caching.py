@@ -24,7 +24,9 @@ class Lazy(Mapping[str, T]):
     """Loads each value when it is first looked up, so that a short-lived process imports only what it uses."""
 
     def __init__(self, names: Collection[str], load: Callable[[str], T]) -> None:
-        self._names, self._load, self._loaded = names, load, dict[str, T]()
+        self._names = names
+        self._load = load
+        self._loaded = dict[str, T]()
 
     def __getitem__(self, name: str) -> T:
         if name in self._loaded:

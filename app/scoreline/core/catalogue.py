@@ -3,8 +3,7 @@
 from importlib import import_module
 
 from scoreline.core.caching import Lazy, cached_property
-from scoreline.core.engine.declaration import Metric
-from scoreline.core.engine.scorers import Names, Scorer
+from scoreline.core.engine.declaration import Metric, Names, Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Unknown, quote, suggest
 

@@ -10,9 +10,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Ints, factorise, rows_of
+from scoreline.core.arrays import Ints, cells_of, factorise, owners_of, rows_of, starts_of
 from scoreline.core.caching import cached_property
-from scoreline.core.segments import cells_of, owners_of, starts_of
 
 PIECE = re.compile(r".{1,256}(?![^\0-\u02ff])|.{1,256}", re.DOTALL)
 """Up to 256 characters, cut if possible before one that never joins its neighbour."""
@@ -110,7 +109,8 @@ class Column:
         return [used[position] for position in order], np.argsort(order)[codes]
 
     def take(self, rows: NDArray[np.intp]) -> Self:
-        cells, lengths = rows, None
+        cells = rows
+        lengths = None
         if self.lengths is not None:
             lengths = self.lengths[rows]
             cells = cells_of(starts_of(self.lengths)[rows], lengths)

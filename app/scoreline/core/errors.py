@@ -21,7 +21,10 @@ class Refusal(Exception):
 
     def __init__(self, code: str, detail: str, field: str | None = None, index: int | None = None) -> None:
         super().__init__(code, detail, field, index)
-        self.code, self.detail, self.field, self.index = code, detail, field, index
+        self.code = code
+        self.detail = detail
+        self.field = field
+        self.index = index
 
     def __str__(self) -> str:
         return self.detail

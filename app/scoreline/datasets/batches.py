@@ -10,9 +10,9 @@ from scoreline.core.arrays import Ints, factorise
 from scoreline.core.caching import cached_property
 from scoreline.core.catalogue import TASKS
 from scoreline.core.columns import Column, Role
-from scoreline.core.engine.alignment import original_indices
 from scoreline.core.engine.groups import Groups
-from scoreline.core.engine.observations import SIDE_COLUMNS, Aligned, Observations, align
+from scoreline.core.engine.observations import SIDE_COLUMNS, Observations
+from scoreline.core.engine.prepared import Aligned, align, original_indices
 from scoreline.core.engine.rows import KEPT, Context, Inputs
 from scoreline.core.errors import Invalid
 from scoreline.readers.assembly import concatenate
@@ -110,7 +110,7 @@ class Rules:
         task = TASKS[self.task]
         with original_indices(batch.places):
             inputs = evaluate_request(task).model_validate({**self.options, **batch.fields()}).inputs()
-            aligned = align(inputs, task.rows.unaligned, may_empty=True)
+            aligned = align(task, inputs, may_empty=True)
         kept = np.arange(len(batch)) if aligned.kept is None else aligned.kept
         places = batch.places if aligned.kept is None else batch.places[kept]
         return Checked({**aligned.inputs, KEPT: places}, kept, places, aligned)

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias, cast
 
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.partitions import NeedsRows, RangeSort
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample, Sample, Summary, SummaryType
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.analysis import single_scorers

@@ -4,25 +4,28 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from scoreline.core.columns import Role
-from scoreline.core.engine.alignment import original_indices
-from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.evaluator import Enclosing, Evaluation, evaluate, score_models
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.evaluator import (
+    Analysis,
+    Enclosing,
+    Evaluation,
+    Slices,
+    evaluate,
+    score_models,
+    unused_columns,
+)
 from scoreline.core.engine.groups import Groups
-from scoreline.core.engine.models import LONE
-from scoreline.core.engine.observations import Observations, align
+from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.partitions import NeedsRows, RangeSort
+from scoreline.core.engine.prepared import LONE, PreparedRows, original_indices
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.slices import Slices
 from scoreline.core.engine.task import Task
-from scoreline.core.engine.unused import unused_columns
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.versus import Versus
@@ -107,12 +110,9 @@ class Scoring:
         share = min(DRAWS_A_RANGE / self.runner.sizes.range_cases, 1) if is_sorted else 0
         first_pass, digest = self._first_pass(rules, share)
         with original_indices(digest.places):
-            aligned = align(self.ask(digest.fields()).inputs, task.rows.unaligned)
-            with original_indices(aligned.kept):
-                few = Observations.of(
-                    task.rows.build(aligned.inputs, task.rows.resolve(aligned.inputs)), aligned.inputs
-                )
-            groups = aligned.groups(len(few.rows))
+            prepared = PreparedRows.of(task, self.ask(digest.fields()).inputs)
+        few = prepared.observed[0]
+        groups = prepared.groups
         if groups and len(groups) > (FEW_GROUPS if can_gather(self.dataset) else MOST_GROUPS):
             raise NeedsRows(f"A request of more than {MOST_GROUPS:,} groups")
         if groups and len(groups) > MANY_GROUPS:
@@ -126,8 +126,12 @@ class Scoring:
         cache = SummaryCache(self.dataset, resolved, self.runner, few, sort)
         stack.callback(cache.clear)
         is_lenient = not asked.scorers and not can_gather(self.dataset)
-        run = partial(score_models, task, [LONE], scorers=asked.scorers)
-        run = partial(run, analyses=[WithoutRows(analysis, is_lenient) for analysis in asked.analyses])
+        analyses = [WithoutRows(analysis, is_lenient) for analysis in asked.analyses]
+
+        def run(observed: list[Observations], groups: Groups | None, n_dropped: int | None) -> list[Evaluation]:
+            merged = replace(prepared, models=[LONE], observed=observed, groups=groups, n_dropped=n_dropped)
+            return score_models(merged, asked.scorers, analyses)
+
         if asked.analyses:
             with _only_if_rows_are_needed():
                 run([DatasetObservations(cache)], None, None)
@@ -135,7 +139,7 @@ class Scoring:
         if not math.isfinite(cache.sizes[OVERALL][1]):
             raise Invalid("invalid_weights", "The weights must have a finite sum. Scale them down.", "sample_weight")
 
-        n_dropped = None if aligned.n_dropped is None else first_pass.n_dropped
+        n_dropped = None if prepared.n_dropped is None else first_pass.n_dropped
         if groups and n_dropped is not None:
             groups = replace(groups, n_dropped=np.array([cache.sizes[group][2] for group in numbers.values()], np.intp))
         while True:

@@ -12,10 +12,10 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, Ints, Weights, total_weight
 from scoreline.core.columns import Column
-from scoreline.core.engine.alignment import original_indices
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.partitions import Problem, RangeSort, Sent
+from scoreline.core.engine.prepared import original_indices
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid

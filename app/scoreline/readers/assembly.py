@@ -9,9 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import EXACT_INTEGERS, factorise
+from scoreline.core.arrays import EXACT_INTEGERS, factorise, owners_of, spans_of, starts_of
 from scoreline.core.columns import Column, Role, compose
-from scoreline.core.segments import owners_of, spans_of, starts_of
 
 T = TypeVar("T")
 BLOCK = 1 << 14

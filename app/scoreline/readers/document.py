@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from scoreline.core.columns import Column, Role
-from scoreline.core.engine.alignment import check_length
+from scoreline.core.engine.rows import check_length
 from scoreline.core.errors import Invalid, quote
 from scoreline.readers.fields import RequestFields, fields_of
 from scoreline.readers.filling import Filling, keeping, reading_of, refuse_unused, selections

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel
 
 from scoreline.core.columns import Role
-from scoreline.core.engine.table_fields import EveryOther, FurtherTable, Selects
+from scoreline.core.engine.fields import EveryOther, FurtherTable, Selects
 
 T = TypeVar("T")
 READING = ("source", "where", "truth", "on")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.columns import Column
-from scoreline.core.engine.alignment import refuse_missing
+from scoreline.core.engine.prepared import refuse_missing
 from scoreline.core.errors import Invalid, quote
 from scoreline.readers.assembly import as_rows
 from scoreline.readers.fields import ID_LISTS, RequestFields

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from scoreline.core.arrays import owners_of
 from scoreline.core.columns import Column, Role, compose
-from scoreline.core.engine.rules import classes
+from scoreline.core.engine.fields import classes
 from scoreline.core.errors import Invalid, quote
-from scoreline.core.segments import owners_of
 from scoreline.readers.assembly import as_text
 from scoreline.readers.fields import RequestFields
 from scoreline.readers.lists import from_list

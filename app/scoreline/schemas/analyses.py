@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, GetCoreSchemaHandler, TypeAdapter
 from pydantic_core.core_schema import CoreSchema, no_info_after_validator_function
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.engine.analysis import Analysis
+from scoreline.core.engine.evaluator import Analysis
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.baselines import Baseline
 from scoreline.core.inference.intervals.analysis import Asked, Intervals

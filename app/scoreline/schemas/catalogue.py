@@ -6,9 +6,7 @@ from typing import Annotated, Any, Literal
 from annotated_types import Len
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.engine.declaration import Metric
-from scoreline.core.engine.options import REQUIRED
-from scoreline.core.engine.scorers import spellings
+from scoreline.core.engine.declaration import REQUIRED, Metric, spellings
 from scoreline.schemas.options import options_model
 from scoreline.schemas.replies import Number, Reply
 

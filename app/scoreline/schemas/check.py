@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 
 from scoreline.core import errors
 from scoreline.core.columns import Column
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.table_fields import SelectedRows
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.fields import SelectedRows
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Refusal, quote
 from scoreline.core.inference.checks import BOUNDS, Figure, Outcome, Rule

@@ -8,10 +8,10 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, create_model, model_validator
 
 from scoreline.core.catalogue import find_scorer
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.fields import KeyColumns, Keys
-from scoreline.core.engine.models import Model, check_names
+from scoreline.core.engine.prepared import Model, check_names
 from scoreline.core.engine.rows import Inputs
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.inference.comparison.compare import Verdict

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.table_fields import AddedRows
+from scoreline.core.engine.evaluator import Analysis
+from scoreline.core.engine.fields import AddedRows
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.estimation.analysis import Estimates
 from scoreline.schemas.analyses import AnalysisFields, IntervalOptions

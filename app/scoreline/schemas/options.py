@@ -7,9 +7,8 @@ from annotated_types import BaseMetadata, GroupedMetadata
 from pydantic import Field, create_model
 
 from scoreline.core.arrays import Label
-from scoreline.core.engine.declaration import Metric
+from scoreline.core.engine.declaration import REQUIRED, Metric, Option
 from scoreline.core.engine.fields import OneLabel
-from scoreline.core.engine.options import REQUIRED, Option
 from scoreline.schemas.strict import NO_SOURCE, Strict
 
 

@@ -2,8 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from scoreline.core.engine.fields import Checked
-from scoreline.core.engine.table_fields import RECORDS, WHERE
+from scoreline.core.engine.fields import RECORDS, WHERE, Checked
 from scoreline.core.errors import Invalid
 from scoreline.schemas.strict import Strict
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, cast
 
 from pydantic import Field, create_model
 
-from scoreline.core.engine.table_fields import TABLE, FurtherTable, SlicingColumns
+from scoreline.core.engine.fields import TABLE, FurtherTable, SlicingColumns
 from scoreline.core.engine.task import Task
 from scoreline.schemas.analyses import BaselineOptions, IntervalOptions, Strategy
 from scoreline.schemas.comparison import CompareReply, compare_request

@@ -7,10 +7,9 @@ from pydantic import Field, create_model
 
 from scoreline.core.catalogue import NAMES, TASKS, find_scorer, hint_within
 from scoreline.core.columns import Role
-from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.declaration import Metric
+from scoreline.core.engine.declaration import Metric, Scorer
+from scoreline.core.engine.evaluator import Analysis
 from scoreline.core.engine.rows import Inputs
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.inference.intervals.analysis import Intervals

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from scoreline.core.catalogue import find_scorer
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.table_fields import SlicingColumns
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.fields import SlicingColumns
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.analysis import Intervals

@@ -10,12 +10,10 @@ import numpy as np
 from scoreline.core.arrays import Bools
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
-from scoreline.core.engine.alignment import check_length
-from scoreline.core.engine.models import LONE, Model
-from scoreline.core.engine.observations import align
-from scoreline.core.engine.rows import Inputs, Rows
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.table_fields import FurtherTable, Selects
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.fields import FurtherTable, Selects
+from scoreline.core.engine.prepared import LONE, Model, align
+from scoreline.core.engine.rows import Inputs, check_length
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.inference.checks import Rule
@@ -35,7 +33,7 @@ class Scope:
     """Some rows, their groups, and one model or two."""
 
     whole: CheckRequest
-    rows: type[Rows[Any]]
+    task: Task
     asked: RuleFields
     """The first of its rules."""
 
@@ -73,7 +71,7 @@ class Scope:
         request = self.whole.model_copy(update={"group_by": self.whole.groups_of(self.asked)})
         if self.kept is None:
             return request
-        part: CheckRequest = _taken(request, "", self.kept, self.rows.unaligned | {"rules"})
+        part: CheckRequest = _taken(request, "", self.kept, self.task.rows.unaligned | {"rules"})
         if "labels" in type(part).model_fields and "labels" not in part.sent():
             # As in a group. Otherwise rows that lack one of three classes would be judged by one class alone.
             labels = self._labels(request)
@@ -85,8 +83,8 @@ class Scope:
         """Empty where the rows would be refused, which is left for the evaluation to say."""
         with suppress(Invalid):
             shared, models = self.contenders(request)
-            inputs = align({**models[0].inputs(shared), "missing": "drop"}, self.rows.unaligned).inputs
-            return self.rows.resolve(inputs).labels or ()
+            inputs = align(self.task, {**models[0].inputs(self.task, shared), "missing": "drop"}).inputs
+            return self.task.rows.resolve(inputs).labels or ()
         return ()
 
     def contenders(self, request: CheckRequest) -> tuple[Inputs, list[Model]]:
@@ -112,7 +110,7 @@ def scopes_of(task: Task, request: CheckRequest) -> list[Scope]:
     for member in sorted(members, key=lambda each: not each.is_grouped):
         asked = request.rules[member.place]
         if (scope := next((each for each in scopes if each.serves(asked, member.rule)), None)) is None:
-            scopes.append(scope := Scope(request, task.rows, asked))
+            scopes.append(scope := Scope(request, task, asked))
         scope.rules.append(member)
         scope.versus = scope.versus or request.versus_of(asked)
     return scopes

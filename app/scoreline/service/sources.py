@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from scoreline.core.columns import Column, Role
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Evaluation
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid
 from scoreline.core.threads import CORES

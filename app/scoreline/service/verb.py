@@ -1,7 +1,7 @@
 """What a verb declares. Its route, function, subcommand and OpenAPI operations all follow from that."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -11,8 +11,44 @@ from scoreline.core.engine.task import Task
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
-from scoreline.service.operation import Operation
 from scoreline.writers.formats import Format
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operation:
+    """Describes a verb, for one task or metric, in the OpenAPI document."""
+
+    path: str
+    id: str
+    tag: str
+    summary: str
+    description: str
+    request: type[BaseModel] | None
+    """None when the fields depend on a path parameter."""
+
+    example: Mapping[str, Any]
+    reply: type[BaseModel] | Mapping[str, Any]
+    """A model of a JSON reply, or a schema for each media type."""
+
+    has_events: bool = False
+    """Whether the reply can also come as server-sent events."""
+
+    task: str | None = None
+    parameters: Sequence[Mapping[str, Any]] = field(default_factory=tuple)
+    """Those that are not fields of the request."""
+
+
+def name_parameter(description: str, example: str) -> dict[str, Any]:
+    schema = {"type": "string"}
+    return {
+        "name": "name",
+        "in": "path",
+        "required": True,
+        "description": description,
+        "schema": schema,
+        "example": example,
+    }
+
 
 Subject = TypeVar("Subject")
 Answer = TypeVar("Answer")

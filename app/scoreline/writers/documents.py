@@ -7,11 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from scoreline.core.engine.evaluator import Evaluation
+from scoreline.core.engine.evaluator import Evaluation, Slices
 from scoreline.core.engine.groups import Groups, Key
 from scoreline.core.engine.outcome import CHARACTERS_A_VALUE, Outcome
 from scoreline.core.engine.results import COLUMNS, Result
-from scoreline.core.engine.slices import Slices
 from scoreline.schemas import replies
 from scoreline.writers.formats import Deferred, records, written
 

@@ -1,27 +1,145 @@
-"""The types that a task declares its fields with, and the fields that every task has."""
+"""The types that a task declares its fields with, the rules that they check on whole columns, and the common fields."""
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
-from scoreline.core.arrays import Label
-from scoreline.core.columns import Column, Role
-from scoreline.core.engine.rules import (
-    Rule,
-    checked,
-    classes,
-    distinct_labels,
-    finite,
-    flat,
-    key_columns,
-    not_negative,
-    numbers,
-    one_label,
-    rectangular,
-    repeats,
-    squeezed,
-)
+import numpy as np
+
+from scoreline.core.arrays import EXACT_INTEGERS, Bools, Label
+from scoreline.core.columns import Column, Role, compose
+from scoreline.core.errors import Invalid, quote
+
+Rule: TypeAlias = Callable[[Column, str], Column]
+
+
+def refuse_cells(column: Column, name: str, bad: Bools, code: str, why: str) -> None:
+    if column.missing is not None:
+        bad = bad & ~column.missing
+    if bad.any():
+        value = column.values[bad][0].item()
+        shown = quote(value if column.texts is None else column.texts[value])
+        raise Invalid(code, f"{name} holds {shown}. {why}", name, column.first_row(bad))
+
+
+def filled(column: Column, name: str) -> Column:
+    if not len(column) or (not column.values.size and column.lengths is None):
+        raise Invalid("empty", f"{name} is empty. Send at least one row.", name)
+    return column
+
+
+def rectangular(column: Column, name: str) -> Column:
+    if column.lengths is not None:
+        row = int((column.lengths != column.lengths[0]).argmax())
+        detail = f"The first row of {name} has {column.lengths[0]} values, but another has {column.lengths[row]}."
+        raise Invalid("ragged", detail, name, row)
+    return column
+
+
+def squeezed(column: Column, name: str) -> Column:
+    """A matrix of one column is that column."""
+    if column.values.ndim == 1 or column.values.shape[1] != 1:
+        return column
+    return replace(column, values=column.values[:, 0], missing=None if column.missing is None else column.missing[:, 0])
+
+
+def flat(column: Column, name: str) -> Column:
+    column = squeezed(column, name)
+    if not column.is_flat:
+        raise Invalid("shape_mismatch", f"{name} takes one value for each row, not a list.", name)
+    return column
+
+
+def finite(column: Column, name: str) -> Column:
+    if not column.is_finite:
+        refuse_cells(column, name, ~np.isfinite(column.values), "not_finite", "Values must be finite.")
+    return column
+
+
+def infinity_as_missing(column: Column) -> Column:
+    if column.is_finite or not (is_infinite := np.isinf(column.values)).any():
+        return column
+    missing = is_infinite if column.missing is None else column.missing | is_infinite
+    return replace(column, values=np.where(missing, np.nan, column.values), missing=missing)
+
+
+def numbers(column: Column, name: str) -> Column:
+    if column.texts is not None or column.values.dtype.kind in "Mm":
+        refuse_cells(column, name, np.ones(column.values.shape, np.bool_), "not_a_number", "It takes numbers.")
+    if finite(column, name).values.dtype == np.float64 and column.texts is None:
+        return column
+    return replace(column, values=column.values.astype(np.float64, copy=False), texts=None)
+
+
+def classes(column: Column, name: str, way_out: str = "") -> Column:
+    values = finite(column, name).values
+    if values.dtype.kind == "M":
+        raise Invalid("invalid_label", f"{name} holds timestamps. Labels are integers, booleans or text.", name, 0)
+    if values.dtype.kind != "f":
+        return column
+    why = f"Labels are integers, booleans or text{way_out}."
+    refuse_cells(column, name, values != np.floor(values), "invalid_label", why)
+    why = "So large a label is not exact as a float; send it as an integer or as text."
+    refuse_cells(column, name, np.abs(values) >= EXACT_INTEGERS, "invalid_label", why)
+    return replace(column, values=np.nan_to_num(values).astype(np.int64))
+
+
+def not_negative(column: Column, name: str) -> Column:
+    refuse_cells(column, name, column.values < 0, "invalid_weights", "It cannot be negative.")
+    return column
+
+
+def repeats(column: Column, name: str) -> Column:
+    values = column.values
+    refuse_cells(column, name, values != np.floor(values), "invalid_count", "It takes whole numbers of rows.")
+    if np.nansum(values, dtype=np.float64) >= EXACT_INTEGERS:
+        raise Invalid("limit_exceeded", f"The limit on the sum of {name} is 2^53.", name)
+    return column
+
+
+def checked(value: Any, name: str, *rules: Rule) -> Column:
+    if not isinstance(value, Column):
+        raise Invalid("invalid_type", f"{name} takes an array, or the name of a column in a table.", name)
+    for rule in (filled, *rules):
+        value = rule(value, name)
+    column: Column = value
+    return column
+
+
+def key_columns(value: Any, field: str, rules: tuple[Rule, ...] = (flat, finite)) -> dict[str, Column]:
+    if not isinstance(value, dict):
+        detail = f'{field} takes {{"name": [a value for each row]}}, or the names of columns in a table.'
+        raise Invalid("invalid_type", detail, field)
+    return {name: checked(column, f"{field}.{name}", *rules) for name, column in value.items()}
+
+
+def one_label(value: Any, name: str) -> Label:
+    if isinstance(value, str):
+        return compose(value)
+    if isinstance(value, float) and value.is_integer() and abs(value) < EXACT_INTEGERS:
+        value = int(value)
+    if not isinstance(value, int) or not -(2**63) <= value < 2**64:
+        shown = f"a {type(value).__name__}" if isinstance(value, list | dict | int) else quote(value)
+        detail = f"{name} holds {shown}. A label is an integer of up to 64 bits, a boolean or text."
+        raise Invalid("invalid_label", detail, name)
+    return int(value)
+
+
+def distinct_labels(values: list[Any], name: str) -> list[Label]:
+    labels = [one_label(value, name) for value in values]
+    seen = set()
+    if not labels:
+        raise Invalid("empty", f"{name} is empty. Leave it out to use the classes in the data.", name)
+    for index, label in enumerate(labels):
+        if isinstance(label, str) != isinstance(labels[0], str):
+            raise Invalid("mixed_labels", f"{name} mixes text and numbers.", name, index)
+        if label in seen:
+            raise Invalid("repeated_label", f"{name} holds {quote(label)} twice.", name, index)
+        seen.add(label)
+    return labels
+
 
 JsonSchema: TypeAlias = dict[str, Any]
 
@@ -61,9 +179,6 @@ def holding(schema: JsonSchema, *rules: Rule) -> Checked:
 LABEL_CELLS = ("integer", "string", "boolean")
 KEY_CELLS = ("number", "string", "boolean")
 
-LabelsOrMatrix: TypeAlias = Annotated[
-    Column | None, Role.LABELS, holding(column_of(*LABEL_CELLS, matrix=True), rectangular, squeezed, classes)
-]
 Numbers: TypeAlias = Annotated[Column | None, Role.NUMBERS, holding(column_of("number"), flat, numbers)]
 NumbersOrMatrix: TypeAlias = Annotated[
     Column | None, Role.NUMBERS, holding(column_of("number", "string", matrix=True), rectangular, squeezed, numbers)
@@ -79,7 +194,7 @@ RowCounts: TypeAlias = Annotated[
 BY_QUERY = {
     "type": "object",
     "additionalProperties": any_of(*KEY_CELLS, "null"),
-    "description": "With qrels, the group of each query.",
+    "description": "Where the rows come under keys, as queries can, the group of each key.",
 }
 KEY_COLUMNS = {
     "anyOf": [
@@ -109,6 +224,9 @@ class Fields:
 
     predictions: ClassVar[tuple[str, ...]] = ()
     """The fields in which one model differs from another on the same rows."""
+
+    applies_to: ClassVar[dict[str, str]] = {}
+    """Options at the top of a comparison that pass a model by, each with the column that such a model lacks."""
 
     shared_options: ClassVar[tuple[str, ...]] = ()
     """Options of metrics that a request for many metrics may also give once, at the top."""
@@ -143,3 +261,58 @@ class Fields:
         Literal["refuse", "drop"],
         "What to do with rows that have a missing value. `drop` leaves them out and reports `n_dropped`.",
     ] = "refuse"
+
+
+@dataclass(frozen=True)
+class EveryOther:
+    """Marks named columns that by default are all those which no other field reads, and hold single values."""
+
+    with_filtered: bool = False
+    """Whether the columns that `where` tests are among them."""
+
+
+@dataclass(frozen=True)
+class Selects:
+    """Marks a field that is written as `where` is, and arrives as a column of booleans."""
+
+    adds_rows: bool = False
+    """Whether its rows stay even if `where` leaves them out. Those that it does are marked as missing."""
+
+
+class FurtherTable:
+    """Marks a second table, which is read for `fields` by the column names that the request gives them.
+
+    It arrives as a dictionary by field, of those that it has. A bare array stands for the first field. The fields
+    in `own` name columns of this table, and none of the request's, when it is sent.
+    """
+
+    def __init__(self, *fields: str, own: tuple[str, ...] = ()) -> None:
+        self.fields = (*own, *fields)
+        self.own = own
+
+
+def _read_table(value: Any, name: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise Invalid("invalid_type", f"{name} takes an array, records, or a file as in {name}=@FILE.", name)
+    return value
+
+
+VALUE = any_of(*KEY_CELLS, "null")
+VALUES = [*VALUE["anyOf"], {"type": "array", "items": VALUE}]
+BOUNDS = dict.fromkeys(("gt", "gte", "lt", "lte"), any_of("number", "string")) | {"not": {"anyOf": VALUES}}
+WHERE = {"type": "object", "additionalProperties": {"anyOf": [*VALUES, {"type": "object", "properties": BOUNDS}]}}
+RECORDS = {"type": "array", "items": {"type": "object"}}
+
+BY_NAME = {"anyOf": [KEY_COLUMNS["anyOf"][0], *column_of(*KEY_CELLS)["anyOf"]]}
+FEATURES = Checked(partial(key_columns, rules=(flat,)), BY_NAME)
+"""They may hold infinities, as a ratio often does."""
+
+SELECTION = holding(WHERE)
+TABLE = Checked(_read_table, {"type": "array", "items": any_of("object", *KEY_CELLS, "null")})
+
+OtherColumns: TypeAlias = Annotated[dict[str, Column] | None, EveryOther(), FEATURES]
+"""A bare array arrives under the name of the field."""
+
+SlicingColumns: TypeAlias = Annotated[dict[str, Column] | None, EveryOther(with_filtered=True), FEATURES]
+SelectedRows: TypeAlias = Annotated[Column | None, Selects(), SELECTION]
+AddedRows: TypeAlias = Annotated[Column | None, Selects(adds_rows=True), SELECTION]

@@ -109,7 +109,8 @@ class Groups:
 
     def without(self, kept: Ints, lost: Floats) -> Self:
         """`lost` is how many dropped rows each row stands for. A group with neither kept nor lost rows goes."""
-        codes, n_dropped = self.codes[kept], tally(self.codes, len(self), lost).astype(np.intp)
+        codes = self.codes[kept]
+        n_dropped = tally(self.codes, len(self), lost).astype(np.intp)
         stays = n_dropped > 0
         stays[codes] = True
         keys = {name: replace(key, places=key.places[stays]) for name, key in self.columns.items()}
@@ -124,8 +125,10 @@ class Groups:
         by_size = grouping_order(np.minimum(self.lengths, BATCH_ROWS) + apart * (BATCH_ROWS + 1), 2 * BATCH_ROWS + 2)
         ranks = np.empty(len(self), np.min_scalar_type(len(self) - 1))
         ranks[by_size] = np.arange(len(self))
-        order, lengths = grouping_order(ranks.take(self.codes), len(self)), self.lengths[by_size]
-        most, border = max(BATCH_CELLS // width, FEWEST_IN_A_BATCH), len(self) - int(apart.sum())
+        order = grouping_order(ranks.take(self.codes), len(self))
+        lengths = self.lengths[by_size]
+        most = max(BATCH_CELLS // width, FEWEST_IN_A_BATCH)
+        border = len(self) - int(apart.sum())
         first = row = 0
         while first < len(self):
             next_ones = lengths[first : min(first + most, border if first < border else len(self))]
@@ -135,7 +138,8 @@ class Groups:
             count = max(int(np.count_nonzero(next_ones * np.arange(1, len(next_ones) + 1) <= BATCH_ROWS)), 1)
             rows = int(next_ones[:count].sum())
             yield by_size[first : first + count], order[row : row + rows]
-            first, row = first + count, row + rows
+            first = first + count
+            row = row + rows
 
 
 def key_values(column: Column) -> tuple[list[Any], Ints]:

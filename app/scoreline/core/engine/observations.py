@@ -1,6 +1,6 @@
 """The rows of a request, with what weighs and links them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,23 +10,23 @@ from scoreline.core.arrays import (
     Floats,
     Index,
     Ints,
+    Segments,
     Weights,
     factorise,
     for_each_row,
     grouping_order,
     in_groups,
     reduce_rows,
+    spans_of,
+    starts_of,
     tally,
     total_weight,
 )
 from scoreline.core.caching import cached_property
-from scoreline.core.columns import Column
-from scoreline.core.engine.alignment import check_length, refuse_missing, rows_to_keep
 from scoreline.core.engine.groups import Groups
-from scoreline.core.engine.rows import KEPT, Inputs, Rows
+from scoreline.core.engine.rows import Inputs, Rows, check_length
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.errors import Invalid
-from scoreline.core.segments import Segments, spans_of
 
 SIDE_COLUMNS = ("sample_weight", "count", "unit", "time")
 
@@ -50,12 +50,16 @@ class Observations:
 
     @classmethod
     def of(cls, rows: Rows[Any], inputs: Inputs) -> Self:
+        if inputs.keys().isdisjoint(SIDE_COLUMNS):
+            return cls(rows)
         for name in SIDE_COLUMNS:
             if name in inputs:
                 check_length(name, inputs[name], "the data", len(rows))
-        weight, count = (inputs[name].values if name in inputs else None for name in SIDE_COLUMNS[:2])
+        weight = inputs["sample_weight"].values if "sample_weight" in inputs else None
+        count = inputs["count"].values if "count" in inputs else None
         unit = inputs["unit"].factors[1] if "unit" in inputs else None
-        observations = cls(rows, weight, count, unit, factorise(inputs["time"].values)[1] if "time" in inputs else None)
+        time = factorise(inputs["time"].values)[1] if "time" in inputs else None
+        observations = cls(rows, weight, count, unit, time)
         if (weights := observations.weights) is not None and not 0 < weights.sum() < np.inf:
             detail = "sample_weight is 0 in every row, so nothing is left to score."
             if weights.any():
@@ -169,58 +173,53 @@ class Observations:
         return {}
 
 
-@dataclass(frozen=True)
-class Aligned:
-    """The inputs of a request without the rows that do not count."""
+GROWTH = 0.42
+"""T distinct times make T to this power blocks, so that both their number and their length grow: 12 in 365 days."""
 
-    inputs: Inputs
-    kept: Ints | None
-    """The original place of each row left; None when all are."""
-
-    n_dropped: int | None
-    """How many rows had a missing value; None unless dropping was asked for."""
-
-    keys: Mapping[str, Column]
-    """The grouping columns as they were sent."""
-
-    lost: Floats | None = None
-    """How many dropped rows each row that was sent stands for."""
-
-    def groups(self, size: int) -> Groups | None:
-        """The groups of the rows that are left, of which there are `size`. One that lost all its rows stays."""
-        if not self.keys:
-            return None
-        for name, column in self.inputs["group_by"].items():
-            check_length(f"group_by.{name}", column, "the data", size)
-        groups = Groups.crossing(self.keys)
-        if self.kept is not None and self.lost is not None:
-            groups = groups.without(self.kept, self.lost)
-        if self.n_dropped is None:
-            return replace(groups, n_dropped=None)
-        return groups if self.kept is not None else replace(groups, n_dropped=np.zeros(len(groups), np.intp))
+FEWEST_BLOCKS = 4
 
 
-def align(inputs: Inputs, unaligned: frozenset[str], *, may_empty: bool = False) -> Aligned:
-    """`may_empty` is for a part of the rows, of which none need be left."""
-    columns = {name: value for name, value in inputs.items() if isinstance(value, Column)}
-    for name in unaligned & columns.keys():
-        refuse_missing(name, columns.pop(name))
-    groups: Mapping[str, Column] = inputs.get("group_by", {})
-    keys = {f"group_by.{name}": column for name, column in groups.items()}
-    drop = inputs.get("missing") == "drop"
-    ignored = inputs.get("ignore_label")
-    kept = rows_to_keep({**columns, **keys}, drop=drop, may_miss=keys, may_empty=may_empty, ignored=ignored)
-    drop |= ignored is not None
-    if kept is None:
-        return Aligned(inputs, None, 0 if drop else None, groups)
+def time_blocks(time: Ints, groups: Segments | None = None, parts: int = 1) -> Ints:
+    """Cuts time into blocks that are long enough for their errors to be nearly independent.
 
-    left: dict[str, Any] = {name: column.take(kept) for name, column in columns.items()}
-    if groups:
-        left["group_by"] = {name: column.take(kept) for name, column in groups.items()}
-    lost = (
-        np.nan_to_num(columns["count"].values, nan=1)
-        if "count" in columns
-        else np.ones(len(next(iter(columns.values()))))
-    )
-    lost[kept] = 0
-    return Aligned({**inputs, **left, KEPT: kept}, kept, int(lost.sum()) if drop else None, groups, lost)
+    Gives the block of each row within its group, given the rank of its time. `parts` makes so many times as many.
+    """
+    stride = int(time.max()) + 1
+    distinct, codes = factorise(groups.owners * stride + time if groups else time)
+    lengths = np.bincount(distinct // stride)
+    blocks = np.minimum(parts * np.maximum((lengths**GROWTH).round().astype(np.intp), FEWEST_BLOCKS), lengths)
+    ranks = np.arange(len(distinct)) - starts_of(lengths).repeat(lengths)
+    return np.asarray((ranks * blocks.repeat(lengths) // lengths.repeat(lengths))[codes])
+
+
+FEWEST_UNITS = 30
+
+
+def cluster_weights(weight: Floats | None, weights: Weights, unit: Ints | None, correlation: float = 1) -> Weights:
+    """The weight that chance moves together with each row: its own, and its unit's so far as those rows are alike.
+
+    None stands for 1. `weights` are `weight` times the rows' counts.
+    """
+    if unit is None:
+        return weight
+    return correlation * tally(unit, 0, weights)[unit] + (1 - correlation) * (1 if weight is None else weight)
+
+
+def independent_weights(weights: Floats, clusters: Floats | None) -> Floats:
+    """The weights, scaled to sum to Kish's effective size, given their `cluster_weights`."""
+    return weights if clusters is None else weights / (weights / weights.sum() @ clusters)
+
+
+def correlation_within(unit: Ints, weight: Floats | None, weights: Floats, residuals: Floats) -> float:
+    """An upper bound on the correlation between two rows of one unit, whose `residuals` lie along the last axis."""
+    scale = weights.max()
+    weights = weights / scale
+    own = (1 if weight is None else weight) / scale
+    squares = (residuals**2).sum(axis=0)
+    products = (tally(unit, 0, weights * each) ** 2 for each in residuals)
+    together = sum(products) - tally(unit, 0, weights * own * squares)
+    pairs = (tally(unit, 0, weights) ** 2 - tally(unit, 0, weights * own)) * np.average(squares, weights=weights)
+    if np.count_nonzero(pairs > 0) < FEWEST_UNITS:
+        return 1
+    correlation = together.sum() / pairs.sum()
+    return float(np.clip(correlation + 2 * np.linalg.norm(together - correlation * pairs) / pairs.sum(), 0, 1))

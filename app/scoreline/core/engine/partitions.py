@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from scoreline.core.arrays import Floats, Weights
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Sample, Summary
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import GATHERED_VALUES

@@ -1,7 +1,8 @@
-"""What a metric gave and what is known about it: for all the rows, or as columns over groups."""
+"""Scores a metric on all the rows, on one group or on a batch of groups, and says why a value is missing."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
@@ -10,10 +11,13 @@ from numpy.typing import NDArray
 
 from scoreline.core.arrays import Bools, Ints
 from scoreline.core.caching import cached_property
-from scoreline.core.engine.notices import GroupNotice, by_group, notices
-from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.errors import Notice
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.outcome import GroupNotice, Outcome, by_group, has_code, notices, notices_by_cause
+from scoreline.core.engine.rows import Context
+from scoreline.core.engine.summaries.base import Sample, Unbatched
+from scoreline.core.errors import Invalid, Notice, quote_some
+from scoreline.core.limits import REPLY_VALUES
 
 Place: TypeAlias = Ints | int
 """Some groups, or one."""
@@ -60,7 +64,8 @@ class Result:
     @property
     def is_regular(self) -> bool:
         """Whether its formula can give many groups at once, in arrays of one shape."""
-        outcome, scorer = self.outcome, self.scorer
+        outcome = self.outcome
+        scorer = self.scorer
         is_ragged = outcome.curve or outcome.averages or (outcome.table and not scorer.metric.grouped)
         return scorer.grouped and not is_ragged and self.outcomes is None
 
@@ -99,7 +104,8 @@ class Result:
     @classmethod
     def gathered(cls, like: "Result", size: int, parts: Iterable[tuple[Place, "Result"]]) -> Self:
         """Results of some groups, or of one each, as one over all `size`. `like` is the result of all the rows."""
-        is_regular, payload = like.is_regular, dict[str, Any]()
+        is_regular = like.is_regular
+        payload = dict[str, Any]()
         if like.outcome.value is not None:
             payload["value"] = np.full(size, np.nan)
         names = COLUMNS if is_regular else COLUMNS[:1]
@@ -118,7 +124,8 @@ class Result:
                 for group, outcome in zip(place.tolist(), part.outcomes or (), strict=False):
                     outcomes[group] = outcome
         labels: dict[str, Any] = {"labels": like.outcome.labels, "column_labels": like.outcome.column_labels}
-        whole.outcome, whole.outcomes = Outcome(**labels, **payload), outcomes or None
+        whole.outcome = Outcome(**labels, **payload)
+        whole.outcomes = outcomes or None
         return whole
 
     def absorb(self, place: Place, part: "Result") -> None:
@@ -175,3 +182,90 @@ def _plain(said: Any) -> Any:
     if isinstance(said, np.generic) or (isinstance(said, np.ndarray) and not said.ndim):
         said = said.item()
     return None if isinstance(said, float) and math.isnan(said) else said
+
+
+def score(scorer: Scorer, sample: Sample[Any], size: int | None = None) -> Result:
+    """`size` is the number of groups in the sample."""
+    outcome = scorer.compute(sample)
+    result = Result(scorer, outcome, list(outcome.warnings), {**(outcome.details or {})}, size)
+    if size is not None and outcome.value is not None:
+        outcome.value = np.broadcast_to(outcome.value, size)
+    if size is not None or outcome.size > 1 or not math.isfinite(outcome.value or 0):
+        result.warnings += _undefined(result, sample.context)
+    return result
+
+
+def _score_like(whole: Result, sample: Sample[Any], size: int | None = None) -> Result:
+    scorer = whole.scorer
+    if scorer.metric.handed_down is None:
+        return score(scorer, sample, size)
+    options = {**scorer.options, **scorer.metric.handed_down(whole.outcome)}
+    return replace(score(replace(scorer, options=options), sample, size), scorer=scorer)
+
+
+def score_alone(whole: Result, sample: Sample[Any]) -> Result:
+    """The same metric on other rows. What would refuse those rows alone only makes this result undefined."""
+    try:
+        return _score_like(whole, sample)
+    except Invalid as refusal:
+        if refusal.code == "limit_exceeded":
+            raise
+        outcome = Outcome(None if whole.outcome.value is None else math.nan)
+        return Result(whole.scorer, outcome, [Notice("undefined", refusal.detail)])
+
+
+def score_part(whole: Result, part: Observations) -> Result:
+    """The same for one group, or for a batch of them."""
+    if not part.groups:
+        return score_alone(whole, part.sample)
+    if whole.is_regular:
+        with suppress(Unbatched, Invalid):
+            return _score_like(whole, part.sample, len(part.groups))
+    return Result.gathered(whole, len(part.groups), _in_turn(whole, part))
+
+
+def _in_turn(whole: Result, batch: Observations) -> Iterator[tuple[int, Result]]:
+    size = 0
+    for group, part in enumerate(batch.each):
+        result = score_alone(whole, part.sample)
+        size += 0 if whole.is_regular else result.outcome.size - 1
+        REPLY_VALUES.check(size, "group_by")
+        yield group, result
+
+
+def when_undefined(scorer: Scorer) -> str:
+    return f"undefined when {scorer.metric.undefined or 'the numbers pass the range of float64'}"
+
+
+def _undefined(result: Result, context: Context) -> Iterator[Notice]:
+    """One warning at most for each group, and none where the formula gave its own."""
+    outcome = result.outcome
+    unexplained = ~has_code(result.warnings, "undefined", result.shape)
+
+    labels = context.labels
+
+    def saying(what: str) -> str:
+        return f"{result.scorer.metric.name} {what}: it is {when_undefined(result.scorer)}."
+
+    def lacking(absent: Bools) -> str:
+        if labels is None or len(labels) != len(absent):
+            return saying("has no value in some places")
+        return saying(f"has no value for {quote_some(labels[place] for place in np.flatnonzero(absent))}")
+
+    if outcome.value is not None:
+        yield from notices(unexplained & ~np.isfinite(outcome.value), "undefined", saying("has no value"))
+        unexplained &= np.isfinite(outcome.value)
+    if outcome.values is not None:
+        absent = ~np.isfinite(outcome.values)
+        yield from notices_by_cause(unexplained & absent.any(axis=-1), "undefined", absent, lacking)
+        unexplained &= ~absent.any(axis=-1)
+    for table in (outcome.table, outcome.curve):
+        for heading, column in (table or {}).items():
+            if heading != context.swept and isinstance(column, np.ndarray) and column.dtype.kind == "f":
+                gaps = ~np.isfinite(column)
+                if table is outcome.curve and table and context.swept in table and len(gaps) > 1:
+                    # The point before the sweep starts may lack a value by nature, as the lift of no rows does.
+                    gaps &= np.isfinite(table[context.swept])
+                if gaps.any():
+                    yield from notices(unexplained & gaps.any(axis=-1), "undefined", saying(f"has gaps in {heading}"))
+                    unexplained &= ~gaps.any(axis=-1)

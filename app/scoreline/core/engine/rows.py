@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Index, Label
-from scoreline.core.errors import Invalid, Notice
-from scoreline.core.segments import Segments
+from scoreline.core.arrays import Bools, Floats, Index, Label, Segments
+from scoreline.core.columns import Column
+from scoreline.core.errors import Invalid, Notice, quote
 
 Inputs: TypeAlias = Mapping[str, Any]
 """The columns and top-level options of a request, by field name. A field that was not sent is absent."""
@@ -31,6 +32,9 @@ class Context:
     warnings: tuple[Notice, ...] = ()
     shared: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """The options sent at the top of the request, for every metric that has them and does not set its own."""
+
+    swept: ClassVar[str | None] = None
+    """The heading of what its curves sweep. That has no value at a curve's first point, which is no gap."""
 
     @property
     def labels(self) -> list[Label] | None:
@@ -70,6 +74,11 @@ class Sides:
     """Rows from any such pair of arrays, under the same context."""
 
 
+class Ignored(NamedTuple):
+    option: str
+    rows: Bools
+
+
 @dataclass(eq=False)
 class Rows(ABC, Generic[ContextType]):
     context: ContextType
@@ -85,6 +94,11 @@ class Rows(ABC, Generic[ContextType]):
     def prepare(cls, inputs: Inputs) -> Inputs:
         """The inputs as they are to be aligned, for a task that first sets some rows or columns apart."""
         return inputs
+
+    @classmethod
+    def ignored(cls, inputs: Inputs) -> Ignored | None:
+        """The rows that an option of the task leaves out, whatever else they hold."""
+        return None
 
     @classmethod
     @abstractmethod
@@ -150,7 +164,41 @@ class Rows(ABC, Generic[ContextType]):
         return value
 
 
+def check_length(name: str, column: Column, reference: str, size: int) -> None:
+    if len(column) != size:
+        raise Invalid("length_mismatch", f"{reference} has {size} rows but {name} has {len(column)}.", name)
+
+
 def required(value: Value | None, name: str, hint: str = "") -> Value:
     if value is None:
         raise Invalid("missing_column", f"{name} is needed and was not sent. {hint}".rstrip(), name)
     return value
+
+
+@dataclass(eq=False)
+class NumberRows(Rows[ContextType]):
+    """Rows of real numbers, with the check of a metric's domain."""
+
+    weight: Floats | None
+    """`sample_weight`, kept only so that a row of weight 0 is never refused, as a dropped row would not be."""
+
+    @staticmethod
+    def column(inputs: Inputs, name: str) -> Any:
+        return inputs[name].values if name in inputs else None
+
+    def weight_of(self, index: Index) -> Floats | None:
+        return None if self.weight is None else self.weight[index]
+
+    def first_with_weight(self, cells: Bools) -> int | None:
+        """The first row that counts and has a marked cell."""
+        marked = cells.reshape(len(cells), -1).any(axis=1) & (True if self.weight is None else self.weight > 0)
+        return int(marked.argmax()) if marked.any() else None
+
+    def require_above(self, name: str, values: Floats, bound: float, what: str, *, or_equal: bool = False) -> None:
+        outside: Bools = values < bound if or_equal else values <= bound
+        if not outside.any():
+            return
+        if (row := self.first_with_weight(outside)) is not None:
+            shown = quote(float(np.min(values[row])))
+            allowed = f"of {bound:g} or more" if or_equal else f"above {bound:g}"
+            raise Invalid("out_of_domain", f"{name} holds {shown}. {what} needs values {allowed}.", name, row)

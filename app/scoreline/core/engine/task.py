@@ -1,25 +1,50 @@
 """A task is declared once, in its own folder."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
-from scoreline.core.arrays import Ints
+from scoreline.core.arrays import Ints, Label
 from scoreline.core.caching import cached_property
-from scoreline.core.engine.declaration import Family, Metric
+from scoreline.core.engine.declaration import Family, Metric, Names, Scorer
 from scoreline.core.engine.fields import Fields
+from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.outline import Outline
+from scoreline.core.engine.partitions import RangeSort
 from scoreline.core.engine.recognition import Recogniser
 from scoreline.core.engine.rows import Context, Rows
-from scoreline.core.engine.scorers import Names, Scorer
 from scoreline.core.engine.unlabelled import TruthModel
-
-if TYPE_CHECKING:
-    from scoreline.core.engine.partitions import RangeSort
-    from scoreline.core.inference.baselines import Dummy
 
 Shuffle: TypeAlias = Callable[[Any, Ints, int], Rows[Any]]
 """Given the rows, some of their observations and a seed, those observations shuffled."""
+
+
+@dataclass(frozen=True)
+class DummyChoice:
+    """The dummy model that a request asks for."""
+
+    strategy: str | None = None
+    constant: Label | float | list[float] | None = None
+    quantile: float | None = None
+
+
+class Dummy(ABC):
+    """A task's models that ignore their input, fitted on the truth of some observations, or of each group in them."""
+
+    strategies: ClassVar[tuple[str, ...]]
+    """The first is the default."""
+
+    by_group: ClassVar[bool] = True
+
+    def __init__(self, observations: Observations, asked: DummyChoice) -> None:
+        self.observations = observations
+        self.asked = asked
+        self.strategy = asked.strategy or self.strategies[0]
+
+    @abstractmethod
+    def score(self, scorer: Scorer) -> Outcome: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +61,7 @@ class Task:
 
     recognise: Recogniser | None = None
     """Finds its columns in a table, for a proposal. Without it, the task is never proposed."""
-    dummy: "type[Dummy] | None" = None
+    dummy: type[Dummy] | None = None
     """The models that ignore their input, which give baselines."""
 
     outline: Outline = field(default_factory=Outline)
@@ -47,7 +72,7 @@ class Task:
     shuffle: Shuffle | None = None
     """Where each observation holds a list, a permutation test shuffles within it, and not between observations."""
 
-    range_sort: "type[RangeSort] | None" = None
+    range_sort: type[RangeSort] | None = None
     """For a `source`: how its summaries that need rows in order are made. Without it, they gather the rows."""
 
     together: str | None = None

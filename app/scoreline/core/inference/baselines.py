@@ -1,21 +1,16 @@
 """Adds to each result the value that a model which ignores its input would reach."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
-from scoreline.core.arrays import Label
-from scoreline.core.engine.analysis import Analysis
+from scoreline.core.engine.evaluator import Analysis
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.results import Result
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.scoring import when_undefined
+from scoreline.core.engine.results import Result, when_undefined
 from scoreline.core.engine.summaries.base import Unbatched
-from scoreline.core.engine.task import Task
+from scoreline.core.engine.task import Dummy, DummyChoice, Task
 from scoreline.core.errors import Invalid
 
 
@@ -23,27 +18,8 @@ class NoBaseline(Exception):
     """Its argument is a sentence that says why."""
 
 
-class Dummy(ABC):
-    """A task's models that ignore their input, fitted on the truth of some observations, or of each group in them."""
-
-    strategies: ClassVar[tuple[str, ...]]
-    """The first is the default."""
-
-    by_group: ClassVar[bool] = True
-
-    def __init__(self, observations: Observations, asked: "Baseline") -> None:
-        self.observations, self.asked = observations, asked
-        self.strategy = asked.strategy or self.strategies[0]
-
-    @abstractmethod
-    def score(self, scorer: Scorer) -> Outcome: ...
-
-
 @dataclass(frozen=True)
-class Baseline(Analysis):
-    strategy: str | None = None
-    constant: Label | float | list[float] | None = None
-    quantile: float | None = None
+class Baseline(DummyChoice, Analysis):
     dummy: type[Dummy] | None = None
 
     name = "baseline"

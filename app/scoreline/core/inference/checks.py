@@ -9,13 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scoreline.core.arrays import Bools, Floats, Ints
-from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.evaluator import Evaluation
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.evaluator import Analysis, Evaluation, Slices
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.slices import Slices
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.comparison.compare import Comparison
 from scoreline.core.inference.far_ends import Kind, far_ends

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from scoreline.core.arrays import Floats, tally
-from scoreline.core.engine.analysis import Analysis
+from scoreline.core.engine.evaluator import Analysis
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Sides

@@ -6,14 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Ints, Weights, factorise, tally
-from scoreline.core.engine.blocks import time_blocks
-from scoreline.core.engine.observations import Observations
+from scoreline.core.arrays import Floats, Ints, Segments, Weights, factorise, owners_of, tally
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.observations import Observations, time_blocks
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.errors import Invalid
-from scoreline.core.segments import Segments, owners_of
 
 BLOCK_CELLS = 1 << 17
 """The weights in one block of replicates: few enough to stay in the processor's cache."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scoreline.core.engine.analysis import Analysis
+from scoreline.core.engine.evaluator import Analysis
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Ints, Weights, factorise, kinds, tally
+from scoreline.core.arrays import Floats, Ints, Weights, factorise, kinds, owners_of, starts_of, tally
 from scoreline.core.caching import cached_property
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.rows import Sides
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.inference.resampling import Units, blocks, replicate_values, sample_values
-from scoreline.core.segments import owners_of, starts_of
 
 SMALL_TABLE = 64
 FIRST_ROWS = 2000

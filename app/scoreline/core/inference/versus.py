@@ -8,12 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scoreline.core.arrays import Bools, Floats, Ints, kinds, row_weights, tally
-from scoreline.core.engine.analysis import Analysis
+from scoreline.core.engine.evaluator import Analysis, Slices
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.results import Result
-from scoreline.core.engine.scoring import score_alone
-from scoreline.core.engine.slices import Slices
+from scoreline.core.engine.results import Result, score_alone
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.inference.contrast import FAR, Bracketed, Contrasts, ends_of_ratio, without
 from scoreline.core.inference.intervals.analysis import Intervals, factor_of, plain_scorer

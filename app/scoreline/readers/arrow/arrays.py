@@ -11,10 +11,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Ints, factorise
+from scoreline.core.arrays import Ints, factorise, starts_of
 from scoreline.core.columns import SPANS, Column, Role
 from scoreline.core.errors import Invalid, Unreadable, quote
-from scoreline.core.segments import starts_of
 from scoreline.readers.assembly import float_column, in_rows, marked, text_column
 from scoreline.readers.lists import VECTOR_FIELDS, from_long_list
 

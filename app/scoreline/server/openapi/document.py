@@ -15,7 +15,7 @@ from starlette.routing import BaseRoute
 
 from scoreline import __version__
 from scoreline.core.catalogue import TASKS
-from scoreline.core.engine.table_fields import FurtherTable
+from scoreline.core.engine.fields import FurtherTable
 from scoreline.readers.envelope.media import TABLE_MEDIA_TYPES
 from scoreline.readers.fields import ID_LISTS
 from scoreline.readers.parameters import TABLE_OPTIONS
@@ -24,8 +24,7 @@ from scoreline.schemas.problem import Problem
 from scoreline.server import events
 from scoreline.server.openapi.shaping import SCHEMAS, Schema, reference, shaped_model, share, variants, with_unions
 from scoreline.server.problems import MEDIA_TYPE, TITLES
-from scoreline.service.operation import Operation
-from scoreline.service.verb import Verb
+from scoreline.service.verb import Operation, Verb
 from scoreline.service.verbs import VERBS
 
 JSON = "application/json"

@@ -8,9 +8,9 @@ import numpy as np
 
 from scoreline.core.catalogue import find_scorer, find_task
 from scoreline.core.columns import Column, Role
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.outline import Listing, Shown
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.comparison.compare import compare
@@ -65,14 +65,14 @@ def _reply(verb: str, answer: Any) -> Any:
 
 def _first_model(scoring: Scoring) -> Report:
     task, body = scoring.task, scoring.body
-    contents, asked = task.outline.contents(scoring.observed[0].rows), Selection.scorers(body, task)
+    contents, asked = task.outline.contents(scoring.prepared.observed[0].rows), Selection.scorers(body, task)
     whole = scoring.score_within_limits(asked, scoring.analyses)
     scoring.warnings += whole.warnings
     numbers = [result.scorer.key for result in whole.results if result.value is not None]
     ordered = list(dict.fromkeys([*(key for key in contents.headline if key in numbers and not asked), *numbers]))
     listings = _add_listings(scoring, whole, contents.listings)
     scorers = {result.scorer.key: _directed(result.scorer, scoring) for result in whole.results}
-    own = scoring.models[0].inputs(scoring.aligned.inputs)
+    own = scoring.models[0].inputs(task, scoring.prepared.inputs)
     columns = {name: column for name, column in own.items() if isinstance(column, Column)}
     roles = fields_of(type(body)).roles
     labels = [column for name, column in columns.items() if roles.get(name) is Role.LABELS]
@@ -163,7 +163,7 @@ def _search(scoring: Scoring, over: Mapping[str, Column], is_named: bool) -> Sea
     if find_scorer(task.losses[0]).better is None and "better" not in scoring.inputs:
         return None
     model = search_request(task)
-    fields = {name: value for name, value in first.inputs(scoring.inputs).items() if name in model.model_fields}
+    fields = {name: value for name, value in first.inputs(task, scoring.inputs).items() if name in model.model_fields}
     fields["over"] = {name: each if first.origin is None else each.take(first.origin) for name, each in over.items()}
     fields |= {"baseline": False, "permutation_test": False}
     try:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.columns import Column
+from scoreline.core.engine.fields import infinity_as_missing
 from scoreline.core.engine.groups import key_values
-from scoreline.core.engine.rules import infinity_as_missing
 from scoreline.core.errors import Invalid, quote
 from scoreline.schemas.report import SIDES, UNITS
 from scoreline.service.profiling import describe, may_be_time, sampled_rows
@@ -16,7 +16,7 @@ from scoreline.service.reporting.scoring import Scoring
 
 def drift_fields(scoring: Scoring, over: Mapping[str, Column], reference: Mapping[str, Any]) -> dict[str, Any]:
     first = scoring.sent_models[0]
-    own, reference = first.inputs(scoring.inputs), _rows_of(first.name, reference)
+    own, reference = first.inputs(scoring.task, scoring.inputs), _rows_of(first.name, reference)
     current = {name: column if first.origin is None else column.take(first.origin) for name, column in over.items()}
     earlier = dict(reference.get("over", {}))
     for field in scoring.task.fields.predictions:

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.evaluator import Evaluation, score_models
-from scoreline.core.engine.models import LONE, Model, align_together, observe
-from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.evaluator import Analysis, Evaluation, score_models
+from scoreline.core.engine.prepared import LONE, Model, PreparedRows
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, TooLarge
 from scoreline.core.inference.baselines import Baseline
@@ -40,15 +39,15 @@ class Scoring:
             detail = "A report sets each group against the rest. Leave versus out, or send it to /v1/evaluate."
             raise Invalid("conflicting_options", detail, "versus")
         self.intervals = [each for each in self.analyses if isinstance(each, Intervals)]
-        self.aligned, self.models = align_together(self.inputs, self.sent_models, task.rows)
-        self.observed = observe(task.rows, self.aligned.inputs, self.models)
-        self.groups = self.aligned.groups(len(self.observed[0].rows))
+        self.prepared = PreparedRows.of(task, self.inputs, self.sent_models)
+        self.models = self.prepared.models
+        self.groups = self.prepared.groups
 
     def score(
         self, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis], *, by_group: bool = False, models: int = 1
     ) -> list[Evaluation]:
-        task, first, groups = self.task, self.models[:models], self.groups if by_group else None
-        return score_models(task, first, self.observed[:models], groups, self.aligned.n_dropped, scorers, analyses)
+        first = replace(self.prepared, models=self.models[:models], observed=self.prepared.observed[:models])
+        return score_models(first if by_group else replace(first, groups=None), scorers, analyses)
 
     def score_within_limits(
         self, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis], *, by_group: bool = False

@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 
 from scoreline.core.catalogue import TASKS, find_task
-from scoreline.core.engine.alignment import original_indices
-from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.evaluator import evaluate_models
+from scoreline.core.engine.evaluator import Analysis, evaluate_models
+from scoreline.core.engine.prepared import original_indices
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Notice
 from scoreline.core.inference.checks import (
@@ -27,10 +26,9 @@ from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
 from scoreline.schemas.check import CheckReply, CheckRequest, check_example, check_request
-from scoreline.service.operation import Operation
 from scoreline.service.scopes import Scope, scopes_of
 from scoreline.service.typed import typed
-from scoreline.service.verb import Job, Verb
+from scoreline.service.verb import Job, Operation, Verb
 from scoreline.writers import checks
 from scoreline.writers.formats import Format, as_json
 from scoreline.writers.tables import table_formats

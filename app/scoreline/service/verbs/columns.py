@@ -5,9 +5,8 @@ from scoreline.readers.document import open_table
 from scoreline.readers.parameters import TABLE_OPTIONS
 from scoreline.readers.payload import Payload
 from scoreline.schemas.tables import TableDescription
-from scoreline.service.operation import Operation
 from scoreline.service.survey import Survey
-from scoreline.service.verb import Job, Verb
+from scoreline.service.verb import Job, Operation, Verb
 from scoreline.writers.formats import Format
 from scoreline.writers.text import description_text
 

@@ -7,9 +7,8 @@ from scoreline.core.engine.task import Task
 from scoreline.core.inference.comparison.compare import Comparison, compare
 from scoreline.schemas.comparison import CompareReply, CompareRequest, compare_request, comparison_example
 from scoreline.schemas.tasks import FIELDS
-from scoreline.service.operation import Operation
 from scoreline.service.typed import typed
-from scoreline.service.verb import Verb, on_task
+from scoreline.service.verb import Operation, Verb, on_task
 from scoreline.writers.comparisons import comparison_document, comparison_table, comparison_warnings, model_values
 from scoreline.writers.formats import as_json
 from scoreline.writers.tables import table_formats

@@ -5,9 +5,9 @@ from functools import partial
 from typing import NamedTuple
 
 from scoreline.core.catalogue import METRICS, TASKS, find_scorer
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Evaluation, evaluate, evaluate_models
 from scoreline.core.engine.groups import Groups
-from scoreline.core.engine.scorers import Scorer
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
@@ -15,8 +15,7 @@ from scoreline.schemas.comparison import Contenders
 from scoreline.schemas.plots import PlotRequest, plot_request
 from scoreline.schemas.requests import example_of
 from scoreline.schemas.tasks import FIELDS
-from scoreline.service.operation import Operation, name_parameter
-from scoreline.service.verb import Job, Verb
+from scoreline.service.verb import Job, Operation, Verb, name_parameter
 from scoreline.writers.formats import ENCODER, Format
 from scoreline.writers.plots.gallery import PLOTS, plot_of
 from scoreline.writers.plots.look import Spec

@@ -11,10 +11,9 @@ from scoreline.datasets.backend import Backend
 from scoreline.readers.payload import Payload
 from scoreline.schemas import replies
 from scoreline.schemas.report import ReportReply, report_request
-from scoreline.service.operation import Operation
 from scoreline.service.reporting.gathering import report_on
 from scoreline.service.typed import Items
-from scoreline.service.verb import Job, Verb, on_task
+from scoreline.service.verb import Job, Operation, Verb, on_task
 from scoreline.service.verbs.search import names_columns
 from scoreline.writers.formats import ENCODER, Format
 from scoreline.writers.report.html import POLICY, as_html

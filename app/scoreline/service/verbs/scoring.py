@@ -3,22 +3,19 @@
 from collections.abc import Callable, Iterator
 
 from scoreline.core.catalogue import TASKS, find_scorer, find_task
-from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.evaluator import Evaluation, evaluate
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.evaluator import Analysis, Evaluation, evaluate, unused_columns
 from scoreline.core.engine.rows import Inputs
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
-from scoreline.core.engine.unused import unused_columns
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
 from scoreline.schemas.replies import EvaluateReply, MetricReply
 from scoreline.schemas.requests import evaluate_request, example_of, metric_request
 from scoreline.schemas.tasks import FIELDS
-from scoreline.service.operation import Operation, name_parameter
 from scoreline.service.sources import Body, check_source, evaluate_source, located
 from scoreline.service.typed import typed
-from scoreline.service.verb import Job, Verb
+from scoreline.service.verb import Job, Operation, Verb, name_parameter
 from scoreline.writers.documents import evaluation_document, metric_document
 from scoreline.writers.formats import as_json
 from scoreline.writers.tables import table_formats

@@ -13,7 +13,7 @@ from scoreline.core.arrays import Floats, kinds
 from scoreline.core.catalogue import TASKS, find_task
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.fields import Fields
-from scoreline.core.engine.observations import align
+from scoreline.core.engine.prepared import align
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.inference.search.search import Findings
@@ -24,10 +24,9 @@ from scoreline.readers.payload import Payload
 from scoreline.readers.times.instants import DATE, Calendar
 from scoreline.readers.where import Where
 from scoreline.schemas.search import SearchReply, SearchRequest, search_request
-from scoreline.service.operation import Operation
 from scoreline.service.profiling import describe, sampled_rows
 from scoreline.service.typed import typed
-from scoreline.service.verb import Job, Verb
+from scoreline.service.verb import Job, Operation, Verb
 from scoreline.service.verbs import plot
 from scoreline.writers.findings import NONE_FOUND, findings_document, findings_table, findings_warnings, weak_slices
 from scoreline.writers.formats import Format, as_json
@@ -65,7 +64,7 @@ def run(task: Task, request: SearchRequest, *, is_named: bool) -> Findings:
         findings.evaluation.warnings.append(Notice("skipped", message))
     if findings.evaluation.n_dropped is None or not findings.slices:
         return findings
-    if (lost := align(inputs, task.rows.unaligned).lost) is None:
+    if (lost := align(task, inputs).lost) is None:
         return replace(findings, slices=[replace(each, n_dropped=0) for each in findings.slices])
     counts = ((each, int(lost[Where.parse(each.where).mask(over)].sum())) for each in findings.slices)
     return replace(findings, slices=[replace(each, n_dropped=count) for each, count in counts])

@@ -8,12 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from scoreline.core.catalogue import find_scorer
-from scoreline.core.engine.analysis import Analysis
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.evaluator import Analysis
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.outcome import Table
+from scoreline.core.engine.outcome import MAX_POINTS, Table, thin
 from scoreline.core.engine.results import Result
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.thinning import MAX_POINTS, thin
 from scoreline.core.limits import PLOT_MARKS, PLOT_SERIES
 from scoreline.writers.plots.look import Spec, Theme, figure, heading, label
 from scoreline.writers.plots.scene import (

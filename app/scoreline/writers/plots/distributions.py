@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.outcome import Outcome, Table
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.limits import PLOT_MARKS, PLOT_PANELS, PLOT_ROWS
 from scoreline.core.tasks.drift.metrics import OVERLAY
 from scoreline.writers.plots.curves import Axis, Curves, Lines

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.tasks.drift import metrics as drift
 from scoreline.writers.plots.curves import Axis, Curves, Lines, Scatter
 from scoreline.writers.plots.distributions import Drift, DriftByGroup, Histogram

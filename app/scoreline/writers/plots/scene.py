@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from scoreline.core.arrays import Label
-from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.evaluator import Evaluation
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.evaluator import Analysis, Evaluation
 from scoreline.core.engine.groups import Buckets, Groups
 from scoreline.core.engine.results import Result
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Notice
 from scoreline.core.limits import PLOT_SERIES
 from scoreline.writers.plots.look import LETTER_PIXELS, Look, Spec, config, figure, label, printable, rounded_ranges

@@ -8,8 +8,8 @@ from datetime import datetime
 from typing import Any, Self
 
 from scoreline.core.catalogue import NAMES
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.outline import Term
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.task import Task
 from scoreline.schemas.replies import Notice, Result
 from scoreline.writers.plots.look import RANGE, heading, label, printable

@@ -57,7 +57,8 @@ def carrying(weights: AnyWeights, *columns: Floats) -> tuple[Any, ...]:
     """One set of weights scaled to a sum near 1 in each group, then the columns, all without the rows of weight 0."""
     if weights is None or (each := row_weights(weights)) is None:
         return weights, *columns
-    each, groups = each * for_each_row(near_reciprocal(weights.sum()), weights), groups_in(weights)
+    each = each * for_each_row(near_reciprocal(weights.sum()), weights)
+    groups = groups_in(weights)
     if each.all():
         return in_groups(each, groups), *columns
     kept = np.flatnonzero(each > 0)
@@ -98,7 +99,8 @@ def log_ratio(top: Floats, bottom: Floats, gap: Floats) -> Floats:
     """ln(top / bottom), with all its digits even near 0, given `gap` = top - bottom."""
     # Over the lesser of the two, the gap is never near -1, where log1p would lose digits.
     sizes = np.log1p(np.abs(gap) / np.minimum(top, bottom))
-    logs, in_range = np.copysign(sizes, gap), sizes < LARGEST_LOG
+    logs = np.copysign(sizes, gap)
+    in_range = sizes < LARGEST_LOG
     return logs if in_range.all() else np.where(in_range, logs, np.log(top) - np.log(bottom))
 
 
@@ -115,7 +117,8 @@ def blockwise(formula: Callable[..., Floats], *columns: Floats) -> Floats:
     first = columns[0]
     if first.size <= BLOCK_CELLS:
         return np.asfortranarray(formula(*columns))
-    results, step = np.empty_like(first, order="F"), max(BLOCK_CELLS // first[0].size, 1)
+    results = np.empty_like(first, order="F")
+    step = max(BLOCK_CELLS // first[0].size, 1)
     for start in range(0, len(results), step):
         rows = slice(start, start + step)
         results[rows] = formula(*(column[rows] if column.ndim == first.ndim else column for column in columns))

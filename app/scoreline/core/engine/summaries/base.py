@@ -1,13 +1,50 @@
-"""Summaries, and the samples that build each of them once."""
+"""Summaries, their derivatives, and the samples that build each of them once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
-from scoreline.core.arrays import AnyWeights, Floats, GroupWeights, Weights
+import numpy as np
+
+from scoreline.core.arrays import AnyWeights, Floats, GroupWeights, Weights, for_each_row, near_reciprocal
 from scoreline.core.engine.rows import ContextType, Rows
-from scoreline.core.engine.summaries.linearisation import Linearisation
+
+
+@dataclass(frozen=True)
+class Linearisation:
+    """The numbers are on the last axis. Groups, if there are any, are on the one before it."""
+
+    point: Floats
+    steps: Floats
+    """The size against which a change in each number is small."""
+
+    at: Callable[[Floats], Any]
+    """The summary with a leading axis of replicates, given the numbers of each."""
+
+    pull: Callable[[Floats, Any, AnyWeights], Floats]
+    """The influence of each observation, given the derivatives by the numbers, the rows, and their groups."""
+
+
+def side_by_side(outputs: bool, *arrays: Floats) -> Floats:
+    """Arrays of one shape as one list of numbers. `outputs` says whether they end in an axis of outputs."""
+    return np.concatenate([each if outputs else np.asarray(each)[..., None] for each in arrays], axis=-1)
+
+
+def taken_apart(points: Floats, count: int, outputs: bool) -> list[Floats]:
+    """The reverse of `side_by_side`."""
+    return [part if outputs else part[..., 0] for part in np.split(points, count, axis=-1)]
+
+
+def along(features: Sequence[Floats], slopes: Floats, weights: AnyWeights) -> Floats:
+    """The sum of features times their slopes. Each feature has a column for each output, or is flat."""
+    total = np.zeros(len(features[0]))
+    for feature, part in zip(features, np.split(slopes, len(features), axis=-1), strict=True):
+        if feature.ndim == 1:
+            total += feature * for_each_row(part[..., 0], weights)
+        else:
+            total += feature @ part if part.ndim == 1 else np.vecdot(feature, for_each_row(part, weights))
+    return total
 
 
 class Unbatched(Exception):
@@ -79,7 +116,9 @@ class RowSample(Sample[ContextType]):
     """Rows under one set of weights, under a matrix of them, or in groups."""
 
     def __init__(self, rows: Rows[ContextType], weights: AnyWeights) -> None:
-        self.context, self.rows, self.weights = rows.context, rows, weights
+        self.context = rows.context
+        self.rows = rows
+        self.weights = weights
         self._built: dict[Hashable, Summary] = {}
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
@@ -100,3 +139,38 @@ class Summarised(Sample[ContextType]):
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
         return cast(SummaryType, self._given[kind])
+
+
+@dataclass(frozen=True)
+class Statistic(Summary):
+    value: Floats
+    """One number, or one for each place on a last axis. Scaling the weights does not change it."""
+
+    influence: Callable[[Floats], Floats]
+    """The derivative of `slopes · value` by each row's weight, given the slopes. Replicates have none."""
+
+    def linearised(self, axes: int, **options: Any) -> Linearisation:
+        outputs = self.value.ndim > 0
+        point = np.atleast_1d(self.value)
+        return Linearisation(
+            point,
+            np.where(point == 0, 1, np.abs(point)),
+            lambda points: replace(self, value=taken_apart(points, 1, outputs)[0]),
+            lambda slopes, rows, weights: self.influence(slopes.reshape(self.value.shape)),
+        )
+
+    @classmethod
+    def of_each(cls, parts: Sequence[Self]) -> Self:
+        """Side by side, as for several outputs."""
+        return cls(
+            np.stack([part.value for part in parts], axis=-1),
+            lambda slopes: np.sum([part.influence(slope) for part, slope in zip(parts, slopes, strict=True)], axis=0),
+        )
+
+
+def rescaled(weights: Weights, size: int) -> tuple[Floats, Floats]:
+    """Weights whose products stay in range, and the factor that made them so."""
+    if weights is None:
+        return np.ones(size), np.ones(1)
+    factor = near_reciprocal(weights.sum(axis=-1, keepdims=True))
+    return weights * factor, factor

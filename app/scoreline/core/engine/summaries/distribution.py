@@ -1,8 +1,8 @@
-"""Summaries that keep every value, for medians, ranks and results with a value a row. They cannot merge."""
+"""Quantiles under weights, and the summaries that keep every value for them or for ranks. They cannot merge."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, TypeAlias, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from scoreline.core.arrays import (
     GroupWeights,
     Ints,
     Weights,
+    count_leading,
     for_each_row,
     groups_in,
     in_groups,
@@ -23,7 +24,65 @@ from scoreline.core.arrays import (
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import Summary, Term
-from scoreline.core.engine.summaries.quantiles import TIE_TOLERANCE, QuantileMethod, between, bracket, unsorted_bracket
+
+QuantileMethod: TypeAlias = Literal["linear", "averaged_inverted_cdf"]
+
+TIE_TOLERANCE = 1e-13
+"""A share of the total weight below which a difference is rounding: three weights of 0.3 are half of six."""
+
+
+def quantiles(values: Floats, weights: AnyWeights, q: Floats, method: QuantileMethod) -> Floats:
+    """NumPy's quantiles of a flat column, or of each group in it. `linear` takes the weights as repeated rows."""
+    return between(*unsorted_bracket(values, weights, q, method))
+
+
+def unsorted_bracket(
+    values: Floats, weights: AnyWeights, q: Floats, method: QuantileMethod
+) -> tuple[Floats, Floats, Floats]:
+    each = row_weights(weights)
+    groups = groups_in(weights)
+    if groups:
+        values, each = groups.padded(values, np.inf), groups.padded(np.ones(len(values)) if each is None else each, 0)
+    if row_weights(weights) is None:
+        return bracket(np.sort(values), np.ones(len(values)) if each is None else each, q, method)
+    assert each is not None
+    order = np.argsort(values)
+    return bracket(np.take_along_axis(values, order, -1), np.take_along_axis(each, order, -1), q, method)
+
+
+def bracket(values: Floats, weights: Floats, q: Floats, method: QuantileMethod) -> tuple[Floats, Floats, Floats]:
+    """The two ascending `values` that each quantile lies between, and how far along, for each replicate or group."""
+    reached = np.cumsum(weights, axis=-1)
+    total = reached[..., -1:]
+    if method == "linear":
+        place = (total - 1) * q
+        lower = np.floor(place)
+        marks = (lower, np.minimum(lower + 1, total - 1))
+        share = place - lower
+    else:
+        slack = TIE_TOLERANCE * total
+        last = np.nextafter(total, 0)
+        marks = (np.maximum(total * q - slack, 0), np.minimum(total * q + slack, last))
+        share = np.full(q.shape, 0.5)
+        marks = (np.where(q == 1, last, marks[0]), np.where(q == 0, 0, marks[1]))
+    places = (_first_past(reached, mark) for mark in marks)
+    low, high = (values[place] if values.ndim == 1 else np.take_along_axis(values, place, -1) for place in places)
+    return low, high, share
+
+
+def between(low: Floats, high: Floats, share: Floats) -> Floats:
+    # Halving first keeps the gap between two huge values finite.
+    half_gap = high / 2 - low / 2
+    return np.where(share < 0.5, low + half_gap * (2 * share), high - half_gap * (2 * (1 - share)))
+
+
+def _first_past(reached: Floats, marks: Floats) -> Ints:
+    if reached.ndim == 2:
+        starts = np.arange(0, reached.size, reached.shape[1]).repeat(marks.shape[1])
+        last = np.full(marks.size, reached.shape[1] - 1)
+        return count_leading(reached.ravel(), starts, last, np.less_equal, marks.ravel()).reshape(marks.shape)
+    return np.minimum(np.searchsorted(reached, marks, side="right"), len(reached) - 1)
+
 
 HALF = np.array([0.5])
 PILOT_ROWS = 2048
@@ -94,7 +153,8 @@ class Distribution(Summary):
     @cached_property
     def mode(self) -> Floats:
         """The least of the values that have the most weight, in a flat column and not for replicates."""
-        each, groups = row_weights(self.weights), groups_in(self.weights)
+        each = row_weights(self.weights)
+        groups = groups_in(self.weights)
         order = groups.order(self.values) if groups else slice(None) if each is None else self.order()
         ascending = np.sort(self.values) if self.weights is None else self.values[order]
         opens = _changes(ascending)
@@ -114,7 +174,8 @@ def _narrowed_bracket(
     pilot = np.linspace(0, len(values) - 1, PILOT_ROWS).astype(np.intp)
     pilot = pilot[values[pilot].argsort()]
     low, high = bracket(values[pilot], weights[pilot], np.clip(q + PILOT_MARGINS, 0, 1), "averaged_inverted_cdf")[0]
-    below, above = values < low, values > high
+    below = values < low
+    above = values > high
     near = np.flatnonzero(~(below | above))
     near = near[values[near].argsort()]
     lumped = np.concatenate([[np.einsum("i,i", weights, below)], weights[near], [np.einsum("i,i", weights, above)]])
@@ -128,7 +189,8 @@ def _unweighted_bracket(values: Floats, q: Floats, method: QuantileMethod) -> tu
         place = (size - 1) * q
     else:
         place = np.clip((np.ceil(size * q) - 1 + np.floor(size * q)) / 2, 0, size - 1)
-    lower, upper = np.floor(place).astype(np.intp), np.ceil(place).astype(np.intp)
+    lower = np.floor(place).astype(np.intp)
+    upper = np.ceil(place).astype(np.intp)
     if len(q) > 1:
         # NumPy vectorises a sort and a single partition, but not a partition at several places.
         ascending = np.sort(values)
@@ -159,7 +221,8 @@ class RankMoments(Summary):
         columns = term.of(rows)
         has_outputs = columns[0].ndim == 2
         if isinstance(weights, GroupWeights):
-            groups, each = weights.groups, weights.each
+            groups = weights.groups
+            each = weights.each
             codes = [_rank_codes(np.moveaxis(groups.padded(column, np.inf), 1, -1)) for column in columns]
             weights = groups.padded(np.ones(len(columns[0])) if each is None else each, 0)
         else:

@@ -1,15 +1,23 @@
-"""The weighted mean of a per-row term, such as a loss."""
+"""Means and extremes of a per-row term, such as a loss."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from scoreline.core.arrays import AnyWeights, Floats, for_each_row, weighted_sum
+from scoreline.core.arrays import AnyWeights, Floats, for_each_row, reduce_rows, row_weights, weighted_sum
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.summaries.arithmetic import weight_of
-from scoreline.core.engine.summaries.base import Summary, Term
-from scoreline.core.engine.summaries.linearisation import Linearisation, along, side_by_side, taken_apart
+from scoreline.core.engine.summaries.arithmetic import (
+    ONE,
+    carrying,
+    mended,
+    ordinary,
+    scale_of,
+    shares,
+    total,
+    weight_of,
+)
+from scoreline.core.engine.summaries.base import Linearisation, Summary, Term, along, side_by_side, taken_apart
 
 
 @dataclass(frozen=True)
@@ -43,3 +51,96 @@ class Mean(Summary):
     @property
     def mean(self) -> Floats:
         return self.total / self.weight
+
+
+@dataclass(frozen=True)
+class Magnitude(Summary):
+    """The mean of a term that is never negative."""
+
+    weight: Floats
+    scale: Floats
+    scaled: Floats
+    """The mean, with the term measured in `scale`."""
+
+    squared: ClassVar[bool] = False
+    by_group = True
+
+    @classmethod
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, term: Term) -> Self:
+        return cls.of(term.of(rows), weights)
+
+    @classmethod
+    def of(cls, values: Floats, weights: AnyWeights) -> Self:
+        def careful(weights: AnyWeights) -> Any:
+            share, kept = carrying(weights, values)
+            scale = scale_of(kept, share)
+            return cls(weight_of(values, weights), scale, cls._plain(kept / for_each_row(scale, share), share).scaled)
+
+        quick = cls._plain(values, weights)
+        return mended(quick, ordinary(quick.scaled) & ordinary(quick.weight), weights, careful)
+
+    @classmethod
+    def _plain(cls, values: Floats, weights: AnyWeights) -> Self:
+        weight = weight_of(values, weights)
+        return cls(weight, ONE, total(values, weights, values if cls.squared else None) / weight)
+
+    def merge(self, other: Self) -> Self:
+        if not (self.weight.any() and other.weight.any()):
+            return self if self.weight.any() else other
+        scale = np.maximum(self.scale, other.scale)
+        (own, others) = shares(self.weight, other.weight)
+        return type(self)(
+            self.weight + other.weight, scale, own * self.measured(scale) + others * other.measured(scale)
+        )
+
+    def linearised(self, axes: int, term: Term) -> Linearisation:
+        outputs = self.scaled.ndim > axes
+
+        def pull(slopes: Floats, rows: Rows[Any], weights: AnyWeights) -> Floats:
+            values = term.of(rows) / for_each_row(np.broadcast_to(self.scale, self.scaled.shape), weights)
+            away = (values * values if self.squared else values) - for_each_row(self.scaled, weights)
+            return along([away], slopes / side_by_side(outputs, self.weight), weights)
+
+        point = side_by_side(outputs, self.scaled)
+        return Linearisation(point, point, lambda at: replace(self, scaled=taken_apart(at, 1, outputs)[0]), pull)
+
+    def measured(self, scale: Floats) -> Floats:
+        """The mean, with the term measured in another unit."""
+        change = self.scale / scale
+        return self.scaled * change * change if self.squared else self.scaled * change
+
+    @property
+    def mean(self) -> Floats:
+        return self.measured(ONE)
+
+
+class MeanSquare(Magnitude):
+    squared = True
+
+    @property
+    def root(self) -> Floats:
+        return np.sqrt(self.scaled) * self.scale
+
+
+@dataclass(frozen=True)
+class Extremes(Summary):
+    least: Floats
+    greatest: Floats
+
+    by_group = True
+
+    @classmethod
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, term: Term) -> Self:
+        return cls.of(term.of(rows), weights)
+
+    @classmethod
+    def of(cls, values: Floats, weights: AnyWeights) -> Self:
+        each = row_weights(weights)
+        if each is None or (each.ndim == 1 and each.all()):
+            return cls(reduce_rows(np.minimum, values, weights), reduce_rows(np.maximum, values, weights))
+        present = each[..., None, :] > 0 if values.ndim == 2 else each > 0
+        values = np.moveaxis(np.where(present, values.T, np.nan), -1, 0)
+        return cls(reduce_rows(np.fmin, values, weights), reduce_rows(np.fmax, values, weights))
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(np.fmin(self.least, other.least), np.fmax(self.greatest, other.greatest))

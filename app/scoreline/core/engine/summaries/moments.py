@@ -1,4 +1,4 @@
-"""Centred moments, which keep their digits under any offset or scale, and merge across partitions."""
+"""Centred moments of one column or two, which keep their digits under any offset or scale, and merge."""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, TypeGuard
@@ -18,8 +18,7 @@ from scoreline.core.engine.summaries.arithmetic import (
     total,
     weight_of,
 )
-from scoreline.core.engine.summaries.base import Summary, Term
-from scoreline.core.engine.summaries.linearisation import Linearisation, along, side_by_side, taken_apart
+from scoreline.core.engine.summaries.base import Linearisation, Summary, Term, along, side_by_side, taken_apart
 
 CANCELLED = 1e-10
 """A squared mean below this share of the variance is what is left of a sum whose leading digits cancelled."""
@@ -65,11 +64,13 @@ class Moments(Summary):
     def about(cls, centre: Floats, deviations: Floats, weights: AnyWeights) -> Self:
         """From the deviations from any `centre` near the mean."""
         weight = weight_of(deviations, weights)
-        offset, second = total(deviations, weights) / weight, total(deviations, weights, deviations) / weight
+        offset = total(deviations, weights) / weight
+        second = total(deviations, weights, deviations) / weight
         third = fourth = UNKNOWN
         if cls.higher:
             squares = deviations * deviations
-            third, fourth = total(squares, weights, deviations) / weight, total(squares, weights, squares) / weight
+            third = total(squares, weights, deviations) / weight
+            fourth = total(squares, weights, squares) / weight
             fourth = fourth - offset * (4 * third - offset * (6 * second - 3 * offset * offset))
             third = third - offset * (3 * second - 2 * offset * offset)
         return cls(weight, ONE, centre, offset, second - offset * offset, third, fourth)
@@ -83,7 +84,8 @@ class Moments(Summary):
     def careful(cls, values: Floats, weights: AnyWeights) -> Self:
         """Not for replicates. The centre is the float nearest to the mean, so a constant deviates by exactly 0."""
         share, kept = carrying(weights, values)
-        scale, weight = scale_of(kept, share), weight_of(kept, share)
+        scale = scale_of(kept, share)
+        weight = weight_of(kept, share)
         kept = kept / for_each_row(scale, share)
         centre = cancelling_total(kept, share) / weight
         deviations = kept - for_each_row(centre, share)
@@ -96,7 +98,8 @@ class Moments(Summary):
     def measured(self, scale: Floats) -> Self:
         """The same moments in another unit."""
         change = self.scale / scale
-        centre, offset = self.centre * change, self.offset * change
+        centre = self.centre * change
+        offset = self.offset * change
         higher = (self.second * change * change, self.third * change**3, self.fourth * change**4)
         return type(self)(self.weight, scale, centre, offset, *higher)
 
@@ -109,8 +112,10 @@ class Moments(Summary):
         if not (self.weight.any() and other.weight.any()):
             return self if self.weight.any() else other
         scale = np.maximum(self.scale, other.scale)
-        left, right = self.measured(scale), other.measured(scale)
-        (own, others), gap = shares(left.weight, right.weight), left.gap(right)
+        left = self.measured(scale)
+        right = other.measured(scale)
+        (own, others) = shares(left.weight, right.weight)
+        gap = left.gap(right)
         second = third = fourth = np.zeros(())
         for part, share, away in ((left, own, -others * gap), (right, others, own * gap)):
             second = second + share * (part.second + away**2)
@@ -146,17 +151,20 @@ class Moments(Summary):
         return np.maximum(np.sqrt(self.second), 1e-7 * np.abs(self.centre))
 
     def linearised(self, axes: int, term: Term) -> Linearisation:
-        names, outputs = ("offset", "second", "third", "fourth")[: 4 if self.higher else 2], self.second.ndim > axes
+        names = ("offset", "second", "third", "fourth")[: 4 if self.higher else 2]
+        outputs = self.second.ndim > axes
 
         def at(points: Floats) -> Moments:
             return replace(self, **dict(zip(names, taken_apart(points, len(names), outputs), strict=True)))
 
         def pull(slopes: Floats, rows: Rows[Any], weights: AnyWeights) -> Floats:
-            away, second = self.centred(term.of(rows), weights), for_each_row(self.second, weights)
+            away = self.centred(term.of(rows), weights)
+            second = for_each_row(self.second, weights)
             squares = away * away
             features = [away, squares - second]
             if self.higher:
-                third, fourth = for_each_row(self.third, weights), for_each_row(self.fourth, weights)
+                third = for_each_row(self.third, weights)
+                fourth = for_each_row(self.fourth, weights)
                 features += [away * (squares - 3 * second) - third, squares * squares - 4 * third * away - fourth]
             return along(features, slopes / side_by_side(outputs, self.weight), weights)
 
@@ -177,3 +185,91 @@ def rough_mean(values: Floats, weights: AnyWeights) -> Floats:
     """Replicates share one centre, so that their sums are one matrix product."""
     first = weights[0] if _are_replicates(weights) else weights
     return total(values, first) / weight_of(values, first)
+
+
+@dataclass(frozen=True)
+class Product:
+    """The covariance of two columns, in the product of two scales."""
+
+    scaled: Floats
+    left_scale: Floats
+    right_scale: Floats
+
+    def measured(self, left: Moments, right: Moments) -> Floats:
+        return self.scaled * (self.left_scale / left.scale) * (self.right_scale / right.scale)
+
+
+@dataclass(frozen=True)
+class Comoments(Summary):
+    """The moments of a term that gives two columns."""
+
+    left: Moments
+    right: Moments
+    covariance: Floats
+    """Measured in the product of their scales."""
+
+    by_group = True
+
+    @classmethod
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, term: Term) -> Self:
+        return cls.of(*term.of(rows), weights=weights)
+
+    @classmethod
+    def of(cls, first: Floats, second: Floats, *, weights: AnyWeights) -> Self:
+        def careful(weights: AnyWeights) -> Product:
+            left = Moments.careful(first, weights)
+            right = Moments.careful(second, weights)
+            share, across, down = carrying(weights, first, second)
+            product = total(left.centred(across, share), share, right.centred(down, share)) / weight_of(across, share)
+            return Product(product, left.scale, right.scale)
+
+        centres = rough_mean(first, weights), rough_mean(second, weights)
+        across = first - for_each_row(centres[0], weights)
+        down = second - for_each_row(centres[1], weights)
+        left = Moments.about(centres[0], across, weights)
+        right = Moments.about(centres[1], down, weights)
+        quick = Product(total(across, weights, down) / left.weight - left.offset * right.offset, ONE, ONE)
+        sound = left.sound & right.sound
+        left = mended(left, sound, weights, lambda weights: Moments.careful(first, weights))
+        right = mended(right, sound, weights, lambda weights: Moments.careful(second, weights))
+        return cls(left, right, mended(quick, sound, weights, careful).measured(left, right))
+
+    def merge(self, other: Self) -> Self:
+        if not (self.left.weight.any() and other.left.weight.any()):
+            return self if self.left.weight.any() else other
+        left = self.left.merge(other.left)
+        right = self.right.merge(other.right)
+        covariance = np.zeros(())
+        for part in (self, other):
+            within = Product(part.covariance, part.left.scale, part.right.scale).measured(left, right)
+            between = left.gap(part.left.measured(left.scale)) * right.gap(part.right.measured(right.scale))
+            covariance = covariance + part.left.weight / left.weight * (within + between)
+        return type(self)(left, right, covariance)
+
+    def linearised(self, axes: int, term: Term) -> Linearisation:
+        """A line and the variance about it stand for the covariance, so that no step leads past a correlation of 1."""
+        left = self.left
+        right = self.right
+        outputs = self.covariance.ndim > axes
+        tilt = np.where(left.second > 0, self.covariance / left.second, 0)
+        scatter = np.maximum(right.second - tilt * self.covariance, 0)
+
+        def at(points: Floats) -> Comoments:
+            across, down, spread, tilt, scatter = taken_apart(points, 5, outputs)
+            moved = replace(right, offset=down, second=tilt * tilt * spread + scatter)
+            return Comoments(replace(left, offset=across, second=spread), moved, tilt * spread)
+
+        def pull(slopes: Floats, rows: Rows[Any], weights: AnyWeights) -> Floats:
+            first, second = term.of(rows)
+            across = left.centred(first, weights)
+            down = right.centred(second, weights)
+            residuals = down - for_each_row(tilt, weights) * across
+            spread = for_each_row(left.second, weights)
+            features = [across, down, across * across - spread, np.where(spread > 0, across / spread, 0) * residuals]
+            features.append(residuals * residuals - for_each_row(scatter, weights))
+            return along(features, slopes / side_by_side(outputs, left.weight), weights)
+
+        point = side_by_side(outputs, left.offset, right.offset, left.second, tilt, scatter)
+        tilt_step = np.sqrt(scatter / (left.second + (left.second == 0)))
+        steps = side_by_side(outputs, left.mean_step, right.mean_step, left.second, tilt_step, scatter)
+        return Linearisation(point, steps, at, pull)

@@ -10,16 +10,13 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from scoreline.core.arrays import Floats
-from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.evaluator import Evaluation, evaluate_models
-from scoreline.core.engine.models import Model
-from scoreline.core.engine.notices import notices
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.evaluator import Analysis, Evaluation, Slices, evaluate_models, unused_columns
+from scoreline.core.engine.outcome import notices
+from scoreline.core.engine.prepared import Model
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.slices import Slices
 from scoreline.core.engine.task import Task
-from scoreline.core.engine.unused import unused_columns
 from scoreline.core.errors import Notice, quote
 from scoreline.core.inference.comparison.differences import is_permuted, tested, untested
 from scoreline.core.inference.comparison.paired_permutation import PERMUTATION
@@ -81,7 +78,7 @@ def compare(
     settings = Settings(level, permutations or default_permutations(rows.size, pairs, level), seed)
     PERMUTATIONS.check(settings.permutations, "permutations")
     warnings = [*first.warnings, *rows.remarks_beside([each.observations.rows for each in evaluations[1:]])]
-    sent = {name: column for model in models for name, column in model.inputs(shared).items()}
+    sent = {name: column for model in models for name, column in model.inputs(task, shared).items()}
     warnings += unused_columns(task, sent, first.results, analyses, is_tested=True)
     if scorers is None and pairs * settings.permutations * (rows.size + 100 * groups) > MOST_UNASKED_ROWS:
         warnings += _leave_out_permuted(evaluations)

@@ -9,10 +9,9 @@ from types import EllipsisType
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, for_each_row, weighted_sum
-from scoreline.core.engine.notices import notices
-from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.outcome import Outcome, notices
 from scoreline.core.engine.results import Place, Result
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.comparison.paired_permutation import PERMUTATION, paired_permutation
 from scoreline.core.inference.comparison.paired_t import PAIRED_T, paired_t
@@ -20,6 +19,7 @@ from scoreline.core.inference.comparison.pairs import Contender, Contributions, 
 from scoreline.core.inference.intervals.analysis import factor_of, plain_scorer
 from scoreline.core.inference.intervals.endpoints import Ends, critical, difference_ends, score, wilson
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
+from scoreline.core.inference.intervals.method import method_of
 from scoreline.core.inference.intervals.methods import OrderStatistics, Score, Wilson
 from scoreline.core.inference.intervals.spread import spread_of
 
@@ -60,7 +60,7 @@ def tested(
 
 def is_permuted(scorer: Scorer) -> bool:
     """Whether its test scores the models anew many times."""
-    method = scorer.metric.interval
+    method = method_of(scorer.metric)
     return method is None or (method.is_rough and not isinstance(method, OrderStatistics))
 
 

@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Ints, kinds
+from scoreline.core.arrays import Bools, Ints, kinds, starts_of
 from scoreline.core.columns import Column
-from scoreline.core.engine.alignment import check_length, refuse_missing
 from scoreline.core.engine.groups import key_values
-from scoreline.core.engine.models import Model, check_names
-from scoreline.core.engine.rows import Inputs
+from scoreline.core.engine.prepared import Model, check_names, refuse_missing
+from scoreline.core.engine.rows import Inputs, check_length
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.limits import MODELS
-from scoreline.core.segments import starts_of
 
 
 def widen(

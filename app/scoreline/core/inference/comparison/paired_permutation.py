@@ -10,13 +10,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Ints, Weights, factorise, kinds, row_weights, tally
+from scoreline.core.arrays import Bools, Floats, Ints, Weights, factorise, kinds, owners_of, row_weights, tally
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.inference.comparison.pairs import Contender, Settings, Test
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.resampling import ROUNDING, Units, blocks, magnitude, replicate_values
-from scoreline.core.segments import owners_of
 
 PERMUTATION = "permutation"
 TIED = 1e-7

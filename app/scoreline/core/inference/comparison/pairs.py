@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from scoreline.core.arrays import Bools, Floats, for_each_row
 from scoreline.core.caching import cached_property
-from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.inference.intervals.endpoints import SCALES, Bounds, Scale, Spread
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import influence_of, shared_influence

@@ -6,29 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Ints, grouping_order, tally, total_weight
+from scoreline.core.arrays import Bools, Ints, grouping_order, spans_of, tally, total_weight
 from scoreline.core.columns import Column
-from scoreline.core.engine.alignment import original_indices, rows_to_keep
-from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.blocks import time_blocks
-from scoreline.core.engine.evaluator import Enclosing, Evaluation, score_models
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.evaluator import Analysis, Enclosing, Evaluation, Slices, score_models, score_slices
 from scoreline.core.engine.groups import Groups
-from scoreline.core.engine.lumps import FEWEST_UNITS
-from scoreline.core.engine.models import LONE
-from scoreline.core.engine.notices import GroupNotice, notices
-from scoreline.core.engine.observations import Observations, align
-from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.observations import FEWEST_UNITS, Observations, time_blocks
+from scoreline.core.engine.outcome import GroupNotice, Outcome, notices
+from scoreline.core.engine.prepared import LONE, PreparedRows, rows_to_keep
 from scoreline.core.engine.results import Result, put_fields
 from scoreline.core.engine.rows import Inputs, required
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.slices import Slices, score_slices
 from scoreline.core.engine.task import Task
 from scoreline.core.engine.unlabelled import UNLABELLED
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.estimation.completion import Completion
 from scoreline.core.inference.estimation.estimator import TABLES, Estimator, fields_of
 from scoreline.core.limits import REPLY_VALUES
-from scoreline.core.segments import spans_of
 
 CALIBRATING, BESIDE = "reference_where", "beside"
 """The second marks the rows that `where` leaves out, and which only calibrate."""
@@ -55,11 +48,11 @@ class Estimates(Enclosing):
     ) -> Evaluation:
         kind = task.truth_model
         assert kind
-        aligned = align(_marked(task.rows.prepare(inputs), kind.field), task.rows.unaligned)
-        inputs, unlabelled = aligned.inputs, aligned.inputs[UNLABELLED].values
-        with original_indices(aligned.kept):
-            everyone = Observations.of(task.rows.build(inputs, task.rows.resolve(inputs)), inputs)
-            groups = aligned.groups(len(unlabelled))
+        prepared = PreparedRows.of(task, _marked(task, inputs, kind.field))
+        inputs = prepared.inputs
+        unlabelled = inputs[UNLABELLED].values
+        everyone = prepared.observed[0]
+        groups = prepared.groups
 
         labelled = np.flatnonzero(~unlabelled & inputs[CALIBRATING].values if CALIBRATING in inputs else ~unlabelled)
         measured = reference = everyone.take(labelled)
@@ -79,11 +72,13 @@ class Estimates(Enclosing):
 
         among = replace(groups, codes=groups.codes.take(whole.places[0])) if groups else None
         if has_labels := len(labelled) > 0 and measured.has_weight:
-            lone = replace(LONE, origin=labelled if aligned.kept is None else aligned.kept[labelled])
-            (evaluation,) = score_models(task, [lone], [measured], among, aligned.n_dropped, scorers, analyses)
+            part = replace(prepared, models=[prepared.models[0].among(labelled)], observed=[measured], groups=among)
+            (evaluation,) = score_models(part, scorers, analyses)
         else:
             # Other rows settle the options and the shape of each result.
-            (evaluation,) = score_models(task, [LONE], [reference], None, aligned.n_dropped, scorers, [])
+            (evaluation,) = score_models(
+                replace(prepared, models=[LONE], observed=[reference], groups=None), scorers, []
+            )
             slices = score_slices(evaluation.results, measured, among, []) if among else None
             evaluation = replace(evaluation, observations=measured, slices=slices)
 
@@ -146,12 +141,12 @@ def _as_measured(column: Result) -> dict[str, Any]:
     return estimate
 
 
-def _marked(inputs: Inputs, field: str) -> Inputs:
+def _marked(task: Task, inputs: Inputs, field: str) -> Inputs:
     """An unlabelled row borrows a truth, so that it passes every check, and a column of booleans tells it apart."""
     truth: Column = required(inputs.get(field), field, "An estimate needs labelled rows to learn from.")
     unlabelled = np.zeros(len(truth), np.bool_) if truth.missing is None else truth.rows_with(truth.missing)
     counted = {name: inputs[name] for name in (field, "count", "sample_weight") if name in inputs}
-    lenders = rows_to_keep(counted, drop=True, may_empty=True, ignored=inputs.get("ignore_label"))
+    lenders = rows_to_keep(counted, drop=True, may_empty=True, ignored=task.rows.ignored(inputs))
     if lenders is not None and not len(lenders):
         raise _no_labels(field)
     marked = {**inputs, UNLABELLED: Column(unlabelled)}

@@ -9,10 +9,9 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Index, Ints, tally
 from scoreline.core.caching import cached_property
-from scoreline.core.engine.lumps import independent_weights, lumps_of
-from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.observations import Observations, cluster_weights, independent_weights
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.engine.unlabelled import TruthModel
 from scoreline.core.inference.resampling import blocks, replicate_values
@@ -101,7 +100,7 @@ class Completion:
         waiting = self.observations.take(self.places[1])
         weights = self.weights[self.places[1]]
         sizes = [
-            independent_weights(weights, lumps_of(waiting.weight, weights, waiting.unit, each)).sum()
+            independent_weights(weights, cluster_weights(waiting.weight, weights, waiting.unit, each)).sum()
             for each in (0, correlation)
         ]
         return math.sqrt(sizes[0] / sizes[1])

@@ -8,12 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from scoreline.core.arrays import Floats
-from scoreline.core.engine.lumps import correlation_within, independent_weights, lumps_of
-from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.observations import Observations, cluster_weights, correlation_within, independent_weights
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.results import Result
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.scoring import score_alone
+from scoreline.core.engine.results import Result, score_alone
 from scoreline.core.engine.unlabelled import TruthModel
 from scoreline.core.inference.estimation.completion import Completion
 from scoreline.core.inference.resampling import sample_values
@@ -60,7 +58,7 @@ class Estimator:
         model = kind.fit(rows, independent_weights(weights, weight))
         if unit is not None:
             correlation = correlation_within(unit, weight, weights, model.residuals(rows))
-            model = kind.fit(rows, independent_weights(weights, lumps_of(weight, weights, unit, correlation)))
+            model = kind.fit(rows, independent_weights(weights, cluster_weights(weight, weights, unit, correlation)))
         return cls(model, correlation, level, seed, model.drawn(np.random.default_rng([seed, 0]), draws_for(level)))
 
     def estimate(self, measured: Sequence[Result], completion: Completion) -> list[dict[str, Any]]:

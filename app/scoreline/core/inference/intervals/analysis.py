@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scoreline.core.arrays import Bools, Floats
-from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.notices import has_code, notices_by_cause
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.evaluator import Analysis
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.outcome import Outcome, has_code, notices_by_cause
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Context
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Invalid, quote_some
 from scoreline.core.inference.intervals import endpoints
+from scoreline.core.inference.intervals.bands import Band
 from scoreline.core.inference.intervals.endpoints import Ends, Spread
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import Estimate, Method, Settings, declared_method
@@ -102,7 +102,7 @@ class Intervals(Analysis):
         for result, parts in zip(results, apart, strict=True):
             if parts:
                 put_together(result, parts, evidence.context)
-            if result.outcome.curve and (band := result.scorer.metric.band):
+            if result.outcome.curve and isinstance(band := result.scorer.metric.band, Band):
                 band.add(result, evidence, self.settings)
 
     def check(self, results: Sequence[Result], observations: Observations) -> None:

@@ -6,17 +6,15 @@ numerically, with the nudged summaries standing in for replicates, and no formul
 
 from collections.abc import Callable, Container, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, cast
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
 
-from scoreline.core.arrays import AnyWeights, Floats, for_each_row, in_groups
+from scoreline.core.arrays import AnyWeights, Floats, Segments, for_each_row, in_groups
+from scoreline.core.engine.declaration import Options, Scorer
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.summaries.base import Sample, Summary, SummaryType, Unbatched
-from scoreline.core.engine.summaries.linearisation import Linearisation
+from scoreline.core.engine.summaries.base import Linearisation, Sample, Summary, SummaryType, Unbatched
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.segments import Segments
 
 STEP = 1e-4
 MOST_COORDINATES = 512
@@ -48,11 +46,20 @@ def summaries_of(scorer: Scorer, sample: Sample[Any]) -> dict[Key, Summary]:
     return trace.used
 
 
+class _Method(Protocol):
+    """What is needed here of an interval's `Method`, which itself rests on this module."""
+
+    influence: Callable[[Scorer, Evidence], Influence | None] | None
+
+    def under(self, context: Any, options: Options) -> "_Method": ...
+
+
 def influence_of(scorer: Scorer, evidence: Evidence) -> Influence | None:
     """The derivative by the weights of `evidence.powered()`. None if it is not known, or not for so many groups."""
     if evidence.shape and not scorer.grouped:
         return None
-    method = scorer.metric.interval and scorer.metric.interval.under(evidence.context, scorer.options)
+    declared = cast(_Method | None, scorer.metric.interval)
+    method = declared and declared.under(evidence.context, scorer.options)
     try:
         stated = method.influence(scorer, evidence) if method and method.influence else None
         return stated or traced_influence(scorer, evidence.powered(), evidence.observations.groups)

@@ -4,14 +4,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, cast
 
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats
-from scoreline.core.engine.declaration import Options
-from scoreline.core.engine.notices import notices
-from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.declaration import Metric, Options, Scorer
+from scoreline.core.engine.outcome import notices
 from scoreline.core.engine.summaries.base import Sample, Summary
 from scoreline.core.errors import Notice
 from scoreline.core.inference.intervals.endpoints import (
@@ -162,8 +161,13 @@ class Method(ABC):
             yield rarest, rarest < FEW_IN_A_CLASS, f"{things} of the rarest class{weighed}"
 
 
+def method_of(metric: Metric) -> Method | None:
+    return cast(Method | None, metric.interval)
+
+
 def declared_method(scorer: Scorer, context: Any) -> Method | None:
-    return scorer.metric.interval and scorer.metric.interval.under(context, scorer.options)
+    method = method_of(scorer.metric)
+    return method and method.under(context, scorer.options)
 
 
 def _joint(sizes: Floats) -> Floats:

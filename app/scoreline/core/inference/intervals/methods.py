@@ -7,10 +7,10 @@ from typing import Any, cast
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, for_each_row, weighted_sum
-from scoreline.core.engine.notices import notices_by_cause
-from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.outcome import notices_by_cause
 from scoreline.core.engine.summaries.base import Summary
-from scoreline.core.engine.summaries.quantiles import quantiles
+from scoreline.core.engine.summaries.distribution import quantiles
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals import endpoints
 from scoreline.core.inference.intervals.endpoints import (
@@ -24,7 +24,7 @@ from scoreline.core.inference.intervals.endpoints import (
 )
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.intervals.influence import Key, Trace, summaries_of
-from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, Estimate, Method, Settings
+from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, Estimate, Method, Settings, method_of
 from scoreline.core.inference.intervals.spread import spread_of, spreads
 from scoreline.core.inference.resampling import bootstrap_weights, redrawn, replicate_values
 
@@ -100,7 +100,7 @@ def _counted_summary(scorer: Scorer, evidence: Evidence) -> tuple[Key, Summary] 
         return None
     if others or not summary.as_cells(**dict(key[1])):
         return None
-    return key, scorer.metric.interval.coarsened(summary) if scorer.metric.interval else summary
+    return key, method.coarsened(summary) if (method := method_of(scorer.metric)) else summary
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from contextlib import suppress
 import numpy as np
 
 from scoreline.core.arrays import Floats
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.rows import Sides
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.errors import Invalid, Notice
 
 FEWEST_ROWS = 30

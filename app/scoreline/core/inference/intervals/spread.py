@@ -17,8 +17,8 @@ from scoreline.core.arrays import (
     row_weights,
     weighted_sum,
 )
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.arithmetic import total
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid

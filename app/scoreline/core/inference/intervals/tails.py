@@ -9,12 +9,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import AnyWeights, Bools, Floats, Weights, groups_in, in_groups, row_weights, weighted_sum
+from scoreline.core.arrays import (
+    AnyWeights,
+    Bools,
+    Floats,
+    Segments,
+    Weights,
+    groups_in,
+    in_groups,
+    row_weights,
+    weighted_sum,
+)
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import Influence
-from scoreline.core.segments import Segments
 
 LONGEST_TAIL = 50
 FEWEST_IN_A_TAIL = 5

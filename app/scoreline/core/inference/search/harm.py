@@ -8,8 +8,8 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Ints, row_weights
 from scoreline.core.caching import cached_property
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.inference.intervals.analysis import plain_scorer
 from scoreline.core.inference.intervals.endpoints import effective
 from scoreline.core.inference.intervals.evidence import Evidence

@@ -14,14 +14,11 @@ import numpy as np
 
 from scoreline.core.arrays import Bools
 from scoreline.core.columns import Column
-from scoreline.core.engine.alignment import check_length
-from scoreline.core.engine.analysis import Analysis
-from scoreline.core.engine.evaluator import Evaluation, evaluate
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.evaluator import Analysis, Evaluation, evaluate
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.results import Result
-from scoreline.core.engine.rows import Inputs
-from scoreline.core.engine.scorers import Scorer
-from scoreline.core.engine.scoring import score_alone
+from scoreline.core.engine.results import Result, score_alone
+from scoreline.core.engine.rows import Inputs, check_length
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.inference.contrast import LEAST_P, Contrasts

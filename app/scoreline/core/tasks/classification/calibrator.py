@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from scoreline.core.arrays import Floats, Ints, tally
-from scoreline.core.engine.summaries.quantiles import quantiles
+from scoreline.core.engine.summaries.distribution import quantiles
 
 MOST_SEGMENTS = 20
 MOST_COEFFICIENTS = 48

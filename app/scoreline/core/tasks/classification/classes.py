@@ -22,6 +22,8 @@ ROUNDING = 1e-4
 
 @dataclass(frozen=True, kw_only=True)
 class Classes(Context):
+    swept = "threshold"
+
     known: tuple[Label | None, ...]
     """Every class; a class's code is its place here. None is the unnamed other side of a lone positive class."""
 

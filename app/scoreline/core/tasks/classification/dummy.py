@@ -7,16 +7,16 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Floats, Ints, Label, for_each_row, in_groups, weighted_sum
+from scoreline.core.arrays import Floats, Ints, Label, Segments, for_each_row, in_groups, weighted_sum
 from scoreline.core.caching import cached_property
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample, Sample, SummaryType
-from scoreline.core.engine.summaries.quantiles import TIE_TOLERANCE
+from scoreline.core.engine.summaries.distribution import TIE_TOLERANCE
+from scoreline.core.engine.task import Dummy, DummyChoice
 from scoreline.core.errors import Invalid, quote, quote_some
-from scoreline.core.inference.baselines import Baseline, Dummy, NoBaseline
-from scoreline.core.segments import Segments
+from scoreline.core.inference.baselines import NoBaseline
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.rows import ClassRows, Decided
 from scoreline.core.tasks.classification.summaries.confusion import (
@@ -85,7 +85,7 @@ class DummyClassifier(Dummy):
 
     strategies = ("prior", "most_frequent", "stratified", "uniform", "constant")
 
-    def __init__(self, observations: Observations, asked: Baseline) -> None:
+    def __init__(self, observations: Observations, asked: DummyChoice) -> None:
         super().__init__(observations, asked)
         constant = asked.constant
         if isinstance(constant, list) or (isinstance(constant, float) and not constant.is_integer()):

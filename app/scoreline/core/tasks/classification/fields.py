@@ -1,14 +1,33 @@
 """The columns and shared options of classification."""
 
-from typing import Annotated, Any, ClassVar
+from functools import partial
+from typing import Annotated, Any, ClassVar, TypeAlias
 
-from scoreline.core.engine.fields import Fields, LabelList, LabelsOrMatrix, NumbersOrMatrix, OneLabel
+from scoreline.core.columns import Column, Role
+from scoreline.core.engine.fields import (
+    LABEL_CELLS,
+    Fields,
+    LabelList,
+    NumbersOrMatrix,
+    OneLabel,
+    classes,
+    column_of,
+    holding,
+    rectangular,
+    squeezed,
+)
+
+_classes = partial(classes, way_out="; scores go in y_score")
+LabelsOrMatrix: TypeAlias = Annotated[
+    Column | None, Role.LABELS, holding(column_of(*LABEL_CELLS, matrix=True), rectangular, squeezed, _classes)
+]
 
 
 class ClassificationFields(Fields):
     example: ClassVar[dict[str, Any]] = {"y_true": [0, 0, 1, 1, 0, 1], "y_score": [0.1, 0.4, 0.35, 0.8, 0.6, 0.7]}
     shapes: ClassVar[tuple[str, ...]] = ("binary", "multiclass", "multilabel")
     predictions: ClassVar[tuple[str, ...]] = ("y_pred", "y_score", "threshold")
+    applies_to: ClassVar[dict[str, str]] = {"threshold": "y_score"}
     spellings: ClassVar[dict[str, str]] = {
         **dict.fromkeys(("y_proba", "y_prob", "probas_pred", "pred_decision", "y_scores"), "y_score"),
         **dict.fromkeys(("y1", "labels_true"), "y_true"),

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Bools, Floats, Ints
-from scoreline.core.segments import Segments
+from scoreline.core.arrays import Bools, Floats, Ints, Segments
 
 
 @dataclass(frozen=True)

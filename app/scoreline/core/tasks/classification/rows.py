@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scoreline.core.arrays import Bools, Floats, Index, Ints, rows_of
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
-from scoreline.core.engine.rows import Inputs, Rows, Sides, required
+from scoreline.core.engine.rows import Ignored, Inputs, Rows, Sides, required
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.classification.class_resolution import resolve_classes
 from scoreline.core.tasks.classification.classes import ROUNDING, Classes
@@ -28,6 +28,22 @@ class ClassRows(Rows[Classes]):
     sent_truth: NDArray[Any] | None
     sent_predictions: NDArray[Any] | None
     sent_scores: Floats | None
+
+    @classmethod
+    def ignored(cls, inputs: Inputs) -> Ignored | None:
+        if (label := inputs.get("ignore_label")) is None:
+            return None
+        truth: Column | None = inputs.get("y_true")
+        if truth is None or not truth.is_flat:
+            detail = "ignore_label drops rows, so it needs one true label in each."
+            raise Invalid("shape_mismatch", f"{detail} Flatten sequences to a row for each token.", "ignore_label")
+        if truth.texts is not None:
+            has_label = np.array([text == str(label) for text in truth.texts])[truth.values]
+        elif isinstance(label, str):
+            raise Invalid("mixed_labels", "ignore_label is text, but the labels are numbers.", "ignore_label")
+        else:
+            has_label = truth.values == label
+        return Ignored("ignore_label", has_label if truth.missing is None else has_label & ~truth.missing)
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Classes:

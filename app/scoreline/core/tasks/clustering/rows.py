@@ -9,9 +9,17 @@ import numpy as np
 from scoreline.core.arrays import Bools, Floats, Index, Ints, Label, near_reciprocal
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column, Role
-from scoreline.core.engine.fields import LABEL_CELLS, Checked, Fields, NumbersOrMatrix, column_of, holding
+from scoreline.core.engine.fields import (
+    LABEL_CELLS,
+    Checked,
+    Fields,
+    NumbersOrMatrix,
+    classes,
+    column_of,
+    flat,
+    holding,
+)
 from scoreline.core.engine.rows import Context, Inputs, Rows, Sides, required
-from scoreline.core.engine.rules import classes, flat
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import CLASSES
 from scoreline.core.tasks.classification.classes import spelling_warnings

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scoreline.core.arrays import Floats, Ints, Weights, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
-from scoreline.core.engine.summaries.quantiles import between, quantiles
+from scoreline.core.engine.summaries.distribution import between, quantiles
 from scoreline.core.tasks.drift.sides import Shares, Side
 
 FEWEST_BLOCKS = 8

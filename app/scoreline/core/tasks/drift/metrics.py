@@ -7,9 +7,8 @@ import numpy as np
 from annotated_types import Interval
 
 from scoreline.core.arrays import Floats
-from scoreline.core.engine.declaration import Family
+from scoreline.core.engine.declaration import Family, Scorer
 from scoreline.core.engine.outcome import Outcome, Table, stack
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.drift import intervals

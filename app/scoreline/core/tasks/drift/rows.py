@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import AnyWeights, Floats, Index, Label, Weights, factorise, groups_in
+from scoreline.core.arrays import AnyWeights, Floats, Index, Label, Segments, Weights, factorise, groups_in
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.groups import Groups
@@ -15,7 +15,6 @@ from scoreline.core.engine.rows import Context, Inputs, Rows
 from scoreline.core.engine.summaries.base import Summary, Unbatched
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.names import IDENTIFIER, words
-from scoreline.core.segments import Segments
 from scoreline.core.tasks.drift.features import Binning, Category, Feature, Number, Purpose, Steps, gaps_between
 from scoreline.core.tasks.drift.sides import Shares, Side, Strata, Weighing, apart, sides_of
 

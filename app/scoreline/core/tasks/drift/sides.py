@@ -7,15 +7,16 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import AnyWeights, Floats, Index, Ints, Weights, factorise, grouping_order, tally
+from scoreline.core.arrays import AnyWeights, Floats, Index, Ints, Weights, factorise, grouping_order, spans_of, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
-from scoreline.core.engine.alignment import check_length, rows_to_keep
-from scoreline.core.engine.fields import Fields, KeyColumns
-from scoreline.core.engine.groups import Buckets, Groups
-from scoreline.core.engine.lumps import lumps_of
-from scoreline.core.engine.rows import Inputs, required
-from scoreline.core.engine.rules import (
+from scoreline.core.engine.fields import (
+    TABLE,
+    AddedRows,
+    Fields,
+    FurtherTable,
+    KeyColumns,
+    OtherColumns,
     checked,
     finite,
     flat,
@@ -25,9 +26,11 @@ from scoreline.core.engine.rules import (
     numbers,
     repeats,
 )
-from scoreline.core.engine.table_fields import TABLE, AddedRows, FurtherTable, OtherColumns
+from scoreline.core.engine.groups import Buckets, Groups
+from scoreline.core.engine.observations import cluster_weights
+from scoreline.core.engine.prepared import rows_to_keep
+from scoreline.core.engine.rows import Inputs, check_length, required
 from scoreline.core.errors import Invalid, quote, quote_some
-from scoreline.core.segments import spans_of
 
 
 class DriftFields(Fields):
@@ -116,7 +119,7 @@ class Weighing:
 
     @cached_property
     def lumps(self) -> Floats | None:
-        return lumps_of(self.weight, self.weights, self.unit)
+        return cluster_weights(self.weight, self.weights, self.unit)
 
     def take(self, index: Index) -> Self:
         weight, weights = (None if each is None else each[index] for each in (self.weight, self.weights))

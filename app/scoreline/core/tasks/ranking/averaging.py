@@ -9,10 +9,8 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from scoreline.core.arrays import Bools, Floats, Weights
-from scoreline.core.engine.declaration import Formula, Options
-from scoreline.core.engine.notices import notices
-from scoreline.core.engine.options import Extra
-from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.declaration import Extra, Formula, Options
+from scoreline.core.engine.outcome import Outcome, notices
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.inference.intervals.evidence import all_rows

@@ -8,14 +8,14 @@ from typing import cast
 
 import numpy as np
 
-from scoreline.core.arrays import Ints
+from scoreline.core.arrays import Ints, by_length, descending
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample
-from scoreline.core.inference.baselines import Dummy, NoBaseline
-from scoreline.core.segments import by_length, descending
+from scoreline.core.engine.task import Dummy
+from scoreline.core.inference.baselines import NoBaseline
 from scoreline.core.tasks.ranking.fields import Queries
 from scoreline.core.tasks.ranking.lists import Candidates, Lists, Placed
 from scoreline.core.tasks.ranking.rows import QueryRows, WholeQueries

@@ -5,11 +5,10 @@ from itertools import chain
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Ints
+from scoreline.core.arrays import Floats, Ints, descending, spans_of
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.limits import TOP_ITEMS
-from scoreline.core.segments import descending, spans_of
 from scoreline.core.tasks.ranking.keyed import NOTHING, Qrels, sizes_of
 from scoreline.core.tasks.ranking.lists import Candidates, Lists, Placed
 

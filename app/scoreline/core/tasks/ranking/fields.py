@@ -7,9 +7,8 @@ from typing import Annotated, Any, ClassVar, TypeAlias
 
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column, Role
-from scoreline.core.engine.fields import Fields, Keys, Numbers, NumbersOrMatrix, column_of, holding
+from scoreline.core.engine.fields import Fields, Keys, Numbers, NumbersOrMatrix, column_of, holding, numbers
 from scoreline.core.engine.rows import MODEL, Context, Inputs, required
-from scoreline.core.engine.rules import numbers
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.tasks.ranking.keyed import NOTHING, Exclusions, Judgements, Keyed, Qrels, Retrieved, Unjudged
 

@@ -10,12 +10,11 @@ from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
-from scoreline.core.arrays import EXACT_INTEGERS, Floats, Ints
+from scoreline.core.arrays import EXACT_INTEGERS, Floats, Ints, cells_of, count_leading, descending, spans_of, starts_of
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.fields import Checked, JsonSchema
 from scoreline.core.errors import Invalid, quote
-from scoreline.core.segments import cells_of, count_leading, descending, spans_of, starts_of
 from scoreline.core.tasks.ranking.lists import Candidates, Judged, Lists, Placed
 
 Documents: TypeAlias = Mapping[str, float]

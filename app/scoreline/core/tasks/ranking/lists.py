@@ -9,9 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Ints
+from scoreline.core.arrays import Bools, Floats, Ints, by_length, cells_of, descending, owners_of, starts_of
 from scoreline.core.caching import cached_property
-from scoreline.core.segments import by_length, cells_of, descending, owners_of, starts_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,7 @@ from annotated_types import Ge, Gt
 
 from scoreline.core.arrays import Bools, Floats, Ints, Weights, factorise, tally
 from scoreline.core.engine.declaration import Family, Options
-from scoreline.core.engine.notices import notices
-from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.outcome import Outcome, notices
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid

@@ -9,12 +9,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Bools, Floats, Index, Ints, factorise, grouping_order
+from scoreline.core.arrays import Bools, Floats, Index, Ints, Segments, factorise, grouping_order
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.rows import KEPT, Inputs, Rows, required
 from scoreline.core.errors import Invalid, Notice, quote
-from scoreline.core.segments import Segments
 from scoreline.core.tasks.ranking.factors import rank_by_factors, top_by_factors
 from scoreline.core.tasks.ranking.fields import INPUTS, Queries, resolve_queries
 from scoreline.core.tasks.ranking.keyed import Run

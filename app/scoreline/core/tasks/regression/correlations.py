@@ -8,13 +8,11 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, Weights
 from scoreline.core.engine.declaration import Family
-from scoreline.core.engine.outcome import Outcome, Table
+from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, thin
 from scoreline.core.engine.summaries.arithmetic import quotient, scale_of
-from scoreline.core.engine.summaries.base import Summary
-from scoreline.core.engine.summaries.comoments import Comoments
+from scoreline.core.engine.summaries.base import Statistic, Summary, rescaled
 from scoreline.core.engine.summaries.distribution import RankMoments
-from scoreline.core.engine.summaries.statistic import Statistic, rescaled
-from scoreline.core.engine.thinning import MAX_POINTS, MaxPoints, thin
+from scoreline.core.engine.summaries.moments import Comoments
 from scoreline.core.inference.intervals.methods import CORRELATION
 from scoreline.core.pairs import Levels, Pairs, balance
 from scoreline.core.tasks.regression.rows import COLUMNS, RegressionRows, over_outputs, pairs

@@ -16,7 +16,7 @@ from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.arithmetic import LARGEST_LOG, blockwise, box_cox, carrying, scale_of
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
-from scoreline.core.engine.summaries.magnitudes import Magnitude, MeanSquare
+from scoreline.core.engine.summaries.means import Magnitude, MeanSquare
 from scoreline.core.engine.summaries.moments import Moments
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import SKEWED_T, SKILL

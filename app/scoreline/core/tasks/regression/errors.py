@@ -5,19 +5,15 @@ from typing import Annotated, TypeAlias
 import numpy as np
 from annotated_types import Gt, Interval
 
-from scoreline.core.arrays import Bools, Floats, Ints, Weights, row_weights
+from scoreline.core.arrays import Bools, Floats, Ints, Weights, row_weights, starts_of
 from scoreline.core.engine.declaration import Family
-from scoreline.core.engine.outcome import Outcome, Table, stack
+from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, stack
 from scoreline.core.engine.summaries.arithmetic import SMALLEST, blockwise, log_ratio, quotient
-from scoreline.core.engine.summaries.comoments import Comoments
 from scoreline.core.engine.summaries.distribution import Distribution
-from scoreline.core.engine.summaries.extremes import Extremes
-from scoreline.core.engine.summaries.magnitudes import Magnitude, MeanSquare
-from scoreline.core.engine.summaries.moments import Moments
-from scoreline.core.engine.thinning import MAX_POINTS, MaxPoints
+from scoreline.core.engine.summaries.means import Extremes, Magnitude, MeanSquare
+from scoreline.core.engine.summaries.moments import Comoments, Moments
 from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SKEWED_T, SKILL, OrderStatistics
 from scoreline.core.limits import REPLY_VALUES
-from scoreline.core.segments import starts_of
 from scoreline.core.tasks.regression.rows import (
     COLUMNS,
     Outputs,

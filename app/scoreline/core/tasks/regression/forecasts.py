@@ -13,9 +13,8 @@ from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import required
 from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise
-from scoreline.core.engine.summaries.magnitudes import Magnitude
-from scoreline.core.engine.summaries.means import Mean
-from scoreline.core.engine.summaries.statistic import Statistic
+from scoreline.core.engine.summaries.base import Statistic
+from scoreline.core.engine.summaries.means import Magnitude, Mean
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SHARE_OF_ROWS, SKEWED_T
 from scoreline.core.tasks.regression.rows import BOUNDS, COLUMNS, Outputs, RegressionRows, absolute_error

@@ -8,15 +8,25 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Floats, Index, Ints, Weights, factorise, tally
+from scoreline.core.arrays import (
+    BLOCK_CELLS,
+    Floats,
+    Index,
+    Ints,
+    Weights,
+    cells_of,
+    factorise,
+    owners_of,
+    starts_of,
+    tally,
+)
 from scoreline.core.columns import Column
-from scoreline.core.engine import rules
-from scoreline.core.engine.alignment import refuse_missing
+from scoreline.core.engine import fields
+from scoreline.core.engine.prepared import refuse_missing
 from scoreline.core.engine.rows import KEPT, Inputs
 from scoreline.core.engine.summaries.arithmetic import scale_of
 from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.pairs import Levels, run_starts
-from scoreline.core.segments import BLOCK_CELLS, cells_of, owners_of, starts_of
 
 OVERLAP = Notice(
     "history_overlaps", "history reaches into the forecast. Only the rows before each series' first forecast are used."
@@ -169,7 +179,7 @@ def _past_values(table: Mapping[str, Column], *, may_miss: bool) -> Floats:
     hint = "Give its values the name of y_true's column, or name their column with y_train."
     if (sent := table.get("y_train", table.get("y_true"))) is None:
         raise Invalid("missing_column", f"history has no column of values. {hint}", "history")
-    column = rules.checked(sent, "history", rules.flat, rules.numbers)
+    column = fields.checked(sent, "history", fields.flat, fields.numbers)
     if not may_miss:
         refuse_missing("history", column, 'Fill it in, or send "missing": "drop" to skip the changes that it is in.')
     return column.values if column.missing is None else np.where(column.missing, np.nan, column.values)
@@ -188,7 +198,7 @@ def _past_series(table: Mapping[str, Column], inputs: Inputs) -> Column | None:
 
 
 def _key(table: Mapping[str, Column], name: str) -> Column:
-    column = rules.checked(table[name], f"history.{name}", rules.flat, rules.finite)
+    column = fields.checked(table[name], f"history.{name}", fields.flat, fields.finite)
     refuse_missing(f"history.{name}", column)
     return column
 

@@ -9,13 +9,11 @@ from annotated_types import Ge
 
 from scoreline.core.arrays import Floats, Index, mean_of_weighed
 from scoreline.core.engine.declaration import Formula
-from scoreline.core.engine.fields import Fields, Keys, Numbers, NumbersOrMatrix
-from scoreline.core.engine.number_rows import NumberRows
+from scoreline.core.engine.fields import TABLE, Fields, FurtherTable, Keys, Numbers, NumbersOrMatrix
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.rows import Context, Inputs, Sides, required
+from scoreline.core.engine.rows import Context, Inputs, NumberRows, Sides, required
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.moments import Moments
-from scoreline.core.engine.table_fields import TABLE, FurtherTable
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import OUTPUTS
 from scoreline.core.tasks.regression.history import History, Series
@@ -26,6 +24,8 @@ BOUNDS = ("y_lower", "y_upper")
 
 @dataclass(frozen=True, kw_only=True)
 class Outputs(Context):
+    swept = "threshold"
+
     outputs: int
     """With one output, columns are flat and summaries have no axis of outputs. With more, it is their last."""
 

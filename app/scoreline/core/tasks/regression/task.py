@@ -6,15 +6,15 @@ from typing import cast
 import numpy as np
 
 from scoreline.core.arrays import Floats, for_each_row
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample, Term
 from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.engine.summaries.moments import Moments
-from scoreline.core.engine.task import Task
+from scoreline.core.engine.task import Dummy, DummyChoice, Task
 from scoreline.core.errors import Invalid
-from scoreline.core.inference.baselines import Baseline, Dummy, NoBaseline
+from scoreline.core.inference.baselines import NoBaseline
 from scoreline.core.tasks.regression.correlations import CORRELATIONS, ORDERS
 from scoreline.core.tasks.regression.deviances import DEVIANCES
 from scoreline.core.tasks.regression.errors import ERRORS, EXPLAINED, POINTS
@@ -30,7 +30,7 @@ FORECASTS = ("naive", "seasonal")
 class DummyRegressor(Dummy):
     strategies = ("mean", "median", "quantile", "constant", *FORECASTS)
 
-    def __init__(self, observations: Observations, asked: Baseline) -> None:
+    def __init__(self, observations: Observations, asked: DummyChoice) -> None:
         super().__init__(observations, asked)
         self._rows = cast(RegressionRows, observations.rows)
         if self._rows.context.history and asked.strategy is None:

@@ -8,7 +8,7 @@ from annotated_types import Interval
 from scoreline.core.arrays import Floats, Weights, factorise, kinds, mean_of_weighed, tally
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.rows import required
-from scoreline.core.engine.summaries.statistic import Statistic
+from scoreline.core.engine.summaries.base import Statistic
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import SCORE
 from scoreline.core.tasks.statistics.rows import StatisticsRows

@@ -17,10 +17,9 @@ from scoreline.core.engine.summaries.arithmetic import (
     total,
     weight_of,
 )
-from scoreline.core.engine.summaries.base import Sample, Summary, Term
+from scoreline.core.engine.summaries.base import Linearisation, Sample, Summary, Term, along
 from scoreline.core.engine.summaries.distribution import Distribution
-from scoreline.core.engine.summaries.extremes import Extremes
-from scoreline.core.engine.summaries.linearisation import Linearisation, along
+from scoreline.core.engine.summaries.means import Extremes
 from scoreline.core.engine.summaries.moments import Moments
 from scoreline.core.inference.intervals.methods import RATIO, ROOT_OF_MEAN, SHARE_OF_ROWS, SKEWED_T, OrderStatistics
 from scoreline.core.tasks.statistics.rows import StatisticsRows, x

@@ -8,8 +8,7 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, Index, Ints, factorise
 from scoreline.core.engine.fields import Fields, Numbers
-from scoreline.core.engine.number_rows import NumberRows
-from scoreline.core.engine.rows import Context, Inputs, Sides, required
+from scoreline.core.engine.rows import Context, Inputs, NumberRows, Sides, required
 
 
 class StatisticsFields(Fields):

@@ -12,10 +12,9 @@ from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import Context, Rows, required
 from scoreline.core.engine.summaries.arithmetic import quotient, total
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
-from scoreline.core.engine.summaries.distribution import Distribution
-from scoreline.core.engine.summaries.extremes import Extremes
+from scoreline.core.engine.summaries.distribution import Distribution, between
+from scoreline.core.engine.summaries.means import Extremes
 from scoreline.core.engine.summaries.moments import HigherMoments, Moments
-from scoreline.core.engine.summaries.quantiles import between
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.statistics.rows import StatisticsRows, x
 from scoreline.core.tasks.statistics.spread import FEW_ROWS, WITHOUT_DDOF, Ddof

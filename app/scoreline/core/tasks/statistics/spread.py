@@ -15,8 +15,8 @@ from scoreline.core.arrays import (
     for_each_row,
     tally,
 )
-from scoreline.core.engine.blocks import time_blocks
 from scoreline.core.engine.declaration import Family, OnlyWith
+from scoreline.core.engine.observations import time_blocks
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.arithmetic import (
@@ -26,8 +26,7 @@ from scoreline.core.engine.summaries.arithmetic import (
 )
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.engine.summaries.distribution import Distribution
-from scoreline.core.engine.summaries.extremes import Extremes
-from scoreline.core.engine.summaries.magnitudes import Magnitude
+from scoreline.core.engine.summaries.means import Extremes, Magnitude
 from scoreline.core.engine.summaries.moments import Moments
 from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SKEWED_T
 from scoreline.core.tasks.statistics.rows import StatisticsRows, Values, x

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeAlias
 import numpy as np
 
 from scoreline.core.arrays import Floats, Ints, Weights, tally
-from scoreline.core.engine.summaries.statistic import rescaled
+from scoreline.core.engine.summaries.base import rescaled
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import Limit
 from scoreline.core.tasks.survival.rows import SurvivalRows

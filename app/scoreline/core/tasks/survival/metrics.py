@@ -9,14 +9,11 @@ import numpy as np
 from annotated_types import Gt
 
 from scoreline.core.arrays import Bools, Floats, Weights, mean_of_weighed
-from scoreline.core.engine.declaration import Family, Options
-from scoreline.core.engine.options import Extra
+from scoreline.core.engine.declaration import Extra, Family, Options, Scorer
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.arithmetic import quotient
-from scoreline.core.engine.summaries.base import Sample, Term
+from scoreline.core.engine.summaries.base import Sample, Statistic, Term, rescaled
 from scoreline.core.engine.summaries.means import Mean
-from scoreline.core.engine.summaries.statistic import Statistic, rescaled
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS

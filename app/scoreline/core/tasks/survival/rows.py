@@ -8,10 +8,8 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Index
 from scoreline.core.columns import Column, Role
-from scoreline.core.engine.fields import Fields, NumbersOrMatrix, column_of, holding
-from scoreline.core.engine.number_rows import NumberRows
-from scoreline.core.engine.rows import Context, Inputs, Sides, required
-from scoreline.core.engine.rules import flat, numbers, refuse_cells
+from scoreline.core.engine.fields import Fields, NumbersOrMatrix, column_of, flat, holding, numbers, refuse_cells
+from scoreline.core.engine.rows import Context, Inputs, NumberRows, Sides, required
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.pairs import Levels
 

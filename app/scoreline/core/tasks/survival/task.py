@@ -5,12 +5,11 @@ from typing import cast
 
 import numpy as np
 
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.outline import AMOUNTS, LINKS, NUMBERS, WEIGHT, Contents, Outline, Question, Shown, Term
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import RowSample
-from scoreline.core.engine.task import Task
-from scoreline.core.inference.baselines import Dummy
+from scoreline.core.engine.task import Dummy, Task
 from scoreline.core.tasks.survival.censoring import Censoring, checked_times
 from scoreline.core.tasks.survival.metrics import BRIER, DISCRIMINATION
 from scoreline.core.tasks.survival.recognition import recognise

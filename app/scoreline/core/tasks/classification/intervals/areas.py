@@ -8,8 +8,7 @@ from typing import Literal, cast
 import numpy as np
 
 from scoreline.core.arrays import AnyWeights, Bools, Floats, for_each_row, weighted_sum
-from scoreline.core.engine.declaration import Options
-from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.declaration import Options, Scorer
 from scoreline.core.engine.summaries.base import Summary, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.inference.intervals.endpoints import Ends, critical, effective

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Ints, factorise, kinds, tally
-from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.summaries.base import Summarised
 from scoreline.core.inference.intervals.endpoints import Ends, effective, percentiles
 from scoreline.core.inference.intervals.evidence import Evidence

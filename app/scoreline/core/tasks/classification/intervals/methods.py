@@ -8,8 +8,7 @@ from typing import Any, Literal, cast
 import numpy as np
 
 from scoreline.core.arrays import Floats, factorise, for_each_row, tally, weighted_sum
-from scoreline.core.engine.declaration import Options
-from scoreline.core.engine.scorers import Scorer
+from scoreline.core.engine.declaration import Options, Scorer
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.inference.intervals.endpoints import Ends, Scale, Size, critical, effective, wilson
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows

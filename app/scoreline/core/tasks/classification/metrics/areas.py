@@ -7,11 +7,9 @@ import numpy as np
 from annotated_types import Interval
 
 from scoreline.core.arrays import Floats
-from scoreline.core.engine.declaration import Family, Formula
-from scoreline.core.engine.options import Extra
-from scoreline.core.engine.outcome import Outcome, Table
+from scoreline.core.engine.declaration import Extra, Family, Formula
+from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, is_thinned, thin
 from scoreline.core.engine.summaries.base import Sample, Term
-from scoreline.core.engine.thinning import MAX_POINTS, MaxPoints, is_thinned, thin
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import SKILL
 from scoreline.core.limits import CLASS_PAIRS

@@ -7,8 +7,7 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Label
 from scoreline.core.engine.declaration import Formula, Options
-from scoreline.core.engine.notices import notices, notices_by_cause
-from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.outcome import Outcome, notices, notices_by_cause
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid, Notice, quote_some

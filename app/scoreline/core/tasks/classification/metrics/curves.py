@@ -7,9 +7,8 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Label
 from scoreline.core.engine.declaration import Family, Formula
-from scoreline.core.engine.outcome import Outcome, Table, stack
+from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, is_thinned, stack, thin
 from scoreline.core.engine.summaries.base import Sample
-from scoreline.core.engine.thinning import MAX_POINTS, MaxPoints, is_thinned, thin
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.intervals.bands import PrecisionBand, RocBand
 from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, ONE_SIDE, Average, PosLabel

@@ -8,8 +8,7 @@ from annotated_types import Ge
 
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family, Options
-from scoreline.core.engine.notices import notices
-from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.outcome import Outcome, notices
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.method import Method

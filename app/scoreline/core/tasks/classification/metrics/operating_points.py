@@ -7,12 +7,9 @@ from annotated_types import Ge, Interval, MaxLen, MinLen
 from typing_extensions import TypedDict
 
 from scoreline.core.arrays import Floats
-from scoreline.core.engine.declaration import Family, Options
-from scoreline.core.engine.options import REQUIRED
-from scoreline.core.engine.outcome import Outcome, Table
-from scoreline.core.engine.scorers import Names, Scorer
+from scoreline.core.engine.declaration import REQUIRED, Family, Names, Options, Scorer
+from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, thin
 from scoreline.core.engine.summaries.base import Summarised
-from scoreline.core.engine.thinning import MAX_POINTS, MaxPoints, thin
 from scoreline.core.errors import Invalid, Notice, quote, suggest
 from scoreline.core.tasks.classification.classes import BINARY, Classes
 from scoreline.core.tasks.classification.metrics import agreement, rates

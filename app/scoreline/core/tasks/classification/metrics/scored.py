@@ -6,8 +6,7 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Label, mean_of_weighed
 from scoreline.core.engine.declaration import Formula
-from scoreline.core.engine.notices import notices_by_cause
-from scoreline.core.engine.outcome import Outcome, Table, stack
+from scoreline.core.engine.outcome import Outcome, Table, notices_by_cause, stack
 from scoreline.core.engine.rows import required
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.means import Mean

@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 
 from scoreline.core.arrays import Floats, Ints
+from scoreline.core.engine.outcome import thin
 from scoreline.core.engine.summaries.base import Term
-from scoreline.core.engine.thinning import thin
 from scoreline.core.inference.intervals.spread import POWERS, Powers
 from scoreline.core.tasks.classification.intervals.areas import run_influence
 from scoreline.core.tasks.classification.rows import Target

@@ -7,13 +7,13 @@ from typing import Any, cast
 import numpy as np
 
 from scoreline.core.arrays import Floats, Weights
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.outcome import points_asked
 from scoreline.core.engine.partitions import Extent, NeedsRows, Problem, RangeSort
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
-from scoreline.core.engine.scorers import Scorer
 from scoreline.core.engine.summaries.base import Sample, Summary
-from scoreline.core.engine.thinning import points_asked
 from scoreline.core.errors import Notice
 from scoreline.core.inference.intervals.method import declared_method
 from scoreline.core.inference.intervals.spread import POWERS, Powers

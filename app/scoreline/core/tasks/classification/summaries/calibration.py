@@ -5,10 +5,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from scoreline.core.arrays import AnyWeights, Bools, Floats, Ints, groups_in, tally
+from scoreline.core.arrays import AnyWeights, Bools, Floats, Ints, Segments, count_leading, groups_in, tally
 from scoreline.core.engine.summaries.base import Summary
-from scoreline.core.engine.summaries.quantiles import QuantileMethod, quantiles
-from scoreline.core.segments import Segments, count_leading
+from scoreline.core.engine.summaries.distribution import QuantileMethod, quantiles
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 
 TABLE_CELLS = 1 << 12

@@ -24,8 +24,7 @@ from scoreline.core.arrays import (
     weighted_sum,
 )
 from scoreline.core.caching import cached_property
-from scoreline.core.engine.summaries.base import Summary
-from scoreline.core.engine.summaries.linearisation import Linearisation, along, side_by_side
+from scoreline.core.engine.summaries.base import Linearisation, Summary, along, side_by_side
 from scoreline.core.tasks.classification.rows import ClassRows
 
 FEW_CLASSES = 8

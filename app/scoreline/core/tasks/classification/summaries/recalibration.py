@@ -6,7 +6,7 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Weights
 from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise, carrying, total
-from scoreline.core.engine.summaries.statistic import Statistic
+from scoreline.core.engine.summaries.base import Statistic
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.calibration import forecasts
 

@@ -6,10 +6,19 @@ from typing import Self, cast
 
 import numpy as np
 
-from scoreline.core.arrays import AnyWeights, Floats, Ints, Weights, groups_in, near_reciprocal, row_weights, tally
+from scoreline.core.arrays import (
+    AnyWeights,
+    Floats,
+    Ints,
+    Segments,
+    Weights,
+    groups_in,
+    near_reciprocal,
+    row_weights,
+    tally,
+)
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.summaries.base import Summary, Term
-from scoreline.core.segments import Segments
 from scoreline.core.tasks.classification.ordering import Ordering, order_cases, sort_cases
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.core.tasks.classification.summaries.confusion import Counts
