@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar, overload
 from scoreline.core.caching import Lazy
 from scoreline.core.errors import Invalid, Refusal
 from scoreline.readers.fields import fields_of
-from scoreline.readers.memory import plain
+from scoreline.readers.lists import plain
 from scoreline.readers.upload import Upload
 from scoreline.service.sources import any_files
 from scoreline.service.steps import prepare

@@ -1,7 +1,7 @@
 import pytest
 
-from scoreline.readers.arrow import arrays
-from scoreline.readers.sheets import delimited
+from scoreline.readers import arrow as arrays
+from scoreline.readers import delimited
 
 
 @pytest.fixture(params=[0, 1 << 30], ids=["long", "short"])

@@ -17,11 +17,10 @@ import pytest
 from scoreline.core.engine.fields import KeyColumns, LabelList, Numbers, NumbersOrMatrix, OneLabel
 from scoreline.core.errors import Refusal
 from scoreline.core.tasks.classification.fields import LabelsOrMatrix
+from scoreline.readers import delimited, records
+from scoreline.readers import json as json_arrays
+from scoreline.readers import json as json_body
 from scoreline.readers.document import read
-from scoreline.readers.json import arrays as json_arrays
-from scoreline.readers.json import body as json_body
-from scoreline.readers.json import records
-from scoreline.readers.sheets import delimited
 from scoreline.readers.upload import Part, Upload
 from scoreline.schemas.strict import Strict
 from tests.asking import answer

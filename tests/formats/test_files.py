@@ -3,6 +3,7 @@ import decimal
 import gzip
 import io
 import random
+from unittest import mock
 
 import numpy as np
 import openpyxl
@@ -11,7 +12,9 @@ import pyarrow as pa
 import pytest
 
 from scoreline.core.errors import Invalid, Refusal, TooLarge, Unreadable, Unsupported
-from scoreline.readers.envelope.packing import zstd
+from scoreline.readers.document import read
+from scoreline.readers.envelope import zstd
+from scoreline.readers.upload import Upload
 from tests.formats import fuzz
 from tests.formats.support import (
     ARROW,
@@ -22,6 +25,7 @@ from tests.formats.support import (
     STREAM,
     WRITERS,
     XLSX,
+    Request,
     as_arrow,
     as_csv,
     as_parquet,
@@ -267,3 +271,29 @@ def test_a_row_of_formulas_without_results_is_missing_and_not_dropped():
     body = as_workbook(Data=[["y_true", "y_score"], ["a", 0.5], ["=A2", "=B2"], ["b", 0.25]])
     read = request(body, XLSX)
     assert (plain(read.y_true), plain(read.y_score)) == (["a", None, "b"], [0.5, None, 0.25])
+
+
+@pytest.mark.parametrize("media_type", WRITERS)
+def test_a_body_may_be_a_read_only_view(media_type):
+    body = memoryview(WRITERS[media_type]({"y_true": [0, 1], "y_score": [0.25, 0.5]}))
+    assert plain(read(Upload(body, media_type), Request).y_score) == [0.25, 0.5]
+
+
+def test_arrow_is_read_in_place():
+    body = memoryview(as_arrow({"y_score": [0.25, 0.5]}))
+    assert np.shares_memory(read(Upload(body), Request).y_score.values, np.frombuffer(body, np.uint8))
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        pa.ArrowMemoryError("malloc of size 64 failed"),
+        OSError("Couldn't deserialize thrift: std::bad_alloc"),
+        pa.ArrowInvalid("ZSTD decompression failed: Allocation error : not enough memory"),
+    ],
+)
+def test_a_file_is_not_blamed_for_a_lack_of_memory(error, monkeypatch):
+    body = as_parquet({"y_score": [0.25, 0.5]})
+    monkeypatch.setattr("pyarrow.parquet.ParquetFile", mock.Mock(side_effect=error))
+    with pytest.raises(MemoryError):
+        request(body, PARQUET)

@@ -117,5 +117,5 @@ def test_a_stray_byte_spoils_no_other_label():
 def test_many_keys_are_typed_as_few_are(cells, monkeypatch):
     body = "y_true,g\n" + "".join(f"1,{cell}\n" for cell in cells)
     many = plain(request(body, CSV, "group_by=g").group_by["g"])
-    monkeypatch.setattr("scoreline.readers.sheets.cells.SAMPLE", 10**6)
+    monkeypatch.setattr("scoreline.readers.cells.SAMPLE", 10**6)
     assert many == plain(request(body, CSV, "group_by=g").group_by["g"])

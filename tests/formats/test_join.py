@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import mean_absolute_error, roc_auc_score
 
 import scoreline
-from scoreline.readers.arrow import codes
+from scoreline.readers import keys as codes
 from tests.asking import ask, ask_many
 from tests.formats.support import as_csv, as_parquet, refused, scored
 

@@ -1,7 +1,7 @@
 import json
 import random
 
-from scoreline.readers.json.arrays import _short_integers
+from scoreline.readers.json import _short_integers
 
 
 def test_the_shortcut_reads_what_json_reads_or_declines():

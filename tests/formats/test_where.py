@@ -7,7 +7,7 @@ import pytest
 
 import scoreline
 from scoreline.core.columns import Role
-from scoreline.readers.arrow.arrays import from_arrow
+from scoreline.readers.arrow import from_arrow
 from scoreline.readers.where import Where
 from tests.asking import ask, ask_many, refusal
 from tests.formats.support import CSV, LINES, PARQUET, WRITERS, XLSX, as_parquet, refused, scored

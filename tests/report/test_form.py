@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from scoreline.readers.sheets import xlsx
+from scoreline.readers import xlsx
 from scoreline.readers.upload import Part, Upload
 from scoreline.server.page.answer import VERB
 from scoreline.server.page.form import key_of

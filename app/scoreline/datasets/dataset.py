@@ -21,10 +21,9 @@ from scoreline.datasets.finding import find_files, hive_values
 from scoreline.datasets.footers import Footer, names_in_file, read_footer
 from scoreline.datasets.paths import Root, shown
 from scoreline.datasets.running import Runner
+from scoreline.readers.headers import Headers
 from scoreline.readers.lists import from_list
-from scoreline.readers.sheets.notation import Notation
-from scoreline.readers.sheets.values import typed_values
-from scoreline.readers.tables import Headers
+from scoreline.readers.spelling import Notation, typed_values
 from scoreline.readers.where import Where
 
 ORIGIN_ROWS = 1000

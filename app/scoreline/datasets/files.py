@@ -13,8 +13,9 @@ from scoreline.core.errors import Invalid
 from scoreline.datasets.batches import Batch, Field
 from scoreline.datasets.footers import stamp_of
 from scoreline.datasets.paths import Root, shown
-from scoreline.readers.arrow.parquet import READ_OPTIONS, ParquetColumns
-from scoreline.readers.tables import Headers, Pick, Stored, Table, read_fields, take
+from scoreline.readers.headers import Headers, Pick
+from scoreline.readers.parquet import READ_OPTIONS, ParquetColumns
+from scoreline.readers.tables import Stored, Table, read_fields, take
 from scoreline.readers.where import Where
 
 BUFFER_BYTES = 1 << 22

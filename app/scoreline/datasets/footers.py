@@ -10,9 +10,9 @@ import pyarrow.parquet
 
 from scoreline.core.columns import Role
 from scoreline.datasets.paths import Root
-from scoreline.readers.arrow.arrays import LISTS, TEXTS, is_vector
-from scoreline.readers.arrow.parquet import READ_OPTIONS, ParquetColumns
-from scoreline.readers.tables import Pick
+from scoreline.readers.arrow import LISTS, TEXTS, is_vector
+from scoreline.readers.headers import Pick
+from scoreline.readers.parquet import READ_OPTIONS, ParquetColumns
 from scoreline.readers.where import Where
 
 TAIL_BYTES = 1 << 14

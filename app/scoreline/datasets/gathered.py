@@ -14,7 +14,8 @@ from scoreline.datasets.files import changed
 from scoreline.datasets.paths import Root
 from scoreline.datasets.running import runner_at
 from scoreline.readers.account import Account
-from scoreline.readers.tables import Pick, Reading, Stored, Table
+from scoreline.readers.headers import Pick
+from scoreline.readers.tables import Reading, Stored, Table
 
 
 class Gathered(Table):

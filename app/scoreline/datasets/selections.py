@@ -11,7 +11,7 @@ from scoreline.core.errors import Invalid
 from scoreline.datasets.batches import Batch, Field
 from scoreline.datasets.dataset import Dataset, Listing
 from scoreline.datasets.running import Runner
-from scoreline.readers.tables import Headers
+from scoreline.readers.headers import Headers
 from scoreline.readers.where import Where
 
 TESTED = "tested"

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from scoreline.core.arrays import Ints
 from scoreline.core.errors import Invalid, Notice
-from scoreline.readers.tables import Headers
+from scoreline.readers.headers import Headers
 
 T = TypeVar("T")
 

@@ -9,19 +9,18 @@ from pydantic import BaseModel
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.rows import check_length
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.fields import RequestFields, fields_of
+from scoreline.readers.fields import Names, RequestFields, Slot, fields_of, holders, names_in, references, slots
 from scoreline.readers.filling import Filling, keeping, reading_of, refuse_unused, selections
-from scoreline.readers.json.arrays import from_span
-from scoreline.readers.json.body import Span
-from scoreline.readers.lists import from_list
-from scoreline.readers.memory import from_array, is_array, is_frame
-from scoreline.readers.parameters import Names, add_parameters, type_labels
+from scoreline.readers.headers import Headers
+from scoreline.readers.json import Span, from_span
+from scoreline.readers.lists import from_list, is_array, is_frame
+from scoreline.readers.memory import from_array
+from scoreline.readers.parameters import add_parameters, type_labels
 from scoreline.readers.payload import Payload, SentFile, open_upload
 from scoreline.readers.queries import add_queries, factor_fields, key_by_query, leave_out, queries_of
-from scoreline.readers.slots import Slot, holders, names_in, references, slots
-from scoreline.readers.tables import Headers, Opener, Table
+from scoreline.readers.tables import Opener, Table
 from scoreline.readers.tags import read_tags
-from scoreline.readers.times.instants import Calendar
+from scoreline.readers.times import Calendar
 from scoreline.readers.upload import Upload
 from scoreline.readers.where import Where, rows_kept
 

@@ -1,14 +1,18 @@
-"""Where a request model keeps its columns, and what types its other fields take."""
+"""What a request model declares of its fields, and the places in a document where columns belong."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel
 
-from scoreline.core.columns import Role
+from scoreline.core.columns import Column, Role
 from scoreline.core.engine.fields import EveryOther, FurtherTable, Selects
+from scoreline.core.errors import Invalid, quote
+from scoreline.core.limits import TABLE_COLUMNS
+from scoreline.readers.headers import Headers
+from scoreline.readers.lists import is_array, is_frame
 
 T = TypeVar("T")
 READING = ("source", "where", "truth", "on")
@@ -105,3 +109,129 @@ def _leaves(annotation: Any, is_listed: bool) -> Iterator[tuple[type, bool]]:
             yield from _leaves(argument, is_listed or origin in (list, tuple, set, frozenset, Sequence))
     elif isinstance(annotation, type) and annotation is not type(None):
         yield annotation, is_listed
+
+
+class Slot(NamedTuple):
+    """A place in a document, `holder[key]`, where a column belongs."""
+
+    holder: dict[str, Any]
+    key: str
+    role: Role
+    field: str
+    """The place as a message names it."""
+
+
+class Reference(NamedTuple):
+    """A slot, and the exact names of the table's columns that fill it."""
+
+    slot: Slot
+    names: list[str]
+
+
+def holders(document: dict[str, Any], declared: RequestFields) -> Iterator[tuple[dict[str, Any], RequestFields, str]]:
+    """The document and the items of its lists, such as `models`, each with its fields and how its names start."""
+    yield document, declared, ""
+    for name, inner in declared.nested.items():
+        if type(items := document.get(name)) is list:
+            yield from ((item, inner, f"{name}[{index}].") for index, item in enumerate(items) if type(item) is dict)
+
+
+def slots(document: dict[str, Any], declared: RequestFields) -> Iterator[Slot]:
+    """The column fields that the document gives. Those that hold several columns become objects on the way."""
+    for holder, fields, prefix in holders(document, declared):
+        for name, role in fields.roles.items():
+            if holder.get(name) is not None:
+                yield Slot(holder, name, role, prefix + name)
+        for name in fields.keyed:
+            if (value := holder.get(name)) is not None:
+                holder[name] = columns = _keyed(value, name)
+                yield from (Slot(columns, key, Role.KEYS, f"{prefix}{name}.{key[:40]}") for key in columns)
+        for name in fields.selections:
+            if isinstance(holder.get(name), Column):
+                yield Slot(holder, name, Role.KEYS, prefix + name)
+        for name in ID_LISTS:
+            if name in fields.accepted and isinstance(holder.get(name), str | Column):
+                yield Slot(holder, name, Role.KEYS, prefix + name)
+
+
+def implied_slots(document: dict[str, Any], declared: RequestFields) -> list[Slot]:
+    """The column fields left out, which mean the table's column of the same name if it has one."""
+    taken = set(declared.model_roles) if document.get("models") is not None else set()
+    taken |= {"y_true", "y_score"} if isinstance(document.get("qrels"), str) else set()
+    taken |= {
+        name for field, table in declared.further.items() if document.get(field) is not None for name in table.own
+    }
+    absent = (name for name in declared.implied if document.get(name) is None and name not in taken)
+    return [Slot(document, name, declared.roles[name], name) for name in absent]
+
+
+def references(
+    document: dict[str, Any],
+    declared: RequestFields,
+    columns: Sequence[str],
+    side_of: Callable[[Slot, str], int] = lambda *_: 0,
+) -> list[Reference]:
+    """Which of a table's columns the request names or implies, for each of its slots that holds no array.
+
+    In joined tables, `side_of` tells from which one a slot takes a column of some name.
+    """
+    headers, found = Headers(columns), []
+    for slot in slots(document, declared):
+        value = slot.holder[slot.key]
+        names = names_in(value)
+        if type(value) is Names and ",".join(names) in headers:
+            names = [",".join(names)]
+        if type(value) in (list, tuple) and _are_labels(names, slot.role, headers):
+            continue
+        if names:
+            found.append(Reference(slot, [headers.find(name, slot.field) for name in names]))
+            if len(set(found[-1].names)) < len(names):
+                raise Invalid("invalid_value", f"{slot.field} names one column twice.", slot.field)
+    for slot in implied_slots(document, declared):
+        if slot.key in headers:
+            found.append(Reference(slot, [headers.find(slot.key, slot.field)]))
+    if not found and all(document.get(name) is not None for name in declared.others):
+        needed = [name for name in declared.implied if name != "sample_weight"] or ["y_true"]
+        detail = f"No column is called {' or '.join(needed)}. {headers.listing(needed[0])}"
+        raise Invalid("unknown_column", detail, needed[0])
+    truth = {(name, side_of(slot, name)) for slot, names in found if slot.field == "y_true" for name in names}
+    for slot, names in found:
+        if slot.key in declared.predictions and all((name, side_of(slot, name)) in truth for name in names):
+            detail = f"The column {quote(names[0])} is both y_true and {slot.field}, so it would score perfectly."
+            raise Invalid("same_column", f"{detail} Name another column for one of them.", slot.field)
+    return found
+
+
+def names_in(value: object) -> list[str]:
+    """The value as column names; empty when it cannot be that."""
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, list | tuple) and len(value) <= TABLE_COLUMNS.most and set(map(type, value)) == {str}:
+        return list(value)
+    return []
+
+
+def _are_labels(texts: list[str], role: Role, headers: Headers) -> bool:
+    """Beside a table, a list of strings may still be the column itself."""
+    is_repeating = len(set(texts)) < len(texts)
+    return role is not Role.NUMBERS and (
+        is_repeating or (len(texts) > 1 and not any(text in headers for text in texts))
+    )
+
+
+def _keyed(value: Any, field: str) -> dict[str, Any]:
+    if type(value) is dict:
+        return value
+    if is_frame(value):
+        return {str(name): value[name] for name in getattr(value, "column_names", value.columns)}
+    if is_array(value) and type(value) is not tuple:
+        return {str(getattr(value, "name", None) or "group"): value}
+    names = names_in(value)
+    if value != [] and (not names or len(set(names)) < len(names)):
+        detail = f'{field} takes named arrays, as in {{"region": ["north", ...]}}, or a list of distinct column names.'
+        raise Invalid("invalid_value", detail, field)
+    return {name.strip(): name for name in names}
+
+
+class Names(list[str]):
+    """Column names that were separated by commas, unless together they are one name with a comma in it."""

@@ -9,7 +9,9 @@ from scoreline.core.arrays import Ints, factorise
 from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.readers.assembly import differences, end_to_end
-from scoreline.readers.tables import Headers, Pick, Stored, Table, fold, readable, take, typed
+from scoreline.readers.headers import Headers, Pick, fold
+from scoreline.readers.tables import Stored, Table, readable, take, typed
+from scoreline.readers.where import Where, rows_kept
 
 
 class Joined(Table):
@@ -126,7 +128,23 @@ def _shown(pick: Pick, stored: Stored) -> Any:
 
 def _codes(pick: Pick, here: Stored, there: Stored) -> Ints:
     """A number for each row of both tables, the same for equal keys, and -1 for a missing one."""
-    from scoreline.readers.arrow.codes import equality_codes
-    from scoreline.readers.arrow.keys import comparable
+    from scoreline.readers.keys import comparable, equality_codes
 
     return equality_codes(comparable(pick, here, there))
+
+
+class Filtered(Table):
+    """The rows that meet any one of some `wheres`. They are chosen before they are typed, as if sent alone."""
+
+    def __init__(self, table: Table, wheres: Sequence[Where]) -> None:
+        self._table, self._wheres, self.names = table, wheres, table.names
+        self.kept: Ints | None = None
+
+    def load(self, picks: Sequence[Pick]) -> list[Stored]:
+        headers = Headers(self.names)
+        tested = [pick for where in self._wheres for pick in where.picks(headers)] if self.kept is None else []
+        stored = self._table.load([*tested, *picks])
+        if self.kept is None:
+            columns = iter(typed(tested, stored[: len(tested)]))
+            self.kept = rows_kept(self._wheres, [{name: next(columns) for name in each.names} for each in self._wheres])
+        return [take(values, self.kept) for values in stored[len(tested) :]]

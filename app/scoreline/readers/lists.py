@@ -1,6 +1,6 @@
 """Python lists to columns. Every faster decoder must agree with this one, and leaves bad input to it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, compress
 from types import NoneType
@@ -14,7 +14,16 @@ from scoreline.core.arrays import EXACT_INTEGERS
 from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.limits import JSON_VALUES
-from scoreline.readers.assembly import concatenate, encode, float_column, in_rows, marked, text_column
+from scoreline.readers.assembly import (
+    SHORT_FLOATS,
+    as_decimals,
+    concatenate,
+    encode,
+    float_column,
+    in_rows,
+    marked,
+    text_column,
+)
 
 KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number", list: "an array", dict: "an object"}
 SCALARS = {int, float, bool, str, NoneType}
@@ -235,3 +244,44 @@ def _exact(items: list[Any], floats: Column, role: Role) -> Column:
         if type(item) is float and item == item and not (item.is_integer() and abs(item) < EXACT_INTEGERS):
             raise _BadCell("invalid_label", position, f"is {item}, which is not an exact integer like the others.")
     return replace(floats, values=_integers([0 if _is_missing(item) else int(item) for item in items], role))
+
+
+def plain_items(array: Any) -> list[Any]:
+    items = array.tolist() if hasattr(array, "tolist") else list(array)
+    if (types := set(map(type, items))) in ({np.float32}, {np.float16}):
+        return list(plain(np.array(items)))
+    return items if types <= SCALARS else list(map(plain, items))
+
+
+def plain(item: Any) -> Any:
+    """A value as JSON would have held it."""
+    if type(item) in SCALARS:
+        return item
+    if type(item).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(item, list | tuple | set | frozenset | range):
+        return plain_items(item)
+    if isinstance(item, Mapping):
+        return {str(key): plain(value) for key, value in item.items()}
+    if type(item) in (*SHORT_FLOATS, np.ndarray) and item.dtype in SHORT_FLOATS:
+        return as_decimals(np.asarray(item)).tolist()
+    if hasattr(item, "tolist"):
+        return item.tolist() if type(item) is np.ndarray and item.dtype.kind in "biu" else plain(item.tolist())
+    if hasattr(item, "isoformat"):
+        return item.isoformat()
+    return float(item) if hasattr(item, "__float__") else str(item)
+
+
+ARROW = ("__arrow_c_stream__", "__arrow_c_array__")
+
+
+def is_array(value: object) -> bool:
+    if isinstance(value, str | bytes | dict | list | Column | np.generic):
+        return False
+    return isinstance(value, Sequence) or any(hasattr(value, name) for name in (*ARROW, "__array__", "toarray"))
+
+
+def is_frame(value: object) -> bool:
+    """A stream of record batches is one; a stream of one column's values is not."""
+    is_column = hasattr(type(value), "dtype") or hasattr(type(value), "num_chunks")
+    return hasattr(value, ARROW[0]) and not is_column

@@ -9,27 +9,15 @@ from numpy.typing import NDArray
 
 from scoreline.core.columns import SPANS, Column, Role
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.assembly import SHORT_FLOATS, as_decimals, float_column, marked
-from scoreline.readers.json.records import open_records
-from scoreline.readers.lists import SCALARS, from_long_list, is_vector
-from scoreline.readers.tables import File, Pick, Reading, Stored, Table, read_fields, typed
+from scoreline.readers.assembly import float_column, marked
+from scoreline.readers.headers import Pick
+from scoreline.readers.lists import ARROW, from_long_list, is_array, is_frame, is_vector, plain, plain_items
+from scoreline.readers.records import open_records
+from scoreline.readers.tables import File, Reading, Stored, Table, read_fields, typed
 from scoreline.readers.upload import NO_LIMIT
 
-ARROW = ("__arrow_c_stream__", "__arrow_c_array__")
 MANY_TEXTS = 10_000
 """From here, Arrow finds the distinct texts of a NumPy array faster than a Python object for each would."""
-
-
-def is_array(value: object) -> bool:
-    if isinstance(value, str | bytes | dict | list | Column | np.generic):
-        return False
-    return isinstance(value, Sequence) or any(hasattr(value, name) for name in (*ARROW, "__array__", "toarray"))
-
-
-def is_frame(value: object) -> bool:
-    """A stream of record batches is one; a stream of one column's values is not."""
-    is_column = hasattr(type(value), "dtype") or hasattr(type(value), "num_chunks")
-    return hasattr(value, ARROW[0]) and not is_column
 
 
 def from_array(value: Any, role: Role, field: str) -> Column:
@@ -37,7 +25,7 @@ def from_array(value: Any, role: Role, field: str) -> Column:
     if (field, role) == SPANS and (spans := _spans(value)) is not None:
         return Column(spans, missing=marked(np.isnat(spans)))
     if isinstance(value, Sequence):
-        return from_long_list(_plain_items(value), role, field)
+        return from_long_list(plain_items(value), role, field)
     if hasattr(value, "columns") and is_frame(value):
         table = open_frame(value)
         return read_fields(table, [(field, role, table.names[: len(value.columns)])], NO_LIMIT)[0]
@@ -56,32 +44,6 @@ def _spans(array: Any) -> NDArray[Any] | None:
     return np.asarray(array) if is_spans else None
 
 
-def _plain_items(array: Any) -> list[Any]:
-    items = array.tolist() if hasattr(array, "tolist") else list(array)
-    if (types := set(map(type, items))) in ({np.float32}, {np.float16}):
-        return list(plain(np.array(items)))
-    return items if types <= SCALARS else list(map(plain, items))
-
-
-def plain(item: Any) -> Any:
-    """A value as JSON would have held it."""
-    if type(item) in SCALARS:
-        return item
-    if type(item).__name__ in ("NAType", "NaTType"):
-        return None
-    if isinstance(item, list | tuple | set | frozenset | range):
-        return _plain_items(item)
-    if isinstance(item, Mapping):
-        return {str(key): plain(value) for key, value in item.items()}
-    if type(item) in (*SHORT_FLOATS, np.ndarray) and item.dtype in SHORT_FLOATS:
-        return as_decimals(np.asarray(item)).tolist()
-    if hasattr(item, "tolist"):
-        return item.tolist() if type(item) is np.ndarray and item.dtype.kind in "biu" else plain(item.tolist())
-    if hasattr(item, "isoformat"):
-        return item.isoformat()
-    return float(item) if hasattr(item, "__float__") else str(item)
-
-
 def _from_numpy(array: NDArray[Any], role: Role, field: str) -> Column:
     kind = array.dtype.kind
     if array.ndim not in (1, 2) or kind in "cmV":
@@ -90,7 +52,7 @@ def _from_numpy(array: NDArray[Any], role: Role, field: str) -> Column:
     if kind == "U" and array.ndim == 1 and len(array) > MANY_TEXTS and not np.ma.isMaskedArray(array):
         return typed([Pick(field, role, field)], [_stored(array)])[0]
     if np.ma.isMaskedArray(array) or kind not in "biufM":
-        return from_long_list(_plain_items(array.astype(str) if kind == "S" else array), role, field)
+        return from_long_list(plain_items(array.astype(str) if kind == "S" else array), role, field)
     # Read-only, so that nothing downstream can write into the caller's array.
     values = np.ascontiguousarray(array).view(np.ndarray)
     values.flags.writeable = False
@@ -112,7 +74,7 @@ def open_frame(frame: Any) -> Table:
         return Arrays([*frame.items(), *((name, frame.index.get_level_values(name)) for name in levels)])
     import pyarrow as pa
 
-    from scoreline.readers.arrow.table import InMemory
+    from scoreline.readers.arrow_tables import InMemory
 
     return InMemory(pa.table(frame))
 
@@ -142,16 +104,16 @@ class Arrays(File):
 
 def _stored(array: Any) -> Stored:
     if isinstance(array, Sequence) or getattr(array, "ndim", 1) != 1 or str(getattr(array, "dtype", "")) == "object":
-        return _plain_items(array)
+        return plain_items(array)
     import pyarrow as pa
 
-    from scoreline.readers.arrow.table import InMemory
+    from scoreline.readers.arrow_tables import InMemory
 
     is_stream = hasattr(array, ARROW[0]) and not hasattr(array, "iloc")
     try:
         values = pa.chunked_array(array) if is_stream else _as_arrow(array)
-    except (pa.ArrowException, TypeError):
-        return _plain_items(array)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, TypeError):
+        return plain_items(array)
     return InMemory(pa.table({"": values})).load([Pick("", Role.KEYS, "")])[0]
 
 

@@ -7,10 +7,9 @@ from typing import Any
 from scoreline.core.columns import Column, Role, compose
 from scoreline.core.errors import Invalid, Refusal, quote
 from scoreline.core.limits import MODELS
-from scoreline.readers.fields import Accepted, RequestFields
-from scoreline.readers.json.values import loads
-from scoreline.readers.sheets.notation import Notation
-from scoreline.readers.sheets.values import BOOLEANS, typed_values
+from scoreline.readers.fields import Accepted, Names, RequestFields
+from scoreline.readers.json import loads
+from scoreline.readers.spelling import BOOLEANS, Notation, typed_values
 from scoreline.readers.where import TESTS, Written
 
 TABLE_OPTIONS = {
@@ -21,10 +20,6 @@ TABLE_OPTIONS = {
 LABEL_OPTIONS = ("labels", "pos_label", "ignore_label")
 INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
 NUMBER = re.compile(r"[+-]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][+-]?[0-9]++)?")
-
-
-class Names(list[str]):
-    """Column names that were separated by commas, unless together they are one name with a comma in it."""
 
 
 class Untyped(str):

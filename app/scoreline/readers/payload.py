@@ -13,18 +13,24 @@ import numpy as np
 
 from scoreline.core.errors import Invalid, Unreadable, quote
 from scoreline.readers.account import Account
-from scoreline.readers.envelope.media import MULTIPART, Format, format_of_body, format_of_part, parse_media_type
-from scoreline.readers.envelope.multipart import split_parts
-from scoreline.readers.envelope.packing import unpack
+from scoreline.readers.envelope import (
+    MULTIPART,
+    Format,
+    decode_text,
+    format_of_body,
+    format_of_part,
+    parse_media_type,
+    split_parts,
+    unpack,
+)
 from scoreline.readers.fields import ID_LISTS
-from scoreline.readers.json.body import Span, decode, first_byte
-from scoreline.readers.json.records import open_lines, open_records
-from scoreline.readers.json.values import loads
-from scoreline.readers.memory import is_frame, open_frame, plain
+from scoreline.readers.json import Span, decode, first_byte, loads
+from scoreline.readers.lists import is_frame, plain
+from scoreline.readers.memory import open_frame
 from scoreline.readers.parameters import only_value
+from scoreline.readers.records import open_lines, open_records
 from scoreline.readers.tables import Opener, Reading, Table
-from scoreline.readers.text import decode_text
-from scoreline.readers.upload import NO_LIMIT, Bytes, Part, Upload
+from scoreline.readers.upload import NO_LIMIT, Buffer, Bytes, Part, Upload, as_bytes
 
 MODEL_PART = re.compile(r"models\.(.+)\.(run|data)")
 LONGEST_PARAMETER = 1 << 16
@@ -73,7 +79,7 @@ def open_upload(upload: Upload, columns: Container[str]) -> Payload:
             _add_data(payload, _decoded(format_of_body(media_type, body), body, options.get("charset", ""), columns))
     room = upload.limit
     for part in parts:
-        data = unpack(part.data, "", room)
+        data = as_bytes(unpack(part.data, "", room))
         room -= len(data)
         _add_part(payload, part, data, columns)
     return payload
@@ -154,8 +160,11 @@ def _add_part(payload: Payload, part: Part, data: Bytes, columns: Container[str]
         _add_fields(payload, {name: value})
 
 
-def _decoded(found: Format, data: Bytes, charset: str, columns: Container[str]) -> Any:
+def _decoded(found: Format, data: Buffer, charset: str, columns: Container[str]) -> Any:
     """A JSON value, or a file that is still to be opened."""
+    if found in (Format.ARROW, Format.PARQUET):
+        return SentFile(partial(_open_file, found, data, charset))
+    data = as_bytes(data)
     if found in (Format.JSON, Format.JSON_LINES) and not _is_utf8(data, charset):
         data = decode_text(data, charset).encode()
     if found is Format.JSON_LINES and first_byte(data) == b"[":
@@ -202,18 +211,18 @@ def _add_fields(payload: Payload, fields: dict[str, Any]) -> None:
     payload.fields |= fields
 
 
-def _open_file(found: Format, data: Bytes, charset: str, reading: Reading) -> Table:
+def _open_file(found: Format, data: Buffer, charset: str, reading: Reading) -> Table:
     if found is Format.DELIMITED:
-        from scoreline.readers.sheets.delimited import Delimited
+        from scoreline.readers.delimited import Delimited
 
-        return Delimited(data, reading, charset)
+        return Delimited(as_bytes(data), reading, charset)
     if found is Format.JSON_LINES:
-        return open_lines(data, reading)
+        return open_lines(as_bytes(data), reading)
     if found is Format.XLSX:
-        from scoreline.readers.sheets.xlsx import Sheet
+        from scoreline.readers.xlsx import Sheet
 
-        return Sheet(data, reading)
-    from scoreline.readers.arrow.ipc import Arrow
-    from scoreline.readers.arrow.parquet import Parquet
+        return Sheet(as_bytes(data), reading)
+    from scoreline.readers.arrow_tables import Arrow
+    from scoreline.readers.parquet import Parquet
 
     return Parquet(data, reading) if found is Format.PARQUET else Arrow(data, reading)

@@ -10,9 +10,8 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.prepared import refuse_missing
 from scoreline.core.errors import Invalid, quote
 from scoreline.readers.assembly import as_rows
-from scoreline.readers.fields import ID_LISTS, RequestFields
-from scoreline.readers.sheets.values import as_lists
-from scoreline.readers.slots import holders
+from scoreline.readers.fields import ID_LISTS, RequestFields, holders
+from scoreline.readers.spelling import as_lists
 
 
 def key_by_query(document: dict[str, Any], declared: RequestFields) -> None:

@@ -1,22 +1,20 @@
 """The one kind of table that every reader gives, and how a request's names find its columns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from scoreline.core.arrays import Ints
 from scoreline.core.columns import Column, Role, compose
-from scoreline.core.errors import Invalid, TooLarge, quote, quote_some, suggest
+from scoreline.core.errors import Invalid, quote
 from scoreline.readers.assembly import are_equal, concatenate
+from scoreline.readers.headers import Pick
 from scoreline.readers.lists import from_long_list
-
-if TYPE_CHECKING:
-    from scoreline.readers.where import Where
-
-LISTED_NAMES = 30
+from scoreline.readers.upload import check_size
+from scoreline.readers.where import Where
 
 Stored: TypeAlias = Any
 """A column before a field gives it a type: a pyarrow array, which `Cells` wraps if it is untyped text.
@@ -24,14 +22,6 @@ Stored: TypeAlias = Any
 JSON's values stay in a list, since one JSON column may mix types, and small requests must not wait for pyarrow.
 The files of a source, and a key that is drawn from two tables, give a `Column`, which has its type already.
 """
-
-
-class Pick(NamedTuple):
-    """One column of a table, and the request's field that it is read for."""
-
-    name: str
-    role: Role
-    field: str
 
 
 class Table(ABC):
@@ -74,8 +64,8 @@ def typed(picks: Sequence[Pick], stored: Sequence[Stored]) -> list[Column]:
     pairs = list(zip(picks, stored, strict=True))
     if all(type(values) is list for values in stored):
         return [from_long_list(values, pick.role, pick.field) for pick, values in pairs]
-    from scoreline.readers.arrow.arrays import from_arrow
-    from scoreline.readers.sheets.cells import Cells, read_cells
+    from scoreline.readers.arrow import from_arrow
+    from scoreline.readers.cells import Cells, read_cells
 
     untyped = iter(read_cells([(pick, values) for pick, values in pairs if isinstance(values, Cells)]))
 
@@ -111,7 +101,7 @@ class Reading:
     named: frozenset[str] = frozenset()
     """Those of `wanted` that the request names. The others are read if they are there."""
     used: set[str] = field(default_factory=set)
-    where: "Where | None" = None
+    where: Where | None = None
     """Rows that it rules out need not be read."""
 
     def option(self, name: str) -> str | None:
@@ -121,46 +111,6 @@ class Reading:
 
 
 Opener = Callable[[Reading], Table]
-
-
-def fold(name: str) -> str:
-    return compose(name.strip()).casefold()
-
-
-def folded(names: Iterable[str]) -> frozenset[str]:
-    return frozenset(map(fold, names))
-
-
-class Headers:
-    """Finds a column by its exact name, or else by one that differs in letter case or surrounding spaces."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = names
-        self._alike: dict[str, list[str]] = {}
-        for name in dict.fromkeys(names):
-            self._alike.setdefault(fold(name), []).append(name)
-
-    def __contains__(self, name: str) -> bool:
-        return fold(name) in self._alike
-
-    def find(self, name: str, field: str) -> str:
-        alike = self._alike.get(fold(name), [])
-        found = [name] if name in alike else alike
-        if not found:
-            nearest = suggest(name, [other for other in self.names[:1000] if len(other) <= 60])
-            detail = f"There is no column {quote(name)} for {field}.{nearest} {self.listing(field)}"
-            raise Invalid("unknown_column", detail, field)
-        if len(found) > 1:
-            detail = (
-                f"The table has {len(found)} columns called {quote(name)} ({quote_some(found)}). Rename all but one."
-            )
-            raise Invalid("ambiguous_column", detail, field)
-        return found[0]
-
-    def listing(self, field: str) -> str:
-        listed = quote_some(self.names, LISTED_NAMES).encode()[:1200].decode(errors="ignore") or "none"
-        way_out = "" if field.partition(".")[0].endswith("where") else f" Name one with {field}=<column>."
-        return f"The table's columns are {listed}.{way_out}"
 
 
 def read_fields(
@@ -188,13 +138,6 @@ def readable(pick: Pick, stored: Stored) -> Column | None:
         return typed([pick], [stored])[0]
     except Invalid:
         return None
-
-
-def check_size(size: int, limit: int) -> None:
-    """Call before data of this size is unpacked."""
-    if size > limit:
-        detail = f"The data unpacks to more than the limit of {limit:,} bytes. Send fewer rows or columns."
-        raise TooLarge("body_too_large", detail)
 
 
 def side_by_side(columns: Sequence[Column], role: Role, field: str) -> Column:

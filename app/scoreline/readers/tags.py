@@ -13,10 +13,9 @@ from scoreline.core.columns import Column, Role, compose
 from scoreline.core.engine.fields import classes
 from scoreline.core.errors import Invalid, quote
 from scoreline.readers.assembly import as_text
-from scoreline.readers.fields import RequestFields
+from scoreline.readers.fields import RequestFields, Slot, holders
 from scoreline.readers.lists import from_list
-from scoreline.readers.sheets.values import as_lists
-from scoreline.readers.slots import Slot, holders
+from scoreline.readers.spelling import as_lists
 
 USUAL_SEPARATORS = "|;, "
 QUOTED_LIST = re.compile(r"""(\[|c\()['"]""")

@@ -10,7 +10,7 @@ from math import isfinite
 import numpy as np
 
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.sheets.notation import NUMBER
+from scoreline.readers.spelling import NUMBER
 
 CHUNK = 1 << 20
 WORTH_PYARROW = 1 << 17
@@ -78,7 +78,7 @@ def _read_regular(text: str, layout: Layout) -> dict[str, dict[str, float]] | No
     import pyarrow.compute as pc
     import pyarrow.csv
 
-    from scoreline.readers.arrow.arrays import to_numpy
+    from scoreline.readers.arrow import to_numpy
 
     first = text[: text.find("\n", 0, CHUNK)].split()
     separator, other = ("\t", " ") if "\t" in text else (" ", "\t")

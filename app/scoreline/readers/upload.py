@@ -1,16 +1,24 @@
 """A request as it arrived, with nothing decoded yet."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from scoreline.core.errors import Invalid
+from scoreline.core.errors import Invalid, TooLarge
 
 Bytes = bytes | bytearray
+Buffer = Bytes | memoryview
 NO_LIMIT = 1 << 62
+FAILED_ALLOCATION = re.compile(
+    r"bad_alloc|alloc of size \d+ failed|out of memory|(cannot|failed to|unable to) allocate|allocation (error|failed)"
+    r"|failed to launch worker thread",
+    re.IGNORECASE,
+)
+"""As C++, Arrow, zlib, zstd and the system word it. A thread cannot start without memory for its stack."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +40,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Upload:
-    body: Bytes | None = None
-    """None for a request from Python or the command line."""
+    body: Buffer | None = None
+    """None for a request from Python or the command line. Columns may share its memory, and never write to it."""
     content_type: str = ""
     content_encoding: str = ""
     query: Sequence[tuple[str, str]] = ()
@@ -43,3 +51,21 @@ class Upload:
     """Files, as a multipart body would hold them."""
     fields: Mapping[str, Any] = field(default_factory=dict)
     """Python's own values. A column may be any array, and `data` a path, a data frame or a list of records."""
+
+
+def check_size(size: int, limit: int) -> None:
+    """Call before data of this size is unpacked."""
+    if size > limit:
+        detail = f"The data unpacks to more than the limit of {limit:,} bytes. Send fewer rows or columns."
+        raise TooLarge("body_too_large", detail)
+
+
+def as_bytes(data: Buffer) -> Bytes:
+    """For a reader that searches the data, which a view cannot do. Only a view is copied."""
+    return data.tobytes() if isinstance(data, memoryview) else data
+
+
+def raise_if_out_of_memory(error: Exception) -> None:
+    """Libraries pass some failed allocations on as faults of the file, which is then not to blame."""
+    if isinstance(error, MemoryError) or FAILED_ALLOCATION.search(str(error)[:300]):
+        raise MemoryError(str(error)) from None

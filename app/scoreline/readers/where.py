@@ -12,11 +12,10 @@ import numpy as np
 from scoreline.core.arrays import Bools, Ints
 from scoreline.core.columns import Column, Role, compose
 from scoreline.core.errors import Invalid, quote, quote_some
-from scoreline.readers.memory import plain
-from scoreline.readers.sheets.notation import Notation
-from scoreline.readers.sheets.values import typed_values
-from scoreline.readers.tables import Headers, Pick, Stored, Table, fold, take, typed
-from scoreline.readers.times.instants import DATE, Calendar
+from scoreline.readers.headers import Headers, Pick, fold
+from scoreline.readers.lists import plain
+from scoreline.readers.spelling import Notation, typed_values
+from scoreline.readers.times import DATE, Calendar
 
 BOUNDS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 SIGNS = {"in": "=", "not": "≠", "gt": ">", "gte": "≥", "lt": "<", "lte": "≤"}
@@ -194,23 +193,6 @@ class Where:
             detail = f"{field} is compared with {quote(value)}, which is not of its column's type. Send a number for"
             raise Invalid("invalid_value", f"{detail} numbers, and for times text such as 2026-10-01.", field)
         return int(times[0])
-
-
-class Filtered(Table):
-    """The rows that meet any one of some `wheres`. They are chosen before they are typed, as if sent alone."""
-
-    def __init__(self, table: Table, wheres: Sequence[Where]) -> None:
-        self._table, self._wheres, self.names = table, wheres, table.names
-        self.kept: Ints | None = None
-
-    def load(self, picks: Sequence[Pick]) -> list[Stored]:
-        headers = Headers(self.names)
-        tested = [pick for where in self._wheres for pick in where.picks(headers)] if self.kept is None else []
-        stored = self._table.load([*tested, *picks])
-        if self.kept is None:
-            columns = iter(typed(tested, stored[: len(tested)]))
-            self.kept = rows_kept(self._wheres, [{name: next(columns) for name in each.names} for each in self._wheres])
-        return [take(values, self.kept) for values in stored[len(tested) :]]
 
 
 def rows_kept(wheres: Sequence[Where], columns: Sequence[Mapping[str, Column]]) -> Ints:

@@ -12,8 +12,7 @@ from scoreline.core.engine.fields import KeyColumns
 from scoreline.core.engine.groups import Buckets
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.limits import GROUPS
-from scoreline.readers.times.instants import Calendar
-from scoreline.readers.times.periods import periods
+from scoreline.readers.times import Calendar, periods
 from scoreline.schemas.reading import DateFields, ReadingFields
 from scoreline.schemas.strict import Strict
 

@@ -12,7 +12,7 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.profiles import MOST_LABELS, Kind, Profile
 from scoreline.core.errors import Invalid
 from scoreline.core.names import SIDE_RESULT, vocabulary
-from scoreline.readers.times.instants import DATE, Calendar
+from scoreline.readers.times import DATE, Calendar
 from scoreline.schemas.grouping import bucketed
 from scoreline.schemas.tables import ColumnDescription, SliceProposal
 

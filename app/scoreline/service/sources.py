@@ -17,11 +17,10 @@ from scoreline.core.errors import Invalid
 from scoreline.core.threads import CORES
 from scoreline.datasets.backend import MOST_THREADS, Backend
 from scoreline.readers.document import validated
-from scoreline.readers.fields import RequestFields, fields_of
+from scoreline.readers.fields import RequestFields, fields_of, references, slots
 from scoreline.readers.filling import unused
+from scoreline.readers.headers import Headers
 from scoreline.readers.payload import Payload
-from scoreline.readers.slots import references, slots
-from scoreline.readers.tables import Headers
 from scoreline.schemas.requests import ScoringRequest
 from scoreline.schemas.tasks import FIELDS
 

@@ -13,7 +13,8 @@ from scoreline.core.columns import Column, Role
 from scoreline.core.engine.profiles import Profile
 from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.core.proposal import propose
-from scoreline.readers.tables import Pick, Table, readable
+from scoreline.readers.headers import Pick
+from scoreline.readers.tables import Table, readable
 from scoreline.schemas.tables import ColumnDescription, Proposal
 from scoreline.service.profiling import MOST_NUMBERS, MOST_SLICES, describe, sampled_rows, slices_of
 

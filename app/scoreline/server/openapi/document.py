@@ -16,7 +16,7 @@ from starlette.routing import BaseRoute
 from scoreline import __version__
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.fields import FurtherTable
-from scoreline.readers.envelope.media import TABLE_MEDIA_TYPES
+from scoreline.readers.envelope import TABLE_MEDIA_TYPES
 from scoreline.readers.fields import ID_LISTS
 from scoreline.readers.parameters import TABLE_OPTIONS
 from scoreline.schemas.options import options_model, pascal_case

@@ -21,7 +21,7 @@ from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.fields import fields_of
 from scoreline.readers.payload import Payload
-from scoreline.readers.times.instants import DATE, Calendar
+from scoreline.readers.times import DATE, Calendar
 from scoreline.readers.where import Where
 from scoreline.schemas.search import SearchReply, SearchRequest, search_request
 from scoreline.service.profiling import describe, sampled_rows

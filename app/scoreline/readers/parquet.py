@@ -1,21 +1,32 @@
-"""A Parquet file."""
+"""A Parquet file.
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+The sizes in its footer are read here, from Thrift's compact protocol. pyarrow offers them too, but its accessor for a
+column chunk aborts the process when the chunk's statistics are damaged.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet
 
-from scoreline.readers.arrow.arrays import refusing_damage
-from scoreline.readers.arrow.parquet_footer import DELTA_BYTE_ARRAY, DELTA_LENGTH_BYTE_ARRAY, chunks
-from scoreline.readers.arrow.table import InMemory, columns_of
-from scoreline.readers.tables import File, Pick, Reading, Stored, check_size
-from scoreline.readers.upload import Bytes
+from scoreline.readers.arrow import refusing_damage
+from scoreline.readers.arrow_tables import InMemory, columns_of
+from scoreline.readers.headers import Pick
+from scoreline.readers.tables import File, Reading, Stored
+from scoreline.readers.upload import Buffer, check_size
 
 WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT96": 12, "BYTE_ARRAY": 4}
 CAUTIOUS_ROWS = 256
 READ_OPTIONS = {"page_checksum_verification": True, "coerce_int96_timestamp_unit": "us"}
 """In nanoseconds, the 9999-12-31 that marks an open end would wrap around."""
+
+# Field numbers and values from parquet.thrift.
+ROW_GROUPS, GROUP_CHUNKS, GROUP_ROWS, CHUNK_METADATA = 4, 1, 3, 3
+ENCODINGS, VALUES, UNCOMPRESSED_SIZE = 2, 5, 6
+DELTA_LENGTH_BYTE_ARRAY, DELTA_BYTE_ARRAY = 6, 7
+
+TRUE, FALSE, BYTE, SHORT, INTEGER, LONG, DOUBLE, BINARY, LIST, SET, MAP, STRUCT = range(1, 13)
 
 
 class ParquetColumns:
@@ -53,7 +64,7 @@ class ParquetColumns:
 
 
 class Parquet(File):
-    def __init__(self, data: Bytes, reading: Reading) -> None:
+    def __init__(self, data: Buffer, reading: Reading) -> None:
         self._data, self._buffer, self._limit = data, pa.py_buffer(data), reading.limit
         with refusing_damage("Parquet"):
             file = pyarrow.parquet.ParquetFile(self._buffer)
@@ -83,3 +94,61 @@ class Parquet(File):
             check_size(size := size + batch.nbytes, self._limit)
             batches.append(batch)
         return pa.Table.from_batches(batches)
+
+
+class Chunk(NamedTuple):
+    leaf: int
+    values: int
+    size: int
+    encodings: frozenset[int]
+
+
+def chunks(file: Buffer) -> Iterator[Chunk]:
+    length = int.from_bytes(file[-8:-4], "little")
+    try:
+        for group in _Thrift(bytes(file[-8 - length : -8])).read(STRUCT)[ROW_GROUPS]:
+            for leaf, chunk in enumerate(group[GROUP_CHUNKS]):
+                about = chunk[CHUNK_METADATA]
+                values = max(about[VALUES], group[GROUP_ROWS], 0)
+                yield Chunk(leaf, values, max(about[UNCOMPRESSED_SIZE], 0), frozenset(about[ENCODINGS]))
+    except (LookupError, TypeError, RecursionError):
+        raise ValueError("its footer is malformed") from None
+
+
+class _Thrift:
+    def __init__(self, data: Buffer) -> None:
+        self._data, self._position = data, 0
+
+    def read(self, kind: int) -> Any:
+        """An integer, a list, or a struct as a dictionary by field number. Other values are skipped."""
+        if kind in (SHORT, INTEGER, LONG):
+            number = self._varint()
+            return (number >> 1) ^ -(number & 1)
+        if kind == STRUCT:
+            fields, field = {}, 0
+            while header := self._byte():
+                field = field + (header >> 4) if header >> 4 else self.read(SHORT)
+                fields[field] = None if header & 15 in (TRUE, FALSE) else self.read(header & 15)
+            return fields
+        if kind in (LIST, SET):
+            header = self._byte()
+            count = header >> 4 if header >> 4 < 15 else self._varint()
+            return [self.read(header & 15) for _ in range(count)]
+        skipped = self._varint() if kind == BINARY else {TRUE: 1, FALSE: 1, BYTE: 1, DOUBLE: 8}[kind]
+        self._position += skipped
+        if self._position > len(self._data):
+            raise IndexError
+        return None
+
+    def _byte(self) -> int:
+        self._position += 1
+        return self._data[self._position - 1]
+
+    def _varint(self) -> int:
+        number = 0
+        for shift in range(0, 70, 7):
+            byte = self._byte()
+            number |= (byte & 127) << shift
+            if byte < 128:
+                return number
+        raise IndexError

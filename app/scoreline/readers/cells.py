@@ -14,12 +14,21 @@ from numpy.typing import NDArray
 from scoreline.core.arrays import EXACT_INTEGERS, Floats, factorise
 from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.arrow.arrays import coded, offsets_of, to_numpy, whole
+from scoreline.readers.arrow import coded, offsets_of, to_numpy, whole
 from scoreline.readers.assembly import float_column, marked, text_column
+from scoreline.readers.headers import Pick
 from scoreline.readers.lists import from_list
-from scoreline.readers.sheets.notation import NUMBER, AmbiguousNumber, Notation, infer_notation
-from scoreline.readers.sheets.values import BOOLEANS, MISSING_LABELS, MISSING_NUMBERS, as_lists, typed_values
-from scoreline.readers.tables import Pick
+from scoreline.readers.spelling import (
+    BOOLEANS,
+    MISSING_LABELS,
+    MISSING_NUMBERS,
+    NUMBER,
+    AmbiguousNumber,
+    Notation,
+    as_lists,
+    infer_notation,
+    typed_values,
+)
 
 MISSING_WORDS = MISSING_LABELS - {""}
 MISSING_TEXTS = frozenset(["#N/A", "<NA>", "\\N"])

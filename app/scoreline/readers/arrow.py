@@ -16,6 +16,7 @@ from scoreline.core.columns import SPANS, Column, Role
 from scoreline.core.errors import Invalid, Unreadable, quote
 from scoreline.readers.assembly import float_column, in_rows, marked, text_column
 from scoreline.readers.lists import VECTOR_FIELDS, from_long_list
+from scoreline.readers.upload import raise_if_out_of_memory
 
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 TEXTS = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
@@ -27,6 +28,7 @@ def refusing_damage(kind: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, ValueError, EOFError, OverflowError) as error:
+        raise_if_out_of_memory(error)
         reason = str(error).partition("\n")[0][:150]
         raise Unreadable("invalid_file", f"The {kind} file is damaged or cut short ({reason}).") from None
 

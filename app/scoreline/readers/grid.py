@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, quote_some
 from scoreline.core.limits import TABLE_COLUMNS
-from scoreline.readers.sheets.cells import MISSING_TEXTS, Cells, notation_of
-from scoreline.readers.sheets.notation import NUMBER, Notation, stated_notation
-from scoreline.readers.sheets.totals import refuse_totals
-from scoreline.readers.sheets.values import BOOLEANS, MISSING_NUMBERS
-from scoreline.readers.tables import File, Pick, Reading, Stored, fold
+from scoreline.readers.cells import MISSING_TEXTS, Cells, notation_of
+from scoreline.readers.headers import Pick, fold
+from scoreline.readers.spelling import BOOLEANS, MISSING_NUMBERS, NUMBER, Notation, stated_notation
+from scoreline.readers.tables import File, Reading, Stored
+from scoreline.readers.totals import refuse_totals
 
 HEAD_ROWS = 60
 DATE_OR_NUMBER = re.compile(r"\s*[+-]?[0-9][0-9.,:/TZ +-]*")

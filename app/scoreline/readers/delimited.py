@@ -17,14 +17,14 @@ import pyarrow.csv
 
 from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, Unreadable
-from scoreline.readers.arrow.arrays import coded, from_texts, to_numpy, whole
-from scoreline.readers.sheets.cells import MISSING_TEXTS
-from scoreline.readers.sheets.grid import HEAD_ROWS, Grid, Row, filled_width
-from scoreline.readers.sheets.notation import NUMBER, Notation, infer_notation
-from scoreline.readers.sheets.totals import END_ROWS
-from scoreline.readers.sheets.values import MISSING_NUMBERS
-from scoreline.readers.tables import Pick, Reading, fold
-from scoreline.readers.text import decode_text
+from scoreline.readers.arrow import coded, from_texts, to_numpy, whole
+from scoreline.readers.cells import MISSING_TEXTS
+from scoreline.readers.envelope import decode_text
+from scoreline.readers.grid import HEAD_ROWS, Grid, Row, filled_width
+from scoreline.readers.headers import Pick, fold
+from scoreline.readers.spelling import MISSING_NUMBERS, NUMBER, Notation, infer_notation
+from scoreline.readers.tables import Reading
+from scoreline.readers.totals import END_ROWS
 from scoreline.readers.upload import Bytes
 
 SEPARATORS = "\t;,| "

@@ -1,18 +1,29 @@
-"""A column of text, numbers or timestamps as microseconds since 1970."""
+"""Times as microseconds since 1970: the clocks of zones, reading a column, and the periods that its times fall in."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from functools import lru_cache
+from importlib.resources import files
+from itertools import pairwise
 from typing import Any, Self
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scoreline.core.arrays import Bools, Ints, factorise
 from scoreline.core.columns import Column
+from scoreline.core.engine.groups import Buckets
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.times.zones import DAY, SECOND, Zone
+from scoreline.core.limits import GROUPS
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+ZONE_NAME = re.compile(r"[A-Za-z][\w+-]{0,31}(/[\w+-]{1,31}){0,2}", re.ASCII)
 
 COMPACT = r"^([1-8]\d{3})(\d\d)(\d\d)(?:T?(\d\d(?:\d\d){0,2}(?:\D.*)?))?$"
 WRITTEN = (
@@ -41,6 +52,61 @@ YEARS = (np.datetime64("1000", "D"), np.datetime64("9000", "D"))
 SPAN = "the years 1000 to 8999"
 DATE_ORDERS = ("dmy", "mdy")
 SAMPLE = 100
+
+HOUR = 3600 * SECOND
+LENGTHS = {"s": SECOND, "m": 60 * SECOND, "h": HOUR, "d": DAY, "w": 7 * DAY}
+MONTHS_IN = {"mo": 1, "q": 3, "y": 12}
+MONDAY = 4 * DAY
+
+
+class Zone:
+    def __init__(self, name: object) -> None:
+        self.name, self._rules = name, None if name == "UTC" else _rules(str(name))
+
+    def to_clock(self, instants: Ints) -> Ints:
+        return instants if self._rules is None else instants + self.offsets(instants)
+
+    def from_clock(self, clock: Ints) -> Ints:
+        """A time that occurs twice is the first. One that a change of clocks skips keeps the offset before it."""
+        if self._rules is None:
+            return clock
+        starts, offsets = self._changes(clock)
+        # On the clock, a change takes effect once the hour that it skips or repeats is over.
+        return clock - offsets[np.searchsorted(starts + np.maximum(offsets[:-1], offsets[1:]), clock, side="right")]
+
+    def offsets(self, instants: Ints) -> Ints:
+        starts, offsets = self._changes(instants)
+        return offsets[np.searchsorted(starts, instants, side="right")]
+
+    def _changes(self, times: Ints) -> tuple[Ints, Ints]:
+        """The instants at which the offset changes around these times, and the offsets before, between and after."""
+        days = np.unique(factorise(times // DAY)[0][:, np.newaxis] + np.arange(-1, 3))
+        seconds = (days * 86_400).tolist() or [0]
+        starts, offsets = list[int](), [self._offset(seconds[0])]
+        for before, second in pairwise(seconds):
+            if (offset := self._offset(second)) != offsets[-1]:
+                starts.append(
+                    before + bisect_left(range(before, second), True, key=lambda at: self._offset(at) == offset)
+                )
+                offsets.append(offset)
+        return np.array(starts, np.int64) * SECOND, np.array(offsets, np.int64) * SECOND
+
+    def _offset(self, second: int) -> int:
+        offset = datetime.fromtimestamp(second, self._rules).utcoffset() if self._rules else None
+        return int(offset.total_seconds()) if offset else 0
+
+
+@lru_cache(maxsize=64)
+def _rules(name: str) -> ZoneInfo:
+    """From the tzdata package, and not from the system, so that every machine gives the same periods."""
+    try:
+        if ZONE_NAME.fullmatch(name):
+            with files("tzdata.zoneinfo").joinpath(name).open("rb") as file:
+                return ZoneInfo.from_file(file, name)
+    except (OSError, ValueError):
+        pass
+    detail = f"time_zone is {quote(name)}. It takes an IANA name such as Europe/Paris."
+    raise Invalid("invalid_option", detail, "time_zone")
 
 
 @dataclass(frozen=True)
@@ -94,7 +160,7 @@ class Calendar:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        from scoreline.readers.arrow.arrays import to_numpy
+        from scoreline.readers.arrow import to_numpy
 
         array = pa.array(texts, pa.string())
         for zone in (None, "UTC"):
@@ -186,3 +252,47 @@ def _with_numbered_months(texts: Any) -> Any:
         for pattern, replacement in (NAMED | numbered).items():
             texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts
+
+
+def periods(column: Column, name: str, count: int, unit: str, calendar: Calendar) -> Buckets:
+    """Each period is named by its start.
+
+    Where clocks go back, periods of up to an hour occur twice; a longer one takes in the repeated hour.
+    """
+    present = slice(None) if column.missing is None else ~column.missing
+    instants, zone = calendar.instants(column, name)[present], calendar.zone
+    codes = np.zeros(len(column), np.intp)
+    if not len(instants):
+        return Buckets(codes, [""], column.missing, zone=str(zone.name))
+    clock, length = zone.to_clock(instants), count * LENGTHS.get(unit, DAY)
+    if unit in LENGTHS and length <= HOUR:
+        starts = instants - clock % length
+        # In the largest unit that divides them all, the starts can be counted and need no sort.
+        step = next(step for step in (length, HOUR // 4, 60 * SECOND, SECOND) if not (starts % step).any())
+        distinct, found = factorise(starts // step)
+        starts = distinct * step
+    elif unit in LENGTHS:
+        origin = MONDAY if unit == "w" else 0
+        distinct, found = factorise((clock - origin) // length)
+        starts = zone.from_clock(distinct * length + origin)
+    else:
+        days, places = factorise(clock // DAY)
+        months = days.astype("datetime64[D]").astype("datetime64[M]").view(np.int64)
+        distinct, found = factorise(months - months % (count * MONTHS_IN[unit]))
+        starts = zone.from_clock(distinct.astype("datetime64[M]").astype("datetime64[us]").view(np.int64))
+        found = found[places]
+    GROUPS.check(len(starts), "buckets")
+    codes[present] = found
+    return Buckets(codes, _names(starts, zone), column.missing, zone=str(zone.name))
+
+
+def _names(starts: Ints, zone: Zone) -> list[str]:
+    offsets = zone.offsets(starts)
+    clocks = np.datetime_as_string((starts + offsets).astype("datetime64[us]"), "s").tolist()
+    written = {
+        offset: str(timezone(timedelta(microseconds=offset)))[3:9] or "+00:00" for offset in set(offsets.tolist())
+    }
+    return [
+        clock + ("Z" if zone.name == "UTC" else written[offset])
+        for clock, offset in zip(clocks, offsets.tolist(), strict=True)
+    ]

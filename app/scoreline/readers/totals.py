@@ -10,9 +10,9 @@ import numpy as np
 from scoreline.core.arrays import Floats
 from scoreline.core.caching import cached_property
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.arrow.arrays import to_numpy
-from scoreline.readers.sheets.cells import Cells, number_in
-from scoreline.readers.sheets.notation import NUMBER, AmbiguousNumber
+from scoreline.readers.arrow import to_numpy
+from scoreline.readers.cells import Cells, number_in
+from scoreline.readers.spelling import NUMBER, AmbiguousNumber
 
 END_ROWS = 6
 MOST_COLUMNS = 20

@@ -12,11 +12,11 @@ import msgspec
 
 from scoreline.core.errors import Invalid, Refusal, Unreadable
 from scoreline.core.limits import TABLE_COLUMNS
-from scoreline.readers.json.body import CHUNK, Miscut, Span, items_of
-from scoreline.readers.json.values import count_byte, loads, most_keys
+from scoreline.readers.headers import Pick, fold, folded
+from scoreline.readers.json import CHUNK, Miscut, Span, count_byte, items_of, loads, most_keys
 from scoreline.readers.lists import is_vector
-from scoreline.readers.tables import Opener, Pick, Reading, Stored, Table, check_size, fold, folded
-from scoreline.readers.upload import Bytes
+from scoreline.readers.tables import Opener, Reading, Stored, Table
+from scoreline.readers.upload import Bytes, check_size
 
 MOST_STRUCT_FIELDS = 2000
 DEEPEST = 20

@@ -1,1 +1,0 @@
-"""Arrow and Parquet: the formats whose columns come with types."""

@@ -1,1 +1,0 @@
-"""What wraps the data: its media type, its compression and the parts of a form."""

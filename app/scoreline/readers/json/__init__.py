@@ -1,1 +1,0 @@
-"""JSON bodies and records. Long arrays become columns with no Python object for each value."""
