@@ -8,13 +8,13 @@ from pathlib import Path
 from fastapi import Request
 from fastapi.responses import JSONResponse
 from scoreline.core.cost import Cost
+from scoreline.server.running import Plan
 
 from scoreline import cli
-from scoreline.core import work
 from scoreline.server.guards import supervision
-from scoreline.server.guards.receiving import Incoming
+from scoreline.server.jobs.receiving import Incoming
+from scoreline.server.jobs.worker import work
 from scoreline.server.main import app
-from scoreline.server.running import Plan
 
 DECODED, STARTED = Counter(), Counter()
 

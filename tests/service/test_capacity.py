@@ -5,7 +5,7 @@ import pytest
 
 from scoreline.core.errors import Unavailable
 from scoreline.server.guards import container
-from scoreline.server.guards.pools import Claim, Pool
+from scoreline.server.jobs.pools import Claim, Pool
 
 
 @pytest.mark.parametrize(

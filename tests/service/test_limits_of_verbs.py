@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scoreline.server.guards.capacity import Capacity
 
-from scoreline.core import work
 from scoreline.core.engine.results import Place
+from scoreline.server.jobs.worker import work
 from scoreline.server.settings import Settings
 from tests.asking import answer, refusal, upload
 

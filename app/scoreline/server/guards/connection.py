@@ -7,7 +7,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from scoreline.core.errors import Refusal, Unreadable
-from scoreline.server.guards.delivery import LINGER_SECONDS
+from scoreline.server.guards.layers import LINGER_SECONDS
 from scoreline.server.problems import MEDIA_TYPE, HeadersTooLarge, problem_from
 
 HEADER_BYTES = 128 << 10

@@ -1,6 +1,11 @@
-"""The order in which a request meets the guards."""
+"""The guards around every route: keys, CORS, compression and delivery, and the order in which a request meets them."""
 
+import asyncio
+import hashlib
+import hmac
 import re
+from contextlib import suppress
+from dataclasses import dataclass
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -8,14 +13,115 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from scoreline.server.guards.delivery import Delivery
-from scoreline.server.guards.keys import Keys, LoopbackOnly
-from scoreline.server.guards.log import Log
-from scoreline.server.guards.observer import Observer
-from scoreline.server.problems import ProblemResponse, Problems, problem_from
-from scoreline.server.settings import Settings
+from scoreline.server.guards.monitoring import Log, Observer
+from scoreline.server.jobs.receiving import PIECE_BYTES
+from scoreline.server.problems import ProblemResponse, Problems, Unauthorized, problem_from
+from scoreline.server.settings import Settings, is_loopback
+
+GUARDED_PATHS = ("/v1", "/metrics")
+"""Other paths can be fetched by anyone: health checks, and the pages that must load before they can ask for a key."""
+
+
+class Keys:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self.app = app
+        self.digests = [_digest(key.get_secret_value().encode()) for key in settings.api_keys]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and _is_guarded(scope):
+            self._check(scope)
+        await self.app(scope, receive, send)
+
+    def _check(self, scope: Scope) -> None:
+        scheme, _, key = Headers(scope=scope).get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Unauthorized("key_required", "This server needs an API key. Send it as Authorization: Bearer KEY.")
+        # Digests have one length, and all are compared, so the time taken tells nothing about any key.
+        offered = _digest(key.strip().encode("latin-1"))
+        if not sum(hmac.compare_digest(offered, digest) for digest in self.digests):
+            raise Unauthorized("key_rejected", "This API key is not one of the server's. Ask its operator for one.")
+
+
+class LoopbackOnly(Keys):
+    """Keeps a data root without keys private when another program than `scoreline serve` chose the address."""
+
+    def _check(self, scope: Scope) -> None:
+        host, port = scope.get("server") or ("", 0)
+        is_unix_socket = port is None
+        if not (is_unix_socket or is_loopback(host)):
+            detail = (
+                "This server has a data root and no API keys, so it answers only on loopback. Set SCORELINE_API_KEYS."
+            )
+            raise Unauthorized("key_required", detail)
+
+
+def _is_guarded(scope: Scope) -> bool:
+    path: str = scope["path"]
+    paths = (path, path.removeprefix(scope.get("root_path", "")))
+    return scope["method"] not in ("GET", "HEAD") or any(path.startswith(GUARDED_PATHS) for path in paths)
+
+
+def _digest(key: bytes) -> bytes:
+    return hashlib.sha256(key).digest()
+
+
+LINGER_SECONDS, LINGER_PAUSE_SECONDS = 30, 1
+WHOLE_BYTES = 1 << 20
+
+
+@dataclass
+class Delivery:
+    app: ASGIApp
+    stall_seconds: float
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            return
+        is_sending, is_refused = scope["method"] == "POST", False
+
+        async def watched_receive() -> Message:
+            nonlocal is_sending
+            message = await receive()
+            is_sending = message.get("more_body", False)
+            return message
+
+        async def careful_send(message: Message) -> None:
+            nonlocal is_refused
+            if message["type"] == "http.response.start":
+                is_refused = message["status"] >= 400
+            elif len(message.get("body", b"")) > WHOLE_BYTES:
+                await self._send_in_pieces(message, scope, send)
+                return
+            elif is_refused and is_sending and not message.get("more_body"):
+                # Closing a socket with unread data resets it, and most clients read nothing until they have sent all.
+                await send({**message, "more_body": True})
+                await _discard_body(receive)
+                message = {"type": "http.response.body"}
+            await send(message)
+
+        await self.app(scope, watched_receive, careful_send)
+
+    async def _send_in_pieces(self, message: Message, scope: Scope, send: Send) -> None:
+        """Handed over whole, a reply would stay in memory for as long as its client kept the socket open."""
+        body = message["body"]
+        try:
+            for start in range(0, len(body), PIECE_BYTES):
+                async with asyncio.timeout(self.stall_seconds):
+                    await send({**message, "body": body[start : start + PIECE_BYTES], "more_body": True})
+            await send({**message, "body": b""})
+        except TimeoutError:
+            scope["problem"] = "reply_not_read"
+
+
+async def _discard_body(receive: Receive) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(LINGER_SECONDS):
+            while (await asyncio.wait_for(receive(), LINGER_PAUSE_SECONDS)).get("more_body"):
+                pass
+
 
 REFUSES_GZIP = re.compile(rb"gzip\s*;\s*[qQ]=0(\.0*)?\s*(,|$)")
 

@@ -1,6 +1,8 @@
-"""The cores and memory that this process may really use, which in a container is less than the machine has."""
+"""The cores and memory that the server may really use, which in a container is less than the machine has."""
 
+import ctypes
 import math
+import platform
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +13,37 @@ from scoreline.core.threads import CORES
 
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
+
+GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+M_TRIM_THRESHOLD = -1
+M_MMAP_MAX = -4
+M_ARENA_MAX = -8
+
+
+def keep_freed_memory(most_bytes: int) -> None:
+    """By default each large buffer goes back to the kernel, and the next request faults it in again, 4 KiB at a time.
+
+    This tunes glibc, and elsewhere does nothing.
+    """
+    if GLIBC:
+        # With a heap for each thread, each would keep its own freed memory.
+        GLIBC.mallopt(M_ARENA_MAX, 1)
+        GLIBC.mallopt(M_MMAP_MAX, 0)
+        GLIBC.mallopt(M_TRIM_THRESHOLD, most_bytes)
+
+
+def release_freed_memory() -> None:
+    if GLIBC:
+        GLIBC.malloc_trim(0)
+
+
+def resident_bytes(process: psutil.Process) -> int:
+    """Without mapped files where the system tells them apart, since libraries and bodies are counted once for all."""
+    try:
+        memory = process.memory_info()
+    except psutil.Error:
+        return 0
+    return int(memory.rss - getattr(memory, "shared", 0))
 
 
 def usable_cores() -> int:

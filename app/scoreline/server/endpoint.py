@@ -1,0 +1,69 @@
+"""The route of a verb."""
+
+import re
+from functools import partial
+from typing import Any
+
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from scoreline.datasets.backend import Backend
+from scoreline.server.events import Report, as_events, wants_events
+from scoreline.server.jobs.admission import Admission
+from scoreline.server.jobs.receiving import Incoming
+from scoreline.server.jobs.worker import Order, verb_at
+from scoreline.service.verb import Verb
+
+JSON = "application/json"
+MEDIA_RANGE = re.compile(r"(?:^|,)\s*+([^,;\s]++)(?:[^,]*?;\s*+q=([01](?:\.\d+)?))?")
+
+
+class Endpoint:
+    """A bare ASGI application. A declared body would be parsed on the event loop, a Python object at a time, and each
+    of the framework's wrappers is a noticeable part of a small request."""
+
+    def __init__(self, declared_at: str, backend: Backend, admission: Admission) -> None:
+        self.declared_at = declared_at
+        self.verb = verb_at(declared_at)
+        self.parameter = self.verb.parameter
+        self.backend = backend
+        self.admission = admission
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Incoming(scope, receive, self.admission.reception)
+        accept = request.headers.get(b"accept", b"").decode("latin-1")
+        if self.verb.has_events and wants_events(accept):
+            response = await as_events(partial(self._respond, request, accept))
+        else:
+            response = await self._respond(request, accept)
+        await response(scope, receive, send)
+
+    async def _respond(self, request: Incoming, accept: str, report: Report | None = None) -> Response:
+        subject = request.scope["path_params"].get(self.parameter, "")
+        # An unknown name is refused before the body is read.
+        self.verb.find(subject)
+        try:
+            order = Order(
+                self.declared_at,
+                subject,
+                await request.upload(),
+                self.backend,
+                _accepted(self.verb, accept),
+                wants_progress=report is not None,
+                shared_body=request.file.shared() if request.file else None,
+            )
+            reply = await self.admission.reply(request, order, report)
+        finally:
+            request.release()
+        request.scope["rows"] = reply.rows
+        return Response(reply.content, headers=reply.headers or None, media_type=reply.media_type)
+
+
+def _accepted(verb: Verb[Any, Any], accept: str) -> str:
+    """The format that `Accept` puts first, if any. JSON wins a tie: generated clients list all types, and expect it."""
+    if accept in ("", "*/*", JSON):
+        return ""
+    weights = {kind: float(weight or 1) for kind, weight in MEDIA_RANGE.findall(accept.lower())}
+    offered = {name: weights.get(each.media_type, 0) for name, each in verb.formats.items() if each.is_negotiated}
+    offered = {"": weights.get(JSON, 0), **offered}
+    return max(offered, key=offered.__getitem__)

@@ -1,1 +1,0 @@
-"""A thin handler for each group of routes."""
