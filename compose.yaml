@@ -11,7 +11,6 @@ services:
       - SCORELINE_API_KEYS
       - SCORELINE_CORS_ORIGINS
       - SCORELINE_MAX_BODY_BYTES
-      - SCORELINE_MAX_WORK_SECONDS
       - SCORELINE_DEADLINE_SECONDS
       - SCORELINE_STALL_SECONDS
       - SCORELINE_WORKERS
@@ -31,7 +30,7 @@ services:
       interval: 10s
       timeout: 5s
       start_period: 10s
-    # The server reads this limit and admits only what fits. Swap would hide it.
+    # The server reads this limit and stops a job before it is reached. Swap would hide it.
     mem_limit: ${SCORELINE_CONTAINER_MEMORY:-4g}
     memswap_limit: ${SCORELINE_CONTAINER_MEMORY:-4g}
     read_only: true

@@ -9,7 +9,7 @@ from scoreline.readers.fields import fields_of
 from scoreline.readers.lists import plain
 from scoreline.readers.upload import Upload
 from scoreline.service.sources import any_files
-from scoreline.service.steps import prepare
+from scoreline.service.steps import as_refusal, prepare
 from scoreline.service.verb import Verb
 from scoreline.service.verbs import VERBS
 from scoreline.writers.formats import File
@@ -49,7 +49,8 @@ def _answer(verb: Verb[Any, Any], name: str, fields: dict[str, Any]) -> Any:
         if verb.typed is None or fields.get("format") is not None:
             return prepared.reply()
         return verb.typed(prepared.run())
-    except Refusal as refusal:
+    except (Refusal, MemoryError) as error:
+        refusal = as_refusal(error)
         # One type for every cause, with a traceback that ends at the caller's own line.
         raise Invalid(refusal.code, refusal.detail, refusal.field, refusal.index) from None
 

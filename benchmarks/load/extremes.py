@@ -1,4 +1,4 @@
-"""Requests within the stated limits that are built to exhaust a server. Each meets a fresh one with 1 GiB."""
+"""Requests within the stated limits that are built to exhaust a server. Each meets a fresh one, mostly of 1 GiB."""
 
 import argparse
 import io
@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 import orjson
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 from benchmarks import shapes
-from benchmarks.load.overload import MEBIBYTE, health_milliseconds, peak_mebibytes
-from benchmarks.load.traffic import conclude
+from benchmarks.load.overload import MEBIBYTE, health_milliseconds
+from benchmarks.load.traffic import conclude, peak_memory
 from tests.servers import SERVE, Server, running_server
 
 MEBIBYTES, HEALTH_MILLISECONDS = 1024, 250
@@ -27,12 +28,13 @@ EVALUATE = "/v1/evaluate/classification"
 CSV, PARQUET = "text/csv", "application/vnd.apache.parquet"
 
 Trial = Callable[[Server], int]
-TRIALS: dict[str, tuple[Callable[[Path], Trial], set[int]]] = {}
+TRIALS: dict[str, tuple[Callable[[Path], Trial], set[int], dict[str, int]]] = {}
 
 
-def answered_with(*statuses: int) -> Callable[[Any], None]:
+def answered_with(*statuses: int, mebibytes: int = MEBIBYTES, **settings: int) -> Callable[[Any], None]:
     """The function is given the data root, and makes its data before the clock starts."""
-    return lambda prepare: TRIALS.update({prepare.__name__: (prepare, set(statuses))})
+    settings["memory_bytes"] = mebibytes * MEBIBYTE
+    return lambda prepare: TRIALS.update({prepare.__name__: (prepare, set(statuses), settings)})
 
 
 def posting(path: str, body: Any, media_type: str = "application/json") -> Trial:
@@ -157,6 +159,74 @@ def source_in_many_groups(root: Path) -> Trial:
     return posting(EVALUATE, {"source": "sites.parquet", "group_by": "site"})
 
 
+def many_rules() -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    columns = {**shapes.binary(1_000_000), "site": np.arange(1_000_000) % 200}
+    return columns, [{"metric": "accuracy", "min": 0.1, "where": {"site": {"not": site}}} for site in range(200)]
+
+
+def uploading(path: str, request: dict[str, Any], **files: bytes) -> Trial:
+    parts = {**files, "request": orjson.dumps(request)}
+    return lambda server: server.client.post(path, files=parts, timeout=300).status_code
+
+
+def repeatedly(trial: Trial, times: int) -> Trial:
+    return lambda server: max(trial(server) for _ in range(times))
+
+
+@answered_with(200)
+def rules_on_many_subsets(root: Path) -> Trial:
+    columns, rules = many_rules()
+    return uploading("/v1/check/classification", {"rules": rules}, data=parquet(columns))
+
+
+@answered_with(200)
+def rules_on_many_subsets_of_a_source(root: Path) -> Trial:
+    columns, rules = many_rules()
+    (root / "sites.parquet").write_bytes(parquet(columns))
+    return posting("/v1/check/classification", {"source": "sites.parquet", "rules": rules})
+
+
+@answered_with(200, 413)
+def search_after_a_wide_join(root: Path) -> Trial:
+    chance = np.random.default_rng(0)
+    columns = shapes.binary(1_000_000)
+    data = {"y_score": columns["y_score"], "shop": np.arange(1_000_000) % 1000}
+    shops = {f"c{number}": chance.random(1000) for number in range(150)}
+    truth = {"shop": np.arange(1000), "y_true": chance.integers(0, 2, 1000), **shops}
+    return repeatedly(
+        uploading("/v1/search/classification", {"on": "shop"}, data=parquet(data), truth=parquet(truth)), 2
+    )
+
+
+@answered_with(200, mebibytes=2048)
+def page_again_and_again(root: Path) -> Trial:
+    columns = {**shapes.binary(4_600_000), "region": np.arange(4_600_000) % 7, "age": np.arange(4_600_000) % 80}
+    pyarrow.csv.write_csv(pa.table(columns), file := io.BytesIO())
+    return repeatedly(uploading("/page", {"names": ["rows.csv"]}, data=file.getvalue()), 10)
+
+
+@answered_with(200, 503, deadline_seconds=1)
+def wide_table_under_a_deadline(root: Path) -> Trial:
+    chance = np.random.default_rng(0)
+    return posting("/v1/columns", parquet({f"c{number}": chance.random(500) for number in range(10_000)}), PARQUET)
+
+
+@answered_with(200)
+def estimate_of_many_classes(root: Path) -> Trial:
+    chance = np.random.default_rng(0)
+    scores = chance.dirichlet(np.full(100, 0.05), 6000)
+    truth = [int(chance.choice(100, p=row)) for row in scores[:3000]] + [None] * 3000
+    body = {"y_true": truth, "y_score": scores, "labels": list(range(100)), "metrics": "accuracy", "estimate": True}
+    return posting(EVALUATE, body)
+
+
+@answered_with(200, mebibytes=2048)
+def many_tags(root: Path) -> Trial:
+    tags = np.random.default_rng(0).integers(0, 1000, (2, 100_000, 3))
+    y_true, y_pred = ([[f"tag{tag}" for tag in set(row)] for row in side] for side in tags.tolist())
+    return posting(EVALUATE, {"y_true": y_true, "y_pred": y_pred})
+
+
 @contextmanager
 def sending(server: Server, path: str, length: int, body: bytes, headers: str = "") -> Iterator[socket.socket]:
     with socket.create_connection(("127.0.0.1", server.port), timeout=60) as connection:
@@ -173,21 +243,24 @@ def _probe(port: int, is_over: Any, pipe: Any) -> None:
 
 
 def run(name: str) -> dict[str, bool]:
-    prepare, statuses = TRIALS[name]
+    prepare, statuses, settings = TRIALS[name]
+    most = settings["memory_bytes"] // MEBIBYTE
     with tempfile.TemporaryDirectory() as root:
         trial = prepare(Path(root))
-        with running_server(command=CAPPED, memory_bytes=MEBIBYTES * MEBIBYTE, data_root=root) as server:
+        with running_server(command=CAPPED, data_root=root, **settings) as server:
             is_over, (ours, theirs) = Event(), Pipe()
             (prober := Process(target=_probe, args=(server.port, is_over, theirs), daemon=True)).start()
             start = time.monotonic()
-            status, seconds = trial(server), time.monotonic() - start
+            with peak_memory(server.process.pid) as memory:
+                status = trial(server)
+            seconds = time.monotonic() - start
             is_over.set()
             prober.join()
-            wait, peak = ours.recv() if ours.poll() else np.inf, peak_mebibytes(server.process.pid)
+            wait, peak = ours.recv() if ours.poll() else np.inf, memory.value
     print(f"{name}: {status} in {seconds:.1f} s, peak {peak:,.0f} MiB, slowest /healthz {wait:.0f} ms", flush=True)
     return {
         f"{name} gets {' or '.join(map(str, sorted(statuses)))}": status in statuses,
-        f"{name} stays under {MEBIBYTES:,} MiB": peak < MEBIBYTES,
+        f"{name} stays under {most:,} MiB": peak < most,
         f"{name} lets /healthz answer within {HEALTH_MILLISECONDS} ms": wait < HEALTH_MILLISECONDS,
     }
 

@@ -2,14 +2,12 @@
 
 import argparse
 import http.client
-import re
 import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.load.traffic import conclude, repeated, roc_auc_call, send
+from benchmarks.load.traffic import conclude, peak_memory, repeated, roc_auc_call, send
 from tests.servers import running_server
 
 MEBIBYTE = 1 << 20
@@ -27,11 +25,6 @@ def health_milliseconds(port: int, seconds: float) -> list[float]:
     return waits
 
 
-def peak_mebibytes(process_id: int) -> float:
-    """The kernel's own high-water mark, which misses no spike."""
-    return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process_id}/status").read_text())[0]) / 1024
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
@@ -43,8 +36,9 @@ def main() -> None:
     call = roc_auc_call(options.rows).compressed() if options.gzip else roc_auc_call(options.rows)
     with running_server(memory_bytes=options.mebibytes * MEBIBYTE) as server, ProcessPoolExecutor(1) as prober:
         probing = prober.submit(health_milliseconds, server.port, options.seconds)
-        outcomes = send(server.port, [repeated(call, options.seconds) for _ in range(options.clients)])
-        waits, peak = probing.result(), peak_mebibytes(server.process.pid)
+        with peak_memory(server.process.pid) as memory:
+            outcomes = send(server.port, [repeated(call, options.seconds) for _ in range(options.clients)])
+        waits, peak = probing.result(), memory.value
     print(f"{options.clients} clients, {len(call.body):,} bytes each time, {options.seconds:g} s: {dict(outcomes)}")
     print(f"peak memory {peak:,.0f} MiB")
     print(f"/healthz, {len(waits)} times: median {np.median(waits):.1f} ms, worst {max(waits):.0f} ms")

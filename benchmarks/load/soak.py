@@ -5,9 +5,7 @@ import json
 import random
 from collections import Counter
 
-import psutil
-
-from benchmarks.load.traffic import Call, conclude, predictions, roc_auc_call, send
+from benchmarks.load.traffic import Call, conclude, predictions, roc_auc_call, send, tree_mebibytes, tree_of
 from tests.servers import running_server
 
 CLIENTS = 4
@@ -51,7 +49,7 @@ def main() -> None:
         outcomes: Counter[str] = send(server.port, [calls] * CLIENTS)
         for _ in range(10):
             outcomes += send(server.port, [chance.choices(calls, shares, k=each) for _ in range(CLIENTS)])
-            memory.append(psutil.Process(server.process.pid).memory_info().rss >> 20)
+            memory.append(round(tree_mebibytes(tree_of(server.process.pid))))
     print(f"{outcomes.total():,} requests: {dict(outcomes)}")
     print("MiB after each tenth:", *memory)
     conclude(

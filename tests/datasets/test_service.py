@@ -119,8 +119,7 @@ async def test_an_unreachable_scheduler_affects_only_sources(data):
         assert (await client.post("/v1/metrics/mean", json={"x": [1, 2]})).json()["value"] == 1.5
 
 
-@pytest.mark.anyio
-async def test_s3(tmp_path):
+def test_s3(tmp_path):
     import botocore.session
 
     port, rows = free_port(), {"y_true": [0, 0, 1, 1], "y_score": [0.1, 0.4, 0.35, 0.8]}
@@ -139,10 +138,11 @@ async def test_s3(tmp_path):
     with (
         pytest.MonkeyPatch.context() as patch,
         background("moto.server", "--host", "127.0.0.1", "--port", str(port), env=os.environ | env),
+        running_server(env=env, data_root="s3://bucket/root") as server,
     ):
         for name, value in env.items():
             patch.setenv(name, value)
-        client, _ = in_process(data_root="s3://bucket/root")
+        client = server.client
         wait_until(lambda: is_listening(port), 60)
         store = botocore.session.get_session().create_client("s3", endpoint_url=endpoint)
         store.create_bucket(Bucket="bucket")
@@ -151,20 +151,20 @@ async def test_s3(tmp_path):
         store.put_object(Bucket="bucket", Key="root/runs/", Body=b"")
         store.put_object(Bucket="bucket", Key="root/broken.parquet", Body=b"PAR1 cut short")
 
-        reply = (await client.post(PATH, json={**BODY, "group_by": "day"})).json()
+        reply = (client.post(PATH, json={**BODY, "group_by": "day"})).json()
         assert (reply["n"], values(reply)[0]) == (8, 0.75)
         assert [group["key"] for group in reply["groups"]] == [{"day": 1}, {"day": 2}]
         for name in ("odd/a.parquet", "odd//b.parquet", "odd///day/c.parquet", "odd/sub//d.parquet", "/odd/e.parquet"):
             store.put_object(Bucket="bucket", Key=f"root/{name}", Body=(tmp_path / "rows.parquet").read_bytes())
         store.put_object(Bucket="bucket", Key="root/odd/sub", Body=b"")
         for source, files in (("odd", 5), ("odd/*.parquet", 3), ("odd//b.parquet", 1), ("odd/day", 1)):
-            assert (await client.post(PATH, json={**BODY, "source": source})).json()["n"] == 4 * files
+            assert (client.post(PATH, json={**BODY, "source": source})).json()["n"] == 4 * files
         for source, code in (
             ("../root-private", "outside_root"),
             ("s3://bucket/root-private", "outside_root"),
             ("absent", "source_not_found"),
             ("broken.parquet", "invalid_file"),
         ):
-            reply = await client.post(PATH, json={"source": source})
+            reply = client.post(PATH, json={"source": source})
             assert reply.json()["code"] == code
             assert not any(secret in reply.text for secret in ("bucket", key, str(port)))

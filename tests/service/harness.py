@@ -11,20 +11,26 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from scoreline.server.main import create_app
+from scoreline.server.main import SERVED, create_app
 from scoreline.server.settings import Settings
 from tests.servers import wait_until
-from tests.service.puppet import with_puppet
 
-PUPPET = (sys.executable, "-m", "tests.service.puppet", "serve")
+VERBS = (*SERVED, "tests.service.puppet:VERB")
+PUPPET = (
+    sys.executable,
+    "-c",
+    "from scoreline import cli; from scoreline.server import main;"
+    f"main.app = main.create_app(main.load_settings(), {VERBS}); cli.main()",
+    "serve",
+)
 MEBIBYTE = 1 << 20
 
 
 def in_process(**settings):
-    """A client of an application with settings of its own, which needs no server started, and that one's capacity."""
-    application = with_puppet(create_app(Settings(**settings)))
+    """A client of an application with settings of its own, which needs no server started, and that one's admission."""
+    application = create_app(Settings(**settings), VERBS)
     client = httpx.AsyncClient(transport=httpx.ASGITransport(application), base_url="http://127.0.0.1:8000")
-    return client, application.state.admission.capacity
+    return client, application.state.admission
 
 
 async def until(condition):

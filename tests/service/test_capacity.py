@@ -4,7 +4,7 @@ import random
 import pytest
 
 from scoreline.core.errors import Unavailable
-from scoreline.server.guards import container
+from scoreline.server.jobs import machine
 from scoreline.server.jobs.pools import Claim, Pool
 
 
@@ -29,9 +29,9 @@ def test_the_control_groups_limits_hold(tmp_path, monkeypatch, membership, files
     for name, text in {"membership": membership, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(container, "CGROUPS", tmp_path)
-    monkeypatch.setattr(container, "MEMBERSHIP", tmp_path / "membership")
-    assert (container.usable_cores(), container.usable_memory()) == (1, 1_000_000)
+    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "membership")
+    assert (machine.usable_cores(), machine.usable_memory()) == (1, 1_000_000)
 
 
 @pytest.mark.parametrize("seed", range(10))

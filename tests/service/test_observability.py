@@ -15,7 +15,7 @@ def test_a_request_leaves_one_line_without_its_data(tight):
     assert "private" not in tight.log()
 
 
-@pytest.mark.parametrize("query", ["fail=error", "fail=error&seconds=1", "fail=panic", "fail=panic&seconds=1"])
+@pytest.mark.parametrize("query", ["fail=error", "fail=panic"])
 def test_a_failure_is_a_problem_document_and_is_logged_without_its_message(tight, query):
     reply = tight.client.post(f"/v1/puppet?{query}", content=b"private")
     assert_problem(reply, 500, "internal_error")
@@ -40,7 +40,7 @@ def test_requests_rows_and_refusals_are_counted_under_bounded_labels(tight):
         ]
 
     before = counts()
-    tight.client.post("/v1/puppet?seconds=1", content=bytes(40))
+    tight.client.post("/v1/puppet", content=bytes(40))
     tight.client.request("PURGE", "/invented")
     assert [now - then for now, then in zip(counts(), before, strict=True)] == [1, 1, 40, 1]
     assert not any(word in tight.client.get("/metrics").text for word in ("invented", "PURGE"))
@@ -55,6 +55,7 @@ def test_a_scoring_route_is_counted_by_its_pattern_and_logged_by_its_metric(tigh
 
 def test_counts_cover_every_worker_and_outlive_one_and_no_worker_outlives_its_parent(serve):
     server = serve("--workers", "2", compute_slots=1)
+    wait_until(lambda: server.log().count("Application startup complete") == 2, 60)
     wait_until(lambda: sample(server, "pool_capacity", pool="heavy_slots") == 2)
     supervisor = psutil.Process(server.process.pid)
     workers = [child for child in supervisor.children() if "--multiprocessing-fork" in child.cmdline()]

@@ -63,7 +63,7 @@ def test_stalled_and_trickling_uploads_get_408(tight):
 @pytest.mark.anyio
 @pytest.mark.parametrize("sent", [100_000, 2 * MEBIBYTE])
 async def test_a_stalled_upload_holds_only_what_it_sent(sent):
-    client, capacity = in_process(memory_bytes="1GiB", stall_seconds=600)
+    client, admission = in_process(memory_bytes="1GiB", stall_seconds=600)
 
     async def stalling():
         yield bytes(sent)
@@ -72,11 +72,11 @@ async def test_a_stalled_upload_holds_only_what_it_sent(sent):
     declared = {"content-length": str(90 * MEBIBYTE)}
     tracemalloc.start()
     stalled = asyncio.create_task(client.post("/v1/puppet", content=stalling(), headers=declared))
-    await until(lambda: capacity.quick.uploads.used + capacity.heavy.uploads.used == sent)
+    await until(lambda: admission.reception.quick.used + admission.reception.heavy.used == sent)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 20 * MEBIBYTE
-    assert capacity.heavy.slots.used == 0
+    assert peak + admission.supervisor.bodies.held < 20 * MEBIBYTE
+    assert admission.heavy.used == 0
     assert (await client.post("/v1/puppet", content=bytes(20 * MEBIBYTE))).status_code == 200
     stalled.cancel()
 

@@ -14,7 +14,7 @@ from scoreline.cli.progress import progress_line
 from scoreline.core.errors import Invalid, Refusal, quote
 from scoreline.readers.upload import Part, Upload
 from scoreline.service.sources import any_files
-from scoreline.service.steps import prepare
+from scoreline.service.steps import as_refusal, prepare
 from scoreline.service.verb import Verb
 from scoreline.service.verbs import VERBS
 from scoreline.writers.text import printable
@@ -28,7 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _serve(words)
     try:
         return _answer(VERBS[words[0]], words[1:])
-    except Refusal as refusal:
+    except (Refusal, MemoryError) as error:
+        refusal = as_refusal(error)
         print(f"scoreline: {printable(refusal.detail)} [{refusal.code}]", file=sys.stderr)
         return REFUSED
     except KeyboardInterrupt:

@@ -29,13 +29,15 @@ class Progress:
     """Passes a job's reports to the event loop: the first and last of each stage, and a few a second between."""
 
     def __init__(self) -> None:
-        self.loop, self.events = asyncio.get_running_loop(), asyncio.Queue[bytes | None]()
+        self.loop = asyncio.get_running_loop()
+        self.events = asyncio.Queue[bytes | None]()
         self.last: tuple[str, int, int] | None = None
         self.next_time = 0.0
 
     def __call__(self, stage: str, done: int, total: int) -> None:
         if (stage, done, total) != self.last and (done in (0, total) or time.monotonic() > self.next_time):
-            self.last, self.next_time = (stage, done, total), time.monotonic() + PAUSE_SECONDS
+            self.last = (stage, done, total)
+            self.next_time = time.monotonic() + PAUSE_SECONDS
             data = msgspec.json.encode({"stage": stage, "done": done, "total": total})
             self.loop.call_soon_threadsafe(self.events.put_nowait, _event("progress", data))
 
@@ -44,7 +46,8 @@ class EventStream(StreamingResponse):
     def __init__(self, first: bytes | None, progress: Progress, work: asyncio.Future[Response]) -> None:
         headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
         super().__init__(self._events(first, progress.events), headers=headers, media_type=MEDIA_TYPE)
-        self.work, self.problem = work, ""
+        self.work = work
+        self.problem = ""
 
     async def _events(self, event: bytes | None, events: asyncio.Queue[bytes | None]) -> AsyncIterator[bytes]:
         while event is not None:
@@ -80,8 +83,8 @@ async def as_events(answer: Callable[[Report], Awaitable[Response]]) -> Response
     except asyncio.CancelledError:
         work.cancel()
         raise
-    if first is None and isinstance(work.result(), ProblemResponse):
-        return work.result()
+    if first is None and (error := work.exception()):
+        raise error
     return EventStream(first, progress, work)
 
 

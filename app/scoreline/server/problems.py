@@ -1,7 +1,6 @@
 """The one mapping from an error, raised in any layer, to a problem document."""
 
 import asyncio
-import traceback
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from typing import NoReturn
@@ -17,6 +16,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from scoreline.core.errors import Invalid, Refusal, TooLarge, Unavailable, Unknown, Unreadable, Unsupported
 from scoreline.schemas.complaints import refusal_from
 from scoreline.schemas.problem import Problem
+from scoreline.server.jobs.supervisor import WorkerDied
+from scoreline.server.jobs.worker import Failure
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_AFTER_SECONDS = 1
@@ -118,7 +119,7 @@ class Problems:
             problem = problem_from(error)
             headers = error.headers if isinstance(error, HTTPException) else None
             if problem.status == 500:
-                scope["failure"] = _failure(error)
+                scope["failure"] = Failure.of(error).args
         if not has_started:
             await ProblemResponse(problem, headers)(scope, receive, send)
 
@@ -133,13 +134,6 @@ async def pass_on(request: Request, error: Exception) -> NoReturn:
     raise error
 
 
-def _failure(error: BaseException) -> list[str]:
-    """The type of an error and where it arose, without its message, which may quote a user's data."""
-    frames = list(traceback.walk_tb(error.__traceback__))[-12:]
-    places = (f"{frame.f_globals.get('__name__')}:{line} in {frame.f_code.co_name}" for frame, line in frames)
-    return [type(error).__name__, *places]
-
-
 def problem_from(error: BaseException) -> Problem:
     if isinstance(error, ValidationError):
         error = refusal_from(error.errors(include_url=False))
@@ -150,8 +144,8 @@ def problem_from(error: BaseException) -> Problem:
         return _problem(status, error.code, error.detail, error.field, error.index)
     if isinstance(error, HTTPException):
         return _routing_problem(error)
-    if isinstance(error, MemoryError):
-        return _problem(503, "out_of_memory", "The server ran out of memory. Try again, or send fewer rows.")
+    if isinstance(error, WorkerDied):
+        return _problem(500, "worker_died", "The process that ran this request died. Other requests are not affected.")
     return _problem(500, "internal_error", "The server failed. Its log has the cause, under this reply's X-Request-Id.")
 
 

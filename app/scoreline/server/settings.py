@@ -32,16 +32,13 @@ class Settings(BaseSettings):
     max_body_bytes: ByteSize = Field(
         ByteSize(256 << 20), gt=0, description="The largest request body, as sent and after decompression."
     )
-    max_work_seconds: Seconds = Field(
-        120, description="The most estimated work (resampling, pairs) in one request, in seconds of one core."
-    )
     deadline_seconds: Seconds = Field(300, description="How long a request may compute before it is stopped.")
     stall_seconds: Seconds = Field(
         15, description="How long a client may take over each 64 KiB of a body (then 408) or of a reply."
     )
     workers: int = Field(1, ge=1, description="Server processes, which share the cores and memory; also `--workers`.")
     compute_slots: int | None = Field(
-        None, ge=1, description="Heavy jobs that each worker runs at once. Unset means its share of the cores."
+        None, ge=1, description="Heavy jobs that each server process runs at once. Unset means its share of the cores."
     )
     memory_bytes: ByteSize | None = Field(
         None, ge=256 << 20, description="The memory that the server may use. Unset means the container's limit."

@@ -6,12 +6,13 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from scoreline.core.errors import Invalid, quote
+from scoreline.core.errors import Invalid, Refusal, TooLarge, quote
 from scoreline.datasets.backend import Backend
 from scoreline.readers.account import Account
 from scoreline.readers.fields import fields_of
 from scoreline.readers.payload import Payload, open_upload
 from scoreline.readers.upload import Upload
+from scoreline.schemas.analyses import AnalysisFields
 from scoreline.schemas.complaints import refusal_from
 from scoreline.service.gathering import gathering_job
 from scoreline.service.verb import Answer, Job, Verb
@@ -27,6 +28,16 @@ class Prepared(Generic[Answer]):
     format: Format[Answer]
     account: Account
     has_passed: Callable[[Answer], bool]
+
+    @property
+    def kind(self) -> str | None:
+        """For a request that asks only for the values of all its rows, its options. Those of one kind run one code."""
+        request = self.job.request
+        if not isinstance(request, AnalysisFields) or request.analyses() or getattr(request, "group_by", None):
+            return None
+        columns = fields_of(type(request)).columns
+        options = [name in columns or getattr(request, name) for name in sorted(request.model_fields_set)]
+        return repr((self.format.media_type, sorted(request.model_fields_set), options))
 
     def run(self) -> Answer:
         return self.account.noted(_refusing(self.job.run, self.account))
@@ -51,6 +62,14 @@ def prepare_payload(
     gathering = None if verb.merges_sources else gathering_job(verb, subject, payload, backend)
     job = gathering or _refusing(lambda: verb.prepare(subject, payload, backend), payload.account)
     return Prepared(job, chosen, payload.account, verb.has_passed)
+
+
+def as_refusal(error: Refusal | MemoryError) -> Refusal:
+    """Each door passes what it catches through here, since memory can run out at any step."""
+    if isinstance(error, Refusal):
+        return error
+    detail = "Memory ran out. Send fewer rows or columns, or score Parquet files in place with source."
+    return TooLarge("memory_limit", detail)
 
 
 def _take_format(verb: Verb[Any, Answer], payload: Payload, preferred: str) -> Format[Answer]:

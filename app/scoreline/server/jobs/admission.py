@@ -11,7 +11,7 @@ from scoreline.server.jobs.machine import usable_cores, usable_memory
 from scoreline.server.jobs.pools import Claim, Pool
 from scoreline.server.jobs.receiving import QUICK_BODY_BYTES, Incoming, Reception
 from scoreline.server.jobs.supervisor import Displaced, Run, Supervisor
-from scoreline.server.jobs.tiny import TinyRequests
+from scoreline.server.jobs.tiny import TINY_BYTES, TinyRequests
 from scoreline.server.jobs.worker import Order, Reply
 from scoreline.server.problems import Abandoned
 from scoreline.server.settings import Settings
@@ -46,8 +46,10 @@ class Admission:
                 await asyncio.wait((computing,))
         if computing.cancelled():
             raise Abandoned
-        self.tiny.learn(order, computing.result())
-        return computing.result()
+        reply = computing.result()
+        if reply.is_tiny and request.size <= TINY_BYTES:
+            self.tiny.learn(order)
+        return reply
 
     async def _in_turn(self, run: Run, lane: Pool) -> Reply:
         slots = 1

@@ -40,6 +40,7 @@ PRELOADED = [
     "pyarrow.csv",
     "pyarrow.parquet",
 ]
+PROCESSES.set_forkserver_preload(PRELOADED)
 
 
 class Displaced(Exception):
@@ -47,6 +48,10 @@ class Displaced(Exception):
 
     def __init__(self, needs_all_memory: bool) -> None:
         self.needs_all_memory = needs_all_memory
+
+
+class WorkerDied(Failure):
+    """It crashed, or something else killed it."""
 
 
 class Worker:
@@ -76,11 +81,13 @@ class Worker:
         self.size = sum(map(resident_bytes, self.family))
 
     def kill(self) -> None:
-        """Returns once its memory is free."""
-        self.process.kill()
         for member in self.family:
             with suppress(psutil.Error):
                 member.kill()
+
+    def remove(self) -> None:
+        """Returns once its memory is free."""
+        self.kill()
         self.process.join()
         self.pipe.close()
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -119,7 +126,6 @@ class Supervisor:
         self._front = psutil.Process()
         self._lock = threading.Lock()
         self._is_closed = False
-        PROCESSES.set_forkserver_preload(PRELOADED)
         # As it exits, a process waits for its children, and ours would wait for it.
         Finalize(self, self.close, exitpriority=0)
 
@@ -131,7 +137,7 @@ class Supervisor:
         self._is_closed = True
         self._drop_idle()
         for worker in list(self.running.values()):
-            worker.process.kill()
+            worker.kill()
 
     def used_bytes(self) -> int:
         workers = [*self.idle, *self.running.values()]
@@ -146,7 +152,7 @@ class Supervisor:
         try:
             return self._run_in(Worker(self.kept_bytes), run)
         except ConnectionError:
-            raise Failure("WorkerDied", "as it started") from None
+            raise WorkerDied("The worker died as it started.") from None
 
     def _run_in(self, worker: Worker, run: Run) -> Reply:
         start = time.monotonic()
@@ -156,9 +162,11 @@ class Supervisor:
             outcome = self._outcome(worker, run, start + run.seconds_left)
             worker.measure()
             is_sound = worker.growth <= self.kept_bytes
-        except EOFError:
+        except ConnectionError:
+            raise
+        except (EOFError, OSError):
             worker.process.join(1)
-            raise Failure("WorkerDied", f"exit code {worker.process.exitcode}") from None
+            raise WorkerDied(f"The worker ended with {worker.process.exitcode}.") from None
         finally:
             run.seconds_left -= time.monotonic() - start
             if is_sound:
@@ -236,10 +244,10 @@ class Supervisor:
 
     def _drop_idle(self) -> None:
         while worker := self._wake():
-            worker.kill()
+            worker.remove()
 
     def _replace(self, run: Run) -> None:
-        self.running[run].kill()
+        self.running[run].remove()
         del self.running[run]
         with suppress(RuntimeError):  # The interpreter is exiting.
             self.threads.submit(self.warm_up)

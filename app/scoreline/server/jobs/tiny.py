@@ -6,20 +6,20 @@ worker has answered at once.
 
 import asyncio
 import time
-from collections.abc import Hashable
 
 from scoreline.server.jobs.worker import Order, Reply, reply_to
 
-TINY_BYTES = 16 << 10
-BRIEF_SECONDS = 0.005
+TINY_BYTES = 32 << 10
 OVERSTAYED_SECONDS = 0.025
 MOST_KINDS = 4096
 
 
 class TinyRequests:
     def __init__(self) -> None:
-        self.known: set[Hashable] = set()
-        """Each envelope that may be decoded here, and each pair of an envelope and a kind that may be run here."""
+        self.known: set[int] = set()
+        """Each envelope that may be decoded here, and each pair of an envelope and a kind that may be run here.
+
+        They are hashes, since no user's text is kept."""
 
         self._rehearsal: asyncio.Task[None] | None = None
 
@@ -31,37 +31,41 @@ class TinyRequests:
         start = time.thread_time()
         try:
             prepared = order.prepared()
-            return reply_to(prepared) if (envelope, prepared.kind) in self.known else None
+            return reply_to(prepared) if hash((envelope, prepared.kind)) in self.known else None
         finally:
             if time.thread_time() - start > OVERSTAYED_SECONDS:
                 self.known.discard(envelope)
 
-    def learn(self, order: Order, reply: Reply) -> None:
-        is_free = self._rehearsal is None or self._rehearsal.done()
-        if is_free and reply.kind is not None and reply.seconds < BRIEF_SECONDS and (envelope := _envelope(order)):
-            self._rehearsal = asyncio.create_task(self._rehearse(order, envelope, reply.kind))
+    def learn(self, order: Order) -> None:
+        """Takes a request that a worker found to be tiny."""
+        if self._rehearsal is None or self._rehearsal.done():
+            self._rehearsal = asyncio.create_task(asyncio.to_thread(self._rehearse, order))
 
-    async def _rehearse(self, order: Order, envelope: Hashable, kind: str) -> None:
+    def _rehearse(self, order: Order) -> None:
         """The first run in this process may import a library or build a schema, so it is made in a thread."""
-        await asyncio.to_thread(lambda: reply_to(order.prepared()))
+        if (envelope := _envelope(order)) is None:
+            return
+        prepared = order.prepared()
+        reply_to(prepared)
         if len(self.known) >= MOST_KINDS:
             self.known.clear()
-        self.known |= {envelope, (envelope, kind)}
+        self.known.update((envelope, hash((envelope, prepared.kind))))
 
 
-def _envelope(order: Order) -> Hashable | None:
-    """All of a request but its body, by a hash, since no user's text is kept. None where the body is not tiny."""
+def _envelope(order: Order) -> int | None:
+    """Stands for all of a request but its body. None where the body is not tiny."""
     upload = order.upload
-    body = upload.body
-    if order.shared_body or order.wants_progress or not isinstance(body, bytes) or len(body) > TINY_BYTES:
+    if order.shared_body or order.wants_progress or upload.content_type.startswith("multipart/"):
         return None
-    # Any other body may unpack to far more than its size, and so may a sparse vector, which states its own.
-    if not _is_text(body) or b"indices" in body or upload.content_type.startswith("multipart/"):
+    if not (isinstance(upload.body, bytes) and len(upload.body) <= TINY_BYTES and _is_plain_text(upload.body)):
         return None
-    return order.verb, order.subject, hash((upload.content_type, upload.content_encoding, *upload.query))
+    return hash((order.verb, order.subject, upload.content_type, upload.content_encoding, *upload.query))
 
 
-def _is_text(body: bytes) -> bool:
+def _is_plain_text(body: bytes) -> bool:
+    """Any other body may unpack to far more than its size. So may a sparse vector, whose key an escape could hide."""
+    if b"\0" in body or b"indices" in body or b"\\u" in body:
+        return False
     try:
         return body.isascii() or bool(body.decode())
     except UnicodeDecodeError:

@@ -24,9 +24,10 @@ from scoreline.datasets.backend import Backend
 from scoreline.readers.upload import Upload
 from scoreline.server.jobs.bodies import SharedBody
 from scoreline.server.jobs.machine import keep_freed_memory, release_freed_memory
-from scoreline.service.steps import Prepared, prepare
+from scoreline.service.steps import Prepared, as_refusal, prepare
 from scoreline.service.verb import Verb
 
+BRIEF_SECONDS = 0.005
 IDLE_SECONDS = 10
 """After this long with no order, a worker gives its freed memory back."""
 
@@ -50,7 +51,7 @@ class Order:
 
     def prepared(self) -> Prepared[Any]:
         verb = verb_at(self.verb)
-        upload = replace(self.upload, body=self.shared_body.mapped()) if self.shared_body else self.upload
+        upload = replace(self.upload, body=bytes(self.shared_body.mapped())) if self.shared_body else self.upload
         prepared = prepare(verb, verb.find(self.subject), upload, self.backend, self.accepted_format)
         if self.wants_progress and prepared.format.media_type != "application/json":
             raise Invalid("conflict", "Events carry JSON. Ask for format json or rows, or for no events.", "format")
@@ -62,11 +63,8 @@ class Reply(NamedTuple):
     media_type: str
     headers: Mapping[str, str]
     rows: int | None
-    kind: str | None = None
-    """That of its `Prepared`."""
-
-    seconds: float = 0
-    """The processor time that it took."""
+    is_tiny: bool = False
+    """Whether it asked only for plain values, and was answered at once."""
 
 
 class Failure(Exception):
@@ -82,8 +80,9 @@ class Failure(Exception):
 
 
 def reply_to(prepared: Prepared[Any]) -> Reply:
-    file = prepared.reply()
-    return Reply(file.content, file.media_type, prepared.format.headers, file.rows)
+    answer = prepared.run()
+    chosen = prepared.format
+    return Reply(chosen.write(answer), chosen.media_type, chosen.headers, getattr(answer, "n", None))
 
 
 def work(front: Connection, folder: str, kept_bytes: int) -> None:
@@ -97,18 +96,19 @@ def work(front: Connection, folder: str, kept_bytes: int) -> None:
 
 
 def _answer(front: Connection, order: Order) -> None:
-    start = time.process_time()
+    start = time.perf_counter()
     if order.wants_progress:
         order = replace(order, backend=replace(order.backend, report=lambda *progress: front.send(progress)))
     try:
         prepared = order.prepared()
         reply = reply_to(prepared)
-    except Refusal as refusal:
-        front.send(refusal)
+    except (Refusal, MemoryError) as error:
+        front.send(as_refusal(error))
     except BaseException as error:  # A panic in a Rust library is not an Exception.
         front.send(Failure.of(error))
     else:
-        front.send(reply._replace(content=b"", kind=prepared.kind, seconds=time.process_time() - start))
+        is_tiny = time.perf_counter() - start < BRIEF_SECONDS and prepared.kind is not None
+        front.send(reply._replace(content=b"", is_tiny=is_tiny))
         # Pickled, a large reply would be copied on both sides.
         front.send_bytes(reply.content)
 

@@ -16,4 +16,5 @@ PLACES = {
     "plot": "plot:VERB",
     "columns": "columns:VERB",
 }
-VERBS: Lazy[Verb[Any, Any]] = Lazy(PLACES, lambda name: resolve_name(f"{__name__}.{PLACES[name]}"))
+DECLARED_AT = {name: f"{__name__}.{place}" for name, place in PLACES.items()}
+VERBS: Lazy[Verb[Any, Any]] = Lazy(PLACES, lambda name: resolve_name(DECLARED_AT[name]))
