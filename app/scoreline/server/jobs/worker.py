@@ -51,7 +51,7 @@ class Order:
 
     def prepared(self) -> Prepared[Any]:
         verb = verb_at(self.verb)
-        upload = replace(self.upload, body=bytes(self.shared_body.mapped())) if self.shared_body else self.upload
+        upload = replace(self.upload, body=self.shared_body.mapped()) if self.shared_body else self.upload
         prepared = prepare(verb, verb.find(self.subject), upload, self.backend, self.accepted_format)
         if self.wants_progress and prepared.format.media_type != "application/json":
             raise Invalid("conflict", "Events carry JSON. Ask for format json or rows, or for no events.", "format")
