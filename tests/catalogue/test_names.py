@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from sklearn import metrics
 
-from scoreline.core.catalogue import METRICS, NAMES, TASKS, find_scorer
+from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.engine.declaration import spellings
 from tests.asking import ask
 
@@ -37,7 +37,7 @@ def test_every_scorer_name_resolves_with_its_sign_and_options(name):
 
 def test_no_two_metrics_share_a_name():
     uses = Counter(scorer.key for metric in METRICS for scorer in spellings(metric))
-    assert uses.keys() == NAMES.scorers.keys()
+    assert all(find_scorer(name).key == name for name in uses)
     assert [name for name, count in uses.items() if count > 1] == []
 
 

@@ -97,9 +97,14 @@ class Column:
         return self.values.dtype.kind != "f" or bool(np.isfinite(self.values).all())
 
     @cached_property
+    def distinct(self) -> tuple[NDArray[Any], Ints]:
+        """The same as `factors` with no Python object for each value, so that a limit on their number comes first."""
+        return factorise(self.values)
+
+    @cached_property
     def factors(self) -> tuple[list[Any], Ints]:
         """The distinct values of a flat column, ascending, and each row's position among them."""
-        distinct, codes = factorise(self.values)
+        distinct, codes = self.distinct
         if self.texts is None:
             return distinct.tolist(), codes
         used = [self.texts[position] for position in distinct.tolist()]

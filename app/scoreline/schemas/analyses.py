@@ -93,22 +93,17 @@ class AnalysisFields(Strict):
     """Add a `p_value`: how often the predictions do at least as well against shuffled truth."""
 
     def analyses(self) -> list[Analysis]:
-        return [
-            *_interval_analyses(self.interval),
-            *_baseline_analyses(self.baseline),
-            *_permutation_analyses(self.permutation_test),
-        ]
+        analyses: list[Analysis] = []
+        if self.interval:
+            analyses.append(Intervals() if self.interval is True else Intervals(**self.interval.sent()))
+        if self.baseline:
+            analyses.append(Baseline() if self.baseline is True else _baseline(self.baseline))
+        if test := self.permutation_test:
+            analyses.append(PermutationTest() if test is True else PermutationTest(**test.sent()))
+        return analyses
 
 
-def _interval_analyses(asked: bool | IntervalOptions) -> list[Analysis]:
-    if isinstance(asked, bool):
-        return [Intervals()] if asked else []
-    return [Intervals(asked.level, asked.method, asked.resamples, asked.seed)]
-
-
-def _baseline_analyses(asked: bool | Strategy | BaselineOptions) -> list[Analysis]:
-    if isinstance(asked, bool):
-        return [Baseline()] if asked else []
+def _baseline(asked: str | BaselineOptions) -> Baseline:
     given: dict[str, Any] = {"strategy": asked} if isinstance(asked, str) else asked.sent()
     for name in ("constant", "quantile"):
         if name in given and given.setdefault("strategy", name) != name:
@@ -116,10 +111,4 @@ def _baseline_analyses(asked: bool | Strategy | BaselineOptions) -> list[Analysi
         if given.get("strategy") == name and name not in given:
             detail = f'The strategy {name} needs its value: {{"strategy": "{name}", "{name}": ...}}.'
             raise Invalid("missing_option", detail, "baseline")
-    return [Baseline(**given)]
-
-
-def _permutation_analyses(asked: bool | PermutationOptions) -> list[Analysis]:
-    if isinstance(asked, bool):
-        return [PermutationTest()] if asked else []
-    return [PermutationTest(asked.permutations, asked.seed)]
+    return Baseline(**given)

@@ -7,8 +7,8 @@ from annotated_types import Len
 
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.declaration import REQUIRED, Metric, spellings
-from scoreline.schemas.options import options_model
 from scoreline.schemas.replies import Number, Reply
+from scoreline.schemas.tasks import options_model
 
 
 class CatalogueMetric(Reply):

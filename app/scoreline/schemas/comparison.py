@@ -17,11 +17,10 @@ from scoreline.core.errors import Invalid, quote
 from scoreline.core.inference.comparison.compare import Verdict
 from scoreline.core.inference.comparison.long_table import widen
 from scoreline.schemas.analyses import Seed
-from scoreline.schemas.options import pascal_case
 from scoreline.schemas.replies import Class, Counted, Key, Notice, Number, Reply, Result
 from scoreline.schemas.requests import EvaluateRequest, ScoringRequest, compose
 from scoreline.schemas.strict import Strict
-from scoreline.schemas.tasks import FIELDS
+from scoreline.schemas.tasks import FIELDS, pascal_case
 
 
 class Named(Strict):

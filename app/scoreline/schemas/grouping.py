@@ -1,20 +1,47 @@
-"""The fields that slice a request's rows."""
+"""The fields that say which rows a request reads, and how it slices them."""
 
 import re
 from itertools import pairwise
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from scoreline.core.columns import Column
-from scoreline.core.engine.fields import KeyColumns
+from scoreline.core.engine.fields import RECORDS, WHERE, Checked, KeyColumns
 from scoreline.core.engine.groups import Buckets
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.limits import GROUPS
 from scoreline.readers.times import Calendar, periods
-from scoreline.schemas.reading import DateFields, ReadingFields
 from scoreline.schemas.strict import Strict
+
+ONE_OR_SEVERAL = {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}
+
+
+def _refuse(_: Any, name: str) -> None:
+    raise Invalid("conflict", f"{name} applies to rows that the request holds, and this one holds none.", name)
+
+
+class DateFields(Strict):
+    date_order: Literal["dmy", "mdy"] | None = None
+    """Whether the day or the month comes first in dates such as 01/09/2021, where no cell settles it."""
+
+
+class ReadingFields(DateFields):
+    # The readers act on `where`, `truth` and `on`, and take them out.
+    source: str | None = None
+    """A Parquet file, folder or glob under the server's data root, whose columns are read."""
+
+    where: Annotated[dict[str, Any] | None, Checked(_refuse, WHERE)] = None
+    """Keeps the rows that meet a condition on each of some columns: a value, a list of values, or any of `gt`, `gte`,
+    `lt`, `lte` and `not`. Null matches a missing cell."""
+
+    truth: Annotated[list[Any] | None, Checked(_refuse, RECORDS)] = None
+    """A second table, joined to the first. A row of either that has no partner is a missing value."""
+
+    on: Annotated[list[str] | None, Checked(_refuse, ONE_OR_SEVERAL)] = None
+    """The columns that join `truth`. Without them, rows pair by position."""
+
 
 DURATION = re.compile(r"([1-9][0-9]{0,3})(s|m|h|d|w|mo|q|y)")
 MOST_YEARS = 100

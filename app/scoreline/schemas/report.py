@@ -9,11 +9,11 @@ from scoreline.core.engine.fields import TABLE, FurtherTable, SlicingColumns
 from scoreline.core.engine.task import Task
 from scoreline.schemas.analyses import BaselineOptions, IntervalOptions, Strategy
 from scoreline.schemas.comparison import CompareReply, compare_request
-from scoreline.schemas.options import pascal_case
 from scoreline.schemas.replies import EvaluateReply, Reply
 from scoreline.schemas.requests import EvaluateRequest, compose
 from scoreline.schemas.search import SearchReply
 from scoreline.schemas.strict import NO_SOURCE
+from scoreline.schemas.tasks import pascal_case
 
 REFERENCE = "Earlier rows, as records or a part. The report says which columns have changed since."
 SIDES = "sample_weight", "count", "time"

@@ -5,23 +5,21 @@ from typing import Annotated, Any, ClassVar, TypeVar, cast
 
 from pydantic import Field, create_model
 
-from scoreline.core.catalogue import NAMES, TASKS, find_scorer, hint_within
+from scoreline.core.catalogue import TASKS, find_scorer
 from scoreline.core.columns import Role
 from scoreline.core.engine.declaration import Metric, Scorer
 from scoreline.core.engine.evaluator import Analysis
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.task import Task
-from scoreline.core.errors import Invalid, quote
+from scoreline.core.errors import Invalid, quote, suggest
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.versus import Versus
 from scoreline.core.limits import METRICS
 from scoreline.schemas.analyses import AnalysisFields, Reference
 from scoreline.schemas.estimates import EstimateFields
-from scoreline.schemas.grouping import Grouping
-from scoreline.schemas.options import option_fields, options_model, pascal_case
-from scoreline.schemas.reading import ReadingFields
+from scoreline.schemas.grouping import Grouping, ReadingFields
 from scoreline.schemas.strict import NO_SOURCE, Strict
-from scoreline.schemas.tasks import FIELDS
+from scoreline.schemas.tasks import FIELDS, option_fields, options_model, pascal_case
 
 NAMED_ONLY = frozenset({"count", "unit", "time", "model_by"})
 """Columns that change the meaning of every other, and so are never taken from a table by their name alone."""
@@ -35,7 +33,7 @@ class ScoringRequest(ReadingFields, AnalysisFields):
     """The fields that are options of the one metric that the route names."""
 
     def inputs(self) -> Inputs:
-        return {name: value for name, value in self.sent().items() if name not in self.option_names}
+        return self.sent(but=self.option_names)
 
     def options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.option_names & self.model_fields_set}
@@ -78,7 +76,7 @@ class EvaluateRequest(ScoringRequest, Grouping, Selection):
         ]
 
 
-def scorer_of(item: Any, task: Task) -> Scorer:
+def scorer_of(item: object, task: Task) -> Scorer:
     options = dict(item) if isinstance(item, dict) else {"name": item}
     name, key = options.pop("name", None), options.pop("key", None)
     if not isinstance(name, str) or not isinstance(key, str | None) or not 0 < len(key or name) <= 200:
@@ -89,9 +87,9 @@ def scorer_of(item: Any, task: Task) -> Scorer:
         detail = (
             f"{name} belongs to {scorer.metric.task}, not {task.name}. Send it to /v1/evaluate/{scorer.metric.task}."
         )
-        if (cut := NAMES.find(f"{name}_at_k")) and cut.metric.task == task.name:
+        if cut := task.find(f"{name}_at_k"):
             detail = f"{name} belongs to {scorer.metric.task}. In {task.name}, ask for {cut.key} or {name}@10."
-        elif hint := hint_within(task, name):
+        elif hint := suggest(name, task.scorers):
             detail = f"{name} belongs to {scorer.metric.task}, not {task.name}.{hint}"
         raise Invalid("wrong_task", detail, "metrics")
     for field in sorted(options.keys() & FIELDS[task.name].model_fields.keys() - scorer.metric.options.keys()):

@@ -13,9 +13,9 @@ from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.search.search import FEWEST_ROWS, Search
-from scoreline.schemas.options import pascal_case
 from scoreline.schemas.replies import Counted, Number, Result
 from scoreline.schemas.requests import ScoringRequest, compose, scorer_of, shared_option_fields
+from scoreline.schemas.tasks import pascal_case
 
 
 class SearchRequest(ScoringRequest):

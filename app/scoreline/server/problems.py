@@ -14,8 +14,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from scoreline.core.errors import Invalid, Refusal, TooLarge, Unavailable, Unknown, Unreadable, Unsupported
-from scoreline.schemas.complaints import refusal_from
-from scoreline.schemas.problem import Problem
+from scoreline.schemas.replies import Problem
+from scoreline.schemas.strict import refusal_from
 from scoreline.server.jobs.supervisor import WorkerDied
 from scoreline.server.jobs.worker import Failure
 

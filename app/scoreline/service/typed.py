@@ -33,7 +33,7 @@ def _validated(model: type[Item], document: dict[str, Any]) -> Item:
     if isinstance(matrix := document.get("matrix"), np.ndarray) and np.isfinite(matrix).all():
         # With many classes it holds millions of numbers, which need not pass through JSON.
         return _validated(model, document | {"matrix": ()}).model_copy(update={"matrix": matrix.tolist()})
-    apart = {name: part for name, part in document.items() if _is_deferred(part)}
+    apart = {name: part for name, part in document.items() if isinstance(part, Deferred | list) and _is_deferred(part)}
     reply = model.model_validate_json(ENCODER.encode(document | dict.fromkeys(apart, ())))
     for name, part in apart.items():
         item = _item_type(model.model_fields[name].annotation)
@@ -42,7 +42,7 @@ def _validated(model: type[Item], document: dict[str, Any]) -> Item:
     return reply
 
 
-def _is_deferred(part: Any) -> bool:
+def _is_deferred(part: object) -> bool:
     first = part[0] if isinstance(part, list) and part else None
     return isinstance(part, Deferred) or (isinstance(first, dict) and any(map(_is_deferred, first.values())))
 

@@ -7,8 +7,7 @@ description, and with any bounds from `annotated_types`. A `Scorer` is a metric 
 import inspect
 import json
 import math
-import re
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import (
@@ -34,6 +33,8 @@ from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.errors import Invalid, quote
+
+Options: TypeAlias = Mapping[str, Any]
 
 REQUIRED = inspect.Parameter.empty
 
@@ -61,17 +62,22 @@ def options_of(function: Callable[..., Any]) -> dict[str, Option]:
     return options
 
 
-def pick(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
+def pick(function: Callable[..., Any], options: Options) -> dict[str, Any]:
     """The options that `function` takes."""
-    return {name: options[name] for name in options_of(function)}
+    picked = {}
+    for name in options_of(function):
+        picked[name] = options[name]
+    return picked
 
 
-def frozen(options: Mapping[str, Any]) -> tuple[tuple[str, Hashable], ...]:
-    """Options as part of the key under which a summary is kept."""
-    return tuple((name, tuple(value) if isinstance(value, list) else value) for name, value in options.items())
+def key_of(function: Callable[..., Any], options: Options) -> tuple[tuple[str, Hashable], ...]:
+    """The same as part of the key under which a summary is kept, with tuples for lists."""
+    pairs = []
+    for name in options_of(function):
+        value = options[name]
+        pairs.append((name, tuple(value) if isinstance(value, list) else value))
+    return tuple(pairs)
 
-
-Options: TypeAlias = Mapping[str, Any]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -106,9 +112,9 @@ class Need:
     def meet(self, sample: Sample[Any], options: Options) -> Any:
         if not issubclass(self.kind, Summary):
             return sample.context if issubclass(self.kind, Context) else sample
-        chosen = dict(frozen(pick(self.kind.summarise, options)))
+        chosen = dict(key_of(self.kind.summarise, options))
         if self.term:
-            chosen["term"] = Term(self.term, frozen(pick(self.term, options)))
+            chosen["term"] = Term(self.term, key_of(self.term, options))
         return sample.summary(self.kind, **chosen)
 
 
@@ -213,18 +219,10 @@ class Metric:
     def takes_weights(self, options: Options) -> bool:
         return self.weighted(options) if callable(self.weighted) else self.weighted
 
-    def batches(self, options: Options) -> bool:
-        return self.batched(options) if callable(self.batched) else self.batched
-
     def merges(self, options: Options) -> bool:
         if self.merging is None:
             return all(need.kind.merges() for need in self.needs if issubclass(need.kind, Summary))
         return self.merging(options) if callable(self.merging) else self.merging
-
-    def compute(self, sample: Sample[Any], options: Options) -> Outcome:
-        formula = Formula(self, options)
-        result = self.apply(formula, sample, **pick(self.apply, options)) if self.apply else formula.over(sample)
-        return result if isinstance(result, Outcome) else Outcome(result)
 
 
 @dataclass(frozen=True)
@@ -237,14 +235,14 @@ class Formula:
     def __call__(self, *arguments: Any) -> Any:
         return self.metric.formula(*arguments, **pick(self.metric.formula, self.options))
 
-    def over(self, sample: Sample[Any]) -> Any:
-        """Call it with what its annotations ask for."""
-        return self(*(need.meet(sample, self.options) for need in self.metric.needs))
-
     @property
     def term(self) -> Term:
         """The same in a form that can be part of a summary's key."""
-        return Term(self.metric.formula, frozen(pick(self.metric.formula, self.options)))
+        return Term(self.metric.formula, key_of(self.metric.formula, self.options))
+
+    def over(self, sample: Sample[Any]) -> Any:
+        """Calls it with what its annotations ask for."""
+        return self(*[need.meet(sample, self.options) for need in self.metric.needs])
 
 
 class Facts(TypedDict, total=False):
@@ -289,6 +287,8 @@ class Family:
 
 @dataclass(frozen=True)
 class Scorer:
+    """A metric under the name that a caller spells it by, and with its options."""
+
     key: str
     metric: Metric
     options: Options
@@ -305,6 +305,8 @@ class Scorer:
     """Which of the metric's `values` it gives as its one number."""
 
     def given(self, options: Options, key: str | None = None) -> Self:
+        if not options and not key:
+            return self
         for name, value in options.items():
             if self.options.get(name, value) != value:
                 detail = (
@@ -333,7 +335,8 @@ class Scorer:
 
     @property
     def batched(self) -> bool:
-        return self.metric.batches(self.options)
+        batched = self.metric.batched
+        return batched(self.options) if callable(batched) else batched
 
     @property
     def grouped(self) -> bool:
@@ -357,7 +360,10 @@ class Scorer:
         return replace(self, options={**self.options, **plain})
 
     def compute(self, sample: Sample[Any]) -> Outcome:
-        outcome = self.metric.compute(sample, self.options)
+        formula = Formula(self.metric, self.options)
+        apply = self.metric.apply
+        found = apply(formula, sample, **pick(apply, self.options)) if apply else formula.over(sample)
+        outcome = found if isinstance(found, Outcome) else Outcome(found)
         if self.place is not None:
             outcome = Outcome(np.asarray(outcome.values)[..., self.place])
         if self.negated:
@@ -379,18 +385,3 @@ def spellings(metric: Metric) -> Iterator[Scorer]:
     if metric.better == "lower":
         for name, options in names.items():
             yield Scorer(f"neg_{name}", metric, options, negated=True)
-
-
-class Names:
-    def __init__(self, metrics: Iterable[Metric]) -> None:
-        self.scorers = {scorer.key: scorer for metric in metrics for scorer in spellings(metric)}
-
-    def find(self, name: str) -> Scorer | None:
-        """`ndcg@10` spells `k`, and `precision@5` is `precision_at_k`."""
-        if name in self.scorers:
-            return self.scorers[name]
-        if match := re.fullmatch(r"(\w+)@([1-9][0-9]{0,8})", name):
-            scorer = self.scorers.get(f"{match[1]}_at_k") or self.scorers.get(match[1])
-            if scorer and "k" in scorer.metric.options:
-                return scorer.given({"k": int(match[2])}, key=name)
-        return None

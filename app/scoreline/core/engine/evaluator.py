@@ -10,7 +10,7 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, Ints, Label
 from scoreline.core.columns import Column
-from scoreline.core.engine.declaration import Metric, Scorer
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import notices
@@ -120,7 +120,7 @@ class Evaluation:
 
     @property
     def labels(self) -> list[Label] | None:
-        labels: list[Label] | None = self.observations.context.labels
+        labels: list[Label] | None = self.observations.rows.context.labels
         return labels
 
 
@@ -211,6 +211,7 @@ def _score_all(
     """It adds `warnings` of options that had no effect, and of defaults that the data rules out."""
     context = sample.context
     results = []
+    settled = []
     refused: list[tuple[str, Invalid]] = []
     size = 0
     for scorer in scorers or task.default_scorers(context):
@@ -225,6 +226,7 @@ def _score_all(
             if result.scorer.options[name] is None:
                 result.warnings += context.remarks({name: value}, [result.scorer.options])
         results.append(result)
+        settled.append(result.scorer.options)
         size += result.outcome.size
         REPLY_VALUES.check(size)
     if not results:
@@ -234,7 +236,7 @@ def _score_all(
         skipped.setdefault(cause.detail, []).append(key)
     for detail, keys in skipped.items():
         warnings.append(Notice("skipped", f"Left out {', '.join(keys)}. {detail}"))
-    warnings += context.remarks(context.shared, [result.scorer.options for result in results])
+    warnings += context.remarks(context.shared, settled)
     return results
 
 
@@ -314,27 +316,27 @@ def unused_columns(
     task: Task, inputs: Inputs, results: Sequence[Result], analyses: Sequence[Analysis], *, is_tested: bool = False
 ) -> Iterator[Notice]:
     """Warns of columns that a request sent or named and that nothing read. `is_tested` says that a test follows."""
-    read = {name for result in results for name in _columns(result.scorer.metric)}
+    unread = _optional_columns(task).intersection(inputs)
+    for result in results:
+        # A metric's example names the columns that have no value for each row, such as the past of a series.
+        unread = unread.difference(result.scorer.metric.columns, result.scorer.metric.example)
+    if not unread:
+        return
+    linking = task.fields.linking or ""
     if is_tested or any(analysis.reads_links for analysis in analyses):
-        read |= {*LINKS, task.fields.linking or ""}
+        unread -= {*LINKS, linking}
     if not all(analysis.reads_links for analysis in analyses):
         # A dummy model may be fitted on any column but the predictions.
-        read |= inputs.keys() - {*task.fields.predictions, *LINKS}
-    unread = _optional(task) - read
+        unread &= {*task.fields.predictions, *LINKS}
     for name, column in inputs.items():
         if name not in unread or not isinstance(column, Column) or (column.origin and column.origin.is_implied):
             continue
         if name not in LINKS:
             yield Notice("unused_column", f"{name} has no effect: no metric asked for reads it.")
-        elif column is not inputs.get(task.fields.linking or ""):
+        elif column is not inputs.get(linking):
             yield Notice("unused_column", f"{name} has no effect on these values. It serves intervals and tests.")
 
 
 @cache
-def _optional(task: Task) -> frozenset[str]:
-    return frozenset({*LINKS, *(name for metric in task.metrics for name in _columns(metric))})
-
-
-def _columns(metric: Metric) -> tuple[str, ...]:
-    """Its example names those that have no value for each row, such as the past of a series."""
-    return *metric.columns, *metric.example
+def _optional_columns(task: Task) -> frozenset[str]:
+    return frozenset({*LINKS, *(name for metric in task.metrics for name in (*metric.columns, *metric.example))})

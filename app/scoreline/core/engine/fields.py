@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
@@ -24,32 +23,21 @@ def refuse_cells(column: Column, name: str, bad: Bools, code: str, why: str) -> 
         raise Invalid(code, f"{name} holds {shown}. {why}", name, column.first_row(bad))
 
 
-def filled(column: Column, name: str) -> Column:
-    if not len(column) or (not column.values.size and column.lengths is None):
-        raise Invalid("empty", f"{name} is empty. Send at least one row.", name)
-    return column
-
-
 def rectangular(column: Column, name: str) -> Column:
+    """A matrix of one column becomes that column."""
     if column.lengths is not None:
         row = int((column.lengths != column.lengths[0]).argmax())
         detail = f"The first row of {name} has {column.lengths[0]} values, but another has {column.lengths[row]}."
         raise Invalid("ragged", detail, name, row)
-    return column
-
-
-def squeezed(column: Column, name: str) -> Column:
-    """A matrix of one column is that column."""
-    if column.values.ndim == 1 or column.values.shape[1] != 1:
+    if column.values.shape[1:] != (1,):
         return column
     return replace(column, values=column.values[:, 0], missing=None if column.missing is None else column.missing[:, 0])
 
 
 def flat(column: Column, name: str) -> Column:
-    column = squeezed(column, name)
-    if not column.is_flat:
+    if column.lengths is not None or column.values.shape[1:] not in ((), (1,)):
         raise Invalid("shape_mismatch", f"{name} takes one value for each row, not a list.", name)
-    return column
+    return rectangular(column, name)
 
 
 def finite(column: Column, name: str) -> Column:
@@ -74,11 +62,12 @@ def numbers(column: Column, name: str) -> Column:
 
 
 def classes(column: Column, name: str, way_out: str = "") -> Column:
-    values = finite(column, name).values
+    values = column.values
     if values.dtype.kind == "M":
         raise Invalid("invalid_label", f"{name} holds timestamps. Labels are integers, booleans or text.", name, 0)
     if values.dtype.kind != "f":
         return column
+    finite(column, name)
     why = f"Labels are integers, booleans or text{way_out}."
     refuse_cells(column, name, values != np.floor(values), "invalid_label", why)
     why = "So large a label is not exact as a float; send it as an integer or as text."
@@ -99,23 +88,25 @@ def repeats(column: Column, name: str) -> Column:
     return column
 
 
-def checked(value: Any, name: str, *rules: Rule) -> Column:
+def checked(value: object, name: str, *rules: Rule) -> Column:
     if not isinstance(value, Column):
         raise Invalid("invalid_type", f"{name} takes an array, or the name of a column in a table.", name)
-    for rule in (filled, *rules):
+    if not (value.values if value.lengths is None else value.lengths).size:
+        raise Invalid("empty", f"{name} is empty. Send at least one row.", name)
+    for rule in rules:
         value = rule(value, name)
-    column: Column = value
-    return column
+    return value
 
 
-def key_columns(value: Any, field: str, rules: tuple[Rule, ...] = (flat, finite)) -> dict[str, Column]:
+def key_columns(value: object, field: str, *rules: Rule) -> dict[str, Column]:
+    """By default each is `flat` and `finite`."""
     if not isinstance(value, dict):
         detail = f'{field} takes {{"name": [a value for each row]}}, or the names of columns in a table.'
         raise Invalid("invalid_type", detail, field)
-    return {name: checked(column, f"{field}.{name}", *rules) for name, column in value.items()}
+    return {name: checked(column, f"{field}.{name}", *rules or (flat, finite)) for name, column in value.items()}
 
 
-def one_label(value: Any, name: str) -> Label:
+def one_label(value: object, name: str) -> Label:
     if isinstance(value, str):
         return compose(value)
     if isinstance(value, float) and value.is_integer() and abs(value) < EXACT_INTEGERS:
@@ -127,7 +118,7 @@ def one_label(value: Any, name: str) -> Label:
     return int(value)
 
 
-def distinct_labels(values: list[Any], name: str) -> list[Label]:
+def distinct_labels(values: list[object], name: str) -> list[Label]:
     labels = [one_label(value, name) for value in values]
     seen = set()
     if not labels:
@@ -146,19 +137,23 @@ JsonSchema: TypeAlias = dict[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class Checked:
-    """Marks a type whose values pass through `check(value, field)`, and which OpenAPI shows as `schema`.
+    """Marks a type whose values pass through `check(value, field, *rules)`, and which OpenAPI shows as `schema`.
 
     Its two hooks are those that a validator looks for on any annotation, so one type serves tasks and request models.
     """
 
-    check: Callable[[Any, str], Any]
+    check: Callable[..., object]
     schema: JsonSchema
+    rules: tuple[Rule, ...] = ()
 
-    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> dict[str, Any]:
-        function = {"type": "with-info", "function": lambda value, info: self.check(value, info.field_name or "")}
+    def __get_pydantic_core_schema__(self, source: object, handler: object) -> dict[str, Any]:
+        function = {
+            "type": "with-info",
+            "function": lambda value, info: self.check(value, info.field_name, *self.rules),
+        }
         return {"type": "function-plain", "function": function}
 
-    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> JsonSchema:
+    def __get_pydantic_json_schema__(self, schema: object, handler: object) -> JsonSchema:
         return deepcopy(self.schema)
 
 
@@ -173,7 +168,7 @@ def column_of(*cells: str, matrix: bool = False) -> JsonSchema:
 
 
 def holding(schema: JsonSchema, *rules: Rule) -> Checked:
-    return Checked(lambda value, name: checked(value, name, *rules), schema)
+    return Checked(checked, schema, rules)
 
 
 LABEL_CELLS = ("integer", "string", "boolean")
@@ -181,7 +176,7 @@ KEY_CELLS = ("number", "string", "boolean")
 
 Numbers: TypeAlias = Annotated[Column | None, Role.NUMBERS, holding(column_of("number"), flat, numbers)]
 NumbersOrMatrix: TypeAlias = Annotated[
-    Column | None, Role.NUMBERS, holding(column_of("number", "string", matrix=True), rectangular, squeezed, numbers)
+    Column | None, Role.NUMBERS, holding(column_of("number", "string", matrix=True), rectangular, numbers)
 ]
 Keys: TypeAlias = Annotated[Column | None, Role.KEYS, holding(column_of(*KEY_CELLS), flat, finite)]
 RowWeights: TypeAlias = Annotated[
@@ -291,7 +286,7 @@ class FurtherTable:
         self.own = own
 
 
-def _read_table(value: Any, name: str) -> dict[str, Any]:
+def _read_table(value: object, name: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise Invalid("invalid_type", f"{name} takes an array, records, or a file as in {name}=@FILE.", name)
     return value
@@ -304,7 +299,7 @@ WHERE = {"type": "object", "additionalProperties": {"anyOf": [*VALUES, {"type": 
 RECORDS = {"type": "array", "items": {"type": "object"}}
 
 BY_NAME = {"anyOf": [KEY_COLUMNS["anyOf"][0], *column_of(*KEY_CELLS)["anyOf"]]}
-FEATURES = Checked(partial(key_columns, rules=(flat,)), BY_NAME)
+FEATURES = Checked(key_columns, BY_NAME, (flat,))
 """They may hold infinities, as a ratio often does."""
 
 SELECTION = holding(WHERE)

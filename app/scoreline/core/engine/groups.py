@@ -11,7 +11,7 @@ from scoreline.core.arrays import EXACT_INTEGERS, Bools, Floats, Ints, factorise
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.errors import Notice, quote, quote_some
-from scoreline.core.limits import GROUPS
+from scoreline.core.limits import GROUPS, Limit
 from scoreline.core.names import alike_but_for_case
 
 BATCH_ROWS = (1 << 16) - 2
@@ -36,7 +36,7 @@ class Buckets(Column):
     @cached_property
     def factors(self) -> tuple[list[Any], Ints]:
         assert self.texts is not None
-        distinct, codes = factorise(self.values)
+        distinct, codes = self.distinct
         return [self.texts[position] for position in distinct.tolist()], codes
 
 
@@ -77,7 +77,7 @@ class Groups:
         keys: dict[str, Key] = {}
         codes: Ints | None = None
         for name, column in columns.items():
-            values, rows = key_values(column)
+            values, rows = key_values(column, GROUPS, "group_by")
             pairs, codes = (np.arange(len(values)), rows) if codes is None else factorise(codes * len(values) + rows)
             GROUPS.check(len(pairs), "group_by")
             outer, places = np.divmod(pairs, len(values))
@@ -142,18 +142,21 @@ class Groups:
             row = row + rows
 
 
-def key_values(column: Column) -> tuple[list[Any], Ints]:
+def key_values(column: Column, limit: Limit | None = None, field: str | None = None) -> tuple[list[Any], Ints]:
+    """The distinct values as a reply shows them, which `limit` counts first, and each row's place among them."""
     if column.missing is not None:
         present = np.flatnonzero(~column.missing)
-        values, found = key_values(column.take(present))
+        values, found = key_values(column.take(present), limit, field)
         places = np.full(len(column), len(values))
         places[present] = found
         return [*values, None], places
+    if limit:
+        limit.check(len(column.distinct[0]), field)
     values, places = column.factors
     if column.values.dtype == np.bool_:
         values = [bool(value) for value in values]
     elif column.values.dtype.kind == "M":
-        values = [str(text) for text in np.datetime_as_string(np.unique(column.values), unit="auto", timezone="UTC")]
+        values = [str(text) for text in np.datetime_as_string(column.distinct[0], unit="auto", timezone="UTC")]
     elif column.values.dtype.kind == "f":
         values = [int(value) if value.is_integer() and abs(value) < EXACT_INTEGERS else value for value in values]
     return values, places

@@ -238,7 +238,7 @@ def _align_together(task: Task, shared: Inputs, models: Sequence[Model]) -> tupl
 
 
 def _observe(task: Task, shared: Inputs, models: Sequence[Model]) -> list[Observations]:
-    everyone = [model.inputs(task, shared) for model in models]
+    everyone = [model.inputs(task, shared) for model in models] if models[0].name else [shared]
     observed: list[Observations] = []
     for index, inputs in enumerate(everyone):
         try:

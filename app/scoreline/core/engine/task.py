@@ -1,5 +1,6 @@
-"""A task is declared once, in its own folder."""
+"""A task is declared once, as a `Task` in its own module or folder."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 
 from scoreline.core.arrays import Ints, Label
 from scoreline.core.caching import cached_property
-from scoreline.core.engine.declaration import Family, Metric, Names, Scorer
+from scoreline.core.engine.declaration import Family, Metric, Scorer, spellings
 from scoreline.core.engine.fields import Fields
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
@@ -83,9 +84,20 @@ class Task:
         return [metric for family in self.families for metric in family.metrics.values()]
 
     @cached_property
-    def _names(self) -> Names:
-        return Names(self.metrics)
+    def scorers(self) -> dict[str, Scorer]:
+        """By every name of every metric."""
+        return {scorer.key: scorer for metric in self.metrics for scorer in spellings(metric)}
+
+    def find(self, name: str) -> Scorer | None:
+        """`ndcg@10` spells `k`, and `precision@5` is `precision_at_k`."""
+        if name in self.scorers:
+            return self.scorers[name]
+        if match := re.fullmatch(r"(\w+)@([1-9][0-9]{0,8})", name):
+            scorer = self.scorers.get(f"{match[1]}_at_k") or self.scorers.get(match[1])
+            if scorer and "k" in scorer.metric.options:
+                return scorer.given({"k": int(match[2])}, key=name)
+        return None
 
     def default_scorers(self, context: Context) -> list[Scorer]:
-        found = (self._names.find(name) for name in self.defaults(context))
+        found = map(self.find, self.defaults(context))
         return [replace(scorer, is_default=True) for scorer in found if scorer]

@@ -19,8 +19,8 @@ from scoreline.core.engine.fields import FurtherTable
 from scoreline.readers.envelope import TABLE_MEDIA_TYPES
 from scoreline.readers.fields import ID_LISTS
 from scoreline.readers.parameters import TABLE_OPTIONS
-from scoreline.schemas.options import options_model, pascal_case
-from scoreline.schemas.problem import Problem
+from scoreline.schemas.replies import Problem
+from scoreline.schemas.tasks import options_model, pascal_case
 from scoreline.server import events
 from scoreline.server.openapi.shaping import SCHEMAS, Schema, reference, shaped_model, share, variants, with_unions
 from scoreline.server.problems import MEDIA_TYPE, TITLES

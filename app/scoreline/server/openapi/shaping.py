@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from scoreline.schemas.options import pascal_case
+from scoreline.schemas.tasks import pascal_case
 
 Schema: TypeAlias = dict[str, Any]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Self
 
-from scoreline.core.catalogue import NAMES
+from scoreline.core.catalogue import scorer_named
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.outline import Term
 from scoreline.core.engine.task import Task
@@ -106,11 +106,11 @@ class Wording:
     has_boolean_classes: bool = False
 
     def term(self, key: str) -> Term:
-        scorer = self.scorers.get(key) or NAMES.find(key)
+        scorer = self.scorers.get(key) or scorer_named(key)
         if scorer is None:
             return Term(heading(key))
         term = self.task.outline.terms.get(scorer.metric.name)
-        if term is None or scorer.negated or not NAMES.find(key):
+        if term is None or scorer.negated or not scorer_named(key):
             return Term(heading(key), scorer.metric.description.partition(". ")[0].replace("`", "").rstrip(".") + ".")
         if (average := scorer.options.get("average")) not in (None, "binary", "uniform_average"):
             meaning = f"{term.meaning} Averaged over the classes ({average})."
@@ -140,7 +140,7 @@ class Wording:
         word = match[0].partition(".")[2] if match[0].startswith(("models[", "group_by.")) else match[0]
         if field := self.field(word):
             return f"“{field}”"
-        return self.term(word).title if NAMES.find(word) and not match[0].startswith("group_by.") else word
+        return self.term(word).title if scorer_named(word) and not match[0].startswith("group_by.") else word
 
 
 def plainly(message: str, renamed: Callable[[re.Match[str]], str] = lambda match: match[0]) -> str:

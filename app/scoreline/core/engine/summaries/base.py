@@ -119,15 +119,17 @@ class RowSample(Sample[ContextType]):
         self.context = rows.context
         self.rows = rows
         self.weights = weights
-        self._built: dict[Hashable, Summary] = {}
+        self._built: dict[Hashable, Any] = {}
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
         key = (kind, *sorted(options.items()))
         if key not in self._built:
             if isinstance(self.weights, GroupWeights) and not kind.by_group:
                 raise Unbatched
-            self._built[key] = kind.summarise(self.rows, cast(Weights, self.weights), **options)
-        return cast(SummaryType, self._built[key])
+            weights: Any = self.weights
+            self._built[key] = kind.summarise(self.rows, weights, **options)
+        summary: SummaryType = self._built[key]
+        return summary
 
 
 class Summarised(Sample[ContextType]):

@@ -14,12 +14,11 @@ from scoreline.core.engine.fields import (
     column_of,
     holding,
     rectangular,
-    squeezed,
 )
 
 _classes = partial(classes, way_out="; scores go in y_score")
 LabelsOrMatrix: TypeAlias = Annotated[
-    Column | None, Role.LABELS, holding(column_of(*LABEL_CELLS, matrix=True), rectangular, squeezed, _classes)
+    Column | None, Role.LABELS, holding(column_of(*LABEL_CELLS, matrix=True), rectangular, _classes)
 ]
 
 

@@ -7,7 +7,7 @@ from annotated_types import Ge, Interval, MaxLen, MinLen
 from typing_extensions import TypedDict
 
 from scoreline.core.arrays import Floats
-from scoreline.core.engine.declaration import REQUIRED, Family, Names, Options, Scorer
+from scoreline.core.engine.declaration import REQUIRED, Family, Options, Scorer, spellings
 from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, thin
 from scoreline.core.engine.summaries.base import Summarised
 from scoreline.core.errors import Invalid, Notice, quote, suggest
@@ -20,7 +20,11 @@ from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCo
 
 family = Family("classification", columns=("y_true", "y_score"), apply=curves_of_classes)
 
-LABEL_METRICS = Names([*rates.family.metrics.values(), *agreement.family.metrics.values()])
+LABEL_METRICS = {
+    scorer.key: scorer
+    for metric in (*rates.family.metrics.values(), *agreement.family.metrics.values())
+    for scorer in spellings(metric)
+}
 TWO_CLASSES = Classes(known=(0, 1), listed=2, pos_label=1, has_predictions=True)
 BLOCK = 1 << 15
 ROUNDING = 1e-12
@@ -151,9 +155,9 @@ def _outcomes(counts: ThresholdCounts, thresholds: list[float] | None) -> tuple[
 
 
 def _label_metric(name: str, params: MetricParams | None, field: str) -> Scorer:
-    scorer = LABEL_METRICS.find(name)
+    scorer = LABEL_METRICS.get(name)
     if scorer is None or scorer.options.get("average") == "samples":
-        detail = f"{quote(name)} is not a binary label metric.{suggest(name, LABEL_METRICS.scorers)}"
+        detail = f"{quote(name)} is not a binary label metric.{suggest(name, LABEL_METRICS)}"
         raise Invalid("invalid_option", detail, field)
     options: dict[str, Any] = {**(params or {})}
     if unknown := options.keys() - scorer.metric.options.keys():

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from scoreline.core.arrays import Floats, whole
-from scoreline.core.engine.declaration import Family
+from scoreline.core.engine.declaration import Family, Scorer
 from scoreline.core.engine.outcome import Outcome, Table, stack
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid, Notice
@@ -114,7 +114,7 @@ def precision_recall_fscore_support(
     table: Table = {"label": context.labels if average == "none" else [pos_label if average == "binary" else None]}
     warnings: tuple[Notice, ...] = ()
     for heading, name in (("precision", "precision"), ("recall", "recall"), ("f1", "fbeta")):
-        outcome = rates.family.metrics[name].compute(sample, {**options, "beta": beta})
+        outcome = Scorer(name, rates.family.metrics[name], {**options, "beta": beta}).compute(sample)
         table[heading] = np.atleast_1d(np.asarray(outcome.values if average == "none" else outcome.value))
         warnings += outcome.warnings
     support = support[[context.code(pos_label)]] if average == "binary" else support[: context.listed]
