@@ -39,7 +39,7 @@ def shapes(task, seed):
                 "duration": amounts() + 2,
                 "event": labels(3) > 0,
                 "y_score": amounts().round(),
-                "y_pred": amounts(*width) / 8,
+                "y_pred": -np.sort(-amounts(*width)) / 8 if width else amounts() / 8,
             }
             for width in ((), (2,))
         ],

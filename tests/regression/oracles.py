@@ -55,7 +55,7 @@ def scaled(loss):
     return oracle
 
 
-def crps(y_true, y_pred, quantiles=None, fair=False):
+def crps(y_true, y_pred, quantiles=None, fair=False, point_forecast=False):
     if quantiles:
         return 2 * np.mean([sk.mean_pinball_loss(y_true, p, alpha=q) for p, q in zip(y_pred.T, quantiles, strict=True)])
     members = y_pred.reshape(len(y_true), -1)

@@ -17,7 +17,7 @@ def make_case(seed):
     return y_true, [
         ("crps", {"y_pred": rng.permuted(members, axis=1)}, {}),
         ("crps", {"y_pred": members}, {"fair": True}),
-        ("crps", {"y_pred": centre}, {}),
+        ("crps", {"y_pred": centre}, {"point_forecast": True}),
         ("crps", {"y_pred": members}, {"quantiles": [0.1, 0.2, 0.5, 0.6, 0.99]}),
         ("weighted_interval_score", {"y_pred": members}, {"quantiles": LEVELS}),
         ("interval_coverage", bounds, {}),
@@ -97,7 +97,7 @@ TWO = {"y_true": [1, 2], "y_pred": [[0, 2], [1, 3]]}
         ("wis", TWO, "missing_option", "quantiles", None),
         ("wis", TWO | {"quantiles": [0.1, 0.8]}, "invalid_option", "quantiles", None),
         ("interval_width", {"y_true": [1], "y_lower": [0]}, "missing_column", "y_upper", None),
-        ("interval_width", {"y_true": [1, 1], "y_lower": [0, 3], "y_upper": [2, 2]}, "out_of_domain", "y_lower", 1),
+        ("crps", {"y_true": [1], "y_pred": [2]}, "shape_mismatch", "y_pred", None),
         ("lorenz_curve", {"y_true": [1, -1], "y_pred": [0, 3]}, "out_of_domain", "y_true", 1),
     ],
 )

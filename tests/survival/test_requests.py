@@ -70,12 +70,43 @@ def test_what_the_rows_cannot_show_is_undefined(name, body):
         ("time_dependent_auc", {"times": [2, 1]}, "invalid_option", "times", None),
         ("survival_brier", {"times": [1, 2]}, "length_mismatch", "times", None),
         ("survival_brier", {"times": 1, "y_pred": [0.2, 1.5, 1]}, "out_of_domain", "y_pred", 1),
+        ("ibs", {"times": [1, 2], "y_pred": [[0.9, 0.9], [0.2, 0.4], [1, 0]]}, "out_of_domain", "y_pred", 1),
+        ("concordance_index", {"event": ["dead", "alive", "dead"]}, "invalid_value", "event", 0),
+        (
+            "concordance_index",
+            {"event": ["dead", "alive", "dead"], "pos_label": "died"},
+            "unknown_label",
+            "pos_label",
+            None,
+        ),
+        ("concordance_index", {"event": [0, 1, 2], "pos_label": 2}, "invalid_value", "event", None),
         ("integrated_brier", {"times": 1}, "invalid_option", "times", None),
     ],
 )
 def test_refusals(name, body, code, field, index):
     problem = refusal(ask, name, **ROWS | body)
     assert (problem.code, problem.field, problem.index) == (code, field, index)
+
+
+@pytest.mark.parametrize(("censored", "seen"), [(1, 2), ("alive", "dead"), (1, 0)])
+def test_pos_label_names_the_event(censored, seen, tmp_path):
+    columns, _ = make_case(0)
+    table = pd.DataFrame({name: columns[name] for name in ("duration", "y_score")})
+    table["event"] = np.where(columns["event"], seen, censored)
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    table.to_parquet(tmp_path / "rows.parquet")
+    want = ORACLES["concordance_index"](columns)["value"]
+    for sent in ({"data": table}, {"data": tmp_path / "rows.csv"}, {"source": str(tmp_path / "rows.parquet")}):
+        assert scoreline.metric("concordance_index", **sent, pos_label=seen).value == pytest.approx(want)
+
+
+def test_a_predicted_time_is_worse_than_chance_and_noise_seldom_is():
+    columns, _ = make_case(0, 300)
+    del columns["y_pred"]
+    assert codes(ask("concordance_index", **columns)) == []
+    assert codes(ask("concordance_index", **columns | {"y_score": -columns["y_score"]})) == ["worse_than_chance"]
+    noise = np.random.default_rng(0).normal(size=(100, 300))
+    assert sum(len(codes(ask("concordance_index", **columns | {"y_score": each}))) for each in noise) <= 3
 
 
 def test_even_odds_score_a_quarter_however_coarse_the_durations():
@@ -127,7 +158,7 @@ def test_three_events_say_little_however_many_rows_outlive_them():
 def test_a_search_finds_the_site_where_the_model_is_reversed_and_a_check_fails_there(metric):
     columns, site = make_case(0, 900)[0], np.arange(900) % 3
     columns["y_score"][site == 2] *= -1
-    columns["y_pred"][site == 2] = 1 - columns["y_pred"][site == 2]
+    columns["y_pred"][site == 2] = 1 - columns["y_pred"][site == 2, ::-1]
     (weak,) = scoreline.search("survival", **columns, metric=metric, times=TIMES, over={"site": site}).slices
     assert (weak.where, weak.n) == ({"site": 2}, 300)
     bound = {"max": 0.3} if metric == "integrated_brier" else {"min": 0.5}

@@ -139,7 +139,7 @@ def metric_request(metric: Metric, base: type[ScoringRequest] = ScoringRequest) 
     model = compose(
         f"{pascal_case(metric.name)}{base.__name__.removeprefix('Scoring')}", metric.task, base, own, estimates=True
     )
-    model.implied &= {*metric.columns, "sample_weight"}
+    model.implied &= {*metric.columns, *TASKS[metric.task].fields.always_implied}
     model.option_names = frozenset(own)
     model.advice = model.advice | {
         "group_by": f"Slices come from /v1/evaluate/{metric.task}, with this metric in metrics."

@@ -1,6 +1,6 @@
 """The types that a task declares its fields with, the rules that they check on whole columns, and the common fields."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias
@@ -232,6 +232,12 @@ class Fields:
     named_only: ClassVar[frozenset[str]] = frozenset()
     """Columns that are never taken from a table by their name alone."""
 
+    always_implied: ClassVar[frozenset[str]] = frozenset({"sample_weight"})
+    """Columns that the route of a metric takes by their name, beside those that the metric declares."""
+
+    long_keys: ClassVar[tuple[str, ...]] = ()
+    """Columns whose presence says that several rows make one case. `collapsing` then joins them."""
+
     spellings: ClassVar[dict[str, str]] = {}
     """Other tools' names for fields, offered as hints."""
 
@@ -256,6 +262,11 @@ class Fields:
         Literal["refuse", "drop"],
         "What to do with rows that have a missing value. `drop` leaves them out and reports `n_dropped`.",
     ] = "refuse"
+
+    @staticmethod
+    def collapsing(inputs: Mapping[str, Any]) -> Callable[[str, Column], Column]:
+        """For a request with one of `long_keys`: what gives a field's column a row for each case."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)

@@ -30,21 +30,22 @@ CORRELATIONS = Family(
 
 @CORRELATIONS.metric()
 def pearson_correlation(both: Annotated[Comoments, pairs]) -> Floats:
-    """The covariance of y_true and y_pred / the product of their standard deviations."""
+    """Pearson's r: the covariance of y_true and y_pred / the product of their standard deviations."""
     return _bounded(both.covariance, np.sqrt(both.left.second * both.right.second))
 
 
 @CORRELATIONS.metric(blind_to="order")
 def spearman_correlation(ranks: Annotated[RankMoments, pairs]) -> Floats:
-    """The Pearson correlation of the ranks of y_true and y_pred. Tied values share their mean rank."""
+    """Spearman's rho: Pearson's r of the ranks of y_true and y_pred. Tied values share their mean rank."""
     return _bounded(ranks.covariance, np.sqrt(ranks.left * ranks.right))
 
 
 @CORRELATIONS.metric(undefined="the target and the prediction are the same constant")
 def concordance_correlation(both: Annotated[Comoments, pairs]) -> Floats:
-    """Lin's coefficient: 2 covariance / (the sum of the variances + the squared gap between the means), with ddof 0."""
+    """Lin's concordance (1989): 2 covariance / (the two variances + the squared gap between the means), ddof 0."""
     scale = np.maximum(both.left.scale, both.right.scale)
-    left, right = both.left.measured(scale), both.right.measured(scale)
+    left = both.left.measured(scale)
+    right = both.right.measured(scale)
     covariance = both.covariance * (both.left.scale / scale) * (both.right.scale / scale)
     return _bounded(2 * covariance, left.second + right.second + left.gap(right) ** 2)
 
@@ -129,8 +130,10 @@ class Accumulation(Summary):
     def summarise(cls, rows: RegressionRows, weights: Weights) -> Self:
         rows.context.require_one_output("A Lorenz curve")
         rows.require_above("y_true", rows.truth, 0, "A Lorenz curve", or_equal=True)
-        levels, scaled = rows.memo(cls, lambda: Levels.of(rows.prediction)), rescaled(weights, len(rows))[0]
-        weight, amount = levels.totals(scaled), levels.totals(scaled * (rows.truth / scale_of(rows.truth)))
+        levels = rows.memo(cls, lambda: Levels.of(rows.prediction))
+        scaled = rescaled(weights, len(rows))[0]
+        weight = levels.totals(scaled)
+        amount = levels.totals(scaled * (rows.truth / scale_of(rows.truth)))
         kept = slice(None) if weight.all() else weight > 0
         return cls(rows.prediction[levels.examples[kept]], weight[kept].cumsum(), amount[kept].cumsum())
 
@@ -148,13 +151,13 @@ ORDERS = Family(
 
 @ORDERS.metric(aliases={"kendalltau": {}}, undefined="the target or the prediction is constant")
 def kendall_tau(pairs: KendallTau) -> Floats:
-    """Tau-b: concordant less discordant pairs / the geometric mean of the pairs that each column does not tie."""
+    """Kendall's tau-b: (concordant - discordant pairs) / the geometric mean of each column's untied pairs."""
     return pairs.value
 
 
 @ORDERS.metric(undefined="the target is constant")
 def normalized_gini(gini: NormalizedGini) -> Floats:
-    """The area between the Lorenz curve and the diagonal / the same for rows in the order of y_true.
+    """The normalized Gini index: the area between the Lorenz curve and the diagonal / that of a perfect order.
 
     Tied predictions count as the mean over their orders. With exposure as `sample_weight`, y_true is a rate.
     """
@@ -171,7 +174,7 @@ def normalized_gini(gini: NormalizedGini) -> Floats:
     undefined="every target is 0",
 )
 def lorenz_curve(reached: Accumulation, *, max_points: MaxPoints = MAX_POINTS) -> Outcome:
-    """The `fraction` of the weight with y_pred up to each `threshold`, and its `share` of the total of y_true."""
+    """The Lorenz curve: the `fraction` of the weight with y_pred up to each `threshold`, and its `share` of y_true."""
     curve: Table = {
         "threshold": np.append(-np.inf, reached.predictions),
         "fraction": np.append(0, reached.weight / reached.weight[-1]),

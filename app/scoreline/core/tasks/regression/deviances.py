@@ -29,7 +29,8 @@ ORDERS = range(6, 1, -1)
 
 def unit_deviance(actual: Floats, expected: Floats, gap: Floats, power: float) -> Floats:
     """The deviance of each value for a `power` other than 0, given `gap` = actual - expected."""
-    degree, ratio = 2 - power, actual / expected
+    degree = 2 - power
+    ratio = actual / expected
     if power < 2 and (beyond := actual <= 0).any():
         # Most counts and claims are 0. They pass as a perfect fit, since picking them out is slow, and get their limit.
         relative = _relative(np.fmax(ratio, 0) + beyond, actual, expected, gap, degree, ~beyond)
@@ -48,8 +49,10 @@ def _relative(
 ) -> Floats:
     """The deviance over expected ** degree."""
     # Both come from the one rounded ratio, so that its rounding does not stand out when they cancel.
-    excess, logs = ratio - 1, np.log(ratio)
-    sizes, expected = np.abs(logs), np.broadcast_to(expected, logs.shape)
+    excess = ratio - 1
+    logs = np.log(ratio)
+    sizes = np.abs(logs)
+    expected = np.broadcast_to(expected, logs.shape)
     if (far := sizes >= LARGEST_LOG).any():
         logs[far] = np.log(actual[far]) - np.log(expected[far])
     # Each form divides by what the other lets reach 0.
@@ -93,7 +96,8 @@ class Deviances(Summary):
         share, actual, expected = carrying(weights, *term.of(rows))
         has_values = reduce_rows(np.logical_or, actual != 0, share)
         scale = np.where(has_values, scale_of(actual, share), scale_of(expected, share))
-        scales, means = for_each_row(scale, share), for_each_row(truth.mean / scale, share)
+        scales = for_each_row(scale, share)
+        means = for_each_row(truth.mean / scale, share)
         gaps = truth.centred(actual, share)
         gaps *= for_each_row(truth.scale / scale, share)
         model = blockwise(lambda y, p, s: unit_deviance(y / s, p / s, (y - p) / s, power), actual, expected, scales)
@@ -104,13 +108,16 @@ class Deviances(Summary):
         """A deviance is a Bregman divergence: that of the whole is that within the parts plus that between them."""
         if not (self.truth.weight.any() and other.truth.weight.any()):
             return self if self.truth.weight.any() else other
-        truth, scale = self.truth.merge(other.truth), np.maximum(self.scale, other.scale)
+        truth = self.truth.merge(other.truth)
+        scale = np.maximum(self.scale, other.scale)
         model = null = np.zeros(())
         for part in (self, other):
-            share, change = part.truth.weight / truth.weight, (part.scale / scale) ** (2 - self.power)
+            share = part.truth.weight / truth.weight
+            change = (part.scale / scale) ** (2 - self.power)
             gap = truth.gap(part.truth.measured(truth.scale)) * (truth.scale / scale)
             between = _about_mean((part.truth.mean / scale)[None], truth.mean / scale, gap[None], self.power)[0]
-            model, null = model + share * part.model * change, null + share * (part.null * change + between)
+            model = model + share * part.model * change
+            null = null + share * (part.null * change + between)
         return type(self)(self.power, truth, scale, model, null)
 
 
@@ -162,22 +169,22 @@ def gamma(rows: RegressionRows) -> Floats:
 
 @DEVIANCES.metric()
 def mean_tweedie_deviance(deviances: Annotated[Magnitude, tweedie]) -> Floats:
-    """The mean of 2 (max(y, 0)^(2-p) / ((1-p) (2-p)) - y ŷ^(1-p) / (1-p) + ŷ^(2-p) / (2-p)), or its limit.
+    """The Tweedie deviance: the mean of 2 (max(y, 0)^(2-p) / ((1-p) (2-p)) - y ŷ^(1-p) / (1-p) + ŷ^(2-p) / (2-p)).
 
-    Here y is y_true, ŷ is y_pred and p is `power`.
+    Here y is y_true, ŷ is y_pred and p is `power`. At 1 and 2 it is the limit.
     """
     return deviances.mean
 
 
 @DEVIANCES.metric()
 def mean_poisson_deviance(deviances: Annotated[Magnitude, poisson]) -> Floats:
-    """The mean of 2 (y_true ln(y_true / y_pred) - y_true + y_pred), for y_true of 0 or more and y_pred above 0."""
+    """The Poisson deviance: the mean of 2 (y_true ln(y_true / y_pred) - y_true + y_pred), for y_pred above 0."""
     return deviances.mean
 
 
 @DEVIANCES.metric()
 def mean_gamma_deviance(deviances: Annotated[Magnitude, gamma]) -> Floats:
-    """The mean of 2 (ln(y_pred / y_true) + y_true / y_pred - 1). Both must be above 0."""
+    """The Gamma deviance: the mean of 2 (ln(y_pred / y_true) + y_true / y_pred - 1). Both must be above 0."""
     return deviances.mean
 
 
@@ -190,9 +197,10 @@ def mean_gamma_deviance(deviances: Annotated[Magnitude, gamma]) -> Floats:
     interval=SKILL,
 )
 def d2_tweedie(sample: Sample[Outputs], *, power: Power = 0.0, force_finite: ForceFinite = False) -> Floats:
-    """1 - the mean Tweedie deviance / that of always predicting the mean of y_true. With `power` 0 it is R²."""
+    """D² of the Tweedie deviance: 1 - its mean / that of always predicting the mean. With `power` 0 it is R²."""
     if not power:
-        squares, targets = sample.summary(MeanSquare, term=Term(error)), sample.summary(Moments, term=Term(truth))
+        squares = sample.summary(MeanSquare, term=Term(error))
+        targets = sample.summary(Moments, term=Term(truth))
         return r2(squares, targets, sample.context, force_finite=force_finite)
     deviances = sample.summary(Deviances, term=Term(pairs_in_domain, (("power", power),)), power=power)
     targets = deviances.truth

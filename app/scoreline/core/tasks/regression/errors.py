@@ -81,49 +81,49 @@ def huber(
 
 @ERRORS.metric(aliases={"mae": {}})
 def mean_absolute_error(errors: Annotated[Magnitude, absolute_error]) -> Floats:
-    """The mean of |y_pred - y_true|."""
+    """The mean absolute error: the mean of |y_pred - y_true|."""
     return errors.mean
 
 
 @ERRORS.metric(aliases={"mse": {}})
 def mean_squared_error(squares: Annotated[MeanSquare, error]) -> Floats:
-    """The mean of (y_pred - y_true)²."""
+    """The mean squared error: the mean of (y_pred - y_true)²."""
     return squares.mean
 
 
 @ERRORS.metric(aliases={"rmse": {}}, interval=ROOT_OF_MEAN)
 def root_mean_squared_error(squares: Annotated[MeanSquare, error]) -> Floats:
-    """The square root of the mean of (y_pred - y_true)², taken for each output before they are combined."""
+    """The root mean squared error: √(the mean of (y_pred - y_true)²), taken for each output."""
     return squares.root
 
 
 @ERRORS.metric(interval=OrderStatistics(quantile_of=absolute_error))
 def median_absolute_error(errors: Annotated[Distribution, absolute_error]) -> Floats:
-    """The median of |y_pred - y_true|."""
+    """The median absolute error: the median of |y_pred - y_true|."""
     return errors.median
 
 
 @ERRORS.metric(interval=None)
 def max_error(errors: Annotated[Extremes, absolute_error]) -> Floats:
-    """The greatest |y_pred - y_true| among the rows with weight, taken for each output before they are combined."""
+    """The maximum error: the greatest |y_pred - y_true| among the rows with weight, taken for each output."""
     return errors.greatest
 
 
 @ERRORS.metric(better=None, bounds=(None, None))
 def mean_error(errors: Annotated[Moments, error]) -> Floats:
-    """The bias: the mean of y_pred - y_true. It is positive when the model predicts too much."""
+    """The mean error, or bias: the mean of y_pred - y_true. It is positive when the model predicts too much."""
     return errors.mean
 
 
 @ERRORS.metric()
 def mean_squared_log_error(squares: Annotated[MeanSquare, log_error]) -> Floats:
-    """The mean of (ln(1 + y_pred) - ln(1 + y_true))². Both must be above -1."""
+    """The mean squared logarithmic error: the mean of (ln(1 + y_pred) - ln(1 + y_true))². Both must be above -1."""
     return squares.mean
 
 
 @ERRORS.metric(interval=ROOT_OF_MEAN)
 def root_mean_squared_log_error(squares: Annotated[MeanSquare, log_error]) -> Floats:
-    """The square root of the mean of (ln(1 + y_pred) - ln(1 + y_true))². Both must be above -1."""
+    """The root mean squared logarithmic error: √(the mean of (ln(1 + y_pred) - ln(1 + y_true))²), above -1."""
     return squares.root
 
 
@@ -132,7 +132,7 @@ def root_mean_squared_log_error(squares: Annotated[MeanSquare, log_error]) -> Fl
     undefined="a target is 0 and no epsilon is given; weighted_absolute_percentage_error allows zero targets",
 )
 def mean_absolute_percentage_error(errors: Annotated[Magnitude, relative_error]) -> Floats:
-    """The mean of |y_pred - y_true| / |y_true|, as a fraction: 0.1 is 10%."""
+    """The mean absolute percentage error: the mean of |y_pred - y_true| / |y_true|, as a fraction: 0.1 is 10%."""
     return np.where(np.isinf(errors.mean), np.nan, errors.mean)
 
 
@@ -140,31 +140,31 @@ def mean_absolute_percentage_error(errors: Annotated[Magnitude, relative_error])
 def weighted_absolute_percentage_error(
     errors: Annotated[Magnitude, absolute_error], sizes: Annotated[Magnitude, absolute_truth]
 ) -> Floats:
-    """Σ |y_pred - y_true| / Σ |y_true|, as a fraction: 0.1 is 10%."""
+    """The weighted absolute percentage error: Σ |y_pred - y_true| / Σ |y_true|, as a fraction: 0.1 is 10%."""
     return quotient(errors.measured(sizes.scale), sizes.scaled)
 
 
 @ERRORS.metric(aliases={"smape": {}}, bounds=(0, 2))
 def symmetric_mean_absolute_percentage_error(errors: Annotated[Magnitude, symmetric_error]) -> Floats:
-    """The mean of 2 |y_pred - y_true| / (|y_true| + |y_pred|), in which 0/0 counts as 0."""
+    """The symmetric MAPE: the mean of 2 |y_pred - y_true| / (|y_true| + |y_pred|), in which 0/0 counts as 0."""
     return np.minimum(2 * errors.mean, 2)
 
 
 @ERRORS.metric(undefined="the mean target is 0", interval=ROOT_OF_MEAN)
 def cv_rmse(squares: Annotated[MeanSquare, error], targets: Annotated[Moments, truth]) -> Floats:
-    """The root mean squared error / |the mean of y_true|."""
+    """The coefficient of variation of the RMSE: RMSE / |the mean of y_true|."""
     return quotient(squares.root, np.abs(targets.mean))
 
 
 @ERRORS.metric()
 def mean_pinball_loss(losses: Annotated[Magnitude, pinball]) -> Floats:
-    """The mean of `alpha` times each shortfall of y_pred below y_true, and 1 - `alpha` times each excess."""
+    """The pinball, or quantile, loss: the mean of max(`alpha` e, (`alpha` - 1) e), for e = y_true - y_pred."""
     return losses.mean
 
 
 @ERRORS.metric()
 def huber_loss(losses: Annotated[Magnitude, huber]) -> Floats:
-    """The mean of e² / 2 for errors e up to `delta` in size, and of `delta` (|e| - `delta` / 2) for larger ones."""
+    """Huber's loss: the mean of e² / 2 for errors e up to `delta` in size, and `delta` (|e| - `delta` / 2) beyond."""
     return losses.mean
 
 
@@ -217,7 +217,7 @@ def adjusted_r2(
     n_features: Annotated[int, Interval(ge=0, le=2**53), "The number of predictors, without the intercept."],
     force_finite: ForceFinite = False,
 ) -> Floats:
-    """1 - (1 - R²) (n - 1) / (n - `n_features` - 1), for n rows."""
+    """Adjusted R²: 1 - (1 - R²) (n - 1) / (n - `n_features` - 1), for n rows."""
     freedom = targets.weight - n_features - 1
     loss = squares.measured(targets.scale) * (targets.weight - 1) / freedom
     return np.where(freedom > 0, share_explained(loss, targets.second, squares.scaled == 0, force_finite), np.nan)
@@ -227,7 +227,7 @@ def adjusted_r2(
 def explained_variance(
     both: Annotated[Comoments, pairs], targets: Annotated[Moments, truth], *, force_finite: ForceFinite = False
 ) -> Floats:
-    """1 - the variance of y_pred - y_true / the variance of y_true. Unlike R², it forgives a constant bias."""
+    """Explained variance: 1 - Var(y_pred - y_true) / Var(y_true). Unlike R², it forgives a constant bias."""
     # Under a large bias the errors themselves are rounded, so their variance comes from that of each column.
     change = both.right.scale / both.left.scale
     loss = both.left.second + (both.right.second * change - 2 * both.covariance) * change
@@ -245,7 +245,7 @@ def d2_pinball(
     alpha: Alpha = 0.5,
     force_finite: ForceFinite = False,
 ) -> Floats:
-    """1 - the mean pinball loss / that of always predicting the `alpha` quantile of y_true."""
+    """D² of the pinball loss: 1 - the mean pinball loss / that of always predicting the `alpha` quantile of y_true."""
     # Every value between the two that bracket the quantile has the same loss, and the lower one needs no rounding.
     best = targets.bracket(np.array([alpha]), "averaged_inverted_cdf")[0][..., 0]
     null = Magnitude.of(
@@ -264,7 +264,7 @@ def d2_absolute_error(
     *,
     force_finite: ForceFinite = False,
 ) -> Floats:
-    """1 - the mean absolute error / that of always predicting the median of y_true."""
+    """D² of the absolute error: 1 - the mean absolute error / that of always predicting the median of y_true."""
     halved = Magnitude(errors.weight, errors.scale, errors.scaled / 2)
     return d2_pinball(halved, targets, context, alpha=0.5, force_finite=force_finite)
 
@@ -279,7 +279,7 @@ def prediction_error(
     *,
     max_points: MaxPoints = MAX_POINTS,
 ) -> Outcome:
-    """actual, predicted and residual (actual - predicted), in the order of the rows.
+    """The prediction error plot: actual, predicted and residual (actual - predicted), in the order of the rows.
 
     Past `max_points` it is a fixed random sample of the rows, with the least and the greatest of each column.
     Several outputs are stacked, with an `output` column.

@@ -8,16 +8,16 @@ from typing import Annotated, ClassVar, Self, TypeAlias
 import numpy as np
 from annotated_types import Ge, Interval
 
-from scoreline.core.arrays import Floats, Ints, Weights, factorise, tally
+from scoreline.core.arrays import Floats, Label, Weights, factorise, tally
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import required
 from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise
 from scoreline.core.engine.summaries.base import Statistic
 from scoreline.core.engine.summaries.means import Magnitude, Mean
-from scoreline.core.errors import Invalid, Notice, quote, quote_some
+from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SHARE_OF_ROWS, SKEWED_T
-from scoreline.core.tasks.regression.rows import BOUNDS, COLUMNS, Outputs, RegressionRows, absolute_error
+from scoreline.core.tasks.regression.rows import BOUNDS, COLUMNS, RegressionRows, absolute_error
 
 Season: TypeAlias = Annotated[
     int | None, Ge(1), "The lag of the naive forecast, such as 7 for daily data. By default 1."
@@ -28,7 +28,7 @@ Season: TypeAlias = Annotated[
 class ScaledErrors(Statistic):
     """The mean over series of each one's mean error, in units of its naive forecast's error in the past."""
 
-    left_out: Ints
+    left_out: list[Label]
     """The series whose past gives no scale."""
 
     power: ClassVar[int] = 1
@@ -36,27 +36,32 @@ class ScaledErrors(Statistic):
     @classmethod
     def summarise(cls, rows: RegressionRows, weights: Weights, *, season: Season = None) -> Self:
         rows.context.require_one_output("A scaled error")
-        history, series, power = rows.context.history, rows.series, cls.power
-        if history is None or series is None:
+        series = rows.series
+        power = cls.power
+        if series is None:
             detail = "A scaled error needs the past: y_train for one series, or a table history for many."
             raise Invalid("missing_column", detail, "y_train")
         present, codes = rows.memo(ScaledErrors, lambda: factorise(series.codes))
-        scales = history.scales(season or 1, power)[present]
+        scales = series.pasts.scales(season or 1, power)[present]
         is_scaled = np.isfinite(scales)
-        counts, sizes = is_scaled[codes], replace(series, codes=codes).sizes(weights)
+        counts = is_scaled[codes]
+        sizes = replace(series, codes=codes).sizes(weights)
         terms = np.where(counts, (absolute_error(rows) / scales[codes]) ** power, 0)
         per_weight = np.where(counts & (sizes > 0), 1 / sizes, 0)
         shares = per_weight if weights is None else per_weight * weights
         presence = tally(codes, len(present), shares)
         means = np.where(presence > 0, tally(codes, len(present), shares * terms) / presence, 0)
-        errors, total = means ** (1 / power), presence.sum(axis=-1)
+        errors = means ** (1 / power)
+        total = presence.sum(axis=-1)
         value = np.vecdot(errors, presence) / total
 
         def influence(slope: Floats) -> Floats:
             slopes = np.where(means > 0, errors / means / power, 0)[codes]
             return np.asarray((errors[codes] - value + slopes * (terms - means[codes])) * per_weight * (slope / total))
 
-        return cls(value, influence, present[~is_scaled])
+        ids = series.pasts.history.ids
+        unscaled = series.pasts.series[present[~is_scaled]]
+        return cls(value, influence, [ids[each] for each in unscaled] if ids else [])
 
 
 class ScaledSquares(ScaledErrors):
@@ -75,27 +80,29 @@ SCALED = Family(
 
 
 @SCALED.metric(aliases={"mean_absolute_scaled_error": {}}, interval=SKEWED_T)
-def mase(errors: ScaledErrors, context: Outputs) -> Outcome:
-    """The mean absolute error / the mean of |y(t) - y(t - `season`)| in the past. Many series count equally."""
-    return _over_series(errors, context)
+def mase(errors: ScaledErrors) -> Outcome:
+    """The mean absolute scaled error (Hyndman and Koehler 2006): MAE / the mean of |y(t) - y(t - `season`)|.
+
+    That scale is taken in the past. Many series count equally, and so do the cutoffs of each.
+    """
+    return _over_series(errors)
 
 
 @SCALED.metric(aliases={"root_mean_squared_scaled_error": {}}, interval=ROOT_OF_MEAN)
-def rmsse(errors: ScaledSquares, context: Outputs) -> Outcome:
-    """The root of the mean squared error / the mean of (y(t) - y(t - `season`))² in the past.
+def rmsse(errors: ScaledSquares) -> Outcome:
+    """The root mean squared scaled error: √(MSE / the mean of (y(t) - y(t - `season`))² in the past).
 
     The root is taken in each series, and many series count equally.
     """
-    return _over_series(errors, context)
+    return _over_series(errors)
 
 
-def _over_series(errors: ScaledErrors, context: Outputs) -> Outcome:
-    ids = context.history and context.history.ids
-    if not ids or not errors.left_out.size:
+def _over_series(errors: ScaledErrors) -> Outcome:
+    if not errors.left_out:
         return Outcome(errors.value)
     message = (
         f"The mean leaves out {len(errors.left_out):,} series whose past gives no scale, since it is no longer than "
-        f"a season or never changes: {quote_some(ids[code] for code in errors.left_out)}."
+        f"a season or never changes: {quote_some(errors.left_out)}."
     )
     return Outcome(errors.value, warnings=(Notice("unscaled_series", message),))
 
@@ -117,7 +124,8 @@ def _values_in_a_row(rows: RegressionRows) -> int:
 
 def _by_blocks(rows: RegressionRows, score: Callable[[Floats, Floats], Floats]) -> Floats:
     """`score` gets a matrix of predictions and their truth, few enough to stay in the processor's cache."""
-    matrix, scores = required(rows.y_pred, "y_pred").reshape(len(rows), -1), np.empty(len(rows))
+    matrix = required(rows.y_pred, "y_pred").reshape(len(rows), -1)
+    scores = np.empty(len(rows))
     step = max(2 * BLOCK_CELLS // matrix.shape[1], 1)
     for start in range(0, len(rows), step):
         scores[start : start + step] = score(matrix[start : start + step], rows.truth[start : start + step])
@@ -125,7 +133,8 @@ def _by_blocks(rows: RegressionRows, score: Callable[[Floats, Floats], Floats]) 
 
 
 def _twice_pinball(rows: RegressionRows, quantiles: Sequence[float]) -> Floats:
-    size, levels = _values_in_a_row(rows), np.array(quantiles)
+    size = _values_in_a_row(rows)
+    levels = np.array(quantiles)
     if not ((levels > 0) & (levels < 1)).all() or len(set(quantiles)) < len(levels):
         raise Invalid("invalid_option", "quantiles takes distinct numbers between 0 and 1, such as 0.9.", "quantiles")
     if len(levels) != size:
@@ -155,8 +164,15 @@ def distribution_loss(
     *,
     quantiles: Quantiles = None,
     fair: Annotated[bool, "Score the distribution that an ensemble was drawn from, whatever its size."] = False,
+    point_forecast: Annotated[bool, "Accept one value a row as an ensemble, whose CRPS is its absolute error."] = False,
 ) -> Floats:
     if quantiles is None:
+        if not (rows.context.has_ensemble or point_forecast) and rows.truth.ndim == 1:
+            detail = (
+                "y_pred has one value a row, whose CRPS is only its absolute error. For a long table, send sample_by "
+                "or quantile_by with pair_by. To score points all the same, send point_forecast."
+            )
+            raise Invalid("shape_mismatch", detail, "y_pred")
         return _ensemble_score(rows, fair)
     if fair:
         raise Invalid("conflicting_options", "fair is for an ensemble, and y_pred holds quantiles.", "fair")
@@ -167,7 +183,8 @@ def intervals_loss(rows: RegressionRows, *, quantiles: Quantiles = None) -> Floa
     if quantiles is None:
         detail = "weighted_interval_score needs quantiles: the one that each column of y_pred predicts."
         raise Invalid("missing_option", detail, "quantiles")
-    losses, levels = _twice_pinball(rows, quantiles), np.sort(quantiles)
+    losses = _twice_pinball(rows, quantiles)
+    levels = np.sort(quantiles)
     if (np.abs(levels + levels[::-1] - 1) > SYMMETRY).any():
         detail = "quantiles must pair up into central intervals, as 0.1 and 0.9 do. For any others, ask for crps."
         raise Invalid("invalid_option", detail, "quantiles")
@@ -175,11 +192,11 @@ def intervals_loss(rows: RegressionRows, *, quantiles: Quantiles = None) -> Floa
 
 
 def ends(rows: RegressionRows) -> tuple[Floats, Floats]:
+    """Ends that cross are put in order: the rearrangement of Chernozhukov, Fernández-Val and Galichon (2010)."""
     rows.context.require_one_output("A score of prediction intervals")
     lower, upper = required(rows.bounds, "y_lower", "Send y_lower and y_upper.")
-    if (crossed := lower > upper).any() and (row := rows.first_with_weight(crossed)) is not None:
-        detail = f"y_lower holds {quote(float(lower[row]))}, above y_upper's {quote(float(upper[row]))}."
-        raise Invalid("out_of_domain", f"{detail} Put the ends of each interval in order.", "y_lower", row)
+    if (lower > upper).any():
+        return np.minimum(lower, upper), np.maximum(lower, upper)
     return lower, upper
 
 
@@ -189,15 +206,22 @@ def is_inside(rows: RegressionRows) -> Floats:
 
 
 def width(rows: RegressionRows) -> Floats:
-    lower, upper = ends(rows)
-    return upper - lower
+    rows.context.require_one_output("A score of prediction intervals")
+    widths = np.subtract(*required(rows.bounds, "y_lower", "Send y_lower and y_upper."))
+    return np.asarray(np.abs(widths, out=widths))
 
 
 def interval_loss(
     rows: RegressionRows,
     *,
-    alpha: Annotated[float, Interval(gt=0, lt=1), "The share of rows that should fall outside: 0.1 for 90% intervals."],
+    alpha: Annotated[
+        float | None,
+        Interval(gt=0, lt=1),
+        "The share of rows that should fall outside: 0.1 for 90% intervals. Names such as `model-lo-90` give it.",
+    ] = None,
 ) -> Floats:
+    if alpha is None:
+        raise Invalid("missing_option", "winkler_score needs alpha: 0.1 for 90% intervals.", "alpha")
     lower, upper = ends(rows)
 
     def loss(y: Floats, low: Floats, high: Floats) -> Floats:
@@ -206,10 +230,13 @@ def interval_loss(
     return blockwise(loss, rows.truth, lower, upper)
 
 
-@PROBABILISTIC.metric(columns=COLUMNS, aliases={"continuous_ranked_probability_score": {}})
+@PROBABILISTIC.metric(
+    columns=COLUMNS, aliases={"continuous_ranked_probability_score": {}}, example={"point_forecast": True}
+)
 def crps(losses: Annotated[Magnitude, distribution_loss]) -> Floats:
-    """The continuous ranked probability score of the ensemble in each row of y_pred.
+    """The continuous ranked probability score (Gneiting and Raftery 2007): E|X - y_true| - E|X - X'| / 2.
 
+    X and X' are members of the ensemble in a row of y_pred.
     With `quantiles`, it is twice their mean pinball loss, which nears it as they become many and evenly spaced.
     """
     return losses.mean
@@ -217,26 +244,26 @@ def crps(losses: Annotated[Magnitude, distribution_loss]) -> Floats:
 
 @PROBABILISTIC.metric(columns=COLUMNS, aliases={"wis": {}}, example={"quantiles": [0.5]})
 def weighted_interval_score(losses: Annotated[Magnitude, intervals_loss]) -> Floats:
-    """The scores of the central intervals in `quantiles` and the error of the median, weighted as by Bracher et al.
+    """The weighted interval score (Bracher et al. 2021): twice the mean pinball loss of `quantiles`.
 
-    It equals twice the mean pinball loss of those quantiles.
+    That is a weighted sum of the scores of their central intervals, and of the error of the median.
     """
     return losses.mean
 
 
 @PROBABILISTIC.metric(better=None, bounds=(0, 1), interval=SHARE_OF_ROWS)
 def interval_coverage(inside: Annotated[Mean, is_inside]) -> Floats:
-    """The share of rows with y_lower ≤ y_true ≤ y_upper."""
+    """Coverage: the share of rows with y_lower ≤ y_true ≤ y_upper."""
     return np.minimum(inside.mean, 1)
 
 
 @PROBABILISTIC.metric()
 def interval_width(widths: Annotated[Magnitude, width]) -> Floats:
-    """The mean of y_upper - y_lower. It needs no `y_true`."""
+    """The mean interval width: the mean of y_upper - y_lower. It needs no `y_true`."""
     return widths.mean
 
 
 @PROBABILISTIC.metric(aliases={"interval_score": {}}, example={"alpha": 0.2})
 def winkler_score(losses: Annotated[Magnitude, interval_loss]) -> Floats:
-    """The mean of each interval's width, plus 2 / `alpha` times the distance by which y_true lies outside it."""
+    """Winkler's interval score: the mean of the width + 2 / `alpha` times the distance by which y_true lies outside."""
     return losses.mean

@@ -10,16 +10,20 @@ from numpy.typing import NDArray
 
 from scoreline.core.arrays import (
     BLOCK_CELLS,
+    Bools,
     Floats,
     Index,
     Ints,
+    Label,
     Weights,
-    cells_of,
+    count_leading,
     factorise,
+    kinds,
     owners_of,
     starts_of,
     tally,
 )
+from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine import fields
 from scoreline.core.engine.prepared import refuse_missing
@@ -29,43 +33,10 @@ from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.pairs import Levels, run_starts
 
 OVERLAP = Notice(
-    "history_overlaps", "history reaches into the forecast. Only the rows before each series' first forecast are used."
+    "history_overlaps",
+    "history reaches into the forecast. Only the rows before each series' first forecast are used. "
+    "In a rolling back-test, name the column of forecast origins as cutoff.",
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Series:
-    """The series of each row."""
-
-    codes: Ints
-    weights: Weights = None
-    """Each row's weight as it was sent, times its count."""
-
-    steps: Callable[[], Ints] | None = None
-    """How many steps past its first forecast each row lies in the whole request; -1 if some may be missing."""
-
-    given_sizes: Floats | None = None
-
-    def sizes(self, weights: Weights = None) -> Floats:
-        """For each row, the weight that was sent for its series, less any rows that `weights` leave out.
-
-        A replicate changes it in no other way, so that a series which is drawn twice counts twice.
-        """
-        if self.given_sizes is not None:
-            return self.given_sizes
-        sent: Any = self.weights if weights is None else (weights > 0) * (1.0 if self.weights is None else self.weights)
-        return tally(self.codes, int(self.codes.max()) + 1, sent).take(self.codes, axis=-1)
-
-    def take(self, index: Index) -> Self:
-        weights, steps = None if self.weights is None else self.weights[index], self.steps
-        return type(self)(self.codes[index], weights, steps and (lambda: steps()[index]))
-
-    def pack(self, truth: Floats) -> Floats:
-        return np.column_stack([truth, self.codes, self.sizes()])
-
-    @classmethod
-    def unpack(cls, columns: Floats) -> Self:
-        return cls(columns[:, 0].astype(np.intp), given_sizes=columns[:, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,105 +45,221 @@ class History:
     """One series after another, each oldest first. A missing value is NaN."""
 
     lengths: Ints
-    ids: list[Any] | None
+    ids: list[Label] | None
     times: NDArray[Any] | None
-    warnings: tuple[Notice, ...] = ()
-    _scales: dict[tuple[int, int], Floats] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, inputs: Inputs) -> Self | None:
         if "history" in inputs and "y_train" in inputs:
             raise Invalid("conflict", "y_train and history both give the past. Send one of them.", "y_train")
-        if (table := {"y_train": inputs["y_train"]} if "y_train" in inputs else inputs.get("history")) is None:
+        table = {"y_train": inputs["y_train"]} if "y_train" in inputs else inputs.get("history")
+        if table is None:
             return None
         values = _past_values(table, may_miss=inputs.get("missing") == "drop")
         column = _past_series(table, inputs)
         series = np.zeros(len(values), np.int8) if column is None else column.values
         times = _key(table, "time").values if "time" in table else None
         if (order := _chronological(series, times)) is not None:
-            values, series, times = values[order], series[order], None if times is None else times[order]
+            values = values[order]
+            series = series[order]
+            times = None if times is None else times[order]
         starts = np.flatnonzero(run_starts(series))
         ids = None if column is None else _labelled(column, series[starts])
-        history = cls(values, np.diff(starts, append=len(values)), ids, times)
-        return history._before(times, inputs) if times is not None and "time" in inputs else history
+        return cls(values, np.diff(starts, append=len(values)), ids, times)
 
-    def _before(self, times: NDArray[Any], inputs: Inputs) -> Self:
-        """Values from the time of a forecast on would leak into its scale and its baseline."""
-        scored, codes, starts = inputs["time"].values, self._codes(inputs), starts_of(self.lengths)
-        if (scored.dtype.kind == "M") != (times.dtype.kind == "M"):
-            raise Invalid("mixed_types", "time holds dates in one table and numbers in the other.", "history")
-        if (scored > times[starts + self.lengths - 1][codes]).all():
-            return self
-        firsts = np.full(len(starts), max(scored.max(), times.max()) + 1)
-        np.minimum.at(firsts, codes, scored)
-        lengths = np.add.reduceat(times < firsts.repeat(self.lengths), starts, dtype=np.intp)
-        if not lengths[codes].any():
-            detail = "No row of history comes before the forecast. If time starts anew in each table, leave it out."
-            raise Invalid("invalid_value", detail, "history")
-        kept = cells_of(starts, lengths)
-        return type(self)(self.values[kept], lengths, self.ids, times[kept], (OVERLAP,))
+    @cached_property
+    def starts(self) -> Ints:
+        return starts_of(self.lengths)
 
-    def _codes(self, inputs: Inputs) -> Ints:
+    def overlaps(self, inputs: Inputs) -> bool:
+        """Whether it reaches the time of a forecast, with no `cutoff` to say what that forecast could see."""
+        if self.times is None or "time" not in inputs or "cutoff" in inputs:
+            return False
+        latest = self.times[self.starts + self.lengths - 1]
+        return bool((self._comparable(inputs, "time") <= latest[self._series_of(inputs)]).any())
+
+    def pasts(self, inputs: Inputs) -> tuple["Pasts", Ints]:
+        """The pasts that the rows could see, and that of each row. Later values would leak into scale and baseline."""
+        series = self._series_of(inputs)
+        if "cutoff" in inputs:
+            return self._up_to_cutoffs(inputs, series)
+        lengths = self.lengths
+        if self.times is not None and "time" in inputs:
+            scored = self._comparable(inputs, "time")
+            firsts = np.full(len(lengths), scored.max())
+            np.minimum.at(firsts, series, scored)
+            lengths = count_leading(self.times, self.starts, lengths, np.less, firsts)
+            if not lengths[series].any():
+                detail = "No row of history comes before the forecast. If time starts anew in each table, leave it out."
+                raise Invalid("invalid_value", detail, "history")
+        return Pasts(self, np.arange(len(lengths)), lengths), series
+
+    def _up_to_cutoffs(self, inputs: Inputs, series: Ints) -> tuple["Pasts", Ints]:
+        examples, codes = kinds(series, inputs["cutoff"].values)
+        owners = series[examples]
+        if self.times is None or "time" not in inputs:
+            if run_starts(owners).all():
+                return Pasts(self, owners, self.lengths[owners]), codes
+            detail = (
+                "To cut the past at each cutoff, send it as the table history, and name its column of times as time."
+            )
+            raise Invalid("missing_column", detail, "time")
+        cutoffs = self._comparable(inputs, "cutoff")
+        if (is_seen := self._comparable(inputs, "time") <= cutoffs).any():
+            detail = "cutoff is the last time that a forecast could see, so the row's time must come after it."
+            raise Invalid("invalid_value", detail, "cutoff", int(is_seen.argmax()))
+        lengths = count_leading(self.times, self.starts[owners], self.lengths[owners], np.less_equal, cutoffs[examples])
+        if not lengths.any():
+            raise Invalid("invalid_value", "No row of history comes at or before any cutoff.", "history")
+        return Pasts(self, owners, lengths), codes
+
+    def _comparable(self, inputs: Inputs, name: str) -> NDArray[Any]:
+        column: Column = inputs[name]
+        assert self.times is not None
+        if column.texts is not None or (column.values.dtype.kind == "M") != (self.times.dtype.kind == "M"):
+            detail = f"{name} and the times of history must both be dates, or both be numbers."
+            raise Invalid("mixed_types", detail, "history")
+        return column.values
+
+    def _series_of(self, inputs: Inputs) -> Ints:
         if self.ids is None or "series_id" not in inputs:
             return np.zeros(len(inputs["y_true"]), np.intp)
         distinct, codes = factorise(inputs["series_id"].values)
         ids = _labelled(inputs["series_id"], distinct)
         if ids == self.ids:
-            return np.asarray(codes)
+            return codes
         # One file may hold as text what another holds as numbers.
-        spelled: Any = str if isinstance(ids[0], str) != isinstance(self.ids[0], str) else lambda each: each
-        places = {spelled(each): place for place, each in enumerate(self.ids)}
-        found = np.array([places.get(spelled(each), -1) for each in ids])[codes]
-        if found[row := int(found.argmin())] < 0:
+        as_text = isinstance(ids[0], str) != isinstance(self.ids[0], str)
+        places = {str(each) if as_text else each: place for place, each in enumerate(self.ids)}
+        found: Ints = np.array([places.get(str(each) if as_text else each, -1) for each in ids])[codes]
+        row = int(found.argmin())
+        if found[row] < 0:
             detail = f"The series {quote(ids[codes[row]])} has no rows in history. Add its past, or leave it out."
             raise Invalid("unknown_series", detail, "series_id", row)
-        return np.asarray(found)
+        return found
 
-    def series_of(self, inputs: Inputs) -> Series:
-        sides = [inputs[name].values for name in ("sample_weight", "count") if name in inputs]
-        codes, times = self._codes(inputs), inputs["time"].values if "time" in inputs else None
-        steps = cache(partial(self._steps, codes, times, KEPT in inputs))
-        return Series(codes, np.prod(sides, axis=0) if sides else None, steps)
 
-    def _steps(self, codes: Ints, times: NDArray[Any] | None, has_dropped: bool) -> Ints:
-        moments = _moments(codes, np.arange(len(codes)) if times is None else times)
-        owners, may_skip = codes[moments.examples], has_dropped
-        if times is not None and self.times is not None:
-            ends, ahead = self.lengths.cumsum() - 1, times[moments.examples]
-            gaps = ahead - np.where(run_starts(owners), self.times[ends[owners]], np.roll(ahead, 1))
-            # Months differ in length and weekends are skipped, so only a gap longer than any in the past is a sign.
-            known = np.diff(self.times)[np.diff(owners_of(self.lengths)) == 0]
-            may_skip = bool(gaps.max() * 2 > known.max() * 3) if known.size else has_dropped
-        return np.full(len(codes), -1) if may_skip else moments.codes - owners.searchsorted(codes)
+@dataclass(frozen=True, eq=False)
+class Pasts:
+    """Each is the first values of a series: one for each series, or for each of its cutoffs, in order."""
+
+    history: History
+    series: Ints
+    lengths: Ints
+    _scales: dict[tuple[int, int], Floats] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def ends(self) -> Ints:
+        """The place in the history after the last value of each."""
+        return self.history.starts[self.series] + self.lengths
+
+    @cached_property
+    def is_stale(self) -> Bools:
+        """Where the history stops at an earlier cutoff, and so lacks the latest values that a forecast saw."""
+        return np.asarray(~run_starts(self.ends) & (self.lengths == self.history.lengths[self.series]))
 
     def repeated(self, codes: Ints, steps: Ints | int, season: int) -> Floats:
-        """The forecast that repeats the last season of each series; NaN where the past is shorter."""
-        season = min(season, len(self.values) + 1)
-        places = self.lengths.cumsum()[codes] - season + steps % season
-        return np.where(self.lengths[codes] >= season, self.values.take(places, mode="clip"), np.nan)
+        """The forecast that repeats the last season of each past; NaN where that is not known."""
+        values = self.history.values
+        season = min(season, len(values) + 1)
+        is_known = (self.lengths >= season) & ~self.is_stale
+        return np.where(is_known[codes], values.take(self.ends[codes] - season + steps % season, mode="clip"), np.nan)
+
+    def steps(self, codes: Ints, times: NDArray[Any] | None, has_dropped: bool) -> Ints:
+        """How many steps past its first forecast each row lies; -1 if some may be missing."""
+        moments = _moments(codes, np.arange(len(codes)) if times is None else times)
+        owners = codes[moments.examples]
+        may_skip = has_dropped
+        if times is not None and (known := self.history.times) is not None:
+            ahead = times[moments.examples]
+            gaps = ahead - np.where(run_starts(owners), known[self.ends[owners] - 1], np.roll(ahead, 1))
+            # Months differ in length and weekends are skipped, so only a gap longer than any in the past is a sign.
+            usual = np.diff(known)[np.diff(owners_of(self.history.lengths)) == 0]
+            may_skip = bool(gaps.max() * 2 > usual.max() * 3) if usual.size else has_dropped
+        return np.full(len(codes), -1) if may_skip else moments.codes - owners.searchsorted(codes)
 
     def scales(self, season: int, power: int) -> Floats:
-        """For each series, the power mean of |the change over a season|; NaN if there is no change."""
+        """For each past, the power mean of |the change over a season|; NaN if there is no change."""
         if (season, power) not in self._scales:
             # A few whole series at a time stay in the processor's cache.
-            starts = starts_of(self.lengths)
-            cuts = np.flatnonzero(run_starts(starts // BLOCK_CELLS))[1:]
-            blocks = zip(np.split(self.values, starts[cuts]), np.split(self.lengths, cuts), strict=True)
-            self._scales[season, power] = np.concatenate([_scale(*block, season, power) for block in blocks])
+            cuts = np.flatnonzero(run_starts((self.ends - self.lengths) // BLOCK_CELLS))[1:]
+            blocks = zip(np.split(self.ends, cuts), np.split(self.lengths, cuts), strict=True)
+            scales = [_scales(self.history.values, ends - lengths, ends, season, power) for ends, lengths in blocks]
+            self._scales[season, power] = np.concatenate(scales)
         return self._scales[season, power]
 
 
-def _scale(values: Floats, lengths: Ints, season: int, power: int) -> Floats:
-    season, starts, changes = min(season, len(values) + 1), starts_of(lengths), np.zeros(len(values) + 1)
+def _scales(values: Floats, starts: Ints, ends: Ints, season: int, power: int) -> Floats:
+    """The pasts of a series share their start, so each adds only the changes since the one before it."""
+    values = values[starts[0] : ends[-1]]
+    season = min(season, len(values) + 1)
+    ends = ends - starts[0]
+    starts = starts - starts[0]
+    changes = np.zeros(len(values) + 1)
     np.subtract(values[season:], values[:-season], out=changes[season:-1])
-    changes[cells_of(starts, np.minimum(lengths, season))] = 0
-    counts = lengths - season
-    if (gaps := np.isnan(changes)).any():
-        changes[gaps], counts = 0, counts - np.add.reduceat(gaps, starts, dtype=np.intp)
     np.abs(changes, out=changes)
+    gaps = np.isnan(changes)
+    counts = ends - starts - season
+    if gaps.any():
+        changes[gaps] = 0
+        gaps_before = np.cumulative_sum(gaps, include_initial=True)
+        counts -= gaps_before[ends] - gaps_before[np.minimum(starts + season, ends)]
     unit = 1.0 if power == 1 else scale_of(changes)
-    totals = np.add.reduceat(changes if power == 1 else (changes / unit) ** power, starts)
+    terms = changes if power == 1 else (changes / unit) ** power
+    firsts = np.minimum(np.maximum(starts + season, np.append(0, ends[:-1])), ends)
+    totals = np.where(firsts < ends, np.add.reduceat(terms, np.column_stack([firsts, ends]).ravel())[::2], 0)
+    # A running sum within each series, by doubling. One across them would lose a small series beside a large one.
+    step = 1
+    while (is_same := starts[step:] == starts[:-step]).any():
+        totals[step:] += np.where(is_same, totals[:-step], 0)
+        step *= 2
     return np.asarray(np.where((totals > 0) & (counts > 0), totals / counts, np.nan) ** (1 / power) * unit)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """The past of each row. Under each cutoff, a series counts as a series of its own."""
+
+    pasts: Pasts
+    codes: Ints
+    weights: Weights = None
+    """Each row's weight as it was sent, times its count."""
+
+    steps: Callable[[], Ints] | None = None
+    """`Pasts.steps` of the rows, as they lie in the whole request."""
+
+    given_sizes: Floats | None = None
+
+    @classmethod
+    def of(cls, history: History, inputs: Inputs) -> Self:
+        pasts, codes = history.pasts(inputs)
+        weights = [inputs[name].values for name in ("sample_weight", "count") if name in inputs]
+        times = inputs["time"].values if "time" in inputs else None
+        steps = cache(partial(pasts.steps, codes, times, KEPT in inputs))
+        return cls(pasts, codes, np.prod(weights, axis=0) if weights else None, steps)
+
+    def sizes(self, weights: Weights = None) -> Floats:
+        """For each row, the weight that was sent for its series, less any rows that `weights` leave out.
+
+        A replicate changes it in no other way, so that a series which is drawn twice counts twice.
+        """
+        if self.given_sizes is not None:
+            return self.given_sizes
+        sent = self.weights
+        if weights is not None:
+            sent = np.where(weights > 0, 1.0 if sent is None else sent, 0)
+        return tally(self.codes, int(self.codes.max()) + 1, sent).take(self.codes, axis=-1)
+
+    def take(self, index: Index) -> Self:
+        weights = None if self.weights is None else self.weights[index]
+        steps = self.steps
+        return type(self)(self.pasts, self.codes[index], weights, steps and (lambda: steps()[index]))
+
+    def pack(self, truth: Floats) -> Floats:
+        return np.column_stack([truth, self.codes, self.sizes()])
+
+    def unpack(self, columns: Floats) -> Self:
+        return type(self)(self.pasts, columns[:, 0].astype(np.intp), given_sizes=columns[:, 1])
 
 
 def _past_values(table: Mapping[str, Column], *, may_miss: bool) -> Floats:
@@ -203,9 +290,8 @@ def _key(table: Mapping[str, Column], name: str) -> Column:
     return column
 
 
-def _labelled(column: Column, values: NDArray[Any]) -> list[Any]:
-    labels: list[Any] = values.tolist()
-    return labels if column.texts is None else list(map(column.texts.__getitem__, labels))
+def _labelled(column: Column, values: NDArray[Any]) -> list[Label]:
+    return values.tolist() if column.texts is None else list(map(column.texts.__getitem__, values.tolist()))
 
 
 def _chronological(series: NDArray[Any], times: NDArray[Any] | None) -> Ints | None:

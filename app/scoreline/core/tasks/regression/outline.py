@@ -38,8 +38,8 @@ TERMS = {
     ),
 }
 HEADLINE = (
-    "mean_absolute_error",
     "crps",
+    "mean_absolute_error",
     "mase",
     "interval_coverage",
     "root_mean_squared_error",
@@ -50,7 +50,7 @@ HEADLINE = (
 
 def _contents(rows: RegressionRows) -> Contents:
     context = rows.context
-    has_points = context.has_points and "quantiles" not in context.shared
+    has_points = context.has_points and "quantiles" not in context.shared and not context.has_draws
     plots = [Shown("prediction_error")] if has_points and not context.weighted else []
     # With a past the baseline is the naive forecast, whose score is as unsure as the model's.
     return Contents(HEADLINE, () if context.history else ["r2"], plots=plots)

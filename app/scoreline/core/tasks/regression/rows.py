@@ -1,6 +1,6 @@
 """The fields of regression, its rows of true and predicted amounts, and how several outputs combine."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
@@ -8,18 +8,78 @@ import numpy as np
 from annotated_types import Ge
 
 from scoreline.core.arrays import Floats, Index, mean_of_weighed
+from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Formula
-from scoreline.core.engine.fields import TABLE, Fields, FurtherTable, Keys, Numbers, NumbersOrMatrix
+from scoreline.core.engine.fields import TABLE, Fields, FurtherTable, KeyColumns, Keys, Numbers, NumbersOrMatrix
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.rows import Context, Inputs, NumberRows, Sides, required
+from scoreline.core.engine.rows import MODEL, Context, Inputs, NumberRows, Sides, required
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.moments import Moments
-from scoreline.core.errors import Invalid, Notice
+from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.limits import OUTPUTS
-from scoreline.core.tasks.regression.history import History, Series
+from scoreline.core.tasks.regression.forecast_tables import Draws, LongForecasts, named_alpha, named_levels
+from scoreline.core.tasks.regression.history import OVERLAP, History, Series
 
 SHARED_OPTIONS = ("quantiles", "season")
+COLUMNS = ("y_true", "y_pred")
 BOUNDS = ("y_lower", "y_upper")
+
+
+class RegressionFields(Fields):
+    example: ClassVar[dict[str, Any]] = {
+        "y_true": [3, 0.5, 2, 7, 4.5, 6],
+        "y_pred": [2.5, 1, 2, 8, 4, 6.5],
+        "y_lower": [1.5, 0.6, 1, 6, 3, 5],
+        "y_upper": [3.5, 2, 3, 10, 5, 8],
+    }
+    shapes: ClassVar[tuple[str, ...]] = ("flat", "matrix")
+    predictions: ClassVar[tuple[str, ...]] = ("y_pred", "y_lower", "y_upper")
+    shared_options: ClassVar[tuple[str, ...]] = SHARED_OPTIONS
+    linking: ClassVar[str | None] = "series_id"
+    named_only: ClassVar[frozenset[str]] = frozenset({"y_train", "quantile_by", "sample_by"})
+    always_implied: ClassVar[frozenset[str]] = frozenset({"sample_weight", "cutoff"})
+    long_keys: ClassVar[tuple[str, ...]] = ("quantile_by", "sample_by")
+    spellings: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("y", "actual", "target"), "y_true"),
+        **dict.fromkeys(("y_score", "y_hat", "predicted", "prediction"), "y_pred"),
+        **dict.fromkeys(("lower", "yhat_lower"), "y_lower"),
+        **dict.fromkeys(("upper", "yhat_upper"), "y_upper"),
+        **dict.fromkeys(("seasonality", "sp", "m"), "season"),
+        "unique_id": "series_id",
+        "train_df": "history",
+    }
+    advice: ClassVar[dict[str, str]] = {"squared": "The root has its own metric, such as root_mean_squared_error."}
+
+    y_true: Annotated[NumbersOrMatrix, "The true value of each row, or a matrix with a column for each output."] = None
+    y_pred: Annotated[
+        NumbersOrMatrix,
+        "The predicted values, shaped like `y_true`; or a matrix of quantiles, or of an ensemble's members.",
+    ] = None
+    y_lower: Annotated[Numbers, "The lower end of each row's prediction interval."] = None
+    y_upper: Annotated[Numbers, "The upper end of each row's prediction interval."] = None
+    y_train: Annotated[Numbers, "The values of the series before the forecast, oldest first."] = None
+    series_id: Annotated[
+        Keys,
+        "The series that each row belongs to, when many are forecast. It also serves as `unit`, unless that is sent.",
+    ] = None
+    history: Annotated[
+        dict[str, Any] | None,
+        FurtherTable("y_true", "series_id", "time", own=("y_train",)),
+        TABLE,
+        "A table of the past of many series, with the columns that `y_true`, `series_id` and `time` name.",
+    ] = None
+    season: Annotated[int | None, Ge(1), "How many steps make a season, such as 7 for daily data. By default 1."] = None
+    cutoff: Annotated[
+        Keys,
+        "In a back-test, the last `time` that each forecast could see. Scales and baselines use the past up to it.",
+    ] = None
+    quantile_by: Annotated[Keys, "In a long table with a row for each quantile, the column of levels."] = None
+    sample_by: Annotated[Keys, "In a long table with a row for each draw, the column that numbers the draws."] = None
+    pair_by: Annotated[KeyColumns, "In a long table, the columns that say which rows are one forecast."] = None
+
+    @staticmethod
+    def collapsing(inputs: Inputs) -> Callable[[str, Column], Column]:
+        return LongForecasts.of(inputs).collapsed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,15 +92,27 @@ class Outputs(Context):
     has_bounds: bool = False
     has_points: bool = True
     has_truth: bool = True
+    has_ensemble: bool = False
+    """Whether y_pred was sent with several values a row, or as draws."""
+
+    has_draws: bool = False
+    named_levels: tuple[float, ...] | None = None
+    """The level of each column of y_pred as it was sent, where their names give them. The rows hold them ascending."""
+
+    named_alpha: float | None = None
     history: History | None = field(default=None, compare=False)
 
     def settle(self, options: dict[str, Any]) -> dict[str, Any]:
-        fallback = {"season": 1, **self.shared}
-        return {name: fallback.get(name) if value is None else value for name, value in options.items()}
+        fallback = {"season": 1, "alpha": self.named_alpha, **self.shared}
+        settled = {name: fallback.get(name) if value is None else value for name, value in options.items()}
+        if self.named_levels and "quantiles" in settled:
+            settled["quantiles"] = _agreed_levels(self.named_levels, settled["quantiles"])
+        return settled
 
     def remarks(self, sent: Mapping[str, Any], settled: Sequence[Mapping[str, Any]]) -> Iterator[Notice]:
-        """With a past, `season` also serves the baseline."""
-        return super().remarks({name: sent[name] for name in sent if name != "season" or not self.history}, settled)
+        """With a past, `season` also serves the baseline. `quantiles` also tell which column is the median."""
+        serves = {"season": self.history, "quantiles": self.has_ensemble}
+        return super().remarks({name: sent[name] for name in sent if not serves.get(name)}, settled)
 
     def require_one_output(self, what: str) -> None:
         if self.outputs > 1:
@@ -60,35 +132,60 @@ class RegressionRows(NumberRows[Outputs]):
     unaligned: ClassVar[frozenset[str]] = frozenset({"y_train"})
 
     @classmethod
+    def prepare(cls, inputs: Inputs) -> Inputs:
+        """Without a past, a column that happens to be called cutoff must not cost a row by its missing cells."""
+        if "cutoff" not in inputs or inputs.keys() & {"y_train", "history"}:
+            return inputs
+        return {name: value for name, value in inputs.items() if name != "cutoff"}
+
+    @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Outputs:
         needs_no_truth = "y_true" not in inputs and "y_lower" in inputs and not inputs.keys() & {"y_train", "history"}
         outputs = 1 if needs_no_truth else _width(required(cls.column(inputs, "y_true"), "y_true"))
         OUTPUTS.check(outputs, "y_true")
-        history, models = History.of(inputs), (inputs, *others)
+        models = (inputs, *others)
+        shared = {name: inputs[name] for name in SHARED_OPTIONS if name in inputs}
+        has_ensemble = outputs == 1 and "y_pred" in inputs and inputs["y_pred"].values.ndim == 2
+        if levels := named_levels(inputs["y_pred"]) if has_ensemble else None:
+            shared["quantiles"] = _agreed_levels(levels, shared.get("quantiles"))
+            for other in others:
+                _agreed_levels(levels, named_levels(other["y_pred"]) if "y_pred" in other else None)
+        history = History.of(inputs)
+        warnings = [OVERLAP] if history and history.overlaps(inputs) else []
+        alpha = None
+        if "y_lower" in inputs and "y_upper" in inputs:
+            warnings += _crossings(inputs)
+            alpha = named_alpha(inputs["y_lower"], inputs["y_upper"])
         return Outputs(
             weighted="sample_weight" in inputs,
-            warnings=history.warnings if history else (),
-            shared={name: inputs[name] for name in SHARED_OPTIONS if name in inputs},
+            warnings=tuple(warnings),
+            shared=shared,
             outputs=outputs,
             has_bounds=all("y_lower" in model for model in models),
             has_points=all("y_pred" in model for model in models),
             has_truth="y_true" in inputs,
+            has_ensemble=has_ensemble,
+            has_draws=isinstance(inputs.get("y_pred"), Draws),
+            named_levels=tuple(levels) if levels else None,
+            named_alpha=alpha,
             history=history,
         )
 
     @classmethod
     def build(cls, inputs: Inputs, context: Outputs) -> Self:
+        y_pred = cls.column(inputs, "y_pred")
         bounds = None
-        if any(name in inputs for name in BOUNDS):
+        if "y_lower" in inputs or "y_upper" in inputs:
             bounds = (
-                required(cls.column(inputs, "y_lower"), "y_lower"),
-                required(cls.column(inputs, "y_upper"), "y_upper"),
+                required(inputs.get("y_lower"), "y_lower").values,
+                required(inputs.get("y_upper"), "y_upper").values,
             )
         else:
-            required(inputs.get("y_pred"), "y_pred")
-        truth, y_pred = cls.column(inputs, "y_true"), cls.column(inputs, "y_pred")
-        series = context.history.series_of(inputs) if context.history else None
-        return cls(context, cls.column(inputs, "sample_weight"), truth, y_pred, bounds, series)
+            required(y_pred, "y_pred")
+        if context.named_levels:
+            y_pred = y_pred.take(np.argsort(context.named_levels), axis=1)
+        series = Series.of(context.history, inputs) if context.history else None
+        return cls(context, cls.column(inputs, "sample_weight"), cls.column(inputs, "y_true"), y_pred, bounds, series)
 
     def __len__(self) -> int:
         return len(self.bounds[0] if self.bounds else self.truth)
@@ -99,21 +196,30 @@ class RegressionRows(NumberRows[Outputs]):
 
     @property
     def prediction(self) -> Floats:
-        values, outputs = required(self.y_pred, "y_pred"), self.context.outputs
-        if _width(values) != outputs:
-            detail = f"y_true has {outputs} values in a row but y_pred has {_width(values)}."
-            way_out = " For quantiles or an ensemble, ask for crps." if outputs == 1 else ""
-            raise Invalid("shape_mismatch", detail + way_out, "y_pred")
-        return values
+        """The point prediction. Of quantiles or draws, it is their median."""
+        values = required(self.y_pred, "y_pred")
+        outputs = self.context.outputs
+        if values.ndim == 1 == outputs or (outputs > 1 and _width(values) == outputs):
+            return values
+        levels = self.context.shared.get("quantiles", ())
+        if outputs == 1 and 0.5 in levels and len(levels) == _width(values):
+            return values[:, levels.index(0.5)]
+        if self.context.has_draws:
+            return self.memo(Draws, lambda: np.median(values, axis=1))
+        detail = f"y_true has {outputs} values in a row but y_pred has {_width(values)}."
+        way_out = " For quantiles or an ensemble, ask for crps. A point metric needs quantiles that hold 0.5."
+        raise Invalid("shape_mismatch", detail + way_out * (outputs == 1), "y_pred")
 
     def take(self, index: Index) -> Self:
-        truth, y_pred = (None if column is None else column[index] for column in (self.sent_truth, self.y_pred))
+        truth = None if self.sent_truth is None else self.sent_truth[index]
+        y_pred = None if self.y_pred is None else self.y_pred[index]
         bounds = self.bounds and (self.bounds[0][index], self.bounds[1][index])
         series = self.series and self.series.take(index)
         return type(self)(self.context, self.weight_of(index), truth, y_pred, bounds, series)
 
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
-        context, series = self.context, self.series
+        context = self.context
+        series = self.series
 
         def of_points(truth: Floats, y_pred: Floats) -> RegressionRows:
             return RegressionRows(context, None, truth, y_pred)
@@ -122,7 +228,7 @@ class RegressionRows(NumberRows[Outputs]):
             return RegressionRows(context, None, truth, None, (bounds[:, 0], bounds[:, 1]))
 
         def of_series(truth: Floats, y_pred: Floats) -> RegressionRows:
-            return RegressionRows(context, None, truth[:, 0], y_pred, None, Series.unpack(truth[:, 1:]))
+            return RegressionRows(context, None, truth[:, 0], y_pred, None, series and series.unpack(truth[:, 1:]))
 
         if "y_lower" in columns:
             # Without a truth, only a metric that reads none has come this far.
@@ -130,7 +236,23 @@ class RegressionRows(NumberRows[Outputs]):
             return self.memo(BOUNDS, lambda: Sides(known, np.column_stack(required(self.bounds, "y_lower")), of_bounds))
         if "series_id" in columns and series:
             return self.memo(Series, lambda: Sides(series.pack(self.truth), self.prediction, of_series))
-        return self.memo(Sides, lambda: Sides(self.truth, required(self.y_pred, "y_pred"), of_points))
+        if "quantiles" in options:
+            return self.memo("quantiles", lambda: Sides(self.truth, required(self.y_pred, "y_pred"), of_points))
+        return self.memo(Sides, lambda: Sides(self.truth, self.prediction, of_points))
+
+
+def _agreed_levels(named: Sequence[float], others: Sequence[float] | None) -> list[float]:
+    if others is not None and sorted(others) != sorted(named):
+        detail = f"The names of y_pred's columns give the quantiles {quote_some(named)}, not {quote_some(others)}."
+        raise Invalid("conflict", detail, "quantiles")
+    return sorted(named)
+
+
+def _crossings(inputs: Inputs) -> Iterator[Notice]:
+    if count := np.count_nonzero(inputs["y_lower"].values > inputs["y_upper"].values):
+        whose = f" of the model {quote(inputs[MODEL])}" if MODEL in inputs else ""
+        where = f"In {count:,} of {len(inputs['y_lower']):,} rows, y_lower{whose} is above y_upper."
+        yield Notice("crossed_intervals", f"{where} Those intervals are scored with their ends in order.")
 
 
 def _width(values: Floats) -> int:
@@ -166,52 +288,6 @@ def absolute_error(rows: RegressionRows) -> Floats:
 def absolute_truth(rows: RegressionRows) -> Floats:
     return rows.memo(absolute_truth, lambda: np.abs(rows.truth, order="F"))
 
-
-class RegressionFields(Fields):
-    example: ClassVar[dict[str, Any]] = {
-        "y_true": [3, 0.5, 2, 7, 4.5, 6],
-        "y_pred": [2.5, 1, 2, 8, 4, 6.5],
-        "y_lower": [1.5, 0.6, 1, 6, 3, 5],
-        "y_upper": [3.5, 2, 3, 10, 5, 8],
-    }
-    shapes: ClassVar[tuple[str, ...]] = ("flat", "matrix")
-    predictions: ClassVar[tuple[str, ...]] = ("y_pred", "y_lower", "y_upper")
-    shared_options: ClassVar[tuple[str, ...]] = SHARED_OPTIONS
-    linking: ClassVar[str | None] = "series_id"
-    named_only: ClassVar[frozenset[str]] = frozenset({"y_train"})
-    spellings: ClassVar[dict[str, str]] = {
-        **dict.fromkeys(("y", "actual", "target"), "y_true"),
-        **dict.fromkeys(("y_score", "y_hat", "predicted", "prediction"), "y_pred"),
-        **dict.fromkeys(("lower", "yhat_lower"), "y_lower"),
-        **dict.fromkeys(("upper", "yhat_upper"), "y_upper"),
-        **dict.fromkeys(("seasonality", "sp", "m"), "season"),
-        "unique_id": "series_id",
-        "train_df": "history",
-    }
-    advice: ClassVar[dict[str, str]] = {"squared": "The root has its own metric, such as root_mean_squared_error."}
-
-    y_true: Annotated[NumbersOrMatrix, "The true value of each row, or a matrix with a column for each output."] = None
-    y_pred: Annotated[
-        NumbersOrMatrix,
-        "The predicted values, shaped like `y_true`; or a matrix of quantiles, or of an ensemble's members.",
-    ] = None
-    y_lower: Annotated[Numbers, "The lower end of each row's prediction interval."] = None
-    y_upper: Annotated[Numbers, "The upper end of each row's prediction interval."] = None
-    y_train: Annotated[Numbers, "The values of the series before the forecast, oldest first."] = None
-    series_id: Annotated[
-        Keys,
-        "The series that each row belongs to, when many are forecast. It also serves as `unit`, unless that is sent.",
-    ] = None
-    history: Annotated[
-        dict[str, Any] | None,
-        FurtherTable("y_true", "series_id", "time", own=("y_train",)),
-        TABLE,
-        "A table of the past of many series, with the columns that `y_true`, `series_id` and `time` name.",
-    ] = None
-    season: Annotated[int | None, Ge(1), "How many steps make a season, such as 7 for daily data. By default 1."] = None
-
-
-COLUMNS = ("y_true", "y_pred")
 
 Multioutput: TypeAlias = Annotated[
     Literal["uniform_average", "raw_values"] | list[float],

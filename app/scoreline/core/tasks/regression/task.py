@@ -19,7 +19,7 @@ from scoreline.core.tasks.regression.correlations import CORRELATIONS, ORDERS
 from scoreline.core.tasks.regression.deviances import DEVIANCES
 from scoreline.core.tasks.regression.errors import ERRORS, EXPLAINED, POINTS
 from scoreline.core.tasks.regression.forecasts import PROBABILISTIC, SCALED
-from scoreline.core.tasks.regression.history import History, Series
+from scoreline.core.tasks.regression.history import Series
 from scoreline.core.tasks.regression.outline import OUTLINE
 from scoreline.core.tasks.regression.recognition import recognise
 from scoreline.core.tasks.regression.rows import Outputs, RegressionFields, RegressionRows, truth
@@ -70,13 +70,13 @@ class DummyRegressor(Dummy):
         return np.broadcast_to(guess, self._rows.truth.shape)
 
     def _forecast(self, season: int) -> Floats:
-        history, series = cast(History, self._rows.context.history), cast(Series, self._rows.series)
+        series = cast(Series, self._rows.series)
         steps = series.steps() if series.steps and season > 1 else 0
         if np.any(steps < 0):
             raise NoBaseline("The rows skip some steps after the past, so their place in the season is not known.")
-        forecast = history.repeated(series.codes, steps, season)
+        forecast = series.pasts.repeated(series.codes, steps, season)
         if np.isnan(forecast).any() and not self.observations.groups:
-            raise NoBaseline("The past of a series lacks a value that the forecast would repeat.")
+            raise NoBaseline("The past lacks a value that the forecast would repeat, or stops before a cutoff.")
         return forecast
 
     def _fitted(self) -> Floats:
@@ -88,7 +88,8 @@ class DummyRegressor(Dummy):
         return self.observations.sample.summary(Distribution, term=Term(truth)).quantiles(levels)
 
     def _checked_constant(self) -> Floats:
-        constant, outputs = self.asked.constant, self.observations.context.outputs
+        constant = self.asked.constant
+        outputs = self.observations.context.outputs
         if isinstance(constant, str) or np.asarray(constant).size not in (1, outputs):
             detail = f"The baseline's constant must be a number, or one for each output ({outputs})."
             raise Invalid("invalid_option", detail, "baseline")
@@ -110,8 +111,10 @@ DEFAULTS = (
 
 def default_names(context: Outputs) -> list[str]:
     names = []
-    if "quantiles" in context.shared:
+    if "quantiles" in context.shared or context.has_draws:
         names.append("crps")
+        if context.has_draws or 0.5 in context.shared["quantiles"]:
+            names += ["mean_absolute_error", *(["mase"] if context.history else [])]
     elif context.has_points or not context.has_bounds:
         names += [*DEFAULTS, *(["mase", "rmsse"] if context.history else [])]
     # Points with no truth are refused: most likely its column was not named.
@@ -128,5 +131,5 @@ TASK = Task(
     recognise=recognise,
     dummy=DummyRegressor,
     outline=OUTLINE,
-    losses=("mean_absolute_error", "crps", "winkler_score"),
+    losses=("crps", "mean_absolute_error", "winkler_score"),
 )

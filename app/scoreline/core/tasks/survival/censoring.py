@@ -1,4 +1,7 @@
-"""The Kaplan-Meier estimate of staying under observation, whose inverse makes each seen row stand for censored ones."""
+"""The Kaplan-Meier estimate of staying under observation, whose inverse makes each seen row stand for censored ones.
+
+This is inverse probability of censoring weighting (Robins and Rotnitzky 1992).
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypeAlias
@@ -16,8 +19,8 @@ TIMES = Limit(1_000, "times", "A hundred evenly spaced times trace a curve well.
 Times: TypeAlias = Annotated[list[float] | None, "The times to score at, ascending, in the unit of `duration`."]
 CensoringTies: TypeAlias = Annotated[
     Literal["at", "before"] | None,
-    "An event is weighted by the chance of being uncensored `at` its time, as in scikit-survival, or just `before` it, "
-    "as in yardstick. By default `before` in Brier scores, which `at` inflates, and `at` elsewhere.",
+    "An event is weighted by the chance of being uncensored `at` its time, as in scikit-survival, or just `before` it. "
+    "By default `before` in Brier scores, which `at` inflates, and `at` elsewhere.",
 ]
 
 
@@ -35,7 +38,8 @@ class Censoring:
     """Step k of each array follows the k-th distinct duration, so step 0 comes before them all."""
 
     def __init__(self, rows: SurvivalRows, weights: Weights, ties: str | None) -> None:
-        self.rows, line = rows, rows.timeline
+        self.rows = rows
+        line = rows.timeline
         self.weights, self.factor = rescaled(weights, len(rows))
         self.later = _from_each_on(line.totals(self.weights))[..., 1:]
         # Events come first, so a row that ends in one is not at risk of being censored at that time.
@@ -64,15 +68,18 @@ class Censoring:
         slopes = tally(self.event_steps, len(self.observed), of_events)
         if steps is not None:
             slopes += tally(steps, len(self.observed), of_steps)
-        onward, codes = _from_each_on(slopes)[1:-1], self.rows.timeline.codes
+        onward = _from_each_on(slopes)[1:-1]
+        codes = self.rows.timeline.codes
         by_risk = onward * _inverse(self.at_risk)
         passed = np.append(0, np.cumsum(by_risk - onward * _inverse(self.later)))
         return np.asarray(passed[codes] + by_risk[codes] * ~self.rows.event)
 
     def influence_on_survival(self, steps: Ints, slopes: Floats) -> Floats:
         """The derivative of `slopes · surviving(steps)` by each row's weight."""
-        rows, total = self.rows, self.weights.sum()
-        of_logs, left = slopes * self.surviving(steps), np.append(total, self.at_risk)[steps]
+        rows = self.rows
+        total = self.weights.sum()
+        of_logs = slopes * self.surviving(steps)
+        left = np.append(total, self.at_risk)[steps]
         # A row is among those left at every step before its own, and at its own too unless it ends in the event.
         as_left = tally(steps, len(self.observed), of_logs * _inverse(left)).cumsum()
         through_censoring = self.influence(np.zeros(len(rows)), np.maximum(steps - 1, 0), of_logs)

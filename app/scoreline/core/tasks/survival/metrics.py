@@ -18,7 +18,7 @@ from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS
 from scoreline.core.inference.intervals.methods import SKEWED_T, Score
-from scoreline.core.pairs import Levels, Pairs, as_integers, balance
+from scoreline.core.pairs import Levels, balance
 from scoreline.core.tasks.survival.censoring import Censoring, CensoringTies, Times, checked_times
 from scoreline.core.tasks.survival.rows import SurvivalRows, events_before
 
@@ -30,6 +30,8 @@ def _events(sample: Sample[Any], options: Options) -> Floats:
 
 @dataclass(frozen=True)
 class ScoreOfEvents(Score):
+    """However many rows there are, it is the events that limit how well an order can be judged."""
+
     def scarcities(self, scorer: Scorer, evidence: Evidence) -> Iterator[tuple[Floats, Bools, str]]:
         events = self.size(scorer, evidence).rows.round()
         yield events, events < FEW_IN_A_CLASS, "events"
@@ -42,27 +44,14 @@ BY_EVENTS = ScoreOfEvents(trials=_events)
 Horizon = Annotated[float | None, Gt(0), "Only events before this time count. By default, all."]
 
 
-def _pairs(rows: SurvivalRows) -> Pairs:
-    """The rows below an event are those that outlived it, as one that was censored at the same time did."""
-
-    def sort() -> Pairs:
-        # A duration has no sign, which leaves a bit for the event.
-        stages = as_integers(rows.duration)
-        np.subtract(2**62 - 1, stages, out=stages)
-        stages *= 2
-        stages += rows.event
-        return Pairs.of(stages, rows.risks())
-
-    return rows.memo(Pairs, sort)
-
-
 class _Concordance(Statistic):
     @classmethod
     def of(
         cls, rows: SurvivalRows, weights: Weights, emphasis: Floats | Bools, censoring: Censoring | None = None
     ) -> Self:
-        """A pair counts by the `emphasis` of its earlier row."""
-        pairs, (scaled, factor) = _pairs(rows), rescaled(weights, len(rows))
+        """A pair counts by the `emphasis` of its earlier row. The value is (1 + D) / 2, for Somers' D."""
+        pairs = rows.pairs
+        scaled, factor = rescaled(weights, len(rows))
         ordered = None if weights is None else scaled.take(pairs.order, axis=-1)
         net, outliving = pairs.in_order(ordered)
         earlier = emphasis.take(pairs.order, axis=-1) * (1.0 if ordered is None else ordered)
@@ -97,6 +86,8 @@ class UnoPairs(_Concordance):
 
 @dataclass(frozen=True)
 class AtTimes(Statistic):
+    """At each time, a case has had the event, and a control is known not to have."""
+
     times: Floats
 
 
@@ -108,16 +99,20 @@ class DynamicAreas(AtTimes):
         cls, rows: SurvivalRows, weights: Weights, *, times: Times = None, censoring_ties: CensoringTies = None
     ) -> Self:
         at = checked_times(times)
-        risks, censoring = rows.risks(len(at)), Censoring(rows, weights, censoring_ties)
-        scaled, events = censoring.weights, censoring.weights * censoring.event_weights
+        risks = rows.risks(len(at))
+        censoring = Censoring(rows, weights, censoring_ties)
+        scaled = censoring.weights
+        events = scaled * censoring.event_weights
 
         def levels_at(place: int) -> Levels:
             return Levels.of(risks[:, place]) if risks.ndim == 2 else rows.memo(cls, lambda: Levels.of(risks))
 
         areas, case_weights = np.empty((2, *scaled.shape[:-1], len(at)))
         for place, time in enumerate(at):
-            levels, has_ended = levels_at(place), rows.duration <= time
-            cases, controls = levels.totals(events * has_ended), levels.totals(scaled * ~has_ended)
+            levels = levels_at(place)
+            has_ended = rows.duration <= time
+            cases = levels.totals(events * has_ended)
+            controls = levels.totals(scaled * ~has_ended)
             case_weights[..., place] = weight = cases.sum(axis=-1)
             areas[..., place] = quotient(np.vecdot(cases, balance(controls)), weight * controls.sum(axis=-1))
         areas = (1 + np.clip(areas, -1, 1)) / 2
@@ -128,8 +123,11 @@ class DynamicAreas(AtTimes):
             of_areas, of_shares = np.split(slopes, 2)
             as_case, moved = np.zeros((2, len(rows)))
             for place in np.flatnonzero(np.isfinite(areas) & (of_areas != 0)).tolist():
-                levels, has_ended = levels_at(place), rows.duration <= at[place]
-                cases, controls, lead = events * has_ended, scaled * ~has_ended, 2 * areas[place] - 1
+                levels = levels_at(place)
+                has_ended = rows.duration <= at[place]
+                cases = events * has_ended
+                controls = scaled * ~has_ended
+                lead = 2 * areas[place] - 1
                 slope = of_areas[place] / 2
                 as_case += has_ended * (levels.balance(controls) / controls.sum() - lead) * (slope / cases.sum())
                 moved -= ~has_ended * (levels.balance(cases) / cases.sum() + lead) * (slope / controls.sum())
@@ -144,9 +142,12 @@ class BrierScores(AtTimes):
     def summarise(
         cls, rows: SurvivalRows, weights: Weights, *, times: Times = None, censoring_ties: CensoringTies = None
     ) -> Self:
-        at, censoring = checked_times(times), Censoring(rows, weights, censoring_ties)
-        scaled, steps = censoring.weights, censoring.steps_at(at)
-        chances, total = rows.survival(at), scaled.sum(axis=-1)
+        at = checked_times(times)
+        censoring = Censoring(rows, weights, censoring_ties)
+        scaled = censoring.weights
+        steps = censoring.steps_at(at)
+        chances = rows.survival(at)
+        total = scaled.sum(axis=-1)
         observed = censoring.observed.take(steps, axis=-1)
         events = scaled * censoring.event_weights
 
@@ -164,7 +165,8 @@ class BrierScores(AtTimes):
             scores[..., place] = (events @ of_cases + quotient(scaled @ of_controls, observed[..., place])) / total
 
         def influence(slopes: Floats) -> Floats:
-            (as_case, moved), of_steps = np.zeros((2, len(rows))), np.zeros(len(at))
+            as_case, moved = np.zeros((2, len(rows)))
+            of_steps = np.zeros(len(at))
             for place in np.flatnonzero(np.isfinite(scores) & (slopes != 0)).tolist():
                 of_cases, of_controls = losses(place)
                 of_controls *= slopes[place] / observed[place]
@@ -190,16 +192,17 @@ DISCRIMINATION = Family(
 
 @DISCRIMINATION.metric(aliases={"c_index": {}, "harrell_c": {}, "concordance_index_censored": {}})
 def concordance_index(pairs: HarrellPairs) -> Floats:
-    """Harrell's C: of the pairs in which one row outlived the other's event, the share where it has the lower risk.
+    """Harrell's C (1982): concordant pairs / comparable pairs, with tied risks counting half.
 
-    Tied risks count half. A row that is censored at the time of an event outlived it.
+    A pair is comparable if one row outlived the other's event, and concordant if it has the lower risk.
+    A row that is censored at the time of an event outlived it.
     """
     return pairs.value
 
 
 @DISCRIMINATION.metric(aliases={"concordance_index_ipcw": {}})
 def uno_concordance(pairs: UnoPairs) -> Floats:
-    """Uno's C: Harrell's, with each pair divided by the squared chance of being uncensored at its event.
+    """Uno's C (2011): Harrell's, with each pair weighted by 1 / G², for the chance G of being uncensored.
 
     It does not depend on how much censoring there is. That chance is estimated by Kaplan-Meier on these rows.
     """
@@ -214,9 +217,11 @@ def uno_concordance(pairs: UnoPairs) -> Floats:
 def time_dependent_auc(
     at_times: DynamicAreas, *, curve: Annotated[bool, Extra, "Add a `curve` of time and auc."] = False
 ) -> Outcome:
-    """The AUC between rows that have had the event by each of `times` and rows that outlive it, allowing for censoring.
+    """The cumulative/dynamic AUC (Uno et al. 2007): P(a case's risk > a control's) at each time.
 
-    `values` lists them, and `value` is their mean, each weighted by the share of events since the time before.
+    A case has had the event, and is weighted by the inverse of its chance of being uncensored.
+    A control has outlived the time. `values` has one for each of `times`.
+    `value` is their mean, each weighted by the share of events since the time before.
     """
     areas, ended = np.split(at_times.value, 2, axis=-1)
     mean = areas[..., 0] if len(at_times.times) == 1 else mean_of_weighed(areas, np.diff(ended, prepend=0))
@@ -237,8 +242,9 @@ BRIER = Family(
 
 @BRIER.metric(shapes=("one_time",), example={"times": [4], "y_pred": [0.5, 0.9, 0.8, 0.7, 0.95, 0.9]})
 def survival_brier(scores: BrierScores) -> Outcome:
-    """The mean squared error of the probability of surviving a time, with rows weighted up to allow for censoring.
+    """The Brier score under censoring (Graf et al. 1999): the mean of (y_pred - whether the row survives t)².
 
+    Each row whose fate at t is known is weighted by the inverse of its chance of being uncensored.
     One of `times` gives a `value`, and several give `values`.
     """
     return Outcome(scores.value[..., 0]) if len(scores.times) == 1 else Outcome(values=scores.value)
@@ -246,7 +252,7 @@ def survival_brier(scores: BrierScores) -> Outcome:
 
 @BRIER.metric(shapes=("several_times",), aliases={"integrated_brier_score": {}, "ibs": {}})
 def integrated_brier(scores: BrierScores) -> Outcome:
-    """The mean of `survival_brier` from the first of `times` to the last, by the trapezoidal rule."""
+    """The integrated Brier score: ∫ `survival_brier` dt / the span of `times`, by the trapezoidal rule."""
     if len(scores.times) < 2:
         raise Invalid(
             "invalid_option", "integrated_brier needs at least 2 times. For one, use survival_brier.", "times"

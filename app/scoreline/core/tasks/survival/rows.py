@@ -1,116 +1,38 @@
 """The fields of survival, and its rows: how long each was observed, how that ended, and what was predicted."""
 
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Index
+from scoreline.core.arrays import Bools, Floats, Index, Label
 from scoreline.core.columns import Column, Role
-from scoreline.core.engine.fields import Fields, NumbersOrMatrix, column_of, flat, holding, numbers, refuse_cells
-from scoreline.core.engine.rows import Context, Inputs, NumberRows, Sides, required
-from scoreline.core.errors import Invalid, quote
-from scoreline.core.pairs import Levels
+from scoreline.core.engine.fields import (
+    LABEL_CELLS,
+    Fields,
+    NumbersOrMatrix,
+    OneLabel,
+    classes,
+    column_of,
+    flat,
+    holding,
+    numbers,
+    refuse_cells,
+)
+from scoreline.core.engine.rows import MODEL, Context, Inputs, NumberRows, Sides, required
+from scoreline.core.errors import Invalid, Notice, quote, quote_some
+from scoreline.core.pairs import Levels, Pairs, as_integers
 
 SHARED_OPTIONS = ("times", "horizon", "censoring_ties")
+SAMPLED_ROWS = 2000
+LARGEST_RISE = 1e-6
+"""Single precision can make a flat stretch of a curve rise by this much."""
 
 
 class Days(Column):
     """Durations that came as spans of time, and so say nothing of the unit that the caller counts in."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Predicted(Context):
-    has_risks: bool
-    has_probabilities: bool
-    has_spans: bool = False
-
-    def settle(self, options: dict[str, Any]) -> dict[str, Any]:
-        fallback = {"censoring_ties": "at", **self.shared}
-        settled = {name: fallback.get(name) if value is None else value for name, value in options.items()}
-        for name in ("times", "horizon") if self.has_spans else ():
-            if settled.get(name) is not None:
-                detail = f"duration holds spans of time, so the unit of {name} is not known. Send duration as numbers"
-                raise Invalid("invalid_type", f"{detail} in that unit, such as duration / timedelta(days=1).", name)
-        return settled
-
-
-@dataclass(eq=False)
-class SurvivalRows(NumberRows[Predicted]):
-    duration: Floats
-    event: Bools
-    y_score: Floats | None
-    y_pred: Floats | None
-
-    @classmethod
-    def resolve(cls, inputs: Inputs, *others: Inputs) -> Predicted:
-        return Predicted(
-            weighted="sample_weight" in inputs,
-            shared={name: inputs[name] for name in SHARED_OPTIONS if name in inputs},
-            has_spans=isinstance(inputs.get("duration"), Days),
-            has_risks=all("y_score" in model for model in (inputs, *others)),
-            has_probabilities=all("y_pred" in model for model in (inputs, *others)),
-        )
-
-    @classmethod
-    def build(cls, inputs: Inputs, context: Predicted) -> Self:
-        duration = required(cls.column(inputs, "duration"), "duration")
-        event = required(cls.column(inputs, "event"), "event", "If no row is censored, it is 1 in all.") > 0
-        weight, y_score, y_pred = (cls.column(inputs, name) for name in ("sample_weight", "y_score", "y_pred"))
-        return cls(context, weight, duration, event, y_score, y_pred)
-
-    def __len__(self) -> int:
-        return len(self.duration)
-
-    def take(self, index: Index) -> Self:
-        y_score, y_pred = (None if column is None else column[index] for column in (self.y_score, self.y_pred))
-        return type(self)(self.context, self.weight_of(index), self.duration[index], self.event[index], y_score, y_pred)
-
-    @property
-    def timeline(self) -> Levels:
-        return self.memo(Levels, lambda: Levels.of(self.duration))
-
-    def risks(self, times: int = 1) -> Floats:
-        """A column of risks that serves all times, or one for each."""
-        risks = required(self.y_score, "y_score", "It is the risk: higher means an earlier event.")
-        if risks.ndim == 2 and risks.shape[1] != times:
-            each = f", or one for each of the {times} times" if times > 1 else ""
-            raise Invalid("shape_mismatch", f"y_score takes one risk a row{each}, not {risks.shape[1]}.", "y_score")
-        return risks
-
-    def survival(self, times: Floats) -> Floats:
-        """The predicted probabilities, with a row for each time."""
-        hint = "It is the probability of surviving past each of times."
-        chances = required(self.y_pred, "y_pred", hint).reshape(len(self), -1)
-        if chances.shape[1] != len(times):
-            detail = f"times has {len(times)} numbers but y_pred has {chances.shape[1]} values in a row."
-            raise Invalid("length_mismatch", detail, "times")
-        return self.memo("survival", lambda: self._checked(chances))
-
-    def _checked(self, chances: Floats) -> Floats:
-        if chances.min() < 0 or chances.max() > 1:
-            outside = (chances < 0) | (chances > 1)
-            if (row := self.first_with_weight(outside)) is not None:
-                detail = (
-                    f"y_pred holds {quote(float(chances[row][outside[row]][0]))}. It takes probabilities of survival"
-                )
-                raise Invalid("out_of_domain", f"{detail}, from 0 to 1; risks go in y_score.", "y_pred", row)
-        return chances.T
-
-    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
-        context, name = self.context, "y_score" if "y_score" in columns else "y_pred"
-
-        def join(truth: Floats, predictions: Floats) -> SurvivalRows:
-            y_score, y_pred = (predictions, None) if name == "y_score" else (None, predictions)
-            return SurvivalRows(context, None, truth[:, 0], truth[:, 1] > 0, y_score, y_pred)
-
-        predictions = required(getattr(self, name), name)
-        return self.memo((Sides, name), lambda: Sides(np.column_stack([self.duration, self.event]), predictions, join))
-
-
-def events_before(rows: SurvivalRows, horizon: float | None) -> Bools:
-    return rows.event if horizon is None else rows.event & (rows.duration < horizon)
 
 
 def _in_days(column: Column, name: str) -> Column:
@@ -124,20 +46,6 @@ def _in_days(column: Column, name: str) -> Column:
 def _elapsed(column: Column, name: str) -> Column:
     refuse_cells(column, name, column.values < 0, "out_of_domain", "A time under observation cannot be negative.")
     return column
-
-
-def _indicator(column: Column, name: str) -> Column:
-    why = "It is 1 where the event was seen and 0 where the row is censored. Recode any other scheme, such as 1 and 2."
-    refuse_cells(column, name, (column.values != 0) & (column.values != 1), "invalid_value", why)
-    return column
-
-
-Durations: TypeAlias = Annotated[
-    Column | None, Role.NUMBERS, holding(column_of("number"), flat, _in_days, numbers, _elapsed)
-]
-Events: TypeAlias = Annotated[
-    Column | None, Role.NUMBERS, holding(column_of("integer", "boolean"), flat, numbers, _indicator)
-]
 
 
 class SurvivalFields(Fields):
@@ -159,13 +67,192 @@ class SurvivalFields(Fields):
     }
     advice: ClassVar[dict[str, str]] = {
         "predicted_scores": "Use y_score, in which higher means a higher risk: negate predicted times.",
-        "censored": "Use event, which is the reverse: 1 where the event was seen.",
+        "censored": "Use event. If 0 marks the event there, send pos_label 0.",
     }
 
-    duration: Annotated[Durations, "How long each row was observed: until its event, or until it was censored."] = None
-    event: Annotated[Events, "1 where the event was seen at `duration`, and 0 where the row is censored."] = None
+    duration: Annotated[
+        Column | None,
+        Role.NUMBERS,
+        holding(column_of("number"), flat, _in_days, numbers, _elapsed),
+        "How long each row was observed: until its event, or until it was censored.",
+    ] = None
+    event: Annotated[
+        Column | None,
+        Role.LABELS,
+        holding(column_of(*LABEL_CELLS), flat, classes),
+        "1 where the event was seen at `duration`, and 0 where the row is censored; or two values and `pos_label`.",
+    ] = None
+    pos_label: Annotated[OneLabel | None, "The value of `event` that marks the event, such as `dead` or R's 2."] = None
     y_score: Annotated[
         NumbersOrMatrix,
         "The predicted risk: higher means an earlier event. `time_dependent_auc` also takes a column for each time.",
     ] = None
     y_pred: Annotated[NumbersOrMatrix, "The predicted probability of surviving past each of `times`."] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FollowUp(Context):
+    has_risks: bool
+    has_probabilities: bool
+    has_spans: bool = False
+    pos_label: Label | None = None
+
+    def settle(self, options: dict[str, Any]) -> dict[str, Any]:
+        fallback = {"censoring_ties": "at", **self.shared}
+        settled = {name: fallback.get(name) if value is None else value for name, value in options.items()}
+        for name in ("times", "horizon") if self.has_spans else ():
+            if settled.get(name) is not None:
+                detail = f"duration holds spans of time, so the unit of {name} is not known. Send duration as numbers"
+                raise Invalid("invalid_type", f"{detail} in that unit, such as duration / timedelta(days=1).", name)
+        return settled
+
+
+@dataclass(eq=False)
+class SurvivalRows(NumberRows[FollowUp]):
+    duration: Floats
+    event: Bools
+    y_score: Floats | None
+    y_pred: Floats | None
+
+    @classmethod
+    def resolve(cls, inputs: Inputs, *others: Inputs) -> FollowUp:
+        duration = required(inputs.get("duration"), "duration")
+        event = required(inputs.get("event"), "event", "If no row is censored, it is 1 in all.")
+        if "pos_label" in inputs:
+            _check_pos_label(event, inputs["pos_label"])
+        return FollowUp(
+            weighted="sample_weight" in inputs,
+            warnings=tuple(_chance_warnings(inputs)),
+            shared={name: inputs[name] for name in SHARED_OPTIONS if name in inputs},
+            has_spans=isinstance(duration, Days),
+            has_risks=all("y_score" in model for model in (inputs, *others)),
+            has_probabilities=all("y_pred" in model for model in (inputs, *others)),
+            pos_label=inputs.get("pos_label"),
+        )
+
+    @classmethod
+    def build(cls, inputs: Inputs, context: FollowUp) -> Self:
+        event: Column = inputs["event"]
+        is_seen = _is_label(event, context.pos_label, slice(None))
+        if context.pos_label is None:
+            is_other = np.ones(len(event), np.bool_) if event.texts else (event.values != 0) & ~is_seen
+            why = "It is 1 where the event was seen and 0 where the row is censored. Or name the event with pos_label."
+            refuse_cells(event, "event", is_other, "invalid_value", why)
+        weight = cls.column(inputs, "sample_weight")
+        duration = inputs["duration"].values
+        return cls(context, weight, duration, is_seen, cls.column(inputs, "y_score"), cls.column(inputs, "y_pred"))
+
+    def __len__(self) -> int:
+        return len(self.duration)
+
+    def take(self, index: Index) -> Self:
+        y_score = None if self.y_score is None else self.y_score[index]
+        y_pred = None if self.y_pred is None else self.y_pred[index]
+        return type(self)(self.context, self.weight_of(index), self.duration[index], self.event[index], y_score, y_pred)
+
+    @property
+    def timeline(self) -> Levels:
+        return self.memo(Levels, lambda: Levels.of(self.duration))
+
+    @property
+    def pairs(self) -> Pairs:
+        return self.memo(Pairs, lambda: _pairs(self.duration, self.event, self.risks()))
+
+    def risks(self, times: int = 1) -> Floats:
+        """A column of risks that serves all times, or one for each."""
+        risks = required(self.y_score, "y_score", "It is the risk: higher means an earlier event.")
+        if risks.ndim == 2 and risks.shape[1] != times:
+            each = f", or one for each of the {times} times" if times > 1 else ""
+            raise Invalid("shape_mismatch", f"y_score takes one risk a row{each}, not {risks.shape[1]}.", "y_score")
+        return risks
+
+    def survival(self, times: Floats) -> Floats:
+        """The predicted probabilities, with a row for each time."""
+        hint = "It is the probability of surviving past each of times."
+        curves = required(self.y_pred, "y_pred", hint).reshape(len(self), -1)
+        if curves.shape[1] != len(times):
+            detail = f"times has {len(times)} numbers but y_pred has {curves.shape[1]} values in a row."
+            raise Invalid("length_mismatch", detail, "times")
+        return self.memo("survival", lambda: self._checked(curves).T)
+
+    def _checked(self, curves: Floats) -> Floats:
+        is_falling = not (curves[:, 1:] > curves[:, :-1]).any()
+        if is_falling and curves[:, 0].max() <= 1 and curves[:, -1].min() >= 0:
+            return curves
+        outside = (curves < 0) | (curves > 1)
+        if (row := self.first_with_weight(outside)) is not None:
+            detail = f"y_pred holds {quote(float(curves[row][outside[row]][0]))}. It takes probabilities of survival"
+            raise Invalid("out_of_domain", f"{detail}, from 0 to 1; risks go in y_score.", "y_pred", row)
+        if (row := self.first_with_weight(np.diff(curves) > LARGEST_RISE)) is not None:
+            detail = (
+                f"y_pred rises with time ({quote_some(curves[row].tolist())}), and a chance of surviving cannot. "
+                "Put its columns in the order of times. For the chance of the event, send 1 minus it."
+            )
+            raise Invalid("out_of_domain", detail, "y_pred", row)
+        return curves
+
+    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
+        name = "y_score" if "y_score" in columns else "y_pred"
+        context = self.context
+
+        def join(truth: Floats, predictions: Floats) -> SurvivalRows:
+            y_score = predictions if name == "y_score" else None
+            y_pred = predictions if name == "y_pred" else None
+            return SurvivalRows(context, None, truth[:, 0], truth[:, 1] > 0, y_score, y_pred)
+
+        predictions = required(getattr(self, name), name)
+        return self.memo((Sides, name), lambda: Sides(np.column_stack([self.duration, self.event]), predictions, join))
+
+
+def events_before(rows: SurvivalRows, horizon: float | None) -> Bools:
+    return rows.event if horizon is None else rows.event & (rows.duration < horizon)
+
+
+def _pairs(duration: Floats, event: Bools, risks: Floats) -> Pairs:
+    """The rows below an event are those that outlived it, as one that was censored at the same time did."""
+    # A duration has no sign, which leaves a bit for the event.
+    stages = as_integers(duration)
+    np.subtract(2**62 - 1, stages, out=stages)
+    stages *= 2
+    stages += event
+    return Pairs.of(stages, risks)
+
+
+def _is_label(event: Column, label: Label | None, rows: Index) -> Bools:
+    if event.texts is None:
+        return np.asarray(event.values[rows] == (1 if label is None else label))
+    return np.array([text == str(label) for text in event.texts]).take(event.values[rows])
+
+
+def _check_pos_label(event: Column, label: Label) -> None:
+    labels = event.factors[0]
+    if len(labels) > 2:
+        detail = f"event holds {quote_some(labels)}. It takes two values: the event, and censoring."
+        raise Invalid("invalid_value", f"{detail} To count competing events as censoring, recode them.", "event")
+    if len(labels) == 2 and not _is_label(event, label, slice(None)).any():
+        detail = f"pos_label is {quote(label)}, but event holds {quote_some(labels)}."
+        raise Invalid("unknown_label", detail, "pos_label")
+
+
+def _chance_warnings(inputs: Inputs) -> Iterator[Notice]:
+    """Judged on evenly spaced rows, so that it costs the same however many there are."""
+    if "y_score" not in inputs:
+        return
+    rows = slice(None, None, len(inputs["event"]) // SAMPLED_ROWS | 1)
+    duration = inputs["duration"].values[rows]
+    risks = inputs["y_score"].values[rows].reshape(len(duration), -1)[:, -1]
+    event = _is_label(inputs["event"], inputs.get("pos_label"), rows)
+    # Nearly every real risk is cleared without a sort, by being lower where the duration is longer.
+    if risks @ duration * len(risks) <= risks.sum() * duration.sum():
+        return
+    count = inputs["count"].values[rows] if "count" in inputs else np.ones(len(risks))
+    weights = count * inputs["sample_weight"].values[rows] if "sample_weight" in inputs else count
+    net, outliving = _pairs(duration, event, risks).below(weights)
+    of_events = weights * event
+    concordance = (1 + of_events @ net / (of_events @ outliving)) / 2
+    # By chance Kendall's tau has a variance of about 4 / (9 n), and so a concordance 1 / (9 n). Here n is the events.
+    error = math.sqrt((of_events**2 / count).sum() / of_events.sum() ** 2 / 9)
+    if concordance < min(0.45, 0.5 - 2.3 * error):
+        whose = f" of the model {quote(inputs[MODEL])}" if MODEL in inputs else ""
+        message = f"y_score{whose} is clearly worse than chance. Higher must mean an earlier event"
+        yield Notice("worse_than_chance", f"{message}, so negate a predicted time or a chance of surviving.")

@@ -13,7 +13,7 @@ from scoreline.core.engine.task import Dummy, Task
 from scoreline.core.tasks.survival.censoring import Censoring, checked_times
 from scoreline.core.tasks.survival.metrics import BRIER, DISCRIMINATION
 from scoreline.core.tasks.survival.recognition import recognise
-from scoreline.core.tasks.survival.rows import Predicted, SurvivalFields, SurvivalRows
+from scoreline.core.tasks.survival.rows import FollowUp, SurvivalFields, SurvivalRows
 
 
 class KaplanMeier(Dummy):
@@ -21,10 +21,12 @@ class KaplanMeier(Dummy):
     by_group = False
 
     def score(self, scorer: Scorer) -> Outcome:
-        rows, weights = cast(SurvivalRows, self.observations.rows), self.observations.weights
+        rows = cast(SurvivalRows, self.observations.rows)
+        weights = self.observations.weights
         chances = None
         if "y_pred" in scorer.metric.columns:
-            times, censoring = checked_times(scorer.options["times"]), Censoring(rows, weights, None)
+            times = checked_times(scorer.options["times"])
+            censoring = Censoring(rows, weights, None)
             chances = np.broadcast_to(
                 censoring.surviving(censoring.steps_at(times)).clip(0, 1), (len(rows), len(times))
             )
@@ -60,8 +62,9 @@ def _contents(rows: SurvivalRows) -> Contents:
 OUTLINE = Outline(QUESTIONS, TERMS, _contents)
 
 
-def default_names(context: Predicted) -> list[str]:
-    names, times = [], len(context.shared.get("times", ()))
+def default_names(context: FollowUp) -> list[str]:
+    names = []
+    times = len(context.shared.get("times", ()))
     if context.has_risks or not context.has_probabilities:
         names.append("concordance_index")
         names += ["uno_concordance"] if "horizon" in context.shared else []
