@@ -46,15 +46,5 @@ PREDICTION = vocabulary(
     "pred preds predict predicted prediction predictions ypred yhat hat forecast estimate estimated fitted output "
     "guess prognose vorhersage prédiction prévision prevision predicción prediccion previsto previsão"
 )
-TRUTH = vocabulary(
-    "true truth ytrue groundtruth gt actual actuals gold obs observed measured istwert ist réel observé observado"
-)
-USUALLY_TRUTH = vocabulary("y label labels target class outcome response reference real test")
-"""At the end of a name. A feature may be called so too."""
-
-AMBIGUOUS_LABEL = "Label"
-"""What PyCaret 2 calls its prediction."""
-
 MODEL = vocabulary("model fold seed run v version epoch trial variant")
-SIDE_RESULT = vocabulary("lower upper lo hi std se err error resid residual residuals diff correct threshold ms")
-IDENTIFIER = vocabulary("id index idx row nr no number key unnamed")
+"""Before a number, these say that it counts models and is no class."""

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from scoreline.core.engine.profiles import Kind
+from scoreline.core.engine.layout import ColumnRole, Kind
 
 Value = bool | int | float | str
 
@@ -12,6 +12,7 @@ Value = bool | int | float | str
 class ColumnDescription(BaseModel):
     name: str
     kind: Kind = Field(description="`other` is a column that no field can take, such as one of objects.")
+    role: ColumnRole | None = Field(None, description="What it is. Null where the evidence does not settle that.")
     n_distinct: int | None = Field(None, description="Distinct values, missing ones aside. Null for lists.")
     n_missing: int | None = Field(None, description="Rows that lack a value.")
     min: Value | None = Field(None, description="The least number or the earliest time.")

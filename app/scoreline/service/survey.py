@@ -1,26 +1,37 @@
 """A whole table, read and described, for a caller that has yet to choose its columns."""
 
-import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
 from typing import Self
 
 import numpy as np
 
 from scoreline.core.arrays import Ints
+from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column, Role
-from scoreline.core.engine.profiles import Profile
+from scoreline.core.engine.layout import ColumnRole
+from scoreline.core.errors import Invalid
 from scoreline.core.limits import TABLE_COLUMNS
-from scoreline.core.proposal import propose
 from scoreline.readers.headers import Pick
 from scoreline.readers.tables import Table, readable
-from scoreline.schemas.tables import ColumnDescription, Proposal
-from scoreline.service.profiling import MOST_NUMBERS, MOST_SLICES, describe, sampled_rows, slices_of
+from scoreline.readers.times import Calendar
+from scoreline.roles.columns import roles_in_table
+from scoreline.roles.long_tables import LongTable, long_table
+from scoreline.roles.profiles import FEW_VALUES, SIDE_RESULT, Profile, as_numbers, profile_of, sampled_rows
+from scoreline.roles.proposal import propose
+from scoreline.schemas.grouping import bucketed
+from scoreline.schemas.tables import ColumnDescription, Proposal, SliceProposal
 
-NUMBER = re.compile(r"-?(0|[1-9]\d*)((,\d{3})*(\.\d+)?(e-?\d+)?|,\d+)")
-THOUSANDS = re.compile(r"^-?[1-9]\d*,\d{3}(?!\d)")
-MOST_STRAYS = 0.1
+LONGEST_VALUE = 200
+PERIODS = {"1h": 1 / 24, "1d": 1, "1w": 7, "1mo": 31, "1q": 92, "1y": 366}
+"""In days."""
+
+MOST_SLICES = 20
+MOST_PERIODS = 36
+MOST_NUMBERS = 12
 
 
 @dataclass(frozen=True)
@@ -30,7 +41,6 @@ class Survey:
     """Those that can be read. One of an unusable type does not hide the others."""
 
     sample: Ints
-    descriptions: list[ColumnDescription]
     profiles: list[Profile]
 
     @classmethod
@@ -41,33 +51,88 @@ class Survey:
         columns = {pick.name: column for pick, column in read if column is not None}
         rows = max(map(len, columns.values()), default=0)
         sample = sampled_rows(rows, len(table.names))
-        described = [describe(name, columns.get(name), sample) for name in table.names]
-        return cls(rows, columns, sample, [each for each, _ in described], [each for _, each in described])
+        return cls(rows, columns, sample, [profile_of(name, columns.get(name), sample) for name in table.names])
 
-    def proposal(self, task: str | None = None) -> Proposal:
-        task, guess = propose([self._as_amount(each) or each for each in self.profiles], task)
-        return Proposal(
-            task=task,
+    @cached_property
+    def _as_meant(self) -> list[Profile]:
+        return [
+            as_numbers(each, self.columns[each.name], self.sample) for each in self.profiles if each.kind != "other"
+        ]
+
+    def propose(self, task: str | None = None) -> tuple[Proposal, dict[str, ColumnRole | None]]:
+        """How to score the table, and the role of each column in that."""
+        guess = propose(self._as_meant, task)
+        roles = roles_in_table(self._as_meant, guess)
+        if long := self.long_table(roles, has_truth=bool(guess.reading and guess.reading.layout.outputs)):
+            roles[long.model_by] = "model"
+            guess.request["group_by"] = [long.model_by]
+        scored = {value for value in guess.request.values() if isinstance(value, str)}
+        slices = (each for each in self._slices(roles) if each.group_by not in scored or each.buckets)
+        proposal = Proposal(
+            task=guess.task,
             request=guess.request,
             unsure=list(guess.unsure),
             candidates=guess.unsure,
             models=guess.models,
-            slices=list(islice(slices_of(self.profiles, self.columns, self.sample, guess.columns), MOST_SLICES)),
+            slices=list(islice((each for each in slices if each.group_by != guess.request.get("x")), MOST_SLICES)),
+        )
+        return proposal, roles
+
+    def long_table(self, roles: Mapping[str, ColumnRole | None], *, has_truth: bool) -> LongTable | None:
+        truths = [column for name, column in self.columns.items() if roles.get(name) == "truth"]
+        made = ("prediction", "other_model", "outcome")
+        others = {name: column for name, column in self.columns.items() if roles.get(name) not in made}
+        return long_table(others, truths if has_truth else None)
+
+    def describe(self, profile: Profile, role: ColumnRole | None) -> ColumnDescription:
+        if profile.kind == "other":
+            return ColumnDescription(name=profile.name, kind="other")
+        is_short = profile.n_distinct <= FEW_VALUES and all(len(str(each)) <= LONGEST_VALUE for each in profile.values)
+        return ColumnDescription(
+            name=profile.name,
+            kind=profile.kind,
+            role=role,
+            n_distinct=None if profile.kind == "list" else profile.n_distinct,
+            n_missing=self.n - profile.n_present,
+            min=None if profile.kind == "boolean" else profile.least,
+            max=None if profile.kind == "boolean" else profile.greatest,
+            values=list(profile.values) if is_short and profile.kind != "list" else None,
         )
 
-    def _as_amount(self, profile: Profile) -> Profile | None:
-        """A stray word or a mark as in 5,116 leaves numbers as text. Scoring them then says which."""
-        if profile.kind != "text" or (column := self.columns[profile.name]).texts is None:
-            return None
-        cells = [column.texts[code].strip() for code in column.values[self.sample[profile.present]].tolist()]
-        numbers = [cell if NUMBER.fullmatch(cell) else "nan" for cell in cells]
-        strays, has_marks = numbers.count("nan"), any("." in cell or "," in cell for cell in numbers)
-        if strays > max(MOST_STRAYS * len(cells), 1) or strays * 2 >= len(cells):
-            return None
-        if not (has_marks or (strays and profile.n_distinct > 2 * MOST_NUMBERS)):
-            return None
-        # Which mark is which hardly changes how a column goes with the others.
-        values = np.full(len(self.sample), np.nan)
-        values[profile.present] = [float(cell.replace(",", "" if THOUSANDS.search(cell) else ".")) for cell in numbers]
-        _, amount = describe(profile.name, Column(values, missing=np.isnan(values)), np.arange(len(values)))
-        return replace(amount, n_present=profile.n_present, n_distinct=profile.n_distinct)
+    def _slices(self, roles: Mapping[str, ColumnRole | None]) -> Iterator[SliceProposal]:
+        """Groups as they are come first, then periods, then ranges of numbers."""
+        free = [each for each in self.profiles if roles.get(each.name) in ("feature", "unit", "time")]
+        free = [each for each in free if each.n_distinct > 1 and not each.is_output and not each.says(SIDE_RESULT)]
+        for each in free:
+            if (
+                each.labels
+                and not each.is_time
+                and each.n_distinct <= (FEW_VALUES if each.kind == "text" else MOST_NUMBERS)
+            ):
+                yield SliceProposal(group_by=each.name)
+        for each in free:
+            if each.is_time and (period := _period(each.name, self.columns[each.name].take(self.sample))):
+                yield period
+        yield from filter(None, map(in_quarters, free))
+
+
+def in_quarters(profile: Profile) -> SliceProposal | None:
+    if not (profile.holds("amounts") and profile.n_distinct > MOST_NUMBERS and profile.present.any()):
+        return None
+    quartiles = np.quantile(profile.sample[profile.present], [0.25, 0.5, 0.75], method="higher")
+    # Enough digits to keep the edges apart, and no more.
+    digits = 1 - int(np.floor(np.log10((quartiles[2] - quartiles[0]) or abs(quartiles[0]) or 1)))
+    edges = sorted({round(edge, digits) for edge in quartiles.tolist()})
+    return SliceProposal(group_by=profile.name, buckets={profile.name: edges})
+
+
+def _period(name: str, column: Column) -> SliceProposal | None:
+    """The shortest that makes few enough slices."""
+    try:
+        starts = [datetime.fromisoformat(key) for key in bucketed(column, name, "1d", Calendar.of()).texts or () if key]
+    except Invalid as refusal:
+        is_ambiguous = "date_order" in refusal.detail
+        return SliceProposal(group_by=name, buckets={name: "1mo"}, unsure=["date_order"]) if is_ambiguous else None
+    days = (max(starts) - min(starts)).days + 1 if starts else 0
+    period = next((period for period, length in PERIODS.items() if days / length <= MOST_PERIODS), "1y")
+    return SliceProposal(group_by=name, buckets={name: period})

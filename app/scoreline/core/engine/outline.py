@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from scoreline.core.engine.profiles import Kind
+from scoreline.core.engine.layout import Kind
 
 NUMBERS: tuple[Kind, ...] = ("number", "integer")
 AMOUNTS: tuple[Kind, ...] = (*NUMBERS, "text")

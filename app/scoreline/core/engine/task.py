@@ -10,11 +10,11 @@ from scoreline.core.arrays import Ints, Label
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Family, Metric, Scorer, spellings
 from scoreline.core.engine.fields import Fields
+from scoreline.core.engine.layout import Layout
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.outline import Outline
 from scoreline.core.engine.partitions import RangeSort
-from scoreline.core.engine.recognition import Recogniser
 from scoreline.core.engine.rows import Context, Rows
 from scoreline.core.engine.unlabelled import TruthModel
 
@@ -60,8 +60,9 @@ class Task:
     truth_model: type[TruthModel] | None = None
     """How a row with no truth yet may turn out. Without it, nothing is estimated."""
 
-    recognise: Recogniser | None = None
-    """Finds its columns in a table, for a proposal. Without it, the task is never proposed."""
+    layouts: Sequence[Layout] = ()
+    """What its columns look like in a table. Without any, the task is never proposed."""
+
     dummy: type[Dummy] | None = None
     """The models that ignore their input, which give baselines."""
 

@@ -6,15 +6,14 @@ from typing import Any
 from zoneinfo import available_timezones
 
 from scoreline.core.catalogue import TASKS
+from scoreline.core.engine.layout import ColumnRole
 from scoreline.core.engine.outline import AMOUNTS, CLASSES, Question
 from scoreline.core.engine.task import Task
 from scoreline.schemas.report import report_request
 from scoreline.schemas.tables import Proposal, SliceProposal
 from scoreline.server.page.files import EVERYTHING
 from scoreline.server.page.form import Control, Form
-from scoreline.service.profiling import MOST_NUMBERS, in_quarters
-from scoreline.service.reporting.long_tables import long_layout
-from scoreline.service.survey import Survey
+from scoreline.service.survey import Survey, in_quarters
 from scoreline.writers.plots.look import heading
 from scoreline.writers.report.wording import FIELD_NAMES, listed, name
 
@@ -26,7 +25,7 @@ UNSURE = "The table does not settle this."
 
 
 def choose_task(form: Form, survey: Survey, *, has_reference: bool) -> tuple[Task, Proposal]:
-    proposal = survey.proposal()
+    proposal, _ = survey.propose()
     # A task without models compares two tables.
     names = [each.name for each in TASKS.values() if each.fields.predictions or has_reference]
     likely = proposal.candidates.get("task", [])
@@ -36,7 +35,7 @@ def choose_task(form: Form, survey: Survey, *, has_reference: bool) -> tuple[Tas
     )
     form.require_answers()
     control.hint = ""
-    return TASKS[chosen], proposal if chosen == proposal.task and not likely else survey.proposal(chosen)
+    return TASKS[chosen], proposal if chosen == proposal.task and not likely else survey.propose(chosen)[0]
 
 
 class Fields:
@@ -59,7 +58,10 @@ class Fields:
                 changed.add(field)
         # What is not asked for, such as the order of classes, holds only for the columns that it came with.
         if not any(self.questions[field].kinds and field in self.proposal.request for field in changed):
-            self.values = {**{k: v for k, v in self.proposal.request.items() if k not in self.questions}, **self.values}
+            unasked = self.proposal.request.keys() - {*self.questions, "group_by"}
+            self.values = {
+                field: value for field, value in self.proposal.request.items() if field in unasked
+            } | self.values
         self._add_rivals()
         self._add_slices()
         return self.values
@@ -75,8 +77,8 @@ class Fields:
             # It cuts one column, or one of a pair.
             is_used = all(0 < len(_as_list(self.values.get(other, []))) <= 2 for other in question.follows[:1])
             return self.form.number(control) if is_used else None
-        described = (each for each in self.survey.descriptions if each.name == self.values.get(question.value_of))
-        if not (classes := next((each.values for each in described), None)):
+        described = (each for each in self.survey.profiles if each.name == self.values.get(question.value_of))
+        if not (classes := next((self.survey.describe(each, None).values for each in described), None)):
             return None
         options = [(value, name(value)) for value in classes]
         return self.form.menu(control, [*([] if is_unsure else [(None, "Automatic")]), *options], proposed)
@@ -104,7 +106,7 @@ class Fields:
         return chosen[0] if len(chosen) == 1 else chosen
 
     def _fitting(self, question: Question) -> list[str]:
-        return [each.name for each in self.survey.descriptions if each.kind in question.kinds]
+        return [each.name for each in self.survey.profiles if each.kind in question.kinds]
 
     @property
     def used(self) -> list[str]:
@@ -126,7 +128,7 @@ class Fields:
             return
         (field, columns), used = next(iter(own.items())), self.used
         proposed = {each["name"]: each for each in self.proposal.models if each["name"] not in used}
-        kind = next((each.kind for each in self.survey.descriptions if each.name == columns), None)
+        kind = next((each.kind for each in self.survey.profiles if each.name == columns), None)
         alike = [each.name for each in self.survey.profiles if each.kind == kind and not each.is_identifier]
         rivals = proposed | {each: {"name": each, field: each} for each in alike if each not in (*used, *proposed)}
         if not rivals:
@@ -140,8 +142,8 @@ class Fields:
     def _slices(self) -> Iterator[SliceProposal]:
         yield from self.proposal.slices
         for each in self.survey.profiles:
-            if each.is_amount and each.n_distinct > MOST_NUMBERS and each.present.any():
-                yield in_quarters(each)
+            if quarters := in_quarters(each):
+                yield quarters
             elif each.kind in (*CLASSES, "number") and 1 < each.n_distinct <= MOST_GROUPS and not each.is_identifier:
                 yield SliceProposal(group_by=each.name)
 
@@ -149,12 +151,11 @@ class Fields:
         form, slices = self.form, dict[str, SliceProposal]()
         for each in self._slices():
             slices.setdefault(each.group_by, each)
-        taken, columns = self.used, self.survey.columns
-        truths = [self.values.get(field) for field in self.questions if field not in self.task.fields.predictions]
-        shared = [each for each in truths if isinstance(each, str) and each in columns]
-        others = {name: each for name, each in columns.items() if name in shared or name not in taken}
-        # Slicing by the column of models would keep the report from comparing them.
-        if long := long_layout(others, [columns[each] for each in shared]):
+        # Slicing by the column of models, or by their cases, would keep the report from comparing them.
+        roles: dict[str, ColumnRole | None] = dict.fromkeys(taken := self.used, "prediction")
+        truths = [self.values.get(layout.truth.field) for layout in self.task.layouts if layout.outputs]
+        roles |= {each: "truth" for each in truths if isinstance(each, str)}
+        if long := self.survey.long_table(roles, has_truth=bool(truths)):
             taken += [long.model_by, *long.pair_by]
         usual = (each.group_by for each in self.proposal.slices if not each.unsure and each.group_by not in taken)
         control = Control("group_by", FIELD_NAMES["group_by"], voids=["buckets", "date_order"])

@@ -16,11 +16,11 @@ from scoreline.core.errors import Invalid
 from scoreline.core.inference.comparison.compare import compare
 from scoreline.core.inference.versus import Versus
 from scoreline.readers.fields import fields_of
+from scoreline.roles.requests import with_models
 from scoreline.schemas.comparison import CompareReply, CompareRequest
 from scoreline.schemas.report import ModelReportRequest, ReportRequest, report_request
 from scoreline.schemas.requests import Selection
 from scoreline.schemas.search import SearchReply, search_request
-from scoreline.service.reporting.long_tables import with_models
 from scoreline.service.reporting.reference import drift_fields
 from scoreline.service.reporting.scoring import Scoring, drawn
 from scoreline.service.verbs import VERBS, search

@@ -9,8 +9,8 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.fields import infinity_as_missing
 from scoreline.core.engine.groups import key_values
 from scoreline.core.errors import Invalid, quote
+from scoreline.roles.columns import steady_columns
 from scoreline.schemas.report import SIDES, UNITS
-from scoreline.service.profiling import describe, may_be_time, sampled_rows
 from scoreline.service.reporting.scoring import Scoring
 
 
@@ -23,7 +23,7 @@ def drift_fields(scoring: Scoring, over: Mapping[str, Column], reference: Mappin
         if field in reference and field in own:
             current |= _by_name(own[field], field)
             earlier |= _by_name(reference[field], field)
-    if not (names := [name for name, column in current.items() if name in earlier and _may_stay_alike(name, column)]):
+    if not (names := [name for name in steady_columns(current) if name in earlier]):
         raise Invalid("unknown_column", "The two tables share no column but ids and times.", "reference")
     sides = {name: name for name in SIDES if name in own}
     if unit := next((name for name in UNITS if name in own), None):
@@ -59,9 +59,3 @@ def _by_name(column: Column, field: str) -> dict[str, Column]:
         name: Column(column.values[:, place], column.texts, None if missing is None else missing[:, place])
         for place, name in enumerate(column.headers if len(column.headers) > 1 else ())
     }
-
-
-def _may_stay_alike(name: str, column: Column) -> bool:
-    """Ids and times differ between any two tables."""
-    _, profile = describe(name, column, sampled_rows(len(column), 1))
-    return not profile.is_identifier and not may_be_time(profile, column)

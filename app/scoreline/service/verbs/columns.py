@@ -30,9 +30,9 @@ def _describe_table(payload: Payload) -> TableDescription:
     for name in options:
         raise Invalid("unknown_field", f"{quote(name)} is not a known field.{suggest(name, TABLE_OPTIONS)}", name)
     survey = Survey.of(table)
-    return TableDescription(
-        n=survey.n, columns=survey.descriptions, sheet=table.sheet, sheets=table.sheets, proposal=survey.proposal()
-    )
+    proposal, roles = survey.propose()
+    columns = [survey.describe(each, roles.get(each.name)) for each in survey.profiles]
+    return TableDescription(n=survey.n, columns=columns, sheet=table.sheet, sheets=table.sheets, proposal=proposal)
 
 
 VERB: Verb[str, TableDescription] = Verb(

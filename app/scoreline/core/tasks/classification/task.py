@@ -1,6 +1,8 @@
 """The declaration of the task: its fields, its rows, its families of metrics and its default set."""
 
+from scoreline.core.engine.layout import Given, Layout, Made
 from scoreline.core.engine.task import Task
+from scoreline.core.names import vocabulary
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.dummy import DummyClassifier
 from scoreline.core.tasks.classification.fields import ClassificationFields
@@ -21,7 +23,6 @@ from scoreline.core.tasks.classification.metrics import (
 )
 from scoreline.core.tasks.classification.outline import OUTLINE
 from scoreline.core.tasks.classification.partitions.sorting import ScoreSort
-from scoreline.core.tasks.classification.recognition import recognise
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.unlabelled import CalibratedScores
 
@@ -46,13 +47,18 @@ def default_names(context: Classes) -> list[str]:
     return names or ["accuracy"]
 
 
+LAYOUT = Layout(
+    Given("y_true", "classes"),
+    (Made("y_score", "class_scores", reversed_names=vocabulary("rank distance")), Made("y_pred", "same_classes")),
+)
+
 TASK = Task(
     "classification",
     ClassificationFields,
     ClassRows,
     [each.family for each in (*OF_LABELS, *OF_SCORES, *OF_THRESHOLDS)],
     default_names,
-    recognise=recognise,
+    layouts=[LAYOUT],
     truth_model=CalibratedScores,
     dummy=DummyClassifier,
     outline=OUTLINE,

@@ -1,9 +1,10 @@
 """The declaration of clustering: its default set, and the words of the page and the report."""
 
+from scoreline.core.engine.layout import Given, Layout, Made
 from scoreline.core.engine.outline import CLASSES, NUMBERS, Contents, Outline, Question, Term
 from scoreline.core.engine.task import Task
+from scoreline.core.names import vocabulary
 from scoreline.core.tasks.clustering import agreement, biclusters, geometry
-from scoreline.core.tasks.clustering.recognition import recognise
 from scoreline.core.tasks.clustering.rows import ClusteringContext, ClusteringFields, ClusterRows
 
 QUESTIONS = {
@@ -51,12 +52,25 @@ def default_names(context: ClusteringContext) -> list[str]:
     return names or ["adjusted_rand"]
 
 
+LAYOUT = Layout(
+    Given("y_true", "classes", is_optional=True),
+    (
+        Made(
+            "y_pred",
+            "clusters",
+            vocabulary("cluster clusters kmeans means dbscan hdbscan gmm agglomerative leiden louvain"),
+        ),
+    ),
+    keys=(Given("features", "coordinates", is_optional=True),),
+    points=0.6,
+)
+
 TASK = Task(
     "clustering",
     ClusteringFields,
     ClusterRows,
     [agreement.by_pairs, agreement.by_information, geometry.family, biclusters.family],
     default_names,
-    recognise=recognise,
+    layouts=[LAYOUT],
     outline=OUTLINE,
 )

@@ -1,11 +1,14 @@
 """The declaration of ranking: its default set, and the words of the page and the report."""
 
+from dataclasses import replace
+
+from scoreline.core.engine.layout import Given, Layout, Made
 from scoreline.core.engine.outline import AMOUNTS, CLASSES, NUMBERS, Contents, Outline, Question, Term
 from scoreline.core.engine.task import Task
+from scoreline.core.names import vocabulary
 from scoreline.core.tasks.ranking import metrics
 from scoreline.core.tasks.ranking.chance import RandomOrder, shuffled
 from scoreline.core.tasks.ranking.fields import Queries, RankingFields
-from scoreline.core.tasks.ranking.recognition import recognise
 from scoreline.core.tasks.ranking.rows import QueryRows
 
 QUESTIONS = {
@@ -35,13 +38,35 @@ def default_names(context: Queries) -> list[str]:
     return [*whole, "r_precision", "ndcg@10", "precision@10", "recall@10", "hit_rate@10"]
 
 
+GRADES = Given("y_true", "grades", vocabulary("relevance relevant rel grade judgement judgment qrel"))
+SCORES = Made(
+    "y_score",
+    "order",
+    vocabulary("bm similarity sim cosine ranker reranker"),
+    vocabulary("rank position pos distance dist"),
+)
+LAYOUTS = (
+    Layout(
+        GRADES, (SCORES,), (Given("query_id", "keys", vocabulary("query qid q search srch keyword anfrage")),), points=3
+    ),
+    # Users and sessions also make the rows of a classifier's table, so they need items beside them, and count for less.
+    Layout(
+        GRADES,
+        (SCORES,),
+        (Given("query_id", "keys", vocabulary("user uid session topic question request")),),
+        beside=vocabulary("doc docid docno document item product passage url movie rank position"),
+        points=0.75,
+    ),
+    Layout(replace(GRADES, needs_name=True), (SCORES,), (Given("query_id", "keys"),), points=0.5),
+)
+
 TASK = Task(
     "ranking",
     RankingFields,
     QueryRows,  # type: ignore[type-abstract]  # Its `build` picks the subclass that suits the input.
     [metrics.by_gain, metrics.by_relevance, metrics.by_pairs, metrics.across_queries],
     default_names,
-    recognise=recognise,
+    layouts=LAYOUTS,
     dummy=RandomOrder,
     outline=OUTLINE,
     together="query_id",

@@ -7,6 +7,7 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, for_each_row
 from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.layout import Given, Layout, Made
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import RowSample, Term
@@ -15,13 +16,13 @@ from scoreline.core.engine.summaries.moments import Moments
 from scoreline.core.engine.task import Dummy, DummyChoice, Task
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.baselines import NoBaseline
+from scoreline.core.names import vocabulary
 from scoreline.core.tasks.regression.correlations import CORRELATIONS, ORDERS
 from scoreline.core.tasks.regression.deviances import DEVIANCES
 from scoreline.core.tasks.regression.errors import ERRORS, EXPLAINED, POINTS
 from scoreline.core.tasks.regression.forecasts import PROBABILISTIC, SCALED
 from scoreline.core.tasks.regression.history import Series
 from scoreline.core.tasks.regression.outline import OUTLINE
-from scoreline.core.tasks.regression.recognition import recognise
 from scoreline.core.tasks.regression.rows import Outputs, RegressionFields, RegressionRows, truth
 
 FORECASTS = ("naive", "seasonal")
@@ -122,13 +123,23 @@ def default_names(context: Outputs) -> list[str]:
     return names + (["interval_coverage", "interval_width"] if is_scored else [])
 
 
+LAYOUT = Layout(
+    Given("y_true", "amounts"),
+    (Made("y_pred", "quantiles", vocabulary("q p quantile percentile")), Made("y_pred", "same_scale")),
+    keys=(
+        Given("series_id", "keys", vocabulary("unique series"), is_optional=True),
+        Given("time", "times", vocabulary("ds"), is_optional=True),
+    ),
+    stacked_by=vocabulary("quantile quantiles percentile tau draw"),
+)
+
 TASK = Task(
     "regression",
     RegressionFields,
     RegressionRows,
     [ERRORS, EXPLAINED, DEVIANCES, CORRELATIONS, ORDERS, SCALED, PROBABILISTIC, POINTS],
     default_names,
-    recognise=recognise,
+    layouts=[LAYOUT],
     dummy=DummyRegressor,
     outline=OUTLINE,
     losses=("crps", "mean_absolute_error", "winkler_score"),

@@ -1,10 +1,11 @@
 """The declaration of statistics: its default set, and the words of the page and the report."""
 
+from scoreline.core.engine.layout import Given, Layout
 from scoreline.core.engine.outline import AMOUNTS, LINKS, WEIGHT, Contents, Outline, Question, Shown, Term
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.task import Task
+from scoreline.core.names import SCORE, vocabulary
 from scoreline.core.tasks.statistics import attempts, location, shape, spread
-from scoreline.core.tasks.statistics.recognition import recognise
 from scoreline.core.tasks.statistics.rows import StatisticsFields, StatisticsRows
 
 QUESTIONS = {"x": Question("Values", AMOUNTS, is_required=True), **LINKS, **WEIGHT}
@@ -29,13 +30,16 @@ def default_names(context: Context) -> list[str]:
     return ["mean", deviation, "minimum", "median", "maximum", "quantiles", "skewness", "kurtosis"]
 
 
+LAYOUT = Layout(Given("x", "numbers", SCORE | vocabulary("x value values correct accuracy reward rating")), points=0.5)
+"""Any table has columns to describe, so this fits where nothing else does."""
+
 TASK = Task(
     "statistics",
     StatisticsFields,
     StatisticsRows,
     [location.family, spread.family, shape.family, attempts.family, shape.of_curves],
     default_names,
-    recognise=recognise,
+    layouts=[LAYOUT],
     outline=OUTLINE,
     losses=("mean",),
 )

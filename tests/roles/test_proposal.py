@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.asking import answer, ask_comparison, ask_many, upload
-from tests.proposal.layouts import LAYOUTS, binary
+from tests.roles.layouts import LAYOUTS, binary, prices, sigmoid
 
 
 def records(columns):
@@ -111,3 +111,50 @@ def test_any_table_gets_a_proposal(columns):
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     proposal = json.loads(answer("columns", "", upload({"rows": rows})))["proposal"]
     assert proposal["request"] or proposal["unsure"]
+
+
+def test_an_empty_prediction_is_still_the_prediction():
+    proposal = proposal_for({"actual": [1.5, 2.5, 4.0, 8.0], "predicted": [None] * 4})
+    assert (proposal["task"], proposal["request"]) == ("regression", {"y_true": "actual", "y_pred": "predicted"})
+
+
+def test_a_noisy_model_is_still_a_model():
+    random = np.random.default_rng(0)
+    p, y = binary(random, 2000)
+    noisy = sigmoid(np.log(p / (1.0001 - p) + 1e-6) + 3 * random.normal(size=2000))
+    proposal = proposal_for({"label": y, "old_model": p, "new_model": noisy})
+    assert [each["y_score"] for each in proposal["models"]] == ["old_model", "new_model"]
+
+
+def test_every_forecaster_of_a_panel_is_a_model():
+    random = np.random.default_rng(0)
+    y = np.repeat(random.uniform(50, 500, 12), 14) + random.normal(0, 9, 168)
+    columns = {
+        "unique_id": np.repeat(list("abcdefghijkl"), 14),
+        "ds": [f"2026-03-{day:02}" for day in range(1, 15)] * 12,
+    }
+    columns |= {"y": y} | {name: y + random.normal(0, 9, 168) for name in ("Naive", "CES", "Croston")}
+    proposal = proposal_for(columns)
+    assert proposal["request"] == {"y_true": "y", "y_pred": "Naive", "series_id": "unique_id", "time": "ds"}
+    assert [each["y_pred"] for each in proposal["models"]] == ["Naive", "CES", "Croston"]
+
+
+@pytest.mark.parametrize("name", ["rank", "distance", "predicted_rank"])
+def test_a_rank_is_no_score(name):
+    columns = LAYOUTS["search"](np.random.default_rng(0), 200)[0]
+    del columns["rank"]
+    columns[name] = -columns.pop("score")
+    proposal = proposal_for(columns)
+    assert (proposal["task"], proposal["candidates"]) == ("ranking", {"y_score": [name]})
+
+
+def test_the_rows_of_a_long_table_of_quantiles_are_no_point_forecasts():
+    fitted, y = prices(np.random.default_rng(0), 100)
+    levels = np.repeat([0.1, 0.5, 0.9], 100)
+    columns = {
+        "observed": np.tile(y, 3),
+        "quantile_level": levels,
+        "predicted": np.tile(fitted, 3) + 7e4 * (levels - 0.5),
+    }
+    proposal = proposal_for(columns)
+    assert "y_pred" in proposal["unsure"] or "quantile_by" in proposal["request"]

@@ -226,3 +226,75 @@ def cluster_as_a_slice(random, n):
 @layout
 def measurements(random, n):
     return {"id": np.arange(n), "latency": random.gamma(2, 30, n)}, "statistics", {"x": "latency"}
+
+
+@layout
+def year_and_month(random, n):
+    fitted, y = prices(random, n)
+    columns = {"Year": 2023 + np.arange(n) // 12 % 2, "Month": np.arange(n) % 12 + 1, "Sales": y // 1000}
+    columns["Predicted_Sales"] = (fitted // 1000).astype(int)
+    return columns, "regression", {"y_true": "Sales", "y_pred": "Predicted_Sales"}
+
+
+@layout
+def constant_prediction(random, n):
+    columns = {"actual": prices(random, n)[1] / 7, "predicted": np.full(n, 42_000)}
+    return columns, "regression", {"y_true": "actual", "y_pred": "predicted"}
+
+
+@layout
+def constant_class(random, n):
+    columns = {"actual": flag(random, n), "predicted": np.zeros(n, int)}
+    return columns, "classification", {"y_true": "actual", "y_pred": "predicted"}
+
+
+@layout
+def model_id_beside_a_label(random, n):
+    p, y = binary(random, n)
+    columns = {"model_id": (p > 0.2) * 1, "label_value": y, "score": p}
+    return columns, "classification", {"y_true": "label_value", "y_score": "score"}
+
+
+@layout
+def coded_features_that_agree(random, n):
+    fitted, y = prices(random, n)
+    home = random.integers(5, size=n)
+    columns = {"home": home, "work": np.where(random.random(n) < 0.9, home, 0), "price": y, "prediction": fitted}
+    return columns, "regression", {"y_true": "price", "y_pred": "prediction"}
+
+
+@layout
+def weak_risk(random, n):
+    columns = {"time": random.exponential(9, n), "event": flag(random, n), "risk": random.random(n)}
+    return columns, "survival", {"duration": "time", "event": "event", "y_score": "risk"}
+
+
+@layout
+def survival_curves(random, n):
+    rate = random.uniform(0.02, 0.3, n)
+    columns = {"time": random.exponential(1 / rate), "status": flag(random, n)}
+    columns |= {f"surv_{time}": np.exp(-rate * time) for time in (6, 3, 12)}
+    fields = {"duration": "time", "y_pred": ["surv_3", "surv_6", "surv_12"], "times": [3, 6, 12]}
+    return columns, "survival", fields
+
+
+@layout
+def quantiles_in_columns(random, n):
+    fitted, y = prices(random, n)
+    columns = {"actual": y, "q0.5": fitted, "q0.1": fitted - 3e4, "q0.9": fitted + 3e4}
+    return columns, "regression", {"y_pred": ["q0.1", "q0.5", "q0.9"], "quantiles": [0.1, 0.5, 0.9]}
+
+
+@layout
+def a_class_that_no_row_has(random, n):
+    p, _ = several(random, n, 3)
+    columns = {"label": np.where(p[:, 0] > p[:, 1], "cat", "dog"), "p_cat": p[:, 0], "p_dog": p[:, 1], "p_fox": p[:, 2]}
+    return columns, "classification", {"y_score": ["p_cat", "p_dog", "p_fox"], "labels": ["cat", "dog", "fox"]}
+
+
+@layout
+def customers_in_clusters(random, n):
+    kind = random.integers(3, size=n)
+    columns = {"customer": random.permutation(50 * n)[:n], "customer_no": random.permutation(50 * n)[:n]}
+    columns |= {"spend": 4 * kind + random.normal(size=n), "visits": random.normal(size=n), "cluster": kind}
+    return columns, "clustering", {"y_pred": "cluster", "features": ["spend", "visits"]}
