@@ -1,33 +1,20 @@
 """The declaration of survival: its baseline, its outline and its default metrics."""
 
 from dataclasses import replace
-from scoreline.core.engine.declaration import Scorer
-from scoreline.core.engine.layout import Given
-from scoreline.core.engine.layout import Layout
-from scoreline.core.engine.layout import Made
-from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.outline import AMOUNTS
-from scoreline.core.engine.outline import Contents
-from scoreline.core.engine.outline import LINKS
-from scoreline.core.engine.outline import NUMBERS
-from scoreline.core.engine.outline import Outline
-from scoreline.core.engine.outline import Question
-from scoreline.core.engine.outline import Shown
-from scoreline.core.engine.outline import Term
-from scoreline.core.engine.outline import WEIGHT
-from scoreline.core.engine.summaries.base import RowSample
-from scoreline.core.engine.task import Dummy
-from scoreline.core.engine.task import Task
-from scoreline.core.names import vocabulary
-from scoreline.core.tasks.survival.censoring import Censoring
-from scoreline.core.tasks.survival.censoring import checked_times
-from scoreline.core.tasks.survival.metrics import BRIER
-from scoreline.core.tasks.survival.metrics import DISCRIMINATION
-from scoreline.core.tasks.survival.rows import FollowUp
-from scoreline.core.tasks.survival.rows import SurvivalFields
-from scoreline.core.tasks.survival.rows import SurvivalRows
 from typing import cast
+
 import numpy as np
+
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.layout import Given, Layout, Made
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.outline import AMOUNTS, LINKS, NUMBERS, WEIGHT, Contents, Outline, Question, Shown, Term
+from scoreline.core.engine.summaries.base import RowSample
+from scoreline.core.engine.task import Dummy, Task
+from scoreline.core.names import vocabulary
+from scoreline.core.tasks.survival.censoring import Censoring, checked_times
+from scoreline.core.tasks.survival.metrics import BRIER, DISCRIMINATION
+from scoreline.core.tasks.survival.rows import FollowUp, SurvivalFields, SurvivalRows
 
 
 class KaplanMeier(Dummy):
