@@ -21,9 +21,9 @@ from scoreline.core.errors import Notice, quote
 from scoreline.core.inference.comparison.differences import is_permuted, tested, untested
 from scoreline.core.inference.comparison.paired_permutation import PERMUTATION
 from scoreline.core.inference.comparison.pairs import Settings
+from scoreline.core.inference.dependence import serial_warnings
 from scoreline.core.inference.intervals.endpoints import critical
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.intervals.serial import serial_warnings
 from scoreline.core.inference.multiplicity import holm
 from scoreline.core.inference.sequels import PairedTests
 from scoreline.core.limits import GROUP_VALUES, PERMUTATIONS

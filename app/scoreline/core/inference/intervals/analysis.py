@@ -18,13 +18,13 @@ from scoreline.core.engine.outcome import Outcome, has_code, notices_by_cause
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Context
 from scoreline.core.errors import Invalid, quote_some
+from scoreline.core.inference.dependence import serial_warnings
 from scoreline.core.inference.intervals import endpoints
 from scoreline.core.inference.intervals.bands import Band
 from scoreline.core.inference.intervals.endpoints import Ends, Spread
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import Estimate, Method, Settings, declared_method
 from scoreline.core.inference.intervals.methods import Bootstrap, Counted, Score
-from scoreline.core.inference.intervals.serial import serial_warnings
 from scoreline.core.limits import RESAMPLES
 
 Asked: TypeAlias = Literal["auto", "wilson", "delong", "bootstrap"]

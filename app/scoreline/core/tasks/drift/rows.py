@@ -14,10 +14,9 @@ from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.rows import Context, Inputs, Rows
 from scoreline.core.engine.summaries.base import Summary, Unbatched
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
-from scoreline.core.names import words
+from scoreline.core.names import IDENTIFIER, words
 from scoreline.core.tasks.drift.features import Binning, Category, Feature, Number, Purpose, Steps, gaps_between
 from scoreline.core.tasks.drift.sides import Shares, Side, Strata, Weighing, apart, sides_of
-from scoreline.roles.profiles import IDENTIFIER
 
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
 HELD = {"M": "times", "b": "booleans"}

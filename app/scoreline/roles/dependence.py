@@ -1,0 +1,199 @@
+"""Finds the columns whose rows err alike, so that intervals and tests can allow for them unasked."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from scoreline.core.arrays import Floats, Ints, factorise, kinds
+from scoreline.core.caching import cached_property
+from scoreline.core.columns import Column
+from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.prepared import PreparedRows
+from scoreline.core.errors import Invalid
+from scoreline.core.inference.dependence import FEWEST_ROWS, Errors, blocks_in_time
+from scoreline.core.inference.intervals.analysis import plain_scorer
+from scoreline.core.inference.intervals.evidence import Evidence
+from scoreline.core.inference.intervals.influence import influence_of
+from scoreline.readers.times import Calendar
+from scoreline.roles.profiles import FEWEST_UNITS, SUBJECT, Profile, profile_of
+
+Field: TypeAlias = Literal["unit", "time"]
+Reader: TypeAlias = Callable[[Sequence[str]], Mapping[str, Column]]
+
+FALSE_FINDS = 0.01
+"""The share of tables of independent rows in which some column may be found, over all the tests (Bonferroni)."""
+
+LEAST_INFLATION = 1.1
+"""Below this a 95% interval still covers 94%."""
+
+MOST_METRICS = 4
+MOST_MODELS = 3
+MOST_CANDIDATES = 8
+MOST_ROWS_A_NAMELESS_UNIT = 50
+"""Where more rows share each value, a column with no telling name is an ordinary category, such as an airport."""
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """A column that may tie rows together."""
+
+    name: str
+    field: Field
+    column: Column
+    """With no gaps, and for `time` in the order of time."""
+
+    is_nameless: bool = False
+    inflation: float = 1
+
+
+def candidates(heads: Mapping[str, Column]) -> list[Link]:
+    """Ids that may repeat, dates and times, and series, judged by a table's first rows, which each link then holds."""
+    profiles = [profile_of(name, column, np.arange(len(column))) for name, column in heads.items() if column.is_flat]
+    times = [each for each in profiles if each.may_order_rows]
+    links = [Link(each.name, "time", heads[each.name]) for each in times]
+    nameless = []
+    for each in profiles:
+        if each in times or each.kind not in ("integer", "text"):
+            continue
+        repeats = each.n_distinct < each.n_present
+        # The first rows may show only a few of the units, or each just once.
+        is_named = each.is_named_as_key and replace(each, n_distinct=FEWEST_UNITS).may_be_unit
+        if (is_named and (repeats or each.kind == "integer" or each.says(SUBJECT))) or any(
+            _is_series(each, time, heads) for time in times
+        ):
+            links.append(Link(each.name, "unit", heads[each.name]))
+        elif each.may_be_unit and repeats:
+            nameless.append(Link(each.name, "unit", heads[each.name], is_nameless=True))
+    return [*links[:MOST_CANDIDATES], *nameless[: 4 * MOST_CANDIDATES]]
+
+
+def _is_series(key: Profile, time: Profile, heads: Mapping[str, Column]) -> bool:
+    """Each value has one row at most for each time, and has one for half of the times or more."""
+    rows = len(key.sample)
+    if key.n_distinct < 2 or time.n_distinct < 2 or not rows <= key.n_distinct * time.n_distinct <= 2 * rows:
+        return False
+    return len(kinds(heads[key.name].values, heads[time.name].values)[0]) == rows
+
+
+class Dependence:
+    """Tests links on the influence of each row, which is what the variance of a metric is made of."""
+
+    def __init__(self, prepared: PreparedRows, scorers: Sequence[Scorer] | None) -> None:
+        self.prepared = prepared
+        self.scorers = scorers
+
+    def find(
+        self, heads: Sequence[Link], read: Callable[[Sequence[str]], Mapping[str, Column]], calendar: Calendar
+    ) -> list[Link]:
+        """At most one unit and one time: each is the link that inflates some metric's variance most."""
+        if self.prepared.observed[0].rows.size < FEWEST_ROWS or not self._errors:
+            return []
+        # A column with no telling name must prove itself on the first rows, before all of it is read.
+        heads = [each for each in heads if not each.is_nameless or self._factors(each, FALSE_FINDS).max() > 1]
+        columns = read([each.name for each in heads])
+        links = [_whole(each, columns[each.name], calendar) for each in heads if each.name in columns]
+        if not links:
+            return []
+        factors = np.array([self._factors(each, FALSE_FINDS / len(links)) for each in links])
+        found: dict[Field, Link] = {}
+        for place in sorted(set(factors.argmax(axis=0).tolist()), key=lambda place: -factors[place].max()):
+            if (inflation := float(factors[place].max())) > LEAST_INFLATION:
+                found.setdefault(links[place].field, replace(links[place], inflation=inflation))
+        return list(found.values())
+
+    def _factors(self, link: Link, level: float) -> Floats:
+        """For each of `_errors`, its inflation where that is significant, and else 1."""
+        factors = np.ones(len(self._errors))
+        if (codes := self._codes(link)) is None:
+            return factors
+        count = int(codes.max()) + 1
+        if link.field == "unit" and not FEWEST_UNITS <= count < len(codes):
+            return factors
+        if link.is_nameless and len(codes) > MOST_ROWS_A_NAMELESS_UNIT * count:
+            return factors
+        clusterings = blocks_in_time(codes) if link.field == "time" else [codes]
+        for place, errors in enumerate(self._errors):
+            for clusters in clusterings:
+                found = errors.inflation(clusters)
+                if found.p_value < level / (len(factors) * len(clusterings)):
+                    factors[place] = max(factors[place], found.factor)
+            if factors[place] > 1 and link.is_nameless and link.column.texts is None and _is_trend(errors, codes):
+                factors[place] = 1
+        return factors
+
+    def _codes(self, link: Link) -> Ints | None:
+        """The rank of each observation's value; None where its rows, or the models' rows for it, disagree."""
+        values = link.column.values
+        if origins := [model.origin for model in self.prepared.models if model.origin is not None]:
+            # A link that holds only the first rows of the table serves as far as it goes.
+            beyond = np.flatnonzero(np.max(origins, axis=0) >= len(values))
+            values, *others = (values[each[: beyond[0] if len(beyond) else None]] for each in origins)
+            if not all(np.array_equal(values, each) for each in others):
+                return None
+        rows = self.prepared.observed[0].rows
+        if len(values) != len(rows):
+            return factorise(values)[1] if 0 < len(values) < len(rows) == rows.size else None
+        try:
+            return factorise(rows.by_observation(values, link.field))[1]
+        except Invalid:
+            return None
+
+    @cached_property
+    def _errors(self) -> list[Errors]:
+        """For each metric: the influence on the first model's value, and on its differences from the next ones."""
+        task = self.prepared.task
+        first, *others = self.prepared.observed[:MOST_MODELS]
+        losses = [scorer for name in task.losses if (scorer := task.find(name))]
+        asked = self.scorers or task.default_scorers(first.context)
+        pulled = list(islice(_influences(asked, first), MOST_METRICS)) or list(islice(_influences(losses, first), 1))
+        values = [own for _, own in pulled]
+        for scorer, own in pulled:
+            values += [own - theirs for other in others for _, theirs in _influences([scorer], other)]
+        return [Errors(each, first.repeats) for each in values]
+
+
+def _influences(scorers: Sequence[Scorer], observations: Observations) -> Iterator[tuple[Scorer, Floats]]:
+    """For those of the scorers that have one."""
+    evidence = Evidence(observations)
+    for scorer in scorers:
+        with suppress(Invalid):
+            settled = plain_scorer(scorer.settled(observations.context))
+            if (
+                settled.metric.interval
+                and settled.compute(observations.sample).value is not None
+                and (influence := influence_of(settled, evidence))
+            ):
+                values = influence(observations.rows)
+                weights = observations.own_weights
+                values = values if weights is None else values * weights
+                yield scorer, values if np.isfinite(values.sum()) else np.nan_to_num(values, posinf=0, neginf=0)
+
+
+def _is_trend(errors: Errors, codes: Ints) -> bool:
+    """Rows with nearby values of an amount, such as a distance, err about as alike as those with the same value."""
+    sums = np.bincount(codes, errors.sums[: len(codes)])
+    sizes = np.bincount(codes).astype(np.float64)
+    same = (sums @ sums - errors.squares[: len(codes)].sum()) / (sizes @ (sizes - 1))
+    # Next-door ids may be one family's, so the neighbours are sought a little further off.
+    lags = range(len(sums) // 50 + 1, len(sums) // 50 + 6)
+    nearby = sum(sums[lag:] @ sums[:-lag] for lag in lags) / sum(sizes[lag:] @ sizes[:-lag] for lag in lags)
+    return bool(nearby > same / 3)
+
+
+def _whole(link: Link, column: Column, calendar: Calendar) -> Link:
+    """A row with no value is tied to no other. Times with gaps, or in no known order, can still serve as units."""
+    if column.missing is not None:
+        codes = factorise(np.where(column.missing, column.values[column.missing.argmin()], column.values))[1]
+        own = np.where(column.missing, len(column) + np.arange(len(column)), codes)
+        return replace(link, field="unit", column=Column(own))
+    if link.field == "time" and column.texts is not None:
+        try:
+            return replace(link, column=Column(calendar.instants(column, link.name).view("datetime64[us]")))
+        except Invalid:
+            return replace(link, field="unit", column=column)
+    return replace(link, column=column)
