@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import zlib
 from pathlib import Path
 
@@ -58,6 +59,14 @@ def _joined(samples):
         elif isinstance(value, np.ndarray):
             joined[name] = np.concatenate(each)
     return joined
+
+
+def exit_unless_known(fault, failures, known):
+    """Names every failure, and exits with 1 if one is new."""
+    if listed := [each for each in failures if each in known]:
+        print(f"{fault}, as known: {', '.join(listed)}", file=sys.stderr)
+    if new := [each for each in failures if each not in known]:
+        sys.exit(f"{fault}: {', '.join(new)}")
 
 
 def table(headings, rows, left=1):

@@ -12,7 +12,7 @@ class Coverage:
     """Shares of the samples in which the metric has a value."""
 
     held: float
-    """A value with no interval is a miss."""
+    """A value with no interval is a miss, and so is one with an open end."""
 
     unbounded: float
 
@@ -41,4 +41,5 @@ def ends(interval):
 
 
 def _counted(low, high, truth):
-    return Coverage(np.mean((low <= truth) & (truth <= high)), np.mean(np.isinf(high - low)))
+    is_open = np.isinf(high - low)
+    return Coverage(np.mean(~is_open & (low <= truth) & (truth <= high)), np.mean(is_open))

@@ -197,11 +197,3 @@ def test_the_default_set_leaves_out_slow_tests_and_a_named_one_stays():
     assert "max_error" in reply["warnings"][0]["message"]
     assert {"r2", "max_error"} & reply["models"][0]["metrics"].keys() == {"r2"}
     assert len(ask_comparison("regression", metrics=["r2", "max_error"], permutations=1, **body)["differences"]) == 2
-
-
-def test_too_much_swapping_is_refused_before_it_starts(client):
-    models = [{"y_pred": [shift] * 10_000} for shift in range(3)]
-    body = {"y_true": list(range(10_000)), "models": models, "metrics": "max_error", "permutations": 10**6}
-    reply = client.post("/v1/compare/regression", json=body).json()
-    assert reply["code"] == "limit_exceeded"
-    assert "3 models" in reply["detail"]

@@ -103,12 +103,21 @@ def test_with_unit_and_time_the_greater_error_counts():
     assert_matches(both["interval"], ask("mae", **days, interval=True)["interval"])
 
 
-def test_a_heavy_tail_leaves_an_end_open_and_ordinary_tails_do_not():
-    reply = ask("rmse", **draw.claims(np.random.default_rng(0), 2000, 2), interval=True)
-    assert (reply["interval"]["high"], codes(reply)) == (None, ["heavy_tail"])
-    assert 0 <= reply["interval"]["low"] < reply["value"]
-    assert simulated("claims 2", "mean_squared_error").held > 0.9
-    assert [simulated(title, "mean_squared_error").unbounded for title in ("Laplace", "gamma")] == [0, 0]
+def test_a_heavy_tail_is_named_and_bounded():
+    claims = draw.claims(np.random.default_rng(0), 2000, 2)
+    reply = ask("mse", **claims, interval=True)
+    largest = np.max((claims["y_true"] - claims["y_pred"]) ** 2)
+    assert codes(reply) == ["heavy_tail"]
+    # Up to ln(40) rows in 2,000 may go unseen, each three times the largest.
+    assert reply["interval"]["high"] - reply["value"] == pytest.approx(np.log(40) * 3 * largest / 2000, rel=0.15)
+    assert simulated("sales", "mean_squared_error").held > 0.92
+
+
+def test_a_high_r2_on_skewed_amounts_stays_high():
+    rng = np.random.default_rng(0)
+    level = rng.lognormal(5, 1.3, 3000)
+    reply = ask("r2", y_true=level * rng.lognormal(0, 0.1, 3000), y_pred=level, interval=True)
+    assert 0.9 < reply["interval"]["low"] < reply["value"] < reply["interval"]["high"] < 1
 
 
 def test_a_tail_is_the_same_in_a_group_and_under_count():

@@ -94,7 +94,7 @@ def _by_influence(a: Contender, b: Contender, settings: Settings) -> Test:
     assert b.influence
     evidence, method, own = a.evidence, a.method, (a.influence, b.influence)
     if isinstance(method, Score) and method.is_lopsided:
-        return with_hidden_faults(paired_t(a, b, own, settings), a, b, own, settings.level)
+        return _towards_own_intervals(paired_t(a, b, own, settings), a, b, own, settings.level)
     if evidence.has_units or evidence.context.weighted:
         return paired_t(a, b, own, settings)
     if isinstance(method, Wilson) and method.trials is all_rows:
@@ -201,28 +201,26 @@ def mover(a: Contender, b: Contender, own: list[tuple[Floats, Ends]], level: flo
     return Test("mover", 2 * ndtr(-errors * critical(level)), difference - below, difference + above)
 
 
-def with_hidden_faults(
+def _towards_own_intervals(
     test: Test, a: Contender, b: Contender, own: tuple[Contributions, Contributions], level: float
 ) -> Test:
     """Where the rows flatter both models, their difference looks both smaller and surer. Their own intervals know that.
 
-    So the end away from 0 moves half way to what those give, which changes no verdict.
+    So the end away from 0, on which no verdict rests, is averaged with MOVER's if that is further.
     """
     assert a.method
-    size, difference = a.method.size(a.scorer, a.evidence), difference_of(a, b)
-    ends_a, ends_b = (
-        score(each.value, part.spread, size, a.bounds, level) for each, part in zip((a, b), own, strict=True)
-    )
+    size = a.method.size(a.scorer, a.evidence)
+    ends_a = score(a.value, own[0].spread, size, a.bounds, level)
+    ends_b = score(b.value, own[1].spread, size, a.bounds, level)
     apart = own[0].spread_of(own[0].values - own[1].values).error
     correlation = _correlation(own[0].spread.error, own[1].spread.error, apart)
     low, high = difference_ends(a.value, ends_a, b.value, ends_b, correlation)
-    # The move fades very near 0, where the end changes sides, and for models so alike that their faults cancel.
-    share = np.nan_to_num(4 * difference / (test.high - test.low)).clip(-0.5, 0.5) * np.sqrt(1 - correlation**2)
-    low, high = (
-        test.low + share.clip(max=0) * np.fmax(test.low - low, 0),
-        test.high + share.clip(min=0) * np.fmax(high - test.high, 0),
+    difference = difference_of(a, b)
+    return replace(
+        test,
+        low=np.where(difference < 0, np.fmin(test.low, (test.low + low) / 2), test.low),
+        high=np.where(difference > 0, np.fmax(test.high, (test.high + high) / 2), test.high),
     )
-    return replace(test, low=low, high=high)
 
 
 def _correlation(across: Floats, down: Floats, apart: Floats) -> Floats:

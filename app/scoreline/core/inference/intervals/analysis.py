@@ -197,7 +197,8 @@ class Intervals(Analysis):
 
         shown, factor = estimate.wanted & is_found, factor_of(result.scorer, evidence)
         low, high = np.minimum(np.maximum(low, floor), value), np.maximum(np.minimum(high, ceiling), value)
-        estimate.warn(is_found & (np.isinf(low) | np.isinf(high)), *estimate.method.unbounded)
+        is_open = is_found & (np.isinf(low) | np.isinf(high))
+        estimate.warn(is_open, "small_sample", f"The {evidence.things} are too few to bound the value on one side.")
         low, high = (high, low) if result.scorer.negated else (low, high)
         names = np.array([method.name, Score.name], object)[by_count.astype(np.intp)]
         found = {"low": factor * low + 0.0, "high": factor * high + 0.0, "level": self.level, "method": names}

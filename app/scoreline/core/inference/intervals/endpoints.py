@@ -1,5 +1,6 @@
 """From an estimate and its uncertainty to the two ends of an interval."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -49,8 +50,9 @@ class Spread:
     """The variance of `error`², relative to its square."""
 
     units: Floats
-    stretch: Floats | float = 1.0
-    """How much further an interval reaches on the side of a heavy tail. Infinity leaves that end open."""
+    unseen_below: Floats | float = 0.0
+    unseen_above: Floats | float = 0.0
+    """How far one row beyond the sample's extremes could lower the estimate, and raise it."""
 
     @property
     def contributors(self) -> Floats:
@@ -62,25 +64,38 @@ class Spread:
         """The size of each of those."""
         return np.asarray(self.error / np.sqrt(np.maximum(self.contributors, 1)))
 
-    def freedom(self, explained: Floats | float = 0) -> Floats:
-        """Satterthwaite's degrees of freedom, less any noise that the shape of an interval already allows for."""
-        return np.minimum(self.units - 1, 2 / np.maximum(self.noise - explained, 1e-300))
+    @property
+    def freedom(self) -> Floats:
+        """Satterthwaite's (1946) degrees of freedom, without the noise that skew explains, which the ends allow for."""
+        return np.clip(2 / np.maximum(self.noise - self.skew**2, 1e-300), 1, np.maximum(self.units - 1, 1))
 
-    def reaches(self, level: float, explained: Floats | float = 0) -> Ends:
-        """How many standard errors an interval reaches below and above the estimate.
+    def reaches(self, level: float) -> Ends:
+        """How far an interval reaches below and above the estimate.
 
-        It is Student's, with the end on the side of the long tail moved out by Hall's (1992) transformation. The
-        other end stays: an outlier of a symmetric distribution looks like skew, and moving both would lose coverage.
+        It is Student's, with Hall's (1992) transformation on the side that the skew points to. The other side stays:
+        an outlier of a symmetric distribution looks like skew, and moving both ends would lose coverage. Neither end
+        is nearer than the rows that the sample may have missed could carry the estimate.
         """
-        reach, skew = student_critical(level, self.freedom(explained)), np.abs(self.skew)
-        root = np.cbrt(1 - skew * (reach + skew / 6))
-        long = self.stretch * np.maximum(reach, 3 * (reach + skew / 6) / (1 + root + root * root))
-        return np.where(self.skew > 0, reach, long), np.where(self.skew > 0, long, reach)
+        student = student_critical(level, self.freedom)
+        skew = np.abs(self.skew)
+        root = np.cbrt(1 - skew * (student + skew / 6))
+        hall = np.maximum(student, 3 * (student + skew / 6) / (1 + root + root * root))
+        below = self.error * np.where(self.skew > 0, student, hall)
+        above = self.error * np.where(self.skew > 0, hall, student)
+        # A sample holds none of a kind of row with probability exp(-their expected number): the rule of three.
+        missed = math.log(2 / (1 - level))
+        return np.maximum(below, missed * self.unseen_below), np.maximum(above, missed * self.unseen_above)
 
-    def unskewed(self, errors: Floats) -> Floats:
-        """The critical value of Student's t at which the long side would reach so many standard errors."""
-        reach, skew = errors / self.stretch, np.abs(self.skew)
-        return np.asarray(np.clip(reach * (1 - skew * reach / 3 + (skew * reach) ** 2 / 27) - skew / 6, 0, reach))
+    def p_value(self, estimate: Floats) -> Floats:
+        """Two-sided, for a true value of 0: one minus the level at which `reaches` just gets there."""
+        from scipy.special import stdtr
+
+        errors = np.abs(estimate) / self.error
+        skew = np.where((self.skew > 0) == (estimate < 0), np.abs(self.skew), 0)
+        hall = np.clip(errors * (1 - skew * errors / 3 + (skew * errors) ** 2 / 27) - skew / 6, 0, errors)
+        student = np.where(self.error == 0, 0, 2 * stdtr(self.freedom, -hall))
+        unseen = np.where(estimate > 0, self.unseen_below, self.unseen_above)
+        return np.where(estimate == 0, 1, np.clip(2 * np.exp(-np.abs(estimate) / unseen), student, 1))
 
 
 @dataclass(frozen=True)
@@ -167,18 +182,23 @@ def score(value: Floats, spread: Spread, size: Size, bounds: Bounds, level: floa
     share = (value - floor) / span
     widest = share * (1 - share)
     variance = (size.units * (spread.error / span) ** 2 + widest / size.rows) / (size.units + 1)
-    reach = np.where(widest < ROUNDING, critical(level), student_critical(level, spread.freedom(spread.skew**2)))
+    reach = np.where(widest < ROUNDING, critical(level), student_critical(level, spread.freedom))
     low, high = binomial(share, np.where(widest < ROUNDING, size.units, widest / variance), reach)
     return floor + span * low, floor + span * high
 
 
 def skewed_t(value: Floats, spread: Spread, scale: Scale, level: float) -> Ends:
-    transform, (below, above) = SCALES[scale], spread.reaches(level)
+    """The interval of `Spread.reaches`, on a scale where the error depends less on the value."""
+    transform = SCALES[scale]
     # Squares are taken of a number near 1, so that they neither overflow nor vanish.
     factor = value if scale == "square" else np.ones(())
-    point = value / factor
-    centre, error = transform.forward(point), transform.slope(point) * spread.error / factor
-    return factor * transform.back(centre - below * error), factor * transform.back(centre + above * error)
+    centre = transform.forward(value / factor)
+    slope = transform.slope(value / factor) / factor
+    reaches = slope * np.stack(spread.reaches(level))
+    if scale in ("log", "shortfall"):
+        # Large rows that add a share x to one side of a ratio move its logarithm by log(1 + x), not by x.
+        reaches = np.maximum(np.log1p(reaches), slope * spread.error * student_critical(level, spread.freedom))
+    return factor * transform.back(centre - reaches[0]), factor * transform.back(centre + reaches[1])
 
 
 def percentiles(draws: Floats, level: float) -> Ends:

@@ -81,12 +81,6 @@ class Method(ABC):
     is_rough: ClassVar[bool] = False
     """Whether the value moves in jumps, so that leaving rows out seldom moves it, however uncertain it is."""
 
-    unbounded: ClassVar[tuple[str, str]] = (
-        "heavy_tail",
-        "A few rows hold most of the value, and unseen ones could hold more, so one end is unbounded.",
-    )
-    """The warning for an end that is open."""
-
     counts_when_stuck: ClassVar[bool] = False
     """Whether a value with two bounds, where nothing varies, gets the interval of one trial for each unit."""
 
@@ -120,9 +114,9 @@ class Method(ABC):
     def becomes(self, kind: type["Method"]) -> "Method":
         return kind(self.scale, self.trials, self.bounds, self.classes, self.influence)
 
-    def may_be_heavy(self, scorer: Scorer) -> bool:
-        """Whether rows that were not seen could move the value without limit."""
-        return False
+    def usual_kurtosis(self, scorer: Scorer) -> float | None:
+        """If unseen rows could move the value without limit, the kurtosis of influence past which a tail is heavy."""
+        return None
 
     def two_samples(self, scorer: Scorer, evidence: Evidence) -> Bools | None:
         """If the value is the share of pairs from two samples that are in order, the rows of the first sample."""

@@ -28,6 +28,12 @@ from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, Estimate, 
 from scoreline.core.inference.intervals.spread import spread_of, spreads
 from scoreline.core.inference.resampling import bootstrap_weights, redrawn, replicate_values
 
+NORMAL_SQUARE_KURTOSIS = 15
+NORMAL_PRODUCT_KURTOSIS = 9
+
+HEAVY_ERRORS = 2
+"""A tail is called heavy where one unseen row could move the value by so many standard errors."""
+
 FURTHEST_PERCENTILES = 0.95
 """The level that the usual number of resamples can show."""
 
@@ -113,13 +119,21 @@ class SkewedT(Method):
     light_tails: bool = False
     """Whether large losses come from a rare kind of row, and then hardly differ in size."""
 
-    def may_be_heavy(self, scorer: Scorer) -> bool:
-        return not self.light_tails and None in scorer.metric.bounds
+    def usual_kurtosis(self, scorer: Scorer) -> float | None:
+        if self.light_tails or None not in scorer.metric.bounds:
+            return None
+        # Under normal errors, the influence on R² is the product of two normal values.
+        return NORMAL_PRODUCT_KURTOSIS if self.scale == "shortfall" else NORMAL_SQUARE_KURTOSIS
 
     @classmethod
     def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
         found = spreads([each.scorer for each in estimates], evidence, settings.seed)
         for each, spread in zip(estimates, found, strict=True):
+            is_heavy = np.maximum(spread.unseen_below, spread.unseen_above) > HEAVY_ERRORS * spread.error
+            message = (
+                "A few rows hold most of the error. The interval allows for larger ones, but may still fall short."
+            )
+            each.warn(is_heavy, "heavy_tail", message)
             yield endpoints.skewed_t(each.value, spread, each.method.scale, settings.level)
 
 
@@ -186,7 +200,6 @@ class OrderStatistics(Method):
     """Woodruff's (1952) interval: the quantiles at the ends of an interval for the share of rows below this one."""
 
     name = "order_statistics"
-    unbounded = "small_sample", "Too few rows lie beyond the quantile to bound it on that side."
     is_rough = True
     is_exact = True
 
@@ -220,7 +233,7 @@ class OrderStatistics(Method):
         influence = (sides - for_each_row(weighted_sum(sides, weights) / total, weights)) / for_each_row(total, weights)
         spread = spread_of(influence, evidence)
         trials = q * (1 - q) / np.maximum(spread.error**2, q * (1 - q) / rows)
-        below, above = wilson(q, trials, student_critical(level, spread.freedom(spread.skew**2)))
+        below, above = wilson(q, trials, student_critical(level, spread.freedom))
         shares = np.stack(
             [below - margin / rows, above + margin / rows, np.zeros_like(rows), np.ones_like(rows)], axis=-1
         )

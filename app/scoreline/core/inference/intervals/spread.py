@@ -26,12 +26,20 @@ from scoreline.core.inference.intervals.endpoints import Spread
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import Influence, influence_of
 from scoreline.core.inference.intervals.method import declared_method
-from scoreline.core.inference.intervals.tails import tail_stretch
 from scoreline.core.inference.resampling import left_out, replicate_values
 
 POWERS = (2, 3, 4)
 FEWEST_GROUPS = 100
 JACKKNIFE_CELLS = 1 << 18
+
+MOST_GROWTH = 3
+"""Under a Pareto tail of index a, rows beyond any size are on average a / (a - 1) times as large. This is a = 3 / 2."""
+
+SETTLED_ROWS = 50
+"""A tail whose variance so many rows share has shown its size. Chosen on the working half of the real populations."""
+
+NEGLIGIBLE = 0.25
+"""An unseen row of fewer standard errors moves no p-value above 1e-12, so it is not worth a pass over the rows."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +52,14 @@ class Powers(Summary):
     by_group = True
 
     @classmethod
-    def summarise(cls, rows: Rows[Any], weights: AnyWeights, influence: Influence) -> Self:
-        return cls.of(influence(rows), weights)
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, influence: Influence, positive: bool = False) -> Self:
+        return cls.of(influence(rows), weights, positive=positive)
 
     @classmethod
-    def of(cls, values: Floats, weights: AnyWeights = None) -> Self:
+    def of(cls, values: Floats, weights: AnyWeights = None, *, positive: bool = False) -> Self:
+        """With `positive`, values below 0 count as 0."""
         each = row_weights(weights)
+        values = np.maximum(values, 0) if positive else values
         values = values if each is None else np.where(each > 0, values, 0)
         scale = reduce_rows(np.maximum, np.abs(values), weights)
         values = values / for_each_row(np.where(scale == 0, 1, scale), weights)
@@ -72,31 +82,74 @@ class Powers(Summary):
         return Spread(error, np.where(second > 0, skew, 0), np.where(second > 0, noise, 0), size)
 
 
-def spread_of(influence: Influence | Floats, evidence: Evidence) -> Spread:
-    """Given as a function, the influence may be that of rows in partitions."""
-    if not evidence.has_units:
-        return _over_rows(influence, evidence)
-    values = influence(evidence.observations.rows) if callable(influence) else influence
-    if evidence.observations.time is None:
-        return _over_units(evidence.by_unit(values), evidence)
-    in_time = _over_blocks(values, *evidence.blocks)
-    if evidence.observations.unit is None:
-        return in_time
-    in_units = _over_units(evidence.by_unit(values), evidence)
-    return _either(in_time.error > in_units.error, in_time, in_units)
+def spread_of(influence: Influence | Floats, evidence: Evidence, usual_kurtosis: float | None = None) -> Spread:
+    """Given as a function, the influence may be that of rows in partitions.
+
+    With `usual_kurtosis`, that of the influence under normal errors, it allows for a tail that is heavier.
+    """
+    if evidence.has_units:
+        influence = influence(evidence.observations.rows) if callable(influence) else influence
+        spread = _over_linked_rows(influence, evidence)
+        powers = _powers(influence, evidence) if usual_kurtosis else None
+    else:
+        powers = _powers(influence, evidence)
+        size = evidence.size.units
+        spread = powers.spread(evidence.count, size, size / np.maximum(size - 1, 1e-12))
+    if not (powers and usual_kurtosis):
+        return spread
+    below, above = _unseen_rows(influence, powers, usual_kurtosis, NEGLIGIBLE * spread.error, evidence)
+    return replace(spread, unseen_below=below, unseen_above=above)
 
 
-def _over_rows(influence: Influence | Floats, evidence: Evidence) -> Spread:
+def _powers(influence: Influence | Floats, evidence: Evidence, **options: bool) -> Powers:
+    """Of what each row contributes: its influence times its weight."""
     samples = [evidence.powered(power) for power in (POWERS if evidence.context.weighted else (1,))]
     parts = [
-        each.summary(Powers, influence=influence) if callable(influence) else Powers.of(influence, each.weights)
+        each.summary(Powers, influence=influence, **options)
+        if callable(influence)
+        else Powers.of(influence, each.weights, **options)
         for each in samples
     ]
-    powers, size = parts[0], evidence.size.units
-    if len(parts) > 1:
-        sums = [part.measured(powers.scale)[..., place] for place, part in enumerate(parts)]
-        powers = Powers(powers.scale, np.stack(sums, axis=-1))
-    return powers.spread(evidence.count, size, size / np.maximum(size - 1, 1e-12))
+    if len(parts) == 1:
+        return parts[0]
+    sums = [part.measured(parts[0].scale)[..., place] for place, part in enumerate(parts)]
+    return Powers(parts[0].scale, np.stack(sums, axis=-1))
+
+
+def _unseen_rows(
+    influence: Influence | Floats, powers: Powers, usual_kurtosis: float, negligible: Floats, evidence: Evidence
+) -> Floats:
+    """How far a row beyond the sample's extremes could lower the value, and raise it (the first axis).
+
+    Gaffke's (2005) bound for a mean adds one row at the limit of the range, and Fay and Feuer's (1997) for a weighted
+    count adds one as large as the largest seen. A loss has no limit, so the row is a multiple of the largest on its
+    side. That multiple is the kurtosis over the usual one, up to `MOST_GROWTH`, and falls again as more rows share in
+    the tail. On light tails, such a row moves the value less than Student's interval allows for anyway.
+
+    The 4-norm stands for the largest row: it is close above it, and unlike a maximum it honours weights and repeats.
+    """
+    second, _, fourth = np.moveaxis(powers.sums, -1, 0)
+    kurtosis = evidence.size.rows * fourth / second**2
+    growth = np.minimum(kurtosis / usual_kurtosis, MOST_GROWTH)
+    matters = growth * powers.scale * fourth**0.25 > negligible
+    if not matters.any():
+        return np.zeros((2, *evidence.shape))
+    above = _powers(influence, evidence, positive=True).measured(powers.scale)
+    second, third, fourth = np.abs(np.moveaxis(np.stack([powers.sums - above, above]), -1, 0))
+    largest = powers.scale * np.minimum(fourth**0.25, np.sqrt(second))
+    sharing = second**3 / third**2
+    return np.where(matters, np.nan_to_num(largest * np.minimum(growth, SETTLED_ROWS / sharing)), 0)
+
+
+def _over_linked_rows(influence: Floats, evidence: Evidence) -> Spread:
+    """With both `unit` and `time`, the greater error counts."""
+    if evidence.observations.time is None:
+        return _over_units(evidence.by_unit(influence), evidence)
+    in_time = _over_blocks(influence, *evidence.blocks)
+    if evidence.observations.unit is None:
+        return in_time
+    in_units = _over_units(evidence.by_unit(influence), evidence)
+    return _either(in_time.error > in_units.error, in_time, in_units)
 
 
 def _over_units(sums: Floats, evidence: Evidence) -> Spread:
@@ -129,9 +182,8 @@ def spreads(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[Sp
         if influence := influence_of(scorer, evidence):
             # A batch's rows are in memory, and its tails need their influence again.
             values = influence(evidence.observations.rows) if evidence.shape else influence
-            found[scorer.key] = spread = spread_of(values, evidence)
-            if (method := declared_method(scorer, evidence.context)) and method.may_be_heavy(scorer):
-                found[scorer.key] = replace(spread, stretch=tail_stretch(values, spread.skew, evidence))
+            method = declared_method(scorer, evidence.context)
+            found[scorer.key] = spread_of(values, evidence, method.usual_kurtosis(scorer) if method else None)
         else:
             rest.setdefault(scorer.batched, []).append(scorer)
     for own in rest.values():
