@@ -46,7 +46,13 @@ def shapes(task, seed):
         "drift": [{"x": amounts()}],
     }
     found["regression"][0] |= {"y_lower": amounts() / 3, "y_upper": 2.5 + amounts()}
-    return found[task]
+    return found.get(task) or [drawn_from_example(TASKS[task].fields, rng)]
+
+
+def drawn_from_example(fields, rng):
+    """For a task with one shape: each column of its example, repeated and shuffled by itself."""
+    columns = {name: np.array(column) for name, column in fields.example.items() if isinstance(column, list)}
+    return {name: column[rng.permutation(ROWS) % len(column)] for name, column in columns.items()}
 
 
 def named_shapes(task, seed):

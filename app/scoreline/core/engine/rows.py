@@ -1,14 +1,14 @@
 """What the rows of every task have in common."""
 
-from abc import ABC, abstractmethod
+from abc import ABC
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Bools, Floats, Index, Label, Segments
+from scoreline.core.arrays import Bools, Floats, Index, Label, Segments, rows_of
 from scoreline.core.columns import Column
 from scoreline.core.errors import Invalid, Notice, quote
 
@@ -81,6 +81,8 @@ class Ignored(NamedTuple):
 
 @dataclass(eq=False)
 class Rows(ABC, Generic[ContextType]):
+    """By default, each further attribute of a subclass is an array: the column of that name in the request."""
+
     context: ContextType
     _memos: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -101,22 +103,26 @@ class Rows(ABC, Generic[ContextType]):
         return None
 
     @classmethod
-    @abstractmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> ContextType:
         """The context of `inputs`. `others` are further models on the same rows, which must share its classes."""
+        return cast(ContextType, Context(weighted="sample_weight" in inputs))
 
     @classmethod
-    @abstractmethod
     def build(cls, inputs: Inputs, context: Any) -> Self:
         """Rows from columns that have equal lengths and no missing values."""
+        return cls(context, *[required(inputs.get(name), name).values for name in _attributes(cls)])
 
-    @abstractmethod
     def __len__(self) -> int:
         """The number of rows as they were sent: what `sample_weight` and `group_by` line up with."""
+        for name in _attributes(self):
+            if (column := getattr(self, name)) is not None:
+                return len(column)
+        return 0
 
-    @abstractmethod
     def take(self, index: Index) -> Self:
         """Some of the rows as they were sent, under the same context."""
+        columns = [getattr(self, name) for name in _attributes(self)]
+        return type(self)(self.context, *[None if each is None else rows_of(each, index) for each in columns])
 
     @property
     def size(self) -> int:
@@ -162,6 +168,12 @@ class Rows(ABC, Generic[ContextType]):
             self._memos[key] = compute()
         value: Value = self._memos[key]
         return value
+
+
+def _attributes(rows: Any) -> Sequence[str]:
+    """Those that the dataclass is made with, after its context."""
+    names: Sequence[str] = rows.__match_args__[1:]
+    return names
 
 
 def check_length(name: str, column: Column, reference: str, size: int) -> None:

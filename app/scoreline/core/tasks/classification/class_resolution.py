@@ -11,7 +11,7 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.rows import Inputs, required
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.limits import CLASSES
-from scoreline.core.tasks.classification.classes import ROUNDING, Classes, spelling_warnings
+from scoreline.core.tasks.classification.classes import PROBABILITY_SLACK, Classes, spelling_warnings
 from scoreline.core.tasks.classification.score_names import (
     class_of_score,
     classes_of_matrix,
@@ -27,7 +27,7 @@ def resolve_classes(inputs: Inputs, others: Sequence[Inputs]) -> Classes:
         required(scores, "y_score", "threshold cuts scores into predictions.")
     low, high = (-np.inf, np.inf) if scores is None else (scores.values.min(), scores.values.max())
     # The slack below 0 shrinks with the scores, so that tiny decision values are not taken for probabilities.
-    is_unit = bool(low >= -ROUNDING * max(high, 0) and high <= 1 + ROUNDING)
+    is_unit = bool(low >= -PROBABILITY_SLACK * max(high, 0) and high <= 1 + PROBABILITY_SLACK)
     facts: dict[str, Any] = {
         "weighted": "sample_weight" in inputs,
         "has_predictions": "y_pred" in inputs,
@@ -41,7 +41,7 @@ def resolve_classes(inputs: Inputs, others: Sequence[Inputs]) -> Classes:
         options.pop("pos_label", None)
         return Classes(**facts, **_multilabel(inputs, truth), shared=options, one_hot=_is_one_hot(truth, scores))
     seen = _seen([inputs, *others])
-    weighed = _weighed(seen, [inputs, *others])
+    weighed = _weighed(seen, [inputs, *others]) if "sample_weight" in inputs else seen
     # A label that only rows of weight 0 have, such as padding, is no class where the scores have no room for it.
     if scores is not None and len(weighed) <= max(scores.values[0].size, 2) < len(seen):
         seen = weighed
@@ -83,15 +83,17 @@ def _multilabel(inputs: Inputs, truth: Column) -> dict[str, Any]:
 def _seen(models: Sequence[Inputs]) -> list[Label]:
     """The classes in the data: ascending, or as an ordered category has them."""
     first = models[0]
-    columns = [("y_true", first["y_true"]), *(("y_pred", model["y_pred"]) for model in models if "y_pred" in model)]
+    columns = [("y_true", first["y_true"])]
+    columns += [("y_pred", model["y_pred"]) for model in models if "y_pred" in model]
     found: list[tuple[str, Sequence[Label]]] = []
+    seen: set[Label] = set()
     for name, column in columns:
         if column.values.ndim == 2:
             detail = f"{name} is a matrix but y_true is flat. A matrix of scores goes in y_score."
             raise Invalid("shape_mismatch", detail, name)
-        CLASSES.check(len(column.factors[0]), name)
+        CLASSES.check(len(column.distinct[0]), name)
         found.append((name, column.factors[0]))
-    seen = {label for _, labels in found for label in labels}
+        seen.update(column.factors[0])
     found += [("labels", first.get("labels", ())), ("pos_label", [first["pos_label"]] if "pos_label" in first else ())]
     example = found[0][1][0]
     for name, labels in found:
@@ -108,8 +110,8 @@ def _levels(truth: Column) -> Sequence[str]:
 
 def _weighed(seen: list[Label], models: Sequence[Inputs]) -> list[Label]:
     """Among more than two classes, those that some row with weight has."""
-    weights: Column | None = models[0].get("sample_weight")
-    if weights is None or len(seen) <= 2 or weights.values.all() or not weights.values.any():
+    weights: Column = models[0]["sample_weight"]
+    if len(seen) <= 2 or weights.values.all() or not weights.values.any():
         return seen
     found: set[Label] = set()
     for column in (models[0]["y_true"], *(model["y_pred"] for model in models if "y_pred" in model)):
@@ -129,10 +131,10 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
         labels = _order_of_scores(scores, true, seen, labels)
 
     listed = set(labels or seen)
-    left_out = tuple(label for label in seen if label not in listed)
+    left_out = tuple(label for label in seen if label not in listed) if labels else ()
     known: list[Label | None] = [*(labels or seen), *left_out]
     counted = {*weighed, *(labels or ())} if flat_scores or scores is None else set(known)
-    pair = next((pair for pair in ((0, 1), (-1, 1)) if counted <= set(pair)), None)
+    pair = (0, 1) if counted <= {0, 1} else (-1, 1) if counted <= {-1, 1} else None
     if pair and len(known) > 2 and 1 not in known:
         pair = None
     displaces_one = pair and "pos_label" not in inputs and pos_label not in (None, 1)
@@ -150,7 +152,7 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
         detail = f"y_score has {scores.values.shape[1]} columns but {source} {len(listed)} classes."
         raise Invalid("labels_mismatch", f"{detail} Send labels: one class for each column, in order.", "y_score")
 
-    warnings = list(spelling_warnings(known))
+    warnings = list(spelling_warnings(known)) if isinstance(seen[0], str) else []
     if displaces_one:
         message = f"By its name, y_score is the score of {quote(pos_label)}, so that is the positive class, and not 1."
         warnings.append(Notice("positive_class", message))
@@ -160,7 +162,7 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
     if len(left_out) == len(seen) and pos_label not in listed:
         message = f"No row has any of the classes in labels. The data holds {quote_some(seen)}."
         warnings.append(Notice("absent_labels", message))
-    if pos_label is not None:
+    if pos_label is not None and pos_label not in known:
         Classes(known=tuple(known), listed=count).code(pos_label)
     return {
         "known": tuple(known),

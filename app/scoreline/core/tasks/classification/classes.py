@@ -16,7 +16,7 @@ BINARY, ONE_LABEL = ("binary",), ("binary", "multiclass")
 
 PRINTED_GAPS = frozenset(["nan", "NaN", "NULL", "null", "<NA>", "\\N"])
 WHOLE_NUMBER = re.compile(r"-?[0-9]+(\.0)?")
-ROUNDING = 1e-4
+PROBABILITY_SLACK = 1e-4
 """How far a probability may lie outside [0, 1]: sums of float32 or of rounded parts give 1.00001."""
 
 
@@ -128,6 +128,8 @@ class Classes(Context):
         return {**options, "pos_label": self.known[place], **({"average": "binary"} if "average" in options else {})}
 
     def remarks(self, sent: Mapping[str, Any], settled: Sequence[Mapping[str, Any]]) -> Iterator[Notice]:
+        if not sent and not self.one_hot:
+            return
         cuts = {options.get("threshold") for options in settled} - {None}
         if "threshold" in sent and sent["threshold"] not in cuts:
             yield Notice("unused_option", "threshold has no effect: no metric asked for cuts the scores there.")

@@ -1,19 +1,19 @@
 """Classification rows: class codes or 0/1 matrices, and scores."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Bools, Floats, Index, Ints, rows_of
+from scoreline.core.arrays import Bools, Floats, Ints
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.rows import Ignored, Inputs, Rows, Sides, required
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.classification.class_resolution import resolve_classes
-from scoreline.core.tasks.classification.classes import ROUNDING, Classes
+from scoreline.core.tasks.classification.classes import PROBABILITY_SLACK, Classes
 from scoreline.core.tasks.classification.plausibility import with_doubts
 from scoreline.core.tasks.classification.without_truth import resolve_without_truth
 
@@ -52,32 +52,18 @@ class ClassRows(Rows[Classes]):
 
     @classmethod
     def build(cls, inputs: Inputs, context: Classes) -> Self:
-        def read(name: str) -> Any:
-            column: Column = inputs[name]
-            if context.multilabel:
-                return _label_matrix(name, column, inputs["y_true" if context.has_truth else "y_pred"], context)
-            return column.values if name == "y_score" else _codes(column, context)
-
-        names = "y_true", "y_pred", "y_score"
-        truth, predictions, scores = (read(name) if name in inputs else None for name in names)
+        truth = _labels("y_true", inputs, context) if "y_true" in inputs else None
+        predictions = _labels("y_pred", inputs, context) if "y_pred" in inputs else None
+        scores = inputs["y_score"].values if "y_score" in inputs else None
+        if scores is not None and context.multilabel:
+            scores = _label_matrix("y_score", inputs, context)
         if scores is not None and "sample_weight" in inputs:
             scores = _neutral_where(inputs["sample_weight"].values == 0, scores)
         return cls(context, truth, predictions, scores)
 
-    def __len__(self) -> int:
-        return len(next(sent for sent in self._sent if sent is not None))
-
     @property
     def width(self) -> int:
         return len(self.context.known) ** (1 if self.context.multilabel else 2)
-
-    def take(self, index: Index) -> Self:
-        truth, predictions, scores = (None if sent is None else rows_of(sent, index) for sent in self._sent)
-        return replace(self, sent_truth=truth, sent_predictions=predictions, sent_scores=scores)
-
-    @property
-    def _sent(self) -> tuple[NDArray[Any] | None, ...]:
-        return self.sent_truth, self.sent_predictions, self.sent_scores
 
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
         context = self.context
@@ -112,7 +98,7 @@ class ClassRows(Rows[Classes]):
         scores = self.scores
         if self.context.unit_scores:
             return scores.clip(0, 1) if self.context.overshoots else scores
-        if (outside := (scores < -ROUNDING) | (scores > 1 + ROUNDING)).any():
+        if (outside := (scores < -PROBABILITY_SLACK) | (scores > 1 + PROBABILITY_SLACK)).any():
             detail = f"This metric needs probabilities, and y_score holds {scores[outside][0]:g}, outside [0, 1]."
             raise Invalid("not_probabilities", detail, "y_score", Column(scores).first_row(outside))
         return scores.clip(0, 1)
@@ -224,14 +210,20 @@ def _neutral_where(weightless: Bools, scores: Floats) -> Floats:
     return scores
 
 
-def _codes(column: Column, context: Classes) -> Ints:
+def _labels(name: str, inputs: Inputs, context: Classes) -> NDArray[Any]:
+    if context.multilabel:
+        return _label_matrix(name, inputs, context)
+    column: Column = inputs[name]
     labels, positions = column.factors
+    if tuple(labels) == context.known[: len(labels)]:
+        return positions
     # Only rows of weight 0 can have a label that is no class, so any code serves for it.
-    codes = [context.codes.get(label, 0) for label in labels]
-    return positions if codes == list(range(len(codes))) else np.array(codes)[positions]
+    return np.array([context.codes.get(label, 0) for label in labels])[positions]
 
 
-def _label_matrix(name: str, column: Column, truth: Column, context: Classes) -> NDArray[Any]:
+def _label_matrix(name: str, inputs: Inputs, context: Classes) -> NDArray[Any]:
+    column: Column = inputs[name]
+    truth: Column = inputs["y_true" if context.has_truth else "y_pred"]
     values = column.values
     if values.shape != truth.values.shape:
         detail = f"y_true is a multilabel matrix of {truth.values.shape[1]} columns, so {name} must be one too."

@@ -11,7 +11,7 @@ from scoreline.core.arrays import Floats, Label
 from scoreline.core.columns import Column, Origin
 from scoreline.core.errors import Invalid
 from scoreline.core.names import LOGIT, MODEL, PREDICTION, PROBABILITY, SCORE, Words, vocabulary, words
-from scoreline.core.tasks.classification.classes import ROUNDING
+from scoreline.core.tasks.classification.classes import PROBABILITY_SLACK
 
 OUTPUT = SCORE | PREDICTION
 CLASS = vocabulary("class label y target")
@@ -172,7 +172,7 @@ def refuse_confidence(scores: Column, classes: int) -> None:
     is_named_so = (
         scores.origin and "prediction_label" in scores.origin.names and scores.headers == ("prediction_score",)
     )
-    if is_named_so and scores.values.min() >= 1 / max(classes, 2) - ROUNDING:
+    if is_named_so and scores.values.min() >= 1 / max(classes, 2) - PROBABILITY_SLACK:
         detail = (
             "y_score is the column 'prediction_score', the confidence in each row's prediction_label, and so no one "
             "class's score. Send y_pred=prediction_label, or a score for each class (in PyCaret, raw_score=True)."

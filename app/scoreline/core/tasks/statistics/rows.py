@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Index, Ints, factorise
+from scoreline.core.arrays import Floats, Ints, factorise
 from scoreline.core.engine.fields import Fields, Numbers
 from scoreline.core.engine.rows import Context, Inputs, NumberRows, Sides, required
 
@@ -63,14 +63,6 @@ class StatisticsRows(NumberRows[Values]):
         weight, y, count = (cls.column(inputs, name) for name in ("sample_weight", "y", "count"))
         unit, time = (factorise(inputs[name].values)[1] if name in inputs else None for name in ("unit", "time"))
         return cls(context, weight, x, y, unit, count, time)
-
-    def __len__(self) -> int:
-        return len(self.x)
-
-    def take(self, index: Index) -> Self:
-        y, count = (None if each is None else each[index] for each in (self.y, self.count))
-        unit, time = (None if each is None else each[index] for each in (self.unit, self.time))
-        return type(self)(self.context, self.weight_of(index), self.x[index], y, unit, count, time)
 
     def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
         """Scores have no truth to go with them."""

@@ -18,10 +18,9 @@ from scoreline.core.inference.intervals.methods import SCORE, SHARE_OF_ROWS, Boo
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.intervals.areas import Area, RocArea, twice_the_roc_area
 from scoreline.core.tasks.classification.intervals.dirichlet import Dirichlet
-from scoreline.core.tasks.classification.metrics.averaging import confusion_of
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.calibration import CalibrationBins
-from scoreline.core.tasks.classification.summaries.confusion import Counts, Support
+from scoreline.core.tasks.classification.summaries.confusion import Counts, Support, confusion_of
 
 
 def class_sizes(scorer: Scorer, evidence: Evidence) -> Size | None:

@@ -13,7 +13,11 @@ from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.rows import ClassRows
-from scoreline.core.tasks.classification.summaries.confusion import Confusion, MultilabelConfusion, row_counts
+from scoreline.core.tasks.classification.summaries.confusion import (
+    Confusion,
+    confusion_of,
+    row_counts,
+)
 
 NO_POSITIVES = "the class has no true rows"
 ONE_SIDE = "the class has no true rows, or has them all"
@@ -34,12 +38,6 @@ ZeroDivision: TypeAlias = Annotated[
 
 def scorer_names(name: str) -> dict[str, Options]:
     return {f"{name}_{average}": {"average": average} for average in ("micro", "macro", "weighted", "samples")}
-
-
-def confusion_of(sample: Sample[Classes], threshold: float | None) -> Confusion | MultilabelConfusion:
-    if sample.context.multilabel:
-        return sample.summary(MultilabelConfusion, threshold=threshold)
-    return sample.summary(Confusion, threshold=threshold)
 
 
 def on_any_confusion(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome:

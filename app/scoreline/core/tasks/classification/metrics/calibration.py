@@ -17,10 +17,11 @@ from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Class
 from scoreline.core.tasks.classification.intervals.bands import CalibrationBand
 from scoreline.core.tasks.classification.intervals.methods import Gaps
 from scoreline.core.tasks.classification.metrics.averaging import PosLabel
-from scoreline.core.tasks.classification.metrics.scored import by_class, check_scored, counts_of, reported_classes
+from scoreline.core.tasks.classification.metrics.scored import by_class, reported_classes
 from scoreline.core.tasks.classification.rows import Target
 from scoreline.core.tasks.classification.summaries.calibration import ODDS_BINS, CalibrationBins
 from scoreline.core.tasks.classification.summaries.smoothing import LocalLines
+from scoreline.core.tasks.classification.summaries.thresholds import check_scored, counts_of
 
 family = Family("classification", columns=("y_true", "y_score"))
 

@@ -12,8 +12,8 @@ from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.intervals.bands import PrecisionBand, RocBand
 from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, ONE_SIDE, Average, PosLabel
-from scoreline.core.tasks.classification.metrics.scored import counts_of, curves, curves_of_classes
-from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
+from scoreline.core.tasks.classification.metrics.scored import curves, curves_of_classes
+from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts, counts_of
 
 family = Family(
     "classification",

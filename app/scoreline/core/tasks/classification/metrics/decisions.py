@@ -15,9 +15,10 @@ from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Class
 from scoreline.core.tasks.classification.intervals.methods import CELLS
 from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, PosLabel, Threshold
 from scoreline.core.tasks.classification.metrics.calibration import EachClass, each_of_many, require_probabilities
-from scoreline.core.tasks.classification.metrics.scored import by_class, check_scored, counts_of
+from scoreline.core.tasks.classification.metrics.scored import by_class
 from scoreline.core.tasks.classification.summaries.calibration import CalibrationBins
 from scoreline.core.tasks.classification.summaries.confusion import Confusion
+from scoreline.core.tasks.classification.summaries.thresholds import check_scored, counts_of
 
 family = Family("classification", columns=("y_true", "y_score"))
 

@@ -25,6 +25,7 @@ family = Family(
     apply=over_classes,
     better="higher",
     bounds=(0, 1),
+    interval=CELLS,
 )
 
 NO_NEGATIVES = "every row belongs to the class"
@@ -64,7 +65,7 @@ def f1(counts: Counts) -> Floats:
     return fbeta(counts, beta=1)
 
 
-@family.metric(undefined=ABSENT, aliases=scorer_names("fbeta"), example={"beta": 2}, interval=CELLS)
+@family.metric(undefined=ABSENT, aliases=scorer_names("fbeta"), example={"beta": 2})
 def fbeta(counts: Counts, *, beta: Beta) -> Floats:
     """The weighted harmonic mean of precision and recall: (1 + β²) tp / ((1 + β²) tp + fp + β² fn)."""
     square = min(beta, 1e150) ** 2
@@ -139,25 +140,25 @@ def false_omission_rate(counts: Counts) -> Floats:
     return counts.fn / (counts.tn + counts.fn)
 
 
-@family.metric(bounds=(-1, 1), undefined="the class is predicted for no row, or for all", interval=CELLS)
+@family.metric(bounds=(-1, 1), undefined="the class is predicted for no row, or for all")
 def markedness(counts: Counts) -> Floats:
     """How much a prediction tells of the truth: precision + negative predictive value - 1."""
     return precision(counts) - false_omission_rate(counts)
 
 
-@family.metric(bounds=(-1, 1), undefined=ONE_SIDE, interval=CELLS)
+@family.metric(bounds=(-1, 1), undefined=ONE_SIDE)
 def youden_j(counts: Counts) -> Floats:
     """Youden's index: recall + specificity - 1."""
     return recall(counts) - false_positive_rate(counts)
 
 
-@family.metric(apply=macro_average, undefined=ABSENT)
+@family.metric(apply=macro_average, undefined=ABSENT, interval=None)
 def class_balanced_accuracy(counts: Counts) -> Floats:
     """The mean over classes of min(precision, recall) (Mosley 2013)."""
     return counts.tp / np.maximum(counts.positives, counts.predicted)
 
 
-@family.metric(apply=macro_average, undefined=ONE_SIDE, interval=CELLS)
+@family.metric(apply=macro_average, undefined=ONE_SIDE)
 def one_vs_rest_balanced_accuracy(counts: Counts) -> Floats:
     """The mean over classes of (recall + specificity) / 2 (Urbanowicz 2015)."""
     return (recall(counts) + specificity(counts)) / 2

@@ -16,10 +16,11 @@ from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.intervals.methods import class_sizes
 from scoreline.core.tasks.classification.metrics.averaging import ONE_SIDE, PosLabel
 from scoreline.core.tasks.classification.metrics.calibration import each_of_many
-from scoreline.core.tasks.classification.metrics.scored import check_scored, reported_classes
+from scoreline.core.tasks.classification.metrics.scored import reported_classes
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.calibration import forecasts
 from scoreline.core.tasks.classification.summaries.recalibration import EPSILON, Recalibration, has_certain
+from scoreline.core.tasks.classification.summaries.thresholds import check_scored
 
 OneOrEach: TypeAlias = Annotated[
     Literal["binary", "none"] | None,

@@ -18,12 +18,17 @@ from scoreline.core.tasks.classification.metrics.averaging import (
     PosLabel,
     Threshold,
     ZeroDivision,
-    confusion_of,
     on_confusion,
     on_positive_class,
     require_multilabel,
 )
-from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts, RowConfusion, Support
+from scoreline.core.tasks.classification.summaries.confusion import (
+    Confusion,
+    Counts,
+    RowConfusion,
+    Support,
+    confusion_of,
+)
 
 family = Family("classification", columns=("y_true", "y_pred", "y_score"))
 

@@ -10,35 +10,18 @@ from scoreline.core.engine.outcome import Outcome, Table, notices_by_cause, stac
 from scoreline.core.engine.rows import required
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.means import Mean
-from scoreline.core.errors import Invalid
 from scoreline.core.limits import REPLY_VALUES
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.metrics.averaging import ONE_SIDE, Average, PosLabel, named, require_multilabel
 from scoreline.core.tasks.classification.rows import ClassRows
-from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
-
-
-def check_scored(context: Classes, code: int) -> None:
-    """A flat y_score speaks of the positive class, and among two classes of the other as well."""
-    if context.score_axes == 1 and not context.binary and code != context.code(context.pos_label):
-        detail = "A flat y_score scores only the positive class. Send a matrix with a column for each class."
-        raise Invalid("shape_mismatch", detail, "y_score")
-
-
-def counts_of(sample: Sample[Classes], code: int) -> ThresholdCounts:
-    context = sample.context
-    if context.score_axes == 2:
-        return sample.summary(ThresholdCounts, target=code)
-    check_scored(context, code)
-    positive = context.code(context.pos_label)
-    counts = sample.summary(ThresholdCounts, target=positive)
-    return counts if code == positive else counts.flipped(probabilities=context.unit_scores)
+from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts, counts_of
 
 
 def reported_classes(context: Classes, average: str | None, pos_label: Label | None) -> range:
     required(context.score_axes or None, "y_score", "This metric works on scores, not on predicted classes.")
     if average == "binary":
-        return range(context.code(pos_label), context.code(pos_label) + 1)
+        code = context.code(pos_label)
+        return range(code, code + 1)
     return range(context.listed)
 
 

@@ -9,8 +9,9 @@ from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS
 from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.metrics.averaging import PosLabel, Threshold, confusion_of
+from scoreline.core.tasks.classification.metrics.averaging import PosLabel, Threshold
 from scoreline.core.tasks.classification.rows import ClassRows
+from scoreline.core.tasks.classification.summaries.confusion import confusion_of
 
 family = Family("classification", columns=("y_true", "y_pred", "y_score"))
 

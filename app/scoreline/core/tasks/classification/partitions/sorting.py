@@ -18,11 +18,10 @@ from scoreline.core.errors import Notice
 from scoreline.core.inference.intervals.method import declared_method
 from scoreline.core.inference.intervals.spread import POWERS, Powers
 from scoreline.core.tasks.classification.intervals.areas import Area, AreaInfluence
-from scoreline.core.tasks.classification.metrics.scored import counts_of
 from scoreline.core.tasks.classification.partitions import ranges
 from scoreline.core.tasks.classification.partitions.condensed import Condensed, Noting, Reading, ScoreRange, condense
 from scoreline.core.tasks.classification.rows import ClassRows, Target
-from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
+from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts, counts_of
 
 FINER = 8
 """Ranges keep this many times the points asked for, so that thinning twice stays within the bound of thinning once."""

@@ -24,7 +24,8 @@ from scoreline.core.arrays import (
     weighted_sum,
 )
 from scoreline.core.caching import cached_property
-from scoreline.core.engine.summaries.base import Linearisation, Summary, along, side_by_side
+from scoreline.core.engine.summaries.base import Linearisation, Sample, Summary, along, side_by_side
+from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.rows import ClassRows
 
 FEW_CLASSES = 8
@@ -294,3 +295,9 @@ class Support(Summary):
     @property
     def shares(self) -> Floats:
         return self.classes / self.total[..., None]
+
+
+def confusion_of(sample: Sample[Classes], threshold: float | None) -> Confusion | MultilabelConfusion:
+    if sample.context.multilabel:
+        return sample.summary(MultilabelConfusion, threshold=threshold)
+    return sample.summary(Confusion, threshold=threshold)

@@ -18,7 +18,9 @@ from scoreline.core.arrays import (
     tally,
 )
 from scoreline.core.caching import cached_property
-from scoreline.core.engine.summaries.base import Summary, Term
+from scoreline.core.engine.summaries.base import Sample, Summary, Term
+from scoreline.core.errors import Invalid
+from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.ordering import Ordering, order_cases, sort_cases
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.core.tasks.classification.summaries.confusion import Counts
@@ -39,7 +41,8 @@ class ThresholdCounts(Summary):
 
     @classmethod
     def summarise(cls, rows: ClassRows, weights: AnyWeights, target: Target) -> Self:
-        each, groups = row_weights(weights), cases_in(rows, weights, target)
+        each = row_weights(weights)
+        groups = cases_in(rows, weights, target)
         ordering = sort_cases(*rows.problem(target), groups) if each is None else ordered(rows, weights, target)
         counts = cls.along(ordering, rows, weights, target)
         if each is None or groups or each.ndim > 1 or each.all():
@@ -204,7 +207,27 @@ class UnweightedCounts(ThresholdCounts):
             return super().concordance
         places = np.flatnonzero(self._is_positive.view(np.bool_))
         lost = int(places.sum()) - len(places) * (len(places) - 1) // 2
-        return np.asarray(((pairs := self.positives * self.negatives) - lost) / pairs)
+        pairs = np.float64(len(places) * (len(self._is_positive) - len(places)))
+        return np.asarray((pairs - lost) / pairs)
+
+
+def check_scored(context: Classes, code: int) -> None:
+    """A flat y_score speaks of the positive class, and among two classes of the other as well."""
+    if context.score_axes == 1 and not context.binary and code != context.code(context.pos_label):
+        detail = "A flat y_score scores only the positive class. Send a matrix with a column for each class."
+        raise Invalid("shape_mismatch", detail, "y_score")
+
+
+def counts_of(sample: Sample[Classes], code: int) -> ThresholdCounts:
+    context = sample.context
+    if context.score_axes == 2:
+        return sample.summary(ThresholdCounts, target=code)
+    positive = context.code(context.pos_label)
+    counts = sample.summary(ThresholdCounts, target=positive)
+    if code == positive:
+        return counts
+    check_scored(context, code)
+    return counts.flipped(probabilities=context.unit_scores)
 
 
 def ordered(rows: ClassRows, weights: AnyWeights, target: Target) -> Ordering:
