@@ -6,6 +6,7 @@ import pytest
 from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.summaries.base import RowSample
+from scoreline.core.errors import Invalid
 from scoreline.readers.document import read
 from scoreline.schemas.requests import metric_request
 from tests.asking import ask, assert_matches, refusal, upload
@@ -79,10 +80,47 @@ def test_weights_are_repeats_of_any_scale_or_are_refused(metric):
         assert_matches(weighted, send(taken(columns, rows), sample_weight=np.ones(len(rows))))
         if "value" in reply:
             assert_matches(weighted["value"], send(taken(columns, rows))["value"])
-            for scale in (0.1, 1 / weight.sum(), 1e-200, 1e200):
+            for scale in (0.1, 1 / weight.sum()):
                 assert_matches(
                     send(columns, sample_weight=weight * scale)["value"], weighted["value"], f"scale {scale}"
                 )
+
+
+def figures(part):
+    """Every number in a reply, in order."""
+    if isinstance(part, dict | list):
+        return [each for item in (part.values() if isinstance(part, dict) else part) for each in figures(item)]
+    return [] if isinstance(part, str) else [np.nan if part is None else float(part)]
+
+
+SWEPT_TOTALS = {
+    "best_threshold": [{"cost_fp": 1, "cost_fn": 2}, {"maximize": "accuracy", "metric_params": {"normalize": False}}],
+    "metric_at_thresholds": [{"metric": "accuracy", "metric_params": {"normalize": False}}],
+    "calibration_curve": [{"strategy": "smooth"}],
+    "confusion_matrix": [{"normalize": "true"}],
+}
+
+
+@each_metric
+def test_extreme_weights_change_only_the_figures_that_doubled_ones_do(metric):
+    """The engine scales such weights, so a metric that gives sums of weight must declare its `totals`."""
+    weight = np.random.default_rng(2).integers(1, 4, ROWS)
+    switches = [{name: not default} for name, default in metric.defaults.items() if isinstance(default, bool)]
+    for options in [{}, *switches, *SWEPT_TOTALS.get(metric.name, ())]:
+        for columns in shapes_of(metric, 0):
+            body = {**columns, **metric.example_options, **options, "interval": True}
+            try:
+                plain = np.array(figures(ask(metric.name, **body, sample_weight=weight)))
+            except Invalid:
+                continue
+            is_total = ~np.isclose(figures(ask(metric.name, **body, sample_weight=2 * weight)), plain, equal_nan=True)
+            for scale in (2.0**-660, 2.0**660):
+                found = figures(ask(metric.name, **body, sample_weight=weight * scale))
+                np.testing.assert_allclose(found / np.where(is_total, scale, 1), plain, rtol=1e-6, atol=1e-12)
+
+
+def test_weights_whose_sum_would_overflow_are_scored():
+    assert ask("accuracy", y_true=[0, 1], y_pred=[0, 0], sample_weight=[1.5e308, 0.5e308])["value"] == 0.75
 
 
 @each_metric

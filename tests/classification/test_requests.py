@@ -18,7 +18,6 @@ REFUSED = [
     ("accuracy", {**PAIR, "sample_weight": [1]}, "sample_weight", None),
     ("accuracy", {**PAIR, "sample_weight": [1, -1]}, "sample_weight", 1),
     ("accuracy", {**PAIR, "sample_weight": [0, 0]}, "sample_weight", None),
-    ("accuracy", {**PAIR, "sample_weight": [1e308, 1e308]}, "sample_weight", None),
     ("accuracy", {**PAIR, "count": [1, 1.5]}, "count", 1),
     ("accuracy", {"y_true": [0, 1], "y_pred": ["0", "1"]}, "y_pred", None),
     ("accuracy", {"y_true": [0, 1], "y_pred": [0, 0.5]}, "y_pred", 1),

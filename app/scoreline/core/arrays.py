@@ -294,6 +294,10 @@ def weighted_sum(values: NDArray[Any], weights: AnyWeights) -> Floats:
     return np.where(weights @ ~finite > 0, total, weights @ np.where(finite, values, 0))
 
 
+def or_ones(weights: Weights, size: int) -> Floats:
+    return np.ones(size) if weights is None else weights
+
+
 def total_weight(size: int, weights: AnyWeights) -> Floats:
     return np.asarray(float(size) if weights is None else weights.sum(axis=-1))
 
@@ -304,7 +308,7 @@ def mean_of_weighed(values: Floats, weights: Floats) -> Floats:
 
 
 def near_reciprocal(total: Floats) -> Floats:
-    """A power of two near 1 / total. Scaling by it is exact, and keeps products of weights in range."""
+    """A power of two near 1 / total, so that scaling by it is exact."""
     return np.asarray(np.ldexp(1.0, -np.maximum(np.frexp(total)[1], -1000)))
 
 

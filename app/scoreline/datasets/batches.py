@@ -119,5 +119,6 @@ class Rules:
         """Unlike a whole request, some of its rows may have no weight at all."""
         inputs = checked.inputs
         weight, count = (inputs[name].values if name in inputs else None for name in SIDE_COLUMNS[:2])
+        scaled = None if weight is None else weight / context.weight_unit
         with original_indices(checked.places):
-            return Observations(TASKS[self.task].rows.build(inputs, context), weight, count)
+            return Observations(TASKS[self.task].rows.build(inputs, context), scaled, count)

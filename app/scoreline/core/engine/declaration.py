@@ -157,6 +157,12 @@ class Metric:
     weighted: bool | OnlyWith = True
     """Whether `sample_weight` has a meaning, perhaps only under some options. `count` always has."""
 
+    totals: tuple[str, ...] | Callable[[Options], tuple[str, ...]] = ()
+    """What grows with the scale of the weights: `matrix`, or headings of its tables and curves.
+
+    The option `normalize` needs no mention: if true there are no totals, and if false the value is one.
+    """
+
     batched: bool | Callable[[Options], bool] = True
     """Whether the value can be computed for many replicates at once, from a matrix of weights."""
 
@@ -258,6 +264,7 @@ class Facts(TypedDict, total=False):
     implied: Callable[[Options, Any], Options] | None
     handed_down: Callable[[Outcome], Options] | None
     weighted: bool | OnlyWith
+    totals: tuple[str, ...] | Callable[[Options], tuple[str, ...]]
     batched: bool | Callable[[Options], bool]
     grouped: bool | None
     merging: bool | Callable[[Options], bool] | None
@@ -364,12 +371,27 @@ class Scorer:
         apply = self.metric.apply
         found = apply(formula, sample, **pick(apply, self.options)) if apply else formula.over(sample)
         outcome = found if isinstance(found, Outcome) else Outcome(found)
+        if sample.context.weight_unit != 1:
+            self._restore_totals(outcome, sample.context.weight_unit)
         if self.place is not None:
             outcome = Outcome(np.asarray(outcome.values)[..., self.place])
         if self.negated:
             outcome.value = None if outcome.value is None else 0.0 - outcome.value
             outcome.values = None if outcome.values is None else 0.0 - outcome.values
         return outcome
+
+    def _restore_totals(self, outcome: Outcome, unit: float) -> None:
+        """To the scale in which the weights were sent."""
+        normalize = self.options.get("normalize")
+        if normalize is False and outcome.value is not None:
+            outcome.value = outcome.value * unit
+        declared = self.metric.totals
+        for name in () if normalize else declared(self.options) if callable(declared) else declared:
+            if name == "matrix" and outcome.matrix is not None:
+                outcome.matrix = outcome.matrix * unit
+            for table in (outcome.table, outcome.curve, outcome.averages):
+                if table and name in table:
+                    table[name] = np.asarray(table[name]) * unit
 
     def value(self, sample: Sample[Any]) -> Floats:
         return np.asarray(self.compute(sample).value, dtype=np.float64)

@@ -60,10 +60,8 @@ class Observations:
         unit = inputs["unit"].factors[1] if "unit" in inputs else None
         time = factorise(inputs["time"].values)[1] if "time" in inputs else None
         observations = cls(rows, weight, count, unit, time)
-        if (weights := observations.weights) is not None and not 0 < weights.sum() < np.inf:
+        if (weights := observations.weights) is not None and not weights.any():
             detail = "sample_weight is 0 in every row, so nothing is left to score."
-            if weights.any():
-                detail = "The sum of sample_weight passes the range of float64. Divide the weights by their greatest."
             raise Invalid("invalid_weights", detail, "sample_weight")
         return observations
 

@@ -1,5 +1,6 @@
 """Turns the columns of a request into rows to score: of equal length, with no gaps, and the same for every model."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,6 +18,9 @@ from scoreline.core.engine.rows import KEPT, MODEL, Ignored, Inputs, check_lengt
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.limits import MODELS
+
+ORDINARY_EXPONENT = 60
+"""With the greatest weight within 2 to this power of 1, a product of eight sums of weights stays in range."""
 
 
 def refuse_missing(name: str, column: Column, way_out: str = "") -> None:
@@ -221,9 +225,20 @@ class PreparedRows:
         else:
             aligned = align(task, task.rows.prepare(shared))
             models = [models[0].among(aligned.kept)]
-        observed = _observe(task, aligned.inputs, models)
+        inputs = aligned.inputs
+        weights: Column | None = inputs.get("sample_weight")
+        unit = 1.0 if weights is None else _weight_unit(weights.values)
+        if weights is not None and unit != 1:
+            inputs = {**inputs, "sample_weight": replace(weights, values=weights.values / unit)}
+        observed = _observe(task, inputs, models, unit)
         groups = aligned.groups(len(observed[0].rows)) if aligned.keys else None
-        return cls(task, aligned.inputs, models, observed, groups, aligned.n_dropped)
+        return cls(task, inputs, models, observed, groups, aligned.n_dropped)
+
+
+def _weight_unit(weights: Floats) -> float:
+    """1 for ordinary weights, and else a power of two near the greatest, by which division is exact."""
+    exponent = math.frexp(weights.max())[1] - 1
+    return 1.0 if abs(exponent) <= ORDINARY_EXPONENT else math.ldexp(1, exponent)
 
 
 def _align_together(task: Task, shared: Inputs, models: Sequence[Model]) -> tuple[Aligned, list[Model]]:
@@ -237,12 +252,14 @@ def _align_together(task: Task, shared: Inputs, models: Sequence[Model]) -> tupl
     return replace(aligned, inputs=inputs), left
 
 
-def _observe(task: Task, shared: Inputs, models: Sequence[Model]) -> list[Observations]:
+def _observe(task: Task, shared: Inputs, models: Sequence[Model], weight_unit: float) -> list[Observations]:
     everyone = [model.inputs(task, shared) for model in models] if models[0].name else [shared]
     observed: list[Observations] = []
     for index, inputs in enumerate(everyone):
         try:
             context = task.rows.resolve(inputs, *everyone[:index], *everyone[index + 1 :])
+            if weight_unit != 1:
+                context = replace(context, weight_unit=weight_unit)
             observed.append(Observations.of(task.rows.build(inputs, context), inputs))
         except Invalid as refusal:
             models[index].blame(refusal)

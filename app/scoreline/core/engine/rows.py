@@ -29,6 +29,9 @@ class Context:
     weighted: bool = False
     """Whether `sample_weight` was sent. If not, any weights are whole numbers of repeated rows."""
 
+    weight_unit: float = 1.0
+    """What `sample_weight` was divided by, if it was too large or small for formulas to multiply sums of it."""
+
     warnings: tuple[Notice, ...] = ()
     shared: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """The options sent at the top of the request, for every metric that has them and does not set its own."""

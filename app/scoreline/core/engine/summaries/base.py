@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
 
-from scoreline.core.arrays import AnyWeights, Floats, GroupWeights, Weights, for_each_row, near_reciprocal
+from scoreline.core.arrays import AnyWeights, Floats, GroupWeights, Weights, for_each_row
 from scoreline.core.engine.rows import ContextType, Rows
 
 
@@ -168,11 +168,3 @@ class Statistic(Summary):
             np.stack([part.value for part in parts], axis=-1),
             lambda slopes: np.sum([part.influence(slope) for part, slope in zip(parts, slopes, strict=True)], axis=0),
         )
-
-
-def rescaled(weights: Weights, size: int) -> tuple[Floats, Floats]:
-    """Weights whose products stay in range, and the factor that made them so."""
-    if weights is None:
-        return np.ones(size), np.ones(1)
-    factor = near_reciprocal(weights.sum(axis=-1, keepdims=True))
-    return weights * factor, factor

@@ -16,7 +16,6 @@ from scoreline.core.arrays import (
     for_each_row,
     groups_in,
     in_groups,
-    near_reciprocal,
     reduce_rows,
     row_weights,
     tally,
@@ -227,9 +226,8 @@ class RankMoments(Summary):
             weights = groups.padded(np.ones(len(columns[0])) if each is None else each, 0)
         else:
             codes = rows.memo((cls, term), lambda: [_rank_codes(column.T) for column in columns])
-        if weights is not None:
-            weights = weights * near_reciprocal(weights.sum(axis=-1, keepdims=True))
-            weights = weights[..., None, :] if has_outputs else weights
+        if weights is not None and has_outputs:
+            weights = weights[..., None, :]
         left, right = (_centred_ranks(each, weights) for each in codes)
         weighted_left, weighted_right = (ranks if weights is None else ranks * weights for ranks in (left, right))
         return cls(np.vecdot(weighted_left, left), np.vecdot(weighted_right, right), np.vecdot(weighted_left, right))

@@ -77,7 +77,7 @@ class Magnitude(Summary):
             return cls(weight_of(values, weights), scale, cls._plain(kept / for_each_row(scale, share), share).scaled)
 
         quick = cls._plain(values, weights)
-        return mended(quick, ordinary(quick.scaled) & ordinary(quick.weight), weights, careful)
+        return mended(quick, ordinary(quick.scaled), weights, careful)
 
     @classmethod
     def _plain(cls, values: Floats, weights: AnyWeights) -> Self:

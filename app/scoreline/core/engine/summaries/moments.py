@@ -78,7 +78,7 @@ class Moments(Summary):
     @property
     def sound(self) -> Bools:
         """Where nothing overflowed or underflowed, and the centre was near enough to the mean to cost no digits."""
-        return ordinary(self.second) & ordinary(self.weight) & (self.offset * self.offset <= self.second)
+        return ordinary(self.second) & (self.offset * self.offset <= self.second)
 
     @classmethod
     def careful(cls, values: Floats, weights: AnyWeights) -> Self:

@@ -40,7 +40,8 @@ class Evidence:
 
     @property
     def total_weight(self) -> Floats:
-        return all_rows(self.observations.sample)
+        """In the scale in which the weights were sent."""
+        return np.asarray(all_rows(self.observations.sample) * self.context.weight_unit)
 
     @cached_property
     def units(self) -> Units:

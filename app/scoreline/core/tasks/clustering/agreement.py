@@ -152,7 +152,7 @@ def pair_confusion_matrix(table: Contingency) -> Outcome:
     return Outcome(matrix=np.array([[tn, fp], [fn, tp]], dtype=weight.dtype))
 
 
-@by_pairs.metric(weighted=True, batched=False)
+@by_pairs.metric(totals=("matrix",), weighted=True, batched=False)
 def contingency_matrix(
     table: Contingency,
     context: ClusteringContext,

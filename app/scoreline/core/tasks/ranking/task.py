@@ -63,7 +63,7 @@ LAYOUTS = (
 TASK = Task(
     "ranking",
     RankingFields,
-    QueryRows,  # type: ignore[type-abstract]  # Its `build` picks the subclass that suits the input.
+    QueryRows,
     [metrics.by_gain, metrics.by_relevance, metrics.by_pairs, metrics.across_queries],
     default_names,
     layouts=LAYOUTS,

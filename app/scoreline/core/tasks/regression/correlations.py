@@ -6,11 +6,11 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Weights
+from scoreline.core.arrays import Floats, Weights, or_ones
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, thin
 from scoreline.core.engine.summaries.arithmetic import quotient, scale_of
-from scoreline.core.engine.summaries.base import Statistic, Summary, rescaled
+from scoreline.core.engine.summaries.base import Statistic, Summary
 from scoreline.core.engine.summaries.distribution import RankMoments
 from scoreline.core.engine.summaries.moments import Comoments
 from scoreline.core.inference.intervals.methods import CORRELATION
@@ -79,15 +79,14 @@ class KendallTau(OfEachOutput):
 
     @classmethod
     def of(cls, sort: Pairs, weights: Weights) -> Self:
-        scaled, factor = (None, 1.0) if weights is None else rescaled(weights, len(sort.order))
-        net, first, second = sort.totals(scaled)
+        net, first, second = sort.totals(weights)
         spread = np.sqrt(first * second)
         tau = np.clip(quotient(net, spread), -1, 1)
 
         def influence(slope: Floats) -> Floats:
-            own, in_first = np.add(sort.below(scaled), sort.mirrored().below(scaled))
-            untied = in_first / first + sort.unlike_in_second(scaled) / second
-            return np.asarray((own / spread - tau / 2 * untied) * (slope * factor))
+            own, in_first = np.add(sort.below(weights), sort.mirrored().below(weights))
+            untied = in_first / first + sort.unlike_in_second(weights) / second
+            return np.asarray((own / spread - tau / 2 * untied) * slope)
 
         return cls(tau, influence)
 
@@ -105,15 +104,15 @@ class NormalizedGini(OfEachOutput):
     @classmethod
     def of(cls, sort: tuple[Floats, Levels, Levels], weights: Weights) -> Self:
         truth, *orders = sort
-        scaled, factor = rescaled(weights, len(truth))
-        amounts = scaled * truth
-        reached, best = (np.vecdot(each.totals(amounts), balance(each.totals(scaled))) for each in orders)
-        varies = np.count_nonzero(orders[1].totals(scaled), axis=-1) > 1
+        weights = or_ones(weights, len(truth))
+        amounts = weights * truth
+        reached, best = (np.vecdot(each.totals(amounts), balance(each.totals(weights))) for each in orders)
+        varies = np.count_nonzero(orders[1].totals(weights), axis=-1) > 1
         gini = np.where(varies, np.clip(reached / best, -1, 1), np.nan)
 
         def influence(slope: Floats) -> Floats:
-            own, ideal = (truth * each.balance(scaled) - each.balance(amounts) for each in orders)
-            return np.asarray((own - gini * ideal) * (slope * factor / best))
+            own, ideal = (truth * each.balance(weights) - each.balance(amounts) for each in orders)
+            return np.asarray((own - gini * ideal) * (slope / best))
 
         return cls(gini, influence)
 
@@ -131,9 +130,9 @@ class Accumulation(Summary):
         rows.context.require_one_output("A Lorenz curve")
         rows.require_above("y_true", rows.truth, 0, "A Lorenz curve", or_equal=True)
         levels = rows.memo(cls, lambda: Levels.of(rows.prediction))
-        scaled = rescaled(weights, len(rows))[0]
-        weight = levels.totals(scaled)
-        amount = levels.totals(scaled * (rows.truth / scale_of(rows.truth)))
+        weights = or_ones(weights, len(rows))
+        weight = levels.totals(weights)
+        amount = levels.totals(weights * (rows.truth / scale_of(rows.truth)))
         kept = slice(None) if weight.all() else weight > 0
         return cls(rows.prediction[levels.examples[kept]], weight[kept].cumsum(), amount[kept].cumsum())
 

@@ -63,7 +63,7 @@ def _same_edges(overall: Outcome) -> Options:
     return {"bins": [*overall.table["low"], overall.table["high"][-1]], "range": None}
 
 
-@family.metric(batched=False, handed_down=_same_edges, undefined="no value falls in any bin")
+@family.metric(totals=("count",), batched=False, handed_down=_same_edges, undefined="no value falls in any bin")
 def histogram(
     sample: Sample[Context],
     *,

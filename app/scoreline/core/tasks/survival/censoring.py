@@ -8,8 +8,7 @@ from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Ints, Weights, tally
-from scoreline.core.engine.summaries.base import rescaled
+from scoreline.core.arrays import Floats, Ints, Weights, or_ones, tally
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import Limit
 from scoreline.core.tasks.survival.rows import SurvivalRows
@@ -40,7 +39,7 @@ class Censoring:
     def __init__(self, rows: SurvivalRows, weights: Weights, ties: str | None) -> None:
         self.rows = rows
         line = rows.timeline
-        self.weights, self.factor = rescaled(weights, len(rows))
+        self.weights = or_ones(weights, len(rows))
         self.later = _from_each_on(line.totals(self.weights))[..., 1:]
         # Events come first, so a row that ends in one is not at risk of being censored at that time.
         self.at_risk = self.later + line.totals(self.weights * ~rows.event)

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Self
 import numpy as np
 from annotated_types import Gt
 
-from scoreline.core.arrays import Bools, Floats, Weights, mean_of_weighed
+from scoreline.core.arrays import Bools, Floats, Weights, mean_of_weighed, or_ones
 from scoreline.core.engine.declaration import Extra, Family, Options, Scorer
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.arithmetic import quotient
-from scoreline.core.engine.summaries.base import Sample, Statistic, Term, rescaled
+from scoreline.core.engine.summaries.base import Sample, Statistic, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.evidence import Evidence
@@ -51,8 +51,8 @@ class _Concordance(Statistic):
     ) -> Self:
         """A pair counts by the `emphasis` of its earlier row. The value is (1 + D) / 2, for Somers' D."""
         pairs = rows.pairs
-        scaled, factor = rescaled(weights, len(rows))
-        ordered = None if weights is None else scaled.take(pairs.order, axis=-1)
+        each = or_ones(weights, len(rows))
+        ordered = None if weights is None else each.take(pairs.order, axis=-1)
         net, outliving = pairs.in_order(ordered)
         earlier = emphasis.take(pairs.order, axis=-1) * (1.0 if ordered is None else ordered)
         comparable = np.vecdot(earlier, outliving)
@@ -60,11 +60,11 @@ class _Concordance(Statistic):
 
         def influence(slope: Floats) -> Floats:
             as_earlier = emphasis * pairs.by_row(net - somers * outliving)
-            agreeing, outlived = pairs.mirrored().below(emphasis * scaled)
+            agreeing, outlived = pairs.mirrored().below(emphasis * each)
             moved = as_earlier + agreeing - somers * outlived
             if censoring:
-                moved += censoring.influence(2 * scaled * as_earlier)
-            return np.asarray(moved * (slope * factor / comparable / 2))
+                moved += censoring.influence(2 * each * as_earlier)
+            return np.asarray(moved * (slope / comparable / 2))
 
         return cls((1 + somers) / 2, influence)
 
@@ -101,18 +101,18 @@ class DynamicAreas(AtTimes):
         at = checked_times(times)
         risks = rows.risks(len(at))
         censoring = Censoring(rows, weights, censoring_ties)
-        scaled = censoring.weights
-        events = scaled * censoring.event_weights
+        each = censoring.weights
+        events = each * censoring.event_weights
 
         def levels_at(place: int) -> Levels:
             return Levels.of(risks[:, place]) if risks.ndim == 2 else rows.memo(cls, lambda: Levels.of(risks))
 
-        areas, case_weights = np.empty((2, *scaled.shape[:-1], len(at)))
+        areas, case_weights = np.empty((2, *each.shape[:-1], len(at)))
         for place, time in enumerate(at):
             levels = levels_at(place)
             has_ended = rows.duration <= time
             cases = levels.totals(events * has_ended)
-            controls = levels.totals(scaled * ~has_ended)
+            controls = levels.totals(each * ~has_ended)
             case_weights[..., place] = weight = cases.sum(axis=-1)
             areas[..., place] = quotient(np.vecdot(cases, balance(controls)), weight * controls.sum(axis=-1))
         areas = (1 + np.clip(areas, -1, 1)) / 2
@@ -126,13 +126,13 @@ class DynamicAreas(AtTimes):
                 levels = levels_at(place)
                 has_ended = rows.duration <= at[place]
                 cases = events * has_ended
-                controls = scaled * ~has_ended
+                controls = each * ~has_ended
                 lead = 2 * areas[place] - 1
                 slope = of_areas[place] / 2
                 as_case += has_ended * (levels.balance(controls) / controls.sum() - lead) * (slope / cases.sum())
                 moved -= ~has_ended * (levels.balance(cases) / cases.sum() + lead) * (slope / controls.sum())
             moved += as_case * censoring.event_weights + censoring.influence(as_case * events)
-            return np.asarray((moved - censoring.influence_on_survival(steps, of_shares)) * censoring.factor)
+            return np.asarray(moved - censoring.influence_on_survival(steps, of_shares))
 
         return cls(np.concatenate([areas, ended], axis=-1), influence, at)
 
@@ -144,12 +144,12 @@ class BrierScores(AtTimes):
     ) -> Self:
         at = checked_times(times)
         censoring = Censoring(rows, weights, censoring_ties)
-        scaled = censoring.weights
+        each = censoring.weights
         steps = censoring.steps_at(at)
         chances = rows.survival(at)
-        total = scaled.sum(axis=-1)
+        total = each.sum(axis=-1)
         observed = censoring.observed.take(steps, axis=-1)
-        events = scaled * censoring.event_weights
+        events = each * censoring.event_weights
 
         def losses(place: int) -> tuple[Floats, Floats]:
             """The squared error of each row that has ended by then, and of each that has not."""
@@ -162,7 +162,7 @@ class BrierScores(AtTimes):
         scores = np.empty(observed.shape)
         for place in range(len(at)):
             of_cases, of_controls = losses(place)
-            scores[..., place] = (events @ of_cases + quotient(scaled @ of_controls, observed[..., place])) / total
+            scores[..., place] = (events @ of_cases + quotient(each @ of_controls, observed[..., place])) / total
 
         def influence(slopes: Floats) -> Floats:
             as_case, moved = np.zeros((2, len(rows)))
@@ -172,9 +172,9 @@ class BrierScores(AtTimes):
                 of_controls *= slopes[place] / observed[place]
                 as_case += slopes[place] * of_cases
                 moved += of_controls - slopes[place] * scores[place]
-                of_steps[place] = scaled @ of_controls
+                of_steps[place] = each @ of_controls
             moved += as_case * censoring.event_weights + censoring.influence(as_case * events, steps, of_steps)
-            return np.asarray(moved * (censoring.factor / total))
+            return np.asarray(moved / total)
 
         return cls(scores, influence, at)
 

@@ -73,7 +73,7 @@ def matthews_corrcoef(confusion: Confusion, context: Classes) -> Floats:
 
     A constant prediction of several true classes scores 0.
     """
-    counts = confusion.classes.rescaled()
+    counts = confusion.classes
     covariance = (counts.tp * counts.tn - counts.fp * counts.fn).sum(axis=-1)
     true = (counts.positives * counts.negatives).sum(axis=-1)
     predicted = (counts.predicted * (counts.tn + counts.fn)).sum(axis=-1)

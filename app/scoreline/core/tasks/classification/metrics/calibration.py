@@ -180,7 +180,7 @@ def hosmer_lemeshow(
     return Outcome(statistic[0], table=table)
 
 
-@family.metric(implied=each_of_many, band=CalibrationBand())
+@family.metric(totals=("weight",), implied=each_of_many, band=CalibrationBand())
 def calibration_curve(
     sample: Sample[Classes],
     *,

@@ -132,7 +132,7 @@ def decision_curve(
     return Outcome(curve=by_class(sample.context, average, pos_label, draw))
 
 
-@family.metric(implied=each_of_many, undefined=NO_POSITIVES, merging=False)
+@family.metric(totals=("weight", "positives"), implied=each_of_many, undefined=NO_POSITIVES, merging=False)
 def lift_table(
     sample: Sample[Classes],
     *,

@@ -13,7 +13,7 @@ from scoreline.core.engine.summaries.base import Summarised
 from scoreline.core.errors import Invalid, Notice, quote, suggest
 from scoreline.core.tasks.classification.classes import BINARY, Classes
 from scoreline.core.tasks.classification.metrics import agreement, rates
-from scoreline.core.tasks.classification.metrics.reports import count_columns
+from scoreline.core.tasks.classification.metrics.reports import OUTCOMES, count_columns
 from scoreline.core.tasks.classification.metrics.scored import curves_of_classes, on_scored_class
 from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
@@ -53,7 +53,11 @@ Thresholds: TypeAlias = Annotated[
 Cost: TypeAlias = Annotated[float | None, Ge(0), "With both costs, minimise cost_fp · fp + cost_fn · fn instead."]
 
 
-@family.metric()
+def _sweeps_a_total(options: Options) -> bool:
+    return (options["metric_params"] or {}).get("normalize") is False
+
+
+@family.metric(totals=OUTCOMES)
 def confusion_matrix_at_thresholds(
     counts: ThresholdCounts, *, thresholds: Thresholds = None, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
@@ -61,11 +65,15 @@ def confusion_matrix_at_thresholds(
     cuts, outcomes = _outcomes(counts, thresholds)
     points: Table = {"tn": outcomes.tn, "fp": outcomes.fp, "fn": outcomes.fn, "tp": outcomes.tp, "threshold": cuts}
     points = thin(points, ("fp", "tp"), 0 if thresholds else max_points)
-    kept = Counts(**{name: np.asarray(points[name]) for name in ("tp", "fp", "fn", "tn")})
+    kept = Counts(**{name: np.asarray(points[name]) for name in OUTCOMES})
     return {**count_columns(kept), "threshold": points["threshold"]}
 
 
-@family.metric(example={"metric": "f1"}, undefined="the metric is undefined at that threshold")
+@family.metric(
+    totals=lambda options: ("value",) * _sweeps_a_total(options),
+    example={"metric": "f1"},
+    undefined="the metric is undefined at that threshold",
+)
 def metric_at_thresholds(
     counts: ThresholdCounts,
     *,
@@ -85,6 +93,7 @@ def _youden_without_costs(options: Options, context: Classes) -> Options:
 
 
 @family.metric(
+    totals=lambda options: (*OUTCOMES, "cost", *[options["maximize"]] * _sweeps_a_total(options)),
     shapes=BINARY,
     apply=on_scored_class,
     batched=False,

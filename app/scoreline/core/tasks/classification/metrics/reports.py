@@ -30,6 +30,8 @@ from scoreline.core.tasks.classification.summaries.confusion import (
     confusion_of,
 )
 
+OUTCOMES = ("tp", "fp", "fn", "tn")
+
 family = Family("classification", columns=("y_true", "y_pred", "y_score"))
 
 
@@ -41,7 +43,7 @@ def prevalence(support: Support, context: Classes, *, pos_label: PosLabel = None
     return Outcome(support.shares[..., context.code(pos_label)])
 
 
-@family.metric(shapes=ONE_LABEL, apply=on_confusion)
+@family.metric(totals=("matrix",), shapes=ONE_LABEL, apply=on_confusion)
 def confusion_matrix(
     confusion: Confusion,
     context: Classes,
@@ -65,7 +67,7 @@ def confusion_matrix(
     return Outcome(matrix=np.where(totals > 0, matrix / totals, 0))
 
 
-@family.metric()
+@family.metric(totals=OUTCOMES)
 def multilabel_confusion_matrix(
     sample: Sample[Classes],
     *,
@@ -102,7 +104,7 @@ def class_likelihood_ratios(
     return Outcome(table=table)
 
 
-@family.metric(undefined="a class is never predicted, or has no true rows")
+@family.metric(totals=("support",), undefined="a class is never predicted, or has no true rows")
 def precision_recall_fscore_support(
     sample: Sample[Classes],
     *,
@@ -127,7 +129,7 @@ def precision_recall_fscore_support(
     return Outcome(table=table, warnings=warnings)
 
 
-@family.metric(undefined="a class is never predicted, or has no true rows")
+@family.metric(totals=("support",), undefined="a class is never predicted, or has no true rows")
 def classification_report(
     sample: Sample[Classes],
     *,

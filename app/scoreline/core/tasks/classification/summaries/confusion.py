@@ -18,7 +18,6 @@ from scoreline.core.arrays import (
     factorise,
     for_each_row,
     groups_in,
-    near_reciprocal,
     tally,
     total_weight,
     weighted_sum,
@@ -48,11 +47,6 @@ class Counts:
 
     def pooled(self) -> Self:
         return type(self)(self.tp.sum(-1), self.fp.sum(-1), self.fn.sum(-1), self.tn.sum(-1))
-
-    def rescaled(self) -> Self:
-        """The same proportions with a total near 1, so that products of counts neither overflow nor vanish."""
-        scale = near_reciprocal(self.total[..., :1])
-        return type(self)(self.tp * scale, self.fp * scale, self.fn * scale, self.tn * scale)
 
     @property
     def positives(self) -> Floats:

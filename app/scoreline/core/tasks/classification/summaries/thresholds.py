@@ -13,7 +13,6 @@ from scoreline.core.arrays import (
     Segments,
     Weights,
     groups_in,
-    near_reciprocal,
     row_weights,
     tally,
 )
@@ -146,13 +145,8 @@ class ThresholdCounts(Summary):
     @cached_property
     def concordance(self) -> Floats:
         """The chance that a positive outscores a negative, a tie counting half."""
-        negative, negatives = self.negative, self.negatives
-        pairs = negatives * self.positives
-        if not 1e-200 < pairs.min(initial=1, where=(negatives > 0) & (self.positives > 0)) <= pairs.max() < 1e200:
-            negative = negative * near_reciprocal(negatives)[..., None]
-            pairs = negative.sum(axis=-1) * self.positives
-        won = np.vecdot(negative, self.tp) - np.vecdot(negative, self.positive) / 2
-        return np.asarray(np.minimum(won / pairs, 1))
+        won = np.vecdot(self.negative, self.tp) - np.vecdot(self.negative, self.positive) / 2
+        return np.asarray(np.minimum(won / (self.negatives * self.positives), 1))
 
 
 class UnweightedCounts(ThresholdCounts):
