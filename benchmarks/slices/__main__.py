@@ -3,10 +3,10 @@
 import argparse
 import sys
 
-from benchmarks.slices import search, versus
+from benchmarks.slices import periods, real, search, versus
 from benchmarks.trials import table, write_section
 
-PARTS = {"versus": versus, "search": search}
+PARTS = {"versus": versus, "search": search, "periods": periods, "real": real}
 
 
 def main() -> int:

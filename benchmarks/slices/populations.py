@@ -62,6 +62,28 @@ def customers(more: float) -> Population:
     return draw
 
 
+def base_rates(less: float) -> Population:
+    """Each fifth of the rows has its own share of positives, and scores to match. The areas within them are alike."""
+
+    def draw(chance: np.random.Generator, weak: Any) -> dict[str, Any]:
+        odds = np.linspace(-2.5, 0.5, 5)[np.arange(len(weak)) * 5 // len(weak)]
+        truth = chance.logistic(size=len(weak)) < odds
+        return {"y_true": truth, "y_score": odds + (1.5 - less * weak) * truth + chance.normal(size=len(weak))}
+
+    return draw
+
+
+def panel(more: float, customers: int) -> Population:
+    """Every customer has one row in each group, and most of the size of an error is the customer's."""
+
+    def draw(chance: np.random.Generator, weak: Any) -> dict[str, Any]:
+        unit = np.arange(len(weak)) % customers
+        size = chance.lognormal(-0.125, 0.5, customers)[unit] * chance.lognormal(-0.045, 0.3, len(weak))
+        return {"y_true": np.zeros(len(weak)), "y_pred": size * (1 + more * weak), "unit": unit}
+
+    return draw
+
+
 def is_within(errors: float, trials: int, most: float) -> bool:
     """Whether a rate of errors is no further above `most` than chance explains."""
     return stats.binom.sf(round(errors * trials) - 1, trials, most) > 0.01

@@ -4,7 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.slices.populations import Population, area, customers, errors, is_within, scores, sizes, weighted
+from benchmarks.slices.populations import (
+    Population,
+    area,
+    base_rates,
+    customers,
+    errors,
+    is_within,
+    panel,
+    scores,
+    sizes,
+    weighted,
+)
 from benchmarks.trials import ask, generator_for
 
 HEADING = "How often `versus` errs"
@@ -81,4 +92,19 @@ SCENARIOS = [
     Scenario("MAE 2 against 1, log-normal", "regression", "mae", sizes(1, 1), 2, 1, (50,) * 20),
     Scenario("MAE 3 against 1, heavy tails", "regression", "mae", sizes(1.5, 2), 3, 1, (30, 100, 300, 3000)),
     Scenario("MAE 1.5 against 1, customers of 20 rows", "regression", "mae", customers(0.5), 1.5, 1, (300,) * 5),
+    Scenario(
+        "MAE 1.15 against 1, the same customers in each", "regression", "mae", panel(0.15, 100), 1.15, 1, (100,) * 2
+    ),
+    Scenario(
+        "MAE 1.15 against 1, the same customers in five", "regression", "mae", panel(0.15, 100), 1.15, 1, (100,) * 5
+    ),
+    Scenario(
+        "ROC AUC 0.64 against 0.86, other base rates",
+        "classification",
+        "roc_auc",
+        base_rates(1),
+        area(0.5),
+        area(1.5),
+        (500,) * 5,
+    ),
 ]

@@ -92,8 +92,8 @@ def test_no_test_is_null_with_the_reason(name, body):
 
 def test_too_much_shuffling_is_refused_before_it_starts(client):
     body = {"y_true": [0, 1, 0, 1], "y_pred": [0, 2, 2, 0], "count": [10**6] * 4, "sample_weight": [1, 2, 1, 2]}
-    for permutations_asked in (10**6, 10**9):
-        reply = client.post("/v1/metrics/mae", json=body | {"permutation_test": {"permutations": permutations_asked}})
+    for more in ({"permutation_test": {"permutations": 10**9}}, {"permutation_test": True, "count": [10**12] * 4}):
+        reply = client.post("/v1/metrics/mae", json=body | more)
         assert (reply.status_code, reply.json()["code"]) == (422, "limit_exceeded")
 
 

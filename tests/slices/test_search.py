@@ -223,3 +223,51 @@ def test_naming_the_time_of_independent_rows_keeps_a_weak_slice():
         )
         found += [each.where for each in reply.slices] == [{"device": "a"}]
     assert found >= 6
+
+
+def test_a_hard_slice_is_not_hidden_by_all_but_the_easiest_rows():
+    rng = np.random.default_rng(0)
+    age = rng.integers(17, 70, 4000)
+    is_married = (rng.random(4000) < 0.55) & (age > 26)
+    chance = 1 / (1 + np.exp(-np.where(age < 27, -6, 2.5 * is_married - 2.8) - rng.normal(size=4000)))
+    over = {"age": age, "married": is_married}
+    found = scoreline.search("classification", y_true=rng.random(4000) < chance, y_score=chance, over=over).slices
+    assert found[0].where == {"married": True}
+
+
+def plans(strength):
+    """Each plan has its own base rate and scores to match, and `strength` tells its classes apart."""
+    rng = np.random.default_rng(0)
+    plan = rng.integers(0, 4, 8000)
+    truth = rng.logistic(size=8000) < plan - 3
+    score = 1.5 * plan + np.array(strength)[plan] * truth + rng.normal(size=8000)
+    reply = scoreline.search("classification", y_true=truth, y_score=score, over={"plan": plan}, metric="roc_auc")
+    return reply.slices, [sk.roc_auc_score(truth[plan == each], score[plan == each]) for each in range(4)]
+
+
+def test_a_base_rate_is_no_weak_area():
+    assert plans([1.5] * 4)[0] == []
+
+
+@pytest.mark.parametrize("broken", range(4))
+def test_a_weak_area_is_found_at_any_base_rate_and_set_against_the_others_own(broken):
+    (found,), areas = plans(1.5 * (np.arange(4) != broken))
+    assert found.where == {"plan": broken}
+    assert found.rest == pytest.approx(np.delete(areas, broken).mean(), abs=0.002)
+
+
+@pytest.mark.parametrize("length", [1, 21])
+def test_an_outage_is_found_with_time(length):
+    rng = np.random.default_rng(0)
+    day = np.arange(90).repeat(200)
+    is_wrong = rng.random(len(day)) < np.where((day >= 40) & (day < 40 + length), 0.5, 0.1)
+    (found,) = scoreline.search("statistics", x=~is_wrong, time=day, over={"day": day}).slices
+    assert found.where == {"day": 40 if length == 1 else {"gte": 40, "lt": 61}}
+
+
+def test_days_that_drift_are_no_outage_with_time():
+    rng = np.random.default_rng(0)
+    day = np.arange(120).repeat(100)
+    body = {"x": rng.normal(size=120).cumsum()[day] + rng.normal(0, 5, len(day)), "over": {"day": day}}
+    assert scoreline.search("statistics", **body).slices
+    assert scoreline.search("statistics", **body, time=day).slices == []

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from fairlearn import metrics as fair
+from scipy import stats
 from sklearn import metrics as sk
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep
@@ -20,18 +21,67 @@ def versus(reply, name):
     return {tuple(group["key"].values()): group["metrics"][name]["versus"] for group in reply["groups"]}
 
 
-def test_each_group_is_set_against_the_other_rows():
+def test_an_area_is_set_against_the_other_groups_own_areas():
     weight = RNG.random(900)
     reply = ask_many("classification", **BODY, sample_weight=weight, metrics="roc_auc", versus="rest")
     found = versus(reply, "roc_auc")
+    areas = {key: sk.roc_auc_score(TRUTH, SCORE, sample_weight=weight * (key == GROUP)) for key in "abc"}
     for (key,), got in found.items():
-        sides = (key == GROUP, key != GROUP)
-        own, rest = (sk.roc_auc_score(TRUTH[rows], SCORE[rows], sample_weight=weight[rows]) for rows in sides)
-        assert_matches(got, {"difference": own - rest, "ratio": own / rest})
+        others = [other for other in areas if other != key]
+        rest = np.average([areas[other] for other in others], weights=[weight @ (other == GROUP) for other in others])
+        assert_matches(got, {"difference": areas[key] - rest, "ratio": areas[key] / rest})
     assert found["c",]["verdict"] == "worse"
     adjusted = multipletests([each["p_value"] for each in found.values()], method="holm")[1]
     assert_matches([each["p_adjusted"] for each in found.values()], adjusted)
     assert "versus" not in reply["metrics"]["roc_auc"]
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "oracle"),
+    [
+        ("classification", "f1", sk.f1_score),
+        ("classification", "precision", sk.precision_score),
+        ("regression", "rmse", sk.root_mean_squared_error),
+        ("regression", "neg_mean_absolute_error", lambda *sides: -sk.mean_absolute_error(*sides)),
+    ],
+)
+def test_a_weighted_mean_is_set_against_the_other_rows_together(task, name, oracle):
+    reply = ask_many(task, y_true=TRUTH, y_pred=GUESS, group_by={"g": GROUP}, metrics=name, versus="rest")
+    for (key,), got in versus(reply, name).items():
+        own, rest = (oracle(TRUTH[rows], GUESS[rows]) for rows in (key == GROUP, key != GROUP))
+        assert_matches(got["difference"], own - rest)
+
+
+def test_equal_areas_at_other_base_rates_do_not_differ():
+    rng = np.random.default_rng(0)
+    plan = np.arange(4).repeat(2000)
+    truth = rng.logistic(size=8000) < plan - 2.5
+    body = {"y_true": truth, "y_score": 1.5 * plan + truth + rng.normal(size=8000), "group_by": {"g": plan}}
+    found = versus(ask_many("classification", **body, metrics="roc_auc", versus="rest"), "roc_auc")
+    assert {each["verdict"] for each in found.values()} == {"inconclusive"}
+
+
+def test_unrelated_groups_leave_a_p_value_alone():
+    def p_value(others):
+        group = np.arange(2 + others).repeat(100)
+        passed = np.tile(np.arange(100), 2 + others) < np.where(group == 1, 66, 80)
+        reply = ask_many("statistics", x=passed, group_by={"g": group}, metrics="mean", versus={"g": 0})
+        return versus(reply, "mean")[1,]["p_value"]
+
+    assert p_value(0) == p_value(200)
+    assert p_value(0) == pytest.approx(stats.fisher_exact([[66, 34], [80, 20]]).pvalue, abs=0.012)
+
+
+@pytest.mark.parametrize("reference", ["rest", {"g": 0}])
+@pytest.mark.parametrize("groups", [2, 3])
+def test_groups_that_share_units_are_paired(reference, groups):
+    rng = np.random.default_rng(2)
+    scores = rng.normal(size=(300, 1)) + rng.normal(0, 0.5, (300, groups))
+    body = {"x": scores.ravel(), "unit": np.arange(300).repeat(groups), "group_by": {"g": np.tile(range(groups), 300)}}
+    found = versus(ask_many("statistics", **body, metrics="mean", versus=reference), "mean")[1,]
+    other = np.delete(scores, 1, axis=1).mean(axis=1) if reference == "rest" else scores[:, 0]
+    low, high = stats.ttest_rel(scores[:, 1], other).confidence_interval()
+    assert found["high"] - found["low"] == pytest.approx(high - low, rel=0.1)
 
 
 def test_a_difference_of_shares_has_newcombes_interval():
@@ -78,11 +128,11 @@ def test_among_many_groups_the_rest_follows_from_each_rows_influence():
         "classification",
         y_true=truth,
         y_score=score,
-        metrics=["log_loss", "roc_auc"],
+        metrics=["log_loss", "f1"],
         group_by={"g": keys},
         versus="rest",
     )
-    for name, oracle, small in (("log_loss", sk.log_loss, 1e-7), ("roc_auc", sk.roc_auc_score, 1e-5)):
+    for name, oracle, small in (("log_loss", sk.log_loss, 1e-7), ("f1", lambda y, p: sk.f1_score(y, p >= 0.5), 1e-5)):
         for key, tolerance in ((0, small), (7, small), (400, 1e-12)):
             own, rest = (oracle(truth[rows], score[rows]) for rows in (keys == key, keys != key))
             assert versus(reply, name)[key,]["difference"] == pytest.approx(own - rest, abs=tolerance)

@@ -70,7 +70,7 @@ class WeakSlice(Result):
     """With `"missing": "drop"`, the rows that meet its conditions and were left out."""
 
     rest: Number
-    """The value on all the other rows."""
+    """The value on all the other rows; for a metric that pooling would flatter, the mean of their groups' values."""
 
     p_adjusted: float
     """A bound on the chance that a search finds so strong a slice where none is weak."""
@@ -82,4 +82,4 @@ class SearchReply(Result, Counted):
     """The columns that were searched."""
 
     slices: list[WeakSlice]
-    """Most harmful first: by their rows times their distance from `rest`."""
+    """Most harmful first: by their rows times their `gap`."""

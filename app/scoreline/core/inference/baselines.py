@@ -36,7 +36,8 @@ class Baseline(DummyChoice, Analysis):
     def add(self, results: Sequence[Result], observations: Observations) -> None:
         if observations.groups and self.dummy and not self.dummy.by_group:
             return self.add_in_turn(results, observations)
-        dummy, unbatched = self.dummy(observations, self) if self.dummy else None, []
+        dummy = self.dummy(observations, self) if self.dummy else None
+        unbatched = []
         for result in results:
             try:
                 self._fill(result, dummy)
@@ -47,7 +48,8 @@ class Baseline(DummyChoice, Analysis):
         return self.add_in_turn(unbatched, observations)
 
     def _fill(self, result: Result, dummy: Dummy | None) -> None:
-        scorer, value = result.scorer.bare(), result.outcome.value
+        scorer = result.scorer.bare()
+        value = result.outcome.value
         result.analyses["baseline"] = np.full(result.shape, np.nan)
         if result.size and (not scorer.grouped or (value is None and result.outcomes)):
             raise Unbatched

@@ -193,7 +193,7 @@ def contrasts_in(evaluation: Evaluation, rule: Rule) -> Estimates:
     warnings = list(result.warnings)
     if (np.isfinite(versus["low"][others]) & np.isnan(value + low)).any():
         warnings.append(NO_RATIO)
-    adjusted = tuple(result.analyses["adjusted_ratio"][others].T) if rule.figure == "ratio" else None
+    adjusted = tuple(result.analyses["adjusted_ends"][rule.figure][others].T)
     return Estimates(value, low, high, *counts, units, _distinct(warnings), slices.groups, others, adjusted=adjusted)
 
 

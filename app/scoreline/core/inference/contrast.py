@@ -1,122 +1,160 @@
-"""Sets a value against that of other rows: the difference and the ratio, with intervals and a p-value.
+"""Sets a value against another: the difference and the ratio, with intervals and a p-value.
 
-It combines each side's own interval, so it is as sound on skewed or scarce rows as those are. A normal tail
-would be too bold for many tests, so each interval is also carried out to the level that they need.
+The two values' own intervals are combined (the MOVER of Zou and Donner 2008), so a contrast is as sound on skewed or
+scarce rows as those are. Each level that a test needs has intervals of its own.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats
+from scoreline.core.arrays import Floats, Ints
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result
-from scoreline.core.inference.far_ends import Kind, far_ends
-from scoreline.core.inference.intervals.analysis import Intervals, plain_scorer
-from scoreline.core.inference.intervals.endpoints import Ends, critical, difference_ends, ratio_ends
+from scoreline.core.inference.intervals.analysis import Intervals
+from scoreline.core.inference.intervals.endpoints import Ends, critical, difference_ends
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.intervals.influence import influence_of
-from scoreline.core.inference.intervals.spread import spread_of
 
 LEAST_P = 1e-300
-LEAST_TAIL = 1e-15
-USUAL, FAR = range(2)
 
 
 @dataclass(frozen=True)
-class Bracketed:
-    """Values with their intervals. The last axis of `low` and `high` holds the usual level, and then the far one."""
+class Bounded:
+    """Values with their intervals. The last axis holds the levels, and for `value` is 1 long."""
 
     value: Floats
     low: Floats
     high: Floats
 
-    def __getitem__(self, index: Any) -> Self:
-        return type(self)(self.value[index], self.low[index], self.high[index])
+    @classmethod
+    def of(cls, results: Sequence[Result], observations: Observations, levels: Sequence[Intervals]) -> list[Self]:
+        """For results that are one number, or one for each group."""
+        evidence = Evidence(observations)
+        by_result = zip(*(level.ends(results, evidence) for level in levels), strict=True)
+        return [
+            cls(np.asarray(result.outcome.value)[..., None], *np.stack(ends, axis=-1))
+            for result, ends in zip(results, by_result, strict=True)
+        ]
+
+    @classmethod
+    def unknown(cls, groups: int, levels: int) -> Self:
+        return cls(np.full((groups, 1), np.nan), *np.full((2, groups, levels), np.nan))
+
+    def take(self, groups: Ints) -> Self:
+        """The place -1 has no value."""
+        is_absent = groups[:, None] < 0
+        return type(self)(*(np.where(is_absent, np.nan, part[groups]) for part in (self.value, self.low, self.high)))
+
+    def put(self, group: int, other: Self) -> None:
+        self.value[group] = other.value
+        self.low[group] = other.low
+        self.high[group] = other.high
+
+    def means_of_others(self, weights: Floats, levels: Sequence[float], inflation: Floats) -> Self:
+        """For each group, the weighted mean of all the others' values.
+
+        A reach is a normal one plus a term for skew, as in Cornish and Fisher's expansion. Variances add, and so do
+        the third cumulants behind those terms. `inflation` multiplies the variance, for groups that share units.
+        """
+        shares = weights[:, None] / weights.sum()
+        quantiles = np.array([critical(level) for level in levels])
+        error = (self.high[:, :1] - self.low[:, :1]) / (2 * quantiles[0])
+
+        def summed(terms: Floats, power: int) -> Floats:
+            return _sums_of_others(np.where(shares > 0, shares**power * terms, 0)) / _sums_of_others(shares) ** power
+
+        def joint(reach: Floats) -> Floats:
+            variance = summed(error**2, 2)
+            skew = summed(error**2 * np.maximum(reach - quantiles * error, 0), 3) / variance
+            return np.asarray((quantiles * np.sqrt(variance) + skew) * np.sqrt(inflation[:, None]))
+
+        mean = summed(self.value, 1)
+        return type(self)(mean, mean - joint(self.value - self.low), mean + joint(self.high - self.value))
+
+
+def _sums_of_others(values: Floats) -> Floats:
+    """Those before and those after are added, since taking a large value from the total would lose the small ones."""
+    sums = np.zeros_like(values)
+    sums[1:] += values[:-1].cumsum(axis=0)
+    sums[:-1] += values[:0:-1].cumsum(axis=0)[::-1]
+    return sums
 
 
 @dataclass(frozen=True)
-class Contrasts:
-    intervals: Intervals
-    tests: float
-    """How many are judged together."""
+class Contrast:
+    """Each group against what it is compared with. Ends have the levels on their last axis."""
+
+    own: Bounded
+    other: Bounded
+    correlation: Floats
+    """Of the two values, from the units that have rows in both."""
+
+    levels: Sequence[float]
+    """Ascending."""
 
     @property
-    def far_level(self) -> float:
-        return 1 - max((1 - self.intervals.level) / self.tests, LEAST_TAIL)
+    def difference(self) -> Floats:
+        return (self.own.value - self.other.value)[:, 0]
 
-    def bracketed(self, results: Sequence[Result], observations: Observations) -> list[Bracketed]:
-        """For results that are one number, or one for each group."""
-        copies = [Result(each.scorer, Outcome(each.outcome.value), [], {}, each.size) for each in results]
-        self.intervals.add(copies, observations)
-        evidence = Evidence(observations)
-        kind: Kind = "weighted" if observations.context.weighted else "plain"
-        return [self._bracketed(each, _units_behind(each, evidence), kind) for each in copies]
+    @property
+    def ratio(self) -> Floats:
+        return np.where(self.other.value == 0, np.nan, self.own.value / self.other.value)[:, 0]
 
-    def _bracketed(self, result: Result, units: Floats, kind: Kind) -> Bracketed:
-        value, interval = np.asarray(result.outcome.value), result.analyses["interval"]
-        near = np.array([interval["low"], interval["high"]], np.float64).reshape(2, -1)
-        tail = (1 - self.far_level) / 2
-        far = far_ends(value.ravel(), (near[0], near[1]), units, result.scorer.range, self.intervals.level, tail, kind)
-        return Bracketed(value, *np.stack([near, far], axis=-1).reshape(2, *value.shape, 2))
+    def difference_ends(self) -> Ends:
+        own = self.own
+        other = self.other
+        correlation = self.correlation[:, None]
+        return difference_ends(own.value, (own.low, own.high), other.value, (other.low, other.high), correlation)
 
-    def between(self, own: Bracketed, other: Bracketed) -> dict[str, Floats]:
-        a, b = own.value[..., None], other.value[..., None]
-        low, high = difference_ends(a, (own.low, own.high), b, (other.low, other.high))
-        difference = own.value - other.value
-        reaches = np.where(a > b, a - b - low, high - (a - b))
-        ratio_low, ratio_high = ends_of_ratio(own, other, USUAL)
-        return {
-            "difference": difference,
-            "low": low[..., 0],
-            "high": high[..., 0],
-            "ratio": np.where(other.value == 0, np.nan, own.value / other.value),
-            "ratio_low": ratio_low,
-            "ratio_high": ratio_high,
-            "p_value": self._p_value(np.abs(difference), reaches[..., 0], reaches[..., 1]),
-        }
+    def ratio_ends(self) -> Ends:
+        """The ratios r at which own - r other could be 0 (Zou and Donner 2010). Both must lie on one side of 0."""
+        is_negative = self.other.value < 0
+        own, other = (
+            Bounded(
+                np.where(is_negative, -each.value, each.value),
+                np.where(is_negative, -each.high, each.low),
+                np.where(is_negative, -each.low, each.high),
+            )
+            for each in (self.own, self.other)
+        )
+        has_ends = ~np.isnan([own.low, own.high, other.low, other.high]).any(axis=0)
+        is_known = has_ends & (own.value >= 0) & (other.value > 0)
+        low = self._least_ratio(own, other)
+        high = 1 / self._least_ratio(other, own)
+        return np.where(is_known, low, np.nan), np.where(is_known, high, np.nan)
 
-    def _p_value(self, distance: Floats, near: Floats, far: Floats) -> Floats:
-        """The level at which the interval would just reach 0, read off a line through its reach at two levels."""
+    def _least_ratio(self, top: Bounded, bottom: Bounded) -> Floats:
+        """The smaller root of (top - r bottom)² = fall² - 2 correlation r fall rise + r² rise²."""
+        fall = top.value - np.maximum(top.low, 0)
+        rise = bottom.high - bottom.value
+        constant = (top.value - fall) * (top.value + fall)
+        linear = top.value * bottom.value - self.correlation[:, None] * fall * rise
+        root = np.sqrt(np.maximum(linear**2 - constant * (bottom.value**2 - rise**2), 0))
+        return np.where((constant == 0) | np.isinf(rise), 0, constant / (linear + root))
+
+    def p_value(self) -> Floats:
+        """One minus the level at which the interval just reaches 0.
+
+        Between two levels, and beyond the last, its reach is taken to grow with the normal quantile.
+        """
         from scipy.special import ndtr
 
-        usual, furthest = critical(self.intervals.level), critical(self.far_level)
-        between = usual + (furthest - usual) * (distance - near) / (far - near)
-        z = np.where(
-            distance <= near, usual * distance / near, np.where(distance <= far, between, furthest * distance / far)
-        )
-        return np.asarray(np.maximum(2 * ndtr(-np.where((distance == 0) & (near >= 0), 0, z)), LEAST_P))
-
-
-def _units_behind(result: Result, evidence: Evidence) -> Floats:
-    """Where time alone links the rows, an interval rests on long blocks or on many short ones, as its errors allow."""
-    units, scorer = evidence.size.units, plain_scorer(result.scorer)
-    if evidence.finest is not evidence and scorer.metric.interval and (influence := influence_of(scorer, evidence)):
-        units = spread_of(influence, evidence).units
-    return np.broadcast_to(np.asarray(units, np.float64), evidence.shape).ravel()
-
-
-def ends_of_ratio(own: Bracketed, other: Bracketed, level: int) -> Ends:
-    """A ratio has an interval only where both values lie on one side of 0."""
-    sign = np.where(other.value < 0, -1.0, 1.0)
-    sides = [
-        (
-            sign * each.value,
-            *np.sort(sign[..., None] * np.stack([each.low[..., level], each.high[..., level]], axis=-1)).T,
-        )
-        for each in (own, other)
-    ]
-    (a, a_low, a_high), (b, b_low, b_high) = sides
-    low, high = ratio_ends(a, (a_low, a_high), b, (b_low, b_high))
-    is_known = (a >= 0) & (b > 0) & ~np.isnan([a_low, a_high, b_low, b_high]).any(axis=0)
-    return np.where(is_known, low, np.nan), np.where(is_known, high, np.nan)
-
-
-def without(observations: Observations, rows: Bools) -> Observations:
-    """All but some rows. Where it can, it only counts them 0 times, so that what was sorted for all rows serves."""
-    if observations.rows.size != len(rows):
-        return observations.take(np.flatnonzero(~rows))
-    return replace(observations, count=np.where(rows, 0.0, 1.0 if observations.count is None else observations.count))
+        low, high = self.difference_ends()
+        difference = self.difference[:, None]
+        reaches = np.where(difference > 0, difference - low, high - difference)
+        distance = np.abs(self.difference)
+        z = np.where((distance == 0) & (reaches[:, 0] >= 0), 0, critical(self.levels[0]) * distance / reaches[:, 0])
+        is_past = np.ones(len(z), np.bool_)
+        for place, level in enumerate(self.levels):
+            reach = reaches[:, place]
+            beyond = critical(level) * distance / reach
+            if place + 1 < len(self.levels):
+                share = (distance - reach) / np.maximum(reaches[:, place + 1] - reach, 0)
+                beyond = critical(level) + (critical(self.levels[place + 1]) - critical(level)) * np.fmin(
+                    np.nan_to_num(share), 1
+                )
+            is_past &= distance > reach
+            z = np.where(is_past, beyond, z)
+        return np.asarray(np.maximum(2 * ndtr(-z), LEAST_P))

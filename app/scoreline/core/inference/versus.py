@@ -1,37 +1,54 @@
-"""Sets each group against all other rows, or against a named group."""
+"""Sets each group against the rest, or against a named group.
+
+Where a metric is a weighted mean of its groups' values, the rest is all the other rows together. Any other metric
+gains from pooling, as a ROC AUC does from ranking one group above another, so its rest is the mean of the other
+groups' own values.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scoreline.core.arrays import Bools, Floats, Ints, kinds, row_weights, tally
+from scoreline.core.caching import cached_property
 from scoreline.core.engine.evaluator import Analysis, Slices
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result, score_alone
 from scoreline.core.errors import Invalid, quote, quote_some
-from scoreline.core.inference.contrast import FAR, Bracketed, Contrasts, ends_of_ratio, without
+from scoreline.core.inference.contrast import Bounded, Contrast
 from scoreline.core.inference.intervals.analysis import Intervals, factor_of, plain_scorer
-from scoreline.core.inference.intervals.evidence import Evidence
+from scoreline.core.inference.intervals.endpoints import SCALES
+from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.intervals.influence import influence_of
+from scoreline.core.inference.intervals.method import FEW_UNITS, declared_method
 from scoreline.core.inference.multiplicity import holm
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Reference: TypeAlias = Literal["rest"] | Mapping[str, Any]
 
-FEW_GROUPS, SOME_GROUPS, FEW_CELLS = 50, 300, 2_000_000
-"""The rest of a group is scored anew if the groups are few, or some on few rows, or it has 1 / FEW_GROUPS of all."""
+SMALL_P_VALUES = (5e-3, 1e-4, 5e-8)
+"""Intervals are also computed for these, which 10, 500 and a million groups need."""
+
+LEAST_TAIL = 1e-15
+FEW_GROUPS = 50
+"""Among no more groups, or for one that has this share of the rows, the pooled rest is scored anew."""
 
 
 @dataclass(frozen=True)
 class Versus(Analysis):
     reference: Reference
     intervals: Intervals
-    tests: int = 1
-    adjusts_ratios: bool = False
-    """Whether to add `adjusted_ratio`, the ends that allow for the number of groups. No reply has a place for them."""
+    p_values: Sequence[float] = SMALL_P_VALUES
+    """Those at which intervals are computed too."""
+
+    adjusts_ends: bool = False
+    """Whether to add `adjusted_ends`, which allow for the number of groups. No reply has a place for them."""
 
     name = "versus"
     by_group = True
@@ -39,85 +56,166 @@ class Versus(Analysis):
     def for_groups(self, groups: Groups) -> Self:
         if self.reference != "rest":
             partners(groups, self.reference)
-        return replace(self, tests=len(groups))
+        return replace(self, p_values=[(1 - self.intervals.level) / len(groups)]) if self.adjusts_ends else self
 
-    @property
-    def _contrasts(self) -> Contrasts:
-        return Contrasts(self.intervals, max(self.tests, 2))
+    @cached_property
+    def _levels(self) -> list[Intervals]:
+        further = sorted({1 - max(p_value, LEAST_TAIL) for p_value in self.p_values})
+        return [self.intervals, *(self.intervals.at(level) for level in further if level > self.intervals.level)]
 
     def add(self, results: Sequence[Result], observations: Observations) -> None:
         """Keeps each value's own intervals until `conclude` has those of all groups."""
         numbers = [result for result in results if result.outcome.value is not None]
-        for result, own in zip(numbers, self._contrasts.bracketed(numbers, observations), strict=True):
-            result.analyses[self.name] = {"low": own.low, "high": own.high}
+        for result, own in zip(numbers, Bounded.of(numbers, observations, self._levels), strict=True):
+            result.analyses[self.name] = {
+                "low": own.low,
+                "high": own.high,
+                "weight": weight_behind(result, observations),
+            }
 
     def conclude(self, wholes: Sequence[Result], observations: Observations, slices: Slices) -> None:
-        pairs = [pair for pair in zip(wholes, slices.results, strict=True) if pair[0].outcome.value is not None]
-        for whole in (whole for whole in wholes if whole.outcome.value is None):
-            whole.explain(
-                "no_test", f"versus needs one number, and {whole.scorer.metric.name} as asked for gives several."
-            )
-        overall, owns = ([self._taken(pair[side]) for pair in pairs] for side in (0, 1))
         is_reference = np.zeros(len(slices), np.bool_)
-        if self.reference == "rest":
-            others = self._rests([whole for whole, _ in pairs], overall, observations, slices)
-        else:
-            places = partners(slices.groups, self.reference)
-            is_reference, others = places == np.arange(len(slices)), [_padded(own)[places] for own in owns]
+        if self.reference != "rest":
+            is_reference = partners(slices.groups, self.reference) == np.arange(len(slices))
+        contrasts = self.contrasts(wholes, observations, slices)
+        for whole, result, contrast in zip(wholes, slices.results, contrasts, strict=True):
+            if contrast is None:
+                name = whole.scorer.metric.name
+                whole.explain("no_test", f"versus needs one number, and {name} as asked for gives several.")
+            else:
+                self._report(result, contrast, is_reference, slices)
+
+    def _report(self, result: Result, contrast: Contrast, is_reference: Bools, slices: Slices) -> None:
+        ends = {"difference": contrast.difference_ends(), "ratio": contrast.ratio_ends()}
+        found = {
+            "difference": contrast.difference,
+            "low": ends["difference"][0][:, 0],
+            "high": ends["difference"][1][:, 0],
+            "ratio": contrast.ratio,
+            "ratio_low": ends["ratio"][0][:, 0],
+            "ratio_high": ends["ratio"][1][:, 0],
+            "p_value": contrast.p_value(),
+        }
+        found = {name: np.where(is_reference, np.nan, column) for name, column in found.items()}
         # Two groups, each against the rest, are one test.
         is_mirrored = self.reference == "rest" and np.count_nonzero(slices.n) == 2
-        for (_, result), own, other in zip(pairs, owns, others, strict=True):
-            found = self._contrasts.between(own, other)
-            found = {name: np.where(is_reference, np.nan, column) for name, column in found.items()}
-            found["p_adjusted"] = found["p_value"] if is_mirrored else holm(found["p_value"])
-            verdicts = _verdicts(found["difference"], found["p_adjusted"], result.scorer.better, self.intervals.level)
-            result.analyses[self.name] = found | {"verdict": np.where(is_reference, np.array(None), verdicts)}
-            if self.adjusts_ratios:
-                result.analyses["adjusted_ratio"] = np.stack(ends_of_ratio(own, other, FAR), axis=-1)
-            lacking = np.isfinite(own.value) & np.isnan(found["p_value"]) & ~is_reference
-            why = (
-                "versus has no verdict: this group, or the rows that it is set against, gives no value or no interval."
-            )
-            result.explain("no_test", why, lacking)
+        found["p_adjusted"] = found["p_value"] if is_mirrored else holm(found["p_value"])
+        verdicts = _verdicts(found["difference"], found["p_adjusted"], result.scorer.better, self.intervals.level)
+        result.analyses[self.name] = found | {"verdict": np.where(is_reference, np.array(None), verdicts)}
+        if self.adjusts_ends:
+            result.analyses["adjusted_ends"] = {name: np.stack(both, axis=-1)[:, -1] for name, both in ends.items()}
+        lacking = np.isfinite(contrast.own.value[:, 0]) & np.isnan(found["p_value"]) & ~is_reference
+        why = "versus has no verdict: this group, or the rows that it is set against, gives no value or no interval."
+        result.explain("no_test", why, lacking)
 
-    def _taken(self, result: Result) -> Bracketed:
-        null = np.full((*result.shape, 2), np.nan)
-        ends = result.analyses.pop(self.name, {"low": null, "high": null})
-        return Bracketed(np.asarray(result.outcome.value), ends["low"], ends["high"])
+    def contrasts(self, wholes: Sequence[Result], observations: Observations, slices: Slices) -> list[Contrast | None]:
+        """Of every group, for each result that is one number. It takes back what `add` kept."""
+        levels = [each.level for each in self._levels]
+        places = self._lone_partners(slices)
+        found: list[Contrast | None] = []
+        pooled: list[tuple[Result, Bounded]] = []
+        for whole, result in zip(wholes, slices.results, strict=True):
+            if whole.outcome.value is None:
+                found.append(None)
+                continue
+            overall = self._kept(whole)[0]
+            own, weights = self._kept(result)
+            shared = SharedUnits.of(whole, observations, slices.groups)
+            correlation = np.zeros(len(slices))
+            if places is not None:
+                other = own.take(places)
+                correlation = shared.with_partners(places) if shared else correlation
+            elif is_weighted_mean(whole, own.value[:, 0], weights, observations):
+                other = Bounded.unknown(len(slices), len(levels))
+                if len(slices) > FEW_GROUPS:
+                    other = _derived_rests(whole, overall, observations, slices.groups) or other
+                pooled.append((whole, other))
+                if shared:
+                    correlation = shared.with_rests(weights, own.value[:, 0] - overall.value)[0]
+            else:
+                weights = _of_sound_groups(weights, own, slices.n)
+                inflation = np.ones(len(slices))
+                if shared:
+                    correlation, inflation = shared.with_rests(weights, np.zeros(len(slices)))
+                other = own.means_of_others(weights, levels, inflation)
+            found.append(Contrast(own, other, correlation, levels))
+        self._score_rests(pooled, observations, slices)
+        return found
 
-    def _rests(
-        self, wholes: Sequence[Result], overall: Sequence[Bracketed], observations: Observations, slices: Slices
-    ) -> list[Bracketed]:
-        groups, size = slices.groups, len(slices)
-        are_few = size <= FEW_GROUPS or (size <= SOME_GROUPS and size * len(observations.rows) <= FEW_CELLS)
-        rests, anew = [], np.ones((len(wholes), size), np.bool_)
-        for place, (whole, bracketed) in enumerate(zip(wholes, overall, strict=True)):
-            derived = None if are_few else _derived_rests(whole, bracketed, observations, groups)
-            rest, anew[place] = derived or (_padded(bracketed[None])[np.full(size, -1)], np.True_)
-            rests.append(rest)
-        for group in np.flatnonzero(anew.any(axis=0) & (slices.n > 0)):
-            part, places = without(observations, groups.codes == group), np.flatnonzero(anew[:, group]).tolist()
+    def _lone_partners(self, slices: Slices) -> Ints | None:
+        """The one group that each is set against; None where that is several."""
+        if self.reference != "rest":
+            return partners(slices.groups, self.reference)
+        return np.array([1, 0]) if len(slices) == 2 else None
+
+    def _kept(self, result: Result) -> tuple[Bounded, Floats]:
+        """The values with their intervals, and the weight behind each."""
+        null = np.full((*result.shape, len(self._levels)), np.nan)
+        kept = result.analyses.pop(self.name, {"low": null, "high": null, "weight": null[..., 0]})
+        value = np.asarray(result.outcome.value)
+        weights = np.where(np.isfinite(value), np.nan_to_num(kept["weight"]), 0)
+        return Bounded(value[..., None], kept["low"], kept["high"]), weights
+
+    def _score_rests(
+        self, pooled: Sequence[tuple[Result, Bounded]], observations: Observations, slices: Slices
+    ) -> None:
+        """Fills in the rests that have no value yet. All metrics share the summaries of a rest."""
+        is_lacking = np.any([np.isnan(rests.value[:, 0]) for _, rests in pooled], axis=0)
+        for group in np.flatnonzero(is_lacking & (slices.n > 0)).tolist():
+            part = _without(observations, slices.groups.codes == group)
             if len(part.rows) and (part.weights is None or part.weights.any()):
-                results = [
-                    score_alone(replace(wholes[place], scorer=wholes[place].scorer.bare()), part.sample)
-                    for place in places
-                ]
-                for place, own in zip(places, self._contrasts.bracketed(results, part), strict=True):
-                    rests[place].value[group], rests[place].low[group], rests[place].high[group] = vars(own).values()
-        return rests
+                results = [score_alone(replace(whole, scorer=whole.scorer.bare()), part.sample) for whole, _ in pooled]
+                for (_, rests), rest in zip(pooled, Bounded.of(results, part, self._levels), strict=True):
+                    rests.put(group, rest)
 
 
-def _derived_rests(
-    whole: Result, overall: Bracketed, observations: Observations, groups: Groups
-) -> tuple[Bracketed, Bools] | None:
-    """The rest of each group from the influence of the group's rows, and which groups are too large for that.
+def weight_behind(result: Result, observations: Observations) -> Floats:
+    """That of the rows which the value is a share of, as recall is of the positives, or else that of all the rows."""
+    scorer = plain_scorer(result.scorer)
+    method = declared_method(scorer, observations.context)
+    if method and method.trials and np.isfinite(np.asarray(result.outcome.value)).any():
+        return method.trials(observations.sample, scorer.options)
+    return all_rows(observations.sample)
+
+
+def is_weighted_mean(whole: Result, values: Floats, weights: Floats, observations: Observations) -> bool:
+    """Whether the value of all the rows is that of the groups' values, if need be on a scale, as RMSE is in squares."""
+    method = declared_method(plain_scorer(whole.scorer), observations.context)
+    sign = -1 if whole.scorer.negated else 1
+    is_counted = weights > 0
+    for scale in (SCALES["plain"], SCALES[method.scale if method else "plain"]):
+        terms = scale.forward(sign * values[is_counted]) * (weights[is_counted] / weights.sum())
+        if abs(terms.sum() - scale.forward(sign * np.float64(whole.value))) <= 1e-10 * np.abs(terms).sum():
+            return True
+    return False
+
+
+def _of_sound_groups(weights: Floats, own: Bounded, n: Ints) -> Floats:
+    """Where there are better ones, groups that are tiny or have no interval get no weight in the others' rests.
+
+    The R² of a handful of rows is far too low on average, which no number of such groups would even out.
+    """
+    is_bounded = np.isfinite(own.high[:, 0] - own.low[:, 0]) & (weights > 0)
+    for is_sound in (is_bounded & (n >= FEW_UNITS), is_bounded):
+        if np.count_nonzero(is_sound) > 1:
+            return weights * is_sound
+    return weights
+
+
+def _without(observations: Observations, rows: Bools) -> Observations:
+    """All but some rows. Where it can, it only counts them 0 times, so that what was sorted for all rows serves."""
+    if observations.rows.size != len(rows):
+        return observations.take(np.flatnonzero(~rows))
+    return replace(observations, count=np.where(rows, 0.0, 1.0 if observations.count is None else observations.count))
+
+
+def _derived_rests(whole: Result, overall: Bounded, observations: Observations, groups: Groups) -> Bounded | None:
+    """The pooled rest of each group from the influence of the group's rows; NaN for a group too large for that.
 
     It is exact for a mean over the rows. Otherwise the error is of the order of the square of the group's share.
     """
     evidence = Evidence(observations)
-    influence = influence_of(plain_scorer(whole.scorer), evidence)
-    factor = factor_of(whole.scorer, evidence)
-    if not influence or abs(factor) != 1:
+    if not (influence := influence_of(plain_scorer(whole.scorer), evidence)):
         return None
     try:
         codes = observations.rows.by_observation(groups.codes, "group_by")
@@ -126,19 +224,85 @@ def _derived_rests(
     weights = row_weights(evidence.powered().weights)
     weights = np.ones(len(codes)) if weights is None else weights
     pulls = np.where(weights > 0, influence(observations.rows), 0)
-    weight, pull, square = (tally(codes, len(groups), weights * side) for side in (1.0, pulls, pulls * pulls))
+    weight, pull, square = (tally(codes, len(groups), weights * term)[:, None] for term in (1.0, pulls, pulls * pulls))
     share = np.fmax(weight / weight.sum(), square / square.sum())
-    value = overall.value - factor * pull / (1 - weight / weight.sum())
+    value = overall.value - factor_of(whole.scorer, evidence) * pull / (1 - weight / weight.sum())
     value[share > 1 / FEW_GROUPS] = np.nan
-    low, high = (
-        value[:, None] + (end - overall.value) / np.sqrt(1 - share)[:, None] for end in (overall.low, overall.high)
-    )
-    return Bracketed(value, low, high), np.isnan(value)
+    low, high = (value + (end - overall.value) / np.sqrt(1 - share) for end in (overall.low, overall.high))
+    return Bounded(value, low, high)
 
 
-def _padded(values: Bracketed) -> Bracketed:
-    """With a null after the last, for the place -1."""
-    return Bracketed(*(np.concatenate([side, np.full_like(side[:1], np.nan)]) for side in vars(values).values()))
+@dataclass(frozen=True)
+class SharedUnits:
+    """Pairs values whose groups share units, as when every customer is seen in every month.
+
+    The covariance of two values is the sum over the units of the products of their influence on each.
+    """
+
+    influence: "csr_array"
+    """Of each unit (a column) on the value of each group (a row)."""
+
+    shares: "csr_array"
+    """The same for the unit's share of the group's weight."""
+
+    @classmethod
+    def of(cls, whole: Result, observations: Observations, groups: Groups) -> Self | None:
+        """None if no unit has rows in two groups. With `time`, an interval need not rest on the units."""
+        if observations.unit is None or observations.time is not None or not whole.scorer.metric.interval:
+            return None
+        homes = np.empty(observations.unit.max() + 1, np.intp)
+        homes[observations.unit] = groups.codes
+        if (homes[observations.unit] == groups.codes).all():
+            return None
+        from scipy.sparse import csr_array
+
+        cells = []
+        for numbers, batch in observations.batches(groups):
+            evidence = Evidence(batch)
+            try:
+                influence = influence_of(plain_scorer(whole.scorer), evidence) if batch.has_weight else None
+            except Invalid:
+                continue
+            if influence and batch.unit is not None:
+                weights = row_weights(evidence.powered().weights)
+                weights = np.ones(batch.rows.size) if weights is None else weights
+                owners = batch.groups.owners if batch.groups else np.zeros(len(weights), np.intp)
+                pulls = np.nan_to_num(weights * influence(batch.rows), posinf=0, neginf=0)
+                shares = weights / np.bincount(owners, weights)[owners]
+                units = batch.rows.by_observation(batch.unit, "unit")
+                cells.append((pulls * (-1 if whole.scorer.negated else 1), shares, np.ravel(numbers)[owners], units))
+        if not cells:
+            return None
+        pulls, shares, rows, units = map(np.concatenate, zip(*cells, strict=True))
+        return cls(*(csr_array((each, (rows, units)), (len(groups), len(homes))) for each in (pulls, shares)))
+
+    def with_partners(self, places: Ints) -> Floats:
+        """The correlation of each group's value with that of its partner."""
+        theirs = self.influence[places]
+        return self._correlation(_products(self.influence, theirs), _products(theirs, theirs))
+
+    def with_rests(self, weights: Floats, offsets: Floats) -> tuple[Floats, Floats]:
+        """The correlation with the weighted mean of the other groups, and its variance over that of independent ones.
+
+        In a pooled rest, a unit also shifts weight towards its groups, whose values lie `offsets` from the whole's.
+        """
+        parts = self.influence + self.shares.multiply(np.nan_to_num(offsets)[:, None])
+        parts = parts.multiply((weights / weights.sum())[:, None]).tocsr()
+        total = parts.sum(axis=0)
+        squares = _products(parts, parts)
+        variance = total @ total - 2 * (parts @ total) + squares
+        covariance = self.influence @ total - _products(self.influence, parts)
+        return self._correlation(covariance, variance), np.fmax(variance / (squares.sum() - squares), 1)
+
+    def _correlation(self, covariance: Floats, variance: Floats) -> Floats:
+        """It is shrunk by as much as one more discordant pair would, as in Newcombe's (1998) paired interval."""
+        correlation = covariance / np.sqrt(variance * _products(self.influence, self.influence))
+        units = np.maximum(np.diff(self.shares.indptr), 2)
+        return np.asarray(np.nan_to_num(correlation, posinf=0, neginf=0).clip(-1, 1) * (1 - 2 / units))
+
+
+def _products(first: "csr_array", second: "csr_array") -> Floats:
+    return np.asarray(first.multiply(second).sum(axis=1))
 
 
 def partners(groups: Groups, named: Mapping[str, Any]) -> Ints:

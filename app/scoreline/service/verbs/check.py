@@ -67,7 +67,7 @@ def _estimate(task: Task, scope: Scope) -> tuple[list[Estimates], list[Notice]]:
         analyses.append(Among(keys, intervals))
     if scope.versus:
         keys = {rule.scorer.key for rule in rules if rule.figure != "value"}
-        analyses.append(Among(keys, Versus(scope.versus, intervals, adjusts_ratios=True)))
+        analyses.append(Among(keys, Versus(scope.versus, intervals, adjusts_ends=True)))
     (evaluation,) = evaluate_models(task, shared, models, scorers, analyses)
     estimates = [
         values_in(evaluation, rule, is_grouped=grouped) if rule.figure == "value" else contrasts_in(evaluation, rule)

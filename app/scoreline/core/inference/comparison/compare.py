@@ -25,7 +25,6 @@ from scoreline.core.inference.dependence import serial_warnings
 from scoreline.core.inference.intervals.endpoints import critical
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.multiplicity import holm
-from scoreline.core.inference.sequels import PairedTests
 from scoreline.core.limits import GROUP_VALUES, PERMUTATIONS
 
 PERMUTED_ROWS = 5_000_000
@@ -70,8 +69,7 @@ def compare(
     folds: int | None = None,
 ) -> Comparison:
     """Without `scorers`, it takes those of the task's default set that can rank all the models."""
-    tests = PairedTests(len(models), permutations, level)
-    evaluations = evaluate_models(task, shared, models, scorers, [*analyses, tests])
+    evaluations = evaluate_models(task, shared, models, scorers, analyses)
     first, pairs = evaluations[0], math.comb(len(models), 2)
     groups, rows = len(first.slices or ()), first.observations.rows
     GROUP_VALUES.check(groups * len(first.results) * pairs * VALUES_A_DIFFERENCE, "group_by")

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,18 +12,14 @@ from scoreline.core.arrays import EXACT_INTEGERS, Bools, Floats, Index, Ints
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 
-COARSE_BINS, FINE_BINS = 12, 200
+COARSE_BINS = 12
+FINE_BINS = 200
 FEW_VALUES = 24
 """With no more distinct values than this, each has a coarse bin of its own."""
 
 MOST_CATEGORIES = 100
 SAMPLED_ROWS = 4096
 MICROSECONDS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1)
-
-
-def most_bins(column: Column) -> int:
-    """A bound on the size of its coarse grid, which reads no rows."""
-    return 2 + (FEW_VALUES if column.texts is None else min(len(column.texts), MOST_CATEGORIES))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +37,10 @@ class Feature:
 
     @classmethod
     def of(cls, name: str, column: Column) -> Self:
-        values, missing = column.values, column.missing
+        values = column.values
+        missing = column.missing
         if values.dtype.kind == "M":
-            return cls(name, values.astype("datetime64[us]").view(np.int64), missing, is_time=True)
+            return cls(name, values.astype("datetime64[us]", copy=False).view(np.int64), missing, is_time=True)
         if values.dtype.kind == "b":
             return cls(name, values.view(np.int8), missing, [False, True], is_ordered=False)
         if column.texts is not None:
@@ -81,7 +78,8 @@ class Condition:
         return self.low is None and self.high is None
 
     def met(self) -> Bools:
-        values, missing = self.feature.values, self.feature.missing
+        values = self.feature.values
+        missing = self.feature.missing
         if self.is_missing:
             return np.zeros(len(values), np.bool_) if missing is None else missing
         met: Bools = values < self.high if self.low is None else values >= self.low
@@ -93,9 +91,8 @@ class Condition:
         """The one condition that holds where either does, if there is one."""
         if not self.feature.is_ordered or self.is_missing or other.is_missing:
             return None
-        lows, highs = (
-            [end for end in ends if end is not None] for ends in ((self.low, other.low), (self.high, other.high))
-        )
+        lows = [end for end in (self.low, other.low) if end is not None]
+        highs = [end for end in (self.high, other.high) if end is not None]
         if (lows and highs and max(lows) > min(highs)) or max(len(lows), len(highs)) < 2:
             return None
         return replace(self, low=min(lows) if len(lows) == 2 else None, high=max(highs) if len(highs) == 2 else None)
@@ -108,6 +105,14 @@ class Condition:
             return self.feature.shown(inside[0])
         ends = {"gte": self.low, "lt": self.high}
         return {test: self.feature.shown(end) for test, end in ends.items() if end is not None}
+
+
+class Spans(NamedTuple):
+    """For each condition of a grid: its first bin, the one after its last, and its cost."""
+
+    starts: Ints
+    stops: Ints
+    costs: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +133,13 @@ class Grid:
             commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
             return cls(feature, np.sort(commonest[counts[commonest] >= fewest_rows]))
         return cls(feature, _edges(feature, COARSE_BINS), math.log(2))
+
+    @classmethod
+    def like(cls, condition: Condition) -> Self:
+        """With bins that are each about as wide as the condition."""
+        if not condition.feature.is_ordered:
+            return cls.coarse(condition.feature, 1)
+        return cls(condition.feature, _edges(condition.feature, min(round(1 / condition.met().mean()) + 1, FINE_BINS)))
 
     @cached_property
     def finer(self) -> Self | None:
@@ -156,19 +168,22 @@ class Grid:
         return codes
 
     @cached_property
-    def spans(self) -> tuple[Ints, Ints, Floats]:
-        """The first bin of each condition, the one after its last, and its cost."""
+    def spans(self) -> Spans:
         bins = len(self.marks) + 1
         if self.feature.is_ordered:
             starts, stops = (np.delete(side, bins - 1) for side in np.triu_indices(bins + 1, 1))
             kinds = ((starts > 0) & (stops < bins)).astype(np.intp)
         else:
-            starts, stops, kinds = np.arange(bins - 1), np.arange(1, bins), np.zeros(bins - 1, np.intp)
+            starts = np.arange(bins - 1)
+            stops = np.arange(1, bins)
+            kinds = np.zeros(bins - 1, np.intp)
         if self.feature.missing is not None:
-            starts, stops, kinds = np.append(starts, bins), np.append(stops, bins + 1), np.append(kinds, 2)
+            starts = np.append(starts, bins)
+            stops = np.append(stops, bins + 1)
+            kinds = np.append(kinds, 2)
         # Ranges with an open end, closed ones and the missing cells each get an equal share of the error rate.
         counts = np.bincount(kinds)
-        return starts, stops, self.cost + np.log(counts[kinds] * np.count_nonzero(counts))
+        return Spans(starts, stops, self.cost + np.log(counts[kinds] * np.count_nonzero(counts)))
 
     def totals(self, tallies: Floats, axis: int) -> Floats:
         """From a sum for each bin, along an axis, to one for each condition."""

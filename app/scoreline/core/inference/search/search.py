@@ -1,7 +1,7 @@
-"""Takes the most surprising slice, checks it by the metric's own interval, sets its rows aside, and looks again.
+"""Takes the most surprising slice, tests it, sets its rows aside, and looks again.
 
 A slice is reported only if two tests agree, each allowing for every candidate. Chernoff's bound holds however skewed
-the rows are, but takes the slice to vary as the others do. The slice's own interval assumes no such thing.
+the rows are, but takes the slice to vary as the others do. The contrast of `versus` assumes no such thing.
 """
 
 import math
@@ -12,22 +12,25 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core.arrays import Bools
+from scoreline.core.arrays import Bools, Floats, Ints, kinds
+from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.engine.evaluator import Analysis, Evaluation, evaluate
-from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.evaluator import Analysis, Evaluation, evaluate, score_slices
+from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.observations import Observations, time_blocks
 from scoreline.core.engine.results import Result, score_alone
 from scoreline.core.engine.rows import Inputs, check_length
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, quote_some
-from scoreline.core.inference.contrast import LEAST_P, Contrasts
+from scoreline.core.inference.contrast import LEAST_P, Contrast
 from scoreline.core.inference.intervals.analysis import Intervals, factor_of
-from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.search.conditions import Feature, Grid, most_bins
-from scoreline.core.inference.search.harm import Harm
+from scoreline.core.inference.intervals.endpoints import critical
+from scoreline.core.inference.intervals.evidence import SHORT_BLOCKS, Evidence
+from scoreline.core.inference.search.conditions import Feature, Grid
+from scoreline.core.inference.search.losses import Losses
 from scoreline.core.inference.search.scan import Candidate, Scan
-from scoreline.core.inference.sequels import Scanning
+from scoreline.core.inference.versus import Versus, is_weighted_mean, weight_behind
 from scoreline.core.limits import SEARCHED_COLUMNS
 
 FEWEST_ROWS = 30
@@ -40,6 +43,11 @@ class WeakSlice:
     n: int
     result: Result
     rest: float
+    gap: float
+    """How much worse than the rest it is, with an interval. All three allow for its having been chosen."""
+
+    gap_low: float
+    gap_high: float
     p_adjusted: float
     n_dropped: int | None = None
 
@@ -65,60 +73,182 @@ class Search:
         """It takes the first of `scorers` that the data allows."""
         SEARCHED_COLUMNS.check(len(over), "over")
         analyses = [analysis.for_task(task) for analysis in (self.intervals, *self.analyses)]
-        scanning = Scanning([most_bins(column) for column in over.values()], self.depth)
-        evaluation = _first_allowed(task, inputs, scorers, [*analyses, scanning])
-        (whole,), observations = evaluation.results, evaluation.observations
+        evaluation = _first_allowed(task, inputs, scorers, analyses)
+        (whole,) = evaluation.results
+        slices = []
         with np.errstate(all="ignore"), evaluation.model.blamed():
-            harm = _harm_of(whole, observations)
+            losses = _losses_of(whole, evaluation.observations)
             features = list(_features(over, evaluation, _rows_sent(task, inputs, evaluation)))
-            found = self._peeled(whole, observations, features, harm) if harm else []
-            slices = [_described(candidate, p, whole, observations, analyses, list(over)) for candidate, p in found]
-        sign = 1 if whole.scorer.better == "lower" else -1
-        harms = [(each.n * sign * ((each.result.value or 0) - each.rest), each) for each in slices]
-        ranked = [each for size, each in sorted(harms, key=lambda pair: -pair[0]) if size > 0]
-        return Findings(evaluation, [feature.name for feature in features], ranked[: self.top])
+            fewest = self.min_rows if evaluation.observations.count is None else 1
+            grids = [Grid.coarse(feature, fewest) for feature in features]
+            grids = [grid for grid in grids if len(grid.spans.starts)]
+            if grids and losses and losses.weight.any():
+                searcher = Searcher(self, whole, evaluation.observations, losses, grids)
+                slices = [searcher.described(candidate, analyses, list(over)) for candidate in searcher.weak_slices()]
+        slices = sorted((each for each in slices if each.gap > 0), key=lambda each: -each.n * each.gap)
+        return Findings(evaluation, [feature.name for feature in features], slices[: self.top])
 
-    def _peeled(
-        self, whole: Result, observations: Observations, features: Sequence[Feature], harm: Harm
-    ) -> list[tuple[Candidate, float]]:
-        grids = [Grid.coarse(feature, self.min_rows if observations.count is None else 1) for feature in features]
-        if not (grids := [grid for grid in grids if len(grid.spans[0])]) or not harm.weight.any():
-            return []
+
+class Searcher:
+    """One search under way. The merit of a candidate that it has accepted is minus the logarithm of its p-value."""
+
+    def __init__(
+        self, search: Search, whole: Result, observations: Observations, losses: Losses, grids: Sequence[Grid]
+    ) -> None:
+        self.search = search
+        self.whole = whole
+        self.observations = observations
+        self.losses = losses
+        self.least_merit = -math.log(1 - search.intervals.level)
+        self.sign = 1 if whole.scorer.better == "lower" else -1
+        self.unexplained = np.ones(observations.rows.size, np.bool_)
+        self.found: list[Candidate] = []
         # Weight only roughly tells the rows, whose number is checked afterwards.
-        share = self.min_rows / observations.n * (1 - 1e-9 if (harm.weight == 1).all() else 0.5)
-        scan, alpha = Scan(grids, harm, self.depth, share), 1 - self.intervals.level
-        unexplained, found, rejected = np.ones(observations.rows.size, np.bool_), list[tuple[Candidate, float]](), 0
-        while (
-            len(found) < 2 * self.top
-            and rejected < MOST_REJECTED
-            and (best := scan.best())
-            and best.merit > -math.log(alpha)
-        ):
-            inside = best.met()
-            if (p_adjusted := self._p_adjusted(best, inside, unexplained, whole, observations, harm)) <= alpha:
-                found = _with(found, best, p_adjusted)
-                unexplained &= ~inside
-            else:
-                rejected += 1
-            scan.remove(inside)
-        return found
+        share = search.min_rows / observations.n * (1 - 1e-9 if (losses.weight == 1).all() else 0.5)
+        self.scan = Scan(grids, losses, search.depth, share)
 
-    def _p_adjusted(
-        self, candidate: Candidate, inside: Bools, among: Bools, whole: Result, observations: Observations, harm: Harm
-    ) -> float:
-        """Of the slice's rows that no stronger one explains, against the other such rows."""
-        bound = math.exp(min(candidate.cost - harm.surprise(inside, among), 0))
-        parts = [_only(observations, side) for side in (inside & among, ~inside & among)]
-        if bound > 1 - self.intervals.level or min(part.n for part in parts) < self.min_rows:
-            return 1
-        contrasts = Contrasts(self.intervals, math.exp(candidate.cost) / 2)
-        own, others = (contrasts.bracketed([score_alone(_bare(whole), part.sample)], part)[0] for part in parts)
-        contrast = contrasts.between(own, others)
-        if not (
-            contrast["difference"] * (1 if whole.scorer.better == "lower" else -1) > 0 and contrast["p_value"] >= 0
-        ):
-            return 1
-        return max(bound, float(contrast["p_value"]) * contrasts.tests, LEAST_P)
+    def weak_slices(self) -> list[Candidate]:
+        by_own_values = [] if self._is_mean else self._by_own_values()
+        rejected = 0
+        while len(self.found) < 2 * self.search.top and rejected < MOST_REJECTED:
+            candidates = (each for each in self.scan.candidates() if each.merit > self.least_merit)
+            best = next(candidates, None)
+            if by_own_values and (best is None or by_own_values[0].merit > best.merit):
+                self._accepts(by_own_values.pop(0), by_losses=False)
+                continue
+            if best is None:
+                break
+            if self._accepts(best) or (not rejected and any(map(self._accepts, candidates))):
+                continue
+            # The smaller part is the odd one, which would otherwise be behind every further candidate.
+            inside = best.met()
+            is_smaller = self.losses.weight @ (inside & self.scan.left) <= self.scan.total / 2
+            self.scan.set_aside(inside if is_smaller else ~inside)
+            rejected += 1
+        for candidate in by_own_values[: self.search.top]:
+            self._accepts(candidate, by_losses=False)
+        return self.found
+
+    @cached_property
+    def _is_mean(self) -> bool:
+        """Whether the value is a weighted mean of its groups' values, as tried on two that differ greatly."""
+        is_worse = self.losses.each > 0
+        parts = [self._only(rows) for rows in (is_worse, ~is_worse) if rows.any()]
+        results = [score_alone(_bare(self.whole), part.sample) for part in parts]
+        values = np.array([result.value for result in results], np.float64)
+        weights = np.array([weight_behind(*pair) for pair in zip(results, parts, strict=True)])
+        return is_weighted_mean(self.whole, values, weights * np.isfinite(values), self.observations)
+
+    def _by_own_values(self) -> list[Candidate]:
+        """Categories whose own value is weak. One that is ranked at random may still help the pooled ROC AUC."""
+        found = []
+        for grid in self.scan.grids:
+            if grid.finer:
+                continue
+            starts, stops, costs = grid.spans
+            costs = costs + self.scan.cost_of_columns(1)
+            codes = grid.codes(slice(None)).astype(np.intp)
+            contrast = self._contrast(codes, self.unexplained, self.observations, float(costs.max()))
+            merits = np.full(grid.size, -np.inf)
+            merits[np.unique(codes)] = self._surprises(contrast)
+            for place in np.flatnonzero((stops - starts == 1) & (merits[starts] - costs > self.least_merit)).tolist():
+                found.append(Candidate((grid.condition(place),), costs[place], merits[starts[place]] - costs[place]))
+        return sorted(found, key=lambda candidate: -candidate.merit)
+
+    def _accepts(self, candidate: Candidate, *, by_losses: bool = True) -> bool:
+        """Tests the slice's rows that no stronger one explains against the other such rows."""
+        inside = candidate.met()
+        repeats = self.unexplained * (1 if self.observations.repeats is None else self.observations.repeats)
+        if min(repeats @ inside, repeats @ ~inside) < self.search.min_rows:
+            return False
+        merit = self.losses.surprise(inside, self.unexplained) - candidate.cost if by_losses else math.inf
+        if merit <= self.least_merit:
+            return False
+        observations = self._with_time_as_units(inside) if by_losses else self.observations
+        contrast = self._contrast(self._strata(candidate), self.unexplained, observations, candidate.cost)
+        if (merit := min(merit, float(self._surprises(contrast)[0]) - candidate.cost)) <= self.least_merit:
+            return False
+        self.found = _with(self.found, replace(candidate, merit=merit))
+        self.unexplained &= ~inside
+        self.scan.set_aside(inside)
+        return True
+
+    def _with_time_as_units(self, inside: Bools) -> Observations:
+        """The test by losses has allowed for how neighbouring times err alike, so a contrast needs no long blocks.
+
+        A slice that is one period makes no claim about other times, and needs no blocks at all.
+        """
+        observations = self.observations
+        if observations.time is None:
+            return observations
+        is_seen = np.bincount(observations.time, observations.rows.by_row(inside)) > 0
+        is_period = not is_seen.all() and is_seen[is_seen.argmax() :][: is_seen.sum()].all()
+        if is_period or observations.unit is not None:
+            return replace(observations, time=None)
+        return replace(observations, time=None, unit=time_blocks(observations.time, None, SHORT_BLOCKS))
+
+    def _strata(self, candidate: Candidate) -> Ints:
+        """0 for the slice. Where pooling would flatter the rest, it is cut by the same columns into parts like it."""
+        inside = candidate.met()
+        if self._is_mean:
+            return (~inside).astype(np.intp)
+        codes = (Grid.like(condition).codes(slice(None)).astype(np.intp) for condition in candidate.conditions)
+        return np.where(inside, 0, 1 + kinds(*codes)[1])
+
+    def _contrast(self, codes: Ints, among: Bools, observations: Observations, cost: float | None = None) -> Contrast:
+        """Of each code's rows against their rest. With a `cost`, also at the level that this needs, and beyond."""
+        part = observations if among.all() else observations.take(np.flatnonzero(observations.rows.by_row(among)))
+        codes = observations.rows.by_row(codes)[observations.rows.by_row(among)]
+        groups = Groups.crossing({"slice": Column(codes)})
+        p_values = [] if cost is None else [math.exp(-self.least_merit - cost) / factor for factor in (1, 1e2, 1e6)]
+        versus = Versus("rest", self.search.intervals, p_values)
+        wholes = [replace(_bare(self.whole), analyses={})]
+        (contrast,) = versus.contrasts(wholes, part, score_slices(wholes, part, groups, [versus]))
+        assert contrast
+        return contrast
+
+    def _surprises(self, contrast: Contrast) -> Floats:
+        return np.where(self.sign * contrast.difference > 0, np.nan_to_num(-np.log(contrast.p_value())), 0)
+
+    def _only(self, chosen: Bools) -> Observations:
+        return self.observations.take(np.flatnonzero(self.observations.rows.by_row(chosen)))
+
+    def described(self, candidate: Candidate, analyses: Sequence[Analysis], order: list[str]) -> WeakSlice:
+        part = self._only(candidate.met())
+        result = score_alone(self.whole, part.sample)
+        for analysis in analyses:
+            analysis.add([result], part)
+        contrast = self._contrast(self._strata(candidate), np.ones_like(self.unexplained), self.observations)
+        low, high = np.sort([self.sign * end[0, 0] for end in contrast.difference_ends()])
+        margin = math.sqrt((candidate.cost + self.least_merit) / (candidate.cost + candidate.merit))
+        gaps = _allowing_for_choice(self.sign * contrast.difference[0], low, high, margin, self.search.intervals.level)
+        conditions = sorted(
+            candidate.conditions, key=lambda each: (each.feature.is_ordered, order.index(each.feature.name))
+        )
+        where = {condition.feature.name: condition.as_where() for condition in conditions}
+        p_adjusted = max(math.exp(-candidate.merit), LEAST_P)
+        return WeakSlice(where, part.n, result, float(contrast.other.value[0, 0]), *gaps, p_adjusted)
+
+
+def _allowing_for_choice(
+    gap: float, low: float, high: float, margin: float, level: float
+) -> tuple[float, float, float]:
+    """A gap with its ends, given that it would not have been reported below `margin` times its size.
+
+    In standard errors, the likelihood of a true gap m is then φ(z - m) / Φ(m - margin z). The estimate is its mean
+    (Ghosh, Zou and Wright 2008), here over m above 0, and the low end is its quantile. The choice only flatters a gap,
+    so the high end stays. Far past the threshold, nothing changes.
+    """
+    from scipy.special import log_ndtr
+
+    if not 0 < (z := critical(level) * gap / (gap - low)) < math.inf:
+        return gap, low, high
+    truths = np.linspace(0 if margin * z > z - 8 else z - 8, z + 8, 2001)
+    logs = -((z - truths) ** 2) / 2 - log_ndtr(truths - margin * z)
+    chances = np.exp(logs - logs.max())
+    chances /= chances.sum()
+    least = np.interp((1 - level) / 2, chances.cumsum() - chances / 2, truths)
+    return min(float(chances @ truths) * gap / z, gap), min(float(least) * gap / z, low), high
 
 
 def _first_allowed(task: Task, inputs: Inputs, scorers: Sequence[Scorer], analyses: Sequence[Analysis]) -> Evaluation:
@@ -132,7 +262,7 @@ def _bare(result: Result) -> Result:
     return replace(result, scorer=result.scorer.bare())
 
 
-def _harm_of(whole: Result, observations: Observations) -> Harm | None:
+def _losses_of(whole: Result, observations: Observations) -> Losses | None:
     """None where the value is undefined, which its own warning says."""
     scorer = whole.scorer
     if whole.value is None or abs(factor_of(scorer, Evidence(observations))) != 1:
@@ -145,10 +275,10 @@ def _harm_of(whole: Result, observations: Observations) -> Harm | None:
         raise Invalid("invalid_option", f"For {scorer.key}, {scorer.better} is better. Leave better out.", "better")
     if not math.isfinite(whole.value or 0):
         return None
-    if not (scorer.metric.interval and (harm := Harm.of(scorer, observations))):
+    if not (scorer.metric.interval and (losses := Losses.of(scorer, observations))):
         detail = f"A search needs each row's influence on the value, which {scorer.key} does not give here."
         raise Invalid("invalid_option", f"{detail} Choose a mean of losses, a rate or an area.", "metric")
-    return harm
+    return losses
 
 
 def _rows_sent(task: Task, inputs: Inputs, evaluation: Evaluation) -> int:
@@ -161,10 +291,15 @@ def _rows_sent(task: Task, inputs: Inputs, evaluation: Evaluation) -> int:
 
 def _features(over: Mapping[str, Column], evaluation: Evaluation, sent: int) -> Iterator[Feature]:
     """A column that varies within an observation, as an item's does within a query, cannot slice it."""
-    rows, kept, varying = evaluation.observations.rows, evaluation.model.origin, []
+    rows = evaluation.observations.rows
+    kept = evaluation.model.origin
+    varying = []
     for name, column in over.items():
         check_length(f"over.{name}", column, "the data", sent)
         feature = Feature.of(name, column if kept is None else column.take(kept))
+        if rows.size == len(rows):
+            yield feature
+            continue
         try:
             values = feature.values if feature.missing is None else np.where(feature.missing, 0, feature.values)
             missing = None if feature.missing is None else rows.by_observation(feature.missing, name)
@@ -176,16 +311,12 @@ def _features(over: Mapping[str, Column], evaluation: Evaluation, sent: int) -> 
         evaluation.warnings.append(Notice("skipped", message))
 
 
-def _only(observations: Observations, chosen: Bools) -> Observations:
-    return observations.take(np.flatnonzero(observations.rows.by_row(chosen)))
-
-
-def _with(found: list[tuple[Candidate, float]], new: Candidate, p_adjusted: float) -> list[tuple[Candidate, float]]:
+def _with(found: list[Candidate], new: Candidate) -> list[Candidate]:
     """Slices that differ only in one range, where those touch, are joined."""
-    for place, (old, old_p) in enumerate(found):
+    for place, old in enumerate(found):
         if joined := _joined(old, new):
-            return _with([*found[:place], *found[place + 1 :]], joined, min(old_p, p_adjusted))
-    return [*found, (new, p_adjusted)]
+            return _with([*found[:place], *found[place + 1 :]], joined)
+    return [*found, new]
 
 
 def _joined(old: Candidate, new: Candidate) -> Candidate | None:
@@ -195,25 +326,4 @@ def _joined(old: Candidate, new: Candidate) -> Candidate | None:
     differing = [key for key in ours if (ours[key].low, ours[key].high) != (theirs[key].low, theirs[key].high)]
     if len(differing) != 1 or not (union := ours[differing[0]].joined(theirs[differing[0]])):
         return None
-    return replace(old, conditions=tuple((ours | {differing[0]: union}).values()))
-
-
-def _described(
-    candidate: Candidate,
-    p: float,
-    whole: Result,
-    observations: Observations,
-    analyses: Sequence[Analysis],
-    order: list[str],
-) -> WeakSlice:
-    inside = candidate.met()
-    part = _only(observations, inside)
-    result = score_alone(whole, part.sample)
-    for analysis in analyses:
-        analysis.add([result], part)
-    rest = score_alone(_bare(whole), _only(observations, ~inside).sample).value
-    conditions = sorted(
-        candidate.conditions, key=lambda each: (each.feature.is_ordered, order.index(each.feature.name))
-    )
-    where = {condition.feature.name: condition.as_where() for condition in conditions}
-    return WeakSlice(where, part.n, result, math.nan if rest is None else rest, p)
+    return replace(old, merit=max(old.merit, new.merit), conditions=tuple((ours | {differing[0]: union}).values()))
