@@ -219,7 +219,7 @@ def _as_table(request: Fields, folder: Path) -> tuple[Fields, Path | None]:
         columns[name] = pa.array(value.tolist(), from_pandas=True)
         return name
 
-    fields = {name: named(f"the_{name}", value) for name, value in request.items()}
+    fields = {name: named(name, value) for name, value in request.items()}
     for name in fields.keys() & GIVEN_BY_NAME:
         fields[name] = [named(*column) for column in request[name].items()]
     if "models" in fields:
