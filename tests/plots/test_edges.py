@@ -4,9 +4,8 @@ from contextlib import suppress
 import pytest
 from pydantic import ValidationError
 
-from scoreline.core.catalogue import find_scorer
 from scoreline.core.errors import Refusal
-from scoreline.writers.plots.gallery import PLOTS
+from scoreline.writers.plots.gallery import pictured
 from tests.asking import refusal
 from tests.plots.drawing import SVG, multiclass, spec, svg, texts
 
@@ -28,7 +27,7 @@ SLICINGS = [
     {"group_by": {"g": ["a", "a", "a", None, None, "b"]}},
     {"group_by": {"g": ["2026-01-01"] * 3 + ["2026-01-02"] * 3}, "sample_weight": [0, 0, 0, 1, 0.5, 2]},
 ]
-CLASSIFICATION = [name for name in PLOTS if find_scorer(name).metric.task == "classification"]
+CLASSIFICATION = [metric.name for metric in pictured() if metric.task == "classification"]
 
 
 @pytest.mark.parametrize("name", CLASSIFICATION)

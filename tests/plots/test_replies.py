@@ -17,7 +17,7 @@ from scoreline.core.errors import Refusal
 from scoreline.schemas.plots import Appearance
 from scoreline.schemas.requests import example_of
 from scoreline.service.verbs.plot import FORMATS
-from scoreline.writers.plots.gallery import PLOTS
+from scoreline.writers.plots.gallery import pictured
 from scoreline.writers.plots.look import FONT, THEMES, Look
 from scoreline.writers.plots.renderer import as_svg
 from scoreline.writers.plots.scene import Figure, Scene, View, empty_panel, frame
@@ -28,7 +28,7 @@ BODY = {"y_true": [0, 0, 1, 1], "y_score": [0.1, 0.4, 0.35, 0.8]}
 MARKUP = "<b a='{x}'>&\"\\]"
 
 
-@pytest.mark.parametrize("name", PLOTS)
+@pytest.mark.parametrize("name", [metric.name for metric in pictured()])
 def test_every_plot_renders_its_example(name):
     root = svg(name, **example_of(find_scorer(name).metric), title="Mine")
     assert "Mine" in texts(root)
@@ -110,6 +110,20 @@ def test_a_word_of_javascript_is_a_name_like_any_other(name, title):
     words = ["constructor", "if", "\\", "datum.x"]
     said = texts(svg(name, **BODY, title=title, group_by={title: words}))
     assert [said.count(word) for word in words] == [1 + (word == title) for word in words]
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "calibration_curve", "confusion_matrix"])
+@pytest.mark.parametrize("keys", [["a", "valueOf"], ["2026-01-01", "2026-01-02"]])
+def test_a_model_may_have_any_name_that_an_object_of_javascript_has(name, keys):
+    words = ["constructor", "__proto__", "toString", "hasOwnProperty", "__defineGetter__", "if"]
+    models = [{"name": word, "y_score": BODY["y_score"]} for word in words]
+    body = {"y_true": BODY["y_true"], "models": models, "group_by": {"g": keys * 2}, "interval": False}
+    said = " ".join(texts(svg(name, **body)))
+    assert [word for word in words if word not in said] == []
+    for step in (
+        step for data in vl_convert.vegalite_to_vega(spec(name, **body))["data"] for step in data.get("transform", ())
+    ):
+        assert "constructor" not in json.dumps(step)
 
 
 @pytest.mark.parametrize("word", ["constructor", "if", "toString"])

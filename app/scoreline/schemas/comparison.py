@@ -17,7 +17,7 @@ from scoreline.core.errors import Invalid, quote
 from scoreline.core.inference.comparison.compare import Verdict
 from scoreline.core.inference.comparison.long_table import widen
 from scoreline.schemas.analyses import Seed
-from scoreline.schemas.replies import Class, Counted, Key, Notice, Number, Reply, Result
+from scoreline.schemas.replies import Class, Counted, Counts, Key, Notice, Number, Reply, Result
 from scoreline.schemas.requests import EvaluateRequest, ScoringRequest, compose
 from scoreline.schemas.strict import Strict
 from scoreline.schemas.tasks import FIELDS, pascal_case
@@ -195,9 +195,8 @@ class Difference(Reply):
     warnings: list[Notice]
 
 
-class CompareGroup(Reply):
+class CompareGroup(Counts):
     key: Key
-    n: int
     models: list[ModelResults]
     differences: list[Difference]
 

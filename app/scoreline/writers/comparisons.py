@@ -20,14 +20,16 @@ from scoreline.writers.documents import (
 )
 from scoreline.writers.formats import records
 from scoreline.writers.tables import array, numbers, taken, texts
-from scoreline.writers.tidy import codes_of, key_columns, table_of
+from scoreline.writers.tidy import grouped_table, table_of, warning_codes
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 
 def comparison_document(comparison: Comparison) -> dict[str, Any]:
-    evaluations, first, groups = comparison.evaluations, comparison.evaluations[0], None
+    evaluations = comparison.evaluations
+    first = comparison.evaluations[0]
+    groups = None
     if first.slices and comparison.slices:
         groups = group_documents(first.slices, differences=_differences(comparison.slices), models=_models(evaluations))
     return present(
@@ -53,42 +55,37 @@ def _figures(difference: Difference) -> dict[str, Any]:
 
 
 def _differences(differences: Sequence[Difference]) -> Cells:
-    def documents(each: Difference, span: slice) -> list[Any]:
+    def documents(each: Difference, span: slice) -> list[object]:
         lists, found = each.result.warnings_by_group
         names = {field: repeat(name) for field, name in _names(each).items()}
         figures = {field: column[span].tolist() for field, column in _figures(each).items()}
         return records({**names, **figures, "warnings": map(lists.__getitem__, found[span].tolist())})
 
-    return lambda span: zip(*(documents(each, span) for each in differences), strict=True), len(
-        differences
-    ) * VALUES_A_RESULT
+    size = len(differences) * VALUES_A_RESULT
+    return Cells(lambda span: zip(*(documents(each, span) for each in differences), strict=True), size)
 
 
 def _models(evaluations: Sequence[Evaluation]) -> Cells:
     metrics = {each.model.name: metrics_in_groups(each.slices, each.results) for each in evaluations if each.slices}
 
-    def part(span: slice) -> Iterator[Any]:
-        models = (records({"name": repeat(name), "metrics": of(span)}) for name, (of, _) in metrics.items())
+    def part(span: slice) -> Iterator[object]:
+        models = (records({"name": repeat(name), "metrics": cells.part(span)}) for name, cells in metrics.items())
         return zip(*models, strict=True)
 
-    return part, sum(size for _, size in metrics.values())
+    return Cells(part, sum(cells.size for cells in metrics.values()))
 
 
 def comparison_table(comparison: Comparison) -> "pa.Table":
-    first, differences = comparison.evaluations[0], comparison.slices or comparison.differences
-    slices, count = first.slices, len(first.slices) if first.slices else 1
-    group_of, place_of = np.divmod(np.arange(count * len(differences)), len(differences))
-    names, figures = list(map(_names, differences)), list(map(_figures, differences))
+    first = comparison.evaluations[0]
+    differences = comparison.slices or comparison.differences
+    groups = len(first.slices) if first.slices else 1
+    group_of, place_of = np.divmod(np.arange(groups * len(differences)), len(differences))
+    names = list(map(_names, differences))
+    figures = list(map(_figures, differences))
     columns = {field: taken(texts([each[field] for each in names]), place_of) for field in names[0]}
     columns |= {field: array(np.stack([each[field] for each in figures], axis=-1).ravel()) for field in figures[0]}
-    counts = counts_of(slices, slices.groups) if slices else counts_of(first)
-    columns |= {name: numbers(np.repeat(each, len(differences))) for name, each in counts.items()}
-    codes, numbered = list[str](), []
-    for lists, found in (each.result.warnings_by_group for each in differences):
-        numbered.append(found + len(codes))
-        codes += [codes_of([*comparison.warnings, *each]) for each in lists]
-    columns["warnings"] = taken(texts(codes), np.stack(numbered, axis=1).ravel())
-    return table_of(columns, key_columns(slices.groups if slices else None, group_of))
+    warnings = warning_codes(comparison.warnings, [each.result for each in differences], place_of, group_of)
+    return grouped_table(columns, first, group_of, warnings)
 
 
 def model_values(comparison: Comparison) -> Iterator["pa.Table"]:
@@ -99,10 +96,10 @@ def model_values(comparison: Comparison) -> Iterator["pa.Table"]:
         each.model.name: numbers(np.array([result.value for result in each.results], np.float64))
         for each in comparison.evaluations
     }
-    yield table_of(values, {"metric": texts([result.scorer.key for result in first.results])})
+    yield table_of({"metric": texts([result.scorer.key for result in first.results])}, values)
 
 
 def comparison_warnings(comparison: Comparison) -> Iterator[tuple[str, Notice]]:
     yield from (("", notice) for notice in comparison.warnings)
     for result in (each.result for each in comparison.slices or comparison.differences):
-        yield from ((result.scorer.key, Notice(each.code, each.message)) for each in result.warnings)
+        yield from ((result.scorer.key, notice) for notice in result.warnings)

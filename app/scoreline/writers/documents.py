@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,19 +28,14 @@ def metric_document(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def evaluation_document(evaluation: Evaluation) -> dict[str, Any]:
-    slices = evaluation.slices
-    return present(
-        **counts_of(evaluation),
-        labels=evaluation.labels,
-        warnings=evaluation.warnings,
-        metrics=by_key(evaluation.results),
-        groups=None
-        if slices is None
-        else group_documents(slices, metrics=metrics_in_groups(slices, evaluation.results)),
-    )
+    document = present(**counts_of(evaluation), labels=evaluation.labels, warnings=evaluation.warnings)
+    document["metrics"] = by_key(evaluation.results)
+    if (slices := evaluation.slices) is not None:
+        document["groups"] = group_documents(slices, metrics=metrics_in_groups(slices, evaluation.results))
+    return document
 
 
-def present(**fields: Any) -> dict[str, Any]:
+def present(**fields: object) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -61,20 +56,24 @@ def result_document(result: Result) -> dict[str, Any]:
     return {**document, **result.fields(), "options": result.scorer.options, "warnings": result.warnings}
 
 
-Cells: TypeAlias = tuple[Callable[[slice], Iterable[Any]], int]
-"""One field of some groups, and about how many values it holds in each."""
+class Cells(NamedTuple):
+    """One field of the groups."""
+
+    part: Callable[[slice], Iterable[object]]
+    size: int
+    """About how many values it holds in each."""
 
 
 def group_documents(slices: Slices, **fields: Cells) -> Deferred:
-    counts, groups = counts_of(slices, slices.groups), slices.groups
+    counts = counts_of(slices, slices.groups)
+    groups = slices.groups
 
-    def part(span: slice) -> list[Any]:
+    def part(span: slice) -> list[object]:
         numbers = {name: count[span].tolist() for name, count in counts.items()}
-        return records(
-            {"key": groups.keys_of(span), **numbers, **{name: each[0](span) for name, each in fields.items()}}
-        )
+        others = {name: cells.part(span) for name, cells in fields.items()}
+        return records({"key": groups.keys_of(span), **numbers, **others})
 
-    return Deferred(len(slices), part, values_in_key(groups) + sum(size for _, size in fields.values()))
+    return Deferred(len(slices), part, values_in_key(groups) + sum(cells.size for cells in fields.values()))
 
 
 def values_in_key(groups: Groups) -> int:
@@ -86,7 +85,7 @@ def metrics_in_groups(slices: Slices, wholes: Sequence[Result]) -> Cells:
     results = {result.scorer.key: _OverGroups(result) for result in slices.results}
     echoes = sum(max(each.characters // CHARACTERS_A_VALUE, VALUES_A_RESULT) for each in results.values())
     values = sum(whole.outcome.size for whole in wholes if whole.is_regular)
-    return lambda span: records({key: each.documents(span) for key, each in results.items()}), echoes + values
+    return Cells(lambda span: records({key: each.documents(span) for key, each in results.items()}), echoes + values)
 
 
 def _mean_length(key: Key) -> float:
@@ -106,7 +105,7 @@ class _OverGroups:
         self.characters = len(result.scorer.key) + len(self.options) + sum(map(len, self.shared.values()))
         self.warnings = list(map(written, result.warnings_by_group[0]))
 
-    def documents(self, span: slice) -> list[Any]:
+    def documents(self, span: slice) -> list[object]:
         result = self.result
         if result.outcomes is not None:
             return [result_document(result[group]) for group in range(span.start, span.stop)]
@@ -125,7 +124,7 @@ class _OverGroups:
         return documents
 
 
-def _cells(column: Any, span: slice) -> list[Any]:
+def _cells(column: Any, span: slice) -> list[object]:
     """A record whose fields are all null is null itself."""
     if not isinstance(column, Mapping):
         return column[span].tolist()  # type: ignore[no-any-return]

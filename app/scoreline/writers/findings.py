@@ -8,13 +8,13 @@ import numpy as np
 
 from scoreline.core.errors import Notice
 from scoreline.core.inference.search.search import Findings
-from scoreline.writers.documents import result_document
+from scoreline.writers.documents import counts_of, present, result_document
 from scoreline.writers.formats import ENCODER
-from scoreline.writers.plots.gallery import SLICES
 from scoreline.writers.plots.look import Look, Phrase, heading
 from scoreline.writers.plots.scene import Figure, Scene, View, empty_panel
+from scoreline.writers.plots.slices import SlicePlot
 from scoreline.writers.tables import array, texts
-from scoreline.writers.tidy import codes_of, figures_of, table_of
+from scoreline.writers.tidy import Block, codes_of, figures_of, table_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -24,7 +24,7 @@ def description(where: Mapping[str, Any]) -> str:
     return " and ".join(_condition(name, test) for name, test in where.items())
 
 
-def _condition(name: str, test: Any) -> str:
+def _condition(name: str, test: object) -> str:
     if test is None:
         return f"{name} is missing"
     if not isinstance(test, dict):
@@ -35,32 +35,29 @@ def _condition(name: str, test: Any) -> str:
 
 
 def findings_document(findings: Findings) -> dict[str, Any]:
-    evaluation, (whole,) = findings.evaluation, findings.evaluation.results
+    evaluation = findings.evaluation
+    (whole,) = findings.evaluation.results
     slices = [
-        {"where": each.where, "description": description(each.where), "n": each.n}
-        | ({} if each.n_dropped is None else {"n_dropped": each.n_dropped})
+        present(where=each.where, description=description(each.where), **counts_of(each))
         | result_document(each.result)
         | {"rest": each.rest, "p_adjusted": each.p_adjusted}
         for each in findings.slices
     ]
-    dropped = {} if evaluation.n_dropped is None else {"n_dropped": evaluation.n_dropped}
-    head = {"metric": whole.scorer.key, "n": evaluation.n, **dropped, **result_document(whole)}
+    head = {"metric": whole.scorer.key, **counts_of(evaluation), **result_document(whole)}
     return head | {"warnings": [*evaluation.warnings, *whole.warnings], "over": findings.over, "slices": slices}
 
 
 def findings_table(findings: Findings) -> "pa.Table":
-    slices, (whole,) = findings.slices, findings.evaluation.results
+    slices = findings.slices
+    (whole,) = findings.evaluation.results
     # The result of all the rows comes first and is cut off, so that a table with no slices has its columns too.
-    figures = figures_of([whole, *(each.result for each in slices)], [[None]] * (len(slices) + 1), 1)
-    counts = ["n"] if findings.evaluation.n_dropped is None else ["n", "n_dropped"]
+    figures = figures_of([Block(result, result) for result in (whole, *(each.result for each in slices))], 1)
+    kinds = {"rest": float, "p_adjusted": float} | dict.fromkeys(counts_of(findings.evaluation), int)
     columns = {
         "slice": texts([description(each.where) for each in slices]),
         "metric": texts([whole.scorer.key] * len(slices)),
         **{name: column[1:] for name, column in figures.items()},
-        **{
-            name: array(np.array([getattr(each, name) for each in slices], kind))
-            for name, kind in (("rest", float), ("p_adjusted", float), *((name, int) for name in counts))
-        },
+        **{name: array(np.array([getattr(each, name) for each in slices], kind)) for name, kind in kinds.items()},
         "where": texts([ENCODER.encode(each.where).decode() for each in slices]),
         "warnings": texts([codes_of([*findings.evaluation.warnings, *each.result.warnings]) for each in slices]),
     }
@@ -82,4 +79,4 @@ def weak_slices(findings: Findings, look: Look) -> tuple[Figure, Scene]:
         return Figure(title, [empty_panel(NONE_FOUND, look.size(400, 120), look)]), scene
     views = [View(None, {"slice": Phrase(description(each.where))}, each.n, [each.result]) for each in findings.slices]
     scene = replace(scene, slices=views)
-    return replace(SLICES.draw(scene), title=title), scene
+    return replace(SlicePlot().draw(scene), title=title), scene

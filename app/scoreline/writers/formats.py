@@ -1,11 +1,11 @@
 """A way to write an answer as bytes, and strict JSON, in which NaN and infinity are null."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 import numpy as np
@@ -49,42 +49,29 @@ class File:
     def save(self, path: str | PathLike[str]) -> None:
         Path(path).write_bytes(self.content)
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str | bytes]:
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str | bytes]:
         if self.media_type not in SHOWN_IN_NOTEBOOKS:
             return {}
         return {self.media_type: self.content if self.media_type == "image/png" else self.text}
 
 
-VALUES_A_PIECE = 100_000
-
-
 class Deferred:
-    """A long list in a document, which is built a piece at a time. Each item holds about `size` values."""
+    """A long list in a document. Python's replies build only the items that are looked at."""
 
-    def __init__(self, count: int, part: Callable[[slice], Sequence[Any]], size: int) -> None:
-        self.count, self.part, self.size = count, part, size
-
-    def pieces(self) -> Iterator[Sequence[Any]]:
-        step = max(VALUES_A_PIECE // self.size, 1)
-        for start in range(0, self.count, step):
-            yield self.part(slice(start, min(start + step, self.count)))
-
-    def encoded(self) -> bytes:
-        text = bytearray(b"[")
-        for piece in self.pieces():
-            # Each piece's opening bracket falls on the closing one of the piece before.
-            ENCODER.encode_into(piece, text, seam := len(text) - 1)
-            text[seam] = ord("," if seam else "[")
-        return bytes(text) if self.count else b"[]"
+    def __init__(self, count: int, part: Callable[[slice], Sequence[object]], size: int) -> None:
+        """Each item holds about `size` values."""
+        self.count = count
+        self.part = part
+        self.size = size
 
 
-def records(columns: Mapping[str, Iterable[Any]]) -> list[Any]:
+def records(columns: Mapping[str, Iterable[object]]) -> list[object]:
     """The rows as JSON objects, built with no Python code for each."""
     return list(map(_record_type(tuple(columns)), *columns.values()))
 
 
 @lru_cache(256)
-def _record_type(names: tuple[str, ...]) -> Any:
+def _record_type(names: tuple[str, ...]) -> Callable[..., object]:
     fields = {f"field_{place}": name for place, name in enumerate(names)}
     try:
         return msgspec.defstruct("Record", list(fields), rename=fields, gc=False)
@@ -92,12 +79,12 @@ def _record_type(names: tuple[str, ...]) -> Any:
         return lambda *values: dict(zip(names, values, strict=True))
 
 
-def written(value: Any) -> msgspec.Raw:
+def written(value: object) -> msgspec.Raw:
     """For what a document repeats, so that it is encoded once."""
     return msgspec.Raw(ENCODER.encode(value))
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """orjson writes an array with no Python object for each number; msgspec, the rest, with integers of any size."""
     if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "iuf":
         return msgspec.Raw(orjson.dumps(np.ascontiguousarray(value), option=orjson.OPT_SERIALIZE_NUMPY))
@@ -105,12 +92,12 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, Deferred):
         NESTED_VALUES.check(value.count * value.size, "group_by")
-        return msgspec.Raw(value.encoded())
+        return value.part(slice(0, value.count))
     raise TypeError(type(value))
 
 
 ENCODER = msgspec.json.Encoder(enc_hook=_plain)
 
 
-def as_json(document_of: Callable[[Answer], Any]) -> Format[Answer]:
+def as_json(document_of: Callable[[Answer], object]) -> Format[Answer]:
     return Format("application/json", lambda answer: ENCODER.encode(document_of(answer)))

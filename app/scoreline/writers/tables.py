@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import EXACT_INTEGERS, Ints
+from scoreline.core.arrays import EXACT_INTEGERS, Bools, Ints
 from scoreline.core.errors import Notice
 from scoreline.core.limits import COLUMN_BYTES, TEXT_VALUES
-from scoreline.writers.formats import Answer, Deferred, Format, records
+from scoreline.writers.formats import ENCODER, Answer, Format, records
 from scoreline.writers.text import aligned, warning_lines
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 
-def numbers(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -> "pa.Array":
+def numbers(values: NDArray[Any], present: Bools | None = None) -> "pa.Array":
     """Numbers, booleans or times. NaN and infinity become null, as they do in JSON."""
     import pyarrow as pa
 
@@ -57,14 +57,12 @@ def array(values: NDArray[Any] | Sequence[Any]) -> "pa.Array":
 
 
 def taken(values: "pa.Array", places: Ints) -> "pa.Array":
-    """A long text that is repeated in every row could fill any memory, so the size is announced first."""
+    """A long text that is repeated in every row could pass what Arrow's 32-bit offsets hold."""
     import pyarrow as pa
 
     if pa.types.is_string(values.type):
         offsets = np.frombuffer(values.buffers()[1], np.int32, len(values) + 1)
-        lengths = offsets[1:] - offsets[:-1]
-        size = int(lengths @ np.bincount(places, minlength=len(values)))
-        COLUMN_BYTES.check(size)
+        COLUMN_BYTES.check(int(np.diff(offsets) @ np.bincount(places, minlength=len(values))))
     return values.take(numbers(places))
 
 
@@ -77,20 +75,22 @@ def _numeric_type(known: Sequence[Any]) -> str | None:
     if "f" in kinds:
         is_exact = all(abs(item) < EXACT_INTEGERS for item in known if isinstance(item, int))
         return "float64" if is_exact else None
-    low, high = min(known), max(known)
+    low = min(known)
+    high = max(known)
     return "int64" if -(2**63) <= low <= high < 2**63 else "uint64" if 0 <= low <= high < 2**64 else None
 
 
-def _present(values: Sequence[Any]) -> NDArray[np.bool_]:
+def _present(values: Sequence[object]) -> Bools:
     return np.array([value is not None for value in values], bool)
 
 
-def _bits(flags: NDArray[np.bool_]) -> "pa.Buffer":
+def _bits(flags: Bools) -> "pa.Buffer":
     import pyarrow as pa
 
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 
+BATCH_ROWS = 10_000
 FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
 """What a spreadsheet might run. A negative number is only a number."""
 
@@ -134,10 +134,12 @@ def _headed(columns: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _rows(table: "pa.Table") -> bytes:
-    return Deferred(len(table), lambda span: records(_lists(table[span])), table.num_columns).encoded()
+    """A batch at a time, since its cells take many times their room as Python objects."""
+    lists = (ENCODER.encode(records(_lists(batch))) for batch in table.to_batches(BATCH_ROWS) if len(batch))
+    return b"[%b]" % b",".join(memoryview(each)[1:-1] for each in lists)
 
 
-def _lists(table: "pa.Table") -> dict[str, list[Any]]:
+def _lists(table: "pa.Table | pa.RecordBatch") -> dict[str, list[Any]]:
     """Python's times end at microseconds, so finer ones become text."""
     columns = zip(table.column_names, table.columns, strict=True)
     return {
@@ -166,7 +168,7 @@ def _defuse(text: str) -> str:
 def _arrow(table: "pa.Table") -> bytes:
     from pyarrow import ipc
 
-    def write(table: "pa.Table", sink: Any) -> None:
+    def write(table: "pa.Table", sink: io.BytesIO) -> None:
         with ipc.new_stream(sink, table.schema) as stream:
             stream.write_table(table)
 
@@ -179,6 +181,6 @@ def _parquet(table: "pa.Table") -> bytes:
     return _written(parquet.write_table, table)
 
 
-def _written(write: Callable[["pa.Table", Any], None], table: "pa.Table") -> bytes:
+def _written(write: Callable[["pa.Table", io.BytesIO], None], table: "pa.Table") -> bytes:
     write(table, sink := io.BytesIO())
     return sink.getvalue()

@@ -4,7 +4,6 @@ import shlex
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from typing import Any
 
 from scoreline.core.errors import Notice
 from scoreline.schemas.tables import TableDescription
@@ -13,7 +12,7 @@ from scoreline.writers.formats import ENCODER
 MOST_WARNINGS = 30
 
 
-def aligned(columns: Mapping[str, Sequence[Any]]) -> str:
+def aligned(columns: Mapping[str, Sequence[object]]) -> str:
     """Numbers stand to the right and text to the left. A column of nothing but empty text is left out."""
     padded = []
     for name, values in columns.items():
@@ -32,7 +31,7 @@ def warning_lines(warnings: Iterable[tuple[str, Notice]]) -> list[str]:
     """Each warning once, with the metrics that it is about."""
     subjects: dict[Notice, dict[str, None]] = {}
     for subject, notice in warnings:
-        subjects.setdefault(notice, {})[subject] = None
+        subjects.setdefault(Notice(notice.code, notice.message), {})[subject] = None
     lines = []
     for notice, about in subjects.items():
         names = ", ".join(filter(None, about))
@@ -41,7 +40,7 @@ def warning_lines(warnings: Iterable[tuple[str, Notice]]) -> list[str]:
     return [*lines[:MOST_WARNINGS], f"And {more:,} more, which format=json gives."] if more > 0 else lines
 
 
-def shown(value: Any) -> str:
+def shown(value: object) -> str:
     if value is None or value != value:
         return "-"
     if isinstance(value, bool):
@@ -82,9 +81,9 @@ def description_text(table: TableDescription) -> bytes:
     return "\n".join([aligned(columns), *map(printable, lines), ""]).encode()
 
 
-def _some(values: list[Any]) -> str:
+def _some(values: Sequence[object]) -> str:
     return ", ".join(map(shown, values[:VALUES_SHOWN])) + (", ..." if len(values) > VALUES_SHOWN else "")
 
 
-def _argument(value: Any) -> str:
+def _argument(value: object) -> str:
     return value if isinstance(value, str) else ENCODER.encode(value).decode()

@@ -1,17 +1,17 @@
 """Results as one flat table: a row for each group, metric and label."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from dataclasses import fields
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, NamedTuple, get_args, get_origin
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Ints
+from scoreline.core.arrays import Bools, Ints, Label
 from scoreline.core.engine.evaluator import Evaluation
-from scoreline.core.engine.groups import Buckets, Groups, Key
+from scoreline.core.engine.groups import Buckets, Key
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result, naming
 from scoreline.core.errors import Notice
@@ -22,7 +22,12 @@ from scoreline.writers.tables import array, numbers, taken, texts
 if TYPE_CHECKING:
     import pyarrow as pa
 
+Columns: TypeAlias = Mapping[str, "pa.Array"]
+
 NO_NUMBER = Notice("no_value", "A curve, matrix or table has no place among single values. Ask for it alone.")
+SHAPED = {field.name for field in fields(Outcome)} - {"value", "values"}
+LEFT_OUT = SHAPED | {"columns", "options", "across_groups", "band"}
+"""The fields of a result that fill no column."""
 
 
 def metric_table(evaluation: Evaluation) -> "pa.Table":
@@ -33,44 +38,90 @@ def metric_table(evaluation: Evaluation) -> "pa.Table":
 
 
 def evaluation_table(evaluation: Evaluation) -> "pa.Table":
-    slices, wholes = evaluation.slices, evaluation.results
-    groups, count = (None, 1) if slices is None else (slices.groups, len(slices))
-    pairs = list(zip(wholes, wholes if slices is None else slices.results, strict=True))
-    if len(pairs) == 1 and not _has_numbers(wholes[0]):
+    pairs = _with_groups(evaluation)
+    if len(pairs) == 1 and not _has_numbers(pairs[0][0]):
         return _own_table(evaluation)
-    wholes, results = map(list, zip(*(pair for pair in pairs if _is_shown(pair[0])), strict=True))
-    labels = [_labels(whole, evaluation.labels) for whole in wholes]
-    owners = np.repeat(np.arange(len(results)), list(map(len, labels)))
-    figures = figures_of(results, labels, count)
-    group_of, place_of = np.repeat(np.arange(count), len(owners)), np.tile(np.arange(len(owners)), count)
+    blocks = [Block.of(whole, result, evaluation.labels) for whole, result in pairs if _is_shown(whole)]
+    owners = np.repeat(np.arange(len(blocks)), [len(block.labels) for block in blocks])
+    groups = len(evaluation.slices) if evaluation.slices else 1
+    group_of = np.repeat(np.arange(groups), len(owners))
+    place_of = np.tile(np.arange(len(owners)), groups)
+    result_of = np.tile(owners, groups)
 
-    columns = {"metric": taken(texts([wholes[each].scorer.key for each in owners]), place_of)}
+    figures = figures_of(blocks, groups)
+    columns = {"metric": taken(texts([block.result.scorer.key for block in blocks]), result_of)}
     columns["value"] = figures.pop("value")
-    if any(whole.outcome.values is not None for whole in wholes):
-        columns["label"] = taken(array([label for each in labels for label in each]), place_of)
-    codes, numbered = list[str](), []
-    for whole, result in zip(wholes, results, strict=True):
-        lists, found = result.warnings_by_group
-        numbered.append(found + len(codes))
-        codes += [codes_of([*evaluation.warnings, *each, *_unfit(whole)]) for each in lists]
-    warnings = taken(texts(codes), np.stack(numbered, axis=1)[:, owners].ravel())
-    columns |= (
-        figures | _records(wholes, results, owners, count) | _counts(evaluation, group_of) | {"warnings": warnings}
+    if any(block.whole.outcome.values is not None for block in blocks):
+        columns["label"] = taken(array([label for block in blocks for label in block.labels]), place_of)
+    columns |= figures | _records(blocks, owners, groups)
+    results = [
+        block.result
+        if _has_numbers(block.whole)
+        else replace(block.result, warnings=[*block.result.warnings, NO_NUMBER])
+        for block in blocks
+    ]
+    table = grouped_table(
+        columns, evaluation, group_of, warning_codes(evaluation.warnings, results, result_of, group_of)
     )
-    return table_of(columns, key_columns(groups, group_of))
+    if all(block.held is None for block in blocks):
+        return table
+    held = [np.ones((groups, len(block.labels)), bool) if block.held is None else block.held for block in blocks]
+    return table.filter(numbers(np.hstack(held).ravel()))
 
 
-def _records(wholes: Sequence[Result], results: Sequence[Result], owners: Ints, groups: int) -> dict[str, "pa.Array"]:
+@dataclass(frozen=True)
+class Block:
+    """The rows that one result has in each group."""
+
+    whole: Result
+    result: Result
+    """Over the groups, if there are any."""
+
+    labels: Sequence[object] = (None,)
+    """One for each row: None for its `value`, and then what each of its `values` stands for."""
+
+    held: Bools | None = None
+    """Which of the rows each group has, where groups differ in that."""
+
+    @classmethod
+    def of(cls, whole: Result, result: Result, classes: Sequence[Label] | None) -> Self:
+        names = whole.names_of_values(classes)
+        head = [] if names and whole.outcome.value is None else [None]
+        if not names or result.outcome.values is not None:
+            return cls(whole, result, [*head, *names])
+        # Each group was scored by itself, and its values may stand for other things: its own rows, for one.
+        own = [_named_values(result[group], classes) for group in range(result.size or 0)]
+        names = list(dict.fromkeys(name for each in own for name in each)) or names
+        values = np.array([[each.get(name, np.nan) for name in names] for each in own], float)
+        held = np.array([[True] * len(head) + [name in each or not each for name in names] for each in own])
+        return cls(whole, replace(result, outcome=replace(result.outcome, values=values)), [*head, *names], held)
+
+
+def _named_values(result: Result, classes: Sequence[Label] | None) -> dict[object, float]:
+    values = result.outcome.values
+    return {} if values is None else dict(zip(result.names_of_values(classes), values.tolist(), strict=True))
+
+
+def _with_groups(evaluation: Evaluation) -> list[tuple[Result, Result]]:
+    """Each result of all the rows, beside the one that a table shows: that over the groups, if there are any."""
+    return list(zip(evaluation.results, (evaluation.slices or evaluation).results, strict=True))
+
+
+def _records(blocks: Sequence[Block], owners: Ints, groups: int) -> dict[str, "pa.Array"]:
     """A table of one row beside a value, such as a test's with its p-value, fills columns of that value's row."""
     cells: dict[str, NDArray[Any]] = {}
-    for place, (whole, result) in enumerate(zip(wholes, results, strict=True)):
-        is_own = whole.scorer == whole.scorer.bare()
-        if whole.outcome.value is None or _length(whole.outcome.table or {}) != 1 or not is_own:
+    for place, block in enumerate(blocks):
+        whole = block.whole
+        if (
+            whole.outcome.value is None
+            or _length(whole.outcome.table or {}) != 1
+            or whole.scorer != whole.scorer.bare()
+        ):
             continue
         row = owners.searchsorted(place)
         cells = {name: np.full((groups, len(owners)), None) for name in whole.outcome.table or ()} | cells
         for group in range(groups):
-            table = (result.outcome if result is whole else result.outcome_of(group)).table or {}
+            table = (whole.outcome if block.result is whole else block.result.outcome_of(group)).table or {}
             for name, column in table.items() if _length(table) == 1 else ():
                 cells[name][group, row] = np.asarray(column).item()
     return {f"table_{name}": array(column.ravel()) for name, column in cells.items()}
@@ -84,31 +135,48 @@ def averages(evaluation: Evaluation) -> Iterator["pa.Table"]:
 
 def evaluation_warnings(evaluation: Evaluation) -> Iterator[tuple[str, Notice]]:
     yield from (("", notice) for notice in evaluation.warnings)
-    wholes = evaluation.results
-    for whole, result in zip(wholes, wholes if evaluation.slices is None else evaluation.slices.results, strict=True):
-        if len(wholes) == 1 or _is_shown(whole):
-            notices = [*result.warnings, *(_unfit(whole) if len(wholes) > 1 else ())]
-            yield from ((result.scorer.key, Notice(each.code, each.message)) for each in notices)
+    is_alone = len(evaluation.results) == 1
+    for whole, result in _with_groups(evaluation):
+        if is_alone or _is_shown(whole):
+            notices = result.warnings if is_alone or _has_numbers(whole) else [*result.warnings, NO_NUMBER]
+            yield from ((result.scorer.key, notice) for notice in notices)
 
 
-def table_of(
-    columns: Mapping[str, "pa.Array"] | Iterable[tuple[str, "pa.Array"]], keys: dict[str, "pa.Array"] | None = None
-) -> "pa.Table":
-    """A grouping column keeps its name, so one of the reply's that has the same gains an underscore."""
+def table_of(columns: Columns, *more: Columns) -> "pa.Table":
+    """Of columns with one name, the later gains an underscore."""
     import pyarrow as pa
 
-    named = dict(keys or {})
-    for name, column in columns.items() if isinstance(columns, Mapping) else columns:
+    named = dict(columns)
+    for name, column in (item for each in more for item in each.items()):
         while name in named:
             name += "_"
         named[name] = column
     return pa.Table.from_arrays(list(named.values()), list(named))
 
 
-def key_columns(groups: Groups | None, group_of: Ints) -> dict[str, "pa.Array"]:
-    """The grouping columns, for rows that lie in these groups."""
-    keys = {} if groups is None else groups.columns
-    return {name: taken(_distinct(key), key.places[group_of]) for name, key in keys.items()}
+def grouped_table(columns: Columns, evaluation: Evaluation, group_of: Ints, warnings: "pa.Array") -> "pa.Table":
+    """The columns between the keys and the counts of the groups in which their rows lie."""
+    slices = evaluation.slices
+    keys = slices.groups.columns if slices else {}
+    counts = counts_of(slices, slices.groups) if slices else counts_of(evaluation)
+    return table_of(
+        {name: taken(_distinct(key), key.places[group_of]) for name, key in keys.items()},
+        columns,
+        {name: numbers(np.atleast_1d(count)[group_of]) for name, count in counts.items()},
+        {"warnings": warnings},
+    )
+
+
+def warning_codes(
+    common: Sequence[Notice], results: Sequence[Result], result_of: Ints | int, group_of: Ints
+) -> "pa.Array":
+    """For each row, the codes of the whole request and of its own result in its own group."""
+    codes: list[str] = []
+    places = []
+    for lists, list_of_group in (result.warnings_by_group for result in results):
+        places.append(list_of_group + len(codes))
+        codes += [codes_of([*common, *each]) for each in lists]
+    return taken(texts(codes), np.stack(places)[result_of, group_of])
 
 
 def codes_of(warnings: Iterable[Notice]) -> str:
@@ -136,25 +204,11 @@ def _is_shown(result: Result) -> bool:
     return _has_numbers(result) or not result.scorer.is_default
 
 
-def _unfit(result: Result) -> list[Notice]:
-    return [] if _has_numbers(result) else [NO_NUMBER]
-
-
-def _labels(result: Result, classes: Sequence[Any] | None) -> list[Any]:
-    """One for each row of a result: None for its `value`, and then what each of its `values` stands for."""
-    names = result.names_of_values(classes)
-    return [*names] if names and result.outcome.value is None else [None, *names]
-
-
-def _counts(evaluation: Evaluation, group_of: Ints) -> dict[str, "pa.Array"]:
-    slices = evaluation.slices
-    counts = counts_of(evaluation) if slices is None else counts_of(slices, slices.groups)
-    return {name: numbers(np.atleast_1d(count)[group_of]) for name, count in counts.items()}
-
-
 def _own_table(evaluation: Evaluation) -> "pa.Table":
     """In groups, it has their keys, counts and warnings too. A group with nothing to show keeps one row of nulls."""
-    (whole,), slices, classes = evaluation.results, evaluation.slices, evaluation.labels
+    (whole,) = evaluation.results
+    slices = evaluation.slices
+    classes = evaluation.labels
     own = _own_columns(whole.outcome, classes)
     if slices is None:
         return table_of({name: array(column) for name, column in own.items()})
@@ -170,17 +224,14 @@ def _own_table(evaluation: Evaluation) -> "pa.Table":
     rows = numbers(np.cumsum(is_real) - 1, is_real if result.absent is None else is_real & ~result.absent[group_of])
     parts = [part for part in parts if part] or [own]
     columns = {name: array(np.concatenate([part[name] for part in parts])).take(rows) for name in own}
-    lists, found = result.warnings_by_group
-    warnings = taken(texts([codes_of([*evaluation.warnings, *each]) for each in lists]), found[group_of])
-    named = [*columns.items(), *_counts(evaluation, group_of).items(), ("warnings", warnings)]
-    return table_of(named, key_columns(slices.groups, group_of))
+    return grouped_table(columns, evaluation, group_of, warning_codes(evaluation.warnings, [result], 0, group_of))
 
 
 def _length(columns: Mapping[str, Sized]) -> int:
     return len(next(iter(columns.values()), ()))
 
 
-def _own_columns(outcome: Outcome, classes: Sequence[Any] | None) -> dict[str, NDArray[Any]]:
+def _own_columns(outcome: Outcome, classes: Sequence[Label] | None) -> dict[str, NDArray[Any]]:
     """A matrix comes as a row for each cell, so that its columns are the same whatever the classes."""
     columns: dict[str, Any] = outcome.curve or outcome.table or {}
     if (matrix := outcome.matrix) is not None:
@@ -192,16 +243,51 @@ def _own_columns(outcome: Outcome, classes: Sequence[Any] | None) -> dict[str, N
     return {name: np.array(each, object) if isinstance(each, list) else each.ravel() for name, each in columns.items()}
 
 
-LEFT_OUT = {field.name for field in fields(Outcome)} - {"value", "values"} | {
-    "columns",
-    "options",
-    "across_groups",
-    "band",
-}
-ENDS = ("low", "high")
+def figures_of(blocks: Sequence[Block], groups: int) -> dict[str, "pa.Array"]:
+    """The columns that hold the values, and what the analyses say of them."""
+    stops = np.cumsum([len(block.labels) for block in blocks]).tolist()
+    shape = groups, stops[-1]
+    cells: dict[str, NDArray[Any]] = {"value": np.full(shape, np.nan)}
+    kinds: dict[str, type] = {"value": float}
+    results = (block.result for block in blocks)
+    said = [{"value": each.outcome.value, "values": each.outcome.values, **each.analyses} for each in results]
+    for origin in _origins():
+        for block, figures, stop in zip(blocks, said, stops, strict=True):
+            if origin.field not in figures:
+                continue
+            if origin.column not in cells:
+                cells[origin.column] = np.full(shape, None if origin.kind is str else np.nan)
+                kinds[origin.column] = origin.kind
+            start = stop - len(block.labels)
+            middle = start + (block.labels[0] is None)
+            rows = cells[origin.column][:, slice(middle, stop) if origin.is_for_each_label else slice(start, middle)]
+            if rows.size and (found := _member(figures[origin.field], origin.member)) is not None:
+                rows[:] = np.asarray(found, rows.dtype).reshape(groups, -1)
+    return {name: _typed(column.ravel(), kinds[name]) for name, column in cells.items()}
 
 
-class Source(NamedTuple):
+def _typed(column: NDArray[Any], kind: type) -> "pa.Array":
+    if kind is int:
+        present = np.isfinite(column)
+        return numbers(np.where(present, column, 0).astype(np.int64), present)
+    if kind is str:
+        # NaN is null here too, as it is wherever an analysis gave no word.
+        words = [each for each in dict.fromkeys(column) if isinstance(each, str)]
+        place_of = {word: place for place, word in enumerate(words)}
+        places = np.fromiter(map(place_of.get, column, repeat(len(words))), np.intp, len(column))
+        return taken(texts([*words, None]), places)
+    return numbers(column)
+
+
+def _member(figure: object, member: str | None) -> object:
+    if figure is None or member is None:
+        return figure
+    if isinstance(figure, list | np.ndarray):
+        return [_member(each, member) for each in figure]
+    return figure.get(member) if isinstance(figure, Mapping) else getattr(figure, member)
+
+
+class FigureOrigin(NamedTuple):
     """A number or a word in a result, and the column that it fills."""
 
     column: str
@@ -211,76 +297,34 @@ class Source(NamedTuple):
     is_for_each_label: bool
 
 
-def figures_of(results: Sequence[Result], labels: Sequence[Sequence[Any]], groups: int) -> dict[str, "pa.Array"]:
-    """For each group, each result has a row for each of its `labels`: None for its `value`, then those of `values`."""
-    stops = np.cumsum(list(map(len, labels))).tolist()
-    cells: dict[str, Any] = {"value": np.full((groups, stops[-1]), np.nan)}
-    kinds: dict[str, type] = {"value": float}
-    held = [{"value": each.outcome.value, "values": each.outcome.values, **each.analyses} for each in results]
-    for source in _sources():
-        for figures, names, stop in zip(held, labels, stops, strict=True):
-            if source.field not in figures:
-                continue
-            blank = None if source.kind is str else np.nan
-            if source.column not in cells:
-                cells[source.column], kinds[source.column] = np.full((groups, stops[-1]), blank), source.kind
-            middle = stop - len(names) + (names[0] is None)
-            places = slice(middle, stop) if source.is_for_each_label else slice(stop - len(names), middle)
-            if (found := _member(figures[source.field], source.member)) is not None and places.start < places.stop:
-                column = cells[source.column]
-                column[:, places] = np.asarray(found, column.dtype).reshape(groups, -1)
-    return {name: _typed(column.ravel(), kinds[name]) for name, column in cells.items()}
-
-
-def _typed(column: Any, kind: type) -> "pa.Array":
-    if kind is int:
-        present = np.isfinite(column)
-        return numbers(np.where(present, column, 0).astype(np.int64), present)
-    if kind is str:
-        # NaN is null here too, as it is wherever an analysis gave no word.
-        words = {
-            word: place for place, word in enumerate(dict.fromkeys(each for each in column if isinstance(each, str)))
-        }
-        places = np.fromiter(map(words.get, column, repeat(len(words))), np.intp, len(column))
-        return taken(texts([*words, None]), places)
-    return numbers(column)
-
-
-def _member(figure: Any, member: str | None) -> Any:
-    if figure is None or member is None:
-        return figure
-    if isinstance(figure, list | np.ndarray):
-        return [_member(each, member) for each in figure]
-    return figure.get(member) if isinstance(figure, Mapping) else getattr(figure, member)
-
-
 @cache
-def _sources() -> list[Source]:
-    """`baseline_values` shares the column of `baseline`, as `values` does that of `value`."""
-    sources = []
+def _origins() -> list[FigureOrigin]:
+    """They follow from the reply's `Result`, so a new analysis that declares its field there needs nothing here.
+
+    `baseline_values` shares the column of `baseline`, as `values` does that of `value`.
+    """
+    origins = []
     for name, field in replies.Result.model_fields.items():
         if name in LEFT_OUT:
             continue
-        parts = list(_parts(field.annotation))
-        column, is_list = "value" if name == "values" else name.removesuffix("_values"), list in parts
+        parts = _parts(field.annotation)
+        column = "value" if name == "values" else name.removesuffix("_values")
         model = next((part for part in parts if isinstance(part, type) and issubclass(part, replies.Reply)), None)
         if model is None:
-            sources.append(Source(column, name, None, _kind(field.annotation), is_list))
+            origins.append(FigureOrigin(column, name, None, _kind(parts), list in parts))
             continue
         for key, member in model.model_fields.items():
-            if key not in LEFT_OUT and (column != "interval" or key in ENDS):
+            if key not in LEFT_OUT and (column != "interval" or key in ("low", "high")):
                 heading = key if column == "interval" else f"{column}_{'value' if key == 'values' else key}"
-                is_listed = is_list or list in _parts(member.annotation)
-                sources.append(Source(heading, name, key, _kind(member.annotation), is_listed))
-    return sources
+                own = _parts(member.annotation)
+                origins.append(FigureOrigin(heading, name, key, _kind(own), list in parts + own))
+    return origins
 
 
-def _kind(annotation: Any) -> type:
-    parts = list(_parts(annotation))
+def _kind(parts: Sequence[object]) -> type:
     return float if float in parts else int if int in parts else str
 
 
-def _parts(annotation: Any) -> Iterator[Any]:
-    yield get_origin(annotation) or annotation
-    for argument in get_args(annotation):
-        yield from _parts(argument)
+def _parts(annotation: object) -> list[object]:
+    """The types that it is built of."""
+    return [get_origin(annotation) or annotation, *(part for each in get_args(annotation) for part in _parts(each))]

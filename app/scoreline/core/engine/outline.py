@@ -1,10 +1,13 @@
 """What a task declares for people: the columns that the page asks for, and what its report shows in which words."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
-
+from collections.abc import Callable
+from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
+from dataclasses import field
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.layout import Kind
+from typing import Any
 
 NUMBERS: tuple[Kind, ...] = ("number", "integer")
 AMOUNTS: tuple[Kind, ...] = (*NUMBERS, "text")
@@ -96,3 +99,9 @@ class Outline:
 
     counted: tuple[str, str] = ("row", "rows")
     """What `n` counts."""
+
+    overlay: Scorer | None = None
+    """For a task that sets columns against a reference: what the picture of each of its metrics is drawn from.
+
+    Its table has a row for each bin, with `column`, `label` or `low`, and the shares `current` and `reference`.
+    """

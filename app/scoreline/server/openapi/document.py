@@ -121,7 +121,8 @@ def _describe_choice(task: str, schemas: Schema) -> str:
     if name in schemas:
         return name
     models = [options_model(metric) for metric in TASKS[task].metrics]
-    found, options = _schemas(models), dict[str, list[Schema]]()
+    found = _schemas(models)
+    options = dict[str, list[Schema]]()
     for model in models:
         for option, schema in found.pop(model.__name__)["properties"].items():
             options.setdefault(option, []).extend(variants(schema))
@@ -200,7 +201,8 @@ def _reply(verb: Verb[Any, Any], operation: Operation, components: Schema) -> Sc
 
     Events are left out, because they would make every generated client's reply a union with a string.
     """
-    reply, types = operation.reply, [each.media_type.partition(";")[0] for each in verb.formats.values()]
+    reply = operation.reply
+    types = [each.media_type.partition(";")[0] for each in verb.formats.values()]
     content = {JSON: reference(reply.__name__)} if isinstance(reply, type) else dict(reply)
     if types[0] != JSON:
         content = {BYTES: FILE, **dict.fromkeys(types, FILE), **content}

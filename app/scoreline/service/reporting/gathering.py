@@ -26,7 +26,7 @@ from scoreline.service.reporting.scoring import Scoring, drawn
 from scoreline.service.verbs import VERBS, search
 from scoreline.writers.plots.gallery import SLICES
 from scoreline.writers.plots.look import heading
-from scoreline.writers.report.summary import Report, Slicing
+from scoreline.writers.report.summary import Report, ReportedGroups
 from scoreline.writers.report.wording import Wording
 
 HEADLINE_FIGURES, SLICED_FIGURES, COMPARED_FIGURES = 4, 3, 5
@@ -122,7 +122,7 @@ def _add_listings(scoring: Scoring, whole: Evaluation, declared: Sequence[Listin
     return [*listings, *(Listing(heading(each.key), [Shown(each.metric.name, key=each.key)]) for each in unplaced)]
 
 
-def _slicing(scoring: Scoring, scorers: Sequence[Scorer] | None, are_numbers: bool) -> Slicing:
+def _slicing(scoring: Scoring, scorers: Sequence[Scorer] | None, are_numbers: bool) -> ReportedGroups:
     intervals, buckets = scoring.intervals * are_numbers, scoring.body.buckets or {}
     # Scoring the rest of every slice is the dearest part of a report, so only the first metric has verdicts.
     first, others = (scorers[:1], scorers[1:]) if scorers else (None, ())
@@ -138,7 +138,7 @@ def _slicing(scoring: Scoring, scorers: Sequence[Scorer] | None, are_numbers: bo
     scoring.warnings += scoring.groups.warnings() if scoring.groups else ()
     zone = (scoring.body.time_zone or "UTC") if any(isinstance(cut, str) for cut in buckets.values()) else None
     keys = [result.scorer.key for result in sliced.results if result.value is not None]
-    slicing = Slicing(_reply("evaluate", sliced).groups, keys, buckets, zone)
+    slicing = ReportedGroups(_reply("evaluate", sliced).groups, keys, buckets, zone)
     if keys and zone and len(slicing.groups) <= MOST_DRAWN_PERIODS:
         with scoring.optional("the picture of the slices"):
             slicing.plot = drawn(SLICES, [sliced])

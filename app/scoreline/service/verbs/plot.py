@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from scoreline.core.catalogue import METRICS, TASKS, find_scorer
+from scoreline.core.catalogue import TASKS, find_scorer
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Evaluation, evaluate, evaluate_models
 from scoreline.core.engine.groups import Groups
@@ -17,7 +17,7 @@ from scoreline.schemas.requests import example_of
 from scoreline.schemas.tasks import FIELDS
 from scoreline.service.verb import Job, Operation, Verb, name_parameter
 from scoreline.writers.formats import ENCODER, Format
-from scoreline.writers.plots.gallery import PLOTS, plot_of
+from scoreline.writers.plots.gallery import pictured, plot_of
 from scoreline.writers.plots.look import Spec
 from scoreline.writers.plots.renderer import as_png, as_svg
 from scoreline.writers.plots.scene import Plot, Scene, frame
@@ -56,7 +56,9 @@ def _draw(body: PlotRequest, plot: Plot, scorer: Scorer) -> Drawing:
 
 
 def _evaluations(body: PlotRequest, plot: Plot, scorer: Scorer) -> dict[str | None, Evaluation]:
-    task, scorers, analyses = TASKS[scorer.metric.task], plot.scorers(scorer), [*body.analyses(), *plot.analyses()]
+    task = TASKS[scorer.metric.task]
+    scorers = plot.scorers(scorer)
+    analyses = [*body.analyses(), *plot.analyses()]
     if not (isinstance(body, Contenders) and body.has_models):
         return {None: evaluate(task, body.inputs(), scorers, analyses)}
     shared, models = body.contenders()
@@ -88,20 +90,19 @@ def _operations() -> Iterator[Operation]:
         example={**FIELDS["classification"].example, "group_by": {"site": ["a", "b", "a", "b", "a", "b"]}},
         reply=replies,
     )
-    for metric in METRICS:
-        if metric.name in PLOTS:
-            yield Operation(
-                path=f"/v1/plots/{metric.name}",
-                id=f"plot_{metric.name}",
-                tag="plots",
-                summary=f"Draw {metric.name}",
-                description=metric.description,
-                task=metric.task,
-                parameters=[choice],
-                request=plot_request(metric),
-                example=example_of(metric),
-                reply=replies,
-            )
+    for metric in pictured():
+        yield Operation(
+            path=f"/v1/plots/{metric.name}",
+            id=f"plot_{metric.name}",
+            tag="plots",
+            summary=f"Draw {metric.name}",
+            description=metric.description,
+            task=metric.task,
+            parameters=[choice],
+            request=plot_request(metric),
+            example=example_of(metric),
+            reply=replies,
+        )
 
 
 VERB: Verb[Scorer, Drawing] = Verb(

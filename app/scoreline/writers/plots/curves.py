@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from scoreline.core.catalogue import find_scorer
-from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.declaration import Options, Scorer
 from scoreline.core.engine.evaluator import Analysis
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import MAX_POINTS, Table, thin
@@ -25,8 +25,9 @@ from scoreline.writers.plots.scene import (
     grouping_facts,
     interval_facts,
     name_of,
+    records_of,
 )
-from scoreline.writers.plots.series import Kind, Pens, Series
+from scoreline.writers.plots.series import Kind, Pens, Trace
 
 MOST_DOTS = 40
 MOST_BANDS = 6
@@ -68,7 +69,7 @@ class Lines:
     def thinned(self, points: Table, most: int) -> Table:
         return points and thin(points, (self.x.column, self.y.column), most)
 
-    def fitted(self, ranges: Mapping[str, tuple[float, float]], series: Sequence[Series]) -> Self:
+    def fitted(self, ranges: Mapping[str, tuple[float, float]], series: Sequence[Trace]) -> Self:
         """The panel as these series need it."""
         x, y = (
             replace(axis, scale={"domain": list(ranges[axis.column]), "nice": False}) if axis.column in ranges else axis
@@ -86,41 +87,41 @@ class Lines:
     def remarks(self, share_shown: float) -> list[str]:
         return []
 
-    def layers(self, key: Pens, width: int, theme: Theme) -> list[Spec]:
-        legend = key.legend(width, symbolType="stroke", symbolSize=320)
+    def layers(self, pens: Pens, width: int, theme: Theme) -> list[Spec]:
+        legend = pens.legend(width, symbolType="stroke", symbolSize=320)
         pen = {
-            "stroke": key.channel("colour", legend),
-            "strokeDash": key.channel("dash", legend),
-            "strokeWidth": key.channel("width", legend),
+            "stroke": pens.channel("colour", legend),
+            "strokeDash": pens.channel("dash", legend),
+            "strokeWidth": pens.channel("width", legend),
             "order": {"field": self.order, "type": "quantitative"},
         }
         cut = {"clip": True} if self.is_clipped else {}
-        layers = [self._bands(key, legend, cut)] if self.has_bands else []
-        layers += [_layer("references", {"type": "line", **cut}, pen)] if key.has_references else []
+        layers = [self._bands(pens, legend, cut)] if self.has_bands else []
+        layers += [_layer("references", {"type": "line", **cut}, pen)] if pens.has_references else []
         layers.append(_layer("points", {"type": "line", "strokeJoin": "round", **cut, **self.mark}, pen))
-        if self.is_dotted or key.has_lone_point:
-            dots = {"type": "circle", "opacity": 1, "size": 8 if key.is_crowded else 45}
-            layers.append(_layer("points", dots, {"fill": key.channel("colour", legend)}))
+        if self.is_dotted or pens.has_lone_point:
+            dots = {"type": "circle", "opacity": 1, "size": 8 if pens.is_crowded else 45}
+            layers.append(_layer("points", dots, {"fill": pens.channel("colour", legend)}))
         return layers
 
-    def _bands(self, key: Pens, legend: Spec | None, cut: Spec) -> Spec:
+    def _bands(self, pens: Pens, legend: Spec | None, cut: Spec) -> Spec:
         ends = {
             "y": {**self.y.encoding(""), "field": f"{self.y.column}_low"},
             "y2": {"field": f"{self.y.column}_high"},
-            "fill": key.channel("colour", legend),
+            "fill": pens.channel("colour", legend),
         }
         return _layer("points", {"type": "area", "opacity": 0.18, "order": False, **cut, **self.mark}, ends)
 
-    def draw(self, key: Pens, width: int, theme: Theme, metric: str) -> Spec:
+    def draw(self, pens: Pens, width: int, theme: Theme, metric: str) -> Spec:
         places = {"x": self.x.encoding(metric), "y": self.y.encoding(metric)}
         steps = [{"calculate": axis.position, "as": axis.field} for axis in (self.x, self.y) if axis.position]
         return {
             "encoding": places,
-            "layer": [{**layer, "transform": steps} for layer in self.layers(key, width, theme)],
+            "layer": [{**layer, "transform": steps} for layer in self.layers(pens, width, theme)],
         }
 
 
-class Scatter(Lines):
+class Dots(Lines):
     def thinned(self, points: Table, most: int) -> Table:
         """The points are a sample already, and one that holds the extremes."""
         return points
@@ -129,15 +130,15 @@ class Scatter(Lines):
         sampled = ["The points are a sample of the rows, with the extremes."] if share_shown < 1 else []
         return [*sampled, "The dashed line is a perfect prediction."]
 
-    def layers(self, key: Pens, width: int, theme: Theme) -> list[Spec]:
-        legend = key.legend(width)
-        size = 22 if len(key.names) <= 3 else 12
+    def layers(self, pens: Pens, width: int, theme: Theme) -> list[Spec]:
+        legend = pens.legend(width)
+        size = 22 if len(pens.names) <= 3 else 12
         dots = {"type": "point", "filled": True, "size": size, "opacity": 1, "fillOpacity": 0.55}
-        pen = {"fill": key.channel("colour", legend), "shape": key.channel("shape", legend)}
+        pen = {"fill": pens.channel("colour", legend), "shape": pens.channel("shape", legend)}
         # Series take turns, or the last would bury the others.
         turns = {"order": {"field": "point", "type": "quantitative"}}
         return [
-            _layer("points", dots, pen | turns if legend else {"fill": {"value": key.pens[0].colour}}),
+            _layer("points", dots, pen | turns if legend else {"fill": {"value": pens.pens[0].colour}}),
             _layer("references", {"type": "line", "stroke": theme.ink, "strokeWidth": 1, "strokeDash": [3, 4]}, {}),
         ]
 
@@ -156,18 +157,18 @@ class Curves(Plot):
     title: str
     panels: Sequence[Lines]
     size: tuple[int, int] = (360, 310)
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Options = field(default_factory=dict)
     """What makes the metric give its curve."""
 
-    defaults: Callable[[Mapping[str, Any]], Mapping[str, Any]] | None = None
+    defaults: Callable[[Options], Options] | None = None
     """Given the options that the caller chose, those that suit a picture better than the metric's own defaults."""
 
     summary: str | None = None
     """The metric whose value stands beside each series in the legend, under the name `abbreviation`."""
 
     abbreviation: str = ""
-    references: Callable[[Sequence[Series]], list[Series]] | None = None
-    ranges: Callable[[Sequence[Series]], dict[str, tuple[float, float]]] | None = None
+    references: Callable[[Sequence[Trace]], list[Trace]] | None = None
+    ranges: Callable[[Sequence[Trace]], dict[str, tuple[float, float]]] | None = None
     """The part of some columns' axes to show, given the series. What lies beyond is cut off."""
 
     def scorers(self, scorer: Scorer) -> list[Scorer]:
@@ -184,7 +185,8 @@ class Curves(Plot):
         return [EachCurve()] if self.summary else []
 
     def draw(self, scene: Scene) -> Figure:
-        size, scorer = scene.look.size(*self.size), scene.scorer
+        size = scene.look.size(*self.size)
+        scorer = scene.scorer
         swept = heading(scorer.options.get("metric", ""))
         title = self.title.format(metric=swept)
         series = [each for view in scene.views for each in self._series(view, len(scene.views) == 1)]
@@ -202,35 +204,39 @@ class Curves(Plot):
         series += self.references(drawn) if self.references else []
         PLOT_MARKS.check(len(self.panels) * sum(each.length for each in series), "max_points")
 
-        key = Pens(series, scene.look.theme)
+        pens = Pens(series, scene.look.theme)
         datasets: dict[str, list[Spec]] = {"points": [], "references": []}
         # Later rows are drawn on top.
-        for each, name, _ in sorted(zip(series, key.names, key.pens, strict=True), key=lambda row: not row[2].is_muted):
+        for each, name, _ in sorted(
+            zip(series, pens.names, pens.pens, strict=True), key=lambda row: not row[2].is_muted
+        ):
             datasets["references" if each.kind is Kind.REFERENCE else "points"] += _rows(each.points, name)
         across = size["width"] * min(scene.look.wrap or 2, len(self.panels))
-        shown = (panel.fitted(self.ranges(drawn) if self.ranges else {}, drawn) for panel in self.panels)
-        panels = [{**size, **panel.draw(key, across, scene.look.theme, swept)} for panel in shown]
-        return Figure(title, panels, facts, [*key.notes, *notes], datasets, key.listed)
+        ranges = self.ranges(drawn) if self.ranges else {}
+        panels = [
+            size | panel.fitted(ranges, drawn).draw(pens, across, scene.look.theme, swept) for panel in self.panels
+        ]
+        return Figure(title, panels, facts, [*pens.notes, *notes], datasets, pens.listed)
 
-    def _series(self, view: View, is_alone: bool) -> Iterator[Series]:
+    def _series(self, view: View, is_alone: bool) -> Iterator[Trace]:
         """Beside other slices or models, an average stands for the classes."""
-        outcome, summary = view.result.outcome, view.results[-1]
+        summary = view.results[-1]
         values = summary.fields().get("each_curve") or {}
-        classes, averages = _unstack(outcome.curve), _unstack(outcome.averages)
+        averages = _unstack(view.result.outcome.averages)
         if averages and not is_alone:
             average = _standing_average(view.result)
-            yield self._one(view.names, averages[average], Kind.ORDINARY, summary, values.get(("average", average)))
+            yield self._named(view.names(), averages[average], Kind.ORDINARY, summary, values.get(("average", average)))
             return
-        for name, points in classes.items():
+        for name, points in _unstack(view.result.outcome.curve).items():
             value = summary.value if name is None else values.get(("label", name))
-            names = view.names if name is None else [*view.names, name]
-            yield self._one(names, points, Kind.ORDINARY, summary, value, has_interval=name is None)
+            names = view.names() if name is None else [*view.names(), name]
+            yield self._named(names, points, Kind.ORDINARY, summary, value, has_interval=name is None)
         for name in sorted(averages):
-            yield self._one(
+            yield self._named(
                 [f"{heading(name)} average"], averages[name], Kind.AVERAGE, summary, values.get(("average", name))
             )
 
-    def _one(
+    def _named(
         self,
         names: Sequence[object],
         points: Table,
@@ -238,18 +244,18 @@ class Curves(Plot):
         summary: Result,
         value: float | None,
         has_interval: bool = False,
-    ) -> Series:
+    ) -> Trace:
         name = name_of(names)
         if not self._is_drawable(points):
-            return Series(f"{name} (undefined)", {}, kind)
+            return Trace(f"{name} (undefined)", {}, kind)
         if not self.summary or value is None:
-            return Series(name, points, kind)
+            return Trace(name, points, kind)
         is_partial = summary.scorer.options.get("max_fpr") not in (None, 1)
         text = f"{'partial ' * is_partial}{self.abbreviation} {figure(value)}"
         if has_interval and (bounds := bounds_of(summary)):
             text += f", {' to '.join(figure(end) if np.isfinite(end) else 'no bound' for end in bounds)}"
         merit = -value if summary.scorer.better == "lower" else value
-        return Series(f"{name} ({text})" if name else text, points, kind, merit)
+        return Trace(f"{name} ({text})" if name else text, points, kind, merit)
 
     def _facts(self, scene: Scene) -> Iterator[str]:
         result = scene.wholes[0].result
@@ -268,15 +274,17 @@ class Curves(Plot):
         yield from (f"pointwise {100 * level:g}% bands" for level in levels)
 
     def _is_drawable(self, points: Table) -> bool:
-        x, y = self.panels[0].x.column, self.panels[0].y.column
-        return bool(points) and bool((np.isfinite(points[x]) & np.isfinite(points[y])).any())
+        panel = self.panels[0]
+        return bool(points) and bool((np.isfinite(points[panel.x.column]) & np.isfinite(points[panel.y.column])).any())
 
 
 class EachCurve(Analysis):
     """Beside a summary that is averaged over classes, its value for each class and each average that has a curve."""
 
     def add(self, results: Sequence[Result], observations: Observations) -> None:
-        curves, scorer, sample = results[0].outcome, results[-1].scorer.bare(), observations.sample
+        curves = results[0].outcome
+        scorer = results[-1].scorer.bare()
+        sample = observations.sample
         if "average" not in scorer.options or "label" not in (curves.curve or {}):
             return
 
@@ -300,7 +308,8 @@ def _unstack(table: Table | None) -> dict[Any, Table]:
     by = next((name for name in STACKED_BY if name in (table or {})), None)
     if table is None or by is None:
         return {} if table is None else {None: table}
-    tables, start = {}, 0
+    tables = {}
+    start = 0
     for key, rows in groupby(table[by]):
         stop = start + len(list(rows))
         tables[key] = {name: column[start:stop] for name, column in table.items() if name != by}
@@ -309,8 +318,5 @@ def _unstack(table: Table | None) -> dict[Any, Table]:
 
 
 def _rows(points: Table, name: str) -> list[Spec]:
-    headings = ["series", "point", *points]
-    columns = [np.asarray(column).tolist() for column in points.values()]
-    return [
-        dict(zip(headings, (name, place, *row), strict=True)) for place, row in enumerate(zip(*columns, strict=True))
-    ]
+    length = max(map(len, points.values()), default=0)
+    return records_of({"series": [name] * length, "point": list(range(length)), **points})

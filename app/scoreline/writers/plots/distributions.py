@@ -11,11 +11,10 @@ from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.limits import PLOT_MARKS, PLOT_PANELS, PLOT_ROWS
-from scoreline.core.tasks.drift.metrics import OVERLAY
 from scoreline.writers.plots.curves import Axis, Curves, Lines
 from scoreline.writers.plots.look import LETTER_PIXELS, Look, Spec, distinct, figure, heading, label, span
-from scoreline.writers.plots.scene import Figure, Plot, Scene, View, name_of
-from scoreline.writers.plots.slices import Slices, is_time
+from scoreline.writers.plots.scene import Figure, Plot, Scene, View, name_of, panel_title, records_of
+from scoreline.writers.plots.slices import SlicePlot, is_time, time_key
 
 SIZE = (480, 260)
 OUTLINES = Curves(
@@ -31,7 +30,7 @@ OUTLINES = Curves(
 )
 
 
-class Histogram(Plot):
+class HistogramPlot(Plot):
     def draw(self, scene: Scene) -> Figure:
         """Slices differ in size, so only their densities compare."""
         if scene.slices:
@@ -41,11 +40,12 @@ class Histogram(Plot):
         widths = np.subtract(table["high"], table["low"])
         # Bars of unequal width mislead unless their area is the count.
         height = "count" if np.allclose(widths, widths[0], rtol=1e-3, atol=0) else "density"
-        theme, size = scene.look.theme, scene.look.size(*SIZE)
-        ends = [table["low"][0], table["high"][-1]]
+        theme = scene.look.theme
+        bins = records_of(table)
+        ends = [bins[0]["low"], bins[-1]["high"]]
         panel = {
-            **size,
-            "data": {"values": [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]},
+            **scene.look.size(*SIZE),
+            "data": {"values": bins},
             "mark": {"type": "rect", "fill": theme.colours[0], "stroke": theme.paper if len(widths) <= 80 else None},
             "encoding": {
                 "x": {
@@ -63,7 +63,8 @@ class Histogram(Plot):
 
 
 def _outlined(view: View) -> View:
-    bins, curve = view.result.outcome.table, Table()
+    bins = view.result.outcome.table
+    curve = Table()
     if bins is not None:
         value = np.concatenate([bins["low"][:1], bins["low"], bins["high"][-1:]])
         curve = {"value": value, "density": np.concatenate([[0], bins["density"], [0]])}
@@ -75,21 +76,26 @@ SIDES: dict[str, Spec] = {"Reference": {"type": "area", "opacity": 0.7}, "Curren
 
 
 @dataclass(frozen=True)
-class Drift(Plot):
+class OverlayPlot(Plot):
+    """For a task that sets each column against a reference."""
+
+    overlay: Scorer
+
     def scorers(self, scorer: Scorer) -> list[Scorer]:
-        return [scorer, OVERLAY]
+        return [scorer, self.overlay]
 
     def draw(self, scene: Scene) -> Figure:
         return _overlays(scene)
 
 
-@dataclass(frozen=True)
-class DriftByGroup(Plot):
+class DistancePlot(Plot):
+    """For the same, in groups."""
+
     def check_room(self, groups: Groups) -> None:
         PLOT_MARKS.check(len(groups), "group_by")
 
     def draw(self, scene: Scene) -> Figure:
-        return _grid(scene) if scene.wholes[0].result.value is None else Slices(()).draw(scene)
+        return _grid(scene) if scene.wholes[0].result.value is None else SlicePlot().draw(scene)
 
 
 def _distances(outcome: Outcome) -> tuple[Sequence[float], Sequence[bool]]:
@@ -108,19 +114,23 @@ def _overlays(scene: Scene) -> Figure:
     measured, drawn = (result.outcome for result in scene.wholes[0].results)
     assert drawn.table is not None
     columns: dict[str, list[Spec]] = {}
-    for row in zip(*drawn.table.values(), strict=True):
-        columns.setdefault(row[0], []).append(dict(zip(drawn.table, row, strict=True)))
+    for row in records_of(drawn.table):
+        columns.setdefault(row["column"], []).append(row)
     found = list(zip(columns, *_distances(measured), strict=True))
     shown = sorted(found, key=lambda each: (not each[2], -np.nan_to_num(each[1])))[:MOST_PANELS]
     size = scene.look.size(*((440, 240) if len(shown) == 1 else (250, 140)))
-    panels, listed = list[Spec](), list[str]()
+    panels: list[Spec] = []
+    listed: list[str] = []
     for name, distance, has_drifted in shown:
         *bins, missing = columns[name]
-        panel = (_numbers if bins and bins[0]["label"] is None else _categories)(bins, missing, scene.look)
-        lines = [f"{label(name)}: {figure(distance)}{', drifted' if has_drifted else ''}", *panel.pop("notes")]
-        title = {"text": {"expr": f"listed[{len(listed)}]"}, "fontSize": 12, "offset": 8, "frame": "group"}
-        panels.append({**size, **panel, "title": title | {"fontWeight": "bold" if has_drifted else "normal"}})
-        listed.append("; ".join(lines))
+        caption = f"{label(name)}: {figure(distance)}{', drifted' if has_drifted else ''}"
+        is_numeric = bins and bins[0]["label"] is None
+        if is_numeric and (missing["reference"] or missing["current"]):
+            caption += f"; missing {missing['reference']:.1%} to {missing['current']:.1%}"
+        panel = _numbers(bins, scene.look) if is_numeric else _categories([*bins, missing], scene.look)
+        title = panel_title(len(panels), frame="group", fontWeight="bold" if has_drifted else "normal")
+        panels.append({**size, **panel, "title": title})
+        listed.append(caption)
     notes = [f"The {len(shown)} of {len(found):,} columns that moved most."] if len(shown) < len(found) else []
     return Figure("Current rows against the reference", panels, [_measure(scene)], notes, listed=listed, wrap=3)
 
@@ -130,7 +140,7 @@ def _sides(look: Look) -> Spec:
     return {"field": "side", "scale": scale, "legend": {"title": None, "orient": "bottom", "symbolOpacity": 1}}
 
 
-def _numbers(bins: list[Spec], missing: Spec, look: Look) -> Spec:
+def _numbers(bins: list[Spec], look: Look) -> Spec:
     """Values beyond the edges are drawn in one more bin at each end."""
     edges = [each["low"] for each in bins[1:]]
     width = edges[1] - edges[0] if len(edges) > 1 else 1
@@ -150,13 +160,11 @@ def _numbers(bins: list[Spec], missing: Spec, look: Look) -> Spec:
         {"transform": [{"filter": {"field": "side", "equal": side}}], "mark": {**mark, "interpolate": "step-after"}}
         for side, mark in SIDES.items()
     ]
-    shares = [missing[side.lower()] for side in SIDES]
-    notes = ["missing {:.1%} to {:.1%}".format(*shares)] if any(shares) else []
-    return {"data": {"values": data}, "encoding": encoding, "layer": layers, "notes": notes}
+    return {"data": {"values": data}, "encoding": encoding, "layer": layers}
 
 
-def _categories(bins: list[Spec], missing: Spec, look: Look) -> Spec:
-    held = [each for each in (*bins, missing) if each["current"] or each["reference"]]
+def _categories(bins: list[Spec], look: Look) -> Spec:
+    held = [each for each in bins if each["current"] or each["reference"]]
     names = distinct(label(each["label"], 14) for each in held)
     data = [
         {"side": side, "label": name, "share": each[side.lower()]}
@@ -170,21 +178,23 @@ def _categories(bins: list[Spec], missing: Spec, look: Look) -> Spec:
         "y": {"field": "share", "type": "quantitative", "axis": {"title": None, "format": "~%"}},
         "color": _sides(look),
     }
-    return {"data": {"values": data}, "mark": {"type": "bar"}, "encoding": encoding, "notes": []}
+    return {"data": {"values": data}, "mark": {"type": "bar"}, "encoding": encoding}
 
 
 def _grid(scene: Scene) -> Figure:
     """Periods run across, if a key holds them, and any other keys make panels."""
-    views, keys, theme = scene.slices, list(scene.slices[0].key), scene.look.theme
+    views = scene.slices
+    keys = list(views[0].key)
+    theme = scene.look.theme
     report = scene.wholes[0].result.outcome.table
     columns = distinct(map(label, report["column"] if report else scene.labels or ()))
-    PLOT_ROWS.check(len(columns), "x")
+    PLOT_ROWS.check(len(columns), scene.scorer.metric.columns[0])
     PLOT_MARKS.check(len(columns) * len(views), "group_by")
-    across = next((key for key in keys if is_time([view.key[key] for view in views])), keys[0])
+    across = time_key(views) or keys[0]
     steps = _steps(views, across)
-    cells: dict[tuple[Any, ...], list[Spec]] = {}
+    cells: dict[tuple[object, ...], list[Spec]] = {}
     for view in views:
-        panel = cells.setdefault(tuple(value for key, value in view.key.items() if key != across), [])
+        panel = cells.setdefault(tuple(view.names(without=across)), [])
         for column, distance, has_drifted in zip(columns, *_distances(view.result.outcome), strict=False):
             if math.isfinite(distance):
                 place = {"step": steps[view.key[across]], "column": column}
@@ -194,7 +204,7 @@ def _grid(scene: Scene) -> Figure:
     width = scene.look.width or min(max(28 * len(names), 240), 630)
     size = {"width": width, "height": max(scene.look.height or 0, 20 * len(columns))}
     every = math.ceil(len(names) * (max(map(span, names)) * LETTER_PIXELS + 14) / width)
-    is_turned = every > 1 and len(names) <= width // 16 and not is_time(list(steps))
+    is_turned = every > 1 and len(names) <= width // 16 and not is_time(steps)
     ticks = {"labelAngle": -40} if is_turned else {"labelAngle": 0, "values": names[::every], "ticks": True}
     places = {
         "x": {"field": "step", "scale": {"domain": names}, "axis": {"title": None, **ticks}},
@@ -214,18 +224,16 @@ def _grid(scene: Scene) -> Figure:
     ]
     panels = []
     for index, data in enumerate(cells.values()):
-        title = {"title": {"text": {"expr": f"listed[{index}]"}, "fontSize": 12, "offset": 8}} if len(keys) > 1 else {}
+        title = {"title": panel_title(index)} if len(keys) > 1 else {}
         panels.append({**size, "data": {"values": data}, "encoding": places, "layer": layers, **title})
     notes = ["A dot marks a column that has drifted."] if report else []
     listed = [name_of(parts) for parts in cells if parts]
-    return Figure(
-        f"Drift by {', '.join(map(label, keys[:4]))}", panels, [_measure(scene)], notes, listed=listed, wrap=1
-    )
+    return Figure(f"Drift by {scene.grouping}", panels, [_measure(scene)], notes, listed=listed, wrap=1)
 
 
-def _steps(views: Sequence[View], across: str) -> dict[Any, str]:
+def _steps(views: Sequence[View], across: str) -> dict[object, str]:
     """The name of each place across, in order. Midnight goes without saying if every period starts then."""
-    values = list(dict.fromkeys(view.key[across] for view in views))
+    values: list[Any] = list(dict.fromkeys(view.key[across] for view in views))
     if not is_time(values):
         return dict(zip(values, distinct(label(value, 20) for value in values), strict=True))
     values.sort(key=lambda value: (value is None, value))

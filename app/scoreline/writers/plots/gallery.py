@@ -6,59 +6,61 @@ from statistics import NormalDist
 
 import numpy as np
 
-from scoreline.core.engine.declaration import Scorer
-from scoreline.core.tasks.drift import metrics as drift
-from scoreline.writers.plots.curves import Axis, Curves, Lines, Scatter
-from scoreline.writers.plots.distributions import Drift, DriftByGroup, Histogram
+from scoreline.core.catalogue import TASKS
+from scoreline.core.engine.declaration import Metric, Scorer
+from scoreline.core.errors import Invalid
+from scoreline.writers.plots.curves import Axis, Curves, Dots, Lines
+from scoreline.writers.plots.distributions import DistancePlot, HistogramPlot, OverlayPlot
 from scoreline.writers.plots.look import figure
 from scoreline.writers.plots.matrix import Matrix
-from scoreline.writers.plots.scene import Plot
-from scoreline.writers.plots.series import Kind, Series
-from scoreline.writers.plots.slices import Slices
+from scoreline.writers.plots.scene import Figure, Plot, Scene
+from scoreline.writers.plots.series import Kind, Trace
+from scoreline.writers.plots.slices import SlicePlot
 
 
-def fixed(name: str, **columns: list[float]) -> Callable[[Sequence[Series]], list[Series]]:
-    return lambda series: [Series(name, dict(columns), Kind.REFERENCE)]
+def fixed(name: str, **columns: list[float]) -> Callable[[Sequence[Trace]], list[Trace]]:
+    return lambda series: [Trace(name, dict(columns), Kind.REFERENCE)]
 
 
-def flat(name: str, across: str, **heights: float) -> Callable[[Sequence[Series]], list[Series]]:
+def flat(name: str, across: str, **heights: float) -> Callable[[Sequence[Trace]], list[Trace]]:
     """A flat line as long as the curves."""
 
-    def lines(series: Sequence[Series]) -> list[Series]:
+    def lines(series: Sequence[Trace]) -> list[Trace]:
         places = np.concatenate([each.points[across] for each in series])
         ends = {column: [height, height] for column, height in heights.items()}
-        return [Series(name, {across: [places.min(), places.max()], **ends}, Kind.REFERENCE)]
+        return [Trace(name, {across: [places.min().item(), places.max().item()], **ends}, Kind.REFERENCE)]
 
     return lines
 
 
-def prevalence(series: Sequence[Series]) -> list[Series]:
+def prevalence(series: Sequence[Trace]) -> list[Trace]:
     """The precision of guessing, which is where a curve starts. Curves that differ in it get the pooled or mean one."""
     pooled = [each for each in series if each.kind is Kind.AVERAGE] or series
     levels = [float(each.points["precision"][0]) for each in pooled]
     level = float(np.mean(levels))
     is_shared = len(pooled) == len(series) and np.allclose(levels, level)
     name = f"{'Prevalence' if is_shared else 'Mean prevalence'} {figure(level)}"
-    return [Series(name, {"recall": [0, 1], "precision": [level, level]}, Kind.REFERENCE)]
+    return [Trace(name, {"recall": [0, 1], "precision": [level, level]}, Kind.REFERENCE)]
 
 
-def perfect_prediction(series: Sequence[Series]) -> list[Series]:
+def perfect_prediction(series: Sequence[Trace]) -> list[Trace]:
     values = np.concatenate([each.points[name] for each in series for name in ("actual", "predicted")])
-    ends = [values.min(), values.max()]
-    return [Series("", {"actual": ends, "predicted": ends, "residual": [0, 0]}, Kind.REFERENCE)]
+    ends = [values.min().item(), values.max().item()]
+    return [Trace("", {"actual": ends, "predicted": ends, "residual": [0, 0]}, Kind.REFERENCE)]
 
 
-def strategies(series: Sequence[Series]) -> list[Series]:
+def strategies(series: Sequence[Trace]) -> list[Trace]:
     """Acting on every row and on none. Curves that differ in prevalence get the mean of the first."""
-    everyone, first = np.array([each.points["treat_all"] for each in series]), series[0].points
+    everyone = np.array([each.points["treat_all"] for each in series])
+    first = series[0].points
     name = "Treat all" if np.allclose(everyone, everyone[0]) else "Treat all (mean)"
     return [
-        Series(name, {"threshold": first["threshold"], "net_benefit": benefits}, Kind.REFERENCE)
+        Trace(name, {"threshold": first["threshold"], "net_benefit": benefits}, Kind.REFERENCE)
         for name, benefits in ((name, everyone.mean(axis=0)), ("Treat none", first["treat_none"]))
     ]
 
 
-def useful_benefits(series: Sequence[Series]) -> dict[str, tuple[float, float]]:
+def useful_benefits(series: Sequence[Trace]) -> dict[str, tuple[float, float]]:
     """Losses grow without limit as the threshold nears 1, and past the highest score no row is treated."""
     thresholds, benefits, everyone = (
         np.concatenate([each.points[name] for each in series]) for name in ("threshold", "net_benefit", "treat_all")
@@ -70,7 +72,7 @@ def useful_benefits(series: Sequence[Series]) -> dict[str, tuple[float, float]]:
     return {"threshold": (0, last or 1), "net_benefit": (-0.2 * top, top)}
 
 
-def occupied_risks(series: Sequence[Series]) -> dict[str, tuple[float, float]]:
+def occupied_risks(series: Sequence[Trace]) -> dict[str, tuple[float, float]]:
     """The risks of a rare outcome would lie in a corner of the unit square."""
     names = "mean_score", "fraction_positive"
     top = 1.1 * max(float(np.max(each.points[name])) for each in series for name in names)
@@ -191,8 +193,7 @@ PLOTS: dict[str, Plot] = {
         size=(280, 190),
     ),
     "confusion_matrix": Matrix("Confusion matrix", rows="True class", columns="Predicted class"),
-    **dict.fromkeys(drift.family.metrics, Drift()),
-    "histogram": Histogram(),
+    "histogram": HistogramPlot(),
     "lorenz_curve": Curves(
         title="Lorenz curve",
         panels=[
@@ -213,20 +214,47 @@ PLOTS: dict[str, Plot] = {
     "prediction_error": Curves(
         title="Prediction error",
         panels=[
-            Scatter(PREDICTED, Axis("actual", "Actual")),
-            Scatter(PREDICTED, Axis("residual", "Residual")),
+            Dots(PREDICTED, Axis("actual", "Actual")),
+            Dots(PREDICTED, Axis("residual", "Residual")),
         ],
         size=(300, 280),
         references=perfect_prediction,
     ),
 }
-SLICES = Slices(tuple(PLOTS))
+
+
+class NumberPlot(SlicePlot):
+    """The picture of every metric that has none of its own."""
+
+    def draw(self, scene: Scene) -> Figure:
+        name = scene.scorer.key
+        outcome = scene.wholes[0].result.outcome
+        if outcome.value is not None and scene.views[0].names():
+            return super().draw(scene)
+        if outcome.value is not None:
+            cause = f"{name} is one number. Add group_by or models to plot it across slices or models."
+        elif outcome.values is not None:
+            cause = f"{name} gives several numbers here. One number, such as their average, is plotted with group_by."
+        else:
+            cause = f"{name} has no picture. Any metric that gives one number is plotted with group_by or models."
+        detail = f"{cause} These have a picture of their own: {', '.join(metric.name for metric in pictured())}."
+        raise Invalid("no_plot", detail, "group_by" if outcome.value is not None else None)
+
+
+SLICES = NumberPlot()
+
+
+def pictured() -> list[Metric]:
+    """The metrics that have a picture of their own."""
+    return [
+        metric for task in TASKS.values() for metric in task.metrics if metric.name in PLOTS or task.outline.overlay
+    ]
 
 
 def plot_of(scorer: Scorer, *, is_grouped: bool) -> Plot:
     """A metric that gives a curve only on request is, across groups, a number like any other."""
-    if is_grouped and isinstance(PLOTS.get(scorer.metric.name), Drift):
-        return DriftByGroup()
+    if overlay := TASKS[scorer.metric.task].outline.overlay:
+        return DistancePlot() if is_grouped else OverlayPlot(overlay)
     is_number = is_grouped and "curve" in scorer.metric.options and not scorer.options.get("curve")
     has_no_curve = scorer.options.get("multi_class") == "ovo"
     return SLICES if is_number or has_no_curve else PLOTS.get(scorer.metric.name, SLICES)

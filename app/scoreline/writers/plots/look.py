@@ -149,9 +149,13 @@ def label(value: object, most: int = 32) -> str:
     text = printable(text if len(text) <= 2 * most else text[:most] + text[-most:]).strip() or "(blank)"
     if span(text) <= most:
         return text
-    head, tail = text[: len(text) * 3 // 5], text[len(text) * 3 // 5 :]
+    head = text[: len(text) * 3 // 5]
+    tail = text[len(head) :]
     while span(head + tail) >= most:
-        head, tail = (head[:-1], tail) if 2 * span(head) > 3 * span(tail) else (head, tail[1:])
+        if 2 * span(head) > 3 * span(tail):
+            head = head[:-1]
+        else:
+            tail = tail[1:]
     return f"{head}…{tail}"
 
 
@@ -159,7 +163,8 @@ def distinct(texts: Iterable[str]) -> list[str]:
     """Numbers the repeats, which a scale would otherwise merge."""
     seen: dict[str, None] = {}
     for text in texts:
-        unique, repeat = text, 1
+        unique = text
+        repeat = 1
         while unique in seen:
             repeat += 1
             unique = f"{text} ({repeat})"

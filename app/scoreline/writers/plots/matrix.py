@@ -7,7 +7,7 @@ import numpy as np
 
 from scoreline.core.limits import PLOT_CLASSES, PLOT_MARKS, PLOT_PANELS
 from scoreline.writers.plots.look import LETTER_PIXELS, Spec, Theme, distinct, label, span
-from scoreline.writers.plots.scene import Figure, Plot, Scene, empty_panel, grouping_facts, name_of
+from scoreline.writers.plots.scene import Figure, Plot, Scene, empty_panel, grouping_facts, name_of, panel_title
 
 SMALLEST_CELL = 13
 """The height of a line of the smallest legible type."""
@@ -27,8 +27,9 @@ class Matrix(Plot):
     columns: str
 
     def draw(self, scene: Scene) -> Figure:
-        look, views, whole = scene.look, scene.views, scene.wholes[0].result.outcome
-        classes = whole.labels or scene.labels or []
+        look = scene.look
+        views = scene.views
+        classes = scene.wholes[0].result.outcome.labels or scene.labels or []
         PLOT_CLASSES.check(len(classes), "labels")
         PLOT_PANELS.check(len(views), "group_by")
         PLOT_MARKS.check(len(views) * len(classes) ** 2, "labels")
@@ -51,7 +52,7 @@ class Matrix(Plot):
                 shown = np.argwhere((matrix > 0) | (len(names) <= 10)).tolist()
                 cells = [{"true": names[i], "predicted": names[j], "value": matrix[i, j].item()} for i, j in shown]
                 panel = {"data": {"values": cells}, **size, **self._cells(names, size, highest, digits, look.theme)}
-            title = {"text": {"expr": f"listed[{len(panels)}]"}, "fontSize": 12, "offset": 8, "frame": "group"}
+            title = panel_title(len(panels), frame="group")
             panels.append(panel | {"title": title} if len(views) > 1 else panel)
         facts = [SHARES[normalize] if normalize else "counts" if is_whole else "sums of weights"]
         if (threshold := scene.scorer.options.get("threshold")) is not None:
@@ -61,7 +62,7 @@ class Matrix(Plot):
             self.title,
             panels,
             [*facts, *grouping_facts(scene)],
-            listed=[name_of(view.names) for view in views],
+            listed=[name_of(view.names()) for view in views],
             wrap=wrap,
         )
 

@@ -5,12 +5,13 @@ import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from scoreline.core.arrays import Label
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Analysis, Evaluation
 from scoreline.core.engine.groups import Buckets, Groups
+from scoreline.core.engine.outcome import Table
 from scoreline.core.engine.results import Result
 from scoreline.core.errors import Notice
 from scoreline.core.limits import PLOT_SERIES
@@ -22,7 +23,7 @@ class View:
     """One model on all the rows, or on one slice."""
 
     model: str | None
-    key: Mapping[str, Any]
+    key: Mapping[str, object]
     n: int
     results: Sequence[Result]
 
@@ -30,9 +31,10 @@ class View:
     def result(self) -> Result:
         return self.results[0]
 
-    @property
-    def names(self) -> list[object]:
-        return [*([] if self.model is None else [self.model]), *self.key.values()]
+    def names(self, without: str | None = None) -> list[object]:
+        """Its model and its key, perhaps `without` one grouping column."""
+        keys = [value for name, value in self.key.items() if name != without]
+        return keys if self.model is None else [self.model, *keys]
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,10 @@ class Scene:
     @property
     def scorer(self) -> Scorer:
         return self.wholes[0].result.scorer
+
+    @property
+    def grouping(self) -> str:
+        return ", ".join(map(label, list(self.views[0].key)[:4]))
 
     @property
     def why_undefined(self) -> str:
@@ -129,7 +135,7 @@ def interval_facts(results: Iterable[Result]) -> list[str]:
     return [f"{100 * level:g}% intervals" for level in levels]
 
 
-def chance_facts(scene: Scene) -> list[str]:
+def _chance_facts(scene: Scene) -> list[str]:
     """The permutation test of a lone model on all its rows."""
     p_value = scene.wholes[0].results[-1].fields().get("p_value") if len(scene.wholes) == 1 else None
     return [] if p_value is None else [f"p = {figure(p_value)} against shuffled truth"]
@@ -148,18 +154,18 @@ def frame(figure: Figure, scene: Scene) -> Spec:
     wrap = min(look.wrap or figure.wrap, len(figure.panels))
     width = max(wrap * (figure.panels[0]["width"] + AXIS_PIXELS), 300)
     dropped = f" ({scene.n_dropped:,} dropped)" if scene.n_dropped else ""
-    facts = " · ".join([f"n = {scene.wholes[0].n:,}{dropped}", *figure.facts, *chance_facts(scene)])
+    facts = " · ".join([f"n = {scene.wholes[0].n:,}{dropped}", *figure.facts, *_chance_facts(scene)])
     title = figure.title if look.title is None else look.title
     body = figure.panels[0] if len(figure.panels) == 1 else {"concat": list(figure.panels), "columns": wrap}
     # A subtitle cannot be a parameter. With a space at its end, which is not drawn, no line is a word of JavaScript.
-    subtitle = [f"{line} " for text in (facts, *figure.notes) for line in wrapped(text, width * 1.1)]
+    subtitle = [f"{line} " for text in (facts, *figure.notes) for line in _wrapped(text, width * 1.1)]
     return {
         "$schema": SCHEMA,
         "description": printable(f"{title}. {facts}"),
         **body,
         "title": {"text": {"expr": "title"}, "subtitle": subtitle},
         "params": [
-            {"name": "title", "value": wrapped(title, width * 0.78)},
+            {"name": "title", "value": _wrapped(title, width * 0.78)},
             {"name": "listed", "value": figure.listed},
         ],
         "datasets": dict(figure.datasets),
@@ -170,13 +176,24 @@ def frame(figure: Figure, scene: Scene) -> Spec:
     }
 
 
-def wrapped(text: str, pixels: float) -> list[str]:
+def records_of(table: Table) -> list[Spec]:
+    """Its rows, in Python's own numbers."""
+    columns = (column if isinstance(column, list) else column.tolist() for column in table.values())
+    return [dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def panel_title(place: int, **style: str) -> Spec:
+    """The name at that place in the figure's `listed`."""
+    return {"text": {"expr": f"listed[{place}]"}, "fontSize": 12, "offset": 8, **style}
+
+
+def _wrapped(text: str, pixels: float) -> list[str]:
     return textwrap.wrap(printable(text), int(pixels / LETTER_PIXELS), max_lines=6, placeholder="…")
 
 
 def empty_panel(why: str, size: Spec, look: Look) -> Spec:
     """Says why there is nothing to draw, where the drawing would be."""
-    lines = ["Nothing to draw", *wrapped(why, size["width"] - 24)]
+    lines = ["Nothing to draw", *_wrapped(why, size["width"] - 24)]
     return {
         **size,
         "view": {"stroke": look.theme.faint, "strokeDash": [4, 4]},

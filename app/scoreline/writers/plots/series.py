@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import count
+from itertools import cycle
 
 from scoreline.core.engine.outcome import Table
 from scoreline.writers.plots.look import LETTER_PIXELS, Spec, Theme, distinct, span
@@ -25,7 +25,9 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Series:
+class Trace:
+    """One series of a picture."""
+
     name: str
     points: Table
     kind: Kind = Kind.ORDINARY
@@ -49,31 +51,16 @@ class Pen:
 class Pens:
     """Each series' name in the data and its pen."""
 
-    def __init__(self, series: Sequence[Series], theme: Theme) -> None:
+    def __init__(self, series: Sequence[Trace], theme: Theme) -> None:
         self.names = distinct(each.name for each in series)
-        ordinary = [place for place, each in enumerate(series) if each.kind is Kind.ORDINARY]
-        self.notes: list[str] = []
-        if len(ordinary) <= len(theme.colours) * len(DASHES):
-            width = 2 if len(ordinary) <= 4 else 1.5
-            looks = [(colour, *style) for style in zip(DASHES, SHAPES, strict=True) for colour in theme.colours]
-            pens = {
-                place: Pen(colour, dash, width, shape)
-                for place, (colour, dash, shape) in zip(ordinary, looks, strict=False)
-            }
-        else:
-            ranked = [place for place in ordinary if math.isfinite(series[place].merit)]
-            weakest = sorted(ranked, key=lambda place: series[place].merit)[: len(theme.colours) - 1]
-            pens = dict.fromkeys(ordinary, Pen(theme.faint if weakest else theme.colours[0], width=0.8, is_muted=True))
-            pens |= {place: Pen(colour, width=1.6) for place, colour in zip(weakest, theme.colours, strict=False)}
-            self.notes = [f"The {len(weakest)} weakest of {len(ordinary):,} are in colour."] if weakest else []
-            self.notes = self.notes or [f"{len(ordinary):,} series are drawn alike."]
-        averages, references = count(), count()
-        for place, each in enumerate(series):
-            if each.kind is Kind.AVERAGE:
-                pens[place] = Pen(theme.ink, AVERAGE_DASHES[next(averages) % len(AVERAGE_DASHES)], 2.2)
-            elif each.kind is Kind.REFERENCE:
-                pens[place] = Pen(theme.soft_ink, REFERENCE_DASHES[next(references) % len(REFERENCE_DASHES)], 1)
-        self.pens = [pens[place] for place in range(len(series))]
+        ordinary = [each for each in series if each.kind is Kind.ORDINARY]
+        ordinary_pens, self.notes = _ordinary_pens(ordinary, theme)
+        supply = {
+            Kind.ORDINARY: iter(ordinary_pens),
+            Kind.AVERAGE: cycle(Pen(theme.ink, dash, 2.2) for dash in AVERAGE_DASHES),
+            Kind.REFERENCE: cycle(Pen(theme.soft_ink, dash, 1) for dash in REFERENCE_DASHES),
+        }
+        self.pens = [next(supply[each.kind]) for each in series]
         self.is_crowded = any(pen.is_muted for pen in self.pens)
         self.has_lone_point = any(each.length == 1 for each in series)
         self.has_references = any(each.kind is Kind.REFERENCE for each in series)
@@ -103,3 +90,19 @@ class Pens:
         # Filled downwards, Vega puts names out of order whenever the last column is two or more short.
         layout = {"orient": "bottom", "direction": "horizontal", "columns": min(columns, len(self.listed))}
         return {"title": None, "values": {"expr": "listed"}, "symbolOpacity": 1, **layout, **symbol}
+
+
+def _ordinary_pens(series: Sequence[Trace], theme: Theme) -> tuple[list[Pen], list[str]]:
+    """With a note, where there are too many for each to have a pen of its own."""
+    if len(series) <= len(theme.colours) * len(DASHES):
+        width = 2 if len(series) <= 4 else 1.5
+        styles = zip(DASHES, SHAPES, strict=True)
+        return [Pen(colour, dash, width, shape) for dash, shape in styles for colour in theme.colours], []
+    ranked = sorted((each.merit, place) for place, each in enumerate(series) if math.isfinite(each.merit))
+    weakest = ranked[: len(theme.colours) - 1]
+    pens = [Pen(theme.faint if weakest else theme.colours[0], width=0.8, is_muted=True)] * len(series)
+    for (_, place), colour in zip(weakest, theme.colours, strict=False):
+        pens[place] = Pen(colour, width=1.6)
+    if weakest:
+        return pens, [f"The {len(weakest)} weakest of {len(series):,} are in colour."]
+    return pens, [f"{len(series):,} series are drawn alike."]

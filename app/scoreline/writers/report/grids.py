@@ -9,10 +9,12 @@ from scoreline.schemas.comparison import CompareReply
 from scoreline.schemas.replies import Group, Key, Notice, Result
 from scoreline.schemas.search import SearchReply
 from scoreline.writers.plots.look import heading
-from scoreline.writers.report.summary import Report, Slicing, standing_apart
+from scoreline.writers.report.summary import Report, ReportedGroups, standing_apart
 from scoreline.writers.report.wording import Digits, count, listed, name, p_value, remarkable
 
-MOST_ROWS, MOST_COLUMNS, MOST_READ = 100, 12, 10_000
+MOST_ROWS = 100
+MOST_COLUMNS = 12
+MOST_READ = 10_000
 SHADES = 5
 VERDICTS = {"worse": "Worse", "better": "Better", "higher": "Higher", "lower": "Lower", "inconclusive": "No clear gap"}
 
@@ -25,7 +27,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     """The first cell of a row is its heading."""
 
     title: str
@@ -36,8 +38,7 @@ class Grid:
 
 
 def _cell(result: Result, digits: Digits) -> Cell:
-    interval = result.interval
-    return Cell(digits(result.value), digits.range(interval.low, interval.high) if interval else "")
+    return Cell(digits(result.value), digits.interval(result.interval))
 
 
 def _cut(shown: int, total: int, which: str = "the first") -> str:
@@ -50,7 +51,7 @@ def _doubts(report: Report, warnings: Iterable[Sequence[Notice]], where: str) ->
     return f" {where}: {' '.join(map(report.wording.plainly, by_code.values()))}" if by_code else ""
 
 
-def listing_grid(report: Report, listing: Listing) -> Grid | None:
+def listing_grid(report: Report, listing: Listing) -> TextTable | None:
     results = {shown.key or "": report.scored.metrics[shown.key or ""] for shown in listing.results}
     if (first := next(iter(results.values()))).matrix is not None:
         return _matrix(report, listing, first)
@@ -65,7 +66,7 @@ def listing_grid(report: Report, listing: Listing) -> Grid | None:
     total = max(
         len(each.values or next(iter((each.columns or each.curve or {"": []}).values()))) for each in results.values()
     )
-    return Grid(listing.title, list(headings.values()), rows[:MOST_ROWS], listing.note + _cut(MOST_ROWS, total))
+    return TextTable(listing.title, list(headings.values()), rows[:MOST_ROWS], listing.note + _cut(MOST_ROWS, total))
 
 
 def _columns(report: Report, key: str, result: Result) -> Iterator[tuple[str, list[Cell]]]:
@@ -82,11 +83,9 @@ def _columns(report: Report, key: str, result: Result) -> Iterator[tuple[str, li
         if column == "label":
             yield column, [Cell(report.wording.class_name(each)) for each in cells]
         elif column == key and intervals:
-            digits = Digits.among(
-                [*cells[:MOST_ROWS], *(end for each in intervals[:MOST_ROWS] if each for end in (each.low, each.high))]
-            )
-            ranges = [digits.range(each.low, each.high) if each else "" for each in intervals]
-            yield column, [Cell(digits(each), below) for each, below in zip(cells, ranges, strict=False)]
+            ends = [end for each in intervals[:MOST_ROWS] if each for end in (each.low, each.high)]
+            digits = Digits.among([*cells[:MOST_ROWS], *ends])
+            yield column, list(map(Cell, map(digits, cells), map(digits.interval, intervals)))
         else:
             yield key if column == "value" else column, _plain_cells(cells, is_exact=column in ("", "threshold"))
 
@@ -104,46 +103,48 @@ def _plain_cells(cells: Sequence[Any], *, is_exact: bool) -> list[Cell]:
     return list(map(written, cells))
 
 
-def _matrix(report: Report, listing: Listing, result: Result) -> Grid | None:
+def _matrix(report: Report, listing: Listing, result: Result) -> TextTable | None:
     assert result.matrix
     if len(result.matrix[0]) > MOST_COLUMNS:
         return None
     labels = result.labels or report.scored.labels or range(1, len(result.matrix) + 1)
-    names, rows = [report.wording.class_name(each) for each in labels], []
+    names = [report.wording.class_name(each) for each in labels]
+    rows = []
     for place, (own, row) in enumerate(zip(names, result.matrix, strict=False)):
-        total, cells = sum(each or 0 for each in row), [Cell(f"{listing.columns.get('rows', '')} {own}".strip())]
+        total = sum(each or 0 for each in row)
+        cells = [Cell(f"{listing.columns.get('rows', '')} {own}".strip())]
         for column, amount in enumerate(each or 0 for each in row):
-            share, hue = amount / total if total else 0, "right" if column == place else "wrong"
+            share = amount / total if total else 0
+            hue = "right" if column == place else "wrong"
             shade = f"{hue} shade-{min(int(share * SHADES) + 1, SHADES)}" if amount else ""
             cells.append(Cell(count(amount), Digits(is_percent=True)(share) if amount else "", shade))
         rows.append(cells)
     across = map(report.wording.class_name, result.column_labels) if result.column_labels else names
     headings = ["", *(f"{listing.columns.get('columns', '')} {each}".strip() for each in across)]
     cut = "" if (threshold := result.options.get("threshold")) is None else f"At the threshold {threshold:.12g}. "
-    return Grid(listing.title, headings, rows[:MOST_ROWS], f"{cut}Percentages add up along each row.", "matrix")
+    return TextTable(listing.title, headings, rows[:MOST_ROWS], f"{cut}Percentages add up along each row.", "matrix")
 
 
 def _worst(groups: Sequence[Group], key: str, better: str | None) -> Key | None:
     known = sorted(
         (value, place) for place, group in enumerate(groups) if (value := group.metrics[key].value) is not None
     )
-    return (
-        groups[known[0 if better == "higher" else -1][1]].key
-        if better and known and known[0][0] < known[-1][0]
-        else None
-    )
+    if not (better and known) or known[0][0] == known[-1][0]:
+        return None
+    _, place = known[0 if better == "higher" else -1]
+    return groups[place].key
 
 
-def slices_grid(report: Report, slicing: Slicing) -> Grid:
-    wording, lead, apart = report.wording, slicing.keys[0], standing_apart(report, slicing)
+def slices_grid(report: Report, slicing: ReportedGroups) -> TextTable:
+    wording = report.wording
+    lead = slicing.keys[0]
+    apart = standing_apart(report, slicing)
     groups = list(slicing.groups[:MOST_ROWS])
     if len(slicing.groups) > MOST_ROWS:
         groups = [*apart, *(group for group in groups if group not in apart[:MOST_ROWS])][:MOST_ROWS]
     digits = {key: wording.digits(key, (group.metrics[key] for group in groups)) for key in slicing.keys}
-    rows, worst = (
-        [],
-        None if apart or len(slicing.groups) > MOST_ROWS else _worst(groups, lead, wording.scorers[lead].better),
-    )
+    worst = None if apart or len(slicing.groups) > MOST_ROWS else _worst(groups, lead, wording.scorers[lead].better)
+    rows = []
     for group in groups:
         verdict = versus.verdict if (versus := group.metrics[lead].versus) else ""
         said = "Weakest" if verdict == "worse" and group.key == apart[0].key else VERDICTS.get(verdict, "Cannot tell")
@@ -152,17 +153,19 @@ def slices_grid(report: Report, slicing: Slicing) -> Grid:
         cells = [Cell(slicing.name_of(group)), Cell(count(group.n))]
         cells += [_cell(group.metrics[key], digits[key]) for key in slicing.keys]
         rows.append([*cells, Cell(said, style=style)])
-    columns, titles = [name(column) for column in groups[0].key], [wording.term(key).title for key in slicing.keys]
+    columns = [name(column) for column in groups[0].key]
+    titles = [wording.term(key).title for key in slicing.keys]
     note = f"Each slice is set against all the others on {titles[0]}, allowing for how many slices there are."
     note += f" Periods are in the time zone {slicing.time_zone}." if slicing.time_zone else ""
     note += _doubts(report, (group.metrics[key].warnings for group in groups for key in slicing.keys), "In some slices")
     note += _cut(len(groups), len(slicing.groups), "those that stand out, and then the first:")
-    headings = [" · ".join(columns), wording.task.outline.counted[1].capitalize(), *titles, "Against the rest"]
-    return Grid(f"By {listed(columns)}", headings, rows, note)
+    headings = [" · ".join(columns), wording.counted[1].capitalize(), *titles, "Against the rest"]
+    return TextTable(f"By {listed(columns)}", headings, rows, note)
 
 
-def search_grid(report: Report, search: SearchReply) -> Grid:
-    term, rests = report.wording.term(search.metric), [each.rest for each in search.slices]
+def search_grid(report: Report, search: SearchReply) -> TextTable:
+    term = report.wording.term(search.metric)
+    rests = [each.rest for each in search.slices]
     digits = report.wording.digits(search.metric, search.slices, rests)
     rows = [
         [Cell(name(each.description, 200)), Cell(count(each.n)), _cell(each, digits), Cell(digits(each.rest))]
@@ -172,33 +175,33 @@ def search_grid(report: Report, search: SearchReply) -> Grid:
         f"Found by a search of {listed(map(name, search.over), 8)}, allowing for all that it tried. "
         f"The most harmful comes first. {term.title}: {term.meaning}"
     )
-    return Grid(
-        "Weak spots",
-        ["Where", report.wording.task.outline.counted[1].capitalize(), term.title, "In the rest"],
-        rows,
-        note,
+    return TextTable(
+        "Weak spots", ["Where", report.wording.counted[1].capitalize(), term.title, "In the rest"], rows, note
     )
 
 
-def comparison_grids(report: Report, comparison: CompareReply) -> list[Grid]:
-    wording, models = report.wording, comparison.models
+def comparison_grids(report: Report, comparison: CompareReply) -> list[TextTable]:
+    wording = report.wording
+    models = comparison.models
     keys = list(models[0].metrics)
     digits = {key: wording.digits(key, (model.metrics[key] for model in models)) for key in keys}
     values = [[Cell(name(model.name)), *(_cell(model.metrics[key], digits[key]) for key in keys)] for model in models]
-    rows, own = [], [each for each in comparison.differences if each.a == report.model]
+    rows = []
+    own = [each for each in comparison.differences if each.a == report.model]
     for each in own[:MOST_ROWS]:
         gap = wording.digits(each.metric, (), (each.difference, each.low, each.high))
         winner = {"a_better": each.a, "b_better": each.b}.get(each.verdict)
-        verdict = Cell(f"{name(winner)} is better", style="good" if winner == each.a else "bad")
+        if winner:
+            verdict = Cell(f"{name(winner)} is better", style="good" if winner == each.a else "bad")
+        else:
+            verdict = Cell("No verdict" if each.verdict == "undefined" else "Not settled", style="quiet")
         rows.append(
             [
                 Cell(wording.term(each.metric).title),
                 Cell(name(each.b), style="words"),
                 Cell(gap(each.difference, signed=True), gap.range(each.low, each.high, signed=True)),
                 Cell(p_value(each.p_adjusted)),
-                verdict
-                if winner
-                else Cell("No verdict" if each.verdict == "undefined" else "Not settled", style="quiet"),
+                verdict,
             ]
         )
     note = (
@@ -207,8 +210,8 @@ def comparison_grids(report: Report, comparison: CompareReply) -> list[Grid]:
     )
     note += _doubts(report, (each.warnings for each in own), "For some") + _cut(len(rows), len(own))
     return [
-        Grid("The models", ["Model", *(wording.term(key).title for key in keys)], values),
-        Grid(
+        TextTable("The models", ["Model", *(wording.term(key).title for key in keys)], values),
+        TextTable(
             f"{name(report.model)} minus each other model",
             ["Figure", "Against", "Difference", "p-value", "Verdict"],
             rows,

@@ -14,7 +14,7 @@ from scoreline.schemas.replies import Result
 from scoreline.writers.formats import ENCODER
 from scoreline.writers.plots.look import THEMES, Spec, Theme, printable
 from scoreline.writers.plots.renderer import as_svg, size_of
-from scoreline.writers.report.grids import Grid, comparison_grids, listing_grid, search_grid, slices_grid
+from scoreline.writers.report.grids import TextTable, comparison_grids, listing_grid, search_grid, slices_grid
 from scoreline.writers.report.summary import Report, findings
 from scoreline.writers.report.wording import count, counted, listed, name, remarkable
 
@@ -82,7 +82,7 @@ class Card:
 @dataclass(frozen=True)
 class Section:
     name: str
-    grids: list[Grid]
+    grids: list[TextTable]
     pictures: list[Picture]
 
 
@@ -95,7 +95,8 @@ def _template() -> "Template":
 
 
 def as_html(report: Report) -> bytes:
-    results, plainly = report.scored.metrics.values(), report.wording.plainly
+    results = report.scored.metrics.values()
+    plainly = report.wording.plainly
     return (
         _template()
         .render(
@@ -109,7 +110,7 @@ def as_html(report: Report) -> bytes:
             sections=[each for each in _sections(report) if each.grids or each.pictures],
             level=next((f"{100 * each.interval.level:g}" for each in results if each.interval), None),
             has_baselines=any(each.baseline is not None for each in results),
-            counted=report.wording.task.outline.counted[1],
+            counted=report.wording.counted[1],
             columns=_columns(report),
             version=__version__,
             style=STYLE,
@@ -120,14 +121,15 @@ def as_html(report: Report) -> bytes:
 
 
 def _facts(report: Report) -> list[str]:
-    scored, wording = report.scored, report.wording
+    scored = report.scored
+    wording = report.wording
     options = {
         name: value
         for key in report.headline
         for name, value in scored.metrics[key].options.items()
         if value is not None
     }
-    facts = [wording.task.name.capitalize(), counted(scored.n, wording.task.outline.counted)]
+    facts = [wording.task.name.capitalize(), counted(scored.n, wording.counted)]
     facts += [f"{count(scored.n_dropped)} left out for an empty cell"] if scored.n_dropped else []
     facts += ["weighted"] if "sample_weight" in report.columns else []
     facts += [f"figures for “{name(report.model)}”"] if report.model else []
@@ -144,8 +146,11 @@ def _columns(report: Report) -> list[tuple[str, str]]:
 
 
 def _card(report: Report, key: str) -> Card:
-    wording, results = report.wording, report.scored.metrics
-    result, term, scorer = results[key], wording.term(key), wording.scorers[key]
+    wording = report.wording
+    results = report.scored.metrics
+    result = results[key]
+    term = wording.term(key)
+    scorer = wording.scorers[key]
     # Metrics with no bounds and no direction, such as a mean and a maximum, are in one unit and are read together.
     free = [each for each in report.headline if wording.scorers[each].metric.bounds == (None, None)]
     digits = wording.digits(
@@ -156,7 +161,7 @@ def _card(report: Report, key: str) -> Card:
         term.title,
         term.meaning + " Lower is better." * (scorer.better == "lower"),
         digits(result.value),
-        digits.range(result.interval.low, result.interval.high) if result.interval else "",
+        digits.interval(result.interval),
         "" if result.baseline is None else digits(result.baseline),
         None if scorer.negated else _gauge(result, *scorer.metric.bounds),
     )
@@ -172,14 +177,16 @@ def _gauge(result: Result, least: float | None, most: float | None) -> tuple[flo
     def place(value: float) -> float:
         return round(min(max(100 * (value - least) / (most - least), 0), 100), 1)
 
-    low, high = result.interval.low, result.interval.high
+    low = result.interval.low
+    high = result.interval.high
     baseline = None if result.baseline is None else place(result.baseline)
     return 0 if low is None else place(low), 100 if high is None else place(high), baseline
 
 
 def _notes(report: Report) -> list[str]:
     """Each warning once, with the figures that it concerns."""
-    wording, concerned = report.wording, dict[str, list[str]]()
+    wording = report.wording
+    concerned = dict[str, list[str]]()
     for key in (*report.headline, *report.others):
         for notice in remarkable(report.scored.metrics[key].warnings):
             concerned.setdefault(wording.plainly(notice.message), []).append(wording.term(key).title)
@@ -190,7 +197,7 @@ def _pictures(specs: Iterable[Spec | None]) -> list[Picture]:
     return [picture(spec) for spec in specs if spec]
 
 
-def _listed(report: Report) -> list[Grid]:
+def _listed(report: Report) -> list[TextTable]:
     return [grid for listing in report.listings if (grid := listing_grid(report, listing))]
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from textwrap import fill
-from typing import Any
 
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.outline import Listing
@@ -13,18 +12,18 @@ from scoreline.schemas.replies import EvaluateReply, Group, Result
 from scoreline.schemas.report import Finding
 from scoreline.schemas.search import SearchReply
 from scoreline.writers.plots.look import Spec, rounded_ranges
-from scoreline.writers.report.wording import Digits, Wording, counted, listed, name, remarkable, slice_name
+from scoreline.writers.report.wording import Digits, Wording, counted, listed, name, quoted, remarkable, slice_name
 from scoreline.writers.tables import with_warnings
 from scoreline.writers.text import aligned
 
 
 @dataclass
-class Slicing:
+class ReportedGroups:
     groups: Sequence[Group]
     keys: Sequence[str]
     """The metrics that they have. The first judges them."""
 
-    buckets: Mapping[str, Any]
+    buckets: Mapping[str, object]
     time_zone: str | None
     """None unless some are periods."""
 
@@ -59,7 +58,7 @@ class Report:
     """The name of the first of several."""
 
     plots: dict[str, Spec] = field(default_factory=dict)
-    slicing: Slicing | None = None
+    slicing: ReportedGroups | None = None
     comparison: CompareReply | None = None
     search: SearchReply | None = None
     drift: "Report | None" = None
@@ -93,22 +92,25 @@ def _doubted(finding: Finding) -> Finding:
 
 
 def _likely(result: Result, digits: Digits) -> str:
-    return f" (likely {digits.range(result.interval.low, result.interval.high)})" if result.interval else ""
+    return f" (likely {digits.interval(result.interval)})" if result.interval else ""
 
 
 def _against_guessing(report: Report) -> Iterator[Finding]:
     if (key := report.against_guessing) is None:
         return
-    result, wording = report.scored.metrics[key], report.wording
+    result = report.scored.metrics[key]
+    wording = report.wording
     if result.value is None or result.baseline is None:
         return
-    digits, model = wording.digits(key, [result]), f"“{name(report.model)}”" if report.model else "the model"
+    digits = wording.digits(key, [result])
+    model = quoted(report.model) if report.model else "the model"
     figures = f"{wording.term(key).title} is {digits(result.value)}{_likely(result, digits)}"
     figures += f", where guessing gives {digits(result.baseline)}."
     low, high = (result.interval.low, result.interval.high) if result.interval else (None, None)
-    is_above, is_below = low is not None and low > result.baseline, high is not None and high < result.baseline
+    is_above = low is not None and low > result.baseline
+    is_below = high is not None and high < result.baseline
     if not (is_above or is_below):
-        text = f"These {wording.task.outline.counted[1]} do not show that {model} does better than guessing. {figures}"
+        text = f"These {wording.counted[1]} do not show that {model} does better than guessing. {figures}"
         yield Finding(topic="overall", tone="unsure", text=text if result.interval else figures)
         return
     is_better = is_above == (wording.scorers[key].better == "higher")
@@ -119,15 +121,14 @@ def _against_guessing(report: Report) -> Iterator[Finding]:
 
 
 def _in_words(report: Report) -> Iterator[Finding]:
-    sentences, wording = list[str](), report.wording
+    sentences = list[str]()
+    wording = report.wording
     for key in report.headline:
-        result, term = report.scored.metrics[key], wording.term(key)
+        result = report.scored.metrics[key]
+        term = wording.term(key)
         if term.sentence and result.value is not None:
-            digits = Digits(
-                wording.digits(key, [result]).beside,
-                "{percent}" in term.sentence,
-                is_rough="{percent}" in term.sentence,
-            )
+            is_percent = "{percent}" in term.sentence
+            digits = Digits(wording.digits(key, [result]).beside, is_percent, is_rough=is_percent)
             figure = digits(result.value) + _likely(result, digits)
             positive = f"“{wording.class_name(result.options.get('pos_label'))}”"
             text = term.sentence.format(value=figure, percent=figure, positive=positive)
@@ -146,11 +147,13 @@ def _comparison(report: Report) -> Iterator[Finding]:
     if not report.comparison or not (differences := report.comparison.differences):
         return
     key = differences[0].metric
-    title, own = report.wording.term(key).title, f"“{name(report.model)}”"
+    title = report.wording.term(key).title
+    own = quoted(report.model)
     rivals = [each for each in differences if each.metric == key and each.a == report.model]
     for verdict in dict.fromkeys(each.verdict for each in rivals):
         alike = [each for each in rivals if each.verdict == verdict]
-        others, first = listed([f"“{name(each.b)}”" for each in alike]), alike[0]
+        others = listed([quoted(each.b) for each in alike])
+        first = alike[0]
         digits = report.wording.digits(key, (), (first.difference, first.low, first.high))
         size = ""
         if len(alike) == 1 and first.difference is not None:
@@ -168,16 +171,18 @@ def _comparison(report: Report) -> Iterator[Finding]:
             yield Finding(topic="comparison", tone="unsure", text=text)
 
 
-def standing_apart(report: Report, slicing: Slicing) -> list[Group]:
+def standing_apart(report: Report, slicing: ReportedGroups) -> list[Group]:
     """The slices that are worse than the rest, or differ where nothing is better. The farthest comes first."""
     contrasts = ((group, group.metrics[slicing.keys[0]].versus) for group in slicing.groups)
     apart = [(abs(versus.difference or 0), group) for group, versus in contrasts if versus and versus.verdict in APART]
     return [group for _, group in sorted(apart, key=lambda each: -each[0])]
 
 
-def _slices(report: Report, slicing: Slicing) -> Iterator[Finding]:
-    key, wording = slicing.keys[0], report.wording
-    columns, title = listed([f"“{name(column)}”" for column in slicing.groups[0].key]), wording.term(key).title
+def _slices(report: Report, slicing: ReportedGroups) -> Iterator[Finding]:
+    key = slicing.keys[0]
+    wording = report.wording
+    columns = listed(map(quoted, slicing.groups[0].key))
+    title = wording.term(key).title
     has_direction = wording.scorers[key].better is not None
     if not (apart := standing_apart(report, slicing)):
         if any((versus := group.metrics[key].versus) and versus.p_value is not None for group in slicing.groups):
@@ -185,14 +190,15 @@ def _slices(report: Report, slicing: Slicing) -> Iterator[Finding]:
             text = f"No slice by {columns} is clearly {how} the rest on {title}. That does not rule out a gap."
             yield Finding(topic="slices", tone="neutral", text=text)
         return
-    names, result = [f"“{slicing.name_of(group)}”" for group in apart], apart[0].metrics[key]
+    names = [f"“{slicing.name_of(group)}”" for group in apart]
+    result = apart[0].metrics[key]
     assert result.value is not None
     assert result.versus
     rest = result.value - (result.versus.difference or 0)
     digits = wording.digits(key, [result], [rest])
     text = (
         f"By {columns}, {names[0]} {'is the weakest slice' if has_direction else 'stands out'}. "
-        f"{title} is {digits(result.value)} in its {counted(apart[0].n, wording.task.outline.counted)}, "
+        f"{title} is {digits(result.value)} in its {counted(apart[0].n, wording.counted)}, "
         f"against {digits(rest)} in the rest{'' if _is_serial(report) else ', which is more than chance explains'}."
     )
     if names[1:]:
@@ -201,9 +207,9 @@ def _slices(report: Report, slicing: Slicing) -> Iterator[Finding]:
 
 
 def _search(report: Report, search: SearchReply) -> Iterator[Finding]:
-    words = report.wording.task.outline.counted
+    words = report.wording.counted
     if not search.slices:
-        columns = listed([f"“{name(column)}”" for column in search.over], 3)
+        columns = listed(map(quoted, search.over), 3)
         text = f"A search of {columns} found no {words[1]} where the model is clearly weaker."
         yield Finding(topic="search", tone="neutral", text=text)
         return
@@ -222,12 +228,14 @@ def _flagged(report: Report) -> Iterator[Finding]:
         if not listing.flag or not report.scored.metrics[key := listing.results[0].key or ""].columns:
             continue
         column, some, none = listing.flag
-        names, slicing = _marked(report.scored.metrics[key], column), report.slicing
+        names = _marked(report.scored.metrics[key], column)
+        slicing = report.slicing
         sentences = [some.format(listed(names))] if names else []
         places = dict[str, list[str]]()
-        for group in slicing.groups if slicing else ():
-            for each in _marked(group.metrics.get(key), column):
-                places.setdefault(each, []).append(f"“{slicing.name_of(group) if slicing else ''}”")
+        if slicing:
+            for group in slicing.groups:
+                for each in _marked(group.metrics.get(key), column):
+                    places.setdefault(each, []).append(f"“{slicing.name_of(group)}”")
         if local := [f"{each} (in {listed(where, 3)})" for each, where in places.items() if each not in names]:
             sentence = some.format(listed(local))
             sentences.append(f"In some slices, {sentence[0].lower()}{sentence[1:]}")
@@ -238,7 +246,7 @@ def _marked(result: Result | None, column: str) -> list[str]:
     if result is None or not (table := result.columns):
         return []
     rows = zip(next(iter(table.values())), table[column], strict=True)
-    return [f"“{name(row)}”" for row, is_marked in rows if is_marked]
+    return [quoted(row) for row, is_marked in rows if is_marked]
 
 
 WIDTH = 100
@@ -248,7 +256,7 @@ def as_text(report: Report) -> bytes:
     keys = [*report.headline, *report.others]
     results = [report.scored.metrics[key] for key in keys]
     ends = {end: [getattr(each.interval, end, None) for each in results] for end in ("low", "high")}
-    table: dict[str, list[Any]] = {
+    table: dict[str, Sequence[object]] = {
         "metric": keys,
         "value": [each.value for each in results],
         **ends,

@@ -11,7 +11,7 @@ from scoreline.core.catalogue import scorer_named
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.outline import Term
 from scoreline.core.engine.task import Task
-from scoreline.schemas.replies import Notice, Result
+from scoreline.schemas.replies import Interval, Notice, Result
 from scoreline.writers.plots.look import RANGE, heading, label, printable
 
 MOST_DIGITS = 12
@@ -36,7 +36,8 @@ class Digits:
         largest = max(map(abs, (value, *self.beside)))
         # What is left of 0 after rounding errors is not worth its exponent.
         value = 0.0 if abs(value) < largest * 10**-MOST_DIGITS else value
-        places, sign = self._places(value or largest), "+" if signed and value else ""
+        places = self._places(value or largest)
+        sign = "+" if signed and value else ""
         if self.is_percent and abs(value) < 1e10 and places < MOST_DIGITS:
             text = f"{value:{sign},.{max(places - 2, 0)}%}"
         elif value and not 1e-5 <= abs(value) < 1e12:
@@ -46,14 +47,14 @@ class Digits:
         return text.replace("-", "\N{MINUS SIGN}")
 
     def range(self, low: float | None, high: float | None, *, signed: bool = False) -> str:
-        if low is None or high is None:
-            ends = (
-                f"{self(end, signed=signed)} or {word}"
-                for end, word in ((low, "more"), (high, "less"))
-                if end is not None
-            )
-            return next(ends, "any value")
+        if low is None:
+            return "any value" if high is None else f"{self(high, signed=signed)} or less"
+        if high is None:
+            return f"{self(low, signed=signed)} or more"
         return f"{self(low, signed=signed)} to {self(high, signed=signed)}"
+
+    def interval(self, interval: Interval | None) -> str:
+        return self.range(interval.low, interval.high) if interval else ""
 
     def _places(self, value: float) -> int:
         if not value:
@@ -105,6 +106,10 @@ class Wording:
 
     has_boolean_classes: bool = False
 
+    @property
+    def counted(self) -> tuple[str, str]:
+        return self.task.outline.counted
+
     def term(self, key: str) -> Term:
         scorer = self.scorers.get(key) or scorer_named(key)
         if scorer is None:
@@ -123,7 +128,7 @@ class Wording:
             values += [result.value, *((result.interval.low, result.interval.high) if result.interval else ())]
         return Digits.among(values, self.term(key).is_percent)
 
-    def class_name(self, value: Any) -> str:
+    def class_name(self, value: object) -> str:
         return name(bool(value) if self.has_boolean_classes and value in (0, 1) else value)
 
     def field(self, field: str) -> str | None:
@@ -147,11 +152,8 @@ def plainly(message: str, renamed: Callable[[re.Match[str]], str] = lambda match
     """Without the sentences that say what to send."""
     first, *others = SENTENCE.findall(message) or [""]
     kept = [first, *(each for each in others if not API_SYNTAX.search(re.sub(QUOTED, "", each)))]
-    text = (
-        printable(API_NAME.sub(renamed, "".join(kept)))
-        .replace("was sent", "was given")
-        .replace("not sent", "not given")
-    )
+    text = printable(API_NAME.sub(renamed, "".join(kept)))
+    text = text.replace("was sent", "was given").replace("not sent", "not given")
     return text[:1].upper() + text[1:]
 
 
@@ -160,24 +162,28 @@ def remarkable(warnings: Iterable[Notice]) -> list[Notice]:
     return [each for each in warnings if each.code not in ("no_interval", "no_baseline", "no_test")]
 
 
-def name(value: Any, most: int = LONGEST_NAME) -> str:
+def name(value: object, most: int = LONGEST_NAME) -> str:
     return label(value, most)
+
+
+def quoted(value: object) -> str:
+    return f"“{name(value)}”"
 
 
 def listed(names: Iterable[str], most: int = 5) -> str:
     *first, last = names
     if len(first) >= most:
-        first, last = first[: most - 1], f"{len(first) + 2 - most:,} more"
+        return f"{', '.join(first[: most - 1])} and {len(first) + 2 - most:,} more"
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def slice_name(key: Mapping[str, Any], buckets: Mapping[str, Any]) -> str:
+def slice_name(key: Mapping[str, Any], buckets: Mapping[str, object]) -> str:
     return " · ".join(
         _bucket(value, buckets[column]) if column in buckets else name(value) for column, value in key.items()
     )
 
 
-def _bucket(key: Any, cut: Any) -> str:
+def _bucket(key: Any, cut: object) -> str:
     if key is None:
         return name(key)
     if isinstance(cut, str):

@@ -1,6 +1,7 @@
 """Drift as the page asks for it and a report tells it."""
 
 from scoreline.core.engine.outline import AMOUNTS, WEIGHT, Contents, Listing, Outline, Question, Shown
+from scoreline.core.tasks.drift.metrics import OVERLAY
 
 QUESTIONS = {
     "x": Question("Columns", (*AMOUNTS, "boolean"), "Without any, all that both files have.", takes_several=True),
@@ -26,4 +27,4 @@ COLUMNS = Listing(
 )
 CONTENTS = Contents(listings=[COLUMNS], plots=[Shown("drift_report")])
 
-OUTLINE = Outline(QUESTIONS, contents=lambda _: CONTENTS)
+OUTLINE = Outline(QUESTIONS, contents=lambda _: CONTENTS, overlay=OVERLAY)
