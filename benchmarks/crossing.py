@@ -42,7 +42,6 @@ Reply: TypeAlias = bytes | str
 
 ROWS = 320
 ROWS_A_QUERY = 100
-SAME_AS_USUAL = ("indented", "sorted")
 GIVEN_BY_NAME = ("group_by", "over")
 
 
@@ -173,7 +172,7 @@ def subjects() -> list[Subject]:
         for metric in task.metrics
         for shape in SHAPES.get(task.name, ["example"])
         for for_each in {False, "average" in metric.options}
-        if shape not in SAME_AS_USUAL and _is_taken(subject := Subject(task.name, metric.name, shape, for_each))
+        if shape != "indented" and _is_taken(subject := Subject(task.name, metric.name, shape, for_each))
     ]
 
 

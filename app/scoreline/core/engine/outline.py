@@ -1,13 +1,11 @@
 """What a task declares for people: the columns that the page asks for, and what its report shows in which words."""
 
-from collections.abc import Callable
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.layout import Kind
-from typing import Any
 
 NUMBERS: tuple[Kind, ...] = ("number", "integer")
 AMOUNTS: tuple[Kind, ...] = (*NUMBERS, "text")
