@@ -1,13 +1,15 @@
 import importlib
 import inspect
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from sklearn import metrics
 
 from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.engine.declaration import spellings
-from tests.asking import ask
+from tests.asking import ask, assert_matches
+from tests.catalogue.shapes import shapes_of
 
 PYTHON_ONLY = {"output_dict", "digits", "warn_for", "contingency", "kwds", "metric_func"}
 COLUMNS = {"y_true", "y_pred", "y_score", "y_proba", "pred_decision", "labels_true", "labels_pred", "y1", "y2", "X"}
@@ -45,6 +47,12 @@ def test_no_two_metrics_share_a_name():
 def test_every_metric_has_an_oracle(task):
     oracles = importlib.import_module(f"tests.{task}.oracles").ORACLES
     assert {metric.name for metric in TASKS[task].metrics} <= oracles.keys()
+    # A task with tests of its own runs its oracles there, over its options.
+    has_tests = any(Path(__file__).parents[1].glob(f"{task}/test_*.py"))
+    for metric in () if has_tests else TASKS[task].metrics:
+        for columns in (each for seed in range(5) for each in shapes_of(metric, seed)):
+            want = oracles[metric.name](columns, **metric.example_options)
+            assert_matches(ask(metric.name, **columns, **metric.example_options), want)
 
 
 def test_a_negated_name_negates_each_value():

@@ -1,8 +1,6 @@
 """No column or option is accepted and then ignored in silence."""
 
-import ast
-import inspect
-import textwrap
+from itertools import product
 from typing import get_args
 
 import numpy as np
@@ -10,9 +8,9 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from scoreline.core.catalogue import METRICS, TASKS
-from scoreline.core.engine.declaration import options_of
 from scoreline.core.errors import Invalid
 from scoreline.schemas.requests import evaluate_request, example_of
+from scoreline.schemas.tasks import options_model
 from tests.asking import ask, ask_many, codes
 from tests.catalogue.shapes import ROWS, request_for, shapes, shapes_of
 
@@ -20,8 +18,10 @@ each_metric = pytest.mark.parametrize("metric", METRICS, ids=lambda metric: metr
 LINKS = {"unit": np.arange(ROWS) // 3, "time": np.arange(ROWS) // 2}
 """Weights and counts have laws of their own."""
 
-UNREAD = {"dcg": {"ignore_ties"}, "ndcg": {"ignore_ties", "log_base"}, "consensus": {"similarity"}}
-"""The context turns `ignore_ties` into `ties`, a base cancels in a ratio, and `similarity` has only one value."""
+TRIED = [True, False, 0, 1, 2, 3, 0.25, 0.5, 0.999, 1e-9, "recall", {"recall": 0.9}]
+TRIED += [[0.25, 0.75], [3, 5], [1, 2, 3], ["a", "b"], [[0, 1], [5, 0]]]
+WITHOUT_EFFECT = {"ndcg": {"log_base"}, "consensus": {"similarity"}}
+"""A base cancels in a ratio, and `similarity` has only one value."""
 
 
 def outcome(metric, body):
@@ -62,17 +62,33 @@ def test_links_move_an_interval(metric, name):
         assert "unit" in body or plain != linked
 
 
+def values_of(metric, name):
+    field = options_model(metric).model_fields[name]
+    return [each for each in (*words(field.annotation), *TRIED) if is_valid(field, each)]
+
+
+def hard_bodies(metric):
+    """Many options matter only on ties or undefined values, so each column in turn is rounded or made constant."""
+    for body, _ in bodies(metric):
+        yield body
+        for name in metric.columns:
+            if isinstance(column := body.get(name), np.ndarray):
+                yield from ({**body, name: each} for each in (column // 2 * 2, column * 0, column * 0 + 1))
+
+
+def has_effect(metric, name):
+    """Under the defaults, or else beside some value of one other option."""
+    beside = [{other: value} for other in metric.options if other != name for value in values_of(metric, other)]
+    for others, body in product([{}, *beside], hard_bodies(metric)):
+        plain = outcome(metric, body | others)
+        if plain and any(outcome(metric, body | others | {name: each}) != plain for each in values_of(metric, name)):
+            return True
+    return False
+
+
 @each_metric
-def test_every_option_is_read_by_the_function_that_declares_it(metric):
-    """Many matter only on ties or undefined values, so the code is asked and not the data."""
-    owners = [metric.formula, *(owner for need in metric.needs for owner in need.option_owners()), metric.apply]
-    read = set()
-    for owner in filter(None, owners):
-        nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(getattr(owner, "func", owner)))))
-        loaded = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
-        module = inspect.getsource(inspect.getmodule(getattr(owner, "func", owner)))
-        read |= {name for name in options_of(owner) if name in loaded or f'"{name}"' in module}
-    assert metric.options.keys() - read == UNREAD.get(metric.name, set())
+def test_every_option_can_change_the_reply(metric):
+    assert {name for name in metric.options if not has_effect(metric, name)} == WITHOUT_EFFECT.get(metric.name, set())
 
 
 @pytest.mark.parametrize("task", TASKS)
