@@ -271,3 +271,23 @@ def test_days_that_drift_are_no_outage_with_time():
     body = {"x": rng.normal(size=120).cumsum()[day] + rng.normal(0, 5, len(day)), "over": {"day": day}}
     assert scoreline.search("statistics", **body).slices
     assert scoreline.search("statistics", **body, time=day).slices == []
+
+
+def test_the_gap_allows_for_the_choice():
+    rng = np.random.default_rng(0)
+    found = []
+    for _ in range(150):
+        site = rng.integers(0, 20, 2000)
+        slices = scoreline.search(
+            "statistics", x=rng.normal(size=2000) - 0.3 * (site == 0), over={"site": site.astype(str)}
+        ).slices
+        found += [each for each in slices if each.where == {"site": "0"}]
+    assert np.mean([each.rest - each.value for each in found]) > 0.4
+    assert np.mean([each.gap for each in found]) == pytest.approx(0.3, abs=0.05)
+    assert np.mean([each.gap_low < 0.3 < each.gap_high for each in found]) > 0.9
+
+
+def test_the_gap_of_a_plain_slice_is_the_observed_one():
+    table, rng = customers()
+    (found,) = scoreline.search("classification", with_errors(table, rng, table.is_new)).slices
+    assert found.gap_low < found.gap == pytest.approx(found.value - found.rest)

@@ -165,3 +165,12 @@ def test_with_no_single_number_versus_only_warns():
 def test_a_key_without_its_column_is_refused_with_the_way_to_write_it():
     with pytest.raises(scoreline.Invalid, match=r"versus\.race=A"):
         scoreline.evaluate("classification", y_true=[0, 1], y_pred=[0, 1], group_by={"g": ["a", "b"]}, versus="a")
+
+
+def test_a_report_does_not_praise_four_groups_beside_a_broken_one():
+    rng = np.random.default_rng(0)
+    site = np.repeat(list("abcde"), 1000)
+    truth = rng.integers(0, 2, 5000)
+    body = {"y_true": truth, "y_pred": truth ^ (rng.random(5000) < np.where(site == "e", 0.5, 0.1))}
+    page = scoreline.report("classification", **body, group_by={"site": site}, format="html").text
+    assert (page.count(">Weakest<"), page.count(">Not weaker<"), page.count(">Better<")) == (1, 4, 0)

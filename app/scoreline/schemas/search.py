@@ -72,6 +72,12 @@ class WeakSlice(Result):
     rest: Number
     """The value on all the other rows; for a metric that pooling would flatter, the mean of their groups' values."""
 
+    gap: float
+    """How much worse than `rest` it is likely to be on new rows, allowing for its having been chosen as bad."""
+
+    gap_low: Number
+    gap_high: Number
+
     p_adjusted: float
     """A bound on the chance that a search finds so strong a slice where none is weak."""
 

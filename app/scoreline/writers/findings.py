@@ -19,6 +19,8 @@ from scoreline.writers.tidy import Block, codes_of, figures_of, table_of
 if TYPE_CHECKING:
     import pyarrow as pa
 
+FIGURES = ("rest", "gap", "gap_low", "gap_high", "p_adjusted")
+
 
 def description(where: Mapping[str, Any]) -> str:
     return " and ".join(_condition(name, test) for name, test in where.items())
@@ -40,7 +42,7 @@ def findings_document(findings: Findings) -> dict[str, Any]:
     slices = [
         present(where=each.where, description=description(each.where), **counts_of(each))
         | result_document(each.result)
-        | {"rest": each.rest, "p_adjusted": each.p_adjusted}
+        | {name: getattr(each, name) for name in FIGURES}
         for each in findings.slices
     ]
     head = {"metric": whole.scorer.key, **counts_of(evaluation), **result_document(whole)}
@@ -52,7 +54,7 @@ def findings_table(findings: Findings) -> "pa.Table":
     (whole,) = findings.evaluation.results
     # The result of all the rows comes first and is cut off, so that a table with no slices has its columns too.
     figures = figures_of([Block(result, result) for result in (whole, *(each.result for each in slices))], 1)
-    kinds = {"rest": float, "p_adjusted": float} | dict.fromkeys(counts_of(findings.evaluation), int)
+    kinds = dict.fromkeys(FIGURES, float) | dict.fromkeys(counts_of(findings.evaluation), int)
     columns = {
         "slice": texts([description(each.where) for each in slices]),
         "metric": texts([whole.scorer.key] * len(slices)),

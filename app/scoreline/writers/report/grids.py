@@ -149,6 +149,9 @@ def slices_grid(report: Report, slicing: ReportedGroups) -> TextTable:
         verdict = versus.verdict if (versus := group.metrics[lead].versus) else ""
         said = "Weakest" if verdict == "worse" and group.key == apart[0].key else VERDICTS.get(verdict, "Cannot tell")
         said = "Worst, but may be chance" if verdict == "inconclusive" and group.key == worst else said
+        if verdict == "better" and apart:
+            # Its rest holds the weak slices, so to beat that is no merit.
+            verdict = said = "Not weaker"
         style = {"worse": "bad", "better": "good"}.get(verdict, "quiet")
         cells = [Cell(slicing.name_of(group)), Cell(count(group.n))]
         cells += [_cell(group.metrics[key], digits[key]) for key in slicing.keys]

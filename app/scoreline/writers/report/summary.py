@@ -219,6 +219,8 @@ def _search(report: Report, search: SearchReply) -> Iterator[Finding]:
         f"The model is weaker where {name(worst.description, 200)}. {report.wording.term(search.metric).title} is "
         f"{digits(worst.value)} in those {counted(worst.n, words)}, against {digits(worst.rest)} in the rest."
     )
+    if worst.gap < 0.95 * abs((worst.value or 0) - (worst.rest or 0)):
+        text += f" It was chosen for being bad, so on new {words[1]} expect a gap nearer {digits(worst.gap)}."
     text += f" The search found {counted(len(others), ('more weak spot', 'more weak spots'))}." if others else ""
     yield Finding(topic="search", tone="bad", text=text)
 
