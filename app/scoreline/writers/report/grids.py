@@ -151,8 +151,8 @@ def slices_grid(report: Report, slicing: ReportedGroups) -> TextTable:
         said = "Worst, but may be chance" if verdict == "inconclusive" and group.key == worst else said
         if verdict == "better" and apart:
             # Its rest holds the weak slices, so to beat that is no merit.
-            verdict = said = "Not weaker"
-        style = {"worse": "bad", "better": "good"}.get(verdict, "quiet")
+            said = "Not weaker"
+        style = {"Weakest": "bad", "Worse": "bad", "Better": "good"}.get(said, "quiet")
         cells = [Cell(slicing.name_of(group)), Cell(count(group.n))]
         cells += [_cell(group.metrics[key], digits[key]) for key in slicing.keys]
         rows.append([*cells, Cell(said, style=style)])
