@@ -228,6 +228,13 @@ def grouping_order(codes: NDArray[Any], size: int) -> Ints:
     return keys
 
 
+def run_starts(ascending: NDArray[Any]) -> Bools:
+    """Where a run of equal values starts, along the last axis."""
+    starts = np.ones(ascending.shape, np.bool_)
+    np.not_equal(ascending[..., 1:], ascending[..., :-1], out=starts[..., 1:])
+    return starts
+
+
 def rows_of(values: NDArray[Any], index: Index) -> NDArray[Any]:
     """`take` is faster than indexing with an array, and lets other threads run."""
     return values[index] if isinstance(index, slice) else values.take(index, axis=0)

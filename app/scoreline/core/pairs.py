@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Bools, Floats, Ints, Weights, tally
+from scoreline.core.arrays import Bools, Floats, Ints, Weights, run_starts, tally
 from scoreline.core.caching import cached_property
 
 
@@ -48,12 +48,6 @@ def stable_order(values: NDArray[Any]) -> tuple[Ints, Bools]:
             close = close[mended]
         starts[alike] = run_starts(close)
     return order, starts
-
-
-def run_starts(ascending: NDArray[Any]) -> Bools:
-    starts = np.ones(len(ascending), np.bool_)
-    np.not_equal(ascending[1:], ascending[:-1], out=starts[1:])
-    return starts
 
 
 def _before_run(starts: Bools, weights: Weights) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -27,7 +27,7 @@ LARGEST_LOG = 700
 BLOCK_CELLS = 1 << 14
 
 
-def ordinary(amounts: Floats) -> Bools:
+def is_in_range(amounts: Floats) -> Bools:
     """Where amounts are so far from both ends of float64 that they can be squared, and no underflow went into them."""
     return (amounts > 1e-100) & (amounts < 1e100)
 
@@ -53,7 +53,7 @@ def total(values: Floats, weights: AnyWeights, times: Floats | None = None) -> F
     return np.asarray(values.sum(axis=0) if times is None else np.vecdot(values.T, times.T))
 
 
-def carrying(weights: AnyWeights, *columns: Floats) -> tuple[Any, ...]:
+def normalised(weights: AnyWeights, *columns: Floats) -> tuple[Any, ...]:
     """One set of weights scaled to a sum near 1 in each group, then the columns, all without the rows of weight 0."""
     if weights is None or (each := row_weights(weights)) is None:
         return weights, *columns
@@ -65,8 +65,8 @@ def carrying(weights: AnyWeights, *columns: Floats) -> tuple[Any, ...]:
     return in_groups(each[kept], groups and groups.among(kept)), *(column[kept] for column in columns)
 
 
-def cancelling_total(values: Floats, weights: AnyWeights) -> Floats:
-    """The sum of terms that nearly cancel, with about twice the digits. They must be less than 2 in size."""
+def compensated_total(values: Floats, weights: AnyWeights) -> Floats:
+    """The sum of terms below 2 in size, with about twice the digits: Rump, Ogita and Oishi's (2008) splitting."""
     terms = values if (each := row_weights(weights)) is None else (values.T * each).T
     # Adding and removing a large number rounds every term to a grid on which their sum is exact.
     large = 2.0 ** (len(values).bit_length() + 2)
@@ -74,21 +74,33 @@ def cancelling_total(values: Floats, weights: AnyWeights) -> Floats:
     return np.asarray(reduce_rows(np.add, coarse, weights) + reduce_rows(np.add, terms - coarse, weights))
 
 
-def mended(
-    quick: Replicated, sound: Bools, weights: AnyWeights, careful: Callable[[AnyWeights], Replicated]
+def stabilised(
+    quick: Replicated, is_accurate: Bools, weights: AnyWeights, stable: Callable[[AnyWeights], Replicated]
 ) -> Replicated:
-    """A summary that was computed the quick way, with each replicate where that is not `sound` done again."""
-    if sound.all():
+    """A summary by the quick formula, with each replicate in which that lost digits made again by the stable one."""
+    if is_accurate.all():
         return quick
-    if not isinstance(weights, np.ndarray) or weights.ndim == 1:
-        return careful(weights)
-    summary: Any = quick
-    arrays = {each.name: np.array(np.broadcast_to(getattr(quick, each.name), sound.shape)) for each in fields(summary)}
-    for replicate in np.flatnonzero(~sound.reshape(len(weights), -1).all(axis=1)):
-        redone = careful(weights[replicate])
-        for name, array in arrays.items():
-            array[replicate] = getattr(redone, name)
-    return type(quick)(**arrays)
+    if not are_replicates(weights):
+        return stable(weights)
+    failed = np.flatnonzero(~is_accurate.reshape(len(weights), -1).all(axis=1))
+
+    def patched(whole: Any, redone: list[Any]) -> Any:
+        if not isinstance(whole, np.ndarray | np.generic):
+            names = [each.name for each in fields(whole)]
+            return type(whole)(
+                *(patched(getattr(whole, name), [getattr(each, name) for each in redone]) for name in names)
+            )
+        array = np.array(np.broadcast_to(whole, is_accurate.shape))
+        for replicate, part in zip(failed, redone, strict=True):
+            array[replicate] = part
+        return array
+
+    summary: Replicated = patched(quick, [stable(weights[replicate]) for replicate in failed])
+    return summary
+
+
+def are_replicates(weights: AnyWeights) -> TypeGuard[Floats]:
+    return isinstance(weights, np.ndarray) and weights.ndim == 2
 
 
 def shares(first: Floats, second: Floats) -> tuple[Floats, Floats]:

@@ -22,8 +22,31 @@ class Linearisation:
     at: Callable[[Floats], Any]
     """The summary with a leading axis of replicates, given the numbers of each."""
 
-    pull: Callable[[Floats, Any, AnyWeights], Floats]
+    influence: Callable[[Floats, Any, AnyWeights], Floats]
     """The influence of each observation, given the derivatives by the numbers, the rows, and their groups."""
+
+    @classmethod
+    def of_means(
+        cls,
+        axes: int,
+        means: Sequence[Floats],
+        steps: Sequence[Floats],
+        weight: Floats,
+        rebuilt: Callable[..., object],
+        deviations: Callable[[Any, AnyWeights], Sequence[Floats]],
+    ) -> Self:
+        """A row moves a mean by its own deviation from that mean, over the total `weight`.
+
+        `rebuilt` makes the summary from other `means`, and `deviations` gives those of the rows from each.
+        """
+        outputs = means[0].ndim > axes
+        divisor = weight if outputs else np.asarray(weight)[..., None]
+        return cls(
+            side_by_side(outputs, *means),
+            side_by_side(outputs, *steps),
+            lambda points: rebuilt(*taken_apart(points, len(means), outputs)),
+            lambda slopes, rows, weights: along(deviations(rows, weights), slopes / divisor, weights),
+        )
 
 
 def side_by_side(outputs: bool, *arrays: Floats) -> Floats:

@@ -16,8 +16,10 @@ from scoreline.core.arrays import (
     for_each_row,
     groups_in,
     in_groups,
+    or_ones,
     reduce_rows,
     row_weights,
+    run_starts,
     tally,
 )
 from scoreline.core.caching import cached_property
@@ -25,6 +27,10 @@ from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import Summary, Term
 
 QuantileMethod: TypeAlias = Literal["linear", "averaged_inverted_cdf"]
+"""Types 7 and 2 of Hyndman and Fan (1996)."""
+
+Bracket: TypeAlias = tuple[Floats, Floats, Floats]
+"""The two values that each quantile (the last axis) lies between, and how far along it lies."""
 
 TIE_TOLERANCE = 1e-13
 """A share of the total weight below which a difference is rounding: three weights of 0.3 are half of six."""
@@ -35,22 +41,20 @@ def quantiles(values: Floats, weights: AnyWeights, q: Floats, method: QuantileMe
     return between(*unsorted_bracket(values, weights, q, method))
 
 
-def unsorted_bracket(
-    values: Floats, weights: AnyWeights, q: Floats, method: QuantileMethod
-) -> tuple[Floats, Floats, Floats]:
+def unsorted_bracket(values: Floats, weights: AnyWeights, q: Floats, method: QuantileMethod) -> Bracket:
     each = row_weights(weights)
-    groups = groups_in(weights)
-    if groups:
-        values, each = groups.padded(values, np.inf), groups.padded(np.ones(len(values)) if each is None else each, 0)
-    if row_weights(weights) is None:
-        return bracket(np.sort(values), np.ones(len(values)) if each is None else each, q, method)
-    assert each is not None
+    ordered = or_ones(each, len(values))
+    if groups := groups_in(weights):
+        values = groups.padded(values, np.inf)
+        ordered = groups.padded(ordered, 0)
+    if each is None:
+        return bracket(np.sort(values), ordered, q, method)
     order = np.argsort(values)
-    return bracket(np.take_along_axis(values, order, -1), np.take_along_axis(each, order, -1), q, method)
+    return bracket(np.take_along_axis(values, order, -1), np.take_along_axis(ordered, order, -1), q, method)
 
 
-def bracket(values: Floats, weights: Floats, q: Floats, method: QuantileMethod) -> tuple[Floats, Floats, Floats]:
-    """The two ascending `values` that each quantile lies between, and how far along, for each replicate or group."""
+def bracket(values: Floats, weights: Floats, q: Floats, method: QuantileMethod) -> Bracket:
+    """Among ascending `values`, for each replicate or group."""
     reached = np.cumsum(weights, axis=-1)
     total = reached[..., -1:]
     if method == "linear":
@@ -110,8 +114,7 @@ class Distribution(Summary):
         """The distribution of other values under the same weights."""
         return type(self)(values, self.weights, self.method, lambda: values.argsort(axis=0))
 
-    def bracket(self, q: Floats, method: QuantileMethod) -> tuple[Floats, Floats, Floats]:
-        """The two values that each quantile (the last axis) lies between, and how far along it lies."""
+    def bracket(self, q: Floats, method: QuantileMethod) -> Bracket:
         weights = self.weights
         if weights is None:
             return _unweighted_bracket(self.values.T, q, method)
@@ -120,7 +123,7 @@ class Distribution(Summary):
             if np.isfinite(found).all():
                 return found
 
-        def of_output(output: Any) -> tuple[Floats, Floats, Floats]:
+        def of_output(output: Any) -> Bracket:
             if isinstance(weights, GroupWeights):
                 return unsorted_bracket(self.values[:, *output], weights, q, method)
             order = self.order()[:, *output]
@@ -156,7 +159,7 @@ class Distribution(Summary):
         groups = groups_in(self.weights)
         order = groups.order(self.values) if groups else slice(None) if each is None else self.order()
         ascending = np.sort(self.values) if self.weights is None else self.values[order]
-        opens = _changes(ascending)
+        opens = run_starts(ascending)
         opens[groups.starts if groups else 0] = True
         starts = np.flatnonzero(opens)
         weight = np.diff(starts, append=len(ascending)) if each is None else np.add.reduceat(each[order], starts)
@@ -166,9 +169,7 @@ class Distribution(Summary):
         return reduce_rows(np.minimum, candidates, runs)
 
 
-def _narrowed_bracket(
-    values: Floats, weights: Floats, q: Floats, method: QuantileMethod
-) -> tuple[Floats, Floats, Floats]:
+def _narrowed_bracket(values: Floats, weights: Floats, q: Floats, method: QuantileMethod) -> Bracket:
     """Sorts only the values near where a pilot sample puts the quantile. If it lies elsewhere, a bound is infinite."""
     pilot = np.linspace(0, len(values) - 1, PILOT_ROWS).astype(np.intp)
     pilot = pilot[values[pilot].argsort()]
@@ -177,11 +178,11 @@ def _narrowed_bracket(
     above = values > high
     near = np.flatnonzero(~(below | above))
     near = near[values[near].argsort()]
-    lumped = np.concatenate([[np.einsum("i,i", weights, below)], weights[near], [np.einsum("i,i", weights, above)]])
-    return bracket(np.concatenate([[-np.inf], values[near], [np.inf]]), lumped, q, method)
+    pooled = np.concatenate([[np.einsum("i,i", weights, below)], weights[near], [np.einsum("i,i", weights, above)]])
+    return bracket(np.concatenate([[-np.inf], values[near], [np.inf]]), pooled, q, method)
 
 
-def _unweighted_bracket(values: Floats, q: Floats, method: QuantileMethod) -> tuple[Floats, Floats, Floats]:
+def _unweighted_bracket(values: Floats, q: Floats, method: QuantileMethod) -> Bracket:
     """The rows are on the last axis."""
     size = values.shape[-1]
     if method == "linear":
@@ -196,13 +197,6 @@ def _unweighted_bracket(values: Floats, q: Floats, method: QuantileMethod) -> tu
         return ascending[..., lower], ascending[..., upper], place - lower
     parted = np.partition(values, upper[0])
     return parted[..., : lower[0] + 1].max(axis=-1, keepdims=True), parted[..., upper], place - lower
-
-
-def _changes(ascending: Floats) -> Any:
-    """Where a run of equal values starts, along the last axis."""
-    starts = np.ones(ascending.shape, np.bool_)
-    np.not_equal(ascending[..., 1:], ascending[..., :-1], out=starts[..., 1:])
-    return starts
 
 
 @dataclass(frozen=True)
@@ -223,7 +217,7 @@ class RankMoments(Summary):
             groups = weights.groups
             each = weights.each
             codes = [_rank_codes(np.moveaxis(groups.padded(column, np.inf), 1, -1)) for column in columns]
-            weights = groups.padded(np.ones(len(columns[0])) if each is None else each, 0)
+            weights = groups.padded(or_ones(each, len(columns[0])), 0)
         else:
             codes = rows.memo((cls, term), lambda: [_rank_codes(column.T) for column in columns])
         if weights is not None and has_outputs:
@@ -238,7 +232,7 @@ def _rank_codes(rows_last: Floats) -> Ints:
     values = np.ascontiguousarray(rows_last)
     order = values.argsort()
     codes = np.empty_like(order)
-    np.put_along_axis(codes, order, np.cumsum(_changes(np.take_along_axis(values, order, -1)), axis=-1) - 1, -1)
+    np.put_along_axis(codes, order, np.cumsum(run_starts(np.take_along_axis(values, order, -1)), axis=-1) - 1, -1)
     return codes
 
 

@@ -1,6 +1,7 @@
 """Means and extremes of a per-row term, such as a loss."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,19 +10,21 @@ from scoreline.core.arrays import AnyWeights, Floats, for_each_row, reduce_rows,
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.arithmetic import (
     ONE,
-    carrying,
-    mended,
-    ordinary,
+    is_in_range,
+    normalised,
     scale_of,
     shares,
+    stabilised,
     total,
     weight_of,
 )
-from scoreline.core.engine.summaries.base import Linearisation, Summary, Term, along, side_by_side, taken_apart
+from scoreline.core.engine.summaries.base import Linearisation, Summary, Term
 
 
 @dataclass(frozen=True)
 class Mean(Summary):
+    """The weighted mean of a term: of each of its columns, if it gives several."""
+
     total: Floats
     weight: Floats
 
@@ -36,17 +39,14 @@ class Mean(Summary):
         return type(self)(self.total + other.total, self.weight + other.weight)
 
     def linearised(self, axes: int, term: Term) -> Linearisation:
-        outputs = self.total.ndim > axes
-
-        def at(points: Floats) -> Mean:
-            weight = np.broadcast_to(self.weight, (len(points), *self.weight.shape))
-            return replace(self, total=taken_apart(points, 1, outputs)[0], weight=weight)
-
-        def pull(slopes: Floats, rows: Rows[Any], weights: AnyWeights) -> Floats:
-            return along([term.of(rows) - for_each_row(self.mean, weights)], slopes, weights)
-
-        steps = np.where(self.total == 0, self.weight, np.abs(self.total))
-        return Linearisation(side_by_side(outputs, self.total), side_by_side(outputs, steps), at, pull)
+        return Linearisation.of_means(
+            axes,
+            [self.total],
+            [np.where(self.total == 0, self.weight, np.abs(self.total))],
+            ONE,
+            lambda total: type(self)(total, np.broadcast_to(self.weight, (len(total), *self.weight.shape))),
+            lambda rows, weights: [term.of(rows) - for_each_row(self.mean, weights)],
+        )
 
     @property
     def mean(self) -> Floats:
@@ -55,7 +55,7 @@ class Mean(Summary):
 
 @dataclass(frozen=True)
 class Magnitude(Summary):
-    """The mean of a term that is never negative."""
+    """The mean of a term that is never negative, at any scale of that term."""
 
     weight: Floats
     scale: Floats
@@ -71,13 +71,13 @@ class Magnitude(Summary):
 
     @classmethod
     def of(cls, values: Floats, weights: AnyWeights) -> Self:
-        def careful(weights: AnyWeights) -> Any:
-            share, kept = carrying(weights, values)
+        def stable(weights: AnyWeights) -> Any:
+            share, kept = normalised(weights, values)
             scale = scale_of(kept, share)
             return cls(weight_of(values, weights), scale, cls._plain(kept / for_each_row(scale, share), share).scaled)
 
         quick = cls._plain(values, weights)
-        return mended(quick, ordinary(quick.scaled), weights, careful)
+        return stabilised(quick, is_in_range(quick.scaled), weights, stable)
 
     @classmethod
     def _plain(cls, values: Floats, weights: AnyWeights) -> Self:
@@ -88,21 +88,19 @@ class Magnitude(Summary):
         if not (self.weight.any() and other.weight.any()):
             return self if self.weight.any() else other
         scale = np.maximum(self.scale, other.scale)
-        (own, others) = shares(self.weight, other.weight)
-        return type(self)(
-            self.weight + other.weight, scale, own * self.measured(scale) + others * other.measured(scale)
-        )
+        own, others = shares(self.weight, other.weight)
+        scaled = own * self.measured(scale) + others * other.measured(scale)
+        return type(self)(self.weight + other.weight, scale, scaled)
 
     def linearised(self, axes: int, term: Term) -> Linearisation:
-        outputs = self.scaled.ndim > axes
-
-        def pull(slopes: Floats, rows: Rows[Any], weights: AnyWeights) -> Floats:
+        def deviations(rows: Rows[Any], weights: AnyWeights) -> list[Floats]:
             values = term.of(rows) / for_each_row(np.broadcast_to(self.scale, self.scaled.shape), weights)
-            away = (values * values if self.squared else values) - for_each_row(self.scaled, weights)
-            return along([away], slopes / side_by_side(outputs, self.weight), weights)
+            return [(values * values if self.squared else values) - for_each_row(self.scaled, weights)]
 
-        point = side_by_side(outputs, self.scaled)
-        return Linearisation(point, point, lambda at: replace(self, scaled=taken_apart(at, 1, outputs)[0]), pull)
+        means = [self.scaled]
+        return Linearisation.of_means(
+            axes, means, means, self.weight, partial(type(self), self.weight, self.scale), deviations
+        )
 
     def measured(self, scale: Floats) -> Floats:
         """The mean, with the term measured in another unit."""
@@ -124,6 +122,8 @@ class MeanSquare(Magnitude):
 
 @dataclass(frozen=True)
 class Extremes(Summary):
+    """Among the rows that have weight."""
+
     least: Floats
     greatest: Floats
 

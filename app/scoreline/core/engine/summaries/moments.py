@@ -1,7 +1,8 @@
 """Centred moments of one column or two, which keep their digits under any offset or scale, and merge."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self, TypeGuard
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -9,16 +10,17 @@ from scoreline.core.arrays import AnyWeights, Bools, Floats, for_each_row
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.arithmetic import (
     ONE,
-    cancelling_total,
-    carrying,
-    mended,
-    ordinary,
+    are_replicates,
+    compensated_total,
+    is_in_range,
+    normalised,
     scale_of,
     shares,
+    stabilised,
     total,
     weight_of,
 )
-from scoreline.core.engine.summaries.base import Linearisation, Summary, Term, along, side_by_side, taken_apart
+from scoreline.core.engine.summaries.base import Linearisation, Summary, Term
 
 CANCELLED = 1e-10
 """A squared mean below this share of the variance is what is left of a sum whose leading digits cancelled."""
@@ -53,16 +55,23 @@ class Moments(Summary):
 
     @classmethod
     def of(cls, values: Floats, weights: AnyWeights) -> Self:
-        centre = rough_mean(values, weights)
-        quick = cls.about(centre, values - for_each_row(centre, weights), weights)
-        sound = quick.sound
-        if not _are_replicates(weights):
-            sound = sound & (quick.centre**2 >= CANCELLED * quick.second)
-        return mended(quick, sound, weights, lambda weights: cls.careful(values, weights))
+        quick = cls.quick(values, weights)[0]
+        is_accurate = quick.is_accurate
+        if not are_replicates(weights):
+            is_accurate = is_accurate & (quick.centre**2 >= CANCELLED * quick.second)
+        return stabilised(quick, is_accurate, weights, partial(cls.stable, values))
+
+    @classmethod
+    def quick(cls, values: Floats, weights: AnyWeights) -> tuple[Self, Floats]:
+        """With the deviations from the centre. Replicates share one, so that their sums are one matrix product."""
+        first = weights[0] if are_replicates(weights) else weights
+        centre = total(values, first) / weight_of(values, first)
+        deviations = values - for_each_row(centre, weights)
+        return cls.about(centre, deviations, weights), deviations
 
     @classmethod
     def about(cls, centre: Floats, deviations: Floats, weights: AnyWeights) -> Self:
-        """From the deviations from any `centre` near the mean."""
+        """From the deviations from any `centre` near the mean: the corrected two-pass algorithm."""
         weight = weight_of(deviations, weights)
         offset = total(deviations, weights) / weight
         second = total(deviations, weights, deviations) / weight
@@ -76,18 +85,18 @@ class Moments(Summary):
         return cls(weight, ONE, centre, offset, second - offset * offset, third, fourth)
 
     @property
-    def sound(self) -> Bools:
+    def is_accurate(self) -> Bools:
         """Where nothing overflowed or underflowed, and the centre was near enough to the mean to cost no digits."""
-        return ordinary(self.second) & (self.offset * self.offset <= self.second)
+        return is_in_range(self.second) & (self.offset * self.offset <= self.second)
 
     @classmethod
-    def careful(cls, values: Floats, weights: AnyWeights) -> Self:
+    def stable(cls, values: Floats, weights: AnyWeights) -> Self:
         """Not for replicates. The centre is the float nearest to the mean, so a constant deviates by exactly 0."""
-        share, kept = carrying(weights, values)
+        share, kept = normalised(weights, values)
         scale = scale_of(kept, share)
         weight = weight_of(kept, share)
         kept = kept / for_each_row(scale, share)
-        centre = cancelling_total(kept, share) / weight
+        centre = compensated_total(kept, share) / weight
         deviations = kept - for_each_row(centre, share)
         cancelled = centre**2 < CANCELLED * total(deviations, share, deviations) / weight
         centre = np.where(cancelled, centre, centre + total(deviations, share) / weight)
@@ -108,7 +117,7 @@ class Moments(Summary):
         return (other.centre - self.centre) + (other.offset - self.offset)
 
     def merge(self, other: Self) -> Self:
-        """The update of Chan, Golub and LeVeque, with Pébay's terms for the higher moments."""
+        """The update of Chan, Golub and LeVeque (1979), with Pébay's (2008) terms for the higher moments."""
         if not (self.weight.any() and other.weight.any()):
             return self if self.weight.any() else other
         scale = np.maximum(self.scale, other.scale)
@@ -151,52 +160,35 @@ class Moments(Summary):
         return np.maximum(np.sqrt(self.second), 1e-7 * np.abs(self.centre))
 
     def linearised(self, axes: int, term: Term) -> Linearisation:
+        """A row at d from the mean moves that mean too, and so the k-th moment m_k by d^k - k d m_(k-1) - m_k."""
         names = ("offset", "second", "third", "fourth")[: 4 if self.higher else 2]
-        outputs = self.second.ndim > axes
 
-        def at(points: Floats) -> Moments:
-            return replace(self, **dict(zip(names, taken_apart(points, len(names), outputs), strict=True)))
-
-        def pull(slopes: Floats, rows: Rows[Any], weights: AnyWeights) -> Floats:
+        def deviations(rows: Rows[Any], weights: AnyWeights) -> list[Floats]:
             away = self.centred(term.of(rows), weights)
-            second = for_each_row(self.second, weights)
             squares = away * away
-            features = [away, squares - second]
-            if self.higher:
-                third = for_each_row(self.third, weights)
-                fourth = for_each_row(self.fourth, weights)
-                features += [away * (squares - 3 * second) - third, squares * squares - 4 * third * away - fourth]
-            return along(features, slopes / side_by_side(outputs, self.weight), weights)
+            second = for_each_row(self.second, weights)
+            if not self.higher:
+                return [away, squares - second]
+            third = for_each_row(self.third, weights)
+            fourth = for_each_row(self.fourth, weights)
+            return [
+                away,
+                squares - second,
+                away * (squares - 3 * second) - third,
+                squares * squares - 4 * third * away - fourth,
+            ]
 
-        point = side_by_side(outputs, *(getattr(self, name) for name in names))
+        def rebuilt(*moments: Floats) -> Moments:
+            return replace(self, **dict(zip(names, moments, strict=True)))
+
         steps = [self.mean_step, self.second, self.second**1.5, self.second**2][: len(names)]
-        return Linearisation(point, side_by_side(outputs, *steps), at, pull)
+        return Linearisation.of_means(
+            axes, [getattr(self, name) for name in names], steps, self.weight, rebuilt, deviations
+        )
 
 
 class HigherMoments(Moments):
     higher = True
-
-
-def _are_replicates(weights: AnyWeights) -> TypeGuard[Floats]:
-    return isinstance(weights, np.ndarray) and weights.ndim == 2
-
-
-def rough_mean(values: Floats, weights: AnyWeights) -> Floats:
-    """Replicates share one centre, so that their sums are one matrix product."""
-    first = weights[0] if _are_replicates(weights) else weights
-    return total(values, first) / weight_of(values, first)
-
-
-@dataclass(frozen=True)
-class Product:
-    """The covariance of two columns, in the product of two scales."""
-
-    scaled: Floats
-    left_scale: Floats
-    right_scale: Floats
-
-    def measured(self, left: Moments, right: Moments) -> Floats:
-        return self.scaled * (self.left_scale / left.scale) * (self.right_scale / right.scale)
 
 
 @dataclass(frozen=True)
@@ -216,60 +208,51 @@ class Comoments(Summary):
 
     @classmethod
     def of(cls, first: Floats, second: Floats, *, weights: AnyWeights) -> Self:
-        def careful(weights: AnyWeights) -> Product:
-            left = Moments.careful(first, weights)
-            right = Moments.careful(second, weights)
-            share, across, down = carrying(weights, first, second)
-            product = total(left.centred(across, share), share, right.centred(down, share)) / weight_of(across, share)
-            return Product(product, left.scale, right.scale)
+        def stable(weights: AnyWeights) -> Any:
+            left = Moments.stable(first, weights)
+            right = Moments.stable(second, weights)
+            share, x, y = normalised(weights, first, second)
+            return cls(left, right, total(left.centred(x, share), share, right.centred(y, share)) / weight_of(x, share))
 
-        centres = rough_mean(first, weights), rough_mean(second, weights)
-        across = first - for_each_row(centres[0], weights)
-        down = second - for_each_row(centres[1], weights)
-        left = Moments.about(centres[0], across, weights)
-        right = Moments.about(centres[1], down, weights)
-        quick = Product(total(across, weights, down) / left.weight - left.offset * right.offset, ONE, ONE)
-        sound = left.sound & right.sound
-        left = mended(left, sound, weights, lambda weights: Moments.careful(first, weights))
-        right = mended(right, sound, weights, lambda weights: Moments.careful(second, weights))
-        return cls(left, right, mended(quick, sound, weights, careful).measured(left, right))
+        left, x = Moments.quick(first, weights)
+        right, y = Moments.quick(second, weights)
+        quick = cls(left, right, total(x, weights, y) / left.weight - left.offset * right.offset)
+        return stabilised(quick, left.is_accurate & right.is_accurate, weights, stable)
 
     def merge(self, other: Self) -> Self:
+        """The law of total covariance: that within each part, and that between their means."""
         if not (self.left.weight.any() and other.left.weight.any()):
             return self if self.left.weight.any() else other
         left = self.left.merge(other.left)
         right = self.right.merge(other.right)
         covariance = np.zeros(())
         for part in (self, other):
-            within = Product(part.covariance, part.left.scale, part.right.scale).measured(left, right)
+            within = part.covariance * (part.left.scale / left.scale) * (part.right.scale / right.scale)
             between = left.gap(part.left.measured(left.scale)) * right.gap(part.right.measured(right.scale))
             covariance = covariance + part.left.weight / left.weight * (within + between)
         return type(self)(left, right, covariance)
 
     def linearised(self, axes: int, term: Term) -> Linearisation:
-        """A line and the variance about it stand for the covariance, so that no step leads past a correlation of 1."""
+        """The slope and the residual variance stand for the covariance, so that no step passes a correlation of 1."""
         left = self.left
         right = self.right
-        outputs = self.covariance.ndim > axes
-        tilt = np.where(left.second > 0, self.covariance / left.second, 0)
-        scatter = np.maximum(right.second - tilt * self.covariance, 0)
+        slope = np.where(left.second > 0, self.covariance / left.second, 0)
+        residual = np.maximum(right.second - slope * self.covariance, 0)
 
-        def at(points: Floats) -> Comoments:
-            across, down, spread, tilt, scatter = taken_apart(points, 5, outputs)
-            moved = replace(right, offset=down, second=tilt * tilt * spread + scatter)
-            return Comoments(replace(left, offset=across, second=spread), moved, tilt * spread)
+        def rebuilt(x: Floats, y: Floats, variance: Floats, slope: Floats, residual: Floats) -> Comoments:
+            moved = replace(right, offset=y, second=slope * slope * variance + residual)
+            return Comoments(replace(left, offset=x, second=variance), moved, slope * variance)
 
-        def pull(slopes: Floats, rows: Rows[Any], weights: AnyWeights) -> Floats:
+        def deviations(rows: Rows[Any], weights: AnyWeights) -> list[Floats]:
             first, second = term.of(rows)
-            across = left.centred(first, weights)
-            down = right.centred(second, weights)
-            residuals = down - for_each_row(tilt, weights) * across
-            spread = for_each_row(left.second, weights)
-            features = [across, down, across * across - spread, np.where(spread > 0, across / spread, 0) * residuals]
-            features.append(residuals * residuals - for_each_row(scatter, weights))
-            return along(features, slopes / side_by_side(outputs, left.weight), weights)
+            x = left.centred(first, weights)
+            y = right.centred(second, weights)
+            errors = y - for_each_row(slope, weights) * x
+            variance = for_each_row(left.second, weights)
+            of_slope = np.where(variance > 0, x / variance, 0) * errors
+            return [x, y, x * x - variance, of_slope, errors * errors - for_each_row(residual, weights)]
 
-        point = side_by_side(outputs, left.offset, right.offset, left.second, tilt, scatter)
-        tilt_step = np.sqrt(scatter / (left.second + (left.second == 0)))
-        steps = side_by_side(outputs, left.mean_step, right.mean_step, left.second, tilt_step, scatter)
-        return Linearisation(point, steps, at, pull)
+        means = [left.offset, right.offset, left.second, slope, residual]
+        slope_step = np.sqrt(residual / (left.second + (left.second == 0)))
+        steps = [left.mean_step, right.mean_step, left.second, slope_step, residual]
+        return Linearisation.of_means(axes, means, steps, left.weight, rebuilt, deviations)

@@ -132,7 +132,9 @@ class TracedInfluence:
         for part, slopes in zip(self.parts, self.slopes, strict=True):
             has_slope = np.asarray(slopes.any(axis=-1))
             if has_slope.all():
-                influence += part.pull(slopes, rows, self.weights)
+                influence += part.influence(slopes, rows, self.weights)
             elif has_slope.any():
-                influence += np.where(for_each_row(has_slope, self.weights), part.pull(slopes, rows, self.weights), 0)
+                influence += np.where(
+                    for_each_row(has_slope, self.weights), part.influence(slopes, rows, self.weights), 0
+                )
         return influence

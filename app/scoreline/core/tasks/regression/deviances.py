@@ -14,7 +14,7 @@ from annotated_types import Interval
 from scoreline.core.arrays import AnyWeights, Bools, Floats, for_each_row, reduce_rows
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.summaries.arithmetic import LARGEST_LOG, blockwise, box_cox, carrying, scale_of
+from scoreline.core.engine.summaries.arithmetic import LARGEST_LOG, blockwise, box_cox, normalised, scale_of
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.engine.summaries.means import Magnitude, MeanSquare
 from scoreline.core.engine.summaries.moments import Moments
@@ -93,7 +93,7 @@ class Deviances(Summary):
     def summarise(cls, rows: Rows[Any], weights: AnyWeights, term: Term, power: float) -> Self:
         """`term` gives the true and the predicted values."""
         truth = Moments.of(term.of(rows)[0], weights)
-        share, actual, expected = carrying(weights, *term.of(rows))
+        share, actual, expected = normalised(weights, *term.of(rows))
         has_values = reduce_rows(np.logical_or, actual != 0, share)
         scale = np.where(has_values, scale_of(actual, share), scale_of(expected, share))
         scales = for_each_row(scale, share)

@@ -20,6 +20,7 @@ from scoreline.core.arrays import (
     factorise,
     kinds,
     owners_of,
+    run_starts,
     starts_of,
     tally,
 )
@@ -30,7 +31,7 @@ from scoreline.core.engine.prepared import refuse_missing
 from scoreline.core.engine.rows import KEPT, Inputs
 from scoreline.core.engine.summaries.arithmetic import scale_of
 from scoreline.core.errors import Invalid, Notice, quote
-from scoreline.core.pairs import Levels, run_starts
+from scoreline.core.pairs import Levels
 
 OVERLAP = Notice(
     "history_overlaps",

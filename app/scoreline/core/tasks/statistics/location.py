@@ -10,13 +10,7 @@ from scoreline.core.arrays import AnyWeights, Floats, for_each_row, reduce_rows,
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import Context, Rows
-from scoreline.core.engine.summaries.arithmetic import (
-    LARGEST_LOG,
-    box_cox,
-    carrying,
-    total,
-    weight_of,
-)
+from scoreline.core.engine.summaries.arithmetic import LARGEST_LOG, box_cox, normalised, total, weight_of
 from scoreline.core.engine.summaries.base import Linearisation, Sample, Summary, Term, along
 from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.engine.summaries.means import Extremes
@@ -127,18 +121,18 @@ class PowerMean(Summary):
 
     @classmethod
     def of(cls, values: Floats, weights: AnyWeights, power: float) -> Self:
-        return cls(power, total_weight(len(values), weights), _power_mean(power, *carrying(weights, values)))
+        return cls(power, total_weight(len(values), weights), _power_mean(power, *normalised(weights, values)))
 
     def merge(self, other: Self) -> Self:
         return self.of(np.array([self.mean, other.mean]), np.array([self.weight, other.weight]), self.power)
 
     def linearised(self, axes: int, term: Term, power: float) -> Linearisation:
-        def pull(slopes: Floats, rows: Rows[Any], weights: AnyWeights) -> Floats:
+        def influence(slopes: Floats, rows: Rows[Any], weights: AnyWeights) -> Floats:
             away = box_cox(np.log(term.of(rows) / for_each_row(self.mean, weights)), power)
             return along([away], slopes * (self.mean / self.weight)[..., None], weights)
 
         point = self.mean[..., None]
-        return Linearisation(point, point, lambda at: replace(self, mean=at[..., 0]), pull)
+        return Linearisation(point, point, lambda at: replace(self, mean=at[..., 0]), influence)
 
 
 def _power_mean(power: float, weights: AnyWeights, values: Floats) -> Floats:

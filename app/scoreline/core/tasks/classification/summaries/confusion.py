@@ -110,11 +110,11 @@ class Confusion(Summary):
         return self.of_cells(self.size, cells, weight)
 
     def linearised(self, axes: int, threshold: float | None) -> Linearisation:
-        def pull(slopes: Floats, rows: ClassRows, weights: AnyWeights) -> Floats:
+        def influence(slopes: Floats, rows: ClassRows, weights: AnyWeights) -> Floats:
             cells, codes = cells_of(rows, threshold)
             return _slope_of(codes, slopes[..., np.searchsorted(self.cells, cells)], weights)
 
-        return Linearisation(self.weight, self.weight, lambda points: replace(self, weight=points), pull)
+        return Linearisation(self.weight, self.weight, lambda points: replace(self, weight=points), influence)
 
     def as_cells(self, threshold: float | None) -> tuple[Floats, Callable[[Floats], Summary]]:
         return self.weight, lambda counts: replace(self, weight=counts)
@@ -217,14 +217,14 @@ class MultilabelConfusion(Summary):
         def at(points: Floats) -> MultilabelConfusion:
             return MultilabelConfusion(Counts(*np.split(points[..., 2:], 4, axis=-1)), points[..., 0], points[..., 1])
 
-        def pull(slopes: Floats, rows: ClassRows, weights: AnyWeights) -> Floats:
+        def influence(slopes: Floats, rows: ClassRows, weights: AnyWeights) -> Floats:
             outcomes = label_outcomes(rows, threshold)
             mistaken = (outcomes[1] | outcomes[2]).any(axis=1).astype(np.intp)
             return _slope_of(mistaken, slopes, weights) + along(outcomes, slopes[..., 2:], weights)
 
         counts, rows = self.classes, side_by_side(False, self.right, self.wrong)
         point = side_by_side(True, rows, counts.tp, counts.fp, counts.fn, counts.tn)
-        return Linearisation(point, point, at, pull)
+        return Linearisation(point, point, at, influence)
 
 
 def label_outcomes(rows: ClassRows, threshold: float | None) -> list[Any]:
@@ -276,7 +276,7 @@ class Support(Summary):
         return type(self)(self.classes + other.classes, self.total + other.total)
 
     def linearised(self, axes: int) -> Linearisation:
-        def pull(slopes: Floats, rows: ClassRows, weights: AnyWeights) -> Floats:
+        def influence(slopes: Floats, rows: ClassRows, weights: AnyWeights) -> Floats:
             multilabel = rows.context.multilabel
             own = along([rows.truth], slopes, weights) if multilabel else _slope_of(rows.truth, slopes, weights)
             return np.asarray(own - for_each_row(np.vecdot(self.shares, slopes), weights))
@@ -284,7 +284,7 @@ class Support(Summary):
         def at(points: Floats) -> Support:
             return Support(points, np.broadcast_to(self.total, points.shape[:-1]))
 
-        return Linearisation(self.classes, self.classes, at, pull)
+        return Linearisation(self.classes, self.classes, at, influence)
 
     @property
     def shares(self) -> Floats:

@@ -5,7 +5,7 @@ from typing import Self, cast
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Weights
-from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise, carrying, total
+from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise, normalised, total
 from scoreline.core.engine.summaries.base import Statistic
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.calibration import forecasts
@@ -26,7 +26,7 @@ class Recalibration(Statistic):
     @classmethod
     def summarise(cls, rows: ClassRows, weights: Weights, target: int, fixed_slope: bool) -> Self:
         outcomes, logits = _logits(rows, target)
-        scaled, *weighed = carrying(weights, cast(Floats, outcomes), logits)
+        scaled, *weighed = normalised(weights, cast(Floats, outcomes), logits)
         intercept, slope = _fit(weighed[0], weighed[1], scaled, fixed_slope)
 
         def influence(slopes: Floats) -> Floats:
