@@ -4,7 +4,7 @@ import csv
 import io
 import json
 from contextlib import contextmanager
-from typing import ClassVar
+from typing import Annotated, ClassVar
 from unittest import mock
 
 import httpx
@@ -18,11 +18,12 @@ from scoreline.core.engine.fields import KeyColumns, LabelList, Numbers, Numbers
 from scoreline.core.errors import Refusal
 from scoreline.core.tasks.classification.fields import LabelsOrMatrix
 from scoreline.readers import delimited, records
-from scoreline.readers import json as json_arrays
 from scoreline.readers import json as json_body
 from scoreline.readers.document import read
+from scoreline.readers.fields import fields_of
 from scoreline.readers.upload import Part, Upload
 from scoreline.schemas.strict import Strict
+from scoreline.schemas.tasks import FIELDS
 from tests.asking import answer
 
 JSON, CSV, LINES = "application/json", "text/csv", "application/x-ndjson"
@@ -49,7 +50,7 @@ class Request(Strict):
     threshold: float | None = None
     interval: bool | dict | None = None
     metrics: list[str | dict] | None = None
-    qrels: dict | None = None
+    qrels: Annotated[dict | None, fields_of(FIELDS["ranking"]).by_query] = None
     run: dict | None = None
 
 
@@ -81,9 +82,8 @@ def plain(column):
 def as_if_large(piece=64):
     """Send a few bytes through the decoders of large bodies."""
     with (
-        mock.patch.multiple(json_body, LONG_ARRAY=2, CHUNK=piece // 4),
-        mock.patch.multiple(json_arrays, WORTH_PYARROW=1, PIECE=piece),
-        mock.patch.object(records, "CHUNK", piece // 4),
+        mock.patch.multiple(json_body, LONG_ARRAY=2, PIECE=piece // 4),
+        mock.patch.object(records, "BATCH_BYTES", piece // 4),
         mock.patch.multiple(delimited, BLOCK=8, WORTH_THREADS=0),
     ):
         yield

@@ -20,7 +20,7 @@ SHOPS = "shop;y_true;y_pred\nA;10,5;12\nB;20;18,5\nC;31;33\nD;44;41\nE;52;55\n"
         (SHOPS + "Total;157,5;159,5\nAverage;31,5;31,9\nMedian;31;33\n", 5),
         (SHOPS + "Summe;157,5;\n", 5),
         (SHOPS.replace("\nA", "\nAlle;157,5;159,5\nA"), 0),
-        (SHOPS + "Nord;157,5;159,5\nF;7;8\nG;9,5;6\nH;1;2\nI;2;3\nJ;3;2\nK;4;5\nSüd;26,5;26\nGesamt;184;185,5\n", 12),
+        (SHOPS + "Nord;157,5;159,5\nF;7;8\nG;9,5;6\nH;1;2\nI;2;3\nJ;3;2\nK;4;5\nSüd;26,5;26\nGesamt;184;185,5\n", 5),
         ("y_true,y_pred\n0.33,1.25\n2.67,2.5\n4.33,3.75\n7.34,7.5\n", 3),
     ],
     ids=range(9),
@@ -52,7 +52,68 @@ def test_data_is_hardly_ever_taken_for_a_total():
             scored("mae", as_csv({"shop": [f"s{row}" for row in range(size)], **columns}))
         except Refusal:
             alarms += 1
-    assert alarms <= 1
+    assert alarms == 0
+
+
+def budget(sections, rows, caption="Subtotal {}", is_above=False):
+    """A table with a subtotal for each section, and the mean absolute error of its data."""
+    numbers = np.random.default_rng(0).integers(50, 1200, (sections, rows, 2))
+    lines = ["item,y_true,y_pred"]
+    for place, section in enumerate(numbers):
+        items = [f"item{row},{actual},{planned}" for row, (actual, planned) in enumerate(section)]
+        total = "{},{},{}".format(caption.format(place), *section.sum(axis=0))
+        lines += [total, *items] if is_above else [*items, total]
+    return "\n".join(lines) + "\n", np.abs(np.diff(numbers)).mean()
+
+
+@pytest.mark.parametrize(("caption", "is_above"), [("Subtotal", False), ("Subtotal", True), ("Välisumma", False)])
+def test_where_leaves_totals_out(caption, is_above):
+    body, error = budget(5, 4, caption, is_above)
+    assert refused("mae", body).code == "totals_row"
+    assert scored("mae", body, f"where.item.not={caption}")["value"] == pytest.approx(error)
+
+
+def test_a_total_that_where_keeps_is_refused_by_its_row():
+    problem = refused("mae", budget(3, 4)[0], "where.item.not=Subtotal 0,Subtotal 2,item1")
+    assert (problem.code, problem.index) == ("totals_row", 9)
+
+
+@pytest.mark.parametrize("rows", [30, 6000])
+def test_one_subtotal_in_the_middle(rows):
+    lines = budget(1, rows)[0].splitlines()[:-1]
+    middle = rows // 2
+    sums = np.array([line.split(",")[1:] for line in lines[middle - 5 : middle]], int).sum(axis=0)
+    lines.insert(middle, "Zwischensumme,{},{}".format(*sums))
+    assert refused("mae", "\n".join(lines)).index == middle - 1
+
+
+def test_totals_in_the_truth_are_refused():
+    files = {"data": "shop,y_pred\n" + "".join(f"{shop},1\n" for shop in "ABCDE"), "truth": SHOPS + "Total;157,5;1\n"}
+    assert refused("mae", files, "on=shop&missing=drop").code == "totals_row"
+
+
+def test_a_row_can_be_declared_data():
+    assert scored("mae", SHOPS + "Summe;157,5;159,5\n", "totals=false")["n"] == 6
+
+
+def test_a_brand_called_total_is_data():
+    generator = np.random.default_rng(0)
+    columns = {name: generator.integers(1, 30, 300) for name in ("y_true", "y_pred")}
+    assert scored("mae", as_csv({"brand": generator.choice(["Total", "Esso", "Shell"], 300), **columns}))["n"] == 300
+
+
+@pytest.mark.parametrize(
+    ("body", "names"),
+    [
+        ('"y" "p"\n0 0.1\n1 0.9\n', ["y", "p"]),
+        ('"y" "p"\n"1" "cat" 0,1\n"2" "dog" 0,9\n', ["", "y", "p"]),
+        ("y    p\n0    0.1\n1    NA\n", ["y", "p"]),
+        ("full name\nfirst one\nsecond one\n", ["full name"]),
+        ("the shop,sales\nshop 1,5\nshop 2,6\n", ["the shop", "sales"]),
+    ],
+)
+def test_columns_splits_on_spaces(body, names):
+    assert [column["name"] for column in scored("", body, verb="columns")["columns"]] == names
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 from scoreline.core.errors import Invalid, Unreadable
-from scoreline.readers import json as json_arrays
-from scoreline.readers import json as json_values
+from scoreline.readers import json as json_body
 from scoreline.readers import lists
 from tests.formats.support import LINES, as_if_large, plain, request
 
@@ -173,7 +172,7 @@ def test_common_columns_make_no_object_for_each_value(monkeypatch, values, inden
         longest.append(len(items))
         return lists.from_list(items, *arguments)
 
-    monkeypatch.setattr(json_arrays, "from_list", from_list)
+    monkeypatch.setattr(json_body, "from_list", from_list)
     column = request(json.dumps({"group_by": {"g": values * 50_000}}, indent=indent)).group_by["g"]
     assert plain(column) == [None if value != value else value for value in values] * 50_000
     assert max(longest, default=0) < 10
@@ -207,7 +206,7 @@ def test_a_million_wrong_values_stop_at_the_first():
 
 def test_a_flood_of_empty_objects_is_refused_before_it_is_built():
     with pytest.raises(Invalid, match="limit"):
-        request(b'{"metrics": [' + b"{}," * json_values.JSON_CONTAINERS.most + b"{}]}")
+        request(b'{"metrics": [' + b"{}," * json_body.JSON_CONTAINERS.most + b"{}]}")
 
 
 def test_a_thousand_score_columns_named_in_json():
@@ -215,3 +214,35 @@ def test_a_thousand_score_columns_named_in_json():
     scores = np.random.default_rng(0).random((2, 1000)).tolist()
     read = request({"rows": [dict(zip(names, row, strict=True)) for row in scores], "y_score": names})
     assert (plain(read.y_score), read.y_score.headers) == (scores, tuple(names))
+
+
+def test_long_arrays_read_as_short_ones_do():
+    """Including their refusals, over arrays that are nearly of one kind."""
+    kinds = [
+        [0, 1],
+        [3, 250],
+        [0.5, 1e-9],
+        [True, False],
+        ["a", "b,c"],
+        [[0, 1], [1, 1]],
+        [[0.5], [1, 2]],
+        [[True, False]],
+    ]
+    strays = [None, math.nan, "NA", 2**63, -(2**63), 2**53 + 1, 1e20, True, 7, 0.5, [], [None], [[1]], {}, "e"]
+    rng = random.Random(0)
+
+    def outcome(body):
+        try:
+            return [plain(column) for column in (lambda read: (read.y_pred, read.y_score))(request(body))]
+        except Invalid as refusal:
+            # A null row is as wide as the others in its piece, so which row is the first odd one may differ.
+            return refusal.code, refusal.code == "ragged" or refusal.index
+
+    for _ in range(1500):
+        items = rng.choices(rng.choice(kinds), k=40)
+        for stray in rng.choices(strays, k=rng.randint(0, 2)):
+            items[rng.randrange(40)] = stray
+        body = json.dumps({rng.choice(["y_pred", "y_score"]): items}, indent=rng.choice([None, 1]))
+        expected = outcome(body)
+        with as_if_large(rng.choice([64, 300])):
+            assert outcome(body) == expected, body

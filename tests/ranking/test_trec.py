@@ -4,10 +4,13 @@ import pytest
 
 from scoreline.core.errors import Invalid
 from scoreline.readers import trec
-from scoreline.readers.trec import read_trec
 
 QRELS = "1 0 a 1\n1 0 b#2 0\n2 Q0 a -1\n1 0 c 2\n"
 RUN = "1 Q0 a 1 0.5 tag\n1 Q0 c 2 1e1 tag\n2 Q0 a 1 -3 tag\n"
+
+
+def read_trec(text, field):
+    return trec.read_trec(text, field, is_run=field == "run")
 
 
 @pytest.mark.parametrize(

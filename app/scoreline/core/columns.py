@@ -34,10 +34,6 @@ class Role(Enum):
     """Ids, groups and timestamps. Each column has a type of its own."""
 
 
-SPANS = "duration", Role.NUMBERS
-"""The one field that takes spans of time, and its role. It gets them as timedelta64."""
-
-
 @dataclass(frozen=True, eq=False)
 class Origin:
     """The table that a column came from, which tells what the column's name means."""

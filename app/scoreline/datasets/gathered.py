@@ -13,8 +13,8 @@ from scoreline.datasets.dataset import Dataset, Listing, can_gather
 from scoreline.datasets.files import changed
 from scoreline.datasets.paths import Root
 from scoreline.datasets.running import runner_at
-from scoreline.readers.account import Account
 from scoreline.readers.headers import Pick
+from scoreline.readers.payload import Account
 from scoreline.readers.tables import Reading, Stored, Table
 
 

@@ -12,15 +12,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoreline.core.arrays import Ints, factorise, starts_of
-from scoreline.core.columns import SPANS, Column, Role
+from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, Unreadable, quote
 from scoreline.readers.assembly import float_column, in_rows, marked, text_column
-from scoreline.readers.lists import VECTOR_FIELDS, from_long_list
+from scoreline.readers.lists import VECTOR_FIELDS, from_list
 from scoreline.readers.upload import raise_if_out_of_memory
 
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 TEXTS = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
-MANY_TEXTS, SAMPLE, SHORTEST_RUN = 50_000, 1000, 8
+MANY_TEXTS = 50_000
+SAMPLE = 1000
+SHORTEST_RUN = 8
 
 
 @contextmanager
@@ -56,7 +58,7 @@ def from_arrow(array: Any, role: Role, field: str) -> Column:
     if is_vector(array.type):
         members = dict(zip(array.type.names, array.flatten(), strict=True))
         if not to_numpy(members["type"].drop_null()).all():
-            return from_long_list(array.to_pylist(), role, field)
+            return from_list(array.to_pylist(), role, field)
         array = members["values"]
     if not isinstance(array.type, LISTS):
         return _flat(array, role, field)
@@ -181,13 +183,14 @@ def _flat(array: Any, role: Role, field: str) -> Column:
         unit = kind.unit if pa.types.is_timestamp(kind) else "D" if kind == pa.date32() else "ms"
         times = to_numpy(array).astype(np.int64, copy=False).view(f"datetime64[{unit}]")
         return Column(times, missing=_nulls(array), wall_clock=pa.types.is_date(kind) or kind.tz is None)
-    if (field, role) == SPANS and pa.types.is_duration(kind):
+    if role is Role.NUMBERS and pa.types.is_duration(kind):
         return Column(to_numpy(array).view(f"timedelta64[{kind.unit}]"), missing=_nulls(array))
     raise _wrong_type(kind, role, field)
 
 
 def _decoded(array: Any, role: Role, field: str) -> Column:
-    dictionary, codes = array.dictionary, to_numpy(array.indices).astype(np.int64, copy=False)
+    dictionary = array.dictionary
+    codes = to_numpy(array.indices).astype(np.int64, copy=False)
     if dictionary.type not in TEXTS:
         distinct = _flat(dictionary, role, field)
     elif role is Role.NUMBERS:
@@ -195,7 +198,8 @@ def _decoded(array: Any, role: Role, field: str) -> Column:
     else:
         texts = [item if type(item) is str else _text(item) for item in dictionary.to_pylist()]
         distinct = replace(text_column(np.arange(len(texts)), texts, _nulls(dictionary)), ordered=array.type.ordered)
-    column, null = distinct.take(codes), _nulls(array.indices)
+    column = distinct.take(codes)
+    null = _nulls(array.indices)
     if null is None:
         return column
     return replace(column, missing=null if column.missing is None else null | column.missing)

@@ -26,8 +26,12 @@ Path = tuple[int, ...]
 """A column's place in the schema, and then in each struct on the way down to it."""
 
 # Field numbers from Arrow's File.fbs and Message.fbs.
-FOOTER_BLOCKS, MESSAGE_HEADER, DICTIONARY_DATA = (2, 3), 2, 1
-BATCH_NODES, BATCH_BUFFERS, BATCH_COMPRESSION = 1, 2, 3
+FOOTER_BLOCKS = (2, 3)
+MESSAGE_HEADER = 2
+DICTIONARY_DATA = 1
+BATCH_NODES = 1
+BATCH_BUFFERS = 2
+BATCH_COMPRESSION = 3
 
 DAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"]
 UNITS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "m", "H": "m", "min": "m", "T": "m", "s": "s", "S": "s"}
@@ -73,17 +77,28 @@ class InMemory(File):
         return {place: self._column(self._paths[places[pick.name].pop(0)]) for place, pick in picks.items()}
 
     def _column(self, path: Path) -> Any:
-        array, field = self._table.column(path[0]), self._table.schema.field(path[0])
+        array = self._table.column(path[0])
+        field = self._table.schema.field(path[0])
         for place in path[1:]:
-            array, field = array.flatten()[place], field.type.field(place)
+            array = array.flatten()[place]
+            field = field.type.field(place)
         array = as_written(array, field.metadata or {})
+        # DuckDB does not mark an enum as ordered. Only it has unsigned codes and no note of another library's.
+        if (
+            pa.types.is_dictionary(kind := array.type)
+            and kind.index_type in (pa.uint8(), pa.uint16())
+            and not field.metadata
+        ):
+            array = whole(array)
+            array = pa.DictionaryArray.from_arrays(array.indices, array.dictionary, ordered=True, safe=False)
         # pyarrow cannot take rows of the types that Polars and DuckDB use for text.
         return next((array.cast(plain) for view, plain in VIEWS.items() if view == array.type), array)
 
 
 class Arrow(File):
     def __init__(self, data: Buffer, reading: Reading) -> None:
-        self._buffer, self._is_file = pa.py_buffer(data), data[:6] == b"ARROW1"
+        self._buffer = pa.py_buffer(data)
+        self._is_file = data[:6] == b"ARROW1"
         with refusing_damage("Arrow"):
             self.names, self._paths = columns_of(self._open(None).schema)
             # Without its end marker, a stream cut between two batches would pass for a whole one.
@@ -139,7 +154,8 @@ def _unpacked_size(message: Any) -> int:
 
 class _Flatbuffer:
     def __init__(self, view: memoryview, position: int) -> None:
-        self._view, self._position = view, position
+        self._view = view
+        self._position = position
 
     @classmethod
     def root(cls, view: memoryview) -> "_Flatbuffer":
@@ -168,9 +184,11 @@ def as_written(array: Any, metadata: Mapping[bytes, bytes]) -> Any:
     """Where pandas is not loaded, the type is known only by the `metadata` of its field."""
     is_coded = pa.types.is_dictionary(array.type)
     kind = array.type.value_type if is_coded else array.type
-    name, options = metadata.get(b"ARROW:extension:name", b"").decode(), metadata.get(b"ARROW:extension:metadata")
+    name = metadata.get(b"ARROW:extension:name", b"").decode()
+    options = metadata.get(b"ARROW:extension:metadata")
     if isinstance(kind, pa.ExtensionType):
-        name, options = kind.extension_name, kind.__arrow_ext_serialize__()
+        name = kind.extension_name
+        options = kind.__arrow_ext_serialize__()
     if name not in ("pandas.period", "pandas.interval"):
         return array
     array = whole(array)

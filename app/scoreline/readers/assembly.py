@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress, count
+from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
@@ -34,7 +34,8 @@ def as_decimals(singles: NDArray[Any]) -> NDArray[np.float64]:
 
     So 0.7 meets a threshold or an edge at 0.7. The order of the values does not change. A float16 has three.
     """
-    flat, doubles = singles.ravel(), np.empty(singles.size)
+    flat = singles.ravel()
+    doubles = np.empty(singles.size)
     table = DECIMAL_SCALES if singles.dtype == np.float32 else np.maximum(DECIMAL_SCALES / 1000, 1)
     with np.errstate(all="ignore"):
         for start in range(0, len(flat), BLOCK):
@@ -65,7 +66,8 @@ def in_rows(cells: Column, lengths: NDArray[np.int64]) -> Column:
     """Cut a flat column into rows: a matrix when they are of one length. A null row comes as one missing cell."""
     if not len(lengths):
         return cells
-    rows, width = len(lengths), int(lengths.max())
+    rows = len(lengths)
+    width = int(lengths.max())
     if rows * width != len(cells):
         if cells.missing is None or rows * width > 16 * len(cells):
             return replace(cells, lengths=lengths)
@@ -89,7 +91,9 @@ def concatenate(parts: Sequence[Column], role: Role) -> Column | None:
     if 0 < len(lengths) < len(parts) or not _alike(filled, role):
         return None
     dtype = np.result_type(*{part.values.dtype for part in filled or parts})
-    pieces, texts, kept = [], list[str](), set(filled)
+    pieces = []
+    texts = list[str]()
+    kept = set(filled)
     for part in parts:
         values = part.values.ravel()
         if part not in kept:
@@ -121,22 +125,20 @@ def end_to_end(parts: Sequence[Column], role: Role) -> Column | None:
     return concatenate(parts, role) or concatenate(list(map(as_text, parts)), role)
 
 
-def as_rows(column: Column) -> list[list[Any] | None]:
-    """The values of each row in a list; None for a row that is missing as a whole."""
-    values = column.values.ravel()
-    cells = values.tolist() if column.texts is None else list(map(column.texts.__getitem__, values.tolist()))
-    lengths = np.ones(len(column), np.int64) if column.row_lengths is None else column.row_lengths
-    spans = list(spans_of(lengths))
-    if column.missing is None:
-        return [cells[span] for span in spans]
-    present = (~column.missing.ravel()).tolist()
-    return [list(compress(cells[span], present[span])) or (None if cells[span] else []) for span in spans]
+def as_list(column: Column) -> list[Any]:
+    """The column as JSON would hold it."""
+    cells = column.values.astype(object) if column.texts is None else np.array(column.texts, object)[column.values]
+    if column.missing is not None:
+        cells[column.missing] = None
+    items: list[Any] = cells.tolist()
+    return items if column.lengths is None else [items[span] for span in spans_of(column.lengths)]
 
 
 def differences(first: Column, second: Column) -> NDArray[np.bool_] | None:
     """Which rows of two columns of one length differ; None if their shapes or types do."""
     if first.texts is not None or second.texts is not None:
-        first, second = as_text(first), as_text(second)
+        first = as_text(first)
+        second = as_text(second)
     if first.values.shape != second.values.shape or (both := concatenate([first, second], Role.KEYS)) is None:
         return None
     values = both.values.reshape(2, *first.values.shape)

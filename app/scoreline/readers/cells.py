@@ -69,7 +69,8 @@ class Cells:
 
     def floats(self) -> tuple[Floats, "Cells", NDArray[np.intp]]:
         """The plain numbers, with NaN in the other places; and the cells in those places, and the places."""
-        mark, array = self.notation.mark, pc.utf8_trim_whitespace(whole(self.array).cast(pa.string()))
+        mark = self.notation.mark
+        array = pc.utf8_trim_whitespace(whole(self.array).cast(pa.string()))
         fraction = f"([{mark}][0-9]*)?" if mark else ""
         is_plain = pc.match_substring_regex(array, f"^-?[0-9]+{fraction}([eE][+-]?[0-9]{{1,2}})?$").fill_null(False)
         plain = pc.if_else(is_plain, pc.replace_substring(array, ",", ".") if mark == "," else array, None)
@@ -138,7 +139,8 @@ def many_numbers(cells: Cells) -> Column | None:
         if pc.any(pc.match_substring(array, ".")).as_py():
             return None
         array = pc.replace_substring(array, ",", ".")
-    starts, letters = offsets_of(array), array.buffers()[2]
+    starts = offsets_of(array)
+    letters = array.buffers()[2]
     first, second = (np.frombuffer(letters, np.uint8).take(starts[:-1] + step, mode="clip") for step in (0, 1))
     is_plain = (first - ord("1") < 9) | (first == ord("0")) & (second == ord("."))
     others = np.flatnonzero(~is_plain | (starts[1:] == starts[:-1]))
@@ -222,7 +224,8 @@ def number_in(text: str, notation: Notation) -> float:
 
 def _bad_cell(pick: Pick, cells: Cells, row: int, problem: str) -> Invalid:
     column = quote(pick.name) + ("" if pick.name == pick.field else f" ({pick.field})")
-    shown, in_file = quote(cells.array[row].as_py().strip()), row if cells.rows is None else cells.rows[row].as_py()
+    shown = quote(cells.array[row].as_py().strip())
+    in_file = row if cells.rows is None else cells.rows[row].as_py()
     return Invalid(
         "invalid_cell", f"Column {column} holds {shown} in data row {in_file + 1:,}, {problem}", pick.field, row
     )

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
@@ -15,30 +15,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from scoreline.core.caching import cached_property
 from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, Unreadable
 from scoreline.readers.arrow import coded, from_texts, to_numpy, whole
 from scoreline.readers.cells import MISSING_TEXTS
 from scoreline.readers.envelope import decode_text
-from scoreline.readers.grid import HEAD_ROWS, Grid, Row, filled_width
+from scoreline.readers.grid import HEAD_ROWS, Grid, filled_width
 from scoreline.readers.headers import Pick, fold
 from scoreline.readers.spelling import MISSING_NUMBERS, NUMBER, Notation, infer_notation
 from scoreline.readers.tables import Reading
-from scoreline.readers.totals import END_ROWS
-from scoreline.readers.upload import Bytes
+from scoreline.readers.upload import NO_LIMIT, Bytes
 
 SEPARATORS = "\t;,| "
 SAMPLE_ROWS = 12
 LONGEST_LINE = 1 << 24
 HEAD = BLOCK_BYTES = 1 << 20
-TAIL = BLOCK = 1 << 14
+BLOCK = 1 << 14
 SCANNED_BYTES = 1 << 17
-CELL_BYTES = 8
-"""However briefly a cell is written, it becomes this many bytes of a column."""
 WORTH_THREADS = 1 << 13
 """pyarrow's reader hands even one line to a thread, and waiting for that takes longer than reading a short file."""
 BATCH_ROWS = 1000
-TEXT, FLOAT, CODED = pa.string(), pa.float64(), pa.dictionary(pa.int32(), pa.string())
+TEXT = pa.string()
+FLOAT = pa.float64()
+CODED = pa.dictionary(pa.int32(), pa.string())
 Types = dict[int, Any]
 SWAPPED_MARKS = str.maketrans(".,", ",.")
 LINE_END = re.compile(rb"\r\n?|\n")
@@ -64,13 +64,18 @@ class Delimited(Grid):
             reader = self._reader(self._separator)
             for _ in range(position):
                 next(reader)
-            title_lines, header = reader.line_num, next(reader)
+            title_lines = reader.line_num
+            header = next(reader)
             self._header_lines: int = title_lines if self.has_header is False else reader.line_num
             sample = [row for row in islice(reader, SAMPLE_ROWS) if filled_width(row) and row != [END]]
         except csv.Error as error:
             raise _unreadable(error) from None
         if any(END in name for name in header):
             raise _open_quote(position + 1)
+        self._start = 0
+        """Where the data rows begin."""
+        for _ in range(self._header_lines):
+            self._start = end.end() if (end := LINE_END.search(self._data, self._start)) else len(self._data)
         self.name_columns(header, sample)
         self._sample = [header, *sample] if self.has_header is False else sample
         if self._has_row_names(self._sample):
@@ -78,30 +83,32 @@ class Delimited(Grid):
         self.usual_mark = "," if self._separator == ";" else "."
         self._proven: Notation | None = None
 
-    def ends(self) -> tuple[Sequence[Row], Sequence[Row]]:
-        tail = self._data[-TAIL:].rstrip(b" \r\n" + self._separator.encode()).decode(errors="ignore")
-        width, lines = len(self.names), tail.replace('"', "").splitlines()
-        rows = (line.split(self._separator)[:width] for line in lines[-2 * END_ROWS :])
-        return self._sample, [row + [""] * (width - len(row)) for row in rows if filled_width(row)]
+    def sample_text(self) -> str:
+        stop = self._start + BLOCK
+        ends = self._data[self._start : stop] + self._data[max(stop, len(self._data) - BLOCK) :]
+        return ends.decode(errors="ignore")
 
     def gaps(self, array: Any) -> frozenset[str]:
         """R puts quotes around every name and text, and none around the NA that marks a missing one."""
-        if self._data.find(b'"', 0, HEAD) < 0:
+        if self._data.find(b'"', 0, self._start or BLOCK) < 0:
             return MISSING_TEXTS
-        head, text = self._data[:HEAD], next((cell for cell in array[:1000].to_pylist() if cell not in ("", "NA")), "")
-        is_from_r = all(f'"{each}"'.encode() in head for each in (self.names[-1], text))
-        return MISSING_TEXTS | {"NA"} if is_from_r and b'"NA"' not in self._data else MISSING_TEXTS
+        text = next((cell for cell in array[:1000].to_pylist() if cell not in ("", "NA")), "")
+        is_quoted = not NUMBER.fullmatch(text) and self._data.find(f'"{text}"'.encode(), 0, HEAD) >= 0
+        return MISSING_TEXTS | {"NA"} if is_quoted and not self._quotes_na else MISSING_TEXTS
+
+    @cached_property
+    def _quotes_na(self) -> bool:
+        return b'"NA"' in self._data
 
     def notation(self, picks: Mapping[int, Pick], texts: Mapping[int, Any]) -> Notation:
         return self._proven or super().notation(picks, texts)
 
     def columns(self, picks: Mapping[int, Pick]) -> dict[int, Any]:
-        if len(self._data) > WORTH_THREADS and self._separator != " ":
-            start = sum(len(line.encode()) for line in islice(self._lines(), self._header_lines))
+        if len(self._data) > WORTH_THREADS and self._separator != " " and self.most_rows == NO_LIMIT:
             width = max(len(self._sample[0]) if self._sample else 0, len(self.names))
-            if _quotes_are_plain(self._data, start, self._separator):
+            if _quotes_are_plain(self._data, self._start, self._separator):
                 with suppress(pa.ArrowInvalid):
-                    rows = memoryview(self._data)[start:]
+                    rows = memoryview(self._data)[self._start :]
                     columns = self._parse(partial(self._read, rows, width), picks)
                     if (kept := self._without_empty_rows(columns, rows, width)) is not None:
                         return kept
@@ -169,7 +176,8 @@ class Delimited(Grid):
 
     def _read_by_row(self, types: Types, mark: str) -> dict[int, Any]:
         """For a short file or an irregular one. A refusal names the line."""
-        rows, pieces = self._rows(), {place: list[Any]() for place in types}
+        rows = islice(self._rows(), self.most_rows)
+        pieces = {place: list[Any]() for place in types}
         while batch := list(islice(rows, BATCH_ROWS)):
             for place, kind in types.items():
                 pieces[place].append(_array([row[place] for row in batch], kind, mark))
@@ -194,11 +202,24 @@ class Delimited(Grid):
             separator: self.find_header([row for row in islice(self._reader(separator), count) if row != [END]])
             for separator in candidates
         }
-        # Titles and names hold spaces, so only the names asked for can show that spaces separate the columns.
-        if " " in headers and headers[" "].matches <= max(headers[other].matches for other in headers if other != " "):
-            del headers[" "]
+        # Titles and names hold spaces, so only the names asked for, or columns of numbers, show that spaces separate.
+        if spaced := headers.pop(" ", None):
+            matches = max(header.matches for header in headers.values())
+            if spaced.matches > matches or (not matches and self._has_numbers_between_spaces()):
+                return " ", spaced.position if spaced.matches else 0
         separator = max(headers, key=lambda separator: headers[separator])
         return separator, headers[separator].position
+
+    def _has_numbers_between_spaces(self) -> bool:
+        header, *rows = (row[: filled_width(row)] for row in islice(self._reader(" "), SAMPLE_ROWS))
+        rows = [row for row in rows if row not in ([], [END])]
+        is_regular = {len(row) - len(header) for row in rows} in ({0}, {1}) and len(header) > 1
+        if not is_regular or any(separator in "".join(header) for separator in SEPARATORS.strip(" ")):
+            return False
+        return any(
+            all(NUMBER.fullmatch(cell) or cell in MISSING_NUMBERS for cell in cells)
+            for cells in zip(*rows, strict=True)
+        )
 
     def _has_row_names(self, sample: list[list[str]]) -> bool:
         """R's write.table gives row names no heading. Unquoted decimal commas add a cell too, and must not pass."""
@@ -211,7 +232,9 @@ class Delimited(Grid):
         return is_name and len(set(firsts)) == len(firsts)
 
     def _rows(self) -> Iterator[list[str]]:
-        reader, width, index = self._reader(self._separator, self._header_lines), len(self.names), 0
+        reader = self._reader(self._separator, self._header_lines)
+        width = len(self.names)
+        index = 0
         try:
             for row in reader:
                 if len(row) != width or not row[0].strip() or row[-1].endswith(END):
@@ -255,7 +278,8 @@ def _blank(cells: Any) -> Any:
 
 def _count_empty_lines(rows: memoryview, separator: str) -> int:
     """Those of only separators, quotes and spaces. A line's first two bytes rule out nearly all the others."""
-    empty, codes = re.compile(rb'[%b" \t]++(?![^\r\n])' % separator.encode()), np.frombuffer(rows, np.uint8)
+    empty = re.compile(rb'[%b" \t]++(?![^\r\n])' % separator.encode())
+    codes = np.frombuffer(rows, np.uint8)
 
     def among(starts: list[int]) -> int:
         return sum(empty.match(rows, start) is not None for start in starts)

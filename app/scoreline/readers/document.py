@@ -1,6 +1,7 @@
-"""An upload to a validated request: every column field gets a `Column`, from an array or from a table."""
+"""A payload to a validated request: every column field gets a `Column`, from an array or from a table."""
 
 from dataclasses import replace
+from itertools import combinations
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,85 +9,83 @@ from pydantic import BaseModel
 
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.rows import check_length
-from scoreline.core.errors import Invalid, quote
-from scoreline.readers.fields import Names, RequestFields, Slot, fields_of, holders, names_in, references, slots
+from scoreline.core.errors import Invalid, quote, quote_some
+from scoreline.readers.fields import Document, Names, RequestFields, Slot, fields_of, holders, names_in, slots
 from scoreline.readers.filling import Filling, keeping, reading_of, refuse_unused, selections
 from scoreline.readers.headers import Headers
-from scoreline.readers.json import Span, from_span
-from scoreline.readers.lists import from_list, is_array, is_frame
-from scoreline.readers.memory import from_array
+from scoreline.readers.lists import column_names, from_list, in_role, is_array, is_frame
+from scoreline.readers.memory import from_array, from_numpy
 from scoreline.readers.parameters import add_parameters, type_labels
 from scoreline.readers.payload import Payload, SentFile, open_upload
-from scoreline.readers.queries import add_queries, factor_fields, key_by_query, leave_out, queries_of
+from scoreline.readers.queries import add_queries, key_by_query, leave_out, queries_of
 from scoreline.readers.tables import Opener, Table
 from scoreline.readers.tags import read_tags
 from scoreline.readers.times import Calendar
 from scoreline.readers.upload import Upload
 from scoreline.readers.where import Where, rows_kept
 
-__all__ = ["open_table", "read", "read_document", "references", "slots", "validated"]
-
 M = TypeVar("M", bound=BaseModel)
-LONGEST_NAMES = 1 << 22
 
 
 def read(upload: Upload, model: type[M]) -> M:
-    return validated(read_document(open_upload(upload, fields_of(model).columns), model), model)
+    return validated(read_document(open_upload(upload, model), model), model)
 
 
-def read_document(payload: Payload, model: type[BaseModel]) -> dict[str, Any]:
+def read_document(payload: Payload, model: type[BaseModel]) -> Document:
     """The fields of a request. With `source`, those of its columns still hold names, and `where` is a `Where`."""
     declared = fields_of(model)
     # Taken from the payload, so that a column which validation replaces is freed.
-    document, payload.fields = payload.fields, {}
+    document = payload.fields
+    payload.fields = {}
     if payload.parameters:
         add_parameters(document, payload.parameters, declared)
-    if payload.table is None and not payload.has_objects and _are_plain_arrays(document, declared):
-        for name, role in declared.roles.items():
-            if name in document:
-                document[name] = from_list(document[name], role, name)
+    if payload.table is None and _are_plain_arrays(document, declared):
+        for name, value in document.items():
+            if name in declared.roles:
+                convert = from_numpy if type(value) is np.ndarray else from_array if payload.has_objects else from_list
+                document[name] = convert(value, declared.roles[name], name)
         return document
-    if _parse_conditions(document, declared):
+    _parse_conditions(document, declared)
+    if "where" in document:
         payload.account.row_fields = declared.columns - {"truth", *declared.further} | {"models"}
     has_source = document.get("source") is not None
     has_table = payload.table is not None or any("data" in holder for holder, *_ in holders(document, declared))
     _name_bare_arrays(document, declared, can_name=has_table or has_source)
-    if has_table or has_source:
-        _decode_long_lists_of_names(document, declared)
+    if payload.has_objects:
+        _refuse_other_orders(document, declared, payload.frame)
     if has_table or any(document.get(name) is not None for name in ("truth", "on", *declared.further)):
         Filling(document, declared, payload).fill()
     for name, value in document.items():
         if type(value) is SentFile:
-            detail = f"The part {quote(name)} is not read. Use data, truth, request, qrels, run or models.<name>.data."
+            parts = ", ".join(["data", "truth", "request", *declared.further, *declared.query_lists])
+            detail = f"The part {quote(name)} is not read. Use {parts} or models.<name>.data."
             raise Invalid("unknown_field", detail, name[:100])
+        if type(value) is np.ndarray and name not in declared.columns:
+            document[name] = value.tolist()
     _line_up_groups_with_queries(document, declared)
     _convert_arrays(document, declared, payload)
-    for name in declared.accepted.keys() - declared.columns if payload.has_objects else ():
-        if isinstance(document.get(name), np.ndarray):
-            document[name] = document[name].tolist()
     if not has_source:
         _select_among_arrays(document, declared, payload)
         key_by_query(document, declared)
     return document
 
 
-def validated(document: dict[str, Any], model: type[M]) -> M:
+def validated(document: Document, model: type[M]) -> M:
     declared = fields_of(model)
-    type_labels(document, declared)
-    if "qrels" in declared.accepted:
+    if not declared.label_options.isdisjoint(document):
+        type_labels(document, declared)
+    if declared.by_query:
         add_queries(document, declared)
     if "tag_separator" in declared.accepted:
         read_tags(document, declared)
-    for holder in (document, *(each for name in declared.further if type(each := document.get(name)) is dict)):
-        if isinstance(time := holder.get("time"), Column) and time.texts is not None and time.is_flat:
-            holder["time"] = _as_times(time, document)
+    holder: Any
+    for holder in [document, *map(document.get, declared.further)]:
+        for name in declared.times if type(holder) is dict else ():
+            # Text does not sort as the times that it spells do.
+            if isinstance(column := holder.get(name), Column) and column.texts is not None and column.is_flat:
+                instants = _calendar(document).instants(column, name)
+                holder[name] = replace(column, values=instants.view("datetime64[us]"), texts=None)
     return model.model_validate(document)
-
-
-def _as_times(column: Column, document: dict[str, Any]) -> Column:
-    """Text does not sort as the times that it spells do."""
-    instants = Calendar.of(document.get("time_zone"), document.get("date_order")).instants(column, "time")
-    return replace(column, values=instants.view("datetime64[us]"), texts=None)
 
 
 def open_table(opener: Opener, options: dict[str, Any], wanted: frozenset[str] | None, limit: int) -> Table:
@@ -96,70 +95,93 @@ def open_table(opener: Opener, options: dict[str, Any], wanted: frozenset[str] |
     return table
 
 
-def _are_plain_arrays(document: dict[str, Any], declared: RequestFields) -> bool:
+def _calendar(document: Document) -> Calendar:
+    return Calendar.of(document.get("time_zone"), document.get("date_order"))
+
+
+def _are_plain_arrays(document: Document, declared: RequestFields) -> bool:
     """Whether it holds nothing else but options. That is the usual small request, to which no other step applies."""
     for name, value in document.items():
-        if (
-            type(value) is not list
-            if name in declared.roles
-            else name not in declared.options or type(value) is SentFile
-        ):
+        if name in declared.roles:
+            if type(value) not in (list, np.ndarray):
+                return False
+        elif name not in declared.options or type(value) in (SentFile, np.ndarray):
             return False
     return True
 
 
-def _parse_conditions(document: dict[str, Any], declared: RequestFields) -> Where | None:
-    places = [(document, "where", "where")]
-    places += [
-        (holder, name, prefix + name)
-        for holder, fields, prefix in holders(document, declared)
-        for name in fields.selections
-    ]
-    for holder, name, field in places:
-        if (given := holder.pop(name, None)) is not None and (type(given) is not dict or given):
-            holder[name] = Where.parse(given, field, Calendar.of(document.get("time_zone"), document.get("date_order")))
-    for holder, fields, _ in holders(document, declared):
-        for name in (name for name, selects in fields.selections.items() if name in holder and not selects.adds_rows):
-            holder[name] = replace(holder[name], is_exact=True)
-    for name, selects in declared.selections.items():
-        if selects.adds_rows and name in document and "where" in document:
-            document[name] = replace(document[name], beside=document["where"])
+def _parse_conditions(document: Document, declared: RequestFields) -> None:
+    """`where`, and each field that is written as it is, becomes a `Where` or is taken out."""
+
+    def parse(holder: Document, name: str, field: str, **how: Any) -> bool:
+        given = holder.pop(name, None)
+        if given is not None and (type(given) is not dict or given):
+            holder[name] = replace(Where.parse(given, field, _calendar(document)), **how)
+        return name in holder
+
+    has_conditions = parse(document, "where", "where")
+    for holder, fields, prefix in holders(document, declared):
+        for name, selects in fields.selections.items():
+            beside = document.get("where") if selects.adds_rows else None
+            has_conditions |= parse(holder, name, prefix + name, beside=beside, is_exact=not selects.adds_rows)
     buckets = document.get("buckets")
-    has_periods = type(buckets) is dict and any(isinstance(cut, str) for cut in buckets.values())
-    if not has_periods and any(name in holder for holder, name, _ in places):
+    if has_conditions and not (type(buckets) is dict and any(isinstance(cut, str) for cut in buckets.values())):
         document.pop("time_zone", None)
-    return document.get("where")
 
 
-def _name_bare_arrays(document: dict[str, Any], declared: RequestFields, *, can_name: bool) -> None:
+def _name_bare_arrays(document: Document, declared: RequestFields, *, can_name: bool) -> None:
     """With no table whose columns it could name, a list is the column itself."""
-    for name, key in (("pair_by", "case"), *((name, name) for name in declared.others)):
-        value = document.get(name)
-        is_bare = type(value) in (list, Span) or (is_array(value) and not is_frame(value))
+    for name in document.keys() & {"pair_by", *declared.others}:
+        value = document[name]
+        is_bare = isinstance(value, Column) or type(value) is list or (is_array(value) and not is_frame(value))
         if is_bare and (not can_name or (name in declared.others and not names_in(value))):
-            document[name] = {key: value}
+            document[name] = {"case" if name == "pair_by" else name: value}
 
 
-def _decode_long_lists_of_names(document: dict[str, Any], declared: RequestFields) -> None:
-    for holder, key, _, _ in slots(document, declared):
-        if type(span := holder[key]) is Span and span.holds_text and span.stop - span.start <= LONGEST_NAMES:
-            holder[key] = span.items()
+def _refuse_other_orders(document: Document, declared: RequestFields, frame: object) -> None:
+    """Arrays pair by position, which is wrong where their own labels show the same rows or outputs in another order."""
+    sent = {slot.field: slot.holder[slot.key] for slot in slots(document, declared) if slot.field not in declared.apart}
+    outputs = {field: column_names(value) for field, value in sent.items() if hasattr(value, "columns")}
+    for (first, names), (second, others) in combinations(outputs.items(), 2):
+        if names != others and set(names) == set(others):
+            detail = f"{first} and {second} have the same columns in another order: {quote_some(names)} against"
+            raise Invalid("unmatched_columns", f"{detail} {quote_some(others)}. Put them in one order.", second)
+    sent |= {"data": frame, "truth": None if document.get("on") else document.get("truth")}
+    indexes: dict[str, Any] = {}
+    for field, value in sent.items():
+        if hasattr(value, "iloc") and not any(map(value.index.equals, indexes.values())):
+            for earlier, index in indexes.items():
+                if len(index) == len(value) and index.isin(value.index).all() and value.index.isin(index).all():
+                    detail = (
+                        f"The indexes of {earlier} and {field} hold the same labels in another order. To pair rows by "
+                        "label, reindex one to the other. To pair by position, use reset_index(drop=True) on both."
+                    )
+                    raise Invalid("unmatched_rows", detail, field)
+            indexes[field] = value.index
 
 
-def _convert_arrays(document: dict[str, Any], declared: RequestFields, payload: Payload) -> None:
-    found, cells = list(slots(document, declared)), 0
+def _line_up_groups_with_queries(document: Document, declared: RequestFields) -> None:
+    """Groups may be keyed by query, since many languages do not keep the order of an object's keys."""
+    if type(groups := document.get("group_by")) is dict and (queries := queries_of(document, declared)) is not None:
+        groups |= {name: list(map(keyed.get, queries)) for name, keyed in groups.items() if type(keyed) is dict}
+
+
+def _convert_arrays(document: Document, declared: RequestFields, payload: Payload) -> None:
+    found = list(slots(document, declared))
     for name, table in declared.further.items():
-        if type(value := document.get(name)) in (list, Span) or is_array(value):
-            document[name] = holder = {(field := table.fields[0]): value}
-            if field in declared.keyed:
-                key = next(iter(document.get(field) or [field]))
-                document[name][field] = holder = {key: value}
-                field = key
-            found.append(Slot(holder, field, declared.roles.get(table.fields[0], Role.KEYS), name))
+        if isinstance(value := document.get(name), list | Column) or is_array(value):
+            # A bare array stands for the first field of a further table.
+            key = table.fields[0]
+            holder = document[name] = {key: value}
+            if key in declared.keyed:
+                holder[key] = {next(iter(document.get(key) or [key])): value}
+                holder = holder[key]
+            found.append(Slot(holder, next(iter(holder)), declared.roles.get(key, Role.KEYS), name))
+    groups = document.get("group_by") or {}
     for holder, key, role, field in found:
         value = holder[key]
-        if type(value) is Span:
-            holder[key] = from_span(value, role, field)
+        if isinstance(value, Column):
+            holder[key] = in_role(value, role, field)
         elif document.get("source") is not None and field not in declared.apart:
             continue
         elif type(value) is list and not payload.has_objects:
@@ -168,35 +190,37 @@ def _convert_arrays(document: dict[str, Any], declared: RequestFields, payload: 
             holder[key] = from_array(value, role, field)
         elif isinstance(value, str | Names):
             # An item of a list, such as a rule, may name an array that the request groups by.
-            name, groups = (
-                ",".join(names_in(value) if isinstance(value, Names) else [value]),
-                document.get("group_by") or {},
-            )
+            name = value if isinstance(value, str) else ",".join(value)
             if holder is groups or not isinstance(groups.get(name), Column):
                 raise _no_table(field, name)
             holder[key] = groups[name]
-        if isinstance(column := holder[key], Column):
-            cells += column.values.size
-    # However briefly a value was written, the core works on eight bytes of it.
 
 
-def _select_among_arrays(document: dict[str, Any], declared: RequestFields, payload: Payload) -> None:
+def _select_among_arrays(document: Document, declared: RequestFields, payload: Payload) -> None:
     """With no table, conditions name the request's own arrays."""
-    where, selected = document.pop("where", None), selections(document, declared)
+    where = document.pop("where", None)
+    selected = selections(document, declared)
     if where is None and not selected:
         return
-    arrays = [slot for slot in slots(document, declared) if isinstance(slot.holder[slot.key], Column)]
     queries = queries_of(document, declared)
-    factors = () if queries is None else factor_fields()
-    arrays = [slot for slot in arrays if slot.field not in declared.apart and slot.key not in factors]
-    if not arrays:
+    by_query = declared.by_query if queries is not None else None
+
+    def with_rows() -> list[Slot]:
+        return [
+            slot
+            for slot in slots(document, declared)
+            if isinstance(slot.holder[slot.key], Column)
+            and slot.field not in declared.apart
+            and not (by_query and slot.key in by_query.numbered)
+        ]
+
+    if not (arrays := with_rows()):
         first = where or selected[0][2]
         raise _no_table(first.field, first.names[0])
-    if queries is not None:
-        check_length(arrays[0].field, arrays[0].holder[arrays[0].key], "qrels", len(queries))
+    named = {slot.key: slot.holder[slot.key] for slot in reversed(arrays)}
+    expected = (by_query.truth, len(queries or ())) if by_query else (arrays[0].field, len(named[arrays[0].key]))
     for holder, key, _, field in arrays:
-        check_length(field, holder[key], arrays[0].field, len(arrays[0].holder[arrays[0].key]))
-    named = {key: holder[key] for holder, key, _, _ in reversed(arrays)}
+        check_length(field, holder[key], *expected)
 
     def columns_of(each: Where) -> dict[str, Column]:
         picks = each.picks(Headers(list(named)))
@@ -207,17 +231,10 @@ def _select_among_arrays(document: dict[str, Any], declared: RequestFields, payl
         holder[name] = each.select(columns_of(each))
     if wheres:
         payload.account.kept = kept = rows_kept(wheres, list(map(columns_of, wheres)))
-        for holder, key, _, field in slots(document, declared):
-            if isinstance(holder[key], Column) and field not in declared.apart and key not in factors:
-                holder[key] = holder[key].take(kept)
+        for holder, key, _, _ in with_rows():
+            holder[key] = holder[key].take(kept)
         if queries is not None:
             leave_out(document, declared, set(queries).difference(queries[row] for row in kept.tolist()))
-
-
-def _line_up_groups_with_queries(document: dict[str, Any], declared: RequestFields) -> None:
-    """Groups may be keyed by query, since many languages do not keep the order of an object's keys."""
-    if type(groups := document.get("group_by")) is dict and (queries := queries_of(document, declared)) is not None:
-        groups |= {name: list(map(keyed.get, queries)) for name, keyed in groups.items() if type(keyed) is dict}
 
 
 def _no_table(field: str, name: str) -> Invalid:

@@ -183,7 +183,8 @@ def unpack(data: Buffer, content_encoding: str, limit: int) -> Buffer:
             return data
     elif (encoding := ENCODINGS.get(declared)) is None:
         raise Unsupported("unsupported_encoding", f"Content-Encoding {quote(declared)} is not read. Use gzip or zstd.")
-    blocks, size = [], 0
+    blocks = []
+    size = 0
     try:
         with (igzip.open if encoding == "gzip" else zstd.open)(io.BytesIO(data)) as file:
             while block := file.read(BLOCK):

@@ -3,22 +3,31 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel
 
 from scoreline.core.columns import Column, Role
-from scoreline.core.engine.fields import EveryOther, FurtherTable, Selects
+from scoreline.core.engine.fields import (
+    AsTimes,
+    ByQuery,
+    EveryOther,
+    Fields,
+    FurtherTable,
+    LabelList,
+    OneLabel,
+    Selects,
+)
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.readers.headers import Headers
-from scoreline.readers.lists import is_array, is_frame
+from scoreline.readers.lists import column_names, is_array, is_frame
 
 T = TypeVar("T")
-READING = ("source", "where", "truth", "on")
-ID_LISTS = ("qrels", "run", "exclude")
-"""Fields that are keyed by query, and may instead name a column with a list of ids in each row."""
+Document: TypeAlias = dict[str, Any]
+"""The fields of a request on their way to validation."""
 
+READING = ("source", "where", "truth", "on")
 KEYED = ("group_by", "pair_by", "reference_by")
 """Fields that hold several columns, each under a name."""
 
@@ -48,6 +57,14 @@ class RequestFields:
     """The fields that hold no data and choose no rows."""
     columns: frozenset[str]
     """Every name under which column data may lie."""
+    target: str | None
+    """The field that predictions are held against."""
+    times: tuple[str, ...]
+    label_options: frozenset[str]
+    """The options that hold labels."""
+    by_query: ByQuery | None
+    query_lists: tuple[str, ...]
+    """The fields that are keyed by query, and may instead name a column with a list of ids in each row."""
 
     @property
     def apart(self) -> set[str]:
@@ -61,7 +78,9 @@ class RequestFields:
 
 @cache
 def fields_of(model: type[BaseModel]) -> RequestFields:
-    fields, others, further = model.model_fields, _marked(model, EveryOther), _marked(model, FurtherTable)
+    fields = model.model_fields
+    others = _marked(model, EveryOther)
+    further = _marked(model, FurtherTable)
     keyed = (*(name for name in KEYED if name in fields), *others)
     roles = {name: role for name, role in _marked(model, Role).items() if name not in keyed}
     accepted = {field.alias or name: _accepted(field.annotation) for name, field in fields.items()}
@@ -69,6 +88,10 @@ def fields_of(model: type[BaseModel]) -> RequestFields:
     nested = {name: fields_of(kind) for name, kind in items.items()}
     selections = _marked(model, Selects)
     inner = [name for declared in nested.values() for name in declared.roles]
+    predictions = getattr(model, "predictions", ())
+    first = next((name for name in roles if not hasattr(Fields, name)), None)
+    by_query = next(iter(_marked(model, ByQuery).values()), None)
+    query_lists = by_query.lists if by_query else ()
     return RequestFields(
         roles=roles,
         keyed=keyed,
@@ -78,9 +101,18 @@ def fields_of(model: type[BaseModel]) -> RequestFields:
         nested=nested,
         implied=tuple(name for name in roles if name in getattr(model, "implied", ())),
         accepted=accepted,
-        predictions=getattr(model, "predictions", ()),
-        options=frozenset(accepted) - {*roles, *keyed, *selections, *further, *nested, *ID_LISTS, *READING},
+        predictions=predictions,
+        options=frozenset(accepted) - {*roles, *keyed, *selections, *further, *nested, *query_lists, *READING},
         columns=frozenset([*roles, *keyed, *inner, *further, "rows", "truth"]),
+        target=None if first in predictions else first,
+        times=tuple(_marked(model, AsTimes)),
+        label_options=frozenset(
+            name
+            for name, field in fields.items()
+            if any(kind in (OneLabel, LabelList) for kind in get_args(field.annotation))
+        ),
+        by_query=by_query,
+        query_lists=query_lists,
     )
 
 
@@ -97,7 +129,8 @@ def _accepted(annotation: Any) -> Accepted:
 
 
 def _leaves(annotation: Any, is_listed: bool) -> Iterator[tuple[type, bool]]:
-    origin, arguments = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    arguments = get_args(annotation)
     if origin is Annotated:
         yield from _leaves(arguments[0], is_listed)
     elif origin is Literal:
@@ -114,7 +147,7 @@ def _leaves(annotation: Any, is_listed: bool) -> Iterator[tuple[type, bool]]:
 class Slot(NamedTuple):
     """A place in a document, `holder[key]`, where a column belongs."""
 
-    holder: dict[str, Any]
+    holder: Document
     key: str
     role: Role
     field: str
@@ -128,7 +161,7 @@ class Reference(NamedTuple):
     names: list[str]
 
 
-def holders(document: dict[str, Any], declared: RequestFields) -> Iterator[tuple[dict[str, Any], RequestFields, str]]:
+def holders(document: Document, declared: RequestFields) -> Iterator[tuple[Document, RequestFields, str]]:
     """The document and the items of its lists, such as `models`, each with its fields and how its names start."""
     yield document, declared, ""
     for name, inner in declared.nested.items():
@@ -136,7 +169,7 @@ def holders(document: dict[str, Any], declared: RequestFields) -> Iterator[tuple
             yield from ((item, inner, f"{name}[{index}].") for index, item in enumerate(items) if type(item) is dict)
 
 
-def slots(document: dict[str, Any], declared: RequestFields) -> Iterator[Slot]:
+def slots(document: Document, declared: RequestFields) -> Iterator[Slot]:
     """The column fields that the document gives. Those that hold several columns become objects on the way."""
     for holder, fields, prefix in holders(document, declared):
         for name, role in fields.roles.items():
@@ -149,15 +182,16 @@ def slots(document: dict[str, Any], declared: RequestFields) -> Iterator[Slot]:
         for name in fields.selections:
             if isinstance(holder.get(name), Column):
                 yield Slot(holder, name, Role.KEYS, prefix + name)
-        for name in ID_LISTS:
+        for name in declared.query_lists:
             if name in fields.accepted and isinstance(holder.get(name), str | Column):
                 yield Slot(holder, name, Role.KEYS, prefix + name)
 
 
-def implied_slots(document: dict[str, Any], declared: RequestFields) -> list[Slot]:
+def implied_slots(document: Document, declared: RequestFields) -> list[Slot]:
     """The column fields left out, which mean the table's column of the same name if it has one."""
     taken = set(declared.model_roles) if document.get("models") is not None else set()
-    taken |= {"y_true", "y_score"} if isinstance(document.get("qrels"), str) else set()
+    if declared.by_query and isinstance(document.get(declared.by_query.truth), str):
+        taken.update(declared.by_query.replaces)
     taken |= {
         name for field, table in declared.further.items() if document.get(field) is not None for name in table.own
     }
@@ -166,7 +200,7 @@ def implied_slots(document: dict[str, Any], declared: RequestFields) -> list[Slo
 
 
 def references(
-    document: dict[str, Any],
+    document: Document,
     declared: RequestFields,
     columns: Sequence[str],
     side_of: Callable[[Slot, str], int] = lambda *_: 0,
@@ -175,7 +209,8 @@ def references(
 
     In joined tables, `side_of` tells from which one a slot takes a column of some name.
     """
-    headers, found = Headers(columns), []
+    headers = Headers(columns)
+    found = []
     for slot in slots(document, declared):
         value = slot.holder[slot.key]
         names = names_in(value)
@@ -191,13 +226,15 @@ def references(
         if slot.key in headers:
             found.append(Reference(slot, [headers.find(slot.key, slot.field)]))
     if not found and all(document.get(name) is not None for name in declared.others):
-        needed = [name for name in declared.implied if name != "sample_weight"] or ["y_true"]
+        needed = [name for name in declared.implied if not hasattr(Fields, name)] or [declared.target or "data"]
         detail = f"No column is called {' or '.join(needed)}. {headers.listing(needed[0])}"
         raise Invalid("unknown_column", detail, needed[0])
-    truth = {(name, side_of(slot, name)) for slot, names in found if slot.field == "y_true" for name in names}
+    truth = {(name, side_of(slot, name)) for slot, names in found if slot.field == declared.target for name in names}
     for slot, names in found:
         if slot.key in declared.predictions and all((name, side_of(slot, name)) in truth for name in names):
-            detail = f"The column {quote(names[0])} is both y_true and {slot.field}, so it would score perfectly."
+            detail = (
+                f"The column {quote(names[0])} is both {declared.target} and {slot.field}, so it would score perfectly."
+            )
             raise Invalid("same_column", f"{detail} Name another column for one of them.", slot.field)
     return found
 
@@ -223,7 +260,7 @@ def _keyed(value: Any, field: str) -> dict[str, Any]:
     if type(value) is dict:
         return value
     if is_frame(value):
-        return {str(name): value[name] for name in getattr(value, "column_names", value.columns)}
+        return {str(name): value[name] for name in column_names(value)}
     if is_array(value) and type(value) is not tuple:
         return {str(getattr(value, "name", None) or "group"): value}
     names = names_in(value)

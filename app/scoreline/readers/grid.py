@@ -17,7 +17,7 @@ from scoreline.readers.cells import MISSING_TEXTS, Cells, notation_of
 from scoreline.readers.headers import Pick, fold
 from scoreline.readers.spelling import BOOLEANS, MISSING_NUMBERS, NUMBER, Notation, stated_notation
 from scoreline.readers.tables import File, Reading, Stored
-from scoreline.readers.totals import refuse_totals
+from scoreline.readers.totals import MOST_COLUMNS, find_totals
 
 HEAD_ROWS = 60
 DATE_OR_NUMBER = re.compile(r"\s*[+-]?[0-9][0-9.,:/TZ +-]*")
@@ -31,18 +31,17 @@ class Grid(File):
 
     def __init__(self, reading: Reading) -> None:
         self.stated = stated_notation(reading.option("decimal"))
-        said, self._wanted = reading.option("header"), reading.wanted or frozenset()
-        if said is not None and said.lower() not in BOOLEANS:
-            raise Invalid("invalid_option", "header is true or false: whether the first row names columns.", "header")
-        self.has_header = None if said is None else BOOLEANS[said.lower()]
+        self.has_header = _yes_or_no(reading, "header", "whether the first row names columns")
+        self._may_have_totals = _yes_or_no(reading, "totals", "whether a row may sum up others") is not False
+        self._wanted = reading.wanted or frozenset()
 
     @abstractmethod
     def columns(self, picks: Mapping[int, Pick]) -> dict[int, Any]:
         """Arrays of text, without the empty rows. Numbers that need no second look may come as floats."""
 
     @abstractmethod
-    def ends(self) -> tuple[Sequence[Row], Sequence[Row]]:
-        """The first few data rows and the last few, with all their cells."""
+    def sample_text(self) -> str:
+        """The text of the first data rows and the last."""
 
     def gaps(self, array: Any) -> frozenset[str]:
         return MISSING_TEXTS
@@ -52,7 +51,8 @@ class Grid(File):
         if self.has_header is not False:
             return _find_header(rows, self._wanted)
         filled = [position for position, row in enumerate(rows) if filled_width(row)] or [0]
-        width, lengths = max(map(filled_width, rows), default=0), {len(row) for row in rows if filled_width(row)}
+        width = max(map(filled_width, rows), default=0)
+        lengths = {len(row) for row in rows if filled_width(row)}
         return Header(0, width > 1, len(lengths) == 1, -filled[0], width)
 
     def name_columns(self, header: Row, below: Sequence[Row]) -> None:
@@ -82,8 +82,23 @@ class Grid(File):
             _refuse_repeated_header([self.names[place] for place in texts], list(texts.values()))
         notation = self.notation(picks, texts)
         stored |= {place: Cells(array, notation, self.gaps(array)) for place, array in texts.items()}
-        refuse_totals([stored[place] for place, pick in picks.items() if pick.role is not Role.KEYS], *self.ends())
+        measured = [stored[place] for place, pick in picks.items() if pick.role is not Role.KEYS]
+        if measured and self._may_have_totals:
+            self.totals = {**self.totals, **find_totals(measured, self.sample_text(), lambda: self._captions(picks))}
         return stored
+
+    def _captions(self, picks: Mapping[int, Pick]) -> list[Any]:
+        places = [
+            place for place in range(len(self.names)) if place not in picks or picks[place].role is not Role.NUMBERS
+        ]
+        wanted = dict.fromkeys(places[:MOST_COLUMNS], Pick("", Role.KEYS, ""))
+        return list(self.columns(wanted).values()) if wanted else []
+
+
+def _yes_or_no(reading: Reading, option: str, meaning: str) -> bool | None:
+    if (said := reading.option(option)) is not None and said.lower() not in BOOLEANS:
+        raise Invalid("invalid_option", f"{option} is true or false: {meaning}.", option)
+    return None if said is None else BOOLEANS[said.lower()]
 
 
 def _refuse_repeated_header(names: Sequence[str], arrays: Sequence[Any]) -> None:
@@ -99,7 +114,8 @@ def _refuse_repeated_header(names: Sequence[str], arrays: Sequence[Any]) -> None
 
 def _reads_as_data(names: Row, below: Sequence[Row], wanted: Container[str]) -> bool:
     """Whether no name differs in kind from the cells below it, and some name is surely like them."""
-    alike, numbered = 0, []
+    alike = 0
+    numbered = []
     for place, name in enumerate(names):
         cells = [row[place].strip() for row in below if place < len(row) and row[place].strip()]
         if name in MISSING_NUMBERS or not cells:

@@ -51,7 +51,7 @@ class Headers:
             raise Invalid("ambiguous_column", detail, field)
         return found[0]
 
-    def listing(self, field: str) -> str:
+    def listing(self, field: str | None) -> str:
         listed = quote_some(self.names, LISTED_NAMES).encode()[:1200].decode(errors="ignore") or "none"
-        way_out = "" if field.partition(".")[0].endswith("where") else f" Name one with {field}=<column>."
-        return f"The table's columns are {listed}.{way_out}"
+        is_named = field and not field.partition(".")[0].endswith("where")
+        return f"The table's columns are {listed}." + (f" Name one with {field}=<column>." if is_named else "")

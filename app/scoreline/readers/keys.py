@@ -74,7 +74,8 @@ def equality_codes(keys: Any) -> Ints:
         return _by_table(keys)
     if len(words) == 1 and int(words.max()) - int(low := words.min()) < 4 * len(keys):
         return np.asarray(np.subtract(words[0], low, out=words[0]).view(np.int64))
-    codes, differ = _first_with_same_hash(words), np.empty(len(keys), np.bool_)
+    codes = _first_with_same_hash(words)
+    differ = np.empty(len(keys), np.bool_)
     # Keys that share a hash by chance are few, and are told apart by the table.
     for start in range(0, len(keys), BLOCK):
         block = slice(start, start + BLOCK)
@@ -98,13 +99,15 @@ def _words(keys: Any) -> Words | None:
     bounds = list(map(offsets_of, blocks))
     if (longest := max(int(np.diff(each).max()) for each in bounds)) >= LONGEST_KEY:
         return None
-    count, start = longest // 8 + 1, 0
+    count = longest // 8 + 1
+    start = 0
     words = np.empty((count, len(keys)), np.uint64)
     for block, offsets in zip(blocks, bounds, strict=True):
         letters = b"".join([block.buffers()[2][offsets[0] : offsets[-1]], bytes(8 * count)])
         at_any_byte = np.ndarray(len(letters) - 7, "<u8", letters, strides=(1,))
         places = np.subtract(offsets, offsets[0], dtype=np.int64)
-        firsts, lengths = places[:-1], np.diff(places)
+        firsts = places[:-1]
+        lengths = np.diff(places)
         for place, word in enumerate(words[:, start : (start := start + len(block))]):
             word[:] = at_any_byte[8 * place :][firsts] & LOW_BYTES.take(lengths - 8 * place, mode="clip")
         word |= lengths.view(np.uint64) << 56
@@ -114,7 +117,8 @@ def _words(keys: Any) -> Words | None:
 def _first_with_same_hash(words: Words) -> Ints:
     """With its row in the low bits of each hash, the plain vectorised sort also tells the order."""
     size = words.shape[1]
-    row_bits, packed = np.uint64((1 << size.bit_length()) - 1), np.zeros(size, np.uint64)
+    row_bits = np.uint64((1 << size.bit_length()) - 1)
+    packed = np.zeros(size, np.uint64)
     for start in range(0, size, BLOCK):
         hashes = packed[start : start + BLOCK]
         for word in words[:, start : start + BLOCK]:
@@ -123,10 +127,13 @@ def _first_with_same_hash(words: Words) -> Ints:
         hashes &= ~row_bits
         hashes |= np.arange(start, start + len(hashes), dtype=np.uint64)
     packed.sort()
-    codes, start = np.empty(size, np.int64), 0
+    codes = np.empty(size, np.int64)
+    start = 0
     while start < size:
         stop = int(packed.searchsorted(packed[min(start + BLOCK, size) - 1] | row_bits, "right"))
-        rows, hashes = (packed[start:stop] & row_bits).view(np.int64), packed[start:stop] | row_bits
+        rows = (packed[start:stop] & row_bits).view(np.int64)
+        hashes = packed[start:stop] | row_bits
         is_first = np.concatenate([[True], hashes[1:] != hashes[:-1]])
-        codes[rows], start = rows.compress(is_first).take(is_first.cumsum() - 1), stop
+        codes[rows] = rows.compress(is_first).take(is_first.cumsum() - 1)
+        start = stop
     return codes

@@ -1,6 +1,7 @@
 """Python lists to columns. Every faster decoder must agree with this one, and leaves bad input to it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, compress
 from types import NoneType
@@ -17,6 +18,7 @@ from scoreline.core.limits import JSON_VALUES
 from scoreline.readers.assembly import (
     SHORT_FLOATS,
     as_decimals,
+    as_list,
     concatenate,
     encode,
     float_column,
@@ -24,6 +26,7 @@ from scoreline.readers.assembly import (
     marked,
     text_column,
 )
+from scoreline.readers.headers import fold
 
 KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number", list: "an array", dict: "an object"}
 SCALARS = {int, float, bool, str, NoneType}
@@ -32,17 +35,28 @@ ABSENT = frozenset(["", "NA", "#N/A"])
 SAMPLE = 200
 CHUNK = 1 << 16
 VECTOR_FIELDS = frozenset(["type", "size", "indices", "values"])
-PACKED_NULL, PACKED_FALSE, PACKED_TRUE, PACKED_FLOAT = 0xC0, 0xC2, 0xC3, 0xCB
+PACKED_NULL = 0xC0
+PACKED_FALSE = 0xC2
+PACKED_TRUE = 0xC3
+PACKED_FLOAT = 0xCB
 
 
 class _BadCell(Exception):
     """What is wrong with a cell, before its field and row are known."""
 
     def __init__(self, code: str, position: int, problem: str) -> None:
-        self.code, self.position, self.problem = code, position, problem
+        self.code = code
+        self.position = position
+        self.problem = problem
 
 
-def from_list(items: list[Any], role: Role, field: str, first_row: int = 0) -> Column:
+def from_list(items: list[Any], role: Role, field: str) -> Column:
+    if len(items) > CHUNK:
+        # A piece at a time, one odd value slows only its own piece. A fault is named by the whole list.
+        with suppress(Invalid):
+            parts = [from_list(items[start : start + CHUNK], role, field) for start in range(0, len(items), CHUNK)]
+            if (whole := concatenate(parts, role)) is not None:
+                return whole
     lengths = None
     try:
         if not (items and type(items[0]) is list) and (column := _uniform(items)) is not None:
@@ -59,18 +73,12 @@ def from_list(items: list[Any], role: Role, field: str, first_row: int = 0) -> C
         return in_rows(_uniform(cells) or _flat(cells, set(map(type, cells)), role), lengths)
     except _BadCell as bad:
         row = bad.position if lengths is None else int(np.searchsorted(lengths.cumsum(), bad.position, "right"))
-        raise Invalid(bad.code, f"{field}[{first_row + row}] {bad.problem}", field, first_row + row) from None
+        raise Invalid(bad.code, f"{field}[{row}] {bad.problem}", field, row) from None
 
 
-def from_long_list(items: list[Any], role: Role, field: str) -> Column:
-    """A piece at a time, so that other threads get the GIL."""
-
-    def chunks() -> Iterator[list[Any]]:
-        return (items[start : start + CHUNK] for start in range(0, len(items), CHUNK))
-
-    if len(items) <= CHUNK:
-        return from_list(items, role, field)
-    return from_parts((from_list(chunk, role, field) for chunk in chunks()), chunks, role, field)
+def in_role(column: Column, role: Role, field: str) -> Column:
+    """For a column that was decoded before its field was known. Text may be gaps among numbers, or else is a fault."""
+    return from_list(as_list(column), role, field) if role is Role.NUMBERS and column.texts is not None else column
 
 
 def is_vector(item: object) -> bool:
@@ -80,7 +88,9 @@ def is_vector(item: object) -> bool:
 
 def _dense(vector: dict[str, Any]) -> Any:
     """Of the type 0, a vector lists only the values that are not zero."""
-    size, places, values = vector.get("size"), vector.get("indices"), vector["values"]
+    size = vector.get("size")
+    places = vector.get("indices")
+    values = vector["values"]
     if vector["type"] or type(size) is not int or type(places) is not list or type(values) is not list:
         return values
     given = {place: value for place, value in zip(places, values, strict=False) if type(place) is int}
@@ -91,23 +101,6 @@ def _dense_rows(items: list[Any]) -> list[Any]:
     sizes = [size for item in items if is_vector(item) and type(size := item.get("size")) is int and size > 0]
     JSON_VALUES.check(sum(sizes))
     return [_dense(item) if is_vector(item) else item for item in items]
-
-
-def from_parts(parts: Iterable[Column], chunks: Callable[[], Iterable[list[Any]]], role: Role, field: str) -> Column:
-    """Join a column that was decoded a part at a time. If the parts do not fit, `chunks` gives its items again."""
-    try:
-        if (column := concatenate(list(parts), role)) is not None:
-            return column
-    except Invalid:
-        pass
-    # The first value sets the column's type, so each chunk is judged beside it and the whole is never in memory.
-    opening: list[Any] = []
-    rows = 0
-    for items in chunks():
-        from_list(opening + items, role, field, rows - len(opening))
-        opening = opening or [item for item in items if not _is_missing(item)][:1]
-        rows += len(items)
-    return from_list(list(chain.from_iterable(chunks())), role, field)
 
 
 def _uniform(items: list[Any]) -> Column | None:
@@ -130,7 +123,8 @@ def _uniform(items: list[Any]) -> Column | None:
     tags = np.frombuffer(packed, np.uint8, offset=start)
     if packed[start:].isascii():
         return Column(tags.astype(np.int64))
-    missing, true = tags == PACKED_NULL, tags == PACKED_TRUE
+    missing = tags == PACKED_NULL
+    true = tags == PACKED_TRUE
     if (missing | true | (tags == PACKED_FALSE)).all():
         return Column(true, missing=marked(missing))
     if (missing | (tags.view(np.int8) >= -32)).all():
@@ -284,4 +278,20 @@ def is_array(value: object) -> bool:
 def is_frame(value: object) -> bool:
     """A stream of record batches is one; a stream of one column's values is not."""
     is_column = hasattr(type(value), "dtype") or hasattr(type(value), "num_chunks")
-    return hasattr(value, ARROW[0]) and not is_column
+    return (hasattr(value, ARROW[0]) or hasattr(value, "iloc")) and not is_column
+
+
+def column_names(frame: Any) -> list[Any]:
+    return list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
+
+
+def step_into(value: Any, path: Sequence[str]) -> Any:
+    """What lies at the end of a path of keys and of places in lists; None if nothing does."""
+    for step in path:
+        if type(value) is dict:
+            value = value[step] if step in value else next((value[key] for key in value if fold(key) == step), None)
+        elif type(value) is list and step.isdecimal() and len(step) < 10 and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return None
+    return value

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.columns import SPANS, Column, Role
+from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.assembly import float_column, marked
+from scoreline.readers.assembly import as_list, float_column, marked
 from scoreline.readers.headers import Pick
-from scoreline.readers.lists import ARROW, from_long_list, is_array, is_frame, is_vector, plain, plain_items
-from scoreline.readers.records import open_records
+from scoreline.readers.lists import ARROW, from_list, is_array, is_frame, is_vector, plain, plain_items
+from scoreline.readers.records import Records
 from scoreline.readers.tables import File, Reading, Stored, Table, read_fields, typed
 from scoreline.readers.upload import NO_LIMIT
 
@@ -22,44 +22,44 @@ MANY_TEXTS = 10_000
 
 def from_array(value: Any, role: Role, field: str) -> Column:
     """A list or any array as a column, which shares the array's memory where it can. A data frame is a matrix."""
-    if (field, role) == SPANS and (spans := _spans(value)) is not None:
-        return Column(spans, missing=marked(np.isnat(spans)))
     if isinstance(value, Sequence):
-        return from_long_list(plain_items(value), role, field)
+        if role is Role.NUMBERS and (spans := _spans(value)) is not None:
+            return from_numpy(spans, role, field)
+        return from_list(plain_items(value), role, field)
     if hasattr(value, "columns") and is_frame(value):
         table = open_frame(value)
         return read_fields(table, [(field, role, table.names[: len(value.columns)])], NO_LIMIT)[0]
-    if any(hasattr(value, name) for name in ARROW) and not isinstance(getattr(value, "dtype", None), np.dtype):
+    # Through NumPy, a category of pandas would lose the order of its levels.
+    dtype = getattr(value, "dtype", None)
+    if hasattr(dtype, "ordered") or (not isinstance(dtype, np.dtype) and any(hasattr(value, name) for name in ARROW)):
         return typed([Pick(field, role, field)], [_stored(value)])[0]
-    return _from_numpy(np.asanyarray(value.toarray() if hasattr(value, "toarray") else value), role, field)
+    return from_numpy(np.asanyarray(value.toarray() if hasattr(value, "toarray") else value), role, field)
 
 
-def _spans(array: Any) -> NDArray[Any] | None:
-    if isinstance(array, Sequence) and isinstance(next((each for each in array if each is not None), None), timedelta):
-        are_all = all(isinstance(each, timedelta) or plain(each) is None for each in array)
-        return (
-            np.array([each if isinstance(each, timedelta) else None for each in array], "m8[us]") if are_all else None
-        )
-    is_spans = isinstance(kind := getattr(array, "dtype", None), np.dtype) and kind.kind == "m"
-    return np.asarray(array) if is_spans else None
+def _spans(items: Sequence[Any]) -> NDArray[np.timedelta64] | None:
+    if not isinstance(next((each for each in items if each is not None), None), timedelta):
+        return None
+    are_all = all(isinstance(each, timedelta) or plain(each) is None for each in items)
+    return np.array([each if isinstance(each, timedelta) else None for each in items], "m8[us]") if are_all else None
 
 
-def _from_numpy(array: NDArray[Any], role: Role, field: str) -> Column:
+def from_numpy(array: NDArray[Any], role: Role, field: str) -> Column:
     kind = array.dtype.kind
-    if array.ndim not in (1, 2) or kind in "cmV":
+    if array.ndim not in (1, 2) or kind in "cV" or (kind == "m" and role is not Role.NUMBERS):
         detail = f"{field} has the shape {array.shape} and the type {array.dtype}. A column is a vector or a matrix"
         raise Invalid("invalid_type", f"{detail} of numbers, booleans, text or times.", field)
-    if kind == "U" and array.ndim == 1 and len(array) > MANY_TEXTS and not np.ma.isMaskedArray(array):
+    is_masked = hasattr(array, "mask")
+    if kind == "U" and array.ndim == 1 and len(array) > MANY_TEXTS and not is_masked:
         return typed([Pick(field, role, field)], [_stored(array)])[0]
-    if np.ma.isMaskedArray(array) or kind not in "biufM":
-        return from_long_list(plain_items(array.astype(str) if kind == "S" else array), role, field)
+    if is_masked or kind not in "biufMm":
+        return from_list(plain_items(array.astype(str) if kind == "S" else array), role, field)
     # Read-only, so that nothing downstream can write into the caller's array.
     values = np.ascontiguousarray(array).view(np.ndarray)
     values.flags.writeable = False
     if kind == "f":
         return float_column(values)
-    if kind == "M":
-        return Column(values, missing=marked(np.isnat(values)), wall_clock=True)
+    if kind in "Mm":
+        return Column(values, missing=marked(np.isnat(values)), wall_clock=kind == "M")
     is_huge = kind == "u" and values.max(initial=0) >= 2**63
     return Column(values if kind == "b" or is_huge else values.astype(np.int64, copy=False))
 
@@ -81,8 +81,10 @@ def open_frame(frame: Any) -> Table:
 
 class Arrays(File):
     def __init__(self, columns: Sequence[tuple[Any, Any]]) -> None:
-        self._arrays, self.names = list[Any](), list[str]()
+        self._arrays = list[Any]()
+        self.names = list[str]()
         for name, array in columns:
+            array = as_list(array) if isinstance(array, Column) else array
             if type(array) is not list and not is_array(array):
                 raise Invalid("invalid_type", f"The column {quote(name)} must be an array.", "data")
             if len(array) != len(columns[0][1]):
@@ -91,7 +93,7 @@ class Arrays(File):
             # pandas would convert thousands of timestamps to give the first.
             first = None if getattr(getattr(array, "dtype", None), "kind", "") == "M" else next(iter(array), None)
             if type(first) is dict and not is_vector(first):
-                records = open_records([{str(name): plain(cell)} for cell in array], Reading(NO_LIMIT))
+                records = Records([{str(name): plain(cell)} for cell in array], Reading(NO_LIMIT))
                 self._arrays += records.load([Pick(inner, Role.KEYS, inner) for inner in records.names])
                 self.names += records.names
             else:

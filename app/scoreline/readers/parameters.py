@@ -7,7 +7,7 @@ from typing import Any
 from scoreline.core.columns import Column, Role, compose
 from scoreline.core.errors import Invalid, Refusal, quote
 from scoreline.core.limits import MODELS
-from scoreline.readers.fields import Accepted, Names, RequestFields
+from scoreline.readers.fields import Accepted, Document, Names, RequestFields
 from scoreline.readers.json import loads
 from scoreline.readers.spelling import BOOLEANS, Notation, typed_values
 from scoreline.readers.where import TESTS, Written
@@ -16,8 +16,9 @@ TABLE_OPTIONS = {
     "sheet": "The sheet of an xlsx file to read. By default the one that has the columns needed.",
     "header": "Whether the first row of a CSV or xlsx file names its columns. If false, they are column_1, column_2...",
     "decimal": "The decimal mark in a CSV or xlsx file, where the file leaves it ambiguous.",
+    "totals": "If false, no row of a CSV or xlsx file is taken for a total of other rows.",
+    "records_at": "Where the records lie in a JSON file that holds several lists of them, as in results.samples.",
 }
-LABEL_OPTIONS = ("labels", "pos_label", "ignore_label")
 INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
 NUMBER = re.compile(r"[+-]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][+-]?[0-9]++)?")
 
@@ -26,7 +27,7 @@ class Untyped(str):
     """Labels from a query string. The label column tells their type, and whether a comma is part of one."""
 
 
-def add_parameters(document: dict[str, Any], parameters: Iterable[tuple[str, str]], declared: RequestFields) -> None:
+def add_parameters(document: Document, parameters: Iterable[tuple[str, str]], declared: RequestFields) -> None:
     gathered: dict[str, list[str]] = {}
     for name, text in parameters:
         gathered.setdefault(name, []).append(text)
@@ -41,7 +42,7 @@ def add_parameters(document: dict[str, Any], parameters: Iterable[tuple[str, str
         _add_part(document, name, texts, declared)
 
 
-def _add_part(document: dict[str, Any], name: str, texts: list[str], declared: RequestFields) -> None:
+def _add_part(document: Document, name: str, texts: list[str], declared: RequestFields) -> None:
     """`interval.level=0.9` is a member of an object, and `models.new.y_score=score` one of the model called new."""
     field, _, key = name.partition(".")
     if document.get(field) is None or document[field] is True:
@@ -50,9 +51,11 @@ def _add_part(document: dict[str, Any], name: str, texts: list[str], declared: R
     if (field == "where" or field in declared.selections) and type(holder) is dict:
         column, _, test = key.rpartition(".")
         column, test = (column, test) if column and test in TESTS else (key, "in")
-        holder, key = holder.setdefault(column, {}), test
+        holder = holder.setdefault(column, {})
+        key = test
     elif field == "buckets" and key.endswith(".quantiles") and type(holder) is dict:
-        holder, key = holder.setdefault(key.removesuffix(".quantiles"), {}), "quantiles"
+        holder = holder.setdefault(key.removesuffix(".quantiles"), {})
+        key = "quantiles"
     elif field == "models" and type(holder) is list:
         model, _, key = key.rpartition(".")
         if not model:
@@ -65,20 +68,18 @@ def _add_part(document: dict[str, Any], name: str, texts: list[str], declared: R
         raise Invalid("conflict", f"{quote(name)} sets a part of {field}, which is also given. Send it once.", field)
     if field == "where" or field in declared.selections:
         holder[key] = list(map(Written, texts))
-    elif field in declared.keyed or (field == "models" and key in declared.model_roles):
+    elif field in (*declared.keyed, "on") or (field == "models" and key in declared.model_roles):
         holder[key] = Names(_items(texts))
     else:
         values = [_scalar(name, item.strip(), frozenset({bool, float})) for item in _items(texts)]
         holder[key] = values if len(values) > 1 else values[0]
 
 
-def type_labels(document: dict[str, Any], declared: RequestFields) -> None:
+def type_labels(document: Document, declared: RequestFields) -> None:
     """Give the labels from a query string the type of the label column."""
-    if document.keys().isdisjoint(LABEL_OPTIONS):
-        return
     columns = (document.get(name) for name, role in declared.roles.items() if role is Role.LABELS)
     known = [column.texts for column in columns if isinstance(column, Column) and column.texts is not None]
-    for name in LABEL_OPTIONS:
+    for name in declared.label_options:
         value = document.get(name)
         texts: list[Any] = value if isinstance(value, list) else [value]
         if texts and isinstance(texts[0], Untyped):
@@ -92,19 +93,16 @@ def type_labels(document: dict[str, Any], declared: RequestFields) -> None:
 
 def _value(name: str, texts: list[str], declared: RequestFields) -> Any:
     accepted = declared.accepted[name]
-    if (
-        len(texts) == 1
-        and texts[0].startswith(("{", "["))
-        and name not in ("pos_label", "ignore_label", "tag_separator")
-    ):
+    is_one_text = name == "tag_separator" or (name in declared.label_options and not accepted.listed)
+    if len(texts) == 1 and texts[0].startswith(("{", "[")) and not is_one_text:
         try:
             return loads(texts[0].encode(), f"The parameter {name}")
         except Refusal as refusal:
-            if name not in declared.columns and name != "labels":
+            if name not in declared.columns | declared.label_options:
                 raise Invalid("invalid_value", refusal.detail, name) from None
     if name in declared.columns or name == "on":
         return Names(_items(texts))
-    if name in LABEL_OPTIONS:
+    if name in declared.label_options:
         return list(map(Untyped, texts)) if accepted.listed else Untyped(only_value(name, texts))
     if _is_list(texts, accepted):
         return [_scalar(name, item.strip(), accepted.listed) for item in _items(texts)]

@@ -5,6 +5,7 @@ column chunk aborts the process when the chunk's statistics are damaged.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -22,9 +23,15 @@ READ_OPTIONS = {"page_checksum_verification": True, "coerce_int96_timestamp_unit
 """In nanoseconds, the 9999-12-31 that marks an open end would wrap around."""
 
 # Field numbers and values from parquet.thrift.
-ROW_GROUPS, GROUP_CHUNKS, GROUP_ROWS, CHUNK_METADATA = 4, 1, 3, 3
-ENCODINGS, VALUES, UNCOMPRESSED_SIZE = 2, 5, 6
-DELTA_LENGTH_BYTE_ARRAY, DELTA_BYTE_ARRAY = 6, 7
+ROW_GROUPS = 4
+GROUP_CHUNKS = 1
+GROUP_ROWS = 3
+CHUNK_METADATA = 3
+ENCODINGS = 2
+VALUES = 5
+UNCOMPRESSED_SIZE = 6
+DELTA_LENGTH_BYTE_ARRAY = 6
+DELTA_BYTE_ARRAY = 7
 
 TRUE, FALSE, BYTE, SHORT, INTEGER, LONG, DOUBLE, BINARY, LIST, SET, MAP, STRUCT = range(1, 13)
 
@@ -44,11 +51,7 @@ class ParquetColumns:
 
     def leaves(self, names: Iterable[str]) -> list[int]:
         wanted = set(names)
-        return [
-            leaf
-            for leaf, path in enumerate(self._paths)
-            if any(".".join(path[:depth]) in wanted for depth in range(1, len(path) + 1))
-        ]
+        return [leaf for leaf, path in enumerate(self._paths) if wanted.intersection(accumulate(path, "{}.{}".format))]
 
     def table(self, records: Any) -> InMemory:
         """`records` is a pyarrow table or batch of some leaves."""
@@ -65,10 +68,13 @@ class ParquetColumns:
 
 class Parquet(File):
     def __init__(self, data: Buffer, reading: Reading) -> None:
-        self._data, self._buffer, self._limit = data, pa.py_buffer(data), reading.limit
+        self._data = data
+        self._buffer = pa.py_buffer(data)
+        self._limit = reading.limit
         with refusing_damage("Parquet"):
             file = pyarrow.parquet.ParquetFile(self._buffer)
-            self._metadata, self._columns = file.metadata, ParquetColumns(file)
+            self._metadata = file.metadata
+            self._columns = ParquetColumns(file)
         self.names = self._columns.names
 
     def fetch(self, picks: Mapping[int, Pick]) -> dict[int, Stored]:
@@ -86,10 +92,13 @@ class Parquet(File):
         # Text stays as codes where pyarrow can keep it so, and one long label in every row costs its length once.
         coded = [leaf for leaf in leaves if leaf not in deltas and leaf not in self._columns.categories]
         file = pyarrow.parquet.ParquetFile(self._buffer, metadata=self._metadata, read_dictionary=coded, **READ_OPTIONS)
+        if self.most_rows < self._metadata.num_rows and not deltas:
+            return next(file.reader.iter_batches(self.most_rows, range(file.num_row_groups), column_indices=leaves))
         if not deltas:
             return file.reader.read_all(column_indices=leaves)
         # The footer sets no bound on the size of text that is stored as differences.
-        batches, size = [], 0
+        batches = []
+        size = 0
         for batch in file.reader.iter_batches(CAUTIOUS_ROWS, range(file.num_row_groups), column_indices=leaves):
             check_size(size := size + batch.nbytes, self._limit)
             batches.append(batch)
@@ -117,7 +126,8 @@ def chunks(file: Buffer) -> Iterator[Chunk]:
 
 class _Thrift:
     def __init__(self, data: Buffer) -> None:
-        self._data, self._position = data, 0
+        self._data = data
+        self._position = 0
 
     def read(self, kind: int) -> Any:
         """An integer, a list, or a struct as a dictionary by field number. Other values are skipped."""
@@ -125,7 +135,8 @@ class _Thrift:
             number = self._varint()
             return (number >> 1) ^ -(number & 1)
         if kind == STRUCT:
-            fields, field = {}, 0
+            fields = {}
+            field = 0
             while header := self._byte():
                 field = field + (header >> 4) if header >> 4 else self.read(SHORT)
                 fields[field] = None if header & 15 in (TRUE, FALSE) else self.read(header & 15)

@@ -1,9 +1,9 @@
 """Tables of JSON records: an array of objects, or one object a line."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import lru_cache, partial
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -13,52 +13,104 @@ import msgspec
 from scoreline.core.errors import Invalid, Refusal, Unreadable
 from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.readers.headers import Pick, fold, folded
-from scoreline.readers.json import CHUNK, Miscut, Span, count_byte, items_of, loads, most_keys
+from scoreline.readers.json import Span, count_byte, items_of, loads, most_keys
 from scoreline.readers.lists import is_vector
-from scoreline.readers.tables import Opener, Reading, Stored, Table
-from scoreline.readers.upload import Bytes, check_size
+from scoreline.readers.tables import Reading, Stored, Table
+from scoreline.readers.upload import NO_LIMIT, Bytes, check_size
 
+BATCH_BYTES = 1 << 17
 MOST_STRUCT_FIELDS = 2000
 DEEPEST = 20
+
+
+@dataclass(frozen=True)
+class Lines:
+    """JSON Lines."""
+
+    data: Bytes
+
+    def pieces(self, size: int) -> Iterator[bytes]:
+        start = 0
+        while start < len(self.data):
+            stop = self.data.find(b"\n", start + size) + 1 or len(self.data)
+            yield bytes(self.data[start:stop])
+            start = stop
+
+    def items_of(self, piece: bytes, start: int) -> list[Any]:
+        filled = [line for line in piece.split(b"\n") if line.strip()]
+        with suppress(Refusal):
+            records: list[Any] = loads(b"[%b]" % b",".join(filled))
+            if len(records) == len(filled):
+                return records
+        if len(filled) == 1 and b"}{" in piece:
+            raise Unreadable("no_line_ends", "The records are all on one line. With curl, use --data-binary, not -d.")
+        for number, line in enumerate(piece.split(b"\n"), self.data.count(b"\n", 0, start) + 1):
+            if line.strip():
+                loads(line, f"Line {number:,}")
+        raise Unreadable("invalid_json", "Each line must hold one JSON object in UTF-8.")
 
 
 class Records(Table):
     """Takes records a batch at a time, and keeps the cells of the wanted columns only."""
 
-    def __init__(self, reading: Reading, reopen: Opener) -> None:
-        self._reading, self._reopen = reading, reopen
-        self._cells: dict[str, list[Any]] = {}
-        self._kept: dict[str, bool] = {}
-        self._rows = 0
-
-    def finish(self) -> "Records":
+    def __init__(self, records: list[Any] | Span | Lines, reading: Reading, most_rows: int = NO_LIMIT) -> None:
+        self._records = records
+        self._reading = reading
+        self.most_rows = most_rows
+        # A column is kept if it is wanted, or lies on the way to a nested one that is.
+        paths = (name.split(".") for name in reading.wanted or ())
+        self._wanted = {".".join(path[:depth]) for path in paths for depth in range(1, len(path) + 1)}
+        try:
+            self._read()
+        except Unreadable:
+            if not isinstance(records, Span):
+                raise
+            self._records = records.items()
+            self._read()
         if not self._kept:
             raise Invalid("empty", "The table has no rows. Send at least one record.", "rows")
         for key, cells in list(self._cells.items()):
             self._unfold(key, cells, DEEPEST)
         self.names = list(self._kept)
-        return self
 
     def load(self, picks: Sequence[Pick]) -> list[Stored]:
-        if all(pick.name in self._cells for pick in picks):
-            return [self._cells[pick.name] for pick in picks]
-        return self._reopen(replace(self._reading, wanted=folded(pick.name for pick in picks))).load(picks)
+        table = self
+        if any(pick.name not in self._cells for pick in picks):
+            reading = replace(self._reading, wanted=folded(pick.name for pick in picks))
+            table = Records(self._records, reading, self.most_rows)
+        # The first rows may lack a key that later ones have.
+        return [table._cells.get(pick.name) or [None] * table._rows for pick in picks]
 
-    def add(self, records: list[Any]) -> None:
+    def _read(self) -> None:
+        self._cells: dict[str, list[Any]] = {}
+        self._kept: dict[str, bool] = {}
+        self._rows = 0
+        if isinstance(records := self._records, list):
+            self._add(records[: self.most_rows])
+            return
+        start = 0
+        for piece in records.pieces(BATCH_BYTES):
+            if self._rows >= self.most_rows:
+                break
+            if not self._add_alike(piece, in_lines=isinstance(records, Lines)):
+                self._add(records.items_of(piece, start) if isinstance(records, Lines) else items_of(piece))
+            start += len(piece)
+
+    def _add(self, records: list[Any]) -> None:
         if set(map(type, records)) - {dict}:
             row = self._rows + next(index for index, record in enumerate(records) if type(record) is not dict)
-            detail = f'Row {row} is not an object. A table in JSON is a list of records such as {{"y_true": 1, ...}}.'
+            detail = f"Row {row} is not an object. A table in JSON is a list of records, each with its cells by name."
             raise Invalid("invalid_type", detail, "rows", row)
         keys = dict.fromkeys(chain.from_iterable(records))
         self._extend(keys, len(records), lambda key: [record.get(key) for record in records])
 
-    def add_alike(self, piece: bytes, in_lines: bool) -> bool:
+    def _add_alike(self, piece: bytes, *, in_lines: bool) -> bool:
         """Add records that have just the keys seen so far, with no dictionary for each and no unwanted value."""
-        if not 0 < len(self._kept) <= MOST_STRUCT_FIELDS or len(piece) > 16 * CHUNK:
+        if not 0 < len(self._kept) <= MOST_STRUCT_FIELDS or len(piece) > 16 * BATCH_BYTES:
             return False
         try:
             decoder = _decoder(tuple(self._kept.items()), in_lines)
-            records = decoder.decode_lines(piece) if in_lines else decoder.decode(b"[%b]" % piece)
+            records = decoder.decode_lines(piece) if in_lines else decoder.decode(piece)
             piece.decode()  # msgspec does not check the text that it skips.
         except (ValueError, RecursionError):
             return False
@@ -79,8 +131,7 @@ class Records(Table):
         self._rows += rows
 
     def _admit(self, key: str) -> bool:
-        wanted, name = None if self._reading.wants_all else self._reading.wanted, fold(key)
-        self._kept[key] = wanted is None or name in wanted or any(other.startswith(f"{name}.") for other in wanted)
+        self._kept[key] = self._reading.wants_all or self._reading.wanted is None or fold(key) in self._wanted
         return self._kept[key]
 
     def _unfold(self, name: str, cells: list[Any], depth: int) -> None:
@@ -96,48 +147,6 @@ class Records(Table):
                 check_size(self._rows * (len(self._cells) + 1) * 4, self._reading.limit)
                 self._cells[inner] = [cell.get(key) for cell in objects]
                 self._unfold(inner, self._cells[inner], depth - 1)
-
-
-def open_records(rows: Span | list[Any], reading: Reading) -> Records:
-    table = Records(reading, partial(open_records, rows))
-    if isinstance(rows, list):
-        table.add(rows)
-    else:
-        try:
-            for piece in rows.pieces(CHUNK):
-                if not table.add_alike(piece, in_lines=False):
-                    table.add(items_of(piece))
-        except Miscut:
-            return open_records(rows.whole(), reading)
-    return table.finish()
-
-
-def open_lines(data: Bytes, reading: Reading) -> Records:
-    if b"\n" not in data:
-        data = data.replace(b"\r", b"\n")
-    table, start = Records(reading, partial(open_lines, data)), 0
-    while start < len(data):
-        stop = data.find(b"\n", start + CHUNK) + 1 or len(data)
-        piece = bytes(data[start:stop])
-        if not table.add_alike(piece, in_lines=True):
-            table.add(_lines(piece, data, start))
-        start = stop
-    return table.finish()
-
-
-def _lines(piece: bytes, data: Bytes, start: int) -> list[Any]:
-    lines = piece.split(b"\n")
-    filled = [line for line in lines if line.strip()]
-    with suppress(Refusal):
-        records: list[Any] = loads(b"[%b]" % b",".join(filled))
-        if len(records) == len(filled):
-            return records
-    for number, line in enumerate(lines, data.count(b"\n", 0, start) + 1):
-        if b"}{" in line and len(filled) == 1:
-            raise Unreadable("no_line_ends", "The records are all on one line. With curl, use --data-binary, not -d.")
-        if line.strip():
-            loads(line, f"Line {number:,}")
-    raise Unreadable("invalid_json", "Each line must hold one JSON object in UTF-8.")
 
 
 @lru_cache(maxsize=8)

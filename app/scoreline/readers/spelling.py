@@ -152,7 +152,8 @@ def _literals(text: str) -> list[Any] | None:
     while position < len(text):
         if not (match := ITEM.match(text, position)):
             return None
-        item, position = match[1], match.end()
+        item = match[1]
+        position = match.end()
         try:
             items.append(_literal(item))
         except (ValueError, SyntaxError):

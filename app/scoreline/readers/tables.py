@@ -1,20 +1,26 @@
 """The one kind of table that every reader gives, and how a request's names find its columns."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from types import MappingProxyType
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from scoreline.core.arrays import Ints
 from scoreline.core.columns import Column, Role, compose
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.assembly import are_equal, concatenate
-from scoreline.readers.headers import Pick
-from scoreline.readers.lists import from_long_list
-from scoreline.readers.upload import check_size
+from scoreline.readers.assembly import are_equal, as_list, concatenate
+from scoreline.readers.headers import Headers, Pick
+from scoreline.readers.lists import from_list, plain, step_into
+from scoreline.readers.upload import NO_LIMIT, check_size
 from scoreline.readers.where import Where
+
+INTO_A_LIST = re.compile(r"\.[0-9]+(\.|$)")
 
 Stored: TypeAlias = Any
 """A column before a field gives it a type: a pyarrow array, which `Cells` wraps if it is untyped text.
@@ -31,12 +37,61 @@ class Table(ABC):
     sheet: str | None = None
     sheets: list[str] | None = None
 
+    most_rows = NO_LIMIT
+    """`load` may leave out the rows after these."""
+
+    totals: Mapping[int, str] = MappingProxyType({})
+    """The caption of each row that `load` found to sum up others. They are refused unless `where` leaves them out."""
+
     @abstractmethod
     def load(self, picks: Sequence[Pick]) -> list[Stored]:
         """Only these columns are decoded. Rows are joined and filtered in this form, and typed afterwards."""
 
     def read(self, picks: Sequence[Pick]) -> list[Column]:
         return typed(picks, self.load(picks))
+
+    def shortened(self, rows: int) -> Self:
+        """The same table, which need decode no more than its first rows."""
+        table = copy(self)
+        table.most_rows = rows
+        return table
+
+    def head(self, names: Sequence[str], rows: int) -> dict[str, Column]:
+        """The first rows of those of the columns that can be read as keys."""
+        counts = Counter(self.names)
+        picks = [Pick(name, Role.KEYS, name) for name in names if counts[name] == 1]
+        columns = {}
+        for pick, stored in zip(picks, self.shortened(rows).load(picks), strict=True):
+            if (column := readable(pick, take(stored, np.arange(min(rows, len(stored)))))) is not None:
+                columns[pick.name] = column
+        return columns
+
+
+class Stepped(Table):
+    """A table with a further column for each wanted path that steps into a list, as `scores.0.value` does."""
+
+    def __init__(self, table: Table, wanted: Iterable[str]) -> None:
+        self._table = table
+        self._paths: dict[str, tuple[str, list[str]]] = {}
+        headers = Headers(table.names)
+        for name in wanted:
+            if (step := INTO_A_LIST.search(name)) and name not in headers and name[: step.start()] in headers:
+                self._paths[name] = headers.find(name[: step.start()], name), name[step.start() + 1 :].split(".")
+        self.names = [*table.names, *self._paths]
+
+    def load(self, picks: Sequence[Pick]) -> list[Stored]:
+        paths = [self._paths.get(pick.name, (pick.name, [])) for pick in picks]
+        loaded = self._table.load([pick._replace(name=name) for pick, (name, _) in zip(picks, paths, strict=True)])
+        self.totals = self._table.totals
+        for place, (name, path) in enumerate(paths):
+            if path:
+                cells = loaded[place]
+                if not hasattr(cells, "to_pylist") and type(cells) is not list:
+                    cells = as_list(typed([picks[place]._replace(name=name, role=Role.NUMBERS)], [cells])[0])
+                loaded[place] = [
+                    plain(step_into(cell, path)) for cell in (cells if type(cells) is list else cells.to_pylist())
+                ]
+        return loaded
 
 
 class File(Table):
@@ -63,18 +118,19 @@ def typed(picks: Sequence[Pick], stored: Sequence[Stored]) -> list[Column]:
     """The columns are typed together, since in an untyped table the label columns share one type."""
     pairs = list(zip(picks, stored, strict=True))
     if all(type(values) is list for values in stored):
-        return [from_long_list(values, pick.role, pick.field) for pick, values in pairs]
+        return [from_list(values, pick.role, pick.field) for pick, values in pairs]
     from scoreline.readers.arrow import from_arrow
     from scoreline.readers.cells import Cells, read_cells
 
     untyped = iter(read_cells([(pick, values) for pick, values in pairs if isinstance(values, Cells)]))
-
-    def convert(pick: Pick, values: Stored) -> Column:
-        if isinstance(values, Cells | Column):
-            return values if isinstance(values, Column) else next(untyped)
-        return (from_long_list if type(values) is list else from_arrow)(values, pick.role, pick.field)
-
-    return [convert(*pair) for pair in pairs]
+    columns = []
+    for pick, values in pairs:
+        if isinstance(values, Cells):
+            values = next(untyped)
+        elif not isinstance(values, Column):
+            values = (from_list if type(values) is list else from_arrow)(values, pick.role, pick.field)
+        columns.append(values)
+    return columns
 
 
 def take(stored: Stored, rows: Ints) -> Stored:
@@ -123,6 +179,12 @@ def read_fields(
     picks = [Pick(name, role, field) for field, role, names in fields for name in names]
     extra = [Pick(name, Role.KEYS, name) for name in optional]
     stored = table.load(picks + extra)
+    for row, caption in table.totals.items():
+        called = f", {quote(caption)}," if caption else ""
+        detail = (
+            f"Data row {row + 1:,}{called} sums up other rows: it is their total or their mean. Remove it, or leave"
+        )
+        raise Invalid("totals_row", f"{detail} it out with where. If it is data, send totals=false.", None, row)
     check_size(sum(map(len, stored)) // 2, limit)
     columns = iter(typed(picks, stored[: len(picks)]))
     read = [(side_by_side([next(columns) for _ in names], role, field), names) for field, role, names in fields]

@@ -13,7 +13,7 @@ from scoreline.core.columns import Column, Role, compose
 from scoreline.core.engine.fields import classes
 from scoreline.core.errors import Invalid, quote
 from scoreline.readers.assembly import as_text
-from scoreline.readers.fields import RequestFields, Slot, holders
+from scoreline.readers.fields import Document, RequestFields, Slot, holders
 from scoreline.readers.lists import from_list
 from scoreline.readers.spelling import as_lists
 
@@ -22,25 +22,27 @@ QUOTED_LIST = re.compile(r"""(\[|c\()['"]""")
 DIGIT_GROUPS = re.compile(r"[0-9],[0-9]{3}")
 
 
-def read_tags(document: dict[str, Any], declared: RequestFields) -> None:
+def read_tags(document: Document, declared: RequestFields) -> None:
     separator = document.pop("tag_separator", None)
     if separator is not None and not (isinstance(separator, str) and 0 < len(separator) <= 10):
         raise Invalid("invalid_option", "tag_separator is the text between tags, such as |, or none.", "tag_separator")
-    found = [
-        Slot(holder, name, role, prefix + name)
-        for holder, fields, prefix in holders(document, declared)
-        for name, role in fields.roles.items()
-        if role is Role.LABELS and type(holder.get(name)) is Column
-    ]
-    columns: list[Column] = [slot.holder[slot.key] for slot in found]
-    if separator is None and all(column.texts is None and column.lengths is None for column in columns):
+    found = []
+    columns = []
+    are_numbers = True
+    for holder, fields, prefix in holders(document, declared):
+        for name, role in fields.roles.items():
+            if role is Role.LABELS and type(column := holder.get(name)) is Column:
+                found.append(Slot(holder, name, role, prefix + name))
+                columns.append(column)
+                are_numbers &= column.texts is None and column.lengths is None
+    if separator is None and are_numbers:
         return
     if separator != "none":
         columns = [_listed(column, separator, slot.field) for slot, column in zip(found, columns, strict=True)]
     if separator is None:
         _refuse_unannounced([column for column in columns if column.is_flat])
     if _are_tags(columns, is_announced=separator not in (None, "none")):
-        columns = _indicators(found, columns, document)
+        columns = _indicators(found, columns, document, declared)
     for slot, column in zip(found, columns, strict=True):
         slot.holder[slot.key] = column
 
@@ -110,15 +112,18 @@ def _are_tags(columns: Sequence[Column], *, is_announced: bool) -> bool:
     return are_ragged + are_ids + is_announced > 1
 
 
-def _indicators(found: Sequence[Slot], columns: Sequence[Column], document: dict[str, Any]) -> list[Column]:
+def _indicators(
+    found: Sequence[Slot], columns: Sequence[Column], document: Document, declared: RequestFields
+) -> list[Column]:
     columns = [
         as_text(classes(column, slot.field) if column.values.size else column)
         for slot, column in zip(found, columns, strict=True)
     ]
     lengths = [np.ones(len(column), np.int64) if (sizes := column.row_lengths) is None else sizes for column in columns]
     cells = [_present(column, owners_of(sizes)) for column, sizes in zip(columns, lengths, strict=True)]
-    tags = _tags({tag for _, distinct, _ in cells for tag in distinct}, document)
-    places, matrices = {tag: place for place, tag in enumerate(tags)}, []
+    tags = _tags({tag for _, distinct, _ in cells for tag in distinct}, document, declared)
+    places = {tag: place for place, tag in enumerate(tags)}
+    matrices = []
     # A label for each token has the length of its sentence in every column, and repeats its labels.
     are_aligned = len(columns) > 1 and all(np.array_equal(lengths[0], sizes) for sizes in lengths)
     for slot, column, (owners, distinct, codes) in zip(found, columns, cells, strict=True):
@@ -142,17 +147,17 @@ def _present(column: Column, owners: Any) -> tuple[Any, list[Any], Any]:
     return owners[present], list(map(str, distinct)), codes
 
 
-def _tags(seen: set[Any], document: dict[str, Any]) -> list[Any]:
+def _tags(seen: set[str], document: Document, declared: RequestFields) -> list[str]:
     """In the order of the columns of the scores: that of `labels`, or of those columns' names, or else ascending."""
     if (labels := document.get("labels")) is not None:
         labels = [label for label in (labels if type(labels) is list else [labels]) if isinstance(label, str | int)]
         document["labels"] = [compose(str(label)) for label in labels]
-        if not seen.isdisjoint(document["labels"]):
-            return list(dict.fromkeys(document["labels"]))
-        raise Invalid("labels_mismatch", "None of labels is a tag of any row.", "labels")
-    scores = document.get("y_score")
-    return (
-        list(scores.headers)
-        if isinstance(scores, Column) and seen <= set(scores.headers)
-        else sorted(seen, key=int if all(map(str.isdecimal, seen)) and max(map(len, seen), default=0) < 20 else str)
-    )
+        if seen.isdisjoint(document["labels"]):
+            raise Invalid("labels_mismatch", "None of labels is a tag of any row.", "labels")
+        return list(dict.fromkeys(document["labels"]))
+    for name, role in declared.roles.items():
+        scores = document.get(name) if role is Role.NUMBERS and name in declared.predictions else None
+        if isinstance(scores, Column) and seen <= set(scores.headers):
+            return list(scores.headers)
+    are_integers = all(tag.isdecimal() and len(tag) < 20 for tag in seen)
+    return sorted(seen, key=int if are_integers else str)

@@ -33,7 +33,8 @@ WRITTEN = (
 )
 MONTHS = "jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? sep(?:t|tember)? oct(?:ober)?"
 MONTHS += " nov(?:ember)? dec(?:ember)?"
-MONTH, WEEKDAY = f"({MONTHS.replace(' ', '|')})[.]?", "(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+MONTH = f"({MONTHS.replace(' ', '|')})[.]?"
+WEEKDAY = "(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 NAMED = {
     rf"{WEEKDAY}(\d\d?)(?:st|nd|rd|th)?[- ]?{MONTH}[-, ]*(\d{{4}})\b": r"\3-\2-\1",
     rf"{WEEKDAY}{MONTH}[- ](\d\d?)(?:st|nd|rd|th)?[-, ]+(\d{{4}})\b": r"\3-\1-\2",
@@ -61,7 +62,8 @@ MONDAY = 4 * DAY
 
 class Zone:
     def __init__(self, name: object) -> None:
-        self.name, self._rules = name, None if name == "UTC" else _rules(str(name))
+        self.name = name
+        self._rules = None if name == "UTC" else _rules(str(name))
 
     def to_clock(self, instants: Ints) -> Ints:
         return instants if self._rules is None else instants + self.offsets(instants)
@@ -82,7 +84,8 @@ class Zone:
         """The instants at which the offset changes around these times, and the offsets before, between and after."""
         days = np.unique(factorise(times // DAY)[0][:, np.newaxis] + np.arange(-1, 3))
         seconds = (days * 86_400).tolist() or [0]
-        starts, offsets = list[int](), [self._offset(seconds[0])]
+        starts = list[int]()
+        offsets = [self._offset(seconds[0])]
         for before, second in pairwise(seconds):
             if (offset := self._offset(second)) != offsets[-1]:
                 starts.append(
@@ -127,7 +130,8 @@ class Calendar:
     def instants(self, column: Column, name: str) -> Ints:
         """A missing cell gives 0."""
         if column.missing is not None:
-            present, ticks = np.flatnonzero(~column.missing), np.zeros(len(column), np.int64)
+            present = np.flatnonzero(~column.missing)
+            ticks = np.zeros(len(column), np.int64)
             try:
                 ticks[present] = self.instants(column.take(present), name) if len(present) else 0
             except Invalid as refusal:
@@ -190,7 +194,9 @@ class Calendar:
         day = np.where(year_first, third + ~holds("third", "."), first if day_first else second)
         months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
         days = months.astype("datetime64[D]") + (day - 1)
-        has_half, minute, seconds = holds("half", "."), number("minute"), number("seconds")
+        has_half = holds("half", ".")
+        minute = number("minute")
+        seconds = number("seconds")
         is_read = (year_first | year_last) & (year >= 1000) & (year < 9000) & (month >= 1) & (month <= 12)
         is_read &= (
             (days.astype("datetime64[M]") == months) & (hour < 24 - 11 * has_half) & (minute < 60) & (seconds < 61)
@@ -207,7 +213,8 @@ class Calendar:
         """Of the dates in `rows`, which end in their year. With dots between, the day comes first everywhere."""
         if self.date_order is not None:
             return self.date_order == "dmy"
-        days_first, months_first = (rows & ((first > 12) | dotted & (second <= 12))).any(), (rows & (second > 12)).any()
+        days_first = (rows & ((first > 12) | dotted & (second <= 12))).any()
+        months_first = (rows & (second > 12)).any()
         if days_first == months_first and (open_rows := rows & (first != second)).any():
             detail = f"{name} holds {quote(texts[int(open_rows.argmax())])}, and its other dates do not settle whether"
             detail += " the day or the month comes first. Give date_order=dmy or date_order=mdy."
@@ -260,11 +267,13 @@ def periods(column: Column, name: str, count: int, unit: str, calendar: Calendar
     Where clocks go back, periods of up to an hour occur twice; a longer one takes in the repeated hour.
     """
     present = slice(None) if column.missing is None else ~column.missing
-    instants, zone = calendar.instants(column, name)[present], calendar.zone
+    instants = calendar.instants(column, name)[present]
+    zone = calendar.zone
     codes = np.zeros(len(column), np.intp)
     if not len(instants):
         return Buckets(codes, [""], column.missing, zone=str(zone.name))
-    clock, length = zone.to_clock(instants), count * LENGTHS.get(unit, DAY)
+    clock = zone.to_clock(instants)
+    length = count * LENGTHS.get(unit, DAY)
     if unit in LENGTHS and length <= HOUR:
         starts = instants - clock % length
         # In the largest unit that divides them all, the starts can be counted and need no sort.

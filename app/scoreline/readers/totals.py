@@ -1,25 +1,34 @@
-"""Rows that sum up the others, found by their arithmetic. Scored as data, one would outweigh all the rest."""
+"""Rows that sum up others, found by their arithmetic. Scored as data, one would outweigh all the rest.
+
+A row that matches a sum or a mean gets a rough chance that a row of data would match as well. How small that chance
+must be depends on the row's caption: the words in its other cells.
+"""
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow.compute as pc
 
 from scoreline.core.arrays import Floats
 from scoreline.core.caching import cached_property
-from scoreline.core.errors import Invalid, quote
 from scoreline.readers.arrow import to_numpy
 from scoreline.readers.cells import Cells, number_in
 from scoreline.readers.spelling import NUMBER, AmbiguousNumber
 
 END_ROWS = 6
 MOST_COLUMNS = 20
+MOST_SUBTOTALS = 1000
 LONGEST_SECTION = 5000
-TELLING_WORD = re.compile(r"((grand |sub-?)?totals?|sum|average|mean)\s*:?", re.IGNORECASE)
-COINCIDENCE = 1e-3
-"""A row is refused when data would match the arithmetic by a smaller chance than this."""
+TOTALS = ["total", "totaal", "sum", "somme", "soma", "gesamt"]
+UNSPACED_TOTALS = ["итого", "всего", "合計", "合计", "小計", "小计"]
+MEANS = ["average", "mean", "moyenne", "mittelwert", "durchschnitt", "promedio"]
+TOTAL = re.compile(rf"(?i)\b(sub|zwischen|gesamt)?({'|'.join(TOTALS)})(s|e|a|me|ma)?\b|{'|'.join(UNSPACED_TOTALS)}")
+MEAN = re.compile(rf"(?i)\b({'|'.join(MEANS)})\b")
+WITH_ODD_CAPTION = 1e-3
+WITH_ANY_CAPTION = 5e-5
 
 
 class Block(NamedTuple):
@@ -32,9 +41,9 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats) -> Self:
-        with np.errstate(all="ignore"):
-            if not math.isfinite(total := float(values.sum())):
-                total = float((values := values[np.isfinite(values)]).sum())
+        if not math.isfinite(total := float(values.sum())):
+            values = values[np.isfinite(values)]
+            total = float(values.sum())
         return cls(len(values), total, float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)))
 
     def plus(self, values: Sequence[float]) -> "Block":
@@ -46,20 +55,19 @@ class Sums:
     """A column, summed once between its first row and its last few."""
 
     def __init__(self, values: Floats) -> None:
-        self.values, self._stop = values, max(len(values) - END_ROWS, 1)
-        self._middle, self._ends = Block.of(values[1 : self._stop]), [values[0].item(), *values[self._stop :].tolist()]
-
-    def cell(self, row: int) -> float:
-        return float(self._ends[row and row - self._stop + 1])
+        self.values = values
+        self._stop = max(len(values) - END_ROWS, 1)
+        self.middle = Block.of(values[1 : self._stop])
+        self._ends = [values[0].item(), *values[self._stop :].tolist()]
 
     def others(self, row: int) -> Block:
-        """The rows that a total would cover: those above it, or for the first row those below."""
-        return self._middle.plus(self._ends[: row - self._stop + 1] if row else self._ends[1:])
+        """The rows that a total at either end would cover: those above it, or for the first row those below."""
+        return self.middle.plus(self._ends[: row - self._stop + 1] if row else self._ends[1:])
 
     @cached_property
     def step(self) -> float:
         """The last decimal place that the column shows."""
-        return min(map(_step, filter(math.isfinite, [*self._ends, *self.values[1:10].tolist()])))
+        return min(map(_step, filter(math.isfinite, [*self._ends, *self.values[1:10].tolist()])), default=1)
 
     @cached_property
     def grain(self) -> float:
@@ -70,12 +78,15 @@ class Sums:
     def chance(self, value: float, expected: float, block: Block, *, is_mean: bool = False) -> float:
         """That data would be this near the expected value; infinite if it is not as near as its digits allow."""
         spread = 0.6 * math.sqrt(block.size)
-        if not value or not abs(value - expected) <= 0.5 + spread / 10 or (is_mean and block.low == block.high):
+        # The tolerance is never wider than this, which is far quicker to tell.
+        widest = 0.051 if is_mean and not value.is_integer() else 0.5 + spread / 10
+        if not value or not abs(value - expected) <= widest or (is_mean and block.low == block.high):
             return math.inf
-        # A sheet adds up the full values, and saves each of them rounded.
-        tolerance = (
-            min(_step(value), self.step * 10**6) / 2 if is_mean else self.step * (0.5 + spread * (self.step < 1))
-        )
+        if is_mean:
+            tolerance = min(_step(value), self.step * 10**6) / 2
+        else:
+            # A sheet adds up the full values, and saves each of them rounded.
+            tolerance = self.step * (0.5 + spread * (self.step < 1))
         if abs(value - expected) > (tolerance := max(tolerance, abs(value) * 1e-12)):
             return math.inf
         # A sum also stands out, as one row of them all would by chance, and the more rarely the further it does.
@@ -85,53 +96,126 @@ class Sums:
         return rarity * width / max(block.high - block.low, width)
 
 
-def refuse_totals(stored: Sequence[Any], head: Sequence[Sequence[str]], tail: Sequence[Sequence[str]]) -> None:
-    """`head` and `tail` are the table's first and last rows, whose other cells tell what a row is called."""
-    size = len(stored[0]) if stored else 0
-    columns = [Sums(values) for each in stored[:MOST_COLUMNS] if size > 2 and (values := _numbers(each)) is not None]
-    last = [(size - back, tail[-back]) for back in range(min(len(tail), size - 2, END_ROWS), 0, -1)]
-    for row, cells in [*last, (0, head[0])] if columns and head else ():
-        words = [cell.strip() for cell in cells if not NUMBER.fullmatch(cell)]
-        chance = min(_chances(columns, row, is_named=bool(words)), default=1)
-        if chance < (1 if any(map(TELLING_WORD.fullmatch, words)) else COINCIDENCE):
-            called = f", {quote(word)}," if (word := next(filter(None, words), "")) else ""
-            detail = f"Data row {row + 1:,}{called} sums up the other rows: it is their total or their mean."
-            raise Invalid("totals_row", f"{detail} Remove it, or if it is data, move it among them.", None, row)
+def find_totals(stored: Sequence[Any], sample: str, read_texts: Callable[[], Sequence[Any]]) -> dict[int, str]:
+    """The caption of each row that sums up others.
 
-
-def _chances(columns: Sequence[Sums], row: int, *, is_named: bool) -> Iterator[float]:
-    """For each way to sum up, the chance that a row of data would match it as well.
-
-    A mean or a subtotal is a likely value, so it counts only in a row that has a word, or a gap where one could be.
+    `sample` is some text from both ends of the table. `read_texts` gives the columns that may hold captions, which
+    takes a second pass over the file, and so is called only on suspicion.
     """
-    filled = [(each, each.cell(row), each.others(row)) for each in columns]
-    filled = [(each, value, block) for each, value, block in filled if math.isfinite(value) and block.size > 1]
-    whole = [
-        min(
-            each.chance(value, block.total, block),
-            # With subtotals among the rows, a grand total is half their sum.
-            4 * each.chance(value, block.total / 2, block),
-            each.chance(value, block.total / block.size, block, is_mean=True) if is_named else math.inf,
-        )
-        for each, value, block in filled
-    ]
+    size = len(stored[0]) if stored else 0
+    sample = sample.lower()
+    has_word = any(map(sample.__contains__, TOTALS + UNSPACED_TOTALS + MEANS))
+    names_total = has_word and TOTAL.search(sample) is not None
+    numbers = (_numbers(each, names_total) for each in stored[: MOST_COLUMNS if size > 2 else 0])
+    with np.errstate(all="ignore"):
+        if not (columns := [Sums(values) for values in numbers if values is not None]):
+            return {}
+        ends = [0, *range(max(size - END_ROWS, 2), size)]
+        subtotals = dict(_running_subtotals(columns))
+        least = min(*subtotals.values(), *(_chance_as_total(columns, row, or_mean=True) for row in ends))
+        if size > LONGEST_SECTION // 10:
+            # Beyond the sample, a subtotal shows by its size.
+            highest = int(np.argmax(columns[0].values == columns[0].middle.high))
+            least = min(least, _chance_as_subtotal(columns, highest, -1))
+        if not names_total and least >= (1 if has_word and MEAN.search(sample) else WITH_ODD_CAPTION):
+            return {}
+        texts = read_texts()
+        found = set()
+        for row in {*ends, *subtotals}:
+            # A mean is a likely value, so it counts only in a row that has a word, or a gap where one could be.
+            chance = _chance_as_total(columns, row, or_mean=bool(_caption(texts, row))) if row in ends else math.inf
+            if min(chance, subtotals.get(row, math.inf)) < _greatest_chance(texts, row):
+                found.add(row)
+        # Total is also a brand, and some of its rows will match by chance. Most subtotals do.
+        named = np.flatnonzero(sum(to_numpy(pc.match_substring_regex(each, TOTAL.pattern)) for each in texts)).tolist()
+        matches = [
+            row in found or min(_chance_as_subtotal(columns, row, step) for step in (-1, 1)) < math.inf
+            for row in named[:MOST_SUBTOTALS]
+        ]
+    if 2 * sum(matches) > len(matches):
+        found.update(named)
+    return {row: max(_caption(texts, row).values(), key=len, default="") for row in sorted(found)}
+
+
+def _caption(texts: Sequence[Any], row: int) -> dict[int, str]:
+    """The row's cells that are no numbers, by their columns."""
+    cells = (array[row].as_py().strip() for array in texts)
+    return {place: cell for place, cell in enumerate(cells) if not NUMBER.fullmatch(cell)}
+
+
+def _greatest_chance(texts: Sequence[Any], row: int) -> float:
+    """At which the row is taken for a total: the more its caption stands out, the greater."""
+    bounds = []
+    for place, cell in _caption(texts, row).items():
+        others = [text.strip() for other, text in enumerate(texts[place][:100].to_pylist()) if other != row]
+        if TOTAL.search(cell) or MEAN.search(cell):
+            bounds.append(WITH_ODD_CAPTION if others.count(cell) > 1 else 1)
+        elif 5 * list(map(_shape, others)).count(_shape(cell)) < len(others):
+            bounds.append(WITH_ODD_CAPTION)
+        else:
+            # Another row's category, or one more in a series such as dates or shop_17, is data.
+            bounds.append(0 if cell and (cell in others or "0" in _shape(cell)) else WITH_ANY_CAPTION)
+    return max(bounds, default=WITH_ANY_CAPTION)
+
+
+def _shape(caption: str) -> str:
+    """Each number as 0, and each word as a, or aa if it has several letters."""
+    return re.sub(r"\d+", "0", re.sub("aa+", "aa", re.sub(r"[^\W\d]", "a", caption)))
+
+
+def _running_subtotals(columns: Sequence[Sums]) -> Iterator[tuple[int, float]]:
+    """Rows that equal the sum of those since the last such row, whatever they are called, each with its chance."""
+    row = -1
+    for _ in range(MOST_SUBTOTALS):
+        section = columns[0].values[row + 1 : row + 1 + LONGEST_SECTION]
+        (found,) = (np.abs(section.cumsum() / section - 2)[2:] < 1e-9).nonzero()
+        if not len(found):
+            return
+        row += 3 + int(found[0])
+        yield row, (chance := _chance_as_subtotal(columns, row, -1))
+        if chance > 1:
+            return
+
+
+def _chance_as_total(columns: Sequence[Sums], row: int, *, or_mean: bool) -> float:
+    """Of all the other rows. With `or_mean`, each column may hold either their mean or their sum."""
+    chances = []
+    for column in columns:
+        value = column.values.item(row)
+        if math.isfinite(value) and (block := column.others(row)).size > 1:
+            chances.append(
+                min(
+                    column.chance(value, block.total, block),
+                    # With subtotals among the rows, a grand total is half their sum.
+                    4 * column.chance(value, block.total / 2, block),
+                    column.chance(value, block.total / block.size, block, is_mean=True) if or_mean else math.inf,
+                )
+            )
+    matches = [chance for chance in chances if chance < math.inf]
     # One column that is neither, such as a rate or a median, does not clear a row that the others convict.
-    if matches := [chance for chance in whole if chance < math.inf]:
-        yield min(_jointly(matches) * 30 ** (len(whole) - len(matches)), 0.99)
-    if filled and row > 2 and is_named and any(abs(value) > abs(each.values[row - 1]) for each, value, _ in filled):
-        sections = [each.values[max(row - LONGEST_SECTION, 0) : row][::-1] for each, *_ in filled]
-        with np.errstate(all="ignore"):
-            length = int(np.abs(np.nancumsum(sections[0]) - filled[0][1]).argmin()) + 1
-        parts = [Block.of(section[:length]) for section in sections]
-        if min(part.size for part in parts) > 2:
-            pairs = zip(filled, parts, strict=True)
-            yield 20 * _jointly([each.chance(value, part.total, part) for (each, value, _), part in pairs])
+    return min(_jointly(matches) * 30 ** (len(chances) - len(matches)), 0.99) if matches else math.inf
+
+
+def _chance_as_subtotal(columns: Sequence[Sums], row: int, step: int) -> float:
+    """Of the rows just above it, or with a `step` of 1 just below it."""
+    runs = {column: column.values[row::step] for column in columns if math.isfinite(column.values[row])}
+    if not runs or len(guide := next(iter(runs.values()))) < 3:
+        return math.inf
+    # The run that comes nearest in one column is tried in all. Only a value far above its neighbour sums a long one.
+    reach = None if abs(guide[0]) > 100 * abs(guide[1]) > 0 else LONGEST_SECTION
+    length = int(np.abs(np.nancumsum(guide[1:reach]) - guide[0]).argmin()) + 1
+    chances = []
+    for column, run in runs.items():
+        block = Block.of(run[1 : length + 1])
+        chances.append(column.chance(run.item(0), block.total, block) if block.size > 1 else math.inf)
+    # Twenty stands for the lengths that were tried.
+    return math.inf if math.inf in chances else 20 * _jointly(chances)
 
 
 def _jointly(chances: Sequence[float]) -> float:
     """Predictions follow the truth, so a further column is weaker evidence than the first, and a copy is none."""
     least, *others = sorted(set(chances))
-    return least * math.prod(math.sqrt(chance if chance == math.inf else min(chance, 1)) for chance in others)
+    return least * math.prod(math.sqrt(min(chance, 1)) for chance in others)
 
 
 def _step(value: float) -> float:
@@ -139,16 +223,17 @@ def _step(value: float) -> float:
     return 10.0 ** -min(max(len(digits.partition(".")[2].rstrip("0")) - int(exponent or 0), 0), 12)
 
 
-def _numbers(stored: Any) -> Floats | None:
+def _numbers(stored: Any, is_suspect: bool) -> Floats | None:
     """None for a column that cannot hold a total: one of words, or of the same few labels throughout."""
     if not isinstance(stored, Cells):
         return to_numpy(stored)
-    array, size = stored.array, len(stored)
+    array = stored.array
     if len(getattr(array, "dictionary", array)) <= 2:
         return None
-    ends = {array[0].as_py(), *array[max(size - END_ROWS, 0) :].to_pylist()}
-    usual = array[1 : min(max(size - END_ROWS, 1), 1000)].unique().to_pylist()
-    if not any(NUMBER.fullmatch(cell) for cell in ends.difference(usual)):
+    stop = max(len(array) - END_ROWS, 1)
+    ends = {array[0].as_py(), *array[stop:].to_pylist()}
+    usual = array[1 : min(stop, 1000)].unique().to_pylist()
+    if not any(map(NUMBER.fullmatch, ends if is_suspect else ends.difference(usual))):
         return None
     numbers, others, places = stored.floats()
     codes, texts = others.distinct()

@@ -98,7 +98,8 @@ class Where:
         """Which rows meet every condition. A missing cell meets only null, and `not` of anything else."""
         kept: Any = np.True_
         for name, test, values in self.conditions:
-            column, field = columns[name], f"{self.field}.{name[:40]}"
+            column = columns[name]
+            field = f"{self.field}.{name[:40]}"
             if not column.is_flat:
                 raise Invalid("shape_mismatch", f"{field} tests a column that holds lists, not single values.", field)
             missing = np.zeros(len(column), np.bool_) if column.missing is None else column.missing
@@ -124,10 +125,8 @@ class Where:
             kind = schema.field(name).type
             with suppress(Invalid, pa.ArrowException, OverflowError):
                 if (bounds := self._as_stored(values, test, kind, name)) is not None and len(bounds):
-                    low, high = (
-                        operator.ge(pc.field(name), pc.min(bounds)),
-                        operator.le(pc.field(name), pc.max(bounds)),
-                    )
+                    low = operator.ge(pc.field(name), pc.min(bounds))
+                    high = operator.le(pc.field(name), pc.max(bounds))
                     terms.append({"g": low, "l": high, "i": low & high}[test[0]])
         return reduce(operator.and_, terms)
 
@@ -166,7 +165,8 @@ class Where:
         return met
 
     def _within(self, column: Column, test: str, bound: Any, field: str) -> Bools:
-        compare, number = BOUNDS[test], _number(bound)
+        compare = BOUNDS[test]
+        number = _number(bound)
         if column.texts is None and column.values.dtype.kind != "M" and number is not None:
             return np.asarray(compare(column.values, number))
         if column.texts is None or len(self._times([bound], field)):
@@ -199,7 +199,8 @@ def rows_kept(wheres: Sequence[Where], columns: Sequence[Mapping[str, Column]]) 
     """The first of `wheres` must keep a row. The others add theirs."""
     masks = [where.mask(named) for where, named in zip(wheres, columns, strict=True)]
     if not masks[0].any():
-        where, hint = wheres[0], ""
+        where = wheres[0]
+        hint = ""
         for condition in where.conditions:
             if not replace(where, conditions=(condition,)).mask(columns[0]).any():
                 column = columns[0][condition.column]
@@ -213,7 +214,8 @@ def rows_kept(wheres: Sequence[Where], columns: Sequence[Mapping[str, Column]]) 
 def _refuse_other_case(where: Where, columns: Mapping[str, Column]) -> None:
     """Else `not` Train would keep every row of train."""
     for name, test, values in where.conditions:
-        texts, listed = columns[name].texts, {compose(value) for value in values if isinstance(value, str)}
+        texts = columns[name].texts
+        listed = {compose(value) for value in values if isinstance(value, str)}
         if texts and test not in BOUNDS and (absent := {fold(value): value for value in listed.difference(texts)}):
             for text in (text for text in texts if text not in listed and fold(text) in absent):
                 detail = f"No cell of {quote(name)} is {quote(absent[fold(text)])}, but some are {quote(text)}."

@@ -15,7 +15,7 @@ from scoreline.core.arrays import EXACT_INTEGERS
 from scoreline.core.columns import Role
 from scoreline.core.errors import Invalid, Unreadable, quote, quote_some
 from scoreline.readers.cells import SHEET_ERROR
-from scoreline.readers.grid import HEAD_ROWS, Grid, Row, filled_width
+from scoreline.readers.grid import HEAD_ROWS, Grid, filled_width
 from scoreline.readers.headers import Pick, fold, folded
 from scoreline.readers.spelling import Notation
 from scoreline.readers.tables import Reading
@@ -35,11 +35,6 @@ ARRAY_MARK = "#ARRAY!"
 ARRAY = re.compile(rb'<f t="array" ref="\w++:')
 SHARED_STRING = re.compile(rb"<(?:\w++:)?si[\s>/]")
 SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*+>\s*+<(?:\w++:)?v>([0-9]{1,10})<""")
-
-MARKED = {
-    SUBTOTAL_MARK: ("totals_row", "a total of other rows, by the formula SUBTOTAL. Remove it."),
-    ARRAY_MARK: ("invalid_cell", "an array formula that was never computed. Open the workbook and save it."),
-}
 
 
 def checked(data: Bytes, limit: int) -> io.BytesIO:
@@ -124,7 +119,8 @@ class Sheet(Grid):
             raise_if_out_of_memory(error)
             detail = f"The file is not an xlsx workbook, or is damaged or cut short ({str(error)[:100]})."
             raise Unreadable("invalid_file", detail) from None
-        self.sheet, header = sheet.name, self.find_header(_head(rows))
+        self.sheet = sheet.name
+        header = self.find_header(_head(rows))
         start = header.position + (self.has_header is not False)
         _fill_merged(sheet, rows, start)
         head = _head(rows)
@@ -148,7 +144,8 @@ class Sheet(Grid):
         if not found:
             detail = f"The workbook has no sheet called {quote(asked or '')}. Its sheets are {quote_some(names, 20)}."
             raise Invalid("unknown_sheet", detail, "sheet")
-        fits, columns = {}, {}
+        fits = {}
+        columns = {}
         for name in found if len(found) > 1 else ():
             head = _head(workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS))
             header = self.find_header(head)
@@ -165,9 +162,8 @@ class Sheet(Grid):
                 raise Invalid("ambiguous_sheet", f"{detail} Choose one with sheet=<name>.", "sheet")
         return best
 
-    def ends(self) -> tuple[Sequence[Row], Sequence[Row]]:
-        width = len(self.names)
-        return _head([self._rows[0][:width]]), _head([row[:width] for row in self._rows[-HEAD_ROWS:]])
+    def sample_text(self) -> str:
+        return " ".join([cell for row in self._rows for cell in row if type(cell) is str])
 
     def notation(self, picks: Mapping[int, Pick], texts: Mapping[int, Any]) -> Notation:
         """Only what was typed as text says anything about the notation of such text."""
@@ -177,11 +173,13 @@ class Sheet(Grid):
     def columns(self, picks: Mapping[int, Pick]) -> dict[int, Any]:
         columns = {}
         for place, pick in picks.items():
-            cells = [_text(row[place], pick.role is Role.NUMBERS) for row in self._rows]
-            for mark, (code, problem) in MARKED.items():
-                if mark in cells:
-                    row = cells.index(mark)
-                    raise Invalid(code, f"Data row {row + 1:,} holds {problem}", None, row)
+            cells = [_text(row[place], pick.role is Role.NUMBERS) for row in self._rows[: self.most_rows]]
+            if ARRAY_MARK in cells and pick.field:
+                row = cells.index(ARRAY_MARK)
+                detail = f"Data row {row + 1:,} holds an array formula that was never computed."
+                raise Invalid("invalid_cell", f"{detail} Open the workbook and save it.", None, row)
+            if SUBTOTAL_MARK in cells:
+                self.totals = {**self.totals, cells.index(SUBTOTAL_MARK): "SUBTOTAL"}
             columns[place] = pa.array(cells, pa.string())
         return columns
 
@@ -206,7 +204,8 @@ def _fill_merged(sheet: CalamineSheet, rows: list[list[Any]], start: int) -> Non
     room = len(rows) * sheet.width
     for (first_row, first_column), (last_row, last_column) in sheet.merged_cell_ranges or ():
         if 0 <= first_row - top < len(rows) and 0 <= (place := first_column - left) < sheet.width:
-            value, width = rows[first_row - top][place], min(last_column - left + 1, sheet.width) - place
+            value = rows[first_row - top][place]
+            width = min(last_column - left + 1, sheet.width) - place
             width = width if first_row - top >= start else 1
             for row in rows[first_row - top : last_row - top + 1]:
                 row[place : place + width] = [value] * width

@@ -8,9 +8,8 @@ from pydantic import ValidationError
 
 from scoreline.core.errors import Invalid, Refusal, TooLarge, quote
 from scoreline.datasets.backend import Backend
-from scoreline.readers.account import Account
 from scoreline.readers.fields import fields_of
-from scoreline.readers.payload import Payload, open_upload
+from scoreline.readers.payload import Account, Payload, open_upload
 from scoreline.readers.upload import Upload
 from scoreline.schemas.analyses import AnalysisFields
 from scoreline.schemas.strict import refusal_from
@@ -51,7 +50,7 @@ def prepare(
     verb: Verb[Any, Answer], subject: Any, upload: Upload, backend: Backend = NO_FILES, preferred: str = ""
 ) -> Prepared[Answer]:
     """`subject` is what `verb.find` gave. A request that names no format gets the `preferred` one, if any."""
-    payload = open_upload(upload, fields_of(verb.request(subject)).columns if verb.request else {"rows"})
+    payload = open_upload(upload, verb.request(subject) if verb.request else None)
     return prepare_payload(verb, subject, payload, backend, preferred)
 
 

@@ -205,6 +205,10 @@ LabelList: TypeAlias = Annotated[
 ]
 
 
+class AsTimes:
+    """Marks a column whose text is read as the times that it spells."""
+
+
 class Fields:
     """The columns of a task and the options that hold for all of its metrics. The core receives them as `Inputs`.
 
@@ -256,7 +260,9 @@ class Fields:
         Keys, "What each row belongs to, such as a patient. Intervals and tests take units, not rows, as independent."
     ] = None
     time: Annotated[
-        Keys, "Numbers or times that order the rows. Intervals and tests allow for correlation between neighbours."
+        Keys,
+        AsTimes(),
+        "Numbers or times that order the rows. Intervals and tests allow for correlation between neighbours.",
     ] = None
     missing: Annotated[
         Literal["refuse", "drop"],
@@ -283,6 +289,30 @@ class Selects:
 
     adds_rows: bool = False
     """Whether its rows stay even if `where` leaves them out. Those that it does are marked as missing."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ByQuery:
+    """Marks the truth of a task whose data may be keyed by query, in place of having rows."""
+
+    truth: str
+    run: str
+    """Like `truth`, it may be a TREC file."""
+
+    lists: tuple[str, ...]
+    """These two, and any other field that is keyed by query. Each may also name a column with a list in each row."""
+
+    key: str
+    """The column that then names each row's query."""
+
+    replaces: tuple[str, str]
+    """The truth and the prediction of data that has rows."""
+
+    numbered: tuple[str, ...]
+    """Columns whose rows are known by their numbers, and so are never left out. The first has one for each query."""
+
+    stand_in: Callable[[list[str]], object]
+    """The truth of some queries that were sent with none."""
 
 
 class FurtherTable:

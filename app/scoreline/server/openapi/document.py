@@ -15,9 +15,8 @@ from starlette.routing import BaseRoute
 
 from scoreline import __version__
 from scoreline.core.catalogue import TASKS
-from scoreline.core.engine.fields import FurtherTable
 from scoreline.readers.envelope import TABLE_MEDIA_TYPES
-from scoreline.readers.fields import ID_LISTS
+from scoreline.readers.fields import fields_of
 from scoreline.readers.parameters import TABLE_OPTIONS
 from scoreline.schemas.replies import Problem
 from scoreline.schemas.tasks import options_model, pascal_case
@@ -169,12 +168,8 @@ def described(verb: Verb[Any, Any], operation: Operation, components: Schema) ->
 
 def _files(operation: Operation) -> list[str]:
     """The fields that a form may hold as files."""
-    fields = operation.request.model_fields if operation.request else {}
-    return [TRUTH] + [
-        name
-        for name, field in fields.items()
-        if name in ID_LISTS or any(isinstance(note, FurtherTable) for note in field.metadata)
-    ]
+    declared = fields_of(operation.request) if operation.request else None
+    return [TRUTH, *declared.query_lists, *declared.further] if declared else [TRUTH]
 
 
 def _form(files: list[str], schemas: Schema) -> Schema:

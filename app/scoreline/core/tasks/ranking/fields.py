@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Annotated, Any, ClassVar, TypeAlias
 
+import numpy as np
+
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column, Role
-from scoreline.core.engine.fields import Fields, Keys, Numbers, NumbersOrMatrix, column_of, holding, numbers
+from scoreline.core.engine.fields import ByQuery, Fields, Keys, Numbers, NumbersOrMatrix, column_of, holding, numbers
 from scoreline.core.engine.rows import MODEL, Context, Inputs, required
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.tasks.ranking.keyed import NOTHING, Exclusions, Judgements, Keyed, Qrels, Retrieved, Unjudged
@@ -160,6 +162,15 @@ class RankingFields(Fields):
     item_id: Annotated[Keys, "Only for `catalog_coverage`: the item of each flat row."] = None
     qrels: Annotated[
         Judgements,
+        ByQuery(
+            truth="qrels",
+            run="run",
+            lists=("qrels", "run", "exclude"),
+            key="query_id",
+            replaces=("y_true", "y_score"),
+            numbered=FACTORS[:3],
+            stand_in=lambda queries: Unjudged({query: {} for query in queries}, np.zeros(0), ()),
+        ),
         "For each query, `{document: grade}` or a list of relevant documents. Weights and groups follow its order.",
     ] = None
     run: Annotated[Retrieved, "For each query, `{document: score}` or a list of documents in rank order."] = None
