@@ -89,7 +89,7 @@ def _is_taken(case: Case) -> bool:
 
 def cases_of(metric: Metric) -> Iterator[Case]:
     """Every shape under the defaults. Then each other option, on the first shape where it has work to do."""
-    offered = list(shapes.SHAPES[metric.task])
+    offered = list(shapes.SHAPES.get(metric.task, ()))
     yield from (Case(metric, shape) for shape in offered)
     for options in variants(metric):
         of_classes = bool(options.keys() & {"average", "multi_class", "multioutput", "samplewise"})
