@@ -6,6 +6,7 @@ from scoreline.server.main import app
 from scoreline.server.openapi.document import specification
 from scripts import operations
 from scripts.reference import reference
+from scripts.signatures import stub
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -14,6 +15,7 @@ def generated() -> dict[Path, str]:
     return {
         ROOT / "openapi" / "openapi.json": specification(app),
         ROOT / "docs" / "metrics.md": reference(),
+        ROOT / "app" / "scoreline" / "signatures.pyi": stub(),
         operations.PAGE: operations.current_page(),
     }
 

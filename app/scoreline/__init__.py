@@ -8,26 +8,11 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from scoreline.core.errors import DataWarning as DataWarning
 from scoreline.core.errors import Invalid as Invalid
 
 if TYPE_CHECKING:
-    from scoreline.functions import Function, TableFunction
-    from scoreline.schemas.check import CheckReply
-    from scoreline.schemas.comparison import CompareReply
-    from scoreline.schemas.replies import EvaluateReply, MetricReply
-    from scoreline.schemas.report import ReportReply
-    from scoreline.schemas.search import SearchReply
-    from scoreline.schemas.tables import TableDescription
-    from scoreline.writers.formats import File
-
-    metric: Function[MetricReply]
-    evaluate: Function[EvaluateReply]
-    compare: Function[CompareReply]
-    check: Function[CheckReply]
-    search: Function[SearchReply]
-    report: Function[ReportReply]
-    plot: Function[File]
-    columns: TableFunction[TableDescription]
+    from .signatures import *  # noqa: F403
 
 __version__ = "0.2.0"
 
@@ -39,13 +24,18 @@ def _functions() -> Mapping[str, Any]:
     return FUNCTIONS
 
 
-def __getattr__(name: str) -> Any:
+def _find(name: str) -> Any:
     if name == "__all__":
-        return [Invalid.__name__, *_functions()]
+        return [DataWarning.__name__, Invalid.__name__, *_functions()]
     # `from scoreline import cli` asks here first.
     if name.startswith("_") or find_spec(f"{__name__}.{name}") or name not in _functions():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return globals().setdefault(name, _functions()[name])
+
+
+# A type checker that saw this would take any misspelt name for a function.
+if not TYPE_CHECKING:
+    __getattr__ = _find
 
 
 def __dir__() -> list[str]:

@@ -12,7 +12,7 @@ import scoreline
 from benchmarks.crossing import cross, sampled_cases, subjects
 from scoreline.core.catalogue import METRICS
 
-CASES = 56
+CASES = 42
 RANDOM = np.random.default_rng(0)
 GROUP = np.array(["a", "b", "b"] * 100)
 

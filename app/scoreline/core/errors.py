@@ -16,6 +16,10 @@ class Notice:
     message: str
 
 
+class DataWarning(UserWarning):
+    """A reply's warning, as Python raises it. Its text starts with the code."""
+
+
 class Refusal(Exception):
     """A request that gets no answer. `detail` names the cause and the way out; `index` is the first bad row."""
 

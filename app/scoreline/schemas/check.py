@@ -22,6 +22,7 @@ from scoreline.schemas.grouping import Slicing
 from scoreline.schemas.replies import Class, Key, Notice, Number, Reply, Tabular
 from scoreline.schemas.requests import Selection, compose, example_of
 from scoreline.schemas.tasks import FIELDS, pascal_case
+from scoreline.writers.text import Overview
 
 MOST_RULES = 200
 OF_PAIRS = ("permutations", "folds")
@@ -301,3 +302,9 @@ class CheckReply(Tabular):
     def __bool__(self) -> bool:
         """Otherwise `assert scoreline.check(...)` would let every model through."""
         return self.passed
+
+    def _overview(self) -> Overview:
+        return Overview(["Passed" if self.passed else "Not passed"], [self.table()], self._notices())
+
+    def _notices(self) -> list[tuple[str, Notice]]:
+        return [*super()._notices(), *((each.metric, notice) for each in self.rules for notice in each.warnings)]

@@ -1,13 +1,14 @@
 """The body of a comparison, and its reply."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, create_model, model_validator
 
-from scoreline.core.catalogue import find_scorer
+from scoreline.core.catalogue import find_scorer, scorer_named
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.fields import KeyColumns, Keys
 from scoreline.core.engine.prepared import Model, check_names
@@ -21,6 +22,10 @@ from scoreline.schemas.replies import Class, Counted, Counts, Key, Notice, Numbe
 from scoreline.schemas.requests import EvaluateRequest, ScoringRequest, compose
 from scoreline.schemas.strict import Strict
 from scoreline.schemas.tasks import FIELDS, pascal_case
+from scoreline.writers.text import Overview
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 class Named(Strict):
@@ -219,3 +224,35 @@ class CompareReply(Counted):
     models: list[ModelResults]
     groups: Sequence[CompareGroup] | None = None
     """The slices, sorted by key."""
+
+    def leaderboard(self) -> "pa.Table":
+        """For each metric on all the rows, the models from best to worst, with the ranks that the verdicts allow."""
+        import pyarrow as pa
+
+        return pa.Table.from_pylist([row for key in self.models[0].metrics for row in self._standings(key)])
+
+    def _standings(self, key: str) -> list[dict[str, object]]:
+        scorer = scorer_named(key)
+        sign = {"higher": -1, "lower": 1, None: 0}[scorer.better if scorer else None]
+
+        def standing(model: ModelResults) -> tuple[float, ...]:
+            result = model.metrics[key]
+            return (result.rank.low, sign * (result.value or 0), result.rank.high) if result.rank else (math.inf,)
+
+        rows: list[dict[str, object]] = []
+        for model in sorted(self.models, key=standing):
+            result = model.metrics[key]
+            row = {"metric": key, "model": model.name, "value": result.value}
+            ends = {
+                end: getattr(result.interval, end, None)
+                for end in ("low", "high")
+                if "interval" in result.model_fields_set
+            }
+            rows.append(row | ends | {f"rank_{end}": getattr(result.rank, end, None) for end in ("low", "high")})
+        return rows
+
+    def _overview(self) -> Overview:
+        return Overview([], [self.leaderboard(), self.table()], self._notices())
+
+    def _notices(self) -> list[tuple[str, Notice]]:
+        return [*super()._notices(), *((each.metric, notice) for each in self.differences for notice in each.warnings)]

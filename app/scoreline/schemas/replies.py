@@ -1,5 +1,6 @@
 """The replies. The JSON writer takes its fields from these, Python callers get them, and OpenAPI describes them."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
@@ -13,7 +14,11 @@ from pydantic import (
     field_serializer,
 )
 
+from scoreline.writers.text import Overview
+
 if TYPE_CHECKING:
+    import pandas as pd  # type: ignore[import-untyped,unused-ignore]
+    import polars as pl
     import pyarrow as pa
 
 Amount: TypeAlias = Annotated[int | float, WithJsonSchema({"type": "number"})]
@@ -44,6 +49,37 @@ class Tabular(Reply):
     def table(self) -> "pa.Table":
         """What `format=arrow` gives."""
         return self._table()
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """`table()` as a pandas frame."""
+        return self.table().to_pandas()
+
+    def to_polars(self) -> "pl.DataFrame":
+        """`table()` as a Polars frame."""
+        import polars as pl
+
+        return pl.DataFrame(self.table())
+
+    def _overview(self) -> Overview:
+        return Overview([], [self.table()], self._notices())
+
+    def _notices(self) -> list[tuple[str, "Notice"]]:
+        """Its warnings, each with the metric that it is about, if any. Those of single groups are left out."""
+        about = [("", self), *getattr(self, "metrics", {}).items()]
+        return [(subject, notice) for subject, part in about for notice in getattr(part, "warnings", ())]
+
+    def __repr__(self) -> str:
+        return self._overview().text() if self._is_answer else super().__repr__()
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str | None:
+        return self._overview().html() if self._is_answer else None
+
+    @property
+    def _is_answer(self) -> bool:
+        """One that a caller has parsed from JSON has no table."""
+        return hasattr(self, "_table")
 
 
 class Notice(Reply):
@@ -223,6 +259,9 @@ class Counted(Counts, Tabular):
 class MetricReply(Result, Counted):
     name: str
 
+    def __float__(self) -> float:
+        return _only_value([self])
+
 
 class Group(Counts):
     key: Key
@@ -239,6 +278,16 @@ class EvaluateReply(Counted):
 
     groups: Sequence[Group] | None = None
     """The slices, sorted by key."""
+
+    def __float__(self) -> float:
+        return _only_value([] if self.groups else list(self.metrics.values()))
+
+
+def _only_value(results: Sequence[Result]) -> float:
+    """An undefined value is NaN."""
+    if len(results) != 1 or "value" not in results[0].model_fields_set:
+        raise TypeError("This reply is not one number. Use its table(), or the value of one of its results.")
+    return math.nan if results[0].value is None else results[0].value
 
 
 class Problem(BaseModel):

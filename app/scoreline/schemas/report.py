@@ -9,11 +9,13 @@ from scoreline.core.engine.fields import TABLE, FurtherTable, SlicingColumns
 from scoreline.core.engine.task import Task
 from scoreline.schemas.analyses import BaselineOptions, IntervalOptions, Strategy
 from scoreline.schemas.comparison import CompareReply, compare_request
-from scoreline.schemas.replies import EvaluateReply, Reply
+from scoreline.schemas.replies import EvaluateReply, Notice, Reply
 from scoreline.schemas.requests import EvaluateRequest, compose
 from scoreline.schemas.search import SearchReply
 from scoreline.schemas.strict import NO_SOURCE
 from scoreline.schemas.tasks import pascal_case
+from scoreline.writers.report.wording import remarkable
+from scoreline.writers.text import Overview
 
 REFERENCE = "Earlier rows, as records or a part. The report says which columns have changed since."
 SIDES = "sample_weight", "count", "time"
@@ -79,3 +81,9 @@ class ReportReply(EvaluateReply):
 
     drift: EvaluateReply | None = None
     """With `reference`."""
+
+    def _overview(self) -> Overview:
+        return Overview([finding.text for finding in self.summary], [self.table()], self._notices())
+
+    def _notices(self) -> list[tuple[str, Notice]]:
+        return [(subject, notice) for subject, notice in super()._notices() if remarkable([notice])]

@@ -5,7 +5,7 @@ Arrays are built from buffers, because `pyarrow.array` imports pandas if it is i
 
 import io
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from scoreline.core.arrays import EXACT_INTEGERS, Bools, Ints
 from scoreline.core.errors import Notice
 from scoreline.core.limits import COLUMN_BYTES, TEXT_VALUES
 from scoreline.writers.formats import ENCODER, Answer, Format, records
-from scoreline.writers.text import aligned, warning_lines
+from scoreline.writers.text import Lists, Warned, aligned, lists_of, warning_lines
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -108,7 +108,7 @@ def table_formats(
     def as_text(answer: Answer) -> bytes:
         tables = [table_of(answer), *more_of(answer)]
         TEXT_VALUES.check(sum(table.num_rows * table.num_columns for table in tables), "format")
-        return with_warnings("\n".join(aligned(_headed(_lists(table))) for table in tables), warnings_of(answer))
+        return with_warnings("\n".join(aligned(_headed(lists_of(table))) for table in tables), warnings_of(answer))
 
     def of(media_type: str, write: Callable[["pa.Table"], bytes]) -> Format[Answer]:
         return Format(media_type, lambda answer: write(table_of(answer)), is_negotiated=write is not _rows)
@@ -122,30 +122,21 @@ def table_formats(
     }
 
 
-def with_warnings(text: str, warnings: Iterable[tuple[str, Notice]]) -> bytes:
+def with_warnings(text: str, warnings: Iterable[tuple[str, Warned]]) -> bytes:
     lines = "".join(f"{line}\n" for line in warning_lines(warnings))
     return (f"{text}\n{lines}" if lines else text).encode()
 
 
-def _headed(columns: Mapping[str, Any]) -> dict[str, Any]:
+def _headed(columns: Lists) -> Lists:
     """To fit a terminal, the columns of `versus` lose that word where they stay distinct without it."""
     short = {name.removeprefix("versus_"): cells for name, cells in columns.items()}
-    return short if len(short) == len(columns) else dict(columns)
+    return short if len(short) == len(columns) else columns
 
 
 def _rows(table: "pa.Table") -> bytes:
     """A batch at a time, since its cells take many times their room as Python objects."""
-    lists = (ENCODER.encode(records(_lists(batch))) for batch in table.to_batches(BATCH_ROWS) if len(batch))
+    lists = (ENCODER.encode(records(lists_of(batch))) for batch in table.to_batches(BATCH_ROWS) if len(batch))
     return b"[%b]" % b",".join(memoryview(each)[1:-1] for each in lists)
-
-
-def _lists(table: "pa.Table | pa.RecordBatch") -> dict[str, list[Any]]:
-    """Python's times end at microseconds, so finer ones become text."""
-    columns = zip(table.column_names, table.columns, strict=True)
-    return {
-        name: (column.cast("string") if getattr(column.type, "unit", "") == "ns" else column).to_pylist()
-        for name, column in columns
-    }
 
 
 def _csv(table: "pa.Table") -> bytes:

@@ -1,18 +1,75 @@
-"""Tables, warnings and a table's description, for a person at a terminal."""
+"""Tables, warnings and a table's description, for a person at a terminal or in a notebook."""
 
 import shlex
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
+from html import escape
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from scoreline.core.errors import Notice
 from scoreline.schemas.tables import TableDescription
 from scoreline.writers.formats import ENCODER
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Lists: TypeAlias = Mapping[str, Sequence[object]]
+
 MOST_WARNINGS = 30
+MOST_ROWS = 20
 
 
-def aligned(columns: Mapping[str, Sequence[object]]) -> str:
+class Warned(Protocol):
+    """A warning, of the core or of a reply."""
+
+    @property
+    def code(self) -> str: ...
+    @property
+    def message(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Overview:
+    """How a reply shows in Python: sentences, the first rows of its tables, and its warnings."""
+
+    sentences: Sequence[str]
+    tables: Sequence["pa.Table"]
+    warnings: Sequence[tuple[str, Warned]]
+
+    def text(self) -> str:
+        return "\n\n".join(self._parts(printable, lambda columns: aligned(columns).rstrip()))
+
+    def html(self) -> str:
+        """With no style of its own, so that the notebook's holds."""
+        return "".join(self._parts(lambda text: f"<p>{escape(printable(text))}</p>", _html_table))
+
+    def _parts(self, paragraph: Callable[[str], str], table: Callable[[Lists], str]) -> Iterator[str]:
+        yield from map(paragraph, self.sentences)
+        for each in self.tables:
+            yield table(lists_of(each[:MOST_ROWS]))
+            if len(each) > MOST_ROWS:
+                yield paragraph(f"These are the first {MOST_ROWS} of {len(each):,} rows. to_pandas() has them all.")
+        yield from map(paragraph, warning_lines(self.warnings))
+
+
+def _html_table(columns: Lists) -> str:
+    cells = {printable(name): list(map(shown, values)) for name, values in columns.items() if set(values) != {""}}
+    head = "".join(f"<th>{escape(name)}</th>" for name in cells)
+    rows = ("".join(f"<td>{escape(cell)}</td>" for cell in row) for row in zip(*cells.values(), strict=True))
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(f'<tr>{row}</tr>' for row in rows)}</tbody></table>"
+
+
+def lists_of(table: "pa.Table | pa.RecordBatch") -> Lists:
+    """Python's times end at microseconds, so finer ones become text."""
+    return {
+        name: (column.cast("string") if getattr(column.type, "unit", "") == "ns" else column).to_pylist()
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+
+
+def aligned(columns: Lists) -> str:
     """Numbers stand to the right and text to the left. A column of nothing but empty text is left out."""
     padded = []
     for name, values in columns.items():
@@ -27,7 +84,7 @@ def aligned(columns: Mapping[str, Sequence[object]]) -> str:
     return "".join("  ".join(row).rstrip() + "\n" for row in zip(*padded, strict=True))
 
 
-def warning_lines(warnings: Iterable[tuple[str, Notice]]) -> list[str]:
+def warning_lines(warnings: Iterable[tuple[str, Warned]]) -> list[str]:
     """Each warning once, with the metrics that it is about."""
     subjects: dict[Notice, dict[str, None]] = {}
     for subject, notice in warnings:
