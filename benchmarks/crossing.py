@@ -256,7 +256,7 @@ def command_line(verb: str, name: str, request: Fields) -> Reply:
         fields, table = _as_table(request, Path(folder))
         (file := Path(folder, "request.json")).write_text(_as_json(fields))
         status = cli.main([verb, name, *([str(table)] if table else []), f"request=@{file}"])
-    assert status != cli.FAILED, errors.getvalue()
+    assert status != cli.FAILED, errors.getvalue()[-350:]
     return errors.getvalue().rpartition("[")[2].strip("]\n") if status == cli.REFUSED else output.buffer.getvalue()
 
 

@@ -32,7 +32,7 @@ class _Shared(TypedDict, total=False):
     baseline: Any
     permutation_test: Any
     date_order: None | str
-    source: None | str
+    source: Any
     where: Any
     truth: Any
     on: Any
