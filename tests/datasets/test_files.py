@@ -9,8 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from scoreline.core.tasks.classification.partitions.ranges import edges_of
+import scoreline
+from scoreline.core.tasks.classification.partitions import edges_of
+from scoreline.datasets.backend import Backend
 from scoreline.datasets.evaluation import Scoring
+from scoreline.service.sources import check_source
 from tests.asking import ask, ask_many, refusal
 from tests.datasets.support import TINY, assert_same, many, one, scatter, write
 
@@ -100,10 +103,11 @@ def test_a_wrong_request_is_refused(root, body, code):
     assert refused(root, **body).code == code
 
 
-def test_without_a_root_or_without_dask_the_reply_says_what_to_do(root, monkeypatch):
+def test_without_a_root_or_without_dask_for_a_scheduler_the_reply_says_what_to_do(root, monkeypatch):
     assert "SCORELINE_DATA_ROOT" in refusal(ask, "roc_auc", source="runs").detail
     monkeypatch.setattr("scoreline.service.sources.find_spec", lambda name: None)
-    assert "scoreline[cluster]" in refused(root).detail
+    with pytest.raises(scoreline.Invalid, match=r"scoreline\[cluster\]"):
+        check_source("runs", Backend(str(root), "tcp://127.0.0.1:1"))
 
 
 @pytest.mark.parametrize(
@@ -123,13 +127,13 @@ def test_a_pipe_is_refused_and_not_waited_for(root):
 
 
 def test_a_file_that_is_rewritten_between_passes_is_named(root, monkeypatch):
-    trace = Scoring._dry_run
+    trace = Scoring._try_formulas
 
     def rewrite(*arguments):
         write(root / "runs" / "a.parquet", {**ROWS, "y_true": [0, 0, 1, 7]})
         return trace(*arguments)
 
-    monkeypatch.setattr(Scoring, "_dry_run", rewrite)
+    monkeypatch.setattr(Scoring, "_try_formulas", rewrite)
     assert refused(root).detail.startswith("'runs/a.parquet' changed")
 
 

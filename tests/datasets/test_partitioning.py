@@ -1,15 +1,16 @@
 """Any partitioning equals the whole, which the other tests hold to their oracles."""
 
 import errno
+import pickle
 from dataclasses import replace
 
 import numpy as np
-import partd
 import pytest
 from sklearn import metrics
 
 from scoreline.core.catalogue import METRICS, TASKS
 from scoreline.core.errors import Unavailable
+from scoreline.core.limits import GATHERED_VALUES
 from scoreline.datasets.backend import Backend
 from scoreline.schemas.catalogue import describe
 from scoreline.schemas.requests import example_of
@@ -20,7 +21,7 @@ from tests.datasets.support import SMALL, TINY, assert_same, many, one, scatter,
 
 @pytest.fixture
 def no_gathering(monkeypatch):
-    monkeypatch.setattr("scoreline.datasets.evaluation.can_gather", lambda *_: False)
+    monkeypatch.setitem(vars(GATHERED_VALUES), "most", 1)
 
 
 def options_of(metric):
@@ -77,7 +78,7 @@ def test_the_others_gather_and_past_the_limit_are_refused_by_name(tmp_path, monk
     named = {"unit": "unit"} if "unit" in columns else {}
     scatter(tmp_path, columns, files=2)
     assert_same(one(metric.name, tmp_path, **named, **options_of(metric)), answered(metric, columns))
-    monkeypatch.setattr("scoreline.datasets.dataset.GATHERED_VALUES", type("Limit", (), {"most": 1}))
+    monkeypatch.setitem(vars(GATHERED_VALUES), "most", 1)
     problem = refusal(one, metric.name, root=tmp_path, **named, **options_of(metric))
     assert (problem.code, problem.detail.split()[0]) == ("limit_exceeded", metric.name)
 
@@ -182,7 +183,7 @@ def test_resampling_gathers(tmp_path, monkeypatch, more, name):
     scatter(tmp_path, {**columns, "user": users})
     want = ask("r2", **columns, **{**more, **({"unit": users} if "unit" in more else {})})
     assert_same(one("r2", tmp_path, **more), want)
-    monkeypatch.setattr("scoreline.datasets.evaluation.can_gather", lambda *_: False)
+    monkeypatch.setitem(vars(GATHERED_VALUES), "most", 1)
     assert name in refusal(one, "r2", root=tmp_path, **more).detail
 
 
@@ -190,7 +191,7 @@ def test_resampling_gathers(tmp_path, monkeypatch, more, name):
     ("task", "body", "passes"),
     [
         ("classification", {}, ["scores"]),
-        ("classification", {"interval": True, "baseline": True}, ["scores", "summaries"]),
+        ("classification", {"interval": True, "baseline": True}, ["scores", "influence"]),
         ("regression", {"metrics": ["r2", "max_error", "d2_tweedie"]}, ["summaries"]),
         ("ranking", {}, ["queries"]),
     ],
@@ -207,10 +208,11 @@ def test_a_shuffle_through_files_leaves_none(tmp_path, monkeypatch):
     scatter(tmp_path / "data", predictions("ranking"))
     (spill := tmp_path / "spill").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(spill))
-    created = spill.stat().st_mtime_ns
+    written, dump = [], pickle.dump
+    monkeypatch.setattr(pickle, "dump", lambda block, file, protocol: written.append(dump(block, file, protocol)))
     got = one("ndcg", tmp_path / "data", replace(SMALL, held_bytes=0))
     assert_same(got, ask("ndcg", **predictions("ranking")))
-    assert spill.stat().st_mtime_ns > created
+    assert written
     assert not list(spill.iterdir())
 
 
@@ -218,13 +220,13 @@ def test_a_shuffle_that_fills_the_disk_says_so_and_frees_it(tmp_path, monkeypatc
     scatter(tmp_path / "data", predictions("ranking"))
     (spill := tmp_path / "spill").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(spill))
-    append = partd.File.append
+    dump = pickle.dump
 
     def fill(*arguments, **options):
-        append(*arguments, **options)
+        dump(*arguments, **options)
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(partd.File, "append", fill)
+    monkeypatch.setattr(pickle, "dump", fill)
     with pytest.raises(Unavailable, match="TMPDIR"):
         one("ndcg", tmp_path / "data", replace(SMALL, held_bytes=0))
     assert not [path for path in spill.rglob("*") if path.is_file()]

@@ -10,9 +10,9 @@ import pytest
 from sklearn import metrics
 
 from scoreline.core.errors import Unavailable
-from scoreline.datasets import running
+from scoreline.datasets import cluster as on_cluster
 from scoreline.datasets.backend import Backend
-from scoreline.datasets.dataset import FILES_A_TASK
+from scoreline.datasets.dataset import PIECES_A_TASK
 from tests.datasets.cluster import DeathInShuffle, background, running_cluster
 from tests.datasets.support import write
 from tests.servers import free_port, is_listening, running_server, wait_until
@@ -21,7 +21,7 @@ from tests.service.harness import in_process
 EVENTS = {"accept": "text/event-stream"}
 PATH = "/v1/evaluate/classification"
 BODY = {"source": "runs", "metrics": ["roc_auc", "f1"]}
-FILES = 4 * FILES_A_TASK
+FILES = 4 * PIECES_A_TASK
 
 
 @pytest.fixture(scope="module")
@@ -99,8 +99,8 @@ def test_a_cluster_survives_a_worker_and_drops_the_work_of_a_client_that_left(da
 
 
 def test_a_pass_ends_when_the_last_worker_is_lost(monkeypatch):
-    monkeypatch.setattr(running, "RESTART_SECONDS", 0.2)
-    with running_cluster(1) as cluster, running.runner_at(Backend(scheduler=cluster.address)) as runner:
+    monkeypatch.setattr(on_cluster, "RESTART_SECONDS", 0.2)
+    with running_cluster(1) as cluster, on_cluster.connected(cluster.address, Backend()) as runner:
         cluster.workers[0].kill()
         with pytest.raises(Unavailable, match="no workers"):
             runner.reduce("scoring", [1, 2], abs, max)

@@ -1,1 +1,1 @@
-"""Scores Parquet files under the data root where they lie. Its modules import Dask, so they load on first use."""
+"""Scores a `source` where it lies, a batch at a time. Read `dataset`, then `evaluation`."""

@@ -24,7 +24,7 @@ class Sizes:
     """Up to this many distinct scores in a request, curves are thinned from all their points at once."""
 
     held_bytes: int = 5 << 29
-    """The most that a shuffle in the server's process keeps in memory. A larger one goes through temporary files."""
+    """About a third of the memory. What a shuffle has beyond it goes through a temporary file."""
 
 
 def _ignore(stage: str, done: int, total: int) -> None:

@@ -1,16 +1,16 @@
-"""Runs the evaluator on the merged summaries of a data set, or on its gathered columns where it needs the rows."""
+"""Scores a data set from its merged summaries, or from its gathered columns where a request needs the rows."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from scoreline.core.columns import Role
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import (
+    LINKS,
     Analysis,
     Enclosing,
     Evaluation,
@@ -21,7 +21,7 @@ from scoreline.core.engine.evaluator import (
 )
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.partitions import NeedsRows, RangeSort
+from scoreline.core.engine.partitions import NeedsRows
 from scoreline.core.engine.prepared import LONE, PreparedRows, original_indices
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
@@ -29,151 +29,218 @@ from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.versus import Versus
-from scoreline.datasets.batches import Batch, Rules
-from scoreline.datasets.cache import SummaryCache
-from scoreline.datasets.collecting import without_full_collections
-from scoreline.datasets.dataset import Dataset, can_gather
-from scoreline.datasets.dry_run import DryRun
-from scoreline.datasets.first_pass import FirstPass, Scanner
-from scoreline.datasets.passes import OVERALL, Resolved
-from scoreline.datasets.running import Runner
-from scoreline.datasets.sample import DatasetObservations
-from scoreline.datasets.selections import Selections
+from scoreline.datasets.dataset import Batch, Dataset, Field, Source, can_gather, changed
+from scoreline.datasets.passes import OVERALL, Pass
+from scoreline.datasets.summaries import Merged, SummaryObservations, SummarySample, Trial
+from scoreline.datasets.survey import Checker, Surveyor
+from scoreline.readers.headers import Headers
+from scoreline.readers.where import Where
 from scoreline.schemas.grouping import Quantiles
 
-FEW_GROUPS, MANY_GROUPS, MOST_GROUPS = 64, 1_000, 20_000
+FEW_GROUPS = 64
+MOST_GROUPS = 20_000
 """Summaries that merge are made a group at a time, so many groups are quicker from gathered columns."""
 
-ROW_OPTIONS = ("missing", "ignore_label", "buckets", "time_zone", "date_order")
 DRAWS_A_RANGE = 256
+TESTED = "tested"
+WHATEVER_THE_ROWS = frozenset(
+    {
+        "missing_column",
+        "invalid_option",
+        "conflicting_options",
+        "no_positive_class",
+        "threshold_needed",
+        "limit_exceeded",
+    }
+)
+"""Refusals that all the rows would get if a few do."""
 
 
-@dataclass(frozen=True)
-class Asked:
+class Asked(NamedTuple):
     inputs: Inputs
     scorers: Sequence[Scorer] | None
     analyses: Sequence[Analysis]
 
 
 @dataclass(frozen=True)
+class Selections:
+    """Fields that select rows of a source, such as a reference, within those of `where` or beside them."""
+
+    wheres: Mapping[str, Where]
+    source: Source
+    """Before `where` narrowed it."""
+
+    @property
+    def fields(self) -> list[Field]:
+        """The columns that they test."""
+        headers = Headers(self.source.names)
+        named = (zip(where.names, where.picks(headers), strict=True) for where in self.wheres.values())
+        picks = {name: pick for pairs in named for name, pick in pairs}
+        return [Field(f"{TESTED}.{name}", Role.KEYS, (pick.name,)) for name, pick in picks.items()]
+
+    def applied(self, batch: Batch) -> dict[str, Any]:
+        columns = batch.fields()
+        tested = columns.pop(TESTED, {})
+        return columns | {name: where.select(tested) for name, where in self.wheres.items()}
+
+    def gathered(self, dataset: Dataset) -> Batch | None:
+        """The rows of `dataset`, and then those that lie beside them. None if they are too many."""
+        added = []
+        for where in (where for where in self.wheres.values() if where.beside):
+            with _selecting(where):
+                added.append(
+                    (where, Dataset.open(self.source.narrowed(where.alone), dataset.reader.fields, dataset.runner))
+                )
+        if not can_gather(dataset, *(other for _, other in added)):
+            return None
+        parts = [dataset.gather()]
+        for where, other in added:
+            with _selecting(where):
+                batch = other.gather()
+            if (is_outside := where.select(batch.fields()[TESTED]).missing) is not None:
+                parts.append(batch.take(np.flatnonzero(is_outside)))
+        return Batch.join(parts)
+
+
+@contextmanager
+def _selecting(where: Where) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as refusal:
+        if refusal.code != "empty":
+            raise
+        raise Invalid("empty", f"{where.field} selects no row of source.", where.field) from None
+
+
+@dataclass(frozen=True)
 class Scoring:
     task: Task
     dataset: Dataset
-    runner: Runner
-    ask: Callable[[dict[str, Any]], Asked]
-    """The request, with these as its columns."""
+    request: Callable[[dict[str, Any]], Asked]
+    """With these as its columns."""
 
     selections: Selections
 
+    @np.errstate(all="ignore")
     def evaluate(self) -> Evaluation:
+        places = None
         try:
-            with np.errstate(all="ignore"):
-                return self._evaluate()
+            try:
+                asked = self._mergeable()
+                evaluation = self._merged(asked)
+            except NeedsRows:
+                if (batch := self.selections.gathered(self.dataset)) is None:
+                    raise
+                places = batch.places
+                asked = self.request(self.selections.applied(batch))
+                evaluation = evaluate(self.task, *asked)
         except Invalid as refusal:
-            self.dataset.locate(refusal)
+            self.dataset.locate(refusal, places)
             raise
-
-    def _evaluate(self) -> Evaluation:
-        # One row is enough to refuse a misspelt option before all of them are read.
-        asked = self.ask(self.selections.applied(self.dataset.first_row().fields()))
-        try:
-            for analysis in asked.analyses:
-                if isinstance(analysis, Enclosing):
-                    raise NeedsRows(analysis.name)
-            if self.task.rows.needs_all_rows:
-                raise NeedsRows(", ".join(scorer.key[:60] for scorer in asked.scorers or ()) or self.task.name)
-            if asked.inputs.keys() & {"unit", "time", self.task.fields.linking} and asked.analyses:
-                raise NeedsRows("time" if "time" in asked.inputs else "unit")
-            with ExitStack() as stack:
-                evaluation = self._merged(asked, stack)
-        except NeedsRows:
-            others = self.selections.datasets(self.dataset, self.runner)
-            if not can_gather(self.dataset, *others):
-                raise
-            asked = self.ask(self.selections.joined([each.gather(self.runner) for each in (self.dataset, *others)]))
-            evaluation = evaluate(self.task, asked.inputs, asked.scorers, asked.analyses)
         evaluation.warnings += unused_columns(self.task, asked.inputs, evaluation.results, asked.analyses)
         return evaluation
 
-    def _first_pass(self, rules: Rules, share: float) -> tuple[FirstPass, Batch]:
-        scanner = Scanner(self.dataset.reader, rules, share)
-        first_pass = self.runner.reduce("survey", self.dataset.pieces, scanner, scanner.merge)
-        if first_pass.digest is None or not len(rules.check(first_pass.digest).kept):
-            raise Invalid("empty", "No row is left: every row has a missing value or a count of 0.", "source")
-        return first_pass, first_pass.digest
-
-    def _merged(self, asked: Asked, stack: ExitStack) -> Evaluation:
+    def _mergeable(self) -> Asked:
+        """The request on a few rows, which are enough to refuse a misspelt option before all are read."""
         task = self.task
-        _require_independent_batches(self.dataset.first_row(), asked.inputs)
-        rules = Rules(task.name, {name: asked.inputs[name] for name in ROW_OPTIONS if name in asked.inputs})
-        is_sorted = task.range_sort and task.range_sort.applies(asked.inputs)
-        share = min(DRAWS_A_RANGE / self.runner.sizes.range_cases, 1) if is_sorted else 0
-        first_pass, digest = self._first_pass(rules, share)
-        with original_indices(digest.places):
-            prepared = PreparedRows.of(task, self.ask(digest.fields()).inputs)
-        few = prepared.observed[0]
-        groups = prepared.groups
-        if groups and len(groups) > (FEW_GROUPS if can_gather(self.dataset) else MOST_GROUPS):
-            raise NeedsRows(f"A request of more than {MOST_GROUPS:,} groups")
-        if groups and len(groups) > MANY_GROUPS:
-            stack.enter_context(without_full_collections())
-        max_weight = 1.0 if few.weight is None else float(few.weight.max())
-        sort = task.range_sort(few, max_weight) if task.range_sort else None
-        dry_run = self._dry_run(few, asked, sort)
+        for field in self.dataset.reader.fields:
+            if field.name in task.fields.long_keys:
+                raise NeedsRows(field.name)
+        example = self.dataset.example()
+        with original_indices(example.places):
+            inputs, scorers, analyses = asked = self.request(self.selections.applied(example))
+        for analysis in analyses:
+            if isinstance(analysis, Enclosing):
+                raise NeedsRows(analysis.name)
+        if task.rows.needs_all_rows:
+            raise NeedsRows(_keys(scorers or ()) or task.name)
+        if analyses and inputs.keys() & {*LINKS, task.fields.linking}:
+            raise NeedsRows("time" if "time" in inputs else "unit")
+        # Each batch would find quantiles, and a list of tags, of its own.
+        if any(isinstance(cut, Quantiles) for cut in inputs.get("buckets", {}).values()):
+            raise NeedsRows("A bucket of quantiles")
+        for field, column in example.columns.items():
+            if field.role is Role.LABELS and field.name in inputs:
+                is_reshaped = inputs[field.name].values.shape != column.values.shape
+                if is_reshaped or (column.texts is not None and not column.is_flat):
+                    raise NeedsRows("A column of tags")
+        return asked
 
-        numbers = {tuple(key.values()): number for number, key in enumerate(groups.keys if groups else ())}
-        resolved = Resolved(self.dataset.reader, rules, few.context, numbers, max_weight)
-        cache = SummaryCache(self.dataset, resolved, self.runner, few, sort)
-        stack.callback(cache.clear)
-        is_lenient = not asked.scorers and not can_gather(self.dataset)
+    def _merged(self, asked: Asked) -> Evaluation:
+        dataset = self.dataset
+        partitioning = self.task.partitioning
+        share = min(DRAWS_A_RANGE / dataset.runner.backend.sizes.range_cases, 1) if partitioning.sort else 0
+        surveyor = Surveyor(dataset.reader, Checker.of(self.task.name, asked.inputs), share)
+        digest, drawn = dataset.runner.reduce("survey", dataset.tasks, surveyor, surveyor.merge)
+        if digest is None:
+            raise changed()
+        with original_indices(digest.places):
+            prepared = PreparedRows.of(self.task, self.request(digest.fields()).inputs)
+        (few,) = prepared.observed
+        groups = prepared.groups
+        if groups and len(groups) > (FEW_GROUPS if dataset.fits else MOST_GROUPS):
+            raise NeedsRows(f"A request of more than {MOST_GROUPS:,} groups")
+        is_lenient = not asked.scorers and not dataset.fits
         analyses = [WithoutRows(analysis, is_lenient) for analysis in asked.analyses]
 
-        def run(observed: list[Observations], groups: Groups | None, n_dropped: int | None) -> list[Evaluation]:
-            merged = replace(prepared, models=[LONE], observed=observed, groups=groups, n_dropped=n_dropped)
-            return score_models(merged, asked.scorers, analyses)
+        max_weight = 1.0 if few.weight is None else float(few.weight.max())
+        has_intervals = any(isinstance(analysis, Intervals | Versus) for analysis in asked.analyses)
+        sort = partitioning.sort(few.context, max_weight, has_intervals) if partitioning.sort else None
+        trial = Trial(few, sort)
+        if (needing_rows := self._try_formulas(trial, asked)) and not is_lenient:
+            raise NeedsRows(_keys(needing_rows))
+        prepared = replace(prepared, models=[LONE], observed=[SummaryObservations(trial)], groups=None)
+        try:
+            if analyses:
+                score_models(prepared, asked.scorers, analyses)
+        except Invalid as refusal:
+            # Any other refusal of a few rows is left for all of them to repeat.
+            if isinstance(refusal, NeedsRows):
+                raise
 
-        if asked.analyses:
-            with _only_if_rows_are_needed():
-                run([DatasetObservations(cache)], None, None)
-        cache.start(dry_run, first_pass.drawn, share)
-        if not math.isfinite(cache.sizes[OVERALL][1]):
-            raise Invalid("invalid_weights", "The weights must have a finite sum. Scale them down.", "sample_weight")
+        numbers = {tuple(key.values()): number for number, key in enumerate(groups.keys if groups else ())}
+        merged = Merged(dataset, Pass(dataset.reader, surveyor.checker, few.context, numbers, max_weight), sort)
+        wanted = trial.wanted.values()
+        merged.summarise([each for each in wanted if "influence" not in each.options], partitioning.stage, drawn, share)
+        if of_influence := [each for each in wanted if "influence" in each.options]:
+            merged.add(of_influence)
 
-        n_dropped = None if prepared.n_dropped is None else first_pass.n_dropped
+        n_dropped = None if prepared.n_dropped is None else int(merged.size(OVERALL)[2])
         if groups and n_dropped is not None:
-            groups = replace(groups, n_dropped=np.array([cache.sizes[group][2] for group in numbers.values()], np.intp))
-        while True:
-            try:
-                (evaluation,) = run([DatasetObservations(cache)], groups, n_dropped)
-                if not cache.wanted:
-                    if sort:
-                        sort.remark(evaluation.results)
-                    return evaluation
-            except Invalid as refusal:
-                if isinstance(refusal, NeedsRows) or not cache.wanted:
-                    raise
-            cache.make_wanted()
+            groups = replace(groups, n_dropped=np.array([merged.size(each)[2] for each in numbers.values()], np.intp))
+        prepared = replace(prepared, observed=[SummaryObservations(merged)], groups=groups, n_dropped=n_dropped)
+        (evaluation,) = score_models(prepared, asked.scorers, analyses)
+        if sort:
+            sort.remark(evaluation.results)
+        return evaluation
 
-    def _dry_run(self, few: Observations, asked: Asked, sort: RangeSort | None) -> DryRun:
-        context, dry_run = few.context, DryRun(few.rows, sort)
-        with_interval = any(type(analysis) in (Intervals, Versus) for analysis in asked.analyses)
-        for scorer in asked.scorers or self.task.default_scorers(context):
+    def _try_formulas(self, trial: Trial, asked: Asked) -> list[Scorer]:
+        """Gives the scorers that need the rows. A bad value is left for all the rows to find, which know the first."""
+        needing_rows = []
+        for scorer in asked.scorers or self.task.default_scorers(trial.context):
+            trial.scorer = None
             try:
-                settled = scorer.settled(context)
-                if not few.rows.keeps_its_order(settled.options, asked.inputs):
-                    dry_run.gathering.append(scorer)
-                dry_run.trace(settled, with_interval=with_interval)
-            except Invalid:
-                if asked.scorers:
+                trial.scorer = scorer.settled(trial.context)
+                if not trial.few.rows.keeps_its_order(trial.scorer.options, asked.inputs):
+                    raise NeedsRows
+                trial.scorer.compute(SummarySample(trial))
+            except NeedsRows:
+                needing_rows.append(scorer)
+            except Invalid as refusal:
+                is_final = trial.scorer is None or (refusal.index is None and refusal.code in WHATEVER_THE_ROWS)
+                if asked.scorers and is_final:
                     raise
-        if dry_run.gathering and (asked.scorers or can_gather(self.dataset)):
-            raise NeedsRows(", ".join(scorer.key[:60] for scorer in dry_run.gathering[:10]))
-        return dry_run
+        trial.scorer = None
+        return needing_rows
+
+
+def _keys(scorers: Sequence[Scorer]) -> str:
+    return ", ".join(scorer.key[:60] for scorer in scorers[:10])
 
 
 @dataclass(frozen=True)
 class WithoutRows(Analysis):
-    """An analysis that says which result needed the rows. With a default set, the others may go ahead."""
+    """An analysis that says which result needed the rows. If it `is_lenient`, the others go ahead."""
 
     analysis: Analysis
     is_lenient: bool
@@ -184,53 +251,29 @@ class WithoutRows(Analysis):
     def for_groups(self, groups: Groups) -> Self:
         return replace(self, analysis=self.analysis.for_groups(groups))
 
-    def conclude(self, wholes: Sequence[Result], observations: Observations, slices: Slices) -> None:
-        with self._named():
-            self.analysis.conclude(wholes, observations, slices)
-
     def check(self, results: Sequence[Result], observations: Observations) -> None:
-        with self._named():
-            self.analysis.check(results, observations)
+        with suppress(NeedsRows):
+            return self.analysis.check(results, observations)
+        raise NeedsRows(self.analysis.name)
 
-    @contextmanager
-    def _named(self) -> Iterator[None]:
-        try:
-            yield
-        except NeedsRows:
-            raise NeedsRows(self.analysis.name) from None
+    def conclude(self, wholes: Sequence[Result], observations: Observations, slices: Slices) -> None:
+        with suppress(NeedsRows):
+            return self.analysis.conclude(wholes, observations, slices)
+        raise NeedsRows(self.analysis.name)
 
     def add(self, results: Sequence[Result], observations: Observations) -> None:
-        said, name, failed = [len(result.warnings) for result in results], self.analysis.name, 0
+        warned = [len(result.warnings) for result in results]
         with suppress(NeedsRows):
             return self.analysis.add(results, observations)
-        for result, count in zip(results, said, strict=True):
+        failed = 0
+        for result, count in zip(results, warned, strict=True):
             del result.warnings[count:]
             try:
                 self.analysis.add([result], observations)
             except NeedsRows:
-                refusal, failed = NeedsRows(f"The {self.analysis.title} of {result.scorer.key[:60]}"), failed + 1
+                refusal = NeedsRows(f"The {self.analysis.title} of {_keys([result.scorer])}")
+                failed += 1
                 if not self.is_lenient or failed == len(results):
                     raise refusal from None
-                result.warnings.append(Notice(f"no_{name}", refusal.detail))
+                result.warnings.append(Notice(f"no_{self.analysis.name}", refusal.detail))
         return None
-
-
-@contextmanager
-def _only_if_rows_are_needed() -> Iterator[None]:
-    """Any other refusal of a few rows is left for all of them to repeat."""
-    try:
-        yield
-    except NeedsRows:
-        raise
-    except Invalid:
-        return
-
-
-def _require_independent_batches(first: Batch, inputs: Inputs) -> None:
-    """Each batch would find quantiles, and a list of tags, of its own."""
-    if any(isinstance(cut, Quantiles) for cut in inputs.get("buckets", {}).values()):
-        raise NeedsRows("A bucket of quantiles")
-    for field, column in first.columns.items():
-        is_text = field.role is Role.LABELS and column.texts is not None and field.name in inputs
-        if is_text and not (column.is_flat and inputs[field.name].is_flat):
-            raise NeedsRows("A column of tags")

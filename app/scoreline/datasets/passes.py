@@ -1,45 +1,43 @@
-"""A pass that summarises: each batch, and each group in it, gives what is wanted, and the parts merge."""
+"""A pass over a data set: each batch, and each group in it, gives the summaries that are wanted, and those merge."""
 
+import math
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from itertools import compress, pairwise
-from typing import Any, Self, cast
+from itertools import compress
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Ints, Weights, total_weight
+from scoreline.core.arrays import Floats, Ints, Weights, grouping_order, spans_of, total_weight
+from scoreline.core.catalogue import TASKS
 from scoreline.core.columns import Column
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.partitions import Problem, RangeSort, Sent
+from scoreline.core.engine.partitions import Range, RangeSort
 from scoreline.core.engine.prepared import original_indices
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid
-from scoreline.datasets.batches import Batch, Checked, Rules
-from scoreline.datasets.files import Piece, Reader, changed
-from scoreline.datasets.refusals import detached, first_refusal
+from scoreline.datasets.dataset import Batch, Dataset, Piece, Reader, changed
 from scoreline.datasets.running import Block
+from scoreline.datasets.survey import Checked, Checker
 
 OVERALL = -1
 """The number of the group that is all the rows."""
 
-PIECES_A_BUCKET = 8
-NO_EDGES = np.zeros(0)
+BATCHES_A_BUCKET = 8
+FEW_BUCKETS = 32
+RANGES_A_BUCKET = 16
 
 
-@dataclass(frozen=True, eq=False)
-class Want:
-    number: int
-    """Its name in a result, since functions that come back from a worker need not equal those that were sent."""
-
+class Wanted(NamedTuple):
     kind: type[Summary]
     options: Mapping[str, Any]
     power: int | None
-    """What the weights are raised to, as in `Evidence.powered`; None leaves them as sent."""
+    """What the weights are raised to, as in `Observations.powered`; None leaves them as sent."""
 
 
 @dataclass(frozen=True)
@@ -50,152 +48,160 @@ class Findings:
     """The `n`, the weight and the `n_dropped` of each group."""
 
     summaries: Mapping[tuple[int, int], Summary | Invalid] = field(default_factory=dict)
-    """By the numbers of the group and of the want."""
+    """By the group, and the place among what was wanted of it."""
 
-    ranges: Mapping[tuple[Problem, int], object] = field(default_factory=dict)
-    """Condensed, by their problems and places."""
+    ranges: Mapping[Range, object] = field(default_factory=dict)
+    """Those of a sort, condensed."""
 
     def merge(self, other: Self) -> Self:
-        sizes, summaries = dict(self.sizes), dict(self.summaries)
+        sizes = dict(self.sizes)
         for group, size in other.sizes.items():
             sizes[group] = sizes.get(group, 0) + size
+        summaries = dict(self.summaries)
         for key, summary in other.summaries.items():
             summaries[key] = _merged(summaries[key], summary) if key in summaries else summary
         return type(self)(sizes, summaries, {**self.ranges, **other.ranges})
 
 
 def _merged(first: Any, second: Any) -> Any:
-    return first_refusal((first, second)) or first.merge(second)
+    refusals = [each for each in (first, second) if isinstance(each, Invalid)]
+    return min(refusals, key=lambda refusal: refusal.index or 0) if refusals else first.merge(second)
 
 
 @dataclass(frozen=True)
-class Resolved:
-    """What was resolved for the whole data set."""
+class Pass:
+    """It travels to every task, with what the survey settled for all the rows."""
 
     reader: Reader
-    rules: Rules
+    checker: Checker
     context: Context
-    groups: Mapping[tuple[Any, ...], int]
-    max_weight: float
-    """The greatest weight."""
+    groups: Mapping[tuple[Hashable, ...], int]
+    """The number of each, by its key."""
 
-    def parts(self, checked: Checked, *, grouped: bool = True) -> Iterator[tuple[int, Observations]]:
-        """All the rows of a batch that count, and then those of each group that has any."""
+    max_weight: float
+    wanted: Mapping[int, Sequence[Wanted]] = field(default_factory=dict)
+    """By group."""
+
+    sort: RangeSort | None = None
+    buckets: int = 1
+
+    @property
+    def together(self) -> str | None:
+        """The field whose equal values mark rows that must meet in one batch."""
+        name = TASKS[self.checker.task].partitioning.together
+        return name if any(field.name == name for field in self.reader.fields) else None
+
+    def run(self, stage: str, dataset: Dataset) -> Findings:
+        """Rows that must be scored together are first shuffled by a hash of their id."""
+        runner = dataset.runner
+        if not self.together:
+            return runner.reduce(stage, dataset.tasks, self._of_pieces, Findings.merge)
+        job = replace(self, buckets=math.ceil(dataset.values / runner.backend.sizes.batch_values))
+        return runner.shuffle(stage, dataset.tasks, job._by_id, job._of_ids, Findings.merge, job.buckets)
+
+    def run_sorting(self, stage: str, dataset: Dataset, sort: RangeSort, ranges: int) -> Findings:
+        # Every batch sends a block to every bucket, so many ranges share buckets, or blocks would grow as a square.
+        job = replace(self, sort=sort, buckets=min(ranges, max(FEW_BUCKETS, ranges // RANGES_A_BUCKET)))
+        return dataset.runner.shuffle(stage, dataset.tasks, job._by_range, job._of_ranges, Findings.merge, job.buckets)
+
+    def parts(self, checked: Checked, groups: Groups | None) -> Iterator[tuple[int, Observations]]:
+        """All the rows of a batch that count, and then those of each group that has any. They may have no weight."""
         if not len(checked.kept):
             return
-        observations = self.rules.observations(checked, self.context)
+        inputs = checked.inputs
+        with original_indices(checked.places):
+            rows = TASKS[self.checker.task].rows.build(inputs, self.context)
+        weight, count = (inputs[name].values if name in inputs else None for name in ("sample_weight", "count"))
+        observations = Observations(rows, None if weight is None else weight / self.context.weight_unit, count)
         yield OVERALL, observations
-        if grouped and checked.groups:
-            parts = zip(self.numbers(checked.groups), observations.split(checked.groups), strict=True)
-            yield from compress(parts, checked.groups.lengths)
+        if groups:
+            yield from compress(zip(self._numbers(groups), observations.split(groups), strict=True), groups.lengths)
 
-    def numbers(self, groups: Groups) -> list[int]:
+    def _numbers(self, groups: Groups) -> list[int]:
         try:
             return [self.groups[tuple(key.values())] for key in groups.keys]
         except KeyError:
             raise changed() from None
 
-    def weights(self, observations: Observations, power: int | None) -> Weights:
-        return observations.weights if power is None else observations.powered(power, self.max_weight)
-
-
-@dataclass(frozen=True)
-class Pass:
-    resolved: Resolved
-    shared: Sequence[Want]
-    """Wanted of every group."""
-
-    own: Mapping[int, Sequence[Want]]
-    sort: RangeSort | None = None
-    edges: Mapping[Problem, Floats] = field(default_factory=dict)
-    together: str = ""
-    buckets: int = 1
-
-    @property
-    def is_first(self) -> bool:
-        return not self.own
-
-    def of_piece(self, piece: Piece) -> Findings:
-        found = (self._of_batch(batch)[0] for batch in self.resolved.reader.batches(piece))
-        return reduce(Findings.merge, found, Findings())
+    def _weights(self, part: Observations, power: int | None) -> Weights:
+        return part.weights if power is None else part.powered(power, self.max_weight)
 
     def _of_batch(self, batch: Batch) -> tuple[Findings, list[Block]]:
-        sizes, summaries = dict[int, Floats](), dict[tuple[int, int], Summary | Invalid]()
-        sent = defaultdict[int, list[tuple[Problem, int, Sent]]](list)
-        checked = self.resolved.rules.check(batch)
-        grouped = self.is_first or bool(self.own.keys() - {OVERALL})
-        for group, part in self.resolved.parts(checked, grouped=grouped):
+        checked = self.checker.check(batch)
+        groups = checked.aligned.groups(len(checked.kept))
+        dropped = {OVERALL: checked.aligned.n_dropped or 0}
+        if groups and groups.n_dropped is not None:
+            dropped.update(zip(self._numbers(groups), groups.n_dropped.tolist(), strict=True))
+        sizes = {group: np.array([0.0, 0.0, count]) for group, count in dropped.items()}
+        summaries = {}
+        sent = defaultdict(list)
+        for group, part in self.parts(checked, groups):
             places = checked.places if group == OVERALL else None
             with original_indices(places):
-                sizes[group] = np.array([part.n, total_weight(part.rows.size, part.weights), 0])
-            if sizes[group][1] > 0:
-                for want in (*self.shared, *self.own.get(group, ())):
-                    summaries[group, want.number] = self._summary(want, part, places)
-                for bucket, problem, rank, cases in self._cases(group, part):
-                    sent[bucket].append((problem, rank, cases))
-        if checked.aligned.n_dropped and (groups := checked.groups) and groups.n_dropped is not None:
-            for group, dropped in zip(self.resolved.numbers(groups), groups.n_dropped, strict=True):
-                sizes[group] = sizes.get(group, 0) + np.array([0, 0, dropped], np.float64)
+                weight = total_weight(part.rows.size, part.weights)
+            sizes[group] = np.array([part.n, weight, dropped.get(group, 0)])
+            if weight > 0:
+                for place, wanted in enumerate(self.wanted.get(group, ())):
+                    summaries[group, place] = self._summary(wanted, part, places)
+                for span, cases in self.sort.cut(group, part, partial(self._weights, part)) if self.sort else ():
+                    sent[sum(span) % self.buckets].append((span, cases))
         start = int(batch.places[0])
-        blocks = [Block(bucket, start, held, sum(each[2].nbytes for each in held)) for bucket, held in sent.items()]
+        blocks = [Block(bucket, start, held, sum(cases.nbytes for _, cases in held)) for bucket, held in sent.items()]
         return Findings(sizes, summaries), blocks
 
-    def _summary(self, want: Want, part: Observations, places: Ints | None) -> Summary | Invalid:
+    def _summary(self, wanted: Wanted, part: Observations, places: Ints | None) -> Summary | Invalid:
+        """A refusal concerns only the metrics that read this summary."""
         try:
             with original_indices(places):
-                return want.kind.summarise(part.rows, self.resolved.weights(part, want.power), **want.options)
+                return wanted.kind.summarise(part.rows, self._weights(part, wanted.power), **wanted.options)
         except Invalid as refusal:
-            return detached(refusal)
+            # The traceback would keep the batch in memory.
+            return refusal.with_traceback(None)
 
-    def _cases(self, group: int, part: Observations) -> Iterator[tuple[int, Problem, int, Sent]]:
-        if not (sort := self.sort):
-            return
-        for place, target in enumerate(sort.targets):
-            edges = self.edges.get((group, target), NO_EDGES)
-            for rank, cases in enumerate(sort.cut(part, partial(self.resolved.weights, part), target, edges)):
-                yield (group * len(sort.targets) + place + rank) % self.buckets, (group, target), rank, cases
+    def _of_pieces(self, pieces: Sequence[Piece]) -> Findings:
+        return reduce(Findings.merge, (self._of_batch(batch)[0] for batch in self.reader.batches(pieces)), Findings())
 
-    def by_range(self, piece: Piece) -> Iterator[Block]:
-        """The summaries travel with the cases, in buckets of their own, so that the files are read once for both."""
-        findings, start = Findings(), piece.spans[0].rows.start
-        for batch in self.resolved.reader.batches(piece):
+    def _by_range(self, pieces: Sequence[Piece]) -> Iterator[Block]:
+        """The summaries travel with the cases, in buckets below 0, so that the source is read once for both."""
+        findings = Findings()
+        for batch in self.reader.batches(pieces):
             found, blocks = self._of_batch(batch)
             findings = findings.merge(found)
             yield from blocks
-        yield Block(-1 - start // (PIECES_A_BUCKET * self.resolved.reader.batch_rows), start, findings)
+        start = pieces[0].rows.start
+        yield Block(-1 - start // (BATCHES_A_BUCKET * self.reader.batch_rows), start, findings)
 
-    def of_ranges(self, bucket: int, contents: list[Any]) -> Findings:
+    def _of_ranges(self, bucket: int, contents: list[Any]) -> Findings:
         if bucket < 0:
-            return reduce(Findings.merge, cast(list[Findings], contents))
-        gathered = defaultdict[tuple[Problem, int], list[Sent]](list)
-        for problem, rank, cases in (each for content in contents for each in content):
-            gathered[problem, rank].append(cases)
+            findings: Findings = reduce(Findings.merge, contents)
+            return findings
+        gathered = defaultdict(list)
+        for content in contents:
+            for span, cases in content:
+                gathered[span].append(cases)
         assert self.sort
-        ranges = {}
-        for (problem, rank), parts in gathered.items():
-            if (condensed := self.sort.condense(problem[1], parts)) is not None:
-                ranges[problem, rank] = condensed
-        return Findings(ranges=ranges)
+        return Findings(ranges={span: self.sort.condense(span, parts) for span, parts in gathered.items()})
 
-    def by_id(self, piece: Piece) -> Iterator[Block]:
-        for batch in self.resolved.reader.batches(piece):
-            buckets = _hashes(batch.fields()[self.together]) % np.uint64(self.buckets)
-            # A stable sort of 16-bit keys is a radix sort.
-            order = np.argsort(buckets.astype(np.min_scalar_type(self.buckets)), kind="stable")
-            bounds = np.concatenate([[0], np.cumsum(np.bincount(buckets.astype(np.intp)))]).tolist()
-            for bucket, (first, last) in enumerate(pairwise(bounds)):
-                if first < last:
-                    part = batch.take(order[first:last])
+    def _by_id(self, pieces: Sequence[Piece]) -> Iterator[Block]:
+        for batch in self.reader.batches(pieces):
+            buckets = _hashes(batch.fields()[self.together or ""]) % self.buckets
+            order = grouping_order(buckets, self.buckets)
+            for bucket, span in enumerate(spans_of(np.bincount(buckets))):
+                if len(rows := order[span]):
+                    part = batch.take(rows)
                     yield Block(bucket, int(batch.places[0]), part, part.nbytes)
 
-    def of_ids(self, bucket: int, contents: list[Batch]) -> Findings:
+    def _of_ids(self, bucket: int, contents: list[Batch]) -> Findings:
         return self._of_batch(Batch.join(contents))[0]
 
 
-def _hashes(ids: Column) -> Any:
-    """The same for one id in every process, and whichever type of number or unit of time a file saved it as."""
+def _hashes(ids: Column) -> Ints:
+    """The same for one id in every process, and whichever type of number or unit of time a file saved it as.
+
+    Numbers are hashed by multiplying with 2⁶⁴ over the golden ratio (Knuth, The Art of Computer Programming, 6.4).
+    """
     if ids.texts is not None:
-        return np.array([zlib.crc32(text.encode(errors="replace")) for text in ids.texts], np.uint64)[ids.values]
+        return np.array([zlib.crc32(text.encode(errors="replace")) for text in ids.texts], np.intp)[ids.values]
     values = ids.values.astype("datetime64[s]").view(np.int64) if ids.values.dtype.kind == "M" else ids.values
     bits = (values.astype(np.float64) + 0.0).view(np.uint64)
-    return ((bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)
+    return np.asarray(((bits ^ (bits >> 32)) * np.uint64(0x9E3779B97F4A7C15)) >> 32).view(np.int64)

@@ -1,13 +1,11 @@
-"""A request that names a `source`: its columns are those of Parquet files under the data root."""
+"""A request that names a `source`. `datasets` imports pyarrow, so it loads when the first one comes."""
 
-import os
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.declaration import Scorer
@@ -20,15 +18,20 @@ from scoreline.readers.document import validated
 from scoreline.readers.fields import RequestFields, fields_of, references, slots
 from scoreline.readers.filling import unused
 from scoreline.readers.headers import Headers
-from scoreline.readers.payload import Payload
+from scoreline.readers.payload import Payload, copied
+from scoreline.readers.tables import Reading, Table
+from scoreline.readers.where import Where
 from scoreline.schemas.requests import ScoringRequest
 from scoreline.schemas.tasks import FIELDS
+from scoreline.service.verb import Answer, Job, Verb
+
+if TYPE_CHECKING:
+    from scoreline.datasets.dataset import Field, Source
+    from scoreline.datasets.running import Runner
 
 Body = TypeVar("Body", bound=ScoringRequest)
 
 LONGEST_SOURCE = 1024
-ADDRESS = re.compile(r"(?P<root>\w+://[^/]*/?)(?P<path>.*)")
-NEEDED = ("dask", "distributed", "fsspec")
 
 
 @cache
@@ -37,30 +40,58 @@ def any_files() -> Backend:
     return Backend(threads=min(CORES, MOST_THREADS), is_confined=False)
 
 
-def located(source: Any, backend: Backend) -> tuple[Any, Backend]:
-    """A source as a path from the root. Where none confines it, that is the root of its own disk or bucket."""
-    if backend.is_confined:
-        return source, backend
-    if not isinstance(source, str) or not source:
-        return source, replace(backend, root=os.curdir)
-    if address := ADDRESS.fullmatch(source):
-        return address["path"] or ".", replace(backend, root=address["root"])
-    path = Path(os.path.abspath(os.path.expanduser(source)))
-    return path.relative_to(path.anchor).as_posix(), replace(backend, root=path.anchor)
-
-
-def check_source(source: Any, backend: Backend) -> None:
-    if backend.root is None:
+def check_source(source: object, backend: Backend) -> None:
+    if backend.is_confined and backend.root is None:
         detail = "This server reads no files. Send the data in the request, or have SCORELINE_DATA_ROOT set."
         raise Invalid("source_disabled", detail, "source")
     if not isinstance(source, str) or not 0 < len(source) <= LONGEST_SOURCE:
-        detail = (
-            f'source takes a file, a folder or a glob of up to {LONGEST_SOURCE} characters, as in "runs/*.parquet".'
-        )
-        raise Invalid("invalid_type", detail, "source")
-    if not all(map(find_spec, NEEDED)):
-        detail = "source needs Dask, which is not installed here. To add it: pip install 'scoreline[cluster]'."
+        detail = f"source takes a file, a folder or a glob of up to {LONGEST_SOURCE} characters"
+        raise Invalid("invalid_type", f'{detail}, as in "runs/*.parquet".', "source")
+    if backend.scheduler is not None and not find_spec("distributed"):
+        detail = "A scheduler needs Dask, which is not installed here. To add it: pip install 'scoreline[cluster]'."
         raise Invalid("source_unavailable", detail, "source")
+
+
+@contextmanager
+def opened(name: str, backend: Backend) -> Iterator[tuple["Source", "Runner"]]:
+    """The one place that knows the kinds of source, and the ways to run a pass."""
+    from scoreline.datasets.parquet import ParquetFiles
+    from scoreline.datasets.running import Threads
+
+    source = ParquetFiles.named(name, backend)
+    if backend.scheduler is None:
+        yield source, Threads(backend)
+    else:
+        from scoreline.datasets.cluster import connected
+
+        with connected(backend.scheduler, backend) as runner:
+            yield source, runner
+
+
+def gathering_job(verb: Verb[Any, Answer], subject: Any, payload: Payload, backend: Backend) -> Job[Answer] | None:
+    """For a verb that cannot merge summaries, the source is a table. None for a request that names none."""
+    if (name := payload.take("source")) is None:
+        return None
+    models = payload.fields.get("models")
+    own = [model.get("data") for model in models if type(model) is dict] if type(models) is list else []
+    if any(table is not None for table in (payload.table, payload.fields.get("truth"), *own)):
+        raise Invalid("conflict", "The request holds a table and also names a source. Send one of them.", "source")
+    check_source(name, backend)
+
+    def run() -> Answer:
+        from scoreline.datasets.dataset import Gathered
+
+        def table(reading: Reading) -> Table:
+            kept = source.narrowed(reading.where)
+            wants_all = reading.wants_all or reading.wanted is None
+            names = kept.readable(kept.names, lists=True) if wants_all else kept.names
+            return Gathered(names, kept, runner, verb.name, payload.account)
+
+        with opened(name, backend) as (source, runner):
+            payload.account.notices += source.warnings
+            return verb.prepare(subject, replace(payload, fields=copied(payload.fields), table=table), backend).run()
+
+    return Job(run, reads_files=True)
 
 
 def evaluate_source(
@@ -71,41 +102,15 @@ def evaluate_source(
     payload: Payload,
     backend: Backend,
 ) -> Evaluation:
-    source, declared = document["source"], fields_of(model)
-    assert backend.root is not None
-    from scoreline.datasets.batches import Field
-    from scoreline.datasets.dataset import Dataset, Listing
-    from scoreline.datasets.evaluation import Asked, Scoring
-    from scoreline.datasets.paths import Root
-    from scoreline.datasets.running import runner_at
-    from scoreline.datasets.selections import Selections
+    from scoreline.datasets.dataset import Dataset
+    from scoreline.datasets.evaluation import Asked, Scoring, Selections
 
-    listing = Listing.of(Root(backend.root), source, document.get("where"))
-    selections = Selections({name: document[name] for name in declared.selections if name in document}, listing, source)
-    wheres = [each for each in (document.get("where"), *selections.wheres.values()) if each]
-    document = {name: value for name, value in document.items() if name != "where" and name not in selections.wheres}
-    payload.account.columns[:] = listing.names
-    found = references(document, declared, listing.names)
-    _refuse_data_in_body(document, declared, task, {slot.field for slot, _ in found})
-    fields = [
-        Field(
-            slot.key if slot.holder is document else f"{slot.field.partition('.')[0]}.{slot.key}",
-            slot.role,
-            tuple(names),
-        )
-        for slot, names in found
-    ]
-    used = [*(name for _, names in found for name in names), *(name for each in wheres for name in each.names)]
-    for field in (name for name in declared.others if document.get(name) is None):
-        further = [list(document[name].get(field, ())) for name in declared.further if document.get(name)]
-        names = listing.of_kinds(unused(listing.names, used, further))
-        if not names:
-            raise Invalid(
-                "unknown_column", f"No column is left for {field}. {Headers(listing.names).listing(field)}", field
-            )
-        fields += [Field(f"{field}.{name}", Role.KEYS, (name,)) for name in names]
+    declared = fields_of(model)
+    where = document.get("where")
+    selected = {name: document[name] for name in declared.selections if name in document}
+    document = {name: value for name, value in document.items() if name != "where" and name not in selected}
 
-    def ask(columns: dict[str, Any]) -> Asked:
+    def request(columns: dict[str, Any]) -> Asked:
         for name in columns.keys() & declared.roles.keys():
             columns[name] = replace(columns[name], origin=dataset.origin(is_implied=document.get(name) is None))
         for name in (name for name in declared.others if document.get(name) is not None):
@@ -114,10 +119,36 @@ def evaluate_source(
         body = validated({**document, **columns}, model)
         return Asked(body.inputs(), scorers_of(body), body.analyses())
 
-    with runner_at(backend) as runner:
-        dataset = Dataset.open(listing, fields + selections.fields, runner)
-        evaluation = Scoring(task, dataset, runner, ask, selections).evaluate()
-    return replace(evaluation, warnings=[*listing.warnings, *evaluation.warnings])
+    with opened(document["source"], backend) as (whole, runner):
+        source = whole.narrowed(where)
+        payload.account.columns[:] = source.names
+        selections = Selections(selected, whole)
+        fields = _fields(document, declared, task, source, [*filter(None, [where]), *selected.values()])
+        dataset = Dataset.open(source, fields + selections.fields, runner)
+        evaluation = Scoring(task, dataset, request, selections).evaluate()
+    return replace(evaluation, warnings=[*source.warnings, *evaluation.warnings])
+
+
+def _fields(
+    document: dict[str, Any], declared: RequestFields, task: Task, source: "Source", wheres: list[Where]
+) -> list["Field"]:
+    """Those that name columns, and those that by default take every column that is left."""
+    from scoreline.datasets.dataset import Field
+
+    found = references(document, declared, source.names)
+    _refuse_data_in_body(document, declared, task, {slot.field for slot, _ in found})
+    fields = []
+    for slot, names in found:
+        name = slot.key if slot.holder is document else f"{slot.field.partition('.')[0]}.{slot.key}"
+        fields.append(Field(name, slot.role, tuple(names)))
+    used = [*(name for _, names in found for name in names), *(name for where in wheres for name in where.names)]
+    for field in (name for name in declared.others if document.get(name) is None):
+        further = [list(document[name].get(field, ())) for name in declared.further if document.get(name)]
+        if not (left := source.readable(unused(source.names, used, further))):
+            detail = f"No column is left for {field}. {Headers(source.names).listing(field)}"
+            raise Invalid("unknown_column", detail, field)
+        fields += [Field(f"{field}.{name}", Role.KEYS, (name,)) for name in left]
+    return fields
 
 
 def _refuse_data_in_body(document: dict[str, Any], declared: RequestFields, task: Task, named: set[str]) -> None:

@@ -13,7 +13,7 @@ from scoreline.readers.payload import Account, Payload, open_upload
 from scoreline.readers.upload import Upload
 from scoreline.schemas.analyses import AnalysisFields
 from scoreline.schemas.strict import refusal_from
-from scoreline.service.gathering import gathering_job
+from scoreline.service.sources import gathering_job
 from scoreline.service.verb import Answer, Job, Verb
 from scoreline.writers.formats import File, Format
 

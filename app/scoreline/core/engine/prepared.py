@@ -121,7 +121,11 @@ def align(task: Task, inputs: Inputs, *, may_empty: bool = False) -> Aligned:
     if groups:
         left["group_by"] = {name: column.take(kept) for name, column in groups.items()}
     size = len(next(iter(columns.values())))
-    lost = np.nan_to_num(columns["count"].values, nan=1) if "count" in columns else np.ones(size)
+    lost = np.ones(size)
+    if "count" in columns:
+        # A row whose count is missing stands for one, whatever its cell holds.
+        count = columns["count"]
+        np.copyto(lost, count.values, where=True if count.missing is None else ~count.missing)
     lost[kept] = 0
     return Aligned({**inputs, **left, KEPT: kept}, kept, int(lost.sum()) if is_counted else None, groups, lost)
 

@@ -14,7 +14,7 @@ from scoreline.core.engine.layout import Layout
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.outline import Outline
-from scoreline.core.engine.partitions import RangeSort
+from scoreline.core.engine.partitions import Partitioning
 from scoreline.core.engine.rows import Context, Rows
 from scoreline.core.engine.unlabelled import TruthModel
 
@@ -74,11 +74,8 @@ class Task:
     shuffle: Shuffle | None = None
     """Where each observation holds a list, a permutation test shuffles within it, and not between observations."""
 
-    range_sort: type[RangeSort] | None = None
-    """For a `source`: how its summaries that need rows in order are made. Without it, they gather the rows."""
-
-    together: str | None = None
-    """For a `source`: the field whose equal values mark rows that must be scored in one batch."""
+    partitioning: Partitioning = field(default_factory=Partitioning)
+    """What a `source` must know to score its rows a batch at a time."""
 
     @cached_property
     def metrics(self) -> list[Metric]:

@@ -22,7 +22,7 @@ from scoreline.core.tasks.classification.metrics import (
     trade_offs,
 )
 from scoreline.core.tasks.classification.outline import OUTLINE
-from scoreline.core.tasks.classification.partitions.sorting import ScoreSort
+from scoreline.core.tasks.classification.partitions import PARTITIONING
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.unlabelled import CalibratedScores
 
@@ -62,6 +62,6 @@ TASK = Task(
     truth_model=CalibratedScores,
     dummy=DummyClassifier,
     outline=OUTLINE,
-    range_sort=ScoreSort,
+    partitioning=PARTITIONING,
     losses=("log_loss", "zero_one_loss", "roc_auc"),
 )

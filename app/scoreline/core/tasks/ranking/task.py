@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from scoreline.core.engine.layout import Given, Layout, Made
 from scoreline.core.engine.outline import AMOUNTS, CLASSES, NUMBERS, Contents, Outline, Question, Term
+from scoreline.core.engine.partitions import Partitioning
 from scoreline.core.engine.task import Task
 from scoreline.core.names import vocabulary
 from scoreline.core.tasks.ranking import metrics
@@ -69,7 +70,7 @@ TASK = Task(
     layouts=LAYOUTS,
     dummy=RandomOrder,
     outline=OUTLINE,
-    together="query_id",
+    partitioning=Partitioning(together="query_id", stage="queries"),
     losses=("ndcg",),
     shuffle=shuffled,
 )

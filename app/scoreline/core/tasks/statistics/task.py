@@ -2,7 +2,8 @@
 
 from scoreline.core.engine.layout import Given, Layout
 from scoreline.core.engine.outline import AMOUNTS, LINKS, WEIGHT, Contents, Outline, Question, Shown, Term
-from scoreline.core.engine.rows import Context
+from scoreline.core.engine.partitions import Partitioning
+from scoreline.core.engine.rows import Context, Inputs
 from scoreline.core.engine.task import Task
 from scoreline.core.names import SCORE, vocabulary
 from scoreline.core.tasks.statistics import attempts, location, shape, spread
@@ -30,6 +31,11 @@ def default_names(context: Context) -> list[str]:
     return ["mean", deviation, "minimum", "median", "maximum", "quantiles", "skewness", "kurtosis"]
 
 
+def _deciding_rows(inputs: Inputs) -> list[int]:
+    """One row that is neither 0 nor 1 shows that a mean is no proportion."""
+    return [((inputs["x"].values != 0) & (inputs["x"].values != 1)).argmax()] if "x" in inputs else []
+
+
 LAYOUT = Layout(Given("x", "numbers", SCORE | vocabulary("x value values correct accuracy reward rating")), points=0.5)
 """Any table has columns to describe, so this fits where nothing else does."""
 
@@ -42,4 +48,5 @@ TASK = Task(
     layouts=[LAYOUT],
     outline=OUTLINE,
     losses=("mean",),
+    partitioning=Partitioning(_deciding_rows),
 )

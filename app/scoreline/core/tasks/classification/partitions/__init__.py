@@ -1,1 +1,0 @@
-"""Threshold counts of rows that lie in partitions."""
