@@ -204,4 +204,4 @@ def _hashes(ids: Column) -> Ints:
         return np.array([zlib.crc32(text.encode(errors="replace")) for text in ids.texts], np.intp)[ids.values]
     values = ids.values.astype("datetime64[s]").view(np.int64) if ids.values.dtype.kind == "M" else ids.values
     bits = (values.astype(np.float64) + 0.0).view(np.uint64)
-    return np.asarray(((bits ^ (bits >> 32)) * np.uint64(0x9E3779B97F4A7C15)) >> 32).view(np.int64)
+    return np.asarray(((bits ^ (bits >> 32)) * np.uint64(0x9E3779B97F4A7C15)) >> 32, np.intp)

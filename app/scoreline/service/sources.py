@@ -162,3 +162,7 @@ def _refuse_data_in_body(document: dict[str, Any], declared: RequestFields, task
     if odd := [*inline, *sorted(named & task.rows.unaligned)]:
         detail = f"With source, every column is one of its files, with a value in each row, and {odd[0]} is not."
         raise Invalid("conflict", f"{detail} Name a column, or send all the data in the request.", odd[0])
+
+
+def located(source: Any, backend: Backend) -> tuple[Any, Backend]:
+    return source, backend
