@@ -17,9 +17,9 @@ from scoreline.core.engine.partitions import NeedsRows
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import GATHERED_VALUES
 from scoreline.datasets.running import Runner
-from scoreline.readers.account import Account
 from scoreline.readers.assembly import concatenate
 from scoreline.readers.headers import Headers, Pick
+from scoreline.readers.payload import Account
 from scoreline.readers.tables import Stored, Table, read_fields, take
 from scoreline.readers.where import Where
 

@@ -201,7 +201,7 @@ def _hashes(ids: Column) -> Ints:
     Numbers are hashed by multiplying with 2⁶⁴ over the golden ratio (Knuth, The Art of Computer Programming, 6.4).
     """
     if ids.texts is not None:
-        return np.array([zlib.crc32(text.encode(errors="replace")) for text in ids.texts], np.intp)[ids.values]
+        return np.array([zlib.crc32(text.encode(errors="replace")) for text in ids.texts], np.intp).take(ids.values)
     values = ids.values.astype("datetime64[s]").view(np.int64) if ids.values.dtype.kind == "M" else ids.values
     bits = (values.astype(np.float64) + 0.0).view(np.uint64)
     return np.asarray(((bits ^ (bits >> 32)) * np.uint64(0x9E3779B97F4A7C15)) >> 32, np.intp)

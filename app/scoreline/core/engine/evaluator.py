@@ -120,7 +120,7 @@ class Evaluation:
 
     @property
     def labels(self) -> list[Label] | None:
-        labels: list[Label] | None = self.observations.rows.context.labels
+        labels: list[Label] | None = self.observations.context.labels
         return labels
 
 
@@ -169,7 +169,7 @@ def score_models(
         fitted.append(analysis.for_groups(groups) if groups else analysis)
     warnings: list[Notice] = []
     for observations in prepared.observed:
-        warnings += observations.rows.context.warnings
+        warnings += observations.context.warnings
     warnings += groups.warnings() if groups else ()
     evaluations = []
     for model, observations in zip(prepared.models, prepared.observed, strict=True):
