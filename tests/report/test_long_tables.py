@@ -32,7 +32,6 @@ def test_the_models_are_compared(keys):
     report = scoreline.report("classification", table, metrics=["roc_auc"])
     gain = metrics.roc_auc_score(TRUTH, CHANCE) - metrics.roc_auc_score(TRUTH, CHANCE.round(1))
     assert (report.n, codes(report)) == (ROWS, ["long_table"])
-    assert ("send unit" in report.warnings[0].message) == (len(keys) > 1)
     assert report.comparison.differences[0].difference == pytest.approx(gain)
 
 

@@ -84,8 +84,8 @@ def test_drift_in_one_slice_is_told():
 
 def test_serial_errors_make_the_summary_unsure():
     truth = DRAW.normal(10, 3, ROWS)
-    table = pd.DataFrame({"y_true": truth, "y_pred": truth + wandering(3) / 3, "month": np.arange(ROWS) * 8 // ROWS})
-    summary = scoreline.report("regression", table, group_by="month").summary
+    table = pd.DataFrame({"y_true": truth, "y_pred": truth + wandering(3) / 3, "part": np.arange(ROWS) * 8 // ROWS})
+    summary = scoreline.report("regression", table, group_by="part").summary
     assert {each.tone for each in summary} == {"unsure", "neutral"}
     (slices,) = (each.text for each in summary if each.topic == "slices")
     assert "may be chance" in slices

@@ -43,11 +43,12 @@ PLANTED = {
 def test_a_planted_slice_is_found_once_and_evaluate_repeats_its_figures(words):
     table, rng = customers()
     table = with_errors(table, rng, weak := PLANTED[words](table), 0.45)
-    (found,) = scoreline.search("classification", table).slices
+    (found,) = scoreline.search("classification", table, independent=True).slices
+    assert [found.description] == [each.description for each in scoreline.search("classification", table).slices]
     assert found.description == words
     errors = table.y_true != table.y_pred
     assert_matches(found.model_dump(), {"n": weak.sum(), "value": errors[weak].mean(), "rest": errors[~weak].mean()})
-    again = scoreline.metric("zero_one_loss", table, where=found.where, interval=True)
+    again = scoreline.metric("zero_one_loss", table, where=found.where, interval=True, independent=True)
     assert (again.n, again.value, again.interval) == (found.n, found.value, found.interval)
 
 
@@ -269,8 +270,8 @@ def test_days_that_drift_are_no_outage_with_time():
     rng = np.random.default_rng(0)
     day = np.arange(120).repeat(100)
     body = {"x": rng.normal(size=120).cumsum()[day] + rng.normal(0, 5, len(day)), "over": {"day": day}}
-    assert scoreline.search("statistics", **body).slices
-    assert scoreline.search("statistics", **body, time=day).slices == []
+    assert scoreline.search("statistics", **body, independent=True).slices
+    assert scoreline.search("statistics", **body).slices == []
 
 
 def test_the_gap_allows_for_the_choice():

@@ -89,6 +89,9 @@ def roles_in_request(task: Task, inputs: Inputs, others: Mapping[str, Column]) -
     with np.errstate(all="ignore"):
         reading = Reading(task.name, layout, truth, keys, [*own, *profiles], [*own, *shortlisted(profiles)])
         found = _roles_beside(reading, own)
+    # A feature seldom comes true as often as it says, so such a share is a model's whatever its name.
+    calibrated = (each for each in reading.found if each.field == "y_score" and each.is_related and each.is_close)
+    found |= {column.name: "other_model" for each in calibrated for column in each.columns}
     return {name: found.get(name, role) for name, role in roles.items()}
 
 
@@ -130,7 +133,7 @@ def _restates(column: Profile, error: Floats) -> bool:
         return abs(correlation(values, errors)) > (0.999 if len(np.unique(errors)) == 2 else 0.5)
     if column.kind == "text":
         return False
-    ranks = (np.unique(each, return_inverse=True)[1].astype(np.float64) for each in (values, errors))
+    ranks = (np.searchsorted(np.sort(each), each).astype(np.float64) for each in (values, errors))
     return abs(correlation(*ranks)) > (0.3 if column.says(OUTCOME) else RESTATING)
 
 

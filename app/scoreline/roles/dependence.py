@@ -1,6 +1,6 @@
 """Finds the columns whose rows err alike, so that intervals and tests can allow for them unasked."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -83,8 +83,10 @@ def _is_series(key: Profile, time: Profile, heads: Mapping[str, Column]) -> bool
 class Dependence:
     """Tests links on the influence of each row, which is what the variance of a metric is made of."""
 
-    def __init__(self, prepared: PreparedRows, scorers: Sequence[Scorer] | None) -> None:
+    def __init__(self, prepared: PreparedRows, scorers: Sequence[Scorer], searched: Collection[str] = ()) -> None:
+        """In a `searched` column, one store or one day that stands out is a finding, and no sign of dependence."""
         self.prepared = prepared
+        self.searched = searched
         self.scorers = scorers
 
     def find(
@@ -119,7 +121,7 @@ class Dependence:
         clusterings = blocks_in_time(codes) if link.field == "time" else [codes]
         for place, errors in enumerate(self._errors):
             for clusters in clusterings:
-                found = errors.inflation(clusters)
+                found = errors.inflation(clusters, but_worst=link.name in self.searched)
                 if found.p_value < level / (len(factors) * len(clusterings)):
                     factors[place] = max(factors[place], found.factor)
             if factors[place] > 1 and link.is_nameless and link.column.texts is None and _is_trend(errors, codes):

@@ -12,7 +12,7 @@ from scoreline.core.engine.layout import Made, Relation
 from scoreline.core.names import PREDICTION, PROBABILITY, Words, vocabulary
 from scoreline.core.tasks.classification.plausibility import is_cut, is_highest
 from scoreline.core.tasks.classification.score_names import Spellings, class_of_score, mentions, sum_to_one
-from scoreline.roles.profiles import MODEL_NAMES, SIDE_RESULT, Profile, complete, correlation, significance
+from scoreline.roles.profiles import SIDE_RESULT, Profile, complete, correlation, significance
 
 RELATED = 2.5
 """In standard errors: from here on, two columns have to do with each other."""
@@ -53,7 +53,7 @@ class Output:
 
     @property
     def is_named(self) -> bool:
-        return self.is_declared or self.columns[0].says(MODEL_NAMES)
+        return self.is_declared or self.columns[0].names_a_model
 
     @property
     def names(self) -> str | list[str]:
@@ -92,7 +92,7 @@ def _same_classes(search: Search) -> Iterator[Output]:
         elif column.holds("classes") and _holds_classes_of(truth, column):
             is_related = _agreement(truth, column) > RELATED
             # A flag goes with any model that leans on it. Only the truth has the very classes that the model names.
-            is_close = truth.kind == "text" or (truth.n_distinct > 2 and is_related)
+            is_close = truth.kind == "text" or (min(truth.n_distinct, column.n_distinct) > 2 and is_related)
             yield Output(search.made.field, [column], search.declares(column), is_related, is_close)
 
 
@@ -266,12 +266,12 @@ def _same_scale(search: Search) -> Iterator[Output]:
     truth = search.truth
     for column in search.columns:
         is_predicted = column.says(PREDICTION)
-        if not (column.holds("amounts") or (is_predicted and (column.is_numeric or not column.n_present))):
+        if not (column.holds("amounts") or (is_predicted and column.n_distinct < 2 and column.kind != "text")):
             continue
         if (column.says(PROBABILITY) and not truth.says(PROBABILITY)) or _are_classes(truth, column):
             continue
         agreement = _concordance(truth, column)
-        if agreement > SOME_AGREEMENT or is_predicted or column.says(MODEL_NAMES):
+        if agreement > SOME_AGREEMENT or is_predicted or column.names_a_model:
             is_declared = is_predicted or (column.is_output and agreement > CLOSE_AGREEMENT)
             yield Output(
                 search.made.field, [column], is_declared, agreement > SOME_AGREEMENT, agreement > CLOSE_AGREEMENT

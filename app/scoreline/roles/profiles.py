@@ -26,6 +26,7 @@ MODEL_NAMES = vocabulary(
     "model baseline naive champion challenger xgb xgboost lgb lgbm lightgbm catboost gbm rf svm knn ridge lasso "
     "logreg arima ets theta prophet mlp lstm bert ensemble"
 )
+VERSIONS = vocabulary("old new prod production current previous candidate legacy v")
 OUTCOME = vocabulary("err error errors resid residual residuals diff correct incorrect wrong misclassified loss ape")
 SIDE_RESULT = OUTCOME | vocabulary("lower upper lo hi std se threshold ms")
 SUBJECT = vocabulary(
@@ -78,9 +79,12 @@ class Profile:
     is_dated: bool = False
     """Whether its text spells dates."""
 
+    hint: str = ""
+    """A word that is known to describe it, and that counts as part of its name."""
+
     @cached_property
     def words(self) -> Words:
-        return words(self.name)
+        return words(f"{self.hint} {self.name}" if self.hint else self.name)
 
     def says(self, vocabulary: Collection[str]) -> bool:
         return any(word in vocabulary for word in self.words)
@@ -93,8 +97,15 @@ class Profile:
     def is_output(self) -> bool:
         """Whether its name says that it is a prediction or a score."""
         # `true_score` is a truth, and `prob_true` the score of a class.
-        is_score = self.says(SCORE) and (not self.says(TRUTH) or (self.says(PROBABILITY) and self.words[-1] == "true"))
+        is_score = (self.says(SCORE - {"p"}) or self.words[:1] == ("p",)) and (
+            not self.says(TRUTH) or (self.says(PROBABILITY) and self.words[-1] == "true")
+        )
         return (is_score or self.says(PREDICTION)) and not self.says(SIDE_RESULT)
+
+    @property
+    def names_a_model(self) -> bool:
+        spelled = {word for word in self.words if not word.isdigit()}
+        return self.says(MODEL_NAMES) or bool(spelled and spelled <= VERSIONS)
 
     @property
     def is_predicted(self) -> bool:

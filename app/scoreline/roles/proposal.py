@@ -98,7 +98,7 @@ class Reading:
         if output.is_declared or not output.is_related:
             return False
         is_cut = column.n_present >= TELLING_ROWS and any(each.decides(column) for each in declared)
-        return is_cut or output.is_named or (output.is_close and _is_score(output))
+        return is_cut or output.is_named
 
     @cached_property
     def name_points(self) -> float:
@@ -123,25 +123,35 @@ class Reading:
         is_named = any(each.is_named for each in self.outputs)
         related = [each for each in self.outputs if each.is_related]
         is_borne_out = any(each.is_close or self.name_points or each.columns[0].truth_points for each in related)
-        if not (
-            is_named or is_borne_out or (self.outputs and self.name_points >= 2 and self.truth.n_present < TELLING_ROWS)
-        ):
-            return 0
+        is_untestable = bool(self.outputs) and self.name_points >= 2 and self.truth.n_present < TELLING_ROWS
+        if not (is_named or is_borne_out or is_untestable):
+            # A share or a flag that goes with a flag may be a feature, so it is only worth a question.
+            return MARGIN * any(self.truth.n_distinct == 2 and each.is_on_scale for each in related)
         points = self.layout.points + 2 * is_named + self.name_points + self.value_points
         # A column that the scores give exactly is the prediction, unless its name says otherwise.
         could_be_cut = self.truth.n_present >= TELLING_ROWS and self.name_points < 2
         return points - 3.4 * (could_be_cut and any(each.decides(self.truth) for each in self.outputs))
 
+    @property
+    def is_supported(self) -> bool:
+        """A table may hold no truth at all, and a feature that the model leans on goes with its predictions too."""
+        if self.name_points >= 2 or not self.layout.outputs:
+            return True
+        made = {column for each in self.outputs for column in each.columns}
+        spare = [each for each in self.shortlist if each not in made and each.n_distinct > 1 and not each.is_time]
+        has_few_features = len(spare) <= 2 or self.layout.points > 0
+        is_close_enough = self.truth.kind == "text" or self.truth.n_present < TELLING_ROWS
+        return any(
+            (each.is_close or has_few_features) if each.is_related else (each.is_close and is_close_enough)
+            for each in self.outputs
+        )
+
     @cached_property
     def guess(self) -> Guess:
         guess = Guess(self.task, reading=self)
         truth = self.layout.truth
-        is_supported = bool(self.name_points >= 2 or not self.layout.outputs) or any(
-            each.is_related or (each.is_close and (self.truth.kind == "text" or self.truth.n_present < TELLING_ROWS))
-            for each in self.outputs
-        )
-        if is_supported or not truth.is_optional:
-            guess.choose(truth.field, [self.truth.name] * bool(self.truth.name), is_sure=is_supported)
+        if self.is_supported or not truth.is_optional:
+            guess.choose(truth.field, [self.truth.name] * bool(self.truth.name), is_sure=self.is_supported)
         for key in self.layout.keys:
             names = [each.name for each in self.keys[key.field] if not any(each in out.columns for out in self.outputs)]
             if names and key.holds == "coordinates":
@@ -240,7 +250,14 @@ def _without_disputes(guess: Guess, rivals: Sequence[Guess]) -> Guess:
         ]
         if any(value not in own for value in others):
             guess.choose(name, [*own, *others], is_sure=False)
-    if guess.reading and any(made.field in guess.unsure for made in guess.reading.layout.outputs):
+    reading = guess.reading
+    assert reading
+    fields = {each.field for each in reading.outputs}
+    if reading.layout.truth.field in guess.unsure and not any(each.is_named for each in reading.outputs):
+        # Only the truth tells which of the columns with no telling name are predictions.
+        for name in fields & guess.request.keys():
+            guess.choose(name, [each.names for each in reading.outputs if each.field == name], is_sure=False)
+    if fields & guess.unsure.keys():
         guess.models = []
     return guess
 

@@ -42,6 +42,12 @@ class ReadingFields(DateFields):
     on: Annotated[list[str] | None, Checked(_refuse, ONE_OR_SEVERAL)] = None
     """The columns that join `truth`. Without them, rows pair by position."""
 
+    independent: bool = False
+    """Take the rows as independent. Otherwise a column whose rows err alike may serve as `unit` or `time`."""
+
+    pool: bool = False
+    """Score the models of a long table as one."""
+
 
 DURATION = re.compile(r"([1-9][0-9]{0,3})(s|m|h|d|w|mo|q|y)")
 MOST_YEARS = 100

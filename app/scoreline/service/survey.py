@@ -1,8 +1,8 @@
 """A whole table, read and described, for a caller that has yet to choose its columns."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
 from typing import Self
@@ -15,7 +15,9 @@ from scoreline.core.columns import Column, Role
 from scoreline.core.engine.layout import ColumnRole
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import TABLE_COLUMNS
+from scoreline.readers.assembly import differences
 from scoreline.readers.headers import Pick
+from scoreline.readers.join import Joined
 from scoreline.readers.tables import Table, readable
 from scoreline.readers.times import Calendar
 from scoreline.roles.columns import roles_in_table
@@ -42,11 +44,26 @@ class Survey:
 
     sample: Ints
     profiles: list[Profile]
+    twins: dict[str, Column] = field(default_factory=dict)
+    """The truth's own columns, where it has other values under a name of the data, as a solution has."""
+
+    @classmethod
+    def joining(cls, data: Table, truth: Table, on: Sequence[str] | Mapping[str, str]) -> tuple[Self, Joined]:
+        joined = Joined(data, truth, on, lambda pick: pick.field == "truth")
+        picks = [Pick(name, Role.KEYS, "truth") for name in data.names if name in truth.names and name not in on]
+        # The first load pairs the rows, and must show that both tables are used.
+        stored = joined.load([*picks, *(Pick(name, Role.KEYS, name) for name in _unique(joined.names))])
+        survey = cls.of(joined)
+        for pick, theirs in zip(picks, map(readable, picks, stored), strict=False):
+            own = survey.columns.get(pick.name)
+            if own and theirs and ((rows := differences(own, theirs)) is None or rows.any()):
+                survey.twins[pick.name] = theirs
+        return survey, joined
 
     @classmethod
     def of(cls, table: Table) -> Self:
         TABLE_COLUMNS.check(len(table.names))
-        picks = [Pick(name, Role.KEYS, name) for name, count in Counter(table.names).items() if count == 1]
+        picks = [Pick(name, Role.KEYS, name) for name in _unique(table.names)]
         read = zip(picks, map(readable, picks, table.load(picks)), strict=True)
         columns = {pick.name: column for pick, column in read if column is not None}
         rows = max(map(len, columns.values()), default=0)
@@ -55,9 +72,10 @@ class Survey:
 
     @cached_property
     def _as_meant(self) -> list[Profile]:
-        return [
-            as_numbers(each, self.columns[each.name], self.sample) for each in self.profiles if each.kind != "other"
-        ]
+        readable = (each for each in self.profiles if each.kind != "other")
+        own = [as_numbers(each, self.columns[each.name], self.sample) for each in readable]
+        own = [replace(each, hint="predicted") if each.name in self.twins else each for each in own]
+        return own + [replace(profile_of(*twin, self.sample), hint="true") for twin in self.twins.items()]
 
     def propose(self, task: str | None = None) -> tuple[Proposal, dict[str, ColumnRole | None]]:
         """How to score the table, and the role of each column in that."""
@@ -66,6 +84,7 @@ class Survey:
         if long := self.long_table(roles, has_truth=bool(guess.reading and guess.reading.layout.outputs)):
             roles[long.model_by] = "model"
             guess.request["group_by"] = [long.model_by]
+        roles |= dict.fromkeys(self.twins, "prediction")
         scored = {value for value in guess.request.values() if isinstance(value, str)}
         slices = (each for each in self._slices(roles) if each.group_by not in scored or each.buckets)
         proposal = Proposal(
@@ -114,6 +133,18 @@ class Survey:
             if each.is_time and (period := _period(each.name, self.columns[each.name].take(self.sample))):
                 yield period
         yield from filter(None, map(in_quarters, free))
+
+
+def _unique(names: Sequence[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count == 1]
+
+
+def shared_ids(data: Table, truth: Table) -> list[str]:
+    """The columns that two tables can be joined on, if nobody says."""
+    picks = [Pick(name, Role.KEYS, name) for name in _unique(truth.names) if name in data.names]
+    columns = zip(picks, map(readable, picks, truth.load(picks)), strict=True)
+    profiles = (profile_of(pick.name, column, sampled_rows(len(column), 1)) for pick, column in columns if column)
+    return [each.name for each in profiles if each.is_identifier and each.n_distinct == each.n_present][:1]
 
 
 def in_quarters(profile: Profile) -> SliceProposal | None:

@@ -11,6 +11,8 @@ from scoreline.core.engine.task import Task
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
+from scoreline.roles.requests import completed
+from scoreline.schemas.requests import ScoringRequest
 from scoreline.writers.formats import Format
 
 
@@ -52,7 +54,7 @@ def name_parameter(description: str, example: str) -> dict[str, Any]:
 
 Subject = TypeVar("Subject")
 Answer = TypeVar("Answer")
-Request = TypeVar("Request", bound=BaseModel)
+Request = TypeVar("Request", bound=ScoringRequest)
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def on_task(
 
     def prepare(task: Task, payload: Payload, backend: Backend) -> Job[Any]:
         model = request_of(task)
-        request = validated(read_document(payload, model), model)
+        request = completed(task, validated(read_document(payload, model), model), payload.account)
         return Job(partial(run, task, request), task, request)
 
     return prepare

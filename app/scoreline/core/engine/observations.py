@@ -16,6 +16,7 @@ from scoreline.core.arrays import (
     for_each_row,
     grouping_order,
     in_groups,
+    kinds,
     reduce_rows,
     spans_of,
     starts_of,
@@ -23,12 +24,17 @@ from scoreline.core.arrays import (
     total_weight,
 )
 from scoreline.core.caching import cached_property
+from scoreline.core.columns import Column
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.rows import Inputs, Rows, check_length
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.errors import Invalid
 
 SIDE_COLUMNS = ("sample_weight", "count", "unit", "time")
+
+
+class FoundLink(Column):
+    """A `unit` or `time` that the request did not name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +54,15 @@ class Observations:
     groups: Segments | None = None
     """The same for its observations. Every summary and result then has a leading axis of groups."""
 
+    are_links_found: bool = False
+    is_independent: bool = False
+    """Whether the request says so."""
+
     @classmethod
     def of(cls, rows: Rows[Any], inputs: Inputs) -> Self:
+        is_independent = inputs.get("independent", False)
         if inputs.keys().isdisjoint(SIDE_COLUMNS):
-            return cls(rows)
+            return cls(rows, is_independent=is_independent)
         for name in SIDE_COLUMNS:
             if name in inputs:
                 check_length(name, inputs[name], "the data", len(rows))
@@ -59,7 +70,8 @@ class Observations:
         count = inputs["count"].values if "count" in inputs else None
         unit = inputs["unit"].factors[1] if "unit" in inputs else None
         time = factorise(inputs["time"].values)[1] if "time" in inputs else None
-        observations = cls(rows, weight, count, unit, time)
+        are_found = isinstance(inputs.get("unit", inputs.get("time")), FoundLink)
+        observations = cls(rows, weight, count, unit, time, are_links_found=are_found, is_independent=is_independent)
         if (weights := observations.weights) is not None and not weights.any():
             detail = "sample_weight is 0 in every row, so nothing is left to score."
             raise Invalid("invalid_weights", detail, "sample_weight")
@@ -78,14 +90,23 @@ class Observations:
         weightless = np.zeros(len(groups), np.bool_)
         if self.weight is not None and not self.weight.all():
             weightless = tally(groups.codes, len(groups), self.weight) == 0
+        whole = self._within(groups) if self.are_links_found else self
         for numbers, rows in groups.batches(weightless, width or self.rows.width):
-            part = self.take(rows)
+            part = whole.take(rows)
             if len(numbers) == 1:
                 yield int(numbers[0]), part
             else:
                 spans = Segments(groups.lengths[numbers])
                 apart, places = part.rows.apart(spans)
                 yield numbers, replace(part, rows=apart, spans=spans, groups=places)
+
+    def _within(self, groups: Groups) -> Self:
+        """A link ties nothing within groups that each have one value of it, as a date does within days."""
+        unit, time = (
+            None if link is None or len(kinds(groups.codes, link)[0]) <= len(groups) else link
+            for link in (self.unit, self.time)
+        )
+        return replace(self, unit=unit, time=time)
 
     def split(self, groups: Groups) -> Iterator[Self]:
         """Each group by itself, in order, for work that cannot batch."""

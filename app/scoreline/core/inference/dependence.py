@@ -44,18 +44,25 @@ class Errors:
         self.squares = self.sums * values
         self.fourth_powers = self.squares * values * values
 
-    def inflation(self, clusters: Ints) -> Inflation:
+    def inflation(self, clusters: Ints, *, but_worst: bool = False) -> Inflation:
         """The squared sums of the clusters, over the sum of the rows' squares, which for independent rows is about 1.
 
         The excess is the sum of the products of two rows of one cluster. Under independence its variance is twice the
         sum of their squares, whatever each row's own variance. The ratio is held against the chi-square with that
-        variance (Satterthwaite), by Wilson and Hilferty's cube root. Fewer clusters than rows may be given.
+        variance (Satterthwaite), by Wilson and Hilferty's cube root. Where `clusters` is short, only the first
+        rows count. `but_worst` leaves out the cluster that stands out most.
         """
         rows = slice(len(clusters))
         sums = np.bincount(clusters, self.sums[rows])
         squares = np.bincount(clusters, self.squares[rows])
+        fourth_powers = self.fourth_powers[rows].sum()
+        if but_worst and len(sums) > 1:
+            worst = np.argmax(sums * sums / np.where(squares > 0, squares, 1))
+            fourth_powers -= self.fourth_powers[rows][clusters == worst].sum()
+            sums, squares, sizes = (np.delete(each, worst) for each in (sums, squares, np.bincount(clusters)))
+            sums -= sizes * sums.sum() / sizes.sum()
         total = float(squares.sum())
-        variance = 2 * float(squares @ squares - self.fourth_powers[rows].sum()) / (total**2 or 1)
+        variance = 2 * float(squares @ squares - fourth_powers) / (total**2 or 1)
         if not variance > 1e-12:
             return Inflation(1, 1)
         factor = float(sums @ sums) / total
@@ -72,7 +79,7 @@ def blocks_in_time(ranks: Ints) -> list[Ints]:
 
 def serial_warnings(scorers: Sequence[Scorer], observations: Observations) -> list[Notice]:
     """For rows with no `unit` or `time`, the order in which they were sent stands in for time."""
-    if not scorers or observations.is_linked:
+    if not scorers or observations.is_linked or observations.is_independent:
         return []
     if (first := observations.leading(ROWS_READ)) is None or first.rows.size < FEWEST_ROWS:
         return []

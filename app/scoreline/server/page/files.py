@@ -7,10 +7,9 @@ from typing import Any
 
 from scoreline.core.errors import Invalid
 from scoreline.readers.filling import reading_of
-from scoreline.readers.join import Joined
 from scoreline.readers.tables import Opener, Reading, Table
 from scoreline.server.page.form import Control, Form
-from scoreline.service.survey import Survey
+from scoreline.service.survey import Survey, shared_ids
 from scoreline.writers.report.wording import name
 
 EVERYTHING = ("*",)
@@ -50,10 +49,7 @@ class Files:
 
     def read(self, form: Form) -> Survey:
         tables = self._open_asking(form)
-        table = tables[0] if len(tables) == 1 else self._pair(form, *tables)
-        survey = Survey.of(table)
-        self.unpartnered = table.unpartnered if isinstance(table, Joined) else (0, 0)
-        return survey
+        return Survey.of(tables[0]) if len(tables) == 1 else self._pair(form, *tables)
 
     def _open(self, options: dict[str, Any]) -> tuple[list[Table], set[str]]:
         """The tables, and the options that their formats have."""
@@ -86,7 +82,7 @@ class Files:
             if control.name in known and (value := form.menu(replace(control), options)) is not None:
                 self.fields[control.name] = value
 
-    def _pair(self, form: Form, first: Table, second: Table) -> Table:
+    def _pair(self, form: Form, first: Table, second: Table) -> Survey:
         shared, names = [column for column in first.names if column in second.names], list(map(name, self.names))
         uses = [
             ({"data": 0, "truth": 1}, "Join them into one table"),
@@ -98,13 +94,17 @@ class Files:
         self.parts = form.menu(control, uses, None if are_alike else uses[0][0])
         form.require_answers()
         if "truth" not in self.parts:
-            return (first, second)[self.parts["data"]]
+            return Survey.of((first, second)[self.parts["data"]])
         keys = [*(([column], name(column)) for column in shared), ([], "Their order")]
         keys += [(shared, "All shared columns")] if len(shared) > 1 else []
-        on = form.menu(Control("on", "Match rows by"), keys, shared if len(shared) < 2 else None)
+        on = form.menu(
+            Control("on", "Match rows by"), keys, shared if len(shared) < 2 else shared_ids(first, second) or None
+        )
         form.require_answers()
         self.fields |= {"on": on} if on else {}
-        return Joined(first, second, on, lambda _: False)
+        survey, joined = Survey.joining(first, second, on)
+        self.unpartnered = joined.unpartnered
+        return survey
 
 
 def _as_opened(table: Table, options: set[str], reading: Reading) -> Table:

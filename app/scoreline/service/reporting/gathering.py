@@ -16,7 +16,6 @@ from scoreline.core.errors import Invalid
 from scoreline.core.inference.comparison.compare import compare
 from scoreline.core.inference.versus import Versus
 from scoreline.readers.fields import fields_of
-from scoreline.roles.requests import with_models
 from scoreline.schemas.comparison import CompareReply, CompareRequest
 from scoreline.schemas.report import ModelReportRequest, ReportRequest, report_request
 from scoreline.schemas.requests import Selection
@@ -38,9 +37,7 @@ def report_on(
 ) -> Report:
     """`where` tested the columns in `filtered`, and so made them differ from the reference."""
     with np.errstate(all="ignore"):
-        body, notices = with_models(task, body) if isinstance(body, ModelReportRequest) else (body, [])
         scoring = Scoring(task, body)
-        scoring.warnings += notices
         report = _first_model(scoring)
         if len(scoring.models) > 1:
             with scoring.optional("the comparison of the models"):

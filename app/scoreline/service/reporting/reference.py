@@ -8,6 +8,7 @@ import numpy as np
 from scoreline.core.columns import Column
 from scoreline.core.engine.fields import infinity_as_missing
 from scoreline.core.engine.groups import key_values
+from scoreline.core.engine.observations import FoundLink
 from scoreline.core.errors import Invalid, quote
 from scoreline.roles.columns import steady_columns
 from scoreline.schemas.report import SIDES, UNITS
@@ -25,8 +26,9 @@ def drift_fields(scoring: Scoring, over: Mapping[str, Column], reference: Mappin
             earlier |= _by_name(reference[field], field)
     if not (names := [name for name in steady_columns(current) if name in earlier]):
         raise Invalid("unknown_column", "The two tables share no column but ids and times.", "reference")
-    sides = {name: name for name in SIDES if name in own}
-    if unit := next((name for name in UNITS if name in own), None):
+    named = {name for name, value in own.items() if not isinstance(value, FoundLink)}
+    sides = {name: name for name in SIDES if name in named}
+    if unit := next((name for name in UNITS if name in named), None):
         sides["unit"] = unit
     return {
         "x": {name: infinity_as_missing(current[name]) for name in names},

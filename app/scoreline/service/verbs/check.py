@@ -25,6 +25,7 @@ from scoreline.core.inference.versus import Versus
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
+from scoreline.roles.requests import completed
 from scoreline.schemas.check import CheckReply, CheckRequest, check_example, check_request
 from scoreline.service.scopes import Scope, scopes_of
 from scoreline.service.typed import typed
@@ -36,7 +37,7 @@ from scoreline.writers.tables import table_formats
 
 def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Check]:
     model = check_request(task)
-    request = validated(read_document(payload, model), model)
+    request = completed(task, validated(read_document(payload, model), model), payload.account)
     return Job(partial(_run, task, request, scopes_of(task, request)), task, request)
 
 

@@ -11,6 +11,7 @@ from scoreline.core.engine.groups import Groups
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
+from scoreline.roles.requests import completed
 from scoreline.schemas.comparison import Contenders
 from scoreline.schemas.plots import PlotRequest, plot_request
 from scoreline.schemas.requests import example_of
@@ -44,6 +45,7 @@ def _prepare(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Drawing]
     plot = plot_of(scorer, is_grouped=bool(body.group_by))
     if plot.has_intervals and (body.group_by or body.has_models) and "interval" not in body.model_fields_set:
         body.interval = True
+    body = completed(TASKS[scorer.metric.task], body, payload.account, plot.scorers(scorer))
     return Job(partial(_draw, body, plot, scorer), TASKS[scorer.metric.task], body)
 
 

@@ -10,6 +10,7 @@ from scoreline.core.engine.task import Task
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
+from scoreline.roles.requests import completed
 from scoreline.schemas.replies import EvaluateReply, MetricReply
 from scoreline.schemas.requests import evaluate_request, example_of, metric_request
 from scoreline.schemas.tasks import FIELDS
@@ -41,6 +42,7 @@ def _prepare(
         return Job(lambda: evaluate_source(document, model, task, scorers_of, payload, backend), task, reads_files=True)
     body = validated(document, model)
     scorers = scorers_of(body)
+    body = completed(task, body, payload.account, scorers)
     return Job(lambda: _evaluate(task, body.inputs(), scorers, body.analyses()), task, body)
 
 

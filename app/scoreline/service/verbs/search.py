@@ -18,6 +18,7 @@ from scoreline.readers.payload import Payload
 from scoreline.readers.times import DATE, Calendar
 from scoreline.readers.where import Where
 from scoreline.roles.columns import roles_in_request
+from scoreline.roles.requests import completed
 from scoreline.schemas.search import SearchReply, SearchRequest, search_request
 from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Operation, Verb
@@ -43,7 +44,8 @@ def names_columns(payload: Payload) -> bool:
 
 def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Findings]:
     is_named = names_columns(payload)
-    request = validated(read_document(payload, model := search_request(task)), model)
+    model = search_request(task)
+    request = completed(task, validated(read_document(payload, model), model), payload.account)
     return Job(partial(run, task, request, is_named=is_named), task, request)
 
 

@@ -58,6 +58,10 @@ class Findings:
     over: list[str]
     slices: list[WeakSlice]
 
+    @property
+    def warnings(self) -> list[Notice]:
+        return self.evaluation.warnings
+
 
 @dataclass(frozen=True)
 class Search:
