@@ -149,6 +149,8 @@ class Observations:
     @cached_property
     def weights(self) -> Weights:
         """The weight of each observation, its repeats included."""
+        if self.weight is None and self.count is None:
+            return None
         if (weights := self.own_weights) is None:
             return self.repeats
         return weights if self.repeats is None else weights * self.repeats
@@ -162,7 +164,7 @@ class Observations:
 
     @property
     def n(self) -> int:
-        return self.rows.size if self.repeats is None else int(self.repeats.sum())
+        return self.rows.size if self.count is None else int(self.counts.sum())
 
     @property
     def counts(self) -> Floats:

@@ -74,8 +74,7 @@ def _check_columns(
 
 
 def _models(model_by: Column) -> tuple[list[str], Ints]:
-    values, codes = key_values(model_by)
-    MODELS.check(len(values), "model_by")
+    values, codes = key_values(model_by, MODELS, "model_by")
     order = np.argsort([(codes == code).argmax() for code in range(len(values))])
     names = [str(values[code]) for code in order]
     check_names(names, "model_by")

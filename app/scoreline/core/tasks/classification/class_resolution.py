@@ -100,7 +100,9 @@ def _seen(models: Sequence[Inputs]) -> list[Label]:
         if labels and isinstance(labels[0], str) != isinstance(example, str):
             detail = f"y_true holds {quote(example)} but {name} holds {quote(labels[0])}. Use text or numbers in both."
             raise Invalid("mixed_labels", detail, name)
-    levels = [level for level in _levels(first["y_true"]) if level in seen]
+    if not (order := _levels(first["y_true"])):
+        return sorted(seen)
+    levels = [level for level in order if level in seen]
     return [*levels, *sorted(seen.difference(levels))]
 
 
@@ -125,7 +127,8 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
     pos_label: Label | None = inputs.get("pos_label")
     flat_scores = scores is not None and scores.values.ndim == 1
     if scores is not None and flat_scores:
-        pos_label = _owner_of_scores(scores, [*seen, *(labels or ())], pos_label)
+        if scores.headers:
+            pos_label = _owner_of_scores(scores, [*seen, *(labels or ())], pos_label)
     elif scores is not None:
         true = sorted(set(inputs["y_true"].factors[0]).intersection(seen))
         labels = _order_of_scores(scores, true, seen, labels)
@@ -176,8 +179,6 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
 
 
 def _owner_of_scores(scores: Column, classes: list[Label], pos_label: Label | None) -> Label | None:
-    if not scores.headers:
-        return pos_label
     refuse_confidence(scores, len(set(classes)))
     assumed = 1 if pos_label is None and set(classes) <= {0, 1} else pos_label
     named, siblings = class_of_score(scores.headers[0], scores.origin, classes, assumed)

@@ -43,13 +43,14 @@ def _chance_warnings(inputs: Inputs, context: Classes) -> Iterator[Notice]:
     scores: Column | None = inputs.get("y_score")
     if scores is None or context.multilabel or not context.has_truth:
         return
-    rows: Index = slice(None, None, len(scores) // SAMPLED_ROWS | 1)
+    rows: Index = slice(None, None, len(scores.values) // SAMPLED_ROWS | 1)
     if UNLABELLED in inputs:
         labelled = np.flatnonzero(~inputs[UNLABELLED].values)
         rows = labelled[:: len(labelled) // SAMPLED_ROWS | 1]
     labels, codes = inputs["y_true"].factors
     codes, values = codes[rows], scores.values[rows]
-    weight, count = (inputs[name].values[rows] if name in inputs else None for name in ("sample_weight", "count"))
+    weight = inputs["sample_weight"].values[rows] if "sample_weight" in inputs else None
+    count = inputs["count"].values[rows] if "count" in inputs else None
     owners = [context.pos_label] if values.ndim == 1 else context.known[: min(values.shape[1], SAMPLED_CLASSES)]
     bar = STANDARD_ERRORS if len(owners) <= 2 else STANDARD_ERRORS_OF_MANY
     for label, column in zip(owners, values.reshape(len(values), -1).T, strict=False):

@@ -129,7 +129,9 @@ class ClusterRows(Rows[ClusteringContext]):
 
 
 def _labels(name: str, models: list[Inputs]) -> list[Label]:
-    found: list[list[Any]] = [inputs[name].factors[0] for inputs in models if name in inputs]
+    columns: list[Column] = [inputs[name] for inputs in models if name in inputs]
+    CLASSES.check(max((len(column.distinct[0]) for column in columns), default=0), name)
+    found = [column.factors[0] for column in columns]
     labels = found[0] if len(found) == 1 else sorted(set().union(*found), key=lambda label: (type(label) is str, label))
     CLASSES.check(len(labels), name)
     return labels
