@@ -130,7 +130,9 @@ def _keys(pick: Pick, cells: Cells) -> Column:
 
 def many_numbers(cells: Cells) -> Column | None:
     """Ids and measurements seldom repeat, so they are cast whole, if none is a code such as 007."""
-    if len(cells) <= SAMPLE or cells.notation.mark is None or len(cells.array[:SAMPLE].unique()) < SAMPLE // 2:
+    if len(cells) < SAMPLE // 10 or cells.notation.mark is None:
+        return None
+    if (distinct := len(cells.array[:SAMPLE].unique())) < SAMPLE // 10:
         return None
     array = whole(cells.array.cast(pa.string()))
     if not any(map(NUMBER.fullmatch, array[:10].drop_null().to_pylist())):
@@ -156,6 +158,8 @@ def many_numbers(cells: Cells) -> Column | None:
             array[:SAMPLE].cast(kind)
             values = to_numpy(array.cast(kind))
             is_exact = kind == pa.int64() or not (np.abs(values) >= EXACT_INTEGERS).any()
+            # A few values may be codes such as the versions 1.1 and 1.10, which must stay apart.
+            is_exact &= distinct >= SAMPLE // 2 or len(np.unique(values[:SAMPLE])) == distinct
             return Column(values, missing=marked(missing)) if is_exact else None
     return None
 

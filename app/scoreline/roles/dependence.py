@@ -31,6 +31,9 @@ FALSE_FINDS = 0.01
 LEAST_INFLATION = 1.1
 """Below this a 95% interval still covers 94%."""
 
+MANY_ROWS = 100_000
+"""Past this one metric serves, and the task's loss stands in for one that would sort the rows a second time."""
+
 MOST_METRICS = 4
 MOST_MODELS = 3
 MOST_CANDIDATES = 8
@@ -93,13 +96,17 @@ class Dependence:
         self, heads: Sequence[Link], read: Callable[[Sequence[str]], Mapping[str, Column]], calendar: Calendar
     ) -> list[Link]:
         """At most one unit and one time: each is the link that inflates some metric's variance most."""
-        if self.prepared.observed[0].rows.size < FEWEST_ROWS or not self._errors:
+        if self.prepared.observed[0].rows.size < FEWEST_ROWS:
             return []
         # A column with no telling name must prove itself on the first rows, before all of it is read.
-        heads = [each for each in heads if not each.is_nameless or self._factors(each, FALSE_FINDS).max() > 1]
+        heads = [each for each in heads if not each.is_nameless or (self._factors(each, FALSE_FINDS) > 1).any()]
         columns = read([each.name for each in heads])
         links = [_whole(each, columns[each.name], calendar) for each in heads if each.name in columns]
-        if not links:
+        # An id that only ever rises does not repeat.
+        links = [
+            each for each in links if each.field == "time" or (each.column.values[1:] <= each.column.values[:-1]).any()
+        ]
+        if not links or not self._errors:
             return []
         factors = np.array([self._factors(each, FALSE_FINDS / len(links)) for each in links])
         found: dict[Field, Link] = {}
@@ -152,6 +159,8 @@ class Dependence:
         first, *others = self.prepared.observed[:MOST_MODELS]
         losses = [scorer for name in task.losses if (scorer := task.find(name))]
         asked = self.scorers or task.default_scorers(first.context)
+        if first.rows.size > MANY_ROWS:
+            asked = [each for each in asked if each.metric.merging is None][:1]
         pulled = list(islice(_influences(asked, first), MOST_METRICS)) or list(islice(_influences(losses, first), 1))
         values = [own for _, own in pulled]
         for scorer, own in pulled:

@@ -12,7 +12,7 @@ from scoreline.core.engine.layout import Made, Relation
 from scoreline.core.names import PREDICTION, PROBABILITY, Words, vocabulary
 from scoreline.core.tasks.classification.plausibility import is_cut, is_highest
 from scoreline.core.tasks.classification.score_names import Spellings, class_of_score, mentions, sum_to_one
-from scoreline.roles.profiles import SIDE_RESULT, Profile, complete, correlation, significance
+from scoreline.roles.profiles import Profile, complete, correlation, significance
 
 RELATED = 2.5
 """In standard errors: from here on, two columns have to do with each other."""
@@ -78,10 +78,6 @@ class Search:
 
 def outputs_of(search: Search) -> Iterator[Output]:
     return FINDERS[search.made.relation](search)
-
-
-def may_be_output(column: Profile) -> bool:
-    return column.truth_points < 2 and not (column.says(SIDE_RESULT) or column.is_identifier or column.is_time)
 
 
 def _same_classes(search: Search) -> Iterator[Output]:

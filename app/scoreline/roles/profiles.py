@@ -1,7 +1,7 @@
 """What a column's name and values say about it, before it is set beside any other."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -86,8 +86,8 @@ class Profile:
     def words(self) -> Words:
         return words(f"{self.hint} {self.name}" if self.hint else self.name)
 
-    def says(self, vocabulary: Collection[str]) -> bool:
-        return any(word in vocabulary for word in self.words)
+    def says(self, vocabulary: Set[str]) -> bool:
+        return not vocabulary.isdisjoint(self.words)
 
     def says_only(self, vocabulary: frozenset[str]) -> bool:
         """`query_id` names a query, and `query_length` does not."""
@@ -150,6 +150,10 @@ class Profile:
         is_recent = any(RECENT[0] * unit < self.least and self.greatest < RECENT[1] * unit for unit in (1, 1e3))
         return bool(self.least > 3e8 if self.says(TIME) else is_recent and not self.says(IDENTIFIER | {"phone"}))
 
+    @cached_property
+    def may_be_output(self) -> bool:
+        return self.truth_points < 2 and not (self.says(SIDE_RESULT) or self.is_identifier or self.is_time)
+
     @property
     def may_order_rows(self) -> bool:
         """A time, or a number that counts periods. A bare `time` or `month` must rise, or it is a feature."""
@@ -169,7 +173,7 @@ class Profile:
             return False
         return self.n_distinct >= (FEWEST_UNITS if self.is_named_as_key else FEWEST_NAMELESS_UNITS)
 
-    @property
+    @cached_property
     def is_numeric(self) -> bool:
         return self.kind in ("number", "integer") and not (self.is_identifier or self.is_named_as_key or self.is_time)
 

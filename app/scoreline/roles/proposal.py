@@ -13,7 +13,7 @@ import numpy as np
 from scoreline.core.caching import cached_property
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.layout import Given, Layout
-from scoreline.roles.outputs import TELLING_ROWS, Output, Search, may_be_output, outputs_of, usual_positive
+from scoreline.roles.outputs import TELLING_ROWS, Output, Search, outputs_of, usual_positive
 from scoreline.roles.profiles import MODEL_NAMES, SIDE_RESULT, Profile
 
 MARGIN = 1
@@ -62,7 +62,7 @@ class Reading:
     def found(self) -> list[Output]:
         taken = {self.truth, *(column for columns in self.keys.values() for column in columns)}
         singles, families = (
-            [column for column in columns if column not in taken and may_be_output(column)]
+            [column for column in columns if column not in taken and column.may_be_output]
             for columns in (self.shortlist, self.columns)
         )
         event = next(iter(self.keys.get("event", ())), None)

@@ -37,12 +37,12 @@ class Errors:
     def __init__(self, values: Floats, repeats: Weights = None) -> None:
         values = values - np.average(values, weights=repeats)
         limit = CLIP * float(np.abs(values).mean())
-        np.clip(values, -limit, limit, out=values)
+        values *= 1 / (limit or 1)
+        np.clip(values, -1, 1, out=values)
         values -= np.average(values, weights=repeats)
-        values /= limit or 1
         self.sums = values if repeats is None else values * repeats
         self.squares = self.sums * values
-        self.fourth_powers = self.squares * values * values
+        self.single_squares = self.squares if repeats is None else values * values
 
     def inflation(self, clusters: Ints, *, but_worst: bool = False) -> Inflation:
         """The squared sums of the clusters, over the sum of the rows' squares, which for independent rows is about 1.
@@ -55,10 +55,10 @@ class Errors:
         rows = slice(len(clusters))
         sums = np.bincount(clusters, self.sums[rows])
         squares = np.bincount(clusters, self.squares[rows])
-        fourth_powers = self.fourth_powers[rows].sum()
+        fourth_powers = self.squares[rows] @ self.single_squares[rows]
         if but_worst and len(sums) > 1:
             worst = np.argmax(sums * sums / np.where(squares > 0, squares, 1))
-            fourth_powers -= self.fourth_powers[rows][clusters == worst].sum()
+            fourth_powers -= (self.squares[rows] * (clusters == worst)) @ self.single_squares[rows]
             sums, squares, sizes = (np.delete(each, worst) for each in (sums, squares, np.bincount(clusters)))
             sums -= sizes * sums.sum() / sizes.sum()
         total = float(squares.sum())
