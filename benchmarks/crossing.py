@@ -32,8 +32,8 @@ import scoreline
 from benchmarks.shapes import SHAPES
 from scoreline import cli
 from scoreline.core.catalogue import TASKS, find_scorer
+from scoreline.schemas.overview import shown
 from scoreline.service.verbs import VERBS
-from scoreline.writers.text import shown
 from tests.servers import running_server
 
 Fields: TypeAlias = dict[str, Any]

@@ -8,7 +8,7 @@ from prometheus_client.metrics import MetricWrapperBase
 from pydantic import ByteSize
 
 from scoreline.core import limits
-from scoreline.server.guards import monitoring
+from scoreline.server import monitoring
 from scoreline.server.settings import PREFIX, Settings
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "operations.md"

@@ -16,12 +16,12 @@ from scoreline.readers.fields import fields_of
 from scoreline.readers.lists import plain
 from scoreline.readers.parameters import TABLE_OPTIONS
 from scoreline.readers.upload import Upload
+from scoreline.schemas.overview import warning_lines
 from scoreline.schemas.replies import Tabular
 from scoreline.service.sources import any_files
 from scoreline.service.steps import as_refusal, prepare
 from scoreline.service.verb import Verb
 from scoreline.service.verbs import VERBS
-from scoreline.writers.text import warning_lines
 
 MANUAL = """{summary}
 

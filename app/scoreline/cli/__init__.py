@@ -17,7 +17,7 @@ from scoreline.service.sources import any_files
 from scoreline.service.steps import as_refusal, prepare
 from scoreline.service.verb import Verb
 from scoreline.service.verbs import VERBS
-from scoreline.writers.text import printable
+from scoreline.writers.plots.look import printable
 
 NOT_PASSED, REFUSED, FAILED, INTERRUPTED = 1, 2, 3, 130
 

@@ -19,10 +19,10 @@ from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.schemas.analyses import AnalysisFields, IntervalOptions, Reference
 from scoreline.schemas.comparison import CompareRequest, models_field
 from scoreline.schemas.grouping import Slicing
+from scoreline.schemas.overview import Overview
 from scoreline.schemas.replies import Class, Key, Notice, Number, Reply, Tabular
 from scoreline.schemas.requests import Selection, compose, example_of
 from scoreline.schemas.tasks import FIELDS, pascal_case
-from scoreline.writers.text import Overview
 
 MOST_RULES = 200
 OF_PAIRS = ("permutations", "folds")

@@ -18,11 +18,11 @@ from scoreline.core.errors import Invalid, quote
 from scoreline.core.inference.comparison.compare import Verdict
 from scoreline.core.inference.comparison.long_table import widen
 from scoreline.schemas.analyses import Seed
+from scoreline.schemas.overview import Overview
 from scoreline.schemas.replies import Class, Counted, Counts, Key, Notice, Number, Reply, Result
 from scoreline.schemas.requests import EvaluateRequest, ScoringRequest, compose
 from scoreline.schemas.strict import Strict
 from scoreline.schemas.tasks import FIELDS, pascal_case
-from scoreline.writers.text import Overview
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -13,7 +13,6 @@ from scoreline.schemas.grouping import Grouping
 from scoreline.schemas.requests import ScoringRequest, metric_request
 from scoreline.schemas.strict import Strict
 from scoreline.schemas.tasks import FIELDS
-from scoreline.writers.plots.look import THEMES, Look
 
 Pixels = Annotated[int | None, Field(ge=120, le=2000)]
 
@@ -42,9 +41,6 @@ class PlotRequest(Appearance, ScoringRequest, Grouping):
     @property
     def has_models(self) -> bool:
         return bool(self.model_fields_set & {"models", "model_by", "pair_by"})
-
-    def look(self) -> Look:
-        return Look(THEMES[self.theme], self.title, self.width, self.height, self.wrap)
 
 
 @cache

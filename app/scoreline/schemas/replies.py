@@ -14,7 +14,7 @@ from pydantic import (
     field_serializer,
 )
 
-from scoreline.writers.text import Overview
+from scoreline.schemas.overview import Overview
 
 if TYPE_CHECKING:
     import pandas as pd  # type: ignore[import-untyped,unused-ignore]

@@ -1,5 +1,6 @@
 """The body of a request for a report, and its reply."""
 
+from collections.abc import Iterable
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, cast
 
@@ -9,13 +10,12 @@ from scoreline.core.engine.fields import TABLE, FurtherTable, SlicingColumns
 from scoreline.core.engine.task import Task
 from scoreline.schemas.analyses import BaselineOptions, IntervalOptions, Strategy
 from scoreline.schemas.comparison import CompareReply, compare_request
+from scoreline.schemas.overview import Overview
 from scoreline.schemas.replies import EvaluateReply, Notice, Reply
 from scoreline.schemas.requests import EvaluateRequest, compose
 from scoreline.schemas.search import SearchReply
 from scoreline.schemas.strict import NO_SOURCE
 from scoreline.schemas.tasks import pascal_case
-from scoreline.writers.report.wording import remarkable
-from scoreline.writers.text import Overview
 
 REFERENCE = "Earlier rows, as records or a part. The report says which columns have changed since."
 SIDES = "sample_weight", "count", "time"
@@ -55,6 +55,11 @@ def report_request(task: Task) -> type[ReportRequest]:
     reference: Any = Annotated[dict[str, Any] | None, table, TABLE, Field(None, description=REFERENCE)]
     bases = ModelReportRequest, compare_request(task)
     return cast(type[ReportRequest], create_model(name, __base__=bases, __cls_kwargs__=NO_SOURCE, reference=reference))
+
+
+def remarkable(warnings: Iterable[Notice]) -> list[Notice]:
+    """A report shows by a gap that an interval, a baseline or a test is absent."""
+    return [each for each in warnings if each.code not in ("no_interval", "no_baseline", "no_test")]
 
 
 class Finding(Reply):

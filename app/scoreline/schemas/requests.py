@@ -78,7 +78,8 @@ class EvaluateRequest(ScoringRequest, Grouping, Selection):
 
 def scorer_of(item: object, task: Task) -> Scorer:
     options = dict(item) if isinstance(item, dict) else {"name": item}
-    name, key = options.pop("name", None), options.pop("key", None)
+    name = options.pop("name", None)
+    key = options.pop("key", None)
     if not isinstance(name, str) or not isinstance(key, str | None) or not 0 < len(key or name) <= 200:
         detail = 'Each of metrics is a name, or an object such as {"name": "fbeta", "beta": 2, "key": "f2"}.'
         raise Invalid("invalid_type", detail, "metrics")

@@ -38,7 +38,8 @@ class Strict(BaseModel):
         """A null is an absent field, except that a null average is "none". A lone value serves as a list of one."""
         if not isinstance(document, dict):
             return document
-        kinds, fields = _fields(cls), {}
+        kinds = _fields(cls)
+        fields = {}
         for name, value in document.items():
             if name not in kinds:
                 raise cls._unknown(name)
@@ -77,7 +78,8 @@ def _as_meant(name: str, number: float, kinds: set[Any]) -> Any:
 
 
 def _kinds(annotation: Any) -> set[Any]:
-    origin, arguments = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    arguments = get_args(annotation)
     if origin in (Union, UnionType):
         return set().union(*(_kinds(member) for member in arguments if member is not NoneType))
     return _kinds(arguments[0]) if origin is Annotated else {origin or annotation}

@@ -20,9 +20,9 @@ from scoreline.datasets.backend import MOST_THREADS, Backend, Sizes
 from scoreline.server import routes
 from scoreline.server.endpoint import Endpoint
 from scoreline.server.guards.layers import layers
-from scoreline.server.guards.monitoring import Log
 from scoreline.server.jobs.admission import Admission
 from scoreline.server.jobs.machine import keep_freed_memory, usable_cores
+from scoreline.server.monitoring import Log
 from scoreline.server.openapi import document as specification
 from scoreline.server.problems import pass_on
 from scoreline.server.settings import Settings, load_settings

@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from scoreline.core.errors import Invalid, Refusal, TooLarge, Unavailable, Unknown, Unreadable, Unsupported
 from scoreline.schemas.replies import Problem
 from scoreline.schemas.strict import refusal_from
+from scoreline.server.jobs.receiving import Abandoned, Stalled
 from scoreline.server.jobs.supervisor import WorkerDied
 from scoreline.server.jobs.worker import Failure
 
@@ -30,21 +31,10 @@ class Unauthorized(Refusal):
     """The key is missing or wrong."""
 
 
-class Stalled(Refusal):
-    """The body stopped arriving."""
-
-
 class HeadersTooLarge(Refusal):
     def __init__(self, limit: int) -> None:
         detail = f"The address and headers pass the limit of {limit:,} bytes. Send long fields in the body."
         super().__init__("headers_too_large", detail)
-
-
-class Abandoned(Refusal):
-    """The client has left. Only the log sees this status, which is nginx's for the same event."""
-
-    def __init__(self) -> None:
-        super().__init__("client_left", "The client closed the connection.")
 
 
 STATUSES: dict[type[Refusal], int] = {

@@ -11,7 +11,7 @@ from starlette.staticfiles import StaticFiles
 from scoreline.core.catalogue import METRICS, find_scorer
 from scoreline.core.errors import Invalid, Unavailable, quote
 from scoreline.schemas.catalogue import Catalogue, CatalogueMetric, describe
-from scoreline.server.guards import monitoring
+from scoreline.server import monitoring
 
 operations = APIRouter(tags=["operations"])
 

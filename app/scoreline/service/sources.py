@@ -91,7 +91,7 @@ def gathering_job(verb: Verb[Any, Answer], subject: Any, payload: Payload, backe
             payload.account.notices += source.warnings
             return verb.prepare(subject, replace(payload, fields=copied(payload.fields), table=table), backend).run()
 
-    return Job(run, reads_files=True)
+    return Job(run)
 
 
 def evaluate_source(
@@ -162,7 +162,3 @@ def _refuse_data_in_body(document: dict[str, Any], declared: RequestFields, task
     if odd := [*inline, *sorted(named & task.rows.unaligned)]:
         detail = f"With source, every column is one of its files, with a value in each row, and {odd[0]} is not."
         raise Invalid("conflict", f"{detail} Name a column, or send all the data in the request.", odd[0])
-
-
-def located(source: Any, backend: Backend) -> tuple[Any, Backend]:
-    return source, backend

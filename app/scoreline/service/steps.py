@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
@@ -59,7 +60,7 @@ def prepare_payload(
 ) -> Prepared[Answer]:
     chosen = _take_format(verb, payload, preferred)
     gathering = None if verb.merges_sources else gathering_job(verb, subject, payload, backend)
-    job = gathering or _refusing(lambda: verb.prepare(subject, payload, backend), payload.account)
+    job = gathering or _refusing(partial(verb.prepare, subject, payload, backend), payload.account)
     return Prepared(job, chosen, payload.account, verb.has_passed)
 
 

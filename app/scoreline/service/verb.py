@@ -66,9 +66,6 @@ class Job(Generic[Answer]):
     request: BaseModel | None = None
     """The validated request with its columns; None where only the run reads them."""
 
-    reads_files: bool = False
-    """Whether the rows lie in a `source`, so that the size of the request says nothing of the work."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Verb(Generic[Subject, Answer]):

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from scoreline.core.arrays import EXACT_INTEGERS, Bools, Ints
 from scoreline.core.errors import Notice
 from scoreline.core.limits import COLUMN_BYTES, TEXT_VALUES
+from scoreline.schemas.overview import Lists, Warned, aligned, lists_of, warning_lines
 from scoreline.writers.formats import ENCODER, Answer, Format, records
-from scoreline.writers.text import Lists, Warned, aligned, lists_of, warning_lines
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -15,8 +15,8 @@ from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from scoreline.server.guards.monitoring import Log, Observer
 from scoreline.server.jobs.receiving import PIECE_BYTES
+from scoreline.server.monitoring import Log, Observer
 from scoreline.server.problems import ProblemResponse, Problems, Unauthorized, problem_from
 from scoreline.server.settings import Settings, is_loopback
 

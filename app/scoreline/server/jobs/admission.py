@@ -9,11 +9,10 @@ from collections.abc import Callable
 
 from scoreline.server.jobs.machine import usable_cores, usable_memory
 from scoreline.server.jobs.pools import Claim, Pool
-from scoreline.server.jobs.receiving import QUICK_BODY_BYTES, Incoming, Reception
+from scoreline.server.jobs.receiving import QUICK_BODY_BYTES, Abandoned, Incoming, Reception
 from scoreline.server.jobs.supervisor import Displaced, Run, Supervisor
 from scoreline.server.jobs.tiny import TINY_BYTES, TinyRequests
 from scoreline.server.jobs.worker import Order, Reply
-from scoreline.server.problems import Abandoned
 from scoreline.server.settings import Settings
 
 QUICK_SECONDS = 0.2

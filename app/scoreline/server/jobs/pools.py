@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from scoreline.core.errors import Unavailable
-from scoreline.server.guards import monitoring
+from scoreline.server import monitoring
 
 
 class Pool:

@@ -6,12 +6,11 @@ from urllib.parse import parse_qsl
 from starlette.datastructures import Headers
 from starlette.types import Receive, Scope
 
-from scoreline.core.errors import TooLarge
+from scoreline.core.errors import Refusal, TooLarge
 from scoreline.readers.upload import Upload
 from scoreline.server.jobs.bodies import BodyFile
 from scoreline.server.jobs.pools import Claim, Pool
 from scoreline.server.jobs.supervisor import Supervisor
-from scoreline.server.problems import Abandoned, Stalled
 from scoreline.server.settings import Settings
 
 PIECE_BYTES = 64 << 10
@@ -19,6 +18,17 @@ QUICK_BODY_BYTES = 4 << 20
 SLOW_SECONDS = 0.5
 EARNEST_BYTES = 1 << 20
 """A large upload is taken at its word only once it has sent this much."""
+
+
+class Abandoned(Refusal):
+    """The client has left. Only the log sees this status, which is nginx's for the same event."""
+
+    def __init__(self) -> None:
+        super().__init__("client_left", "The client closed the connection.")
+
+
+class Stalled(Refusal):
+    """The body stopped arriving."""
 
 
 class Reception:

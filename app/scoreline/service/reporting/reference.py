@@ -12,10 +12,10 @@ from scoreline.core.engine.observations import FoundLink
 from scoreline.core.errors import Invalid, quote
 from scoreline.roles.columns import steady_columns
 from scoreline.schemas.report import SIDES, UNITS
-from scoreline.service.reporting.scoring import Scoring
+from scoreline.service.reporting.scoring import ReportRows
 
 
-def drift_fields(scoring: Scoring, over: Mapping[str, Column], reference: Mapping[str, Any]) -> dict[str, Any]:
+def drift_fields(scoring: ReportRows, over: Mapping[str, Column], reference: Mapping[str, Any]) -> dict[str, Any]:
     first = scoring.sent_models[0]
     own, reference = first.inputs(scoring.task, scoring.inputs), _rows_of(first.name, reference)
     current = {name: column if first.origin is None else column.take(first.origin) for name, column in over.items()}

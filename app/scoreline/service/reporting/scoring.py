@@ -21,9 +21,11 @@ from scoreline.writers.plots.scene import Plot, Scene, frame
 PAIRED_OPTIONS = ("level", "permutations", "seed", "folds")
 
 
-class Scoring:
+class ReportRows:
     def __init__(self, task: Task, body: ReportRequest) -> None:
-        self.task, self.body, self.warnings = task, body, list[Notice]()
+        self.task = task
+        self.body = body
+        self.warnings = list[Notice]()
         self.sent_models: list[Model] = [LONE]
         inputs = body.inputs()
         if isinstance(body, Contenders) and body.model_fields_set & {"models", "model_by", "pair_by"}:
@@ -44,36 +46,24 @@ class Scoring:
         self.groups = self.prepared.groups
 
     def score(
-        self, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis], *, by_group: bool = False, models: int = 1
-    ) -> list[Evaluation]:
-        first = replace(self.prepared, models=self.models[:models], observed=self.prepared.observed[:models])
-        return score_models(first if by_group else replace(first, groups=None), scorers, analyses)
-
-    def score_within_limits(
         self, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis], *, by_group: bool = False
     ) -> Evaluation:
-        """Intervals that nobody asked for must not stand between many rows and their values."""
-        try:
-            return self.score(scorers, analyses, by_group=by_group)[0]
-        except Invalid as refusal:
-            cheap = [each for each in analyses if not isinstance(each, Intervals | Versus)]
-            if refusal.code != "limit_exceeded" or "interval" in self.body.model_fields_set or cheap == analyses:
-                raise
-        what = "the slices" if by_group else "some figures"
-        if (
-            notice := Notice("skipped", f"Left out intervals of {what}, which would take too long.")
-        ) not in self.warnings:
-            self.warnings.append(notice)
-        return self.score(scorers, cheap, by_group=by_group)[0]
+        """The first model."""
+        first = replace(self.prepared, models=self.models[:1], observed=self.prepared.observed[:1])
+        return score_models(first if by_group else replace(first, groups=None), scorers, analyses)[0]
 
     def plot(self, scorer: Scorer, *, by_group: bool) -> Spec:
         """Of every model, or of the first alone, with its band, where no other has what the picture needs."""
         plot = plot_of(scorer, is_grouped=by_group)
-        scorers, analyses = plot.scorers(scorer), plot.analyses()
+        scorers = plot.scorers(scorer)
+        analyses = plot.analyses()
         if len(self.models) > 1:
             with suppress(Invalid):
-                return drawn(plot, self.score(scorers, analyses, by_group=by_group, models=len(self.models)))
-        return drawn(plot, [self.score_within_limits(scorers, [*self.intervals, *analyses], by_group=by_group)])
+                return drawn(
+                    plot,
+                    score_models(self.prepared if by_group else replace(self.prepared, groups=None), scorers, analyses),
+                )
+        return drawn(plot, [self.score(scorers, [*self.intervals, *analyses], by_group=by_group)])
 
     @contextmanager
     def optional(self, part: str) -> Iterator[None]:

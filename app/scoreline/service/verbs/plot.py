@@ -19,7 +19,7 @@ from scoreline.schemas.tasks import FIELDS
 from scoreline.service.verb import Job, Operation, Verb, name_parameter
 from scoreline.writers.formats import ENCODER, Format
 from scoreline.writers.plots.gallery import pictured, plot_of
-from scoreline.writers.plots.look import Spec
+from scoreline.writers.plots.look import THEMES, Look, Spec
 from scoreline.writers.plots.renderer import as_png, as_svg
 from scoreline.writers.plots.scene import Plot, Scene, frame
 
@@ -53,7 +53,8 @@ def _draw(body: PlotRequest, plot: Plot, scorer: Scorer) -> Drawing:
     # Columns of several lengths are left for the evaluation to refuse.
     if body.group_by and len(set(map(len, body.group_by.values()))) == 1:
         plot.check_room(Groups.crossing(body.group_by))
-    scene = Scene.of(_evaluations(body, plot, scorer), body.look())
+    look = Look(THEMES[body.theme], body.title, body.width, body.height, body.wrap)
+    scene = Scene.of(_evaluations(body, plot, scorer), look)
     return Drawing(frame(plot.draw(scene), scene), body.zoom)
 
 

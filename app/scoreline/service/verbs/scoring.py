@@ -1,20 +1,20 @@
 """The verbs that score one model: `metric` and `evaluate`."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from scoreline.core.catalogue import TASKS, find_scorer, find_task
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.engine.evaluator import Analysis, Evaluation, evaluate, unused_columns
-from scoreline.core.engine.rows import Inputs
+from scoreline.core.engine.evaluator import Evaluation, evaluate, unused_columns
 from scoreline.core.engine.task import Task
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
 from scoreline.roles.requests import completed
 from scoreline.schemas.replies import EvaluateReply, MetricReply
-from scoreline.schemas.requests import evaluate_request, example_of, metric_request
+from scoreline.schemas.requests import ScoringRequest, evaluate_request, example_of, metric_request
 from scoreline.schemas.tasks import FIELDS
-from scoreline.service.sources import Body, check_source, evaluate_source, located
+from scoreline.service.sources import Body, check_source, evaluate_source
 from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Operation, Verb, name_parameter
 from scoreline.writers.documents import evaluation_document, metric_document
@@ -24,7 +24,8 @@ from scoreline.writers.tidy import averages, evaluation_table, evaluation_warnin
 
 
 def _prepare_one(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Evaluation]:
-    task, model = TASKS[scorer.metric.task], metric_request(scorer.metric)
+    task = TASKS[scorer.metric.task]
+    model = metric_request(scorer.metric)
     return _prepare(task, model, lambda body: [scorer.given(body.options())], payload, backend)
 
 
@@ -37,16 +38,17 @@ def _prepare(
 ) -> Job[Evaluation]:
     document = read_document(payload, model)
     if document.get("source") is not None:
-        document["source"], backend = located(document["source"], backend)
         check_source(document["source"], backend)
-        return Job(lambda: evaluate_source(document, model, task, scorers_of, payload, backend), task, reads_files=True)
+        return Job(lambda: evaluate_source(document, model, task, scorers_of, payload, backend))
     body = validated(document, model)
     scorers = scorers_of(body)
     body = completed(task, body, payload.account, scorers)
-    return Job(lambda: _evaluate(task, body.inputs(), scorers, body.analyses()), task, body)
+    return Job(partial(_evaluate, task, body, scorers), task, body)
 
 
-def _evaluate(task: Task, inputs: Inputs, scorers: list[Scorer] | None, analyses: list[Analysis]) -> Evaluation:
+def _evaluate(task: Task, body: ScoringRequest, scorers: list[Scorer] | None) -> Evaluation:
+    inputs = body.inputs()
+    analyses = body.analyses()
     evaluation = evaluate(task, inputs, scorers, analyses)
     evaluation.warnings += unused_columns(task, inputs, evaluation.results, analyses)
     return evaluation

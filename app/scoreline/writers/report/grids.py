@@ -7,10 +7,11 @@ from typing import Any
 from scoreline.core.engine.outline import Listing
 from scoreline.schemas.comparison import CompareReply
 from scoreline.schemas.replies import Group, Key, Notice, Result
+from scoreline.schemas.report import remarkable
 from scoreline.schemas.search import SearchReply
 from scoreline.writers.plots.look import heading
 from scoreline.writers.report.summary import Report, ReportedGroups, standing_apart
-from scoreline.writers.report.wording import Digits, count, listed, name, p_value, remarkable
+from scoreline.writers.report.wording import Digits, count, listed, name, p_value
 
 MOST_ROWS = 100
 MOST_COLUMNS = 12

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING
 
 from scoreline import __version__
 from scoreline.schemas.replies import Result
+from scoreline.schemas.report import remarkable
 from scoreline.writers.formats import ENCODER
 from scoreline.writers.plots.look import THEMES, Spec, Theme, printable
 from scoreline.writers.plots.renderer import as_svg, size_of
 from scoreline.writers.report.grids import TextTable, comparison_grids, listing_grid, search_grid, slices_grid
 from scoreline.writers.report.summary import Report, findings
-from scoreline.writers.report.wording import count, counted, listed, name, remarkable
+from scoreline.writers.report.wording import count, counted, listed, name
 
 if TYPE_CHECKING:
     from jinja2 import Template

@@ -8,13 +8,13 @@ from scoreline.core.caching import cached_property
 from scoreline.core.engine.outline import Listing
 from scoreline.core.errors import Notice
 from scoreline.schemas.comparison import CompareReply
+from scoreline.schemas.overview import aligned
 from scoreline.schemas.replies import EvaluateReply, Group, Result
-from scoreline.schemas.report import Finding
+from scoreline.schemas.report import Finding, remarkable
 from scoreline.schemas.search import SearchReply
 from scoreline.writers.plots.look import Spec, rounded_ranges
-from scoreline.writers.report.wording import Digits, Wording, counted, listed, name, quoted, remarkable, slice_name
+from scoreline.writers.report.wording import Digits, Wording, counted, listed, name, quoted, slice_name
 from scoreline.writers.tables import with_warnings
-from scoreline.writers.text import aligned
 
 
 @dataclass

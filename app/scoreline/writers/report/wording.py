@@ -11,7 +11,7 @@ from scoreline.core.catalogue import scorer_named
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.outline import Term
 from scoreline.core.engine.task import Task
-from scoreline.schemas.replies import Interval, Notice, Result
+from scoreline.schemas.replies import Interval, Result
 from scoreline.writers.plots.look import RANGE, heading, label, printable
 
 MOST_DIGITS = 12
@@ -155,11 +155,6 @@ def plainly(message: str, renamed: Callable[[re.Match[str]], str] = lambda match
     text = printable(API_NAME.sub(renamed, "".join(kept)))
     text = text.replace("was sent", "was given").replace("not sent", "not given")
     return text[:1].upper() + text[1:]
-
-
-def remarkable(warnings: Iterable[Notice]) -> list[Notice]:
-    """A report shows by a gap that an interval, a baseline or a test is absent."""
-    return [each for each in warnings if each.code not in ("no_interval", "no_baseline", "no_test")]
 
 
 def name(value: object, most: int = LONGEST_NAME) -> str:
