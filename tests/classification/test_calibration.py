@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy.special import expit, logit
+from sklearn.calibration import calibration_curve
 
 from scoreline.core.catalogue import find_scorer
 from tests.asking import ask, ask_many, codes, refusal
@@ -26,6 +27,36 @@ def test_the_default_bins_do_not_hide_reversed_risks():
     assert ask("ece", y_true=truth, y_score=risks[::-1], strategy="uniform")["value"] < 0.001
 
 
+def test_crowded_scores_get_the_error_of_scikit_learns_quantile_bins():
+    truth, risks = rare_risks()
+    observed, expected = calibration_curve(truth, risks[::-1], n_bins=10, strategy="quantile")
+    want = np.abs(observed - expected).mean()
+    assert ask("ece", y_true=truth, y_score=risks[::-1])["value"] == pytest.approx(want, rel=0.01)
+
+
+def smooth_curve(scores, frequencies, span):
+    """Each score has a positive and a negative row, whose weights give it exactly that frequency."""
+    rows = {"y_true": np.repeat([1, 0], len(scores)), "y_score": np.tile(scores, 2)}
+    weights = np.concatenate([frequencies, 1 - frequencies])
+    return ask("calibration_curve", **rows, sample_weight=weights, strategy="smooth", span=span)["curve"]
+
+
+@pytest.mark.parametrize("span", [0.05, 0.4, 1])
+def test_the_smooth_curve_of_a_straight_line_is_that_line(span):
+    scores = np.random.default_rng(0).beta(1, 4, 3000)
+    curve = smooth_curve(scores, 0.7 - 0.6 * scores, span)
+    assert curve["fraction_positive"] == pytest.approx(0.7 - 0.6 * np.array(curve["mean_score"]), abs=1e-12)
+
+
+@pytest.mark.parametrize("span", [0.2, 0.4, 0.7])
+def test_on_evenly_spread_scores_the_smooth_curve_is_lowess(span):
+    scores = (np.arange(2000) + 0.5) / 2000
+    frequencies = 0.5 + 0.4 * np.sin(7 * scores)
+    curve = smooth_curve(scores, frequencies, span)
+    want = sm.nonparametric.lowess(frequencies, scores, frac=span, it=0, xvals=np.array(curve["mean_score"]))
+    assert curve["fraction_positive"] == pytest.approx(want, abs=1e-3)
+
+
 def test_the_smooth_curve_tells_a_rare_risk_from_its_reverse():
     truth, risks = rare_risks()
     right, reversed_ = (
@@ -47,7 +78,7 @@ def test_the_fits_find_their_maximum_from_far_away(shift, stretch):
 
 
 def test_a_fit_that_starts_from_some_rows_ends_at_that_of_all(monkeypatch):
-    monkeypatch.setattr("scoreline.core.tasks.classification.summaries.recalibration.PILOT_ROWS", 8)
+    monkeypatch.setattr("scoreline.core.tasks.classification.summaries.calibration.PILOT_ROWS", 8)
     for seed in range(6):
         rng = np.random.default_rng(seed)
         truth = (rng.random(300) < 0.2) * 1

@@ -163,3 +163,28 @@ def test_a_where_that_leaves_no_row_or_names_no_column_is_refused(tmp_path, wher
     write(tmp_path / "half=1" / "a.parquet", {"y_true": TRUTH, "y_score": SCORE, "row": ROW, "site": NAMES})
     problem = refusal(one, "roc_auc", root=tmp_path, where=where)
     assert (problem.code, problem.field[:5]) == ("unknown_column" if "rows" in where else "empty", "where")
+
+
+@pytest.mark.parametrize("gaps", [1, 25])
+@pytest.mark.parametrize(
+    ("truth", "predicted", "fields"),
+    [
+        ([[], ["a", "b"], ["c"]], [["a"], ["a"], ["c", "b"]], {}),
+        (["a", "a|b", "c"], ["a", "a", "c|b"], {"tag_separator": "|"}),
+    ],
+    ids=["lists", "separated"],
+)
+def test_the_first_rows_that_where_keeps_may_be_dropped(tmp_path, truth, predicted, fields, gaps):
+    predicted = [None if 3 <= row < 3 + gaps else predicted[row % 3] for row in ROW]
+    pq.write_table(pa.table({"y_true": truth * 20, "y_pred": predicted, "row": ROW}), tmp_path / "a.parquet", 5)
+    fields = {**fields, "missing": "drop", "where": {"row": {"gte": 3}}}
+    assert_same(many("classification", tmp_path, TINY, **fields), in_a_body(tmp_path / "a.parquet", **fields))
+
+
+def test_a_row_whose_count_is_missing_is_one_dropped_row(tmp_path):
+    counts = [None] * 30 + [2] * 30
+    pq.write_table(
+        pa.table({"y_true": TRUTH, "y_score": SCORE, "n": counts, "half": ROW // 30}), tmp_path / "a.parquet"
+    )
+    reply = many("classification", tmp_path, TINY, count="n", missing="drop", group_by="half")
+    assert [(group["n"], group["n_dropped"]) for group in reply["groups"]] == [(0, 30), (60, 0)]

@@ -9,6 +9,7 @@ import pytest
 import scoreline
 from scoreline.core.limits import GATHERED_VALUES
 from scoreline.datasets.backend import Backend
+from scoreline.datasets.dataset import Dataset
 from tests.asking import answer, upload
 from tests.datasets.support import assert_same, scatter, write
 
@@ -79,3 +80,11 @@ def test_versus_of_an_area_needs_no_interval_to_be_asked_for(columns, root, vers
     got = answer("evaluate", "classification", upload({"source": "runs", **fields}), Backend(str(root)))
     want = answer("evaluate", "classification", upload({"rows": pa.table(columns).to_pylist(), **fields}))
     assert_same(json.loads(got), json.loads(want))
+
+
+def test_a_column_that_many_rules_test_is_read_once(root, monkeypatch):
+    read, gather = [], Dataset.gather
+    monkeypatch.setattr(Dataset, "gather", lambda self: read.extend(self.reader.fields) or gather(self))
+    rules = [{"metric": "accuracy", "min": 0.1, "where": {"day": {"not": day}}} for day in range(9)]
+    assert scoreline.check("classification", source=str(root), rules=rules, independent=True).passed
+    assert [field.columns for field in read].count(("day",)) == 1

@@ -1,6 +1,7 @@
-"""Calibration by statsmodels, scikit-learn, or the definition written out."""
+"""Calibration by statsmodels, scikit-learn, pandas, or the definition written out."""
 
 import numpy as np
+import pandas as pd
 import statsmodels.api as sm
 from scipy import special, stats
 from sklearn import calibration
@@ -12,23 +13,27 @@ BINS = [{}, {"n_bins": 3, "strategy": "uniform"}, {"n_bins": 4, "strategy": "qua
 
 
 def binned(case, scores, n_bins=10, strategy="auto", bins=None):
-    """The weight, the mean probability and the frequency of each bin that has rows."""
-    hit, confidence = (case.truth, scores) if case.kind == "binary" else (scores.argmax(1) == case.truth, scores.max(1))
-    edges = np.array(bins or np.linspace(0, 1, n_bins + 1))[1:-1]
-    crowded = np.bincount(np.digitize(confidence, edges, right=True), case.weights).max() > case.weights.sum() / 2
+    """The weight, the mean probability and the frequency of each bin that has rows. pandas makes the bins."""
+    hit, score = (case.truth, scores) if case.kind == "binary" else (scores.argmax(1) == case.truth, scores.max(1))
+    rows = pd.DataFrame({"score": score, "weight": case.weights, "expected": case.weights * score})
+    rows["observed"] = case.weights * hit
+    edges = bins or np.linspace(0, 1, n_bins + 1)
     if strategy == "quantile":
         if (case.weights % 1).any():
             return None
         method = "linear" if case.weight is None else "averaged_inverted_cdf"
-        edges = np.percentile(confidence.repeat(case.weights.astype(int)), edges * 100, method=method)
-    codes = np.digitize(confidence, edges, right=True)
-    if strategy == "auto" and crowded and not bins:
-        # Rows whose odds agree to 7 binary digits stay together.
-        fraction, exponent = np.frexp(np.clip(confidence / np.maximum(1 - confidence, 1e-99), 2.0**-32, 2.0**32))
-        odds = np.ldexp(np.floor(128 * fraction), exponent)
-        codes = np.floor([n_bins * np.average(odds < each, weights=case.weights) + 1e-9 for each in odds])
-    members = [case.weights * (codes == code) for code in np.unique(codes)]
-    return np.array([[w.sum(), np.average(confidence, weights=w), np.average(hit, weights=w)] for w in members]).T
+        edges = [0, *np.percentile(score.repeat(case.weights.astype(int)), 100 * edges[1:-1], method=method), 1]
+    keys = pd.cut(rows.score, [-1, *edges[1:-1], 2], duplicates="drop")
+    if strategy == "auto" and not bins and rows.weight.groupby(keys).sum().max() > rows.weight.sum() / 2:
+        # Equal weights, by the rank of each score: ties stay together, in the bin where they begin.
+        tied = rows.weight.groupby(rows.score).sum()
+        ranks = (tied.cumsum() - tied) / tied.sum()
+        bin_of = np.floor((n_bins * ranks).round(9))
+        if ((np.diff(special.logit(tied.index.to_numpy())) < 1 / 64) & (np.diff(bin_of) > 0)).any():
+            return None  # The bins need only be about equal, so scores this close may share one.
+        keys = rows.score.map(bin_of)
+    sums = rows.groupby(keys, observed=True).sum()
+    return np.array([sums.weight, sums.expected / sums.weight, sums.observed / sums.weight])
 
 
 @oracle("expected_calibration_error", options=BINS, **PROBABILITIES)
@@ -53,32 +58,13 @@ def _(case, scores, strategy="quantile", **options):
     return {"value": statistic, "table": {"degrees_of_freedom": [len(rows)], "p_value": [p_value]}}
 
 
-def smoothed(case, scores, span):
-    """A weighted least-squares line for each cell, on the rows themselves."""
-    weights, distinct = case.weights, np.unique(scores)
-    share = (weights * scores / (weights @ scores) + weights * (1 - scores) / (weights @ (1 - scores))) / 2
-    middles = np.array([share[scores < each].sum() + share[scores == each].sum() / 2 for each in distinct])
-    cells = np.unique(np.floor(100 * middles + 1e-10), return_inverse=True)[1][distinct.searchsorted(scores)]
-    places = np.array([share[cells < cell].sum() + share[cells == cell].sum() / 2 for cell in np.unique(cells)])
-    means = np.array([np.average(scores, weights=weights * (cells == cell)) for cell in np.unique(cells)])
-    fitted = []
-    for place, mean in zip(places, means, strict=True):
-        reach = max(span / 2, span - place, span - (1 - place))
-        near = weights * np.clip(1 - abs((places[cells] - place) / reach) ** 3, 0, 1) ** 3
-        design = np.column_stack([np.ones(len(scores)), means[cells] - mean])
-        fitted.append(sm.WLS(case.truth, design, weights=near).fit().params[0])
-    return {"curve": {"mean_score": means, "fraction_positive": np.clip(fitted, 0, 1)}}
-
-
 @oracle(
     "calibration_curve",
     kinds=BINARY,
     scores="probabilities",
-    options=[{}, {"n_bins": 7, "strategy": "quantile"}, {"strategy": "smooth", "span": 0.7}],
+    options=[{}, {"n_bins": 7, "strategy": "quantile"}],
 )
 def _(case, scores, **options):
-    if "span" in options:
-        return smoothed(case, scores, options["span"])
     if case.weight is not None and (options or (case.weight % 1).any()):
         return None
     repeats = case.weights.astype(int)

@@ -103,7 +103,9 @@ class Guesses(Sample[Classes]):
 
     def __init__(self, observations: Observations, strategy: str, constant: Label | None) -> None:
         self.context = replace(observations.context, has_predictions=True, unit_scores=True)
-        self.observations, self.strategy, self.support = observations, strategy, observations.sample.summary(Support)
+        self.observations = observations
+        self.strategy = strategy
+        self.support = observations.sample.summary(Support)
         self.guesses = self._label_guesses(constant) if self.context.multilabel else self._class_guesses(constant)
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
@@ -117,7 +119,8 @@ class Guesses(Sample[Classes]):
         return (self._drawn if is_drawn else self._constant).summary(kind, **options)
 
     def _class_guesses(self, constant: Label | None) -> Floats:
-        context, support = self.context, self.support.classes
+        context = self.context
+        support = self.support.classes
         if self.strategy in RANDOM:
             chances = support if self.strategy == "stratified" else (support > 0) * 1.0
             return np.asarray(chances / chances.sum(axis=-1, keepdims=True))
@@ -148,13 +151,16 @@ class Guesses(Sample[Classes]):
         return np.full(shares.shape, shares > 0.5 + TIE_TOLERANCE if constant is None else constant, np.float64)
 
     def _for_each_row(self, figures: NDArray[Any]) -> NDArray[Any]:
-        rows, weights = cast(ClassRows, self.observations.rows), self.observations.sample.weights
+        rows = cast(ClassRows, self.observations.rows)
+        weights = self.observations.sample.weights
         return np.broadcast_to(for_each_row(figures, weights), rows.truth.shape)
 
     @cached_property
     def _label_confusion(self) -> MultilabelConfusion:
-        truth, weights = cast(ClassRows, self.observations.rows).truth, self.observations.sample.weights
-        yes, no = self.guesses, 1 - self.guesses
+        truth = cast(ClassRows, self.observations.rows).truth
+        weights = self.observations.sample.weights
+        yes = self.guesses
+        no = 1 - self.guesses
         all_right = np.where(truth, self._for_each_row(yes), self._for_each_row(no)).prod(axis=1)
         counts = _expected(self.support.classes, weighted_sum(~truth, weights), yes, no)
         return MultilabelConfusion(counts, *(weighted_sum(side, weights) for side in (all_right, 1 - all_right)))

@@ -17,7 +17,9 @@ from scoreline.core.engine.outline import (
 )
 from scoreline.core.tasks.classification.rows import ClassRows
 
-MOST_TABLED, MOST_DRAWN, MOST_CURVES = 10, 40, 17
+MOST_TABLED = 10
+MOST_DRAWN = 40
+MOST_CURVES = 17
 """Classes: in a matrix as a table, in a matrix as a picture, and with a curve each."""
 
 SAMPLED_SCORES = 100_000
@@ -71,8 +73,10 @@ BY_CLASS = Listing(
 
 
 def _contents(rows: ClassRows) -> Contents:
-    context, scores = rows.context, rows.sent_scores
-    listings, plots = [], []
+    context = rows.context
+    scores = rows.sent_scores
+    listings = []
+    plots = []
     if context.has_predictions or context.unit_scores or context.score_axes == 2 or "threshold" in context.shared:
         listings += [BY_CLASS, *([MATRIX] if context.listed <= MOST_TABLED and not context.multilabel else [])]
         if MOST_TABLED < context.listed <= MOST_DRAWN and not context.multilabel:

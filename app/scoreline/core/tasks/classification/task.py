@@ -14,21 +14,27 @@ from scoreline.core.tasks.classification.metrics import (
     decisions,
     losses,
     operating_points,
-    proper_scores,
     rates,
-    recalibration,
     reports,
-    selection,
-    trade_offs,
 )
 from scoreline.core.tasks.classification.outline import OUTLINE
 from scoreline.core.tasks.classification.partitions import PARTITIONING
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.unlabelled import CalibratedScores
 
-OF_LABELS = agreement, rates, selection, reports
-OF_SCORES = areas, losses, proper_scores, calibration, recalibration
-OF_THRESHOLDS = curves, operating_points, trade_offs, decisions
+FAMILIES = [
+    agreement.family,
+    rates.family,
+    reports.family,
+    areas.family,
+    losses.family,
+    calibration.family,
+    calibration.of_risks,
+    curves.family,
+    operating_points.family,
+    operating_points.trade_offs,
+    decisions.family,
+]
 
 
 def default_names(context: Classes) -> list[str]:
@@ -56,7 +62,7 @@ TASK = Task(
     "classification",
     ClassificationFields,
     ClassRows,
-    [each.family for each in (*OF_LABELS, *OF_SCORES, *OF_THRESHOLDS)],
+    FAMILIES,
     default_names,
     layouts=[LAYOUT],
     truth_model=CalibratedScores,

@@ -17,7 +17,7 @@ from scoreline.core.inference.intervals.bands import Band, Stretch
 from scoreline.core.inference.intervals.endpoints import Ends, weighted_wilson, wilson
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.summaries.smoothing import LocalLines
+from scoreline.core.tasks.classification.summaries.calibration import LocalLines
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts, counts_of
 
 FULL_SPAN_ROWS = 500

@@ -20,7 +20,7 @@ Normalize: TypeAlias = Annotated[bool, "False gives the weighted total instead o
 
 @family.metric(apply=on_any_confusion, interval=SHARE_OF_HITS)
 def accuracy(confusion: Confusion | MultilabelConfusion, context: Classes, *, normalize: Normalize = True) -> Floats:
-    """The share of rows predicted right. A multilabel row needs every label right."""
+    """Accuracy: right rows / all rows. A multilabel row needs every label right."""
     return confusion.right / (confusion.right + confusion.wrong) if normalize else confusion.right
 
 
@@ -28,13 +28,13 @@ def accuracy(confusion: Confusion | MultilabelConfusion, context: Classes, *, no
 def zero_one_loss(
     confusion: Confusion | MultilabelConfusion, context: Classes, *, normalize: Normalize = True
 ) -> Floats:
-    """The share of rows predicted wrong: 1 - accuracy."""
+    """Zero-one loss: 1 - accuracy, the share of rows predicted wrong."""
     return confusion.wrong / (confusion.right + confusion.wrong) if normalize else confusion.wrong
 
 
 @family.metric(apply=on_any_confusion, better="lower", interval=SHARE_OF_LABELS)
 def hamming_loss(confusion: Confusion | MultilabelConfusion, context: Classes) -> Floats:
-    """The share of labels predicted wrong. With one class a row, it is the zero-one loss."""
+    """Hamming loss: wrong labels / all labels. With one class a row, it is the zero-one loss."""
     if not context.multilabel:
         return zero_one_loss(confusion, context)
     counts = confusion.classes.pooled()
@@ -54,9 +54,10 @@ def balanced_accuracy(
     *,
     adjusted: Annotated[bool, "Rescale so that chance scores 0 and a perfect model 1."] = False,
 ) -> Floats:
-    """The mean recall of the classes that have true rows."""
+    """Balanced accuracy: the mean recall of the classes that have true rows."""
     present = confusion.classes.positives > 0
-    total, classes = np.where(present, recall(confusion.classes), 0).sum(axis=-1), present.sum(axis=-1)
+    total = np.where(present, recall(confusion.classes), 0).sum(axis=-1)
+    classes = present.sum(axis=-1)
     return replaced((total - 1) / (classes - 1) if adjusted else total / classes, None)
 
 
@@ -69,9 +70,10 @@ def balanced_accuracy(
     interval=CELLS,
 )
 def matthews_corrcoef(confusion: Confusion, context: Classes) -> Floats:
-    """The correlation of true and predicted classes. For two: (tp tn - fp fn) / √((tp+fp)(tp+fn)(tn+fp)(tn+fn)).
+    """Matthews correlation coefficient: (tp tn - fp fn) / √((tp+fp)(tp+fn)(tn+fp)(tn+fn)).
 
-    A constant prediction of several true classes scores 0.
+    For more classes it is the correlation of the true and the predicted indicator matrices (Gorodkin 2004). A constant
+    prediction of several true classes scores 0.
     """
     counts = confusion.classes
     covariance = (counts.tp * counts.tn - counts.fp * counts.fn).sum(axis=-1)
@@ -99,13 +101,15 @@ def cohen_kappa(
     ] = None,
     replace_undefined_by: Replacement = None,
 ) -> Floats:
-    """Agreement beyond chance: 1 - observed disagreement / the disagreement expected of independent raters."""
+    """Cohen's kappa: 1 - observed disagreement / the disagreement expected of independent raters (Cohen 1960)."""
     confusion = confusion.among(context.listed)
     counts = confusion.classes
     total = counts.total[..., :1]
-    true, predicted = counts.positives / total, counts.predicted / total
+    true = counts.positives / total
+    predicted = counts.predicted / total
     if weights is None:
-        observed, expected = confusion.wrong, (true * ((counts.fn + counts.tn) / total)).sum(axis=-1)
+        observed = confusion.wrong
+        expected = (true * ((counts.fn + counts.tn) / total)).sum(axis=-1)
     else:
         places = _places(context)
         distances = np.abs(places[confusion.true] - places[confusion.predicted])

@@ -68,15 +68,18 @@ def _roc_areas(
     outcome = averaged(formula.term, sample, average, pos_label, strict_mean)
     if curve:
         drawn = roc_curves(partial(roc_curve, max_points=max_points), sample, average, pos_label, max_points)
-        outcome.curve, outcome.averages = drawn.curve, drawn.averages
+        outcome.curve = drawn.curve
+        outcome.averages = drawn.averages
     return outcome
 
 
 def _one_vs_one(sample: Sample[Classes], *, weighted: bool) -> Outcome:
     size = sample.context.listed
     CLASS_PAIRS.check(size * size, "multi_class")
-    areas, shares = sample.summary(PairAreas).areas, sample.summary(Support).shares[..., :size]
-    first, second = shares[..., :, None], shares[..., None, :]
+    areas = sample.summary(PairAreas).areas
+    shares = sample.summary(Support).shares[..., :size]
+    first = shares[..., :, None]
+    second = shares[..., None, :]
     pairs = ((first > 0) & (second > 0) & ~np.eye(size, dtype=np.bool_)) * (first + second if weighted else 1.0)
     flat = (*areas.shape[:-2], -1)
     return strict_mean(areas.reshape(flat), pairs.reshape(flat).astype(np.float64))
@@ -101,10 +104,11 @@ def roc_auc(
         float | None, Interval(gt=0, le=1), "Take the area up to this false positive rate, standardised (McClish 1989)."
     ] = None,
 ) -> Floats:
-    """The area under the ROC curve: the chance that a positive outscores a negative, a tie counting half."""
+    """Area under the ROC curve: P(a positive outscores a negative) + P(they tie) / 2 (Hanley and McNeil 1982)."""
     if max_fpr is None or max_fpr == 1:
         return counts.concordance
-    widths, rises = counts.negative / counts.fp[..., -1:], counts.positive / counts.tp[..., -1:]
+    widths = counts.negative / counts.fp[..., -1:]
+    rises = counts.positive / counts.tp[..., -1:]
     starts = np.zeros_like(widths)
     starts[..., 1:] = counts.fpr[..., :-1]
     inside = np.clip(max_fpr - starts, 0, widths)
@@ -115,7 +119,7 @@ def roc_auc(
 
 @family.metric(bounds=(-1, 1), merging=False, interval=GINI_AREA)
 def gini(counts: ThresholdCounts) -> Floats:
-    """The Gini coefficient of a scorecard, also called the accuracy ratio or Somers' D: 2 · roc_auc - 1."""
+    """Gini coefficient: 2 · roc_auc - 1. Of a scorecard it is also called the accuracy ratio, or Somers' D."""
     return 2 * counts.concordance - 1
 
 
@@ -136,7 +140,8 @@ def _precision_areas(
         )
     if curve:
         drawn = curves(partial(precision_recall_curve, max_points=max_points), sample, average, pos_label)
-        outcome.curve, outcome.averages = drawn.curve, drawn.averages
+        outcome.curve = drawn.curve
+        outcome.averages = drawn.averages
     return outcome
 
 
@@ -157,7 +162,7 @@ def average_precision(
         "at every recall, or at 0, 0.1, ..., 1.",
     ] = "none",
 ) -> Floats:
-    """The area under the precision-recall steps: Σ (the rise in recall) · precision, over thresholds."""
+    """Average precision: Σ (the rise in recall) · precision over thresholds, the area under their steps."""
     precision = counts.tp + counts.fp
     np.divide(counts.tp, precision, out=precision, where=precision > 0)
     if interpolation != "none":
@@ -172,13 +177,13 @@ def average_precision(
 
 @family.metric(aliases={"ks": {}}, merging=True)
 def kolmogorov_smirnov(counts: ThresholdCounts) -> Floats:
-    """The largest gap between the score distributions of positives and negatives: max |tpr - fpr|."""
+    """Kolmogorov-Smirnov statistic: max |tpr - fpr|, the largest gap between the two classes' score distributions."""
     return np.asarray(np.abs(counts.tpr - counts.fpr).max(axis=-1))
 
 
 @family.metric(better="lower", merging=True, interval=SCORE_BY_CLASS)
 def equal_error_rate(counts: ThresholdCounts) -> Floats:
-    """The error rate where the ROC curve, joined by straight lines, has fpr = fnr."""
+    """Equal error rate: the fpr at which fpr = fnr, on the ROC curve joined by straight lines."""
     fpr = counts.fpr
     return _crossing(fpr + counts.tpr, 1, fpr)
 
@@ -193,11 +198,13 @@ def _crossing(rising: Floats, level: float | Floats, other: Floats) -> Floats:
 
 def _gains(counts: ThresholdCounts) -> tuple[Floats, Floats, Floats]:
     """Recall gain, precision gain and threshold. Points of negative recall gain move to where it is 0."""
-    tpr, fpr = counts.tpr, counts.fpr
+    tpr = counts.tpr
+    fpr = counts.fpr
     prevalence = (counts.positives / (counts.positives + counts.negatives))[..., None]
     early = tpr < prevalence
     first_fpr = _crossing(tpr, prevalence, fpr)[..., None]
-    fpr, tpr = np.where(early, first_fpr, fpr), np.maximum(tpr, prevalence)
+    fpr = np.where(early, first_fpr, fpr)
+    tpr = np.maximum(tpr, prevalence)
     recall_gain = (tpr - prevalence) / ((1 - prevalence) * tpr)
     start = 1 - first_fpr / prevalence
     return (
@@ -218,15 +225,16 @@ def _gain_curves(
     outcome = averaged(Term(_gain_area), sample, average, pos_label, strict_mean)
     if np.asarray(outcome.value).ndim == 0:
         drawn = curves(formula, sample, average, pos_label)
-        outcome.curve, outcome.averages = drawn.curve, drawn.averages
+        outcome.curve = drawn.curve
+        outcome.averages = drawn.averages
     return outcome
 
 
 @family.metric(apply=_gain_curves, bounds=(None, 1), grouped=False, interval=SKILL)
 def precision_recall_gain_curve(counts: ThresholdCounts, *, max_points: MaxPoints = MAX_POINTS) -> Table:
-    """recall_gain (from 0 to 1), precision_gain and threshold, with the area as `value` (Flach and Kull 2015).
+    """Precision-recall-gain curve: recall_gain (from 0 to 1), precision_gain and threshold (Flach and Kull 2015).
 
-    The gain of x is (x - π) / ((1 - π) x), where π is the prevalence.
+    Its area is the `value`. The gain of x is (x - π) / ((1 - π) x), where π is the prevalence.
     """
     recall_gain, precision_gain, thresholds = _gains(counts)
     observed = int((~np.isnan(thresholds)).argmax())

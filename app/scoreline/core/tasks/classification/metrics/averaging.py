@@ -118,7 +118,8 @@ def mean_counting_zero(formula: Formula, context: Classes, values: Floats, weigh
     """The mean over classes, in which an undefined class counts 0 and is named in a warning."""
     undefined: Bools = np.isnan(values)
     mean = (np.where(undefined, 0, values) * weights).sum(axis=-1) / weights.sum(axis=-1)
-    counted, metric = undefined & (weights > 0), formula.metric
+    counted = undefined & (weights > 0)
+    metric = formula.metric
 
     def message(classes: Bools) -> str:
         return f"{metric.name} counts as 0 for {named(context, classes)}: it is undefined when {metric.undefined}."
@@ -133,7 +134,9 @@ def named(context: Classes, classes: Bools) -> str:
 def over_rows(formula: Formula, sample: Sample[Classes], term: Term, zero_division: int | str) -> Outcome:
     """The mean of a term over multilabel rows."""
     means = sample.summary(Mean, term=Term(_split_undefined, (("term", term),))).mean
-    known, defined, undefined = means[..., 0], means[..., 1], means[..., 2]
+    known = means[..., 0]
+    defined = means[..., 1]
+    undefined = means[..., 2]
     if zero_division == "nan":
         return Outcome(known / defined)
     value = np.minimum(known + undefined * (zero_division == 1), 1)

@@ -1,4 +1,4 @@
-"""Whether predicted probabilities match observed frequencies."""
+"""Whether predicted probabilities match observed frequencies: in bins, and by a fitted line."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -10,17 +10,26 @@ from annotated_types import Interval, Len
 from scoreline.core.arrays import Floats, whole
 from scoreline.core.engine.declaration import Family, Formula, Options
 from scoreline.core.engine.outcome import Outcome, Table
-from scoreline.core.engine.summaries.base import Sample, Unbatched
+from scoreline.core.engine.summaries.base import Sample, Term, Unbatched
+from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid, Notice
+from scoreline.core.inference.intervals.methods import SkewedT
 from scoreline.core.limits import BINS
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
 from scoreline.core.tasks.classification.intervals.bands import CalibrationBand
-from scoreline.core.tasks.classification.intervals.methods import Gaps
-from scoreline.core.tasks.classification.metrics.averaging import PosLabel
+from scoreline.core.tasks.classification.intervals.methods import Gaps, class_sizes
+from scoreline.core.tasks.classification.metrics.averaging import ONE_SIDE, PosLabel
 from scoreline.core.tasks.classification.metrics.scored import by_class, reported_classes
-from scoreline.core.tasks.classification.rows import Target
-from scoreline.core.tasks.classification.summaries.calibration import ODDS_BINS, CalibrationBins
-from scoreline.core.tasks.classification.summaries.smoothing import LocalLines
+from scoreline.core.tasks.classification.rows import ClassRows, Target
+from scoreline.core.tasks.classification.summaries.calibration import (
+    EPSILON,
+    ODDS_BINS,
+    CalibrationBins,
+    LocalLines,
+    Recalibration,
+    forecasts,
+    has_certain,
+)
 from scoreline.core.tasks.classification.summaries.thresholds import check_scored, counts_of
 
 family = Family("classification", columns=("y_true", "y_score"))
@@ -71,7 +80,8 @@ def _bins(
 
 def _chosen_bins(sample: Sample[Classes], options: Options) -> tuple[CalibrationBins, Floats | None]:
     """The bins of a calibration error; and if `auto` gave up equal widths, the share of the rows in the fullest."""
-    context, (n_bins, strategy, edges) = sample.context, (options[name] for name in ("n_bins", "strategy", "bins"))
+    context = sample.context
+    (n_bins, strategy, edges) = (options[name] for name in ("n_bins", "strategy", "bins"))
     target: Target = "top"
     if context.binary or context.score_axes < 2:
         target = reported_classes(context, "binary", context.pos_label)[0]
@@ -123,9 +133,10 @@ def _has_fixed_edges(options: Options) -> bool:
     grouped=True,
 )
 def expected_calibration_error(bins: CalibrationBins) -> Floats:
-    """The weighted mean over bins of |mean probability - observed frequency|.
+    """Expected calibration error: the weighted mean over bins of |mean probability - observed frequency|.
 
-    It is taken of the positive class's probability, or among more than two classes, of each row's top class.
+    Naeini and others (2015) define it. It is taken of the positive class's probability, or among more than two classes,
+    of each row's top class.
     """
     return np.asarray(np.abs(bins.expected - bins.observed).sum(axis=-1) / bins.weight.sum(axis=-1))
 
@@ -141,9 +152,9 @@ def expected_calibration_error(bins: CalibrationBins) -> Floats:
     grouped=True,
 )
 def maximum_calibration_error(bins: CalibrationBins) -> Floats:
-    """The largest |mean probability - observed frequency| of a bin, on the bins of `expected_calibration_error`.
+    """Maximum calibration error: the largest |mean probability - observed frequency| of a bin.
 
-    A bin with few rows can decide it by chance.
+    The bins are those of `expected_calibration_error`. A bin with few rows can decide it by chance.
     """
     return np.asarray(np.fmax.reduce(np.abs(bins.expected - bins.observed) / bins.weight, axis=-1))
 
@@ -165,7 +176,7 @@ def hosmer_lemeshow(
     bins: Edges = None,
     pos_label: PosLabel = None,
 ) -> Outcome:
-    """The chi-square statistic Σ (observed - expected)² / (expected · (1 - expected / n)) over bins of risk.
+    """Hosmer-Lemeshow statistic (1980): Σ (observed - expected)² / (expected · (1 - expected / n)) over bins.
 
     Its `table` has the `p_value`, which takes rows as independent. There are as many `degrees_of_freedom` as bins with
     rows, since the model was not fitted to them; on training rows there would be two fewer.
@@ -173,9 +184,11 @@ def hosmer_lemeshow(
     from scipy.special import chdtrc
 
     found = _bins(sample, reported_classes(sample.context, "binary", pos_label)[0], n_bins, strategy, bins)
-    gaps, variances = found.observed - found.expected, found.expected * (1 - found.expected / found.weight)
+    gaps = found.observed - found.expected
+    variances = found.expected * (1 - found.expected / found.weight)
     counted = (variances > 0) | (gaps != 0)
-    statistic, freedom = np.sum(gaps[counted] ** 2 / variances[counted], keepdims=True), counted.sum(keepdims=True)
+    statistic = np.sum(gaps[counted] ** 2 / variances[counted], keepdims=True)
+    freedom = counted.sum(keepdims=True)
     table: Table = {"statistic": statistic, "degrees_of_freedom": freedom, "p_value": chdtrc(freedom, statistic)}
     return Outcome(statistic[0], table=table)
 
@@ -196,7 +209,7 @@ def calibration_curve(
     average: EachClass = None,
     pos_label: PosLabel = None,
 ) -> Outcome:
-    """mean_score, fraction_positive and weight, for each bin that holds any rows or each point of a smooth curve."""
+    """Calibration curve: mean_score, fraction_positive and weight, for each bin with rows or each smoothed point."""
     if average != "binary":
         BINS.check((len(bins) if bins else n_bins) * sample.context.listed, "bins" if bins else "n_bins")
 
@@ -219,17 +232,93 @@ def calibration_curve(
 
 @family.metric(implied=each_of_many, merging=False)
 def brier_decomposition(sample: Sample[Classes], *, average: EachClass = None, pos_label: PosLabel = None) -> Outcome:
-    """The Brier score split in two: `refinement` is the score after isotonic recalibration, `calibration` the rest."""
+    """Brier score decomposition: Brier score = `calibration` + `refinement`.
+
+    The refinement is the score after isotonic recalibration (Dimitriadis, Gneiting and Jordan 2021).
+    """
     from scipy.optimize import isotonic_regression
 
     def split(code: int) -> Table:
         require_probabilities(sample, code)
         counts = counts_of(sample, code)
         total = counts.positives + counts.negatives
-        positive, negative = counts.positive / total, counts.negative / total
+        positive = counts.positive / total
+        negative = counts.negative / total
         weight = np.maximum(positive + negative, np.finfo(np.float64).tiny)
         fit = isotonic_regression(positive / weight, weights=weight, increasing=False).x
         score, refinement = (positive @ (1 - guess) ** 2 + negative @ guess**2 for guess in (counts.scores, fit))
         return {"calibration": np.array([max(score - refinement, 0)]), "refinement": np.array([refinement])}
 
     return Outcome(table=by_class(sample.context, average, pos_label, split))
+
+
+OneOrEach: TypeAlias = Annotated[
+    Literal["binary", "none"] | None,
+    "`binary` reports the positive class; `none` lists each class against the rest, as more than two get.",
+]
+CLIPPED = Notice("clipped", "Probabilities of 0 or 1 have no logit. They count as -36.04 and 36.04, and weigh heavily.")
+
+
+def _by_class(
+    formula: Formula, sample: Sample[Classes], *, average: OneOrEach = None, pos_label: PosLabel = None
+) -> Outcome:
+    outcomes: list[Outcome] = []
+    for code in reported_classes(sample.context, average, pos_label):
+        check_scored(sample.context, code)
+        outcomes.append(formula(sample, code))
+    if average == "binary":
+        return outcomes[0]
+    warnings = tuple(dict.fromkeys(notice for outcome in outcomes for notice in outcome.warnings))
+    return Outcome(values=np.stack([np.asarray(outcome.value) for outcome in outcomes], axis=-1), warnings=warnings)
+
+
+of_risks = Family("classification", columns=("y_true", "y_score"), apply=_by_class, implied=each_of_many)
+FITTED = SkewedT(light_tails=True, classes=class_sizes)
+
+
+def outcome_and_forecast(rows: ClassRows, *, target: int) -> Floats:
+    return np.array(forecasts(rows, target), np.float64).T
+
+
+def is_certain(rows: ClassRows, *, target: int) -> Floats:
+    if not has_certain(rows, target):
+        return np.broadcast_to(0.0, len(rows))
+    probabilities = forecasts(rows, target)[1]
+    return np.asarray((probabilities < EPSILON) | (probabilities > 1 - EPSILON))
+
+
+def _fitted(sample: Sample[Classes], code: int, *, fixed_slope: bool) -> Outcome:
+    fit = sample.summary(Recalibration, target=code, fixed_slope=fixed_slope)
+    certain = sample.summary(Mean, term=Term(is_certain, (("target", code),)))
+    return Outcome(fit.value, warnings=(CLIPPED,) if certain.total.any() else ())
+
+
+@of_risks.metric(undefined=ONE_SIDE, batched=False, merging=False, interval=FITTED)
+def calibration_intercept(sample: Sample[Classes], code: int) -> Outcome:
+    """Calibration intercept: the a of logit(risk) = a + logit(y_score), by unpenalised maximum likelihood.
+
+    It is also called calibration in the large. It is 0 when calibrated, and below 0 when the probabilities are too
+    high.
+    """
+    return _fitted(sample, code, fixed_slope=True)
+
+
+@of_risks.metric(
+    undefined="the scores of the two classes do not overlap, or are all equal",
+    batched=False,
+    merging=False,
+    interval=FITTED,
+)
+def calibration_slope(sample: Sample[Classes], code: int) -> Outcome:
+    """Calibration slope: the b of logit(risk) = a + b logit(y_score), by unpenalised maximum likelihood (Cox 1958).
+
+    It is 1 when calibrated, and below 1 when the probabilities are too extreme, as those of an overfitted model are.
+    """
+    return _fitted(sample, code, fixed_slope=False)
+
+
+@of_risks.metric(bounds=(0, None), undefined="every probability is 0", interval=replace(FITTED, scale="log"))
+def observed_expected_ratio(sample: Sample[Classes], code: int) -> Outcome:
+    """Observed to expected ratio: positives / Σ probability, over all rows. It is 1 when calibrated."""
+    sums = sample.summary(Mean, term=Term(outcome_and_forecast, (("target", code),))).total
+    return Outcome(sums[..., 0] / sums[..., 1])

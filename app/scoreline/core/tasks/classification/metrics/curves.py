@@ -55,16 +55,21 @@ def _with_mean_curves(
 def roc_curve(
     counts: ThresholdCounts, *, drop_intermediate: DropIntermediate = True, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
-    """fpr, tpr and threshold, from the highest threshold down.
+    """ROC curve: fpr = fp / negatives, tpr = tp / positives and threshold, from the highest threshold down.
 
     Several classes also get `averages`: micro pools them, and macro is their mean tpr at each fpr.
     """
-    tp, fp, scores = counts.tp, counts.fp, counts.scores
+    tp = counts.tp
+    fp = counts.fp
+    scores = counts.scores
     if drop_intermediate:
-        positive, negative = counts.positive, counts.negative
+        positive = counts.positive
+        negative = counts.negative
         turns = (positive[1:-1] != positive[2:]) | (negative[1:-1] != negative[2:])
         kept = np.flatnonzero(_with_ends(turns, len(tp)))
-        tp, fp, scores = tp[kept], fp[kept], scores[kept]
+        tp = tp[kept]
+        fp = fp[kept]
+        scores = scores[kept]
     curve: Table = {"fpr": _after(0, fp) / fp[-1], "tpr": _after(0, tp) / tp[-1], "threshold": _after(np.nan, scores)}
     return thin(curve, ("fpr", "tpr"), max_points)
 
@@ -73,11 +78,18 @@ def roc_curve(
 def precision_recall_curve(
     counts: ThresholdCounts, *, drop_intermediate: DropIntermediate = False, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
-    """precision, recall and threshold, from the lowest threshold up. It ends at precision 1 and recall 0."""
-    tp, fp, scores = counts.tp, counts.fp, counts.scores
+    """Precision-recall curve: precision, recall and threshold, from the lowest up.
+
+    It ends at precision 1 and recall 0.
+    """
+    tp = counts.tp
+    fp = counts.fp
+    scores = counts.scores
     if drop_intermediate:
         kept = _where_recall_moves(counts.positive)
-        tp, fp, scores = tp[kept], fp[kept], scores[kept]
+        tp = tp[kept]
+        fp = fp[kept]
+        scores = scores[kept]
     curve: Table = {
         "precision": _after(1, tp / (tp + fp)),
         "recall": _after(0, tp / tp[-1]),
@@ -90,13 +102,18 @@ def precision_recall_curve(
 def det_curve(
     counts: ThresholdCounts, *, drop_intermediate: DropIntermediate = False, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
-    """The detection error trade-off: fpr, fnr and threshold, from the lowest useful threshold up."""
-    fp, fn, scores = _after(0, counts.fp), _after(counts.positives, counts.fn), _after(np.nan, counts.scores)
+    """Detection error trade-off curve: fpr, fnr and threshold, from the lowest useful threshold up."""
+    fp = _after(0, counts.fp)
+    fn = _after(counts.positives, counts.fn)
+    scores = _after(np.nan, counts.scores)
     if drop_intermediate:
         kept = _where_recall_moves(_after(0, counts.positive))
-        fp, fn, scores = fp[kept], fn[kept], scores[kept]
+        fp = fp[kept]
+        fn = fn[kept]
+        scores = scores[kept]
     # From the last point with no false positive to the first with no false negative.
-    first, last = fp.searchsorted(0, side="right") - 1, int((fn == 0).argmax())
+    first = fp.searchsorted(0, side="right") - 1
+    last = int((fn == 0).argmax())
     useful = slice(min(int(first), last), last + 1)
     curve: Table = {"fpr": fp[useful] / fp[-1], "fnr": fn[useful] / fn[0], "threshold": scores[useful]}
     return _reversed(thin(curve, ("fpr", "fnr"), max_points))
@@ -104,9 +121,13 @@ def det_curve(
 
 @family.metric(undefined=NO_POSITIVES)
 def gain_curve(counts: ThresholdCounts, *, max_points: MaxPoints = MAX_POINTS) -> Table:
-    """The `fraction` of rows at or above each threshold, their share of the positives (`gain`), and `lift`."""
+    """Cumulative gain curve: the `fraction` of rows at or above each threshold, and their `gain` = tp / positives.
+
+    `lift` is gain / fraction.
+    """
     selected = counts.tp + counts.fp
-    fraction, gain = _after(0, selected / selected[-1]), _after(0, counts.tp) / counts.positives
+    fraction = _after(0, selected / selected[-1])
+    gain = _after(0, counts.tp) / counts.positives
     curve = thin(
         {"fraction": fraction, "gain": gain, "threshold": _after(np.nan, counts.scores)},
         ("fraction", "gain"),

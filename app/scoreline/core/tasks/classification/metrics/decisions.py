@@ -52,11 +52,12 @@ def expected_cost(
     pos_label: PosLabel = None,
     threshold: Threshold = None,
 ) -> Floats:
-    """The mean cost of a row: (cost_fp · fp + cost_fn · fn) / n, or by a matrix of `costs`.
+    """Expected cost: (cost_fp · fp + cost_fn · fn) / n, or the mean cost of a row by a matrix of `costs`.
 
     With no costs given, every mistake costs 1.
     """
-    context, confusion = sample.context, sample.summary(Confusion, threshold=threshold)
+    context = sample.context
+    confusion = sample.summary(Confusion, threshold=threshold)
     total = confusion.right + confusion.wrong
     if cost_fp is None and cost_fn is None:
         if costs is None:
@@ -92,7 +93,7 @@ def _at_risk(formula: Formula, sample: Sample[Classes], *, threshold: Threshold 
 
 @family.metric(shapes=BINARY, apply=_at_risk, better="higher", bounds=(None, 1), implied=_even_odds, interval=CELLS)
 def net_benefit(confusion: Confusion, context: Classes, *, threshold: Threshold = None) -> Floats:
-    """True positives a row, less false positives at the odds of `threshold`: (tp - fp · t / (1 - t)) / n.
+    """Net benefit: (tp - fp · t / (1 - t)) / n, where t is the `threshold`.
 
     It is the gain from acting on the rows whose probability is at least t (Vickers and Elkin 2006).
     """
@@ -111,7 +112,10 @@ def decision_curve(
     average: EachClass = None,
     pos_label: PosLabel = None,
 ) -> Outcome:
-    """The model's `net_benefit` at each `threshold`, beside that of acting on every row (`treat_all`) and on none."""
+    """Decision curve: `net_benefit` at each `threshold`, beside that of acting on all rows and on none.
+
+    Those are `treat_all` and `treat_none` (Vickers and Elkin 2006).
+    """
     cuts = np.array(thresholds or PERCENTAGES, dtype=np.float64)
     distinct, places = np.unique(cuts, return_inverse=True)
     # A bin includes its upper edge, and a threshold belongs to the rows above it.
@@ -140,7 +144,7 @@ def lift_table(
     average: EachClass = None,
     pos_label: PosLabel = None,
 ) -> Outcome:
-    """Deciles from the highest scores down, with their `positives`, `rate` and `lift` over the rate of all rows.
+    """Lift table: deciles from the highest scores down, with `positives`, `rate` and `lift` = rate / overall rate.
 
     `gain` and `cumulative_lift` count the bins so far. Tied rows that straddle two bins are shared in proportion.
     """
@@ -149,11 +153,13 @@ def lift_table(
 
     def draw(code: int) -> Table:
         counts = counts_of(sample, code)
-        reached, steps = counts.tp + counts.fp, np.arange(n_bins + 1)
+        reached = counts.tp + counts.fp
+        steps = np.arange(n_bins + 1)
         total = reached[-1]
         marks = total * steps / n_bins
         found = np.interp(marks, np.append(0, reached), np.append(0, counts.tp))
-        positives, weight = np.diff(found), np.full(n_bins, total / n_bins)
+        positives = np.diff(found)
+        weight = np.full(n_bins, total / n_bins)
         # Rounding in the running sum must not let a bin touch the scores of its neighbour.
         slack = total * 1e-12
         return {

@@ -12,7 +12,7 @@ from scoreline.core.engine.outcome import Outcome, notices
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.method import Method
-from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS, SKEWED_T, SKILL, Score
+from scoreline.core.inference.intervals.methods import RATIO, SCORE, SHARE_OF_ROWS, SKEWED_T, SKILL, Score
 from scoreline.core.tasks.classification.classes import ONE_LABEL, Classes
 from scoreline.core.tasks.classification.metrics.agreement import Normalize
 from scoreline.core.tasks.classification.metrics.rates import replaced
@@ -86,11 +86,13 @@ def _best_other(rows: ClassRows) -> Floats:
 def top_k_hit(
     rows: ClassRows, *, k: Annotated[int, Ge(1), "How many of the highest-scored classes count."] = 2
 ) -> Floats:
-    scores, context = rows.scores, rows.context
+    scores = rows.scores
+    context = rows.context
     if scores.ndim == 1:
         rows.require_two_classes()
         middle = 0.5 if context.unit_scores else 0.0
-        ahead, tied = np.where(rows.is_positive, scores < middle, scores > middle), 1 + (scores == middle)
+        ahead = np.where(rows.is_positive, scores < middle, scores > middle)
+        tied = 1 + (scores == middle)
     else:
         own = rows.true_scores[:, None]
         ahead, tied = (np.einsum("ij->i", beats, dtype=np.intp) for beats in (scores > own, scores == own))
@@ -101,7 +103,7 @@ def top_k_hit(
 def log_loss(
     loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clipping], *, normalize: Normalize = True
 ) -> Outcome:
-    """The mean of -ln(the probability of the true class), with probabilities clipped to [2.2e-16, 1 - 2.2e-16]."""
+    """Log loss: the mean of -ln(the probability of the true class), which is clipped to [2.2e-16, 1 - 2.2e-16]."""
     message = "Probabilities of 0 or 1 were clipped by 2.2e-16; a true class given probability 0 costs 36.04."
     warnings = notices(clipped.total > 0, "clipped", message)
     return Outcome(loss.mean if normalize else loss.total, warnings=warnings)
@@ -109,7 +111,7 @@ def log_loss(
 
 @family.metric(better="higher", bounds=(None, 1), undefined=ONE_CLASS, interval=replace(SKILL, light_tails=True))
 def d2_log_loss(loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clipping], support: Support) -> Outcome:
-    """The share of log loss explained: 1 - log loss / the log loss of always predicting the class shares."""
+    """D² of the log loss: 1 - log loss / that of always predicting the class shares. It is McFadden's pseudo-R²."""
     shares = support.shares
     entropy = -(shares * np.log(np.clip(shares, EPSILON, 1 - EPSILON))).sum(axis=-1)
     several = np.count_nonzero(shares, axis=-1) > 1
@@ -131,23 +133,60 @@ def brier_score_loss(
     *,
     scale_by_half: Annotated[bool | Literal["auto"], "Halve the sum; `auto` does so for two classes."] = "auto",
 ) -> Floats:
-    """The mean over rows of Σ (probability - outcome)², summed over the classes."""
+    """Brier score: the mean over rows of Σ (probability - outcome)², summed over the classes (Brier 1950)."""
     return error.mean / 2 if _halved(context, scale_by_half) else error.mean
 
 
 @family.metric(better="higher", bounds=(None, 1), undefined=ONE_CLASS, interval=SKILL)
 def d2_brier(error: Annotated[Mean, squared_error], support: Support) -> Floats:
-    """The Brier skill score: 1 - Brier score / the Brier score of always predicting the class shares."""
+    """Brier skill score: 1 - Brier score / that of always predicting the class shares."""
     return replaced(1 - error.mean / (support.shares * sum_of_others(support.shares)).sum(axis=-1), None)
 
 
 @family.metric(interval=SKEWED_T)
 def hinge_loss(loss: Annotated[Mean, hinge]) -> Floats:
-    """The mean of max(0, 1 - margin). In a matrix, the margin is the true class's score less the best other one."""
+    """Hinge loss: the mean of max(0, 1 - margin).
+
+    In a matrix, the margin is the true class's score less the best other one (Crammer and Singer 2001).
+    """
     return loss.mean
 
 
 @family.metric(better="higher", bounds=(0, 1), example={"k": 1}, interval=SHARE_OF_ROWS)
 def top_k_accuracy(hits: Annotated[Mean, top_k_hit], *, normalize: Normalize = True) -> Floats:
-    """The share of rows whose true class is among the `k` highest scores, averaged over all orders of tied scores."""
+    """Top-k accuracy: the share of rows whose true class is among the `k` highest scores.
+
+    It is averaged over all orders of tied scores.
+    """
     return hits.mean if normalize else hits.total
+
+
+@family.metric(undefined=ONE_CLASS, interval=replace(RATIO, light_tails=True))
+def normalized_entropy(
+    loss: Annotated[Mean, surprise], clipped: Annotated[Mean, clipping], support: Support
+) -> Outcome:
+    """Normalized entropy: log loss / that of always predicting the class shares (He and others 2014)."""
+    explained = d2_log_loss(loss, clipped, support)
+    return Outcome(1 - np.asarray(explained.value), warnings=explained.warnings)
+
+
+def cumulative_error(rows: ClassRows) -> Floats:
+    rows.require_one_label()
+    scores = rows.distributions
+    if scores.ndim == 1:
+        return squared_error(rows) / 2
+    reached, total = np.zeros((2, len(rows)))
+    for code in range(scores.shape[1] - 1):
+        reached += scores[:, code]
+        total += (reached - (rows.truth <= code)) ** 2
+    return np.asarray(np.minimum(total / (scores.shape[1] - 1), 1))
+
+
+@family.metric(bounds=(0, 1), aliases={"rps": {}}, interval=SCORE)
+def ranked_probability_score(error: Annotated[Mean, cumulative_error]) -> Floats:
+    """Ranked probability score: the mean of Σ (cumulative probability - cumulative outcome)² / (classes - 1).
+
+    It is scaled as in yardstick, after Epstein (1969). The classes are ordered as the columns of `y_score` are, so a
+    near miss costs less. For two it is the Brier score.
+    """
+    return error.mean

@@ -1,4 +1,4 @@
-"""Label metrics as the threshold moves, and the choice of a threshold."""
+"""Label metrics as the threshold moves, the choice of a threshold, and the best rate that any threshold reaches."""
 
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -12,9 +12,11 @@ from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table,
 from scoreline.core.engine.summaries.base import Summarised
 from scoreline.core.errors import Invalid, Notice, quote, suggest
 from scoreline.core.tasks.classification.classes import BINARY, Classes
+from scoreline.core.tasks.classification.intervals.methods import BEST_RATE
 from scoreline.core.tasks.classification.metrics import agreement, rates
+from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, ONE_SIDE
 from scoreline.core.tasks.classification.metrics.reports import OUTCOMES, count_columns
-from scoreline.core.tasks.classification.metrics.scored import curves_of_classes, on_scored_class
+from scoreline.core.tasks.classification.metrics.scored import curves_of_classes, on_scored_class, over_scored_classes
 from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 
@@ -61,7 +63,7 @@ def _sweeps_a_total(options: Options) -> bool:
 def confusion_matrix_at_thresholds(
     counts: ThresholdCounts, *, thresholds: Thresholds = None, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
-    """tn, fp, fn and tp when scores at or above each threshold are predicted positive."""
+    """Confusion matrix at thresholds: tn, fp, fn and tp when scores at or above each are predicted positive."""
     cuts, outcomes = _outcomes(counts, thresholds)
     points: Table = {"tn": outcomes.tn, "fp": outcomes.fp, "fn": outcomes.fn, "tp": outcomes.tp, "threshold": cuts}
     points = thin(points, ("fp", "tp"), 0 if thresholds else max_points)
@@ -82,7 +84,7 @@ def metric_at_thresholds(
     thresholds: Thresholds = None,
     max_points: MaxPoints = MAX_POINTS,
 ) -> Table:
-    """A label metric's `value` when scores at or above each `threshold` are predicted positive."""
+    """Threshold sweep: a label metric's `value` when scores at or above each `threshold` are predicted positive."""
     cuts, outcomes = _outcomes(counts, thresholds)
     values = _at_each(_label_metric(metric, metric_params, "metric"), outcomes)
     return thin({"value": values, "threshold": cuts}, ("threshold", "value"), 0 if thresholds else max_points)
@@ -111,9 +113,9 @@ def best_threshold(
     cost_fp: Cost = None,
     cost_fn: Cost = None,
 ) -> Outcome:
-    """The observed score that serves best as a threshold, the highest among equals, with its counts and rates.
+    """Best threshold: the observed score that maximises a label metric or minimises a cost, with counts and rates.
 
-    A threshold chosen on some rows looks better on them than it will on new ones.
+    Of equals it is the highest. A threshold chosen on some rows looks better on them than it will on new ones.
     """
     outcomes = counts.counts
     if maximize is not None and cost_fp is None and cost_fn is None:
@@ -121,14 +123,16 @@ def best_threshold(
         if scorer.better == "lower":
             detail = f"Lower is better for {scorer.key}. Maximize neg_{scorer.key} to minimise it."
             raise Invalid("invalid_option", detail, "maximize")
-        heading, reported = scorer.key, _at_each(scorer, outcomes)
+        heading = scorer.key
+        reported = _at_each(scorer, outcomes)
         merit = reported
     elif cost_fp is None or cost_fn is None or maximize is not None:
         raise Invalid("conflicting_options", "Send either maximize, or both cost_fp and cost_fn.", "cost_fp")
     elif metric_params:
         raise Invalid("conflicting_options", "metric_params goes with maximize, not with costs.", "metric_params")
     else:
-        heading, reported = "cost", cost_fp * outcomes.fp + cost_fn * outcomes.fn
+        heading = "cost"
+        reported = cost_fp * outcomes.fp + cost_fn * outcomes.fn
         merit = -reported
     for name, floor in (at_least or {}).items():
         reached = _at_each(_label_metric(name, None, "at_least"), outcomes)
@@ -186,3 +190,53 @@ def _at_each(scorer: Scorer, outcomes: Counts) -> Floats:
         block = slice(start, start + BLOCK)
         values[block] = scorer.value(Summarised(TWO_CLASSES, Confusion.of_two(outcomes[block])))
     return values
+
+
+trade_offs = Family(
+    "classification",
+    columns=("y_true", "y_score"),
+    apply=over_scored_classes,
+    better="higher",
+    bounds=(0, 1),
+    blind_to="order",
+    merging=False,
+    example={"at_least": 0.6},
+    interval=BEST_RATE,
+)
+
+Floor: TypeAlias = Annotated[float, Interval(ge=0, le=1), "The floor that the other rate must reach."]
+
+
+def _best(rate: Floats, other: Floats, floor: float) -> Floats:
+    """Where no threshold keeps the floor, nothing can be predicted positive, and the rate is 0."""
+    best = np.max(rate, axis=-1, where=other >= floor - ROUNDING, initial=0)
+    return np.where(np.isnan(rate[..., -1] + other[..., -1]), np.nan, best)
+
+
+def _precision(counts: ThresholdCounts) -> Floats:
+    predicted = counts.tp + counts.fp
+    return np.divide(counts.tp, predicted, out=predicted, where=predicted > 0)
+
+
+@trade_offs.metric(undefined=ONE_SIDE, aliases={"sensitivity_at_specificity": {}})
+def recall_at_specificity(counts: ThresholdCounts, *, at_least: Floor) -> Floats:
+    """Recall at specificity: max recall over observed thresholds with specificity ≥ `at_least`; 0 if there is none."""
+    return _best(counts.tpr, 1 - counts.fpr, at_least)
+
+
+@trade_offs.metric(undefined=ONE_SIDE, aliases={"specificity_at_sensitivity": {}})
+def specificity_at_recall(counts: ThresholdCounts, *, at_least: Floor) -> Floats:
+    """Specificity at recall: max specificity over observed thresholds with recall ≥ `at_least`."""
+    return _best(1 - counts.fpr, np.where(counts.tp + counts.fp > 0, counts.tpr, -1), at_least)
+
+
+@trade_offs.metric(undefined=NO_POSITIVES)
+def recall_at_precision(counts: ThresholdCounts, *, at_least: Floor) -> Floats:
+    """Recall at precision: max recall over observed thresholds with precision ≥ `at_least`; 0 if there is none."""
+    return _best(counts.tpr, _precision(counts), at_least)
+
+
+@trade_offs.metric(undefined=NO_POSITIVES)
+def precision_at_recall(counts: ThresholdCounts, *, at_least: Floor) -> Floats:
+    """Precision at recall: max precision over observed thresholds with recall ≥ `at_least`."""
+    return _best(_precision(counts), counts.tpr, at_least)

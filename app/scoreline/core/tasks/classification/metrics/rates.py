@@ -41,7 +41,7 @@ Replacement: TypeAlias = Annotated[float | None, "The value to give instead of n
     interval=share_of(lambda counts: counts.predicted, pools_to_rows=True),
 )
 def precision(counts: Counts) -> Floats:
-    """The share of predicted positives that are right: tp / (tp + fp)."""
+    """Precision: tp / (tp + fp), the share of predicted positives that are right."""
     return counts.tp / counts.predicted
 
 
@@ -51,7 +51,7 @@ def precision(counts: Counts) -> Floats:
     interval=share_of(lambda counts: counts.positives, pools_to_rows=True),
 )
 def recall(counts: Counts) -> Floats:
-    """The share of positives that are found: tp / (tp + fn)."""
+    """Recall: tp / (tp + fn), the share of positives that are found."""
     return counts.tp / counts.positives
 
 
@@ -61,13 +61,13 @@ def recall(counts: Counts) -> Floats:
     interval=share_of(lambda counts: counts.positives + counts.fp, "jaccard", pools_to_rows=True),
 )
 def f1(counts: Counts) -> Floats:
-    """The harmonic mean of precision and recall: 2 tp / (2 tp + fp + fn)."""
+    """F1 score: 2 tp / (2 tp + fp + fn), the harmonic mean of precision and recall."""
     return fbeta(counts, beta=1)
 
 
 @family.metric(undefined=ABSENT, aliases=scorer_names("fbeta"), example={"beta": 2})
 def fbeta(counts: Counts, *, beta: Beta) -> Floats:
-    """The weighted harmonic mean of precision and recall: (1 + β²) tp / ((1 + β²) tp + fp + β² fn)."""
+    """F-beta score: (1 + β²) tp / ((1 + β²) tp + fp + β² fn), a weighted harmonic mean of precision and recall."""
     square = min(beta, 1e150) ** 2
     return counts.tp / (counts.tp + counts.fp / (1 + square) + counts.fn * (square / (1 + square)))
 
@@ -76,7 +76,7 @@ def fbeta(counts: Counts, *, beta: Beta) -> Floats:
     undefined=ABSENT, aliases=scorer_names("jaccard"), interval=share_of(lambda counts: counts.positives + counts.fp)
 )
 def jaccard(counts: Counts) -> Floats:
-    """The overlap of true and predicted positives: tp / (tp + fp + fn)."""
+    """Jaccard index: tp / (tp + fp + fn), the overlap of true and predicted positives."""
     return counts.tp / (counts.positives + counts.fp)
 
 
@@ -86,7 +86,7 @@ def jaccard(counts: Counts) -> Floats:
     interval=share_of(lambda counts: counts.negatives),
 )
 def specificity(counts: Counts) -> Floats:
-    """The share of negatives that are rejected: tn / (tn + fp)."""
+    """Specificity: tn / (tn + fp), the share of negatives that are rejected."""
     return counts.tn / counts.negatives
 
 
@@ -96,7 +96,7 @@ def specificity(counts: Counts) -> Floats:
     interval=share_of(lambda counts: counts.tn + counts.fn),
 )
 def negative_predictive_value(counts: Counts) -> Floats:
-    """The share of predicted negatives that are right: tn / (tn + fn)."""
+    """Negative predictive value: tn / (tn + fn), the share of predicted negatives that are right."""
     return counts.tn / (counts.tn + counts.fn)
 
 
@@ -104,7 +104,7 @@ def negative_predictive_value(counts: Counts) -> Floats:
     better="lower", undefined=NO_NEGATIVES, aliases={"fpr": {}}, interval=share_of(lambda counts: counts.negatives)
 )
 def false_positive_rate(counts: Counts) -> Floats:
-    """The share of negatives that are predicted positive: fp / (fp + tn)."""
+    """False positive rate: fp / (fp + tn), the share of negatives that are predicted positive."""
     return counts.fp / counts.negatives
 
 
@@ -115,7 +115,7 @@ def false_positive_rate(counts: Counts) -> Floats:
     interval=share_of(lambda counts: counts.positives, pools_to_rows=True),
 )
 def false_negative_rate(counts: Counts) -> Floats:
-    """The share of positives that are missed: fn / (fn + tp)."""
+    """False negative rate: fn / (fn + tp), the share of positives that are missed."""
     return counts.fn / counts.positives
 
 
@@ -126,7 +126,7 @@ def false_negative_rate(counts: Counts) -> Floats:
     interval=share_of(lambda counts: counts.predicted, pools_to_rows=True),
 )
 def false_discovery_rate(counts: Counts) -> Floats:
-    """The share of predicted positives that are wrong: fp / (fp + tp)."""
+    """False discovery rate: fp / (fp + tp), the share of predicted positives that are wrong."""
     return counts.fp / counts.predicted
 
 
@@ -136,31 +136,31 @@ def false_discovery_rate(counts: Counts) -> Floats:
     interval=share_of(lambda counts: counts.tn + counts.fn),
 )
 def false_omission_rate(counts: Counts) -> Floats:
-    """The share of predicted negatives that are wrong: fn / (fn + tn)."""
+    """False omission rate: fn / (fn + tn), the share of predicted negatives that are wrong."""
     return counts.fn / (counts.tn + counts.fn)
 
 
 @family.metric(bounds=(-1, 1), undefined="the class is predicted for no row, or for all")
 def markedness(counts: Counts) -> Floats:
-    """How much a prediction tells of the truth: precision + negative predictive value - 1."""
+    """Markedness: precision + negative predictive value - 1, or how much a prediction tells of the truth."""
     return precision(counts) - false_omission_rate(counts)
 
 
 @family.metric(bounds=(-1, 1), undefined=ONE_SIDE)
 def youden_j(counts: Counts) -> Floats:
-    """Youden's index: recall + specificity - 1."""
+    """Youden's index: recall + specificity - 1 (Youden 1950)."""
     return recall(counts) - false_positive_rate(counts)
 
 
 @family.metric(apply=macro_average, undefined=ABSENT, interval=None)
 def class_balanced_accuracy(counts: Counts) -> Floats:
-    """The mean over classes of min(precision, recall) (Mosley 2013)."""
+    """Class balance accuracy: the mean over classes of min(precision, recall) (Mosley 2013)."""
     return counts.tp / np.maximum(counts.positives, counts.predicted)
 
 
 @family.metric(apply=macro_average, undefined=ONE_SIDE)
 def one_vs_rest_balanced_accuracy(counts: Counts) -> Floats:
-    """The mean over classes of (recall + specificity) / 2 (Urbanowicz 2015)."""
+    """One-vs-rest balanced accuracy: the mean over classes of (recall + specificity) / 2 (Urbanowicz 2015)."""
     return (recall(counts) + specificity(counts)) / 2
 
 
@@ -172,7 +172,7 @@ def one_vs_rest_balanced_accuracy(counts: Counts) -> Floats:
     interval=RATIO_OF_CELLS,
 )
 def positive_likelihood_ratio(counts: Counts, *, replace_undefined_by: Replacement = None) -> Floats:
-    """How much a positive prediction multiplies the odds of the class: recall / false positive rate."""
+    """Positive likelihood ratio: recall / false positive rate, by which a positive prediction multiplies the odds."""
     return replaced(recall(counts) / false_positive_rate(counts), replace_undefined_by)
 
 
@@ -185,7 +185,7 @@ def positive_likelihood_ratio(counts: Counts, *, replace_undefined_by: Replaceme
     interval=RATIO_OF_CELLS,
 )
 def negative_likelihood_ratio(counts: Counts, *, replace_undefined_by: Replacement = None) -> Floats:
-    """How much a negative prediction multiplies the odds of the class: false negative rate / specificity."""
+    """Negative likelihood ratio: false negative rate / specificity, by which a rejection multiplies the odds."""
     return replaced(false_negative_rate(counts) / specificity(counts), replace_undefined_by)
 
 
@@ -197,7 +197,7 @@ def negative_likelihood_ratio(counts: Counts, *, replace_undefined_by: Replaceme
     interval=RATIO_OF_CELLS,
 )
 def diagnostic_odds_ratio(counts: Counts, *, replace_undefined_by: Replacement = None) -> Floats:
-    """The odds of a positive prediction among positives over those among negatives: (tp / fn) / (fp / tn)."""
+    """Diagnostic odds ratio: (tp / fn) / (fp / tn), the positive likelihood ratio over the negative one."""
     return replaced((counts.tp / counts.fn) * (counts.tn / counts.fp), replace_undefined_by)
 
 
@@ -216,7 +216,7 @@ def post_test_probability(
     ] = None,
     result: Annotated[Literal["positive", "negative"], "The prediction that was observed."] = "positive",
 ) -> Floats:
-    """The chance of the class given a prediction, by Bayes' rule: pre-test odds times the likelihood ratio."""
+    """Post-test probability: odds / (1 + odds), where odds = pre-test odds · likelihood ratio, by Bayes' rule."""
     present, absent = (counts.tp, counts.fp) if result == "positive" else (counts.fn, counts.tn)
     if pre_test_probability is not None:
         present = pre_test_probability * (present / counts.positives)

@@ -1,13 +1,14 @@
-"""Tables of counts and rates by class."""
+"""How often each class is predicted and true, and tables of counts and rates by class."""
 
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, whole
+from scoreline.core.arrays import Bools, Floats, whole
 from scoreline.core.engine.declaration import Family, Scorer
 from scoreline.core.engine.outcome import Outcome, Table, stack
-from scoreline.core.engine.summaries.base import Sample
+from scoreline.core.engine.summaries.base import Sample, Term
+from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS
 from scoreline.core.limits import REPLY_VALUES
@@ -22,6 +23,7 @@ from scoreline.core.tasks.classification.metrics.averaging import (
     on_positive_class,
     require_multilabel,
 )
+from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.confusion import (
     Confusion,
     Counts,
@@ -35,9 +37,34 @@ OUTCOMES = ("tp", "fp", "fn", "tn")
 family = Family("classification", columns=("y_true", "y_pred", "y_score"))
 
 
+def is_predicted(rows: ClassRows, *, code: int, threshold: float | None) -> Bools:
+    predictions = rows.predictions(threshold)
+    return np.asarray(predictions[:, code] if rows.context.multilabel else predictions == code)
+
+
+@family.metric(bounds=(0, 1), interval=SHARE_OF_ROWS)
+def selection_rate(sample: Sample[Classes], *, pos_label: PosLabel = None, threshold: Threshold = None) -> Outcome:
+    """Selection rate: predicted positives / all rows. Among more classes with none positive, each one's share.
+
+    It needs no `y_true`.
+    """
+    context = sample.context
+    for_each = pos_label is None and not context.binary
+    codes = list(range(context.listed)) if for_each else [context.code(pos_label)]
+    shares: Floats
+    if context.has_truth:
+        # The label metrics beside it have made these counts already, and a dummy model has expected ones.
+        counts = confusion_of(sample, threshold).classes[codes]
+        shares = counts.predicted / counts.total
+    else:
+        terms = (Term(is_predicted, (("code", code), ("threshold", threshold))) for code in codes)
+        shares = np.stack([sample.summary(Mean, term=term).mean for term in terms], axis=-1)
+    return Outcome(values=shares) if for_each else Outcome(shares[..., 0])
+
+
 @family.metric(columns=("y_true",), bounds=(0, 1), interval=SHARE_OF_ROWS)
 def prevalence(support: Support, context: Classes, *, pos_label: PosLabel = None) -> Outcome:
-    """The share of rows that belong to the positive class. Among more classes with none positive, each one's share."""
+    """Prevalence: positives / all rows. Among more classes with none positive, each one's share."""
     if pos_label is None and not context.binary:
         return Outcome(values=support.shares[..., : context.listed])
     return Outcome(support.shares[..., context.code(pos_label)])
@@ -52,7 +79,7 @@ def confusion_matrix(
         Literal["true", "pred", "all"] | bool | None, "Divide by the total of each true class, predicted class, or all."
     ] = None,
 ) -> Outcome:
-    """The weight of each pair of classes: a row for each true class and a column for each predicted one."""
+    """Confusion matrix: the weight of each pair of classes, with true ones down and predicted ones across."""
     size = context.listed
     REPLY_VALUES.check(size * size, "labels")
     confusion = confusion.among(size)
@@ -74,7 +101,7 @@ def multilabel_confusion_matrix(
     samplewise: Annotated[bool, "Count among the labels of each multilabel row, not the rows of each label."] = False,
     threshold: Threshold = None,
 ) -> Outcome:
-    """The four outcomes of each class against the rest: label, tn, fp, fn, tp."""
+    """One-vs-rest confusion matrices: label, tn, fp, fn and tp, for each class against the rest."""
     context = sample.context
     if samplewise:
         require_multilabel(context, "samplewise")
@@ -95,7 +122,7 @@ def class_likelihood_ratios(
         float | dict[Literal["LR+", "LR-"], float] | None, "The value to give instead of null, for both or for each."
     ] = None,
 ) -> Outcome:
-    """Both likelihood ratios: positive_likelihood_ratio, negative_likelihood_ratio."""
+    """Likelihood ratios: positive_likelihood_ratio = tpr / fpr, and negative_likelihood_ratio = fnr / tnr."""
     table: Table = {}
     ratios: dict[Any, Any] = {"LR+": rates.positive_likelihood_ratio, "LR-": rates.negative_likelihood_ratio}
     for key, ratio in ratios.items():
@@ -114,7 +141,7 @@ def precision_recall_fscore_support(
     zero_division: ZeroDivision = "warn",
     threshold: Threshold = None,
 ) -> Outcome:
-    """For each class: label, precision, recall, f1 (F-beta, if `beta` is given) and support, its true weight."""
+    """Precision, recall, F-score and support: each class's label, rates (f1 is F-beta, given `beta`) and weight."""
     context = sample.context
     options = {"average": average, "pos_label": pos_label, "zero_division": zero_division, "threshold": threshold}
     support = confusion_of(sample, threshold).classes.positives
@@ -137,7 +164,10 @@ def classification_report(
     zero_division: ZeroDivision = "warn",
     threshold: Threshold = None,
 ) -> Outcome:
-    """Precision, recall, f1 and support for each class, with their micro, macro and weighted `averages`."""
+    """Classification report: each class's precision, recall, f1 and support, and their `averages`.
+
+    Those are the micro, macro and weighted ones.
+    """
     context = sample.context
     if target_names is not None and len(target_names) != context.listed:
         detail = f"target_names has {len(target_names)} names for {context.listed} classes."

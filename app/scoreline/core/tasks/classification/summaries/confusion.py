@@ -81,7 +81,8 @@ class Confusion(Summary):
         rows.require_one_label()
         size = len(rows.context.known)
         if weights is None and size == 2:
-            true, predicted = rows.truth.astype(np.bool_), rows.predictions(threshold).astype(np.bool_)
+            true = rows.truth.astype(np.bool_)
+            predicted = rows.predictions(threshold).astype(np.bool_)
             positives, selected, tp = map(np.count_nonzero, (true, predicted, true & predicted))
             cells = np.arange(4)
             weight = np.array([len(true) - positives - selected + tp, selected - tp, positives - tp, tp], np.float64)
@@ -149,8 +150,10 @@ class Confusion(Summary):
 
     def _by_subtraction(self, weight: Floats) -> Counts:
         hit = self.true == self.predicted
-        tp, missed = tally(self.true, self.size, weight * hit), weight * ~hit
-        fp, fn = tally(self.predicted, self.size, missed), tally(self.true, self.size, missed)
+        tp = tally(self.true, self.size, weight * hit)
+        missed = weight * ~hit
+        fp = tally(self.predicted, self.size, missed)
+        fn = tally(self.true, self.size, missed)
         return Counts(tp, fp, fn, sum_of_others(tp + fn) - fp)
 
     @property
@@ -222,14 +225,16 @@ class MultilabelConfusion(Summary):
             mistaken = (outcomes[1] | outcomes[2]).any(axis=1).astype(np.intp)
             return _slope_of(mistaken, slopes, weights) + along(outcomes, slopes[..., 2:], weights)
 
-        counts, rows = self.classes, side_by_side(False, self.right, self.wrong)
+        counts = self.classes
+        rows = side_by_side(False, self.right, self.wrong)
         point = side_by_side(True, rows, counts.tp, counts.fp, counts.fn, counts.tn)
         return Linearisation(point, point, at, influence)
 
 
 def label_outcomes(rows: ClassRows, threshold: float | None) -> list[Any]:
     def compare() -> list[Any]:
-        true, predicted = rows.truth, rows.predictions(threshold)
+        true = rows.truth
+        predicted = rows.predictions(threshold)
         return [true & predicted, ~true & predicted, true & ~predicted, ~(true | predicted)]
 
     return rows.memo((label_outcomes, threshold), compare)
@@ -252,7 +257,8 @@ class RowConfusion(Summary):
 
     @classmethod
     def summarise(cls, rows: ClassRows, weights: Weights, threshold: float | None) -> Self:
-        counts, weight = row_counts(rows, threshold), 1.0 if weights is None else weights
+        counts = row_counts(rows, threshold)
+        weight = 1.0 if weights is None else weights
         return cls(Counts(counts.tp * weight, counts.fp * weight, counts.fn * weight, counts.tn * weight))
 
 

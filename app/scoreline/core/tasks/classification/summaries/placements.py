@@ -34,6 +34,7 @@ def by_case(
     values = np.empty(len(ordering.is_positive))
     if ordering.starts is not None:
         lengths = np.diff(ordering.starts, append=len(values))
-        for_positives, for_negatives = np.repeat(for_positives, lengths), np.repeat(for_negatives, lengths)
+        for_positives = np.repeat(for_positives, lengths)
+        for_negatives = np.repeat(for_negatives, lengths)
     values[ordering.order] = np.where(ordering.is_positive, for_positives, for_negatives)
     return values
