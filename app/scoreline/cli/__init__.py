@@ -13,11 +13,11 @@ from scoreline.cli.help import manual
 from scoreline.cli.progress import progress_line
 from scoreline.core.errors import Invalid, Refusal, quote
 from scoreline.readers.upload import Part, Upload
+from scoreline.schemas.overview import printable
 from scoreline.service.sources import any_files
 from scoreline.service.steps import as_refusal, prepare
 from scoreline.service.verb import Verb
 from scoreline.service.verbs import VERBS
-from scoreline.writers.plots.look import printable
 
 NOT_PASSED, REFUSED, FAILED, INTERRUPTED = 1, 2, 3, 130
 

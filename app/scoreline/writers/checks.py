@@ -11,10 +11,9 @@ from scoreline.core.arrays import Ints
 from scoreline.core.engine.outcome import CHARACTERS_A_VALUE
 from scoreline.core.errors import Notice
 from scoreline.core.inference.checks import OUTCOMES, PASS, Check, Judgement
-from scoreline.schemas.overview import aligned, shown, warning_lines
+from scoreline.schemas.overview import aligned, printable, shown, warning_lines
 from scoreline.writers.documents import values_in_key
 from scoreline.writers.formats import Deferred, records
-from scoreline.writers.plots.look import printable
 from scoreline.writers.tables import numbers, texts, with_warnings
 from scoreline.writers.tidy import codes_of, table_of
 
