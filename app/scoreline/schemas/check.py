@@ -17,7 +17,7 @@ from scoreline.core.errors import Invalid, Refusal, quote
 from scoreline.core.inference.checks import BOUNDS, Figure, Outcome, Rule
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.schemas.analyses import AnalysisFields, IntervalOptions, Reference
-from scoreline.schemas.comparison import CompareRequest, models_field
+from scoreline.schemas.comparison import CompareRequest, CompareScoresRequest, models_field
 from scoreline.schemas.grouping import Slicing
 from scoreline.schemas.overview import Overview
 from scoreline.schemas.replies import Class, Key, Notice, Number, Reply, Tabular
@@ -25,7 +25,7 @@ from scoreline.schemas.requests import Selection, compose, example_of
 from scoreline.schemas.tasks import FIELDS, pascal_case
 
 MOST_RULES = 200
-OF_PAIRS = ("permutations", "folds")
+OF_PAIRS = ("permutations", "folds", "repeats")
 """The settings that only a rule on two models uses."""
 
 
@@ -68,6 +68,15 @@ class RuleFields(Slicing):
     max_ratio: float | None = None
     """The greatest ratio allowed."""
 
+    margin: Annotated[float | None, Field(ge=0)] = None
+    """With `against`: how much worse `model` may be, in the metric's own direction."""
+
+    relative: bool = False
+    """Whether `margin` is a share of the value of `against`. The figure judged is then such a share too."""
+
+    max_dropped: Annotated[float, Field(ge=0, le=1)] = 0.01
+    """The share of rows with a missing value that a pass may overlook. Past it, the rule cannot pass."""
+
     evidence: bool = True
     """If false, the figure is judged as it is, with no allowance for chance."""
 
@@ -90,22 +99,63 @@ class RuleFields(Slicing):
 
     @property
     def figures(self) -> list[Figure]:
-        return [figure for figure, names in BOUNDS.items() if self.model_fields_set & set(names)]
+        sent = {name for name in self.model_fields_set if getattr(self, name) is not None}
+        figures = [figure for figure, names in BOUNDS.items() if sent & set(names)]
+        return figures if self.margin is None else [*figures, "difference"]
 
-    @property
-    def bounds(self) -> tuple[float, float]:
+    def bounds(self, scorer: Scorer) -> tuple[float, float]:
+        if self.margin is not None:
+            return (0 - self.margin, math.inf) if scorer.better == "higher" else (-math.inf, self.margin)
         least, most = (getattr(self, name) for name in BOUNDS[self.figures[0]])
         return -math.inf if least is None else least, math.inf if most is None else most
+
+    def impossibility(self, scorer: Scorer) -> str | None:
+        """A bound that no model can break is as surely a slip as one that none can meet, such as 80 for 80%."""
+        figure = self.figures[0]
+        least, most = self.bounds(scorer)
+        if least > most:
+            return "{} is above {}.".format(*BOUNDS[figure])
+        floor, ceiling = scorer.range
+        if self.relative:
+            is_idle = floor >= 0 and least <= -1 and scorer.better == "higher"
+            return f"margin is {self.margin:g}, which allows any loss. Write 5% as 0.05." if is_idle else None
+        if figure == "ratio":
+            floor = 0 if floor >= 0 or ceiling <= 0 else -math.inf
+            ceiling = math.inf
+        elif figure == "difference":
+            ceiling -= floor
+            floor = -ceiling
+        for name in ("margin", *BOUNDS[figure]):
+            if (bound := getattr(self, name)) is not None and not floor <= bound <= ceiling:
+                subject = scorer.key if figure == "value" else f"a {figure} in {scorer.key}"
+                return f"{name} is {bound:g}, but {subject} lies between {floor:g} and {ceiling:g}."
+        return None
+
+    def misdirection(self, scorer: Scorer) -> str | None:
+        """Why a rule on two models would not stop the worse one."""
+        if self.margin is not None and scorer.better is None:
+            way_out = "Say which in better" if scorer.metric.directed else "Use min_difference and max_difference"
+            return f"margin needs a direction, and neither a higher nor a lower {scorer.key} is better. {way_out}."
+        least, most = self.bounds(scorer)
+        if self.against and scorer.better and math.isinf(least if scorer.better == "higher" else most):
+            lone = BOUNDS["difference"][scorer.better == "higher"]
+            way_out = f"To say how much worse {quote(self.model)} may be, use margin."
+            return f"A {scorer.better} {scorer.key} is better, so {lone} alone would pass any worse model. {way_out}"
+        return None
 
     def fault(self, *, has_models: bool, is_grouped: bool, versus: Reference | None) -> str | None:
         """Why the fields make no rule."""
         if len(self.figures) != 1:
-            names = ", ".join(name for pair in BOUNDS.values() for name in pair)
+            names = ", ".join(name for pair in (*BOUNDS.values(), ["margin"]) for name in pair)
             return (
                 "It bounds two kinds of figure. Write a rule for each."
                 if self.figures
                 else f"It needs a bound: {names}."
             )
+        if self.margin is not None and not self.against:
+            return "margin needs model and against, the two models that it holds together."
+        if self.relative and self.margin is None:
+            return "relative goes with margin."
         if not has_models and (self.model or self.against):
             return "It names a model, but the request has no models."
         if has_models and not self.model:
@@ -113,7 +163,7 @@ class RuleFields(Slicing):
         if self.against and self.against == self.model:
             return "It holds a model against itself."
         if self.against and self.figures != ["difference"]:
-            return "With against, the bound is min_difference or max_difference."
+            return "With against, the bound is margin, min_difference or max_difference."
         if self.versus and (self.against or self.figures == ["value"]):
             return "With versus, the bound is on a difference or a ratio between groups, and there is no against."
         if not (self.against or versus) and self.figures != ["value"]:
@@ -124,21 +174,22 @@ class RuleFields(Slicing):
             return "No row meets its where."
         return None
 
-    def wording(self, key: str, groups: Iterable[str], versus: Reference | None) -> str:
+    def wording(self, scorer: Scorer, groups: Iterable[str], versus: Reference | None) -> str:
         """As in `recall of new minus old ≥ -0.05 by country where plan = pro`."""
         other = (
             " and ".join(f"{name} = {value}" for name, value in versus.items())
             if isinstance(versus, dict)
             else "the rest"
         )
-        least, most = self.bounds
-        limits = [f"{sign} {bound:g}" for sign, bound in (("≥", least), ("≤", most)) if math.isfinite(bound)]
+        bounds = zip("≥≤", self.bounds(scorer), strict=True)
+        limits = [f"{sign} {bound:g}" for sign, bound in bounds if math.isfinite(bound)]
         words = [
-            key,
+            scorer.key,
             self.model and f"of {self.model}",
             self.against and f"minus {self.against}",
             versus and f"{'over' if self.figures == ['ratio'] else 'minus'} that of {other}",
             " and ".join(limits),
+            self.relative and f"times that of {self.against}",
             groups and f"by {', '.join(groups)}",
             self.where is not None and f"where {' and '.join(self.where.headers)}",
         ]
@@ -178,8 +229,10 @@ class CheckRequest(CompareRequest):
         return None if rule.against or rule.figures == ["value"] else rule.versus or self.versus
 
     def intervals(self) -> Intervals:
+        """Always by each metric's own method, since no other is proven to hold its level."""
         given = self.interval.sent() if isinstance(self.interval, IntervalOptions) else {}
-        return Intervals(**given | {name: value for name, value in self.settings().items() if name not in OF_PAIRS})
+        given |= self.settings()
+        return Intervals(**{name: given[name] for name in ("level", "resamples", "seed") if name in given})
 
     def checked_rules(self, task: Task) -> list[Rule]:
         scorers = {scorer.key: scorer for scorer in (self.scorers(task) if self.metrics else None) or ()}
@@ -189,12 +242,24 @@ class CheckRequest(CompareRequest):
             if fault := asked.fault(has_models=self.has_models, is_grouped=bool(groups), versus=versus):
                 raise Invalid("invalid_rule", f"{field}: {fault}", field)
             scorer = _scorer(asked.metric, task, scorers, field)
-            name = asked.name or asked.wording(scorer.key, groups, versus)
-            rule = Rule(name, field, scorer, asked.figures[0], *asked.bounds, asked.evidence, asked.allow_inconclusive)
-            rule.refuse_impossible()
-            if rule.evidence and not (
-                asked.against or scorer.metric.interval or self.intervals().method == "bootstrap"
-            ):
+            if scorer.metric.directed:
+                scorer = replace(scorer, direction=self.sent().get("better"))
+            rule = Rule(
+                asked.name or asked.wording(scorer, groups, versus),
+                field,
+                scorer,
+                asked.figures[0],
+                *asked.bounds(scorer),
+                evidence=asked.evidence,
+                allow_inconclusive=asked.allow_inconclusive,
+                max_dropped=asked.max_dropped,
+                is_relative=asked.relative,
+            )
+            if fault := asked.misdirection(scorer):
+                raise rule.refusal("invalid_rule", fault)
+            if fault := asked.impossibility(scorer):
+                raise rule.refusal("impossible_rule", fault)
+            if rule.evidence and not (asked.against or scorer.metric.interval):
                 raise rule.lacks_an_interval()
             rules.append(rule)
         return rules
@@ -205,10 +270,16 @@ class CheckRequest(CompareRequest):
         idle += (
             ["versus"] if self.versus and not any(self.versus_of(rule) is self.versus for rule in self.rules) else []
         )
-        idle += [name for name in OF_PAIRS if getattr(self, name) and not any(rule.against for rule in self.rules)]
+        idle += [name for name in OF_PAIRS if name in self.sent() and not any(rule.against for rule in self.rules)]
+        if isinstance(self.interval, IntervalOptions) and self.interval.method != "auto":
+            idle.append("interval.method")
         keys = (item.get("key", item.get("name")) if isinstance(item, dict) else item for item in self.metrics or ())
         idle += [f"The metric {key}" for key in keys if key not in named]
         return [errors.Notice("unused_option", f"{name} had no effect, since no rule uses it.") for name in idle]
+
+
+class CheckScoresRequest(CheckRequest, CompareScoresRequest):
+    """For a task whose rows hold scores that were computed elsewhere."""
 
 
 def _cut(fields: dict[str, Any], cuts: Any, zone: Any) -> None:
@@ -237,7 +308,8 @@ def _scorer(item: str | dict[str, Any], task: Task, known: dict[str, Scorer], fi
 def check_request(task: Task) -> type[CheckRequest]:
     predictions = FIELDS[task.name].predictions
     own = {"models": models_field(task)} if predictions else {}
-    request = compose(f"Check{pascal_case(task.name)}Request", task.name, CheckRequest, own)
+    base = CheckScoresRequest if any(metric.directed for metric in task.metrics) else CheckRequest
+    request = compose(f"Check{pascal_case(task.name)}Request", task.name, base, own)
     request.predictions = predictions
     return request
 
@@ -265,6 +337,9 @@ class Judged(Reply):
 
     high: Number
     """Null where the data cannot bound it, and for a rule that asks for no evidence."""
+
+    rows_needed: int | None
+    """If inconclusive, about how many rows in place of `n` would settle it four times in five, were `value` true."""
 
     n: int
     """The number of rows."""

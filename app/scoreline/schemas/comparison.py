@@ -27,6 +27,8 @@ from scoreline.schemas.tasks import FIELDS, pascal_case
 if TYPE_CHECKING:
     import pyarrow as pa
 
+LEAST_LEVEL = 0.5
+
 
 class Named(Strict):
     name: Annotated[str | None, Field(min_length=1, max_length=200)] = None
@@ -103,7 +105,7 @@ def _listed(field: str) -> str:
 
 
 class CompareRequest(Contenders, EvaluateRequest):
-    level: Annotated[float | None, Field(ge=0.5, lt=1)] = None
+    level: Annotated[float | None, Field(ge=LEAST_LEVEL, lt=1)] = None
     """The level of the intervals of differences: by default that of `interval`, or else 0.95. A verdict needs
     `p_adjusted` to be at most 1 - level."""
 
@@ -122,6 +124,9 @@ class CompareRequest(Contenders, EvaluateRequest):
         """What a request says of each model's own intervals and tests holds for the differences too."""
         sources = (each for each in (self.interval, self.permutation_test, self) if isinstance(each, Strict))
         given = {name: value for each in sources for name, value in each.sent().items()}
+        if given.get("level", LEAST_LEVEL) < LEAST_LEVEL:
+            detail = f"interval.level is {given['level']:g}, but a verdict needs a level of at least {LEAST_LEVEL}."
+            raise Invalid("invalid_value", detail, "interval.level")
         return {name: given[name] for name in ("level", "permutations", "seed", "folds") if name in given}
 
 
@@ -130,6 +135,16 @@ class CompareScoresRequest(CompareRequest):
 
     better: Literal["higher", "lower"] = "higher"
     """Which scores are the better ones."""
+
+    repeats: Annotated[int | None, Field(ge=1, le=2**53)] = None
+    """With `folds`: the rows are the scores of the folds of a cross-validation that was repeated so many times."""
+
+    def settings(self) -> dict[str, Any]:
+        """With `folds`, the rows are the scores of folds unless `unit` says that they are those of cases."""
+        if self.repeats and not self.folds:
+            raise Invalid("missing_option", "repeats needs folds, the k of each k-fold cross-validation.", "folds")
+        are_cases = not self.repeats and "unit" in self.sent()
+        return super().settings() | ({"repeats": self.repeats or 1} if self.folds and not are_cases else {})
 
     def scorers(self, task: Task) -> list[Scorer]:
         """By default, the first metric that follows the scores."""
@@ -197,6 +212,9 @@ class Difference(Reply):
     """`paired_t`, `mcnemar`, `delong`, `mover` or `permutation`."""
 
     verdict: Verdict
+    rows_needed: int | None
+    """If inconclusive, about how many rows in all would settle it four times in five, were the difference true."""
+
     warnings: list[Notice]
 
 

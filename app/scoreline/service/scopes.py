@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scoreline.core.arrays import Bools
-from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.fields import FurtherTable, Selects
@@ -56,26 +55,32 @@ class Scope:
             return not ours or any(each == rule.scorer for each in self.scorers)
         return list(ours) == list(theirs) and all(map(_same, ours.values(), theirs.values()))
 
-    @cached_property
+    @property
+    def drops(self) -> bool:
+        return self.whole.sent().get("missing") == "drop"
+
     def kept(self) -> Bools | None:
         """Its rows, and any that the task holds them against. None for all."""
-        if self.asked.where is None:
-            return None
-        kept: Bools = self.asked.where.values
-        for name, declared in type(self.whole).model_fields.items():
-            if Selects(adds_rows=True) in declared.metadata and (added := getattr(self.whole, name)) is not None:
-                kept = kept | added.values
+        kept: Bools | None = None
+        if self.asked.where is not None:
+            kept = self.asked.where.values
+            for name, declared in type(self.whole).model_fields.items():
+                if Selects(adds_rows=True) in declared.metadata and (added := getattr(self.whole, name)) is not None:
+                    kept = kept | added.values
+        # Rows that the request sets aside must not count as dropped for a missing value.
+        if self.drops and (ignored := self.task.rows.ignored(self.whole.inputs())):
+            kept = ~ignored.rows if kept is None else kept & ~ignored.rows
         return kept
 
-    def request(self) -> CheckRequest:
+    def request(self, kept: Bools | None) -> CheckRequest:
         request = self.whole.model_copy(update={"group_by": self.whole.groups_of(self.asked)})
-        if self.kept is None:
+        if kept is None:
             return request
-        part: CheckRequest = _taken(request, "", self.kept, self.task.rows.unaligned | {"rules"})
+        part: CheckRequest = _taken(request, "", kept, self.task.rows.unaligned | {"rules"})
         if "labels" in type(part).model_fields and "labels" not in part.sent():
-            # As in a group. Otherwise rows that lack one of three classes would be judged by one class alone.
+            # As in a group. Otherwise rows that lack a class would be judged by the others alone.
             labels = self._labels(request)
-            if len(labels) > max(len(self._labels(part)), 2):
+            if len(labels) > len(self._labels(part)):
                 return part.model_copy(update={"labels": list(labels)})
         return part
 

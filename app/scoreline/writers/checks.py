@@ -1,6 +1,7 @@
 """A check as JSON, a table, text, Markdown or JUnit XML."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -55,6 +56,7 @@ def _parts(judgement: Judgement, places: Ints) -> dict[str, Sequence[Any]]:
         **names,
         "outcome": [OUTCOMES[each] for each in judgement.outcomes[places].tolist()],
         **{name: getattr(estimates, name)[places].tolist() for name in _figures(judgement)},
+        "rows_needed": judgement.rows_needed[places].tolist(),
     }
 
 
@@ -77,18 +79,21 @@ def _key(value: Any) -> str:
 
 def _rules(check: Check) -> dict[str, list[Any]]:
     worst = [_described(each, each.order[:1]) for each in check.judgements]
-    columns = {name: [each[name][0] for each in worst] for name in ("outcome", *_figures(check.judgements[0]), "group")}
+    names = "outcome", *_figures(check.judgements[0]), "rows_needed", "group"
+    columns = {name: [each[name][0] for each in worst] for name in names}
     return {"rule": [each.rule.name for each in check.judgements], **columns}
 
 
 def check_table(check: Check) -> "pa.Table":
     rules = _rules(check)
+    needed = rules["rows_needed"]
     return table_of(
         {
             "name": texts(rules["rule"]),
             "metric": texts([each.rule.scorer.key for each in check.judgements]),
             "outcome": texts(rules["outcome"]),
             **{name: numbers(np.array(rules[name])) for name in FIGURES if name in rules},
+            "rows_needed": numbers(np.array([each or 0 for each in needed]), np.array([bool(each) for each in needed])),
             "group": texts([group or None for group in rules["group"]]),
             "warnings": texts([codes_of([*check.warnings, *each.estimates.warnings]) for each in check.judgements]),
         }
@@ -107,6 +112,7 @@ def _summary(check: Check) -> dict[str, list[Any]]:
         f"{each.outcome} (allowed)" if each.is_accepted and each.outcome != "pass" else each.outcome
         for each in check.judgements
     ]
+    del rules["rows_needed"]
     if any(groups := rules.pop("group")):
         rules["worst group"] = groups
     return rules
@@ -118,21 +124,28 @@ def _headline(check: Check) -> str:
     return f"{'Passed' if check.passed else 'Not passed'}: {tally}"
 
 
-def _culprits(judgement: Judgement) -> tuple[str, dict[str, Sequence[Any]]] | None:
-    """The worst of the groups that did not pass, and a sentence that counts them."""
+def _details(judgement: Judgement) -> tuple[str, dict[str, Sequence[Any]] | None]:
+    """Sentences on a rule that did not pass, and the worst of its groups that did not."""
+    sentences = []
+    groups = None
     count = int(np.count_nonzero(judgement.outcomes != PASS))
-    if not count or len(judgement.outcomes) == 1:
-        return None
-    more = f" These are the worst {GROUPS_SHOWN}." if count > GROUPS_SHOWN else ""
-    sentence = f"{count:,} of {len(judgement.outcomes):,} groups did not pass.{more}"
-    return sentence, _described(judgement, judgement.order[: min(count, GROUPS_SHOWN)])
+    if count and len(judgement.outcomes) > 1:
+        sentences.append(f"{count:,} of {len(judgement.outcomes):,} groups did not pass.")
+        if count > GROUPS_SHOWN:
+            sentences.append(f"These are the worst {GROUPS_SHOWN}.")
+        groups = _described(judgement, judgement.order[: min(count, GROUPS_SHOWN)])
+        del groups["rows_needed"]
+    if needed := judgement.rows_needed[judgement.order[0]]:
+        sentences.append(f"About {needed:,} rows would settle {'the worst' if groups else 'this'}.")
+    return " ".join(sentences), groups
 
 
 def check_text(check: Check) -> bytes:
     sections = [f"{_headline(check)}\n", aligned(_summary(check))]
     for each in check.judgements:
-        if culprits := _culprits(each):
-            sections.append(f"{printable(each.rule.name)}: {culprits[0]}\n{aligned(culprits[1])}")
+        sentences, groups = _details(each)
+        if sentences:
+            sections.append(f"{printable(each.rule.name)}: {sentences}\n{aligned(groups) if groups else ''}")
     return with_warnings("\n".join(sections), check_warnings(check))
 
 
@@ -144,8 +157,11 @@ def check_markdown(check: Check) -> bytes:
             "Inconclusive means that the data shows neither that a bound holds nor that it is broken."
         )
     for each in check.judgements:
-        if culprits := _culprits(each):
-            sections += [f"{_code(each.rule.name)}: {culprits[0]}", _markdown_table(culprits[1])]
+        sentences, groups = _details(each)
+        if sentences:
+            sections.append(f"{_code(each.rule.name)}: {sentences}")
+        if groups:
+            sections.append(_markdown_table(groups))
     if lines := warning_lines(check_warnings(check)):
         sections += ["Warnings:", "\n".join(f"- {_code(line)}" for line in lines)]
     return ("\n\n".join(sections) + "\n").encode()
@@ -177,15 +193,19 @@ def check_junit(check: Check) -> bytes:
     counts = {"tests": str(len(check.judgements)), "failures": str(failures), "errors": "0"}
     suites = Element("testsuites", counts)
     suite = SubElement(suites, "testsuite", counts, name="scoreline", skipped=str(skipped))
+    # CI systems show only the first of the tests that share a name.
+    uses = Counter(printable(each.rule.name) for each in check.judgements)
     for each in check.judgements:
-        case = SubElement(suite, "testcase", name=printable(each.rule.name), classname="scoreline.check")
+        name = printable(each.rule.name)
+        name = name if uses[name] == 1 else f"{name} ({each.rule.field})"
+        case = SubElement(suite, "testcase", name=name, classname="scoreline.check")
         worst = _described(each, each.order[:1])
         figures = ", ".join(f"{name} {shown(worst[name][0])}" for name in _figures(each))
         message = printable(f"{each.outcome}: {figures}{worst['group'][0] and ' in '}{worst['group'][0]}")
         if each.outcome != "pass":
             verdict = SubElement(case, "skipped" if each.is_accepted else "failure", message=message)
-            if culprits := _culprits(each):
-                verdict.text = f"{culprits[0]}\n{aligned(culprits[1])}"
+            sentences, groups = _details(each)
+            verdict.text = f"{sentences}\n{aligned(groups)}" if groups else sentences
         warnings = warning_lines(("", notice) for notice in (*check.warnings, *each.estimates.warnings))
         SubElement(case, "system-out").text = "\n".join([message, *warnings])
     indent(suites)

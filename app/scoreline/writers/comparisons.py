@@ -35,7 +35,7 @@ def comparison_document(comparison: Comparison) -> dict[str, Any]:
     return present(
         **counts_of(first),
         labels=first.labels,
-        options=comparison.settings,
+        options={name: getattr(comparison.settings, name) for name in ("level", "permutations", "seed")},
         warnings=comparison.warnings,
         differences=[
             {**_names(each), "difference": each.result.value, **each.result.fields(), "warnings": each.result.warnings}

@@ -13,14 +13,14 @@ from scoreline.core.errors import Notice
 from scoreline.core.inference.checks import (
     Among,
     Check,
-    Estimates,
-    Sizes,
+    Judgement,
     contrasts_in,
     differences_in,
     judge,
     values_in,
 )
 from scoreline.core.inference.comparison.compare import compare
+from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.versus import Versus
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
@@ -42,39 +42,54 @@ def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Check]:
 
 
 def _run(task: Task, request: CheckRequest, scopes: Sequence[Scope]) -> Check:
-    level, judgements, found = request.intervals().level, {}, []
+    judgements: dict[int, Judgement] = {}
+    found = []
     for scope in scopes:
-        with original_indices(None if scope.kept is None else np.flatnonzero(scope.kept)):
-            estimates, warnings = _estimate(task, scope)
+        kept = scope.kept()
+        with original_indices(None if kept is None else np.flatnonzero(kept)):
+            own, warnings = _judge(task, scope, scope.request(kept))
+        judgements |= zip((member.place for member in scope.rules), own, strict=True)
         found.append(warnings)
-        for (place, rule, _), each in zip(scope.rules, estimates, strict=True):
-            judgements[place] = judge(rule, each, level)
     # An option is unused only if no evaluation used it.
     notices = dict.fromkeys(notice for warnings in found for notice in warnings)
-    kept = [each for each in notices if not each.code.startswith("unused") or all(each in some for some in found)]
-    return Check([judgements[place] for place in sorted(judgements)], level, [*kept, *request.unused()])
+    warnings = [each for each in notices if not each.code.startswith("unused") or all(each in some for some in found)]
+    in_order = [judgements[place] for place in sorted(judgements)]
+    return Check(in_order, request.intervals().level, [*warnings, *request.unused()])
 
 
-def _estimate(task: Task, scope: Scope) -> tuple[list[Estimates], list[Notice]]:
-    request, scorers = scope.request(), scope.scorers
+def _judge(task: Task, scope: Scope, request: CheckRequest) -> tuple[list[Judgement], list[Notice]]:
+    """Nothing of the scope's rows outlives it."""
     shared, models = scope.contenders(request)
+    intervals = request.intervals()
     if len(models) == 2:
-        comparison = compare(task, shared, models, scorers, [Sizes()], **request.settings())
-        differences = [differences_in(comparison, rule, is_grouped=grouped) for _, rule, grouped in scope.rules]
-        return differences, comparison.warnings
-    rules, intervals = [rule for _, rule, _ in scope.rules], request.intervals()
-    analyses: list[Analysis] = [Sizes()] if any(rule.evidence for rule in rules) else []
+        comparison = compare(task, shared, models, scope.scorers, **request.settings())
+        warnings = comparison.warnings
+        figures = [differences_in(comparison, rule, is_grouped=grouped) for _, rule, grouped in scope.rules]
+    else:
+        (evaluation,) = evaluate_models(task, shared, models, scope.scorers, _analyses(scope, intervals))
+        warnings = evaluation.warnings
+        figures = [
+            values_in(evaluation, rule, intervals, is_grouped=grouped)
+            if rule.figure == "value"
+            else contrasts_in(evaluation, rule)
+            for _, rule, grouped in scope.rules
+        ]
+    judgements = [
+        judge(member.rule, estimates, adjusted, intervals.level, drops=scope.drops)
+        for member, (estimates, adjusted) in zip(scope.rules, figures, strict=True)
+    ]
+    return judgements, warnings
+
+
+def _analyses(scope: Scope, intervals: Intervals) -> list[Analysis]:
+    rules = [member.rule for member in scope.rules]
+    analyses: list[Analysis] = []
     if keys := {rule.scorer.key for rule in rules if rule.evidence and rule.figure == "value"}:
         analyses.append(Among(keys, intervals))
     if scope.versus:
         keys = {rule.scorer.key for rule in rules if rule.figure != "value"}
         analyses.append(Among(keys, Versus(scope.versus, intervals, adjusts_ends=True)))
-    (evaluation,) = evaluate_models(task, shared, models, scorers, analyses)
-    estimates = [
-        values_in(evaluation, rule, is_grouped=grouped) if rule.figure == "value" else contrasts_in(evaluation, rule)
-        for _, rule, grouped in scope.rules
-    ]
-    return estimates, evaluation.warnings
+    return analyses
 
 
 def _operations() -> Iterator[Operation]:

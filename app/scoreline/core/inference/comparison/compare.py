@@ -2,37 +2,40 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
-from statistics import NormalDist
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from scoreline.core.arrays import Floats
+from scoreline.core.arrays import Ints
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.engine.evaluator import Analysis, Evaluation, Slices, evaluate_models, unused_columns
+from scoreline.core.engine.evaluator import Analysis, Evaluation, evaluate_models, unused_columns
+from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import notices
 from scoreline.core.engine.prepared import Model
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.task import Task
-from scoreline.core.errors import Notice, quote
+from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.inference.comparison.differences import is_permuted, tested, untested
 from scoreline.core.inference.comparison.paired_permutation import PERMUTATION
 from scoreline.core.inference.comparison.pairs import Settings
 from scoreline.core.inference.dependence import serial_warnings
-from scoreline.core.inference.intervals.endpoints import critical
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.multiplicity import holm
+from scoreline.core.inference.multiplicity import holm, rows_needed
 from scoreline.core.limits import GROUP_VALUES, PERMUTATIONS
+
+Verdict: TypeAlias = Literal["a_better", "b_better", "inconclusive", "undefined"]
+VERDICTS = np.array(get_args(Verdict), object)
 
 PERMUTED_ROWS = 5_000_000
 MOST_UNASKED_ROWS = 100_000_000
 """Rows times permutations: a few seconds for each metric."""
 
 DRAWS_IN_A_TAIL = 5
-VALUES_A_DIFFERENCE = 7
+VALUES_A_DIFFERENCE = 8
 
 
 @dataclass(frozen=True)
@@ -67,28 +70,48 @@ def compare(
     permutations: int | None = None,
     seed: int = 0,
     folds: int | None = None,
+    repeats: int | None = None,
 ) -> Comparison:
     """Without `scorers`, it takes those of the task's default set that can rank all the models."""
     evaluations = evaluate_models(task, shared, models, scorers, analyses)
     first, pairs = evaluations[0], math.comb(len(models), 2)
     groups, rows = len(first.slices or ()), first.observations.rows
     GROUP_VALUES.check(groups * len(first.results) * pairs * VALUES_A_DIFFERENCE, "group_by")
-    settings = Settings(level, permutations or default_permutations(rows.size, pairs, level), seed)
+    settings = Settings(level, permutations or default_permutations(rows.size, pairs, level), seed, folds, repeats)
+    if folds and repeats:
+        _check_scores_of_folds(first, folds, repeats)
     PERMUTATIONS.check(settings.permutations, "permutations")
     warnings = [*first.warnings, *rows.remarks_beside([each.observations.rows for each in evaluations[1:]])]
     sent = {name: column for model in models for name, column in model.inputs(task, shared).items()}
     warnings += unused_columns(task, sent, first.results, analyses, is_tested=True)
     if scorers is None and pairs * settings.permutations * (rows.size + 100 * groups) > MOST_UNASKED_ROWS:
         warnings += _leave_out_permuted(evaluations)
+    names = [each.model.name for each in evaluations]
     with np.errstate(all="ignore"), first.model.blamed():
-        strict = replace(settings, level=stricter_level(level, folds)) if folds else settings
-        differences = _judged(_tested_whole(evaluations, strict), evaluations, None, level, folds)
-        sliced = [each.slices for each in evaluations if each.slices]
-        slices = (
-            _judged(_tested_groups(evaluations, sliced, strict), evaluations, sliced, level, folds) if sliced else None
-        )
-        warnings += [*_serial(evaluations), *_few_permutations(differences, pairs * max(groups, 1), strict)]
+        evidence = [Evidence(each.observations) for each in evaluations]
+        by_metric = list(zip(*(each.results for each in evaluations), strict=True))
+        found = [tested(own, ..., evidence, settings) for own in by_metric]
+        differences = _judged(found, by_metric, names, first.n, level)
+        slices = None
+        if first.slices:
+            by_metric = list(zip(*(each.slices.results for each in evaluations if each.slices), strict=True))
+            found = tested_groups(by_metric, [each.observations for each in evaluations], first.slices.groups, settings)
+            slices = _judged(found, by_metric, names, first.slices.n, level)
+        warnings += [*_serial(evaluations), *_few_permutations(differences, pairs * max(groups, 1), settings.strict)]
     return Comparison(evaluations, differences, slices, settings, warnings)
+
+
+def _check_scores_of_folds(evaluation: Evaluation, folds: int, repeats: int) -> None:
+    """All the rows are one cross-validation, or each group is."""
+    sent = evaluation.n + (evaluation.n_dropped or 0)
+    slices = evaluation.slices
+    if sent == folds * repeats or (slices and slices.n.max() == folds * repeats):
+        return
+    detail = (
+        f"{folds:,} folds with repeats of {repeats:,} give {folds * repeats:,} scores, but there are {sent:,}. Send "
+        "repeats if the rows are the scores of folds. If they are those of single cases, name the case in unit."
+    )
+    raise Invalid("conflicting_options", detail, "repeats")
 
 
 def default_permutations(rows: int, pairs: int, level: float) -> int:
@@ -108,21 +131,18 @@ def _leave_out_permuted(evaluations: Sequence[Evaluation]) -> Iterator[Notice]:
         )
 
 
-def _tested_whole(evaluations: Sequence[Evaluation], settings: Settings) -> list[list[Result]]:
-    """For each metric, each pair's difference."""
-    evidence = [Evidence(each.observations) for each in evaluations]
-    return [tested(own, ..., evidence, settings) for own in zip(*(each.results for each in evaluations), strict=True)]
-
-
-def _tested_groups(
-    evaluations: Sequence[Evaluation], sliced: Sequence[Slices], settings: Settings
+def tested_groups(
+    by_metric: Sequence[Sequence[Result]], observed: Sequence[Observations], groups: Groups, settings: Settings
 ) -> list[list[Result]]:
-    by_metric, groups = list(zip(*(each.results for each in sliced), strict=True)), sliced[0].groups
+    """For each metric, each pair's difference in each group, given each model's results and rows."""
     found = [[untested(own[0].scorer, own[0].shape) for _ in combinations(own, 2)] for own in by_metric]
-    width = max(each.observations.rows.width for each in evaluations)
-    for batches in zip(*(each.observations.batches(groups, width) for each in evaluations), strict=True):
-        place, evidence = batches[0][0], [Evidence(batch) for _, batch in batches]
-        for own, results in zip(by_metric, found, strict=True) if batches[0][1].has_weight else ():
+    width = max(each.rows.width for each in observed)
+    for batches in zip(*(each.batches(groups, width) for each in observed), strict=True):
+        place, first = batches[0]
+        if not first.has_weight:
+            continue
+        evidence = [Evidence(batch) for _, batch in batches]
+        for own, results in zip(by_metric, found, strict=True):
             for result, part in zip(results, tested(own, place, evidence, settings), strict=True):
                 np.asarray(result.outcome.value)[place] = part.outcome.value
                 result.absorb(place, part)
@@ -130,20 +150,12 @@ def _tested_groups(
 
 
 def _judged(
-    found: list[list[Result]],
-    evaluations: Sequence[Evaluation],
-    sliced: Sequence[Slices] | None,
-    level: float,
-    folds: int | None,
+    found: list[list[Result]], by_metric: Sequence[Sequence[Result]], names: Sequence[str], n: Ints | int, level: float
 ) -> list[Difference]:
-    names, differences = [each.model.name for each in evaluations], []
-    by_model = [each.results for each in sliced] if sliced else [each.results for each in evaluations]
-    for results, own in zip(found, zip(*by_model, strict=True), strict=True):
-        for (a, b), result in zip(combinations(names, 2), results, strict=True):
-            differences.append(Difference(a, b, result))
-            if folds:
-                result.analyses["p_value"] = corrected(result.analyses["p_value"], folds)
-        judge(results, own, names, level)
+    differences = []
+    for results, own in zip(found, by_metric, strict=True):
+        _add_verdicts(results, own, names, n, level)
+        differences += [Difference(*pair, result) for pair, result in zip(combinations(names, 2), results, strict=True)]
     return differences
 
 
@@ -162,14 +174,13 @@ def _few_permutations(differences: Sequence[Difference], family: int, settings: 
         )
 
 
-Verdict: TypeAlias = Literal["a_better", "b_better", "inconclusive", "undefined"]
-VERDICTS = np.array(get_args(Verdict), object)
-
-
-def judge(differences: Sequence[Result], own: Sequence[Result], names: Sequence[str], level: float) -> None:
+def _add_verdicts(
+    differences: Sequence[Result], own: Sequence[Result], names: Sequence[str], n: Ints | int, level: float
+) -> None:
     """Completes each pair's difference and gives each model its `rank`. All pairs and groups are one family."""
     scorer = own[0].scorer
     adjusted = holm(np.array([each.analyses["p_value"] for each in differences]))
+    family = int(np.isfinite(adjusted).sum())
     is_defined = [np.isfinite(np.nan if each.outcome.value is None else each.outcome.value) for each in own]
     beaten_by, beats = np.zeros((2, len(own), *own[0].shape), np.intp)
     for (a, b), result, p_adjusted in zip(combinations(range(len(own)), 2), differences, adjusted, strict=True):
@@ -178,11 +189,13 @@ def judge(differences: Sequence[Result], own: Sequence[Result], names: Sequence[
         is_ahead = (np.asarray(result.outcome.value) > 0) == (scorer.better == "higher")
         cases = [is_decided & is_ahead, is_decided, is_tested & (scorer.better is not None)]
         said = result.analyses
+        distance = np.where(cases[2] & ~is_decided, np.asarray(result.outcome.value), 0)
         result.analyses = {
             **{name: said[name] for name in ("low", "high", "p_value")},
             "p_adjusted": p_adjusted,
             "method": said["method"],
             "verdict": VERDICTS[np.select(cases, range(3), 3)],
+            "rows_needed": rows_needed(n, distance, said["high"] - said["low"], level, family),
         }
         for winner, loser, won in ((a, b, is_decided & is_ahead), (b, a, is_decided & ~is_ahead)):
             beats[winner] += won
@@ -203,17 +216,3 @@ def judge(differences: Sequence[Result], own: Sequence[Result], names: Sequence[
         places = {"low": 1 + above, "high": len(own) - below}
         is_ranked = defined & result.is_ranked
         result.analyses["rank"] = {end: np.where(is_ranked, each, np.array(None)) for end, each in places.items()}
-
-
-def stricter_level(level: float, folds: int) -> float:
-    return min(1 - 2 * NormalDist().cdf(-_widening(folds) * critical(level)), math.nextafter(1, 0))
-
-
-def corrected(p_values: Floats, folds: int) -> Floats:
-    from scipy.special import ndtr, ndtri
-
-    return np.asarray(2 * ndtr(ndtri(p_values / 2) / _widening(folds)))
-
-
-def _widening(folds: int) -> float:
-    return math.sqrt(1 + folds / (folds - 1))

@@ -42,7 +42,9 @@ def tested(
     ]
     results = []
     for (a, b), (first, second) in zip(combinations(contenders, 2), combinations(values, 2), strict=True):
-        difference, test = np.asarray(first - second), _bounded(_test(a, b, settings), a, b, settings.level)
+        difference = np.asarray(first - second)
+        test = _test(a, b, settings.strict)
+        test = _bounded(replace(test, p_value=settings.corrected(test.p_value)), a, b, settings.level)
         low, high = (factor * end + 0.0 for end in ((test.high, test.low) if scorer.negated else (test.low, test.high)))
         test = replace(test, low=np.minimum(low, difference), high=np.maximum(high, difference))
         is_untested, things = np.isfinite(difference) & np.isnan(test.p_value), a.evidence.things

@@ -37,9 +37,11 @@ def paired_t(a: Contender, b: Contender, own: tuple[Contributions, Contributions
         step = np.fmax(step, _heavily_weighted_row(contrast.contributions, a.evidence) - 2 * spread.step)
 
     test = _test_of(value, _among_trials(spread, a), settings.level)
+    # The scores of folds are not independent, so no swap of them is exact.
     if (
         own[0].by_row
         and contrast.is_linear
+        and not settings.repeats
         and (exact := exact_test(value, contrast.contributions, a.evidence, settings))
     ):
         test = test.unless(np.isfinite(exact.p_value), exact)

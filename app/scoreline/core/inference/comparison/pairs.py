@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,12 +18,50 @@ from scoreline.core.inference.intervals.method import Method, declared_method
 from scoreline.core.inference.intervals.spread import Jackknife, spread_of
 from scoreline.core.inference.resampling import ROUNDING, magnitude
 
+LEAST_TAIL = 1e-100
+"""Further out, the quantiles of Student's t overflow."""
+
 
 @dataclass(frozen=True)
 class Settings:
     level: float
     permutations: int
     seed: int
+    folds: int | None = None
+    repeats: int | None = None
+    """Given where the rows are the scores of the folds, and not predictions."""
+
+    @property
+    def strict(self) -> Self:
+        """With the level at which a test must be made, for `corrected` to hold at this one."""
+        if not self.folds:
+            return self
+        from scipy.special import stdtr, stdtrit
+
+        tail = stdtr(self._freedom, self._widening * float(stdtrit(self._freedom, (1 - self.level) / 2)))
+        return replace(self, level=min(1 - 2 * float(tail), math.nextafter(1, 0)))
+
+    def corrected(self, p_values: Floats) -> Floats:
+        """For the training rows that the folds of a cross-validation share.
+
+        Nadeau and Bengio (2003) add 1 / (folds - 1) of a fold's variance to the usual 1 / (folds * repeats). Any test
+        can be corrected so, by shrinking the t statistic that would give its p-value.
+        """
+        if not self.folds:
+            return p_values
+        from scipy.special import stdtr, stdtrit
+
+        statistic = stdtrit(self._freedom, np.maximum(p_values / 2, LEAST_TAIL))
+        return np.asarray(2 * stdtr(self._freedom, statistic / self._widening))
+
+    @property
+    def _widening(self) -> float:
+        assert self.folds
+        return math.sqrt(1 + self.folds * (self.repeats or 1) / (self.folds - 1))
+
+    @property
+    def _freedom(self) -> float:
+        return self.folds * self.repeats - 1 if self.folds and self.repeats else math.inf
 
 
 @dataclass(frozen=True)
