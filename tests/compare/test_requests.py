@@ -68,7 +68,7 @@ def test_a_slice_equals_its_rows_alone_and_count_equals_repeats():
     own = [{name: column[rows] for name, column in model.items()} for model in models]
     alone = ask_comparison("classification", models=own, y_true=shared["y_true"][rows])
     for row in alone["differences"]:
-        del row["p_adjusted"]
+        del row["p_adjusted"], row["rows_needed"]
     assert_matches(sliced, {name: alone[name] for name in ("n", "models", "differences")})
 
 

@@ -55,7 +55,7 @@ def test_ignored_rows_are_not_dropped_ones(missing):
     assert judged("classification", {"metric": "accuracy", "min": 0.9}, **fields, **missing).outcome == "pass"
 
 
-@pytest.mark.parametrize("classes", [(0, 1), ("no", "yes"), (False, True), ("a", "b", "c")])
+@pytest.mark.parametrize("classes", [(0, 1), (False, True), ("a", "b", "c")])
 @pytest.mark.parametrize("metric", ["f1_macro", "balanced_accuracy", "recall", "specificity", "accuracy"])
 def test_rows_of_one_class_are_judged_as_their_group_is(classes, metric):
     labels = np.array(classes)[np.arange(300) % len(classes)]

@@ -117,7 +117,7 @@ class RuleFields(Slicing):
             return "{} is above {}.".format(*BOUNDS[figure])
         floor, ceiling = scorer.range
         if self.relative:
-            is_idle = floor >= 0 and least <= -1 and scorer.better == "higher"
+            is_idle = ceiling > 0 and -math.inf < least <= -1
             return f"margin is {self.margin:g}, which allows any loss. Write 5% as 0.05." if is_idle else None
         if figure == "ratio":
             floor = 0 if floor >= 0 or ceiling <= 0 else -math.inf
@@ -232,7 +232,9 @@ class CheckRequest(CompareRequest):
         """Always by each metric's own method, since no other is proven to hold its level."""
         given = self.interval.sent() if isinstance(self.interval, IntervalOptions) else {}
         given |= self.settings()
-        return Intervals(**{name: given[name] for name in ("level", "resamples", "seed") if name in given})
+        return Intervals(
+            **{name: given[name] for name in ("level", "resamples", "seed") if name in given}, purpose="verdict"
+        )
 
     def checked_rules(self, task: Task) -> list[Rule]:
         scorers = {scorer.key: scorer for scorer in (self.scorers(task) if self.metrics else None) or ()}

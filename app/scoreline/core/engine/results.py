@@ -42,7 +42,7 @@ class Result:
     """The number of groups; None for the result of all the rows, or of one group."""
 
     outcomes: list[Outcome | None] | None = None
-    """Each group's own, where they differ in shape, as curves do. `outcome` then holds only `value`."""
+    """Each group's own, where they differ in shape, as curves do. `outcome` then has `value` and `values`."""
 
     absent: Bools | None = None
     """The groups that have nothing but an undefined value, since no row with weight is left or they were refused."""
@@ -108,12 +108,14 @@ class Result:
         payload = dict[str, Any]()
         if like.outcome.value is not None:
             payload["value"] = np.full(size, np.nan)
-        names = COLUMNS if is_regular else COLUMNS[:1]
         whole = cls(like.scorer, Outcome(), [], {}, size, None, np.ones(size, np.bool_))
         assert whole.absent is not None
         outcomes: list[Outcome | None] = [] if is_regular or like.outcome.size == 1 else [None] * size
         for place, part in parts:
-            put_fields(payload, _payload(part.outcome, names), place, size)
+            found = _payload(part.outcome, COLUMNS if is_regular else ("value", "values"))
+            if "values" in found and found["values"].shape[np.ndim(place) :] != np.shape(like.outcome.values):
+                del found["values"]
+            put_fields(payload, found, place, size)
             whole.absorb(place, part)
             if isinstance(place, int):
                 whole.absent[place] = part.outcome.size < like.outcome.size and part.outcome.size == 1

@@ -23,7 +23,7 @@ from scoreline.core.inference.intervals import endpoints
 from scoreline.core.inference.intervals.bands import Band
 from scoreline.core.inference.intervals.endpoints import Ends, Spread
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.intervals.method import Estimate, Method, Settings, declared_method
+from scoreline.core.inference.intervals.method import Estimate, Method, Purpose, Settings, declared_method
 from scoreline.core.inference.intervals.methods import Bootstrap, Counted, Score
 from scoreline.core.limits import RESAMPLES
 
@@ -43,7 +43,7 @@ class Intervals(Analysis):
     method: Asked = "auto"
     resamples: int | None = None
     seed: int = 0
-    exact_tails: bool = False
+    purpose: Purpose = "estimate"
 
     name = "interval"
     by_group = True
@@ -54,12 +54,12 @@ class Intervals(Analysis):
 
     @property
     def draws(self) -> int:
-        needed = 0 if self.exact_tails else round(2 * DRAWS_IN_A_TAIL / (1 - self.level))
+        needed = 0 if self.purpose == "adjusted" else round(2 * DRAWS_IN_A_TAIL / (1 - self.level))
         return self.resamples or min(max(needed, FEWEST_RESAMPLES), RESAMPLES.most)
 
     @property
     def settings(self) -> Settings:
-        return Settings(self.level, self.draws, self.seed, self.exact_tails)
+        return Settings(self.level, self.draws, self.seed, self.purpose)
 
     def at(self, level: float) -> Self:
         """The same intervals at a level that may be as near 1 as an adjustment for many tests makes it.
@@ -67,7 +67,7 @@ class Intervals(Analysis):
         So far out, Wilson's normal tail is too bold and draws are too few. Shares then get the exact binomial tail,
         and draws give way to a standard error.
         """
-        return replace(self, level=level, exact_tails=True)
+        return replace(self, level=level, purpose="adjusted")
 
     def ends(self, results: Sequence[Result], evidence: Evidence) -> list[Ends]:
         """For results that are one number, or one for each group. They are left as they are.
@@ -160,7 +160,7 @@ class Intervals(Analysis):
             return declared.becomes(Bootstrap) if declared else Bootstrap()
         if self.method == "auto":
             why = f"{scorer.metric.name} has no interval: no method is known to hold its coverage."
-            if self.exact_tails and isinstance(declared, Counted) and declared.is_drawn:
+            if self.purpose == "adjusted" and isinstance(declared, Counted) and declared.is_drawn:
                 return declared.from_spread(scorer)
             return declared.fitting(scorer, evidence) if declared else why
         why = f"The {self.method} interval is for {CLASSICAL[self.method]}. For {scorer.key}, use auto or bootstrap."

@@ -153,6 +153,15 @@ def clopper_pearson(share: Floats | float, trials: Floats | float, reach: Floats
     return low, 1 - np.where(misses == 0, 0, betaincinv(misses, hits + 1, tail))
 
 
+def guarded_wilson(share: Floats, trials: Floats, reach: Floats | float) -> Ends:
+    """Wilson's interval, but never inside the exact one-sided bound at the same level, as it is for 1 in 1."""
+    from scipy.special import ndtr, ndtri
+
+    low, high = wilson(share, trials, reach)
+    least, most = clopper_pearson(share, trials, -ndtri(2 * ndtr(-np.asarray(reach))))
+    return np.minimum(low, least), np.maximum(high, most)
+
+
 def weighted_wilson(
     share: Floats, total: Floats, squared_share: Floats, squares: Floats, reach: float, binomial: Binomial = wilson
 ) -> Ends:

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias, cast
+from typing import Any, ClassVar, Literal, TypeAlias, cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from scoreline.core.inference.intervals.endpoints import (
     Size,
     clopper_pearson,
     effective,
+    guarded_wilson,
     wilson,
 )
 from scoreline.core.inference.intervals.evidence import Evidence
@@ -28,6 +29,12 @@ from scoreline.core.inference.intervals.influence import Influence
 
 FEW_UNITS = 30
 FEW_IN_A_CLASS = 15
+
+Purpose: TypeAlias = Literal["estimate", "verdict", "adjusted"]
+"""An estimate's interval holds its level on average. A verdict rests on one end, which must hold by itself, even on
+a handful of rows. An adjusted one does so at a level that may be as near 1 as many tests make it."""
+
+BINOMIALS: dict[Purpose, Binomial] = {"estimate": wilson, "verdict": guarded_wilson, "adjusted": clopper_pearson}
 
 Trials: TypeAlias = Callable[[Sample[Any], Options], Floats]
 
@@ -37,12 +44,11 @@ class Settings:
     level: float
     draws: int
     seed: int
-    exact_tails: bool = False
-    """Whether the level may be as near 1 as an adjustment for many tests makes it. See `Intervals.at`."""
+    purpose: Purpose = "estimate"
 
     @property
     def binomial(self) -> Binomial:
-        return clopper_pearson if self.exact_tails else wilson
+        return BINOMIALS[self.purpose]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """The interval methods that serve any task."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -24,7 +25,7 @@ from scoreline.core.inference.intervals.endpoints import (
 )
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.intervals.influence import Key, Trace, summaries_of
-from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, Estimate, Method, Settings, method_of
+from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, FEW_UNITS, Estimate, Method, Settings, method_of
 from scoreline.core.inference.intervals.spread import spread_of, spreads
 from scoreline.core.inference.resampling import bootstrap_weights, redrawn, replicate_values
 
@@ -47,7 +48,7 @@ class Bootstrap(Method):
     @classmethod
     def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
         scorers = [each.scorer for each in estimates]
-        level = min(settings.level, FURTHEST_PERCENTILES) if settings.exact_tails else settings.level
+        level = min(settings.level, FURTHEST_PERCENTILES) if settings.purpose == "adjusted" else settings.level
         figures = np.full((3, len(estimates), *evidence.shape), np.nan)
         for group in np.argwhere(np.any([each.wanted for each in estimates], axis=0)):
             part = evidence.each[group[0]] if evidence.shape else evidence
@@ -134,7 +135,13 @@ class SkewedT(Method):
                 "A few rows hold most of the error. The interval allows for larger ones, but may still fall short."
             )
             each.warn(is_heavy, "heavy_tail", message)
-            yield endpoints.skewed_t(each.value, spread, each.method.scale, settings.level)
+            low, high = endpoints.skewed_t(each.value, spread, each.method.scale, settings.level)
+            if settings.purpose != "estimate" and each.bounds == (0, math.inf):
+                # A few units that are all small show neither their skew nor their spread. That of a loss grows with
+                # its size, which the scale of logarithms allows for.
+                reach = student_critical(settings.level, spread.freedom) * spread.error
+                high = np.where(spread.units < FEW_UNITS, np.fmax(high, each.value * np.exp(reach / each.value)), high)
+            yield low, high
 
 
 @dataclass(frozen=True)
@@ -207,7 +214,12 @@ class OrderStatistics(Method):
     """For the quantile `q`, or else the median, the function of the rows that gives the values."""
 
     def fitting(self, scorer: Scorer, evidence: Evidence) -> Method:
-        return self if self.quantile_of(evidence.observations.rows).ndim == 1 else self.becomes(Bootstrap)
+        """An average of the medians of several outputs is no quantile."""
+        return self if self._values(scorer, evidence).ndim == 1 else self.becomes(Bootstrap)
+
+    def _values(self, scorer: Scorer, evidence: Evidence) -> Floats:
+        values = self.quantile_of(evidence.observations.rows)
+        return values if values.ndim == 1 or scorer.place is None else values[:, scorer.place]
 
     def scarcities(self, scorer: Scorer, evidence: Evidence) -> Iterator[tuple[Floats, Bools, str]]:
         yield from super().scarcities(scorer, evidence)
@@ -227,7 +239,8 @@ class OrderStatistics(Method):
 
         The low end is NaN where the rows are too few or all alike.
         """
-        values, q = self.quantile_of(evidence.observations.rows), _share(scorer)
+        values = self._values(scorer, evidence)
+        q = _share(scorer)
         weights, rows, total = evidence.powered().weights, evidence.size.rows, all_rows(evidence.powered())
         sides = np.sign(values - for_each_row(quantile, weights)) / 2
         influence = (sides - for_each_row(weighted_sum(sides, weights) / total, weights)) / for_each_row(total, weights)
@@ -246,7 +259,7 @@ class OrderStatistics(Method):
 
 
 def _share(scorer: Scorer) -> float:
-    return float(scorer.options.get("q", [0.5])[scorer.place or 0])
+    return float(scorer.options["q"][scorer.place or 0]) if "q" in scorer.options else 0.5
 
 
 SHARE_OF_ROWS = Wilson(trials=all_rows)
