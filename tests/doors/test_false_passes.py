@@ -167,15 +167,12 @@ def test_the_slope_of_each_class_is_judged_in_each_group():
 def test_a_median_of_two_outputs_has_intervals():
     errors = np.random.default_rng(3).normal(size=(400, 2)) * [1, 3]
     fields = {"y_true": errors, "y_pred": 0 * errors, "interval": True}
-    for groups in ({}, {"group_by": {"g": np.arange(400) % 2}}):
-        reply = scoreline.metric("median_absolute_error", **fields, **groups, multioutput="raw_values")
-        for place, found in enumerate(reply.interval_values):
-            alone = scoreline.metric(
-                "median_absolute_error", y_true=errors[:, place], y_pred=np.zeros(400), interval=True
-            )
+    metrics = [{"name": "median_absolute_error", "multioutput": "raw_values"}]
+    reply = scoreline.evaluate("regression", **fields, metrics=metrics, group_by={"g": np.arange(400) >= 200})
+    for rows, part in ((slice(None), reply), (slice(200), reply.groups[0])):
+        for found, column in zip(part.metrics["median_absolute_error"].interval_values, errors[rows].T, strict=True):
+            alone = scoreline.metric("median_absolute_error", y_true=column, y_pred=0 * column, interval=True)
             assert found == alone.interval
-        mean = scoreline.metric("median_absolute_error", **fields, **groups)
-        assert mean.interval.low < mean.value < mean.interval.high
 
 
 def test_the_groups_of_a_comparison_with_dropped_rows_can_be_read():

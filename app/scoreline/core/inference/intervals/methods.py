@@ -25,7 +25,7 @@ from scoreline.core.inference.intervals.endpoints import (
 )
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.intervals.influence import Key, Trace, summaries_of
-from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, FEW_UNITS, Estimate, Method, Settings, method_of
+from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, Estimate, Method, Settings, method_of
 from scoreline.core.inference.intervals.spread import spread_of, spreads
 from scoreline.core.inference.resampling import bootstrap_weights, redrawn, replicate_values
 
@@ -136,11 +136,14 @@ class SkewedT(Method):
             )
             each.warn(is_heavy, "heavy_tail", message)
             low, high = endpoints.skewed_t(each.value, spread, each.method.scale, settings.level)
-            if settings.purpose != "estimate" and each.bounds == (0, math.inf):
-                # A few units that are all small show neither their skew nor their spread. That of a loss grows with
-                # its size, which the scale of logarithms allows for.
-                reach = student_critical(settings.level, spread.freedom) * spread.error
-                high = np.where(spread.units < FEW_UNITS, np.fmax(high, each.value * np.exp(reach / each.value)), high)
+            if settings.purpose != "estimate":
+                # A few units that are all small show neither their skew nor their spread. So an end that nothing
+                # limits is at least the one-sided bound under the kurtosis of an exponential, 9, for which
+                # Satterthwaite's degrees of freedom are 2 n / (9 - 1). Past 16 units, that is nearer than Student's.
+                reach = student_critical(2 * settings.level - 1, spread.units / 4) * spread.error
+                floor, ceiling = each.bounds
+                low = np.minimum(low, each.value - reach) if floor == -math.inf else low
+                high = np.maximum(high, each.value + reach) if ceiling == math.inf else high
             yield low, high
 
 
