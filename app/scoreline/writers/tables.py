@@ -128,7 +128,11 @@ def with_warnings(text: str, warnings: Iterable[tuple[str, Warned]]) -> bytes:
 
 
 def _headed(columns: Lists) -> Lists:
-    """To fit a terminal, the columns of `versus` lose that word where they stay distinct without it."""
+    """To fit a terminal, the columns of `versus` lose that word where they stay distinct without it.
+
+    `rows_needed` is shown only where a verdict needs more rows.
+    """
+    columns = {name: cells for name, cells in columns.items() if not name.endswith("rows_needed") or any(cells)}
     short = {name.removeprefix("versus_"): cells for name, cells in columns.items()}
     return short if len(short) == len(columns) else columns
 

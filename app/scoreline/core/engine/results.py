@@ -113,7 +113,7 @@ class Result:
         outcomes: list[Outcome | None] = [] if is_regular or like.outcome.size == 1 else [None] * size
         for place, part in parts:
             found = _payload(part.outcome, COLUMNS if is_regular else ("value", "values"))
-            if "values" in found and found["values"].shape[np.ndim(place) :] != np.shape(like.outcome.values):
+            if "values" in found and found["values"].shape[np.ndim(place) :] != np.asarray(like.outcome.values).shape:
                 del found["values"]
             put_fields(payload, found, place, size)
             whole.absorb(place, part)
