@@ -16,7 +16,7 @@ import pytest
 
 from scoreline.core.engine.fields import KeyColumns, LabelList, Numbers, NumbersOrMatrix, OneLabel
 from scoreline.core.errors import Refusal
-from scoreline.core.tasks.classification.fields import LabelsOrMatrix
+from scoreline.core.tasks.classification.task import LabelsOrMatrix
 from scoreline.readers import delimited, records
 from scoreline.readers import json as json_body
 from scoreline.readers.document import read

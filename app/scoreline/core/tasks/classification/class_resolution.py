@@ -1,6 +1,7 @@
 """Resolves the classes of a classification request from its columns, `labels` and `pos_label`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -64,7 +65,8 @@ def _multilabel(inputs: Inputs, truth: Column) -> dict[str, Any]:
         if name in inputs:
             refuse_other_order(name, inputs[name], truth)
     names: Sequence[Label] = truth.headers if len(truth.headers) == width else range(width)
-    labels, indicators = inputs.get("labels", names), None
+    labels = inputs.get("labels", names)
+    indicators = None
     if "labels" in inputs and set(labels) <= set(names):
         indicators = tuple(map(names.index, labels))
     elif len(labels) != width:
@@ -149,7 +151,8 @@ def _single_label(inputs: Inputs, seen: list[Label], weighed: list[Label], score
         other = next(label for label in (pos_label, *(pair or ()), None) if label not in known)
         known.append(other)
         if scores is not None and labels is None and other is not None:
-            known, count = [*sorted([*seen, other])], 2
+            known = [*sorted([*seen, other])]
+            count = 2
     if scores is not None and not flat_scores and scores.values.shape[1] != count:
         source = "labels names" if labels else "the data has"
         detail = f"y_score has {scores.values.shape[1]} columns but {source} {len(listed)} classes."
@@ -218,3 +221,17 @@ def _order_of_scores(
         detail = f"y_true holds {quote_some(unscored)}, which labels leaves out, so y_score has no column for it."
         raise Invalid("labels_mismatch", detail, "labels")
     return labels
+
+
+def resolve_without_truth(inputs: Inputs, others: Sequence[Inputs]) -> Classes:
+    """The predictions stand in for the truth, to show which classes there are."""
+    shown = {name: value for name, value in inputs.items() if name != "sample_weight"}
+    shown["y_true"] = inputs["y_pred"] if "y_pred" in inputs else _scored_classes(inputs)
+    return replace(resolve_classes(shown, others), has_truth=False, weighted="sample_weight" in inputs)
+
+
+def _scored_classes(inputs: Inputs) -> Column:
+    scores: Column = required(inputs.get("y_score"), "y_true")
+    usual = list(range(scores.values.shape[1])) if scores.values.ndim == 2 else [inputs.get("pos_label", 1)]
+    labels: list[Any] = inputs.get("labels", usual)
+    return Column(np.arange(len(labels)), labels) if isinstance(labels[0], str) else Column(np.array(labels))

@@ -11,7 +11,8 @@ from scoreline.core.engine.rows import Context
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.names import alike_but_for_case
 
-BINARY, ONE_LABEL = ("binary",), ("binary", "multiclass")
+BINARY = ("binary",)
+ONE_LABEL = ("binary", "multiclass")
 """The shapes of data that some metrics are confined to."""
 
 PRINTED_GAPS = frozenset(["nan", "NaN", "NULL", "null", "<NA>", "\\N"])

@@ -12,10 +12,9 @@ from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.rows import Ignored, Inputs, Rows, Sides, required
 from scoreline.core.errors import Invalid
-from scoreline.core.tasks.classification.class_resolution import resolve_classes
+from scoreline.core.tasks.classification.class_resolution import resolve_classes, resolve_without_truth
 from scoreline.core.tasks.classification.classes import PROBABILITY_SLACK, Classes
 from scoreline.core.tasks.classification.plausibility import with_doubts
-from scoreline.core.tasks.classification.without_truth import resolve_without_truth
 
 SUM_TOLERANCE = 0.05
 

@@ -1,11 +1,40 @@
-"""The declaration of the task: its fields, its rows, its families of metrics and its default set."""
+"""The declaration of the task: its fields, how the page and the report tell it, its metrics and its default set."""
 
+from functools import partial
+from typing import Annotated, Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from scoreline.core.arrays import Floats
+from scoreline.core.columns import Column, Role
+from scoreline.core.engine.fields import (
+    LABEL_CELLS,
+    Fields,
+    LabelList,
+    NumbersOrMatrix,
+    OneLabel,
+    classes,
+    column_of,
+    holding,
+    rectangular,
+)
 from scoreline.core.engine.layout import Given, Layout, Made
+from scoreline.core.engine.outline import (
+    AMOUNTS,
+    CLASSES,
+    LINKS,
+    WEIGHT,
+    Contents,
+    Listing,
+    Outline,
+    Question,
+    Shown,
+    Term,
+)
 from scoreline.core.engine.task import Task
 from scoreline.core.names import vocabulary
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.dummy import DummyClassifier
-from scoreline.core.tasks.classification.fields import ClassificationFields
 from scoreline.core.tasks.classification.metrics import (
     agreement,
     areas,
@@ -17,10 +46,155 @@ from scoreline.core.tasks.classification.metrics import (
     rates,
     reports,
 )
-from scoreline.core.tasks.classification.outline import OUTLINE
 from scoreline.core.tasks.classification.partitions import PARTITIONING
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.unlabelled import CalibratedScores
+
+_classes = partial(classes, way_out="; scores go in y_score")
+LabelsOrMatrix: TypeAlias = Annotated[
+    Column | None, Role.LABELS, holding(column_of(*LABEL_CELLS, matrix=True), rectangular, _classes)
+]
+
+
+class ClassificationFields(Fields):
+    example: ClassVar[dict[str, Any]] = {"y_true": [0, 0, 1, 1, 0, 1], "y_score": [0.1, 0.4, 0.35, 0.8, 0.6, 0.7]}
+    shapes: ClassVar[tuple[str, ...]] = ("binary", "multiclass", "multilabel")
+    predictions: ClassVar[tuple[str, ...]] = ("y_pred", "y_score", "threshold")
+    applies_to: ClassVar[dict[str, str]] = {"threshold": "y_score"}
+    spellings: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("y_proba", "y_prob", "probas_pred", "pred_decision", "y_scores"), "y_score"),
+        **dict.fromkeys(("y1", "labels_true"), "y_true"),
+        **dict.fromkeys(("y2", "labels_pred"), "y_pred"),
+        "metric_func": "metric",
+        "beta": "metric_params",
+    }
+    advice: ClassVar[dict[str, str]] = dict.fromkeys(
+        ("qrels", "run", "query_id"), "It belongs to ranking, whose metrics include precision_at_k and recall_at_k."
+    ) | dict.fromkeys(("output_dict", "digits", "warn_for"), "It only concerns Python, so leave it out.")
+
+    y_true: Annotated[LabelsOrMatrix, "The true class of each row, or a 0/1 matrix with a column for each label."] = (
+        None
+    )
+    y_pred: Annotated[
+        LabelsOrMatrix, "The predicted classes, shaped like `y_true`. Without it, they come from `y_score`."
+    ] = None
+    y_score: Annotated[
+        NumbersOrMatrix,
+        "Probabilities or decision values: the positive class's, or a matrix with a column for each class.",
+    ] = None
+    labels: Annotated[
+        LabelList | None,
+        "The classes and their order, which is the order of a score matrix's columns. By default, ascending.",
+    ] = None
+    pos_label: Annotated[
+        OneLabel | None,
+        "The positive class, whose score a flat `y_score` is. It is 1 when the classes lie within {0, 1} or {-1, 1}.",
+    ] = None
+    threshold: Annotated[
+        float | None,
+        "Predict the positive class where `y_score` is at least this. It is 0.5 when all scores lie in [0, 1].",
+    ] = None
+    tag_separator: Annotated[
+        str | None,
+        "Splits each label into a set of tags, such as `|` in `red|big`. `none` keeps labels whole.",
+    ] = None
+    ignore_label: Annotated[
+        OneLabel | None, "Leaves out the rows with this truth, such as -100, and counts them in `n_dropped`."
+    ] = None
+
+
+MOST_TABLED = 10
+MOST_DRAWN = 40
+MOST_CURVES = 17
+"""Classes: in a matrix as a table, in a matrix as a picture, and with a curve each."""
+
+SAMPLED_SCORES = 100_000
+SHARES_BELOW = (0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
+RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+
+QUESTIONS = {
+    "y_true": Question("True class", (*CLASSES, "list"), is_required=True, takes_several=True),
+    "y_score": Question("Score", (*AMOUNTS, "list"), "A probability or a decision value.", takes_several=True),
+    "y_pred": Question("Predicted class", (*CLASSES, "list"), "Without it, the score decides.", follows=("y_score",)),
+    "pos_label": Question("Positive class", value_of="y_true", follows=("y_true",)),
+    "threshold": Question("Threshold", hint="A score this high counts as positive.", follows=("y_score", "y_pred")),
+    **LINKS,
+    **WEIGHT,
+}
+
+TERMS = {
+    "roc_auc": Term("ROC AUC", "How often a row of a class scores higher than a row that is not of it."),
+    "accuracy": Term(
+        "Accuracy", "The share of rows that get the right class.", "It gives the right class to {percent} of the rows"
+    ),
+    "precision": Term(
+        "Precision",
+        "Of the rows that are given a class, the share that truly have it.",
+        "Of the rows that it calls {positive}, {percent} truly are",
+    ),
+    "recall": Term(
+        "Recall",
+        "Of the rows that truly have a class, the share that are found.",
+        "It finds {percent} of the rows that truly are {positive}",
+    ),
+    "f1": Term("F1", "Precision and recall in one figure, high only when both are."),
+    "balanced_accuracy": Term("Balanced accuracy", "Accuracy as if every class were equally common."),
+    "matthews_corrcoef": Term("Matthews correlation", "Agreement with the truth: 1 is perfect and 0 is guessing."),
+    "average_precision": Term("Average precision", "Precision, averaged over all thresholds."),
+    "log_loss": Term("Log loss", "The error of the probabilities. Confident mistakes count heavily."),
+    "brier_score_loss": Term("Brier score", "The mean squared error of the probabilities."),
+    "hamming_loss": Term("Hamming loss", "The share of labels that are wrong."),
+}
+
+MATRIX = Listing("What was taken for what", [Shown("confusion_matrix")], {"rows": "Truly", "columns": "Predicted"})
+BY_CLASS = Listing(
+    "Each class",
+    [
+        Shown("precision_recall_fscore_support", key="classes"),
+        *(Shown(name, {"average": "none"}, f"{name}_by_class") for name in RATES),
+    ],
+    {"label": "Class", "support": "Rows", **{f"{name}_by_class": title for name, title in RATES.items()}},
+    has_intervals=True,
+)
+
+
+def _contents(rows: ClassRows) -> Contents:
+    context = rows.context
+    scores = rows.sent_scores
+    listings = []
+    plots = []
+    if context.has_predictions or context.unit_scores or context.score_axes == 2 or "threshold" in context.shared:
+        listings += [BY_CLASS, *([MATRIX] if context.listed <= MOST_TABLED and not context.multilabel else [])]
+        if MOST_TABLED < context.listed <= MOST_DRAWN and not context.multilabel:
+            plots.append(Shown("confusion_matrix"))
+    if scores is not None and context.listed <= MOST_CURVES:
+        plots += [Shown("roc_curve"), Shown("precision_recall_curve")]
+        plots += [Shown("calibration_curve")] if context.unit_scores else []
+    if scores is not None and context.binary and context.pos_label is not None:
+        plots.append(Shown("metric_at_thresholds", {"metric": "f1"}))
+        listings.append(_at_thresholds(scores if scores.ndim == 1 else scores[:, context.code(context.pos_label)]))
+    rates = ("recall", "precision") if context.binary and context.pos_label is not None else ("f1", "f1_macro")
+    headline = ["roc_auc", "accuracy", *rates, "balanced_accuracy", "average_precision"]
+    return Contents(headline, ["roc_auc", "balanced_accuracy"], listings, plots)
+
+
+def _at_thresholds(scores: Floats) -> Listing:
+    """Round thresholds that lie where the scores do, however rare the class."""
+    edges = np.quantile(scores[:: len(scores) // SAMPLED_SCORES + 1], SHARES_BELOW, method="higher")
+    digits = 1 - np.floor(np.log10(np.minimum(np.abs(edges), np.ptp(edges)).clip(1e-300)))
+    cuts = {"thresholds": sorted({round(edge, int(count)) for edge, count in zip(edges.tolist(), digits, strict=True)})}
+    rates = [Shown("metric_at_thresholds", {"metric": name, **cuts}, f"{name}_by_threshold") for name in RATES]
+    return Listing(
+        "Other thresholds",
+        [Shown("confusion_matrix_at_thresholds", cuts, "outcomes_by_threshold"), *rates],
+        {"threshold": "Threshold", "tp": "Found", "fn": "Missed", "fp": "False alarms"}
+        | {f"{name}_by_threshold": title for name, title in RATES.items()},
+        "A threshold that is chosen on these rows looks better on them than it will on new ones.",
+    )
+
+
+OUTLINE = Outline(QUESTIONS, TERMS, _contents)
+
 
 FAMILIES = [
     agreement.family,

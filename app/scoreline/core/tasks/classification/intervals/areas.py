@@ -18,8 +18,12 @@ from scoreline.core.inference.intervals.method import Estimate, Method, Settings
 from scoreline.core.inference.intervals.methods import Score
 from scoreline.core.inference.intervals.spread import Powers
 from scoreline.core.tasks.classification.rows import ClassRows, Target
-from scoreline.core.tasks.classification.summaries.placements import by_case, run_placements, run_weights
-from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
+from scoreline.core.tasks.classification.summaries.thresholds import (
+    ThresholdCounts,
+    by_case,
+    run_placements,
+    run_weights,
+)
 
 
 @dataclass(frozen=True)

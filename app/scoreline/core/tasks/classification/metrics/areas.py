@@ -21,17 +21,15 @@ from scoreline.core.tasks.classification.metrics.averaging import (
     ONE_SIDE,
     Average,
     PosLabel,
-    mean_counting_zero,
-    over_rows,
-)
-from scoreline.core.tasks.classification.metrics.curves import precision_recall_curve, roc_curve, roc_curves
-from scoreline.core.tasks.classification.metrics.scored import (
     averaged,
     curves,
+    mean_counting_zero,
+    over_rows,
     over_scored_classes,
     row_term,
     strict_mean,
 )
+from scoreline.core.tasks.classification.metrics.curves import precision_recall_curve, roc_curve, roc_curves
 from scoreline.core.tasks.classification.summaries.confusion import Support
 from scoreline.core.tasks.classification.summaries.thresholds import PairAreas, ThresholdCounts
 

@@ -18,8 +18,7 @@ from scoreline.core.limits import BINS
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
 from scoreline.core.tasks.classification.intervals.bands import CalibrationBand
 from scoreline.core.tasks.classification.intervals.methods import Gaps, class_sizes
-from scoreline.core.tasks.classification.metrics.averaging import ONE_SIDE, PosLabel
-from scoreline.core.tasks.classification.metrics.scored import by_class, reported_classes
+from scoreline.core.tasks.classification.metrics.averaging import ONE_SIDE, PosLabel, by_class, reported_classes
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.core.tasks.classification.summaries.calibration import (
     EPSILON,

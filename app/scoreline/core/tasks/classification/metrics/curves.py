@@ -11,8 +11,14 @@ from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table,
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.intervals.bands import PrecisionBand, RocBand
-from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, ONE_SIDE, Average, PosLabel
-from scoreline.core.tasks.classification.metrics.scored import curves, curves_of_classes
+from scoreline.core.tasks.classification.metrics.averaging import (
+    NO_POSITIVES,
+    ONE_SIDE,
+    Average,
+    PosLabel,
+    curves,
+    curves_of_classes,
+)
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts, counts_of
 
 family = Family(

@@ -14,9 +14,14 @@ from scoreline.core.errors import Invalid, Notice, quote, suggest
 from scoreline.core.tasks.classification.classes import BINARY, Classes
 from scoreline.core.tasks.classification.intervals.methods import BEST_RATE
 from scoreline.core.tasks.classification.metrics import agreement, rates
-from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, ONE_SIDE
+from scoreline.core.tasks.classification.metrics.averaging import (
+    NO_POSITIVES,
+    ONE_SIDE,
+    curves_of_classes,
+    on_scored_class,
+    over_scored_classes,
+)
 from scoreline.core.tasks.classification.metrics.reports import OUTCOMES, count_columns
-from scoreline.core.tasks.classification.metrics.scored import curves_of_classes, on_scored_class, over_scored_classes
 from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 

@@ -1,28 +1,89 @@
-"""The weight of positives and negatives at each distinct score."""
+"""The weight of positives and negatives at each distinct score, the sorts behind it, and where each case stands."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scoreline.core.arrays import (
-    AnyWeights,
-    Floats,
-    Ints,
-    Segments,
-    Weights,
-    groups_in,
-    row_weights,
-    tally,
-)
+from scoreline.core.arrays import AnyWeights, Bools, Floats, Ints, Segments, Weights, groups_in, row_weights, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.ordering import Ordering, order_cases, sort_cases
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.core.tasks.classification.summaries.confusion import Counts
+
+
+@dataclass(frozen=True)
+class Ordering:
+    """The cases of a binary problem by score, highest first, and their runs of equal scores."""
+
+    is_positive: NDArray[Any]
+    """0 or 1 for each case, in order."""
+
+    starts: Ints | None
+    """Where each run of equal scores starts; None when no two are equal."""
+
+    scores: Floats
+    """The score of each run."""
+
+    order: Ints | None = None
+
+    def runs_of(self, groups: Segments) -> Segments:
+        """Where the runs of each group lie, given where its cases do."""
+        return groups if self.starts is None else groups.among(self.starts)
+
+
+def order_cases(is_positive: Bools, scores: Floats, groups: Segments | None = None) -> Ordering:
+    """An ordering that can carry weights along. Groups stay where they are."""
+    order = groups.order(-scores) if groups else np.argsort(scores)[::-1].copy()
+    ordered = scores[order] + 0.0
+    starts = _starts(ordered, groups)
+    return Ordering(is_positive[order], starts, ordered if starts is None else ordered[starts], order)
+
+
+def sort_cases(is_positive: Bools, scores: Floats, groups: Segments | None = None) -> Ordering:
+    """An ordering for unweighted cases, from a plain sort, which is several times faster than an indirect one.
+
+    Shifting out a double's sign leaves an integer that rises with its magnitude and has a bit free for the class.
+    Negative scores are sorted apart, so the key is exact for every finite double; -0.0 goes with 0.0.
+    """
+    is_signed = scores.min() < 0
+    if is_signed and groups:
+        return order_cases(is_positive, scores, groups)
+    keys = scores.view(np.uint64) << np.uint64(1)
+    keys |= is_positive
+    upper = len(keys)
+    if is_signed:
+        negative = scores < 0
+        below = np.flatnonzero(negative)
+        upper -= len(below)
+        keys = np.concatenate([keys[np.flatnonzero(~negative)], keys[below]])
+        keys[upper:].sort()
+    # Complements sort in the opposite order, which puts the highest score first with no reversed copy.
+    head = keys[:upper]
+    np.invert(head, out=head)
+    if groups:
+        np.invert(groups.sorted(head, 2**64 - 1), out=head)
+    else:
+        head.sort()
+        np.invert(head, out=head)
+
+    classes = keys.astype(np.uint8) & np.uint8(1)
+    keys >>= np.uint64(1)
+    ordered = keys.view(np.float64)
+    np.negative(ordered[upper:], out=ordered[upper:])
+    starts = _starts(ordered, groups)
+    return Ordering(classes, starts, ordered if starts is None else ordered[starts])
+
+
+def _starts(ordered: Floats, groups: Segments | None) -> Ints | None:
+    opens = np.empty(len(ordered), np.bool_)
+    np.not_equal(ordered[1:], ordered[:-1], out=opens[1:])
+    opens[groups.starts if groups else 0] = True
+    return None if opens.all() else np.flatnonzero(opens)
 
 
 @dataclass(frozen=True)
@@ -52,7 +113,8 @@ class ThresholdCounts(Summary):
     @classmethod
     def along(cls, ordering: Ordering, rows: ClassRows, weights: AnyWeights, target: Target) -> Self:
         """At every run of an ordering of the cases, whether or not it has weight."""
-        each, starts = row_weights(weights), ordering.starts
+        each = row_weights(weights)
+        starts = ordering.starts
         if each is None:
             counts = cast(Self, UnweightedCounts(ordering))
         else:
@@ -138,8 +200,10 @@ class ThresholdCounts(Summary):
     def at(self, thresholds: Floats) -> Counts:
         """The outcomes at thresholds that need not be observed scores."""
         above = len(self.scores) - np.searchsorted(self.scores[::-1], thresholds)
-        counts, some = self.counts[np.maximum(above - 1, 0)], above > 0
-        fn, tn = np.where(some, counts.fn, self.positives), np.where(some, counts.tn, self.negatives)
+        counts = self.counts[np.maximum(above - 1, 0)]
+        some = above > 0
+        fn = np.where(some, counts.fn, self.positives)
+        tn = np.where(some, counts.tn, self.negatives)
         return Counts(counts.tp * some, counts.fp * some, fn, tn)
 
     @cached_property
@@ -154,7 +218,8 @@ class UnweightedCounts(ThresholdCounts):
 
     def __init__(self, ordering: Ordering) -> None:
         object.__setattr__(self, "scores", ordering.scores)
-        self._is_positive, starts = ordering.is_positive, ordering.starts
+        self._is_positive = ordering.is_positive
+        starts = ordering.starts
         self._ends: Ints | None = None if starts is None else np.append(starts[1:], len(ordering.is_positive))
         """How many cases are at or above each score; None without ties."""
 
@@ -266,3 +331,36 @@ class PairAreas(Summary):
                 beaten *= weights[..., ordering.order]
             areas[..., code, :] = tally(rows.truth[ordering.order], size, beaten) / support
         return cls(areas)
+
+
+def run_placements(positive: Floats, negative: Floats) -> tuple[Floats, Floats]:
+    """The placement value of a positive, and of a negative, at each distinct score (DeLong and others 1988).
+
+    For a positive it is the share of negatives that it outscores, and for a negative the share of positives that
+    outscore it, a tie counting half. Their mean over either class is the area under the ROC curve.
+    """
+    above = (positive.cumsum(axis=-1) - positive / 2) / positive.sum(axis=-1, keepdims=True)
+    below = (negative[..., ::-1].cumsum(axis=-1)[..., ::-1] - negative / 2) / negative.sum(axis=-1, keepdims=True)
+    return below, above
+
+
+def run_weights(rows: ClassRows, weights: AnyWeights, target: Target) -> tuple[Floats, Floats]:
+    """The weight of the positives and of the negatives at each distinct score, highest first, 0 included."""
+    counts = ThresholdCounts.along(ordered(rows, weights, target), rows, weights, target)
+    return counts.positive, counts.negative
+
+
+def by_case(
+    rows: ClassRows, weights: AnyWeights, target: Target, for_positives: Floats, for_negatives: Floats
+) -> Floats:
+    """Hands each case the value for its class at its score."""
+    ordering = ordered(rows, weights, target)
+    if groups := cases_in(rows, weights, target):
+        for_positives, for_negatives = map(ordering.runs_of(groups).unpadded, (for_positives, for_negatives))
+    values = np.empty(len(ordering.is_positive))
+    if ordering.starts is not None:
+        lengths = np.diff(ordering.starts, append=len(values))
+        for_positives = np.repeat(for_positives, lengths)
+        for_negatives = np.repeat(for_negatives, lengths)
+    values[ordering.order] = np.where(ordering.is_positive, for_positives, for_negatives)
+    return values
