@@ -39,7 +39,7 @@ UNITS |= {"ms": "ms", "us": "us", "ns": "ns"}
 BRACKETS = {"right": "(]", "left": "[)", "both": "[]", "neither": "()"}
 
 
-def columns_of(schema: Any) -> tuple[list[str], list[Path]]:
+def columns_of(schema: pa.Schema) -> tuple[list[str], list[Path]]:
     """A struct gives a column for each of its fields, unless a column at the top has that very name."""
     top = set(schema.names)
     found = [(name, path) for name, path in _leaves(schema, "", ()) if len(path) == 1 or name not in top]
@@ -55,14 +55,14 @@ def _leaves(fields: Any, prefix: str, path: Path) -> Iterator[tuple[str, Path]]:
             yield prefix + field.name, (*path, place)
 
 
-def _extends(field: Any) -> bool:
+def _extends(field: pa.Field) -> bool:
     return b"ARROW:extension:name" in (field.metadata or ())
 
 
 class InMemory(File):
     """A pyarrow table or record batch."""
 
-    def __init__(self, table: Any) -> None:
+    def __init__(self, table: pa.Table) -> None:
         self._table = table
         self.names, self._paths = columns_of(table.schema)
 
@@ -76,8 +76,8 @@ class InMemory(File):
             places.setdefault(name, []).append(place)
         return {place: self._column(self._paths[places[pick.name].pop(0)]) for place, pick in picks.items()}
 
-    def _column(self, path: Path) -> Any:
-        array = self._table.column(path[0])
+    def _column(self, path: Path) -> pa.Array:
+        array = self._table.column(path[0]).slice(0, self.most_rows)
         field = self._table.schema.field(path[0])
         for place in path[1:]:
             array = array.flatten()[place]
@@ -113,6 +113,7 @@ class Arrow(File):
     def fetch(self, picks: Mapping[int, Pick]) -> dict[int, Stored]:
         with refusing_damage("Arrow"):
             table = self._open(sorted({self._paths[place][0] for place in picks})).read_all()
+            table = table.slice(0, self.most_rows)
             table.validate(full=True)
             return InMemory(table).in_order(picks)
 
@@ -135,7 +136,7 @@ class Arrow(File):
                 yield pyarrow.ipc.read_message(self._buffer.slice(min(max(offset, 0), self._buffer.size)))
 
 
-def _unpacked_size(message: Any) -> int:
+def _unpacked_size(message: pa.Message) -> int:
     """What a message will unpack to. pyarrow can tell this only by unpacking it."""
     batch = _Flatbuffer.root(memoryview(message.metadata)).table(MESSAGE_HEADER)
     if batch and message.type == "dictionary":
@@ -180,7 +181,7 @@ class _Flatbuffer:
         return int(struct.unpack_from(layout, self._view, position)[0])
 
 
-def as_written(array: Any, metadata: Mapping[bytes, bytes]) -> Any:
+def as_written(array: pa.Array, metadata: Mapping[bytes, bytes]) -> pa.Array:
     """Where pandas is not loaded, the type is known only by the `metadata` of its field."""
     is_coded = pa.types.is_dictionary(array.type)
     kind = array.type.value_type if is_coded else array.type
@@ -198,14 +199,14 @@ def as_written(array: Any, metadata: Mapping[bytes, bytes]) -> Any:
     return pa.DictionaryArray.from_arrays(array.indices, texts, ordered=array.type.ordered) if is_coded else texts
 
 
-def _intervals(stored: Any, options: dict[str, str]) -> Any:
+def _intervals(stored: pa.Array, options: dict[str, str]) -> pa.Array:
     brackets = BRACKETS.get(options.get("closed", ""), "(]")
     return pa.array(
         [ends and f"{brackets[0]}{ends['left']}, {ends['right']}{brackets[1]}" for ends in stored.to_pylist()]
     )
 
 
-def _periods(stored: Any, options: dict[str, str]) -> Any:
+def _periods(stored: pa.Array, options: dict[str, str]) -> pa.Array:
     """A period is stored as its number since 1970."""
     coded = stored.dictionary_encode()
     numbers = coded.dictionary.to_numpy()

@@ -39,7 +39,7 @@ BATCH_ROWS = 1000
 TEXT = pa.string()
 FLOAT = pa.float64()
 CODED = pa.dictionary(pa.int32(), pa.string())
-Types = dict[int, Any]
+Types = dict[int, pa.DataType]
 SWAPPED_MARKS = str.maketrans(".,", ",.")
 LINE_END = re.compile(rb"\r\n?|\n")
 BARE_RETURN = re.compile(rb"\r(?!\n)")
@@ -88,7 +88,7 @@ class Delimited(Grid):
         ends = self._data[self._start : stop] + self._data[max(stop, len(self._data) - BLOCK) :]
         return ends.decode(errors="ignore")
 
-    def gaps(self, array: Any) -> frozenset[str]:
+    def gaps(self, array: pa.Array) -> frozenset[str]:
         """R puts quotes around every name and text, and none around the NA that marks a missing one."""
         if self._data.find(b'"', 0, self._start or BLOCK) < 0:
             return MISSING_TEXTS
@@ -100,10 +100,10 @@ class Delimited(Grid):
     def _quotes_na(self) -> bool:
         return b'"NA"' in self._data
 
-    def notation(self, picks: Mapping[int, Pick], texts: Mapping[int, Any]) -> Notation:
+    def notation(self, picks: Mapping[int, Pick], texts: Mapping[int, pa.Array]) -> Notation:
         return self._proven or super().notation(picks, texts)
 
-    def columns(self, picks: Mapping[int, Pick]) -> dict[int, Any]:
+    def columns(self, picks: Mapping[int, Pick]) -> dict[int, pa.Array]:
         if len(self._data) > WORTH_THREADS and self._separator != " " and self.most_rows == NO_LIMIT:
             width = max(len(self._sample[0]) if self._sample else 0, len(self.names))
             if _quotes_are_plain(self._data, self._start, self._separator):
@@ -114,7 +114,9 @@ class Delimited(Grid):
                         return kept
         return self._parse(self._read_by_row, picks)
 
-    def _parse(self, read: Callable[[Types, str], dict[int, Any]], picks: Mapping[int, Pick]) -> dict[int, Any]:
+    def _parse(
+        self, read: Callable[[Types, str], dict[int, pa.Array]], picks: Mapping[int, Pick]
+    ) -> dict[int, pa.Array]:
         """Numbers are cast as they are read, by the decimal mark of the first rows. If one fails, all stay text."""
         self._proven = None
         numbers = [place for place, pick in picks.items() if pick.role is Role.NUMBERS]
@@ -134,7 +136,7 @@ class Delimited(Grid):
                     return columns
         return read(texts, ".")
 
-    def _read(self, rows: Any, width: int, types: Types, mark: str) -> dict[int, Any]:
+    def _read(self, rows: memoryview, width: int, types: Types, mark: str) -> dict[int, pa.Array]:
         types = types | dict.fromkeys(range(len(self.names), width), TEXT)
         # Single letters, such as 0 and 1, are quicker to code afterwards.
         late = {place for place in types if types[place] is CODED and self._starts_with_letters(place)}
@@ -159,7 +161,9 @@ class Delimited(Grid):
     def _starts_with_letters(self, place: int) -> bool:
         return all(len(cell) <= 1 for row in self._sample for cell in row[place : place + 1])
 
-    def _without_empty_rows(self, columns: dict[int, Any], rows: Any, width: int) -> dict[int, Any] | None:
+    def _without_empty_rows(
+        self, columns: dict[int, pa.Array], rows: memoryview, width: int
+    ) -> dict[int, pa.Array] | None:
         """None if a cell lies beyond the header, or the rows with no cell at all cannot be told from the others."""
         if any(not _blank(columns.pop(place)).all() for place in range(len(self.names), width)):
             return None
@@ -174,7 +178,7 @@ class Delimited(Grid):
             return {place: array.filter(~blank) for place, array in columns.items()}
         return None if lines or BARE_RETURN.search(self._data) or not self._data.isascii() else columns
 
-    def _read_by_row(self, types: Types, mark: str) -> dict[int, Any]:
+    def _read_by_row(self, types: Types, mark: str) -> dict[int, pa.Array]:
         """For a short file or an irregular one. A refusal names the line."""
         rows = islice(self._rows(), self.most_rows)
         pieces = {place: list[Any]() for place in types}
@@ -260,14 +264,14 @@ class Delimited(Grid):
         return Unreadable("ragged_row", detail, None, index)
 
 
-def _array(cells: list[str], kind: Any, mark: str) -> Any:
+def _array(cells: list[str], kind: pa.DataType, mark: str) -> pa.Array:
     if kind is not FLOAT:
         return from_texts(cells).dictionary_encode() if kind is CODED else from_texts(cells)
     cells = cells if mark == "." else [cell.translate(SWAPPED_MARKS) for cell in cells]
     return from_texts(cells, MISSING_NUMBERS).cast(FLOAT)
 
 
-def _blank(cells: Any) -> Any:
+def _blank(cells: pa.Array) -> Any:
     if pa.types.is_dictionary(cells.type):
         texts = np.array([not text.strip() for text in cells.dictionary.to_pylist()], np.bool_)
         return texts[to_numpy(cells.indices)] if texts.any() else np.zeros(len(cells), np.bool_)

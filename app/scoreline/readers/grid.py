@@ -36,14 +36,14 @@ class Grid(File):
         self._wanted = reading.wanted or frozenset()
 
     @abstractmethod
-    def columns(self, picks: Mapping[int, Pick]) -> dict[int, Any]:
+    def columns(self, picks: Mapping[int, Pick]) -> dict[int, pa.Array]:
         """Arrays of text, without the empty rows. Numbers that need no second look may come as floats."""
 
     @abstractmethod
     def sample_text(self) -> str:
         """The text of the first data rows and the last."""
 
-    def gaps(self, array: Any) -> frozenset[str]:
+    def gaps(self, array: pa.Array) -> frozenset[str]:
         return MISSING_TEXTS
 
     def find_header(self, rows: Sequence[Row]) -> "Header":
@@ -68,7 +68,7 @@ class Grid(File):
             )
             raise Invalid("ambiguous_header", detail, "header")
 
-    def notation(self, picks: Mapping[int, Pick], texts: Mapping[int, Any]) -> Notation:
+    def notation(self, picks: Mapping[int, Pick], texts: Mapping[int, pa.Array]) -> Notation:
         """A label such as "1,2" says nothing of the numbers, so labels count only where there are no numbers."""
         numbers = [array for place, array in texts.items() if picks[place].role is Role.NUMBERS]
         return self.stated or notation_of(numbers or list(texts.values()) * (self.usual_mark == ","), self.usual_mark)
@@ -101,7 +101,7 @@ def _yes_or_no(reading: Reading, option: str, meaning: str) -> bool | None:
     return None if said is None else BOOLEANS[said.lower()]
 
 
-def _refuse_repeated_header(names: Sequence[str], arrays: Sequence[Any]) -> None:
+def _refuse_repeated_header(names: Sequence[str], arrays: Sequence[pa.Array]) -> None:
     """Files joined end to end would otherwise gain a class named after the column."""
     if len(set(names)) > 1 and pc.index(getattr(arrays[0], "dictionary", arrays[0]), names[0]).as_py() >= 0:
         rows = pc.indices_nonzero(pc.equal(arrays[0], names[0]))

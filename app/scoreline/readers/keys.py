@@ -1,7 +1,6 @@
 """The key columns of two tables as numbers, so that a key is equal to itself whatever format held it."""
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +25,7 @@ MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
-def comparable(pick: Pick, here: Stored, there: Stored) -> Any:
+def comparable(pick: Pick, here: Stored, there: Stored) -> pa.ChunkedArray:
     """One chunked array: the keys of `here`, and then those of `there`."""
     arrays = [_keys(pick, here), _keys(pick, there)]
     if len({array.type for array in arrays}) > 1:
@@ -38,7 +37,7 @@ def comparable(pick: Pick, here: Stored, there: Stored) -> Any:
     return pa.chunked_array(arrays)
 
 
-def _keys(pick: Pick, stored: Stored) -> Any:
+def _keys(pick: Pick, stored: Stored) -> pa.Array:
     if isinstance(stored, Cells) and (numbers := many_numbers(stored)) is not None:
         return _array(numbers, pick)
     # Ids such as user_17 stay in pyarrow, since a Python string for each would take most of the time.
@@ -56,7 +55,7 @@ def _keys(pick: Pick, stored: Stored) -> Any:
     return _array(typed([pick], [stored])[0], pick)
 
 
-def _array(column: Column, pick: Pick) -> Any:
+def _array(column: Column, pick: Pick) -> pa.Array:
     if not column.is_flat:
         raise Invalid("shape_mismatch", f"The column {quote(pick.name)} holds lists, so it cannot be a key.", "on")
     values = pa.array(column.values, mask=column.missing)
@@ -68,7 +67,7 @@ def _array(column: Column, pick: Pick) -> Any:
     return values
 
 
-def equality_codes(keys: Any) -> Ints:
+def equality_codes(keys: pa.ChunkedArray) -> Ints:
     """For each key of a chunked array a small number, the same for equal keys and no others, and -1 for null."""
     if keys.null_count or (words := _words(keys)) is None:
         return _by_table(keys)
@@ -85,11 +84,11 @@ def equality_codes(keys: Any) -> Ints:
     return codes
 
 
-def _by_table(keys: Any) -> Ints:
+def _by_table(keys: pa.ChunkedArray) -> Ints:
     return to_numpy(keys.dictionary_encode().combine_chunks().indices.fill_null(-1)).astype(np.int64)
 
 
-def _words(keys: Any) -> Words | None:
+def _words(keys: pa.ChunkedArray) -> Words | None:
     """A column of 64-bit words for each key, equal only for equal keys. None unless they are integers or short text."""
     if keys.type == pa.int64():
         return np.concatenate(list(map(to_numpy, keys.chunks))).view(np.uint64)[None]

@@ -101,7 +101,10 @@ class Arrays(File):
                 self.names.append(str(name))
 
     def fetch(self, picks: Mapping[int, Pick]) -> dict[int, Stored]:
-        return {place: _stored(self._arrays[place]) for place in picks}
+        arrays = {place: self._arrays[place] for place in picks}
+        if self.most_rows < NO_LIMIT:
+            arrays = {place: getattr(array, "iloc", array)[: self.most_rows] for place, array in arrays.items()}
+        return {place: _stored(array) for place, array in arrays.items()}
 
 
 def _stored(array: Any) -> Stored:

@@ -43,14 +43,16 @@ def add_parameters(document: Document, parameters: Iterable[tuple[str, str]], de
 
 
 def _add_part(document: Document, name: str, texts: list[str], declared: RequestFields) -> None:
-    """`interval.level=0.9` is a member of an object, and `models.new.y_score=score` one of the model called new."""
+    """`interval.level=0.9` is a member of an object, and `models.new.<field>=score` one of the model called new."""
     field, _, key = name.partition(".")
     if document.get(field) is None or document[field] is True:
         document[field] = [] if field == "models" else {}
     holder = document[field]
     if (field == "where" or field in declared.selections) and type(holder) is dict:
         column, _, test = key.rpartition(".")
-        column, test = (column, test) if column and test in TESTS else (key, "in")
+        if not column or test not in TESTS:
+            column = key
+            test = "in"
         holder = holder.setdefault(column, {})
         key = test
     elif field == "buckets" and key.endswith(".quantiles") and type(holder) is dict:
@@ -59,7 +61,7 @@ def _add_part(document: Document, name: str, texts: list[str], declared: Request
     elif field == "models" and type(holder) is list:
         model, _, key = key.rpartition(".")
         if not model:
-            raise Invalid("invalid_value", "A model's field is written as in models.new.y_score=<column>.", field)
+            raise Invalid("invalid_value", "A model's field is written as in models.<name>.<field>=<column>.", field)
         if not (named := [item for item in holder if type(item) is dict and item.get("name") == model]):
             MODELS.check(len(holder) + 1, field)
             holder += (named := [{"name": model}])

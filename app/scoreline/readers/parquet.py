@@ -39,7 +39,7 @@ TRUE, FALSE, BYTE, SHORT, INTEGER, LONG, DOUBLE, BINARY, LIST, SET, MAP, STRUCT 
 class ParquetColumns:
     """How the names of a file's columns lead to its leaves, and its leaves back to a table."""
 
-    def __init__(self, file: Any) -> None:
+    def __init__(self, file: pyarrow.parquet.ParquetFile) -> None:
         self.names, _ = columns_of(file.schema_arrow)
         self._paths = [tuple(path) for path in file.reader.column_paths]
         categories = {field.name for field in file.schema_arrow if pa.types.is_dictionary(field.type)}
@@ -53,13 +53,13 @@ class ParquetColumns:
         wanted = set(names)
         return [leaf for leaf, path in enumerate(self._paths) if wanted.intersection(accumulate(path, "{}.{}".format))]
 
-    def table(self, records: Any) -> InMemory:
+    def table(self, records: pa.Table) -> InMemory:
         """`records` is a pyarrow table or batch of some leaves."""
         if self._instants:
             records = records.cast(pa.schema([self._zoned(field, ()) for field in records.schema]))
         return InMemory(records)
 
-    def _zoned(self, field: Any, above: tuple[str, ...]) -> Any:
+    def _zoned(self, field: pa.Field, above: tuple[str, ...]) -> Any:
         path = (*above, field.name)
         if pa.types.is_struct(field.type):
             return field.with_type(pa.struct([self._zoned(inner, path) for inner in field.type]))

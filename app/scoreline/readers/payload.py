@@ -127,7 +127,7 @@ def open_upload(upload: Upload, model: type[BaseModel] | None) -> Payload:
             parts += split_parts(body, options.get("boundary", ""))
         else:
             value = _decoded(format_of_body(media_type, body), body, options.get("charset", ""), declared)
-            _add_data(payload, value, declared, is_file=False)
+            _add_data(payload, value, declared, None)
     room = upload.limit
     for part in parts:
         data = unpack(part.data, "", room)
@@ -214,7 +214,7 @@ def _add_part(payload: Payload, part: Part, data: bytes | bytearray, declared: R
             raise Invalid("conflict", "models is sent in two parts. Send it once.", "models")
         models.append({"name": model[1], name: value})
     elif name in ("data", "request"):
-        _add_data(payload, value, declared, is_file=name == "data")
+        _add_data(payload, value, declared, name)
     else:
         _add_fields(payload, {name: value})
 
@@ -222,7 +222,8 @@ def _add_part(payload: Payload, part: Part, data: bytes | bytearray, declared: R
 def _decoded(found: Format, data: Buffer, charset: str, declared: RequestFields) -> Any:
     """A JSON value, or a file that is still to be opened."""
     if found in (Format.JSON, Format.JSON_LINES):
-        if json.detect_encoding(bytes(data[:4])) != "utf-8" or charset.lower() not in ("", "utf-8", "utf8"):
+        is_declared_other = charset.lower() not in ("", "utf-8", "utf8") and not as_bytes(data).isascii()
+        if is_declared_other or json.detect_encoding(bytes(data[:4])) != "utf-8":
             data = decode_text(as_bytes(data), charset).encode()
         if found is Format.JSON_LINES:
             is_lines = first_byte(data) != b"["
@@ -237,7 +238,7 @@ def _decoded(found: Format, data: Buffer, charset: str, declared: RequestFields)
     return SentFile(partial(_open_file, found, data, charset))
 
 
-def _add_data(payload: Payload, document: Any, declared: RequestFields, *, is_file: bool) -> None:
+def _add_data(payload: Payload, document: Any, declared: RequestFields, part: str | None) -> None:
     """The body, or a part that may stand for it: a table, fields, or fields with `rows`."""
     if isinstance(document, SentFile):
         _add_table(payload, document.open)
@@ -245,7 +246,7 @@ def _add_data(payload: Payload, document: Any, declared: RequestFields, *, is_fi
         _add_table(payload, partial(Records, document))
     elif not isinstance(document, dict):
         raise Invalid("invalid_type", "The body must be a JSON object, or an array of records.")
-    elif not document.keys() <= declared.accepted.keys() and _is_log(document, payload, declared, is_file=is_file):
+    elif not document.keys() <= declared.accepted.keys() and _is_log(document, payload, declared, part):
         _add_table(payload, partial(_open_log, document))
     else:
         if (rows := document.pop("rows", None)) is not None:
@@ -255,11 +256,13 @@ def _add_data(payload: Payload, document: Any, declared: RequestFields, *, is_fi
         _add_fields(payload, document)
 
 
-def _is_log(document: dict[str, Any], payload: Payload, declared: RequestFields, *, is_file: bool) -> bool:
+def _is_log(document: dict[str, Any], payload: Payload, declared: RequestFields, part: str | None) -> bool:
     """All else in a log is passed over. So a body that has a field of the request is none, or that would be lost."""
+    if part == "request":
+        return False
     if "records_at" in payload.fields or "records_at" in dict(payload.parameters):
         return True
-    if "rows" in document or not (is_file or declared.accepted.keys().isdisjoint(document)):
+    if "rows" in document or not (part or declared.accepted.keys().isdisjoint(document)):
         return False
     return any(path.partition(".")[0] not in declared.accepted for path, _ in _tables_in(document))
 

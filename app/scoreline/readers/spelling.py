@@ -32,6 +32,8 @@ MISSING_LABELS = frozenset(["", "NA", "#N/A", "N/A", "n/a", "<NA>", "NaN", "nan"
 MISSING_NUMBERS = MISSING_LABELS | {"None"}
 BOOLEANS = {"true": True, "false": False}
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+PLAIN_FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,7})\.(?!9{7})0{0,6}[1-9][0-9]*+")
+"""Most cells, which then need none of the slower steps."""
 CODE = re.compile(r"^[+-]?0[0-9]|[eE][+-]?[0-9]{4}| |\..*\.")
 """Digits that are more likely a name than a number: 007, 12e3456, 1 234, 1.200.300."""
 
@@ -95,6 +97,8 @@ def typed_values(texts: list[str], role: Role, notation: Notation) -> list[Any] 
     for text in texts:
         if PLAIN_INTEGER.fullmatch(text):
             values.append(int(text))
+        elif notation.mark == "." and PLAIN_FRACTION.fullmatch(text):
+            values.append(float(text))
         elif text in MISSING_LABELS:
             values.append(None)
         elif text.lower() in BOOLEANS:

@@ -7,9 +7,10 @@ must be depends on the row's caption: the words in its other cells.
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoreline.core.arrays import Floats
@@ -17,6 +18,7 @@ from scoreline.core.caching import cached_property
 from scoreline.readers.arrow import to_numpy
 from scoreline.readers.cells import Cells, number_in
 from scoreline.readers.spelling import NUMBER, AmbiguousNumber
+from scoreline.readers.tables import Stored
 
 END_ROWS = 6
 MOST_COLUMNS = 20
@@ -28,7 +30,7 @@ MEANS = ["average", "mean", "moyenne", "mittelwert", "durchschnitt", "promedio"]
 TOTAL = re.compile(rf"(?i)\b(sub|zwischen|gesamt)?({'|'.join(TOTALS)})(s|e|a|me|ma)?\b|{'|'.join(UNSPACED_TOTALS)}")
 MEAN = re.compile(rf"(?i)\b({'|'.join(MEANS)})\b")
 WITH_ODD_CAPTION = 1e-3
-WITH_ANY_CAPTION = 5e-5
+WITH_ANY_CAPTION = 2e-4
 
 
 class Block(NamedTuple):
@@ -96,7 +98,7 @@ class Sums:
         return rarity * width / max(block.high - block.low, width)
 
 
-def find_totals(stored: Sequence[Any], sample: str, read_texts: Callable[[], Sequence[Any]]) -> dict[int, str]:
+def find_totals(stored: Sequence[Stored], sample: str, read_texts: Callable[[], Sequence[pa.Array]]) -> dict[int, str]:
     """The caption of each row that sums up others.
 
     `sample` is some text from both ends of the table. `read_texts` gives the columns that may hold captions, which
@@ -137,13 +139,13 @@ def find_totals(stored: Sequence[Any], sample: str, read_texts: Callable[[], Seq
     return {row: max(_caption(texts, row).values(), key=len, default="") for row in sorted(found)}
 
 
-def _caption(texts: Sequence[Any], row: int) -> dict[int, str]:
+def _caption(texts: Sequence[pa.Array], row: int) -> dict[int, str]:
     """The row's cells that are no numbers, by their columns."""
     cells = (array[row].as_py().strip() for array in texts)
     return {place: cell for place, cell in enumerate(cells) if not NUMBER.fullmatch(cell)}
 
 
-def _greatest_chance(texts: Sequence[Any], row: int) -> float:
+def _greatest_chance(texts: Sequence[pa.Array], row: int) -> float:
     """At which the row is taken for a total: the more its caption stands out, the greater."""
     bounds = []
     for place, cell in _caption(texts, row).items():
@@ -223,7 +225,7 @@ def _step(value: float) -> float:
     return 10.0 ** -min(max(len(digits.partition(".")[2].rstrip("0")) - int(exponent or 0), 0), 12)
 
 
-def _numbers(stored: Any, is_suspect: bool) -> Floats | None:
+def _numbers(stored: Stored, is_suspect: bool) -> Floats | None:
     """None for a column that cannot hold a total: one of words, or of the same few labels throughout."""
     if not isinstance(stored, Cells):
         return to_numpy(stored)

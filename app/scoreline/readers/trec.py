@@ -87,8 +87,13 @@ def _read_regular(text: str, layout: Layout) -> dict[str, dict[str, float]] | No
     from scoreline.readers.arrow import to_numpy
 
     first = text[: text.find("\n", 0, CHUNK)].split()
-    separator, other = ("\t", " ") if "\t" in text else (" ", "\t")
-    if other in text or '"' in text or len(first) != layout.heading.count(" ") + 1 or first[0].startswith("#"):
+    separator = "\t" if "\t" in text else " "
+    if (
+        ("\t" in text and " " in text)
+        or '"' in text
+        or len(first) != layout.heading.count(" ") + 1
+        or first[0].startswith("#")
+    ):
         return None
     names = list(map(str, range(len(first))))
     types = dict.fromkeys(names, pa.string()) | {str(layout.place): pa.float64()}

@@ -165,12 +165,12 @@ class Sheet(Grid):
     def sample_text(self) -> str:
         return " ".join([cell for row in self._rows for cell in row if type(cell) is str])
 
-    def notation(self, picks: Mapping[int, Pick], texts: Mapping[int, Any]) -> Notation:
+    def notation(self, picks: Mapping[int, Pick], texts: Mapping[int, pa.Array]) -> Notation:
         """Only what was typed as text says anything about the notation of such text."""
         typed = {place: [row[place] for row in self._rows if type(row[place]) is str] for place in picks}
         return super().notation(picks, {place: pa.array(cells, pa.string()) for place, cells in typed.items()})
 
-    def columns(self, picks: Mapping[int, Pick]) -> dict[int, Any]:
+    def columns(self, picks: Mapping[int, Pick]) -> dict[int, pa.Array]:
         columns = {}
         for place, pick in picks.items():
             cells = [_text(row[place], pick.role is Role.NUMBERS) for row in self._rows[: self.most_rows]]
