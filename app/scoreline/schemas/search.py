@@ -1,4 +1,4 @@
-"""The body of a search for weak slices, and its reply."""
+"""The bodies of `search` and `worst`, which find weak slices and the rows behind them, and their replies."""
 
 from dataclasses import replace
 from functools import cache
@@ -13,15 +13,25 @@ from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.search.search import FEWEST_ROWS, Search
-from scoreline.schemas.replies import Counted, Number, Result
+from scoreline.schemas.comparison import Contenders, models_field
+from scoreline.schemas.replies import Counted, Number, Reply, Result
 from scoreline.schemas.requests import ScoringRequest, compose, scorer_of, shared_option_fields
 from scoreline.schemas.tasks import pascal_case
 
 
-class SearchRequest(ScoringRequest):
+class JudgedRequest(ScoringRequest):
     metric: str | dict[str, Any] | None = None
     """What to judge by: a name, or an object with `name` and options. By default the task's usual loss."""
 
+    better: Literal["higher", "lower"] | None = None
+    """Which way is better, for a metric with no direction of its own. For scores in `x`, `higher` by default."""
+
+    def scorers(self, task: Task) -> list[Scorer]:
+        asked = map(find_scorer, task.losses) if self.metric is None else [scorer_of(self.metric, task)]
+        return [replace(each, direction=self.better or ("higher" if each.metric.directed else None)) for each in asked]
+
+
+class SearchRequest(JudgedRequest):
     over: SlicingColumns = None
     """The columns to slice by. By default every other one that can, but never the truth or a prediction."""
 
@@ -33,13 +43,6 @@ class SearchRequest(ScoringRequest):
 
     top: Annotated[int, Field(ge=1, le=100)] = Search.top
     """The most slices to give."""
-
-    better: Literal["higher", "lower"] | None = None
-    """Which way is better, for a metric with no direction of its own. For scores in `x`, `higher` by default."""
-
-    def scorers(self, task: Task) -> list[Scorer]:
-        asked = map(find_scorer, task.losses) if self.metric is None else [scorer_of(self.metric, task)]
-        return [replace(each, direction=self.better or ("higher" if each.metric.directed else None)) for each in asked]
 
     def search(self) -> Search:
         analyses = self.analyses()
@@ -89,3 +92,50 @@ class SearchReply(Result, Counted):
 
     slices: list[WeakSlice]
     """Most harmful first: by their rows times their `gap`."""
+
+
+class WorstRequest(Contenders, JudgedRequest):
+    show: SlicingColumns = None
+    """The columns to give for each row. By default all that hold single values."""
+
+    top: Annotated[int, Field(ge=1, le=10_000)] = 20
+    """The most rows to give."""
+
+
+@cache
+def worst_request(task: Task) -> type[WorstRequest]:
+    if not task.losses:
+        raise Invalid("wrong_task", f"No row of {task.name} is scored by itself, so none is the worst. Use group_by.")
+    fields = {**shared_option_fields(task.name), "models": models_field(task)}
+    request = compose(f"Worst{pascal_case(task.name)}Request", task.name, WorstRequest, fields)
+    request.predictions = task.fields.predictions
+    return request
+
+
+class WorstRow(Reply):
+    index: int
+    """Its place in the table as sent, from 0. For a query, that of its first row."""
+
+    loss: Number
+    """Its own loss. Where higher is better, how far it falls short of the best value."""
+
+    other_loss: Number = None
+    """With two models, its loss under the second."""
+
+    suspect: bool | None = None
+    """With probabilities of classes, whether confident learning holds its label to be wrong."""
+
+    cells: dict[str, bool | int | float | str | None]
+
+
+class WorstReply(Result, Counted):
+    metric: str
+    n_fixed: int | None = None
+    """With two models, the rows on which the first has less loss than the second."""
+
+    n_broken: int | None = None
+    """Those on which it has more."""
+
+    n_suspect: int | None = None
+    rows: list[WorstRow]
+    """Most harmful first."""

@@ -149,6 +149,10 @@ class Rows(ABC, Generic[ContextType]):
         """The reverse: for each row, the value of its observation."""
         return values
 
+    def suspects(self) -> NDArray[np.bool_] | None:
+        """The observations whose truth is probably wrong, where the predictions can tell."""
+        return None
+
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
         """For a metric with these columns and options. Metrics that read the same arrays get the same object."""
         return None

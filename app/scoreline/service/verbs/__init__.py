@@ -12,6 +12,7 @@ PLACES = {
     "compare": "compare:VERB",
     "check": "check:VERB",
     "search": "search:VERB",
+    "worst": "worst:VERB",
     "report": "report:VERB",
     "plot": "plot:VERB",
     "columns": "columns:VERB",

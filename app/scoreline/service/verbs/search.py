@@ -35,10 +35,10 @@ NO_SLICES = ("other_model", "outcome", "id")
 TABLES = table_formats(findings_table, findings_warnings)
 
 
-def names_columns(payload: Payload) -> bool:
-    """Whether `over` was sent. Once the request is read, it holds columns either way."""
-    return payload.fields.get("over") is not None or any(
-        name.partition(".")[0] == "over" for name, _ in payload.parameters
+def names_columns(payload: Payload, field: str = "over") -> bool:
+    """Whether the field was sent. Once the request is read, it holds columns either way."""
+    return payload.fields.get(field) is not None or any(
+        name.partition(".")[0] == field for name, _ in payload.parameters
     )
 
 

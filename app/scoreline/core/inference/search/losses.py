@@ -4,21 +4,70 @@ Evidence is counted as surprise: minus the logarithm of a bound on that chance.
 """
 
 import math
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Ints, row_weights
+from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.evaluator import Analysis, Evaluation, evaluate_models
 from scoreline.core.engine.observations import Observations
-from scoreline.core.inference.intervals.analysis import plain_scorer
+from scoreline.core.engine.prepared import Model
+from scoreline.core.engine.results import Result
+from scoreline.core.engine.rows import Inputs
+from scoreline.core.engine.task import Task
+from scoreline.core.errors import Invalid
+from scoreline.core.inference.intervals.analysis import factor_of, plain_scorer
 from scoreline.core.inference.intervals.endpoints import effective
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import influence_of
 
 TILTS = np.geomspace(1e-4, 30, 60)
 BINS_AN_OCTAVE = 16
+
+
+def first_allowed(
+    task: Task, shared: Inputs, models: Sequence[Model], scorers: Sequence[Scorer], analyses: Sequence[Analysis]
+) -> list[Evaluation]:
+    """By the first of `scorers` that the data allows."""
+    for scorer in scorers[:-1]:
+        with suppress(Invalid):
+            return evaluate_models(task, shared, models, [scorer], analyses)
+    return evaluate_models(task, shared, models, scorers[-1:], analyses)
+
+
+def rows_sent(task: Task, inputs: Inputs, evaluation: Evaluation) -> int:
+    """Before any were dropped."""
+    if evaluation.model.origin is None:
+        return len(evaluation.observations.rows)
+    aligned = (each for name, each in inputs.items() if name not in task.rows.unaligned)
+    return next(len(each) for each in aligned if isinstance(each, Column))
+
+
+def worsening(whole: Result, evidence: Evidence) -> Floats | None:
+    """Each observation's influence, signed so that more is worse. None where the value is undefined."""
+    scorer = whole.scorer
+    if whole.value is None or abs(factor_of(scorer, evidence)) != 1:
+        detail = f"Rows are judged by one mean, rate or area, and {scorer.key} as asked for is none."
+        raise Invalid("invalid_option", detail, "metric")
+    if scorer.better is None:
+        detail = f"{scorer.key} has no direction. Send better to say whether higher or lower is better."
+        raise Invalid("invalid_option", detail, "metric")
+    if scorer.direction not in (None, scorer.better) and not scorer.metric.directed:
+        raise Invalid("invalid_option", f"For {scorer.key}, {scorer.better} is better. Leave better out.", "better")
+    if not math.isfinite(whole.value):
+        return None
+    if not (scorer.metric.interval and (influence := influence_of(plain_scorer(scorer), evidence))):
+        detail = f"Rows are judged by their influence on the value, which {scorer.key} does not give here."
+        raise Invalid("invalid_option", f"{detail} Choose a mean of losses, a rate or an area.", "metric")
+    pulls = np.nan_to_num(influence(evidence.observations.rows), posinf=0, neginf=0)
+    if (weights := evidence.observations.weights) is not None:
+        pulls[weights == 0] = 0
+    return -pulls if (scorer.better == "higher") != scorer.negated else pulls
 
 
 @dataclass(frozen=True)
@@ -39,17 +88,16 @@ class Losses:
     """Short blocks of time, in order."""
 
     @classmethod
-    def of(cls, scorer: Scorer, observations: Observations) -> Self | None:
+    def of(cls, whole: Result, observations: Observations) -> Self | None:
         evidence = Evidence(observations)
-        if not (influence := influence_of(plain_scorer(scorer), evidence)):
+        if (pulls := worsening(whole, evidence)) is None:
             return None
         ones = np.ones(observations.rows.size)
         weight, squares = (
             ones if each is None else each
             for each in (row_weights(evidence.powered(power).weights) for power in (1, 2))
         )
-        pulls = np.nan_to_num(np.where(weight > 0, influence(observations.rows), 0), posinf=0, neginf=0)
-        pulls *= (-1 if (scorer.better == "higher") != scorer.negated else 1) / (np.abs(pulls).max() or 1)
+        pulls /= np.abs(pulls).max() or 1
         # Numerical derivatives leave a trace of rounding where there is no influence.
         counts = np.abs(pulls) > 1e-9
         deviation = math.sqrt((weight @ pulls**2) / max(weight @ counts, 1e-300)) or 1

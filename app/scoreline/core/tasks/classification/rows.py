@@ -1,20 +1,31 @@
 """Classification rows: class codes or 0/1 matrices, and scores."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeAlias
-
-import numpy as np
 from numpy.typing import NDArray
-
-from scoreline.core.arrays import Bools, Floats, Ints
+from scoreline.core.arrays import Bools
+from scoreline.core.arrays import Floats
+from scoreline.core.arrays import Ints
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
-from scoreline.core.engine.rows import Ignored, Inputs, Rows, Sides, required
+from scoreline.core.engine.rows import Ignored
+from scoreline.core.engine.rows import Inputs
+from scoreline.core.engine.rows import Rows
+from scoreline.core.engine.rows import Sides
+from scoreline.core.engine.rows import required
 from scoreline.core.errors import Invalid
-from scoreline.core.tasks.classification.class_resolution import resolve_classes, resolve_without_truth
-from scoreline.core.tasks.classification.classes import PROBABILITY_SLACK, Classes
+from scoreline.core.tasks.classification.class_resolution import resolve_classes
+from scoreline.core.tasks.classification.class_resolution import resolve_without_truth
+from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.classes import PROBABILITY_SLACK
 from scoreline.core.tasks.classification.plausibility import with_doubts
+from scoreline.core.tasks.classification.suspects import suspect_labels
+from typing import Any
+from typing import Literal
+from typing import Self
+from typing import TypeAlias
+import numpy as np
 
 SUM_TOLERANCE = 0.05
 
@@ -72,6 +83,17 @@ class ClassRows(Rows[Classes]):
         return self.memo(
             (Sides, cut), lambda: Sides(self.truth, self.predictions(cut), lambda y, p: Decided(context, y, p, None))
         )
+
+    def suspects(self) -> Bools | None:
+        if self.sent_scores is None or self.sent_truth is None or self.context.multilabel:
+            return None
+        try:
+            scores = self.distributions
+        except Invalid:
+            return None
+        if scores.ndim == 1:
+            return suspect_labels(self.is_positive.astype(np.intp), np.stack([1 - scores, scores], axis=1))
+        return suspect_labels(self.truth, scores) if scores.shape[1] == len(self.context.known) else None
 
     def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
         if self.context.has_truth:

@@ -1,0 +1,112 @@
+"""The rows that harm a metric most, or on which one model lost most against another."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scoreline.core.arrays import Bools, Floats, Ints
+from scoreline.core.columns import Column
+from scoreline.core.engine.evaluator import Evaluation
+from scoreline.core.engine.groups import key_values
+from scoreline.core.engine.rows import check_length
+from scoreline.core.errors import Invalid, Notice
+from scoreline.core.inference.intervals.evidence import Evidence, all_rows
+from scoreline.core.inference.search.losses import worsening
+from scoreline.core.inference.versus import weight_behind
+
+DERIVATIVE_ERROR = 1e-9
+"""Influence is a numerical derivative, good to this share of the greatest."""
+
+
+@dataclass(frozen=True)
+class WorstRows:
+    evaluation: Evaluation
+    """Of the first model."""
+
+    figures: dict[str, Any]
+    """Arrays with a value for each row that is listed: its `index`, its `loss`, and whatever else is known."""
+
+    cells: dict[str, list[Any]]
+    counts: dict[str, int]
+    """Over all the rows."""
+
+    @property
+    def warnings(self) -> list[Notice]:
+        return self.evaluation.warnings
+
+
+def worst_rows(evaluations: Sequence[Evaluation], columns: Mapping[str, Column], places: Ints, top: int) -> WorstRows:
+    """Of one model or two. `columns` have the rows as sent, whose `places` in their table become `index`."""
+    first = evaluations[0]
+    observations = first.observations
+    weights = 1.0 if observations.own_weights is None else observations.own_weights
+    repeats = np.ones(observations.rows.size) if observations.repeats is None else observations.repeats
+    loss, excess = _losses(first)
+    figures: dict[str, Any] = {"loss": loss}
+    counts = {}
+    if len(evaluations) == 2:
+        figures["other_loss"] = _losses(evaluations[1])[0]
+        excess = _cleaned(loss - figures["other_loss"], np.abs(loss).max())
+        is_listed = excess * weights > 0
+        counts = {"n_fixed": int(repeats @ (excess * weights < 0)), "n_broken": int(repeats @ is_listed)}
+    else:
+        is_listed = ((excess > 0) | (loss > 0)) & (np.asarray(weights) > 0)
+    if observations.repeats is None and (is_suspect := observations.rows.suspects()) is not None:
+        figures["suspect"] = is_suspect
+        counts["n_suspect"] = int(is_suspect.sum())
+    chosen = _greatest(excess * weights, is_listed, top)
+    # An observation of several rows, such as a query, is known by its first.
+    owners = observations.rows.by_row(np.arange(observations.rows.size))
+    rows = chosen if len(owners) == len(loss) else np.unique(owners, return_index=True)[1][chosen]
+    rows = rows if first.model.origin is None else first.model.origin[rows]
+    cells = {}
+    for name, column in columns.items():
+        check_length(f"show.{name}", column, "the data", len(places))
+        with suppress(Invalid):
+            if len(owners) > len(loss):
+                kept = column if first.model.origin is None else column.take(first.model.origin)
+                observations.rows.by_observation(key_values(kept)[1], name)
+            values, codes = key_values(column.take(rows)) if len(rows) else ([], rows)
+            cells[name] = [values[code] for code in codes.tolist()]
+    listed = {name: each[chosen] for name, each in figures.items()}
+    return WorstRows(first, {"index": places[rows], **listed}, cells, counts)
+
+
+def _losses(evaluation: Evaluation) -> tuple[Floats, Floats]:
+    """Each observation's loss, and how far that lies above the loss of all.
+
+    A loss is Tukey's pseudo-value, the value plus n times the influence, which for a mean is the row's own term. Where
+    higher is better, it is how far that falls short of the best value, or of 0 if there is no best.
+    """
+    (whole,) = evaluation.results
+    observations = evaluation.observations
+    evidence = Evidence(observations)
+    if (pulls := worsening(whole, evidence)) is None:
+        return np.zeros(observations.rows.size), np.zeros(observations.rows.size)
+    share = weight_behind(whole, observations) / all_rows(observations.sample)
+    excess = pulls * share * all_rows(evidence.powered())
+    overall = whole.value or 0
+    if whole.scorer.better == "higher":
+        overall = np.nan_to_num(whole.scorer.range[1], posinf=0) - overall
+    size = max(np.abs(excess).max(), abs(overall))
+    excess = _cleaned(excess, size)
+    # A row outside a rate's denominator, as a negative is for recall, has no loss.
+    is_outside = (excess == 0) & (share < 1 - DERIVATIVE_ERROR) & excess.any()
+    return np.where(is_outside, 0, _cleaned(overall + excess, size)), excess
+
+
+def _cleaned(values: Floats, size: float) -> Floats:
+    """So that a row that is right has a loss of exactly 0, and one that is wrong of 1."""
+    whole = values.round() + 0.0
+    return np.where(np.abs(values - whole) <= DERIVATIVE_ERROR * min(size, 1), whole, values)
+
+
+def _greatest(values: Floats, among: Bools, top: int) -> Ints:
+    """Equal ones come in the order of the table."""
+    places = np.flatnonzero(among)
+    if len(places) > top:
+        places = places[values[places] >= np.partition(values[places], -top)[-top]]
+    return places[np.argsort(-values[places], kind="stable")[:top]]
