@@ -100,7 +100,7 @@ class Losses:
         pulls /= np.abs(pulls).max() or 1
         # Numerical derivatives leave a trace of rounding where there is no influence.
         counts = np.abs(pulls) > 1e-9
-        deviation = math.sqrt((weight @ pulls**2) / max(weight @ counts, 1e-300)) or 1
+        deviation = math.sqrt(float(weight @ pulls**2) / max(float(weight @ counts), 1e-300)) or 1
         units = None if observations.unit is None else evidence.units.codes
         blocks = None if observations.time is None else evidence.blocks[1].units.codes
         return cls(pulls / deviation, weight * counts, squares * counts, units, blocks)
