@@ -41,6 +41,7 @@ def test_an_area_is_set_against_the_other_groups_own_areas():
     [
         ("classification", "f1", sk.f1_score),
         ("classification", "precision", sk.precision_score),
+        ("regression", "wape", lambda truth, guess: abs(truth - guess).sum() / truth.sum()),
         ("regression", "rmse", sk.root_mean_squared_error),
         ("regression", "neg_mean_absolute_error", lambda *sides: -sk.mean_absolute_error(*sides)),
     ],

@@ -182,6 +182,9 @@ class Metric:
     band: object = None
     """The `Band` by which its curve gets a pointwise band."""
 
+    pools: bool = False
+    """Whether it is a mean of its groups' values, weighted otherwise than by their rows. `versus` then pools them."""
+
     directed: bool = False
     """Whether it rises with the scores that it describes, so that a comparison's `better` gives its direction."""
 
@@ -270,6 +273,7 @@ class Facts(TypedDict, total=False):
     merging: bool | Callable[[Options], bool] | None
     interval: NamedMethod | None
     band: object
+    pools: bool
     directed: bool
     blind_to: Literal["order"] | None
     example: Options

@@ -180,6 +180,8 @@ def weight_behind(result: Result, observations: Observations) -> Floats:
 
 def is_weighted_mean(whole: Result, values: Floats, weights: Floats, observations: Observations) -> bool:
     """Whether the value of all the rows is that of the groups' values, if need be on a scale, as RMSE is in squares."""
+    if whole.scorer.metric.pools:
+        return True
     method = declared_method(plain_scorer(whole.scorer), observations.context)
     sign = -1 if whole.scorer.negated else 1
     is_counted = weights > 0

@@ -93,7 +93,7 @@ class ClassRows(Rows[Classes]):
             return None
         if scores.ndim == 1:
             return suspect_labels(self.is_positive.astype(np.intp), np.stack([1 - scores, scores], axis=1))
-        return suspect_labels(self.truth, scores) if scores.shape[1] == len(self.context.known) else None
+        return suspect_labels(self.truth, scores) if len(self) >= scores.shape[1] == len(self.context.known) else None
 
     def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
         if self.context.has_truth:

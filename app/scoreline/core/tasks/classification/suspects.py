@@ -11,20 +11,36 @@ def suspect_labels(labels: Ints, probabilities: Floats) -> Bools:
     A row confidently belongs to a class if it scores at least that class's mean on its own rows. Counting those gives
     how many rows of each label belong to each other class, and that many with the widest margin are marked.
     """
-    classes = probabilities.shape[1]
+    rows, classes = probabilities.shape
+    starts = np.arange(0, probabilities.size, classes)
+    own = probabilities.take(starts + labels)
     sizes = np.bincount(labels, minlength=classes)
-    own = probabilities[np.arange(len(labels)), labels]
     # The slack keeps scores that are all equal from falling below their rounded mean.
     thresholds = np.where(sizes > 0, np.bincount(labels, own, classes) / sizes - 1e-9, np.inf)
-    is_suspect = np.zeros(len(labels), np.bool_)
+    likeliest = probabilities.argmax(axis=1)
+    best = probabilities.take(starts + likeliest)
+    # A row that reaches one threshold counts for that class, and one that reaches several for its likeliest.
+    is_counted = best >= thresholds[likeliest]
+    unsure = np.flatnonzero(~is_counted & (best >= thresholds.min()))
+    reached = probabilities[unsure] >= thresholds
+    number = reached.sum(axis=1)
+    is_counted[unsure] = number > 0
+    likeliest[unsure] = np.where(number == 1, reached.argmax(axis=1), likeliest[unsure])
+    joint = np.bincount((labels * classes + likeliest)[is_counted], minlength=classes**2).reshape(classes, classes)
+    doubtful = np.flatnonzero(own < best)
+    is_suspect = np.zeros(rows, np.bool_)
     for label in np.flatnonzero(sizes > 1).tolist():
-        rows = np.flatnonzero(labels == label)
-        scores = probabilities[rows]
-        confident = np.where(scores >= thresholds, scores, -1)
-        counts = np.bincount(confident.argmax(axis=1)[confident.max(axis=1) >= 0], minlength=classes)
-        counts = (counts * len(rows) / counts.sum()).round().astype(np.intp)
-        counts[label] = 0
+        some = doubtful[labels[doubtful] == label]
+        counts = _scaled_to(joint[label], sizes[label])
         for other in np.flatnonzero(counts).tolist():
-            widest = np.argpartition(scores[:, label] - scores[:, other], counts[other] - 1)[: counts[other]]
-            is_suspect[rows[widest]] = True
-    return np.asarray(is_suspect & (own < probabilities.max(axis=1)))
+            margins = probabilities[some, other] - own[some]
+            ahead = np.flatnonzero(margins > 0)
+            is_suspect[some[ahead[np.argsort(-margins[ahead])[: counts[other]]]]] = True
+    return is_suspect
+
+
+def _scaled_to(counts: Ints, total: int) -> Ints:
+    """Whole numbers in proportion to `counts` that sum to `total`, by the largest remainders."""
+    scaled, remainders = np.divmod(counts * total, counts.sum())
+    scaled[np.argsort(-remainders, kind="stable")[: total - scaled.sum()]] += 1
+    return np.asarray(scaled)

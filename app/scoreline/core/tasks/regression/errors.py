@@ -136,7 +136,7 @@ def mean_absolute_percentage_error(errors: Annotated[Magnitude, relative_error])
     return np.where(np.isinf(errors.mean), np.nan, errors.mean)
 
 
-@ERRORS.metric(aliases={"wape": {}}, undefined="every target is 0")
+@ERRORS.metric(aliases={"wape": {}}, undefined="every target is 0", pools=True)
 def weighted_absolute_percentage_error(
     errors: Annotated[Magnitude, absolute_error], sizes: Annotated[Magnitude, absolute_truth]
 ) -> Floats:

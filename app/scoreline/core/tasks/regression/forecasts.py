@@ -76,6 +76,7 @@ SCALED = Family(
     bounds=(0, None),
     undefined="the past is no longer than a season, or never changes from one season to the next",
     example={"y_train": [2, 4, 3, 6, 5, 4]},
+    pools=True,
 )
 
 
