@@ -175,3 +175,13 @@ def test_a_report_does_not_praise_four_groups_beside_a_broken_one():
     body = {"y_true": truth, "y_pred": truth ^ (rng.random(5000) < np.where(site == "e", 0.5, 0.1))}
     page = scoreline.report("classification", **body, group_by={"site": site}, format="html").text
     assert (page.count(">Weakest<"), page.count(">Not weaker<"), page.count(">Better<")) == (1, 4, 0)
+
+
+def test_a_small_group_that_lacks_the_rare_large_errors_is_not_better():
+    errors = np.tile([1.0, 1.1] * 9 + [1, 20], 50)
+    errors[19] = 1.1
+    group = np.arange(50).repeat(20)
+    reply = ask_many(
+        "regression", y_true=0 * errors, y_pred=errors, group_by={"g": group}, metrics="mae", versus="rest"
+    )
+    assert versus(reply, "mae")[0,]["verdict"] == "inconclusive"

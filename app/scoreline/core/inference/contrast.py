@@ -94,6 +94,9 @@ class Contrast:
     levels: Sequence[float]
     """Ascending."""
 
+    sizes: Floats | None = None
+    """Each group's rows over those of what it is compared with, where the two are independent and unbounded."""
+
     @property
     def difference(self) -> Floats:
         return (self.own.value - self.other.value)[:, 0]
@@ -106,7 +109,16 @@ class Contrast:
         own = self.own
         other = self.other
         correlation = self.correlation[:, None]
-        return difference_ends(own.value, (own.low, own.high), other.value, (other.low, other.high), correlation)
+        low, high = difference_ends(own.value, (own.low, own.high), other.value, (other.low, other.high), correlation)
+        if self.sizes is None:
+            return low, high
+        # A small group that happens to lack the rare large losses looks both better and surer. So the further levels
+        # reach at least as far as if all rows varied alike, which is Student's pooled variance.
+        ours, theirs = ((each.high - each.low)[:, :1] / (2 * critical(self.levels[0])) for each in (own, other))
+        sizes = self.sizes[:, None]
+        error = np.sqrt(ours**2 * sizes + theirs**2 / sizes - 2 * correlation * ours * theirs)
+        reach = np.nan_to_num(error, posinf=0) * [0, *map(critical, self.levels[1:])]
+        return np.minimum(low, own.value - other.value - reach), np.maximum(high, own.value - other.value + reach)
 
     def ratio_ends(self) -> Ends:
         """The ratios r at which own - r other could be 0 (Zou and Donner 2010). Both must lie on one side of 0."""

@@ -112,6 +112,7 @@ class Versus(Analysis):
         """Of every group, for each result that is one number. It takes back what `add` kept."""
         levels = [each.level for each in self._levels]
         places = self._lone_partners(slices)
+        sizes = slices.n / (slices.n.sum() - slices.n if places is None else slices.n[places])
         found: list[Contrast | None] = []
         pooled: list[tuple[Result, Bounded]] = []
         for whole, result in zip(wholes, slices.results, strict=True):
@@ -138,7 +139,8 @@ class Versus(Analysis):
                 if shared:
                     correlation, inflation = shared.with_rests(weights, np.zeros(len(slices)))
                 other = own.means_of_others(weights, levels, inflation)
-            found.append(Contrast(own, other, correlation, levels))
+            pools_variance = not (np.isfinite(whole.scorer.range).all() or shared or observations.time is not None)
+            found.append(Contrast(own, other, correlation, levels, sizes if pools_variance else None))
         self._score_rests(pooled, observations, slices)
         return found
 

@@ -19,6 +19,7 @@ from scoreline.core.inference.worst import WorstRows, worst_rows
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
+from scoreline.roles.requests import completed
 from scoreline.schemas.search import WorstReply, WorstRequest, worst_request
 from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Operation, Verb
@@ -34,14 +35,17 @@ if TYPE_CHECKING:
 
 def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[WorstRows]:
     is_named = names_columns(payload, "show")
-    request = validated(read_document(payload, model := worst_request(task)), model)
+    model = worst_request(task)
+    request = completed(task, validated(read_document(payload, model), model), payload.account)
     return Job(partial(_run, task, request, payload.account.kept, is_named=is_named), task, request)
 
 
 def _run(task: Task, request: WorstRequest, kept: Ints | None, *, is_named: bool) -> WorstRows:
     """`kept` are the places in the table of the rows that `where` kept."""
     if request.model_by is not None:
-        raise Invalid("conflict", "worst lists the rows of one table. Give each model a column of it.", "model_by")
+        raise Invalid(
+            "conflict", "worst takes no long table. Choose a model with where, or give each a column.", "model_by"
+        )
     shared, models = request.contenders() if "models" in request.inputs() else (request.inputs(), [LONE])
     if len(models) > 2:
         raise Invalid("invalid_option", "worst sets one model against one other. Send two.", "models")

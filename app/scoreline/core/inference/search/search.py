@@ -6,7 +6,6 @@ the rows are, but takes the slice to vary as the others do. The contrast of `ver
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,19 +15,20 @@ from scoreline.core.arrays import Bools, Floats, Ints, kinds
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.engine.evaluator import Analysis, Evaluation, evaluate, score_slices
+from scoreline.core.engine.evaluator import Analysis, Evaluation, score_slices
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations, time_blocks
+from scoreline.core.engine.prepared import LONE
 from scoreline.core.engine.results import Result, score_alone
 from scoreline.core.engine.rows import Inputs, check_length
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.inference.contrast import LEAST_P, Contrast
-from scoreline.core.inference.intervals.analysis import Intervals, factor_of
+from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.intervals.endpoints import critical
-from scoreline.core.inference.intervals.evidence import SHORT_BLOCKS, Evidence
+from scoreline.core.inference.intervals.evidence import SHORT_BLOCKS
 from scoreline.core.inference.search.conditions import Feature, Grid
-from scoreline.core.inference.search.losses import Losses
+from scoreline.core.inference.search.losses import Losses, first_allowed, rows_sent
 from scoreline.core.inference.search.scan import Candidate, Scan
 from scoreline.core.inference.versus import Versus, is_weighted_mean, weight_behind
 from scoreline.core.limits import SEARCHED_COLUMNS
@@ -77,12 +77,12 @@ class Search:
         """It takes the first of `scorers` that the data allows."""
         SEARCHED_COLUMNS.check(len(over), "over")
         analyses = [analysis.for_task(task) for analysis in (self.intervals, *self.analyses)]
-        evaluation = _first_allowed(task, inputs, scorers, analyses)
+        (evaluation,) = first_allowed(task, inputs, [LONE], scorers, analyses)
         (whole,) = evaluation.results
         slices = []
         with np.errstate(all="ignore"), evaluation.model.blamed():
-            losses = _losses_of(whole, evaluation.observations)
-            features = list(_features(over, evaluation, _rows_sent(task, inputs, evaluation)))
+            losses = Losses.of(whole, evaluation.observations)
+            features = list(_features(over, evaluation, rows_sent(task, inputs, evaluation)))
             fewest = self.min_rows if evaluation.observations.count is None else 1
             grids = [Grid.coarse(feature, fewest) for feature in features]
             grids = [grid for grid in grids if len(grid.spans.starts)]
@@ -255,42 +255,8 @@ def _allowing_for_choice(
     return min(float(chances @ truths) * gap / z, gap), min(float(least) * gap / z, low), high
 
 
-def _first_allowed(task: Task, inputs: Inputs, scorers: Sequence[Scorer], analyses: Sequence[Analysis]) -> Evaluation:
-    for scorer in scorers[:-1]:
-        with suppress(Invalid):
-            return evaluate(task, inputs, [scorer], analyses)
-    return evaluate(task, inputs, scorers[-1:], analyses)
-
-
 def _bare(result: Result) -> Result:
     return replace(result, scorer=result.scorer.bare())
-
-
-def _losses_of(whole: Result, observations: Observations) -> Losses | None:
-    """None where the value is undefined, which its own warning says."""
-    scorer = whole.scorer
-    if whole.value is None or abs(factor_of(scorer, Evidence(observations))) != 1:
-        detail = f"A search needs one mean, rate or area, and {scorer.key} as asked for is none."
-        raise Invalid("invalid_option", detail, "metric")
-    if scorer.better is None:
-        detail = f"{scorer.key} has no direction. Send better to say whether higher or lower is better."
-        raise Invalid("invalid_option", detail, "metric")
-    if scorer.direction not in (None, scorer.better) and not scorer.metric.directed:
-        raise Invalid("invalid_option", f"For {scorer.key}, {scorer.better} is better. Leave better out.", "better")
-    if not math.isfinite(whole.value or 0):
-        return None
-    if not (scorer.metric.interval and (losses := Losses.of(scorer, observations))):
-        detail = f"A search needs each row's influence on the value, which {scorer.key} does not give here."
-        raise Invalid("invalid_option", f"{detail} Choose a mean of losses, a rate or an area.", "metric")
-    return losses
-
-
-def _rows_sent(task: Task, inputs: Inputs, evaluation: Evaluation) -> int:
-    """Before any were dropped."""
-    if evaluation.model.origin is None:
-        return len(evaluation.observations.rows)
-    aligned = (each for name, each in inputs.items() if name not in task.rows.unaligned)
-    return next(len(each) for each in aligned if isinstance(each, Column))
 
 
 def _features(over: Mapping[str, Column], evaluation: Evaluation, sent: int) -> Iterator[Feature]:
