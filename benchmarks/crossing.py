@@ -284,10 +284,10 @@ OTHER_READERS: dict[str, Callable[[bytes], Any]] = {
 def _figures(reply: Fields) -> Iterator[float]:
     """The numbers that a table of this reply is about."""
     for scope in reply.get("groups") or [reply]:
-        listed = next((scope[name] for name in ("rules", "slices", "differences") if name in scope), None)
+        listed = next((scope[name] for name in ("rules", "slices", "differences", "rows") if name in scope), None)
         for result in scope.get("metrics", {"": scope}).values() if listed is None else listed:
             if not result.keys() & {"curve", "matrix", "table"}:
-                found = [result.get("value"), result.get("difference"), *(result.get("values") or ())]
+                found = [*map(result.get, ("value", "difference", "loss")), *(result.get("values") or ())]
                 yield from (figure for figure in found if figure is not None)
 
 

@@ -1,31 +1,21 @@
 """Classification rows: class codes or 0/1 matrices, and scores."""
 
-from collections.abc import Collection
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
 from numpy.typing import NDArray
-from scoreline.core.arrays import Bools
-from scoreline.core.arrays import Floats
-from scoreline.core.arrays import Ints
+
+from scoreline.core.arrays import Bools, Floats, Ints
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
-from scoreline.core.engine.rows import Ignored
-from scoreline.core.engine.rows import Inputs
-from scoreline.core.engine.rows import Rows
-from scoreline.core.engine.rows import Sides
-from scoreline.core.engine.rows import required
+from scoreline.core.engine.rows import Ignored, Inputs, Rows, Sides, required
 from scoreline.core.errors import Invalid
-from scoreline.core.tasks.classification.class_resolution import resolve_classes
-from scoreline.core.tasks.classification.class_resolution import resolve_without_truth
-from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.classes import PROBABILITY_SLACK
+from scoreline.core.tasks.classification.class_resolution import resolve_classes, resolve_without_truth
+from scoreline.core.tasks.classification.classes import PROBABILITY_SLACK, Classes
 from scoreline.core.tasks.classification.plausibility import with_doubts
 from scoreline.core.tasks.classification.suspects import suspect_labels
-from typing import Any
-from typing import Literal
-from typing import Self
-from typing import TypeAlias
-import numpy as np
 
 SUM_TOLERANCE = 0.05
 
