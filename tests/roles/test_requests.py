@@ -170,3 +170,26 @@ def test_one_bad_store_is_a_finding_and_no_dependence():
         "y_pred": truth ^ (random.random(ROWS) < np.where(store == 7, 0.5, 0.1)),
     }
     assert [each.where for each in scoreline.search("classification", table).slices] == [{"store_id": 7}]
+
+
+def as_source(table, folder):
+    for number, rows in enumerate(np.array_split(np.arange(len(table)), 4)):
+        table.iloc[rows].to_parquet(folder / f"{number}.parquet", index=False)
+    return str(folder)
+
+
+@pytest.mark.parametrize("spread", [0, 0.2])
+def test_a_source_gives_what_its_rows_give(tmp_path, spread):
+    table = alike_within(DAYS, spread=spread).assign(date=DAYS)
+    found = scoreline.metric("accuracy", source=as_source(table, tmp_path), interval=True)
+    assert codes(found) == ["dependent_rows"] * bool(spread)
+    assert found.interval.low == pytest.approx(accuracy(table).interval.low)
+    compared = scoreline.compare("classification", source=str(tmp_path), models=MODELS, metrics=["accuracy"])
+    assert codes(compared) == codes(found)
+
+
+def test_a_long_table_in_a_source_is_not_pooled(tmp_path):
+    with pytest.raises(Invalid, match="pool=true"):
+        scoreline.metric("roc_auc", source=as_source(LONG, tmp_path))
+    value = scoreline.metric("roc_auc", source=str(tmp_path), where={"model": "a"}).value
+    assert value == pytest.approx(roc_auc_score(TRUTH, CHANCE))

@@ -313,6 +313,9 @@ class Gathered(Table):
     _loaded: tuple[set[Hashable], Ints] | None = None
     """The versions and the rows that the first columns came from, as later ones must."""
 
+    def head(self, names: Sequence[str], rows: int) -> dict[str, Column]:
+        return Sampled(self.names, self.source, self.runner, rows).head(names, rows)
+
     def load(self, picks: Sequence[Pick]) -> list[Stored]:
         if not (fields := _fields_of(picks)):
             return []
@@ -342,13 +345,19 @@ class Sampled(Table):
     source: Source
     runner: Runner
     rows: int
+    runs: int = SAMPLED_RUNS
+
+    def head(self, names: Sequence[str], rows: int) -> dict[str, Column]:
+        first = replace(self, rows=rows, runs=1)
+        readable = self.source.readable(names)
+        return Table.head(first, readable, rows) if readable else {}
 
     def load(self, picks: Sequence[Pick]) -> list[Stored]:
         fields = _fields_of(picks)
         reader = Reader(list(fields.values()), self.source.where, HEAD_ROWS)
         # The smallest pieces are the same whichever columns are read.
         pieces, _ = self.source.pieces(reader.fields, 1, self.runner)
-        chosen = pieces[:: len(pieces) // SAMPLED_RUNS + 1]
+        chosen = pieces[:: len(pieces) // self.runs + 1]
         runs = [batch for piece in chosen for batch in reader.first([piece], max(self.rows // len(chosen), 1))]
         batch = _all_of(runs or reader.first(pieces, self.rows))
         return [batch.columns[fields[pick.name, pick.role]] for pick in picks]

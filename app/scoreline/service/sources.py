@@ -1,26 +1,29 @@
 """A request that names a `source`. `datasets` imports pyarrow, so it loads when the first one comes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from pydantic import ValidationError
 
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.task import Task
-from scoreline.core.errors import Invalid
+from scoreline.core.errors import Invalid, Refusal
 from scoreline.core.threads import CORES
 from scoreline.datasets.backend import MOST_THREADS, Backend
 from scoreline.readers.document import validated
 from scoreline.readers.fields import RequestFields, fields_of, references, slots
 from scoreline.readers.filling import unused
 from scoreline.readers.headers import Headers
-from scoreline.readers.payload import Payload, copied
-from scoreline.readers.tables import Reading, Table
+from scoreline.readers.payload import Account, Payload, copied
+from scoreline.readers.tables import Opener, Reading, Table
 from scoreline.readers.where import Where
+from scoreline.roles.long_tables import may_name_models
 from scoreline.schemas.requests import ScoringRequest
 from scoreline.schemas.tasks import FIELDS
 from scoreline.service.verb import Answer, Job, Verb
@@ -31,7 +34,11 @@ if TYPE_CHECKING:
 
 Body = TypeVar("Body", bound=ScoringRequest)
 
+Prepare: TypeAlias = Callable[[Payload], Job[Answer]]
+
 LONGEST_SOURCE = 1024
+SAMPLED_ROWS = 200_000
+EVIDENCE = frozenset({"interval", "versus", "permutation_test"})
 
 
 @cache
@@ -78,20 +85,55 @@ def gathering_job(verb: Verb[Any, Answer], subject: Any, payload: Payload, backe
         raise Invalid("conflict", "The request holds a table and also names a source. Send one of them.", "source")
     check_source(name, backend)
 
-    def run() -> Answer:
-        from scoreline.datasets.dataset import Gathered
+    return Job(
+        partial(run_gathered, verb.name, lambda whole: verb.prepare(subject, whole, backend), name, payload, backend)
+    )
 
-        def table(reading: Reading) -> Table:
-            kept = source.narrowed(reading.where)
-            wants_all = reading.wants_all or reading.wanted is None
-            names = kept.readable(kept.names, lists=True) if wants_all else kept.names
-            return Gathered(names, kept, runner, verb.name, payload.account)
 
-        with opened(name, backend) as (source, runner):
-            payload.account.notices += source.warnings
-            return verb.prepare(subject, replace(payload, fields=copied(payload.fields), table=table), backend).run()
+def run_gathered(verb: str, prepare: Prepare[Answer], name: str, payload: Payload, backend: Backend) -> Answer:
+    from scoreline.datasets.dataset import Gathered
 
-    return Job(run)
+    with opened(name, backend) as (source, runner):
+        payload.account.notices += source.warnings
+        table = _opener(source, lambda names, kept: Gathered(names, kept, runner, verb, payload.account))
+        return prepare(replace(payload, fields=copied(payload.fields), table=table)).run()
+
+
+def _opener(source: "Source", table_of: Callable[[Sequence[str], "Source"], Table]) -> Opener:
+    def table(reading: Reading) -> Table:
+        kept = source.narrowed(reading.where)
+        wants_all = reading.wants_all or reading.wanted is None
+        return table_of(kept.readable(kept.names, lists=True) if wants_all else kept.names, kept)
+
+    return table
+
+
+def has_dependent_rows(prepare: Prepare[Answer], document: dict[str, Any], payload: Payload, backend: Backend) -> bool:
+    """Prepares the request on some rows of its source, and so also refuses a long table. `payload` has no `source`."""
+    from scoreline.datasets.dataset import Gathered, Sampled
+
+    asked = {name for name, value in document.items() if value is not None and value is not False}
+    weighs_evidence = bool(asked & EVIDENCE) and not asked & {"unit", "time", "independent"}
+    with opened(document["source"], replace(backend, report=lambda *_: None)) as (source, runner):
+        kept_apart = [*document.get("group_by", ()), *(document["where"].names if "where" in asked else ())]
+        may_be_long = "pool" not in asked and any(may_name_models(name) for name in {*source.names} - {*kept_apart})
+        tables: list[Callable[[Sequence[str], Source], Table]] = []
+        if may_be_long:
+            # Runs of rows from different files may share no case, so all the rows are tried first.
+            tables.append(lambda names, kept: Gathered(names, kept, runner, "", Account()))
+        if may_be_long or weighs_evidence:
+            tables.append(lambda names, kept: Sampled(names, kept, runner, SAMPLED_ROWS))
+        for table_of in tables:
+            trial = replace(payload, fields=copied(payload.fields), table=_opener(source, table_of), account=Account())
+            try:
+                prepare(trial)
+            except (Refusal, ValidationError) as refusal:
+                # Any other fault is left for the whole source to show, with its file and row.
+                if isinstance(refusal, Invalid) and refusal.code == "long_table":
+                    raise
+            else:
+                return any(each.code == "dependent_rows" for each in trial.account.notices)
+    return False
 
 
 def evaluate_source(

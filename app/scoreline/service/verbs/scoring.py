@@ -1,6 +1,7 @@
 """The verbs that score one model: `metric` and `evaluate`."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from scoreline.core.catalogue import TASKS, find_scorer, find_task
@@ -9,12 +10,12 @@ from scoreline.core.engine.evaluator import Evaluation, evaluate, unused_columns
 from scoreline.core.engine.task import Task
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
-from scoreline.readers.payload import Payload
+from scoreline.readers.payload import Payload, copied
 from scoreline.roles.requests import completed
 from scoreline.schemas.replies import EvaluateReply, MetricReply
 from scoreline.schemas.requests import ScoringRequest, evaluate_request, example_of, metric_request
 from scoreline.schemas.tasks import FIELDS
-from scoreline.service.sources import Body, check_source, evaluate_source
+from scoreline.service.sources import Body, check_source, evaluate_source, has_dependent_rows, run_gathered
 from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Operation, Verb, name_parameter
 from scoreline.writers.documents import evaluation_document, metric_document
@@ -36,11 +37,23 @@ def _prepare_many(task: Task, payload: Payload, backend: Backend) -> Job[Evaluat
 def _prepare(
     task: Task, model: type[Body], scorers_of: Callable[[Body], list[Scorer] | None], payload: Payload, backend: Backend
 ) -> Job[Evaluation]:
-    document = read_document(payload, model)
-    if document.get("source") is not None:
-        check_source(document["source"], backend)
-        return Job(lambda: evaluate_source(document, model, task, scorers_of, payload, backend))
-    body = validated(document, model)
+    if (source := payload.take("source")) is not None:
+        sent = replace(payload, fields=copied(payload.fields))
+        payload.fields["source"] = source
+        document = read_document(payload, model)
+        check_source(source, backend)
+
+        def on_table(table: Payload) -> Job[Evaluation]:
+            return _prepare(task, model, scorers_of, table, backend)
+
+        def run() -> Evaluation:
+            if task.fields.predictions and has_dependent_rows(on_table, document, sent, backend):
+                verb = "evaluate, unless independent=true says that rows which err alike are independent,"
+                return run_gathered(verb, on_table, source, sent, backend)
+            return evaluate_source(document, model, task, scorers_of, payload, backend)
+
+        return Job(run)
+    body = validated(read_document(payload, model), model)
     scorers = scorers_of(body)
     body = completed(task, body, payload.account, scorers)
     return Job(partial(_evaluate, task, body, scorers), task, body)
