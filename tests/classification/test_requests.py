@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from scoreline.core.tasks.classification import ordering
 from scoreline.core.tasks.classification.summaries import confusion, thresholds
 from tests.asking import ask, ask_many, refusal
 
@@ -138,8 +137,8 @@ def test_a_request_sorts_and_counts_once(monkeypatch, weight):
     def counted(name, function):
         return lambda *arguments, **options: calls.append(name) or function(*arguments, **options)
 
-    monkeypatch.setattr(thresholds, "sort_cases", counted("sort", ordering.sort_cases))
-    monkeypatch.setattr(thresholds, "order_cases", counted("sort", ordering.order_cases))
+    monkeypatch.setattr(thresholds, "sort_cases", counted("sort", thresholds.sort_cases))
+    monkeypatch.setattr(thresholds, "order_cases", counted("sort", thresholds.order_cases))
     monkeypatch.setattr(confusion.Confusion, "summarise", counted("count", confusion.Confusion.summarise))
     on_scores = ["roc_auc", "average_precision", "roc_curve", "precision_recall_curve", "det_curve", "best_threshold"]
     on_labels = ["accuracy", "f1", "f1_macro", "mcc", "cohen_kappa", "classification_report", "confusion_matrix"]
