@@ -126,6 +126,16 @@ def test_a_model_may_have_any_name_that_an_object_of_javascript_has(name, keys):
         assert "constructor" not in json.dumps(step)
 
 
+@pytest.mark.parametrize("keys", [[], ["toString"], ["toString", "valueOf"]])
+def test_a_drifting_column_or_its_values_may_have_such_names(keys):
+    words = ["constructor", "__proto__", "if"]
+    rows = [dict.fromkeys([*words, *keys], word) for word in words * 20]
+    said = " ".join(
+        texts(svg("drift_report", rows=rows, reference=rows, x=words, **({"group_by": keys} if keys else {})))
+    )
+    assert [word for word in words if word not in said] == []
+
+
 @pytest.mark.parametrize("word", ["constructor", "if", "toString"])
 def test_a_word_of_javascript_may_be_a_whole_line_of_a_subtitle(word):
     scene = Scene([View(None, {}, 4, [SimpleNamespace(fields=dict)])], [], None, None, [], Look(THEMES["light"]))

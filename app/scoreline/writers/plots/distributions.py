@@ -205,7 +205,9 @@ def _grid(scene: Scene) -> Figure:
     size = {"width": width, "height": max(scene.look.height or 0, 20 * len(columns))}
     every = math.ceil(len(names) * (max(map(span, names)) * LETTER_PIXELS + 14) / width)
     is_turned = every > 1 and len(names) <= width // 16 and not is_time(steps)
-    ticks = {"labelAngle": -40} if is_turned else {"labelAngle": 0, "values": names[::every], "ticks": True}
+    listed = [name_of(parts) for parts in cells if parts]
+    labelled = {"expr": f"slice(listed, {len(listed)})"}
+    ticks = {"labelAngle": -40} if is_turned else {"labelAngle": 0, "values": labelled, "ticks": True}
     places = {
         "x": {"field": "step", "scale": {"domain": names}, "axis": {"title": None, **ticks}},
         "y": {"field": "column", "scale": {"domain": columns}, "axis": {"title": None, "labelColor": theme.ink}},
@@ -227,7 +229,7 @@ def _grid(scene: Scene) -> Figure:
         title = {"title": panel_title(index)} if len(keys) > 1 else {}
         panels.append({**size, "data": {"values": data}, "encoding": places, "layer": layers, **title})
     notes = ["A dot marks a column that has drifted."] if report else []
-    listed = [name_of(parts) for parts in cells if parts]
+    listed += names[::every]
     return Figure(f"Drift by {scene.grouping}", panels, [_measure(scene)], notes, listed=listed, wrap=1)
 
 

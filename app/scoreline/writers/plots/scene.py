@@ -98,7 +98,7 @@ class Figure:
 
     datasets: Mapping[str, list[Spec]] = field(default_factory=dict)
     listed: Sequence[str] = ()
-    """The parameter `listed`: the names of the series in the legend, or of the panels."""
+    """The parameter `listed`: the names of the series in the legend, or of the panels and then of any ticks."""
 
     wrap: int = 2
 
