@@ -14,7 +14,7 @@ from sklearn import metrics
 import scoreline
 from scoreline.core.catalogue import METRICS
 from scoreline.schemas.requests import example_of
-from scoreline.writers import tables
+from scoreline.writers import formats
 
 READERS = {
     "rows": json.loads,
@@ -174,7 +174,7 @@ def test_a_comparison_gives_its_differences(frame):
 def test_groups_are_the_same_however_they_are_cut_into_pieces(frame, monkeypatch):
     fields = {"group_by": {"g": np.arange(1000) % 37}, "interval": True}
     whole = [scoreline.evaluate("classification", frame, **fields, format=form) for form in ("json", "rows")]
-    monkeypatch.setattr(tables, "BATCH_ROWS", 50)
+    monkeypatch.setattr(formats, "VALUES_A_PIECE", 500)
     assert whole == [scoreline.evaluate("classification", frame, **fields, format=form) for form in ("json", "rows")]
     reply = scoreline.evaluate("classification", frame, **fields)
     assert [group.key["g"] for group in (reply.groups[-1], *reply.groups[1:3])] == [36, 1, 2]

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 Model = TypeVar("Model", bound=Tabular)
 Item = TypeVar("Item", bound=Reply)
-BUILT_AT_ONCE = 1000
 
 
 def typed(
@@ -73,8 +72,7 @@ class Items(Sequence[Item]):
         return self._built(self.documents.part(slice(found, found + 1))[0])
 
     def __iter__(self) -> Iterator[Item]:
-        for start in range(0, len(self), BUILT_AT_ONCE):
-            yield from map(self._built, self.documents.part(slice(start, min(start + BUILT_AT_ONCE, len(self)))))
+        return (self._built(document) for piece in self.documents.pieces() for document in piece)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)

@@ -15,7 +15,7 @@ from scoreline.core.arrays import EXACT_INTEGERS, Bools, Ints
 from scoreline.core.errors import Notice
 from scoreline.core.limits import COLUMN_BYTES, TEXT_VALUES
 from scoreline.schemas.overview import Lists, Warned, aligned, lists_of, warning_lines
-from scoreline.writers.formats import ENCODER, Answer, Format, records
+from scoreline.writers.formats import Answer, Deferred, Format, records
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -90,7 +90,6 @@ def _bits(flags: Bools) -> "pa.Buffer":
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 
-BATCH_ROWS = 10_000
 FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
 """What a spreadsheet might run. A negative number is only a number."""
 
@@ -138,9 +137,7 @@ def _headed(columns: Lists) -> Lists:
 
 
 def _rows(table: "pa.Table") -> bytes:
-    """A batch at a time, since its cells take many times their room as Python objects."""
-    lists = (ENCODER.encode(records(lists_of(batch))) for batch in table.to_batches(BATCH_ROWS) if len(batch))
-    return b"[%b]" % b",".join(memoryview(each)[1:-1] for each in lists)
+    return Deferred(len(table), lambda span: records(lists_of(table[span])), table.num_columns).encoded()
 
 
 def _csv(table: "pa.Table") -> bytes:
