@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -17,6 +17,7 @@ from scoreline.core.inference.intervals import endpoints
 from scoreline.core.inference.intervals.endpoints import (
     SCALES,
     Ends,
+    Spread,
     critical,
     percentiles,
     student_critical,
@@ -137,14 +138,26 @@ class SkewedT(Method):
             each.warn(is_heavy, "heavy_tail", message)
             low, high = endpoints.skewed_t(each.value, spread, each.method.scale, settings.level)
             if settings.purpose != "estimate":
-                # A few units that are all small show neither their skew nor their spread. So an end that nothing
-                # limits is at least the one-sided bound under the kurtosis of an exponential, 9, for which
-                # Satterthwaite's degrees of freedom are 2 n / (9 - 1). Past 16 units, that is nearer than Student's.
-                reach = student_critical(2 * settings.level - 1, spread.units / 4) * spread.error
+                least, most = _cautious_ends(each, spread, settings)
                 floor, ceiling = each.bounds
-                low = np.minimum(low, each.value - reach) if floor == -math.inf else low
-                high = np.maximum(high, each.value + reach) if ceiling == math.inf else high
+                low = np.minimum(low, least) if floor == -math.inf else low
+                high = np.maximum(high, most) if ceiling == math.inf else high
             yield low, high
+
+
+def _cautious_ends(estimate: Estimate, spread: Spread, settings: Settings) -> Ends:
+    """For a side that nothing limits. Units that all happen to be small show neither their skew nor their spread.
+
+    A verdict needs at least the one-sided bound under the kurtosis of an exponential, 9, for which Satterthwaite's
+    degrees of freedom are 2 n / (9 - 1). Past 16 units, that lies within Student's interval. Far in the tail, the
+    error from unseen skew shrinks only with the root of the units, and that root is then the degrees of freedom.
+    """
+    freedom = spread.units / 4
+    if settings.purpose == "adjusted":
+        fewer = replace(spread, units=1 + np.minimum(freedom, np.sqrt(spread.units)))
+        return endpoints.skewed_t(estimate.value, fewer, estimate.method.scale, settings.level)
+    reach = student_critical(2 * settings.level - 1, freedom) * spread.error
+    return estimate.value - reach, estimate.value + reach
 
 
 @dataclass(frozen=True)
