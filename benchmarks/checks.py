@@ -176,6 +176,10 @@ def simulate(scenario: Scenario, groups: int, trials: int) -> Rates:
     rule = {"metric": scenario.metric, **{name: each for name, each in scenario.rule.items() if name != "figure"}}
     truth, low = scenario.truth, scenario.truth - scenario.margin
     sides = ("min", truth), ("max", truth), ("max", low), ("min", low)
+    if "against" in rule:
+        # A lone bound on the side of the better model is refused, so each rule has both, one of them out of reach.
+        furthest = 1 if scenario.task == "classification" else 1e9
+        rule |= {"min_difference": -furthest, "max_difference": furthest}
     rules = [{**rule, side + suffix: float(bound)} for side, bound in sides]
     shop = {"shop": np.arange(groups).repeat(scenario.rows)}
     outcomes = np.array(

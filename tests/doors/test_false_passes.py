@@ -209,3 +209,12 @@ def test_rows_needed_are_those_of_a_power_analysis():
         f"About {needed:,} rows would settle this."
         in scoreline.check("classification", **fields, format="text").content.decode()
     )
+
+
+@pytest.mark.parametrize(("bias", "words"), [(0, "does better than guessing"), (3000, "does worse than guessing")])
+def test_a_report_on_skewed_amounts_tests_the_model_against_guessing(bias, words):
+    rng = np.random.default_rng(0)
+    level = rng.lognormal(5, 1.3, 3000)
+    truth = level * rng.lognormal(0, 0.1, 3000)
+    reply = scoreline.report("regression", y_true=truth, y_pred=level + bias, format="text")
+    assert words in reply.content.decode()

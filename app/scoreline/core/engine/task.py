@@ -47,6 +47,10 @@ class Dummy(ABC):
     @abstractmethod
     def score(self, scorer: Scorer) -> Outcome: ...
 
+    def as_model(self) -> Observations | None:
+        """The same rows with its predictions, where it has one for each row."""
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class Task:

@@ -12,9 +12,14 @@ from scoreline.core.columns import Column, Role
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.outline import Listing, Shown
+from scoreline.core.engine.results import score_alone
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid
-from scoreline.core.inference.comparison.compare import compare
+from scoreline.core.inference.baselines import Baseline
+from scoreline.core.inference.comparison.compare import compare, default_permutations
+from scoreline.core.inference.comparison.differences import tested
+from scoreline.core.inference.comparison.pairs import PairSettings
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.versus import Versus
 from scoreline.datasets.backend import Backend
 from scoreline.readers.fields import fields_of
@@ -72,6 +77,26 @@ def _part(verb: str, answer: Any) -> Any:
     return typed(answer)
 
 
+def _lead(scoring: ReportRows, whole: Evaluation, key: str | None) -> tuple[float, float] | None:
+    """The interval of the model's value minus that of guessing, by the paired test where guessing has predictions."""
+    result = next((each for each in whole.results if each.scorer.key == key), None)
+    baseline = next((each for each in scoring.analyses if isinstance(each, Baseline)), None)
+    if not (result and baseline and scoring.task.dummy and result.fields().get("interval")):
+        return None
+    if (guessing := scoring.task.dummy(whole.observations, baseline).as_model()) is None:
+        interval = result.analyses["interval"]
+        return float(interval["low"] - result.analyses["baseline"]), float(
+            interval["high"] - result.analyses["baseline"]
+        )
+    (intervals,) = scoring.intervals
+    settings = PairSettings(
+        intervals.level, default_permutations(guessing.rows.size, 1, intervals.level), intervals.seed
+    )
+    evidence = [Evidence(whole.observations), Evidence(guessing)]
+    (difference,) = tested([result, score_alone(result, guessing.sample)], ..., evidence, settings)
+    return float(difference.analyses["low"]), float(difference.analyses["high"])
+
+
 def _first_model(scoring: ReportRows) -> Report:
     task = scoring.task
     body = scoring.body
@@ -99,6 +124,7 @@ def _first_model(scoring: ReportRows) -> Report:
         model=scoring.models[0].name,
         warnings=scoring.warnings,
     )
+    report.lead = _lead(scoring, whole, report.against_guessing)
     if scoring.groups:
         # The summary may hold every group at once, each with its own copy of its key.
         report.slicing = _slicing(scoring, [scorers[key] for key in ordered[:SLICED_FIGURES]] or asked, bool(numbers))

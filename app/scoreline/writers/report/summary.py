@@ -57,6 +57,9 @@ class Report:
     model: str = ""
     """The name of the first of several."""
 
+    lead: tuple[float, float] | None = None
+    """The interval of `against_guessing` minus what guessing gives."""
+
     plots: dict[str, Spec] = field(default_factory=dict)
     slicing: ReportedGroups | None = None
     comparison: CompareReply | None = None
@@ -66,7 +69,6 @@ class Report:
 
 
 APART = ("worse", "higher", "lower")
-DOUBTS = ("small_sample", "heavy_tail")
 SERIAL = "serial_errors"
 
 
@@ -106,15 +108,14 @@ def _against_guessing(report: Report) -> Iterator[Finding]:
     model = quoted(report.model) if report.model else "the model"
     figures = f"{wording.term(key).title} is {digits(result.value)}{_likely(result, digits)}"
     figures += f", where guessing gives {digits(result.baseline)}."
-    low, high = (result.interval.low, result.interval.high) if result.interval else (None, None)
-    is_above = low is not None and low > result.baseline
-    is_below = high is not None and high < result.baseline
+    is_above = report.lead is not None and report.lead[0] > 0
+    is_below = report.lead is not None and report.lead[1] < 0
     if not (is_above or is_below):
         text = f"These {wording.counted[1]} do not show that {model} does better than guessing. {figures}"
         yield Finding(topic="overall", tone="unsure", text=text if result.interval else figures)
         return
     is_better = is_above == (wording.scorers[key].better == "higher")
-    is_shaky = any(notice.code in DOUBTS for notice in result.warnings)
+    is_shaky = any(notice.code == "small_sample" for notice in result.warnings)
     verdict = f"{'seems to do' if is_shaky else 'does'} {'better' if is_better else 'worse'} than guessing"
     text = f"{model[0].upper()}{model[1:]} {verdict}{', on little evidence' * is_shaky}. {figures}"
     yield Finding(topic="overall", tone="unsure" if is_shaky else "good" if is_better else "bad", text=text)

@@ -34,8 +34,8 @@ class Digits:
         if value is None or not math.isfinite(value):
             return "undefined"
         largest = max(map(abs, (value, *self.beside)))
-        # What is left of 0 after rounding errors is not worth its exponent.
-        value = 0.0 if abs(value) < largest * 10**-MOST_DIGITS else value
+        # What is left of 0 after rounding errors is not worth its exponent. But 0.99 is no 0, whatever lies beside it.
+        value = 0.0 if abs(value) < min(largest, 1) * 10**-MOST_DIGITS else value
         places = self._places(value or largest)
         sign = "+" if signed and value else ""
         if self.is_percent and abs(value) < 1e10 and places < MOST_DIGITS:

@@ -21,7 +21,7 @@ from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.inference.comparison.differences import is_permuted, tested, untested
 from scoreline.core.inference.comparison.paired_permutation import PERMUTATION
-from scoreline.core.inference.comparison.pairs import Settings
+from scoreline.core.inference.comparison.pairs import PairSettings
 from scoreline.core.inference.dependence import serial_warnings
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.multiplicity import holm, rows_needed
@@ -55,7 +55,7 @@ class Comparison:
     slices: list[Difference] | None
     """The same, as columns over the groups."""
 
-    settings: Settings
+    settings: PairSettings
     warnings: list[Notice]
 
 
@@ -77,7 +77,7 @@ def compare(
     first, pairs = evaluations[0], math.comb(len(models), 2)
     groups, rows = len(first.slices or ()), first.observations.rows
     GROUP_VALUES.check(groups * len(first.results) * pairs * VALUES_A_DIFFERENCE, "group_by")
-    settings = Settings(level, permutations or default_permutations(rows.size, pairs, level), seed, folds, repeats)
+    settings = PairSettings(level, permutations or default_permutations(rows.size, pairs, level), seed, folds, repeats)
     if folds and repeats:
         _check_scores_of_folds(first, folds, repeats)
     PERMUTATIONS.check(settings.permutations, "permutations")
@@ -132,7 +132,7 @@ def _leave_out_permuted(evaluations: Sequence[Evaluation]) -> Iterator[Notice]:
 
 
 def tested_groups(
-    by_metric: Sequence[Sequence[Result]], observed: Sequence[Observations], groups: Groups, settings: Settings
+    by_metric: Sequence[Sequence[Result]], observed: Sequence[Observations], groups: Groups, settings: PairSettings
 ) -> list[list[Result]]:
     """For each metric, each pair's difference in each group, given each model's results and rows."""
     found = [[untested(own[0].scorer, own[0].shape) for _ in combinations(own, 2)] for own in by_metric]
@@ -164,7 +164,7 @@ def _serial(evaluations: Sequence[Evaluation]) -> list[Notice]:
     return next(filter(None, found), [])
 
 
-def _few_permutations(differences: Sequence[Difference], family: int, settings: Settings) -> Iterator[Notice]:
+def _few_permutations(differences: Sequence[Difference], family: int, settings: PairSettings) -> Iterator[Notice]:
     """The least p-value that drawn permutations give must survive Holm's adjustment."""
     results = (each.result for each in differences if is_permuted(each.result.scorer))
     is_drawn = any(each.analyses["method"] == PERMUTATION and np.isfinite(each.analyses["p_value"]) for each in results)

@@ -15,7 +15,7 @@ from scoreline.core.engine.results import Place, Result
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.comparison.paired_permutation import PERMUTATION, paired_permutation
 from scoreline.core.inference.comparison.paired_t import PAIRED_T, paired_t
-from scoreline.core.inference.comparison.pairs import Contender, Contributions, Settings, Test, difference_of
+from scoreline.core.inference.comparison.pairs import Contender, Contributions, PairSettings, Test, difference_of
 from scoreline.core.inference.intervals.analysis import factor_of, plain_scorer
 from scoreline.core.inference.intervals.endpoints import Ends, critical, difference_ends, score, wilson
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
@@ -29,7 +29,7 @@ ENOUGH_IN_A_SAMPLE = 30
 
 
 def tested(
-    own: Sequence[Result], place: Place | EllipsisType, evidence: Sequence[Evidence], settings: Settings
+    own: Sequence[Result], place: Place | EllipsisType, evidence: Sequence[Evidence], settings: PairSettings
 ) -> list[Result]:
     """Each pair's difference in the groups at `place`, given each model's result and its rows in those groups."""
     scorer = own[0].scorer
@@ -76,7 +76,7 @@ def _result(scorer: Scorer, difference: Floats, test: Test, warnings: list[Notic
     return Result(scorer, Outcome(difference), warnings, analyses, len(difference) if difference.ndim else None)
 
 
-def _test(a: Contender, b: Contender, settings: Settings) -> Test:
+def _test(a: Contender, b: Contender, settings: PairSettings) -> Test:
     evidence, method, level = a.evidence, a.method, settings.level
     if not (np.isfinite(a.value - b.value) & (evidence.count >= 2)).any():
         return _no_test(a.scorer, a.evidence.shape)
@@ -90,7 +90,7 @@ def _test(a: Contender, b: Contender, settings: Settings) -> Test:
     return _in_turn(a, b, settings) if evidence.shape else paired_t(a, b, (a.jackknife, b.jackknife), settings)
 
 
-def _by_influence(a: Contender, b: Contender, settings: Settings) -> Test:
+def _by_influence(a: Contender, b: Contender, settings: PairSettings) -> Test:
     assert a.method
     assert a.influence
     assert b.influence
@@ -114,7 +114,7 @@ def _by_influence(a: Contender, b: Contender, settings: Settings) -> Test:
     return replace(test, low=low, high=high).unless(np.isnan(test.p_value) | (smaller < FEWEST_IN_A_SAMPLE), general)
 
 
-def _in_turn(a: Contender, b: Contender, settings: Settings) -> Test:
+def _in_turn(a: Contender, b: Contender, settings: PairSettings) -> Test:
     found = _no_test(a.scorer, a.evidence.shape)
     methods = np.full(a.evidence.shape, found.method, object)
     for group in np.flatnonzero(np.isfinite(a.value - b.value)):

@@ -13,7 +13,7 @@ import numpy as np
 from scoreline.core.arrays import Bools, Floats, Ints, Weights, factorise, kinds, owners_of, row_weights, tally
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.rows import Rows
-from scoreline.core.inference.comparison.pairs import Contender, Settings, Test
+from scoreline.core.inference.comparison.pairs import Contender, PairSettings, Test
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.resampling import ROUNDING, Units, blocks, magnitude, replicate_values
 
@@ -22,7 +22,7 @@ TIED = 1e-7
 """Sums of influence, a numerical derivative, are equal when they differ by less than this share of their size."""
 
 
-def most_enumerated(settings: Settings) -> int:
+def most_enumerated(settings: PairSettings) -> int:
     """The most units whose swaps can all be taken. Swapping all only changes the sign, so one of them stays."""
     return math.floor(math.log2(settings.permutations)) + 1
 
@@ -32,7 +32,7 @@ def patterns(units: int) -> Floats:
     return np.asarray((np.arange(1 << max(units - 1, 0))[:, None] << 1 >> np.arange(units) & 1).astype(np.float64))
 
 
-def exact_test(difference: Floats, influence: Floats, evidence: Evidence, settings: Settings) -> Test | None:
+def exact_test(difference: Floats, influence: Floats, evidence: Evidence, settings: PairSettings) -> Test | None:
     """Every swap of what the units contribute, in the groups that have few. For a mean of per-row terms it is exact."""
     counts = np.atleast_1d(evidence.count)
     if evidence.observations.time is not None or not (is_few := counts <= most_enumerated(settings)).any():
@@ -88,7 +88,7 @@ def inverted(
 FAITHFUL = 1e-9
 
 
-def paired_permutation(a: Contender, b: Contender, settings: Settings) -> Test | None:
+def paired_permutation(a: Contender, b: Contender, settings: PairSettings) -> Test | None:
     """None if the predictions cannot be swapped, or if the stacked rows do not give each model its own value."""
     if not (stack := Stack.of(a, b)):
         return None
@@ -138,14 +138,14 @@ class Stack:
         matters = differs if units.codes is None else np.bincount(units.codes, differs) > 0
         return cls(first.join(np.concatenate([truth, truth]), np.concatenate([a, b])), units, matters)
 
-    def listed(self, settings: Settings) -> Ints | None:
+    def listed(self, settings: PairSettings) -> Ints | None:
         """The units whose swaps are enumerated, once for each copy; None when there are too many."""
         for chosen in (self.units.copies, self.units.copies * self.matters):
             if chosen.sum() <= most_enumerated(settings):
                 return owners_of(chosen.astype(np.intp))
         return None
 
-    def swaps(self, listed: Ints | None, settings: Settings) -> Iterator[Floats]:
+    def swaps(self, listed: Ints | None, settings: PairSettings) -> Iterator[Floats]:
         """Blocks of how many copies of each unit are swapped."""
         generator, total = np.random.default_rng(settings.seed), settings.permutations
         drawn, start = self.units.copies.astype(np.int64), 0

@@ -7,7 +7,14 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, for_each_row, reduce_rows, row_weights, weighted_sum
 from scoreline.core.inference.comparison.paired_permutation import exact_test
-from scoreline.core.inference.comparison.pairs import Contender, Contrast, Contributions, Settings, Test, contrast_of
+from scoreline.core.inference.comparison.pairs import (
+    Contender,
+    Contrast,
+    Contributions,
+    PairSettings,
+    Test,
+    contrast_of,
+)
 from scoreline.core.inference.intervals.endpoints import Ends, Spread
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.intervals.methods import Counted
@@ -27,7 +34,7 @@ ANGLES = np.linspace(0, 2 * np.pi, 30, endpoint=False)
 """0 and π are among them, and no right angle, whose cosine an open end would be multiplied by."""
 
 
-def paired_t(a: Contender, b: Contender, own: tuple[Contributions, Contributions], settings: Settings) -> Test:
+def paired_t(a: Contender, b: Contender, own: tuple[Contributions, Contributions], settings: PairSettings) -> Test:
     """On few units, the exact permutation test of the same contributions takes its place."""
     contrast = contrast_of(a, b, own)
     value = contrast.value

@@ -23,7 +23,7 @@ LEAST_TAIL = 1e-100
 
 
 @dataclass(frozen=True)
-class Settings:
+class PairSettings:
     level: float
     permutations: int
     seed: int

@@ -52,6 +52,10 @@ class DummyRegressor(Dummy):
             self._samples[season] = self._predicting(np.asfortranarray(self._points(season)))
         return scorer.compute(self._samples[season])
 
+    def as_model(self) -> Observations:
+        points = self._points(self._rows.context.shared.get("season", 1))
+        return replace(self.observations, rows=replace(self._rows, y_pred=np.asfortranarray(points)))
+
     def _predicting(self, y_pred: Floats) -> RowSample[Outputs]:
         return RowSample(replace(self._rows, y_pred=y_pred), self.observations.sample.weights)
 
