@@ -1,8 +1,12 @@
 """What holds for every metric. A new one is covered as soon as it is declared."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from sklearn import metrics
 
+import scoreline
 from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.summaries.base import RowSample
@@ -161,3 +165,20 @@ def test_replicates_at_once_equal_one_at_a_time(metric):
             with np.errstate(all="ignore"):
                 alone = [scorer.value(Observations(rows, count=each).sample) for each in weights]
                 np.testing.assert_allclose(scorer.value(RowSample(rows, weights)), alone, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("scale", [2.0**-660, 2.0**660])
+def test_a_source_scales_extreme_weights_too(tmp_path, scale):
+    columns = named_shapes("classification", 0)["binary"]
+    weight = np.arange(1.0, ROWS + 1)
+    for half, rows in enumerate((slice(ROWS // 2), slice(ROWS // 2, None))):
+        table = pa.table(taken(columns | {"sample_weight": weight * scale}, rows))
+        pq.write_table(table, tmp_path / f"{half}.parquet")
+    found = scoreline.evaluate(
+        "classification", source=tmp_path, metrics=["confusion_matrix", "mcc", "roc_auc"]
+    ).metrics
+    truth, predicted, scores = columns.values()
+    matrix = metrics.confusion_matrix(truth, predicted, sample_weight=weight)
+    assert found["confusion_matrix"].matrix == (matrix * scale).tolist()
+    assert found["mcc"].value == pytest.approx(metrics.matthews_corrcoef(truth, predicted, sample_weight=weight))
+    assert found["roc_auc"].value == pytest.approx(metrics.roc_auc_score(truth, scores, sample_weight=weight))

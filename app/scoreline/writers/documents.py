@@ -23,8 +23,9 @@ VALUES_A_RESULT = 10
 
 def metric_document(evaluation: Evaluation) -> dict[str, Any]:
     (result,) = evaluation.results
-    head = present(name=result.scorer.key, value=result.value, **counts_of(evaluation), labels=evaluation.labels)
-    return {**head, **result_document(result), "warnings": evaluation.warnings + result.warnings}
+    own = result_document(result)
+    head = present(name=result.scorer.key, value=own.get("value"), **counts_of(evaluation), labels=evaluation.labels)
+    return {**head, **own, "warnings": evaluation.warnings + result.warnings}
 
 
 def evaluation_document(evaluation: Evaluation) -> dict[str, Any]:

@@ -172,9 +172,10 @@ def score_models(
         warnings += observations.context.warnings
     warnings += groups.warnings() if groups else ()
     evaluations = []
+    size = 0
     for model, observations in zip(prepared.models, prepared.observed, strict=True):
         try:
-            results = _score_all(prepared.task, scorers, observations.sample, warnings)
+            results, size = _score_all(prepared.task, scorers, observations.sample, warnings, size)
         except Invalid as refusal:
             model.blame(refusal, prepared.models)
             raise
@@ -206,14 +207,13 @@ def _analyse(evaluation: Evaluation, groups: Groups | None, analyses: Sequence[A
 
 
 def _score_all(
-    task: Task, scorers: Sequence[Scorer] | None, sample: Sample[Any], warnings: list[Notice]
-) -> list[Result]:
-    """It adds `warnings` of options that had no effect, and of defaults that the data rules out."""
+    task: Task, scorers: Sequence[Scorer] | None, sample: Sample[Any], warnings: list[Notice], size: int
+) -> tuple[list[Result], int]:
+    """It adds to the `size` of the reply, and to the `warnings`: of idle options, and of skipped defaults."""
     context = sample.context
     results = []
     settled = []
     refused: list[tuple[str, Invalid]] = []
-    size = 0
     for scorer in scorers or task.default_scorers(context):
         try:
             result = score(scorer.settled(context), sample)
@@ -237,7 +237,7 @@ def _score_all(
     for detail, keys in skipped.items():
         warnings.append(Notice("skipped", f"Left out {', '.join(keys)}. {detail}"))
     warnings += context.remarks(context.shared, settled)
-    return results
+    return results, size
 
 
 def _keep_what_ranks_all(evaluations: Sequence[Evaluation]) -> None:
@@ -255,24 +255,26 @@ def score_slices(
     GROUP_VALUES.check(len(groups) * sum(whole.outcome.size if whole.is_regular else 1 for whole in wholes), "group_by")
     n = np.zeros(len(groups), np.intp)
     is_scored = np.zeros(len(groups), np.bool_)
-    size = 0
     parts: list[tuple[Place, list[Result]]] = []
+    size = 0
 
-    def score(part: tuple[Place, Observations]) -> tuple[Place, Observations, list[Result]]:
-        batch = part[1]
+    def score_batch(part: tuple[Place, Observations]) -> tuple[Place, Observations, list[Result]]:
+        place, batch = part
         results = [score_part(whole, batch) for whole in wholes if batch.has_weight]
         for analysis in analyses if results else ():
             analysis.add_to_any(results, batch)
-        return *part, results
+        return place, batch, results
 
-    for place, batch, results in in_order(score, observations.batches(groups), len(groups.codes)):
+    for place, batch, results in in_order(score_batch, observations.batches(groups), len(groups.codes)):
         n[place] = batch.counts
         is_scored[place] = batch.has_weight
-        if batch.has_weight:
+        if results:
             parts.append((place, results))
+        # The size of a curve is known only once it is drawn.
         for whole, result in zip(wholes, results, strict=False):
             if not whole.is_regular:
-                size += sum(each.size - 1 for each in result.outcomes or [result.outcome] * (not result.size) if each)
+                outcomes = result.outcomes or () if result.size else [result.outcome]
+                size += sum(outcome.size - 1 for outcome in outcomes if outcome)
                 REPLY_VALUES.check(size, "group_by")
 
     unscored = [
@@ -281,35 +283,34 @@ def score_slices(
     ]
     columns = []
     for index, whole in enumerate(wholes):
-        columns.append(Result.gathered(whole, len(groups), ((place, results[index]) for place, results in parts)))
-        columns[-1].warnings += unscored
-        if columns[-1].outcome.value is not None:
-            whole.analyses["across_groups"] = _across(np.asarray(columns[-1].outcome.value), n)
+        column = Result.gathered(whole, len(groups), ((place, results[index]) for place, results in parts))
+        column.warnings += unscored
+        columns.append(column)
+        if column.outcome.value is not None:
+            whole.analyses["across_groups"] = _across(np.asarray(column.outcome.value), n)
     return Slices(groups, n, columns)
 
 
 def _across(values: Floats, n: Ints) -> dict[str, float]:
     """How a result varies across the groups in which it is defined."""
     is_known = np.isfinite(values)
-    known = values[is_known]
-    counts = {"n": int(is_known.sum()), "n_undefined": int((~is_known).sum())}
-    if not len(known):
-        known = np.full(1, np.nan)
-        n = np.ones(1, np.intp)
-        is_known = np.ones(1, np.bool_)
+    known = values[is_known] if is_known.any() else np.full(1, np.nan)
+    shares = n[is_known] / n[is_known].sum() if is_known.any() else np.ones(1)
+    # Measured from one of them, equal values have exactly their own mean, and no spread.
     offsets = known - known[0]
-    least = known.min()
-    greatest = known.max()
-    figures = {
-        "mean": known[0] + offsets.mean(),
-        "weighted_mean": known[0] + offsets @ (n[is_known] / n[is_known].sum()),
-        "sd": offsets.std(ddof=1) if len(known) > 1 else np.nan,
+    least = float(known.min())
+    greatest = float(known.max())
+    return {
+        "mean": float(known[0] + offsets.mean()),
+        "weighted_mean": float(known[0] + offsets @ shares),
+        "sd": float(offsets.std(ddof=1)) if len(known) > 1 else np.nan,
         "min": least,
         "max": greatest,
         "gap": greatest - least,
         "ratio": least / greatest if greatest else np.nan,
+        "n": int(is_known.sum()),
+        "n_undefined": int((~is_known).sum()),
     }
-    return {**{name: float(figure) for name, figure in figures.items()}, **counts}
 
 
 def unused_columns(

@@ -228,7 +228,7 @@ class PreparedRows:
             aligned, models = _align_together(task, shared, models)
         else:
             aligned = align(task, task.rows.prepare(shared))
-            models = [models[0].among(aligned.kept)]
+            models = models if aligned.kept is None else [models[0].among(aligned.kept)]
         inputs = aligned.inputs
         weights: Column | None = inputs.get("sample_weight")
         unit = 1.0 if weights is None else _weight_unit(weights.values)
