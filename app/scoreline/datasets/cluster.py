@@ -18,7 +18,7 @@ from distributed.comm.addressing import get_address_host_port
 
 from scoreline.core.errors import Invalid, Unavailable
 from scoreline.datasets.backend import Backend
-from scoreline.datasets.running import Block, Item, Merge, Result, Runner
+from scoreline.datasets.running import Item, Merge, Result, Runner, Shipment
 
 CONNECT_SECONDS = 2
 POLL_SECONDS = 0.1
@@ -62,12 +62,12 @@ def _each(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
     return [_attempt(function, item) for item in items]
 
 
-def _emitted(emit: Callable[[Any], Iterable[Block]], items: Iterable[Any]) -> list[Block]:
+def _emitted(emit: Callable[[Any], Iterable[Shipment]], items: Iterable[Any]) -> list[Shipment]:
     blocks = _attempt(list, (block for item in items for block in emit(item)))
-    return [Block(0, blocks.index or 0, blocks)] if isinstance(blocks, Invalid) else blocks
+    return [Shipment(0, blocks.index or 0, blocks)] if isinstance(blocks, Invalid) else blocks
 
 
-def _finished(finish: Callable[[int, list[Any]], Any], buckets: Iterable[tuple[int, list[Block]]]) -> list[Any]:
+def _finished(finish: Callable[[int, list[Any]], Any], buckets: Iterable[tuple[int, list[Shipment]]]) -> list[Any]:
     return [
         _combined(partial(finish, bucket), (block.content for block in sorted(blocks, key=attrgetter("start"))))
         for bucket, blocks in sorted(buckets, key=itemgetter(0))
@@ -86,7 +86,7 @@ class Cluster(Runner):
         self,
         stage: str,
         items: Sequence[Item],
-        emit: Callable[[Item], Iterable[Block]],
+        emit: Callable[[Item], Iterable[Shipment]],
         finish: Callable[[int, list[Any]], Result],
         merge: Merge[Result],
         buckets: int,

@@ -22,8 +22,8 @@ from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid
 from scoreline.datasets.dataset import Batch, Dataset, Piece, Reader, changed
-from scoreline.datasets.running import Block
-from scoreline.datasets.survey import Checked, Checker
+from scoreline.datasets.running import Shipment
+from scoreline.datasets.survey import CheckedBatch, Checker
 
 OVERALL = -1
 """The number of the group that is all the rows."""
@@ -41,7 +41,7 @@ class Wanted(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Findings:
+class PartialSummaries:
     """What some of the rows gave. Merging changes neither side, because a cluster may run a task twice."""
 
     sizes: Mapping[int, Floats] = field(default_factory=dict)
@@ -91,20 +91,22 @@ class Pass:
         name = TASKS[self.checker.task].partitioning.together
         return name if any(field.name == name for field in self.reader.fields) else None
 
-    def run(self, stage: str, dataset: Dataset) -> Findings:
+    def run(self, stage: str, dataset: Dataset) -> PartialSummaries:
         """Rows that must be scored together are first shuffled by a hash of their id."""
         runner = dataset.runner
         if not self.together:
-            return runner.reduce(stage, dataset.tasks, self._of_pieces, Findings.merge)
+            return runner.reduce(stage, dataset.tasks, self._of_pieces, PartialSummaries.merge)
         job = replace(self, buckets=math.ceil(dataset.values / runner.backend.sizes.batch_values))
-        return runner.shuffle(stage, dataset.tasks, job._by_id, job._of_ids, Findings.merge, job.buckets)
+        return runner.shuffle(stage, dataset.tasks, job._by_id, job._of_ids, PartialSummaries.merge, job.buckets)
 
-    def run_sorting(self, stage: str, dataset: Dataset, sort: RangeSort, ranges: int) -> Findings:
+    def run_sorting(self, stage: str, dataset: Dataset, sort: RangeSort, ranges: int) -> PartialSummaries:
         # Every batch sends a block to every bucket, so many ranges share buckets, or blocks would grow as a square.
         job = replace(self, sort=sort, buckets=min(ranges, max(FEW_BUCKETS, ranges // RANGES_A_BUCKET)))
-        return dataset.runner.shuffle(stage, dataset.tasks, job._by_range, job._of_ranges, Findings.merge, job.buckets)
+        return dataset.runner.shuffle(
+            stage, dataset.tasks, job._by_range, job._of_ranges, PartialSummaries.merge, job.buckets
+        )
 
-    def parts(self, checked: Checked, groups: Groups | None) -> Iterator[tuple[int, Observations]]:
+    def parts(self, checked: CheckedBatch, groups: Groups | None) -> Iterator[tuple[int, Observations]]:
         """All the rows of a batch that count, and then those of each group that has any. They may have no weight."""
         if not len(checked.kept):
             return
@@ -126,7 +128,7 @@ class Pass:
     def _weights(self, part: Observations, power: int | None) -> Weights:
         return part.weights if power is None else part.powered(power, self.max_weight)
 
-    def _of_batch(self, batch: Batch) -> tuple[Findings, list[Block]]:
+    def _of_batch(self, batch: Batch) -> tuple[PartialSummaries, list[Shipment]]:
         checked = self.checker.check(batch)
         groups = checked.aligned.groups(len(checked.kept))
         dropped = {OVERALL: checked.aligned.n_dropped or 0}
@@ -146,8 +148,10 @@ class Pass:
                 for span, cases in self.sort.cut(group, part, partial(self._weights, part)) if self.sort else ():
                     sent[sum(span) % self.buckets].append((span, cases))
         start = int(batch.places[0])
-        blocks = [Block(bucket, start, held, sum(cases.nbytes for _, cases in held)) for bucket, held in sent.items()]
-        return Findings(sizes, summaries), blocks
+        blocks = [
+            Shipment(bucket, start, held, sum(cases.nbytes for _, cases in held)) for bucket, held in sent.items()
+        ]
+        return PartialSummaries(sizes, summaries), blocks
 
     def _summary(self, wanted: Wanted, part: Observations, places: Ints | None) -> Summary | Invalid:
         """A refusal concerns only the metrics that read this summary."""
@@ -158,40 +162,44 @@ class Pass:
             # The traceback would keep the batch in memory.
             return refusal.with_traceback(None)
 
-    def _of_pieces(self, pieces: Sequence[Piece]) -> Findings:
-        return reduce(Findings.merge, (self._of_batch(batch)[0] for batch in self.reader.batches(pieces)), Findings())
+    def _of_pieces(self, pieces: Sequence[Piece]) -> PartialSummaries:
+        return reduce(
+            PartialSummaries.merge,
+            (self._of_batch(batch)[0] for batch in self.reader.batches(pieces)),
+            PartialSummaries(),
+        )
 
-    def _by_range(self, pieces: Sequence[Piece]) -> Iterator[Block]:
+    def _by_range(self, pieces: Sequence[Piece]) -> Iterator[Shipment]:
         """The summaries travel with the cases, in buckets below 0, so that the source is read once for both."""
-        findings = Findings()
+        findings = PartialSummaries()
         for batch in self.reader.batches(pieces):
             found, blocks = self._of_batch(batch)
             findings = findings.merge(found)
             yield from blocks
         start = pieces[0].rows.start
-        yield Block(-1 - start // (BATCHES_A_BUCKET * self.reader.batch_rows), start, findings)
+        yield Shipment(-1 - start // (BATCHES_A_BUCKET * self.reader.batch_rows), start, findings)
 
-    def _of_ranges(self, bucket: int, contents: list[Any]) -> Findings:
+    def _of_ranges(self, bucket: int, contents: list[Any]) -> PartialSummaries:
         if bucket < 0:
-            findings: Findings = reduce(Findings.merge, contents)
+            findings: PartialSummaries = reduce(PartialSummaries.merge, contents)
             return findings
         gathered = defaultdict(list)
         for content in contents:
             for span, cases in content:
                 gathered[span].append(cases)
         assert self.sort
-        return Findings(ranges={span: self.sort.condense(span, parts) for span, parts in gathered.items()})
+        return PartialSummaries(ranges={span: self.sort.condense(span, parts) for span, parts in gathered.items()})
 
-    def _by_id(self, pieces: Sequence[Piece]) -> Iterator[Block]:
+    def _by_id(self, pieces: Sequence[Piece]) -> Iterator[Shipment]:
         for batch in self.reader.batches(pieces):
             buckets = _hashes(batch.fields()[self.together or ""]) % self.buckets
             order = grouping_order(buckets, self.buckets)
             for bucket, span in enumerate(spans_of(np.bincount(buckets))):
                 if len(rows := order[span]):
                     part = batch.take(rows)
-                    yield Block(bucket, int(batch.places[0]), part, part.nbytes)
+                    yield Shipment(bucket, int(batch.places[0]), part, part.nbytes)
 
-    def _of_ids(self, bucket: int, contents: list[Batch]) -> Findings:
+    def _of_ids(self, bucket: int, contents: list[Batch]) -> PartialSummaries:
         return self._of_batch(Batch.join(contents))[0]
 
 

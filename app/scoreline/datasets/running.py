@@ -27,7 +27,7 @@ Merge: TypeAlias = Callable[[Result, Result], Result]
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class Shipment:
     """What one batch sends to one bucket of a shuffle."""
 
     bucket: int
@@ -57,7 +57,7 @@ class Runner(ABC):
         self,
         stage: str,
         items: Sequence[Item],
-        emit: Callable[[Item], Iterable[Block]],
+        emit: Callable[[Item], Iterable[Shipment]],
         finish: Callable[[int, list[Any]], Result],
         merge: Merge[Result],
         buckets: int,
@@ -74,7 +74,7 @@ class Threads(Runner):
         self,
         stage: str,
         items: Sequence[Item],
-        emit: Callable[[Item], Iterable[Block]],
+        emit: Callable[[Item], Iterable[Shipment]],
         finish: Callable[[int, list[Any]], Result],
         merge: Merge[Result],
         buckets: int,
@@ -122,13 +122,13 @@ class _Buckets:
     """Holds blocks while there is room, and writes the others to a file that ends with the process."""
 
     def __init__(self, room: int) -> None:
-        self.blocks = defaultdict[int, list[Block]](list)
+        self.blocks = defaultdict[int, list[Shipment]](list)
         self._room = room
         self._file: IO[bytes] | None = None
-        self._offsets: dict[Block, int] = {}
+        self._offsets: dict[Shipment, int] = {}
         self._lock = threading.Lock()
 
-    def extend(self, blocks: Iterable[Block]) -> None:
+    def extend(self, blocks: Iterable[Shipment]) -> None:
         for block in blocks:
             with self._lock:
                 self._room -= block.nbytes
@@ -143,14 +143,14 @@ class _Buckets:
         if self._file:
             self._file.close()
 
-    def _written(self, block: Block) -> Block:
+    def _written(self, block: Shipment) -> Shipment:
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
         stub = replace(block, content=None)
         self._offsets[stub] = self._file.tell()
         pickle.dump(block.content, self._file, pickle.HIGHEST_PROTOCOL)
         return stub
 
-    def _content(self, block: Block) -> Any:
+    def _content(self, block: Shipment) -> Any:
         if self._file is None or block not in self._offsets:
             return block.content
         self._file.seek(self._offsets[block])

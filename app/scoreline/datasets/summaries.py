@@ -23,7 +23,7 @@ from scoreline.core.engine.summaries.base import Sample, Summary, SummaryType
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.influence import Influence, TracedInfluence, traced_influence
 from scoreline.datasets.dataset import Batch, Dataset, changed
-from scoreline.datasets.passes import OVERALL, Findings, Pass, Wanted
+from scoreline.datasets.passes import OVERALL, PartialSummaries, Pass, Wanted
 
 
 def _name(wanted: Wanted) -> Hashable:
@@ -121,7 +121,7 @@ class Merged(Summaries):
                 if derived[influence]:
                     yield each._replace(options={**each.options, "influence": derived[influence]})
 
-    def _keep(self, job: Pass, findings: Findings) -> None:
+    def _keep(self, job: Pass, findings: PartialSummaries) -> None:
         is_shuffled = bool(job.together)
         for (group, place), made in findings.summaries.items():
             name = _name(job.wanted[group][place])

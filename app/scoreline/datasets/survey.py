@@ -23,7 +23,7 @@ TRIAL_ROWS = 2000
 """Enough to judge whether scores are plausible, and for a trial to take the course that all the rows would."""
 
 
-class Checked(NamedTuple):
+class CheckedBatch(NamedTuple):
     """The rows of a batch that count."""
 
     inputs: Inputs
@@ -49,17 +49,17 @@ class Checker:
         slicing = {name: inputs[name] for name in Slicing.model_fields if name in inputs and name != "group_by"}
         return cls(task, slicing, {name: each for name, each in inputs.items() if isinstance(each, str | int | float)})
 
-    def check(self, batch: Batch) -> Checked:
+    def check(self, batch: Batch) -> CheckedBatch:
         task = TASKS[self.task]
         with original_indices(batch.places):
             columns = evaluate_request(task).model_validate({**self.slicing, **batch.fields()}).inputs()
             aligned = align(task, {**self.options, **columns}, may_empty=True)
         kept = np.arange(len(batch)) if aligned.kept is None else aligned.kept
         places = batch.places if aligned.kept is None else batch.places[kept]
-        return Checked({**aligned.inputs, KEPT: places}, kept, places, aligned)
+        return CheckedBatch({**aligned.inputs, KEPT: places}, kept, places, aligned)
 
 
-class Survey(NamedTuple):
+class RowSurvey(NamedTuple):
     digest: Batch | None = None
     """The first rows, one of each label and of each group, the heaviest, and those that the task asks for."""
 
@@ -74,23 +74,23 @@ class Surveyor:
     share: float
     """Of the rows, to draw."""
 
-    def __call__(self, pieces: Sequence[Piece]) -> Survey:
-        return reduce(self.merge, map(self._of, self.reader.batches(pieces)), Survey())
+    def __call__(self, pieces: Sequence[Piece]) -> RowSurvey:
+        return reduce(self.merge, map(self._of, self.reader.batches(pieces)), RowSurvey())
 
-    def _of(self, batch: Batch) -> Survey:
+    def _of(self, batch: Batch) -> RowSurvey:
         checked = self.checker.check(batch)
         generator = np.random.default_rng(batch.places[0])
         drawn = generator.choice(checked.kept, generator.binomial(len(checked.kept), self.share))
-        return Survey(self._digest(batch, checked), (batch.take(drawn),) if len(drawn) else ())
+        return RowSurvey(self._digest(batch, checked), (batch.take(drawn),) if len(drawn) else ())
 
-    def merge(self, first: Survey, second: Survey) -> Survey:
+    def merge(self, first: RowSurvey, second: RowSurvey) -> RowSurvey:
         digest = first.digest or second.digest
         if first.digest and second.digest:
             both = Batch.join([first.digest, second.digest])
             digest = self._digest(both, self.checker.check(both))
-        return Survey(digest, first.drawn + second.drawn)
+        return RowSurvey(digest, first.drawn + second.drawn)
 
-    def _digest(self, batch: Batch, checked: Checked) -> Batch:
+    def _digest(self, batch: Batch, checked: CheckedBatch) -> Batch:
         rows = [np.zeros(1, np.intp)]
         if len(checked.kept):
             rows += [checked.kept[places] for places in self._deciding_rows(checked)]
@@ -100,7 +100,7 @@ class Surveyor:
             rows.append(_one_of_each_among(Groups.crossing(aligned.keys).codes, np.flatnonzero(aligned.lost)))
         return batch.take(np.unique(np.concatenate(rows)))
 
-    def _deciding_rows(self, checked: Checked) -> Iterator[Ints]:
+    def _deciding_rows(self, checked: CheckedBatch) -> Iterator[Ints]:
         inputs = checked.inputs
         yield np.arange(min(TRIAL_ROWS, len(checked.kept)))
         yield np.fromiter(TASKS[self.checker.task].partitioning.deciding_rows(inputs), np.intp)

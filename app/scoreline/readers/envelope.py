@@ -38,7 +38,7 @@ NO_CHARSET = re.compile(r"punycode|idna|escape|undefined|[^\w.:-]|.{40}", re.IGN
 """Python also has codecs that are not character sets, and some of those take quadratic time."""
 
 
-class Format(Enum):
+class BodyFormat(Enum):
     JSON = "JSON"
     JSON_LINES = "JSON Lines"
     DELIMITED = "CSV"
@@ -48,29 +48,29 @@ class Format(Enum):
 
 
 TABLE_MEDIA_TYPES = {
-    "text/csv": Format.DELIMITED,
-    "text/tab-separated-values": Format.DELIMITED,
-    "application/x-ndjson": Format.JSON_LINES,
-    "application/vnd.apache.parquet": Format.PARQUET,
-    "application/vnd.apache.arrow.stream": Format.ARROW,
-    "application/vnd.apache.arrow.file": Format.ARROW,
-    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": Format.XLSX,
+    "text/csv": BodyFormat.DELIMITED,
+    "text/tab-separated-values": BodyFormat.DELIMITED,
+    "application/x-ndjson": BodyFormat.JSON_LINES,
+    "application/vnd.apache.parquet": BodyFormat.PARQUET,
+    "application/vnd.apache.arrow.stream": BodyFormat.ARROW,
+    "application/vnd.apache.arrow.file": BodyFormat.ARROW,
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": BodyFormat.XLSX,
 }
 """The documented types of a body that is one table. JSON and multipart/form-data are accepted too."""
 
 MEDIA_TYPES = TABLE_MEDIA_TYPES | {
-    "application/json": Format.JSON,
-    "text/json": Format.JSON,
-    "application/csv": Format.DELIMITED,
-    "application/vnd.ms-excel": Format.DELIMITED,  # What browsers on Windows call a CSV file.
-    "text/x-csv": Format.DELIMITED,
-    "text/tsv": Format.DELIMITED,
-    "application/ndjson": Format.JSON_LINES,
-    "application/jsonl": Format.JSON_LINES,
-    "application/jsonlines": Format.JSON_LINES,
-    "application/x-jsonlines": Format.JSON_LINES,
-    "application/parquet": Format.PARQUET,
-    "application/x-parquet": Format.PARQUET,
+    "application/json": BodyFormat.JSON,
+    "text/json": BodyFormat.JSON,
+    "application/csv": BodyFormat.DELIMITED,
+    "application/vnd.ms-excel": BodyFormat.DELIMITED,  # What browsers on Windows call a CSV file.
+    "text/x-csv": BodyFormat.DELIMITED,
+    "text/tsv": BodyFormat.DELIMITED,
+    "application/ndjson": BodyFormat.JSON_LINES,
+    "application/jsonl": BodyFormat.JSON_LINES,
+    "application/jsonlines": BodyFormat.JSON_LINES,
+    "application/x-jsonlines": BodyFormat.JSON_LINES,
+    "application/parquet": BodyFormat.PARQUET,
+    "application/x-parquet": BodyFormat.PARQUET,
 }
 MULTIPART = "multipart/form-data"
 UNSTATED = ("", "application/x-www-form-urlencoded")
@@ -78,14 +78,19 @@ UNSTATED = ("", "application/x-www-form-urlencoded")
 OPAQUE = ("application/octet-stream", "application/gzip", "application/x-gzip", "application/zstd")
 
 EXTENSIONS = {
-    **dict.fromkeys(["csv", "tsv", "tab"], Format.DELIMITED),
-    **dict.fromkeys(["jsonl", "ndjson"], Format.JSON_LINES),
-    **dict.fromkeys(["parquet", "pq"], Format.PARQUET),
-    **dict.fromkeys(["arrow", "arrows", "feather", "ipc"], Format.ARROW),
-    **dict.fromkeys(["xlsx", "xlsm"], Format.XLSX),
-    "json": Format.JSON,
+    **dict.fromkeys(["csv", "tsv", "tab"], BodyFormat.DELIMITED),
+    **dict.fromkeys(["jsonl", "ndjson"], BodyFormat.JSON_LINES),
+    **dict.fromkeys(["parquet", "pq"], BodyFormat.PARQUET),
+    **dict.fromkeys(["arrow", "arrows", "feather", "ipc"], BodyFormat.ARROW),
+    **dict.fromkeys(["xlsx", "xlsm"], BodyFormat.XLSX),
+    "json": BodyFormat.JSON,
 }
-MAGIC = {b"PAR1\x15": Format.PARQUET, b"ARROW1\0": Format.ARROW, b"\xff" * 4: Format.ARROW, b"PK\3\4": Format.XLSX}
+MAGIC = {
+    b"PAR1\x15": BodyFormat.PARQUET,
+    b"ARROW1\0": BodyFormat.ARROW,
+    b"\xff" * 4: BodyFormat.ARROW,
+    b"PK\3\4": BodyFormat.XLSX,
+}
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 CONTROLS = bytes([*range(9), *range(14, 26)])
 TEXT_SIGNATURES = {
@@ -120,14 +125,14 @@ def parse_media_type(header: str) -> tuple[str, dict[str, str]]:
     return media_type.decode("latin-1").lower(), decoded
 
 
-def format_of_body(media_type: str, data: Buffer) -> Format:
-    stated = Format.JSON if media_type.endswith("+json") else MEDIA_TYPES.get(media_type)
+def format_of_body(media_type: str, data: Buffer) -> BodyFormat:
+    stated = BodyFormat.JSON if media_type.endswith("+json") else MEDIA_TYPES.get(media_type)
     found = _by_first_bytes(data)
     if stated or media_type in UNSTATED + OPAQUE:
         if found := found or stated:
             return found
         if OPENS_JSON.match(data) or not data:
-            return Format.JSON
+            return BodyFormat.JSON
     sent = (
         "The body has no stated type and is not JSON" if media_type in UNSTATED else f"{quote(media_type)} is not read"
     )
@@ -138,13 +143,13 @@ def format_of_body(media_type: str, data: Buffer) -> Format:
     raise Unsupported("unsupported_media_type", detail)
 
 
-def format_of_part(media_type: str, file_name: str, data: Buffer) -> Format | None:
+def format_of_part(media_type: str, file_name: str, data: Buffer) -> BodyFormat | None:
     extension = file_name.lower().removesuffix(".gz").removesuffix(".zst").rpartition(".")[2]
     found = _by_first_bytes(data) or MEDIA_TYPES.get(media_type) or EXTENSIONS.get(extension)
-    return found or (Format.JSON if OPENS_JSON.match(data) else None)
+    return found or (BodyFormat.JSON if OPENS_JSON.match(data) else None)
 
 
-def _by_first_bytes(data: Buffer) -> Format | None:
+def _by_first_bytes(data: Buffer) -> BodyFormat | None:
     head = bytes(data[:8192])
     if head.startswith(b"{"):
         return None
@@ -152,7 +157,7 @@ def _by_first_bytes(data: Buffer) -> Format | None:
         detail = "The file is an .xls workbook, or one with a password. Save it as .xlsx without one, or as CSV."
         raise Unsupported("unsupported_media_type", detail)
     found = next((found for magic, found in MAGIC.items() if head.startswith(magic)), None)
-    if found is Format.XLSX and b"workbook.xml" not in as_bytes(data) and b"PK\5\6" in bytes(data[-(1 << 16) :]):
+    if found is BodyFormat.XLSX and b"workbook.xml" not in as_bytes(data) and b"PK\5\6" in bytes(data[-(1 << 16) :]):
         found = None
     if found is None:
         _refuse_foreign(head)

@@ -16,7 +16,7 @@ from scoreline.core.columns import Column
 from scoreline.core.errors import Invalid, Notice, Unreadable, quote, quote_some
 from scoreline.readers.envelope import (
     MULTIPART,
-    Format,
+    BodyFormat,
     decode_text,
     format_of_body,
     format_of_part,
@@ -145,7 +145,9 @@ def opener_of(value: Any, payload: Payload) -> Opener | None:
     if payload.has_objects and isinstance(value, str | PathLike):
         file = Part.of_file("data", value)
         data = unpack(file.data, "", payload.limit)
-        value = _decoded(format_of_part("", file.file_name, data) or Format.DELIMITED, data, "", fields_of(_NoFields))
+        value = _decoded(
+            format_of_part("", file.file_name, data) or BodyFormat.DELIMITED, data, "", fields_of(_NoFields)
+        )
     if type(value) is dict and value.keys() == {"rows"}:
         value = value["rows"]
     if isinstance(value, SentFile):
@@ -199,16 +201,16 @@ def _add_part(payload: Payload, part: Part, data: bytes | bytearray, declared: R
     if not (is_file or holds_lists or name in ("data", "request")):
         payload.parameters.append((part.name, decode_text(data)))
         return
-    found = Format.JSON if name == "request" else format_of_part(media_type, part.file_name, data)
+    found = BodyFormat.JSON if name == "request" else format_of_part(media_type, part.file_name, data)
     value: Any
-    if name in trec_files and found is not Format.JSON:
+    if name in trec_files and found is not BodyFormat.JSON:
         from scoreline.readers.trec import read_trec
 
         value = read_trec(decode_text(data, charset), name, is_run=name != trec_files[0])
-    elif found is Format.JSON and name not in ("data", "request", "truth") and not LINES.match(data):
+    elif found is BodyFormat.JSON and name not in ("data", "request", "truth") and not LINES.match(data):
         value = loads(data, f"The part {name[:40]}")
     else:
-        value = _decoded(found or Format.DELIMITED, data, charset, declared)
+        value = _decoded(found or BodyFormat.DELIMITED, data, charset, declared)
     if model:
         if type(models := payload.fields.setdefault("models", [])) is not list:
             raise Invalid("conflict", "models is sent in two parts. Send it once.", "models")
@@ -219,13 +221,13 @@ def _add_part(payload: Payload, part: Part, data: bytes | bytearray, declared: R
         _add_fields(payload, {name: value})
 
 
-def _decoded(found: Format, data: Buffer, charset: str, declared: RequestFields) -> Any:
+def _decoded(found: BodyFormat, data: Buffer, charset: str, declared: RequestFields) -> Any:
     """A JSON value, or a file that is still to be opened."""
-    if found in (Format.JSON, Format.JSON_LINES):
+    if found in (BodyFormat.JSON, BodyFormat.JSON_LINES):
         is_declared_other = charset.lower() not in ("", "utf-8", "utf8") and not as_bytes(data).isascii()
         if is_declared_other or json.detect_encoding(bytes(data[:4])) != "utf-8":
             data = decode_text(as_bytes(data), charset).encode()
-        if found is Format.JSON_LINES:
+        if found is BodyFormat.JSON_LINES:
             is_lines = first_byte(data) != b"["
         else:
             is_lines = b"\n" in bytes(data[:LONGEST_LINE]) and LINES.match(data) is not None
@@ -279,16 +281,16 @@ def _add_fields(payload: Payload, fields: dict[str, Any]) -> None:
     payload.fields |= fields
 
 
-def _open_file(found: Format, data: Buffer, charset: str, reading: Reading) -> Table:
-    if found is Format.DELIMITED:
+def _open_file(found: BodyFormat, data: Buffer, charset: str, reading: Reading) -> Table:
+    if found is BodyFormat.DELIMITED:
         from scoreline.readers.delimited import Delimited
 
         return Delimited(as_bytes(data), reading, charset)
-    if found is Format.XLSX:
+    if found is BodyFormat.XLSX:
         from scoreline.readers.xlsx import Sheet
 
         return Sheet(as_bytes(data), reading)
-    if found is Format.PARQUET:
+    if found is BodyFormat.PARQUET:
         from scoreline.readers.parquet import Parquet
 
         return Parquet(data, reading)

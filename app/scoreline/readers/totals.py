@@ -33,7 +33,7 @@ WITH_ODD_CAPTION = 1e-3
 WITH_ANY_CAPTION = 2e-4
 
 
-class Block(NamedTuple):
+class ColumnRun(NamedTuple):
     """The numbers of one column in some rows."""
 
     size: int
@@ -48,9 +48,9 @@ class Block(NamedTuple):
             total = float(values.sum())
         return cls(len(values), total, float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)))
 
-    def plus(self, values: Sequence[float]) -> "Block":
+    def plus(self, values: Sequence[float]) -> "ColumnRun":
         more = list(filter(math.isfinite, values))
-        return Block(self.size + len(more), self.total + sum(more), min([self.low, *more]), max([self.high, *more]))
+        return ColumnRun(self.size + len(more), self.total + sum(more), min([self.low, *more]), max([self.high, *more]))
 
 
 class Sums:
@@ -59,10 +59,10 @@ class Sums:
     def __init__(self, values: Floats) -> None:
         self.values = values
         self._stop = max(len(values) - END_ROWS, 1)
-        self.middle = Block.of(values[1 : self._stop])
+        self.middle = ColumnRun.of(values[1 : self._stop])
         self._ends = [values[0].item(), *values[self._stop :].tolist()]
 
-    def others(self, row: int) -> Block:
+    def others(self, row: int) -> ColumnRun:
         """The rows that a total at either end would cover: those above it, or for the first row those below."""
         return self.middle.plus(self._ends[: row - self._stop + 1] if row else self._ends[1:])
 
@@ -77,7 +77,7 @@ class Sums:
         numbers = list(filter(math.isfinite, [*self._ends, *self.values[1:100].tolist()]))
         return math.gcd(*map(int, numbers)) if all(number.is_integer() for number in numbers) else 0
 
-    def chance(self, value: float, expected: float, block: Block, *, is_mean: bool = False) -> float:
+    def chance(self, value: float, expected: float, block: ColumnRun, *, is_mean: bool = False) -> float:
         """That data would be this near the expected value; infinite if it is not as near as its digits allow."""
         spread = 0.6 * math.sqrt(block.size)
         # The tolerance is never wider than this, which is far quicker to tell.
@@ -208,7 +208,7 @@ def _chance_as_subtotal(columns: Sequence[Sums], row: int, step: int) -> float:
     length = int(np.abs(np.nancumsum(guide[1:reach]) - guide[0]).argmin()) + 1
     chances = []
     for column, run in runs.items():
-        block = Block.of(run[1 : length + 1])
+        block = ColumnRun.of(run[1 : length + 1])
         chances.append(column.chance(run.item(0), block.total, block) if block.size > 1 else math.inf)
     # Twenty stands for the lengths that were tried.
     return math.inf if math.inf in chances else 20 * _jointly(chances)

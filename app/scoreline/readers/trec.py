@@ -19,7 +19,7 @@ SPACE_IN_A_FIELD = re.compile(r" (?<=\S )")
 
 
 @dataclass(frozen=True)
-class Layout:
+class TrecLayout:
     kind: str
     heading: str
     number: str
@@ -27,8 +27,8 @@ class Layout:
     """Which field of a line holds the number."""
 
 
-QRELS = Layout("qrels", "query iteration document grade", "grade", 3)
-RUN = Layout("run", "query Q0 document rank score tag", "score", 4)
+QRELS = TrecLayout("qrels", "query iteration document grade", "grade", 3)
+RUN = TrecLayout("run", "query Q0 document rank score tag", "score", 4)
 SWAPPED = " Check that the qrels and run files are not swapped."
 
 
@@ -75,7 +75,7 @@ def read_trec(text: str, field: str, *, is_run: bool) -> dict[str, dict[str, flo
     return queries
 
 
-def _read_regular(text: str, layout: Layout) -> dict[str, dict[str, float]] | None:
+def _read_regular(text: str, layout: TrecLayout) -> dict[str, dict[str, float]] | None:
     """A file as programs write it, with one space or tab between fields, in under half the time.
 
     None leaves any other to be read by lines.
@@ -146,7 +146,7 @@ def _split(place: int, line: str) -> list[str]:
     return [quoted or bare for quoted, bare in FIELD.findall(line)]
 
 
-def _fields_needed(first: list[str], field: str, layout: Layout, line: int) -> int:
+def _fields_needed(first: list[str], field: str, layout: TrecLayout, line: int) -> int:
     """A run may go without tags, but not lose them on the way: that is how a cut in a score shows."""
     if len(first) <= layout.place:
         raise _too_short(first, field, layout, line, SWAPPED if len(first) == QRELS.place + 1 else "")
@@ -157,12 +157,12 @@ def _fields_needed(first: list[str], field: str, layout: Layout, line: int) -> i
     return layout.place + 1
 
 
-def _too_short(fields: list[str], field: str, layout: Layout, line: int, hint: str) -> Invalid:
+def _too_short(fields: list[str], field: str, layout: TrecLayout, line: int, hint: str) -> Invalid:
     problem = f"has only {len(fields)} of the fields of a TREC {layout.kind} line: {layout.heading}.{hint}"
     return _bad_line("invalid_trec", field, line, problem)
 
 
-def _not_a_number(fields: list[str], field: str, layout: Layout, line: int) -> Invalid:
+def _not_a_number(fields: list[str], field: str, layout: TrecLayout, line: int) -> Invalid:
     problem = f"has the {layout.number} {quote(fields[layout.place])}, which is not a finite number."
     return _bad_line("invalid_trec", field, line, f"{problem} The fields are: {layout.heading}.")
 

@@ -14,7 +14,7 @@ from scoreline.core.names import vocabulary
 from scoreline.core.tasks.classification.plausibility import is_cut
 from scoreline.roles.outputs import TELLING_ROWS
 from scoreline.roles.profiles import OUTCOME, Profile, complete, correlation, profile_of, sampled_rows
-from scoreline.roles.proposal import Guess, Reading, shortlisted
+from scoreline.roles.proposal import Guess, Interpretation, shortlisted
 
 WEIGHT = vocabulary("weight weights wt sample case row sampling")
 ROLE_OF_KEYS: dict[str, ColumnRole] = {"keys": "unit", "times": "time", "coordinates": "feature", "flags": "truth"}
@@ -87,7 +87,7 @@ def roles_in_request(task: Task, inputs: Inputs, others: Mapping[str, Column]) -
     own = [sampled(name, named[name]) for name in task.fields.predictions if name in named]
     keys = {key.field: [sampled(key.field, named[key.field])] for key in layout.keys if key.field in named}
     with np.errstate(all="ignore"):
-        reading = Reading(task.name, layout, truth, keys, [*own, *profiles], [*own, *shortlisted(profiles)])
+        reading = Interpretation(task.name, layout, truth, keys, [*own, *profiles], [*own, *shortlisted(profiles)])
         found = _roles_beside(reading, own)
     # A feature seldom comes true as often as it says, so such a share is a model's whatever its name.
     calibrated = (each for each in reading.found if each.field == "y_score" and each.is_related and each.is_close)
@@ -95,7 +95,7 @@ def roles_in_request(task: Task, inputs: Inputs, others: Mapping[str, Column]) -
     return {name: found.get(name, role) for name, role in roles.items()}
 
 
-def _roles_beside(reading: Reading, predictions: Sequence[Profile]) -> dict[str, ColumnRole]:
+def _roles_beside(reading: Interpretation, predictions: Sequence[Profile]) -> dict[str, ColumnRole]:
     """The columns that other models made, and those that were computed from the truth and the predictions."""
     truth = reading.truth
     made = [each for each in reading.outputs if each.is_on_scale or each.columns[0].is_predicted]

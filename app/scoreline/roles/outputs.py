@@ -24,7 +24,7 @@ FEW_CLASSES = 20
 ORDERED_CLASSES = 5
 SOME_AGREEMENT = 0.15
 CLOSE_AGREEMENT = 0.6
-ROUNDING = 1e-4
+PROBABILITY_SLACK = 1e-4
 AFFIRMATIVE = vocabulary("yes y true t positive pos 1 spam fraud churn churned default malignant abnormal ja oui sí")
 
 
@@ -61,7 +61,7 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Search:
+class OutputSearch:
     made: Made
     truth: Profile
     columns: Sequence[Profile]
@@ -76,11 +76,11 @@ class Search:
         return column.is_output or column.says(self.made.names)
 
 
-def outputs_of(search: Search) -> Iterator[Output]:
+def outputs_of(search: OutputSearch) -> Iterator[Output]:
     return FINDERS[search.made.relation](search)
 
 
-def _same_classes(search: Search) -> Iterator[Output]:
+def _same_classes(search: OutputSearch) -> Iterator[Output]:
     truth = search.truth
     for column in search.columns:
         if not column.n_present and column.says(PREDICTION):
@@ -115,7 +115,7 @@ def _agreement(truth: Profile, predicted: Profile) -> float:
     return float((np.mean(true == other) - chance) * np.sqrt(len(true) / variance)) if variance > 1e-12 else 0.0
 
 
-def _class_scores(search: Search) -> Iterator[Output]:
+def _class_scores(search: OutputSearch) -> Iterator[Output]:
     truth = search.truth
     classes = (0, 1) if set(truth.labels) <= {0, 1} else truth.labels
     taken = set[Profile]()
@@ -131,10 +131,10 @@ def _class_scores(search: Search) -> Iterator[Output]:
                 yield _flat_score(search, column, classes, owner)
 
 
-def _flat_score(search: Search, column: Profile, classes: Sequence[Label], owner: Label | None) -> Output:
+def _flat_score(search: OutputSearch, column: Profile, classes: Sequence[Label], owner: Label | None) -> Output:
     codes, scores = complete(search.truth.codes_in(classes), column.sample)
     evidence = significance(codes, scores)
-    is_unit = bool(column.least >= -ROUNDING and column.greatest <= 1 + ROUNDING)
+    is_unit = bool(column.least >= -PROBABILITY_SLACK and column.greatest <= 1 + PROBABILITY_SLACK)
     is_usual = set(classes) in ({0, 1}, {-1, 1})
     positive = owner
     if owner is None and abs(evidence) > RELATED:
@@ -166,13 +166,13 @@ def usual_positive(classes: Sequence[Label]) -> Label | None:
     return affirmed[0] if len(affirmed) == 1 and len(classes) == 2 else None
 
 
-def _score_matrix(search: Search, labels: list[Label], columns: list[Profile]) -> Output:
+def _score_matrix(search: OutputSearch, labels: list[Label], columns: list[Profile]) -> Output:
     matrix = np.column_stack([column.sample for column in columns])
     codes, scores = complete(search.truth.codes_in(labels), matrix)
     centred = scores - scores.sum(axis=0) / max(len(scores), 1)
     own = centred[np.arange(len(codes)), codes.astype(np.intp)]
     is_related = bool(own.sum() > RELATED * np.sqrt((centred**2).sum() / len(labels)))
-    is_unit = not ((scores < -ROUNDING) | (scores > 1 + ROUNDING)).any()
+    is_unit = not ((scores < -PROBABILITY_SLACK) | (scores > 1 + PROBABILITY_SLACK)).any()
     has_own_classes = search.truth.kind == "text" or (search.truth.n_distinct > 2 and is_related)
 
     def decides(predicted: Profile) -> bool:
@@ -258,7 +258,7 @@ def _vectors(classes: Sequence[Label], columns: Sequence[Profile]) -> Iterator[M
             yield list(labels), [column]
 
 
-def _same_scale(search: Search) -> Iterator[Output]:
+def _same_scale(search: OutputSearch) -> Iterator[Output]:
     truth = search.truth
     for column in search.columns:
         is_predicted = column.says(PREDICTION)
@@ -293,7 +293,7 @@ def _are_classes(truth: Profile, predicted: Profile) -> bool:
     return truth.n_distinct < ORDERED_CLASSES or len(misses) < 4 or bool(misses.mean() > 0.9 * one.std())
 
 
-def _numbered(search: Search) -> Iterator[tuple[list[float], list[Profile], Floats]]:
+def _numbered(search: OutputSearch) -> Iterator[tuple[list[float], list[Profile], Floats]]:
     """Columns whose names differ by one number: those numbers in order, the columns, and each row's steps."""
     families: dict[Words, dict[float, Profile]] = {}
     for column in search.families:
@@ -307,7 +307,7 @@ def _numbered(search: Search) -> Iterator[tuple[list[float], list[Profile], Floa
             yield sorted(family), columns, np.diff([column.sample for column in columns], axis=0)
 
 
-def _quantiles(search: Search) -> Iterator[Output]:
+def _quantiles(search: OutputSearch) -> Iterator[Output]:
     for numbers, columns, steps in _numbered(search):
         levels = numbers if numbers[-1] < 1 else [number / 100 for number in numbers]
         is_named = numbers[-1] < 1 or (columns[0].says(search.made.names) and numbers[-1] > 50)
@@ -317,21 +317,21 @@ def _quantiles(search: Search) -> Iterator[Output]:
             yield Output(search.made.field, columns, True, is_related, is_related, options={"quantiles": levels})
 
 
-def _survival_curves(search: Search) -> Iterator[Output]:
+def _survival_curves(search: OutputSearch) -> Iterator[Output]:
     for times, columns, steps in _numbered(search):
-        if all(0 <= each.least <= each.greatest <= 1 for each in columns) and not (steps > ROUNDING).any():
+        if all(0 <= each.least <= each.greatest <= 1 for each in columns) and not (steps > PROBABILITY_SLACK).any():
             is_related = _lateness(search, columns[len(columns) // 2]) > RELATED
             yield Output(search.made.field, columns, True, is_related, is_close=True, options={"times": times})
 
 
-def _lateness(search: Search, column: Profile) -> float:
+def _lateness(search: OutputSearch, column: Profile) -> float:
     """How clearly the column rises with the time of the event. Censored rows do not count."""
     assert search.event
     seen = search.event.sample == np.nanmax(search.event.sample)
     return significance(column.sample[seen], search.truth.sample[seen])
 
 
-def _order(search: Search) -> Iterator[Output]:
+def _order(search: OutputSearch) -> Iterator[Output]:
     """Scores that should rise with the truth or, as risks, fall with the time of an event."""
     are_risks = search.made.relation == "risks"
     for column in search.columns:
@@ -343,7 +343,7 @@ def _order(search: Search) -> Iterator[Output]:
             yield Output(search.made.field, [column], is_declared, abs(evidence) > RELATED, is_doubtful=is_doubtful)
 
 
-def _clusters(search: Search) -> Iterator[Output]:
+def _clusters(search: OutputSearch) -> Iterator[Output]:
     """A column that is named so, or predictions that match the classes only under other names."""
     truth = search.truth
     for column in search.columns:
@@ -371,7 +371,7 @@ def _best_renaming(classes: Floats, clusters: Floats) -> float:
     return float(commonest.sum() / len(classes))
 
 
-FINDERS: dict[Relation, Callable[[Search], Iterator[Output]]] = {
+FINDERS: dict[Relation, Callable[[OutputSearch], Iterator[Output]]] = {
     "same_classes": _same_classes,
     "class_scores": _class_scores,
     "same_scale": _same_scale,

@@ -13,7 +13,7 @@ import numpy as np
 from scoreline.core.caching import cached_property
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.layout import Given, Layout
-from scoreline.roles.outputs import TELLING_ROWS, Output, Search, outputs_of, usual_positive
+from scoreline.roles.outputs import TELLING_ROWS, Output, OutputSearch, outputs_of, usual_positive
 from scoreline.roles.profiles import MODEL_NAMES, SIDE_RESULT, Profile
 
 MARGIN = 1
@@ -35,7 +35,7 @@ class Guess:
     """The fields that the evidence does not settle, each with the values that it could take."""
 
     models: list[dict[str, Any]] = field(default_factory=list)
-    reading: "Reading | None" = None
+    reading: "Interpretation | None" = None
 
     def choose(self, name: str, values: Sequence[Any], *, is_sure: bool = True) -> None:
         """Settles a field if there is just one value for it."""
@@ -48,7 +48,7 @@ class Guess:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class Interpretation:
     """A column as the truth of a task, and the columns that would then be its keys and its models' outputs."""
 
     task: str
@@ -68,7 +68,7 @@ class Reading:
         event = next(iter(self.keys.get("event", ())), None)
         found: list[Output] = []
         for made in self.layout.outputs:
-            found += outputs_of(Search(made, self.truth, singles, families, event))
+            found += outputs_of(OutputSearch(made, self.truth, singles, families, event))
         in_matrices = {column for each in found if len(each.columns) > 1 for column in each.columns}
         return [each for each in found if len(each.columns) > 1 or each.columns[0] not in in_matrices]
 
@@ -262,7 +262,9 @@ def _without_disputes(guess: Guess, rivals: Sequence[Guess]) -> Guess:
     return guess
 
 
-def _readings(task: str, layout: Layout, columns: Sequence[Profile], shortlist: Sequence[Profile]) -> Iterator[Reading]:
+def _readings(
+    task: str, layout: Layout, columns: Sequence[Profile], shortlist: Sequence[Profile]
+) -> Iterator[Interpretation]:
     if layout.beside and not any(each.says(layout.beside) for each in columns):
         return
     keys = {key.field: _columns_for(key, layout, columns) for key in layout.keys}
@@ -284,7 +286,7 @@ def _readings(task: str, layout: Layout, columns: Sequence[Profile], shortlist: 
         others = {name: [each for each in found if each is not truth] for name, found in keys.items()}
         is_complete = all(others[key.field] or key.is_optional for key in layout.keys)
         if is_complete and (truth.says(given.names) or not given.needs_name):
-            yield Reading(task, layout, truth, others, columns, shortlist)
+            yield Interpretation(task, layout, truth, others, columns, shortlist)
 
 
 def _columns_for(key: Given, layout: Layout, columns: Sequence[Profile]) -> list[Profile]:

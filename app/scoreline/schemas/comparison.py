@@ -19,7 +19,7 @@ from scoreline.core.inference.comparison.compare import Verdict
 from scoreline.core.inference.comparison.long_table import widen
 from scoreline.schemas.analyses import Seed
 from scoreline.schemas.overview import Overview
-from scoreline.schemas.replies import Class, Counted, Counts, Key, Notice, Number, Reply, Result
+from scoreline.schemas.replies import Class, Counted, Key, Notice, Number, Reply, Result, RowTotals
 from scoreline.schemas.requests import EvaluateRequest, ScoringRequest, compose
 from scoreline.schemas.strict import Strict
 from scoreline.schemas.tasks import FIELDS, pascal_case
@@ -218,7 +218,7 @@ class Difference(Reply):
     warnings: list[Notice]
 
 
-class CompareGroup(Counts):
+class CompareGroup(RowTotals):
     key: Key
     models: list[ModelResults]
     differences: list[Difference]

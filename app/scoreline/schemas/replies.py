@@ -241,7 +241,7 @@ class Result(Reply):
     warnings: list[Notice]
 
 
-class Counts(Reply):
+class RowTotals(Reply):
     n: int
     """The number of rows scored; in ranking, of queries."""
 
@@ -252,7 +252,7 @@ class Counts(Reply):
     """With `estimate`, the rows that have no truth. `n` counts the others."""
 
 
-class Counted(Counts, Tabular):
+class Counted(RowTotals, Tabular):
     pass
 
 
@@ -263,7 +263,7 @@ class MetricReply(Result, Counted):
         return _only_value([self])
 
 
-class Group(Counts):
+class Group(RowTotals):
     key: Key
     metrics: dict[str, Result]
 

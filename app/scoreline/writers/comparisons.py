@@ -11,7 +11,7 @@ from scoreline.core.errors import Notice
 from scoreline.core.inference.comparison.compare import Comparison, Difference
 from scoreline.writers.documents import (
     VALUES_A_RESULT,
-    Cells,
+    GroupField,
     by_key,
     counts_of,
     group_documents,
@@ -54,7 +54,7 @@ def _figures(difference: Difference) -> dict[str, Any]:
     return {"difference": difference.result.outcome.value, **difference.result.analyses}
 
 
-def _differences(differences: Sequence[Difference]) -> Cells:
+def _differences(differences: Sequence[Difference]) -> GroupField:
     def documents(each: Difference, span: slice) -> list[object]:
         lists, found = each.result.warnings_by_group
         names = {field: repeat(name) for field, name in _names(each).items()}
@@ -62,17 +62,17 @@ def _differences(differences: Sequence[Difference]) -> Cells:
         return records({**names, **figures, "warnings": map(lists.__getitem__, found[span].tolist())})
 
     size = len(differences) * VALUES_A_RESULT
-    return Cells(lambda span: zip(*(documents(each, span) for each in differences), strict=True), size)
+    return GroupField(lambda span: zip(*(documents(each, span) for each in differences), strict=True), size)
 
 
-def _models(evaluations: Sequence[Evaluation]) -> Cells:
+def _models(evaluations: Sequence[Evaluation]) -> GroupField:
     metrics = {each.model.name: metrics_in_groups(each.slices, each.results) for each in evaluations if each.slices}
 
     def part(span: slice) -> Iterator[object]:
         models = (records({"name": repeat(name), "metrics": cells.part(span)}) for name, cells in metrics.items())
         return zip(*models, strict=True)
 
-    return Cells(part, sum(cells.size for cells in metrics.values()))
+    return GroupField(part, sum(cells.size for cells in metrics.values()))
 
 
 def comparison_table(comparison: Comparison) -> "pa.Table":

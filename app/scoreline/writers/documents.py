@@ -57,7 +57,7 @@ def result_document(result: Result) -> dict[str, Any]:
     return {**document, **result.fields(), "options": result.scorer.options, "warnings": result.warnings}
 
 
-class Cells(NamedTuple):
+class GroupField(NamedTuple):
     """One field of the groups."""
 
     part: Callable[[slice], Iterable[object]]
@@ -65,7 +65,7 @@ class Cells(NamedTuple):
     """About how many values it holds in each."""
 
 
-def group_documents(slices: Slices, **fields: Cells) -> Deferred:
+def group_documents(slices: Slices, **fields: GroupField) -> Deferred:
     counts = counts_of(slices, slices.groups)
     groups = slices.groups
 
@@ -82,11 +82,13 @@ def values_in_key(groups: Groups) -> int:
     return int(sum(len(name) + _mean_length(each) for name, each in groups.columns.items())) // CHARACTERS_A_VALUE
 
 
-def metrics_in_groups(slices: Slices, wholes: Sequence[Result]) -> Cells:
+def metrics_in_groups(slices: Slices, wholes: Sequence[Result]) -> GroupField:
     results = {result.scorer.key: _OverGroups(result) for result in slices.results}
     echoes = sum(max(each.characters // CHARACTERS_A_VALUE, VALUES_A_RESULT) for each in results.values())
     values = sum(whole.outcome.size for whole in wholes if whole.is_regular)
-    return Cells(lambda span: records({key: each.documents(span) for key, each in results.items()}), echoes + values)
+    return GroupField(
+        lambda span: records({key: each.documents(span) for key, each in results.items()}), echoes + values
+    )
 
 
 def _mean_length(key: Key) -> float:

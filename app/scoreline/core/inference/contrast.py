@@ -83,7 +83,7 @@ def _sums_of_others(values: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Contrast:
+class GroupContrast:
     """Each group against what it is compared with. Ends have the levels on their last axis."""
 
     own: Bounded

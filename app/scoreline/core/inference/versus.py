@@ -19,7 +19,7 @@ from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result, score_alone
 from scoreline.core.errors import Invalid, quote, quote_some
-from scoreline.core.inference.contrast import Bounded, Contrast
+from scoreline.core.inference.contrast import Bounded, GroupContrast
 from scoreline.core.inference.intervals.analysis import Intervals, factor_of, plain_scorer
 from scoreline.core.inference.intervals.endpoints import SCALES
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
@@ -85,7 +85,7 @@ class Versus(Analysis):
             else:
                 self._report(result, contrast, is_reference, slices)
 
-    def _report(self, result: Result, contrast: Contrast, is_reference: Bools, slices: Slices) -> None:
+    def _report(self, result: Result, contrast: GroupContrast, is_reference: Bools, slices: Slices) -> None:
         ends = {"difference": contrast.difference_ends(), "ratio": contrast.ratio_ends()}
         found = {
             "difference": contrast.difference,
@@ -108,12 +108,14 @@ class Versus(Analysis):
         why = "versus has no verdict: this group, or the rows that it is set against, gives no value or no interval."
         result.explain("no_test", why, lacking)
 
-    def contrasts(self, wholes: Sequence[Result], observations: Observations, slices: Slices) -> list[Contrast | None]:
+    def contrasts(
+        self, wholes: Sequence[Result], observations: Observations, slices: Slices
+    ) -> list[GroupContrast | None]:
         """Of every group, for each result that is one number. It takes back what `add` kept."""
         levels = [each.level for each in self._levels]
         places = self._lone_partners(slices)
         sizes = slices.n / (slices.n.sum() - slices.n if places is None else slices.n[places])
-        found: list[Contrast | None] = []
+        found: list[GroupContrast | None] = []
         pooled: list[tuple[Result, Bounded]] = []
         for whole, result in zip(wholes, slices.results, strict=True):
             if whole.outcome.value is None:
@@ -140,7 +142,7 @@ class Versus(Analysis):
                     correlation, inflation = shared.with_rests(weights, np.zeros(len(slices)))
                 other = own.means_of_others(weights, levels, inflation)
             pools_variance = not (np.isfinite(whole.scorer.range).all() or shared or observations.time is not None)
-            found.append(Contrast(own, other, correlation, levels, sizes if pools_variance else None))
+            found.append(GroupContrast(own, other, correlation, levels, sizes if pools_variance else None))
         self._score_rests(pooled, observations, slices)
         return found
 

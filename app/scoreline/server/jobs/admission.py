@@ -10,9 +10,9 @@ from collections.abc import Callable
 from scoreline.server.jobs.machine import usable_cores, usable_memory
 from scoreline.server.jobs.pools import Claim, Pool
 from scoreline.server.jobs.receiving import QUICK_BODY_BYTES, Abandoned, Incoming, Reception
-from scoreline.server.jobs.supervisor import Displaced, Run, Supervisor
+from scoreline.server.jobs.supervisor import Displaced, RunningJob, Supervisor
 from scoreline.server.jobs.tiny import TINY_BYTES, TinyRequests
-from scoreline.server.jobs.worker import Order, Reply
+from scoreline.server.jobs.worker import Order, WrittenReply
 from scoreline.server.settings import Settings
 
 QUICK_SECONDS = 0.2
@@ -29,10 +29,12 @@ class Admission:
         self.reception = Reception(settings, self.supervisor)
         self.tiny = TinyRequests()
 
-    async def reply(self, request: Incoming, order: Order, report: Callable[[str, int, int], None] | None) -> Reply:
+    async def reply(
+        self, request: Incoming, order: Order, report: Callable[[str, int, int], None] | None
+    ) -> WrittenReply:
         if reply := self.tiny.reply(order):
             return reply
-        run = Run(order, report, self.supervisor.deadline_seconds)
+        run = RunningJob(order, report, self.supervisor.deadline_seconds)
         lane = self.quick if request.size <= QUICK_BODY_BYTES else self.heavy
         computing = asyncio.create_task(self._in_turn(run, lane))
         # With the body read, the only message left is the one that says that the client has gone.
@@ -50,7 +52,7 @@ class Admission:
             self.tiny.learn(order)
         return reply
 
-    async def _in_turn(self, run: Run, lane: Pool) -> Reply:
+    async def _in_turn(self, run: RunningJob, lane: Pool) -> WrittenReply:
         slots = 1
         while True:
             with Claim(self.quick) as quick, Claim(self.heavy) as heavy:
@@ -63,7 +65,7 @@ class Admission:
                     # With every heavy slot it runs alone, and is not stopped for the same cause again.
                     slots = lane.capacity if displaced.needs_all_memory else slots
 
-    async def _attempt(self, run: Run, quick: Claim, heavy: Claim) -> Reply:
+    async def _attempt(self, run: RunningJob, quick: Claim, heavy: Claim) -> WrittenReply:
         running = asyncio.wrap_future(self.supervisor.threads.submit(self.supervisor.run, run))
         try:
             while True:

@@ -20,7 +20,7 @@ import psutil
 from scoreline.core.errors import Refusal, TooLarge, Unavailable
 from scoreline.server.jobs.bodies import BodyFiles
 from scoreline.server.jobs.machine import resident_bytes
-from scoreline.server.jobs.worker import Failure, Order, Reply, work
+from scoreline.server.jobs.worker import Failure, Order, WrittenReply, work
 
 LOOK_SECONDS = 0.01
 FAMILY_SECONDS = 0.25
@@ -94,7 +94,7 @@ class Worker:
 
 
 @dataclass(eq=False)
-class Run:
+class RunningJob:
     """A job on its way through the workers."""
 
     order: Order
@@ -120,7 +120,7 @@ class Supervisor:
         self.bodies = BodyFiles(self.kept_bytes // 2)
         self.threads = ThreadPoolExecutor(most_running + 1, "job")
         self.idle: list[Worker] = []
-        self.running: dict[Run, Worker] = {}
+        self.running: dict[RunningJob, Worker] = {}
         """The oldest first."""
 
         self._front = psutil.Process()
@@ -143,7 +143,7 @@ class Supervisor:
         workers = [*self.idle, *self.running.values()]
         return resident_bytes(self._front) + self.bodies.held + sum(worker.size for worker in workers)
 
-    def run(self, run: Run) -> Reply:
+    def run(self, run: RunningJob) -> WrittenReply:
         """Blocks, so it is called in one of `threads`."""
         while worker := self._wake():
             # A pipe that breaks, where it would otherwise just end, was never read: the worker died while it was idle.
@@ -154,7 +154,7 @@ class Supervisor:
         except ConnectionError:
             raise WorkerDied("The worker died as it started.") from None
 
-    def _run_in(self, worker: Worker, run: Run) -> Reply:
+    def _run_in(self, worker: Worker, run: RunningJob) -> WrittenReply:
         start = time.monotonic()
         self.running[run] = worker
         is_sound = False
@@ -178,13 +178,13 @@ class Supervisor:
             raise outcome
         return outcome
 
-    def _outcome(self, worker: Worker, run: Run, deadline: float) -> Reply | Refusal | Failure:
+    def _outcome(self, worker: Worker, run: RunningJob, deadline: float) -> WrittenReply | Refusal | Failure:
         worker.pipe.send(run.order)
         next_look = time.monotonic() + LOOK_SECONDS
         while True:
             if worker.pipe.poll(LOOK_SECONDS):
                 message = worker.pipe.recv()
-                if isinstance(message, Reply):
+                if isinstance(message, WrittenReply):
                     return message._replace(content=worker.pipe.recv_bytes())
                 if isinstance(message, Refusal | Failure):
                     return message
@@ -246,7 +246,7 @@ class Supervisor:
         while worker := self._wake():
             worker.remove()
 
-    def _replace(self, run: Run) -> None:
+    def _replace(self, run: RunningJob) -> None:
         self.running[run].remove()
         del self.running[run]
         with suppress(RuntimeError):  # The interpreter is exiting.

@@ -7,7 +7,7 @@ worker has answered at once.
 import asyncio
 import time
 
-from scoreline.server.jobs.worker import Order, Reply, reply_to
+from scoreline.server.jobs.worker import Order, WrittenReply, reply_to
 
 TINY_BYTES = 32 << 10
 OVERSTAYED_SECONDS = 0.025
@@ -23,7 +23,7 @@ class TinyRequests:
 
         self._rehearsal: asyncio.Task[None] | None = None
 
-    def reply(self, order: Order) -> Reply | None:
+    def reply(self, order: Order) -> WrittenReply | None:
         """None for a request that must go to a worker."""
         envelope = _envelope(order)
         if envelope not in self.known:

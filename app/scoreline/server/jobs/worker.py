@@ -58,7 +58,7 @@ class Order:
         return prepared
 
 
-class Reply(NamedTuple):
+class WrittenReply(NamedTuple):
     content: bytes
     media_type: str
     headers: Mapping[str, str]
@@ -79,14 +79,14 @@ class Failure(Exception):
         return cls(type(error).__name__, *places)
 
 
-def reply_to(prepared: Prepared[Any]) -> Reply:
+def reply_to(prepared: Prepared[Any]) -> WrittenReply:
     answer = prepared.run()
     chosen = prepared.format
-    return Reply(chosen.write(answer), chosen.media_type, chosen.headers, getattr(answer, "n", None))
+    return WrittenReply(chosen.write(answer), chosen.media_type, chosen.headers, getattr(answer, "n", None))
 
 
 def work(front: Connection, folder: str, kept_bytes: int) -> None:
-    """For each order it sends any progress, and then a `Refusal`, a `Failure`, or a `Reply` followed by its content."""
+    """For each order: any progress, then a `Refusal`, a `Failure`, or a `WrittenReply` followed by its content."""
     _settle(folder, kept_bytes)
     with suppress(EOFError, ConnectionError):
         while True:

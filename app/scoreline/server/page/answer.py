@@ -12,8 +12,8 @@ from scoreline.core.errors import Invalid, Unreadable, Unsupported
 from scoreline.datasets.backend import Backend
 from scoreline.readers.payload import Payload, SentFile, copied, opener_of
 from scoreline.schemas.strict import Strict
-from scoreline.server.page.fields import Fields, choose_task
-from scoreline.server.page.files import Files, ask
+from scoreline.server.page.fields import FormFields, choose_task
+from scoreline.server.page.files import SentFiles, ask
 from scoreline.server.page.form import Choice, Control, Form, Unanswered, key_of
 from scoreline.service.steps import prepare_payload
 from scoreline.service.survey import Survey
@@ -48,9 +48,9 @@ class Answer:
 
 
 class Visit:
-    def __init__(self, files: Files, choices: dict[str, Choice]) -> None:
+    def __init__(self, files: SentFiles, choices: dict[str, Choice]) -> None:
         self.files, self.form, self.answer = files, Form(choices), Answer()
-        self.fields: Fields | None = None
+        self.fields: FormFields | None = None
 
     def run(self) -> Answer:
         try:
@@ -72,7 +72,7 @@ class Visit:
             f"{counted(survey.n, ('row', 'rows'))}, {counted(len(survey.profiles), ('column', 'columns'))}"
         )
         task, proposal = choose_task(form, survey, has_reference="reference" in files.parts)
-        self.fields = Fields(form, survey, task, proposal)
+        self.fields = FormFields(form, survey, task, proposal)
         title = ", ".join(filter(None, (files.names[files.parts["data"]], files.fields.get("sheet"))))
         fields = {**files.fields, **self.fields.ask(), "title": name(title)}
         if "tag_separator" in form.choices and (separator := self._ask_separator()):
@@ -137,7 +137,7 @@ def _empty_cells(survey: Survey, columns: list[str]) -> str:
     return f"{counted(total, ('cell is', 'cells are'))} empty: {listed(places)}." if places else ""
 
 
-def _unpartnered(files: Files) -> str:
+def _unpartnered(files: SentFiles) -> str:
     alone = [f"{count:,} of {name(file)}" for count, file in zip(files.unpartnered, files.names, strict=False) if count]
     return f" Rows with no match in the other file: {listed(alone)}." if alone else ""
 
@@ -149,7 +149,7 @@ def _prepare(_: str, payload: Payload, backend: Backend) -> Job[Answer]:
     sent, tables = Sent.model_validate(payload.fields), [opener for opener in openers if opener]
     if len(tables) != len(sent.names):
         raise Invalid("length_mismatch", "names holds the name of each file.", "names")
-    return Job(lambda: Visit(Files(tables, sent.names, payload.limit), sent.choices).run())
+    return Job(lambda: Visit(SentFiles(tables, sent.names, payload.limit), sent.choices).run())
 
 
 VERB: Verb[str, Answer] = Verb(

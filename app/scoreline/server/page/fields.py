@@ -38,7 +38,7 @@ def choose_task(form: Form, survey: Survey, *, has_reference: bool) -> tuple[Tas
     return TASKS[chosen], proposal if chosen == proposal.task and not likely else survey.propose(chosen)[0]
 
 
-class Fields:
+class FormFields:
     """The fields of a report's request, as the form has them."""
 
     def __init__(self, form: Form, survey: Survey, task: Task, proposal: Proposal) -> None:

@@ -34,7 +34,7 @@ DECIMAL = (
 
 
 @dataclass
-class Files:
+class SentFiles:
     openers: list[Opener]
     names: list[str]
     limit: int

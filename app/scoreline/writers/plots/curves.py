@@ -27,7 +27,7 @@ from scoreline.writers.plots.scene import (
     name_of,
     records_of,
 )
-from scoreline.writers.plots.series import Kind, Pens, Trace
+from scoreline.writers.plots.series import DrawnSeries, Kind, Pens
 
 MOST_DOTS = 40
 MOST_BANDS = 6
@@ -69,7 +69,7 @@ class Lines:
     def thinned(self, points: Table, most: int) -> Table:
         return points and thin(points, (self.x.column, self.y.column), most)
 
-    def fitted(self, ranges: Mapping[str, tuple[float, float]], series: Sequence[Trace]) -> Self:
+    def fitted(self, ranges: Mapping[str, tuple[float, float]], series: Sequence[DrawnSeries]) -> Self:
         """The panel as these series need it."""
         x, y = (
             replace(axis, scale={"domain": list(ranges[axis.column]), "nice": False}) if axis.column in ranges else axis
@@ -167,8 +167,8 @@ class Curves(Plot):
     """The metric whose value stands beside each series in the legend, under the name `abbreviation`."""
 
     abbreviation: str = ""
-    references: Callable[[Sequence[Trace]], list[Trace]] | None = None
-    ranges: Callable[[Sequence[Trace]], dict[str, tuple[float, float]]] | None = None
+    references: Callable[[Sequence[DrawnSeries]], list[DrawnSeries]] | None = None
+    ranges: Callable[[Sequence[DrawnSeries]], dict[str, tuple[float, float]]] | None = None
     """The part of some columns' axes to show, given the series. What lies beyond is cut off."""
 
     def scorers(self, scorer: Scorer) -> list[Scorer]:
@@ -218,7 +218,7 @@ class Curves(Plot):
         ]
         return Figure(title, panels, facts, [*pens.notes, *notes], datasets, pens.listed)
 
-    def _series(self, view: View, is_alone: bool) -> Iterator[Trace]:
+    def _series(self, view: View, is_alone: bool) -> Iterator[DrawnSeries]:
         """Beside other slices or models, an average stands for the classes."""
         summary = view.results[-1]
         values = summary.fields().get("each_curve") or {}
@@ -244,18 +244,18 @@ class Curves(Plot):
         summary: Result,
         value: float | None,
         has_interval: bool = False,
-    ) -> Trace:
+    ) -> DrawnSeries:
         name = name_of(names)
         if not self._is_drawable(points):
-            return Trace(f"{name} (undefined)", {}, kind)
+            return DrawnSeries(f"{name} (undefined)", {}, kind)
         if not self.summary or value is None:
-            return Trace(name, points, kind)
+            return DrawnSeries(name, points, kind)
         is_partial = summary.scorer.options.get("max_fpr") not in (None, 1)
         text = f"{'partial ' * is_partial}{self.abbreviation} {figure(value)}"
         if has_interval and (bounds := bounds_of(summary)):
             text += f", {' to '.join(figure(end) if np.isfinite(end) else 'no bound' for end in bounds)}"
         merit = -value if summary.scorer.better == "lower" else value
-        return Trace(f"{name} ({text})" if name else text, points, kind, merit)
+        return DrawnSeries(f"{name} ({text})" if name else text, points, kind, merit)
 
     def _facts(self, scene: Scene) -> Iterator[str]:
         result = scene.wholes[0].result

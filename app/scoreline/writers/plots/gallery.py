@@ -14,53 +14,53 @@ from scoreline.writers.plots.distributions import DistancePlot, HistogramPlot, O
 from scoreline.writers.plots.look import figure
 from scoreline.writers.plots.matrix import Matrix
 from scoreline.writers.plots.scene import Figure, Plot, Scene
-from scoreline.writers.plots.series import Kind, Trace
+from scoreline.writers.plots.series import DrawnSeries, Kind
 from scoreline.writers.plots.slices import SlicePlot
 
 
-def fixed(name: str, **columns: list[float]) -> Callable[[Sequence[Trace]], list[Trace]]:
-    return lambda series: [Trace(name, dict(columns), Kind.REFERENCE)]
+def fixed(name: str, **columns: list[float]) -> Callable[[Sequence[DrawnSeries]], list[DrawnSeries]]:
+    return lambda series: [DrawnSeries(name, dict(columns), Kind.REFERENCE)]
 
 
-def flat(name: str, across: str, **heights: float) -> Callable[[Sequence[Trace]], list[Trace]]:
+def flat(name: str, across: str, **heights: float) -> Callable[[Sequence[DrawnSeries]], list[DrawnSeries]]:
     """A flat line as long as the curves."""
 
-    def lines(series: Sequence[Trace]) -> list[Trace]:
+    def lines(series: Sequence[DrawnSeries]) -> list[DrawnSeries]:
         places = np.concatenate([each.points[across] for each in series])
         ends = {column: [height, height] for column, height in heights.items()}
-        return [Trace(name, {across: [places.min().item(), places.max().item()], **ends}, Kind.REFERENCE)]
+        return [DrawnSeries(name, {across: [places.min().item(), places.max().item()], **ends}, Kind.REFERENCE)]
 
     return lines
 
 
-def prevalence(series: Sequence[Trace]) -> list[Trace]:
+def prevalence(series: Sequence[DrawnSeries]) -> list[DrawnSeries]:
     """The precision of guessing, which is where a curve starts. Curves that differ in it get the pooled or mean one."""
     pooled = [each for each in series if each.kind is Kind.AVERAGE] or series
     levels = [float(each.points["precision"][0]) for each in pooled]
     level = float(np.mean(levels))
     is_shared = len(pooled) == len(series) and np.allclose(levels, level)
     name = f"{'Prevalence' if is_shared else 'Mean prevalence'} {figure(level)}"
-    return [Trace(name, {"recall": [0, 1], "precision": [level, level]}, Kind.REFERENCE)]
+    return [DrawnSeries(name, {"recall": [0, 1], "precision": [level, level]}, Kind.REFERENCE)]
 
 
-def perfect_prediction(series: Sequence[Trace]) -> list[Trace]:
+def perfect_prediction(series: Sequence[DrawnSeries]) -> list[DrawnSeries]:
     values = np.concatenate([each.points[name] for each in series for name in ("actual", "predicted")])
     ends = [values.min().item(), values.max().item()]
-    return [Trace("", {"actual": ends, "predicted": ends, "residual": [0, 0]}, Kind.REFERENCE)]
+    return [DrawnSeries("", {"actual": ends, "predicted": ends, "residual": [0, 0]}, Kind.REFERENCE)]
 
 
-def strategies(series: Sequence[Trace]) -> list[Trace]:
+def strategies(series: Sequence[DrawnSeries]) -> list[DrawnSeries]:
     """Acting on every row and on none. Curves that differ in prevalence get the mean of the first."""
     everyone = np.array([each.points["treat_all"] for each in series])
     first = series[0].points
     name = "Treat all" if np.allclose(everyone, everyone[0]) else "Treat all (mean)"
     return [
-        Trace(name, {"threshold": first["threshold"], "net_benefit": benefits}, Kind.REFERENCE)
+        DrawnSeries(name, {"threshold": first["threshold"], "net_benefit": benefits}, Kind.REFERENCE)
         for name, benefits in ((name, everyone.mean(axis=0)), ("Treat none", first["treat_none"]))
     ]
 
 
-def useful_benefits(series: Sequence[Trace]) -> dict[str, tuple[float, float]]:
+def useful_benefits(series: Sequence[DrawnSeries]) -> dict[str, tuple[float, float]]:
     """Losses grow without limit as the threshold nears 1, and past the highest score no row is treated."""
     thresholds, benefits, everyone = (
         np.concatenate([each.points[name] for each in series]) for name in ("threshold", "net_benefit", "treat_all")
@@ -72,7 +72,7 @@ def useful_benefits(series: Sequence[Trace]) -> dict[str, tuple[float, float]]:
     return {"threshold": (0, last or 1), "net_benefit": (-0.2 * top, top)}
 
 
-def occupied_risks(series: Sequence[Trace]) -> dict[str, tuple[float, float]]:
+def occupied_risks(series: Sequence[DrawnSeries]) -> dict[str, tuple[float, float]]:
     """The risks of a rare outcome would lie in a corner of the unit square."""
     names = "mean_score", "fraction_positive"
     top = 1.1 * max(float(np.max(each.points[name])) for each in series for name in names)

@@ -25,7 +25,7 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Trace:
+class DrawnSeries:
     """One series of a picture."""
 
     name: str
@@ -51,7 +51,7 @@ class Pen:
 class Pens:
     """Each series' name in the data and its pen."""
 
-    def __init__(self, series: Sequence[Trace], theme: Theme) -> None:
+    def __init__(self, series: Sequence[DrawnSeries], theme: Theme) -> None:
         self.names = distinct(each.name for each in series)
         ordinary = [each for each in series if each.kind is Kind.ORDINARY]
         ordinary_pens, self.notes = _ordinary_pens(ordinary, theme)
@@ -92,7 +92,7 @@ class Pens:
         return {"title": None, "values": {"expr": "listed"}, "symbolOpacity": 1, **layout, **symbol}
 
 
-def _ordinary_pens(series: Sequence[Trace], theme: Theme) -> tuple[list[Pen], list[str]]:
+def _ordinary_pens(series: Sequence[DrawnSeries], theme: Theme) -> tuple[list[Pen], list[str]]:
     """With a note, where there are too many for each to have a pen of its own."""
     if len(series) <= len(theme.colours) * len(DASHES):
         width = 2 if len(series) <= 4 else 1.5

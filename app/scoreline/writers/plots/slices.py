@@ -11,7 +11,7 @@ from scoreline.core.engine.groups import Groups
 from scoreline.core.limits import PLOT_MARKS, PLOT_ROWS, PLOT_SERIES
 from scoreline.writers.plots.look import Spec, Theme, distinct, figure, heading, label
 from scoreline.writers.plots.scene import Figure, Plot, Scene, View, bounds_of, empty_panel, interval_facts, name_of
-from scoreline.writers.plots.series import Pens, Trace
+from scoreline.writers.plots.series import DrawnSeries, Pens
 
 DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
 DAY = 86_400_000
@@ -115,7 +115,7 @@ def _rows(scene: Scene) -> Figure:
     PLOT_ROWS.check(len(scene.views), "group_by")
     by_model = bool(scene.slices) and len(scene.wholes) > 1
     models = [view.model for view in scene.wholes]
-    pens = Pens([Trace(label(model), {}) for model in models] if by_model else [Trace("", {})], theme)
+    pens = Pens([DrawnSeries(label(model), {}) for model in models] if by_model else [DrawnSeries("", {})], theme)
     keys = [tuple(view.key.values()) or (view.model,) for view in scene.views]
     rows = dict(zip(dict.fromkeys(keys), distinct(map(name_of, dict.fromkeys(keys))), strict=True))
     data = [
@@ -156,7 +156,7 @@ def _timeline(scene: Scene, clock: str) -> Figure:
     for view in views:
         lines.setdefault(tuple(view.names(without=clock)), []).append(view)
     PLOT_SERIES.check(len(lines), "group_by")
-    pens = Pens([Trace(name_of(parts), {}) for parts in lines], theme)
+    pens = Pens([DrawnSeries(name_of(parts), {}) for parts in lines], theme)
     # Whiskers at one time would hide one another, so each line stands a little to one side.
     gap = 0 if len(lines) <= BANDED else min(3, 16 / len(lines))
     offset = {"xOffset": {"expr": f"{gap} * (datum.line - {(len(lines) - 1) / 2})"}}

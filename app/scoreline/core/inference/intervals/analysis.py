@@ -20,7 +20,7 @@ from scoreline.core.engine.rows import Context
 from scoreline.core.errors import Invalid, quote_some
 from scoreline.core.inference.dependence import serial_warnings
 from scoreline.core.inference.intervals import endpoints
-from scoreline.core.inference.intervals.bands import Band
+from scoreline.core.inference.intervals.bands import BandMethod
 from scoreline.core.inference.intervals.endpoints import Ends, Spread
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import Estimate, Method, Purpose, Settings, declared_method
@@ -102,7 +102,7 @@ class Intervals(Analysis):
         for result, parts in zip(results, apart, strict=True):
             if parts:
                 put_together(result, parts, evidence.context)
-            if result.outcome.curve and isinstance(band := result.scorer.metric.band, Band):
+            if result.outcome.curve and isinstance(band := result.scorer.metric.band, BandMethod):
                 band.add(result, evidence, self.settings)
 
     def check(self, results: Sequence[Result], observations: Observations) -> None:

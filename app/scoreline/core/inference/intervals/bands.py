@@ -33,7 +33,7 @@ class Stretch:
     """The line's height above the same points, for each replicate."""
 
 
-class Band(ABC):
+class BandMethod(ABC):
     """A metric may declare one only if it passes `python -m benchmarks.coverage.bands`."""
 
     column: ClassVar[str]

@@ -64,7 +64,7 @@ class Feature:
 
 
 @dataclass(frozen=True)
-class Condition:
+class SliceCondition:
     """The values from `low` up to but without `high`. None is an open end, and two of them are the missing cells."""
 
     feature: Feature
@@ -116,7 +116,7 @@ class Spans(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class BinnedFeature:
     """A feature cut into bins, of which the last holds the missing cells, and the conditions that they make."""
 
     feature: Feature
@@ -135,7 +135,7 @@ class Grid:
         return cls(feature, _edges(feature, COARSE_BINS), math.log(2))
 
     @classmethod
-    def like(cls, condition: Condition) -> Self:
+    def like(cls, condition: SliceCondition) -> Self:
         """With bins that are each about as wide as the condition."""
         if not condition.feature.is_ordered:
             return cls.coarse(condition.feature, 1)
@@ -191,14 +191,14 @@ class Grid:
         reached = np.cumsum(tallies, axis)
         return reached.take(stops - 1, axis) - (reached - tallies).take(starts, axis)
 
-    def condition(self, place: int) -> Condition:
+    def condition(self, place: int) -> SliceCondition:
         start, stop, cost = (each[place] for each in self.spans)
         if start == self.size - 1:
-            return Condition(self.feature, None, None, cost)
+            return SliceCondition(self.feature, None, None, cost)
         if not self.feature.is_ordered:
-            return Condition(self.feature, self.marks[start], self.marks[start] + 1, cost)
+            return SliceCondition(self.feature, self.marks[start], self.marks[start] + 1, cost)
         edges = [None, *self.marks, None]
-        return Condition(self.feature, edges[start], edges[stop], cost)
+        return SliceCondition(self.feature, edges[start], edges[stop], cost)
 
 
 def _edges(feature: Feature, bins: int) -> NDArray[Any]:

@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Ints
-from scoreline.core.inference.search.conditions import Condition, Grid
+from scoreline.core.inference.search.conditions import BinnedFeature, SliceCondition
 from scoreline.core.inference.search.losses import Chernoff, Losses
 
 BLOCK_ROWS = 1 << 15
@@ -21,7 +21,7 @@ LEAST_SURPRISE = 3
 
 @dataclass(frozen=True)
 class Candidate:
-    conditions: tuple[Condition, ...]
+    conditions: tuple[SliceCondition, ...]
     cost: float
     """The logarithm of the number of candidates that it was chosen among. All their reciprocals sum to 1 at most."""
 
@@ -33,7 +33,7 @@ class Candidate:
 
 
 class Scan:
-    def __init__(self, grids: Sequence[Grid], losses: Losses, depth: int, least_share: float) -> None:
+    def __init__(self, grids: Sequence[BinnedFeature], losses: Losses, depth: int, least_share: float) -> None:
         self.grids = grids
         self.losses = losses
         self.depth = min(depth, len(grids))
@@ -89,7 +89,9 @@ class Scan:
         singles = [candidate for candidate in found[1:] if len(candidate.conditions) == 1]
         yield from map(self._refined, found[:1] + singles)
 
-    def _best_in(self, grids: Sequence[Grid], table: Floats, given: tuple[Condition, ...] = ()) -> list[Candidate]:
+    def _best_in(
+        self, grids: Sequence[BinnedFeature], table: Floats, given: tuple[SliceCondition, ...] = ()
+    ) -> list[Candidate]:
         """`table` holds the losses and the weight in the bins of `grids`, of the rows that meet `given`."""
         table = np.stack([table[0] - self.bound.mean * table[1], table[1]])
         for axis, grid in enumerate(grids, 1):
@@ -111,7 +113,7 @@ class Scan:
         conditions = (grid.condition(places[best]) for grid, places in zip(grids, chosen, strict=True))
         return [Candidate((*given, *conditions), float(costs[best]), float(merits[best]))]
 
-    def _extended(self, given: tuple[Condition, ...], grids: Sequence[Grid]) -> Iterator[Candidate]:
+    def _extended(self, given: tuple[SliceCondition, ...], grids: Sequence[BinnedFeature]) -> Iterator[Candidate]:
         """With the best condition on each further column."""
         rows = np.flatnonzero(reduce(np.logical_and, (condition.met() for condition in given), self.left))
         terms = self._terms(rows)

@@ -23,11 +23,11 @@ from scoreline.core.engine.results import Result, score_alone
 from scoreline.core.engine.rows import Inputs, check_length
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, quote_some
-from scoreline.core.inference.contrast import LEAST_P, Contrast
+from scoreline.core.inference.contrast import LEAST_P, GroupContrast
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.intervals.endpoints import critical
 from scoreline.core.inference.intervals.evidence import SHORT_BLOCKS
-from scoreline.core.inference.search.conditions import Feature, Grid
+from scoreline.core.inference.search.conditions import BinnedFeature, Feature
 from scoreline.core.inference.search.losses import Losses, first_allowed, rows_sent
 from scoreline.core.inference.search.scan import Candidate, Scan
 from scoreline.core.inference.versus import Versus, is_weighted_mean, weight_behind
@@ -38,7 +38,7 @@ MOST_REJECTED = 10
 
 
 @dataclass(frozen=True)
-class WeakSlice:
+class FoundSlice:
     where: dict[str, Any]
     n: int
     result: Result
@@ -56,7 +56,7 @@ class WeakSlice:
 class Findings:
     evaluation: Evaluation
     over: list[str]
-    slices: list[WeakSlice]
+    slices: list[FoundSlice]
 
     @property
     def warnings(self) -> list[Notice]:
@@ -84,7 +84,7 @@ class Search:
             losses = Losses.of(whole, evaluation.observations)
             features = list(_features(over, evaluation, rows_sent(task, inputs, evaluation)))
             fewest = self.min_rows if evaluation.observations.count is None else 1
-            grids = [Grid.coarse(feature, fewest) for feature in features]
+            grids = [BinnedFeature.coarse(feature, fewest) for feature in features]
             grids = [grid for grid in grids if len(grid.spans.starts)]
             if grids and losses and losses.weight.any():
                 searcher = Searcher(self, whole, evaluation.observations, losses, grids)
@@ -97,7 +97,7 @@ class Searcher:
     """One search under way. The merit of a candidate that it has accepted is minus the logarithm of its p-value."""
 
     def __init__(
-        self, search: Search, whole: Result, observations: Observations, losses: Losses, grids: Sequence[Grid]
+        self, search: Search, whole: Result, observations: Observations, losses: Losses, grids: Sequence[BinnedFeature]
     ) -> None:
         self.search = search
         self.whole = whole
@@ -196,10 +196,12 @@ class Searcher:
         inside = candidate.met()
         if self._is_mean:
             return (~inside).astype(np.intp)
-        codes = (Grid.like(condition).codes(slice(None)).astype(np.intp) for condition in candidate.conditions)
+        codes = (BinnedFeature.like(condition).codes(slice(None)).astype(np.intp) for condition in candidate.conditions)
         return np.where(inside, 0, 1 + kinds(*codes)[1])
 
-    def _contrast(self, codes: Ints, among: Bools, observations: Observations, cost: float | None = None) -> Contrast:
+    def _contrast(
+        self, codes: Ints, among: Bools, observations: Observations, cost: float | None = None
+    ) -> GroupContrast:
         """Of each code's rows against their rest. With a `cost`, also at the level that this needs, and beyond."""
         part = observations if among.all() else observations.take(np.flatnonzero(observations.rows.by_row(among)))
         codes = observations.rows.by_row(codes)[observations.rows.by_row(among)]
@@ -211,13 +213,13 @@ class Searcher:
         assert contrast
         return contrast
 
-    def _surprises(self, contrast: Contrast) -> Floats:
+    def _surprises(self, contrast: GroupContrast) -> Floats:
         return np.where(self.sign * contrast.difference > 0, np.nan_to_num(-np.log(contrast.p_value())), 0)
 
     def _only(self, chosen: Bools) -> Observations:
         return self.observations.take(np.flatnonzero(self.observations.rows.by_row(chosen)))
 
-    def described(self, candidate: Candidate, analyses: Sequence[Analysis], order: list[str]) -> WeakSlice:
+    def described(self, candidate: Candidate, analyses: Sequence[Analysis], order: list[str]) -> FoundSlice:
         part = self._only(candidate.met())
         result = score_alone(self.whole, part.sample)
         for analysis in analyses:
@@ -231,7 +233,7 @@ class Searcher:
         )
         where = {condition.feature.name: condition.as_where() for condition in conditions}
         p_adjusted = max(math.exp(-candidate.merit), LEAST_P)
-        return WeakSlice(where, part.n, result, float(contrast.other.value[0, 0]), *gaps, p_adjusted)
+        return FoundSlice(where, part.n, result, float(contrast.other.value[0, 0]), *gaps, p_adjusted)
 
 
 def _allowing_for_choice(

@@ -127,7 +127,7 @@ def _count(parts: Sequence[Cases]) -> ThresholdCounts | None:
 
 
 @dataclass
-class Reading:
+class CountsRead:
     """What a request reads of one problem. Each flag says whether it does so from the negative class's side."""
 
     measures: list[tuple[Term, bool]] = field(default_factory=list)
@@ -144,7 +144,7 @@ class Reading:
 class Noting(ThresholdCounts):
     """Counts that note in `reading` what is asked of them."""
 
-    reading: Reading
+    reading: CountsRead
     area: str | None
     """The kind of area that is measured, if its influence is wanted too."""
 
@@ -188,7 +188,7 @@ class ScoreRange(NamedTuple):
     influences: Sequence[Influences]
 
 
-def _condense(powered: ThresholdCounts, outside: Floats, reading: Reading, max_weight: float) -> ScoreRange:
+def _condense(powered: ThresholdCounts, outside: Floats, reading: CountsRead, max_weight: float) -> ScoreRange:
     """The powers of the weights after the first are of weights divided by `max_weight`."""
     counts = ThresholdCounts(powered.scores, powered.positive[0], powered.negative[0])
     whole = _between(counts, outside)
@@ -225,7 +225,7 @@ def _between(counts: ThresholdCounts, outside: Floats) -> ThresholdCounts:
     return ThresholdCounts(*(np.concatenate([[top][:above], side, [bottom][:below]]) for side, (top, bottom) in sides))
 
 
-def _worth_keeping(counts: ThresholdCounts, reading: Reading) -> Ints:
+def _worth_keeping(counts: ThresholdCounts, reading: CountsRead) -> Ints:
     """Where the curves leave and meet their borders, their widest gap, and even steps along each."""
     tp = counts.tp
     corners = [side.searchsorted(0, "right") - 1 for side in (tp, counts.fp)]
@@ -265,12 +265,12 @@ def _influences(area: str, powered: ThresholdCounts, outside: Floats, max_weight
 @dataclass(frozen=True)
 class Condensed(ThresholdCounts):
     highest: Floats
-    reading: Reading
+    reading: CountsRead
     ranges: Sequence[ScoreRange]
     is_flipped: bool = False
 
     @classmethod
-    def of(cls, ranges: Sequence[ScoreRange], reading: Reading) -> Self:
+    def of(cls, ranges: Sequence[ScoreRange], reading: CountsRead) -> Self:
         arrays = ((each.counts.scores, each.counts.positive, each.counts.negative, each.highest) for each in ranges)
         scores, positive, negative, highest = map(np.concatenate, zip(*arrays, strict=True))
         return cls(scores, positive, negative, highest, reading, ranges)
@@ -313,7 +313,7 @@ class Condensed(ThresholdCounts):
 class ScoreSort(RangeSort):
     """Gives condensed threshold counts, and the influence on areas, in place of those of sorted rows."""
 
-    readings: dict[Target, Reading] = field(default_factory=dict)
+    readings: dict[Target, CountsRead] = field(default_factory=dict)
     edges: dict[tuple[int, Target], Floats] = field(default_factory=dict)
     counts: dict[tuple[int, Target], Condensed] = field(default_factory=dict)
 
@@ -334,7 +334,7 @@ class ScoreSort(RangeSort):
         counts = few.summary(ThresholdCounts, **options)
         if scorer is None:
             return counts
-        reading = self.readings.setdefault(options["target"], Reading())
+        reading = self.readings.setdefault(options["target"], CountsRead())
         reading.points = max(reading.points, FINER * (points_asked(scorer.options) or 0))
         method = declared_method(scorer, self.context) if self.has_intervals else None
         area = method.influence.kind if method and isinstance(method.influence, Area) else None

@@ -15,7 +15,7 @@ from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.fields import Checked, JsonSchema
 from scoreline.core.errors import Invalid, quote
-from scoreline.core.tasks.ranking.lists import Candidates, Judged, Lists, Placed
+from scoreline.core.tasks.ranking.lists import Candidates, JudgedItems, Lists, Placed
 
 Documents: TypeAlias = Mapping[str, float]
 """The grade or the score of each document of one query."""
@@ -60,8 +60,8 @@ class Qrels(Column):
         return list(map(self.keyed.queries.__getitem__, self.ids))
 
     @cached_property
-    def judged(self) -> Judged:
-        return Judged(self.keyed.sizes, self.keyed.numbers).take(self.values)
+    def judged(self) -> JudgedItems:
+        return JudgedItems(self.keyed.sizes, self.keyed.numbers).take(self.values)
 
 
 def sizes_of(queries: Iterable[Documents]) -> Ints:

@@ -14,7 +14,7 @@ from scoreline.core.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False)
-class Judged:
+class JudgedItems:
     """Judged items, query by query."""
 
     counts: Ints
@@ -47,7 +47,7 @@ class Judged:
 
 
 @dataclass(frozen=True, eq=False)
-class Placed(Judged):
+class Placed(JudgedItems):
     """Judged items that were retrieved, in rank order."""
 
     above: Ints
@@ -83,7 +83,7 @@ class Lists:
     lengths: Ints
     """How many items each query retrieved."""
 
-    judged: Judged
+    judged: JudgedItems
     found: Placed
 
     def take(self, queries: Ints) -> Self:
@@ -129,7 +129,7 @@ class Ranking:
     first_penalty: int | None
     """The first row of `y_true` with a negative grade: a penalty, as in scikit-learn. In `qrels` it has no gain."""
 
-    def is_relevant(self, items: Judged) -> Bools:
+    def is_relevant(self, items: JudgedItems) -> Bools:
         return items.grades > 0 if self.min_relevance is None else items.grades >= self.min_relevance
 
     @cached_property

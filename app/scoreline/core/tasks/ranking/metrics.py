@@ -284,7 +284,7 @@ def gauc(areas: Annotated[Mean, sized_areas], context: Queries) -> Outcome:
 
 
 @dataclass(frozen=True)
-class Shown(Summary):
+class ItemsShown(Summary):
     """How many items reach the top of some list, as a mean over all orders of tied scores."""
 
     items: Floats
@@ -308,7 +308,7 @@ class Shown(Summary):
 
 @across_queries.metric(columns=(*COLUMNS, "item_id"), weighted=False, example={"k": 1})
 def catalog_coverage(
-    shown: Shown,
+    shown: ItemsShown,
     *,
     catalog_size: Annotated[
         int | None, Ge(1), "The number of items that could be shown. By default, those scored for any query."

@@ -27,14 +27,14 @@ class Draws(Column):
     """The members of each row's ensemble, from a long table."""
 
 
-class Quantiles(Column):
+class QuantileColumn(Column):
     """The quantiles of each row, from a long table. Its headers are their levels."""
 
 
 def named_levels(column: Column) -> list[float] | None:
     """The level of each column of a matrix, if all their names give one: `q0.1`, `p10` or `model-lo-80`."""
     names = column.headers
-    if isinstance(column, Quantiles):
+    if isinstance(column, QuantileColumn):
         return [float(name) for name in names]
     if len(names) < 2:
         return None
@@ -133,7 +133,7 @@ class LongForecasts:
         missing = gaps if gaps.any() else None
         if self.levels is None:
             return Draws(matrix, missing=missing)
-        return Quantiles(matrix, missing=missing, headers=tuple(map(str, self.levels)))
+        return QuantileColumn(matrix, missing=missing, headers=tuple(map(str, self.levels)))
 
     def _shared(self, name: str, column: Column) -> Column:
         expected = column.take(self.examples[self.forecasts])

@@ -13,7 +13,7 @@ from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Options
 from scoreline.core.engine.outcome import Table
 from scoreline.core.engine.summaries.base import Sample
-from scoreline.core.inference.intervals.bands import Band, Stretch
+from scoreline.core.inference.intervals.bands import BandMethod, Stretch
 from scoreline.core.inference.intervals.endpoints import Ends, weighted_wilson, wilson
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.tasks.classification.classes import Classes
@@ -70,7 +70,7 @@ def _combined(heights: Floats, first: Ends, second: Ends) -> Ends:
     return heights - below, heights + above
 
 
-class ClassBand(Band):
+class ClassBand(BandMethod):
     def stretches(self, curve: Table, options: Options, evidence: Evidence) -> Iterator[Stretch]:
         context: Classes = evidence.context
         labels, start = curve.get("label", [options["pos_label"]] * len(curve[self.column])), 0

@@ -117,7 +117,7 @@ def share_of(trials: Callable[[Counts], Floats], scale: Scale = "plain", *, pool
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gaps(Method):
+class CalibrationGaps(Method):
     name = "simultaneous"
     is_rough = True
 
@@ -127,7 +127,7 @@ class Gaps(Method):
     @classmethod
     def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
         for each in estimates:
-            method, parts = cast(Gaps, each.method), evidence.each if evidence.shape else [evidence]
+            method, parts = cast(CalibrationGaps, each.method), evidence.each if evidence.shape else [evidence]
             found = np.array([method.bounded(each.scorer.options, part, settings.level) for part in parts])
             yield found[:, 0].reshape(evidence.shape), found[:, 1].reshape(evidence.shape)
 

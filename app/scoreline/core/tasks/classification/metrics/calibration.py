@@ -17,7 +17,7 @@ from scoreline.core.inference.intervals.methods import SkewedT
 from scoreline.core.limits import BINS
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
 from scoreline.core.tasks.classification.intervals.bands import CalibrationBand
-from scoreline.core.tasks.classification.intervals.methods import Gaps, class_sizes
+from scoreline.core.tasks.classification.intervals.methods import CalibrationGaps, class_sizes
 from scoreline.core.tasks.classification.metrics.averaging import ONE_SIDE, PosLabel, by_class, reported_classes
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.core.tasks.classification.summaries.calibration import (
@@ -114,7 +114,7 @@ def _over_bins(
     return outcome
 
 
-MEAN_GAP = Gaps(of="mean", bins=lambda sample, options: _chosen_bins(sample, options)[0])
+MEAN_GAP = CalibrationGaps(of="mean", bins=lambda sample, options: _chosen_bins(sample, options)[0])
 
 
 def _has_fixed_edges(options: Options) -> bool:
