@@ -8,11 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.monitoring import alarms, estimates
+from benchmarks.monitoring import alarms, days, estimates, labels
 
 PAGE = Path(__file__).parents[2] / "docs" / "monitoring.md"
 MOST_ALARMS = 0.05
 LEAST_COVERAGE = 0.9
+MOST_ALARMED_DAYS = 0.07
+LEAST_PARTIAL_COVERAGE = 0.88
+MOST_WIDENING = 1.15
 LARGE = 10**6
 """From this many rows on, a tenth of the trials are run."""
 
@@ -48,12 +51,41 @@ def estimate_lines(trials: int, only: str) -> Lines:
         yield f"{head} | {figures} |", covered[worst] >= LEAST_COVERAGE or not scenario.is_promised
 
 
-PARTS = {"alarms": alarm_lines, "estimates": estimate_lines}
+def day_lines(trials: int, only: str) -> Lines:
+    """A trial holds 30 days, so a tenth as many are run."""
+    count = max(trials // 10, 1)
+    yield (
+        f"| Flights, {count} trials | Reference days | Days with an alarm | With a null | {' | '.join(days.BREAKS)} |",
+        True,
+    )
+    yield "| --- |" + " ---: |" * (3 + len(days.BREAKS)), True
+    for scenario in (each for each in days.SCENARIOS if only in each.title):
+        head = f"| {scenario.title} | {scenario.reference_days}"
+        alarmed, undecided, found = days.alarms(scenario, seeded(head), count)
+        power = " | ".join(f"{share:.0%}" for share in found)
+        yield f"{head} | {alarmed:.1%} | {undecided:.1%} | {power} |", alarmed <= MOST_ALARMED_DAYS
+
+
+def label_lines(trials: int, only: str) -> Lines:
+    yield (
+        f"| Last week, {trials:,} trials | Coverage | Lowest | Trusting all labels | Width against that | Marked |",
+        True,
+    )
+    yield "| --- | ---: | ---: | ---: | ---: | ---: |", True
+    for scenario in (each for each in labels.SCENARIOS if only in each.title):
+        covered, trusting, widening, marked = labels.coverage(scenario, seeded(scenario.title), trials)
+        figures = f"{covered.mean():.1%} | {covered.min():.1%} | {trusting.mean():.1%} | {widening:.2f} | {marked:.0%}"
+        is_random = len(set(scenario.rates)) == 1 and not scenario.flattered_weeks
+        holds = covered.min() >= LEAST_PARTIAL_COVERAGE and (widening <= MOST_WIDENING or not is_random)
+        yield f"| {scenario.title} | {figures} |", holds or not scenario.is_promised
+
+
+PARTS = {"alarms": alarm_lines, "days": day_lines, "estimates": estimate_lines, "labels": label_lines}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--part", choices=PARTS, help="by default, both")
+    parser.add_argument("--part", choices=PARTS, help="by default, all")
     parser.add_argument("--trials", type=int, default=400)
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--only", default="", help="simulate only the scenarios with this in their title")

@@ -86,7 +86,6 @@ def test_a_distance_of_numbers_is_null_for_categories_among_them():
     ("body", "code", "field"),
     [
         ({"x": [1, 2]}, "missing_column", "reference"),
-        ({"x": [1, 2], "reference": ["a", "b"]}, "mixed_types", "x"),
         ({"x": ["a"], "reference": ["a"]}, "not_a_number", "x"),
         ({"x": [1, 2], "reference": [1], "sample_weight": [1, 2, 3]}, "length_mismatch", "sample_weight"),
         ({"rows": records(a=[1, 2], m=[1, 1]), "reference_where": {"m": 1}}, "empty", "reference_where"),

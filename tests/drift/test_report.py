@@ -13,15 +13,16 @@ def report(current, reference, **fields):
     return scoreline.evaluate("drift", current, reference=reference, **fields).table().to_pandas()
 
 
-def test_a_row_for_each_shared_column():
+def test_a_row_for_each_column_of_the_reference():
     current = {"plan": ["a"] * 50 + ["b"] * 30 + [None] * 20, "age": np.arange(100), "new": np.arange(100)}
     reference = {"plan": ["a"] * 100 + ["b"] * 98 + [None] * 2, "age": np.arange(200) // 2, "old": np.arange(200)}
     table = report(current, reference)
     assert table[["column", "kind", "missing", "reference_missing", "drifted"]].to_numpy().tolist() == [
         ["plan", "category", 0.2, 0.01, True],
         ["age", "number", 0, 0, False],
+        ["old", "number", 1, 0, True],
     ]
-    assert table.distance.tolist() == pytest.approx([jensenshannon([50, 30, 20], [100, 98, 2], base=2), 0])
+    assert table.distance.tolist() == pytest.approx([jensenshannon([50, 30, 20], [100, 98, 2], base=2), 0, 1])
 
 
 @pytest.mark.parametrize("counts", [[[30, 10], [20, 25]], [[3, 37], [50, 9950]], [[520, 480], [4500, 5500]]])

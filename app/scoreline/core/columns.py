@@ -24,6 +24,11 @@ def compose(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
     return "".join([unicodedata.normalize(form, piece) for piece in PIECE.findall(text)])
 
 
+def fold(name: str) -> str:
+    """A column's name as it is compared with others."""
+    return compose(name.strip()).casefold()
+
+
 class Role(Enum):
     """What a field holds. Formats without types, such as CSV, need it to read a cell."""
 
@@ -44,6 +49,15 @@ class Origin:
 
     is_implied: bool = False
     """Whether the request did not name the column, which was taken for having the name of a field."""
+
+
+@dataclass(frozen=True, eq=False)
+class OpenTable:
+    """A table from which further columns can still be read."""
+
+    names: Sequence[str]
+    column: Callable[[str], "Column | None"]
+    """Typed as keys. None if it has no such column of single values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +84,9 @@ class Column:
 
     ordered: bool = False
     """Whether `texts` are in an order of their own, as the levels of an ordered category are."""
+
+    is_category: bool = False
+    """Whether its numbers came as the levels of a category, and so only name things."""
 
     def __len__(self) -> int:
         return len(self.values if self.lengths is None else self.lengths)

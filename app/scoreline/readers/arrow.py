@@ -192,7 +192,7 @@ def _decoded(array: Any, role: Role, field: str) -> Column:
     dictionary = array.dictionary
     codes = to_numpy(array.indices).astype(np.int64, copy=False)
     if dictionary.type not in TEXTS:
-        distinct = _flat(dictionary, role, field)
+        distinct = replace(_flat(dictionary, role, field), is_category=pa.types.is_integer(dictionary.type))
     elif role is Role.NUMBERS:
         raise _wrong_type(dictionary.type, role, field)
     else:

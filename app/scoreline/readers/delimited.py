@@ -16,13 +16,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from scoreline.core.caching import cached_property
-from scoreline.core.columns import Role
+from scoreline.core.columns import Role, fold
 from scoreline.core.errors import Invalid, Unreadable
 from scoreline.readers.arrow import coded, from_texts, to_numpy, whole
 from scoreline.readers.cells import MISSING_TEXTS
 from scoreline.readers.envelope import decode_text
 from scoreline.readers.grid import HEAD_ROWS, Grid, filled_width
-from scoreline.readers.headers import Pick, fold
+from scoreline.readers.headers import Pick
 from scoreline.readers.spelling import MISSING_NUMBERS, NUMBER, Notation, infer_notation
 from scoreline.readers.tables import Reading
 from scoreline.readers.upload import NO_LIMIT, Bytes

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core.columns import Column, Origin, Role
+from scoreline.core.columns import Column, OpenTable, Origin, Role, fold
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.limits import MODELS
 from scoreline.readers.assembly import end_to_end
@@ -23,7 +23,7 @@ from scoreline.readers.fields import (
     references,
     slots,
 )
-from scoreline.readers.headers import Headers, Pick, fold, folded
+from scoreline.readers.headers import Headers, Pick, folded
 from scoreline.readers.join import Filtered, Joined
 from scoreline.readers.parameters import TABLE_OPTIONS
 from scoreline.readers.payload import Payload, copied, opener_of
@@ -156,6 +156,11 @@ class Filling:
 
         headers = Headers(table.names)
         account.columns[:] = table.names
+        for name in (name for field in self._further for name in declared.further[field].either):
+            if isinstance(document.get(name), str | Names) and not any(
+                each in headers for each in names_in(document[name])
+            ):
+                self._own[name] = document.pop(name)
         found = references(document, declared, table.names, side_of)
         account.filtered[:] = [pick.name for pick in where.picks(headers)] if where else []
         selected = selections(document, declared)
@@ -225,6 +230,8 @@ class Filling:
         for slot, _ in found:
             slot.holder[slot.key] = next(columns)
         rest = {column.headers[0]: column for column in columns}
+        if marker.stays_open:
+            read["table"] = OpenTable(table.names, partial(_keys, table, self._payload.limit))
         return read | {field: dict(rest) for field in unsettled}
 
     def _fill_by_model(self, truth: Table | None) -> None:
@@ -280,6 +287,12 @@ def _join_keys(on: object) -> dict[str, str]:
 
 def _numbers(table: Table, limit: int, names: Sequence[str]) -> Column:
     return read_fields(table, [("data", Role.NUMBERS, names)], limit)[0]
+
+
+def _keys(table: Table, limit: int, name: str) -> Column | None:
+    headers = Headers(table.names)
+    found = read_fields(table, [], limit, [headers.find(name, "reference")]) if name in headers else []
+    return next(iter(found), None)
 
 
 def _headers_of(value: Any) -> list[str]:

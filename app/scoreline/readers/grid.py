@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoreline.core.columns import Role
+from scoreline.core.columns import Role, fold
 from scoreline.core.errors import Invalid, quote_some
 from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.readers.cells import MISSING_TEXTS, Cells, notation_of
-from scoreline.readers.headers import Pick, fold
+from scoreline.readers.headers import Pick
 from scoreline.readers.spelling import BOOLEANS, MISSING_NUMBERS, NUMBER, Notation, stated_notation
 from scoreline.readers.tables import File, Reading, Stored
 from scoreline.readers.totals import MOST_COLUMNS, find_totals

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from scoreline.core.columns import Role, compose
+from scoreline.core.columns import Role, fold
 from scoreline.core.errors import Invalid, quote, quote_some, suggest
 
 LISTED_NAMES = 30
@@ -15,10 +15,6 @@ class Pick(NamedTuple):
     name: str
     role: Role
     field: str
-
-
-def fold(name: str) -> str:
-    return compose(name.strip()).casefold()
 
 
 def folded(names: Iterable[str]) -> frozenset[str]:

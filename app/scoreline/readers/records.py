@@ -10,9 +10,10 @@ from typing import Any
 
 import msgspec
 
+from scoreline.core.columns import fold
 from scoreline.core.errors import Invalid, Refusal, Unreadable
 from scoreline.core.limits import TABLE_COLUMNS
-from scoreline.readers.headers import Pick, fold, folded
+from scoreline.readers.headers import Pick, folded
 from scoreline.readers.json import Span, count_byte, items_of, loads, most_keys
 from scoreline.readers.lists import is_vector
 from scoreline.readers.tables import Reading, Stored, Table

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from scoreline.core.arrays import Bools, Ints
-from scoreline.core.columns import Column, Role, compose
+from scoreline.core.columns import Column, Role, compose, fold
 from scoreline.core.errors import Invalid, quote, quote_some
-from scoreline.readers.headers import Headers, Pick, fold
+from scoreline.readers.headers import Headers, Pick
 from scoreline.readers.lists import plain
 from scoreline.readers.spelling import Notation, typed_values
 from scoreline.readers.times import DATE, Calendar

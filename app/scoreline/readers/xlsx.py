@@ -12,11 +12,11 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from scoreline.core.arrays import EXACT_INTEGERS
-from scoreline.core.columns import Role
+from scoreline.core.columns import Role, fold
 from scoreline.core.errors import Invalid, Unreadable, quote, quote_some
 from scoreline.readers.cells import SHEET_ERROR
 from scoreline.readers.grid import HEAD_ROWS, Grid, filled_width
-from scoreline.readers.headers import Pick, fold, folded
+from scoreline.readers.headers import Pick, folded
 from scoreline.readers.spelling import Notation
 from scoreline.readers.tables import Reading
 from scoreline.readers.upload import Bytes, check_size, raise_if_out_of_memory

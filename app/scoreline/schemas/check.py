@@ -311,7 +311,7 @@ def check_request(task: Task) -> type[CheckRequest]:
     predictions = FIELDS[task.name].predictions
     own = {"models": models_field(task)} if predictions else {}
     base = CheckScoresRequest if any(metric.directed for metric in task.metrics) else CheckRequest
-    request = compose(f"Check{pascal_case(task.name)}Request", task.name, base, own)
+    request = compose(f"Check{pascal_case(task.name)}Request", task.name, base, own, estimates=True)
     request.predictions = predictions
     return request
 

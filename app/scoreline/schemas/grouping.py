@@ -1,6 +1,8 @@
 """The fields that say which rows a request reads, and how it slices them."""
 
 import re
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -105,14 +107,16 @@ def bucketed(column: Column, name: str, cut: Any, calendar: Calendar) -> Buckets
             detail = f'Edges cut numbers, and {name} holds text or times. Cut times by a duration, such as "1d".'
             raise Invalid("not_a_number", detail, name)
         edges = _quantiles(column, cut.quantiles) if isinstance(cut, Quantiles) else cut
-        return _ranges(column, edges if isinstance(edges, list) else [edges])
+        edges = edges if isinstance(edges, list) else [edges]
+        return replace(_ranges(column, edges), recut=partial(bucketed, name=name, cut=edges, calendar=calendar))
     match = DURATION.fullmatch(cut)
     if not match or (match[2] in ("q", "y") and int(match[1]) > MOST_YEARS):
         detail = (
             f"buckets holds {quote(cut)}. It takes a duration (30s, 15m, 1h, 1d, 1w, 1mo, 1q, 1y) or a list of edges."
         )
         raise Invalid("invalid_option", detail, "buckets")
-    return periods(column, name, int(match[1]), match[2], calendar)
+    recut = partial(periods, name=name, count=int(match[1]), unit=match[2], calendar=calendar)
+    return replace(recut(column), recut=recut)
 
 
 def _quantiles(column: Column, count: int) -> list[float]:

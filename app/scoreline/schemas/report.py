@@ -51,7 +51,7 @@ def report_request(task: Task) -> type[ReportRequest]:
     name = f"Report{pascal_case(task.name)}Request"
     if not (predictions := task.fields.predictions):
         return compose(name, task.name, ReportRequest)
-    table = FurtherTable("over", "model_by", *SIDES, *UNITS, *predictions)
+    table = FurtherTable("over", "model_by", *SIDES, *UNITS, *predictions, stays_open=True)
     reference: Any = Annotated[dict[str, Any] | None, table, TABLE, Field(None, description=REFERENCE)]
     bases = ModelReportRequest, compare_request(task)
     return cast(type[ReportRequest], create_model(name, __base__=bases, __cls_kwargs__=NO_SOURCE, reference=reference))

@@ -155,8 +155,8 @@ def evaluate_source(
     def request(columns: dict[str, Any]) -> Asked:
         for name in columns.keys() & declared.roles.keys():
             columns[name] = replace(columns[name], origin=dataset.origin(is_implied=document.get(name) is None))
-        for name in (name for name in declared.others if document.get(name) is not None):
-            origin = dataset.origin(is_implied=False)
+        for name in declared.others.keys() & columns.keys():
+            origin = replace(dataset.origin(is_implied=document.get(name) is None), names=source.names)
             columns[name] = {key: replace(column, origin=origin) for key, column in columns[name].items()}
         body = validated({**document, **columns}, model)
         return Asked(body.inputs(), scorers_of(body), body.analyses())

@@ -209,6 +209,15 @@ class AsTimes:
     """Marks a column whose text is read as the times that it spells."""
 
 
+SIDE_RULES = {
+    "sample_weight": (flat, numbers, not_negative),
+    "count": (flat, numbers, not_negative, repeats),
+    "unit": (flat, finite),
+    "time": (flat, finite),
+}
+"""For those columns of a further table, which no request model checks."""
+
+
 class Fields:
     """The columns of a task and the options that hold for all of its metrics. The core receives them as `Inputs`.
 
@@ -319,12 +328,17 @@ class FurtherTable:
     """Marks a second table, which is read for `fields` by the column names that the request gives them.
 
     It arrives as a dictionary by field, of those that it has. A bare array stands for the first field. The fields
-    in `own` name columns of this table, and none of the request's, when it is sent.
+    in `own` name columns of this table, and none of the request's, when it is sent. So may those in `either`.
+    If it `stays_open`, it also holds itself under `table`, as an `OpenTable`.
     """
 
-    def __init__(self, *fields: str, own: tuple[str, ...] = ()) -> None:
-        self.fields = (*own, *fields)
+    def __init__(
+        self, *fields: str, own: tuple[str, ...] = (), either: tuple[str, ...] = (), stays_open: bool = False
+    ) -> None:
+        self.fields = (*own, *either, *fields)
         self.own = own
+        self.either = either
+        self.stays_open = stays_open
 
 
 def _read_table(value: object, name: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Splits rows into groups by the values of some columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -9,7 +9,7 @@ import numpy as np
 
 from scoreline.core.arrays import EXACT_INTEGERS, Bools, Floats, Ints, factorise, grouping_order, tally
 from scoreline.core.caching import cached_property
-from scoreline.core.columns import Column
+from scoreline.core.columns import Column, OpenTable
 from scoreline.core.errors import Notice, quote, quote_some
 from scoreline.core.limits import GROUPS, Limit
 from scoreline.core.names import alike_but_for_case
@@ -25,6 +25,9 @@ class Buckets(Column):
 
     zone: str | None = None
     """For periods, the time zone whose clock cut them. Their names are then ISO 8601 times."""
+
+    recut: "Callable[[Column], Buckets] | None" = None
+    """Cuts another table's column in the same way."""
 
     @classmethod
     def between(cls, edges: Sequence[float], column: Column) -> Self:
@@ -160,3 +163,12 @@ def key_values(column: Column, limit: Limit | None = None, field: str | None = N
     elif column.values.dtype.kind == "f":
         values = [int(value) if value.is_integer() and abs(value) < EXACT_INTEGERS else value for value in values]
     return values, places
+
+
+def keys_in(table: OpenTable | None, keys: Mapping[str, Column]) -> dict[str, Column]:
+    """The grouping columns that another table has too, cut as these are."""
+    found = {}
+    for name, key in keys.items():
+        if column := table and table.column(next(iter(key.headers), name)):
+            found[name] = key.recut(column) if isinstance(key, Buckets) and key.recut else column
+    return found

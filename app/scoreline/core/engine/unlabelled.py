@@ -33,8 +33,8 @@ class TruthModel(ABC):
         """Outcomes by rows, after any axis of draws."""
 
     @abstractmethod
-    def residuals(self, rows: Any) -> Floats:
-        """Outcomes by labelled rows: whether each came about, less its chance."""
+    def happened(self, rows: Any) -> Floats:
+        """Outcomes by labelled rows: 1 for the one that came about, and 0 for the others."""
 
     @abstractmethod
     def expand(self, rows: Any, labelled: Ints, unlabelled: Ints) -> Rows[Any]:

@@ -17,7 +17,7 @@ from scoreline.core.engine.results import Result, score_alone
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.comparison.compare import Comparison, tested_groups
 from scoreline.core.inference.intervals.analysis import Intervals
-from scoreline.core.inference.intervals.endpoints import Ends
+from scoreline.core.inference.intervals.endpoints import Ends, critical
 from scoreline.core.inference.multiplicity import rows_needed
 
 Figure: TypeAlias = Literal["value", "difference", "ratio"]
@@ -234,6 +234,36 @@ def values_in(
 
     ends = _ends(result.analyses.get(field), len(value))
     return _estimates(value, ends, result.warnings, evaluation, slices, group_of, labels), adjusted
+
+
+def estimated_in(evaluation: Evaluation, rule: Rule, level: float, *, is_grouped: bool) -> tuple[Estimates, Adjusted]:
+    """The estimate over all rows. Its range takes the known labels as fixed, so their own error is added to it."""
+    place = _place_of(rule, evaluation)
+    if evaluation.results[place].value is None:
+        raise rule.refusal("no_value", f"{rule.scorer.key} gives no single value, whose estimate a bound could judge.")
+    slices = evaluation.slices if is_grouped else None
+    part = slices or evaluation
+    result = part.results[place]
+    n = np.ravel(part.n)
+    rows = n + np.ravel(np.asarray(part.n_unlabelled))
+    estimate = result.analyses["estimate"] or {}
+    value, low, high = (np.ravel(estimate.get(name, np.nan)) for name in ("value", "low", "high"))
+    measured = np.abs(
+        np.array(_ends(result.analyses.get("interval"), len(n))) - np.ravel(np.asarray(result.outcome.value))
+    )
+    # A few labels may have no value of their own, and the range of the many others then stands alone.
+    measured = np.where(np.isnan(measured) & (2 * n < rows), 0, measured * n / rows)
+    below, above = np.hypot(np.maximum([value - low, high - value], 0), measured)
+
+    def ends(stricter: float, wanted: Bools | None = None) -> Ends:
+        """A stricter level widens the range as it would a normal one."""
+        ratio = critical(stricter) / critical(level)
+        return np.maximum(value - ratio * below, rule.scorer.range[0]), np.minimum(
+            value + ratio * above, rule.scorer.range[1]
+        )
+
+    found = _estimates(value, ends(level), result.warnings, evaluation, slices, np.arange(len(n)))
+    return replace(found, n=rows), ends
 
 
 def _ends(interval: Any, size: int) -> Ends:

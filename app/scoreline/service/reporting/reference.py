@@ -17,7 +17,10 @@ from scoreline.service.reporting.scoring import ReportRows
 
 def drift_fields(scoring: ReportRows, over: Mapping[str, Column], reference: Mapping[str, Any]) -> dict[str, Any]:
     first = scoring.sent_models[0]
-    own, reference = first.inputs(scoring.task, scoring.inputs), _rows_of(first.name, reference)
+    own = first.inputs(scoring.task, scoring.inputs)
+    # The columns of a long table are as long as all its models together.
+    table = {} if "model_by" in reference or "table" not in reference else {"table": reference["table"]}
+    reference = _rows_of(first.name, {name: held for name, held in reference.items() if name != "table"})
     current = {name: column if first.origin is None else column.take(first.origin) for name, column in over.items()}
     earlier = dict(reference.get("over", {}))
     for field in scoring.task.fields.predictions:
@@ -33,6 +36,7 @@ def drift_fields(scoring: ReportRows, over: Mapping[str, Column], reference: Map
     return {
         "x": {name: infinity_as_missing(current[name]) for name in names},
         "reference": {"x": {name: infinity_as_missing(earlier[name]) for name in names}}
+        | table
         | {side: reference[name] for side, name in sides.items() if name in reference},
         **{side: own[name] for side, name in sides.items()},
         **({"missing": own["missing"]} if "missing" in own else {}),

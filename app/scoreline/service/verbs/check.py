@@ -1,21 +1,26 @@
 """The verb that holds models to rules."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from scoreline.core.catalogue import TASKS, find_task
 from scoreline.core.engine.evaluator import Analysis, evaluate_models
-from scoreline.core.engine.prepared import original_indices
+from scoreline.core.engine.prepared import Model, original_indices
+from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Notice
 from scoreline.core.inference.checks import (
+    Adjusted,
     Among,
     Check,
+    Estimates,
     Judgement,
     contrasts_in,
     differences_in,
+    estimated_in,
     judge,
     values_in,
 )
@@ -27,6 +32,7 @@ from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
 from scoreline.roles.requests import completed
 from scoreline.schemas.check import CheckReply, CheckRequest, check_example, check_request
+from scoreline.schemas.estimates import EstimateFields
 from scoreline.service.scopes import Scope, scopes_of
 from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Operation, Verb
@@ -61,7 +67,9 @@ def _judge(task: Task, scope: Scope, request: CheckRequest) -> tuple[list[Judgem
     """Nothing of the scope's rows outlives it."""
     shared, models = scope.contenders(request)
     intervals = request.intervals()
-    if len(models) == 2:
+    if isinstance(request, EstimateFields) and request.estimate:
+        figures, warnings = _estimated(task, scope, request.estimates(), shared, models, intervals)
+    elif len(models) == 2:
         comparison = compare(task, shared, models, scope.scorers, **request.settings())
         warnings = comparison.warnings
         figures = [differences_in(comparison, rule, is_grouped=grouped) for _, rule, grouped in scope.rules]
@@ -79,6 +87,22 @@ def _judge(task: Task, scope: Scope, request: CheckRequest) -> tuple[list[Judgem
         for member, (estimates, adjusted) in zip(scope.rules, figures, strict=True)
     ]
     return judgements, warnings
+
+
+def _estimated(
+    task: Task, scope: Scope, estimates: Analysis, shared: Inputs, models: list[Model], intervals: Intervals
+) -> tuple[list[tuple[Estimates, Adjusted]], list[Notice]]:
+    for _, rule, _ in scope.rules:
+        if rule.figure != "value":
+            raise rule.refusal("invalid_rule", "With estimate, a rule bounds a value: it takes min or max.")
+    if scope.asked.where is not None and (chosen := shared.get("reference_where")):
+        # The rows that were kept only to calibrate are not judged.
+        beside = ~scope.asked.where.values[scope.kept()]
+        beside |= False if chosen.missing is None else chosen.missing
+        shared = {**shared, "reference_where": replace(chosen, missing=beside if beside.any() else None)}
+    (evaluation,) = evaluate_models(task, shared, models, scope.scorers, [*_analyses(scope, intervals), estimates])
+    figures = [estimated_in(evaluation, rule, intervals.level, is_grouped=grouped) for _, rule, grouped in scope.rules]
+    return figures, evaluation.warnings
 
 
 def _analyses(scope: Scope, intervals: Intervals) -> list[Analysis]:

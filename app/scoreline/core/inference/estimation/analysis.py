@@ -6,26 +6,35 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Ints, grouping_order, spans_of, tally, total_weight
+from scoreline.core.arrays import Bools, Ints, Weights, grouping_order, spans_of, tally, total_weight
+from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Analysis, Enclosing, Evaluation, Slices, score_models, score_slices
-from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.fields import SIDE_RULES, checked, classes, numbers, rectangular
+from scoreline.core.engine.groups import Buckets, Groups, keys_in
 from scoreline.core.engine.observations import FEWEST_UNITS, Observations, time_blocks
 from scoreline.core.engine.outcome import GroupNotice, Outcome, notices
 from scoreline.core.engine.prepared import LONE, PreparedRows, rows_to_keep
 from scoreline.core.engine.results import Result, put_fields
-from scoreline.core.engine.rows import Inputs, required
+from scoreline.core.engine.rows import Inputs, check_length, required
 from scoreline.core.engine.task import Task
 from scoreline.core.engine.unlabelled import UNLABELLED
 from scoreline.core.errors import Invalid, Notice
-from scoreline.core.inference.estimation.completion import Completion
-from scoreline.core.inference.estimation.estimator import TABLES, Estimator, fields_of
+from scoreline.core.inference.estimation.completion import TABLES, Completion, Estimator, draws_for, fields_of
+from scoreline.core.inference.estimation.partial_labels import Readings
 from scoreline.core.limits import REPLY_VALUES
 
-CALIBRATING, BESIDE = "reference_where", "beside"
-"""The second marks the rows that `where` leaves out, and which only calibrate."""
+CALIBRATING = "reference_where"
+BESIDE = "beside"
+"""Marks the rows that only calibrate: those of `reference`, or those that `where` leaves out."""
 
+RULES = {
+    "y_true": (rectangular, classes),
+    "y_pred": (rectangular, classes),
+    "y_score": (rectangular, numbers),
+    **SIDE_RULES,
+}
 DOUBTED_ROWS = 10_000
 BLOCK_PARTS = 3
 WITHOUT_TIME = Notice(
@@ -34,6 +43,11 @@ WITHOUT_TIME = Notice(
     "Here it may be too narrow if neighbouring rows turn out alike.",
 )
 NO_LABEL = Notice("undefined", "No row here has a label yet, so there is only an estimate.")
+EARLY = Notice(
+    "early_labels",
+    "The labels so far are not what the scores lead one to expect, and one class may be labelled sooner than another. "
+    "If so, value is biased. The estimate allows for that.",
+)
 
 
 @dataclass(frozen=True)
@@ -41,55 +55,122 @@ class Estimates(Enclosing):
     level: float = 0.95
     seed: int = 0
 
+    label_delay: np.timedelta64 | float | None = None
+
     name = "estimate"
+    reads = ("y_score",)
 
     def evaluate(
         self, task: Task, inputs: Inputs, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis]
     ) -> Evaluation:
         kind = task.truth_model
         assert kind
+        if self.label_delay is not None:
+            inputs = _without_recent_labels(inputs, kind.field, self.label_delay)
+        if "reference" in inputs:
+            inputs = _with_reference(inputs, kind.field)
         prepared = PreparedRows.of(task, _marked(task, inputs, kind.field))
-        inputs = prepared.inputs
-        unlabelled = inputs[UNLABELLED].values
         everyone = prepared.observed[0]
         groups = prepared.groups
+        unlabelled = prepared.inputs[UNLABELLED].values
+        chosen = prepared.inputs[CALIBRATING].values if CALIBRATING in inputs else None
 
-        labelled = np.flatnonzero(~unlabelled & inputs[CALIBRATING].values if CALIBRATING in inputs else ~unlabelled)
-        measured = reference = everyone.take(labelled)
-        if not len(labelled) or not reference.has_weight:
-            raise _no_labels(CALIBRATING if CALIBRATING in inputs else kind.field)
-        linked = _in_blocks(everyone, labelled)
-        learned_from = reference if linked is everyone else linked.take(labelled)
-        estimator = Estimator.fit(kind, learned_from, self.level, self.seed)
-        whole = Completion(estimator.model, linked, unlabelled)
-        if BESIDE in inputs:
-            if not len(own := np.flatnonzero(~inputs[BESIDE].values)):
-                raise Invalid("empty", "Every row that where keeps has a missing value or a count of 0.", "where")
-            whole, groups = whole.take(own), _only(groups, own) if groups else None
-        if CALIBRATING in inputs:
-            labelled = own[whole.places[0]] if BESIDE in inputs else whole.places[0]
-            measured = everyone.take(labelled)
+        teaching = np.flatnonzero(~unlabelled if chosen is None else ~unlabelled & chosen)
+        if not len(teaching) or (everyone.weight is not None and not everyone.weight[teaching].any()):
+            raise _no_labels(kind.field if chosen is None else "reference" if "reference" in inputs else CALIBRATING)
+        linked = _in_blocks(everyone, teaching)
+        readings = Readings.of(kind, linked, unlabelled, groups, chosen, draws_for(self.level), self.seed)
+        scored = _Scored(readings.completions, unlabelled, readings.is_early, groups)
+        labelled = np.flatnonzero(~unlabelled)
+        if BESIDE in prepared.inputs:
+            if not len(own := np.flatnonzero(~prepared.inputs[BESIDE].values)):
+                raise Invalid("empty", "Every row that is to be scored has a missing value or a count of 0.", "where")
+            scored = scored.only(own)
+            labelled = own[~scored.unlabelled]
 
-        among = replace(groups, codes=groups.codes.take(whole.places[0])) if groups else None
+        measured = everyone.take(labelled)
+        among = scored.groups and replace(scored.groups, codes=scored.groups.codes[~scored.unlabelled])
         if has_labels := len(labelled) > 0 and measured.has_weight:
             part = replace(prepared, models=[prepared.models[0].among(labelled)], observed=[measured], groups=among)
             (evaluation,) = score_models(part, scorers, analyses)
         else:
             # Other rows settle the options and the shape of each result.
-            (evaluation,) = score_models(
-                replace(prepared, models=[LONE], observed=[reference], groups=None), scorers, []
-            )
+            others = replace(prepared, models=[LONE], observed=[everyone.take(teaching)], groups=None)
+            (evaluation,) = score_models(others, scorers, [])
             slices = score_slices(evaluation.results, measured, among, []) if among else None
             evaluation = replace(evaluation, observations=measured, slices=slices)
 
-        _add_to_whole(evaluation, whole, estimator)
-        if everyone.time is not None and linked is everyone:
+        estimator = Estimator(evaluation.results, self.level, self.seed)
+        scored.add_to_whole(evaluation, estimator)
+        if everyone.time is not None and linked is everyone and self.label_delay is None:
             evaluation.warnings.append(WITHOUT_TIME)
-        if groups and evaluation.slices:
-            evaluation.slices = _with_estimates(evaluation.slices, evaluation.results, whole, groups, estimator)
+        if evaluation.slices:
+            evaluation.slices = scored.with_estimates(evaluation.slices, estimator)
         for result in () if has_labels else evaluation.results:
-            result.outcome, result.warnings = Outcome(None if result.value is None else np.nan), [NO_LABEL]
+            result.outcome = Outcome(None if result.value is None else np.nan)
+            result.warnings = [NO_LABEL]
         return evaluation
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """The rows that the reply is about."""
+
+    readings: Sequence[Completion]
+    unlabelled: Bools
+    is_early: Bools | None
+    groups: Groups | None
+
+    def only(self, rows: Ints) -> "_Scored":
+        readings = [each.take(rows) for each in self.readings]
+        is_early = None if self.is_early is None else self.is_early[rows]
+        return _Scored(readings, self.unlabelled[rows], is_early, self.groups and _only(self.groups, rows))
+
+    @cached_property
+    def waiting(self) -> Ints:
+        return np.flatnonzero(self.unlabelled)
+
+    @cached_property
+    def counts(self) -> Weights:
+        """Of the unlabelled rows."""
+        count = self.readings[0].observations.count
+        return None if count is None else count[self.waiting]
+
+    def add_to_whole(self, evaluation: Evaluation, estimator: Estimator) -> None:
+        evaluation.n_unlabelled = int(total_weight(len(self.waiting), self.counts))
+        if len(self.waiting):
+            some = self.readings[0].observations.rows.take(self.waiting[:: len(self.waiting) // DOUBTED_ROWS + 1])
+            evaluation.warnings += self.readings[0].model.doubts(some)
+        for result, found in zip(evaluation.results, estimator.estimate(self.readings), strict=True):
+            result.analyses["estimate"] = found or None
+            result.warnings += [EARLY] if self.is_early is not None and self.is_early.any() else []
+
+    def with_estimates(self, slices: Slices, estimator: Estimator) -> Slices:
+        """The estimate of a group that has all its labels is what was measured."""
+        groups = self.groups
+        assert groups
+        n_unlabelled = tally(groups.codes.take(self.waiting), len(groups), self.counts).astype(np.intp)
+        incomplete = np.flatnonzero(n_unlabelled)
+        estimates = list(map(_as_measured, slices.results))
+        for figures in (figures for estimate in estimates for figures in estimate.values()):
+            figures[incomplete] = np.nan
+        members = np.flatnonzero((n_unlabelled > 0).take(groups.codes))
+        if len(incomplete) > 1:
+            members = members.take(grouping_order(groups.codes.take(members), len(groups)))
+        size = 0
+        for group, span in zip(incomplete.tolist(), spans_of(groups.lengths[incomplete]), strict=False):
+            readings = [each.take(members[span]) for each in self.readings]
+            for estimate, found in zip(estimates, estimator.estimate(readings), strict=True):
+                size += sum(len(each) for name in TABLES if name in found for each in found[name].item().values())
+                REPLY_VALUES.check(size, "group_by")
+                put_fields(estimate, found, group, len(groups))
+        for column, estimate in zip(slices.results, estimates, strict=True):
+            column.analyses["estimate"] = estimate or np.full(len(groups), None)
+            _explain(column, (slices.n == 0) & (n_unlabelled > 0))
+            if self.is_early is not None:
+                is_marked = tally(groups.codes[self.is_early], len(groups), None) > 0
+                column.warnings += notices(is_marked, EARLY.code, EARLY.message)
+        return replace(slices, n_unlabelled=n_unlabelled)
 
 
 def _in_blocks(everyone: Observations, labelled: Ints) -> Observations:
@@ -101,35 +182,72 @@ def _in_blocks(everyone: Observations, labelled: Ints) -> Observations:
     return replace(everyone, unit=blocks) if has_enough else everyone
 
 
-def _add_to_whole(evaluation: Evaluation, whole: Completion, estimator: Estimator) -> None:
-    evaluation.n_unlabelled = int(total_weight(len(whole.places[1]), whole.awaited))
-    if len(places := whole.places[1]):
-        some = whole.observations.rows.take(places[:: len(places) // DOUBTED_ROWS + 1])
-        evaluation.warnings += whole.model.doubts(some)
-    for result, found in zip(evaluation.results, estimator.estimate(evaluation.results, whole), strict=True):
-        result.analyses["estimate"] = found or None
+def _without_recent_labels(inputs: Inputs, field: str, delay: np.timedelta64 | float) -> Inputs:
+    time: Column = required(inputs.get("time"), "time", "label_delay counts back from its latest value.")
+    if (time.values.dtype.kind == "M") != isinstance(delay, np.timedelta64):
+        detail = "label_delay is a duration such as 7d where time holds dates, and a number where it holds numbers."
+        raise Invalid("invalid_option", detail, "estimate")
+    known = time.values if time.missing is None else time.values[~time.missing]
+    if field not in inputs or not len(known):
+        return inputs
+    truth: Column = inputs[field]
+    check_length("time", time, field, len(truth))
+    is_recent = np.broadcast_to((known.max() - time.values < delay).T, truth.values.T.shape).T
+    return {**inputs, field: replace(truth, missing=is_recent if truth.missing is None else is_recent | truth.missing)}
 
 
-def _with_estimates(
-    slices: Slices, wholes: Sequence[Result], whole: Completion, groups: Groups, estimator: Estimator
-) -> Slices:
-    """The estimate of a group that has all its labels is what was measured."""
-    n_unlabelled = tally(groups.codes.take(whole.places[1]), len(groups), whole.awaited).astype(np.intp)
-    estimates, numbers = list(map(_as_measured, slices.results)), np.flatnonzero(n_unlabelled)
-    for figures in (figures for estimate in estimates for figures in estimate.values()):
-        figures[numbers] = np.nan
-    members, size = np.flatnonzero((n_unlabelled > 0).take(groups.codes)), 0
-    if len(numbers) > 1:
-        members = members.take(grouping_order(groups.codes.take(members), len(groups)))
-    for group, span in zip(numbers.tolist(), spans_of(groups.lengths[numbers]), strict=False):
-        for estimate, found in zip(estimates, estimator.estimate(wholes, whole.take(members[span])), strict=True):
-            size += sum(len(each) for name in TABLES if name in found for each in found[name].item().values())
-            REPLY_VALUES.check(size, "group_by")
-            put_fields(estimate, found, group, len(groups))
-    for column, estimate in zip(slices.results, estimates, strict=True):
-        column.analyses["estimate"] = estimate or np.full(len(groups), None)
-        _explain(column, (slices.n == 0) & (n_unlabelled > 0))
-    return replace(slices, n_unlabelled=n_unlabelled)
+def _with_reference(inputs: Inputs, field: str) -> Inputs:
+    """The rows of the reference follow the request's own, as rows that only calibrate."""
+    table = dict(inputs["reference"])
+    for name in table.keys() & RULES.keys():
+        table[name] = checked(table[name], f"reference.{name}", *RULES[name])
+    columns = {name: value for name, value in inputs.items() if isinstance(value, Column)}
+    for name in {field, "y_score", *columns.keys() & {"y_pred"}} - table.keys():
+        raise Invalid("unknown_column", f"reference has no column for {name}.", "reference")
+    size = len(required(columns.get("y_score"), "y_score"))
+    added = len(table[field])
+    columns.setdefault(field, _blank(table[field], size))
+    joined: dict[str, Any] = {}
+    for name, column in columns.items():
+        check_length(name, column, "y_score", size)
+        if name not in table and name in ("unit", "time"):
+            raise Invalid("unknown_column", f"reference has no column for {name}.", "reference")
+        joined[name] = _end_to_end(name, column, table.get(name, Column(np.ones(added))))
+    for name in table.keys() & {"sample_weight", "count"} - columns.keys():
+        joined[name] = _end_to_end(name, Column(np.ones(size)), table[name])
+    if keys := inputs.get("group_by"):
+        earlier = keys_in(table["table"], keys)
+        joined["group_by"] = {
+            name: _end_to_end(f"group_by.{name}", key, earlier.get(name) or _blank(key, added))
+            for name, key in keys.items()
+        }
+    is_added = np.arange(size + added) >= size
+    return {**inputs, **joined, CALIBRATING: Column(is_added, missing=is_added)}
+
+
+def _blank(like: Column, size: int) -> Column:
+    values = np.repeat(like.values[:1], size, axis=0)
+    return replace(like, values=values, missing=np.ones(values.shape, np.bool_))
+
+
+def _end_to_end(name: str, first: Column, second: Column) -> Column:
+    if first.missing is not None and first.missing.all() and not isinstance(first, Buckets):
+        first = _blank(second, len(first))
+    forms = [(each.texts is None, each.values.dtype.kind == "M", each.values.shape[1:]) for each in (first, second)]
+    if forms[0] != forms[1]:
+        raise Invalid("mixed_types", f"{name} has another type or shape in the reference.", "reference")
+    values = second.values
+    texts = None
+    if first.texts is not None and second.texts is not None:
+        texts = list(dict.fromkeys([*first.texts, *second.texts]))
+        places = {text: place for place, text in enumerate(texts)}
+        values = np.array([places[text] for text in second.texts]).take(values, mode="clip")
+    gaps = np.concatenate(
+        [np.zeros(each.values.shape, np.bool_) if each.missing is None else each.missing for each in (first, second)]
+    )
+    return replace(
+        first, values=np.concatenate([first.values, values]), texts=texts, missing=gaps if gaps.any() else None
+    )
 
 
 def _as_measured(column: Result) -> dict[str, Any]:

@@ -1,4 +1,8 @@
-"""The rows of a request or a group as they may turn out once every label has arrived."""
+"""The rows of a request or a group as they may turn out once every label has arrived, and the results that follow.
+
+This is confidence-based performance estimation. Its range is a posterior predictive interval: a calibration is drawn,
+then labels from it, and the metric is taken on those.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,37 +11,105 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Index, Ints, tally
+from scoreline.core.arrays import Bools, Floats, Index, Ints, factorise, grouping_order, spans_of, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.engine.observations import Observations, cluster_weights, independent_weights
+from scoreline.core.engine.observations import Observations, cluster_weights, correlation_within, independent_weights
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.results import Result, score_alone
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.engine.unlabelled import TruthModel
-from scoreline.core.inference.resampling import blocks, replicate_values
+from scoreline.core.inference.resampling import blocks, replicate_values, sample_values
+
+FINE_STEPS = 1 << 15
+COARSE_STEPS = 256
+DRAWS_IN_A_TAIL = 10
+FEWEST_DRAWS = 399
+MOST_DRAWS = 20_000
+BORROWED_ROWS = 100
+BORROWED_WEIGHT = 2
+TABLES = ("curve", "table", "averages")
+"""Each is held whole, as one object."""
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    model: TruthModel
+    correlation: float
+    """Between the outcomes of two rows of one unit, beyond what their predictions say."""
+
+    drawn: Floats
+    """All the groups that it serves draw labels from the same parameters, since they share its error."""
+
+    @classmethod
+    def fit(cls, kind: type[TruthModel], labelled: Observations, generator: np.random.Generator, draws: int) -> Self:
+        rows = labelled.rows
+        correlation = 0.0
+        model = kind.fit(rows, _worth(labelled, correlation))
+        if labelled.unit is not None:
+            residuals = model.happened(rows) - model.chances(rows)
+            correlation = correlation_within(labelled.unit, labelled.weight, weights_of(labelled), residuals)
+            model = kind.fit(rows, _worth(labelled, correlation))
+        return cls(model, correlation, model.drawn(generator, draws))
+
+    def refitted(self, everyone: Observations, own: Ints, others: Ints, generator: np.random.Generator) -> Self:
+        """On the `own` rows. Some `others` together weigh as two more, so that every class has a chance."""
+        others = others[:: len(others) // BORROWED_ROWS + 1]
+        borrowed = weights_of(everyone.take(others))
+        weights = [_worth(everyone.take(own), self.correlation), borrowed * (BORROWED_WEIGHT / borrowed.sum())]
+        model = self.model.fit(everyone.rows.take(np.concatenate([own, others])), np.concatenate(weights))
+        return type(self)(model, self.correlation, model.drawn(generator, len(self.drawn)))
+
+
+def weights_of(observations: Observations) -> Floats:
+    return np.ones(len(observations.rows)) if observations.weights is None else observations.weights
+
+
+def _worth(observations: Observations, correlation: float) -> Floats:
+    """The weights, scaled to sum to the number of independent rows that they are worth."""
+    weights = weights_of(observations)
+    return independent_weights(weights, cluster_weights(observations.weight, weights, observations.unit, correlation))
 
 
 @dataclass(frozen=True, eq=False)
 class Completion:
-    model: TruthModel
+    calibrations: Sequence[Calibration]
     observations: Observations
     """An unlabelled row has some truth here, which is never read."""
 
     unlabelled: Bools
+    owners: Ints | None = None
+    """The calibration of each row. None is the first for all."""
 
     def take(self, index: Index) -> Self:
-        return type(self)(self.model, self.observations.take(index), self.unlabelled[index])
+        owners = None if self.owners is None else self.owners[index]
+        return type(self)(self.calibrations, self.observations.take(index), self.unlabelled[index], owners)
+
+    def equals(self, other: "Completion") -> bool:
+        return np.array_equal(self.unlabelled, other.unlabelled) and np.array_equal(self.owners, other.owners)  # type: ignore[arg-type]
+
+    @property
+    def model(self) -> TruthModel:
+        return self.calibrations[0].model
 
     @cached_property
     def weights(self) -> Floats:
-        weights = self.observations.weights
-        return np.ones(len(self.unlabelled)) if weights is None else weights
+        return weights_of(self.observations)
 
-    @cached_property
-    def awaited(self) -> Floats | None:
-        """The count of each unlabelled row."""
-        count = self.observations.count
-        return None if count is None else count[self.places[1]]
+    def chances(self, rows: Rows[Any], places: Index, draws: slice | None = None) -> Floats:
+        """Outcomes by `rows`, which lie at `places`, after any axis of draws."""
+
+        def under(calibration: Calibration, some: Rows[Any]) -> Floats:
+            return calibration.model.chances(some, None if draws is None else calibration.drawn[draws])
+
+        if self.owners is None:
+            return under(self.calibrations[0], rows)
+        present, codes = factorise(self.owners[places])
+        order = grouping_order(codes, len(present))
+        spans = zip(present.tolist(), spans_of(np.bincount(codes)), strict=True)
+        parts = [under(self.calibrations[owner], rows.take(order[span])) for owner, span in spans]
+        return np.concatenate(parts, axis=-1).take(order.argsort(), axis=-1)
 
     @cached_property
     def places(self) -> tuple[Ints, Ints]:
@@ -51,11 +123,12 @@ class Completion:
     @cached_property
     def sample(self) -> RowSample[Any]:
         """Each unlabelled row shares its weight among the outcomes, by their chances."""
-        shared = self.model.chances(self.waiting) * self.weights[self.places[1]]
+        shared = self.chances(self.waiting, self.places[1]) * self.weights[self.places[1]]
         return RowSample(self.model.expand(self.observations.rows, *self.places), self._after_labelled(shared))
 
     def _after_labelled(self, shared: Floats) -> Floats:
-        axes, labelled = shared.shape[:-2], self.weights[self.places[0]]
+        axes = shared.shape[:-2]
+        labelled = self.weights[self.places[0]]
         return np.concatenate([np.broadcast_to(labelled, (*axes, len(labelled))), shared.reshape(*axes, -1)], axis=-1)
 
     def gathered(self, steps: int) -> Self:
@@ -66,41 +139,131 @@ class Completion:
         cells = self.model.cells(observations.rows, steps)
         cells <<= 1
         cells |= self.unlabelled
+        if self.owners is not None:
+            cells = cells * len(self.calibrations) + self.owners
         if cells.max() > 8 * len(cells):
             cells = np.unique(cells, return_inverse=True)[1]
         totals = tally(cells, 0, observations.weights)
-        examples, held = np.empty(len(totals), np.intp), np.flatnonzero(totals)
+        examples = np.empty(len(totals), np.intp)
+        held = np.flatnonzero(totals)
         examples[cells] = np.arange(len(cells))
-        weight, count = None, totals[held]
+        weight = None
+        count = totals[held]
         if (own := observations.weight) is not None:
             weight = tally(cells, 0, self.weights * (own / own.max()))[held] / count * own.max()
             count = np.maximum(np.rint(count / weight), 1)
             weight = totals[held] / count
         examples = examples[held]
         gathered = Observations(observations.rows.take(examples), weight, count)
-        return type(self)(self.model, gathered, self.unlabelled[examples])
+        owners = None if self.owners is None else self.owners[examples]
+        return type(self)(self.calibrations, gathered, self.unlabelled[examples], owners)
 
-    def outcomes(self, scorers: Sequence[Scorer], drawn: Floats, generator: np.random.Generator) -> Floats:
-        """The value of each scorer (first axis) under labels that are drawn anew from each of the models `drawn`."""
-        waiting, weight = self.places[1], self.observations.weight
-        repeats = 1 if self.awaited is None else self.awaited.astype(np.int64)
-        values, start = [], 0
-        for length in blocks(len(drawn), len(self.sample.rows)):
-            chances = self.model.chances(self.waiting, drawn[start : start + length])
+    def outcomes(self, scorers: Sequence[Scorer], generator: np.random.Generator) -> Floats:
+        """The value of each scorer (first axis) under labels that are drawn anew from each drawn calibration."""
+        waiting = self.places[1]
+        weight = self.observations.weight
+        repeats = 1 if self.observations.count is None else self.observations.count[waiting].astype(np.int64)
+        values = []
+        start = 0
+        for length in blocks(len(self.calibrations[0].drawn), len(self.sample.rows)):
+            chances = self.chances(self.waiting, waiting, slice(start, start + length))
             labels = generator.multinomial(repeats, chances.swapaxes(-1, -2)).swapaxes(-1, -2)
             shared = labels.astype(np.float64) if weight is None else labels * weight[waiting]
             values.append(replicate_values(scorers, self.sample.rows, self._after_labelled(shared)))
             start += length
         return np.hstack(values)
 
-    def widening(self, correlation: float) -> float:
+    def widening(self) -> float:
         """How much further the value can move because the unlabelled rows of a unit turn out alike."""
         if self.observations.unit is None:
             return 1
         waiting = self.observations.take(self.places[1])
-        weights = self.weights[self.places[1]]
-        sizes = [
-            independent_weights(weights, cluster_weights(waiting.weight, weights, waiting.unit, each)).sum()
-            for each in (0, correlation)
-        ]
-        return math.sqrt(sizes[0] / sizes[1])
+        return math.sqrt(_worth(waiting, 0).sum() / _worth(waiting, self.calibrations[0].correlation).sum())
+
+
+def draws_for(level: float) -> int:
+    return min(max(round(2 * DRAWS_IN_A_TAIL / (1 - level)) - 1, FEWEST_DRAWS), MOST_DRAWS)
+
+
+def fields_of(outcome: Outcome) -> dict[str, Any]:
+    """An outcome as an estimate in which nothing is left to chance."""
+    payloads = {
+        **dict.fromkeys(("value", "low", "high"), outcome.value),
+        "values": outcome.values,
+        "matrix": outcome.matrix,
+    }
+    fields = {name: np.array(payload, np.float64) for name, payload in payloads.items() if payload is not None}
+    return fields | {name: np.array(table, object) for name in TABLES if (table := getattr(outcome, name))}
+
+
+@dataclass(frozen=True)
+class Estimator:
+    measured: Sequence[Result]
+    """The results of the request's labelled rows."""
+
+    level: float
+    seed: int
+
+    def estimate(self, readings: Sequence[Completion]) -> list[dict[str, Any]]:
+        """The estimate of each result under the first reading of the labels, with a range that holds under all."""
+        found = self._under(readings[0])
+        for place, reading in enumerate(readings):
+            if place and not any(map(reading.equals, readings[:place])):
+                for estimate, other in zip(found, self._under(reading), strict=True):
+                    if "low" in estimate:
+                        estimate["low"] = np.fmin(estimate["low"], other["low"])
+                        estimate["high"] = np.fmax(estimate["high"], other["high"])
+        return found
+
+    def _under(self, completion: Completion) -> list[dict[str, Any]]:
+        measured = self.measured
+        if not completion.observations.has_weight:
+            return [{} for _ in measured]
+        if not completion.unlabelled.any():
+            return [fields_of(score_alone(each, completion.observations.sample).outcome) for each in measured]
+        widening = completion.widening()
+        if completion.model.is_on_a_line:
+            completion = completion.gathered(FINE_STEPS)
+        found = [fields_of(score_alone(each, completion.sample).outcome) for each in measured]
+        pairs = zip(measured, found, strict=True)
+        if numbers := [(each.scorer, fields) for each, fields in pairs if np.isfinite(fields.get("value", np.nan))]:
+            self._add_ends(numbers, completion, widening)
+        for result, estimate in zip(measured, found, strict=True):
+            # Labels without an error leave it open that there is none, although no calibration is ever that sure.
+            end = "high" if result.scorer.better == "higher" else "low"
+            if result.scorer.better and result.value == result.scorer.range[end == "high"] and end in estimate:
+                estimate[end] = np.float64(result.value)
+        return found
+
+    def _add_ends(
+        self, numbers: Sequence[tuple[Scorer, dict[str, Any]]], completion: Completion, widening: float
+    ) -> None:
+        """A few cells tell well enough how far a value can move. Where it lies comes from all the rows."""
+        scorers = [scorer for scorer, _ in numbers]
+        coarse = completion.gathered(COARSE_STEPS)
+        outcomes = coarse.outcomes(scorers, np.random.default_rng([self.seed, 1]))
+        is_moved = coarse is not completion or widening > 1
+        centres = sample_values(scorers, coarse.sample) if is_moved else [None] * len(scorers)
+        for (scorer, estimate), row, centre in zip(numbers, outcomes, centres, strict=True):
+            ends = self._ends(row)
+            if centre is not None:
+                bounds = _bounds(scorer, estimate["value"])
+                ends = np.where(
+                    np.isin(ends, bounds), ends, np.clip(estimate["value"] + widening * (ends - centre), *bounds)
+                )
+            estimate["low"], estimate["high"] = ends
+
+    def _ends(self, outcomes: Floats) -> Floats:
+        """One more draw falls outside the k-th from each end with a chance of 2k / (draws + 1)."""
+        ordered = np.sort(outcomes[~np.isnan(outcomes)])
+        rank = int((len(ordered) + 1) * (1 - self.level) / 2 + 1e-9)
+        return ordered[[rank - 1, -rank]] if rank else np.full(2, np.nan)
+
+
+def _bounds(scorer: Scorer, value: float) -> tuple[float, float]:
+    """Those declared do not hold for a sum, such as accuracy without `normalize`."""
+    low, high = scorer.metric.bounds
+    low = -math.inf if low is None else low
+    high = math.inf if high is None else high
+    low, high = (-high, -low) if scorer.negated else (low, high)
+    return low if low <= value else -math.inf, high if value <= high else math.inf

@@ -123,7 +123,10 @@ def _prior(knots: list[Floats]) -> Floats:
 
 def _newton(knots: list[Floats], scores: Floats, counts: Floats, start: Floats) -> tuple[Floats, Floats]:
     """The most probable coefficients, and their precision. A step that overshoots is halved."""
-    prior, best, step, least = _prior(knots), start, 0 * start, np.inf
+    prior = _prior(knots)
+    best = start
+    step = 0 * start
+    least = np.inf
     information = prior
     for _ in range(100):
         tried = best + step
@@ -132,7 +135,10 @@ def _newton(knots: list[Floats], scores: Floats, counts: Floats, start: Floats) 
         if not (loss := loss + tried @ prior @ tried / 2) <= least:
             step /= 2
             continue
-        best, least, information, slope = tried, loss, curvature + prior, slope - prior @ tried
+        best = tried
+        least = loss
+        information = curvature + prior
+        slope = slope - prior @ tried
         step = np.linalg.solve(information, slope)
         if step @ slope < 0.01:
             return best + step, information
@@ -146,10 +152,12 @@ def _derivatives(
     owners = np.repeat(np.arange(-len(knots), 0), [len(each) for each in knots])
     rows = max(BLOCK_CELLS // len(coefficients), 1)
     for start in range(0, len(scores), rows):
-        block, seen = scores[start : start + rows].T, counts[start : start + rows].T
+        block = scores[start : start + rows].T
+        seen = counts[start : start + rows].T
         bases = [_line(at, np.eye(len(at)), column) for at, column in zip(knots, block, strict=True)]
         chances = _softmax([part @ basis for part, basis in zip(_split(coefficients, knots), bases, strict=True)])
-        basis, total = np.vstack(bases), seen.sum(axis=0)
+        basis = np.vstack(bases)
+        total = seen.sum(axis=0)
         pulled = basis * chances[owners]
         weighed = pulled * total
         curvature = (weighed @ basis.T) * (owners[:, None] == owners) - weighed @ pulled.T

@@ -91,8 +91,8 @@ class CalibratedScores(TruthModel):
     def chances(self, rows: ClassRows, drawn: Floats | None = None) -> Floats:
         return self.calibrator.probabilities(self.scale(rows), drawn)
 
-    def residuals(self, rows: ClassRows) -> Floats:
-        return np.asarray((rows.truth == np.arange(len(self.priors))[:, None]) - self.chances(rows))
+    def happened(self, rows: ClassRows) -> Floats:
+        return np.asarray(rows.truth == np.arange(len(self.priors))[:, None], np.float64)
 
     def expand(self, rows: ClassRows, labelled: Ints, unlabelled: Ints) -> ClassRows:
         classes = len(self.priors)
@@ -100,15 +100,19 @@ class CalibratedScores(TruthModel):
         return replace(rows.take(np.concatenate([labelled, np.tile(unlabelled, classes)])), sent_truth=truth)
 
     def cells(self, rows: ClassRows, steps: int) -> Ints:
-        classes, said, leading = len(self.priors), rows.sent_predictions, None
+        classes = len(self.priors)
+        said = rows.sent_predictions
+        leading = None
         if self.is_on_a_line:
             along = self.scale(rows)[:, 0]
         else:
             # The class that a row most stands out for, so that the likely rows of a rare class keep cells of their own.
             chances = self.chances(rows)
             leading = (chances / self.priors[:, None]).argmax(axis=0)
-            along, steps = chances[leading, np.arange(len(rows))], max(steps // classes, 8)
-        low, high = along.min(), along.max()
+            along = chances[leading, np.arange(len(rows))]
+            steps = max(steps // classes, 8)
+        low = along.min()
+        high = along.max()
         cells = np.empty(len(rows), np.intp)
         for start in range(0, len(rows), BLOCK_ROWS):
             block = slice(start, start + BLOCK_ROWS)

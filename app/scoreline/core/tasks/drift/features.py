@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,9 +16,20 @@ from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.summaries.distribution import between, quantiles
 from scoreline.core.tasks.drift.sides import Shares, Side
+from scoreline.core.tasks.drift.significance import Variation
+
+Purpose: TypeAlias = Literal["distance", "report", "picture"]
 
 FEWEST_BLOCKS = 8
 COMMON_BINS = 20
+MOST_BINS = {"report": 250, "picture": 12}
+FEWEST_ROWS_IN_A_BIN = 5
+DECILES = np.arange(1, 10) / 10
+PICTURE_BINS = 30
+PICTURE_RANGE = np.array([0.005, 0.995])
+SAMPLED_VALUES = 64
+BLOCK = 1 << 15
+"""Values that are compared with every edge while they are in the processor's cache."""
 
 
 def inflation(codes: NDArray[Any], bins: int, *, are_ordered: bool) -> float:
@@ -73,7 +85,9 @@ class Steps:
 
 def gaps_between(current: Steps, reference: Steps) -> tuple[Floats, Floats]:
     """The widest gap, and the area. Only current values are visited, so a small group is quick beside any reference."""
-    values, before, after = current.values, current.reached[..., :-1], current.reached[..., 1:]
+    values = current.values
+    before = current.reached[..., :-1]
+    after = current.reached[..., 1:]
     below, up_to = (reference.reached[reference.values.searchsorted(values, side)] for side in ("left", "right"))
     widest = np.maximum(after - up_to, below - before).max(axis=-1)
     # The area is the same between the quantile functions. A value holds from `before` to `after`, and the
@@ -84,13 +98,10 @@ def gaps_between(current: Steps, reference: Steps) -> tuple[Floats, Floats]:
     return np.maximum(widest, 0), np.maximum(areas.sum(axis=-1), 0)
 
 
-Purpose: TypeAlias = Literal["distance", "report", "picture"]
-
-
 @dataclass(frozen=True, eq=False)
 class Binning:
     code: Callable[[NDArray[Any]], NDArray[Any]]
-    """Each value's bin. The last bin holds the missing cells."""
+    """Each current value's bin. The last bin holds the missing cells."""
 
     reference: Shares
     labels: list[str] | None = None
@@ -98,6 +109,9 @@ class Binning:
 
     edges: Floats | None = None
     """For numbers. A bin includes its lower edge, as in `buckets`."""
+
+    reference_code: Callable[[NDArray[Any]], NDArray[Any]] | None = None
+    """Where it is not `code`."""
 
     inflation: float = 1
     """How many times more the shares vary because neighbours in time are alike."""
@@ -113,6 +127,7 @@ class Feature(ABC):
     current: Side
     reference: Side
     _bins: dict[Purpose, Binning] = field(default_factory=dict, init=False, repr=False)
+    _codes: dict[Purpose, NDArray[Any]] = field(default_factory=dict, init=False, repr=False)
 
     kind: ClassVar[str]
 
@@ -127,19 +142,6 @@ class Feature(ABC):
     @abstractmethod
     def _binned(self, purpose: Purpose) -> Binning: ...
 
-    def bins(self, purpose: Purpose) -> Binning:
-        if purpose not in self._bins:
-            self._bins[purpose] = self._allowing_for_time(self._binned(purpose))
-        return self._bins[purpose]
-
-    def _allowing_for_time(self, bins: Binning) -> Binning:
-        """From the reference if that has times, since a change within the current rows would pass for correlation."""
-        for side, values in ((self.reference, self.reference_values), (self.current, self.values)):
-            if side.in_time is not None:
-                factor = inflation(bins.code(values)[side.in_time], bins.size, are_ordered=bins.edges is not None)
-                return replace(bins, reference=bins.reference.inflated(factor), inflation=factor)
-        return bins
-
     @cached_property
     def values(self) -> NDArray[Any]:
         return self._encode(self.current.column)
@@ -148,8 +150,41 @@ class Feature(ABC):
     def reference_values(self) -> NDArray[Any]:
         return self._encode(self.reference.column)
 
+    def bins(self, purpose: Purpose) -> Binning:
+        if purpose not in self._bins:
+            self._bins[purpose] = self._allowing_for_time(self._binned(purpose))
+        return self._bins[purpose]
 
-MOST_BINS = {"report": 250, "picture": 12}
+    def codes(self, purpose: Purpose) -> NDArray[Any]:
+        """The current rows are binned once, so that a group or a slice only picks bytes."""
+        if purpose not in self._codes:
+            self._codes[purpose] = self.bins(purpose).code(self.values)
+        return self._codes[purpose]
+
+    def _reference_codes(self, bins: Binning) -> NDArray[Any]:
+        return (bins.reference_code or bins.code)(self.reference_values)
+
+    def _allowing_for_time(self, bins: Binning) -> Binning:
+        """From the reference if that has times, since a change within the current rows would pass for correlation."""
+        if self.reference.in_time is not None:
+            codes = self._reference_codes(bins)[self.reference.in_time]
+        elif self.current.in_time is not None:
+            codes = bins.code(self.values)[self.current.in_time]
+        else:
+            return bins
+        factor = inflation(codes, bins.size, are_ordered=bins.edges is not None)
+        return replace(bins, reference=bins.reference.inflated(factor), inflation=factor)
+
+    @cached_property
+    def variation(self) -> Variation | None:
+        """How the report's bins vary from period to period, where that is more than their rows explain."""
+        if self.current.periods is None:
+            return None
+        bins = self.bins("report")
+        are_ordered = bins.edges is not None
+        if self.reference.periods is not None and self.reference.periods.any():
+            return Variation.among(self.reference.shares_by_period(self._reference_codes(bins), bins.size), are_ordered)
+        return Variation.of_steps(self.current.shares_by_period(self.codes("report"), bins.size), are_ordered)
 
 
 class Category(Feature):
@@ -178,30 +213,32 @@ class Category(Feature):
         return codes
 
     def _binned(self, purpose: Purpose) -> Binning:
-        """Rare categories share a bin. Both sides together choose them, or the choice would itself look like drift."""
+        """Past a limit, rare categories share two bins: those that the reference knows, and new ones.
+
+        A row of the reference counts as new if no other has its category. That is Good's (1953) estimate of how often
+        a fresh row would be new, so ids that never repeat are no drift, and stores that were all replaced are.
+        """
         labels = list(self._places)
-        reference = self.reference.shares(self.reference_values, len(labels) + 1)
-        if len(labels) <= (most := MOST_BINS.get(purpose, len(labels))):
+        reference = self.reference.shares(self.reference_values, self.most_bins)
+        if len(labels) <= MOST_BINS.get(purpose, len(labels)):
             return Binning(lambda places: places, reference, labels)
-        current = self.current.shares(self.values, len(labels) + 1)
+        # Both sides together choose the common ones, or the choice would itself look like drift.
+        current = self.current.shares(self.values, self.most_bins)
         # Single precision, so that rounding breaks no tie.
         seen = (current.size * current.weight + reference.size * reference.weight)[:-1].astype(np.float32)
-        kept = np.flatnonzero(seen > np.partition(seen, -most)[-most])
-        codes = np.full(len(labels) + 1, len(kept), np.uint8)
-        codes[kept], codes[-1] = np.arange(len(kept)), len(kept) + 1
-        reference = self.reference.shares(codes.take(self.reference_values), len(kept) + 2)
-        return Binning(codes.take, reference, [*(labels[place] for place in kept), "(other)"])
+        kept = np.flatnonzero(seen >= FEWEST_ROWS_IN_A_BIN)
+        kept = np.sort(kept[np.argsort(-seen[kept], kind="stable")[: MOST_BINS[purpose]]])
+        cases = self.reference.weighing.cases(self.reference_values, self.most_bins)
+        codes = (len(kept) + np.stack([cases < 0.5, cases < 1.5])).astype(np.uint8)
+        codes[:, kept] = np.arange(len(kept))
+        codes[:, -1] = len(kept) + 2
+        reference = self.reference.shares(codes[1].take(self.reference_values), len(kept) + 3)
+        named = [*(labels[place] for place in kept), "(other)", "(new or single)"]
+        return Binning(codes[0].take, reference, named, reference_code=codes[1].take)
 
 
 def _labels(column: Column) -> Sequence[str]:
     return ("false", "true") if column.texts is None else column.texts
-
-
-DECILES = np.arange(1, 10) / 10
-PICTURE_BINS = 30
-PICTURE_RANGE = np.array([0.005, 0.995])
-BLOCK = 1 << 15
-"""Values that are compared with every edge while they are in the processor's cache."""
 
 
 class Number(Feature):
@@ -218,7 +255,25 @@ class Number(Feature):
         if values.dtype.kind == "M":
             values = (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         values = values.astype(np.float64, copy=False)
+        if self._differs_by_precision:
+            values = np.where(np.abs(values) < np.finfo(np.float32).max, values.astype(np.float32), values)
         return values if column.missing is None else np.where(column.missing, np.nan, values)
+
+    @cached_property
+    def _differs_by_precision(self) -> bool:
+        """Whether a value that repeats is held in single precision on one side, and so would fall beside its bin."""
+        columns = self.current.column.values, self.reference.column.values
+        if any(values.dtype.kind != "f" for values in columns):
+            return False
+        samples = [values[:: len(values) // SAMPLED_VALUES + 1].tolist() for values in columns]
+        if len(set(samples[1])) == len(samples[1]) > SAMPLED_VALUES / 4 and self.reference.weights is None:
+            return False
+        # Whole numbers such as Unix times are exact, however close.
+        current, reference = ({value for value in sample if value % 1 > 0} for sample in samples)
+        own, other, both = (
+            len(each) - len(set(array("f", each))) for each in (current, reference, current | reference)
+        )
+        return both > 0 and own == other == 0
 
     @cached_property
     def steps(self) -> Steps:
@@ -235,7 +290,8 @@ class Number(Feature):
             edges = self._decile_edges(values, weights, with_range=purpose == "report")
         else:
             edges = values
-        side, code = self.reference, partial(_cut_at, edges)
+        side = self.reference
+        code = partial(_cut_at, edges)
         if weights is not None or side.weighing.unit is not None:
             return Binning(code, side.shares(code(self.reference_values), len(edges) + 2), edges=edges)
         counts = np.diff([0, *values.searchsorted(edges), len(values), len(side.column)])
@@ -266,7 +322,8 @@ class Number(Feature):
         """Across the bulk of both sides. Whole numbers get bins of a whole width, which would otherwise be jagged."""
         sides = _present(self.values, self.current.weights), _present(self.reference_values, self.reference.weights)
         ends = [quantiles(*side, PICTURE_RANGE, "averaged_inverted_cdf") for side in sides if len(side[0])]
-        low, high = np.min(ends, initial=np.inf), np.max(ends, initial=-np.inf)
+        low = np.min(ends, initial=np.inf)
+        high = np.max(ends, initial=-np.inf)
         if not low < high:
             return np.array([low - 0.5, low + 0.5] if ends else [0.0])
         if all((values % 1 == 0).all() for values, _ in sides):
@@ -284,7 +341,8 @@ def _cut_at(edges: Floats, values: Floats) -> NDArray[np.uint8]:
     """A dozen comparisons take a fifth of the time of a binary search, whose branches cannot be predicted."""
     codes = np.empty(len(values), np.uint8)
     for start in range(0, len(values), BLOCK):
-        block, own = values[start : start + BLOCK], codes[start : start + BLOCK]
+        block = values[start : start + BLOCK]
+        own = codes[start : start + BLOCK]
         np.add.reduce((block >= edges[:, None]).view(np.uint8), axis=0, out=own)
         own[np.isnan(block)] = len(edges) + 1
     return codes

@@ -51,7 +51,8 @@ class Triangle(Method):
 
     def _around(self, value: Floats, column: int, sample: Sample[Any], level: float) -> Ends:
         chance, error = (figure[..., column] for figure in self.errors(sample, level))
-        distance, margin = value**self.power, critical(level) * error
+        distance = value**self.power
+        margin = critical(level) * error
         start = np.minimum(distance, self.steadied(sample)[..., column] ** self.power) if self.steadied else distance
         low = start - chance
         if self.is_euclidean:
@@ -65,7 +66,7 @@ def _over_bins(factor: float) -> Errors:
     def errors(sample: Sample[Any], level: float) -> tuple[Floats, Floats]:
         from scipy.special import chdtri
 
-        pairs = [(own, bins.reference) for own, bins in sample.summary(Binned).columns]
+        pairs = [(own, bins.reference) for own, bins, _ in sample.summary(Binned).columns]
         variance = factor * np.concatenate([1 / own.size + 1 / other.size for own, other in pairs], axis=-1)
         # One bin more than was seen, since a sample of one category may come from two.
         bins = np.stack([(own.weight + other.weight > 0).sum(axis=-1) for own, other in pairs], axis=-1)
@@ -78,8 +79,9 @@ def _of_stability(sample: Sample[Any], level: float) -> tuple[Floats, Floats]:
     """A bin that is nearly empty on one side makes PSI vary more than Pearson's divergence does."""
     chance, error = _over_bins(1)(sample, level)
     columns = []
-    for own, bins in sample.summary(Binned).columns:
-        p, q = own.weight, bins.reference.weight
+    for own, bins, _ in sample.summary(Binned).columns:
+        p = own.weight
+        q = bins.reference.weight
         logs = np.log(np.maximum(p, EMPTY_SHARE) / np.maximum(q, EMPTY_SHARE))
         variance = sum(
             (side.weight * (np.abs(logs) + 1 - np.exp(-np.abs(logs))) ** 2).sum(axis=-1) / side.size[..., 0]
@@ -93,7 +95,7 @@ def _of_stability(sample: Sample[Any], level: float) -> tuple[Floats, Floats]:
 def _steadied_stability(sample: Sample[Any]) -> Floats:
     """PSI with one more row in each bin, since a bin that is empty by chance adds to it without limit."""
     columns = []
-    for own, bins in sample.summary(Binned).columns:
+    for own, bins, _ in sample.summary(Binned).columns:
         p, q = (side.weight + 1 / np.minimum(own.size, bins.reference.size) for side in (own, bins.reference))
         columns.append(((p - q) * np.log(p / q)).sum(axis=-1))
     return np.stack(columns, axis=-1)
@@ -101,7 +103,7 @@ def _steadied_stability(sample: Sample[Any]) -> Floats:
 
 def _of_present_cells(sample: Sample[Any]) -> Floats:
     """The square root of 1 / n + 1 / m."""
-    pairs = [(own, bins.reference) for own, bins in sample.summary(Binned).columns]
+    pairs = [(own, bins.reference) for own, bins, _ in sample.summary(Binned).columns]
     parts = [sum(1 / (side.size * (1 - side.weight[..., -1:])) for side in pair) for pair in pairs]
     return np.sqrt(np.concatenate(parts, axis=-1))
 

@@ -1,6 +1,6 @@
 """Distances between the current rows and the reference, and the report that judges them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import numpy as np
@@ -8,14 +8,14 @@ from annotated_types import Interval
 
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family, Scorer
-from scoreline.core.engine.outcome import Outcome, Table, stack
+from scoreline.core.engine.outcome import Outcome, Table, notices, stack
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.drift import intervals
 from scoreline.core.tasks.drift.features import Number
-from scoreline.core.tasks.drift.rows import EMPTY_SHARE, Binned, Gaps, Reference
+from scoreline.core.tasks.drift.rows import EMPTY_SHARE, Binned, BinnedColumn, Gaps, Reference
 from scoreline.core.tasks.drift.sides import DriftFields
-from scoreline.core.tasks.drift.significance import Difference
+from scoreline.core.tasks.drift.significance import Difference, jensen_shannon, p_value_of_a_large_change
 
 family = Family(
     "drift",
@@ -27,29 +27,27 @@ family = Family(
 )
 
 NO_NUMBERS = "the column holds categories, or one side has only missing cells"
+TOO_FEW = "Where drifted is null, the rows, units or reference periods are too few to tell a change from chance."
 
 
 def by_column(values: Floats, context: Reference) -> Outcome:
-    if len(context.features) == 1:
+    if len(context.measured) == 1:
         return Outcome(values[..., 0])
     return Outcome(values=values, labels=context.labels)
 
 
 def over_bins(distance: Callable[[Floats, Floats], Floats], binned: Binned) -> Floats:
-    return np.stack([distance(own.weight, bins.reference.weight) for own, bins in binned.columns], axis=-1)
+    return _side_by_side([distance(own.weight, bins.reference.weight) for own, bins, _ in binned.columns])
+
+
+def _side_by_side(columns: Sequence[Floats]) -> Floats:
+    """The mix of a period is the same in every replicate of a group."""
+    return np.stack(np.broadcast_arrays(*columns), axis=-1)
 
 
 def _stability(p: Floats, q: Floats) -> Floats:
     p, q = (np.where(shares == 0, EMPTY_SHARE, shares) for shares in (p, q))
     return np.asarray(((p - q) * np.log(p / q)).sum(axis=-1))
-
-
-def _jensen_shannon(p: Floats, q: Floats) -> Floats:
-    # log1p keeps the digits of nearly equal shares, whose rounding the square root would magnify.
-    tilt = (p - q) / (p + q)
-    nats = np.where(p == 0, 0, p * np.log1p(tilt)) + np.where(q == 0, 0, q * np.log1p(-tilt))
-    nats = np.where(np.abs(tilt) == 1, (p + q) * np.log(2), nats)
-    return np.asarray(np.sqrt(np.clip(nats.sum(axis=-1) / (2 * np.log(2)), 0, 1)))
 
 
 def _total_variation(p: Floats, q: Floats) -> Floats:
@@ -58,22 +56,23 @@ def _total_variation(p: Floats, q: Floats) -> Floats:
 
 @family.metric(bounds=(0, None), aliases={"psi": {}}, interval=intervals.STABILITY)
 def population_stability_index(binned: Binned, context: Reference) -> Outcome:
-    """Σ (p - q) ln(p / q) over the bins, for current shares p and reference shares q. A share of 0 counts as 0.0001.
+    """The population stability index: Σ (p - q) ln(p / q), for current shares p and reference shares q.
 
-    The bins are the categories, or for numbers the reference's deciles, and one more for missing cells.
+    A share of 0 counts as 0.0001. The bins are the categories, or for numbers the reference's deciles,
+    and one more for missing cells.
     """
     return by_column(over_bins(_stability, binned), context)
 
 
 @family.metric(interval=intervals.JENSEN_SHANNON)
 def jensen_shannon_distance(binned: Binned, context: Reference) -> Outcome:
-    """The square root of the Jensen-Shannon divergence, in base 2, over the bins of `psi`."""
-    return by_column(over_bins(_jensen_shannon, binned), context)
+    """The Jensen-Shannon distance: √((KL(p, m) + KL(q, m)) / 2) in bits, for m = (p + q) / 2 over the bins of `psi`."""
+    return by_column(over_bins(jensen_shannon, binned), context)
 
 
 @family.metric(interval=intervals.TOTAL_VARIATION)
 def total_variation_distance(binned: Binned, context: Reference) -> Outcome:
-    """Σ |p - q| / 2 over the bins of `psi`: the share of the rows that would have to change bins."""
+    """The total variation distance: Σ |p - q| / 2 over the bins of `psi`, the share of rows that would have to move."""
     return by_column(over_bins(_total_variation, binned), context)
 
 
@@ -86,13 +85,13 @@ def _of_numbers(values: Floats, context: Reference) -> Outcome:
 
 @family.metric(undefined=NO_NUMBERS, grouped=False, interval=intervals.WIDEST_GAP)
 def ks_distance(gaps: Gaps, context: Reference) -> Outcome:
-    """Kolmogorov and Smirnov's widest gap between the two distribution functions, over the cells not missing."""
+    """The Kolmogorov-Smirnov statistic: max |F - G| of the two distribution functions, without missing cells."""
     return _of_numbers(gaps.widest, context)
 
 
 @family.metric(bounds=(0, None), undefined=NO_NUMBERS, grouped=False, interval=intervals.AREA)
 def wasserstein_distance(gaps: Gaps, context: Reference) -> Outcome:
-    """The area between the two distribution functions, in the column's own units, over the cells not missing."""
+    """The Wasserstein, or earth mover's, distance: ∫ |F - G|, in the column's own units, without missing cells."""
     return _of_numbers(gaps.area, context)
 
 
@@ -106,26 +105,45 @@ def drift_report(
     """A row for each column, with its Jensen-Shannon `distance`, its shares of missing cells and `p_adjusted`.
 
     It has `drifted` when `p_adjusted`, which allows for all columns and groups, is at most `alpha`, and the distance
-    is still `min_distance` once the part that chance explains is taken off.
+    is still `min_distance` once the part that chance explains is taken off. A period must also stand out from how
+    periods usually vary. `drifted` is null where the distance is large and the units are too few to tell.
     """
-    features, binned = sample.context.features, sample.summary(Binned, purpose="report")
-    distance = over_bins(_jensen_shannon, binned)
-    differences = [
-        Difference.between(own, bins.reference, are_ordered=bins.edges is not None) for own, bins in binned.columns
-    ]
-    p_values = np.stack([each.p_value for each in differences], axis=-1)
-    beyond_chance = np.stack([each.beyond_chance for each in differences], axis=-1)
-    p_adjusted = np.minimum(p_values * len(features) * (sample.context.groups + 1), 1)
-    table = {
+    features = sample.context.features
+    binned = sample.summary(Binned, purpose="report")
+    distance = over_bins(jensen_shannon, binned)
+    judged = [_judged(column, distance[..., place]) for place, column in enumerate(binned.columns)]
+    p_values, least_p_values, excess = map(_side_by_side, zip(*judged, strict=True))
+    tests = len(features) * (sample.context.groups + 1)
+    p_adjusted = np.minimum(p_values * tests, 1)
+    drifted = (p_adjusted <= alpha) & (excess >= min_distance)
+    is_open = ~drifted & (least_p_values * tests > alpha) & (distance >= min_distance)
+    table: Table = {
         "column": np.array([feature.name for feature in features], object),
         "kind": np.array([feature.kind for feature in features], object),
         "distance": distance,
         "p_adjusted": p_adjusted,
-        "missing": np.stack([own.weight[..., -1] for own, _ in binned.columns], axis=-1),
-        "reference_missing": np.array([bins.reference.weight[-1] for _, bins in binned.columns]),
-        "drifted": (p_adjusted <= alpha) & (distance * np.sqrt(beyond_chance) >= min_distance),
+        "missing": _side_by_side([own.weight[..., -1] for own, *_ in binned.columns]),
+        "reference_missing": np.array([bins.reference.weight[-1] for _, bins, _ in binned.columns]),
+        "drifted": np.where(is_open, np.array(None), drifted) if is_open.any() else drifted,
     }
-    return Outcome(table={name: np.broadcast_to(column, distance.shape) for name, column in table.items()})
+    table = {name: np.broadcast_to(column, distance.shape) for name, column in table.items()}
+    return Outcome(table=table, warnings=notices(is_open.any(axis=-1), "small_sample", TOO_FEW))
+
+
+def _judged(column: BinnedColumn, distance: Floats) -> tuple[Floats, Floats, Floats]:
+    """The p-value, that which a large change would get, and the distance without the part that chance explains."""
+    own, bins, feature = column
+    difference = Difference.between(own, bins.reference, are_ordered=bins.edges is not None)
+    least = p_value_of_a_large_change(own, bins.reference)
+    excess = distance * np.sqrt(difference.beyond_chance)
+    if (variation := feature.variation) is None:
+        return difference.p_value, least, excess
+    # A change must show against both the rows and the periods, so the greater p-value holds.
+    return (
+        np.maximum(difference.p_value, variation.p_value(own, bins.reference)),
+        np.maximum(least, variation.p_value_of_a_large_change(own, bins.reference)),
+        np.minimum(excess, np.sqrt(np.maximum(distance**2 - variation.divergence, 0))),
+    )
 
 
 PICTURE = Family("drift", columns=("x",))
@@ -141,7 +159,7 @@ def overlay(sample: Sample[Reference]) -> Outcome:
             "current": own.weight,
             "reference": bins.reference.weight,
         }
-        for own, bins in sample.summary(Binned, purpose="picture").columns
+        for own, bins, _ in sample.summary(Binned, purpose="picture").columns
     ]
     return Outcome(table=stack("column", [feature.name for feature in sample.context.features], tables))
 

@@ -1,13 +1,23 @@
 """The current rows of a drift request, with the reference as their context, and their summaries."""
 
-import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from scoreline.core.arrays import AnyWeights, Floats, Index, Label, Segments, Weights, factorise, groups_in
+from scoreline.core.arrays import (
+    AnyWeights,
+    Floats,
+    Index,
+    Ints,
+    Label,
+    Segments,
+    Weights,
+    factorise,
+    groups_in,
+    rows_of,
+)
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.groups import Groups
@@ -16,31 +26,55 @@ from scoreline.core.engine.summaries.base import Summary, Unbatched
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.names import IDENTIFIER, words
 from scoreline.core.tasks.drift.features import Binning, Category, Feature, Number, Purpose, Steps, gaps_between
-from scoreline.core.tasks.drift.sides import Shares, Side, Strata, Weighing, apart, sides_of
+from scoreline.core.tasks.drift.sides import (
+    MATCHED,
+    MIXES,
+    NOTICES,
+    Shares,
+    Side,
+    Strata,
+    Weighing,
+    apart,
+    as_category,
+    holds_dates,
+    is_named,
+    paired,
+)
 
-DATE = re.compile(r"\d{4}-\d\d-\d\d")
 HELD = {"M": "times", "b": "booleans"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reference(Context):
     features: tuple[Feature, ...]
+    mixes: Collection[str] = ()
+    """The last features, which are grouping columns. Within a group, each describes all the rows of its period."""
+
     groups: int = 0
 
     @cached_property
+    def measured(self) -> tuple[Feature, ...]:
+        """Those that a distance has a value for. Only the report and its picture add the mixes."""
+        return tuple(feature for feature in self.features if feature.name not in self.mixes)
+
+    @cached_property
     def labels(self) -> list[Label] | None:
-        return [feature.name for feature in self.features] if len(self.features) > 1 else None
+        return [feature.name for feature in self.measured] if len(self.measured) > 1 else None
 
 
 @dataclass(eq=False)
 class DriftRows(Rows[Reference]):
-    """Some rows of the request's columns. Those are binned once, so that a group or a slice only picks bytes."""
+    """Some rows of the request's columns, which the context holds."""
 
     weighing: Weighing
     strata: Strata | None = None
     index: Index = field(default_factory=lambda: slice(None))
-    binned: dict[Binning, NDArray[Any]] = field(default_factory=dict)
     has_reference: bool = True
+    period: "DriftRows | None" = None
+    """In a group that has its own reference: the rows of its period, in every stratum."""
+
+    parts: dict[tuple[str, int], "DriftRows | None"] = field(default_factory=dict)
+    """The rows of the strata and periods that have been asked for."""
 
     needs_all_rows = True
 
@@ -50,23 +84,30 @@ class DriftRows(Rows[Reference]):
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Reference:
-        features = tuple(_feature(name, *sides) for name, sides in _paired(inputs, inputs["reference"]).items())
-        moving = [each.name for each in features if _always_moves(each.name, each.current.column)]
-        warnings = []
-        if 0 < len(moving) < len(features):
-            features = tuple(each for each in features if each.name not in moving)
-            warnings.append(
-                Notice("skipped", f"Left out {quote_some(moving)}, since times and ids always move. Name them in x.")
-            )
-        groups = len(Groups.crossing(inputs["group_by"])) if inputs.get("group_by") else 0
-        return Reference(weighted="sample_weight" in inputs, features=features, groups=groups, warnings=tuple(warnings))
+        sides = paired(inputs, inputs["reference"])
+        warnings: list[Notice] = [*inputs.get(NOTICES, ())]
+        mixes = inputs.get(MIXES, ())
+        moving = [name for name, (side, _) in sides.items() if name not in mixes and _always_moves(name, side.column)]
+        if 0 < len(moving) < len(sides) - len(mixes):
+            sides = {name: pair for name, pair in sides.items() if name not in moving}
+            message = f"Left out {quote_some(moving)}, since times and ids always move. Name them in x."
+            warnings.append(Notice("skipped", message))
+        for name, pair in sides.items():
+            if held := _unlike_types(*pair):
+                message = f"{quote(name)} holds {held[0]} in the current rows but {held[1]} in the reference"
+                warnings.append(Notice("changed_type", f"{message}, so no value of it is one that the reference has."))
+        return Reference(
+            weighted="sample_weight" in inputs,
+            warnings=tuple(warnings),
+            features=tuple(_feature(name, *pair) for name, pair in sides.items()),
+            mixes=mixes,
+            groups=len(Groups.crossing(inputs["group_by"])) if inputs.get("group_by") else 0,
+        )
 
     @classmethod
     def build(cls, inputs: Inputs, context: Reference) -> Self:
         """Both sides together decide a column's kind and categories, so the context has met these rows already."""
-        return cls(
-            context, context.features[0].current.weighing, Strata.of(inputs) if inputs.get("reference_by") else None
-        )
+        return cls(context, context.features[0].current.weighing, Strata.of(inputs) if inputs.get(MATCHED) else None)
 
     def __len__(self) -> int:
         return len(self.context.features[0].current.column) if isinstance(self.index, slice) else len(self.index)
@@ -75,54 +116,67 @@ class DriftRows(Rows[Reference]):
     def width(self) -> int:
         return sum(feature.most_bins for feature in self.context.features)
 
-    def take(self, index: Index) -> Self:
+    def take(self, index: Index) -> "DriftRows":
         if not isinstance(self.index, slice):
             places = self.index[index]
         else:
             places = np.arange(*index.indices(len(self))) if isinstance(index, slice) else index
         rows = replace(self, index=places, weighing=self.weighing.take(index))
-        if self.strata is None or (stratum := self.strata.holding(places)) is None:
+        if self.strata is None or (stratum := _shared_code(self.strata.codes, places)) is None:
             return rows
-        own = self.strata.memo(stratum, self._within)
-        return own.take(self.strata.ranks[places]) if own else replace(rows, strata=None, has_reference=False)
+        if (own := self._stratum(self.strata, stratum)) is None:
+            return replace(rows, strata=None, has_reference=False)
+        return replace(own.take(self.strata.ranks[places]), period=self._period(places) if self.context.mixes else None)
+
+    def _stratum(self, strata: Strata, stratum: int) -> "DriftRows | None":
+        """Each column keeps the kind that it has in all the rows."""
+        if ("stratum", stratum) not in self.parts:
+            rows = None
+            if sides := strata.sides(stratum):
+                features = [_feature(each.name, *sides[each.name], like=each) for each in self.context.features]
+                rows = DriftRows(replace(self.context, features=tuple(features)), features[0].current.weighing)
+            self.parts["stratum", stratum] = rows
+        return self.parts["stratum", stratum]
+
+    def _period(self, places: Ints) -> "DriftRows | None":
+        side = self.context.features[0].current
+        period = None if side.periods is None else _shared_code(side.periods, places)
+        key = ("period", -1 if period is None else period)
+        if key not in self.parts:
+            everyone = DriftRows(self.context, side.weighing)
+            self.parts[key] = everyone if period is None else everyone.take(np.flatnonzero(side.periods == period))
+        return self.parts[key]
 
     def apart(self, groups: Segments) -> tuple[Self, Segments]:
         """A unit with rows in several groups is a unit in each."""
         if (unit := self.weighing.unit) is None:
             return self, groups
-        return replace(
-            self, weighing=replace(self.weighing, unit=factorise(groups.owners * len(unit) + unit)[1])
-        ), groups
-
-    def _within(self, current: Inputs, reference: Inputs) -> Self:
-        """Each column keeps the kind that it has in all the rows."""
-        sides = _paired(current, reference)
-        features = tuple(type(each)(each.name, *sides[each.name]) for each in self.context.features)
-        return type(self)(replace(self.context, features=features), features[0].current.weighing)
+        weighing = replace(self.weighing, unit=factorise(groups.owners * len(unit) + unit)[1])
+        return replace(self, weighing=weighing), groups
 
     def require_one_reference(self, weights: AnyWeights) -> None:
         if self.strata is not None and groups_in(weights):
             raise Unbatched
         if not self.has_reference:
-            raise Invalid("empty", "No row of the reference has this group's value of reference_by.", "reference_by")
+            raise Invalid("empty", "No row of the reference belongs to this group.", MATCHED)
 
-    def values(self, column: int) -> NDArray[Any]:
-        return self.context.features[column].values[self.index]
+    def binned(self, column: int, purpose: Purpose, weights: AnyWeights) -> "BinnedColumn":
+        feature = self.context.features[column]
+        if self.period is not None and feature.name in self.context.mixes:
+            period = self.period
+            return period.memo((column, purpose), lambda: period.binned(column, purpose, period.weighing.weights))
+        bins = feature.bins(purpose)
+        shares = Shares.of(rows_of(feature.codes(purpose), self.index), bins.size, weights, self.weighing.clusters)
+        return BinnedColumn(shares.inflated(bins.inflation), bins, feature)
 
-    def codes(self, column: int, bins: Binning) -> NDArray[Any]:
-        if bins not in self.binned:
-            self.binned[bins] = bins.code(self.context.features[column].values)
-        return self.binned[bins] if isinstance(self.index, slice) else self.binned[bins].take(self.index)
 
-
-def _paired(current: Inputs, reference: Inputs) -> dict[str, tuple[Side, Side]]:
-    others = sides_of(reference, "the reference")
-    return {name: (side, others[name]) for name, side in sides_of(current, "x").items()}
+def _shared_code(codes: Ints, rows: Ints) -> int | None:
+    own = codes[rows]
+    return int(own[0]) if len(own) and (own == own[0]).all() else None
 
 
 def _always_moves(name: str, column: Column) -> bool:
-    """A column that the request named has an origin, and stays."""
-    return not column.origin and (_is_clock(column) or _is_identifier(name, column))
+    return not is_named(column) and (holds_dates(column) or _is_identifier(name, column))
 
 
 def _is_identifier(name: str, column: Column) -> bool:
@@ -130,43 +184,54 @@ def _is_identifier(name: str, column: Column) -> bool:
     return is_so_named and len(column.factors[0]) > len(column) / 2
 
 
-def _is_clock(column: Column) -> bool:
-    is_dated = any(column.texts or ()) and all(DATE.match(text) for text in (column.texts or ())[:20] if text)
-    return is_dated or _held(column) == "times"
+def _held(side: Side) -> str:
+    return "text" if side.column.texts is not None else HELD.get(side.column.values.dtype.kind, "numbers")
 
 
-def _held(column: Column) -> str:
-    return "text" if column.texts is not None else HELD.get(column.values.dtype.kind, "numbers")
+def _unlike_types(current: Side, reference: Side) -> list[str] | None:
+    """A side with every cell missing has no type, and a category of numbers may be written as numbers or as text."""
+    held = [_held(current), _held(reference)]
+    if held[0] == held[1] or set(held) == {"numbers", "booleans"} or current.is_blank or reference.is_blank:
+        return None
+    return None if current.column.is_category or reference.column.is_category else held
 
 
-def _feature(name: str, current: Side, reference: Side) -> Feature:
-    """A side with every cell missing has no kind, and takes the other's."""
-    held = [_held(side.column) for side in (current, reference) if not side.is_blank]
-    if len(set(held)) > 1 and set(held) != {"numbers", "booleans"}:
-        detail = f"{quote(name)} holds {held[0]} in the current rows but {held[1]} in the reference."
-        raise Invalid("mixed_types", f"{detail} Give both the same type, or leave the column out of x.", "x")
-    return (Number if "numbers" in held or "times" in held else Category)(name, current, reference)
+def _feature(name: str, *sides: Side, like: Feature | None = None) -> Feature:
+    if held := _unlike_types(*sides):
+        # Each side's cells are one category, which is called by their type.
+        columns = [
+            Column(np.zeros(len(side.column), np.intp), [f"({kind})"], side.column.missing)
+            for side, kind in zip(sides, held, strict=True)
+        ]
+    elif any(side.column.is_category for side in sides):
+        columns = [as_category(side.column) for side in sides]
+    else:
+        has_numbers = any(_held(side) in ("numbers", "times") and not side.is_blank for side in sides)
+        return (type(like) if like else Number if has_numbers else Category)(name, *sides)
+    return Category(name, *(replace(side, column=column) for side, column in zip(sides, columns, strict=True)))
 
 
 EMPTY_SHARE = 1e-4
 """What the share of an empty bin counts as in PSI."""
 
 
+class BinnedColumn(NamedTuple):
+    own: Shares
+    bins: Binning
+    feature: Feature
+
+
 @dataclass(frozen=True)
 class Binned(Summary):
-    columns: list[tuple[Shares, Binning]]
+    columns: list[BinnedColumn]
 
     by_group = True
 
     @classmethod
     def summarise(cls, rows: DriftRows, weights: AnyWeights, purpose: Purpose = "distance") -> Self:
-        columns = []
         rows.require_one_reference(weights)
-        for place, feature in enumerate(rows.context.features):
-            bins = feature.bins(purpose)
-            shares = Shares.of(rows.codes(place, bins), bins.size, weights, rows.weighing.lumps)
-            columns.append((shares.inflated(bins.inflation), bins))
-        return cls(columns)
+        features = rows.context.measured if purpose == "distance" else rows.context.features
+        return cls([rows.binned(place, purpose, weights) for place in range(len(features))])
 
 
 @dataclass(frozen=True)
@@ -181,10 +246,10 @@ class Gaps(Summary):
     @classmethod
     def summarise(cls, rows: DriftRows, weights: Weights) -> Self:
         rows.require_one_reference(weights)
-        gaps = np.full((3, *(() if weights is None else weights.shape[:-1]), len(rows.context.features)), np.nan)
-        for place, feature in enumerate(rows.context.features):
+        gaps = np.full((3, *(() if weights is None else weights.shape[:-1]), len(rows.context.measured)), np.nan)
+        for place, feature in enumerate(rows.context.measured):
             if isinstance(feature, Number):
-                own = Steps.of(rows.values(place), weights)
+                own = Steps.of(feature.values[rows.index], weights)
                 if len(own.values) and len(feature.steps.values):
                     gaps[..., place] = *gaps_between(own, feature.steps), np.maximum(own.spread, feature.steps.spread)
         return cls(*gaps)

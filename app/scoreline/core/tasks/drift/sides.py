@@ -1,16 +1,18 @@
 """The fields of drift, and its two sides: the current rows, and those that they are compared with."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scoreline.core.arrays import AnyWeights, Floats, Index, Ints, Weights, factorise, grouping_order, spans_of, tally
 from scoreline.core.caching import cached_property
-from scoreline.core.columns import Column
+from scoreline.core.columns import Column, fold
 from scoreline.core.engine.fields import (
+    SIDE_RULES,
     TABLE,
     AddedRows,
     Fields,
@@ -21,16 +23,12 @@ from scoreline.core.engine.fields import (
     finite,
     flat,
     infinity_as_missing,
-    key_columns,
-    not_negative,
-    numbers,
-    repeats,
 )
-from scoreline.core.engine.groups import Buckets, Groups
+from scoreline.core.engine.groups import Buckets, Groups, key_values, keys_in
 from scoreline.core.engine.observations import cluster_weights
-from scoreline.core.engine.prepared import rows_to_keep
+from scoreline.core.engine.prepared import key_fields, rows_to_keep
 from scoreline.core.engine.rows import Inputs, check_length, required
-from scoreline.core.errors import Invalid, quote, quote_some
+from scoreline.core.errors import Invalid, Notice, quote, quote_some
 
 
 class DriftFields(Fields):
@@ -42,11 +40,11 @@ class DriftFields(Fields):
 
     x: Annotated[
         OtherColumns,
-        "The current values: an array, or names of columns. By default, all columns that the two sides share.",
+        "The current values: an array, or names of columns. By default, every column that the reference has.",
     ] = None
     reference: Annotated[
         dict[str, Any] | None,
-        FurtherTable("x", "sample_weight", "count", "unit", "time", "reference_by"),
+        FurtherTable("x", "sample_weight", "count", "unit", "time", stays_open=True),
         TABLE,
         "What to compare with: an array, or a table with the columns of `x`, as records or a part.",
     ] = None
@@ -55,7 +53,8 @@ class DriftFields(Fields):
     ] = None
     reference_by: Annotated[
         KeyColumns,
-        "Columns of `group_by`, such as a country, by which each group is compared with its own reference rows.",
+        "Columns of `group_by` by which each group is compared with its own reference rows. "
+        "By default, those that the reference has and that are no period.",
     ] = None
 
 
@@ -73,13 +72,14 @@ class Shares:
     """How many independent rows of equal weight would say as much: Kish's effective size."""
 
     @classmethod
-    def of(cls, codes: NDArray[Any], bins: int, weights: AnyWeights, lumps: Floats | None) -> Self:
-        """`lumps` is the weight that chance moves together with each row: its own, or its unit's. None is 1."""
+    def of(cls, codes: NDArray[Any], bins: int, weights: AnyWeights, clusters: Weights) -> Self:
+        """`clusters` is the weight that chance moves together with each row: its own, or its unit's. None is 1."""
         counts = tally(codes, bins, weights)
-        if lumps is None:
+        if clusters is None:
             return cls.counted(counts)
-        total, heaviest = counts.sum(axis=-1, keepdims=True), lumps.max()
-        squares = tally(codes, bins, lumps / heaviest if weights is None else weights * (lumps / heaviest))
+        total = counts.sum(axis=-1, keepdims=True)
+        heaviest = clusters.max()
+        squares = tally(codes, bins, clusters / heaviest if weights is None else weights * (clusters / heaviest))
         spread = squares.sum(axis=-1, keepdims=True)
         return cls(counts / total, squares / spread, total / spread * (total / heaviest))
 
@@ -98,17 +98,6 @@ class Shares:
         return type(self)(np.minimum(self.weight @ sets, 1), np.minimum(self.squares @ sets, 1), self.size)
 
 
-COLUMNS = "columns"
-"""The input that holds the columns of `x`. `x` then holds places in them, since a missing cell drops no row."""
-
-RULES = {
-    "sample_weight": (flat, numbers, not_negative),
-    "count": (flat, numbers, not_negative, repeats),
-    "unit": (flat, finite),
-    "time": (flat, finite),
-}
-
-
 @dataclass(frozen=True, eq=False)
 class Weighing:
     weight: Floats | None
@@ -118,12 +107,21 @@ class Weighing:
     unit: Ints | None
 
     @cached_property
-    def lumps(self) -> Floats | None:
+    def clusters(self) -> Weights:
         return cluster_weights(self.weight, self.weights, self.unit)
 
     def take(self, index: Index) -> Self:
-        weight, weights = (None if each is None else each[index] for each in (self.weight, self.weights))
+        weight = None if self.weight is None else self.weight[index]
+        weights = None if self.weights is None else self.weights[index]
         return type(self)(weight, weights, None if self.unit is None else factorise(self.unit[index])[1])
+
+    def cases(self, codes: NDArray[Any], bins: int) -> Floats:
+        """How many units, or else rows, with weight each bin holds."""
+        if self.unit is not None:
+            return tally(factorise(self.unit * bins + codes)[0] % bins, bins, None)
+        if self.weight is None or self.weights is None:
+            return tally(codes, bins, self.weights)
+        return tally(codes, bins, np.where(self.weight > 0, self.weights / self.weight, 0))
 
 
 @dataclass(frozen=True)
@@ -135,6 +133,9 @@ class Side:
     in_time: Ints | None
     """The order of the rows by `time`."""
 
+    periods: Ints | None
+    """The period of each row, ascending with time, if the request groups by one."""
+
     @property
     def weights(self) -> Weights:
         return self.weighing.weights
@@ -144,63 +145,91 @@ class Side:
         return self.column.missing is not None and bool(self.column.missing.all())
 
     def shares(self, codes: NDArray[Any], bins: int) -> Shares:
-        return Shares.of(codes, bins, self.weights, self.weighing.lumps)
+        return Shares.of(codes, bins, self.weights, self.weighing.clusters)
+
+    def shares_by_period(self, codes: NDArray[Any], bins: int) -> Shares:
+        """With a leading axis of the latest periods that have weight."""
+        assert self.periods is not None
+        last = int(self.periods.max())
+        # Earlier periods fall into a row of their own, which is left off.
+        periods = self.periods if last < MOST_PERIODS else np.maximum(self.periods - (last - MOST_PERIODS), 0)
+        count = min(last, MOST_PERIODS) + 1
+        counts = tally(periods * bins + codes, count * bins, self.weights).reshape(count, bins)
+        totals = sizes = counts.sum(axis=-1)
+        if (clusters := self.weighing.clusters) is not None:
+            sizes = totals / tally(periods, count, clusters * (1 if self.weights is None else self.weights)) * totals
+        kept = np.flatnonzero(totals > 0)[int(last >= MOST_PERIODS) :]
+        shares = counts[kept] / totals[kept, None]
+        return Shares(shares, shares, sizes[kept, None])
+
+
+COLUMNS = "columns"
+"""The input that holds the columns of `x`. `x` then holds places in them, since a missing cell drops no row."""
+
+MATCHED = "reference_by"
+PERIODS = "periods"
+"""These two hold the columns of `group_by` of each kind, which `x` gives places in too."""
+
+MIXES = "mixes"
+"""The names of the grouping columns that are among `COLUMNS`, to show a change in the mix of the groups."""
+
+NOTICES = "notices"
+MOST_PERIODS = 1000
+DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
+PERIOD_NAMES = frozenset({"date", "day", "week", "month", "quarter", "year", "period"})
+INDEX_NAMES = frozenset({"", "__index_level_0__", "Unnamed: 0"})
+
+
+def is_named(column: Column) -> bool:
+    return column.origin is not None and not column.origin.is_implied
+
+
+def holds_dates(column: Column) -> bool:
+    texts = [text for text in (column.texts or ())[:20] if text]
+    return column.values.dtype.kind == "M" or (bool(texts) and all(map(DATE.match, texts)))
 
 
 def apart(inputs: Inputs) -> Inputs:
     """The inputs of the current rows, with those of the others as `reference`."""
     columns = required(inputs.get("x") or None, "x")
     current = _placed(inputs, {name: _finite(each, f"x.{name}", each) for name, each in columns.items()}, "x")
+    keys: Mapping[str, Column] = inputs.get("group_by", {})
+    for name, column in key_fields(keys).items():
+        check_length(name, column, "the data", len(current["x"]))
     if "reference_where" not in inputs:
         hint = "Send the rows to compare with, or select them from the table with reference_where."
-        return {**current, "reference": _sent(required(inputs.get("reference"), "reference", hint), inputs)}
-    if "reference" in inputs:
+        table = required(inputs.get("reference"), "reference", hint)
+        reference = _sent(table, inputs)
+        _add_lost_columns(current, reference, table)
+        earlier_keys = keys_in(table.get("table"), keys)
+    elif "reference" in inputs:
         detail = "reference and reference_where both say what to compare with. Send one of them."
         raise Invalid("conflict", detail, "reference_where")
-    chosen = current.pop("reference_where").values
+    else:
+        current, reference = _selected(current)
+        earlier_keys = dict(keys)
+    if keys or inputs.get(MATCHED):
+        _sort_keys(current, reference, keys, earlier_keys)
+    return {**current, "reference": reference}
+
+
+def _selected(inputs: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    chosen = inputs.pop("reference_where").values
     # Before the rows part, so that a refusal names a row by its place in the table.
-    keys = {f"group_by.{name}": column for name, column in inputs.get("group_by", {}).items()}
-    rows_to_keep(_row_columns(current) | keys, drop=inputs.get("missing") == "drop", may_miss=keys)
+    rows_to_keep(_row_columns(inputs), drop=inputs.get("missing") == "drop")
     if chosen.all() or not chosen.any():
         detail = f"reference_where selects {'every' if chosen.any() else 'no'} row, which leaves nothing to compare."
         raise Invalid("empty", detail, "reference_where")
-    reference, rest = _complete(taken(current, np.flatnonzero(chosen))), np.flatnonzero(~chosen)
+    rest = np.flatnonzero(~chosen)
+    current = taken(inputs, rest)
     if "group_by" in inputs:
         current["group_by"] = {name: column.take(rest) for name, column in inputs["group_by"].items()}
-    return {**taken(current, rest), "reference": reference}
+    return current, _complete(taken(inputs, np.flatnonzero(chosen)))
 
 
-def sides_of(inputs: Inputs, field: str) -> dict[str, Side]:
-    weight, count = (inputs[name].values if name in inputs else None for name in ("sample_weight", "count"))
-    weights = count if weight is None else weight if count is None else weight * count
-    if weights is not None and not 0 < weights.sum() < np.inf:
-        raise Invalid("invalid_weights", f"The weights of {field} must have a finite sum above 0.", "sample_weight")
-    weighing = Weighing(weight, weights, inputs["unit"].factors[1] if "unit" in inputs else None)
-    places, in_time = inputs["x"].values, inputs["time"].values.argsort(kind="stable") if "time" in inputs else None
-    return {
-        name: Side(column if len(places) == len(column) else column.take(places), weighing, in_time)
-        for name, column in inputs[COLUMNS].items()
-    }
-
-
-def _finite(value: Any, name: str, current: Column) -> Column:
-    """A column that nobody named, such as a ratio, must not stand between the others and their drift."""
-    is_named = current.origin is not None or not current.headers
-    return checked(value, name, flat, finite) if is_named else infinity_as_missing(checked(value, name, flat))
-
-
-def _placed(inputs: Inputs, columns: Mapping[str, Column], field: str) -> dict[str, Any]:
-    first, size = next((f"{field}.{name}", len(column)) for name, column in columns.items())
-    for name, column in columns.items():
-        check_length(f"{field}.{name}", column, first, size)
-    placed = {**inputs, "x": Column(np.arange(size)), COLUMNS: columns}
-    for name, column in inputs.get("reference_by", {}).items():
-        check_length(f"reference_by.{name}", column, first, size)
-    return placed
-
-
-def _sent(table: Inputs, inputs: Inputs) -> Inputs:
-    wanted, held = inputs["x"], table.get("x", {})
+def _sent(table: Inputs, inputs: Inputs) -> dict[str, Any]:
+    wanted = inputs["x"]
+    held = table.get("x", {})
     if len(wanted) == len(held) == 1 and "x" in (*wanted, *held):
         held = dict(zip(wanted, held.values(), strict=True))
     if absent := [name for name in wanted if name not in held]:
@@ -210,20 +239,118 @@ def _sent(table: Inputs, inputs: Inputs) -> Inputs:
         name: _finite(held[name], "reference" if name == "x" else f"reference column {quote(name)}", current)
         for name, current in wanted.items()
     }
-    sides: dict[str, Any] = {
-        name: checked(table[name], f"reference.{name}", *rules) for name, rules in RULES.items() if name in table
+    sides = {
+        name: checked(table[name], f"reference.{name}", *rules) for name, rules in SIDE_RULES.items() if name in table
     }
-    if keys := inputs.get("reference_by"):
-        if absent := [name for name in keys if name not in table.get("reference_by", {})]:
-            raise Invalid("unknown_column", f"reference has no column {quote_some(absent)}.", "reference_by")
-        sides["reference_by"] = key_columns(table["reference_by"], "reference_by")
     try:
         return _complete(_placed({**sides, "missing": inputs.get("missing")}, columns, "reference"))
     except Invalid as refusal:
         raise Invalid(refusal.code, f"In the reference: {refusal.detail}", "reference", refusal.index) from None
 
 
-def _complete(inputs: Inputs) -> Inputs:
+def _add_lost_columns(current: dict[str, Any], reference: dict[str, Any], table: Inputs) -> None:
+    """A column that only the reference has counts as missing in every current row."""
+    origin = next((each.origin for each in current[COLUMNS].values() if each.origin and each.origin.is_implied), None)
+    if origin is None or "table" not in table:
+        return
+    own = {fold(name) for name in (*origin.names, *INDEX_NAMES)}
+    own |= {fold(header) for name in SIDE_RULES if name in table for header in table[name].headers}
+    lost = {name: table["table"].column(name) for name in table["table"].names if fold(name) not in own}
+    lost = {name: infinity_as_missing(column) for name, column in lost.items() if column and column.is_flat}
+    size = len(current["x"])
+    current[COLUMNS] |= (
+        dict.fromkeys(lost, Column(np.full(size, np.nan), missing=np.ones(size, np.bool_))) if lost else {}
+    )
+    reference[COLUMNS] |= lost
+    earlier = {fold(name) for name in (*table["table"].names, *INDEX_NAMES)}
+    if lost:
+        new = [name for name in origin.names if fold(name) not in earlier]
+        message = f"The current rows lack the reference's {quote_some(lost)}, which counts as missing in all of them."
+        current[NOTICES] = [Notice("lost_column", message + f" Only they have {quote_some(new)}." * bool(new))]
+
+
+def _sort_keys(
+    current: dict[str, Any], reference: dict[str, Any], keys: Mapping[str, Column], earlier: Mapping[str, Column]
+) -> None:
+    """Each grouping column is matched with the reference's, or is a period, or else only makes groups."""
+
+    def is_period(name: str) -> bool:
+        key = keys[name]
+        if (isinstance(key, Buckets) and key.zone) or holds_dates(key) or name.lower() in PERIOD_NAMES:
+            return True
+        if name not in earlier:
+            return False
+        # Whatever their name, periods move on: few current rows have a value that the reference has.
+        labels, places = _labels(key, current)
+        known = set(_labels(earlier[name], reference)[0])
+        return bool(np.array([label in known for label in labels])[places].mean() < 0.5)
+
+    periods = [name for name in keys if name not in current.get(MATCHED, ()) and is_period(name)]
+    matched = list(current.get(MATCHED, (name for name in earlier if name not in periods)))
+    for name in matched:
+        if name not in keys:
+            raise Invalid("invalid_option", f"reference_by names {quote(name)}, so group_by must too.", MATCHED)
+        if name not in earlier:
+            raise Invalid("unknown_column", f"reference has no column {quote(name)}.", MATCHED)
+    is_default = any(column.origin and column.origin.is_implied for column in current[COLUMNS].values())
+    current[MIXES] = [name for name in matched if is_default and name not in current[COLUMNS]]
+    for side, columns in ((current, keys), (reference, earlier)):
+        side[MATCHED] = {name: columns[name] for name in matched}
+        side[PERIODS] = {name: columns[name] for name in periods if name in columns}
+        side[COLUMNS] = side[COLUMNS] | {name: as_category(columns[name]) for name in current[MIXES]}
+
+
+def _labels(key: Column, side: Inputs) -> tuple[list[str], Ints]:
+    values, places = key_values(_own(key, side))
+    return list(map(str, values)), places
+
+
+def as_category(column: Column) -> Column:
+    if column.texts is not None:
+        return column
+    values, places = key_values(column)
+    return Column(places, [str(value) for value in values], column.missing, is_category=True)
+
+
+def sides_of(inputs: Inputs, field: str) -> dict[str, Side]:
+    weight, count = (inputs[name].values if name in inputs else None for name in ("sample_weight", "count"))
+    weights = count if weight is None else weight if count is None else weight * count
+    if weights is not None and not 0 < weights.sum() < np.inf:
+        raise Invalid("invalid_weights", f"The weights of {field} must have a finite sum above 0.", "sample_weight")
+    periods = _groups(inputs, PERIODS).codes if inputs.get(PERIODS) else None
+    unit = inputs["unit"].factors[1] if "unit" in inputs else None
+    if periods is not None and unit is not None and (holds_dates(inputs["unit"]) or np.array_equal(unit, periods)):
+        # How alike the rows of a period are is measured, which is better than to assume the worst.
+        unit = None
+    weighing = Weighing(weight, weights, unit)
+    in_time = inputs["time"].values.argsort(kind="stable") if "time" in inputs else None
+    return {name: Side(_own(column, inputs), weighing, in_time, periods) for name, column in inputs[COLUMNS].items()}
+
+
+def _own(column: Column, side: Inputs) -> Column:
+    places = side["x"].values
+    return column if len(places) == len(column) else column.take(places)
+
+
+def _groups(side: Inputs, kind: str) -> Groups:
+    return Groups.crossing({name: _own(column, side) for name, column in side[kind].items()})
+
+
+def _finite(value: object, name: str, current: Column) -> Column:
+    """A column that nobody named, such as a ratio, must not stand between the others and their drift."""
+    if is_named(current) or not current.headers:
+        return checked(value, name, flat, finite)
+    return infinity_as_missing(checked(value, name, flat))
+
+
+def _placed(inputs: Inputs, columns: dict[str, Column], field: str) -> dict[str, Any]:
+    first, size = next((f"{field}.{name}", len(column)) for name, column in columns.items())
+    for name, column in columns.items():
+        check_length(f"{field}.{name}", column, first, size)
+    return {**inputs, "x": Column(np.arange(size)), COLUMNS: columns}
+
+
+def _complete(inputs: dict[str, Any]) -> dict[str, Any]:
     kept = rows_to_keep(_row_columns(inputs), drop=inputs.get("missing") == "drop")
     return inputs if kept is None else taken(inputs, kept)
 
@@ -236,11 +363,10 @@ def taken(inputs: Inputs, rows: Ints) -> dict[str, Any]:
     return {**inputs, **{name: column.take(rows) for name, column in _row_columns(inputs).items()}}
 
 
-Built = TypeVar("Built")
-
-
 @dataclass(frozen=True, eq=False)
 class Strata:
+    """The parts into which the matched columns split both sides, so that a country is compared with its own past."""
+
     inputs: Inputs
     codes: Ints
     """The stratum of each current row."""
@@ -251,43 +377,36 @@ class Strata:
     members: list[tuple[Ints, Ints | None]]
     """The rows of each stratum on both sides. The reference may have none."""
 
-    _built: dict[int, Any] = field(default_factory=dict)
-
     @classmethod
     def of(cls, inputs: Inputs) -> Self:
-        for name in inputs["reference_by"]:
-            if (column := inputs.get("group_by", {}).get(name)) is None or isinstance(column, Buckets):
-                detail = f"reference_by names {quote(name)}, so group_by must hold it too, and buckets must not cut it."
-                raise Invalid("invalid_option", detail, "reference_by")
-        (codes, current), (_, reference) = _members(inputs), _members(inputs["reference"])
+        codes, current = _members(inputs)
+        reference = _members(inputs["reference"])[1]
         ranks = np.empty(len(codes), np.intp)
         for rows in current.values():
             ranks[rows] = np.arange(len(rows))
         return cls(inputs, codes, ranks, [(rows, reference.get(key)) for key, rows in current.items()])
 
-    def holding(self, rows: Ints) -> int | None:
-        """The stratum of these rows, if they all have one."""
-        codes = self.codes[rows]
-        return int(codes[0]) if len(codes) and (codes == codes[0]).all() else None
-
-    def memo(self, stratum: int, build: Callable[[Inputs, Inputs], Built]) -> Built | None:
-        """What `build` makes of a stratum's two sides; None if one has no weight."""
-        if stratum not in self._built:
-            current, reference = self.members[stratum]
-            try:
-                self._built[stratum] = (
-                    None
-                    if reference is None
-                    else build(taken(self.inputs, current), taken(self.inputs["reference"], reference))
-                )
-            except Invalid:
-                self._built[stratum] = None
-        built: Built | None = self._built[stratum]
-        return built
+    def sides(self, stratum: int) -> dict[str, tuple[Side, Side]] | None:
+        """None if one has no weight."""
+        current, reference = self.members[stratum]
+        if reference is None:
+            return None
+        try:
+            return paired(taken(self.inputs, current), taken(self.inputs["reference"], reference))
+        except Invalid:
+            return None
 
 
-def _members(inputs: Inputs) -> tuple[Ints, dict[tuple[Any, ...], Ints]]:
-    groups = Groups.crossing({name: each.take(inputs["x"].values) for name, each in inputs["reference_by"].items()})
+def paired(current: Inputs, reference: Inputs) -> dict[str, tuple[Side, Side]]:
+    others = sides_of(reference, "the reference")
+    return {name: (side, others[name]) for name, side in sides_of(current, "x").items()}
+
+
+def _members(side: Inputs) -> tuple[Ints, dict[str, Ints]]:
+    """By the spelling of their keys, since one file may hold as text what another holds as numbers."""
+    groups = _groups(side, MATCHED)
     order = grouping_order(groups.codes, len(groups))
     spans = zip(groups.keys, spans_of(groups.lengths), strict=True)
-    return groups.codes, {tuple(key.values()): order[span] for key, span in spans}
+    return groups.codes, {
+        repr([each if each is None else str(each) for each in key.values()]): order[span] for key, span in spans
+    }

@@ -13,6 +13,14 @@ import numpy as np
 from scoreline.core.arrays import Floats
 from scoreline.core.tasks.drift.sides import Shares
 
+LEVEL = 0.05
+"""At which periods are found to vary by more than their rows explain."""
+
+FEWEST_STEPS = 7
+FEW_UNITS = 100
+LARGE_CHANGE = 0.5
+"""The share of rows that take new values, in a change that enough units would surely show."""
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -22,7 +30,7 @@ class Difference:
 
     @classmethod
     def between(cls, current: Shares, reference: Shares, *, are_ordered: bool) -> Self:
-        """Two tests share the level: one over all bins, and one of each bin alone, or of ranges of bins in order.
+        """Two G-tests share the level: one over all bins, and one of each bin alone, or of ranges of bins in order.
 
         The first finds a change that is spread out, and the second a shift, a new category or missing cells.
         """
@@ -30,27 +38,125 @@ class Difference:
 
         statistic, freedom = _over_all_bins(current, reference)
         spread_out = np.where(freedom > 1, chdtrc(np.maximum(freedom, 1), statistic), 1)
-        if are_ordered:
-            ranges = _ranges(len(reference.weight))
-            current, reference = current.over(ranges), reference.over(ranges)
-        greatest, tried = _in_one_bin(current, reference)
+        greatest, tried = _in_one_bin(_tested(current, are_ordered), _tested(reference, are_ordered))
         local = chdtrc(1, greatest) * np.maximum(tried, 1)
         beyond_chance = np.where(statistic > freedom, 1 - freedom / statistic, 0)
         return cls(np.minimum(2 * np.minimum(spread_out, local), 1), beyond_chance)
 
 
+def p_value_of_a_large_change(current: Shares, reference: Shares) -> Floats:
+    """If even this is no evidence, the units are too few to tell."""
+    if min(current.size.min(), reference.size.min()) > FEW_UNITS:
+        return np.zeros(())
+    changed = np.array([LARGE_CHANGE, 1 - LARGE_CHANGE])
+    usual = np.array([0.0, 1.0])
+    sides = Shares(changed, changed, current.size), Shares(usual, usual, reference.size)
+    return Difference.between(*sides, are_ordered=False).p_value
+
+
+@dataclass(frozen=True)
+class Variation:
+    """How the shares of the tested bins vary between periods: a one-way model with a random effect of the period.
+
+    A share p is taken as the angle arcsin √p, to which n independent rows give a variance of 1 / 4n whatever p is.
+    The variance between periods is the rest of what is seen, by the method of moments.
+    """
+
+    variance: Floats
+    periods: int
+    freedom: float
+    """The degrees of freedom of `variance`."""
+
+    divergence: float
+    """The Jensen-Shannon divergence of a usual period from all of them."""
+
+    are_ordered: bool
+
+    @classmethod
+    def among(cls, periods: Shares, are_ordered: bool) -> Self | None:
+        """From the periods of the reference. None if they differ no more than their rows explain."""
+        from scipy.special import chdtrc
+
+        if (count := len(periods.size)) < 2:
+            return None
+        rows = periods.weight * periods.size
+        sizes = periods.size.sum() - periods.size
+        others = np.maximum(rows.sum(axis=0) - rows, 0) / sizes
+        rest = Shares(others, others, sizes)
+        statistic, freedom = (each.sum() * (count - 1) / count for each in _over_all_bins(periods, rest))
+        least = Difference.between(periods, rest, are_ordered=are_ordered).p_value.min()
+        if min(chdtrc(max(freedom, 1), statistic), least * count) > LEVEL / 2:
+            return None
+        variance = _angles(periods, are_ordered).var(axis=0, ddof=1) - np.mean(0.25 / periods.size)
+        divergence = np.median(jensen_shannon(periods.weight, others) ** 2)
+        return cls(np.maximum(variance, 0), count, count - 1, float(divergence), are_ordered)
+
+    @classmethod
+    def of_steps(cls, periods: Shares, are_ordered: bool) -> Self | None:
+        """From the steps between current periods, for a reference that has none. None unless most steps are real.
+
+        A break makes one or two large steps, which their median ignores. That median is 0.954 standard deviations of
+        a period, and is as precise as the standard deviation of 37% as many.
+        """
+        if (count := len(periods.size) - 1) < FEWEST_STEPS:
+            return None
+        shares = periods.weight
+        earlier = Shares(shares[:-1], shares[:-1], periods.size[:-1])
+        later = Shares(shares[1:], shares[1:], periods.size[1:])
+        if np.median(Difference.between(later, earlier, are_ordered=are_ordered).p_value) > LEVEL:
+            return None
+        steps = np.median(np.abs(np.diff(_angles(periods, are_ordered), axis=0)), axis=0)
+        variance = (steps / 0.954) ** 2 - np.median(0.25 / periods.size)
+        divergence = np.median(jensen_shannon(later.weight, earlier.weight) ** 2) / 2
+        return cls(np.maximum(variance, 0), count + 1, 0.37 * count, float(divergence), are_ordered)
+
+    def p_value(self, current: Shares, reference: Shares) -> Floats:
+        """That a new period lies as far out, by Student's prediction interval in each bin and Bonferroni's bound."""
+        gaps = _angles(current, self.are_ordered) - _angles(reference, self.are_ordered)
+        return self._tail(np.abs(gaps / self._errors(current, reference)).max(axis=-1))
+
+    def p_value_of_a_large_change(self, current: Shares, reference: Shares) -> Floats:
+        return self._tail(np.arcsin(np.sqrt(LARGE_CHANGE)) / self._errors(current, reference).min(axis=-1))
+
+    def _errors(self, current: Shares, reference: Shares) -> Floats:
+        return np.sqrt(self.variance * (1 + 1 / self.periods) + 0.25 / current.size + 0.25 / reference.size)
+
+    def _tail(self, statistic: Floats) -> Floats:
+        from scipy.special import stdtr
+
+        return np.asarray(np.minimum(2 * len(self.variance) * stdtr(self.freedom, -statistic), 1))
+
+
+def jensen_shannon(p: Floats, q: Floats) -> Floats:
+    """The distance. log1p keeps the digits of nearly equal shares, whose rounding the square root would magnify."""
+    tilt = (p - q) / (p + q)
+    nats = np.where(p == 0, 0, p * np.log1p(tilt)) + np.where(q == 0, 0, q * np.log1p(-tilt))
+    nats = np.where(np.abs(tilt) == 1, (p + q) * np.log(2), nats)
+    return np.asarray(np.sqrt(np.clip(nats.sum(axis=-1) / (2 * np.log(2)), 0, 1)))
+
+
+def _tested(shares: Shares, are_ordered: bool) -> Shares:
+    return shares.over(_ranges(shares.weight.shape[-1])) if are_ordered else shares
+
+
+def _angles(shares: Shares, are_ordered: bool) -> Floats:
+    return np.arcsin(np.sqrt(_tested(shares, are_ordered).weight))
+
+
 @cache
 def _ranges(bins: int) -> Floats:
     """A column of 0 and 1 for all bins up to each edge, for each middle between two tails, and for missing cells."""
-    places, edges = np.arange(bins), bins - 2
+    places = np.arange(bins)
+    edges = bins - 2
     sets = [places <= last for last in range(edges)]
     sets += [(places > tail) & (places < edges - tail) for tail in range(edges // 2)]
     return np.column_stack([*sets, places == edges + 1]).astype(np.float64)
 
 
 def _over_all_bins(current: Shares, reference: Shares) -> tuple[Floats, Floats]:
-    """The G statistic and its degrees of freedom. Each bin has twice Williams's correction, as once is too little."""
-    n, m = current.size, reference.size
+    """The G statistic and its degrees of freedom. Each bin has Williams's (1976) correction twice over."""
+    n = current.size
+    m = reference.size
     pooled = _pooled(current, reference)
     deviance = _deviance(n * current.weight, n * pooled) + _deviance(m * reference.weight, m * pooled)
     correction = (1 + (1 / n + 1 / m - 1 / (n + m)) / (3 * pooled)) * _design_effect(current, reference)
@@ -59,8 +165,10 @@ def _over_all_bins(current: Shares, reference: Shares) -> tuple[Floats, Floats]:
 
 def _in_one_bin(current: Shares, reference: Shares) -> tuple[Floats, Floats]:
     """The greatest G of a bin against the rest, with Yates's correction, and how many bins could have had one."""
-    effect, pooled = _design_effect(current, reference), _pooled(current, reference)
-    n, m = current.size / effect, reference.size / effect
+    effect = _design_effect(current, reference)
+    pooled = _pooled(current, reference)
+    n = current.size / effect
+    m = reference.size / effect
     surplus = n * (current.weight - pooled)
     surplus = np.sign(surplus) * np.maximum(np.abs(surplus) - 0.5, 0)
     cells = ((n * pooled, 1), (m * pooled, -1), (n * (1 - pooled), -1), (m * (1 - pooled), 1))
@@ -81,7 +189,8 @@ def _design_effect(current: Shares, reference: Shares) -> Floats:
     """How much more a bin's share varies than its side's effective size says, because its rows are the heavy ones."""
     effect = np.ones(1)
     for side in (current, reference):
-        share, squares = side.weight, side.squares
+        share = side.weight
+        squares = side.squares
         if squares is not share:
             variance = squares * (1 - share) ** 2 + (1 - squares) * share**2
             effect = np.maximum(effect, np.where((share > 0) & (share < 1 - 1e-9), variance / (share * (1 - share)), 1))

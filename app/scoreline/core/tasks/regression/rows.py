@@ -10,7 +10,16 @@ from annotated_types import Ge
 from scoreline.core.arrays import Floats, Index, mean_of_weighed
 from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Formula
-from scoreline.core.engine.fields import TABLE, Fields, FurtherTable, KeyColumns, Keys, Numbers, NumbersOrMatrix
+from scoreline.core.engine.fields import (
+    TABLE,
+    AsTimes,
+    Fields,
+    FurtherTable,
+    KeyColumns,
+    Keys,
+    Numbers,
+    NumbersOrMatrix,
+)
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import MODEL, Context, Inputs, NumberRows, Sides, required
 from scoreline.core.engine.summaries.base import Sample, Term
@@ -71,6 +80,7 @@ class RegressionFields(Fields):
     season: Annotated[int | None, Ge(1), "How many steps make a season, such as 7 for daily data. By default 1."] = None
     cutoff: Annotated[
         Keys,
+        AsTimes(),
         "In a back-test, the last `time` that each forecast could see. Scales and baselines use the past up to it.",
     ] = None
     quantile_by: Annotated[Keys, "In a long table with a row for each quantile, the column of levels."] = None

@@ -1,0 +1,270 @@
+"""Finds groups whose labels contradict the shared calibration, and tells early labels from a real change.
+
+Where one class is labelled sooner, as fraud and churn are, a group's first labels hold too many of it. So do they
+where the group really differs. The unlabelled rows tell the two apart: if class c is labelled at the rate r(c), a row
+is labelled with the chance Σ r(c) p(c | score), which follows the score. After a real change it does not.
+
+Early labels are set aside, and a group that really differs is calibrated on its own labels. Where the data cannot
+tell, the range holds under both readings.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from scoreline.core.arrays import Bools, Floats, Ints, factorise, grouping_order, kinds, spans_of, tally
+from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.observations import Observations, cluster_weights
+from scoreline.core.engine.unlabelled import TruthModel
+from scoreline.core.errors import Invalid
+from scoreline.core.inference.estimation.completion import Calibration, Completion
+
+SUSPECT = 0.1
+"""The p-value at which a reading widens a range.
+
+A calibration on n labels alone widens that of m unlabelled rows by about m / 2n. So its level is this one times n / m,
+within `OWN_LEVELS`, and chance then costs about 5% of width whatever the share of labels.
+"""
+
+OWN_LEVELS = 0.02, 0.3
+LIKELY = 0.01
+"""The p-value at which a reading also gives the estimate's value."""
+
+TIME_CELLS = 12
+ENOUGH_LABELS = 500
+
+
+@dataclass(frozen=True)
+class Contradiction:
+    """For each of some sets of rows: how far its labels lie from what its scores lead one to expect."""
+
+    p_value: Floats
+    may_be_early: Bools
+    fits_real: Bools
+
+    def may_be_real(self, labelled: Floats, unlabelled: Floats) -> Bools:
+        return self.fits_real & (self.p_value < np.clip(SUSPECT * labelled / unlabelled, *OWN_LEVELS))
+
+    @classmethod
+    def of(cls, completion: Completion, codes: Ints, size: int, fitted_share: Floats) -> Self:
+        """Score tests of the count of each class, and of the log loss, which is Spiegelhalter's (1986) idea.
+
+        `fitted_share` is, for each row, its share of the weight that the calibration was fitted on, or would be.
+        It is negative for a row that was among those.
+        """
+        from scipy.special import chdtrc
+
+        observations = completion.observations
+        weights = completion.weights
+        is_labelled = ~completion.unlabelled
+        clusters = cluster_weights(
+            observations.weight, weights, observations.unit, completion.calibrations[0].correlation
+        )
+        squares = weights if clusters is None else weights * clusters
+
+        def totals(values: Floats | Bools, by: Floats) -> Floats:
+            return np.stack([tally(codes, size, each * by) for each in np.atleast_2d(values)])
+
+        chances = completion.chances(observations.rows, slice(None))
+        happened = completion.model.happened(observations.rows)
+        logs = np.log(np.maximum(chances, 1e-12))
+        # Centred, the log loss tests the slope of the calibration apart from its level.
+        information = chances * (1 - chances)
+        logs -= np.nan_to_num(totals(logs * information, weights) / totals(information, weights))[:, codes]
+        logs -= (chances * logs).sum(axis=0)
+        surpluses = totals(np.vstack([happened - chances, (happened * logs).sum(axis=0)]), weights * is_labelled)
+        variances = totals(np.vstack([information, (chances * logs**2).sum(axis=0)]), squares * is_labelled)
+        # The calibration's own error adds to the variance in new rows, and takes from it in those that it has seen.
+        variances *= np.maximum(1 + totals(fitted_share, is_labelled.astype(np.float64)), 0.25)
+        # Bernstein's term keeps a few rows of a rare class from passing for evidence.
+        heaviness = totals(is_labelled, squares) / totals(is_labelled, weights)
+        p_values = np.nan_to_num(chdtrc(1, surpluses**2 / (variances + heaviness * np.abs(surpluses) / 3)), nan=1)
+        of_counts = p_values[:-1].min(axis=0) * (len(chances) if len(chances) > 2 else 1)
+
+        # The slope of being labelled on the chance of it, were the labels early. It is 1 if they are, and else 0.
+        rates = np.minimum(totals(happened, weights * is_labelled) / totals(chances, weights), 1)
+        propensity = (np.nan_to_num(rates)[:, codes] * chances).sum(axis=0)
+        total = tally(codes, size, weights)
+        propensity -= (totals(propensity, weights)[0] / total)[codes]
+        spread = totals(propensity**2, weights)[0]
+        share = totals(is_labelled, weights)[0] / total
+        slope = totals(propensity * is_labelled, weights)[0] / spread
+        margin = 3 * np.sqrt(share * (1 - share) * totals(propensity**2, squares)[0]) / spread
+        fits_real = ~(np.abs(slope) > margin)
+        fits_early = ~(np.abs(slope - 1) > margin + 0.25)
+        # A class can be early only by as many rows as the unlabelled ones would have had of it.
+        errors = np.sqrt(variances[:-1])
+        room = totals(chances, weights * ~is_labelled)
+        has_room = ((surpluses[:-1] > errors) & (room > np.maximum(errors, surpluses[:-1] - 3 * errors))).any(axis=0)
+        may_be_early = (of_counts < SUSPECT) & has_room & (fits_early | ~fits_real)
+        p_value = 2 * np.minimum(of_counts, p_values[-1])
+        return cls(p_value, may_be_early, fits_real | ~fits_early | ~may_be_early)
+
+
+@dataclass(frozen=True)
+class Readings:
+    completions: list[Completion]
+    """The likeliest first."""
+
+    calibrating: Ints
+    is_doubted: Bools | None = None
+    """The rows whose labels should not calibrate other groups."""
+
+    is_early: Bools | None = None
+    """The labelled rows that are clearly no random part of their group."""
+
+    @classmethod
+    def of(
+        cls,
+        kind: type[TruthModel],
+        everyone: Observations,
+        unlabelled: Bools,
+        groups: Groups | None,
+        chosen: Bools | None,
+        draws: int,
+        seed: int,
+    ) -> "Readings":
+        """`chosen` are the rows that the request wants to calibrate on. By default the labels decide."""
+        cells = _Cells.of(everyone, unlabelled, groups, chosen)
+
+        def under(calibrating: Ints) -> Readings:
+            generator = np.random.default_rng([seed, 0])
+            shared = Calibration.fit(kind, everyone.take(calibrating), generator, draws)
+            plain = Completion([shared], everyone, unlabelled)
+            return cells.read(plain, calibrating, generator) if cells else cls([plain], calibrating)
+
+        if chosen is not None or not cells:
+            return under(np.flatnonzero(~unlabelled if chosen is None else ~unlabelled & chosen))
+        first = under(np.flatnonzero(~unlabelled & cells.most_complete()[cells.codes]))
+        trusted = first._trusted(unlabelled)
+        is_changed = len(np.setxor1d(trusted, first.calibrating, assume_unique=True)) > len(first.calibrating) / 10
+        is_enough = len(trusted) >= min(np.count_nonzero(~unlabelled) / 4, ENOUGH_LABELS)
+        with suppress(Invalid):
+            return under(trusted) if is_changed and is_enough else first
+        return first
+
+    def _trusted(self, unlabelled: Bools) -> Ints:
+        """The labelled rows that no reading doubts. Those of incomplete groups must also pass all together."""
+        is_doubted = unlabelled | (False if self.is_doubted is None else self.is_doubted)
+        is_new = ~is_doubted
+        is_new[self.calibrating] = False
+        if len(rows := np.flatnonzero(is_new)):
+            first = self.completions[0]
+            share = first.weights[rows] / first.weights[self.calibrating].sum()
+            if Contradiction.of(first.take(rows), np.zeros(len(rows), np.intp), 1, share).p_value[0] < SUSPECT:
+                is_doubted |= is_new
+        return np.flatnonzero(~is_doubted)
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """The sets of rows whose labels are judged together: the groups, or their parts in time."""
+
+    codes: Ints
+    labelled: Floats
+    unlabelled: Floats
+    """These two count the rows of each cell."""
+
+    families: Ints
+    """For each cell, its group apart from the period: the country of a day and country."""
+
+    @classmethod
+    def of(cls, everyone: Observations, unlabelled: Bools, groups: Groups | None, chosen: Bools | None) -> Self | None:
+        """None where no labels can be set against others."""
+        codes = groups.codes if groups else np.zeros(len(unlabelled), np.intp)
+        counts = tally(2 * codes + unlabelled, 2 * len(groups or [0]), everyone.count).reshape(-1, 2)
+        keys = [key.places for key in groups.columns.values()] if groups else []
+        # The period is the column that says most about which rows still lack a label.
+        explained = [_explained(places, counts) for places in keys]
+        parts = None if chosen is None else chosen.astype(np.intp)
+        if max(explained, default=0) > 0.05:
+            del keys[int(np.argmax(explained))]
+        elif everyone.time is not None:
+            parts = everyone.time * TIME_CELLS // (int(everyone.time.max()) + 1) * 2 + (0 if parts is None else parts)
+        families = kinds(*keys)[1] if keys else np.zeros(len(counts), np.intp)
+        if parts is not None:
+            cells, codes = factorise(codes * 2 * TIME_CELLS + parts)
+            families = families[cells // (2 * TIME_CELLS)]
+            counts = tally(2 * codes + unlabelled, 2 * len(cells), everyone.count).reshape(-1, 2)
+        is_testable = (len(counts) > 1 or chosen is not None) and (counts.all(axis=1).any() or families.any())
+        return cls(codes, counts[:, 0], counts[:, 1], families) if is_testable else None
+
+    def most_complete(self) -> Bools:
+        """The cells whose share of labels is the highest, but for chance, and then the next until they hold enough."""
+        sizes = np.maximum(self.labelled + self.unlabelled, 1)
+        shares = self.labelled / sizes
+        margins = 2 * np.sqrt(shares * (1 - shares) / sizes)
+        order = np.argsort(-shares)
+        last = order[self.labelled[order].cumsum().searchsorted(min(self.labelled.sum() / 4, ENOUGH_LABELS))]
+        return np.asarray(shares + margins >= 0.99 * min((shares - margins).max(), shares[last]))
+
+    def read(self, plain: Completion, calibrating: Ints, generator: np.random.Generator) -> Readings:
+        everyone = plain.observations
+        calibrations = list(plain.calibrations)
+        fitted_share = plain.weights / plain.weights[calibrating].sum()
+        fitted_share[calibrating] *= -1
+
+        def test(completion: Completion, codes: Ints, size: int, wanted: Bools) -> Contradiction:
+            rows = np.flatnonzero(wanted)
+            return Contradiction.of(completion.take(rows), codes[rows], size, fitted_share[rows])
+
+        def recalibrate(codes: Ints, wanted: Bools, is_teaching: Bools) -> Ints:
+            """Adds a calibration for each wanted set of rows, and gives its number; 0 for the others."""
+            numbers = np.zeros(len(wanted), np.intp)
+            rows = np.flatnonzero(wanted[codes] & is_teaching)
+            rows = rows[grouping_order(codes[rows], len(wanted))]
+            for span in spans_of(np.bincount(codes[rows], minlength=len(wanted))[wanted]):
+                with suppress(Invalid):
+                    calibrations.append(calibrations[0].refitted(everyone, rows[span], calibrating, generator))
+                    numbers[codes[rows[span.start]]] = len(calibrations) - 1
+            return numbers
+
+        # A family's complete periods speak for those that have no label yet.
+        is_partial = (self.labelled > 0) & (self.unlabelled > 0)
+        count = int(self.families.max()) + 1
+        owners = np.zeros(len(self.families), np.intp)
+        is_apart = np.zeros(len(owners), np.bool_)
+        is_teaching = tally(self.codes[calibrating], len(owners), None) > 0
+        is_teaching &= ((np.bincount(self.families) > 1) & (tally(self.families, count, self.unlabelled) > 0))[
+            self.families
+        ]
+        if count > 1 and is_teaching.any():
+            families = self.families[self.codes]
+            found = test(plain, families, count, is_teaching[self.codes])
+            sizes = (tally(self.families, count, each) for each in (self.labelled * is_teaching, self.unlabelled))
+            differs = found.may_be_real(*sizes) & ~found.may_be_early
+            is_apart = (differs & (found.p_value < LIKELY))[self.families]
+            owners = recalibrate(families, differs, fitted_share < 0)[self.families]
+
+        def completed(owners: Ints, is_set_aside: Bools) -> Completion:
+            unlabelled = plain.unlabelled | is_set_aside[self.codes]
+            return Completion(calibrations, everyone, unlabelled, owners[self.codes] if owners.any() else None)
+
+        by_family = completed(owners, np.zeros(len(owners), np.bool_))
+        if not is_partial.any():
+            return Readings([by_family], calibrating, is_apart[self.codes])
+        found = test(by_family, self.codes, len(owners), is_partial[self.codes])
+        may_be_real = found.may_be_real(self.labelled, self.unlabelled)
+        own = recalibrate(self.codes, may_be_real, ~plain.unlabelled)
+        own = np.where(own > 0, own, owners)
+        is_likely = found.p_value < LIKELY
+        is_early = is_likely & found.may_be_early
+        likeliest = np.where(is_likely & ~is_early, own, owners)
+        completions = [
+            completed(likeliest, is_early),
+            completed(np.where(found.may_be_early, owners, likeliest), found.may_be_early),
+            completed(own, is_early & ~may_be_real),
+        ]
+        is_clear = is_early & (found.p_value * np.count_nonzero(is_partial) < 0.05)
+        is_doubted = is_apart | is_likely | found.may_be_early
+        return Readings(completions, calibrating, is_doubted[self.codes], is_clear[self.codes] & ~plain.unlabelled)
+
+
+def _explained(places: Ints, counts: Floats) -> float:
+    """R² of whether a row is unlabelled, on one grouping column."""
+    sizes = tally(places, 0, counts.sum(axis=1))
+    shares = tally(places, 0, counts[:, 1]) / np.maximum(sizes, 1)
+    mean = counts[:, 1].sum() / sizes.sum()
+    return float(sizes @ (shares - mean) ** 2 / (sizes.sum() * mean * (1 - mean) or 1))
