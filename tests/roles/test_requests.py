@@ -193,3 +193,24 @@ def test_a_long_table_in_a_source_is_not_pooled(tmp_path):
         scoreline.metric("roc_auc", source=as_source(LONG, tmp_path))
     value = scoreline.metric("roc_auc", source=str(tmp_path), where={"model": "a"}).value
     assert value == pytest.approx(roc_auc_score(TRUTH, CHANCE))
+
+
+def test_rankers_that_retrieve_different_items_are_not_pooled():
+    random = np.random.default_rng(0)
+    table = {"query_id": np.arange(400) // 5 % 40, "system": np.repeat(["old", "new"], 200), "doc": np.arange(400)}
+    with pytest.raises(Invalid, match="group_by=system"):
+        scoreline.metric("ndcg", table | {"y_true": random.integers(3, size=400), "y_score": random.random(400)})
+
+
+def visits(seed):
+    random = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {"row": np.arange(ROWS) + seed * ROWS, "patient_id": PEOPLE, "age": random.normal(50, 15, 150)[PEOPLE]}
+    )
+
+
+def test_drift_passes_over_ids_and_allows_for_units():
+    found = scoreline.metric("drift_report", visits(0), reference=visits(1))
+    told = scoreline.metric("drift_report", visits(0), reference=visits(1), x=["patient_id", "age"], unit="patient_id")
+    assert codes(found) == ["skipped", "dependent_rows"]
+    assert found.columns == told.columns

@@ -1,5 +1,7 @@
 """Finds the columns whose rows err alike, so that intervals and tests can allow for them unasked."""
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,7 +16,7 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.prepared import PreparedRows
-from scoreline.core.errors import Invalid
+from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.inference.dependence import FEWEST_ROWS, Errors, blocks_in_time
 from scoreline.core.inference.intervals.analysis import plain_scorer
 from scoreline.core.inference.intervals.evidence import Evidence
@@ -36,6 +38,7 @@ MANY_ROWS = 100_000
 
 MOST_METRICS = 4
 MOST_MODELS = 3
+MOST_COLUMNS = 20
 MOST_CANDIDATES = 8
 MOST_ROWS_A_NAMELESS_UNIT = 50
 """Where more rows share each value, a column with no telling name is an ordinary category, such as an airport."""
@@ -83,25 +86,31 @@ def _is_series(key: Profile, time: Profile, heads: Mapping[str, Column]) -> bool
     return len(kinds(heads[key.name].values, heads[time.name].values)[0]) == rows
 
 
-class Dependence:
-    """Tests links on the influence of each row, which is what the variance of a metric is made of."""
+class Dependence(ABC):
+    """Tests links on some numbers that each row has."""
 
-    def __init__(self, prepared: PreparedRows, scorers: Sequence[Scorer], searched: Collection[str] = ()) -> None:
-        """In a `searched` column, one store or one day that stands out is a finding, and no sign of dependence."""
-        self.prepared = prepared
-        self.searched = searched
-        self.scorers = scorers
+    searched: Collection[str] = ()
+    """In these columns, one store or one day that stands out is a finding, and no sign of dependence."""
+
+    @abstractmethod
+    def _numbers(self) -> list[Errors]: ...
+
+    @abstractmethod
+    def _codes(self, link: Link) -> Ints | None:
+        """The rank of each row's value; None if the link does not fit the rows."""
+
+    @cached_property
+    def _errors(self) -> list[Errors]:
+        return self._numbers()
 
     def find(
         self, heads: Sequence[Link], read: Callable[[Sequence[str]], Mapping[str, Column]], calendar: Calendar
     ) -> list[Link]:
         """At most one unit and one time: each is the link that inflates some metric's variance most."""
-        if self.prepared.observed[0].rows.size < FEWEST_ROWS:
-            return []
         # A column with no telling name must prove itself on the first rows, before all of it is read.
         heads = [each for each in heads if not each.is_nameless or (self._factors(each, FALSE_FINDS) > 1).any()]
         columns = read([each.name for each in heads])
-        links = [_whole(each, columns[each.name], calendar) for each in heads if each.name in columns]
+        links = [whole_link(each, columns[each.name], calendar) for each in heads if each.name in columns]
         # An id that only ever rises does not repeat.
         links = [
             each for each in links if each.field == "time" or (each.column.values[1:] <= each.column.values[:-1]).any()
@@ -118,7 +127,7 @@ class Dependence:
     def _factors(self, link: Link, level: float) -> Floats:
         """For each of `_errors`, its inflation where that is significant, and else 1."""
         factors = np.ones(len(self._errors))
-        if (codes := self._codes(link)) is None:
+        if (codes := self._codes(link)) is None or len(codes) < FEWEST_ROWS:
             return factors
         count = int(codes.max()) + 1
         if link.field == "unit" and not FEWEST_UNITS <= count < len(codes):
@@ -134,6 +143,30 @@ class Dependence:
             if factors[place] > 1 and link.is_nameless and link.column.texts is None and _is_trend(errors, codes):
                 factors[place] = 1
         return factors
+
+
+class AmongValues(Dependence):
+    """For columns that are described, and not scored."""
+
+    def __init__(self, columns: Mapping[str, Column]) -> None:
+        self.columns = columns
+
+    def _codes(self, link: Link) -> Ints:
+        return factorise(link.column.values)[1]
+
+    def _numbers(self) -> list[Errors]:
+        columns = islice((each for each in self.columns.values() if each.is_flat), MOST_COLUMNS)
+        ranks = (factorise(each.values)[1].astype(np.float64) for each in columns)
+        return list(map(Errors, ranks))
+
+
+class AmongErrors(Dependence):
+    """For the influence of each row, which is what the variance of a metric is made of."""
+
+    def __init__(self, prepared: PreparedRows, scorers: Sequence[Scorer], searched: Collection[str] = ()) -> None:
+        self.prepared = prepared
+        self.scorers = scorers
+        self.searched = searched
 
     def _codes(self, link: Link) -> Ints | None:
         """The rank of each observation's value; None where its rows, or the models' rows for it, disagree."""
@@ -152,8 +185,7 @@ class Dependence:
         except Invalid:
             return None
 
-    @cached_property
-    def _errors(self) -> list[Errors]:
+    def _numbers(self) -> list[Errors]:
         """For each metric: the influence on the first model's value, and on its differences from the next ones."""
         task = self.prepared.task
         first, *others = self.prepared.observed[:MOST_MODELS]
@@ -196,7 +228,7 @@ def _is_trend(errors: Errors, codes: Ints) -> bool:
     return bool(nearby > same / 3)
 
 
-def _whole(link: Link, column: Column, calendar: Calendar) -> Link:
+def whole_link(link: Link, column: Column, calendar: Calendar) -> Link:
     """A row with no value is tied to no other. Times with gaps, or in no known order, can still serve as units."""
     if column.missing is not None:
         codes = factorise(np.where(column.missing, column.values[column.missing.argmin()], column.values))[1]
@@ -208,3 +240,13 @@ def _whole(link: Link, column: Column, calendar: Calendar) -> Link:
         except Invalid:
             return replace(link, field="unit", column=column)
     return replace(link, column=column)
+
+
+def dependent_rows(link: Link) -> Notice:
+    alike = "Rows that are close in" if link.field == "time" else "Rows with the same"
+    message = (
+        f"{alike} {quote(link.name)} are alike, so that column served as {link.field}. This makes intervals about "
+        f"{math.sqrt(link.inflation):.1f} times as wide or more. "
+        "To take the rows as independent, send independent=true."
+    )
+    return Notice("dependent_rows", message)

@@ -3,7 +3,6 @@
 Nothing is read unless a column's name could be that of a long table's models, or the request weighs evidence.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -18,15 +17,16 @@ from scoreline.core.engine.groups import Buckets
 from scoreline.core.engine.observations import FoundLink, time_blocks
 from scoreline.core.engine.prepared import LONE, PreparedRows
 from scoreline.core.engine.task import Task
-from scoreline.core.errors import Invalid, Notice, quote
+from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.analysis import CLASSICAL
 from scoreline.readers.fields import fields_of
 from scoreline.readers.payload import Account
 from scoreline.readers.tables import Table, read_fields
 from scoreline.readers.times import Calendar
 from scoreline.readers.upload import NO_LIMIT
-from scoreline.roles.dependence import Dependence, Link, candidates
+from scoreline.roles.dependence import AmongErrors, Link, candidates, dependent_rows
 from scoreline.roles.long_tables import LongTable, has_several_models, long_table, may_name_models
+from scoreline.roles.references import with_reference
 from scoreline.schemas.check import CheckRequest
 from scoreline.schemas.comparison import CompareRequest, Contenders
 from scoreline.schemas.report import ModelReportRequest, ReportRequest
@@ -44,7 +44,12 @@ MODEL_FIELDS = frozenset({"models", "model_by", "pair_by"})
 
 def completed(task: Task, request: Request, account: Account, scorers: Sequence[Scorer] | None = None) -> Request:
     """`scorers` are for a request that does not list its metrics, since its route names one."""
-    if not task.fields.predictions or (account.table is None and not request.model_fields_set & {"over", "group_by"}):
+    if not task.fields.predictions:
+        may_link = not request.independent and request.model_fields_set.isdisjoint(("unit", "time"))
+        fields, notices = with_reference(request.sent(), _calendar(request), may_link=may_link)
+        account.notices += notices
+        return request.model_copy(update=fields)
+    if account.table is None and request.model_fields_set.isdisjoint(("over", "group_by")):
         return request
     may_be_long = not request.pool and "model_by" not in request.model_fields_set
     may_be_long &= account.table is None or any(map(may_name_models, account.table.names))
@@ -123,7 +128,13 @@ def _long_table(task: Task, request: ScoringRequest, spare: SpareColumns) -> Lon
     shared = {name: each for name, each in spare.sent.items() if name not in own}
     keys = spare.read([name for name, head in spare.heads().items() if head.values.dtype.kind != "f"])
     has_truth = all(layout.outputs for layout in task.layouts)
-    return long_table(keys, [each for name, each in shared.items() if not hasattr(Fields, name)] if has_truth else None)
+    found = long_table(
+        keys, [each for name, each in shared.items() if not hasattr(Fields, name)] if has_truth else None
+    )
+    if found is None and "query_id" in shared:
+        # Rankers retrieve different items, so only the queries need recur.
+        return long_table(named | {"query_id": shared["query_id"]}, None)
+    return found
 
 
 def _unpooled(request: Request, long: LongTable, models: Column, account: Account) -> Request:
@@ -179,12 +190,15 @@ def _links(task: Task, request: ScoringRequest, spare: SpareColumns, scorers: Se
     try:
         with np.errstate(all="ignore"):
             searched = request.over if isinstance(request, SearchRequest) else None
-            dependence = Dependence(_prepared(task, request), scorers or list(_scorers(task, request)), searched or ())
-            calendar = Calendar.of(getattr(request, "time_zone", None), request.date_order)
-            return dependence.find(possible, spare.read, calendar)
+            dependence = AmongErrors(_prepared(task, request), scorers or list(_scorers(task, request)), searched or ())
+            return dependence.find(possible, spare.read, _calendar(request))
     except Invalid:
         # The verb will meet the same fault, and say it in its own terms.
         return []
+
+
+def _calendar(request: ScoringRequest) -> Calendar:
+    return Calendar.of(getattr(request, "time_zone", None), request.date_order)
 
 
 def _prepared(task: Task, request: ScoringRequest) -> PreparedRows:
@@ -214,13 +228,3 @@ def _as_field(task: Task, request: ScoringRequest, link: Link, scorers: Sequence
     if link.field == "time" and orders_values:
         return "unit", FoundLink(time_blocks(factorise(column.values)[1]))
     return link.field, column
-
-
-def dependent_rows(link: Link) -> Notice:
-    alike = "Rows that are close in" if link.field == "time" else "Rows with the same"
-    message = (
-        f"{alike} {quote(link.name)} err alike, so that column served as {link.field}. This makes intervals about "
-        f"{math.sqrt(link.inflation):.1f} times as wide or more. "
-        "To take the rows as independent, send independent=true."
-    )
-    return Notice("dependent_rows", message)
