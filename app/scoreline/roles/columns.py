@@ -39,7 +39,12 @@ def role_alone(column: Profile) -> ColumnRole | None:
 def steady_columns(columns: Mapping[str, Column]) -> list[str]:
     """Those that may stay alike from one table to the next, as ids and times cannot."""
     profiles = (profile_of(name, column, sampled_rows(len(column), len(columns))) for name, column in columns.items())
-    return [each.name for each in profiles if not (each.is_identifier or each.is_time)]
+    return [each.name for each in profiles if not (each.is_time or _is_plain_id(each))]
+
+
+def _is_plain_id(column: Profile) -> bool:
+    """Numbers that count the rows under another name may be a measure that the table is sorted by."""
+    return column.is_identifier and (column.is_named_as_key or column.kind == "text")
 
 
 def roles_in_table(profiles: Sequence[Profile], guess: Guess) -> dict[str, ColumnRole | None]:
