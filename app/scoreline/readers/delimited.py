@@ -141,10 +141,12 @@ class Delimited(Grid):
         # Single letters, such as 0 and 1, are quicker to code afterwards.
         late = {place for place in types if types[place] is CODED and self._starts_with_letters(place)}
         named = {str(place): TEXT if place in late else kind for place, kind in types.items()}
+        # Each block costs an array for each column, so a wide table needs long blocks.
+        block_size = max(BLOCK_BYTES, 2000 * width)
         table = pyarrow.csv.read_csv(
             pa.py_buffer(rows or b"\n"),
             pyarrow.csv.ReadOptions(
-                column_names=list(map(str, range(width))), block_size=BLOCK_BYTES, use_threads=len(rows) > BLOCK_BYTES
+                column_names=list(map(str, range(width))), block_size=block_size, use_threads=len(rows) > block_size
             ),
             pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=b'"' in self._data),
             pyarrow.csv.ConvertOptions(
