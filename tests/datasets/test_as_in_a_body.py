@@ -188,3 +188,9 @@ def test_a_row_whose_count_is_missing_is_one_dropped_row(tmp_path):
     )
     reply = many("classification", tmp_path, TINY, count="n", missing="drop", group_by="half")
     assert [(group["n"], group["n_dropped"]) for group in reply["groups"]] == [(0, 30), (60, 0)]
+
+
+def test_where_and_an_interval_beside_text_in_small_row_groups(tmp_path):
+    write(tmp_path / "a.parquet", {"y_true": TRUTH, "y_score": SCORE, "row": ROW, "site": NAMES}, row_group_size=7)
+    fields = {"where": {"row": {"lt": 50}}, "interval": True, "metrics": ["log_loss"]}
+    assert_same(many("classification", tmp_path, TINY, **fields), in_a_body(tmp_path / "a.parquet", **fields))

@@ -1,5 +1,6 @@
 """A source on the caller's own machine, where no root confines it."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -56,3 +57,10 @@ def test_a_sample_is_runs_of_the_same_rows_from_all_over(tmp_path):
         _, twice = sample.read([Pick("odd", Role.KEYS, "y"), Pick("twice", Role.NUMBERS, "z")])
     assert alone.values.tolist() == [start + step for start in range(0, 4000, 1000) for step in (1, 3, 5)]
     assert twice.values.tolist() == (2 * alone.values).tolist()
+
+
+def test_it_leaves_the_callers_garbage_collection_as_it_was(tmp_path):
+    write(tmp_path / "a.parquet", ROWS)
+    before = gc.get_threshold()
+    scoreline.metric("roc_auc", source=str(tmp_path))
+    assert gc.get_threshold() == before

@@ -31,6 +31,7 @@ from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.versus import Versus
 from scoreline.datasets.dataset import Batch, Dataset, Field, Source, can_gather, changed
 from scoreline.datasets.passes import OVERALL, Pass
+from scoreline.datasets.running import without_full_collections
 from scoreline.datasets.summaries import Merged, SummaryObservations, SummarySample, Trial
 from scoreline.datasets.survey import Checker, Surveyor
 from scoreline.readers.headers import Headers
@@ -166,6 +167,7 @@ class Scoring:
                     raise NeedsRows("A column of tags")
         return asked
 
+    @without_full_collections()
     def _merged(self, asked: Asked) -> Evaluation:
         dataset = self.dataset
         partitioning = self.task.partitioning

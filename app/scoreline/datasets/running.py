@@ -1,5 +1,6 @@
 """The two ways to run a pass, and how the threads of one machine do so."""
 
+import gc
 import pickle
 import tempfile
 import threading
@@ -7,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import attrgetter
@@ -18,6 +19,7 @@ import numpy as np
 from scoreline.core.errors import Unavailable
 from scoreline.datasets.backend import Backend
 
+NEVER = 1 << 30
 BATCH_COPIES = 2
 """Each thread takes this many batches' worth of `held_bytes`, so a small memory gets fewer threads."""
 
@@ -40,6 +42,19 @@ class Shipment:
     def __sizeof__(self) -> int:
         """By this a Dask worker knows when to move its data to disk."""
         return self.nbytes
+
+
+@contextmanager
+def without_full_collections() -> Iterator[None]:
+    """The summaries of many groups form no cycles, yet each full garbage collection would walk them all."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, NEVER)
+    try:
+        yield
+    finally:
+        # Of several requests at once, only the first saw the real threshold.
+        if old != NEVER:
+            gc.set_threshold(young, middle, old)
 
 
 class Runner(ABC):

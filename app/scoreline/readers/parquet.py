@@ -93,7 +93,13 @@ class Parquet(File):
         coded = [leaf for leaf in leaves if leaf not in deltas and leaf not in self._columns.categories]
         file = pyarrow.parquet.ParquetFile(self._buffer, metadata=self._metadata, read_dictionary=coded, **READ_OPTIONS)
         if self.most_rows < self._metadata.num_rows and not deltas:
-            return next(file.reader.iter_batches(self.most_rows, range(file.num_row_groups), column_indices=leaves))
+            # A batch of coded text ends with its row group, so the first may be short.
+            first = []
+            for batch in file.reader.iter_batches(self.most_rows, range(file.num_row_groups), column_indices=leaves):
+                first.append(batch)
+                if sum(map(len, first)) >= self.most_rows:
+                    break
+            return pa.Table.from_batches(first)
         if not deltas:
             return file.reader.read_all(column_indices=leaves)
         # The footer sets no bound on the size of text that is stored as differences.
