@@ -35,18 +35,18 @@ def refusing_damage(kind: str) -> Iterator[None]:
         raise Unreadable("invalid_file", f"The {kind} file is damaged or cut short ({reason}).") from None
 
 
-def is_vector(kind: Any) -> bool:
+def is_vector(kind: pa.DataType) -> bool:
     """Whether it is the struct in which Spark keeps a vector, such as that of the classes' probabilities."""
     return pa.types.is_struct(kind) and set(kind.names) == VECTOR_FIELDS and pa.types.is_integer(kind["type"].type)
 
 
-def whole(array: Any) -> Any:
+def whole(array: pa.Array) -> pa.Array:
     if not isinstance(array, pa.ChunkedArray):
         return array
     return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
 
 
-def from_arrow(array: Any, role: Role, field: str) -> Column:
+def from_arrow(array: pa.Array, role: Role, field: str) -> Column:
     """Convert a pyarrow Array or ChunkedArray. The result may share its memory, and is then read-only."""
     array = whole(array)
     if isinstance(array.type, pa.UuidType):
@@ -77,7 +77,7 @@ def from_arrow(array: Any, role: Role, field: str) -> Column:
     return in_rows(cells, lengths)
 
 
-def to_numpy(array: Any) -> NDArray[Any]:
+def to_numpy(array: pa.Array) -> NDArray[Any]:
     """Booleans or numbers, with NaN or zero for null. Unlike pyarrow's own method, this never imports pandas."""
     if not len(array):
         return np.zeros(0, np.int64)
@@ -93,7 +93,7 @@ def to_numpy(array: Any) -> NDArray[Any]:
     )
 
 
-def from_texts(texts: Sequence[str], nulls: frozenset[str] = frozenset()) -> Any:
+def from_texts(texts: Sequence[str], nulls: frozenset[str] = frozenset()) -> pa.Array:
     """Unlike `pyarrow.array`, this never imports pandas, which takes longer than all of a short command."""
     encoded = list(map(str.encode, texts))
     offsets = np.fromiter(accumulate(map(len, encoded), initial=0), np.int32, len(texts) + 1)
@@ -102,16 +102,16 @@ def from_texts(texts: Sequence[str], nulls: frozenset[str] = frozenset()) -> Any
     return pa.Array.from_buffers(TEXTS[0], len(texts), buffers)
 
 
-def coded(texts: Any) -> Any:
+def coded(texts: pa.Array) -> pa.Array:
     """As `dictionary_encode`, which hashes every row. Single letters need no hash, and a run of one text only one."""
     if len(texts) < MANY_TEXTS or texts.null_count or texts.type not in (pa.string(), pa.large_string()):
         return texts.dictionary_encode()
     import pyarrow.compute as pc
 
-    def are_letters(some: Any) -> bool:
+    def are_letters(some: pa.Array) -> bool:
         return bool(to_numpy(pc.binary_length(some)).max() <= 1)
 
-    def run_starts(some: Any) -> Ints:
+    def run_starts(some: pa.Array) -> Ints:
         return np.flatnonzero(np.append(True, to_numpy(pc.not_equal(some[1:], some[:-1]))))
 
     if are_letters(texts[:SAMPLE]) and are_letters(texts):
@@ -126,7 +126,7 @@ def coded(texts: Any) -> Any:
     return pa.DictionaryArray.from_arrays(_from_integers(codes), dictionary, safe=False)
 
 
-def _letters(texts: Any) -> NDArray[Any]:
+def _letters(texts: pa.Array) -> NDArray[Any]:
     """The one byte of each text, or -1 for none."""
     offsets = offsets_of(texts)
     letters = np.frombuffer(texts.buffers()[2] or b"", np.int8)[offsets[0] : offsets[-1]]
@@ -137,26 +137,26 @@ def _letters(texts: Any) -> NDArray[Any]:
     return padded
 
 
-def offsets_of(texts: Any) -> NDArray[Any]:
+def offsets_of(texts: pa.Array) -> NDArray[Any]:
     """Where each string starts in the array's buffer of letters, and where the last ends."""
     kind = np.int64 if texts.type == pa.large_string() else np.int32
     return np.frombuffer(texts.buffers()[1], kind, texts.offset + len(texts) + 1)[texts.offset :]
 
 
-def _from_integers(values: Ints) -> Any:
+def _from_integers(values: Ints) -> pa.Array:
     return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
 
 
-def _bits(array: Any, buffer: int) -> NDArray[np.bool_]:
+def _bits(array: pa.Array, buffer: int) -> NDArray[np.bool_]:
     packed = np.frombuffer(array.buffers()[buffer], np.uint8)
     return np.unpackbits(packed, count=array.offset + len(array), bitorder="little")[array.offset :].view(np.bool_)
 
 
-def _nulls(array: Any) -> NDArray[np.bool_] | None:
+def _nulls(array: pa.Array) -> NDArray[np.bool_] | None:
     return marked(~_bits(array, 0)) if array.null_count else None
 
 
-def _flat(array: Any, role: Role, field: str) -> Column:
+def _flat(array: pa.Array, role: Role, field: str) -> Column:
     kind = array.type
     if pa.types.is_null(kind) or array.null_count == len(array):
         return float_column(np.full(len(array), np.nan))
@@ -188,7 +188,7 @@ def _flat(array: Any, role: Role, field: str) -> Column:
     raise _wrong_type(kind, role, field)
 
 
-def _decoded(array: Any, role: Role, field: str) -> Column:
+def _decoded(array: pa.Array, role: Role, field: str) -> Column:
     dictionary = array.dictionary
     codes = to_numpy(array.indices).astype(np.int64, copy=False)
     if dictionary.type not in TEXTS:
@@ -209,7 +209,7 @@ def _text(item: str | bytes | None) -> str:
     return item.decode(errors="backslashreplace") if isinstance(item, bytes) else item or ""
 
 
-def _wrong_type(kind: Any, role: Role, field: str) -> Invalid:
+def _wrong_type(kind: pa.DataType, role: Role, field: str) -> Invalid:
     needed = "numbers" if role is Role.NUMBERS else "integers, booleans or text"
     detail = f"The column for {field} has the type {quote(str(kind))}, but must hold {needed}. Cast it before saving."
     return Invalid("invalid_type", detail, field)

@@ -44,11 +44,11 @@ SAMPLE = 1000
 class Cells:
     """A column of text that may stand for numbers or booleans."""
 
-    array: Any
+    array: pa.Array
     """Of strings, or of their codes in a dictionary."""
     notation: Notation
     gaps: frozenset[str] = MISSING_TEXTS
-    rows: Any = None
+    rows: pa.Array | None = None
     """Where each cell was in its file, once some are taken."""
 
     def __len__(self) -> int:
@@ -88,7 +88,7 @@ class Distinct(NamedTuple):
     """With no space around them."""
 
 
-def notation_of(arrays: Sequence[Any], usual: str) -> Notation:
+def notation_of(arrays: Sequence[pa.Array], usual: str) -> Notation:
     """Of the cells that have a mark, one of each shape is evidence enough."""
     arrays = [array.dictionary if pa.types.is_dictionary(array.type) else array for array in map(whole, arrays)]
     if usual == "." and not any(pc.any(pc.match_substring(array, ",")).as_py() for array in arrays):

@@ -142,7 +142,10 @@ class Filling:
         )
 
     def _fill(self, document: Document, table: Table, truth: Table | None) -> None:
-        """Each step wraps the table of the one before, and nothing is decoded until the last is read."""
+        """Each step is a `Table` around the one before, and nothing is decoded until the last is read.
+
+        A step that adds columns belongs between the join and the filter, so that `where` can test them.
+        """
         declared = self._declared
         account = self._payload.account
         joined = Joined(table, truth, self._on, self._is_truth) if truth else None
