@@ -95,7 +95,7 @@ class GroupContrast:
     """Ascending."""
 
     sizes: Floats | None = None
-    """Each group's rows over those of what it is compared with, where the two are independent and unbounded."""
+    """Each group's rows over those of what it is compared with. Without it, no variance is pooled."""
 
     @property
     def difference(self) -> Floats:

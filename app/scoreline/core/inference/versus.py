@@ -141,7 +141,10 @@ class Versus(Analysis):
                 if shared:
                     correlation, inflation = shared.with_rests(weights, np.zeros(len(slices)))
                 other = own.means_of_others(weights, levels, inflation)
-            pools_variance = not (np.isfinite(whole.scorer.range).all() or shared or observations.time is not None)
+            # A share has exact tails, and the rows of linked groups do not tell how much each value varies.
+            method = declared_method(plain_scorer(whole.scorer), observations.context)
+            is_share = bool(method and method.trials) and np.isfinite(whole.scorer.range).all()
+            pools_variance = not (is_share or shared or observations.time is not None)
             found.append(GroupContrast(own, other, correlation, levels, sizes if pools_variance else None))
         self._score_rests(pooled, observations, slices)
         return found
