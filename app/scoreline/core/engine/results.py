@@ -192,7 +192,8 @@ def score(scorer: Scorer, sample: Sample[Any], size: int | None = None) -> Resul
     result = Result(scorer, outcome, list(outcome.warnings), {**(outcome.details or {})}, size)
     if size is not None and outcome.value is not None:
         outcome.value = np.broadcast_to(outcome.value, size)
-    if size is not None or outcome.size > 1 or not math.isfinite(outcome.value or 0):
+    has_parts = outcome.values is not None or outcome.table or outcome.curve
+    if size is not None or has_parts or not math.isfinite(outcome.value or 0):
         result.warnings += _undefined(result, sample.context)
     return result
 

@@ -7,7 +7,18 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import AnyWeights, Bools, Floats, Ints, Segments, Weights, groups_in, row_weights, tally
+from scoreline.core.arrays import (
+    AnyWeights,
+    Bools,
+    Floats,
+    GroupWeights,
+    Ints,
+    Segments,
+    Weights,
+    groups_in,
+    row_weights,
+    tally,
+)
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.errors import Invalid
@@ -296,8 +307,9 @@ def ordered(rows: ClassRows, weights: AnyWeights, target: Target) -> Ordering:
 
 def cases_in(rows: ClassRows, weights: AnyWeights, target: Target) -> Segments | None:
     """Where each group's cases lie, if there are groups."""
-    groups = groups_in(weights)
-    return Segments(groups.lengths * rows.scores[0].size) if groups and target == "pooled" else groups
+    if not isinstance(weights, GroupWeights):
+        return None
+    return Segments(weights.groups.lengths * rows.scores[0].size) if target == "pooled" else weights.groups
 
 
 def _below(weight: Floats) -> Floats:
