@@ -33,18 +33,17 @@ def _validated(model: type[Item], document: dict[str, Any]) -> Item:
     if isinstance(matrix := document.get("matrix"), np.ndarray) and np.isfinite(matrix).all():
         # With many classes it holds millions of numbers, which need not pass through JSON.
         return _validated(model, document | {"matrix": ()}).model_copy(update={"matrix": matrix.tolist()})
-    apart = {name: part for name, part in document.items() if isinstance(part, Deferred | list) and _is_deferred(part)}
+    apart = {}
+    for name, part in document.items():
+        first = part[0] if isinstance(part, list) and part else None
+        if isinstance(part, Deferred) or (isinstance(first, dict) and Deferred in map(type, first.values())):
+            apart[name] = part
     reply = model.model_validate_json(ENCODER.encode(document | dict.fromkeys(apart, ())))
     for name, part in apart.items():
         item = _item_type(model.model_fields[name].annotation)
         items = Items(item, part) if isinstance(part, Deferred) else [_validated(item, each) for each in part]
         setattr(reply, name, items if len(items) else [])
     return reply
-
-
-def _is_deferred(part: object) -> bool:
-    first = part[0] if isinstance(part, list) and part else None
-    return isinstance(part, Deferred) or (isinstance(first, dict) and any(map(_is_deferred, first.values())))
 
 
 def _item_type(annotation: Any) -> Any:
