@@ -223,7 +223,7 @@ def _as_table(request: Fields, folder: Path) -> tuple[Fields, Path | None]:
         fields[name] = [named(*column) for column in request[name].items()]
     if "models" in fields:
         fields["models"] = [
-            {name: named(f"{model['name']}_{name}", value) for name, value in model.items()}
+            {name: named(f"{model['name']}.{name}", value) for name, value in model.items()}
             for model in request["models"]
         ]
     if not columns:

@@ -58,16 +58,18 @@ def strokes(root):
 
 @pytest.mark.parametrize("keys", [("a", "b"), ("2026-01-01", "2026-01-02")])
 def test_an_interval_with_no_bound_runs_to_the_edge(keys):
-    # A few huge values leave the first mean unbounded from above, and three rows cannot bound a median at all.
-    errors = [(2000 / rank) ** 1.5 for rank in range(1, 2001)] + [-9000, -9001, -9002]
-    body = {"x": errors, "group_by": {"g": [keys[0]] * 2000 + [keys[1]] * 3}}
-    for name, is_open_below in (("mean", False), ("median", True)):
-        root = svg(name, **body, width=300, height=200)
+    # Three rows cannot bound a median at all, and that of errors only by 0.
+    values = [*range(1, 41), 9000, 9001, 9002]
+    groups = {"g": [keys[0]] * 40 + [keys[1]] * 3}
+    errors = {"y_true": values, "y_pred": [0] * 43}
+    for name, body, is_open_below in (("median_absolute_error", errors, False), ("median", {"x": values}, True)):
+        root = svg(name, **body, group_by=groups, width=300, height=200)
         if keys[0] == "a":
             starts = [x for x, _, across, _ in strokes(root) if round(x + across) == 300]
         else:
             starts = [200 - y for _, y, _, down in strokes(root) if round(y + down) == 0]
-        assert (round(starts[0]) == 0) == is_open_below
+        # A timeline's axis has no padding, so there an error of 0 lies on the edge too.
+        assert (round(starts[0]) == 0) == (is_open_below or keys[0] != "a")
     assert "no bound" in " ".join(texts(root))
 
 
