@@ -38,6 +38,14 @@ def test_the_range_holds_and_only_early_labels_are_marked(rates, flattered_weeks
     assert np.mean(marked) == pytest.approx(float(is_early), abs=0.2)
 
 
+def test_a_flattered_country_keeps_its_calibration_once_it_is_left_out_of_the_shared_one():
+    request, late = labels.draw(POPULATION, labels.Scenario("", (0, 0), labels.WEEKS), np.random.default_rng(0))
+    reply = scoreline.evaluate("classification", **request, metrics=["roc_auc"], estimate=True)
+    flattered, *others = (group.metrics["roc_auc"].estimate.value for group in reply.groups[-labels.COUNTRIES :])
+    assert flattered == pytest.approx(roc_auc_score(late["y_true"], late["y_score"]), abs=0.04)
+    assert others == pytest.approx([roc_auc_score(POPULATION.y_true, POPULATION.y_score)] * 2, abs=0.02)
+
+
 def by_day():
     table = POPULATION[:3000].assign(day=pd.Timestamp("2026-01-01") + pd.to_timedelta(np.arange(3000) // 100, "D"))
     is_recent = table.day > "2026-01-23"

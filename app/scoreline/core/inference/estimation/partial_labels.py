@@ -129,15 +129,20 @@ class Readings:
         """`chosen` are the rows that the request wants to calibrate on. By default the labels decide."""
         cells = _Cells.of(everyone, unlabelled, groups, chosen)
 
+        if chosen is not None:
+            is_complete = ~unlabelled & chosen
+        else:
+            is_complete = ~unlabelled & cells.most_complete()[cells.codes] if cells else ~unlabelled
+
         def under(calibrating: Ints) -> Readings:
             generator = np.random.default_rng([seed, 0])
             shared = Calibration.fit(kind, everyone.take(calibrating), generator, draws)
             plain = Completion([shared], everyone, unlabelled)
-            return cells.read(plain, calibrating, generator) if cells else cls([plain], calibrating)
+            return cells.read(plain, calibrating, is_complete, generator) if cells else cls([plain], calibrating)
 
+        first = under(np.flatnonzero(is_complete))
         if chosen is not None or not cells:
-            return under(np.flatnonzero(~unlabelled if chosen is None else ~unlabelled & chosen))
-        first = under(np.flatnonzero(~unlabelled & cells.most_complete()[cells.codes]))
+            return first
         trusted = first._trusted(unlabelled)
         is_changed = len(np.setxor1d(trusted, first.calibrating, assume_unique=True)) > len(first.calibrating) / 10
         is_enough = len(trusted) >= min(np.count_nonzero(~unlabelled) / 4, ENOUGH_LABELS)
@@ -200,7 +205,10 @@ class _Cells:
         last = order[self.labelled[order].cumsum().searchsorted(min(self.labelled.sum() / 4, ENOUGH_LABELS))]
         return np.asarray(shares + margins >= 0.99 * min((shares - margins).max(), shares[last]))
 
-    def read(self, plain: Completion, calibrating: Ints, generator: np.random.Generator) -> Readings:
+    def read(
+        self, plain: Completion, calibrating: Ints, is_complete: Bools, generator: np.random.Generator
+    ) -> Readings:
+        """`is_complete` marks the labels that can be taken as they are: those of the most complete cells."""
         everyone = plain.observations
         calibrations = list(plain.calibrations)
         fitted_share = plain.weights / plain.weights[calibrating].sum()
@@ -226,7 +234,7 @@ class _Cells:
         count = int(self.families.max()) + 1
         owners = np.zeros(len(self.families), np.intp)
         is_apart = np.zeros(len(owners), np.bool_)
-        is_teaching = tally(self.codes[calibrating], len(owners), None) > 0
+        is_teaching = tally(self.codes[is_complete], len(owners), None) > 0
         is_teaching &= ((np.bincount(self.families) > 1) & (tally(self.families, count, self.unlabelled) > 0))[
             self.families
         ]
@@ -236,7 +244,7 @@ class _Cells:
             sizes = (tally(self.families, count, each) for each in (self.labelled * is_teaching, self.unlabelled))
             differs = found.may_be_real(*sizes) & ~found.may_be_early
             is_apart = (differs & (found.p_value < LIKELY))[self.families]
-            owners = recalibrate(families, differs, fitted_share < 0)[self.families]
+            owners = recalibrate(families, differs, is_complete)[self.families]
 
         def completed(owners: Ints, is_set_aside: Bools) -> Completion:
             unlabelled = plain.unlabelled | is_set_aside[self.codes]

@@ -1,12 +1,13 @@
 """The four forms of input that ranking takes, and what a request settles once for all its metrics."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, repeat
 from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from scoreline.core.arrays import Floats, Ints, factorise, owners_of
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.fields import ByQuery, Fields, Keys, Numbers, NumbersOrMatrix, column_of, holding, numbers
@@ -15,6 +16,8 @@ from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.tasks.ranking.keyed import NOTHING, Exclusions, Judgements, Keyed, Qrels, Retrieved, Unjudged
 
 SHARED_OPTIONS = ("k", "ties", "min_relevance", "no_relevant")
+FEW_ITEMS = 1_000
+MANY_ITEMS = 50_000
 ARRAYS = ("y_true", "y_score", "query_id")
 FACTORS = ("user_factors", "item_factors", "item_biases", "exclude")
 INPUTS = (
@@ -60,6 +63,10 @@ def resolve_queries(models: Sequence[Inputs]) -> Queries:
             whose = f"the run of {quote(inputs[MODEL])}" if MODEL in inputs else "run"
             warnings += _repeats(inputs["qrels"].keyed, "qrels")
             warnings += _run_warnings(inputs, whose) if "run" in inputs else _factor_warnings(inputs)
+        if _is_worse_than_chance(inputs):
+            whose = f" of the model {quote(inputs[MODEL])}" if MODEL in inputs else ""
+            message = f"The scores{whose} are clearly worse than chance. The highest ranks first"
+            warnings.append(Notice("worse_than_chance", f"{message}, so negate a rank or a distance."))
     return Queries(
         weighted="sample_weight" in models[0],
         warnings=tuple(dict.fromkeys(warnings)),
@@ -68,6 +75,52 @@ def resolve_queries(models: Sequence[Inputs]) -> Queries:
         lacking=_lacking(models[0]),
         runs=tuple((inputs["qrels"], inputs["run"]) for inputs in models if "run" in inputs),
     )
+
+
+def _is_worse_than_chance(inputs: Inputs) -> bool:
+    """By the correlation r of grade and score within each query. Under a random order its variance is 1 / (n - 1)."""
+    if "y_true" not in inputs and "run" not in inputs:
+        return False
+    # Nearly every real score is cleared by a few items, whatever their queries.
+    grades, scores, _ = _first_items(inputs, FEW_ITEMS)
+    if not len(grades) or grades @ scores * len(grades) > grades.sum() * scores.sum():
+        return False
+    grades, scores, queries_of = _first_items(inputs, MANY_ITEMS)
+    queries = queries_of()
+    sizes = np.bincount(queries)
+    grades, scores = (each - (np.bincount(queries, each) / sizes)[queries] for each in (grades, scores))
+    spreads = np.sqrt(np.bincount(queries, grades**2) * np.bincount(queries, scores**2))
+    varies = spreads > 0
+    correlations = np.bincount(queries, grades * scores)[varies] / spreads[varies]
+    statistic = correlations @ np.sqrt(sizes[varies] - 1) / np.sqrt(max(len(correlations), 1))
+    return bool(statistic < -3 and correlations.mean() < -0.02)
+
+
+def _first_items(inputs: Inputs, most: int) -> tuple[Floats, Floats, Callable[[], Ints]]:
+    """Their grades, their scores, and what gives their queries."""
+    if "run" in inputs:
+        grades: list[float] = []
+        scores: list[float] = []
+        lengths = []
+        for query, judged in inputs["qrels"].keyed.queries.items():
+            retrieved = inputs["run"].queries.get(query, NOTHING)
+            grades += map(judged.get, retrieved, repeat(0))
+            scores += retrieved.values()
+            lengths.append(len(retrieved))
+            if len(grades) >= most:
+                break
+        return np.array(grades, np.float64), np.array(scores, np.float64), lambda: owners_of(np.array(lengths))
+    truth: Column = inputs["y_true"]
+    score: Column = inputs["y_score"]
+    if truth.values.shape != score.values.shape or (truth.is_flat and "query_id" not in inputs):
+        return np.empty(0), np.empty(0), lambda: np.empty(0, np.intp)
+
+    def queries() -> Ints:
+        if (lengths := truth.row_lengths) is None:
+            return factorise(inputs["query_id"].values[:most])[1]
+        return owners_of(lengths[: lengths.cumsum().searchsorted(most) + 1])[:most]
+
+    return truth.values.flat[:most], score.values.flat[:most], queries
 
 
 def _lacking(inputs: Inputs) -> str | None:
