@@ -113,7 +113,7 @@ def test_a_check_judges_the_estimate_where_labels_are_missing():
 
 def test_the_scores_of_an_estimate_are_not_called_unused():
     table = POPULATION[:400].assign(y_pred=lambda rows: (rows.y_score > 0.3) * 1, y_true=POPULATION.y_true[:200])
-    for name in ("accuracy", "f1"):
+    for name in ("accuracy", "prevalence"):
         reply = scoreline.evaluate(
             "classification", table, y_pred="y_pred", y_score="y_score", metrics=[name], estimate=True
         )

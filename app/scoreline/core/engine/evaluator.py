@@ -67,6 +67,9 @@ class Analysis(ABC):
     reads_links: ClassVar[bool] = True
     """Whether it weighs evidence, and so allows for `unit` and `time`."""
 
+    reads: ClassVar[tuple[str, ...]] = ()
+    """Other columns that it reads, whatever the metrics."""
+
     @property
     def title(self) -> str:
         """What a message calls it."""
@@ -323,6 +326,7 @@ def unused_columns(
         unread = unread.difference(result.scorer.metric.columns, result.scorer.metric.example)
     if not unread:
         return
+    unread = unread.difference(*(analysis.reads for analysis in analyses))
     linking = task.fields.linking or ""
     if is_tested or any(analysis.reads_links for analysis in analyses):
         unread -= {*LINKS, linking}
