@@ -18,6 +18,7 @@ from scoreline.readers.times import Calendar, periods
 from scoreline.schemas.strict import Strict
 
 ONE_OR_SEVERAL = {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}
+JOIN_KEYS = {"anyOf": [*ONE_OR_SEVERAL["anyOf"], {"type": "object", "additionalProperties": {"type": "string"}}]}
 
 
 def _refuse(_: Any, name: str) -> None:
@@ -41,8 +42,8 @@ class ReadingFields(DateFields):
     truth: Annotated[list[Any] | None, Checked(_refuse, RECORDS)] = None
     """A second table, joined to the first. A row of either that has no partner is a missing value."""
 
-    on: Annotated[list[str] | None, Checked(_refuse, ONE_OR_SEVERAL)] = None
-    """The columns that join `truth`. Without them, rows pair by position."""
+    on: Annotated[list[str] | dict[str, str] | None, Checked(_refuse, JOIN_KEYS)] = None
+    """The columns that join `truth`, or each with its name there. Without them, rows pair by position."""
 
     independent: bool = False
     """Take the rows as independent. Otherwise a column whose rows err alike may serve as `unit` or `time`."""
