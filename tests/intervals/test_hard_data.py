@@ -8,6 +8,7 @@ import statsmodels.api as sm
 from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks.coverage import populations as draw
+from benchmarks.coverage.scenario import Scenario
 from benchmarks.coverage.scenarios import SCENARIOS
 from benchmarks.coverage.simulation import coverage, ends
 from tests.asking import ask, ask_many, assert_matches, codes, refusal
@@ -127,3 +128,16 @@ def test_a_tail_is_the_same_in_a_group_and_under_count():
     group = ask_many("statistics", **asked, group_by={"g": np.arange(800) // 400})["groups"][0]
     for found in (ask("mean", x=x, count=count, interval=True), group["metrics"]["mean"]):
         assert ends(found["interval"]) == pytest.approx(ends(alone), rel=1e-6)
+
+
+def test_unos_concordance_with_no_horizon_allows_for_late_events():
+    """Rows drop out evenly until the study ends, so that the last events weigh most."""
+
+    def cohort(rng, rows):
+        risk = rng.normal(size=rows)
+        ends = 30 * rng.weibull(2, rows) * np.exp(-risk / 2)
+        leaves = rng.triangular(0, 0, 20, rows)
+        return {"duration": np.minimum(ends, leaves), "event": ends <= leaves, "y_score": risk}
+
+    found = coverage(Scenario("survival", "late events", cohort, ["uno_concordance"], rows=600), 300)
+    assert found["uno_concordance"].held > 0.92

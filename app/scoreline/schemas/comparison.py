@@ -70,7 +70,8 @@ class Contenders(ScoringRequest):
         """What the models share, and each one's own."""
         shared = dict(self.inputs())
         listed: list[Named] | None = shared.pop("models", None)
-        model_by, pair_by = shared.pop("model_by", None), shared.pop("pair_by", {})
+        model_by = shared.pop("model_by", None)
+        pair_by = shared.pop("pair_by", {})
         if listed is None and model_by is not None:
             if "qrels" in shared:
                 raise Invalid("conflict", "With qrels, send models, each with its own run or factors.", "model_by")
@@ -155,7 +156,8 @@ class CompareScoresRequest(CompareRequest):
 
 @cache
 def models_field(task: Task) -> Any:
-    fields, title = FIELDS[task.name], pascal_case(task.name)
+    fields = FIELDS[task.name]
+    title = pascal_case(task.name)
     own: dict[str, Any] = {
         name: (fields.model_fields[name].annotation, fields.model_fields[name]) for name in fields.predictions
     }
@@ -167,7 +169,8 @@ def models_field(task: Task) -> Any:
 
 @cache
 def compare_request(task: Task) -> type[CompareRequest]:
-    fields, title = FIELDS[task.name], pascal_case(task.name)
+    fields = FIELDS[task.name]
+    title = pascal_case(task.name)
     if not fields.predictions:
         raise Invalid("wrong_task", f"{task.name} has no models to compare. Use /v1/evaluate/{task.name}.")
     base = CompareScoresRequest if any(metric.directed for metric in task.metrics) else CompareRequest

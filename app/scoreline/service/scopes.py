@@ -50,7 +50,8 @@ class Scope:
             return False
         if self.versus and self.whole.versus_of(asked) not in (None, self.versus):
             return False
-        ours, theirs = self.whole.groups_of(own), self.whole.groups_of(asked)
+        ours = self.whole.groups_of(own)
+        theirs = self.whole.groups_of(asked)
         if not theirs:
             return not ours or any(each == rule.scorer for each in self.scorers)
         return list(ours) == list(theirs) and all(map(_same, ours.values(), theirs.values()))
@@ -93,7 +94,8 @@ class Scope:
         return ()
 
     def contenders(self, request: CheckRequest) -> tuple[Inputs, list[Model]]:
-        rule, asked = self.rules[0].rule, [name for name in (self.asked.model, self.asked.against) if name]
+        rule = self.rules[0].rule
+        asked = [name for name in (self.asked.model, self.asked.against) if name]
         if not request.has_models:
             return request.inputs(), [LONE]
         shared, models = request.contenders()

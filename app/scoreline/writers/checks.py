@@ -67,7 +67,8 @@ def _figures(judgement: Judgement) -> list[str]:
 def _described(judgement: Judgement, places: Ints) -> dict[str, Sequence[Any]]:
     """For people, a part's key and label are one text."""
     parts = _parts(judgement, places)
-    keys, labels = parts.pop("key", [{}] * len(places)), parts.pop("label", [None] * len(places))
+    keys = parts.pop("key", [{}] * len(places))
+    labels = parts.pop("label", [None] * len(places))
     named = ([*key.items(), *[("label", label)] * (label is not None)] for key, label in zip(keys, labels, strict=True))
     groups = [", ".join(f"{name} = {_key(value)}" for name, value in pairs) for pairs in named]
     return {"group": groups, **parts}

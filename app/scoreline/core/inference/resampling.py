@@ -69,7 +69,9 @@ class Units:
 
     @classmethod
     def _named(cls, names: Ints, observations: Observations) -> Self:
-        groups, weights, stride = observations.groups, observations.weights, int(names.max()) + 1
+        groups = observations.groups
+        weights = observations.weights
+        stride = int(names.max()) + 1
         distinct, codes = factorise(groups.owners * stride + names if groups else names)
         copies = (tally(codes, len(distinct), weights) > 0).astype(np.float64)
         return cls(codes, copies, weights, groups and Segments(np.bincount(distinct // stride)))
@@ -92,7 +94,9 @@ def bootstrap_weights(observations: Observations, resamples: int, seed: int) -> 
 
 def redrawn(copies: Floats, resamples: int, seed: int, width: int) -> Iterator[Floats]:
     """Blocks of multinomial draws: `copies` counts things of each kind, and as many are drawn with replacement."""
-    generator, size, count = np.random.default_rng(seed), len(copies), int(copies.sum())
+    generator = np.random.default_rng(seed)
+    size = len(copies)
+    count = int(copies.sum())
     # Drawing things one by one is several times faster than a multinomial, until each kind has many.
     one_by_one = count <= 4 * size
     kinds = owners_of(copies.astype(np.intp)) if one_by_one and (copies != 1).any() else None

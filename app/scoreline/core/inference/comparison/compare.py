@@ -74,8 +74,10 @@ def compare(
 ) -> Comparison:
     """Without `scorers`, it takes those of the task's default set that can rank all the models."""
     evaluations = evaluate_models(task, shared, models, scorers, analyses)
-    first, pairs = evaluations[0], math.comb(len(models), 2)
-    groups, rows = len(first.slices or ()), first.observations.rows
+    first = evaluations[0]
+    pairs = math.comb(len(models), 2)
+    groups = len(first.slices or ())
+    rows = first.observations.rows
     GROUP_VALUES.check(groups * len(first.results) * pairs * VALUES_A_DIFFERENCE, "group_by")
     settings = PairSettings(level, permutations or default_permutations(rows.size, pairs, level), seed, folds, repeats)
     if folds and repeats:

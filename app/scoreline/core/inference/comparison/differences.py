@@ -35,7 +35,8 @@ def tested(
     scorer = own[0].scorer
     if any(each.outcome.value is None for each in own):
         return [untested(scorer, evidence[0].shape) for _ in combinations(own, 2)]
-    values, factor = [np.asarray(each.outcome.value)[place] for each in own], factor_of(scorer, evidence[0])
+    values = [np.asarray(each.outcome.value)[place] for each in own]
+    factor = factor_of(scorer, evidence[0])
     contenders = [
         Contender(plain_scorer(each.scorer), np.asarray(value / factor), rows, settings.seed)
         for each, value, rows in zip(own, values, evidence, strict=True)
@@ -47,7 +48,8 @@ def tested(
         test = _bounded(replace(test, p_value=settings.corrected(test.p_value)), a, b, settings.level)
         low, high = (factor * end + 0.0 for end in ((test.high, test.low) if scorer.negated else (test.low, test.high)))
         test = replace(test, low=np.minimum(low, difference), high=np.maximum(high, difference))
-        is_untested, things = np.isfinite(difference) & np.isnan(test.p_value), a.evidence.things
+        is_untested = np.isfinite(difference) & np.isnan(test.p_value)
+        things = a.evidence.things
         warnings = [
             *notices(is_untested, "undefined", f"The {things} are too few to test the difference."),
             *notices(
@@ -77,7 +79,9 @@ def _result(scorer: Scorer, difference: Floats, test: Test, warnings: list[Notic
 
 
 def _test(a: Contender, b: Contender, settings: PairSettings) -> Test:
-    evidence, method, level = a.evidence, a.method, settings.level
+    evidence = a.evidence
+    method = a.method
+    level = settings.level
     if not (np.isfinite(a.value - b.value) & (evidence.count >= 2)).any():
         return _no_test(a.scorer, a.evidence.shape)
     if isinstance(method, OrderStatistics) and method.fitting(a.scorer, evidence) is method:
@@ -94,7 +98,9 @@ def _by_influence(a: Contender, b: Contender, settings: PairSettings) -> Test:
     assert a.method
     assert a.influence
     assert b.influence
-    evidence, method, own = a.evidence, a.method, (a.influence, b.influence)
+    evidence = a.evidence
+    method = a.method
+    own = (a.influence, b.influence)
     if isinstance(method, Score) and method.is_lopsided:
         return _towards_own_intervals(paired_t(a, b, own, settings), a, b, own, settings.level)
     if evidence.has_units or evidence.context.weighted:
@@ -121,7 +127,9 @@ def _in_turn(a: Contender, b: Contender, settings: PairSettings) -> Test:
         one, other = (replace(each, value=each.value[group], evidence=each.evidence.each[group]) for each in (a, b))
         with suppress(Invalid):
             test = _test(one, other, settings)
-            found.p_value[group], found.low[group], found.high[group] = test.p_value, test.low, test.high
+            found.p_value[group] = test.p_value
+            found.low[group] = test.low
+            found.high[group] = test.high
             methods[group] = str(test.method)
     return replace(found, method=methods)
 
@@ -137,10 +145,12 @@ def _least_p_value(evidence: Evidence) -> Floats:
 
 def _bounded(test: Test, a: Contender, b: Contender, level: float) -> Test:
     """No test is surer than the number of units allows, and rows that agree never give an interval of no width."""
-    least, span = _least_p_value(a.evidence), a.span
+    least = _least_p_value(a.evidence)
+    span = a.span
     is_tested = np.isfinite(a.value - b.value) & ~np.isnan(test.p_value) & ~np.isnan(test.low) & (a.evidence.count >= 2)
     is_open = (least > 1 - level) & (test.method != np.array("mcnemar")) | (test.low == test.high) & (test.low == 0)
-    low, high = np.where(is_open, -np.inf, test.low), np.where(is_open, np.inf, test.high)
+    low = np.where(is_open, -np.inf, test.low)
+    high = np.where(is_open, np.inf, test.high)
     p_value = np.maximum(test.p_value, np.maximum(least, np.finfo(np.float64).tiny))
     return Test(test.method, *np.where(is_tested, [p_value, low.clip(min=-span), high.clip(max=span)], np.nan))
 
@@ -153,10 +163,13 @@ def mcnemar(difference: Floats, influence: Floats, a: Contender, level: float) -
     """
     from scipy.special import betainc, betaincinv
 
-    weights, n = a.evidence.powered().weights, a.evidence.count
+    weights = a.evidence.powered().weights
+    n = a.evidence.count
     gains = influence * for_each_row(n, weights) + for_each_row(difference, weights)
-    wins, losses = weighted_sum(gains > 0.5, weights), weighted_sum(gains < -0.5, weights)
-    fewer, more = np.minimum(wins, losses), np.maximum(wins, losses)
+    wins = weighted_sum(gains > 0.5, weights)
+    losses = weighted_sum(gains < -0.5, weights)
+    fewer = np.minimum(wins, losses)
+    more = np.maximum(wins, losses)
     p_value = np.where(more > fewer + 1, np.minimum(2 * betainc(more, fewer + 1, 0.5), 1), 1)
     share = (wins + losses) / n
     least, most = wilson(share, n, critical(level))
@@ -174,7 +187,8 @@ def delong(difference: Floats, influence: Floats, samples: Bools, a: Contender, 
     """DeLong, DeLong and Clarke-Pearson (1988), and the size of the smaller sample. No test where nothing varies."""
     from scipy.special import ndtr
 
-    weights, squares = a.evidence.powered().weights, influence * influence
+    weights = a.evidence.powered().weights
+    squares = influence * influence
     sizes = np.stack([weighted_sum(side, weights) for side in (samples, ~samples)])
     sums = np.stack([weighted_sum(squares * side, weights) for side in (samples, ~samples)])
     error = np.sqrt((sums * sizes / (sizes - 1)).sum(axis=0))
@@ -198,7 +212,8 @@ def mover(a: Contender, b: Contender, own: list[tuple[Floats, Ends]], level: flo
     correlation = np.minimum(_correlation(across, down, apart), 1 - 2 / a.evidence.size.rows)
     low, high = difference_ends(a.value, _filled(a, ends_a, across), b.value, _filled(b, ends_b, down), correlation)
     difference = difference_of(a, b)
-    below, above = a.value - b.value - low, high - (a.value - b.value)
+    below = a.value - b.value - low
+    above = high - (a.value - b.value)
     errors = np.where(difference == 0, 0, np.abs(difference) / np.where(difference > 0, below, above))
     return Test("mover", 2 * ndtr(-errors * critical(level)), difference - below, difference + above)
 
@@ -232,5 +247,6 @@ def _correlation(across: Floats, down: Floats, apart: Floats) -> Floats:
 
 def _filled(model: Contender, ends: Ends, error: Floats) -> Ends:
     """Values that are all alike leave their quantile no doubt. Too few rows for it leave it unbounded."""
-    doubt, is_missing = np.where(error > 0, np.inf, 0), np.isnan(ends[0])
+    doubt = np.where(error > 0, np.inf, 0)
+    is_missing = np.isnan(ends[0])
     return np.where(is_missing, model.value - doubt, ends[0]), np.where(is_missing, model.value + doubt, ends[1])

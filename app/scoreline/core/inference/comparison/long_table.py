@@ -85,7 +85,8 @@ def _matched(
     names: list[str], owners: Ints, codes: Ints, keys: Mapping[str, Column], *, repeats: bool, stand_ins: Ints | None
 ) -> list[Ints]:
     """Each model's rows, in the order of the cases. `stand_ins` has a row of each case, for a model that lacks it."""
-    matched, cases = [], int(codes.max()) + 1
+    matched = []
+    cases = int(codes.max()) + 1
     for owner, name in enumerate(names):
         rows = np.flatnonzero(owners == owner)
         counts = np.bincount(codes[rows], minlength=cases)
@@ -123,7 +124,8 @@ def _case(keys: Mapping[str, Column], row: int) -> str:
 
 def _agreed(name: str, column: Column, first: Ints, codes: Ints, *, is_key: bool = False) -> Column:
     """The value of each case. A case that misses it in any row misses it, unless it is a key, where that is a value."""
-    expected, name = column.take(first[codes]), f"group_by.{name}" if is_key else name
+    expected = column.take(first[codes])
+    name = f"group_by.{name}" if is_key else name
     if column.lengths is not None and (column.lengths != expected.lengths).any():
         differs = column.lengths != expected.lengths
     else:
@@ -138,6 +140,7 @@ def _agreed(name: str, column: Column, first: Ints, codes: Ints, *, is_key: bool
         )
         raise Invalid("unmatched_rows", detail, name, row)
     if column.missing is not None:
-        gaps, first = np.flatnonzero(column.rows_with(column.missing)), first.copy()
+        gaps = np.flatnonzero(column.rows_with(column.missing))
+        first = first.copy()
         first[codes[gaps]] = gaps
     return column.take(first)

@@ -39,22 +39,25 @@ def exact_test(difference: Floats, influence: Floats, evidence: Evidence, settin
         return None
     units = evidence.units
     if evidence.has_units:
-        parts, weights = evidence.by_unit(influence), evidence.unit_weights
+        parts = evidence.by_unit(influence)
+        weights = evidence.unit_weights
     else:
         each = row_weights(evidence.powered().weights)
         weights = np.ones(len(influence)) if each is None else each / units.copies
         parts = influence * weights
-    figures, owners = (
-        np.full((3, len(counts)), np.nan),
-        units.groups.owners if units.groups else np.zeros(len(parts), int),
-    )
+    figures = np.full((3, len(counts)), np.nan)
+    owners = units.groups.owners if units.groups else np.zeros(len(parts), int)
     for size in np.unique(counts[is_few & (counts > 0)]).astype(int).tolist():
-        groups, swapped = np.flatnonzero(counts == size), patterns(size).T
+        groups = np.flatnonzero(counts == size)
+        swapped = patterns(size).T
         members = np.flatnonzero(counts[owners] == size)
-        places, start = members.repeat(units.copies[members].astype(int)).reshape(-1, size), 0
+        places = members.repeat(units.copies[members].astype(int)).reshape(-1, size)
+        start = 0
         for length in blocks(len(groups), swapped.shape[1]):
-            own, among = groups[start : start + length], places[start : start + length]
-            whole, shares = np.atleast_1d(difference)[own, None], weights[among] / weights[among].sum(1, keepdims=True)
+            own = groups[start : start + length]
+            among = places[start : start + length]
+            whole = np.atleast_1d(difference)[own, None]
+            shares = weights[among] / weights[among].sum(1, keepdims=True)
             added = parts[among] + shares * whole
             slack = TIED * np.abs(added).sum(axis=1, keepdims=True)
             figures[:, own] = inverted(whole, whole - 2 * added @ swapped, shares @ swapped, slack, 0, settings.level)
@@ -81,7 +84,8 @@ def inverted(
     gaps = np.stack([difference - permuted, difference + permuted])
     ends = np.where(np.abs(gaps) <= slack, 0, gaps) / (2 * np.stack([moved, 1 - moved]))
     is_whole = np.minimum(moved, 1 - moved) < ROUNDING
-    lows, highs = np.where(is_whole, -np.inf, ends.min(axis=0)), np.where(is_whole, np.inf, ends.max(axis=0))
+    lows = np.where(is_whole, -np.inf, ends.min(axis=0))
+    highs = np.where(is_whole, np.inf, ends.max(axis=0))
     return p_value, np.partition(lows, rank)[..., rank], np.partition(highs, -1 - rank)[..., -1 - rank]
 
 
@@ -92,7 +96,8 @@ def paired_permutation(a: Contender, b: Contender, settings: PairSettings) -> Te
     """None if the predictions cannot be swapped, or if the stacked rows do not give each model its own value."""
     if not (stack := Stack.of(a, b)):
         return None
-    scorer, size = a.scorer, magnitude(a.scorer, a.value, b.value)
+    scorer = a.scorer
+    size = magnitude(a.scorer, a.value, b.value)
     first, second, _ = stack.values(scorer, np.zeros((1, len(stack.matters))))[:, 0]
     if not np.allclose([first, second], [a.value, b.value], rtol=0, atol=FAITHFUL * size):
         return None
@@ -100,7 +105,8 @@ def paired_permutation(a: Contender, b: Contender, settings: PairSettings) -> Te
     figures = np.hstack([stack.values(scorer, swapped) for swapped in stack.swaps(listed, settings)])
     if not (is_defined := np.isfinite(permuted := figures[0] - figures[1])).any():
         return None
-    unlisted, moved = int(listed is None), figures[2, is_defined]
+    unlisted = int(listed is None)
+    moved = figures[2, is_defined]
     return Test(
         PERMUTATION, *inverted(first - second, permuted[is_defined], moved, ROUNDING * size, unlisted, settings.level)
     )
@@ -124,15 +130,21 @@ class Stack:
         )
         if not first or not second or first.predictions.shape != second.predictions.shape:
             return None
-        units, truth, a, b = one.evidence.units, first.truth, first.predictions, second.predictions
+        units = one.evidence.units
+        truth = first.truth
+        a = first.predictions
+        b = second.predictions
         if one.scorer.metric.blind_to == "order":
             # Swaps between two scales would make differences up.
             a, b = (np.apply_along_axis(_ranks, 0, each, one.evidence.observations.weights) for each in (a, b))
         if units.codes is None:
             examples, codes = kinds(truth, a, b, *([] if units.weight is None else [units.weight]))
             copies = tally(codes, len(examples), units.copies)
-            examples, copies = examples[copies > 0], copies[copies > 0]
-            truth, a, b = truth[examples], a[examples], b[examples]
+            examples = examples[copies > 0]
+            copies = copies[copies > 0]
+            truth = truth[examples]
+            a = a[examples]
+            b = b[examples]
             units = Units(None, copies, None if units.weight is None else units.weight[examples])
         differs = (a != b).reshape(len(a), -1).any(axis=1)
         matters = differs if units.codes is None else np.bincount(units.codes, differs) > 0
@@ -147,14 +159,18 @@ class Stack:
 
     def swaps(self, listed: Ints | None, settings: PairSettings) -> Iterator[Floats]:
         """Blocks of how many copies of each unit are swapped."""
-        generator, total = np.random.default_rng(settings.seed), settings.permutations
-        drawn, start = self.units.copies.astype(np.int64), 0
+        generator = np.random.default_rng(settings.seed)
+        total = settings.permutations
+        drawn = self.units.copies.astype(np.int64)
+        start = 0
         listed, is_listed = np.empty(0, np.intp) if listed is None else listed, listed is not None
-        drawn[listed], ways = 0, patterns(len(listed))
+        drawn[listed] = 0
+        ways = patterns(len(listed))
         if is_listed:
             # The other units leave the p-value alone, but the interval needs their draws.
             total = total // len(ways) * len(ways) if drawn.any() else len(ways)
-        single, several = drawn == 1, np.flatnonzero(drawn > 1)
+        single = drawn == 1
+        several = np.flatnonzero(drawn > 1)
         for size in blocks(total, 2 * self.rows.size):
             coins = generator.integers(256, size=(size, len(drawn) // 8 + 1), dtype=np.uint8)
             swapped = (np.unpackbits(coins, axis=1, count=len(drawn)) & single).astype(np.float64)
@@ -165,7 +181,8 @@ class Stack:
 
     def values(self, scorer: Scorer, swapped: Floats) -> Floats:
         """Three rows: the value of a under each permutation, that of b, and the share of the weight that it swaps."""
-        count, half = len(swapped), self.rows.size // 2
+        count = len(swapped)
+        half = self.rows.size // 2
         weights = np.empty((2 * count, 2 * half))
         weights[:count, :half] = weights[count:, half:] = self.units.weights(self.units.copies - swapped)
         weights[:count, half:] = weights[count:, :half] = moved = self.units.weights(swapped)

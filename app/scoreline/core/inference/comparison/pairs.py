@@ -169,8 +169,10 @@ class Contrast:
 
 
 def contrast_of(a: Contender, b: Contender, own: tuple[Contributions, Contributions]) -> Contrast:
-    scale, weights = a.method.scale if a.method else "plain", a.evidence.powered().weights
-    origin, parts = int(scale == "shortfall"), [each.values for each in own]
+    scale = a.method.scale if a.method else "plain"
+    weights = a.evidence.powered().weights
+    origin = int(scale == "shortfall")
+    parts = [each.values for each in own]
     size = _denominator(a, b, origin) if own[0].by_row and (origin or a.scorer.metric.bounds == (0, None)) else None
     if size is not None:
         parts = [
@@ -195,11 +197,15 @@ def _denominator(a: Contender, b: Contender, origin: int) -> Floats | None:
 
 def _on_scale(a: Contender, b: Contender, own: tuple[Contributions, Contributions], scale: Scale) -> Contrast:
     """The other part is the middle of the two values on the scale of their intervals."""
-    transform, values, weights = SCALES[scale], np.stack([a.value, b.value]), a.evidence.powered().weights
-    points, slopes = transform.forward(values), transform.slope(values)
+    transform = SCALES[scale]
+    values = np.stack([a.value, b.value])
+    weights = a.evidence.powered().weights
+    points = transform.forward(values)
+    slopes = transform.slope(values)
     # Where a value is at an end of the scale, as a correlation of 1 is, both stay as they are.
     is_plain = ~(np.isfinite(points) & (np.abs(slopes) < STEEPEST)).all(axis=0)
-    points, slopes = np.where(is_plain, values, points), np.where(is_plain, 1, slopes)
+    points = np.where(is_plain, values, points)
+    slopes = np.where(is_plain, 1, slopes)
     first, second = (each.values * for_each_row(slope, weights) for each, slope in zip(own, slopes, strict=True))
     middle = points.mean(axis=0)
 

@@ -138,11 +138,13 @@ class Intervals(Analysis):
                 self._report(result, estimate, ends, evidence)
 
     def _estimate(self, result: Result, where: Bools | np.bool_, evidence: Evidence) -> Estimate | None:
-        value, name = result.outcome.value, result.scorer.metric.name
+        value = result.outcome.value
+        name = result.scorer.metric.name
         if value is None:
             result.explain("no_interval", f"An interval goes with one number, and {name} as asked for gives several.")
             return None
-        wanted, scorer = where & np.isfinite(value), plain_scorer(result.scorer)
+        wanted = where & np.isfinite(value)
+        scorer = plain_scorer(result.scorer)
         if isinstance(method := self._method(scorer, evidence), str):
             result.explain("no_interval", method, wanted)
             return None
@@ -176,7 +178,10 @@ class Intervals(Analysis):
         return replace(estimate, wanted=estimate.wanted & ~stuck)
 
     def _report(self, result: Result, estimate: Estimate, ends: Ends, evidence: Evidence) -> None:
-        method, (floor, ceiling), value, (low, high) = estimate.method, estimate.bounds, estimate.value, ends
+        method = estimate.method
+        (floor, ceiling) = estimate.bounds
+        value = estimate.value
+        (low, high) = ends
         # Losses that are all equal still differ by rounding.
         varies = high - low > (endpoints.ROUNDING * np.abs(value) if (floor, ceiling) == (0, math.inf) else 0)
         by_count = np.zeros(evidence.shape, np.bool_)
@@ -195,8 +200,10 @@ class Intervals(Analysis):
         message = f"The {evidence.things} are too few or too alike to say how far the value could move."
         estimate.warn(~is_found, "no_interval", message)
 
-        shown, factor = estimate.wanted & is_found, factor_of(result.scorer, evidence)
-        low, high = np.minimum(np.maximum(low, floor), value), np.maximum(np.minimum(high, ceiling), value)
+        shown = estimate.wanted & is_found
+        factor = factor_of(result.scorer, evidence)
+        low = np.minimum(np.maximum(low, floor), value)
+        high = np.maximum(np.minimum(high, ceiling), value)
         is_open = is_found & (np.isinf(low) | np.isinf(high))
         estimate.warn(is_open, "small_sample", f"The {evidence.things} are too few to bound the value on one side.")
         low, high = (high, low) if result.scorer.negated else (low, high)

@@ -56,7 +56,8 @@ class BandMethod(ABC):
             effects = 2 * margin / (high - low)
             effect = np.median(effects[np.isfinite(effects)]) if np.isfinite(effects).any() else 1
             low, high = np.hstack([each.independent(reach * max(float(effect), 1)) for each in stretches])
-            low, high = np.minimum(low, heights - margin), np.maximum(high, heights + margin)
+            low = np.minimum(low, heights - margin)
+            high = np.maximum(high, heights + margin)
             if (units := round(float(evidence.size.units))) < FEW_UNITS:
                 message = f"The band rests on only {units} units, so it may miss more often than it says."
                 result.warnings.append(Notice("small_sample", message))
@@ -67,7 +68,9 @@ class BandMethod(ABC):
 
 def _among_units(stretches: list[Stretch], evidence: Evidence, settings: Settings) -> Floats:
     """How far the heights may be off when whole units are resampled. One unit alone bounds nothing."""
-    observations, units, drawn = evidence.observations, evidence.size.units, []
+    observations = evidence.observations
+    units = evidence.size.units
+    drawn = []
     for weights in bootstrap_weights(observations, min(settings.draws, MOST_RESAMPLES), settings.seed):
         sample = RowSample(observations.rows, weights)
         drawn.append(np.hstack([each.heights(sample) for each in stretches]))

@@ -82,9 +82,16 @@ class Spread:
         hall = np.maximum(student, 3 * (student + skew / 6) / (1 + root + root * root))
         below = self.error * np.where(self.skew > 0, student, hall)
         above = self.error * np.where(self.skew > 0, hall, student)
-        # A sample holds none of a kind of row with probability exp(-their expected number): the rule of three.
-        missed = math.log(2 / (1 - level))
-        return np.maximum(below, missed * self.unseen_below), np.maximum(above, missed * self.unseen_above)
+        missed_below, missed_above = self.missed(level)
+        return np.maximum(below, missed_below), np.maximum(above, missed_above)
+
+    def missed(self, level: float) -> tuple[Floats | float, Floats | float]:
+        """How far all the unseen rows could move the estimate down and up.
+
+        A sample holds none of a kind of row with probability exp(-their expected number): the rule of three.
+        """
+        rows = math.log(2 / (1 - level))
+        return rows * self.unseen_below, rows * self.unseen_above
 
     def p_value(self, estimate: Floats) -> Floats:
         """Two-sided, for a true value of 0: one minus the level at which `reaches` just gets there."""
@@ -170,7 +177,8 @@ def weighted_wilson(
     A side that missed its heavy rows looks both smaller and surer. So at the end where a side is greater, what it
     gains weighs as the rows of both sides do, if that is more.
     """
-    shares, usual = np.stack([share, 1 - share]), squares / total
+    shares = np.stack([share, 1 - share])
+    usual = squares / total
     counts = effective(shares * total, np.stack([squared_share, 1 - squared_share]) * squares)
     # One more row of the usual weight steadies the typical weight of a side that has few rows or none.
     typical = (shares * total + usual) / (counts + 1)
@@ -187,13 +195,15 @@ def score(value: Floats, spread: Spread, size: Size, bounds: Bounds, level: floa
     One more unit, as variable as the bounds allow, stands for the rare bad rows that a small sample misses.
     At a bound nothing varies, and each unit counts as one trial.
     """
-    floor, span = bounds[0], bounds[1] - bounds[0]
+    floor = bounds[0]
+    span = bounds[1] - bounds[0]
     share = (value - floor) / span
     widest = share * (1 - share)
     variance = (size.units * (spread.error / span) ** 2 + widest / size.rows) / (size.units + 1)
     reach = np.where(widest < ROUNDING, critical(level), student_critical(level, spread.freedom))
     low, high = binomial(share, np.where(widest < ROUNDING, size.units, widest / variance), reach)
-    return floor + span * low, floor + span * high
+    below, above = spread.missed(level)
+    return np.minimum(floor + span * low, value - below), np.maximum(floor + span * high, value + above)
 
 
 def skewed_t(value: Floats, spread: Spread, scale: Scale, level: float) -> Ends:

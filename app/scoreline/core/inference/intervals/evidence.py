@@ -87,7 +87,8 @@ class Evidence:
 
     def by_unit(self, values: Floats) -> Floats:
         """The weighted sum of a value for each observation, within each unit."""
-        weights, codes = row_weights(self.powered().weights), self.units.codes
+        weights = row_weights(self.powered().weights)
+        codes = self.units.codes
         assert codes is not None
         weighed = values if weights is None else np.where(weights > 0, values * weights, 0)
         return tally(codes, len(self.units.copies), weighed)

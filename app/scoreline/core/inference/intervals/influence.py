@@ -31,7 +31,9 @@ class Trace(Sample[Any]):
     """Notes the summaries that a formula asks for. Those already in `used` are given in place of the sample's."""
 
     def __init__(self, sample: Sample[Any], used: dict[Key, Summary]) -> None:
-        self.context, self.sample, self.used = sample.context, sample, used
+        self.context = sample.context
+        self.sample = sample
+        self.used = used
 
     def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
         key = (kind, tuple(options.items()))
@@ -73,7 +75,8 @@ def shared_influence(scorers: Sequence[Scorer], evidence: Sequence[Evidence]) ->
     Those of the truth alone, such as its variance, are common to all models. None unless some are and others are not.
     """
     first, *others = (summaries_of(scorer, each.powered()) for scorer, each in zip(scorers, evidence, strict=True))
-    axes, common = len(evidence[0].shape), set[Key]()
+    axes = len(evidence[0].shape)
+    common = set[Key]()
     for key in set(first).intersection(*others):
         part, *rest = (used[key].linearised(axes, **dict(key[1])) for used in (first, *others))
         if part and all(each and np.array_equal(each.point, part.point, equal_nan=True) for each in rest):
@@ -92,7 +95,8 @@ def traced_influence(
     scorer: Scorer, sample: Sample[Any], groups: Segments | None = None, through: Container[Key] | None = None
 ) -> Influence | None:
     """None unless the value is a function of a few sums over the rows."""
-    used, axes = summaries_of(scorer, sample), int(groups is not None)
+    used = summaries_of(scorer, sample)
+    axes = int(groups is not None)
     parts = [part for key, summary in used.items() if (part := summary.linearised(axes, **dict(key[1])))]
     if not parts or len(parts) < len(used):
         return None
@@ -101,14 +105,16 @@ def traced_influence(
         return None
     steps = STEP * np.concatenate([part.steps for part in parts], axis=-1)
     cuts = np.cumsum([part.point.shape[-1] for part in parts])[:-1]
-    moved, in_turn = (point + steps, point - steps), np.eye(count, dtype=np.bool_).reshape(count, *[1] * axes, count)
+    moved = (point + steps, point - steps)
+    in_turn = np.eye(count, dtype=np.bool_).reshape(count, *[1] * axes, count)
     points = np.concatenate([*(np.where(in_turn, side, point) for side in moved), point[None]])
     nudged = {key: part.at(own) for key, part, own in zip(used, parts, np.split(points, cuts, -1), strict=True)}
     values = scorer.value(Trace(sample, nudged))
     sides = np.moveaxis(values[:-1].reshape(2, count, *values.shape[1:]), 1, -1)
     # Formulas clip at their bounds, so a step that reaches one says nothing of the slope.
     free = ~np.isin(sides, [bound for bound in scorer.metric.bounds if bound])
-    rises, runs = (sides - values[-1, ..., None]) * free, (np.stack(moved) - point) * free
+    rises = (sides - values[-1, ..., None]) * free
+    runs = (np.stack(moved) - point) * free
     slopes = (rises[1] - rises[0]) / (runs[1] - runs[0])
     # A slope is undefined only where the rows do not vary, and so have no influence.
     slopes = np.where(np.isfinite(slopes), slopes, 0)

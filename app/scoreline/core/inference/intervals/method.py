@@ -148,7 +148,8 @@ class Method(ABC):
 
     def scarcities(self, scorer: Scorer, evidence: Evidence) -> Iterator[tuple[Floats, Bools, str]]:
         """What the interval may rest on too few of: how many there are, where that is few, and what they are."""
-        things, units = evidence.things, evidence.size.units.round()
+        things = evidence.things
+        units = evidence.size.units.round()
         weighed = " (after weighting)" if evidence.context.weighted else ""
         yield units, (units < FEW_UNITS) & (units == evidence.count), things
         yield units, units < FEW_UNITS, f"{things} (allowing for unequal weight)"

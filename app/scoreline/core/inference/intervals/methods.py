@@ -92,7 +92,8 @@ def bootstrapped(scorers: Sequence[Scorer], evidence: Evidence, resamples: int, 
         )
         values[places] = np.hstack([[scorers[place].value(sample) for place in places] for sample in samples])
     if rest:
-        others, observations = [scorers[place] for place in rest], evidence.observations
+        others = [scorers[place] for place in rest]
+        observations = evidence.observations
         weights = bootstrap_weights(observations, resamples, seed)
         values[rest] = np.hstack([replicate_values(others, observations.rows, block) for block in weights])
     return values
@@ -201,15 +202,16 @@ class Wilson(Counted):
     def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
         for each in estimates:
             assert each.method.trials
-            transform, options = SCALES[each.method.scale], each.scorer.options
-            share, trials = transform.forward(each.value), each.method.trials(evidence.powered(1), options)
-            trials, reach = np.where((trials > 0) & (trials < np.inf), trials, np.nan), critical(settings.level)
+            transform = SCALES[each.method.scale]
+            options = each.scorer.options
+            share = transform.forward(each.value)
+            trials = each.method.trials(evidence.powered(1), options)
+            trials = np.where((trials > 0) & (trials < np.inf), trials, np.nan)
+            reach = critical(settings.level)
             if evidence.context.weighted:
                 squared = evidence.powered(2)
-                squared_share, squares = (
-                    transform.forward(each.scorer.value(squared)),
-                    each.method.trials(squared, options),
-                )
+                squared_share = transform.forward(each.scorer.value(squared))
+                squares = each.method.trials(squared, options)
                 low, high = weighted_wilson(
                     share, trials, squared_share, np.where(squares > 0, squares, np.nan), reach, settings.binomial
                 )
@@ -257,7 +259,9 @@ class OrderStatistics(Method):
         """
         values = self._values(scorer, evidence)
         q = _share(scorer)
-        weights, rows, total = evidence.powered().weights, evidence.size.rows, all_rows(evidence.powered())
+        weights = evidence.powered().weights
+        rows = evidence.size.rows
+        total = all_rows(evidence.powered())
         sides = np.sign(values - for_each_row(quantile, weights)) / 2
         influence = (sides - for_each_row(weighted_sum(sides, weights) / total, weights)) / for_each_row(total, weights)
         spread = spread_of(influence, evidence)
@@ -270,7 +274,8 @@ class OrderStatistics(Method):
         low, high, least, greatest = np.moveaxis(found, -1, 0)
         is_found = (rows * min(q, 1 - q) >= 1) & (least < greatest) & np.isfinite(below)
         # Too often, so few rows all lie on one side of the true quantile.
-        low, high = np.where((1 - q) ** rows > 1 - level, -np.inf, low), np.where(q**rows > 1 - level, np.inf, high)
+        low = np.where((1 - q) ** rows > 1 - level, -np.inf, low)
+        high = np.where(q**rows > 1 - level, np.inf, high)
         return influence, (np.where(is_found, low, np.nan), high)
 
 

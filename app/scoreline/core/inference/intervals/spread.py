@@ -78,7 +78,8 @@ class Powers(Summary):
         """`count` parts contribute, which are as good as `size` equal ones."""
         second, third, fourth = np.moveaxis(self.sums, -1, 0)
         error = np.where(second > 0, self.scale * np.sqrt(second * inflation), second)
-        skew, noise = third / second / np.sqrt(second), fourth / second / second - 1 / count
+        skew = third / second / np.sqrt(second)
+        noise = fourth / second / second - 1 / count
         return Spread(error, np.where(second > 0, skew, 0), np.where(second > 0, noise, 0), size)
 
 
@@ -154,14 +155,16 @@ def _over_linked_rows(influence: Floats, evidence: Evidence) -> Spread:
 
 def _over_units(sums: Floats, evidence: Evidence) -> Spread:
     # A heavy unit pulls the estimate towards itself, which hides its deviation (Bell and McCaffrey 2002).
-    totals, among = evidence.unit_weights, evidence.among_units
+    totals = evidence.unit_weights
+    among = evidence.among_units
     shares = totals / for_each_row(weighted_sum(totals, among), among)
     return Powers.of(sums / np.sqrt(1 - shares), among).spread(evidence.count, evidence.size.units, 1)
 
 
 def _over_blocks(influence: Floats, long: Evidence, short: Evidence) -> Spread:
     """Long blocks cost precision, so short ones serve unless their neighbours correlate by a standard error."""
-    sums, among = short.by_unit(influence), short.among_units
+    sums = short.by_unit(influence)
+    among = short.among_units
     scaled = sums / for_each_row(reduce_rows(np.maximum, np.abs(sums), among), among)
     previous = np.roll(scaled, 1)
     previous[short.units.groups.starts if short.units.groups else 0] = 0
@@ -216,7 +219,8 @@ class Jackknife:
 
     @classmethod
     def of(cls, scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> Self:
-        units, rows = evidence.units, evidence.observations.rows
+        units = evidence.units
+        rows = evidence.observations.rows
         parts = max(FEWEST_GROUPS, JACKKNIFE_CELLS // rows.size if scorers[0].batched else 0)
         copies, removals = left_out(units, parts, rows.size, seed)
         values = np.hstack([replicate_values(scorers, rows, units.weights(units.copies - out)) for out in removals])
@@ -225,5 +229,6 @@ class Jackknife:
         return cls(mean_of_weighed(offsets, defined)[:, None] - offsets, copies, evidence)
 
     def spread_of(self, contributions: Floats) -> Spread:
-        count, powers = float(self.copies.sum()), Powers.of(contributions, self.copies * np.isfinite(contributions))
+        count = float(self.copies.sum())
+        powers = Powers.of(contributions, self.copies * np.isfinite(contributions))
         return powers.spread(count, np.minimum(count, self.evidence.size.units), (count - 1) / count)

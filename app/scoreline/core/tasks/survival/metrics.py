@@ -17,7 +17,7 @@ from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS
-from scoreline.core.inference.intervals.methods import SKEWED_T, Score
+from scoreline.core.inference.intervals.methods import NORMAL_PRODUCT_KURTOSIS, SKEWED_T, Score
 from scoreline.core.pairs import Levels, balance
 from scoreline.core.tasks.survival.censoring import Censoring, CensoringTies, Times, checked_times
 from scoreline.core.tasks.survival.rows import SurvivalRows, events_before
@@ -36,6 +36,14 @@ class ScoreOfEvents(Score):
         events = self.size(scorer, evidence).rows.round()
         yield events, events < FEW_IN_A_CLASS, "events"
         yield from super().scarcities(scorer, evidence)
+
+
+@dataclass(frozen=True)
+class ScoreOfWeightedEvents(ScoreOfEvents):
+    """With no horizon, the last events weigh without limit, and a sample may miss those that weigh most."""
+
+    def usual_kurtosis(self, scorer: Scorer) -> float | None:
+        return NORMAL_PRODUCT_KURTOSIS if scorer.options["horizon"] is None else None
 
 
 BY_EVENTS = ScoreOfEvents(trials=_events)
@@ -200,7 +208,7 @@ def concordance_index(pairs: HarrellPairs) -> Floats:
     return pairs.value
 
 
-@DISCRIMINATION.metric(aliases={"concordance_index_ipcw": {}})
+@DISCRIMINATION.metric(aliases={"concordance_index_ipcw": {}}, interval=ScoreOfWeightedEvents(trials=_events))
 def uno_concordance(pairs: UnoPairs) -> Floats:
     """Uno's C (2011): Harrell's, with each pair weighted by 1 / G², for the chance G of being uncensored.
 

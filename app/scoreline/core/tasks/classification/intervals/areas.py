@@ -101,18 +101,23 @@ def twice_the_roc_area(scorer: Scorer, evidence: Evidence) -> Influence | None:
 
 
 def area_influence(scorer: Scorer, area: str, weights: AnyWeights, rows: ClassRows) -> Floats:
-    context, average = rows.context, scorer.options["average"]
+    context = rows.context
+    average = scorer.options["average"]
     of_class = partial(_of_class, area)
     if average == "micro":
         return np.asarray(of_class(rows, weights, "pooled")[1].reshape(len(rows), -1).sum(axis=1))
     if average == "binary":
-        code, positive = context.code(scorer.options["pos_label"]), context.pos_label
+        code = context.code(scorer.options["pos_label"])
+        positive = context.pos_label
         if context.score_axes == 1 and code != context.code(positive):
             rows = ClassRows(context, np.where(rows.is_positive, code, context.code(positive)), None, -rows.scores)
             code = context.code(positive)
         return of_class(rows, weights, code)[1]
 
-    influence, shift, total, mean = np.zeros(len(rows)), np.zeros(len(rows)), np.zeros(()), np.zeros(())
+    influence = np.zeros(len(rows))
+    shift = np.zeros(len(rows))
+    total = np.zeros(())
+    mean = np.zeros(())
     for code in range(context.listed):
         members = rows.problem(code)[0]
         support = weighted_sum(members, weights)
@@ -120,7 +125,8 @@ def area_influence(scorer: Scorer, area: str, weights: AnyWeights, rows: ClassRo
         total = total + share
         if support.any():
             value, part = of_class(rows, weights, code)
-            value, is_present = np.where(support > 0, value, 0), for_each_row(support > 0, weights)
+            value = np.where(support > 0, value, 0)
+            is_present = for_each_row(support > 0, weights)
             influence += for_each_row(share, weights) * (part if is_present.all() else np.where(is_present, part, 0))
             mean = mean + share * value
             if average == "weighted":
@@ -150,7 +156,8 @@ def run_influence(
     # A case changes the precision at its own score and at every lower one.
     hits = positive.cumsum(axis=-1)
     reached = np.maximum(hits + negative.cumsum(axis=-1), np.finfo(np.float64).tiny)
-    precision, leverage = hits / reached, positive / reached
+    precision = hits / reached
+    leverage = positive / reached
     value = mean_of(precision)
     gain, loss = ((leverage * side)[..., ::-1].cumsum(axis=-1)[..., ::-1] for side in (1 - precision, precision))
     return value, (precision - value + gain) / positives, -loss / positives

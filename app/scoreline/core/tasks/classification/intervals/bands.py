@@ -37,7 +37,8 @@ class Weight:
         return type(self)(self.total[index], self.squares[index])
 
     def share_beside(self, other: Self, reach: float) -> Ends:
-        total, squares = self.total + other.total, self.squares + other.squares
+        total = self.total + other.total
+        squares = self.squares + other.squares
         return weighted_wilson(self.total / total, total, self.squares / squares, squares, reach)
 
 
@@ -73,9 +74,11 @@ def _combined(heights: Floats, first: Ends, second: Ends) -> Ends:
 class ClassBand(BandMethod):
     def stretches(self, curve: Table, options: Options, evidence: Evidence) -> Iterator[Stretch]:
         context: Classes = evidence.context
-        labels, start = curve.get("label", [options["pos_label"]] * len(curve[self.column])), 0
+        labels = curve.get("label", [options["pos_label"]] * len(curve[self.column]))
+        start = 0
         for label, rows in groupby(labels):
-            stop, code = start + len(list(rows)), context.code(label)
+            stop = start + len(list(rows))
+            code = context.code(label)
             points = {name: np.asarray(column[start:stop]) for name, column in curve.items() if name != "label"}
             yield self.stretch(points, code, options, evidence)
             start = stop
@@ -137,7 +140,8 @@ class CalibrationBand(ClassBand):
     column = "fraction_positive"
 
     def stretch(self, points: dict[str, Floats], code: int, options: Options, evidence: Evidence) -> Stretch:
-        fitted, is_smooth = points[self.column], options["strategy"] == "smooth" and not options["bins"]
+        fitted = points[self.column]
+        is_smooth = options["strategy"] == "smooth" and not options["bins"]
 
         def lines() -> LocalLines:
             """Many rows would shrink the band below the bias of smoothing, so its window narrows as they grow."""
@@ -146,7 +150,8 @@ class CalibrationBand(ClassBand):
 
         def floors() -> Floats:
             """The lowest score of each point's rows, and then one that no row reaches."""
-            counts, weight = counts_of(evidence.powered(), code), points["weight"]
+            counts = counts_of(evidence.powered(), code)
+            weight = points["weight"]
             above = np.cumsum(weight[::-1])[::-1] / weight.sum()
             reached = counts.tp + counts.fp
             return np.append(counts.scores[reached.searchsorted((above - 1e-10) * reached[-1])], np.nan)
@@ -162,7 +167,8 @@ class CalibrationBand(ClassBand):
                 return positive.share_beside(negative, reach)
             # Wilson's ends hold where a window has few positives, and Wald's where the risk varies across it.
             narrow = lines()
-            centre, squares = narrow.fitted, narrow.smoother**2
+            centre = narrow.fitted
+            squares = narrow.smoother**2
             low, high = wilson(centre, 1 / (squares @ (positive.squares + negative.squares)), reach)
             errors = positive.squares * (1 - centre) ** 2 + negative.squares * centre**2
             margin = reach * np.sqrt(squares @ errors)

@@ -85,7 +85,8 @@ def _imagined(true: Bools, predicted: Bools) -> tuple[Ints, Ints]:
 
     For two classes it is Jeffreys' prior. The mistake is a neighbour, so that it is a mild one among ordered ratings.
     """
-    size, others = true.shape[1], true | predicted
+    size = true.shape[1]
+    others = true | predicted
     others[others.sum(axis=1) == 1] = True
     owners, classes = np.nonzero(others)
     has_next = np.append(owners[1:] == owners[:-1], False)
@@ -97,7 +98,8 @@ def _imagined(true: Bools, predicted: Bools) -> tuple[Ints, Ints]:
 
 def _ends(scorers: Sequence[Scorer], posterior: Posterior, context: Classes, settings: Settings) -> Floats:
     """By scorer, end and group."""
-    counts, groups = posterior.counts, np.arange(len(posterior.counts))
+    counts = posterior.counts
+    groups = np.arange(len(posterior.counts))
     # A model may truly never predict a class, and imagined predictions would lift that class's precision from 0.
     # So the interval spans the draws with them and without.
     again = np.flatnonzero(((counts > 0) & ~posterior.is_predicted).any(axis=1))
@@ -105,7 +107,9 @@ def _ends(scorers: Sequence[Scorer], posterior: Posterior, context: Classes, set
     owners = np.concatenate([groups, again])
     # Small groups often have the same counts.
     distinct, codes = kinds(counts[owners], typical, posterior.further_classes[owners])
-    counts, typical, further = counts[owners[distinct]], typical[distinct], posterior.further_classes[owners[distinct]]
+    counts = counts[owners[distinct]]
+    typical = typical[distinct]
+    further = posterior.further_classes[owners[distinct]]
     # Draws within a class of n rows have (n - 1) / (n + 1) of the right variance. It tells when classes are many.
     shapes = counts * np.maximum(1 - 2 * further / counts.sum(axis=1), 0.5)[:, None]
 
@@ -113,7 +117,8 @@ def _ends(scorers: Sequence[Scorer], posterior: Posterior, context: Classes, set
         sample = Summarised(context, replace(posterior.cells, weight=weight))
         return np.array([scorer.value(sample) for scorer in scorers])
 
-    ends, means = np.empty((2, len(scorers), len(counts))), np.zeros((len(scorers), len(counts)))
+    ends = np.empty((2, len(scorers), len(counts)))
+    means = np.zeros((len(scorers), len(counts)))
     step = max(CELLS_AT_ONCE // (settings.draws * counts.shape[1]), 1)
     for some in (slice(start, start + step) for start in range(0, len(counts), step)):
         drawn = _gammas(shapes[some], posterior.cells, settings)
@@ -126,7 +131,8 @@ def _ends(scorers: Sequence[Scorer], posterior: Posterior, context: Classes, set
         biases = np.nan_to_num(means - values_at(counts * typical)) * (further > 0) * is_bounded
         ends -= 2 * np.stack([biases.clip(min=0), biases.clip(max=0)])
     (low, high), (other_low, other_high) = np.split(ends[..., codes], [len(groups)], axis=-1)
-    low[:, again], high[:, again] = np.fmin(low[:, again], other_low), np.fmax(high[:, again], other_high)
+    low[:, again] = np.fmin(low[:, again], other_low)
+    high[:, again] = np.fmax(high[:, again], other_high)
     return np.stack([low, high], axis=1)
 
 

@@ -25,20 +25,24 @@ from scoreline.core.tasks.classification.summaries.confusion import Counts, Supp
 
 def class_sizes(scorer: Scorer, evidence: Evidence) -> Size | None:
     """The effective number of rows, and of units, in each class that a scorer reports or sets against it."""
-    context, average = evidence.context, scorer.options.get("average")
+    context = evidence.context
+    average = scorer.options.get("average")
     if average in ("micro", "weighted", "samples"):
         return None
     rows = effective(*(evidence.powered(power).summary(Support).classes for power in (1, 2)))
     units = np.minimum(rows, _units_in_each_class(evidence)) if evidence.has_units else rows
     if average != "binary" or context.binary:
         return Size(rows, units)
-    code, whole = context.code(scorer.options["pos_label"]), evidence.size
+    code = context.code(scorer.options["pos_label"])
+    whole = evidence.size
     sides = (rows[..., code], whole.rows - rows[..., code]), (units[..., code], whole.units)
     return Size(*(np.stack(side, axis=-1) for side in sides))
 
 
 def _units_in_each_class(evidence: Evidence) -> Floats:
-    rows, units, size = cast(ClassRows, evidence.observations.rows), evidence.units, len(evidence.context.known)
+    rows = cast(ClassRows, evidence.observations.rows)
+    units = evidence.units
+    size = len(evidence.context.known)
     assert units.codes is not None
     owners, classes = np.nonzero(rows.truth) if rows.context.multilabel else (slice(None), rows.truth)
     unit, classes = np.divmod(factorise(units.codes[owners] * size + classes)[0], size)
@@ -67,7 +71,8 @@ def _influence_on_hits(scorer: Scorer, evidence: Evidence) -> Influence:
     def influence(rows: ClassRows) -> Floats:
         right = rows.truth == rows.predictions(scorer.options["threshold"])
         counted = (right if right.ndim == 1 else right.all(axis=1)) == (scorer.better == "higher")
-        weights, total = evidence.powered().weights, all_rows(evidence.powered())
+        weights = evidence.powered().weights
+        total = all_rows(evidence.powered())
         share = weighted_sum(counted, weights) / total
         return np.asarray((counted - for_each_row(share, weights)) / for_each_row(total, weights))
 
@@ -127,15 +132,19 @@ class CalibrationGaps(Method):
     @classmethod
     def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
         for each in estimates:
-            method, parts = cast(CalibrationGaps, each.method), evidence.each if evidence.shape else [evidence]
+            method = cast(CalibrationGaps, each.method)
+            parts = evidence.each if evidence.shape else [evidence]
             found = np.array([method.bounded(each.scorer.options, part, settings.level) for part in parts])
             yield found[:, 0].reshape(evidence.shape), found[:, 1].reshape(evidence.shape)
 
     def bounded(self, options: Options, evidence: Evidence, level: float) -> tuple[float, float]:
         bins = self.bins(evidence.powered(), options)
         weight, expected, observed = (side[bins.weight > 0] for side in (bins.weight, bins.expected, bins.observed))
-        risk, frequency, trials = expected / weight, observed / weight, weight / _weight_of_a_trial(evidence)
-        gaps, reach = np.abs(risk - frequency), critical(level)
+        risk = expected / weight
+        frequency = observed / weight
+        trials = weight / _weight_of_a_trial(evidence)
+        gaps = np.abs(risk - frequency)
+        reach = critical(level)
         least, most = wilson(frequency, trials, reach)
         widest = np.maximum(risk - least, most - risk)
         if self.of == "largest":
