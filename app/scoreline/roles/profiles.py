@@ -26,7 +26,7 @@ MODEL_NAMES = vocabulary(
     "model baseline naive champion challenger xgb xgboost lgb lgbm lightgbm catboost gbm rf svm knn ridge lasso "
     "logreg arima ets theta prophet mlp lstm bert ensemble"
 )
-VERSIONS = vocabulary("old new prod production current previous candidate legacy v")
+VERSIONS = vocabulary("old new prod production current previous candidate legacy")
 OUTCOME = vocabulary("err error errors resid residual residuals diff correct incorrect wrong misclassified loss ape")
 SIDE_RESULT = OUTCOME | vocabulary("lower upper lo hi std se threshold ms")
 SUBJECT = vocabulary(

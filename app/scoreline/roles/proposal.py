@@ -127,6 +127,9 @@ class Interpretation:
         if not (is_named or is_borne_out or is_untestable):
             # A share or a flag that goes with a flag may be a feature, so it is only worth a question.
             return MARGIN * any(self.truth.n_distinct == 2 and each.is_on_scale for each in related)
+        if not (self.is_supported or any(each.is_on_scale for each in self.outputs)):
+            # Any amount goes with some flag, and is no classifier's score for that.
+            return MARGIN
         points = self.layout.points + 2 * is_named + self.name_points + self.value_points
         # A column that the scores give exactly is the prediction, unless its name says otherwise.
         could_be_cut = self.truth.n_present >= TELLING_ROWS and self.name_points < 2

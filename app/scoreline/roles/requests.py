@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from scoreline.core.arrays import factorise
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.fields import Fields
 from scoreline.core.engine.groups import Buckets
@@ -19,7 +19,6 @@ from scoreline.core.engine.prepared import LONE, PreparedRows
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.analysis import CLASSICAL
-from scoreline.readers.fields import fields_of
 from scoreline.readers.payload import Account
 from scoreline.readers.tables import Table, read_fields
 from scoreline.readers.times import Calendar
@@ -55,7 +54,7 @@ def completed(task: Task, request: Request, account: Account, scorers: Sequence[
     may_be_long &= account.table is None or any(map(may_name_models, account.table.names))
     if not may_be_long and not may_be_dependent(request):
         return request
-    spare = SpareColumns(request, account.table)
+    spare = SpareColumns(task, request, account.table)
     if may_be_long and (long := _long_table(task, request, spare)):
         request = _unpooled(request, long, spare.read([long.model_by])[long.model_by], account)
     if may_be_dependent(request):
@@ -81,22 +80,17 @@ def may_be_dependent(request: ScoringRequest) -> bool:
 class SpareColumns:
     """The columns that hold neither truth nor predictions. Those that the request lacks are read when asked for."""
 
-    def __init__(self, request: ScoringRequest, table: Table | None) -> None:
+    def __init__(self, task: Task, request: ScoringRequest, table: Table | None) -> None:
+        keys = {"unit", "time", *(key.field for layout in task.layouts for key in layout.keys if key.holds == "keys")}
         self.table = table
         self.known: dict[str, Column] = {}
         for field in ("group_by", "pair_by", "over"):
             named = getattr(request, field, None) or {}
             self.known |= {name: each for name, each in named.items() if table is None or not isinstance(each, Buckets)}
-        roles = fields_of(type(request)).roles
-        holders = [request.sent(), *(each.sent() for each in getattr(request, "models", None) or ())]
-        self.sent = {name: each for holder in holders for name, each in holder.items() if isinstance(each, Column)}
-        columns = ((name, each) for holder in holders for name, each in holder.items() if isinstance(each, Column))
-        scored = {
-            header
-            for name, each in columns
-            if roles.get(name) is not Role.KEYS or name.startswith("y_")
-            for header in each.headers
-        }
+        holders = [request, *(getattr(request, "models", None) or ())]
+        sent = [(name, each) for holder in holders for name, each in holder.sent().items() if isinstance(each, Column)]
+        self.sent = dict(sent)
+        scored = {header for name, each in sent if name not in keys for header in each.headers}
         self.names = [
             name for name in dict.fromkeys([*(table.names if table else ()), *self.known]) if name not in scored
         ]
