@@ -48,5 +48,3 @@ PREDICTION = vocabulary(
 )
 MODEL = vocabulary("model fold seed run v version epoch trial variant")
 """Before a number, these say that it counts models and is no class."""
-
-IDENTIFIER = vocabulary("id uid uuid index idx row nr no number key unnamed")

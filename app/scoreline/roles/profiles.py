@@ -12,7 +12,7 @@ from scoreline.core.arrays import EXACT_INTEGERS, Bools, Floats, Ints, Label
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.layout import Kind, Values
-from scoreline.core.names import IDENTIFIER, LOGIT, PREDICTION, PROBABILITY, SCORE, Words, vocabulary, words
+from scoreline.core.names import LOGIT, PREDICTION, PROBABILITY, SCORE, Words, vocabulary, words
 from scoreline.readers.times import DATE
 
 TRUTH = vocabulary(
@@ -29,6 +29,7 @@ MODEL_NAMES = vocabulary(
 VERSIONS = vocabulary("old new prod production current previous candidate legacy")
 OUTCOME = vocabulary("err error errors resid residual residuals diff correct incorrect wrong misclassified loss ape")
 SIDE_RESULT = OUTCOME | vocabulary("lower upper lo hi std se threshold ms")
+IDENTIFIER = vocabulary("id uid uuid index idx row nr no number key unnamed")
 SUBJECT = vocabulary(
     "patient subject participant person user customer client account household member session series store sku "
     "speaker author student prompt question"

@@ -24,6 +24,7 @@ from scoreline.readers.payload import Account, Payload, copied
 from scoreline.readers.tables import Opener, Reading, Table
 from scoreline.readers.where import Where
 from scoreline.roles.long_tables import may_name_models
+from scoreline.roles.requests import completed
 from scoreline.schemas.requests import ScoringRequest
 from scoreline.schemas.tasks import FIELDS
 from scoreline.service.verb import Answer, Job, Verb
@@ -151,6 +152,7 @@ def evaluate_source(
     where = document.get("where")
     selected = {name: document[name] for name in declared.selections if name in document}
     document = {name: value for name, value in document.items() if name != "where" and name not in selected}
+    choices = Account()
 
     def request(columns: dict[str, Any]) -> Asked:
         for name in columns.keys() & declared.roles.keys():
@@ -159,6 +161,10 @@ def evaluate_source(
             origin = replace(dataset.origin(is_implied=document.get(name) is None), names=source.names)
             columns[name] = {key: replace(column, origin=origin) for key, column in columns[name].items()}
         body = validated({**document, **columns}, model)
+        if declared.others:
+            # The last call has the most rows, so only its warnings stand.
+            choices.notices.clear()
+            body = completed(task, body, choices)
         return Asked(body.inputs(), scorers_of(body), body.analyses())
 
     with opened(document["source"], backend) as (whole, runner):
@@ -168,7 +174,7 @@ def evaluate_source(
         fields = _fields(document, declared, task, source, [*filter(None, [where]), *selected.values()])
         dataset = Dataset.open(source, fields + selections.fields, runner)
         evaluation = Scoring(task, dataset, request, selections).evaluate()
-    return replace(evaluation, warnings=[*source.warnings, *evaluation.warnings])
+    return replace(evaluation, warnings=[*source.warnings, *choices.notices, *evaluation.warnings])
 
 
 def _fields(

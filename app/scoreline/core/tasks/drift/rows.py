@@ -23,8 +23,7 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.rows import Context, Inputs, Rows
 from scoreline.core.engine.summaries.base import Summary, Unbatched
-from scoreline.core.errors import Invalid, Notice, quote, quote_some
-from scoreline.core.names import IDENTIFIER, words
+from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.tasks.drift.features import Binning, Category, Feature, Number, Purpose, Steps, gaps_between
 from scoreline.core.tasks.drift.sides import (
     MATCHED,
@@ -36,8 +35,6 @@ from scoreline.core.tasks.drift.sides import (
     Weighing,
     apart,
     as_category,
-    holds_dates,
-    is_named,
     paired,
 )
 
@@ -87,11 +84,6 @@ class DriftRows(Rows[Reference]):
         sides = paired(inputs, inputs["reference"])
         warnings: list[Notice] = [*inputs.get(NOTICES, ())]
         mixes = inputs.get(MIXES, ())
-        moving = [name for name, (side, _) in sides.items() if name not in mixes and _always_moves(name, side.column)]
-        if 0 < len(moving) < len(sides) - len(mixes):
-            sides = {name: pair for name, pair in sides.items() if name not in moving}
-            message = f"Left out {quote_some(moving)}, since times and ids always move. Name them in x."
-            warnings.append(Notice("skipped", message))
         for name, pair in sides.items():
             if held := _unlike_types(*pair):
                 message = f"{quote(name)} holds {held[0]} in the current rows but {held[1]} in the reference"
@@ -173,15 +165,6 @@ class DriftRows(Rows[Reference]):
 def _shared_code(codes: Ints, rows: Ints) -> int | None:
     own = codes[rows]
     return int(own[0]) if len(own) and (own == own[0]).all() else None
-
-
-def _always_moves(name: str, column: Column) -> bool:
-    return not is_named(column) and (holds_dates(column) or _is_identifier(name, column))
-
-
-def _is_identifier(name: str, column: Column) -> bool:
-    is_so_named = column.values.dtype.kind in "iu" and set(words(name)[-1:]) <= set(IDENTIFIER)
-    return is_so_named and len(column.factors[0]) > len(column) / 2
 
 
 def _held(side: Side) -> str:
