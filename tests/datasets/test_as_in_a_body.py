@@ -165,7 +165,7 @@ def test_a_where_that_leaves_no_row_or_names_no_column_is_refused(tmp_path, wher
     assert (problem.code, problem.field[:5]) == ("unknown_column" if "rows" in where else "empty", "where")
 
 
-@pytest.mark.parametrize("gaps", [1, 25])
+@pytest.mark.parametrize("gaps", [1, 6, 25])
 @pytest.mark.parametrize(
     ("truth", "predicted", "fields"),
     [

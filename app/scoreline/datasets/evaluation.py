@@ -157,14 +157,10 @@ class Scoring:
             raise NeedsRows(_keys(scorers or ()) or task.name)
         if analyses and inputs.keys() & {*LINKS, task.fields.linking}:
             raise NeedsRows("time" if "time" in inputs else "unit")
-        # Each batch would find quantiles, and a list of tags, of its own.
+        # Each batch would find quantiles of its own.
         if any(isinstance(cut, Quantiles) for cut in inputs.get("buckets", {}).values()):
             raise NeedsRows("A bucket of quantiles")
-        for field, column in example.columns.items():
-            if field.role is Role.LABELS and field.name in inputs:
-                is_reshaped = inputs[field.name].values.shape != column.values.shape
-                if is_reshaped or (column.texts is not None and not column.is_flat):
-                    raise NeedsRows("A column of tags")
+        _require_no_tags(example, inputs)
         return asked
 
     @without_full_collections()
@@ -177,7 +173,10 @@ class Scoring:
         if digest is None:
             raise changed()
         with original_indices(digest.places):
-            prepared = PreparedRows.of(self.task, self.request(digest.fields()).inputs)
+            inputs = self.request(digest.fields()).inputs
+            # The example may have held only one tag, which passes for a class.
+            _require_no_tags(digest, inputs)
+            prepared = PreparedRows.of(self.task, inputs)
         (few,) = prepared.observed
         groups = prepared.groups
         if groups and len(groups) > (FEW_GROUPS if dataset.fits else MOST_GROUPS):
@@ -234,6 +233,15 @@ class Scoring:
                     raise
         trial.scorer = None
         return needing_rows
+
+
+def _require_no_tags(batch: Batch, inputs: Inputs) -> None:
+    """Each batch would find a list of tags of its own. `inputs` are its columns, validated."""
+    for field, column in batch.columns.items():
+        if field.role is Role.LABELS and field.name in inputs:
+            is_reshaped = inputs[field.name].values.shape != column.values.shape
+            if is_reshaped or (column.texts is not None and not column.is_flat):
+                raise NeedsRows("A column of tags")
 
 
 def _keys(scorers: Sequence[Scorer]) -> str:

@@ -88,7 +88,8 @@ class ClassRows(Rows[Classes]):
     def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
         if self.context.has_truth:
             return self.sides(columns, options)
-        context, cut = self.context, options.get("threshold")
+        context = self.context
+        cut = options.get("threshold")
         return self.memo(
             (Sides, cut),
             lambda: Sides(np.zeros(len(self)), self.predictions(cut), lambda _, p: Decided(context, None, p, None)),
