@@ -171,6 +171,9 @@ AnyWeights: TypeAlias = Weights | GroupWeights
 EXACT_INTEGERS = 2**53
 """Below this size, float64 tells every integer from its neighbours."""
 
+ROUNDING = 1e-12
+"""Figures that differ by less than this share of their size are equal, but for the rounding of their last bits."""
+
 DENSE_SPAN = 1 << 16
 
 

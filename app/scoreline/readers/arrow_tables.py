@@ -13,7 +13,7 @@ from scoreline.core.errors import Invalid, quote
 from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.readers.arrow import is_vector, refusing_damage, whole
 from scoreline.readers.headers import Pick
-from scoreline.readers.tables import File, Reading, Stored
+from scoreline.readers.tables import FileTable, Reading, Stored
 from scoreline.readers.upload import Buffer, check_size
 
 VIEWS = {
@@ -59,7 +59,7 @@ def _extends(field: pa.Field) -> bool:
     return b"ARROW:extension:name" in (field.metadata or ())
 
 
-class InMemory(File):
+class InMemory(FileTable):
     """A pyarrow table or record batch."""
 
     def __init__(self, table: pa.Table) -> None:
@@ -95,7 +95,7 @@ class InMemory(File):
         return next((array.cast(plain) for view, plain in VIEWS.items() if view == array.type), array)
 
 
-class Arrow(File):
+class Arrow(FileTable):
     def __init__(self, data: Buffer, reading: Reading) -> None:
         self._buffer = pa.py_buffer(data)
         self._is_file = data[:6] == b"ARROW1"

@@ -154,7 +154,7 @@ class Slot(NamedTuple):
     """The place as a message names it."""
 
 
-class Reference(NamedTuple):
+class NamedColumns(NamedTuple):
     """A slot, and the exact names of the table's columns that fill it."""
 
     slot: Slot
@@ -204,7 +204,7 @@ def references(
     declared: RequestFields,
     columns: Sequence[str],
     side_of: Callable[[Slot, str], int] = lambda *_: 0,
-) -> list[Reference]:
+) -> list[NamedColumns]:
     """Which of a table's columns the request names or implies, for each of its slots that holds no array.
 
     In joined tables, `side_of` tells from which one a slot takes a column of some name.
@@ -219,12 +219,12 @@ def references(
         if type(value) in (list, tuple) and _are_labels(names, slot.role, headers):
             continue
         if names:
-            found.append(Reference(slot, [headers.find(name, slot.field) for name in names]))
+            found.append(NamedColumns(slot, [headers.find(name, slot.field) for name in names]))
             if len(set(found[-1].names)) < len(names):
                 raise Invalid("invalid_value", f"{slot.field} names one column twice.", slot.field)
     for slot in implied_slots(document, declared):
         if slot.key in headers:
-            found.append(Reference(slot, [headers.find(slot.key, slot.field)]))
+            found.append(NamedColumns(slot, [headers.find(slot.key, slot.field)]))
     if not found and all(document.get(name) is not None for name in declared.others):
         needed = [name for name in declared.implied if not hasattr(Fields, name)] or [declared.target or "data"]
         detail = f"No column is called {' or '.join(needed)}. {headers.listing(needed[0])}"

@@ -13,8 +13,8 @@ from scoreline.core.limits import MODELS
 from scoreline.readers.assembly import end_to_end
 from scoreline.readers.fields import (
     Document,
+    NamedColumns,
     Names,
-    Reference,
     RequestFields,
     Slot,
     holders,
@@ -184,7 +184,7 @@ class Filling:
         rest = {column.headers[0]: replace(column, origin=origin) for column in columns}
         document |= {name: dict(rest) for name in declared.others if document.get(name) is None}
 
-    def _others(self, names: Sequence[str], found: Sequence[Reference], document: Document) -> list[str]:
+    def _others(self, names: Sequence[str], found: Sequence[NamedColumns], document: Document) -> list[str]:
         """The columns for a field that by default takes all the others."""
         declared = self._declared
         wheres = [where for *_, where in selections(document, declared)]
@@ -211,18 +211,18 @@ class Filling:
         first = models[0] if type(models) is list and models and type(models[0]) is dict else {}
         sent = self._document | first | self._own
         read: Document = {}
-        found: list[Reference] = []
+        found: list[NamedColumns] = []
         for field in marker.fields:
             value = sent.get(field)
             if type(value) is dict and field not in declared.query_lists:
                 read[field] = {}
                 for key, each in value.items():
                     column = (_headers_of(each) or [key])[0]
-                    found.append(Reference(Slot(read[field], key, Role.KEYS, f"{name}.{column[:40]}"), [column]))
+                    found.append(NamedColumns(Slot(read[field], key, Role.KEYS, f"{name}.{column[:40]}"), [column]))
             elif field in declared.roles and (value is not None or field in (*declared.implied, *marker.own)):
                 names = _headers_of(value) or [field]
                 if field in self._own or all(each in headers for each in names):
-                    found.append(Reference(Slot(read, field, declared.roles[field], f"{name}.{field}"), names))
+                    found.append(NamedColumns(Slot(read, field, declared.roles[field], f"{name}.{field}"), names))
         # Beside a source, whose columns are not known yet, any of its own may be among those left to choose.
         unsettled = [field for field in marker.fields if field in declared.others and sent.get(field) is None]
         if not found and not unsettled:

@@ -16,7 +16,7 @@ from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.readers.cells import MISSING_TEXTS, Cells, notation_of
 from scoreline.readers.headers import Pick
 from scoreline.readers.spelling import BOOLEANS, MISSING_NUMBERS, NUMBER, Notation, stated_notation
-from scoreline.readers.tables import File, Reading, Stored
+from scoreline.readers.tables import FileTable, Reading, Stored
 from scoreline.readers.totals import MOST_COLUMNS, find_totals
 
 HEAD_ROWS = 60
@@ -26,7 +26,7 @@ YEAR = re.compile(r"(19|20)[0-9]{2}")
 Row = Sequence[str]
 
 
-class Grid(File):
+class Grid(FileTable):
     usual_mark = "."
 
     def __init__(self, reading: Reading) -> None:

@@ -13,7 +13,7 @@ from scoreline.readers.assembly import as_list, float_column, marked
 from scoreline.readers.headers import Pick
 from scoreline.readers.lists import ARROW, from_list, is_array, is_frame, is_vector, plain, plain_items
 from scoreline.readers.records import Records
-from scoreline.readers.tables import File, Reading, Stored, Table, read_fields, typed
+from scoreline.readers.tables import FileTable, Reading, Stored, Table, read_fields, typed
 from scoreline.readers.upload import NO_LIMIT
 
 MANY_TEXTS = 10_000
@@ -79,7 +79,7 @@ def open_frame(frame: Any) -> Table:
     return InMemory(pa.table(frame))
 
 
-class Arrays(File):
+class Arrays(FileTable):
     def __init__(self, columns: Sequence[tuple[Any, Any]]) -> None:
         self._arrays = list[Any]()
         self.names = list[str]()

@@ -14,7 +14,7 @@ import pyarrow.parquet
 from scoreline.readers.arrow import refusing_damage
 from scoreline.readers.arrow_tables import InMemory, columns_of
 from scoreline.readers.headers import Pick
-from scoreline.readers.tables import File, Reading, Stored
+from scoreline.readers.tables import FileTable, Reading, Stored
 from scoreline.readers.upload import Buffer, check_size
 
 WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT96": 12, "BYTE_ARRAY": 4}
@@ -66,7 +66,7 @@ class ParquetColumns:
         return field.with_type(pa.timestamp(field.type.unit, "UTC")) if path in self._instants else field
 
 
-class Parquet(File):
+class Parquet(FileTable):
     def __init__(self, data: Buffer, reading: Reading) -> None:
         self._data = data
         self._buffer = pa.py_buffer(data)

@@ -30,7 +30,7 @@ from scoreline.readers.json import Span, decode, first_byte, loads
 from scoreline.readers.lists import is_array, is_frame, plain, step_into
 from scoreline.readers.memory import Arrays, open_frame
 from scoreline.readers.parameters import only_value
-from scoreline.readers.records import Lines, Records
+from scoreline.readers.records import JsonLines, Records
 from scoreline.readers.tables import Opener, Reading, Table
 from scoreline.readers.upload import NO_LIMIT, Buffer, Part, Upload, as_bytes
 
@@ -233,7 +233,7 @@ def _decoded(found: BodyFormat, data: Buffer, charset: str, declared: RequestFie
             is_lines = b"\n" in bytes(data[:LONGEST_LINE]) and LINES.match(data) is not None
         if is_lines:
             lines = as_bytes(data)
-            return SentFile(partial(Records, Lines(lines if b"\n" in lines else lines.replace(b"\r", b"\n"))))
+            return SentFile(partial(Records, JsonLines(lines if b"\n" in lines else lines.replace(b"\r", b"\n"))))
         if not data:
             raise Unreadable("invalid_json", "The body is empty. Send a JSON object, or a table with its content type.")
         return decode(data, declared.columns)

@@ -25,7 +25,7 @@ DEEPEST = 20
 
 
 @dataclass(frozen=True)
-class Lines:
+class JsonLines:
     """JSON Lines."""
 
     data: Bytes
@@ -54,7 +54,7 @@ class Lines:
 class Records(Table):
     """Takes records a batch at a time, and keeps the cells of the wanted columns only."""
 
-    def __init__(self, records: list[Any] | Span | Lines, reading: Reading, most_rows: int = NO_LIMIT) -> None:
+    def __init__(self, records: list[Any] | Span | JsonLines, reading: Reading, most_rows: int = NO_LIMIT) -> None:
         self._records = records
         self._reading = reading
         self.most_rows = most_rows
@@ -93,8 +93,8 @@ class Records(Table):
         for piece in records.pieces(BATCH_BYTES):
             if self._rows >= self.most_rows:
                 break
-            if not self._add_alike(piece, in_lines=isinstance(records, Lines)):
-                self._add(records.items_of(piece, start) if isinstance(records, Lines) else items_of(piece))
+            if not self._add_alike(piece, in_lines=isinstance(records, JsonLines)):
+                self._add(records.items_of(piece, start) if isinstance(records, JsonLines) else items_of(piece))
             start += len(piece)
 
     def _add(self, records: list[Any]) -> None:

@@ -94,7 +94,7 @@ class Stepped(Table):
         return loaded
 
 
-class File(Table):
+class FileTable(Table):
     """A table whose columns are found by their places. A name may repeat if its columns hold the same cells."""
 
     @abstractmethod

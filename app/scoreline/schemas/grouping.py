@@ -83,7 +83,8 @@ class Slicing(DateFields):
 
     @model_validator(mode="after")
     def _cut(self) -> Self:
-        buckets, columns = self.buckets or {}, self.group_by or {}
+        buckets = self.buckets or {}
+        columns = self.group_by or {}
         if self.time_zone is not None and not any(isinstance(cut, str) for cut in buckets.values()):
             detail = 'time_zone applies to buckets of time, such as {"timestamp": "1d"}, and there are none.'
             raise Invalid("invalid_option", detail, "time_zone")

@@ -62,7 +62,6 @@ class Job(Generic[Answer]):
     """The work of a request that has been decoded. `run` changes nothing, so it may be stopped and called again."""
 
     run: Callable[[], Answer]
-    task: Task | None = None
     request: BaseModel | None = None
     """The validated request with its columns; None where only the run reads them."""
 
@@ -111,6 +110,6 @@ def on_task(
     def prepare(task: Task, payload: Payload, backend: Backend) -> Job[Any]:
         model = request_of(task)
         request = completed(task, validated(read_document(payload, model), model), payload.account)
-        return Job(partial(run, task, request), task, request)
+        return Job(partial(run, task, request), request)
 
     return prepare

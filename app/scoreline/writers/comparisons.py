@@ -8,7 +8,7 @@ import numpy as np
 
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.errors import Notice
-from scoreline.core.inference.comparison.compare import Comparison, Difference
+from scoreline.core.inference.comparison.compare import Comparison, PairDifference
 from scoreline.writers.documents import (
     VALUES_A_RESULT,
     GroupField,
@@ -46,16 +46,16 @@ def comparison_document(comparison: Comparison) -> dict[str, Any]:
     )
 
 
-def _names(difference: Difference) -> dict[str, str]:
+def _names(difference: PairDifference) -> dict[str, str]:
     return {"metric": difference.result.scorer.key, "a": difference.a, "b": difference.b}
 
 
-def _figures(difference: Difference) -> dict[str, Any]:
+def _figures(difference: PairDifference) -> dict[str, Any]:
     return {"difference": difference.result.outcome.value, **difference.result.analyses}
 
 
-def _differences(differences: Sequence[Difference]) -> GroupField:
-    def documents(each: Difference, span: slice) -> list[object]:
+def _differences(differences: Sequence[PairDifference]) -> GroupField:
+    def documents(each: PairDifference, span: slice) -> list[object]:
         lists, found = each.result.warnings_by_group
         names = {field: repeat(name) for field, name in _names(each).items()}
         figures = {field: column[span].tolist() for field, column in _figures(each).items()}

@@ -38,7 +38,7 @@ LINKS = {
 
 
 @dataclass(frozen=True)
-class Term:
+class PlainName:
     """A metric in plain words."""
 
     title: str
@@ -89,7 +89,7 @@ class Contents:
 @dataclass(frozen=True)
 class Outline:
     questions: Mapping[str, Question] = field(default_factory=dict)
-    terms: Mapping[str, Term] = field(default_factory=dict)
+    terms: Mapping[str, PlainName] = field(default_factory=dict)
     """By the name of a metric."""
 
     contents: Callable[[Any], Contents] = lambda _: Contents()

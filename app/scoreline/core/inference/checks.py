@@ -60,7 +60,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Estimates:
+class RuleFigures:
     """A figure in each part of a rule: the whole, or each group, each label, or each label in each group."""
 
     value: Floats
@@ -87,7 +87,7 @@ Adjusted: TypeAlias = Callable[[float, Bools], Ends]
 @dataclass(frozen=True)
 class Judgement:
     rule: Rule
-    estimates: Estimates
+    estimates: RuleFigures
     outcomes: Ints
     """Each part's place in `OUTCOMES`."""
 
@@ -121,7 +121,7 @@ class Check:
 
 
 @np.errstate(all="ignore")
-def judge(rule: Rule, estimates: Estimates, adjusted: Adjusted, level: float, *, drops: bool) -> Judgement:
+def judge(rule: Rule, estimates: RuleFigures, adjusted: Adjusted, level: float, *, drops: bool) -> Judgement:
     """A pass needs every part to pass, so it needs no adjustment. A failure needs any one, so it has Bonferroni's.
 
     `drops` says that `n_dropped` counts rows with a missing value.
@@ -207,7 +207,7 @@ class Among(Analysis):
 
 def values_in(
     evaluation: Evaluation, rule: Rule, intervals: Intervals, *, is_grouped: bool
-) -> tuple[Estimates, Adjusted]:
+) -> tuple[RuleFigures, Adjusted]:
     place = _place_of(rule, evaluation)
     whole = evaluation.results[place]
     slices = evaluation.slices if is_grouped else None
@@ -236,7 +236,7 @@ def values_in(
     return _estimates(value, ends, result.warnings, evaluation, slices, group_of, labels), adjusted
 
 
-def estimated_in(evaluation: Evaluation, rule: Rule, level: float, *, is_grouped: bool) -> tuple[Estimates, Adjusted]:
+def estimated_in(evaluation: Evaluation, rule: Rule, level: float, *, is_grouped: bool) -> tuple[RuleFigures, Adjusted]:
     """The estimate over all rows. Its range takes the known labels as fixed, so their own error is added to it."""
     place = _place_of(rule, evaluation)
     if evaluation.results[place].value is None:
@@ -275,7 +275,7 @@ def _ends(interval: Any, size: int) -> Ends:
     return np.array(interval["low"], np.float64).ravel(), np.array(interval["high"], np.float64).ravel()
 
 
-def contrasts_in(evaluation: Evaluation, rule: Rule) -> tuple[Estimates, Adjusted]:
+def contrasts_in(evaluation: Evaluation, rule: Rule) -> tuple[RuleFigures, Adjusted]:
     """The group that the others are set against is not judged."""
     slices = evaluation.slices
     assert slices is not None
@@ -295,7 +295,7 @@ def contrasts_in(evaluation: Evaluation, rule: Rule) -> tuple[Estimates, Adjuste
     return estimates, lambda level, wanted: (far[:, 0], far[:, 1])
 
 
-def differences_in(comparison: Comparison, rule: Rule, *, is_grouped: bool) -> tuple[Estimates, Adjusted]:
+def differences_in(comparison: Comparison, rule: Rule, *, is_grouped: bool) -> tuple[RuleFigures, Adjusted]:
     first, second = comparison.evaluations
     place = _place_of(rule, first, is_single=True)
     slices = second.slices if is_grouped else None
@@ -341,14 +341,14 @@ def _estimates(
     slices: Slices | None,
     group_of: Ints,
     labels: Sequence[Any] | None = None,
-) -> Estimates:
+) -> RuleFigures:
     n = evaluation.n if slices is None else slices.n
     dropped = evaluation.n_dropped if slices is None else slices.groups.n_dropped
     # One of each kind: groups word the same warning in many ways.
     distinct: dict[str, Notice] = {}
     for notice in warnings:
         distinct.setdefault(notice.code, Notice(notice.code, notice.message))
-    return Estimates(
+    return RuleFigures(
         value,
         *ends,
         n=np.ravel(n)[group_of],

@@ -25,7 +25,7 @@ from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import influence_of
 from scoreline.core.inference.intervals.method import declared_method
 from scoreline.core.inference.intervals.spread import spread_of
-from scoreline.core.inference.resampling import ROUNDING, Units, blocks, magnitude, replicate_values, sample_values
+from scoreline.core.inference.resampling import TIE_SLACK, Units, blocks, magnitude, replicate_values, sample_values
 from scoreline.core.limits import PERMUTATIONS, Limit
 
 SHUFFLED_ROWS = Limit(20_000_000, "counted rows in a shuffle", "Use interval, which needs no row of its own for each.")
@@ -212,7 +212,7 @@ class PermutationTest(Analysis):
             drawn = np.transpose([sample_values(scorers, sample) for sample in samples])
         for result, values in zip(tested, drawn, strict=True):
             result.analyses["p_value"] = _p_value(result, values[np.isfinite(values)])
-            if observations.is_linked and np.allclose(values, result.value or 0, rtol=ROUNDING, atol=0):
+            if observations.is_linked and np.allclose(values, result.value or 0, rtol=TIE_SLACK, atol=0):
                 message = "No trade of truth between whole units changes the value, so p_value can only be 1."
                 result.warnings.append(Notice("no_variation", message))
 
@@ -259,7 +259,7 @@ def _far_from(result: Result, shuffled: Evidence, evidence: Evidence) -> float |
         return None
     spread = spread_of(influence(shuffled.observations.rows), shuffled)
     gain = ((result.value or 0) / factor_of(result.scorer, evidence) - value) * (1 if scorer.better == "higher" else -1)
-    is_far = spread.error > 0 and abs(gain) > np.maximum(FAR * spread.error, ROUNDING * magnitude(scorer, value, 0))
+    is_far = spread.error > 0 and abs(gain) > np.maximum(FAR * spread.error, TIE_SLACK * magnitude(scorer, value, 0))
     return float(gain < 0) if is_far else None
 
 
@@ -272,4 +272,4 @@ def _p_value(result: Result, values: Floats) -> float:
     assert result.value is not None
     gains = (values - result.value) * (1 if result.scorer.better == "higher" else -1)
     size = magnitude(result.scorer, result.value, float(np.median(np.abs(values))) if len(values) else 0)
-    return (int(np.count_nonzero(gains >= -ROUNDING * size)) + 1) / (len(values) + 1)
+    return (int(np.count_nonzero(gains >= -TIE_SLACK * size)) + 1) / (len(values) + 1)

@@ -16,7 +16,7 @@ from scoreline.core.errors import Invalid
 BLOCK_CELLS = 1 << 17
 """The weights in one block of replicates: few enough to stay in the processor's cache."""
 
-ROUNDING = 1e-11
+TIE_SLACK = 1e-11
 """Values closer than this share of their size are equal: a sum taken in another order differs in its last bits."""
 
 

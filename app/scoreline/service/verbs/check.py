@@ -16,8 +16,8 @@ from scoreline.core.inference.checks import (
     Adjusted,
     Among,
     Check,
-    Estimates,
     Judgement,
+    RuleFigures,
     contrasts_in,
     differences_in,
     estimated_in,
@@ -44,7 +44,7 @@ from scoreline.writers.tables import table_formats
 def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Check]:
     model = check_request(task)
     request = completed(task, validated(read_document(payload, model), model), payload.account)
-    return Job(partial(_run, task, request, scopes_of(task, request)), task, request)
+    return Job(partial(_run, task, request, scopes_of(task, request)), request)
 
 
 def _run(task: Task, request: CheckRequest, scopes: Sequence[Scope]) -> Check:
@@ -91,7 +91,7 @@ def _judge(task: Task, scope: Scope, request: CheckRequest) -> tuple[list[Judgem
 
 def _estimated(
     task: Task, scope: Scope, estimates: Analysis, shared: Inputs, models: list[Model], intervals: Intervals
-) -> tuple[list[tuple[Estimates, Adjusted]], list[Notice]]:
+) -> tuple[list[tuple[RuleFigures, Adjusted]], list[Notice]]:
     for _, rule, _ in scope.rules:
         if rule.figure != "value":
             raise rule.refusal("invalid_rule", "With estimate, a rule bounds a value: it takes min or max.")

@@ -15,7 +15,8 @@ from scoreline.writers.tables import table_formats
 
 
 def _run(task: Task, body: CompareRequest) -> Comparison:
-    scorers, analyses = body.scorers(task), body.analyses()
+    scorers = body.scorers(task)
+    analyses = body.analyses()
     return compare(task, *body.contenders(), scorers, analyses, **body.settings())
 
 

@@ -46,7 +46,7 @@ def _prepare(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Drawing]
     if plot.has_intervals and (body.group_by or body.has_models) and "interval" not in body.model_fields_set:
         body.interval = True
     body = completed(TASKS[scorer.metric.task], body, payload.account, plot.scorers(scorer))
-    return Job(partial(_draw, body, plot, scorer), TASKS[scorer.metric.task], body)
+    return Job(partial(_draw, body, plot, scorer), body)
 
 
 def _draw(body: PlotRequest, plot: Plot, scorer: Scorer) -> Drawing:

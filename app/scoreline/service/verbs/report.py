@@ -29,8 +29,7 @@ from scoreline.schemas.comparison import CompareReply, CompareRequest
 from scoreline.schemas.report import ModelReportRequest, ReportReply, ReportRequest, report_request
 from scoreline.schemas.requests import Selection
 from scoreline.schemas.search import SearchReply, search_request
-from scoreline.service.reporting.reference import drift_fields
-from scoreline.service.reporting.scoring import ReportRows, drawn
+from scoreline.service.reporting import ReportRows, drawn, drift_fields
 from scoreline.service.typed import Items
 from scoreline.service.verb import Job, Operation, Verb, on_task
 from scoreline.service.verbs import VERBS, search

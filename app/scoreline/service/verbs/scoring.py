@@ -56,7 +56,7 @@ def _prepare(
     body = validated(read_document(payload, model), model)
     scorers = scorers_of(body)
     body = completed(task, body, payload.account, scorers)
-    return Job(partial(_evaluate, task, body, scorers), task, body)
+    return Job(partial(_evaluate, task, body, scorers), body)
 
 
 def _evaluate(task: Task, body: ScoringRequest, scorers: list[Scorer] | None) -> Evaluation:

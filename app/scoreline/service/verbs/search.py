@@ -46,7 +46,7 @@ def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Findings]:
     is_named = names_columns(payload)
     model = search_request(task)
     request = completed(task, validated(read_document(payload, model), model), payload.account)
-    return Job(partial(run, task, request, is_named=is_named), task, request)
+    return Job(partial(run, task, request, is_named=is_named), request)
 
 
 def run(task: Task, request: SearchRequest, *, is_named: bool) -> Findings:

@@ -37,7 +37,7 @@ def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[WorstRows]:
     is_named = names_columns(payload, "show")
     model = worst_request(task)
     request = completed(task, validated(read_document(payload, model), model), payload.account)
-    return Job(partial(_run, task, request, payload.account.kept, is_named=is_named), task, request)
+    return Job(partial(_run, task, request, payload.account.kept, is_named=is_named), request)
 
 
 def _run(task: Task, request: WorstRequest, kept: Ints | None, *, is_named: bool) -> WorstRows:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from scoreline.core.catalogue import scorer_named
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.engine.outline import Term
+from scoreline.core.engine.outline import PlainName
 from scoreline.core.engine.task import Task
 from scoreline.schemas.replies import Interval, Result
 from scoreline.writers.plots.look import RANGE, heading, label, printable
@@ -110,13 +110,15 @@ class Wording:
     def counted(self) -> tuple[str, str]:
         return self.task.outline.counted
 
-    def term(self, key: str) -> Term:
+    def term(self, key: str) -> PlainName:
         scorer = self.scorers.get(key) or scorer_named(key)
         if scorer is None:
-            return Term(heading(key))
+            return PlainName(heading(key))
         term = self.task.outline.terms.get(scorer.metric.name)
         if term is None or scorer.negated or not scorer_named(key):
-            return Term(heading(key), scorer.metric.description.partition(". ")[0].replace("`", "").rstrip(".") + ".")
+            return PlainName(
+                heading(key), scorer.metric.description.partition(". ")[0].replace("`", "").rstrip(".") + "."
+            )
         if (average := scorer.options.get("average")) not in (None, "binary", "uniform_average"):
             meaning = f"{term.meaning} Averaged over the classes ({average})."
             return replace(term, meaning=meaning, sentence="")

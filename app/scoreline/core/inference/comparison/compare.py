@@ -39,7 +39,7 @@ VALUES_A_DIFFERENCE = 8
 
 
 @dataclass(frozen=True)
-class Difference:
+class PairDifference:
     a: str
     b: str
     result: Result
@@ -49,10 +49,10 @@ class Difference:
 @dataclass(frozen=True)
 class Comparison:
     evaluations: list[Evaluation]
-    differences: list[Difference]
+    differences: list[PairDifference]
     """For each metric, each pair in the order sent."""
 
-    slices: list[Difference] | None
+    slices: list[PairDifference] | None
     """The same, as columns over the groups."""
 
     settings: PairSettings
@@ -153,11 +153,13 @@ def tested_groups(
 
 def _judged(
     found: list[list[Result]], by_metric: Sequence[Sequence[Result]], names: Sequence[str], n: Ints | int, level: float
-) -> list[Difference]:
+) -> list[PairDifference]:
     differences = []
     for results, own in zip(found, by_metric, strict=True):
         _add_verdicts(results, own, names, n, level)
-        differences += [Difference(*pair, result) for pair, result in zip(combinations(names, 2), results, strict=True)]
+        differences += [
+            PairDifference(*pair, result) for pair, result in zip(combinations(names, 2), results, strict=True)
+        ]
     return differences
 
 
@@ -166,7 +168,7 @@ def _serial(evaluations: Sequence[Evaluation]) -> list[Notice]:
     return next(filter(None, found), [])
 
 
-def _few_permutations(differences: Sequence[Difference], family: int, settings: PairSettings) -> Iterator[Notice]:
+def _few_permutations(differences: Sequence[PairDifference], family: int, settings: PairSettings) -> Iterator[Notice]:
     """The least p-value that drawn permutations give must survive Holm's adjustment."""
     results = (each.result for each in differences if is_permuted(each.result.scorer))
     is_drawn = any(each.analyses["method"] == PERMUTATION and np.isfinite(each.analyses["p_value"]) for each in results)

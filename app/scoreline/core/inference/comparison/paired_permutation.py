@@ -15,7 +15,7 @@ from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.rows import Rows
 from scoreline.core.inference.comparison.pairs import Contender, PairSettings, Test
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.resampling import ROUNDING, Units, blocks, magnitude, replicate_values
+from scoreline.core.inference.resampling import TIE_SLACK, Units, blocks, magnitude, replicate_values
 
 PERMUTATION = "permutation"
 TIED = 1e-7
@@ -83,7 +83,7 @@ def inverted(
         return p_value, np.full(p_value.shape, -np.inf), np.full(p_value.shape, np.inf)
     gaps = np.stack([difference - permuted, difference + permuted])
     ends = np.where(np.abs(gaps) <= slack, 0, gaps) / (2 * np.stack([moved, 1 - moved]))
-    is_whole = np.minimum(moved, 1 - moved) < ROUNDING
+    is_whole = np.minimum(moved, 1 - moved) < TIE_SLACK
     lows = np.where(is_whole, -np.inf, ends.min(axis=0))
     highs = np.where(is_whole, np.inf, ends.max(axis=0))
     return p_value, np.partition(lows, rank)[..., rank], np.partition(highs, -1 - rank)[..., -1 - rank]
@@ -108,7 +108,7 @@ def paired_permutation(a: Contender, b: Contender, settings: PairSettings) -> Te
     unlisted = int(listed is None)
     moved = figures[2, is_defined]
     return Test(
-        PERMUTATION, *inverted(first - second, permuted[is_defined], moved, ROUNDING * size, unlisted, settings.level)
+        PERMUTATION, *inverted(first - second, permuted[is_defined], moved, TIE_SLACK * size, unlisted, settings.level)
     )
 
 

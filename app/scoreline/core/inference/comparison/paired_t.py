@@ -9,15 +9,15 @@ from scoreline.core.arrays import Floats, for_each_row, reduce_rows, row_weights
 from scoreline.core.inference.comparison.paired_permutation import exact_test
 from scoreline.core.inference.comparison.pairs import (
     Contender,
-    Contrast,
     Contributions,
+    PairContrast,
     PairSettings,
     Test,
     contrast_of,
 )
-from scoreline.core.inference.intervals.endpoints import Ends, Spread
+from scoreline.core.inference.intervals.endpoints import Ends, SamplingError
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
-from scoreline.core.inference.intervals.methods import Counted
+from scoreline.core.inference.intervals.methods import FromCounts
 from scoreline.core.inference.intervals.spread import NEGLIGIBLE, SETTLED_ROWS, Powers, spread_of
 
 PAIRED_T = "paired_t"
@@ -53,13 +53,13 @@ def paired_t(a: Contender, b: Contender, own: tuple[Contributions, Contributions
     ):
         test = test.unless(np.isfinite(exact.p_value), exact)
     zeros = np.zeros_like(value)
-    floor = _test_of(value, Spread(zeros, zeros, zeros, spread.units, step, step), settings.level)
+    floor = _test_of(value, SamplingError(zeros, zeros, zeros, spread.units, step, step), settings.level)
     ends = np.minimum(test.low, floor.low), np.maximum(test.high, floor.high)
     low, high = _of_difference(contrast, ends, spread, own[0], a, settings.level)
     return Test(test.method, np.maximum(test.p_value, floor.p_value), low, high)
 
 
-def _test_of(value: Floats, spread: Spread, level: float) -> Test:
+def _test_of(value: Floats, spread: SamplingError, level: float) -> Test:
     # Between equal models the differences are about symmetric, and then Student's own degrees of freedom are
     # already cautious under heavy tails (Efron 1969).
     spread = replace(spread, noise=np.zeros_like(value))
@@ -67,7 +67,9 @@ def _test_of(value: Floats, spread: Spread, level: float) -> Test:
     return Test(PAIRED_T, spread.p_value(value), value - below, value + above)
 
 
-def _spread(contrast: Contrast, a: Contender, b: Contender, own: tuple[Contributions, Contributions]) -> Spread:
+def _spread(
+    contrast: PairContrast, a: Contender, b: Contender, own: tuple[Contributions, Contributions]
+) -> SamplingError:
     if own[0].by_row and a.method and a.method.usual_kurtosis(a.scorer):
         spread = spread_of(contrast.contributions, a.evidence, USUAL_KURTOSIS)
         below, above = _scarce_rows(contrast, spread.error, a.evidence)
@@ -82,7 +84,7 @@ def _spread(contrast: Contrast, a: Contender, b: Contender, own: tuple[Contribut
     return replace(spread, error=np.where(is_still, 0, spread.error))
 
 
-def _among_trials(spread: Spread, a: Contender) -> Spread:
+def _among_trials(spread: SamplingError, a: Contender) -> SamplingError:
     """A value that rests on some of the rows, as on a rare class, has only their degrees of freedom."""
     if not a.method:
         return spread
@@ -95,7 +97,7 @@ def _among_trials(spread: Spread, a: Contender) -> Spread:
 
 
 def _of_difference(
-    contrast: Contrast, ends: Ends, spread: Spread, parts: Contributions, a: Contender, level: float
+    contrast: PairContrast, ends: Ends, spread: SamplingError, parts: Contributions, a: Contender, level: float
 ) -> Ends:
     """The least and the greatest difference around the ellipse of the contrast and the part that sets its size."""
     if contrast.size is None:
@@ -116,7 +118,9 @@ def _of_difference(
     return np.fmin.reduce(differences), np.fmax.reduce(differences)
 
 
-def _differing_unit(a: Contender, b: Contender, contrast: Contrast, spread: Spread, own: list[Spread]) -> Floats:
+def _differing_unit(
+    a: Contender, b: Contender, contrast: PairContrast, spread: SamplingError, own: list[SamplingError]
+) -> Floats:
     """How far one more unit on which the models differ could move the contrast, where those seen do not say.
 
     Between two bounds, that is as far as they allow; without, as far as a unit moves either value.
@@ -130,7 +134,7 @@ def _differing_unit(a: Contender, b: Contender, contrast: Contrast, spread: Spre
         # A model that no row moves, as one that made no mistake, has shown as little as two that agree.
         seen = np.where((own[0].error == 0) | (own[1].error == 0), 0, spread.contributors)
         step = np.maximum(a.span * np.exp(-seen), np.abs(contrast.value)) / size
-    return np.asarray(np.maximum(step, spread.step) if isinstance(a.method, Counted) else step)
+    return np.asarray(np.maximum(step, spread.step) if isinstance(a.method, FromCounts) else step)
 
 
 def _heavily_weighted_row(contributions: Floats, evidence: Evidence) -> Floats:
@@ -140,7 +144,7 @@ def _heavily_weighted_row(contributions: Floats, evidence: Evidence) -> Floats:
     return np.asarray(powers.scale * np.sqrt(heavy * powers.sums[..., 2] / powers.sums[..., 0]))
 
 
-def _scarce_rows(contrast: Contrast, error: Floats, evidence: Evidence) -> Floats:
+def _scarce_rows(contrast: PairContrast, error: Floats, evidence: Evidence) -> Floats:
     """A row beyond the largest of those that lower the contrast, and of those that raise it (the first axis).
 
     A model that prices claims too low wins on nearly every row, and pays for it on a few, which are too few for any

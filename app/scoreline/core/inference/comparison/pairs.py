@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from scoreline.core.arrays import Bools, Floats, for_each_row
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.inference.intervals.endpoints import SCALES, Bounds, Scale, Spread
+from scoreline.core.inference.intervals.endpoints import SCALES, Bounds, SamplingError, Scale
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import influence_of, shared_influence
 from scoreline.core.inference.intervals.method import Method, declared_method
 from scoreline.core.inference.intervals.spread import Jackknife, spread_of
-from scoreline.core.inference.resampling import ROUNDING, magnitude
+from scoreline.core.inference.resampling import TIE_SLACK, magnitude
 
 LEAST_TAIL = 1e-100
 """Further out, the quantiles of Student's t overflow."""
@@ -84,13 +84,13 @@ class Contributions:
     """What each row adds to one model's value, or where that is not known, what each part of a jackknife does."""
 
     values: Floats
-    spread_of: Callable[[Floats], Spread]
+    spread_of: Callable[[Floats], SamplingError]
     """It takes any sum of the models' values, since the rows or parts are the same for all."""
 
     by_row: bool
 
     @cached_property
-    def spread(self) -> Spread:
+    def spread(self) -> SamplingError:
         return self.spread_of(self.values)
 
 
@@ -135,7 +135,7 @@ class Contender:
 def difference_of(a: Contender, b: Contender) -> Floats:
     """0 where the two differ only by rounding."""
     difference = a.value - b.value
-    return np.where(np.abs(difference) <= ROUNDING * magnitude(a.scorer, a.value, b.value), 0, difference)
+    return np.where(np.abs(difference) <= TIE_SLACK * magnitude(a.scorer, a.value, b.value), 0, difference)
 
 
 STEEPEST = 1e9
@@ -146,7 +146,7 @@ def _in_proportion(contrast: Floats, change: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Contrast:
+class PairContrast:
     value: Floats
     parts: tuple[Floats, Floats]
     """What each row adds to either model's side of it."""
@@ -168,7 +168,7 @@ class Contrast:
         return self.parts[0] - self.parts[1]
 
 
-def contrast_of(a: Contender, b: Contender, own: tuple[Contributions, Contributions]) -> Contrast:
+def contrast_of(a: Contender, b: Contender, own: tuple[Contributions, Contributions]) -> PairContrast:
     scale = a.method.scale if a.method else "plain"
     weights = a.evidence.powered().weights
     origin = int(scale == "shortfall")
@@ -184,7 +184,7 @@ def contrast_of(a: Contender, b: Contender, own: tuple[Contributions, Contributi
         # The difference of the squares, over the sum of the roots.
         shares = (np.nan_to_num(2 * each.value / (a.value + b.value)) for each in (a, b))
         parts = [part * for_each_row(share, weights) for part, share in zip(parts, shares, strict=True)]
-    return Contrast(difference_of(a, b), (parts[0], parts[1]), size=size)
+    return PairContrast(difference_of(a, b), (parts[0], parts[1]), size=size)
 
 
 def _denominator(a: Contender, b: Contender, origin: int) -> Floats | None:
@@ -195,7 +195,7 @@ def _denominator(a: Contender, b: Contender, origin: int) -> Floats | None:
     return np.asarray(shared * for_each_row(np.where(total == 0, 0, 1 / total), a.evidence.powered().weights))
 
 
-def _on_scale(a: Contender, b: Contender, own: tuple[Contributions, Contributions], scale: Scale) -> Contrast:
+def _on_scale(a: Contender, b: Contender, own: tuple[Contributions, Contributions], scale: Scale) -> PairContrast:
     """The other part is the middle of the two values on the scale of their intervals."""
     transform = SCALES[scale]
     values = np.stack([a.value, b.value])
@@ -214,4 +214,4 @@ def _on_scale(a: Contender, b: Contender, own: tuple[Contributions, Contribution
         return np.where(is_plain, contrast, first - second)
 
     value = np.where(difference_of(a, b) == 0, 0, points[0] - points[1])
-    return Contrast(value, (first, second), slopes.mean(axis=0), False, (first + second) / 2, difference)
+    return PairContrast(value, (first, second), slopes.mean(axis=0), False, (first + second) / 2, difference)

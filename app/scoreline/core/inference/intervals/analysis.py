@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Bools, Floats
+from scoreline.core.arrays import ROUNDING, Bools, Floats
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Analysis
 from scoreline.core.engine.observations import Observations
@@ -21,10 +21,10 @@ from scoreline.core.errors import Invalid, quote_some
 from scoreline.core.inference.dependence import serial_warnings
 from scoreline.core.inference.intervals import endpoints
 from scoreline.core.inference.intervals.bands import BandMethod
-from scoreline.core.inference.intervals.endpoints import Ends, Spread
+from scoreline.core.inference.intervals.endpoints import Ends, SamplingError
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.intervals.method import Estimate, Method, Purpose, Settings, declared_method
-from scoreline.core.inference.intervals.methods import Bootstrap, Counted, Score
+from scoreline.core.inference.intervals.method import IntervalSettings, Method, PointEstimate, Purpose, declared_method
+from scoreline.core.inference.intervals.methods import Bootstrap, FromCounts, Score
 from scoreline.core.limits import RESAMPLES
 
 Asked: TypeAlias = Literal["auto", "wilson", "delong", "bootstrap"]
@@ -58,8 +58,8 @@ class Intervals(Analysis):
         return self.resamples or min(max(needed, FEWEST_RESAMPLES), RESAMPLES.most)
 
     @property
-    def settings(self) -> Settings:
-        return Settings(self.level, self.draws, self.seed, self.purpose)
+    def settings(self) -> IntervalSettings:
+        return IntervalSettings(self.level, self.draws, self.seed, self.purpose)
 
     def at(self, level: float) -> Self:
         """The same intervals at a level that may be as near 1 as an adjustment for many tests makes it.
@@ -126,7 +126,7 @@ class Intervals(Analysis):
             raise Invalid("invalid_option", detail, "interval")
 
     def _add(self, asked: Sequence[tuple[Result, Bools | np.bool_]], evidence: Evidence) -> None:
-        waiting: dict[type[Method], list[tuple[Result, Estimate]]] = {}
+        waiting: dict[type[Method], list[tuple[Result, PointEstimate]]] = {}
         for result, where in asked:
             if estimate := self._estimate(result, where, evidence):
                 waiting.setdefault(type(estimate.method), []).append((result, estimate))
@@ -137,7 +137,7 @@ class Intervals(Analysis):
                     estimate = self._replace_where_stuck(result, estimate, ends, evidence)
                 self._report(result, estimate, ends, evidence)
 
-    def _estimate(self, result: Result, where: Bools | np.bool_, evidence: Evidence) -> Estimate | None:
+    def _estimate(self, result: Result, where: Bools | np.bool_, evidence: Evidence) -> PointEstimate | None:
         value = result.outcome.value
         name = result.scorer.metric.name
         if value is None:
@@ -153,7 +153,7 @@ class Intervals(Analysis):
             result.explain("no_interval", f"An interval needs at least {method.fewest_units} {evidence.things}.", few)
             wanted &= ~few
         plain = np.asarray(value / factor_of(result.scorer, evidence))
-        return Estimate(scorer, method, plain, np.asarray(wanted), result.warnings) if wanted.any() else None
+        return PointEstimate(scorer, method, plain, np.asarray(wanted), result.warnings) if wanted.any() else None
 
     def _method(self, scorer: Scorer, evidence: Evidence) -> Method | str:
         """A sentence in place of a method says why there will be no interval."""
@@ -162,13 +162,15 @@ class Intervals(Analysis):
             return declared.becomes(Bootstrap) if declared else Bootstrap()
         if self.method == "auto":
             why = f"{scorer.metric.name} has no interval: no method is known to hold its coverage."
-            if self.purpose == "adjusted" and isinstance(declared, Counted) and declared.is_drawn:
+            if self.purpose == "adjusted" and isinstance(declared, FromCounts) and declared.is_drawn:
                 return declared.from_spread(scorer)
             return declared.fitting(scorer, evidence) if declared else why
         why = f"The {self.method} interval is for {CLASSICAL[self.method]}. For {scorer.key}, use auto or bootstrap."
         return (declared and declared.called(self.method, scorer.options)) or why
 
-    def _replace_where_stuck(self, result: Result, estimate: Estimate, ends: Ends, evidence: Evidence) -> Estimate:
+    def _replace_where_stuck(
+        self, result: Result, estimate: PointEstimate, ends: Ends, evidence: Evidence
+    ) -> PointEstimate:
         if not (stuck := estimate.wanted & ~(ends[0] < ends[1])).any():
             return estimate
         estimate.warn(
@@ -177,20 +179,20 @@ class Intervals(Analysis):
         replace(self, method="auto")._add([(result, stuck)], evidence)
         return replace(estimate, wanted=estimate.wanted & ~stuck)
 
-    def _report(self, result: Result, estimate: Estimate, ends: Ends, evidence: Evidence) -> None:
+    def _report(self, result: Result, estimate: PointEstimate, ends: Ends, evidence: Evidence) -> None:
         method = estimate.method
         (floor, ceiling) = estimate.bounds
         value = estimate.value
         (low, high) = ends
         # Losses that are all equal still differ by rounding.
-        varies = high - low > (endpoints.ROUNDING * np.abs(value) if (floor, ceiling) == (0, math.inf) else 0)
+        varies = high - low > (ROUNDING * np.abs(value) if (floor, ceiling) == (0, math.inf) else 0)
         by_count = np.zeros(evidence.shape, np.bool_)
         if (
             method.counts_when_stuck
             and math.isfinite(ceiling - floor)
             and (by_count := estimate.wanted & ~varies).any()
         ):
-            still = Spread(none := np.zeros(evidence.shape), none, none, evidence.size.units)
+            still = SamplingError(none := np.zeros(evidence.shape), none, none, evidence.size.units)
             low, high = np.where(
                 by_count,
                 endpoints.score(value, still, evidence.size, estimate.bounds, self.level, self.settings.binomial),

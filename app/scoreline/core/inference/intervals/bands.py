@@ -15,7 +15,7 @@ from scoreline.core.engine.summaries.base import RowSample, Sample
 from scoreline.core.errors import Notice
 from scoreline.core.inference.intervals.endpoints import Ends, critical, student_critical
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.intervals.method import FEW_UNITS, Settings
+from scoreline.core.inference.intervals.method import FEW_UNITS, IntervalSettings
 from scoreline.core.inference.resampling import bootstrap_weights
 
 MOST_RESAMPLES = 200
@@ -42,7 +42,7 @@ class BandMethod(ABC):
     @abstractmethod
     def stretches(self, curve: Table, options: Options, evidence: Evidence) -> Iterator[Stretch]: ...
 
-    def add(self, result: Result, evidence: Evidence, settings: Settings) -> None:
+    def add(self, result: Result, evidence: Evidence, settings: IntervalSettings) -> None:
         """To the curve of all the rows, or of one group."""
         curve = result.outcome.curve
         assert curve
@@ -66,7 +66,7 @@ class BandMethod(ABC):
         result.analyses["band"] = {"level": settings.level}
 
 
-def _among_units(stretches: list[Stretch], evidence: Evidence, settings: Settings) -> Floats:
+def _among_units(stretches: list[Stretch], evidence: Evidence, settings: IntervalSettings) -> Floats:
     """How far the heights may be off when whole units are resampled. One unit alone bounds nothing."""
     observations = evidence.observations
     units = evidence.size.units

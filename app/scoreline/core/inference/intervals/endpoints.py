@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from scoreline.core.arrays import Floats
+from scoreline.core.arrays import ROUNDING, Floats
 
 Ends: TypeAlias = tuple[Floats, Floats]
 """The low and the high end, for the one result or for each group. NaN is no interval, and infinity an open end."""
@@ -20,7 +20,6 @@ Bounds: TypeAlias = tuple[float, float]
 Scale: TypeAlias = Literal["plain", "square", "log", "shortfall", "fisher", "angle", "jaccard"]
 """An interval or a difference is built on v, or on v², log v, log(1 - v), artanh v, arcsin √v or v / (2 - v)."""
 
-ROUNDING = 1e-12
 HEAVIEST_UNSEEN = 3
 """Over the typical weight of a side's own rows, so that a side that is light by design keeps a short interval."""
 
@@ -39,7 +38,7 @@ def effective(total: Floats, squares: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Spread:
+class SamplingError:
     """How an estimate varies from one sample to the next."""
 
     error: Floats
@@ -189,7 +188,9 @@ def weighted_wilson(
     return lows[1], highs[0]
 
 
-def score(value: Floats, spread: Spread, size: Size, bounds: Bounds, level: float, binomial: Binomial = wilson) -> Ends:
+def score(
+    value: Floats, spread: SamplingError, size: Size, bounds: Bounds, level: float, binomial: Binomial = wilson
+) -> Ends:
     """Wilson's interval between any two bounds, with the number of trials that gives the observed standard error.
 
     One more unit, as variable as the bounds allow, stands for the rare bad rows that a small sample misses.
@@ -206,7 +207,7 @@ def score(value: Floats, spread: Spread, size: Size, bounds: Bounds, level: floa
     return np.minimum(floor + span * low, value - below), np.maximum(floor + span * high, value + above)
 
 
-def skewed_t(value: Floats, spread: Spread, scale: Scale, level: float) -> Ends:
+def skewed_t(value: Floats, spread: SamplingError, scale: Scale, level: float) -> Ends:
     """The interval of `Spread.reaches`, on a scale where the error depends less on the value."""
     transform = SCALES[scale]
     # Squares are taken of a number near 1, so that they neither overflow nor vanish.

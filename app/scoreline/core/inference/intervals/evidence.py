@@ -11,7 +11,7 @@ from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import RowSample, Sample, Term
 from scoreline.core.engine.summaries.means import Mean
-from scoreline.core.inference.intervals.endpoints import Size, Spread, effective
+from scoreline.core.inference.intervals.endpoints import SamplingError, Size, effective
 from scoreline.core.inference.resampling import Units
 
 SHORT_BLOCKS = 8
@@ -27,7 +27,7 @@ class Evidence:
         self.shape = observations.shape
         self.has_units = observations.is_linked
         self._units = units
-        self.spreads: dict[str, Spread] = {}
+        self.spreads: dict[str, SamplingError] = {}
         """Those found so far, by the key of their scorer."""
 
     def powered(self, power: int = 1) -> RowSample[Any]:

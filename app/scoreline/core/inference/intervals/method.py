@@ -40,7 +40,7 @@ Trials: TypeAlias = Callable[[Sample[Any], Options], Floats]
 
 
 @dataclass(frozen=True)
-class Settings:
+class IntervalSettings:
     level: float
     draws: int
     seed: int
@@ -52,7 +52,7 @@ class Settings:
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class PointEstimate:
     """A value that waits for its interval: that of all the rows, or one for each group."""
 
     scorer: Scorer
@@ -134,7 +134,7 @@ class Method(ABC):
 
     @classmethod
     @abstractmethod
-    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterable[Ends]:
+    def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterable[Ends]:
         """All the estimates that have a method of this kind come together, so that they can share replicates."""
 
     def size(self, scorer: Scorer, evidence: Evidence) -> Size:

@@ -17,7 +17,7 @@ from scoreline.core.inference.intervals import endpoints
 from scoreline.core.inference.intervals.endpoints import (
     SCALES,
     Ends,
-    Spread,
+    SamplingError,
     critical,
     percentiles,
     student_critical,
@@ -26,7 +26,7 @@ from scoreline.core.inference.intervals.endpoints import (
 )
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.intervals.influence import Key, Trace, summaries_of
-from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, Estimate, Method, Settings, method_of
+from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, IntervalSettings, Method, PointEstimate, method_of
 from scoreline.core.inference.intervals.spread import spread_of, spreads
 from scoreline.core.inference.resampling import bootstrap_weights, redrawn, replicate_values
 
@@ -47,7 +47,7 @@ class Bootstrap(Method):
     is_rough = True
 
     @classmethod
-    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+    def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
         scorers = [each.scorer for each in estimates]
         level = min(settings.level, FURTHEST_PERCENTILES) if settings.purpose == "adjusted" else settings.level
         figures = np.full((3, len(estimates), *evidence.shape), np.nan)
@@ -129,7 +129,7 @@ class SkewedT(Method):
         return NORMAL_PRODUCT_KURTOSIS if self.scale == "shortfall" else NORMAL_SQUARE_KURTOSIS
 
     @classmethod
-    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+    def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
         found = spreads([each.scorer for each in estimates], evidence, settings.seed)
         for each, spread in zip(estimates, found, strict=True):
             is_heavy = np.maximum(spread.unseen_below, spread.unseen_above) > HEAVY_ERRORS * spread.error
@@ -146,7 +146,7 @@ class SkewedT(Method):
             yield low, high
 
 
-def _cautious_ends(estimate: Estimate, spread: Spread, settings: Settings) -> Ends:
+def _cautious_ends(estimate: PointEstimate, spread: SamplingError, settings: IntervalSettings) -> Ends:
     """For a side that nothing limits. Units that all happen to be small show neither their skew nor their spread.
 
     A verdict needs at least the one-sided bound under the kurtosis of an exponential, 9, for which Satterthwaite's
@@ -171,7 +171,7 @@ class Score(Method):
     """Whether a few costly rows hold most of the shortfall, so that a sample without them hides a model's faults."""
 
     @classmethod
-    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+    def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
         found = spreads([each.scorer for each in estimates], evidence, settings.seed)
         for each, spread in zip(estimates, found, strict=True):
             size = each.method.size(each.scorer, evidence)
@@ -180,7 +180,7 @@ class Score(Method):
 
 
 @dataclass(frozen=True)
-class Counted(Method):
+class FromCounts(Method):
     """Counts say all there is only when rows are independent."""
 
     def fitting(self, scorer: Scorer, evidence: Evidence) -> Method:
@@ -191,7 +191,7 @@ class Counted(Method):
 
 
 @dataclass(frozen=True)
-class Wilson(Counted):
+class Wilson(FromCounts):
     """For a proportion. Under weights, it has the number of trials that gives the variance of the weighted share."""
 
     name = "wilson"
@@ -199,7 +199,7 @@ class Wilson(Counted):
     is_exact = True
 
     @classmethod
-    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+    def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
         for each in estimates:
             assert each.method.trials
             transform = SCALES[each.method.scale]
@@ -245,7 +245,7 @@ class OrderStatistics(Method):
         yield beyond, beyond < FEW_IN_A_CLASS, f"{evidence.things} beyond the quantile"
 
     @classmethod
-    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+    def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
         for each in estimates:
             # Half a row more on each side allows for the steps between rows.
             yield cast(OrderStatistics, each.method).located(each.scorer, each.value, evidence, settings.level, 0.5)[1]

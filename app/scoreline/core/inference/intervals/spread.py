@@ -22,7 +22,7 @@ from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.arithmetic import total
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid
-from scoreline.core.inference.intervals.endpoints import Spread
+from scoreline.core.inference.intervals.endpoints import SamplingError
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import Influence, influence_of
 from scoreline.core.inference.intervals.method import declared_method
@@ -74,16 +74,16 @@ class Powers(Summary):
     def measured(self, scale: Floats | float) -> Floats:
         return np.asarray(self.sums * (self.scale / np.where(scale == 0, 1, scale))[..., None] ** np.array(POWERS))
 
-    def spread(self, count: Floats | float, size: Floats, inflation: Floats | float) -> Spread:
+    def spread(self, count: Floats | float, size: Floats, inflation: Floats | float) -> SamplingError:
         """`count` parts contribute, which are as good as `size` equal ones."""
         second, third, fourth = np.moveaxis(self.sums, -1, 0)
         error = np.where(second > 0, self.scale * np.sqrt(second * inflation), second)
         skew = third / second / np.sqrt(second)
         noise = fourth / second / second - 1 / count
-        return Spread(error, np.where(second > 0, skew, 0), np.where(second > 0, noise, 0), size)
+        return SamplingError(error, np.where(second > 0, skew, 0), np.where(second > 0, noise, 0), size)
 
 
-def spread_of(influence: Influence | Floats, evidence: Evidence, usual_kurtosis: float | None = None) -> Spread:
+def spread_of(influence: Influence | Floats, evidence: Evidence, usual_kurtosis: float | None = None) -> SamplingError:
     """Given as a function, the influence may be that of rows in partitions.
 
     With `usual_kurtosis`, that of the influence under normal errors, it allows for a tail that is heavier.
@@ -142,7 +142,7 @@ def _unseen_rows(
     return np.where(matters, np.nan_to_num(largest * np.minimum(growth, SETTLED_ROWS / sharing)), 0)
 
 
-def _over_linked_rows(influence: Floats, evidence: Evidence) -> Spread:
+def _over_linked_rows(influence: Floats, evidence: Evidence) -> SamplingError:
     """With both `unit` and `time`, the greater error counts."""
     if evidence.observations.time is None:
         return _over_units(evidence.by_unit(influence), evidence)
@@ -153,7 +153,7 @@ def _over_linked_rows(influence: Floats, evidence: Evidence) -> Spread:
     return _either(in_time.error > in_units.error, in_time, in_units)
 
 
-def _over_units(sums: Floats, evidence: Evidence) -> Spread:
+def _over_units(sums: Floats, evidence: Evidence) -> SamplingError:
     # A heavy unit pulls the estimate towards itself, which hides its deviation (Bell and McCaffrey 2002).
     totals = evidence.unit_weights
     among = evidence.among_units
@@ -161,7 +161,7 @@ def _over_units(sums: Floats, evidence: Evidence) -> Spread:
     return Powers.of(sums / np.sqrt(1 - shares), among).spread(evidence.count, evidence.size.units, 1)
 
 
-def _over_blocks(influence: Floats, long: Evidence, short: Evidence) -> Spread:
+def _over_blocks(influence: Floats, long: Evidence, short: Evidence) -> SamplingError:
     """Long blocks cost precision, so short ones serve unless their neighbours correlate by a standard error."""
     sums = short.by_unit(influence)
     among = short.among_units
@@ -173,11 +173,13 @@ def _over_blocks(influence: Floats, long: Evidence, short: Evidence) -> Spread:
     return _either(are_alike, _over_units(long.by_unit(influence), long), _over_units(sums, short))
 
 
-def _either(where: Bools, first: Spread, second: Spread) -> Spread:
-    return Spread(*(np.where(where, *both) for both in zip(vars(first).values(), vars(second).values(), strict=True)))
+def _either(where: Bools, first: SamplingError, second: SamplingError) -> SamplingError:
+    return SamplingError(
+        *(np.where(where, *both) for both in zip(vars(first).values(), vars(second).values(), strict=True))
+    )
 
 
-def spreads(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[Spread]:
+def spreads(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[SamplingError]:
     """How each value varies from sample to sample. In a batch, those without an influence take the groups in turn."""
     found = evidence.spreads
     rest: dict[bool, list[Scorer]] = {}
@@ -199,12 +201,12 @@ def spreads(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[Sp
     return [found[scorer.key] for scorer in scorers]
 
 
-def _in_turn(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[Spread]:
-    figures = np.full((len(scorers), len(fields(Spread)), *evidence.shape), np.nan)
+def _in_turn(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[SamplingError]:
+    figures = np.full((len(scorers), len(fields(SamplingError)), *evidence.shape), np.nan)
     for group in np.flatnonzero(evidence.count >= 2):
         with suppress(Invalid):
             figures[..., group] = [[*vars(each).values()] for each in spreads(scorers, evidence.each[group], seed)]
-    return [Spread(*each) for each in figures]
+    return [SamplingError(*each) for each in figures]
 
 
 @dataclass(frozen=True)
@@ -228,7 +230,7 @@ class Jackknife:
         offsets = values - np.take_along_axis(values, defined.argmax(axis=1, keepdims=True), 1)
         return cls(mean_of_weighed(offsets, defined)[:, None] - offsets, copies, evidence)
 
-    def spread_of(self, contributions: Floats) -> Spread:
+    def spread_of(self, contributions: Floats) -> SamplingError:
         count = float(self.copies.sum())
         powers = Powers.of(contributions, self.copies * np.isfinite(contributions))
         return powers.spread(count, np.minimum(count, self.evidence.size.units), (count - 1) / count)

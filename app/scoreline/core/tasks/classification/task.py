@@ -27,9 +27,9 @@ from scoreline.core.engine.outline import (
     Contents,
     Listing,
     Outline,
+    PlainName,
     Question,
     Shown,
-    Term,
 )
 from scoreline.core.engine.task import Task
 from scoreline.core.names import vocabulary
@@ -123,27 +123,27 @@ QUESTIONS = {
 }
 
 TERMS = {
-    "roc_auc": Term("ROC AUC", "How often a row of a class scores higher than a row that is not of it."),
-    "accuracy": Term(
+    "roc_auc": PlainName("ROC AUC", "How often a row of a class scores higher than a row that is not of it."),
+    "accuracy": PlainName(
         "Accuracy", "The share of rows that get the right class.", "It gives the right class to {percent} of the rows"
     ),
-    "precision": Term(
+    "precision": PlainName(
         "Precision",
         "Of the rows that are given a class, the share that truly have it.",
         "Of the rows that it calls {positive}, {percent} truly are",
     ),
-    "recall": Term(
+    "recall": PlainName(
         "Recall",
         "Of the rows that truly have a class, the share that are found.",
         "It finds {percent} of the rows that truly are {positive}",
     ),
-    "f1": Term("F1", "Precision and recall in one figure, high only when both are."),
-    "balanced_accuracy": Term("Balanced accuracy", "Accuracy as if every class were equally common."),
-    "matthews_corrcoef": Term("Matthews correlation", "Agreement with the truth: 1 is perfect and 0 is guessing."),
-    "average_precision": Term("Average precision", "Precision, averaged over all thresholds."),
-    "log_loss": Term("Log loss", "The error of the probabilities. Confident mistakes count heavily."),
-    "brier_score_loss": Term("Brier score", "The mean squared error of the probabilities."),
-    "hamming_loss": Term("Hamming loss", "The share of labels that are wrong."),
+    "f1": PlainName("F1", "Precision and recall in one figure, high only when both are."),
+    "balanced_accuracy": PlainName("Balanced accuracy", "Accuracy as if every class were equally common."),
+    "matthews_corrcoef": PlainName("Matthews correlation", "Agreement with the truth: 1 is perfect and 0 is guessing."),
+    "average_precision": PlainName("Average precision", "Precision, averaged over all thresholds."),
+    "log_loss": PlainName("Log loss", "The error of the probabilities. Confident mistakes count heavily."),
+    "brier_score_loss": PlainName("Brier score", "The mean squared error of the probabilities."),
+    "hamming_loss": PlainName("Hamming loss", "The share of labels that are wrong."),
 }
 
 MATRIX = Listing("What was taken for what", [Shown("confusion_matrix")], {"rows": "Truly", "columns": "Predicted"})

@@ -1,7 +1,7 @@
 """The declaration of clustering: its default set, and the words of the page and the report."""
 
 from scoreline.core.engine.layout import Given, Layout, Made
-from scoreline.core.engine.outline import CLASSES, NUMBERS, Contents, Outline, Question, Term
+from scoreline.core.engine.outline import CLASSES, NUMBERS, Contents, Outline, PlainName, Question
 from scoreline.core.engine.task import Task
 from scoreline.core.names import vocabulary
 from scoreline.core.tasks.clustering import agreement, biclusters, geometry
@@ -14,20 +14,24 @@ QUESTIONS = {
 }
 
 TERMS = {
-    "adjusted_rand": Term(
+    "adjusted_rand": PlainName(
         "Adjusted Rand",
         "Agreement with the classes on which rows belong together.",
         "Where chance gives 0 and a perfect match 1, the clusters agree with the classes at {value}",
     ),
-    "adjusted_mutual_info": Term("Adjusted mutual information", "What a cluster tells of the class, beyond chance."),
-    "normalized_mutual_info": Term("Normalised mutual information", "What a cluster tells of the class."),
-    "fowlkes_mallows": Term("Fowlkes-Mallows", "Precision and recall of the pairs of rows that are put together."),
-    "homogeneity": Term("Homogeneity", "1 when every cluster holds one class."),
-    "completeness": Term("Completeness", "1 when every class lies in one cluster."),
-    "v_measure": Term("V-measure", "Homogeneity and completeness in one figure."),
-    "silhouette": Term("Silhouette", "From -1 to 1: how much nearer a row is to its own cluster than to the next."),
-    "davies_bouldin": Term("Davies-Bouldin", "How much neighbouring clusters overlap."),
-    "calinski_harabasz": Term("Calinski-Harabasz", "The spread between clusters over that within them."),
+    "adjusted_mutual_info": PlainName(
+        "Adjusted mutual information", "What a cluster tells of the class, beyond chance."
+    ),
+    "normalized_mutual_info": PlainName("Normalised mutual information", "What a cluster tells of the class."),
+    "fowlkes_mallows": PlainName("Fowlkes-Mallows", "Precision and recall of the pairs of rows that are put together."),
+    "homogeneity": PlainName("Homogeneity", "1 when every cluster holds one class."),
+    "completeness": PlainName("Completeness", "1 when every class lies in one cluster."),
+    "v_measure": PlainName("V-measure", "Homogeneity and completeness in one figure."),
+    "silhouette": PlainName(
+        "Silhouette", "From -1 to 1: how much nearer a row is to its own cluster than to the next."
+    ),
+    "davies_bouldin": PlainName("Davies-Bouldin", "How much neighbouring clusters overlap."),
+    "calinski_harabasz": PlainName("Calinski-Harabasz", "The spread between clusters over that within them."),
 }
 CONTENTS = Contents(["adjusted_rand", "silhouette", "homogeneity", "completeness", "v_measure", "davies_bouldin"])
 

@@ -14,7 +14,7 @@ from scoreline.core.arrays import Floats
 from scoreline.core.engine.summaries.base import Sample, Unbatched
 from scoreline.core.inference.intervals.endpoints import Ends, critical
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.intervals.method import Estimate, Method, Settings
+from scoreline.core.inference.intervals.method import IntervalSettings, Method, PointEstimate
 from scoreline.core.tasks.drift.rows import EMPTY_SHARE, Binned, Gaps
 
 Errors: TypeAlias = Callable[[Sample[Any], float], tuple[Floats, Floats]]
@@ -36,7 +36,7 @@ class Triangle(Method):
     """What the lower end starts from, if the value itself can leap up by chance."""
 
     @classmethod
-    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+    def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
         for each in estimates:
             method = cast(Triangle, each.method)
             place = each.scorer.place or 0

@@ -15,7 +15,7 @@ from scoreline.core.tasks.drift import intervals
 from scoreline.core.tasks.drift.features import Number
 from scoreline.core.tasks.drift.rows import EMPTY_SHARE, Binned, BinnedColumn, Gaps, Reference
 from scoreline.core.tasks.drift.sides import DriftFields
-from scoreline.core.tasks.drift.significance import Difference, jensen_shannon, p_value_of_a_large_change
+from scoreline.core.tasks.drift.significance import SampleDifference, jensen_shannon, p_value_of_a_large_change
 
 family = Family(
     "drift",
@@ -133,7 +133,7 @@ def drift_report(
 def _judged(column: BinnedColumn, distance: Floats) -> tuple[Floats, Floats, Floats]:
     """The p-value, that which a large change would get, and the distance without the part that chance explains."""
     own, bins, feature = column
-    difference = Difference.between(own, bins.reference, are_ordered=bins.edges is not None)
+    difference = SampleDifference.between(own, bins.reference, are_ordered=bins.edges is not None)
     least = p_value_of_a_large_change(own, bins.reference)
     excess = distance * np.sqrt(difference.beyond_chance)
     if (variation := feature.variation) is None:

@@ -23,7 +23,7 @@ LARGE_CHANGE = 0.5
 
 
 @dataclass(frozen=True)
-class Difference:
+class SampleDifference:
     p_value: Floats
     beyond_chance: Floats
     """The share of the divergence between the sides that chance does not explain."""
@@ -51,7 +51,7 @@ def p_value_of_a_large_change(current: Shares, reference: Shares) -> Floats:
     changed = np.array([LARGE_CHANGE, 1 - LARGE_CHANGE])
     usual = np.array([0.0, 1.0])
     sides = Shares(changed, changed, current.size), Shares(usual, usual, reference.size)
-    return Difference.between(*sides, are_ordered=False).p_value
+    return SampleDifference.between(*sides, are_ordered=False).p_value
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Variation:
         others = np.maximum(rows.sum(axis=0) - rows, 0) / sizes
         rest = Shares(others, others, sizes)
         statistic, freedom = (each.sum() * (count - 1) / count for each in _over_all_bins(periods, rest))
-        least = Difference.between(periods, rest, are_ordered=are_ordered).p_value.min()
+        least = SampleDifference.between(periods, rest, are_ordered=are_ordered).p_value.min()
         if min(chdtrc(max(freedom, 1), statistic), least * count) > LEVEL / 2:
             return None
         variance = _angles(periods, are_ordered).var(axis=0, ddof=1) - np.mean(0.25 / periods.size)
@@ -103,7 +103,7 @@ class Variation:
         shares = periods.weight
         earlier = Shares(shares[:-1], shares[:-1], periods.size[:-1])
         later = Shares(shares[1:], shares[1:], periods.size[1:])
-        if np.median(Difference.between(later, earlier, are_ordered=are_ordered).p_value) > LEVEL:
+        if np.median(SampleDifference.between(later, earlier, are_ordered=are_ordered).p_value) > LEVEL:
             return None
         steps = np.median(np.abs(np.diff(_angles(periods, are_ordered), axis=0)), axis=0)
         variance = (steps / 0.954) ** 2 - np.median(0.25 / periods.size)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from scoreline.core.engine.layout import Given, Layout, Made
-from scoreline.core.engine.outline import AMOUNTS, CLASSES, NUMBERS, Contents, Outline, Question, Term
+from scoreline.core.engine.outline import AMOUNTS, CLASSES, NUMBERS, Contents, Outline, PlainName, Question
 from scoreline.core.engine.partitions import Partitioning
 from scoreline.core.engine.task import Task
 from scoreline.core.names import vocabulary
@@ -19,13 +19,13 @@ QUESTIONS = {
 }
 
 TERMS = {
-    "ndcg": Term("NDCG", "How near the order is to the best one, with the first places counting most."),
-    "mean_reciprocal_rank": Term("MRR", "1 if the first relevant item comes first, ½ if second, and so on."),
-    "mean_average_precision": Term("MAP", "Precision at each relevant item, averaged."),
-    "r_precision": Term("R-precision", "Precision in as many places as there are relevant items."),
-    "precision_at_k": Term("Precision", "The share of the first places that hold a relevant item."),
-    "recall_at_k": Term("Recall", "The share of the relevant items that are in the first places."),
-    "hit_rate": Term("Hit rate", "The share of queries with a relevant item in the first places."),
+    "ndcg": PlainName("NDCG", "How near the order is to the best one, with the first places counting most."),
+    "mean_reciprocal_rank": PlainName("MRR", "1 if the first relevant item comes first, ½ if second, and so on."),
+    "mean_average_precision": PlainName("MAP", "Precision at each relevant item, averaged."),
+    "r_precision": PlainName("R-precision", "Precision in as many places as there are relevant items."),
+    "precision_at_k": PlainName("Precision", "The share of the first places that hold a relevant item."),
+    "recall_at_k": PlainName("Recall", "The share of the relevant items that are in the first places."),
+    "hit_rate": PlainName("Hit rate", "The share of queries with a relevant item in the first places."),
 }
 CONTENTS = Contents(["ndcg@10", "ndcg", "mean_reciprocal_rank", "mean_average_precision"])
 

@@ -1,6 +1,6 @@
 """Regression as the page asks for it and a report tells it."""
 
-from scoreline.core.engine.outline import AMOUNTS, LINKS, WEIGHT, Contents, Outline, Question, Shown, Term
+from scoreline.core.engine.outline import AMOUNTS, LINKS, WEIGHT, Contents, Outline, PlainName, Question, Shown
 from scoreline.core.tasks.regression.rows import RegressionRows
 
 QUESTIONS = {
@@ -11,26 +11,28 @@ QUESTIONS = {
 }
 
 TERMS = {
-    "mean_absolute_error": Term(
+    "mean_absolute_error": PlainName(
         "Mean absolute error", "How far off a prediction is, on average.", "On average a prediction is off by {value}"
     ),
-    "root_mean_squared_error": Term("RMSE", "The usual size of an error, with large ones counting for more."),
-    "mean_squared_error": Term("Mean squared error", "The square of RMSE."),
-    "r2": Term("R²", "The share of the variation that is explained. Always predicting the mean gives 0."),
-    "weighted_absolute_percentage_error": Term(
+    "root_mean_squared_error": PlainName("RMSE", "The usual size of an error, with large ones counting for more."),
+    "mean_squared_error": PlainName("Mean squared error", "The square of RMSE."),
+    "r2": PlainName("R²", "The share of the variation that is explained. Always predicting the mean gives 0."),
+    "weighted_absolute_percentage_error": PlainName(
         "WAPE",
         "All errors together, as a share of all true values.",
         "The errors add up to {percent} of the true values",
         is_percent=True,
     ),
-    "mean_absolute_percentage_error": Term("MAPE", "The mean error as a share of its true value.", is_percent=True),
-    "median_absolute_error": Term("Median absolute error", "Half of the predictions are closer than this."),
-    "mean_error": Term("Mean error", "The bias. Errors in opposite directions cancel."),
-    "max_error": Term("Largest error", "The worst single prediction."),
-    "mase": Term("MASE", "The error over that of repeating the last season, in the past."),
-    "rmsse": Term("RMSSE", "As MASE, with large errors counting for more."),
-    "crps": Term("CRPS", "The error of the whole predicted distribution."),
-    "interval_coverage": Term(
+    "mean_absolute_percentage_error": PlainName(
+        "MAPE", "The mean error as a share of its true value.", is_percent=True
+    ),
+    "median_absolute_error": PlainName("Median absolute error", "Half of the predictions are closer than this."),
+    "mean_error": PlainName("Mean error", "The bias. Errors in opposite directions cancel."),
+    "max_error": PlainName("Largest error", "The worst single prediction."),
+    "mase": PlainName("MASE", "The error over that of repeating the last season, in the past."),
+    "rmsse": PlainName("RMSSE", "As MASE, with large errors counting for more."),
+    "crps": PlainName("CRPS", "The error of the whole predicted distribution."),
+    "interval_coverage": PlainName(
         "Coverage",
         "The share of true values inside their predicted intervals.",
         "The predicted intervals hold {percent} of the true values",

@@ -1,7 +1,7 @@
 """The declaration of statistics: its default set, and the words of the page and the report."""
 
 from scoreline.core.engine.layout import Given, Layout
-from scoreline.core.engine.outline import AMOUNTS, LINKS, WEIGHT, Contents, Outline, Question, Shown, Term
+from scoreline.core.engine.outline import AMOUNTS, LINKS, WEIGHT, Contents, Outline, PlainName, Question, Shown
 from scoreline.core.engine.partitions import Partitioning
 from scoreline.core.engine.rows import Context, Inputs
 from scoreline.core.engine.task import Task
@@ -12,13 +12,13 @@ from scoreline.core.tasks.statistics.rows import StatisticsFields, StatisticsRow
 QUESTIONS = {"x": Question("Values", AMOUNTS, is_required=True), **LINKS, **WEIGHT}
 
 TERMS = {
-    "mean": Term("Mean", "The average.", "The mean is {value}"),
-    "median": Term("Median", "The middle value.", "Half of the values lie below {value}"),
-    "standard_deviation": Term("Standard deviation", "The usual distance from the mean."),
-    "minimum": Term("Minimum", "The least value."),
-    "maximum": Term("Maximum", "The greatest value."),
-    "skewness": Term("Skewness", "Above 0 when the longer tail is that of high values."),
-    "kurtosis": Term("Kurtosis", "Higher when extreme values are more common."),
+    "mean": PlainName("Mean", "The average.", "The mean is {value}"),
+    "median": PlainName("Median", "The middle value.", "Half of the values lie below {value}"),
+    "standard_deviation": PlainName("Standard deviation", "The usual distance from the mean."),
+    "minimum": PlainName("Minimum", "The least value."),
+    "maximum": PlainName("Maximum", "The greatest value."),
+    "skewness": PlainName("Skewness", "Above 0 when the longer tail is that of high values."),
+    "kurtosis": PlainName("Kurtosis", "Higher when extreme values are more common."),
 }
 CONTENTS = Contents(["mean", "median", "minimum", "maximum"], plots=[Shown("histogram", {"bins": 30})])
 

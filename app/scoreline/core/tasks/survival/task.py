@@ -8,7 +8,7 @@ import numpy as np
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.layout import Given, Layout, Made
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.outline import AMOUNTS, LINKS, NUMBERS, WEIGHT, Contents, Outline, Question, Shown, Term
+from scoreline.core.engine.outline import AMOUNTS, LINKS, NUMBERS, WEIGHT, Contents, Outline, PlainName, Question, Shown
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.engine.task import Dummy, Task
 from scoreline.core.names import vocabulary
@@ -43,15 +43,15 @@ QUESTIONS = {
 }
 
 TERMS = {
-    "concordance_index": Term(
+    "concordance_index": PlainName(
         "Concordance",
         "How often the row with the earlier event has the higher risk.",
         "It tells which of two rows has the event first in {percent} of the pairs",
     ),
-    "uno_concordance": Term("Uno's concordance", "Concordance up to a horizon, corrected for censoring."),
-    "time_dependent_auc": Term("AUC over time", "How well the risk tells who has had the event by each time."),
-    "integrated_brier": Term("Integrated Brier score", "The mean squared error of the probabilities, over time."),
-    "survival_brier": Term("Brier score", "The mean squared error of the probabilities."),
+    "uno_concordance": PlainName("Uno's concordance", "Concordance up to a horizon, corrected for censoring."),
+    "time_dependent_auc": PlainName("AUC over time", "How well the risk tells who has had the event by each time."),
+    "integrated_brier": PlainName("Integrated Brier score", "The mean squared error of the probabilities, over time."),
+    "survival_brier": PlainName("Brier score", "The mean squared error of the probabilities."),
 }
 
 

@@ -14,7 +14,7 @@ from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.inference.intervals.endpoints import Ends, critical, effective
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import Influence
-from scoreline.core.inference.intervals.method import Estimate, Method, Settings
+from scoreline.core.inference.intervals.method import IntervalSettings, Method, PointEstimate
 from scoreline.core.inference.intervals.methods import Score
 from scoreline.core.inference.intervals.spread import Powers
 from scoreline.core.tasks.classification.rows import ClassRows, Target
@@ -55,7 +55,7 @@ class DeLong(Method):
     is_exact = True
 
     @classmethod
-    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+    def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
         for each in estimates:
             sides = Term(sides_of, (("code", evidence.context.code(each.scorer.options["pos_label"])),))
             sizes = effective(*(evidence.powered(power).summary(Mean, term=sides).total for power in (1, 2)))

@@ -12,8 +12,8 @@ from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.summaries.base import Summarised
 from scoreline.core.inference.intervals.endpoints import Ends, effective, percentiles
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.intervals.method import Estimate, Method, Settings
-from scoreline.core.inference.intervals.methods import Counted
+from scoreline.core.inference.intervals.method import IntervalSettings, Method, PointEstimate
+from scoreline.core.inference.intervals.methods import FromCounts
 from scoreline.core.inference.resampling import blocks
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.summaries.confusion import FEW_CLASSES, Confusion
@@ -23,7 +23,7 @@ DRAWS_A_STREAM = 1000
 
 
 @dataclass(frozen=True)
-class Dirichlet(Counted):
+class Dirichlet(FromCounts):
     name = "dirichlet"
     is_drawn = True
     counts_when_stuck = True
@@ -33,7 +33,7 @@ class Dirichlet(Counted):
         return self.from_spread(scorer) if evidence.context.multilabel else super().fitting(scorer, evidence)
 
     @classmethod
-    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+    def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
         ends = np.empty((len(estimates), 2, *evidence.shape))
         thresholds = [each.scorer.options["threshold"] for each in estimates]
         for threshold in set(thresholds):
@@ -96,7 +96,7 @@ def _imagined(true: Bools, predicted: Bools) -> tuple[Ints, Ints]:
     return np.tile(owners[kept], 2), np.concatenate([(classes * size + other)[kept] for other in (classes, mistaken)])
 
 
-def _ends(scorers: Sequence[Scorer], posterior: Posterior, context: Classes, settings: Settings) -> Floats:
+def _ends(scorers: Sequence[Scorer], posterior: Posterior, context: Classes, settings: IntervalSettings) -> Floats:
     """By scorer, end and group."""
     counts = posterior.counts
     groups = np.arange(len(posterior.counts))
@@ -136,7 +136,7 @@ def _ends(scorers: Sequence[Scorer], posterior: Posterior, context: Classes, set
     return np.stack([low, high], axis=1)
 
 
-def _gammas(shapes: Floats, cells: Confusion, settings: Settings) -> Iterator[Floats]:
+def _gammas(shapes: Floats, cells: Confusion, settings: IntervalSettings) -> Iterator[Floats]:
     """Blocks of draws, by cell, group and replicate. A group's draws never depend on the other groups."""
     if cells.size > FEW_CLASSES:
         generator = np.random.default_rng(settings.seed)

@@ -13,7 +13,7 @@ from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.inference.intervals.endpoints import Ends, Scale, Size, critical, effective, wilson
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.intervals.influence import Influence
-from scoreline.core.inference.intervals.method import Estimate, Method, Settings
+from scoreline.core.inference.intervals.method import IntervalSettings, Method, PointEstimate
 from scoreline.core.inference.intervals.methods import SCORE, SHARE_OF_ROWS, Bootstrap, Score, Wilson
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.intervals.areas import Area, RocArea, twice_the_roc_area
@@ -55,7 +55,7 @@ class BestRate(Bootstrap):
     """At 0 or 1, nearly every resample is there too, and the rows of the smaller class count as trials."""
 
     @classmethod
-    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+    def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
         for each, (low, high) in zip(estimates, super().ends(estimates, evidence, settings), strict=True):
             least, most = wilson(each.value, each.method.size(each.scorer, evidence).units, critical(settings.level))
             at_bound = (each.value == 0) | (each.value == 1)
@@ -130,7 +130,7 @@ class CalibrationGaps(Method):
     bins: Callable[[Sample[Any], Options], CalibrationBins]
 
     @classmethod
-    def ends(cls, estimates: Sequence[Estimate], evidence: Evidence, settings: Settings) -> Iterator[Ends]:
+    def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
         for each in estimates:
             method = cast(CalibrationGaps, each.method)
             parts = evidence.each if evidence.shape else [evidence]

@@ -6,7 +6,7 @@ import numpy as np
 from annotated_types import Ge, Interval, MaxLen, MinLen
 from typing_extensions import TypedDict
 
-from scoreline.core.arrays import Floats
+from scoreline.core.arrays import ROUNDING, Floats
 from scoreline.core.engine.declaration import REQUIRED, Family, Options, Scorer, spellings
 from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, thin
 from scoreline.core.engine.summaries.base import Summarised
@@ -34,8 +34,6 @@ LABEL_METRICS = {
 }
 TWO_CLASSES = Classes(known=(0, 1), listed=2, pos_label=1, has_predictions=True)
 BLOCK = 1 << 15
-ROUNDING = 1e-12
-"""Values closer than this are equal: two thresholds with the same exact score may differ in their last bits."""
 
 
 class MetricParams(TypedDict, total=False):

@@ -1,1 +1,0 @@
-"""Gathers the parts of a report, each from the code that serves it alone."""
