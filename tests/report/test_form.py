@@ -140,6 +140,12 @@ def test_two_files_are_joined_or_compared():
     assert "“gender”" in Shown(before, now, files={"data": 1, "reference": 0}, task="drift").text
 
 
+def test_a_submission_is_scored_against_its_solution():
+    submission = csv({"id": range(ROWS)[::-1], "target": CHANCE[::-1]})
+    solution = csv({"id": range(ROWS), "target": TRUTH})
+    assert Shown(submission, solution, files={"data": 0, "truth": 1}).figure("roc_auc") == AUC
+
+
 def test_a_repeated_key_is_told_in_the_words_of_the_page():
     scores, labels = csv({"id": range(ROWS), "score": CHANCE}), csv({"id": np.arange(ROWS) // 2, "label": TRUTH})
     expected = "The second file has several rows with the key 0. Keep one of them, or match rows by more columns."
