@@ -218,3 +218,11 @@ def test_a_report_on_skewed_amounts_tests_the_model_against_guessing(bias, words
     truth = level * rng.lognormal(0, 0.1, 3000)
     reply = scoreline.report("regression", y_true=truth, y_pred=level + bias, format="text")
     assert words in reply.content.decode()
+
+
+def test_rows_needed_in_versus_are_those_of_two_samples():
+    noise = stats.norm.ppf((np.arange(300) + 0.5) / 300)
+    fields = {"x": np.append(noise, noise + 0.1), "group_by": {"g": np.arange(600) // 300}}
+    reply = scoreline.evaluate("statistics", **fields, metrics="mean", versus="rest")
+    expected = NormalIndPower().solve_power(0.1, alpha=0.05, power=0.8)
+    assert [each.metrics["mean"].versus.rows_needed for each in reply.groups] == pytest.approx([expected] * 2, rel=0.04)

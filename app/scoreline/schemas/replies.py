@@ -158,6 +158,8 @@ class Contrast(Reply):
     """By Holm's method, over this metric's groups."""
 
     verdict: Literal["better", "worse", "higher", "lower", "inconclusive", "undefined"]
+    rows_needed: int | None
+    """If inconclusive, about how many rows of this group would settle it four times in five, if all grow alike."""
 
 
 class Band(Reply):

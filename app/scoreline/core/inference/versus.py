@@ -25,7 +25,7 @@ from scoreline.core.inference.intervals.endpoints import SCALES
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.intervals.influence import influence_of
 from scoreline.core.inference.intervals.method import FEW_UNITS, declared_method
-from scoreline.core.inference.multiplicity import holm
+from scoreline.core.inference.multiplicity import holm, rows_needed
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -101,7 +101,12 @@ class Versus(Analysis):
         is_mirrored = self.reference == "rest" and np.count_nonzero(slices.n) == 2
         found["p_adjusted"] = found["p_value"] if is_mirrored else holm(found["p_value"])
         verdicts = _verdicts(found["difference"], found["p_adjusted"], result.scorer.better, self.intervals.level)
-        result.analyses[self.name] = found | {"verdict": np.where(is_reference, np.array(None), verdicts)}
+        distance = np.where(verdicts == "inconclusive", found["difference"], 0)
+        tests = 1 if is_mirrored else int(np.isfinite(found["p_value"]).sum())
+        result.analyses[self.name] = found | {
+            "verdict": np.where(is_reference, np.array(None), verdicts),
+            "rows_needed": rows_needed(slices.n, distance, found["high"] - found["low"], self.intervals.level, tests),
+        }
         if self.adjusts_ends:
             result.analyses["adjusted_ends"] = {name: np.stack(both, axis=-1)[:, -1] for name, both in ends.items()}
         lacking = np.isfinite(contrast.own.value[:, 0]) & np.isnan(found["p_value"]) & ~is_reference
