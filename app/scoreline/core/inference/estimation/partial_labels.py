@@ -82,6 +82,9 @@ class Contradiction:
         heaviness = totals(is_labelled, squares) / totals(is_labelled, weights)
         p_values = np.nan_to_num(chdtrc(1, surpluses**2 / (variances + heaviness * np.abs(surpluses) / 3)), nan=1)
         of_counts = p_values[:-1].min(axis=0) * (len(chances) if len(chances) > 2 else 1)
+        p_value = 2 * np.minimum(of_counts, p_values[-1])
+        if is_labelled.all():
+            return cls(p_value, np.zeros(size, np.bool_), np.ones(size, np.bool_))
 
         # The slope of being labelled on the chance of it, were the labels early. It is 1 if they are, and else 0.
         rates = np.minimum(totals(happened, weights * is_labelled) / totals(chances, weights), 1)
@@ -99,7 +102,6 @@ class Contradiction:
         room = totals(chances, weights * ~is_labelled)
         has_room = ((surpluses[:-1] > errors) & (room > np.maximum(errors, surpluses[:-1] - 3 * errors))).any(axis=0)
         may_be_early = (of_counts < SUSPECT) & has_room & (fits_early | ~fits_real)
-        p_value = 2 * np.minimum(of_counts, p_values[-1])
         return cls(p_value, may_be_early, fits_real | ~fits_early | ~may_be_early)
 
 
