@@ -157,3 +157,12 @@ def test_several_cutoffs_need_times():
     frame, history = back_test()
     with pytest.raises(scoreline.Invalid, match="name its column of times"):
         scoreline.metric("mase", frame, history=history, y_pred="ETS", **NIXTLA | {"time": None})
+
+
+def test_without_a_past_a_column_called_cutoff_is_any_other():
+    assert scoreline.metric("mae", {"y_true": [1, 2], "y_pred": [1, 3], "cutoff": ["low", None]}).value == 0.5
+
+
+def test_a_long_table_has_a_report():
+    table = LONG.assign(day=pd.Timestamp("2026-01-01") + pd.to_timedelta(LONG.day, "D"))
+    assert f"{WIS:.3f}"[:4] in str(scoreline.report("regression", table, **BY_LEVEL))

@@ -1,5 +1,6 @@
 """A payload to a validated request: every column field gets a `Column`, from an array or from a table."""
 
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import combinations
 from typing import Any, TypeVar
@@ -83,8 +84,10 @@ def validated(document: Document, model: type[M]) -> M:
         for name in declared.times if type(holder) is dict else ():
             # Text does not sort as the times that it spells do.
             if isinstance(column := holder.get(name), Column) and column.texts is not None and column.is_flat:
-                instants = _calendar(document).instants(column, name)
-                holder[name] = replace(column, values=instants.view("datetime64[us]"), texts=None)
+                # A column that only happens to have the field's name need not hold times.
+                with suppress(Invalid) if column.origin and column.origin.is_implied else nullcontext():
+                    instants = _calendar(document).instants(column, name)
+                    holder[name] = replace(column, values=instants.view("datetime64[us]"), texts=None)
     return model.model_validate(document)
 
 
