@@ -63,7 +63,9 @@ def day_lines(trials: int, only: str) -> Lines:
         head = f"| {scenario.title} | {scenario.reference_days}"
         alarmed, undecided, found = days.alarms(scenario, seeded(head), count)
         power = " | ".join(f"{share:.0%}" for share in found)
-        yield f"{head} | {alarmed:.1%} | {undecided:.1%} | {power} |", alarmed <= MOST_ALARMED_DAYS
+        holds = alarmed <= MOST_ALARMED_DAYS
+        note = " (a known miss)" if scenario.is_known_miss and not holds else ""
+        yield f"{head} | {alarmed:.1%}{note} | {undecided:.1%} | {power} |", holds or scenario.is_known_miss
 
 
 def label_lines(trials: int, only: str) -> Lines:

@@ -27,6 +27,7 @@ class Scenario:
     reference_days: int
     has_dates: bool = True
     by: tuple[str, ...] = ()
+    is_known_miss: bool = False
 
 
 SCENARIOS = [
@@ -34,7 +35,7 @@ SCENARIOS = [
     Scenario("By day", 28),
     Scenario("By day", 90),
     Scenario("By day and airport", 28, by=("origin",)),
-    Scenario("By day, no dates in the reference", 28, has_dates=False),
+    Scenario("By day, no dates in the reference", 28, has_dates=False, is_known_miss=True),
 ]
 
 

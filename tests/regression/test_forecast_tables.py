@@ -164,5 +164,5 @@ def test_without_a_past_a_column_called_cutoff_is_any_other():
 
 
 def test_a_long_table_has_a_report():
-    table = LONG.assign(day=pd.Timestamp("2026-01-01") + pd.to_timedelta(LONG.day, "D"))
+    table = LONG.assign(day=pd.Timestamp("2026-01-01") + pd.to_timedelta(LONG.day, "D"), store=LONG.day // 3)
     assert f"{WIS:.3f}"[:4] in str(scoreline.report("regression", table, **BY_LEVEL))

@@ -276,6 +276,8 @@ def _same_scale(search: OutputSearch) -> Iterator[Output]:
 
 def _concordance(first: Profile, second: Profile) -> float:
     """Lin's, which is 1 only for equal values; 0 if the two may be unrelated."""
+    if second.sample.ndim > 1:
+        return 0.0
     one, other = complete(first.sample, second.sample)
     if significance(one, other) < RELATED and correlation(one, other) < 0.9:
         return 0.0

@@ -24,8 +24,8 @@ from scoreline.core.inference.estimation.completion import Calibration, Completi
 SUSPECT = 0.1
 """The p-value at which a reading widens a range.
 
-A calibration on n labels alone widens that of m unlabelled rows by about m / 2n. So its level is this one times n / m,
-within `OWN_LEVELS`, and chance then costs about 5% of width whatever the share of labels.
+With n labels and m unlabelled rows, a calibration on those labels alone widens it by about m / 2n, and setting them
+aside by about n / 2m. Each level is scaled by the inverse, within limits, so that chance costs about 5% of width.
 """
 
 OWN_LEVELS = 0.02, 0.3
@@ -101,7 +101,8 @@ class Contradiction:
         errors = np.sqrt(variances[:-1])
         room = totals(chances, weights * ~is_labelled)
         has_room = ((surpluses[:-1] > errors) & (room > np.maximum(errors, surpluses[:-1] - 3 * errors))).any(axis=0)
-        may_be_early = (of_counts < SUSPECT) & has_room & (fits_early | ~fits_real)
+        level = np.clip(SUSPECT * (1 - share) / share, LIKELY, SUSPECT)
+        may_be_early = (of_counts < level) & has_room & (fits_early | ~fits_real)
         return cls(p_value, may_be_early, fits_real | ~fits_early | ~may_be_early)
 
 
