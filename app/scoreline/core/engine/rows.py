@@ -68,7 +68,7 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
-class Sides:
+class Pairing:
     """The truth and what a metric reads of the predictions, taken apart so that tests can pair them anew."""
 
     truth: NDArray[Any]
@@ -153,11 +153,11 @@ class Rows(ABC, Generic[ContextType]):
         """The observations whose truth is probably wrong, where the predictions can tell."""
         return None
 
-    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
+    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing | None:
         """For a metric with these columns and options. Metrics that read the same arrays get the same object."""
         return None
 
-    def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
+    def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing | None:
         """The sides, if one model's prediction for a row can stand among another model's."""
         return self.sides(columns, options)
 

@@ -11,7 +11,7 @@ import numpy as np
 from scoreline.core.arrays import Floats, Ints, Weights
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.rows import Sides
+from scoreline.core.engine.rows import Pairing
 from scoreline.core.errors import Invalid, Notice
 
 FEWEST_ROWS = 30
@@ -115,7 +115,7 @@ def _is_sorted(values: Floats) -> bool:
     return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
 
 
-def _sides(scorers: Sequence[Scorer], observations: Observations) -> Iterator[Sides | None]:
+def _sides(scorers: Sequence[Scorer], observations: Observations) -> Iterator[Pairing | None]:
     """A metric of the truth alone, or of the predictions alone, has no errors."""
     for scorer in scorers:
         with suppress(Invalid):

@@ -16,7 +16,7 @@ from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Analysis
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
-from scoreline.core.engine.rows import Sides
+from scoreline.core.engine.rows import Pairing
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.engine.task import Shuffle, Task
 from scoreline.core.errors import Notice
@@ -45,7 +45,7 @@ MOST_DRAWN = 10**9
 class Shuffles:
     """A weight goes with its row's truth, as one that balances the classes must."""
 
-    sides: Sides
+    sides: Pairing
     observations: Observations
 
     def values(self, scorers: Sequence[Scorer], permutations: int, generator: np.random.Generator) -> Floats:
@@ -178,7 +178,7 @@ class PermutationTest(Analysis):
         PERMUTATIONS.check(self.permutations, "permutation_test")
 
     def add(self, results: Sequence[Result], observations: Observations) -> None:
-        by_sides: dict[Sides | None, list[Result]] = {}
+        by_sides: dict[Pairing | None, list[Result]] = {}
         for result in results:
             result.analyses["p_value"] = None
             scorer = result.scorer
@@ -228,7 +228,7 @@ class PermutationTest(Analysis):
                 result.analyses["p_value"] = (share * self.permutations + 1) / (self.permutations + 1)
 
 
-def _mann_whitney(result: Result, sides: Sides, evidence: Evidence) -> float | None:
+def _mann_whitney(result: Result, sides: Pairing, evidence: Evidence) -> float | None:
     """For a concordance of two large samples, the share of shuffles that do as well (Mann and Whitney 1947)."""
     scorer = result.scorer
     repeats = evidence.observations.repeats

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scoreline.core.arrays import Bools, Floats, Ints
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
-from scoreline.core.engine.rows import Ignored, Inputs, Rows, Sides, required
+from scoreline.core.engine.rows import Ignored, Inputs, Pairing, Rows, required
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.classification.class_resolution import resolve_classes, resolve_without_truth
 from scoreline.core.tasks.classification.classes import PROBABILITY_SLACK, Classes
@@ -65,13 +65,16 @@ class ClassRows(Rows[Classes]):
     def width(self) -> int:
         return len(self.context.known) ** (1 if self.context.multilabel else 2)
 
-    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
+    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing:
         context = self.context
         if "y_pred" not in columns:
-            return self.memo(Sides, lambda: Sides(self.truth, self.scores, lambda y, s: ClassRows(context, y, None, s)))
+            return self.memo(
+                Pairing, lambda: Pairing(self.truth, self.scores, lambda y, s: ClassRows(context, y, None, s))
+            )
         cut = options.get("threshold")
         return self.memo(
-            (Sides, cut), lambda: Sides(self.truth, self.predictions(cut), lambda y, p: Decided(context, y, p, None))
+            (Pairing, cut),
+            lambda: Pairing(self.truth, self.predictions(cut), lambda y, p: Decided(context, y, p, None)),
         )
 
     def suspects(self) -> Bools | None:
@@ -85,14 +88,14 @@ class ClassRows(Rows[Classes]):
             return suspect_labels(self.is_positive.astype(np.intp), np.stack([1 - scores, scores], axis=1))
         return suspect_labels(self.truth, scores) if len(self) >= scores.shape[1] == len(self.context.known) else None
 
-    def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
+    def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing | None:
         if self.context.has_truth:
             return self.sides(columns, options)
         context = self.context
         cut = options.get("threshold")
         return self.memo(
-            (Sides, cut),
-            lambda: Sides(np.zeros(len(self)), self.predictions(cut), lambda _, p: Decided(context, None, p, None)),
+            (Pairing, cut),
+            lambda: Pairing(np.zeros(len(self)), self.predictions(cut), lambda _, p: Decided(context, None, p, None)),
         )
 
     @property

@@ -19,7 +19,7 @@ from scoreline.core.engine.fields import (
     flat,
     holding,
 )
-from scoreline.core.engine.rows import Context, Inputs, Rows, Sides, required
+from scoreline.core.engine.rows import Context, Inputs, Pairing, Rows, required
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import CLASSES
 from scoreline.core.tasks.classification.classes import spelling_warnings
@@ -92,7 +92,7 @@ class ClusterRows(Rows[ClusteringContext]):
         features = None if self.sent_features is None else self.sent_features[index]
         return replace(self, truth=truth, sent_clusters=clusters, sent_features=features, places=self.places[index])
 
-    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
+    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing | None:
         """Where a metric has no true classes, each row's features are its truth."""
         if "y_pred" not in columns or options.get("metric") == "precomputed":
             return None
@@ -104,7 +104,7 @@ class ClusterRows(Rows[ClusteringContext]):
             return ClusterRows(context, classes, clusters, features, np.arange(len(clusters)))
 
         truth = self.features if by_features else self.classes
-        return self.memo((Sides, by_features), lambda: Sides(truth, self.clusters, join))
+        return self.memo((Pairing, by_features), lambda: Pairing(truth, self.clusters, join))
 
     def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> None:
         """The ids of one clustering mean nothing in another."""

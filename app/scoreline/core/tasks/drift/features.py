@@ -122,7 +122,7 @@ class Binning:
 
 
 @dataclass(frozen=True, eq=False)
-class Feature(ABC):
+class WatchedColumn(ABC):
     name: str
     current: Side
     reference: Side
@@ -187,7 +187,7 @@ class Feature(ABC):
         return Variation.of_steps(self.current.shares_by_period(self.codes("report"), bins.size), are_ordered)
 
 
-class Category(Feature):
+class Category(WatchedColumn):
     """A value is its place among the labels, and a missing cell is the place after them."""
 
     kind = "category"
@@ -241,7 +241,7 @@ def _labels(column: Column) -> Sequence[str]:
     return ("false", "true") if column.texts is None else column.texts
 
 
-class Number(Feature):
+class Number(WatchedColumn):
     """A missing cell is NaN."""
 
     kind = "number"

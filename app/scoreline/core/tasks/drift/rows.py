@@ -24,7 +24,7 @@ from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.rows import Context, Inputs, Rows
 from scoreline.core.engine.summaries.base import Summary, Unbatched
 from scoreline.core.errors import Invalid, Notice, quote
-from scoreline.core.tasks.drift.features import Binning, Category, Feature, Number, Purpose, Steps, gaps_between
+from scoreline.core.tasks.drift.features import Binning, Category, Number, Purpose, Steps, WatchedColumn, gaps_between
 from scoreline.core.tasks.drift.sides import (
     MATCHED,
     MIXES,
@@ -43,14 +43,14 @@ HELD = {"M": "times", "b": "booleans"}
 
 @dataclass(frozen=True, kw_only=True)
 class Reference(Context):
-    features: tuple[Feature, ...]
+    features: tuple[WatchedColumn, ...]
     mixes: Collection[str] = ()
     """The last features, which are grouping columns. Within a group, each describes all the rows of its period."""
 
     groups: int = 0
 
     @cached_property
-    def measured(self) -> tuple[Feature, ...]:
+    def measured(self) -> tuple[WatchedColumn, ...]:
         """Those that a distance has a value for. Only the report and its picture add the mixes."""
         return tuple(feature for feature in self.features if feature.name not in self.mixes)
 
@@ -179,7 +179,7 @@ def _unlike_types(current: Side, reference: Side) -> list[str] | None:
     return None if current.column.is_category or reference.column.is_category else held
 
 
-def _feature(name: str, *sides: Side, like: Feature | None = None) -> Feature:
+def _feature(name: str, *sides: Side, like: WatchedColumn | None = None) -> WatchedColumn:
     if held := _unlike_types(*sides):
         # Each side's cells are one category, which is called by their type.
         columns = [
@@ -201,7 +201,7 @@ EMPTY_SHARE = 1e-4
 class BinnedColumn(NamedTuple):
     own: Shares
     bins: Binning
-    feature: Feature
+    feature: WatchedColumn
 
 
 @dataclass(frozen=True)

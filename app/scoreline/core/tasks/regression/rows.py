@@ -21,7 +21,7 @@ from scoreline.core.engine.fields import (
     NumbersOrMatrix,
 )
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.rows import MODEL, Context, Inputs, NumberRows, Sides, required
+from scoreline.core.engine.rows import MODEL, Context, Inputs, NumberRows, Pairing, required
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.moments import Moments
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
@@ -227,7 +227,7 @@ class RegressionRows(NumberRows[Outputs]):
         series = self.series and self.series.take(index)
         return type(self)(self.context, self.weight_of(index), truth, y_pred, bounds, series)
 
-    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
+    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing:
         context = self.context
         series = self.series
 
@@ -243,12 +243,14 @@ class RegressionRows(NumberRows[Outputs]):
         if "y_lower" in columns:
             # Without a truth, only a metric that reads none has come this far.
             known = np.zeros(len(self)) if self.sent_truth is None else self.sent_truth
-            return self.memo(BOUNDS, lambda: Sides(known, np.column_stack(required(self.bounds, "y_lower")), of_bounds))
+            return self.memo(
+                BOUNDS, lambda: Pairing(known, np.column_stack(required(self.bounds, "y_lower")), of_bounds)
+            )
         if "series_id" in columns and series:
-            return self.memo(Series, lambda: Sides(series.pack(self.truth), self.prediction, of_series))
+            return self.memo(Series, lambda: Pairing(series.pack(self.truth), self.prediction, of_series))
         if "quantiles" in options:
-            return self.memo("quantiles", lambda: Sides(self.truth, required(self.y_pred, "y_pred"), of_points))
-        return self.memo(Sides, lambda: Sides(self.truth, self.prediction, of_points))
+            return self.memo("quantiles", lambda: Pairing(self.truth, required(self.y_pred, "y_pred"), of_points))
+        return self.memo(Pairing, lambda: Pairing(self.truth, self.prediction, of_points))
 
 
 def _agreed_levels(named: Sequence[float], others: Sequence[float] | None) -> list[float]:

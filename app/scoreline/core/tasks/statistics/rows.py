@@ -8,7 +8,7 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, Ints, factorise
 from scoreline.core.engine.fields import Fields, Numbers
-from scoreline.core.engine.rows import Context, Inputs, NumberRows, Sides, required
+from scoreline.core.engine.rows import Context, Inputs, NumberRows, Pairing, required
 
 
 class StatisticsFields(Fields):
@@ -64,13 +64,15 @@ class StatisticsRows(NumberRows[Values]):
         unit, time = (factorise(inputs[name].values)[1] if name in inputs else None for name in ("unit", "time"))
         return cls(context, weight, x, y, unit, count, time)
 
-    def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides | None:
+    def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing | None:
         """Scores have no truth to go with them."""
         if "y" in columns or "unit" in columns:
             return None
         kind = type(self)
         context = self.context
-        return self.memo(Sides, lambda: Sides(np.zeros(len(self)), self.x, lambda _, x: kind(context, None, x, None)))
+        return self.memo(
+            Pairing, lambda: Pairing(np.zeros(len(self)), self.x, lambda _, x: kind(context, None, x, None))
+        )
 
 
 def x(rows: StatisticsRows) -> Floats:

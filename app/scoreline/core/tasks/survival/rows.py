@@ -21,7 +21,7 @@ from scoreline.core.engine.fields import (
     numbers,
     refuse_cells,
 )
-from scoreline.core.engine.rows import MODEL, Context, Inputs, NumberRows, Sides, required
+from scoreline.core.engine.rows import MODEL, Context, Inputs, NumberRows, Pairing, required
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.pairs import Levels, Pairs, as_integers
 
@@ -191,7 +191,7 @@ class SurvivalRows(NumberRows[FollowUp]):
             raise Invalid("out_of_domain", detail, "y_pred", row)
         return curves
 
-    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Sides:
+    def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing:
         name = "y_score" if "y_score" in columns else "y_pred"
         context = self.context
 
@@ -201,7 +201,9 @@ class SurvivalRows(NumberRows[FollowUp]):
             return SurvivalRows(context, None, truth[:, 0], truth[:, 1] > 0, y_score, y_pred)
 
         predictions = required(getattr(self, name), name)
-        return self.memo((Sides, name), lambda: Sides(np.column_stack([self.duration, self.event]), predictions, join))
+        return self.memo(
+            (Pairing, name), lambda: Pairing(np.column_stack([self.duration, self.event]), predictions, join)
+        )
 
 
 def events_before(rows: SurvivalRows, horizon: float | None) -> Bools:
