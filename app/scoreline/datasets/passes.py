@@ -211,5 +211,8 @@ def _hashes(ids: Column) -> Ints:
     if ids.texts is not None:
         return np.array([zlib.crc32(text.encode(errors="replace")) for text in ids.texts], np.intp).take(ids.values)
     values = ids.values.astype("datetime64[s]").view(np.int64) if ids.values.dtype.kind == "M" else ids.values
-    bits = (values.astype(np.float64) + 0.0).view(np.uint64)
-    return np.asarray(((bits ^ (bits >> 32)) * np.uint64(0x9E3779B97F4A7C15)) >> 32, np.intp)
+    bits: Any = np.add(values, 0.0, dtype=np.float64).view(np.uint64)
+    bits ^= bits >> 32
+    bits *= np.uint64(0x9E3779B97F4A7C15)
+    bits >>= 32
+    return np.asarray(bits.view(np.int64))
