@@ -13,7 +13,16 @@ from scoreline.core.engine.task import Task
 from scoreline.core.names import vocabulary
 from scoreline.core.tasks.classification.plausibility import is_cut
 from scoreline.roles.outputs import TELLING_ROWS
-from scoreline.roles.profiles import OUTCOME, Profile, complete, correlation, profile_of, sampled_rows
+from scoreline.roles.profiles import (
+    OUTCOME,
+    SAMPLED_ROWS,
+    Profile,
+    complete,
+    correlation,
+    may_be_id_or_time,
+    profile_of,
+    sampled_rows,
+)
 from scoreline.roles.proposal import Guess, Interpretation, shortlisted
 
 WEIGHT = vocabulary("weight weights wt sample case row sampling")
@@ -38,8 +47,10 @@ def role_alone(column: Profile) -> ColumnRole | None:
 
 def steady_columns(columns: Mapping[str, Column]) -> list[str]:
     """Those that may stay alike from one table to the next, as ids and times cannot."""
-    profiles = (profile_of(name, column, sampled_rows(len(column), len(columns))) for name, column in columns.items())
-    return [each.name for each in profiles if not (each.is_time or _is_plain_id(each))]
+    possible = ((name, column) for name, column in columns.items() if may_be_id_or_time(name, column))
+    profiles = (profile_of(name, column, np.arange(min(len(column), SAMPLED_ROWS))) for name, column in possible)
+    moving = {each.name for each in profiles if each.is_time or _is_plain_id(each)}
+    return [name for name in columns if name not in moving]
 
 
 def _is_plain_id(column: Profile) -> bool:

@@ -37,6 +37,7 @@ SUBJECT = vocabulary(
 CATEGORY = vocabulary("region country state class category type segment group fold label model channel")
 TIME = vocabulary("time timestamp ts ds date datetime epoch at")
 PERIOD = vocabulary("day week month period step t")
+KEY_WORDS = IDENTIFIER | SUBJECT | TIME | PERIOD
 BIRTH = vocabulary("birth birthdate birthday born dob")
 
 SAMPLED_ROWS = 2000
@@ -219,6 +220,19 @@ class Profile:
         places = {label: place for place, label in enumerate(labels)}
         own = np.array([*(places.get(label, -1) for label in self.labels), np.nan])
         return np.asarray(own[np.nan_to_num(self.codes, nan=-1).astype(np.intp)])
+
+
+def may_be_id_or_time(name: str, column: Column) -> bool:
+    """From the name and one cell, which spares most columns a profile."""
+    if not len(column) or not column.is_flat:
+        return False
+    if column.values.dtype.kind == "M" or not words(name) or not KEY_WORDS.isdisjoint(words(name)):
+        return True
+    if column.texts is not None:
+        return 2 * len(column.texts) > len(column) or any(
+            text[:1].isdigit() or DATE.match(text) for text in column.texts[-3:]
+        )
+    return bool(column.values[0 if column.missing is None else column.missing.argmin()] > RECENT[0])
 
 
 def profile_of(name: str, column: Column | None, rows: Ints) -> Profile:

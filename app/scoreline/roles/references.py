@@ -26,13 +26,13 @@ def with_reference(
     fields: dict[str, Any] = {"x": {name: each for name, each in columns.items() if name not in moving}}
     message = f"Left out {quote_some(moving)}, since times and ids always move. Name them in x."
     notices = [Notice("skipped", message)] if moving else []
+    if not may_link or "count" in sent:
+        return fields, notices
     reference = dict(sent.get("reference") or {})
     earlier = reference.get("x", {})
     if "reference_where" in sent:
         rows = np.flatnonzero(sent["reference_where"].values)
         earlier = {name: each.take(rows) for name, each in columns.items()}
-    if not may_link or not earlier or "count" in sent:
-        return fields, notices
     # Only the reference is tested, since a change within the current rows would pass for dependence.
     possible = candidates({name: earlier[name] for name in unnamed if name in earlier})
     groups: Mapping[str, Column] = sent.get("group_by", {})

@@ -25,6 +25,7 @@ from scoreline.readers.times import Calendar
 from scoreline.readers.upload import NO_LIMIT
 from scoreline.roles.dependence import AmongErrors, Link, candidates, dependent_rows
 from scoreline.roles.long_tables import LongTable, has_several_models, long_table, may_name_models
+from scoreline.roles.profiles import may_be_id_or_time
 from scoreline.roles.references import with_reference
 from scoreline.schemas.check import CheckRequest
 from scoreline.schemas.comparison import CompareRequest, Contenders
@@ -44,7 +45,11 @@ MODEL_FIELDS = frozenset({"models", "model_by", "pair_by"})
 def completed(task: Task, request: Request, account: Account, scorers: Sequence[Scorer] | None = None) -> Request:
     """`scorers` are for a request that does not list its metrics, since its route names one."""
     if not task.fields.predictions:
+        if not any(may_be_id_or_time(*each) for each in (getattr(request, "x", None) or {}).items()):
+            return request
         may_link = not request.independent and request.model_fields_set.isdisjoint(("unit", "time"))
+        asked = scorers or list(_scorers(task, request))
+        may_link &= not asked or may_be_dependent(request) or any("unit" in each.metric.columns for each in asked)
         fields, notices = with_reference(request.sent(), _calendar(request), may_link=may_link)
         account.notices += notices
         return request.model_copy(update=fields)
@@ -83,6 +88,7 @@ class SpareColumns:
     def __init__(self, task: Task, request: ScoringRequest, table: Table | None) -> None:
         keys = {"unit", "time", *(key.field for layout in task.layouts for key in layout.keys if key.holds == "keys")}
         self.table = table
+        self.unaligned = task.rows.unaligned
         self.known: dict[str, Column] = {}
         for field in ("group_by", "pair_by", "over"):
             named = getattr(request, field, None) or {}
@@ -100,10 +106,8 @@ class SpareColumns:
         if self.table and (unread := [name for name in names if name not in self.known]):
             with suppress(Invalid):
                 self.known |= {each.headers[0]: each for each in read_fields(self.table, [], NO_LIMIT, unread)}
-        size = max(map(len, self.sent.values()), default=0) if self.table is None else None
-        return {
-            name: self.known[name] for name in names if name in self.known and size in (None, len(self.known[name]))
-        }
+        size = next((len(each) for name, each in self.sent.items() if name not in self.unaligned), 0)
+        return {name: self.known[name] for name in names if name in self.known and len(self.known[name]) == size}
 
     def heads(self) -> dict[str, Column]:
         rows = max(min(FIRST_ROWS, FIRST_CELLS // max(len(self.names), 1)), 100)
