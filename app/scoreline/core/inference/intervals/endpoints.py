@@ -20,6 +20,9 @@ Bounds: TypeAlias = tuple[float, float]
 Scale: TypeAlias = Literal["plain", "square", "log", "shortfall", "fisher", "angle", "jaccard"]
 """An interval or a difference is built on v, or on v², log v, log(1 - v), artanh v, arcsin √v or v / (2 - v)."""
 
+MANY_TRIALS = 15
+"""From this binomial variance on, the exact one-sided bound lies within Wilson's 95% interval."""
+
 HEAVIEST_UNSEEN = 3
 """Over the typical weight of a side's own rows, so that a side that is light by design keeps a short interval."""
 
@@ -163,9 +166,13 @@ def guarded_wilson(share: Floats, trials: Floats, reach: Floats | float) -> Ends
     """Wilson's interval, but never inside the exact one-sided bound at the same level, as it is for 1 in 1."""
     from scipy.special import ndtr, ndtri
 
-    low, high = wilson(share, trials, reach)
-    least, most = clopper_pearson(share, trials, -ndtri(2 * ndtr(-np.asarray(reach))))
-    return np.minimum(low, least), np.maximum(high, most)
+    low, high = map(np.array, wilson(share, trials, reach))
+    share, trials, reach = np.broadcast_arrays(share, trials, reach)
+    few = trials * share * (1 - share) < MANY_TRIALS
+    least, most = clopper_pearson(share[few], trials[few], -ndtri(2 * ndtr(-reach[few])))
+    low[few] = np.minimum(low[few], least)
+    high[few] = np.maximum(high[few], most)
+    return low, high
 
 
 def weighted_wilson(
