@@ -202,7 +202,7 @@ def search_after_a_wide_join(root: Path) -> Trial:
 def page_again_and_again(root: Path) -> Trial:
     columns = {**shapes.binary(4_600_000), "region": np.arange(4_600_000) % 7, "age": np.arange(4_600_000) % 80}
     pyarrow.csv.write_csv(pa.table(columns), file := io.BytesIO())
-    return repeatedly(uploading("/page", {"names": ["rows.csv"]}, data=file.getvalue()), 10)
+    return repeatedly(uploading("/page", {"names": ["rows.csv"], "choices": {}}, data=file.getvalue()), 10)
 
 
 @answered_with(200, 503, deadline_seconds=1)
