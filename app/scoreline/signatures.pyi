@@ -9,10 +9,11 @@ from scoreline.schemas.replies import EvaluateReply
 from scoreline.schemas.replies import MetricReply
 from scoreline.schemas.report import ReportReply
 from scoreline.schemas.search import SearchReply
+from scoreline.schemas.search import WorstReply
 from scoreline.schemas.tables import TableDescription
 from scoreline.writers.formats import File
 
-__all__ = ['metric', 'evaluate', 'compare', 'check', 'search', 'report', 'plot', 'columns']
+__all__ = ['metric', 'evaluate', 'compare', 'check', 'search', 'worst', 'report', 'plot', 'columns']
 
 class _Shared(TypedDict, total=False):
     sample_weight: Any
@@ -36,6 +37,8 @@ class _Shared(TypedDict, total=False):
     where: Any
     truth: Any
     on: Any
+    independent: bool
+    pool: bool
     y_lower: Any
     y_upper: Any
     y_train: Any
@@ -55,11 +58,14 @@ class _Shared(TypedDict, total=False):
     sheet: Any
     header: Any
     decimal: Any
+    totals: Any
+    records_at: Any
     rows: Any
 
 class _Metric(_Shared, total=False):
-    estimate: bool
+    estimate: Any
     reference_where: Any
+    reference: Any
     normalize: None | bool | str
     adjusted: bool
     weights: None | str
@@ -134,7 +140,6 @@ class _Metric(_Shared, total=False):
     kind: str
     range: Any
     horizon: None | float
-    reference: Any
     reference_by: Any
     min_distance: float
 
@@ -149,8 +154,9 @@ class _Evaluate(_Shared, total=False):
     buckets: Any
     time_zone: None | str
     versus: Any
-    estimate: bool
+    estimate: Any
     reference_where: Any
+    reference: Any
     quantiles: Any
     features: Any
     a: Any
@@ -168,7 +174,6 @@ class _Evaluate(_Shared, total=False):
     min_relevance: None | float
     no_relevant: None | str
     horizon: None | float
-    reference: Any
     reference_by: Any
 
 @overload
@@ -205,6 +210,7 @@ class _Compare(_Shared, total=False):
     min_relevance: None | float
     no_relevant: None | str
     better: str
+    repeats: None | int
     horizon: None | float
 
 @overload
@@ -224,6 +230,9 @@ class _Check(_Shared, total=False):
     seed: None | int
     folds: None | int
     rules: Any
+    estimate: Any
+    reference_where: Any
+    reference: Any
     models: Any
     quantiles: Any
     features: Any
@@ -241,9 +250,9 @@ class _Check(_Shared, total=False):
     ties: None | str
     min_relevance: None | float
     no_relevant: None | str
+    better: str
+    repeats: None | int
     horizon: None | float
-    reference: Any
-    reference_where: Any
     reference_by: Any
 
 @overload
@@ -253,11 +262,11 @@ def check(name: str, /, data: Any = None, *, format: str, **fields: Unpack[_Chec
 
 class _Search(_Shared, total=False):
     metric: Any
+    better: None | str
     over: Any
     depth: int
     min_rows: int
     top: int
-    better: None | str
     quantiles: Any
     query_id: Any
     item_id: Any
@@ -277,6 +286,33 @@ class _Search(_Shared, total=False):
 def search(name: str, /, data: Any = None, *, format: None = None, **fields: Unpack[_Search]) -> SearchReply: ...
 @overload
 def search(name: str, /, data: Any = None, *, format: str, **fields: Unpack[_Search]) -> File: ...
+
+class _Worst(_Shared, total=False):
+    metric: Any
+    better: None | str
+    model_by: Any
+    show: Any
+    top: int
+    models: Any
+    quantiles: Any
+    query_id: Any
+    item_id: Any
+    qrels: Any
+    run: Any
+    user_factors: Any
+    item_factors: Any
+    item_biases: Any
+    exclude: Any
+    k: None | int
+    ties: None | str
+    min_relevance: None | float
+    no_relevant: None | str
+    horizon: None | float
+
+@overload
+def worst(name: str, /, data: Any = None, *, format: None = None, **fields: Unpack[_Worst]) -> WorstReply: ...
+@overload
+def worst(name: str, /, data: Any = None, *, format: str, **fields: Unpack[_Worst]) -> File: ...
 
 class _Report(_Shared, total=False):
     metrics: Any
@@ -310,6 +346,7 @@ class _Report(_Shared, total=False):
     min_relevance: None | float
     no_relevant: None | str
     better: str
+    repeats: None | int
     horizon: None | float
     reference_where: Any
     reference_by: Any
@@ -331,8 +368,9 @@ class _Plot(_Shared, total=False):
     wrap: None | int
     zoom: float
     models: Any
-    estimate: bool
+    estimate: Any
     reference_where: Any
+    reference: Any
     normalize: None | bool | str
     max_fpr: None | float
     average: None | str
@@ -349,7 +387,6 @@ class _Plot(_Shared, total=False):
     metric: str
     metric_params: Any
     range: Any
-    reference: Any
     reference_by: Any
     min_distance: float
     alpha: float
@@ -363,6 +400,8 @@ class _Columns(TypedDict, total=False):
     sheet: Any
     header: Any
     decimal: Any
+    totals: Any
+    records_at: Any
     rows: Any
 
 @overload
