@@ -145,3 +145,7 @@ class Column:
 
     def first_row(self, cells: NDArray[np.bool_]) -> int:
         return int(self.rows_with(cells).argmax())
+
+
+class Collapsed(Column):
+    """A matrix that was gathered from the rows of a long table, so that it no longer lines up with that table."""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from scoreline.core.arrays import factorise
-from scoreline.core.columns import Column
+from scoreline.core.columns import Collapsed, Column
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.fields import Fields
 from scoreline.core.engine.groups import Buckets
@@ -59,7 +59,9 @@ def completed(task: Task, request: Request, account: Account, scorers: Sequence[
     may_be_long &= account.table is None or any(map(may_name_models, account.table.names))
     if not may_be_long and not may_be_dependent(request):
         return request
-    spare = SpareColumns(task, request, account.table)
+    holders = [request, *(getattr(request, "models", None) or ())]
+    is_collapsed = any(isinstance(each, Collapsed) for holder in holders for each in holder.sent().values())
+    spare = SpareColumns(task, request, None if is_collapsed else account.table)
     if may_be_long and (long := _long_table(task, request, spare)):
         request = _unpooled(request, long, spare.read([long.model_by])[long.model_by], account)
     if may_be_dependent(request):

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from scoreline.core.arrays import Ints, grouping_order, kinds
-from scoreline.core.columns import Column
+from scoreline.core.columns import Collapsed, Column
 from scoreline.core.engine.fields import numbers, refuse_cells
 from scoreline.core.engine.prepared import refuse_missing
 from scoreline.core.engine.rows import Inputs, check_length
@@ -23,7 +23,7 @@ MOST_CELLS_A_ROW = 8
 """A long table may lack some cells of its matrix, but not nearly all."""
 
 
-class Draws(Column):
+class Draws(Collapsed):
     """The members of each row's ensemble, from a long table."""
 
 
