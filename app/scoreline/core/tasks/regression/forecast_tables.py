@@ -27,7 +27,7 @@ class Draws(Collapsed):
     """The members of each row's ensemble, from a long table."""
 
 
-class QuantileColumn(Column):
+class QuantileColumn(Collapsed):
     """The quantiles of each row, from a long table. Its headers are their levels."""
 
 
