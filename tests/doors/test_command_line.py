@@ -93,3 +93,24 @@ def test_progress_is_shown_on_a_terminal_and_nowhere_else(monkeypatch):
     with progress.progress_line(file := io.StringIO()):
         time.sleep(0.1)
     assert file.getvalue() == ""
+
+
+def test_each_output_has_the_format_of_its_suffix(command, path, tmp_path):
+    words = "check", "classification", path, 'rules=[{"metric": "roc_auc", "min": 0.99}]'
+    formats = {"gate.md": "markdown", "gate.XML": "junit", "gate.json": "json", "gate.txt": "text"}
+    assert command(*words, *(f"output={tmp_path / name}" for name in formats)) == (1, "", "")
+    for name, format in formats.items():
+        assert (tmp_path / name).read_text("utf-8").strip() == command(*words, f"format={format}")[1].strip()
+    command(*words, "format=parquet", f"output={tmp_path}/gate.json")
+    assert (tmp_path / "gate.json").read_bytes().startswith(b"PAR1")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("rows.csv", "would overwrite"), ("out.doc", "names no format"), ("no/out.csv", "Cannot write")]
+)
+def test_an_output_that_cannot_be_written_is_refused(command, tmp_path, name, cause):
+    (file := tmp_path / "rows.csv").write_text(rows := "y_true,y_pred\n1,0\n0,0\n")
+    status, _, error = command("metric", "accuracy", file, f"output={tmp_path}/./{name}")
+    assert status == 2
+    assert cause in error
+    assert file.read_text() == rows

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from scoreline import __version__
@@ -18,8 +19,11 @@ from scoreline.service.sources import any_files
 from scoreline.service.steps import as_refusal, prepare
 from scoreline.service.verb import Verb
 from scoreline.service.verbs import VERBS
+from scoreline.writers.formats import Format
 
 NOT_PASSED, REFUSED, FAILED, INTERRUPTED = 1, 2, 3, 130
+OUTPUT = "output="
+SUFFIXES = {"md": "markdown", "txt": "text", "xml": "junit"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -73,14 +77,37 @@ def _answer(verb: Verb[Any, Any], words: list[str]) -> int:
         _write(manual(verb, name).encode())
         return 0 if words else REFUSED
     subject = verb.find(words.pop(0) if verb.parameter else "")
+    outputs = [word.removeprefix(OUTPUT) for word in words if word.startswith(OUTPUT)]
+    words = [word for word in words if not word.startswith(OUTPUT)]
+    named = {path: _format_of(path, verb, words) for path in outputs}
     upload = _upload(words)
     with progress_line(sys.stderr) as report:
         prepared = prepare(verb, subject, upload, replace(any_files(), report=report), "text")
-        if prepared.format.is_binary and sys.stdout.isatty():
-            raise Invalid("invalid_option", "That format is binary. Send it to a file, with > and a name.", "format")
-        reply = prepared.reply()
-    _write(reply.content if prepared.format.is_binary or reply.content.endswith(b"\n") else reply.content + b"\n")
-    return 0 if reply.passed else NOT_PASSED
+        if prepared.format.is_binary and sys.stdout.isatty() and not outputs:
+            raise Invalid("invalid_option", "That format is binary. Send it to a file, with output=PATH.", "format")
+        answer = prepared.run()
+        for path, own in named.items():
+            try:
+                Path(path).expanduser().write_bytes((own or prepared.format).write(answer))
+            except OSError as error:
+                raise Invalid("unwritable_file", f"Cannot write {path!r}: {error.strerror}.", "output") from None
+    if not outputs:
+        content = prepared.format.write(answer)
+        _write(content if prepared.format.is_binary or content.endswith(b"\n") else content + b"\n")
+    return 0 if verb.has_passed(answer) else NOT_PASSED
+
+
+def _format_of(path: str, verb: Verb[Any, Any], words: list[str]) -> Format[Any] | None:
+    """That of a file to write. None where `format` names it."""
+    if os.path.realpath(path) in (os.path.realpath(word.split("=@", 1)[-1].removeprefix("source=")) for word in words):
+        raise Invalid("conflict", f"output would overwrite {path!r}, which the request reads.", "output")
+    if any(word.startswith("format=") for word in words):
+        return None
+    suffix = Path(path).suffix.lower().removeprefix(".")
+    if found := verb.formats.get(SUFFIXES.get(suffix, suffix)):
+        return found
+    detail = f"The suffix of {path!r} names no format of {verb.name}. Send format: {', '.join(verb.formats)}."
+    raise Invalid("invalid_option", detail, "output")
 
 
 def _upload(words: list[str]) -> Upload:

@@ -12,7 +12,8 @@ MARGIN = 22
 GRAMMAR = {
     "TABLE": "A CSV, Parquet, Arrow, Excel, JSON or JSON Lines file, or - for standard input.",
     "FIELD=VALUE": "A field of the request, as in a query string: y_true=label metrics=roc_auc,f1 interval.level=0.9",
-    "FIELD=@FILE": "A field from a file, such as qrels=@qrels.txt. request=@FILE reads many from a JSON object.",
+    "FIELD=@FILE": "A field from a file, such as qrels=@qrels.txt. request=@FILE reads many: JSON, YAML or TOML.",
+    "output=PATH": "A file to write in place of printing, in the format of its suffix. It may be repeated.",
 }
 STATUS = "Exit status: 0; 1 for a check that did not pass; 2 for a refusal; 3 for a fault in Scoreline."
 
