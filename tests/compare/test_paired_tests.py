@@ -8,6 +8,7 @@ from sklearn import metrics
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 
+import scoreline
 from tests.asking import ask_comparison, assert_matches
 
 
@@ -198,3 +199,17 @@ def test_three_models_get_holms_adjustment_for_each_metric():
         rejected, adjusted = multipletests([row["p_value"] for row in family], method="holm")[:2]
         assert_matches([row["p_adjusted"] for row in family], adjusted)
         assert [row["verdict"] == "a_better" for row in family] == list(rejected)
+
+
+def test_mcnemar_counts_the_rows_that_were_fixed_and_broken():
+    truth, new, old, group = np.random.default_rng(0).integers(2, size=(4, 300))
+    reply = scoreline.compare(
+        "classification",
+        y_true=truth,
+        models={"new": {"y_pred": new}, "old": {"y_pred": old}},
+        metrics=["accuracy", "zero_one_loss", "neg_zero_one_loss", "mcc"],
+        group_by={"group": group},
+    )
+    for part, rows in zip([reply, *reply.groups], [group >= 0, group == 0, group == 1], strict=True):
+        counts = np.sum(rows & (new == truth) & (old != truth)), np.sum(rows & (new != truth) & (old == truth))
+        assert [(each.n_fixed, each.n_broken) for each in part.differences] == [*[counts] * 3, (None, None)]

@@ -218,6 +218,12 @@ class Difference(Reply):
     rows_needed: int | None
     """If inconclusive, about how many rows in all would settle it four times in five, were the difference true."""
 
+    n_fixed: int | None
+    """With `mcnemar`, the rows that a gets right and b wrong."""
+
+    n_broken: int | None
+    """Those that a gets wrong and b right."""
+
     warnings: list[Notice]
 
 

@@ -93,6 +93,8 @@ def _bits(flags: Bools) -> "pa.Buffer":
 FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
 """What a spreadsheet might run. A negative number is only a number."""
 
+OCCASIONAL = ("rows_needed", "n_fixed", "n_broken")
+
 
 def table_formats(
     table_of: Callable[[Answer], "pa.Table"],
@@ -129,9 +131,9 @@ def with_warnings(text: str, warnings: Iterable[tuple[str, Warned]]) -> bytes:
 def _headed(columns: Lists) -> Lists:
     """To fit a terminal, the columns of `versus` lose that word where they stay distinct without it.
 
-    `rows_needed` is shown only where a verdict needs more rows.
+    A count that goes with some verdicts or tests is shown only where there is one.
     """
-    columns = {name: cells for name, cells in columns.items() if not name.endswith("rows_needed") or any(cells)}
+    columns = {name: cells for name, cells in columns.items() if not name.endswith(OCCASIONAL) or set(cells) - {None}}
     short = {name.removeprefix("versus_"): cells for name, cells in columns.items()}
     return short if len(short) == len(columns) else columns
 

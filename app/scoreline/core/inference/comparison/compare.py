@@ -19,7 +19,7 @@ from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, quote
-from scoreline.core.inference.comparison.differences import is_permuted, tested, untested
+from scoreline.core.inference.comparison.differences import ROW_COUNTS, is_permuted, tested, untested
 from scoreline.core.inference.comparison.paired_permutation import PERMUTATION
 from scoreline.core.inference.comparison.pairs import PairSettings
 from scoreline.core.inference.dependence import serial_warnings
@@ -200,6 +200,7 @@ def _add_verdicts(
             "method": said["method"],
             "verdict": VERDICTS[np.select(cases, range(3), 3)],
             "rows_needed": rows_needed(n, distance, said["high"] - said["low"], level, family),
+            **{name: said[name] for name in ROW_COUNTS},
         }
         for winner, loser, won in ((a, b, is_decided & is_ahead), (b, a, is_decided & ~is_ahead)):
             beats[winner] += won

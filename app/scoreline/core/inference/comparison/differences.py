@@ -26,6 +26,7 @@ from scoreline.core.inference.intervals.spread import spread_of
 FEWEST_IN_A_SAMPLE = 10
 FEW_IN_A_SAMPLE = 15
 ENOUGH_IN_A_SAMPLE = 30
+ROW_COUNTS = ("n_fixed", "n_broken")
 
 
 def tested(
@@ -75,6 +76,9 @@ def untested(scorer: Scorer, shape: tuple[int, ...]) -> Result:
 def _result(scorer: Scorer, difference: Floats, test: Test, warnings: list[Notice]) -> Result:
     methods = np.broadcast_to(test.method, difference.shape).astype(object)
     analyses = {"low": test.low, "high": test.high, "p_value": test.p_value, "method": methods}
+    counts = {"higher": (test.wins, test.losses), "lower": (test.losses, test.wins)}.get(scorer.metric.better or "")
+    for name, count in zip(ROW_COUNTS, counts or (np.nan, np.nan), strict=True):
+        analyses[name] = np.where(np.isfinite(count + difference), np.nan_to_num(count).astype(int), np.array(None))
     return Result(scorer, Outcome(difference), warnings, analyses, len(difference) if difference.ndim else None)
 
 
@@ -152,7 +156,8 @@ def _bounded(test: Test, a: Contender, b: Contender, level: float) -> Test:
     low = np.where(is_open, -np.inf, test.low)
     high = np.where(is_open, np.inf, test.high)
     p_value = np.maximum(test.p_value, np.maximum(least, np.finfo(np.float64).tiny))
-    return Test(test.method, *np.where(is_tested, [p_value, low.clip(min=-span), high.clip(max=span)], np.nan))
+    p_value, low, high = np.where(is_tested, [p_value, low.clip(min=-span), high.clip(max=span)], np.nan)
+    return replace(test, p_value=p_value, low=low, high=high)
 
 
 def mcnemar(difference: Floats, influence: Floats, a: Contender, level: float) -> Test:
@@ -180,7 +185,7 @@ def mcnemar(difference: Floats, influence: Floats, a: Contender, level: float) -
         reach = np.where(bound > 0, share - least, most - share)
         return np.asarray(share * lead - np.hypot(share * (lead - bound), bound * reach))
 
-    return Test("mcnemar", p_value, lower_end(wins, losses), -lower_end(losses, wins))
+    return Test("mcnemar", p_value, lower_end(wins, losses), -lower_end(losses, wins), wins, losses)
 
 
 def delong(difference: Floats, influence: Floats, samples: Bools, a: Contender, level: float) -> tuple[Test, Floats]:

@@ -72,6 +72,9 @@ class Test:
     p_value: Floats
     low: Floats
     high: Floats
+    wins: Floats | float = np.nan
+    losses: Floats | float = np.nan
+    """In McNemar's test, the rows that count only for the first model, and only for the second."""
 
     def unless(self, where: Bools, other: "Test") -> Self:
         return type(self)(
