@@ -64,7 +64,7 @@ class Steps:
         if weights is None:
             return cls(np.sort(values)[:present], np.arange(present + 1) / present)
         order = values.argsort()[:present]
-        reached = np.cumulative_sum(weights.take(order, axis=-1), axis=-1, include_initial=True)
+        reached = np.insert(weights.take(order, axis=-1).cumsum(axis=-1), 0, 0, axis=-1)
         return cls(values[order], reached / reached[..., -1:])
 
     @property
@@ -80,7 +80,7 @@ class Steps:
     @cached_property
     def integral(self) -> Floats:
         """Of the quantile function up to each of `reached`. Without its `centre`, a large offset would cost digits."""
-        return np.cumulative_sum((self.values - self.centre) * np.diff(self.reached), include_initial=True)
+        return np.append(0, np.cumsum((self.values - self.centre) * np.diff(self.reached)))
 
 
 def gaps_between(current: Steps, reference: Steps) -> tuple[Floats, Floats]:

@@ -203,7 +203,7 @@ def _scales(values: Floats, starts: Ints, ends: Ints, season: int, power: int) -
     counts = ends - starts - season
     if gaps.any():
         changes[gaps] = 0
-        gaps_before = np.cumulative_sum(gaps, include_initial=True)
+        gaps_before = np.append(0, gaps.cumsum())
         counts -= gaps_before[ends] - gaps_before[np.minimum(starts + season, ends)]
     unit = 1.0 if power == 1 else scale_of(changes)
     terms = changes if power == 1 else (changes / unit) ** power
