@@ -12,6 +12,7 @@ import numpy as np
 from scoreline.core.arrays import factorise
 from scoreline.core.columns import Collapsed, Column
 from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.evaluator import own_analyses
 from scoreline.core.engine.fields import Fields
 from scoreline.core.engine.groups import Buckets
 from scoreline.core.engine.observations import FoundLink, time_blocks
@@ -57,21 +58,21 @@ def completed(task: Task, request: Request, account: Account, scorers: Sequence[
         return request
     may_be_long = not request.pool and "model_by" not in request.model_fields_set
     may_be_long &= account.table is None or any(map(may_name_models, account.table.names))
-    if not may_be_long and not may_be_dependent(request):
+    if not may_be_long and not may_be_dependent(request, scorers):
         return request
     holders = [request, *(getattr(request, "models", None) or ())]
     is_collapsed = any(isinstance(each, Collapsed) for holder in holders for each in holder.sent().values())
     spare = SpareColumns(task, request, None if is_collapsed else account.table)
     if may_be_long and (long := _long_table(task, request, spare)):
         request = _unpooled(request, long, spare.read([long.model_by])[long.model_by], account)
-    if may_be_dependent(request):
+    if may_be_dependent(request, scorers):
         links = _links(task, request, spare, scorers)
         account.notices += map(dependent_rows, links)
         request = request.model_copy(update=dict(_as_field(task, request, each, scorers) for each in links))
     return request
 
 
-def may_be_dependent(request: ScoringRequest) -> bool:
+def may_be_dependent(request: ScoringRequest, scorers: Sequence[Scorer] | None = None) -> bool:
     """Whether it weighs evidence, and leaves open how its rows are linked."""
     if request.independent or not request.model_fields_set.isdisjoint(("unit", "time")):
         return False
@@ -81,7 +82,7 @@ def may_be_dependent(request: ScoringRequest) -> bool:
         return any(rule.evidence for rule in request.rules)
     if isinstance(request, CompareRequest | SearchRequest):
         return True
-    return any(each.reads_links for each in request.analyses())
+    return any(each.reads_links for each in [*request.analyses(), *own_analyses(scorers or (), ())])
 
 
 class SpareColumns:

@@ -7,7 +7,7 @@ description, and with any bounds from `annotated_types`. A `Scorer` is a metric 
 import inspect
 import json
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import (
@@ -182,6 +182,9 @@ class Metric:
     band: object = None
     """The `Band` by which its curve gets a pointwise band."""
 
+    analysis: Callable[[Options, Sequence[Any]], Any] | None = None
+    """Given the options sent and the request's analyses, an `Analysis` that its result needs unasked, if any."""
+
     pools: bool = False
     """Whether it is a mean of its groups' values, weighted otherwise than by their rows. `versus` then pools them."""
 
@@ -273,6 +276,7 @@ class Facts(TypedDict, total=False):
     merging: bool | Callable[[Options], bool] | None
     interval: NamedMethod | None
     band: object
+    analysis: Callable[[Options, Sequence[Any]], Any] | None
     pools: bool
     directed: bool
     blind_to: Literal["order"] | None

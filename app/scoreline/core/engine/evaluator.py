@@ -1,7 +1,7 @@
 """The steps of every evaluation: of one model or several, on rows in memory or on a data set in partitions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -167,7 +167,7 @@ def score_models(
     """It reads observations only through their samples and batches, so they need not be rows in memory."""
     groups = prepared.groups
     fitted = []
-    for analysis in analyses:
+    for analysis in [*analyses, *own_analyses(scorers or (), analyses)]:
         analysis = analysis.for_task(prepared.task)
         fitted.append(analysis.for_groups(groups) if groups else analysis)
     warnings: list[Notice] = []
@@ -194,6 +194,11 @@ def score_models(
             evaluation.model.blame(refusal)
             raise
     return evaluations
+
+
+def own_analyses(scorers: Iterable[Scorer], asked: Sequence[Analysis]) -> set[Analysis]:
+    """Those that the metrics themselves call for."""
+    return {each.metric.analysis(each.options, asked) for each in scorers if each.metric.analysis} - {None}
 
 
 def _analyse(evaluation: Evaluation, groups: Groups | None, analyses: Sequence[Analysis]) -> None:
@@ -326,6 +331,7 @@ def unused_columns(
         unread = unread.difference(result.scorer.metric.columns, result.scorer.metric.example)
     if not unread:
         return
+    analyses = [*analyses, *own_analyses((result.scorer for result in results), analyses)]
     unread = unread.difference(*(analysis.reads for analysis in analyses))
     linking = task.fields.linking or ""
     if is_tested or any(analysis.reads_links for analysis in analyses):

@@ -1,16 +1,24 @@
 """Label metrics as the threshold moves, the choice of a threshold, and the best rate that any threshold reaches."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from annotated_types import Ge, Interval, MaxLen, MinLen
 from typing_extensions import TypedDict
 
-from scoreline.core.arrays import ROUNDING, Floats
+from scoreline.core.arrays import ROUNDING, Floats, Label
 from scoreline.core.engine.declaration import REQUIRED, Family, Options, Scorer, spellings
+from scoreline.core.engine.evaluator import Analysis
+from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, thin
+from scoreline.core.engine.results import Result, score
+from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import Summarised
 from scoreline.core.errors import Invalid, Notice, quote, suggest
+from scoreline.core.inference.intervals.analysis import Intervals
+from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.tasks.classification.classes import BINARY, Classes
 from scoreline.core.tasks.classification.intervals.methods import BEST_RATE
 from scoreline.core.tasks.classification.metrics import agreement, rates
@@ -22,6 +30,7 @@ from scoreline.core.tasks.classification.metrics.averaging import (
     over_scored_classes,
 )
 from scoreline.core.tasks.classification.metrics.reports import OUTCOMES, count_columns
+from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts
 from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
 
@@ -34,6 +43,7 @@ LABEL_METRICS = {
 }
 TWO_CLASSES = Classes(known=(0, 1), listed=2, pos_label=1, has_predictions=True)
 BLOCK = 1 << 15
+MOST_RAISES = 30
 
 
 class MetricParams(TypedDict, total=False):
@@ -97,6 +107,55 @@ def _youden_without_costs(options: Options, context: Classes) -> Options:
     return {"maximize": "youden_j"} if options["cost_fp"] is None and options["cost_fn"] is None else {}
 
 
+@dataclass(frozen=True)
+class SafeThreshold(Analysis):
+    """Raises each floor by as much as its interval falls short, until a check of the floors would pass."""
+
+    intervals: Intervals
+
+    @classmethod
+    def of(cls, options: Options, asked: Sequence[Analysis]) -> Analysis | None:
+        intervals = next((each for each in asked if isinstance(each, Intervals)), Intervals())
+        return cls(replace(intervals, method="auto", purpose="verdict")) if options.get("at_least") else None
+
+    def add(self, results: Sequence[Result], observations: Observations) -> None:
+        for result in results:
+            scorer = result.scorer
+            if (
+                scorer.metric.formula is best_threshold
+                and scorer.options["at_least"]
+                and (table := result.outcome.table)
+            ):
+                table["safe_threshold"] = np.full(len(table["threshold"]), self._find(scorer, observations))
+
+    def _find(self, scorer: Scorer, observations: Observations) -> float:
+        names = scorer.options["at_least"]
+        floors = raised = np.array(list(names.values()))
+        for _ in range(MOST_RAISES):
+            options = {**scorer.options, "at_least": dict(zip(names, raised, strict=True))}
+            if np.isnan(threshold := float(replace(scorer, options=options).value(observations.sample))):
+                break
+            cut = replace(observations, rows=_cut(observations.rows, options["pos_label"], threshold))
+            results = [score(_label_metric(name, None, "at_least"), cut.sample) for name in names]
+            shortfalls = floors - [low for low, _ in self.intervals.ends(results, Evidence(cut))]
+            if (shortfalls <= 0).all():
+                return threshold
+            raised = np.where(shortfalls <= 0, raised, shortfalls + [each.value for each in results])
+        return np.nan
+
+
+def _cut(rows: Rows[Classes], pos_label: Label, threshold: float) -> ClassRows:
+    """One class against the rest, as the threshold predicts it."""
+    assert isinstance(rows, ClassRows)
+    context = rows.context
+    is_positive, scores = rows.problem(context.code(pos_label))
+    if rows.scores.ndim == 1 and context.code(pos_label) != context.code(context.pos_label):
+        is_positive = ~is_positive
+        scores = context.unit_scores - scores
+    two = replace(TWO_CLASSES, weighted=context.weighted)
+    return ClassRows(two, is_positive.astype(np.intp), (scores >= threshold).astype(np.intp), None)
+
+
 @family.metric(
     totals=lambda options: (*OUTCOMES, "cost", *[options["maximize"]] * _sweeps_a_total(options)),
     shapes=BINARY,
@@ -104,6 +163,7 @@ def _youden_without_costs(options: Options, context: Classes) -> Options:
     batched=False,
     undefined="no observed score meets the conditions",
     implied=_youden_without_costs,
+    analysis=SafeThreshold.of,
 )
 def best_threshold(
     counts: ThresholdCounts,
@@ -119,6 +179,7 @@ def best_threshold(
     """Best threshold: the observed score that maximises a label metric or minimises a cost, with counts and rates.
 
     Of equals it is the highest. A threshold chosen on some rows looks better on them than it will on new ones.
+    With `at_least`, `safe_threshold` is the best that keeps the floors there too, at the level of `interval`.
     """
     outcomes = counts.counts
     if maximize is not None and cost_fp is None and cost_fn is None:
