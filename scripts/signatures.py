@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from scoreline.functions import keywords
+from scoreline.functions import FUNCTIONS, keywords
 from scoreline.service.verb import Verb
 from scoreline.service.verbs import VERBS
 from scoreline.writers.formats import File
@@ -15,6 +15,8 @@ HEAD = """# `make generated` writes this from the requests' schemas.
 # ruff: noqa
 # fmt: off
 from typing import Any, TypedDict, Unpack, overload
+from scoreline.core.own_metrics import PythonMetric
+from scoreline.scorers import scorer
 """
 
 
@@ -24,7 +26,14 @@ def stub() -> str:
     shared = {key: kind for key, kind in first.items() if all(each.get(key) == kind for each in others)}
     replies = sorted({File, *map(_reply, VERBS.values())}, key=repr)
     lines = [HEAD, *(f"from {each.__module__} import {each.__name__}" for each in replies)]
-    lines += ["", f"__all__ = {list(VERBS)}", "", *_fields("_Shared(TypedDict", shared)]
+    lines += [
+        "",
+        f"__all__ = {list(FUNCTIONS)}",
+        "",
+        "Metric = PythonMetric",
+        "",
+        *_fields("_Shared(TypedDict", shared),
+    ]
     for name, verb in VERBS.items():
         own = {key: kind for key, kind in types[name].items() if not verb.request or key not in shared}
         lines += _fields(f"_{name.title()}({'_Shared' if verb.request else 'TypedDict'}", own)

@@ -12,12 +12,14 @@ from pydantic.fields import FieldInfo
 
 from scoreline.core.caching import Lazy
 from scoreline.core.errors import DataWarning, Invalid, Refusal, quote
+from scoreline.core.own_metrics import PythonMetric
 from scoreline.readers.fields import fields_of
 from scoreline.readers.lists import plain
 from scoreline.readers.parameters import TABLE_OPTIONS
 from scoreline.readers.upload import Upload
 from scoreline.schemas.overview import warning_lines
 from scoreline.schemas.replies import Tabular
+from scoreline.scorers import scorer
 from scoreline.service.sources import any_files
 from scoreline.service.steps import as_refusal, prepare
 from scoreline.service.verb import Verb
@@ -43,7 +45,9 @@ def _answer(verb: Verb[Any, Any], name: str, fields: dict[str, Any]) -> Any:
         options = fields_of(verb.request(subject)).options if verb.request else ()
         for option, value in fields.items():
             # A path is a file to read, unless it is the source.
-            if option == "source" or (option in options and not isinstance(value, os.PathLike)):
+            if option in ("metrics", "metric", "rules"):
+                fields[option] = _with_items(value)
+            elif option == "source" or (option in options and not isinstance(value, os.PathLike)):
                 fields[option] = plain(value)
         prepared = prepare(verb, subject, Upload(fields=fields), any_files())
         if verb.typed is None or fields.get("format") is not None:
@@ -57,6 +61,17 @@ def _answer(verb: Verb[Any, Any], name: str, fields: dict[str, Any]) -> Any:
         for line in warning_lines(notices):
             warnings.warn(line, DataWarning, stacklevel=3)
     return reply
+
+
+def _with_items(value: Any) -> Any:
+    """Each `Metric` as the object that a request holds."""
+    if isinstance(value, PythonMetric):
+        return value.item()
+    if isinstance(value, list | tuple):
+        return list(map(_with_items, value))
+    if isinstance(value, Mapping) and "metric" in value:
+        return {**value, "metric": _with_items(value["metric"])}
+    return value if isinstance(value, os.PathLike) else plain(value)
 
 
 def _listed(models: Mapping[object, object]) -> list[dict[str, object]]:
@@ -121,4 +136,5 @@ def _function(verb: Verb[Any, Any]) -> Any:
     return function
 
 
-FUNCTIONS = Lazy(VERBS, lambda name: _function(VERBS[name]))
+OTHERS = {"Metric": PythonMetric, "scorer": scorer}
+FUNCTIONS = Lazy([*VERBS, *OTHERS], lambda name: OTHERS.get(name) or _function(VERBS[name]))

@@ -112,7 +112,7 @@ class Pass:
             return
         inputs = checked.inputs
         with original_indices(checked.places):
-            rows = TASKS[self.checker.task].rows.build(inputs, self.context)
+            rows = TASKS[self.checker.task].rows.of(inputs, self.context)
         weight, count = (inputs[name].values if name in inputs else None for name in ("sample_weight", "count"))
         observations = Observations(rows, None if weight is None else weight / self.context.weight_unit, count)
         yield OVERALL, observations

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.rows import check_length
 from scoreline.core.errors import Invalid, quote, quote_some
+from scoreline.readers.derived import name_variables
 from scoreline.readers.fields import Document, Names, RequestFields, Slot, fields_of, holders, names_in, slots
 from scoreline.readers.filling import Filling, keeping, reading_of, refuse_unused, selections
 from scoreline.readers.headers import Headers
@@ -40,6 +41,8 @@ def read_document(payload: Payload, model: type[BaseModel]) -> Document:
     payload.fields = {}
     if payload.parameters:
         add_parameters(document, payload.parameters, declared)
+    if "variables" in declared.keyed:
+        name_variables(document, declared, payload.account)
     if payload.table is None and _are_plain_arrays(document, declared):
         for name, value in document.items():
             if name in declared.roles:

@@ -27,8 +27,8 @@ T = TypeVar("T")
 Document: TypeAlias = dict[str, Any]
 """The fields of a request on their way to validation."""
 
-READING = ("source", "where", "truth", "on")
-KEYED = ("group_by", "pair_by", "reference_by")
+READING = ("source", "where", "truth", "on", "derive")
+KEYED = ("group_by", "pair_by", "reference_by", "variables")
 """Fields that hold several columns, each under a name."""
 
 
@@ -53,6 +53,7 @@ class RequestFields:
     """The fields that, when left out, mean the table's column of the same name."""
     accepted: dict[str, Accepted]
     predictions: tuple[str, ...]
+    operands: tuple[str, ...]
     options: frozenset[str]
     """The fields that hold no data and choose no rows."""
     columns: frozenset[str]
@@ -102,6 +103,7 @@ def fields_of(model: type[BaseModel]) -> RequestFields:
         implied=tuple(name for name in roles if name in getattr(model, "implied", ())),
         accepted=accepted,
         predictions=predictions,
+        operands=getattr(model, "operands", ()),
         options=frozenset(accepted) - {*roles, *keyed, *selections, *further, *nested, *query_lists, *READING},
         columns=frozenset([*roles, *keyed, *inner, *further, "rows", "truth"]),
         target=None if first in predictions else first,
@@ -178,7 +180,9 @@ def slots(document: Document, declared: RequestFields) -> Iterator[Slot]:
         for name in fields.keyed:
             if (value := holder.get(name)) is not None:
                 holder[name] = columns = _keyed(value, name)
-                yield from (Slot(columns, key, Role.KEYS, f"{prefix}{name}.{key[:40]}") for key in columns)
+                for key, column in columns.items():
+                    role = Role.NUMBERS if type(column) is NumbersName else Role.KEYS
+                    yield Slot(columns, key, role, f"{prefix}{name}.{key[:40]}")
         for name in fields.selections:
             if isinstance(holder.get(name), Column):
                 yield Slot(holder, name, Role.KEYS, prefix + name)
@@ -268,6 +272,10 @@ def _keyed(value: Any, field: str) -> dict[str, Any]:
         detail = f'{field} takes named arrays, as in {{"region": ["north", ...]}}, or a list of distinct column names.'
         raise Invalid("invalid_value", detail, field)
     return {name.strip(): name for name in names}
+
+
+class NumbersName(str):
+    """The name of a column that is to be read as numbers, in a field that otherwise holds keys."""
 
 
 class Names(list[str]):

@@ -1,6 +1,7 @@
 """Fills a request's column fields from its tables: each is opened, then joined, filtered, and read once."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,8 +10,10 @@ import numpy as np
 
 from scoreline.core.columns import Column, OpenTable, Origin, Role, fold
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
+from scoreline.core.expressions import names_of
 from scoreline.core.limits import MODELS
 from scoreline.readers.assembly import end_to_end
+from scoreline.readers.derived import Derived, derivations
 from scoreline.readers.fields import (
     Document,
     NamedColumns,
@@ -67,6 +70,7 @@ class Filling:
         self._declared = declared
         self._payload = payload
         self._on = _join_keys(document.pop("on", None))
+        self._derived = {} if document.get("derive") is None else derivations(document["derive"])
         # The fields that name columns of a further table, and none of the request's.
         self._own = {
             name: document.pop(name)
@@ -100,13 +104,15 @@ class Filling:
             self._fill_by_model(self._open(data) if data else truth)
         elif data:
             where = document.get("where")
-            if truth is None and where is not None and len(keeping(where, document, self._declared)) == 1:
+            is_alone = truth is None and not self._derived
+            if is_alone and where is not None and len(keeping(where, document, self._declared)) == 1:
                 self._reading = replace(self._reading, where=where)
             self._fill(document, self._open(data), truth)
         elif truth:
             raise Invalid("no_table", "truth is joined to a table of predictions. Send that as data or rows.", "truth")
         if data or files:
             document.pop("where", None)
+            document.pop("derive", None)
         for name, table in self._further.items():
             document[name] = self._read_further(name, table)
         refuse_unused(self._reading)
@@ -116,6 +122,7 @@ class Filling:
         document = self._document
         named = [names_in(slot.holder[slot.key]) for slot in slots(document, self._declared)]
         named += [[*self._on, *self._on.values()], *map(names_in, self._own.values())]
+        named += [[leaf.name] for tree in self._derived.values() for leaf, _ in names_of(tree)]
         wanted = [name for names in named for name in (*names, ",".join(names)) if name]
         wheres = [document.get("where"), *(where for *_, where in selections(document, self._declared))]
         return folded([*wanted, *(name for where in wheres if where for name in where.names)])
@@ -142,14 +149,12 @@ class Filling:
         )
 
     def _fill(self, document: Document, table: Table, truth: Table | None) -> None:
-        """Each step is a `Table` around the one before, and nothing is decoded until the last is read.
-
-        A step that adds columns belongs between the join and the filter, so that `where` can test them.
-        """
+        """Each step is a `Table` around the one before, and nothing is decoded until the last is read."""
         declared = self._declared
         account = self._payload.account
         joined = Joined(table, truth, self._on, self._is_truth) if truth else None
         table = joined or table
+        table = Derived(table, self._derived) if self._derived else table
         where = document.get("where")
         filtered = Filtered(table, keeping(where, document, declared)) if where else None
         table = account.table = filtered or table
@@ -190,7 +195,7 @@ class Filling:
         wheres = [where for *_, where in selections(document, declared)]
         if any(others.with_filtered for others in declared.others.values()):
             # A column that makes groups, or that `where` tests, can still slice the rows further.
-            found = [each for each in found if not each.slot.field.startswith("group_by.")]
+            found = [each for each in found if not each.slot.field.startswith(("group_by.", "variables."))]
         elif "where" in document:
             wheres.append(document["where"])
         used = [name for each in found for name in each.names] + [name for each in wheres for name in each.names]
@@ -206,6 +211,10 @@ class Filling:
         """A second table, read by the names that the request gives to the columns of its own."""
         declared = self._declared
         marker = declared.further[name]
+        for column, tree in self._derived.items():
+            # It may lack the operands of a column that nothing reads from it.
+            with suppress(Invalid):
+                table = Derived(table, {column: tree})
         headers = Headers(table.names)
         models = self._document.get("models")
         first = models[0] if type(models) is list and models and type(models[0]) is dict else {}

@@ -33,12 +33,12 @@ class Headers:
     def __contains__(self, name: str) -> bool:
         return fold(name) in self._alike
 
-    def find(self, name: str, field: str) -> str:
+    def find(self, name: str, field: str, hint: str = "") -> str:
         alike = self._alike.get(fold(name), [])
         found = [name] if name in alike else alike
         if not found:
             nearest = suggest(name, [other for other in self.names[:1000] if len(other) <= 60])
-            detail = f"There is no column {quote(name)} for {field}.{nearest} {self.listing(field)}"
+            detail = f"There is no column {quote(name)} for {field}.{nearest} {hint or self.listing(field)}"
             raise Invalid("unknown_column", detail, field)
         if len(found) > 1:
             detail = (

@@ -70,6 +70,8 @@ def _add_part(document: Document, name: str, texts: list[str], declared: Request
         raise Invalid("conflict", f"{quote(name)} sets a part of {field}, which is also given. Send it once.", field)
     if field == "where" or field in declared.selections:
         holder[key] = list(map(Written, texts))
+    elif field == "derive":
+        holder[key] = only_value(name, texts)
     elif field in (*declared.keyed, "on") or (field == "models" and key in declared.model_roles):
         holder[key] = Names(_items(texts))
     else:

@@ -63,6 +63,9 @@ class Account:
     unpartnered: tuple[int, int] = (0, 0)
     """How many rows of data, and of truth, have no partner in the other."""
 
+    places: dict[str, str] = field(default_factory=dict)
+    """For each of `variables` that a formula names, a sentence that says where."""
+
     locate: Callable[[Invalid], None] = lambda _: None
     """Names the file of a source in which a refusal's row lies."""
 
@@ -78,6 +81,8 @@ class Account:
         if refusal.code == "missing_value" and any(self.unpartnered):
             counts = "{:,} of data, and {:,} of truth".format(*self.unpartnered)
             refusal.detail += f" Rows with no partner in the other table: {counts}."
+        if refusal.code == "unknown_column" and (place := self.places.get(refusal.field or "")):
+            refusal.detail += f" {place}"
         is_row = re.split(r"[.\[]", refusal.field or "")[0] in self.row_fields
         if is_row and self.kept is not None and refusal.index is not None and refusal.index < len(self.kept):
             refusal.index = int(self.kept[refusal.index])

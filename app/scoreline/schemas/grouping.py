@@ -19,10 +19,11 @@ from scoreline.schemas.strict import Strict
 
 ONE_OR_SEVERAL = {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}
 JOIN_KEYS = {"anyOf": [*ONE_OR_SEVERAL["anyOf"], {"type": "object", "additionalProperties": {"type": "string"}}]}
+EXPRESSIONS = {"type": "object", "additionalProperties": {"type": "string"}}
 
 
 def _refuse(_: Any, name: str) -> None:
-    raise Invalid("conflict", f"{name} applies to rows that the request holds, and this one holds none.", name)
+    raise Invalid("conflict", f"{name} applies to a table, and this request holds none.", name)
 
 
 class DateFields(Strict):
@@ -31,7 +32,7 @@ class DateFields(Strict):
 
 
 class ReadingFields(DateFields):
-    # The readers act on `where`, `truth` and `on`, and take them out.
+    # The readers act on `where`, `truth`, `on` and `derive`, and take them out.
     source: str | None = None
     """A Parquet file, folder or glob under the server's data root, whose columns are read."""
 
@@ -44,6 +45,9 @@ class ReadingFields(DateFields):
 
     on: Annotated[list[str] | dict[str, str] | None, Checked(_refuse, JOIN_KEYS)] = None
     """The columns that join `truth`, or each with its name there. Without them, rows pair by position."""
+
+    derive: Annotated[dict[str, str] | None, Checked(_refuse, EXPRESSIONS)] = None
+    """Columns to add to the table, after any join and before `where`, each with an expression: `grade == 'C'`."""
 
     independent: bool = False
     """Take the rows as independent. Otherwise a column whose rows err alike may serve as `unit` or `time`."""

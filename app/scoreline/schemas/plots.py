@@ -7,12 +7,13 @@ from pydantic import Field, create_model
 
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.declaration import Metric
+from scoreline.core.engine.fields import KeyColumns
 from scoreline.core.engine.task import Task
 from scoreline.schemas.comparison import Contenders, models_field
 from scoreline.schemas.grouping import Grouping
-from scoreline.schemas.requests import ScoringRequest, metric_request
+from scoreline.schemas.requests import ScoringRequest, Variables, compose, metric_request
 from scoreline.schemas.strict import Strict
-from scoreline.schemas.tasks import FIELDS
+from scoreline.schemas.tasks import FIELDS, pascal_case
 
 Pixels = Annotated[int | None, Field(ge=120, le=2000)]
 
@@ -46,6 +47,16 @@ class PlotRequest(Appearance, ScoringRequest, Grouping):
 @cache
 def plot_request(metric: Metric) -> type[PlotRequest]:
     return cast(type[PlotRequest], metric_request(metric, _base(TASKS[metric.task])))
+
+
+@cache
+def task_plot_request(task: Task) -> type[PlotRequest]:
+    """For a metric that has no name of its own in a route."""
+    own = {
+        "metric": (str | dict[str, Any], Field(description="A name, or an object with options or with a `formula`.")),
+        "variables": (KeyColumns, Variables.model_fields["variables"]),
+    }
+    return compose(f"Plot{pascal_case(task.name)}Request", task.name, _base(task), own)
 
 
 @cache

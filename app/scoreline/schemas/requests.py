@@ -3,18 +3,20 @@
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar, cast
 
-from pydantic import Field, create_model
+from pydantic import Field, InstanceOf, create_model
 
 from scoreline.core.catalogue import TASKS, find_scorer
 from scoreline.core.columns import Role
 from scoreline.core.engine.declaration import Metric, Scorer
 from scoreline.core.engine.evaluator import Analysis
-from scoreline.core.engine.rows import Inputs
+from scoreline.core.engine.fields import KeyColumns
+from scoreline.core.engine.rows import VARIABLE, Inputs
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote, suggest
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.versus import Versus
 from scoreline.core.limits import METRICS
+from scoreline.core.own_metrics import Better, PythonMetric, own_metric
 from scoreline.schemas.analyses import AnalysisFields, Reference
 from scoreline.schemas.estimates import EstimateFields
 from scoreline.schemas.grouping import Grouping, ReadingFields
@@ -33,7 +35,10 @@ class ScoringRequest(ReadingFields, AnalysisFields):
     """The fields that are options of the one metric that the route names."""
 
     def inputs(self) -> Inputs:
-        return self.sent(but=self.option_names)
+        inputs = self.sent(but=self.option_names)
+        for name, column in inputs.pop("variables", {}).items():
+            inputs[VARIABLE + name] = column
+        return inputs
 
     def options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.option_names & self.model_fields_set}
@@ -42,9 +47,32 @@ class ScoringRequest(ReadingFields, AnalysisFields):
 Request = TypeVar("Request", bound=ScoringRequest)
 
 
-class Selection(Strict):
+class Variables(Strict):
+    variables: KeyColumns = None
+    """Arrays that a formula reads, by name. Any other name in it means the table's column."""
+
+
+class OwnItem(Strict):
+    """A caller's own metric, as an item of `metrics`."""
+
+    spellings: ClassVar[dict[str, str]] = {"name": "key"}
+
+    formula: str | InstanceOf[PythonMetric]
+    key: Annotated[str, Field(min_length=1, max_length=200)] = "formula"
+    better: Better = None
+    bounds: Annotated[list[float | None], Field(min_length=2, max_length=2)] | None = None
+
+    def scorer(self, task: Task) -> Scorer:
+        low, high = self.bounds or (None, None)
+        if low is not None and high is not None and low >= high:
+            raise Invalid("invalid_value", "bounds takes the least value and then the greatest.", "bounds")
+        return Scorer(self.key, own_metric(task, self.key, self.formula, self.better, (low, high)), {})
+
+
+class Selection(Variables):
     metrics: Annotated[list[Any] | None, Field(min_length=1)] = None
-    """The metrics to score: names, or objects with `name`, options and a `key`. By default, a useful set."""
+    """The metrics to score: names, objects with `name`, options and a `key`, or objects with a `formula`, a `key`,
+    `better` and `bounds`. By default, a useful set."""
 
     def scorers(self, task: Task) -> list[Scorer] | None:
         if self.metrics is None:
@@ -78,6 +106,8 @@ class EvaluateRequest(ScoringRequest, Grouping, Selection):
 
 def scorer_of(item: object, task: Task) -> Scorer:
     options = dict(item) if isinstance(item, dict) else {"name": item}
+    if options.get("formula") is not None:
+        return OwnItem.model_validate(options).scorer(task)
     name = options.pop("name", None)
     key = options.pop("key", None)
     if not isinstance(name, str) or not isinstance(key, str | None) or not 0 < len(key or name) <= 200:

@@ -15,13 +15,13 @@ from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.search.search import FEWEST_ROWS, Search
 from scoreline.schemas.comparison import Contenders, models_field
 from scoreline.schemas.replies import Counted, Number, Reply, Result
-from scoreline.schemas.requests import ScoringRequest, compose, scorer_of, shared_option_fields
+from scoreline.schemas.requests import ScoringRequest, Variables, compose, scorer_of, shared_option_fields
 from scoreline.schemas.tasks import pascal_case
 
 
-class JudgedRequest(ScoringRequest):
+class JudgedRequest(ScoringRequest, Variables):
     metric: str | dict[str, Any] | None = None
-    """What to judge by: a name, or an object with `name` and options. By default the task's usual loss."""
+    """What to judge by: a name, or an object with options or a `formula`. By default the task's usual loss."""
 
     better: Literal["higher", "lower"] | None = None
     """Which way is better, for a metric with no direction of its own. For scores in `x`, `higher` by default."""

@@ -46,6 +46,7 @@ class TaskFields(Strict):
     declared: ClassVar[type[Fields]]
     example: ClassVar[dict[str, Any]]
     predictions: ClassVar[tuple[str, ...]]
+    operands: ClassVar[tuple[str, ...]]
     shared_options: ClassVar[tuple[str, ...]]
     linking: ClassVar[str | None]
 

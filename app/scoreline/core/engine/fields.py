@@ -233,6 +233,9 @@ class Fields:
     predictions: ClassVar[tuple[str, ...]] = ()
     """The fields in which one model differs from another on the same rows."""
 
+    operands: ClassVar[tuple[str, ...]] = ()
+    """The fields that a caller's own metric may read. Without any, the task takes no such metric."""
+
     applies_to: ClassVar[dict[str, str]] = {}
     """Options at the top of a comparison that pass a model by, each with the column that such a model lacks."""
 

@@ -18,6 +18,7 @@ from scoreline.core.arrays import (
     in_groups,
     kinds,
     reduce_rows,
+    rows_of,
     spans_of,
     starts_of,
     tally,
@@ -80,7 +81,11 @@ class Observations:
     def take(self, index: Index) -> Self:
         weight, count = (None if side is None else side[index] for side in (self.weight, self.count))
         unit, time = (None if side is None else side[index] for side in (self.unit, self.time))
-        return type(self)(self.rows.take(index), weight, count, unit, time)
+        rows = self.rows.take(index)
+        rows.variables = {
+            name: replace(column, values=rows_of(column.values, index)) for name, column in self.rows.variables.items()
+        }
+        return type(self)(rows, weight, count, unit, time)
 
     def batches(self, groups: Groups, width: int | None = None) -> Iterator[tuple[Ints | int, Self]]:
         """The numbers of some groups, and their observations. A group that comes alone has no axis of groups.

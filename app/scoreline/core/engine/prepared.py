@@ -264,7 +264,7 @@ def _observe(task: Task, shared: Inputs, models: Sequence[Model], weight_unit: f
             context = task.rows.resolve(inputs, *everyone[:index], *everyone[index + 1 :])
             if weight_unit != 1:
                 context = replace(context, weight_unit=weight_unit)
-            observed.append(Observations.of(task.rows.build(inputs, context), inputs))
+            observed.append(Observations.of(task.rows.of(inputs, context), inputs))
         except Invalid as refusal:
             models[index].blame(refusal)
             raise

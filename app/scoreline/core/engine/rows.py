@@ -21,6 +21,9 @@ KEPT = "kept_rows"
 MODEL = "model_name"
 """The input that is added in a comparison, for messages: the name of the model whose inputs these are."""
 
+VARIABLE = "variables."
+"""How the name of an input starts if it is a column that only a caller's own metric reads."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
@@ -88,6 +91,7 @@ class Rows(ABC, Generic[ContextType]):
 
     context: ContextType
     _memos: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    variables: Mapping[str, Column] = field(default_factory=dict, init=False, repr=False)
 
     unaligned: ClassVar[frozenset[str]] = frozenset()
     """Column fields that do not hold one value for each row."""
@@ -115,12 +119,27 @@ class Rows(ABC, Generic[ContextType]):
         """Rows from columns that have equal lengths and no missing values."""
         return cls(context, *[required(inputs.get(name), name).values for name in _attributes(cls)])
 
+    @classmethod
+    def of(cls, inputs: Inputs, context: Any) -> Self:
+        """The same with their variables."""
+        rows = cls.build(inputs, context)
+        rows.variables = {name: column for name, column in inputs.items() if name.startswith(VARIABLE)}
+        return rows
+
+    def variable(self, name: str) -> Column:
+        """Rows that a dummy model or a permutation made have none."""
+        return required(self.variables.get(VARIABLE + name), name)
+
+    def operand(self, name: str, threshold: float | None) -> Column:
+        """What a name means in a caller's own metric. A task answers for those in `Fields.operands`."""
+        return self.variable(name)
+
     def __len__(self) -> int:
         """The number of rows as they were sent: what `sample_weight` and `group_by` line up with."""
         for name in _attributes(self):
             if (column := getattr(self, name)) is not None:
                 return len(column)
-        return 0
+        return len(next(iter(self.variables.values()), ()))
 
     def take(self, index: Index) -> Self:
         """Some of the rows as they were sent, under the same context."""

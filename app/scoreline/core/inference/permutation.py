@@ -211,6 +211,9 @@ class PermutationTest(Analysis):
             samples = (RowSample(self.within(observations.rows, places, seed), weights) for seed in seeds.tolist())
             drawn = np.transpose([sample_values(scorers, sample) for sample in samples])
         for result, values in zip(tested, drawn, strict=True):
+            if not np.isfinite(values).any():
+                _no_test(result, "It has no value once truth and predictions are paired anew.")
+                continue
             result.analyses["p_value"] = _p_value(result, values[np.isfinite(values)])
             if observations.is_linked and np.allclose(values, result.value or 0, rtol=TIE_SLACK, atol=0):
                 message = "No trade of truth between whole units changes the value, so p_value can only be 1."

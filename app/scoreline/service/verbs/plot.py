@@ -8,13 +8,14 @@ from scoreline.core.catalogue import TASKS, find_scorer
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Evaluation, evaluate, evaluate_models
 from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.task import Task
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
 from scoreline.roles.requests import completed
 from scoreline.schemas.comparison import Contenders
-from scoreline.schemas.plots import PlotRequest, plot_request
-from scoreline.schemas.requests import example_of
+from scoreline.schemas.plots import PlotRequest, plot_request, task_plot_request
+from scoreline.schemas.requests import example_of, scorer_of
 from scoreline.schemas.tasks import FIELDS
 from scoreline.service.verb import Job, Operation, Verb, name_parameter
 from scoreline.writers.formats import ENCODER, Format
@@ -23,6 +24,7 @@ from scoreline.writers.plots.look import THEMES, Look, Spec
 from scoreline.writers.plots.renderer import as_png, as_svg
 from scoreline.writers.plots.scene import Plot, Scene, frame
 
+SITES = {"site": ["a", "b", "a", "b", "a", "b"]}
 HEADERS = {"Content-Security-Policy": "default-src 'none'; sandbox", "X-Content-Type-Options": "nosniff"}
 
 
@@ -38,10 +40,14 @@ FORMATS: dict[str, Format[Drawing]] = {
 }
 
 
-def _prepare(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Drawing]:
-    model = plot_request(scorer.metric)
+def _request(subject: Scorer | Task) -> type[PlotRequest]:
+    return task_plot_request(subject) if isinstance(subject, Task) else plot_request(subject.metric)
+
+
+def _prepare(subject: Scorer | Task, payload: Payload, backend: Backend) -> Job[Drawing]:
+    model = _request(subject)
     body = validated(read_document(payload, model), model)
-    scorer = scorer.given(body.options())
+    scorer = scorer_of(body.sent()["metric"], subject) if isinstance(subject, Task) else subject.given(body.options())
     plot = plot_of(scorer, is_grouped=bool(body.group_by))
     if plot.has_intervals and (body.group_by or body.has_models) and "interval" not in body.model_fields_set:
         body.interval = True
@@ -90,9 +96,23 @@ def _operations() -> Iterator[Operation]:
         description="A metric that gives one number is drawn across `group_by` or `models`, with its intervals.",
         parameters=[name_parameter("A metric's name or alias.", "f1_macro"), choice],
         request=None,
-        example={**FIELDS["classification"].example, "group_by": {"site": ["a", "b", "a", "b", "a", "b"]}},
+        example={**FIELDS["classification"].example, "group_by": SITES},
         reply=replies,
     )
+    for task in (task for task in TASKS.values() if task.fields.operands):
+        example = task.fields.example
+        yield Operation(
+            path=f"/v1/plots/{task.name}",
+            id=f"plot_{task.name}",
+            tag="plots",
+            summary=f"Draw a formula of {task.name}",
+            description="It is drawn across `group_by` or `models`, with its intervals.",
+            task=task.name,
+            parameters=[choice],
+            request=task_plot_request(task),
+            example={**example, "metric": {"formula": f"mean({task.fields.operands[0]})"}, "group_by": SITES},
+            reply=replies,
+        )
     for metric in pictured():
         yield Operation(
             path=f"/v1/plots/{metric.name}",
@@ -108,12 +128,12 @@ def _operations() -> Iterator[Operation]:
         )
 
 
-VERB: Verb[Scorer, Drawing] = Verb(
+VERB: Verb[Scorer | Task, Drawing] = Verb(
     name="plot",
     summary="Draw a curve or a matrix, or any metric across groups or models.",
     path="/v1/plots/{name}",
-    find=find_scorer,
-    request=lambda scorer: plot_request(scorer.metric),
+    find=lambda name: TASKS[name] if name in TASKS else find_scorer(name),
+    request=_request,
     prepare=_prepare,
     formats=FORMATS,
     operations=_operations,

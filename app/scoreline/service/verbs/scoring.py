@@ -47,6 +47,8 @@ def _prepare(
             return _prepare(task, model, scorers_of, table, backend)
 
         def run() -> Evaluation:
+            if document.get("derive"):
+                return run_gathered("evaluate, with derive,", on_table, source, sent, backend)
             if task.fields.predictions and has_dependent_rows(on_table, document, sent, backend):
                 verb = "evaluate, unless independent=true says that rows which err alike are independent,"
                 return run_gathered(verb, on_table, source, sent, backend)

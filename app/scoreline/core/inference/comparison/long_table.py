@@ -10,7 +10,7 @@ from scoreline.core.arrays import Bools, Ints, kinds, starts_of
 from scoreline.core.columns import Column
 from scoreline.core.engine.groups import key_values
 from scoreline.core.engine.prepared import Model, check_names, refuse_missing
-from scoreline.core.engine.rows import Inputs, check_length
+from scoreline.core.engine.rows import VARIABLE, Inputs, check_length
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.limits import MODELS
 
@@ -24,7 +24,8 @@ def widen(
     groups: Mapping[str, Column] = inputs.get("group_by", {})
     drop = inputs.get("missing") == "drop"
     _check_columns(model_by, keys, columns, groups, drop=drop)
-    if not (own := [name for name in predictions if name in columns]):
+    own = [name for name in predictions if name in columns] + [name for name in columns if name.startswith(VARIABLE)]
+    if not own:
         detail = f"The table has no predictions to compare. Name their column with {' or '.join(predictions[:2])}."
         raise Invalid("missing_column", detail, predictions[0])
     names, owners = _models(model_by)

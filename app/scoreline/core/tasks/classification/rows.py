@@ -77,6 +77,20 @@ class ClassRows(Rows[Classes]):
             lambda: Pairing(self.truth, self.predictions(cut), lambda y, p: Decided(context, y, p, None)),
         )
 
+    def operand(self, name: str, threshold: float | None) -> Column:
+        """With two classes, it speaks of the positive one."""
+        context = self.context
+        if name == "y_score":
+            return Column(self._scores_of(context.code(context.pos_label)) if context.binary else self.scores)
+        if name not in ("y_true", "y_pred"):
+            return self.variable(name)
+        codes = self.truth if name == "y_true" else self.predictions(threshold)
+        if context.multilabel or context.binary:
+            return Column((codes == (context.multilabel or context.code(context.pos_label))).astype(np.intp))
+        if isinstance(context.known[0], str):
+            return Column(codes, list(map(str, context.known)))
+        return Column(np.array(context.known)[codes])
+
     def suspects(self) -> Bools | None:
         if self.sent_scores is None or self.sent_truth is None or self.context.multilabel:
             return None

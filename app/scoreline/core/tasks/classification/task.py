@@ -60,6 +60,7 @@ class ClassificationFields(Fields):
     example: ClassVar[dict[str, Any]] = {"y_true": [0, 0, 1, 1, 0, 1], "y_score": [0.1, 0.4, 0.35, 0.8, 0.6, 0.7]}
     shapes: ClassVar[tuple[str, ...]] = ("binary", "multiclass", "multilabel")
     predictions: ClassVar[tuple[str, ...]] = ("y_pred", "y_score", "threshold")
+    operands: ClassVar[tuple[str, ...]] = ("y_true", "y_pred", "y_score")
     applies_to: ClassVar[dict[str, str]] = {"threshold": "y_score"}
     spellings: ClassVar[dict[str, str]] = {
         **dict.fromkeys(("y_proba", "y_prob", "probas_pred", "pred_decision", "y_scores"), "y_score"),

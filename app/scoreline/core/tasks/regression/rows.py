@@ -43,6 +43,7 @@ class RegressionFields(Fields):
     }
     shapes: ClassVar[tuple[str, ...]] = ("flat", "matrix")
     predictions: ClassVar[tuple[str, ...]] = ("y_pred", "y_lower", "y_upper")
+    operands: ClassVar[tuple[str, ...]] = (*COLUMNS, *BOUNDS)
     shared_options: ClassVar[tuple[str, ...]] = SHARED_OPTIONS
     linking: ClassVar[str | None] = "series_id"
     named_only: ClassVar[frozenset[str]] = frozenset({"y_train", "quantile_by", "sample_by"})
@@ -226,6 +227,13 @@ class RegressionRows(NumberRows[Outputs]):
         bounds = self.bounds and (self.bounds[0][index], self.bounds[1][index])
         series = self.series and self.series.take(index)
         return type(self)(self.context, self.weight_of(index), truth, y_pred, bounds, series)
+
+    def operand(self, name: str, threshold: float | None) -> Column:
+        if name in BOUNDS:
+            return Column(required(self.bounds, name)[BOUNDS.index(name)])
+        if name in COLUMNS:
+            return Column(self.truth if name == "y_true" else self.prediction)
+        return self.variable(name)
 
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing:
         context = self.context

@@ -7,14 +7,16 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 
 from scoreline.core.arrays import Floats, Ints, factorise
+from scoreline.core.columns import Column
 from scoreline.core.engine.fields import Fields, Numbers
-from scoreline.core.engine.rows import Context, Inputs, NumberRows, Pairing, required
+from scoreline.core.engine.rows import VARIABLE, Context, Inputs, NumberRows, Pairing, required
 
 
 class StatisticsFields(Fields):
     example: ClassVar[dict[str, Any]] = {"x": [1, 2, 2, 3.5, 5, 9], "y": [0, 0.4, 0.5, 0.7, 0.9, 1]}
     shapes: ClassVar[tuple[str, ...]] = ("numbers", "attempts")
     predictions: ClassVar[tuple[str, ...]] = ("x",)
+    operands: ClassVar[tuple[str, ...]] = ("x",)
     spellings: ClassVar[dict[str, str]] = {
         **dict.fromkeys(("X", "a", "data", "values"), "x"),
         "weights": "sample_weight",
@@ -42,7 +44,7 @@ class Values(Context):
 
 @dataclass(eq=False)
 class StatisticsRows(NumberRows[Values]):
-    x: Floats
+    sent_x: Floats | None
     y: Floats | None
     unit: Ints | None = None
     count: Floats | None = None
@@ -59,14 +61,23 @@ class StatisticsRows(NumberRows[Values]):
 
     @classmethod
     def build(cls, inputs: Inputs, context: Values) -> Self:
-        x = required(cls.column(inputs, "x"), "x")
+        x = cls.column(inputs, "x")
+        if not any(name.startswith(VARIABLE) for name in inputs):
+            required(x, "x")
         weight, y, count = (cls.column(inputs, name) for name in ("sample_weight", "y", "count"))
         unit, time = (factorise(inputs[name].values)[1] if name in inputs else None for name in ("unit", "time"))
         return cls(context, weight, x, y, unit, count, time)
 
+    @property
+    def x(self) -> Floats:
+        return required(self.sent_x, "x")
+
+    def operand(self, name: str, threshold: float | None) -> Column:
+        return Column(self.x) if name == "x" else self.variable(name)
+
     def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing | None:
         """Scores have no truth to go with them."""
-        if "y" in columns or "unit" in columns:
+        if "y" in columns or "unit" in columns or self.sent_x is None:
             return None
         kind = type(self)
         context = self.context
