@@ -2,6 +2,8 @@
 # ruff: noqa
 # fmt: off
 from typing import Any, TypedDict, Unpack, overload
+from scoreline.core.own_metrics import PythonMetric
+from scoreline.scorers import scorer
 
 from scoreline.schemas.check import CheckReply
 from scoreline.schemas.comparison import CompareReply
@@ -13,7 +15,9 @@ from scoreline.schemas.search import WorstReply
 from scoreline.schemas.tables import TableDescription
 from scoreline.writers.formats import File
 
-__all__ = ['metric', 'evaluate', 'compare', 'check', 'search', 'worst', 'report', 'plot', 'columns']
+__all__ = ['metric', 'evaluate', 'compare', 'check', 'search', 'worst', 'report', 'plot', 'columns', 'Metric', 'scorer']
+
+Metric = PythonMetric
 
 class _Shared(TypedDict, total=False):
     sample_weight: Any
@@ -37,6 +41,7 @@ class _Shared(TypedDict, total=False):
     where: Any
     truth: Any
     on: Any
+    derive: Any
     independent: bool
     pool: bool
     y_lower: Any
@@ -149,6 +154,7 @@ def metric(name: str, /, data: Any = None, *, format: None = None, **fields: Unp
 def metric(name: str, /, data: Any = None, *, format: str, **fields: Unpack[_Metric]) -> File: ...
 
 class _Evaluate(_Shared, total=False):
+    variables: Any
     metrics: Any
     group_by: Any
     buckets: Any
@@ -182,6 +188,7 @@ def evaluate(name: str, /, data: Any = None, *, format: None = None, **fields: U
 def evaluate(name: str, /, data: Any = None, *, format: str, **fields: Unpack[_Evaluate]) -> File: ...
 
 class _Compare(_Shared, total=False):
+    variables: Any
     metrics: Any
     group_by: Any
     buckets: Any
@@ -219,6 +226,7 @@ def compare(name: str, /, data: Any = None, *, format: None = None, **fields: Un
 def compare(name: str, /, data: Any = None, *, format: str, **fields: Unpack[_Compare]) -> File: ...
 
 class _Check(_Shared, total=False):
+    variables: Any
     metrics: Any
     group_by: Any
     buckets: Any
@@ -261,6 +269,7 @@ def check(name: str, /, data: Any = None, *, format: None = None, **fields: Unpa
 def check(name: str, /, data: Any = None, *, format: str, **fields: Unpack[_Check]) -> File: ...
 
 class _Search(_Shared, total=False):
+    variables: Any
     metric: Any
     better: None | str
     over: Any
@@ -288,6 +297,7 @@ def search(name: str, /, data: Any = None, *, format: None = None, **fields: Unp
 def search(name: str, /, data: Any = None, *, format: str, **fields: Unpack[_Search]) -> File: ...
 
 class _Worst(_Shared, total=False):
+    variables: Any
     metric: Any
     better: None | str
     model_by: Any
@@ -315,6 +325,7 @@ def worst(name: str, /, data: Any = None, *, format: None = None, **fields: Unpa
 def worst(name: str, /, data: Any = None, *, format: str, **fields: Unpack[_Worst]) -> File: ...
 
 class _Report(_Shared, total=False):
+    variables: Any
     metrics: Any
     group_by: Any
     buckets: Any
@@ -368,6 +379,8 @@ class _Plot(_Shared, total=False):
     wrap: None | int
     zoom: float
     models: Any
+    metric: Any
+    variables: Any
     estimate: Any
     reference_where: Any
     reference: Any
@@ -384,7 +397,6 @@ class _Plot(_Shared, total=False):
     span: float
     drop_intermediate: bool
     thresholds: Any
-    metric: str
     metric_params: Any
     range: Any
     reference_by: Any

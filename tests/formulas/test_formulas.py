@@ -123,7 +123,7 @@ def test_rules(loans):
 
 
 def test_search_worst_plot_and_report(loans):
-    found = scoreline.search("classification", loans, metric=CAUGHT)
+    found = scoreline.search("classification", loans, metric={**CAUGHT, "bounds": [0, 1]})
     assert found.slices[0].where == {"region": "west"}
     assert "amount" in found.over
     worst = scoreline.worst("classification", loans, metric=PROFIT, top=1).rows[0]
