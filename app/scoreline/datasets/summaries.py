@@ -16,7 +16,7 @@ import numpy as np
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.groups import Groups
-from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.observations import FAINT, Observations
 from scoreline.core.engine.partitions import NeedsRows, RangeSort
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Sample, Summary, SummaryType
@@ -101,6 +101,8 @@ class Merged(Summaries):
         self._keep(job, findings)
         if not math.isfinite(self.size(OVERALL)[1]):
             raise Invalid("invalid_weights", "The weights must have a finite sum. Scale them down.", "sample_weight")
+        if any(0 < weight < FAINT * job.max_weight for _, weight, _ in self._sizes.values()):
+            raise NeedsRows("A group whose weights are all tiny beside the greatest")
 
     def add(self, wanted: Sequence[Wanted]) -> None:
         """A later pass. Each group gets the influence on its own values."""

@@ -1,6 +1,8 @@
 """The rows of a request, with what weighs and links them."""
 
+import math
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -32,6 +34,18 @@ from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.errors import Invalid
 
 SIDE_COLUMNS = ("sample_weight", "count", "unit", "time")
+
+ORDINARY_EXPONENT = 60
+"""With the greatest weight within 2 to this power of 1, a product of eight sums of weights stays in range."""
+
+FAINT = 2.0**-ORDINARY_EXPONENT
+"""A group with less weight than this is scored alone, in a unit of its own."""
+
+
+def weight_unit(weights: Floats) -> float:
+    """1 for ordinary weights, and else a power of two near the greatest, by which division is exact."""
+    exponent = math.frexp(weights.max())[1] - 1
+    return 1.0 if abs(exponent) <= ORDINARY_EXPONENT else math.ldexp(1, exponent)
 
 
 class FoundLink(Column):
@@ -92,18 +106,28 @@ class Observations:
 
         Observations of the same rows give the same batches under the same `width`, which is by default their own.
         """
-        weightless = np.zeros(len(groups), np.bool_)
-        if self.weight is not None and not self.weight.all():
-            weightless = tally(groups.codes, len(groups), self.weight) == 0
+        totals = np.ones(len(groups))
+        if self.weight is not None and self.weight.min() < FAINT:
+            totals = tally(groups.codes, len(groups), self.weight)
         whole = self._within(groups) if self.are_links_found else self
-        for numbers, rows in groups.batches(weightless, width or self.rows.width):
+        for numbers, rows in groups.batches(totals < FAINT, width or self.rows.width):
             part = whole.take(rows)
-            if len(numbers) == 1:
+            if 0 < totals[numbers].max() < FAINT:
+                for number, span in zip(numbers.tolist(), spans_of(groups.lengths[numbers]), strict=True):
+                    yield number, part.take(span)._in_own_unit()
+            elif len(numbers) == 1:
                 yield int(numbers[0]), part
             else:
                 spans = Segments(groups.lengths[numbers])
                 apart, places = part.rows.apart(spans)
                 yield numbers, replace(part, rows=apart, spans=spans, groups=places)
+
+    def _in_own_unit(self) -> Self:
+        assert self.weight is not None
+        unit = weight_unit(self.weight)
+        rows = copy(self.rows)
+        rows.context = replace(rows.context, weight_unit=rows.context.weight_unit * unit)
+        return replace(self, rows=rows, weight=self.weight / unit)
 
     def _within(self, groups: Groups) -> Self:
         """A link ties nothing within groups that each have one value of it, as a date does within days."""

@@ -1,6 +1,5 @@
 """Turns the columns of a request into rows to score: of equal length, with no gaps, and the same for every model."""
 
-import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,14 +12,11 @@ import numpy as np
 from scoreline.core.arrays import Floats, Ints
 from scoreline.core.columns import Column
 from scoreline.core.engine.groups import Groups
-from scoreline.core.engine.observations import SIDE_COLUMNS, Observations
+from scoreline.core.engine.observations import SIDE_COLUMNS, Observations, weight_unit
 from scoreline.core.engine.rows import KEPT, MODEL, Ignored, Inputs, check_length
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.limits import MODELS
-
-ORDINARY_EXPONENT = 60
-"""With the greatest weight within 2 to this power of 1, a product of eight sums of weights stays in range."""
 
 
 def refuse_missing(name: str, column: Column, way_out: str = "") -> None:
@@ -231,18 +227,12 @@ class PreparedRows:
             models = models if aligned.kept is None else [models[0].among(aligned.kept)]
         inputs = aligned.inputs
         weights: Column | None = inputs.get("sample_weight")
-        unit = 1.0 if weights is None else _weight_unit(weights.values)
+        unit = 1.0 if weights is None else weight_unit(weights.values)
         if weights is not None and unit != 1:
             inputs = {**inputs, "sample_weight": replace(weights, values=weights.values / unit)}
         observed = _observe(task, inputs, models, unit)
         groups = aligned.groups(len(observed[0].rows)) if aligned.keys else None
         return cls(task, inputs, models, observed, groups, aligned.n_dropped)
-
-
-def _weight_unit(weights: Floats) -> float:
-    """1 for ordinary weights, and else a power of two near the greatest, by which division is exact."""
-    exponent = math.frexp(weights.max())[1] - 1
-    return 1.0 if abs(exponent) <= ORDINARY_EXPONENT else math.ldexp(1, exponent)
 
 
 def _align_together(task: Task, shared: Inputs, models: Sequence[Model]) -> tuple[Aligned, list[Model]]:
@@ -256,14 +246,14 @@ def _align_together(task: Task, shared: Inputs, models: Sequence[Model]) -> tupl
     return replace(aligned, inputs=inputs), left
 
 
-def _observe(task: Task, shared: Inputs, models: Sequence[Model], weight_unit: float) -> list[Observations]:
+def _observe(task: Task, shared: Inputs, models: Sequence[Model], unit: float) -> list[Observations]:
     everyone = [model.inputs(task, shared) for model in models] if models[0].name else [shared]
     observed: list[Observations] = []
     for index, inputs in enumerate(everyone):
         try:
             context = task.rows.resolve(inputs, *everyone[:index], *everyone[index + 1 :])
-            if weight_unit != 1:
-                context = replace(context, weight_unit=weight_unit)
+            if unit != 1:
+                context = replace(context, weight_unit=unit)
             observed.append(Observations.of(task.rows.of(inputs, context), inputs))
         except Invalid as refusal:
             models[index].blame(refusal)

@@ -70,7 +70,7 @@ class Versus(Analysis):
             result.analyses[self.name] = {
                 "low": own.low,
                 "high": own.high,
-                "weight": weight_behind(result, observations),
+                "weight": weight_behind(result, observations) * observations.context.weight_unit,
             }
 
     def conclude(self, wholes: Sequence[Result], observations: Observations, slices: Slices) -> None:
@@ -128,6 +128,7 @@ class Versus(Analysis):
                 continue
             overall = self._kept(whole)[0]
             own, weights = self._kept(result)
+            weights = weights / observations.context.weight_unit
             shared = SharedUnits.of(whole, observations, slices.groups)
             correlation = np.zeros(len(slices))
             if places is not None:
