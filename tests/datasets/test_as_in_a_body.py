@@ -181,6 +181,13 @@ def test_the_first_rows_that_where_keeps_may_be_dropped(tmp_path, truth, predict
     assert_same(many("classification", tmp_path, TINY, **fields), in_a_body(tmp_path / "a.parquet", **fields))
 
 
+def test_the_first_rows_that_where_keeps_may_have_no_tags(tmp_path):
+    tags = ["a"] * 5 + [""] * 25 + ["a|b", "b"] * 15
+    pq.write_table(pa.table({"y_true": tags, "y_pred": tags, "row": ROW}), tmp_path / "a.parquet", 5)
+    fields = {"tag_separator": "|", "missing": "drop", "where": {"row": {"gte": 5}}}
+    assert_same(many("classification", tmp_path, TINY, **fields), in_a_body(tmp_path / "a.parquet", **fields))
+
+
 def test_a_row_whose_count_is_missing_is_one_dropped_row(tmp_path):
     counts = [None] * 30 + [2] * 30
     pq.write_table(

@@ -148,8 +148,12 @@ class Scoring:
             if field.name in task.fields.long_keys:
                 raise NeedsRows(field.name)
         example = self.dataset.example()
-        with original_indices(example.places):
-            inputs, scorers, analyses = asked = self.request(self.selections.applied(example))
+        try:
+            with original_indices(example.places):
+                inputs, scorers, analyses = asked = self.request(self.selections.applied(example))
+        except Invalid as refusal:
+            # These rows may hold only texts that split into no tags, where later ones have some.
+            raise NeedsRows("A column of tags") if refusal.code == "empty" else refusal from None
         for analysis in analyses:
             if isinstance(analysis, Enclosing):
                 raise NeedsRows(analysis.name)
