@@ -53,6 +53,26 @@ def test_a_scoring_route_is_counted_by_its_pattern_and_logged_by_its_metric(tigh
     assert sample(tight, "rows_total", route="/v1/metrics/{name}") == before + 3
 
 
+@pytest.mark.parametrize(
+    ("path", "fields"),
+    [
+        ("compare/classification", {"y_score": None, "models": [{"y_score": "y_score"}, {"y_score": "other"}]}),
+        ("check/classification", {"rules": [{"metric": "roc_auc", "min": 0.1}]}),
+        ("search/classification", {}),
+        ("worst/classification", {}),
+        ("report/classification", {"format": "json"}),
+        ("plots/roc_curve", {"format": "vega-lite"}),
+        ("columns", {}),
+    ],
+)
+def test_every_verb_logs_its_rows(tight, path, fields):
+    rows = [
+        {"y_true": row % 2, "y_score": row % 7 / 7, "other": row % 5 / 5, "site": "abc"[row % 3]} for row in range(40)
+    ]
+    reply = tight.client.post(f"/v1/{path}", json={"rows": rows, **fields})
+    assert logged(tight, reply).get("rows") == 40, reply.text
+
+
 def test_counts_cover_every_worker_and_outlive_one_and_no_worker_outlives_its_parent(serve):
     server = serve("--workers", "2", compute_slots=1)
     wait_until(lambda: server.log().count("Application startup complete") == 2, 60)

@@ -34,6 +34,10 @@ class WorstRows:
     """Over all the rows."""
 
     @property
+    def n(self) -> int:
+        return self.evaluation.n
+
+    @property
     def warnings(self) -> list[Notice]:
         return self.evaluation.warnings
 

@@ -31,6 +31,7 @@ HEADERS = {"Content-Security-Policy": "default-src 'none'; sandbox", "X-Content-
 class Drawing(NamedTuple):
     spec: Spec
     zoom: float
+    n: int | None = None
 
 
 FORMATS: dict[str, Format[Drawing]] = {
@@ -61,7 +62,7 @@ def _draw(body: PlotRequest, plot: Plot, scorer: Scorer) -> Drawing:
         plot.check_room(Groups.crossing(body.group_by))
     look = Look(THEMES[body.theme], body.title, body.width, body.height, body.wrap)
     scene = Scene.of(_evaluations(body, plot, scorer), look)
-    return Drawing(frame(plot.draw(scene), scene), body.zoom)
+    return Drawing(frame(plot.draw(scene), scene), body.zoom, scene.wholes[0].n)
 
 
 def _evaluations(body: PlotRequest, plot: Plot, scorer: Scorer) -> dict[str | None, Evaluation]:

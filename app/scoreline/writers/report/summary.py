@@ -67,6 +67,10 @@ class Report:
     drift: "Report | None" = None
     warnings: list[Notice] = field(default_factory=list)
 
+    @property
+    def n(self) -> int:
+        return self.scored.n
+
 
 APART = ("worse", "higher", "lower")
 SERIAL = "serial_errors"

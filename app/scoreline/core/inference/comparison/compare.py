@@ -58,6 +58,10 @@ class Comparison:
     settings: PairSettings
     warnings: list[Notice]
 
+    @property
+    def n(self) -> int:
+        return self.evaluations[0].n
+
 
 def compare(
     task: Task,

@@ -59,6 +59,10 @@ class Findings:
     slices: list[FoundSlice]
 
     @property
+    def n(self) -> int:
+        return self.evaluation.n
+
+    @property
     def warnings(self) -> list[Notice]:
         return self.evaluation.warnings
 
