@@ -14,8 +14,16 @@ from scoreline.writers.formats import Format
 
 MEBIBYTE = 1 << 20
 JSON = Format("application/json", lambda answer: json.dumps(vars(answer)).encode())
+FORMATS = {"json": JSON, "rows": Format("application/json", JSON.write, {"x-format": "rows"})}
 VERB = Verb(
-    name="puppet", summary="", path="/v1/puppet", find=str, request=None, prepare=None, formats={}, operations=tuple
+    name="puppet",
+    summary="",
+    path="/v1/puppet",
+    find=str,
+    request=None,
+    prepare=None,
+    formats=FORMATS,
+    operations=tuple,
 )
 LEAKED = []
 
@@ -43,7 +51,8 @@ def prepare(verb, subject, upload, *rest, real=worker.prepare):
     if verb is not VERB:
         return real(verb, subject, upload, *rest)
     orders = dict(upload.query)
-    return SimpleNamespace(run=lambda: job(upload.body, orders), format=JSON, kind=orders.get("kind"))
+    chosen = FORMATS[orders.get("format", "json")]
+    return SimpleNamespace(run=lambda: job(upload.body, orders), format=chosen, kind=orders.get("kind"))
 
 
 worker.prepare = prepare

@@ -54,7 +54,7 @@ def test_only_a_short_text_of_a_kind_that_was_brief_is_answered_by_the_front(tig
     wait_until(lambda: is_in_front(tight, "kind=plain"))
     for body in (b"1" * 40_000, gzip.compress(b"1"), b'{"indices": [0]}', rb'{"\u0069ndices": [0]}'):
         assert not is_in_front(tight, "kind=plain", body)
-    assert not any(is_in_front(tight, "no=kind") for _ in range(20))
+    assert not any(is_in_front(tight, query) for query in ("no=kind", "kind=plain&format=rows") for _ in range(20))
 
 
 def test_a_worker_sees_each_body_and_nothing_of_the_one_before(tight):
@@ -80,6 +80,16 @@ def test_of_two_jobs_that_do_not_fit_together_the_younger_runs_again(serve, gate
     gate.touch()
     assert finish_request(older)[1]["pid"] == first
     assert finish_request(younger)[1]["size"] == len(LARGE)
+
+
+def test_a_job_that_fits_alone_is_not_called_too_large_beside_small_ones(serve, gate, starts):
+    server = serve(command=PUPPET, memory_bytes="1GiB", compute_slots=8)
+    assert server.client.post("/v1/puppet?hold=550").status_code == 200
+    small = [start_request(server, f"until={gate}&starts={starts}") for _ in range(6)]
+    started(starts, 6)
+    assert_problem(server.client.post(f"/v1/puppet?hold=550&until={gate}"), 503, "busy")
+    gate.touch()
+    assert [finish_request(connection)[0] for connection in small] == [200] * 6
 
 
 def test_a_worker_is_kept_warm_until_it_has_grown(tight):
@@ -166,6 +176,7 @@ def test_no_worker_outlives_a_front_that_is_killed(serve, gate, starts):
         family = psutil.Process(server.process.pid).children(recursive=True)
         server.process.kill()
         wait_until(lambda: all(is_gone(member.pid) for member in family))
+    assert not Path(starts.read_text().split()[1]).parent.exists()
 
 
 def test_sigterm_to_every_process_fails_readiness_finishes_the_work_and_exits(serve, gate, starts):

@@ -1,11 +1,13 @@
 import asyncio
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from scoreline.core.errors import Unavailable
-from scoreline.server.jobs import machine
+from scoreline.server.jobs import admission, bodies, machine
 from scoreline.server.jobs.pools import Claim, Pool
+from scoreline.server.settings import Settings
 
 
 @pytest.mark.parametrize(
@@ -32,6 +34,21 @@ def test_the_control_groups_limits_hold(tmp_path, monkeypatch, membership, files
     monkeypatch.setattr(machine, "CGROUPS", tmp_path)
     monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "membership")
     assert (machine.usable_cores(), machine.usable_memory()) == (1, 1_000_000)
+
+
+@pytest.mark.parametrize(("memory", "slots"), [("1GiB", 4), ("64GiB", 64)])
+def test_a_small_server_on_a_large_machine_starts_no_more_workers_than_fit(monkeypatch, memory, slots):
+    monkeypatch.setattr(admission, "usable_cores", lambda: 64)
+    lanes = admission.Admission(Settings(memory_bytes=memory))
+    assert lanes.quick.capacity == lanes.heavy.capacity == slots
+
+
+def test_on_windows_a_worker_keeps_no_hold_on_the_file_of_a_body(tmp_path, monkeypatch):
+    (path := tmp_path / "body").write_bytes(b"before")
+    monkeypatch.setattr(bodies, "sys", SimpleNamespace(platform="win32"))
+    body = bodies.SharedBody(str(path), 3).mapped()
+    path.write_bytes(b"after")
+    assert body == b"bef"
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -15,9 +15,10 @@ from scoreline.server.settings import PREFIX, is_loopback, load_settings
 KEEP_ALIVE_SECONDS = 75
 """Longer than proxies keep an idle connection, so that they never send a request into one that is being closed."""
 
-LISTENERS = 16
+LISTENERS = 1 if sys.platform == "win32" else 16
 """The event loop accepts one connection a turn on each descriptor, and under load its turns are long. With a single
-descriptor, a health check that came just after a crowd would wait a turn for each of them."""
+descriptor, a health check that came just after a crowd would wait a turn for each of them. Windows ties a socket to
+its event loop only once."""
 
 WORKER_SILENCE_SECONDS = 20
 """A worker deep in one long call is busy, not hung. But one that dies while it is asked is replaced only after this."""

@@ -18,11 +18,14 @@ from scoreline.server.settings import Settings
 QUICK_SECONDS = 0.2
 """How long a job may keep others waiting in the quick lane."""
 
+SLOT_BYTES = 256 << 20
+"""A worker in each lane takes half of this before any job, so memory, like the cores, bounds the slots."""
+
 
 class Admission:
     def __init__(self, settings: Settings) -> None:
-        slots = settings.compute_slots or max(1, usable_cores() // settings.workers)
         memory = (settings.memory_bytes or usable_memory()) // settings.workers
+        slots = settings.compute_slots or max(1, min(usable_cores() // settings.workers, memory // SLOT_BYTES))
         self.quick = Pool("quick_slots", max(2, slots), 8 * settings.queue_length, settings.queue_seconds)
         self.heavy = Pool("heavy_slots", slots, settings.queue_length, settings.queue_seconds)
         self.supervisor = Supervisor(memory, self.quick.capacity + slots, settings.deadline_seconds)

@@ -16,6 +16,9 @@ class SharedBody(NamedTuple):
 
     def mapped(self) -> memoryview:
         with open(self.path, "rb") as file:
+            if sys.platform == "win32":
+                # Windows removes no file that is mapped, and a mapping can outlast its job.
+                return memoryview(file.read(self.size))
             return memoryview(mmap.mmap(file.fileno(), self.size, access=mmap.ACCESS_READ))
 
 

@@ -221,7 +221,8 @@ class Supervisor:
                 large[-1].interruption = Displaced(needs_all_memory=True)
             elif large:
                 shared = large[0].order.shared_body
-                others = sum(growth.values()) - growth[large[0]] + self.bodies.sent - (shared.size if shared else 0)
+                others = sum(running[run].size for run in growth if run is not large[0])
+                others += self.bodies.sent - (shared.size if shared else 0)
                 large[0].interruption = self.too_large() if others <= self.small_bytes else _crowded()
 
     def too_large(self) -> Refusal:

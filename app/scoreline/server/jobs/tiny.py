@@ -1,13 +1,15 @@
 """Answers requests that are plainly tiny on the event loop, where they need no hop to a worker and back.
 
-Nothing can stop a job there. So it must be a short text, for plain values, with the very options of a request that a
-worker has answered at once.
+Nothing can stop a job there. So it must be a short text, for plain values as JSON, with the very options of a request
+that a worker has answered at once.
 """
 
 import asyncio
 import time
+from typing import Any
 
-from scoreline.server.jobs.worker import Order, WrittenReply, reply_to
+from scoreline.server.jobs.worker import Order, WrittenReply, reply_to, verb_at
+from scoreline.service.steps import Prepared
 
 TINY_BYTES = 32 << 10
 OVERSTAYED_SECONDS = 0.025
@@ -31,7 +33,8 @@ class TinyRequests:
         start = time.thread_time()
         try:
             prepared = order.prepared()
-            return reply_to(prepared) if hash((envelope, prepared.kind)) in self.known else None
+            is_known = _is_json(order, prepared) and hash((envelope, prepared.kind)) in self.known
+            return reply_to(prepared) if is_known else None
         finally:
             if time.thread_time() - start > OVERSTAYED_SECONDS:
                 self.known.discard(envelope)
@@ -45,7 +48,8 @@ class TinyRequests:
         """The first run in this process may import a library or build a schema, so it is made in a thread."""
         if (envelope := _envelope(order)) is None:
             return
-        prepared = order.prepared()
+        if not _is_json(order, prepared := order.prepared()):
+            return
         reply_to(prepared)
         if len(self.known) >= MOST_KINDS:
             self.known.clear()
@@ -60,6 +64,11 @@ def _envelope(order: Order) -> int | None:
     if not (isinstance(upload.body, bytes) and len(upload.body) <= TINY_BYTES and _is_plain_text(upload.body)):
         return None
     return hash((order.verb, order.subject, upload.content_type, upload.content_encoding, *upload.query))
+
+
+def _is_json(order: Order, prepared: Prepared[Any]) -> bool:
+    """20 kB can make a matrix of millions of cells, which other formats take seconds to write."""
+    return prepared.format is verb_at(order.verb).formats.get("json")
 
 
 def _is_plain_text(body: bytes) -> bool:

@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import shutil
 import signal
 import tempfile
 import threading
@@ -117,7 +118,7 @@ def _settle(folder: str, kept_bytes: int) -> None:
     # A terminal or systemd signals every process of the server. The front lets the jobs finish, and then ends this one.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    threading.Thread(target=_end_with_the_front, daemon=True).start()
+    threading.Thread(target=_end_with_the_front, args=(folder,), daemon=True).start()
     # If memory runs out between two looks at it, Linux kills a worker and spares the front.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
@@ -130,7 +131,8 @@ def _settle(folder: str, kept_bytes: int) -> None:
     keep_freed_memory(kept_bytes)
 
 
-def _end_with_the_front() -> None:
+def _end_with_the_front(folder: str) -> None:
     if front := multiprocessing.parent_process():
         front.join()
+        shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
