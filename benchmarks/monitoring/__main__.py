@@ -79,7 +79,7 @@ def label_lines(trials: int, only: str) -> Lines:
         figures = f"{covered.mean():.1%} | {covered.min():.1%} | {trusting.mean():.1%} | {widening:.2f} | {marked:.0%}"
         is_random = len(set(scenario.rates)) == 1 and not scenario.flattered_weeks
         holds = covered.min() >= LEAST_PARTIAL_COVERAGE and (widening <= MOST_WIDENING or not is_random)
-        yield f"| {scenario.title} | {figures} |", holds or not scenario.is_promised
+        yield f"| {scenario.title} | {figures} |", holds
 
 
 PARTS = {"alarms": alarm_lines, "days": day_lines, "estimates": estimate_lines, "labels": label_lines}

@@ -29,8 +29,6 @@ class Scenario:
     flattered_weeks: int = 0
     """In so many last weeks, half of the first country's scores say nothing of their rows."""
 
-    is_promised: bool = True
-
 
 SCENARIOS = [
     Scenario("No labels yet", (0, 0)),
@@ -44,7 +42,7 @@ SCENARIOS = [
     Scenario("A flattered country, no labels yet", (0, 0), WEEKS),
     Scenario("A flattered country, 50% labelled", (0.5, 0.5), WEEKS),
     Scenario("Flattered in the last week only, 50% labelled", (0.5, 0.5), 1),
-    Scenario("Flattered in the last week only, and early positives", (0.2, 0.8), 1, is_promised=False),
+    Scenario("Flattered in the last week only, and early positives", (0.2, 0.8), 1),
 ]
 
 

@@ -22,7 +22,7 @@ from scoreline.core.engine.task import Task
 from scoreline.core.engine.unlabelled import UNLABELLED
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.estimation.completion import TABLES, Completion, Estimator, draws_for, fields_of
-from scoreline.core.inference.estimation.partial_labels import Readings
+from scoreline.core.inference.estimation.partial_labels import read_labels
 from scoreline.core.limits import REPLY_VALUES
 
 CALIBRATING = "reference_where"
@@ -36,7 +36,7 @@ RULES = {
     **SIDE_RULES,
 }
 DOUBTED_ROWS = 10_000
-BLOCK_PARTS = 3
+BLOCK_PARTS = 3, 6, 12
 WITHOUT_TIME = Notice(
     "unused_column",
     "The range of an estimate allows for time only without unit, and where the labelled rows span enough times. "
@@ -79,7 +79,7 @@ class Estimates(Enclosing):
         if not len(teaching) or (everyone.weight is not None and not everyone.weight[teaching].any()):
             raise _no_labels(kind.field if chosen is None else "reference" if "reference" in inputs else CALIBRATING)
         linked = _in_blocks(everyone, teaching)
-        readings = Readings.of(kind, linked, unlabelled, groups, chosen, draws_for(self.level), self.seed)
+        readings = read_labels(kind, linked, unlabelled, groups, chosen, draws_for(self.level), self.seed)
         scored = _Scored(readings.completions, unlabelled, readings.is_early, groups)
         labelled = np.flatnonzero(~unlabelled)
         if BESIDE in prepared.inputs:
@@ -174,12 +174,14 @@ class _Scored:
 
 
 def _in_blocks(everyone: Observations, labelled: Ints) -> Observations:
-    """With neighbours in time as units, where the labelled rows can tell how alike those are."""
+    """With neighbours in time as units: the longest blocks of which the labelled rows can tell how alike they are."""
     if everyone.time is None or everyone.unit is not None:
         return everyone
-    blocks = time_blocks(everyone.time, parts=BLOCK_PARTS)
-    has_enough = np.count_nonzero(np.bincount(blocks[labelled]) > 1) >= FEWEST_UNITS
-    return replace(everyone, unit=blocks) if has_enough else everyone
+    for parts in BLOCK_PARTS:
+        blocks = time_blocks(everyone.time, parts=parts)
+        if np.count_nonzero(np.bincount(blocks[labelled]) > 1) >= FEWEST_UNITS:
+            return replace(everyone, unit=blocks)
+    return everyone
 
 
 def _without_recent_labels(inputs: Inputs, field: str, delay: np.timedelta64 | float) -> Inputs:

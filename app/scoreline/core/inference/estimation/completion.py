@@ -53,12 +53,22 @@ class Calibration:
             model = kind.fit(rows, _worth(labelled, correlation))
         return cls(model, correlation, model.drawn(generator, draws))
 
-    def refitted(self, everyone: Observations, own: Ints, others: Ints, generator: np.random.Generator) -> Self:
-        """On the `own` rows. Some `others` together weigh as two more, so that every class has a chance."""
+    def refitted(
+        self, everyone: Observations, own: Ints, others: Ints, generator: np.random.Generator, totals: Floats | None
+    ) -> Self:
+        """On the `own` rows. Some `others` together weigh as two more, so that every class has a chance.
+
+        Given the `totals` of the classes, each is weighted up to its own, by the inverse of its rate of labelling.
+        """
         others = others[:: len(others) // BORROWED_ROWS + 1]
         borrowed = weights_of(everyone.take(others))
-        weights = [_worth(everyone.take(own), self.correlation), borrowed * (BORROWED_WEIGHT / borrowed.sum())]
-        model = self.model.fit(everyone.rows.take(np.concatenate([own, others])), np.concatenate(weights))
+        rows = everyone.rows.take(np.concatenate([own, others]))
+        weights = np.append(_worth(everyone.take(own), self.correlation), borrowed * (BORROWED_WEIGHT / borrowed.sum()))
+        if totals is not None:
+            happened = self.model.happened(rows)
+            factors = np.nan_to_num(totals / (happened @ weights), posinf=0) @ happened
+            weights = independent_weights(weights * factors, factors)
+        model = self.model.fit(rows, weights)
         return type(self)(model, self.correlation, model.drawn(generator, len(self.drawn)))
 
 
@@ -247,10 +257,8 @@ class Estimator:
         for (scorer, estimate), row, centre in zip(numbers, outcomes, centres, strict=True):
             ends = self._ends(row)
             if centre is not None:
-                bounds = _bounds(scorer, estimate["value"])
-                ends = np.where(
-                    np.isin(ends, bounds), ends, np.clip(estimate["value"] + widening * (ends - centre), *bounds)
-                )
+                moved = np.clip(estimate["value"] + widening * (ends - centre), *scorer.range)
+                ends = np.where(np.isin(ends, scorer.range), ends, moved)
             estimate["low"], estimate["high"] = ends
 
     def _ends(self, outcomes: Floats) -> Floats:
@@ -258,12 +266,3 @@ class Estimator:
         ordered = np.sort(outcomes[~np.isnan(outcomes)])
         rank = int((len(ordered) + 1) * (1 - self.level) / 2 + 1e-9)
         return ordered[[rank - 1, -rank]] if rank else np.full(2, np.nan)
-
-
-def _bounds(scorer: Scorer, value: float) -> tuple[float, float]:
-    """Those declared do not hold for a sum, such as accuracy without `normalize`."""
-    low, high = scorer.metric.bounds
-    low = -math.inf if low is None else low
-    high = math.inf if high is None else high
-    low, high = (-high, -low) if scorer.negated else (low, high)
-    return low if low <= value else -math.inf, high if value <= high else math.inf

@@ -5,7 +5,8 @@ where the group really differs. The unlabelled rows tell the two apart: if class
 is labelled with the chance Σ r(c) p(c | score), which follows the score. After a real change it does not.
 
 Early labels are set aside, and a group that really differs is calibrated on its own labels. Where the data cannot
-tell, the range holds under both readings.
+tell, the range holds under both readings. Labels that are early and also lie at other scores than their class should
+show both causes at once.
 """
 
 from contextlib import suppress
@@ -43,6 +44,11 @@ class Contradiction:
     p_value: Floats
     may_be_early: Bools
     fits_real: Bools
+    beyond_early: Floats
+    """The p-value of the labels under early labelling alone. It is 1 unless they `may_be_early`."""
+
+    expected: Floats
+    """The weight of each class (first axis) that the scores lead one to expect in all the rows."""
 
     def may_be_real(self, labelled: Floats, unlabelled: Floats) -> Bools:
         return self.fits_real & (self.p_value < np.clip(SUSPECT * labelled / unlabelled, *OWN_LEVELS))
@@ -70,25 +76,32 @@ class Contradiction:
         chances = completion.chances(observations.rows, slice(None))
         happened = completion.model.happened(observations.rows)
         logs = np.log(np.maximum(chances, 1e-12))
-        # Centred, the log loss tests the slope of the calibration apart from its level.
         information = chances * (1 - chances)
-        logs -= np.nan_to_num(totals(logs * information, weights) / totals(information, weights))[:, codes]
-        logs -= (chances * logs).sum(axis=0)
-        surpluses = totals(np.vstack([happened - chances, (happened * logs).sum(axis=0)]), weights * is_labelled)
-        variances = totals(np.vstack([information, (chances * logs**2).sum(axis=0)]), squares * is_labelled)
+
+        def centred(by: Floats) -> Floats:
+            return logs - np.nan_to_num(totals(logs * by, weights) / totals(by, weights)).take(codes, axis=1)
+
+        # Centred, the log loss tests the slope of the calibration apart from its level.
+        slopes = centred(information)
+        slopes -= (chances * slopes).sum(axis=0)
+        surpluses = totals(np.vstack([happened - chances, (happened * slopes).sum(axis=0)]), weights * is_labelled)
+        variances = totals(np.vstack([information, (chances * slopes**2).sum(axis=0)]), squares * is_labelled)
         # The calibration's own error adds to the variance in new rows, and takes from it in those that it has seen.
-        variances *= np.maximum(1 + totals(fitted_share, is_labelled.astype(np.float64)), 0.25)
+        inflation = np.maximum(1 + tally(codes, size, fitted_share * is_labelled), 0.25)
+        variances *= inflation
         # Bernstein's term keeps a few rows of a rare class from passing for evidence.
         heaviness = totals(is_labelled, squares) / totals(is_labelled, weights)
         p_values = np.nan_to_num(chdtrc(1, surpluses**2 / (variances + heaviness * np.abs(surpluses) / 3)), nan=1)
         of_counts = p_values[:-1].min(axis=0) * (len(chances) if len(chances) > 2 else 1)
         p_value = 2 * np.minimum(of_counts, p_values[-1])
+        expected = totals(chances, weights)
         if is_labelled.all():
-            return cls(p_value, np.zeros(size, np.bool_), np.ones(size, np.bool_))
+            return cls(p_value, np.zeros(size, np.bool_), np.ones(size, np.bool_), np.ones(size), expected)
 
         # The slope of being labelled on the chance of it, were the labels early. It is 1 if they are, and else 0.
-        rates = np.minimum(totals(happened, weights * is_labelled) / totals(chances, weights), 1)
-        propensity = (np.nan_to_num(rates)[:, codes] * chances).sum(axis=0)
+        rates = np.minimum(totals(happened, weights * is_labelled) / expected, 1)
+        seen = np.nan_to_num(rates).take(codes, axis=1) * chances
+        propensity = seen.sum(axis=0)
         total = tally(codes, size, weights)
         propensity -= (totals(propensity, weights)[0] / total)[codes]
         spread = totals(propensity**2, weights)[0]
@@ -103,7 +116,13 @@ class Contradiction:
         has_room = ((surpluses[:-1] > errors) & (room > np.maximum(errors, surpluses[:-1] - 3 * errors))).any(axis=0)
         level = np.clip(SUSPECT * (1 - share) / share, LIKELY, SUSPECT)
         may_be_early = (of_counts < level) & has_room & (fits_early | ~fits_real)
-        return cls(p_value, may_be_early, fits_real | ~fits_early | ~may_be_early)
+
+        # Whatever its rate of labelling, the labelled rows of a class have the mean log loss of that class.
+        within = centred(chances)
+        surplus = totals((happened * within).sum(axis=0), weights * is_labelled)[0]
+        variance = totals((seen * within**2).sum(axis=0) - (seen * within).sum(axis=0) ** 2, squares)[0] * inflation
+        beyond_early = np.where(may_be_early, chdtrc(1, surplus**2 / variance), 1)
+        return cls(p_value, may_be_early, fits_real | ~fits_early | ~may_be_early, beyond_early, expected)
 
 
 @dataclass(frozen=True)
@@ -111,59 +130,52 @@ class Readings:
     completions: list[Completion]
     """The likeliest first."""
 
-    calibrating: Ints
     is_doubted: Bools | None = None
     """The rows whose labels should not calibrate other groups."""
 
     is_early: Bools | None = None
     """The labelled rows that are clearly no random part of their group."""
 
-    @classmethod
-    def of(
-        cls,
-        kind: type[TruthModel],
-        everyone: Observations,
-        unlabelled: Bools,
-        groups: Groups | None,
-        chosen: Bools | None,
-        draws: int,
-        seed: int,
-    ) -> "Readings":
-        """`chosen` are the rows that the request wants to calibrate on. By default the labels decide."""
-        cells = _Cells.of(everyone, unlabelled, groups, chosen)
 
-        if chosen is not None:
-            is_complete = ~unlabelled & chosen
-        else:
-            is_complete = ~unlabelled & cells.most_complete()[cells.codes] if cells else ~unlabelled
+def read_labels(
+    kind: type[TruthModel],
+    everyone: Observations,
+    unlabelled: Bools,
+    groups: Groups | None,
+    chosen: Bools | None,
+    draws: int,
+    seed: int,
+) -> Readings:
+    """`chosen` are the rows that the request wants to calibrate on. By default the labels decide."""
+    cells = _Cells.of(everyone, unlabelled, groups, chosen)
+    is_complete = ~unlabelled
+    if chosen is not None:
+        is_complete &= chosen
+    elif cells:
+        is_complete &= cells.most_complete()[cells.codes]
 
-        def under(calibrating: Ints) -> Readings:
-            generator = np.random.default_rng([seed, 0])
-            shared = Calibration.fit(kind, everyone.take(calibrating), generator, draws)
-            plain = Completion([shared], everyone, unlabelled)
-            return cells.read(plain, calibrating, is_complete, generator) if cells else cls([plain], calibrating)
+    def under(calibrating: Bools) -> Readings:
+        rows = np.flatnonzero(calibrating)
+        generator = np.random.default_rng([seed, 0])
+        plain = Completion([Calibration.fit(kind, everyone.take(rows), generator, draws)], everyone, unlabelled)
+        return cells.read(plain, rows, is_complete, generator) if cells else Readings([plain])
 
-        first = under(np.flatnonzero(is_complete))
-        if chosen is not None or not cells:
-            return first
-        trusted = first._trusted(unlabelled)
-        is_changed = len(np.setxor1d(trusted, first.calibrating, assume_unique=True)) > len(first.calibrating) / 10
-        is_enough = len(trusted) >= min(np.count_nonzero(~unlabelled) / 4, ENOUGH_LABELS)
-        with suppress(Invalid):
-            return under(trusted) if is_changed and is_enough else first
+    first = under(is_complete)
+    if chosen is not None or first.is_doubted is None:
         return first
-
-    def _trusted(self, unlabelled: Bools) -> Ints:
-        """The labelled rows that no reading doubts. Those of incomplete groups must also pass all together."""
-        is_doubted = unlabelled | (False if self.is_doubted is None else self.is_doubted)
-        is_new = ~is_doubted
-        is_new[self.calibrating] = False
-        if len(rows := np.flatnonzero(is_new)):
-            first = self.completions[0]
-            share = first.weights[rows] / first.weights[self.calibrating].sum()
-            if Contradiction.of(first.take(rows), np.zeros(len(rows), np.intp), 1, share).p_value[0] < SUSPECT:
-                is_doubted |= is_new
-        return np.flatnonzero(~is_doubted)
+    # A second fit leaves out doubted labels, and takes in those of incomplete groups if they pass all together.
+    is_trusted = is_complete & ~first.is_doubted
+    size = np.count_nonzero(is_complete)
+    if len(others := np.flatnonzero(~(unlabelled | is_complete | first.is_doubted))) > size / 3:
+        likeliest = first.completions[0]
+        share = likeliest.weights[others] / likeliest.weights[is_complete].sum()
+        together = Contradiction.of(likeliest.take(others), np.zeros(len(others), np.intp), 1, share)
+        is_trusted[others] = together.p_value[0] >= SUSPECT
+    is_changed = np.count_nonzero(is_trusted != is_complete) > size / 10
+    is_enough = np.count_nonzero(is_trusted) >= min(np.count_nonzero(~unlabelled) / 4, ENOUGH_LABELS)
+    with suppress(Invalid):
+        return under(is_trusted) if is_changed and is_enough else first
+    return first
 
 
 @dataclass(frozen=True)
@@ -221,15 +233,17 @@ class _Cells:
             rows = np.flatnonzero(wanted)
             return Contradiction.of(completion.take(rows), codes[rows], size, fitted_share[rows])
 
-        def recalibrate(codes: Ints, wanted: Bools, is_teaching: Bools) -> Ints:
+        def recalibrate(codes: Ints, wanted: Bools, is_teaching: Bools, totals: Floats | None = None) -> Ints:
             """Adds a calibration for each wanted set of rows, and gives its number; 0 for the others."""
             numbers = np.zeros(len(wanted), np.intp)
             rows = np.flatnonzero(wanted[codes] & is_teaching)
             rows = rows[grouping_order(codes[rows], len(wanted))]
             for span in spans_of(np.bincount(codes[rows], minlength=len(wanted))[wanted]):
+                code = codes[rows[span.start]]
+                own = None if totals is None else totals[:, code]
                 with suppress(Invalid):
-                    calibrations.append(calibrations[0].refitted(everyone, rows[span], calibrating, generator))
-                    numbers[codes[rows[span.start]]] = len(calibrations) - 1
+                    calibrations.append(calibrations[0].refitted(everyone, rows[span], calibrating, generator, own))
+                    numbers[code] = len(calibrations) - 1
             return numbers
 
         # A family's complete periods speak for those that have no label yet.
@@ -255,22 +269,25 @@ class _Cells:
 
         by_family = completed(owners, np.zeros(len(owners), np.bool_))
         if not is_partial.any():
-            return Readings([by_family], calibrating, is_apart[self.codes])
+            return Readings([by_family], is_apart[self.codes])
         found = test(by_family, self.codes, len(owners), is_partial[self.codes])
         may_be_real = found.may_be_real(self.labelled, self.unlabelled)
         own = recalibrate(self.codes, may_be_real, ~plain.unlabelled)
         own = np.where(own > 0, own, owners)
         is_likely = found.p_value < LIKELY
         is_early = is_likely & found.may_be_early
+        both = recalibrate(self.codes, found.beyond_early < SUSPECT / 2, ~plain.unlabelled, found.expected)
         likeliest = np.where(is_likely & ~is_early, own, owners)
+        likeliest = np.where(is_early & (found.beyond_early < LIKELY), both, likeliest)
         completions = [
             completed(likeliest, is_early),
             completed(np.where(found.may_be_early, owners, likeliest), found.may_be_early),
             completed(own, is_early & ~may_be_real),
+            completed(np.where(both > 0, both, likeliest), is_early | (both > 0)),
         ]
         is_clear = is_early & (found.p_value * np.count_nonzero(is_partial) < 0.05)
         is_doubted = is_apart | is_likely | found.may_be_early
-        return Readings(completions, calibrating, is_doubted[self.codes], is_clear[self.codes] & ~plain.unlabelled)
+        return Readings(completions, is_doubted[self.codes], is_clear[self.codes] & ~plain.unlabelled)
 
 
 def _explained(places: Ints, counts: Floats) -> float:
