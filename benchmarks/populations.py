@@ -89,6 +89,16 @@ HELD_OUT = {
     ),
 }
 POPULATIONS = WORKING | HELD_OUT
+FOR_ESTIMATES = {
+    "telecom_churn": Population(
+        "classification", "modeldata/wa_churn", "churn == 'Yes'", "tenure contract internet_service monthly_charges"
+    ),
+    "denied_mortgages": Population(
+        "classification", "AER/HMDA", "deny == 'yes'", "pirat hirat lvrat chist mhist phist selfemp insurance"
+    ),
+    "smokers": Population("classification", "AER/SmokeBan", "smoker == 'yes'", "ban age education gender"),
+}
+"""The test of estimates from partial labels, whose method was developed on all the tables above."""
 
 
 def load(name: str) -> pd.DataFrame:
@@ -97,7 +107,7 @@ def load(name: str) -> pd.DataFrame:
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_suffix(f".{os.getpid()}")
-        _with_predictions(POPULATIONS[name]).to_parquet(unfinished)
+        _with_predictions((POPULATIONS | FOR_ESTIMATES)[name]).to_parquet(unfinished)
         unfinished.replace(path)
     return pd.read_parquet(path)
 

@@ -2,12 +2,15 @@
 
 import argparse
 import sys
+import warnings
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+import scoreline
 from benchmarks.monitoring import alarms, days, estimates, labels
 
 PAGE = Path(__file__).parents[2] / "docs" / "monitoring.md"
@@ -68,38 +71,45 @@ def day_lines(trials: int, only: str) -> Lines:
         yield f"{head} | {alarmed:.1%}{note} | {undecided:.1%} | {power} |", holds or scenario.is_known_miss
 
 
-def label_lines(trials: int, only: str) -> Lines:
+def label_lines(tables: list[str], trials: int, only: str) -> Lines:
     yield (
         f"| Last week, {trials:,} trials | Coverage | Lowest | Trusting all labels | Width against that | Marked |",
         True,
     )
     yield "| --- | ---: | ---: | ---: | ---: | ---: |", True
     for scenario in (each for each in labels.SCENARIOS if only in each.title):
-        covered, trusting, widening, marked = labels.coverage(scenario, seeded(scenario.title), trials)
+        covered, trusting, widening, marked = labels.coverage(scenario, tables, seeded(scenario.title), trials)
         figures = f"{covered.mean():.1%} | {covered.min():.1%} | {trusting.mean():.1%} | {widening:.2f} | {marked:.0%}"
         is_random = len(set(scenario.rates)) == 1 and not scenario.flattered_weeks
         holds = covered.min() >= LEAST_PARTIAL_COVERAGE and (widening <= MOST_WIDENING or not is_random)
         yield f"| {scenario.title} | {figures} |", holds
 
 
-PARTS = {"alarms": alarm_lines, "days": day_lines, "estimates": estimate_lines, "labels": label_lines}
+PARTS = {
+    "alarms": alarm_lines,
+    "days": day_lines,
+    "estimates": estimate_lines,
+    "labels": partial(label_lines, labels.TEST),
+}
+FOR_DEVELOPMENT = {"working-labels": partial(label_lines, labels.WORKING)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--part", choices=PARTS, help="by default, all")
+    parser.add_argument("--part", choices=PARTS | FOR_DEVELOPMENT, help="by default, all that the docs show")
     parser.add_argument("--trials", type=int, default=400)
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--only", default="", help="simulate only the scenarios with this in their title")
     choice.add_argument("--write", action="store_true", help=f"put the tables in docs/{PAGE.name}")
     arguments, failures = parser.parse_args(), []
+    warnings.simplefilter("ignore", scoreline.DataWarning)
     for part in [arguments.part] if arguments.part else PARTS:
         lines = []
-        for line, holds in PARTS[part](arguments.trials, arguments.only):
+        for line, holds in (PARTS | FOR_DEVELOPMENT)[part](arguments.trials, arguments.only):
             print(line, flush=True)
             lines.append(line)
             failures += [] if holds else [line]
-        if arguments.write:
+        if arguments.write and part in PARTS:
             page, start, end = PAGE.read_text(encoding="utf-8"), f"<!-- {part} -->", f"<!-- /{part} -->"
             text = "\n".join([page[: page.index(start)] + start, *lines, page[page.index(end) :]])
             PAGE.write_text(text, encoding="utf-8")

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 import scoreline
-from benchmarks.populations import POPULATIONS, load
+from benchmarks.populations import FOR_ESTIMATES, POPULATIONS, load
 from scoreline.core.inference.estimation import partial_labels
 
-TABLES = [name for name, population in POPULATIONS.items() if population.task == "classification"]
+WORKING = [name for name, population in POPULATIONS.items() if population.task == "classification"]
+TEST = list(FOR_ESTIMATES)
+"""Develop the method on the first, and run it on these only when it is done."""
+
 METRICS = ["accuracy", "roc_auc", "average_precision", "log_loss"]
 WEEKS = 4
 COUNTRIES = 3
@@ -68,9 +71,11 @@ def _judged(request: dict) -> list:
     return list(reply.groups[-COUNTRIES].metrics.values())
 
 
-def coverage(scenario: Scenario, rng: np.random.Generator, trials: int) -> tuple[np.ndarray, np.ndarray, float, float]:
+def coverage(
+    scenario: Scenario, names: list[str], rng: np.random.Generator, trials: int
+) -> tuple[np.ndarray, np.ndarray, float, float]:
     """Coverage by metric, and the same if every label is trusted. The ratio of their widths, and the share marked."""
-    tables = [load(name) for name in TABLES]
+    tables = [load(name) for name in names]
     covered, widths, marked = [], [], []
     for trial in range(trials):
         request, late = draw(tables[trial % len(tables)], scenario, rng)

@@ -1,11 +1,15 @@
 """The ways in which pipelines really break, and the differences that are none."""
 
+import json
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import jensenshannon
 
 import scoreline
+from tests.asking import answer, upload
 from tests.drift.test_report import report
 
 RNG = np.random.default_rng(0)
@@ -96,3 +100,13 @@ def test_a_day_is_judged_against_how_days_vary(has_days):
     found = report(table[day >= 30], reference, group_by="day")
     assert (found.distance > 0.1).sum() > 5
     assert found.day[found.drifted.eq(True)].tolist() == [45]
+
+
+def test_an_empty_parameter_declines_the_matching():
+    table = CUSTOMERS.assign(fee=np.where(CUSTOMERS.plan == "pro", 50, 10)).to_dict("records")
+    body = replace(
+        upload({"data": table, "reference": table, "x": "fee", "group_by": "plan"}), parameters=[("reference_by", "")]
+    )
+    groups = json.loads(answer("metric", "total_variation_distance", body))["groups"]
+    share = (CUSTOMERS.plan == "pro").mean()
+    assert [group["value"] for group in groups] == pytest.approx([share, 1 - share])

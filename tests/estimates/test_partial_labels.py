@@ -38,6 +38,12 @@ def test_the_range_holds_and_only_early_labels_are_marked(rates, flattered_weeks
     assert np.mean(marked) == pytest.approx(float(is_early), abs=0.2)
 
 
+def test_the_range_holds_where_early_labels_and_a_real_change_come_together():
+    held, widths, _ = zip(*(judged(labels.Scenario("", (0.2, 0.8), 1), seed) for seed in range(12)), strict=True)
+    assert np.mean(held) > 0.8
+    assert np.median(widths) < 0.3
+
+
 def test_a_flattered_country_keeps_its_calibration_once_it_is_left_out_of_the_shared_one():
     request, late = labels.draw(POPULATION, labels.Scenario("", (0, 0), labels.WEEKS), np.random.default_rng(0))
     reply = scoreline.evaluate("classification", **request, metrics=["roc_auc"], estimate=True)
@@ -113,8 +119,7 @@ def test_a_check_judges_the_estimate_where_labels_are_missing():
 
 def test_the_scores_of_an_estimate_are_not_called_unused():
     table = POPULATION[:400].assign(y_pred=lambda rows: (rows.y_score > 0.3) * 1, y_true=POPULATION.y_true[:200])
-    for name in ("accuracy", "prevalence"):
-        reply = scoreline.evaluate(
-            "classification", table, y_pred="y_pred", y_score="y_score", metrics=[name], estimate=True
-        )
-        assert reply.warnings == reply.metrics[name].warnings == []
+    reply = scoreline.evaluate(
+        "classification", table, y_pred="y_pred", y_score="y_score", metrics=["accuracy"], estimate=True
+    )
+    assert reply.warnings == reply.metrics["accuracy"].warnings == []

@@ -28,3 +28,14 @@ def test_with_time_the_range_holds_what_lingering_risks_give():
 def test_too_few_times_get_a_warning():
     reply = scoreline.metric("accuracy", **weather(0)[1], time=np.arange(ROWS) // 500, estimate=True)
     assert [each.code for each in reply.warnings] == ["unused_column"]
+
+
+def test_forty_labelled_days_tell_how_alike_the_rows_of_a_day_are():
+    draw = np.random.default_rng(0)
+    day = np.arange(ROWS) // 50
+    x = draw.normal(size=ROWS)
+    truth = draw.random(ROWS) < expit(2 * x + draw.normal(0, 1.5, 60)[day])
+    fields = {"y_true": np.where(day < 40, truth, np.nan), "y_score": expit(2 * x), "estimate": True}
+    by_day, plain = scoreline.metric("precision", **fields, time=day), scoreline.metric("precision", **fields)
+    assert by_day.warnings == []
+    assert by_day.estimate.high - by_day.estimate.low > 2 * (plain.estimate.high - plain.estimate.low)

@@ -166,3 +166,12 @@ def test_without_a_past_a_column_called_cutoff_is_any_other():
 def test_a_long_table_has_a_report():
     table = LONG.assign(day=pd.Timestamp("2026-01-01") + pd.to_timedelta(LONG.day, "D"), store=LONG.day // 3)
     assert f"{WIS:.3f}"[:4] in str(scoreline.report("regression", table, **BY_LEVEL))
+
+
+def test_the_models_of_a_long_table_can_be_groups():
+    both = pd.concat([LONG.assign(model="a"), LONG.assign(model="b", y_pred=LONG.y_true + 2)])
+    reply = scoreline.evaluate("regression", both, group_by="model", metrics=["crps"], **BY_LEVEL)
+    assert [(group.n, group.metrics["crps"].value) for group in reply.groups] == [
+        (30, pytest.approx(WIS)),
+        (30, pytest.approx(2)),
+    ]

@@ -267,6 +267,9 @@ def _keyed(value: Any, field: str) -> dict[str, Any]:
         return {str(name): value[name] for name in column_names(value)}
     if is_array(value) and type(value) is not tuple:
         return {str(getattr(value, "name", None) or "group"): value}
+    if type(value) is Names and value == [""] and field != "group_by":
+        # A query string's way to write no columns. A gate whose groups came from an unset variable must not pass.
+        return {}
     names = names_in(value)
     if value != [] and (not names or len(set(names)) < len(names)):
         detail = f'{field} takes named arrays, as in {{"region": ["north", ...]}}, or a list of distinct column names.'

@@ -13,7 +13,6 @@ from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Analysis, Enclosing, Evaluation, Slices, score_models, score_slices
 from scoreline.core.engine.fields import SIDE_RULES, checked, classes, numbers, rectangular
 from scoreline.core.engine.groups import Buckets, Groups, keys_in
-from scoreline.core.engine.observations import FEWEST_UNITS, Observations, time_blocks
 from scoreline.core.engine.outcome import GroupNotice, Outcome, notices
 from scoreline.core.engine.prepared import LONE, PreparedRows, rows_to_keep
 from scoreline.core.engine.results import Result, put_fields
@@ -36,7 +35,6 @@ RULES = {
     **SIDE_RULES,
 }
 DOUBTED_ROWS = 10_000
-BLOCK_PARTS = 3, 6, 12
 WITHOUT_TIME = Notice(
     "unused_column",
     "The range of an estimate allows for time only without unit, and where the labelled rows span enough times. "
@@ -54,7 +52,6 @@ EARLY = Notice(
 class Estimates(Enclosing):
     level: float = 0.95
     seed: int = 0
-
     label_delay: np.timedelta64 | float | None = None
 
     name = "estimate"
@@ -78,8 +75,7 @@ class Estimates(Enclosing):
         teaching = np.flatnonzero(~unlabelled if chosen is None else ~unlabelled & chosen)
         if not len(teaching) or (everyone.weight is not None and not everyone.weight[teaching].any()):
             raise _no_labels(kind.field if chosen is None else "reference" if "reference" in inputs else CALIBRATING)
-        linked = _in_blocks(everyone, teaching)
-        readings = read_labels(kind, linked, unlabelled, groups, chosen, draws_for(self.level), self.seed)
+        readings = read_labels(kind, everyone, unlabelled, groups, chosen, draws_for(self.level), self.seed)
         scored = _Scored(readings.completions, unlabelled, readings.is_early, groups)
         labelled = np.flatnonzero(~unlabelled)
         if BESIDE in prepared.inputs:
@@ -102,7 +98,8 @@ class Estimates(Enclosing):
 
         estimator = Estimator(evaluation.results, self.level, self.seed)
         scored.add_to_whole(evaluation, estimator)
-        if everyone.time is not None and linked is everyone and self.label_delay is None:
+        is_in_blocks = everyone.unit is None and readings.completions[0].observations.unit is not None
+        if everyone.time is not None and not is_in_blocks and self.label_delay is None:
             evaluation.warnings.append(WITHOUT_TIME)
         if evaluation.slices:
             evaluation.slices = scored.with_estimates(evaluation.slices, estimator)
@@ -171,17 +168,6 @@ class _Scored:
                 is_marked = tally(groups.codes[self.is_early], len(groups), None) > 0
                 column.warnings += notices(is_marked, EARLY.code, EARLY.message)
         return replace(slices, n_unlabelled=n_unlabelled)
-
-
-def _in_blocks(everyone: Observations, labelled: Ints) -> Observations:
-    """With neighbours in time as units: the longest blocks of which the labelled rows can tell how alike they are."""
-    if everyone.time is None or everyone.unit is not None:
-        return everyone
-    for parts in BLOCK_PARTS:
-        blocks = time_blocks(everyone.time, parts=parts)
-        if np.count_nonzero(np.bincount(blocks[labelled]) > 1) >= FEWEST_UNITS:
-            return replace(everyone, unit=blocks)
-    return everyone
 
 
 def _without_recent_labels(inputs: Inputs, field: str, delay: np.timedelta64 | float) -> Inputs:

@@ -62,12 +62,13 @@ class Calibration:
         """
         others = others[:: len(others) // BORROWED_ROWS + 1]
         borrowed = weights_of(everyone.take(others))
-        rows = everyone.rows.take(np.concatenate([own, others]))
-        weights = np.append(_worth(everyone.take(own), self.correlation), borrowed * (BORROWED_WEIGHT / borrowed.sum()))
+        borrowed = borrowed * (BORROWED_WEIGHT / borrowed.sum())
+        rows = everyone.rows.take(np.append(own, others))
+        weights = np.append(_worth(everyone.take(own), self.correlation), borrowed)
         if totals is not None:
             happened = self.model.happened(rows)
             factors = np.nan_to_num(totals / (happened @ weights), posinf=0) @ happened
-            weights = independent_weights(weights * factors, factors)
+            weights = independent_weights(weights * factors, np.append(np.ones(len(own)), borrowed) * factors)
         model = self.model.fit(rows, weights)
         return type(self)(model, self.correlation, model.drawn(generator, len(self.drawn)))
 

@@ -10,14 +10,14 @@ show both causes at once.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Ints, factorise, grouping_order, kinds, spans_of, tally
 from scoreline.core.engine.groups import Groups
-from scoreline.core.engine.observations import Observations, cluster_weights
+from scoreline.core.engine.observations import FEWEST_UNITS, Observations, cluster_weights, time_blocks
 from scoreline.core.engine.unlabelled import TruthModel
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.estimation.completion import Calibration, Completion
@@ -33,6 +33,7 @@ OWN_LEVELS = 0.02, 0.3
 LIKELY = 0.01
 """The p-value at which a reading also gives the estimate's value."""
 
+BLOCK_PARTS = 3, 6, 12
 TIME_CELLS = 12
 ENOUGH_LABELS = 500
 
@@ -153,6 +154,7 @@ def read_labels(
         is_complete &= chosen
     elif cells:
         is_complete &= cells.most_complete()[cells.codes]
+    everyone = _in_blocks(everyone, is_complete)
 
     def under(calibrating: Bools) -> Readings:
         rows = np.flatnonzero(calibrating)
@@ -176,6 +178,17 @@ def read_labels(
     with suppress(Invalid):
         return under(is_trusted) if is_changed and is_enough else first
     return first
+
+
+def _in_blocks(everyone: Observations, labelled: Bools) -> Observations:
+    """With neighbours in time as units: the longest blocks of which the labelled rows can tell how alike they are."""
+    if everyone.time is None or everyone.unit is not None:
+        return everyone
+    for parts in BLOCK_PARTS:
+        blocks = time_blocks(everyone.time, parts=parts)
+        if np.count_nonzero(np.bincount(blocks[labelled]) > 1) >= FEWEST_UNITS:
+            return replace(everyone, unit=blocks)
+    return everyone
 
 
 @dataclass(frozen=True)

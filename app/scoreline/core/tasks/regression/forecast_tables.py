@@ -10,7 +10,7 @@ import numpy as np
 from scoreline.core.arrays import Ints, grouping_order, kinds
 from scoreline.core.columns import Collapsed, Column
 from scoreline.core.engine.fields import numbers, refuse_cells
-from scoreline.core.engine.prepared import refuse_missing
+from scoreline.core.engine.prepared import key_fields, refuse_missing
 from scoreline.core.engine.rows import Inputs, check_length
 from scoreline.core.errors import Invalid
 
@@ -155,6 +155,8 @@ def _keys(inputs: Inputs, field: str) -> Mapping[str, Column]:
         raise Invalid("missing_column", detail, "pair_by")
     if "model_by" in inputs:
         keys["model_by"] = inputs["model_by"]
+    # Models that are scored as groups forecast the same things.
+    keys |= {name: each for name, each in key_fields(inputs.get("group_by", {})).items() if each.missing is None}
     for name, column in {**keys, field: inputs[field]}.items():
         check_length(name, column, field, len(inputs[field]))
         refuse_missing(name, column, "Without it the row belongs to no forecast. Leave such rows out with where.")

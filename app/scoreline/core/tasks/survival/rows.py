@@ -142,14 +142,6 @@ class SurvivalRows(NumberRows[FollowUp]):
         duration = inputs["duration"].values
         return cls(context, weight, duration, is_seen, cls.column(inputs, "y_score"), cls.column(inputs, "y_pred"))
 
-    def __len__(self) -> int:
-        return len(self.duration)
-
-    def take(self, index: Index) -> Self:
-        y_score = None if self.y_score is None else self.y_score[index]
-        y_pred = None if self.y_pred is None else self.y_pred[index]
-        return type(self)(self.context, self.weight_of(index), self.duration[index], self.event[index], y_score, y_pred)
-
     @property
     def timeline(self) -> Levels:
         return self.memo(Levels, lambda: Levels.of(self.duration))
