@@ -105,7 +105,7 @@ def test_a_day_is_judged_against_how_days_vary(has_days):
 def test_an_empty_parameter_declines_the_matching():
     table = CUSTOMERS.assign(fee=np.where(CUSTOMERS.plan == "pro", 50, 10)).to_dict("records")
     body = replace(
-        upload({"data": table, "reference": table, "x": "fee", "group_by": "plan"}), parameters=[("reference_by", "")]
+        upload({"data": table, "reference": table, "x": "fee", "group_by": "plan"}), query=[("reference_by", "")]
     )
     groups = json.loads(answer("metric", "total_variation_distance", body))["groups"]
     share = (CUSTOMERS.plan == "pro").mean()
