@@ -15,6 +15,7 @@ from scoreline.core.errors import DataWarning, Invalid, Refusal, quote
 from scoreline.core.own_metrics import PythonMetric
 from scoreline.readers.fields import fields_of
 from scoreline.readers.lists import plain
+from scoreline.readers.memory import reading_objects
 from scoreline.readers.parameters import TABLE_OPTIONS
 from scoreline.readers.upload import Upload
 from scoreline.schemas.overview import warning_lines
@@ -46,9 +47,11 @@ def _answer(verb: Verb[Any, Any], name: str, fields: dict[str, Any]) -> Any:
         for option, value in fields.items():
             # A path is a file to read, unless it is the source.
             if option in ("metrics", "metric", "rules"):
-                fields[option] = _with_items(value)
+                with reading_objects(option):
+                    fields[option] = _with_items(value)
             elif option == "source" or (option in options and not isinstance(value, os.PathLike)):
-                fields[option] = plain(value)
+                with reading_objects(option):
+                    fields[option] = plain(value)
         prepared = prepare(verb, subject, Upload(fields=fields), any_files())
         if verb.typed is None or fields.get("format") is not None:
             return prepared.reply()

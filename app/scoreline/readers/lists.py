@@ -240,9 +240,11 @@ def _exact(items: list[Any], floats: Column, role: Role) -> Column:
 
 
 def plain_items(array: Any) -> list[Any]:
+    if type(array) is np.ndarray and array.dtype in SHORT_FLOATS:
+        array = as_decimals(array)
     items = array.tolist() if hasattr(array, "tolist") else list(array)
     if (types := set(map(type, items))) in ({np.float32}, {np.float16}):
-        return list(plain(np.array(items)))
+        return plain_items(np.array(items))
     return items if types <= SCALARS else list(map(plain, items))
 
 
@@ -256,13 +258,25 @@ def plain(item: Any) -> Any:
         return plain_items(item)
     if isinstance(item, Mapping):
         return {str(key): plain(value) for key, value in item.items()}
+    if is_tensor(item):
+        return plain(from_tensor(item))
     if type(item) in (*SHORT_FLOATS, np.ndarray) and item.dtype in SHORT_FLOATS:
         return as_decimals(np.asarray(item)).tolist()
-    if hasattr(item, "tolist"):
+    if hasattr(item, "tolist") and not isinstance(item, np.floating):
         return item.tolist() if type(item) is np.ndarray and item.dtype.kind in "biu" else plain(item.tolist())
     if hasattr(item, "isoformat"):
         return item.isoformat()
     return float(item) if hasattr(item, "__float__") else str(item)
+
+
+def is_tensor(value: object) -> bool:
+    return hasattr(type(value), "requires_grad")
+
+
+def from_tensor(tensor: Any) -> Any:
+    """PyTorch's, on any device. NumPy has no bfloat16, and a float32 holds one exactly."""
+    dense = tensor.detach().cpu().to_dense()
+    return (dense.float() if "bfloat" in str(dense.dtype) else dense).numpy()
 
 
 ARROW = ("__arrow_c_stream__", "__arrow_c_array__")
@@ -271,7 +285,7 @@ ARROW = ("__arrow_c_stream__", "__arrow_c_array__")
 def is_array(value: object) -> bool:
     if isinstance(value, str | bytes | dict | list | Column | np.generic):
         return False
-    return isinstance(value, Sequence) or any(hasattr(value, name) for name in (*ARROW, "__array__", "toarray"))
+    return isinstance(value, Sequence) or any(hasattr(value, name) for name in (*ARROW, "__array__"))
 
 
 def is_frame(value: object) -> bool:

@@ -1,6 +1,8 @@
 """Arrays and data frames that a Python caller already holds."""
 
-from collections.abc import Mapping, Sequence
+from array import array as TypedList
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -8,10 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scoreline.core.columns import Column, Role
-from scoreline.core.errors import Invalid, quote
+from scoreline.core.errors import Invalid, Refusal, quote
 from scoreline.readers.assembly import as_list, float_column, marked
 from scoreline.readers.headers import Pick
-from scoreline.readers.lists import ARROW, from_list, is_array, is_frame, is_vector, plain, plain_items
+from scoreline.readers.lists import (
+    ARROW,
+    SCALARS,
+    from_list,
+    from_tensor,
+    is_array,
+    is_frame,
+    is_tensor,
+    is_vector,
+    plain,
+    plain_items,
+)
 from scoreline.readers.records import Records
 from scoreline.readers.tables import FileTable, Reading, Stored, Table, read_fields, typed
 from scoreline.readers.upload import NO_LIMIT
@@ -20,12 +33,57 @@ MANY_TEXTS = 10_000
 """From here, Arrow finds the distinct texts of a NumPy array faster than a Python object for each would."""
 
 
+@contextmanager
+def reading_objects(field: str) -> Iterator[None]:
+    """A caller's objects run their own code as they are read, and may raise anything."""
+    try:
+        yield
+    except (Refusal, MemoryError):
+        raise
+    except Exception as error:
+        detail = f"{field} cannot be read. {type(error).__name__}: {str(error)[:300]}"
+        raise Invalid("invalid_type", detail, field) from None
+
+
+def native(value: Any) -> Any:
+    """As a dictionary, a list, a NumPy array, or what pandas or Arrow holds. Reading fills in a copy of any mapping."""
+    kind = type(value)
+    if kind in SCALARS:
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): native(item) for key, item in value.items()}
+    if kind in (list, tuple):
+        return list(map(native, value)) if value and isinstance(value[0], Mapping) else value
+    if isinstance(value, np.generic):
+        return plain(value)
+    if isinstance(value, np.ndarray):
+        if names := value.dtype.names:
+            return {name: value[name] for name in names}
+        return value.astype(np.float32) if value.dtype.name == "bfloat16" else value
+    if is_tensor(value):
+        return from_tensor(value)
+    if hasattr(kind, "toarray"):
+        return value.toarray()
+    if hasattr(kind, "__dask_graph__"):
+        return native(value.compute())
+    if hasattr(kind, "collect_schema") and hasattr(kind, "collect"):
+        return value.collect()
+    if kind.__module__.startswith("pandas") or any(hasattr(kind, name) for name in ("iloc", *ARROW)):
+        return value
+    if hasattr(kind, "fetchall"):
+        rows = [list(row.values() if isinstance(row, Mapping) else row) for row in value.fetchall()]
+        return {"columns": [column[0] for column in value.description or ()], "data": rows}
+    return native(np.asarray(value)) if hasattr(kind, "__array__") or kind in (TypedList, memoryview) else value
+
+
 def from_array(value: Any, role: Role, field: str) -> Column:
     """A list or any array as a column, which shares the array's memory where it can. A data frame is a matrix."""
     if isinstance(value, Sequence):
         if role is Role.NUMBERS and (spans := _spans(value)) is not None:
             return from_numpy(spans, role, field)
-        return from_list(plain_items(value), role, field)
+        with reading_objects(field):
+            items = plain_items(value)
+        return from_list(items, role, field)
     if hasattr(value, "columns") and is_frame(value):
         table = open_frame(value)
         return read_fields(table, [(field, role, table.names[: len(value.columns)])], NO_LIMIT)[0]
@@ -33,7 +91,7 @@ def from_array(value: Any, role: Role, field: str) -> Column:
     dtype = getattr(value, "dtype", None)
     if hasattr(dtype, "ordered") or (not isinstance(dtype, np.dtype) and any(hasattr(value, name) for name in ARROW)):
         return typed([Pick(field, role, field)], [_stored(value)])[0]
-    return from_numpy(np.asanyarray(value.toarray() if hasattr(value, "toarray") else value), role, field)
+    return from_numpy(np.asanyarray(value), role, field)
 
 
 def _spans(items: Sequence[Any]) -> NDArray[np.timedelta64] | None:
@@ -64,10 +122,9 @@ def from_numpy(array: NDArray[Any], role: Role, field: str) -> Column:
     return Column(values if kind == "b" or is_huge else values.astype(np.int64, copy=False))
 
 
+@reading_objects("data")
 def open_frame(frame: Any) -> Table:
-    """A dictionary of arrays, or anything with the Arrow C stream interface."""
-    if isinstance(frame, Mapping):
-        return Arrays(list(frame.items()))
+    """That of pandas, or anything with the Arrow C stream interface."""
     if hasattr(frame, "iloc"):
         # pandas would convert every column for Arrow, and fail on one of mixed objects that nobody asked for.
         levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
@@ -80,6 +137,7 @@ def open_frame(frame: Any) -> Table:
 
 
 class Arrays(FileTable):
+    @reading_objects("data")
     def __init__(self, columns: Sequence[tuple[Any, Any]]) -> None:
         self._arrays = list[Any]()
         self.names = list[str]()
@@ -107,6 +165,7 @@ class Arrays(FileTable):
         return {place: _stored(array) for place, array in arrays.items()}
 
 
+@reading_objects("data")
 def _stored(array: Any) -> Stored:
     if isinstance(array, Sequence) or getattr(array, "ndim", 1) != 1 or str(getattr(array, "dtype", "")) == "object":
         return plain_items(array)

@@ -24,11 +24,12 @@ from scoreline.readers.envelope import (
     split_parts,
     unpack,
 )
+from scoreline.readers.field_files import WITH_COMMENTS, FieldFile
 from scoreline.readers.fields import RequestFields, fields_of
 from scoreline.readers.headers import Headers
 from scoreline.readers.json import Span, decode, first_byte, loads
 from scoreline.readers.lists import is_array, is_frame, plain, step_into
-from scoreline.readers.memory import Arrays, open_frame
+from scoreline.readers.memory import Arrays, native, open_frame, reading_objects
 from scoreline.readers.parameters import only_value
 from scoreline.readers.records import JsonLines, Records
 from scoreline.readers.tables import Opener, Reading, Table
@@ -66,6 +67,8 @@ class Account:
     places: dict[str, str] = field(default_factory=dict)
     """For each of `variables` that a formula names, a sentence that says where."""
 
+    files: list[FieldFile] = field(default_factory=list)
+
     locate: Callable[[Invalid], None] = lambda _: None
     """Names the file of a source in which a refusal's row lies."""
 
@@ -87,6 +90,7 @@ class Account:
         if is_row and self.kept is not None and refusal.index is not None and refusal.index < len(self.kept):
             refusal.index = int(self.kept[refusal.index])
         self.locate(refusal)
+        refusal.detail += "".join(file.place(refusal.field or "") for file in self.files)
         return refusal
 
 
@@ -165,12 +169,12 @@ def opener_of(value: Any, payload: Payload) -> Opener | None:
 
 
 def copied(value: Any) -> Any:
-    """Reading fills in the objects of a request, which must not change those of its caller."""
+    """Reading fills in the objects of a request, so one that is read twice is copied first."""
     if type(value) is dict:
         return {str(key): copied(item) for key, item in value.items()}
     if type(value) in (list, tuple) and value and type(value[0]) is dict:
         return list(map(copied, value))
-    return plain(value) if isinstance(value, np.generic) else value
+    return value
 
 
 def _add_objects(payload: Payload, fields: Mapping[str, Any]) -> list[Part]:
@@ -181,12 +185,17 @@ def _add_objects(payload: Payload, fields: Mapping[str, Any]) -> list[Part]:
         if type(value) is np.ndarray and not is_table:
             payload.fields[name] = value
         elif isinstance(value, PathLike) or (is_table and isinstance(value, str)):
-            files.append(Part.of_file("data" if is_table else name, value))
+            with reading_objects(name):
+                files.append(Part.of_file("data" if is_table else name, value))
         elif not is_table:
-            payload.fields[name] = copied(value)
+            with reading_objects(name):
+                payload.fields[name] = native(value)
         elif value is not None:
-            if (table := opener_of(value, payload)) is None:
-                detail = f"{name} takes a path, a data frame, arrays by name, or a list of records."
+            with reading_objects(name):
+                value = value if _are_records(value) else native(value)
+                table = opener_of(value, payload)
+            if table is None:
+                detail = f"{name} takes a path, a data frame, a cursor, arrays by name, or a list of records."
                 raise Invalid("invalid_type", detail, name)
             _add_table(payload, table)
             payload.frame = value
@@ -207,6 +216,12 @@ def _add_part(payload: Payload, part: Part, data: bytes | bytearray, declared: R
         payload.parameters.append((part.name, decode_text(data)))
         return
     found = BodyFormat.JSON if name == "request" else format_of_part(media_type, part.file_name, data)
+    has_comments = name != "data" and part.file_name.lower().endswith(WITH_COMMENTS)
+    if has_comments or (part.file_name and name in ("request", "rules") and len(data) <= LONGEST_PARAMETER):
+        payload.account.files.append(file := FieldFile(part.file_name[:100], decode_text(data, charset), part.name))
+        if has_comments:
+            _add_data(payload, file.fields(), declared, "request")
+            return
     value: Any
     if name in trec_files and found is not BodyFormat.JSON:
         from scoreline.readers.trec import read_trec

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from scoreline.core import errors
 from scoreline.core.columns import Column
@@ -92,10 +92,10 @@ class RuleFields(Slicing):
         return given
 
     @classmethod
-    def _unknown(cls, name: str) -> Invalid:
-        refusal = super()._unknown(name)
-        refusal.detail += ' A metric\'s options go inside it: "metric": {"name": "recall", "threshold": 0.3}.'
-        return refusal
+    def refuse_unknown(cls, rule: dict[str, Any], field: str) -> None:
+        for name in (name for name in rule if name not in cls.model_fields):
+            hint = 'A metric\'s options go inside it: "metric": {"name": "recall", "threshold": 0.3}.'
+            raise Invalid("unknown_field", f"{cls._unknown(name).detail} {hint}", f"{field}.{name}")
 
     @property
     def figures(self) -> list[Figure]:
@@ -199,6 +199,14 @@ class RuleFields(Slicing):
 class CheckRequest(CompareRequest):
     rules: Annotated[list[RuleFields], Field(min_length=1, max_length=MOST_RULES)]
     """The bounds that must hold."""
+
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _name_the_rule(cls, rules: Any) -> Any:
+        for place, rule in enumerate(rules):
+            if isinstance(rule, dict):
+                RuleFields.refuse_unknown(rule, f"rules[{place}]")
+        return rules
 
     @model_validator(mode="before")
     @classmethod

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic_core import ErrorDetails
 
 from scoreline.core.arrays import EXACT_INTEGERS
-from scoreline.core.errors import QUOTED_LENGTH, Invalid, Refusal, quote, suggest
+from scoreline.core.errors import QUOTED_LENGTH, Invalid, quote, suggest
 
 NO_SOURCE = {"use_attribute_docstrings": False}
 """For a model made at run time, whose source pydantic would search for in every context of the stack."""
@@ -102,7 +102,7 @@ PLAIN_WORDS = {
 }
 
 
-def refusal_from(faults: list[ErrorDetails]) -> Refusal:
+def refusal_from(faults: list[ErrorDetails]) -> Invalid:
     # Every member of a union complains. The one that got furthest into the value is the one the caller meant.
     start = _path(faults[0])
     faults = [fault for fault in faults[:50] if _path(fault)[: len(start)] == start]
