@@ -22,7 +22,7 @@ from scoreline.core.inference.intervals.analysis import plain_scorer
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import influence_of
 from scoreline.readers.times import Calendar
-from scoreline.roles.profiles import FEWEST_UNITS, SUBJECT, Profile, profile_of
+from scoreline.roles.profiles import FEWEST_UNITS, SUBJECT, Profile, profiles_of
 
 Field: TypeAlias = Literal["unit", "time"]
 Reader: TypeAlias = Callable[[Sequence[str]], Mapping[str, Column]]
@@ -59,7 +59,7 @@ class Link:
 
 def candidates(heads: Mapping[str, Column]) -> list[Link]:
     """Ids that may repeat, dates and times, and series, judged by a table's first rows, which each link then holds."""
-    profiles = [profile_of(name, column, np.arange(len(column))) for name, column in heads.items() if column.is_flat]
+    profiles = profiles_of(heads)
     times = [each for each in profiles if each.may_order_rows]
     links = [Link(each.name, "time", heads[each.name]) for each in times]
     nameless = []

@@ -1,7 +1,7 @@
 """What a column's name and values say about it, before it is set beside any other."""
 
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -130,7 +130,12 @@ class Profile:
     def is_named_as_key(self) -> bool:
         if self.kind not in ("integer", "text") or self.truth_points or self.is_output:
             return False
-        return not self.words or self.words[-1] in IDENTIFIER or self.says_only(SUBJECT) or self.words[0] == "unnamed"
+        return self.is_index or self.words[-1] in IDENTIFIER or self.says_only(SUBJECT)
+
+    @property
+    def is_index(self) -> bool:
+        """Whether it has no name of its own, as when pandas saves its index."""
+        return self.words[:1] in ((), ("unnamed",)) or self.name in ("index", "__index_level_0__")
 
     @cached_property
     def is_identifier(self) -> bool:
@@ -258,6 +263,11 @@ def profile_of(name: str, column: Column | None, rows: Ints) -> Profile:
     least, greatest = _plain(distinct[[0, -1]])
     are_few = len(distinct) <= (FEW_VALUES if kind == "number" else MOST_LABELS)
     return replace(profile, kind=kind, least=least, greatest=greatest, values=_plain(distinct) if are_few else ())
+
+
+def profiles_of(columns: Mapping[str, Column]) -> list[Profile]:
+    """For columns that are a sample already."""
+    return [profile_of(name, column, np.arange(len(column))) for name, column in columns.items()]
 
 
 def _of_texts(profile: Profile, texts: list[str], codes: NDArray[Any]) -> Profile:

@@ -190,7 +190,7 @@ def _links(task: Task, request: ScoringRequest, spare: SpareColumns, scorers: Se
         return []
     try:
         with np.errstate(all="ignore"):
-            searched = request.over if isinstance(request, SearchRequest) else None
+            searched = getattr(request, "over", None)
             dependence = AmongErrors(_prepared(task, request), scorers or list(_scorers(task, request)), searched or ())
             return dependence.find(possible, spare.read, _calendar(request))
     except Invalid:

@@ -24,11 +24,14 @@ UNITS = "unit", "query_id", "series_id"
 
 
 class ReportRequest(EvaluateRequest):
-    own_fields: ClassVar[tuple[str, ...]] = ("title",)
+    own_fields: ClassVar[tuple[str, ...]] = ("title", "judged_by")
     """Those that are no inputs of the task."""
 
     title: Annotated[str | None, Field(max_length=200)] = None
     """The heading of the report."""
+
+    judged_by: str | None = None
+    """The key of the metric that leads, and judges slices and models. By default the task's main one."""
 
     interval: bool | IntervalOptions = True
     """Whether values have confidence intervals, and how those are found."""
@@ -65,7 +68,7 @@ def remarkable(warnings: Iterable[Notice]) -> list[Notice]:
 class Finding(Reply):
     """A statement in plain words, which is no surer than the intervals and tests behind it."""
 
-    topic: Literal["overall", "comparison", "slices", "search", "drift"]
+    topic: Literal["overall", "classes", "comparison", "slices", "search", "drift"]
     tone: Literal["good", "bad", "unsure", "neutral"]
     text: str
 

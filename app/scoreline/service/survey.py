@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
@@ -22,7 +23,16 @@ from scoreline.readers.tables import Table, readable
 from scoreline.readers.times import Calendar
 from scoreline.roles.columns import roles_in_table
 from scoreline.roles.long_tables import LongTable, long_table
-from scoreline.roles.profiles import FEW_VALUES, SIDE_RESULT, Profile, as_numbers, profile_of, sampled_rows
+from scoreline.roles.profiles import (
+    FEW_VALUES,
+    SAMPLED_ROWS,
+    SIDE_RESULT,
+    Profile,
+    as_numbers,
+    profile_of,
+    profiles_of,
+    sampled_rows,
+)
 from scoreline.roles.proposal import propose
 from scoreline.schemas.grouping import bucketed
 from scoreline.schemas.tables import ColumnDescription, Proposal, SliceProposal
@@ -76,6 +86,10 @@ class Survey:
         own = [as_numbers(each, self.columns[each.name], self.sample) for each in readable]
         own = [replace(each, hint="predicted") if each.name in self.twins else each for each in own]
         return own + [replace(profile_of(*twin, self.sample), hint="true") for twin in self.twins.items()]
+
+    def profile(self, name: object, *, is_truth: bool = False) -> Profile | None:
+        """With numbers that were read as text taken for numbers. Of two columns of one name, the truth's is last."""
+        return next((each for each in self._as_meant[:: -1 if is_truth else 1] if each.name == name), None)
 
     def propose(self, task: str | None = None) -> tuple[Proposal, dict[str, ColumnRole | None]]:
         """How to score the table, and the role of each column in that."""
@@ -139,12 +153,22 @@ def _unique(names: Sequence[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if count == 1]
 
 
-def shared_ids(data: Table, truth: Table) -> list[str]:
-    """The columns that two tables can be joined on, if nobody says."""
-    picks = [Pick(name, Role.KEYS, name) for name in _unique(truth.names) if name in data.names]
-    columns = zip(picks, map(readable, picks, truth.load(picks)), strict=True)
-    profiles = (profile_of(pick.name, column, sampled_rows(len(column), 1)) for pick, column in columns if column)
-    return [each.name for each in profiles if each.is_identifier and each.n_distinct == each.n_present][:1]
+def matching_ids(data: Table, truth: Table) -> dict[str, str]:
+    """The column that two tables can be joined on if nobody says, with its name in `truth`. Empty if there is none."""
+    here, there = (profiles_of(table.head(table.names, SAMPLED_ROWS)) for table in (data, truth))
+    ids = [each for each in there if each.is_identifier and each.n_distinct == each.n_present]
+    # An index is often made anew when a table is saved, so any other id comes first.
+    for theirs in sorted(ids, key=lambda each: (each.is_index, each.name not in data.names)):
+        if theirs.name in data.names:
+            return {theirs.name: theirs.name}
+        for own in here:
+            if (own.is_identifier or own.is_named_as_key) and not (own.is_index or theirs.is_index):
+                joined = Joined(data, truth, {own.name: theirs.name}, lambda _: True)
+                with suppress(Invalid):
+                    joined.load([Pick(theirs.name, Role.KEYS, "truth")])
+                    if not all(joined.unpartnered):
+                        return {own.name: theirs.name}
+    return {}
 
 
 def in_quarters(profile: Profile) -> SliceProposal | None:

@@ -29,6 +29,12 @@ class Question:
     follows: tuple[str, ...] = ()
     """The fields whose change makes an earlier answer void."""
 
+    higher_means: tuple[str, ...] = ()
+    """For a score: what a higher one means to the task, and the opposite, as for a rank or a distance."""
+
+    marks: str = ""
+    """For a column of 0 and 1: what 1 stands for. Where it holds other values, the page asks which of them does."""
+
 
 WEIGHT = {"sample_weight": Question("Row weight", NUMBERS)}
 LINKS = {
@@ -70,6 +76,12 @@ class Listing:
 
     note: str = ""
     has_intervals: bool = False
+    has_rows: bool = False
+    """Whether it is a matrix of true and predicted classes, whose cells are made of rows."""
+
+    weakest_by: str | None = None
+    """The key of each class's F1, by which the weakest is named and comes first."""
+
     flag: tuple[str, str, str] | None = None
     """A column of booleans, and for the summary a sentence with `{}` for the rows that it marks, and one for none."""
 

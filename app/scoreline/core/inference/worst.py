@@ -42,8 +42,11 @@ class WorstRows:
         return self.evaluation.warnings
 
 
-def worst_rows(evaluations: Sequence[Evaluation], columns: Mapping[str, Column], places: Ints, top: int) -> WorstRows:
-    """Of one model or two. `columns` have the rows as sent, whose `places` in their table become `index`."""
+def worst_rows(evaluations: Sequence[Evaluation], columns: Mapping[str, Column], places: Ints, top: int, among: Bools | None = None) -> WorstRows:
+    """Of one model or two. `columns` have the rows as sent, whose `places` in their table become `index`.
+
+    `among` marks the observations to choose from. Their losses are still those within all the rows.
+    """
     first = evaluations[0]
     observations = first.observations
     weights = 1.0 if observations.own_weights is None else observations.own_weights
@@ -61,7 +64,7 @@ def worst_rows(evaluations: Sequence[Evaluation], columns: Mapping[str, Column],
     if observations.repeats is None and (is_suspect := observations.rows.suspects()) is not None:
         figures["suspect"] = is_suspect
         counts["n_suspect"] = int(is_suspect.sum())
-    chosen = _greatest(excess * weights, is_listed, top)
+    chosen = _greatest(excess * weights, is_listed if among is None else is_listed & among, top)
     # An observation of several rows, such as a query, is known by its first.
     owners = observations.rows.by_row(np.arange(observations.rows.size))
     rows = chosen if len(owners) == len(loss) else np.unique(owners, return_index=True)[1][chosen]

@@ -7,24 +7,27 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Unreadable, Unsupported
 from scoreline.datasets.backend import Backend
 from scoreline.readers.payload import Payload, SentFile, copied, opener_of
 from scoreline.schemas.strict import Strict
 from scoreline.server.page.fields import FormFields, choose_task
-from scoreline.server.page.files import SentFiles, ask
+from scoreline.server.page.files import SHEETS, SentFiles, ask
 from scoreline.server.page.form import Choice, Control, Form, Unanswered, key_of
 from scoreline.service.steps import prepare_payload
 from scoreline.service.survey import Survey
 from scoreline.service.verb import Job, Verb
 from scoreline.service.verbs import report
 from scoreline.writers.formats import ENCODER, Format
-from scoreline.writers.report.wording import Wording, counted, listed, name, plainly
+from scoreline.writers.report.html import as_html
+from scoreline.writers.report.wording import FIELD_NAMES, Wording, counted, listed, name, plainly
 
 CONTROL_OF = {"labels": "y_score", "truth": "on", "reference": "files", "data": "files"}
 SEPARATORS = ("none", "One class each"), *((mark, f"Tags, with {mark} between them") for mark in "|,;")
 SHOWN_ROWS = 3
+LONGEST_TITLE = 100
 
 
 class Sent(Strict):
@@ -61,6 +64,8 @@ class Visit:
             # Slices that were only proposed are no reason for a question.
             if (refusal.field or "").startswith("group_by") and "group_by" not in self.form.choices:
                 return Visit(self.files, {**self.form.choices, "group_by": key_of(None)}).run()
+            if refusal.field == "judged_by":
+                return Visit(self.files, {**self.form.choices, "judged_by": key_of(None)}).run()
             self._explain(refusal)
         self.answer.controls = list(self.form.controls.values())
         return self.answer
@@ -71,10 +76,9 @@ class Visit:
         self.answer.facts = (
             f"{counted(survey.n, ('row', 'rows'))}, {counted(len(survey.profiles), ('column', 'columns'))}"
         )
-        task, proposal = choose_task(form, survey, has_reference="reference" in files.parts)
+        task, proposal = (TASKS[files.task], survey.propose(files.task)[0]) if files.task else choose_task(form, survey)
         self.fields = FormFields(form, survey, task, proposal)
-        title = ", ".join(filter(None, (files.names[files.parts["data"]], files.fields.get("sheet"))))
-        fields = {**files.fields, **self.fields.ask(), "title": name(title)}
+        fields = {**files.fields, **self.fields.ask(), "title": name(files.title, LONGEST_TITLE)}
         if "tag_separator" in form.choices and (separator := self._ask_separator()):
             fields["tag_separator"] = separator
         if "missing" in form.choices and self._ask_to_drop():
@@ -86,8 +90,15 @@ class Visit:
         files = self.files
         others = {part: SentFile(files.opened[place]) for part, place in files.parts.items() if part != "data"}
         fields["format"] = "html"
+        if judge := self.form.chosen("judged_by"):
+            fields["judged_by"] = judge
         payload = Payload(copied(fields) | others, files.opened[files.parts["data"]], limit=files.limit)
-        self.answer.report = prepare_payload(report.VERB, task, payload).reply().text
+        found = prepare_payload(report.VERB, task, payload).run()
+        keys = sorted(key for key in (*found.headline, *found.others) if found.wording.scorers[key].better)
+        if keys and (found.slicing or found.comparison or found.search):
+            options = [(key, found.wording.term(key).title) for key in dict.fromkeys([*keys, found.headline[0]])]
+            self.form.menu(Control("judged_by", FIELD_NAMES["judged_by"]), options, found.headline[0])
+        self.answer.report = as_html(found).decode()
         self.answer.path, self.answer.fields, self.answer.parts = f"v1/report/{task.name}", key_of(fields), files.parts
 
     def _ask_separator(self) -> Any:
@@ -108,7 +119,10 @@ class Visit:
             self._ask_to_drop()
             blamed = "missing"
         elif refusal.code == "repeated_key" and "on" in controls:
-            text = plainly(refusal.detail.replace("truth", "the second file", 1)).rpartition(" Keep one")[0] or text
+            text = (
+                plainly(refusal.detail.replace("truth", "the file of true values", 1)).rpartition(" Keep one")[0]
+                or text
+            )
             text += " Keep one of them, or match rows by more columns."
         elif blamed == "tag_separator":
             self._ask_separator()
@@ -116,8 +130,8 @@ class Visit:
             return ask(self.form, "decimal", text)
         elif refusal.code == "ambiguous_header" and "header" in controls:
             return ask(self.form, "header", text)
-        elif not fields and "sheet" in controls:
-            blamed = "sheet"
+        elif not fields and blamed not in controls:
+            blamed = next((each for each in ("on", "files", *SHEETS[::-1]) if each in controls), blamed)
         if control := controls.get(blamed) or controls.get(CONTROL_OF.get(blamed, "")):
             control.problem = text
         else:
@@ -138,7 +152,8 @@ def _empty_cells(survey: Survey, columns: list[str]) -> str:
 
 
 def _unpartnered(files: SentFiles) -> str:
-    alone = [f"{count:,} of {name(file)}" for count, file in zip(files.unpartnered, files.names, strict=False) if count]
+    names = [files.names[place] for place in files.parts.values()]
+    alone = [f"{count:,} of {name(file)}" for count, file in zip(files.unpartnered, names, strict=False) if count]
     return f" Rows with no match in the other file: {listed(alone)}." if alone else ""
 
 

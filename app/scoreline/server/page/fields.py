@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -9,13 +10,14 @@ from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.layout import ColumnRole
 from scoreline.core.engine.outline import AMOUNTS, CLASSES, Question
 from scoreline.core.engine.task import Task
+from scoreline.roles.profiles import FEW_VALUES
 from scoreline.schemas.report import report_request
 from scoreline.schemas.tables import Proposal, SliceProposal
 from scoreline.server.page.files import EVERYTHING
-from scoreline.server.page.form import Control, Form
+from scoreline.server.page.form import Control, Form, key_of
 from scoreline.service.survey import Survey, in_quarters
 from scoreline.writers.plots.look import heading
-from scoreline.writers.report.wording import FIELD_NAMES, listed, name
+from scoreline.writers.report.wording import FIELD_NAMES, listed, name, quoted
 
 SEVERAL = {"several": True}
 MOST_GROUPS = 1000
@@ -24,10 +26,10 @@ DATE_ORDERS = ("dmy", "Day first: 31/01"), ("mdy", "Month first: 01/31")
 UNSURE = "The table does not settle this."
 
 
-def choose_task(form: Form, survey: Survey, *, has_reference: bool) -> tuple[Task, Proposal]:
+def choose_task(form: Form, survey: Survey) -> tuple[Task, Proposal]:
     proposal, _ = survey.propose()
-    # A task without models compares two tables.
-    names = [each.name for each in TASKS.values() if each.fields.predictions or has_reference]
+    # A task that sets columns against a reference is offered with the second file.
+    names = [each.name for each in TASKS.values() if not each.outline.overlay]
     likely = proposal.candidates.get("task", [])
     control = Control("task", "Task", UNSURE * bool(likely), voids=EVERYTHING)
     chosen = form.menu(
@@ -47,41 +49,86 @@ class FormFields:
             field: Question(heading(field), (*AMOUNTS, "boolean")) for field in task.fields.example
         }
         self.values: dict[str, Any] = {}
+        self.derived: dict[str, str] = {}
+        self.used: list[str] = []
+        """The table's columns that are scored."""
 
     def ask(self) -> dict[str, Any]:
+        request = self._proposed()
         changed = set[str]()
         for field, question in self.questions.items():
-            proposed = None if changed.intersection(question.follows) else self.proposal.request.get(field)
+            proposed = None if changed.intersection(question.follows) else request.get(field)
             if (value := self._answer(field, question, proposed)) not in (None, []):
                 self.values[field] = value
-            if self.values.get(field) != self.proposal.request.get(field):
+            if self.values.get(field) != request.get(field):
                 changed.add(field)
         # What is not asked for, such as the order of classes, holds only for the columns that it came with.
-        if not any(self.questions[field].kinds and field in self.proposal.request for field in changed):
-            unasked = self.proposal.request.keys() - {*self.questions, "group_by"}
-            self.values = {
-                field: value for field, value in self.proposal.request.items() if field in unasked
-            } | self.values
+        if not any(self.questions[field].kinds and field in request for field in changed):
+            self.values |= {field: request[field] for field in request if field not in (*self.questions, "group_by")}
         self._add_rivals()
         self._add_slices()
-        return self.values
+        return self.values | ({"derive": self.derived} if self.derived else {})
+
+    def _proposed(self) -> dict[str, Any]:
+        """A model's columns move together: to choose one of them is to choose the others."""
+        request = self.proposal.request
+        for field, model in product(self.questions, self.proposal.models):
+            if field in model and self.form.choices.get(field) == key_of(model[field]):
+                request = {name: value for name, value in request.items() if name not in self.task.fields.predictions}
+                return request | {name: value for name, value in model.items() if name != "name"}
+        return request
 
     def _answer(self, field: str, question: Question, proposed: Any) -> Any:
         voids = [other for other, each in self.questions.items() if field in each.follows]
-        is_unsure = field in self.proposal.unsure and field not in self.form.choices
+        voids += ["models"] if question.kinds and field in self.task.fields.predictions else []
+        candidates = self.proposal.candidates.get(field, [])
+        if len(candidates) == 1 and (question.higher_means or question.marks):
+            # The column is clear, and what its values mean is not.
+            proposed = candidates[0]
+        is_unsure = field in self.proposal.unsure and field not in self.form.choices and proposed is None
         is_minor = field in ("sample_weight", "unit", "time")
         control = Control(field, question.label, UNSURE if is_unsure else question.hint, is_minor, voids)
         if question.kinds:
-            return self._column(control, question, proposed, is_unsure)
+            return self._as_meant(field, self._column(control, question, proposed, is_unsure))
         if not question.value_of:
-            # It cuts one column, or one of a pair.
-            is_used = all(0 < len(_as_list(self.values.get(other, []))) <= 2 for other in question.follows[:1])
-            return self.form.number(control) if is_used else None
-        described = (each for each in self.survey.profiles if each.name == self.values.get(question.value_of))
-        if not (classes := next((self.survey.describe(each, None).values for each in described), None)):
+            return self._cut(control, _as_list(self.values.get(question.follows[0], [])))
+        profile = self.survey.profile(self.values.get(question.value_of), is_truth=True)
+        if not (classes := profile and self.survey.describe(profile, None).values):
             return None
         options = [(value, name(value)) for value in classes]
         return self.form.menu(control, [*([] if is_unsure else [(None, "Automatic")]), *options], proposed)
+
+    def _cut(self, control: Control, columns: list[str]) -> float | None:
+        """A threshold cuts one column, or one of a pair."""
+        if len(columns) not in (1, 2):
+            return None
+        if (scores := self.survey.profile(columns[-1])) and scores.is_numeric and scores.n_present:
+            control.span = (0, 1) if 0 <= scores.least <= scores.greatest <= 1 else (scores.least, scores.greatest)
+        cut = next(iter(self.form.numbers(control)), None)
+        if cut is not None and control.span and not control.span[0] <= cut <= control.span[1]:
+            control.problem = "The scores lie between {:.4g} and {:.4g}.".format(*control.span)
+            control.problem += f" For {cut:g}%, type {cut / 100:g}." * (control.span == (0, 1) and 1 < cut <= 100)
+        return cut
+
+    def _as_meant(self, field: str, column: Any) -> Any:
+        """The column, or one derived from it: its negative if it runs the other way, or where it has a marking value."""
+        self.used += _as_list(column) if column else []
+        question = self.questions.get(field)
+        if not question or not (profile := self.survey.profile(column)):
+            return column
+        if question.higher_means:
+            outputs = (each for layout in self.task.layouts for each in layout.outputs if each.field == field)
+            is_unsure = field in self.proposal.unsure or any(profile.says(each.reversed_names) for each in outputs)
+            control = Control(f"{field}.{column}", f"A higher {quoted(column)} means", is_minor=not is_unsure)
+            if self.form.menu(control, enumerate(question.higher_means), None if is_unsure else 0):
+                self.derived[f"minus {column}"] = f"-`{column}`"
+                return f"minus {column}"
+        if question.marks and 0 < len(profile.labels) <= FEW_VALUES and not set(profile.labels) <= {0, 1}:
+            control = Control(f"{field}.{column}", f"In {quoted(column)}, {question.marks} is")
+            value = self.form.menu(control, [(each, name(each)) for each in profile.labels])
+            self.derived[f"{column} is {value}"] = f"`{column}` == {value!r}"
+            return f"{column} is {value}"
+        return column
 
     def _column(self, control: Control, question: Question, proposed: Any, is_unsure: bool) -> Any:
         field, fitting = control.name, self._fitting(question)
@@ -108,36 +155,37 @@ class FormFields:
     def _fitting(self, question: Question) -> list[str]:
         return [each.name for each in self.survey.profiles if each.kind in question.kinds]
 
-    @property
-    def used(self) -> list[str]:
-        """The columns that are scored."""
-        holders = (self.values, *self.values.get("models", ()))
-        asked = (
-            value for each in holders for field, value in each.items() if self.questions.get(field, Question("")).kinds
-        )
-        return list(dict.fromkeys(column for value in asked for column in _as_list(value)))
-
     def _add_rivals(self) -> None:
         own = {
             field: self.values[field]
-            for field in self.questions
-            if field in self.task.fields.predictions and field in self.values
+            for field, question in self.questions.items()
+            if question.kinds and field in self.task.fields.predictions and field in self.values
         }
-        own = {field: value for field, value in own.items() if self.questions[field].kinds}
         if not own or not any(each.is_required for field, each in self.questions.items() if field not in own):
             return
-        (field, columns), used = next(iter(own.items())), self.used
-        proposed = {each["name"]: each for each in self.proposal.models if each["name"] not in used}
-        kind = next((each.kind for each in self.survey.profiles if each.name == columns), None)
-        alike = [each.name for each in self.survey.profiles if each.kind == kind and not each.is_identifier]
-        rivals = proposed | {each: {"name": each, field: each} for each in alike if each not in (*used, *proposed)}
+        field, columns = next(iter(own.items()))
+        first = _as_list(columns)[-1]
+        proposed = {each["name"]: each for each in self.proposal.models if each["name"] not in self.used}
+        profile = self.survey.profile(first.removeprefix("minus ") if first in self.derived else columns)
+        alike = [
+            each.name for each in self.survey.profiles if profile and each.kind == profile.kind and each.may_be_output
+        ]
+        rivals = proposed | {each: {field: each} for each in alike if each not in (*self.used, *proposed)}
         if not rivals:
             return
-        control = Control("models", "Compare with", "Other models' predictions.", is_minor=not proposed)
-        if chosen := self.form.ticks(control, [(each, name(each)) for each in rivals], list(proposed)):
-            first = {"name": columns if isinstance(columns, str) else columns[-1], **own}
-            self.values = {field: value for field, value in self.values.items() if field not in own}
-            self.values["models"] = [first, *(rivals[each] for each in chosen)]
+        control = Control("models", "Compare with", "Other models' predictions.")
+        if not (chosen := self.form.ticks(control, [(each, name(each)) for each in rivals], list(proposed))):
+            return
+        self.values = {field: value for field, value in self.values.items() if field not in own}
+        self.values["models"] = [{"name": first, **own}]
+        for each in chosen:
+            # Else one model would be judged by its own classes, and another by a cut of its scores.
+            model = {field: rivals[each][field] for field in own if field in rivals[each]} or rivals[each]
+            self.values["models"].append(
+                {field: self._as_meant(field, model[field]) for field in model} | {"name": each}
+            )
+            for question in (self.questions[field] for field in own if field not in model and field != next(iter(own))):
+                control.hint += f" {quoted(each)} has no “{question.label}”. {question.hint}"
 
     def _slices(self) -> Iterator[SliceProposal]:
         yield from self.proposal.slices
@@ -152,26 +200,30 @@ class FormFields:
         for each in self._slices():
             slices.setdefault(each.group_by, each)
         # Slicing by the column of models, or by their cases, would keep the report from comparing them.
-        roles: dict[str, ColumnRole | None] = dict.fromkeys(taken := self.used, "prediction")
+        roles: dict[str, ColumnRole | None] = dict.fromkeys(taken := [*self.used], "prediction")
         truths = [self.values.get(layout.truth.field) for layout in self.task.layouts if layout.outputs]
         roles |= {each: "truth" for each in truths if isinstance(each, str)}
         if long := self.survey.long_table(roles, has_truth=bool(truths)):
             taken += [long.model_by, *long.pair_by]
         usual = (each.group_by for each in self.proposal.slices if not each.unsure and each.group_by not in taken)
         control = Control("group_by", FIELD_NAMES["group_by"], voids=["buckets", "date_order"])
-        column = form.menu(control, [(None, "None"), *((each, name(each)) for each in slices)], next(usual, None))
+        # A column that makes slices is not tested for drift, and each slice would differ from the whole reference.
+        proposed = None if self.task.outline.overlay else next(usual, None)
+        column = form.menu(control, [(None, "None"), *((each, name(each)) for each in slices)], proposed)
         if column is None:
             return
         self.values["group_by"] = [column]
         if not (cut := (slices[column].buckets or {}).get(column)):
             return
-        self.values["buckets"] = {column: cut}
         if "date_order" in slices[column].unsure:
             control = Control("date_order", FIELD_NAMES["date_order"], "No date in the column settles it.")
             self.values["date_order"] = form.menu(control, DATE_ORDERS)
         if isinstance(cut, str):
             self.values["buckets"] = {column: form.menu(Control("buckets", "Period"), PERIODS, cut)}
             self.values["time_zone"] = form.menu(Control("time_zone", FIELD_NAMES["time_zone"]), _zones(), "UTC")
+        else:
+            control = Control("buckets", "Edges", "Each range starts at one of these.")
+            self.values["buckets"] = {column: form.numbers(control, cut)}
 
 
 def _as_list(value: Any) -> list[Any]:

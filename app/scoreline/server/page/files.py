@@ -1,7 +1,7 @@
 """Asks how the page's one or two files are to be read, and reads them."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -9,27 +9,21 @@ from scoreline.core.errors import Invalid
 from scoreline.readers.filling import reading_of
 from scoreline.readers.tables import Opener, Reading, Table
 from scoreline.server.page.form import Control, Form
-from scoreline.service.survey import Survey, shared_ids
+from scoreline.service.survey import Survey, matching_ids
 from scoreline.writers.report.wording import name
 
 EVERYTHING = ("*",)
 """As what a control voids: all that come after it."""
 
-HEADER = (
-    Control("header", "The first row", is_minor=True, voids=EVERYTHING),
-    (
-        (None, "As it looks"),
-        (True, "Names the columns"),
-        (False, "Is data"),
-    ),
-)
-DECIMAL = (
-    Control("decimal", "Decimal mark", is_minor=True),
-    (
-        (None, "As it looks"),
-        (".", "Point, as in 1,234.5"),
-        (",", "Comma, as in 1.234,5"),
-    ),
+READING = {
+    "header": ("The first row", {True: "Names the columns", False: "Is data"}),
+    "decimal": ("Decimal mark", {".": "Point, as in 1,234.5", ",": "Comma, as in 1.234,5"}),
+}
+SHEETS = "sheet", "second_sheet"
+USES = (
+    ("truth", None, "Score {} against the truth in {}"),
+    ("reference", "drift", "Drift: how {} differs from {}"),
+    ("reference", None, "Score {}, and look for drift from {}"),
 )
 
 
@@ -42,67 +36,90 @@ class SentFiles:
     parts: dict[str, int] = field(default_factory=lambda: {"data": 0})
     """Which file each part of the request holds."""
 
+    task: str | None = None
+    """That which the use of two files settles."""
+
+    title: str = ""
     fields: dict[str, Any] = field(default_factory=dict)
     unpartnered: tuple[int, int] = (0, 0)
     opened: list[Opener] = field(default_factory=list)
     """They give the tables that the form describes, so that no file is unpacked again for the report."""
 
     def read(self, form: Form) -> Survey:
-        tables = self._open_asking(form)
-        return Survey.of(tables[0]) if len(tables) == 1 else self._pair(form, *tables)
+        self.opened = []
+        tables = [self._open(form, place) for place in range(len(self.openers))]
+        form.require_answers()
+        names = [
+            name(f"{file}, {table.sheet}" if len(table.sheets or ()) > 1 else file)
+            for file, table in zip(self.names, tables, strict=True)
+        ]
+        if len(tables) == 2:
+            self._ask_use(form, names, tables)
+        data, *second = (tables[place] for place in self.parts.values())
+        self.fields |= {
+            option: table.sheet for option, table in zip(SHEETS, [data, *second], strict=False) if table.sheet
+        }
+        self.title = " against ".join(names[place] for place in self.parts.values())
+        if "truth" in self.parts:
+            return self._join(form, data, *second)
+        self.title += " as the reference" * len(second)
+        return Survey.of(data)
 
-    def _open(self, options: dict[str, Any]) -> tuple[list[Table], set[str]]:
-        """The tables, and the options that their formats have."""
-        reading = reading_of(dict(options), None, self.limit)
-        return [opener(reading) for opener in self.openers], reading.used
-
-    def _open_asking(self, form: Form) -> list[Table]:
+    def _open(self, form: Form, place: int) -> Table:
         """Only an open file tells its sheets, so the choices are tried before their controls are known."""
-        trial = Form(form.choices)
-        options = {control.name: trial.menu(Control(control.name, ""), values) for control, values in (HEADER, DECIMAL)}
-        options["sheet"] = trial.text("sheet")
-        options = {option: value for option, value in options.items() if value is not None}
+        options = {option: form.chosen(option) for option in READING} | {"sheet": form.chosen(SHEETS[place])}
         try:
-            tables, known = self._open(options)
+            return self._offer(form, place, options)
         except Invalid:
             with suppress(Invalid):
-                self._offer(form, *self._open({"header": False}))
+                self._offer(form, place, {"header": False})
             form.require_answers()
             raise
-        self._offer(form, tables, known)
-        form.require_answers()
-        self.opened = [partial(_as_opened, table, known) for table in tables]
-        return tables
 
-    def _offer(self, form: Form, tables: list[Table], known: set[str]) -> None:
-        for table in [table for table in tables if len(table.sheets or ()) > 1][:1]:
-            sheets = [(sheet, name(sheet)) for sheet in table.sheets or ()]
-            self.fields["sheet"] = form.menu(Control("sheet", "Sheet", voids=EVERYTHING), sheets)
-        for control, options in (HEADER, DECIMAL):
-            if control.name in known and (value := form.menu(replace(control), options)) is not None:
-                self.fields[control.name] = value
+    def _offer(self, form: Form, place: int, options: dict[str, Any]) -> Table:
+        """Opens a file, and adds a control for each option that its format has."""
+        reading = reading_of(options, None, self.limit)
+        table = self.openers[place](reading)
+        self.opened.append(partial(_as_opened, table, reading.used))
+        if len(sheets := table.sheets or ()) > 1:
+            label = f"Sheet of {name(self.names[place])}" if len(self.names) > 1 else "Sheet"
+            form.menu(Control(SHEETS[place], label, voids=EVERYTHING), [(each, name(each)) for each in sheets])
+        for option, (label, texts) in READING.items():
+            control = Control(option, label, is_minor=True, voids=EVERYTHING * (option == "header"))
+            if option in reading.used and form.menu(control, [(None, "As it looks"), *texts.items()]) is not None:
+                self.fields[option] = form.chosen(option)
+        return table
 
-    def _pair(self, form: Form, first: Table, second: Table) -> Survey:
-        shared, names = [column for column in first.names if column in second.names], list(map(name, self.names))
+    def _ask_use(self, form: Form, names: list[str], tables: list[Table]) -> None:
         uses = [
-            ({"data": 0, "truth": 1}, "Join them into one table"),
-            ({"data": 0, "reference": 1}, f"Score {names[0]}, and compare it with {names[1]}"),
-            ({"data": 1, "reference": 0}, f"Score {names[1]}, and compare it with {names[0]}"),
+            ({"data": one, part: other, "task": task}, text.format(names[one], names[other]))
+            for part, task, text in USES
+            for one, other in ((0, 1), (1, 0))
         ]
-        are_alike = len(shared) == min(len(first.names), len(second.names))
-        control = Control("files", "The two files", voids=EVERYTHING)
-        self.parts = form.menu(control, uses, None if are_alike else uses[0][0])
+        first, second = (set(table.names) for table in tables)
+        # Files that share more than a key may be two months of one table.
+        is_join = len(first & second) <= 1 < len(first ^ second)
+        use = form.menu(Control("files", "The two files", voids=EVERYTHING), uses, uses[0][0] if is_join else None)
         form.require_answers()
-        if "truth" not in self.parts:
-            return Survey.of((first, second)[self.parts["data"]])
-        keys = [*(([column], name(column)) for column in shared), ([], "Their order")]
-        keys += [(shared, "All shared columns")] if len(shared) > 1 else []
-        on = form.menu(
-            Control("on", "Match rows by"), keys, shared if len(shared) < 2 else shared_ids(first, second) or None
-        )
+        self.task = use.pop("task")
+        self.parts = use
+
+    def _join(self, form: Form, data: Table, truth: Table) -> Survey:
+        shared = [column for column in data.names if column in truth.names]
+        found = matching_ids(data, truth)
+        keys = [([], "Their order"), *([(shared, "All shared columns")] if shared[1:] else [])]
+        keys += [([column], name(column)) for column in data.names]
+        chosen = form.menu(Control("on", "Match rows by", voids=["partner"]), keys, list(found) or None)
+        on = {column: found.get(column, column) for column in chosen or ()}
+        if len(on) == 1:
+            control = Control("partner", f"Its name in {name(self.names[self.parts['truth']])}")
+            on[chosen[0]] = form.menu(control, [(column, name(column)) for column in truth.names], on[chosen[0]])
         form.require_answers()
         self.fields |= {"on": on} if on else {}
-        survey, joined = Survey.joining(first, second, on)
+        self.title += (
+            f", matched by {name(' and '.join(dict.fromkeys([*on, *on.values()])) or 'the order of their rows')}"
+        )
+        survey, joined = Survey.joining(data, truth, on)
         self.unpartnered = joined.unpartnered
         return survey
 

@@ -1,6 +1,6 @@
 """The controls of the page. Adding one gives its value: what the user chose, or else what is proposed."""
 
-import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -26,7 +26,7 @@ class Control:
     voids: Sequence[str] = ()
     """The controls whose choices a change of this one takes back."""
 
-    kind: Literal["menu", "ticks", "number"] = "menu"
+    kind: Literal["menu", "ticks", "number", "text"] = "menu"
     options: list[tuple[str, str]] = field(default_factory=list)
     """A value travels as JSON text, since JavaScript would round a long id."""
 
@@ -35,6 +35,8 @@ class Control:
     """Whether there is no report until it is answered."""
 
     problem: str = ""
+    span: tuple[float, float] | None = None
+    """Where a number makes sense. The steps of its arrows follow from that."""
 
 
 class Unanswered(Exception):
@@ -53,11 +55,8 @@ class Form:
     def menu(self, control: Control, options: Options, proposed: Any = None, *, is_required: bool = False) -> Any:
         """A choice that is not among the options, as one for another sheet may be, does not count."""
         values = self._add(control, options)
-        keys = (key for key in (self.choices.get(control.name), key_of(proposed)) if isinstance(key, str))
-        keys = (key for key in keys if key in values)
-        control.value = next(keys, "")
-        if is_required and control.value == key_of(None) and self.choices.get(control.name) != control.value:
-            control.value = ""
+        keys = [self.choices.get(control.name), None if is_required and proposed is None else key_of(proposed)]
+        control.value = next((key for key in keys if isinstance(key, str) and key in values), "")
         control.is_asked = not control.value
         return values.get(control.value)
 
@@ -67,23 +66,28 @@ class Form:
         control.kind, control.value = "ticks", [key for key in keys if key in values]
         return [values[key] for key in control.value]
 
-    def number(self, control: Control) -> float | None:
+    def numbers(self, control: Control, proposed: Sequence[float] = ()) -> list[float]:
+        """Those that were typed. Only a control with `proposed` ones takes several."""
         self._add(control, ())
-        control.kind, control.value = "number", str(self.choices.get(control.name, ""))
+        control.kind = "text" if proposed else "number"
+        control.value = str(self.choices.get(control.name, "")).strip() or ", ".join(
+            f"{each:.12g}" for each in proposed
+        )
         try:
-            return number if math.isfinite(number := float(control.value)) else None
+            return sorted(set(map(float, re.findall(r"[^\s,;]+", control.value))))
         except ValueError:
-            return None
+            control.problem = "Type numbers, with a point as the decimal mark."
+            return []
 
-    def text(self, name: str) -> str | None:
-        """What was chosen in a menu of texts whose options are not yet known."""
+    def chosen(self, name: str) -> str | bool | None:
+        """What was chosen in a menu whose options are not yet known."""
         try:
-            return msgspec.json.decode(str(self.choices[name]), type=str)
+            return msgspec.json.Decoder(str | bool).decode(str(self.choices[name]))  # type: ignore[no-any-return]
         except (KeyError, msgspec.DecodeError):
             return None
 
     def require_answers(self) -> None:
-        if any(control.is_asked for control in self.controls.values()):
+        if any(control.is_asked or control.problem for control in self.controls.values()):
             raise Unanswered
 
     def _add(self, control: Control, options: Options) -> dict[str, Any]:

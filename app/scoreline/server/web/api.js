@@ -5,7 +5,6 @@ const UNSENT = "The file could not be sent. Check the connection, or choose the 
 const BY_STATUS = {
   408: "The upload took too long.",
   413: "The file is larger than this server takes. Saved as Parquet, it would be smaller.",
-  415: "This is not a table in CSV, Excel, Parquet, Arrow or JSON Lines.",
   503: "The server is busy.",
 };
 
@@ -19,9 +18,9 @@ export class Problem extends Error {
   }
 }
 
-export async function send(files, choices, signal, onProgress) {
+export async function send(files, request, signal, onProgress) {
   for (;;) {
-    const { status, response } = await post(files, choices, signal, onProgress);
+    const { status, response } = await post(files, request, signal, onProgress);
     if (status === 200 && response) return response;
     if (status !== 401) {
       const message = BY_STATUS[status] ?? response?.detail ?? `The server answered with status ${status}.`;
@@ -39,8 +38,8 @@ export function curlCommand({ path, fields, parts }, files, origin) {
   const named = ({ name }) => `"${name.replace(/["\\]/g, "\\$&")}"`;
   const source = (place) => (origin && place === 0 ? "-;filename=" : "") + named(files[place]);
   const lines = [
-    origin && `curl -sS ${address(origin)} |`,
-    `curl -sS ${address(path)}`,
+    origin && `curl -fsS ${address(origin)} |`,
+    `curl -fsS ${address(path)}`,
     key && '-H "Authorization: Bearer $SCORELINE_KEY"',
     ...Object.entries(parts).map(([part, place]) => `-F ${quoted(`${part}=@${source(place)}`)}`),
     `--form-string ${quoted(`request=${fields}`)}`,
@@ -49,12 +48,12 @@ export function curlCommand({ path, fields, parts }, files, origin) {
   return lines.filter(Boolean).join(" \\\n  ");
 }
 
-function post(files, choices, signal, onProgress) {
+function post(files, asked, signal, onProgress) {
   signal.throwIfAborted();
   const body = new FormData();
   // Browsers guess types badly (on Windows a CSV is "Excel"), so the server goes by the name and the content.
   files.forEach((file, place) => body.append(place ? "truth" : "data", file.slice(), file.name));
-  body.append("request", JSON.stringify({ names: files.map(({ name }) => name), choices }));
+  body.append("request", JSON.stringify({ names: files.map(({ name }) => name), ...asked }));
   // fetch cannot report the progress of an upload.
   const request = new XMLHttpRequest();
   request.open("POST", "page");

@@ -1,10 +1,11 @@
 import { Problem, curlCommand, send } from "./api.js";
 import { byId, element, fill } from "./elements.js";
-import { hasOpenQuestion, showControls } from "./form.js";
+import { hasOpenQuestion, revealNamed, showControls } from "./form.js";
 import { addTools } from "./tools.js";
 
 const EXAMPLE = "assets/example.csv";
 const FORGOTTEN = "The browser let go of the file when you left the page. Choose it again to change the report.";
+const TYPING_PAUSE = 500;
 const NO_ANSWER = { controls: [], facts: "", report: "" };
 
 let state = { files: [], choices: {}, answer: NO_ANSWER };
@@ -24,7 +25,7 @@ function choose(control, value) {
   state.choices = Object.fromEntries(Object.entries(state.choices).filter(([name]) => !isVoid(name)));
   state.choices[control.name] = value;
   // Questions that are asked together are answered in one upload.
-  if (!(control.is_asked && hasOpenQuestion())) update();
+  if (!(control.is_asked && hasOpenQuestion())) update(["number", "text"].includes(control.kind) ? TYPING_PAUSE : 0);
 }
 
 /** Runs a step in place of whichever was running. Until it ends, the last report can be neither read nor used. */
@@ -46,23 +47,40 @@ async function run(step) {
   }
 }
 
-const update = () =>
+function ask(request, signal) {
+  if (!state.files.every((file) => file instanceof File)) throw new Problem(FORGOTTEN, false);
+  setStatus("Uploading", 0);
+  const onProgress = (share) => (share < 1 ? setStatus("Uploading", share) : setStatus("Scoring…"));
+  return send(state.files, { choices: state.choices, ...request }, signal, onProgress);
+}
+
+const update = (pause = 0) =>
   run(async (signal) => {
-    if (!state.files.every((file) => file instanceof File)) throw new Problem(FORGOTTEN, false);
-    setStatus("Uploading", 0);
-    const onProgress = (share) => (share < 1 ? setStatus("Uploading", share) : setStatus("Scoring…"));
-    state.answer = await send(state.files, state.choices, signal, onProgress);
+    if (pause) await new Promise((resolve) => setTimeout(resolve, pause));
+    signal.throwIfAborted();
+    state.answer = await ask({}, signal);
     show();
     // Back from another page finds the report there. Chromium would lose a state that holds the files themselves.
     history.replaceState({ ...state, files: state.files.map(({ name }) => ({ name })) }, "");
   });
+
+/** The worst rows of a slice or a cell. They are no part of the report, so they are not downloaded with it. */
+async function showRows(part, title) {
+  await run(async (signal) => {
+    const { report, problem } = await ask({ part }, signal);
+    fill(byId("rows-title"), title);
+    byId("rows").innerHTML = report;
+    byId("rows").append(problem);
+    byId("rows-dialog").showModal();
+  });
+}
 
 function show() {
   const { files, answer } = state;
   const isMarked = answer.controls.some(({ is_asked, problem }) => is_asked || problem);
   document.body.classList.toggle("loaded", files.length > 0);
   if (files.length) {
-    fill(byId("file-name"), files.map(({ name }) => name).join(" and "));
+    fill(byId("file-name"), files.map(fileLine));
     fill(byId("file-facts"), answer.facts);
   }
   byId("add").hidden = files.length !== 1;
@@ -73,8 +91,15 @@ function show() {
   byId("curl").hidden = true;
   // The server has escaped every user's text in it, and the page's policy would let no script in it run.
   byId("report").innerHTML = answer.report.slice(answer.report.indexOf("<article"), answer.report.lastIndexOf("</body>"));
-  addTools(byId("report"));
+  addTools(byId("report"), showRows);
+  revealNamed([...byId("report").querySelectorAll(".warning")].map(({ textContent }) => textContent).join());
   document.querySelector(".marked")?.scrollIntoView({ block: "nearest" });
+}
+
+function fileLine({ name }, place, files) {
+  const click = () => open(files.toSpliced(place, 1), place ? state.origin : undefined);
+  const remove = element("button", { type: "button", "aria-label": `Remove ${name}`, click }, "Remove");
+  return element("span", {}, name, files.length > 1 && remove);
 }
 
 function showProblem(problem, retry) {
@@ -154,7 +179,11 @@ addEventListener("dragleave", () => document.body.classList.remove("dragging"));
 addEventListener("drop", (event) => {
   event.preventDefault();
   document.body.classList.remove("dragging");
-  take([...event.dataTransfer.files]);
+  const dropped = [...event.dataTransfer.files];
+  // A file joins one that the user brought and that could be read, unless it is a new version of that.
+  const [first, second] = state.files;
+  const joins = first instanceof File && !second && !state.origin && byId("problem").hidden && dropped.length === 1;
+  take(joins && dropped[0].name !== first.name ? [first, ...dropped] : dropped);
 });
 
 if (history.state && performance.getEntriesByType("navigation")[0]?.type !== "navigate") {

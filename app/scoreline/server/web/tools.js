@@ -1,8 +1,13 @@
 // What the page adds to a report, whose own file holds no script.
 import { element, fill } from "./elements.js";
 
-export function addTools(report) {
+export function addTools(report, showRows) {
   for (const table of report.querySelectorAll(".slices table")) makeSortable(table);
+  for (const cell of report.querySelectorAll("[data-part]")) {
+    const title = [cell.parentNode.cells[0].textContent, cell.dataset.heading].filter(Boolean).join(" · ");
+    const click = () => showRows(cell.dataset.part, title);
+    fill(cell, element("button", { type: "button", class: "rows", title: "Show the worst rows", click }, ...cell.childNodes));
+  }
   for (const { src, alt, parentNode } of report.querySelectorAll("figure img")) {
     const download = `${alt.split(/[.:]/)[0].slice(0, 60)}.svg`;
     parentNode.append(element("a", { href: src, download, class: "save", "aria-label": `Download ${download}` }, "Download"));

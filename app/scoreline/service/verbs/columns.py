@@ -9,7 +9,7 @@ from scoreline.readers.document import open_table
 from scoreline.readers.parameters import TABLE_OPTIONS
 from scoreline.readers.payload import Payload, opener_of
 from scoreline.schemas.tables import TableDescription
-from scoreline.service.survey import Survey, shared_ids
+from scoreline.service.survey import Survey, matching_ids
 from scoreline.service.verb import Job, Operation, Verb
 from scoreline.writers.formats import Format
 from scoreline.writers.text import description_text
@@ -38,10 +38,10 @@ def _describe_table(payload: Payload) -> TableDescription:
     for name in options:
         raise Invalid("unknown_field", f"{quote(name)} is not a known field.{suggest(name, TABLE_OPTIONS)}", name)
     if tables:
-        on = on or shared_ids(table, tables[0])
+        on = on or matching_ids(table, tables[0])
     survey = Survey.joining(table, tables[0], on or ())[0] if tables else Survey.of(table)
     proposal, roles = survey.propose()
-    proposal.request |= {"on": on} if on else {}
+    proposal.request |= {"on": on if isinstance(on, dict) and list(on) != list(on.values()) else list(on)} if on else {}
     columns = [survey.describe(each, roles.get(each.name)) for each in survey.profiles]
     return TableDescription(n=survey.n, columns=columns, sheet=table.sheet, sheets=table.sheets, proposal=proposal)
 

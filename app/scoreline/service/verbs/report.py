@@ -105,6 +105,10 @@ def _first_model(scoring: ReportRows) -> Report:
     scoring.warnings += whole.warnings
     numbers = [result.scorer.key for result in whole.results if result.value is not None]
     ordered = list(dict.fromkeys([*(key for key in contents.headline if key in numbers and not asked), *numbers]))
+    if (judge := body.judged_by) is not None:
+        if judge not in numbers:
+            raise Invalid("unknown_metric", f"judged_by takes one of {', '.join(numbers)}.", "judged_by")
+        ordered = list(dict.fromkeys([judge, *ordered]))
     listings = _add_listings(scoring, whole, contents.listings)
     scorers = {result.scorer.key: _directed(result.scorer, scoring) for result in whole.results}
     own = scoring.models[0].inputs(task, scoring.prepared.inputs)
@@ -162,7 +166,7 @@ def _add_listings(scoring: ReportRows, whole: Evaluation, declared: Sequence[Lis
 def _slicing(scoring: ReportRows, scorers: Sequence[Scorer] | None, are_numbers: bool) -> ReportedGroups:
     intervals = scoring.intervals * are_numbers
     buckets = scoring.body.buckets or {}
-    # ReportRows the rest of every slice is the dearest part of a report, so only the first metric has verdicts.
+    # Scoring the rest of every slice is the dearest part of a report, so only the first metric has verdicts.
     first, others = (scorers[:1], scorers[1:]) if scorers else (None, ())
     sliced = scoring.score(first, [*intervals, *(Versus("rest", each) for each in intervals)], by_group=True)
     if others:
@@ -189,7 +193,7 @@ def _comparison(scoring: ReportRows, report: Report) -> CompareReply:
     task = replace(scoring.task, defaults=lambda _: keys)
     shared = {name: value for name, value in scoring.inputs.items() if name != "group_by"}
     found = compare(task, shared, scoring.sent_models, body.scorers(task), scoring.intervals, **body.settings())
-    scoring.warnings += [each for each in found.warnings if each not in scoring.warnings and each.code != "skipped"]
+    scoring.warnings += [each for each in found.warnings if each not in scoring.warnings]
     reply: CompareReply = _part("compare", found)
     return reply
 
@@ -203,7 +207,7 @@ def _search(scoring: ReportRows, over: Mapping[str, Column], is_named: bool) -> 
     model = search_request(task)
     fields = {name: value for name, value in first.inputs(task, scoring.inputs).items() if name in model.model_fields}
     fields["over"] = {name: each if first.origin is None else each.take(first.origin) for name, each in over.items()}
-    fields |= {"baseline": False, "permutation_test": False}
+    fields |= {"baseline": False, "permutation_test": False, "metric": scoring.body.judged_by}
     try:
         reply: SearchReply = _part("search", search.run(task, model.model_construct(**fields), is_named=is_named))
     except Invalid as refusal:

@@ -6,11 +6,12 @@ from typing import Any
 
 from scoreline.core.engine.outline import Listing
 from scoreline.schemas.comparison import CompareReply
-from scoreline.schemas.replies import Group, Key, Notice, Result
+from scoreline.schemas.replies import Notice, Result
 from scoreline.schemas.report import remarkable
 from scoreline.schemas.search import SearchReply
+from scoreline.writers.formats import ENCODER
 from scoreline.writers.plots.look import heading
-from scoreline.writers.report.summary import Report, ReportedGroups, standing_apart
+from scoreline.writers.report.summary import Report, ReportedGroups, badness, leaderboard, standing_apart
 from scoreline.writers.report.wording import Digits, count, listed, name, p_value
 
 MOST_ROWS = 100
@@ -25,6 +26,8 @@ class Cell:
     text: str
     below: str = ""
     style: str = ""
+    part: str = ""
+    """Names the rows behind it, for the page to show on a click."""
 
 
 @dataclass(frozen=True)
@@ -62,12 +65,19 @@ def listing_grid(report: Report, listing: Listing) -> TextTable | None:
     if not headings:
         return None
     rows = list(zip(*(found[column] for column in headings), strict=True))
+    shown = MOST_ROWS
+    which = "the first"
     if listing.flag:
         rows.sort(key=lambda row: not any(cell.style for cell in row))
+        shown = MOST_READ
+    elif listing.weakest_by:
+        values = results[listing.weakest_by].values or ()
+        rows = [rows[place] for place in sorted(range(len(rows)), key=lambda place: badness(values[place], "lower"))]
+        which = "the weakest"
     total = max(
         len(each.values or next(iter((each.columns or each.curve or {"": []}).values()))) for each in results.values()
     )
-    return TextTable(listing.title, list(headings.values()), rows[:MOST_ROWS], listing.note + _cut(MOST_ROWS, total))
+    return TextTable(listing.title, list(headings.values()), rows[:shown], listing.note + _cut(shown, total, which))
 
 
 def _columns(report: Report, key: str, result: Result) -> Iterator[tuple[str, list[Cell]]]:
@@ -118,7 +128,8 @@ def _matrix(report: Report, listing: Listing, result: Result) -> TextTable | Non
             share = amount / total if total else 0
             hue = "right" if column == place else "wrong"
             shade = f"{hue} shade-{min(int(share * SHADES) + 1, SHADES)}" if amount else ""
-            cells.append(Cell(count(amount), Digits(is_percent=True)(share) if amount else "", shade))
+            part = f"cell {place} {column}" if amount and listing.has_rows else ""
+            cells.append(Cell(count(amount), Digits(is_percent=True)(share) if amount else "", shade, part))
         rows.append(cells)
     across = map(report.wording.class_name, result.column_labels) if result.column_labels else names
     headings = ["", *(f"{listing.columns.get('columns', '')} {each}".strip() for each in across)]
@@ -126,35 +137,32 @@ def _matrix(report: Report, listing: Listing, result: Result) -> TextTable | Non
     return TextTable(listing.title, headings, rows[:MOST_ROWS], f"{cut}Percentages add up along each row.", "matrix")
 
 
-def _worst(groups: Sequence[Group], key: str, better: str | None) -> Key | None:
-    known = sorted(
-        (value, place) for place, group in enumerate(groups) if (value := group.metrics[key].value) is not None
-    )
-    if not (better and known) or known[0][0] == known[-1][0]:
-        return None
-    _, place = known[0 if better == "higher" else -1]
-    return groups[place].key
-
-
 def slices_grid(report: Report, slicing: ReportedGroups) -> TextTable:
     wording = report.wording
     lead = slicing.keys[0]
-    apart = standing_apart(report, slicing)
-    groups = list(slicing.groups[:MOST_ROWS])
-    if len(slicing.groups) > MOST_ROWS:
-        groups = [*apart, *(group for group in groups if group not in apart[:MOST_ROWS])][:MOST_ROWS]
+    apart = standing_apart(slicing)
+    places = list(range(len(slicing.groups)))
+    if len(places) > MOST_ROWS:
+        places = list(dict.fromkeys([*apart, *places]))[:MOST_ROWS]
+    groups = [slicing.groups[place] for place in places]
     digits = {key: wording.digits(key, (group.metrics[key] for group in groups)) for key in slicing.keys}
-    worst = None if apart or len(slicing.groups) > MOST_ROWS else _worst(groups, lead, wording.scorers[lead].better)
+    known = {
+        place: badness(value, wording.scorers[lead].better)
+        for place, group in zip(places, groups, strict=True)
+        if (value := group.metrics[lead].value) is not None
+    }
+    has_worst = not apart and len(slicing.groups) <= MOST_ROWS and len(set(known.values())) > 1
+    worst = max(known, key=known.__getitem__) if has_worst else None
     rows = []
-    for group in groups:
+    for place, group in zip(places, groups, strict=True):
         verdict = versus.verdict if (versus := group.metrics[lead].versus) else ""
-        said = "Weakest" if verdict == "worse" and group.key == apart[0].key else VERDICTS.get(verdict, "Cannot tell")
-        said = "Worst, but may be chance" if verdict == "inconclusive" and group.key == worst else said
+        said = "Weakest" if verdict == "worse" and place == apart[0] else VERDICTS.get(verdict, "Cannot tell")
+        said = "Worst, but may be chance" if verdict == "inconclusive" and place == worst else said
         if verdict == "better" and apart:
             # Its rest holds the weak slices, so to beat that is no merit.
             said = "Not weaker"
         style = {"Weakest": "bad", "Worse": "bad", "Better": "good"}.get(said, "quiet")
-        cells = [Cell(slicing.name_of(group)), Cell(count(group.n))]
+        cells = [Cell(slicing.name_of(group), part=f"slice {place}"), Cell(count(group.n))]
         cells += [_cell(group.metrics[key], digits[key]) for key in slicing.keys]
         rows.append([*cells, Cell(said, style=style)])
     columns = [name(column) for column in groups[0].key]
@@ -172,7 +180,12 @@ def search_grid(report: Report, search: SearchReply) -> TextTable:
     rests = [each.rest for each in search.slices]
     digits = report.wording.digits(search.metric, search.slices, rests)
     rows = [
-        [Cell(name(each.description, 200)), Cell(count(each.n)), _cell(each, digits), Cell(digits(each.rest))]
+        [
+            Cell(name(each.description, 200), part=f"where {ENCODER.encode(each.where).decode()}"),
+            Cell(count(each.n)),
+            _cell(each, digits),
+            Cell(digits(each.rest)),
+        ]
         for each in search.slices
     ]
     note = (
@@ -186,13 +199,12 @@ def search_grid(report: Report, search: SearchReply) -> TextTable:
 
 def comparison_grids(report: Report, comparison: CompareReply) -> list[TextTable]:
     wording = report.wording
-    models = comparison.models
-    keys = list(models[0].metrics)
+    _, models, differences = leaderboard(report, comparison)
+    keys = list(dict.fromkeys(each.metric for each in differences))
     digits = {key: wording.digits(key, (model.metrics[key] for model in models)) for key in keys}
     values = [[Cell(name(model.name)), *(_cell(model.metrics[key], digits[key]) for key in keys)] for model in models]
     rows = []
-    own = [each for each in comparison.differences if each.a == report.model]
-    for each in own[:MOST_ROWS]:
+    for each in differences[:MOST_ROWS]:
         gap = wording.digits(each.metric, (), (each.difference, each.low, each.high))
         winner = {"a_better": each.a, "b_better": each.b}.get(each.verdict)
         if winner:
@@ -212,11 +224,11 @@ def comparison_grids(report: Report, comparison: CompareReply) -> list[TextTable
         "The models are tested on the same rows, so a difference can be clear even where their own ranges overlap. "
         "A small p-value means that chance seldom gives such a difference."
     )
-    note += _doubts(report, (each.warnings for each in own), "For some") + _cut(len(rows), len(own))
+    note += _doubts(report, (each.warnings for each in differences), "For some") + _cut(len(rows), len(differences))
     return [
-        TextTable("The models", ["Model", *(wording.term(key).title for key in keys)], values),
+        TextTable("The models, best first", ["Model", *(wording.term(key).title for key in keys)], values),
         TextTable(
-            f"{name(report.model)} minus each other model",
+            f"{name(models[0].name)} minus each other model",
             ["Figure", "Against", "Difference", "p-value", "Verdict"],
             rows,
             note,

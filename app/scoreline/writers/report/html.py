@@ -103,6 +103,7 @@ def as_html(report: Report) -> bytes:
         .render(
             title=printable(report.title),
             facts=_facts(report),
+            model=report.model and report.subject,
             warnings=list(dict.fromkeys(plainly(notice.message) for notice in report.warnings)),
             findings=findings(report),
             headline=[_card(report, key) for key in report.headline],
@@ -133,7 +134,6 @@ def _facts(report: Report) -> list[str]:
     facts = [wording.task.name.capitalize(), counted(scored.n, wording.counted)]
     facts += [f"{count(scored.n_dropped)} left out for an empty cell"] if scored.n_dropped else []
     facts += ["weighted"] if "sample_weight" in report.columns else []
-    facts += [f"figures for “{name(report.model)}”"] if report.model else []
     for field, question in wording.task.outline.questions.items():
         if not question.kinds and field in options:
             value = wording.class_name(options[field]) if question.value_of else f"{options[field]:.12g}"
@@ -203,7 +203,7 @@ def _listed(report: Report) -> list[TextTable]:
 
 
 def _sections(report: Report) -> Iterator[Section]:
-    if report.comparison:
+    if report.comparison and report.comparison.differences:
         yield Section("comparison", comparison_grids(report, report.comparison), [])
     if report.search and report.search.slices:
         yield Section("search", [search_grid(report, report.search)], [])

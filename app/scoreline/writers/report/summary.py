@@ -1,20 +1,35 @@
 """What a report holds, and its summary, which calls a difference real only where a verdict or an interval does."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from textwrap import fill
-
+from collections.abc import Iterator
+from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
+from dataclasses import field
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.outline import Listing
 from scoreline.core.errors import Notice
 from scoreline.schemas.comparison import CompareReply
+from scoreline.schemas.comparison import Difference
+from scoreline.schemas.comparison import ModelResults
 from scoreline.schemas.overview import aligned
-from scoreline.schemas.replies import EvaluateReply, Group, Result
-from scoreline.schemas.report import Finding, remarkable
+from scoreline.schemas.replies import EvaluateReply
+from scoreline.schemas.replies import Group
+from scoreline.schemas.replies import Result
+from scoreline.schemas.report import Finding
+from scoreline.schemas.report import remarkable
 from scoreline.schemas.search import SearchReply
-from scoreline.writers.plots.look import Spec, rounded_ranges
-from scoreline.writers.report.wording import Digits, Wording, counted, listed, name, quoted, slice_name
+from scoreline.writers.plots.look import Spec
+from scoreline.writers.plots.look import rounded_ranges
+from scoreline.writers.report.wording import Digits
+from scoreline.writers.report.wording import Wording
+from scoreline.writers.report.wording import counted
+from scoreline.writers.report.wording import listed
+from scoreline.writers.report.wording import name
+from scoreline.writers.report.wording import quoted
+from scoreline.writers.report.wording import slice_name
 from scoreline.writers.tables import with_warnings
+from textwrap import fill
+import math
 
 
 @dataclass
@@ -71,13 +86,17 @@ class Report:
     def n(self) -> int:
         return self.scored.n
 
+    @property
+    def subject(self) -> str:
+        return quoted(self.model) if self.model else "The model"
+
 
 APART = ("worse", "higher", "lower")
 SERIAL = "serial_errors"
 
 
 def findings(report: Report) -> list[Finding]:
-    found = [*_against_guessing(report), *_in_words(report), *_comparison(report)]
+    found = [*_comparison(report), *_against_guessing(report), *_in_words(report), *_weakest(report)]
     found += _slices(report, report.slicing) if report.slicing and report.slicing.keys else ()
     found += _search(report, report.search) if report.search and report.search.over else ()
     if _is_serial(report):
@@ -121,7 +140,7 @@ def _against_guessing(report: Report) -> Iterator[Finding]:
     is_better = is_above == (wording.scorers[key].better == "higher")
     is_shaky = any(notice.code == "small_sample" for notice in result.warnings)
     verdict = f"{'seems to do' if is_shaky else 'does'} {'better' if is_better else 'worse'} than guessing"
-    text = f"{model[0].upper()}{model[1:]} {verdict}{', on little evidence' * is_shaky}. {figures}"
+    text = f"{report.subject} {verdict}{', on little evidence' * is_shaky}. {figures}"
     yield Finding(topic="overall", tone="unsure" if is_shaky else "good" if is_better else "bad", text=text)
 
 
@@ -147,40 +166,73 @@ def _in_words(report: Report) -> Iterator[Finding]:
         yield Finding(topic="overall", tone="neutral", text=" ".join(sentences))
 
 
+def leaderboard(report: Report, comparison: CompareReply) -> tuple[str, list[ModelResults], list[Difference]]:
+    """The metric that judges the models, those from best to worst, and the best minus each other one on every metric."""
+    key = next(key for key in (*report.headline, *report.others) if key in comparison.models[0].metrics)
+    better = report.wording.scorers[key].better
+    models = sorted(comparison.models, key=lambda model: badness(model.metrics[key].value, better))
+    pairs = {(each.metric, each.a, each.b): each for one in comparison.differences for each in (one, _reversed(one))}
+    metrics = dict.fromkeys([key, *models[0].metrics])
+    return key, models, [pairs[metric, models[0].name, other.name] for metric in metrics for other in models[1:]]
+
+
+def badness(value: float | None, better: str | None) -> float:
+    """A key that sorts from best to worst, and then what is undefined. It keeps the order where nothing is better."""
+    return math.inf if value is None else value * {"higher": -1, "lower": 1, None: 0}[better]
+
+
+def _reversed(pair: Difference) -> Difference:
+    figures = {"difference": pair.difference, "low": pair.high, "high": pair.low}
+    verdict = {"a_better": "b_better", "b_better": "a_better"}.get(pair.verdict, pair.verdict)
+    negated = {name: value and -value for name, value in figures.items()}
+    return pair.model_copy(update={"a": pair.b, "b": pair.a, "verdict": verdict, **negated})
+
+
 def _comparison(report: Report) -> Iterator[Finding]:
     """By one metric, since the verdicts allow for the number of models and not for that of metrics."""
-    if not report.comparison or not (differences := report.comparison.differences):
+    if not report.comparison or not report.comparison.differences:
         return
-    key = differences[0].metric
+    key, _, differences = leaderboard(report, report.comparison)
     title = report.wording.term(key).title
-    own = quoted(report.model)
-    rivals = [each for each in differences if each.metric == key and each.a == report.model]
-    for verdict in dict.fromkeys(each.verdict for each in rivals):
-        alike = [each for each in rivals if each.verdict == verdict]
-        others = listed([quoted(each.b) for each in alike])
-        first = alike[0]
-        digits = report.wording.digits(key, (), (first.difference, first.low, first.high))
-        size = ""
-        if len(alike) == 1 and first.difference is not None:
-            size = f" The difference is {digits(first.difference, signed=True)}"
-            size += f" (likely {digits.range(first.low, first.high, signed=True)})."
-        if verdict == "a_better":
-            yield Finding(topic="comparison", tone="good", text=f"{own} beats {others} on {title}.{size}")
-        elif verdict == "b_better":
-            yield Finding(topic="comparison", tone="bad", text=f"{own} is behind {others} on {title}.{size}")
-        elif report.wording.scorers[key].better is None and first.difference is not None and verdict == "undefined":
-            text = f"{title} does not say which of {own} and {others} is better.{size}"
-            yield Finding(topic="comparison", tone="neutral", text=text)
-        else:
-            text = f"It is not settled whether {own} is better or worse than {others} on {title}.{size}"
-            yield Finding(topic="comparison", tone="unsure", text=text)
+    second, *others = (each for each in differences if each.metric == key)
+    pair = f"{quoted(second.a)} and {quoted(second.b)}"
+    is_settled = second.verdict == "a_better"
+    if is_settled:
+        text = f"{quoted(second.a)} beats {quoted(second.b)}{', the second best,' * bool(others)} on {title}."
+    elif report.wording.scorers[key].better is None:
+        text = f"{title} does not say which of {pair} is better."
+    else:
+        text = f"{quoted(second.a)} leads on {title}, but it is not settled which of {pair} is better."
+    if second.difference is not None:
+        digits = report.wording.digits(key, (), (second.difference, second.low, second.high))
+        text += f" The difference is {digits(second.difference, signed=True)}"
+        text += f" (likely {digits.range(second.low, second.high, signed=True)})."
+    if behind := [quoted(each.b) for each in others if each.verdict == "a_better"]:
+        text += f" It {'also ' * is_settled}beats {listed(behind)}."
+    is_own = second.a == report.model
+    yield Finding(topic="comparison", tone=("good" if is_own else "bad") if is_settled else "unsure", text=text)
 
 
-def standing_apart(report: Report, slicing: ReportedGroups) -> list[Group]:
-    """The slices that are worse than the rest, or differ where nothing is better. The farthest comes first."""
-    contrasts = ((group, group.metrics[slicing.keys[0]].versus) for group in slicing.groups)
-    apart = [(abs(versus.difference or 0), group) for group, versus in contrasts if versus and versus.verdict in APART]
-    return [group for _, group in sorted(apart, key=lambda each: -each[0])]
+def _weakest(report: Report) -> Iterator[Finding]:
+    for key in filter(None, (listing.weakest_by for listing in report.listings)):
+        result = report.scored.metrics.get(key)
+        values = result.values if result else None
+        if result and values and len(known := {each for each in values if each is not None}) > 1:
+            labels = result.labels or report.scored.labels or range(1, len(values) + 1)
+            lowest = (label for label, value in zip(labels, values, strict=True) if value == min(known))
+            digits = Digits.among(known)
+            text = (
+                f"The weakest class in these rows is {listed(map(quoted, lowest), 3)}, with an F1 of "
+                f"{digits(min(known))}. The strongest has {digits(max(known))}."
+            )
+            yield Finding(topic="classes", tone="neutral", text=text)
+
+
+def standing_apart(slicing: ReportedGroups) -> list[int]:
+    """The places of the slices that are worse than the rest, or differ where nothing is better. The farthest first."""
+    contrasts = enumerate(group.metrics[slicing.keys[0]].versus for group in slicing.groups)
+    gaps = {place: abs(versus.difference or 0) for place, versus in contrasts if versus and versus.verdict in APART}
+    return sorted(gaps, key=gaps.__getitem__, reverse=True)
 
 
 def _slices(report: Report, slicing: ReportedGroups) -> Iterator[Finding]:
@@ -189,7 +241,7 @@ def _slices(report: Report, slicing: ReportedGroups) -> Iterator[Finding]:
     columns = listed(map(quoted, slicing.groups[0].key))
     title = wording.term(key).title
     has_direction = wording.scorers[key].better is not None
-    if not (apart := standing_apart(report, slicing)):
+    if not (apart := [slicing.groups[place] for place in standing_apart(slicing)]):
         if any((versus := group.metrics[key].versus) and versus.p_value is not None for group in slicing.groups):
             how = "worse than" if has_direction else "different from"
             text = f"No slice by {columns} is clearly {how} the rest on {title}. That does not rule out a gap."
@@ -221,8 +273,8 @@ def _search(report: Report, search: SearchReply) -> Iterator[Finding]:
     worst, *others = search.slices
     digits = report.wording.digits(search.metric, [worst], [worst.rest])
     text = (
-        f"The model is weaker where {name(worst.description, 200)}. {report.wording.term(search.metric).title} is "
-        f"{digits(worst.value)} in those {counted(worst.n, words)}, against {digits(worst.rest)} in the rest."
+        f"{report.subject} is weaker where {name(worst.description, 200)}. "
+        f"{report.wording.term(search.metric).title} is {digits(worst.value)} in those {counted(worst.n, words)}, against {digits(worst.rest)} in the rest."
     )
     if worst.gap < 0.95 * abs((worst.value or 0) - (worst.rest or 0)):
         text += f" It was chosen for being bad, so on new {words[1]} expect a gap nearer {digits(worst.gap)}."

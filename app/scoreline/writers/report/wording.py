@@ -92,10 +92,20 @@ def p_value(value: float | None) -> str:
 LONGEST_NAME = 80
 QUOTED = r"""(?<!\w)'[^']*'|"[^"]*\""""
 SENTENCE = re.compile(rf"(?:{QUOTED}|[^.]|\.(?! ))+\.?")
-API_SYNTAX = re.compile(r"\w=|[{}]|/v1/|\b[Ss]end\b|\bAsk for\b|\bName them in\b|--\w")
-API_NAME = re.compile(rf"{QUOTED}|(?:models\[\d+\]|group_by)\.\w+|\b[a-z]+(?:_[a-z0-9]+)+(?:@\d+)?\b|\b[a-z]\d\b")
+API_SYNTAX = re.compile(r"\w=|[{}]|/v1/|\b[Ss]end\b|\bAsk for\b|\bName th.* in (metrics|over)\b|--\w")
+FIELD_IN_ADVICE = r"(?:(?<=them in )|(?<= it in )|(?<=served as ))(?:unit|time|x)\b"
+"""These names are plain words too, so only their place in a sentence marks them."""
+
+API_NAME = re.compile(
+    rf"{QUOTED}|{FIELD_IN_ADVICE}|(?:models\[\d+\]|group_by)\.\w+|\b[a-z]+(?:_[a-z0-9]+)+(?:@\d+)?\b|\b[a-z]\d\b"
+)
 PERIODS = {"d": "%d %b %Y", "w": "Week of %d %b %Y", "mo": "%b %Y", "q": "Quarter from %b %Y", "y": "%Y"}
-FIELD_NAMES = {"group_by": "Slice by", "time_zone": "Time zone", "date_order": "Order of dates"}
+FIELD_NAMES = {
+    "group_by": "Slice by",
+    "time_zone": "Time zone",
+    "date_order": "Order of dates",
+    "judged_by": "Judge by",
+}
 
 
 @dataclass(frozen=True)

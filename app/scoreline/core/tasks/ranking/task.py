@@ -15,7 +15,7 @@ from scoreline.core.tasks.ranking.rows import QueryRows
 QUESTIONS = {
     "query_id": Question("Query", CLASSES, is_required=True),
     "y_true": Question("Relevance", (*NUMBERS, "boolean"), is_required=True),
-    "y_score": Question("Score", AMOUNTS, "The highest ranks first.", is_required=True),
+    "y_score": Question("Score", AMOUNTS, is_required=True, higher_means=("Nearer the top", "Further down")),
 }
 
 TERMS = {

@@ -8,7 +8,7 @@ import numpy as np
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.layout import Given, Layout, Made
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.outline import AMOUNTS, LINKS, NUMBERS, WEIGHT, Contents, Outline, PlainName, Question, Shown
+from scoreline.core.engine.outline import AMOUNTS, CLASSES, LINKS, WEIGHT, Contents, Outline, PlainName, Question, Shown
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.engine.task import Dummy, Task
 from scoreline.core.names import vocabulary
@@ -36,8 +36,8 @@ class KaplanMeier(Dummy):
 
 QUESTIONS = {
     "duration": Question("Time observed", AMOUNTS, is_required=True),
-    "event": Question("Event seen", (*NUMBERS, "boolean"), "1 for the event, 0 for a censored row.", is_required=True),
-    "y_score": Question("Risk", AMOUNTS, "Higher means an earlier event.", is_required=True),
+    "event": Question("Event seen", CLASSES, "All other rows are censored.", is_required=True, marks="the event"),
+    "y_score": Question("Risk", AMOUNTS, is_required=True, higher_means=("An earlier event", "A later event")),
     "unit": LINKS["unit"],
     **WEIGHT,
 }
