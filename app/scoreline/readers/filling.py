@@ -42,7 +42,9 @@ def reading_of(options: dict[str, Any], wanted: frozenset[str] | None, limit: in
 
 def refuse_unused(reading: Reading) -> None:
     for name in reading.options.keys() - reading.used:
-        formats = {"sheet": "xlsx files", "records_at": "a JSON object"}.get(name, "CSV and xlsx files")
+        formats = {"sheet": "xlsx files", "second_sheet": "a second xlsx file", "records_at": "a JSON object"}.get(
+            name, "CSV and xlsx files"
+        )
         raise Invalid("invalid_option", f"{name} applies only to {formats}. Leave it out.", name)
 
 
@@ -83,7 +85,7 @@ class Filling:
         wants_all = any(document.get(name) is None for name in declared.others)
         self._reading = replace(reading_of(document, wanted, payload.limit), wants_all=wants_all, named=named)
         openers = {name: opener_of(document.get(name), payload) for name in declared.further}
-        self._further = {name: self._open(opener) for name, opener in openers.items() if opener is not None}
+        self._further = {name: self._open(opener, name) for name, opener in openers.items() if opener is not None}
 
     def fill(self) -> None:
         document = self._document
@@ -131,11 +133,14 @@ class Filling:
         if (opener := opener_of(value, self._payload)) is None:
             detail = f"{field} takes a table: a list of records, or a file as a part, as in {field}=@FILE."
             raise Invalid("invalid_type", detail, field)
-        return self._open(opener)
+        return self._open(opener, field)
 
-    def _open(self, opener: Opener) -> Table:
-        table = opener(self._reading)
-        if len(table.sheets or ()) > 1 and "sheet" not in self._reading.options:
+    def _open(self, opener: Opener, field: str = "data") -> Table:
+        reading = self._reading
+        if field != "data" and (sheet := reading.option("second_sheet")):
+            reading = replace(reading, options={**reading.options, "sheet": sheet})
+        table = opener(reading)
+        if len(table.sheets or ()) > 1 and "sheet" not in reading.options:
             message = f"The sheet {quote(table.sheet)} was read. The workbook has {quote_some(table.sheets or (), 20)}."
             self._payload.account.notices.append(Notice("sheet_chosen", message))
         paths = sorted(filter(INTO_A_LIST.search, self._reading.named))
@@ -199,6 +204,9 @@ class Filling:
         elif "where" in document:
             wheres.append(document["where"])
         used = [name for each in found for name in each.names] + [name for each in wheres for name in each.names]
+        # What a field reads through `derive`, such as the grade behind `passed`, is as much the field's own.
+        for name, tree in reversed(self._derived.items()):
+            used += [leaf.name for leaf, _ in names_of(tree) if name in used]
         used += [*self._on, *self._on.values()]
         sharing = [
             table.names

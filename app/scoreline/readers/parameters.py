@@ -14,6 +14,7 @@ from scoreline.readers.where import TESTS, Written
 
 TABLE_OPTIONS = {
     "sheet": "The sheet of an xlsx file to read. By default the one that has the columns needed.",
+    "second_sheet": "The sheet of a second workbook: `truth` or `reference`. By default `sheet`.",
     "header": "Whether the first row of a CSV or xlsx file names its columns. If false, they are column_1, column_2...",
     "decimal": "The decimal mark in a CSV or xlsx file, where the file leaves it ambiguous.",
     "totals": "If false, no row of a CSV or xlsx file is taken for a total of other rows.",

@@ -13,7 +13,7 @@ from scoreline.schemas.comparison import CompareReply, compare_request
 from scoreline.schemas.overview import Overview
 from scoreline.schemas.replies import EvaluateReply, Notice, Reply
 from scoreline.schemas.requests import EvaluateRequest, compose
-from scoreline.schemas.search import SearchReply
+from scoreline.schemas.search import SearchReply, WorstReply
 from scoreline.schemas.strict import NO_SOURCE
 from scoreline.schemas.tasks import pascal_case
 
@@ -43,10 +43,13 @@ class ReportRequest(EvaluateRequest):
 class ModelReportRequest(ReportRequest):
     """For a task that has models, which can be weak in some rows, and can meet other rows than they were made on."""
 
-    own_fields = (*ReportRequest.own_fields, "over", "reference")
+    own_fields = (*ReportRequest.own_fields, "over", "reference", "worst")
 
     over: SlicingColumns = None
     """The columns to look for weak slices and drift in. By default, all that no other field reads."""
+
+    worst: Annotated[int | None, Field(ge=1, le=100)] = None
+    """Adds so many of the rows that harm the model most, with their cells. A report holds none unless asked."""
 
 
 @cache
@@ -86,6 +89,8 @@ class ReportReply(EvaluateReply):
 
     search: SearchReply | None = None
     """With further columns to slice by."""
+
+    worst: WorstReply | None = None
 
     drift: EvaluateReply | None = None
     """With `reference`."""

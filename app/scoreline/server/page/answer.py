@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 from pydantic import Field
@@ -12,27 +12,33 @@ from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Unreadable, Unsupported
 from scoreline.datasets.backend import Backend
 from scoreline.readers.payload import Payload, SentFile, copied, opener_of
+from scoreline.schemas.report import ReportRequest
 from scoreline.schemas.strict import Strict
 from scoreline.server.page.fields import FormFields, choose_task
 from scoreline.server.page.files import SHEETS, SentFiles, ask
 from scoreline.server.page.form import Choice, Control, Form, Unanswered, key_of
+from scoreline.service.reporting import ReportRows
 from scoreline.service.steps import prepare_payload
 from scoreline.service.survey import Survey
 from scoreline.service.verb import Job, Verb
 from scoreline.service.verbs import report
 from scoreline.writers.formats import ENCODER, Format
+from scoreline.writers.report.grids import TextTable, worst_grid
 from scoreline.writers.report.html import as_html
 from scoreline.writers.report.wording import FIELD_NAMES, Wording, counted, listed, name, plainly
 
 CONTROL_OF = {"labels": "y_score", "truth": "on", "reference": "files", "data": "files"}
 SEPARATORS = ("none", "One class each"), *((mark, f"Tags, with {mark} between them") for mark in "|,;")
 SHOWN_ROWS = 3
+WORST_ROWS = 20
 LONGEST_TITLE = 100
 
 
 class Sent(Strict):
     names: Annotated[list[str], Field(min_length=1, max_length=2)]
     choices: dict[str, Choice]
+    part: Annotated[str, Field(pattern=r"^(|slice [0-9]{1,9}|cell [0-9]{1,9} [0-9]{1,9}|where \{.*\})$")] = ""
+    """A part of the report, whose worst rows are asked for in its place."""
 
 
 @dataclass
@@ -43,6 +49,7 @@ class Answer:
     """One that no control can mend."""
 
     report: str = ""
+    rows: TextTable | None = None
     path: str = ""
     """With `fields` and `parts`, the request that gives the same report."""
 
@@ -51,8 +58,11 @@ class Answer:
 
 
 class Visit:
-    def __init__(self, files: SentFiles, choices: dict[str, Choice]) -> None:
-        self.files, self.form, self.answer = files, Form(choices), Answer()
+    def __init__(self, files: SentFiles, choices: dict[str, Choice], part: str) -> None:
+        self.files = files
+        self.form = Form(choices)
+        self.part = part
+        self.answer = Answer()
         self.fields: FormFields | None = None
 
     def run(self) -> Answer:
@@ -61,11 +71,10 @@ class Visit:
         except Unanswered:
             pass
         except (Invalid, Unreadable, Unsupported) as refusal:
-            # Slices that were only proposed are no reason for a question.
-            if (refusal.field or "").startswith("group_by") and "group_by" not in self.form.choices:
-                return Visit(self.files, {**self.form.choices, "group_by": key_of(None)}).run()
-            if refusal.field == "judged_by":
-                return Visit(self.files, {**self.form.choices, "judged_by": key_of(None)}).run()
+            blamed = (refusal.field or "").partition(".")[0]
+            # Slices that were only proposed are no reason for a question, nor is a metric of an earlier report.
+            if blamed == "judged_by" or (blamed == "group_by" and blamed not in self.form.choices):
+                return Visit(self.files, {**self.form.choices, blamed: key_of(None)}, self.part).run()
             self._explain(refusal)
         self.answer.controls = list(self.form.controls.values())
         return self.answer
@@ -83,6 +92,13 @@ class Visit:
             fields["tag_separator"] = separator
         if "missing" in form.choices and self._ask_to_drop():
             fields["missing"] = "drop"
+        control = Control("worst", "The downloaded report", is_minor=True)
+        if (
+            task.losses
+            and task.fields.predictions
+            and form.ticks(control, [(WORST_ROWS, f"Holds the {WORST_ROWS} worst rows")])
+        ):
+            fields["worst"] = WORST_ROWS
         form.require_answers()
         self._write(task, fields)
 
@@ -93,7 +109,12 @@ class Visit:
         if judge := self.form.chosen("judged_by"):
             fields["judged_by"] = judge
         payload = Payload(copied(fields) | others, files.opened[files.parts["data"]], limit=files.limit)
-        found = prepare_payload(report.VERB, task, payload).run()
+        prepared = prepare_payload(report.VERB, task, payload)
+        if self.part:
+            scoring = ReportRows(task, cast(ReportRequest, prepared.job.request))
+            self.answer.rows = worst_grid(Wording(task, {}), report.worst_of(scoring, WORST_ROWS, part=self.part))
+            return
+        found = prepared.run()
         keys = sorted(key for key in (*found.headline, *found.others) if found.wording.scorers[key].better)
         if keys and (found.slicing or found.comparison or found.search):
             options = [(key, found.wording.term(key).title) for key in dict.fromkeys([*keys, found.headline[0]])]
@@ -164,7 +185,7 @@ def _prepare(_: str, payload: Payload, backend: Backend) -> Job[Answer]:
     sent, tables = Sent.model_validate(payload.fields), [opener for opener in openers if opener]
     if len(tables) != len(sent.names):
         raise Invalid("length_mismatch", "names holds the name of each file.", "names")
-    return Job(lambda: Visit(SentFiles(tables, sent.names, payload.limit), sent.choices).run())
+    return Job(lambda: Visit(SentFiles(tables, sent.names, payload.limit), sent.choices, sent.part).run())
 
 
 VERB: Verb[str, Answer] = Verb(

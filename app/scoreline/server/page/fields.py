@@ -111,7 +111,7 @@ class FormFields:
         return cut
 
     def _as_meant(self, field: str, column: Any) -> Any:
-        """The column, or one derived from it: its negative if it runs the other way, or where it has a marking value."""
+        """The column, or one derived from it: its negative, or whether it holds the value that marks a row."""
         self.used += _as_list(column) if column else []
         question = self.questions.get(field)
         if not question or not (profile := self.survey.profile(column)):

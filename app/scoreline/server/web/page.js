@@ -1,7 +1,7 @@
 import { Problem, curlCommand, send } from "./api.js";
 import { byId, element, fill } from "./elements.js";
 import { hasOpenQuestion, revealNamed, showControls } from "./form.js";
-import { addTools } from "./tools.js";
+import { addTools, rowsTable } from "./tools.js";
 
 const EXAMPLE = "assets/example.csv";
 const FORGOTTEN = "The browser let go of the file when you left the page. Choose it again to change the report.";
@@ -65,14 +65,15 @@ const update = (pause = 0) =>
   });
 
 /** The worst rows of a slice or a cell. They are no part of the report, so they are not downloaded with it. */
-async function showRows(part, title) {
+async function showRows(part, title, button) {
   await run(async (signal) => {
-    const { report, problem } = await ask({ part }, signal);
+    const { rows, problem, controls } = await ask({ part }, signal);
     fill(byId("rows-title"), title);
-    byId("rows").innerHTML = report;
-    byId("rows").append(problem);
+    fill(byId("rows"), rows ? rowsTable(rows) : [problem, ...controls.map((each) => each.problem)]);
     byId("rows-dialog").showModal();
   });
+  // The report was inert when the dialog opened, so the browser cannot give the focus back by itself.
+  byId("rows-dialog").onclose = () => button.focus();
 }
 
 function show() {

@@ -5,13 +5,21 @@ export function addTools(report, showRows) {
   for (const table of report.querySelectorAll(".slices table")) makeSortable(table);
   for (const cell of report.querySelectorAll("[data-part]")) {
     const title = [cell.parentNode.cells[0].textContent, cell.dataset.heading].filter(Boolean).join(" · ");
-    const click = () => showRows(cell.dataset.part, title);
+    const click = ({ currentTarget }) => showRows(cell.dataset.part, title, currentTarget);
     fill(cell, element("button", { type: "button", class: "rows", title: "Show the worst rows", click }, ...cell.childNodes));
   }
   for (const { src, alt, parentNode } of report.querySelectorAll("figure img")) {
     const download = `${alt.split(/[.:]/)[0].slice(0, 60)}.svg`;
     parentNode.append(element("a", { href: src, download, class: "save", "aria-label": `Download ${download}` }, "Download"));
   }
+}
+
+export function rowsTable({ title, note, headings, rows }) {
+  const cell = ({ text, below }) => element("td", {}, text, below ? element("small", {}, below) : null);
+  const head = element("thead", {}, element("tr", {}, headings.map((text) => element("th", { scope: "col" }, text))));
+  const body = element("tbody", {}, rows.map((row) => element("tr", {}, row.map(cell))));
+  const table = element("div", { class: "card scroller", tabindex: 0 }, element("table", {}, head, body));
+  return [element("p", { class: "quiet" }, `${title}. ${note}`), rows.length > 0 && table];
 }
 
 /** The first column goes back to the server's order, which is right for ranges and periods too. */

@@ -1,12 +1,14 @@
 """The verb that gives everything about a table at once, for a person to read, as its task's outline says."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from scoreline.core.arrays import Bools, Ints
 from scoreline.core.catalogue import TASKS, find_scorer, find_task
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.declaration import Scorer
@@ -20,19 +22,24 @@ from scoreline.core.inference.comparison.compare import compare, default_permuta
 from scoreline.core.inference.comparison.differences import tested
 from scoreline.core.inference.comparison.pairs import PairSettings
 from scoreline.core.inference.intervals.evidence import Evidence
+from scoreline.core.inference.search.losses import rows_sent
 from scoreline.core.inference.versus import Versus
+from scoreline.core.inference.worst import worst_rows
 from scoreline.datasets.backend import Backend
 from scoreline.readers.fields import fields_of
-from scoreline.readers.payload import Payload
+from scoreline.readers.json import loads
+from scoreline.readers.payload import Account, Payload
+from scoreline.readers.times import Calendar
+from scoreline.readers.where import Where
 from scoreline.schemas import replies
 from scoreline.schemas.comparison import CompareReply, CompareRequest
 from scoreline.schemas.report import ModelReportRequest, ReportReply, ReportRequest, report_request
 from scoreline.schemas.requests import Selection
-from scoreline.schemas.search import SearchReply, search_request
+from scoreline.schemas.search import SearchReply, WorstReply, search_request, worst_request
 from scoreline.service.reporting import ReportRows, drawn, drift_fields
 from scoreline.service.typed import Items
 from scoreline.service.verb import Job, Operation, Verb, on_task
-from scoreline.service.verbs import VERBS, search
+from scoreline.service.verbs import VERBS, search, worst
 from scoreline.writers.formats import ENCODER, Format
 from scoreline.writers.plots.gallery import SLICES
 from scoreline.writers.plots.look import heading
@@ -47,25 +54,29 @@ MOST_DRAWN_PERIODS = 400
 HEADERS = {"Content-Security-Policy": f"{POLICY}; sandbox", "X-Content-Type-Options": "nosniff"}
 
 
-def report_on(
-    task: Task, body: ReportRequest, *, is_over_named: bool = False, filtered: Collection[str] = ()
-) -> Report:
-    """`where` tested the columns in `filtered`, and so made them differ from the reference."""
+def report_on(task: Task, body: ReportRequest, account: Account, *, is_over_named: bool = False) -> Report:
     with np.errstate(all="ignore"):
         scoring = ReportRows(task, body)
         report = _first_model(scoring)
         if len(scoring.models) > 1:
             with scoring.optional("the comparison of the models"):
                 report.comparison = _comparison(scoring, report)
-        if isinstance(body, ModelReportRequest) and (reference := getattr(body, "reference", None)):
+        if not isinstance(body, ModelReportRequest):
+            return report
+        if reference := getattr(body, "reference", None):
             with scoring.optional("the comparison with the reference"):
-                over = {name: each for name, each in (body.over or {}).items() if is_over_named or name not in filtered}
+                # A column that `where` tested must differ from the reference.
+                left_out = () if is_over_named else account.filtered
+                over = {name: each for name, each in (body.over or {}).items() if name not in left_out}
                 drift = find_task("drift")
-                fields = drift_fields(scoring, over, reference)
-                report.drift = report_on(drift, report_request(drift).model_validate(fields))
-        if isinstance(body, ModelReportRequest) and body.over and task.losses:
+                request = report_request(drift).model_validate(drift_fields(scoring, over, reference))
+                report.drift = report_on(drift, request, account)
+        if body.over and task.losses:
             with scoring.optional("the search for weak slices"):
                 report.search = _search(scoring, body.over, is_over_named)
+        if body.worst:
+            with scoring.optional("the worst rows"):
+                report.worst = worst_of(scoring, body.worst, account.kept)
     return report
 
 
@@ -217,9 +228,45 @@ def _search(scoring: ReportRows, over: Mapping[str, Column], is_named: bool) -> 
     return reply
 
 
+@np.errstate(all="ignore")
+def worst_of(scoring: ReportRows, top: int, kept: Ints | None = None, part: str = "") -> WorstReply:
+    """The first model's worst rows by the task's loss: of all, or of those behind a `part` of the report's tables."""
+    task = scoring.task
+    inputs = {**scoring.sent_models[0].own, **scoring.body.inputs()}
+    losses = worst_request(task).model_construct(better=inputs.get("better")).scorers(task)
+    for loss in losses[:-1]:
+        with suppress(Invalid):
+            evaluation = scoring.score([loss], [])
+            break
+    else:
+        evaluation = scoring.score(losses[-1:], [])
+    places = np.arange(rows_sent(task, inputs, evaluation)) if kept is None else kept
+    columns = worst.table_columns(task, inputs) | inputs.get("over", {})
+    reply: WorstReply = _part("worst", worst_rows([evaluation], columns, places, top, _behind(scoring, part)))
+    return reply
+
+
+def _behind(scoring: ReportRows, part: str) -> Bools | None:
+    """The observations of a slice, of a weak spot, or of a cell of the matrix, as `grids` names them."""
+    rows = scoring.prepared.observed[0].rows
+    inputs = scoring.body.inputs()
+    match part.partition(" "):
+        case "slice", _, place if scoring.groups:
+            return rows.by_observation(scoring.groups.codes == int(place), "group_by")
+        case "where", _, conditions:
+            calendar = Calendar.of(None, scoring.body.date_order)
+            mask = Where.parse(loads(conditions.encode(), "part"), calendar=calendar).mask(inputs["over"])
+            origin = scoring.models[0].origin
+            return rows.by_observation(mask if origin is None else mask[origin], "over")
+        case "cell", _, cell if sides := rows.sides(["y_pred"], rows.context.shared):
+            true, predicted = map(int, cell.split())
+            return np.asarray((sides.truth == true) & (sides.predictions == predicted))
+    return None
+
+
 def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Report]:
     _refuse_a_run_as_reference(payload)
-    run = partial(report_on, is_over_named=search.names_columns(payload), filtered=payload.account.filtered)
+    run = partial(report_on, account=payload.account, is_over_named=search.names_columns(payload))
     return on_task(report_request, run)(task, payload, backend)
 
 
@@ -247,6 +294,7 @@ def _reply(report: Report) -> ReportReply:
         "groups": slicing and slicing.groups,
         "comparison": report.comparison,
         "search": report.search,
+        "worst": report.worst,
         "drift": drift and drift.scored,
     }
     reply = ReportReply.model_construct(

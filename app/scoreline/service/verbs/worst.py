@@ -55,13 +55,13 @@ def _run(task: Task, request: WorstRequest, kept: Ints | None, *, is_named: bool
     columns = dict(request.show or {})
     if not is_named:
         own = {f"{model.name}.{name}": each for model in models for name, each in model.own.items()}
-        columns |= _table_columns(task, {**shared, **own})
+        columns |= table_columns(task, {**shared, **own})
     places = np.arange(rows_sent(task, models[0].inputs(task, shared), evaluations[0])) if kept is None else kept
     with np.errstate(all="ignore"):
         return worst_rows(evaluations, columns, places, request.top)
 
 
-def _table_columns(task: Task, inputs: Inputs) -> dict[str, Column]:
+def table_columns(task: Task, inputs: Inputs) -> dict[str, Column]:
     """The columns that the fields read, under the table's names for them. A matrix is shown only if it has such."""
     columns = {}
     for name, column in inputs.items():

@@ -8,11 +8,11 @@ from scoreline.core.engine.outline import Listing
 from scoreline.schemas.comparison import CompareReply
 from scoreline.schemas.replies import Notice, Result
 from scoreline.schemas.report import remarkable
-from scoreline.schemas.search import SearchReply
+from scoreline.schemas.search import SearchReply, WorstReply
 from scoreline.writers.formats import ENCODER
 from scoreline.writers.plots.look import heading
 from scoreline.writers.report.summary import Report, ReportedGroups, badness, leaderboard, standing_apart
-from scoreline.writers.report.wording import Digits, count, listed, name, p_value
+from scoreline.writers.report.wording import Digits, Wording, count, listed, name, p_value
 
 MOST_ROWS = 100
 MOST_COLUMNS = 12
@@ -195,6 +195,21 @@ def search_grid(report: Report, search: SearchReply) -> TextTable:
     return TextTable(
         "Weak spots", ["Where", report.wording.counted[1].capitalize(), term.title, "In the rest"], rows, note
     )
+
+
+def worst_grid(wording: Wording, worst: WorstReply) -> TextTable:
+    digits = Digits.among(row.loss for row in worst.rows)
+    rows = [
+        [
+            Cell(count(row.index + 1)),
+            Cell(digits(row.loss), "label in doubt" * bool(row.suspect)),
+            *(Cell(name(f"{cell:.8g}" if type(cell) is float else cell)) for cell in row.cells.values()),
+        ]
+        for row in worst.rows
+    ]
+    headings = ["Data row", "Loss", *(name(column) for row in worst.rows[:1] for column in row.cells)]
+    note = f"By {wording.term(worst.metric).title}, the worst first." if rows else "None has any loss."
+    return TextTable(f"The worst {wording.counted[1]}", headings, rows, note)
 
 
 def comparison_grids(report: Report, comparison: CompareReply) -> list[TextTable]:

@@ -15,7 +15,14 @@ from scoreline.schemas.report import remarkable
 from scoreline.writers.formats import ENCODER
 from scoreline.writers.plots.look import THEMES, Spec, Theme, printable
 from scoreline.writers.plots.renderer import as_svg, size_of
-from scoreline.writers.report.grids import TextTable, comparison_grids, listing_grid, search_grid, slices_grid
+from scoreline.writers.report.grids import (
+    TextTable,
+    comparison_grids,
+    listing_grid,
+    search_grid,
+    slices_grid,
+    worst_grid,
+)
 from scoreline.writers.report.summary import Report, findings
 from scoreline.writers.report.wording import count, counted, listed, name
 
@@ -209,6 +216,8 @@ def _sections(report: Report) -> Iterator[Section]:
         yield Section("search", [search_grid(report, report.search)], [])
     if (slicing := report.slicing) and slicing.keys:
         yield Section("slices", [slices_grid(report, slicing)], _pictures([slicing.plot]))
+    if report.worst:
+        yield Section("worst", [worst_grid(report.wording, report.worst)], [])
     yield Section("details", _listed(report), _pictures(report.plots.values()))
     if report.drift:
         yield Section("drift", _listed(report.drift), _pictures(report.drift.plots.values()))

@@ -18,6 +18,7 @@ from scoreline.schemas.replies import Result
 from scoreline.schemas.report import Finding
 from scoreline.schemas.report import remarkable
 from scoreline.schemas.search import SearchReply
+from scoreline.schemas.search import WorstReply
 from scoreline.writers.plots.look import Spec
 from scoreline.writers.plots.look import rounded_ranges
 from scoreline.writers.report.wording import Digits
@@ -79,6 +80,7 @@ class Report:
     slicing: ReportedGroups | None = None
     comparison: CompareReply | None = None
     search: SearchReply | None = None
+    worst: WorstReply | None = None
     drift: "Report | None" = None
     warnings: list[Notice] = field(default_factory=list)
 
@@ -167,7 +169,7 @@ def _in_words(report: Report) -> Iterator[Finding]:
 
 
 def leaderboard(report: Report, comparison: CompareReply) -> tuple[str, list[ModelResults], list[Difference]]:
-    """The metric that judges the models, those from best to worst, and the best minus each other one on every metric."""
+    """The metric that judges the models, those from best to worst, and the best minus each other on every metric."""
     key = next(key for key in (*report.headline, *report.others) if key in comparison.models[0].metrics)
     better = report.wording.scorers[key].better
     models = sorted(comparison.models, key=lambda model: badness(model.metrics[key].value, better))
@@ -274,7 +276,8 @@ def _search(report: Report, search: SearchReply) -> Iterator[Finding]:
     digits = report.wording.digits(search.metric, [worst], [worst.rest])
     text = (
         f"{report.subject} is weaker where {name(worst.description, 200)}. "
-        f"{report.wording.term(search.metric).title} is {digits(worst.value)} in those {counted(worst.n, words)}, against {digits(worst.rest)} in the rest."
+        f"{report.wording.term(search.metric).title} is {digits(worst.value)} in those {counted(worst.n, words)}, "
+        f"against {digits(worst.rest)} in the rest."
     )
     if worst.gap < 0.95 * abs((worst.value or 0) - (worst.rest or 0)):
         text += f" It was chosen for being bad, so on new {words[1]} expect a gap nearer {digits(worst.gap)}."

@@ -1,5 +1,6 @@
 """The declaration of the task: its fields, how the page and the report tell it, its metrics and its default set."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, ClassVar, TypeAlias
 
@@ -115,7 +116,13 @@ RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 
 QUESTIONS = {
     "y_true": Question("True class", (*CLASSES, "list"), is_required=True, takes_several=True),
-    "y_score": Question("Score", (*AMOUNTS, "list"), "A probability or a decision value.", takes_several=True),
+    "y_score": Question(
+        "Score",
+        (*AMOUNTS, "list"),
+        "A probability or a decision value.",
+        takes_several=True,
+        higher_means=("More likely positive", "Less likely positive"),
+    ),
     "y_pred": Question("Predicted class", (*CLASSES, "list"), "Without it, the score decides.", follows=("y_score",)),
     "pos_label": Question("Positive class", value_of="y_true", follows=("y_true",)),
     "threshold": Question("Threshold", hint="A score this high counts as positive.", follows=("y_score", "y_pred")),
@@ -147,7 +154,9 @@ TERMS = {
     "hamming_loss": PlainName("Hamming loss", "The share of labels that are wrong."),
 }
 
-MATRIX = Listing("What was taken for what", [Shown("confusion_matrix")], {"rows": "Truly", "columns": "Predicted"})
+MATRIX = Listing(
+    "What was taken for what", [Shown("confusion_matrix")], {"rows": "Truly", "columns": "Predicted"}, has_rows=True
+)
 BY_CLASS = Listing(
     "Each class",
     [
@@ -165,7 +174,8 @@ def _contents(rows: ClassRows) -> Contents:
     listings = []
     plots = []
     if context.has_predictions or context.unit_scores or context.score_axes == 2 or "threshold" in context.shared:
-        listings += [BY_CLASS, *([MATRIX] if context.listed <= MOST_TABLED and not context.multilabel else [])]
+        listings.append(BY_CLASS if context.binary else replace(BY_CLASS, weakest_by="f1_by_class"))
+        listings += [MATRIX] if context.listed <= MOST_TABLED and not context.multilabel else []
         if MOST_TABLED < context.listed <= MOST_DRAWN and not context.multilabel:
             plots.append(Shown("confusion_matrix"))
     if scores is not None and context.listed <= MOST_CURVES:
