@@ -30,12 +30,14 @@ def _no_pictures(monkeypatch):
 
 
 class Shown:
-    def __init__(self, *files, typed=None, **choices):
+    def __init__(self, *files, typed=None, part="", **choices):
         keys = {name: key_of(value) for name, value in choices.items()} | (typed or {})
         parts = [Part(name, "file", "", content) for name, content in zip(("data", "truth"), files, strict=False)]
-        request = json.dumps({"names": ["a", "b"][: len(files)], "choices": keys}).encode()
+        request = json.dumps({"names": ["a", "b"][: len(files)], "choices": keys, "part": part}).encode()
         answer = prepare(VERB, "", Upload(parts=[*parts, Part("request", "", "", request)])).run()
         self.report, self.problem = answer.report, answer.problem
+        self.rows, self.fields = answer.rows, answer.fields
+        self.values = {each.name: each.value for each in answer.controls}
         self.marked = {
             each.name: each.problem or each.hint for each in answer.controls if each.is_asked or each.problem
         }
@@ -136,19 +138,146 @@ def test_two_files_are_joined_or_compared():
     assert Shown(scores, labels).figure("roc_auc") == AUC
     now, before = csv(tables.CHURN), csv(tables.CHURN.assign(gender="f"))
     assert list(Shown(before, now).marked) == ["files"]
-    assert "changed from the reference: “gender”" in Shown(before, now, files={"data": 1, "reference": 0}).text
-    assert "“gender”" in Shown(before, now, files={"data": 1, "reference": 0}, task="drift").text
+    assert "changed from the reference: “gender”" in Shown(before, now, files=use(1, "reference")).text
+
+
+def use(data, part, task=None):
+    return {"data": data, part: 1 - data, "task": task}
+
+
+def test_drift_tests_every_column_and_names_its_reference():
+    now = tables.CHURN.assign(**{f"f{number}": CHANCE for number in range(110)})
+    text = Shown(csv(now.assign(gender="f")), csv(now), files=use(1, "reference", "drift")).text
+    assert "b against a as the reference" in text
+    assert "changed from the reference: “gender”. " in text
+    assert set(now) <= set(text.split())
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_keys_of_other_names_are_matched_and_the_report_says_so(index):
+    ids = np.arange(ROWS) * 7
+    scores, labels = {"id": ids[::-1], "score": CHANCE[::-1]}, {"customer_id": ids, "label": TRUTH}
+    shown = Shown(csv(scores, index=index), csv(labels, index=index))
+    assert shown.figure("roc_auc") == AUC
+    assert "matched by id and customer_id" in shown.text
+
+
+def test_files_with_no_key_in_common_get_a_question():
+    files = (
+        csv({"code": np.arange(ROWS)[::-1] // 1.0 + 0.5, "score": CHANCE[::-1]}),
+        csv({"ref": np.arange(ROWS) + 0.5, "label": TRUTH}),
+    )
+    assert list(Shown(*files).marked) == ["on"]
+    assert list(Shown(*files, on=["code"]).marked) == ["partner"]
+    assert Shown(*files, on=["code"], partner="ref").figure("roc_auc") == AUC
+    assert "matched by the order of their rows" in Shown(*files, on=[]).text
+
+
+def test_each_workbook_has_its_own_sheet():
+    notes = {"About": ["Author"], "Value": ["me"]}
+    scores = tables.workbook(Scores={"id": range(ROWS), "score": CHANCE})
+    labels = tables.workbook(Notes=notes, Labels={"id": range(ROWS), "label": TRUTH})
+    assert list(Shown(scores, labels).marked) == ["second_sheet"]
+    assert Shown(scores, labels, second_sheet="Labels").figure("roc_auc") == AUC
+    assert Shown(labels, scores, sheet="Labels", files=use(1, "truth")).figure("roc_auc") == AUC
+
+
+def test_a_model_keeps_its_own_classes_when_the_score_is_switched():
+    other = np.clip(CHANCE + np.random.default_rng(0).normal(0, 0.1, ROWS), 0.01, 0.99)
+    table = {
+        "label": TRUTH,
+        "a_score": CHANCE,
+        "a_pred": (CHANCE > 0.3) * 1,
+        "b_score": other,
+        "b_pred": (other > 0.8) * 1,
+    }
+    for choice in ({"y_score": "b_score"}, {"y_pred": "b_pred"}):
+        shown = Shown(csv(table), **choice)
+        assert shown.figure("accuracy") == f"{metrics.accuracy_score(TRUTH, other > 0.8):.3f}"
+        assert json.loads(shown.fields)["models"][1] == {"name": "a_score", "y_score": "a_score", "y_pred": "a_pred"}
+    assert "a_pred" not in Shown(csv(table), y_score="b_score", y_pred=None).fields
+
+
+def test_a_threshold_outside_the_scores_is_questioned():
+    marked = Shown(csv(tables.CHURN), typed={"threshold": "30"}).marked
+    assert marked == {"threshold": "The scores lie between 0 and 1. For 30%, type 0.3."}
+
+
+def test_the_user_chooses_the_edges_and_the_metric_of_slices():
+    content = csv(tables.WEAK_WHEN_OLD)
+    text = Shown(content, group_by="age", judged_by="recall", typed={"buckets": "65, 30"}).text
+    assert re.search(rf"30 to under 65\s+{((tables.AGE >= 30) & (tables.AGE < 65)).sum()}\s", text)
+    assert "against all the others on Recall" in text
+    assert list(Shown(content, group_by="age", typed={"buckets": "old"}).marked) == ["buckets"]
+    assert "on ROC AUC" in Shown(content, judged_by="r2").text
+
+
+def test_a_rank_is_asked_about():
+    table = pd.DataFrame({"query": np.arange(ROWS) // 8, "relevance": TRUTH})
+    table["rank"] = pd.Series(-CHANCE).groupby(table["query"]).rank().astype(int)
+    assert list(Shown(csv(table)).marked) == ["y_score.rank"]
+    expected = metrics.ndcg_score(TRUTH.reshape(-1, 8), CHANCE.reshape(-1, 8))
+    assert Shown(csv(table), **{"y_score.rank": 1}).figure("ndcg") == f"{expected:.3f}"
+
+
+def test_events_as_words_and_a_predicted_time_are_asked_about():
+    content = csv({"time": AMOUNT, "status": np.array(["lost", "dead"])[TRUTH], "predicted_time": FORECAST})
+    assert list(Shown(content).marked) == ["event.status", "y_score.predicted_time"]
+    shown = Shown(content, **{"event.status": "dead", "y_score.predicted_time": 1})
+    pairs = (AMOUNT[:, None] < AMOUNT) & (TRUTH[:, None] == 1)
+    assert float(shown.figure("concordance_index")) == pytest.approx(
+        (FORECAST[:, None] < FORECAST)[pairs].mean(), abs=0.002
+    )
+    assert "search" not in shown.text
+
+
+@pytest.mark.parametrize(
+    ("written", "scale"),
+    [(lambda x: f"{x:.2f}%", 100), (lambda x: f"{x:.2f} €".replace(".", ","), 1), (lambda x: f"${100 * x:,.2f}", 0.01)],
+)
+def test_cells_with_a_unit_are_numbers(written, scale):
+    content = csv({"actual": map(written, AMOUNT), "forecast": map(written, FORECAST)}, sep=";")
+    expected = metrics.mean_absolute_error(AMOUNT, FORECAST) / scale
+    assert float(Shown(content).figure("mean_absolute_error")) == pytest.approx(expected, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("part", "rows"),
+    [
+        ("slice 1", tables.CHURN.plan == "b"),
+        ("cell 1 0", (TRUTH == 1) & (CHANCE < 0.5)),
+        ('where {"gender": "m", "senior": {"gte": 1}}', (tables.CHURN.gender == "m") & (tables.CHURN.senior == 1)),
+    ],
+)
+def test_a_part_of_the_report_gives_its_worst_rows(part, rows):
+    table = tables.CHURN.assign(probability=np.where(np.arange(ROWS) < 9, np.nan, CHANCE))
+    shown = Shown(csv(table), group_by="plan", typed={"missing": ['"drop"']}, part=part)
+    expected = (table.churned - table.probability).abs()[rows].dropna().nlargest(20).index + 1
+    assert [int(row[0].text) for row in shown.rows.rows] == list(expected)
+
+
+def test_the_report_holds_rows_only_if_that_is_ticked():
+    assert "worst rows" not in Shown(csv(tables.CHURN)).text
+    assert "worst rows" in Shown(csv(tables.CHURN), typed={"worst": ["20"]}).text
+
+
+def test_advice_names_the_controls():
+    drifting = {"actual": AMOUNT, "forecast": AMOUNT + 9 * np.sin(np.arange(ROWS) / 40)}
+    assert "in “Order in time”; if they share a source, name it in “Repeated subject”." in Shown(csv(drifting)).text
 
 
 def test_a_submission_is_scored_against_its_solution():
     submission = csv({"id": range(ROWS)[::-1], "target": CHANCE[::-1]})
     solution = csv({"id": range(ROWS), "target": TRUTH})
-    assert Shown(submission, solution, files={"data": 0, "truth": 1}).figure("roc_auc") == AUC
+    assert Shown(submission, solution, files=use(0, "truth")).figure("roc_auc") == AUC
+    assert Shown(solution, submission, files=use(1, "truth")).figure("roc_auc") == AUC
 
 
 def test_a_repeated_key_is_told_in_the_words_of_the_page():
     scores, labels = csv({"id": range(ROWS), "score": CHANCE}), csv({"id": np.arange(ROWS) // 2, "label": TRUTH})
-    expected = "The second file has several rows with the key 0. Keep one of them, or match rows by more columns."
+    expected = (
+        "The file of true values has several rows with the key 0. Keep one of them, or match rows by more columns."
+    )
     assert Shown(scores, labels).marked == {"on": expected}
 
 

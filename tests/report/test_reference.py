@@ -95,7 +95,7 @@ def test_serial_errors_make_the_summary_unsure():
 def test_a_metric_with_no_direction_leaves_no_contest_open():
     models = [{"name": "a", "y_pred": CHANCE}, {"name": "b", "y_pred": CHANCE + 3}]
     summary = scoreline.report("regression", y_true=TRUTH, models=models, metrics=["mean_error"]).summary
-    assert "does not say which of “a” and “b” is better" in summary[-1].text
+    assert "does not say which of “a” and “b” is better" in summary[0].text
 
 
 @pytest.mark.parametrize(("better", "weakest"), [("lower", "slow"), ("higher", "fast")])

@@ -78,10 +78,62 @@ def test_the_comparison_is_that_of_compare():
     assert reply.comparison.differences[0] == alone
     assert said(reply, "comparison")[0][1].startswith("“new” beats “old” on ROC AUC.")
     backwards = scoreline.report("classification", EXAMPLE, models=RIVALS[::-1])
-    assert said(backwards, "comparison")[0][1].startswith("“old” is behind “new”")
+    assert said(backwards, "comparison") == [("bad", said(reply, "comparison")[0][1])]
     twin = pd.Series(CHANCE).groupby(TRUTH).transform(lambda scores: scores.to_numpy()[::-1])
     twins = scoreline.report("classification", y_true=TRUTH, models=[{"y_score": CHANCE}, {"y_score": twin}])
     assert said(twins, "comparison")[0][0] == "unsure"
+
+
+def test_the_best_of_three_is_named_and_tested_against_the_second():
+    noise = np.random.default_rng(0).normal(size=(3, ROWS))
+    errors = {"naive": 9 * noise[0], "second": 1.01 * np.roll(noise[1], 1), "best": noise[1]}
+    models = {name: {"y_pred": AMOUNT + error} for name, error in errors.items()}
+    opening = scoreline.report("regression", y_true=AMOUNT, models=models).summary[0]
+    gap = np.abs(errors["best"]).mean() - np.abs(errors["second"]).mean()
+    assert opening.tone == "unsure"
+    assert opening.text.startswith(
+        "“best” leads on Mean absolute error, but it is not settled which of “best” and “sec"
+    )
+    assert f"is \N{MINUS SIGN}{-gap:.3f}" in opening.text
+    assert opening.text.endswith("It beats “naive”.")
+    page = scoreline.report("regression", y_true=AMOUNT, models=models, format="html").text
+    assert re.findall(r'<th scope="row">(\w+)<', page)[:3] == ["best", "second", "naive"]
+
+
+def test_the_weakest_of_many_classes_is_named_and_comes_first():
+    truth = np.arange(3000) % 150
+    predicted = np.where((truth == 141) & (np.arange(3000) > 500), np.arange(3000) // 150, truth)
+    least = metrics.f1_score(truth, predicted, average=None).min()
+    page = scoreline.report("classification", y_true=truth, y_pred=predicted, format="html").text
+    assert f"weakest class in these rows is “141”, with an F1 of {least:.3f}" in page
+    assert re.search(r'<th scope="row">(\w+)<', page)[1] == "141"
+
+
+def test_judged_by_leads_and_judges_slices_models_and_the_search():
+    reply = scoreline.report("classification", EXAMPLE, models=RIVALS, group_by="region", judged_by="log_loss")
+    assert reply.search.metric == "log_loss"
+    assert all("Log loss" in said(reply, topic)[0][1] for topic in ("comparison", "slices"))
+    with pytest.raises(scoreline.Invalid, match="judged_by takes one of"):
+        scoreline.report("classification", EXAMPLE, judged_by="r2")
+
+
+def test_it_holds_rows_only_when_asked_and_they_keep_their_places():
+    table = pd.DataFrame({"y_true": AMOUNT, "y_pred": FORECAST, "age": tables.AGE})
+    table.loc[:5, "y_pred"] = np.nan
+    fields = {"where": {"age": {"gte": 40}}, "missing": "drop"}
+    assert scoreline.report("regression", table, **fields).worst is None
+    rows = scoreline.report("regression", table, worst=3, **fields).worst.rows
+    expected = (table.y_true - table.y_pred).abs()[table.age >= 40].nlargest(3).index
+    assert [(each.index, each.cells["age"]) for each in rows] == list(table.age[expected].items())
+
+
+def test_one_bad_store_is_a_weak_spot_and_no_unit():
+    random = np.random.default_rng(0)
+    store = np.arange(6000) % 30
+    table = pd.DataFrame({"y_true": random.normal(50, 9, 6000), "store_id": [f"s{each}" for each in store]})
+    reply = scoreline.report("regression", table.assign(y_pred=table.y_true + random.normal(0, 1 + 2 * (store == 7))))
+    assert reply.search.slices[0].description == "store_id = s7"
+    assert not reply.warnings
 
 
 def test_a_long_table_of_models_is_searched_on_the_rows_of_the_first():

@@ -157,4 +157,9 @@ def test_the_rows_of_a_long_table_of_quantiles_are_no_point_forecasts():
         "predicted": np.tile(fitted, 3) + 7e4 * (levels - 0.5),
     }
     proposal = proposal_for(columns)
-    assert "y_pred" in proposal["unsure"] or "quantile_by" in proposal["request"]
+    assert "y_pred" in proposal["unsure"]
+    columns |= {"location": np.tile(np.repeat(list("abcde"), 20), 3), "horizon": np.arange(300) % 20}
+    request = proposal_for(columns)["request"]
+    assert (request["quantile_by"], request["pair_by"]) == ("quantile_level", ["location", "horizon"])
+    reply = ask_many("regression", rows=records(columns), **request)
+    assert reply["metrics"]["mean_absolute_error"]["value"] == pytest.approx(np.abs(fitted - y).mean())

@@ -23,6 +23,7 @@ from scoreline.readers.spelling import (
     MISSING_LABELS,
     MISSING_NUMBERS,
     NUMBER,
+    UNIT,
     AmbiguousNumber,
     Notation,
     as_lists,
@@ -50,6 +51,7 @@ class Cells:
     gaps: frozenset[str] = MISSING_TEXTS
     rows: pa.Array | None = None
     """Where each cell was in its file, once some are taken."""
+    are_percentages: bool = False
 
     def __len__(self) -> int:
         return len(self.array)
@@ -86,6 +88,17 @@ class Distinct(NamedTuple):
     codes: NDArray[Any]
     texts: list[str]
     """With no space around them."""
+
+
+def without_unit(array: pa.Array) -> tuple[pa.Array, str]:
+    """A spreadsheet saves 34.5% or 41,98 € as it shows them. The sign goes if every cell that is no gap has it."""
+    if not (unit := UNIT.search("".join(filter(None, array[:10].to_pylist())))):
+        return array, ""
+    texts = whole(array).cast(pa.string())
+    others = texts.filter(pc.not_equal(pc.count_substring(texts, unit[0]), 1)).unique().to_pylist()
+    if not MISSING_NUMBERS.issuperset(map(str.strip, others)):
+        return array, ""
+    return pc.replace_substring_regex(texts, rf"^(\s*-?)[{unit[0]}]|[{unit[0]}]\s*$", r"\1"), unit[0]
 
 
 def notation_of(arrays: Sequence[pa.Array], usual: str) -> Notation:
@@ -195,6 +208,9 @@ def _without_point(text: str, spelled: set[str]) -> str:
 
 
 def _numbers(pick: Pick, cells: Cells) -> Column:
+    if cells.are_percentages:
+        column = _numbers(pick, replace(cells, are_percentages=False))
+        return replace(column, values=column.values / 100)
     numbers, others, places = cells.floats()
     if not len(places):
         return float_column(numbers)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from scoreline.core.columns import Role, fold
 from scoreline.core.errors import Invalid, quote_some
 from scoreline.core.limits import TABLE_COLUMNS
-from scoreline.readers.cells import MISSING_TEXTS, Cells, notation_of
+from scoreline.readers.cells import MISSING_TEXTS, Cells, notation_of, without_unit
 from scoreline.readers.headers import Pick
 from scoreline.readers.spelling import BOOLEANS, MISSING_NUMBERS, NUMBER, Notation, stated_notation
 from scoreline.readers.tables import FileTable, Reading, Stored
@@ -80,8 +80,14 @@ class Grid(FileTable):
         texts = {place: array for place, array in stored.items() if not pa.types.is_floating(array.type)}
         if len(texts) == len(stored):
             _refuse_repeated_header([self.names[place] for place in texts], list(texts.values()))
+        units = {}
+        for place in (place for place in texts if picks[place].role is Role.NUMBERS):
+            texts[place], units[place] = without_unit(texts[place])
         notation = self.notation(picks, texts)
-        stored |= {place: Cells(array, notation, self.gaps(array)) for place, array in texts.items()}
+        stored |= {
+            place: Cells(array, notation, self.gaps(array), None, units.get(place) == "%")
+            for place, array in texts.items()
+        }
         measured = [stored[place] for place, pick in picks.items() if pick.role is not Role.KEYS]
         if measured and self._may_have_totals:
             self.totals = {**self.totals, **find_totals(measured, self.sample_text(), lambda: self._captions(picks))}

@@ -16,6 +16,7 @@ MINUS = "\u2212"
 SPACES = " \u00a0\u202f'\u2019"
 NUMBER = re.compile(r"\s*[+-]?[0-9.,]++([eE][+-]?[0-9]+)?\s*")
 """What looks like a number in some notation."""
+UNIT = re.compile("[%$€£¥₹]")
 AMBIGUOUS = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 """A thousand and some, or one and a bit."""
 READINGS = {

@@ -13,6 +13,7 @@ from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.layout import Kind, Values
 from scoreline.core.names import LOGIT, PREDICTION, PROBABILITY, SCORE, Words, vocabulary, words
+from scoreline.readers.spelling import UNIT, Notation
 from scoreline.readers.times import DATE
 
 TRUTH = vocabulary(
@@ -54,8 +55,8 @@ RECENT = 1.2e9, 2.1e9
 
 KINDS: dict[str, Kind] = {"b": "boolean", "i": "integer", "u": "integer", "f": "number", "M": "time"}
 TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
-NUMBER = re.compile(r"-?(0|[1-9]\d*)((,\d{3})*(\.\d+)?(e-?\d+)?|,\d+)")
-THOUSANDS = re.compile(r"^-?[1-9]\d*,\d{3}(?!\d)")
+ANY_NOTATION = Notation(".", groups=True)
+"""Which mark is which hardly changes how a column goes with the others."""
 
 
 def sampled_rows(rows: int, columns: int) -> Ints:
@@ -282,21 +283,21 @@ def _of_texts(profile: Profile, texts: list[str], codes: NDArray[Any]) -> Profil
 
 
 def as_numbers(profile: Profile, column: Column, rows: Ints) -> Profile:
-    """A stray word, or a mark as in 5,116, leaves numbers as text. They count as numbers: scoring names the cell."""
+    """A stray word, a mark as in 5,116 or a unit leaves numbers as text. They count as numbers, as in scoring."""
     if profile.kind != "text" or column.texts is None:
         return profile
-    cells = [column.texts[code].strip() for code in column.values[rows[profile.present]].tolist()]
-    numbers = [cell if NUMBER.fullmatch(cell) else "nan" for cell in cells]
+    cells = [column.texts[code] for code in column.values[rows[profile.present]].tolist()]
+    numbers = [ANY_NOTATION.standard(UNIT.sub("", cell).strip()) or "nan" for cell in cells]
     strays = numbers.count("nan")
+    has_marks = any(
+        number != cell or "." in cell for number, cell in zip(numbers, cells, strict=True) if number != "nan"
+    )
     if strays > max(len(cells) / 10, 1) or 2 * strays >= len(cells):
         return profile
-    if not any("." in cell or "," in cell for cell in numbers) and not (
-        strays and profile.n_distinct > 2 * MOST_GRADES
-    ):
+    if not has_marks and not (strays and profile.n_distinct > 2 * MOST_GRADES):
         return profile
-    # Which mark is which hardly changes how a column goes with the others.
     values = np.full(len(rows), np.nan)
-    values[profile.present] = [float(cell.replace(",", "" if THOUSANDS.search(cell) else ".")) for cell in numbers]
+    values[profile.present] = np.array(numbers, np.float64) / (100 if "%" in cells[0] else 1)
     amounts = profile_of(profile.name, Column(values, missing=np.isnan(values)), np.arange(len(values)))
     return replace(amounts, n_present=profile.n_present, n_distinct=profile.n_distinct)
 

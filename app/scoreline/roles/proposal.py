@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from scoreline.core.arrays import kinds
 from scoreline.core.caching import cached_property
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.layout import Given, Layout
@@ -167,11 +168,27 @@ class Interpretation:
         self._add_outputs(guess)
         return guess
 
+    def _forecast_keys(self, levels: Profile) -> list[str]:
+        """In a long table of quantiles, the columns that tell one forecast from another. Empty if they do not."""
+        taken = {self.truth, levels, *(column for each in self.outputs for column in each.columns)}
+        keys = [
+            each
+            for each in self.columns
+            if each not in taken and each.kind in ("integer", "text", "time") and each.present.all()
+            if 1 < each.n_distinct <= each.n_present / 2
+        ]
+        if not (keys and levels.kind == "number" and 0 < levels.least < levels.greatest < 1):
+            return []
+        are_apart = len(kinds(levels.sample, *(each.sample for each in keys))[0]) == len(levels.sample)
+        return [each.name for each in keys] * are_apart
+
     def _add_outputs(self, guess: Guess) -> None:
         outputs = self.outputs
-        is_stacked = any(
-            each.says(self.layout.stacked_by) and 1 < each.n_distinct <= each.n_present / 2 for each in self.columns
-        )
+        stacking = (each for each in self.columns if each.says(self.layout.stacked_by))
+        levels = next((each for each in stacking if 1 < each.n_distinct <= each.n_present / 2), None)
+        if levels and self.task == "regression" and (keys := self._forecast_keys(levels)):
+            guess.request |= {"quantile_by": levels.name, "pair_by": keys}
+        is_stacked = levels and "quantile_by" not in guess.request
         is_sure = any(each.is_named or each.is_close for each in outputs) or (
             len(outputs) == 1 and outputs[0].is_on_scale
         )

@@ -15,7 +15,7 @@ from scoreline.writers.report.wording import name
 EVERYTHING = ("*",)
 """As what a control voids: all that come after it."""
 
-READING = {
+READING: dict[str, tuple[str, dict[Any, str]]] = {
     "header": ("The first row", {True: "Names the columns", False: "Is data"}),
     "decimal": ("Decimal mark", {".": "Point, as in 1,234.5", ",": "Comma, as in 1.234,5"}),
 }
@@ -106,7 +106,7 @@ class SentFiles:
 
     def _join(self, form: Form, data: Table, truth: Table) -> Survey:
         shared = [column for column in data.names if column in truth.names]
-        found = matching_ids(data, truth)
+        found = matching_ids(data, truth) or {column: column for column in shared if len(shared) == 1}
         keys = [([], "Their order"), *([(shared, "All shared columns")] if shared[1:] else [])]
         keys += [([column], name(column)) for column in data.names]
         chosen = form.menu(Control("on", "Match rows by", voids=["partner"]), keys, list(found) or None)

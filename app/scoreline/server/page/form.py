@@ -79,10 +79,10 @@ class Form:
             control.problem = "Type numbers, with a point as the decimal mark."
             return []
 
-    def chosen(self, name: str) -> str | bool | None:
+    def chosen(self, name: str) -> Any:
         """What was chosen in a menu whose options are not yet known."""
         try:
-            return msgspec.json.Decoder(str | bool).decode(str(self.choices[name]))  # type: ignore[no-any-return]
+            return msgspec.json.decode(str(self.choices[name]), type=str | bool)
         except (KeyError, msgspec.DecodeError):
             return None
 
