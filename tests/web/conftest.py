@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def visit(program, server):
     """Open a page. It fails on a script error, a breach of the page's policy, or a request to another host."""
     program_path = program("chromium", "chromium-browser", "google-chrome")
@@ -27,7 +27,7 @@ def visit(program, server):
         yield open_page
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def page(visit):
     """One page for the tests that bring a file, as a user would keep it. Opening one costs more than they do."""
     with visit() as shared:

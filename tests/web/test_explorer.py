@@ -10,6 +10,13 @@ def test_the_explorer_finds_an_operation_and_sends_a_file_without_showing_the_ke
         page.click(".auth-btn-wrapper .authorize")
         page.click(".close-modal")
 
+        for alias, name in (
+            ("mae", "mean_absolute_error"),
+            ("RMSE", "root_mean_squared_error"),
+            ("mrr", "mean_reciprocal_rank"),
+        ):
+            page.fill("#search", alias)
+            expect(page.locator(f".opblock[id$=-{name}]")).to_be_visible()
         page.fill("#search", "Evaluate class")
         operation = page.locator("#operations-evaluate-evaluate_classification")
         expect(page.locator(".opblock")).to_have_count(1)

@@ -18,6 +18,11 @@ def choose(page, text, name="rows.csv"):
     page.set_input_files("#file", {"name": name, "mimeType": "application/vnd.ms-excel", "buffer": text.encode()})
 
 
+def drop(page, text):
+    script = "text => { const d = new DataTransfer(); d.items.add(new File([text], 'a.csv')); return d }"
+    page.dispatch_event("#drop", "drop", {"dataTransfer": page.evaluate_handle(script, text)})
+
+
 def figure(page, key):
     return page.locator(f"#output[aria-busy=false] [data-metric={key}] .value")
 
@@ -51,12 +56,18 @@ def test_the_example_takes_one_upload_a_change_and_its_report_can_be_sent_on(vis
         assert picture.value.suggested_filename.endswith(".svg")
         assert "False positive rate" in picture.value.path().read_text()
 
-        page.fill("#field-threshold", "0.43")
-        page.keyboard.press("Enter")
+        page.fill("#field-threshold", "0.42")
+        page.keyboard.press("ArrowUp")
         recall = f"{metrics.recall_score(EXAMPLE.y_true, EXAMPLE.y_score >= 0.43):.3f}"
         expect(figure(page, "recall")).to_have_text(recall)
         expect(page.locator("#field-threshold")).to_be_focused()
         assert len(uploads) == 2
+
+        page.locator(".matrix button").nth(2).click()
+        missed = EXAMPLE.y_score[(EXAMPLE.y_true == 1) & (EXAMPLE.y_score < 0.43)]
+        expect(page.locator("#rows td").first).to_have_text(f"{missed.idxmin() + 1:,}")
+        page.keyboard.press("Escape")
+        expect(page.locator(".matrix button").nth(2)).to_be_focused()
 
         page.goto(page.url + "docs")
         page.go_back()
@@ -76,6 +87,34 @@ def test_markup_stays_text_and_any_file_name_can_be_copied(page, program, tmp_pa
     assert page.locator("img[src=x]").count() == 0
     (tmp_path / name).write_text(text)
     assert ">0.750<" in copied_command_writes(page, tmp_path)
+    (tmp_path / name).write_text("other,columns\n1,2\n")
+    with pytest.raises(subprocess.CalledProcessError):
+        copied_command_writes(page, tmp_path)
+    page.locator(".matrix button").nth(1).click()
+    expect(page.locator("#rows tbody")).to_contain_text(MARKUP)
+    page.keyboard.press("Escape")
+
+
+def test_an_old_workbook_is_told_as_such(page):
+    page.set_input_files("#file", {"name": "a.xls", "mimeType": "", "buffer": b"\xd0\xcf\x11\xe0" + bytes(99)})
+    expect(page.locator("#problem")).to_contain_text("Save it as .xlsx")
+
+
+def test_a_second_file_that_is_dropped_joins_the_first(page):
+    choose(page, "id,predicted\na,cat\nb,cat\nc,dog\nd,dog\n")
+    expect(page.locator("#settings")).to_be_visible()
+    drop(page, "key,actual\nd,dog\nc,dog\nb,dog\na,cat\n")
+    expect(figure(page, "accuracy")).to_have_text("0.750")
+    page.get_by_label("Remove a.csv").click()
+    expect(page.locator("#file-name")).to_have_text("rows.csv")
+
+
+def test_verdicts_and_a_matrix_of_ten_classes_fit_a_phone(visit):
+    with visit(viewport={"width": 360, "height": 640}, is_mobile=True) as page:
+        rows = (f"class {row % 10},class {row % 10 if row % 3 else row % 7},{'ab'[row % 4 > 0]}" for row in range(900))
+        choose(page, "\n".join(["y_true,y_pred,site", *rows]))
+        expect(page.locator(".slices, .matrix")).to_have_count(2)
+        assert page.locator(".scroller").evaluate_all("all => all.every(each => each.scrollWidth <= each.clientWidth)")
 
 
 def test_nothing_stale_stays_and_a_lost_upload_can_be_tried_again(page):
@@ -108,11 +147,7 @@ def test_it_asks_for_a_key_and_keeps_it_out_of_the_command(visit, serve):
 
 def test_a_question_about_a_dropped_file_is_in_view_on_a_dark_phone(visit):
     with visit(viewport={"width": 360, "height": 640}, color_scheme="dark", is_mobile=True) as page:
-        dropped = page.evaluate_handle(
-            "text => { const d = new DataTransfer(); d.items.add(new File([text], 'a.csv')); return d }",
-            "actual,forecast,site\n0,0.5,a\n2.5,,a\n3.5,3,b\n4.5,4,b\n",
-        )
-        page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
+        drop(page, "actual,forecast,site\n0,0.5,a\n2.5,,a\n3.5,3,b\n4.5,4,b\n")
         expect(page.locator(".marked")).to_be_in_viewport(ratio=1)
         page.get_by_label("Leave those rows out").check()
         expect(figure(page, "mean_absolute_error")).to_have_text("0.500")

@@ -42,7 +42,9 @@ class WorstRows:
         return self.evaluation.warnings
 
 
-def worst_rows(evaluations: Sequence[Evaluation], columns: Mapping[str, Column], places: Ints, top: int, among: Bools | None = None) -> WorstRows:
+def worst_rows(
+    evaluations: Sequence[Evaluation], columns: Mapping[str, Column], places: Ints, top: int, among: Bools | None = None
+) -> WorstRows:
     """Of one model or two. `columns` have the rows as sent, whose `places` in their table become `index`.
 
     `among` marks the observations to choose from. Their losses are still those within all the rows.

@@ -258,7 +258,9 @@ def _behind(scoring: ReportRows, part: str) -> Bools | None:
             mask = Where.parse(loads(conditions.encode(), "part"), calendar=calendar).mask(inputs["over"])
             origin = scoring.models[0].origin
             return rows.by_observation(mask if origin is None else mask[origin], "over")
-        case "cell", _, cell if sides := rows.sides(["y_pred"], rows.context.shared):
+        case "cell", _, cell if matrix := scoring.task.find("confusion_matrix"):
+            sides = rows.sides(matrix.metric.columns, matrix.settled(rows.context).options)
+            assert sides
             true, predicted = map(int, cell.split())
             return np.asarray((sides.truth == true) & (sides.predictions == predicted))
     return None

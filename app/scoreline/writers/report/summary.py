@@ -1,36 +1,21 @@
 """What a report holds, and its summary, which calls a difference real only where a verdict or an interval does."""
 
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import field
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from textwrap import fill
+
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.outline import Listing
 from scoreline.core.errors import Notice
-from scoreline.schemas.comparison import CompareReply
-from scoreline.schemas.comparison import Difference
-from scoreline.schemas.comparison import ModelResults
+from scoreline.schemas.comparison import CompareReply, Difference, ModelResults
 from scoreline.schemas.overview import aligned
-from scoreline.schemas.replies import EvaluateReply
-from scoreline.schemas.replies import Group
-from scoreline.schemas.replies import Result
-from scoreline.schemas.report import Finding
-from scoreline.schemas.report import remarkable
-from scoreline.schemas.search import SearchReply
-from scoreline.schemas.search import WorstReply
-from scoreline.writers.plots.look import Spec
-from scoreline.writers.plots.look import rounded_ranges
-from scoreline.writers.report.wording import Digits
-from scoreline.writers.report.wording import Wording
-from scoreline.writers.report.wording import counted
-from scoreline.writers.report.wording import listed
-from scoreline.writers.report.wording import name
-from scoreline.writers.report.wording import quoted
-from scoreline.writers.report.wording import slice_name
+from scoreline.schemas.replies import EvaluateReply, Group, Result
+from scoreline.schemas.report import Finding, remarkable
+from scoreline.schemas.search import SearchReply, WorstReply
+from scoreline.writers.plots.look import Spec, rounded_ranges
+from scoreline.writers.report.wording import Digits, Wording, counted, listed, name, quoted, slice_name
 from scoreline.writers.tables import with_warnings
-from textwrap import fill
-import math
 
 
 @dataclass
