@@ -171,6 +171,8 @@ class AmongErrors(Dependence):
     def _codes(self, link: Link) -> Ints | None:
         """The rank of each observation's value; None where its rows, or the models' rows for it, disagree."""
         values = link.column.values
+        if values.dtype.kind == "M" and len(values) > MANY_ROWS:
+            values = _in_ticks(values.view(np.int64))
         if origins := [model.origin for model in self.prepared.models if model.origin is not None]:
             # A link that holds only the first rows of the table serves as far as it goes.
             beyond = np.flatnonzero(np.max(origins, axis=0) >= len(values))
@@ -198,6 +200,13 @@ class AmongErrors(Dependence):
         for scorer, own in pulled:
             values += [own - theirs for other in others for _, theirs in _influences([scorer], other)]
         return [Errors(each, first.repeats) for each in values]
+
+
+def _in_ticks(times: Ints) -> Ints:
+    """Whole days, or steps as fine as the rows are dense. Small numbers are ranked without a sort."""
+    first = times.min()
+    step = max(np.gcd.reduce(np.append(times[:1000], times[::997]) - first), (times.max() - first) // len(times) + 1)
+    return np.asarray((times - first) // step)
 
 
 def _influences(scorers: Sequence[Scorer], observations: Observations) -> Iterator[tuple[Scorer, Floats]]:
