@@ -104,9 +104,10 @@ def test_a_day_is_judged_against_how_days_vary(has_days):
 
 def test_an_empty_parameter_declines_the_matching():
     table = CUSTOMERS.assign(fee=np.where(CUSTOMERS.plan == "pro", 50, 10)).to_dict("records")
-    body = replace(
-        upload({"data": table, "reference": table, "x": "fee", "group_by": "plan"}), query=[("reference_by", "")]
+    body = upload({"rows": table, "reference": table, "x": "fee", "group_by": "plan", "metrics": ["psi"]})
+    matched, whole = (
+        json.loads(answer("evaluate", "drift", replace(body, query=query)))["groups"]
+        for query in ([], [("reference_by", "")])
     )
-    groups = json.loads(answer("metric", "total_variation_distance", body))["groups"]
-    share = (CUSTOMERS.plan == "pro").mean()
-    assert [group["value"] for group in groups] == pytest.approx([share, 1 - share])
+    assert [group["metrics"]["psi"]["value"] for group in matched] == [0, 0]
+    assert all(group["metrics"]["psi"]["value"] > 1 for group in whole)

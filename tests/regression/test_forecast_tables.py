@@ -175,3 +175,11 @@ def test_the_models_of_a_long_table_can_be_groups():
         (30, pytest.approx(WIS)),
         (30, pytest.approx(2)),
     ]
+
+
+def test_a_source_counts_the_crossed_intervals_of_all_its_rows(tmp_path):
+    table = pd.DataFrame({"y_true": 1.0, "y_lower": np.repeat([0.0, 3.0], [5000, 7]), "y_upper": 2.0})
+    for name in "ab":
+        table.to_parquet(tmp_path / f"{name}.parquet")
+    (warning,) = scoreline.metric("interval_coverage", source=str(tmp_path)).warnings
+    assert warning.message.startswith("In 14 of 10,014 rows")

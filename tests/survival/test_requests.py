@@ -109,6 +109,15 @@ def test_a_predicted_time_is_worse_than_chance_and_noise_seldom_is():
     assert sum(len(codes(ask("concordance_index", **columns | {"y_score": each}))) for each in noise) <= 3
 
 
+def test_a_source_is_judged_against_chance_on_all_its_rows(tmp_path):
+    duration = np.arange(1.0, 10_001)
+    pd.DataFrame({"duration": duration, "event": 1, "y_score": np.maximum(duration, 3000)}).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    reply = scoreline.metric("concordance_index", source=str(tmp_path / "a.parquet"))
+    assert [each.code for each in reply.warnings] == ["worse_than_chance"]
+
+
 def test_even_odds_score_a_quarter_however_coarse_the_durations():
     columns = make_case(1)[0] | {"y_pred": [0.5] * 150, "times": 6}
     assert ask("survival_brier", **columns)["value"] == pytest.approx(0.25)

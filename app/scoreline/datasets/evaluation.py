@@ -24,7 +24,7 @@ from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.partitions import NeedsRows
 from scoreline.core.engine.prepared import LONE, PreparedRows, original_indices
 from scoreline.core.engine.results import Result
-from scoreline.core.engine.rows import Inputs
+from scoreline.core.engine.rows import TALLIES, Inputs
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.analysis import Intervals
@@ -173,14 +173,14 @@ class Scoring:
         partitioning = self.task.partitioning
         share = min(DRAWS_A_RANGE / dataset.runner.backend.sizes.range_cases, 1) if partitioning.sort else 0
         surveyor = Surveyor(dataset.reader, Checker.of(self.task.name, asked.inputs), share)
-        digest, drawn = dataset.runner.reduce("survey", dataset.tasks, surveyor, surveyor.merge)
+        digest, drawn, tallies = dataset.runner.reduce("survey", dataset.tasks, surveyor, surveyor.merge)
         if digest is None:
             raise changed()
         with original_indices(digest.places):
             inputs = self.request(digest.fields()).inputs
             # The example may have held only one tag, which passes for a class.
             _require_no_tags(digest, inputs)
-            prepared = PreparedRows.of(self.task, inputs)
+            prepared = PreparedRows.of(self.task, {**inputs, TALLIES: tallies})
         (few,) = prepared.observed
         groups = prepared.groups
         if groups and len(groups) > (FEW_GROUPS if dataset.fits else MOST_GROUPS):

@@ -66,6 +66,8 @@ class RowSurvey(NamedTuple):
     drawn: tuple[Batch, ...] = ()
     """Rows taken at random, which show where to cut a sort into ranges."""
 
+    tallies: Ints | int = 0
+
 
 @dataclass(frozen=True)
 class Surveyor:
@@ -81,14 +83,15 @@ class Surveyor:
         checked = self.checker.check(batch)
         generator = np.random.default_rng(batch.places[0])
         drawn = generator.choice(checked.kept, generator.binomial(len(checked.kept), self.share))
-        return RowSurvey(self._digest(batch, checked), (batch.take(drawn),) if len(drawn) else ())
+        tallies = np.array(TASKS[self.checker.task].rows.tallies(checked.inputs), np.intp)
+        return RowSurvey(self._digest(batch, checked), (batch.take(drawn),) if len(drawn) else (), tallies)
 
     def merge(self, first: RowSurvey, second: RowSurvey) -> RowSurvey:
         digest = first.digest or second.digest
         if first.digest and second.digest:
             both = Batch.join([first.digest, second.digest])
             digest = self._digest(both, self.checker.check(both))
-        return RowSurvey(digest, first.drawn + second.drawn)
+        return RowSurvey(digest, first.drawn + second.drawn, first.tallies + second.tallies)
 
     def _digest(self, batch: Batch, checked: CheckedBatch) -> Batch:
         rows = [np.zeros(1, np.intp)]

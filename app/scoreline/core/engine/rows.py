@@ -18,6 +18,9 @@ Inputs: TypeAlias = Mapping[str, Any]
 KEPT = "kept_rows"
 """The input that is added when rows are dropped: the place that each row left had in the request."""
 
+TALLIES = "tallies"
+"""The input that is added where a few rows stand for a source: the task's `tallies`, summed over all its rows."""
+
 MODEL = "model_name"
 """The input that is added in a comparison, for messages: the name of the model whose inputs these are."""
 
@@ -108,6 +111,11 @@ class Rows(ABC, Generic[ContextType]):
     def ignored(cls, inputs: Inputs) -> Ignored | None:
         """The rows that an option of the task leaves out, whatever else they hold."""
         return None
+
+    @classmethod
+    def tallies(cls, inputs: Inputs) -> list[int]:
+        """Counts of rows that `resolve` reports."""
+        return []
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> ContextType:
@@ -223,9 +231,6 @@ class NumberRows(Rows[ContextType]):
     @staticmethod
     def column(inputs: Inputs, name: str) -> Any:
         return inputs[name].values if name in inputs else None
-
-    def weight_of(self, index: Index) -> Floats | None:
-        return None if self.weight is None else self.weight[index]
 
     def first_with_weight(self, cells: Bools) -> int | None:
         """The first row that counts and has a marked cell."""

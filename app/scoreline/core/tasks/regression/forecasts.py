@@ -13,7 +13,7 @@ from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import required
 from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise
-from scoreline.core.engine.summaries.base import Statistic
+from scoreline.core.engine.summaries.base import Statistic, Term
 from scoreline.core.engine.summaries.means import Magnitude, Mean
 from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SHARE_OF_ROWS, SKEWED_T
@@ -46,7 +46,7 @@ class ScaledErrors(Statistic):
         is_scaled = np.isfinite(scales)
         counts = is_scaled[codes]
         sizes = replace(series, codes=codes).sizes(weights)
-        terms = np.where(counts, (absolute_error(rows) / scales[codes]) ** power, 0)
+        terms = np.where(counts, (Term(absolute_error).of(rows) / scales[codes]) ** power, 0)
         per_weight = np.where(counts & (sizes > 0), 1 / sizes, 0)
         shares = per_weight if weights is None else per_weight * weights
         presence = tally(codes, len(present), shares)

@@ -21,7 +21,7 @@ from scoreline.core.engine.fields import (
     NumbersOrMatrix,
 )
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.rows import MODEL, Context, Inputs, NumberRows, Pairing, required
+from scoreline.core.engine.rows import MODEL, TALLIES, Context, Inputs, NumberRows, Pairing, required
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.moments import Moments
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
@@ -150,6 +150,13 @@ class RegressionRows(NumberRows[Outputs]):
         return {name: value for name, value in inputs.items() if name != "cutoff"}
 
     @classmethod
+    def tallies(cls, inputs: Inputs) -> list[int]:
+        """The rows whose interval has its ends the wrong way round, and all the rows."""
+        if "y_lower" not in inputs or "y_upper" not in inputs:
+            return []
+        return [int(np.count_nonzero(inputs["y_lower"].values > inputs["y_upper"].values)), len(inputs["y_lower"])]
+
+    @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Outputs:
         needs_no_truth = "y_true" not in inputs and "y_lower" in inputs and not inputs.keys() & {"y_train", "history"}
         outputs = 1 if needs_no_truth else _width(required(cls.column(inputs, "y_true"), "y_true"))
@@ -165,7 +172,8 @@ class RegressionRows(NumberRows[Outputs]):
         warnings = [OVERLAP] if history and history.overlaps(inputs) else []
         alpha = None
         if "y_lower" in inputs and "y_upper" in inputs:
-            warnings += _crossings(inputs)
+            crossed, size = inputs[TALLIES] if TALLIES in inputs else cls.tallies(inputs)
+            warnings += [_crossings(crossed, size, inputs.get(MODEL))] if crossed else []
             alpha = named_alpha(inputs["y_lower"], inputs["y_upper"])
         return Outputs(
             weighted="sample_weight" in inputs,
@@ -222,11 +230,12 @@ class RegressionRows(NumberRows[Outputs]):
         raise Invalid("shape_mismatch", detail + way_out * (outputs == 1), "y_pred")
 
     def take(self, index: Index) -> Self:
-        truth = None if self.sent_truth is None else self.sent_truth[index]
-        y_pred = None if self.y_pred is None else self.y_pred[index]
+        weight, truth, y_pred = (
+            None if each is None else each[index] for each in (self.weight, self.sent_truth, self.y_pred)
+        )
         bounds = self.bounds and (self.bounds[0][index], self.bounds[1][index])
         series = self.series and self.series.take(index)
-        return type(self)(self.context, self.weight_of(index), truth, y_pred, bounds, series)
+        return type(self)(self.context, weight, truth, y_pred, bounds, series)
 
     def operand(self, name: str, threshold: float | None) -> Column:
         if name in BOUNDS:
@@ -268,11 +277,10 @@ def _agreed_levels(named: Sequence[float], others: Sequence[float] | None) -> li
     return sorted(named)
 
 
-def _crossings(inputs: Inputs) -> Iterator[Notice]:
-    if count := np.count_nonzero(inputs["y_lower"].values > inputs["y_upper"].values):
-        whose = f" of the model {quote(inputs[MODEL])}" if MODEL in inputs else ""
-        where = f"In {count:,} of {len(inputs['y_lower']):,} rows, y_lower{whose} is above y_upper."
-        yield Notice("crossed_intervals", f"{where} Those intervals are scored with their ends in order.")
+def _crossings(crossed: int, size: int, model: str | None) -> Notice:
+    whose = f" of the model {quote(model)}" if model else ""
+    where = f"In {crossed:,} of {size:,} rows, y_lower{whose} is above y_upper."
+    return Notice("crossed_intervals", f"{where} Those intervals are scored with their ends in order.")
 
 
 def _width(values: Floats) -> int:
@@ -294,19 +302,16 @@ def pairs(rows: RegressionRows) -> tuple[Floats, Floats]:
 
 def error(rows: RegressionRows) -> Floats:
     """Predicted minus true."""
-    return rows.memo(error, lambda: np.subtract(rows.prediction, rows.truth, order="F"))
+    return np.subtract(rows.prediction, rows.truth, order="F")
 
 
 def absolute_error(rows: RegressionRows) -> Floats:
-    def compute() -> Floats:
-        errors: Floats = np.subtract(rows.prediction, rows.truth, order="F")
-        return np.abs(errors, out=errors)
-
-    return rows.memo(absolute_error, compute)
+    errors = error(rows)
+    return np.abs(errors, out=errors)
 
 
 def absolute_truth(rows: RegressionRows) -> Floats:
-    return rows.memo(absolute_truth, lambda: np.abs(rows.truth, order="F"))
+    return np.abs(rows.truth, order="F")
 
 
 Multioutput: TypeAlias = Annotated[
