@@ -15,6 +15,8 @@ MODULES = {
     "statistics": "statistics.task",
     "survival": "survival.task",
     "drift": "drift.task",
+    "preference": "preference",
+    "agreement": "agreement",
 }
 """For each task, the module in `tasks` that holds its `TASK`."""
 

@@ -92,9 +92,9 @@ class Profile:
     def says(self, vocabulary: Set[str]) -> bool:
         return not vocabulary.isdisjoint(self.words)
 
-    def says_only(self, vocabulary: frozenset[str]) -> bool:
+    def says_only(self, vocabulary: frozenset[str], fillers: frozenset[str] = frozenset()) -> bool:
         """`query_id` names a query, and `query_length` does not."""
-        return self.says(vocabulary) and set(self.words) <= vocabulary | FILLERS | IDENTIFIER
+        return self.says(vocabulary) and set(self.words) <= vocabulary | fillers | FILLERS | IDENTIFIER
 
     @cached_property
     def is_output(self) -> bool:
@@ -204,6 +204,10 @@ class Profile:
                 return self.n_distinct == 2 and self.kind != "number" and not self.is_time
             case "keys":
                 return self.kind in ("integer", "text") and 0 < self.n_distinct <= self.n_present / 2
+            case "ratings":
+                return self.holds("classes") or (self.kind == "number" and self.n_distinct > 1)
+            case "few_numbers":
+                return self.holds("numbers") and 0 < self.n_present <= len(self.sample) / 2
             case "times":
                 return self.may_order_rows
             case "coordinates":

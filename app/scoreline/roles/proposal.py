@@ -154,7 +154,9 @@ class Interpretation:
     def guess(self) -> Guess:
         guess = Guess(self.task, reading=self)
         truth = self.layout.truth
-        if self.is_supported or not truth.is_optional:
+        if truth.is_several:
+            guess.request[truth.field] = [each.name for each in _alike(truth, self.columns)]
+        elif self.is_supported or not truth.is_optional:
             guess.choose(truth.field, [self.truth.name] * bool(self.truth.name), is_sure=self.is_supported)
         for key in self.layout.keys:
             names = [each.name for each in self.keys[key.field] if not any(each in out.columns for out in self.outputs)]
@@ -291,6 +293,8 @@ def _readings(
     if not all(keys[key.field] or key.is_optional for key in layout.keys):
         return
     given = layout.truth
+    if given.is_several and len(_alike(given, columns)) < 2:
+        return
     truths = [
         each
         for each in shortlist
@@ -309,6 +313,10 @@ def _readings(
             yield Interpretation(task, layout, truth, others, columns, shortlist)
 
 
+def _alike(given: Given, columns: Sequence[Profile]) -> list[Profile]:
+    return [each for each in columns if each.says(given.names) and each.holds(given.holds)]
+
+
 def _columns_for(key: Given, layout: Layout, columns: Sequence[Profile]) -> list[Profile]:
     free = [each for each in columns if not each.is_output and not each.says(layout.beside)]
     if key.holds == "coordinates":
@@ -316,7 +324,9 @@ def _columns_for(key: Given, layout: Layout, columns: Sequence[Profile]) -> list
         return vectors[:1] or [each for each in free if each.holds(key.holds) and not each.may_order_rows]
     is_exact = key.holds != "flags"
     named = [
-        each for each in free if not key.names or (each.says_only(key.names) if is_exact else each.says(key.names))
+        each
+        for each in free
+        if not key.names or (each.says_only(key.names, key.fillers) if is_exact else each.says(key.names))
     ]
     return [each for each in named if each.holds(key.holds)]
 

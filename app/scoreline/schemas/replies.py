@@ -208,6 +208,18 @@ class Result(Reply):
     n_counted: int | None = None
     """How many queries counted, where a metric leaves some out by its definition. Absent under `sample_weight`."""
 
+    uncorrected: Number = None
+    """With `gold`, the judge's own mean."""
+
+    n_gold: int | None = None
+    """With `gold`, how many rows have it."""
+
+    gold_equivalent: Number = None
+    """About how many trusted scores, with no judge, would give as precise a mean."""
+
+    first_advantage: Number = None
+    """In ratings, about how many points being shown first is worth. Null if the battles cannot tell."""
+
     interval: Interval | None = None
     """Present when asked for; null, with a warning, where none can be given."""
 
@@ -231,6 +243,9 @@ class Result(Reply):
 
     rank: Rank | None = None
     """In a comparison; null where the value is undefined or has no direction."""
+
+    rank_values: list[Rank | None] | None = None
+    """In ratings with `interval`, the range of ranks of each of `values`."""
 
     estimate: Estimate | None = None
     """With `estimate`: over all the rows, an unlabelled one counting by its calibrated probabilities."""

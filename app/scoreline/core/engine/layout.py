@@ -5,7 +5,9 @@ from typing import Literal, TypeAlias
 
 Kind: TypeAlias = Literal["number", "integer", "boolean", "text", "time", "list", "other"]
 
-Values: TypeAlias = Literal["classes", "amounts", "numbers", "grades", "flags", "keys", "times", "coordinates"]
+Values: TypeAlias = Literal[
+    "classes", "amounts", "numbers", "grades", "flags", "keys", "times", "coordinates", "ratings", "few_numbers"
+]
 """What a column holds, judged by itself."""
 
 Relation: TypeAlias = Literal[
@@ -27,9 +29,15 @@ class Given:
     names: frozenset[str] = frozenset()
     """Words that mark its column. A key must have one of them, if there are any."""
 
+    fillers: frozenset[str] = frozenset()
+    """Further words that a key's name may have."""
+
     is_optional: bool = False
     needs_name: bool = False
     """Whether the truth too must have one of `names`."""
+
+    is_several: bool = False
+    """Whether the truth is all the columns that have one of `names`, of which there must be two."""
 
 
 @dataclass(frozen=True)

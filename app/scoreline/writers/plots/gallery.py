@@ -15,7 +15,7 @@ from scoreline.writers.plots.look import figure
 from scoreline.writers.plots.matrix import Matrix
 from scoreline.writers.plots.scene import Figure, Plot, Scene
 from scoreline.writers.plots.series import DrawnSeries, Kind
-from scoreline.writers.plots.slices import SlicePlot
+from scoreline.writers.plots.slices import LeaderboardPlot, SlicePlot
 
 
 def fixed(name: str, **columns: list[float]) -> Callable[[Sequence[DrawnSeries]], list[DrawnSeries]]:
@@ -194,6 +194,8 @@ PLOTS: dict[str, Plot] = {
     ),
     "confusion_matrix": Matrix("Confusion matrix", rows="True class", columns="Predicted class"),
     "histogram": HistogramPlot(),
+    "bradley_terry": LeaderboardPlot(),
+    "win_rate": LeaderboardPlot(),
     "lorenz_curve": Curves(
         title="Lorenz curve",
         panels=[

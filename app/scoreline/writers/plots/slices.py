@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from itertools import pairwise
 
 from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.results import Result
 from scoreline.core.limits import PLOT_MARKS, PLOT_ROWS, PLOT_SERIES
 from scoreline.writers.plots.look import Spec, Theme, distinct, figure, heading, label
 from scoreline.writers.plots.scene import Figure, Plot, Scene, View, bounds_of, empty_panel, interval_facts, name_of
@@ -48,6 +50,23 @@ class SlicePlot(Plot):
         clock = time_key(views)
         drawn = _rows(scene) if clock is None else _timeline(scene, clock)
         return replace(drawn, title=title, facts=facts, notes=[*drawn.notes, *notes])
+
+
+class LeaderboardPlot(SlicePlot):
+    """A row for each of `values`, the highest first, in each slice."""
+
+    def draw(self, scene: Scene) -> Figure:
+        rows = []
+        for view in scene.views:
+            result = view.result
+            if (values := result.outcome.values) is None:
+                continue
+            names = result.names_of_values(scene.labels)
+            intervals = result.analyses.get("interval_values", [None] * len(names))
+            for place in (-values).argsort():
+                own = Result(result.scorer, Outcome(values[place]), result.warnings, {"interval": intervals[place]})
+                rows.append(replace(view, key={**view.key, "model ": names[place]}, results=[own]))
+        return replace(super().draw(replace(scene, slices=rows)), title=heading(scene.scorer.key))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,6 +102,7 @@ class Intervals(Analysis):
         for result, parts in zip(results, apart, strict=True):
             if parts:
                 put_together(result, parts, evidence.context)
+                cast(Method, result.scorer.metric.interval).conclude(result, evidence, self.settings)
             if result.outcome.curve and isinstance(band := result.scorer.metric.band, BandMethod):
                 band.add(result, evidence, self.settings)
 

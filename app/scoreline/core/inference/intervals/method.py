@@ -11,6 +11,7 @@ import numpy as np
 from scoreline.core.arrays import Bools, Floats
 from scoreline.core.engine.declaration import Metric, Options, Scorer
 from scoreline.core.engine.outcome import notices
+from scoreline.core.engine.results import Result
 from scoreline.core.engine.summaries.base import Sample, Summary
 from scoreline.core.errors import Notice
 from scoreline.core.inference.intervals.endpoints import (
@@ -136,6 +137,9 @@ class Method(ABC):
     @abstractmethod
     def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterable[Ends]:
         """All the estimates that have a method of this kind come together, so that they can share replicates."""
+
+    def conclude(self, result: Result, evidence: Evidence, settings: IntervalSettings) -> None:  # noqa: B027
+        """Adds what takes all of a result's `values` together."""
 
     def size(self, scorer: Scorer, evidence: Evidence) -> Size:
         whole = evidence.size
