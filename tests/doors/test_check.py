@@ -240,7 +240,8 @@ def test_every_task_takes_rules(client, task):
     body = check_example(TASKS[task])
     (rule,) = client.post(f"/v1/check/{task}", json=body).json()["rules"]
     del body["rules"]
-    assert rule["value"] == client.post(f"/v1/metrics/{rule['metric']}", json=body).json()["value"]
+    alone = client.post(f"/v1/metrics/{rule['metric']}", json=body).json()
+    assert rule["value"] in alone.get("values", [alone.get("value")])
 
 
 def test_reports_keep_a_users_text_as_text():

@@ -16,13 +16,19 @@ from scoreline.schemas.requests import metric_request
 from tests.asking import ask, ask_many, codes, upload
 from tests.catalogue.shapes import ROWS, shapes_of, taken
 
-DECLARED = [metric for metric in METRICS if metric.interval]
-PINNED_BY_ZERO = ("geometric_mean", "harmonic_mean")
-each_metric = pytest.mark.parametrize("metric", DECLARED, ids=lambda metric: metric.name)
-
 
 def options_of(metric):
     return metric.example_options | ({"q": [0.4]} if "q" in metric.options else {})
+
+
+def has_one_number(metric):
+    """One that gives only `values`, as ratings do, has tests and a simulation of its own."""
+    return any("value" in ask(metric.name, **columns, **options_of(metric)) for columns in shapes_of(metric, 0))
+
+
+DECLARED = [metric for metric in METRICS if metric.interval and has_one_number(metric)]
+PINNED_BY_ZERO = ("geometric_mean", "harmonic_mean")
+each_metric = pytest.mark.parametrize("metric", DECLARED, ids=lambda metric: metric.name)
 
 
 def cases(metric):
@@ -86,7 +92,10 @@ def test_order_counts_and_the_scale_of_weights_do_not_matter(metric):
 @pytest.mark.parametrize("method", ["auto", "bootstrap"])
 @pytest.mark.parametrize(
     "scenario",
-    [SCENARIOS[0], *(each for each in SCENARIOS if each.title in ("normal", "graded"))],
+    [
+        next(each for each in SCENARIOS if each.task == "classification"),
+        *(each for each in SCENARIOS if each.title in ("normal", "graded")),
+    ],
     ids=lambda each: each.task,
 )
 def test_default_sets_have_intervals_that_copies_within_a_unit_do_not_narrow(scenario, method):

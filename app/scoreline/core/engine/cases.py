@@ -8,7 +8,7 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, Ints, kinds, starts_of
 from scoreline.core.columns import Column
-from scoreline.core.engine.prepared import refuse_missing
+from scoreline.core.engine.prepared import key_fields, refuse_missing
 from scoreline.core.engine.rows import Inputs, check_length
 from scoreline.core.errors import Invalid
 
@@ -36,6 +36,8 @@ class Cases:
             raise Invalid("missing_column", detail, field)
         if "model_by" in inputs:
             keys["model_by"] = inputs["model_by"]
+        # Models that are scored as groups have the same cases.
+        keys |= {name: each for name, each in key_fields(inputs.get("group_by", {})).items() if each.missing is None}
         first = next(iter(keys))
         for name, column in keys.items():
             check_length(name, column, first, len(keys[first]))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeA
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Ints, Weights, kinds, tally, whole
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import Collapsed, Column, Role
 from scoreline.core.engine.cases import Cases, with_gaps
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.fields import (
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 CELLS = Limit(50_000_000, "items times the most ratings of any", "Leave out the items that nearly every rater saw.")
-RATIOS = Limit(2_000, "distinct ratings on a ratio scale", "Round them.")
+RATIOS = Limit(50_000_000, "distances on a ratio scale", "Round the ratings.")
 
 
 def _as_numbers(column: Column, name: str) -> Column:
@@ -75,7 +75,7 @@ class AgreementFields(Fields):
         def collapsed(name: str, column: Column) -> Column:
             if name != "ratings":
                 return items.shared(name, column)
-            return replace(column, values=items.matrix(name, column, places, width))
+            return Collapsed(items.matrix(name, column, places, width), is_category=column.is_category)
 
         return collapsed
 
@@ -122,6 +122,10 @@ class Patterns:
     sizes: Floats
     """How many ratings each pattern has."""
 
+    def totals(self, weights: Floats) -> Floats:
+        """How often each level was given, when each pattern has such a weight."""
+        return np.asarray(weights @ self.counts)
+
 
 def patterns(rows: RatedItems) -> Patterns:
     from scipy.sparse import csr_array
@@ -157,7 +161,7 @@ class PairsAndChance(Statistic):
         agreeing = (found.counts.power(2).sum(axis=1) - sizes) / np.maximum(sizes * (sizes - 1), 1)
         observed = weight @ (paired * agreeing)
         per_rating = 1 / np.maximum(sizes, 1) / (weight @ (sizes > 0))
-        shares = found.counts.T @ (weight * per_rating)
+        shares = found.totals(weight * per_rating)
         chance = shares @ shares
 
         def influence(slopes: Floats) -> Floats:
@@ -184,7 +188,7 @@ class Disagreement(Statistic):
         found: Patterns = Term(patterns).of(rows)
         sizes = found.sizes
         weight = tally(found.codes, len(sizes), weights) * (sizes > 1)
-        margin = found.counts.T @ weight
+        margin = found.totals(weight)
         total = margin.sum()
         within, from_level = _distances(found, margin, scale)
         within /= np.maximum(sizes - 1, 1)
@@ -205,11 +209,11 @@ def _distances(found: Patterns, margin: Floats, scale: str | None) -> tuple[Floa
     if scale == "nominal":
         return found.sizes**2 - counts.power(2).sum(axis=1), total - margin
     if scale == "ratio":
-        RATIOS.check(len(levels), "ratings")
+        RATIOS.check(len(levels) * max(counts.shape), "ratings")
         if (levels < 0).any():
             raise Invalid("out_of_domain", f"ratings holds {levels[0]:g}. A ratio scale starts at 0.", "ratings")
         distances = np.nan_to_num((levels[:, None] - levels) / (levels[:, None] + levels)) ** 2
-        return (counts.multiply(counts @ distances) @ np.ones(len(levels))), distances @ margin
+        return (counts.toarray() * np.asarray(counts @ distances)).sum(axis=1), distances @ margin
     # The ordinal distance is the interval distance between mid-ranks.
     points = margin.cumsum() - margin / 2 if scale == "ordinal" else levels
     points = points - (margin / total) @ points
@@ -227,6 +231,7 @@ family = Family(
     bounds=(-1, 1),
     undefined="no item has two ratings, or all ratings are the same",
     batched=False,
+    merging=False,
     interval=OF_PAIRS,
 )
 
@@ -272,7 +277,6 @@ def anova_terms(rows: RatedItems) -> Floats:
     bounds=(None, 1),
     undefined="fewer than two items have a rating from every rater, or their ratings are all the same",
     weighted=False,
-    batched=True,
     interval=SKILL,
 )
 def intraclass_correlation(

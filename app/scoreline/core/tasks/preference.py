@@ -41,7 +41,6 @@ class PreferenceFields(Fields):
         "model_b": ["elm", "oak", "oak", "ash", "ash", "elm"],
         "winner": ["model_a", "model_a", "tie", "model_b", "model_a", "model_a"],
     }
-    predictions: ClassVar[tuple[str, ...]] = ("winner",)
 
     model_a: Annotated[Keys, "The model whose answer was shown first."] = None
     model_b: Annotated[Keys, "The model whose answer was shown second."] = None

@@ -94,7 +94,8 @@ def _matched(
         if not repeats and counts.max() > 1:
             row = int(rows[codes[rows] == counts.argmax()][1])
             detail = f"The model {quote(name)} has {counts.max()} rows for the case {_case(keys, row)}."
-            raise Invalid("repeated_row", f"{detail} Add the columns that tell them apart to pair_by.", "pair_by", row)
+            detail += " Add the columns that tell them apart to pair_by, or in statistics, send average_by too."
+            raise Invalid("repeated_row", detail, "pair_by", row)
         if stand_ins is not None:
             rows = np.concatenate([rows, stand_ins[counts == 0]])
         elif not counts.all():

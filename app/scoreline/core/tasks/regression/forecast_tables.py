@@ -1,18 +1,20 @@
 """Predicted distributions as tables hold them: in columns whose names give the levels, or in a row for each level."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
-
-import numpy as np
-
-from scoreline.core.arrays import Ints, grouping_order, kinds
-from scoreline.core.columns import Collapsed, Column
-from scoreline.core.engine.fields import numbers, refuse_cells
-from scoreline.core.engine.prepared import key_fields, refuse_missing
-from scoreline.core.engine.rows import Inputs, check_length
+from scoreline.core.arrays import Ints
+from scoreline.core.columns import Collapsed
+from scoreline.core.columns import Column
+from scoreline.core.engine.cases import Cases
+from scoreline.core.engine.fields import numbers
+from scoreline.core.engine.fields import refuse_cells
+from scoreline.core.engine.prepared import key_fields
+from scoreline.core.engine.prepared import refuse_missing
+from scoreline.core.engine.rows import Inputs
 from scoreline.core.errors import Invalid
+from typing import Self
+import numpy as np
+import re
 
 NUMBER = r"(\d*\.?\d+(?:e-\d+)?)"
 QUANTILE = re.compile(rf"(?:(?:.*[-_ .])?(?:q|ql|p|quantile|percentile)[-_ ]?)?{NUMBER}%?", re.IGNORECASE)
@@ -73,12 +75,7 @@ def _plain_levels(names: Sequence[str]) -> list[float] | None:
 class LongForecasts:
     """Turns columns with a row for each draw or level of a forecast into columns with a row for each forecast."""
 
-    forecasts: Ints
-    """The forecast of each row."""
-
-    examples: Ints
-    """A row of each forecast."""
-
+    forecasts: Cases
     places: Ints
     """The column of the matrix that each row fills."""
 
@@ -90,11 +87,9 @@ class LongForecasts:
         if "quantile_by" in inputs and "sample_by" in inputs:
             raise Invalid("conflict", "A row is a quantile or a draw. Send quantile_by or sample_by.", "sample_by")
         field = "quantile_by" if "quantile_by" in inputs else "sample_by"
-        keys = _keys(inputs, field)
-        examples, forecasts = kinds(*(column.values for column in keys.values()))
-        if len(kinds(forecasts, inputs[field].values)[0]) < len(forecasts):
-            detail = f"Two rows of one forecast have the same {field}. Add the columns that tell them apart to pair_by."
-            raise Invalid("repeated_row", detail, "pair_by")
+        further = {name: inputs[name] for name in ("series_id", "time", "cutoff") if name in inputs}
+        forecasts = Cases.of(inputs, "forecast", "pair_by", further)
+        places = forecasts.places(field, inputs[field])
         levels = None
         if field == "quantile_by":
             column = numbers(inputs[field], field)
@@ -102,62 +97,25 @@ class LongForecasts:
             refuse_cells(column, field, is_outside, "out_of_domain", "A level lies between 0 and 1, such as 0.9.")
             # Levels that were computed, such as 1 - 0.9, differ from 0.1 in their last digits.
             levels, places = Column(column.values.round(12)).factors
-        else:
-            order = grouping_order(forecasts, len(examples))
-            places = np.empty(len(order), np.intp)
-            places[order] = np.arange(len(order)) - forecasts[order].searchsorted(forecasts[order])
-        cells = len(examples) * (int(places.max()) + 1)
+        cells = len(forecasts.examples) * (int(places.max()) + 1)
         may_miss = inputs.get("missing") == "drop"
-        if cells > len(forecasts) * (MOST_CELLS_A_ROW if may_miss else 1):
-            row = int(examples[np.bincount(forecasts).argmin()])
+        if cells > len(places) * (MOST_CELLS_A_ROW if may_miss else 1):
+            row = int(forecasts.examples[np.bincount(forecasts.codes).argmin()])
             detail = (
                 f"Some forecasts lack values of {field} that others have. Keep those that all share with where, "
                 'or send "missing": "drop" to leave a few such forecasts out.'
             )
             raise Invalid("unmatched_rows", detail, field, row)
-        return cls(forecasts, examples, places, levels, may_miss)
+        return cls(forecasts, places, levels, may_miss)
 
     def collapsed(self, name: str, column: Column) -> Column:
-        check_length(name, column, "pair_by", len(self.forecasts))
         if name in ("y_true", "y_pred") and not self.may_miss:
             refuse_missing(name, column, 'Fill it in, or send "missing": "drop" to leave such forecasts out.')
-        return self._matrix(column) if name == "y_pred" else self._shared(name, column)
-
-    def _matrix(self, column: Column) -> Column:
-        if not column.is_flat:
-            raise Invalid("shape_mismatch", "In a long table, y_pred has one value in each row.", "y_pred")
-        matrix = np.full((len(self.examples), int(self.places.max()) + 1), np.nan)
-        values = column.values if column.missing is None else np.where(column.missing, np.nan, column.values)
-        matrix[self.forecasts, self.places] = values
+        if name != "y_pred":
+            return self.forecasts.shared(name, column)
+        matrix = self.forecasts.matrix(name, column, self.places, int(self.places.max()) + 1)
         gaps = np.isnan(matrix)
         missing = gaps if gaps.any() else None
         if self.levels is None:
             return Draws(matrix, missing=missing)
         return QuantileColumn(matrix, missing=missing, headers=tuple(map(str, self.levels)))
-
-    def _shared(self, name: str, column: Column) -> Column:
-        expected = column.take(self.examples[self.forecasts])
-        differs = column.values != expected.values
-        if column.missing is not None:
-            is_expected_missing = column.missing[self.examples[self.forecasts]]
-            differs = (differs & ~column.missing) | (column.missing != is_expected_missing)
-        if differs.any():
-            detail = f"{name} differs between two rows of one forecast. Check that pair_by identifies a forecast."
-            raise Invalid("unmatched_rows", detail, name, column.first_row(differs))
-        return column.take(self.examples)
-
-
-def _keys(inputs: Inputs, field: str) -> Mapping[str, Column]:
-    keys = {f"pair_by.{name}": column for name, column in inputs.get("pair_by", {}).items()}
-    keys |= {name: inputs[name] for name in ("series_id", "time", "cutoff") if name in inputs}
-    if not keys:
-        detail = f"{field} needs pair_by: the columns that say which rows are one forecast."
-        raise Invalid("missing_column", detail, "pair_by")
-    if "model_by" in inputs:
-        keys["model_by"] = inputs["model_by"]
-    # Models that are scored as groups forecast the same things.
-    keys |= {name: each for name, each in key_fields(inputs.get("group_by", {})).items() if each.missing is None}
-    for name, column in {**keys, field: inputs[field]}.items():
-        check_length(name, column, field, len(inputs[field]))
-        refuse_missing(name, column, "Without it the row belongs to no forecast. Leave such rows out with where.")
-    return keys

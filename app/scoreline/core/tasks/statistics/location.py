@@ -7,7 +7,7 @@ import numpy as np
 from annotated_types import Interval, Len
 
 from scoreline.core.arrays import AnyWeights, Floats, for_each_row, reduce_rows, total_weight
-from scoreline.core.engine.declaration import Family
+from scoreline.core.engine.declaration import Family, Options
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import Context, Rows
 from scoreline.core.engine.summaries.arithmetic import LARGEST_LOG, box_cox, normalised, total, weight_of
@@ -15,10 +15,12 @@ from scoreline.core.engine.summaries.base import Linearisation, Sample, Summary,
 from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.engine.summaries.means import Extremes
 from scoreline.core.engine.summaries.moments import Moments
+from scoreline.core.inference.intervals.method import Method
 from scoreline.core.inference.intervals.methods import RATIO, ROOT_OF_MEAN, SHARE_OF_ROWS, SKEWED_T, OrderStatistics
-from scoreline.core.tasks.statistics.rows import StatisticsRows, x
+from scoreline.core.tasks.statistics import judges
+from scoreline.core.tasks.statistics.rows import StatisticsRows, Values, by_column, x
 
-family = Family("statistics", columns=("x",), directed=True)
+family = Family("statistics", columns=("x",), directed=True, apply=by_column)
 
 QUARTILES = [0.25, 0.5, 0.75]
 PROPORTION = replace(SHARE_OF_ROWS, bounds=(0, 1))
@@ -29,13 +31,23 @@ def not_negative(rows: StatisticsRows) -> Floats:
     return rows.x
 
 
-@family.metric(interval=replace(SKEWED_T, instead=lambda values, _: PROPORTION if values.are_binary else None))
+def _method_of_mean(values: Values, options: Options) -> Method | None:
+    if values.has_gold:
+        return judges.OF_SHARES if values.are_binary else judges.OF_AMOUNTS
+    return PROPORTION if values.are_binary else None
+
+
+@family.metric(
+    columns=("x", "gold", "gold_probability"),
+    apply=judges.corrected,
+    interval=replace(SKEWED_T, instead=_method_of_mean),
+)
 def mean(moments: Annotated[Moments, x]) -> Floats:
-    """Arithmetic mean: Σ x / n."""
+    """Arithmetic mean: Σ x / n. With `gold`, it is corrected for the errors of the judge who gave `x`, by PPI++."""
     return moments.mean
 
 
-@family.metric(interval=OrderStatistics(quantile_of=x))
+@family.metric(interval=OrderStatistics(quantile_of=lambda rows: rows.sent_x))
 def median(values: Annotated[Distribution, x]) -> Floats:
     """Median: the middle value, or the mean of the two middle ones."""
     return values.median
@@ -59,7 +71,7 @@ def maximum(extremes: Annotated[Extremes, x]) -> Floats:
     return extremes.greatest
 
 
-@family.metric(interval=OrderStatistics(quantile_of=x))
+@family.metric(apply=None, interval=OrderStatistics(quantile_of=x))
 def quantiles(
     values: Annotated[Distribution, x],
     *,

@@ -16,10 +16,10 @@ from scoreline.core.engine.summaries.distribution import Distribution, between
 from scoreline.core.engine.summaries.means import Extremes
 from scoreline.core.engine.summaries.moments import HigherMoments, Moments
 from scoreline.core.errors import Invalid
-from scoreline.core.tasks.statistics.rows import StatisticsRows, x
+from scoreline.core.tasks.statistics.rows import StatisticsRows, by_column, x
 from scoreline.core.tasks.statistics.spread import FEW_ROWS, WITHOUT_DDOF, Ddof
 
-family = Family("statistics", columns=("x",))
+family = Family("statistics", columns=("x",), apply=by_column)
 
 MOST_BINS = 10_000
 Bias: TypeAlias = Annotated[bool, "False corrects for the size of the sample, which needs rows and not weights."]
@@ -63,7 +63,9 @@ def _same_edges(overall: Outcome) -> Options:
     return {"bins": [*overall.table["low"], overall.table["high"][-1]], "range": None}
 
 
-@family.metric(totals=("count",), batched=False, handed_down=_same_edges, undefined="no value falls in any bin")
+@family.metric(
+    totals=("count",), apply=None, batched=False, handed_down=_same_edges, undefined="no value falls in any bin"
+)
 def histogram(
     sample: Sample[Context],
     *,

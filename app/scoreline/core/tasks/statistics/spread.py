@@ -29,7 +29,7 @@ from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.engine.summaries.means import Extremes, Magnitude
 from scoreline.core.engine.summaries.moments import Moments
 from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SKEWED_T
-from scoreline.core.tasks.statistics.rows import StatisticsRows, Values, x
+from scoreline.core.tasks.statistics.rows import StatisticsRows, Values, by_column, x
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,9 @@ Ddof: TypeAlias = Annotated[
 FEW_ROWS = "there are no more rows than ddof"
 WITHOUT_DDOF = OnlyWith("ddof", 0)
 
-family = Family("statistics", columns=("x",), bounds=(0, None), undefined=FEW_ROWS, weighted=WITHOUT_DDOF)
+family = Family(
+    "statistics", columns=("x",), bounds=(0, None), undefined=FEW_ROWS, weighted=WITHOUT_DDOF, apply=by_column
+)
 
 
 def positive(rows: StatisticsRows) -> Floats:
@@ -181,7 +183,7 @@ def signal_to_noise(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats
     return quotient(moments.mean, moments.deviation(ddof))
 
 
-@family.metric(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", batched=False)
+@family.metric(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", batched=False, apply=None)
 def z_scores(
     values: Annotated[Distribution, x],
     moments: Annotated[Moments, x],

@@ -1,15 +1,21 @@
 """The declaration of statistics: its default set, and the words of the page and the report."""
 
+from scoreline.core.columns import Column
 from scoreline.core.engine.layout import Given, Layout
-from scoreline.core.engine.outline import AMOUNTS, LINKS, WEIGHT, Contents, Outline, PlainName, Question, Shown
+from scoreline.core.engine.outline import AMOUNTS, LINKS, WEIGHT, Contents, Listing, Outline, PlainName, Question, Shown
 from scoreline.core.engine.partitions import Partitioning
-from scoreline.core.engine.rows import Context, Inputs
+from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.task import Task
 from scoreline.core.names import SCORE, vocabulary
 from scoreline.core.tasks.statistics import attempts, location, shape, spread
-from scoreline.core.tasks.statistics.rows import StatisticsFields, StatisticsRows
+from scoreline.core.tasks.statistics.rows import StatisticsFields, StatisticsRows, Values
 
-QUESTIONS = {"x": Question("Values", AMOUNTS, is_required=True), **LINKS, **WEIGHT}
+QUESTIONS = {
+    "x": Question("Values", AMOUNTS, is_required=True, takes_several=True),
+    "gold": Question("Trusted scores", (*AMOUNTS, "boolean"), "On a random part of the rows, to correct a judge."),
+    **LINKS,
+    **WEIGHT,
+}
 
 TERMS = {
     "mean": PlainName("Mean", "The average.", "The mean is {value}"),
@@ -21,23 +27,37 @@ TERMS = {
     "kurtosis": PlainName("Kurtosis", "Higher when extreme values are more common."),
 }
 CONTENTS = Contents(["mean", "median", "minimum", "maximum"], plots=[Shown("histogram", {"bins": 30})])
+OF_COLUMNS = Contents(listings=[Listing("Scores", [*map(Shown, CONTENTS.headline)], has_intervals=True)])
 
-OUTLINE = Outline(QUESTIONS, TERMS, lambda _: CONTENTS)
+OUTLINE = Outline(QUESTIONS, TERMS, lambda rows: OF_COLUMNS if rows.context.columns else CONTENTS)
 
 
-def default_names(context: Context) -> list[str]:
+def default_names(context: Values) -> list[str]:
     """The standard deviation refuses weights unless `ddof` is 0, so under them another spread stands in."""
     deviation = "mean_absolute_deviation" if context.weighted else "standard_deviation"
+    if context.has_gold:
+        return ["mean"]
+    if context.columns:
+        return ["mean", deviation, "minimum", "median", "maximum"]
     return ["mean", deviation, "minimum", "median", "maximum", "quantiles", "skewness", "kurtosis"]
 
 
 def _deciding_rows(inputs: Inputs) -> list[int]:
     """One row that is neither 0 nor 1 shows that a mean is no proportion."""
-    return [((inputs["x"].values != 0) & (inputs["x"].values != 1)).argmax()] if "x" in inputs else []
+    x: Column | None = inputs.get("x")
+    return [] if x is None else [x.first_row((x.values != 0) & (x.values != 1))]
 
 
 LAYOUT = Layout(Given("x", "numbers", SCORE | vocabulary("x value values correct accuracy reward rating")), points=0.5)
 """Any table has columns to describe, so this fits where nothing else does."""
+
+JUDGED = Layout(
+    Given("x", "numbers", vocabulary("judge grader llm auto autorater"), needs_name=True),
+    keys=(Given("gold", "few_numbers", vocabulary("gold human trusted expert"), vocabulary("label score rating")),),
+    points=9,
+)
+RAG_SCORES = vocabulary("faithfulness relevancy relevance groundedness correctness coherence fluency context")
+OF_RAG = Layout(Given("x", "numbers", RAG_SCORES, needs_name=True, is_several=True), points=3)
 
 TASK = Task(
     "statistics",
@@ -45,7 +65,7 @@ TASK = Task(
     StatisticsRows,
     [location.family, spread.family, shape.family, attempts.family, shape.of_curves],
     default_names,
-    layouts=[LAYOUT],
+    layouts=[LAYOUT, JUDGED, OF_RAG],
     outline=OUTLINE,
     losses=("mean",),
     partitioning=Partitioning(_deciding_rows),
