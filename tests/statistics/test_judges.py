@@ -61,7 +61,8 @@ def test_with_every_row_trusted_the_judge_does_not_count_and_with_none_there_is_
 def test_a_judge_that_made_no_mistake_on_few_rows_may_still_make_some():
     x = np.arange(ROWS) % 2.0
     interval = mean(x=x, gold=np.where(np.arange(ROWS) < 50, x, np.nan), interval=True).interval
-    assert interval.low < 0.445 and interval.high > 0.555
+    assert interval.low < 0.445
+    assert interval.high > 0.555
 
 
 def test_counts_are_repeats_and_copies_within_a_unit_add_nothing():
@@ -80,7 +81,7 @@ def test_rows_chosen_by_the_judges_score_are_refused_until_their_chances_are_sen
     scores = judged(2, share=1)
     chances = np.where(scores["x"] == 0, 0.5, 0.1)
     gold = np.where(np.random.default_rng(0).random(ROWS) < chances, scores["gold"], np.nan)
-    with pytest.raises(scoreline.Refused, match="gold_probability"):
+    with pytest.raises(scoreline.Invalid, match="gold_probability"):
         mean(x=scores["x"], gold=gold)
     reply = mean(x=scores["x"], gold=gold, gold_probability=chances, interval=True)
     assert reply.interval.low < scores["gold"].mean() < reply.interval.high < reply.interval.low + 0.12
@@ -103,9 +104,15 @@ def test_each_group_and_model_is_corrected_by_itself(tmp_path):
         assert [each.metrics["mean"].value for each in groups] == pytest.approx(expected)
         assert width(groups[0].metrics["mean"]) == pytest.approx(width(mean(**models["honest"], interval=True)))
     fields = {"model_by": "model", "pair_by": "prompt", "metrics": ["mean"]}
-    assert scoreline.compare("statistics", table, **fields).differences[0].verdict == "b_better"
+    assert scoreline.compare("statistics", table, x="x", **fields).differences[0].verdict == "b_better"
     (difference,) = scoreline.compare("statistics", table, gold="gold", **fields).differences
     assert (difference.verdict, difference.difference) == ("a_better", pytest.approx(expected[0] - expected[1]))
+
+
+def test_gold_is_taken_by_its_name_only_beside_x_since_logs_keep_the_right_answer_under_it():
+    scores = judged(0)
+    assert scoreline.metric("mean", pd.DataFrame(scores)).value == pytest.approx(ppi(**scores)[0])
+    assert scoreline.metric("mean", pd.DataFrame({"correct": [1, 0], "gold": ["B", "C"]}), x="correct").value == 0.5
 
 
 def test_a_check_and_a_report_judge_the_corrected_mean():

@@ -19,7 +19,7 @@ from tests.asking import ask, ask_many, codes, refusal
         ("histogram", {"x": [1, 2], "bins": [1, 1]}, "bins", None),
         ("histogram", {"x": [1, 2], "range": [2, 1]}, "range", None),
         ("histogram", {"x": [1, 2], "bins": [1, 2], "range": [1, 2]}, "range", None),
-        ("mean", {"x": [[1, 2], [3, 4]]}, "x", None),
+        ("histogram", {"x": [[1, 2], [3, 4]]}, "x", None),
     ],
 )
 def test_a_refusal_names_the_field_and_the_row(name, body, field, index):

@@ -28,7 +28,7 @@ Document: TypeAlias = dict[str, Any]
 """The fields of a request on their way to validation."""
 
 READING = ("source", "where", "truth", "on", "derive")
-KEYED = ("group_by", "pair_by", "reference_by", "variables")
+KEYED = ("group_by", "pair_by", "average_by", "reference_by", "variables")
 """Fields that hold several columns, each under a name."""
 
 
@@ -51,6 +51,7 @@ class RequestFields:
     """The fields of each item of a list such as `models`."""
     implied: tuple[str, ...]
     """The fields that, when left out, mean the table's column of the same name."""
+    implied_with: dict[str, str]
     accepted: dict[str, Accepted]
     predictions: tuple[str, ...]
     operands: tuple[str, ...]
@@ -101,6 +102,7 @@ def fields_of(model: type[BaseModel]) -> RequestFields:
         further=further,
         nested=nested,
         implied=tuple(name for name in roles if name in getattr(model, "implied", ())),
+        implied_with=getattr(model, "implied_with", {}),
         accepted=accepted,
         predictions=predictions,
         operands=getattr(model, "operands", ()),
@@ -199,6 +201,7 @@ def implied_slots(document: Document, declared: RequestFields) -> list[Slot]:
     taken |= {
         name for field, table in declared.further.items() if document.get(field) is not None for name in table.own
     }
+    taken |= {name for name, anchor in declared.implied_with.items() if document.get(anchor) is not None}
     absent = (name for name in declared.implied if document.get(name) is None and name not in taken)
     return [Slot(document, name, declared.roles[name], name) for name in absent]
 

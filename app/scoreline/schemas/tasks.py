@@ -49,6 +49,7 @@ class TaskFields(Strict):
     operands: ClassVar[tuple[str, ...]]
     shared_options: ClassVar[tuple[str, ...]]
     linking: ClassVar[str | None]
+    implied_with: ClassVar[dict[str, str]]
 
     @model_validator(mode="after")
     def _link(self) -> Self:

@@ -248,6 +248,9 @@ class Fields:
     named_only: ClassVar[frozenset[str]] = frozenset()
     """Columns that are never taken from a table by their name alone."""
 
+    implied_with: ClassVar[dict[str, str]] = {}
+    """Columns whose name often means something else, each taken by it only if this other field is too."""
+
     always_implied: ClassVar[frozenset[str]] = frozenset({"sample_weight"})
     """Columns that the route of a metric takes by their name, beside those that the metric declares."""
 

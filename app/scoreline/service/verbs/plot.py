@@ -23,6 +23,7 @@ from scoreline.writers.plots.gallery import pictured, plot_of
 from scoreline.writers.plots.look import THEMES, Look, Spec
 from scoreline.writers.plots.renderer import as_png, as_svg
 from scoreline.writers.plots.scene import Plot, Scene, frame
+from scoreline.writers.plots.slices import LeaderboardPlot
 
 SITES = {"site": ["a", "b", "a", "b", "a", "b"]}
 HEADERS = {"Content-Security-Policy": "default-src 'none'; sandbox", "X-Content-Type-Options": "nosniff"}
@@ -50,7 +51,8 @@ def _prepare(subject: Scorer | Task, payload: Payload, backend: Backend) -> Job[
     body = validated(read_document(payload, model), model)
     scorer = scorer_of(body.sent()["metric"], subject) if isinstance(subject, Task) else subject.given(body.options())
     plot = plot_of(scorer, is_grouped=bool(body.group_by))
-    if plot.has_intervals and (body.group_by or body.has_models) and "interval" not in body.model_fields_set:
+    has_rows = body.group_by or body.has_models or isinstance(plot, LeaderboardPlot)
+    if plot.has_intervals and has_rows and "interval" not in body.model_fields_set:
         body.interval = True
     body = completed(TASKS[scorer.metric.task], body, payload.account, plot.scorers(scorer))
     return Job(partial(_draw, body, plot, scorer), body)

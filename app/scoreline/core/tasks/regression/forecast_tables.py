@@ -1,20 +1,19 @@
 """Predicted distributions as tables hold them: in columns whose names give the levels, or in a row for each level."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
 from scoreline.core.arrays import Ints
-from scoreline.core.columns import Collapsed
-from scoreline.core.columns import Column
+from scoreline.core.columns import Collapsed, Column
 from scoreline.core.engine.cases import Cases
-from scoreline.core.engine.fields import numbers
-from scoreline.core.engine.fields import refuse_cells
-from scoreline.core.engine.prepared import key_fields
+from scoreline.core.engine.fields import numbers, refuse_cells
 from scoreline.core.engine.prepared import refuse_missing
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.errors import Invalid
-from typing import Self
-import numpy as np
-import re
 
 NUMBER = r"(\d*\.?\d+(?:e-\d+)?)"
 QUANTILE = re.compile(rf"(?:(?:.*[-_ .])?(?:q|ql|p|quantile|percentile)[-_ ]?)?{NUMBER}%?", re.IGNORECASE)

@@ -34,7 +34,7 @@ class StatisticsFields(Fields):
     example: ClassVar[dict[str, Any]] = {"x": [1, 2, 2, 3.5, 5, 9], "y": [0, 0.4, 0.5, 0.7, 0.9, 1]}
     shapes: ClassVar[tuple[str, ...]] = ("numbers", "attempts")
     predictions: ClassVar[tuple[str, ...]] = ("x", "gold", "gold_probability")
-    named_only: ClassVar[frozenset[str]] = frozenset({"gold", "gold_probability"})
+    implied_with: ClassVar[dict[str, str]] = {"gold": "x", "gold_probability": "x"}
     long_keys: ClassVar[tuple[str, ...]] = ("average_by",)
     operands: ClassVar[tuple[str, ...]] = ("x",)
     spellings: ClassVar[dict[str, str]] = {
