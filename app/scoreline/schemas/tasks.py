@@ -71,7 +71,7 @@ class LongTableFields(TaskFields):
                 raise Invalid("missing_column", f"pair_by needs {' or '.join(keys)}.", keys[0])
             return self
         collapsed = self.declared.collapsing(self.sent())
-        for name in keys if "model_by" in given else (*keys, "pair_by"):
+        for name in given & {*keys, *(() if "model_by" in given else ["pair_by"])}:
             setattr(self, name, None)
             given.discard(name)
         _collapse_columns(self, collapsed)
