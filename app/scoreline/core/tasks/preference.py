@@ -14,7 +14,7 @@ from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.fields import Fields, Keys, refuse_cells
 from scoreline.core.engine.layout import Given, Layout
 from scoreline.core.engine.outcome import Outcome, notices
-from scoreline.core.engine.outline import CLASSES, LINKS, WEIGHT, Contents, Listing, Outline, Question, Shown
+from scoreline.core.engine.outline import CLASSES, LINKS, WEIGHT, Contents, Listing, Outline, PlainName, Question, Shown
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Context, Inputs, Rows, required
 from scoreline.core.engine.summaries.base import Summary
@@ -338,5 +338,7 @@ TASK = Task(
     [family],
     lambda _: ["bradley_terry", "win_rate"],
     layouts=[LAYOUT],
-    outline=Outline(QUESTIONS, contents=lambda _: CONTENTS, counted=("battle", "battles")),
+    outline=Outline(
+        QUESTIONS, {"bradley_terry": PlainName("Rating")}, lambda _: CONTENTS, counted=("battle", "battles")
+    ),
 )

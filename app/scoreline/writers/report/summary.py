@@ -149,8 +149,29 @@ def _in_words(report: Report) -> Iterator[Finding]:
         result = report.scored.metrics[key]
         digits = wording.digits(key, [result])
         sentences.append(f"{wording.term(key).title} is {digits(result.value)}{_likely(result, digits)}.")
+    for key, result in report.scored.metrics.items():
+        digits = wording.digits(key, [result])
+        if result.n_gold:
+            alone = f"The judge alone gives {digits(result.uncorrected)}."
+            sentences.append(f"That is corrected by {result.n_gold:,} trusted scores. {alone}")
+        if not sentences and result.values and result.labels:
+            sentences.append(_leader(result, wording.term(key).title))
     if sentences:
         yield Finding(topic="overall", tone="neutral", text=" ".join(sentences))
+
+
+def _leader(result: Result, title: str) -> str:
+    """Of a result with a value for each model or column."""
+    labels = result.labels or ()
+    if not (
+        known := {label: value for label, value in zip(labels, result.values or (), strict=True) if value is not None}
+    ):
+        return f"{title} is undefined."
+    best = max(known, key=known.__getitem__)
+    text = f"{title} is highest for {quoted(best)}, at {Digits.among(known.values())(known[best])}."
+    ranks = zip(labels, result.rank_values or (), strict=False)
+    rivals = [quoted(label) for label, rank in ranks if rank and rank.low == 1 and label != best]
+    return f"{text} {listed(rivals)} could also be first." if rivals else text
 
 
 def leaderboard(report: Report, comparison: CompareReply) -> tuple[str, list[ModelResults], list[Difference]]:
