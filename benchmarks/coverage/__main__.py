@@ -12,10 +12,6 @@ from scoreline.core.catalogue import TASKS
 
 PAGE = "coverage.md"
 FLOOR = 0.92
-KNOWN_FAILURES = {
-    f"{name} (claims {sigma})" for name in ("mean_squared_error", "root_mean_squared_error") for sigma in (1.5, 2)
-}
-"""Most of the true mean square lies in claims far beyond any that 2,000 rows are likely to hold."""
 
 
 def by_metric(measured):
@@ -60,7 +56,7 @@ def main():
         print(text, flush=True)
         if arguments.write:
             write_section(PAGE, task.title(), text)
-    exit_unless_known(f"Below {FLOOR:.0%} on ordinary data", failures, KNOWN_FAILURES)
+    exit_unless_known(f"Below {FLOOR:.0%} on ordinary data", failures, known=())
 
 
 if __name__ == "__main__":

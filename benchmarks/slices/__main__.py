@@ -2,7 +2,9 @@
 
 import argparse
 import sys
+import warnings
 
+import scoreline
 from benchmarks.slices import periods, real, search, versus
 from benchmarks.trials import table, write_section
 
@@ -16,7 +18,10 @@ def main() -> int:
     parser.add_argument("--trials", type=int, default=400)
     parser.add_argument("--write", action="store_true", help="put the table into docs/slices.md")
     arguments = parser.parse_args()
-    part, rows, missed = PARTS[arguments.part], [], []
+    warnings.simplefilter("ignore", scoreline.DataWarning)
+    part = PARTS[arguments.part]
+    rows = []
+    missed = []
     for scenario in part.SCENARIOS:
         if not arguments.words or any(word in scenario.title for word in arguments.words):
             cells, is_met = scenario.simulate(arguments.trials)

@@ -107,11 +107,26 @@ def test_with_unit_and_time_the_greater_error_counts():
 def test_a_heavy_tail_is_named_and_bounded():
     claims = draw.claims(np.random.default_rng(0), 2000, 2)
     reply = ask("mse", **claims, interval=True)
-    largest = np.max((claims["y_true"] - claims["y_pred"]) ** 2)
     assert codes(reply) == ["heavy_tail"]
-    # Up to ln(40) rows in 2,000 may go unseen, each three times the largest.
-    assert reply["interval"]["high"] - reply["value"] == pytest.approx(np.log(40) * 3 * largest / 2000, rel=0.15)
+    assert reply["value"] < 0.05 * np.exp(8) < reply["interval"]["high"]
+    assert simulated("claims 2", "mean_squared_error").held > 0.88
     assert simulated("sales", "mean_squared_error").held > 0.92
+
+
+def test_rare_losses_of_one_size_have_no_tail_to_extrapolate():
+    errors = np.repeat([0.1, 30], [1990, 10])
+    reply = ask("mse", y_true=0 * errors, y_pred=errors, interval=True)
+    # Up to ln(40) rows may go unseen, each three times the 4-norm of those seen.
+    reach = np.log(40) * 3 * 10**0.25 * 30**2 / 2000
+    assert reply["interval"]["high"] - reply["value"] == pytest.approx(reach, rel=0.01)
+
+
+def test_a_few_units_bound_a_loss_on_the_log_scale():
+    # These are symmetric, so that Student's interval is all there is to widen.
+    errors = np.array([1.0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12])
+    reply = ask("mae", y_true=0 * errors, y_pred=errors, interval=True)
+    reach = 2.200985 * errors.std(ddof=1) / np.sqrt(12)
+    assert ends(reply["interval"]) == pytest.approx((6.5 - reach, 6.5 * np.exp(reach / 6.5)), rel=1e-4)
 
 
 def test_a_high_r2_on_skewed_amounts_stays_high():

@@ -292,3 +292,14 @@ def test_the_gap_of_a_plain_slice_is_the_observed_one():
     table, rng = customers()
     (found,) = scoreline.search("classification", with_errors(table, rng, table.is_new)).slices
     assert found.gap_low < found.gap == pytest.approx(found.value - found.rest)
+
+
+def test_a_slice_of_skewed_errors_is_found_in_few_rows():
+    rng = np.random.default_rng(0)
+    found = 0
+    for _ in range(20):
+        over = {name: rng.integers(2, size=200) for name in "abcdefgh"}
+        errors = rng.exponential(1 + 1.5 * over["a"])
+        slices = scoreline.search("regression", y_true=0 * errors, y_pred=errors, over=over).slices
+        found += bool(slices) and slices[0].where.get("a") == 1
+    assert found >= 16

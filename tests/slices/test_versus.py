@@ -177,11 +177,13 @@ def test_a_report_does_not_praise_four_groups_beside_a_broken_one():
     assert (page.count(">Weakest<"), page.count(">Not weaker<"), page.count(">Better<")) == (1, 4, 0)
 
 
-def test_a_small_group_that_lacks_the_rare_large_errors_is_not_better():
+@pytest.mark.parametrize("link", [{}, {"unit": np.arange(1000) % 20}, {"time": np.arange(1000)}])
+def test_a_small_group_that_lacks_the_rare_large_errors_is_not_better(link):
     errors = np.tile([1.0, 1.1] * 9 + [1, 20], 50)
     errors[19] = 1.1
+    errors[20:] = np.random.default_rng(0).permutation(errors[20:]) if link else errors[20:]
     group = np.arange(50).repeat(20)
     reply = ask_many(
-        "regression", y_true=0 * errors, y_pred=errors, group_by={"g": group}, metrics="mae", versus="rest"
+        "regression", y_true=0 * errors, y_pred=errors, group_by={"g": group}, metrics="mae", versus="rest", **link
     )
     assert versus(reply, "mae")[0,]["verdict"] == "inconclusive"

@@ -241,7 +241,7 @@ class CheckRequest(CompareRequest):
         given = self.interval.sent() if isinstance(self.interval, IntervalOptions) else {}
         given |= self.settings()
         return Intervals(
-            **{name: given[name] for name in ("level", "resamples", "seed") if name in given}, purpose="verdict"
+            **{name: given[name] for name in ("level", "resamples", "seed") if name in given}, is_verdict=True
         )
 
     def checked_rules(self, task: Task) -> list[Rule]:

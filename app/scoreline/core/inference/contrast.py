@@ -95,7 +95,7 @@ class GroupContrast:
     """Ascending."""
 
     sizes: Floats | None = None
-    """Each group's rows over those of what it is compared with. Without it, no variance is pooled."""
+    """Each group's rows over the effective number of what it is compared with. Without it, no variance is pooled."""
 
     @property
     def difference(self) -> Floats:

@@ -131,6 +131,7 @@ class Versus(Analysis):
             weights = weights / observations.context.weight_unit
             shared = SharedUnits.of(whole, observations, slices.groups)
             correlation = np.zeros(len(slices))
+            inflation = np.ones(len(slices))
             if places is not None:
                 other = own.take(places)
                 correlation = shared.with_partners(places) if shared else correlation
@@ -140,18 +141,16 @@ class Versus(Analysis):
                     other = _derived_rests(whole, overall, observations, slices.groups) or other
                 pooled.append((whole, other))
                 if shared:
-                    correlation = shared.with_rests(weights, own.value[:, 0] - overall.value)[0]
+                    correlation, inflation = shared.with_rests(weights, own.value[:, 0] - overall.value)
             else:
                 weights = _of_sound_groups(weights, own, slices.n)
-                inflation = np.ones(len(slices))
                 if shared:
                     correlation, inflation = shared.with_rests(weights, np.zeros(len(slices)))
                 other = own.means_of_others(weights, levels, inflation)
-            # A share has exact tails, and the rows of linked groups do not tell how much each value varies.
+            # A share has exact tails, and needs no pooled variance.
             method = declared_method(plain_scorer(whole.scorer), observations.context)
             is_share = bool(method and method.trials) and np.isfinite(whole.scorer.range).all()
-            pools_variance = not (is_share or shared or observations.time is not None)
-            found.append(GroupContrast(own, other, correlation, levels, sizes if pools_variance else None))
+            found.append(GroupContrast(own, other, correlation, levels, None if is_share else sizes * inflation))
         self._score_rests(pooled, observations, slices)
         return found
 

@@ -23,7 +23,7 @@ from scoreline.core.inference.intervals import endpoints
 from scoreline.core.inference.intervals.bands import BandMethod
 from scoreline.core.inference.intervals.endpoints import Ends, SamplingError
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.intervals.method import IntervalSettings, Method, PointEstimate, Purpose, declared_method
+from scoreline.core.inference.intervals.method import IntervalSettings, Method, PointEstimate, declared_method
 from scoreline.core.inference.intervals.methods import Bootstrap, FromCounts, Score
 from scoreline.core.limits import RESAMPLES
 
@@ -43,7 +43,8 @@ class Intervals(Analysis):
     method: Asked = "auto"
     resamples: int | None = None
     seed: int = 0
-    purpose: Purpose = "estimate"
+    is_verdict: bool = False
+    is_adjusted: bool = False
 
     name = "interval"
     by_group = True
@@ -54,12 +55,12 @@ class Intervals(Analysis):
 
     @property
     def draws(self) -> int:
-        needed = 0 if self.purpose == "adjusted" else round(2 * DRAWS_IN_A_TAIL / (1 - self.level))
+        needed = 0 if self.is_adjusted else round(2 * DRAWS_IN_A_TAIL / (1 - self.level))
         return self.resamples or min(max(needed, FEWEST_RESAMPLES), RESAMPLES.most)
 
     @property
     def settings(self) -> IntervalSettings:
-        return IntervalSettings(self.level, self.draws, self.seed, self.purpose)
+        return IntervalSettings(self.level, self.draws, self.seed, self.is_verdict, self.is_adjusted)
 
     def at(self, level: float) -> Self:
         """The same intervals at a level that may be as near 1 as an adjustment for many tests makes it.
@@ -67,7 +68,7 @@ class Intervals(Analysis):
         So far out, Wilson's normal tail is too bold and draws are too few. Shares then get the exact binomial tail,
         and draws give way to a standard error.
         """
-        return replace(self, level=level, purpose="adjusted")
+        return replace(self, level=level, is_adjusted=True)
 
     def ends(self, results: Sequence[Result], evidence: Evidence) -> list[Ends]:
         """For results that are one number, or one for each group. They are left as they are.
@@ -163,7 +164,7 @@ class Intervals(Analysis):
             return declared.becomes(Bootstrap) if declared else Bootstrap()
         if self.method == "auto":
             why = f"{scorer.metric.name} has no interval: no method is known to hold its coverage."
-            if self.purpose == "adjusted" and isinstance(declared, FromCounts) and declared.is_drawn:
+            if self.is_adjusted and isinstance(declared, FromCounts) and declared.is_drawn:
                 return declared.from_spread(scorer)
             return declared.fitting(scorer, evidence) if declared else why
         why = f"The {self.method} interval is for {CLASSICAL[self.method]}. For {scorer.key}, use auto or bootstrap."
@@ -218,15 +219,17 @@ class Intervals(Analysis):
             for name, each in found.items()
         }
 
-        unwarned = shown
-        for count, is_few, things in (declared_method(estimate.scorer, evidence.context) or method).scarcities(
-            estimate.scorer, evidence.finest
-        ):
-            result.warnings += notices_by_cause(unwarned & is_few, "small_sample", count, partial(_resting_on, things))
-            unwarned = unwarned & ~is_few
+        if not self.is_adjusted:
+            self._warn_of_scarcity(result, estimate, shown, evidence)
         if method.is_drawn and self.draws * (1 - self.level) < 4:
             message = f"{self.draws:,} resamples are too few for the level {self.level}. Ask for more."
             estimate.warn(shown & ~by_count, "few_resamples", message)
+
+    def _warn_of_scarcity(self, result: Result, estimate: PointEstimate, unwarned: Bools, evidence: Evidence) -> None:
+        method = declared_method(estimate.scorer, evidence.context) or estimate.method
+        for count, is_few, things in method.scarcities(estimate.scorer, evidence.finest):
+            result.warnings += notices_by_cause(unwarned & is_few, "small_sample", count, partial(_resting_on, things))
+            unwarned = unwarned & ~is_few
 
 
 def _has_columns(result: Result) -> bool:

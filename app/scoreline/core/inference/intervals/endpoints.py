@@ -158,8 +158,15 @@ def clopper_pearson(share: Floats | float, trials: Floats | float, reach: Floats
     tail = ndtr(-np.asarray(reach))
     hits = np.clip(share, 0, 1) * trials
     misses = trials - hits
+    places: Any = ...
+    if not tail.ndim and np.size(hits) > 100:
+        # The quantiles are slow, and many small groups have few different counts.
+        distinct, places = np.unique(hits + 1j * misses, return_inverse=True)
+        hits = distinct.real
+        misses = distinct.imag
     low = np.where(hits == 0, 0, betaincinv(hits, misses + 1, tail))
-    return low, 1 - np.where(misses == 0, 0, betaincinv(misses, hits + 1, tail))
+    high = 1 - np.where(misses == 0, 0, betaincinv(misses, hits + 1, tail))
+    return low[places], high[places]
 
 
 def guarded_wilson(share: Floats, trials: Floats, reach: Floats | float) -> Ends:

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, TypeAlias, cast
+from typing import Any, ClassVar, TypeAlias, cast
 
 import numpy as np
 
@@ -31,12 +31,6 @@ from scoreline.core.inference.intervals.influence import Influence
 FEW_UNITS = 30
 FEW_IN_A_CLASS = 15
 
-Purpose: TypeAlias = Literal["estimate", "verdict", "adjusted"]
-"""An estimate's interval holds its level on average. A verdict rests on one end, which must hold by itself, even on
-a handful of rows. An adjusted one does so at a level that may be as near 1 as many tests make it."""
-
-BINOMIALS: dict[Purpose, Binomial] = {"estimate": wilson, "verdict": guarded_wilson, "adjusted": clopper_pearson}
-
 Trials: TypeAlias = Callable[[Sample[Any], Options], Floats]
 
 
@@ -45,11 +39,16 @@ class IntervalSettings:
     level: float
     draws: int
     seed: int
-    purpose: Purpose = "estimate"
+    is_verdict: bool = False
+    """An estimate's interval holds its level on average. A rule's verdict rests on one end, which must hold by itself,
+    even on a handful of rows."""
+
+    is_adjusted: bool = False
+    """Whether the level may be as near 1 as many tests make it."""
 
     @property
     def binomial(self) -> Binomial:
-        return BINOMIALS[self.purpose]
+        return clopper_pearson if self.is_adjusted else guarded_wilson if self.is_verdict else wilson
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,7 @@ from scoreline.core.inference.intervals.endpoints import (
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.intervals.influence import Key, Trace, summaries_of
 from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, IntervalSettings, Method, PointEstimate, method_of
-from scoreline.core.inference.intervals.spread import spread_of, spreads
+from scoreline.core.inference.intervals.spread import SETTLED_ROWS, spread_of, spreads
 from scoreline.core.inference.resampling import bootstrap_weights, redrawn, replicate_values
 
 NORMAL_SQUARE_KURTOSIS = 15
@@ -49,7 +49,7 @@ class Bootstrap(Method):
     @classmethod
     def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
         scorers = [each.scorer for each in estimates]
-        level = min(settings.level, FURTHEST_PERCENTILES) if settings.purpose == "adjusted" else settings.level
+        level = min(settings.level, FURTHEST_PERCENTILES) if settings.is_adjusted else settings.level
         figures = np.full((3, len(estimates), *evidence.shape), np.nan)
         for group in np.argwhere(np.any([each.wanted for each in estimates], axis=0)):
             part = evidence.each[group[0]] if evidence.shape else evidence
@@ -138,7 +138,9 @@ class SkewedT(Method):
             )
             each.warn(is_heavy, "heavy_tail", message)
             low, high = endpoints.skewed_t(each.value, spread, each.method.scale, settings.level)
-            if settings.purpose != "estimate":
+            if each.bounds == (0, math.inf) and each.method.scale in ("plain", "square"):
+                high = np.where(spread.units < SETTLED_ROWS, _as_multiple(each, high), high)
+            if settings.is_verdict:
                 least, most = _cautious_ends(each, spread, settings)
                 floor, ceiling = each.bounds
                 low = np.minimum(low, least) if floor == -math.inf else low
@@ -146,15 +148,26 @@ class SkewedT(Method):
             yield low, high
 
 
+def _as_multiple(estimate: PointEstimate, high: Floats) -> Floats:
+    """The high end of a mean loss, taken on the log scale, up to e times the mean.
+
+    Losses differ by multiples, as those of a town and a city do. A few that lack the large ones have both too low a
+    mean and too small an error, while the error over the mean changes far less.
+    """
+    transform = SCALES[estimate.method.scale]
+    share = transform.forward(high / estimate.value) - 1
+    return np.asarray(np.fmax(high, estimate.value * transform.back(np.exp(np.minimum(share, 1)))))
+
+
 def _cautious_ends(estimate: PointEstimate, spread: SamplingError, settings: IntervalSettings) -> Ends:
-    """For a side that nothing limits. Units that all happen to be small show neither their skew nor their spread.
+    """For a rule, on a side that nothing limits. Units that all happen to be small show neither skew nor spread.
 
     A verdict needs at least the one-sided bound under the kurtosis of an exponential, 9, for which Satterthwaite's
     degrees of freedom are 2 n / (9 - 1). Past 16 units, that lies within Student's interval. Far in the tail, the
     error from unseen skew shrinks only with the root of the units, and that root is then the degrees of freedom.
     """
     freedom = spread.units / 4
-    if settings.purpose == "adjusted":
+    if settings.is_adjusted:
         fewer = replace(spread, units=1 + np.minimum(freedom, np.sqrt(spread.units)))
         return endpoints.skewed_t(estimate.value, fewer, estimate.method.scale, settings.level)
     reach = student_critical(2 * settings.level - 1, freedom) * spread.error
@@ -175,6 +188,9 @@ class Score(Method):
         found = spreads([each.scorer for each in estimates], evidence, settings.seed)
         for each, spread in zip(estimates, found, strict=True):
             size = each.method.size(each.scorer, evidence)
+            if settings.is_verdict and settings.is_adjusted:
+                # Far in the tail it matters that the error rests on the rarest class alone.
+                spread = replace(spread, units=np.minimum(spread.units, size.units))
             low, high = endpoints.score(each.value, spread, size, each.bounds, settings.level, settings.binomial)
             yield np.where(size.units > 0, low, np.nan), high
 

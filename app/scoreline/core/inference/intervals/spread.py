@@ -1,5 +1,6 @@
 """The standard error and skew of a value, from its influence where that is known and from the jackknife elsewhere."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
@@ -37,6 +38,9 @@ MOST_GROWTH = 3
 
 SETTLED_ROWS = 50
 """A tail whose variance so many rows share has shown its size. Chosen on the working half of the real populations."""
+
+MISSED_ROWS = math.log(40)
+"""A sample lacks a kind of row of which it should have so many once in 40 times."""
 
 NEGLIGIBLE = 0.25
 """An unseen row of fewer standard errors moves no p-value above 1e-12, so it is not worth a pass over the rows."""
@@ -83,6 +87,55 @@ class Powers(Summary):
         return SamplingError(error, np.where(second > 0, skew, 0), np.where(second > 0, noise, 0), size)
 
 
+@dataclass(frozen=True)
+class LogSizes(Summary):
+    """Of the rows whose influence is below 0, and of those above it (the first axis of `sums`)."""
+
+    sums: Floats
+    """On the last axis: their weight, and the weighted sums of their size, its logarithm and the square of that."""
+
+    by_group = True
+
+    @classmethod
+    def summarise(cls, rows: Rows[Any], weights: AnyWeights, influence: Influence) -> Self:
+        return cls.of(influence(rows), weights)
+
+    @classmethod
+    def of(cls, values: Floats, weights: AnyWeights) -> Self:
+        each = row_weights(weights)
+        values = values if each is None else np.where(each > 0, values, 0)
+        sizes = np.abs(values)
+        logs = np.log(np.where(sizes > 0, sizes, 1))
+        terms = (None, sizes, logs, logs * logs)
+        sides = [side.astype(np.float64) for side in (values < 0, values > 0)]
+        return cls(np.stack([np.stack([total(side, weights, term) for term in terms], axis=-1) for side in sides]))
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(self.sums + other.sums)
+
+    def unseen_total(self, rows: Floats) -> Floats:
+        """What rows too rare for the sample would add to each side, if its tail goes on as a log-normal one.
+
+        The tail starts at the mean loss. Its index is the moment estimate of Dekkers, Einmahl and de Haan (1989),
+        from the mean and the deviation of log(loss / mean loss). Those are read off two rows, one deviation to either
+        side of the typical size, since the mean loss is not known while partitions are summed.
+        """
+        from scipy.special import ndtr, ndtri
+
+        weight, size, logs, squares = np.moveaxis(self.sums, -1, 0)
+        typical = logs / weight
+        deviation = np.sqrt(np.maximum(squares / weight - typical**2, 0))
+        mean_loss = (size / weight)[::-1]
+        small, large = (np.logaddexp(0, typical + step - np.log(mean_loss)) for step in (-deviation, deviation))
+        index = np.maximum((large + small + 1 - ((large + small) / (large - small)) ** 2) / 2, 0)
+        # The index is sigma times the mean excess of a normal value over the point where the tail starts.
+        share = weight / weight.sum(axis=0)
+        start = -ndtri(share)
+        sigma = index / (np.exp(-(start**2) / 2) / math.sqrt(2 * math.pi) / share - start)
+        seen = ndtr(-ndtri(MISSED_ROWS / rows) - sigma)
+        return np.asarray(size * (1 / seen - 1))
+
+
 def spread_of(influence: Influence | Floats, evidence: Evidence, usual_kurtosis: float | None = None) -> SamplingError:
     """Given as a function, the influence may be that of rows in partitions.
 
@@ -126,12 +179,14 @@ def _unseen_rows(
     count adds one as large as the largest seen. A loss has no limit, so the row is a multiple of the largest on its
     side. That multiple is the kurtosis over the usual one, up to `MOST_GROWTH`, and falls again as more rows share in
     the tail. On light tails, such a row moves the value less than Student's interval allows for anyway.
+    Only a tail that spans many orders of size, as squared claims do, takes the multiple past `MOST_GROWTH`.
 
     The 4-norm stands for the largest row: it is close above it, and unlike a maximum it honours weights and repeats.
     """
     second, _, fourth = np.moveaxis(powers.sums, -1, 0)
     kurtosis = evidence.size.rows * fourth / second**2
-    growth = np.minimum(kurtosis / usual_kurtosis, MOST_GROWTH)
+    excess = kurtosis / usual_kurtosis
+    growth = np.minimum(excess, MOST_GROWTH)
     matters = growth * powers.scale * fourth**0.25 > negligible
     if not matters.any():
         return np.zeros((2, *evidence.shape))
@@ -139,7 +194,17 @@ def _unseen_rows(
     second, third, fourth = np.abs(np.moveaxis(np.stack([powers.sums - above, above]), -1, 0))
     largest = powers.scale * np.minimum(fourth**0.25, np.sqrt(second))
     sharing = second**3 / third**2
-    return np.where(matters, np.nan_to_num(largest * np.minimum(growth, SETTLED_ROWS / sharing)), 0)
+    unseen = largest * np.minimum(growth, SETTLED_ROWS / sharing)
+    if (is_heavy := excess > MOST_GROWTH).any():
+        sample = evidence.powered()
+        sizes = (
+            sample.summary(LogSizes, influence=influence)
+            if callable(influence)
+            else LogSizes.of(influence, sample.weights)
+        )
+        extrapolated = np.minimum(sizes.unseen_total(evidence.size.rows) / MISSED_ROWS, largest * excess)
+        unseen = np.where(is_heavy, np.fmax(unseen, extrapolated), unseen)
+    return np.where(matters, np.nan_to_num(unseen), 0)
 
 
 def _over_linked_rows(influence: Floats, evidence: Evidence) -> SamplingError:

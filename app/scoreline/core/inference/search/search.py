@@ -148,7 +148,10 @@ class Searcher:
         return is_weighted_mean(self.whole, values, weights * np.isfinite(values), self.observations)
 
     def _by_own_values(self) -> list[Candidate]:
-        """Categories whose own value is weak. One that is ranked at random may still help the pooled ROC AUC."""
+        """Categories whose own value is weak. One that is ranked at random may still help the pooled ROC AUC.
+
+        Their merit is read from the usual interval, which is quick and too bold. `_accepts` tests them in earnest.
+        """
         found = []
         for grid in self.scan.grids:
             if grid.finer:
@@ -156,7 +159,7 @@ class Searcher:
             starts, stops, costs = grid.spans
             costs = costs + self.scan.cost_of_columns(1)
             codes = grid.codes(slice(None)).astype(np.intp)
-            contrast = self._contrast(codes, self.unexplained, self.observations, float(costs.max()))
+            contrast = self._contrast(codes, self.unexplained, self.observations)
             merits = np.full(grid.size, -np.inf)
             merits[np.unique(codes)] = self._surprises(contrast)
             for place in np.flatnonzero((stops - starts == 1) & (merits[starts] - costs > self.least_merit)).tolist():
@@ -174,6 +177,8 @@ class Searcher:
             return False
         observations = self._with_time_as_units(inside) if by_losses else self.observations
         contrast = self._contrast(self._strata(candidate), self.unexplained, observations, candidate.cost)
+        # Chernoff's bound has pooled the variance already.
+        contrast = replace(contrast, sizes=None) if by_losses else contrast
         if (merit := min(merit, float(self._surprises(contrast)[0]) - candidate.cost)) <= self.least_merit:
             return False
         self.found = _with(self.found, replace(candidate, merit=merit))

@@ -116,7 +116,7 @@ class SafeThreshold(Analysis):
     @classmethod
     def of(cls, options: Options, asked: Sequence[Analysis]) -> Analysis | None:
         intervals = next((each for each in asked if isinstance(each, Intervals)), Intervals())
-        return cls(replace(intervals, method="auto", purpose="verdict")) if options.get("at_least") else None
+        return cls(replace(intervals, method="auto", is_verdict=True)) if options.get("at_least") else None
 
     def add(self, results: Sequence[Result], observations: Observations) -> None:
         for result in results:
