@@ -6,7 +6,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY app app
 RUN python3 -m venv /opt/scoreline \
-    && /opt/scoreline/bin/pip install --no-cache-dir --constraint constraints.txt ".[cluster]"
+    && /opt/scoreline/bin/pip install --no-cache-dir --constraint constraints.txt ".[cluster,delta,sql]"
 
 FROM ${BASE}
 # Plots draw their text with the system's fonts.

@@ -20,6 +20,7 @@ services:
       - SCORELINE_QUEUE_SECONDS
       - SCORELINE_ACCESS_LOG
       - SCORELINE_DATA_ROOT
+      - SCORELINE_DATABASES
       - SCORELINE_SCHEDULER
     healthcheck:
       test:
@@ -34,8 +35,11 @@ services:
     mem_limit: ${SCORELINE_CONTAINER_MEMORY:-4g}
     memswap_limit: ${SCORELINE_CONTAINER_MEMORY:-4g}
     read_only: true
-    # A large source is shuffled through /tmp. A tmpfs would take that from the memory limit.
-    volumes: [/tmp]
+    volumes:
+      # A large source is shuffled through /tmp. A tmpfs would take that from the memory limit.
+      - /tmp
+      # For source, set SCORELINE_DATA to a folder that user 10001 can read, SCORELINE_DATA_ROOT=/data, and keys.
+      - ${SCORELINE_DATA:-./examples}:/data:ro
     # Each waiting client holds a descriptor, and some engines allow only 1,024.
     ulimits:
       nofile: 65536

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.postgres import FOLDERS, running_postgres
 from tests.servers import running_server
 
 
@@ -31,7 +32,7 @@ def program():
     """The path of a program that a test needs. Without it the test skips, but in CI it fails."""
 
     def find(*names):
-        search_path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+        search_path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", *FOLDERS])
         for name in names:
             if path := shutil.which(name, path=search_path):
                 return path
@@ -39,6 +40,12 @@ def program():
         return give_up(f"{names[0]} is not installed")
 
     return find
+
+
+@pytest.fixture(scope="module")
+def postgres(program):
+    with running_postgres(program("initdb")) as database:
+        yield database
 
 
 @pytest.fixture(scope="session")

@@ -45,11 +45,11 @@ def _answer(verb: Verb[Any, Any], name: str, fields: dict[str, Any]) -> Any:
             fields["models"] = _listed(fields["models"])
         options = fields_of(verb.request(subject)).options if verb.request else ()
         for option, value in fields.items():
-            # A path is a file to read, unless it is the source.
+            # A path is a file to read, unless it is a source.
             if option in ("metrics", "metric", "rules"):
                 with reading_objects(option):
                     fields[option] = _with_items(value)
-            elif option == "source" or (option in options and not isinstance(value, os.PathLike)):
+            elif option in ("source", "truth_source") or (option in options and not isinstance(value, os.PathLike)):
                 with reading_objects(option):
                     fields[option] = plain(value)
         prepared = prepare(verb, subject, Upload(fields=fields), any_files())

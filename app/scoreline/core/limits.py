@@ -38,6 +38,7 @@ NESTED_VALUES = Limit(
     5_000_000, "values in nested JSON", "Ask for a table, with format arrow, parquet, csv or rows, or for fewer groups."
 )
 TEXT_VALUES = Limit(5_000_000, "values in aligned text", "Ask for format csv, or for fewer groups.")
+SERIES = Limit(10_000, "series for Prometheus", "Ask for fewer groups, classes or metrics.")
 COLUMN_BYTES = Limit(2_000_000_000, "bytes in one column of a reply", "Use shorter keys and labels, or fewer groups.")
 GATHERED_VALUES = Limit(50_000_000, "values gathered from a source", "Leave that out, or name fewer files.")
 FILES = Limit(200_000, "files in a source", "Name fewer, or join small files.")

@@ -1,6 +1,9 @@
 """Where data sets lie and are scored."""
 
-from collections.abc import Callable
+import json
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 MOST_THREADS = 4
@@ -42,3 +45,21 @@ class Backend:
     sizes: Sizes = field(default_factory=Sizes)
     is_confined: bool = True
     """Whether a source must lie under `root`. Callers on their own machine may name any path or address."""
+
+    databases: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Addresses by name. They hold passwords."""
+
+    query_seconds: float = 0
+    """How long a database may take over a query; 0 for any time."""
+
+
+def parse_databases(text: str) -> dict[str, str]:
+    """The complaint repeats nothing of the text."""
+    with suppress(ValueError, AttributeError, TypeError):
+        named: dict[str, str] = json.loads(text)
+        if all(
+            re.fullmatch(r"[\w-]{1,40}", name) and re.match(r"(postgres|postgresql|sqlite)://", address)
+            for name, address in named.items()
+        ):
+            return named
+    raise ValueError('it takes JSON such as {"warehouse": "postgresql://user@host/name", "local": "sqlite:///path"}')

@@ -21,7 +21,7 @@ from scoreline.readers.assembly import concatenate
 from scoreline.readers.headers import Headers, Pick
 from scoreline.readers.payload import Account
 from scoreline.readers.tables import Stored, Table, read_fields, take
-from scoreline.readers.where import Where
+from scoreline.readers.where import NoRowLeft, Where
 
 PIECES_A_TASK = 64
 HEAD_ROWS = 1 << 14
@@ -86,7 +86,7 @@ def changed(title: str = "A file") -> Invalid:
 
 
 def no_row_left() -> Invalid:
-    return Invalid("empty", "where leaves no row of source.", "where")
+    return NoRowLeft("empty", "where leaves no row of source.", "where")
 
 
 def columns_of(fields: Iterable[Field], where: Where | None) -> list[str]:

@@ -148,13 +148,18 @@ class Files(NamedTuple):
     """What lay among them and is no Parquet file."""
 
 
-def find_files(source: str, backend: Backend) -> Files:
+def rooted(source: str, backend: Backend) -> tuple[Root, str, list[str]]:
+    """The root, the folder in it at which a search begins, and the parts of the pattern from there."""
     address, start, pattern = _anchored(source) if backend.root is None else (backend.root, "", source)
     parts = [part for part in pattern.split("/") if part not in ("", ".")]
     if backend.is_confined and (".." in parts or re.search(r"://|::|[\\\0]|^([A-Za-z]:)?/", source)):
         raise _outside("source is a path from the data root: it cannot be absolute, hold '..' or be an address.")
     address = address.removeprefix("file://")
-    root = (ObjectStore if "://" in address else Disk)(address, backend.is_confined)
+    return (ObjectStore if "://" in address else Disk)(address, backend.is_confined), start, parts
+
+
+def find_files(source: str, backend: Backend) -> Files:
+    root, start, parts = rooted(source, backend)
     files: dict[str, str] = {}
     others = []
     for file, is_named in _walk(root, start, parts):
@@ -232,9 +237,10 @@ def _refuse_tables_with_logs(root: Root, paths: Iterable[str]) -> None:
         if kinds:
             detail = (
                 f"{shown(folder)} is {kinds[0]}, whose files include rows that were changed, deleted or never "
-                "committed. Export the rows that you want as plain Parquet, to another folder."
+                "committed."
             )
-            raise Invalid("versioned_table", detail, "source")
+            way_out = "Name that folder, and use where." if "Delta" in kinds[0] else "Export it as plain Parquet."
+            raise Invalid("versioned_table", f"{detail} {way_out}", "source")
 
 
 @contextmanager

@@ -140,8 +140,7 @@ class ParquetFiles(Source):
     def narrowed(self, where: Where | None) -> Self:
         if where is None:
             return self
-        exact = dict(zip(where.names, where.picks(Headers(self.names)), strict=True))
-        conditions = [condition._replace(column=exact[condition.column].name) for condition in where.conditions]
+        conditions = where.among(Headers(self.names)).conditions
         of_rows = tuple(condition for condition in conditions if condition.column in self.stored)
         of_folders = tuple(condition for condition in conditions if condition.column not in self.stored)
         files = self._in_folders(replace(where, conditions=of_folders)) if of_folders else self.files
@@ -171,8 +170,7 @@ class ParquetFiles(Source):
 
     def readable(self, names: Sequence[str], *, lists: bool = False) -> list[str]:
         kinds = _footer(self.root, next(iter(self.files)), names, None).kinds
-        cells = ((name, (kinds.get(name) or "text").removeprefix("lists of " * lists)) for name in names)
-        return [name for name, kind in cells if kind.startswith(("numbers", "text", "times"))]
+        return [name for name in names if is_readable(kinds.get(name), lists)]
 
     def pieces(self, fields: Sequence[Field], most_values: int, runner: Runner) -> tuple[list[Piece], float]:
         names = columns_of(fields, self.where)
@@ -261,7 +259,7 @@ def _footer(root: Root, path: str, names: Sequence[str], where: Where | None) ->
         leaves = columns.leaves(names)
         blank = columns.table(file.reader.read_row_groups([], column_indices=leaves, use_threads=False))
         picks = [Pick(name, Role.KEYS, name) for name in set(names).intersection(blank.names)]
-        kinds = {pick.name: _kind(array.type) for pick, array in zip(picks, blank.load(picks), strict=True)}
+        kinds = {pick.name: kind_of(array.type) for pick, array in zip(picks, blank.load(picks), strict=True)}
         groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
         sizes = [group.num_rows for group in groups]
         width = 0.0
@@ -286,19 +284,23 @@ def _version(stream: IO[bytes]) -> int:
     return zlib.crc32(stream.read(TAIL_BYTES))
 
 
-def _kind(kind: pa.DataType) -> str | None:
+def is_readable(kind: str | None, lists: bool) -> bool:
+    return (kind or "text").removeprefix("lists of " * lists).startswith(("numbers", "text", "times"))
+
+
+def kind_of(kind: pa.DataType) -> str | None:
     """Types that differ only in how they are stored are one kind."""
     types = pa.types
     if isinstance(kind, pa.UuidType) or kind in TEXTS:
         return "text"
     if isinstance(kind, pa.BaseExtensionType):
-        return _kind(kind.storage_type)
+        return kind_of(kind.storage_type)
     if types.is_dictionary(kind):
-        return _kind(kind.value_type)
+        return kind_of(kind.value_type)
     if is_vector(kind):
         return "lists of numbers"
     if isinstance(kind, LISTS):
-        return (cells := _kind(kind.value_type)) and f"lists of {cells}"
+        return (cells := kind_of(kind.value_type)) and f"lists of {cells}"
     if types.is_timestamp(kind) or types.is_date(kind):
         return "times with a zone" if getattr(kind, "tz", None) else "times without a zone"
     if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind) or types.is_boolean(kind):

@@ -15,6 +15,7 @@ from scoreline.readers.headers import Headers, Pick
 from scoreline.readers.lists import from_list
 from scoreline.readers.payload import Account
 from scoreline.readers.tables import Stored, Table, typed
+from scoreline.readers.where import Where
 
 
 def name_variables(document: Document, declared: RequestFields, account: Account) -> None:
@@ -71,6 +72,9 @@ class Derived(Table):
             if not operands:
                 raise Invalid("invalid_expression", f"{field} names no column.", field)
             self.names = [*self.names, name]
+
+    def narrow(self, wheres: Sequence[Where]) -> None:
+        self._table.narrow(wheres)
 
     def shortened(self, rows: int) -> Self:
         table = copy(self)

@@ -51,6 +51,7 @@ def read_document(payload: Payload, model: type[BaseModel]) -> Document:
         return document
     _parse_conditions(document, declared)
     if "where" in document:
+        payload.account.may_be_empty = document.get("group_by") is not None and document["where"].bounds_a_time
         payload.account.row_fields = declared.columns - {"truth", *declared.further} | {"models"}
     has_source = document.get("source") is not None
     has_table = payload.table is not None or any("data" in holder for holder, *_ in holders(document, declared))

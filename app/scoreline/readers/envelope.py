@@ -75,7 +75,7 @@ MEDIA_TYPES = TABLE_MEDIA_TYPES | {
 MULTIPART = "multipart/form-data"
 UNSTATED = ("", "application/x-www-form-urlencoded")
 """What clients send when their user gave no type."""
-OPAQUE = ("application/octet-stream", "application/gzip", "application/x-gzip", "application/zstd")
+OPAQUE = ("text/plain", "application/octet-stream", "application/gzip", "application/x-gzip", "application/zstd")
 
 EXTENSIONS = {
     **dict.fromkeys(["csv", "tsv", "tab"], BodyFormat.DELIMITED),

@@ -39,6 +39,14 @@ class Joined(Table):
         """For each table, which of its rows each row is. None where that is the same, and -1 where there is none."""
         self.names = [*data.names, *(name for name in truth.names if name not in self._headers[DATA])]
         self.unpartnered = (0, 0)
+        if pair := data.paired(truth, self._on):
+            self._tables = pair
+            self._rows = None, None
+
+    def narrow(self, wheres: Sequence[Where]) -> None:
+        """Unless the two are paired already, a row that is left out of one would leave its partner alone."""
+        if self._rows is not None:
+            self._tables[DATA].narrow(wheres)
 
     def side_of(self, pick: Pick) -> int:
         return int(pick.name in self._headers[TRUTH] and (pick.name not in self._headers[DATA] or self._is_truth(pick)))
@@ -47,7 +55,8 @@ class Joined(Table):
         table = copy(self)
         if self._rows is not None and self._rows[DATA] is None:
             partners = self._rows[TRUTH]
-            table._tables = self._tables[DATA].shortened(rows), self._tables[TRUTH]
+            truth = self._tables[TRUTH].shortened(rows) if partners is None else self._tables[TRUTH]
+            table._tables = self._tables[DATA].shortened(rows), truth
             table._rows = None, None if partners is None else partners[:rows]
         return table
 
@@ -58,6 +67,7 @@ class Joined(Table):
         # A key that both tables have is also needed from truth, for the rows that only truth has.
         spare = {pick: self._in_truth(pick) for pick in own[DATA] if pick.role is Role.KEYS}
         spare = {pick: other for pick, other in spare.items() if other.name in self._headers[TRUTH]}
+        spare = spare if self._rows is None or self._rows[DATA] is not None else {}
         found = [
             self._load(DATA, keys[DATA] + own[DATA]),
             self._load(TRUTH, [*keys[TRUTH], *own[TRUTH], *spare.values()]),
@@ -231,6 +241,7 @@ class Filtered(Table):
         self._wheres = wheres
         self.names = table.names
         self.kept: Ints | None = None
+        table.narrow(wheres)
 
     def shortened(self, rows: int) -> Self:
         table = copy(self)

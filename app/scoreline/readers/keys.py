@@ -43,7 +43,7 @@ def _keys(pick: Pick, stored: Stored) -> pa.Array:
     # Ids such as user_17 stay in pyarrow, since a Python string for each would take most of the time.
     is_untyped = isinstance(stored, Cells)
     texts = stored.array if is_untyped else stored
-    if type(texts) is not list and texts.type in (pa.string(), pa.large_string()):
+    if not isinstance(texts, list | Column) and texts.type in (pa.string(), pa.large_string()):
         is_words = not is_untyped or pc.any(pc.match_substring_regex(texts[:SAMPLE], "[a-dg-zA-DG-Z].*[0-9]")).as_py()
         if is_words and pc.all(pc.string_is_ascii(texts)).as_py():
             texts = whole(texts)

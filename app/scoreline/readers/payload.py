@@ -69,6 +69,9 @@ class Account:
 
     files: list[FieldFile] = field(default_factory=list)
 
+    may_be_empty: bool = False
+    """Whether the request groups a range of times, in which a dashboard may well find no row."""
+
     locate: Callable[[Invalid], None] = lambda _: None
     """Names the file of a source in which a refusal's row lies."""
 

@@ -50,6 +50,13 @@ class Table(ABC):
     def read(self, picks: Sequence[Pick]) -> list[Column]:
         return typed(picks, self.load(picks))
 
+    def narrow(self, wheres: Sequence[Where]) -> None:  # noqa: B027
+        """Says, before any load, that the rows which meet none of these may be left out."""
+
+    def paired(self, truth: "Table", on: Mapping[str, str]) -> "tuple[Table, Table] | None":
+        """Itself and `truth` with partners in the same rows, if what holds both can join them."""
+        return None
+
     def shortened(self, rows: int) -> Self:
         """The same table, which need decode no more than its first rows."""
         table = copy(self)
@@ -78,6 +85,9 @@ class Stepped(Table):
             if (step := INTO_A_LIST.search(name)) and name not in headers and name[: step.start()] in headers:
                 self._paths[name] = headers.find(name[: step.start()], name), name[step.start() + 1 :].split(".")
         self.names = [*table.names, *self._paths]
+
+    def narrow(self, wheres: Sequence[Where]) -> None:
+        self._table.narrow(wheres)
 
     def load(self, picks: Sequence[Pick]) -> list[Stored]:
         paths = [self._paths.get(pick.name, (pick.name, [])) for pick in picks]
@@ -138,7 +148,12 @@ def take(stored: Stored, rows: Ints) -> Stored:
     if type(stored) is list:
         return list(map([*stored, None].__getitem__, rows.tolist()))
     if isinstance(stored, Column):
-        return stored.take(rows)
+        column = stored.take(rows)
+        if not (is_absent := rows < 0).any():
+            return column
+        lengths = column.row_lengths
+        missing = is_absent if lengths is None else is_absent.repeat(lengths).reshape(column.values.shape)
+        return replace(column, missing=missing if column.missing is None else missing | column.missing)
     import pyarrow as pa
 
     return stored.take(pa.array(rows, mask=rows < 0 if rows.min(initial=0) < 0 else None))

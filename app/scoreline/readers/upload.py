@@ -41,7 +41,7 @@ class Part:
 @dataclass(frozen=True)
 class Upload:
     body: Buffer | None = None
-    """None for a request from Python or the command line. Columns may share its memory, and never write to it."""
+    """None in Python, on the command line, or for a bare query. Columns may share its memory, and never write to it."""
     content_type: str = ""
     content_encoding: str = ""
     query: Sequence[tuple[str, str]] = ()

@@ -1,7 +1,9 @@
 """`where`: conditions on columns, which keep some of the rows. They are data, and never an expression to evaluate."""
 
 import operator
-from collections.abc import Mapping, Sequence
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -15,11 +17,17 @@ from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.readers.headers import Headers, Pick
 from scoreline.readers.lists import plain
 from scoreline.readers.spelling import Notation, typed_values
-from scoreline.readers.times import DATE, Calendar
+from scoreline.readers.times import DATE, LENGTHS, Calendar
 
 BOUNDS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 SIGNS = {"in": "=", "not": "≠", "gt": ">", "gte": "≥", "lt": "<", "lte": "≤"}
 TESTS = (*BOUNDS, "not")
+NOW = re.compile(r"now(?:([-+ ][0-9]{1,4})([smhdw]))?")
+"""A query string turns a plus into a space."""
+
+
+class NoRowLeft(Invalid):
+    """`where` keeps no row, and not for a value that looks misspelt."""
 
 
 class Written(str):
@@ -39,6 +47,9 @@ class Where:
     conditions: tuple[Condition, ...]
     field: str
     calendar: Calendar
+    now: int
+    """Taken once, so that every pass over a source keeps the same rows."""
+
     beside: "Where | None" = None
     """For a selection that adds rows to those of the request's own `where`, that `where`."""
 
@@ -59,7 +70,7 @@ class Where:
                 )
             for test, value in tests.items() if isinstance(tests, dict) else [("in", tests)]:
                 conditions.append(Condition(column, test, _values(value, test, column, field)))
-        return cls(tuple(conditions), field, calendar or Calendar.of())
+        return cls(tuple(conditions), field, calendar or Calendar.of(), time.time_ns() // 1000)
 
     @property
     def names(self) -> list[str]:
@@ -69,6 +80,10 @@ class Where:
     @property
     def alone(self) -> Self:
         return replace(self, beside=None)
+
+    @property
+    def bounds_a_time(self) -> bool:
+        return any(test in BOUNDS and self._instant(values[0], name) for name, test, values in self.conditions)
 
     def select(self, columns: Mapping[str, Column]) -> Column:
         """The mask as a column, with the conditions in words as its headers. Rows that only it keeps are `missing`."""
@@ -94,6 +109,13 @@ class Where:
         fields = {name: f"{self.field}.{name[:40]}" for name in self.names}
         return [Pick(headers.find(name, field), Role.KEYS, field) for name, field in fields.items()]
 
+    def among(self, headers: Headers) -> Self:
+        """Itself with the exact names of its columns."""
+        exact = dict(zip(self.names, self.picks(headers), strict=True))
+        return replace(
+            self, conditions=tuple(each._replace(column=exact[each.column].name) for each in self.conditions)
+        )
+
     def mask(self, columns: Mapping[str, Column]) -> Bools:
         """Which rows meet every condition. A missing cell meets only null, and `not` of anything else."""
         kept: Any = np.True_
@@ -115,20 +137,28 @@ class Where:
 
     def expression(self, schema: Any) -> Any:
         """A pyarrow expression that every kept row meets, by which files and row groups can be skipped unread."""
-        import pyarrow as pa
         import pyarrow.compute as pc
 
         terms = [pc.scalar(True)]
+        for name, test, values in self.stored(schema):
+            low = operator.ge(pc.field(name), pc.min(values))
+            high = operator.le(pc.field(name), pc.max(values))
+            terms.append({"g": low, "l": high, "i": low & high}[test[0]])
+        return reduce(operator.and_, terms)
+
+    def stored(self, schema: Any) -> Iterator[tuple[str, str, Any]]:
+        """The conditions that a store with this pyarrow schema can test, each with an array of its column's type.
+
+        A cast may round a bound, so the store must keep the rows that equal it.
+        """
+        import pyarrow as pa
+
         for name, test, values in self.conditions:
             if test == "not" or None in values or not values or len(schema.get_all_field_indices(name)) != 1:
                 continue
-            kind = schema.field(name).type
             with suppress(Invalid, pa.ArrowException, OverflowError):
-                if (bounds := self._as_stored(values, test, kind, name)) is not None and len(bounds):
-                    low = operator.ge(pc.field(name), pc.min(bounds))
-                    high = operator.le(pc.field(name), pc.max(bounds))
-                    terms.append({"g": low, "l": high, "i": low & high}[test[0]])
-        return reduce(operator.and_, terms)
+                if (array := self._as_stored(values, test, schema.field(name).type, name)) is not None and len(array):
+                    yield name, test, array
 
     def _as_stored(self, values: list[Any], test: str, kind: Any, name: str) -> Any:
         """None unless the values compare with the stored ones as they do with the column that is read from them."""
@@ -139,10 +169,11 @@ class Where:
         if kind in (pa.string(), pa.large_string()):
             is_plain = test == "in" and all(isinstance(value, str) and value.isascii() for value in values)
             return pa.array(values, kind) if is_plain and not self._times(values, name).size else None
-        if pa.types.is_timestamp(kind) and kind.unit != "ns" and (kind.tz or self.calendar.zone.name == "UTC"):
-            return pa.array(self._times(values, name), pa.timestamp("us", kind.tz)).cast(kind)
-        if kind == pa.date32() and self.calendar.zone.name == "UTC":
-            return pa.array(self._times(values, name), pa.timestamp("us")).cast(kind)
+        zone = getattr(kind, "tz", None)
+        is_time = kind == pa.date32() or (pa.types.is_timestamp(kind) and kind.unit != "ns")
+        if is_time and (zone or self.calendar.zone.name == "UTC"):
+            times = [self._time(value, name) for value in _single(values)]
+            return pa.array(times, pa.timestamp("us", zone)).cast(kind)
         return None
 
     def _among(self, column: Column, values: list[Any], field: str) -> Bools:
@@ -169,9 +200,9 @@ class Where:
         number = _number(bound)
         if column.texts is None and column.values.dtype.kind != "M" and number is not None:
             return np.asarray(compare(column.values, number))
-        if column.texts is None or len(self._times([bound], field)):
-            time = self._time(bound, field)
-            return np.asarray(compare(self.calendar.instants(column, field), time))
+        if column.texts is None or self._instant(bound, field) is not None:
+            instant = self._time(bound, field)
+            return np.asarray(compare(self.calendar.instants(column, field), instant))
         if column.ordered and bound in column.texts:
             return np.asarray(compare(column.values, column.texts.index(bound)))
         if number is not None or column.ordered:
@@ -188,11 +219,22 @@ class Where:
         ticks, is_read = self.calendar.parse(texts, field)
         return ticks[is_read]
 
+    def _instant(self, value: Any, field: str) -> int | None:
+        """A written time, a Unix time in any unit, or one such as `now-7d`."""
+        if isinstance(value, str) and (match := NOW.fullmatch(value)):
+            return self.now + (int(match[1]) * LENGTHS[match[2]] if match[1] else 0)
+        if isinstance(number := _number(value), int | float):
+            with suppress(Invalid):
+                return int(
+                    self.calendar.instants(Column(np.array([number], None if abs(number) < 2**63 else float)), field)[0]
+                )
+        return next(map(int, self._times([value], field)), None)
+
     def _time(self, value: Any, field: str) -> int:
-        if not len(times := self._times([value], field)):
+        if (instant := self._instant(value, field)) is None:
             detail = f"{field} is compared with {quote(value)}, which is not of its column's type. Send a number for"
-            raise Invalid("invalid_value", f"{detail} numbers, and for times text such as 2026-10-01.", field)
-        return int(times[0])
+            raise Invalid("invalid_value", f"{detail} numbers, and for times 2026-10-01, now-7d or a Unix time.", field)
+        return instant
 
 
 def rows_kept(wheres: Sequence[Where], columns: Sequence[Mapping[str, Column]]) -> Ints:
@@ -201,12 +243,14 @@ def rows_kept(wheres: Sequence[Where], columns: Sequence[Mapping[str, Column]]) 
     if not masks[0].any():
         where = wheres[0]
         hint = ""
+        kind: type[Invalid] = NoRowLeft
         for condition in where.conditions:
             if not replace(where, conditions=(condition,)).mask(columns[0]).any():
                 column = columns[0][condition.column]
                 held = f", whose values are {quote_some(filter(None, column.texts), 10)}" if column.texts else ""
                 hint = f" No row meets its condition on {quote(condition.column)}{held}."
-        raise Invalid("empty", f"{where.field} leaves no row.{hint}", where.field)
+                kind = Invalid if len(column) and condition.test not in BOUNDS else kind
+        raise kind("empty", f"{where.field} leaves no row.{hint}", where.field)
     _refuse_other_case(wheres[0], columns[0])
     return np.flatnonzero(reduce(operator.or_, masks))
 

@@ -34,11 +34,14 @@ class DateFields(Strict):
 class ReadingFields(DateFields):
     # The readers act on `where`, `truth`, `on` and `derive`, and take them out.
     source: str | None = None
-    """A Parquet file, folder or glob under the server's data root, whose columns are read."""
+    """The table to read: Parquet files or a Delta table under the server's data root, or `database:schema.table`."""
+
+    truth_source: str | None = None
+    """The truth as a second source, which is joined `on` keys."""
 
     where: Annotated[dict[str, Any] | None, Checked(_refuse, WHERE)] = None
     """Keeps the rows that meet a condition on each of some columns: a value, a list of values, or any of `gt`, `gte`,
-    `lt`, `lte` and `not`. Null matches a missing cell."""
+    `lt`, `lte` and `not`. Null matches a missing cell. A bound of a time may be `now-7d`, or a Unix time."""
 
     truth: Annotated[list[Any] | None, Checked(_refuse, RECORDS)] = None
     """A second table, joined to the first. A row of either that has no partner is a missing value."""

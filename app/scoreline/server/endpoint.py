@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from starlette.responses import Response
+from starlette.routing import Match, Route
 from starlette.types import Receive, Scope, Send
 
 from scoreline.datasets.backend import Backend
@@ -16,6 +17,22 @@ from scoreline.service.verb import Verb
 
 JSON = "application/json"
 MEDIA_RANGE = re.compile(r"(?:^|,)\s*+([^,;\s]++)(?:[^,]*?;\s*+q=([01](?:\.\d+)?))?")
+NAMES_SOURCE = re.compile(rb"(?:^|&)source=")
+
+
+class VerbRoute(Route):
+    """Takes POST, and GET with a `source`, which is all that a scrape can send. Any other GET is the catalogue's."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        match, found = super().matches(scope)
+        return Match.FULL if match is Match.PARTIAL and _gets_source(scope) else match, found
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self.app if _gets_source(scope) else super().handle)(scope, receive, send)
+
+
+def _gets_source(scope: Scope) -> bool:
+    return scope["method"] == "GET" and bool(NAMES_SOURCE.search(scope["query_string"]))
 
 
 class Endpoint:

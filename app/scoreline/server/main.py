@@ -14,11 +14,10 @@ from types import FrameType
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.routing import Route
 
 from scoreline.datasets.backend import MOST_THREADS, Backend, Sizes
 from scoreline.server import routes
-from scoreline.server.endpoint import Endpoint
+from scoreline.server.endpoint import Endpoint, VerbRoute
 from scoreline.server.guards.layers import layers
 from scoreline.server.jobs.admission import Admission
 from scoreline.server.jobs.machine import keep_freed_memory, usable_cores
@@ -50,10 +49,17 @@ def create_app(settings: Settings, verbs: Iterable[str] = SERVED) -> FastAPI:
     app.state.admission = admission = Admission(settings)
     threads = min(max(usable_cores() // settings.workers, 1), MOST_THREADS)
     sizes = Sizes(held_bytes=min(Sizes.held_bytes, admission.supervisor.ceiling // 3))
-    backend = Backend(settings.data_root, settings.scheduler, threads, sizes=sizes)
+    backend = Backend(
+        settings.data_root,
+        settings.scheduler,
+        threads,
+        sizes=sizes,
+        databases={name: address.get_secret_value() for name, address in settings.databases.items()},
+        query_seconds=settings.deadline_seconds,
+    )
     for verb in verbs:
         endpoint = Endpoint(verb, backend, admission)
-        app.router.routes.append(Route(endpoint.verb.path, endpoint, methods=["POST"]))
+        app.router.routes.append(VerbRoute(endpoint.verb.path, endpoint, methods=["POST"]))
     for router in (routes.catalogue, specification.router, routes.operations, routes.pages):
         app.include_router(router)
     return app

@@ -144,7 +144,8 @@ def _routing_problem(error: HTTPException) -> Problem:
         return _problem(404, "not_found", "No route has this path. /docs lists the routes.")
     if error.status_code == 405:
         allowed = (error.headers or {}).get("Allow", "another method")
-        return _problem(405, "method_not_allowed", f"This path takes {allowed}.")
+        also = ", or GET with a source" * (allowed == "POST")
+        return _problem(405, "method_not_allowed", f"This path takes {allowed}{also}.")
     return _problem(error.status_code, "bad_request", error.detail)
 
 

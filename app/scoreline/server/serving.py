@@ -30,8 +30,8 @@ def serve(host: str, port: int, workers: int | None = None) -> None:
     settings = load_settings()
     if settings.is_loopback_only and not is_loopback(host):
         sys.exit(
-            f"Scoreline cannot start.\nWith {PREFIX}DATA_ROOT and no keys, anyone who reached {host} could query "
-            f"those files. Set {PREFIX}API_KEYS, or listen on loopback."
+            f"Scoreline cannot start.\nWith {PREFIX}DATA_ROOT or {PREFIX}DATABASES and no keys, anyone who reached "
+            f"{host} could query that data. Set {PREFIX}API_KEYS, or listen on loopback."
         )
     # Uvicorn raises the signal again once it has finished, which by default reports a clean stop as a kill.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

@@ -10,6 +10,8 @@ from typing import Annotated
 from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from scoreline.datasets.backend import parse_databases
+
 PREFIX = "SCORELINE_"
 ADDRESS = r"(\w+://)?[^/\s]+:\d{1,5}"
 ORIGIN = r"\*|\w[\w-]*://[^/\s*]+"
@@ -54,7 +56,12 @@ class Settings(BaseSettings):
     )
     access_log: bool = Field(True, description="Write one JSON line for each request to standard output.")
     data_root: str | None = Field(
-        None, description="The folder or fsspec address under which `source` is read. Unset means `source` is refused."
+        None, description="The folder or fsspec address under which `source` is read. Unset means that no file is read."
+    )
+    databases: Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(parse_databases)] = Field(
+        {},
+        validate_default=False,
+        description="Addresses of PostgreSQL or SQLite by name, as JSON, for `source=name:table`.",
     )
     scheduler: str | None = Field(
         None, description="The address of a Dask scheduler for `source`. Unset means in process."
@@ -95,8 +102,8 @@ class Settings(BaseSettings):
 
     @property
     def is_loopback_only(self) -> bool:
-        """Without keys, anyone who could connect could read figures from the files under the data root."""
-        return self.data_root is not None and not self.api_keys
+        """Without keys, anyone who could connect could read figures from the data root or the databases."""
+        return (self.data_root is not None or bool(self.databases)) and not self.api_keys
 
 
 def is_loopback(host: str) -> bool:

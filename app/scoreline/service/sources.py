@@ -1,7 +1,8 @@
 """A request that names a `source`. `datasets` imports pyarrow, so it loads when the first one comes."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from importlib.util import find_spec
@@ -13,14 +14,14 @@ from scoreline.core.columns import Column, Role
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.task import Task
-from scoreline.core.errors import Invalid, Refusal
+from scoreline.core.errors import Invalid, Refusal, quote_some
 from scoreline.core.threads import CORES
-from scoreline.datasets.backend import MOST_THREADS, Backend
+from scoreline.datasets.backend import MOST_THREADS, Backend, parse_databases
 from scoreline.readers.document import validated
 from scoreline.readers.fields import RequestFields, fields_of, references, slots
 from scoreline.readers.filling import unused
 from scoreline.readers.headers import Headers
-from scoreline.readers.payload import Account, Payload, copied
+from scoreline.readers.payload import Account, Payload, SentFile, copied
 from scoreline.readers.tables import Opener, Reading, Table
 from scoreline.readers.where import Where
 from scoreline.roles.long_tables import may_name_models
@@ -37,6 +38,7 @@ Body = TypeVar("Body", bound=ScoringRequest)
 
 Prepare: TypeAlias = Callable[[Payload], Job[Answer]]
 
+DATABASES = "SCORELINE_DATABASES"
 LONGEST_SOURCE = 1024
 SAMPLED_ROWS = 200_000
 EVIDENCE = frozenset({"interval", "versus", "permutation_test"})
@@ -48,25 +50,42 @@ def any_files() -> Backend:
     return Backend(threads=min(CORES, MOST_THREADS), is_confined=False)
 
 
-def check_source(source: object, backend: Backend) -> None:
-    if backend.is_confined and backend.root is None:
-        detail = "This server reads no files. Send the data in the request, or have SCORELINE_DATA_ROOT set."
-        raise Invalid("source_disabled", detail, "source")
+def _databases(backend: Backend) -> Mapping[str, str]:
+    """A caller in this process may set the variable at any time."""
+    try:
+        return backend.databases if backend.is_confined else parse_databases(os.environ.get(DATABASES) or "{}")
+    except ValueError as complaint:
+        raise Invalid("invalid_option", f"{DATABASES} is not understood: {complaint}.", "source") from None
+
+
+def _is_in_a_database(source: object, backend: Backend) -> bool:
+    return isinstance(source, str) and ":" in source and source.partition(":")[0] in _databases(backend)
+
+
+def check_source(source: object, backend: Backend, field: str = "source") -> None:
     if not isinstance(source, str) or not 0 < len(source) <= LONGEST_SOURCE:
-        detail = f"source takes a file, a folder or a glob of up to {LONGEST_SOURCE} characters"
-        raise Invalid("invalid_type", f'{detail}, as in "runs/*.parquet".', "source")
+        detail = f"{field} takes a file, a folder, a glob or a database's table, in up to {LONGEST_SOURCE} characters"
+        raise Invalid("invalid_type", f'{detail}, as in "runs/*.parquet" or "warehouse:public.runs".', field)
+    if _is_in_a_database(source, backend):
+        return
+    if backend.is_confined and backend.root is None:
+        way_out = "Send the data in the request, or have SCORELINE_DATA_ROOT set."
+        if backend.databases:
+            way_out = f"Name a table as in database:table. The databases are {quote_some(backend.databases, 20)}."
+        raise Invalid("source_disabled", f"This server reads no files. {way_out}", field)
     if backend.scheduler is not None and not find_spec("distributed"):
         detail = "A scheduler needs Dask, which is not installed here. To add it: pip install 'scoreline[cluster]'."
-        raise Invalid("source_unavailable", detail, "source")
+        raise Invalid("source_unavailable", detail, field)
 
 
 @contextmanager
 def opened(name: str, backend: Backend) -> Iterator[tuple["Source", "Runner"]]:
-    """The one place that knows the kinds of source, and the ways to run a pass."""
+    """The one place that knows the kinds of files, and the ways to run a pass."""
+    from scoreline.datasets.delta import DeltaTable
     from scoreline.datasets.parquet import ParquetFiles
     from scoreline.datasets.running import Threads
 
-    source = ParquetFiles.named(name, backend)
+    source = DeltaTable.named(name, backend) or ParquetFiles.named(name, backend)
     if backend.scheduler is None:
         yield source, Threads(backend)
     else:
@@ -77,27 +96,56 @@ def opened(name: str, backend: Backend) -> Iterator[tuple["Source", "Runner"]]:
 
 
 def gathering_job(verb: Verb[Any, Answer], subject: Any, payload: Payload, backend: Backend) -> Job[Answer] | None:
-    """For a verb that cannot merge summaries, the source is a table. None for a request that names none."""
-    if (name := payload.take("source")) is None:
+    """The job of a request whose sources serve as tables. None if it names none, or the verb merges its summaries."""
+    name = payload.take("source")
+    if (truth := payload.take("truth_source")) is None and name is None:
+        return None
+    if truth is None and verb.merges_sources and not _is_in_a_database(name, backend):
+        payload.fields["source"] = name
         return None
     models = payload.fields.get("models")
     own = [model.get("data") for model in models if type(model) is dict] if type(models) is list else []
-    if any(table is not None for table in (payload.table, payload.fields.get("truth"), *own)):
+    held = [payload.fields.get("truth"), *(() if name is None else (payload.table, *own))]
+    if any(table is not None for table in held):
         raise Invalid("conflict", "The request holds a table and also names a source. Send one of them.", "source")
-    check_source(name, backend)
+    if name is not None:
+        check_source(name, backend)
+    if truth is not None:
+        check_source(truth, backend, "truth_source")
+        if payload.fields.get("on") is None and all(key.partition(".")[0] != "on" for key, _ in payload.parameters):
+            raise Invalid("missing_field", "The rows of a source have no fixed order, so truth_source needs on.", "on")
 
-    return Job(
-        partial(run_gathered, verb.name, lambda whole: verb.prepare(subject, whole, backend), name, payload, backend)
-    )
+    def prepare(whole: Payload) -> Job[Answer]:
+        return verb.prepare(subject, whole, backend)
+
+    return Job(partial(run_gathered, verb.name, prepare, name, payload, backend, truth))
 
 
-def run_gathered(verb: str, prepare: Prepare[Answer], name: str, payload: Payload, backend: Backend) -> Answer:
+def run_gathered(
+    verb: str, prepare: Prepare[Answer], name: str | None, payload: Payload, backend: Backend, truth: str | None = None
+) -> Answer:
+    from scoreline.datasets.connection import Connection, connected_to
+    from scoreline.datasets.database import DatabaseTable
     from scoreline.datasets.dataset import Gathered
 
-    with opened(name, backend) as (source, runner):
+    @cache
+    def connection(database: str) -> Connection:
+        return stack.enter_context(connected_to(database, _databases(backend)[database], backend.query_seconds))
+
+    def opener(name: str, field: str) -> Opener:
+        if _is_in_a_database(name, backend):
+            database, _, table = name.partition(":")
+            return partial(DatabaseTable.open, connection(database), table, field)
+        source, runner = stack.enter_context(opened(name, backend))
         payload.account.notices += source.warnings
-        table = _opener(source, lambda names, kept: Gathered(names, kept, runner, verb, payload.account))
-        return prepare(replace(payload, fields=copied(payload.fields), table=table)).run()
+        # A row of two joined tables lies in no one file.
+        account = payload.account if truth is None else Account()
+        return _opener(source, lambda names, kept: Gathered(names, kept, runner, verb, account))
+
+    with ExitStack() as stack:
+        table = payload.table if name is None else opener(name, "source")
+        fields = copied(payload.fields) | ({} if truth is None else {"truth": SentFile(opener(truth, "truth_source"))})
+        return prepare(replace(payload, fields=fields, table=table)).run()
 
 
 def _opener(source: "Source", table_of: Callable[[Sequence[str], "Source"], Table]) -> Opener:

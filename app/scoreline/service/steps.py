@@ -59,7 +59,7 @@ def prepare_payload(
     verb: Verb[Any, Answer], subject: Any, payload: Payload, backend: Backend = NO_FILES, preferred: str = ""
 ) -> Prepared[Answer]:
     chosen = _take_format(verb, payload, preferred)
-    gathering = None if verb.merges_sources else gathering_job(verb, subject, payload, backend)
+    gathering = gathering_job(verb, subject, payload, backend)
     job = gathering or _refusing(partial(verb.prepare, subject, payload, backend), payload.account)
     return Prepared(job, chosen, payload.account, verb.has_passed)
 

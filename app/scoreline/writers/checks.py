@@ -15,6 +15,7 @@ from scoreline.core.inference.checks import OUTCOMES, PASS, Check, Judgement
 from scoreline.schemas.overview import aligned, printable, shown, warning_lines
 from scoreline.writers.documents import values_in_key
 from scoreline.writers.formats import Deferred, records
+from scoreline.writers.prometheus import gauges
 from scoreline.writers.tables import numbers, texts, with_warnings
 from scoreline.writers.tidy import codes_of, table_of
 
@@ -99,6 +100,11 @@ def check_table(check: Check) -> "pa.Table":
             "warnings": texts([codes_of([*check.warnings, *each.estimates.warnings]) for each in check.judgements]),
         }
     )
+
+
+def check_gauges(check: Check) -> bytes:
+    passed = numbers(np.array([each.is_accepted for each in check.judgements]))
+    return gauges(check_table(check).append_column("passed", passed))
 
 
 def check_warnings(check: Check) -> Iterator[tuple[str, Notice]]:

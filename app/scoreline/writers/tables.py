@@ -5,7 +5,7 @@ Arrays are built from buffers, because `pyarrow.array` imports pandas if it is i
 
 import io
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from scoreline.core.errors import Notice
 from scoreline.core.limits import COLUMN_BYTES, TEXT_VALUES
 from scoreline.schemas.overview import Lists, Warned, aligned, lists_of, warning_lines
 from scoreline.writers.formats import Answer, Deferred, Format, records
+from scoreline.writers.prometheus import EXPOSITION, gauges
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -100,10 +101,11 @@ def table_formats(
     table_of: Callable[[Answer], "pa.Table"],
     warnings_of: Callable[[Answer], Iterable[tuple[str, Notice]]],
     more_of: Callable[[Answer], Iterable["pa.Table"]] = lambda _: (),
+    keys_of: Callable[[Answer], Collection[str]] = lambda _: (),
 ) -> dict[str, Format[Answer]]:
     """`warnings_of` gives each warning with the metric that it is about, or with no name for the whole request's.
 
-    `more_of` gives the tables that text shows below the main one.
+    `more_of` gives the tables that text shows below the main one, and `keys_of` the columns of `group_by`.
     """
 
     def as_text(answer: Answer) -> bytes:
@@ -120,6 +122,7 @@ def table_formats(
         "arrow": of("application/vnd.apache.arrow.stream", _arrow),
         "parquet": of("application/vnd.apache.parquet", _parquet),
         "text": Format("text/plain", as_text),
+        "prometheus": Format(EXPOSITION, lambda answer: gauges(table_of(answer), keys_of(answer))),
     }
 
 

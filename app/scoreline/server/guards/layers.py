@@ -52,7 +52,7 @@ class LoopbackOnly(Keys):
         is_unix_socket = port is None
         if not (is_unix_socket or is_loopback(host)):
             detail = (
-                "This server has a data root and no API keys, so it answers only on loopback. Set SCORELINE_API_KEYS."
+                "This server reads data and has no API keys, so it answers only on loopback. Set SCORELINE_API_KEYS."
             )
             raise Unauthorized("key_required", detail)
 

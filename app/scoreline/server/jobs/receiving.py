@@ -76,11 +76,12 @@ class Incoming:
             await self._receive_rest(has_more, declared)
         query = self.scope["query_string"]
         is_encoded = b"content-encoding" in self.headers
+        parameters = parse_qsl(query.decode("latin-1"), keep_blank_values=True) if query else []
         return Upload(
-            b"".join(self._pieces),
+            b"".join(self._pieces) if self.size or "source" not in dict(parameters) else None,
             self.headers.get(b"content-type", b"").decode("latin-1"),
             ", ".join(Headers(scope=self.scope).getlist("content-encoding")) if is_encoded else "",
-            parse_qsl(query.decode("latin-1"), keep_blank_values=True) if query else (),
+            parameters,
             self.reception.settings.max_body_bytes,
         )
 

@@ -38,6 +38,7 @@ from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Operation, Verb
 from scoreline.writers import checks
 from scoreline.writers.formats import Format, as_json
+from scoreline.writers.prometheus import EXPOSITION
 from scoreline.writers.tables import table_formats
 
 
@@ -145,6 +146,7 @@ VERB: Verb[Task, Check] = Verb(
         "text": Format("text/plain", checks.check_text),
         "markdown": Format("text/markdown", checks.check_markdown),
         "junit": Format("application/xml", checks.check_junit),
+        "prometheus": Format(EXPOSITION, checks.check_gauges),
     },
     typed=typed(CheckReply, checks.check_document, checks.check_table),
     has_passed=lambda check: check.passed,

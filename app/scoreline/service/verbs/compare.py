@@ -11,6 +11,7 @@ from scoreline.service.typed import typed
 from scoreline.service.verb import Operation, Verb, on_task
 from scoreline.writers.comparisons import comparison_document, comparison_table, comparison_warnings, model_values
 from scoreline.writers.formats import as_json
+from scoreline.writers.prometheus import key_names
 from scoreline.writers.tables import table_formats
 
 
@@ -45,7 +46,9 @@ VERB: Verb[Task, Comparison] = Verb(
     prepare=on_task(compare_request, _run),
     formats={
         "json": as_json(comparison_document),
-        **table_formats(comparison_table, comparison_warnings, model_values),
+        **table_formats(
+            comparison_table, comparison_warnings, model_values, lambda each: key_names(each.evaluations[0])
+        ),
     },
     typed=typed(CompareReply, comparison_document, comparison_table),
     operations=_operations,

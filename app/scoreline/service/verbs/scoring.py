@@ -1,16 +1,21 @@
 """The verbs that score one model: `metric` and `evaluate`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
 
 from scoreline.core.catalogue import TASKS, find_scorer, find_task
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Evaluation, evaluate, unused_columns
 from scoreline.core.engine.task import Task
+from scoreline.core.errors import Notice
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload, copied
+from scoreline.readers.where import NoRowLeft
 from scoreline.roles.requests import completed
 from scoreline.schemas.replies import EvaluateReply, MetricReply
 from scoreline.schemas.requests import ScoringRequest, evaluate_request, example_of, metric_request
@@ -20,8 +25,15 @@ from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Operation, Verb, name_parameter
 from scoreline.writers.documents import evaluation_document, metric_document
 from scoreline.writers.formats import as_json
-from scoreline.writers.tables import table_formats
-from scoreline.writers.tidy import averages, evaluation_table, evaluation_warnings, metric_table
+from scoreline.writers.prometheus import key_names
+from scoreline.writers.tables import numbers, table_formats, texts
+from scoreline.writers.tidy import averages, evaluation_table, evaluation_warnings, metric_table, table_of
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+T = TypeVar("T")
+EMPTY = Notice("empty", "No row lies in the range of times that where keeps.")
 
 
 def _prepare_one(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Evaluation]:
@@ -30,8 +42,37 @@ def _prepare_one(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Eval
     return _prepare(task, model, lambda body: [scorer.given(body.options())], payload, backend)
 
 
-def _prepare_many(task: Task, payload: Payload, backend: Backend) -> Job[Evaluation]:
-    return _prepare(task, evaluate_request(task), lambda body: body.scorers(task), payload, backend)
+def _prepare_many(task: Task, payload: Payload, backend: Backend) -> Job[Evaluation | None]:
+    """The answer is None for a range of times that holds no row."""
+
+    def unless_empty(step: Callable[[], T]) -> T | None:
+        try:
+            return step()
+        except NoRowLeft:
+            if not payload.account.may_be_empty:
+                raise
+            return None
+
+    job = unless_empty(
+        lambda: _prepare(task, evaluate_request(task), lambda body: body.scorers(task), payload, backend)
+    )
+    return Job(partial(unless_empty, job.run), job.request) if job else Job(lambda: None)
+
+
+def _document(evaluation: Evaluation | None) -> dict[str, Any]:
+    if evaluation is None:
+        return {"n": 0, "warnings": [EMPTY], "metrics": {}, "groups": []}
+    return evaluation_document(evaluation)
+
+
+def _table(evaluation: Evaluation | None) -> "pa.Table":
+    if evaluation is None:
+        return table_of({"metric": texts([]), "value": numbers(np.zeros(0)), "n": numbers(np.zeros(0, np.int64))})
+    return evaluation_table(evaluation)
+
+
+def _warnings(evaluation: Evaluation | None) -> Iterable[tuple[str, Notice]]:
+    return [("", EMPTY)] if evaluation is None else evaluation_warnings(evaluation)
 
 
 def _prepare(
@@ -126,15 +167,15 @@ METRIC: Verb[Scorer, Evaluation] = Verb(
     merges_sources=True,
     has_events=True,
 )
-EVALUATE: Verb[Task, Evaluation] = Verb(
+EVALUATE: Verb[Task, Evaluation | None] = Verb(
     name="evaluate",
     summary="Score many metrics on the same rows, with groups, intervals and baselines.",
     path="/v1/evaluate/{task}",
     find=find_task,
     request=evaluate_request,
     prepare=_prepare_many,
-    formats={"json": as_json(evaluation_document), **table_formats(evaluation_table, evaluation_warnings)},
-    typed=typed(EvaluateReply, evaluation_document, evaluation_table),
+    formats={"json": as_json(_document), **table_formats(_table, _warnings, keys_of=key_names)},
+    typed=typed(EvaluateReply, _document, _table),
     operations=_evaluate_operations,
     merges_sources=True,
     has_events=True,
