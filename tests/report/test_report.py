@@ -78,7 +78,9 @@ def test_the_comparison_is_that_of_compare():
     assert reply.comparison.differences[0] == alone
     assert said(reply, "comparison")[0][1].startswith("“new” beats “old” on ROC AUC.")
     backwards = scoreline.report("classification", EXAMPLE, models=RIVALS[::-1])
-    assert said(backwards, "comparison") == [("bad", said(reply, "comparison")[0][1])]
+    assert said(backwards, "comparison") == [
+        ("bad", said(reply, "comparison")[0][1] + " The rest of this report is about “old”.")
+    ]
     twin = pd.Series(CHANCE).groupby(TRUTH).transform(lambda scores: scores.to_numpy()[::-1])
     twins = scoreline.report("classification", y_true=TRUTH, models=[{"y_score": CHANCE}, {"y_score": twin}])
     assert said(twins, "comparison")[0][0] == "unsure"
@@ -95,7 +97,7 @@ def test_the_best_of_three_is_named_and_tested_against_the_second():
         "“best” leads on Mean absolute error, but it is not settled which of “best” and “sec"
     )
     assert f"is \N{MINUS SIGN}{-gap:.3f}" in opening.text
-    assert opening.text.endswith("It beats “naive”.")
+    assert opening.text.endswith("It beats “naive”. The rest of this report is about “naive”.")
     page = scoreline.report("regression", y_true=AMOUNT, models=models, format="html").text
     assert re.findall(r'<th scope="row">(\w+)<', page)[:3] == ["best", "second", "naive"]
 

@@ -211,7 +211,9 @@ def _listed(report: Report) -> list[TextTable]:
 
 def _sections(report: Report) -> Iterator[Section]:
     if report.comparison and report.comparison.differences:
-        yield Section("comparison", comparison_grids(report, report.comparison), [])
+        models, differences = comparison_grids(report, report.comparison)
+        yield Section("leaderboard", [models], [])
+        yield Section("comparison", [differences], [])
     if report.search and report.search.slices:
         yield Section("search", [search_grid(report, report.search)], [])
     if (slicing := report.slicing) and slicing.keys:

@@ -218,6 +218,7 @@ def _comparison(report: Report) -> Iterator[Finding]:
     if behind := [quoted(each.b) for each in others if each.verdict == "a_better"]:
         text += f" It {'also ' * is_settled}beats {listed(behind)}."
     is_own = second.a == report.model
+    text += f" The rest of this report is about {report.subject}." * (not is_own)
     yield Finding(topic="comparison", tone=("good" if is_own else "bad") if is_settled else "unsure", text=text)
 
 
