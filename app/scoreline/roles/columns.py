@@ -25,7 +25,8 @@ from scoreline.roles.profiles import (
 )
 from scoreline.roles.proposal import Guess, Interpretation, shortlisted
 
-WEIGHT = vocabulary("weight weights wt sample case row sampling")
+WEIGHT = vocabulary("weight weights wt")
+OF_WEIGHT = vocabulary("sample case row sampling")
 ROLE_OF_KEYS: dict[str, ColumnRole] = {"keys": "unit", "times": "time", "coordinates": "feature", "flags": "truth"}
 RESTATING = 0.97
 """The rank correlation with an error from which a column restates it, but for rounding."""
@@ -37,12 +38,17 @@ def role_alone(column: Profile) -> ColumnRole | None:
         return "time"
     if column.is_identifier:
         return "id"
-    if column.may_be_unit and (column.is_named_as_key or column.kind == "text"):
-        return "unit" if column.is_named_as_key else None
-    if column.is_numeric and column.says_only(WEIGHT) and column.says({"weight", "weights", "wt"}):
+    if column.may_be_unit and column.is_named_as_key:
+        return "unit"
+    if column.is_numeric and column.says_only(WEIGHT | OF_WEIGHT) and column.says(WEIGHT):
         # A bare `weight` may be in kilograms.
         return "weight" if len(column.words) > 1 else None
-    return None if column.kind == "other" else "feature"
+    return None if column.kind == "other" or (column.kind == "text" and column.may_be_unit) else "feature"
+
+
+def unnamed(columns: Mapping[str, Column]) -> dict[str, Column]:
+    """Those that a field took only because the table has them."""
+    return {name: each for name, each in columns.items() if each.origin and each.origin.is_implied}
 
 
 def steady_columns(columns: Mapping[str, Column]) -> list[str]:
@@ -80,7 +86,9 @@ def roles_in_table(profiles: Sequence[Profile], guess: Guess) -> dict[str, Colum
 
 def roles_in_request(task: Task, inputs: Inputs, others: Mapping[str, Column]) -> dict[str, ColumnRole | None]:
     """The roles of the `others`, which have the rows of the request's own columns. What it names is taken as given."""
-    size = min(map(len, others.values()), default=0)
+    if not others:
+        return {}
+    size = min(map(len, others.values()))
     rows = sampled_rows(size, len(others))
 
     def sampled(name: str, column: Column) -> Profile:

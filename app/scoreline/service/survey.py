@@ -22,7 +22,7 @@ from scoreline.readers.join import Joined
 from scoreline.readers.tables import Table, readable
 from scoreline.readers.times import Calendar
 from scoreline.roles.columns import roles_in_table
-from scoreline.roles.long_tables import LongTable, long_table
+from scoreline.roles.long_tables import long_table
 from scoreline.roles.profiles import (
     FEW_VALUES,
     SAMPLED_ROWS,
@@ -37,6 +37,7 @@ from scoreline.roles.proposal import propose
 from scoreline.schemas.grouping import bucketed
 from scoreline.schemas.tables import ColumnDescription, Proposal, SliceProposal
 
+MADE = ("prediction", "other_model", "outcome")
 LONGEST_VALUE = 200
 PERIODS = {"1h": 1 / 24, "1d": 1, "1w": 7, "1mo": 31, "1q": 92, "1y": 366}
 """In days."""
@@ -95,7 +96,9 @@ class Survey:
         """How to score the table, and the role of each column in that."""
         guess = propose(self._as_meant, task)
         roles = roles_in_table(self._as_meant, guess)
-        if long := self.long_table(roles, has_truth=bool(guess.reading and guess.reading.layout.outputs)):
+        truths = [column for name, column in self.columns.items() if roles.get(name) == "truth"]
+        others = {name: column for name, column in self.columns.items() if roles.get(name) not in MADE}
+        if long := long_table(others, truths if guess.reading and guess.reading.layout.outputs else None):
             roles[long.model_by] = "model"
             guess.request["group_by"] = [long.model_by]
         roles |= dict.fromkeys(self.twins, "prediction")
@@ -110,12 +113,6 @@ class Survey:
             slices=list(islice((each for each in slices if each.group_by != guess.request.get("x")), MOST_SLICES)),
         )
         return proposal, roles
-
-    def long_table(self, roles: Mapping[str, ColumnRole | None], *, has_truth: bool) -> LongTable | None:
-        truths = [column for name, column in self.columns.items() if roles.get(name) == "truth"]
-        made = ("prediction", "other_model", "outcome")
-        others = {name: column for name, column in self.columns.items() if roles.get(name) not in made}
-        return long_table(others, truths if has_truth else None)
 
     def describe(self, profile: Profile, role: ColumnRole | None) -> ColumnDescription:
         if profile.kind == "other":

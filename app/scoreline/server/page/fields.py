@@ -7,7 +7,6 @@ from typing import Any
 from zoneinfo import available_timezones
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.engine.layout import ColumnRole
 from scoreline.core.engine.outline import AMOUNTS, CLASSES, Question
 from scoreline.core.engine.task import Task
 from scoreline.roles.profiles import FEW_VALUES
@@ -199,13 +198,7 @@ class FormFields:
         form, slices = self.form, dict[str, SliceProposal]()
         for each in self._slices():
             slices.setdefault(each.group_by, each)
-        # Slicing by the column of models, or by their cases, would keep the report from comparing them.
-        roles: dict[str, ColumnRole | None] = dict.fromkeys(taken := [*self.used], "prediction")
-        truths = [self.values.get(layout.truth.field) for layout in self.task.layouts if layout.outputs]
-        roles |= {each: "truth" for each in truths if isinstance(each, str)}
-        if long := self.survey.long_table(roles, has_truth=bool(truths)):
-            taken += [long.model_by, *long.pair_by]
-        usual = (each.group_by for each in self.proposal.slices if not each.unsure and each.group_by not in taken)
+        usual = (each.group_by for each in self.proposal.slices if not each.unsure and each.group_by not in self.used)
         control = Control("group_by", FIELD_NAMES["group_by"], voids=["buckets", "date_order"])
         # A column that makes slices is not tested for drift, and each slice would differ from the whole reference.
         proposed = None if self.task.outline.overlay else next(usual, None)

@@ -14,7 +14,7 @@ from scoreline.core.columns import Column, Role
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.outline import Listing, Shown
-from scoreline.core.engine.results import score_alone
+from scoreline.core.engine.results import Result, score_alone
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.baselines import Baseline
@@ -31,6 +31,7 @@ from scoreline.readers.json import loads
 from scoreline.readers.payload import Account, Payload
 from scoreline.readers.times import Calendar
 from scoreline.readers.where import Where
+from scoreline.roles.columns import unnamed
 from scoreline.schemas import replies
 from scoreline.schemas.comparison import CompareReply, CompareRequest
 from scoreline.schemas.report import ModelReportRequest, ReportReply, ReportRequest, report_request
@@ -54,7 +55,7 @@ MOST_DRAWN_PERIODS = 400
 HEADERS = {"Content-Security-Policy": f"{POLICY}; sandbox", "X-Content-Type-Options": "nosniff"}
 
 
-def report_on(task: Task, body: ReportRequest, account: Account, *, is_over_named: bool = False) -> Report:
+def report_on(task: Task, body: ReportRequest, account: Account) -> Report:
     with np.errstate(all="ignore"):
         scoring = ReportRows(task, body)
         report = _first_model(scoring)
@@ -66,14 +67,14 @@ def report_on(task: Task, body: ReportRequest, account: Account, *, is_over_name
         if reference := getattr(body, "reference", None):
             with scoring.optional("the comparison with the reference"):
                 # A column that `where` tested must differ from the reference.
-                left_out = () if is_over_named else account.filtered
+                left_out = unnamed(body.over or {}).keys() & account.filtered
                 over = {name: each for name, each in (body.over or {}).items() if name not in left_out}
                 drift = find_task("drift")
                 request = report_request(drift).model_validate(drift_fields(scoring, over, reference))
                 report.drift = report_on(drift, request, account)
         if body.over and task.losses:
             with scoring.optional("the search for weak slices"):
-                report.search = _search(scoring, body.over, is_over_named)
+                report.search = _search(scoring, body.over)
         if body.worst:
             with scoring.optional("the worst rows"):
                 report.worst = worst_of(scoring, body.worst, account.kept)
@@ -87,22 +88,16 @@ def _part(verb: str, answer: Any) -> Any:
     return typed(answer)
 
 
-def _lead(scoring: ReportRows, whole: Evaluation, key: str | None) -> tuple[float, float] | None:
-    """The interval of the model's value minus that of guessing, by the paired test where guessing has predictions."""
-    result = next((each for each in whole.results if each.scorer.key == key), None)
+def _lead(scoring: ReportRows, result: Result) -> tuple[float, float] | None:
+    """The interval of the model's value minus that of guessing, by the paired test, where guessing has predictions."""
+    own = scoring.prepared.observed[0]
     baseline = next((each for each in scoring.analyses if isinstance(each, Baseline)), None)
-    if not (result and baseline and scoring.task.dummy and result.fields().get("interval")):
+    guessing = scoring.task.dummy(own, baseline).as_model() if baseline and scoring.task.dummy else None
+    if guessing is None or not scoring.intervals:
         return None
-    if (guessing := scoring.task.dummy(whole.observations, baseline).as_model()) is None:
-        interval = result.analyses["interval"]
-        return float(interval["low"] - result.analyses["baseline"]), float(
-            interval["high"] - result.analyses["baseline"]
-        )
     (intervals,) = scoring.intervals
-    settings = PairSettings(
-        intervals.level, default_permutations(guessing.rows.size, 1, intervals.level), intervals.seed
-    )
-    evidence = [Evidence(whole.observations), Evidence(guessing)]
+    settings = PairSettings(intervals.level, default_permutations(own.rows.size, 1, intervals.level), intervals.seed)
+    evidence = [Evidence(own), Evidence(guessing)]
     (difference,) = tested([result, score_alone(result, guessing.sample)], ..., evidence, settings)
     return float(difference.analyses["low"]), float(difference.analyses["high"])
 
@@ -121,7 +116,8 @@ def _first_model(scoring: ReportRows) -> Report:
             raise Invalid("unknown_metric", f"judged_by takes one of {', '.join(numbers)}.", "judged_by")
         ordered = list(dict.fromkeys([judge, *ordered]))
     listings = _add_listings(scoring, whole, contents.listings)
-    scorers = {result.scorer.key: _directed(result.scorer, scoring) for result in whole.results}
+    results = {result.scorer.key: result for result in whole.results}
+    scorers = {key: _directed(result.scorer, scoring) for key, result in results.items()}
     own = scoring.models[0].inputs(task, scoring.prepared.inputs)
     columns = {name: column for name, column in own.items() if isinstance(column, Column)}
     roles = fields_of(type(body)).roles
@@ -138,7 +134,8 @@ def _first_model(scoring: ReportRows) -> Report:
         model=scoring.models[0].name,
         warnings=scoring.warnings,
     )
-    report.lead = _lead(scoring, whole, report.against_guessing)
+    if report.against_guessing:
+        report.lead = _lead(scoring, results[report.against_guessing])
     if scoring.groups:
         # The summary may hold every group at once, each with its own copy of its key.
         report.slicing = _slicing(scoring, [scorers[key] for key in ordered[:SLICED_FIGURES]] or asked, bool(numbers))
@@ -209,7 +206,7 @@ def _comparison(scoring: ReportRows, report: Report) -> CompareReply:
     return reply
 
 
-def _search(scoring: ReportRows, over: Mapping[str, Column], is_named: bool) -> SearchReply | None:
+def _search(scoring: ReportRows, over: Mapping[str, Column]) -> SearchReply | None:
     """None where nothing is better or worse, or every other column is a model's."""
     task = scoring.task
     first = scoring.sent_models[0]
@@ -220,7 +217,7 @@ def _search(scoring: ReportRows, over: Mapping[str, Column], is_named: bool) -> 
     fields["over"] = {name: each if first.origin is None else each.take(first.origin) for name, each in over.items()}
     fields |= {"baseline": False, "permutation_test": False, "metric": scoring.body.judged_by}
     try:
-        reply: SearchReply = _part("search", search.run(task, model.model_construct(**fields), is_named=is_named))
+        reply: SearchReply = _part("search", search.run(task, model.model_construct(**fields)))
     except Invalid as refusal:
         if refusal.code != "missing_field":
             raise
@@ -268,13 +265,12 @@ def _behind(scoring: ReportRows, part: str) -> Bools | None:
 
 def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Report]:
     _refuse_a_run_as_reference(payload)
-    run = partial(report_on, account=payload.account, is_over_named=search.names_columns(payload))
-    return on_task(report_request, run)(task, payload, backend)
+    return on_task(report_request, partial(report_on, account=payload.account))(task, payload, backend)
 
 
 def _refuse_a_run_as_reference(payload: Payload) -> None:
     reference = payload.fields.get("reference")
-    has_columns = payload.table is not None or search.names_columns(payload)
+    has_columns = payload.table is not None or "over" in payload.fields
     is_run = type(reference) is dict and type(reference.get("run")) is dict
     if is_run or (reference is not None and payload.fields.get("qrels") is not None and not has_columns):
         detail = (

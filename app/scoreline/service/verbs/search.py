@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import cast
 
 from scoreline.core.catalogue import TASKS, find_task
@@ -12,16 +11,13 @@ from scoreline.core.engine.prepared import align
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.inference.search.search import Findings
-from scoreline.datasets.backend import Backend
-from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
 from scoreline.readers.times import DATE, Calendar
 from scoreline.readers.where import Where
-from scoreline.roles.columns import roles_in_request
-from scoreline.roles.requests import completed
+from scoreline.roles.columns import roles_in_request, unnamed
 from scoreline.schemas.search import SearchReply, SearchRequest, search_request
 from scoreline.service.typed import typed
-from scoreline.service.verb import Job, Operation, Verb
+from scoreline.service.verb import Operation, Verb, on_task
 from scoreline.service.verbs import plot
 from scoreline.writers.findings import NONE_FOUND, findings_document, findings_table, findings_warnings, weak_slices
 from scoreline.writers.formats import Format, as_json
@@ -42,17 +38,10 @@ def names_columns(payload: Payload, field: str = "over") -> bool:
     )
 
 
-def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[Findings]:
-    is_named = names_columns(payload)
-    model = search_request(task)
-    request = completed(task, validated(read_document(payload, model), model), payload.account)
-    return Job(partial(run, task, request, is_named=is_named), request)
-
-
-def run(task: Task, request: SearchRequest, *, is_named: bool) -> Findings:
+def run(task: Task, request: SearchRequest) -> Findings:
     inputs = {name: value for name, value in request.inputs().items() if name != "over"}
     over, calendar = dict(request.over or {}), Calendar.of(None, request.date_order)
-    roles = {} if is_named else roles_in_request(task, inputs, over)
+    roles = roles_in_request(task, inputs, unnamed(over))
     left_out = [name for name, role in roles.items() if role in NO_SLICES]
     if not (over := {name: with_times(column, calendar) for name, column in over.items() if name not in left_out}):
         detail = 'A search needs columns to slice by: further ones in the table, or "over": {"age": [...]}.'
@@ -117,7 +106,7 @@ VERB: Verb[Task, Findings] = Verb(
     path="/v1/search/{task}",
     find=find_task,
     request=search_request,
-    prepare=_prepare,
+    prepare=on_task(search_request, run),
     formats={
         "json": as_json(findings_document),
         **TABLES,

@@ -208,7 +208,7 @@ def worst_grid(wording: Wording, worst: WorstReply) -> TextTable:
         for row in worst.rows
     ]
     headings = ["Data row", "Loss", *(name(column) for row in worst.rows[:1] for column in row.cells)]
-    note = f"By {wording.term(worst.metric).title}, the worst first." if rows else "None has any loss."
+    note = f"The loss is each one's own {wording.term(worst.metric).title}." if rows else "None has any loss."
     return TextTable(f"The worst {wording.counted[1]}", headings, rows, note)
 
 

@@ -59,7 +59,7 @@ class Report:
     """The name of the first of several."""
 
     lead: tuple[float, float] | None = None
-    """The interval of `against_guessing` minus what guessing gives."""
+    """The interval of `against_guessing` minus what guessing gives, by the paired test."""
 
     plots: dict[str, Spec] = field(default_factory=dict)
     slicing: ReportedGroups | None = None
@@ -118,8 +118,12 @@ def _against_guessing(report: Report) -> Iterator[Finding]:
     model = quoted(report.model) if report.model else "the model"
     figures = f"{wording.term(key).title} is {digits(result.value)}{_likely(result, digits)}"
     figures += f", where guessing gives {digits(result.baseline)}."
-    is_above = report.lead is not None and report.lead[0] > 0
-    is_below = report.lead is not None and report.lead[1] < 0
+    # The paired test sees more under a heavy tail, and the model's own interval where its units differ in size.
+    leads = [report.lead] if report.lead else []
+    if (own := result.interval) and own.low is not None and own.high is not None:
+        leads.append((own.low - result.baseline, own.high - result.baseline))
+    is_above = any(low > 0 for low, _ in leads)
+    is_below = any(high < 0 for _, high in leads)
     if not (is_above or is_below):
         text = f"These {wording.counted[1]} do not show that {model} does better than guessing. {figures}"
         yield Finding(topic="overall", tone="unsure", text=text if result.interval else figures)

@@ -151,6 +151,7 @@ TERMS = {
     "average_precision": PlainName("Average precision", "Precision, averaged over all thresholds."),
     "log_loss": PlainName("Log loss", "The error of the probabilities. Confident mistakes count heavily."),
     "brier_score_loss": PlainName("Brier score", "The mean squared error of the probabilities."),
+    "zero_one_loss": PlainName("Error rate", "The share of rows that get a wrong class."),
     "hamming_loss": PlainName("Hamming loss", "The share of labels that are wrong."),
 }
 
