@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from scoreline.core.arrays import Ints, factorise
+from scoreline.core.assembly import concatenate
 from scoreline.core.columns import Column, Origin, Role
 from scoreline.core.engine.partitions import NeedsRows
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import GATHERED_VALUES
 from scoreline.datasets.running import Runner
-from scoreline.readers.assembly import concatenate
 from scoreline.readers.headers import Headers, Pick
 from scoreline.readers.payload import Account
 from scoreline.readers.tables import Stored, Table, read_fields, take

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from scoreline.core.assembly import end_to_end
 from scoreline.core.columns import Column, OpenTable, Origin, Role, fold
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.expressions import names_of
 from scoreline.core.limits import MODELS
-from scoreline.readers.assembly import end_to_end
 from scoreline.readers.derived import Derived, derivations
 from scoreline.readers.fields import (
     Document,

@@ -24,11 +24,11 @@ import numpy as np
 import simdjson
 
 from scoreline.core.arrays import EXACT_INTEGERS, Ints
+from scoreline.core.assembly import as_list, concatenate, in_rows
 from scoreline.core.columns import Column, Role
 from scoreline.core.errors import Invalid, Refusal, Unreadable, quote
 from scoreline.core.limits import JSON_CONTAINERS, JSON_VALUES, TABLE_COLUMNS
 from scoreline.core.threads import THREADS
-from scoreline.readers.assembly import as_list, concatenate, in_rows
 from scoreline.readers.lists import from_list
 from scoreline.readers.upload import Buffer, Bytes, as_bytes
 

@@ -12,10 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scoreline.core.arrays import EXACT_INTEGERS
-from scoreline.core.columns import Column, Role, fold
-from scoreline.core.errors import Invalid, quote
-from scoreline.core.limits import JSON_VALUES
-from scoreline.readers.assembly import (
+from scoreline.core.assembly import (
     SHORT_FLOATS,
     as_decimals,
     as_list,
@@ -26,6 +23,9 @@ from scoreline.readers.assembly import (
     marked,
     text_column,
 )
+from scoreline.core.columns import Column, Role, fold
+from scoreline.core.errors import Invalid, quote
+from scoreline.core.limits import JSON_VALUES
 
 KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number", list: "an array", dict: "an object"}
 SCALARS = {int, float, bool, str, NoneType}

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.arrays import Bools, Ints, Weights, grouping_order, spans_of, tally, total_weight
+from scoreline.core.assembly import concatenate
 from scoreline.core.caching import cached_property
-from scoreline.core.columns import Column
+from scoreline.core.columns import Column, Role
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Analysis, Enclosing, Evaluation, Slices, score_models, score_slices
 from scoreline.core.engine.fields import SIDE_RULES, checked, classes, numbers, rectangular
@@ -98,8 +99,8 @@ class Estimates(Enclosing):
 
         estimator = Estimator(evaluation.results, self.level, self.seed)
         scored.add_to_whole(evaluation, estimator)
-        is_in_blocks = everyone.unit is None and readings.completions[0].observations.unit is not None
-        if everyone.time is not None and not is_in_blocks and self.label_delay is None:
+        lacks_blocks = readings.completions[0].observations.unit is everyone.unit
+        if everyone.time is not None and lacks_blocks and self.label_delay is None:
             evaluation.warnings.append(WITHOUT_TIME)
         if evaluation.slices:
             evaluation.slices = scored.with_estimates(evaluation.slices, estimator)
@@ -190,19 +191,16 @@ def _with_reference(inputs: Inputs, field: str) -> Inputs:
     for name in table.keys() & RULES.keys():
         table[name] = checked(table[name], f"reference.{name}", *RULES[name])
     columns = {name: value for name, value in inputs.items() if isinstance(value, Column)}
-    for name in {field, "y_score", *columns.keys() & {"y_pred"}} - table.keys():
+    for name in {field, "y_score", *columns.keys() & {"y_pred", "unit", "time"}} - table.keys():
         raise Invalid("unknown_column", f"reference has no column for {name}.", "reference")
     size = len(required(columns.get("y_score"), "y_score"))
     added = len(table[field])
     columns.setdefault(field, _blank(table[field], size))
     joined: dict[str, Any] = {}
+    columns |= {name: Column(np.ones(size)) for name in table.keys() & {"sample_weight", "count"} - columns.keys()}
     for name, column in columns.items():
         check_length(name, column, "y_score", size)
-        if name not in table and name in ("unit", "time"):
-            raise Invalid("unknown_column", f"reference has no column for {name}.", "reference")
         joined[name] = _end_to_end(name, column, table.get(name, Column(np.ones(added))))
-    for name in table.keys() & {"sample_weight", "count"} - columns.keys():
-        joined[name] = _end_to_end(name, Column(np.ones(size)), table[name])
     if keys := inputs.get("group_by"):
         earlier = keys_in(table["table"], keys)
         joined["group_by"] = {
@@ -219,23 +217,11 @@ def _blank(like: Column, size: int) -> Column:
 
 
 def _end_to_end(name: str, first: Column, second: Column) -> Column:
-    if first.missing is not None and first.missing.all() and not isinstance(first, Buckets):
-        first = _blank(second, len(first))
-    forms = [(each.texts is None, each.values.dtype.kind == "M", each.values.shape[1:]) for each in (first, second)]
-    if forms[0] != forms[1]:
+    both = concatenate([first, second], Role.KEYS)
+    if both is None or both.lengths is not None:
         raise Invalid("mixed_types", f"{name} has another type or shape in the reference.", "reference")
-    values = second.values
-    texts = None
-    if first.texts is not None and second.texts is not None:
-        texts = list(dict.fromkeys([*first.texts, *second.texts]))
-        places = {text: place for place, text in enumerate(texts)}
-        values = np.array([places[text] for text in second.texts]).take(values, mode="clip")
-    gaps = np.concatenate(
-        [np.zeros(each.values.shape, np.bool_) if each.missing is None else each.missing for each in (first, second)]
-    )
-    return replace(
-        first, values=np.concatenate([first.values, values]), texts=texts, missing=gaps if gaps.any() else None
-    )
+    texts = both.texts or (first.texts if isinstance(first, Buckets) else None)
+    return replace(first, values=both.values, texts=texts, missing=both.missing)
 
 
 def _as_measured(column: Result) -> dict[str, Any]:
@@ -272,10 +258,8 @@ def _no_labels(field: str) -> Invalid:
 
 def _only(groups: Groups, rows: Ints) -> Groups:
     """Without the groups that hold none of these rows."""
-    left = groups.without(rows, np.zeros(len(groups.codes)))
-    if groups.n_dropped is None:
-        return replace(left, n_dropped=None)
-    return replace(left, n_dropped=groups.n_dropped[np.unique(groups.codes[rows])])
+    n_dropped = None if groups.n_dropped is None else groups.n_dropped[np.unique(groups.codes[rows])]
+    return replace(groups.without(rows, np.zeros(len(groups.codes))), n_dropped=n_dropped)
 
 
 def _explain(column: Result, where: Bools) -> None:

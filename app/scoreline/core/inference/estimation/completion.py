@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Index, Ints, factorise, grouping_order, spans_of, tally
+from scoreline.core.arrays import Bools, Floats, Index, Ints, factorise, grouping_order, or_ones, spans_of, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations, cluster_weights, correlation_within, independent_weights
@@ -74,7 +74,7 @@ class Calibration:
 
 
 def weights_of(observations: Observations) -> Floats:
-    return np.ones(len(observations.rows)) if observations.weights is None else observations.weights
+    return or_ones(observations.weights, len(observations.rows))
 
 
 def _worth(observations: Observations, correlation: float) -> Floats:

@@ -264,10 +264,8 @@ class _Cells:
         count = int(self.families.max()) + 1
         owners = np.zeros(len(self.families), np.intp)
         is_apart = np.zeros(len(owners), np.bool_)
-        is_teaching = tally(self.codes[is_complete], len(owners), None) > 0
-        is_teaching &= ((np.bincount(self.families) > 1) & (tally(self.families, count, self.unlabelled) > 0))[
-            self.families
-        ]
+        is_waiting = (np.bincount(self.families) > 1) & (tally(self.families, count, self.unlabelled) > 0)
+        is_teaching = (tally(self.codes[is_complete], len(owners), None) > 0) & is_waiting[self.families]
         if count > 1 and is_teaching.any():
             families = self.families[self.codes]
             found = test(plain, families, count, is_teaching[self.codes])

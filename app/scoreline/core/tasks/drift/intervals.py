@@ -16,6 +16,7 @@ from scoreline.core.inference.intervals.endpoints import Ends, critical
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import IntervalSettings, Method, PointEstimate
 from scoreline.core.tasks.drift.rows import EMPTY_SHARE, Binned, Gaps
+from scoreline.core.tasks.drift.sides import Shares
 
 Errors: TypeAlias = Callable[[Sample[Any], float], tuple[Floats, Floats]]
 """Given a level: the distance that chance alone stays within, and a standard error. The columns are the last axis."""
@@ -60,13 +61,17 @@ class Triangle(Method):
         return np.maximum(low, 0) ** (1 / self.power), (distance + margin) ** (1 / self.power)
 
 
+def _pairs(sample: Sample[Any]) -> list[tuple[Shares, Shares]]:
+    return [(own, bins.reference) for own, bins, _ in sample.summary(Binned).columns]
+
+
 def _over_bins(factor: float) -> Errors:
     """For a distance whose square is at most about `factor` times Pearson's divergence."""
 
     def errors(sample: Sample[Any], level: float) -> tuple[Floats, Floats]:
         from scipy.special import chdtri
 
-        pairs = [(own, bins.reference) for own, bins, _ in sample.summary(Binned).columns]
+        pairs = _pairs(sample)
         variance = factor * np.concatenate([1 / own.size + 1 / other.size for own, other in pairs], axis=-1)
         # One bin more than was seen, since a sample of one category may come from two.
         bins = np.stack([(own.weight + other.weight > 0).sum(axis=-1) for own, other in pairs], axis=-1)
@@ -79,14 +84,11 @@ def _of_stability(sample: Sample[Any], level: float) -> tuple[Floats, Floats]:
     """A bin that is nearly empty on one side makes PSI vary more than Pearson's divergence does."""
     chance, error = _over_bins(1)(sample, level)
     columns = []
-    for own, bins, _ in sample.summary(Binned).columns:
-        p = own.weight
-        q = bins.reference.weight
+    for sides in _pairs(sample):
+        p, q = (side.weight for side in sides)
         logs = np.log(np.maximum(p, EMPTY_SHARE) / np.maximum(q, EMPTY_SHARE))
-        variance = sum(
-            (side.weight * (np.abs(logs) + 1 - np.exp(-np.abs(logs))) ** 2).sum(axis=-1) / side.size[..., 0]
-            for side in (own, bins.reference)
-        )
+        squares = (np.abs(logs) + 1 - np.exp(-np.abs(logs))) ** 2
+        variance = sum((side.weight * squares).sum(axis=-1) / side.size[..., 0] for side in sides)
         columns.append(np.sqrt(variance / (4 * ((p - q) * logs).sum(axis=-1))))
     widening = np.fmax(np.stack(columns, axis=-1) / error, 1)
     return chance * widening, error * widening
@@ -95,16 +97,15 @@ def _of_stability(sample: Sample[Any], level: float) -> tuple[Floats, Floats]:
 def _steadied_stability(sample: Sample[Any]) -> Floats:
     """PSI with one more row in each bin, since a bin that is empty by chance adds to it without limit."""
     columns = []
-    for own, bins, _ in sample.summary(Binned).columns:
-        p, q = (side.weight + 1 / np.minimum(own.size, bins.reference.size) for side in (own, bins.reference))
+    for own, other in _pairs(sample):
+        p, q = (side.weight + 1 / np.minimum(own.size, other.size) for side in (own, other))
         columns.append(((p - q) * np.log(p / q)).sum(axis=-1))
     return np.stack(columns, axis=-1)
 
 
 def _of_present_cells(sample: Sample[Any]) -> Floats:
     """The square root of 1 / n + 1 / m."""
-    pairs = [(own, bins.reference) for own, bins, _ in sample.summary(Binned).columns]
-    parts = [sum(1 / (side.size * (1 - side.weight[..., -1:])) for side in pair) for pair in pairs]
+    parts = [sum(1 / (side.size * (1 - side.weight[..., -1:])) for side in pair) for pair in _pairs(sample)]
     return np.sqrt(np.concatenate(parts, axis=-1))
 
 

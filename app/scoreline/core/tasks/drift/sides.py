@@ -257,13 +257,11 @@ def _add_lost_columns(current: dict[str, Any], reference: dict[str, Any], table:
     own |= {fold(header) for name in SIDE_RULES if name in table for header in table[name].headers}
     lost = {name: table["table"].column(name) for name in table["table"].names if fold(name) not in own}
     lost = {name: infinity_as_missing(column) for name, column in lost.items() if column and column.is_flat}
-    size = len(current["x"])
-    current[COLUMNS] |= (
-        dict.fromkeys(lost, Column(np.full(size, np.nan), missing=np.ones(size, np.bool_))) if lost else {}
-    )
-    reference[COLUMNS] |= lost
-    earlier = {fold(name) for name in (*table["table"].names, *INDEX_NAMES)}
     if lost:
+        size = len(current["x"])
+        current[COLUMNS] |= dict.fromkeys(lost, Column(np.full(size, np.nan), missing=np.ones(size, np.bool_)))
+        reference[COLUMNS] |= lost
+        earlier = {fold(name) for name in (*table["table"].names, *INDEX_NAMES)}
         new = [name for name in origin.names if fold(name) not in earlier]
         message = f"The current rows lack the reference's {quote_some(lost)}, which counts as missing in all of them."
         current[NOTICES] = [Notice("lost_column", message + f" Only they have {quote_some(new)}." * bool(new))]

@@ -5,7 +5,6 @@ The textbook formula is a difference of large terms, and loses every digit of a 
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
@@ -67,12 +66,8 @@ def _relative(
 
 def _series(logs: Floats, degree: float) -> Floats:
     """The Taylor series in ln(actual / expected), which serves where the two nearly agree."""
-    return np.asarray(np.polyval(_coefficients(degree), logs) * logs * logs)
-
-
-@lru_cache(64)
-def _coefficients(degree: float) -> Floats:
-    return np.array([sum(degree**each for each in range(order - 1)) / math.factorial(order) for order in ORDERS])
+    coefficients = [sum(degree**each for each in range(order - 1)) / math.factorial(order) for order in ORDERS]
+    return np.asarray(np.polyval(coefficients, logs) * logs * logs)
 
 
 @dataclass(frozen=True)

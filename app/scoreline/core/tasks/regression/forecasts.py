@@ -192,10 +192,14 @@ def intervals_loss(rows: RegressionRows, *, quantiles: Quantiles = None) -> Floa
     return losses
 
 
+def _bounds(rows: RegressionRows) -> tuple[Floats, Floats]:
+    rows.context.require_one_output("A score of prediction intervals")
+    return required(rows.bounds, "y_lower", "Send y_lower and y_upper.")
+
+
 def ends(rows: RegressionRows) -> tuple[Floats, Floats]:
     """Ends that cross are put in order: the rearrangement of Chernozhukov, Fernández-Val and Galichon (2010)."""
-    rows.context.require_one_output("A score of prediction intervals")
-    lower, upper = required(rows.bounds, "y_lower", "Send y_lower and y_upper.")
+    lower, upper = _bounds(rows)
     if (lower > upper).any():
         return np.minimum(lower, upper), np.maximum(lower, upper)
     return lower, upper
@@ -207,8 +211,7 @@ def is_inside(rows: RegressionRows) -> Floats:
 
 
 def width(rows: RegressionRows) -> Floats:
-    rows.context.require_one_output("A score of prediction intervals")
-    widths = np.subtract(*required(rows.bounds, "y_lower", "Send y_lower and y_upper."))
+    widths = np.subtract(*_bounds(rows))
     return np.asarray(np.abs(widths, out=widths))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
@@ -247,9 +248,7 @@ class RegressionRows(NumberRows[Outputs]):
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing:
         context = self.context
         series = self.series
-
-        def of_points(truth: Floats, y_pred: Floats) -> RegressionRows:
-            return RegressionRows(context, None, truth, y_pred)
+        of_points = partial(RegressionRows, context, None)
 
         def of_bounds(truth: Floats, bounds: Floats) -> RegressionRows:
             return RegressionRows(context, None, truth, None, (bounds[:, 0], bounds[:, 1]))
