@@ -123,3 +123,9 @@ def test_the_scores_of_an_estimate_are_not_called_unused():
         "classification", table, y_pred="y_pred", y_score="y_score", metrics=["accuracy"], estimate=True
     )
     assert reply.warnings == reply.metrics["accuracy"].warnings == []
+
+
+def test_a_formula_of_further_columns_is_refused_and_not_left_without_an_estimate():
+    table = POPULATION[:400].assign(amount=2.0, y_true=POPULATION.y_true[:200])
+    with pytest.raises(scoreline.Invalid, match="further columns"):
+        scoreline.evaluate("classification", table, metrics=[{"key": "k", "formula": "sum(amount)"}], estimate=True)

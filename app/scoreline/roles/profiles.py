@@ -236,7 +236,9 @@ def may_be_id_or_time(name: str, column: Column) -> bool:
     """From the name and one cell, which spares most columns a profile."""
     if not len(column) or not column.is_flat:
         return False
-    if column.values.dtype.kind == "M" or not words(name) or not KEY_WORDS.isdisjoint(words(name)):
+    is_fraction = column.values.dtype.kind == "f" and column.values[0].item() % 1 > 0
+    telling = TIME | PERIOD if is_fraction else KEY_WORDS
+    if column.values.dtype.kind == "M" or not words(name) or not telling.isdisjoint(words(name)):
         return True
     if column.texts is not None:
         return 2 * len(column.texts) > len(column) or any(

@@ -92,8 +92,8 @@ def _collapse_columns(holder: Strict, collapsed: Callable[[str, Column], Column]
                 _collapse_columns(item, collapsed)
         elif isinstance(value, dict):
             for key in [key for key, column in value.items() if isinstance(column, Column)]:
-                # A column that varies within a case cannot slice the cases, and `over` has all of a table's.
-                with suppress(*[Invalid] * (name == "over")):
+                # A column that varies within a case cannot describe it, and these two take all of a table's.
+                with suppress(*[Invalid] * (name in ("over", "show"))):
                     value[key] = collapsed(f"{name}.{key}", value.pop(key))
 
 

@@ -69,6 +69,8 @@ class Estimates(Enclosing):
             inputs = _with_reference(inputs, kind.field)
         prepared = PreparedRows.of(task, _marked(task, inputs, kind.field))
         everyone = prepared.observed[0]
+        if everyone.rows.variables:
+            raise Invalid("conflict", "An estimate takes no formula that reads further columns.", "estimate")
         groups = prepared.groups
         unlabelled = prepared.inputs[UNLABELLED].values
         chosen = prepared.inputs[CALIBRATING].values if CALIBRATING in inputs else None
@@ -116,13 +118,12 @@ class _Scored:
 
     readings: Sequence[Completion]
     unlabelled: Bools
-    is_early: Bools | None
+    is_early: Bools
     groups: Groups | None
 
     def only(self, rows: Ints) -> "_Scored":
         readings = [each.take(rows) for each in self.readings]
-        is_early = None if self.is_early is None else self.is_early[rows]
-        return _Scored(readings, self.unlabelled[rows], is_early, self.groups and _only(self.groups, rows))
+        return _Scored(readings, self.unlabelled[rows], self.is_early[rows], self.groups and _only(self.groups, rows))
 
     @cached_property
     def waiting(self) -> Ints:
@@ -141,7 +142,7 @@ class _Scored:
             evaluation.warnings += self.readings[0].model.doubts(some)
         for result, found in zip(evaluation.results, estimator.estimate(self.readings), strict=True):
             result.analyses["estimate"] = found or None
-            result.warnings += [EARLY] if self.is_early is not None and self.is_early.any() else []
+            result.warnings += [EARLY] if self.is_early.any() else []
 
     def with_estimates(self, slices: Slices, estimator: Estimator) -> Slices:
         """The estimate of a group that has all its labels is what was measured."""
@@ -162,12 +163,11 @@ class _Scored:
                 size += sum(len(each) for name in TABLES if name in found for each in found[name].item().values())
                 REPLY_VALUES.check(size, "group_by")
                 put_fields(estimate, found, group, len(groups))
+        is_marked = tally(groups.codes[self.is_early], len(groups), None) > 0
         for column, estimate in zip(slices.results, estimates, strict=True):
             column.analyses["estimate"] = estimate or np.full(len(groups), None)
             _explain(column, (slices.n == 0) & (n_unlabelled > 0))
-            if self.is_early is not None:
-                is_marked = tally(groups.codes[self.is_early], len(groups), None) > 0
-                column.warnings += notices(is_marked, EARLY.code, EARLY.message)
+            column.warnings += notices(is_marked, EARLY.code, EARLY.message)
         return replace(slices, n_unlabelled=n_unlabelled)
 
 

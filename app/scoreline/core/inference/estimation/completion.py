@@ -128,13 +128,13 @@ class Completion:
         return np.flatnonzero(~self.unlabelled), np.flatnonzero(self.unlabelled)
 
     @cached_property
-    def waiting(self) -> Rows[Any]:
-        return self.observations.rows.take(self.places[1])
+    def waiting(self) -> Observations:
+        return self.observations.take(self.places[1])
 
     @cached_property
     def sample(self) -> RowSample[Any]:
         """Each unlabelled row shares its weight among the outcomes, by their chances."""
-        shared = self.chances(self.waiting, self.places[1]) * self.weights[self.places[1]]
+        shared = self.chances(self.waiting.rows, self.places[1]) * weights_of(self.waiting)
         return RowSample(self.model.expand(self.observations.rows, *self.places), self._after_labelled(shared))
 
     def _after_labelled(self, shared: Floats) -> Floats:
@@ -171,15 +171,14 @@ class Completion:
 
     def outcomes(self, scorers: Sequence[Scorer], generator: np.random.Generator) -> Floats:
         """The value of each scorer (first axis) under labels that are drawn anew from each drawn calibration."""
-        waiting = self.places[1]
-        weight = self.observations.weight
-        repeats = 1 if self.observations.count is None else self.observations.count[waiting].astype(np.int64)
+        waiting = self.waiting
+        repeats = 1 if waiting.count is None else waiting.count.astype(np.int64)
         values = []
         start = 0
         for length in blocks(len(self.calibrations[0].drawn), len(self.sample.rows)):
-            chances = self.chances(self.waiting, waiting, slice(start, start + length))
+            chances = self.chances(waiting.rows, self.places[1], slice(start, start + length))
             labels = generator.multinomial(repeats, chances.swapaxes(-1, -2)).swapaxes(-1, -2)
-            shared = labels.astype(np.float64) if weight is None else labels * weight[waiting]
+            shared = labels.astype(np.float64) if waiting.weight is None else labels * waiting.weight
             values.append(replicate_values(scorers, self.sample.rows, self._after_labelled(shared)))
             start += length
         return np.hstack(values)
@@ -188,8 +187,7 @@ class Completion:
         """How much further the value can move because the unlabelled rows of a unit turn out alike."""
         if self.observations.unit is None:
             return 1
-        waiting = self.observations.take(self.places[1])
-        return math.sqrt(_worth(waiting, 0).sum() / _worth(waiting, self.calibrations[0].correlation).sum())
+        return math.sqrt(_worth(self.waiting, 0).sum() / _worth(self.waiting, self.calibrations[0].correlation).sum())
 
 
 def draws_for(level: float) -> int:

@@ -131,10 +131,10 @@ class Readings:
     completions: list[Completion]
     """The likeliest first."""
 
-    is_doubted: Bools | None = None
+    is_doubted: Bools
     """The rows whose labels should not calibrate other groups."""
 
-    is_early: Bools | None = None
+    is_early: Bools
     """The labelled rows that are clearly no random part of their group."""
 
 
@@ -149,6 +149,7 @@ def read_labels(
 ) -> Readings:
     """`chosen` are the rows that the request wants to calibrate on. By default the labels decide."""
     cells = _Cells.of(everyone, unlabelled, groups, chosen)
+    no_rows = np.zeros_like(unlabelled)
     is_complete = ~unlabelled
     if chosen is not None:
         is_complete &= chosen
@@ -160,10 +161,10 @@ def read_labels(
         rows = np.flatnonzero(calibrating)
         generator = np.random.default_rng([seed, 0])
         plain = Completion([Calibration.fit(kind, everyone.take(rows), generator, draws)], everyone, unlabelled)
-        return cells.read(plain, rows, is_complete, generator) if cells else Readings([plain])
+        return cells.read(plain, rows, is_complete, generator) if cells else Readings([plain], no_rows, no_rows)
 
     first = under(is_complete)
-    if chosen is not None or first.is_doubted is None:
+    if chosen is not None or not cells:
         return first
     # A second fit leaves out doubted labels, and takes in those of incomplete groups if they pass all together.
     is_trusted = is_complete & ~first.is_doubted
@@ -280,7 +281,7 @@ class _Cells:
 
         by_family = completed(owners, np.zeros(len(owners), np.bool_))
         if not is_partial.any():
-            return Readings([by_family], is_apart[self.codes])
+            return Readings([by_family], is_apart[self.codes], np.zeros_like(is_complete))
         found = test(by_family, self.codes, len(owners), is_partial[self.codes])
         may_be_real = found.may_be_real(self.labelled, self.unlabelled)
         own = recalibrate(self.codes, may_be_real, ~plain.unlabelled)

@@ -180,10 +180,6 @@ PERIOD_NAMES = frozenset({"date", "day", "week", "month", "quarter", "year", "pe
 INDEX_NAMES = frozenset({"", "__index_level_0__", "Unnamed: 0"})
 
 
-def is_named(column: Column) -> bool:
-    return column.origin is not None and not column.origin.is_implied
-
-
 def holds_dates(column: Column) -> bool:
     texts = [text for text in (column.texts or ())[:20] if text]
     return column.values.dtype.kind == "M" or (bool(texts) and all(map(DATE.match, texts)))
@@ -336,7 +332,7 @@ def _groups(side: Inputs, kind: str) -> Groups:
 
 def _finite(value: object, name: str, current: Column) -> Column:
     """A column that nobody named, such as a ratio, must not stand between the others and their drift."""
-    if is_named(current) or not current.headers:
+    if not current.headers or (current.origin and not current.origin.is_implied):
         return checked(value, name, flat, finite)
     return infinity_as_missing(checked(value, name, flat))
 
