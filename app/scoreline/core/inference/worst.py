@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Ints
+from scoreline.core.arrays import Bools, Floats, Ints, weighted_sum
 from scoreline.core.columns import Column
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.groups import key_values
@@ -17,6 +17,7 @@ from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.search.losses import worsening
 from scoreline.core.inference.versus import weight_behind
 
+BLOCK = 1 << 15
 DERIVATIVE_ERROR = 1e-9
 """Influence is a numerical derivative, good to this share of the greatest."""
 
@@ -52,7 +53,6 @@ def worst_rows(
     first = evaluations[0]
     observations = first.observations
     weights = 1.0 if observations.own_weights is None else observations.own_weights
-    repeats = np.ones(observations.rows.size) if observations.repeats is None else observations.repeats
     loss, excess = _losses(first)
     figures: dict[str, Any] = {"loss": loss}
     counts = {}
@@ -60,13 +60,17 @@ def worst_rows(
         figures["other_loss"] = _losses(evaluations[1])[0]
         excess = _cleaned(loss - figures["other_loss"], np.abs(loss).max())
         is_listed = excess * weights > 0
-        counts = {"n_fixed": int(repeats @ (excess * weights < 0)), "n_broken": int(repeats @ is_listed)}
+        for name, is_counted in (("n_fixed", excess * weights < 0), ("n_broken", is_listed)):
+            counts[name] = int(weighted_sum(is_counted, observations.repeats))
     else:
-        is_listed = ((excess > 0) | (loss > 0)) & (np.asarray(weights) > 0)
+        is_listed = (excess > 0) | (loss > 0)
     if observations.repeats is None and (is_suspect := observations.rows.suspects()) is not None:
         figures["suspect"] = is_suspect
         counts["n_suspect"] = int(is_suspect.sum())
-    chosen = _greatest(excess * weights, is_listed if among is None else is_listed & among, top)
+    if observations.own_weights is not None:
+        excess *= weights
+        is_listed &= observations.own_weights > 0
+    chosen = _greatest(excess, is_listed if among is None else is_listed & among, top)
     # An observation of several rows, such as a query, is known by its first.
     owners = observations.rows.by_row(np.arange(observations.rows.size))
     rows = chosen if len(owners) == len(loss) else np.unique(owners, return_index=True)[1][chosen]
@@ -96,26 +100,32 @@ def _losses(evaluation: Evaluation) -> tuple[Floats, Floats]:
     if (pulls := worsening(whole, evidence)) is None:
         return np.zeros(observations.rows.size), np.zeros(observations.rows.size)
     share = weight_behind(whole, observations) / all_rows(observations.sample)
-    excess = pulls * share * all_rows(evidence.powered())
+    excess = np.multiply(pulls, share * all_rows(evidence.powered()), out=pulls)
     overall = whole.value or 0
     if whole.scorer.better == "higher":
         overall = np.nan_to_num(whole.scorer.range[1], posinf=0) - overall
-    size = max(np.abs(excess).max(), abs(overall))
-    excess = _cleaned(excess, size)
-    # A row outside a rate's denominator, as a negative is for recall, has no loss.
-    is_outside = (excess == 0) & (share < 1 - DERIVATIVE_ERROR) & excess.any()
-    return np.where(is_outside, 0, _cleaned(overall + excess, size)), excess
+    size = max(excess.max(), -excess.min(), abs(overall))
+    loss = _cleaned(overall + _cleaned(excess, size), size)
+    if share < 1 - DERIVATIVE_ERROR and excess.any():
+        # A row outside a rate's denominator, as a negative is for recall, has no loss.
+        loss[excess == 0] = 0
+    return loss, excess
 
 
 def _cleaned(values: Floats, size: float) -> Floats:
-    """So that a row that is right has a loss of exactly 0, and one that is wrong of 1."""
-    whole = values.round() + 0.0
-    return np.where(np.abs(values - whole) <= DERIVATIVE_ERROR * min(size, 1), whole, values)
+    """So that a row that is right has a loss of exactly 0, and one that is wrong of 1. It changes `values`."""
+    for start in range(0, len(values), BLOCK):
+        block = values[start : start + BLOCK]
+        whole = block.round() + 0.0
+        np.copyto(block, whole, where=np.abs(block - whole) <= DERIVATIVE_ERROR * min(size, 1))
+    return values
 
 
 def _greatest(values: Floats, among: Bools, top: int) -> Ints:
     """Equal ones come in the order of the table."""
-    places = np.flatnonzero(among)
+    # The first block sets a bar that few of the later rows reach.
+    early = np.sort(values[:BLOCK][among[:BLOCK]])
+    places = np.flatnonzero(among & (values >= early[-top]) if len(early) >= top else among)
     if len(places) > top:
         places = places[values[places] >= np.partition(values[places], -top)[-top]]
     return places[np.argsort(-values[places], kind="stable")[:top]]

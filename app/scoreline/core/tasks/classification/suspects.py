@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Ints
+from scoreline.core.arrays import Bools, Floats, Ints, grouping_order, spans_of
+
+MOST_TOTAL = 1.051
+"""The probabilities of a row sum to less, or the request is refused."""
 
 
 def suspect_labels(labels: Ints, probabilities: Floats) -> Bools:
@@ -12,30 +15,34 @@ def suspect_labels(labels: Ints, probabilities: Floats) -> Bools:
     how many rows of each label belong to each other class, and that many with the widest margin are marked.
     """
     rows, classes = probabilities.shape
-    starts = np.arange(0, probabilities.size, classes)
-    own = probabilities.take(starts + labels)
+    own = probabilities.take(np.arange(0, probabilities.size, classes) + labels)
     sizes = np.bincount(labels, minlength=classes)
     # The slack keeps scores that are all equal from falling below their rounded mean.
     thresholds = np.where(sizes > 0, np.bincount(labels, own, classes) / sizes - 1e-9, np.inf)
-    likeliest = probabilities.argmax(axis=1)
-    best = probabilities.take(starts + likeliest)
-    # A row that reaches one threshold counts for that class, and one that reaches several for its likeliest.
-    is_counted = best >= thresholds[likeliest]
-    unsure = np.flatnonzero(~is_counted & (best >= thresholds.min()))
-    reached = probabilities[unsure] >= thresholds
-    number = reached.sum(axis=1)
-    is_counted[unsure] = number > 0
-    likeliest[unsure] = np.where(number == 1, reached.argmax(axis=1), likeliest[unsure])
-    joint = np.bincount((labels * classes + likeliest)[is_counted], minlength=classes**2).reshape(classes, classes)
-    doubtful = np.flatnonzero(own < best)
+    # No other class can lead in such a row or reach its threshold, which spares most rows a search.
+    is_clear = own > max(MOST_TOTAL / 2, MOST_TOTAL - thresholds.min())
+    agreeing = np.bincount(labels, is_clear & (own >= thresholds.take(labels)), classes)
+    rest = np.flatnonzero(~is_clear)
     is_suspect = np.zeros(rows, np.bool_)
-    for label in np.flatnonzero(sizes > 1).tolist():
-        some = doubtful[labels[doubtful] == label]
-        counts = _scaled_to(joint[label], sizes[label])
+    by_label = rest.take(grouping_order(labels.take(rest), classes))
+    for label, span in enumerate(spans_of(np.bincount(labels.take(rest)))):
+        some = by_label[span]
+        if sizes[label] < 2:
+            continue
+        scores = np.ascontiguousarray(probabilities.take(some, axis=0).T)
+        reached = scores >= thresholds[:, None]
+        # A row that reaches one threshold counts for that class, and one that reaches several for its likeliest.
+        several = np.flatnonzero(reached.sum(axis=0, dtype=np.int32) > 1)
+        reached[:, several] = False
+        counts = np.count_nonzero(reached, axis=1) + np.bincount(scores[:, several].argmax(axis=0), minlength=classes)
+        counts[label] += agreeing[label]
+        counts = _scaled_to(counts, sizes[label])
         for other in np.flatnonzero(counts).tolist():
-            margins = probabilities[some, other] - own[some]
+            margins = scores[other] - scores[label]
             ahead = np.flatnonzero(margins > 0)
-            is_suspect[some[ahead[np.argsort(-margins[ahead])[: counts[other]]]]] = True
+            if len(ahead) > counts[other]:
+                ahead = ahead[np.argpartition(margins[ahead], -counts[other])[-counts[other] :]]
+            is_suspect[some[ahead]] = True
     return is_suspect
 
 
