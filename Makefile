@@ -30,8 +30,8 @@ pins: | $(BIN)/pip  ## Pin what pyproject.toml asks for. ARGS=--upgrade moves th
 		--fork-strategy fewest --no-annotate --custom-compile-command "make pins" --output-file constraints.txt $(ARGS)
 
 $(VENV)/.run: PROJECT = .
-$(VENV)/.test: PROJECT = .[cluster,test]
-$(VENV)/.bench: PROJECT = .[cluster,test,bench$(if $(shell command -v $(CXX)),$(COMMA)bench-compiled)]
+$(VENV)/.test: PROJECT = .[cluster,delta,sql,test]
+$(VENV)/.bench: PROJECT = .[cluster,delta,sql,test,bench$(if $(shell command -v $(CXX)),$(COMMA)bench-compiled)]
 $(VENV)/.run $(VENV)/.test $(VENV)/.bench: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing $(PROJECT) into $(VENV)"
 	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable "$(PROJECT)"
