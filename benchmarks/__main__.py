@@ -7,7 +7,7 @@ import sys
 import time
 import warnings
 
-from benchmarks import comparing, doors, metrics, overhead, reading, report, reporting, survival_and_forecasts
+from benchmarks import comparing, doors, formulas, metrics, overhead, reading, report, reporting, survival_and_forecasts
 from benchmarks.in_process import rows_in_process
 from benchmarks.measuring import Figure, Row
 from benchmarks.monitoring import targets as monitoring
@@ -47,6 +47,7 @@ def main() -> int:
         *TARGETS,
         *comparing.ROWS,
         *doors.ROWS,
+        *formulas.ROWS,
         *overhead.ROWS,
         *reading.ROWS,
         *slices.ROWS,

@@ -105,7 +105,9 @@ def main() -> int:
     trials = parser.parse_args().trials
     warnings.simplefilter("ignore", scoreline.DataWarning)
     generator = np.random.default_rng(0)
-    print("| Table | Ratio | Rows | Covered | Width | Power |\n| --- | --- | --- | --- | --- | --- |")
+    print(
+        "| Table | Ratio | Rows | Covered | No interval | Width | Power |\n| --- | --- | --- | --- | --- | --- | --- |"
+    )
     coverages = []
     for name, population in populations.POPULATIONS.items():
         for title, table, request, truth in ratios(name):
@@ -122,7 +124,7 @@ def main() -> int:
                 span = np.ptp(np.nanquantile(np.array([each.value for each in results], float), [0.025, 0.975]))
                 coverages.append(np.mean((low <= truth) & (truth <= high)))
                 power = np.mean([low > truth - span, high < truth + span])
-                figures = f"{coverages[-1]:.1%} | {np.nanmedian(high - low) / span:.2f} | {power:.0%}"
+                figures = f"{coverages[-1]:.1%} | {np.isnan(high - low).mean():.1%} | {np.nanmedian(high - low) / span:.2f} | {power:.0%}"
                 print(f"| {name} | {title} | {size:,} | {figures} |", flush=True)
     missed = sum(each < LEAST_COVERAGE for each in coverages)
     print(f"\n{missed} of {len(coverages)} cover less than {LEAST_COVERAGE:.0%}. The mean is {np.mean(coverages):.1%}.")

@@ -161,6 +161,15 @@ def test_statistics_on_a_source_need_no_x(loans, tmp_path):
     assert found.interval.low < found.value == pytest.approx(loans.amount.sum() / loans.times.sum())
 
 
+def test_wrong_bounds_and_estimates_are_refused(loans):
+    with pytest.raises(scoreline.Invalid, match="outside its bounds"):
+        result("classification", loans, {**PROFIT, "bounds": [0, 1]}, interval=True)
+    with pytest.raises(scoreline.Invalid, match="estimate takes no formula"):
+        result("classification", loans.assign(y_true=loans.y_true[::2]), PROFIT, estimate=True)
+    with pytest.raises(scoreline.Invalid, match="ranking takes no formula"):
+        result("ranking", loans, PROFIT, query_id="region")
+
+
 def test_variables_as_arrays_and_missing_cells():
     body = {"y_true": [1, 2, 4], "y_pred": [2, 2, 2], "variables": {"price": [10, None, 1]}}
     body["metrics"] = [{"formula": "sum(price * (y_pred - y_true))"}]

@@ -98,8 +98,8 @@ class _Parser:
     field: str
 
     def place(self, offset: int) -> str:
-        text = self.source.decode()
-        return f"It is at character {len(self.source[:offset].decode(errors='ignore')) + 1} of {quote(text)}."
+        before = self.source[:offset].decode(errors="ignore")
+        return f"It is at character {len(before) + 1} of {quote(self.source.decode())}."
 
     def mistake(self, why: str, offset: int) -> Invalid:
         return Invalid("invalid_expression", f"{self.field} {why}. {self.place(offset)}", self.field)
@@ -180,9 +180,9 @@ def values_of(column: Column) -> Values:
 
 def as_numbers(values: Values, node: Node, field: str) -> NDArray[np.float64]:
     if values.dtype == object:
-        what = f"the column {quote(node.name)}" if isinstance(node, Name) else "some"
-        detail = f"{field} needs numbers, and {what} is text. Text is only compared with text, by == or !=."
-        raise Invalid("not_a_number", f"{detail} {getattr(node, 'place', '')}".rstrip(), field)
+        what = f"{quote(node.name)} is text. {node.place}" if isinstance(node, Name) else "one operand is text."
+        detail = f"{field} needs numbers, and {what} Text is only compared with text, by == or !=."
+        raise Invalid("not_a_number", detail, field)
     return values.astype(np.float64, copy=False)
 
 

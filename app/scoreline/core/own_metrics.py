@@ -29,6 +29,7 @@ from scoreline.core.expressions import (
 )
 from scoreline.core.inference.intervals.method import Method
 from scoreline.core.inference.intervals.methods import SCORE, SHARE_OF_ROWS, SKEWED_T, SKILL, Bootstrap
+from scoreline.core.inference.resampling import TIE_SLACK
 from scoreline.core.limits import REPEATED_ROWS
 
 Better: TypeAlias = Literal["higher", "lower"] | None
@@ -120,7 +121,14 @@ def _of_formula(tree: Node, sample: Sample[Any], options: Options) -> Floats:
 
 
 def _applied(formula: Formula, sample: Sample[Any]) -> Any:
-    return formula.metric.formula(sample, formula.options)
+    """An interval would be cut to bounds that are wrong, so the value of all the rows must lie within them."""
+    metric = formula.metric
+    value = metric.formula(sample, formula.options)
+    for bound, side in zip(metric.bounds, (-1, 1), strict=True):
+        is_checked = bound is not None and not value.ndim and "normalize" not in formula.options
+        if is_checked and side * (value - bound) > TIE_SLACK * abs(value):
+            raise Invalid("invalid_value", f"{metric.name} is {value:g}, which is outside its bounds.", "bounds")
+    return value
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -21,7 +21,7 @@ from scoreline.readers.where import Where
 def name_variables(document: Document, declared: RequestFields, account: Account) -> None:
     """Adds to `variables` each column that a metric of the caller's own reads, other than the task's."""
     given = document.get("variables") or {}
-    for source in _formulas(document) if type(given) is dict else ():
+    for source in _formulas(document) if type(given) is dict and declared.operands else ():
         if isinstance(source, str):
             named = list(names_of(parse(source, "formula", in_rows=False)))
         else:

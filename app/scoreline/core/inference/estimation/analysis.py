@@ -17,7 +17,7 @@ from scoreline.core.engine.groups import Buckets, Groups, keys_in
 from scoreline.core.engine.outcome import GroupNotice, Outcome, notices
 from scoreline.core.engine.prepared import LONE, PreparedRows, rows_to_keep
 from scoreline.core.engine.results import Result, put_fields
-from scoreline.core.engine.rows import Inputs, check_length, required
+from scoreline.core.engine.rows import VARIABLE, Inputs, check_length, required
 from scoreline.core.engine.task import Task
 from scoreline.core.engine.unlabelled import UNLABELLED
 from scoreline.core.errors import Invalid, Notice
@@ -61,6 +61,9 @@ class Estimates(Enclosing):
     def evaluate(
         self, task: Task, inputs: Inputs, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis]
     ) -> Evaluation:
+        if any(name.startswith(VARIABLE) for name in inputs):
+            detail = "estimate takes no formula or Metric that reads columns other than y_true, y_pred and y_score."
+            raise Invalid("conflicting_options", detail, "estimate")
         kind = task.truth_model
         assert kind
         if self.label_delay is not None:
