@@ -87,7 +87,14 @@ def ratios(name: str) -> Iterator[tuple[str, pd.DataFrame, dict, float]]:
         at_stake = table[amount] * table.y_true
         request = {"metrics": [{"formula": CAUGHT.format(amount)}], "threshold": cut}
         truth = at_stake[table.y_score >= cut].sum() / at_stake.sum()
-        yield "value caught", table[["y_true", "y_score", amount]], request, truth
+        table = table[["y_true", "y_score", amount]]
+        yield "value caught", table, request, truth
+        yield (
+            "the same with `bounds`",
+            table,
+            request | {"metrics": [{**request["metrics"][0], "bounds": [0, 1]}]},
+            truth,
+        )
         return
     pairs = table[["y_true", "y_pred"]]
     size = table.y_true.abs().sum()
@@ -124,7 +131,8 @@ def main() -> int:
                 span = np.ptp(np.nanquantile(np.array([each.value for each in results], float), [0.025, 0.975]))
                 coverages.append(np.mean((low <= truth) & (truth <= high)))
                 power = np.mean([low > truth - span, high < truth + span])
-                figures = f"{coverages[-1]:.1%} | {np.isnan(high - low).mean():.1%} | {np.nanmedian(high - low) / span:.2f} | {power:.0%}"
+                width = np.nanmedian(high - low) / span
+                figures = f"{coverages[-1]:.1%} | {np.isnan(high - low).mean():.1%} | {width:.2f} | {power:.0%}"
                 print(f"| {name} | {title} | {size:,} | {figures} |", flush=True)
     missed = sum(each < LEAST_COVERAGE for each in coverages)
     print(f"\n{missed} of {len(coverages)} cover less than {LEAST_COVERAGE:.0%}. The mean is {np.mean(coverages):.1%}.")

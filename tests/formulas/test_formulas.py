@@ -161,6 +161,19 @@ def test_statistics_on_a_source_need_no_x(loans, tmp_path):
     assert found.interval.low < found.value == pytest.approx(loans.amount.sum() / loans.times.sum())
 
 
+@pytest.mark.parametrize("formula", ["sum(a) / sum(b)", "1 - sum(a) / sum(b)", "sum(3 * a) / (sum(a) + sum(b))"])
+def test_rounding_is_no_variation(formula):
+    amounts = [120, 0, 75.5, 310, 0, 18] * 4
+    found = result("statistics", {"a": amounts, "b": amounts}, formula, interval=True)
+    assert (found.interval, [each.code for each in found.warnings]) == (None, ["no_interval"])
+
+
+def test_a_share_that_does_not_vary_rests_on_its_denominator():
+    rows = {"y_true": [1] * 10 + [0] * 290, "y_pred": [1] * 20 + [0] * 280, "amount": [5] * 300}
+    found = result("classification", rows, {**CAUGHT, "bounds": [0, 1]}, interval=True)
+    assert ends(found) == pytest.approx(stats.binomtest(10, 10).proportion_ci(method="wilson"), abs=0.05)
+
+
 def test_wrong_bounds_and_estimates_are_refused(loans):
     with pytest.raises(scoreline.Invalid, match="outside its bounds"):
         result("classification", loans, {**PROFIT, "bounds": [0, 1]}, interval=True)

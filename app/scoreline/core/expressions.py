@@ -209,6 +209,15 @@ def is_condition(node: Node) -> bool:
     return isinstance(node, Call) and (isinstance(node.function, Comparisons) or node.function in LOGIC)
 
 
+def divisors(node: Node, *, is_below: bool = False) -> Iterator[Node]:
+    """The terms whose means or sums a formula divides by."""
+    if isinstance(node, Aggregate) and is_below:
+        yield node.term
+    elif isinstance(node, Call):
+        for place, argument in enumerate(node.arguments):
+            yield from divisors(argument, is_below=is_below or (place == 1 and node.function is np.divide))
+
+
 def degree(node: Node) -> float:
     """The power of the total weight that a formula grows with: 0 for a ratio, 1 for a total, NaN if there is none."""
     if not isinstance(node, Call):

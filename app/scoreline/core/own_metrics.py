@@ -18,17 +18,19 @@ from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid
 from scoreline.core.expressions import (
     Aggregate,
+    Call,
     Node,
     as_numbers,
     computed,
     degree,
+    divisors,
     is_condition,
     names_of,
     parse,
     values_of,
 )
 from scoreline.core.inference.intervals.method import Method
-from scoreline.core.inference.intervals.methods import SCORE, SHARE_OF_ROWS, SKEWED_T, SKILL, Bootstrap
+from scoreline.core.inference.intervals.methods import SCORE, SHARE_OF_ROWS, SKEWED_T, SKILL, Bootstrap, Score
 from scoreline.core.inference.resampling import TIE_SLACK
 from scoreline.core.limits import REPEATED_ROWS
 
@@ -99,6 +101,11 @@ def _each_row(rows: Rows[Any], term: Node | PythonMetric, threshold: float | Non
 
 def _mean(term: Node | PythonMetric, sample: Sample[Any], options: Options) -> Mean:
     return sample.summary(Mean, term=Term(_each_row, (("term", term), ("threshold", options.get("threshold")))))
+
+
+def _trials(is_in_denominator: Node, sample: Sample[Any], options: Options) -> Floats:
+    """A share rests only on the rows of its denominator, as recall does on the positives."""
+    return _mean(is_in_denominator, sample, options).total
 
 
 def _of_function(metric: PythonMetric, sample: Sample[Any], options: Options) -> Floats:
@@ -190,6 +197,8 @@ def own_metric(task: Task, key: str, source: str | PythonMetric, better: Better,
         elif degree(tree):
             interval = SKEWED_T if degree(tree) == 1 else None
             bounds = (None, None)
+        elif interval is SCORE and (terms := tuple(divisors(tree))):
+            interval = Score(trials=partial(_trials, Call(np.logical_or, (0.0, *terms))))
         fixed = {"normalize": False} if degree(tree) == 1 else {}
     columns = tuple(name for name in operands if name in reads)
     if "y_score" in operands and columns:
@@ -209,6 +218,7 @@ def own_metric(task: Task, key: str, source: str | PythonMetric, better: Better,
         batched=is_of_means,
         merging=is_of_means,
         interval=interval,
+        may_cancel=True,
         key=key,
         text=source if isinstance(source, str) else "A function of your own.",
         reads=reads,

@@ -188,6 +188,9 @@ class Metric:
     pools: bool = False
     """Whether it is a mean of its groups' values, weighted otherwise than by their rows. `versus` then pools them."""
 
+    may_cancel: bool = False
+    """Whether it may stand still while its summaries move, as a ratio of equal sums does, away from any bound."""
+
     directed: bool = False
     """Whether it rises with the scores that it describes, so that a comparison's `better` gives its direction."""
 

@@ -17,6 +17,9 @@ from scoreline.core.engine.summaries.base import Linearisation, Sample, Summary,
 from scoreline.core.inference.intervals.evidence import Evidence
 
 STEP = 1e-4
+CANCELLED = 1e-6
+"""Slopes err by about the square of `STEP`. Less than this share of a term is only that error, and no variation."""
+
 MOST_COORDINATES = 512
 """Derivatives cost the square of their number. Past this, the jackknife is cheaper."""
 
@@ -136,11 +139,13 @@ class TracedInfluence:
     def __call__(self, rows: Rows[Any]) -> Floats:
         influence = np.zeros(rows.size)
         for part, slopes in zip(self.parts, self.slopes, strict=True):
-            has_slope = np.asarray(slopes.any(axis=-1))
-            if has_slope.all():
-                influence += part.influence(slopes, rows, self.weights)
-            elif has_slope.any():
-                influence += np.where(
-                    for_each_row(has_slope, self.weights), part.influence(slopes, rows, self.weights), 0
-                )
+            if slopes.any():
+                self._add(influence, part.influence(slopes, rows, self.weights), slopes)
         return influence
+
+    def _add(self, influence: Floats, added: Floats, slopes: Floats) -> None:
+        has_slope = np.asarray(slopes.any(axis=-1))
+        influence += added if has_slope.all() else np.where(for_each_row(has_slope, self.weights), added, 0)
+        # Without groups, a first row that does not cancel shows that the value varies.
+        if self.scorer.metric.may_cancel and (has_slope.ndim or abs(influence[0]) <= CANCELLED * abs(added[0])):
+            influence[np.abs(influence) < CANCELLED * np.abs(added)] = 0
