@@ -42,6 +42,12 @@ def test_any_field_may_name_one(loans, tmp_path, key):
     assert reply.metrics["formula"].value == pytest.approx(kept.amount.mean() / 100)
 
 
+def test_a_search_leaves_out_what_the_truth_is_derived_from(loans):
+    graded = loans.drop(columns="y_true").assign(grade=np.where(loans.y_true, "C", "A"))
+    over = scoreline.search("classification", graded, derive={"y_true": "grade == 'C'", "large": "amount > 2500"}).over
+    assert {"grade", "amount", "large"}.intersection(over) == {"amount", "large"}
+
+
 def test_a_reference_gains_them_too():
     earlier = pd.DataFrame({"a": np.arange(50.0)})
     reply = scoreline.metric(

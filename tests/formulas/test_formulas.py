@@ -1,6 +1,9 @@
 """A formula through every verb. Expected values come from NumPy, or from the catalogue's metric that it restates."""
 
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ from scipy import stats
 
 import scoreline
 from tests.asking import ask_many, codes, refusal
+from tests.servers import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore::scoreline.DataWarning")
 
@@ -226,3 +230,23 @@ def test_mistakes(formula, said):
     problem = refusal(ask_many, "statistics", rows=rows, metrics=[{"formula": formula}])
     assert problem.status == 422
     assert all(words in problem.detail for words in said), problem.detail
+
+
+def test_a_file_of_rules_on_the_command_line(loans, tmp_path):
+    loans.to_csv(tmp_path / "loans.csv", index=False)
+    (tmp_path / "rules.json").write_text(json.dumps([{"metric": CAUGHT, "min": 0.9}]))
+    command = [
+        sys.executable,
+        "-m",
+        "scoreline",
+        "check",
+        "classification",
+        "loans.csv",
+        "rules=@rules.json",
+        "format=json",
+    ]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(ROOT / "app")}, capture_output=True
+    )
+    (rule,) = json.loads(done.stdout)["rules"]
+    assert (done.returncode, rule["metric"], rule["outcome"]) == (1, "caught", "fail")

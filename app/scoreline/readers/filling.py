@@ -208,6 +208,10 @@ class Filling:
         for name, tree in reversed(self._derived.items()):
             used += [leaf.name for leaf, _ in names_of(tree) if name in used]
         used += [*self._on, *self._on.values()]
+        if "over" in declared.others:
+            # What the truth or a prediction is derived from would only restate where the errors are.
+            for name, tree in reversed(self._derived.items()):
+                used += [leaf.name for leaf, _ in names_of(tree) if name in used]
         sharing = [
             table.names
             for name, table in self._further.items()
