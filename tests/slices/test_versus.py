@@ -177,6 +177,16 @@ def test_a_report_does_not_praise_four_groups_beside_a_broken_one():
     assert (page.count(">Weakest<"), page.count(">Not weaker<"), page.count(">Better<")) == (1, 4, 0)
 
 
+@pytest.mark.parametrize("bound", [{"min_ratio": 1}, {"min_difference": 0}])
+def test_a_small_group_that_lacks_the_rare_large_errors_fails_no_rule(bound):
+    errors = np.tile([1.0, 1.1] * 9 + [1, 20], 50)
+    errors[19] = 1.1
+    rule = {"metric": "mae", "versus": "rest", **bound}
+    group_by = {"g": np.arange(50).repeat(20)}
+    reply = scoreline.check("regression", y_true=0 * errors, y_pred=errors, group_by=group_by, rules=[rule])
+    assert reply.rules[0].outcome == "inconclusive"
+
+
 @pytest.mark.parametrize("link", [{}, {"unit": np.arange(1000) % 20}, {"time": np.arange(1000)}])
 def test_a_small_group_that_lacks_the_rare_large_errors_is_not_better(link):
     errors = np.tile([1.0, 1.1] * 9 + [1, 20], 50)

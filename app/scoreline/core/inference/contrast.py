@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from scoreline.core.arrays import Floats, Ints
+from scoreline.core.caching import cached_property
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
 from scoreline.core.inference.intervals.analysis import Intervals
@@ -110,15 +111,23 @@ class GroupContrast:
         other = self.other
         correlation = self.correlation[:, None]
         low, high = difference_ends(own.value, (own.low, own.high), other.value, (other.low, other.high), correlation)
+        difference = own.value - other.value
+        return np.minimum(low, difference - self._least_reach), np.maximum(high, difference + self._least_reach)
+
+    @cached_property
+    def _least_reach(self) -> Floats | float:
+        """Of the further levels: as if all rows varied alike, which is Student's pooled variance.
+
+        A small group that happens to lack the rare large losses looks both better and surer.
+        """
         if self.sizes is None:
-            return low, high
-        # A small group that happens to lack the rare large losses looks both better and surer. So the further levels
-        # reach at least as far as if all rows varied alike, which is Student's pooled variance.
-        ours, theirs = ((each.high - each.low)[:, :1] / (2 * critical(self.levels[0])) for each in (own, other))
+            return 0
+        ours, theirs = (
+            (each.high - each.low)[:, :1] / (2 * critical(self.levels[0])) for each in (self.own, self.other)
+        )
         sizes = self.sizes[:, None]
-        error = np.sqrt(ours**2 * sizes + theirs**2 / sizes - 2 * correlation * ours * theirs)
-        reach = np.nan_to_num(error, posinf=0) * [0, *map(critical, self.levels[1:])]
-        return np.minimum(low, own.value - other.value - reach), np.maximum(high, own.value - other.value + reach)
+        error = np.sqrt(ours**2 * sizes + theirs**2 / sizes - 2 * self.correlation[:, None] * ours * theirs)
+        return np.asarray(np.nan_to_num(error, posinf=0) * [0, *map(critical, self.levels[1:])])
 
     def ratio_ends(self) -> Ends:
         """The ratios r at which own - r other could be 0 (Zou and Donner 2010). Both must lie on one side of 0."""
@@ -133,8 +142,8 @@ class GroupContrast:
         )
         has_ends = ~np.isnan([own.low, own.high, other.low, other.high]).any(axis=0)
         is_known = has_ends & (own.value >= 0) & (other.value > 0)
-        low = self._least_ratio(own, other)
-        high = 1 / self._least_ratio(other, own)
+        low = np.minimum(self._least_ratio(own, other), np.maximum(own.value - self._least_reach, 0) / other.value)
+        high = np.maximum(1 / self._least_ratio(other, own), (own.value + self._least_reach) / other.value)
         return np.where(is_known, low, np.nan), np.where(is_known, high, np.nan)
 
     def _least_ratio(self, top: Bounded, bottom: Bounded) -> Floats:

@@ -61,7 +61,9 @@ class Versus(Analysis):
     @cached_property
     def _levels(self) -> list[Intervals]:
         further = sorted({1 - max(p_value, LEAST_TAIL) for p_value in self.p_values})
-        return [self.intervals, *(self.intervals.at(level) for level in further if level > self.intervals.level)]
+        # The pooled variance guards the further levels, so they need none of a rule's caution.
+        plain = replace(self.intervals, is_verdict=False)
+        return [self.intervals, *(plain.at(level) for level in further if level > self.intervals.level)]
 
     def add(self, results: Sequence[Result], observations: Observations) -> None:
         """Keeps each value's own intervals until `conclude` has those of all groups."""
