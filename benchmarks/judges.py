@@ -1,11 +1,12 @@
 """python -m benchmarks.judges [--write]. Simulates the corrected mean and the ratings, and fails on a missed target."""
 
 import argparse
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import expit
 
+from benchmarks.populations import HELD_OUT, load
 from benchmarks.trials import POPULATION_ROWS, ask, exit_unless_known, generator_for, replies, table, write_section
 from scoreline.core.errors import Invalid
 
@@ -13,6 +14,7 @@ ROWS = 5000
 FLOOR = 0.92
 MOST_WIDTH = 0.8
 MOST_FLATTERED = 0.05
+REAL_TABLES = [*(name for name, each in HELD_OUT.items() if each.task == "classification"), "food_shares"]
 KNOWN_FAILURES = set()
 
 
@@ -59,6 +61,17 @@ def ends_of(intervals):
     return np.array([(each["low"], each["high"]) if each else (None, None) for each in intervals], float).T
 
 
+@cache
+def _table(name):
+    return load(name).filter(["y_true", "y_pred", "y_score"])
+
+
+def real(generator, rows, name):
+    """A model's predictions stand for the judge."""
+    drawn = _table(name).sample(rows, replace=True, random_state=generator)
+    return drawn.get("y_score", drawn["y_pred"]).to_numpy(float), drawn["y_true"].to_numpy(float)
+
+
 JUDGES = {"good": (0.1, 0.01), "fair": (0.3, 0.05), "useless": (0.8, 0.2)}
 MEANS = [
     *(
@@ -70,6 +83,7 @@ MEANS = [
     ("grades, mostly 5", partial(grades, centre=5, noise=0.4), None),
     ("whole prompts chosen", by_prompt, "unit"),
     ("failures chosen more often", partial(passes, rate=0.8, lenient=0.1, harsh=0.01), "gold_probability"),
+    *((f"the real table {name}", partial(real, name=name), None) for name in REAL_TABLES),
 ]
 
 
@@ -120,6 +134,28 @@ def flattered_wins(trials, failures):
         "Of four models that pass 72%, 68%, 64% and 60% of the time, the judge flatters the third. It comes first in "
         f"{first['uncorrected'] / trials:.1%} of the samples by the judge, and in {first['corrected'] / trials:.1%} "
         "with 200 trusted scores."
+    )
+
+
+def verdicts(trials, failures):
+    """Two models on the same prompts, of which the judge flatters the second."""
+    generator = generator_for("verdicts")
+
+    def share(rate, labels):
+        found = 0
+        for _ in range(trials):
+            models = [
+                sample(generator, partial(passes, rate=each, lenient=lenient, harsh=0.03), labels)
+                for each, lenient in ((0.8, 0.1), (rate, 0.6))
+            ]
+            found += ask("compare", "statistics", {"models": models})["differences"][0]["verdict"] != "inconclusive"
+        return found / trials
+
+    few, many, power = share(0.8, 50), share(0.8, 200), share(0.7, 200)
+    failures += ["false verdicts"] * (max(few, many) > 1 - FLOOR)
+    return (
+        f"Between two equal models, one of them flattered, `compare` gives a verdict in {few:.1%} of the samples with "
+        f"50 trusted scores each, and {many:.1%} with 200. With 200 it finds a gap of 10 points in {power:.0%}."
     )
 
 
@@ -180,7 +216,8 @@ def main():
             f"Each figure is a percentage of {trials:,} samples of {ROWS:,} rows, from `python -m benchmarks.judges`. "
             "In brackets is the width over that of the trusted scores alone. A good judge passes 10% of the failures "
             "and fails 1% of the passes, and a fair one 30% and 5%.\n\n"
-            f"{corrected_means(trials, failures)}\n\n{flattered_wins(trials, failures)}"
+            f"{corrected_means(trials, failures)}\n\n{flattered_wins(trials, failures)}\n\n"
+            f"{verdicts(trials, failures)}"
         ),
         "Ratings from battles": (
             f"Each figure is a percentage of all the models in {trials:,} samples. In brackets is the width over that "

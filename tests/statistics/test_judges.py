@@ -159,6 +159,14 @@ def test_each_prompt_counts_once_however_many_its_samples():
     assert [each["metrics"]["mean"]["value"] for each in groups] == [0.5, 0.75]
 
 
+def test_averaging_does_not_pool_the_models_of_a_long_table():
+    _, table = long_table()
+    with pytest.raises(scoreline.Invalid, match="group_by=model"):
+        scoreline.metric("mean", table, x="x", average_by="prompt")
+    groups = scoreline.evaluate("statistics", table, x="x", average_by="prompt", group_by="model").groups
+    assert [each.metrics["mean"].value for each in groups] == pytest.approx(list(table.groupby("model").x.mean()))
+
+
 def test_models_with_unequal_samples_are_compared_prompt_by_prompt():
     prompts = {"prompt": [1, 1, 1, 2, 1, 2, 2]}
     sent = {"x": [1, 1, 1, 0, 0, 1, 0], "model_by": [*"aaaabbb"], "pair_by": prompts, "metrics": ["mean"]}

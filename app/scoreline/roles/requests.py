@@ -63,8 +63,12 @@ def completed(task: Task, request: Request, account: Account, scorers: Sequence[
     holders = [request, *(getattr(request, "models", None) or ())]
     is_collapsed = any(isinstance(each, Collapsed) for holder in holders for each in holder.sent().values())
     spare = SpareColumns(task, request, None if is_collapsed else account.table)
-    if may_be_long and (long := _long_table(task, request, spare)):
-        request = _unpooled(request, long, spare.read([long.model_by])[long.model_by], account)
+    # Samples that were averaged may have been those of several models, which only the table still shows.
+    is_averaged = is_collapsed and hasattr(request, "average_by")
+    uncollapsed = SpareColumns(task, request, account.table) if is_averaged else spare
+    if may_be_long and (long := _long_table(task, request, uncollapsed)):
+        models = None if is_averaged else spare.read([long.model_by])[long.model_by]
+        request = _unpooled(request, long, models, account)
     if may_be_dependent(request, scorers):
         links = _links(task, request, spare, scorers)
         account.notices += map(dependent_rows, links)
@@ -138,13 +142,13 @@ def _long_table(task: Task, request: ScoringRequest, spare: SpareColumns) -> Lon
     return found
 
 
-def _unpooled(request: Request, long: LongTable, models: Column, account: Account) -> Request:
+def _unpooled(request: Request, long: LongTable, models: Column | None, account: Account) -> Request:
     """A report compares the models. Any other request must keep them apart by itself."""
     name = long.model_by
     if name in account.filtered:
         return request
     is_grouped = name in (getattr(request, "group_by", None) or ())
-    if isinstance(request, ModelReportRequest) and not request.model_fields_set & MODEL_FIELDS:
+    if models and isinstance(request, ModelReportRequest) and not request.model_fields_set & MODEL_FIELDS:
         if is_grouped:
             message = f"{long}, so the figures of all the rows pool the models. To compare them, do not slice by that."
             account.notices.append(Notice("long_table", message))
@@ -154,7 +158,7 @@ def _unpooled(request: Request, long: LongTable, models: Column, account: Accoun
     if isinstance(request, CheckRequest):
         is_grouped = all(
             name in request.groups_of(rule)
-            or (rule.where is not None and len(set(models.values[rule.where.values])) < 2)
+            or (models and rule.where is not None and len(set(models.values[rule.where.values])) < 2)
             for rule in request.rules
         )
     if is_grouped:

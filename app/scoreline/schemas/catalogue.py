@@ -64,7 +64,7 @@ def describe(metric: Metric) -> CatalogueMetric:
         bounds=list(metric.bounds),
         undefined=metric.undefined,
         interval=metric.interval.name if metric.interval else None,
-        merges=metric.merges(metric.defaults),
+        merges=metric.merges(metric.defaults) and not TASKS[metric.task].rows.needs_all_rows,
     )
 
 

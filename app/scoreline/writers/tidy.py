@@ -26,7 +26,7 @@ Columns: TypeAlias = Mapping[str, "pa.Array"]
 
 NO_NUMBER = Notice("no_value", "A curve, matrix or table has no place among single values. Ask for it alone.")
 SHAPED = {field.name for field in fields(Outcome)} - {"value", "values"}
-LEFT_OUT = SHAPED | {"columns", "options", "across_groups", "band"}
+LEFT_OUT = SHAPED | {"columns", "options", "across_groups", "band", "first_advantage"}
 """The fields of a result that fill no column."""
 
 

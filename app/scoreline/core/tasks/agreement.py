@@ -231,7 +231,6 @@ family = Family(
     bounds=(-1, 1),
     undefined="no item has two ratings, or all ratings are the same",
     batched=False,
-    merging=False,
     interval=OF_PAIRS,
 )
 

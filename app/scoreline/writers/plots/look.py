@@ -198,6 +198,6 @@ def rounded_ranges(keys: Iterable[object]) -> dict[object, str]:
 
 def heading(name: str) -> str:
     """A metric's name as words."""
-    words = label(name, 60).replace("@", " at ").replace("_", " ").split()
+    words = label(name, 60).replace("bradley_terry", "Bradley-Terry").replace("@", " at ").replace("_", " ").split()
     text = " ".join(word.upper() if word in ACRONYMS else word for word in words)
     return text[:1].upper() + text[1:]
