@@ -222,8 +222,8 @@ def test_a_rank_is_asked_about():
 
 def test_events_as_words_and_a_predicted_time_are_asked_about():
     content = csv({"time": AMOUNT, "status": np.array(["lost", "dead"])[TRUTH], "predicted_time": FORECAST})
-    assert list(Shown(content, task="survival").marked) == ["event.status", "y_score.predicted_time"]
-    shown = Shown(content, task="survival", **{"event.status": "dead", "y_score.predicted_time": 1})
+    assert list(Shown(content, task="survival").marked) == ["pos_label", "y_score.predicted_time"]
+    shown = Shown(content, task="survival", pos_label="dead", **{"y_score.predicted_time": 1})
     pairs = (AMOUNT[:, None] < AMOUNT) & (TRUTH[:, None] == 1)
     assert float(shown.figure("concordance_index")) == pytest.approx(
         (FORECAST[:, None] < FORECAST)[pairs].mean(), abs=0.002

@@ -73,6 +73,13 @@ def test_several_models_are_proposed_and_a_feature_is_none():
     assert len(compared["differences"]) == 1
 
 
+def test_a_prediction_that_never_varies_stays_with_its_score():
+    p, y = binary(np.random.default_rng(0), 500)
+    columns = {"label": y, "new_score": p / 3, "old_score": p / 4, "old_pred": 0 * y, "new_pred": 0 * y}
+    expected = [{"name": f"{m}_score", "y_score": f"{m}_score", "y_pred": f"{m}_pred"} for m in ("new", "old")]
+    assert proposal_for(columns)["models"] == expected
+
+
 def test_slices_are_groups_periods_and_ranges():
     random = np.random.default_rng(0)
     p, y = binary(random, 400)

@@ -214,3 +214,11 @@ def test_drift_passes_over_ids_and_allows_for_units():
     told = scoreline.metric("drift_report", visits(0), reference=visits(1), x=["patient_id", "age"], unit="patient_id")
     assert codes(found) == ["skipped", "dependent_rows"]
     assert found.columns == told.columns
+
+
+def test_a_unit_with_no_telling_name_is_found_in_a_table_that_stacks_its_models():
+    people = np.arange(6000) // 12
+    first = alike_within(people).assign(case=np.arange(6000), molecule=[f"C{each}" for each in people], model="new")
+    long = pd.concat([first, first.assign(model="old", y_pred=first.old)]).drop(columns="old")
+    reply = scoreline.compare("classification", long, model_by="model", pair_by="case", metrics=["accuracy"])
+    assert codes(reply) == ["dependent_rows"]

@@ -92,6 +92,9 @@ class Dependence(ABC):
     searched: Collection[str] = ()
     """In these columns, one store or one day that stands out is a finding, and no sign of dependence."""
 
+    starts_with_table = True
+    """Whether its first rows are those of the table. The cases of a long table are spread over all of it."""
+
     @abstractmethod
     def _numbers(self) -> list[Errors]: ...
 
@@ -108,7 +111,8 @@ class Dependence(ABC):
     ) -> list[Link]:
         """At most one unit and one time: each is the link that inflates some metric's variance most."""
         # A column with no telling name must prove itself on the first rows, before all of it is read.
-        heads = [each for each in heads if not each.is_nameless or (self._factors(each, FALSE_FINDS) > 1).any()]
+        if self.starts_with_table:
+            heads = [each for each in heads if not each.is_nameless or (self._factors(each, FALSE_FINDS) > 1).any()]
         columns = read([each.name for each in heads])
         links = [whole_link(each, columns[each.name], calendar) for each in heads if each.name in columns]
         # An id that only ever rises does not repeat.
@@ -167,6 +171,7 @@ class AmongErrors(Dependence):
         self.prepared = prepared
         self.scorers = scorers
         self.searched = searched
+        self.starts_with_table = prepared.models[0].origin is prepared.models[-1].origin
 
     def _codes(self, link: Link) -> Ints | None:
         """The rank of each observation's value; None where its rows, or the models' rows for it, disagree."""
@@ -175,8 +180,7 @@ class AmongErrors(Dependence):
             values = _in_ticks(values.view(np.int64))
         if origins := [model.origin for model in self.prepared.models if model.origin is not None]:
             # A link that holds only the first rows of the table serves as far as it goes.
-            beyond = np.flatnonzero(np.max(origins, axis=0) >= len(values))
-            values, *others = (values[each[: beyond[0] if len(beyond) else None]] for each in origins)
+            values, *others = (values[each[each < len(values)]] for each in origins)
             if not all(np.array_equal(values, each) for each in others):
                 return None
         rows = self.prepared.observed[0].rows

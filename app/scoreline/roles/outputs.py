@@ -9,7 +9,7 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, Label, kinds, tally
 from scoreline.core.engine.layout import Made, Relation
-from scoreline.core.names import PREDICTION, PROBABILITY, Words, vocabulary
+from scoreline.core.names import PREDICTION, PROBABILITY, SCORE, Words, vocabulary
 from scoreline.core.tasks.classification.plausibility import is_cut, is_highest
 from scoreline.core.tasks.classification.score_names import Spellings, class_of_score, mentions, sum_to_one
 from scoreline.roles.profiles import Profile, complete, correlation, significance
@@ -25,6 +25,7 @@ ORDERED_CLASSES = 5
 SOME_AGREEMENT = 0.15
 CLOSE_AGREEMENT = 0.6
 PROBABILITY_SLACK = 1e-4
+KINDS_OF_OUTPUT = PREDICTION | SCORE | vocabulary("class label")
 AFFIRMATIVE = vocabulary("yes y true t positive pos 1 spam fraud churn churned default malignant abnormal ja oui sí")
 
 
@@ -54,6 +55,11 @@ class Output:
     @property
     def is_named(self) -> bool:
         return self.is_declared or self.columns[0].names_a_model
+
+    @property
+    def owner(self) -> set[str]:
+        """The words of its name that tell its model from others: `old` in `old_score` and `old_pred`."""
+        return set(self.columns[0].words) - KINDS_OF_OUTPUT
 
     @property
     def names(self) -> str | list[str]:

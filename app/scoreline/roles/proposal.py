@@ -6,6 +6,7 @@ for values that fit. The best one is proposed, without the fields on which a clo
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -165,8 +166,9 @@ class Interpretation:
             elif names:
                 # A query's id and its text say the same.
                 are_alike = key.holds == "keys" and len({each.n_distinct for each in self.keys[key.field]}) == 1
-                is_sure = key.holds != "flags" or self.keys[key.field][0].greatest == 1
-                guess.choose(key.field, names[:1] if are_alike else names, is_sure=is_sure)
+                guess.choose(key.field, names[:1] if are_alike else names)
+                if key.holds == "flags" and (flags := self.keys[key.field][0]).greatest != 1:
+                    guess.choose("pos_label", flags.labels)
         self._add_outputs(guess)
         return guess
 
@@ -220,14 +222,16 @@ def _is_score(output: Output) -> bool:
 
 
 def _models(outputs: Sequence[Output]) -> list[dict[str, Any]]:
-    """A score and a prediction are one model's if the first gives the second, or if there is just one of each."""
+    """A score and a prediction are one model's if they are named alike, if the first gives the second, or if alone."""
     scores = [each for each in outputs if _is_score(each)]
     left = [each for each in outputs if not _is_score(each)]
     is_one_model = len(scores) == len(left) == 1
     models = []
     for score in scores:
         models.append({"name": score.columns[-1].name, score.field: score.names})
-        if own := next((each for each in left if is_one_model or score.decides(each.columns[0])), None):
+        namesakes = (each for each in left if each.owner == score.owner)
+        cuts = (each for each in left if is_one_model or score.decides(each.columns[0]))
+        if own := next(chain(namesakes, cuts), None):
             models[-1][own.field] = own.names
             left.remove(own)
     return models + [{"name": each.columns[-1].name, each.field: each.names} for each in left]

@@ -226,10 +226,6 @@ class CheckRequest(CompareRequest):
         _cut(document, {name: cuts[name] for name in left}, zone)
         return document
 
-    @property
-    def has_models(self) -> bool:
-        return bool(self.model_fields_set & {"models", "model_by", "pair_by"})
-
     def groups_of(self, rule: RuleFields) -> dict[str, Column]:
         return (self.group_by if rule.group_by is None else rule.group_by) or {}
 

@@ -66,6 +66,10 @@ class Contenders(ScoringRequest):
             raise Invalid("invalid_type", detail, "models")
         return document
 
+    @property
+    def has_models(self) -> bool:
+        return bool(self.model_fields_set & {"models", "model_by", "pair_by"})
+
     def contenders(self) -> tuple[Inputs, list[Model]]:
         """What the models share, and each one's own."""
         shared = dict(self.inputs())

@@ -36,7 +36,7 @@ class ReportRows:
         self.warnings = list[Notice]()
         self.sent_models: list[Model] = [LONE]
         inputs = body.inputs()
-        if isinstance(body, Contenders) and body.model_fields_set & {"models", "model_by", "pair_by"}:
+        if isinstance(body, Contenders) and body.has_models:
             inputs, self.sent_models = body.contenders()
         elif idle := [name for name in PAIRED_OPTIONS if getattr(body, name, None) is not None]:
             detail = (

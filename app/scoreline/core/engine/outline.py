@@ -32,9 +32,6 @@ class Question:
     higher_means: tuple[str, ...] = ()
     """For a score: what a higher one means to the task, and the opposite, as for a rank or a distance."""
 
-    marks: str = ""
-    """For a column of 0 and 1: what 1 stands for. Where it holds other values, the page asks which of them does."""
-
 
 WEIGHT = {"sample_weight": Question("Row weight", NUMBERS)}
 LINKS = {

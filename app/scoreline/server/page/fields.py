@@ -9,7 +9,6 @@ from zoneinfo import available_timezones
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.outline import AMOUNTS, CLASSES, Question
 from scoreline.core.engine.task import Task
-from scoreline.roles.profiles import FEW_VALUES
 from scoreline.schemas.report import report_request
 from scoreline.schemas.tables import Proposal, SliceProposal
 from scoreline.server.page.files import EVERYTHING
@@ -81,8 +80,8 @@ class FormFields:
         voids = [other for other, each in self.questions.items() if field in each.follows]
         voids += ["models"] if question.kinds and field in self.task.fields.predictions else []
         candidates = self.proposal.candidates.get(field, [])
-        if len(candidates) == 1 and (question.higher_means or question.marks):
-            # The column is clear, and what its values mean is not.
+        if len(candidates) == 1 and question.higher_means:
+            # The column is clear, and which way it runs is not.
             proposed = candidates[0]
         is_unsure = field in self.proposal.unsure and field not in self.form.choices and proposed is None
         is_minor = field in ("sample_weight", "unit", "time")
@@ -110,24 +109,18 @@ class FormFields:
         return cut
 
     def _as_meant(self, field: str, column: Any) -> Any:
-        """The column, or one derived from it: its negative, or whether it holds the value that marks a row."""
+        """The column, or its negative if it runs the other way."""
         self.used += _as_list(column) if column else []
-        question = self.questions.get(field)
-        if not question or not (profile := self.survey.profile(column)):
+        meanings = self.questions[field].higher_means if field in self.questions else ()
+        if not meanings or not (profile := self.survey.profile(column)):
             return column
-        if question.higher_means:
-            outputs = (each for layout in self.task.layouts for each in layout.outputs if each.field == field)
-            is_unsure = field in self.proposal.unsure or any(profile.says(each.reversed_names) for each in outputs)
-            control = Control(f"{field}.{column}", f"A higher {quoted(column)} means", is_minor=not is_unsure)
-            if self.form.menu(control, enumerate(question.higher_means), None if is_unsure else 0):
-                self.derived[f"minus {column}"] = f"-`{column}`"
-                return f"minus {column}"
-        if question.marks and 0 < len(profile.labels) <= FEW_VALUES and not set(profile.labels) <= {0, 1}:
-            control = Control(f"{field}.{column}", f"In {quoted(column)}, {question.marks} is")
-            value = self.form.menu(control, [(each, name(each)) for each in profile.labels])
-            self.derived[f"{column} is {value}"] = f"`{column}` == {value!r}"
-            return f"{column} is {value}"
-        return column
+        outputs = (each for layout in self.task.layouts for each in layout.outputs)
+        is_unsure = field in self.proposal.unsure or any(profile.says(each.reversed_names) for each in outputs)
+        control = Control(f"{field}.{column}", f"A higher {quoted(column)} means", is_minor=not is_unsure)
+        if not self.form.menu(control, enumerate(meanings), None if is_unsure else 0):
+            return column
+        self.derived[f"minus {column}"] = f"-`{column}`"
+        return f"minus {column}"
 
     def _column(self, control: Control, question: Question, proposed: Any, is_unsure: bool) -> Any:
         field, fitting = control.name, self._fitting(question)

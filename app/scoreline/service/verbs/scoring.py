@@ -145,7 +145,9 @@ def _metric_operations() -> Iterator[Operation]:
             id=metric.name,
             tag=metric.task,
             summary=metric.name,
-            description=metric.description + (f" It is undefined when {metric.undefined}." if metric.undefined else ""),
+            description=metric.description
+            + f" It is undefined when {metric.undefined}." * bool(metric.undefined)
+            + f" Also called {', '.join(metric.aliases)}." * bool(metric.aliases),
             task=metric.task,
             request=metric_request(metric),
             example=example_of(metric),

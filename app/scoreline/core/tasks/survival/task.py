@@ -36,7 +36,8 @@ class KaplanMeier(Dummy):
 
 QUESTIONS = {
     "duration": Question("Time observed", AMOUNTS, is_required=True),
-    "event": Question("Event seen", CLASSES, "All other rows are censored.", is_required=True, marks="the event"),
+    "event": Question("Event seen", CLASSES, "Whether the event happened, or the row is censored.", is_required=True),
+    "pos_label": Question("The event is", value_of="event", follows=("event",)),
     "y_score": Question("Risk", AMOUNTS, is_required=True, higher_means=("An earlier event", "A later event")),
     "unit": LINKS["unit"],
     **WEIGHT,
