@@ -38,6 +38,7 @@ class _Shared(TypedDict, total=False):
     permutation_test: Any
     date_order: None | str
     source: Any
+    truth_source: None | str
     where: Any
     truth: Any
     on: Any
@@ -56,11 +57,15 @@ class _Shared(TypedDict, total=False):
     pair_by: Any
     x: Any
     y: Any
+    gold: Any
+    gold_probability: Any
+    average_by: Any
     duration: Any
     event: Any
     censoring_ties: None | str
     times: Any
     sheet: Any
+    second_sheet: Any
     header: Any
     decimal: Any
     totals: Any
@@ -147,6 +152,13 @@ class _Metric(_Shared, total=False):
     horizon: None | float
     reference_by: Any
     min_distance: float
+    model_a: Any
+    model_b: Any
+    winner: Any
+    ratings: Any
+    rater_by: Any
+    scale: None | str
+    form: str
 
 @overload
 def metric(name: str, /, data: Any = None, *, format: None = None, **fields: Unpack[_Metric]) -> MetricReply: ...
@@ -181,6 +193,11 @@ class _Evaluate(_Shared, total=False):
     no_relevant: None | str
     horizon: None | float
     reference_by: Any
+    model_a: Any
+    model_b: Any
+    winner: Any
+    ratings: Any
+    rater_by: Any
 
 @overload
 def evaluate(name: str, /, data: Any = None, *, format: None = None, **fields: Unpack[_Evaluate]) -> EvaluateReply: ...
@@ -219,6 +236,8 @@ class _Compare(_Shared, total=False):
     better: str
     repeats: None | int
     horizon: None | float
+    ratings: Any
+    rater_by: Any
 
 @overload
 def compare(name: str, /, data: Any = None, *, format: None = None, **fields: Unpack[_Compare]) -> CompareReply: ...
@@ -262,6 +281,11 @@ class _Check(_Shared, total=False):
     repeats: None | int
     horizon: None | float
     reference_by: Any
+    model_a: Any
+    model_b: Any
+    winner: Any
+    ratings: Any
+    rater_by: Any
 
 @overload
 def check(name: str, /, data: Any = None, *, format: None = None, **fields: Unpack[_Check]) -> CheckReply: ...
@@ -338,7 +362,9 @@ class _Report(_Shared, total=False):
     folds: None | int
     models: Any
     title: None | str
+    judged_by: None | str
     over: Any
+    worst: None | int
     reference: Any
     quantiles: Any
     features: Any
@@ -361,6 +387,11 @@ class _Report(_Shared, total=False):
     horizon: None | float
     reference_where: Any
     reference_by: Any
+    model_a: Any
+    model_b: Any
+    winner: Any
+    ratings: Any
+    rater_by: Any
 
 @overload
 def report(name: str, /, data: Any = None, *, format: None = None, **fields: Unpack[_Report]) -> ReportReply: ...
@@ -402,6 +433,9 @@ class _Plot(_Shared, total=False):
     reference_by: Any
     min_distance: float
     alpha: float
+    model_a: Any
+    model_b: Any
+    winner: Any
 
 @overload
 def plot(name: str, /, data: Any = None, *, format: None = None, **fields: Unpack[_Plot]) -> File: ...
@@ -410,6 +444,7 @@ def plot(name: str, /, data: Any = None, *, format: str, **fields: Unpack[_Plot]
 
 class _Columns(TypedDict, total=False):
     sheet: Any
+    second_sheet: Any
     header: Any
     decimal: Any
     totals: Any
