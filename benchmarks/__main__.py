@@ -35,7 +35,7 @@ def main() -> int:
         "patterns", nargs="*", help="words of a row's name: targets, sweep, auc-1m, large/f1, 'plots/*'"
     )
     parser.add_argument("--list", action="store_true", help="print the names of the rows, and run nothing")
-    parser.add_argument("--write", action="store_true", help="put the figures into docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="put the figures into docs/evidence/benchmarks.md")
     parser.add_argument(
         "--one-in", type=int, default=1, metavar="N", help="run one in N of the sweep's rows, at random"
     )

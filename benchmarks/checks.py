@@ -202,7 +202,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.checks", description=__doc__)
     parser.add_argument("words", nargs="*", help="run the scenarios whose titles hold any of these")
     parser.add_argument("--trials", type=int, default=400, help="checks for each scenario and number of groups")
-    parser.add_argument("--write", action="store_true", help="put the table into docs/checks.md")
+    parser.add_argument("--write", action="store_true", help="put the table into docs/evidence/checks.md")
     arguments = parser.parse_args()
     rows, is_sound = [], True
     for scenario in SCENARIOS:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from tests.postgres import FOLDERS, running_postgres
 
-PAGE = Path(__file__).parent.parent / "docs" / "dashboards.md"
+PAGE = Path(__file__).parent.parent / "docs" / "evidence" / "scale.md"
 MOST_BYTES = 8 << 30
 QUERY = "SELECT ts, region, y_true, y_score FROM {}"
 TABLES = """
@@ -86,7 +86,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=5_000_000)
     parser.add_argument("--runs", type=int, default=3, help="of each, of which the quickest counts")
-    parser.add_argument("--write", action="store_true", help=f"put the table into docs/{PAGE.name}")
+    parser.add_argument("--write", action="store_true", help=f"put the table into docs/evidence/{PAGE.name}")
     arguments = parser.parse_args()
     works = {
         "Scoreline": ours,

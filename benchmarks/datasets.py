@@ -21,7 +21,7 @@ from benchmarks.report import hardware, markdown
 from tests.datasets.cluster import running_cluster
 from tests.servers import Server, running_server
 
-PAGE = Path(__file__).parent.parent / "docs" / "scaling.md"
+PAGE = Path(__file__).parent.parent / "docs" / "evidence" / "scale.md"
 FILES, TIMES = 10, 10
 RANKED, COUNTED = ["roc_auc", "f1"], ["accuracy", "f1", "log_loss", "brier_score_loss"]
 GIBIBYTE = 1 << 30
@@ -147,7 +147,7 @@ def _verdict(is_met: bool) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=20_000_000, help="the smaller size; the larger is ten times it")
-    parser.add_argument("--write", action="store_true", help=f"put the table into docs/{PAGE.name}")
+    parser.add_argument("--write", action="store_true", help=f"put the table into docs/evidence/{PAGE.name}")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         table = markdown(("Work", "Measured", "Target", "Met"), list(measure(Path(folder), arguments.rows)))

@@ -208,7 +208,7 @@ def ratings(trials, failures):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000)
-    parser.add_argument("--write", action="store_true", help="put the tables in docs/coverage.md")
+    parser.add_argument("--write", action="store_true", help="put the tables in docs/evidence/coverage.md")
     arguments = parser.parse_args()
     trials, failures = arguments.trials, []
     sections = {

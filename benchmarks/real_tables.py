@@ -93,7 +93,7 @@ def main():
     parser.add_argument("--held-out", action="store_true", help="use the half that no method was developed on")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--only", default="", help="use only the tables with this in their name or task")
-    choice.add_argument("--write", action="store_true", help=f"put the table in docs/{PAGE}")
+    choice.add_argument("--write", action="store_true", help=f"put the table in docs/evidence/{PAGE}")
     arguments = parser.parse_args()
 
     half = populations.HELD_OUT if arguments.held_out else populations.WORKING

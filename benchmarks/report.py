@@ -14,7 +14,7 @@ import vl_convert
 
 from benchmarks.measuring import Figure, Row
 
-PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+PAGE = Path(__file__).parent.parent / "docs" / "evidence" / "benchmarks.md"
 ALL_FIGURES = "timings.md"
 HEADLINES = (
     "auc-100",

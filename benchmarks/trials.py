@@ -12,7 +12,7 @@ from scoreline.readers.upload import Upload
 from scoreline.service.steps import prepare
 from scoreline.service.verbs import VERBS
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[1] / "docs" / "evidence"
 ROWS_A_REQUEST = 100_000
 POPULATION_ROWS = 300_000
 """True values are taken from this many rows, which leaves them a thirtieth of the error of a sample of 300."""

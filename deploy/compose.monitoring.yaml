@@ -1,4 +1,4 @@
-# A live dashboard on made-up predictions, at http://127.0.0.1:3000. docs/dashboards.md has the command that starts it.
+# A live dashboard on made-up predictions, at http://127.0.0.1:3000. docs/recipes/dashboard.md has the command that starts it.
 name: scoreline
 
 services:

@@ -1,4 +1,4 @@
-"""Writes the invented tables of docs/monitoring.md: three weeks of predictions, and the labels of the first two.
+"""Writes the invented tables of the monitoring recipe: three weeks of predictions, and the labels of the first two.
 
 In the third week, Germany's customers change: more of them are hard to call, and a new plan appears.
 """

@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 def generated() -> dict[Path, str]:
     return {
         ROOT / "openapi" / "openapi.json": specification(app),
-        ROOT / "docs" / "metrics.md": reference(),
+        ROOT / "docs" / "reference" / "metrics.md": reference(),
         ROOT / "app" / "scoreline" / "signatures.pyi": stub(),
         operations.PAGE: operations.current_page(),
     }

@@ -1,4 +1,4 @@
-"""The tables of docs/operations.md, from their declarations."""
+"""The tables of docs/reference/operations.md, from their declarations."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from scoreline.core import limits
 from scoreline.server import monitoring
 from scoreline.server.settings import PREFIX, Settings
 
-PAGE = Path(__file__).resolve().parent.parent / "docs" / "operations.md"
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "reference" / "operations.md"
 
 
 def settings() -> Iterator[tuple[str, ...]]:

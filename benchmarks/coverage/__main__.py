@@ -33,7 +33,7 @@ def main():
     parser.add_argument("--task", choices=TASKS, help="simulate only this task")
     parser.add_argument("--metrics", help="simulate only these, separated by commas")
     parser.add_argument("--only", default="", help="simulate only the scenarios with this in their title")
-    parser.add_argument("--write", action="store_true", help=f"put each task's table in docs/{PAGE}")
+    parser.add_argument("--write", action="store_true", help=f"put each task's table in docs/evidence/{PAGE}")
     arguments = parser.parse_args()
     if arguments.write and (arguments.metrics or arguments.only):
         parser.error("--write takes whole tasks")

@@ -115,7 +115,7 @@ curve; and the band's mean width. The risks are overconfident, and a smooth curv
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=400)
-    parser.add_argument("--write", action="store_true", help="put the table in docs/coverage.md")
+    parser.add_argument("--write", action="store_true", help="put the table in docs/evidence/coverage.md")
     arguments = parser.parse_args()
     found = {
         title: [coverage(population, name, rows, arguments.trials) for name in CURVES]

@@ -13,7 +13,7 @@ import numpy as np
 import scoreline
 from benchmarks.monitoring import alarms, days, estimates, labels
 
-PAGE = Path(__file__).parents[2] / "docs" / "monitoring.md"
+PAGE = Path(__file__).parents[2] / "docs" / "evidence" / "monitoring.md"
 MOST_ALARMS = 0.05
 LEAST_COVERAGE = 0.9
 MOST_ALARMED_DAYS = 0.07
@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=400)
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--only", default="", help="simulate only the scenarios with this in their title")
-    choice.add_argument("--write", action="store_true", help=f"put the tables in docs/{PAGE.name}")
+    choice.add_argument("--write", action="store_true", help=f"put the tables in docs/evidence/{PAGE.name}")
     arguments, failures = parser.parse_args(), []
     warnings.simplefilter("ignore", scoreline.DataWarning)
     for part in [arguments.part] if arguments.part else PARTS:

@@ -26,7 +26,7 @@ def main():
     parser.add_argument("--task", choices=TASKS, help="simulate only this task")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--only", default="", help="simulate only the scenarios with this in their title")
-    choice.add_argument("--write", action="store_true", help=f"put each task's table in docs/{PAGE}")
+    choice.add_argument("--write", action="store_true", help=f"put each task's table in docs/evidence/{PAGE}")
     arguments = parser.parse_args()
 
     chosen = [each for each in SCENARIOS if arguments.task in (None, each.task) and arguments.only in each.title]

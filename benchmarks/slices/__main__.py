@@ -16,7 +16,7 @@ def main() -> int:
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("words", nargs="*", help="run the scenarios whose titles hold any of these")
     parser.add_argument("--trials", type=int, default=400)
-    parser.add_argument("--write", action="store_true", help="put the table into docs/slices.md")
+    parser.add_argument("--write", action="store_true", help="put the table into docs/evidence/slices.md")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", scoreline.DataWarning)
     part = PARTS[arguments.part]

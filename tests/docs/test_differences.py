@@ -1,4 +1,4 @@
-"""Each worked case in docs/differences.md gives what the page says, here and in scikit-learn."""
+"""Each worked case in docs/reference/differences.md gives what the page says, here and in scikit-learn."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from tests.servers import ROOT
 
-PAGE = (ROOT / "docs" / "differences.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs" / "reference" / "differences.md").read_text(encoding="utf-8")
 CASES = re.findall(r'^\| `(\w+)` \| `(".*?)` \| (\S+) \| (\S+) \|', PAGE, re.MULTILINE)
 COLUMNS = ("features", "y_true", "y_pred", "y_score")
 

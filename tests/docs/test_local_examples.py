@@ -16,7 +16,7 @@ BLOCK = re.compile(
 IS_LOCAL = re.compile(r"^(import scoreline$|scoreline (?!serve)\w+ .*examples/)", re.MULTILINE)
 EXAMPLES = [
     pytest.param(block, id=f"{page.stem}-{block['language']}")
-    for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))
     if page.stem != "monitoring"
     for block in BLOCK.finditer(page.read_text(encoding="utf-8"))
     if IS_LOCAL.search(block["code"])

@@ -1,4 +1,4 @@
-"""The dashboard of docs/monitoring.md gives the same rows by each of its three routes, and the right ones."""
+"""The dashboard of docs/recipes/monitoring.md gives the same rows by each of its three routes, and the right ones."""
 
 import io
 import json
@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 import scoreline
 from tests.servers import ROOT
 
-PAGE = (ROOT / "docs" / "monitoring.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs" / "recipes" / "monitoring.md").read_text(encoding="utf-8")
 FOLDER = ROOT / "examples" / "monitoring"
 PROGRAMS = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", PAGE, re.DOTALL)
 KEYS = ["ts", "country"]

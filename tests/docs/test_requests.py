@@ -26,7 +26,7 @@ RUNNERS = {
     "go": ["go", "run", "call.go"],
     "r": ["Rscript", "call.R"],
 }
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 CALLS = [
     pytest.param(page.name, block, id=f"{page.stem}-{block['language']}")
     for page in PAGES

@@ -85,7 +85,7 @@ def test_help_knows_the_keywords():
 
 
 def test_mypy_takes_the_manual_and_finds_misspellings(tmp_path):
-    example = (ROOT / "docs" / "python.md").read_text().split("```python\n")[1].split("```")[0]
+    example = (ROOT / "docs" / "reference" / "python.md").read_text().split("```python\n")[1].split("```")[0]
     mistakes = ["scoreline.evalute", "scoreline.evaluate('drift', group_bye='a')", "scoreline.plot('f1', zoom='a')"]
     (tmp_path / "use.py").write_text(
         "\n".join([*mistakes, example]).replace("scoreline.evalute", "import scoreline; scoreline.evalute")

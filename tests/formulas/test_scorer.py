@@ -36,7 +36,7 @@ DIFFERENT = {
         "roc_auc_ovo_weighted",
     ),
 }
-"""As docs/formulas.md says."""
+"""As docs/reference/formulas.md says."""
 
 
 def is_of_regression(name):

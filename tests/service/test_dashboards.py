@@ -155,7 +155,7 @@ def test_a_drop_in_one_region_fires_that_alert_and_no_other(postgres, serve, pro
         subprocess.run([promtool, "check", "metrics"], input=reply.raise_for_status().content, check=True)
         before |= samples(reply.text)
     assert before["scoreline_low", ("metric", "roc_auc"), ("region", "west")] > 0.8
-    postgres.run((ROOT / "docs" / "dashboards.md").read_text().split("```sql\n")[1].partition("```")[0])
+    postgres.run((ROOT / "docs" / "recipes" / "dashboard.md").read_text().split("```sql\n")[1].partition("```")[0])
 
     with running_prometheus(program("prometheus"), tmp_path, server, "k") as query:
         wait_until(lambda: len(query("up == 1")) == len(jobs), 90)

@@ -1,4 +1,4 @@
-"""What an operator may set, as `SCORELINE_*` variables. docs/operations.md lists them from these declarations."""
+"""What an operator may set, as `SCORELINE_*` variables. The manual lists them from these declarations."""
 
 import difflib
 import ipaddress
