@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 import scoreline
 from benchmarks.trials import table
-from scoreline.core.tasks.classification.suspects import suspect_labels
+from scoreline.core.tasks.classification.plausibility import suspect_labels
 
 MOST_SLOWDOWN = 2
 LEAST_SPEEDUP = 10

@@ -78,7 +78,7 @@ def test_the_fits_find_their_maximum_from_far_away(shift, stretch):
 
 
 def test_a_fit_that_starts_from_some_rows_ends_at_that_of_all(monkeypatch):
-    monkeypatch.setattr("scoreline.core.tasks.classification.summaries.calibration.PILOT_ROWS", 8)
+    monkeypatch.setattr("scoreline.core.tasks.classification.reliability.PILOT_ROWS", 8)
     for seed in range(6):
         rng = np.random.default_rng(seed)
         truth = (rng.random(300) < 0.2) * 1

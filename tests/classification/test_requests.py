@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from scoreline.core.tasks.classification.summaries import confusion, thresholds
+from scoreline.core.tasks.classification import confusion, thresholds
 from tests.asking import ask, ask_many, refusal
 
 PAIR = {"y_true": [0, 1], "y_pred": [0, 1]}

@@ -3,8 +3,8 @@ import pytest
 import statsmodels.api as sm
 from scipy.special import expit, softmax
 
-from scoreline.core.tasks.classification import calibrator
-from scoreline.core.tasks.classification.calibrator import Calibrator
+from scoreline.core.tasks.classification import unlabelled
+from scoreline.core.tasks.classification.unlabelled import Calibrator
 
 
 def fitted(scores, truth):
@@ -13,8 +13,8 @@ def fitted(scores, truth):
 
 @pytest.mark.parametrize("rows", [800, 20_000])
 def test_one_segment_is_logistic_regression_with_its_standard_errors(rows, monkeypatch):
-    monkeypatch.setattr(calibrator, "MOST_SEGMENTS", 1)
-    monkeypatch.setattr(calibrator, "PSEUDO_ROWS", 0)
+    monkeypatch.setattr(unlabelled, "MOST_SEGMENTS", 1)
+    monkeypatch.setattr(unlabelled, "PSEUDO_ROWS", 0)
     rng = np.random.default_rng(0)
     scores = rng.normal(size=rows)
     truth = rng.random(rows) < expit(1.5 * scores - 1)

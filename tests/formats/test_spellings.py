@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import scoreline
-from scoreline.core.assembly import float_column
+from scoreline.core.columns import float_column
 
 
 @pytest.mark.parametrize("kind", [np.asarray, list, pa.array, pd.Series])

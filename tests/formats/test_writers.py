@@ -23,8 +23,7 @@ import xlsxwriter
 from PIL import Image
 
 import scoreline
-from scoreline.core.assembly import float_column
-from scoreline.core.columns import compose
+from scoreline.core.columns import compose, float_column
 from tests.asking import ask
 from tests.formats.support import as_parquet, as_workbook, refused, scored
 from tests.servers import ROOT

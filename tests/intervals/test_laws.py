@@ -10,7 +10,7 @@ from benchmarks.coverage.simulation import coverage
 from scoreline.core.catalogue import METRICS, TASKS, find_scorer
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.inference.intervals.influence import traced_influence
-from scoreline.core.tasks.classification.intervals.areas import Area, area_influence
+from scoreline.core.tasks.classification.intervals import Area, area_influence
 from scoreline.readers.document import read
 from scoreline.schemas.requests import metric_request
 from tests.asking import ask, ask_many, codes, upload

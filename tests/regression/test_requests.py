@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from scoreline.core.engine.summaries.moments import Moments
+from scoreline.core.engine.summaries.means import Moments
 from tests.asking import ask, ask_many, assert_matches, codes, refusal
 
 PAIR = {"y_true": [1, 2], "y_pred": [1, 3]}

@@ -10,7 +10,7 @@ from sklearn import metrics
 import scoreline
 from scoreline.cli import main
 from scoreline.core.catalogue import TASKS
-from scoreline.core.engine.outline import Outline
+from scoreline.core.engine.task import Outline
 from scoreline.writers.report.wording import Digits
 from tests.report import tables
 from tests.report.tables import AMOUNT, CHANCE, FORECAST, ROWS, TRUTH

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from scoreline.core.arrays import Ints, factorise
-from scoreline.core.assembly import concatenate
-from scoreline.core.columns import Column, Origin, Role
+from scoreline.core.columns import Column, Origin, Role, concatenate
 from scoreline.core.engine.partitions import NeedsRows
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.limits import GATHERED_VALUES

@@ -12,8 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoreline.core.arrays import Ints, factorise, starts_of
-from scoreline.core.assembly import float_column, in_rows, marked, text_column
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import Column, Role, float_column, in_rows, marked, text_column
 from scoreline.core.errors import Invalid, Unreadable, quote
 from scoreline.readers.lists import VECTOR_FIELDS, from_list
 from scoreline.readers.upload import raise_if_out_of_memory

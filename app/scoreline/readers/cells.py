@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scoreline.core.arrays import EXACT_INTEGERS, Floats, factorise
-from scoreline.core.assembly import float_column, marked, text_column
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import Column, Role, float_column, marked, text_column
 from scoreline.core.errors import Invalid, quote
 from scoreline.readers.arrow import coded, offsets_of, to_numpy, whole
 from scoreline.readers.headers import Pick

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core.assembly import end_to_end
-from scoreline.core.columns import Column, OpenTable, Origin, Role, fold
+from scoreline.core.columns import Column, OpenTable, Origin, Role, end_to_end, fold
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.expressions import names_of
 from scoreline.core.limits import MODELS

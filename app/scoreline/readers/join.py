@@ -9,8 +9,7 @@ from typing import Self
 import numpy as np
 
 from scoreline.core.arrays import Ints, factorise
-from scoreline.core.assembly import as_list, differences, end_to_end
-from scoreline.core.columns import Role, fold
+from scoreline.core.columns import Role, as_list, differences, end_to_end, fold
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.readers.headers import Headers, Pick, folded
 from scoreline.readers.tables import Stored, Table, readable, take, typed

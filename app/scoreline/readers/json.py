@@ -24,8 +24,7 @@ import numpy as np
 import simdjson
 
 from scoreline.core.arrays import EXACT_INTEGERS, Ints
-from scoreline.core.assembly import as_list, concatenate, in_rows
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import Column, Role, as_list, concatenate, in_rows
 from scoreline.core.errors import Invalid, Refusal, Unreadable, quote
 from scoreline.core.limits import JSON_CONTAINERS, JSON_VALUES, TABLE_COLUMNS
 from scoreline.core.threads import THREADS

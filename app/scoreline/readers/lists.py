@@ -12,18 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scoreline.core.arrays import EXACT_INTEGERS
-from scoreline.core.assembly import (
+from scoreline.core.columns import (
     SHORT_FLOATS,
+    Column,
+    Role,
     as_decimals,
     as_list,
     concatenate,
     encode,
     float_column,
+    fold,
     in_rows,
     marked,
     text_column,
 )
-from scoreline.core.columns import Column, Role, fold
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.limits import JSON_VALUES
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.assembly import as_list, float_column, marked
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import Column, Role, as_list, float_column, marked
 from scoreline.core.errors import Invalid, Refusal, quote
 from scoreline.readers.headers import Pick
 from scoreline.readers.lists import (

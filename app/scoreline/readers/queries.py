@@ -4,8 +4,7 @@ from collections.abc import Container
 from itertools import chain
 from typing import Any
 
-from scoreline.core.assembly import as_list
-from scoreline.core.columns import Column
+from scoreline.core.columns import Column, as_list
 from scoreline.core.engine.prepared import refuse_missing
 from scoreline.core.errors import Invalid, quote
 from scoreline.readers.fields import Document, RequestFields, holders

@@ -12,8 +12,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from scoreline.core.arrays import Ints
-from scoreline.core.assembly import are_equal, as_list, concatenate
-from scoreline.core.columns import Column, Role, compose
+from scoreline.core.columns import Column, Role, are_equal, as_list, compose, concatenate
 from scoreline.core.errors import Invalid, quote
 from scoreline.readers.headers import Headers, Pick
 from scoreline.readers.lists import from_list, plain, step_into

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.arrays import owners_of
-from scoreline.core.assembly import as_text
-from scoreline.core.columns import Column, Role, compose
+from scoreline.core.columns import Column, Role, as_text, compose
 from scoreline.core.engine.fields import classes
 from scoreline.core.errors import Invalid, quote
 from scoreline.readers.fields import Document, RequestFields, Slot, holders

@@ -7,9 +7,8 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, kinds
 from scoreline.core.columns import Column
-from scoreline.core.engine.layout import ColumnRole
 from scoreline.core.engine.rows import Inputs
-from scoreline.core.engine.task import Task
+from scoreline.core.engine.task import ColumnRole, Task
 from scoreline.core.names import vocabulary
 from scoreline.core.tasks.classification.plausibility import is_cut
 from scoreline.roles.outputs import TELLING_ROWS

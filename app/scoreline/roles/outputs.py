@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from scoreline.core.arrays import Floats, Label, kinds, tally
-from scoreline.core.engine.layout import Made, Relation
+from scoreline.core.engine.task import Made, Relation
 from scoreline.core.names import PREDICTION, PROBABILITY, SCORE, Words, vocabulary
 from scoreline.core.tasks.classification.plausibility import is_cut, is_highest
 from scoreline.core.tasks.classification.score_names import Spellings, class_of_score, mentions, sum_to_one

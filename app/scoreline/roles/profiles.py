@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scoreline.core.arrays import EXACT_INTEGERS, Bools, Floats, Ints, Label
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
-from scoreline.core.engine.layout import Kind, Values
+from scoreline.core.engine.task import Kind, Values
 from scoreline.core.names import LOGIT, PREDICTION, PROBABILITY, SCORE, Words, vocabulary, words
 from scoreline.readers.spelling import UNIT, Notation
 from scoreline.readers.times import DATE

@@ -14,7 +14,7 @@ import numpy as np
 from scoreline.core.arrays import kinds
 from scoreline.core.caching import cached_property
 from scoreline.core.catalogue import TASKS
-from scoreline.core.engine.layout import Given, Layout
+from scoreline.core.engine.task import Given, Layout
 from scoreline.roles.outputs import TELLING_ROWS, Output, OutputSearch, outputs_of, usual_positive
 from scoreline.roles.profiles import MODEL_NAMES, SIDE_RESULT, Profile
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from scoreline.core.engine.layout import ColumnRole, Kind
+from scoreline.core.engine.task import ColumnRole, Kind
 
 Value = bool | int | float | str
 

@@ -11,10 +11,9 @@ from typing import Self
 import numpy as np
 
 from scoreline.core.arrays import Ints
-from scoreline.core.assembly import differences
 from scoreline.core.caching import cached_property
-from scoreline.core.columns import Column, Role
-from scoreline.core.engine.layout import ColumnRole
+from scoreline.core.columns import Column, Role, differences
+from scoreline.core.engine.task import ColumnRole
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.readers.headers import Pick

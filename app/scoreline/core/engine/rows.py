@@ -24,6 +24,9 @@ TALLIES = "tallies"
 MODEL = "model_name"
 """The input that is added in a comparison, for messages: the name of the model whose inputs these are."""
 
+UNLABELLED = "unlabelled"
+"""The input that is added for an estimate: which rows have only a borrowed truth."""
+
 VARIABLE = "variables."
 """How the name of an input starts if it is a column that only a caller's own metric reads."""
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Ints, Weights, kinds, tally, whole
 from scoreline.core.columns import Collapsed, Column, Role
-from scoreline.core.engine.cases import Cases, with_gaps
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.fields import (
     KEY_CELLS,
@@ -20,14 +19,13 @@ from scoreline.core.engine.fields import (
     holding,
     rectangular,
 )
-from scoreline.core.engine.layout import Given, Layout
 from scoreline.core.engine.outcome import Outcome, notices
-from scoreline.core.engine.outline import CLASSES, LINKS, Outline, PlainName, Question
+from scoreline.core.engine.prepared import Cases, with_gaps
 from scoreline.core.engine.rows import Context, Inputs, Rows, required
 from scoreline.core.engine.summaries.arithmetic import quotient
 from scoreline.core.engine.summaries.base import Statistic, Term
 from scoreline.core.engine.summaries.means import Mean
-from scoreline.core.engine.task import Task
+from scoreline.core.engine.task import CLASSES, LINKS, Given, Layout, Outline, PlainName, Question, Task
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import SKILL, Score
 from scoreline.core.limits import Limit

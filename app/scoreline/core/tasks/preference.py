@@ -12,13 +12,24 @@ from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column, fold
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.fields import Fields, Keys, refuse_cells
-from scoreline.core.engine.layout import Given, Layout
 from scoreline.core.engine.outcome import Outcome, notices
-from scoreline.core.engine.outline import CLASSES, LINKS, WEIGHT, Contents, Listing, Outline, PlainName, Question, Shown
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Context, Inputs, Rows, required
 from scoreline.core.engine.summaries.base import Summary
-from scoreline.core.engine.task import Task
+from scoreline.core.engine.task import (
+    CLASSES,
+    LINKS,
+    WEIGHT,
+    Contents,
+    Given,
+    Layout,
+    Listing,
+    Outline,
+    PlainName,
+    Question,
+    Shown,
+    Task,
+)
 from scoreline.core.errors import Notice, quote_some
 from scoreline.core.inference.intervals.endpoints import Ends, SamplingError, Size, effective, score, student_critical
 from scoreline.core.inference.intervals.evidence import Evidence

@@ -7,8 +7,7 @@ from typing import Any
 from zoneinfo import available_timezones
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.engine.outline import AMOUNTS, CLASSES, Question
-from scoreline.core.engine.task import Task
+from scoreline.core.engine.task import AMOUNTS, CLASSES, Question, Task
 from scoreline.schemas.report import report_request
 from scoreline.schemas.tables import Proposal, SliceProposal
 from scoreline.server.page.files import EVERYTHING

@@ -13,9 +13,8 @@ from scoreline.core.catalogue import TASKS, find_scorer, find_task
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Evaluation
-from scoreline.core.engine.outline import Listing, Shown
 from scoreline.core.engine.results import Result, score_alone
-from scoreline.core.engine.task import Task
+from scoreline.core.engine.task import Listing, Shown, Task
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.baselines import Baseline
 from scoreline.core.inference.comparison.compare import compare, default_permutations

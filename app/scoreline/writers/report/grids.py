@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from scoreline.core.engine.outline import Listing
+from scoreline.core.engine.task import Listing
 from scoreline.schemas.comparison import CompareReply
 from scoreline.schemas.replies import Notice, Result
 from scoreline.schemas.report import remarkable

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from textwrap import fill
 
 from scoreline.core.caching import cached_property
-from scoreline.core.engine.outline import Listing
+from scoreline.core.engine.task import Listing
 from scoreline.core.errors import Notice
 from scoreline.schemas.comparison import CompareReply, Difference, ModelResults
 from scoreline.schemas.overview import aligned

@@ -9,8 +9,7 @@ from typing import Any, Self
 
 from scoreline.core.catalogue import scorer_named
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.engine.outline import PlainName
-from scoreline.core.engine.task import Task
+from scoreline.core.engine.task import PlainName, Task
 from scoreline.schemas.replies import Interval, Result
 from scoreline.writers.plots.look import RANGE, heading, label, printable
 

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from scoreline.core.arrays import Bools, Ints, Weights, grouping_order, spans_of, tally, total_weight
-from scoreline.core.assembly import concatenate
 from scoreline.core.caching import cached_property
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import Column, Role, concatenate
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Analysis, Enclosing, Evaluation, Slices, score_models, score_slices
 from scoreline.core.engine.fields import SIDE_RULES, checked, classes, numbers, rectangular
@@ -17,9 +16,8 @@ from scoreline.core.engine.groups import Buckets, Groups, keys_in
 from scoreline.core.engine.outcome import GroupNotice, Outcome, notices
 from scoreline.core.engine.prepared import LONE, PreparedRows, rows_to_keep
 from scoreline.core.engine.results import Result, put_fields
-from scoreline.core.engine.rows import VARIABLE, Inputs, check_length, required
+from scoreline.core.engine.rows import UNLABELLED, VARIABLE, Inputs, check_length, required
 from scoreline.core.engine.task import Task
-from scoreline.core.engine.unlabelled import UNLABELLED
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.estimation.completion import TABLES, Completion, Estimator, draws_for, fields_of
 from scoreline.core.inference.estimation.partial_labels import read_labels

@@ -19,7 +19,7 @@ from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result, score_alone
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import RowSample
-from scoreline.core.engine.unlabelled import TruthModel
+from scoreline.core.engine.task import TruthModel
 from scoreline.core.inference.resampling import blocks, replicate_values, sample_values
 
 FINE_STEPS = 1 << 15

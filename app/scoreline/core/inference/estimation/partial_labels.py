@@ -18,7 +18,7 @@ import numpy as np
 from scoreline.core.arrays import Bools, Floats, Ints, factorise, grouping_order, kinds, spans_of, tally
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import FEWEST_UNITS, Observations, cluster_weights, time_blocks
-from scoreline.core.engine.unlabelled import TruthModel
+from scoreline.core.engine.task import TruthModel
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.estimation.completion import Calibration, Completion
 

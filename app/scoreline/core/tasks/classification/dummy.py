@@ -18,15 +18,15 @@ from scoreline.core.engine.task import Dummy, DummyChoice
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.core.inference.baselines import NoBaseline
 from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.rows import ClassRows, Decided
-from scoreline.core.tasks.classification.summaries.confusion import (
+from scoreline.core.tasks.classification.confusion import (
     Confusion,
     Counts,
     MultilabelConfusion,
     Support,
     sum_of_others,
 )
-from scoreline.core.tasks.classification.summaries.thresholds import PairAreas
+from scoreline.core.tasks.classification.rows import ClassRows, Decided
+from scoreline.core.tasks.classification.thresholds import PairAreas
 
 MOST_PAIRS = 1 << 22
 RANDOM = ("stratified", "uniform")

@@ -27,9 +27,9 @@ from scoreline.core.errors import Notice
 from scoreline.core.inference.intervals.method import declared_method
 from scoreline.core.inference.intervals.spread import POWERS, Powers
 from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.intervals.areas import Area, AreaInfluence, run_influence
+from scoreline.core.tasks.classification.intervals import Area, AreaInfluence, run_influence
 from scoreline.core.tasks.classification.rows import ClassRows, Target
-from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts, counts_of, order_cases, sort_cases
+from scoreline.core.tasks.classification.thresholds import ThresholdCounts, counts_of, order_cases, sort_cases
 
 FINER = 8
 """Ranges keep this many times the points asked for, so that thinning twice stays within the bound of thinning once."""

@@ -12,10 +12,9 @@ from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.rows import Ignored, Inputs, Pairing, Rows, required
 from scoreline.core.errors import Invalid
-from scoreline.core.tasks.classification.class_resolution import resolve_classes, resolve_without_truth
-from scoreline.core.tasks.classification.classes import PROBABILITY_SLACK, Classes
-from scoreline.core.tasks.classification.plausibility import with_doubts
-from scoreline.core.tasks.classification.suspects import suspect_labels
+from scoreline.core.tasks.classification.classes import Classes, resolve_classes, resolve_without_truth
+from scoreline.core.tasks.classification.plausibility import suspect_labels, with_doubts
+from scoreline.core.tasks.classification.score_names import PROBABILITY_SLACK
 
 SUM_TOLERANCE = 0.05
 

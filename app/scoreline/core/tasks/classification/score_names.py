@@ -11,7 +11,6 @@ from scoreline.core.arrays import Floats, Label
 from scoreline.core.columns import Column, Origin
 from scoreline.core.errors import Invalid
 from scoreline.core.names import LOGIT, MODEL, PREDICTION, PROBABILITY, SCORE, Words, vocabulary, words
-from scoreline.core.tasks.classification.classes import PROBABILITY_SLACK
 
 OUTPUT = SCORE | PREDICTION
 CLASS = vocabulary("class label y target")
@@ -21,6 +20,9 @@ SIDES = {"false": 0, "no": 0, "neg": 0, "negative": 0, "true": 1, "yes": 1, "pos
 
 LONGEST_NAME = 16
 """In words."""
+
+PROBABILITY_SLACK = 1e-4
+"""How far a probability may lie outside [0, 1]: sums of float32 or of rounded parts give 1.00001."""
 
 MOST_SIBLINGS = 100
 SUMMED_ROWS = 1000

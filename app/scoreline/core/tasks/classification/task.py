@@ -19,20 +19,22 @@ from scoreline.core.engine.fields import (
     holding,
     rectangular,
 )
-from scoreline.core.engine.layout import Given, Layout, Made
-from scoreline.core.engine.outline import (
+from scoreline.core.engine.task import (
     AMOUNTS,
     CLASSES,
     LINKS,
     WEIGHT,
     Contents,
+    Given,
+    Layout,
     Listing,
+    Made,
     Outline,
     PlainName,
     Question,
     Shown,
+    Task,
 )
-from scoreline.core.engine.task import Task
 from scoreline.core.names import vocabulary
 from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.dummy import DummyClassifier

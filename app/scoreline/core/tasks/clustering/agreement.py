@@ -13,7 +13,7 @@ from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.inference.intervals.methods import SCORE
 from scoreline.core.limits import REPLY_VALUES
-from scoreline.core.tasks.classification.summaries.confusion import Counts
+from scoreline.core.tasks.classification.confusion import Counts
 from scoreline.core.tasks.clustering.rows import ClusteringContext, ClusterRows
 
 ENTROPY_ROUNDING = 16 * np.finfo(np.float64).eps

@@ -1,8 +1,17 @@
 """The declaration of clustering: its default set, and the words of the page and the report."""
 
-from scoreline.core.engine.layout import Given, Layout, Made
-from scoreline.core.engine.outline import CLASSES, NUMBERS, Contents, Outline, PlainName, Question
-from scoreline.core.engine.task import Task
+from scoreline.core.engine.task import (
+    CLASSES,
+    NUMBERS,
+    Contents,
+    Given,
+    Layout,
+    Made,
+    Outline,
+    PlainName,
+    Question,
+    Task,
+)
 from scoreline.core.names import vocabulary
 from scoreline.core.tasks.clustering import agreement, biclusters, geometry
 from scoreline.core.tasks.clustering.rows import ClusteringContext, ClusteringFields, ClusterRows

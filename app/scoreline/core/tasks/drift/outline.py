@@ -1,6 +1,6 @@
 """Drift as the page asks for it and a report tells it."""
 
-from scoreline.core.engine.outline import AMOUNTS, WEIGHT, Contents, Listing, Outline, Question, Shown
+from scoreline.core.engine.task import AMOUNTS, WEIGHT, Contents, Listing, Outline, Question, Shown
 from scoreline.core.tasks.drift.metrics import OVERLAY
 
 QUESTIONS = {

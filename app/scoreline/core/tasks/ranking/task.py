@@ -2,10 +2,20 @@
 
 from dataclasses import replace
 
-from scoreline.core.engine.layout import Given, Layout, Made
-from scoreline.core.engine.outline import AMOUNTS, CLASSES, NUMBERS, Contents, Outline, PlainName, Question
 from scoreline.core.engine.partitions import Partitioning
-from scoreline.core.engine.task import Task
+from scoreline.core.engine.task import (
+    AMOUNTS,
+    CLASSES,
+    NUMBERS,
+    Contents,
+    Given,
+    Layout,
+    Made,
+    Outline,
+    PlainName,
+    Question,
+    Task,
+)
 from scoreline.core.names import vocabulary
 from scoreline.core.tasks.ranking import metrics
 from scoreline.core.tasks.ranking.chance import RandomOrder, shuffled

@@ -12,7 +12,7 @@ from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table,
 from scoreline.core.engine.summaries.arithmetic import quotient, scale_of
 from scoreline.core.engine.summaries.base import Statistic, Summary
 from scoreline.core.engine.summaries.distribution import RankMoments
-from scoreline.core.engine.summaries.moments import Comoments
+from scoreline.core.engine.summaries.means import Comoments
 from scoreline.core.inference.intervals.methods import CORRELATION
 from scoreline.core.pairs import Levels, Pairs, balance
 from scoreline.core.tasks.regression.rows import COLUMNS, RegressionRows, over_outputs, pairs

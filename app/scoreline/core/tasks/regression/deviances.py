@@ -15,8 +15,7 @@ from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.arithmetic import LARGEST_LOG, blockwise, box_cox, normalised, scale_of
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
-from scoreline.core.engine.summaries.means import Magnitude, MeanSquare
-from scoreline.core.engine.summaries.moments import Moments
+from scoreline.core.engine.summaries.means import Magnitude, MeanSquare, Moments
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import SKEWED_T, SKILL
 from scoreline.core.tasks.regression.errors import CONSTANT, ForceFinite, forcing, r2, share_explained

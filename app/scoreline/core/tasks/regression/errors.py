@@ -10,8 +10,7 @@ from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, stack
 from scoreline.core.engine.summaries.arithmetic import SMALLEST, blockwise, log_ratio, quotient
 from scoreline.core.engine.summaries.distribution import Distribution
-from scoreline.core.engine.summaries.means import Extremes, Magnitude, MeanSquare
-from scoreline.core.engine.summaries.moments import Comoments, Moments
+from scoreline.core.engine.summaries.means import Comoments, Extremes, Magnitude, MeanSquare, Moments
 from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SKEWED_T, SKILL, OrderStatistics
 from scoreline.core.limits import REPLY_VALUES
 from scoreline.core.tasks.regression.rows import (

@@ -9,9 +9,8 @@ import numpy as np
 
 from scoreline.core.arrays import Ints
 from scoreline.core.columns import Collapsed, Column
-from scoreline.core.engine.cases import Cases
 from scoreline.core.engine.fields import numbers, refuse_cells
-from scoreline.core.engine.prepared import refuse_missing
+from scoreline.core.engine.prepared import Cases, refuse_missing
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.errors import Invalid
 

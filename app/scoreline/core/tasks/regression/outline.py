@@ -1,6 +1,6 @@
 """Regression as the page asks for it and a report tells it."""
 
-from scoreline.core.engine.outline import AMOUNTS, LINKS, WEIGHT, Contents, Outline, PlainName, Question, Shown
+from scoreline.core.engine.task import AMOUNTS, LINKS, WEIGHT, Contents, Outline, PlainName, Question, Shown
 from scoreline.core.tasks.regression.rows import RegressionRows
 
 QUESTIONS = {

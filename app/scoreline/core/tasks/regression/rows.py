@@ -24,7 +24,7 @@ from scoreline.core.engine.fields import (
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import MODEL, TALLIES, Context, Inputs, NumberRows, Pairing, required
 from scoreline.core.engine.summaries.base import Sample, Term
-from scoreline.core.engine.summaries.moments import Moments
+from scoreline.core.engine.summaries.means import Moments
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.limits import OUTPUTS
 from scoreline.core.tasks.regression.forecast_tables import Draws, LongForecasts, named_alpha, named_levels

@@ -7,13 +7,12 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, for_each_row
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.engine.layout import Given, Layout, Made
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.summaries.base import RowSample, Term
 from scoreline.core.engine.summaries.distribution import Distribution
-from scoreline.core.engine.summaries.moments import Moments
-from scoreline.core.engine.task import Dummy, DummyChoice, Task
+from scoreline.core.engine.summaries.means import Moments
+from scoreline.core.engine.task import Dummy, DummyChoice, Given, Layout, Made, Task
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.baselines import NoBaseline
 from scoreline.core.names import vocabulary

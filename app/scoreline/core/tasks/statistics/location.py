@@ -13,8 +13,7 @@ from scoreline.core.engine.rows import Context, Rows
 from scoreline.core.engine.summaries.arithmetic import LARGEST_LOG, box_cox, normalised, total, weight_of
 from scoreline.core.engine.summaries.base import Linearisation, Sample, Summary, Term, along
 from scoreline.core.engine.summaries.distribution import Distribution
-from scoreline.core.engine.summaries.means import Extremes
-from scoreline.core.engine.summaries.moments import Moments
+from scoreline.core.engine.summaries.means import Extremes, Moments
 from scoreline.core.inference.intervals.method import Method
 from scoreline.core.inference.intervals.methods import RATIO, ROOT_OF_MEAN, SHARE_OF_ROWS, SKEWED_T, OrderStatistics
 from scoreline.core.tasks.statistics import judges

@@ -8,7 +8,6 @@ import numpy as np
 
 from scoreline.core.arrays import Floats, Ints, Label, factorise, tally
 from scoreline.core.columns import Collapsed, Column, Role
-from scoreline.core.engine.cases import Cases, with_gaps
 from scoreline.core.engine.declaration import Formula
 from scoreline.core.engine.fields import (
     Fields,
@@ -22,7 +21,7 @@ from scoreline.core.engine.fields import (
     refuse_cells,
 )
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.prepared import refuse_missing
+from scoreline.core.engine.prepared import Cases, refuse_missing, with_gaps
 from scoreline.core.engine.rows import VARIABLE, Context, Inputs, NumberRows, Pairing, check_length, required
 from scoreline.core.engine.summaries.base import Sample, SummaryType, Term
 from scoreline.core.errors import Invalid

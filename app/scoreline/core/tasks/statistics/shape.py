@@ -13,8 +13,7 @@ from scoreline.core.engine.rows import Context, Rows, required
 from scoreline.core.engine.summaries.arithmetic import quotient, total
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.engine.summaries.distribution import Distribution, between
-from scoreline.core.engine.summaries.means import Extremes
-from scoreline.core.engine.summaries.moments import HigherMoments, Moments
+from scoreline.core.engine.summaries.means import Extremes, HigherMoments, Moments
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.statistics.rows import StatisticsRows, by_column, x
 from scoreline.core.tasks.statistics.spread import FEW_ROWS, WITHOUT_DDOF, Ddof

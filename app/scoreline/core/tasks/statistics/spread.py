@@ -26,8 +26,7 @@ from scoreline.core.engine.summaries.arithmetic import (
 )
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.engine.summaries.distribution import Distribution
-from scoreline.core.engine.summaries.means import Extremes, Magnitude
-from scoreline.core.engine.summaries.moments import Moments
+from scoreline.core.engine.summaries.means import Extremes, Magnitude, Moments
 from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SKEWED_T
 from scoreline.core.tasks.statistics.rows import StatisticsRows, Values, by_column, x
 

@@ -1,11 +1,22 @@
 """The declaration of statistics: its default set, and the words of the page and the report."""
 
 from scoreline.core.columns import Column
-from scoreline.core.engine.layout import Given, Layout
-from scoreline.core.engine.outline import AMOUNTS, LINKS, WEIGHT, Contents, Listing, Outline, PlainName, Question, Shown
 from scoreline.core.engine.partitions import Partitioning
 from scoreline.core.engine.rows import Inputs
-from scoreline.core.engine.task import Task
+from scoreline.core.engine.task import (
+    AMOUNTS,
+    LINKS,
+    WEIGHT,
+    Contents,
+    Given,
+    Layout,
+    Listing,
+    Outline,
+    PlainName,
+    Question,
+    Shown,
+    Task,
+)
 from scoreline.core.names import SCORE, vocabulary
 from scoreline.core.tasks.statistics import attempts, location, shape, spread
 from scoreline.core.tasks.statistics.rows import StatisticsFields, StatisticsRows, Values

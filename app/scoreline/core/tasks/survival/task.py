@@ -6,11 +6,24 @@ from typing import cast
 import numpy as np
 
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.engine.layout import Given, Layout, Made
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.outline import AMOUNTS, CLASSES, LINKS, WEIGHT, Contents, Outline, PlainName, Question, Shown
 from scoreline.core.engine.summaries.base import RowSample
-from scoreline.core.engine.task import Dummy, Task
+from scoreline.core.engine.task import (
+    AMOUNTS,
+    CLASSES,
+    LINKS,
+    WEIGHT,
+    Contents,
+    Dummy,
+    Given,
+    Layout,
+    Made,
+    Outline,
+    PlainName,
+    Question,
+    Shown,
+    Task,
+)
 from scoreline.core.names import vocabulary
 from scoreline.core.tasks.survival.censoring import Censoring, checked_times
 from scoreline.core.tasks.survival.metrics import BRIER, DISCRIMINATION

@@ -8,10 +8,10 @@ from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.classification.classes import ONE_LABEL, Classes
-from scoreline.core.tasks.classification.intervals.methods import CELLS, MEAN_RECALL, SHARE_OF_HITS, SHARE_OF_LABELS
+from scoreline.core.tasks.classification.confusion import Confusion, MultilabelConfusion
+from scoreline.core.tasks.classification.intervals import CELLS, MEAN_RECALL, SHARE_OF_HITS, SHARE_OF_LABELS
 from scoreline.core.tasks.classification.metrics.averaging import on_all_classes, on_any_confusion, on_confusion
 from scoreline.core.tasks.classification.metrics.rates import Replacement, recall, replaced
-from scoreline.core.tasks.classification.summaries.confusion import Confusion, MultilabelConfusion
 
 family = Family("classification", columns=("y_true", "y_pred", "y_score"), better="higher", bounds=(0, 1))
 

@@ -13,9 +13,10 @@ from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import SKILL
 from scoreline.core.limits import CLASS_PAIRS
+from scoreline.core.tasks.classification.bands import PrecisionBand, RocBand
 from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.intervals.bands import PrecisionBand, RocBand
-from scoreline.core.tasks.classification.intervals.methods import GINI_AREA, PRECISION_AREA, ROC_AREA, SCORE_BY_CLASS
+from scoreline.core.tasks.classification.confusion import Support
+from scoreline.core.tasks.classification.intervals import GINI_AREA, PRECISION_AREA, ROC_AREA, SCORE_BY_CLASS
 from scoreline.core.tasks.classification.metrics.averaging import (
     NO_POSITIVES,
     ONE_SIDE,
@@ -30,8 +31,7 @@ from scoreline.core.tasks.classification.metrics.averaging import (
     strict_mean,
 )
 from scoreline.core.tasks.classification.metrics.curves import precision_recall_curve, roc_curve, roc_curves
-from scoreline.core.tasks.classification.summaries.confusion import Support
-from scoreline.core.tasks.classification.summaries.thresholds import PairAreas, ThresholdCounts
+from scoreline.core.tasks.classification.thresholds import PairAreas, ThresholdCounts
 
 family = Family(
     "classification",

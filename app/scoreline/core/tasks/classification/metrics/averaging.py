@@ -14,9 +14,9 @@ from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.limits import REPLY_VALUES
 from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.confusion import Confusion, confusion_of, row_counts
 from scoreline.core.tasks.classification.rows import ClassRows
-from scoreline.core.tasks.classification.summaries.confusion import Confusion, confusion_of, row_counts
-from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts, counts_of
+from scoreline.core.tasks.classification.thresholds import ThresholdCounts, counts_of
 
 NO_POSITIVES = "the class has no true rows"
 ONE_SIDE = "the class has no true rows, or has them all"

@@ -15,12 +15,11 @@ from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.methods import SkewedT
 from scoreline.core.limits import BINS
+from scoreline.core.tasks.classification.bands import CalibrationBand
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
-from scoreline.core.tasks.classification.intervals.bands import CalibrationBand
-from scoreline.core.tasks.classification.intervals.methods import CalibrationGaps, class_sizes
+from scoreline.core.tasks.classification.intervals import CalibrationGaps, class_sizes
 from scoreline.core.tasks.classification.metrics.averaging import ONE_SIDE, PosLabel, by_class, reported_classes
-from scoreline.core.tasks.classification.rows import ClassRows, Target
-from scoreline.core.tasks.classification.summaries.calibration import (
+from scoreline.core.tasks.classification.reliability import (
     EPSILON,
     ODDS_BINS,
     CalibrationBins,
@@ -29,7 +28,8 @@ from scoreline.core.tasks.classification.summaries.calibration import (
     forecasts,
     has_certain,
 )
-from scoreline.core.tasks.classification.summaries.thresholds import check_scored, counts_of
+from scoreline.core.tasks.classification.rows import ClassRows, Target
+from scoreline.core.tasks.classification.thresholds import check_scored, counts_of
 
 family = Family("classification", columns=("y_true", "y_score"))
 

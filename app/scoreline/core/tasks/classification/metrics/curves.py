@@ -9,8 +9,8 @@ from scoreline.core.arrays import Bools, Floats, Label
 from scoreline.core.engine.declaration import Family, Formula
 from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, is_thinned, stack, thin
 from scoreline.core.engine.summaries.base import Sample
+from scoreline.core.tasks.classification.bands import PrecisionBand, RocBand
 from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.intervals.bands import PrecisionBand, RocBand
 from scoreline.core.tasks.classification.metrics.averaging import (
     NO_POSITIVES,
     ONE_SIDE,
@@ -19,7 +19,7 @@ from scoreline.core.tasks.classification.metrics.averaging import (
     curves,
     curves_of_classes,
 )
-from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts, counts_of
+from scoreline.core.tasks.classification.thresholds import ThresholdCounts, counts_of
 
 family = Family(
     "classification",

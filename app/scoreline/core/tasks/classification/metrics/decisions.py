@@ -12,12 +12,12 @@ from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import BINS
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
-from scoreline.core.tasks.classification.intervals.methods import CELLS
+from scoreline.core.tasks.classification.confusion import Confusion
+from scoreline.core.tasks.classification.intervals import CELLS
 from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, PosLabel, Threshold, by_class
 from scoreline.core.tasks.classification.metrics.calibration import EachClass, each_of_many, require_probabilities
-from scoreline.core.tasks.classification.summaries.calibration import CalibrationBins
-from scoreline.core.tasks.classification.summaries.confusion import Confusion
-from scoreline.core.tasks.classification.summaries.thresholds import check_scored, counts_of
+from scoreline.core.tasks.classification.reliability import CalibrationBins
+from scoreline.core.tasks.classification.thresholds import check_scored, counts_of
 
 family = Family("classification", columns=("y_true", "y_score"))
 

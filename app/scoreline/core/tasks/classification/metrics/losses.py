@@ -14,10 +14,10 @@ from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.method import Method
 from scoreline.core.inference.intervals.methods import RATIO, SCORE, SHARE_OF_ROWS, SKEWED_T, SKILL, Score
 from scoreline.core.tasks.classification.classes import ONE_LABEL, Classes
+from scoreline.core.tasks.classification.confusion import Support, sum_of_others
 from scoreline.core.tasks.classification.metrics.agreement import Normalize
 from scoreline.core.tasks.classification.metrics.rates import replaced
 from scoreline.core.tasks.classification.rows import ClassRows
-from scoreline.core.tasks.classification.summaries.confusion import Support, sum_of_others
 
 family = Family("classification", columns=("y_true", "y_score"), shapes=ONE_LABEL, better="lower", bounds=(0, None))
 

@@ -20,7 +20,8 @@ from scoreline.core.errors import Invalid, Notice, quote, suggest
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.tasks.classification.classes import BINARY, Classes
-from scoreline.core.tasks.classification.intervals.methods import BEST_RATE
+from scoreline.core.tasks.classification.confusion import Confusion, Counts
+from scoreline.core.tasks.classification.intervals import BEST_RATE
 from scoreline.core.tasks.classification.metrics import agreement, rates
 from scoreline.core.tasks.classification.metrics.averaging import (
     NO_POSITIVES,
@@ -31,8 +32,7 @@ from scoreline.core.tasks.classification.metrics.averaging import (
 )
 from scoreline.core.tasks.classification.metrics.reports import OUTCOMES, count_columns
 from scoreline.core.tasks.classification.rows import ClassRows
-from scoreline.core.tasks.classification.summaries.confusion import Confusion, Counts
-from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
+from scoreline.core.tasks.classification.thresholds import ThresholdCounts
 
 family = Family("classification", columns=("y_true", "y_score"), apply=curves_of_classes)
 

@@ -8,7 +8,8 @@ from annotated_types import Ge, Interval
 from scoreline.core.arrays import Floats
 from scoreline.core.engine.declaration import Family
 from scoreline.core.tasks.classification.classes import BINARY
-from scoreline.core.tasks.classification.intervals.methods import CELLS, RATIO_OF_CELLS, share_of
+from scoreline.core.tasks.classification.confusion import Counts
+from scoreline.core.tasks.classification.intervals import CELLS, RATIO_OF_CELLS, share_of
 from scoreline.core.tasks.classification.metrics.averaging import (
     NO_POSITIVES,
     ONE_SIDE,
@@ -17,7 +18,6 @@ from scoreline.core.tasks.classification.metrics.averaging import (
     over_classes,
     scorer_names,
 )
-from scoreline.core.tasks.classification.summaries.confusion import Counts
 
 family = Family(
     "classification",

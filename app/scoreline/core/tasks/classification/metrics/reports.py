@@ -13,6 +13,13 @@ from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.methods import SHARE_OF_ROWS
 from scoreline.core.limits import REPLY_VALUES
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
+from scoreline.core.tasks.classification.confusion import (
+    Confusion,
+    Counts,
+    RowConfusion,
+    Support,
+    confusion_of,
+)
 from scoreline.core.tasks.classification.metrics import rates
 from scoreline.core.tasks.classification.metrics.averaging import (
     Average,
@@ -24,13 +31,6 @@ from scoreline.core.tasks.classification.metrics.averaging import (
     require_multilabel,
 )
 from scoreline.core.tasks.classification.rows import ClassRows
-from scoreline.core.tasks.classification.summaries.confusion import (
-    Confusion,
-    Counts,
-    RowConfusion,
-    Support,
-    confusion_of,
-)
 
 OUTCOMES = ("tp", "fp", "fn", "tn")
 

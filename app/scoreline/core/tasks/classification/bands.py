@@ -17,8 +17,8 @@ from scoreline.core.inference.intervals.bands import BandMethod, Stretch
 from scoreline.core.inference.intervals.endpoints import Ends, weighted_wilson, wilson
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.summaries.calibration import LocalLines
-from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts, counts_of
+from scoreline.core.tasks.classification.reliability import LocalLines
+from scoreline.core.tasks.classification.thresholds import ThresholdCounts, counts_of
 
 FULL_SPAN_ROWS = 500
 

@@ -10,7 +10,7 @@ from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise, n
 from scoreline.core.engine.summaries.base import Statistic, Summary
 from scoreline.core.engine.summaries.distribution import QuantileMethod, quantiles
 from scoreline.core.tasks.classification.rows import ClassRows, Target
-from scoreline.core.tasks.classification.summaries.thresholds import ThresholdCounts
+from scoreline.core.tasks.classification.thresholds import ThresholdCounts
 
 TABLE_CELLS = 1 << 12
 ODDS_BINS = 64 * 64

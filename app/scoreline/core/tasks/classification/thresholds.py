@@ -23,8 +23,8 @@ from scoreline.core.caching import cached_property
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.errors import Invalid
 from scoreline.core.tasks.classification.classes import Classes
+from scoreline.core.tasks.classification.confusion import Counts
 from scoreline.core.tasks.classification.rows import ClassRows, Target
-from scoreline.core.tasks.classification.summaries.confusion import Counts
 
 
 @dataclass(frozen=True)

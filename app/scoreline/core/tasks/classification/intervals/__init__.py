@@ -1,1 +1,0 @@
-"""The interval methods of classification."""

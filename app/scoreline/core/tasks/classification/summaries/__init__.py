@@ -1,1 +1,0 @@
-"""What the rows of a classifier reduce to."""
