@@ -7,7 +7,18 @@ import sys
 import time
 import warnings
 
-from benchmarks import comparing, doors, formulas, metrics, overhead, reading, report, reporting, survival_and_forecasts
+from benchmarks import (
+    comparing,
+    doors,
+    formulas,
+    language_models,
+    metrics,
+    overhead,
+    reading,
+    report,
+    reporting,
+    survival_and_forecasts,
+)
 from benchmarks.in_process import rows_in_process
 from benchmarks.measuring import Figure, Row
 from benchmarks.monitoring import targets as monitoring
@@ -48,6 +59,7 @@ def main() -> int:
         *comparing.ROWS,
         *doors.ROWS,
         *formulas.ROWS,
+        *language_models.ROWS,
         *overhead.ROWS,
         *reading.ROWS,
         *slices.ROWS,

@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics as sk
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.tasks.clustering.distances import DistanceName
+from scoreline.core.tasks.clustering.rows import DistanceName
 from tests.asking import ask, ask_many, assert_matches, codes, refusal
 from tests.clustering.oracles import ORACLES, direct_silhouettes
 

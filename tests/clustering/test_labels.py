@@ -8,8 +8,8 @@ from sklearn import metrics as sk
 
 from scoreline.core.catalogue import TASKS
 from scoreline.core.columns import Column
-from scoreline.core.tasks.clustering.agreement import Contingency, expected_information
 from scoreline.core.tasks.clustering.rows import ClusterRows
+from scoreline.core.tasks.clustering.task import Contingency, expected_information
 from tests.asking import ask, ask_many, assert_matches, refusal
 from tests.clustering.oracles import ORACLES, exact_expected_information
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from scoreline.core.catalogue import TASKS
-from scoreline.core.tasks.ranking import factors, lists
+from scoreline.core.tasks.ranking import keyed as by_query
+from scoreline.core.tasks.ranking import lists
 from tests.asking import ask, ask_many, assert_matches
 
 DECLARED = [metric for metric in TASKS["ranking"].metrics if "per_query" in metric.options]
@@ -67,7 +68,7 @@ def spread(body, values):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("options", [{}, {"min_relevance": 3, "no_relevant": "skip"}, {"min_relevance": 0}])
 def test_the_four_inputs_give_one_answer(seed, options, monkeypatch):
-    monkeypatch.setattr(factors, "BLOCK_SCORES", 150)
+    monkeypatch.setattr(by_query, "BLOCK_SCORES", 150)
     weight = np.arange(12) % 3 / 2
     first, *others = (
         scored(body, sample_weight=spread(body, weight), **options) for body in four_inputs(seed).values()

@@ -1,12 +1,12 @@
-"""The fields of clustering, and its rows: the codes of true classes and of clusters, and each row's features."""
+"""The rows of clustering and their geometry: the distances between them, and how each cluster scatters."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Index, Ints, Label, near_reciprocal
+from scoreline.core.arrays import Bools, Floats, Index, Ints, Label, Weights, factorise, grouping_order, near_reciprocal
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.fields import (
@@ -20,6 +20,7 @@ from scoreline.core.engine.fields import (
     holding,
 )
 from scoreline.core.engine.rows import Context, Inputs, Pairing, Rows, required
+from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import CLASSES
 from scoreline.core.tasks.classification.classes import spelling_warnings
@@ -217,3 +218,240 @@ class ClusteringFields(Fields):
         "A set of biclusters. For each, `rows` and `columns` mark with 0 and 1 the part of the data that it covers.",
     ] = None
     b: Annotated[BiclusterSet, "The set of biclusters to compare with `a`."] = None
+
+
+DistanceName: TypeAlias = Literal[
+    "euclidean", "l2", "sqeuclidean", "manhattan", "cityblock", "l1", "chebyshev", "cosine", "correlation",
+    "canberra", "braycurtis", "hamming", "jaccard", "precomputed",
+]  # fmt: skip
+Bands: TypeAlias = Iterator[tuple[slice, Floats]]
+"""Runs of rows, each with its distances to every point. The caller may overwrite them, and must not keep them."""
+
+BY_PRODUCTS = ("euclidean", "l2", "sqeuclidean", "cosine", "correlation")
+BAND_CELLS = 1 << 19
+ROWS_A_CENTRE = 1024
+CANCELLATION = 1e-4
+"""A squared distance below this share of the squared lengths that it came from has lost too many digits."""
+
+PARALLEL = 1e-30
+"""Unit vectors whose cosine distance is below this differ only by rounding."""
+
+
+def distances(points: Floats, metric: DistanceName) -> Bands:
+    """With `precomputed`, the points are the distances."""
+    if metric in ("cosine", "correlation"):
+        yield from _cosine(points, centred=metric == "correlation")
+    elif metric in BY_PRODUCTS:
+        for rows, squares in _squared_euclidean(points):
+            yield rows, squares if metric == "sqeuclidean" else np.sqrt(squares, out=squares)
+    else:
+        for rows in _runs(0, len(points), BAND_CELLS // len(points)):
+            yield rows, points[rows].copy() if metric == "precomputed" else _directly(points[rows], points, metric)
+
+
+def _runs(start: int, stop: int, length: int) -> Iterator[slice]:
+    length = max(length, 1)
+    for first in range(start, stop, length):
+        yield slice(first, min(first + length, stop))
+
+
+def _directly(some: Floats, points: Floats, metric: DistanceName) -> Floats:
+    from scipy.spatial.distance import cdist
+
+    name: Any = "cityblock" if metric in ("manhattan", "l1") else metric
+    return np.asarray(cdist(some, points, name), dtype=np.float64)
+
+
+def _squared_euclidean(points: Floats) -> Bands:
+    """One matrix product gives |x|² - 2 x·y + |y|². That is fast, but cancels for points far from the origin.
+
+    So the origin moves to the middle of each run of rows, and pairs that still cancel are measured directly.
+    """
+    size, width = points.shape
+    height = min(size, max(BAND_CELLS // size, min(width, 256), 4))
+    band = np.empty((height, size))
+    right = np.ones((width + 2, size))
+    for run in _runs(0, size, ROWS_A_CENTRE):
+        middle = (run.stop - run.start) // 2
+        np.subtract(points.T, np.partition(points[run], middle, axis=0)[middle, :, None], out=right[:width])
+        lengths = np.einsum("ij,ij->j", right[:width], right[:width], out=right[width])
+        for rows in _runs(run.start, run.stop, height):
+            left = np.column_stack([-2 * right[:width, rows].T, right[-1, rows], lengths[rows]])
+            squares = np.matmul(left, right, out=band[: len(left)])
+            np.fill_diagonal(squares[:, rows], np.inf)
+            _mend(squares, CANCELLATION * lengths[rows], points[rows], points)
+            np.fill_diagonal(squares[:, rows], 0)
+            yield rows, squares
+
+
+def _mend(squares: Floats, floors: Floats, some: Floats, points: Floats) -> None:
+    if not len(doubtful := np.flatnonzero(squares.min(axis=1) < floors)):
+        return
+    cells = np.flatnonzero(squares < floors[:, None])
+    if len(cells) > len(doubtful) * len(points) // 8 + 1000:
+        squares[doubtful] = _directly(some[doubtful], points, "sqeuclidean")
+        return
+    for run in _runs(0, len(cells), BAND_CELLS // 8 // points.shape[1]):
+        rows, columns = np.divmod(cells[run], len(points))
+        gaps = some.take(rows, axis=0) - points.take(columns, axis=0)
+        squares[rows, columns] = np.einsum("ij,ij->i", gaps, gaps)
+
+
+def _cosine(points: Floats, *, centred: bool) -> Bands:
+    """Half the squared distance between unit vectors, which keeps the digits that 1 - cos loses at small angles."""
+    if centred:
+        points = points - points[:, :1]
+        points -= points.mean(axis=1, keepdims=True)
+    points = points * near_reciprocal(np.abs(points).max(axis=1, keepdims=True))
+    lengths = np.sqrt(np.einsum("ij,ij->i", points, points))
+    is_zero = lengths == 0
+    for rows, band in _squared_euclidean(points / np.where(is_zero, 1, lengths)[:, None]):
+        band *= 0.5
+        band[band < PARALLEL] = 0
+        band[is_zero[rows]] = band[:, is_zero] = np.nan if centred else 1
+        yield rows, band
+
+
+MOST_SHUFFLED = 20_000_000
+
+Distance: TypeAlias = Annotated[
+    DistanceName, "The distance between two rows. With `precomputed`, `features` is the square matrix of distances."
+]
+
+
+@dataclass(frozen=True)
+class ByCluster:
+    """The rows that have weight, a cluster after another."""
+
+    order: Ints
+    clusters: Ints
+    starts: Ints
+    weights: Floats
+
+    @classmethod
+    def of(cls, clusters: Ints, weights: Weights) -> Self:
+        order = np.arange(len(clusters)) if weights is None else np.flatnonzero(weights)
+        distinct, codes = factorise(clusters[order])
+        by_cluster = grouping_order(codes, len(distinct))
+        order = order[by_cluster]
+        codes = codes[by_cluster]
+        starts = np.searchsorted(codes, np.arange(len(distinct)))
+        return cls(order, codes, starts, np.ones(len(order)) if weights is None else weights[order])
+
+    def totals(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self.starts)
+
+
+@dataclass(frozen=True)
+class Scatter(Summary):
+    """Each cluster's weight, centre and spread. It needs two passes over the rows, so it does not merge."""
+
+    weight: Floats
+    anchors: Floats
+    offsets: Floats
+    """A centre is one of its cluster's points plus an offset, which together hold more digits than their sum could."""
+
+    mean_distance: Floats
+    mean_square: Floats
+    """Like `mean_distance`, from the centre."""
+
+    @classmethod
+    def summarise(cls, rows: ClusterRows, weights: Weights) -> Self:
+        ordered = ByCluster.of(rows.clusters, weights)
+        weight = ordered.totals(ordered.weights)
+        shares = ordered.weights / weight[ordered.clusters]
+        gaps = rows.points.take(ordered.order, axis=0)
+        anchors = gaps[ordered.starts]
+        gaps -= anchors.take(ordered.clusters, axis=0)
+        offsets = ordered.totals(gaps * shares[:, None])
+        gaps -= offsets.take(ordered.clusters, axis=0)
+        squares = np.einsum("ij,ij->i", gaps, gaps)
+        return cls(
+            weight, anchors, offsets, ordered.totals(shares * np.sqrt(squares)), ordered.totals(shares * squares)
+        )
+
+    def between(self, others: Ints | int) -> Floats:
+        """The vector from another cluster's centre to each cluster's."""
+        return np.asarray((self.anchors - self.anchors[others]) + (self.offsets - self.offsets[others]))
+
+
+@dataclass(frozen=True)
+class Silhouettes(Summary):
+    """The silhouette of each row. Every row depends on all the others, so it does not merge."""
+
+    values: Floats
+    mean: float
+
+    @classmethod
+    def summarise(
+        cls,
+        rows: ClusterRows,
+        weights: Weights,
+        sampling: tuple[int, int] | None = None,
+        *,
+        metric: Distance = "euclidean",
+    ) -> Self:
+        """`sampling` is how many rows to draw, and the seed. Rows that are not drawn have no value."""
+        if sampling:
+            weights = _drawn(len(rows), weights, *sampling)
+        ordered = ByCluster.of(rows.clusters, weights)
+        points = rows.points
+        if metric == "precomputed":
+            _check_distances(rows)
+        values = np.full(len(rows), np.nan)
+        if not 1 < len(ordered.starts) < ordered.weights.sum():
+            return cls(values, np.nan)
+        points = points[ordered.order]
+        found = _silhouettes(
+            points[:, rows.places[ordered.order]] if metric == "precomputed" else points, ordered, metric
+        )
+        values[ordered.order] = found
+        return cls(values, float(np.average(found, weights=ordered.weights)))
+
+
+def _silhouettes(points: Floats, ordered: ByCluster, metric: DistanceName) -> Floats:
+    sizes = ordered.totals(ordered.weights)
+    is_repeated = (ordered.weights != 1).any()
+    within, nearest = np.empty((2, len(points)))
+    for rows, band in distances(points, metric):
+        own = np.arange(len(band)), ordered.clusters[rows]
+        to_itself = band[:, rows].diagonal().copy()
+        if is_repeated:
+            band *= ordered.weights
+        sums = np.add.reduceat(band, ordered.starts, axis=1)
+        within[rows] = sums[own] - to_itself
+        sums[own] = np.inf
+        nearest[rows] = (sums / sizes).min(axis=1)
+    others = sizes[ordered.clusters] - 1
+    within /= others
+    return np.where((others == 0) | (within == nearest), 0, (nearest - within) / np.maximum(within, nearest))
+
+
+def _drawn(size: int, repeats: Weights, wanted: int, seed: int) -> Weights:
+    """How often each row is in a sample without replacement. It is scikit-learn's sample for the same seed."""
+    total = size if repeats is None else int(repeats.sum())
+    if wanted >= total:
+        return repeats
+    if total <= max(MOST_SHUFFLED, size):
+        drawn = np.random.RandomState(seed).permutation(total)[:wanted]
+    else:
+        drawn = np.random.default_rng(seed).choice(total, wanted, replace=False)
+    if repeats is not None:
+        drawn = np.searchsorted(np.cumsum(repeats), drawn, side="right")
+    return np.bincount(drawn, minlength=size).astype(np.float64)
+
+
+def _check_distances(rows: ClusterRows) -> None:
+    matrix = rows.features
+    assert rows.context.features_shape
+    height, width = rows.context.features_shape
+    if height != width:
+        detail = f"Precomputed distances are a square matrix, and features has {height} rows left and {width} columns."
+        raise Invalid("shape_mismatch", detail, "features")
+    if (negative := matrix < 0).any():
+        detail = f"features holds the distance {matrix[negative][0]:g}. Distances cannot be negative."
+        raise Invalid("out_of_domain", detail, "features", Column(matrix).first_row(negative))
+    # A matrix computed in single precision has this much rounding on its diagonal.
+    if (apart := matrix[np.arange(len(rows)), rows.places] > 1e-6 * matrix.max()).any():
+        detail = "The diagonal of features is not 0. Precomputed values are distances, not similarities."
+        raise Invalid("out_of_domain", detail, "features", int(apart.argmax()))

@@ -1,28 +1,366 @@
-"""The declaration of regression: its baselines and its default metrics."""
+"""Scores of forecasts, and the declaration of regression with its baselines."""
 
-from dataclasses import replace
-from typing import cast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, ClassVar, Self, TypeAlias, cast
 
 import numpy as np
+from annotated_types import Ge, Interval
 
-from scoreline.core.arrays import Floats, for_each_row
-from scoreline.core.engine.declaration import Scorer
+from scoreline.core.arrays import Floats, Label, Weights, factorise, for_each_row, tally
+from scoreline.core.engine.declaration import Family, Scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.summaries.base import RowSample, Term
+from scoreline.core.engine.rows import required
+from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise
+from scoreline.core.engine.summaries.base import RowSample, Statistic, Term
 from scoreline.core.engine.summaries.distribution import Distribution
-from scoreline.core.engine.summaries.means import Moments
-from scoreline.core.engine.task import Dummy, DummyChoice, Given, Layout, Made, Task
-from scoreline.core.errors import Invalid
+from scoreline.core.engine.summaries.means import Magnitude, Mean, Moments
+from scoreline.core.engine.task import (
+    AMOUNTS,
+    LINKS,
+    WEIGHT,
+    Contents,
+    Dummy,
+    DummyChoice,
+    Given,
+    Layout,
+    Made,
+    Outline,
+    PlainName,
+    Question,
+    Shown,
+    Task,
+)
+from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.inference.baselines import NoBaseline
+from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SHARE_OF_ROWS, SKEWED_T
 from scoreline.core.names import vocabulary
 from scoreline.core.tasks.regression.correlations import CORRELATIONS, ORDERS
-from scoreline.core.tasks.regression.deviances import DEVIANCES
-from scoreline.core.tasks.regression.errors import ERRORS, EXPLAINED, POINTS
-from scoreline.core.tasks.regression.forecasts import PROBABILISTIC, SCALED
+from scoreline.core.tasks.regression.errors import DEVIANCES, ERRORS, EXPLAINED, POINTS
 from scoreline.core.tasks.regression.history import Series
-from scoreline.core.tasks.regression.outline import OUTLINE
-from scoreline.core.tasks.regression.rows import Outputs, RegressionFields, RegressionRows, truth
+from scoreline.core.tasks.regression.rows import (
+    BOUNDS,
+    COLUMNS,
+    Outputs,
+    RegressionFields,
+    RegressionRows,
+    absolute_error,
+    truth,
+)
+
+Season: TypeAlias = Annotated[
+    int | None, Ge(1), "The lag of the naive forecast, such as 7 for daily data. By default 1."
+]
+
+
+@dataclass(frozen=True)
+class ScaledErrors(Statistic):
+    """The mean over series of each one's mean error, in units of its naive forecast's error in the past."""
+
+    left_out: list[Label]
+    """The series whose past gives no scale."""
+
+    power: ClassVar[int] = 1
+
+    @classmethod
+    def summarise(cls, rows: RegressionRows, weights: Weights, *, season: Season = None) -> Self:
+        rows.context.require_one_output("A scaled error")
+        series = rows.series
+        power = cls.power
+        if series is None:
+            detail = "A scaled error needs the past: y_train for one series, or a table history for many."
+            raise Invalid("missing_column", detail, "y_train")
+        present, codes = rows.memo(ScaledErrors, lambda: factorise(series.codes))
+        scales = series.pasts.scales(season or 1, power)[present]
+        is_scaled = np.isfinite(scales)
+        counts = is_scaled[codes]
+        sizes = replace(series, codes=codes).sizes(weights)
+        terms = np.where(counts, (Term(absolute_error).of(rows) / scales[codes]) ** power, 0)
+        per_weight = np.where(counts & (sizes > 0), 1 / sizes, 0)
+        shares = per_weight if weights is None else per_weight * weights
+        presence = tally(codes, len(present), shares)
+        means = np.where(presence > 0, tally(codes, len(present), shares * terms) / presence, 0)
+        errors = means ** (1 / power)
+        total = presence.sum(axis=-1)
+        value = np.vecdot(errors, presence) / total
+
+        def influence(slope: Floats) -> Floats:
+            slopes = np.where(means > 0, errors / means / power, 0)[codes]
+            return np.asarray((errors[codes] - value + slopes * (terms - means[codes])) * per_weight * (slope / total))
+
+        ids = series.pasts.history.ids
+        unscaled = series.pasts.series[present[~is_scaled]]
+        return cls(value, influence, [ids[each] for each in unscaled] if ids else [])
+
+
+class ScaledSquares(ScaledErrors):
+    power = 2
+
+
+SCALED = Family(
+    "regression",
+    shapes=("flat",),
+    columns=("y_true", "y_pred", "series_id", "time"),
+    better="lower",
+    bounds=(0, None),
+    undefined="the past is no longer than a season, or never changes from one season to the next",
+    example={"y_train": [2, 4, 3, 6, 5, 4]},
+    pools=True,
+)
+
+
+@SCALED.metric(aliases={"mean_absolute_scaled_error": {}}, interval=SKEWED_T)
+def mase(errors: ScaledErrors) -> Outcome:
+    """The mean absolute scaled error (Hyndman and Koehler 2006): MAE / the mean of |y(t) - y(t - `season`)|.
+
+    That scale is taken in the past. Many series count equally, and so do the cutoffs of each.
+    """
+    return _over_series(errors)
+
+
+@SCALED.metric(aliases={"root_mean_squared_scaled_error": {}}, interval=ROOT_OF_MEAN)
+def rmsse(errors: ScaledSquares) -> Outcome:
+    """The root mean squared scaled error: √(MSE / the mean of (y(t) - y(t - `season`))² in the past).
+
+    The root is taken in each series, and many series count equally.
+    """
+    return _over_series(errors)
+
+
+def _over_series(errors: ScaledErrors) -> Outcome:
+    if not errors.left_out:
+        return Outcome(errors.value)
+    message = (
+        f"The mean leaves out {len(errors.left_out):,} series whose past gives no scale, since it is no longer than "
+        f"a season or never changes: {quote_some(errors.left_out)}."
+    )
+    return Outcome(errors.value, warnings=(Notice("unscaled_series", message),))
+
+
+PROBABILISTIC = Family(
+    "regression", shapes=("flat",), columns=("y_true", *BOUNDS), better="lower", bounds=(0, None), interval=SKEWED_T
+)
+
+Quantiles: TypeAlias = Annotated[
+    list[float] | None, "The quantile that each column of y_pred predicts, such as `[0.1, 0.5, 0.9]`."
+]
+SYMMETRY = 1e-9
+
+
+def _values_in_a_row(rows: RegressionRows) -> int:
+    rows.context.require_one_output("A score of a predicted distribution")
+    return int(required(rows.y_pred, "y_pred")[0].size)
+
+
+def _by_blocks(rows: RegressionRows, score: Callable[[Floats, Floats], Floats]) -> Floats:
+    """`score` gets a matrix of predictions and their truth, few enough to stay in the processor's cache."""
+    matrix = required(rows.y_pred, "y_pred").reshape(len(rows), -1)
+    scores = np.empty(len(rows))
+    step = max(2 * BLOCK_CELLS // matrix.shape[1], 1)
+    for start in range(0, len(rows), step):
+        scores[start : start + step] = score(matrix[start : start + step], rows.truth[start : start + step])
+    return np.maximum(scores, 0, out=scores)
+
+
+def _twice_pinball(rows: RegressionRows, quantiles: Sequence[float]) -> Floats:
+    size = _values_in_a_row(rows)
+    levels = np.array(quantiles)
+    if not ((levels > 0) & (levels < 1)).all() or len(set(quantiles)) < len(levels):
+        raise Invalid("invalid_option", "quantiles takes distinct numbers between 0 and 1, such as 0.9.", "quantiles")
+    if len(levels) != size:
+        detail = f"quantiles has {len(levels)} numbers but y_pred has {size} values in a row."
+        raise Invalid("length_mismatch", detail, "quantiles")
+    return _by_blocks(rows, partial(_distance, tilts=(2 * levels - 1) / size))
+
+
+def _ensemble_score(rows: RegressionRows, fair: bool) -> Floats:
+    """Sorted members are evenly spaced quantiles: the mean distance between two of them is a weighted sum."""
+    size = _values_in_a_row(rows)
+    if fair and size == 1:
+        raise Invalid("invalid_option", "fair needs an ensemble of at least 2 members in each row of y_pred.", "fair")
+    tilts = (2 * np.arange(size) - (size - 1)) / (size * (size - fair))
+    return _by_blocks(rows, lambda members, truth: _distance(np.sort(members), truth, tilts))
+
+
+def _distance(matrix: Floats, truth: Floats, tilts: Floats) -> Floats:
+    """The mean size of each row's errors, less their sum under `tilts`."""
+    errors = np.subtract(matrix.T, truth, order="C")
+    tilted = tilts @ errors
+    return np.asarray(np.abs(errors, out=errors).mean(axis=0) - tilted)
+
+
+def distribution_loss(
+    rows: RegressionRows,
+    *,
+    quantiles: Quantiles = None,
+    fair: Annotated[bool, "Score the distribution that an ensemble was drawn from, whatever its size."] = False,
+    point_forecast: Annotated[bool, "Accept one value a row as an ensemble, whose CRPS is its absolute error."] = False,
+) -> Floats:
+    if quantiles is None:
+        if not (rows.context.has_ensemble or point_forecast) and rows.truth.ndim == 1:
+            detail = (
+                "y_pred has one value a row, whose CRPS is only its absolute error. For a long table, send sample_by "
+                "or quantile_by with pair_by. To score points all the same, send point_forecast."
+            )
+            raise Invalid("shape_mismatch", detail, "y_pred")
+        return _ensemble_score(rows, fair)
+    if fair:
+        raise Invalid("conflicting_options", "fair is for an ensemble, and y_pred holds quantiles.", "fair")
+    return _twice_pinball(rows, quantiles)
+
+
+def intervals_loss(rows: RegressionRows, *, quantiles: Quantiles = None) -> Floats:
+    if quantiles is None:
+        detail = "weighted_interval_score needs quantiles: the one that each column of y_pred predicts."
+        raise Invalid("missing_option", detail, "quantiles")
+    losses = _twice_pinball(rows, quantiles)
+    levels = np.sort(quantiles)
+    if (np.abs(levels + levels[::-1] - 1) > SYMMETRY).any():
+        detail = "quantiles must pair up into central intervals, as 0.1 and 0.9 do. For any others, ask for crps."
+        raise Invalid("invalid_option", detail, "quantiles")
+    return losses
+
+
+def _bounds(rows: RegressionRows) -> tuple[Floats, Floats]:
+    rows.context.require_one_output("A score of prediction intervals")
+    return required(rows.bounds, "y_lower", "Send y_lower and y_upper.")
+
+
+def ends(rows: RegressionRows) -> tuple[Floats, Floats]:
+    """Ends that cross are put in order: the rearrangement of Chernozhukov, Fernández-Val and Galichon (2010)."""
+    lower, upper = _bounds(rows)
+    if (lower > upper).any():
+        return np.minimum(lower, upper), np.maximum(lower, upper)
+    return lower, upper
+
+
+def is_inside(rows: RegressionRows) -> Floats:
+    lower, upper = ends(rows)
+    return ((lower <= rows.truth) & (rows.truth <= upper)).astype(np.float64)
+
+
+def width(rows: RegressionRows) -> Floats:
+    widths = np.subtract(*_bounds(rows))
+    return np.asarray(np.abs(widths, out=widths))
+
+
+def interval_loss(
+    rows: RegressionRows,
+    *,
+    alpha: Annotated[
+        float | None,
+        Interval(gt=0, lt=1),
+        "The share of rows that should fall outside: 0.1 for 90% intervals. Names such as `model-lo-90` give it.",
+    ] = None,
+) -> Floats:
+    if alpha is None:
+        raise Invalid("missing_option", "winkler_score needs alpha: 0.1 for 90% intervals.", "alpha")
+    lower, upper = ends(rows)
+
+    def loss(y: Floats, low: Floats, high: Floats) -> Floats:
+        return high - low + np.abs(np.minimum(np.maximum(y, low), high) - y) * (2 / alpha)
+
+    return blockwise(loss, rows.truth, lower, upper)
+
+
+@PROBABILISTIC.metric(
+    columns=COLUMNS, aliases={"continuous_ranked_probability_score": {}}, example={"point_forecast": True}
+)
+def crps(losses: Annotated[Magnitude, distribution_loss]) -> Floats:
+    """The continuous ranked probability score (Gneiting and Raftery 2007): E|X - y_true| - E|X - X'| / 2.
+
+    X and X' are members of the ensemble in a row of y_pred.
+    With `quantiles`, it is twice their mean pinball loss, which nears it as they become many and evenly spaced.
+    """
+    return losses.mean
+
+
+@PROBABILISTIC.metric(columns=COLUMNS, aliases={"wis": {}}, example={"quantiles": [0.5]})
+def weighted_interval_score(losses: Annotated[Magnitude, intervals_loss]) -> Floats:
+    """The weighted interval score (Bracher et al. 2021): twice the mean pinball loss of `quantiles`.
+
+    That is a weighted sum of the scores of their central intervals, and of the error of the median.
+    """
+    return losses.mean
+
+
+@PROBABILISTIC.metric(better=None, bounds=(0, 1), interval=SHARE_OF_ROWS)
+def interval_coverage(inside: Annotated[Mean, is_inside]) -> Floats:
+    """Coverage: the share of rows with y_lower ≤ y_true ≤ y_upper."""
+    return np.minimum(inside.mean, 1)
+
+
+@PROBABILISTIC.metric()
+def interval_width(widths: Annotated[Magnitude, width]) -> Floats:
+    """The mean interval width: the mean of y_upper - y_lower. It needs no `y_true`."""
+    return widths.mean
+
+
+@PROBABILISTIC.metric(aliases={"interval_score": {}}, example={"alpha": 0.2})
+def winkler_score(losses: Annotated[Magnitude, interval_loss]) -> Floats:
+    """Winkler's interval score: the mean of the width + 2 / `alpha` times the distance by which y_true lies outside."""
+    return losses.mean
+
+
+QUESTIONS = {
+    "y_true": Question("True value", AMOUNTS, is_required=True),
+    "y_pred": Question("Predicted value", AMOUNTS, is_required=True),
+    **LINKS,
+    **WEIGHT,
+}
+
+TERMS = {
+    "mean_absolute_error": PlainName(
+        "Mean absolute error", "How far off a prediction is, on average.", "On average a prediction is off by {value}"
+    ),
+    "root_mean_squared_error": PlainName("RMSE", "The usual size of an error, with large ones counting for more."),
+    "mean_squared_error": PlainName("Mean squared error", "The square of RMSE."),
+    "r2": PlainName("R²", "The share of the variation that is explained. Always predicting the mean gives 0."),
+    "weighted_absolute_percentage_error": PlainName(
+        "WAPE",
+        "All errors together, as a share of all true values.",
+        "The errors add up to {percent} of the true values",
+        is_percent=True,
+    ),
+    "mean_absolute_percentage_error": PlainName(
+        "MAPE", "The mean error as a share of its true value.", is_percent=True
+    ),
+    "median_absolute_error": PlainName("Median absolute error", "Half of the predictions are closer than this."),
+    "mean_error": PlainName("Mean error", "The bias. Errors in opposite directions cancel."),
+    "max_error": PlainName("Largest error", "The worst single prediction."),
+    "mase": PlainName("MASE", "The error over that of repeating the last season, in the past."),
+    "rmsse": PlainName("RMSSE", "As MASE, with large errors counting for more."),
+    "crps": PlainName("CRPS", "The error of the whole predicted distribution."),
+    "interval_coverage": PlainName(
+        "Coverage",
+        "The share of true values inside their predicted intervals.",
+        "The predicted intervals hold {percent} of the true values",
+        is_percent=True,
+    ),
+}
+HEADLINE = (
+    "crps",
+    "mean_absolute_error",
+    "mase",
+    "interval_coverage",
+    "root_mean_squared_error",
+    "r2",
+    "weighted_absolute_percentage_error",
+)
+
+
+def _contents(rows: RegressionRows) -> Contents:
+    context = rows.context
+    has_points = context.has_points and "quantiles" not in context.shared and not context.has_draws
+    plots = [Shown("prediction_error")] if has_points and not context.weighted else []
+    # With a past the baseline is the naive forecast, whose score is as unsure as the model's.
+    return Contents(HEADLINE, () if context.history else ["r2"], plots=plots)
+
+
+OUTLINE = Outline(QUESTIONS, TERMS, _contents)
+
 
 FORECASTS = ("naive", "seasonal")
 

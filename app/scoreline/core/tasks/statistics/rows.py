@@ -1,14 +1,27 @@
-"""The fields and rows of statistics: one column of numbers or several, perhaps with trusted scores beside them."""
+"""The rows of statistics, and what reads more of them than `x`: trusted scores, attempts at a question, and units."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
+from annotated_types import Interval
 
-from scoreline.core.arrays import Floats, Ints, Label, factorise, tally
+from scoreline.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Label,
+    Weights,
+    factorise,
+    kinds,
+    mean_of_weighed,
+    or_ones,
+    tally,
+    weighted_sum,
+)
 from scoreline.core.columns import Collapsed, Column, Role
-from scoreline.core.engine.declaration import Formula
+from scoreline.core.engine.declaration import Family, Formula, Scorer
 from scoreline.core.engine.fields import (
     Fields,
     KeyColumns,
@@ -20,11 +33,18 @@ from scoreline.core.engine.fields import (
     numbers,
     refuse_cells,
 )
-from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.observations import time_blocks
+from scoreline.core.engine.outcome import Outcome, notices
 from scoreline.core.engine.prepared import Cases, refuse_missing, with_gaps
 from scoreline.core.engine.rows import VARIABLE, Context, Inputs, NumberRows, Pairing, check_length, required
-from scoreline.core.engine.summaries.base import Sample, SummaryType, Term
-from scoreline.core.errors import Invalid
+from scoreline.core.engine.summaries.arithmetic import are_replicates
+from scoreline.core.engine.summaries.base import Sample, Statistic, Summary, SummaryType, Term
+from scoreline.core.engine.summaries.means import Mean, Moments
+from scoreline.core.errors import Invalid, Notice
+from scoreline.core.inference.intervals.endpoints import Ends, Size, effective
+from scoreline.core.inference.intervals.evidence import Evidence
+from scoreline.core.inference.intervals.method import IntervalSettings, PointEstimate
+from scoreline.core.inference.intervals.methods import SCORE, Score, SkewedT
 
 SomeNumbers: TypeAlias = Annotated[Column | None, Role.NUMBERS, holding(column_of("number"), flat, numbers, with_gaps)]
 
@@ -191,3 +211,205 @@ class OneColumn(Sample[Values]):
 
 def _in_column(rows: StatisticsRows, term: Term, place: int) -> Any:
     return term(replace(rows, sent_x=required(rows.sent_x, "x")[:, place].copy()))
+
+
+PLAIN_ERRORS = 4
+"""A random sample lies so many standard errors from the whole less than once in ten thousand times."""
+
+
+def is_trusted(rows: StatisticsRows) -> Bools:
+    return ~np.isnan(required(rows.gold, "gold"))
+
+
+@dataclass(frozen=True)
+class Corrected(Statistic):
+    details: dict[str, Floats]
+    warnings: tuple[Notice, ...] = ()
+
+    @classmethod
+    def summarise(cls, rows: StatisticsRows, weights: Weights) -> Self:
+        if are_replicates(weights):
+            return cls(np.array([cls._of(rows, each).value for each in weights]), np.zeros_like, {})
+        return cls._of(rows, weights, is_checked=True)
+
+    @classmethod
+    def _of(cls, rows: StatisticsRows, weights: Weights, *, is_checked: bool = False) -> Self:
+        trusted = np.flatnonzero(Term(is_trusted).of(rows))
+        total = len(rows) if weights is None else weights.sum()
+        judged = (x(rows).sum() if weights is None else weights @ x(rows)) / total
+        away = x(rows) - judged
+        variance = (away @ away if weights is None else (weights * away) @ away) / total
+
+        own = np.ones(len(trusted)) if weights is None else weights[trusted]
+        stretch = 1 / (1 if rows.gold_probability is None else rows.gold_probability[trusted])
+        stretch /= (own * stretch).sum()
+        shares = own * stretch
+        repeats = or_ones(None if rows.count is None else rows.count[trusted], len(trusted))
+        size = 1 / (shares**2 / repeats).sum()
+        unseen = max(1 - own.sum() / total, 0)
+        gold = required(rows.gold, "gold")[trusted]
+        gold_mean = shares @ gold if own.any() else np.nan
+        gap = shares @ away[trusted]
+        if is_checked:
+            pulls = shares * away[trusted]
+            squares = pulls**2 / repeats if rows.unit is None else tally(rows.unit[trusted], 0, pulls) ** 2
+            _require_random(gap, np.sqrt(max(squares.sum(), variance / size)), float(judged))
+
+        # PPI++ takes the judge's variance with one degree of freedom less, and keeps its own factor from 0 to 1.
+        freedom = 1 if rows.context.weighted else 1 - 1 / total
+        slope = np.nan_to_num(freedom * (shares * (gold - gold_mean)) @ away[trusted] / variance)
+        slope = min(max(slope, 0), 1 / unseen) if unseen else 0.0
+        residuals = gold - gold_mean - slope * (away[trusted] - gap)
+        value = gold_mean - slope * gap
+
+        def influence(slopes: Floats) -> Floats:
+            moves = away * (slopes * slope / total)
+            moves[trusted] += slopes * stretch * residuals
+            return moves
+
+        left = shares @ residuals**2 / (shares @ (gold - gold_mean) ** 2)
+        details = {
+            "uncorrected": judged,
+            "n_gold": (repeats @ (own > 0)).astype(np.intp),
+            "gold_equivalent": size / (1 - unseen + unseen * left),
+        }
+        value = np.clip(value, 0, 1) if rows.context.are_binary else value
+        return cls(np.asarray(value), influence, details, notices(~own.any(), "undefined", "No row has gold."))
+
+
+def _require_random(gap: float, error: float, judged: float) -> None:
+    if abs(gap) > PLAIN_ERRORS * error > 0:
+        detail = (
+            f"The rows that have gold are no random sample: the judge's mean is {judged + gap:.3g} on them and "
+            f"{judged:.3g} on all. Send each row's chance of being chosen in gold_probability, or if whole prompts "
+            "were chosen, name them in unit."
+        )
+        raise Invalid("not_random", detail, "gold_probability")
+
+
+def corrected(formula: Formula, sample: Sample[Values]) -> object:
+    if not sample.context.has_gold:
+        return by_column(formula, sample)
+    mean = sample.summary(Corrected)
+    return Outcome(mean.value, details=mean.details, warnings=mean.warnings)
+
+
+def trusted_rows(sample: Sample[Values], options: object) -> Floats:
+    return sample.summary(Mean, term=Term(is_trusted)).total
+
+
+@dataclass(frozen=True)
+class CorrectedShare(Score):
+    """The score interval, which reaches at least as far as mistakes that the trusted rows may all have missed."""
+
+    def size(self, scorer: Scorer, evidence: Evidence) -> Size:
+        """The units that count are those with trusted rows."""
+        size = super().size(scorer, evidence)
+        if not evidence.has_units:
+            return size
+        totals = evidence.by_unit(Term(is_trusted).of(evidence.observations.rows))
+        return Size(size.rows, effective(*(weighted_sum(each, evidence.among_units) for each in (totals, totals**2))))
+
+    @classmethod
+    def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
+        for each, (low, high) in zip(estimates, super().ends(estimates, evidence, settings), strict=True):
+            # The rule of three, among the passes and among the failures: n rows miss a share s with chance (1 - s)^n.
+            sides = np.stack([each.value, 1 - each.value])
+            sound = sides * (1 - settings.level) ** (1 / (sides * each.method.size(each.scorer, evidence).units))
+            yield np.minimum(low, sound[0]), np.maximum(high, 1 - sound[1])
+
+
+OF_SHARES = CorrectedShare(trials=trusted_rows, bounds=(0, 1))
+OF_AMOUNTS = SkewedT(trials=trusted_rows, light_tails=True)
+
+
+ATTEMPTS = Family("statistics", columns=("x", "unit"))
+
+FEW_ATTEMPTS = 100
+"""Up to here a product is quick, and keeps the digits that a difference of logarithms would lose."""
+
+
+class PassRate(Statistic):
+    """A question's samples are its rows with their `count`. Any weight beyond that repeats the question."""
+
+    @classmethod
+    def summarise(
+        cls,
+        rows: StatisticsRows,
+        weights: Weights,
+        *,
+        k: Annotated[int, Interval(ge=1, le=10**9), "How many attempts a question gets."] = 1,
+    ) -> Self:
+        units = required(rows.unit, "unit", "It says which question each sample answers.")
+        if (other := (rows.x != 0) & (rows.x != 1)).any():
+            detail = f"pass_at_k needs x to be 1 for a sample that passed and 0 otherwise, not {rows.x[other][0]:g}."
+            raise Invalid("out_of_domain", detail, "x", int(other.argmax()))
+        questions, codes = rows.memo(cls, lambda: factorise(units))
+        samples = tally(codes, len(questions), rows.count)
+        failures = samples - tally(codes, len(questions), rows.x if rows.count is None else rows.x * rows.count)
+        chances = np.where(samples >= k, 1 - _all_fail(samples, failures, k), np.nan)
+        repeats = tally(codes, len(questions), weights) / samples
+        value = mean_of_weighed(chances, repeats)
+        return cls(np.minimum(value, 1), lambda slopes: (slopes * (chances - value) / samples / repeats.sum())[codes])
+
+
+def _all_fail(samples: Floats, failures: Floats, k: int) -> Floats:
+    """C(failures, k) / C(samples, k), once for each pair of numbers that occurs."""
+    examples, codes = kinds(samples.astype(np.intp), failures.astype(np.intp))
+    samples = samples[examples]
+    failures = failures[examples]
+    if k <= FEW_ATTEMPTS:
+        chances = np.prod([np.maximum(failures - drawn, 0) / (samples - drawn) for drawn in range(k)], axis=0)
+    else:
+        from scipy.special import betaln
+
+        chances = np.exp(betaln(samples - k + 1, k) - betaln(failures - k + 1, k))
+    return np.where(failures >= k, chances, 0)[codes]
+
+
+@ATTEMPTS.metric(
+    shapes=("attempts",),
+    better="higher",
+    bounds=(0, 1),
+    undefined="a question has fewer than k samples",
+    weighted=False,
+    interval=SCORE,
+    example={"x": [0, 1, 0, 0, 0, 0, 1, 1, 0], "unit": [1, 1, 1, 2, 2, 2, 3, 3, 3], "k": 2},
+)
+def pass_at_k(rate: PassRate) -> Floats:
+    """pass@k: the mean over questions of 1 - C(n - c, k) / C(n, k), the chance that `k` of n samples hold a pass.
+
+    `x` is 1 for each of the c samples that passed, and `unit` is the question. It is unbiased (Chen and others 2021).
+    """
+    return rate.value
+
+
+@dataclass(frozen=True)
+class Clusters(Summary):
+    """On the last axis: by unit, by block of time, or by each."""
+
+    error: Floats
+    """The root of the sum of each cluster's squared total deviation, over the number of rows."""
+
+    count: Floats
+
+    @classmethod
+    def summarise(cls, rows: StatisticsRows, weights: Weights) -> Self:
+        links = [
+            each for each in (rows.unit, None if rows.time is None else time_blocks(rows.time)) if each is not None
+        ]
+        errors, counts = zip(*(_clustered(rows, weights, each) for each in links), strict=True)
+        return cls(np.stack(errors, axis=-1), np.stack(counts, axis=-1))
+
+
+def _clustered(rows: StatisticsRows, weights: Weights, names: Ints) -> tuple[Floats, Floats]:
+    """A cluster is its rows with their `count`. Any weight beyond that repeats the cluster."""
+    moments = Moments.of(rows.x, rows.count)
+    distinct, codes = factorise(names)
+    deviations = moments.centred(rows.x)
+    sizes = tally(codes, len(distinct), rows.count)
+    sums = tally(codes, len(distinct), deviations if rows.count is None else deviations * rows.count)
+    repeats = tally(codes, len(distinct), weights) / sizes
+    n = repeats @ sizes
+    squares = (sums - sizes * (repeats @ sums / n)[..., None]) ** 2
+    return moments.scale * np.sqrt(np.vecdot(repeats, squares)) / n, repeats.sum(axis=-1)
