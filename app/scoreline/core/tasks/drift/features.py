@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, Literal, Self, TypeAlias
@@ -15,8 +15,8 @@ from scoreline.core.arrays import Floats, Ints, Weights, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.summaries.distribution import between, quantiles
-from scoreline.core.tasks.drift.sides import Shares, Side
-from scoreline.core.tasks.drift.significance import Variation
+from scoreline.core.tasks.drift.sides import Side
+from scoreline.core.tasks.drift.significance import Shares, Variation
 
 Purpose: TypeAlias = Literal["distance", "report", "picture"]
 
@@ -100,18 +100,16 @@ def gaps_between(current: Steps, reference: Steps) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True, eq=False)
 class Binning:
-    code: Callable[[NDArray[Any]], NDArray[Any]]
-    """Each current value's bin. The last bin holds the missing cells."""
+    codes: NDArray[Any]
+    """The bin of each current row, so that a group only picks bytes. The last bin holds the missing cells."""
 
+    reference_codes: Callable[[], NDArray[Any]]
     reference: Shares
     labels: list[str] | None = None
     """For categories, of the bins before the last."""
 
     edges: Floats | None = None
     """For numbers. A bin includes its lower edge, as in `buckets`."""
-
-    reference_code: Callable[[NDArray[Any]], NDArray[Any]] | None = None
-    """Where it is not `code`."""
 
     inflation: float = 1
     """How many times more the shares vary because neighbours in time are alike."""
@@ -127,7 +125,6 @@ class WatchedColumn(ABC):
     current: Side
     reference: Side
     _bins: dict[Purpose, Binning] = field(default_factory=dict, init=False, repr=False)
-    _codes: dict[Purpose, NDArray[Any]] = field(default_factory=dict, init=False, repr=False)
 
     kind: ClassVar[str]
 
@@ -142,34 +139,29 @@ class WatchedColumn(ABC):
     @abstractmethod
     def _binned(self, purpose: Purpose) -> Binning: ...
 
+    @property
+    def columns(self) -> tuple[Column, Column]:
+        return self.current.columns[self.name], self.reference.columns[self.name]
+
     @cached_property
     def values(self) -> NDArray[Any]:
-        return self._encode(self.current.column)
+        return self._encode(self.columns[0])
 
     @cached_property
     def reference_values(self) -> NDArray[Any]:
-        return self._encode(self.reference.column)
+        return self._encode(self.columns[1])
 
     def bins(self, purpose: Purpose) -> Binning:
         if purpose not in self._bins:
             self._bins[purpose] = self._allowing_for_time(self._binned(purpose))
         return self._bins[purpose]
 
-    def codes(self, purpose: Purpose) -> NDArray[Any]:
-        """The current rows are binned once, so that a group or a slice only picks bytes."""
-        if purpose not in self._codes:
-            self._codes[purpose] = self.bins(purpose).code(self.values)
-        return self._codes[purpose]
-
-    def _reference_codes(self, bins: Binning) -> NDArray[Any]:
-        return (bins.reference_code or bins.code)(self.reference_values)
-
     def _allowing_for_time(self, bins: Binning) -> Binning:
         """From the reference if that has times, since a change within the current rows would pass for correlation."""
-        if self.reference.in_time is not None:
-            codes = self._reference_codes(bins)[self.reference.in_time]
-        elif self.current.in_time is not None:
-            codes = bins.code(self.values)[self.current.in_time]
+        if "time" in self.reference.links:
+            codes = bins.reference_codes()[self.reference.in_time]
+        elif "time" in self.current.links:
+            codes = bins.codes[self.current.in_time]
         else:
             return bins
         factor = inflation(codes, bins.size, are_ordered=bins.edges is not None)
@@ -183,8 +175,8 @@ class WatchedColumn(ABC):
         bins = self.bins("report")
         are_ordered = bins.edges is not None
         if self.reference.periods is not None and self.reference.periods.any():
-            return Variation.among(self.reference.shares_by_period(self._reference_codes(bins), bins.size), are_ordered)
-        return Variation.of_steps(self.current.shares_by_period(self.codes("report"), bins.size), are_ordered)
+            return Variation.among(self.reference.shares_by_period(bins.reference_codes(), bins.size), are_ordered)
+        return Variation.of_steps(self.current.shares_by_period(bins.codes, bins.size), are_ordered)
 
 
 class Category(WatchedColumn):
@@ -194,8 +186,7 @@ class Category(WatchedColumn):
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        sides = (side for side in (self.current, self.reference) if not side.is_blank)
-        labels = sorted({label for side in sides for label in _labels(side.column)})
+        labels = sorted({label for column in self.columns for label in column.texts or ()})
         return {label: place for place, label in enumerate(labels)}
 
     @property
@@ -204,9 +195,7 @@ class Category(WatchedColumn):
 
     def _encode(self, column: Column) -> Ints:
         last = len(self._places)
-        if column.missing is not None and column.missing.all():
-            return np.full(len(column), last)
-        places = np.array([self._places[label] for label in _labels(column)], np.min_scalar_type(last))
+        places = np.array([*map(self._places.get, column.texts or ()), last], np.min_scalar_type(last))
         codes: Ints = places.take(column.values)
         if column.missing is not None:
             codes[column.missing] = last
@@ -221,24 +210,22 @@ class Category(WatchedColumn):
         labels = list(self._places)
         reference = self.reference.shares(self.reference_values, self.most_bins)
         if len(labels) <= MOST_BINS.get(purpose, len(labels)):
-            return Binning(lambda places: places, reference, labels)
+            return Binning(self.values, lambda: self.reference_values, reference, labels)
         # Both sides together choose the common ones, or the choice would itself look like drift.
         current = self.current.shares(self.values, self.most_bins)
         # Single precision, so that rounding breaks no tie.
         seen = (current.size * current.weight + reference.size * reference.weight)[:-1].astype(np.float32)
         kept = np.flatnonzero(seen >= FEWEST_ROWS_IN_A_BIN)
         kept = np.sort(kept[np.argsort(-seen[kept], kind="stable")[: MOST_BINS[purpose]]])
-        cases = self.reference.weighing.cases(self.reference_values, self.most_bins)
+        cases = self.reference.cases(self.reference_values, self.most_bins)
         codes = (len(kept) + np.stack([cases < 0.5, cases < 1.5])).astype(np.uint8)
         codes[:, kept] = np.arange(len(kept))
         codes[:, -1] = len(kept) + 2
-        reference = self.reference.shares(codes[1].take(self.reference_values), len(kept) + 3)
+        earlier = codes[1].take(self.reference_values)
         named = [*(labels[place] for place in kept), "(other)", "(new or single)"]
-        return Binning(codes[0].take, reference, named, reference_code=codes[1].take)
-
-
-def _labels(column: Column) -> Sequence[str]:
-    return ("false", "true") if column.texts is None else column.texts
+        return Binning(
+            codes[0].take(self.values), lambda: earlier, self.reference.shares(earlier, len(kept) + 3), named
+        )
 
 
 class Number(WatchedColumn):
@@ -262,7 +249,7 @@ class Number(WatchedColumn):
     @cached_property
     def _differs_by_precision(self) -> bool:
         """Whether a value that repeats is held in single precision on one side, and so would fall beside its bin."""
-        columns = self.current.column.values, self.reference.column.values
+        columns = [column.values for column in self.columns]
         if any(values.dtype.kind != "f" for values in columns):
             return False
         samples = [values[:: len(values) // SAMPLED_VALUES + 1].tolist() for values in columns]
@@ -291,11 +278,12 @@ class Number(WatchedColumn):
         else:
             edges = values
         side = self.reference
-        code = partial(_cut_at, edges)
-        if weights is not None or side.weighing.unit is not None:
-            return Binning(code, side.shares(code(self.reference_values), len(edges) + 2), edges=edges)
-        counts = np.diff([0, *values.searchsorted(edges), len(values), len(side.column)])
-        return Binning(code, Shares.counted(counts.astype(np.float64)), edges=edges)
+        earlier = partial(_cut_at, edges, self.reference_values)
+        if weights is None and side.unit is None:
+            shares = Shares.counted(np.diff([0.0, *values.searchsorted(edges), len(values), len(side)]))
+        else:
+            shares = side.shares(earlier(), len(edges) + 2)
+        return Binning(_cut_at(edges, self.values), earlier, shares, edges=edges)
 
     def _decile_edges(self, values: Floats, weights: Weights, *, with_range: bool) -> Floats:
         """A value that holds several deciles is a bin of its own, or a flag that is mostly 1 would be one bin.
@@ -309,10 +297,7 @@ class Number(WatchedColumn):
             found = between(values[places], values.take(places + 1, mode="clip"), share)
         else:
             found = quantiles(
-                values,
-                weights,
-                marks,
-                "averaged_inverted_cdf" if self.reference.weighing.weight is not None else "linear",
+                values, weights, marks, "linear" if self.reference.weight is None else "averaged_inverted_cdf"
             )
         least, deciles, greatest = np.split(found, [1, -1])
         edges = [deciles, np.nextafter(deciles[1:][deciles[1:] == deciles[:-1]], np.inf)]

@@ -2,52 +2,39 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scoreline.core.arrays import (
-    AnyWeights,
-    Floats,
-    Index,
-    Ints,
-    Label,
-    Segments,
-    Weights,
-    factorise,
-    groups_in,
-    rows_of,
-)
+from scoreline.core.arrays import AnyWeights, Floats, Index, Ints, Label, Weights, factorise, groups_in, rows_of
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.observations import cluster_weights
 from scoreline.core.engine.rows import Context, Inputs, Rows
 from scoreline.core.engine.summaries.base import Summary, Unbatched
 from scoreline.core.errors import Invalid, Notice, quote
 from scoreline.core.tasks.drift.features import Binning, Category, Number, Purpose, Steps, WatchedColumn, gaps_between
-from scoreline.core.tasks.drift.sides import (
-    MATCHED,
-    MIXES,
-    NOTICES,
-    Shares,
-    Side,
-    Strata,
-    Weighing,
-    apart,
-    as_category,
-    paired,
-)
+from scoreline.core.tasks.drift.sides import Side, Sides, apart, as_category, links_in
+from scoreline.core.tasks.drift.significance import Shares
 
 HELD = {"M": "times", "b": "booleans"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reference(Context):
+    """Both sides together decide a column's kind and categories, so it holds the current rows too."""
+
     features: tuple[WatchedColumn, ...]
     mixes: Collection[str] = ()
     """The last features, which are grouping columns. Within a group, each describes all the rows of its period."""
 
     groups: int = 0
+
+    @property
+    def current(self) -> Side:
+        return self.features[0].current
 
     @cached_property
     def measured(self) -> tuple[WatchedColumn, ...]:
@@ -58,20 +45,30 @@ class Reference(Context):
     def labels(self) -> list[Label] | None:
         return [feature.name for feature in self.measured] if len(self.measured) > 1 else None
 
+    @cached_property
+    def strata(self) -> list[tuple[Ints, Self | None]]:
+        """For each stratum, such as a country: its current rows, and itself with its own past if it has any."""
+        reference = self.features[0].reference
+        strata: list[tuple[Ints, Self | None]] = []
+        for key, rows in self.current.members.items():
+            own = replace(self.current.take(rows), matched=())
+            past = reference.take(reference.members.get(key, rows[:0]))
+            features = tuple(replace(each, current=own, reference=past) for each in self.features)
+            strata.append((rows, replace(self, features=features) if past.has_weight else None))
+        return strata
+
 
 @dataclass(eq=False)
 class DriftRows(Rows[Reference]):
     """Some rows of the request's columns, which the context holds."""
 
-    weighing: Weighing
-    strata: Strata | None = None
     index: Index = field(default_factory=lambda: slice(None))
     has_reference: bool = True
     period: "DriftRows | None" = None
     """In a group that has its own reference: the rows of its period, in every stratum."""
 
-    parts: dict[tuple[str, int], "DriftRows | None"] = field(default_factory=dict)
-    """The rows of the strata and periods that have been asked for."""
+    periods: dict[int | None, "DriftRows"] = field(default_factory=dict)
+    """Those that have been asked for."""
 
     needs_all_rows = True
 
@@ -81,28 +78,26 @@ class DriftRows(Rows[Reference]):
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Reference:
-        sides = paired(inputs, inputs["reference"])
-        warnings: list[Notice] = [*inputs.get(NOTICES, ())]
-        mixes = inputs.get(MIXES, ())
-        for name, pair in sides.items():
-            if held := _unlike_types(*pair):
-                message = f"{quote(name)} holds {held[0]} in the current rows but {held[1]} in the reference"
-                warnings.append(Notice("changed_type", f"{message}, so no value of it is one that the reference has."))
+        sides: Sides = inputs["sides"]
+        places = inputs["x"].values
+        current = sides.current if len(places) == len(sides.current) else sides.current.take(places)
+        current = replace(current, columns={**current.columns}, links=links_in(inputs))
+        reference = replace(sides.reference, columns={**sides.reference.columns})
+        warnings = [*sides.warnings]
         return Reference(
+            features=tuple(_feature(name, current, reference, warnings) for name in current.columns),
             weighted="sample_weight" in inputs,
             warnings=tuple(warnings),
-            features=tuple(_feature(name, *pair) for name, pair in sides.items()),
-            mixes=mixes,
-            groups=len(Groups.crossing(inputs["group_by"])) if inputs.get("group_by") else 0,
+            mixes=sides.mixes,
+            groups=len(Groups.crossing(current.keys)) if current.keys else 0,
         )
 
     @classmethod
     def build(cls, inputs: Inputs, context: Reference) -> Self:
-        """Both sides together decide a column's kind and categories, so the context has met these rows already."""
-        return cls(context, context.features[0].current.weighing, Strata.of(inputs) if inputs.get(MATCHED) else None)
+        return cls(context)
 
     def __len__(self) -> int:
-        return len(self.context.features[0].current.column) if isinstance(self.index, slice) else len(self.index)
+        return len(self.context.current if isinstance(self.index, slice) else self.index)
 
     @property
     def width(self) -> int:
@@ -113,52 +108,43 @@ class DriftRows(Rows[Reference]):
             places = self.index[index]
         else:
             places = np.arange(*index.indices(len(self))) if isinstance(index, slice) else index
-        rows = replace(self, index=places, weighing=self.weighing.take(index))
-        if self.strata is None or (stratum := _shared_code(self.strata.codes, places)) is None:
-            return rows
-        if (own := self._stratum(self.strata, stratum)) is None:
-            return replace(rows, strata=None, has_reference=False)
-        return replace(own.take(self.strata.ranks[places]), period=self._period(places) if self.context.mixes else None)
-
-    def _stratum(self, strata: Strata, stratum: int) -> "DriftRows | None":
-        """Each column keeps the kind that it has in all the rows."""
-        if ("stratum", stratum) not in self.parts:
-            rows = None
-            if sides := strata.sides(stratum):
-                features = [_feature(each.name, *sides[each.name], like=each) for each in self.context.features]
-                rows = DriftRows(replace(self.context, features=tuple(features)), features[0].current.weighing)
-            self.parts["stratum", stratum] = rows
-        return self.parts["stratum", stratum]
-
-    def _period(self, places: Ints) -> "DriftRows | None":
-        side = self.context.features[0].current
+        side = self.context.current
+        if not side.matched or (stratum := _shared_code(side.strata.codes, places)) is None:
+            return replace(self, index=places)
+        members, own = self.context.strata[stratum]
+        if own is None:
+            return replace(self, index=places, has_reference=False)
         period = None if side.periods is None else _shared_code(side.periods, places)
-        key = ("period", -1 if period is None else period)
-        if key not in self.parts:
-            everyone = DriftRows(self.context, side.weighing)
-            self.parts[key] = everyone if period is None else everyone.take(np.flatnonzero(side.periods == period))
-        return self.parts[key]
-
-    def apart(self, groups: Segments) -> tuple[Self, Segments]:
-        """A unit with rows in several groups is a unit in each."""
-        if (unit := self.weighing.unit) is None:
-            return self, groups
-        weighing = replace(self.weighing, unit=factorise(groups.owners * len(unit) + unit)[1])
-        return replace(self, weighing=weighing), groups
+        if period not in self.periods:
+            rows = slice(None) if period is None else np.flatnonzero(side.periods == period)
+            self.periods[period] = DriftRows(self.context, rows)
+        return DriftRows(own, members.searchsorted(places), period=self.periods[period])
 
     def require_one_reference(self, weights: AnyWeights) -> None:
-        if self.strata is not None and groups_in(weights):
+        if self.context.current.matched and groups_in(weights):
             raise Unbatched
         if not self.has_reference:
-            raise Invalid("empty", "No row of the reference belongs to this group.", MATCHED)
+            raise Invalid("empty", "No row of the reference belongs to this group.", "reference_by")
+
+    def _own(self, values: NDArray[Any] | None) -> NDArray[Any] | None:
+        return None if values is None else rows_of(values, self.index)
+
+    def _clusters(self, weights: AnyWeights) -> Weights:
+        """A unit with rows in several groups is a unit in each."""
+        side = self.context.current
+        if (unit := self._own(side.unit)) is not None:
+            groups = groups_in(weights)
+            unit = factorise(groups.owners * len(side) + unit if groups else unit)[1]
+        return cluster_weights(self._own(side.weight), self._own(side.weights), unit)
 
     def binned(self, column: int, purpose: Purpose, weights: AnyWeights) -> "BinnedColumn":
         feature = self.context.features[column]
-        if self.period is not None and feature.name in self.context.mixes:
-            period = self.period
-            return period.memo((column, purpose), lambda: period.binned(column, purpose, period.weighing.weights))
+        if (period := self.period) is not None and feature.name in self.context.mixes:
+            own = period.context.current.weights
+            return period.memo((column, purpose), lambda: period.binned(column, purpose, period._own(own)))
         bins = feature.bins(purpose)
-        shares = Shares.of(rows_of(feature.codes(purpose), self.index), bins.size, weights, self.weighing.clusters)
+        clusters = self.memo(groups_in(weights) is None, lambda: self._clusters(weights))
+        shares = Shares.of(rows_of(bins.codes, self.index), bins.size, weights, clusters)
         return BinnedColumn(shares.inflated(bins.inflation), bins, feature)
 
 
@@ -167,35 +153,29 @@ def _shared_code(codes: Ints, rows: Ints) -> int | None:
     return int(own[0]) if len(own) and (own == own[0]).all() else None
 
 
-def _held(side: Side) -> str:
-    return "text" if side.column.texts is not None else HELD.get(side.column.values.dtype.kind, "numbers")
+def _feature(name: str, current: Side, reference: Side, warnings: list[Notice]) -> WatchedColumn:
+    """Gives the column one type on both sides.
 
-
-def _unlike_types(current: Side, reference: Side) -> list[str] | None:
-    """A side with every cell missing has no type, and a category of numbers may be written as numbers or as text."""
-    held = [_held(current), _held(reference)]
-    if held[0] == held[1] or set(held) == {"numbers", "booleans"} or current.is_blank or reference.is_blank:
-        return None
-    return None if current.column.is_category or reference.column.is_category else held
-
-
-def _feature(name: str, *sides: Side, like: WatchedColumn | None = None) -> WatchedColumn:
-    if held := _unlike_types(*sides):
-        # Each side's cells are one category, which is called by their type.
-        columns = [
-            Column(np.zeros(len(side.column), np.intp), [f"({kind})"], side.column.missing)
-            for side, kind in zip(sides, held, strict=True)
-        ]
-    elif any(side.column.is_category for side in sides):
-        columns = [as_category(side.column) for side in sides]
+    A side with every cell missing has none, and a category of numbers may be written as numbers or as text.
+    """
+    columns = current.columns[name], reference.columns[name]
+    held = [
+        "text" if column.texts is not None else HELD.get(column.values.dtype.kind, "numbers")
+        for column in columns
+        if column.missing is None or not column.missing.all()
+    ]
+    is_category = any(column.is_category for column in columns)
+    if not is_category and set(held) in ({"numbers"}, {"times"}, {"numbers", "booleans"}):
+        return Number(name, current, reference)
+    if is_category or len(set(held)) < 2:
+        current.columns[name], reference.columns[name] = map(as_category, columns)
     else:
-        has_numbers = any(_held(side) in ("numbers", "times") and not side.is_blank for side in sides)
-        return (type(like) if like else Number if has_numbers else Category)(name, *sides)
-    return Category(name, *(replace(side, column=column) for side, column in zip(sides, columns, strict=True)))
-
-
-EMPTY_SHARE = 1e-4
-"""What the share of an empty bin counts as in PSI."""
+        message = f"{quote(name)} holds {held[0]} in the current rows but {held[1]} in the reference"
+        warnings.append(Notice("changed_type", f"{message}, so no value of it is one that the reference has."))
+        # Each side's cells are one category, which is called by their type.
+        for side, column, kind in zip((current, reference), columns, held, strict=True):
+            side.columns[name] = Column(np.zeros(len(column), np.intp), [f"({kind})"], column.missing)
+    return Category(name, current, reference)
 
 
 class BinnedColumn(NamedTuple):

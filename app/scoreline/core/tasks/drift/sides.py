@@ -1,14 +1,14 @@
 """The fields of drift, and its two sides: the current rows, and those that they are compared with."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import AnyWeights, Floats, Index, Ints, Weights, factorise, grouping_order, spans_of, tally
+from scoreline.core.arrays import Floats, Ints, Weights, factorise, grouping_order, or_ones, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column, fold
 from scoreline.core.engine.fields import (
@@ -29,6 +29,14 @@ from scoreline.core.engine.observations import cluster_weights
 from scoreline.core.engine.prepared import key_fields, rows_to_keep
 from scoreline.core.engine.rows import Inputs, check_length, required
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
+from scoreline.core.tasks.drift.significance import Shares
+
+MOST_PERIODS = 1000
+DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
+PERIOD_NAMES = frozenset({"date", "day", "week", "month", "quarter", "year", "period"})
+INDEX_NAMES = frozenset({"", "__index_level_0__", "Unnamed: 0"})
+
+Columns: TypeAlias = dict[str, Column]
 
 
 class DriftFields(Fields):
@@ -58,173 +66,166 @@ class DriftFields(Fields):
     ] = None
 
 
-@dataclass(frozen=True)
-class Shares:
-    """The bins are the last axis, and the last of them holds the missing cells."""
-
-    weight: Floats
-    """The share of the weight in each bin."""
-
-    squares: Floats
-    """The share of the squared weights in each bin, which tells a bin of a few heavy rows from one of many."""
-
-    size: Floats
-    """How many independent rows of equal weight would say as much: Kish's effective size."""
-
-    @classmethod
-    def of(cls, codes: NDArray[Any], bins: int, weights: AnyWeights, clusters: Weights) -> Self:
-        """`clusters` is the weight that chance moves together with each row: its own, or its unit's. None is 1."""
-        counts = tally(codes, bins, weights)
-        if clusters is None:
-            return cls.counted(counts)
-        total = counts.sum(axis=-1, keepdims=True)
-        heaviest = clusters.max()
-        squares = tally(codes, bins, clusters / heaviest if weights is None else weights * (clusters / heaviest))
-        spread = squares.sum(axis=-1, keepdims=True)
-        return cls(counts / total, squares / spread, total / spread * (total / heaviest))
-
-    @classmethod
-    def counted(cls, counts: Floats) -> Self:
-        total = counts.sum(axis=-1, keepdims=True)
-        shares = counts / total
-        return cls(shares, shares, total)
-
-    def inflated(self, factor: float) -> Self:
-        """For rows whose shares vary that many times more than those of independent ones."""
-        return self if factor == 1 else replace(self, size=self.size / factor)
-
-    def over(self, sets: Floats) -> Self:
-        """The shares of sets of bins, each a column of 0 and 1."""
-        return type(self)(np.minimum(self.weight @ sets, 1), np.minimum(self.squares @ sets, 1), self.size)
-
-
 @dataclass(frozen=True, eq=False)
-class Weighing:
-    weight: Floats | None
-    weights: Weights
-    """`weight` times `count`."""
+class Side:
+    columns: Columns
+    """Those that are watched."""
 
-    unit: Ints | None
+    links: Columns
+    """Those of `sample_weight`, `count`, `unit` and `time` that it has."""
+
+    keys: Columns
+    """Those of `group_by` that it has."""
+
+    matched: Sequence[str] = ()
+    """The keys by which a group is compared with its own part of the reference."""
+
+    period_keys: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def take(self, rows: Ints) -> Self:
+        columns, links, keys = (_taken(each, rows) for each in (self.columns, self.links, self.keys))
+        return replace(self, columns=columns, links=links, keys=keys)
+
+    @property
+    def weight(self) -> Floats | None:
+        return self.links["sample_weight"].values if "sample_weight" in self.links else None
+
+    @cached_property
+    def weights(self) -> Weights:
+        """`weight` times `count`."""
+        return self.links["count"].values * or_ones(self.weight, len(self)) if "count" in self.links else self.weight
+
+    @property
+    def has_weight(self) -> bool:
+        return 0 < (len(self) if self.weights is None else self.weights.sum()) < np.inf
+
+    @cached_property
+    def unit(self) -> Ints | None:
+        """A period is none: how alike its rows are is measured, which is better than to assume the worst."""
+        if "unit" not in self.links:
+            return None
+        unit = self.links["unit"]
+        codes = unit.factors[1]
+        is_period = self.periods is not None and (_holds_dates(unit) or np.array_equal(codes, self.periods))
+        return None if is_period else codes
 
     @cached_property
     def clusters(self) -> Weights:
         return cluster_weights(self.weight, self.weights, self.unit)
 
-    def take(self, index: Index) -> Self:
-        weight = None if self.weight is None else self.weight[index]
-        weights = None if self.weights is None else self.weights[index]
-        return type(self)(weight, weights, None if self.unit is None else factorise(self.unit[index])[1])
+    @cached_property
+    def in_time(self) -> Ints:
+        """The order of the rows by `time`."""
+        return self.links["time"].values.argsort(kind="stable")
+
+    @cached_property
+    def periods(self) -> Ints | None:
+        """The period of each row, ascending with time, if the request groups by one."""
+        keys = {name: self.keys[name] for name in self.period_keys if name in self.keys}
+        return Groups.crossing(keys).codes if keys else None
+
+    @cached_property
+    def strata(self) -> Groups:
+        return Groups.crossing({name: self.keys[name] for name in self.matched})
+
+    @cached_property
+    def members(self) -> dict[str, Ints]:
+        """Each stratum's rows, by the spelling of its keys, which may be text in one file and numbers in another."""
+        strata = self.strata
+        names = (repr([each if each is None else str(each) for each in key.values()]) for key in strata.keys)
+        rows = np.split(grouping_order(strata.codes, len(strata)), strata.lengths.cumsum()[:-1])
+        return dict(zip(names, rows, strict=True))
 
     def cases(self, codes: NDArray[Any], bins: int) -> Floats:
         """How many units, or else rows, with weight each bin holds."""
         if self.unit is not None:
             return tally(factorise(self.unit * bins + codes)[0] % bins, bins, None)
-        if self.weight is None or self.weights is None:
-            return tally(codes, bins, self.weights)
-        return tally(codes, bins, np.where(self.weight > 0, self.weights / self.weight, 0))
-
-
-@dataclass(frozen=True)
-class Side:
-    """One column of the current rows or of the reference."""
-
-    column: Column
-    weighing: Weighing
-    in_time: Ints | None
-    """The order of the rows by `time`."""
-
-    periods: Ints | None
-    """The period of each row, ascending with time, if the request groups by one."""
-
-    @property
-    def weights(self) -> Weights:
-        return self.weighing.weights
-
-    @property
-    def is_blank(self) -> bool:
-        return self.column.missing is not None and bool(self.column.missing.all())
+        return tally(codes, bins, self.weights if self.weight is None else np.nan_to_num(self.weights / self.weight))
 
     def shares(self, codes: NDArray[Any], bins: int) -> Shares:
-        return Shares.of(codes, bins, self.weights, self.weighing.clusters)
+        return Shares.of(codes, bins, self.weights, self.clusters)
 
     def shares_by_period(self, codes: NDArray[Any], bins: int) -> Shares:
         """With a leading axis of the latest periods that have weight."""
         assert self.periods is not None
-        last = int(self.periods.max())
-        # Earlier periods fall into a row of their own, which is left off.
-        periods = self.periods if last < MOST_PERIODS else np.maximum(self.periods - (last - MOST_PERIODS), 0)
-        count = min(last, MOST_PERIODS) + 1
+        # Earlier periods fall into a first row, which is left off.
+        periods = np.maximum(self.periods + 1 - max(self.periods.max() + 1 - MOST_PERIODS, 0), 0)
+        count = periods.max() + 1
         counts = tally(periods * bins + codes, count * bins, self.weights).reshape(count, bins)
-        totals = sizes = counts.sum(axis=-1)
-        if (clusters := self.weighing.clusters) is not None:
-            sizes = totals / tally(periods, count, clusters * (1 if self.weights is None else self.weights)) * totals
-        kept = np.flatnonzero(totals > 0)[int(last >= MOST_PERIODS) :]
-        shares = counts[kept] / totals[kept, None]
-        return Shares(shares, shares, sizes[kept, None])
+        shares = Shares.counted(counts)
+        if self.clusters is not None:
+            squares = tally(periods, count, self.clusters * or_ones(self.weights, len(self)))
+            shares = shares.inflated(squares[:, None] / shares.size)
+        return shares[1 + np.flatnonzero(counts[1:].any(axis=-1))]
 
 
-COLUMNS = "columns"
-"""The input that holds the columns of `x`. `x` then holds places in them, since a missing cell drops no row."""
+@dataclass(frozen=True)
+class Sides:
+    current: Side
+    reference: Side
+    mixes: Sequence[str]
+    """The grouping columns that are watched too, to show a change in the mix of the groups."""
 
-MATCHED = "reference_by"
-PERIODS = "periods"
-"""These two hold the columns of `group_by` of each kind, which `x` gives places in too."""
-
-MIXES = "mixes"
-"""The names of the grouping columns that are among `COLUMNS`, to show a change in the mix of the groups."""
-
-NOTICES = "notices"
-MOST_PERIODS = 1000
-DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
-PERIOD_NAMES = frozenset({"date", "day", "week", "month", "quarter", "year", "period"})
-INDEX_NAMES = frozenset({"", "__index_level_0__", "Unnamed: 0"})
-
-
-def holds_dates(column: Column) -> bool:
-    texts = [text for text in (column.texts or ())[:20] if text]
-    return column.values.dtype.kind == "M" or (bool(texts) and all(map(DATE.match, texts)))
+    warnings: Sequence[Notice]
 
 
 def apart(inputs: Inputs) -> Inputs:
-    """The inputs of the current rows, with those of the others as `reference`."""
-    columns = required(inputs.get("x") or None, "x")
-    current = _placed(inputs, {name: _finite(each, f"x.{name}", each) for name, each in columns.items()}, "x")
-    keys: Mapping[str, Column] = inputs.get("group_by", {})
-    for name, column in key_fields(keys).items():
-        check_length(name, column, "the data", len(current["x"]))
+    """The inputs of the current rows, with their `Sides`. `x` holds only places, since a missing cell drops no row."""
+    columns = {name: _finite(each, f"x.{name}", each) for name, each in required(inputs.get("x") or None, "x").items()}
+    current = Side(columns, links_in(inputs), inputs.get("group_by", {}))
+    _check_lengths(columns, "x")
+    for name, column in (current.links | key_fields(current.keys)).items():
+        check_length(name, column, "x", len(current))
+    drop = inputs.get("missing") == "drop"
+    warnings = []
     if "reference_where" not in inputs:
         hint = "Send the rows to compare with, or select them from the table with reference_where."
         table = required(inputs.get("reference"), "reference", hint)
-        reference = _sent(table, inputs)
-        _add_lost_columns(current, reference, table)
-        earlier_keys = keys_in(table.get("table"), keys)
+        reference = _sent(table, inputs["x"], current.keys)
+        warnings = _add_lost_columns(current, reference, table)
     elif "reference" in inputs:
         detail = "reference and reference_where both say what to compare with. Send one of them."
         raise Invalid("conflict", detail, "reference_where")
     else:
-        current, reference = _selected(current)
-        earlier_keys = dict(keys)
-    if keys or inputs.get(MATCHED):
-        _sort_keys(current, reference, keys, earlier_keys)
-    return {**current, "reference": reference}
+        # Before the rows part, so that a refusal names a row by its place in the table.
+        rows_to_keep(current.links, drop=drop)
+        current, reference = _selected(current, inputs["reference_where"])
+    matched, periods = _sorted_keys(current.keys, reference.keys, inputs.get("reference_by"))
+    is_default = any(column.origin and column.origin.is_implied for column in columns.values())
+    mixes = [name for name in matched if is_default and name not in current.columns]
+    current, reference = (
+        Side(
+            side.columns | {name: as_category(side.keys[name]) for name in mixes},
+            side.links,
+            side.keys,
+            matched,
+            periods,
+        )
+        for side in (current, _complete(reference, drop=drop))
+    )
+    rest = {name: value for name, value in inputs.items() if name != "reference_where"}
+    sides = Sides(current, reference, mixes, warnings)
+    return {**rest, **current.links, "x": Column(np.arange(len(current))), "group_by": current.keys, "sides": sides}
 
 
-def _selected(inputs: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    chosen = inputs.pop("reference_where").values
-    # Before the rows part, so that a refusal names a row by its place in the table.
-    rows_to_keep(_row_columns(inputs), drop=inputs.get("missing") == "drop")
-    if chosen.all() or not chosen.any():
-        detail = f"reference_where selects {'every' if chosen.any() else 'no'} row, which leaves nothing to compare."
+def links_in(inputs: Inputs) -> Columns:
+    return {name: inputs[name] for name in SIDE_RULES if name in inputs}
+
+
+def _selected(whole: Side, chosen: Column) -> tuple[Side, Side]:
+    check_length("reference_where", chosen, "x", len(whole))
+    if not chosen.varies:
+        detail = (
+            f"reference_where selects {'every' if chosen.values[0] else 'no'} row, which leaves nothing to compare."
+        )
         raise Invalid("empty", detail, "reference_where")
-    rest = np.flatnonzero(~chosen)
-    current = taken(inputs, rest)
-    if "group_by" in inputs:
-        current["group_by"] = {name: column.take(rest) for name, column in inputs["group_by"].items()}
-    return current, _complete(taken(inputs, np.flatnonzero(chosen)))
+    return whole.take(np.flatnonzero(~chosen.values)), whole.take(np.flatnonzero(chosen.values))
 
 
-def _sent(table: Inputs, inputs: Inputs) -> dict[str, Any]:
-    wanted = inputs["x"]
+def _sent(table: Inputs, wanted: Columns, keys: Columns) -> Side:
     held = table.get("x", {})
     if len(wanted) == len(held) == 1 and "x" in (*wanted, *held):
         held = dict(zip(wanted, held.values(), strict=True))
@@ -235,99 +236,83 @@ def _sent(table: Inputs, inputs: Inputs) -> dict[str, Any]:
         name: _finite(held[name], "reference" if name == "x" else f"reference column {quote(name)}", current)
         for name, current in wanted.items()
     }
-    sides = {
-        name: checked(table[name], f"reference.{name}", *rules) for name, rules in SIDE_RULES.items() if name in table
-    }
+    links = {name: checked(each, f"reference.{name}", *SIDE_RULES[name]) for name, each in links_in(table).items()}
+    return Side(columns, links, keys_in(table.get("table"), keys))
+
+
+def _complete(reference: Side, *, drop: bool) -> Side:
+    """Without the rows that do not count."""
     try:
-        return _complete(_placed({**sides, "missing": inputs.get("missing")}, columns, "reference"))
+        _check_lengths(reference.columns | reference.links, "reference")
+        kept = rows_to_keep(reference.links, drop=drop)
     except Invalid as refusal:
         raise Invalid(refusal.code, f"In the reference: {refusal.detail}", "reference", refusal.index) from None
+    reference = reference if kept is None else reference.take(kept)
+    if not reference.has_weight:
+        raise Invalid(
+            "invalid_weights", "The weights of the reference must have a finite sum above 0.", "sample_weight"
+        )
+    return reference
 
 
-def _add_lost_columns(current: dict[str, Any], reference: dict[str, Any], table: Inputs) -> None:
+def _add_lost_columns(current: Side, reference: Side, table: Inputs) -> list[Notice]:
     """A column that only the reference has counts as missing in every current row."""
-    origin = next((each.origin for each in current[COLUMNS].values() if each.origin and each.origin.is_implied), None)
+    origin = next((each.origin for each in current.columns.values() if each.origin and each.origin.is_implied), None)
     if origin is None or "table" not in table:
-        return
-    own = {fold(name) for name in (*origin.names, *INDEX_NAMES)}
-    own |= {fold(header) for name in SIDE_RULES if name in table for header in table[name].headers}
-    lost = {name: table["table"].column(name) for name in table["table"].names if fold(name) not in own}
-    lost = {name: infinity_as_missing(column) for name, column in lost.items() if column and column.is_flat}
-    if lost:
-        size = len(current["x"])
-        current[COLUMNS] |= dict.fromkeys(lost, Column(np.full(size, np.nan), missing=np.ones(size, np.bool_)))
-        reference[COLUMNS] |= lost
-        earlier = {fold(name) for name in (*table["table"].names, *INDEX_NAMES)}
-        new = [name for name in origin.names if fold(name) not in earlier]
-        message = f"The current rows lack the reference's {quote_some(lost)}, which counts as missing in all of them."
-        current[NOTICES] = [Notice("lost_column", message + f" Only they have {quote_some(new)}." * bool(new))]
+        return []
+    names = table["table"].names
+    links = (header for column in links_in(table).values() for header in column.headers)
+    lost = {name: table["table"].column(name) for name in _not_among(names, *origin.names, *links)}
+    if not (lost := {name: infinity_as_missing(column) for name, column in lost.items() if column and column.is_flat}):
+        return []
+    blank = Column(np.full(len(current), np.nan), missing=np.ones(len(current), np.bool_))
+    current.columns.update(dict.fromkeys(lost, blank))
+    reference.columns.update(lost)
+    new = _not_among(origin.names, *names)
+    message = f"The current rows lack the reference's {quote_some(lost)}, which counts as missing in all of them."
+    return [Notice("lost_column", message + f" Only they have {quote_some(new)}." * bool(new))]
 
 
-def _sort_keys(
-    current: dict[str, Any], reference: dict[str, Any], keys: Mapping[str, Column], earlier: Mapping[str, Column]
-) -> None:
-    """Each grouping column is matched with the reference's, or is a period, or else only makes groups."""
+def _not_among(names: Sequence[str], *others: str) -> list[str]:
+    known = set(map(fold, INDEX_NAMES.union(others)))
+    return [name for name in names if fold(name) not in known]
 
-    def is_period(name: str) -> bool:
-        key = keys[name]
-        if (isinstance(key, Buckets) and key.zone) or holds_dates(key) or name.lower() in PERIOD_NAMES:
-            return True
-        if name not in earlier:
-            return False
-        # Whatever their name, periods move on: few current rows have a value that the reference has.
-        labels, places = _labels(key, current)
-        known = set(_labels(earlier[name], reference)[0])
-        return bool(np.array([label in known for label in labels])[places].mean() < 0.5)
 
-    periods = [name for name in keys if name not in current.get(MATCHED, ()) and is_period(name)]
-    matched = list(current.get(MATCHED, (name for name in earlier if name not in periods)))
-    for name in matched:
+def _sorted_keys(keys: Columns, earlier: Columns, asked: Columns | None) -> tuple[list[str], list[str]]:
+    """The grouping columns that are matched with the reference's, and the periods. The others only make groups."""
+    for name in asked or ():
         if name not in keys:
-            raise Invalid("invalid_option", f"reference_by names {quote(name)}, so group_by must too.", MATCHED)
+            raise Invalid("invalid_option", f"reference_by names {quote(name)}, so group_by must too.", "reference_by")
         if name not in earlier:
-            raise Invalid("unknown_column", f"reference has no column {quote(name)}.", MATCHED)
-    is_default = any(column.origin and column.origin.is_implied for column in current[COLUMNS].values())
-    current[MIXES] = [name for name in matched if is_default and name not in current[COLUMNS]]
-    for side, columns in ((current, keys), (reference, earlier)):
-        side[MATCHED] = {name: columns[name] for name in matched}
-        side[PERIODS] = {name: columns[name] for name in periods if name in columns}
-        side[COLUMNS] = side[COLUMNS] | {name: as_category(columns[name]) for name in current[MIXES]}
+            raise Invalid("unknown_column", f"reference has no column {quote(name)}.", "reference_by")
+    periods = [name for name in keys if name not in (asked or ()) and _is_period(name, keys[name], earlier.get(name))]
+    return [name for name in (earlier if asked is None else asked) if name not in periods], periods
 
 
-def _labels(key: Column, side: Inputs) -> tuple[list[str], Ints]:
-    values, places = key_values(_own(key, side))
-    return list(map(str, values)), places
+def _is_period(name: str, key: Column, earlier: Column | None) -> bool:
+    if (isinstance(key, Buckets) and key.zone) or _holds_dates(key) or name.lower() in PERIOD_NAMES:
+        return True
+    if earlier is None:
+        return False
+    # Whatever their name, periods move on: few current rows have a value that the reference has.
+    values, places = key_values(key)
+    known = set(map(str, key_values(earlier)[0]))
+    return bool(np.array([str(value) in known for value in values])[places].mean() < 0.5)
+
+
+def _holds_dates(column: Column) -> bool:
+    texts = [text for text in (column.texts or ())[:20] if text]
+    return column.values.dtype.kind == "M" or (bool(texts) and all(map(DATE.match, texts)))
 
 
 def as_category(column: Column) -> Column:
+    """As text. A missing cell may hold the place after the last text."""
     if column.texts is not None:
         return column
+    if column.values.dtype == np.bool_:
+        return Column(column.values.view(np.uint8), ["false", "true"], column.missing, is_category=True)
     values, places = key_values(column)
-    return Column(places, [str(value) for value in values], column.missing, is_category=True)
-
-
-def sides_of(inputs: Inputs, field: str) -> dict[str, Side]:
-    weight, count = (inputs[name].values if name in inputs else None for name in ("sample_weight", "count"))
-    weights = count if weight is None else weight if count is None else weight * count
-    if weights is not None and not 0 < weights.sum() < np.inf:
-        raise Invalid("invalid_weights", f"The weights of {field} must have a finite sum above 0.", "sample_weight")
-    periods = _groups(inputs, PERIODS).codes if inputs.get(PERIODS) else None
-    unit = inputs["unit"].factors[1] if "unit" in inputs else None
-    if periods is not None and unit is not None and (holds_dates(inputs["unit"]) or np.array_equal(unit, periods)):
-        # How alike the rows of a period are is measured, which is better than to assume the worst.
-        unit = None
-    weighing = Weighing(weight, weights, unit)
-    in_time = inputs["time"].values.argsort(kind="stable") if "time" in inputs else None
-    return {name: Side(_own(column, inputs), weighing, in_time, periods) for name, column in inputs[COLUMNS].items()}
-
-
-def _own(column: Column, side: Inputs) -> Column:
-    places = side["x"].values
-    return column if len(places) == len(column) else column.take(places)
-
-
-def _groups(side: Inputs, kind: str) -> Groups:
-    return Groups.crossing({name: _own(column, side) for name, column in side[kind].items()})
+    return Column(places, [str(value) for value in values if value is not None], column.missing, is_category=True)
 
 
 def _finite(value: object, name: str, current: Column) -> Column:
@@ -337,70 +322,11 @@ def _finite(value: object, name: str, current: Column) -> Column:
     return infinity_as_missing(checked(value, name, flat))
 
 
-def _placed(inputs: Inputs, columns: dict[str, Column], field: str) -> dict[str, Any]:
-    first, size = next((f"{field}.{name}", len(column)) for name, column in columns.items())
+def _check_lengths(columns: Columns, field: str) -> None:
+    first = next(iter(columns))
     for name, column in columns.items():
-        check_length(f"{field}.{name}", column, first, size)
-    return {**inputs, "x": Column(np.arange(size)), COLUMNS: columns}
+        check_length(f"{field}.{name}", column, f"{field}.{first}", len(columns[first]))
 
 
-def _complete(inputs: dict[str, Any]) -> dict[str, Any]:
-    kept = rows_to_keep(_row_columns(inputs), drop=inputs.get("missing") == "drop")
-    return inputs if kept is None else taken(inputs, kept)
-
-
-def _row_columns(inputs: Inputs) -> dict[str, Column]:
-    return {name: value for name, value in inputs.items() if isinstance(value, Column)}
-
-
-def taken(inputs: Inputs, rows: Ints) -> dict[str, Any]:
-    return {**inputs, **{name: column.take(rows) for name, column in _row_columns(inputs).items()}}
-
-
-@dataclass(frozen=True, eq=False)
-class Strata:
-    """The parts into which the matched columns split both sides, so that a country is compared with its own past."""
-
-    inputs: Inputs
-    codes: Ints
-    """The stratum of each current row."""
-
-    ranks: Ints
-    """The place of each current row within its stratum."""
-
-    members: list[tuple[Ints, Ints | None]]
-    """The rows of each stratum on both sides. The reference may have none."""
-
-    @classmethod
-    def of(cls, inputs: Inputs) -> Self:
-        codes, current = _members(inputs)
-        reference = _members(inputs["reference"])[1]
-        ranks = np.empty(len(codes), np.intp)
-        for rows in current.values():
-            ranks[rows] = np.arange(len(rows))
-        return cls(inputs, codes, ranks, [(rows, reference.get(key)) for key, rows in current.items()])
-
-    def sides(self, stratum: int) -> dict[str, tuple[Side, Side]] | None:
-        """None if one has no weight."""
-        current, reference = self.members[stratum]
-        if reference is None:
-            return None
-        try:
-            return paired(taken(self.inputs, current), taken(self.inputs["reference"], reference))
-        except Invalid:
-            return None
-
-
-def paired(current: Inputs, reference: Inputs) -> dict[str, tuple[Side, Side]]:
-    others = sides_of(reference, "the reference")
-    return {name: (side, others[name]) for name, side in sides_of(current, "x").items()}
-
-
-def _members(side: Inputs) -> tuple[Ints, dict[str, Ints]]:
-    """By the spelling of their keys, since one file may hold as text what another holds as numbers."""
-    groups = _groups(side, MATCHED)
-    order = grouping_order(groups.codes, len(groups))
-    spans = zip(groups.keys, spans_of(groups.lengths), strict=True)
-    return groups.codes, {
-        repr([each if each is None else str(each) for each in key.values()]): order[span] for key, span in spans
-    }
+def _taken(columns: Mapping[str, Column], rows: Ints) -> Columns:
+    return {name: column.take(rows) for name, column in columns.items()}

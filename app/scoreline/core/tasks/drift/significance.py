@@ -4,14 +4,14 @@ Pearson's chi-square raises false alarms on rare categories, and far more often 
 and groups lead into. Likelihood ratios, corrected for small counts, hold there.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scoreline.core.arrays import Floats
-from scoreline.core.tasks.drift.sides import Shares
+from scoreline.core.arrays import AnyWeights, Floats, Index, Weights, tally
 
 LEVEL = 0.05
 """At which periods are found to vary by more than their rows explain."""
@@ -20,6 +20,50 @@ FEWEST_STEPS = 7
 FEW_UNITS = 100
 LARGE_CHANGE = 0.5
 """The share of rows that take new values, in a change that enough units would surely show."""
+
+
+@dataclass(frozen=True)
+class Shares:
+    """The bins are the last axis, and the last of them holds the missing cells."""
+
+    weight: Floats
+    """The share of the weight in each bin."""
+
+    squares: Floats
+    """The share of the squared weights in each bin, which tells a bin of a few heavy rows from one of many."""
+
+    size: Floats
+    """How many independent rows of equal weight would say as much: Kish's effective size."""
+
+    @classmethod
+    def of(cls, codes: NDArray[Any], bins: int, weights: AnyWeights, clusters: Weights) -> Self:
+        """`clusters` is the weight that chance moves together with each row: its own, or its unit's. None is 1."""
+        counts = tally(codes, bins, weights)
+        if clusters is None:
+            return cls.counted(counts)
+        total = counts.sum(axis=-1, keepdims=True)
+        heaviest = clusters.max()
+        squares = tally(codes, bins, clusters / heaviest if weights is None else weights * (clusters / heaviest))
+        spread = squares.sum(axis=-1, keepdims=True)
+        return cls(counts / total, squares / spread, total / spread * (total / heaviest))
+
+    @classmethod
+    def counted(cls, counts: Floats) -> Self:
+        total = counts.sum(axis=-1, keepdims=True)
+        shares = counts / total
+        return cls(shares, shares, total)
+
+    def __getitem__(self, periods: Index) -> Self:
+        weight = self.weight[periods]
+        return type(self)(weight, weight, self.size[periods])
+
+    def inflated(self, factor: Floats | float) -> Self:
+        """For rows whose shares vary that many times more than those of independent ones."""
+        return replace(self, size=self.size / factor)
+
+    def over(self, sets: Floats) -> Self:
+        """The shares of sets of bins, each a column of 0 and 1."""
+        return type(self)(np.minimum(self.weight @ sets, 1), np.minimum(self.squares @ sets, 1), self.size)
 
 
 @dataclass(frozen=True)
@@ -75,40 +119,37 @@ class Variation:
     @classmethod
     def among(cls, periods: Shares, are_ordered: bool) -> Self | None:
         """From the periods of the reference. None if they differ no more than their rows explain."""
-        from scipy.special import chdtrc
-
         if (count := len(periods.size)) < 2:
             return None
         rows = periods.weight * periods.size
-        sizes = periods.size.sum() - periods.size
-        others = np.maximum(rows.sum(axis=0) - rows, 0) / sizes
-        rest = Shares(others, others, sizes)
-        statistic, freedom = (each.sum() * (count - 1) / count for each in _over_all_bins(periods, rest))
-        least = SampleDifference.between(periods, rest, are_ordered=are_ordered).p_value.min()
-        if min(chdtrc(max(freedom, 1), statistic), least * count) > LEVEL / 2:
+        rest = Shares.counted(np.maximum(rows.sum(axis=0) - rows, 0))
+        if SampleDifference.between(periods, rest, are_ordered=are_ordered).p_value.min() * count > LEVEL:
             return None
         variance = _angles(periods, are_ordered).var(axis=0, ddof=1) - np.mean(0.25 / periods.size)
-        divergence = np.median(jensen_shannon(periods.weight, others) ** 2)
+        divergence = np.median(jensen_shannon(periods.weight, rest.weight) ** 2)
         return cls(np.maximum(variance, 0), count, count - 1, float(divergence), are_ordered)
 
     @classmethod
     def of_steps(cls, periods: Shares, are_ordered: bool) -> Self | None:
-        """From the steps between current periods, for a reference that has none. None unless most steps are real.
+        """From the steps between current periods, for a reference that has none. None unless a usual step is real.
 
-        A break makes one or two large steps, which their median ignores. That median is 0.954 standard deviations of
-        a period, and is as precise as the standard deviation of 37% as many.
+        A break makes one or two large steps, and a weekend two in every seven. So the usual step is the greatest that
+        is left without the top fifth, and without at least two. As an estimate of a normal deviation, that quantile is
+        as precise as the standard deviation of 60% as many.
         """
+        from scipy.special import erfinv
+
         if (count := len(periods.size) - 1) < FEWEST_STEPS:
             return None
-        shares = periods.weight
-        earlier = Shares(shares[:-1], shares[:-1], periods.size[:-1])
-        later = Shares(shares[1:], shares[1:], periods.size[1:])
-        if np.median(SampleDifference.between(later, earlier, are_ordered=are_ordered).p_value) > LEVEL:
+        rank = count - 1 - max(count // 5, 2)
+        earlier = periods[:-1]
+        later = periods[1:]
+        if np.sort(SampleDifference.between(later, earlier, are_ordered=are_ordered).p_value)[-1 - rank] > LEVEL:
             return None
-        steps = np.median(np.abs(np.diff(_angles(periods, are_ordered), axis=0)), axis=0)
-        variance = (steps / 0.954) ** 2 - np.median(0.25 / periods.size)
+        steps = np.sort(np.abs(np.diff(_angles(periods, are_ordered), axis=0)), axis=0)[rank]
+        variance = (steps / (2 * erfinv((rank + 1) / (count + 1)))) ** 2 - np.median(0.25 / periods.size)
         divergence = np.median(jensen_shannon(later.weight, earlier.weight) ** 2) / 2
-        return cls(np.maximum(variance, 0), count + 1, 0.37 * count, float(divergence), are_ordered)
+        return cls(np.maximum(variance, 0), count + 1, 0.6 * count, float(divergence), are_ordered)
 
     def p_value(self, current: Shares, reference: Shares) -> Floats:
         """That a new period lies as far out, by Student's prediction interval in each bin and Bonferroni's bound."""
