@@ -60,7 +60,7 @@ def groups_in_process(_: Services) -> Figures:
         pq.write_table(shops(10_000), path := Path(folder, "shops.parquet"))
         ours, theirs = race(partial(by_shop, path), lambda: by_hand(pl.scan_parquet(path)), seconds=SECONDS)
     agree(ours.result["value"].to_numpy().reshape(-1, 2), theirs.result.select("roc_auc", "f1").to_numpy())
-    yield speed_up(ours, theirs, "Polars expressions", 1)
+    yield speed_up(ours, theirs, "Polars expressions", 1.5)
 
 
 def groups_growth(_: Services) -> Figures:

@@ -1,4 +1,4 @@
-"""What the server spends on a small request, beside a bare route that checks nothing."""
+"""What the server spends on a small request, beside a plain service and a bare route that checks nothing."""
 
 import statistics
 from collections.abc import Iterator
@@ -6,10 +6,11 @@ from pathlib import Path
 
 from benchmarks import shapes
 from benchmarks.bodies import as_json
-from benchmarks.measuring import Figure, Row, Timing, agree, cost
+from benchmarks.measuring import Figure, Row, Timing, agree, cost, speed_up
 from benchmarks.services import Service, Services
 
-TURNS, REQUESTS_A_TURN = 15, 400
+TURNS = 15
+REQUESTS_A_TURN = 400
 
 
 def cpu_seconds(service: Service) -> float:
@@ -20,7 +21,7 @@ def cpu_seconds(service: Service) -> float:
 
 def auc_cpu(services: Services) -> Iterator[Figure]:
     body = as_json({name: column for name, column in shapes.binary(100).items() if name != "y_pred"})
-    rivals = {services.ours: "/v1/metrics/roc_auc", services.expert: "/roc_auc"}
+    rivals = {services.ours: "/v1/metrics/roc_auc", services.expert: "/roc_auc", services.plain: "/roc_auc"}
     calls, turns = {each: each.post(path, body) for each, path in rivals.items()}, {each: [] for each in rivals}
     for _ in range(TURNS):
         for service, call in calls.items():
@@ -28,8 +29,10 @@ def auc_cpu(services: Services) -> Iterator[Figure]:
             for _ in range(REQUESTS_A_TURN):
                 call()
             turns[service].append((cpu_seconds(service) - start) / REQUESTS_A_TURN)
-    ours, bare = (Timing(statistics.median(turns[each]), calls[each]()) for each in rivals)
+    ours, bare, plain = (Timing(statistics.median(turns[each]), calls[each]()) for each in rivals)
     agree(ours.reply["value"], bare.reply["value"])
+    agree(ours.reply["value"], plain.reply["value"])
+    yield speed_up(ours, plain, "plain", 5.5)
     yield cost(ours.seconds, bare.seconds, "the CPU time of a bare route on orjson and scors", 1.4)
 
 
