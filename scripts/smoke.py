@@ -56,7 +56,7 @@ def in_python(folder):
     assert math.isclose(scoreline.metric("roc_auc", source=folder / "rows.parquet", interval=True).value, AREA)
     assert scoreline.check("classification", TABLE, request=EXAMPLES / "gate.yaml")
     assert scoreline.plot("roc_curve", TABLE, format="png").content.startswith(b"\x89PNG")
-    by_day = {"group_by": "timestamp", "buckets": {"timestamp": "day"}, "time_zone": "Europe/Oslo"}
+    by_day = {"group_by": "timestamp", "buckets": {"timestamp": "1d"}, "time_zone": "Europe/Oslo"}
     assert f"{AREA:.2f}" in scoreline.report("classification", TABLE, **by_day, format="html").text
 
 

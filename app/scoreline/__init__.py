@@ -14,7 +14,7 @@ from scoreline.core.errors import Invalid as Invalid
 if TYPE_CHECKING:
     from .signatures import *  # noqa: F403
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def _functions() -> Mapping[str, Any]:

@@ -32,7 +32,13 @@ def test_a_loss_for_each_row_is_its_formula(loans):
         np.average(cost(loans.y_true, loans.y_score >= 0.5, loans.amount), weights=loans.w)
     )
     assert own.to_pandas().equals(expected.to_pandas())
-    assert scoreline.search("classification", loans, metric=COST).slices[0].where == {"region": "west"}
+    own, expected = (scoreline.search("classification", loans, metric=each) for each in (COST, formula))
+    assert own.to_pandas().equals(expected.to_pandas())
+    # The model errs more in the west, and there large amounts hold most of the cost.
+    assert own.slices[0].where["region"] == "west"
+    assert own.slices[0].where.keys() <= {"region", "amount"}
+    found = scoreline.search("classification", loans, metric=COST, over=["region", "w", "times"])
+    assert found.slices[0].where == {"region": "west"}
     rules = [{"metric": COST, "max": 1}, {"metric": COST, "max": 1e4}]
     assert [rule.outcome for rule in scoreline.check("classification", loans, rules=rules).rules] == ["fail", "pass"]
 

@@ -152,7 +152,7 @@ def described(verb: Verb[Any, Any], operation: Operation, components: Schema) ->
     # Generators pass over any other type of body, or write a method for each that none can tell from the others.
     content = {
         JSON: {"schema": reference(request.__name__) if request else {"type": "object"}, "example": operation.example},
-        "multipart/form-data": {"schema": _form(files, components["schemas"])},
+        "multipart/form-data": {"schema": _form(files, request, components["schemas"])},
         BYTES: {"schema": FILE},
     }
     return {
@@ -172,14 +172,16 @@ def _files(operation: Operation) -> list[str]:
     return [TRUTH, *declared.query_lists, *declared.further] if declared else [TRUTH]
 
 
-def _form(files: list[str], schemas: Schema) -> Schema:
-    name = "".join([*map(pascal_case, files[1:]), "Parts"]) if files else "TableParts"
+def _form(files: list[str], request: type[BaseModel] | None, schemas: Schema) -> Schema:
+    """A generated client sends no body for a form of another class, so `estimate` must not change the form's name."""
+    naming = [part for part in files[1:] if part != "reference" or (request and "estimate" not in request.model_fields)]
+    name = "".join([*map(pascal_case, naming), "Parts"]) if files else "TableParts"
     parts = {
         "data": FILE | {"description": "A table. Its format follows the part's type or file name."},
         **{part: FILE | {"description": f"The field `{part}`, as a file."} for part in files},
         "request": {"type": "string", "description": "The other fields, as a JSON object.", "example": "{}"},
     }
-    schemas.setdefault(name, {"type": "object", "properties": parts})
+    schemas.setdefault(name, {"type": "object", "properties": {}})["properties"] |= parts
     return reference(name)
 
 
