@@ -109,7 +109,11 @@ class Column:
     @cached_property
     def is_finite(self) -> bool:
         """Kept, so that one pass serves both the search for NaN and the rule against infinity."""
-        return self.values.dtype.kind != "f" or bool(np.isfinite(self.values).all())
+        if self.values.dtype.kind != "f":
+            return True
+        # The sum of squares is quickest. Only if it is not finite are the cells looked at.
+        cells = self.values.ravel("K")
+        return bool(np.vdot(cells, cells) < np.inf or np.isfinite(cells).all())
 
     @cached_property
     def distinct(self) -> tuple[NDArray[Any], Ints]:

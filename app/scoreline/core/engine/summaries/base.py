@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
@@ -126,6 +127,17 @@ class Term:
         return rows.memo(self, lambda: self(rows))
 
 
+CHEAP_TERMS: set[Callable[..., Any]] = set()
+BLOCK_ROWS = 100_000
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def cheap(function: Function) -> Function:
+    """Marks a term of each row alone, which refuses no row, and is quicker to compute again than to keep."""
+    CHEAP_TERMS.add(function)
+    return function
+
+
 class Sample(ABC, Generic[ContextType]):
     """All that a metric sees of the data."""
 
@@ -149,10 +161,17 @@ class RowSample(Sample[ContextType]):
         if key not in self._built:
             if isinstance(self.weights, GroupWeights) and not kind.by_group:
                 raise Unbatched
-            weights: Any = self.weights
-            self._built[key] = kind.summarise(self.rows, weights, **options)
+            self._built[key] = self._summarised(kind, **options)
         summary: SummaryType = self._built[key]
         return summary
+
+    def _summarised(self, kind: Any, **options: Any) -> Any:
+        """A cheap term of many rows is reduced a block at a time, so that it never leaves the processor's cache."""
+        is_cheap = self.weights is None and "term" in options and options["term"].function in CHEAP_TERMS
+        if not (is_cheap and len(self.rows) > 5 * BLOCK_ROWS and kind.merges()):
+            return kind.summarise(self.rows, self.weights, **options)
+        blocks = (self.rows.take(slice(start, start + BLOCK_ROWS)) for start in range(0, len(self.rows), BLOCK_ROWS))
+        return reduce(kind.merge, (kind.summarise(block, None, **options) for block in blocks))
 
 
 class Summarised(Sample[ContextType]):

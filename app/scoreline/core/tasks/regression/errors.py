@@ -31,7 +31,7 @@ from scoreline.core.engine.summaries.arithmetic import (
     quotient,
     scale_of,
 )
-from scoreline.core.engine.summaries.base import Sample, Summary, Term
+from scoreline.core.engine.summaries.base import Sample, Summary, Term, cheap
 from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.engine.summaries.means import Comoments, Extremes, Magnitude, MeanSquare, Moments
 from scoreline.core.errors import Invalid
@@ -62,6 +62,7 @@ def log_error(rows: RegressionRows) -> Floats:
     return blockwise(lambda y, p: log_ratio(1 + p, 1 + y, p - y), rows.truth, rows.prediction)
 
 
+@cheap
 def relative_error(
     rows: RegressionRows,
     *,
@@ -83,6 +84,7 @@ def symmetric_error(rows: RegressionRows) -> Floats:
     return blockwise(share, rows.truth, rows.prediction)
 
 
+@cheap
 def pinball(rows: RegressionRows, *, alpha: Alpha = 0.5) -> Floats:
     return blockwise(lambda y, p: pinball_of(p - y, alpha), rows.truth, rows.prediction)
 

@@ -27,7 +27,7 @@ from scoreline.core.engine.fields import (
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.prepared import Cases, refuse_missing
 from scoreline.core.engine.rows import MODEL, TALLIES, Context, Inputs, NumberRows, Pairing, required
-from scoreline.core.engine.summaries.base import Sample, Term
+from scoreline.core.engine.summaries.base import Sample, Term, cheap
 from scoreline.core.engine.summaries.means import Moments
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.limits import OUTPUTS
@@ -394,6 +394,7 @@ def _width(values: Floats) -> int:
     return 1 if values.ndim == 1 else int(values.shape[1])
 
 
+@cheap
 def truth(rows: RegressionRows) -> Floats:
     """Every term keeps each output contiguous, so that sums over rows are pairwise, and many times faster."""
     return rows.memo(truth, lambda: np.asfortranarray(rows.truth))
@@ -403,20 +404,24 @@ def prediction(rows: RegressionRows) -> Floats:
     return rows.memo(prediction, lambda: np.asfortranarray(rows.prediction))
 
 
+@cheap
 def pairs(rows: RegressionRows) -> tuple[Floats, Floats]:
     return truth(rows), prediction(rows)
 
 
+@cheap
 def error(rows: RegressionRows) -> Floats:
     """Predicted minus true."""
     return np.subtract(rows.prediction, rows.truth, order="F")
 
 
+@cheap
 def absolute_error(rows: RegressionRows) -> Floats:
     errors = error(rows)
     return np.abs(errors, out=errors)
 
 
+@cheap
 def absolute_truth(rows: RegressionRows) -> Floats:
     return np.abs(rows.truth, order="F")
 

@@ -14,7 +14,7 @@ from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.rows import required
 from scoreline.core.engine.summaries.arithmetic import BLOCK_CELLS, blockwise
-from scoreline.core.engine.summaries.base import RowSample, Statistic, Term
+from scoreline.core.engine.summaries.base import RowSample, Statistic, Term, cheap
 from scoreline.core.engine.summaries.distribution import Distribution
 from scoreline.core.engine.summaries.means import Magnitude, Mean, Moments
 from scoreline.core.engine.task import (
@@ -236,11 +236,13 @@ def ends(rows: RegressionRows) -> tuple[Floats, Floats]:
     return lower, upper
 
 
+@cheap
 def is_inside(rows: RegressionRows) -> Floats:
     lower, upper = ends(rows)
     return ((lower <= rows.truth) & (rows.truth <= upper)).astype(np.float64)
 
 
+@cheap
 def width(rows: RegressionRows) -> Floats:
     widths = np.subtract(*_bounds(rows))
     return np.asarray(np.abs(widths, out=widths))
