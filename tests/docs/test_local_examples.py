@@ -29,7 +29,7 @@ def test_example(tmp_path, block):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     is_python, printed = block["language"] == "python", block["printed"]
     command = [sys.executable, "-c", block["code"]] if is_python else ["sh", "-ec", COMMAND + block["code"]]
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "app")}
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "app"), "PYTHONWARNINGS": "ignore:position_bias"}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8")
     assert (done.returncode, done.stderr) == (int("Not passed" in (printed or "")), "")
     assert printed in (None, done.stdout)

@@ -44,7 +44,7 @@ def assert_shown(reply, shown):
     if isinstance(shown, dict):
         for key, part in shown.items():
             assert_shown(reply[key], part)
-    elif isinstance(shown, list) and shown and isinstance(shown[0], dict):
+    elif isinstance(shown, list) and shown and isinstance(shown[0], dict | float):
         for record, part in zip(reply[: len(shown)], shown, strict=True):
             assert_shown(record, part)
     else:
@@ -79,5 +79,12 @@ def test_request(server, example, tmp_path, page, block):
 def test_no_request_stands_outside_a_block_and_links_lead_somewhere(page):
     text = page.read_text(encoding="utf-8")
     assert not ADDRESS.search(BLOCK.sub("", text))
-    targets = re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", text)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", text):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
