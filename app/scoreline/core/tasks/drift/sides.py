@@ -143,7 +143,9 @@ class Side:
         """How many units, or else rows, with weight each bin holds."""
         if self.unit is not None:
             return tally(factorise(self.unit * bins + codes)[0] % bins, bins, None)
-        return tally(codes, bins, self.weights if self.weight is None else np.nan_to_num(self.weights / self.weight))
+        if self.weights is None or self.weight is None:
+            return tally(codes, bins, self.weights)
+        return tally(codes, bins, np.nan_to_num(self.weights / self.weight))
 
     def shares(self, codes: NDArray[Any], bins: int) -> Shares:
         return Shares.of(codes, bins, self.weights, self.clusters)
