@@ -283,7 +283,9 @@ class CompareReply(Counted):
         return rows
 
     def _overview(self) -> Overview:
-        return Overview([], [self.leaderboard(), self.table()], self._notices())
+        table = self.table()
+        filled = [name for name in table.column_names if table[name].null_count < len(table)]
+        return Overview([], [self.leaderboard(), table.select(filled)], self._notices())
 
     def _notices(self) -> list[tuple[str, Notice]]:
         return [*super()._notices(), *((each.metric, notice) for each in self.differences for notice in each.warnings)]
