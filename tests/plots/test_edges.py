@@ -45,7 +45,7 @@ def test_an_area_over_pairs_of_classes_is_a_number_with_no_curve():
 
 
 def test_a_slice_with_no_weight_gets_a_note_in_place_of_its_matrix():
-    assert "Nothing to draw" in texts(svg("confusion_matrix", **BINARY, **SLICINGS[-1]))
+    assert "Nothing to draw" in " ".join(texts(svg("confusion_matrix", **BINARY, **SLICINGS[-1])))
 
 
 def strokes(root):
@@ -75,7 +75,7 @@ def test_an_interval_with_no_bound_runs_to_the_edge(keys):
 
 @pytest.mark.parametrize("name", ["roc_curve", "roc_auc", "confusion_matrix"])
 def test_too_many_groups_are_refused_before_they_are_scored(name, monkeypatch):
-    monkeypatch.setattr("scoreline.service.verbs.plot.evaluate", None)
+    monkeypatch.setattr("scoreline.service.verbs.plot.evaluate_models", None)
     body = {"y_true": [0, 1] * 2000, "y_score": [0.2, 0.7] * 2000, "group_by": {"g": list(range(4000))}}
     assert refusal(spec, name, **body).code == "limit_exceeded"
 

@@ -32,7 +32,7 @@ MARKUP = "<b a='{x}'>&\"\\]"
 def test_every_plot_renders_its_example(name):
     root = svg(name, **example_of(find_scorer(name).metric), title="Mine")
     assert "Mine" in texts(root)
-    assert "Nothing to draw" not in texts(root)
+    assert "Nothing to draw" not in " ".join(texts(root))
     assert not any("NaN" in value for node in root.iter() for value in node.attrib.values())
 
 

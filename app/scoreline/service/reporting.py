@@ -84,7 +84,7 @@ class ReportRows:
 
 
 def drawn(plot: Plot, evaluations: Sequence[Evaluation]) -> Spec:
-    scene = Scene.of({each.model.name or None: each for each in evaluations}, Look(THEMES["light"]))
+    scene = Scene.of(evaluations, Look(THEMES["light"]))
     figure = plot.draw(scene)
     # The report states that once, as the table spells it.
     facts = [each for each in figure.facts if not each.startswith("positive class")]

@@ -75,10 +75,10 @@ NONE_FOUND = "No slice is clearly weaker than the other rows."
 
 
 def weak_slices(findings: Findings, look: Look) -> tuple[Figure, Scene]:
-    scene = Scene.of({None: findings.evaluation}, look)
+    scene = Scene.of([findings.evaluation], look)
     title = f"Where {heading(scene.scorer.key)} is worst"
     if not findings.slices:
         return Figure(title, [empty_panel(NONE_FOUND, look.size(400, 120), look)]), scene
-    views = [View(None, {"slice": Phrase(description(each.where))}, each.n, [each.result]) for each in findings.slices]
+    views = [View("", {"slice": Phrase(description(each.where))}, each.n, [each.result]) for each in findings.slices]
     scene = replace(scene, slices=views)
     return replace(SlicePlot().draw(scene), title=title), scene

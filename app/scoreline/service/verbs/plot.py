@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from scoreline.core.catalogue import TASKS, find_scorer
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.engine.evaluator import Evaluation, evaluate, evaluate_models
+from scoreline.core.engine.evaluator import evaluate_models
 from scoreline.core.engine.groups import Groups
+from scoreline.core.engine.prepared import LONE
 from scoreline.core.engine.task import Task
+from scoreline.core.limits import PLOT_MARKS, PLOT_SERIES
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.payload import Payload
@@ -23,7 +25,7 @@ from scoreline.writers.plots.gallery import pictured, plot_of
 from scoreline.writers.plots.look import THEMES, Look, Spec
 from scoreline.writers.plots.renderer import as_png, as_svg
 from scoreline.writers.plots.scene import Plot, Scene, frame
-from scoreline.writers.plots.slices import LeaderboardPlot
+from scoreline.writers.plots.slices import LeaderboardPlot, is_time
 
 SITES = {"site": ["a", "b", "a", "b", "a", "b"]}
 HEADERS = {"Content-Security-Policy": "default-src 'none'; sandbox", "X-Content-Type-Options": "nosniff"}
@@ -59,24 +61,17 @@ def _prepare(subject: Scorer | Task, payload: Payload, backend: Backend) -> Job[
 
 
 def _draw(body: PlotRequest, plot: Plot, scorer: Scorer) -> Drawing:
+    # Groups that no picture has room for are refused before they are scored.
     # Columns of several lengths are left for the evaluation to refuse.
     if body.group_by and len(set(map(len, body.group_by.values()))) == 1:
-        plot.check_room(Groups.crossing(body.group_by))
-    look = Look(THEMES[body.theme], body.title, body.width, body.height, body.wrap)
-    scene = Scene.of(_evaluations(body, plot, scorer), look)
-    return Drawing(frame(plot.draw(scene), scene), body.zoom, scene.wholes[0].n)
-
-
-def _evaluations(body: PlotRequest, plot: Plot, scorer: Scorer) -> dict[str | None, Evaluation]:
-    task = TASKS[scorer.metric.task]
-    scorers = plot.scorers(scorer)
+        groups = Groups.crossing(body.group_by)
+        has_times = any(is_time(key.values) for key in groups.columns.values())
+        (PLOT_MARKS if has_times else PLOT_SERIES).check(len(groups), "group_by")
+    shared, models = body.contenders() if isinstance(body, Contenders) and body.has_models else (body.inputs(), [LONE])
     analyses = [*body.analyses(), *plot.analyses()]
-    if not (isinstance(body, Contenders) and body.has_models):
-        return {None: evaluate(task, body.inputs(), scorers, analyses)}
-    shared, models = body.contenders()
-    return dict(
-        zip((model.name for model in models), evaluate_models(task, shared, models, scorers, analyses), strict=True)
-    )
+    evaluations = evaluate_models(TASKS[scorer.metric.task], shared, models, plot.scorers(scorer), analyses)
+    scene = Scene.of(evaluations, Look(THEMES[body.theme], body.title, body.width, body.height, body.wrap))
+    return Drawing(frame(plot.draw(scene), scene), body.zoom, evaluations[0].n)
 
 
 def _operations() -> Iterator[Operation]:
@@ -91,43 +86,36 @@ def _operations() -> Iterator[Operation]:
         "image/png": {"type": "string", "format": "binary"},
         "application/json": {"type": "object", "additionalProperties": True},
     }
-    yield Operation(
+    operation = partial(Operation, tag="plots", parameters=[choice], reply=replies)
+    yield operation(
         path="/v1/plots/{name}",
         id="plot_metric",
-        tag="plots",
         summary="Draw one metric by any of its names",
         description="A metric that gives one number is drawn across `group_by` or `models`, with its intervals.",
         parameters=[name_parameter("A metric's name or alias.", "f1_macro"), choice],
         request=None,
         example={**FIELDS["classification"].example, "group_by": SITES},
-        reply=replies,
     )
     for task in (task for task in TASKS.values() if task.fields.operands):
         example = task.fields.example
-        yield Operation(
+        yield operation(
             path=f"/v1/plots/{task.name}",
             id=f"plot_{task.name}",
-            tag="plots",
             summary=f"Draw a formula of {task.name}",
             description="It is drawn across `group_by` or `models`, with its intervals.",
             task=task.name,
-            parameters=[choice],
             request=task_plot_request(task),
             example={**example, "metric": {"formula": f"mean({task.fields.operands[0]})"}, "group_by": SITES},
-            reply=replies,
         )
     for metric in pictured():
-        yield Operation(
+        yield operation(
             path=f"/v1/plots/{metric.name}",
             id=f"plot_{metric.name}",
-            tag="plots",
             summary=f"Draw {metric.name}",
             description=metric.description,
             task=metric.task,
-            parameters=[choice],
             request=plot_request(metric),
             example=example_of(metric),
-            reply=replies,
         )
 
 

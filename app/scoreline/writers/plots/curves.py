@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Any, Self
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,9 +14,12 @@ from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import MAX_POINTS, Table, thin
 from scoreline.core.engine.results import Result
 from scoreline.core.limits import PLOT_MARKS, PLOT_SERIES
-from scoreline.writers.plots.look import Spec, Theme, figure, heading, label
+from scoreline.writers.plots.look import Spec, Theme, figure, heading, label, quantity
 from scoreline.writers.plots.scene import (
+    DrawnSeries,
     Figure,
+    Kind,
+    Pens,
     Plot,
     Scene,
     View,
@@ -27,7 +30,8 @@ from scoreline.writers.plots.scene import (
     name_of,
     records_of,
 )
-from scoreline.writers.plots.series import DrawnSeries, Kind, Pens
+
+Ranges: TypeAlias = Mapping[str, tuple[float, float]]
 
 MOST_DOTS = 40
 MOST_BANDS = 6
@@ -45,13 +49,10 @@ class Axis:
     position: str | None = None
     """An expression for where a value lies, on an axis that is not linear."""
 
-    @property
-    def field(self) -> str:
-        return f"{self.column}_position" if self.position else self.column
-
-    def encoding(self, metric: str) -> Spec:
-        axis = {"title": self.title.format(metric=metric), **self.labels}
-        return {"field": self.field, "type": "quantitative", "scale": self.scale, "axis": axis}
+    def encoding(self, metric: str, ranges: Ranges) -> Spec:
+        name = f"{self.column}_position" if self.position else self.column
+        scale = {"domain": ranges[self.column], "nice": False} if self.column in ranges else self.scale
+        return quantity(name, self.title.format(metric=metric), **self.labels) | {"scale": scale}
 
 
 @dataclass(frozen=True)
@@ -63,91 +64,45 @@ class Lines:
     order: str = "point"
     """The column by which points are joined. By default they keep the order of the result."""
 
-    is_clipped: bool = False
-    has_bands: bool = False
-
-    def thinned(self, points: Table, most: int) -> Table:
-        return points and thin(points, (self.x.column, self.y.column), most)
-
-    def fitted(self, ranges: Mapping[str, tuple[float, float]], series: Sequence[DrawnSeries]) -> Self:
-        """The panel as these series need it."""
-        x, y = (
-            replace(axis, scale={"domain": list(ranges[axis.column]), "nice": False}) if axis.column in ranges else axis
-            for axis in (self.x, self.y)
-        )
-        return replace(
-            self,
-            x=x,
-            y=y,
-            is_clipped=bool(ranges),
-            is_dotted=self.is_dotted and max(each.length for each in series) <= MOST_DOTS,
-            has_bands=len(series) <= MOST_BANDS and any(f"{y.column}_low" in each.points for each in series),
-        )
-
-    def remarks(self, share_shown: float) -> list[str]:
-        return []
-
-    def layers(self, pens: Pens, width: int, theme: Theme) -> list[Spec]:
+    def layers(self, pens: Pens, series: Sequence[DrawnSeries], width: int, theme: Theme) -> Iterator[Spec]:
         legend = pens.legend(width, symbolType="stroke", symbolSize=320)
+        colour = pens.channel("colour", legend)
         pen = {
-            "stroke": pens.channel("colour", legend),
+            "stroke": colour,
             "strokeDash": pens.channel("dash", legend),
             "strokeWidth": pens.channel("width", legend),
             "order": {"field": self.order, "type": "quantitative"},
         }
-        cut = {"clip": True} if self.is_clipped else {}
-        layers = [self._bands(pens, legend, cut)] if self.has_bands else []
-        layers += [_layer("references", {"type": "line", **cut}, pen)] if pens.has_references else []
-        layers.append(_layer("points", {"type": "line", "strokeJoin": "round", **cut, **self.mark}, pen))
-        if self.is_dotted or pens.has_lone_point:
-            dots = {"type": "circle", "opacity": 1, "size": 8 if pens.is_crowded else 45}
-            layers.append(_layer("points", dots, {"fill": pens.channel("colour", legend)}))
-        return layers
-
-    def _bands(self, pens: Pens, legend: Spec | None, cut: Spec) -> Spec:
-        ends = {
-            "y": {**self.y.encoding(""), "field": f"{self.y.column}_low"},
-            "y2": {"field": f"{self.y.column}_high"},
-            "fill": pens.channel("colour", legend),
-        }
-        return _layer("points", {"type": "area", "opacity": 0.18, "order": False, **cut, **self.mark}, ends)
-
-    def draw(self, pens: Pens, width: int, theme: Theme, metric: str) -> Spec:
-        places = {"x": self.x.encoding(metric), "y": self.y.encoding(metric)}
-        steps = [{"calculate": axis.position, "as": axis.field} for axis in (self.x, self.y) if axis.position]
-        return {
-            "encoding": places,
-            "layer": [{**layer, "transform": steps} for layer in self.layers(pens, width, theme)],
-        }
+        low = f"{self.y.column}_low"
+        if len(series) <= MOST_BANDS and any(low in each.points for each in series):
+            ends = {"y": {"field": low}, "y2": {"field": f"{self.y.column}_high"}, "fill": colour}
+            yield _layer("points", {"type": "area", "opacity": 0.18, "order": False, **self.mark}, ends)
+        yield _layer("references", {"type": "line"}, pen)
+        yield _layer("points", {"type": "line", "strokeJoin": "round", **self.mark}, pen)
+        lengths = [each.length for each in series]
+        if 1 in lengths or (self.is_dotted and max(lengths) <= MOST_DOTS):
+            yield _layer("points", {"type": "circle", "opacity": 1, "size": 8 if pens.notes else 45}, {"fill": colour})
 
 
 class Dots(Lines):
-    def thinned(self, points: Table, most: int) -> Table:
-        """The points are a sample already, and one that holds the extremes."""
-        return points
-
-    def remarks(self, share_shown: float) -> list[str]:
-        sampled = ["The points are a sample of the rows, with the extremes."] if share_shown < 1 else []
-        return [*sampled, "The dashed line is a perfect prediction."]
-
-    def layers(self, pens: Pens, width: int, theme: Theme) -> list[Spec]:
+    def layers(self, pens: Pens, series: Sequence[DrawnSeries], width: int, theme: Theme) -> Iterator[Spec]:
         legend = pens.legend(width)
-        size = 22 if len(pens.names) <= 3 else 12
-        dots = {"type": "point", "filled": True, "size": size, "opacity": 1, "fillOpacity": 0.55}
-        pen = {"fill": pens.channel("colour", legend), "shape": pens.channel("shape", legend)}
-        # Series take turns, or the last would bury the others.
-        turns = {"order": {"field": "point", "type": "quantitative"}}
-        return [
-            _layer("points", dots, pen | turns if legend else {"fill": {"value": pens.pens[0].colour}}),
-            _layer("references", {"type": "line", "stroke": theme.ink, "strokeWidth": 1, "strokeDash": [3, 4]}, {}),
-        ]
+        dots = {"type": "point", "filled": True, "size": 22 if len(series) <= 2 else 12, "opacity": 0.55}
+        pen = {
+            "fill": pens.channel("colour", legend),
+            "shape": pens.channel("shape", legend),
+            # Series take turns, or the last would bury the others.
+            "order": {"field": "point", "type": "quantitative"},
+        }
+        yield _layer("points", dots, pen)
+        yield _layer("references", {"type": "line", "stroke": theme.ink, "strokeWidth": 1, "strokeDash": [3, 4]}, {})
 
 
 def _layer(dataset: str, mark: Spec, encoding: Spec) -> Spec:
     return {"data": {"name": dataset}, "mark": mark, "encoding": encoding}
 
 
-STACKED_BY = ("label", "output", "average")
+STACKED_BY = {"label": "each class against the rest", "output": "by output", "average": "averages"}
 USUAL_POINTS = 8_000
 """Many series share this many points, unless the caller chose `max_points`."""
 
@@ -168,8 +123,10 @@ class Curves(Plot):
 
     abbreviation: str = ""
     references: Callable[[Sequence[DrawnSeries]], list[DrawnSeries]] | None = None
-    ranges: Callable[[Sequence[DrawnSeries]], dict[str, tuple[float, float]]] | None = None
+    ranges: Callable[[Sequence[DrawnSeries]], Ranges] | None = None
     """The part of some columns' axes to show, given the series. What lies beyond is cut off."""
+
+    notes: Sequence[str] = ()
 
     def scorers(self, scorer: Scorer) -> list[Scorer]:
         usual = self.defaults(scorer.options) if self.defaults else {}
@@ -196,11 +153,12 @@ class Curves(Plot):
         if not drawn:
             return Figure(title, [empty_panel(scene.why_undefined, size, scene.look)], facts)
         notes = [scene.why_undefined] if len(drawn) < len(series) else []
-        if scorer.options.get("max_points") == MAX_POINTS:
+        first = self.panels[0]
+        # Dots are a sample already, and one that holds the extremes.
+        if scorer.options.get("max_points") == MAX_POINTS and not isinstance(first, Dots):
             most = max(USUAL_POINTS // len(series), 24)
-            series = [replace(each, points=self.panels[0].thinned(each.points, most)) for each in series]
-        rows = sum(view.n for view in scene.views) * len(series) // len(scene.views)
-        notes += self.panels[0].remarks(sum(each.length for each in series) / rows)
+            axes = first.x.column, first.y.column
+            series = [replace(each, points=each.points and thin(each.points, axes, most)) for each in series]
         series += self.references(drawn) if self.references else []
         PLOT_MARKS.check(len(self.panels) * sum(each.length for each in series), "max_points")
 
@@ -210,52 +168,62 @@ class Curves(Plot):
         for each, name, _ in sorted(
             zip(series, pens.names, pens.pens, strict=True), key=lambda row: not row[2].is_muted
         ):
-            datasets["references" if each.kind is Kind.REFERENCE else "points"] += _rows(each.points, name)
+            rows = records_of({"series": [name] * each.length, "point": list(range(each.length)), **each.points})
+            datasets["references" if each.kind is Kind.REFERENCE else "points"] += rows
         across = size["width"] * min(scene.look.wrap or 2, len(self.panels))
         ranges = self.ranges(drawn) if self.ranges else {}
-        panels = [
-            size | panel.fitted(ranges, drawn).draw(pens, across, scene.look.theme, swept) for panel in self.panels
-        ]
-        return Figure(title, panels, facts, [*pens.notes, *notes], datasets, pens.listed)
+        panels = []
+        for panel in self.panels:
+            layers = list(panel.layers(pens, drawn, across, scene.look.theme))
+            for layer in layers:
+                layer["mark"].setdefault("clip", bool(ranges))
+                layer["transform"] = [
+                    {"calculate": axis.position, "as": f"{axis.column}_position"}
+                    for axis in (panel.x, panel.y)
+                    if axis.position
+                ]
+            places = {"x": panel.x.encoding(swept, ranges), "y": panel.y.encoding(swept, ranges)}
+            panels.append({**size, "encoding": places, "layer": layers})
+        return Figure(title, panels, facts, [*pens.notes, *notes, *self.notes], datasets, pens.listed)
 
     def _series(self, view: View, is_alone: bool) -> Iterator[DrawnSeries]:
         """Beside other slices or models, an average stands for the classes."""
         summary = view.results[-1]
         values = summary.fields().get("each_curve") or {}
-        averages = _unstack(view.result.outcome.averages)
+        outcome = view.result.outcome
+        averages = _unstack(outcome.averages)
         if averages and not is_alone:
             average = _standing_average(view.result)
-            yield self._named(view.names(), averages[average], Kind.ORDINARY, summary, values.get(("average", average)))
+            yield self._named(view.names(), averages[average], summary, values.get(("average", average)))
             return
-        for name, points in _unstack(view.result.outcome.curve).items():
-            value = summary.value if name is None else values.get(("label", name))
-            names = view.names() if name is None else [*view.names(), name]
-            yield self._named(names, points, Kind.ORDINARY, summary, value, has_interval=name is None)
-        for name in sorted(averages):
-            yield self._named(
-                [f"{heading(name)} average"], averages[name], Kind.AVERAGE, summary, values.get(("average", name))
-            )
+        for name, points in _unstack(outcome.curve).items():
+            if name is None:
+                yield self._named(view.names(), points, summary, summary.value, bounds_of(summary))
+            else:
+                yield self._named([*view.names(), name], points, summary, values.get(("label", name)))
+        for name, points in sorted(averages.items()):
+            series = self._named([f"{heading(name)} average"], points, summary, values.get(("average", name)))
+            yield replace(series, kind=Kind.AVERAGE)
 
     def _named(
         self,
         names: Sequence[object],
         points: Table,
-        kind: Kind,
         summary: Result,
         value: float | None,
-        has_interval: bool = False,
+        bounds: tuple[float, float] | None = None,
     ) -> DrawnSeries:
         name = name_of(names)
         if not self._is_drawable(points):
-            return DrawnSeries(f"{name} (undefined)", {}, kind)
+            return DrawnSeries(f"{name} (undefined)", {})
         if not self.summary or value is None:
-            return DrawnSeries(name, points, kind)
+            return DrawnSeries(name, points)
         is_partial = summary.scorer.options.get("max_fpr") not in (None, 1)
         text = f"{'partial ' * is_partial}{self.abbreviation} {figure(value)}"
-        if has_interval and (bounds := bounds_of(summary)):
+        if bounds:
             text += f", {' to '.join(figure(end) if np.isfinite(end) else 'no bound' for end in bounds)}"
         merit = -value if summary.scorer.better == "lower" else value
-        return DrawnSeries(f"{name} ({text})" if name else text, points, kind, merit)
+        return DrawnSeries(f"{name} ({text})" if name else text, points, merit=merit)
 
     def _facts(self, scene: Scene) -> Iterator[str]:
         result = scene.wholes[0].result
@@ -263,10 +231,8 @@ class Curves(Plot):
             yield f"positive class: {label(result.scorer.options['pos_label'])}"
         elif result.outcome.averages and len(scene.views) > 1:
             yield f"{_standing_average(result)} average of {len(scene.labels or ()):,} classes"
-        elif "output" in (result.outcome.curve or {}):
-            yield "by output"
-        elif result.outcome.curve and "label" in result.outcome.curve:
-            yield "each class against the rest"
+        else:
+            yield from (STACKED_BY[name] for name in STACKED_BY if name in (result.outcome.curve or {}))
         yield from grouping_facts(scene)
         if self.summary:
             yield from interval_facts(view.results[-1] for view in scene.views)
@@ -315,8 +281,3 @@ def _unstack(table: Table | None) -> dict[Any, Table]:
         tables[key] = {name: column[start:stop] for name, column in table.items() if name != by}
         start = stop
     return tables
-
-
-def _rows(points: Table, name: str) -> list[Spec]:
-    length = max(map(len, points.values()), default=0)
-    return records_of({"series": [name] * length, "point": list(range(length)), **points})

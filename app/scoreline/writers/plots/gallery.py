@@ -9,12 +9,10 @@ import numpy as np
 from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.declaration import Metric, Scorer
 from scoreline.core.errors import Invalid
-from scoreline.writers.plots.curves import Axis, Curves, Dots, Lines
-from scoreline.writers.plots.distributions import DistancePlot, HistogramPlot, OverlayPlot
+from scoreline.writers.plots.curves import Axis, Curves, Dots, Lines, Ranges
+from scoreline.writers.plots.distributions import ConfusionPlot, DistancePlot, HistogramPlot, OverlayPlot
 from scoreline.writers.plots.look import figure
-from scoreline.writers.plots.matrix import Matrix
-from scoreline.writers.plots.scene import Figure, Plot, Scene
-from scoreline.writers.plots.series import DrawnSeries, Kind
+from scoreline.writers.plots.scene import DrawnSeries, Figure, Kind, Plot, Scene
 from scoreline.writers.plots.slices import LeaderboardPlot, SlicePlot
 
 
@@ -22,15 +20,13 @@ def fixed(name: str, **columns: list[float]) -> Callable[[Sequence[DrawnSeries]]
     return lambda series: [DrawnSeries(name, dict(columns), Kind.REFERENCE)]
 
 
-def flat(name: str, across: str, **heights: float) -> Callable[[Sequence[DrawnSeries]], list[DrawnSeries]]:
-    """A flat line as long as the curves."""
+def chance_over_time(series: Sequence[DrawnSeries]) -> list[DrawnSeries]:
+    return [DrawnSeries("Chance", {"time": _extent(series, "time"), "auc": [0.5, 0.5]}, Kind.REFERENCE)]
 
-    def lines(series: Sequence[DrawnSeries]) -> list[DrawnSeries]:
-        places = np.concatenate([each.points[across] for each in series])
-        ends = {column: [height, height] for column, height in heights.items()}
-        return [DrawnSeries(name, {across: [places.min().item(), places.max().item()], **ends}, Kind.REFERENCE)]
 
-    return lines
+def _extent(series: Sequence[DrawnSeries], *columns: str) -> list[float]:
+    values = np.concatenate([each.points[name] for each in series for name in columns])
+    return [values.min().item(), values.max().item()]
 
 
 def prevalence(series: Sequence[DrawnSeries]) -> list[DrawnSeries]:
@@ -44,8 +40,7 @@ def prevalence(series: Sequence[DrawnSeries]) -> list[DrawnSeries]:
 
 
 def perfect_prediction(series: Sequence[DrawnSeries]) -> list[DrawnSeries]:
-    values = np.concatenate([each.points[name] for each in series for name in ("actual", "predicted")])
-    ends = [values.min().item(), values.max().item()]
+    ends = _extent(series, "actual", "predicted")
     return [DrawnSeries("", {"actual": ends, "predicted": ends, "residual": [0, 0]}, Kind.REFERENCE)]
 
 
@@ -60,7 +55,7 @@ def strategies(series: Sequence[DrawnSeries]) -> list[DrawnSeries]:
     ]
 
 
-def useful_benefits(series: Sequence[DrawnSeries]) -> dict[str, tuple[float, float]]:
+def useful_benefits(series: Sequence[DrawnSeries]) -> Ranges:
     """Losses grow without limit as the threshold nears 1, and past the highest score no row is treated."""
     thresholds, benefits, everyone = (
         np.concatenate([each.points[name] for each in series]) for name in ("threshold", "net_benefit", "treat_all")
@@ -72,10 +67,10 @@ def useful_benefits(series: Sequence[DrawnSeries]) -> dict[str, tuple[float, flo
     return {"threshold": (0, last or 1), "net_benefit": (-0.2 * top, top)}
 
 
-def occupied_risks(series: Sequence[DrawnSeries]) -> dict[str, tuple[float, float]]:
+def occupied_risks(series: Sequence[DrawnSeries]) -> Ranges:
     """The risks of a rare outcome would lie in a corner of the unit square."""
     names = "mean_score", "fraction_positive"
-    top = 1.1 * max(float(np.max(each.points[name])) for each in series for name in names)
+    top = 1.1 * _extent(series, *names)[1]
     return dict.fromkeys(names, (0, top)) if 0 < top < 0.5 else {}
 
 
@@ -192,7 +187,7 @@ PLOTS: dict[str, Plot] = {
         ],
         size=(280, 190),
     ),
-    "confusion_matrix": Matrix("Confusion matrix", rows="True class", columns="Predicted class"),
+    "confusion_matrix": ConfusionPlot(),
     "histogram": HistogramPlot(),
     "bradley_terry": LeaderboardPlot(),
     "win_rate": LeaderboardPlot(),
@@ -211,7 +206,7 @@ PLOTS: dict[str, Plot] = {
         options={"curve": True},
         summary="time_dependent_auc",
         abbreviation="Mean AUC",
-        references=flat("Chance", "time", auc=0.5),
+        references=chance_over_time,
     ),
     "prediction_error": Curves(
         title="Prediction error",
@@ -221,6 +216,7 @@ PLOTS: dict[str, Plot] = {
         ],
         size=(300, 280),
         references=perfect_prediction,
+        notes=["The dashed line is a perfect prediction. Of many rows, a sample is drawn, with the extremes."],
     ),
 }
 
@@ -230,7 +226,7 @@ class NumberPlot(SlicePlot):
 
     def draw(self, scene: Scene) -> Figure:
         name = scene.scorer.key
-        outcome = scene.wholes[0].result.outcome
+        outcome = scene.outcome
         if outcome.value is not None and scene.views[0].names():
             return super().draw(scene)
         if outcome.value is not None:

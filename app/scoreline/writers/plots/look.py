@@ -111,6 +111,16 @@ def config(theme: Theme) -> Spec:
     }
 
 
+def quantity(field: str, title: str | None = None, **axis: object) -> Spec:
+    """The encoding of numbers along an axis."""
+    return {"field": field, "type": "quantitative", "axis": {"title": title, **axis}}
+
+
+def band(field: str, names: Iterable[str], title: str | None = None, **axis: object) -> Spec:
+    """The encoding of names along an axis, in their order."""
+    return {"field": field, "scale": {"domain": list(names)}, "axis": {"title": title, **axis}}
+
+
 HIDDEN = frozenset({"Cc", "Cf", "Cs", "Cn"})
 JOINERS = "\u200c\u200d"
 """They print nothing, but Persian, Indic scripts and emoji are spelled with them."""
@@ -149,14 +159,9 @@ def label(value: object, most: int = 32) -> str:
     text = printable(text if len(text) <= 2 * most else text[:most] + text[-most:]).strip() or "(blank)"
     if span(text) <= most:
         return text
-    head = text[: len(text) * 3 // 5]
-    tail = text[len(head) :]
-    while span(head + tail) >= most:
-        if 2 * span(head) > 3 * span(tail):
-            head = head[:-1]
-        else:
-            tail = tail[1:]
-    return f"{head}…{tail}"
+    kept = (most - 1) * len(text) // span(text)
+    head = kept * 3 // 5
+    return f"{text[:head]}…{text[head - kept :]}"
 
 
 def distinct(texts: Iterable[str]) -> list[str]:

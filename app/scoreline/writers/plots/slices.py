@@ -3,24 +3,36 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import pairwise
 
-from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result
 from scoreline.core.limits import PLOT_MARKS, PLOT_ROWS, PLOT_SERIES
-from scoreline.writers.plots.look import Spec, Theme, distinct, figure, heading, label
-from scoreline.writers.plots.scene import Figure, Plot, Scene, View, bounds_of, empty_panel, interval_facts, name_of
-from scoreline.writers.plots.series import DrawnSeries, Pens
+from scoreline.writers.plots.look import Spec, band, distinct, figure, heading, label, quantity
+from scoreline.writers.plots.scene import (
+    DrawnSeries,
+    Figure,
+    Pens,
+    Plot,
+    Scene,
+    View,
+    bounds_of,
+    empty_panel,
+    interval_facts,
+    name_of,
+)
 
 DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
 DAY = 86_400_000
 BANDED = 2
 """More bands than this hide one another."""
 
-EDGES = {"x": (0, "width"), "y": ("height", 0)}
+FAR = 1e300
+"""Stands for an end that the rows cannot bound. The scale stops it at the edge of the panel."""
+
+MEASURES = ("value", "low", "high", "baseline", "estimate", "estimate_low", "estimate_high")
 OPEN_NOTE = "An interval that runs to the edge has no bound on that side."
 ESTIMATES_NOTE = (
     "Hollow diamonds are estimates, where labels are missing. They cannot see a change in what a score means."
@@ -30,26 +42,19 @@ ESTIMATES_NOTE = (
 class SlicePlot(Plot):
     has_intervals = True
 
-    def check_room(self, groups: Groups) -> None:
-        if any(is_time(key.values) for key in groups.columns.values()):
-            PLOT_MARKS.check(2 * len(groups), "group_by")
-        else:
-            PLOT_ROWS.check(len(groups), "group_by")
-
     def draw(self, scene: Scene) -> Figure:
         views = scene.views
         title = f"{heading(scene.scorer.key)} by {scene.grouping or 'model'}"
         facts = interval_facts(view.result for view in views)
         if scene.scorer.better:
             facts.append(f"{scene.scorer.better} is better")
-        absent = sum(not (_is_known(view) or _estimate(view)) for view in views)
+        absent = sum("estimate" not in row and math.isnan(row["value"]) for row in map(_measure, views))
         if absent == len(views):
             return Figure(title, [empty_panel(scene.why_undefined, scene.look.size(400, 200), scene.look)], facts)
-        notes = [f"No value for {absent:,} of {len(views):,}. {scene.why_undefined}"] if absent else []
-        notes += [ESTIMATES_NOTE] if any(map(_estimate, views)) else []
         clock = time_key(views)
-        drawn = _rows(scene) if clock is None else _timeline(scene, clock)
-        return replace(drawn, title=title, facts=facts, notes=[*drawn.notes, *notes])
+        panel = _timeline(scene, clock) if clock else _rows(scene)
+        notes = [f"No value for {absent:,} of {len(views):,}. {scene.why_undefined}"] if absent else []
+        return Figure(title, [panel.spec], facts, [*panel.pens.notes, *panel.notes, *notes], listed=panel.pens.listed)
 
 
 class LeaderboardPlot(SlicePlot):
@@ -69,67 +74,68 @@ class LeaderboardPlot(SlicePlot):
         return replace(super().draw(replace(scene, slices=rows)), title=heading(scene.scorer.key))
 
 
-@dataclass(frozen=True)
-class ValueAxis:
-    """The axis along which the metric runs, and the marks that both layouts place on it."""
+@dataclass
+class Panel:
+    """The marks that both layouts have. The metric runs along one `channel`, and `place` says where a slice stands."""
 
+    scene: Scene
     channel: str
-    encoding: Spec
-    data: Sequence[Spec]
-    theme: Theme
+    size: Spec
+    place: Spec
+    pens: Pens
+    data: list[Spec]
+    dodge: Spec = field(default_factory=dict)
+    layers: list[Spec] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
-    def at(self, field: str) -> Spec:
-        return {self.channel: {"field": field, **self.encoding}}
+    def has(self, measure: str) -> bool:
+        return any(measure in row for row in self.data)
 
-    def has(self, field: str) -> bool:
-        return any(field in row for row in self.data)
+    @property
+    def is_open(self) -> bool:
+        return any(abs(row.get(end, 0)) == FAR for row in self.data for end in ("low", "high"))
 
-    def span(self, low: str, high: str) -> Spec:
-        return {**self.at(low), f"{self.channel}2": {"field": high}}
+    def add(self, mark: Spec, start: str, end: str = "", **encoding: Spec) -> None:
+        encoding[self.channel] = quantity(start, heading(self.scene.scorer.key))
+        if end:
+            encoding[f"{self.channel}2"] = {"field": end}
+        self.layers.append({"mark": self.dodge | mark, "encoding": self.place | encoding})
 
-    def whiskers(self, mark: Spec, place: Spec, low: str = "low", high: str = "high") -> list[Spec]:
-        return [{"mark": mark, "encoding": place | self.span(low, high)}, *self.open_whiskers(mark, place, low, high)]
+    def add_values(self, dot_size: int) -> None:
+        """With their estimates and baselines, over the line of a lone model's value on all the rows."""
+        theme = self.scene.look.theme
+        self.add({"type": "circle", "size": dot_size, "opacity": 1}, "value")
+        if self.has("estimate"):
+            # Hollow, with broken whiskers, so that none can pass for a measured value; and just below any such.
+            below = {"yOffset": 7 * (self.channel == "x" and self.has("low"))}
+            self.add({"type": "rule", "strokeDash": [2, 2], **below}, "estimate_low", "estimate_high")
+            hollow = {"fill": theme.paper, "opacity": 1, "strokeWidth": 1.5}
+            self.add({"type": "point", "shape": "diamond", "size": 60, **hollow, **below}, "estimate")
+            self.notes.append(ESTIMATES_NOTE)
+        if self.has("baseline"):
+            self.add({"type": "tick", "size": 12, "thickness": 2}, "baseline", color={"value": theme.soft_ink})
+            self.notes.append("Grey ticks are baselines.")
+        whole, *rivals = map(_measure, self.scene.wholes)
+        if self.scene.slices and not rivals and not math.isnan(whole["value"]):
+            line = {"type": "rule", "color": theme.soft_ink, "strokeDash": [3, 4]}
+            encoding = {self.channel: {"field": "value", "type": "quantitative"}}
+            self.layers.insert(0, {"data": {"values": [whole]}, "mark": line, "encoding": encoding})
+            self.notes.append(
+                f"The dashed line is all {'labelled ' * ('estimate' in whole)}rows: {figure(whole['value'])}."
+            )
+        if self.is_open:
+            self.notes.append(OPEN_NOTE)
 
-    def open_whiskers(self, mark: Spec, place: Spec, low: str = "low", high: str = "high") -> list[Spec]:
-        """An interval whose end the rows cannot bound runs to the edge of the panel."""
-        least, most = ({"value": edge} for edge in EDGES[self.channel])
-        strokes = {
-            (False, True): (self.at(low), most),
-            (True, False): (self.at(high), least),
-            (True, True): ({self.channel: least}, most),
-        }
-        return [
-            {"data": {"values": rows}, "mark": mark, "encoding": {**place, **start, f"{self.channel}2": end}}
-            for sides, (start, end) in strokes.items()
-            if (rows := [row for row in self.data if (_is_open(row, low), _is_open(row, high)) == sides])
-        ]
-
-    def estimates(self, place: Spec, offset: Spec) -> list[Spec]:
-        """Hollow diamonds with broken whiskers, so that none can pass for a measured value."""
-        if not self.has("estimate"):
-            return []
-        whisker = {"type": "rule", "strokeDash": [2, 2], "strokeWidth": 1.25}
-        hollow = {"fill": self.theme.paper, "opacity": 1, "strokeWidth": 1.5}
-        diamond = {"type": "point", "shape": "diamond", "size": 60, **hollow}
-        return [
-            *self.whiskers(whisker | offset, place, "estimate_low", "estimate_high"),
-            {"mark": diamond | offset, "encoding": place | self.at("estimate")},
-        ]
-
-    def background(self, scene: Scene) -> tuple[list[Spec], list[str]]:
-        """The line of a lone model's value on all the rows, and the notes on that and on open intervals."""
-        notes = [OPEN_NOTE] if any(_is_open(row, end) for row in self.data for end in ("low", "high")) else []
-        whole, *rivals = scene.wholes
-        if rivals or not scene.slices or not _is_known(whole):
-            return [], notes
-        value = _measure(whole)["value"]
-        mark = {"type": "rule", "color": self.theme.soft_ink, "strokeDash": [3, 4]}
-        line = {"data": {"values": [{"value": value}]}, "mark": mark, "encoding": self.at("value")}
-        rows = "labelled rows" if _estimate(whole) else "rows"
-        return [line], [f"The dashed line is all {rows}: {figure(value)}.", *notes]
+    @property
+    def spec(self) -> Spec:
+        ends = [row[name] for row in self.data for name in MEASURES if abs(row.get(name, FAR)) < FAR]
+        ends += [row["value"] for row in map(_measure, self.scene.wholes) if not math.isnan(row["value"])]
+        scale = {"domain": [min(ends), max(ends)], "clamp": True, "zero": False, "padding": 10 * (self.channel == "x")}
+        encoding = {self.channel: {"type": "quantitative", "scale": scale | {"nice": True}}}
+        return {**self.size, "data": {"values": self.data}, "encoding": encoding, "layer": self.layers}
 
 
-def _rows(scene: Scene) -> Figure:
+def _rows(scene: Scene) -> Panel:
     theme = scene.look.theme
     PLOT_ROWS.check(len(scene.views), "group_by")
     by_model = bool(scene.slices) and len(scene.wholes) > 1
@@ -143,83 +149,56 @@ def _rows(scene: Scene) -> Figure:
     ]
     step = 26 if len(rows) <= 25 and not by_model else 17 * len(pens.names) + 10 * by_model
     size = {"width": scene.look.width or 360, "height": max(scene.look.height or 0, step * len(rows))}
-    x = ValueAxis("x", _quantity(scene, padding=10), data, theme)
-    ticks = {"title": None, "labelColor": theme.ink, "grid": True, "tickBand": "extent" if by_model else "center"}
-    place: Spec = {"y": {"field": "slice", "scale": {"domain": list(rows.values())}, "axis": ticks}}
+    place = {
+        "y": band("slice", rows.values(), labelColor=theme.ink, grid=True, tickBand="extent" if by_model else "center"),
+        "color": pens.channel("colour", pens.legend(size["width"])),
+    }
     if by_model:
         # Unless `sort` is given, Vega-Lite sorts it by an expression that quotes the names, where "constructor" fails.
         place["yOffset"] = {"field": "series", "sort": "ascending", "scale": {"domain": pens.names}}
-    colour = pens.channel("colour", pens.legend(size["width"]))
-    whisker = {"type": "rule", "strokeWidth": 2, "strokeCap": "round", "opacity": 0.6}
-    caption = {"type": "text", "align": "left", "x": "width", "dx": 10, "fontSize": 12, "color": theme.soft_ink}
-    layers, notes = x.background(scene)
-    layers += [
-        *x.whiskers(whisker, {**place, "color": colour}),
-        {"mark": {"type": "circle", "size": 70, "opacity": 1}, "encoding": {**place, **x.at("value"), "color": colour}},
-        {"mark": caption, "encoding": {**place, "text": {"field": "caption"}}},
-        # Just below the measured value, which they could otherwise hide.
-        *x.estimates({**place, "stroke": colour}, {"yOffset": 7 * x.has("low")}),
-    ]
-    if x.has("baseline"):
-        tick = {"type": "tick", "color": theme.soft_ink, "size": 12, "thickness": 2}
-        layers.append({"mark": tick, "encoding": place | x.at("baseline")})
-        notes.append("Grey ticks are baselines.")
-    return Figure("", [{**size, "data": {"values": data}, "layer": layers}], notes=notes, listed=pens.listed)
+    panel = Panel(scene, "x", size, place, pens, data)
+    panel.add({"type": "rule", "strokeWidth": 2, "strokeCap": "round", "opacity": 0.6}, "low", "high")
+    panel.add_values(70)
+    caption = {"x": {"value": "width"}, "text": {"field": "caption"}, "color": {"value": theme.soft_ink}}
+    panel.layers.append(
+        {"mark": {"type": "text", "align": "left", "dx": 10, "fontSize": 12}, "encoding": place | caption}
+    )
+    return panel
 
 
-def _timeline(scene: Scene, clock: str) -> Figure:
-    theme = scene.look.theme
+def _timeline(scene: Scene, clock: str) -> Panel:
     views = [view for view in scene.views if view.key[clock] is not None]
     PLOT_MARKS.check(2 * len(views), "group_by")
-    lines: dict[tuple[object, ...], list[View]] = {}
+    lines: dict[tuple[object, ...], int] = {}
+    data = []
     for view in views:
-        lines.setdefault(tuple(view.names(without=clock)), []).append(view)
+        line = lines.setdefault(tuple(view.names(without=clock)), len(lines))
+        data.append({"time": _wall_clock(view.key[clock]), "line": line, **_measure(view)})
     PLOT_SERIES.check(len(lines), "group_by")
-    pens = Pens([DrawnSeries(name_of(parts), {}) for parts in lines], theme)
-    # Whiskers at one time would hide one another, so each line stands a little to one side.
-    gap = 0 if len(lines) <= BANDED else min(3, 16 / len(lines))
-    offset = {"xOffset": {"expr": f"{gap} * (datum.line - {(len(lines) - 1) / 2})"}}
-    data = [
-        {"time": _wall_clock(view.key[clock]), "series": pens.names[place], "line": place, **_measure(view)}
-        for place, line in enumerate(lines.values())
-        for view in line
-    ]
+    pens = Pens([DrawnSeries(name_of(parts), {}) for parts in lines], scene.look.theme)
+    data = [row | {"series": pens.names[row["line"]]} for row in data]
     size = scene.look.size(520, 260)
     days = {label(view.key[clock])[: len("2026-01-31")] for view in views}
     ticks = _time_axis(sorted({row["time"] for row in data}), size["width"])
     ticks["title"] = " to ".join(sorted({min(days), max(days)}))
-    x = {"x": {"field": "time", "type": "temporal", "scale": {"type": "utc", "padding": 8}, "axis": ticks}}
-    y = ValueAxis("y", _quantity(scene), data, theme)
     legend = pens.legend(size["width"], symbolType="stroke", symbolSize=320)
-    colour = pens.channel("colour", legend)
-    whisker = {"type": "rule", "opacity": 0.4, **offset}
-    layers, notes = y.background(scene)
-    if len(lines) <= BANDED:
-        band = {"type": "area", "opacity": 0.2 / math.sqrt(len(lines))}
-        layers.append({"mark": band, "encoding": {**x, **y.span("low", "high"), "fill": colour}})
-        layers += y.open_whiskers(whisker, {**x, "color": colour})
-    elif y.has("low"):
-        layers += y.whiskers(whisker, {**x, "color": colour})
-    if y.has("baseline"):
-        baseline = {**x, **y.at("baseline"), "detail": {"field": "series"}}
-        layers.append({"mark": {"type": "line", "color": theme.faint}, "encoding": baseline})
-        notes.append("Grey lines are baselines.")
-    stroke = {"stroke": colour, "strokeDash": pens.channel("dash", legend)}
+    place = {
+        "x": {"field": "time", "type": "temporal", "scale": {"type": "utc", "padding": 8}, "axis": ticks},
+        "color": pens.channel("colour", legend),
+    }
+    panel = Panel(scene, "y", size, place, pens, data)
+    if len(lines) > BANDED or panel.is_open:
+        # Whiskers at one time would hide one another, so each line stands a little to one side.
+        panel.dodge = {"xOffset": {"expr": f"{min(3, 16 / len(lines))} * (datum.line - {(len(lines) - 1) / 2})"}}
+        panel.add({"type": "rule", "opacity": 0.4}, "low", "high")
+    else:
+        panel.add({"type": "area", "opacity": 0.2 / math.sqrt(len(lines))}, "low", "high")
+    panel.add({"type": "line", "strokeJoin": "round"}, "value", strokeDash=pens.channel("dash", legend))
     # A value between two gaps has no line, so every value has a dot.
-    dots = {"type": "circle", "opacity": 1, "size": 28 if len(views) <= 60 * len(lines) else 5, **offset}
-    layers += [
-        {"mark": {"type": "line", "strokeJoin": "round", **offset}, "encoding": x | y.at("value") | stroke},
-        {"mark": dots, "encoding": {**x, **y.at("value"), "fill": colour}},
-        *y.estimates({**x, "stroke": colour}, offset),
-    ]
+    panel.add_values(28 if len(views) <= 60 * len(lines) else 5)
     if len(views) < len(scene.views):
-        notes.append("Rows with no time are not drawn.")
-    panel = {**size, "data": {"values": data}, "layer": layers}
-    return Figure("", [panel], notes=[*pens.notes, *notes], listed=pens.listed)
-
-
-def _quantity(scene: Scene, **scale: int) -> Spec:
-    return {"type": "quantitative", "scale": {"zero": False, **scale}, "axis": {"title": heading(scene.scorer.key)}}
+        panel.notes.append("Rows with no time are not drawn.")
+    return panel
 
 
 def _time_axis(times: Sequence[float], width: int) -> Spec:
@@ -236,33 +215,20 @@ def _time_axis(times: Sequence[float], width: int) -> Spec:
 
 
 def _measure(view: View) -> Spec:
-    result = view.result
-    value = math.nan if result.value is None else result.value
+    """An estimate is given only where it says more than the measured value."""
+    fields = view.result.fields()
+    value = view.result.value
+    if value is None or not math.isfinite(value):
+        value = math.nan
     row = {"value": value, "n": view.n, "caption": figure(value)}
-    if bounds := bounds_of(result):
-        row["low"], row["high"] = bounds
-    if "baseline" in result.analyses:
-        row["baseline"] = result.fields()["baseline"]
-    return row | _estimate(view)
-
-
-def _estimate(view: View) -> Spec:
-    """Empty unless it says more than the measured value."""
-    result = view.result
-    estimate = result.fields().get("estimate") or {}
-    if (value := estimate.get("value")) is None or value == result.value:
-        return {}
-    measured = f"{figure(result.value)}, " if result.value is not None and view.n else ""
-    ends = {f"estimate_{end}": estimate[end] for end in ("low", "high")}
-    return {"estimate": value, **ends, "caption": f"{measured}estimated {figure(value)}"}
-
-
-def _is_known(view: View) -> bool:
-    return view.result.value is not None and math.isfinite(view.result.value)
-
-
-def _is_open(row: Spec, end: str) -> bool:
-    return math.isinf(row.get(end, 0))
+    ends = dict(zip(("low", "high"), bounds_of(view.result) or (), strict=False))
+    if fields.get("baseline") is not None:
+        row["baseline"] = fields["baseline"]
+    if (estimate := fields.get("estimate")) and estimate["value"] not in (None, value):
+        measured = "" if math.isnan(value) else f"{figure(value)}, "
+        row |= {"estimate": estimate["value"], "caption": f"{measured}estimated {figure(estimate['value'])}"}
+        ends |= {"estimate_low": estimate["low"], "estimate_high": estimate["high"]}
+    return row | {name: min(max(end, -FAR), FAR) for name, end in ends.items()}
 
 
 def time_key(views: Sequence[View]) -> str | None:
