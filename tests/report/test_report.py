@@ -214,3 +214,9 @@ def test_a_warning_shows_once_and_a_percentage_as_one():
 )
 def test_numbers_have_the_digits_that_tell_them_apart(values, texts):
     assert list(map(Digits.among(values), values)) == texts
+
+
+def test_models_with_no_number_to_rank_them_by_are_not_compared():
+    reply = scoreline.report("classification", EXAMPLE, models=RIVALS, metrics=["confusion_matrix"])
+    assert reply.comparison is None
+    assert any("Left out the comparison" in each.message for each in reply.warnings)

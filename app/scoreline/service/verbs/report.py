@@ -194,7 +194,8 @@ def _slicing(scoring: ReportRows, scorers: Sequence[Scorer] | None, are_numbers:
 
 def _comparison(scoring: ReportRows, report: Report) -> CompareReply:
     body = scoring.body
-    keys = [*report.headline, *report.others][:COMPARED_FIGURES]
+    if not (keys := [*report.headline, *report.others][:COMPARED_FIGURES]):
+        raise Invalid("conflicting_options", "None of the metrics gives one number to rank them by.", "metrics")
     assert isinstance(body, CompareRequest)
     # As a default set, a metric that some model cannot give is left out instead of being refused.
     task = replace(scoring.task, defaults=lambda _: keys)
