@@ -1,5 +1,6 @@
 """Arrow arrays to columns. Parquet and Arrow files both arrive here."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,14 +12,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Ints, factorise, starts_of
+from scoreline.core.arrays import factorise, starts_of
 from scoreline.core.columns import Column, Role, float_column, in_rows, marked, text_column
 from scoreline.core.errors import Invalid, Unreadable, quote
-from scoreline.readers.lists import VECTOR_FIELDS, from_list
+from scoreline.readers.lists import VECTOR_FIELDS, from_list, integer_column, with_gaps
 from scoreline.readers.upload import raise_if_out_of_memory
 
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
-TEXTS = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
+STRINGS = (pa.string(), pa.large_string())
+TEXTS = (*STRINGS, pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 MANY_TEXTS = 50_000
 SAMPLE = 1000
 SHORTEST_RUN = 8
@@ -28,7 +30,7 @@ SHORTEST_RUN = 8
 def refusing_damage(kind: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, ValueError, EOFError, OverflowError) as error:
+    except (pa.ArrowException, OSError, ValueError, EOFError, OverflowError, LookupError, struct.error) as error:
         raise_if_out_of_memory(error)
         reason = str(error).partition("\n")[0][:150]
         raise Unreadable("invalid_file", f"The {kind} file is damaged or cut short ({reason}).") from None
@@ -50,24 +52,20 @@ def from_arrow(array: pa.Array, role: Role, field: str) -> Column:
     array = whole(array)
     if isinstance(array.type, pa.UuidType):
         keys = array.storage.dictionary_encode()
-        texts = pa.array([str(UUID(bytes=key)) for key in keys.dictionary.to_pylist()], pa.string())
-        array = pa.DictionaryArray.from_arrays(keys.indices, texts)
+        array = pa.DictionaryArray.from_arrays(
+            keys.indices, from_texts([str(UUID(bytes=key)) for key in keys.dictionary.to_pylist()])
+        )
     if isinstance(array, pa.ExtensionArray):
         array = array.storage
     if is_vector(array.type):
-        members = dict(zip(array.type.names, array.flatten(), strict=True))
-        if not to_numpy(members["type"].drop_null()).all():
+        if array.null_count or not to_numpy(array.field("type")).all():
             return from_list(array.to_pylist(), role, field)
-        array = members["values"]
+        array = array.field("values")
     if not isinstance(array.type, LISTS):
         return _flat(array, role, field)
     cells = _flat(array.flatten(), role, field)
-    if isinstance(array.type, pa.FixedSizeListType):
-        lengths = np.full(len(array), array.type.list_size)
-    else:
-        lengths = to_numpy(array.value_lengths()).astype(np.int64)
+    lengths = to_numpy(array.value_lengths()).astype(np.int64)
     if (null := _nulls(array)) is not None:
-        lengths[null] = 0
         starts = starts_of(lengths)[null]
         missing = np.zeros(len(cells), bool) if cells.missing is None else cells.missing
         values = np.insert(cells.values, starts, np.zeros(1, cells.values.dtype))
@@ -103,47 +101,30 @@ def from_texts(texts: Sequence[str], nulls: frozenset[str] = frozenset()) -> pa.
 
 def coded(texts: pa.Array) -> pa.Array:
     """As `dictionary_encode`, which hashes every row. Single letters need no hash, and a run of one text only one."""
-    if len(texts) < MANY_TEXTS or texts.null_count or texts.type not in (pa.string(), pa.large_string()):
+    if len(texts) < MANY_TEXTS or texts.null_count or texts.type not in STRINGS:
         return texts.dictionary_encode()
     import pyarrow.compute as pc
 
-    def are_letters(some: pa.Array) -> bool:
-        return bool(to_numpy(pc.binary_length(some)).max() <= 1)
-
-    def run_starts(some: pa.Array) -> Ints:
-        return np.flatnonzero(np.append(True, to_numpy(pc.not_equal(some[1:], some[:-1]))))
-
-    if are_letters(texts[:SAMPLE]) and are_letters(texts):
-        distinct, codes = factorise(_letters(texts))
-        dictionary = from_texts([chr(letter) if letter >= 0 else "" for letter in distinct.tolist()])
-    elif len(run_starts(texts[:SAMPLE])) * SHORTEST_RUN <= SAMPLE:
-        runs = texts.take(_from_integers(starts := run_starts(texts))).dictionary_encode()
-        dictionary = runs.dictionary
-        codes = to_numpy(runs.indices).astype(np.int64).repeat(np.diff(starts, append=len(texts)))
-    else:
-        return texts.dictionary_encode()
-    return pa.DictionaryArray.from_arrays(_from_integers(codes), dictionary, safe=False)
-
-
-def _letters(texts: pa.Array) -> NDArray[Any]:
-    """The one byte of each text, or -1 for none."""
     offsets = offsets_of(texts)
-    letters = np.frombuffer(texts.buffers()[2] or b"", np.int8)[offsets[0] : offsets[-1]]
-    if len(letters) == len(texts):
-        return letters
-    padded = np.full(len(texts), -1, np.int8)
-    padded[offsets[1:] > offsets[:-1]] = letters
-    return padded
+    if offsets[-1] - offsets[0] <= len(texts) and (lengths := np.diff(offsets)).max() == 1:
+        letters = np.zeros(len(texts), np.int8)
+        letters[lengths > 0] = np.frombuffer(texts.buffers()[2], np.int8)[offsets[0] : offsets[-1]]
+        distinct, codes = factorise(letters)
+        indices = pa.Array.from_buffers(pa.int64(), len(codes), [None, pa.py_buffer(codes)])
+        dictionary = from_texts([chr(letter) if letter else "" for letter in distinct.tolist()])
+        return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
+    if len(pc.run_end_encode(texts[:SAMPLE]).values) * SHORTEST_RUN > SAMPLE:
+        return texts.dictionary_encode()
+    runs = pc.run_end_encode(texts)
+    first = runs.values.dictionary_encode()
+    indices = pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(runs.run_ends, first.indices))
+    return pa.DictionaryArray.from_arrays(indices, first.dictionary, safe=False)
 
 
 def offsets_of(texts: pa.Array) -> NDArray[Any]:
     """Where each string starts in the array's buffer of letters, and where the last ends."""
     kind = np.int64 if texts.type == pa.large_string() else np.int32
     return np.frombuffer(texts.buffers()[1], kind, texts.offset + len(texts) + 1)[texts.offset :]
-
-
-def _from_integers(values: Ints) -> pa.Array:
-    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
 
 
 def _bits(array: pa.Array, buffer: int) -> NDArray[np.bool_]:
@@ -157,58 +138,40 @@ def _nulls(array: pa.Array) -> NDArray[np.bool_] | None:
 
 def _flat(array: pa.Array, role: Role, field: str) -> Column:
     kind = array.type
-    if pa.types.is_null(kind) or array.null_count == len(array):
+    if array.null_count == len(array):
         return float_column(np.full(len(array), np.nan))
-    if role is Role.KEYS and pa.types.is_time(kind):
-        return _flat(array.cast(pa.string()), role, field)
-    if (kind in TEXTS or pa.types.is_fixed_size_binary(kind)) and role is not Role.NUMBERS:
-        array = array if kind in TEXTS else array.cast(pa.binary())
-        return _decoded(coded(array), role, field)
+    if pa.types.is_floating(kind):
+        return float_column(to_numpy(array))
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        return integer_column(to_numpy(array), _nulls(array))
     if pa.types.is_dictionary(kind):
         return _decoded(array, role, field)
     if pa.types.is_decimal(kind):
         # Through text, since a direct cast is not correctly rounded.
-        whole = kind.scale == 0 and role is not Role.NUMBERS
-        return _flat(array.cast(pa.string()).cast(pa.int64() if whole else pa.float64()), role, field)
-    if pa.types.is_floating(kind):
-        return float_column(to_numpy(array))
-    if pa.types.is_boolean(kind):
-        return Column(to_numpy(array), missing=_nulls(array))
-    if pa.types.is_integer(kind):
-        values = to_numpy(array)
-        is_huge = kind == pa.uint64() and values.max() >= 2**63
-        return Column(values if is_huge else values.astype(np.int64, copy=False), missing=_nulls(array))
+        is_whole = kind.scale == 0 and role is not Role.NUMBERS
+        return _flat(array.cast(pa.string()).cast(pa.int64() if is_whole else pa.float64()), role, field)
+    if role is not Role.NUMBERS and (kind in TEXTS or pa.types.is_fixed_size_binary(kind)):
+        return _decoded(coded(array if kind in TEXTS else array.cast(pa.binary())), role, field)
+    if role is Role.KEYS and pa.types.is_time(kind):
+        return _flat(array.cast(pa.string()), role, field)
     if role is Role.KEYS and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
-        unit = kind.unit if pa.types.is_timestamp(kind) else "D" if kind == pa.date32() else "ms"
+        unit = getattr(kind, "unit", "D" if kind == pa.date32() else "ms")
         times = to_numpy(array).astype(np.int64, copy=False).view(f"datetime64[{unit}]")
-        return Column(times, missing=_nulls(array), wall_clock=pa.types.is_date(kind) or kind.tz is None)
+        return Column(times, missing=_nulls(array), wall_clock=getattr(kind, "tz", None) is None)
     if role is Role.NUMBERS and pa.types.is_duration(kind):
         return Column(to_numpy(array).view(f"timedelta64[{kind.unit}]"), missing=_nulls(array))
-    raise _wrong_type(kind, role, field)
+    needed = "numbers" if role is Role.NUMBERS else "integers, booleans or text"
+    detail = f"The column for {field} has the type {quote(str(kind))}, but must hold {needed}. Cast it before saving."
+    raise Invalid("invalid_type", detail, field)
 
 
 def _decoded(array: pa.Array, role: Role, field: str) -> Column:
-    dictionary = array.dictionary
-    codes = to_numpy(array.indices).astype(np.int64, copy=False)
-    if dictionary.type not in TEXTS:
-        distinct = replace(_flat(dictionary, role, field), is_category=pa.types.is_integer(dictionary.type))
-    elif role is Role.NUMBERS:
-        raise _wrong_type(dictionary.type, role, field)
+    levels = array.dictionary
+    if levels.type not in TEXTS or role is Role.NUMBERS:
+        distinct = replace(_flat(levels, role, field), is_category=pa.types.is_integer(levels.type))
     else:
-        texts = [item if type(item) is str else _text(item) for item in dictionary.to_pylist()]
-        distinct = replace(text_column(np.arange(len(texts)), texts, _nulls(dictionary)), ordered=array.type.ordered)
-    column = distinct.take(codes)
-    null = _nulls(array.indices)
-    if null is None:
-        return column
-    return replace(column, missing=null if column.missing is None else null | column.missing)
-
-
-def _text(item: str | bytes | None) -> str:
-    return item.decode(errors="backslashreplace") if isinstance(item, bytes) else item or ""
-
-
-def _wrong_type(kind: pa.DataType, role: Role, field: str) -> Invalid:
-    needed = "numbers" if role is Role.NUMBERS else "integers, booleans or text"
-    detail = f"The column for {field} has the type {quote(str(kind))}, but must hold {needed}. Cast it before saving."
-    return Invalid("invalid_type", detail, field)
+        texts = [
+            item.decode(errors="backslashreplace") if type(item) is bytes else item or "" for item in levels.to_pylist()
+        ]
+        distinct = replace(text_column(np.arange(len(texts)), texts, _nulls(levels)), ordered=array.type.ordered)
+    return with_gaps(distinct.take(to_numpy(array.indices).astype(np.int64, copy=False)), _nulls(array.indices))

@@ -2,7 +2,7 @@
 
 import json
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from scoreline.core.errors import Invalid, quote
 from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.readers.arrow import is_vector, refusing_damage, whole
 from scoreline.readers.headers import Pick
-from scoreline.readers.tables import FileTable, Reading, Stored
+from scoreline.readers.tables import FileTable, Reading, Stored, Table
 from scoreline.readers.upload import Buffer, check_size
 
 VIEWS = {
@@ -27,8 +27,7 @@ Path = tuple[int, ...]
 
 # Field numbers from Arrow's File.fbs and Message.fbs.
 FOOTER_BLOCKS = (2, 3)
-MESSAGE_HEADER = 2
-DICTIONARY_DATA = 1
+BATCH_PATHS = {"record batch": [2], "dictionary": [2, 1]}
 BATCH_NODES = 1
 BATCH_BUFFERS = 2
 BATCH_COMPRESSION = 3
@@ -49,14 +48,11 @@ def columns_of(schema: pa.Schema) -> tuple[list[str], list[Path]]:
 
 def _leaves(fields: Any, prefix: str, path: Path) -> Iterator[tuple[str, Path]]:
     for place, field in enumerate(fields):
-        if pa.types.is_struct(field.type) and len(field.type) and not is_vector(field.type) and not _extends(field):
+        is_extension = b"ARROW:extension:name" in (field.metadata or ())
+        if pa.types.is_struct(field.type) and len(field.type) and not is_vector(field.type) and not is_extension:
             yield from _leaves(field.type, f"{prefix}{field.name}.", (*path, place))
         else:
             yield prefix + field.name, (*path, place)
-
-
-def _extends(field: pa.Field) -> bool:
-    return b"ARROW:extension:name" in (field.metadata or ())
 
 
 class InMemory(FileTable):
@@ -69,33 +65,22 @@ class InMemory(FileTable):
     def fetch(self, picks: Mapping[int, Pick]) -> dict[int, Stored]:
         return {place: self._column(self._paths[place]) for place in picks}
 
-    def in_order(self, picks: Mapping[int, Pick]) -> dict[int, Stored]:
-        """For picks by their places in a wider table, of which this one holds the picked columns."""
-        places: dict[str, list[int]] = {}
-        for place, name in enumerate(self.names):
-            places.setdefault(name, []).append(place)
-        return {place: self._column(self._paths[places[pick.name].pop(0)]) for place, pick in picks.items()}
-
     def _column(self, path: Path) -> pa.Array:
         array = self._table.column(path[0]).slice(0, self.most_rows)
         field = self._table.schema.field(path[0])
         for place in path[1:]:
             array = array.flatten()[place]
             field = field.type.field(place)
-        array = as_written(array, field.metadata or {})
+        if not pa.types.is_dictionary(array.type):
+            return _plain(array, field)
+        array = whole(array)
         # DuckDB does not mark an enum as ordered. Only it has unsigned codes and no note of another library's.
-        if (
-            pa.types.is_dictionary(kind := array.type)
-            and kind.index_type in (pa.uint8(), pa.uint16())
-            and not field.metadata
-        ):
-            array = whole(array)
-            array = pa.DictionaryArray.from_arrays(array.indices, array.dictionary, ordered=True, safe=False)
-        # pyarrow cannot take rows of the types that Polars and DuckDB use for text.
-        return next((array.cast(plain) for view, plain in VIEWS.items() if view == array.type), array)
+        is_enum = array.type.index_type in (pa.uint8(), pa.uint16()) and not field.metadata
+        levels = _plain(array.dictionary, field)
+        return pa.DictionaryArray.from_arrays(array.indices, levels, ordered=array.type.ordered or is_enum, safe=False)
 
 
-class Arrow(FileTable):
+class Arrow(Table):
     def __init__(self, data: Buffer, reading: Reading) -> None:
         self._buffer = pa.py_buffer(data)
         self._is_file = data[:6] == b"ARROW1"
@@ -104,18 +89,15 @@ class Arrow(FileTable):
             # Without its end marker, a stream cut between two batches would pass for a whole one.
             if not self._is_file and data[-8:] != b"\xff\xff\xff\xff\0\0\0\0":
                 raise EOFError("the stream has no end marker: close the writer before sending it")
-            try:
-                size = sum(map(_unpacked_size, self._messages()))
-            except struct.error:
-                raise ValueError("its metadata points outside itself") from None
-        check_size(size, reading.limit)
+            check_size(sum(map(_unpacked_size, self._messages())), reading.limit)
 
-    def fetch(self, picks: Mapping[int, Pick]) -> dict[int, Stored]:
+    def load(self, picks: Sequence[Pick]) -> list[Stored]:
+        picked = {pick.name for pick in picks}
+        places = {path[0] for name, path in zip(self.names, self._paths, strict=True) if name in picked}
         with refusing_damage("Arrow"):
-            table = self._open(sorted({self._paths[place][0] for place in picks})).read_all()
-            table = table.slice(0, self.most_rows)
+            table = self._open(sorted(places)).read_all().slice(0, self.most_rows)
             table.validate(full=True)
-            return InMemory(table).in_order(picks)
+            return InMemory(table).load(picks)
 
     def _open(self, places: list[int] | None) -> Any:
         opener = pyarrow.ipc.open_file if self._is_file else pyarrow.ipc.open_stream
@@ -129,74 +111,62 @@ class Arrow(FileTable):
                 raise ValueError("more data follows the end of the stream")
             return
         view = memoryview(self._buffer)
-        (length,) = struct.unpack("<i", view[-10:-6])
-        footer = _Flatbuffer.root(view[-10 - length : -10])
+        footer = view[-10 - _integer(view[-10:], 0) : -10]
         for field in FOOTER_BLOCKS:
-            for offset, _, _ in footer.structs(field, "<qqq"):
+            for offset, _, _ in _structs(footer, [field], "<qqq"):
                 yield pyarrow.ipc.read_message(self._buffer.slice(min(max(offset, 0), self._buffer.size)))
 
 
 def _unpacked_size(message: pa.Message) -> int:
     """What a message will unpack to. pyarrow can tell this only by unpacking it."""
-    batch = _Flatbuffer.root(memoryview(message.metadata)).table(MESSAGE_HEADER)
-    if batch and message.type == "dictionary":
-        batch = batch.table(DICTIONARY_DATA)
-    if batch is None or message.type not in ("record batch", "dictionary"):
+    if (batch := BATCH_PATHS.get(message.type)) is None:
         return 0
+    view = memoryview(message.metadata)
+    is_packed = _follow(view, [*batch, BATCH_COMPRESSION])
     sizes = [
-        struct.unpack_from("<q", message.body, offset)[0] if batch.table(BATCH_COMPRESSION) else length
-        for offset, length in batch.structs(BATCH_BUFFERS, "<qq")
+        _integer(message.body, offset, "<q") if is_packed else length
+        for offset, length in _structs(view, [*batch, BATCH_BUFFERS], "<qq")
         if length and message.body
     ]
     # Booleans and nulls take less than a byte each until they are converted.
-    cells = sum(max(length, 0) for length, _ in batch.structs(BATCH_NODES, "<qq"))
+    cells = sum(max(length, 0) for length, _ in _structs(view, [*batch, BATCH_NODES], "<qq"))
     return max(sum(max(size, 0) for size in sizes), cells)
 
 
-class _Flatbuffer:
-    def __init__(self, view: memoryview, position: int) -> None:
-        self._view = view
-        self._position = position
-
-    @classmethod
-    def root(cls, view: memoryview) -> "_Flatbuffer":
-        return cls(view, struct.unpack_from("<I", view)[0])
-
-    def table(self, field: int) -> "_Flatbuffer | None":
-        position = self._follow(field)
-        return None if position is None else _Flatbuffer(self._view, position)
-
-    def structs(self, field: int, layout: str) -> Iterator[tuple[int, ...]]:
-        position = self._follow(field)
-        size = 0 if position is None else self._number("<I", position) * struct.calcsize(layout)
-        return struct.iter_unpack(layout, self._view[(position or 0) + 4 :][:size])
-
-    def _follow(self, field: int) -> int | None:
-        slots = self._position - self._number("<i", self._position)
+def _follow(view: memoryview, path: Sequence[int]) -> int:
+    """Where some field numbers lead from the root of a flatbuffer; 0 if a field is absent."""
+    position = _integer(view, 0)
+    for field in path:
+        slots = position - _integer(view, position)
         slot = 4 + 2 * field
-        offset = self._number("<H", slots + slot) if slot < self._number("<H", slots) else 0
-        return self._position + offset + self._number("<I", self._position + offset) if offset else None
+        if slot >= _integer(view, slots, "<H") or not (offset := _integer(view, slots + slot, "<H")):
+            return 0
+        position += offset + _integer(view, position + offset, "<I")
+    return position
 
-    def _number(self, layout: str, position: int) -> int:
-        return int(struct.unpack_from(layout, self._view, position)[0])
+
+def _structs(view: memoryview, path: Sequence[int], layout: str) -> Iterator[tuple[int, ...]]:
+    position = _follow(view, path)
+    size = _integer(view, position, "<I") * struct.calcsize(layout) if position else 0
+    return struct.iter_unpack(layout, view[position + 4 :][:size])
 
 
-def as_written(array: pa.Array, metadata: Mapping[bytes, bytes]) -> pa.Array:
-    """Where pandas is not loaded, the type is known only by the `metadata` of its field."""
-    is_coded = pa.types.is_dictionary(array.type)
-    kind = array.type.value_type if is_coded else array.type
-    name = metadata.get(b"ARROW:extension:name", b"").decode()
-    options = metadata.get(b"ARROW:extension:metadata")
-    if isinstance(kind, pa.ExtensionType):
+def _integer(view: memoryview, position: int, layout: str = "<i") -> int:
+    return int(struct.unpack_from(layout, view, position)[0])
+
+
+def _plain(array: pa.Array, field: pa.Field) -> pa.Array:
+    """pandas' periods and intervals as the text that it shows, and text in a type that pyarrow can take rows of."""
+    # Where pandas is not loaded, its types are known only by the field's metadata.
+    name = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    options = (field.metadata or {}).get(b"ARROW:extension:metadata")
+    if isinstance(kind := array.type, pa.ExtensionType):
         name = kind.extension_name
         options = kind.__arrow_ext_serialize__()
-    if name not in ("pandas.period", "pandas.interval"):
-        return array
-    array = whole(array)
-    stored = array.dictionary if is_coded else array
-    stored = getattr(stored, "storage", stored)
-    texts = (_periods if name == "pandas.period" else _intervals)(stored, json.loads(options or "{}"))
-    return pa.DictionaryArray.from_arrays(array.indices, texts, ordered=array.type.ordered) if is_coded else texts
+    if spell := {"pandas.period": _periods, "pandas.interval": _intervals}.get(name):
+        array = whole(array)
+        return spell(getattr(array, "storage", array), json.loads(options or "{}"))
+    return next((array.cast(plain) for view, plain in VIEWS.items() if view == kind), array)
 
 
 def _intervals(stored: pa.Array, options: dict[str, str]) -> pa.Array:

@@ -1,96 +1,65 @@
 """What wraps the data: its media type, its compression, the parts of a form, and the encoding of text."""
 
-import base64
 import codecs
 import io
 import json
 import logging
-import quopri
 import re
 import sys
-from collections import defaultdict
-from collections.abc import Callable
-from enum import Enum
-from typing import Any
+from threading import Event
+from typing import Any, Literal
 
 from isal import igzip, igzip_lib
-from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import MultipartParser, parse_options_header
+from python_multipart.multipart import File, FormParser, parse_options_header
 
 from scoreline.core.errors import Unreadable, Unsupported, quote
 from scoreline.core.limits import PARTS
-from scoreline.readers.upload import Buffer, Bytes, Part, as_bytes, check_size, raise_if_out_of_memory
+from scoreline.readers.upload import NO_LIMIT, Buffer, Bytes, Part, as_bytes, check_size, raise_if_out_of_memory
 
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
-COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
-ENCODINGS = {"gzip": "gzip", "x-gzip": "gzip", "zstd": "zstd"}
+COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f": "zstd"}
 BLOCK = 1 << 18
 
 logging.getLogger("python_multipart.multipart").disabled = True  # It would log bytes of a malformed body.
 
-TRANSFER_ENCODINGS: dict[bytes, Any] = {b"base64": base64.b64decode, b"quoted-printable": quopri.decodestring}
 
 NO_CHARSET = re.compile(r"punycode|idna|escape|undefined|[^\w.:-]|.{40}", re.IGNORECASE | re.ASCII)
 """Python also has codecs that are not character sets, and some of those take quadratic time."""
 
 
-class BodyFormat(Enum):
-    JSON = "JSON"
-    JSON_LINES = "JSON Lines"
-    DELIMITED = "CSV"
-    PARQUET = "Parquet"
-    ARROW = "Arrow"
-    XLSX = "xlsx"
-
-
-TABLE_MEDIA_TYPES = {
-    "text/csv": BodyFormat.DELIMITED,
-    "text/tab-separated-values": BodyFormat.DELIMITED,
-    "application/x-ndjson": BodyFormat.JSON_LINES,
-    "application/vnd.apache.parquet": BodyFormat.PARQUET,
-    "application/vnd.apache.arrow.stream": BodyFormat.ARROW,
-    "application/vnd.apache.arrow.file": BodyFormat.ARROW,
-    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": BodyFormat.XLSX,
+BodyFormat = Literal["json", "jsonl", "csv", "parquet", "arrow", "xlsx"]
+TABLE_MEDIA_TYPES: dict[str, BodyFormat] = {
+    "text/csv": "csv",
+    "text/tab-separated-values": "csv",
+    "application/x-ndjson": "jsonl",
+    "application/vnd.apache.parquet": "parquet",
+    "application/vnd.apache.arrow.stream": "arrow",
+    "application/vnd.apache.arrow.file": "arrow",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
 }
 """The documented types of a body that is one table. JSON and multipart/form-data are accepted too."""
 
-MEDIA_TYPES = TABLE_MEDIA_TYPES | {
-    "application/json": BodyFormat.JSON,
-    "text/json": BodyFormat.JSON,
-    "application/csv": BodyFormat.DELIMITED,
-    "application/vnd.ms-excel": BodyFormat.DELIMITED,  # What browsers on Windows call a CSV file.
-    "text/x-csv": BodyFormat.DELIMITED,
-    "text/tsv": BodyFormat.DELIMITED,
-    "application/ndjson": BodyFormat.JSON_LINES,
-    "application/jsonl": BodyFormat.JSON_LINES,
-    "application/jsonlines": BodyFormat.JSON_LINES,
-    "application/x-jsonlines": BodyFormat.JSON_LINES,
-    "application/parquet": BodyFormat.PARQUET,
-    "application/x-parquet": BodyFormat.PARQUET,
+FORMAT_NAMES: dict[BodyFormat, list[str]] = {
+    "json": ["json"],
+    "jsonl": ["jsonl", "ndjson", "jsonlines"],
+    "csv": ["csv", "tsv", "tab", "vnd.ms-excel"],  # The last is what browsers on Windows call a CSV file.
+    "parquet": ["parquet", "pq"],
+    "arrow": ["arrow", "arrows", "feather", "ipc"],
+    "xlsx": ["xlsx", "xlsm"],
 }
+"""As the extension of a file, or the end of a media type such as text/x-csv or application/ld+json."""
+FORMATS = {name: found for found, names in FORMAT_NAMES.items() for name in names}
+MAGIC: dict[bytes, BodyFormat] = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff" * 4: "arrow", b"PK\3\4": "xlsx"}
+
 MULTIPART = "multipart/form-data"
 UNSTATED = ("", "application/x-www-form-urlencoded")
 """What clients send when their user gave no type."""
 OPAQUE = ("text/plain", "application/octet-stream", "application/gzip", "application/x-gzip", "application/zstd")
 
-EXTENSIONS = {
-    **dict.fromkeys(["csv", "tsv", "tab"], BodyFormat.DELIMITED),
-    **dict.fromkeys(["jsonl", "ndjson"], BodyFormat.JSON_LINES),
-    **dict.fromkeys(["parquet", "pq"], BodyFormat.PARQUET),
-    **dict.fromkeys(["arrow", "arrows", "feather", "ipc"], BodyFormat.ARROW),
-    **dict.fromkeys(["xlsx", "xlsm"], BodyFormat.XLSX),
-    "json": BodyFormat.JSON,
-}
-MAGIC = {
-    b"PAR1\x15": BodyFormat.PARQUET,
-    b"ARROW1\0": BodyFormat.ARROW,
-    b"\xff" * 4: BodyFormat.ARROW,
-    b"PK\3\4": BodyFormat.XLSX,
-}
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 CONTROLS = bytes([*range(9), *range(14, 26)])
 TEXT_SIGNATURES = {
@@ -114,6 +83,7 @@ SIGNATURES = TEXT_SIGNATURES | {
     rb"MATLAB ": "a MATLAB file",
 }
 """Those that `filetype` does not know."""
+SUBTYPE_START = re.compile(r"^.*[/+](x-)?")
 OPENS_JSON = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe)?\s*+[{\[]")
 
 
@@ -126,13 +96,13 @@ def parse_media_type(header: str) -> tuple[str, dict[str, str]]:
 
 
 def format_of_body(media_type: str, data: Buffer) -> BodyFormat:
-    stated = BodyFormat.JSON if media_type.endswith("+json") else MEDIA_TYPES.get(media_type)
+    stated = _by_media_type(media_type)
     found = _by_first_bytes(data)
     if stated or media_type in UNSTATED + OPAQUE:
         if found := found or stated:
             return found
         if OPENS_JSON.match(data) or not data:
-            return BodyFormat.JSON
+            return "json"
     sent = (
         "The body has no stated type and is not JSON" if media_type in UNSTATED else f"{quote(media_type)} is not read"
     )
@@ -145,8 +115,12 @@ def format_of_body(media_type: str, data: Buffer) -> BodyFormat:
 
 def format_of_part(media_type: str, file_name: str, data: Buffer) -> BodyFormat | None:
     extension = file_name.lower().removesuffix(".gz").removesuffix(".zst").rpartition(".")[2]
-    found = _by_first_bytes(data) or MEDIA_TYPES.get(media_type) or EXTENSIONS.get(extension)
-    return found or (BodyFormat.JSON if OPENS_JSON.match(data) else None)
+    found = _by_first_bytes(data) or _by_media_type(media_type) or FORMATS.get(extension)
+    return found or ("json" if OPENS_JSON.match(data) else None)
+
+
+def _by_media_type(media_type: str) -> BodyFormat | None:
+    return TABLE_MEDIA_TYPES.get(media_type) or FORMATS.get(SUBTYPE_START.sub("", media_type))
 
 
 def _by_first_bytes(data: Buffer) -> BodyFormat | None:
@@ -157,7 +131,7 @@ def _by_first_bytes(data: Buffer) -> BodyFormat | None:
         detail = "The file is an .xls workbook, or one with a password. Save it as .xlsx without one, or as CSV."
         raise Unsupported("unsupported_media_type", detail)
     found = next((found for magic, found in MAGIC.items() if head.startswith(magic)), None)
-    if found is BodyFormat.XLSX and b"workbook.xml" not in as_bytes(data) and b"PK\5\6" in bytes(data[-(1 << 16) :]):
+    if found == "xlsx" and b"workbook.xml" not in as_bytes(data) and b"PK\5\6" in bytes(data[-(1 << 16) :]):
         found = None
     if found is None:
         _refuse_foreign(head)
@@ -181,62 +155,48 @@ def _refuse_foreign(head: bytes) -> None:
 
 def unpack(data: Buffer, content_encoding: str, limit: int) -> Buffer:
     """Undo the declared encoding. A file that was compressed on disk is known by its first bytes."""
-    declared = content_encoding.strip().lower()
-    if declared in ("", "identity"):
-        encoding = COMPRESSIONS.get(bytes(data[:3])) or COMPRESSIONS.get(bytes(data[:4]))
-        if encoding is None:
-            return data
-    elif (encoding := ENCODINGS.get(declared)) is None:
-        raise Unsupported("unsupported_encoding", f"Content-Encoding {quote(declared)} is not read. Use gzip or zstd.")
-    blocks = []
-    size = 0
+    encoding = content_encoding.strip().lower().removeprefix("x-")
+    if encoding in ("", "identity") and not (encoding := COMPRESSIONS.get(bytes(data[:3]), "")):
+        return data
+    if encoding not in COMPRESSIONS.values():
+        raise Unsupported("unsupported_encoding", f"Content-Encoding {quote(encoding)} is not read. Use gzip or zstd.")
+    unpacked = io.BytesIO()
     try:
         with (igzip.open if encoding == "gzip" else zstd.open)(io.BytesIO(data)) as file:
             while block := file.read(BLOCK):
-                check_size(size := size + len(block), limit)
-                blocks.append(block)
+                unpacked.write(block)
+                check_size(unpacked.tell(), limit)
     except (OSError, EOFError, igzip_lib.IsalError, zstd.ZstdError) as error:  # type: ignore[misc]
         raise_if_out_of_memory(error)
         detail = f"The data is not whole, valid {encoding}: it is damaged, cut short or not compressed that way."
         raise Unreadable("invalid_encoding", detail) from None
-    return b"".join(blocks)
+    return unpacked.getvalue()
 
 
 def split_parts(body: Buffer, boundary: str) -> list[Part]:
-    """The library's own form parser would copy each file three times."""
+    """The parser is fed blocks that stay in the processor's cache, so that a file is copied to memory only once."""
     if not boundary:
         detail = "The multipart content type names no boundary. Let your HTTP client set that header itself."
         raise Unreadable("invalid_multipart", detail)
     parts: list[Part] = []
-    pieces: dict[str, list[memoryview]] = defaultdict(list)
-    headers: dict[bytes, bytes] = {}
+    ended = Event()
 
-    def gather(what: str) -> Callable[[bytes, int, int], None]:
-        return lambda data, start, end: pieces[what].append(memoryview(data)[start:end])
-
-    def gathered(what: str) -> bytes:
-        return b"".join(pieces.pop(what, ()))
-
-    def add() -> None:
+    def add(part: Any) -> None:
         PARTS.check(len(parts) + 1)
-        _, options = parse_options_header(headers.pop(b"content-disposition", b""))
-        name, file = (options.get(key, b"").decode(errors="replace") for key in (b"name", b"filename"))
-        undo = TRANSFER_ENCODINGS.get(headers.pop(b"content-transfer-encoding", b"").lower(), bytes)
-        parts.append(Part(name, file, headers.pop(b"content-type", b"").decode("latin-1"), undo(gathered("data"))))
+        is_file = isinstance(part, File)
+        name = part.field_name.decode(errors="replace")
+        file_name = part.file_name.decode(errors="replace") if is_file else ""
+        parts.append(
+            Part(name, file_name, part.content_type or "", part.file_object.getvalue() if is_file else part.value)
+        )
 
-    callbacks: Any = {
-        "on_header_field": gather("name"),
-        "on_header_value": gather("value"),
-        "on_header_end": lambda: headers.update({gathered("name").lower(): gathered("value")}),
-        "on_part_data": gather("data"),
-        "on_part_end": add,
-        "on_end": lambda: pieces["end"],
-    }
     try:
-        MultipartParser(boundary, callbacks).write(as_bytes(body))  # type: ignore[arg-type]
-    except (FormParserError, ValueError) as error:
+        parser = FormParser(MULTIPART, add, add, ended.set, boundary, config={"MAX_MEMORY_FILE_SIZE": NO_LIMIT})
+        for start in range(0, len(body), BLOCK):
+            parser.write(bytes(body[start : start + BLOCK]))
+    except ValueError as error:
         raise Unreadable("invalid_multipart", f"The multipart body is malformed: {str(error)[:100]}.") from None
-    if "end" not in pieces:
+    if not ended.is_set():
         raise Unreadable("invalid_multipart", "The multipart body is cut short: its closing boundary is missing.")
     return parts
 

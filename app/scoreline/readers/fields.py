@@ -1,9 +1,9 @@
 """What a request model declares of its fields, and the places in a document where columns belong."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args, get_origin
+from types import NoneType
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -32,120 +32,71 @@ KEYED = ("group_by", "pair_by", "average_by", "reference_by", "variables")
 """Fields that hold several columns, each under a name."""
 
 
-@dataclass(frozen=True)
-class Accepted:
-    """The types that a field takes alone, and those that it takes in a list."""
-
-    alone: frozenset[type]
-    listed: frozenset[type]
-
-
-@dataclass(frozen=True)
 class RequestFields:
-    roles: dict[str, Role]
-    keyed: tuple[str, ...]
-    others: dict[str, EveryOther]
-    selections: dict[str, Selects]
-    further: dict[str, FurtherTable]
-    nested: dict[str, "RequestFields"]
-    """The fields of each item of a list such as `models`."""
-    implied: tuple[str, ...]
-    """The fields that, when left out, mean the table's column of the same name."""
-    implied_with: dict[str, str]
-    accepted: dict[str, Accepted]
-    predictions: tuple[str, ...]
-    operands: tuple[str, ...]
-    options: frozenset[str]
-    """The fields that hold no data and choose no rows."""
-    columns: frozenset[str]
-    """Every name under which column data may lie."""
-    target: str | None
-    """The field that predictions are held against."""
-    times: tuple[str, ...]
-    label_options: frozenset[str]
-    """The options that hold labels."""
-    by_query: ByQuery | None
-    query_lists: tuple[str, ...]
-    """The fields that are keyed by query, and may instead name a column with a list of ids in each row."""
-
-    @property
-    def apart(self) -> set[str]:
+    def __init__(self, model: type[BaseModel]) -> None:
+        fields = model.model_fields
+        self.accepted = {field.alias or name: set(_types_in(field.annotation)) for name, field in fields.items()}
+        self.others = _marked(model, EveryOther)
+        self.further = _marked(model, FurtherTable)
+        self.selections = _marked(model, Selects)
+        self.times = _marked(model, AsTimes)
+        self.keyed = (*filter(fields.__contains__, KEYED), *self.others)
+        self.roles = {name: role for name, role in _marked(model, Role).items() if name not in self.keyed}
+        self.nested = {
+            name: fields_of(kind)
+            for name, types in self.accepted.items()
+            for kind, is_listed in types
+            if is_listed and issubclass(kind, BaseModel)
+        }
+        """The fields of each item of a list such as `models`."""
+        self.model_roles = self.nested["models"].roles if "models" in self.nested else {}
+        self.implied = tuple(name for name in self.roles if name in getattr(model, "implied", ()))
+        """The fields that, when left out, mean the table's column of the same name."""
+        self.implied_with: dict[str, str] = getattr(model, "implied_with", {})
+        self.predictions: tuple[str, ...] = getattr(model, "predictions", ())
+        self.operands: tuple[str, ...] = getattr(model, "operands", ())
+        first = next((name for name in self.roles if not hasattr(Fields, name)), None)
+        self.target = None if first in self.predictions else first
+        """The field that predictions are held against."""
+        self.label_options = {
+            name
+            for name, field in fields.items()
+            if any(kind in (OneLabel, LabelList) for kind in get_args(field.annotation))
+        }
+        """The options that hold labels."""
+        self.by_query = next(iter(_marked(model, ByQuery).values()), None)
+        self.query_lists = self.by_query.lists if self.by_query else ()
+        """The fields that are keyed by query, and may instead name a column with a list of ids in each row."""
+        data = frozenset([*self.roles, *self.keyed, *self.further])
+        self.columns = data.union(["rows", "truth"], *(inner.roles for inner in self.nested.values()))
+        """Every name under which column data may lie."""
+        self.options = set(self.accepted).difference(data, self.selections, self.nested, self.query_lists, READING)
+        """The fields that hold no data and choose no rows."""
+        self.apart = set(self.further).union(*(table.own for table in self.further.values()))
         """The fields whose rows are not the request's own, and so may come in the body beside a `source`."""
-        return {*self.further, *(name for table in self.further.values() for name in table.own)}
-
-    @property
-    def model_roles(self) -> dict[str, Role]:
-        return self.nested["models"].roles if "models" in self.nested else {}
 
 
 @cache
 def fields_of(model: type[BaseModel]) -> RequestFields:
-    fields = model.model_fields
-    others = _marked(model, EveryOther)
-    further = _marked(model, FurtherTable)
-    keyed = (*(name for name in KEYED if name in fields), *others)
-    roles = {name: role for name, role in _marked(model, Role).items() if name not in keyed}
-    accepted = {field.alias or name: _accepted(field.annotation) for name, field in fields.items()}
-    items = {name: kind for name, types in accepted.items() for kind in types.listed if issubclass(kind, BaseModel)}
-    nested = {name: fields_of(kind) for name, kind in items.items()}
-    selections = _marked(model, Selects)
-    inner = [name for declared in nested.values() for name in declared.roles]
-    predictions = getattr(model, "predictions", ())
-    first = next((name for name in roles if not hasattr(Fields, name)), None)
-    by_query = next(iter(_marked(model, ByQuery).values()), None)
-    query_lists = by_query.lists if by_query else ()
-    return RequestFields(
-        roles=roles,
-        keyed=keyed,
-        others=others,
-        selections=selections,
-        further=further,
-        nested=nested,
-        implied=tuple(name for name in roles if name in getattr(model, "implied", ())),
-        implied_with=getattr(model, "implied_with", {}),
-        accepted=accepted,
-        predictions=predictions,
-        operands=getattr(model, "operands", ()),
-        options=frozenset(accepted) - {*roles, *keyed, *selections, *further, *nested, *query_lists, *READING},
-        columns=frozenset([*roles, *keyed, *inner, *further, "rows", "truth"]),
-        target=None if first in predictions else first,
-        times=tuple(_marked(model, AsTimes)),
-        label_options=frozenset(
-            name
-            for name, field in fields.items()
-            if any(kind in (OneLabel, LabelList) for kind in get_args(field.annotation))
-        ),
-        by_query=by_query,
-        query_lists=query_lists,
-    )
+    return RequestFields(model)
+
+
+def _types_in(annotation: Any, is_listed: bool = False) -> Iterator[tuple[type, bool]]:
+    """Each type that a field takes, and whether it does so in a list."""
+    origin = get_origin(annotation)
+    if origin is Literal:
+        yield from ((type(value), is_listed) for value in get_args(annotation))
+    elif origin is dict or (isinstance(annotation, type) and annotation is not NoneType):
+        yield origin or annotation, is_listed
+    else:
+        for argument in get_args(annotation):
+            yield from _types_in(argument, is_listed or origin in (list, tuple, set, frozenset, Sequence))
 
 
 def _marked(model: type[BaseModel], mark: type[T]) -> dict[str, T]:
     return {
         name: item for name, field in model.model_fields.items() for item in field.metadata if isinstance(item, mark)
     }
-
-
-def _accepted(annotation: Any) -> Accepted:
-    leaves = list(_leaves(annotation, False))
-    alone = frozenset(kind for kind, is_listed in leaves if not is_listed)
-    return Accepted(alone, frozenset(kind for kind, is_listed in leaves if is_listed))
-
-
-def _leaves(annotation: Any, is_listed: bool) -> Iterator[tuple[type, bool]]:
-    origin = get_origin(annotation)
-    arguments = get_args(annotation)
-    if origin is Annotated:
-        yield from _leaves(arguments[0], is_listed)
-    elif origin is Literal:
-        yield from ((type(value), is_listed) for value in arguments)
-    elif origin is dict:
-        yield dict, is_listed
-    elif origin is not None:
-        for argument in arguments:
-            yield from _leaves(argument, is_listed or origin in (list, tuple, set, frozenset, Sequence))
-    elif isinstance(annotation, type) and annotation is not type(None):
-        yield annotation, is_listed
 
 
 class Slot(NamedTuple):

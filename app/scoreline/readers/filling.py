@@ -12,7 +12,7 @@ from scoreline.core.columns import Column, OpenTable, Origin, Role, end_to_end, 
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.expressions import names_of
 from scoreline.core.limits import MODELS
-from scoreline.readers.derived import Derived, derivations
+from scoreline.readers.derived import derivations, with_derived, with_paths
 from scoreline.readers.fields import (
     Document,
     NamedColumns,
@@ -29,7 +29,7 @@ from scoreline.readers.headers import Headers, Pick, folded
 from scoreline.readers.join import Filtered, Joined
 from scoreline.readers.parameters import TABLE_OPTIONS
 from scoreline.readers.payload import Payload, copied, opener_of
-from scoreline.readers.tables import INTO_A_LIST, Opener, Reading, Stepped, Table, read_fields
+from scoreline.readers.tables import Opener, Reading, Table, read_fields
 from scoreline.readers.where import Where
 
 
@@ -142,8 +142,7 @@ class Filling:
         if len(table.sheets or ()) > 1 and "sheet" not in reading.options:
             message = f"The sheet {quote(table.sheet)} was read. The workbook has {quote_some(table.sheets or (), 20)}."
             self._payload.account.notices.append(Notice("sheet_chosen", message))
-        paths = sorted(filter(INTO_A_LIST.search, self._reading.named))
-        return Stepped(table, paths) if paths else table
+        return with_paths(table, reading.named)
 
     def _is_truth(self, pick: Pick) -> bool:
         declared = self._declared
@@ -158,7 +157,8 @@ class Filling:
         account = self._payload.account
         joined = Joined(table, truth, self._on, self._is_truth) if truth else None
         table = joined or table
-        table = Derived(table, self._derived) if self._derived else table
+        for name, tree in self._derived.items():
+            table = with_derived(table, name, tree)
         where = document.get("where")
         filtered = Filtered(table, keeping(where, document, declared)) if where else None
         table = account.table = filtered or table
@@ -207,10 +207,6 @@ class Filling:
         for name, tree in reversed(self._derived.items()):
             used += [leaf.name for leaf, _ in names_of(tree) if name in used]
         used += [*self._on, *self._on.values()]
-        if "over" in declared.others:
-            # What the truth or a prediction is derived from would only restate where the errors are.
-            for name, tree in reversed(self._derived.items()):
-                used += [leaf.name for leaf, _ in names_of(tree) if name in used]
         sharing = [
             table.names
             for name, table in self._further.items()
@@ -225,7 +221,7 @@ class Filling:
         for column, tree in self._derived.items():
             # It may lack the operands of a column that nothing reads from it.
             with suppress(Invalid):
-                table = Derived(table, {column: tree})
+                table = with_derived(table, column, tree)
         headers = Headers(table.names)
         models = self._document.get("models")
         first = models[0] if type(models) is list and models and type(models[0]) is dict else {}

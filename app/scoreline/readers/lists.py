@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import EXACT_INTEGERS
+from scoreline.core.arrays import EXACT_INTEGERS, Bools
 from scoreline.core.columns import (
     SHORT_FLOATS,
     Column,
@@ -80,6 +80,19 @@ def from_list(items: list[Any], role: Role, field: str) -> Column:
 def in_role(column: Column, role: Role, field: str) -> Column:
     """For a column that was decoded before its field was known. Text may be gaps among numbers, or else is a fault."""
     return from_list(as_list(column), role, field) if role is Role.NUMBERS and column.texts is not None else column
+
+
+def integer_column(values: NDArray[Any], missing: Bools | None = None) -> Column:
+    """Booleans stay as they are, and so do unsigned integers that no other type holds."""
+    stays = values.dtype == np.bool_ or (values.dtype == np.uint64 and values.max(initial=0) >= 2**63)
+    return Column(values if stays else values.astype(np.int64, copy=False), missing=missing)
+
+
+def with_gaps(column: Column, gaps: Bools | None) -> Column:
+    """The column with these cells missing too."""
+    return (
+        column if gaps is None else replace(column, missing=gaps if column.missing is None else gaps | column.missing)
+    )
 
 
 def is_vector(item: object) -> bool:

@@ -17,6 +17,7 @@ from scoreline.readers.lists import (
     SCALARS,
     from_list,
     from_tensor,
+    integer_column,
     is_array,
     is_frame,
     is_tensor,
@@ -117,8 +118,7 @@ def from_numpy(array: NDArray[Any], role: Role, field: str) -> Column:
         return float_column(values)
     if kind in "Mm":
         return Column(values, missing=marked(np.isnat(values)), wall_clock=kind == "M")
-    is_huge = kind == "u" and values.max(initial=0) >= 2**63
-    return Column(values if kind == "b" or is_huge else values.astype(np.int64, copy=False))
+    return integer_column(values)
 
 
 @reading_objects("data")

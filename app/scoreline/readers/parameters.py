@@ -7,7 +7,7 @@ from typing import Any
 from scoreline.core.columns import Column, Role, compose
 from scoreline.core.errors import Invalid, Refusal, quote
 from scoreline.core.limits import MODELS
-from scoreline.readers.fields import Accepted, Document, Names, RequestFields
+from scoreline.readers.fields import Document, Names, RequestFields
 from scoreline.readers.json import loads
 from scoreline.readers.spelling import BOOLEANS, Notation, typed_values
 from scoreline.readers.where import TESTS, Written
@@ -24,32 +24,29 @@ INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
 NUMBER = re.compile(r"[+-]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][+-]?[0-9]++)?")
 
 
-class Untyped(str):
-    """Labels from a query string. The label column tells their type, and whether a comma is part of one."""
-
-
 def add_parameters(document: Document, parameters: Iterable[tuple[str, str]], declared: RequestFields) -> None:
     gathered: dict[str, list[str]] = {}
-    for name, text in parameters:
+    # A member of an object comes after the whole.
+    for name, text in sorted(parameters, key=lambda pair: "." in pair[0]):
         gathered.setdefault(name, []).append(text)
-    parts = [name for name in gathered if "." in name and name.partition(".")[0] in declared.accepted]
-    members = {name: gathered.pop(name) for name in parts}
     for name, texts in gathered.items():
-        if document.get(name) is not None:
+        if "." in name and name.partition(".")[0] in declared.accepted:
+            _add_member(document, name, texts, declared)
+        elif document.get(name) is not None:
             raise Invalid("conflict", f"{quote(name)} is both in the query string and in the body. Send it once.", name)
-        # An unknown name stays in the document, so that the model refuses it with its usual hint.
-        document[name] = _value(name, texts, declared) if name in declared.accepted else only_value(name, texts)
-    for name, texts in members.items():
-        _add_part(document, name, texts, declared)
+        else:
+            # An unknown name stays in the document, so that the model refuses it with its usual hint.
+            document[name] = _value(name, texts, declared) if name in declared.accepted else only_value(name, texts)
 
 
-def _add_part(document: Document, name: str, texts: list[str], declared: RequestFields) -> None:
+def _add_member(document: Document, name: str, texts: list[str], declared: RequestFields) -> None:
     """`interval.level=0.9` is a member of an object, and `models.new.<field>=score` one of the model called new."""
     field, _, key = name.partition(".")
     if document.get(field) is None or document[field] is True:
         document[field] = [] if field == "models" else {}
     holder = document[field]
-    if (field == "where" or field in declared.selections) and type(holder) is dict:
+    is_condition = field == "where" or field in declared.selections
+    if is_condition and type(holder) is dict:
         column, _, test = key.rpartition(".")
         if not column or test not in TESTS:
             column = key
@@ -69,14 +66,14 @@ def _add_part(document: Document, name: str, texts: list[str], declared: Request
         holder = named[0]
     if type(holder) is not dict or key in holder:
         raise Invalid("conflict", f"{quote(name)} sets a part of {field}, which is also given. Send it once.", field)
-    if field == "where" or field in declared.selections:
+    if is_condition:
         holder[key] = list(map(Written, texts))
     elif field == "derive":
         holder[key] = only_value(name, texts)
     elif field in (*declared.keyed, "on") or (field == "models" and key in declared.model_roles):
         holder[key] = Names(_items(texts))
     else:
-        values = [_scalar(name, item.strip(), frozenset({bool, float})) for item in _items(texts)]
+        values = [_scalar(name, item.strip(), {bool, float}) for item in _items(texts)]
         holder[key] = values if len(values) > 1 else values[0]
 
 
@@ -87,7 +84,7 @@ def type_labels(document: Document, declared: RequestFields) -> None:
     for name in declared.label_options:
         value = document.get(name)
         texts: list[Any] = value if isinstance(value, list) else [value]
-        if texts and isinstance(texts[0], Untyped):
+        if texts and isinstance(texts[0], Written):
             if isinstance(value, list):
                 whole = {text for text in texts if "," in text and any(compose(text) in labels for labels in known)}
                 texts = [item.strip() for text in texts for item in ([text] if text in whole else text.split(","))]
@@ -97,25 +94,24 @@ def type_labels(document: Document, declared: RequestFields) -> None:
 
 
 def _value(name: str, texts: list[str], declared: RequestFields) -> Any:
-    accepted = declared.accepted[name]
-    is_one_text = name == "tag_separator" or (name in declared.label_options and not accepted.listed)
-    if len(texts) == 1 and texts[0].startswith(("{", "[")) and not is_one_text:
+    alone = {kind for kind, is_listed in declared.accepted[name] if not is_listed}
+    listed = {kind for kind, is_listed in declared.accepted[name] if is_listed}
+    is_label = name in declared.label_options
+    if is_label and not listed:
+        return Written(only_value(name, texts))
+    if len(texts) == 1 and texts[0].startswith(("{", "[")) and name != "tag_separator":
         try:
             return loads(texts[0].encode(), f"The parameter {name}")
         except Refusal as refusal:
-            if name not in declared.columns | declared.label_options:
+            if not is_label and name not in declared.columns:
                 raise Invalid("invalid_value", refusal.detail, name) from None
     if name in declared.columns or name == "on":
         return Names(_items(texts))
-    if name in declared.label_options:
-        return list(map(Untyped, texts)) if accepted.listed else Untyped(only_value(name, texts))
-    if _is_list(texts, accepted):
-        return [_scalar(name, item.strip(), accepted.listed) for item in _items(texts)]
-    return _scalar(name, only_value(name, texts), accepted.alone)
-
-
-def _is_list(texts: list[str], accepted: Accepted) -> bool:
-    return bool(accepted.listed) and (not accepted.alone or len(texts) > 1 or "," in texts[0])
+    if is_label:
+        return list(map(Written, texts))
+    if listed and (not alone or len(texts) > 1 or "," in texts[0]):
+        return [_scalar(name, item.strip(), listed) for item in _items(texts)]
+    return _scalar(name, only_value(name, texts), alone)
 
 
 def _items(texts: list[str]) -> list[str]:
@@ -130,7 +126,7 @@ def only_value(name: str, texts: list[str]) -> str:
     return texts[0]
 
 
-def _scalar(name: str, text: str, types: frozenset[type]) -> Any:
+def _scalar(name: str, text: str, types: set[type]) -> Any:
     """Text that is not of a type that the field takes stays text, and the model refuses it."""
     if bool in types and text.lower() in BOOLEANS:
         return BOOLEANS[text.lower()]

@@ -1,12 +1,14 @@
 """A Parquet file.
 
 The sizes in its footer are read here, from Thrift's compact protocol. pyarrow offers them too, but its accessor for a
-column chunk aborts the process when the chunk's statistics are damaged.
+column chunk aborts the process when the chunk's statistics are damaged. It has parsed the footer by then, so the
+lengths in it are sound.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+import io
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -14,7 +16,7 @@ import pyarrow.parquet
 from scoreline.readers.arrow import refusing_damage
 from scoreline.readers.arrow_tables import InMemory, columns_of
 from scoreline.readers.headers import Pick
-from scoreline.readers.tables import FileTable, Reading, Stored
+from scoreline.readers.tables import Reading, Stored, Table
 from scoreline.readers.upload import Buffer, check_size
 
 WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT96": 12, "BYTE_ARRAY": 4}
@@ -30,8 +32,7 @@ CHUNK_METADATA = 3
 ENCODINGS = 2
 VALUES = 5
 UNCOMPRESSED_SIZE = 6
-DELTA_LENGTH_BYTE_ARRAY = 6
-DELTA_BYTE_ARRAY = 7
+DELTA_ENCODINGS = {6, 7}
 
 TRUE, FALSE, BYTE, SHORT, INTEGER, LONG, DOUBLE, BINARY, LIST, SET, MAP, STRUCT = range(1, 13)
 
@@ -66,7 +67,7 @@ class ParquetColumns:
         return field.with_type(pa.timestamp(field.type.unit, "UTC")) if path in self._instants else field
 
 
-class Parquet(FileTable):
+class Parquet(Table):
     def __init__(self, data: Buffer, reading: Reading) -> None:
         self._data = data
         self._buffer = pa.py_buffer(data)
@@ -77,95 +78,67 @@ class Parquet(FileTable):
             self._columns = ParquetColumns(file)
         self.names = self._columns.names
 
-    def fetch(self, picks: Mapping[int, Pick]) -> dict[int, Stored]:
+    def load(self, picks: Sequence[Pick]) -> list[Stored]:
         with refusing_damage("Parquet"):
-            records = self._read(self._columns.leaves(pick.name for pick in picks.values()))
+            records = self._read(self._columns.leaves(pick.name for pick in picks))
             records.validate(full=True)
-            return self._columns.table(records).in_order(picks)
+            return self._columns.table(records).load(picks)
 
-    def _read(self, leaves: list[int]) -> Any:
-        columns = {leaf: self._metadata.schema.column(leaf) for leaf in leaves}
-        widths = {leaf: WIDTHS.get(column.physical_type, max(column.length, 8)) for leaf, column in columns.items()}
-        wanted = [chunk for chunk in chunks(self._data) if chunk.leaf in widths]
-        check_size(sum(max(chunk.size, chunk.values * widths[chunk.leaf]) for chunk in wanted), self._limit)
-        deltas = {chunk.leaf for chunk in wanted if {DELTA_BYTE_ARRAY, DELTA_LENGTH_BYTE_ARRAY} & chunk.encodings}
+    def _read(self, leaves: list[int]) -> pa.Table:
+        size = 0
+        deltas = set()
+        for leaf, about, rows in _chunks(self._data, set(leaves)):
+            column = self._metadata.schema.column(leaf)
+            width = WIDTHS.get(column.physical_type, max(column.length, 8))
+            size += max(about[UNCOMPRESSED_SIZE], about[VALUES] * width, rows * width, 0)
+            if DELTA_ENCODINGS.intersection(about[ENCODINGS]):
+                deltas.add(leaf)
+        check_size(size, self._limit)
         # Text stays as codes where pyarrow can keep it so, and one long label in every row costs its length once.
-        coded = [leaf for leaf in leaves if leaf not in deltas and leaf not in self._columns.categories]
+        coded = set(leaves) - deltas - self._columns.categories
         file = pyarrow.parquet.ParquetFile(self._buffer, metadata=self._metadata, read_dictionary=coded, **READ_OPTIONS)
-        if self.most_rows < self._metadata.num_rows and not deltas:
-            # A batch of coded text ends with its row group, so the first may be short.
-            first = []
-            for batch in file.reader.iter_batches(self.most_rows, range(file.num_row_groups), column_indices=leaves):
-                first.append(batch)
-                if sum(map(len, first)) >= self.most_rows:
-                    break
-            return pa.Table.from_batches(first)
-        if not deltas:
+        if not deltas and self.most_rows >= self._metadata.num_rows:
             return file.reader.read_all(column_indices=leaves)
         # The footer sets no bound on the size of text that is stored as differences.
         batches = []
-        size = 0
-        for batch in file.reader.iter_batches(CAUTIOUS_ROWS, range(file.num_row_groups), column_indices=leaves):
+        size = rows = 0
+        for batch in file.reader.iter_batches(
+            CAUTIOUS_ROWS if deltas else self.most_rows, range(file.num_row_groups), leaves
+        ):
             check_size(size := size + batch.nbytes, self._limit)
             batches.append(batch)
+            if (rows := rows + len(batch)) >= self.most_rows:
+                break
         return pa.Table.from_batches(batches)
 
 
-class Chunk(NamedTuple):
-    leaf: int
-    values: int
-    size: int
-    encodings: frozenset[int]
-
-
-def chunks(file: Buffer) -> Iterator[Chunk]:
+def _chunks(file: Buffer, leaves: set[int]) -> Iterator[tuple[int, Any, int]]:
+    """The leaf, the metadata and the number of rows of each chunk of these leaves."""
     length = int.from_bytes(file[-8:-4], "little")
-    try:
-        for group in _Thrift(bytes(file[-8 - length : -8])).read(STRUCT)[ROW_GROUPS]:
-            for leaf, chunk in enumerate(group[GROUP_CHUNKS]):
-                about = chunk[CHUNK_METADATA]
-                values = max(about[VALUES], group[GROUP_ROWS], 0)
-                yield Chunk(leaf, values, max(about[UNCOMPRESSED_SIZE], 0), frozenset(about[ENCODINGS]))
-    except (LookupError, TypeError, RecursionError):
-        raise ValueError("its footer is malformed") from None
+    for group in _thrift(io.BytesIO(file[-8 - length : -8]), STRUCT)[ROW_GROUPS]:
+        for leaf in leaves:
+            yield leaf, group[GROUP_CHUNKS][leaf][CHUNK_METADATA], group[GROUP_ROWS]
 
 
-class _Thrift:
-    def __init__(self, data: Buffer) -> None:
-        self._data = data
-        self._position = 0
+def _thrift(stream: io.BytesIO, kind: int) -> Any:
+    """An integer, a list, a struct as a dictionary by field number, or the bytes of any other value."""
+    if kind in (SHORT, INTEGER, LONG):
+        number = _varint(stream)
+        return (number >> 1) ^ -(number & 1)
+    if kind == STRUCT:
+        fields = {}
+        field = 0
+        while header := stream.read(1)[0]:
+            step, kind = divmod(header, 16)
+            field = field + step if step else _thrift(stream, SHORT)
+            fields[field] = None if kind in (TRUE, FALSE) else _thrift(stream, kind)
+        return fields
+    if kind in (LIST, SET):
+        count, kind = divmod(stream.read(1)[0], 16)
+        return [_thrift(stream, kind) for _ in range(count if count < 15 else _varint(stream))]
+    return stream.read(_varint(stream) if kind == BINARY else 8 if kind == DOUBLE else 1)
 
-    def read(self, kind: int) -> Any:
-        """An integer, a list, or a struct as a dictionary by field number. Other values are skipped."""
-        if kind in (SHORT, INTEGER, LONG):
-            number = self._varint()
-            return (number >> 1) ^ -(number & 1)
-        if kind == STRUCT:
-            fields = {}
-            field = 0
-            while header := self._byte():
-                field = field + (header >> 4) if header >> 4 else self.read(SHORT)
-                fields[field] = None if header & 15 in (TRUE, FALSE) else self.read(header & 15)
-            return fields
-        if kind in (LIST, SET):
-            header = self._byte()
-            count = header >> 4 if header >> 4 < 15 else self._varint()
-            return [self.read(header & 15) for _ in range(count)]
-        skipped = self._varint() if kind == BINARY else {TRUE: 1, FALSE: 1, BYTE: 1, DOUBLE: 8}[kind]
-        self._position += skipped
-        if self._position > len(self._data):
-            raise IndexError
-        return None
 
-    def _byte(self) -> int:
-        self._position += 1
-        return self._data[self._position - 1]
-
-    def _varint(self) -> int:
-        number = 0
-        for shift in range(0, 70, 7):
-            byte = self._byte()
-            number |= (byte & 127) << shift
-            if byte < 128:
-                return number
-        raise IndexError
+def _varint(stream: io.BytesIO) -> int:
+    byte = stream.read(1)[0]
+    return byte if byte < 128 else byte - 128 + (_varint(stream) << 7)

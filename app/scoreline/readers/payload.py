@@ -157,9 +157,7 @@ def opener_of(value: Any, payload: Payload) -> Opener | None:
     if payload.has_objects and isinstance(value, str | PathLike):
         file = Part.of_file("data", value)
         data = unpack(file.data, "", payload.limit)
-        value = _decoded(
-            format_of_part("", file.file_name, data) or BodyFormat.DELIMITED, data, "", fields_of(_NoFields)
-        )
+        value = _decoded(format_of_part("", file.file_name, data) or "csv", data, "", fields_of(_NoFields))
     if type(value) is dict and value.keys() == {"rows"}:
         value = value["rows"]
     if isinstance(value, SentFile):
@@ -218,7 +216,7 @@ def _add_part(payload: Payload, part: Part, data: bytes | bytearray, declared: R
     if not (is_file or holds_lists or name in ("data", "request")):
         payload.parameters.append((part.name, decode_text(data)))
         return
-    found = BodyFormat.JSON if name == "request" else format_of_part(media_type, part.file_name, data)
+    found = "json" if name == "request" else format_of_part(media_type, part.file_name, data)
     has_comments = name != "data" and part.file_name.lower().endswith(WITH_COMMENTS)
     if has_comments or (part.file_name and name in ("request", "rules") and len(data) <= LONGEST_PARAMETER):
         payload.account.files.append(file := FieldFile(part.file_name[:100], decode_text(data, charset), part.name))
@@ -226,14 +224,14 @@ def _add_part(payload: Payload, part: Part, data: bytes | bytearray, declared: R
             _add_data(payload, file.fields(), declared, "request")
             return
     value: Any
-    if name in trec_files and found is not BodyFormat.JSON:
+    if name in trec_files and found != "json":
         from scoreline.readers.trec import read_trec
 
         value = read_trec(decode_text(data, charset), name, is_run=name != trec_files[0])
-    elif found is BodyFormat.JSON and name not in ("data", "request", "truth") and not LINES.match(data):
+    elif found == "json" and name not in ("data", "request", "truth") and not LINES.match(data):
         value = loads(data, f"The part {name[:40]}")
     else:
-        value = _decoded(found or BodyFormat.DELIMITED, data, charset, declared)
+        value = _decoded(found or "csv", data, charset, declared)
     if model:
         if type(models := payload.fields.setdefault("models", [])) is not list:
             raise Invalid("conflict", "models is sent in two parts. Send it once.", "models")
@@ -246,11 +244,11 @@ def _add_part(payload: Payload, part: Part, data: bytes | bytearray, declared: R
 
 def _decoded(found: BodyFormat, data: Buffer, charset: str, declared: RequestFields) -> Any:
     """A JSON value, or a file that is still to be opened."""
-    if found in (BodyFormat.JSON, BodyFormat.JSON_LINES):
+    if found in ("json", "jsonl"):
         is_declared_other = charset.lower() not in ("", "utf-8", "utf8") and not as_bytes(data).isascii()
         if is_declared_other or json.detect_encoding(bytes(data[:4])) != "utf-8":
             data = decode_text(as_bytes(data), charset).encode()
-        if found is BodyFormat.JSON_LINES:
+        if found == "jsonl":
             is_lines = first_byte(data) != b"["
         else:
             is_lines = b"\n" in bytes(data[:LONGEST_LINE]) and LINES.match(data) is not None
@@ -305,15 +303,15 @@ def _add_fields(payload: Payload, fields: dict[str, Any]) -> None:
 
 
 def _open_file(found: BodyFormat, data: Buffer, charset: str, reading: Reading) -> Table:
-    if found is BodyFormat.DELIMITED:
+    if found == "csv":
         from scoreline.readers.delimited import Delimited
 
         return Delimited(as_bytes(data), reading, charset)
-    if found is BodyFormat.XLSX:
+    if found == "xlsx":
         from scoreline.readers.xlsx import Sheet
 
         return Sheet(as_bytes(data), reading)
-    if found is BodyFormat.PARQUET:
+    if found == "parquet":
         from scoreline.readers.parquet import Parquet
 
         return Parquet(data, reading)

@@ -1,9 +1,8 @@
 """The one kind of table that every reader gives, and how a request's names find its columns."""
 
-import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
@@ -12,14 +11,12 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from scoreline.core.arrays import Ints
-from scoreline.core.columns import Column, Role, are_equal, as_list, compose, concatenate
+from scoreline.core.columns import Column, Role, are_equal, compose, concatenate, marked
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.headers import Headers, Pick
-from scoreline.readers.lists import from_list, plain, step_into
+from scoreline.readers.headers import Pick
+from scoreline.readers.lists import from_list, with_gaps
 from scoreline.readers.upload import NO_LIMIT, check_size
 from scoreline.readers.where import Where
-
-INTO_A_LIST = re.compile(r"\.[0-9]+(\.|$)")
 
 Stored: TypeAlias = Any
 """A column before a field gives it a type: a pyarrow array, which `Cells` wraps if it is untyped text.
@@ -73,36 +70,6 @@ class Table(ABC):
         return columns
 
 
-class Stepped(Table):
-    """A table with a further column for each wanted path that steps into a list, as `scores.0.value` does."""
-
-    def __init__(self, table: Table, wanted: Iterable[str]) -> None:
-        self._table = table
-        self._paths: dict[str, tuple[str, list[str]]] = {}
-        headers = Headers(table.names)
-        for name in wanted:
-            if (step := INTO_A_LIST.search(name)) and name not in headers and name[: step.start()] in headers:
-                self._paths[name] = headers.find(name[: step.start()], name), name[step.start() + 1 :].split(".")
-        self.names = [*table.names, *self._paths]
-
-    def narrow(self, wheres: Sequence[Where]) -> None:
-        self._table.narrow(wheres)
-
-    def load(self, picks: Sequence[Pick]) -> list[Stored]:
-        paths = [self._paths.get(pick.name, (pick.name, [])) for pick in picks]
-        loaded = self._table.load([pick._replace(name=name) for pick, (name, _) in zip(picks, paths, strict=True)])
-        self.totals = self._table.totals
-        for place, (name, path) in enumerate(paths):
-            if path:
-                cells = loaded[place]
-                if not hasattr(cells, "to_pylist") and type(cells) is not list:
-                    cells = as_list(typed([picks[place]._replace(name=name, role=Role.NUMBERS)], [cells])[0])
-                loaded[place] = [
-                    plain(step_into(cell, path)) for cell in (cells if type(cells) is list else cells.to_pylist())
-                ]
-        return loaded
-
-
 class FileTable(Table):
     """A table whose columns are found by their places. A name may repeat if its columns hold the same cells."""
 
@@ -148,11 +115,10 @@ def take(stored: Stored, rows: Ints) -> Stored:
         return list(map([*stored, None].__getitem__, rows.tolist()))
     if isinstance(stored, Column):
         column = stored.take(rows)
-        if not (is_absent := rows < 0).any():
-            return column
-        lengths = column.row_lengths
-        missing = is_absent if lengths is None else is_absent.repeat(lengths).reshape(column.values.shape)
-        return replace(column, missing=missing if column.missing is None else missing | column.missing)
+        is_absent = rows < 0
+        if (lengths := column.row_lengths) is not None:
+            is_absent = is_absent.repeat(lengths).reshape(column.values.shape)
+        return with_gaps(column, marked(is_absent))
     import pyarrow as pa
 
     return stored.take(pa.array(rows, mask=rows < 0 if rows.min(initial=0) < 0 else None))
