@@ -111,9 +111,9 @@ class _Metric(_Shared, total=False):
     epsilon: None | float
     alpha: None | float
     delta: float
+    power: float
     force_finite: bool
     n_features: int
-    power: float
     quantiles: Any
     fair: bool
     point_forecast: bool

@@ -183,3 +183,12 @@ def test_a_source_counts_the_crossed_intervals_of_all_its_rows(tmp_path):
         table.to_parquet(tmp_path / f"{name}.parquet")
     (warning,) = scoreline.metric("interval_coverage", source=str(tmp_path)).warnings
     assert warning.message.startswith("In 14 of 10,014 rows")
+
+
+def test_one_draw_is_no_ensemble_but_the_baseline_of_several_is_a_point():
+    truth = np.array([1.0, 2, 6])
+    sent = {"y_true": truth, "y_pred": truth + 1, "sample_by": [0, 0, 0], "pair_by": {"id": [0, 1, 2]}}
+    with pytest.raises(scoreline.Invalid, match="point_forecast"):
+        scoreline.metric("crps", **sent)
+    reply = scoreline.metric("crps", y_true=truth, y_pred=truth[:, None] + [-1, 1], baseline=True)
+    assert reply.baseline == pytest.approx(np.abs(truth - truth.mean()).mean())

@@ -65,7 +65,11 @@ def completed(task: Task, request: Request, account: Account, scorers: Sequence[
     spare = SpareColumns(task, request, None if is_collapsed else account.table)
     # Samples that were averaged may have been those of several models, which only the table still shows.
     is_averaged = is_collapsed and hasattr(request, "average_by")
-    uncollapsed = SpareColumns(task, request, account.table) if is_averaged else spare
+    uncollapsed = spare
+    if is_averaged:
+        uncollapsed = SpareColumns(task, request, account.table)
+        uncollapsed.sent = {}
+        uncollapsed.known = {}
     if may_be_long and (long := _long_table(task, request, uncollapsed)):
         models = None if is_averaged else spare.read([long.model_by])[long.model_by]
         request = _unpooled(request, long, models, account)
@@ -113,8 +117,8 @@ class SpareColumns:
         if self.table and (unread := [name for name in names if name not in self.known]):
             with suppress(Invalid):
                 self.known |= {each.headers[0]: each for each in read_fields(self.table, [], NO_LIMIT, unread)}
-        size = next((len(each) for name, each in self.sent.items() if name not in self.unaligned), 0)
-        return {name: self.known[name] for name in names if name in self.known and len(self.known[name]) == size}
+        size = next((len(each) for name, each in self.sent.items() if name not in self.unaligned), None)
+        return {name: self.known[name] for name in names if name in self.known and size in (None, len(self.known[name]))}
 
     def heads(self) -> dict[str, Column]:
         rows = max(min(FIRST_ROWS, FIRST_CELLS // max(len(self.names), 1)), 100)

@@ -61,6 +61,11 @@ class Context:
         """A metric's options with the defaults that depend on the data filled in."""
         return options
 
+    def filled(self, options: dict[str, Any], **fallbacks: Any) -> dict[str, Any]:
+        """An option that is null takes the value at the top of the request, or else its fallback."""
+        fallbacks |= self.shared
+        return {name: fallbacks.get(name) if value is None else value for name, value in options.items()}
+
     def single_out(self, options: Mapping[str, Any], place: int) -> dict[str, Any] | None:
         """The options under which a metric gives only that one of its `values`, if there are such."""
         return None
@@ -211,6 +216,11 @@ def _attributes(rows: Any) -> Sequence[str]:
     """Those that the dataclass is made with, after its context."""
     names: Sequence[str] = rows.__match_args__[1:]
     return names
+
+
+def of_model(inputs: Inputs) -> str:
+    """What follows a field's name in a message, so that in a comparison it says whose it is."""
+    return f" of the model {quote(inputs[MODEL])}" if MODEL in inputs else ""
 
 
 def check_length(name: str, column: Column, reference: str, size: int) -> None:

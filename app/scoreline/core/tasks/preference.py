@@ -38,7 +38,7 @@ from scoreline.core.limits import Limit
 from scoreline.core.names import vocabulary
 
 RATED_MODELS = Limit(1_000, "models in battles", "Check that model_a and model_b name the models.")
-SIDES = {"model_a": 1.0, "a": 1.0, "model_b": 0.0, "b": 0.0}
+SIDES = {"model_a": 1.0, "a": 1.0, "model_b": 0.0, "b": 0.0, "draw": 0.5, "both_bad": 0.5}
 POINTS = 400 / math.log(10)
 """For a difference of 1 in the logarithm of the odds."""
 
@@ -55,9 +55,7 @@ class PreferenceFields(Fields):
 
     model_a: Annotated[Keys, "The model whose answer was shown first."] = None
     model_b: Annotated[Keys, "The model whose answer was shown second."] = None
-    winner: Annotated[Keys, "`model_a` or `a`, `model_b` or `b`, a model's name, or text that starts with `tie`."] = (
-        None
-    )
+    winner: Annotated[Keys, "`model_a` or `a`, `model_b` or `b`, a model's name, `draw`, or `tie` and any text."] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +92,10 @@ class Battles(Rows[Arena]):
             _translated(column, lambda name: places.get(name, -1))
             for column in (inputs["model_a"], inputs["model_b"], winner)
         )
-        by_side = _translated(winner, lambda word: 0.5 if fold(word).startswith("tie") else SIDES.get(fold(word), -1))
+        by_side = _translated(
+            winner,
+            lambda word: SIDES.get(fold(word), 0.5 if fold(word).startswith("tie") and word not in places else -1),
+        )
         is_named = (named == first) | (named == second)
         why = "A winner is model_a or a, model_b or b, one of the two models' names, or text that starts with tie."
         refuse_cells(winner, "winner", ~is_named & (by_side < 0), "invalid_label", why)

@@ -205,7 +205,9 @@ class Statistic(Summary):
 
     @classmethod
     def of_each(cls, parts: Sequence[Self]) -> Self:
-        """Side by side, as for several outputs."""
+        """Side by side, as for several outputs. One alone has no such axis."""
+        if len(parts) == 1:
+            return parts[0]
         return cls(
             np.stack([part.value for part in parts], axis=-1),
             lambda slopes: np.sum([part.influence(slope) for part, slope in zip(parts, slopes, strict=True)], axis=0),

@@ -1,12 +1,22 @@
 """The rows of clustering and their geometry: the distances between them, and how each cluster scatters."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Index, Ints, Label, Weights, factorise, grouping_order, near_reciprocal
+from scoreline.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Label,
+    Weights,
+    factorise,
+    grouping_order,
+    near_reciprocal,
+    run_starts,
+)
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.fields import (
@@ -40,7 +50,9 @@ class ClusteringContext(Context):
     clusters: list[Label]
     """Ascending, like `classes`. Either is empty when its column was not sent."""
 
-    features_shape: tuple[int, int] | None
+    points: int
+    """How many rows have features."""
+
     a: Biclusters | None
     b: Biclusters | None
 
@@ -60,13 +72,12 @@ class ClusterRows(Rows[ClusteringContext]):
                 if name in inputs:
                     raise Invalid("conflict", f"{name} applies to rows, and not to the biclusters a and b.", name)
         classes = _labels("y_true", [inputs])
-        features: Column | None = inputs.get("features")
         return ClusteringContext(
             weighted="sample_weight" in inputs,
             warnings=tuple(spelling_warnings(classes)),
             classes=classes,
             clusters=_labels("y_pred", [inputs, *others]),
-            features_shape=None if features is None else (len(features), features.values[0].size),
+            points=len(inputs.get("features", ())),
             a=inputs.get("a"),
             b=inputs.get("b"),
         )
@@ -81,17 +92,9 @@ class ClusterRows(Rows[ClusteringContext]):
         size = required(sizes or None, "y_pred", "Send it with y_true or features; consensus takes a and b.")[0]
         return cls(context, truth, clusters, features, np.arange(size))
 
-    def __len__(self) -> int:
-        return len(self.places)
-
     @property
     def width(self) -> int:
         return max(len(self.context.classes), 1) * max(len(self.context.clusters), 1)
-
-    def take(self, index: Index) -> Self:
-        truth, clusters = (None if sent is None else sent[index] for sent in (self.truth, self.sent_clusters))
-        features = None if self.sent_features is None else self.sent_features[index]
-        return replace(self, truth=truth, sent_clusters=clusters, sent_features=features, places=self.places[index])
 
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing | None:
         """Where a metric has no true classes, each row's features are its truth."""
@@ -303,7 +306,7 @@ def _cosine(points: Floats, *, centred: bool) -> Bands:
         points = points - points[:, :1]
         points -= points.mean(axis=1, keepdims=True)
     points = points * near_reciprocal(np.abs(points).max(axis=1, keepdims=True))
-    lengths = np.sqrt(np.einsum("ij,ij->i", points, points))
+    lengths = np.sqrt(np.vecdot(points, points))
     is_zero = lengths == 0
     for rows, band in _squared_euclidean(points / np.where(is_zero, 1, lengths)[:, None]):
         band *= 0.5
@@ -319,24 +322,17 @@ Distance: TypeAlias = Annotated[
 ]
 
 
-@dataclass(frozen=True)
 class ByCluster:
     """The rows that have weight, a cluster after another."""
 
-    order: Ints
-    clusters: Ints
-    starts: Ints
-    weights: Floats
-
-    @classmethod
-    def of(cls, clusters: Ints, weights: Weights) -> Self:
-        order = np.arange(len(clusters)) if weights is None else np.flatnonzero(weights)
-        distinct, codes = factorise(clusters[order])
+    def __init__(self, clusters: Ints, weights: Weights) -> None:
+        counted = np.arange(len(clusters)) if weights is None else np.flatnonzero(weights)
+        distinct, codes = factorise(clusters[counted])
         by_cluster = grouping_order(codes, len(distinct))
-        order = order[by_cluster]
-        codes = codes[by_cluster]
-        starts = np.searchsorted(codes, np.arange(len(distinct)))
-        return cls(order, codes, starts, np.ones(len(order)) if weights is None else weights[order])
+        self.order = counted[by_cluster]
+        self.clusters = codes[by_cluster]
+        self.starts = np.flatnonzero(run_starts(self.clusters))
+        self.weights = np.ones(len(counted)) if weights is None else weights[self.order]
 
     def totals(self, values: Floats) -> Floats:
         return np.add.reduceat(values, self.starts)
@@ -357,7 +353,7 @@ class Scatter(Summary):
 
     @classmethod
     def summarise(cls, rows: ClusterRows, weights: Weights) -> Self:
-        ordered = ByCluster.of(rows.clusters, weights)
+        ordered = ByCluster(rows.clusters, weights)
         weight = ordered.totals(ordered.weights)
         shares = ordered.weights / weight[ordered.clusters]
         gaps = rows.points.take(ordered.order, axis=0)
@@ -394,17 +390,15 @@ class Silhouettes(Summary):
         """`sampling` is how many rows to draw, and the seed. Rows that are not drawn have no value."""
         if sampling:
             weights = _drawn(len(rows), weights, *sampling)
-        ordered = ByCluster.of(rows.clusters, weights)
-        points = rows.points
+        ordered = ByCluster(rows.clusters, weights)
+        values = np.full(len(rows), np.nan)
+        points = rows.points[ordered.order]
         if metric == "precomputed":
             _check_distances(rows)
-        values = np.full(len(rows), np.nan)
+            points = points[:, rows.places[ordered.order]]
         if not 1 < len(ordered.starts) < ordered.weights.sum():
             return cls(values, np.nan)
-        points = points[ordered.order]
-        found = _silhouettes(
-            points[:, rows.places[ordered.order]] if metric == "precomputed" else points, ordered, metric
-        )
+        found = _silhouettes(points, ordered, metric)
         values[ordered.order] = found
         return cls(values, float(np.average(found, weights=ordered.weights)))
 
@@ -443,8 +437,8 @@ def _drawn(size: int, repeats: Weights, wanted: int, seed: int) -> Weights:
 
 def _check_distances(rows: ClusterRows) -> None:
     matrix = rows.features
-    assert rows.context.features_shape
-    height, width = rows.context.features_shape
+    height = rows.context.points
+    width = matrix.shape[1]
     if height != width:
         detail = f"Precomputed distances are a square matrix, and features has {height} rows left and {width} columns."
         raise Invalid("shape_mismatch", detail, "features")

@@ -418,8 +418,6 @@ def davies_bouldin(scatter: Scatter, context: ClusteringContext) -> float:
     return float(ratios.mean()) if (ratios * COINCIDENT < 1).all() else np.nan
 
 
-of_biclusters = Family("clustering", columns=("a", "b"), weighted=False, batched=False)
-
 BICLUSTER_PAIRS = Limit(10_000_000, "pairs of biclusters", "Compare smaller sets.")
 
 EXAMPLE = {
@@ -428,8 +426,14 @@ EXAMPLE = {
 }
 
 
-@of_biclusters.metric(
-    shapes=(), better="higher", bounds=(0, 1), undefined="both sets hold an empty bicluster", example=EXAMPLE
+@by_geometry.metric(
+    columns=("a", "b"),
+    merging=None,
+    shapes=(),
+    better="higher",
+    bounds=(0, 1),
+    undefined="both sets hold an empty bicluster",
+    example=EXAMPLE,
 )
 def consensus(
     context: ClusteringContext,
@@ -498,9 +502,9 @@ def default_names(context: ClusteringContext) -> list[str]:
     if context.classes:
         names += [] if context.weighted else ["adjusted_rand", "adjusted_mutual_info", "fowlkes_mallows"]
         names += ["normalized_mutual_info", "homogeneity", "completeness", "v_measure"]
-    if context.features_shape:
+    if context.points:
         names += ["davies_bouldin"] if context.weighted else ["davies_bouldin", "calinski_harabasz"]
-        if not context.weighted and context.features_shape[0] <= SILHOUETTE_ROWS:
+        if not context.weighted and context.points <= SILHOUETTE_ROWS:
             names.append("silhouette")
     if context.a or context.b:
         names.append("consensus")
@@ -524,7 +528,7 @@ TASK = Task(
     "clustering",
     ClusteringFields,
     ClusterRows,
-    [by_pairs, by_information, by_geometry, of_biclusters],
+    [by_pairs, by_information, by_geometry],
     default_names,
     layouts=[LAYOUT],
     outline=OUTLINE,

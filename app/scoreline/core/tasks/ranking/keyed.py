@@ -2,18 +2,29 @@
 
 import struct
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, compress, repeat
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from scoreline.core.arrays import EXACT_INTEGERS, Floats, Ints, cells_of, count_leading, descending, spans_of, starts_of
+from scoreline.core.arrays import (
+    EXACT_INTEGERS,
+    Floats,
+    Ints,
+    cells_of,
+    count_leading,
+    descending,
+    kinds,
+    spans_of,
+    starts_of,
+)
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
-from scoreline.core.engine.fields import Checked, JsonSchema
+from scoreline.core.engine.fields import Checked, JsonSchema, any_of
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.limits import TOP_ITEMS
@@ -49,10 +60,6 @@ class Qrels(Column):
 
     keyed: Keyed
 
-    @classmethod
-    def of(cls, keyed: Keyed) -> "Qrels":
-        return cls(np.arange(len(keyed.queries)), list(keyed.queries), keyed=keyed)
-
     @cached_property
     def ids(self) -> list[str]:
         return list(map((self.texts or ()).__getitem__, self.values.tolist()))
@@ -66,7 +73,7 @@ class Qrels(Column):
         return JudgedItems(self.keyed.sizes, self.keyed.numbers).take(self.values)
 
 
-def sizes_of(queries: Iterable[Documents]) -> Ints:
+def sizes_of(queries: Iterable[Sized]) -> Ints:
     return np.fromiter(map(len, queries), np.intp)
 
 
@@ -208,7 +215,7 @@ def _qrels(value: Any, field: str) -> Qrels:
     keyed = value if isinstance(value, Unjudged) else _keyed(value, field, "grade", _all_relevant)
     if not keyed.queries:
         raise Invalid("empty", "qrels is empty. Send at least one query.", "qrels")
-    return Qrels.of(keyed)
+    return Qrels(np.arange(len(keyed.queries)), list(keyed.queries), keyed=keyed)
 
 
 def _by_query(*shapes: dict[str, Any]) -> JsonSchema:
@@ -216,7 +223,7 @@ def _by_query(*shapes: dict[str, Any]) -> JsonSchema:
 
 
 NUMBER_OF_EACH = {"type": "object", "additionalProperties": {"type": "number"}}
-ID_LIST = {"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "integer"}]}}
+ID_LIST = {"type": "array", "items": any_of("string", "integer")}
 
 Judgements: TypeAlias = Annotated[Qrels | None, Checked(_qrels, _by_query(NUMBER_OF_EACH, ID_LIST))]
 Retrieved: TypeAlias = Annotated[
@@ -233,72 +240,78 @@ FEW_HELD_OUT = 16
 """Up to this many, a pass over the scores for each is cheaper than ordering their rivals."""
 
 
-def rank_by_factors(inputs: Inputs) -> Lists:
-    qrels: Qrels = inputs["qrels"]
-    users, items, biases, excluded, seen_counts = _judged_users(inputs)
-    held_out = _rows_named(list(chain.from_iterable(qrels.documents)), len(items), "qrels", "item")
+class Factors:
+    """Ranks items by the dot product of user and item factors, a block of users at a time."""
 
-    judged = qrels.judged
+    def __init__(self, inputs: Inputs) -> None:
+        self.qrels: Qrels = inputs["qrels"]
+        users, items = (inputs[name].values.reshape(len(inputs[name]), -1) for name in ("user_factors", "item_factors"))
+        if users.shape[1] != items.shape[1]:
+            detail = f"user_factors has {users.shape[1]} columns but item_factors has {items.shape[1]}."
+            detail += " Send a row for each user and a row for each item."
+            raise Invalid("shape_mismatch", detail, "item_factors")
+        self.biases = inputs["item_biases"].values if "item_biases" in inputs else np.zeros(len(items))
+        if len(self.biases) != len(items):
+            detail = f"item_factors has {len(items)} rows but item_biases has {len(self.biases)}."
+            raise Invalid("length_mismatch", detail, "item_biases")
+        if not np.isfinite(2 * (np.abs(users).max(axis=0) @ np.abs(items).max(axis=0) + np.abs(self.biases).max())):
+            detail = "The factors are so large that their products overflow. Scale them."
+            raise Invalid("not_finite", detail, "user_factors")
+        exclude = inputs["exclude"].queries if "exclude" in inputs else {}
+        _rows_named([exclude], len(users), "exclude", "user")
+        self.users = users[_rows_named([self.qrels.ids], len(users), "qrels", "user")]
+        self.items = items
+        self.seen = [exclude.get(user, NOTHING) for user in self.qrels.ids]
 
-    own = np.empty(len(held_out))
-    above = np.empty_like(held_out)
-    tied = np.empty_like(held_out)
-    spans = zip(_score_rows(users, items, biases), spans_of(judged.counts), spans_of(seen_counts), strict=True)
-    for scores, held, hidden in spans:
-        scores[excluded[hidden]] = -np.inf
-        own[held] = scores[held_out[held]]
-        above[held], tied[held] = _standing(scores, own[held])
-    order = descending(-above.astype(np.float64), judged.counts)
-    placed = Placed(judged.counts, judged.grades[order], above[order], tied[order])
-    return Lists(len(items) - seen_counts, judged, placed.where(own[order] > -np.inf))
+    def lists(self, by_id: bool) -> Lists:
+        held_out = _rows_named(self.qrels.documents, len(self.items), "qrels", "item")
+        judged = self.qrels.judged
+        own = np.empty(len(held_out))
+        above = np.empty_like(held_out)
+        tied = np.empty_like(held_out)
+        for scores, held in zip(self._scores(), spans_of(judged.counts), strict=True):
+            own[held] = scores[held_out[held]]
+            above[held], tied[held] = _standing(scores, own[held])
+        order = descending(-above.astype(np.float64), judged.counts)
+        placed = Placed(judged.counts, judged.grades[order], above[order], tied[order])
+        return Lists(len(self.items) - sizes_of(self.seen), judged, placed.where(own[order] > -np.inf))
+
+    def candidates(self, k: int) -> Candidates:
+        """Each user's `k` best items, and any that tie with the last."""
+        k = min(k, len(self.items))
+        tops = []
+        found = []
+        held = 0
+        for scores in self._scores():
+            tops.append(np.flatnonzero(scores >= max(np.partition(scores, -k)[-k], -GREATEST)))
+            found.append(scores[tops[-1]])
+            held += len(tops[-1])
+            TOP_ITEMS.check(held, "k")
+        return Candidates(sizes_of(tops), np.concatenate(tops), np.concatenate(found), len(self.items))
+
+    def _scores(self) -> Iterator[Floats]:
+        """Each user's score for every item, in a buffer that is used again. An excluded item has minus infinity."""
+        items = self.items
+        excluded = _rows_named(self.seen, len(items), "exclude", "item")
+        hidden = spans_of(sizes_of(self.seen))
+        has_biases = self.biases.any()
+        # Equal items must tie, and BLAS rounds by position in the matrix.
+        examples, codes = kinds(items[:, 0] if len(np.unique(items[:, 0])) == len(items) else items + 0.0)
+        copies = np.flatnonzero(examples[codes] != np.arange(len(items)))
+        originals = examples[codes[copies]]
+        block = np.empty((min(max(BLOCK_SCORES // len(items), 1), len(self.users)), len(items)))
+        for start in range(0, len(self.users), len(block)):
+            some = self.users[start : start + len(block)]
+            for scores in np.matmul(some, items.T, out=block[: len(some)]):
+                scores[copies] = scores[originals]
+                if has_biases:
+                    scores += self.biases
+                scores[excluded[next(hidden)]] = -np.inf
+                yield scores
 
 
-def top_by_factors(inputs: Inputs, k: int) -> Candidates:
-    """Each user's `k` best items, and any that tie with the last."""
-    users, items, biases, excluded, seen_counts = _judged_users(inputs)
-    k = min(k, len(items))
-    tops = []
-    found = []
-    held = 0
-    for scores, hidden in zip(_score_rows(users, items, biases), spans_of(seen_counts), strict=True):
-        scores[excluded[hidden]] = -np.inf
-        tops.append(np.flatnonzero(scores >= max(np.partition(scores, -k)[-k], np.finfo(np.float64).min)))
-        found.append(scores[tops[-1]])
-        held += len(tops[-1])
-        TOP_ITEMS.check(held, "k")
-    return Candidates(np.array([len(top) for top in tops]), np.concatenate(tops), np.concatenate(found), len(items))
-
-
-def _judged_users(inputs: Inputs) -> tuple[Floats, Floats, Floats | None, Ints, Ints]:
-    """The factors of the users in qrels and of the items; then the excluded items, and each user's number of them."""
-    qrels: Qrels = inputs["qrels"]
-    users, items, biases = _factors(inputs)
-    exclude = inputs["exclude"].queries if "exclude" in inputs else {}
-    _rows_named(exclude, len(users), "exclude", "user")
-    users = users[_rows_named(qrels.ids, len(users), "qrels", "user")]
-    seen = [exclude.get(user, NOTHING) for user in qrels.ids]
-    excluded = _rows_named(list(chain.from_iterable(seen)), len(items), "exclude", "item")
-    return users, items, biases, excluded, sizes_of(seen)
-
-
-def _factors(inputs: Inputs) -> tuple[Floats, Floats, Floats | None]:
-    users, items = (inputs[name].values.reshape(len(inputs[name]), -1) for name in ("user_factors", "item_factors"))
-    if users.shape[1] != items.shape[1]:
-        detail = f"user_factors has {users.shape[1]} columns but item_factors has {items.shape[1]}."
-        raise Invalid("shape_mismatch", f"{detail} Send a row for each user and a row for each item.", "item_factors")
-    biases = inputs["item_biases"].values if "item_biases" in inputs else None
-    if biases is not None and len(biases) != len(items):
-        detail = f"item_factors has {len(items)} rows but item_biases has {len(biases)}."
-        raise Invalid("length_mismatch", detail, "item_biases")
-    greatest = np.abs(users).max(axis=0) @ np.abs(items).max(axis=0) + (0 if biases is None else np.abs(biases).max())
-    if not np.isfinite(2 * greatest):
-        raise Invalid(
-            "not_finite", "The factors are so large that their products overflow. Scale them.", "user_factors"
-        )
-    return users, items, biases
-
-
-def _rows_named(ids: Collection[str], size: int, field: str, kind: str) -> Ints:
+def _rows_named(lists: Iterable[Iterable[str]], size: int, field: str, kind: str) -> Ints:
+    ids = list(chain.from_iterable(lists))
     rows = dict.fromkeys(ids, 0)
     for text in rows:
         if not (len(text) < 19 and text.isdecimal() and str(int(text)) == text and int(text) < size):
@@ -308,31 +321,7 @@ def _rows_named(ids: Collection[str], size: int, field: str, kind: str) -> Ints:
     return np.fromiter(map(rows.__getitem__, ids), np.intp, len(ids))
 
 
-def _score_rows(users: Floats, items: Floats, biases: Floats | None) -> Iterator[Floats]:
-    """Each user's score for every item, in a buffer that is used again."""
-    copies, originals = _copies(items)
-    block = np.empty((min(max(BLOCK_SCORES // len(items), 1), len(users)), len(items)))
-    for start in range(0, len(users), len(block)):
-        some = users[start : start + len(block)]
-        for scores in np.matmul(some, items.T, out=block[: len(some)]):
-            if len(copies):
-                scores[copies] = scores[originals]
-            if biases is not None:
-                scores += biases
-            yield scores
-
-
-def _copies(items: Floats) -> tuple[Ints, Ints]:
-    """The items that equal an earlier one, and that one. They must tie, and BLAS rounds by position in the matrix."""
-    if len(np.unique(items[:, 0])) == len(items):
-        return np.empty(0, np.intp), np.empty(0, np.intp)
-    whole_rows = np.ascontiguousarray(items + 0.0).view(f"V{items.shape[1] * items.itemsize}")[:, 0]
-    _, firsts, codes = np.unique(whole_rows, return_index=True, return_inverse=True)
-    copies = np.flatnonzero(firsts[codes] != np.arange(len(items)))
-    return copies, firsts[codes[copies]]
-
-
-def _standing(scores: Floats, own: Floats) -> tuple[Ints | list[np.intp], Ints | list[np.intp]]:
+def _standing(scores: Floats, own: Floats) -> tuple[ArrayLike, ArrayLike]:
     """How many scores lie above each of `own`, and how many equal it."""
     if len(own) <= FEW_HELD_OUT:
         return [np.count_nonzero(scores > each) for each in own], [np.count_nonzero(scores == each) for each in own]

@@ -4,7 +4,7 @@ Tied items take the exact mean over all their orders, in the manner of McSherry 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -43,7 +43,7 @@ class JudgedItems:
         return self._at(cells_of(self.starts[queries], counts), counts)
 
     def _at(self, cells: Ints, counts: Ints) -> Self:
-        return type(self)(counts, self.grades[cells])
+        return type(self)(counts, *[getattr(self, each.name)[cells] for each in fields(self)[1:]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +55,6 @@ class Placed(JudgedItems):
 
     tied: Ints
     """How many have the same score, the item included."""
-
-    def _at(self, cells: Ints, counts: Ints) -> Self:
-        return type(self)(counts, self.grades[cells], self.above[cells], self.tied[cells])
 
     @cached_property
     def has_ties(self) -> bool:
@@ -91,6 +88,10 @@ class Lists:
         return type(self)(
             self.lengths[queries], found if self.judged is self.found else self.judged.take(queries), found
         )
+
+    def placed(self, found: Placed) -> Self:
+        """With the retrieved items in other places."""
+        return type(self)(self.lengths, found if self.judged is self.found else self.judged, found)
 
 
 def rank_by_scores(grades: Floats, scores: Floats, lengths: Ints, ids: Ints | bool = False) -> Lists:
@@ -228,11 +229,6 @@ class Candidates:
 
     scores: Floats
     catalog_size: int
-
-    @classmethod
-    def of_matrix(cls, scores: Floats, lengths: Ints) -> Self:
-        """A column is an item."""
-        return cls(lengths, cells_of(np.zeros_like(lengths), lengths), scores, int(lengths.max()))
 
     def take(self, queries: Ints) -> Self:
         cells = cells_of(starts_of(self.lengths)[queries], self.lengths[queries])

@@ -18,6 +18,7 @@ from scoreline.core.arrays import (
     Ints,
     Segments,
     by_length,
+    cells_of,
     descending,
     factorise,
     grouping_order,
@@ -26,19 +27,18 @@ from scoreline.core.arrays import (
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.fields import ByQuery, Fields, Keys, Numbers, NumbersOrMatrix, column_of, holding, numbers
-from scoreline.core.engine.rows import KEPT, MODEL, Context, Inputs, Rows, required
+from scoreline.core.engine.rows import KEPT, MODEL, Context, Inputs, Rows, of_model, required
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.tasks.ranking.keyed import (
     NOTHING,
     Exclusions,
+    Factors,
     Judgements,
     Keyed,
     Qrels,
     Retrieved,
     Run,
     Unjudged,
-    rank_by_factors,
-    top_by_factors,
 )
 from scoreline.core.tasks.ranking.lists import Candidates, Lists, Placed, Ranking, rank_by_scores
 
@@ -70,8 +70,7 @@ class Queries(Context):
         return {document: place for place, document in enumerate(sorted(set(chain.from_iterable(lists))))}
 
     def settle(self, options: dict[str, Any]) -> dict[str, Any]:
-        fallback = {"ties": "doc_id" if self.has_ids else "average", "no_relevant": "count", **self.shared}
-        settled = {name: fallback.get(name) if value is None else value for name, value in options.items()}
+        settled = self.filled(options, ties="doc_id" if self.has_ids else "average", no_relevant="count")
         if options.get("ignore_ties"):
             if options["ties"] == "average":
                 raise Invalid("conflicting_options", "Send either ignore_ties, or ties average.", "ignore_ties")
@@ -82,38 +81,14 @@ class Queries(Context):
         return settled
 
 
-def resolve_queries(models: Sequence[Inputs]) -> Queries:
-    warnings: list[Notice] = []
-    for inputs in models:
-        _check_fields(inputs)
-        if "qrels" in inputs:
-            whose = f"the run of {quote(inputs[MODEL])}" if MODEL in inputs else "run"
-            warnings += _repeats(inputs["qrels"].keyed, "qrels")
-            warnings += _run_warnings(inputs, whose) if "run" in inputs else _factor_warnings(inputs)
-        if _is_worse_than_chance(inputs):
-            whose = f" of the model {quote(inputs[MODEL])}" if MODEL in inputs else ""
-            message = f"The scores{whose} are clearly worse than chance. The highest ranks first"
-            warnings.append(Notice("worse_than_chance", f"{message}, so negate a rank or a distance."))
-    return Queries(
-        weighted="sample_weight" in models[0],
-        warnings=tuple(dict.fromkeys(warnings)),
-        shared={name: models[0][name] for name in SHARED_OPTIONS if name in models[0]},
-        has_ids=all("run" in inputs for inputs in models),
-        lacking=_lacking(models[0]),
-        runs=tuple((inputs["qrels"], inputs["run"]) for inputs in models if "run" in inputs),
-    )
-
-
 def _is_worse_than_chance(inputs: Inputs) -> bool:
     """By the correlation r of grade and score within each query. Under a random order its variance is 1 / (n - 1)."""
-    if "y_true" not in inputs and "run" not in inputs:
-        return False
     # Nearly every real score is cleared by a few items, whatever their queries.
     grades, scores, _ = _first_items(inputs, FEW_ITEMS)
     if not len(grades) or grades @ scores * len(grades) > grades.sum() * scores.sum():
         return False
-    grades, scores, queries_of = _first_items(inputs, MANY_ITEMS)
-    queries = queries_of()
+    grades, scores, queries = _first_items(inputs, MANY_ITEMS)
+    queries = factorise(queries)[1]
     sizes = np.bincount(queries)
     grades, scores = (each - (np.bincount(queries, each) / sizes)[queries] for each in (grades, scores))
     spreads = np.sqrt(np.bincount(queries, grades**2) * np.bincount(queries, scores**2))
@@ -123,12 +98,12 @@ def _is_worse_than_chance(inputs: Inputs) -> bool:
     return bool(statistic < -3 and correlations.mean() < -0.02)
 
 
-def _first_items(inputs: Inputs, most: int) -> tuple[Floats, Floats, Callable[[], Ints]]:
-    """Their grades, their scores, and what gives their queries."""
+def _first_items(inputs: Inputs, most: int) -> tuple[Floats, Floats, Ints]:
+    """Their grades, their scores and their queries. There are none if the columns will be refused."""
+    grades: list[float] = []
+    scores: list[float] = []
+    lengths: list[int] = []
     if "run" in inputs:
-        grades: list[float] = []
-        scores: list[float] = []
-        lengths = []
         for query, judged in inputs["qrels"].keyed.queries.items():
             retrieved = inputs["run"].queries.get(query, NOTHING)
             grades += map(judged.get, retrieved, repeat(0))
@@ -136,24 +111,13 @@ def _first_items(inputs: Inputs, most: int) -> tuple[Floats, Floats, Callable[[]
             lengths.append(len(retrieved))
             if len(grades) >= most:
                 break
-        return np.array(grades, np.float64), np.array(scores, np.float64), lambda: owners_of(np.array(lengths))
-    truth: Column = inputs["y_true"]
-    score: Column = inputs["y_score"]
-    if truth.values.shape != score.values.shape or (truth.is_flat and "query_id" not in inputs):
-        return np.empty(0), np.empty(0), lambda: np.empty(0, np.intp)
-
-    def queries() -> Ints:
-        if (lengths := truth.row_lengths) is None:
-            return factorise(inputs["query_id"].values[:most])[1]
-        return owners_of(lengths[: lengths.cumsum().searchsorted(most) + 1])[:most]
-
-    return truth.values.flat[:most], score.values.flat[:most], queries
-
-
-def _lacking(inputs: Inputs) -> str | None:
-    if "qrels" in inputs:
-        return "qrels" if isinstance(inputs["qrels"].keyed, Unjudged) else None
-    return None if "y_true" in inputs else "y_true"
+    elif (truth := inputs.get("y_true")) is not None and truth.values.shape == inputs["y_score"].values.shape:
+        first = truth.values.flat[:most], inputs["y_score"].values.flat[:most]
+        if not truth.is_flat:
+            return *first, truth.row_lengths[:most].cumsum().searchsorted(np.arange(len(first[0])), "right")
+        if "query_id" in inputs:
+            return *first, inputs["query_id"].values[:most]
+    return np.array(grades, np.float64), np.array(scores, np.float64), owners_of(np.array(lengths, np.intp))
 
 
 def _check_fields(inputs: Inputs) -> None:
@@ -176,38 +140,37 @@ def _check_fields(inputs: Inputs) -> None:
         required(inputs.get(name), name, INPUTS)
 
 
-def _listed(ids: Sequence[str]) -> str:
-    return f"{len(ids):,} in all: {quote_some(ids)}"
+def _warnings(inputs: Inputs) -> Iterator[Notice]:
+    _check_fields(inputs)
+    if "qrels" in inputs:
+        for code, message, queries in _mismatches(inputs):
+            if queries:
+                yield Notice(code, f"{message} ({len(queries):,} in all: {quote_some(queries)}).")
+    if _is_worse_than_chance(inputs):
+        message = f"The scores{of_model(inputs)} are clearly worse than chance. The highest ranks first"
+        yield Notice("worse_than_chance", f"{message}, so negate a rank or a distance.")
 
 
-def _repeats(keyed: Keyed, name: str) -> Iterator[Notice]:
-    if keyed.repeating:
-        message = f"Some queries of {name} list a document twice; its first place counts ({_listed(keyed.repeating)})."
-        yield Notice("repeated_document", message)
-
-
-def _run_warnings(inputs: Inputs, name: str) -> Iterator[Notice]:
+def _mismatches(inputs: Inputs) -> Iterator[tuple[str, str, Sequence[str]]]:
+    """The code and message of each warning about keyed data, and the queries that it holds for."""
     qrels: Qrels = inputs["qrels"]
-    run: Keyed = inputs["run"]
-    yield from _repeats(run, name)
-    if absent := [query for query in qrels.ids if query not in run.queries]:
-        message = f"Queries of qrels that are missing from {name} retrieve nothing and score 0 ({_listed(absent)})."
-        yield Notice("missing_query", message)
-    if unjudged := [query for query in run.queries if query not in qrels.keyed.queries]:
-        yield Notice(
-            "unjudged_query", f"Queries of {name} that are missing from qrels are left out ({_listed(unjudged)})."
-        )
-
-
-def _factor_warnings(inputs: Inputs) -> Iterator[Notice]:
-    qrels: Qrels = inputs["qrels"]
-    if (unjudged := len(inputs["user_factors"]) - len(qrels.keyed.queries)) > 0:
-        yield Notice("unjudged_query", f"Users that are missing from qrels are left out ({unjudged:,} in all).")
-    exclude = inputs["exclude"].queries if "exclude" in inputs else {}
-    pairs = zip(qrels.ids, qrels.documents, strict=True)
-    if both := [user for user, held_out in pairs if not held_out.keys().isdisjoint(exclude.get(user, NOTHING))]:
-        message = f"Some users have an item in both qrels and exclude; it counts as never retrieved ({_listed(both)})."
-        yield Notice("excluded_judgement", message)
+    judged = qrels.keyed.queries
+    twice = "list a document twice; its first place counts"
+    yield "repeated_document", f"Some queries of qrels {twice}", qrels.keyed.repeating
+    if run := inputs.get("run"):
+        name = f"the run of {quote(inputs[MODEL])}" if MODEL in inputs else "run"
+        yield "repeated_document", f"Some queries of {name} {twice}", run.repeating
+        absent = [query for query in qrels.ids if query not in run.queries]
+        yield "missing_query", f"Queries of qrels that are missing from {name} retrieve nothing and score 0", absent
+        unjudged = [query for query in run.queries if query not in judged]
+        yield "unjudged_query", f"Queries of {name} that are missing from qrels are left out", unjudged
+    else:
+        unjudged = [user for user in map(str, range(len(inputs["user_factors"]))) if user not in judged]
+        yield "unjudged_query", "Users that are missing from qrels are left out", unjudged
+        exclude = inputs["exclude"].queries if "exclude" in inputs else {}
+        both = [user for user in qrels.ids if not judged[user].keys().isdisjoint(exclude.get(user, NOTHING))]
+        message = "Some users have an item in both qrels and exclude; it counts as never retrieved"
+        yield "excluded_judgement", message, both
 
 
 NumbersOrLists: TypeAlias = Annotated[
@@ -269,17 +232,30 @@ class RankingFields(Fields):
 
 @dataclass(eq=False)
 class QueryRows(Rows[Queries]):
+    """It holds the whole request, and a slice only says which of the rows it has."""
+
     keys: Column
     """The query of each row as sent."""
 
     negative: Bools | None
     """Which rows of `y_true` hold a negative grade; None when none does."""
 
+    chosen: Ints | None = field(default=None, kw_only=True)
+
     unaligned: ClassVar[frozenset[str]] = frozenset({"user_factors", "item_factors", "item_biases"})
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Queries:
-        return resolve_queries([inputs, *others])
+        models = (inputs, *others)
+        has_truth = not isinstance(inputs["qrels"].keyed, Unjudged) if "qrels" in inputs else "y_true" in inputs
+        return Queries(
+            weighted="sample_weight" in inputs,
+            warnings=tuple(dict.fromkeys(chain.from_iterable(map(_warnings, models)))),
+            shared={name: inputs[name] for name in SHARED_OPTIONS if name in inputs},
+            has_ids=all("run" in model for model in models),
+            lacking=None if has_truth else "qrels" if "qrels" in inputs else "y_true",
+            runs=tuple((model["qrels"], model["run"]) for model in models if "run" in model),
+        )
 
     @classmethod
     def build(cls, inputs: Inputs, context: Queries) -> Any:
@@ -289,18 +265,27 @@ class QueryRows(Rows[Queries]):
                 context, run.qrels, None, cache(run.lists), cache(lambda _: run.candidates(context.catalog))
             )
         if "qrels" in inputs:
-            ranked = cache(lambda _: rank_by_factors(inputs))
-            top = cache(partial(top_by_factors, inputs))
-            return WholeQueries(context, inputs["qrels"], None, ranked, top)
+            factors = Factors(inputs)
+            return WholeQueries(context, factors.qrels, None, cache(factors.lists), cache(factors.candidates))
         return _from_arrays(inputs, context)
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self.keys if self.chosen is None else self.chosen)
+
+    def take(self, index: Index) -> Self:
+        return replace(self, chosen=self._places[index])
+
+    @cached_property
+    def _places(self) -> Ints:
+        return np.arange(len(self)) if self.chosen is None else self.chosen
+
+    def _own(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values if self.chosen is None else values.take(self.chosen)
 
     @property
-    @abstractmethod
-    def query_keys(self) -> Column:
-        """The key of each query, in the order of the observations."""
+    def _samples(self) -> Index:
+        """A row of each query."""
+        return slice(None)
 
     @abstractmethod
     def _lists(self, by_id: bool) -> Lists: ...
@@ -320,8 +305,8 @@ class QueryRows(Rows[Queries]):
 
     @property
     def ids(self) -> list[Any]:
-        values = self.query_keys.values
-        texts = self.query_keys.texts
+        values = self._own(self.keys.values)[self._samples]
+        texts = self.keys.texts
         if values.dtype.kind == "M":
             return list(np.datetime_as_string(values, unit="auto", timezone="UTC").tolist())
         numbers: list[Any] = (values.view(np.int8) if values.dtype == np.bool_ else values).tolist()
@@ -333,16 +318,10 @@ class QueryRows(Rows[Queries]):
 
         def rank() -> Ranking:
             lists = self.memo((Lists, ties), lambda: self._lists(ties == "doc_id"))
-            return Ranking(lists, min_relevance, self._first_negative())
+            penalties = [] if self.negative is None else np.flatnonzero(self._own(self.negative)).tolist()
+            return Ranking(lists, min_relevance, next(iter(penalties), None))
 
         return self.memo((Ranking, ties, min_relevance), rank)
-
-    def _first_negative(self) -> int | None:
-        return int(self.negative.argmax()) if self.negative is not None and self.negative.any() else None
-
-    def _taken(self, index: Index, **fields: Any) -> Self:
-        keys = Column(self.keys.values[index], self.keys.texts)
-        return replace(self, keys=keys, negative=None if self.negative is None else self.negative[index], **fields)
 
 
 @dataclass(eq=False)
@@ -351,22 +330,10 @@ class WholeQueries(QueryRows):
 
     rank_all: Callable[[bool], Lists]
     all_candidates: Callable[[int], Candidates]
-    chosen: Ints | None = None
-
-    def take(self, index: Index) -> Self:
-        return self._taken(index, chosen=self._places[index])
 
     def keeps_its_order(self, options: Mapping[str, Any], inputs: Inputs) -> bool:
         """Named lists are brought together by their names, which loses the order that their table has."""
         return not (options.get("per_query") and "query_id" in inputs)
-
-    @cached_property
-    def _places(self) -> Ints:
-        return np.arange(len(self)) if self.chosen is None else self.chosen
-
-    @property
-    def query_keys(self) -> Column:
-        return self.keys
 
     def _lists(self, by_id: bool) -> Lists:
         return self.rank_all(by_id) if self.chosen is None else self.rank_all(by_id).take(self.chosen)
@@ -379,36 +346,28 @@ class WholeQueries(QueryRows):
 class FlatItems(QueryRows):
     """A row is an item. Queries are in ascending order of id, whatever the order of the rows."""
 
-    codes: Ints
-    """Numbers that rise with the query's id."""
-
     grades: Floats
     scores: Floats
     item_ids: Column | None
-    """Those of the whole request, which is the catalog of every slice."""
-
-    chosen: Ints | None = None
-
-    def take(self, index: Index) -> Self:
-        chosen = None if self.item_ids is None else self._places[index]
-        return self._taken(
-            index, codes=self.codes[index], grades=self.grades[index], scores=self.scores[index], chosen=chosen
-        )
-
-    @cached_property
-    def _places(self) -> Ints:
-        return np.arange(len(self)) if self.chosen is None else self.chosen
+    groups: Ints | int = 0
+    """In a batch of groups, that of each row. A query whose items lie in two groups is a query in each."""
 
     def apart(self, groups: Segments) -> tuple[Self, Segments]:
-        """A query whose items lie in two groups is a query in each."""
-        rows = replace(self, codes=groups.owners * (int(self.codes.max()) + 1) + self.codes)
+        rows = replace(self, groups=groups.owners)
         return rows, Segments(np.bincount(groups.owners[rows._samples]))
+
+    def take(self, index: Index) -> Self:
+        return replace(self, chosen=self._places[index], groups=0)
 
     @cached_property
     def _owners(self) -> Ints:
+        ids, codes = self.keys.factors
+        if self.chosen is None:
+            return codes
+        codes = self.groups * len(ids) + self._own(codes)
         # A slice holds few of the codes, and should not pay for their whole span.
-        is_sparse = np.ptp(self.codes) > 4 * len(self)
-        return (np.unique(self.codes, return_inverse=True) if is_sparse else factorise(self.codes))[1]
+        is_sparse = np.ptp(codes) > 4 * len(self)
+        return (np.unique(codes, return_inverse=True) if is_sparse else factorise(codes))[1]
 
     @cached_property
     def _lengths(self) -> Ints:
@@ -425,10 +384,6 @@ class FlatItems(QueryRows):
     def size(self) -> int:
         return len(self._lengths)
 
-    @property
-    def query_keys(self) -> Column:
-        return self.keys.take(self._samples)
-
     def by_observation(self, values: NDArray[Any], name: str) -> NDArray[Any]:
         of_queries: NDArray[Any] = values[self._samples]
         if (varies := of_queries[self._owners] != values).any():
@@ -442,15 +397,16 @@ class FlatItems(QueryRows):
 
     @cached_property
     def _together(self) -> Index:
+        """Where the rows stand in the request, a query after another."""
         owners = self._owners
-        return grouping_order(owners, self.size) if (owners[1:] < owners[:-1]).any() else slice(None)
+        order = grouping_order(owners, self.size) if (owners[1:] < owners[:-1]).any() else slice(None)
+        return order if self.chosen is None else self.chosen[order]
 
     def _lists(self, by_id: bool) -> Lists:
         return rank_by_scores(self.grades[self._together], self.scores[self._together], self._lengths, by_id)
 
     def candidates(self, k: int) -> Candidates:
         catalog, items = required(self.item_ids, "item_id", "It says which item each row scores.").factors
-        items = items if self.chosen is None else items[self.chosen]
         return Candidates(self._lengths, items[self._together], self.scores[self._together], len(catalog))
 
 
@@ -463,7 +419,7 @@ def _from_arrays(inputs: Inputs, context: Queries) -> QueryRows:
     if lengths is None and scored is None:
         hint = "Flat y_true and y_score need the query of each row. For a single query, send them as [[...]]."
         keys: Column = required(inputs.get("query_id"), "query_id", hint)
-        return FlatItems(context, keys, negative, keys.factors[1], truth.values, scores.values, inputs.get("item_id"))
+        return FlatItems(context, keys, negative, truth.values, scores.values, inputs.get("item_id"))
     if lengths is None or scored is None:
         detail = "y_true and y_score must both be matrices with a row for each query, or both be flat."
         raise Invalid("shape_mismatch", detail, "y_score")
@@ -480,7 +436,7 @@ def _from_arrays(inputs: Inputs, context: Queries) -> QueryRows:
         if scores.lengths is not None or "item_id" in inputs:
             detail = "Items are the columns of a matrix whose rows have one length. Or send flat columns with item_id."
             raise Invalid("shape_mismatch", detail, "item_id" if "item_id" in inputs else "y_score")
-        return Candidates.of_matrix(scores.values.ravel(), lengths)
+        return Candidates(lengths, cells_of(0 * lengths, lengths), scores.values.ravel(), scores.values.shape[1])
 
     rank = cache(partial(rank_by_scores, truth.values.ravel(), scores.values.ravel(), lengths))
     return WholeQueries(context, keys, negative, rank, cache(columns_as_items))
@@ -491,43 +447,36 @@ def all_tied(rows: QueryRows) -> QueryRows:
 
     def tie(lists: Lists) -> Lists:
         found = lists.found
-        return _with(lists, replace(found, above=np.zeros_like(found.above), tied=lists.lengths[found.owners]))
+        return lists.placed(replace(found, above=np.zeros_like(found.above), tied=lists.lengths[found.owners]))
 
     def level(k: int) -> Candidates:
         candidates = rows.candidates(sys.maxsize)
         return replace(candidates, scores=np.zeros_like(candidates.scores))
 
-    return _relisted(rows.size, lambda by_id: tie(_lists(rows, by_id)), level, rows)
+    return _relisted(rows, rows.size, tie, level)
 
 
 def shuffled(rows: QueryRows, queries: Ints, seed: int) -> QueryRows:
     """Those queries, each with the grades of its retrieved items dealt out anew among its places."""
 
-    def shuffle(by_id: bool) -> Lists:
+    def shuffle(lists: Lists) -> Lists:
         generator = np.random.default_rng(seed)
-        lists = _lists(rows, by_id).take(queries)
+        lists = lists.take(queries)
         found = lists.found
         found = replace(found, grades=found.grades[descending(generator.random(len(found.grades)), found.counts)])
         if (found.counts < lists.lengths).any():
             above = _random_places(found, lists.lengths, generator)
             found = replace(found, above=above, tied=np.ones_like(above))
-        return _with(lists, found)
+        return lists.placed(found)
 
-    return _relisted(len(queries), shuffle, lambda k: rows.candidates(k).take(queries), rows)
-
-
-def _lists(rows: QueryRows, by_id: bool) -> Lists:
-    return rows.ranking("doc_id" if by_id else "average", None).lists
+    return _relisted(rows, len(queries), shuffle, lambda k: rows.candidates(k).take(queries))
 
 
 def _relisted(
-    size: int, lists: Callable[[bool], Lists], candidates: Callable[[int], Candidates], like: QueryRows
+    rows: QueryRows, size: int, relist: Callable[[Lists], Lists], candidates: Callable[[int], Candidates]
 ) -> QueryRows:
-    return WholeQueries(like.context, Column(np.arange(size)), like.negative, cache(lists), cache(candidates))
-
-
-def _with(lists: Lists, found: Placed) -> Lists:
-    return Lists(lists.lengths, found if lists.judged is lists.found else lists.judged, found)
+    lists = cache(lambda by_id: relist(rows.ranking("doc_id" if by_id else "average", None).lists))
+    return WholeQueries(rows.context, Column(np.arange(size)), rows.negative, lists, cache(candidates))
 
 
 def _random_places(found: Placed, lengths: Ints, generator: np.random.Generator) -> Ints:

@@ -74,15 +74,17 @@ def lacks_relevant(ranking: Ranking) -> Bools:
 
 
 def query_values(
-    rows: QueryRows, *, formula: Term, ties: str, min_relevance: float | None, counted: Term | None = None
+    rows: QueryRows, *, formula: Term, ties: str, min_relevance: float | None, counted: Term | None
 ) -> Floats:
     """A query that is not counted is 0 here and in `counted`, so the mean is a ratio of two sums, which merge."""
     values = np.asarray(formula(rows.ranking(ties, min_relevance)), np.float64)
     return np.where(counted.of(rows), values, 0.0) if counted else values
 
 
-def _term(inner: Term, ties: str | None, min_relevance: float | None, *more: tuple[str, Term | None]) -> Term:
-    return Term(query_values, (("formula", inner), ("ties", ties), ("min_relevance", min_relevance), *more))
+def _term(inner: Term, ties: str | None, min_relevance: float | None, counted: Term | None = None) -> Term:
+    return Term(
+        query_values, (("formula", inner), ("ties", ties), ("min_relevance", min_relevance), ("counted", counted))
+    )
 
 
 def over_queries(kind: type[Method], scorable: Callable[[Ranking], Bools] = has_relevant) -> Method:
@@ -109,7 +111,7 @@ def mean_over(
 ) -> Outcome:
     """`scorable` says which queries are left when those with nothing relevant are skipped."""
     counted = _term(Term(scorable), ties, min_relevance) if no_relevant == "skip" else None
-    term = _term(formula.term, ties, min_relevance, ("counted", counted))
+    term = _term(formula.term, ties, min_relevance, counted)
     mean = sample.summary(Mean, term=term)
     value = mean.total / sample.summary(Mean, term=counted).total if counted else mean.mean
     # The two sums round apart, which can put a perfect score a hair above 1.
@@ -165,7 +167,15 @@ class QueryValues(Summary):
         return type(self)([self.ids[place] for place in order], self.values[order])
 
 
-by_gain = Family("ranking", columns=COLUMNS, better="higher", apply=partial(mean_over, has_relevant))
+family = Family(
+    "ranking",
+    columns=COLUMNS,
+    better="higher",
+    bounds=(0, 1),
+    undefined="every query is skipped",
+    apply=partial(mean_over, has_relevant),
+    interval=over_queries(Score),
+)
 
 Gain: TypeAlias = Annotated[
     Literal["linear", "exponential"], "The gain of an item: its grade (`linear`), or 2^grade - 1 (`exponential`)."
@@ -188,8 +198,10 @@ def discounted(items: Placed, gains: Floats, k: int | None) -> Floats:
     return items.total(np.where(discounts > 0, gains * discounts, 0))
 
 
-@by_gain.metric(
-    undefined="every query is skipped, or the gains pass the range of float64", interval=over_queries(SkewedT)
+@family.metric(
+    bounds=(None, None),
+    undefined="every query is skipped, or the gains pass the range of float64",
+    interval=over_queries(SkewedT),
 )
 def dcg(
     ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = "linear", ignore_ties: IgnoreTies = False
@@ -203,7 +215,7 @@ def dcg(
     return discounted(items, gains, k) * float(np.log2(log_base))
 
 
-@by_gain.metric(bounds=(0, 1), undefined="every query is skipped", interval=over_queries(Score))
+@family.metric()
 def ndcg(
     ranking: Ranking, *, k: Cut = None, log_base: LogBase = 2, gain: Gain = "linear", ignore_ties: IgnoreTies = False
 ) -> Floats:
@@ -228,24 +240,13 @@ def ndcg(
     return np.minimum(scaled(ranking.gainful) / np.where(best > 0, best, 1), 1)
 
 
-by_relevance = Family(
-    "ranking",
-    columns=COLUMNS,
-    better="higher",
-    bounds=(0, 1),
-    undefined="every query is skipped",
-    apply=partial(mean_over, has_relevant),
-    interval=over_queries(Score),
-)
-
-
-@by_relevance.metric(aliases={"mrr": {}})
+@family.metric(aliases={"mrr": {}})
 def mean_reciprocal_rank(ranking: Ranking, *, k: Cut = None) -> Floats:
     """Mean reciprocal rank: the mean of 1 / the rank of the first relevant item, or 0 if none is in the first `k`."""
     return first_hit_reward(ranking, lambda ranks: 1 / ranks, k or WHOLE_LIST)
 
 
-@by_relevance.metric(aliases={"map": {}})
+@family.metric(aliases={"map": {}})
 def mean_average_precision(
     ranking: Ranking,
     *,
@@ -266,33 +267,33 @@ def mean_average_precision(
     return np.minimum(hits.total(precisions) / np.maximum(relevant, 1), 1)
 
 
-@by_relevance.metric()
+@family.metric()
 def precision_at_k(ranking: Ranking, *, k: Cut = None) -> Floats:
     """Precision at k: the mean over queries of relevant items in the first `k` / `k`, even if the list is shorter."""
     hits = ranking.hits
     return hits.total(hits.share_within(k or WHOLE_LIST)) / (k or np.maximum(ranking.lists.lengths, 1))
 
 
-@by_relevance.metric()
+@family.metric()
 def recall_at_k(ranking: Ranking, *, k: Cut = None) -> Floats:
     """Recall at k: the mean over queries of relevant items in the first `k` / all relevant items, retrieved or not."""
     return ranking.per_relevant(ranking.hits.share_within(k or WHOLE_LIST))
 
 
-@by_relevance.metric(interval=over_queries(Wilson))
+@family.metric(interval=over_queries(Wilson))
 def hit_rate(ranking: Ranking, *, k: Cut = None) -> Floats:
     """Hit rate: the share of queries with at least one relevant item in the first `k`. It is trec_eval's success."""
     return np.minimum(first_hit_reward(ranking, lambda ranks: np.ones(ranks.shape), k or WHOLE_LIST), 1)
 
 
-@by_relevance.metric()
+@family.metric()
 def r_precision(ranking: Ranking) -> Floats:
     """R-precision: the mean over queries of the precision at rank R, the query's number of relevant items."""
     hits = ranking.hits
     return ranking.per_relevant(hits.share_within(ranking.relevant[hits.owners]))
 
 
-@by_relevance.metric()
+@family.metric()
 def bpref(ranking: Ranking) -> Floats:
     """Binary preference: the mean over queries of Σ (1 - min(n, R) / min(N, R)) / R, over retrieved relevant items.
 
@@ -311,16 +312,6 @@ def bpref(ranking: Ranking) -> Floats:
     return ranking.per_relevant(1 - passed / np.maximum(np.minimum(rejected, relevant), 1))
 
 
-by_pairs = Family(
-    "ranking",
-    columns=COLUMNS,
-    bounds=(0, 1),
-    undefined="every query is skipped",
-    apply=mean_with_ties_kept,
-    interval=over_queries(Score),
-)
-
-
 def has_pairs(ranking: Ranking) -> Bools:
     """Whether an order could be wrong: it has a relevant item, and either another kind or a relevant one missing."""
     return np.asarray((ranking.relevant > 0) & ((ranking.others > 0) | (ranking.hits.counts < ranking.relevant)))
@@ -334,8 +325,7 @@ def pairs_lost(ranking: Ranking, tie_cost: float) -> Floats:
     return np.asarray((lost + (ranking.relevant - hits.counts)) / np.maximum(ranking.relevant, 1))
 
 
-@by_pairs.metric(
-    better="higher",
+@family.metric(
     undefined='a query has no relevant item or no other kind, unless "no_relevant": "skip" leaves such queries out',
     apply=partial(mean_over, has_pairs),
     interval=over_queries(Score, has_pairs),
@@ -348,7 +338,8 @@ def mean_roc_auc(ranking: Ranking) -> Floats:
     return np.where(has_pairs(ranking), 1 - pairs_lost(ranking, 0.5), np.nan)
 
 
-@by_pairs.metric(
+@family.metric(
+    apply=mean_with_ties_kept,
     better="lower",
     bounds=(0, None),
     undefined="a relevant item is never retrieved, or every query is skipped",
@@ -363,7 +354,7 @@ def coverage_error(ranking: Ranking) -> Floats:
     return np.where(hits.counts < ranking.relevant, np.nan, depths)
 
 
-@by_pairs.metric(better="higher")
+@family.metric(apply=mean_with_ties_kept)
 def label_ranking_average_precision(ranking: Ranking) -> Floats:
     """Label ranking average precision: the mean precision at each relevant item, with ties at the worst rank.
 
@@ -374,7 +365,7 @@ def label_ranking_average_precision(ranking: Ranking) -> Floats:
     return np.where(ranking.relevant > 0, ranking.per_relevant((ahead + level) / (hits.above + hits.tied)), 1)
 
 
-@by_pairs.metric(better="lower")
+@family.metric(better="lower", apply=mean_with_ties_kept)
 def label_ranking_loss(ranking: Ranking) -> Floats:
     """Label ranking loss: the mean share of (relevant, other) pairs in which the relevant item does not rank higher.
 
@@ -428,11 +419,13 @@ class ItemsShown(Summary):
 
     @classmethod
     def summarise(cls, rows: QueryRows, weights: Weights, *, k: Cut = None, ties: Ties = None) -> Self:
+        cut = k or WHOLE_LIST
+
         def chances() -> tuple[Ints, Ints, Ints, Floats, int]:
-            candidates = rows.candidates(k or WHOLE_LIST)
-            placed = candidates.leading(k or WHOLE_LIST).placed(by_id=ties == "doc_id")
-            top = placed.where(placed.above < (k or WHOLE_LIST))
-            misses = np.log1p(-top.share_within(k or WHOLE_LIST))
+            candidates = rows.candidates(cut)
+            placed = candidates.leading(cut).placed(by_id=ties == "doc_id")
+            top = placed.where(placed.above < cut)
+            misses = np.log1p(-top.share_within(cut))
             return top.owners, *factorise(top.grades.astype(np.intp)), misses, candidates.catalog_size
 
         owners, items, codes, misses, size = rows.memo((cls, k, ties), chances)
@@ -529,7 +522,7 @@ TASK = Task(
     "ranking",
     RankingFields,
     QueryRows,
-    [by_gain, by_relevance, by_pairs, across_queries],
+    [family, across_queries],
     default_names,
     layouts=LAYOUTS,
     dummy=RandomOrder,

@@ -1,6 +1,6 @@
 """How closely the predictions follow the truth, in value or in order."""
 
-from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -54,61 +54,51 @@ def _bounded(covariance: Floats, spread: Floats) -> Floats:
     return np.clip(quotient(covariance, spread), -1, 1)
 
 
-class OfEachOutput(Statistic):
+def _sorted_outputs(rows: RegressionRows, sort: Callable[[Floats, Floats], Any]) -> list[Any]:
+    """The work on the truth and prediction of each output that needs no weights."""
+    return rows.memo(sort, lambda: list(map(sort, np.atleast_2d(rows.truth.T), np.atleast_2d(rows.prediction.T))))
+
+
+class KendallTau(Statistic):
     @classmethod
     def summarise(cls, rows: RegressionRows, weights: Weights) -> Self:
-        truths, predictions = (np.atleast_2d(column.T) for column in (rows.truth, rows.prediction))
-        sorts = rows.memo(cls, lambda: list(map(cls.sort, truths, predictions)))
-        parts = [cls.of(sort, weights) for sort in sorts]
-        return parts[0] if rows.context.outputs == 1 else cls.of_each(parts)
-
-    @staticmethod
-    @abstractmethod
-    def sort(truth: Floats, prediction: Floats) -> Any:
-        """The work that needs no weights."""
+        return cls.of_each([cls.of(each, weights) for each in _sorted_outputs(rows, Pairs.of)])
 
     @classmethod
-    @abstractmethod
-    def of(cls, sort: Any, weights: Weights) -> Self: ...
-
-
-class KendallTau(OfEachOutput):
-    @staticmethod
-    def sort(truth: Floats, prediction: Floats) -> Pairs:
-        return Pairs.of(truth, prediction)
-
-    @classmethod
-    def of(cls, sort: Pairs, weights: Weights) -> Self:
-        net, first, second = sort.totals(weights)
+    def of(cls, pairs: Pairs, weights: Weights) -> Self:
+        net, first, second = pairs.totals(weights)
         spread = np.sqrt(first * second)
-        tau = np.clip(quotient(net, spread), -1, 1)
+        tau = _bounded(net, spread)
 
         def influence(slope: Floats) -> Floats:
-            own, in_first = np.add(sort.below(weights), sort.mirrored().below(weights))
-            untied = in_first / first + sort.unlike_in_second(weights) / second
+            own, in_first = np.add(pairs.below(weights), pairs.mirrored().below(weights))
+            untied = in_first / first + pairs.unlike_in_second(weights) / second
             return np.asarray((own / spread - tau / 2 * untied) * slope)
 
         return cls(tau, influence)
 
 
-class NormalizedGini(OfEachOutput):
+def _gaps_and_orders(truth: Floats, prediction: Floats) -> tuple[Floats, Levels, Levels]:
+    ideal = Levels.of(truth)
+    # Only gaps matter. Measured from the middle, they keep their digits beside a large offset.
+    gaps = truth / 2 - truth[ideal.order[len(truth) // 2]] / 2
+    return gaps / scale_of(gaps), Levels.of(prediction), ideal
+
+
+class NormalizedGini(Statistic):
     """The sum over pairs of the gap in truth, signed by the order of the predictions, over the same unsigned."""
 
-    @staticmethod
-    def sort(truth: Floats, prediction: Floats) -> tuple[Floats, Levels, Levels]:
-        ideal = Levels.of(truth)
-        # Only gaps matter. Measured from the middle, they keep their digits beside a large offset.
-        gaps = truth / 2 - truth[ideal.order[len(truth) // 2]] / 2
-        return gaps / scale_of(gaps), Levels.of(prediction), ideal
+    @classmethod
+    def summarise(cls, rows: RegressionRows, weights: Weights) -> Self:
+        own = or_ones(weights, len(rows))
+        return cls.of_each([cls.of(own, *each) for each in _sorted_outputs(rows, _gaps_and_orders)])
 
     @classmethod
-    def of(cls, sort: tuple[Floats, Levels, Levels], weights: Weights) -> Self:
-        truth, *orders = sort
-        weights = or_ones(weights, len(truth))
+    def of(cls, weights: Floats, truth: Floats, *orders: Levels) -> Self:
         amounts = weights * truth
         reached, best = (np.vecdot(each.totals(amounts), balance(each.totals(weights))) for each in orders)
         varies = np.count_nonzero(orders[1].totals(weights), axis=-1) > 1
-        gini = np.where(varies, np.clip(reached / best, -1, 1), np.nan)
+        gini = np.where(varies, _bounded(reached, best), np.nan)
 
         def influence(slope: Floats) -> Floats:
             own, ideal = (truth * each.balance(weights) - each.balance(amounts) for each in orders)
@@ -137,24 +127,13 @@ class Accumulation(Summary):
         return cls(rows.prediction[levels.examples[kept]], weight[kept].cumsum(), amount[kept].cumsum())
 
 
-ORDERS = Family(
-    "regression",
-    columns=COLUMNS,
-    better="higher",
-    bounds=(-1, 1),
-    apply=over_outputs,
-    interval=CORRELATION,
-    blind_to="order",
-)
-
-
-@ORDERS.metric(aliases={"kendalltau": {}}, undefined="the target or the prediction is constant")
+@CORRELATIONS.metric(aliases={"kendalltau": {}}, blind_to="order")
 def kendall_tau(pairs: KendallTau) -> Floats:
     """Kendall's tau-b: (concordant - discordant pairs) / the geometric mean of each column's untied pairs."""
     return pairs.value
 
 
-@ORDERS.metric(undefined="the target is constant")
+@CORRELATIONS.metric(undefined="the target is constant", blind_to="order")
 def normalized_gini(gini: NormalizedGini) -> Floats:
     """The normalized Gini index: the area between the Lorenz curve and the diagonal / that of a perfect order.
 
@@ -163,7 +142,7 @@ def normalized_gini(gini: NormalizedGini) -> Floats:
     return gini.value
 
 
-@ORDERS.metric(
+@CORRELATIONS.metric(
     shapes=("flat",),
     better=None,
     bounds=(None, None),

@@ -436,10 +436,6 @@ def _about_mean(actual: Floats, mean: Floats, gap: Floats, power: float) -> Floa
     return np.where(mean > 0, deviances, limit)
 
 
-DEVIANCES = Family(
-    "regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs, interval=SKEWED_T
-)
-
 Power: TypeAlias = Annotated[
     float,
     Interval(ge=-100, le=100),
@@ -473,7 +469,7 @@ def gamma(rows: RegressionRows) -> Floats:
     return tweedie(rows, power=2.0)
 
 
-@DEVIANCES.metric()
+@ERRORS.metric()
 def mean_tweedie_deviance(deviances: Annotated[Magnitude, tweedie]) -> Floats:
     """The Tweedie deviance: the mean of 2 (max(y, 0)^(2-p) / ((1-p) (2-p)) - y ŷ^(1-p) / (1-p) + ŷ^(2-p) / (2-p)).
 
@@ -482,25 +478,23 @@ def mean_tweedie_deviance(deviances: Annotated[Magnitude, tweedie]) -> Floats:
     return deviances.mean
 
 
-@DEVIANCES.metric()
+@ERRORS.metric()
 def mean_poisson_deviance(deviances: Annotated[Magnitude, poisson]) -> Floats:
     """The Poisson deviance: the mean of 2 (y_true ln(y_true / y_pred) - y_true + y_pred), for y_pred above 0."""
     return deviances.mean
 
 
-@DEVIANCES.metric()
+@ERRORS.metric()
 def mean_gamma_deviance(deviances: Annotated[Magnitude, gamma]) -> Floats:
     """The Gamma deviance: the mean of 2 (ln(y_pred / y_true) + y_true / y_pred - 1). Both must be above 0."""
     return deviances.mean
 
 
-@DEVIANCES.metric(
-    better="higher",
-    bounds=(None, 1),
+@EXPLAINED.metric(
+    apply=over_outputs,
     undefined=f"{CONSTANT}, or under a negative power, its mean is not above 0",
     batched=lambda options: not options["power"],
     grouped=True,
-    interval=SKILL,
 )
 def d2_tweedie(sample: Sample[Outputs], *, power: Power = 0.0, force_finite: ForceFinite = False) -> Floats:
     """D² of the Tweedie deviance: 1 - its mean / that of always predicting the mean. With `power` 0 it is R²."""

@@ -26,8 +26,8 @@ from scoreline.core.arrays import (
 )
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
-from scoreline.core.engine import fields
-from scoreline.core.engine.prepared import refuse_missing
+from scoreline.core.engine.fields import checked, finite, flat, numbers
+from scoreline.core.engine.prepared import refuse_missing, with_gaps
 from scoreline.core.engine.rows import KEPT, Inputs
 from scoreline.core.engine.summaries.arithmetic import scale_of
 from scoreline.core.errors import Invalid, Notice, quote
@@ -82,22 +82,11 @@ class History:
     def pasts(self, inputs: Inputs) -> tuple["Pasts", Ints]:
         """The pasts that the rows could see, and that of each row. Later values would leak into scale and baseline."""
         series = self._series_of(inputs)
+        owners = np.arange(len(self.lengths))
+        codes = series
         if "cutoff" in inputs:
-            return self._up_to_cutoffs(inputs, series)
-        lengths = self.lengths
-        if self.times is not None and "time" in inputs:
-            scored = self._comparable(inputs, "time")
-            firsts = np.full(len(lengths), scored.max())
-            np.minimum.at(firsts, series, scored)
-            lengths = count_leading(self.times, self.starts, lengths, np.less, firsts)
-            if not lengths[series].any():
-                detail = "No row of history comes before the forecast. If time starts anew in each table, leave it out."
-                raise Invalid("invalid_value", detail, "history")
-        return Pasts(self, np.arange(len(lengths)), lengths), series
-
-    def _up_to_cutoffs(self, inputs: Inputs, series: Ints) -> tuple["Pasts", Ints]:
-        examples, codes = kinds(series, inputs["cutoff"].values)
-        owners = series[examples]
+            examples, codes = kinds(series, inputs["cutoff"].values)
+            owners = series[examples]
         if self.times is None or "time" not in inputs:
             if run_starts(owners).all():
                 return Pasts(self, owners, self.lengths[owners]), codes
@@ -105,13 +94,21 @@ class History:
                 "To cut the past at each cutoff, send it as the table history, and name its column of times as time."
             )
             raise Invalid("missing_column", detail, "time")
-        cutoffs = self._comparable(inputs, "cutoff")
-        if (is_seen := self._comparable(inputs, "time") <= cutoffs).any():
-            detail = "cutoff is the last time that a forecast could see, so the row's time must come after it."
-            raise Invalid("invalid_value", detail, "cutoff", int(is_seen.argmax()))
-        lengths = count_leading(self.times, self.starts[owners], self.lengths[owners], np.less_equal, cutoffs[examples])
-        if not lengths.any():
-            raise Invalid("invalid_value", "No row of history comes at or before any cutoff.", "history")
+        scored = self._comparable(inputs, "time")
+        count = partial(count_leading, self.times, self.starts[owners], self.lengths[owners])
+        if "cutoff" in inputs:
+            cutoffs = self._comparable(inputs, "cutoff")
+            if (is_seen := scored <= cutoffs).any():
+                detail = "cutoff is the last time that a forecast could see, so the row's time must come after it."
+                raise Invalid("invalid_value", detail, "cutoff", int(is_seen.argmax()))
+            lengths = count(np.less_equal, cutoffs[examples])
+        else:
+            firsts = np.full(len(owners), scored.max())
+            np.minimum.at(firsts, series, scored)
+            lengths = count(np.less, firsts)
+        if not lengths[codes].any():
+            detail = "No row of history comes before the forecast. If time starts anew in each table, leave it out."
+            raise Invalid("invalid_value", detail, "history")
         return Pasts(self, owners, lengths), codes
 
     def _comparable(self, inputs: Inputs, name: str) -> NDArray[Any]:
@@ -130,9 +127,8 @@ class History:
         if ids == self.ids:
             return codes
         # One file may hold as text what another holds as numbers.
-        as_text = isinstance(ids[0], str) != isinstance(self.ids[0], str)
-        places = {str(each) if as_text else each: place for place, each in enumerate(self.ids)}
-        found: Ints = np.array([places.get(str(each) if as_text else each, -1) for each in ids])[codes]
+        places = {key: place for place, each in enumerate(self.ids) for key in (each, str(each))}
+        found: Ints = np.array([places.get(each, places.get(str(each), -1)) for each in ids])[codes]
         row = int(found.argmin())
         if found[row] < 0:
             detail = f"The series {quote(ids[codes[row]])} has no rows in history. Add its past, or leave it out."
@@ -147,7 +143,7 @@ class Pasts:
     history: History
     series: Ints
     lengths: Ints
-    _scales: dict[tuple[int, int], Floats] = field(default_factory=dict, repr=False)
+    _scales: dict[tuple[int, int], Floats] = field(default_factory=dict)
 
     @cached_property
     def ends(self) -> Ints:
@@ -251,7 +247,7 @@ class Series:
             sent = np.where(weights > 0, 1.0 if sent is None else sent, 0)
         return tally(self.codes, int(self.codes.max()) + 1, sent).take(self.codes, axis=-1)
 
-    def take(self, index: Index) -> Self:
+    def __getitem__(self, index: Index) -> Self:
         weights = None if self.weights is None else self.weights[index]
         steps = self.steps
         return type(self)(self.pasts, self.codes[index], weights, steps and (lambda: steps()[index]))
@@ -267,10 +263,10 @@ def _past_values(table: Mapping[str, Column], *, may_miss: bool) -> Floats:
     hint = "Give its values the name of y_true's column, or name their column with y_train."
     if (sent := table.get("y_train", table.get("y_true"))) is None:
         raise Invalid("missing_column", f"history has no column of values. {hint}", "history")
-    column = fields.checked(sent, "history", fields.flat, fields.numbers)
+    column = checked(sent, "history", flat, numbers)
     if not may_miss:
         refuse_missing("history", column, 'Fill it in, or send "missing": "drop" to skip the changes that it is in.')
-    return column.values if column.missing is None else np.where(column.missing, np.nan, column.values)
+    return with_gaps(column).values
 
 
 def _past_series(table: Mapping[str, Column], inputs: Inputs) -> Column | None:
@@ -286,7 +282,7 @@ def _past_series(table: Mapping[str, Column], inputs: Inputs) -> Column | None:
 
 
 def _key(table: Mapping[str, Column], name: str) -> Column:
-    column = fields.checked(table[name], f"history.{name}", fields.flat, fields.finite)
+    column = checked(table[name], f"history.{name}", flat, finite)
     refuse_missing(f"history.{name}", column)
     return column
 

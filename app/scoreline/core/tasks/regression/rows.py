@@ -9,8 +9,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 import numpy as np
 from annotated_types import Ge
 
-from scoreline.core.arrays import Floats, Index, Ints, mean_of_weighed
-from scoreline.core.columns import Collapsed, Column
+from scoreline.core.arrays import Floats, Index, mean_of_weighed, or_ones
+from scoreline.core.columns import Collapsed, Column, marked
 from scoreline.core.engine.declaration import Formula
 from scoreline.core.engine.fields import (
     TABLE,
@@ -26,10 +26,10 @@ from scoreline.core.engine.fields import (
 )
 from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.prepared import Cases, refuse_missing
-from scoreline.core.engine.rows import MODEL, TALLIES, Context, Inputs, NumberRows, Pairing, required
+from scoreline.core.engine.rows import TALLIES, Context, Inputs, NumberRows, Pairing, of_model, required
 from scoreline.core.engine.summaries.base import Sample, Term, cheap
 from scoreline.core.engine.summaries.means import Moments
-from scoreline.core.errors import Invalid, Notice, quote, quote_some
+from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.limits import OUTPUTS
 from scoreline.core.tasks.regression.history import OVERLAP, History, Series
 
@@ -46,17 +46,11 @@ class Draws(Collapsed):
     """The members of each row's ensemble, from a long table."""
 
 
-class QuantileColumn(Collapsed):
-    """The quantiles of each row, from a long table. Its headers are their levels."""
-
-
-def named_levels(column: Column) -> list[float] | None:
+def named_levels(column: Column | None) -> list[float] | None:
     """The level of each column of a matrix, if all their names give one: `q0.1`, `p10` or `model-lo-80`."""
-    names = column.headers
-    if isinstance(column, QuantileColumn):
-        return [float(name) for name in names]
-    if len(names) < 2:
+    if column is None or column.values.shape[1:] != (len(column.headers),):
         return None
+    names = column.headers
     levels = _central_levels(names) or _plain_levels(names)
     is_sound = levels and len(set(levels)) == len(levels) and all(0 < level < 1 for level in levels)
     return levels if is_sound else None
@@ -88,54 +82,42 @@ def _plain_levels(names: Sequence[str]) -> list[float] | None:
     return None if is_numbering else [round(level / 100, 12) for level in levels]
 
 
-@dataclass(frozen=True)
-class LongForecasts:
+def _long_forecasts(inputs: Inputs) -> Callable[[str, Column], Column]:
     """Turns columns with a row for each draw or level of a forecast into columns with a row for each forecast."""
+    if "quantile_by" in inputs and "sample_by" in inputs:
+        raise Invalid("conflict", "A row is a quantile or a draw. Send quantile_by or sample_by.", "sample_by")
+    field = "quantile_by" if "quantile_by" in inputs else "sample_by"
+    further = {name: inputs[name] for name in ("series_id", "time", "cutoff") if name in inputs}
+    forecasts = Cases.of(inputs, "forecast", "pair_by", further)
+    places = forecasts.places(field, inputs[field])
+    levels: list[float] = []
+    if field == "quantile_by":
+        column = numbers(inputs[field], field)
+        is_outside = (column.values <= 0) | (column.values >= 1)
+        refuse_cells(column, field, is_outside, "out_of_domain", "A level lies between 0 and 1, such as 0.9.")
+        # Levels that were computed, such as 1 - 0.9, differ from 0.1 in their last digits.
+        levels, places = Column(column.values.round(12)).factors
+    width = int(places.max()) + 1
+    may_miss = inputs.get("missing") == "drop"
+    if len(forecasts.examples) * width > len(places) * (MOST_CELLS_A_ROW if may_miss else 1):
+        row = int(forecasts.examples[np.bincount(forecasts.codes).argmin()])
+        detail = (
+            f"Some forecasts lack values of {field} that others have. Keep those that all share with where, "
+            'or send "missing": "drop" to leave a few such forecasts out.'
+        )
+        raise Invalid("unmatched_rows", detail, field, row)
 
-    forecasts: Cases
-    places: Ints
-    """The column of the matrix that each row fills."""
-
-    levels: list[float] | None
-    may_miss: bool
-
-    @classmethod
-    def of(cls, inputs: Inputs) -> Self:
-        if "quantile_by" in inputs and "sample_by" in inputs:
-            raise Invalid("conflict", "A row is a quantile or a draw. Send quantile_by or sample_by.", "sample_by")
-        field = "quantile_by" if "quantile_by" in inputs else "sample_by"
-        further = {name: inputs[name] for name in ("series_id", "time", "cutoff") if name in inputs}
-        forecasts = Cases.of(inputs, "forecast", "pair_by", further)
-        places = forecasts.places(field, inputs[field])
-        levels = None
-        if field == "quantile_by":
-            column = numbers(inputs[field], field)
-            is_outside = (column.values <= 0) | (column.values >= 1)
-            refuse_cells(column, field, is_outside, "out_of_domain", "A level lies between 0 and 1, such as 0.9.")
-            # Levels that were computed, such as 1 - 0.9, differ from 0.1 in their last digits.
-            levels, places = Column(column.values.round(12)).factors
-        cells = len(forecasts.examples) * (int(places.max()) + 1)
-        may_miss = inputs.get("missing") == "drop"
-        if cells > len(places) * (MOST_CELLS_A_ROW if may_miss else 1):
-            row = int(forecasts.examples[np.bincount(forecasts.codes).argmin()])
-            detail = (
-                f"Some forecasts lack values of {field} that others have. Keep those that all share with where, "
-                'or send "missing": "drop" to leave a few such forecasts out.'
-            )
-            raise Invalid("unmatched_rows", detail, field, row)
-        return cls(forecasts, places, levels, may_miss)
-
-    def collapsed(self, name: str, column: Column) -> Column:
-        if name in ("y_true", "y_pred") and not self.may_miss:
+    def collapsed(name: str, column: Column) -> Column:
+        if name in COLUMNS and not may_miss:
             refuse_missing(name, column, 'Fill it in, or send "missing": "drop" to leave such forecasts out.')
         if name != "y_pred":
-            return self.forecasts.shared(name, column)
-        matrix = self.forecasts.matrix(name, column, self.places, int(self.places.max()) + 1)
-        gaps = np.isnan(matrix)
-        missing = gaps if gaps.any() else None
-        if self.levels is None:
-            return Draws(matrix, missing=missing)
-        return QuantileColumn(matrix, missing=missing, headers=tuple(map(str, self.levels)))
+            return forecasts.shared(name, column)
+        matrix = forecasts.matrix(name, column, places, width)
+        # The levels become the columns' names, as in a wide table.
+        kind = Collapsed if levels else Draws
+        return kind(matrix, missing=marked(np.isnan(matrix)), headers=tuple(map(str, levels)))
+
+    return collapsed
 
 
 SHARED_OPTIONS = ("quantiles", "season")
@@ -197,9 +179,7 @@ class RegressionFields(Fields):
     sample_by: Annotated[Keys, "In a long table with a row for each draw, the column that numbers the draws."] = None
     pair_by: Annotated[KeyColumns, "In a long table, the columns that say which rows are one forecast."] = None
 
-    @staticmethod
-    def collapsing(inputs: Inputs) -> Callable[[str, Column], Column]:
-        return LongForecasts.of(inputs).collapsed
+    collapsing = staticmethod(_long_forecasts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -209,22 +189,21 @@ class Outputs(Context):
     outputs: int
     """With one output, columns are flat and summaries have no axis of outputs. With more, it is their last."""
 
-    has_bounds: bool = False
-    has_points: bool = True
-    has_truth: bool = True
-    has_ensemble: bool = False
-    """Whether y_pred was sent with several values a row, or as draws."""
+    has_bounds: bool
+    has_points: bool
+    has_truth: bool
+    has_ensemble: bool
+    """Whether y_pred was sent with several values a row. A dummy model has one all the same."""
 
-    has_draws: bool = False
-    named_levels: tuple[float, ...] | None = None
+    has_draws: bool
+    named_levels: list[float] | None
     """The level of each column of y_pred as it was sent, where their names give them. The rows hold them ascending."""
 
-    named_alpha: float | None = None
-    history: History | None = field(default=None, compare=False)
+    named_alpha: float | None
+    history: History | None = field(compare=False)
 
     def settle(self, options: dict[str, Any]) -> dict[str, Any]:
-        fallback = {"season": 1, "alpha": self.named_alpha, **self.shared}
-        settled = {name: fallback.get(name) if value is None else value for name, value in options.items()}
+        settled = self.filled(options, season=1, alpha=self.named_alpha)
         if self.named_levels and "quantiles" in settled:
             settled["quantiles"] = _agreed_levels(self.named_levels, settled["quantiles"])
         return settled
@@ -246,7 +225,8 @@ class RegressionRows(NumberRows[Outputs]):
     y_pred: Floats | None
     """Point predictions, quantiles or the members of an ensemble: the metric says which."""
 
-    bounds: tuple[Floats, Floats] | None = None
+    y_lower: Floats | None = None
+    y_upper: Floats | None = None
     series: Series | None = None
 
     unaligned: ClassVar[frozenset[str]] = frozenset({"y_train"})
@@ -272,17 +252,17 @@ class RegressionRows(NumberRows[Outputs]):
         OUTPUTS.check(outputs, "y_true")
         models = (inputs, *others)
         shared = {name: inputs[name] for name in SHARED_OPTIONS if name in inputs}
-        has_ensemble = outputs == 1 and "y_pred" in inputs and inputs["y_pred"].values.ndim == 2
-        if levels := named_levels(inputs["y_pred"]) if has_ensemble else None:
-            shared["quantiles"] = _agreed_levels(levels, shared.get("quantiles"))
-            for other in others:
-                _agreed_levels(levels, named_levels(other["y_pred"]) if "y_pred" in other else None)
+        if levels := named_levels(inputs.get("y_pred")) if outputs == 1 else None:
+            for stated in (shared.get("quantiles"), *(named_levels(other.get("y_pred")) for other in others)):
+                shared["quantiles"] = _agreed_levels(levels, stated)
         history = History.of(inputs)
         warnings = [OVERLAP] if history and history.overlaps(inputs) else []
         alpha = None
         if "y_lower" in inputs and "y_upper" in inputs:
             crossed, size = inputs[TALLIES] if TALLIES in inputs else cls.tallies(inputs)
-            warnings += [_crossings(crossed, size, inputs.get(MODEL))] if crossed else []
+            if crossed:
+                where = f"In {crossed:,} of {size:,} rows, y_lower{of_model(inputs)} is above y_upper."
+                warnings.append(Notice("crossed_intervals", f"{where} Those are scored with their ends in order."))
             alpha = named_alpha(inputs["y_lower"], inputs["y_upper"])
         return Outputs(
             weighted="sample_weight" in inputs,
@@ -292,31 +272,24 @@ class RegressionRows(NumberRows[Outputs]):
             has_bounds=all("y_lower" in model for model in models),
             has_points=all("y_pred" in model for model in models),
             has_truth="y_true" in inputs,
-            has_ensemble=has_ensemble,
+            has_ensemble="y_pred" in inputs and _width(inputs["y_pred"].values) > outputs == 1,
             has_draws=isinstance(inputs.get("y_pred"), Draws),
-            named_levels=tuple(levels) if levels else None,
+            named_levels=levels,
             named_alpha=alpha,
             history=history,
         )
 
     @classmethod
     def build(cls, inputs: Inputs, context: Outputs) -> Self:
-        y_pred = cls.column(inputs, "y_pred")
-        bounds = None
-        if "y_lower" in inputs or "y_upper" in inputs:
-            bounds = (
-                required(inputs.get("y_lower"), "y_lower").values,
-                required(inputs.get("y_upper"), "y_upper").values,
-            )
-        else:
-            required(y_pred, "y_pred")
+        for name in ["y_pred"] if inputs.keys().isdisjoint(BOUNDS) else BOUNDS:
+            required(inputs.get(name), name)
+        weight, truth, y_pred, lower, upper = (
+            cls.column(inputs, name) for name in ("sample_weight", *COLUMNS, *BOUNDS)
+        )
         if context.named_levels:
             y_pred = y_pred.take(np.argsort(context.named_levels), axis=1)
         series = Series.of(context.history, inputs) if context.history else None
-        return cls(context, cls.column(inputs, "sample_weight"), cls.column(inputs, "y_true"), y_pred, bounds, series)
-
-    def __len__(self) -> int:
-        return len(self.bounds[0] if self.bounds else self.truth)
+        return cls(context, weight, truth, y_pred, lower, upper, series)
 
     @property
     def truth(self) -> Floats:
@@ -338,43 +311,40 @@ class RegressionRows(NumberRows[Outputs]):
         way_out = " For quantiles or an ensemble, ask for crps. A point metric needs quantiles that hold 0.5."
         raise Invalid("shape_mismatch", detail + way_out * (outputs == 1), "y_pred")
 
+    @property
+    def bounds(self) -> tuple[Floats, Floats]:
+        self.context.require_one_output("A score of prediction intervals")
+        return required(self.y_lower, "y_lower", "Send y_lower and y_upper."), required(self.y_upper, "y_upper")
+
     def take(self, index: Index) -> Self:
-        weight, truth, y_pred = (
-            None if each is None else each[index] for each in (self.weight, self.sent_truth, self.y_pred)
-        )
-        bounds = self.bounds and (self.bounds[0][index], self.bounds[1][index])
-        series = self.series and self.series.take(index)
-        return type(self)(self.context, weight, truth, y_pred, bounds, series)
+        parts: list[Any] = [self.weight, self.sent_truth, self.y_pred, self.y_lower, self.y_upper, self.series]
+        return type(self)(self.context, *[None if each is None else each[index] for each in parts])
 
     def operand(self, name: str, threshold: float | None) -> Column:
         if name in BOUNDS:
-            return Column(required(self.bounds, name)[BOUNDS.index(name)])
+            return Column(required(getattr(self, name), name))
         if name in COLUMNS:
             return Column(self.truth if name == "y_true" else self.prediction)
         return self.variable(name)
 
     def sides(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing:
-        context = self.context
         series = self.series
-        of_points = partial(RegressionRows, context, None)
+        rows: Callable[..., RegressionRows] = partial(RegressionRows, self.context, None)
 
         def of_bounds(truth: Floats, bounds: Floats) -> RegressionRows:
-            return RegressionRows(context, None, truth, None, (bounds[:, 0], bounds[:, 1]))
+            return rows(truth, None, *bounds.T)
 
         def of_series(truth: Floats, y_pred: Floats) -> RegressionRows:
-            return RegressionRows(context, None, truth[:, 0], y_pred, None, series and series.unpack(truth[:, 1:]))
+            return rows(truth[:, 0], y_pred, series=series and series.unpack(truth[:, 1:]))
 
         if "y_lower" in columns:
             # Without a truth, only a metric that reads none has come this far.
             known = np.zeros(len(self)) if self.sent_truth is None else self.sent_truth
-            return self.memo(
-                BOUNDS, lambda: Pairing(known, np.column_stack(required(self.bounds, "y_lower")), of_bounds)
-            )
+            return self.memo(BOUNDS, lambda: Pairing(known, np.column_stack(self.bounds), of_bounds))
         if "series_id" in columns and series:
             return self.memo(Series, lambda: Pairing(series.pack(self.truth), self.prediction, of_series))
-        if "quantiles" in options:
-            return self.memo("quantiles", lambda: Pairing(self.truth, required(self.y_pred, "y_pred"), of_points))
-        return self.memo(Pairing, lambda: Pairing(self.truth, self.prediction, of_points))
+        y_pred = required(self.y_pred, "y_pred") if "quantiles" in options else self.prediction
+        return self.memo((Pairing, y_pred.ndim), lambda: Pairing(self.truth, y_pred, rows))
 
 
 def _agreed_levels(named: Sequence[float], others: Sequence[float] | None) -> list[float]:
@@ -382,12 +352,6 @@ def _agreed_levels(named: Sequence[float], others: Sequence[float] | None) -> li
         detail = f"The names of y_pred's columns give the quantiles {quote_some(named)}, not {quote_some(others)}."
         raise Invalid("conflict", detail, "quantiles")
     return sorted(named)
-
-
-def _crossings(crossed: int, size: int, model: str | None) -> Notice:
-    whose = f" of the model {quote(model)}" if model else ""
-    where = f"In {crossed:,} of {size:,} rows, y_lower{whose} is above y_upper."
-    return Notice("crossed_intervals", f"{where} Those intervals are scored with their ends in order.")
 
 
 def _width(values: Floats) -> int:
@@ -439,31 +403,24 @@ MultioutputOrVariance: TypeAlias = Annotated[
 
 
 def over_outputs(formula: Formula, sample: Sample[Outputs], *, multioutput: Multioutput = "uniform_average") -> Outcome:
-    values = _each_output(formula, sample)
-    if multioutput == "raw_values":
-        return Outcome(values=values)
-    if isinstance(multioutput, list):
-        return Outcome(mean_of_weighed(values, _checked(multioutput, sample.context.outputs)))
-    return Outcome(
-        values[..., 0] if sample.context.outputs == 1 else mean_of_weighed(values, np.ones(sample.context.outputs))
-    )
+    return over_outputs_or_variance(formula, sample, multioutput=multioutput)
 
 
 def over_outputs_or_variance(
     formula: Formula, sample: Sample[Outputs], *, multioutput: MultioutputOrVariance = "uniform_average"
 ) -> Outcome:
-    if multioutput != "variance_weighted":
-        return over_outputs(formula, sample, multioutput=multioutput)
-    if sample.context.outputs == 1:
-        return over_outputs(formula, sample)
-    deviations = sample.summary(Moments, term=Term(truth)).deviation(0)
-    widest = deviations.max(axis=-1, keepdims=True)
-    return Outcome(mean_of_weighed(_each_output(formula, sample), np.where(widest > 0, (deviations / widest) ** 2, 1)))
-
-
-def _each_output(formula: Formula, sample: Sample[Outputs]) -> Floats:
+    outputs = sample.context.outputs
     values = np.asarray(formula.over(sample))
-    return values[..., None] if sample.context.outputs == 1 else values
+    if multioutput == "raw_values":
+        return Outcome(values=values[..., None] if outputs == 1 else values)
+    weights = _checked(multioutput, outputs) if isinstance(multioutput, list) else None
+    if outputs == 1:
+        return Outcome(values)
+    if multioutput == "variance_weighted":
+        deviations = sample.summary(Moments, term=Term(truth)).deviation(0)
+        widest = deviations.max(axis=-1, keepdims=True)
+        weights = np.where(widest > 0, (deviations / widest) ** 2, 1)
+    return Outcome(mean_of_weighed(values, or_ones(weights, outputs)))
 
 
 def _checked(weights: list[float], outputs: int) -> Floats:
@@ -472,4 +429,4 @@ def _checked(weights: list[float], outputs: int) -> Floats:
         raise Invalid("length_mismatch", detail, "multioutput")
     if min(weights) < 0 or max(weights) == 0:
         raise Invalid("invalid_weights", "The weights in multioutput cannot be negative, or all 0.", "multioutput")
-    return np.array(weights, dtype=np.float64) / max(weights)
+    return np.divide(weights, max(weights))

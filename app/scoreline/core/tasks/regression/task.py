@@ -1,14 +1,13 @@
 """Scores of forecasts, and the declaration of regression with its baselines."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated, ClassVar, Self, TypeAlias, cast
 
 import numpy as np
 from annotated_types import Ge, Interval
 
-from scoreline.core.arrays import Floats, Label, Weights, factorise, for_each_row, tally
+from scoreline.core.arrays import Floats, Weights, factorise, for_each_row, tally
 from scoreline.core.engine.declaration import Family, Scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
@@ -37,8 +36,8 @@ from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.inference.baselines import NoBaseline
 from scoreline.core.inference.intervals.methods import ROOT_OF_MEAN, SHARE_OF_ROWS, SKEWED_T
 from scoreline.core.names import vocabulary
-from scoreline.core.tasks.regression.correlations import CORRELATIONS, ORDERS
-from scoreline.core.tasks.regression.errors import DEVIANCES, ERRORS, EXPLAINED, POINTS
+from scoreline.core.tasks.regression.correlations import CORRELATIONS
+from scoreline.core.tasks.regression.errors import ERRORS, EXPLAINED, POINTS
 from scoreline.core.tasks.regression.history import Series
 from scoreline.core.tasks.regression.rows import (
     BOUNDS,
@@ -59,8 +58,7 @@ Season: TypeAlias = Annotated[
 class ScaledErrors(Statistic):
     """The mean over series of each one's mean error, in units of its naive forecast's error in the past."""
 
-    left_out: list[Label]
-    """The series whose past gives no scale."""
+    warnings: tuple[Notice, ...]
 
     power: ClassVar[int] = 1
 
@@ -91,8 +89,12 @@ class ScaledErrors(Statistic):
             return np.asarray((errors[codes] - value + slopes * (terms - means[codes])) * per_weight * (slope / total))
 
         ids = series.pasts.history.ids
-        unscaled = series.pasts.series[present[~is_scaled]]
-        return cls(value, influence, [ids[each] for each in unscaled] if ids else [])
+        left_out = [ids[each] for each in series.pasts.series[present[~is_scaled]]] if ids else []
+        message = (
+            f"The mean leaves out {len(left_out):,} series whose past gives no scale, since it is no longer than "
+            f"a season or never changes: {quote_some(left_out)}."
+        )
+        return cls(value, influence, (Notice("unscaled_series", message),) if left_out else ())
 
 
 class ScaledSquares(ScaledErrors):
@@ -117,7 +119,7 @@ def mase(errors: ScaledErrors) -> Outcome:
 
     That scale is taken in the past. Many series count equally, and so do the cutoffs of each.
     """
-    return _over_series(errors)
+    return Outcome(errors.value, warnings=errors.warnings)
 
 
 @SCALED.metric(aliases={"root_mean_squared_scaled_error": {}}, interval=ROOT_OF_MEAN)
@@ -126,17 +128,7 @@ def rmsse(errors: ScaledSquares) -> Outcome:
 
     The root is taken in each series, and many series count equally.
     """
-    return _over_series(errors)
-
-
-def _over_series(errors: ScaledErrors) -> Outcome:
-    if not errors.left_out:
-        return Outcome(errors.value)
-    message = (
-        f"The mean leaves out {len(errors.left_out):,} series whose past gives no scale, since it is no longer than "
-        f"a season or never changes: {quote_some(errors.left_out)}."
-    )
-    return Outcome(errors.value, warnings=(Notice("unscaled_series", message),))
+    return Outcome(errors.value, warnings=errors.warnings)
 
 
 PROBABILISTIC = Family(
@@ -149,46 +141,35 @@ Quantiles: TypeAlias = Annotated[
 SYMMETRY = 1e-9
 
 
-def _values_in_a_row(rows: RegressionRows) -> int:
+def _predicted(rows: RegressionRows) -> Floats:
+    """A column for each quantile, or for each member of the ensemble."""
     rows.context.require_one_output("A score of a predicted distribution")
-    return int(required(rows.y_pred, "y_pred")[0].size)
+    return required(rows.y_pred, "y_pred").reshape(len(rows), -1)
 
 
-def _by_blocks(rows: RegressionRows, score: Callable[[Floats, Floats], Floats]) -> Floats:
-    """`score` gets a matrix of predictions and their truth, few enough to stay in the processor's cache."""
-    matrix = required(rows.y_pred, "y_pred").reshape(len(rows), -1)
+def _tilted_error(rows: RegressionRows, tilts: Floats, *, is_ensemble: bool = False) -> Floats:
+    """The mean size of each row's errors, less their sum under `tilts`, in blocks that fit the processor's cache."""
+    matrix = _predicted(rows)
     scores = np.empty(len(rows))
-    step = max(2 * BLOCK_CELLS // matrix.shape[1], 1)
+    step = max(2 * BLOCK_CELLS // len(tilts), 1)
     for start in range(0, len(rows), step):
-        scores[start : start + step] = score(matrix[start : start + step], rows.truth[start : start + step])
+        block = slice(start, start + step)
+        values = np.sort(matrix[block]) if is_ensemble else matrix[block]
+        errors = np.subtract(values.T, rows.truth[block], order="C")
+        tilted = tilts @ errors
+        scores[block] = np.abs(errors, out=errors).mean(axis=0) - tilted
     return np.maximum(scores, 0, out=scores)
 
 
 def _twice_pinball(rows: RegressionRows, quantiles: Sequence[float]) -> Floats:
-    size = _values_in_a_row(rows)
+    size = _predicted(rows).shape[1]
     levels = np.array(quantiles)
     if not ((levels > 0) & (levels < 1)).all() or len(set(quantiles)) < len(levels):
         raise Invalid("invalid_option", "quantiles takes distinct numbers between 0 and 1, such as 0.9.", "quantiles")
     if len(levels) != size:
         detail = f"quantiles has {len(levels)} numbers but y_pred has {size} values in a row."
         raise Invalid("length_mismatch", detail, "quantiles")
-    return _by_blocks(rows, partial(_distance, tilts=(2 * levels - 1) / size))
-
-
-def _ensemble_score(rows: RegressionRows, fair: bool) -> Floats:
-    """Sorted members are evenly spaced quantiles: the mean distance between two of them is a weighted sum."""
-    size = _values_in_a_row(rows)
-    if fair and size == 1:
-        raise Invalid("invalid_option", "fair needs an ensemble of at least 2 members in each row of y_pred.", "fair")
-    tilts = (2 * np.arange(size) - (size - 1)) / (size * (size - fair))
-    return _by_blocks(rows, lambda members, truth: _distance(np.sort(members), truth, tilts))
-
-
-def _distance(matrix: Floats, truth: Floats, tilts: Floats) -> Floats:
-    """The mean size of each row's errors, less their sum under `tilts`."""
-    errors = np.subtract(matrix.T, truth, order="C")
-    tilted = tilts @ errors
-    return np.asarray(np.abs(errors, out=errors).mean(axis=0) - tilted)
+    return _tilted_error(rows, (2 * levels - 1) / size)
 
 
 def distribution_loss(
@@ -198,17 +179,21 @@ def distribution_loss(
     fair: Annotated[bool, "Score the distribution that an ensemble was drawn from, whatever its size."] = False,
     point_forecast: Annotated[bool, "Accept one value a row as an ensemble, whose CRPS is its absolute error."] = False,
 ) -> Floats:
-    if quantiles is None:
-        if not (rows.context.has_ensemble or point_forecast) and rows.truth.ndim == 1:
-            detail = (
-                "y_pred has one value a row, whose CRPS is only its absolute error. For a long table, send sample_by "
-                "or quantile_by with pair_by. To score points all the same, send point_forecast."
-            )
-            raise Invalid("shape_mismatch", detail, "y_pred")
-        return _ensemble_score(rows, fair)
-    if fair:
-        raise Invalid("conflicting_options", "fair is for an ensemble, and y_pred holds quantiles.", "fair")
-    return _twice_pinball(rows, quantiles)
+    if quantiles is not None:
+        if fair:
+            raise Invalid("conflicting_options", "fair is for an ensemble, and y_pred holds quantiles.", "fair")
+        return _twice_pinball(rows, quantiles)
+    size = _predicted(rows).shape[1]
+    if rows.context.has_truth and not (point_forecast or rows.context.has_ensemble):
+        detail = (
+            "y_pred has one value for each forecast, whose CRPS is only its absolute error. For a long table, send "
+            "sample_by or quantile_by with pair_by. To score points all the same, send point_forecast."
+        )
+        raise Invalid("shape_mismatch", detail, "y_pred")
+    if size == 1 and fair:
+        raise Invalid("invalid_option", "fair needs an ensemble of at least 2 members in each row of y_pred.", "fair")
+    # Sorted members are evenly spaced quantiles: the mean distance between two of them is a weighted sum.
+    return _tilted_error(rows, (2 * np.arange(size) - (size - 1)) / (size * (size - fair)), is_ensemble=True)
 
 
 def intervals_loss(rows: RegressionRows, *, quantiles: Quantiles = None) -> Floats:
@@ -223,14 +208,9 @@ def intervals_loss(rows: RegressionRows, *, quantiles: Quantiles = None) -> Floa
     return losses
 
 
-def _bounds(rows: RegressionRows) -> tuple[Floats, Floats]:
-    rows.context.require_one_output("A score of prediction intervals")
-    return required(rows.bounds, "y_lower", "Send y_lower and y_upper.")
-
-
 def ends(rows: RegressionRows) -> tuple[Floats, Floats]:
     """Ends that cross are put in order: the rearrangement of Chernozhukov, Fernández-Val and Galichon (2010)."""
-    lower, upper = _bounds(rows)
+    lower, upper = rows.bounds
     if (lower > upper).any():
         return np.minimum(lower, upper), np.maximum(lower, upper)
     return lower, upper
@@ -244,7 +224,7 @@ def is_inside(rows: RegressionRows) -> Floats:
 
 @cheap
 def width(rows: RegressionRows) -> Floats:
-    widths = np.subtract(*_bounds(rows))
+    widths = np.subtract(*rows.bounds)
     return np.asarray(np.abs(widths, out=widths))
 
 
@@ -378,22 +358,25 @@ class DummyRegressor(Dummy):
         if self.strategy in FORECASTS and not self._rows.context.history:
             detail = f"The baseline {self.strategy} needs the past: y_train for one series, or history for many."
             raise Invalid("missing_column", detail, "y_train")
-        self._constant = None if asked.constant is None else self._checked_constant()
+        outputs = self._rows.context.outputs
+        if isinstance(asked.constant, str) or np.asarray(asked.constant).size not in (1, outputs):
+            detail = f"The baseline's constant must be a number, or one for each output ({outputs})."
+            raise Invalid("invalid_option", detail, "baseline")
         self._samples: dict[int, RowSample[Outputs]] = {}
+        self._season = self._rows.context.shared.get("season", 1)
 
     def score(self, scorer: Scorer) -> Outcome:
         if "y_lower" in scorer.metric.columns:
             raise NoBaseline("A dummy model predicts no intervals.")
         if levels := scorer.options.get("quantiles"):
             return scorer.compute(self._predicting(self._quantiles(np.array(levels))))
-        season = scorer.options.get("season") or self._rows.context.shared.get("season", 1)
+        season = scorer.options.get("season") or self._season
         if season not in self._samples:
-            self._samples[season] = self._predicting(np.asfortranarray(self._points(season)))
+            self._samples[season] = self._predicting(self._points(season))
         return scorer.compute(self._samples[season])
 
     def as_model(self) -> Observations:
-        points = self._points(self._rows.context.shared.get("season", 1))
-        return replace(self.observations, rows=replace(self._rows, y_pred=np.asfortranarray(points)))
+        return replace(self.observations, rows=replace(self._rows, y_pred=self._points(self._season)))
 
     def _predicting(self, y_pred: Floats) -> RowSample[Outputs]:
         return RowSample(replace(self._rows, y_pred=y_pred), self.observations.sample.weights)
@@ -401,17 +384,22 @@ class DummyRegressor(Dummy):
     def _quantiles(self, levels: Floats) -> Floats:
         """Those of the truth itself, unless one number was asked for."""
         if self.asked.strategy is None:
-            guess = for_each_row(self._of_truth(levels), self.observations.sample.weights)
+            guess = self._of_truth(levels)
         else:
-            guess = self._points(self._rows.context.shared.get("season", 1))[:, None]
+            guess = self._points(self._season)[:, None]
         return np.broadcast_to(guess, (len(self._rows), len(levels)))
 
     def _points(self, season: int) -> Floats:
         if self.strategy in FORECASTS:
             return self._forecast(season if self.strategy == "seasonal" else 1)
-        weights = self.observations.sample.weights
-        guess = for_each_row(self._fitted(), weights) if self._constant is None else self._constant
-        return np.broadcast_to(guess, self._rows.truth.shape)
+        sample = self.observations.sample
+        if self.asked.constant is not None:
+            guess = np.asarray(self.asked.constant)
+        elif self.strategy == "mean":
+            guess = for_each_row(sample.summary(Moments, term=Term(truth)).mean, sample.weights)
+        else:
+            guess = self._of_truth(np.array([0.5 if self.asked.quantile is None else self.asked.quantile]))[..., 0]
+        return np.full(self._rows.truth.shape, guess, np.float64, order="F")
 
     def _forecast(self, season: int) -> Floats:
         series = cast(Series, self._rows.series)
@@ -423,21 +411,9 @@ class DummyRegressor(Dummy):
             raise NoBaseline("The past lacks a value that the forecast would repeat, or stops before a cutoff.")
         return forecast
 
-    def _fitted(self) -> Floats:
-        if self.strategy == "mean":
-            return self.observations.sample.summary(Moments, term=Term(truth)).mean
-        return self._of_truth(np.array([0.5 if self.asked.quantile is None else self.asked.quantile]))[..., 0]
-
     def _of_truth(self, levels: Floats) -> Floats:
-        return self.observations.sample.summary(Distribution, term=Term(truth)).quantiles(levels)
-
-    def _checked_constant(self) -> Floats:
-        constant = self.asked.constant
-        outputs = self.observations.context.outputs
-        if isinstance(constant, str) or np.asarray(constant).size not in (1, outputs):
-            detail = f"The baseline's constant must be a number, or one for each output ({outputs})."
-            raise Invalid("invalid_option", detail, "baseline")
-        return np.asarray(constant, np.float64)
+        sample = self.observations.sample
+        return for_each_row(sample.summary(Distribution, term=Term(truth)).quantiles(levels), sample.weights)
 
 
 DEFAULTS = (
@@ -480,7 +456,7 @@ TASK = Task(
     "regression",
     RegressionFields,
     RegressionRows,
-    [ERRORS, EXPLAINED, DEVIANCES, CORRELATIONS, ORDERS, SCALED, PROBABILISTIC, POINTS],
+    [ERRORS, EXPLAINED, CORRELATIONS, SCALED, PROBABILISTIC, POINTS],
     default_names,
     layouts=[LAYOUT],
     dummy=DummyRegressor,

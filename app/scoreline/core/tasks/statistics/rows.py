@@ -18,6 +18,7 @@ from scoreline.core.arrays import (
     mean_of_weighed,
     or_ones,
     tally,
+    total_weight,
     weighted_sum,
 )
 from scoreline.core.columns import Collapsed, Column, Role
@@ -37,7 +38,7 @@ from scoreline.core.engine.observations import time_blocks
 from scoreline.core.engine.outcome import Outcome, notices
 from scoreline.core.engine.prepared import Cases, refuse_missing, with_gaps
 from scoreline.core.engine.rows import VARIABLE, Context, Inputs, NumberRows, Pairing, check_length, required
-from scoreline.core.engine.summaries.arithmetic import are_replicates
+from scoreline.core.engine.summaries.arithmetic import are_replicates, total
 from scoreline.core.engine.summaries.base import Sample, Statistic, Summary, SummaryType, Term
 from scoreline.core.engine.summaries.means import Mean, Moments
 from scoreline.core.errors import Invalid, Notice
@@ -153,9 +154,8 @@ class StatisticsRows(NumberRows[Values]):
         x = cls.column(inputs, "x")
         if not any(name.startswith(VARIABLE) for name in inputs):
             required(x, "x")
-        weight, y, count = (cls.column(inputs, name) for name in ("sample_weight", "y", "count"))
+        weight, y, count, gold = (cls.column(inputs, name) for name in ("sample_weight", "y", "count", "gold"))
         unit, time = (factorise(inputs[name].values)[1] if name in inputs else None for name in ("unit", "time"))
-        gold = cls.column(inputs, "gold")
         if (chances := cls.column(inputs, "gold_probability")) is not None:
             is_needed = ~np.isnan(required(gold, "gold"))
             is_wrong = (chances <= 0) | (chances > 1) | (np.isnan(chances) & is_needed)
@@ -235,10 +235,10 @@ class Corrected(Statistic):
     @classmethod
     def _of(cls, rows: StatisticsRows, weights: Weights, *, is_checked: bool = False) -> Self:
         trusted = np.flatnonzero(Term(is_trusted).of(rows))
-        total = len(rows) if weights is None else weights.sum()
-        judged = (x(rows).sum() if weights is None else weights @ x(rows)) / total
-        away = x(rows) - judged
-        variance = (away @ away if weights is None else (weights * away) @ away) / total
+        weight = total_weight(len(rows), weights)
+        judged = weighted_sum(rows.x, weights) / weight
+        away = rows.x - judged
+        variance = total(away, weights, away) / weight
 
         own = np.ones(len(trusted)) if weights is None else weights[trusted]
         stretch = 1 / (1 if rows.gold_probability is None else rows.gold_probability[trusted])
@@ -246,24 +246,29 @@ class Corrected(Statistic):
         shares = own * stretch
         repeats = or_ones(None if rows.count is None else rows.count[trusted], len(trusted))
         size = 1 / (shares**2 / repeats).sum()
-        unseen = max(1 - own.sum() / total, 0)
+        unseen = max(1 - own.sum() / weight, 0)
         gold = required(rows.gold, "gold")[trusted]
         gold_mean = shares @ gold if own.any() else np.nan
         gap = shares @ away[trusted]
-        if is_checked:
-            pulls = shares * away[trusted]
-            squares = pulls**2 / repeats if rows.unit is None else tally(rows.unit[trusted], 0, pulls) ** 2
-            _require_random(gap, np.sqrt(max(squares.sum(), variance / size)), float(judged))
+        pulls = shares * away[trusted]
+        squares = pulls**2 / repeats if rows.unit is None else tally(rows.unit[trusted], 0, pulls) ** 2
+        if is_checked and abs(gap) > PLAIN_ERRORS * np.sqrt(max(squares.sum(), variance / size)) > 0:
+            detail = (
+                f"The rows that have gold are no random sample: the judge's mean is {shares @ rows.x[trusted]:.3g} on "
+                f"them and {judged:.3g} on all. Send each row's chance of being chosen in gold_probability, or if "
+                "whole prompts were chosen, name them in unit."
+            )
+            raise Invalid("not_random", detail, "gold_probability")
 
         # PPI++ takes the judge's variance with one degree of freedom less, and keeps its own factor from 0 to 1.
-        freedom = 1 if rows.context.weighted else 1 - 1 / total
+        freedom = 1 if rows.context.weighted else 1 - 1 / weight
         slope = np.nan_to_num(freedom * (shares * (gold - gold_mean)) @ away[trusted] / variance)
         slope = min(max(slope, 0), 1 / unseen) if unseen else 0.0
         residuals = gold - gold_mean - slope * (away[trusted] - gap)
         value = gold_mean - slope * gap
 
         def influence(slopes: Floats) -> Floats:
-            moves = away * (slopes * slope / total)
+            moves = away * (slopes * slope / weight)
             moves[trusted] += slopes * stretch * residuals
             return moves
 
@@ -275,16 +280,6 @@ class Corrected(Statistic):
         }
         value = np.clip(value, 0, 1) if rows.context.are_binary else value
         return cls(np.asarray(value), influence, details, notices(~own.any(), "undefined", "No row has gold."))
-
-
-def _require_random(gap: float, error: float, judged: float) -> None:
-    if abs(gap) > PLAIN_ERRORS * error > 0:
-        detail = (
-            f"The rows that have gold are no random sample: the judge's mean is {judged + gap:.3g} on them and "
-            f"{judged:.3g} on all. Send each row's chance of being chosen in gold_probability, or if whole prompts "
-            "were chosen, name them in unit."
-        )
-        raise Invalid("not_random", detail, "gold_probability")
 
 
 def corrected(formula: Formula, sample: Sample[Values]) -> object:

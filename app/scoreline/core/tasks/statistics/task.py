@@ -346,9 +346,8 @@ def z_scores(
     return Outcome(values=scores)
 
 
-SHAPE = Family("statistics", columns=("x",), apply=by_column)
-
 MOST_BINS = 10_000
+SHAPE = Family("statistics", columns=("x",), apply=by_column)
 Bias: TypeAlias = Annotated[bool, "False corrects for the size of the sample, which needs rows and not weights."]
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Index, Ints, Label, Weights, or_ones, tally
+from scoreline.core.arrays import Bools, Floats, Index, Ints, Weights, or_ones, tally
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.fields import (
     LABEL_CELLS,
@@ -21,7 +21,7 @@ from scoreline.core.engine.fields import (
     numbers,
     refuse_cells,
 )
-from scoreline.core.engine.rows import MODEL, Context, Inputs, NumberRows, Pairing, required
+from scoreline.core.engine.rows import Context, Inputs, NumberRows, Pairing, of_model, required
 from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.limits import Limit
 from scoreline.core.pairs import Levels, Pairs, as_integers
@@ -95,12 +95,10 @@ class SurvivalFields(Fields):
 class FollowUp(Context):
     has_risks: bool
     has_probabilities: bool
-    has_spans: bool = False
-    pos_label: Label | None = None
+    has_spans: bool
 
     def settle(self, options: dict[str, Any]) -> dict[str, Any]:
-        fallback = {"censoring_ties": "at", **self.shared}
-        settled = {name: fallback.get(name) if value is None else value for name, value in options.items()}
+        settled = self.filled(options, censoring_ties="at")
         for name in ("times", "horizon") if self.has_spans else ():
             if settled.get(name) is not None:
                 detail = f"duration holds spans of time, so the unit of {name} is not known. Send duration as numbers"
@@ -112,15 +110,23 @@ class FollowUp(Context):
 class SurvivalRows(NumberRows[FollowUp]):
     duration: Floats
     event: Bools
-    y_score: Floats | None
-    y_pred: Floats | None
+    y_score: Floats | None = None
+    y_pred: Floats | None = None
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> FollowUp:
         duration = required(inputs.get("duration"), "duration")
         event = required(inputs.get("event"), "event", "If no row is censored, it is 1 in all.")
         if "pos_label" in inputs:
-            _check_pos_label(event, inputs["pos_label"])
+            labels = event.factors[0]
+            if len(labels) > 2:
+                detail = f"event holds {quote_some(labels)}. It takes two values: the event, and censoring."
+                raise Invalid(
+                    "invalid_value", f"{detail} To count competing events as censoring, recode them.", "event"
+                )
+            if len(labels) == 2 and not _is_seen(inputs).any():
+                detail = f"pos_label is {quote(inputs['pos_label'])}, but event holds {quote_some(labels)}."
+                raise Invalid("unknown_label", detail, "pos_label")
         return FollowUp(
             weighted="sample_weight" in inputs,
             warnings=tuple(_chance_warnings(inputs)),
@@ -128,20 +134,18 @@ class SurvivalRows(NumberRows[FollowUp]):
             has_spans=isinstance(duration, Days),
             has_risks=all("y_score" in model for model in (inputs, *others)),
             has_probabilities=all("y_pred" in model for model in (inputs, *others)),
-            pos_label=inputs.get("pos_label"),
         )
 
     @classmethod
     def build(cls, inputs: Inputs, context: FollowUp) -> Self:
         event: Column = inputs["event"]
-        is_seen = _is_label(event, context.pos_label, slice(None))
-        if context.pos_label is None:
+        is_seen = _is_seen(inputs)
+        if "pos_label" not in inputs:
             is_other = np.ones(len(event), np.bool_) if event.texts else (event.values != 0) & ~is_seen
             why = "It is 1 where the event was seen and 0 where the row is censored. Or name the event with pos_label."
             refuse_cells(event, "event", is_other, "invalid_value", why)
-        weight = cls.column(inputs, "sample_weight")
-        duration = inputs["duration"].values
-        return cls(context, weight, duration, is_seen, cls.column(inputs, "y_score"), cls.column(inputs, "y_pred"))
+        weight, y_score, y_pred = (cls.column(inputs, name) for name in ("sample_weight", "y_score", "y_pred"))
+        return cls(context, weight, inputs["duration"].values, is_seen, y_score, y_pred)
 
     @property
     def timeline(self) -> Levels:
@@ -189,9 +193,7 @@ class SurvivalRows(NumberRows[FollowUp]):
         context = self.context
 
         def join(truth: Floats, predictions: Floats) -> SurvivalRows:
-            y_score = predictions if name == "y_score" else None
-            y_pred = predictions if name == "y_pred" else None
-            return SurvivalRows(context, None, truth[:, 0], truth[:, 1] > 0, y_score, y_pred)
+            return SurvivalRows(context, None, truth[:, 0], truth[:, 1] > 0, **{name: predictions})
 
         predictions = required(getattr(self, name), name)
         return self.memo(
@@ -213,20 +215,12 @@ def _pairs(duration: Floats, event: Bools, risks: Floats) -> Pairs:
     return Pairs.of(stages, risks)
 
 
-def _is_label(event: Column, label: Label | None, rows: Index) -> Bools:
+def _is_seen(inputs: Inputs, rows: Index = slice(None)) -> Bools:
+    event: Column = inputs["event"]
+    label = inputs.get("pos_label", 1)
     if event.texts is None:
-        return np.asarray(event.values[rows] == (1 if label is None else label))
+        return np.asarray(event.values[rows] == label)
     return np.array([text == str(label) for text in event.texts]).take(event.values[rows])
-
-
-def _check_pos_label(event: Column, label: Label) -> None:
-    labels = event.factors[0]
-    if len(labels) > 2:
-        detail = f"event holds {quote_some(labels)}. It takes two values: the event, and censoring."
-        raise Invalid("invalid_value", f"{detail} To count competing events as censoring, recode them.", "event")
-    if len(labels) == 2 and not _is_label(event, label, slice(None)).any():
-        detail = f"pos_label is {quote(label)}, but event holds {quote_some(labels)}."
-        raise Invalid("unknown_label", detail, "pos_label")
 
 
 def _chance_warnings(inputs: Inputs) -> Iterator[Notice]:
@@ -236,7 +230,7 @@ def _chance_warnings(inputs: Inputs) -> Iterator[Notice]:
     rows = slice(None, None, len(inputs["event"]) // SAMPLED_ROWS | 1)
     duration = inputs["duration"].values[rows]
     risks = inputs["y_score"].values[rows].reshape(len(duration), -1)[:, -1]
-    event = _is_label(inputs["event"], inputs.get("pos_label"), rows)
+    event = _is_seen(inputs, rows)
     # Nearly every real risk is cleared without a sort, by being lower where the duration is longer.
     if risks @ duration * len(risks) <= risks.sum() * duration.sum():
         return
@@ -248,8 +242,7 @@ def _chance_warnings(inputs: Inputs) -> Iterator[Notice]:
     # By chance Kendall's tau has a variance of about 4 / (9 n), and so a concordance 1 / (9 n). Here n is the events.
     error = math.sqrt((of_events**2 / count).sum() / of_events.sum() ** 2 / 9)
     if concordance < min(0.45, 0.5 - 2.3 * error):
-        whose = f" of the model {quote(inputs[MODEL])}" if MODEL in inputs else ""
-        message = f"y_score{whose} is clearly worse than chance. Higher must mean an earlier event"
+        message = f"y_score{of_model(inputs)} is clearly worse than chance. Higher must mean an earlier event"
         yield Notice("worse_than_chance", f"{message}, so negate a predicted time or a chance of surviving.")
 
 

@@ -77,7 +77,11 @@ BY_EVENTS = ScoreOfEvents(trials=_events)
 Horizon = Annotated[float | None, Gt(0), "Only events before this time count. By default, all."]
 
 
-class _Concordance(Statistic):
+class HarrellPairs(Statistic):
+    @classmethod
+    def summarise(cls, rows: SurvivalRows, weights: Weights, *, horizon: Horizon = None) -> Self:
+        return cls.of(rows, weights, events_before(rows, horizon))
+
     @classmethod
     def of(
         cls, rows: SurvivalRows, weights: Weights, emphasis: Floats | Bools, censoring: Censoring | None = None
@@ -102,13 +106,7 @@ class _Concordance(Statistic):
         return cls((1 + somers) / 2, influence)
 
 
-class HarrellPairs(_Concordance):
-    @classmethod
-    def summarise(cls, rows: SurvivalRows, weights: Weights, *, horizon: Horizon = None) -> Self:
-        return cls.of(rows, weights, events_before(rows, horizon))
-
-
-class UnoPairs(_Concordance):
+class UnoPairs(HarrellPairs):
     @classmethod
     def summarise(
         cls, rows: SurvivalRows, weights: Weights, *, horizon: Horizon = None, censoring_ties: CensoringTies = None
