@@ -118,7 +118,9 @@ class SpareColumns:
             with suppress(Invalid):
                 self.known |= {each.headers[0]: each for each in read_fields(self.table, [], NO_LIMIT, unread)}
         size = next((len(each) for name, each in self.sent.items() if name not in self.unaligned), None)
-        return {name: self.known[name] for name in names if name in self.known and size in (None, len(self.known[name]))}
+        return {
+            name: self.known[name] for name in names if name in self.known and size in (None, len(self.known[name]))
+        }
 
     def heads(self) -> dict[str, Column]:
         rows = max(min(FIRST_ROWS, FIRST_CELLS // max(len(self.names), 1)), 100)

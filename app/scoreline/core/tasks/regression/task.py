@@ -383,10 +383,7 @@ class DummyRegressor(Dummy):
 
     def _quantiles(self, levels: Floats) -> Floats:
         """Those of the truth itself, unless one number was asked for."""
-        if self.asked.strategy is None:
-            guess = self._of_truth(levels)
-        else:
-            guess = self._points(self._season)[:, None]
+        guess = self._of_truth(levels) if self.asked.strategy is None else self._points(self._season)[:, None]
         return np.broadcast_to(guess, (len(self._rows), len(levels)))
 
     def _points(self, season: int) -> Floats:
