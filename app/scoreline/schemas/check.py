@@ -14,7 +14,7 @@ from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.fields import SelectedRows
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Refusal, quote
-from scoreline.core.inference.checks import BOUNDS, Figure, Outcome, Rule
+from scoreline.core.inference.checks import Figure, Outcome, Rule
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.schemas.analyses import AnalysisFields, IntervalOptions, Reference
 from scoreline.schemas.comparison import CompareRequest, CompareScoresRequest, models_field
@@ -24,6 +24,11 @@ from scoreline.schemas.replies import Class, Key, Notice, Number, Reply, Tabular
 from scoreline.schemas.requests import Selection, compose, example_of
 from scoreline.schemas.tasks import FIELDS, pascal_case
 
+BOUNDS: dict[Figure, tuple[str, str]] = {
+    "value": ("min", "max"),
+    "difference": ("min_difference", "max_difference"),
+    "ratio": ("min_ratio", "max_ratio"),
+}
 MOST_RULES = 200
 OF_PAIRS = ("permutations", "folds", "repeats")
 """The settings that only a rule on two models uses."""
@@ -83,24 +88,9 @@ class RuleFields(Slicing):
     allow_inconclusive: bool = False
     """Whether the check passes when the evidence shows neither that this rule holds nor that it is broken."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_a_path(cls, given: Any) -> Any:
-        if isinstance(given, str):
-            way_out = "To read rules from a file, write rules=@rules.json, or in Python give a pathlib.Path."
-            raise Invalid("invalid_value", f"A rule is an object, not {quote(given)}. {way_out}", "rules")
-        return given
-
-    @classmethod
-    def refuse_unknown(cls, rule: dict[str, Any], field: str) -> None:
-        for name in (name for name in rule if name not in cls.model_fields):
-            hint = 'A metric\'s options go inside it: "metric": {"name": "recall", "threshold": 0.3}.'
-            raise Invalid("unknown_field", f"{cls._unknown(name).detail} {hint}", f"{field}.{name}")
-
     @property
     def figures(self) -> list[Figure]:
-        sent = {name for name in self.model_fields_set if getattr(self, name) is not None}
-        figures = [figure for figure, names in BOUNDS.items() if sent & set(names)]
+        figures = [figure for figure, names in BOUNDS.items() if any(getattr(self, name) is not None for name in names)]
         return figures if self.margin is None else [*figures, "difference"]
 
     def bounds(self, scorer: Scorer) -> tuple[float, float]:
@@ -145,13 +135,10 @@ class RuleFields(Slicing):
 
     def fault(self, *, has_models: bool, is_grouped: bool, versus: Reference | None) -> str | None:
         """Why the fields make no rule."""
-        if len(self.figures) != 1:
-            names = ", ".join(name for pair in (*BOUNDS.values(), ["margin"]) for name in pair)
-            return (
-                "It bounds two kinds of figure. Write a rule for each."
-                if self.figures
-                else f"It needs a bound: {names}."
-            )
+        if not self.figures:
+            return "It needs a bound: min, max, min_difference, max_difference, min_ratio, max_ratio, margin."
+        if len(self.figures) > 1:
+            return "It bounds two kinds of figure. Write a rule for each."
         if self.margin is not None and not self.against:
             return "margin needs model and against, the two models that it holds together."
         if self.relative and self.margin is None:
@@ -176,11 +163,8 @@ class RuleFields(Slicing):
 
     def wording(self, scorer: Scorer, groups: Iterable[str], versus: Reference | None) -> str:
         """As in `recall of new minus old ≥ -0.05 by country where plan = pro`."""
-        other = (
-            " and ".join(f"{name} = {value}" for name, value in versus.items())
-            if isinstance(versus, dict)
-            else "the rest"
-        )
+        key = versus if isinstance(versus, dict) else {}
+        other = " and ".join(f"{name} = {value}" for name, value in key.items()) or "the rest"
         bounds = zip("≥≤", self.bounds(scorer), strict=True)
         limits = [f"{sign} {bound:g}" for sign, bound in bounds if math.isfinite(bound)]
         words = [
@@ -202,20 +186,28 @@ class CheckRequest(CompareRequest):
 
     @field_validator("rules", mode="before")
     @classmethod
-    def _name_the_rule(cls, rules: Any) -> Any:
-        for place, rule in enumerate(rules):
-            if isinstance(rule, dict):
-                RuleFields.refuse_unknown(rule, f"rules[{place}]")
+    def _refuse_slips(cls, rules: Any) -> Any:
+        for place, rule in enumerate(rules if isinstance(rules, list) else ()):
+            if isinstance(rule, str):
+                way_out = "To read rules from a file, write rules=@rules.json, or in Python give a pathlib.Path."
+                raise Invalid("invalid_value", f"A rule is an object, not {quote(rule)}. {way_out}", "rules")
+            for name in rule if isinstance(rule, dict) else ():
+                if name not in RuleFields.model_fields:
+                    hint = 'A metric\'s options go inside it: "metric": {"name": "recall", "threshold": 0.3}.'
+                    detail = f"{RuleFields._unknown(name).detail} {hint}"
+                    raise Invalid("unknown_field", detail, f"rules[{place}].{name}")
         return rules
 
     @model_validator(mode="before")
     @classmethod
     def _share_buckets(cls, document: Any) -> Any:
         """The request's buckets also cut the columns that only rules group by."""
-        cuts, rules = document.get("buckets"), document.get("rules")
+        cuts = document.get("buckets")
+        rules = document.get("rules")
         if not isinstance(cuts, dict) or not isinstance(rules, list):
             return document
-        zone, used = document.pop("time_zone", None), set[str]()
+        zone = document.pop("time_zone", None)
+        used = set[str]()
         for rule in rules:
             if isinstance(rule, dict) and (names := cuts.keys() & (rule.get("group_by") or ())):
                 used |= names
@@ -244,7 +236,9 @@ class CheckRequest(CompareRequest):
         scorers = {scorer.key: scorer for scorer in (self.scorers(task) if self.metrics else None) or ()}
         rules = []
         for place, asked in enumerate(self.rules):
-            field, groups, versus = f"rules[{place}]", self.groups_of(asked), self.versus_of(asked)
+            field = f"rules[{place}]"
+            groups = self.groups_of(asked)
+            versus = self.versus_of(asked)
             if fault := asked.fault(has_models=self.has_models, is_grouped=bool(groups), versus=versus):
                 raise Invalid("invalid_rule", f"{field}: {fault}", field)
             scorer = _scorer(asked.metric, task, scorers, field)
@@ -256,16 +250,20 @@ class CheckRequest(CompareRequest):
                 scorer,
                 asked.figures[0],
                 *asked.bounds(scorer),
-                evidence=asked.evidence,
-                allow_inconclusive=asked.allow_inconclusive,
-                max_dropped=asked.max_dropped,
-                is_relative=asked.relative,
+                asked.where,
+                groups,
+                versus,
+                [name for name in (asked.model, asked.against) if name],
+                asked.evidence,
+                asked.allow_inconclusive,
+                asked.max_dropped,
+                asked.relative,
             )
             if fault := asked.misdirection(scorer):
                 raise rule.refusal("invalid_rule", fault)
             if fault := asked.impossibility(scorer):
                 raise rule.refusal("impossible_rule", fault)
-            if rule.evidence and not (asked.against or scorer.metric.interval):
+            if rule.needs_an_interval and not scorer.metric.interval:
                 raise rule.lacks_an_interval()
             rules.append(rule)
         return rules

@@ -3,24 +3,25 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
 from scoreline.core.arrays import Ints
-from scoreline.core.engine.outcome import CHARACTERS_A_VALUE
 from scoreline.core.errors import Notice
-from scoreline.core.inference.checks import OUTCOMES, PASS, Check, Judgement
+from scoreline.core.inference.checks import Check, Judgement
 from scoreline.schemas.overview import aligned, printable, shown, warning_lines
-from scoreline.writers.documents import values_in_key
+from scoreline.writers.documents import VALUES_A_RESULT, sliced
 from scoreline.writers.formats import Deferred, records
 from scoreline.writers.prometheus import gauges
-from scoreline.writers.tables import numbers, texts, with_warnings
-from scoreline.writers.tidy import codes_of, table_of
+from scoreline.writers.tables import array, integers, subjects, table_of, with_warnings
+from scoreline.writers.tidy import codes_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+Row: TypeAlias = dict[str, Any]
 
 FIGURES = ("value", "low", "high", "n", "n_dropped")
 HEADINGS = {"n": "Rows", "n_dropped": "Dropped"}
@@ -33,116 +34,90 @@ def check_document(check: Check) -> dict[str, Any]:
 
 
 def _rule_document(judgement: Judgement) -> dict[str, Any]:
-    estimates = judgement.estimates
-    places = np.arange(len(judgement.outcomes) if estimates.groups or estimates.labels else 0)
-    size = 2 * len(FIGURES) + (values_in_key(estimates.groups) if estimates.groups else 0)
-    size += max((len(str(label)) for label in estimates.labels or ()), default=0) // CHARACTERS_A_VALUE
+    places = np.arange(len(judgement.order) if judgement.groups or judgement.labels else 0)
     return {
         "name": judgement.rule.name,
         "metric": judgement.rule.scorer.key,
         **{name: column[0] for name, column in _parts(judgement, judgement.order[:1]).items()},
-        "warnings": judgement.estimates.warnings,
-        "groups": Deferred(len(places), lambda span: records(_parts(judgement, places[span])), size),
+        "warnings": judgement.warnings,
+        "groups": Deferred(len(places), lambda span: records(_parts(judgement, places[span])), VALUES_A_RESULT),
     }
 
 
-def _parts(judgement: Judgement, places: Ints) -> dict[str, Sequence[Any]]:
-    estimates = judgement.estimates
-    names: dict[str, Sequence[Any]] = {}
-    if estimates.groups:
-        names["key"] = estimates.groups.keys_of(estimates.group_of[places])
-    if estimates.labels:
-        names["label"] = [estimates.labels[place] for place in (places % len(estimates.labels)).tolist()]
-    return {
-        **names,
-        "outcome": [OUTCOMES[each] for each in judgement.outcomes[places].tolist()],
-        **{name: getattr(estimates, name)[places].tolist() for name in _figures(judgement)},
-        "rows_needed": judgement.rows_needed[places].tolist(),
-    }
+def _parts(judgement: Judgement, places: Ints) -> dict[str, list[Any]]:
+    names = {}
+    if judgement.groups:
+        names["key"] = judgement.groups.keys_of(judgement.group_of[places])
+    if labels := judgement.labels:
+        names["label"] = [labels[place % len(labels)] for place in places.tolist()]
+    return names | sliced(judgement.columns, places)
 
 
-def _figures(judgement: Judgement) -> list[str]:
-    return [name for name in FIGURES if getattr(judgement.estimates, name) is not None]
-
-
-def _described(judgement: Judgement, places: Ints) -> dict[str, Sequence[Any]]:
+def _worst(judgement: Judgement, count: int = 1) -> list[Row]:
     """For people, a part's key and label are one text."""
-    parts = _parts(judgement, places)
-    keys = parts.pop("key", [{}] * len(places))
-    labels = parts.pop("label", [None] * len(places))
-    named = ([*key.items(), *[("label", label)] * (label is not None)] for key, label in zip(keys, labels, strict=True))
-    groups = [", ".join(f"{name} = {_key(value)}" for name, value in pairs) for pairs in named]
-    return {"group": groups, **parts}
+    rows = []
+    for place in judgement.order[:count, None]:
+        row = {name: column[0] for name, column in _parts(judgement, place).items()}
+        names = [f"{name} = {'(missing)' if value is None else value}" for name, value in row.pop("key", {}).items()]
+        names += [f"label = {row.pop('label')}"] if judgement.labels else []
+        rows.append({"group": ", ".join(names), **row})
+    return rows
 
 
-def _key(value: Any) -> str:
-    return "(missing)" if value is None else str(value)
-
-
-def _rules(check: Check) -> dict[str, list[Any]]:
-    worst = [_described(each, each.order[:1]) for each in check.judgements]
-    names = "outcome", *_figures(check.judgements[0]), "rows_needed", "group"
-    columns = {name: [each[name][0] for each in worst] for name in names}
-    return {"rule": [each.rule.name for each in check.judgements], **columns}
+def _columns(rows: Sequence[Row], *names: str) -> dict[str, list[Any]]:
+    """Those of `names` that the rows have."""
+    return {name: [row[name] for row in rows] for name in names if name in rows[0]}
 
 
 def check_table(check: Check) -> "pa.Table":
-    rules = _rules(check)
-    needed = rules["rows_needed"]
+    judgements = check.judgements
+    rows = [_worst(each)[0] for each in judgements]
     return table_of(
+        {"name": [each.rule.name for each in judgements], "metric": [each.rule.scorer.key for each in judgements]},
+        {name: np.array(column) for name, column in _columns(rows, "outcome", *FIGURES).items()},
         {
-            "name": texts(rules["rule"]),
-            "metric": texts([each.rule.scorer.key for each in check.judgements]),
-            "outcome": texts(rules["outcome"]),
-            **{name: numbers(np.array(rules[name])) for name in FIGURES if name in rules},
-            "rows_needed": numbers(np.array([each or 0 for each in needed]), np.array([bool(each) for each in needed])),
-            "group": texts([group or None for group in rules["group"]]),
-            "warnings": texts([codes_of([*check.warnings, *each.estimates.warnings]) for each in check.judgements]),
-        }
+            "rows_needed": integers([row["rows_needed"] for row in rows]),
+            "group": [row["group"] or None for row in rows],
+            "warnings": [codes_of(check.warnings + each.warnings) for each in judgements],
+        },
     )
 
 
 def check_gauges(check: Check) -> bytes:
-    passed = numbers(np.array([each.is_accepted for each in check.judgements]))
-    return gauges(check_table(check).append_column("passed", passed))
+    return gauges(check_table(check).append_column("passed", array([each.is_accepted for each in check.judgements])))
 
 
 def check_warnings(check: Check) -> Iterator[tuple[str, Notice]]:
-    yield from (("", notice) for notice in check.warnings)
-    for each in check.judgements:
-        yield from ((each.rule.scorer.key, notice) for notice in each.estimates.warnings)
+    return subjects(check.warnings, ((each.rule.scorer.key, each.warnings) for each in check.judgements))
 
 
 def _summary(check: Check) -> dict[str, list[Any]]:
-    rules = _rules(check)
-    rules["outcome"] = [
-        f"{each.outcome} (allowed)" if each.is_accepted and each.outcome != "pass" else each.outcome
-        for each in check.judgements
-    ]
-    del rules["rows_needed"]
-    if any(groups := rules.pop("group")):
-        rules["worst group"] = groups
-    return rules
+    rows = []
+    for each in check.judgements:
+        (row,) = _worst(each)
+        outcome = f"{each.outcome} (allowed)" if each.is_accepted and each.outcome != "pass" else each.outcome
+        rows.append(row | {"rule": each.rule.name, "outcome": outcome})
+    groups = [row["group"] for row in rows]
+    return _columns(rows, "rule", "outcome", *FIGURES) | ({"worst group": groups} if any(groups) else {})
 
 
 def _headline(check: Check) -> str:
-    counts = ((outcome, sum(each.outcome == outcome for each in check.judgements)) for outcome in OUTCOMES)
-    tally = ", ".join(f"{count} {outcome}" for outcome, count in counts if count)
+    counts = Counter(sorted(each.outcome for each in check.judgements))
+    tally = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
     return f"{'Passed' if check.passed else 'Not passed'}: {tally}"
 
 
-def _details(judgement: Judgement) -> tuple[str, dict[str, Sequence[Any]] | None]:
+def _details(judgement: Judgement) -> tuple[str, dict[str, list[Any]]]:
     """Sentences on a rule that did not pass, and the worst of its groups that did not."""
     sentences = []
-    groups = None
-    count = int(np.count_nonzero(judgement.outcomes != PASS))
-    if count and len(judgement.outcomes) > 1:
-        sentences.append(f"{count:,} of {len(judgement.outcomes):,} groups did not pass.")
+    groups = {}
+    count = int(np.count_nonzero(judgement.columns["outcome"] != "pass"))
+    if count and len(judgement.order) > 1:
+        sentences.append(f"{count:,} of {len(judgement.order):,} groups did not pass.")
         if count > GROUPS_SHOWN:
             sentences.append(f"These are the worst {GROUPS_SHOWN}.")
-        groups = _described(judgement, judgement.order[: min(count, GROUPS_SHOWN)])
-        del groups["rows_needed"]
-    if needed := judgement.rows_needed[judgement.order[0]]:
+        groups = _columns(_worst(judgement, min(count, GROUPS_SHOWN)), "group", "outcome", *FIGURES)
+    if needed := _worst(judgement)[0]["rows_needed"]:
         sentences.append(f"About {needed:,} rows would settle {'the worst' if groups else 'this'}.")
     return " ".join(sentences), groups
 
@@ -152,7 +127,7 @@ def check_text(check: Check) -> bytes:
     for each in check.judgements:
         sentences, groups = _details(each)
         if sentences:
-            sections.append(f"{printable(each.rule.name)}: {sentences}\n{aligned(groups) if groups else ''}")
+            sections.append(f"{printable(each.rule.name)}: {sentences}\n{aligned(groups)}")
     return with_warnings("\n".join(sections), check_warnings(check))
 
 
@@ -206,14 +181,14 @@ def check_junit(check: Check) -> bytes:
         name = printable(each.rule.name)
         name = name if uses[name] == 1 else f"{name} ({each.rule.field})"
         case = SubElement(suite, "testcase", name=name, classname="scoreline.check")
-        worst = _described(each, each.order[:1])
-        figures = ", ".join(f"{name} {shown(worst[name][0])}" for name in _figures(each))
-        message = printable(f"{each.outcome}: {figures}{worst['group'][0] and ' in '}{worst['group'][0]}")
+        (worst,) = _worst(each)
+        figures = ", ".join(f"{name} {shown(worst[name])}" for name in FIGURES if name in worst)
+        message = printable(f"{each.outcome}: {figures}{worst['group'] and ' in '}{worst['group']}")
         if each.outcome != "pass":
             verdict = SubElement(case, "skipped" if each.is_accepted else "failure", message=message)
             sentences, groups = _details(each)
             verdict.text = f"{sentences}\n{aligned(groups)}" if groups else sentences
-        warnings = warning_lines(("", notice) for notice in (*check.warnings, *each.estimates.warnings))
+        warnings = warning_lines(subjects(check.warnings + each.warnings, ()))
         SubElement(case, "system-out").text = "\n".join([message, *warnings])
     indent(suites)
     return bytes(tostring(suites, "utf-8", xml_declaration=True))

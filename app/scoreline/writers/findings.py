@@ -1,20 +1,23 @@
-"""The slices that a search found, as JSON, as a table and as a picture."""
+"""The slices that a search found and the rows that `worst` lists, as JSON, as a table and as a picture."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from scoreline.core.errors import Notice
+from scoreline.core.inference.search.losses import Inquiry
 from scoreline.core.inference.search.search import Findings
-from scoreline.writers.documents import counts_of, present, result_document
-from scoreline.writers.formats import ENCODER
+from scoreline.core.inference.worst import WorstRows
+from scoreline.writers.documents import counts_of, result_document
+from scoreline.writers.formats import ENCODER, records
 from scoreline.writers.plots.look import Look, Phrase, heading
 from scoreline.writers.plots.scene import Figure, Scene, View, empty_panel
 from scoreline.writers.plots.slices import SlicePlot
-from scoreline.writers.tables import array, texts
-from scoreline.writers.tidy import Block, codes_of, figures_of, table_of
+from scoreline.writers.tables import subjects, table_of
+from scoreline.writers.tidy import Block, codes_of, figures_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -36,39 +39,60 @@ def _condition(name: str, test: object) -> str:
     return f"{name} ≥ {test['gte']}" if "gte" in test else f"{name} < {test['lt']}"
 
 
+def _head(inquiry: Inquiry) -> dict[str, Any]:
+    whole = inquiry.whole
+    head = {"metric": whole.scorer.key, **counts_of(inquiry.evaluation), **result_document(whole)}
+    return head | {"warnings": [*inquiry.warnings, *whole.warnings]}
+
+
 def findings_document(findings: Findings) -> dict[str, Any]:
-    evaluation = findings.evaluation
-    (whole,) = findings.evaluation.results
     slices = [
-        present(where=each.where, description=description(each.where), **counts_of(each))
+        {"where": each.where, "description": description(each.where), **counts_of(each)}
         | result_document(each.result)
         | {name: getattr(each, name) for name in FIGURES}
         for each in findings.slices
     ]
-    head = {"metric": whole.scorer.key, **counts_of(evaluation), **result_document(whole)}
-    return head | {"warnings": [*evaluation.warnings, *whole.warnings], "over": findings.over, "slices": slices}
+    return _head(findings) | {"over": findings.over, "slices": slices}
 
 
 def findings_table(findings: Findings) -> "pa.Table":
     slices = findings.slices
-    (whole,) = findings.evaluation.results
     # The result of all the rows comes first and is cut off, so that a table with no slices has its columns too.
-    figures = figures_of([Block(result, result) for result in (whole, *(each.result for each in slices))], 1)
+    figures = figures_of([Block(result, result) for result in (findings.whole, *(each.result for each in slices))], 1)
     kinds = dict.fromkeys(FIGURES, float) | dict.fromkeys(counts_of(findings.evaluation), int)
     columns = {
-        "slice": texts([description(each.where) for each in slices]),
-        "metric": texts([whole.scorer.key] * len(slices)),
+        "slice": [description(each.where) for each in slices],
+        "metric": [findings.whole.scorer.key] * len(slices),
         **{name: column[1:] for name, column in figures.items()},
-        **{name: array(np.array([getattr(each, name) for each in slices], kind)) for name, kind in kinds.items()},
-        "where": texts([ENCODER.encode(each.where).decode() for each in slices]),
-        "warnings": texts([codes_of([*findings.evaluation.warnings, *each.result.warnings]) for each in slices]),
+        **{name: np.array([getattr(each, name) for each in slices], kind) for name, kind in kinds.items()},
+        "where": [ENCODER.encode(each.where).decode() for each in slices],
+        "warnings": [codes_of([*findings.warnings, *each.result.warnings]) for each in slices],
     }
     return table_of(columns)
 
 
 def findings_warnings(findings: Findings) -> Iterator[tuple[str, Notice]]:
-    yield from (("", notice) for notice in (*findings.evaluation.warnings, *findings.evaluation.results[0].warnings))
-    yield from ((description(each.where), notice) for each in findings.slices for notice in each.result.warnings)
+    own = ((description(each.where), each.result.warnings) for each in findings.slices)
+    return subjects(findings.warnings + findings.whole.warnings, own)
+
+
+def worst_document(worst: WorstRows) -> dict[str, Any]:
+    cells = records(worst.cells) if worst.cells else repeat({})
+    return _head(worst) | worst.counts | {"rows": records({**worst.figures, "cells": cells})}
+
+
+def worst_table(worst: WorstRows) -> "pa.Table":
+    cells = {f"cells.{name}" if name in worst.figures else name: each for name, each in worst.cells.items()}
+    return table_of(worst.figures, cells)
+
+
+def worst_counts(worst: WorstRows) -> Iterator["pa.Table"]:
+    if worst.counts:
+        yield table_of({name: [count] for name, count in {"n": worst.n, **worst.counts}.items()})
+
+
+def worst_warnings(worst: WorstRows) -> Iterator[tuple[str, Notice]]:
+    return subjects(worst.warnings + worst.whole.warnings, ())
 
 
 NONE_FOUND = "No slice is clearly weaker than the other rows."

@@ -5,8 +5,9 @@ Arrays are built from buffers, because `pyarrow.array` imports pandas if it is i
 
 import io
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,8 @@ from scoreline.writers.prometheus import EXPOSITION, gauges
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+Cells: TypeAlias = "NDArray[Any] | Sequence[Any] | pa.Array"
 
 
 def numbers(values: NDArray[Any], present: Bools | None = None) -> "pa.Array":
@@ -42,19 +45,43 @@ def texts(values: Sequence[str | None]) -> "pa.Array":
 
     encoded = [(value or "").encode(errors="replace") for value in values]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    buffers = [_bits(_present(values)), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    buffers = [_bits([value is not None for value in values]), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(values), buffers)
 
 
-def array(values: NDArray[Any] | Sequence[Any]) -> "pa.Array":
+def array(values: Cells) -> "pa.Array":
     """Any column. Values that share no numeric type become text."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "biufM":
         return numbers(values)
+    if not isinstance(values, np.ndarray | Sequence):
+        return values
     items = values.tolist() if isinstance(values, np.ndarray) else values
-    known = [item for item in items if item is not None]
-    if dtype := _numeric_type(known):
-        return numbers(np.array([0 if item is None else item for item in items], dtype), _present(items))
-    return texts([None if item is None else str(item) for item in items])
+    # Long columns of objects hold few distinct ones. NaN, which is not itself, is as null as None.
+    distinct = [item for item in dict.fromkeys(items) if item is not None and item == item]
+    place_of = {item: place for place, item in enumerate(distinct)}
+    places = np.fromiter(map(place_of.get, items, repeat(len(distinct))), np.intp, len(items))
+    if dtype := _numeric_type(distinct):
+        return numbers(np.array([*distinct, 0], dtype)[places], places < len(distinct))
+    return taken(texts([*map(str, distinct), None]), places)
+
+
+def integers(values: Cells) -> "pa.Array":
+    """Whole numbers, though all may be None or NaN."""
+    floats = np.asarray(values, np.float64)
+    present = np.isfinite(floats)
+    return numbers(np.where(present, floats, 0).astype(np.int64), present)
+
+
+def table_of(*parts: Mapping[str, Cells]) -> "pa.Table":
+    """Of columns with one name, the later gains an underscore."""
+    import pyarrow as pa
+
+    named = {}
+    for name, column in (item for part in parts for item in part.items()):
+        while name in named:
+            name += "_"
+        named[name] = array(column)
+    return pa.Table.from_arrays(list(named.values()), list(named))
 
 
 def taken(values: "pa.Array", places: Ints) -> "pa.Array":
@@ -81,14 +108,10 @@ def _numeric_type(known: Sequence[Any]) -> str | None:
     return "int64" if -(2**63) <= low <= high < 2**63 else "uint64" if 0 <= low <= high < 2**64 else None
 
 
-def _present(values: Sequence[object]) -> Bools:
-    return np.array([value is not None for value in values], bool)
-
-
-def _bits(flags: Bools) -> "pa.Buffer":
+def _bits(flags: Bools | list[bool]) -> "pa.Buffer":
     import pyarrow as pa
 
-    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+    return pa.py_buffer(np.packbits(np.asarray(flags, np.bool_), bitorder="little"))
 
 
 FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
@@ -98,7 +121,7 @@ OCCASIONAL = ("rows_needed", "n_fixed", "n_broken")
 
 
 def table_formats(
-    table_of: Callable[[Answer], "pa.Table"],
+    tabulate: Callable[[Answer], "pa.Table"],
     warnings_of: Callable[[Answer], Iterable[tuple[str, Notice]]],
     more_of: Callable[[Answer], Iterable["pa.Table"]] = lambda _: (),
     keys_of: Callable[[Answer], Collection[str]] = lambda _: (),
@@ -109,12 +132,12 @@ def table_formats(
     """
 
     def as_text(answer: Answer) -> bytes:
-        tables = [table_of(answer), *more_of(answer)]
+        tables = [tabulate(answer), *more_of(answer)]
         TEXT_VALUES.check(sum(table.num_rows * table.num_columns for table in tables), "format")
         return with_warnings("\n".join(aligned(_headed(lists_of(table))) for table in tables), warnings_of(answer))
 
     def of(media_type: str, write: Callable[["pa.Table"], bytes]) -> Format[Answer]:
-        return Format(media_type, lambda answer: write(table_of(answer)), is_negotiated=write is not _rows)
+        return Format(media_type, lambda answer: write(tabulate(answer)), is_negotiated=write is not _rows)
 
     return {
         "rows": of("application/json", _rows),
@@ -122,8 +145,13 @@ def table_formats(
         "arrow": of("application/vnd.apache.arrow.stream", _arrow),
         "parquet": of("application/vnd.apache.parquet", _parquet),
         "text": Format("text/plain", as_text),
-        "prometheus": Format(EXPOSITION, lambda answer: gauges(table_of(answer), keys_of(answer))),
+        "prometheus": Format(EXPOSITION, lambda answer: gauges(tabulate(answer), keys_of(answer))),
     }
+
+
+def subjects(common: Iterable[Notice], own: Iterable[tuple[str, Iterable[Notice]]]) -> Iterator[tuple[str, Notice]]:
+    """Each warning with what it is about. Those of the whole request are about nothing in particular."""
+    return ((subject, notice) for subject, notices in [("", common), *own] for notice in notices)
 
 
 def with_warnings(text: str, warnings: Iterable[tuple[str, Warned]]) -> bytes:
@@ -150,7 +178,8 @@ def _csv(table: "pa.Table") -> bytes:
     from pyarrow import csv
 
     columns = [_defused(column) if pa.types.is_string(column.type) else column for column in table.columns]
-    return _written(csv.write_csv, pa.Table.from_arrays(columns, list(map(_defuse, table.column_names))))
+    csv.write_csv(pa.Table.from_arrays(columns, list(map(_defuse, table.column_names))), sink := io.BytesIO())
+    return sink.getvalue()
 
 
 def _defused(column: "pa.ChunkedArray") -> "pa.Array":
@@ -165,19 +194,13 @@ def _defuse(text: str) -> str:
 def _arrow(table: "pa.Table") -> bytes:
     from pyarrow import ipc
 
-    def write(table: "pa.Table", sink: io.BytesIO) -> None:
-        with ipc.new_stream(sink, table.schema) as stream:
-            stream.write_table(table)
-
-    return _written(write, table)
+    with ipc.new_stream(sink := io.BytesIO(), table.schema) as stream:
+        stream.write_table(table)
+    return sink.getvalue()
 
 
 def _parquet(table: "pa.Table") -> bytes:
     from pyarrow import parquet
 
-    return _written(parquet.write_table, table)
-
-
-def _written(write: Callable[["pa.Table", io.BytesIO], None], table: "pa.Table") -> bytes:
-    write(table, sink := io.BytesIO())
+    parquet.write_table(table, sink := io.BytesIO())
     return sink.getvalue()

@@ -1,10 +1,10 @@
 """Results as one flat table: a row for each group, metric and label."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cache
-from itertools import repeat
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, get_args, get_origin
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +17,10 @@ from scoreline.core.engine.results import Result, naming
 from scoreline.core.errors import Notice
 from scoreline.schemas import replies
 from scoreline.writers.documents import counts_of
-from scoreline.writers.tables import array, numbers, taken, texts
+from scoreline.writers.tables import Cells, array, integers, numbers, subjects, table_of, taken, texts
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-Columns: TypeAlias = Mapping[str, "pa.Array"]
 
 NO_NUMBER = Notice("no_value", "A curve, matrix or table has no place among single values. Ask for it alone.")
 SHAPED = {field.name for field in fields(Outcome)} - {"value", "values"}
@@ -32,21 +30,17 @@ LEFT_OUT = SHAPED | {"columns", "options", "across_groups", "band", "first_advan
 
 def metric_table(evaluation: Evaluation) -> "pa.Table":
     (result,) = evaluation.results
-    if _own_columns(result.outcome, evaluation.labels):
-        return _own_table(evaluation)
-    return evaluation_table(evaluation)
+    return _own_table(evaluation) if _own_columns(result.outcome, evaluation.labels) else evaluation_table(evaluation)
 
 
 def evaluation_table(evaluation: Evaluation) -> "pa.Table":
-    pairs = _with_groups(evaluation)
-    if len(pairs) == 1 and not _has_numbers(pairs[0][0]):
+    if len(evaluation.results) == 1 and not _has_numbers(evaluation.results[0]):
         return _own_table(evaluation)
-    blocks = [Block.of(whole, result, evaluation.labels) for whole, result in pairs if _is_shown(whole)]
+    blocks = [Block.of(whole, result, evaluation.labels) for whole, result in _shown(evaluation)]
     owners = np.repeat(np.arange(len(blocks)), [len(block.labels) for block in blocks])
     groups = len(evaluation.slices) if evaluation.slices else 1
-    group_of = np.repeat(np.arange(groups), len(owners))
-    place_of = np.tile(np.arange(len(owners)), groups)
-    result_of = np.tile(owners, groups)
+    group_of, place_of = np.divmod(np.arange(groups * len(owners)), len(owners))
+    result_of = owners[place_of]
 
     figures = figures_of(blocks, groups)
     columns = {"metric": taken(texts([block.result.scorer.key for block in blocks]), result_of)}
@@ -54,23 +48,15 @@ def evaluation_table(evaluation: Evaluation) -> "pa.Table":
     if any(block.whole.outcome.values is not None for block in blocks):
         columns["label"] = taken(array([label for block in blocks for label in block.labels]), place_of)
     columns |= figures | _records(blocks, owners, groups)
-    results = [
-        block.result
-        if _has_numbers(block.whole)
-        else replace(block.result, warnings=[*block.result.warnings, NO_NUMBER])
-        for block in blocks
-    ]
-    table = grouped_table(
-        columns, evaluation, group_of, warning_codes(evaluation.warnings, results, result_of, group_of)
-    )
+    warnings = warning_codes(evaluation.warnings, [block.result for block in blocks], result_of, group_of)
+    table = grouped_table(columns, evaluation, group_of, warnings)
     if all(block.held is None for block in blocks):
         return table
     held = [np.ones((groups, len(block.labels)), bool) if block.held is None else block.held for block in blocks]
     return table.filter(numbers(np.hstack(held).ravel()))
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """The rows that one result has in each group."""
 
     whole: Result
@@ -102,59 +88,43 @@ def _named_values(result: Result, classes: Sequence[Label] | None) -> dict[objec
     return {} if values is None else dict(zip(result.names_of_values(classes), values.tolist(), strict=True))
 
 
-def _with_groups(evaluation: Evaluation) -> list[tuple[Result, Result]]:
+def _shown(evaluation: Evaluation) -> Iterator[tuple[Result, Result]]:
     """Each result of all the rows, beside the one that a table shows: that over the groups, if there are any."""
-    return list(zip(evaluation.results, (evaluation.slices or evaluation).results, strict=True))
+    for whole, result in zip(evaluation.results, (evaluation.slices or evaluation).results, strict=True):
+        if _has_numbers(whole) or len(evaluation.results) == 1:
+            yield whole, result
+        elif not whole.scorer.is_default:
+            yield whole, replace(result, warnings=[*result.warnings, NO_NUMBER])
 
 
 def _records(blocks: Sequence[Block], owners: Ints, groups: int) -> dict[str, "pa.Array"]:
     """A table of one row beside a value, such as a test's with its p-value, fills columns of that value's row."""
     cells: dict[str, NDArray[Any]] = {}
-    for place, block in enumerate(blocks):
-        whole = block.whole
-        if (
-            whole.outcome.value is None
-            or _length(whole.outcome.table or {}) != 1
-            or whole.scorer != whole.scorer.bare()
-        ):
+    for place, (whole, result, *_) in enumerate(blocks):
+        names = whole.outcome.table or {}
+        if whole.value is None or _length(names) != 1 or whole.scorer != whole.scorer.bare():
             continue
-        row = owners.searchsorted(place)
-        cells = {name: np.full((groups, len(owners)), None) for name in whole.outcome.table or ()} | cells
+        cells = {name: np.full((groups, len(owners)), None) for name in names} | cells
         for group in range(groups):
-            table = (whole.outcome if block.result is whole else block.result.outcome_of(group)).table or {}
+            table = (result.outcome_of(group) if result.size else result.outcome).table or {}
             for name, column in table.items() if _length(table) == 1 else ():
-                cells[name][group, row] = np.asarray(column).item()
+                cells[name][group, owners.searchsorted(place)] = np.asarray(column).item()
     return {f"table_{name}": array(column.ravel()) for name, column in cells.items()}
 
 
 def averages(evaluation: Evaluation) -> Iterator["pa.Table"]:
     for result in evaluation.results if evaluation.slices is None else ():
         if result.outcome.averages:
-            yield table_of({name: array(column) for name, column in result.outcome.averages.items()})
+            yield table_of(result.outcome.averages)
 
 
 def evaluation_warnings(evaluation: Evaluation) -> Iterator[tuple[str, Notice]]:
-    yield from (("", notice) for notice in evaluation.warnings)
-    is_alone = len(evaluation.results) == 1
-    for whole, result in _with_groups(evaluation):
-        if is_alone or _is_shown(whole):
-            notices = result.warnings if is_alone or _has_numbers(whole) else [*result.warnings, NO_NUMBER]
-            yield from ((result.scorer.key, notice) for notice in notices)
+    return subjects(evaluation.warnings, ((result.scorer.key, result.warnings) for _, result in _shown(evaluation)))
 
 
-def table_of(columns: Columns, *more: Columns) -> "pa.Table":
-    """Of columns with one name, the later gains an underscore."""
-    import pyarrow as pa
-
-    named = dict(columns)
-    for name, column in (item for each in more for item in each.items()):
-        while name in named:
-            name += "_"
-        named[name] = column
-    return pa.Table.from_arrays(list(named.values()), list(named))
-
-
-def grouped_table(columns: Columns, evaluation: Evaluation, group_of: Ints, warnings: "pa.Array") -> "pa.Table":
+def grouped_table(
+    columns: Mapping[str, Cells], evaluation: Evaluation, group_of: Ints, warnings: "pa.Array"
+) -> "pa.Table":
     """The columns between the keys and the counts of the groups in which their rows lie."""
     slices = evaluation.slices
     keys = slices.groups.columns if slices else {}
@@ -162,7 +132,7 @@ def grouped_table(columns: Columns, evaluation: Evaluation, group_of: Ints, warn
     return table_of(
         {name: taken(_distinct(key), key.places[group_of]) for name, key in keys.items()},
         columns,
-        {name: numbers(np.atleast_1d(count)[group_of]) for name, count in counts.items()},
+        {name: np.ravel(count)[group_of] for name, count in counts.items()},
         {"warnings": warnings},
     )
 
@@ -200,10 +170,6 @@ def _has_numbers(result: Result) -> bool:
     return result.outcome.value is not None or result.outcome.values is not None
 
 
-def _is_shown(result: Result) -> bool:
-    return _has_numbers(result) or not result.scorer.is_default
-
-
 def _own_table(evaluation: Evaluation) -> "pa.Table":
     """In groups, it has their keys, counts and warnings too. A group with nothing to show keeps one row of nulls."""
     (whole,) = evaluation.results
@@ -211,7 +177,7 @@ def _own_table(evaluation: Evaluation) -> "pa.Table":
     classes = evaluation.labels
     own = _own_columns(whole.outcome, classes)
     if slices is None:
-        return table_of({name: array(column) for name, column in own.items()})
+        return table_of(own)
     (result,) = slices.results
     if result.outcomes is None:
         parts = [_own_columns(result.outcome, classes)]
@@ -245,38 +211,23 @@ def _own_columns(outcome: Outcome, classes: Sequence[Label] | None) -> dict[str,
 
 def figures_of(blocks: Sequence[Block], groups: int) -> dict[str, "pa.Array"]:
     """The columns that hold the values, and what the analyses say of them."""
-    stops = np.cumsum([len(block.labels) for block in blocks]).tolist()
-    shape = groups, stops[-1]
-    cells: dict[str, NDArray[Any]] = {"value": np.full(shape, np.nan)}
-    kinds: dict[str, type] = {"value": float}
-    results = (block.result for block in blocks)
-    said = [{"value": each.outcome.value, "values": each.outcome.values, **each.analyses} for each in results]
-    for origin in _origins():
+    stops = np.cumsum([len(block.labels) for block in blocks])
+    said = [{"value": each.outcome.value, "values": each.outcome.values, **each.analyses} for _, each, *_ in blocks]
+    columns = {}
+    for heading, origins in _origins().items():
+        if not any(origin.field in figures for origin in origins for figures in said):
+            continue
+        types = origins[0].types
+        cells = np.full((groups, stops[-1]), np.nan if float in types or int in types else None)
         for block, figures, stop in zip(blocks, said, stops, strict=True):
-            if origin.field not in figures:
-                continue
-            if origin.column not in cells:
-                cells[origin.column] = np.full(shape, None if origin.kind is str else np.nan)
-                kinds[origin.column] = origin.kind
             start = stop - len(block.labels)
             middle = start + (block.labels[0] is None)
-            rows = cells[origin.column][:, slice(middle, stop) if origin.is_for_each_label else slice(start, middle)]
-            if rows.size and (found := _member(figures[origin.field], origin.member)) is not None:
-                rows[:] = np.asarray(found, rows.dtype).reshape(groups, -1)
-    return {name: _typed(column.ravel(), kinds[name]) for name, column in cells.items()}
-
-
-def _typed(column: NDArray[Any], kind: type) -> "pa.Array":
-    if kind is int:
-        present = np.isfinite(column)
-        return numbers(np.where(present, column, 0).astype(np.int64), present)
-    if kind is str:
-        # NaN is null here too, as it is wherever an analysis gave no word.
-        words = [each for each in dict.fromkeys(column) if isinstance(each, str)]
-        place_of = {word: place for place, word in enumerate(words)}
-        places = np.fromiter(map(place_of.get, column, repeat(len(words))), np.intp, len(column))
-        return taken(texts([*words, None]), places)
-    return numbers(column)
+            for origin in origins:
+                rows = cells[:, middle:stop] if list in origin.types else cells[:, start:middle]
+                if rows.size and (found := _member(figures.get(origin.field), origin.member)) is not None:
+                    rows[:] = np.asarray(found, rows.dtype).reshape(groups, -1)
+        columns[heading] = integers(cells.ravel()) if int in types and float not in types else array(cells.ravel())
+    return columns
 
 
 def _member(figure: object, member: str | None) -> object:
@@ -288,43 +239,36 @@ def _member(figure: object, member: str | None) -> object:
 
 
 class FigureOrigin(NamedTuple):
-    """A number or a word in a result, and the column that it fills."""
+    """A number or a word in a result."""
 
-    column: str
     field: str
     member: str | None
-    kind: type
-    is_for_each_label: bool
+    types: list[object]
+    """Those that the reply builds it of. With `list`, there is one for each label."""
 
 
 @cache
-def _origins() -> list[FigureOrigin]:
-    """They follow from the reply's `Result`, so a new analysis that declares its field there needs nothing here.
+def _origins() -> dict[str, list[FigureOrigin]]:
+    """What fills each column. It follows from the reply's `Result`, so a new analysis needs nothing here.
 
     `baseline_values` shares the column of `baseline`, as `values` does that of `value`.
     """
-    origins = []
+    origins = defaultdict(list)
     for name, field in replies.Result.model_fields.items():
         if name in LEFT_OUT:
             continue
-        parts = _parts(field.annotation)
+        types = _types(field.annotation)
         column = "value" if name == "values" else name.removesuffix("_values")
-        model = next((part for part in parts if isinstance(part, type) and issubclass(part, replies.Reply)), None)
+        model = next((each for each in types if isinstance(each, type) and issubclass(each, replies.Reply)), None)
         if model is None:
-            origins.append(FigureOrigin(column, name, None, _kind(parts), list in parts))
+            origins[column].append(FigureOrigin(name, None, types))
             continue
         for key, member in model.model_fields.items():
             if key not in LEFT_OUT and (column != "interval" or key in ("low", "high")):
                 heading = key if column == "interval" else f"{column}_{'value' if key == 'values' else key}"
-                own = _parts(member.annotation)
-                origins.append(FigureOrigin(heading, name, key, _kind(own), list in parts + own))
+                origins[heading].append(FigureOrigin(name, key, types + _types(member.annotation)))
     return origins
 
 
-def _kind(parts: Sequence[object]) -> type:
-    return float if float in parts else int if int in parts else str
-
-
-def _parts(annotation: object) -> list[object]:
-    """The types that it is built of."""
-    return [get_origin(annotation) or annotation, *(part for each in get_args(annotation) for part in _parts(each))]
+def _types(annotation: object) -> list[object]:
+    return [get_origin(annotation) or annotation, *(part for each in get_args(annotation) for part in _types(each))]

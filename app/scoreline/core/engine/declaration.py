@@ -188,6 +188,9 @@ class Metric:
     pools: bool = False
     """Whether it is a mean of its groups' values, weighted otherwise than by their rows. `versus` then pools them."""
 
+    alarms: str | None = None
+    """The heading of its table that marks the rows which raise an alarm. A rule bounds their number."""
+
     may_cancel: bool = False
     """Whether it may stand still while its summaries move, as a ratio of equal sums does, away from any bound."""
 
@@ -281,6 +284,7 @@ class Facts(TypedDict, total=False):
     band: object
     analysis: Callable[[Options, Sequence[Any]], Any] | None
     pools: bool
+    alarms: str | None
     directed: bool
     blind_to: Literal["order"] | None
     example: Options

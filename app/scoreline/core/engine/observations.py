@@ -109,7 +109,7 @@ class Observations:
         totals = np.ones(len(groups))
         if self.weight is not None and self.weight.min() < FAINT:
             totals = tally(groups.codes, len(groups), self.weight)
-        whole = self._within(groups) if self.are_links_found else self
+        whole = self.within(groups)
         for numbers, rows in groups.batches(totals < FAINT, width or self.rows.width):
             part = whole.take(rows)
             if 0 < totals[numbers].max() < FAINT:
@@ -129,8 +129,10 @@ class Observations:
         rows.context = replace(rows.context, weight_unit=rows.context.weight_unit * unit)
         return replace(self, rows=rows, weight=self.weight / unit)
 
-    def _within(self, groups: Groups) -> Self:
-        """A link ties nothing within groups that each have one value of it, as a date does within days."""
+    def within(self, groups: Groups) -> Self:
+        """A link that was found ties nothing within groups that each have one value of it, as a date within days."""
+        if not self.are_links_found:
+            return self
         unit, time = (
             None if link is None or len(kinds(groups.codes, link)[0]) <= len(groups) else link
             for link in (self.unit, self.time)

@@ -6,73 +6,60 @@ scarce rows as those are. Each level that a test needs has intervals of its own.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TypeAlias
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Ints
+from scoreline.core.arrays import Floats
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result
 from scoreline.core.inference.intervals.analysis import Intervals
-from scoreline.core.inference.intervals.endpoints import Ends, critical, difference_ends
+from scoreline.core.inference.intervals.endpoints import difference_ends
 from scoreline.core.inference.intervals.evidence import Evidence
 
 LEAST_P = 1e-300
 
 
-@dataclass(frozen=True)
-class Bounded:
-    """Values with their intervals. The last axis holds the levels, and for `value` is 1 long."""
+Bounded: TypeAlias = Floats
+"""On its three axes: the value, the low end and the high end; the groups; and the levels."""
 
-    value: Floats
-    low: Floats
-    high: Floats
 
-    @classmethod
-    def of(cls, results: Sequence[Result], observations: Observations, levels: Sequence[Intervals]) -> list[Self]:
-        """For results that are one number, or one for each group."""
-        evidence = Evidence(observations)
-        by_result = zip(*(level.ends(results, evidence) for level in levels), strict=True)
-        return [
-            cls(np.asarray(result.outcome.value)[..., None], *np.stack(ends, axis=-1))
-            for result, ends in zip(results, by_result, strict=True)
-        ]
+def bounded(results: Sequence[Result], observations: Observations, levels: Sequence[Intervals]) -> list[Bounded]:
+    """For results that are one number, or one for each group."""
+    evidence = Evidence(observations)
+    by_result = zip(*(level.ends(results, evidence) for level in levels), strict=True)
+    return [
+        np.stack([(np.asarray(result.outcome.value), *ends) for ends in by_level], axis=-1).reshape(3, -1, len(levels))
+        for result, by_level in zip(results, by_result, strict=True)
+    ]
 
-    @classmethod
-    def unknown(cls, groups: int, levels: int) -> Self:
-        return cls(np.full((groups, 1), np.nan), *np.full((2, groups, levels), np.nan))
 
-    def take(self, groups: Ints) -> Self:
-        """The place -1 has no value."""
-        is_absent = groups[:, None] < 0
-        return type(self)(*(np.where(is_absent, np.nan, part[groups]) for part in (self.value, self.low, self.high)))
+def _error(figures: Bounded, quantiles: Floats) -> Floats:
+    """The standard error that the first level implies."""
+    return np.asarray((figures[2, :, :1] - figures[1, :, :1]) / (2 * quantiles[0]))
 
-    def put(self, group: int, other: Self) -> None:
-        self.value[group] = other.value
-        self.low[group] = other.low
-        self.high[group] = other.high
 
-    def means_of_others(self, weights: Floats, levels: Sequence[float], inflation: Floats) -> Self:
-        """For each group, the weighted mean of all the others' values.
+def means_of_others(own: Bounded, weights: Floats, quantiles: Floats, inflation: Floats) -> Bounded:
+    """For each group, the weighted mean of all the others' values. `quantiles` are the normal ones of the levels.
 
-        A reach is a normal one plus a term for skew, as in Cornish and Fisher's expansion. Variances add, and so do
-        the third cumulants behind those terms. `inflation` multiplies the variance, for groups that share units.
-        """
-        shares = weights[:, None] / weights.sum()
-        quantiles = np.array([critical(level) for level in levels])
-        error = (self.high[:, :1] - self.low[:, :1]) / (2 * quantiles[0])
+    A reach is a normal one plus a term for skew, as in Cornish and Fisher's expansion. Variances add, and so do
+    the third cumulants behind those terms. `inflation` multiplies the variance, for groups that share units.
+    """
+    value, low, high = own
+    shares = weights[:, None] / weights.sum()
+    error = _error(own, quantiles)
 
-        def summed(terms: Floats, power: int) -> Floats:
-            return _sums_of_others(np.where(shares > 0, shares**power * terms, 0)) / _sums_of_others(shares) ** power
+    def summed(terms: Floats, power: int) -> Floats:
+        return _sums_of_others(np.where(shares > 0, shares**power * terms, 0)) / _sums_of_others(shares) ** power
 
-        def joint(reach: Floats) -> Floats:
-            variance = summed(error**2, 2)
-            skew = summed(error**2 * np.maximum(reach - quantiles * error, 0), 3) / variance
-            return np.asarray((quantiles * np.sqrt(variance) + skew) * np.sqrt(inflation[:, None]))
+    def joint(reach: Floats) -> Floats:
+        skew = summed(error**2 * np.maximum(reach - quantiles * error, 0), 3) / variance
+        return np.asarray((quantiles * np.sqrt(variance) + skew) * np.sqrt(inflation[:, None]))
 
-        mean = summed(self.value, 1)
-        return type(self)(mean, mean - joint(self.value - self.low), mean + joint(self.high - self.value))
+    mean = summed(value, 1)
+    variance = summed(error**2, 2)
+    return np.stack([mean, mean - joint(value - low), mean + joint(high - value)])
 
 
 def _sums_of_others(values: Floats) -> Floats:
@@ -85,34 +72,34 @@ def _sums_of_others(values: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class GroupContrast:
-    """Each group against what it is compared with. Ends have the levels on their last axis."""
+    """Each group against what it is compared with. Ends have the axes of `Bounded`, without the value."""
 
     own: Bounded
     other: Bounded
     correlation: Floats
-    """Of the two values, from the units that have rows in both."""
+    """Of the two values, from the units that have rows in both. Like `sizes`, it is a column over the groups."""
 
-    levels: Sequence[float]
-    """Ascending."""
+    quantiles: Floats
+    """The normal ones of the levels, ascending."""
 
     sizes: Floats | None = None
     """Each group's rows over the effective number of what it is compared with. Without it, no variance is pooled."""
 
     @property
     def difference(self) -> Floats:
-        return (self.own.value - self.other.value)[:, 0]
+        return self.own[0, :, 0] - self.other[0, :, 0]
 
     @property
     def ratio(self) -> Floats:
-        return np.where(self.other.value == 0, np.nan, self.own.value / self.other.value)[:, 0]
+        return np.where(self.other[0, :, 0] == 0, np.nan, self.own[0, :, 0] / self.other[0, :, 0])
 
-    def difference_ends(self) -> Ends:
-        own = self.own
-        other = self.other
-        correlation = self.correlation[:, None]
-        low, high = difference_ends(own.value, (own.low, own.high), other.value, (other.low, other.high), correlation)
-        difference = own.value - other.value
-        return np.minimum(low, difference - self._least_reach), np.maximum(high, difference + self._least_reach)
+    @cached_property
+    def difference_ends(self) -> Floats:
+        value, *ends = self.own
+        other, *other_ends = self.other
+        low, high = difference_ends(value, tuple(ends), other, tuple(other_ends), self.correlation)
+        gap = value - other
+        return np.stack([np.minimum(low, gap - self._least_reach), np.maximum(high, gap + self._least_reach)])
 
     @cached_property
     def _least_reach(self) -> Floats | float:
@@ -122,39 +109,32 @@ class GroupContrast:
         """
         if self.sizes is None:
             return 0
-        ours, theirs = (
-            (each.high - each.low)[:, :1] / (2 * critical(self.levels[0])) for each in (self.own, self.other)
-        )
-        sizes = self.sizes[:, None]
-        error = np.sqrt(ours**2 * sizes + theirs**2 / sizes - 2 * self.correlation[:, None] * ours * theirs)
-        return np.asarray(np.nan_to_num(error, posinf=0) * [0, *map(critical, self.levels[1:])])
+        ours = _error(self.own, self.quantiles)
+        theirs = _error(self.other, self.quantiles)
+        error = np.sqrt(ours**2 * self.sizes + theirs**2 / self.sizes - 2 * self.correlation * ours * theirs)
+        return np.asarray(np.nan_to_num(error, posinf=0) * [0, *self.quantiles[1:]])
 
-    def ratio_ends(self) -> Ends:
+    @property
+    def ratio_ends(self) -> Floats:
         """The ratios r at which own - r other could be 0 (Zou and Donner 2010). Both must lie on one side of 0."""
-        is_negative = self.other.value < 0
-        own, other = (
-            Bounded(
-                np.where(is_negative, -each.value, each.value),
-                np.where(is_negative, -each.high, each.low),
-                np.where(is_negative, -each.low, each.high),
-            )
-            for each in (self.own, self.other)
-        )
-        has_ends = ~np.isnan([own.low, own.high, other.low, other.high]).any(axis=0)
-        is_known = has_ends & (own.value >= 0) & (other.value > 0)
-        low = np.minimum(self._least_ratio(own, other), np.maximum(own.value - self._least_reach, 0) / other.value)
-        high = np.maximum(1 / self._least_ratio(other, own), (own.value + self._least_reach) / other.value)
-        return np.where(is_known, low, np.nan), np.where(is_known, high, np.nan)
+        own, other = (np.where(self.other[0] < 0, -each[[0, 2, 1]], each) for each in (self.own, self.other))
+        is_known = ~np.isnan([own, other]).any(axis=(0, 1)) & (own[0] >= 0) & (other[0] > 0)
+        low = np.minimum(self._least_ratio(own, other), np.maximum(own[0] - self._least_reach, 0) / other[0])
+        high = np.maximum(1 / self._least_ratio(other, own), (own[0] + self._least_reach) / other[0])
+        return np.where(is_known, [low, high], np.nan)
 
-    def _least_ratio(self, top: Bounded, bottom: Bounded) -> Floats:
+    def _least_ratio(self, numerator: Bounded, denominator: Bounded) -> Floats:
         """The smaller root of (top - r bottom)² = fall² - 2 correlation r fall rise + r² rise²."""
-        fall = top.value - np.maximum(top.low, 0)
-        rise = bottom.high - bottom.value
-        constant = (top.value - fall) * (top.value + fall)
-        linear = top.value * bottom.value - self.correlation[:, None] * fall * rise
-        root = np.sqrt(np.maximum(linear**2 - constant * (bottom.value**2 - rise**2), 0))
+        top, low, _ = numerator
+        bottom, _, high = denominator
+        fall = top - np.maximum(low, 0)
+        rise = high - bottom
+        constant = (top - fall) * (top + fall)
+        linear = top * bottom - self.correlation * fall * rise
+        root = np.sqrt(np.maximum(linear**2 - constant * (bottom**2 - rise**2), 0))
         return np.where((constant == 0) | np.isinf(rise), 0, constant / (linear + root))
 
+    @property
     def p_value(self) -> Floats:
         """One minus the level at which the interval just reaches 0.
 
@@ -162,20 +142,21 @@ class GroupContrast:
         """
         from scipy.special import ndtr
 
-        low, high = self.difference_ends()
-        difference = self.difference[:, None]
-        reaches = np.where(difference > 0, difference - low, high - difference)
-        distance = np.abs(self.difference)
-        z = np.where((distance == 0) & (reaches[:, 0] >= 0), 0, critical(self.levels[0]) * distance / reaches[:, 0])
-        is_past = np.ones(len(z), np.bool_)
-        for place, level in enumerate(self.levels):
-            reach = reaches[:, place]
-            beyond = critical(level) * distance / reach
-            if place + 1 < len(self.levels):
-                share = (distance - reach) / np.maximum(reaches[:, place + 1] - reach, 0)
-                beyond = critical(level) + (critical(self.levels[place + 1]) - critical(level)) * np.fmin(
-                    np.nan_to_num(share), 1
-                )
-            is_past &= distance > reach
-            z = np.where(is_past, beyond, z)
+        difference = self.difference
+        low, high = self.difference_ends
+        reaches = np.where(difference > 0, difference - low.T, high.T - difference)
+        distance = np.abs(difference)
+        quantiles = self.quantiles
+        is_past = np.logical_and.accumulate(distance > reaches)
+        # The share of the way that the distance goes from each level's reach to that of the next.
+        shares = np.nan_to_num((distance - reaches[:-1]) / np.maximum(np.diff(reaches, axis=0), 0)).clip(max=1)
+        z = np.select(
+            [(distance == 0) & (reaches[0] >= 0), is_past[-1], is_past[0]],
+            [
+                0,
+                quantiles[-1] * distance / reaches[-1],
+                quantiles[0] + np.diff(quantiles) @ np.where(is_past[:-1], shares, 0),
+            ],
+            quantiles[0] * distance / reaches[0],
+        )
         return np.asarray(np.maximum(2 * ndtr(-z), LEAST_P))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Floats, Ints
+from scoreline.core.arrays import Bools, Floats, Ints
 from scoreline.core.inference.intervals.endpoints import critical
 
 POWER = 0.8
@@ -22,20 +22,19 @@ def holm(p_values: Floats) -> Floats:
 
 
 @np.errstate(all="ignore")
-def rows_needed(rows: Ints | int, distance: Floats, width: Floats, level: float, tests: Ints | int) -> NDArray[Any]:
+def rows_needed(rows: Ints | int, distance: Floats, width: Floats, level: float, tests: int) -> NDArray[Any]:
     """How many rows in all would show, with `POWER`, that a figure lies on its side of a bound `distance` away.
 
     The standard error falls with the root of the rows, and must come to the distance over z(level) + z(power). It is
     read from the `width` of the figure's interval, so weights and units count as they do there. The level has
     Bonferroni's adjustment for `tests`. The answer is rounded up to two digits, and None where no number would do.
     """
-    needed = np.full(np.shape(distance), None)
-    shortfall = width / (2 * critical(level) * np.abs(distance))
-    if not np.isfinite(shortfall).any():
-        return needed
-    counts, places = np.unique(tests, return_inverse=True)
-    errors = np.array([critical(1 - (1 - level) / max(each, 1)) for each in counts])[places] + critical(2 * POWER - 1)
-    exact = np.maximum(rows * (errors * shortfall) ** 2, rows + 1)
-    is_known = exact < MOST_ROWS
+    errors = critical(1 - (1 - level) / max(tests, 1)) + critical(2 * POWER - 1)
+    exact = np.maximum(rows * (errors * width / (2 * critical(level) * distance)) ** 2, rows + 1)
     digit = 10 ** np.maximum(np.floor(np.log10(exact)) - 1, 0)
-    return np.where(is_known, np.where(is_known, np.ceil(exact / digit) * digit, 0).astype(np.int64), needed)
+    return counts_where(exact < MOST_ROWS, np.ceil(exact / digit) * digit)
+
+
+def counts_where(is_known: Bools, counts: Floats | float) -> NDArray[Any]:
+    """Whole numbers, and None elsewhere."""
+    return np.where(is_known, np.where(is_known, counts, 0).astype(np.int64), np.array(None))

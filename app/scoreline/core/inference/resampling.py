@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from itertools import compress
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Ints, Segments, Weights, factorise, owners_of, tally
+from scoreline.core.arrays import Floats, Ints, Segments, Weights, factorise, owners_of, row_weights, tally
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations, time_blocks
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.errors import Invalid
+
+Sliced = TypeVar("Sliced", range, Ints)
 
 BLOCK_CELLS = 1 << 17
 """The weights in one block of replicates: few enough to stay in the processor's cache."""
@@ -25,11 +28,21 @@ def magnitude(scorer: Scorer, first: Floats | float, second: Floats | float) -> 
     return np.asarray(np.maximum(np.maximum(np.abs(first), np.abs(second)), scorer.metric.bounds[1] or 0))
 
 
-def blocks(replicates: int, width: int) -> Iterator[int]:
-    """How many replicates to take at a time, when each needs `width` numbers."""
+def in_blocks(replicates: Sliced, width: int) -> Iterator[Sliced]:
+    """As many at a time as fit, when each needs `width` numbers."""
     step = max(BLOCK_CELLS // max(width, 1), 1)
-    for start in range(0, replicates, step):
-        yield min(step, replicates - start)
+    return (replicates[start : start + step] for start in range(0, len(replicates), step))
+
+
+def blocks(replicates: int, width: int) -> Iterator[int]:
+    """The sizes of those blocks."""
+    return map(len, in_blocks(range(replicates), width))
+
+
+def relative_weights(observations: Observations, power: int = 1) -> Floats:
+    """That of each observation in `powered_sample`, by which influence is taken."""
+    weights = row_weights(observations.powered_sample(power).weights)
+    return np.ones(observations.rows.size) if weights is None else weights
 
 
 @dataclass(frozen=True)
@@ -76,10 +89,6 @@ class Units:
         copies = (tally(codes, len(distinct), weights) > 0).astype(np.float64)
         return cls(codes, copies, weights, groups and Segments(np.bincount(distinct // stride)))
 
-    @property
-    def count(self) -> int:
-        return int(self.copies.sum())
-
     def weights(self, drawn: Floats) -> Floats:
         """The weights of the observations, given how often each unit is drawn (on the last axis)."""
         drawn = drawn if self.codes is None else drawn.take(self.codes, axis=-1)
@@ -117,28 +126,22 @@ def left_out(units: Units, groups: int, width: int, seed: int) -> tuple[Floats, 
 
     Gives how many identical parts each stands for, and blocks of how many copies of each unit a part holds.
     """
+    generator = np.random.default_rng(seed)
     present = np.flatnonzero(units.copies)
-    if len(present) > groups:
-        return np.ones(groups), _random_groups(units, groups, width, np.random.default_rng(seed))
-    removals = ((part[:, None] == np.arange(len(units.copies))) * 1.0 for part in _cut(present, width))
-    return units.copies[present], removals
+    owners = np.full(len(units.copies), -1)
+    if len(present) <= groups:
+        copies = units.copies[present]
+        owners[present] = np.arange(len(present))
+    elif units.copies.max() <= 1:
+        copies = np.ones(groups)
+        owners[present] = generator.permutation(len(present)) % groups
+    else:
+        return np.ones(groups), _dealt(units.copies.astype(np.int64), groups, generator)
+    return copies, ((part[:, None] == owners) * 1.0 for part in in_blocks(np.arange(len(copies)), width))
 
 
-def _cut(items: Any, width: int) -> Iterator[Any]:
-    start = 0
-    for length in blocks(len(items), width):
-        yield items[start : start + length]
-        start += length
-
-
-def _random_groups(units: Units, groups: int, width: int, generator: np.random.Generator) -> Iterator[Floats]:
+def _dealt(left: Ints, groups: int, generator: np.random.Generator) -> Iterator[Floats]:
     """How many copies of each unit fall in each group."""
-    if units.copies.max() <= 1:
-        owners = np.full(len(units.copies), -1)
-        owners[units.copies > 0] = generator.permutation(units.count) % groups
-        yield from ((part[:, None] == owners) * 1.0 for part in _cut(np.arange(groups), width))
-        return
-    left = units.copies.astype(np.int64)
     for remaining in range(groups, 0, -1):
         drawn = generator.binomial(left, 1 / remaining)
         left -= drawn
@@ -147,21 +150,16 @@ def _random_groups(units: Units, groups: int, width: int, generator: np.random.G
 
 def replicate_values(scorers: Sequence[Scorer], rows: Rows[Any], weights: Floats) -> Floats:
     """The value of each scorer (first axis) under each row of `weights`; NaN where it is undefined."""
-    # Summaries may keep an array of the block's size for each class.
-    step = max(8 * BLOCK_CELLS // (rows.size * len(rows.context.labels or [0])), 1)
-    if len(weights) > step:
-        parts = np.split(weights, range(step, len(weights), step))
-        return np.hstack([replicate_values(scorers, rows, part) for part in parts])
+    scorers = [scorer.bare() for scorer in scorers]
+    is_batched = np.array([scorer.batched for scorer in scorers])
     values = np.empty((len(scorers), len(weights)))
-    together = RowSample(rows, weights)
-    looped = {place: scorer.bare() for place, scorer in enumerate(scorers) if not scorer.batched}
-    for place, scorer in enumerate(scorers):
-        if place not in looped:
-            values[place] = _value(scorer.bare(), together)
-    for replicate, row in enumerate(weights if looped else ()):
-        alone = RowSample(rows, row)
-        for place, scorer in looped.items():
-            values[place, replicate] = _value(scorer, alone)
+    # Summaries may keep an array of the block's size for each class.
+    for block in in_blocks(range(len(weights)), rows.size * len(rows.context.labels or [0]) // 8):
+        together = RowSample(rows, weights[block.start : block.stop])
+        for place in np.flatnonzero(is_batched):
+            values[place, block.start : block.stop] = _value(scorers[place], together)
+    if looped := list(compress(scorers, ~is_batched)):
+        values[~is_batched] = np.transpose([sample_values(looped, RowSample(rows, row)) for row in weights])
     return values
 
 

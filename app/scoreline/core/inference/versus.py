@@ -6,26 +6,27 @@ groups' own values.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from scoreline.core.arrays import Bools, Floats, Ints, kinds, row_weights, tally
+from scoreline.core.arrays import Bools, Floats, Ints, kinds, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.evaluator import Analysis, Slices
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.results import Result, score_alone
 from scoreline.core.errors import Invalid, quote, quote_some
-from scoreline.core.inference.contrast import Bounded, GroupContrast
+from scoreline.core.inference.contrast import Bounded, GroupContrast, bounded, means_of_others
 from scoreline.core.inference.intervals.analysis import Intervals, factor_of, plain_scorer
-from scoreline.core.inference.intervals.endpoints import SCALES
+from scoreline.core.inference.intervals.endpoints import SCALES, critical
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.intervals.influence import influence_of
 from scoreline.core.inference.intervals.method import FEW_UNITS, declared_method
 from scoreline.core.inference.multiplicity import holm, rows_needed
+from scoreline.core.inference.resampling import relative_weights
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -34,6 +35,9 @@ Reference: TypeAlias = Literal["rest"] | Mapping[str, Any]
 
 SMALL_P_VALUES = (5e-3, 1e-4, 5e-8)
 """Intervals are also computed for these, which 10, 500 and a million groups need."""
+
+VERDICTS = {"higher": ("better", "worse"), "lower": ("worse", "better"), None: ("higher", "lower")}
+"""By the metric's direction, those on a group that lies above the other and on one below it."""
 
 LEAST_TAIL = 1e-15
 FEW_GROUPS = 50
@@ -48,7 +52,7 @@ class Versus(Analysis):
     """Those at which intervals are computed too."""
 
     adjusts_ends: bool = False
-    """Whether to add `adjusted_ends`, which allow for the number of groups. No reply has a place for them."""
+    """Whether to add `ends_by_level`, of which the last allow for the number of groups. They are in no reply."""
 
     name = "versus"
     by_group = True
@@ -68,91 +72,94 @@ class Versus(Analysis):
     def add(self, results: Sequence[Result], observations: Observations) -> None:
         """Keeps each value's own intervals until `conclude` has those of all groups."""
         numbers = [result for result in results if result.outcome.value is not None]
-        for result, own in zip(numbers, Bounded.of(numbers, observations, self._levels), strict=True):
-            result.analyses[self.name] = {
-                "low": own.low,
-                "high": own.high,
-                "weight": weight_behind(result, observations) * observations.context.weight_unit,
-            }
+        for result, own in zip(numbers, bounded(numbers, observations, self._levels), strict=True):
+            weight = weight_behind(result, observations) * observations.context.weight_unit
+            result.analyses[self.name] = {"bounded": own.swapaxes(0, 1).reshape(*result.shape, -1), "weight": weight}
+
+    def _kept(self, result: Result) -> tuple[Bounded, Floats]:
+        """The values with their intervals, and the weight behind each."""
+        shape = result.size or 1, 3, len(self._levels)
+        kept = result.analyses.pop(self.name, None) or {"bounded": np.full(shape, np.nan), "weight": 0}
+        own = kept["bounded"].reshape(shape).swapaxes(0, 1).copy()
+        return own, np.where(np.isfinite(own[0, :, 0]), np.nan_to_num(kept["weight"]), 0)
 
     def conclude(self, wholes: Sequence[Result], observations: Observations, slices: Slices) -> None:
-        is_reference = np.zeros(len(slices), np.bool_)
-        if self.reference != "rest":
-            is_reference = partners(slices.groups, self.reference) == np.arange(len(slices))
         contrasts = self.contrasts(wholes, observations, slices)
-        for whole, result, contrast in zip(wholes, slices.results, contrasts, strict=True):
-            if contrast is None:
+        for whole, result in zip(wholes, slices.results, strict=True):
+            if contrast := contrasts.get(whole.scorer.key):
+                self._report(result, contrast, slices)
+            else:
                 name = whole.scorer.metric.name
                 whole.explain("no_test", f"versus needs one number, and {name} as asked for gives several.")
-            else:
-                self._report(result, contrast, is_reference, slices)
 
-    def _report(self, result: Result, contrast: GroupContrast, is_reference: Bools, slices: Slices) -> None:
-        ends = {"difference": contrast.difference_ends(), "ratio": contrast.ratio_ends()}
-        found = {
-            "difference": contrast.difference,
-            "low": ends["difference"][0][:, 0],
-            "high": ends["difference"][1][:, 0],
-            "ratio": contrast.ratio,
-            "ratio_low": ends["ratio"][0][:, 0],
-            "ratio_high": ends["ratio"][1][:, 0],
-            "p_value": contrast.p_value(),
-        }
-        found = {name: np.where(is_reference, np.nan, column) for name, column in found.items()}
+    def _report(self, result: Result, contrast: GroupContrast, slices: Slices) -> None:
+        level = self.intervals.level
+        is_judged = np.arange(len(slices)) != self._lone_partners(slices)
+        ends = {"difference": contrast.difference_ends, "ratio": contrast.ratio_ends}
+        difference, low, high = np.where(is_judged, [contrast.difference, *ends["difference"][..., 0]], np.nan)
+        ratio, ratio_low, ratio_high = np.where(is_judged, [contrast.ratio, *ends["ratio"][..., 0]], np.nan)
+        p_value = np.where(is_judged, contrast.p_value, np.nan)
         # Two groups, each against the rest, are one test.
         is_mirrored = self.reference == "rest" and np.count_nonzero(slices.n) == 2
-        found["p_adjusted"] = found["p_value"] if is_mirrored else holm(found["p_value"])
-        verdicts = _verdicts(found["difference"], found["p_adjusted"], result.scorer.better, self.intervals.level)
-        distance = np.where(verdicts == "inconclusive", found["difference"], 0)
-        tests = 1 if is_mirrored else int(np.isfinite(found["p_value"]).sum())
-        result.analyses[self.name] = found | {
-            "verdict": np.where(is_reference, np.array(None), verdicts),
-            "rows_needed": rows_needed(slices.n, distance, found["high"] - found["low"], self.intervals.level, tests),
+        tests = 1 if is_mirrored else int(np.isfinite(p_value).sum())
+        p_adjusted = p_value if is_mirrored else holm(p_value)
+        is_shown = p_adjusted <= 1 - level + 1e-15
+        verdicts = np.array([None, "undefined", "inconclusive", *VERDICTS[result.scorer.better]])
+        verdicts = verdicts[np.select([~is_judged, np.isnan(p_adjusted), ~is_shown, difference > 0], range(4), 4)]
+        result.analyses[self.name] = {
+            "difference": difference,
+            "low": low,
+            "high": high,
+            "ratio": ratio,
+            "ratio_low": ratio_low,
+            "ratio_high": ratio_high,
+            "p_value": p_value,
+            "p_adjusted": p_adjusted,
+            "verdict": verdicts,
+            "rows_needed": rows_needed(slices.n, difference * ~is_shown, high - low, level, tests),
         }
         if self.adjusts_ends:
-            result.analyses["adjusted_ends"] = {name: np.stack(both, axis=-1)[:, -1] for name, both in ends.items()}
-        lacking = np.isfinite(contrast.own.value[:, 0]) & np.isnan(found["p_value"]) & ~is_reference
+            result.analyses["ends_by_level"] = ends
         why = "versus has no verdict: this group, or the rows that it is set against, gives no value or no interval."
-        result.explain("no_test", why, lacking)
+        result.explain("no_test", why, np.isfinite(contrast.own[0, :, 0]) & (verdicts == "undefined"))
 
     def contrasts(
         self, wholes: Sequence[Result], observations: Observations, slices: Slices
-    ) -> list[GroupContrast | None]:
-        """Of every group, for each result that is one number. It takes back what `add` kept."""
-        levels = [each.level for each in self._levels]
+    ) -> dict[str, GroupContrast]:
+        """Of every group, by the key of each result that is one number. It takes back what `add` kept."""
+        quantiles = np.array([critical(each.level) for each in self._levels])
         places = self._lone_partners(slices)
         sizes = slices.n / (slices.n.sum() - slices.n if places is None else slices.n[places])
-        found: list[GroupContrast | None] = []
+        found = {}
         pooled: list[tuple[Result, Bounded]] = []
         for whole, result in zip(wholes, slices.results, strict=True):
             if whole.outcome.value is None:
-                found.append(None)
                 continue
             overall = self._kept(whole)[0]
             own, weights = self._kept(result)
             weights = weights / observations.context.weight_unit
+            values = own[0, :, 0]
             shared = SharedUnits.of(whole, observations, slices.groups)
             correlation = np.zeros(len(slices))
             inflation = np.ones(len(slices))
             if places is not None:
-                other = own.take(places)
+                other = np.where(places[:, None] < 0, np.nan, own[:, places])
                 correlation = shared.with_partners(places) if shared else correlation
-            elif is_weighted_mean(whole, own.value[:, 0], weights, observations):
-                other = Bounded.unknown(len(slices), len(levels))
-                if len(slices) > FEW_GROUPS:
-                    other = _derived_rests(whole, overall, observations, slices.groups) or other
+            elif is_weighted_mean(whole, values, weights, observations):
+                other = _derived_rests(whole, overall, observations, slices.groups)
                 pooled.append((whole, other))
                 if shared:
-                    correlation, inflation = shared.with_rests(weights, own.value[:, 0] - overall.value)
+                    correlation, inflation = shared.with_rests(weights, values - overall[0, 0, 0])
             else:
                 weights = _of_sound_groups(weights, own, slices.n)
                 if shared:
                     correlation, inflation = shared.with_rests(weights, np.zeros(len(slices)))
-                other = own.means_of_others(weights, levels, inflation)
+                other = means_of_others(own, weights, quantiles, inflation)
             # A share has exact tails, and needs no pooled variance.
             method = declared_method(plain_scorer(whole.scorer), observations.context)
-            is_share = bool(method and method.trials) and np.isfinite(whole.scorer.range).all()
-            found.append(GroupContrast(own, other, correlation, levels, None if is_share else sizes * inflation))
+            is_share = method and method.trials and np.isfinite(whole.scorer.range).all()
+            ratios = None if is_share else (sizes * inflation)[:, None]
+            found[whole.scorer.key] = GroupContrast(own, other, correlation[:, None], quantiles, ratios)
         self._score_rests(pooled, observations, slices)
         return found
 
@@ -162,25 +169,17 @@ class Versus(Analysis):
             return partners(slices.groups, self.reference)
         return np.array([1, 0]) if len(slices) == 2 else None
 
-    def _kept(self, result: Result) -> tuple[Bounded, Floats]:
-        """The values with their intervals, and the weight behind each."""
-        null = np.full((*result.shape, len(self._levels)), np.nan)
-        kept = result.analyses.pop(self.name, {"low": null, "high": null, "weight": null[..., 0]})
-        value = np.asarray(result.outcome.value)
-        weights = np.where(np.isfinite(value), np.nan_to_num(kept["weight"]), 0)
-        return Bounded(value[..., None], kept["low"], kept["high"]), weights
-
     def _score_rests(
         self, pooled: Sequence[tuple[Result, Bounded]], observations: Observations, slices: Slices
     ) -> None:
         """Fills in the rests that have no value yet. All metrics share the summaries of a rest."""
-        is_lacking = np.any([np.isnan(rests.value[:, 0]) for _, rests in pooled], axis=0)
-        for group in np.flatnonzero(is_lacking & (slices.n > 0)).tolist():
+        is_lacking = np.any([np.isnan(rests[0, :, 0]) for _, rests in pooled], axis=0)
+        for group in np.flatnonzero(is_lacking & (slices.n > 0)):
             part = _without(observations, slices.groups.codes == group)
             if len(part.rows) and (part.weights is None or part.weights.any()):
                 results = [score_alone(replace(whole, scorer=whole.scorer.bare()), part.sample) for whole, _ in pooled]
-                for (_, rests), rest in zip(pooled, Bounded.of(results, part, self._levels), strict=True):
-                    rests.put(group, rest)
+                for (_, rests), rest in zip(pooled, bounded(results, part, self._levels), strict=True):
+                    rests[:, [group]] = rest
 
 
 def weight_behind(result: Result, observations: Observations) -> Floats:
@@ -211,7 +210,7 @@ def _of_sound_groups(weights: Floats, own: Bounded, n: Ints) -> Floats:
 
     The R² of a handful of rows is far too low on average, which no number of such groups would even out.
     """
-    is_bounded = np.isfinite(own.high[:, 0] - own.low[:, 0]) & (weights > 0)
+    is_bounded = np.isfinite(own[2, :, 0] - own[1, :, 0]) & (weights > 0)
     for is_sound in (is_bounded & (n >= FEW_UNITS), is_bounded):
         if np.count_nonzero(is_sound) > 1:
             return weights * is_sound
@@ -225,27 +224,23 @@ def _without(observations: Observations, rows: Bools) -> Observations:
     return replace(observations, count=np.where(rows, 0.0, 1.0 if observations.count is None else observations.count))
 
 
-def _derived_rests(whole: Result, overall: Bounded, observations: Observations, groups: Groups) -> Bounded | None:
-    """The pooled rest of each group from the influence of the group's rows; NaN for a group too large for that.
+def _derived_rests(whole: Result, overall: Bounded, observations: Observations, groups: Groups) -> Bounded:
+    """The pooled rest of each group from the influence of the group's rows; NaN where it must be scored anew.
 
     It is exact for a mean over the rows. Otherwise the error is of the order of the square of the group's share.
     """
     evidence = Evidence(observations)
-    if not (influence := influence_of(plain_scorer(whole.scorer), evidence)):
-        return None
-    try:
-        codes = observations.rows.by_observation(groups.codes, "group_by")
-    except Invalid:
-        return None
-    weights = row_weights(evidence.powered().weights)
-    weights = np.ones(len(codes)) if weights is None else weights
-    pulls = np.where(weights > 0, influence(observations.rows), 0)
-    weight, pull, square = (tally(codes, len(groups), weights * term)[:, None] for term in (1.0, pulls, pulls * pulls))
-    share = np.fmax(weight / weight.sum(), square / square.sum())
-    value = overall.value - factor_of(whole.scorer, evidence) * pull / (1 - weight / weight.sum())
-    value[share > 1 / FEW_GROUPS] = np.nan
-    low, high = (value + (end - overall.value) / np.sqrt(1 - share) for end in (overall.low, overall.high))
-    return Bounded(value, low, high)
+    with suppress(Invalid):
+        if len(groups) > FEW_GROUPS and (influence := influence_of(plain_scorer(whole.scorer), evidence)):
+            codes = observations.rows.by_observation(groups.codes, "group_by")
+            weights = relative_weights(observations)
+            pulls = np.where(weights > 0, influence(observations.rows), 0)
+            weight, pull, square = (tally(codes, len(groups), weights * term)[:, None] for term in (1, pulls, pulls**2))
+            share = np.fmax(weight / weight.sum(), square / square.sum())
+            value = overall[0] - factor_of(whole.scorer, evidence) * pull / (1 - weight / weight.sum())
+            reaches = (overall - overall[0]) / np.sqrt(1 - share)
+            return np.where(share > 1 / FEW_GROUPS, np.nan, value + reaches)
+    return np.full_like(overall, np.nan).repeat(len(groups), axis=1)
 
 
 @dataclass(frozen=True)
@@ -274,19 +269,15 @@ class SharedUnits:
 
         cells = []
         for numbers, batch in observations.batches(groups):
-            evidence = Evidence(batch)
-            try:
-                influence = influence_of(plain_scorer(whole.scorer), evidence) if batch.has_weight else None
-            except Invalid:
-                continue
-            if influence and batch.unit is not None:
-                weights = row_weights(evidence.powered().weights)
-                weights = np.ones(batch.rows.size) if weights is None else weights
-                owners = batch.groups.owners if batch.groups else np.zeros(len(weights), np.intp)
-                pulls = np.nan_to_num(weights * influence(batch.rows), posinf=0, neginf=0)
-                shares = weights / np.bincount(owners, weights)[owners]
-                units = batch.rows.by_observation(batch.unit, "unit")
-                cells.append((pulls * (-1 if whole.scorer.negated else 1), shares, np.ravel(numbers)[owners], units))
+            with suppress(Invalid):
+                influence = batch.has_weight and influence_of(plain_scorer(whole.scorer), Evidence(batch))
+                if influence and batch.unit is not None:
+                    weights = relative_weights(batch)
+                    owners = batch.groups.owners if batch.groups else np.zeros(len(weights), np.intp)
+                    pulls = np.nan_to_num(weights * influence(batch.rows), posinf=0, neginf=0)
+                    shares = weights / np.bincount(owners, weights)[owners]
+                    units = batch.rows.by_observation(batch.unit, "unit")
+                    cells.append((-pulls if whole.scorer.negated else pulls, shares, np.ravel(numbers)[owners], units))
         if not cells:
             return None
         pulls, shares, rows, units = map(np.concatenate, zip(*cells, strict=True))
@@ -348,10 +339,3 @@ def _place_of(wanted: Any, values: list[Any]) -> int:
     alike = [place for place, value in enumerate(values) if str(value).casefold() in spelt]
     alike = alike or [place for place, value in enumerate(values) if str(value).startswith(f"{wanted}T00:00:00")]
     return alike[0] if len(alike) == 1 else -1
-
-
-def _verdicts(difference: Floats, p_adjusted: Floats, better: str | None, level: float) -> NDArray[Any]:
-    up, down = {"higher": ("better", "worse"), "lower": ("worse", "better"), None: ("higher", "lower")}[better]
-    is_shown = p_adjusted <= 1 - level + 1e-15
-    choice = np.select([np.isnan(p_adjusted), ~is_shown, difference > 0], [0, 1, 2], 3)
-    return np.array(["undefined", "inconclusive", up, down], object).take(choice)

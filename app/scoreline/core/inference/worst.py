@@ -1,7 +1,6 @@
 """The rows that harm a metric most, or on which one model lost most against another."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +10,8 @@ from scoreline.core.arrays import Bools, Floats, Ints, weighted_sum
 from scoreline.core.columns import Column
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.groups import key_values
-from scoreline.core.engine.rows import check_length
-from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
-from scoreline.core.inference.search.losses import worsening
+from scoreline.core.inference.search.losses import Inquiry, first_rows, steady, worsening
 from scoreline.core.inference.versus import weight_behind
 
 BLOCK = 1 << 15
@@ -23,9 +20,8 @@ DERIVATIVE_ERROR = 1e-9
 
 
 @dataclass(frozen=True)
-class WorstRows:
-    evaluation: Evaluation
-    """Of the first model."""
+class WorstRows(Inquiry):
+    """Its evaluation is of the first model."""
 
     figures: dict[str, Any]
     """Arrays with a value for each row that is listed: its `index`, its `loss`, and whatever else is known."""
@@ -33,14 +29,6 @@ class WorstRows:
     cells: dict[str, list[Any]]
     counts: dict[str, int]
     """Over all the rows."""
-
-    @property
-    def n(self) -> int:
-        return self.evaluation.n
-
-    @property
-    def warnings(self) -> list[Notice]:
-        return self.evaluation.warnings
 
 
 def worst_rows(
@@ -71,19 +59,11 @@ def worst_rows(
         excess *= weights
         is_listed &= observations.own_weights > 0
     chosen = _greatest(excess, is_listed if among is None else is_listed & among, top)
-    # An observation of several rows, such as a query, is known by its first.
-    owners = observations.rows.by_row(np.arange(observations.rows.size))
-    rows = chosen if len(owners) == len(loss) else np.unique(owners, return_index=True)[1][chosen]
-    rows = rows if first.model.origin is None else first.model.origin[rows]
+    rows = chosen if (firsts := first_rows(first)) is None else firsts[chosen]
     cells = {}
-    for name, column in columns.items():
-        check_length(f"show.{name}", column, "the data", len(places))
-        with suppress(Invalid):
-            if len(owners) > len(loss):
-                kept = column if first.model.origin is None else column.take(first.model.origin)
-                observations.rows.by_observation(key_values(kept)[1], name)
-            values, codes = key_values(column.take(rows)) if len(rows) else ([], rows)
-            cells[name] = [values[code] for code in codes.tolist()]
+    for name, column in steady(columns, first, len(places), "show").items():
+        values, codes = key_values(column.take(rows)) if len(rows) else ([], rows)
+        cells[name] = [values[code] for code in codes]
     listed = {name: each[chosen] for name, each in figures.items()}
     return WorstRows(first, {"index": places[rows], **listed}, cells, counts)
 

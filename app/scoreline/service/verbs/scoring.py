@@ -26,8 +26,8 @@ from scoreline.service.verb import Job, Operation, Verb, name_parameter
 from scoreline.writers.documents import evaluation_document, metric_document
 from scoreline.writers.formats import as_json
 from scoreline.writers.prometheus import key_names
-from scoreline.writers.tables import numbers, table_formats, texts
-from scoreline.writers.tidy import averages, evaluation_table, evaluation_warnings, metric_table, table_of
+from scoreline.writers.tables import numbers, table_formats, table_of, texts
+from scoreline.writers.tidy import averages, evaluation_table, evaluation_warnings, metric_table
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -40,7 +40,8 @@ def names_columns(payload: Payload, field: str = "over") -> bool:
 
 def run(task: Task, request: SearchRequest) -> Findings:
     inputs = {name: value for name, value in request.inputs().items() if name != "over"}
-    over, calendar = dict(request.over or {}), Calendar.of(None, request.date_order)
+    over = dict(request.over or {})
+    calendar = Calendar.of(None, request.date_order)
     roles = roles_in_request(task, inputs, unnamed(over))
     left_out = [name for name, role in roles.items() if role in NO_SLICES]
     if not (over := {name: with_times(column, calendar) for name, column in over.items() if name not in left_out}):
@@ -51,13 +52,15 @@ def run(task: Task, request: SearchRequest) -> Findings:
         message = (
             f"Left out {quote_some(outputs)}, which look like predictions, or like results of them. Name them in over."
         )
-        findings.evaluation.warnings.append(Notice("skipped", message))
+        findings.warnings.append(Notice("skipped", message))
     if findings.evaluation.n_dropped is None or not findings.slices:
         return findings
-    if (lost := align(task, inputs).lost) is None:
-        return replace(findings, slices=[replace(each, n_dropped=0) for each in findings.slices])
-    counts = ((each, int(lost[Where.parse(each.where).mask(over)].sum())) for each in findings.slices)
-    return replace(findings, slices=[replace(each, n_dropped=count) for each, count in counts])
+    lost = align(task, inputs).lost
+    slices = [
+        replace(each, n_dropped=0 if lost is None else int(lost[Where.parse(each.where).mask(over)].sum()))
+        for each in findings.slices
+    ]
+    return replace(findings, slices=slices)
 
 
 def with_times(column: Column, calendar: Calendar) -> Column:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from scoreline.core.columns import Column
 from scoreline.core.engine.prepared import LONE
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.task import Task
-from scoreline.core.errors import Invalid, Notice
+from scoreline.core.errors import Invalid
 from scoreline.core.inference.search.losses import first_allowed, rows_sent
 from scoreline.core.inference.worst import WorstRows, worst_rows
 from scoreline.datasets.backend import Backend
@@ -24,13 +23,9 @@ from scoreline.schemas.search import WorstReply, WorstRequest, worst_request
 from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Operation, Verb
 from scoreline.service.verbs.search import names_columns
-from scoreline.writers.documents import counts_of, result_document
+from scoreline.writers.findings import worst_counts, worst_document, worst_table, worst_warnings
 from scoreline.writers.formats import as_json
-from scoreline.writers.tables import array, table_formats
-from scoreline.writers.tidy import table_of
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from scoreline.writers.tables import table_formats
 
 
 def _prepare(task: Task, payload: Payload, backend: Backend) -> Job[WorstRows]:
@@ -76,31 +71,6 @@ def table_columns(task: Task, inputs: Inputs) -> dict[str, Column]:
     return columns
 
 
-def _document(worst: WorstRows) -> dict[str, Any]:
-    (whole,) = worst.evaluation.results
-    rows = [
-        {name: each[place] for name, each in worst.figures.items()}
-        | {"cells": {name: each[place] for name, each in worst.cells.items()}}
-        for place in range(len(worst.figures["index"]))
-    ]
-    head = {"metric": whole.scorer.key, **counts_of(worst.evaluation), **worst.counts, **result_document(whole)}
-    return head | {"warnings": [*worst.warnings, *whole.warnings], "rows": rows}
-
-
-def _table(worst: WorstRows) -> "pa.Table":
-    cells = {f"cells.{name}" if name in worst.figures else name: each for name, each in worst.cells.items()}
-    return table_of({name: array(each) for name, each in (worst.figures | cells).items()})
-
-
-def _counts(worst: WorstRows) -> Iterator["pa.Table"]:
-    if worst.counts:
-        yield table_of({name: array([count]) for name, count in {"n": worst.evaluation.n, **worst.counts}.items()})
-
-
-def _warnings(worst: WorstRows) -> Iterator[tuple[str, Notice]]:
-    return (("", notice) for notice in (*worst.warnings, *worst.evaluation.results[0].warnings))
-
-
 def _operations() -> Iterator[Operation]:
     for task in (task for task in TASKS.values() if task.losses):
         yield Operation(
@@ -123,7 +93,7 @@ VERB: Verb[Task, WorstRows] = Verb(
     find=find_task,
     request=worst_request,
     prepare=_prepare,
-    formats={"json": as_json(_document), **table_formats(_table, _warnings, _counts)},
-    typed=typed(WorstReply, _document, _table),
+    formats={"json": as_json(worst_document), **table_formats(worst_table, worst_warnings, worst_counts)},
+    typed=typed(WorstReply, worst_document, worst_table),
     operations=_operations,
 )

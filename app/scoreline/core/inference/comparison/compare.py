@@ -13,22 +13,23 @@ from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Analysis, Evaluation, evaluate_models, unused_columns
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.outcome import notices
 from scoreline.core.engine.prepared import Model
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice, quote
-from scoreline.core.inference.comparison.differences import ROW_COUNTS, is_permuted, tested, untested
+from scoreline.core.inference.comparison.differences import is_permuted, tested, untested
 from scoreline.core.inference.comparison.paired_permutation import PERMUTATION
 from scoreline.core.inference.comparison.pairs import PairSettings
 from scoreline.core.inference.dependence import serial_warnings
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.multiplicity import holm, rows_needed
+from scoreline.core.inference.multiplicity import counts_where, holm, rows_needed
 from scoreline.core.limits import GROUP_VALUES, PERMUTATIONS
 
 Verdict: TypeAlias = Literal["a_better", "b_better", "inconclusive", "undefined"]
 VERDICTS = np.array(get_args(Verdict), object)
+FIELDS = ("low", "high", "p_value", "p_adjusted", "method", "verdict", "rows_needed", "n_fixed", "n_broken")
+"""Those of a difference, in the order of the reply."""
 
 PERMUTED_ROWS = 5_000_000
 MOST_UNASKED_ROWS = 100_000_000
@@ -52,8 +53,8 @@ class Comparison:
     differences: list[PairDifference]
     """For each metric, each pair in the order sent."""
 
-    slices: list[PairDifference] | None
-    """The same, as columns over the groups."""
+    slices: list[PairDifference]
+    """The same, as columns over the groups, if there are any."""
 
     settings: PairSettings
     warnings: list[Notice]
@@ -93,18 +94,34 @@ def compare(
     if scorers is None and pairs * settings.permutations * (rows.size + 100 * groups) > MOST_UNASKED_ROWS:
         warnings += _leave_out_permuted(evaluations)
     names = [each.model.name for each in evaluations]
+    observed = [each.observations for each in evaluations]
     with np.errstate(all="ignore"), first.model.blamed():
-        evidence = [Evidence(each.observations) for each in evaluations]
-        by_metric = list(zip(*(each.results for each in evaluations), strict=True))
-        found = [tested(own, ..., evidence, settings) for own in by_metric]
-        differences = _judged(found, by_metric, names, first.n, level)
-        slices = None
+        evidence = list(map(Evidence, observed))
+        differences: list[PairDifference] = []
+        for own in zip(*(each.results for each in evaluations), strict=True):
+            differences += _judged(tested(own, ..., evidence, settings), own, names, first.n, level)
+        slices: list[PairDifference] = []
         if first.slices:
             by_metric = list(zip(*(each.slices.results for each in evaluations if each.slices), strict=True))
-            found = tested_groups(by_metric, [each.observations for each in evaluations], first.slices.groups, settings)
-            slices = _judged(found, by_metric, names, first.slices.n, level)
-        warnings += [*_serial(evaluations), *_few_permutations(differences, pairs * max(groups, 1), settings.strict)]
+            found = tested_groups(by_metric, observed, first.slices.groups, settings)
+            for results, own in zip(found, by_metric, strict=True):
+                slices += _judged(results, own, names, first.slices.n, level)
+        serial = (
+            serial_warnings([result.scorer for result in each.results], each.observations) for each in evaluations
+        )
+        warnings += next(filter(None, serial), [])
+    # The least p-value that drawn permutations give must survive Holm's adjustment.
+    if pairs * max(groups, 1) / (settings.permutations + 1) > 1 - settings.strict.level and any(
+        map(_is_drawn, differences)
+    ):
+        message = f"{settings.permutations:,} permutations are too few for a verdict. Ask for more."
+        warnings.append(Notice("few_permutations", message))
     return Comparison(evaluations, differences, slices, settings, warnings)
+
+
+def _is_drawn(difference: PairDifference) -> bool:
+    said = difference.result.analyses
+    return is_permuted(difference.result.scorer) and said["method"] == PERMUTATION and np.isfinite(said["p_value"])
 
 
 def _check_scores_of_folds(evaluation: Evaluation, folds: int, repeats: int) -> None:
@@ -156,72 +173,38 @@ def tested_groups(
 
 
 def _judged(
-    found: list[list[Result]], by_metric: Sequence[Sequence[Result]], names: Sequence[str], n: Ints | int, level: float
-) -> list[PairDifference]:
-    differences = []
-    for results, own in zip(found, by_metric, strict=True):
-        _add_verdicts(results, own, names, n, level)
-        differences += [
-            PairDifference(*pair, result) for pair, result in zip(combinations(names, 2), results, strict=True)
-        ]
-    return differences
-
-
-def _serial(evaluations: Sequence[Evaluation]) -> list[Notice]:
-    found = (serial_warnings([result.scorer for result in each.results], each.observations) for each in evaluations)
-    return next(filter(None, found), [])
-
-
-def _few_permutations(differences: Sequence[PairDifference], family: int, settings: PairSettings) -> Iterator[Notice]:
-    """The least p-value that drawn permutations give must survive Holm's adjustment."""
-    results = (each.result for each in differences if is_permuted(each.result.scorer))
-    is_drawn = any(each.analyses["method"] == PERMUTATION and np.isfinite(each.analyses["p_value"]) for each in results)
-    if is_drawn and family / (settings.permutations + 1) > 1 - settings.level:
-        yield Notice(
-            "few_permutations", f"{settings.permutations:,} permutations are too few for a verdict. Ask for more."
-        )
-
-
-def _add_verdicts(
     differences: Sequence[Result], own: Sequence[Result], names: Sequence[str], n: Ints | int, level: float
-) -> None:
+) -> Iterator[PairDifference]:
     """Completes each pair's difference and gives each model its `rank`. All pairs and groups are one family."""
     scorer = own[0].scorer
+    name = scorer.metric.name
     adjusted = holm(np.array([each.analyses["p_value"] for each in differences]))
     family = int(np.isfinite(adjusted).sum())
-    is_defined = [np.isfinite(np.nan if each.outcome.value is None else each.outcome.value) for each in own]
-    beaten_by, beats = np.zeros((2, len(own), *own[0].shape), np.intp)
+    is_defined = [np.isfinite(np.array(each.outcome.value, float)) for each in own]
+    beats = np.zeros((len(own), len(own), *own[0].shape), np.bool_)
     for (a, b), result, p_adjusted in zip(combinations(range(len(own)), 2), differences, adjusted, strict=True):
-        is_tested = np.isfinite(p_adjusted)
-        is_decided = (p_adjusted <= 1 - level + 1e-15) & (scorer.better is not None)
-        is_ahead = (np.asarray(result.outcome.value) > 0) == (scorer.better == "higher")
-        cases = [is_decided & is_ahead, is_decided, is_tested & (scorer.better is not None)]
+        difference = np.asarray(result.outcome.value)
+        is_judged = np.isfinite(p_adjusted) & (scorer.better is not None)
+        is_decided = is_judged & (p_adjusted <= 1 - level + 1e-15)
+        beats[a, b] = is_decided & ((difference > 0) == (scorer.better == "higher"))
+        beats[b, a] = is_decided & ~beats[a, b]
         said = result.analyses
-        distance = np.where(cases[2] & ~is_decided, np.asarray(result.outcome.value), 0)
-        result.analyses = {
-            **{name: said[name] for name in ("low", "high", "p_value")},
-            "p_adjusted": p_adjusted,
-            "method": said["method"],
-            "verdict": VERDICTS[np.select(cases, range(3), 3)],
-            "rows_needed": rows_needed(n, distance, said["high"] - said["low"], level, family),
-            **{name: said[name] for name in ROW_COUNTS},
-        }
-        for winner, loser, won in ((a, b, is_decided & is_ahead), (b, a, is_decided & ~is_ahead)):
-            beats[winner] += won
-            beaten_by[loser] += won
-        name = scorer.metric.name
+        said["p_adjusted"] = p_adjusted
+        said["verdict"] = VERDICTS[np.select([beats[a, b], beats[b, a], is_judged], range(3), 3)]
+        distance = difference * (is_judged & ~is_decided)
+        said["rows_needed"] = rows_needed(n, distance, said["high"] - said["low"], level, family)
+        result.analyses = {field: said[field] for field in FIELDS}
         if own[0].outcome.value is None:
-            result.warnings += notices(np.True_, "undefined", f"{name} gives no single value to compare.")
-            continue
-        for model in (a, b):
-            result.warnings += notices(
-                ~is_defined[model], "undefined", f"{name} is undefined for {quote(names[model])}."
-            )
-        overflows = is_defined[a] & is_defined[b] & ~np.isfinite(np.asarray(result.outcome.value))
-        result.warnings += notices(overflows, "undefined", f"{name} is undefined for so large a difference.")
-        if scorer.better is None:
-            result.warnings += notices(is_tested, "no_direction", f"Neither a higher nor a lower {name} is better.")
-    for result, defined, above, below in zip(own, is_defined, beaten_by, beats, strict=True):
-        places = {"low": 1 + above, "high": len(own) - below}
-        is_ranked = defined & result.is_ranked
-        result.analyses["rank"] = {end: np.where(is_ranked, each, np.array(None)) for end, each in places.items()}
+            result.explain("undefined", f"{name} gives no single value to compare.")
+        else:
+            for model in (a, b):
+                result.explain("undefined", f"{name} is undefined for {quote(names[model])}.", ~is_defined[model])
+            overflows = is_defined[a] & is_defined[b] & ~np.isfinite(difference)
+            result.explain("undefined", f"{name} is undefined for so large a difference.", overflows)
+            is_aimless = np.isfinite(p_adjusted) & ~is_judged
+            result.explain("no_direction", f"Neither a higher nor a lower {name} is better.", is_aimless)
+        yield PairDifference(names[a], names[b], result)
+    for model, result in enumerate(own):
+        places = {"low": 1 + beats[:, model].sum(axis=0), "high": len(own) - beats[model].sum(axis=0)}
+        is_ranked = is_defined[model] & result.is_ranked
+        result.analyses["rank"] = {end: counts_where(is_ranked, each) for end, each in places.items()}

@@ -5,17 +5,22 @@ The two models' rows are stacked, so that a permutation is a choice of weights.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Ints, Weights, factorise, kinds, owners_of, row_weights, tally
-from scoreline.core.engine.declaration import Scorer
+from scoreline.core.arrays import Bools, Floats, Ints, Weights, factorise, kinds, owners_of, tally
 from scoreline.core.engine.rows import Rows
 from scoreline.core.inference.comparison.pairs import Contender, PairSettings, Test
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.resampling import TIE_SLACK, Units, blocks, magnitude, replicate_values
+from scoreline.core.inference.resampling import (
+    TIE_SLACK,
+    Units,
+    in_blocks,
+    magnitude,
+    relative_weights,
+    replicate_values,
+)
 
 PERMUTATION = "permutation"
 TIED = 1e-7
@@ -42,26 +47,23 @@ def exact_test(difference: Floats, influence: Floats, evidence: Evidence, settin
         parts = evidence.by_unit(influence)
         weights = evidence.unit_weights
     else:
-        each = row_weights(evidence.powered().weights)
-        weights = np.ones(len(influence)) if each is None else each / units.copies
+        weights = relative_weights(evidence.observations) / units.copies
         parts = influence * weights
     figures = np.full((3, len(counts)), np.nan)
     owners = units.groups.owners if units.groups else np.zeros(len(parts), int)
     for size in np.unique(counts[is_few & (counts > 0)]).astype(int).tolist():
-        groups = np.flatnonzero(counts == size)
         swapped = patterns(size).T
         members = np.flatnonzero(counts[owners] == size)
         places = members.repeat(units.copies[members].astype(int)).reshape(-1, size)
-        start = 0
-        for length in blocks(len(groups), swapped.shape[1]):
-            own = groups[start : start + length]
-            among = places[start : start + length]
-            whole = np.atleast_1d(difference)[own, None]
+        for among in in_blocks(places, swapped.shape[1]):
+            groups = owners[among[:, 0]]
+            whole = np.atleast_1d(difference)[groups, None]
             shares = weights[among] / weights[among].sum(1, keepdims=True)
             added = parts[among] + shares * whole
             slack = TIED * np.abs(added).sum(axis=1, keepdims=True)
-            figures[:, own] = inverted(whole, whole - 2 * added @ swapped, shares @ swapped, slack, 0, settings.level)
-            start += length
+            figures[:, groups] = inverted(
+                whole, whole - 2 * added @ swapped, shares @ swapped, slack, 0, settings.level
+            )
     return Test(PERMUTATION, *figures.reshape(3, *evidence.shape))
 
 
@@ -94,100 +96,80 @@ FAITHFUL = 1e-9
 
 def paired_permutation(a: Contender, b: Contender, settings: PairSettings) -> Test | None:
     """None if the predictions cannot be swapped, or if the stacked rows do not give each model its own value."""
-    if not (stack := Stack.of(a, b)):
+    if not (stacked := _stacked(a, b)):
         return None
-    scorer = a.scorer
+    rows, units, matters = stacked
+    half = rows.size // 2
+
+    def scored(swapped: Floats) -> Floats:
+        """Three rows: the value of a under each permutation, that of b, and the share of the weight that it swaps."""
+        count = len(swapped)
+        weights = np.empty((2 * count, 2 * half))
+        weights[:count, :half] = weights[count:, half:] = units.weights(units.copies - swapped)
+        weights[:count, half:] = weights[count:, :half] = moved = units.weights(swapped)
+        values = replicate_values([a.scorer], rows, weights).reshape(2, count)
+        return np.vstack([values, moved.sum(axis=1) / weights[0].sum()])
+
     size = magnitude(a.scorer, a.value, b.value)
-    first, second, _ = stack.values(scorer, np.zeros((1, len(stack.matters))))[:, 0]
+    first, second, _ = scored(np.zeros((1, len(matters))))[:, 0]
     if not np.allclose([first, second], [a.value, b.value], rtol=0, atol=FAITHFUL * size):
         return None
-    listed = stack.listed(settings)
-    figures = np.hstack([stack.values(scorer, swapped) for swapped in stack.swaps(listed, settings)])
-    if not (is_defined := np.isfinite(permuted := figures[0] - figures[1])).any():
+    # Where there are few enough, the swaps of all units are enumerated, or else of those on which the models differ.
+    few = [each for each in (units.copies, units.copies * matters) if each.sum() <= most_enumerated(settings)]
+    listed = owners_of(few[0].astype(np.intp)) if few else np.empty(0, np.intp)
+    of_a, of_b, moved = np.hstack([scored(each) for each in _swaps(units.copies, listed, settings, rows.size)])
+    if not (is_defined := np.isfinite(permuted := of_a - of_b)).any():
         return None
-    unlisted = int(listed is None)
-    moved = figures[2, is_defined]
+    slack = TIE_SLACK * size
     return Test(
-        PERMUTATION, *inverted(first - second, permuted[is_defined], moved, TIE_SLACK * size, unlisted, settings.level)
+        PERMUTATION, *inverted(first - second, permuted[is_defined], moved[is_defined], slack, not few, settings.level)
     )
 
 
-@dataclass(frozen=True, eq=False)
-class Stack:
-    rows: Rows[Any]
-    """The observations of a, and then the same ones of b."""
+def _stacked(one: Contender, other: Contender) -> tuple[Rows[Any], Units, Bools] | None:
+    """The observations of one model and then of the other, their units, and whether the models differ on each unit.
 
-    units: Units
-    matters: Bools
-    """False for a unit on which the models agree, so that its swap changes nothing."""
-
-    @classmethod
-    def of(cls, one: Contender, other: Contender) -> Self | None:
-        """Rows that are alike in everything merge into one with copies, so a test on labels swaps a few cells."""
-        first, second = (
-            each.evidence.observations.rows.swappable(each.scorer.metric.columns, each.scorer.options)
-            for each in (one, other)
-        )
-        if not first or not second or first.predictions.shape != second.predictions.shape:
-            return None
-        units = one.evidence.units
-        truth = first.truth
-        a = first.predictions
-        b = second.predictions
-        if one.scorer.metric.blind_to == "order":
-            # Swaps between two scales would make differences up.
-            a, b = (np.apply_along_axis(_ranks, 0, each, one.evidence.observations.weights) for each in (a, b))
-        if units.codes is None:
-            examples, codes = kinds(truth, a, b, *([] if units.weight is None else [units.weight]))
-            copies = tally(codes, len(examples), units.copies)
-            examples = examples[copies > 0]
-            copies = copies[copies > 0]
-            truth = truth[examples]
-            a = a[examples]
-            b = b[examples]
-            units = Units(None, copies, None if units.weight is None else units.weight[examples])
-        differs = (a != b).reshape(len(a), -1).any(axis=1)
-        matters = differs if units.codes is None else np.bincount(units.codes, differs) > 0
-        return cls(first.join(np.concatenate([truth, truth]), np.concatenate([a, b])), units, matters)
-
-    def listed(self, settings: PairSettings) -> Ints | None:
-        """The units whose swaps are enumerated, once for each copy; None when there are too many."""
-        for chosen in (self.units.copies, self.units.copies * self.matters):
-            if chosen.sum() <= most_enumerated(settings):
-                return owners_of(chosen.astype(np.intp))
+    Rows that are alike in everything merge into one with copies, so a test on labels swaps a few cells.
+    """
+    first, second = (
+        each.evidence.observations.rows.swappable(each.scorer.metric.columns, each.scorer.options)
+        for each in (one, other)
+    )
+    if not first or not second or first.predictions.shape != second.predictions.shape:
         return None
+    units = one.evidence.units
+    columns = [first.truth, first.predictions, second.predictions]
+    if one.scorer.metric.blind_to == "order":
+        # Swaps between two scales would make differences up.
+        columns[1:] = [np.apply_along_axis(_ranks, 0, each, one.evidence.observations.weights) for each in columns[1:]]
+    if units.codes is None:
+        examples, codes = kinds(*columns, *([] if units.weight is None else [units.weight]))
+        copies = tally(codes, len(examples), units.copies)
+        examples = examples[copies > 0]
+        columns = [column[examples] for column in columns]
+        units = Units(None, copies[copies > 0], None if units.weight is None else units.weight[examples])
+    truth, a, b = columns
+    differs = (a != b).reshape(len(a), -1).any(axis=1)
+    matters = differs if units.codes is None else np.bincount(units.codes, differs) > 0
+    return first.join(np.concatenate([truth, truth]), np.concatenate([a, b])), units, matters
 
-    def swaps(self, listed: Ints | None, settings: PairSettings) -> Iterator[Floats]:
-        """Blocks of how many copies of each unit are swapped."""
-        generator = np.random.default_rng(settings.seed)
-        total = settings.permutations
-        drawn = self.units.copies.astype(np.int64)
-        start = 0
-        listed, is_listed = np.empty(0, np.intp) if listed is None else listed, listed is not None
-        drawn[listed] = 0
-        ways = patterns(len(listed))
-        if is_listed:
-            # The other units leave the p-value alone, but the interval needs their draws.
-            total = total // len(ways) * len(ways) if drawn.any() else len(ways)
-        single = drawn == 1
-        several = np.flatnonzero(drawn > 1)
-        for size in blocks(total, 2 * self.rows.size):
-            coins = generator.integers(256, size=(size, len(drawn) // 8 + 1), dtype=np.uint8)
-            swapped = (np.unpackbits(coins, axis=1, count=len(drawn)) & single).astype(np.float64)
-            swapped[:, several] = generator.binomial(drawn[several], 0.5, (size, len(several)))
-            np.add.at(swapped.T, listed, ways[np.arange(start, start + size) % len(ways)].T)
-            start += size
-            yield swapped
 
-    def values(self, scorer: Scorer, swapped: Floats) -> Floats:
-        """Three rows: the value of a under each permutation, that of b, and the share of the weight that it swaps."""
-        count = len(swapped)
-        half = self.rows.size // 2
-        weights = np.empty((2 * count, 2 * half))
-        weights[:count, :half] = weights[count:, half:] = self.units.weights(self.units.copies - swapped)
-        weights[:count, half:] = weights[count:, :half] = moved = self.units.weights(swapped)
-        values = replicate_values([scorer], self.rows, weights).reshape(2, count)
-        return np.vstack([values, moved.sum(axis=1) / weights[0].sum()])
+def _swaps(copies: Floats, listed: Ints, settings: PairSettings, width: int) -> Iterator[Floats]:
+    """Blocks of how many copies of each unit are swapped. Those `listed` take every way in turn; the others draw."""
+    generator = np.random.default_rng(settings.seed)
+    drawn = copies.astype(np.int64)
+    drawn[listed] = 0
+    single = drawn == 1
+    several = np.flatnonzero(drawn > 1)
+    ways = patterns(len(listed))
+    # Units on which the models agree leave the p-value alone, but the interval needs their draws.
+    rounds = settings.permutations // len(ways) if drawn.any() else 1
+    for block in in_blocks(np.tile(np.arange(len(ways)), rounds), 2 * width):
+        coins = generator.integers(256, size=(len(block), len(drawn) // 8 + 1), dtype=np.uint8)
+        swapped = (np.unpackbits(coins, axis=1, count=len(drawn)) & single).astype(np.float64)
+        swapped[:, several] = generator.binomial(drawn[several], 0.5, (len(block), len(several)))
+        np.add.at(swapped.T, listed, ways[block].T)
+        yield swapped
 
 
 def _ranks(values: Floats, weights: Weights) -> Floats:

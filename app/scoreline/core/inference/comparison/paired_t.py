@@ -1,22 +1,17 @@
 """Student's paired test on the differences of the rows' influence, allowing for skew and for rows not seen."""
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from scoreline.core.arrays import Floats, for_each_row, reduce_rows, row_weights, weighted_sum
 from scoreline.core.inference.comparison.paired_permutation import exact_test
-from scoreline.core.inference.comparison.pairs import (
-    Contender,
-    Contributions,
-    PairContrast,
-    PairSettings,
-    Test,
-    contrast_of,
-)
-from scoreline.core.inference.intervals.endpoints import Ends, SamplingError
+from scoreline.core.inference.comparison.pairs import Contender, Contributions, PairSettings, Test, difference_of
+from scoreline.core.inference.intervals.endpoints import SCALES, Ends, SamplingError, Transform
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
+from scoreline.core.inference.intervals.influence import shared_influence
 from scoreline.core.inference.intervals.methods import FromCounts
 from scoreline.core.inference.intervals.spread import NEGLIGIBLE, SETTLED_ROWS, Powers, spread_of
 
@@ -30,33 +25,98 @@ USUAL_KURTOSIS = 45
 SCARCE = 0.1
 """A model that loses on less than this share of the rows where the two differ has hardly shown what it loses."""
 
+STEEPEST = 1e9
 ANGLES = np.linspace(0, 2 * np.pi, 30, endpoint=False)
 """0 and π are among them, and no right angle, whose cosine an open end would be multiplied by."""
 
 
-def paired_t(a: Contender, b: Contender, own: tuple[Contributions, Contributions], settings: PairSettings) -> Test:
+@dataclass(frozen=True)
+class Contrast:
+    """What is tested. With a second part that sets its size, such as the truth's variance, it is the difference."""
+
+    value: Floats
+    contributions: Floats
+    size: Floats | None = None
+    """The contributions to the second part, if there is one."""
+
+    slope: Floats | float = 1.0
+    """About how much it moves with either value."""
+
+    on_scale: Callable[[Floats, Floats], Floats] | None = None
+    """The difference, from a contrast and a change in the second part. None where they are in proportion, and the
+    contrast is a mean of per-row terms if the two values, or their numerators or squares, are."""
+
+
+def paired_t(a: Contender, b: Contender, first: Contributions, second: Contributions, settings: PairSettings) -> Test:
     """On few units, the exact permutation test of the same contributions takes its place."""
-    contrast = contrast_of(a, b, own)
+    evidence = a.evidence
+    contrast = _contrast(a, b, first, second)
     value = contrast.value
-    spread = _spread(contrast, a, b, own)
-    step = _differing_unit(a, b, contrast, spread, [each.spread for each in own])
-    if own[0].by_row and a.evidence.context.weighted:
-        step = np.fmax(step, _heavily_weighted_row(contrast.contributions, a.evidence) - 2 * spread.step)
+    if first.by_row and a.method and a.method.usual_kurtosis(a.scorer):
+        spread = spread_of(contrast.contributions, evidence, USUAL_KURTOSIS)
+        unseen = np.maximum(
+            np.array([spread.unseen_below, spread.unseen_above]), _scarce_rows(contrast, spread.error, evidence)
+        )
+        spread = replace(spread, unseen_below=unseen[0], unseen_above=unseen[1])
+    else:
+        spread = first.spread_of(contrast.contributions)
+    is_still = spread.error <= NOISE * contrast.slope * (first.spread.error + second.spread.error)
+    spread = replace(spread, error=np.where(is_still, 0, spread.error))
 
     test = _test_of(value, _among_trials(spread, a), settings.level)
     # The scores of folds are not independent, so no swap of them is exact.
-    if (
-        own[0].by_row
-        and contrast.is_linear
-        and not settings.repeats
-        and (exact := exact_test(value, contrast.contributions, a.evidence, settings))
-    ):
+    is_swappable = first.by_row and not contrast.on_scale and not settings.repeats
+    if is_swappable and (exact := exact_test(value, contrast.contributions, evidence, settings)):
         test = test.unless(np.isfinite(exact.p_value), exact)
+
+    step = _differing_unit(a, b, contrast, spread, first.spread, second.spread)
+    if first.by_row and evidence.context.weighted:
+        step = np.fmax(step, _heavily_weighted_row(contrast.contributions, evidence) - 2 * spread.step)
     zeros = np.zeros_like(value)
     floor = _test_of(value, SamplingError(zeros, zeros, zeros, spread.units, step, step), settings.level)
     ends = np.minimum(test.low, floor.low), np.maximum(test.high, floor.high)
-    low, high = _of_difference(contrast, ends, spread, own[0], a, settings.level)
+    low, high = _of_difference(contrast, ends, a, first, spread.error, settings.level)
     return Test(test.method, np.maximum(test.p_value, floor.p_value), low, high)
+
+
+def _contrast(a: Contender, b: Contender, first: Contributions, second: Contributions) -> Contrast:
+    scale = a.method.scale if a.method else "plain"
+    origin = int(scale == "shortfall")
+    parts = {a: first.values, b: second.values}
+    size = None
+    may_share = first.by_row and (origin or a.scorer.metric.bounds == (0, None))
+    if may_share and (shared := shared_influence((a.scorer, b.scorer), (a.evidence, b.evidence))) is not None:
+        # Each row's relative influence on both values' distance from the origin, through their common denominator.
+        total = a.value + b.value - 2 * origin
+        size = shared * a.for_each_row(np.where(total == 0, 0, 1 / total))
+        parts = {each: part - a.for_each_row(each.value - origin) * size for each, part in parts.items()}
+    elif scale not in ("plain", "square", "jaccard"):
+        return _on_scale(a, b, first.values, second.values, SCALES[scale])
+    if scale == "square":
+        # The difference of the squares, over the sum of the roots.
+        shares = {each: np.nan_to_num(2 * each.value / (a.value + b.value)) for each in parts}
+        parts = {each: part * a.for_each_row(shares[each]) for each, part in parts.items()}
+    return Contrast(difference_of(a, b), parts[a] - parts[b], size)
+
+
+def _on_scale(a: Contender, b: Contender, first: Floats, second: Floats, scale: Transform) -> Contrast:
+    """The second part is the middle of the two values on the scale of their intervals."""
+    values = np.stack([a.value, b.value])
+    points = scale.forward(values)
+    slopes = scale.slope(values)
+    # Where a value is at an end of the scale, as a correlation of 1 is, both stay as they are.
+    is_plain = ~(np.isfinite(points) & (np.abs(slopes) < STEEPEST)).all(axis=0)
+    points = np.where(is_plain, values, points)
+    slopes = np.where(is_plain, 1, slopes)
+    first = first * a.for_each_row(slopes[0])
+    second = second * a.for_each_row(slopes[1])
+
+    def difference(contrast: Floats, change: Floats) -> Floats:
+        middle = points.mean(axis=0) + change
+        return np.where(is_plain, contrast, scale.back(middle + contrast / 2) - scale.back(middle - contrast / 2))
+
+    value = np.where(difference_of(a, b) == 0, 0, points[0] - points[1])
+    return Contrast(value, first - second, (first + second) / 2, slopes.mean(axis=0), difference)
 
 
 def _test_of(value: Floats, spread: SamplingError, level: float) -> Test:
@@ -67,29 +127,10 @@ def _test_of(value: Floats, spread: SamplingError, level: float) -> Test:
     return Test(PAIRED_T, spread.p_value(value), value - below, value + above)
 
 
-def _spread(
-    contrast: PairContrast, a: Contender, b: Contender, own: tuple[Contributions, Contributions]
-) -> SamplingError:
-    if own[0].by_row and a.method and a.method.usual_kurtosis(a.scorer):
-        spread = spread_of(contrast.contributions, a.evidence, USUAL_KURTOSIS)
-        below, above = _scarce_rows(contrast, spread.error, a.evidence)
-        spread = replace(
-            spread,
-            unseen_below=np.maximum(spread.unseen_below, below),
-            unseen_above=np.maximum(spread.unseen_above, above),
-        )
-    else:
-        spread = own[0].spread_of(contrast.contributions)
-    is_still = spread.error <= NOISE * contrast.slope * (own[0].spread.error + own[1].spread.error)
-    return replace(spread, error=np.where(is_still, 0, spread.error))
-
-
 def _among_trials(spread: SamplingError, a: Contender) -> SamplingError:
     """A value that rests on some of the rows, as on a rare class, has only their degrees of freedom."""
-    if not a.method:
-        return spread
-    rows = a.method.size(a.scorer, a.evidence).rows
-    if classes := a.method.classes and a.method.classes(a.scorer, a.evidence):
+    rows = a.size.rows
+    if classes := a.method and a.method.classes and a.method.classes(a.scorer, a.evidence):
         rows = np.maximum(rows, classes.rows.min(axis=-1))
     units = np.minimum(np.maximum(rows, 2), spread.units)
     inflation = np.where(units < spread.units, (1 - 1 / spread.units) / (1 - 1 / units), 1)
@@ -97,42 +138,40 @@ def _among_trials(spread: SamplingError, a: Contender) -> SamplingError:
 
 
 def _of_difference(
-    contrast: PairContrast, ends: Ends, spread: SamplingError, parts: Contributions, a: Contender, level: float
+    contrast: Contrast, ends: Ends, a: Contender, parts: Contributions, error: Floats, level: float
 ) -> Ends:
     """The least and the greatest difference around the ellipse of the contrast and the part that sets its size."""
     if contrast.size is None:
         return ends
-    other = parts.spread_of(contrast.size)
-    alike = contrast.size * for_each_row(spread.error / other.error, a.evidence.powered().weights)
+    size = parts.spread_of(contrast.size)
     # Two parts of equal variance v have a sum of variance 2 v (1 + their correlation).
-    joint = parts.spread_of(contrast.contributions + alike)
-    correlation = np.nan_to_num((joint.error / spread.error) ** 2 / 2 - 1, posinf=0).clip(-1, 1)
-    below, above = other.reaches(level)
+    joint = parts.spread_of(contrast.contributions + contrast.size * a.for_each_row(error / size.error))
+    correlation = np.nan_to_num((joint.error / error) ** 2 / 2 - 1, posinf=0).clip(-1, 1)
+    below, above = size.reaches(level)
     value = contrast.value
     angles = ANGLES.reshape(-1, *[1] * value.ndim)
     across = np.cos(angles)
     down = correlation * across + np.sqrt(1 - correlation**2) * np.sin(angles)
-    differences = contrast.difference(
-        value + across * np.where(across > 0, ends[1] - value, value - ends[0]), down * np.where(down > 0, above, below)
-    )
+    contrasts = value + across * np.where(across > 0, ends[1] - value, value - ends[0])
+    changes = down * np.where(down > 0, above, below)
+    differences = contrast.on_scale(contrasts, changes) if contrast.on_scale else contrasts * np.exp(changes)
     return np.fmin.reduce(differences), np.fmax.reduce(differences)
 
 
 def _differing_unit(
-    a: Contender, b: Contender, contrast: PairContrast, spread: SamplingError, own: list[SamplingError]
+    a: Contender, b: Contender, contrast: Contrast, spread: SamplingError, first: SamplingError, second: SamplingError
 ) -> Floats:
     """How far one more unit on which the models differ could move the contrast, where those seen do not say.
 
     Between two bounds, that is as far as they allow; without, as far as a unit moves either value.
     """
-    sizes = (each.method.size(each.scorer, each.evidence).rows if each.method else spread.units for each in (a, b))
-    size = np.minimum(np.minimum(*sizes), spread.units)
+    size = np.minimum(np.minimum(a.size.rows, b.size.rows), spread.units)
     if math.isinf(a.span):
-        usual = contrast.slope * np.maximum(own[0].step, own[1].step)
+        usual = contrast.slope * np.maximum(first.step, second.step)
         step = np.where(spread.error > 0, 0, np.where(contrast.value == 0, usual, np.abs(contrast.value) / size))
     else:
         # A model that no row moves, as one that made no mistake, has shown as little as two that agree.
-        seen = np.where((own[0].error == 0) | (own[1].error == 0), 0, spread.contributors)
+        seen = np.where((first.error == 0) | (second.error == 0), 0, spread.contributors)
         step = np.maximum(a.span * np.exp(-seen), np.abs(contrast.value)) / size
     return np.asarray(np.maximum(step, spread.step) if isinstance(a.method, FromCounts) else step)
 
@@ -144,7 +183,7 @@ def _heavily_weighted_row(contributions: Floats, evidence: Evidence) -> Floats:
     return np.asarray(powers.scale * np.sqrt(heavy * powers.sums[..., 2] / powers.sums[..., 0]))
 
 
-def _scarce_rows(contrast: PairContrast, error: Floats, evidence: Evidence) -> Floats:
+def _scarce_rows(contrast: Contrast, error: Floats, evidence: Evidence) -> Floats:
     """A row beyond the largest of those that lower the contrast, and of those that raise it (the first axis).
 
     A model that prices claims too low wins on nearly every row, and pays for it on a few, which are too few for any

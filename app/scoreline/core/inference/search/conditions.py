@@ -1,8 +1,7 @@
 """The conditions that a column offers: a category, a range of its values, or a missing cell."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,6 +18,7 @@ FEW_VALUES = 24
 
 MOST_CATEGORIES = 100
 SAMPLED_ROWS = 4096
+OPEN = -math.inf, math.inf
 MICROSECONDS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1)
 
 
@@ -65,37 +65,34 @@ class Feature:
 
 @dataclass(frozen=True)
 class SliceCondition:
-    """The values from `low` up to but without `high`. None is an open end, and two of them are the missing cells."""
+    """The values from `low` up to but without `high`. With both ends open, it is the missing cells."""
 
     feature: Feature
     low: Any
     high: Any
-    cost: float
+    cost: float = field(compare=False)
     """The logarithm of the number of conditions that it was chosen among, simple ones counting as fewer."""
 
     @property
     def is_missing(self) -> bool:
-        return self.low is None and self.high is None
+        return (self.low, self.high) == OPEN
 
     def met(self) -> Bools:
         values = self.feature.values
         missing = self.feature.missing
         if self.is_missing:
-            return np.zeros(len(values), np.bool_) if missing is None else missing
-        met: Bools = values < self.high if self.low is None else values >= self.low
-        if self.low is not None and self.high is not None:
+            assert missing is not None
+            return missing
+        met: Bools = values < self.high if self.low == -math.inf else values >= self.low
+        if math.isfinite(self.low) and math.isfinite(self.high):
             met &= values < self.high
         return met if missing is None else met & ~missing
 
     def joined(self, other: Self) -> Self | None:
         """The one condition that holds where either does, if there is one."""
-        if not self.feature.is_ordered or self.is_missing or other.is_missing:
-            return None
-        lows = [end for end in (self.low, other.low) if end is not None]
-        highs = [end for end in (self.high, other.high) if end is not None]
-        if (lows and highs and max(lows) > min(highs)) or max(len(lows), len(highs)) < 2:
-            return None
-        return replace(self, low=min(lows) if len(lows) == 2 else None, high=max(highs) if len(highs) == 2 else None)
+        union = replace(self, low=min(self.low, other.low), high=max(self.high, other.high))
+        do_touch = self.feature is other.feature and self.low <= other.high and other.low <= self.high
+        return union if do_touch and self.feature.is_ordered and not union.is_missing else None
 
     def as_where(self) -> Any:
         if self.is_missing:
@@ -104,7 +101,7 @@ class SliceCondition:
         if inside.min() == inside.max() and abs(float(inside[0])) < self.feature.infinity:
             return self.feature.shown(inside[0])
         ends = {"gte": self.low, "lt": self.high}
-        return {test: self.feature.shown(end) for test, end in ends.items() if end is not None}
+        return {test: self.feature.shown(end) for test, end in ends.items() if math.isfinite(end)}
 
 
 class Spans(NamedTuple):
@@ -150,7 +147,7 @@ class BinnedFeature:
     def size(self) -> int:
         return len(self.marks) + 2
 
-    def codes(self, rows: Index) -> NDArray[np.uint8]:
+    def codes(self, rows: Index = slice(None)) -> NDArray[np.uint8]:
         feature = self.feature.take(rows)
         if not feature.is_ordered:
             bins = np.full(len(feature.labels or ()), len(self.marks), np.uint8)
@@ -194,16 +191,20 @@ class BinnedFeature:
     def condition(self, place: int) -> SliceCondition:
         start, stop, cost = (each[place] for each in self.spans)
         if start == self.size - 1:
-            return SliceCondition(self.feature, None, None, cost)
+            return SliceCondition(self.feature, *OPEN, cost)
         if not self.feature.is_ordered:
             return SliceCondition(self.feature, self.marks[start], self.marks[start] + 1, cost)
-        edges = [None, *self.marks, None]
+        edges = [-math.inf, *self.marks, math.inf]
         return SliceCondition(self.feature, edges[start], edges[stop], cost)
 
 
 def _edges(feature: Feature, bins: int) -> NDArray[Any]:
     """Near the quantiles, with no more digits than it takes to keep them apart."""
-    sample = feature.take(_sampled(len(feature.values)))
+    rows = len(feature.values)
+    # At random, since tables often repeat a pattern.
+    sample = (
+        feature if rows <= SAMPLED_ROWS else feature.take(np.random.default_rng(0).integers(rows, size=SAMPLED_ROWS))
+    )
     values = np.sort(sample.values if sample.missing is None else sample.values[~sample.missing])
     if len(distinct := np.unique(values)) <= max(bins, FEW_VALUES):
         # A flag that is either set or missing needs its one value as an edge.
@@ -225,9 +226,3 @@ def _rounded(feature: Feature, edge: Any, gap: float) -> Any:
         step = next(step for step in MICROSECONDS if step <= max(gap, 1))
         return (edge + step // 2) // step * step
     return edge if feature.labels or not 0 < gap < math.inf else round(edge, -math.floor(math.log10(gap)))
-
-
-@lru_cache(maxsize=4)
-def _sampled(rows: int) -> Index:
-    """At random, since tables often repeat a pattern."""
-    return slice(None) if rows <= SAMPLED_ROWS else np.sort(np.random.default_rng(0).integers(rows, size=SAMPLED_ROWS))

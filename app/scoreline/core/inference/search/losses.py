@@ -4,30 +4,51 @@ Evidence is counted as surprise: minus the logarithm of a bound on that chance.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Ints, row_weights
+from scoreline.core.arrays import Bools, Floats, Ints
 from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Analysis, Evaluation, evaluate_models
+from scoreline.core.engine.groups import key_values
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.prepared import Model
 from scoreline.core.engine.results import Result
-from scoreline.core.engine.rows import Inputs
+from scoreline.core.engine.rows import Inputs, check_length
 from scoreline.core.engine.task import Task
-from scoreline.core.errors import Invalid
+from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.analysis import factor_of, plain_scorer
 from scoreline.core.inference.intervals.endpoints import effective
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import influence_of
+from scoreline.core.inference.resampling import relative_weights
 
 TILTS = np.geomspace(1e-4, 30, 60)
 BINS_AN_OCTAVE = 16
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """A look at the rows behind one result."""
+
+    evaluation: Evaluation
+
+    @property
+    def whole(self) -> Result:
+        return self.evaluation.results[0]
+
+    @property
+    def n(self) -> int:
+        return self.evaluation.n
+
+    @property
+    def warnings(self) -> list[Notice]:
+        return self.evaluation.warnings
 
 
 def first_allowed(
@@ -46,6 +67,30 @@ def rows_sent(task: Task, inputs: Inputs, evaluation: Evaluation) -> int:
         return len(evaluation.observations.rows)
     aligned = (each for name, each in inputs.items() if name not in task.rows.unaligned)
     return next(len(each) for each in aligned if isinstance(each, Column))
+
+
+def first_rows(evaluation: Evaluation) -> Ints | None:
+    """The row as sent by which each observation is known, as a query is by its first. None if each is its own."""
+    rows = evaluation.observations.rows
+    origin = evaluation.model.origin
+    if rows.size == len(rows):
+        return origin
+    firsts = np.unique(rows.by_row(np.arange(rows.size)), return_index=True)[1]
+    return firsts if origin is None else origin[firsts]
+
+
+def steady(columns: Mapping[str, Column], evaluation: Evaluation, sent: int, field: str) -> dict[str, Column]:
+    """Those that do not vary within an observation, as an item's does within a query."""
+    rows = evaluation.observations.rows
+    origin = evaluation.model.origin
+    kept = {}
+    for name, column in columns.items():
+        check_length(f"{field}.{name}", column, "the data", sent)
+        with suppress(Invalid):
+            if rows.size != len(rows):
+                rows.by_observation(key_values(column if origin is None else column.take(origin))[1], name)
+            kept[name] = column
+    return kept
 
 
 def worsening(whole: Result, evidence: Evidence) -> Floats | None:
@@ -92,11 +137,8 @@ class Losses:
         evidence = Evidence(observations)
         if (pulls := worsening(whole, evidence)) is None:
             return None
-        ones = np.ones(observations.rows.size)
-        weight, squares = (
-            ones if each is None else each
-            for each in (row_weights(evidence.powered(power).weights) for power in (1, 2))
-        )
+        weight = relative_weights(observations)
+        squares = relative_weights(observations, 2)
         pulls /= np.abs(pulls).max() or 1
         # Numerical derivatives leave a trace of rounding where there is no influence.
         counts = np.abs(pulls) > 1e-9

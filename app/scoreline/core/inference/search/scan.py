@@ -40,7 +40,7 @@ class Scan:
         self.left = losses.weight > 0
         self.least_weight = least_share * losses.weight.sum()
         self.rows_a_weight = losses.weight.sum() / losses.squares.sum()
-        self.codes = [grid.codes(slice(None)) for grid in grids]
+        self.codes = [grid.codes() for grid in grids]
         pairs = list(combinations(range(len(grids)), 2)) if depth > 1 else []
         self.tallies = {
             places: np.zeros((2, *(grids[place].size for place in places)))

@@ -5,7 +5,7 @@ the rows are, but takes the slice to vary as the others do. The contrast of `ver
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,20 +15,20 @@ from scoreline.core.arrays import Bools, Floats, Ints, kinds
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.engine.evaluator import Analysis, Evaluation, score_slices
+from scoreline.core.engine.evaluator import Analysis, score_slices
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations, time_blocks
 from scoreline.core.engine.prepared import LONE
 from scoreline.core.engine.results import Result, score_alone
-from scoreline.core.engine.rows import Inputs, check_length
+from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.task import Task
-from scoreline.core.errors import Invalid, Notice, quote_some
+from scoreline.core.errors import Notice, quote_some
 from scoreline.core.inference.contrast import LEAST_P, GroupContrast
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.intervals.endpoints import critical
 from scoreline.core.inference.intervals.evidence import SHORT_BLOCKS
 from scoreline.core.inference.search.conditions import BinnedFeature, Feature
-from scoreline.core.inference.search.losses import Losses, first_allowed, rows_sent
+from scoreline.core.inference.search.losses import Inquiry, Losses, first_allowed, first_rows, rows_sent, steady
 from scoreline.core.inference.search.scan import Candidate, Scan
 from scoreline.core.inference.versus import Versus, is_weighted_mean, weight_behind
 from scoreline.core.limits import SEARCHED_COLUMNS
@@ -53,18 +53,9 @@ class FoundSlice:
 
 
 @dataclass(frozen=True)
-class Findings:
-    evaluation: Evaluation
+class Findings(Inquiry):
     over: list[str]
     slices: list[FoundSlice]
-
-    @property
-    def n(self) -> int:
-        return self.evaluation.n
-
-    @property
-    def warnings(self) -> list[Notice]:
-        return self.evaluation.warnings
 
 
 @dataclass(frozen=True)
@@ -83,18 +74,23 @@ class Search:
         analyses = [analysis.for_task(task) for analysis in (self.intervals, *self.analyses)]
         (evaluation,) = first_allowed(task, inputs, [LONE], scorers, analyses)
         (whole,) = evaluation.results
+        kept = steady(over, evaluation, rows_sent(task, inputs, evaluation), "over")
+        if varying := [name for name in over if name not in kept]:
+            message = f"Left out {quote_some(varying)}, which vary among the rows that are scored together."
+            evaluation.warnings.append(Notice("skipped", message))
+        rows = first_rows(evaluation)
+        observations = evaluation.observations
+        fewest = self.min_rows if observations.count is None else 1
         slices = []
         with np.errstate(all="ignore"), evaluation.model.blamed():
-            losses = Losses.of(whole, evaluation.observations)
-            features = list(_features(over, evaluation, rows_sent(task, inputs, evaluation)))
-            fewest = self.min_rows if evaluation.observations.count is None else 1
-            grids = [BinnedFeature.coarse(feature, fewest) for feature in features]
-            grids = [grid for grid in grids if len(grid.spans.starts)]
+            losses = Losses.of(whole, observations)
+            features = (Feature.of(name, each if rows is None else each.take(rows)) for name, each in kept.items())
+            grids = [grid for each in features if len((grid := BinnedFeature.coarse(each, fewest)).spans.starts)]
             if grids and losses and losses.weight.any():
-                searcher = Searcher(self, whole, evaluation.observations, losses, grids)
+                searcher = Searcher(self, whole, observations, losses, grids)
                 slices = [searcher.described(candidate, analyses, list(over)) for candidate in searcher.weak_slices()]
         slices = sorted((each for each in slices if each.gap > 0), key=lambda each: -each.n * each.gap)
-        return Findings(evaluation, [feature.name for feature in features], slices[: self.top])
+        return Findings(evaluation, list(kept), slices[: self.top])
 
 
 class Searcher:
@@ -105,6 +101,7 @@ class Searcher:
     ) -> None:
         self.search = search
         self.whole = whole
+        self.bare = replace(whole, scorer=whole.scorer.bare(), analyses={})
         self.observations = observations
         self.losses = losses
         self.least_merit = -math.log(1 - search.intervals.level)
@@ -141,8 +138,8 @@ class Searcher:
     def _is_mean(self) -> bool:
         """Whether the value is a weighted mean of its groups' values, as tried on two that differ greatly."""
         is_worse = self.losses.each > 0
-        parts = [self._only(rows) for rows in (is_worse, ~is_worse) if rows.any()]
-        results = [score_alone(_bare(self.whole), part.sample) for part in parts]
+        parts = [_only(self.observations, rows) for rows in (is_worse, ~is_worse) if rows.any()]
+        results = [score_alone(self.bare, part.sample) for part in parts]
         values = np.array([result.value for result in results], np.float64)
         weights = np.array([weight_behind(*pair) for pair in zip(results, parts, strict=True)])
         return is_weighted_mean(self.whole, values, weights * np.isfinite(values), self.observations)
@@ -158,7 +155,7 @@ class Searcher:
                 continue
             starts, stops, costs = grid.spans
             costs = costs + self.scan.cost_of_columns(1)
-            codes = grid.codes(slice(None)).astype(np.intp)
+            codes = grid.codes().astype(np.intp)
             contrast = self._contrast(codes, self.unexplained, self.observations)
             merits = np.full(grid.size, -np.inf)
             merits[np.unique(codes)] = self._surprises(contrast)
@@ -205,36 +202,31 @@ class Searcher:
         inside = candidate.met()
         if self._is_mean:
             return (~inside).astype(np.intp)
-        codes = (BinnedFeature.like(condition).codes(slice(None)).astype(np.intp) for condition in candidate.conditions)
+        codes = (BinnedFeature.like(condition).codes().astype(np.intp) for condition in candidate.conditions)
         return np.where(inside, 0, 1 + kinds(*codes)[1])
 
     def _contrast(
         self, codes: Ints, among: Bools, observations: Observations, cost: float | None = None
     ) -> GroupContrast:
         """Of each code's rows against their rest. With a `cost`, also at the level that this needs, and beyond."""
-        part = observations if among.all() else observations.take(np.flatnonzero(observations.rows.by_row(among)))
+        part = observations if among.all() else _only(observations, among)
         codes = observations.rows.by_row(codes)[observations.rows.by_row(among)]
         groups = Groups.crossing({"slice": Column(codes)})
         p_values = [] if cost is None else [math.exp(-self.least_merit - cost) / factor for factor in (1, 1e2, 1e6)]
         versus = Versus("rest", self.search.intervals, p_values)
-        wholes = [replace(_bare(self.whole), analyses={})]
-        (contrast,) = versus.contrasts(wholes, part, score_slices(wholes, part, groups, [versus]))
-        assert contrast
+        (contrast,) = versus.contrasts([self.bare], part, score_slices([self.bare], part, groups, [versus])).values()
         return contrast
 
     def _surprises(self, contrast: GroupContrast) -> Floats:
-        return np.where(self.sign * contrast.difference > 0, np.nan_to_num(-np.log(contrast.p_value())), 0)
-
-    def _only(self, chosen: Bools) -> Observations:
-        return self.observations.take(np.flatnonzero(self.observations.rows.by_row(chosen)))
+        return np.where(self.sign * contrast.difference > 0, np.nan_to_num(-np.log(contrast.p_value)), 0)
 
     def described(self, candidate: Candidate, analyses: Sequence[Analysis], order: list[str]) -> FoundSlice:
-        part = self._only(candidate.met())
+        part = _only(self.observations, candidate.met())
         result = score_alone(self.whole, part.sample)
         for analysis in analyses:
             analysis.add([result], part)
         contrast = self._contrast(self._strata(candidate), np.ones_like(self.unexplained), self.observations)
-        low, high = np.sort([self.sign * end[0, 0] for end in contrast.difference_ends()])
+        low, high = np.sort(self.sign * contrast.difference_ends[:, 0, 0])
         margin = math.sqrt((candidate.cost + self.least_merit) / (candidate.cost + candidate.merit))
         gaps = _allowing_for_choice(self.sign * contrast.difference[0], low, high, margin, self.search.intervals.level)
         conditions = sorted(
@@ -242,7 +234,7 @@ class Searcher:
         )
         where = {condition.feature.name: condition.as_where() for condition in conditions}
         p_adjusted = max(math.exp(-candidate.merit), LEAST_P)
-        return FoundSlice(where, part.n, result, float(contrast.other.value[0, 0]), *gaps, p_adjusted)
+        return FoundSlice(where, part.n, result, float(contrast.other[0, 0, 0]), *gaps, p_adjusted)
 
 
 def _allowing_for_choice(
@@ -266,45 +258,17 @@ def _allowing_for_choice(
     return min(float(chances @ truths) * gap / z, gap), min(float(least) * gap / z, low), high
 
 
-def _bare(result: Result) -> Result:
-    return replace(result, scorer=result.scorer.bare())
-
-
-def _features(over: Mapping[str, Column], evaluation: Evaluation, sent: int) -> Iterator[Feature]:
-    """A column that varies within an observation, as an item's does within a query, cannot slice it."""
-    rows = evaluation.observations.rows
-    kept = evaluation.model.origin
-    varying = []
-    for name, column in over.items():
-        check_length(f"over.{name}", column, "the data", sent)
-        feature = Feature.of(name, column if kept is None else column.take(kept))
-        if rows.size == len(rows):
-            yield feature
-            continue
-        try:
-            values = feature.values if feature.missing is None else np.where(feature.missing, 0, feature.values)
-            missing = None if feature.missing is None else rows.by_observation(feature.missing, name)
-            yield replace(feature, values=rows.by_observation(values, name), missing=missing)
-        except Invalid:
-            varying.append(name)
-    if varying:
-        message = f"Left out {quote_some(varying)}, which vary among the rows that are scored together."
-        evaluation.warnings.append(Notice("skipped", message))
+def _only(observations: Observations, chosen: Bools) -> Observations:
+    return observations.take(np.flatnonzero(observations.rows.by_row(chosen)))
 
 
 def _with(found: list[Candidate], new: Candidate) -> list[Candidate]:
     """Slices that differ only in one range, where those touch, are joined."""
-    for place, old in enumerate(found):
-        if joined := _joined(old, new):
-            return _with([*found[:place], *found[place + 1 :]], joined)
+    for old in found:
+        ours = [each for each in old.conditions if each not in new.conditions]
+        theirs = [each for each in new.conditions if each not in old.conditions]
+        if len(ours) == len(theirs) == 1 and (union := ours[0].joined(theirs[0])):
+            conditions = tuple(union if each in ours else each for each in old.conditions)
+            joined = Candidate(conditions, old.cost, max(old.merit, new.merit))
+            return _with([each for each in found if each is not old], joined)
     return [*found, new]
-
-
-def _joined(old: Candidate, new: Candidate) -> Candidate | None:
-    ours, theirs = ({condition.feature: condition for condition in each.conditions} for each in (old, new))
-    if ours.keys() != theirs.keys():
-        return None
-    differing = [key for key in ours if (ours[key].low, ours[key].high) != (theirs[key].low, theirs[key].high)]
-    if len(differing) != 1 or not (union := ours[differing[0]].joined(theirs[differing[0]])):
-        return None
-    return replace(old, merit=max(old.merit, new.merit), conditions=tuple((ours | {differing[0]: union}).values()))

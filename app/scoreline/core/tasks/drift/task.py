@@ -96,7 +96,7 @@ def wasserstein_distance(gaps: Gaps, context: Reference) -> Outcome:
     return _of_numbers(gaps.area, context)
 
 
-@family.metric(columns=("x", "unit", "time"), better=None, bounds=(None, None), grouped=True)
+@family.metric(columns=("x", "unit", "time"), better=None, bounds=(None, None), grouped=True, alarms="drifted")
 def drift_report(
     sample: Sample[Reference],
     *,
