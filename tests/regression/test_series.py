@@ -110,7 +110,10 @@ def test_series_are_the_units_of_an_interval():
     interval = scoreline.metric(
         "mase", scored, history=past, season=7, interval=True, **NAMES | {"time": None}
     ).interval
-    assert interval.high - interval.low == pytest.approx(2 * 2.2 * each.sem(), rel=0.05)
+    # Student's interval for 12 units, with the high end on the log scale.
+    reach = 2.2 * each.sem()
+    assert each.mean() - interval.low == pytest.approx(reach, rel=0.05)
+    assert interval.high - each.mean() == pytest.approx(each.mean() * np.expm1(reach / each.mean()), rel=0.05)
 
 
 @pytest.mark.parametrize(

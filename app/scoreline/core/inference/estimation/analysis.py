@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Ints, Weights, grouping_order, spans_of, tally, total_weight
-from scoreline.core.caching import cached_property
+from scoreline.core.arrays import Bools, Ints, tally, total_weight
 from scoreline.core.columns import Column, Role, concatenate
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.engine.evaluator import Analysis, Enclosing, Evaluation, Slices, score_models, score_slices
+from scoreline.core.engine.evaluator import Analysis, Enclosing, Evaluation, score_models, score_slices
 from scoreline.core.engine.fields import SIDE_RULES, checked, classes, numbers, rectangular
 from scoreline.core.engine.groups import Buckets, Groups, keys_in
 from scoreline.core.engine.outcome import GroupNotice, Outcome, notices
-from scoreline.core.engine.prepared import LONE, PreparedRows, rows_to_keep
+from scoreline.core.engine.prepared import PreparedRows, rows_to_keep
 from scoreline.core.engine.results import Result, put_fields
 from scoreline.core.engine.rows import UNLABELLED, VARIABLE, Inputs, check_length, required
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice
-from scoreline.core.inference.estimation.completion import TABLES, Completion, Estimator, draws_for, fields_of
-from scoreline.core.inference.estimation.partial_labels import read_labels
+from scoreline.core.inference.estimation.completion import TABLES, Estimator, draws_for, fields_of, members
+from scoreline.core.inference.estimation.partial_labels import Readings, read_labels
 from scoreline.core.limits import REPLY_VALUES
 
 CALIBRATING = "reference_where"
@@ -60,7 +59,9 @@ class Estimates(Enclosing):
         self, task: Task, inputs: Inputs, scorers: Sequence[Scorer] | None, analyses: Sequence[Analysis]
     ) -> Evaluation:
         if any(name.startswith(VARIABLE) for name in inputs):
-            detail = "estimate takes no formula or Metric that reads columns other than y_true, y_pred and y_score."
+            detail = (
+                "An estimate takes no formula or Metric that reads further columns than y_true, y_pred and y_score."
+            )
             raise Invalid("conflicting_options", detail, "estimate")
         kind = task.truth_model
         assert kind
@@ -70,106 +71,76 @@ class Estimates(Enclosing):
             inputs = _with_reference(inputs, kind.field)
         prepared = PreparedRows.of(task, _marked(task, inputs, kind.field))
         everyone = prepared.observed[0]
-        if everyone.rows.variables:
-            raise Invalid("conflict", "An estimate takes no formula that reads further columns.", "estimate")
         groups = prepared.groups
         unlabelled = prepared.inputs[UNLABELLED].values
         chosen = prepared.inputs[CALIBRATING].values if CALIBRATING in inputs else None
 
-        teaching = np.flatnonzero(~unlabelled if chosen is None else ~unlabelled & chosen)
-        if not len(teaching) or (everyone.weight is not None and not everyone.weight[teaching].any()):
+        is_teaching = ~unlabelled if chosen is None else ~unlabelled & chosen
+        if not (is_teaching if everyone.weight is None else everyone.weight[is_teaching]).any():
             raise _no_labels(kind.field if chosen is None else "reference" if "reference" in inputs else CALIBRATING)
         readings = read_labels(kind, everyone, unlabelled, groups, chosen, draws_for(self.level), self.seed)
-        scored = _Scored(readings.completions, unlabelled, readings.is_early, groups)
         labelled = np.flatnonzero(~unlabelled)
         if BESIDE in prepared.inputs:
             if not len(own := np.flatnonzero(~prepared.inputs[BESIDE].values)):
                 raise Invalid("empty", "Every row that is to be scored has a missing value or a count of 0.", "where")
-            scored = scored.only(own)
-            labelled = own[~scored.unlabelled]
+            readings = readings.take(own)
+            groups = groups and _only(groups, own)
+            labelled = own[~readings.unlabelled]
 
         measured = everyone.take(labelled)
-        among = scored.groups and replace(scored.groups, codes=scored.groups.codes[~scored.unlabelled])
+        among = groups and replace(groups, codes=groups.codes[~readings.unlabelled])
         if has_labels := len(labelled) > 0 and measured.has_weight:
             part = replace(prepared, models=[prepared.models[0].among(labelled)], observed=[measured], groups=among)
             (evaluation,) = score_models(part, scorers, analyses)
         else:
             # Other rows settle the options and the shape of each result.
-            others = replace(prepared, models=[LONE], observed=[everyone.take(teaching)], groups=None)
+            others = replace(prepared, observed=[everyone.take(np.flatnonzero(is_teaching))], groups=None)
             (evaluation,) = score_models(others, scorers, [])
-            slices = score_slices(evaluation.results, measured, among, []) if among else None
-            evaluation = replace(evaluation, observations=measured, slices=slices)
+            evaluation.observations = measured
+            evaluation.slices = score_slices(evaluation.results, measured, among, []) if among else None
 
-        estimator = Estimator(evaluation.results, self.level, self.seed)
-        scored.add_to_whole(evaluation, estimator)
+        self._add_estimates(evaluation, readings, groups)
         lacks_blocks = readings.completions[0].observations.unit is everyone.unit
         if everyone.time is not None and lacks_blocks and self.label_delay is None:
             evaluation.warnings.append(WITHOUT_TIME)
-        if evaluation.slices:
-            evaluation.slices = scored.with_estimates(evaluation.slices, estimator)
         for result in () if has_labels else evaluation.results:
             result.outcome = Outcome(None if result.value is None else np.nan)
             result.warnings = [NO_LABEL]
         return evaluation
 
-
-@dataclass(frozen=True)
-class _Scored:
-    """The rows that the reply is about."""
-
-    readings: Sequence[Completion]
-    unlabelled: Bools
-    is_early: Bools
-    groups: Groups | None
-
-    def only(self, rows: Ints) -> "_Scored":
-        readings = [each.take(rows) for each in self.readings]
-        return _Scored(readings, self.unlabelled[rows], self.is_early[rows], self.groups and _only(self.groups, rows))
-
-    @cached_property
-    def waiting(self) -> Ints:
-        return np.flatnonzero(self.unlabelled)
-
-    @cached_property
-    def counts(self) -> Weights:
-        """Of the unlabelled rows."""
-        count = self.readings[0].observations.count
-        return None if count is None else count[self.waiting]
-
-    def add_to_whole(self, evaluation: Evaluation, estimator: Estimator) -> None:
-        evaluation.n_unlabelled = int(total_weight(len(self.waiting), self.counts))
-        if len(self.waiting):
-            some = self.readings[0].observations.rows.take(self.waiting[:: len(self.waiting) // DOUBTED_ROWS + 1])
-            evaluation.warnings += self.readings[0].model.doubts(some)
-        for result, found in zip(evaluation.results, estimator.estimate(self.readings), strict=True):
+    def _add_estimates(self, evaluation: Evaluation, readings: Readings, groups: Groups | None) -> None:
+        """To all the rows, and to each group. That of a group with all its labels is what was measured."""
+        estimator = Estimator(evaluation.results, self.level, self.seed)
+        likeliest = readings.completions[0]
+        waiting = np.flatnonzero(readings.unlabelled)
+        counts = None if (count := likeliest.observations.count) is None else count[waiting]
+        evaluation.n_unlabelled = int(total_weight(len(waiting), counts))
+        if len(waiting):
+            some = likeliest.observations.rows.take(waiting[:: len(waiting) // DOUBTED_ROWS + 1])
+            evaluation.warnings += likeliest.model.doubts(some)
+        for result, found in zip(evaluation.results, estimator.estimate(readings.completions), strict=True):
             result.analyses["estimate"] = found or None
-            result.warnings += [EARLY] if self.is_early.any() else []
+            result.warnings += [EARLY] if readings.is_early.any() else []
+        if not (groups and (slices := evaluation.slices)):
+            return
 
-    def with_estimates(self, slices: Slices, estimator: Estimator) -> Slices:
-        """The estimate of a group that has all its labels is what was measured."""
-        groups = self.groups
-        assert groups
-        n_unlabelled = tally(groups.codes.take(self.waiting), len(groups), self.counts).astype(np.intp)
-        incomplete = np.flatnonzero(n_unlabelled)
+        n_unlabelled = tally(groups.codes.take(waiting), len(groups), counts).astype(np.intp)
+        is_waiting = n_unlabelled > 0
         estimates = list(map(_as_measured, slices.results))
         for figures in (figures for estimate in estimates for figures in estimate.values()):
-            figures[incomplete] = np.nan
-        members = np.flatnonzero((n_unlabelled > 0).take(groups.codes))
-        if len(incomplete) > 1:
-            members = members.take(grouping_order(groups.codes.take(members), len(groups)))
+            figures[is_waiting] = np.nan
         size = 0
-        for group, span in zip(incomplete.tolist(), spans_of(groups.lengths[incomplete]), strict=False):
-            readings = [each.take(members[span]) for each in self.readings]
-            for estimate, found in zip(estimates, estimator.estimate(readings), strict=True):
+        for group, rows in members(groups.codes, is_waiting):
+            for estimate, found in zip(estimates, estimator.estimate(readings.take(rows).completions), strict=True):
                 size += sum(len(each) for name in TABLES if name in found for each in found[name].item().values())
                 REPLY_VALUES.check(size, "group_by")
                 put_fields(estimate, found, group, len(groups))
-        is_marked = tally(groups.codes[self.is_early], len(groups), None) > 0
+        is_marked = tally(groups.codes[readings.is_early], len(groups), None) > 0
         for column, estimate in zip(slices.results, estimates, strict=True):
             column.analyses["estimate"] = estimate or np.full(len(groups), None)
-            _explain(column, (slices.n == 0) & (n_unlabelled > 0))
+            _explain(column, (slices.n == 0) & is_waiting)
             column.warnings += notices(is_marked, EARLY.code, EARLY.message)
-        return replace(slices, n_unlabelled=n_unlabelled)
+        evaluation.slices = replace(slices, n_unlabelled=n_unlabelled)
 
 
 def _without_recent_labels(inputs: Inputs, field: str, delay: np.timedelta64 | float) -> Inputs:

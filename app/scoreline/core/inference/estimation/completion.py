@@ -5,13 +5,13 @@ then labels from it, and the metric is taken on those.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Index, Ints, factorise, grouping_order, or_ones, spans_of, tally
+from scoreline.core.arrays import Bools, Floats, Index, Ints, grouping_order, or_ones, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations, cluster_weights, correlation_within, independent_weights
@@ -20,6 +20,7 @@ from scoreline.core.engine.results import Result, score_alone
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import RowSample
 from scoreline.core.engine.task import TruthModel
+from scoreline.core.inference.intervals.endpoints import percentiles
 from scoreline.core.inference.resampling import blocks, replicate_values, sample_values
 
 FINE_STEPS = 1 << 15
@@ -73,6 +74,15 @@ class Calibration:
         return type(self)(model, self.correlation, model.drawn(generator, len(self.drawn)))
 
 
+def members(codes: Ints, is_wanted: Bools) -> Iterator[tuple[int, Ints]]:
+    """Each wanted code that some rows have, with those rows."""
+    rows = np.flatnonzero(is_wanted.take(codes))
+    if np.count_nonzero(is_wanted) > 1:
+        rows = rows.take(grouping_order(codes.take(rows), len(is_wanted)))
+    for part in np.split(rows, np.flatnonzero(np.diff(codes.take(rows))) + 1) if len(rows) else ():
+        yield int(codes[part[0]]), part
+
+
 def weights_of(observations: Observations) -> Floats:
     return or_ones(observations.weights, len(observations.rows))
 
@@ -116,11 +126,9 @@ class Completion:
 
         if self.owners is None:
             return under(self.calibrations[0], rows)
-        present, codes = factorise(self.owners[places])
-        order = grouping_order(codes, len(present))
-        spans = zip(present.tolist(), spans_of(np.bincount(codes)), strict=True)
-        parts = [under(self.calibrations[owner], rows.take(order[span])) for owner, span in spans]
-        return np.concatenate(parts, axis=-1).take(order.argsort(), axis=-1)
+        owned = dict(members(self.owners[places], np.ones(len(self.calibrations), np.bool_)))
+        parts = [under(self.calibrations[owner], rows.take(own)) for owner, own in owned.items()]
+        return np.concatenate(parts, axis=-1).take(np.concatenate([*owned.values()]).argsort(), axis=-1)
 
     @cached_property
     def places(self) -> tuple[Ints, Ints]:
@@ -251,17 +259,7 @@ class Estimator:
         scorers = [scorer for scorer, _ in numbers]
         coarse = completion.gathered(COARSE_STEPS)
         outcomes = coarse.outcomes(scorers, np.random.default_rng([self.seed, 1]))
-        is_moved = coarse is not completion or widening > 1
-        centres = sample_values(scorers, coarse.sample) if is_moved else [None] * len(scorers)
-        for (scorer, estimate), row, centre in zip(numbers, outcomes, centres, strict=True):
-            ends = self._ends(row)
-            if centre is not None:
-                moved = np.clip(estimate["value"] + widening * (ends - centre), *scorer.range)
-                ends = np.where(np.isin(ends, scorer.range), ends, moved)
-            estimate["low"], estimate["high"] = ends
-
-    def _ends(self, outcomes: Floats) -> Floats:
-        """One more draw falls outside the k-th from each end with a chance of 2k / (draws + 1)."""
-        ordered = np.sort(outcomes[~np.isnan(outcomes)])
-        rank = int((len(ordered) + 1) * (1 - self.level) / 2 + 1e-9)
-        return ordered[[rank - 1, -rank]] if rank else np.full(2, np.nan)
+        found = np.column_stack(percentiles(outcomes, self.level))
+        for (scorer, estimate), ends, centre in zip(numbers, found, sample_values(scorers, coarse.sample), strict=True):
+            moved = np.clip(estimate["value"] + widening * (ends - centre), *scorer.range)
+            estimate["low"], estimate["high"] = np.where(np.isin(ends, scorer.range), ends, moved)

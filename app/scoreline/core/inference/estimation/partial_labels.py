@@ -15,12 +15,12 @@ from typing import Self
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Ints, factorise, grouping_order, kinds, spans_of, tally
+from scoreline.core.arrays import Bools, Floats, Ints, factorise, kinds, tally
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import FEWEST_UNITS, Observations, cluster_weights, time_blocks
 from scoreline.core.engine.task import TruthModel
 from scoreline.core.errors import Invalid
-from scoreline.core.inference.estimation.completion import Calibration, Completion
+from scoreline.core.inference.estimation.completion import Calibration, Completion, members
 
 SUSPECT = 0.1
 """The p-value at which a reading widens a range.
@@ -131,11 +131,12 @@ class Readings:
     completions: list[Completion]
     """The likeliest first."""
 
-    is_doubted: Bools
-    """The rows whose labels should not calibrate other groups."""
-
+    unlabelled: Bools
     is_early: Bools
     """The labelled rows that are clearly no random part of their group."""
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)([each.take(rows) for each in self.completions], self.unlabelled[rows], self.is_early[rows])
 
 
 def read_labels(
@@ -149,7 +150,6 @@ def read_labels(
 ) -> Readings:
     """`chosen` are the rows that the request wants to calibrate on. By default the labels decide."""
     cells = _Cells.of(everyone, unlabelled, groups, chosen)
-    no_rows = np.zeros_like(unlabelled)
     is_complete = ~unlabelled
     if chosen is not None:
         is_complete &= chosen
@@ -157,27 +157,26 @@ def read_labels(
         is_complete &= cells.most_complete()[cells.codes]
     everyone = _in_blocks(everyone, is_complete)
 
-    def under(calibrating: Bools) -> Readings:
+    def under(calibrating: Bools) -> tuple[Readings, Bools]:
         rows = np.flatnonzero(calibrating)
         generator = np.random.default_rng([seed, 0])
         plain = Completion([Calibration.fit(kind, everyone.take(rows), generator, draws)], everyone, unlabelled)
-        return cells.read(plain, rows, is_complete, generator) if cells else Readings([plain], no_rows, no_rows)
+        no_rows = np.zeros_like(unlabelled)
+        return (
+            cells.read(plain, rows, is_complete, generator)
+            if cells
+            else (Readings([plain], unlabelled, no_rows), no_rows)
+        )
 
-    first = under(is_complete)
+    first, is_doubted = under(is_complete)
     if chosen is not None or not cells:
         return first
-    # A second fit leaves out doubted labels, and takes in those of incomplete groups if they pass all together.
-    is_trusted = is_complete & ~first.is_doubted
-    size = np.count_nonzero(is_complete)
-    if len(others := np.flatnonzero(~(unlabelled | is_complete | first.is_doubted))) > size / 3:
-        likeliest = first.completions[0]
-        share = likeliest.weights[others] / likeliest.weights[is_complete].sum()
-        together = Contradiction.of(likeliest.take(others), np.zeros(len(others), np.intp), 1, share)
-        is_trusted[others] = together.p_value[0] >= SUSPECT
-    is_changed = np.count_nonzero(is_trusted != is_complete) > size / 10
-    is_enough = np.count_nonzero(is_trusted) >= min(np.count_nonzero(~unlabelled) / 4, ENOUGH_LABELS)
+    # A second fit leaves out doubted labels, and takes in those of incomplete groups.
+    is_trusted = ~unlabelled & ~is_doubted
+    is_changed = np.count_nonzero(is_trusted != is_complete) > np.count_nonzero(is_complete) / 10
     with suppress(Invalid):
-        return under(is_trusted) if is_changed and is_enough else first
+        if is_changed and np.count_nonzero(is_trusted) >= cells.enough:
+            return under(is_trusted)[0]
     return first
 
 
@@ -225,19 +224,27 @@ class _Cells:
         is_testable = (len(counts) > 1 or chosen is not None) and (counts.all(axis=1).any() or families.any())
         return cls(codes, counts[:, 0], counts[:, 1], families) if is_testable else None
 
+    @property
+    def enough(self) -> float:
+        """The fewest labels on which to calibrate."""
+        return float(min(self.labelled.sum() / 4, ENOUGH_LABELS))
+
     def most_complete(self) -> Bools:
         """The cells whose share of labels is the highest, but for chance, and then the next until they hold enough."""
         sizes = np.maximum(self.labelled + self.unlabelled, 1)
         shares = self.labelled / sizes
         margins = 2 * np.sqrt(shares * (1 - shares) / sizes)
         order = np.argsort(-shares)
-        last = order[self.labelled[order].cumsum().searchsorted(min(self.labelled.sum() / 4, ENOUGH_LABELS))]
+        last = order[self.labelled[order].cumsum().searchsorted(self.enough)]
         return np.asarray(shares + margins >= 0.99 * min((shares - margins).max(), shares[last]))
 
     def read(
         self, plain: Completion, calibrating: Ints, is_complete: Bools, generator: np.random.Generator
-    ) -> Readings:
-        """`is_complete` marks the labels that can be taken as they are: those of the most complete cells."""
+    ) -> tuple[Readings, Bools]:
+        """The readings, and the rows whose labels should not calibrate other groups.
+
+        `is_complete` marks the labels that can be taken as they are: those of the most complete cells.
+        """
         everyone = plain.observations
         calibrations = list(plain.calibrations)
         fitted_share = plain.weights / plain.weights[calibrating].sum()
@@ -250,13 +257,12 @@ class _Cells:
         def recalibrate(codes: Ints, wanted: Bools, is_teaching: Bools, totals: Floats | None = None) -> Ints:
             """Adds a calibration for each wanted set of rows, and gives its number; 0 for the others."""
             numbers = np.zeros(len(wanted), np.intp)
-            rows = np.flatnonzero(wanted[codes] & is_teaching)
-            rows = rows[grouping_order(codes[rows], len(wanted))]
-            for span in spans_of(np.bincount(codes[rows], minlength=len(wanted))[wanted]):
-                code = codes[rows[span.start]]
+            for code, rows in members(codes, wanted):
                 own = None if totals is None else totals[:, code]
                 with suppress(Invalid):
-                    calibrations.append(calibrations[0].refitted(everyone, rows[span], calibrating, generator, own))
+                    calibrations.append(
+                        calibrations[0].refitted(everyone, rows[is_teaching[rows]], calibrating, generator, own)
+                    )
                     numbers[code] = len(calibrations) - 1
             return numbers
 
@@ -281,8 +287,13 @@ class _Cells:
 
         by_family = completed(owners, np.zeros(len(owners), np.bool_))
         if not is_partial.any():
-            return Readings([by_family], is_apart[self.codes], np.zeros_like(is_complete))
+            return Readings([by_family], plain.unlabelled, np.zeros_like(is_complete)), is_apart[self.codes]
         found = test(by_family, self.codes, len(owners), is_partial[self.codes])
+        # Labels come by the same way in every group, so a mild bias may show only in all of them together.
+        together = found
+        if np.count_nonzero(is_partial) > 1:
+            together = test(by_family, np.zeros_like(self.codes), 1, is_partial[self.codes])
+        may_be_early = found.may_be_early | (is_partial & together.may_be_early & (together.p_value < SUSPECT))
         may_be_real = found.may_be_real(self.labelled, self.unlabelled)
         own = recalibrate(self.codes, may_be_real, ~plain.unlabelled)
         own = np.where(own > 0, own, owners)
@@ -293,13 +304,13 @@ class _Cells:
         likeliest = np.where(is_early & (found.beyond_early < LIKELY), both, likeliest)
         completions = [
             completed(likeliest, is_early),
-            completed(np.where(found.may_be_early, owners, likeliest), found.may_be_early),
+            completed(np.where(may_be_early, owners, likeliest), may_be_early),
             completed(own, is_early & ~may_be_real),
             completed(np.where(both > 0, both, likeliest), is_early | (both > 0)),
         ]
         is_clear = is_early & (found.p_value * np.count_nonzero(is_partial) < 0.05)
-        is_doubted = is_apart | is_likely | found.may_be_early
-        return Readings(completions, is_doubted[self.codes], is_clear[self.codes] & ~plain.unlabelled)
+        is_doubted = is_apart | is_likely | may_be_early | (is_partial & (together.p_value < SUSPECT))
+        return Readings(completions, plain.unlabelled, is_clear[self.codes] & ~plain.unlabelled), is_doubted[self.codes]
 
 
 def _explained(places: Ints, counts: Floats) -> float:
