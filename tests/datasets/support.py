@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 from scoreline.datasets.backend import Backend, Sizes
 from tests.asking import answer, upload
 
-TINY = Sizes(piece_values=60, batch_values=40, range_cases=8)
-SMALL = Sizes(piece_values=1500, batch_values=1000, range_cases=200)
+TINY = Sizes(piece_values=60, batch_values=40, range_cases=8, range_draws=8)
+SMALL = Sizes(piece_values=1500, batch_values=1000, range_cases=200, range_draws=200)
 
 
 def write(path, columns, **options):

@@ -19,8 +19,7 @@ from sklearn.metrics import roc_auc_score
 import scoreline
 from scoreline.core.limits import GATHERED_VALUES
 from scoreline.datasets.backend import Backend
-from scoreline.datasets.connection import Connection, connected_to
-from scoreline.datasets.database import _in_the_order_of
+from scoreline.datasets.database import Connection, _in_the_order_of, connected_to
 from scoreline.server.settings import load_settings
 from tests.asking import answer, refusal, upload
 from tests.datasets.support import assert_same
@@ -40,6 +39,8 @@ REQUESTS = [
     ("search", "classification", {"metric": "accuracy"}),
     ("worst", "classification", {"metric": "log_loss", "show": ["id", "site"]}),
     ("report", "classification", {"group_by": "site"}),
+    ("evaluate", "classification", {"metrics": [{"key": "gain", "formula": "mean(old * y_pred)"}], "interval": True}),
+    ("metric", "f1", {"derive": {"y_pred": "old > 0.4"}}),
     ("plot", "roc_curve", {"group_by": "site", "format": "vega-lite"}),
 ]
 
@@ -94,7 +95,7 @@ def fetches(monkeypatch):
 
     def noting(self, query, parameters=()):
         table = fetch(self, query, parameters)
-        if query.startswith(("SELECT source.", "SELECT coalesce")):
+        if query.startswith(("SELECT source.", "SELECT nullif", "SELECT coalesce")):
             seen.append((query, list(parameters), len(table)))
         return table
 
@@ -177,6 +178,7 @@ TYPED = {
     "boolean": (["true", "false", "NULL", "true"], [True, False, None, True]),
     "mood": (["'sad'", "'glad'", "NULL", "'sad'"], ["sad", "glad", None, "sad"]),
     "char(3)": (["'a'", "'abc'", "NULL", "'a'"], ["a", "abc", None, "a"]),
+    "oid": (["7", "8", "NULL", "7"], ["7", "8", None, "7"]),
     "inet": (["'10.0.0.0/8'"] * 3 + ["NULL"], ["10.0.0.0/8"] * 3 + [None]),
     "uuid": ([f"'{uuid.UUID(int=n)}'" for n in (1, 2, 1, 3)], [str(uuid.UUID(int=n)) for n in (1, 2, 1, 3)]),
     "jsonb": (["'\"a\"'", "'\"b\"'", "'null'", "NULL"], ["a", "b", None, None]),
@@ -226,6 +228,17 @@ def test_sqlite_takes_a_columns_type_from_all_its_cells(ask, backend):
         database.executemany("INSERT INTO late VALUES (?, ?)", [(1, None)] * 5000 + [(2.5, "a")])
     assert ask("mean", "metric", source="lite:late")["value"] == pytest.approx(5002.5 / 5001)
     assert ask("mean", "metric", source="lite:late", where={"site": "a"})["value"] == 2.5
+
+
+def test_in_sqlite_empty_text_among_numbers_is_missing_and_a_broken_view_is_no_outage(ask, backend):
+    with closing(sqlite3.connect(f"{backend.root}/a.db")) as database, database:
+        database.execute("CREATE TABLE imported (x REAL)")
+        database.executemany("INSERT INTO imported VALUES (?)", [("",), ("1.23456789",), ("",), ("3",)])
+        database.execute("CREATE VIEW broken AS SELECT * FROM gone")
+    reply = ask("mean", "metric", source="lite:imported", missing="drop")
+    assert (reply["value"], reply["n_dropped"]) == (pytest.approx(4.23456789 / 2, rel=1e-12), 2)
+    assert ask("mean", "metric", source="lite:imported", where={"x": {"gt": 2}})["value"] == 3
+    assert refusal(ask, "statistics", source="lite:broken").code == "unreadable_source"
 
 
 def test_later_columns_keep_to_their_rows_in_whatever_order_they_come(ask, postgres):

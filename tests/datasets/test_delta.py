@@ -10,7 +10,7 @@ from deltalake import DeltaTable, write_deltalake
 
 import scoreline
 from tests.asking import refusal
-from tests.datasets.support import many, one
+from tests.datasets.support import assert_same, many, one
 
 
 def rows(first, stop, **more):
@@ -46,6 +46,17 @@ def test_a_column_that_was_added_is_missing_in_older_files(tmp_path):
     write_deltalake(tmp_path / "sales", rows(0, 3))
     write_deltalake(tmp_path / "sales", rows(3, 5, new=[{"y": 1}, {"y": 4}]), mode="append", schema_mode="merge")
     assert mean(tmp_path, x="new.y", missing="drop") == (2, 2.5)
+
+
+def test_partitions_keep_their_types(tmp_path):
+    days = [datetime(2026, 3, day, 12, tzinfo=UTC) for day in (1, 2, 2, 3)]
+    table = pa.table({"x": [1, 2, 4, 8], "ts": days, "day": [each.date() for each in days], "n": [1, 1, None, 2]})
+    write_deltalake(tmp_path / "sales", table, partition_by=["ts", "day", "n"])
+    for fields in ({"group_by": ["ts", "day", "n"]}, {"where": {"day": {"gt": "2026-03-01"}, "n": {"not": 2}}}):
+        for metric in ("mean", "median"):
+            want = scoreline.evaluate("statistics", table, metrics=[metric], format="json", **fields)
+            got = many("statistics", tmp_path, source="sales", metrics=[metric], **fields)
+            assert_same(got, json.loads(want.content))
 
 
 def test_where_skips_files_by_the_log_which_rounds_times(tmp_path):

@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import scoreline
-from scoreline.core.tasks.classification.partitions import edges_of
 from scoreline.datasets.backend import Backend
 from scoreline.datasets.evaluation import Scoring
+from scoreline.datasets.scores import edges_of
 from scoreline.service.sources import check_source
 from tests.asking import ask, ask_many, refusal
 from tests.datasets.support import TINY, assert_same, many, one, scatter, write

@@ -11,8 +11,9 @@ import pytest
 import scoreline
 from scoreline.core.columns import Role
 from scoreline.datasets.backend import Backend
-from scoreline.datasets.dataset import Sampled
+from scoreline.datasets.dataset import NeedsRows, Sampled
 from scoreline.readers.headers import Pick
+from scoreline.readers.payload import Account
 from scoreline.readers.where import Where
 from scoreline.service.sources import opened
 from tests.datasets.support import write
@@ -48,11 +49,12 @@ def test_a_partition_of_a_table_with_a_log_is_refused(tmp_path):
         scoreline.metric("roc_auc", source=str(tmp_path / "table" / "year=1" / "day=1"))
 
 
-def test_a_sample_is_runs_of_the_same_rows_from_all_over(tmp_path):
+def test_a_sample_is_runs_of_the_same_rows_from_all_over(tmp_path, monkeypatch):
     rows = np.arange(4000)
     write(tmp_path / "a.parquet", {"row": rows, "twice": 2 * rows, "odd": rows % 2}, row_group_size=1000)
-    with opened(".", Backend(str(tmp_path))) as (source, runner):
-        sample = Sampled(source.names, source.narrowed(Where.parse({"odd": 1})), runner, 12)
+    with opened(".", Backend(str(tmp_path))) as source:
+        monkeypatch.setattr("scoreline.datasets.dataset.SAMPLED_ROWS", 12)
+        sample = Sampled(source.narrowed([Where.parse({"odd": 1})]), NeedsRows(), Account())
         (alone,) = sample.read([Pick("row", Role.NUMBERS, "x")])
         _, twice = sample.read([Pick("odd", Role.KEYS, "y"), Pick("twice", Role.NUMBERS, "z")])
     assert alone.values.tolist() == [start + step for start in range(0, 4000, 1000) for step in (1, 3, 5)]

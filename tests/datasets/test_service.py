@@ -12,7 +12,7 @@ from sklearn import metrics
 from scoreline.core.errors import Unavailable
 from scoreline.datasets import cluster as on_cluster
 from scoreline.datasets.backend import Backend
-from scoreline.datasets.dataset import PIECES_A_TASK
+from scoreline.datasets.parquet import PIECES_A_TASK
 from tests.datasets.cluster import DeathInShuffle, background, running_cluster
 from tests.datasets.support import write
 from tests.servers import free_port, is_listening, running_server, wait_until

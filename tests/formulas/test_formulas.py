@@ -154,7 +154,7 @@ def test_a_source_merges(loans, tmp_path, monkeypatch, metric):
         loans[number::4].to_parquet(tmp_path / f"{number}.parquet", index=False)
     fields = {"metrics": [metric], "group_by": "region", "sample_weight": "w", "interval": True, "independent": True}
     expected = scoreline.evaluate("classification", loans, **fields).to_pandas()
-    monkeypatch.setattr("scoreline.datasets.evaluation.can_gather", lambda *_: False)
+    monkeypatch.setattr("scoreline.datasets.dataset.Dataset.can_gather", False)
     merged = scoreline.evaluate("classification", source=tmp_path, **fields).to_pandas()
     pd.testing.assert_frame_equal(merged, expected, rtol=1e-6)
 

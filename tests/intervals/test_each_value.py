@@ -67,7 +67,7 @@ def test_groups_and_tables_have_them():
 
 @pytest.mark.parametrize("name", ["roc_auc", "f1"])
 def test_a_source_has_them_without_gathering(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("scoreline.datasets.evaluation.can_gather", lambda *_: False)
+    monkeypatch.setattr("scoreline.datasets.dataset.Dataset.can_gather", False)
     scatter(tmp_path, CLASSES["multiclass"], files=2)
     request = {"average": "none", "interval": True}
     assert_same(one(name, tmp_path, SMALL, **request), ask(name, **CLASSES["multiclass"], **request))

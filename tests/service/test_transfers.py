@@ -62,7 +62,9 @@ def test_stalled_and_trickling_uploads_get_408(tight):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("sent", [100_000, 2 * MEBIBYTE])
-async def test_a_stalled_upload_holds_only_what_it_sent(sent):
+async def test_a_stalled_upload_holds_only_what_it_sent(sent, monkeypatch):
+    # Here the front process is pytest's own, which earlier tests may have grown past the whole limit.
+    monkeypatch.setattr("scoreline.server.jobs.supervisor.resident_bytes", lambda _: 0)
     client, admission = in_process(memory_bytes="1GiB", stall_seconds=600)
 
     async def stalling():

@@ -23,6 +23,9 @@ class Sizes:
     range_cases: int = 1 << 19
     """The scores in one range."""
 
+    range_draws: int = 256
+    """How many of those are drawn at random, to find its edges."""
+
     curve_points: int = 1 << 21
     """Up to this many distinct scores in a request, curves are thinned from all their points at once."""
 

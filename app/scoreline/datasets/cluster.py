@@ -1,14 +1,15 @@
 """Runs a pass as a Dask bag, on a cluster."""
 
 import socket
-import threading
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial, reduce
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any
 
 import dask.bag
@@ -16,16 +17,14 @@ import numpy as np
 from distributed import Client, KilledWorker
 from distributed.comm.addressing import get_address_host_port
 
-from scoreline.core.errors import Invalid, Unavailable
+from scoreline.core.errors import Unavailable
 from scoreline.datasets.backend import Backend
-from scoreline.datasets.running import Item, Merge, Result, Runner, Shipment
+from scoreline.datasets.running import Item, Merge, Result, Runner, Shipment, Shuffle
 
 CONNECT_SECONDS = 2
 POLL_SECONDS = 0.1
 RESTART_SECONDS = 10
 """How long a pass waits for a worker to come back after the last one was lost."""
-
-WATCHED_TASKS = 200
 
 
 class Step:
@@ -43,91 +42,62 @@ class Step:
         return self.function(argument)
 
 
-def _attempt(function: Callable[[Any], Any], argument: Any) -> Any:
-    """A refusal of a row travels on as a result, so that the first bad row is reported whichever task ends first."""
-    try:
-        return function(argument)
-    except Invalid as refusal:
-        if refusal.field == "source":
-            raise
-        return refusal.with_traceback(None)
+def _each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    return list(map(function, items))
 
 
-def _combined(combine: Callable[[list[Any]], Any], parts: Iterable[Any]) -> Any:
-    parts = list(parts)
-    return next((part for part in parts if isinstance(part, Invalid)), None) or _attempt(combine, parts)
+def _emitted(emit: Callable[[Item], Iterable[Shipment]], items: Iterable[Item]) -> list[Shipment]:
+    return [block for item in items for block in emit(item)]
 
 
-def _each(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    return [_attempt(function, item) for item in items]
+def _finished(finish: Callable[[list[Any]], Result], buckets: Iterable[tuple[int, list[Shipment]]]) -> list[Result]:
+    return [finish([block.content for block in sorted(blocks)]) for _, blocks in sorted(buckets)]
 
 
-def _emitted(emit: Callable[[Any], Iterable[Shipment]], items: Iterable[Any]) -> list[Shipment]:
-    blocks = _attempt(list, (block for item in items for block in emit(item)))
-    return [Shipment(0, blocks.index or 0, blocks)] if isinstance(blocks, Invalid) else blocks
-
-
-def _finished(finish: Callable[[int, list[Any]], Any], buckets: Iterable[tuple[int, list[Shipment]]]) -> list[Any]:
-    return [
-        _combined(partial(finish, bucket), (block.content for block in sorted(blocks, key=attrgetter("start"))))
-        for bucket, blocks in sorted(buckets, key=itemgetter(0))
-    ]
-
-
+@dataclass
 class Cluster(Runner):
-    def __init__(self, backend: Backend, client: Any) -> None:
-        super().__init__(backend)
-        self.client = client
+    client: Any
 
     def reduce(self, stage: str, items: Sequence[Item], each: Callable[[Item], Result], merge: Merge[Result]) -> Result:
-        return self._merged(stage, dask.bag.from_sequence(items, 1).map_partitions(Step(_each, each)), merge)
+        return self._merged(stage, merge, dask.bag.from_sequence(items, 1).map_partitions(Step(_each, each)))
 
-    def shuffle(
-        self,
-        stage: str,
-        items: Sequence[Item],
-        emit: Callable[[Item], Iterable[Shipment]],
-        finish: Callable[[int, list[Any]], Result],
-        merge: Merge[Result],
-        buckets: int,
-    ) -> Result:
-        blocks = dask.bag.from_sequence(items, 1).map_partitions(Step(_emitted, emit))
+    def shuffle(self, stage: str, items: Sequence[Item], shuffle: Shuffle[Result], merge: Merge[Result]) -> Result:
+        blocks = dask.bag.from_sequence(items, 1).map_partitions(Step(_emitted, shuffle.emit))
         # Dask makes as many partitions as it is given, and one huge row group is one item.
-        spare = [dask.bag.from_sequence([])] * (buckets // 2 - len(items))
+        spare = [dask.bag.from_sequence([])] * (shuffle.buckets // 2 - len(items))
         groups = dask.bag.concat([blocks, *spare]).groupby(attrgetter("bucket"), shuffle="tasks")
-        return self._merged(stage, groups.map_partitions(Step(_finished, finish)), merge)
+        return self._merged(stage, merge, blocks, groups.map_partitions(Step(_finished, shuffle.finish)))
 
-    def _merged(self, stage: str, bag: dask.bag.Bag, merge: Merge[Result]) -> Result:
-        step = Step(_combined, partial(reduce, merge))
-        merged = bag.reduction(step, step)
-        graph = merged.__dask_optimize__(merged.__dask_graph__(), [merged.key])
-        self.backend.report(stage, 0, len(graph))
+    def _merged(self, stage: str, merge: Merge[Result], *bags: dask.bag.Bag) -> Result:
+        """The results of the last bag. The tasks of all are awaited in order, so the first refusal is that raised."""
+        step = Step(reduce, merge)
+        merged = bags[-1].reduction(step, step)
+        keys = [*(key for bag in bags for key in bag.__dask_keys__()), merged.key]
+        graph = merged.__dask_optimize__(merged.__dask_graph__(), keys)
         try:
-            result: Result | Invalid = self._watched(stage, graph, merged.key)
+            # Each result is dropped from the cluster once its future has left this queue.
+            waiting = deque(self.client.get(graph, keys, sync=False))
+            for done in range(len(keys)):
+                self.backend.report(stage, done, len(keys))
+                self._await(future := waiting.popleft())
+            result: Result = future.result()
         except KilledWorker:
             raise _unavailable("Several workers died on one task. They may need more memory.") from None
         except (OSError, CancelledError):
             raise _unavailable("The connection to the Dask cluster was lost.") from None
-        if isinstance(result, Invalid):
-            raise result
-        self.backend.report(stage, len(graph), len(graph))
+        self.backend.report(stage, len(keys), len(keys))
         return result
 
-    def _watched(self, stage: str, graph: Any, key: Any) -> Any:
-        client = self.client
-        keys = [key, *list(graph)[:: len(graph) // WATCHED_TASKS + 1]]
-        is_done = threading.Event()
-        future = client.get(graph, key, sync=False)
-        future.add_done_callback(lambda _: is_done.set())
-        while not is_done.wait(POLL_SECONDS):
-            if client.status != "running":
+    def _await(self, future: Any) -> None:
+        while not future.done():
+            if self.client.status != "running":
                 raise CancelledError
-            _wait_for_a_worker(client, RESTART_SECONDS)
-            states = client.sync(client.scheduler.get_task_status, keys=keys, callback_timeout=10 * CONNECT_SECONDS)
-            if states[key]:
-                done = sum(state in ("memory", "released", None) for state in states.values())
-                self.backend.report(stage, done * len(graph) // len(states), len(graph))
-        return future.result()
+            try:
+                future.exception(POLL_SECONDS)
+            except TimeoutError:
+                _wait_for_a_worker(self.client, RESTART_SECONDS)
+        if future.status == "error":
+            future.result()
 
 
 @contextmanager

@@ -1,23 +1,122 @@
-"""A table or view of a database, as a table like any other. Its columns are gathered, by one query where possible."""
+"""A table or view of a database that the operator has named, as a table like any other, read through ADBC.
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+A request is one read-only transaction, and its columns come by one query where possible. The drivers' messages hold
+addresses, users and cells, so none is passed on.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Self
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
 
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoreline.core.columns import fold
-from scoreline.core.errors import Invalid, quote
+from scoreline.core.errors import Invalid, Unavailable, quote
 from scoreline.core.limits import GATHERED_VALUES
-from scoreline.datasets.connection import Connection
-from scoreline.datasets.dataset import changed
+from scoreline.datasets.files import changed
 from scoreline.readers.headers import Headers, Pick
 from scoreline.readers.lists import step_into
 from scoreline.readers.tables import Reading, Stored, Table
 from scoreline.readers.where import Where
+
+CONNECT_SECONDS = 5
+UNAVAILABLE_STATES = ("08", "40", "53", "55P", "57", "58")
+"""The classes of SQLSTATE for a lost connection, a conflict, a lack of resources, a lock, a stop and a failed disk."""
+
+POSTGRESQL_SETTINGS = """
+SELECT set_config(name, wanted, true) FROM pg_settings JOIN (VALUES
+    ('statement_timeout', $1),
+    -- A job is stopped by killing its process. Version 14 and later can notice that, though not on Windows.
+    ('client_connection_check_interval', CASE WHEN version() ~ 'Visual C|mingw|msvc' THEN '0' ELSE '500' END),
+    -- Either would give the rows in another order each time, and so other resamples.
+    ('synchronize_seqscans', 'off'),
+    ('max_parallel_workers_per_gather', '0')
+) AS ours (name, wanted) USING (name)"""
+POSTGRESQL_LOOKUP = """
+SELECT format('%I.%I', nspname, relname) FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+WHERE relkind IN ('r', 'p', 'f', 'v', 'm') AND nspname !~ '^(pg_|information_schema$)'
+    AND (nspname || '.' || relname = $1 OR relname::text = $1 AND pg_table_is_visible(pg_class.oid))"""
+SQLITE_LOOKUP = """
+SELECT '"' || replace(name, '"', '""') || '"' FROM sqlite_master
+WHERE type IN ('table', 'view') AND $1 IN (name, 'main.' || name)"""
+
+
+@dataclass(frozen=True, eq=False)
+class Connection:
+    name: str
+    cursor: Any
+    is_sqlite: bool
+
+    def fetch(self, query: str, parameters: Sequence[object] = ()) -> pa.Table:
+        with _asking(self.name):
+            self.cursor.execute(query, parameters)
+            return self.cursor.fetch_arrow_table()
+
+    def quoted(self, table: str, field: str) -> str:
+        """The name as the database's own catalogue writes it, so that no text of a caller's becomes SQL."""
+        lookup = SQLITE_LOOKUP if self.is_sqlite else POSTGRESQL_LOOKUP
+        found: list[str] = self.fetch(lookup, [table]).column(0).to_pylist() if table.isprintable() else []
+        if not found:
+            detail = f"The database {self.name} has no table or view {quote(table)}. Mind its schema and letter case."
+            raise Invalid("source_not_found", detail, field)
+        return found[0]
+
+
+@contextmanager
+def connected_to(name: str, address: str, seconds: float) -> Iterator[Connection]:
+    """Every query sees the same snapshot, and may take so many `seconds`, or with 0 any time."""
+    is_sqlite = address.startswith("sqlite:")
+    if is_sqlite:
+        address = Path("/", address.removeprefix("sqlite:").lstrip("/")).as_uri() + "?mode=ro"
+    elif "connect_timeout=" not in address:
+        address += f"{'&' if '?' in address else '?'}connect_timeout={CONNECT_SECONDS}"
+    try:
+        driver = import_module(f"adbc_driver_{'sqlite' if is_sqlite else 'postgresql'}.dbapi")
+    except ImportError:
+        raise Invalid("source_unavailable", "Databases need: pip install 'scoreline[sql]'.", "source") from None
+    with _asking(name):
+        opened = driver.connect(address)
+    cursor = opened.cursor()
+    try:
+        connection = Connection(name, cursor, is_sqlite)
+        if is_sqlite:
+            # The driver takes a column's type from its first batch, and would fail at the first fraction after that.
+            cursor.adbc_statement.set_options(**{"adbc.sqlite.query.batch_rows": str(GATHERED_VALUES.most + 1)})
+        else:
+            with _asking(name):
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            connection.fetch(POSTGRESQL_SETTINGS, [str(round(1000 * seconds))])
+        yield connection
+    finally:
+        with suppress(Exception):
+            cursor.close()
+            opened.close()
+
+
+@contextmanager
+def _asking(name: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        state = "".join(re.findall(r"SQLSTATE: (\w{5})", str(error))[-1:])
+        if "no such " in str(error) and "sqlite" in str(error).lower():
+            detail = f"A view of the database {name} names a table, column or function that is not there."
+            raise Invalid("unreadable_source", detail, "source") from None
+        if state and not state.startswith(UNAVAILABLE_STATES):
+            why = "Its user may not read that table" if state == "42501" else "Its own log has the cause"
+            detail = f"The database {name} refused the query (SQLSTATE {state}). {why}."
+            raise Invalid("unreadable_source", detail, "source") from None
+        detail = f"The database {name} is down, does not admit this user, or broke off the query. Try again."
+        raise Unavailable("database_unavailable", detail, "source") from None
+
 
 AS_SENT = {"bool", "integer", "float4", "float8", "numeric", "date", "time", "timestamp", "timestamptz", "bytea", ""}
 """The driver gives any other type of PostgreSQL's as text, or as bytes that mean nothing here."""
@@ -26,13 +125,15 @@ ALIKE = {"int2": "integer", "int4": "integer", "int8": "integer", "varchar": "te
 CASTS = {"money": "numeric", "_numeric": "float8[]"}
 COMPARISONS = {"g": ">= {}", "l": "<= {}", "i": "IN ({})"}
 MOST_LISTED = 1000
+UNTYPED = "untyped"
+"""A column of SQLite's that may hold numbers. An import from CSV leaves empty text where one is missing."""
 
 
 @dataclass(frozen=True)
 class SqlColumn:
     reference: str
     kind: str
-    """PostgreSQL's name for its type, which for an array starts with an underscore. SQLite's columns have none."""
+    """PostgreSQL's name for its type, which for an array starts with an underscore. For SQLite, none or `UNTYPED`."""
 
     compared_as: pa.DataType
     """Null where the database might compare its cells otherwise than `where` does."""
@@ -42,6 +143,8 @@ class SqlColumn:
 
     @property
     def expression(self) -> str:
+        if self.kind == UNTYPED:
+            return f"nullif({self.reference}, '')"
         if self.kind not in CASTS and ALIKE.get(element := self.kind.lstrip("_"), element) in AS_SENT:
             return self.reference
         return f"{self.reference}::{CASTS.get(self.kind, 'text[]' if self.kind.startswith('_') else 'text')}"
@@ -73,7 +176,8 @@ class Query:
                 if len(values) <= MOST_LISTED:
                     places = ", ".join(f"${len(self.parameters) + number + 1}" for number in range(len(values)))
                     self.parameters += values.to_pylist()
-                    terms.append(f"{named[name].expression} {COMPARISONS[test[0]].format(places)}")
+                    tested = named[name].reference if self.connection.is_sqlite else named[name].expression
+                    terms.append(f"{tested} {COMPARISONS[test[0]].format(places)}")
             alternatives.append(" AND ".join(terms))
         self.condition = " OR ".join(alternatives)
 
@@ -145,7 +249,13 @@ class DatabaseTable(Table):
         columns = {}
         for heading, cells in zip(sample.schema, sample.columns, strict=True):
             kind = (heading.metadata or {}).get(b"POSTGRESQL:type", b"").decode()
-            compared_as = pa.null() if cells.null_count or kind == "money" else heading.type
+            compared_as = heading.type
+            if connection.is_sqlite:
+                first = next(iter(cells.to_pylist()), None)
+                kind = "" if first and isinstance(first, str) else UNTYPED
+                compared_as = pa.null() if first in (None, "") else compared_as
+            elif kind in ("money", "oid"):
+                compared_as = pa.null()
             escaped = heading.name.replace('"', '""')
             columns[heading.name] = SqlColumn(f'{alias}."{escaped}"', ALIKE.get(kind, kind), compared_as)
         documents = {fold(name): column for name, column in columns.items() if column.kind == "json"}

@@ -1,96 +1,43 @@
-"""A `Source` gives pieces of named columns, and a `Dataset` reads those as batches of a request's fields."""
+"""Reads the pieces of a source as batches of a request's fields, or all of them as one table."""
 
 import math
-from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from operator import add
-from typing import Any, NamedTuple, Self
+from functools import partial, reduce
+from operator import add, or_
+from typing import Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Ints, factorise
-from scoreline.core.columns import Column, Origin, Role, concatenate
-from scoreline.core.engine.partitions import NeedsRows
-from scoreline.core.errors import Invalid, Notice
+from scoreline.core.arrays import Bools, Ints, factorise
+from scoreline.core.columns import Column, Origin, Role, concatenate, fold
+from scoreline.core.errors import Invalid
 from scoreline.core.limits import GATHERED_VALUES
-from scoreline.datasets.running import Runner
+from scoreline.datasets.backend import Sizes
+from scoreline.datasets.files import changed, no_row_left, shown
+from scoreline.datasets.parquet import PIECES_A_TASK, Field, Piece, Source, columns_of
 from scoreline.readers.headers import Headers, Pick
 from scoreline.readers.payload import Account
-from scoreline.readers.tables import Stored, Table, read_fields, take
-from scoreline.readers.where import NoRowLeft, Where
+from scoreline.readers.tables import Reading, Stored, Table, read_fields, take
+from scoreline.readers.upload import NO_LIMIT
+from scoreline.readers.where import Where
 
-PIECES_A_TASK = 64
 HEAD_ROWS = 1 << 14
 ORIGIN_ROWS = 1000
+SAMPLED_ROWS = 200_000
 SAMPLED_RUNS = 8
-NO_LIMIT = 1 << 62
 
 
-class Field(NamedTuple):
-    """A field of the request, such as `y_true` or `group_by.region`, and the columns of the source that fill it."""
+class NeedsRows(Invalid):
+    """No summary that merges will do. It reaches the caller only if the rows are too many to gather."""
 
-    name: str
-    role: Role
-    columns: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Piece(ABC):
-    """Neighbouring rows of a source, which any thread or worker can read by itself, as often as it is asked."""
-
-    title: str
-    """What a refusal calls the file or table that they lie in."""
-
-    version: Hashable
-    """It changes when that is rewritten."""
-
-    rows: range
-    """Their numbers in the whole source."""
-
-    skipped: int
-    """How many rows of that file or table come before them."""
-
-    @abstractmethod
-    def tables(self, names: Sequence[str], most_rows: int) -> Iterator[tuple[Table, int]]:
-        """The rows in order, as tables of these columns, each with its length."""
-
-
-class Source(ABC):
-    names: Sequence[str]
-    stored: Sequence[str]
-    """Those of `names` that any piece can read, whatever it was made for."""
-
-    warnings: Sequence[Notice] = ()
-    where: Where | None = None
-    """The conditions that are left for each row to meet, with the exact names of their columns."""
-
-    @abstractmethod
-    def narrowed(self, where: Where | None) -> Self:
-        """Itself under these conditions, of which it applies what it can without reading."""
-
-    @abstractmethod
-    def readable(self, names: Sequence[str], *, lists: bool = False) -> list[str]:
-        """Those of the columns that hold numbers, text or times, or if allowed lists of them."""
-
-    @abstractmethod
-    def pieces(self, fields: Sequence[Field], most_values: int, runner: Runner) -> tuple[list[Piece], float]:
-        """In order, for these fields and `where`; and how many values a row of their columns holds."""
-
-
-def changed(title: str = "A file") -> Invalid:
-    return Invalid("source_changed", f"{title} changed while it was read. Try again once it is written.", "source")
-
-
-def no_row_left() -> Invalid:
-    return NoRowLeft("empty", "where leaves no row of source.", "where")
-
-
-def columns_of(fields: Iterable[Field], where: Where | None) -> list[str]:
-    names = [name for field in fields for name in field.columns]
-    return list(dict.fromkeys([*names, *(where.names if where else ())]))
+    def __init__(self, who: str = "That") -> None:
+        detail = (
+            f"{who} cannot be merged across files and needs all rows at once, but this source passes the limit of "
+            f"{GATHERED_VALUES.most:,} {GATHERED_VALUES.what}. {GATHERED_VALUES.way_out}"
+        )
+        super().__init__("limit_exceeded", detail, "source")
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +61,8 @@ class Batch:
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
+        if not batches:
+            raise no_row_left()
         if len(batches) == 1:
             return batches[0]
         columns = {}
@@ -163,7 +112,7 @@ class Reader:
     """All that a task needs to turn pieces into batches."""
 
     fields: Sequence[Field]
-    where: Where | None
+    wheres: Sequence[Where]
     batch_rows: int
 
     def batches(self, pieces: Iterable[Piece]) -> Iterator[Batch]:
@@ -183,7 +132,7 @@ class Reader:
     def read(self, pieces: Iterable[Piece]) -> Iterator[Batch]:
         for piece in pieces:
             start = piece.rows.start
-            for table, size in piece.tables(columns_of(self.fields, self.where), self.batch_rows):
+            for table, size in piece.tables(columns_of(self.fields, self.wheres), self.batch_rows):
                 try:
                     batch = self._batch(table, np.arange(start, start + size))
                 except Invalid as refusal:
@@ -207,9 +156,8 @@ class Reader:
         return found
 
     def _batch(self, table: Table, places: Ints) -> Batch | None:
-        if self.where:
-            names = self.where.names
-            is_met = self.where.mask(dict(zip(names, table.read(self.where.picks(Headers(names))), strict=True)))
+        if self.wheres:
+            is_met = reduce(or_, (_mask(where, table) for where in self.wheres))
             if not is_met.any():
                 return None
             if not is_met.all():
@@ -218,10 +166,13 @@ class Reader:
         return Batch(dict(zip(self.fields, read_fields(table, self.fields, NO_LIMIT), strict=True)), places)
 
 
+def _mask(where: Where, table: Table) -> Bools:
+    return where.mask(dict(zip(where.names, table.read(where.picks(Headers(where.names))), strict=True)))
+
+
 @dataclass(frozen=True)
 class Dataset:
     source: Source
-    runner: Runner
     reader: Reader
     pieces: Sequence[Piece]
     tasks: Sequence[Sequence[Piece]]
@@ -233,20 +184,26 @@ class Dataset:
     values: int
 
     @classmethod
-    def open(cls, source: Source, fields: Sequence[Field], runner: Runner) -> Self:
-        sizes = runner.backend.sizes
-        pieces, width = source.pieces(fields, sizes.piece_values, runner)
-        if not pieces:
-            raise no_row_left()
-        reader = Reader(fields, source.where, math.ceil(sizes.batch_values / width))
+    def open(cls, source: Source, fields: Sequence[Field]) -> Self:
+        sizes = source.runner.backend.sizes
+        pieces, width = source.pieces(fields, sizes.piece_values)
+        reader = Reader(fields, source.wheres, math.ceil(sizes.batch_values / width))
         tasks = list(_portions(pieces, sizes.piece_values / width))
         rows = sum(len(piece.rows) for piece in pieces)
-        return cls(source, runner, reader, pieces, tasks, rows, math.ceil(rows * width))
+        return cls(source, reader, pieces, tasks, rows, math.ceil(rows * width))
+
+    @property
+    def sizes(self) -> Sizes:
+        return self.source.runner.backend.sizes
+
+    @property
+    def can_gather(self) -> bool:
+        return self.values <= GATHERED_VALUES.most
 
     @property
     def fits(self) -> bool:
         """Whether gathering is a safe choice, where there is another."""
-        return can_gather(self) and 16 * self.values <= self.runner.backend.sizes.held_bytes
+        return self.can_gather and 16 * self.values <= self.sizes.held_bytes
 
     def example(self) -> Batch:
         """Some early rows. They have labels if any rows do, since only a label shows whether it is a set of tags."""
@@ -256,15 +213,15 @@ class Dataset:
             if all(_has_values(column) for field, column in batch.columns.items() if field.role is Role.LABELS):
                 return batch
             first = first or [batch]
-        return _all_of(first)
+        return Batch.join(first)
 
     def gather(self) -> Batch:
-        return _all_of(self.runner.reduce("gathering", self.tasks, self.reader.listed, add))
+        return Batch.join(self.source.runner.reduce("gathering", self.tasks, self.reader.listed, add))
 
     def origin(self, *, is_implied: bool) -> Origin:
         def numbers(names: Sequence[str]) -> Column:
             field = Field("source", Role.NUMBERS, tuple(names))
-            return next(Reader([field], None, ORIGIN_ROWS).read(self.pieces)).columns[field]
+            return next(Reader([field], (), ORIGIN_ROWS).read(self.pieces)).columns[field]
 
         return Origin(self.source.stored, numbers, is_implied)
 
@@ -278,8 +235,8 @@ class Dataset:
         if refusal.index is not None and is_ours:
             row = refusal.index if places is None or refusal.index >= len(places) else int(places[refusal.index])
             piece = self.pieces[bisect_right(self.pieces, row, key=lambda piece: piece.rows.start) - 1]
-            refusal.index = row - piece.rows.start + piece.skipped
-            refusal.detail += f" It is in {piece.title}, at row {refusal.index} (from 0)."
+            refusal.index = row - piece.first_row
+            refusal.detail += f" It is in {shown(piece.path)}, at row {refusal.index} (from 0)."
 
 
 def _portions(pieces: Sequence[Piece], most_rows: float) -> Iterator[Sequence[Piece]]:
@@ -296,81 +253,65 @@ def _has_values(column: Column) -> bool:
     return bool(column.values.size) and (column.missing is None or not column.missing.all())
 
 
-def can_gather(*datasets: Dataset) -> bool:
-    return sum(dataset.values for dataset in datasets) <= GATHERED_VALUES.most
-
-
 @dataclass
 class Gathered(Table):
-    """A source as a table like any other, for a verb that needs all its rows at once."""
+    """A source as a table like any other, for a request that needs all its rows at once."""
 
-    names: Sequence[str]
     source: Source
-    runner: Runner
-    verb: str
+    too_many: NeedsRows
     account: Account
     _loaded: tuple[set[Hashable], Ints] | None = None
     """The versions and the rows that the first columns came from, as later ones must."""
 
-    def head(self, names: Sequence[str], rows: int) -> dict[str, Column]:
-        return Sampled(self.names, self.source, self.runner, rows).head(names, rows)
+    def open(self, reading: Reading) -> Self:
+        """A column that no field names may have any type."""
+        hidden = {name for name in self.source.unreadable() if fold(name) not in reading.named}
+        self.names = [name for name in self.source.names if name not in hidden]
+        return self
+
+    def narrow(self, wheres: Sequence[Where]) -> None:
+        self.source = self.source.narrowed(wheres)
 
     def load(self, picks: Sequence[Pick]) -> list[Stored]:
-        if not (fields := _fields_of(picks)):
+        """A column is read once, however many fields name it."""
+        if not picks:
             return []
-        dataset = Dataset.open(self.source, list(fields.values()), self.runner)
-        if not can_gather(dataset):
-            raise NeedsRows(f"The verb {self.verb}")
+        fields: dict[tuple[str, Role], Field] = {}
+        for name, role, field in picks:
+            fields.setdefault((name, role), Field(field, role, (name,)))
+        batch = self._rows(list(fields.values()), {pick.field for pick in picks})
+        return [batch.columns[fields[pick.name, pick.role]] for pick in picks]
+
+    def _rows(self, fields: Sequence[Field], named: Collection[str]) -> Batch:
+        dataset = Dataset.open(self.source, fields)
+        if self.most_rows < NO_LIMIT:
+            return Batch.join(dataset.reader.first(dataset.pieces, self.most_rows))
+        if not dataset.can_gather:
+            raise self.too_many
         try:
             batch = dataset.gather()
         except Invalid as refusal:
             dataset.locate(refusal)
             refusal.index = None
             raise
-        versions: set[Hashable] = {(piece.title, piece.version) for piece in dataset.pieces}
+        versions: set[Hashable] = {(piece.path, piece.version) for piece in dataset.pieces}
         if self._loaded is None:
             self._loaded = versions, batch.places
-            self.account.locate = partial(dataset.locate, places=batch.places, named={pick.field for pick in picks})
+            self.account.locate = partial(dataset.locate, places=batch.places, named=named)
         elif versions != self._loaded[0] or not np.array_equal(batch.places, self._loaded[1]):
             raise changed()
-        return [batch.columns[fields[pick.name, pick.role]] for pick in picks]
+        return batch
 
 
-@dataclass
-class Sampled(Table):
-    """Up to so many `rows` of a source, in a few runs of neighbours that are spread over it. All loads get the same."""
+class Sampled(Gathered):
+    """Some rows of a source, in a few runs of neighbours that are spread over it. All loads get the same."""
 
-    names: Sequence[str]
-    source: Source
-    runner: Runner
-    rows: int
-    runs: int = SAMPLED_RUNS
-
-    def head(self, names: Sequence[str], rows: int) -> dict[str, Column]:
-        first = replace(self, rows=rows, runs=1)
-        readable = self.source.readable(names)
-        return Table.head(first, readable, rows) if readable else {}
-
-    def load(self, picks: Sequence[Pick]) -> list[Stored]:
-        fields = _fields_of(picks)
-        reader = Reader(list(fields.values()), self.source.where, HEAD_ROWS)
+    def _rows(self, fields: Sequence[Field], named: Collection[str]) -> Batch:
+        if self.most_rows < NO_LIMIT:
+            return super()._rows(fields, named)
+        reader = Reader(fields, self.source.wheres, HEAD_ROWS)
         # The smallest pieces are the same whichever columns are read.
-        pieces, _ = self.source.pieces(reader.fields, 1, self.runner)
-        chosen = pieces[:: len(pieces) // self.runs + 1]
-        runs = [batch for piece in chosen for batch in reader.first([piece], max(self.rows // len(chosen), 1))]
-        batch = _all_of(runs or reader.first(pieces, self.rows))
-        return [batch.columns[fields[pick.name, pick.role]] for pick in picks]
-
-
-def _fields_of(picks: Sequence[Pick]) -> dict[tuple[str, Role], Field]:
-    """A column is read once, however many fields name it."""
-    fields: dict[tuple[str, Role], Field] = {}
-    for pick in picks:
-        fields.setdefault((pick.name, pick.role), Field(pick.field, pick.role, (pick.name,)))
-    return fields
-
-
-def _all_of(batches: Sequence[Batch]) -> Batch:
-    if not batches:
-        raise no_row_left()
-    return Batch.join(batches)
+        pieces, _ = self.source.pieces(fields, 1)
+        chosen = pieces[:: len(pieces) // SAMPLED_RUNS + 1]
+        runs = [batch for piece in chosen for batch in reader.first([piece], SAMPLED_ROWS // len(chosen))]
+        return Batch.join(runs or reader.first(pieces, SAMPLED_ROWS))

@@ -1,12 +1,18 @@
-"""Scores a data set from its merged summaries, or from its gathered columns where a request needs the rows."""
+"""Scores a data set from its merged summaries. The evaluator sees observations that give summaries, but no rows.
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+A `Trial` on a few rows notes which summaries a request reads. `Merged` then makes them for all the rows in two passes:
+first those of the formulas, and then those of each row's influence, which is derived from the first.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, NoReturn, Self, cast
 
 import numpy as np
 
+from scoreline.core.arrays import Floats
 from scoreline.core.columns import Role
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import (
@@ -15,35 +21,33 @@ from scoreline.core.engine.evaluator import (
     Enclosing,
     Evaluation,
     Slices,
-    evaluate,
     score_models,
     unused_columns,
 )
 from scoreline.core.engine.groups import Groups
-from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.partitions import NeedsRows
+from scoreline.core.engine.observations import FAINT, Observations
 from scoreline.core.engine.prepared import LONE, PreparedRows, original_indices
 from scoreline.core.engine.results import Result
-from scoreline.core.engine.rows import TALLIES, Inputs
+from scoreline.core.engine.rows import TALLIES, Context, Inputs
+from scoreline.core.engine.summaries.base import Sample, Summary, SummaryType
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.analysis import Intervals
+from scoreline.core.inference.intervals.influence import Influence, TracedInfluence, traced_influence
 from scoreline.core.inference.versus import Versus
-from scoreline.datasets.dataset import Batch, Dataset, Field, Source, can_gather, changed
-from scoreline.datasets.passes import OVERALL, Pass
+from scoreline.datasets.dataset import Batch, Dataset, NeedsRows
+from scoreline.datasets.files import changed
+from scoreline.datasets.passes import OVERALL, Checker, PartialSummaries, Pass, Surveyor, Wanted
 from scoreline.datasets.running import without_full_collections
-from scoreline.datasets.summaries import Merged, SummaryObservations, SummarySample, Trial
-from scoreline.datasets.survey import Checker, Surveyor
-from scoreline.readers.headers import Headers
-from scoreline.readers.where import Where
+from scoreline.datasets.scores import ScoreSort
 from scoreline.schemas.grouping import Quantiles
 
 FEW_GROUPS = 64
 MOST_GROUPS = 20_000
 """Summaries that merge are made a group at a time, so many groups are quicker from gathered columns."""
 
-DRAWS_A_RANGE = 256
-TESTED = "tested"
+FEW_BUCKETS = 32
+RANGES_A_BUCKET = 16
 WHATEVER_THE_ROWS = frozenset(
     {
         "missing_column",
@@ -57,60 +61,170 @@ WHATEVER_THE_ROWS = frozenset(
 """Refusals that all the rows would get if a few do."""
 
 
+def _name(wanted: Wanted) -> Hashable:
+    """An influence is another function in each group, so it goes by the scorer that it was derived from."""
+    options = dict(wanted.options)
+    if influence := options.get("influence"):
+        if not isinstance(influence, TracedInfluence):
+            raise NeedsRows
+        options["influence"] = influence.scorer.key, repr(influence.scorer.options)
+    if not wanted.kind.merges(**wanted.options):
+        raise NeedsRows
+    return wanted.kind, wanted.power, *sorted(options.items())
+
+
+class Trial:
+    def __init__(self, few: Observations, sort: ScoreSort) -> None:
+        self.few = few
+        self.sort = sort
+        self.wanted: dict[Hashable, Wanted] = {}
+        self.scorer: Scorer | None = None
+        """The one whose formula is running. None while analyses are."""
+
+    def find(self, group: int, wanted: Wanted) -> Summary:
+        kind, options, power = wanted
+        sample = self.few.sample if power is None else self.few.powered_sample(power)
+        if self.sort.makes(kind, options, power):
+            return self.sort.noting(self.scorer, sample, kind, options)
+        self.wanted[_name(wanted)] = wanted
+        return sample.summary(kind, **options)
+
+    def size(self, group: int) -> Floats:
+        return np.array([self.few.n, 1.0, 0.0])
+
+
+class Merged:
+    def __init__(self, dataset: Dataset, job: Pass, sort: ScoreSort) -> None:
+        self.dataset = dataset
+        self.job = job
+        self.sort = sort
+        self._groups = [OVERALL, *job.groups.values()]
+        self._sizes: Mapping[int, Floats] = {}
+        self._made: dict[tuple[int, Hashable], Summary | Invalid] = {}
+
+    def summarise(self, wanted: Sequence[Wanted], drawn: Sequence[Batch]) -> None:
+        """The first pass. `drawn` are the rows that the survey took at random."""
+        job = replace(self.job, wanted=dict.fromkeys(self._groups, wanted))
+        if self.sort.readings:
+            checked = job.checker.check(Batch.join(drawn)) if drawn else None
+            parts = job.parts(checked, checked.aligned.groups(len(checked.kept))) if checked else ()
+            ranges = self.sort.plan(self.dataset, len(job.groups), parts)
+            # Every batch sends a block to every bucket, so many ranges share one, or blocks would grow as a square.
+            job = replace(job, sort=self.sort, buckets=min(ranges, max(FEW_BUCKETS, ranges // RANGES_A_BUCKET)))
+        findings = self._run("queries" if job.together else "summaries", job)
+        self.sort.join(findings.ranges)
+        self._sizes = findings.sizes
+        if not math.isfinite(self.size(OVERALL)[1]):
+            raise Invalid("invalid_weights", "The weights must have a finite sum. Scale them down.", "sample_weight")
+        if any(0 < weight < FAINT * job.max_weight for _, weight, _ in self._sizes.values()):
+            raise NeedsRows("A group whose weights are all tiny beside the greatest")
+
+    def add(self, wanted: Sequence[Wanted]) -> None:
+        """A later pass. Each group gets the influence on its own values."""
+        own = {group: list(self._in_group(group, wanted)) for group in self._groups if self.size(group)[1] > 0}
+        self._run("influence" if "influence" in wanted[0].options else "summaries", replace(self.job, wanted=own))
+
+    def _in_group(self, group: int, wanted: Sequence[Wanted]) -> Iterator[Wanted]:
+        derived: dict[Influence, Influence | None] = {}
+        for each in wanted:
+            if not (influence := each.options.get("influence")):
+                yield each
+                continue
+            # A group that has no value has no interval either.
+            with suppress(Invalid):
+                if influence not in derived:
+                    derived[influence] = traced_influence(influence.scorer, SummarySample(self, group, 1))
+                if derived[influence]:
+                    yield each._replace(options={**each.options, "influence": derived[influence]})
+
+    def _run(self, stage: str, job: Pass) -> PartialSummaries:
+        findings = job.run(stage, self.dataset)
+        is_shuffled = bool(job.together)
+        for (group, place), made in findings.summaries.items():
+            name = _name(job.wanted[group][place])
+            self._made[group, name] = made.by_id() if is_shuffled and isinstance(made, Summary) else made
+        return findings
+
+    def find(self, group: int, wanted: Wanted) -> Summary:
+        kind, options, power = wanted
+        if self.sort.makes(kind, options, power):
+            return self.sort.find(group, SummarySample(self, group), kind, options)
+        key = group, _name(wanted)
+        if key not in self._made:
+            # No trial can foresee a summary that depends on another, as a histogram's bins do on the extremes.
+            self.add([wanted])
+        if isinstance(found := self._made.get(key) or changed(), Invalid):
+            raise Invalid(found.code, found.detail, found.field, found.index)
+        return found
+
+    def size(self, group: int) -> Floats:
+        """Its `n`, its weight and its `n_dropped`."""
+        if group not in self._sizes:
+            raise changed()
+        return self._sizes[group]
+
+
+@dataclass
+class SummarySample(Sample[Any]):
+    summaries: Trial | Merged
+    group: int = OVERALL
+    power: int | None = None
+
+    def __post_init__(self) -> None:
+        self.context = self.summaries.sort.context
+
+    def summary(self, kind: type[SummaryType], **options: Hashable) -> SummaryType:
+        wanted = Wanted(kind, options, self.power if self.context.weighted else None)
+        return cast(SummaryType, self.summaries.find(self.group, wanted))
+
+
+class SummaryObservations(Observations):
+    def __init__(self, summaries: Trial | Merged, group: int = OVERALL) -> None:
+        self.summaries = summaries
+        self.group = group
+
+    @property
+    def rows(self) -> NoReturn:
+        raise NeedsRows
+
+    @property
+    def context(self) -> Context:
+        return cast(Context, self.summaries.sort.context)
+
+    @property
+    def counts(self) -> Floats:
+        return np.asarray(self.summaries.size(self.group)[0])
+
+    @property
+    def n(self) -> int:
+        return int(self.counts)
+
+    @property
+    def has_weight(self) -> bool:
+        return bool(self.summaries.size(self.group)[1] > 0)
+
+    @property
+    def sample(self) -> Any:
+        return SummarySample(self.summaries, self.group)
+
+    def powered_sample(self, power: int) -> Any:
+        return SummarySample(self.summaries, self.group, power)
+
+    def leading(self, rows: int) -> Observations | None:
+        """Rows that are scored together may lie anywhere, so those have none."""
+        if not isinstance(merged := self.summaries, Merged) or merged.job.together:
+            return None
+        checked = merged.job.checker.check(Batch.join(merged.dataset.reader.first(merged.dataset.pieces, rows)))
+        return dict(merged.job.parts(checked, None)).get(OVERALL)
+
+    def batches(self, groups: Groups, width: int | None = None) -> Iterator[tuple[int, Self]]:
+        return ((group, type(self)(self.summaries, group)) for group in range(len(groups)))
+
+
 class Asked(NamedTuple):
     inputs: Inputs
     scorers: Sequence[Scorer] | None
     analyses: Sequence[Analysis]
-
-
-@dataclass(frozen=True)
-class Selections:
-    """Fields that select rows of a source, such as a reference, within those of `where` or beside them."""
-
-    wheres: Mapping[str, Where]
-    source: Source
-    """Before `where` narrowed it."""
-
-    @property
-    def fields(self) -> list[Field]:
-        """The columns that they test."""
-        headers = Headers(self.source.names)
-        named = (zip(where.names, where.picks(headers), strict=True) for where in self.wheres.values())
-        picks = {name: pick for pairs in named for name, pick in pairs}
-        return [Field(f"{TESTED}.{name}", Role.KEYS, (pick.name,)) for name, pick in picks.items()]
-
-    def applied(self, batch: Batch) -> dict[str, Any]:
-        columns = batch.fields()
-        tested = columns.pop(TESTED, {})
-        return columns | {name: where.select(tested) for name, where in self.wheres.items()}
-
-    def gathered(self, dataset: Dataset) -> Batch | None:
-        """The rows of `dataset`, and then those that lie beside them. None if they are too many."""
-        added = []
-        for where in (where for where in self.wheres.values() if where.beside):
-            with _selecting(where):
-                added.append(
-                    (where, Dataset.open(self.source.narrowed(where.alone), dataset.reader.fields, dataset.runner))
-                )
-        if not can_gather(dataset, *(other for _, other in added)):
-            return None
-        parts = [dataset.gather()]
-        for where, other in added:
-            with _selecting(where):
-                batch = other.gather()
-            if (is_outside := where.select(batch.fields()[TESTED]).missing) is not None:
-                parts.append(batch.take(np.flatnonzero(is_outside)))
-        return Batch.join(parts)
-
-
-@contextmanager
-def _selecting(where: Where) -> Iterator[None]:
-    try:
-        yield
-    except Invalid as refusal:
-        if refusal.code != "empty":
-            raise
-        raise Invalid("empty", f"{where.field} selects no row of source.", where.field) from None
 
 
 @dataclass(frozen=True)
@@ -120,23 +234,14 @@ class Scoring:
     request: Callable[[dict[str, Any]], Asked]
     """With these as its columns."""
 
-    selections: Selections
-
     @np.errstate(all="ignore")
     def evaluate(self) -> Evaluation:
-        places = None
+        """Raises `NeedsRows` for a request whose columns must be gathered instead."""
         try:
-            try:
-                asked = self._mergeable()
-                evaluation = self._merged(asked)
-            except NeedsRows:
-                if (batch := self.selections.gathered(self.dataset)) is None:
-                    raise
-                places = batch.places
-                asked = self.request(self.selections.applied(batch))
-                evaluation = evaluate(self.task, *asked)
+            asked = self._mergeable()
+            evaluation = self._merged(asked)
         except Invalid as refusal:
-            self.dataset.locate(refusal, places)
+            self.dataset.locate(refusal)
             raise
         evaluation.warnings += unused_columns(self.task, asked.inputs, evaluation.results, asked.analyses)
         return evaluation
@@ -150,15 +255,13 @@ class Scoring:
         example = self.dataset.example()
         try:
             with original_indices(example.places):
-                inputs, scorers, analyses = asked = self.request(self.selections.applied(example))
+                inputs, _, analyses = asked = self.request(example.fields())
         except Invalid as refusal:
             # These rows may hold only texts that split into no tags, where later ones have some.
             raise NeedsRows("A column of tags") if refusal.code == "empty" else refusal from None
         for analysis in analyses:
             if isinstance(analysis, Enclosing):
                 raise NeedsRows(analysis.name)
-        if task.rows.needs_all_rows:
-            raise NeedsRows(_keys(scorers or ()) or task.name)
         if analyses and inputs.keys() & {*LINKS, task.fields.linking}:
             raise NeedsRows("time" if "time" in inputs else "unit")
         # Each batch would find quantiles of its own.
@@ -170,10 +273,9 @@ class Scoring:
     @without_full_collections()
     def _merged(self, asked: Asked) -> Evaluation:
         dataset = self.dataset
-        partitioning = self.task.partitioning
-        share = min(DRAWS_A_RANGE / dataset.runner.backend.sizes.range_cases, 1) if partitioning.sort else 0
-        surveyor = Surveyor(dataset.reader, Checker.of(self.task.name, asked.inputs), share)
-        digest, drawn, tallies = dataset.runner.reduce("survey", dataset.tasks, surveyor, surveyor.merge)
+        checker = Checker.of(self.task, dataset.reader, asked.inputs)
+        surveyor = Surveyor(checker, dataset.sizes.range_draws / dataset.sizes.range_cases)
+        digest, drawn, tallies = dataset.source.runner.reduce("survey", dataset.tasks, surveyor, surveyor.merge)
         if digest is None:
             raise changed()
         with original_indices(digest.places):
@@ -190,7 +292,7 @@ class Scoring:
 
         max_weight = 1.0 if few.weight is None else float(few.weight.max())
         has_intervals = any(isinstance(analysis, Intervals | Versus) for analysis in asked.analyses)
-        sort = partitioning.sort(few.context, max_weight, has_intervals) if partitioning.sort else None
+        sort = ScoreSort(few.context, max_weight, has_intervals)
         trial = Trial(few, sort)
         if (needing_rows := self._try_formulas(trial, asked)) and not is_lenient:
             raise NeedsRows(_keys(needing_rows))
@@ -204,9 +306,9 @@ class Scoring:
                 raise
 
         numbers = {tuple(key.values()): number for number, key in enumerate(groups.keys if groups else ())}
-        merged = Merged(dataset, Pass(dataset.reader, surveyor.checker, few.context, numbers, max_weight), sort)
+        merged = Merged(dataset, Pass(checker, few.context, numbers, max_weight), sort)
         wanted = trial.wanted.values()
-        merged.summarise([each for each in wanted if "influence" not in each.options], partitioning.stage, drawn, share)
+        merged.summarise([each for each in wanted if "influence" not in each.options], drawn)
         if of_influence := [each for each in wanted if "influence" in each.options]:
             merged.add(of_influence)
 
@@ -215,17 +317,16 @@ class Scoring:
             groups = replace(groups, n_dropped=np.array([merged.size(each)[2] for each in numbers.values()], np.intp))
         prepared = replace(prepared, observed=[SummaryObservations(merged)], groups=groups, n_dropped=n_dropped)
         (evaluation,) = score_models(prepared, asked.scorers, analyses)
-        if sort:
-            sort.remark(evaluation.results)
+        sort.remark(evaluation.results)
         return evaluation
 
     def _try_formulas(self, trial: Trial, asked: Asked) -> list[Scorer]:
         """Gives the scorers that need the rows. A bad value is left for all the rows to find, which know the first."""
         needing_rows = []
-        for scorer in asked.scorers or self.task.default_scorers(trial.context):
+        for scorer in asked.scorers or self.task.default_scorers(trial.few.context):
             trial.scorer = None
             try:
-                trial.scorer = scorer.settled(trial.context)
+                trial.scorer = scorer.settled(trial.few.context)
                 if not trial.few.rows.keeps_its_order(trial.scorer.options, asked.inputs):
                     raise NeedsRows
                 trial.scorer.compute(SummarySample(trial))

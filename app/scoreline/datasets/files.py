@@ -20,6 +20,7 @@ import pyarrow as pa
 from scoreline.core.errors import Invalid, Refusal, Unavailable, quote
 from scoreline.core.limits import FILES
 from scoreline.datasets.backend import Backend
+from scoreline.readers.where import NoRowLeft
 
 ADDRESS = re.compile(r"(?P<root>\w+://[^/]*/?)(?P<path>.*)")
 PARQUET_NAME = re.compile(r".*\.(parquet|parq|pq)(\.(gz|gzip|snappy|zstd?|br|lz4))?", re.IGNORECASE | re.DOTALL)
@@ -148,7 +149,7 @@ class Files(NamedTuple):
     """What lay among them and is no Parquet file."""
 
 
-def rooted(source: str, backend: Backend) -> tuple[Root, str, list[str]]:
+def _rooted(source: str, backend: Backend) -> tuple[Root, str, list[str]]:
     """The root, the folder in it at which a search begins, and the parts of the pattern from there."""
     address, start, pattern = _anchored(source) if backend.root is None else (backend.root, "", source)
     parts = [part for part in pattern.split("/") if part not in ("", ".")]
@@ -159,7 +160,7 @@ def rooted(source: str, backend: Backend) -> tuple[Root, str, list[str]]:
 
 
 def find_files(source: str, backend: Backend) -> Files:
-    root, start, parts = rooted(source, backend)
+    root, start, parts = _rooted(source, backend)
     files: dict[str, str] = {}
     others = []
     for file, is_named in _walk(root, start, parts):
@@ -177,6 +178,53 @@ def find_files(source: str, backend: Backend) -> Files:
     if list(files.values()) != [_within(start, "/".join(parts))]:
         _refuse_tables_with_logs(root, files)
     return Files(root, start, sorted(files.values()), others)
+
+
+class DeltaLog(NamedTuple):
+    """The current version of a Delta table. `deltalake` reads the log, and the files are read through the root."""
+
+    root: Root
+    folder: str
+    dataset: Any
+    """pyarrow's, which knows each file's partition and statistics."""
+
+    def files(self, expression: Any) -> dict[str, dict[str, Any]]:
+        """Those in which a row may meet a pyarrow expression, in order, each with the values of its partition."""
+        from pyarrow.dataset import get_partition_keys
+
+        files = {}
+        for file in self.dataset.get_fragments(expression):
+            if ".." in file.path.split("/") or "://" in file.path or file.path.startswith("/"):
+                raise _outside(f"{shown(self.folder)} lists a file outside its folder.")
+            files[_within(self.folder, file.path)] = get_partition_keys(file.partition_expression)
+        if not files:
+            raise no_row_left()
+        return dict(sorted(files.items()))
+
+
+def find_delta_log(source: str, backend: Backend) -> DeltaLog | None:
+    """None unless the source is the folder of a Delta table."""
+    root, start, parts = _rooted(source, backend)
+    folder = "/".join(filter(None, [start, *parts]))
+    logs = []
+    with suppress(Invalid):
+        logs = root.matching(folder, "_delta_log")
+    if not logs:
+        return None
+    try:
+        import deltalake
+    except ImportError:
+        raise Invalid("source_unavailable", "Delta needs: pip install 'scoreline[delta]'.", "source") from None
+    # The library reads the log by itself, so any link in it that leaves the root is refused first.
+    for entry in root.matching(logs[0].path, "*"):
+        root.real_path(entry.path)
+    with reaching(logs[0].path), suppress(deltalake.exceptions.DeltaError):
+        return DeltaLog(root, folder, deltalake.DeltaTable(f"{root.address.rstrip('/')}/{folder}").to_pyarrow_dataset())
+    detail = (
+        f"{shown(folder)} is a Delta Lake table with deletion vectors, column mapping or another feature "
+        "that is not read, or its log is damaged. Export it as plain Parquet."
+    )
+    raise Invalid("versioned_table", detail, "source")
 
 
 def _anchored(source: str) -> tuple[str, str, str]:
@@ -270,3 +318,11 @@ def shown(path: str) -> str:
 
 def _outside(detail: str) -> Invalid:
     return Invalid("outside_root", detail, "source")
+
+
+def changed(title: str = "A file") -> Invalid:
+    return Invalid("source_changed", f"{title} changed while it was read. Try again once it is written.", "source")
+
+
+def no_row_left() -> Invalid:
+    return NoRowLeft("empty", "where leaves no row of source.", "where")

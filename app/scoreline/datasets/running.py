@@ -1,18 +1,16 @@
-"""The two ways to run a pass, and how the threads of one machine do so."""
+"""Runs a pass on the threads of one machine."""
 
 import gc
 import pickle
 import tempfile
 import threading
-from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import reduce
-from operator import attrgetter
-from typing import IO, Any, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -28,7 +26,7 @@ Result = TypeVar("Result")
 Merge: TypeAlias = Callable[[Result, Result], Result]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, order=True)
 class Shipment:
     """What one batch sends to one bucket of a shuffle."""
 
@@ -36,8 +34,10 @@ class Shipment:
     start: int
     """The number of the batch's first row. A bucket's blocks are put in this order, so that sums round alike."""
 
-    content: Any
+    content: Any = field(compare=False)
     nbytes: int = 0
+    offset: int | None = None
+    """Where the content lies instead, if it was written to a file."""
 
     def __sizeof__(self) -> int:
         """By this a Dask worker knows when to move its data to disk."""
@@ -57,116 +57,81 @@ def without_full_collections() -> Iterator[None]:
             gc.set_threshold(young, middle, old)
 
 
-class Runner(ABC):
+class Shuffle(NamedTuple, Generic[Result]):
+    emit: Callable[[Any], Iterable[Shipment]]
+    """What an item sends."""
+
+    finish: Callable[[list[Any]], Result]
+    """The result of one bucket, from the contents of its blocks."""
+
+    buckets: int
+    """About how many there are."""
+
+
+@dataclass
+class Runner:
     """Of several refusals, that of the first item or bucket is raised, whichever task ends first."""
 
-    def __init__(self, backend: Backend) -> None:
-        self.backend = backend
+    backend: Backend
 
-    @abstractmethod
     def reduce(self, stage: str, items: Sequence[Item], each: Callable[[Item], Result], merge: Merge[Result]) -> Result:
         """A result for each item, merged in the order of the items."""
+        return reduce(merge, self._map(each, items, lambda done: self.backend.report(stage, done, len(items))))
 
-    @abstractmethod
-    def shuffle(
-        self,
-        stage: str,
-        items: Sequence[Item],
-        emit: Callable[[Item], Iterable[Shipment]],
-        finish: Callable[[int, list[Any]], Result],
-        merge: Merge[Result],
-        buckets: int,
-    ) -> Result:
-        """A result for each of about so many `buckets`, from the contents of its blocks."""
+    def shuffle(self, stage: str, items: Sequence[Item], shuffle: Shuffle[Result], merge: Merge[Result]) -> Result:
+        """Blocks are held while there is room, and the others are written to a file that ends with the process."""
+        buckets = defaultdict[int, list[Shipment]](list)
+        room = self.backend.sizes.held_bytes
+        lock = threading.Lock()
 
+        def send(item: Item) -> None:
+            nonlocal room
+            for block in shuffle.emit(item):
+                with lock:
+                    room -= block.nbytes
+                    if room < 0:
+                        offset = file.tell()
+                        pickle.dump(block.content, file, pickle.HIGHEST_PROTOCOL)
+                        block = replace(block, content=None, offset=offset)
+                    buckets[block.bucket].append(block)
 
-class Threads(Runner):
-    def reduce(self, stage: str, items: Sequence[Item], each: Callable[[Item], Result], merge: Merge[Result]) -> Result:
-        self.backend.report(stage, 0, len(items))
-        return self._merged(items, each, merge, lambda done: self.backend.report(stage, done, len(items)))
+        def content(block: Shipment) -> Any:
+            if block.offset is None:
+                return block.content
+            with lock:
+                file.seek(block.offset)
+                return pickle.load(file)
 
-    def shuffle(
-        self,
-        stage: str,
-        items: Sequence[Item],
-        emit: Callable[[Item], Iterable[Shipment]],
-        finish: Callable[[int, list[Any]], Result],
-        merge: Merge[Result],
-        buckets: int,
-    ) -> Result:
+        def finish(bucket: int) -> Result:
+            return shuffle.finish(list(map(content, sorted(buckets.pop(bucket)))))
+
         def report(done: int) -> None:
-            self.backend.report(stage, done, len(items) + buckets)
+            self.backend.report(stage, done, len(items) + shuffle.buckets)
 
-        report(0)
         try:
-            with closing(_Buckets(self.backend.sizes.held_bytes)) as store:
-                self._merged(items, lambda item: store.extend(emit(item)), lambda *_: None, report)
-                filled = sorted(store.blocks)
-                return self._merged(
-                    filled,
-                    lambda bucket: finish(bucket, store.pop(bucket)),
-                    merge,
-                    lambda done: report(len(items) + buckets * done // len(filled)),
-                )
+            # It takes to the disk only when it is first written to.
+            with tempfile.SpooledTemporaryFile(1) as file:
+                list(self._map(send, items, report))
+                filled = sorted(buckets)
+                finished = self._map(finish, filled, lambda n: report(len(items) + shuffle.buckets * n // len(filled)))
+                return reduce(merge, finished)
         except OSError:
             detail = "The shuffle is too large for the memory, and the temporary folder is full or closed."
             raise Unavailable("no_space", f"{detail} Name fewer files, or give TMPDIR more room.") from None
 
-    def _merged(
-        self, items: Sequence[Item], each: Callable[[Item], Result], merge: Merge[Result], report: Callable[[int], None]
-    ) -> Result:
-        """Only a few tasks run ahead of the merging, so that results do not pile up."""
+    def _map(
+        self, each: Callable[[Item], Result], items: Sequence[Item], report: Callable[[int], None]
+    ) -> Iterator[Result]:
+        """Only a few tasks run ahead of the caller, so that results do not pile up."""
         sizes = self.backend.sizes
         threads = min(self.backend.threads, sizes.held_bytes // (BATCH_COPIES * 8 * sizes.batch_values) or 1)
+        running: deque[Future[Result]] = deque()
         pool = ThreadPoolExecutor(threads, "source", np.seterr, ("ignore",))
-
-        def results() -> Iterator[Result]:
-            running: deque[Future[Result]] = deque()
+        try:
             for done in range(len(items)):
+                report(done)
                 running += (pool.submit(each, item) for item in items[done + len(running) : done + 2 * threads])
                 yield running.popleft().result()
-                report(done + 1)
-
-        try:
-            return reduce(merge, results())
+            report(len(items))
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-class _Buckets:
-    """Holds blocks while there is room, and writes the others to a file that ends with the process."""
-
-    def __init__(self, room: int) -> None:
-        self.blocks = defaultdict[int, list[Shipment]](list)
-        self._room = room
-        self._file: IO[bytes] | None = None
-        self._offsets: dict[Shipment, int] = {}
-        self._lock = threading.Lock()
-
-    def extend(self, blocks: Iterable[Shipment]) -> None:
-        for block in blocks:
-            with self._lock:
-                self._room -= block.nbytes
-                self.blocks[block.bucket].append(block if self._room >= 0 else self._written(block))
-
-    def pop(self, bucket: int) -> list[Any]:
-        with self._lock:
-            return [self._content(block) for block in sorted(self.blocks.pop(bucket), key=attrgetter("start"))]
-
-    def close(self) -> None:
-        self.blocks.clear()
-        if self._file:
-            self._file.close()
-
-    def _written(self, block: Shipment) -> Shipment:
-        self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-        stub = replace(block, content=None)
-        self._offsets[stub] = self._file.tell()
-        pickle.dump(block.content, self._file, pickle.HIGHEST_PROTOCOL)
-        return stub
-
-    def _content(self, block: Shipment) -> Any:
-        if self._file is None or block not in self._offsets:
-            return block.content
-        self._file.seek(self._offsets[block])
-        return pickle.load(self._file)

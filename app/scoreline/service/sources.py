@@ -1,46 +1,39 @@
 """A request that names a `source`. `datasets` imports pyarrow, so it loads when the first one comes."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from scoreline.core.columns import Column, Role
+from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.evaluator import Evaluation
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Refusal, quote_some
 from scoreline.core.threads import CORES
 from scoreline.datasets.backend import MOST_THREADS, Backend, parse_databases
-from scoreline.readers.document import validated
-from scoreline.readers.fields import RequestFields, fields_of, references, slots
-from scoreline.readers.filling import unused
+from scoreline.readers.document import read_document, validated
+from scoreline.readers.fields import Document, RequestFields, fields_of, references, slots
 from scoreline.readers.headers import Headers
 from scoreline.readers.payload import Account, Payload, SentFile, copied
-from scoreline.readers.tables import Opener, Reading, Table
-from scoreline.readers.where import Where
+from scoreline.readers.tables import Opener
 from scoreline.roles.long_tables import may_name_models
-from scoreline.roles.requests import completed
 from scoreline.schemas.requests import ScoringRequest
 from scoreline.schemas.tasks import FIELDS
 from scoreline.service.verb import Answer, Job, Verb
 
 if TYPE_CHECKING:
-    from scoreline.datasets.dataset import Field, Source
-    from scoreline.datasets.running import Runner
+    from scoreline.datasets.parquet import Source
 
 Body = TypeVar("Body", bound=ScoringRequest)
 
-Prepare: TypeAlias = Callable[[Payload], Job[Answer]]
-
 DATABASES = "SCORELINE_DATABASES"
 LONGEST_SOURCE = 1024
-SAMPLED_ROWS = 200_000
 EVIDENCE = frozenset({"interval", "versus", "permutation_test"})
 
 
@@ -79,175 +72,163 @@ def check_source(source: object, backend: Backend, field: str = "source") -> Non
 
 
 @contextmanager
-def opened(name: str, backend: Backend) -> Iterator[tuple["Source", "Runner"]]:
-    """The one place that knows the kinds of files, and the ways to run a pass."""
-    from scoreline.datasets.delta import DeltaTable
-    from scoreline.datasets.parquet import ParquetFiles
-    from scoreline.datasets.running import Threads
+def opened(name: str, backend: Backend) -> Iterator["Source"]:
+    from scoreline.datasets.parquet import open_source
+    from scoreline.datasets.running import Runner
 
-    source = DeltaTable.named(name, backend) or ParquetFiles.named(name, backend)
+    source = open_source(name, Runner(backend))
     if backend.scheduler is None:
-        yield source, Threads(backend)
+        yield source
     else:
         from scoreline.datasets.cluster import connected
 
         with connected(backend.scheduler, backend) as runner:
-            yield source, runner
+            yield replace(source, runner=runner)
+
+
+def _named(payload: Payload) -> set[str]:
+    """The fields that a request sends, in its body or its query string."""
+    sent = (name for name, value in payload.fields.items() if value is not None)
+    return {*sent, *(key.partition(".")[0] for key, _ in payload.parameters)}
 
 
 def gathering_job(verb: Verb[Any, Answer], subject: Any, payload: Payload, backend: Backend) -> Job[Answer] | None:
-    """The job of a request whose sources serve as tables. None if it names none, or the verb merges its summaries."""
-    name = payload.take("source")
-    if (truth := payload.take("truth_source")) is None and name is None:
-        return None
-    if truth is None and verb.merges_sources and not _is_in_a_database(name, backend):
-        payload.fields["source"] = name
+    """The job of a request whose sources serve as tables. None if it names none, or the verb may merge summaries."""
+    names = {field: name for field in ("source", "truth_source") if (name := payload.take(field)) is not None}
+    if not names:
         return None
     models = payload.fields.get("models")
     own = [model.get("data") for model in models if type(model) is dict] if type(models) is list else []
-    held = [payload.fields.get("truth"), *(() if name is None else (payload.table, *own))]
+    held = [payload.fields.get("truth"), *((payload.table, *own) if "source" in names else ())]
     if any(table is not None for table in held):
         raise Invalid("conflict", "The request holds a table and also names a source. Send one of them.", "source")
-    if name is not None:
-        check_source(name, backend)
-    if truth is not None:
-        check_source(truth, backend, "truth_source")
-        if payload.fields.get("on") is None and all(key.partition(".")[0] != "on" for key, _ in payload.parameters):
+    for field, name in names.items():
+        check_source(name, backend, field)
+    if "truth_source" in names:
+        if "on" not in _named(payload):
             raise Invalid("missing_field", "The rows of a source have no fixed order, so truth_source needs on.", "on")
+    elif verb.merges_sources and not _is_in_a_database(names["source"], backend) and "derive" not in _named(payload):
+        payload.fields |= names
+        return None
 
-    def prepare(whole: Payload) -> Job[Answer]:
-        return verb.prepare(subject, whole, backend)
+    def run() -> Answer:
+        from scoreline.datasets.database import Connection, DatabaseTable, connected_to
+        from scoreline.datasets.dataset import Gathered, NeedsRows
 
-    return Job(partial(run_gathered, verb.name, prepare, name, payload, backend, truth))
+        @cache
+        def connection(database: str) -> Connection:
+            return stack.enter_context(connected_to(database, _databases(backend)[database], backend.query_seconds))
 
+        def opener(field: str, name: str) -> Opener:
+            if _is_in_a_database(name, backend):
+                database, _, table = name.partition(":")
+                return partial(DatabaseTable.open, connection(database), table, field)
+            source = stack.enter_context(opened(name, backend))
+            payload.account.notices += source.warnings
+            who = "derive or truth_source" if verb.merges_sources else f"The verb {verb.name}"
+            # A row of two joined tables lies in no one file.
+            return Gathered(source, NeedsRows(who), Account() if "truth_source" in names else payload.account).open
 
-def run_gathered(
-    verb: str, prepare: Prepare[Answer], name: str | None, payload: Payload, backend: Backend, truth: str | None = None
-) -> Answer:
-    from scoreline.datasets.connection import Connection, connected_to
-    from scoreline.datasets.database import DatabaseTable
-    from scoreline.datasets.dataset import Gathered
+        with ExitStack() as stack:
+            whole = _on_table(payload, opener("source", names["source"]) if "source" in names else payload.table)
+            if "truth_source" in names:
+                whole.fields["truth"] = SentFile(opener("truth_source", names["truth_source"]))
+            return verb.prepare(subject, whole, backend).run()
 
-    @cache
-    def connection(database: str) -> Connection:
-        return stack.enter_context(connected_to(database, _databases(backend)[database], backend.query_seconds))
-
-    def opener(name: str, field: str) -> Opener:
-        if _is_in_a_database(name, backend):
-            database, _, table = name.partition(":")
-            return partial(DatabaseTable.open, connection(database), table, field)
-        source, runner = stack.enter_context(opened(name, backend))
-        payload.account.notices += source.warnings
-        # A row of two joined tables lies in no one file.
-        account = payload.account if truth is None else Account()
-        return _opener(source, lambda names, kept: Gathered(names, kept, runner, verb, account))
-
-    with ExitStack() as stack:
-        table = payload.table if name is None else opener(name, "source")
-        fields = copied(payload.fields) | ({} if truth is None else {"truth": SentFile(opener(truth, "truth_source"))})
-        return prepare(replace(payload, fields=fields, table=table)).run()
+    return Job(run)
 
 
-def _opener(source: "Source", table_of: Callable[[Sequence[str], "Source"], Table]) -> Opener:
-    def table(reading: Reading) -> Table:
-        kept = source.narrowed(reading.where)
-        wants_all = reading.wants_all or reading.wanted is None
-        return table_of(kept.readable(kept.names, lists=True) if wants_all else kept.names, kept)
-
-    return table
+def _on_table(payload: Payload, table: Opener | None) -> Payload:
+    return replace(payload, fields=copied(payload.fields), table=table)
 
 
-def has_dependent_rows(prepare: Prepare[Answer], document: dict[str, Any], payload: Payload, backend: Backend) -> bool:
-    """Prepares the request on some rows of its source, and so also refuses a long table. `payload` has no `source`."""
-    from scoreline.datasets.dataset import Gathered, Sampled
+@dataclass
+class SourceRequest(Generic[Body]):
+    """One model on Parquet files. Summaries of their batches merge, unless the request needs all the rows at once."""
 
-    asked = {name for name, value in document.items() if value is not None and value is not False}
-    weighs_evidence = bool(asked & EVIDENCE) and not asked & {"unit", "time", "independent"}
-    with opened(document["source"], replace(backend, report=lambda *_: None)) as (source, runner):
-        kept_apart = [*document.get("group_by", ()), *(document["where"].names if "where" in asked else ())]
-        may_be_long = "pool" not in asked and any(may_name_models(name) for name in {*source.names} - {*kept_apart})
-        tables: list[Callable[[Sequence[str], Source], Table]] = []
-        if may_be_long:
-            # Runs of rows from different files may share no case, so all the rows are tried first.
-            tables.append(lambda names, kept: Gathered(names, kept, runner, "", Account()))
-        if may_be_long or weighs_evidence:
-            tables.append(lambda names, kept: Sampled(names, kept, runner, SAMPLED_ROWS))
-        for table_of in tables:
-            trial = replace(payload, fields=copied(payload.fields), table=_opener(source, table_of), account=Account())
+    subject: str
+    """The metric or the task, as a refusal names it."""
+
+    task: Task
+    model: type[Body]
+    scorers_of: Callable[[Body], list[Scorer] | None]
+    prepare: Callable[[Payload], Job[Evaluation]]
+    """The same request on a table."""
+
+    payload: Payload
+    """Without its `source`."""
+
+    def job(self, name: str, backend: Backend) -> Job[Evaluation]:
+        asked = replace(self.payload, fields=copied(self.payload.fields) | {"source": name})
+        return Job(partial(self._run, read_document(asked, self.model), backend))
+
+    def _run(self, document: Document, backend: Backend) -> Evaluation:
+        from scoreline.datasets.dataset import Gathered, NeedsRows
+
+        account = self.payload.account
+        with opened(document["source"], backend) as source:
+            account.notices += source.warnings
             try:
-                prepare(trial)
+                return self._merged(document, source)
+            except NeedsRows as need:
+                table = Gathered(source, need.with_traceback(None), account)
+            return self.prepare(_on_table(self.payload, table.open)).run()
+
+    def _merged(self, document: Document, source: "Source") -> Evaluation:
+        from scoreline.datasets.dataset import Dataset, NeedsRows
+        from scoreline.datasets.evaluation import Asked, Scoring
+        from scoreline.datasets.parquet import Field
+
+        declared = fields_of(self.model)
+        self.payload.account.columns[:] = source.names
+        found = references(document, declared, source.names)
+        _refuse_data_in_body(document, declared, self.task, {slot.field for slot, _ in found})
+        for name in declared.selections.keys() & document.keys():
+            raise NeedsRows(name)
+        if self.task.rows.needs_all_rows:
+            raise NeedsRows(self.subject)
+        if self.task.fields.predictions and self._has_dependent_rows(document, source):
+            raise NeedsRows("Without independent=true, evidence on rows that err alike")
+        if where := document.pop("where", None):
+            source = source.narrowed([where.among(Headers(source.names))])
+        fields = []
+        for slot, names in found:
+            name = slot.key if slot.holder is document else f"{slot.field.partition('.')[0]}.{slot.key}"
+            fields.append(Field(name, slot.role, tuple(names)))
+        dataset = Dataset.open(source, fields)
+
+        def request(columns: Document) -> Asked:
+            for name in columns.keys() & declared.roles.keys():
+                columns[name] = replace(columns[name], origin=dataset.origin(is_implied=document.get(name) is None))
+            body = validated(document | columns, self.model)
+            return Asked(body.inputs(), self.scorers_of(body), body.analyses())
+
+        return Scoring(self.task, dataset, request).evaluate()
+
+    def _has_dependent_rows(self, document: Document, source: "Source") -> bool:
+        """Prepares the request on some rows of its source, and so also refuses a long table."""
+        from scoreline.datasets.dataset import Gathered, NeedsRows, Sampled
+
+        asked = {name for name, value in document.items() if value is not None and value is not False}
+        weighs_evidence = asked & EVIDENCE and not asked & {"unit", "time", "independent"}
+        kept_apart = {*document.get("group_by", ()), *(document["where"].names if "where" in asked else ())}
+        may_be_long = "pool" not in asked and any(map(may_name_models, {*source.names} - kept_apart))
+        silent = replace(source.runner, backend=replace(source.runner.backend, report=lambda *_: None))
+        # Runs of rows from different files may share no case, so for a long table all the rows are tried first.
+        for kind in [Gathered, Sampled] if may_be_long else [Sampled] if weighs_evidence else []:
+            table = kind(replace(source, runner=silent), NeedsRows(), Account())
+            try:
+                self.prepare(replace(_on_table(self.payload, table.open), account=table.account))
             except (Refusal, ValidationError) as refusal:
                 # Any other fault is left for the whole source to show, with its file and row.
                 if isinstance(refusal, Invalid) and refusal.code == "long_table":
                     raise
             else:
-                return any(each.code == "dependent_rows" for each in trial.account.notices)
-    return False
+                return any(each.code == "dependent_rows" for each in table.account.notices)
+        return False
 
 
-def evaluate_source(
-    document: dict[str, Any],
-    model: type[Body],
-    task: Task,
-    scorers_of: Callable[[Body], list[Scorer] | None],
-    payload: Payload,
-    backend: Backend,
-) -> Evaluation:
-    from scoreline.datasets.dataset import Dataset
-    from scoreline.datasets.evaluation import Asked, Scoring, Selections
-
-    declared = fields_of(model)
-    where = document.get("where")
-    selected = {name: document[name] for name in declared.selections if name in document}
-    document = {name: value for name, value in document.items() if name != "where" and name not in selected}
-    choices = Account()
-
-    def request(columns: dict[str, Any]) -> Asked:
-        for name in columns.keys() & declared.roles.keys():
-            columns[name] = replace(columns[name], origin=dataset.origin(is_implied=document.get(name) is None))
-        for name in declared.others.keys() & columns.keys():
-            origin = replace(dataset.origin(is_implied=document.get(name) is None), names=source.names)
-            columns[name] = {key: replace(column, origin=origin) for key, column in columns[name].items()}
-        body = validated({**document, **columns}, model)
-        if declared.others:
-            # The last call has the most rows, so only its warnings stand.
-            choices.notices.clear()
-            body = completed(task, body, choices)
-        return Asked(body.inputs(), scorers_of(body), body.analyses())
-
-    with opened(document["source"], backend) as (whole, runner):
-        source = whole.narrowed(where)
-        payload.account.columns[:] = source.names
-        selections = Selections(selected, whole)
-        fields = _fields(document, declared, task, source, [*filter(None, [where]), *selected.values()])
-        dataset = Dataset.open(source, fields + selections.fields, runner)
-        evaluation = Scoring(task, dataset, request, selections).evaluate()
-    return replace(evaluation, warnings=[*source.warnings, *choices.notices, *evaluation.warnings])
-
-
-def _fields(
-    document: dict[str, Any], declared: RequestFields, task: Task, source: "Source", wheres: list[Where]
-) -> list["Field"]:
-    """Those that name columns, and those that by default take every column that is left."""
-    from scoreline.datasets.dataset import Field
-
-    found = references(document, declared, source.names)
-    _refuse_data_in_body(document, declared, task, {slot.field for slot, _ in found})
-    fields = []
-    for slot, names in found:
-        name = slot.key if slot.holder is document else f"{slot.field.partition('.')[0]}.{slot.key}"
-        fields.append(Field(name, slot.role, tuple(names)))
-    used = [*(name for _, names in found for name in names), *(name for where in wheres for name in where.names)]
-    for field in (name for name in declared.others if document.get(name) is None):
-        further = [list(document[name].get(field, ())) for name in declared.further if document.get(name)]
-        if not (left := source.readable(unused(source.names, used, further))):
-            detail = f"No column is left for {field}. {Headers(source.names).listing(field)}"
-            raise Invalid("unknown_column", detail, field)
-        fields += [Field(f"{field}.{name}", Role.KEYS, (name,)) for name in left]
-    return fields
-
-
-def _refuse_data_in_body(document: dict[str, Any], declared: RequestFields, task: Task, named: set[str]) -> None:
+def _refuse_data_in_body(document: Document, declared: RequestFields, task: Task, named: set[str]) -> None:
     inline = [slot.field for slot in slots(document, declared) if slot.field not in named]
     inline += [
         name

@@ -40,7 +40,7 @@ def gauges(table: "pa.Table", keys: Collection[str] = ()) -> bytes:
     labels = {name: list(map(_text, cells)) for name, cells in columns.items() if name not in figures}
     rows = list(zip(*labels.values(), strict=True)) or [()] * len(table)
     if len(set(rows)) < len(rows):
-        detail = "Prometheus needs a label that tells each row from the others, and a curve has none. Ask for values."
+        detail = "Prometheus needs labels that tell all rows apart. Ask for values, not curves, and name each rule."
         raise Invalid("invalid_option", detail, "format")
     names = _legal(labels)
     families = []

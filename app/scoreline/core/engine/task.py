@@ -6,7 +6,7 @@ people: the columns that the page asks for, and what its report shows in which w
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
@@ -18,8 +18,7 @@ from scoreline.core.engine.declaration import Family, Metric, Scorer, spellings
 from scoreline.core.engine.fields import Fields
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.partitions import Partitioning
-from scoreline.core.engine.rows import Context, Rows
+from scoreline.core.engine.rows import Context, Inputs, Rows
 from scoreline.core.errors import Notice
 
 Kind: TypeAlias = Literal["number", "integer", "boolean", "text", "time", "list", "other"]
@@ -296,8 +295,11 @@ class Task:
     shuffle: Shuffle | None = None
     """Where each observation holds a list, a permutation test shuffles within it, and not between observations."""
 
-    partitioning: Partitioning = field(default_factory=Partitioning)
-    """What a `source` must know to score its rows a batch at a time."""
+    deciding_rows: Callable[[Inputs], Iterable[int]] = lambda _: ()
+    """In a batch of a `source`, the rows that `resolve` must see, beside one of each label, to settle the context."""
+
+    together: str | None = None
+    """The field whose equal values mark rows of a `source` that must be scored in one batch."""
 
     @cached_property
     def metrics(self) -> list[Metric]:

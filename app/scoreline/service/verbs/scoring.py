@@ -1,7 +1,6 @@
 """The verbs that score one model: `metric` and `evaluate`."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,13 +13,13 @@ from scoreline.core.engine.task import Task
 from scoreline.core.errors import Notice
 from scoreline.datasets.backend import Backend
 from scoreline.readers.document import read_document, validated
-from scoreline.readers.payload import Payload, copied
+from scoreline.readers.payload import Payload
 from scoreline.readers.where import NoRowLeft
 from scoreline.roles.requests import completed
 from scoreline.schemas.replies import EvaluateReply, MetricReply
 from scoreline.schemas.requests import ScoringRequest, evaluate_request, example_of, metric_request
 from scoreline.schemas.tasks import FIELDS
-from scoreline.service.sources import Body, check_source, evaluate_source, has_dependent_rows, run_gathered
+from scoreline.service.sources import Body, SourceRequest
 from scoreline.service.typed import typed
 from scoreline.service.verb import Job, Operation, Verb, name_parameter
 from scoreline.writers.documents import evaluation_document, metric_document
@@ -39,7 +38,7 @@ EMPTY = Notice("empty", "No row lies in the range of times that where keeps.")
 def _prepare_one(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Evaluation]:
     task = TASKS[scorer.metric.task]
     model = metric_request(scorer.metric)
-    return _prepare(task, model, lambda body: [scorer.given(body.options())], payload, backend)
+    return _prepare(scorer.key, task, model, lambda body: [scorer.given(body.options())], payload, backend)
 
 
 def _prepare_many(task: Task, payload: Payload, backend: Backend) -> Job[Evaluation | None]:
@@ -54,7 +53,7 @@ def _prepare_many(task: Task, payload: Payload, backend: Backend) -> Job[Evaluat
             return None
 
     job = unless_empty(
-        lambda: _prepare(task, evaluate_request(task), lambda body: body.scorers(task), payload, backend)
+        lambda: _prepare(task.name, task, evaluate_request(task), lambda body: body.scorers(task), payload, backend)
     )
     return Job(partial(unless_empty, job.run), job.request) if job else Job(lambda: None)
 
@@ -76,26 +75,16 @@ def _warnings(evaluation: Evaluation | None) -> Iterable[tuple[str, Notice]]:
 
 
 def _prepare(
-    task: Task, model: type[Body], scorers_of: Callable[[Body], list[Scorer] | None], payload: Payload, backend: Backend
+    subject: str,
+    task: Task,
+    model: type[Body],
+    scorers_of: Callable[[Body], list[Scorer] | None],
+    payload: Payload,
+    backend: Backend,
 ) -> Job[Evaluation]:
     if (source := payload.take("source")) is not None:
-        sent = replace(payload, fields=copied(payload.fields))
-        payload.fields["source"] = source
-        document = read_document(payload, model)
-        check_source(source, backend)
-
-        def on_table(table: Payload) -> Job[Evaluation]:
-            return _prepare(task, model, scorers_of, table, backend)
-
-        def run() -> Evaluation:
-            if document.get("derive"):
-                return run_gathered("evaluate, with derive,", on_table, source, sent, backend)
-            if task.fields.predictions and has_dependent_rows(on_table, document, sent, backend):
-                verb = "evaluate, unless independent=true says that rows which err alike are independent,"
-                return run_gathered(verb, on_table, source, sent, backend)
-            return evaluate_source(document, model, task, scorers_of, payload, backend)
-
-        return Job(run)
+        on_table = partial(_prepare, subject, task, model, scorers_of, backend=backend)
+        return SourceRequest(subject, task, model, scorers_of, on_table, payload).job(source, backend)
     body = validated(read_document(payload, model), model)
     scorers = scorers_of(body)
     body = completed(task, body, payload.account, scorers)

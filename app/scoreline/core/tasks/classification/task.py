@@ -1,5 +1,6 @@
 """The declaration of the task: its fields, how the page and the report tell it, its metrics and its default set."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, ClassVar, TypeAlias
@@ -19,6 +20,7 @@ from scoreline.core.engine.fields import (
     holding,
     rectangular,
 )
+from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.task import (
     AMOUNTS,
     CLASSES,
@@ -49,7 +51,6 @@ from scoreline.core.tasks.classification.metrics import (
     rates,
     reports,
 )
-from scoreline.core.tasks.classification.partitions import PARTITIONING
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.unlabelled import CalibratedScores
 
@@ -246,6 +247,21 @@ LAYOUT = Layout(
     (Made("y_score", "class_scores", reversed_names=vocabulary("rank distance")), Made("y_pred", "same_classes")),
 )
 
+
+def _deciding_rows(inputs: Inputs) -> Iterator[int]:
+    """The extreme scores tell probabilities, and the rows furthest from summing to 1 tell multilabel from one-hot."""
+    if (
+        "y_score" not in inputs
+        or not (scores := inputs["y_score"].values).size
+        or inputs["y_score"].lengths is not None
+    ):
+        return
+    yield scores.argmin() // scores[0].size
+    yield scores.argmax() // scores[0].size
+    if "y_true" in inputs and (truth := inputs["y_true"].values).ndim == 2:
+        yield from (np.abs(matrix.sum(axis=1) - 1).argmax() for matrix in (truth, scores) if matrix.ndim == 2)
+
+
 TASK = Task(
     "classification",
     ClassificationFields,
@@ -256,6 +272,6 @@ TASK = Task(
     truth_model=CalibratedScores,
     dummy=DummyClassifier,
     outline=OUTLINE,
-    partitioning=PARTITIONING,
+    deciding_rows=_deciding_rows,
     losses=("log_loss", "zero_one_loss", "roc_auc"),
 )

@@ -13,7 +13,6 @@ from scoreline.core.arrays import Bools, Floats, Ints, Weights, factorise, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Extra, Family, Formula, Options, Scorer
 from scoreline.core.engine.outcome import Outcome, notices
-from scoreline.core.engine.partitions import Partitioning
 from scoreline.core.engine.summaries.base import RowSample, Sample, Summary, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.engine.task import (
@@ -527,7 +526,7 @@ TASK = Task(
     layouts=LAYOUTS,
     dummy=RandomOrder,
     outline=OUTLINE,
-    partitioning=Partitioning(together="query_id", stage="queries"),
+    together="query_id",
     losses=("ndcg",),
     shuffle=shuffled,
 )

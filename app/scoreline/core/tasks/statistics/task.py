@@ -19,7 +19,6 @@ from scoreline.core.arrays import (
 from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Family, OnlyWith, Options
 from scoreline.core.engine.outcome import Outcome
-from scoreline.core.engine.partitions import Partitioning
 from scoreline.core.engine.rows import Context, Inputs, Rows, required
 from scoreline.core.engine.summaries.arithmetic import (
     LARGEST_LOG,
@@ -543,5 +542,5 @@ TASK = Task(
     layouts=[LAYOUT, JUDGED, OF_RAG],
     outline=OUTLINE,
     losses=("mean",),
-    partitioning=Partitioning(_deciding_rows),
+    deciding_rows=_deciding_rows,
 )

@@ -1,5 +1,7 @@
 """Exact areas and curves of rows that lie in partitions, with no task sorting more than one range of scores.
 
+It is a sample sort: each batch is cut into ranges, each range is condensed by itself, and the ranges are joined.
+
 Threshold counts too long to hold are condensed a range at a time, to what the formulas of a request read of them.
 Between the weight above it and the weight below it, each as one tie, a range is a problem whose points are all true
 points of the whole. Joining neighbouring scores changes a sum over the steps by the same amount there as in the whole.
@@ -8,7 +10,7 @@ So each range joins its scores down to the points worth drawing, and reports wha
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple, Self, cast
@@ -19,9 +21,7 @@ from scoreline.core.arrays import Bools, Floats, Ints, Weights
 from scoreline.core.engine.declaration import Options, Scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import points_asked, thin
-from scoreline.core.engine.partitions import NeedsRows, Partitioning, Range, RangeSort
 from scoreline.core.engine.results import Result
-from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.summaries.base import Sample, Summary, Term
 from scoreline.core.errors import Notice
 from scoreline.core.inference.intervals.method import declared_method
@@ -30,6 +30,7 @@ from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.intervals import Area, AreaInfluence, run_influence
 from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.core.tasks.classification.thresholds import ThresholdCounts, counts_of, order_cases, sort_cases
+from scoreline.datasets.dataset import Dataset, NeedsRows
 
 FINER = 8
 """Ranges keep this many times the points asked for, so that thinning twice stays within the bound of thinning once."""
@@ -43,6 +44,12 @@ MEAN_OF_THINNED = Notice(
     "thinned_average",
     "The macro and weighted curves are means of finely thinned class curves, so their points lie near the true ones.",
 )
+
+
+class Range(NamedTuple):
+    group: int
+    problem: int
+    rank: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -310,14 +317,21 @@ class Condensed(ThresholdCounts):
 
 
 @dataclass
-class ScoreSort(RangeSort):
-    """Gives condensed threshold counts, and the influence on areas, in place of those of sorted rows."""
+class ScoreSort:
+    """Gives condensed threshold counts, and the influence on areas, in place of those of sorted rows.
 
+    The methods stand in the order in which they are called. A request that notes no `readings` needs no sort.
+    """
+
+    context: Any
+    max_weight: float
+    has_intervals: bool
     readings: dict[Target, CountsRead] = field(default_factory=dict)
     edges: dict[tuple[int, Target], Floats] = field(default_factory=dict)
     counts: dict[tuple[int, Target], Condensed] = field(default_factory=dict)
 
     def makes(self, kind: type[Summary], options: Options, power: int | None) -> bool:
+        """Whether that summary, under that power of the weights, is its to give."""
         influence = options.get("influence")
         if isinstance(influence, AreaInfluence):
             # Under several classes a row has a case in each problem, and its influence is in no one range.
@@ -326,6 +340,7 @@ class ScoreSort(RangeSort):
         return kind is ThresholdCounts and power in (None, 1)
 
     def noting(self, scorer: Scorer | None, few: Sample[Any], kind: type[Summary], options: Options) -> Summary:
+        """The summary of a few rows, which notes what the formula of `scorer` reads of it."""
         if kind is Powers:
             return Powers(np.ones(()), np.ones(len(POWERS)))
         # Only a metric that says so can do with condensed counts.
@@ -340,55 +355,46 @@ class ScoreSort(RangeSort):
         area = method.influence.kind if method and isinstance(method.influence, Area) else None
         return Noting(counts.scores, counts.positive, counts.negative, reading, area)
 
-    @property
-    def is_needed(self) -> bool:
-        return bool(self.readings)
-
-    def plan(
-        self,
-        rows: int,
-        groups: int,
-        drawn: Iterable[tuple[int, Observations]],
-        step: int,
-        range_cases: int,
-        curve_points: int,
-    ) -> int:
+    def plan(self, dataset: Dataset, groups: int, drawn: Iterable[tuple[int, Observations]]) -> int:
+        """Sets the edges from each group's `drawn` rows. Gives about how many ranges there are."""
+        sizes = dataset.sizes
         for group, part in drawn:
             for target in self.readings:
-                self.edges[group, target] = edges_of(cast(ClassRows, part.rows).problem(target)[1], step)
-        cases = rows * (2 if groups else 1) * sum(self.context.listed if t == "pooled" else 1 for t in self.readings)
-        count = math.ceil(cases / range_cases)
-        share = curve_points // (count + len(self.readings) * (groups + 1))
+                self.edges[group, target] = edges_of(cast(ClassRows, part.rows).problem(target)[1], sizes.range_draws)
+        in_a_row = sum(self.context.listed if target == "pooled" else 1 for target in self.readings)
+        cases = dataset.rows * in_a_row * (2 if groups else 1)
+        count = math.ceil(cases / sizes.range_cases)
+        share = sizes.curve_points // (count + len(self.readings) * (groups + 1))
         for reading in self.readings.values():
             if reading.points:
-                reading.whole = cases if cases <= curve_points else share
+                reading.whole = cases if cases <= sizes.curve_points else share
         return count
 
-    def cut(
-        self, group: int, part: Observations, weights: Callable[[int | None], Weights]
-    ) -> Iterator[tuple[Range, Cases]]:
-        for order, (target, reading) in enumerate(self.readings.items()):
-            powered = list(map(weights, (None, *POWERS) if reading.influences and self.context.weighted else (None,)))
-            stacked = None if powered[0] is None else np.stack(cast(list[Floats], powered))
+    def cut(self, group: int, part: Observations) -> Iterator[tuple[Range, Cases]]:
+        for problem, (target, reading) in enumerate(self.readings.items()):
+            powers = POWERS if reading.influences and self.context.weighted else ()
+            powered: list[Any] = [part.weights, *(part.powered(power, self.max_weight) for power in powers)]
+            stacked = None if part.weights is None else np.stack(powered)
             edges = self.edges.get((group, target), np.zeros(0))
             for rank, cases in enumerate(_cut(cast(ClassRows, part.rows), stacked, target, edges)):
-                yield Range(group, order, rank), cases
+                yield Range(group, problem, rank), cases
 
     def condense(self, span: Range, parts: Sequence[Cases]) -> ScoreRange | None:
         if (counts := _count(parts)) is None:
             return None
         outside = np.sum([part.outside for part in parts], axis=0)
-        return _condense(counts, outside, list(self.readings.values())[span.order], self.max_weight)
+        return _condense(counts, outside, list(self.readings.values())[span.problem], self.max_weight)
 
     def join(self, condensed: Mapping[Range, ScoreRange | None]) -> None:
         targets = list(self.readings)
         problems = defaultdict(list)
         for span in sorted(condensed):
             if (found := condensed[span]) is not None:
-                problems[span.group, targets[span.order]].append(found)
+                problems[span.group, targets[span.problem]].append(found)
         self.counts = {problem: Condensed.of(found, self.readings[problem[1]]) for problem, found in problems.items()}
 
     def find(self, group: int, sample: Sample[Any], kind: type[Summary], options: Options) -> Summary:
+        """`sample` is the group under the weights as they were sent."""
         if kind is ThresholdCounts:
             if (counts := self.counts.get((group, options["target"]))) is None:
                 raise NeedsRows
@@ -398,24 +404,8 @@ class ScoreSort(RangeSort):
         return counts.powers(influence.area, float(influence.scorer.value(sample)), self.max_weight, influence.side)
 
     def remark(self, results: Sequence[Result]) -> None:
+        """Adds a warning to those that condensing has changed."""
         if not all(each.is_whole for counts in self.counts.values() for each in counts.ranges):
             for result in results:
                 if "macro" in (averages := result.outcome.averages or {}).get("average", ()) and "tpr" in averages:
                     result.warnings.append(MEAN_OF_THINNED)
-
-
-def _deciding_rows(inputs: Inputs) -> Iterator[int]:
-    """The extreme scores tell probabilities, and the rows furthest from summing to 1 tell multilabel from one-hot."""
-    if (
-        "y_score" not in inputs
-        or not (scores := inputs["y_score"].values).size
-        or inputs["y_score"].lengths is not None
-    ):
-        return
-    yield scores.argmin() // scores[0].size
-    yield scores.argmax() // scores[0].size
-    if "y_true" in inputs and (truth := inputs["y_true"].values).ndim == 2:
-        yield from (np.abs(matrix.sum(axis=1) - 1).argmax() for matrix in (truth, scores) if matrix.ndim == 2)
-
-
-PARTITIONING = Partitioning(_deciding_rows, ScoreSort, stage="scores")
