@@ -131,10 +131,10 @@ class Surveyor:
         weights = inputs["sample_weight"].values if "sample_weight" in inputs else None
         if weights is not None:
             yield weights.argmax(keepdims=True)
-        for field in self.checker.reader.fields:
-            if field.role is Role.LABELS and field.name in inputs and inputs[field.name].is_flat:
-                labels, codes = inputs[field.name].distinct
-                CLASSES.check(len(labels), field.name)
+        for name, role, _ in self.checker.reader.fields:
+            if role is Role.LABELS and name in inputs and inputs[name].is_flat:
+                labels, codes = inputs[name].distinct
+                CLASSES.check(len(labels), name)
                 yield (firsts := _one_of_each(codes, len(labels)))
                 if weights is not None and not weights[firsts].all():
                     # A label that no row with weight has is taken for padding.
