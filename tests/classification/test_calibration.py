@@ -165,3 +165,12 @@ def test_an_interval_tells_real_miscalibration_from_noise(name):
     assert right["interval"]["low"] == 0 < right["value"]
     # The gap between p and p^1.5 has the mean 1/10 and the greatest value 4/27.
     assert 0.05 < wrong["interval"]["low"] < {"ece": 1 / 10, "mce": 4 / 27}[name] < wrong["interval"]["high"] < 0.25
+
+
+def test_net_benefit_has_an_interval_from_a_column_for_each_class():
+    truth = [0, 0, 1, 1, 0, 1, 1, 0]
+    scores = np.array([0.1, 0.6, 0.7, 0.4, 0.2, 0.9, 0.8, 0.3])
+    flat = ask("net_benefit", y_true=truth, y_score=scores, interval=True)
+    matrix = ask("net_benefit", y_true=truth, y_score=np.column_stack([1 - scores, scores]), interval=True)
+    assert matrix["value"] == pytest.approx((3 - 1) / 8)
+    assert matrix["interval"] == flat["interval"]

@@ -1,5 +1,7 @@
 """How classes, options and default sets are resolved, and what is refused."""
 
+from functools import wraps
+
 import numpy as np
 import pytest
 
@@ -135,7 +137,7 @@ def test_a_request_sorts_and_counts_once(monkeypatch, weight):
     calls = []
 
     def counted(name, function):
-        return lambda *arguments, **options: calls.append(name) or function(*arguments, **options)
+        return wraps(function)(lambda *arguments, **options: calls.append(name) or function(*arguments, **options))
 
     monkeypatch.setattr(thresholds, "sort_cases", counted("sort", thresholds.sort_cases))
     monkeypatch.setattr(thresholds, "order_cases", counted("sort", thresholds.order_cases))

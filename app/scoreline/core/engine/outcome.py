@@ -145,6 +145,11 @@ def notices_by_cause(
     return tuple(GroupNotice(code, message(causes[at]), groups[span]) for at, span in zip(examples, spans, strict=True))
 
 
+def undefined_in(places: Bools, message: Callable[[Bools], str]) -> tuple[Notice, ...]:
+    """Warns of the classes or outputs, on the last axis, that have no value."""
+    return notices_by_cause(places.any(axis=-1), "undefined", places, message)
+
+
 def has_code(warnings: Sequence[Notice], code: str, shape: tuple[int, ...]) -> Bools:
     found = np.zeros(shape, np.bool_)
     for notice in warnings:

@@ -13,7 +13,14 @@ from scoreline.core.arrays import Bools, Ints
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.outcome import GroupNotice, Outcome, by_group, has_code, notices, notices_by_cause
+from scoreline.core.engine.outcome import (
+    GroupNotice,
+    Outcome,
+    by_group,
+    has_code,
+    notices,
+    undefined_in,
+)
 from scoreline.core.engine.rows import Context
 from scoreline.core.engine.summaries.base import Sample, Unbatched
 from scoreline.core.errors import Invalid, Notice, quote_some
@@ -260,7 +267,7 @@ def _undefined(result: Result, context: Context) -> Iterator[Notice]:
         unexplained &= np.isfinite(outcome.value)
     if outcome.values is not None:
         absent = ~np.isfinite(outcome.values)
-        yield from notices_by_cause(unexplained & absent.any(axis=-1), "undefined", absent, lacking)
+        yield from undefined_in(absent & unexplained[..., None], lacking)
         unexplained &= ~absent.any(axis=-1)
     for table in (outcome.table, outcome.curve):
         for heading, column in (table or {}).items():

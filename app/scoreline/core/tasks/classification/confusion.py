@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Self
+from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
 
@@ -28,6 +28,8 @@ from scoreline.core.tasks.classification.classes import Classes
 from scoreline.core.tasks.classification.rows import ClassRows
 
 FEW_CLASSES = 8
+
+Threshold: TypeAlias = Annotated[float | None, "Predict the positive class where `y_score` is at least this."]
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class Confusion(Summary):
     by_group = True
 
     @classmethod
-    def summarise(cls, rows: ClassRows, weights: AnyWeights, threshold: float | None) -> Self:
+    def summarise(cls, rows: ClassRows, weights: AnyWeights, *, threshold: Threshold = None) -> Self:
         rows.require_one_label()
         size = len(rows.context.known)
         if weights is None and size == 2:

@@ -426,8 +426,7 @@ class CalibrationGaps(Method):
             yield found[:, 0].reshape(evidence.shape), found[:, 1].reshape(evidence.shape)
 
     def bounded(self, options: Options, evidence: Evidence, level: float) -> tuple[float, float]:
-        bins = self.bins(evidence.powered(), options)
-        weight, expected, observed = (side[bins.weight > 0] for side in (bins.weight, bins.expected, bins.observed))
+        weight, expected, observed = self.bins(evidence.powered(), options).filled()
         risk = expected / weight
         frequency = observed / weight
         trials = weight / _weight_of_a_trial(evidence)

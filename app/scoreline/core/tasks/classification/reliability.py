@@ -64,6 +64,10 @@ class CalibrationBins(Summary):
     def merge(self, other: Self) -> Self:
         return type(self)(self.weight + other.weight, self.expected + other.expected, self.observed + other.observed)
 
+    def filled(self) -> list[Floats]:
+        """`weight`, `expected` and `observed` of the bins that have rows."""
+        return [side[self.weight > 0] for side in (self.weight, self.expected, self.observed)]
+
     def joined(self, n_bins: int) -> Self:
         """Neighbours pooled into bins of nearly equal weight. Each goes where its first row would."""
         before = (self.weight.cumsum() - self.weight) / self.weight.sum()

@@ -218,7 +218,7 @@ FAMILIES = [
     areas.family,
     losses.family,
     calibration.family,
-    calibration.of_risks,
+    calibration.of_each_class,
     curves.family,
     operating_points.family,
     operating_points.trade_offs,

@@ -203,6 +203,12 @@ class ThresholdCounts(Summary):
     def fpr(self) -> Floats:
         return self.fp / self.fp[..., -1:]
 
+    @property
+    def precision(self) -> Floats:
+        """0 where nothing is predicted positive."""
+        predicted = self.tp + self.fp
+        return np.divide(self.tp, predicted, out=predicted, where=predicted > 0)
+
     @cached_property
     def counts(self) -> Counts:
         """The outcomes of predicting positive at or above each score."""

@@ -10,47 +10,50 @@ from scoreline.core.errors import Invalid
 from scoreline.core.tasks.classification.classes import ONE_LABEL, Classes
 from scoreline.core.tasks.classification.confusion import Confusion, MultilabelConfusion
 from scoreline.core.tasks.classification.intervals import CELLS, MEAN_RECALL, SHARE_OF_HITS, SHARE_OF_LABELS
-from scoreline.core.tasks.classification.metrics.averaging import on_all_classes, on_any_confusion, on_confusion
+from scoreline.core.tasks.classification.metrics.averaging import on_all_classes
 from scoreline.core.tasks.classification.metrics.rates import Replacement, recall, replaced
 
-family = Family("classification", columns=("y_true", "y_pred", "y_score"), better="higher", bounds=(0, 1))
+family = Family(
+    "classification",
+    columns=("y_true", "y_pred", "y_score"),
+    apply=on_all_classes,
+    better="higher",
+    bounds=(0, 1),
+    interval=CELLS,
+)
 
 Normalize: TypeAlias = Annotated[bool, "False gives the weighted total instead of the mean."]
 
 
-@family.metric(apply=on_any_confusion, interval=SHARE_OF_HITS)
-def accuracy(confusion: Confusion | MultilabelConfusion, context: Classes, *, normalize: Normalize = True) -> Floats:
+@family.metric(interval=SHARE_OF_HITS)
+def accuracy(confusion: Confusion | MultilabelConfusion, *, normalize: Normalize = True) -> Floats:
     """Accuracy: right rows / all rows. A multilabel row needs every label right."""
     return confusion.right / (confusion.right + confusion.wrong) if normalize else confusion.right
 
 
-@family.metric(apply=on_any_confusion, better="lower", interval=SHARE_OF_HITS)
-def zero_one_loss(
-    confusion: Confusion | MultilabelConfusion, context: Classes, *, normalize: Normalize = True
-) -> Floats:
+@family.metric(better="lower", interval=SHARE_OF_HITS)
+def zero_one_loss(confusion: Confusion | MultilabelConfusion, *, normalize: Normalize = True) -> Floats:
     """Zero-one loss: 1 - accuracy, the share of rows predicted wrong."""
     return confusion.wrong / (confusion.right + confusion.wrong) if normalize else confusion.wrong
 
 
-@family.metric(apply=on_any_confusion, better="lower", interval=SHARE_OF_LABELS)
-def hamming_loss(confusion: Confusion | MultilabelConfusion, context: Classes) -> Floats:
+@family.metric(better="lower", interval=SHARE_OF_LABELS)
+def hamming_loss(confusion: Confusion | MultilabelConfusion) -> Floats:
     """Hamming loss: wrong labels / all labels. With one class a row, it is the zero-one loss."""
-    if not context.multilabel:
-        return zero_one_loss(confusion, context)
+    if not isinstance(confusion, MultilabelConfusion):
+        return zero_one_loss(confusion)
     counts = confusion.classes.pooled()
     return (counts.fp + counts.fn) / counts.total
 
 
 @family.metric(
     shapes=ONE_LABEL,
-    apply=on_all_classes,
     bounds=(-1, 1),
     undefined="it is adjusted and only one class is true",
     interval=MEAN_RECALL,
 )
 def balanced_accuracy(
     confusion: Confusion,
-    context: Classes,
     *,
     adjusted: Annotated[bool, "Rescale so that chance scores 0 and a perfect model 1."] = False,
 ) -> Floats:
@@ -63,13 +66,11 @@ def balanced_accuracy(
 
 @family.metric(
     shapes=ONE_LABEL,
-    apply=on_all_classes,
     bounds=(-1, 1),
     undefined="only one class is true",
     aliases={"mcc": {}},
-    interval=CELLS,
 )
-def matthews_corrcoef(confusion: Confusion, context: Classes) -> Floats:
+def matthews_corrcoef(confusion: Confusion) -> Floats:
     """Matthews correlation coefficient: (tp tn - fp fn) / √((tp+fp)(tp+fn)(tn+fp)(tn+fn)).
 
     For more classes it is the correlation of the true and the predicted indicator matrices (Gorodkin 2004). A constant
@@ -85,10 +86,9 @@ def matthews_corrcoef(confusion: Confusion, context: Classes) -> Floats:
 
 @family.metric(
     shapes=ONE_LABEL,
-    apply=on_confusion,
+    apply=None,
     bounds=(-1, 1),
     undefined="one class is true and predicted for every row",
-    interval=CELLS,
 )
 def cohen_kappa(
     confusion: Confusion,

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeAlias
 import numpy as np
 from annotated_types import Interval
 
-from scoreline.core.arrays import Floats
+from scoreline.core.arrays import Floats, mean_of_weighed
 from scoreline.core.engine.declaration import Extra, Family, Formula
 from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, is_thinned, thin
 from scoreline.core.engine.summaries.base import Sample, Term
@@ -28,7 +28,6 @@ from scoreline.core.tasks.classification.metrics.averaging import (
     over_rows,
     over_scored_classes,
     row_term,
-    strict_mean,
 )
 from scoreline.core.tasks.classification.metrics.curves import precision_recall_curve, roc_curve, roc_curves
 from scoreline.core.tasks.classification.thresholds import PairAreas, ThresholdCounts
@@ -63,9 +62,15 @@ def _roc_areas(
             detail = "multi_class ovo takes the macro or the weighted average, with no max_fpr and no curve."
             raise Invalid("conflicting_options", detail, "multi_class")
         return _one_vs_one(sample, weighted=average == "weighted")
-    outcome = averaged(formula.term, sample, average, pos_label, strict_mean)
+    outcome = averaged(formula.term, sample, average, pos_label)
     if curve:
-        drawn = roc_curves(partial(roc_curve, max_points=max_points), sample, average, pos_label, max_points)
+        drawn = roc_curves(
+            partial(roc_curve, max_points=max_points),
+            sample,
+            average=average,
+            pos_label=pos_label,
+            max_points=max_points,
+        )
         outcome.curve = drawn.curve
         outcome.averages = drawn.averages
     return outcome
@@ -80,7 +85,7 @@ def _one_vs_one(sample: Sample[Classes], *, weighted: bool) -> Outcome:
     second = shares[..., None, :]
     pairs = ((first > 0) & (second > 0) & ~np.eye(size, dtype=np.bool_)) * (first + second if weighted else 1.0)
     flat = (*areas.shape[:-2], -1)
-    return strict_mean(areas.reshape(flat), pairs.reshape(flat).astype(np.float64))
+    return Outcome(mean_of_weighed(areas.reshape(flat), pairs.reshape(flat).astype(np.float64)))
 
 
 @family.metric(
@@ -137,7 +142,9 @@ def _precision_areas(
             formula.term, sample, average, pos_label, partial(mean_counting_zero, formula, sample.context)
         )
     if curve:
-        drawn = curves(partial(precision_recall_curve, max_points=max_points), sample, average, pos_label)
+        drawn = curves(
+            partial(precision_recall_curve, max_points=max_points), sample, average=average, pos_label=pos_label
+        )
         outcome.curve = drawn.curve
         outcome.averages = drawn.averages
     return outcome
@@ -161,8 +168,7 @@ def average_precision(
     ] = "none",
 ) -> Floats:
     """Average precision: Σ (the rise in recall) · precision over thresholds, the area under their steps."""
-    precision = counts.tp + counts.fp
-    np.divide(counts.tp, precision, out=precision, where=precision > 0)
+    precision = counts.precision
     if interpolation != "none":
         precision = np.maximum.accumulate(precision[..., ::-1], axis=-1)[..., ::-1]
     if interpolation == "eleven_points":
@@ -220,9 +226,9 @@ def _gain_area(counts: ThresholdCounts) -> Floats:
 def _gain_curves(
     formula: Formula, sample: Sample[Classes], *, average: Average = None, pos_label: PosLabel = None
 ) -> Outcome:
-    outcome = averaged(Term(_gain_area), sample, average, pos_label, strict_mean)
+    outcome = averaged(Term(_gain_area), sample, average, pos_label)
     if np.asarray(outcome.value).ndim == 0:
-        drawn = curves(formula, sample, average, pos_label)
+        drawn = curves(formula, sample, average=average, pos_label=pos_label)
         outcome.curve = drawn.curve
         outcome.averages = drawn.averages
     return outcome

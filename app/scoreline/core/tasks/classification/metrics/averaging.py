@@ -7,16 +7,22 @@ import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Label, mean_of_weighed
 from scoreline.core.engine.declaration import Formula, Options
-from scoreline.core.engine.outcome import Outcome, Table, notices, notices_by_cause, stack
+from scoreline.core.engine.outcome import Outcome, Table, notices, stack, undefined_in
 from scoreline.core.engine.rows import required
 from scoreline.core.engine.summaries.base import Sample, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.limits import REPLY_VALUES
 from scoreline.core.tasks.classification.classes import Classes
-from scoreline.core.tasks.classification.confusion import Confusion, confusion_of, row_counts
+from scoreline.core.tasks.classification.confusion import (
+    Confusion,
+    MultilabelConfusion,
+    Threshold,
+    confusion_of,
+    row_counts,
+)
 from scoreline.core.tasks.classification.rows import ClassRows
-from scoreline.core.tasks.classification.thresholds import ThresholdCounts, counts_of
+from scoreline.core.tasks.classification.thresholds import ThresholdCounts, check_scored, counts_of
 
 NO_POSITIVES = "the class has no true rows"
 ONE_SIDE = "the class has no true rows, or has them all"
@@ -27,8 +33,11 @@ Average: TypeAlias = Annotated[
     "`weighted` weighs them by support, `samples` averages over multilabel rows, and `none` lists them in `values`. "
     "By default `binary` for two classes and `macro` otherwise.",
 ]
+EachClass: TypeAlias = Annotated[
+    Literal["binary", "none"] | None,
+    "`binary` reports the positive class; `none` lists each class against the rest, as more than two get.",
+]
 PosLabel: TypeAlias = Annotated[Label | None, "The class to report. By default the request's positive class."]
-Threshold: TypeAlias = Annotated[float | None, "Predict the positive class where `y_score` is at least this."]
 ZeroDivision: TypeAlias = Annotated[
     Literal[0, 1, "nan", "warn"],
     "What 0/0 counts as. `warn` gives null, and 0 inside an average, with a warning. `nan` leaves it out of averages.",
@@ -39,15 +48,10 @@ def scorer_names(name: str) -> dict[str, Options]:
     return {f"{name}_{average}": {"average": average} for average in ("micro", "macro", "weighted", "samples")}
 
 
-def on_any_confusion(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome:
-    context = sample.context
-    return Outcome(formula(confusion_of(sample, threshold), context), warnings=_despite_labels(formula, context))
-
-
 def on_all_classes(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome:
-    context = sample.context
-    value = formula(sample.summary(Confusion, threshold=threshold), context)
-    return Outcome(value, warnings=_despite_labels(formula, context))
+    is_multilabel = sample.context.multilabel and formula.metric.takes("multilabel")
+    confusion = sample.summary(MultilabelConfusion if is_multilabel else Confusion, threshold=threshold)
+    return Outcome(formula(confusion), warnings=_despite_labels(formula, sample.context))
 
 
 def _despite_labels(formula: Formula, context: Classes) -> tuple[Notice, ...]:
@@ -58,16 +62,10 @@ def _despite_labels(formula: Formula, context: Classes) -> tuple[Notice, ...]:
     return (Notice("unused_option", message),)
 
 
-def on_confusion(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Outcome | Floats:
-    result: Outcome | Floats = formula(sample.summary(Confusion, threshold=threshold), sample.context)
-    return result
-
-
 def on_positive_class(
     formula: Formula, sample: Sample[Classes], *, pos_label: PosLabel = None, threshold: Threshold = None
 ) -> Outcome | Floats:
-    counts = confusion_of(sample, threshold).classes
-    result: Outcome | Floats = formula(counts[sample.context.code(pos_label)])
+    result: Outcome | Floats = formula(confusion_of(sample, threshold).classes[sample.context.code(pos_label)])
     return result
 
 
@@ -91,9 +89,10 @@ def over_classes(
         return over_rows(formula, sample, term, zero_division)
 
     counts = confusion_of(sample, threshold).classes
-    fill: Callable[[Floats], Floats] = np.asarray
-    if isinstance(zero_division, int):
-        fill = lambda values: np.where(np.isnan(values), float(zero_division), values)  # noqa: E731
+
+    def fill(values: Floats) -> Floats:
+        return np.where(np.isnan(values), zero_division, values) if isinstance(zero_division, int) else values
+
     if average == "binary":
         warnings = _despite_labels(formula, context) if pos_label in context.left_out else ()
         return Outcome(fill(formula(counts[context.code(pos_label)])), warnings=warnings)
@@ -117,13 +116,12 @@ def mean_counting_zero(formula: Formula, context: Classes, values: Floats, weigh
     """The mean over classes, in which an undefined class counts 0 and is named in a warning."""
     undefined: Bools = np.isnan(values)
     mean = (np.where(undefined, 0, values) * weights).sum(axis=-1) / weights.sum(axis=-1)
-    counted = undefined & (weights > 0)
     metric = formula.metric
 
     def message(classes: Bools) -> str:
         return f"{metric.name} counts as 0 for {named(context, classes)}: it is undefined when {metric.undefined}."
 
-    return Outcome(mean, warnings=notices_by_cause(counted.any(axis=-1), "undefined", counted, message))
+    return Outcome(mean, warnings=undefined_in(undefined & (weights > 0), message))
 
 
 def named(context: Classes, classes: Bools) -> str:
@@ -133,9 +131,7 @@ def named(context: Classes, classes: Bools) -> str:
 def over_rows(formula: Formula, sample: Sample[Classes], term: Term, zero_division: int | str) -> Outcome:
     """The mean of a term over multilabel rows."""
     means = sample.summary(Mean, term=Term(_split_undefined, (("term", term),))).mean
-    known = means[..., 0]
-    defined = means[..., 1]
-    undefined = means[..., 2]
+    known, defined, undefined = np.moveaxis(means, -1, 0)
     if zero_division == "nan":
         return Outcome(known / defined)
     value = np.minimum(known + undefined * (zero_division == 1), 1)
@@ -175,9 +171,9 @@ def averaged(
     sample: Sample[Classes],
     average: str | None,
     pos_label: Label | None,
-    mean: Callable[[Floats, Floats], Outcome],
+    mean: Callable[[Floats, Floats], Outcome] | None = None,
 ) -> Outcome:
-    """`mean` combines the values of the classes, given their weights."""
+    """`mean` combines the values of the classes, given their weights. By default it is undefined if any of those is."""
     codes = reported_classes(sample.context, average, pos_label)
     if average == "binary":
         return Outcome(counts_of(sample, codes[0]).measure(formula))
@@ -191,20 +187,14 @@ def averaged(
         return Outcome(values=values)
     support = np.stack([counts.positives for counts in classes], axis=-1)
     weights = support if average == "weighted" else np.ones_like(values)
-    outcome = mean(values, weights)
-    culprits = np.isnan(values) & (weights > 0)
+    if mean:
+        return mean(values, weights)
 
     def message(classes: Bools) -> str:
         cause = f"it is undefined for {named(sample.context, classes)}, where {ONE_SIDE}"
         return f'The average has no value: {cause}. "average": "none" lists the others.'
 
-    outcome.warnings = outcome.warnings or notices_by_cause(culprits.any(axis=-1), "undefined", culprits, message)
-    return outcome
-
-
-def strict_mean(values: Floats, weights: Floats) -> Outcome:
-    """Undefined if any class with weight is."""
-    return Outcome(mean_of_weighed(values, weights))
+    return Outcome(mean_of_weighed(values, weights), warnings=undefined_in(np.isnan(values) & (weights > 0), message))
 
 
 def row_term(formula: Term, context: Classes) -> Term:
@@ -219,7 +209,7 @@ def _among_labels(rows: ClassRows, formula: Term) -> Floats:
 def over_scored_classes(
     formula: Formula, sample: Sample[Classes], *, average: Average = None, pos_label: PosLabel = None
 ) -> Outcome:
-    return averaged(formula.term, sample, average, pos_label, strict_mean)
+    return averaged(formula.term, sample, average, pos_label)
 
 
 def on_scored_class(formula: Formula, sample: Sample[Classes], *, pos_label: PosLabel = None) -> Outcome:
@@ -228,29 +218,52 @@ def on_scored_class(formula: Formula, sample: Sample[Classes], *, pos_label: Pos
     return outcome
 
 
-def by_class(context: Classes, average: str | None, pos_label: Label | None, draw: Callable[[int], Table]) -> Table:
-    """The positive class's table, or those of all classes stacked."""
-    tables = []
+def each_of_many(options: Options, context: Classes) -> Options:
+    has_many = context.score_axes == 2 and not context.binary and options["pos_label"] is None
+    return {"average": "none"} if has_many else {}
+
+
+def by_class(
+    formula: Callable[[Sample[Classes], int], Outcome],
+    sample: Sample[Classes],
+    *,
+    average: EachClass = None,
+    pos_label: PosLabel = None,
+) -> Outcome:
+    """Calls a formula with the code of each reported class. Their values are listed, and their tables are stacked."""
+    context = sample.context
+    outcomes = []
     size = 0
     for code in reported_classes(context, average, pos_label):
-        tables.append(draw(code))
-        size += Outcome(table=tables[-1]).size
+        check_scored(context, code)
+        outcomes.append(formula(sample, code))
+        size += outcomes[-1].size
         REPLY_VALUES.check(size, "max_points")
-    return tables[0] if average == "binary" else stack("label", context.labels, tables)
+    if average == "binary":
+        return outcomes[0]
+    joined = Outcome(warnings=tuple(dict.fromkeys(notice for each in outcomes for notice in each.warnings)))
+    if curves := [each.curve for each in outcomes if each.curve]:
+        joined.curve = stack("label", context.labels, curves)
+    elif tables := [each.table for each in outcomes if each.table]:
+        joined.table = stack("label", context.labels, tables)
+    else:
+        joined.values = np.stack([np.asarray(each.value) for each in outcomes], axis=-1)
+    return joined
 
 
 def curves(
-    draw: Callable[[ThresholdCounts], Table], sample: Sample[Classes], average: str | None, pos_label: Label | None
+    draw: Callable[[ThresholdCounts], Table],
+    sample: Sample[Classes],
+    *,
+    average: Average = None,
+    pos_label: PosLabel = None,
 ) -> Outcome:
     """The curve of each reported class, and beside several, that of all (row, class) pairs pooled."""
-    curve = by_class(sample.context, average, pos_label, lambda code: draw(counts_of(sample, code)))
-    if average in ("binary", "none"):
-        return Outcome(curve=curve)
-    pooled = draw(sample.summary(ThresholdCounts, target="pooled"))
-    return Outcome(curve=curve, averages=stack("average", ["micro"], [pooled]))
 
+    def of_class(sample: Sample[Classes], code: int) -> Outcome:
+        return Outcome(curve=draw(counts_of(sample, code)))
 
-def curves_of_classes(
-    formula: Formula, sample: Sample[Classes], *, average: Average = None, pos_label: PosLabel = None
-) -> Outcome:
-    return curves(formula, sample, average, pos_label)
+    outcome = by_class(of_class, sample, average="binary" if average == "binary" else "none", pos_label=pos_label)
+    if average not in ("binary", "none"):
+        outcome.averages = stack("average", ["micro"], [draw(sample.summary(ThresholdCounts, target="pooled"))])
+    return outcome

@@ -10,7 +10,7 @@ from annotated_types import Interval, Len
 from scoreline.core.arrays import Floats, whole
 from scoreline.core.engine.declaration import Family, Formula, Options
 from scoreline.core.engine.outcome import Outcome, Table
-from scoreline.core.engine.summaries.base import Sample, Term, Unbatched
+from scoreline.core.engine.summaries.base import Sample, Summarised, Term, Unbatched
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.methods import SkewedT
@@ -18,7 +18,14 @@ from scoreline.core.limits import BINS
 from scoreline.core.tasks.classification.bands import CalibrationBand
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
 from scoreline.core.tasks.classification.intervals import CalibrationGaps, class_sizes
-from scoreline.core.tasks.classification.metrics.averaging import ONE_SIDE, PosLabel, by_class, reported_classes
+from scoreline.core.tasks.classification.metrics.averaging import (
+    ONE_SIDE,
+    EachClass,
+    PosLabel,
+    by_class,
+    each_of_many,
+    reported_classes,
+)
 from scoreline.core.tasks.classification.reliability import (
     EPSILON,
     ODDS_BINS,
@@ -32,6 +39,7 @@ from scoreline.core.tasks.classification.rows import ClassRows, Target
 from scoreline.core.tasks.classification.thresholds import check_scored, counts_of
 
 family = Family("classification", columns=("y_true", "y_score"))
+of_each_class = Family("classification", columns=("y_true", "y_score"), apply=by_class, implied=each_of_many)
 
 BinCount: TypeAlias = Annotated[int, Interval(ge=1, le=10_000), "The number of bins. Each includes its upper edge."]
 Edges: TypeAlias = Annotated[
@@ -44,23 +52,14 @@ Strategy: TypeAlias = Annotated[
     "Bins of equal width (`uniform`) or equal weight (`quantile`). "
     "`auto` takes equal widths, or about equal weights if one bin would hold more than half of the rows.",
 ]
-EachClass: TypeAlias = Annotated[
-    Literal["binary", "none"] | None, "`binary` reports the positive class; `none` stacks all, as more than two get."
-]
 
 CROWDED = 0.5 + 1e-12
 """Errors of opposite sign cancel within a bin, so one that holds most rows hides even a reversed model."""
 
 
-def each_of_many(options: Options, context: Classes) -> Options:
-    return (
-        {"average": "none"} if context.score_axes == 2 and not context.binary and options["pos_label"] is None else {}
-    )
-
-
 def require_probabilities(sample: Sample[Classes], code: int) -> None:
-    """Refuses scores that are not, with the first bad row."""
-    if not sample.context.unit_scores or sample.context.score_axes == 2:
+    """Refuses scores that are not, with the first bad row. Counts that an interval draws have no rows to check."""
+    if (not sample.context.unit_scores or sample.context.score_axes == 2) and not isinstance(sample, Summarised):
         _bins(sample, code, 1, "uniform", None)
 
 
@@ -80,7 +79,7 @@ def _bins(
 def _chosen_bins(sample: Sample[Classes], options: Options) -> tuple[CalibrationBins, Floats | None]:
     """The bins of a calibration error; and if `auto` gave up equal widths, the share of the rows in the fullest."""
     context = sample.context
-    (n_bins, strategy, edges) = (options[name] for name in ("n_bins", "strategy", "bins"))
+    n_bins, strategy, edges = (options[name] for name in ("n_bins", "strategy", "bins"))
     target: Target = "top"
     if context.binary or context.score_axes < 2:
         target = reported_classes(context, "binary", context.pos_label)[0]
@@ -192,9 +191,10 @@ def hosmer_lemeshow(
     return Outcome(statistic[0], table=table)
 
 
-@family.metric(totals=("weight",), implied=each_of_many, band=CalibrationBand())
+@of_each_class.metric(totals=("weight",), band=CalibrationBand())
 def calibration_curve(
     sample: Sample[Classes],
+    code: int,
     *,
     n_bins: BinCount = 5,
     strategy: Annotated[
@@ -206,72 +206,44 @@ def calibration_curve(
         float, Interval(ge=0.05, le=1), "For `smooth`: the share of the data that each point is fitted to."
     ] = 0.4,
     average: EachClass = None,
-    pos_label: PosLabel = None,
 ) -> Outcome:
     """Calibration curve: mean_score, fraction_positive and weight, for each bin with rows or each smoothed point."""
     if average != "binary":
         BINS.check((len(bins) if bins else n_bins) * sample.context.listed, "bins" if bins else "n_bins")
-
-    def draw(code: int) -> Table:
-        if strategy == "smooth" and not bins:
-            require_probabilities(sample, code)
-            lines = LocalLines.of(counts_of(sample, code), span)
-            return {"mean_score": lines.scores, "fraction_positive": lines.fitted, "weight": whole(lines.weight)}
-        found = _bins(sample, code, n_bins, strategy, bins)
-        filled = found.weight > 0
-        weight = found.weight[filled]
-        return {
-            "mean_score": found.expected[filled] / weight,
-            "fraction_positive": found.observed[filled] / weight,
-            "weight": whole(weight),
-        }
-
-    return Outcome(curve=by_class(sample.context, average, pos_label, draw))
+    if strategy == "smooth" and not bins:
+        require_probabilities(sample, code)
+        lines = LocalLines.of(counts_of(sample, code), span)
+        return Outcome(
+            curve={"mean_score": lines.scores, "fraction_positive": lines.fitted, "weight": whole(lines.weight)}
+        )
+    weight, expected, observed = _bins(sample, code, n_bins, strategy, bins).filled()
+    return Outcome(
+        curve={"mean_score": expected / weight, "fraction_positive": observed / weight, "weight": whole(weight)}
+    )
 
 
-@family.metric(implied=each_of_many, merging=False)
-def brier_decomposition(sample: Sample[Classes], *, average: EachClass = None, pos_label: PosLabel = None) -> Outcome:
+@of_each_class.metric(merging=False)
+def brier_decomposition(sample: Sample[Classes], code: int) -> Outcome:
     """Brier score decomposition: Brier score = `calibration` + `refinement`.
 
     The refinement is the score after isotonic recalibration (Dimitriadis, Gneiting and Jordan 2021).
     """
     from scipy.optimize import isotonic_regression
 
-    def split(code: int) -> Table:
-        require_probabilities(sample, code)
-        counts = counts_of(sample, code)
-        total = counts.positives + counts.negatives
-        positive = counts.positive / total
-        negative = counts.negative / total
-        weight = np.maximum(positive + negative, np.finfo(np.float64).tiny)
-        fit = isotonic_regression(positive / weight, weights=weight, increasing=False).x
-        score, refinement = (positive @ (1 - guess) ** 2 + negative @ guess**2 for guess in (counts.scores, fit))
-        return {"calibration": np.array([max(score - refinement, 0)]), "refinement": np.array([refinement])}
-
-    return Outcome(table=by_class(sample.context, average, pos_label, split))
+    require_probabilities(sample, code)
+    counts = counts_of(sample, code)
+    total = counts.positives + counts.negatives
+    positive = counts.positive / total
+    negative = counts.negative / total
+    weight = np.maximum(positive + negative, np.finfo(np.float64).tiny)
+    fit = isotonic_regression(positive / weight, weights=weight, increasing=False).x
+    score, refinement = (positive @ (1 - guess) ** 2 + negative @ guess**2 for guess in (counts.scores, fit))
+    return Outcome(table={"calibration": np.array([max(score - refinement, 0)]), "refinement": np.array([refinement])})
 
 
-OneOrEach: TypeAlias = Annotated[
-    Literal["binary", "none"] | None,
-    "`binary` reports the positive class; `none` lists each class against the rest, as more than two get.",
-]
 CLIPPED = Notice("clipped", "Probabilities of 0 or 1 have no logit. They count as -36.04 and 36.04, and weigh heavily.")
 
 
-def _by_class(
-    formula: Formula, sample: Sample[Classes], *, average: OneOrEach = None, pos_label: PosLabel = None
-) -> Outcome:
-    outcomes: list[Outcome] = []
-    for code in reported_classes(sample.context, average, pos_label):
-        check_scored(sample.context, code)
-        outcomes.append(formula(sample, code))
-    if average == "binary":
-        return outcomes[0]
-    warnings = tuple(dict.fromkeys(notice for outcome in outcomes for notice in outcome.warnings))
-    return Outcome(values=np.stack([np.asarray(outcome.value) for outcome in outcomes], axis=-1), warnings=warnings)
-
-
-of_risks = Family("classification", columns=("y_true", "y_score"), apply=_by_class, implied=each_of_many)
 FITTED = SkewedT(light_tails=True, classes=class_sizes)
 
 
@@ -292,7 +264,7 @@ def _fitted(sample: Sample[Classes], code: int, *, fixed_slope: bool) -> Outcome
     return Outcome(fit.value, warnings=(CLIPPED,) if certain.total.any() else ())
 
 
-@of_risks.metric(undefined=ONE_SIDE, batched=False, merging=False, interval=FITTED)
+@of_each_class.metric(undefined=ONE_SIDE, batched=False, merging=False, interval=FITTED)
 def calibration_intercept(sample: Sample[Classes], code: int) -> Outcome:
     """Calibration intercept: the a of logit(risk) = a + logit(y_score), by unpenalised maximum likelihood.
 
@@ -302,7 +274,7 @@ def calibration_intercept(sample: Sample[Classes], code: int) -> Outcome:
     return _fitted(sample, code, fixed_slope=True)
 
 
-@of_risks.metric(
+@of_each_class.metric(
     undefined="the scores of the two classes do not overlap, or are all equal",
     batched=False,
     merging=False,
@@ -316,7 +288,7 @@ def calibration_slope(sample: Sample[Classes], code: int) -> Outcome:
     return _fitted(sample, code, fixed_slope=False)
 
 
-@of_risks.metric(bounds=(0, None), undefined="every probability is 0", interval=replace(FITTED, scale="log"))
+@of_each_class.metric(bounds=(0, None), undefined="every probability is 0", interval=replace(FITTED, scale="log"))
 def observed_expected_ratio(sample: Sample[Classes], code: int) -> Outcome:
     """Observed to expected ratio: positives / Σ probability, over all rows. It is 1 when calibrated."""
     sums = sample.summary(Mean, term=Term(outcome_and_forecast, (("target", code),))).total

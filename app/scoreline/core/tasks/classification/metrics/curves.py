@@ -5,8 +5,8 @@ from typing import Annotated, TypeAlias
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Label
-from scoreline.core.engine.declaration import Family, Formula
+from scoreline.core.arrays import Bools, Floats
+from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, is_thinned, stack, thin
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.tasks.classification.bands import PrecisionBand, RocBand
@@ -17,14 +17,13 @@ from scoreline.core.tasks.classification.metrics.averaging import (
     Average,
     PosLabel,
     curves,
-    curves_of_classes,
 )
 from scoreline.core.tasks.classification.thresholds import ThresholdCounts, counts_of
 
 family = Family(
     "classification",
     columns=("y_true", "y_score"),
-    apply=curves_of_classes,
+    apply=curves,
     undefined=ONE_SIDE,
     merging=is_thinned,
 )
@@ -35,11 +34,12 @@ DropIntermediate: TypeAlias = Annotated[bool, "Leave out points that do not chan
 def roc_curves(
     draw: Callable[[ThresholdCounts], Table],
     sample: Sample[Classes],
-    average: str | None,
-    pos_label: Label | None,
-    max_points: int,
+    *,
+    average: Average = None,
+    pos_label: PosLabel = None,
+    max_points: MaxPoints = MAX_POINTS,
 ) -> Outcome:
-    outcome = curves(draw, sample, average, pos_label)
+    outcome = curves(draw, sample, average=average, pos_label=pos_label)
     if outcome.averages is not None:
         classes = [counts_of(sample, code) for code in range(sample.context.listed)]
         shares = {"macro": np.ones(len(classes))}
@@ -51,13 +51,7 @@ def roc_curves(
     return outcome
 
 
-def _with_mean_curves(
-    formula: Formula, sample: Sample[Classes], *, average: Average = None, pos_label: PosLabel = None
-) -> Outcome:
-    return roc_curves(formula, sample, average, pos_label, formula.options["max_points"])
-
-
-@family.metric(apply=_with_mean_curves, band=RocBand())
+@family.metric(apply=roc_curves, band=RocBand())
 def roc_curve(
     counts: ThresholdCounts, *, drop_intermediate: DropIntermediate = True, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
@@ -65,18 +59,10 @@ def roc_curve(
 
     Several classes also get `averages`: micro pools them, and macro is their mean tpr at each fpr.
     """
-    tp = counts.tp
-    fp = counts.fp
-    scores = counts.scores
-    if drop_intermediate:
-        positive = counts.positive
-        negative = counts.negative
-        turns = (positive[1:-1] != positive[2:]) | (negative[1:-1] != negative[2:])
-        kept = np.flatnonzero(_with_ends(turns, len(tp)))
-        tp = tp[kept]
-        fp = fp[kept]
-        scores = scores[kept]
-    curve: Table = {"fpr": _after(0, fp) / fp[-1], "tpr": _after(0, tp) / tp[-1], "threshold": _after(np.nan, scores)}
+    kept = np.flatnonzero(_where_line_turns(counts.positive, counts.negative)) if drop_intermediate else ...
+    tp = _after(0, counts.tp[kept])
+    fp = _after(0, counts.fp[kept])
+    curve: Table = {"fpr": fp / fp[-1], "tpr": tp / tp[-1], "threshold": _after(np.nan, counts.scores[kept])}
     return thin(curve, ("fpr", "tpr"), max_points)
 
 
@@ -88,18 +74,12 @@ def precision_recall_curve(
 
     It ends at precision 1 and recall 0.
     """
-    tp = counts.tp
-    fp = counts.fp
-    scores = counts.scores
-    if drop_intermediate:
-        kept = _where_recall_moves(counts.positive)
-        tp = tp[kept]
-        fp = fp[kept]
-        scores = scores[kept]
+    kept = _where_recall_moves(counts.positive) if drop_intermediate else ...
+    tp = counts.tp[kept]
     curve: Table = {
-        "precision": _after(1, tp / (tp + fp)),
+        "precision": _after(1, tp / (tp + counts.fp[kept])),
         "recall": _after(0, tp / tp[-1]),
-        "threshold": _after(np.nan, scores),
+        "threshold": _after(np.nan, counts.scores[kept]),
     }
     return _reversed(thin(curve, ("recall", "precision"), max_points))
 
@@ -109,14 +89,10 @@ def det_curve(
     counts: ThresholdCounts, *, drop_intermediate: DropIntermediate = False, max_points: MaxPoints = MAX_POINTS
 ) -> Table:
     """Detection error trade-off curve: fpr, fnr and threshold, from the lowest useful threshold up."""
-    fp = _after(0, counts.fp)
-    fn = _after(counts.positives, counts.fn)
-    scores = _after(np.nan, counts.scores)
-    if drop_intermediate:
-        kept = _where_recall_moves(_after(0, counts.positive))
-        fp = fp[kept]
-        fn = fn[kept]
-        scores = scores[kept]
+    kept = _where_recall_moves(_after(0, counts.positive)) if drop_intermediate else ...
+    fp = _after(0, counts.fp)[kept]
+    fn = _after(counts.positives, counts.fn)[kept]
+    scores = _after(np.nan, counts.scores)[kept]
     # From the last point with no false positive to the first with no false negative.
     first = fp.searchsorted(0, side="right") - 1
     last = int((fn == 0).argmax())
@@ -144,13 +120,17 @@ def gain_curve(counts: ThresholdCounts, *, max_points: MaxPoints = MAX_POINTS) -
 
 
 def _after(first: float | Floats, values: Floats) -> Floats:
-    return np.concatenate([np.array([first], dtype=np.float64), values])
+    return np.concatenate([[first], values])
 
 
 def _with_ends(inner: Bools, size: int) -> Bools:
     kept = np.ones(size, np.bool_)
     kept[1:-1] = inner
     return kept
+
+
+def _where_line_turns(positive: Floats, negative: Floats) -> Bools:
+    return _with_ends((positive[1:-1] != positive[2:]) | (negative[1:-1] != negative[2:]), len(positive))
 
 
 def _where_recall_moves(positive: Floats) -> Bools:

@@ -6,20 +6,26 @@ import numpy as np
 from annotated_types import Ge, Interval, Len
 
 from scoreline.core.arrays import Floats, whole
-from scoreline.core.engine.declaration import Family, Formula, Options
+from scoreline.core.engine.declaration import Family, Options
 from scoreline.core.engine.outcome import Outcome, Table
 from scoreline.core.engine.summaries.base import Sample
 from scoreline.core.errors import Invalid
 from scoreline.core.limits import BINS
 from scoreline.core.tasks.classification.classes import BINARY, ONE_LABEL, Classes
-from scoreline.core.tasks.classification.confusion import Confusion
+from scoreline.core.tasks.classification.confusion import Confusion, Threshold
 from scoreline.core.tasks.classification.intervals import CELLS
-from scoreline.core.tasks.classification.metrics.averaging import NO_POSITIVES, PosLabel, Threshold, by_class
-from scoreline.core.tasks.classification.metrics.calibration import EachClass, each_of_many, require_probabilities
+from scoreline.core.tasks.classification.metrics.averaging import (
+    NO_POSITIVES,
+    EachClass,
+    PosLabel,
+    by_class,
+    each_of_many,
+)
+from scoreline.core.tasks.classification.metrics.calibration import require_probabilities
 from scoreline.core.tasks.classification.reliability import CalibrationBins
-from scoreline.core.tasks.classification.thresholds import check_scored, counts_of
+from scoreline.core.tasks.classification.thresholds import counts_of
 
-family = Family("classification", columns=("y_true", "y_score"))
+family = Family("classification", columns=("y_true", "y_score"), apply=by_class, implied=each_of_many)
 
 Cost: TypeAlias = Annotated[float, Ge(0)]
 Risk: TypeAlias = Annotated[float, Interval(ge=0, lt=1)]
@@ -36,11 +42,13 @@ def _unit_costs(options: Options, context: Classes) -> Options:
     columns=("y_true", "y_pred", "y_score"),
     better="lower",
     bounds=(0, None),
+    apply=None,
     implied=_unit_costs,
     interval=CELLS,
 )
 def expected_cost(
-    sample: Sample[Classes],
+    confusion: Confusion,
+    context: Classes,
     *,
     cost_fp: Annotated[Cost | None, "The cost of a false positive; by default 1."] = None,
     cost_fn: Annotated[Cost | None, "The cost of a false negative; by default 1."] = None,
@@ -49,14 +57,11 @@ def expected_cost(
         "Or a cost for each pair of classes: true ones down, predicted ones across.",
     ] = None,
     pos_label: PosLabel = None,
-    threshold: Threshold = None,
 ) -> Floats:
     """Expected cost: (cost_fp · fp + cost_fn · fn) / n, or the mean cost of a row by a matrix of `costs`.
 
     With no costs given, every mistake costs 1.
     """
-    context = sample.context
-    confusion = sample.summary(Confusion, threshold=threshold)
     total = confusion.right + confusion.wrong
     if cost_fp is None and cost_fn is None:
         if costs is None:
@@ -80,36 +85,29 @@ def _even_odds(options: Options, context: Classes) -> Options:
     return {"threshold": context.shared.get("threshold", 0.5)}
 
 
-def _at_risk(formula: Formula, sample: Sample[Classes], *, threshold: Threshold = None) -> Floats:
-    context = sample.context
-    if threshold is None or not 0 <= threshold < 1:
-        detail = "Here threshold is the risk at which acting and not acting are equally good: from 0, and below 1."
-        raise Invalid("invalid_option", detail, "threshold")
-    require_probabilities(sample, context.code(context.pos_label))
-    value: Floats = formula(sample.summary(Confusion, threshold=threshold), context)
-    return value
-
-
-@family.metric(shapes=BINARY, apply=_at_risk, better="higher", bounds=(None, 1), implied=_even_odds, interval=CELLS)
-def net_benefit(confusion: Confusion, context: Classes, *, threshold: Threshold = None) -> Floats:
+@family.metric(shapes=BINARY, apply=None, better="higher", bounds=(None, 1), implied=_even_odds, interval=CELLS)
+def net_benefit(sample: Sample[Classes], *, threshold: Threshold = None) -> Floats:
     """Net benefit: (tp - fp · t / (1 - t)) / n, where t is the `threshold`.
 
     It is the gain from acting on the rows whose probability is at least t (Vickers and Elkin 2006).
     """
-    assert threshold is not None
-    counts = confusion.classes[context.code(context.pos_label)]
+    if threshold is None or not 0 <= threshold < 1:
+        detail = "Here threshold is the risk at which acting and not acting are equally good: from 0, and below 1."
+        raise Invalid("invalid_option", detail, "threshold")
+    code = sample.context.code(sample.context.pos_label)
+    require_probabilities(sample, code)
+    counts = sample.summary(Confusion, threshold=threshold).classes[code]
     return _benefit(counts.tp, counts.fp, counts.total, threshold)
 
 
-@family.metric(implied=each_of_many)
+@family.metric()
 def decision_curve(
     sample: Sample[Classes],
+    code: int,
     *,
     thresholds: Annotated[
         list[Risk] | None, Len(1, 10_000), "The risks to report, in this order. By default 0.01, 0.02, ..., 0.99."
     ] = None,
-    average: EachClass = None,
-    pos_label: PosLabel = None,
 ) -> Outcome:
     """Decision curve: `net_benefit` at each `threshold`, beside that of acting on all rows and on none.
 
@@ -119,29 +117,25 @@ def decision_curve(
     distinct, places = np.unique(cuts, return_inverse=True)
     # A bin includes its upper edge, and a threshold belongs to the rows above it.
     edges = tuple(np.nextafter(distinct, -1).tolist())
-
-    def draw(code: int) -> Table:
-        check_scored(sample.context, code)
-        bins = sample.summary(CalibrationBins, target=code, bins=edges, strategy="edges")
-        tp, fp = (np.cumsum(side[::-1])[::-1] for side in (bins.observed, bins.weight - bins.observed))
-        total = tp[0] + fp[0]
-        return {
-            "threshold": cuts,
-            "net_benefit": _benefit(tp[1:][places], fp[1:][places], total, cuts),
-            "treat_all": _benefit(tp[0], fp[0], total, cuts),
-            "treat_none": np.zeros(len(cuts)),
-        }
-
-    return Outcome(curve=by_class(sample.context, average, pos_label, draw))
+    bins = sample.summary(CalibrationBins, target=code, bins=edges, strategy="edges")
+    tp, fp = (np.cumsum(side[::-1])[::-1] for side in (bins.observed, bins.weight - bins.observed))
+    total = tp[0] + fp[0]
+    curve: Table = {
+        "threshold": cuts,
+        "net_benefit": _benefit(tp[1:][places], fp[1:][places], total, cuts),
+        "treat_all": _benefit(tp[0], fp[0], total, cuts),
+        "treat_none": np.zeros(len(cuts)),
+    }
+    return Outcome(curve=curve)
 
 
-@family.metric(totals=("weight", "positives"), implied=each_of_many, undefined=NO_POSITIVES, merging=False)
+@family.metric(totals=("weight", "positives"), undefined=NO_POSITIVES, merging=False)
 def lift_table(
     sample: Sample[Classes],
+    code: int,
     *,
     n_bins: Annotated[int, Interval(ge=1, le=10_000), "The number of bins of equal weight."] = 10,
     average: EachClass = None,
-    pos_label: PosLabel = None,
 ) -> Outcome:
     """Lift table: deciles from the highest scores down, with `positives`, `rate` and `lift` = rate / overall rate.
 
@@ -149,28 +143,25 @@ def lift_table(
     """
     if average != "binary":
         BINS.check(n_bins * sample.context.listed, "n_bins")
-
-    def draw(code: int) -> Table:
-        counts = counts_of(sample, code)
-        reached = counts.tp + counts.fp
-        steps = np.arange(n_bins + 1)
-        total = reached[-1]
-        marks = total * steps / n_bins
-        found = np.interp(marks, np.append(0, reached), np.append(0, counts.tp))
-        positives = np.diff(found)
-        weight = np.full(n_bins, total / n_bins)
-        # Rounding in the running sum must not let a bin touch the scores of its neighbour.
-        slack = total * 1e-12
-        return {
-            "bin": steps[1:],
-            "min_score": counts.scores[reached.searchsorted(marks[1:] - slack)],
-            "max_score": counts.scores[reached.searchsorted(marks[:-1] + slack)],
-            "weight": whole(weight),
-            "positives": whole(positives),
-            "rate": positives / weight,
-            "lift": positives / counts.positives * n_bins,
-            "gain": found[1:] / counts.positives,
-            "cumulative_lift": found[1:] / counts.positives * n_bins / steps[1:],
-        }
-
-    return Outcome(table=by_class(sample.context, average, pos_label, draw))
+    counts = counts_of(sample, code)
+    reached = counts.tp + counts.fp
+    steps = np.arange(n_bins + 1)
+    total = reached[-1]
+    marks = total * steps / n_bins
+    found = np.interp(marks, np.append(0, reached), np.append(0, counts.tp))
+    positives = np.diff(found)
+    weight = np.full(n_bins, total / n_bins)
+    # Rounding in the running sum must not let a bin touch the scores of its neighbour.
+    slack = total * 1e-12
+    table: Table = {
+        "bin": steps[1:],
+        "min_score": counts.scores[reached.searchsorted(marks[1:] - slack)],
+        "max_score": counts.scores[reached.searchsorted(marks[:-1] + slack)],
+        "weight": whole(weight),
+        "positives": whole(positives),
+        "rate": positives / weight,
+        "lift": positives / counts.positives * n_bins,
+        "gain": found[1:] / counts.positives,
+        "cumulative_lift": found[1:] / counts.positives * n_bins / steps[1:],
+    }
+    return Outcome(table=table)

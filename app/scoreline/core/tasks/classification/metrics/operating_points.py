@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Ge, Interval, MaxLen, MinLen
 from typing_extensions import TypedDict
 
-from scoreline.core.arrays import ROUNDING, Floats, Label
+from scoreline.core.arrays import ROUNDING, Floats, Label, whole
 from scoreline.core.engine.declaration import REQUIRED, Family, Options, Scorer, spellings
 from scoreline.core.engine.evaluator import Analysis
 from scoreline.core.engine.observations import Observations
@@ -26,7 +26,7 @@ from scoreline.core.tasks.classification.metrics import agreement, rates
 from scoreline.core.tasks.classification.metrics.averaging import (
     NO_POSITIVES,
     ONE_SIDE,
-    curves_of_classes,
+    curves,
     on_scored_class,
     over_scored_classes,
 )
@@ -34,7 +34,7 @@ from scoreline.core.tasks.classification.metrics.reports import OUTCOMES, count_
 from scoreline.core.tasks.classification.rows import ClassRows
 from scoreline.core.tasks.classification.thresholds import ThresholdCounts
 
-family = Family("classification", columns=("y_true", "y_score"), apply=curves_of_classes)
+family = Family("classification", columns=("y_true", "y_score"), apply=curves)
 
 LABEL_METRICS = {
     scorer.key: scorer
@@ -80,8 +80,7 @@ def confusion_matrix_at_thresholds(
     cuts, outcomes = _outcomes(counts, thresholds)
     points: Table = {"tn": outcomes.tn, "fp": outcomes.fp, "fn": outcomes.fn, "tp": outcomes.tp, "threshold": cuts}
     points = thin(points, ("fp", "tp"), 0 if thresholds else max_points)
-    kept = Counts(**{name: np.asarray(points[name]) for name in OUTCOMES})
-    return {**count_columns(kept), "threshold": points["threshold"]}
+    return points | {name: whole(np.asarray(points[name])) for name in OUTCOMES}
 
 
 @family.metric(
@@ -182,6 +181,7 @@ def best_threshold(
     With `at_least`, `safe_threshold` is the best that keeps the floors there too, at the level of `interval`.
     """
     outcomes = counts.counts
+    idle_cost = np.inf
     if maximize is not None and cost_fp is None and cost_fn is None:
         scorer = _label_metric(maximize, metric_params, "maximize")
         if scorer.better == "lower":
@@ -198,6 +198,7 @@ def best_threshold(
         heading = "cost"
         reported = cost_fp * outcomes.fp + cost_fn * outcomes.fn
         merit = -reported
+        idle_cost = np.inf if at_least else cost_fn * float(counts.positives)
     for name, floor in (at_least or {}).items():
         reached = _at_each(_label_metric(name, None, "at_least"), outcomes)
         merit = np.where(reached >= floor - ROUNDING, merit, np.nan)
@@ -214,12 +215,7 @@ def best_threshold(
         heading: reported[chosen],
     }
     warnings: tuple[Notice, ...] = ()
-    if (
-        heading == "cost"
-        and not at_least
-        and cost_fn is not None
-        and cost_fn * counts.positives < -best - ROUNDING * scale
-    ):
+    if idle_cost < -best - ROUNDING * scale:
         warnings = (Notice("no_useful_threshold", "Predicting no positives at all costs less than any threshold."),)
     return Outcome(counts.scores[chosen[0]] if len(chosen) else np.nan, table=table, warnings=warnings)
 
@@ -277,11 +273,6 @@ def _best(rate: Floats, other: Floats, floor: float) -> Floats:
     return np.where(np.isnan(rate[..., -1] + other[..., -1]), np.nan, best)
 
 
-def _precision(counts: ThresholdCounts) -> Floats:
-    predicted = counts.tp + counts.fp
-    return np.divide(counts.tp, predicted, out=predicted, where=predicted > 0)
-
-
 @trade_offs.metric(undefined=ONE_SIDE, aliases={"sensitivity_at_specificity": {}})
 def recall_at_specificity(counts: ThresholdCounts, *, at_least: Floor) -> Floats:
     """Recall at specificity: max recall over observed thresholds with specificity ≥ `at_least`; 0 if there is none."""
@@ -297,10 +288,10 @@ def specificity_at_recall(counts: ThresholdCounts, *, at_least: Floor) -> Floats
 @trade_offs.metric(undefined=NO_POSITIVES)
 def recall_at_precision(counts: ThresholdCounts, *, at_least: Floor) -> Floats:
     """Recall at precision: max recall over observed thresholds with precision ≥ `at_least`; 0 if there is none."""
-    return _best(counts.tpr, _precision(counts), at_least)
+    return _best(counts.tpr, counts.precision, at_least)
 
 
 @trade_offs.metric(undefined=NO_POSITIVES)
 def precision_at_recall(counts: ThresholdCounts, *, at_least: Floor) -> Floats:
     """Precision at recall: max precision over observed thresholds with recall ≥ `at_least`."""
-    return _best(_precision(counts), counts.tpr, at_least)
+    return _best(counts.precision, counts.tpr, at_least)

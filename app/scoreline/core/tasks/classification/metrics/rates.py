@@ -206,7 +206,6 @@ def diagnostic_odds_ratio(counts: Counts, *, replace_undefined_by: Replacement =
     apply=on_positive_class,
     better=None,
     undefined="that result never occurs, or only one class does",
-    interval=CELLS,
 )
 def post_test_probability(
     counts: Counts,

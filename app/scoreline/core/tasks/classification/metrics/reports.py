@@ -18,15 +18,14 @@ from scoreline.core.tasks.classification.confusion import (
     Counts,
     RowConfusion,
     Support,
+    Threshold,
     confusion_of,
 )
 from scoreline.core.tasks.classification.metrics import rates
 from scoreline.core.tasks.classification.metrics.averaging import (
     Average,
     PosLabel,
-    Threshold,
     ZeroDivision,
-    on_confusion,
     on_positive_class,
     require_multilabel,
 )
@@ -70,7 +69,7 @@ def prevalence(support: Support, context: Classes, *, pos_label: PosLabel = None
     return Outcome(support.shares[..., context.code(pos_label)])
 
 
-@family.metric(totals=("matrix",), shapes=ONE_LABEL, apply=on_confusion)
+@family.metric(totals=("matrix",), shapes=ONE_LABEL)
 def confusion_matrix(
     confusion: Confusion,
     context: Classes,
