@@ -226,3 +226,24 @@ def test_rows_needed_in_versus_are_those_of_two_samples():
     reply = scoreline.evaluate("statistics", **fields, metrics="mean", versus="rest")
     expected = NormalIndPower().solve_power(0.1, alpha=0.05, power=0.8)
     assert [each.metrics["mean"].versus.rows_needed for each in reply.groups] == pytest.approx([expected] * 2, rel=0.04)
+
+
+def test_no_number_of_rows_settles_a_maximum():
+    errors = np.random.default_rng(0).normal(size=(2, 50))
+    fields = {
+        "y_true": np.zeros(50),
+        "models": [{"name": "a", "y_pred": errors[0]}, {"name": "b", "y_pred": errors[1]}],
+    }
+    greatest, mean = scoreline.compare("regression", metrics=["max_error", "mae"], **fields).differences
+    assert (greatest.verdict, greatest.rows_needed) == ("inconclusive", None)
+    assert mean.rows_needed > 50
+    rule = {"metric": "max_error", "model": "a", "against": "b", "margin": 0}
+    (gate,) = scoreline.check("regression", rules=[rule], **fields).rules
+    assert (gate.outcome, gate.rows_needed) == ("inconclusive", None)
+
+
+def test_the_requests_versus_serves_a_rule_that_has_groups_of_its_own(client):
+    rule = {"metric": "mae", "max_difference": 9, "group_by": {"site": ["a", "b"] * 4}, "evidence": False}
+    body = {"y_true": [0] * 8, "y_pred": [1, 3] * 4, "versus": "rest", "rules": [rule]}
+    for _ in range(3):
+        assert client.post("/v1/check/regression", json=body).json()["rules"][0]["value"] == 2

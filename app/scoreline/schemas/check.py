@@ -11,6 +11,7 @@ from pydantic import Field, field_validator, model_validator
 from scoreline.core import errors
 from scoreline.core.columns import Column
 from scoreline.core.engine.declaration import Scorer
+from scoreline.core.engine.evaluator import Analysis
 from scoreline.core.engine.fields import SelectedRows
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Refusal, quote
@@ -21,7 +22,7 @@ from scoreline.schemas.comparison import CompareRequest, CompareScoresRequest, m
 from scoreline.schemas.grouping import Slicing
 from scoreline.schemas.overview import Overview
 from scoreline.schemas.replies import Class, Key, Notice, Number, Reply, Tabular
-from scoreline.schemas.requests import Selection, compose, example_of
+from scoreline.schemas.requests import EvaluateRequest, Selection, compose, example_of
 from scoreline.schemas.tasks import FIELDS, pascal_case
 
 BOUNDS: dict[Figure, tuple[str, str]] = {
@@ -217,6 +218,10 @@ class CheckRequest(CompareRequest):
         left = cuts.keys() - (used - set(document.get("group_by") or ()))
         _cut(document, {name: cuts[name] for name in left}, zone)
         return document
+
+    def analyses(self) -> list[Analysis]:
+        """Without `versus`, which here is a default for the rules, and needs no `group_by` of the request's."""
+        return super(EvaluateRequest, self).analyses()
 
     def groups_of(self, rule: RuleFields) -> dict[str, Column]:
         return (self.group_by if rule.group_by is None else rule.group_by) or {}

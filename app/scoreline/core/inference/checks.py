@@ -177,7 +177,7 @@ def judge(rule: Rule, figures: Figures, evaluation: Evaluation, level: float, *,
 
     outcomes = np.select([fails, passes & ~is_incomplete], [0, 2], 1)
     room = np.minimum(value - rule.least, rule.most - value)
-    would_settle = (outcomes == 1) & ~(is_incomplete & (room > 0)) & (not rule.scorer.metric.alarms)
+    would_settle = (outcomes == 1) & ~(is_incomplete & (room > 0)) & bool(rule.scorer.metric.interval)
     columns = {"outcome": OUTCOMES[outcomes], "value": value, "low": low, "high": high}
     columns |= {name: count[group_of] for name, count in counts.items()}
     to_pass, to_fail = (rows_needed(columns["n"], room * would_settle, high - low, level, each) for each in (1, tests))

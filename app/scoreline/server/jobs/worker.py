@@ -103,12 +103,12 @@ def _answer(front: Connection, order: Order) -> None:
     try:
         prepared = order.prepared()
         reply = reply_to(prepared)
+        is_tiny = time.perf_counter() - start < BRIEF_SECONDS and prepared.kind is not None
     except (Refusal, MemoryError) as error:
         front.send(as_refusal(error))
     except BaseException as error:  # A panic in a Rust library is not an Exception.
         front.send(Failure.of(error))
     else:
-        is_tiny = time.perf_counter() - start < BRIEF_SECONDS and prepared.kind is not None
         front.send(reply._replace(content=b"", is_tiny=is_tiny))
         # Pickled, a large reply would be copied on both sides.
         front.send_bytes(reply.content)

@@ -191,7 +191,8 @@ def _judged(
         said = result.analyses
         said["p_adjusted"] = p_adjusted
         said["verdict"] = VERDICTS[np.select([beats[a, b], beats[b, a], is_judged], range(3), 3)]
-        distance = difference * (is_judged & ~is_decided)
+        # A metric with no interval, such as a maximum, does not settle as the rows grow.
+        distance = difference * (is_judged & ~is_decided & bool(scorer.metric.interval))
         said["rows_needed"] = rows_needed(n, distance, said["high"] - said["low"], level, family)
         result.analyses = {field: said[field] for field in FIELDS}
         if own[0].outcome.value is None:
