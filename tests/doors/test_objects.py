@@ -8,6 +8,7 @@ from decimal import Decimal
 from types import MappingProxyType
 
 import dask.dataframe
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -151,3 +152,40 @@ def test_nothing_but_invalid_escapes(bad):
     ):
         with pytest.raises(scoreline.Invalid):
             scoreline.evaluate("classification", **fields)
+
+
+def test_a_cursor_of_duckdb_keeps_the_order_of_an_enum():
+    sizes = pd.Categorical(["small", "medium", "large"], ["small", "medium", "large"], ordered=True)
+    with duckdb.connect() as database:
+        database.register("scores", pd.DataFrame({"size": sizes, "y_true": [1, 2, 6], "y_pred": 0}))
+        cursor = database.execute("select * from scores")
+        assert scoreline.metric("mae", cursor, where={"size": {"gte": "medium"}}).value == 4
+
+
+def test_a_result_that_names_its_columns_as_sqlalchemy_does():
+    class Result:
+        def keys(self):
+            return TABLE.keys()
+
+        def fetchall(self):
+            return list(zip(TRUTH, SCORES, strict=True))
+
+    assert scoreline.metric("brier_score_loss", Result()).value == BRIER
+
+
+def test_an_array_that_could_be_lazy_and_is_not():
+    class Labelled:
+        """As those of xarray."""
+
+        def __dask_graph__(self):
+            return None
+
+        def __array__(self, dtype=None, copy=None):
+            return np.array(SCORES)
+
+    assert scoreline.metric("brier_score_loss", y_true=TRUTH, y_score=Labelled()).value == BRIER
+
+
+def test_series_in_a_dictionary_do_not_pair_in_another_order():
+    with pytest.raises(scoreline.Invalid, match="another order"):
+        scoreline.metric("roc_auc", {"y_true": FRAME["y_true"][::-1], "y_score": FRAME["y_score"]})

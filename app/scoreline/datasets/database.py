@@ -263,11 +263,7 @@ class DatabaseTable(Table):
             top, *path = name.split(".")
             if path and top in documents:
                 columns.setdefault(name, replace(documents[top], path=tuple(path)))
-        wanted = [
-            column
-            for name, column in columns.items()
-            if reading.wants_all or reading.wanted is None or fold(name) in reading.wanted
-        ]
+        wanted = [column for name, column in columns.items() if reading.wants_all or fold(name) in reading.wanted]
         return cls(Query(connection, relation, columns, wanted), columns)
 
     def narrow(self, wheres: Sequence[Where]) -> None:

@@ -4,29 +4,31 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from scoreline.core.arrays import EXACT_INTEGERS, Floats, factorise
+from scoreline.core.arrays import EXACT_INTEGERS, Floats, Ints, factorise
 from scoreline.core.columns import Column, Role, float_column, marked, text_column
 from scoreline.core.errors import Invalid, quote
 from scoreline.readers.arrow import coded, offsets_of, to_numpy, whole
 from scoreline.readers.headers import Pick
 from scoreline.readers.lists import from_list
 from scoreline.readers.spelling import (
+    AMBIGUOUS,
     BOOLEANS,
+    MINUS,
     MISSING_LABELS,
     MISSING_NUMBERS,
     NUMBER,
+    POINT,
     UNIT,
-    AmbiguousNumber,
     Notation,
     as_lists,
     infer_notation,
+    is_value,
     typed_values,
 )
 
@@ -36,7 +38,6 @@ MISSING_TEXTS = frozenset(["#N/A", "<NA>", "\\N"])
 
 SHEET_ERROR = re.compile(r"#([¡¿]?[A-ZÀ-ÞЁА-Я]{3,12}(/0)?[!?]|GETTING_DATA|NV|N/[BD])")
 """As Excel spells them in any language, such as #DIV/0!, #WERT! and #¿NOMBRE?."""
-INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
 SAMPLE = 1000
 
 
@@ -58,35 +59,26 @@ class Cells:
     def take(self, rows: Any) -> Self:
         return replace(self, array=self.array.take(rows), rows=rows if self.rows is None else self.rows.take(rows))
 
-    def distinct(self) -> "Distinct":
+    def distinct(self) -> tuple[Ints, list[str]]:
+        """Each cell's place among the distinct texts, and those with no space around them."""
         array = coded(whole(self.array))
         texts = [*map(str.strip, array.dictionary.to_pylist()), *[""] * bool(array.null_count)]
         codes = to_numpy(array.indices.fill_null(len(texts) - 1) if array.null_count else array.indices)
         if self.rows is None:
-            return Distinct(codes, texts)
+            return codes, texts
         # The rows that were left out have no say in the type.
         used, codes = factorise(codes)
-        return Distinct(codes, [texts[code] for code in used.tolist()])
+        return codes, [texts[code] for code in used.tolist()]
 
-    def floats(self) -> tuple[Floats, "Cells", NDArray[np.intp]]:
-        """The plain numbers, with NaN in the other places; and the cells in those places, and the places."""
+    def floats(self) -> tuple[Floats, Ints]:
+        """The plain numbers, with NaN in the other places; and those places."""
         mark = self.notation.mark
         array = pc.utf8_trim_whitespace(whole(self.array).cast(pa.string()))
         fraction = f"([{mark}][0-9]*)?" if mark else ""
-        is_plain = pc.match_substring_regex(array, f"^-?[0-9]+{fraction}([eE][+-]?[0-9]{{1,2}})?$").fill_null(False)
+        is_plain = pc.match_substring_regex(array, f"^-?[0-9]+{fraction}([eE][+-]?[0-9]{{1,2}})?$")
         plain = pc.if_else(is_plain, pc.replace_substring(array, ",", ".") if mark == "," else array, None)
-        others = np.flatnonzero(~to_numpy(is_plain))
-        return (
-            to_numpy(plain.cast(pa.float64())).astype(np.float64),
-            self.take(pa.array(others)),
-            others,
-        )
-
-
-class Distinct(NamedTuple):
-    codes: NDArray[Any]
-    texts: list[str]
-    """With no space around them."""
+        numbers = to_numpy(plain.cast(pa.float64())).astype(np.float64)
+        return numbers, np.flatnonzero(np.isnan(numbers))
 
 
 def without_unit(array: pa.Array) -> tuple[pa.Array, str]:
@@ -104,7 +96,7 @@ def notation_of(arrays: Sequence[pa.Array], usual: str) -> Notation:
     """Of the cells that have a mark, one of each shape is evidence enough."""
     arrays = [array.dictionary if pa.types.is_dictionary(array.type) else array for array in map(whole, arrays)]
     if usual == "." and not any(pc.any(pc.match_substring(array, ",")).as_py() for array in arrays):
-        return Notation(".")
+        return POINT
     shapes = (pc.replace_substring_regex(array, "[1-9]", "1").unique().drop_null() for array in arrays)
     return infer_notation([text.strip() for distinct in shapes for text in distinct.to_pylist()], usual)
 
@@ -112,39 +104,39 @@ def notation_of(arrays: Sequence[pa.Array], usual: str) -> Notation:
 def read_cells(columns: Sequence[tuple[Pick, Cells]]) -> list[Column]:
     labels = {pick: cells.distinct() for pick, cells in columns if pick.role is Role.LABELS}
     values = {
-        pick: typed_values(labels[pick].texts, pick.role, cells.notation) for pick, cells in columns if pick in labels
+        pick: typed_values(labels[pick][1], pick.role, cells.notation) for pick, cells in columns if pick in labels
     }
-    worded = [text for pick in labels if values[pick] is None for text in labels[pick].texts]
+    worded = [text for pick, (_, texts) in labels.items() if values[pick] is None for text in texts]
     # With 1, 2 and "other" in one column, 1 is text in all. Words beside numbers stay apart, to be refused as in JSON.
     spelled = set[str]()
-    if any(_is_value(text) or text in MISSING_WORDS - MISSING_TEXTS for text in worded):
-        spelled = {text for distinct in labels.values() for text in distinct.texts}
+    if any(is_value(text) or text in MISSING_WORDS - MISSING_TEXTS for text in worded):
+        spelled = {text for _, texts in labels.values() for text in texts}
     read = []
     for pick, cells in columns:
         if pick.role is Role.NUMBERS:
-            read.append(_numbers(pick, cells))
+            column = _numbers(pick, cells)
+            read.append(replace(column, values=column.values / 100) if cells.are_percentages else column)
         elif pick.role is Role.KEYS:
             read.append(many_numbers(cells) or _keys(pick, cells))
         else:
             codes, texts = labels[pick]
-            if values[pick] is None:
-                _refuse_sheet_errors(pick, cells, labels[pick])
+            for error in filter(SHEET_ERROR.fullmatch, texts) if values[pick] is None else ():
+                problem = "which is a formula's error. Correct the cell, or leave it empty."
+                raise _bad_cell(pick, cells, int((codes == texts.index(error)).argmax()), problem)
             texts = [_without_point(text, spelled) for text in texts] if spelled else texts
-            read.append(_column(pick, cells, Distinct(codes, texts), None if spelled else values[pick]))
+            read.append(_column(pick, cells, codes, texts, None if spelled else values[pick]))
     return read
 
 
 def _keys(pick: Pick, cells: Cells) -> Column:
     codes, texts = cells.distinct()
     texts = ["" if text[:1] == "#" and SHEET_ERROR.fullmatch(text) else text for text in texts]
-    return _column(pick, cells, Distinct(codes, texts), typed_values(texts, pick.role, cells.notation))
+    return _column(pick, cells, codes, texts, typed_values(texts, pick.role, cells.notation))
 
 
 def many_numbers(cells: Cells) -> Column | None:
     """Ids and measurements seldom repeat, so they are cast whole, if none is a code such as 007."""
-    if len(cells) < SAMPLE // 10 or cells.notation.mark is None:
-        return None
-    if (distinct := len(cells.array[:SAMPLE].unique())) < SAMPLE // 10:
+    if cells.notation.mark is None or (distinct := len(cells.array[:SAMPLE].unique())) < SAMPLE // 10:
         return None
     array = whole(cells.array.cast(pa.string()))
     if not any(map(NUMBER.fullmatch, array[:10].drop_null().to_pylist())):
@@ -176,29 +168,17 @@ def many_numbers(cells: Cells) -> Column | None:
     return None
 
 
-def _column(pick: Pick, cells: Cells, distinct: Distinct, values: list[Any] | None) -> Column:
+def _column(pick: Pick, cells: Cells, codes: Ints, texts: list[str], values: list[Any] | None) -> Column:
     """Codes such as 007 are kept as text, but NA is as much a gap among them as among numbers."""
-    codes, texts = distinct
     if values is not None:
         with suppress(Invalid):
             return from_list(values, pick.role, pick.field).take(codes)
     present = (text for text in texts if text not in MISSING_LABELS)
-    are_codes = all(map(_is_value, present)) and not MISSING_LABELS.issuperset(texts)
+    are_codes = all(map(is_value, present)) and not MISSING_LABELS.issuperset(texts)
     if not (gaps := MISSING_WORDS if are_codes else cells.gaps).isdisjoint(texts):
         texts = ["" if text in gaps else text for text in texts]
     blank = marked(np.array([not text for text in texts])[codes]) if "" in texts else None
     return text_column(codes.astype(np.int64, copy=False), texts, blank)
-
-
-def _refuse_sheet_errors(pick: Pick, cells: Cells, distinct: Distinct) -> None:
-    for position, text in enumerate(distinct.texts):
-        if SHEET_ERROR.fullmatch(text):
-            row = int((distinct.codes == position).argmax())
-            raise _bad_cell(pick, cells, row, "which is a formula's error. Correct the cell, or leave it empty.")
-
-
-def _is_value(text: str) -> bool:
-    return text.lower() in BOOLEANS or NUMBER.fullmatch(text) is not None
 
 
 def _without_point(text: str, spelled: set[str]) -> str:
@@ -207,38 +187,27 @@ def _without_point(text: str, spelled: set[str]) -> str:
 
 
 def _numbers(pick: Pick, cells: Cells) -> Column:
-    if cells.are_percentages:
-        column = _numbers(pick, replace(cells, are_percentages=False))
-        return replace(column, values=column.values / 100)
-    numbers, others, places = cells.floats()
+    numbers, places = cells.floats()
     if not len(places):
         return float_column(numbers)
-    codes, texts = others.distinct()
+    codes, texts = cells.take(pa.array(places)).distinct()
     if len(places) == len(cells):
         if all(text in MISSING_NUMBERS or text.lower() in BOOLEANS for text in texts):
             return from_list([BOOLEANS.get(text.lower()) for text in texts], pick.role, pick.field).take(codes)
         if (rows := as_lists([None if text in MISSING_NUMBERS else text for text in texts])) is not None:
             with suppress(Invalid):
                 return from_list(rows, pick.role, pick.field).take(codes)
-    read = np.empty(len(texts))
-    for position, text in enumerate(texts):
-        try:
-            read[position] = number_in(text, cells.notation)
-        except (AmbiguousNumber, ValueError) as error:
+    read = np.array(list(map(cells.notation.number, texts)))
+    for position in np.flatnonzero(np.isnan(read)):
+        if (text := texts[position]) not in MISSING_NUMBERS:
             problem = "which is not a number. Correct the cell, or leave it empty."
-            if isinstance(error, AmbiguousNumber):
+            if AMBIGUOUS.fullmatch(text.replace(MINUS, "-")):
                 problem = (
                     "whose mark may be decimal or separate thousands. Give the decimal mark: decimal=. or decimal=,"
                 )
-            raise _bad_cell(pick, cells, int(places[(codes == position).argmax()]), problem) from None
+            raise _bad_cell(pick, cells, int(places[(codes == position).argmax()]), problem)
     numbers[places] = read[codes]
     return float_column(numbers)
-
-
-def number_in(text: str, notation: Notation) -> float:
-    if text in MISSING_NUMBERS:
-        return np.nan
-    return float(text if INFINITY.fullmatch(text) else notation.standard(text) or "")
 
 
 def _bad_cell(pick: Pick, cells: Cells, row: int, problem: str) -> Invalid:

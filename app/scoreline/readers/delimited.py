@@ -6,7 +6,6 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -23,9 +22,9 @@ from scoreline.readers.cells import MISSING_TEXTS
 from scoreline.readers.envelope import decode_text
 from scoreline.readers.grid import HEAD_ROWS, Grid, filled_width
 from scoreline.readers.headers import Pick
-from scoreline.readers.spelling import MISSING_NUMBERS, NUMBER, Notation, infer_notation
+from scoreline.readers.spelling import MISSING_NUMBERS, NUMBER, POINT, Notation, infer_notation
 from scoreline.readers.tables import Reading
-from scoreline.readers.upload import NO_LIMIT, Bytes
+from scoreline.readers.upload import NO_LIMIT
 
 SEPARATORS = "\t;,| "
 SAMPLE_ROWS = 12
@@ -38,10 +37,9 @@ WORTH_THREADS = 1 << 13
 BATCH_ROWS = 1000
 TEXT = pa.string()
 FLOAT = pa.float64()
-CODED = pa.dictionary(pa.int32(), pa.string())
+CODED = pa.dictionary(pa.int32(), TEXT)
 Types = dict[int, pa.DataType]
 SWAPPED_MARKS = str.maketrans(".,", ",.")
-LINE_END = re.compile(rb"\r\n?|\n")
 BARE_RETURN = re.compile(rb"\r(?!\n)")
 END = "\0"
 """No text holds this. Put on a line after the last, it shows whether a quote was left open."""
@@ -50,15 +48,20 @@ csv.field_size_limit(LONGEST_LINE)
 
 
 class Delimited(Grid):
-    def __init__(self, data: Bytes, reading: Reading, charset: str = "") -> None:
+    def __init__(self, data: bytes, reading: Reading, charset: str = "") -> None:
         super().__init__(reading)
         # Most files are plain ASCII, and copies of a large one would cost a fifth of the request.
-        data = data[len(BOM_UTF8) :] if data.startswith(BOM_UTF8) and not charset else data
+        data = data if charset else data.removeprefix(BOM_UTF8)
         is_plain = data.isascii() and b"\0" not in data and not charset.lower().startswith("iso-2022")
         self._data = data if is_plain else decode_text(data, charset).encode()
         if not self._data or self._data.isspace():
             raise Invalid("empty", "The file is empty. Send a header and at least one row.")
-        _check_line_ends(self._data)
+        for start in range(0, max(len(self._data) - LONGEST_LINE, 1), LONGEST_LINE):
+            if all(self._data.find(end, start, start + LONGEST_LINE) < 0 for end in b"\n\r"):
+                detail = (
+                    "The file has no line ends, so it has no rows. With curl, use --data-binary: -d strips line ends."
+                )
+                raise Invalid("no_line_ends", detail)
         try:
             self._separator, position = self._find_layout()
             reader = self._reader(self._separator)
@@ -72,10 +75,8 @@ class Delimited(Grid):
             raise _unreadable(error) from None
         if any(END in name for name in header):
             raise _open_quote(position + 1)
-        self._start = 0
+        self._start = len("".join(islice(self._lines(), self._header_lines)).encode())
         """Where the data rows begin."""
-        for _ in range(self._header_lines):
-            self._start = end.end() if (end := LINE_END.search(self._data, self._start)) else len(self._data)
         self.name_columns(header, sample)
         self._sample = [header, *sample] if self.has_header is False else sample
         if self._has_row_names(self._sample):
@@ -104,14 +105,11 @@ class Delimited(Grid):
         return self._proven or super().notation(picks, texts)
 
     def columns(self, picks: Mapping[int, Pick]) -> dict[int, pa.Array]:
-        if len(self._data) > WORTH_THREADS and self._separator != " " and self.most_rows == NO_LIMIT:
-            width = max(len(self._sample[0]) if self._sample else 0, len(self.names))
-            if _quotes_are_plain(self._data, self._start, self._separator):
-                with suppress(pa.ArrowInvalid):
-                    rows = memoryview(self._data)[self._start :]
-                    columns = self._parse(partial(self._read, rows, width), picks)
-                    if (kept := self._without_empty_rows(columns, rows, width)) is not None:
-                        return kept
+        is_long = len(self._data) > WORTH_THREADS and self.most_rows == NO_LIMIT
+        if is_long and self._separator != " " and _quotes_are_plain(self._data, self._start, self._separator):
+            with suppress(pa.ArrowInvalid):
+                if columns := self._without_empty_rows(self._parse(self._read, picks)):
+                    return columns
         return self._parse(self._read_by_row, picks)
 
     def _parse(
@@ -122,7 +120,7 @@ class Delimited(Grid):
         numbers = [place for place, pick in picks.items() if pick.role is Role.NUMBERS]
         sample = [row[place].strip() for row in self._sample for place in numbers if place < len(row)]
         has_no_doubt = self.usual_mark == "." and "," not in "".join(sample)
-        notation = self.stated or (Notation(".") if has_no_doubt else infer_notation(sample, self.usual_mark))
+        notation = self.stated or (POINT if has_no_doubt else infer_notation(sample, self.usual_mark))
         texts = {place: CODED if pick.role is Role.LABELS else TEXT for place, pick in picks.items()}
         if numbers and notation.mark:
             with suppress(pa.ArrowInvalid):
@@ -136,7 +134,10 @@ class Delimited(Grid):
                     return columns
         return read(texts, ".")
 
-    def _read(self, rows: memoryview, width: int, types: Types, mark: str) -> dict[int, pa.Array]:
+    def _read(self, types: Types, mark: str) -> dict[int, pa.Array]:
+        """With any columns that the first row has beyond the header."""
+        rows = memoryview(self._data)[self._start :]
+        width = max(map(len, [self.names, *self._sample[:1]]))
         types = types | dict.fromkeys(range(len(self.names), width), TEXT)
         # Single letters, such as 0 and 1, are quicker to code afterwards.
         late = {place for place in types if types[place] is CODED and self._starts_with_letters(place)}
@@ -163,19 +164,17 @@ class Delimited(Grid):
     def _starts_with_letters(self, place: int) -> bool:
         return all(len(cell) <= 1 for row in self._sample for cell in row[place : place + 1])
 
-    def _without_empty_rows(
-        self, columns: dict[int, pa.Array], rows: memoryview, width: int
-    ) -> dict[int, pa.Array] | None:
+    def _without_empty_rows(self, columns: dict[int, pa.Array]) -> dict[int, pa.Array] | None:
         """None if a cell lies beyond the header, or the rows with no cell at all cannot be told from the others."""
-        if any(not _blank(columns.pop(place)).all() for place in range(len(self.names), width)):
+        if not all(_blank(columns.pop(place)).all() for place in list(columns) if place >= len(self.names)):
             return None
         blank = np.True_
-        for array in sorted(columns.values(), key=lambda array: array.type == pa.string()):
+        for array in sorted(columns.values(), key=lambda array: array.type == TEXT):
             if not (blank := blank & _blank(array)).any():
                 return columns
         if len(self.names) == 1:
             return None
-        lines = _count_empty_lines(rows, self._separator)
+        lines = _count_empty_lines(memoryview(self._data)[self._start :], self._separator)
         if lines == np.count_nonzero(blank):
             return {place: array.filter(~blank) for place, array in columns.items()}
         return None if lines or BARE_RETURN.search(self._data) or not self._data.isascii() else columns
@@ -194,7 +193,7 @@ class Delimited(Grid):
         return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
     def _lines(self) -> Iterator[str]:
-        return chain.from_iterable(io.StringIO(block.decode(), newline="") for block in _blocks(self._data))
+        return io.TextIOWrapper(io.BytesIO(self._data), "utf-8", newline="")
 
     def _find_layout(self) -> tuple[str, int]:
         """The separator and the header's position."""
@@ -213,7 +212,7 @@ class Delimited(Grid):
             matches = max(header.matches for header in headers.values())
             if spaced.matches > matches or (not matches and self._has_numbers_between_spaces()):
                 return " ", spaced.position if spaced.matches else 0
-        separator = max(headers, key=lambda separator: headers[separator])
+        separator = max(headers, key=headers.__getitem__)
         return separator, headers[separator].position
 
     def _has_numbers_between_spaces(self) -> bool:
@@ -253,17 +252,11 @@ class Delimited(Grid):
                     if not filled and not (width == 1 and row == [""]):
                         continue
                     if len(row) < width or filled > width:
-                        raise self._ragged(self._header_lines + reader.line_num, max(filled, len(row)), index)
+                        raise _ragged(self._header_lines + reader.line_num, len(row), width, index)
                 index += 1
                 yield row[:width]
         except csv.Error as error:
             raise _unreadable(error) from None
-
-    def _ragged(self, line: int, cells: int, index: int) -> Unreadable:
-        width = len(self.names)
-        cause = "The file may be cut short." if cells < width else "Put quotes around a cell that holds the separator."
-        detail = f"Line {line:,} has {cells:,} cell{'s' * (cells != 1)}, but the header has {width:,}. {cause}"
-        return Unreadable("ragged_row", detail, None, index)
 
 
 def _array(cells: list[str], kind: pa.DataType, mark: str) -> pa.Array:
@@ -277,7 +270,7 @@ def _blank(cells: pa.Array) -> Any:
     if pa.types.is_dictionary(cells.type):
         texts = np.array([not text.strip() for text in cells.dictionary.to_pylist()], np.bool_)
         return texts[to_numpy(cells.indices)] if texts.any() else np.zeros(len(cells), np.bool_)
-    if cells.type != pa.string():
+    if cells.type != TEXT:
         return to_numpy(cells.is_null()) if cells.null_count else np.zeros(len(cells), np.bool_)
     return to_numpy(pc.or_(pc.equal(pc.binary_length(cells), 0), pc.utf8_is_space(cells)))
 
@@ -298,7 +291,7 @@ def _count_empty_lines(rows: memoryview, separator: str) -> int:
     return count
 
 
-def _quotes_are_plain(data: Bytes, start: int, separator: str) -> bool:
+def _quotes_are_plain(data: bytes, start: int, separator: str) -> bool:
     """Whether every quote is closed, and opens at the very start of a cell or doubles another."""
     if data.find(b'"', start) < 0:
         return True
@@ -309,19 +302,10 @@ def _quotes_are_plain(data: Bytes, start: int, separator: str) -> bool:
     return len(quotes) % 2 == 0 and bool(np.isin(codes[opening[opening > 0] - 1], allowed, kind="table").all())
 
 
-def _blocks(data: Bytes) -> Iterator[Bytes]:
-    start = 0
-    while end := LINE_END.search(data, start + BLOCK):
-        yield data[start : end.end()]
-        start = end.end()
-    yield data[start:]
-
-
-def _check_line_ends(data: Bytes) -> None:
-    for start in range(0, max(len(data) - LONGEST_LINE, 1), LONGEST_LINE):
-        if all(data.find(end, start, start + LONGEST_LINE) < 0 for end in (b"\n", b"\r")):
-            detail = "The file has no line ends, so it has no rows. With curl, use --data-binary: -d strips line ends."
-            raise Invalid("no_line_ends", detail)
+def _ragged(line: int, cells: int, width: int, index: int) -> Unreadable:
+    cause = "The file may be cut short." if cells < width else "Put quotes around a cell that holds the separator."
+    detail = f"Line {line:,} has {cells:,} cell{'s' * (cells != 1)}, but the header has {width:,}. {cause}"
+    return Unreadable("ragged_row", detail, None, index)
 
 
 def _open_quote(line: int) -> Unreadable:

@@ -48,6 +48,8 @@ def _formulas(holder: Any) -> Iterator[object]:
 
 
 def derivations(given: object) -> dict[str, Node]:
+    if given is None:
+        return {}
     if not isinstance(given, dict):
         detail = """derive takes an expression for each new column: {"passed": "grade == 'C'"}."""
         raise Invalid("invalid_type", f"{detail} In a query string, write derive.risk=-days.", "derive")

@@ -13,7 +13,7 @@ from scoreline.core.engine.rows import check_length
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.readers.derived import name_variables
 from scoreline.readers.fields import Document, Names, RequestFields, Slot, fields_of, holders, names_in, slots
-from scoreline.readers.filling import Filling, keeping, reading_of, refuse_unused, selections
+from scoreline.readers.filling import Filling, reading_of, refuse_unused, selections
 from scoreline.readers.headers import Headers
 from scoreline.readers.lists import column_names, from_list, in_role, is_array, is_frame
 from scoreline.readers.memory import from_array, from_numpy
@@ -24,7 +24,7 @@ from scoreline.readers.tables import Opener, Table
 from scoreline.readers.tags import read_tags
 from scoreline.readers.times import Calendar
 from scoreline.readers.upload import Upload
-from scoreline.readers.where import Where, rows_kept
+from scoreline.readers.where import Where, tested_by
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -95,9 +95,9 @@ def validated(document: Document, model: type[M]) -> M:
     return model.model_validate(document)
 
 
-def open_table(opener: Opener, options: dict[str, Any], wanted: frozenset[str] | None, limit: int) -> Table:
+def open_table(opener: Opener, options: dict[str, Any], limit: int) -> Table:
     """Open a table under the options that concern its file, and take those out of `options`."""
-    table = opener(reading := reading_of(options, wanted, limit))
+    table = opener(reading := reading_of(options, limit))
     refuse_unused(reading)
     return table
 
@@ -153,7 +153,10 @@ def _refuse_other_orders(document: Document, declared: RequestFields, frame: obj
         if names != others and set(names) == set(others):
             detail = f"{first} and {second} have the same columns in another order: {quote_some(names)} against"
             raise Invalid("unmatched_columns", f"{detail} {quote_some(others)}. Put them in one order.", second)
-    sent |= {"data": frame, "truth": None if document.get("on") else document.get("truth")}
+    for field, table in ("data", frame), ("truth", None if document.get("on") else document.get("truth")):
+        sent |= (
+            {f"{field}.{name[:40]}": each for name, each in table.items()} if type(table) is dict else {field: table}
+        )
     indexes: dict[str, Any] = {}
     for field, value in sent.items():
         if hasattr(value, "iloc") and not any(map(value.index.equals, indexes.values())):
@@ -211,34 +214,27 @@ def _select_among_arrays(document: Document, declared: RequestFields, payload: P
         return
     queries = queries_of(document, declared)
     by_query = declared.by_query if queries is not None else None
-
-    def with_rows() -> list[Slot]:
-        return [
-            slot
-            for slot in slots(document, declared)
-            if isinstance(slot.holder[slot.key], Column)
-            and slot.field not in declared.apart
-            and not (by_query and slot.key in by_query.numbered)
-        ]
-
-    if not (arrays := with_rows()):
-        first = where or selected[0][2]
-        raise _no_table(first.field, first.names[0])
-    named = {slot.key: slot.holder[slot.key] for slot in reversed(arrays)}
+    arrays = [
+        slot
+        for slot in slots(document, declared)
+        if isinstance(slot.holder[slot.key], Column)
+        and slot.field not in declared.apart
+        and not (by_query and slot.key in by_query.numbered)
+    ]
+    wheres = [*filter(None, [where]), *(each for *_, each in selected)]
+    if not arrays:
+        raise _no_table(wheres[0].field, wheres[0].names[0])
+    named = {key: holder[key] for holder, key, _, _ in reversed(arrays)}
     expected = (by_query.truth, len(queries or ())) if by_query else (arrays[0].field, len(named[arrays[0].key]))
     for holder, key, _, field in arrays:
         check_length(field, holder[key], *expected)
-
-    def columns_of(each: Where) -> dict[str, Column]:
-        picks = each.picks(Headers(list(named)))
-        return {name: named[pick.name] for name, pick in zip(each.names, picks, strict=True)}
-
-    wheres = keeping(where, document, declared) if where else []
+    tested = {name: named[pick.name] for name, pick in tested_by(wheres, Headers(list(named))).items()}
     for holder, name, each in selected:
-        holder[name] = each.select(columns_of(each))
-    if wheres:
-        payload.account.kept = kept = rows_kept(wheres, list(map(columns_of, wheres)))
-        for holder, key, _, _ in with_rows():
+        holder[name] = each.select(tested)
+        arrays.append(Slot(holder, name, Role.KEYS, each.field))
+    if where:
+        payload.account.kept = kept = where.rows_kept(tested, [each for each in wheres if each.beside])
+        for holder, key, _, _ in arrays:
             holder[key] = holder[key].take(kept)
         if queries is not None:
             leave_out(document, declared, set(queries).difference(queries[row] for row in kept.tolist()))

@@ -14,7 +14,7 @@ from python_multipart.multipart import File, FormParser, parse_options_header
 
 from scoreline.core.errors import Unreadable, Unsupported, quote
 from scoreline.core.limits import PARTS
-from scoreline.readers.upload import NO_LIMIT, Buffer, Bytes, Part, as_bytes, check_size, raise_if_out_of_memory
+from scoreline.readers.upload import NO_LIMIT, Buffer, Part, check_size, raise_if_out_of_memory
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -96,13 +96,9 @@ def parse_media_type(header: str) -> tuple[str, dict[str, str]]:
 
 
 def format_of_body(media_type: str, data: Buffer) -> BodyFormat:
-    stated = _by_media_type(media_type)
-    found = _by_first_bytes(data)
-    if stated or media_type in UNSTATED + OPAQUE:
-        if found := found or stated:
-            return found
-        if OPENS_JSON.match(data) or not data:
-            return "json"
+    found = format_of_part(media_type, "", data) or (None if data else "json")
+    if found and (media_type in UNSTATED + OPAQUE or _by_media_type(media_type)):
+        return found
     sent = (
         "The body has no stated type and is not JSON" if media_type in UNSTATED else f"{quote(media_type)} is not read"
     )
@@ -125,13 +121,13 @@ def _by_media_type(media_type: str) -> BodyFormat | None:
 
 def _by_first_bytes(data: Buffer) -> BodyFormat | None:
     head = bytes(data[:8192])
-    if head.startswith(b"{"):
+    if head.startswith(b'{"'):
         return None
     if head.startswith(OLD_EXCEL):
         detail = "The file is an .xls workbook, or one with a password. Save it as .xlsx without one, or as CSV."
         raise Unsupported("unsupported_media_type", detail)
     found = next((found for magic, found in MAGIC.items() if head.startswith(magic)), None)
-    if found == "xlsx" and b"workbook.xml" not in as_bytes(data) and b"PK\5\6" in bytes(data[-(1 << 16) :]):
+    if found == "xlsx" and b"workbook.xml" not in bytes(data) and b"PK\5\6" in bytes(data[-(1 << 16) :]):
         found = None
     if found is None:
         _refuse_foreign(head)
@@ -212,7 +208,7 @@ def _as_windows_1252(error: Any) -> tuple[str, int]:
 codecs.register_error("windows-1252", _as_windows_1252)
 
 
-def decode_text(data: Bytes, charset: str = "") -> str:
+def decode_text(data: bytes, charset: str = "") -> str:
     try:
         if NO_CHARSET.search(charset):
             raise LookupError

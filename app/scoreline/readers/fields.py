@@ -20,7 +20,7 @@ from scoreline.core.engine.fields import (
 )
 from scoreline.core.errors import Invalid, quote
 from scoreline.core.limits import TABLE_COLUMNS
-from scoreline.readers.headers import Headers
+from scoreline.readers.headers import Headers, Pick
 from scoreline.readers.lists import column_names, is_array, is_frame
 
 T = TypeVar("T")
@@ -161,7 +161,7 @@ def references(
     document: Document,
     declared: RequestFields,
     columns: Sequence[str],
-    side_of: Callable[[Slot, str], int] = lambda *_: 0,
+    side_of: Callable[[Pick], int] | None = None,
 ) -> list[NamedColumns]:
     """Which of a table's columns the request names or implies, for each of its slots that holds no array.
 
@@ -187,9 +187,11 @@ def references(
         needed = [name for name in declared.implied if not hasattr(Fields, name)] or [declared.target or "data"]
         detail = f"No column is called {' or '.join(needed)}. {headers.listing(needed[0])}"
         raise Invalid("unknown_column", detail, needed[0])
-    truth = {(name, side_of(slot, name)) for slot, names in found if slot.field == declared.target for name in names}
+    read = {}
+    for (_, _, role, field), names in found:
+        read[field] = {(name, side_of and side_of(Pick(name, role, field))) for name in names}
     for slot, names in found:
-        if slot.key in declared.predictions and all((name, side_of(slot, name)) in truth for name in names):
+        if slot.key in declared.predictions and declared.target in read and read[slot.field] <= read[declared.target]:
             detail = (
                 f"The column {quote(names[0])} is both {declared.target} and {slot.field}, so it would score perfectly."
             )

@@ -27,23 +27,24 @@ from scoreline.readers.fields import (
 )
 from scoreline.readers.headers import Headers, Pick, folded
 from scoreline.readers.join import Filtered, Joined
+from scoreline.readers.memory import native
 from scoreline.readers.parameters import TABLE_OPTIONS
-from scoreline.readers.payload import Payload, copied, opener_of
+from scoreline.readers.payload import Payload, opener_of
 from scoreline.readers.tables import Opener, Reading, Table, read_fields
-from scoreline.readers.where import Where
+from scoreline.readers.where import Where, tested_by
+
+FORMATS_WITH = {"sheet": "xlsx files", "second_sheet": "a second xlsx file", "records_at": "a JSON object"}
 
 
-def reading_of(options: dict[str, Any], wanted: frozenset[str] | None, limit: int) -> Reading:
+def reading_of(options: dict[str, Any], limit: int) -> Reading:
     """Takes the options that concern a file out of `options`."""
-    given = {name: options.pop(name) for name in TABLE_OPTIONS if name in options}
-    return Reading(limit, wanted, options={name: str(value) for name, value in given.items() if value is not None})
+    given = {name: str(value) for name in TABLE_OPTIONS if (value := options.pop(name, None)) is not None}
+    return Reading(limit, options=given)
 
 
 def refuse_unused(reading: Reading) -> None:
     for name in reading.options.keys() - reading.used:
-        formats = {"sheet": "xlsx files", "second_sheet": "a second xlsx file", "records_at": "a JSON object"}.get(
-            name, "CSV and xlsx files"
-        )
+        formats = FORMATS_WITH.get(name, "CSV and xlsx files")
         raise Invalid("invalid_option", f"{name} applies only to {formats}. Leave it out.", name)
 
 
@@ -52,26 +53,13 @@ def selections(document: Document, declared: RequestFields) -> list[tuple[Docume
     return [(holder, name, holder[name]) for holder, name in places if isinstance(holder.get(name), Where)]
 
 
-def keeping(where: Where, document: Document, declared: RequestFields) -> list[Where]:
-    """`where`, and the selections whose rows stay even if it leaves them out."""
-    adding = (document.get(name) for name, selects in declared.selections.items() if selects.adds_rows)
-    return [where, *(each for each in adding if isinstance(each, Where))]
-
-
-def unused(names: Sequence[str], used: Sequence[str], further: Sequence[Sequence[str]]) -> list[str]:
-    """The columns that no field reads, and that every further table has too. An index with no name is none."""
-    taken = folded([*used, "", "__index_level_0__"])
-    others = list(map(Headers, further))
-    return [name for name in dict.fromkeys(names) if fold(name) not in taken and all(name in each for each in others)]
-
-
 class Filling:
     def __init__(self, document: Document, declared: RequestFields, payload: Payload) -> None:
         self._document = document
         self._declared = declared
         self._payload = payload
         self._on = _join_keys(document.pop("on", None))
-        self._derived = {} if document.get("derive") is None else derivations(document["derive"])
+        self._derived = derivations(document.get("derive"))
         # The fields that name columns of a further table, and none of the request's.
         self._own = {
             name: document.pop(name)
@@ -82,7 +70,7 @@ class Filling:
         named = self._named()
         wanted = named | folded(slot.key for slot in implied_slots({**document, "models": None}, declared))
         wants_all = any(document.get(name) is None for name in declared.others)
-        self._reading = replace(reading_of(document, wanted, payload.limit), wants_all=wants_all, named=named)
+        self._reading = replace(reading_of(document, payload.limit), wanted=wanted, wants_all=wants_all, named=named)
         openers = {name: opener_of(document.get(name), payload) for name in declared.further}
         self._further = {name: self._open(opener, name) for name, opener in openers.items() if opener is not None}
 
@@ -104,10 +92,6 @@ class Filling:
                 raise Invalid("conflict", detail, "models")
             self._fill_by_model(self._open(data) if data else truth)
         elif data:
-            where = document.get("where")
-            is_alone = truth is None and not self._derived
-            if is_alone and where is not None and len(keeping(where, document, self._declared)) == 1:
-                self._reading = replace(self._reading, where=where)
             self._fill(document, self._open(data), truth)
         elif truth:
             raise Invalid("no_table", "truth is joined to a table of predictions. Send that as data or rows.", "truth")
@@ -122,11 +106,17 @@ class Filling:
         """Every column that the request names."""
         document = self._document
         named = [names_in(slot.holder[slot.key]) for slot in slots(document, self._declared)]
-        named += [[*self._on, *self._on.values()], *map(names_in, self._own.values())]
-        named += [[leaf.name] for tree in self._derived.values() for leaf, _ in names_of(tree)]
-        wanted = [name for names in named for name in (*names, ",".join(names)) if name]
+        named += map(names_in, self._own.values())
         wheres = [document.get("where"), *(where for *_, where in selections(document, self._declared))]
-        return folded([*wanted, *(name for where in wheres if where for name in where.names)])
+        named += [where.names for where in wheres if where]
+        wanted = [name for names in named for name in (*names, ",".join(names)) if name]
+        return folded(self._with_sources([*wanted, *self._derived]))
+
+    def _with_sources(self, names: list[str]) -> list[str]:
+        """With the keys of the join, and what any of them is derived from, such as the grade behind `passed`."""
+        for name, tree in reversed(self._derived.items()):
+            names += [leaf.name for leaf, _ in names_of(tree) if name in names]
+        return [*names, *self._on, *self._on.values()]
 
     def _table(self, value: Any, field: str) -> Table:
         if (opener := opener_of(value, self._payload)) is None:
@@ -155,17 +145,15 @@ class Filling:
         """Each step is a `Table` around the one before, and nothing is decoded until the last is read."""
         declared = self._declared
         account = self._payload.account
+        limit = self._payload.limit
         joined = Joined(table, truth, self._on, self._is_truth) if truth else None
         table = joined or table
         for name, tree in self._derived.items():
             table = with_derived(table, name, tree)
         where = document.get("where")
-        filtered = Filtered(table, keeping(where, document, declared)) if where else None
+        selected = selections(document, declared)
+        filtered = Filtered(table, [where, *(each for *_, each in selected if each.beside)]) if where else None
         table = account.table = filtered or table
-
-        def side_of(slot: Slot, name: str) -> int:
-            return joined.side_of(Pick(name, slot.role, slot.field)) if joined else 0
-
         headers = Headers(table.names)
         account.columns[:] = table.names
         for name in (name for field in self._further for name in declared.further[field].either):
@@ -173,46 +161,40 @@ class Filling:
                 each in headers for each in names_in(document[name])
             ):
                 self._own[name] = document.pop(name)
-        found = references(document, declared, table.names, side_of)
+        found = references(document, declared, table.names, joined.side_of if joined else None)
         account.filtered[:] = [pick.name for pick in where.picks(headers)] if where else []
-        selected = selections(document, declared)
-        fields = [(slot.field, slot.role, names) for slot, names in found]
-        fields += [(pick.field, pick.role, [pick.name]) for *_, each in selected for pick in each.picks(headers)]
-        others = self._others(table.names, found, document) if self._reading.wants_all else []
+        tested: Document = {}
+        for name, pick in tested_by([each for *_, each in selected], headers).items():
+            found.append(NamedColumns(Slot(tested, name, pick.role, pick.field), [pick.name]))
+        others = self._others(table.names, found) if self._reading.wants_all else []
         try:
-            columns = iter(read_fields(table, fields, self._payload.limit, others))
+            columns = read_fields(table, [(slot.field, slot.role, names) for slot, names in found], limit, others)
         finally:
             account.kept = filtered.kept if filtered else None
         account.unpartnered = joined.unpartnered if joined else (0, 0)
-        origin = Origin(table.names, partial(_numbers, table, self._payload.limit), is_implied=True)
-        for slot, _ in found:
-            is_implied = slot.holder.get(slot.key) is None
-            slot.holder[slot.key] = replace(next(columns), origin=replace(origin, is_implied=is_implied))
+        origin = Origin(table.names, partial(_numbers, table, limit), is_implied=True)
+        for ((holder, key, _, _), _), column in zip(found, columns, strict=False):
+            holder[key] = replace(column, origin=replace(origin, is_implied=holder.get(key) is None))
         for holder, name, each in selected:
-            holder[name] = each.select({column: next(columns) for column in each.names})
-        rest = {column.headers[0]: replace(column, origin=origin) for column in columns}
+            holder[name] = each.select(tested)
+        rest = {column.headers[0]: replace(column, origin=origin) for column in columns[len(found) :]}
         document |= {name: dict(rest) for name in declared.others if document.get(name) is None}
 
-    def _others(self, names: Sequence[str], found: Sequence[NamedColumns], document: Document) -> list[str]:
-        """The columns for a field that by default takes all the others."""
+    def _others(self, names: Sequence[str], found: Sequence[NamedColumns]) -> list[str]:
+        """The columns that no field reads, and that every further table has too. An index with no name is none."""
         declared = self._declared
-        wheres = [where for *_, where in selections(document, declared)]
+        used = ["", "__index_level_0__"]
         if any(others.with_filtered for others in declared.others.values()):
             # A column that makes groups, or that `where` tests, can still slice the rows further.
             found = [each for each in found if not each.slot.field.startswith(("group_by.", "variables."))]
-        elif "where" in document:
-            wheres.append(document["where"])
-        used = [name for each in found for name in each.names] + [name for each in wheres for name in each.names]
-        # What a field reads through `derive`, such as the grade behind `passed`, is as much the field's own.
-        for name, tree in reversed(self._derived.items()):
-            used += [leaf.name for leaf, _ in names_of(tree) if name in used]
-        used += [*self._on, *self._on.values()]
-        sharing = [
-            table.names
-            for name, table in self._further.items()
-            if declared.others.keys() & declared.further[name].fields
-        ]
-        return unused(names, used, sharing)
+        else:
+            used += self._payload.account.filtered
+        taken = folded(self._with_sources(used + [name for each in found for name in each.names]))
+        left = [name for name in dict.fromkeys(names) if fold(name) not in taken]
+        for name, table in self._further.items():
+            if declared.others.keys() & declared.further[name].fields:
+                left = list(filter(Headers(table.names).__contains__, left))
+        return left
 
     def _read_further(self, name: str, table: Table) -> Document:
         """A second table, read by the names that the request gives to the columns of its own."""
@@ -239,19 +221,16 @@ class Filling:
                 names = _headers_of(value) or [field]
                 if field in self._own or all(each in headers for each in names):
                     found.append(NamedColumns(Slot(read, field, declared.roles[field], f"{name}.{field}"), names))
-        # Beside a source, whose columns are not known yet, any of its own may be among those left to choose.
-        unsettled = [field for field in marker.fields if field in declared.others and sent.get(field) is None]
-        if not found and not unsettled:
+        # Beside a source, whose columns are not known yet, a field that takes all the others is still unsettled.
+        if not found and all(sent.get(field) is not None for field in declared.others):
             detail = f"{name} has none of the columns that the request reads."
             raise Invalid("unknown_column", f"{detail} Its columns are {quote_some(table.names, 30)}.", name)
         fields = [(slot.field, slot.role, [headers.find(each, name) for each in names]) for slot, names in found]
-        columns = iter(read_fields(table, fields, self._payload.limit, table.names if unsettled else ()))
-        for slot, _ in found:
-            slot.holder[slot.key] = next(columns)
-        rest = {column.headers[0]: column for column in columns}
+        for (slot, _), cells in zip(found, read_fields(table, fields, self._payload.limit), strict=True):
+            slot.holder[slot.key] = cells
         if marker.stays_open:
             read["table"] = OpenTable(table.names, partial(_keys, table, self._payload.limit))
-        return read | {field: dict(rest) for field in unsettled}
+        return read
 
     def _fill_by_model(self, truth: Table | None) -> None:
         """A file for each model becomes one long table, with the models' names in `model_by`."""
@@ -266,7 +245,7 @@ class Filling:
             detail = "With a file for each model, send pair_by, and no model_by: the columns that identify a case."
             raise Invalid("missing_column", detail, "pair_by")
         names = [str(model.pop("name", None) or f"model_{number}") for number, model in enumerate(models, 1)]
-        copies = [copied(document) | model for model in models]
+        copies = [native(document) | model for model in models]
         for name, model, own in zip(names, models, copies, strict=True):
             for field in model.keys() - {"data", *declared.model_roles}:
                 raise Invalid("conflict", f"A model with a file of its own takes no {quote(field)}.", "models")

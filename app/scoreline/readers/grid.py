@@ -15,7 +15,7 @@ from scoreline.core.errors import Invalid, quote_some
 from scoreline.core.limits import TABLE_COLUMNS
 from scoreline.readers.cells import MISSING_TEXTS, Cells, notation_of, without_unit
 from scoreline.readers.headers import Pick
-from scoreline.readers.spelling import BOOLEANS, MISSING_NUMBERS, NUMBER, Notation, stated_notation
+from scoreline.readers.spelling import BOOLEANS, MARKS, MISSING_NUMBERS, NUMBER, Notation, is_value
 from scoreline.readers.tables import FileTable, Reading, Stored
 from scoreline.readers.totals import MOST_COLUMNS, find_totals
 
@@ -30,10 +30,12 @@ class Grid(FileTable):
     usual_mark = "."
 
     def __init__(self, reading: Reading) -> None:
-        self.stated = stated_notation(reading.option("decimal"))
+        if (mark := reading.option("decimal")) not in (None, *MARKS):
+            raise Invalid("invalid_option", "decimal is the table's decimal mark: '.' or ','.", "decimal")
+        self.stated = Notation(mark, groups=True) if mark else None
         self.has_header = _yes_or_no(reading, "header", "whether the first row names columns")
         self._may_have_totals = _yes_or_no(reading, "totals", "whether a row may sum up others") is not False
-        self._wanted = reading.wanted or frozenset()
+        self._wanted = reading.wanted
 
     @abstractmethod
     def columns(self, picks: Mapping[int, Pick]) -> dict[int, pa.Array]:
@@ -50,10 +52,9 @@ class Grid(FileTable):
         """With no header there is no title either: a first row that is narrower than the rest has missing cells."""
         if self.has_header is not False:
             return _find_header(rows, self._wanted)
-        filled = [position for position, row in enumerate(rows) if filled_width(row)] or [0]
+        lengths = {position: len(row) for position, row in enumerate(rows) if filled_width(row)}
         width = max(map(filled_width, rows), default=0)
-        lengths = {len(row) for row in rows if filled_width(row)}
-        return Header(0, width > 1, len(lengths) == 1, -filled[0], width)
+        return Header(0, width > 1, len(set(lengths.values())) == 1, -min(lengths, default=0), width)
 
     def name_columns(self, header: Row, below: Sequence[Row]) -> None:
         if self.has_header is False:
@@ -81,23 +82,20 @@ class Grid(FileTable):
         if len(texts) == len(stored):
             _refuse_repeated_header([self.names[place] for place in texts], list(texts.values()))
         units = {}
-        for place in (place for place in texts if picks[place].role is Role.NUMBERS):
-            texts[place], units[place] = without_unit(texts[place])
+        for place, array in texts.items():
+            texts[place], units[place] = without_unit(array) if picks[place].role is Role.NUMBERS else (array, "")
         notation = self.notation(picks, texts)
-        stored |= {
-            place: Cells(array, notation, self.gaps(array), None, units.get(place) == "%")
-            for place, array in texts.items()
-        }
+        for place, array in texts.items():
+            stored[place] = Cells(array, notation, self.gaps(array), are_percentages=units[place] == "%")
         measured = [stored[place] for place, pick in picks.items() if pick.role is not Role.KEYS]
         if measured and self._may_have_totals:
             self.totals = {**self.totals, **find_totals(measured, self.sample_text(), lambda: self._captions(picks))}
         return stored
 
     def _captions(self, picks: Mapping[int, Pick]) -> list[Any]:
-        places = [
-            place for place in range(len(self.names)) if place not in picks or picks[place].role is not Role.NUMBERS
-        ]
-        wanted = dict.fromkeys(places[:MOST_COLUMNS], Pick("", Role.KEYS, ""))
+        caption = Pick("", Role.KEYS, "")
+        places = [place for place in range(len(self.names)) if picks.get(place, caption).role is not Role.NUMBERS]
+        wanted = dict.fromkeys(places[:MOST_COLUMNS], caption)
         return list(self.columns(wanted).values()) if wanted else []
 
 
@@ -145,7 +143,7 @@ def _reads_as_data(names: Row, below: Sequence[Row], wanted: Container[str]) -> 
 
 
 def _is_value(cell: str) -> bool:
-    return cell.strip().lower() in BOOLEANS or (NUMBER.fullmatch(cell) is not None and cell.strip(" .,") != "")
+    return is_value(cell) and cell.strip(" .,") != ""
 
 
 class Header(NamedTuple):

@@ -13,7 +13,7 @@ from scoreline.core.columns import Role, as_list, differences, end_to_end, fold
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.readers.headers import Headers, Pick, folded
 from scoreline.readers.tables import Stored, Table, readable, take, typed
-from scoreline.readers.where import Where, rows_kept
+from scoreline.readers.where import Where, tested_by
 
 DATA = 0
 TRUTH = 1
@@ -21,6 +21,7 @@ SAMPLE = 1000
 FEWEST_IDS = 10
 """A column that repeats no more values than this may be a category, and two balanced ones match by chance."""
 MOST_ID_COLUMNS = 5
+Loaded = Mapping[Pick, Stored]
 
 
 class Joined(Table):
@@ -48,7 +49,7 @@ class Joined(Table):
             self._tables[DATA].narrow(wheres)
 
     def side_of(self, pick: Pick) -> int:
-        return int(pick.name in self._headers[TRUTH] and (pick.name not in self._headers[DATA] or self._is_truth(pick)))
+        return pick.name in self._headers[TRUTH] and (pick.name not in self._headers[DATA] or self._is_truth(pick))
 
     def shortened(self, rows: int) -> Self:
         table = copy(self)
@@ -60,13 +61,14 @@ class Joined(Table):
         return table
 
     def load(self, picks: Sequence[Pick]) -> list[Stored]:
-        sides = list(map(self.side_of, picks))
-        own = [[pick for pick, place in zip(picks, sides, strict=True) if place == side] for side in (DATA, TRUTH)]
+        own = [[pick for pick in picks if self.side_of(pick) == side] for side in (DATA, TRUTH)]
         keys = self._keys(own) if self._rows is None else [[], []]
         # A key that both tables have is also needed from truth, for the rows that only truth has.
-        spare = {pick: self._in_truth(pick) for pick in own[DATA] if pick.role is Role.KEYS}
-        spare = {pick: other for pick, other in spare.items() if other.name in self._headers[TRUTH]}
-        spare = spare if self._rows is None or self._rows[DATA] is not None else {}
+        spare = {}
+        in_truth = {fold(here): there for here, there in self._on.items()}
+        for pick in own[DATA] if self._rows is None or self._rows[DATA] is not None else ():
+            if pick.role is Role.KEYS and (name := in_truth.get(fold(pick.name), pick.name)) in self._headers[TRUTH]:
+                spare[pick] = pick._replace(name=name)
         found = [
             self._load(DATA, keys[DATA] + own[DATA]),
             self._load(TRUTH, [*keys[TRUTH], *own[TRUTH], *spare.values()]),
@@ -76,11 +78,12 @@ class Joined(Table):
                 raise Invalid("unknown_column", "Every column that is used is one of truth, and none of data.", "data")
             columns = [{pick: found[side][pick] for pick in keys[side]} for side in (DATA, TRUTH)]
             sizes = [len(next(iter(each.values()))) for each in found]
-            self._rows = self._by_key(*columns) if self._on else self._by_position(sizes, *columns)
+            self._rows = (self._by_key if self._on else self._by_position)(sizes, *columns)
         rows, partners = self._rows
         self.totals = {**self._tables[DATA].totals, **_among(self._tables[TRUTH].totals, partners)}
         joined = []
-        for pick, side in zip(picks, sides, strict=True):
+        for pick in picks:
+            side = self.side_of(pick)
             stored = found[side][pick]
             if rows is not None and partners is not None and pick in spare:
                 parts = [readable(pick, stored), readable(pick, take(found[TRUTH][spare[pick]], partners[rows < 0]))]
@@ -90,19 +93,13 @@ class Joined(Table):
             joined.append(stored if (places := self._rows[side]) is None else take(stored, places))
         return joined
 
-    def _in_truth(self, pick: Pick) -> Pick:
-        return next(
-            (pick._replace(name=there) for here, there in self._on.items() if fold(here) == fold(pick.name)), pick
-        )
-
-    def _load(self, side: int, picks: Sequence[Pick]) -> dict[Pick, Stored]:
+    def _load(self, side: int, picks: Sequence[Pick]) -> Loaded:
         try:
             exact = [pick._replace(name=self._headers[side].find(pick.name, pick.field)) for pick in picks]
         except Invalid as refusal:
             hint = f" For a key with another name there, send on.{picks[0].name[:40]}=<column>." * side
-            raise Invalid(
-                refusal.code, f"In {('data', 'truth')[side]}: {refusal.detail}{hint}", refusal.field
-            ) from None
+            refusal.detail = f"In {('data', 'truth')[side]}: {refusal.detail}{hint}"
+            raise
         return dict(zip(picks, self._tables[side].load(exact) if picks else (), strict=True))
 
     def _keys(self, own: Sequence[Sequence[Pick]]) -> list[list[Pick]]:
@@ -128,9 +125,7 @@ class Joined(Table):
             keys.append([Pick(name, Role.KEYS, "on") for name in shared + others[: 6 * MOST_ID_COLUMNS]])
         return keys
 
-    def _by_position(
-        self, sizes: Sequence[int], here: Mapping[Pick, Stored], there: Mapping[Pick, Stored]
-    ) -> tuple[None, None]:
+    def _by_position(self, sizes: Sequence[int], here: Loaded, there: Loaded) -> tuple[None, None]:
         by_name = {fold(pick.name): stored for pick, stored in there.items()}
         shared = [pick for pick in here if fold(pick.name) in by_name]
         example = next((pick.name[:40] for pick in shared if pick.name), "id")
@@ -157,9 +152,9 @@ class Joined(Table):
                 raise Invalid("unmatched_rows", detail, "on", row)
         return None, None
 
-    def _by_key(self, here: Mapping[Pick, Stored], there: Mapping[Pick, Stored]) -> tuple[Ints | None, Ints]:
-        size = len(next(iter(here.values())))
-        if not size or not len(next(iter(there.values()))):
+    def _by_key(self, sizes: Sequence[int], here: Loaded, there: Loaded) -> tuple[Ints | None, Ints]:
+        size = sizes[DATA]
+        if not all(sizes):
             raise Invalid("empty", f"{'truth' if size else 'data'} has no rows.", "truth" if size else "data")
         codes, *others = map(_codes, here, here.values(), there.values())
         for more in others:
@@ -191,7 +186,7 @@ class Joined(Table):
         return np.concatenate([np.arange(size), np.full(len(alone), -1)]), np.concatenate([partners, alone])
 
 
-def _shown(keys: Mapping[Pick, Stored], row: int) -> str:
+def _shown(keys: Loaded, row: int) -> str:
     cells = typed(list(keys), [take(stored, np.array([row])) for stored in keys.values()])
     return quote_some(as_list(cell)[0] for cell in cells)
 
@@ -203,11 +198,11 @@ def _codes(pick: Pick, here: Stored, there: Stored) -> Ints:
     return equality_codes(comparable(pick, here, there))
 
 
-def _likely_ids(columns: Mapping[Pick, Stored], others: Headers) -> list[Pick]:
+def _likely_ids(columns: Loaded, others: Headers) -> list[Pick]:
     """Of the columns that the other table lacks, those whose first rows repeat least. Fractions are no ids."""
     counts = {}
     for pick, stored in columns.items():
-        first = None if pick.name in others else readable(pick, take(stored, np.arange(min(len(stored), SAMPLE))))
+        first = None if pick.name in others else readable(pick, stored, SAMPLE)
         if first and first.is_flat and not (first.values.dtype.kind == "f" and (first.values % 1 > 0).any()):
             counts[pick] = len(first.factors[0])
     return sorted(counts, key=counts.__getitem__, reverse=True)[:MOST_ID_COLUMNS]
@@ -250,12 +245,11 @@ class Filtered(Table):
         return table
 
     def load(self, picks: Sequence[Pick]) -> list[Stored]:
-        headers = Headers(self.names)
-        tested = [pick for where in self._wheres for pick in where.picks(headers)] if self.kept is None else []
-        stored = self._table.load([*tested, *picks])
+        tested = tested_by(self._wheres, Headers(self.names)) if self.kept is None else {}
+        stored = self._table.load([*tested.values(), *picks])
         if self.kept is None:
-            columns = iter(typed(tested, stored[: len(tested)]))
-            self.kept = rows_kept(self._wheres, [{name: next(columns) for name in each.names} for each in self._wheres])
+            columns = typed(list(tested.values()), stored[: len(tested)])
+            self.kept = self._wheres[0].rows_kept(dict(zip(tested, columns, strict=True)), self._wheres[1:])
         # A refusal names a total by its row in the table as it was sent.
         self.totals = {int(self.kept[place]): name for place, name in _among(self._table.totals, self.kept).items()}
         return [take(values, self.kept) for values in stored[len(tested) :]]

@@ -29,7 +29,7 @@ from scoreline.core.errors import Invalid, Refusal, Unreadable, quote
 from scoreline.core.limits import JSON_CONTAINERS, JSON_VALUES, TABLE_COLUMNS
 from scoreline.core.threads import THREADS
 from scoreline.readers.lists import from_list
-from scoreline.readers.upload import Buffer, Bytes, as_bytes
+from scoreline.readers.upload import Buffer
 
 SMALL = 4096
 LONG_ARRAY = 8192
@@ -58,7 +58,7 @@ DIGIT_ITEM = re.compile(rb"(D|\[_D(?:_,_D)*+_\])_,_".replace(b"_", rb"[ \t\r\n]*
 _pool = ThreadPoolExecutor(THREADS, "json")
 
 
-def loads(data: Bytes, what: str = "The body") -> Any:
+def loads(data: bytes, what: str = "The body") -> Any:
     if len(data) > PIECE:
         # Python objects take up to thirty times the bytes of their JSON.
         JSON_CONTAINERS.check(count_byte(data, b"[") + count_byte(data, b"{"))
@@ -77,7 +77,7 @@ def loads(data: Bytes, what: str = "The body") -> Any:
         raise Invalid("limit_exceeded", f"{detail} A column has one or two levels.") from None
 
 
-def most_keys(data: Bytes) -> int:
+def most_keys(data: bytes) -> int:
     """No fewer than the keys in the data: the colons that follow a quote or white space."""
     if len(data) < SMALL and (colons := data.count(b":")) == data.count(b'":'):
         return colons
@@ -86,13 +86,13 @@ def most_keys(data: Bytes) -> int:
     return sum(int(np.count_nonzero((block[1:] == ord(":")) & (block[:-1] <= ord('"')))) for block in blocks)
 
 
-def count_byte(data: Bytes, byte: bytes) -> int:
+def count_byte(data: bytes, byte: bytes) -> int:
     """Several times as fast as `bytes.count`."""
     codes = np.frombuffer(data, np.uint8)
     return sum(int(np.count_nonzero(codes[start : start + PIECE] == byte[0])) for start in range(0, len(codes), PIECE))
 
 
-def _kept_every_key(value: Any, data: Bytes) -> bool:
+def _kept_every_key(value: Any, data: bytes) -> bool:
     """msgspec keeps the last of two equal keys without a word, so count them. A doubt is a no."""
     expected = most_keys(data)
     if type(value) is dict and len(value) == expected:
@@ -108,7 +108,7 @@ def _kept_every_key(value: Any, data: Bytes) -> bool:
     return not expected
 
 
-def _loads_slowly(data: Bytes, what: str) -> Any:
+def _loads_slowly(data: bytes, what: str) -> Any:
     """The standard library takes what msgspec does not: NaN, Infinity, 1e999, a byte order mark and UTF-16."""
     try:
         value = json.loads(data.decode(json.detect_encoding(data)), object_pairs_hook=_object)
@@ -182,7 +182,7 @@ def items_of(piece: bytes) -> list[Any]:
 def decode(body: Buffer, columns: Container[str]) -> Any:
     """The body's value. Long records stay a `Span`, and a long array in a field of `columns` may be a `Column`."""
     if len(body) < 2 * LONG_ARRAY:
-        return loads(as_bytes(body))
+        return loads(bytes(body))
     view = memoryview(body)[len(codecs.BOM_UTF8) if body[:3] == codecs.BOM_UTF8 else 0 :]
     if first_byte(view) == b"[":
         whole = Span(view, _find(view, 0, b"["), len(view) - bytes(view[-SMALL:])[::-1].find(b"]"))
@@ -197,7 +197,7 @@ def decode(body: Buffer, columns: Container[str]) -> Any:
                         holder[key] = _value_of(spans.pop(value), is_column=(field or key) in columns)
                 if not spans:
                     return document
-    return loads(as_bytes(body))
+    return loads(bytes(body))
 
 
 def _find(body: memoryview, start: int, *marks: bytes) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, compress
 from types import NoneType
 from typing import Any
@@ -42,13 +42,13 @@ PACKED_TRUE = 0xC3
 PACKED_FLOAT = 0xCB
 
 
+@dataclass
 class _BadCell(Exception):
     """What is wrong with a cell, before its field and row are known."""
 
-    def __init__(self, code: str, position: int, problem: str) -> None:
-        self.code = code
-        self.position = position
-        self.problem = problem
+    code: str
+    position: int
+    problem: str
 
 
 def from_list(items: list[Any], role: Role, field: str) -> Column:
@@ -56,11 +56,11 @@ def from_list(items: list[Any], role: Role, field: str) -> Column:
         # A piece at a time, one odd value slows only its own piece. A fault is named by the whole list.
         with suppress(Invalid):
             parts = [from_list(items[start : start + CHUNK], role, field) for start in range(0, len(items), CHUNK)]
-            if (whole := concatenate(parts, role)) is not None:
+            if whole := concatenate(parts, role):
                 return whole
     lengths = None
     try:
-        if not (items and type(items[0]) is list) and (column := _uniform(items)) is not None:
+        if column := _uniform(items):
             return column
         types = set(map(type, items))
         if dict in types:
@@ -123,7 +123,7 @@ def _uniform(items: list[Any]) -> Column | None:
     MessagePack gives each of these a fixed width and a type tag, so one encoding both checks and packs the list.
     """
     count = len(items)
-    if not count or type(items[0]) is str:
+    if not count or type(items[0]) in (str, list):
         return None
     try:
         packed = msgspec.msgpack.encode(items)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,16 +65,26 @@ def native(value: Any) -> Any:
         return from_tensor(value)
     if hasattr(kind, "toarray"):
         return value.toarray()
-    if hasattr(kind, "__dask_graph__"):
+    if hasattr(kind, "__dask_graph__") and value.__dask_graph__() is not None:
         return native(value.compute())
     if hasattr(kind, "collect_schema") and hasattr(kind, "collect"):
         return value.collect()
     if kind.__module__.startswith("pandas") or any(hasattr(kind, name) for name in ("iloc", *ARROW)):
         return value
     if hasattr(kind, "fetchall"):
-        rows = [list(row.values() if isinstance(row, Mapping) else row) for row in value.fetchall()]
-        return {"columns": [column[0] for column in value.description or ()], "data": rows}
+        return _fetched(value)
     return native(np.asarray(value)) if hasattr(kind, "__array__") or kind in (TypedList, memoryview) else value
+
+
+def _fetched(cursor: Any) -> Any:
+    """DuckDB's comes as Arrow, in which an enum keeps its order. SQLAlchemy's names its columns as keys."""
+    if as_arrow := getattr(cursor, "to_arrow_table", None) or getattr(cursor, "fetch_arrow_table", None):
+        # It warns of a copy, which is still far less than the rows would take.
+        with catch_warnings(action="ignore"):
+            return as_arrow()
+    names = list(cursor.keys()) if hasattr(cursor, "keys") else [column[0] for column in cursor.description or ()]
+    rows = [list(row.values() if isinstance(row, Mapping) else row) for row in cursor.fetchall()]
+    return {"columns": names, "data": rows}
 
 
 def from_array(value: Any, role: Role, field: str) -> Column:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
@@ -33,7 +33,7 @@ from scoreline.readers.memory import Arrays, native, open_frame, reading_objects
 from scoreline.readers.parameters import only_value
 from scoreline.readers.records import JsonLines, Records
 from scoreline.readers.tables import Opener, Reading, Table
-from scoreline.readers.upload import NO_LIMIT, Buffer, Part, Upload, as_bytes
+from scoreline.readers.upload import NO_LIMIT, Buffer, Part, Upload
 
 T = TypeVar("T")
 MODEL_PART = re.compile(r"models\.(.+)\.(\w+)")
@@ -129,27 +129,23 @@ class Payload:
 
 def open_upload(upload: Upload, model: type[BaseModel] | None) -> Payload:
     """`model` is the request that it is to become, or None where it is only a table."""
-    declared = fields_of(model or _NoFields)
+    declared = fields_of(model or BaseModel)
     payload = Payload(parameters=list(upload.query), limit=upload.limit, has_objects=bool(upload.fields))
-    parts = [*upload.parts, *(_add_objects(payload, upload.fields) if upload.fields else ())]
+    parts = [*upload.parts, *_add_objects(payload, upload.fields)]
     if upload.body is not None:
         media_type, options = parse_media_type(upload.content_type)
         body = unpack(upload.body, upload.content_encoding, upload.limit)
         if media_type == MULTIPART:
             parts += split_parts(body, options.get("boundary", ""))
         else:
-            value = _decoded(format_of_body(media_type, body), body, options.get("charset", ""), declared)
+            value = _decoded(format_of_body(media_type, body), body, options.get("charset", ""), declared.columns)
             _add_data(payload, value, declared, None)
     room = upload.limit
     for part in parts:
         data = unpack(part.data, "", room)
         room -= len(data)
-        _add_part(payload, part, as_bytes(data), declared)
+        _add_part(payload, part, bytes(data), declared)
     return payload
-
-
-class _NoFields(BaseModel):
-    pass
 
 
 def opener_of(value: Any, payload: Payload) -> Opener | None:
@@ -157,7 +153,7 @@ def opener_of(value: Any, payload: Payload) -> Opener | None:
     if payload.has_objects and isinstance(value, str | PathLike):
         file = Part.of_file("data", value)
         data = unpack(file.data, "", payload.limit)
-        value = _decoded(format_of_part("", file.file_name, data) or "csv", data, "", fields_of(_NoFields))
+        value = _decoded(format_of_part("", file.file_name, data) or "csv", data, "", ())
     if type(value) is dict and value.keys() == {"rows"}:
         value = value["rows"]
     if isinstance(value, SentFile):
@@ -169,41 +165,29 @@ def opener_of(value: Any, payload: Payload) -> Opener | None:
     return (lambda _: open_frame(value)) if is_frame(value) else None
 
 
-def copied(value: Any) -> Any:
-    """Reading fills in the objects of a request, so one that is read twice is copied first."""
-    if type(value) is dict:
-        return {str(key): copied(item) for key, item in value.items()}
-    if type(value) in (list, tuple) and value and type(value[0]) is dict:
-        return list(map(copied, value))
-    return value
-
-
 def _add_objects(payload: Payload, fields: Mapping[str, Any]) -> list[Part]:
     """Add a Python caller's values, and give back the files that they name."""
     files = []
     for name, value in fields.items():
         is_table = name in ("data", "rows")
-        if type(value) is np.ndarray and not is_table:
+        if type(value) is np.ndarray and value.dtype.kind != "V" and not is_table:
             payload.fields[name] = value
-        elif isinstance(value, PathLike) or (is_table and isinstance(value, str)):
-            with reading_objects(name):
+            continue
+        with reading_objects(name):
+            if isinstance(value, PathLike) or (is_table and isinstance(value, str)):
                 files.append(Part.of_file("data" if is_table else name, value))
-        elif not is_table:
-            with reading_objects(name):
+            elif not is_table:
                 payload.fields[name] = native(value)
-        elif value is not None:
-            with reading_objects(name):
-                value = value if _are_records(value) else native(value)
-                table = opener_of(value, payload)
-            if table is None:
-                detail = f"{name} takes a path, a data frame, a cursor, arrays by name, or a list of records."
-                raise Invalid("invalid_type", detail, name)
-            _add_table(payload, table)
-            payload.frame = value
+            elif value is not None:
+                payload.frame = value if _are_records(value) else native(value)
+                if (table := opener_of(payload.frame, payload)) is None:
+                    detail = f"{name} takes a path, a data frame, a cursor, arrays by name, or a list of records."
+                    raise Invalid("invalid_type", detail, name)
+                _add_table(payload, table)
     return files
 
 
-def _add_part(payload: Payload, part: Part, data: bytes | bytearray, declared: RequestFields) -> None:
+def _add_part(payload: Payload, part: Part, data: bytes, declared: RequestFields) -> None:
     media_type, options = parse_media_type(part.content_type)
     charset = options.get("charset", "")
     trec_files: tuple[str, ...] = (declared.by_query.truth, declared.by_query.run) if declared.by_query else ()
@@ -231,7 +215,7 @@ def _add_part(payload: Payload, part: Part, data: bytes | bytearray, declared: R
     elif found == "json" and name not in ("data", "request", "truth") and not LINES.match(data):
         value = loads(data, f"The part {name[:40]}")
     else:
-        value = _decoded(found or "csv", data, charset, declared)
+        value = _decoded(found or "csv", data, charset, declared.columns)
     if model:
         if type(models := payload.fields.setdefault("models", [])) is not list:
             raise Invalid("conflict", "models is sent in two parts. Send it once.", "models")
@@ -242,22 +226,22 @@ def _add_part(payload: Payload, part: Part, data: bytes | bytearray, declared: R
         _add_fields(payload, {name: value})
 
 
-def _decoded(found: BodyFormat, data: Buffer, charset: str, declared: RequestFields) -> Any:
+def _decoded(found: BodyFormat, data: Buffer, charset: str, columns: Container[str]) -> Any:
     """A JSON value, or a file that is still to be opened."""
     if found in ("json", "jsonl"):
-        is_declared_other = charset.lower() not in ("", "utf-8", "utf8") and not as_bytes(data).isascii()
+        is_declared_other = charset.lower() not in ("", "utf-8", "utf8") and not bytes(data).isascii()
         if is_declared_other or json.detect_encoding(bytes(data[:4])) != "utf-8":
-            data = decode_text(as_bytes(data), charset).encode()
+            data = decode_text(bytes(data), charset).encode()
         if found == "jsonl":
             is_lines = first_byte(data) != b"["
         else:
             is_lines = b"\n" in bytes(data[:LONGEST_LINE]) and LINES.match(data) is not None
         if is_lines:
-            lines = as_bytes(data)
+            lines = bytes(data)
             return SentFile(partial(Records, JsonLines(lines if b"\n" in lines else lines.replace(b"\r", b"\n"))))
         if not data:
             raise Unreadable("invalid_json", "The body is empty. Send a JSON object, or a table with its content type.")
-        return decode(data, declared.columns)
+        return decode(data, columns)
     return SentFile(partial(_open_file, found, data, charset))
 
 
@@ -306,11 +290,11 @@ def _open_file(found: BodyFormat, data: Buffer, charset: str, reading: Reading) 
     if found == "csv":
         from scoreline.readers.delimited import Delimited
 
-        return Delimited(as_bytes(data), reading, charset)
+        return Delimited(bytes(data), reading, charset)
     if found == "xlsx":
         from scoreline.readers.xlsx import Sheet
 
-        return Sheet(as_bytes(data), reading)
+        return Sheet(bytes(data), reading)
     if found == "parquet":
         from scoreline.readers.parquet import Parquet
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -17,24 +17,21 @@ from scoreline.readers.headers import Pick, folded
 from scoreline.readers.json import Span, count_byte, items_of, loads, most_keys
 from scoreline.readers.lists import is_vector
 from scoreline.readers.tables import Reading, Stored, Table
-from scoreline.readers.upload import NO_LIMIT, Bytes, check_size
+from scoreline.readers.upload import NO_LIMIT, check_size
 
 BATCH_BYTES = 1 << 17
 MOST_STRUCT_FIELDS = 2000
 DEEPEST = 20
 
 
-@dataclass(frozen=True)
-class JsonLines:
-    """JSON Lines."""
-
-    data: Bytes
+class JsonLines(NamedTuple):
+    data: bytes
 
     def pieces(self, size: int) -> Iterator[bytes]:
         start = 0
         while start < len(self.data):
             stop = self.data.find(b"\n", start + size) + 1 or len(self.data)
-            yield bytes(self.data[start:stop])
+            yield self.data[start:stop]
             start = stop
 
     def items_of(self, piece: bytes, start: int) -> list[Any]:
@@ -59,7 +56,7 @@ class Records(Table):
         self._reading = reading
         self.most_rows = most_rows
         # A column is kept if it is wanted, or lies on the way to a nested one that is.
-        paths = (name.split(".") for name in reading.wanted or ())
+        paths = (name.split(".") for name in reading.wanted)
         self._wanted = {".".join(path[:depth]) for path in paths for depth in range(1, len(path) + 1)}
         try:
             self._read()
@@ -132,13 +129,13 @@ class Records(Table):
         self._rows += rows
 
     def _admit(self, key: str) -> bool:
-        self._kept[key] = self._reading.wants_all or self._reading.wanted is None or fold(key) in self._wanted
+        self._kept[key] = self._reading.wants_all or fold(key) in self._wanted
         return self._kept[key]
 
     def _unfold(self, name: str, cells: list[Any], depth: int) -> None:
         """Give each field of a column of objects a column of its own, unless the objects themselves are wanted."""
         first = next((cell for cell in cells if cell is not None), None)
-        if type(first) is not dict or is_vector(first) or not depth or fold(name) in (self._reading.wanted or ()):
+        if type(first) is not dict or is_vector(first) or not depth or fold(name) in self._reading.wanted:
             return
         objects = [cell if type(cell) is dict else {} for cell in cells]
         del self._kept[name], self._cells[name]

@@ -3,13 +3,12 @@
 import ast
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 from scoreline.core.columns import Role
-from scoreline.core.errors import Invalid
 
 MARKS = ".,"
 MINUS = "\u2212"
@@ -31,6 +30,7 @@ TO_PYTHON = {mark: str.maketrans(mark, ".", other + SPACES) for mark, other in (
 MISSING_LABELS = frozenset(["", "NA", "#N/A", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N"])
 """Missing among numbers."""
 MISSING_NUMBERS = MISSING_LABELS | {"None"}
+INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
 BOOLEANS = {"true": True, "false": False}
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 PLAIN_FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,7})\.(?!9{7})0{0,6}[1-9][0-9]*+")
@@ -41,11 +41,9 @@ CODE = re.compile(r"^[+-]?0[0-9]|[eE][+-]?[0-9]{4}| |\..*\.")
 LIST = re.compile(r"(?:array\(|tensor\()?\[(.*)\](?:(?:, dtype=[\w.]+)?\))?|\{(.*)\}|(?:set|c)?\((.*)\)", re.DOTALL)
 """As Python, NumPy, PyTorch, R, JSON, Spark and PostgreSQL print one."""
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-ITEM = re.compile(rf"\s*+(?:np\.\w++\()?({QUOTED}|[+-]?[\d.][\d.eE+-]*+|nan|[Tt]rue|[Ff]alse)\)?(?:\s*+,|\s++|$)")
-
-
-class AmbiguousNumber(Exception):
-    pass
+LITERAL = rf"{QUOTED}|[+-]?[\d.][\d.eE+-]*+|nan|[Tt]rue|[Ff]alse"
+ITEM = re.compile(rf"\s*+(?:np\.\w++\()?({LITERAL})\)?(?:\s*+,|\s++|$)|(?s:.+)")
+"""One literal, or else all the rest as an empty item."""
 
 
 @dataclass(frozen=True)
@@ -58,24 +56,27 @@ class Notation:
     """Whether the other mark is known to separate thousands."""
 
     def standard(self, text: str) -> str | None:
-        """The number as Python spells it, or None when the text is not one."""
+        """The number as Python spells it, or None when the text is not one, or may be either of two."""
         text = text.replace(MINUS, "-")
         if ambiguous := AMBIGUOUS.fullmatch(text):
-            if self.mark is None or (ambiguous[1] != self.mark and not self.groups):
-                raise AmbiguousNumber
-            return text.translate(TO_PYTHON[self.mark])
+            return (
+                text.translate(TO_PYTHON[self.mark])
+                if self.mark and (self.groups or ambiguous[1] == self.mark)
+                else None
+            )
         return next((text.translate(TO_PYTHON[mark]) for mark in MARKS if READINGS[mark].fullmatch(text)), None)
 
+    def number(self, text: str) -> float:
+        """NaN for any other text."""
+        return float(text if INFINITY.fullmatch(text) else self.standard(text) or "nan")
 
-def stated_notation(mark: str | None) -> Notation | None:
-    if mark not in (None, *MARKS):
-        raise Invalid("invalid_option", "decimal is the table's decimal mark: '.' or ','.", "decimal")
-    return Notation(mark, groups=True) if mark else None
+
+POINT = Notation(".")
 
 
 def infer_notation(texts: Sequence[str], usual: str) -> Notation:
     """Go by the cells that can be read in one way only, and else by the mark that is usual for the separator."""
-    proofs = [mark for mark, other in (".,", ",.") if any(_proofs(texts, mark, other))]
+    proofs = [mark for mark, other in (".,", ",.") if any(_proves(text, mark, other) for text in texts)]
     if len(proofs) != 1:
         return Notation(None if proofs else usual)
     (mark,) = proofs
@@ -83,16 +84,19 @@ def infer_notation(texts: Sequence[str], usual: str) -> Notation:
     return Notation(mark, groups=mark == usual or any(_reads(text, mark) for text in with_both))
 
 
-def _proofs(texts: Sequence[str], mark: str, other: str) -> Iterator[str]:
-    likely = (text for text in texts if mark in text or text.count(other) > 1)
-    return (text for text in likely if _reads(text, mark) and not _reads(text, other))
+def _proves(text: str, mark: str, other: str) -> bool:
+    return (mark in text or text.count(other) > 1) and _reads(text, mark) and not _reads(text, other)
 
 
 def _reads(text: str, mark: str) -> bool:
     return READINGS[mark].fullmatch(text.replace(MINUS, "-")) is not None
 
 
-def typed_values(texts: list[str], role: Role, notation: Notation) -> list[Any] | None:
+def is_value(text: str) -> bool:
+    return text.strip().lower() in BOOLEANS or NUMBER.fullmatch(text) is not None
+
+
+def typed_values(texts: list[str], role: Role, notation: Notation = POINT) -> list[Any] | None:
     """Labels or keys as numbers and booleans; None if one of them is text."""
     values: list[Any] = []
     for text in texts:
@@ -114,13 +118,7 @@ def typed_values(texts: list[str], role: Role, notation: Notation) -> list[Any] 
 
 
 def _exact_number(text: str, notation: Notation) -> int | float | None:
-    if CODE.search(text) or ("," in text and notation.mark != ","):
-        return None
-    try:
-        standard = notation.standard(text)
-    except AmbiguousNumber:
-        return None
-    if standard is None:
+    if CODE.search(text) or ("," in text and notation.mark != ",") or not (standard := notation.standard(text)):
         return None
     number = float(standard)
     if not number.is_integer():
@@ -140,34 +138,20 @@ def as_lists(texts: Sequence[str | None]) -> list[Any] | None:
         if not (match := LIST.fullmatch(text)):
             return None
         inside = (match[1] or match[2] or match[3] or "").strip()
-        if (items := _literals(inside)) is not None:
+        try:
+            items = list(map(_literal, ITEM.findall(inside)))
             is_proven |= match[3] is None or "," in inside
-        elif match[3] or re.search(r"[\[\]{}]|\.\.\.|['\"]\s*:", inside):
-            return None
-        else:
+        except (ValueError, SyntaxError):
+            if match[3] or re.search(r"[\[\]{}]|\.\.\.|['\"]\s*:", inside):
+                return None
             items = [item.strip(' "') for item in inside.split(",")]
             is_proven |= len(items) > 1
         rows.append(items)
     return rows if is_proven else None
 
 
-def _literals(text: str) -> list[Any] | None:
-    items: list[Any] = []
-    position = 0
-    while position < len(text):
-        if not (match := ITEM.match(text, position)):
-            return None
-        item = match[1]
-        position = match.end()
-        try:
-            items.append(_literal(item))
-        except (ValueError, SyntaxError):
-            return None
-    return items
-
-
 def _literal(item: str) -> Any:
-    if item[0] in "'\"":
+    if item.startswith(("'", '"')):
         return item[1:-1] if "\\" not in item else json.loads(item) if item[0] == '"' else ast.literal_eval(item)
     if item.lower() in BOOLEANS:
         return BOOLEANS[item.lower()]

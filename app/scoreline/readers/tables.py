@@ -65,7 +65,7 @@ class Table(ABC):
         picks = [Pick(name, Role.KEYS, name) for name in names if counts[name] == 1]
         columns = {}
         for pick, stored in zip(picks, self.shortened(rows).load(picks), strict=True):
-            if (column := readable(pick, take(stored, np.arange(min(rows, len(stored)))))) is not None:
+            if (column := readable(pick, stored, rows)) is not None:
                 columns[pick.name] = column
         return columns
 
@@ -129,16 +129,14 @@ class Reading:
     """What is known before a table is opened."""
 
     limit: int
-    wanted: frozenset[str] | None = None
-    """The folded names of the columns that will be picked; None for all. They also tell a header from a title."""
-    wants_all: bool = False
+    wanted: frozenset[str] = frozenset()
+    """The folded names of the columns that will be picked. They also tell a header from a title."""
+    wants_all: bool = True
     """Whether any other column may be picked too."""
     options: Mapping[str, str] = field(default_factory=dict)
     named: frozenset[str] = frozenset()
     """Those of `wanted` that the request names. The others are read if they are there."""
     used: set[str] = field(default_factory=set)
-    where: Where | None = None
-    """Rows that it rules out need not be read."""
 
     def option(self, name: str) -> str | None:
         """Asking marks the option as used, so that none is silently ignored."""
@@ -174,10 +172,10 @@ def read_fields(
     return [replace(column, headers=tuple(map(compose, names))) for column, names in read]
 
 
-def readable(pick: Pick, stored: Stored) -> Column | None:
-    """None for a column that cannot serve in the pick's role."""
+def readable(pick: Pick, stored: Stored, rows: int = NO_LIMIT) -> Column | None:
+    """Its first `rows`. None for a column that cannot serve in the pick's role."""
     try:
-        return typed([pick], [stored])[0]
+        return typed([pick], [take(stored, np.arange(rows)) if rows < len(stored) else stored])[0]
     except Invalid:
         return None
 

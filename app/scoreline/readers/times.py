@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta
 from functools import lru_cache
 from importlib.resources import files
 from itertools import pairwise
@@ -31,8 +31,10 @@ WRITTEN = (
     r"(?:(?P<hour>\d\d?)(?::?(?P<minute>\d\d)(?::?(?P<seconds>\d\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?)?"
     r"[ \x{202f}]?(?:(?P<half>[AaPp])[Mm])? ?(?P<zone>Z|UTC|GMT|(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
 )
-MONTHS = "jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? sep(?:t|tember)? oct(?:ober)?"
-MONTHS += " nov(?:ember)? dec(?:ember)?"
+MONTHS = (
+    "jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? sep(?:t|tember)? oct(?:ober)? "
+    "nov(?:ember)? dec(?:ember)?"
+)
 MONTH = f"({MONTHS.replace(' ', '|')})[.]?"
 WEEKDAY = "(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 NAMED = {
@@ -41,6 +43,7 @@ NAMED = {
     rf"(?i)^{MONTH}[-, ]+(\d{{4}})$": r"\2-\1",
 }
 """Dates with the name of a month, each with how to put its year first."""
+NUMBERED = {rf"(?i)^(\d{{4}})-{name}\b": rf"\1-{number}" for number, name in enumerate(MONTHS.split(), 1)}
 
 DATE = re.compile(
     "(?i)" + "|".join([r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b", *(each.removeprefix("(?i)") for each in NAMED)])
@@ -60,45 +63,6 @@ MONTHS_IN = {"mo": 1, "q": 3, "y": 12}
 MONDAY = 4 * DAY
 
 
-class Zone:
-    def __init__(self, name: object) -> None:
-        self.name = name
-        self._rules = None if name == "UTC" else _rules(str(name))
-
-    def to_clock(self, instants: Ints) -> Ints:
-        return instants if self._rules is None else instants + self.offsets(instants)
-
-    def from_clock(self, clock: Ints) -> Ints:
-        """A time that occurs twice is the first. One that a change of clocks skips keeps the offset before it."""
-        if self._rules is None:
-            return clock
-        starts, offsets = self._changes(clock)
-        # On the clock, a change takes effect once the hour that it skips or repeats is over.
-        return clock - offsets[np.searchsorted(starts + np.maximum(offsets[:-1], offsets[1:]), clock, side="right")]
-
-    def offsets(self, instants: Ints) -> Ints:
-        starts, offsets = self._changes(instants)
-        return offsets[np.searchsorted(starts, instants, side="right")]
-
-    def _changes(self, times: Ints) -> tuple[Ints, Ints]:
-        """The instants at which the offset changes around these times, and the offsets before, between and after."""
-        days = np.unique(factorise(times // DAY)[0][:, np.newaxis] + np.arange(-1, 3))
-        seconds = (days * 86_400).tolist() or [0]
-        starts = list[int]()
-        offsets = [self._offset(seconds[0])]
-        for before, second in pairwise(seconds):
-            if (offset := self._offset(second)) != offsets[-1]:
-                starts.append(
-                    before + bisect_left(range(before, second), True, key=lambda at: self._offset(at) == offset)
-                )
-                offsets.append(offset)
-        return np.array(starts, np.int64) * SECOND, np.array(offsets, np.int64) * SECOND
-
-    def _offset(self, second: int) -> int:
-        offset = datetime.fromtimestamp(second, self._rules).utcoffset() if self._rules else None
-        return int(offset.total_seconds()) if offset else 0
-
-
 @lru_cache(maxsize=64)
 def _rules(name: str) -> ZoneInfo:
     """From the tzdata package, and not from the system, so that every machine gives the same periods."""
@@ -116,7 +80,7 @@ def _rules(name: str) -> ZoneInfo:
 class Calendar:
     """How a request's times are read."""
 
-    zone: Zone
+    zone: str
     """Whose clock tells the times that have no offset."""
 
     date_order: str | None = None
@@ -125,7 +89,35 @@ class Calendar:
     def of(cls, time_zone: object = None, date_order: Any = None) -> Self:
         if date_order is not None and date_order not in DATE_ORDERS:
             raise Invalid("invalid_option", "date_order is dmy or mdy: the day first, or the month.", "date_order")
-        return cls(Zone("UTC" if time_zone is None else time_zone), date_order)
+        return cls("UTC" if time_zone is None else _rules(str(time_zone)).key, date_order)
+
+    def to_clock(self, instants: Ints) -> Ints:
+        if self.zone == "UTC":
+            return instants
+        starts, offsets = self._changes(instants)
+        return instants + offsets[starts.searchsorted(instants, "right")]
+
+    def from_clock(self, clock: Ints) -> Ints:
+        """A time that occurs twice is the first. One that a change of clocks skips keeps the offset before it."""
+        if self.zone == "UTC":
+            return clock
+        starts, offsets = self._changes(clock)
+        # On the clock, a change takes effect once the hour that it skips or repeats is over.
+        return clock - offsets[np.searchsorted(starts + np.maximum(offsets[:-1], offsets[1:]), clock, "right")]
+
+    def _changes(self, times: Ints) -> tuple[Ints, Ints]:
+        """The instants at which the offset changes around these times, and the offsets before, between and after."""
+
+        def offset(second: int) -> timedelta | None:
+            return datetime.fromtimestamp(second, _rules(self.zone)).utcoffset()
+
+        days = np.unique(factorise(times // DAY)[0][:, np.newaxis] + np.arange(-1, 3))
+        seconds = (days * 86_400).tolist() or [0]
+        starts = seconds[:1]
+        for (before, old), (after, new) in pairwise(zip(seconds, map(offset, seconds), strict=True)):
+            if new != old:
+                starts.append(before + bisect_left(range(before, after), True, key=lambda at: offset(at) == new))
+        return np.array(starts[1:], np.int64) * SECOND, np.array(list(map(offset, starts)), "m8[us]").view(np.int64)
 
     def instants(self, column: Column, name: str) -> Ints:
         """A missing cell gives 0."""
@@ -152,12 +144,12 @@ class Calendar:
                 raise Invalid("invalid_time", detail, name, row)
             return ticks[places]
         if values.dtype.kind != "M":
-            return self._from_numbers(values, name)
+            return self.from_numbers(values, name)
         days = values.astype("datetime64[D]")
         if (outside := (days < YEARS[0]) | (days >= YEARS[1])).any():
             raise Invalid("invalid_time", f"{name} holds a time outside {SPAN}.", name, int(outside.argmax()))
         ticks = values.astype("datetime64[us]").view(np.int64)
-        return self.zone.from_clock(ticks) if column.wall_clock else ticks
+        return self.from_clock(ticks) if column.wall_clock else ticks
 
     def parse(self, texts: Sequence[str], name: str) -> tuple[Ints, Bools]:
         """The instants, and which of the texts are times at all."""
@@ -172,10 +164,11 @@ class Calendar:
                 array[:SAMPLE].cast(pa.timestamp("us", zone))
                 ticks = to_numpy(array.cast(pa.timestamp("us", zone)))
                 if YEARS[0] <= ticks.min().view("datetime64[us]") <= ticks.max().view("datetime64[us]") < YEARS[1]:
-                    return (ticks if zone else self.zone.from_clock(ticks)), np.ones(len(ticks), np.bool_)
-        found = pc.extract_regex(
-            pc.replace_substring_regex(_with_numbered_months(array), COMPACT, r"\1-\2-\3T\4"), WRITTEN
-        )
+                    return (ticks if zone else self.from_clock(ticks)), np.ones(len(ticks), np.bool_)
+        if pc.any(pc.match_substring_regex(array, f"(?i){MONTH}")).as_py():
+            for pattern, replacement in (NAMED | NUMBERED).items():
+                array = pc.replace_substring_regex(array, pattern, replacement)
+        found = pc.extract_regex(pc.replace_substring_regex(array, COMPACT, r"\1-\2-\3T\4"), WRITTEN)
         parts = {key: part.fill_null("") for key, part in zip(found.type.names, found.flatten(), strict=True)}
 
         def number(key: str) -> Ints:
@@ -205,7 +198,7 @@ class Calendar:
         fraction = to_numpy(pc.ascii_rpad(parts["fraction"], 6, "0").cast(pa.int64()))
         clock = (days.view(np.int64) * DAY + ((hour * 60 + minute) * 60 + seconds) * SECOND + fraction) * is_read
         offset = (number("hours") * 60 + number("minutes")) * 60 * SECOND * (1 - 2 * holds("sign", "-"))
-        return np.where(holds("zone", "."), clock - offset, self.zone.from_clock(clock)), is_read
+        return np.where(holds("zone", "."), clock - offset, self.from_clock(clock)), is_read
 
     def _is_day_first(
         self, first: Ints, second: Ints, rows: Bools, dotted: Bools, texts: Sequence[str], name: str
@@ -221,7 +214,7 @@ class Calendar:
             raise Invalid("ambiguous_date", detail, "date_order")
         return bool(days_first)
 
-    def _from_numbers(self, values: NDArray[Any], name: str) -> Ints:
+    def from_numbers(self, values: NDArray[Any], name: str) -> Ints:
         """Unix times, unless every number is a date written without marks, as 2026030214 is."""
         if (
             self._from_digits(values[:SAMPLE], name) is not None
@@ -251,16 +244,6 @@ class Calendar:
         return ticks[places] if is_read.all() else None
 
 
-def _with_numbered_months(texts: Any) -> Any:
-    import pyarrow.compute as pc
-
-    if pc.any(pc.match_substring_regex(texts, f"(?i){MONTH}")).as_py():
-        numbered = {rf"(?i)^(\d{{4}})-{name}\b": rf"\1-{number}" for number, name in enumerate(MONTHS.split(), 1)}
-        for pattern, replacement in (NAMED | numbered).items():
-            texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return texts
-
-
 def periods(column: Column, name: str, count: int, unit: str, calendar: Calendar) -> Buckets:
     """Each period is named by its start.
 
@@ -268,11 +251,10 @@ def periods(column: Column, name: str, count: int, unit: str, calendar: Calendar
     """
     present = slice(None) if column.missing is None else ~column.missing
     instants = calendar.instants(column, name)[present]
-    zone = calendar.zone
     codes = np.zeros(len(column), np.intp)
     if not len(instants):
-        return Buckets(codes, [""], column.missing, zone=str(zone.name))
-    clock = zone.to_clock(instants)
+        return Buckets(codes, [""], column.missing, zone=calendar.zone)
+    clock = calendar.to_clock(instants)
     length = count * LENGTHS.get(unit, DAY)
     if unit in LENGTHS and length <= HOUR:
         starts = instants - clock % length
@@ -283,25 +265,17 @@ def periods(column: Column, name: str, count: int, unit: str, calendar: Calendar
     elif unit in LENGTHS:
         origin = MONDAY if unit == "w" else 0
         distinct, found = factorise((clock - origin) // length)
-        starts = zone.from_clock(distinct * length + origin)
+        starts = calendar.from_clock(distinct * length + origin)
     else:
         days, places = factorise(clock // DAY)
         months = days.astype("datetime64[D]").astype("datetime64[M]").view(np.int64)
         distinct, found = factorise(months - months % (count * MONTHS_IN[unit]))
-        starts = zone.from_clock(distinct.astype("datetime64[M]").astype("datetime64[us]").view(np.int64))
+        starts = calendar.from_clock(distinct.astype("datetime64[M]").astype("datetime64[us]").view(np.int64))
         found = found[places]
     GROUPS.check(len(starts), "buckets")
     codes[present] = found
-    return Buckets(codes, _names(starts, zone), column.missing, zone=str(zone.name))
-
-
-def _names(starts: Ints, zone: Zone) -> list[str]:
-    offsets = zone.offsets(starts)
-    clocks = np.datetime_as_string((starts + offsets).astype("datetime64[us]"), "s").tolist()
-    written = {
-        offset: str(timezone(timedelta(microseconds=offset)))[3:9] or "+00:00" for offset in set(offsets.tolist())
-    }
-    return [
-        clock + ("Z" if zone.name == "UTC" else written[offset])
-        for clock, offset in zip(clocks, offsets.tolist(), strict=True)
-    ]
+    rules = _rules(calendar.zone)
+    # An offset is written to the minute.
+    names = [datetime.fromtimestamp(start, rules).isoformat()[:25] for start in (starts // SECOND).tolist()]
+    names = [name.replace("+00:00", "Z") for name in names] if calendar.zone == "UTC" else names
+    return Buckets(codes, names, column.missing, zone=calendar.zone)

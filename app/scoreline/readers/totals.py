@@ -7,7 +7,6 @@ must be depends on the row's caption: the words in its other cells.
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +15,8 @@ import pyarrow.compute as pc
 from scoreline.core.arrays import Floats
 from scoreline.core.caching import cached_property
 from scoreline.readers.arrow import to_numpy
-from scoreline.readers.cells import Cells, number_in
-from scoreline.readers.spelling import NUMBER, AmbiguousNumber
+from scoreline.readers.cells import Cells
+from scoreline.readers.spelling import NUMBER
 from scoreline.readers.tables import Stored
 
 END_ROWS = 6
@@ -33,56 +32,38 @@ WITH_ODD_CAPTION = 1e-3
 WITH_ANY_CAPTION = 2e-4
 
 
-class ColumnRun(NamedTuple):
-    """The numbers of one column in some rows."""
-
-    size: int
-    total: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, values: Floats) -> Self:
-        if not math.isfinite(total := float(values.sum())):
-            values = values[np.isfinite(values)]
-            total = float(values.sum())
-        return cls(len(values), total, float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)))
-
-    def plus(self, values: Sequence[float]) -> "ColumnRun":
-        more = list(filter(math.isfinite, values))
-        return ColumnRun(self.size + len(more), self.total + sum(more), min([self.low, *more]), max([self.high, *more]))
-
-
 class Sums:
-    """A column, summed once between its first row and its last few."""
+    """A column, summed once."""
 
     def __init__(self, values: Floats) -> None:
         self.values = values
-        self._stop = max(len(values) - END_ROWS, 1)
-        self.middle = ColumnRun.of(values[1 : self._stop])
-        self._ends = [values[0].item(), *values[self._stop :].tolist()]
+        self.finite = values if np.isfinite(values).all() else values[np.isfinite(values)]
+        self.total = float(self.finite.sum())
 
-    def others(self, row: int) -> ColumnRun:
-        """The rows that a total at either end would cover: those above it, or for the first row those below."""
-        return self.middle.plus(self._ends[: row - self._stop + 1] if row else self._ends[1:])
+    def others(self, row: int) -> tuple[Floats, float]:
+        """What a total at either end would cover, and their sum: the rows above it, or for the first those below."""
+        rest = list(filter(math.isfinite, (self.values[row:] if row else self.values[:1]).tolist()))
+        return self.finite[: -len(rest)] if row else self.finite[1:], self.total - sum(rest)
+
+    def _ends(self, first: int) -> list[float]:
+        return [*self.finite[:first].tolist(), *self.finite[-END_ROWS:].tolist()]
 
     @cached_property
     def step(self) -> float:
         """The last decimal place that the column shows."""
-        return min(map(_step, filter(math.isfinite, [*self._ends, *self.values[1:10].tolist()])), default=1)
+        return min(map(_step, self._ends(10)))
 
     @cached_property
     def grain(self) -> float:
         """What all its numbers are multiples of, as prices may be of 50. They then meet by chance that more often."""
-        numbers = list(filter(math.isfinite, [*self._ends, *self.values[1:100].tolist()]))
-        return math.gcd(*map(int, numbers)) if all(number.is_integer() for number in numbers) else 0
+        return math.gcd(*map(int, self._ends(100))) if all(map(float.is_integer, self._ends(100))) else 0
 
-    def chance(self, value: float, expected: float, block: ColumnRun, *, is_mean: bool = False) -> float:
-        """That data would be this near the expected value; infinite if it is not as near as its digits allow."""
+    def chance(self, value: float, expected: float, block: Floats, *, is_mean: bool = False) -> float:
+        """That data would be this near what `block` adds up to; infinite if it is not as near as its digits allow."""
         spread = 0.6 * math.sqrt(block.size)
         # The tolerance is never wider than this, which is far quicker to tell.
         widest = 0.051 if is_mean and not value.is_integer() else 0.5 + spread / 10
-        if not value or not abs(value - expected) <= widest or (is_mean and block.low == block.high):
+        if not value or block.size < 2 or not abs(value - expected) <= widest:
             return math.inf
         if is_mean:
             tolerance = min(_step(value), self.step * 10**6) / 2
@@ -91,49 +72,52 @@ class Sums:
             tolerance = self.step * (0.5 + spread * (self.step < 1))
         if abs(value - expected) > (tolerance := max(tolerance, abs(value) * 1e-12)):
             return math.inf
+        low = float(block.min())
+        high = float(block.max())
         # A sum also stands out, as one row of them all would by chance, and the more rarely the further it does.
-        greatest = max(abs(block.low), abs(block.high))
+        greatest = max(-low, high)
         rarity = (greatest / value) ** 2 / block.size if abs(value) > greatest and not is_mean else 3
         width = max(2 * tolerance, self.grain)
-        return rarity * width / max(block.high - block.low, width)
+        return math.inf if is_mean and low == high else rarity * width / max(high - low, width)
 
 
+@np.errstate(all="ignore")
 def find_totals(stored: Sequence[Stored], sample: str, read_texts: Callable[[], Sequence[pa.Array]]) -> dict[int, str]:
     """The caption of each row that sums up others.
 
     `sample` is some text from both ends of the table. `read_texts` gives the columns that may hold captions, which
     takes a second pass over the file, and so is called only on suspicion.
     """
-    size = len(stored[0]) if stored else 0
+    size = len(stored[0])
     sample = sample.lower()
     has_word = any(map(sample.__contains__, TOTALS + UNSPACED_TOTALS + MEANS))
     names_total = has_word and TOTAL.search(sample) is not None
-    numbers = (_numbers(each, names_total) for each in stored[: MOST_COLUMNS if size > 2 else 0])
-    with np.errstate(all="ignore"):
-        if not (columns := [Sums(values) for values in numbers if values is not None]):
-            return {}
-        ends = [0, *range(max(size - END_ROWS, 2), size)]
-        subtotals = dict(_running_subtotals(columns))
-        least = min(*subtotals.values(), *(_chance_as_total(columns, row, or_mean=True) for row in ends))
-        if size > LONGEST_SECTION // 10:
-            # Beyond the sample, a subtotal shows by its size.
-            highest = int(np.argmax(columns[0].values == columns[0].middle.high))
-            least = min(least, _chance_as_subtotal(columns, highest, -1))
-        if not names_total and least >= (1 if has_word and MEAN.search(sample) else WITH_ODD_CAPTION):
-            return {}
-        texts = read_texts()
-        found = set()
-        for row in {*ends, *subtotals}:
-            # A mean is a likely value, so it counts only in a row that has a word, or a gap where one could be.
-            chance = _chance_as_total(columns, row, or_mean=bool(_caption(texts, row))) if row in ends else math.inf
-            if min(chance, subtotals.get(row, math.inf)) < _greatest_chance(texts, row):
-                found.add(row)
-        # Total is also a brand, and some of its rows will match by chance. Most subtotals do.
-        named = np.flatnonzero(sum(to_numpy(pc.match_substring_regex(each, TOTAL.pattern)) for each in texts)).tolist()
-        matches = [
-            row in found or min(_chance_as_subtotal(columns, row, step) for step in (-1, 1)) < math.inf
-            for row in named[:MOST_SUBTOTALS]
-        ]
+    numbers = (_numbers(each, names_total) for each in stored[:MOST_COLUMNS])
+    if size < 3 or not (columns := [Sums(values) for values in numbers if values is not None]):
+        return {}
+    ends = [0, *range(max(size - END_ROWS, 2), size)]
+    subtotals = dict(_running_subtotals(columns))
+    least = min(*subtotals.values(), *(_chance_as_total(columns, row, or_mean=True) for row in ends))
+    if size > LONGEST_SECTION // 10:
+        # Beyond the sample, a subtotal shows by its size.
+        first = columns[0]
+        highest = int(np.argmax(first.values == first.finite[1:-END_ROWS].max(initial=-np.inf)))
+        least = min(least, _chance_as_subtotal(columns, highest, -1))
+    if not names_total and least >= (1 if has_word and MEAN.search(sample) else WITH_ODD_CAPTION):
+        return {}
+    texts = read_texts()
+    found = set()
+    for row in {*ends, *subtotals}:
+        # A mean is a likely value, so it counts only in a row that has a word, or a gap where one could be.
+        chance = _chance_as_total(columns, row, or_mean=bool(_caption(texts, row))) if row in ends else math.inf
+        if min(chance, subtotals.get(row, math.inf)) < _greatest_chance(texts, row):
+            found.add(row)
+    # Total is also a brand, and some of its rows will match by chance. Most subtotals do.
+    named = np.flatnonzero(sum(to_numpy(pc.match_substring_regex(each, TOTAL.pattern)) for each in texts)).tolist()
+    matches = [
+        row in found or min(_chance_as_subtotal(columns, row, step) for step in (-1, 1)) < math.inf
+        for row in named[:MOST_SUBTOTALS]
+    ]
     if 2 * sum(matches) > len(matches):
         found.update(named)
     return {row: max(_caption(texts, row).values(), key=len, default="") for row in sorted(found)}
@@ -184,15 +168,14 @@ def _chance_as_total(columns: Sequence[Sums], row: int, *, or_mean: bool) -> flo
     chances = []
     for column in columns:
         value = column.values.item(row)
-        if math.isfinite(value) and (block := column.others(row)).size > 1:
-            chances.append(
-                min(
-                    column.chance(value, block.total, block),
-                    # With subtotals among the rows, a grand total is half their sum.
-                    4 * column.chance(value, block.total / 2, block),
-                    column.chance(value, block.total / block.size, block, is_mean=True) if or_mean else math.inf,
+        if math.isfinite(value):
+            block, total = column.others(row)
+            if block.size > 1:
+                as_mean = column.chance(value, total / block.size, block, is_mean=True) if or_mean else math.inf
+                # With subtotals among the rows, a grand total is half their sum.
+                chances.append(
+                    min(column.chance(value, total, block), 4 * column.chance(value, total / 2, block), as_mean)
                 )
-            )
     matches = [chance for chance in chances if chance < math.inf]
     # One column that is neither, such as a rate or a median, does not clear a row that the others convict.
     return min(_jointly(matches) * 30 ** (len(chances) - len(matches)), 0.99) if matches else math.inf
@@ -208,8 +191,8 @@ def _chance_as_subtotal(columns: Sequence[Sums], row: int, step: int) -> float:
     length = int(np.abs(np.nancumsum(guide[1:reach]) - guide[0]).argmin()) + 1
     chances = []
     for column, run in runs.items():
-        block = ColumnRun.of(run[1 : length + 1])
-        chances.append(column.chance(run.item(0), block.total, block) if block.size > 1 else math.inf)
+        block = Sums(run[1 : length + 1])
+        chances.append(column.chance(run.item(0), block.total, block.finite))
     # Twenty stands for the lengths that were tried.
     return math.inf if math.inf in chances else 20 * _jointly(chances)
 
@@ -237,14 +220,7 @@ def _numbers(stored: Stored, is_suspect: bool) -> Floats | None:
     usual = array[1 : min(stop, 1000)].unique().to_pylist()
     if not any(map(NUMBER.fullmatch, ends if is_suspect else ends.difference(usual))):
         return None
-    numbers, others, places = stored.floats()
-    codes, texts = others.distinct()
-    numbers[places] = np.array([_number(text, stored) for text in texts], np.float64)[codes]
+    numbers, places = stored.floats()
+    codes, texts = stored.take(pa.array(places)).distinct()
+    numbers[places] = np.array(list(map(stored.notation.number, texts)))[codes]
     return numbers
-
-
-def _number(text: str, cells: Cells) -> float:
-    try:
-        return number_in(text, cells.notation)
-    except (AmbiguousNumber, ValueError):
-        return math.nan

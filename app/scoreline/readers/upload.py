@@ -10,8 +10,7 @@ from typing import Any, Self
 
 from scoreline.core.errors import Invalid, TooLarge
 
-Bytes = bytes | bytearray
-Buffer = Bytes | memoryview
+Buffer = bytes | memoryview
 NO_LIMIT = 1 << 62
 FAILED_ALLOCATION = re.compile(
     r"bad_alloc|alloc of size \d+ failed|out of memory|(cannot|failed to|unable to) allocate|allocation (error|failed)"
@@ -58,11 +57,6 @@ def check_size(size: int, limit: int) -> None:
     if size > limit:
         detail = f"The data unpacks to more than the limit of {limit:,} bytes. Send fewer rows or columns."
         raise TooLarge("body_too_large", detail)
-
-
-def as_bytes(data: Buffer) -> Bytes:
-    """For a reader that searches the data, which a view cannot do. Only a view is copied."""
-    return data.tobytes() if isinstance(data, memoryview) else data
 
 
 def raise_if_out_of_memory(error: Exception) -> None:

@@ -1,25 +1,25 @@
 """`where`: conditions on columns, which keep some of the rows. They are data, and never an expression to evaluate."""
 
-import operator
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
+from operator import and_, ge, gt, le, lt
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from scoreline.core.arrays import Bools, Ints
-from scoreline.core.columns import Column, Role, compose, fold
+from scoreline.core.columns import Column, Role, compose, fold, marked
 from scoreline.core.errors import Invalid, quote, quote_some
 from scoreline.readers.headers import Headers, Pick
 from scoreline.readers.lists import plain
-from scoreline.readers.spelling import Notation, typed_values
+from scoreline.readers.spelling import typed_values
 from scoreline.readers.times import DATE, LENGTHS, Calendar
 
-BOUNDS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+BOUNDS: dict[str, Callable[..., Bools]] = {"gt": gt, "gte": ge, "lt": lt, "lte": le}
 SIGNS = {"in": "=", "not": "≠", "gt": ">", "gte": "≥", "lt": "<", "lte": "≤"}
 TESTS = (*BOUNDS, "not")
 NOW = re.compile(r"now(?:([-+ ][0-9]{1,4})([smhdw]))?")
@@ -94,46 +94,71 @@ class Where:
         mask = self.mask(columns)
         if self.is_exact and mask.any():
             self._require_each_value(columns)
-        outside = mask & ~self.beside.mask(columns) if self.beside else None
-        return Column(mask, missing=outside if outside is not None and outside.any() else None, headers=tuple(words))
+        outside = marked(mask & ~self.beside.mask(columns)) if self.beside else None
+        return Column(mask, missing=outside, headers=tuple(words))
 
     def _require_each_value(self, columns: Mapping[str, Column]) -> None:
         for name, test, values in self.conditions:
             for value in values if test == "in" and len(values) > 1 and not isinstance(values[0], Written) else ():
-                if not replace(self, conditions=(Condition(name, test, [value]),)).mask(columns).any():
+                if not self._meets(columns[name], name, test, [value]).any():
                     detail = f"{self.field} lists {quote(value)} for {quote(name)}, which no row has."
                     raise Invalid("unknown_group", f"{detail} Correct it, or leave it out.", self.field)
 
     def picks(self, headers: Headers) -> list[Pick]:
         """For each of `names`."""
-        fields = {name: f"{self.field}.{name[:40]}" for name in self.names}
-        return [Pick(headers.find(name, field), Role.KEYS, field) for name, field in fields.items()]
+        return list(tested_by([self], headers).values())
 
     def among(self, headers: Headers) -> Self:
         """Itself with the exact names of its columns."""
-        exact = dict(zip(self.names, self.picks(headers), strict=True))
+        exact = tested_by([self], headers)
         return replace(
             self, conditions=tuple(each._replace(column=exact[each.column].name) for each in self.conditions)
         )
 
     def mask(self, columns: Mapping[str, Column]) -> Bools:
-        """Which rows meet every condition. A missing cell meets only null, and `not` of anything else."""
-        kept: Any = np.True_
+        """Which rows meet every condition."""
+        met = (self._meets(columns[each.column], *each) for each in self.conditions)
+        return np.asarray(reduce(and_, met, np.True_))
+
+    def _meets(self, column: Column, name: str, test: str, values: list[Any]) -> Bools:
+        """A missing cell meets only null, and `not` of anything else."""
+        field = f"{self.field}.{name[:40]}"
+        if not column.is_flat:
+            raise Invalid("shape_mismatch", f"{field} tests a column that holds lists, not single values.", field)
+        missing = np.zeros(len(column), np.bool_) if column.missing is None else column.missing
+        if missing.all():
+            met = missing
+        elif test in BOUNDS:
+            met = self._within(column, test, values[0], field)
+        else:
+            met = self._among(column, [value for value in values if value is not None], field)
+        met = np.where(missing, None in values, met)
+        return ~met if test == "not" else met
+
+    def rows_kept(self, columns: Mapping[str, Column], adding: Sequence["Where"]) -> Ints:
+        """It must keep a row. Those that `adding` selects stay too."""
+        if not (mask := self.mask(columns)).any():
+            for name, test, values in self.conditions:
+                if not self._meets(column := columns[name], name, test, values).any():
+                    held = f", whose values are {quote_some(filter(None, column.texts), 10)}" if column.texts else ""
+                    detail = f"{self.field} leaves no row. No row meets its condition on {quote(name)}{held}."
+                    raise (Invalid if len(column) and test not in BOUNDS else NoRowLeft)("empty", detail, self.field)
+            raise NoRowLeft("empty", f"{self.field} leaves no row.", self.field)
+        self._refuse_other_case(columns)
+        for each in adding:
+            mask = mask | each.mask(columns)
+        return np.flatnonzero(mask)
+
+    def _refuse_other_case(self, columns: Mapping[str, Column]) -> None:
+        """Else `not` Train would keep every row of train."""
         for name, test, values in self.conditions:
-            column = columns[name]
-            field = f"{self.field}.{name[:40]}"
-            if not column.is_flat:
-                raise Invalid("shape_mismatch", f"{field} tests a column that holds lists, not single values.", field)
-            missing = np.zeros(len(column), np.bool_) if column.missing is None else column.missing
-            if missing.all():
-                met = missing
-            elif test in BOUNDS:
-                met = self._within(column, test, values[0], field)
-            else:
-                met = self._among(column, [value for value in values if value is not None], field)
-            met = np.where(missing, None in values, met)
-            kept = kept & (~met if test == "not" else met)
-        return np.asarray(kept)
+            texts = columns[name].texts
+            listed = {compose(value) for value in values if isinstance(value, str)}
+            if texts and test not in BOUNDS and (absent := {fold(value): value for value in listed.difference(texts)}):
+                for text in texts:
+                    if fold(text) in absent and text not in listed:
+                        detail = f"No cell of {quote(name)} is {quote(absent[fold(text)])}, but some are {quote(text)}."
+                        raise Invalid("invalid_value", f"{detail} Spell it so in {self.field}.", self.field)
 
     def expression(self, schema: Any) -> Any:
         """A pyarrow expression that every kept row meets, by which files and row groups can be skipped unread."""
@@ -141,10 +166,10 @@ class Where:
 
         terms = [pc.scalar(True)]
         for name, test, values in self.stored(schema):
-            low = operator.ge(pc.field(name), pc.min(values))
-            high = operator.le(pc.field(name), pc.max(values))
+            low = pc.field(name) >= pc.min(values)
+            high = pc.field(name) <= pc.max(values)
             terms.append({"g": low, "l": high, "i": low & high}[test[0]])
-        return reduce(operator.and_, terms)
+        return reduce(and_, terms)
 
     def stored(self, schema: Any) -> Iterator[tuple[str, str, Any]]:
         """The conditions that a store with this pyarrow schema can test, each with an array of its column's type.
@@ -171,7 +196,7 @@ class Where:
             return pa.array(values, kind) if is_plain and not self._times(values, name).size else None
         zone = getattr(kind, "tz", None)
         is_time = kind == pa.date32() or (pa.types.is_timestamp(kind) and kind.unit != "ns")
-        if is_time and (zone or self.calendar.zone.name == "UTC"):
+        if is_time and (zone or self.calendar.zone == "UTC"):
             times = [self._time(value, name) for value in _single(values)]
             return pa.array(times, pa.timestamp("us", zone)).cast(kind)
         return None
@@ -199,12 +224,12 @@ class Where:
         compare = BOUNDS[test]
         number = _number(bound)
         if column.texts is None and column.values.dtype.kind != "M" and number is not None:
-            return np.asarray(compare(column.values, number))
+            return compare(column.values, number)
         if column.texts is None or self._instant(bound, field) is not None:
             instant = self._time(bound, field)
-            return np.asarray(compare(self.calendar.instants(column, field), instant))
+            return compare(self.calendar.instants(column, field), instant)
         if column.ordered and bound in column.texts:
-            return np.asarray(compare(column.values, column.texts.index(bound)))
+            return compare(column.values, column.texts.index(bound))
         if number is not None or column.ordered:
             words = quote_some(text for text in column.texts if text and _number(text) is None)
             detail = f"{field} is compared with {quote(bound)}, but the column holds text ({words})."
@@ -226,7 +251,7 @@ class Where:
         if isinstance(number := _number(value), int | float):
             with suppress(Invalid):
                 return int(
-                    self.calendar.instants(Column(np.array([number], None if abs(number) < 2**63 else float)), field)[0]
+                    self.calendar.from_numbers(np.array([number], None if abs(number) < 2**63 else float), field)[0]
                 )
         return next(map(int, self._times([value], field)), None)
 
@@ -237,33 +262,10 @@ class Where:
         return instant
 
 
-def rows_kept(wheres: Sequence[Where], columns: Sequence[Mapping[str, Column]]) -> Ints:
-    """The first of `wheres` must keep a row. The others add theirs."""
-    masks = [where.mask(named) for where, named in zip(wheres, columns, strict=True)]
-    if not masks[0].any():
-        where = wheres[0]
-        hint = ""
-        kind: type[Invalid] = NoRowLeft
-        for condition in where.conditions:
-            if not replace(where, conditions=(condition,)).mask(columns[0]).any():
-                column = columns[0][condition.column]
-                held = f", whose values are {quote_some(filter(None, column.texts), 10)}" if column.texts else ""
-                hint = f" No row meets its condition on {quote(condition.column)}{held}."
-                kind = Invalid if len(column) and condition.test not in BOUNDS else kind
-        raise kind("empty", f"{where.field} leaves no row.{hint}", where.field)
-    _refuse_other_case(wheres[0], columns[0])
-    return np.flatnonzero(reduce(operator.or_, masks))
-
-
-def _refuse_other_case(where: Where, columns: Mapping[str, Column]) -> None:
-    """Else `not` Train would keep every row of train."""
-    for name, test, values in where.conditions:
-        texts = columns[name].texts
-        listed = {compose(value) for value in values if isinstance(value, str)}
-        if texts and test not in BOUNDS and (absent := {fold(value): value for value in listed.difference(texts)}):
-            for text in (text for text in texts if text not in listed and fold(text) in absent):
-                detail = f"No cell of {quote(name)} is {quote(absent[fold(text)])}, but some are {quote(text)}."
-                raise Invalid("invalid_value", f"{detail} Spell it so in {where.field}.", where.field)
+def tested_by(wheres: Sequence[Where], headers: Headers) -> dict[str, Pick]:
+    """The columns that they test, by the names that they use."""
+    fields = {name: f"{where.field}.{name[:40]}" for where in reversed(wheres) for name in where.names}
+    return {name: Pick(headers.find(name, field), Role.KEYS, field) for name, field in fields.items()}
 
 
 def _values(given: Any, test: str, column: str, field: str) -> list[Any]:
@@ -281,7 +283,7 @@ def _values(given: Any, test: str, column: str, field: str) -> list[Any]:
 
 
 def _number(value: Any) -> Any:
-    return (typed_values([value], Role.LABELS, Notation(".")) or [None])[0] if isinstance(value, str) else value
+    return (typed_values([value], Role.LABELS) or [None])[0] if isinstance(value, str) else value
 
 
 def _shown(value: Any) -> str:

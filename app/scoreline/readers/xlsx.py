@@ -19,7 +19,7 @@ from scoreline.readers.grid import HEAD_ROWS, Grid, filled_width
 from scoreline.readers.headers import Pick, folded
 from scoreline.readers.spelling import Notation
 from scoreline.readers.tables import Reading
-from scoreline.readers.upload import Bytes, check_size, raise_if_out_of_memory
+from scoreline.readers.upload import check_size, raise_if_out_of_memory
 
 CELL_BYTES = 16
 COLUMN = re.compile(rb"""r\s*=\s*["']([A-Za-z]{1,7})[0-9]""")
@@ -37,7 +37,7 @@ SHARED_STRING = re.compile(rb"<(?:\w++:)?si[\s>/]")
 SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*+>\s*+<(?:\w++:)?v>([0-9]{1,10})<""")
 
 
-def checked(data: Bytes, limit: int) -> io.BytesIO:
+def checked(data: bytes, limit: int) -> io.BytesIO:
     """The workbook without compression, so that the reader gets just the bytes that were measured."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = [member for member in archive.infolist() if member.filename.lower().endswith((".xml", ".rels"))]
@@ -108,7 +108,7 @@ def _extent(sheet: bytes) -> tuple[int, int]:
 
 
 class Sheet(Grid):
-    def __init__(self, data: Bytes, reading: Reading) -> None:
+    def __init__(self, data: bytes, reading: Reading) -> None:
         super().__init__(reading)
         try:
             workbook = CalamineWorkbook.from_filelike(checked(data, reading.limit))

@@ -20,7 +20,8 @@ from scoreline.datasets.backend import MOST_THREADS, Backend, parse_databases
 from scoreline.readers.document import read_document, validated
 from scoreline.readers.fields import Document, RequestFields, fields_of, references, slots
 from scoreline.readers.headers import Headers
-from scoreline.readers.payload import Account, Payload, SentFile, copied
+from scoreline.readers.memory import native
+from scoreline.readers.payload import Account, Payload, SentFile
 from scoreline.readers.tables import Opener
 from scoreline.roles.long_tables import may_name_models
 from scoreline.schemas.requests import ScoringRequest
@@ -139,7 +140,7 @@ def gathering_job(verb: Verb[Any, Answer], subject: Any, payload: Payload, backe
 
 
 def _on_table(payload: Payload, table: Opener | None) -> Payload:
-    return replace(payload, fields=copied(payload.fields), table=table)
+    return replace(payload, fields=native(payload.fields), table=table)
 
 
 @dataclass
@@ -159,7 +160,7 @@ class SourceRequest(Generic[Body]):
     """Without its `source`."""
 
     def job(self, name: str, backend: Backend) -> Job[Evaluation]:
-        asked = replace(self.payload, fields=copied(self.payload.fields) | {"source": name})
+        asked = replace(self.payload, fields=native(self.payload.fields) | {"source": name})
         return Job(partial(self._run, read_document(asked, self.model), backend))
 
     def _run(self, document: Document, backend: Backend) -> Evaluation:

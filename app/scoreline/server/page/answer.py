@@ -11,7 +11,8 @@ from scoreline.core.catalogue import TASKS
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Unreadable, Unsupported
 from scoreline.datasets.backend import Backend
-from scoreline.readers.payload import Payload, SentFile, copied, opener_of
+from scoreline.readers.memory import native
+from scoreline.readers.payload import Payload, SentFile, opener_of
 from scoreline.schemas.report import ReportRequest
 from scoreline.schemas.strict import Strict
 from scoreline.server.page.fields import FormFields, choose_task
@@ -108,7 +109,7 @@ class Visit:
         fields["format"] = "html"
         if judge := self.form.chosen("judged_by"):
             fields["judged_by"] = judge
-        payload = Payload(copied(fields) | others, files.opened[files.parts["data"]], limit=files.limit)
+        payload = Payload(native(fields) | others, files.opened[files.parts["data"]], limit=files.limit)
         prepared = prepare_payload(report.VERB, task, payload)
         if self.part:
             scoring = ReportRows(task, cast(ReportRequest, prepared.job.request))

@@ -78,7 +78,7 @@ class SentFiles:
 
     def _offer(self, form: Form, place: int, options: dict[str, Any]) -> Table:
         """Opens a file, and adds a control for each option that its format has."""
-        reading = reading_of(options, None, self.limit)
+        reading = reading_of(options, self.limit)
         table = self.openers[place](reading)
         self.opened.append(partial(_as_opened, table, reading.used))
         if len(sheets := table.sheets or ()) > 1:

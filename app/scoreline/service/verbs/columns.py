@@ -33,8 +33,8 @@ def _describe_table(payload: Payload) -> TableDescription:
     options = payload.fields | dict(payload.parameters)
     truth = opener_of(options.pop("truth"), payload) if "truth" in options else None
     on = _take_on(options) if truth else None
-    tables = [open_table(truth, dict(options), None, payload.limit)] if truth else []
-    table = open_table(payload.table, options, None, payload.limit)
+    tables = [open_table(truth, dict(options), payload.limit)] if truth else []
+    table = open_table(payload.table, options, payload.limit)
     for name in options:
         raise Invalid("unknown_field", f"{quote(name)} is not a known field.{suggest(name, TABLE_OPTIONS)}", name)
     if tables:
