@@ -192,3 +192,16 @@ def test_one_draw_is_no_ensemble_but_the_baseline_of_several_is_a_point():
         scoreline.metric("crps", **sent)
     reply = scoreline.metric("crps", y_true=truth, y_pred=truth[:, None] + [-1, 1], baseline=True)
     assert reply.baseline == pytest.approx(np.abs(truth - truth.mean()).mean())
+
+
+def test_a_pinball_loss_reads_the_quantile_that_it_judges():
+    reply = scoreline.metric("mean_pinball_loss", LONG, **BY_LEVEL, alpha=0.95)
+    assert reply.value == pytest.approx(mean_pinball_loss(TRUTH, MATRIX[:, -1], alpha=0.95))
+    reply = scoreline.metric("mean_pinball_loss", LONG, sample_by="level", pair_by="day", alpha=0.9)
+    assert reply.value == pytest.approx(mean_pinball_loss(TRUTH, np.quantile(MATRIX, 0.9, axis=1), alpha=0.9))
+    with pytest.raises(scoreline.Invalid, match=r"hold 0\.9"):
+        scoreline.metric("mean_pinball_loss", LONG, **BY_LEVEL, alpha=0.9)
+
+
+def test_the_series_of_a_long_table_raise_no_warning_about_their_unit():
+    assert not scoreline.evaluate("regression", LONG, quantile_by="level", series_id="day").warnings

@@ -66,7 +66,7 @@ def _backwards(starts: Bools) -> Bools:
     return np.concatenate([[True], starts[:0:-1]])
 
 
-def _taken(weights: Weights, order: Ints) -> Weights:
+def _taken(weights: Weights, order: NDArray[Any]) -> Weights:
     return None if weights is None else weights.take(order, axis=-1)
 
 
@@ -75,6 +75,40 @@ def _placed(values: NDArray[Any], order: Ints) -> NDArray[Any]:
     placed = np.empty_like(values)
     placed.T[order] = values.T
     return placed
+
+
+class Levels:
+    """The distinct values of a column, ascending, as codes. Every set of weights shares them."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self.order, self.starts = stable_order(values)
+
+    @cached_property
+    def codes(self) -> Ints:
+        return _placed(self.starts.cumsum() - 1, self.order)
+
+    @cached_property
+    def examples(self) -> Ints:
+        """A row of each level."""
+        return self.order[self.starts]
+
+    def totals(self, weights: Floats) -> Floats:
+        ordered = weights.take(self.order, axis=-1)
+        return ordered if self.starts.all() else np.add.reduceat(ordered, np.flatnonzero(self.starts), axis=-1)
+
+    def balance(self, weights: Floats) -> Floats:
+        """For each row, the weight of the lower rows less that of the higher."""
+        return balance(self.totals(weights)).take(self.codes, axis=-1)
+
+    def unequal_pairs(self, weights: Weights) -> Floats:
+        ordered = _taken(weights, self.order)
+        return _total(_before_run(self.starts, ordered), ordered)
+
+
+def balance(totals: Floats) -> Floats:
+    """For each level, the weight below it less the weight above."""
+    reached = totals.cumsum(axis=-1)
+    return np.asarray((reached - totals) - (reached[..., -1:] - reached))
 
 
 @dataclass(frozen=True)
@@ -97,28 +131,31 @@ class Pairs:
     first: Bools
     """Where a run of ties in the first column starts."""
 
+    second: Levels
+    """For its ties alone: they may be in either direction."""
+
     ranks: Ints
     ties: Ties | None
 
     @classmethod
     def of(cls, first: NDArray[Any], second: Floats) -> Self:
-        falling, seconds = stable_order(-second)
-        places, firsts = stable_order(first.take(falling))
-        order = falling.take(places)
+        falling = Levels(-second)
+        places, firsts = stable_order(first.take(falling.order))
+        order = falling.order.take(places)
         last = len(first) - 1
-        if seconds.all():
-            return cls(order, firsts, last - places, None)
+        if falling.starts.all():
+            return cls(order, firsts, falling, last - places, None)
         places, seconds = stable_order(second.take(order[::-1]))
         places = last - places
         ties = Ties(places, seconds, seconds | run_starts(firsts.cumsum().take(places)))
-        return cls(order, firsts, _placed(np.arange(last + 1), places), ties)
+        return cls(order, firsts, falling, _placed(np.arange(last + 1), places), ties)
 
     def mirrored(self) -> Self:
         """The same for both columns negated, so that each row looks at the rows above it."""
         last = len(self.order) - 1
         ties = self.ties
         ties = ties and Ties(last - ties.places[::-1], _backwards(ties.second), _backwards(ties.both))
-        return type(self)(self.order[::-1], _backwards(self.first), last - self.ranks[::-1], ties)
+        return type(self)(self.order[::-1], _backwards(self.first), self.second, last - self.ranks[::-1], ties)
 
     def below(self, weights: Weights) -> tuple[Floats, Floats]:
         """For each row, the weight of those with a lower first column: the concordant less the discordant, and all."""
@@ -130,20 +167,9 @@ class Pairs:
 
     def totals(self, weights: Weights) -> tuple[Floats, Floats, Floats]:
         """The concordant pairs less the discordant, and the pairs that each column does not tie."""
-        weights = _taken(weights, self.order)
-        net, first = (_total(each, weights) for each in self.in_order(weights))
-        if self.ties:
-            weights = _taken(weights, self.ties.places)
-        starts = self.ties.second if self.ties else np.ones_like(self.first)
-        return net, first, _total(_before_run(starts, weights), weights)
-
-    def unlike_in_second(self, weights: Weights) -> Floats:
-        """For each row, the weight of those with another value in the second column."""
-        own = np.ones(len(self.order)) if weights is None else weights
-        if not self.ties:
-            return np.asarray(own.sum() - own)
-        levels = Levels(self.order[self.ties.places], self.ties.second)
-        return np.asarray(own.sum() - levels.totals(own)[levels.codes])
+        ordered = _taken(weights, self.order)
+        net, first = (_total(each, ordered) for each in self.in_order(ordered))
+        return net, first, self.second.unequal_pairs(weights)
 
     def in_order(self, weights: Weights) -> tuple[Floats, Floats]:
         """`below`, with the weights and the results in `order`."""
@@ -162,41 +188,6 @@ class Pairs:
 
 def _total(values: Floats, weights: Weights) -> Floats:
     return np.asarray(values.sum() if weights is None else np.vecdot(values, weights))
-
-
-@dataclass(frozen=True)
-class Levels:
-    """The distinct values of a column, ascending, as codes. Every set of weights shares them."""
-
-    order: Ints
-    starts: Bools
-
-    @classmethod
-    def of(cls, values: NDArray[Any]) -> Self:
-        return cls(*stable_order(values))
-
-    @cached_property
-    def codes(self) -> Ints:
-        return _placed(self.starts.cumsum() - 1, self.order)
-
-    @cached_property
-    def examples(self) -> Ints:
-        """A row of each level."""
-        return self.order[self.starts]
-
-    def totals(self, weights: Floats) -> Floats:
-        ordered = weights.take(self.order, axis=-1)
-        return ordered if self.starts.all() else np.add.reduceat(ordered, np.flatnonzero(self.starts), axis=-1)
-
-    def balance(self, weights: Floats) -> Floats:
-        """For each row, the weight of the lower rows less that of the higher."""
-        return balance(self.totals(weights)).take(self.codes, axis=-1)
-
-
-def balance(totals: Floats) -> Floats:
-    """For each level, the weight below it less the weight above."""
-    reached = totals.cumsum(axis=-1)
-    return np.asarray((reached - totals) - (reached[..., -1:] - reached))
 
 
 WORD = 64
@@ -251,7 +242,7 @@ def _solve(ranks: Ints, weights: Weights) -> NDArray[Any]:
         found[..., span] += _in_blocks(order, None if weights is None else weights[..., span])
         # Pairs that share both blocks were just counted. Putting them backwards keeps them from counting twice.
         order = block - 1 - _sorted_tags((items[span] >> bits).astype(np.intp), within[::-1], bits)
-        by_rank[..., span] = _in_blocks(order, None if weights is None else weights.take(items[span], axis=-1))
+        by_rank[..., span] = _in_blocks(order, _taken(weights, items[span]))
     found += by_rank.take(places, axis=-1)
     return found
 
@@ -281,10 +272,7 @@ def _sorted_tags(keys: Ints, tags: Ints, bits: int) -> Ints:
 def _in_blocks(order: Ints, weights: Weights) -> NDArray[Any]:
     """The pairs within each block, given its order: a permutation and its inverse have the same pairs."""
     items = (order + np.arange(0, order.size, order.shape[1])[:, None]).ravel()
-    part = _solve(order, None if weights is None else weights.take(items, axis=-1))
-    found = np.empty_like(part)
-    found.T[items] = part.T
-    return found
+    return _placed(_solve(order, _taken(weights, items)), items)
 
 
 def _whole(ranks: Ints, weights: Weights) -> NDArray[Any]:

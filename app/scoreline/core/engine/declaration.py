@@ -55,7 +55,8 @@ class Option:
 def options_of(function: Callable[..., Any]) -> dict[str, Option]:
     options = {}
     for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.kind is parameter.KEYWORD_ONLY:
+        # A `partial` has fixed its keywords.
+        if parameter.kind is parameter.KEYWORD_ONLY and name not in getattr(function, "keywords", ()):
             notes = get_args(parameter.annotation)[1:]
             description = next(note for note in reversed(notes) if isinstance(note, str))
             options[name] = Option(parameter.annotation, parameter.default, description, Extra in notes)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from scoreline.core.arrays import Floats, Ints, Label
-from scoreline.core.columns import Column
+from scoreline.core.columns import Collapsed, Column
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import Observations
@@ -334,7 +334,9 @@ def unused_columns(
     analyses = [*analyses, *own_analyses((result.scorer for result in results), analyses)]
     unread = unread.difference(*(analysis.reads for analysis in analyses))
     linking = task.fields.linking or ""
-    if is_tested or any(analysis.reads_links for analysis in analyses):
+    # In a long table, they say which rows are one case.
+    is_long = any(isinstance(each, Collapsed) for each in inputs.values())
+    if is_tested or is_long or any(analysis.reads_links for analysis in analyses):
         unread -= {*LINKS, linking}
     if not all(analysis.reads_links for analysis in analyses):
         # A dummy model may be fitted on any column but the predictions.

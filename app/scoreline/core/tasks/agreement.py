@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Ints, Weights, kinds, tally, whole
+from scoreline.core.arrays import Bools, Floats, Weights, kinds, tally, whole
+from scoreline.core.caching import cached_property
 from scoreline.core.columns import Collapsed, Column, Role
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.fields import (
@@ -30,9 +31,6 @@ from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.methods import SKILL, Score
 from scoreline.core.limits import Limit
 from scoreline.core.names import vocabulary
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 CELLS = Limit(50_000_000, "items times the most ratings of any", "Leave out the items that nearly every rater saw.")
 RATIOS = Limit(50_000_000, "distances on a ratio scale", "Round the ratings.")
@@ -78,6 +76,27 @@ class AgreementFields(Fields):
         return collapsed
 
 
+class Patterns:
+    """The distinct rows of ratings. There are few, however many the items."""
+
+    def __init__(self, ratings: Floats) -> None:
+        from scipy.sparse import csr_array
+
+        # Whole numbers are grouped without a sort, so a gap takes the place of a rating that nobody gave.
+        gap = np.nan_to_num(np.fmin.reduce(ratings, axis=None))
+        gap -= max(abs(gap), 1)
+        examples, self.codes = kinds(*(whole(np.fmax(column, gap)) for column in ratings.T))
+        ratings = ratings[examples]
+        is_given = ~np.isnan(ratings)
+        self.levels, places = np.unique(ratings[is_given], return_inverse=True)
+        shape = len(examples), len(self.levels)
+        self.counts: Any = csr_array((np.ones(len(places)), (is_given.nonzero()[0], places)), shape)
+        """How many raters of each pattern gave each level."""
+
+        self.sizes: Floats = is_given.sum(axis=1, dtype=np.float64)
+        """How many ratings each pattern has."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Ratings(Context):
     are_text: bool
@@ -99,49 +118,17 @@ class RatedItems(Rows[Ratings]):
         are_whole = not (np.floor(column.values) < column.values).any()
         return Ratings(weighted="sample_weight" in inputs, are_text=column.is_category, are_whole=are_whole)
 
+    @cached_property
+    def patterns(self) -> Patterns:
+        return Patterns(self.ratings)
+
     def require_numbers(self, what: str) -> None:
         if self.context.are_text:
-            raise Invalid("not_a_number", f"ratings holds text, and {what} takes numbers.", "ratings")
-
-
-@dataclass(frozen=True)
-class Patterns:
-    """The distinct rows of ratings. There are few, however many the items."""
-
-    codes: Ints
-    """The pattern of each item."""
-
-    levels: Floats
-    """The distinct ratings, ascending."""
-
-    counts: "csr_array[np.float64]"
-    """How many raters of each pattern gave each level."""
-
-    sizes: Floats
-    """How many ratings each pattern has."""
-
-    def totals(self, weights: Floats) -> Floats:
-        """How often each level was given, when each pattern has such a weight."""
-        return np.asarray(weights @ self.counts)
-
-
-def patterns(rows: RatedItems) -> Patterns:
-    from scipy.sparse import csr_array
-
-    # Whole numbers are grouped without a sort, so a gap takes the place of a rating that nobody gave.
-    gap = np.nan_to_num(np.fmin.reduce(rows.ratings, axis=None))
-    gap -= max(abs(gap), 1)
-    examples, codes = kinds(*(whole(np.fmax(column, gap)) for column in rows.ratings.T))
-    ratings = rows.ratings[examples]
-    is_given = ~np.isnan(ratings)
-    levels, places = np.unique(ratings[is_given], return_inverse=True)
-    counts = csr_array((np.ones(len(places)), (is_given.nonzero()[0], places)), (len(examples), len(levels)))
-    return Patterns(codes, levels, counts, is_given.sum(axis=1, dtype=np.float64))
+            raise Invalid("not_a_number", f"ratings holds text, and {what} takes numbers. Number them.", "ratings")
 
 
 def is_paired(rows: RatedItems) -> Bools:
-    found: Patterns = Term(patterns).of(rows)
-    return (found.sizes > 1)[found.codes]
+    return (rows.patterns.sizes > 1)[rows.patterns.codes]
 
 
 class PairsAndChance(Statistic):
@@ -152,14 +139,14 @@ class PairsAndChance(Statistic):
 
     @classmethod
     def summarise(cls, rows: RatedItems, weights: Weights) -> Self:
-        found: Patterns = Term(patterns).of(rows)
+        found = rows.patterns
         sizes = found.sizes
         weight = tally(found.codes, len(sizes), weights)
         paired = (sizes > 1) / (weight @ (sizes > 1))
         agreeing = (found.counts.power(2).sum(axis=1) - sizes) / np.maximum(sizes * (sizes - 1), 1)
         observed = weight @ (paired * agreeing)
         per_rating = 1 / np.maximum(sizes, 1) / (weight @ (sizes > 0))
-        shares = found.totals(weight * per_rating)
+        shares = (weight * per_rating) @ found.counts
         chance = shares @ shares
 
         def influence(slopes: Floats) -> Floats:
@@ -183,10 +170,10 @@ class Disagreement(Statistic):
     def summarise(cls, rows: RatedItems, weights: Weights, *, scale: Scale = None) -> Self:
         if scale != "nominal":
             rows.require_numbers(f"the {scale} scale")
-        found: Patterns = Term(patterns).of(rows)
+        found = rows.patterns
         sizes = found.sizes
         weight = tally(found.codes, len(sizes), weights) * (sizes > 1)
-        margin = found.totals(weight)
+        margin = weight @ found.counts
         total = margin.sum()
         within, from_level = _distances(found, margin, scale)
         within /= np.maximum(sizes - 1, 1)
@@ -211,7 +198,7 @@ def _distances(found: Patterns, margin: Floats, scale: str | None) -> tuple[Floa
         if (levels < 0).any():
             raise Invalid("out_of_domain", f"ratings holds {levels[0]:g}. A ratio scale starts at 0.", "ratings")
         distances = np.nan_to_num((levels[:, None] - levels) / (levels[:, None] + levels)) ** 2
-        return (counts.toarray() * np.asarray(counts @ distances)).sum(axis=1), distances @ margin
+        return (counts.toarray() * (counts @ distances)).sum(axis=1), distances @ margin
     # The ordinal distance is the interval distance between mid-ranks.
     points = margin.cumsum() - margin / 2 if scale == "ordinal" else levels
     points = points - (margin / total) @ points

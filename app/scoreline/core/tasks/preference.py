@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, NamedTuple, Self, cast
+from typing import Annotated, Any, ClassVar, Self, cast
 
 import numpy as np
 
-from scoreline.core.arrays import Bools, Floats, Ints, Label, Weights, or_ones, tally
+from scoreline.core.arrays import Floats, Ints, Label, Weights, or_ones, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column, fold
 from scoreline.core.engine.declaration import Family
@@ -114,16 +114,37 @@ def _translated(column: Column, meaning: Callable[[str], float]) -> Any:
     return np.array([meaning(str(value)) for value in values])[codes]
 
 
-class Fit(NamedTuple):
-    ratings: Floats
-    chances: Floats
-    """That each model beats each other."""
+class Fit:
+    """The maximum of Bradley and Terry's (1952) likelihood, by Newton's method."""
 
-    inverse: Floats
-    """Of the information matrix, for logits whose mean is 0."""
+    def __init__(self, beat: Floats) -> None:
+        from scipy.sparse.csgraph import connected_components
+        from scipy.special import expit
 
-    counts: Bools
-    """Whether the battles of a pair count, as they do if both are rated."""
+        # Ratings are finite only among models where a chain of wins leads from each to each other (Ford 1957).
+        _, sets = connected_components(beat > 0, connection="strong")
+        beat = beat * (sets[:, None] == sets)
+        is_rated = (sets == np.bincount(sets, beat.sum(axis=1)).argmax()) & beat.any()
+        beat *= is_rated[:, None]
+        logits = np.zeros(len(beat))
+        for _ in range(MOST_STEPS):
+            chances = expit(logits[:, None] - logits)
+            variances = (beat + beat.T) * chances * chances.T
+            inverse = np.linalg.pinv(np.diag(variances.sum(axis=1)) - variances, 1e-12, hermitian=True)
+            step = inverse @ (beat * chances.T - beat.T * chances).sum(axis=1)
+            # A full step can overshoot where some odds are long.
+            logits += step / max(np.abs(step).max(), 1)
+            if np.abs(step).max() < 1e-10:
+                break
+        self.ratings = np.where(is_rated, 1000 + POINTS * logits, np.nan)
+        self.chances = chances
+        """That each model beats each other."""
+
+        self.inverse = inverse
+        """Of the information matrix, for logits whose mean is 0."""
+
+        self.counts = np.outer(is_rated, is_rated)
+        """Whether the battles of a pair count, as they do if both are rated."""
 
 
 @dataclass(frozen=True)
@@ -148,35 +169,20 @@ class Wins(Summary):
         return self.played + self.played.T
 
     @property
+    def battles(self) -> Floats:
+        return np.asarray(self.met.sum(axis=1))
+
+    @property
     def beat(self) -> Floats:
         """The wins of each model over each other, whichever came first."""
         return self.won + (self.played - self.won).T
 
     @cached_property
     def fit(self) -> Fit:
-        """The maximum of Bradley and Terry's (1952) likelihood, by Newton's method."""
-        from scipy.sparse.csgraph import connected_components
-        from scipy.special import expit
-
-        # Ratings are finite only among models where a chain of wins leads from each to each other (Ford 1957).
-        _, sets = connected_components(self.beat > 0, connection="strong")
-        beat = self.beat * (sets[:, None] == sets)
-        is_rated = (sets == np.bincount(sets, beat.sum(axis=1)).argmax()) & beat.any()
-        beat *= is_rated[:, None]
-        logits = np.zeros(len(beat))
-        for _ in range(MOST_STEPS):
-            chances = expit(logits[:, None] - logits)
-            variances = (beat + beat.T) * chances * chances.T
-            inverse = np.linalg.pinv(np.diag(variances.sum(axis=1)) - variances, 1e-12, hermitian=True)
-            step = inverse @ (beat * chances.T - beat.T * chances).sum(axis=1)
-            # A full step can overshoot where some odds are long.
-            logits += step / max(np.abs(step).max(), 1)
-            if np.abs(step).max() < 1e-10:
-                break
-        return Fit(np.where(is_rated, 1000 + POINTS * logits, np.nan), chances, inverse, np.outer(is_rated, is_rated))
+        return Fit(self.beat)
 
 
-def _by_unit(evidence: Evidence, of_first: Floats, of_second: Floats) -> Floats:
+def _by_unit(evidence: Evidence, of_first: Floats | int, of_second: Floats | int) -> Floats:
     """For each pair of models, the sum over independent units of the product of their weighted totals of a term."""
     from scipy.sparse import csr_array
 
@@ -190,11 +196,10 @@ def _by_unit(evidence: Evidence, of_first: Floats, of_second: Floats) -> Floats:
     return np.asarray((totals.T @ totals).toarray())
 
 
-def _units(evidence: Evidence) -> Floats:
-    """The effective number of units that each model's battles lie in."""
-    ones = np.ones(evidence.observations.rows.size)
-    battles = evidence.observations.sample.summary(Wins).met.sum(axis=1)
-    return effective(battles, np.diag(_by_unit(evidence, ones, ones)))
+def _battles(evidence: Evidence) -> tuple[Battles, Wins, Floats]:
+    """With the effective number of units that each model's battles lie in."""
+    wins = evidence.observations.sample.summary(Wins)
+    return cast(Battles, evidence.observations.rows), wins, effective(wins.battles, np.diag(_by_unit(evidence, 1, 1)))
 
 
 @dataclass(frozen=True)
@@ -205,13 +210,10 @@ class RateScore(Method):
 
     @classmethod
     def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
-        rows = cast(Battles, evidence.observations.rows)
-        wins = evidence.observations.sample.summary(Wins)
-        rates = win_rate(wins, rows.context).values
-        assert rates is not None
+        rows, wins, units = _battles(evidence)
+        rates = wins.beat.sum(axis=1) / wins.battles
         products = _by_unit(evidence, rows.won - rates[rows.first], 1 - rows.won - rates[rows.second])
-        units = _units(evidence)
-        spread = SamplingError(np.sqrt(np.diag(products)) / wins.met.sum(axis=1), 0 * units, 0 * units, units)
+        spread = SamplingError(np.sqrt(np.diag(products)) / wins.battles, 0 * units, 0 * units, units)
         low, high = score(rates, spread, Size(units, units), (0, 1), settings.level, settings.binomial)
         return ((low[each.scorer.place], high[each.scorer.place]) for each in estimates)
 
@@ -245,14 +247,12 @@ class Sandwich(Method):
 
     @staticmethod
     def _covariance(evidence: Evidence) -> tuple[Floats, Floats]:
-        rows = cast(Battles, evidence.observations.rows)
-        wins = evidence.observations.sample.summary(Wins)
+        rows, wins, units = _battles(evidence)
         fit = wins.fit
-        units = _units(evidence)
         surprises = (rows.won - fit.chances[rows.first, rows.second]) * fit.counts[rows.first, rows.second]
         sandwich = fit.inverse @ _by_unit(evidence, surprises, -surprises) @ fit.inverse
         # Fitting a model's rating hides one unit's worth of its surprises. It is put back as the fit expects it.
-        hidden = np.nan_to_num(np.sqrt(wins.met.sum(axis=1)) / units)
+        hidden = np.nan_to_num(np.sqrt(wins.battles) / units)
         return POINTS**2 * (sandwich + fit.inverse * np.outer(hidden, hidden)), units
 
 
@@ -308,7 +308,7 @@ def _unrated(wins: Wins, models: Sequence[Label]) -> Iterator[Notice]:
 @family.metric(better="higher", bounds=(0, 1), undefined="a model has no battle", interval=RateScore())
 def win_rate(wins: Wins, arena: Arena) -> Outcome:
     """Win rate: each model's wins / its battles, with a tie as half a win. It depends on whom the model met."""
-    return Outcome(values=wins.beat.sum(axis=1) / wins.met.sum(axis=1), labels=arena.models)
+    return Outcome(values=wins.beat.sum(axis=1) / wins.battles, labels=arena.models)
 
 
 @family.metric(bounds=(0, 1))

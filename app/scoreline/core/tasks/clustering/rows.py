@@ -207,8 +207,10 @@ class ClusteringFields(Fields):
     predictions: ClassVar[tuple[str, ...]] = ("y_pred",)
     spellings: ClassVar[dict[str, str]] = {
         "labels_true": "y_true",
-        **dict.fromkeys(("labels_pred", "labels"), "y_pred"),
-        **dict.fromkeys(("X", "x"), "features"),
+        "labels_pred": "y_pred",
+        "labels": "y_pred",
+        "X": "features",
+        "x": "features",
     }
 
     y_true: Annotated[Partition, "The true class of each row."] = None

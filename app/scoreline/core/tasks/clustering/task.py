@@ -51,25 +51,18 @@ from scoreline.core.tasks.clustering.rows import (
 ENTROPY_ROUNDING = 16 * np.finfo(np.float64).eps
 
 
-@dataclass(frozen=True)
 class Margin:
     """The cells of a contingency table, gathered by class or by cluster."""
 
-    groups: Ints
-    """The group of each cell, among the groups that occur."""
-
-    totals: Floats
-    weight: Floats
-
-    @classmethod
-    def of(cls, codes: Ints, weight: Floats) -> Self:
-        distinct, groups = factorise(codes)
-        return cls(groups, tally(groups, len(distinct), weight), weight)
+    def __init__(self, codes: Ints, weight: Floats) -> None:
+        distinct, self.groups = factorise(codes)
+        self.totals = tally(self.groups, len(distinct), weight)
+        self.weight = weight
 
     @cached_property
     def entropy(self) -> Floats:
         """The entropy of the groups, in nats."""
-        return Margin.of(np.zeros(self.totals.shape[-1], np.intp), self.totals).entropy_within
+        return Margin(np.zeros(self.totals.shape[-1], np.intp), self.totals).entropy_within
 
     @cached_property
     def entropy_within(self) -> Floats:
@@ -111,11 +104,11 @@ class Contingency(Summary):
 
     @cached_property
     def classes(self) -> Margin:
-        return Margin.of(self.cells // self.width, self.weight)
+        return Margin(self.cells // self.width, self.weight)
 
     @cached_property
     def clusters(self) -> Margin:
-        return Margin.of(self.cells % self.width, self.weight)
+        return Margin(self.cells % self.width, self.weight)
 
     @cached_property
     def information(self) -> Floats:
@@ -284,12 +277,14 @@ def _explained(table: Contingency, unknown: Margin, known: Margin) -> Floats:
 
 
 def _average_entropy(table: Contingency, method: str) -> Floats:
-    both = np.array([table.classes.entropy, table.clusters.entropy])
-    if method == "geometric":
-        return np.asarray(np.sqrt(both).prod(axis=0))
-    if method == "arithmetic":
-        return np.asarray(both.mean(axis=0))
-    return np.asarray(both.max(axis=0) if method == "max" else both.min(axis=0))
+    first = table.classes.entropy
+    second = table.clusters.entropy
+    return {
+        "arithmetic": (first + second) / 2,
+        "geometric": np.sqrt(first) * np.sqrt(second),
+        "min": np.minimum(first, second),
+        "max": np.maximum(first, second),
+    }[method]
 
 
 LARGE_MEAN = 1e4
@@ -490,8 +485,6 @@ TERMS = {
 }
 CONTENTS = Contents(["adjusted_rand", "silhouette", "homogeneity", "completeness", "v_measure", "davies_bouldin"])
 
-OUTLINE = Outline(QUESTIONS, TERMS, lambda _: CONTENTS)
-
 
 SILHOUETTE_ROWS = 20_000
 """Silhouette takes time by the square of the rows, so on more it has to be asked for."""
@@ -531,5 +524,5 @@ TASK = Task(
     [by_pairs, by_information, by_geometry],
     default_names,
     layouts=[LAYOUT],
-    outline=OUTLINE,
+    outline=Outline(QUESTIONS, TERMS, lambda _: CONTENTS),
 )

@@ -4,9 +4,9 @@ import math
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,23 +49,20 @@ def inflation(codes: NDArray[Any], bins: int, *, are_ordered: bool) -> float:
     return float(ratios.max(where=(mean > 0) & (mean < 1), initial=1))
 
 
-@dataclass(frozen=True)
 class Steps:
-    values: Floats
-    """Ascending."""
+    """A distribution function. NaN is left out."""
 
-    reached: Floats
-    """The share of the weight before each value, and after the last, for each replicate."""
-
-    @classmethod
-    def of(cls, values: Floats, weights: Weights) -> Self:
-        """NaN is left out."""
+    def __init__(self, values: Floats, weights: Weights) -> None:
         present = len(values) - np.count_nonzero(np.isnan(values))
         if weights is None:
-            return cls(np.sort(values)[:present], np.arange(present + 1) / present)
-        order = values.argsort()[:present]
-        reached = np.insert(weights.take(order, axis=-1).cumsum(axis=-1), 0, 0, axis=-1)
-        return cls(values[order], reached / reached[..., -1:])
+            self.values = np.sort(values)[:present]
+            reached = np.arange(present + 1)
+        else:
+            order = values.argsort()[:present]
+            self.values = values[order]
+            reached = np.insert(weights.take(order, axis=-1).cumsum(axis=-1), 0, 0, axis=-1)
+        self.reached = reached / reached[..., -1:]
+        """The share of the weight before each value, and after the last, for each replicate."""
 
     @property
     def centre(self) -> float:
@@ -119,18 +116,19 @@ class Binning:
         return len(self.reference.weight)
 
 
-@dataclass(frozen=True, eq=False)
 class WatchedColumn(ABC):
-    name: str
-    current: Side
-    reference: Side
-    _bins: dict[Purpose, Binning] = field(default_factory=dict, init=False, repr=False)
+    is_ordered = False
 
-    kind: ClassVar[str]
+    def __init__(self, name: str, current: Side, reference: Side) -> None:
+        self.name = name
+        self.current = current
+        self.reference = reference
+        self.columns = current.columns[name], reference.columns[name]
+        self._bins: dict[Purpose, Binning] = {}
 
     @property
-    @abstractmethod
-    def most_bins(self) -> int: ...
+    def most_bins(self) -> int:
+        return len(DECILES) + 4
 
     @abstractmethod
     def _encode(self, column: Column) -> NDArray[Any]:
@@ -138,10 +136,6 @@ class WatchedColumn(ABC):
 
     @abstractmethod
     def _binned(self, purpose: Purpose) -> Binning: ...
-
-    @property
-    def columns(self) -> tuple[Column, Column]:
-        return self.current.columns[self.name], self.reference.columns[self.name]
 
     @cached_property
     def values(self) -> NDArray[Any]:
@@ -164,7 +158,7 @@ class WatchedColumn(ABC):
             codes = bins.codes[self.current.in_time]
         else:
             return bins
-        factor = inflation(codes, bins.size, are_ordered=bins.edges is not None)
+        factor = inflation(codes, bins.size, are_ordered=self.is_ordered)
         return replace(bins, reference=bins.reference.inflated(factor), inflation=factor)
 
     @cached_property
@@ -173,16 +167,13 @@ class WatchedColumn(ABC):
         if self.current.periods is None:
             return None
         bins = self.bins("report")
-        are_ordered = bins.edges is not None
         if self.reference.periods is not None and self.reference.periods.any():
-            return Variation.among(self.reference.shares_by_period(bins.reference_codes(), bins.size), are_ordered)
-        return Variation.of_steps(self.current.shares_by_period(bins.codes, bins.size), are_ordered)
+            return Variation.among(self.reference.shares_by_period(bins.reference_codes(), bins.size), self.is_ordered)
+        return Variation.of_steps(self.current.shares_by_period(bins.codes, bins.size), self.is_ordered)
 
 
 class Category(WatchedColumn):
     """A value is its place among the labels, and a missing cell is the place after them."""
-
-    kind = "category"
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -231,11 +222,7 @@ class Category(WatchedColumn):
 class Number(WatchedColumn):
     """A missing cell is NaN."""
 
-    kind = "number"
-
-    @property
-    def most_bins(self) -> int:
-        return len(DECILES) + 4
+    is_ordered = True
 
     def _encode(self, column: Column) -> Floats:
         values = column.values
@@ -265,7 +252,7 @@ class Number(WatchedColumn):
     @cached_property
     def steps(self) -> Steps:
         """Of the reference."""
-        return Steps.of(self.reference_values, self.reference.weights)
+        return Steps(self.reference_values, self.reference.weights)
 
     def _binned(self, purpose: Purpose) -> Binning:
         values, weights = _present(self.reference_values, self.reference.weights)
@@ -273,10 +260,8 @@ class Number(WatchedColumn):
         values = np.sort(values) if weights is None else values
         if purpose == "picture":
             edges = self._even_edges()
-        elif len(values):
-            edges = self._decile_edges(values, weights, with_range=purpose == "report")
         else:
-            edges = values
+            edges = self._decile_edges(values, weights, with_range=purpose == "report") if len(values) else values
         side = self.reference
         earlier = partial(_cut_at, edges, self.reference_values)
         if weights is None and side.unit is None:

@@ -1,6 +1,5 @@
 """The current rows of a drift request, with the reference as their context, and their summaries."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -9,37 +8,37 @@ from numpy.typing import NDArray
 
 from scoreline.core.arrays import AnyWeights, Floats, Index, Ints, Label, Weights, factorise, groups_in, rows_of
 from scoreline.core.caching import cached_property
-from scoreline.core.columns import Column
 from scoreline.core.engine.groups import Groups
 from scoreline.core.engine.observations import cluster_weights
 from scoreline.core.engine.rows import Context, Inputs, Rows
 from scoreline.core.engine.summaries.base import Summary, Unbatched
-from scoreline.core.errors import Invalid, Notice, quote
+from scoreline.core.errors import Invalid
 from scoreline.core.tasks.drift.features import Binning, Category, Number, Purpose, Steps, WatchedColumn, gaps_between
-from scoreline.core.tasks.drift.sides import Side, Sides, apart, as_category, links_in
+from scoreline.core.tasks.drift.sides import Side, apart, links_in
 from scoreline.core.tasks.drift.significance import Shares
-
-HELD = {"M": "times", "b": "booleans"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reference(Context):
     """Both sides together decide a column's kind and categories, so it holds the current rows too."""
 
-    features: tuple[WatchedColumn, ...]
-    mixes: Collection[str] = ()
-    """The last features, which are grouping columns. Within a group, each describes all the rows of its period."""
-
-    groups: int = 0
-
-    @property
-    def current(self) -> Side:
-        return self.features[0].current
+    current: Side
+    reference: Side
+    groups: int
 
     @cached_property
-    def measured(self) -> tuple[WatchedColumn, ...]:
+    def features(self) -> list[WatchedColumn]:
+        return [
+            (Number if None in (column.texts, self.reference.columns[name].texts) else Category)(
+                name, self.current, self.reference
+            )
+            for name, column in self.current.columns.items()
+        ]
+
+    @cached_property
+    def measured(self) -> list[WatchedColumn]:
         """Those that a distance has a value for. Only the report and its picture add the mixes."""
-        return tuple(feature for feature in self.features if feature.name not in self.mixes)
+        return [feature for feature in self.features if feature.name not in self.current.mixes]
 
     @cached_property
     def labels(self) -> list[Label] | None:
@@ -48,13 +47,11 @@ class Reference(Context):
     @cached_property
     def strata(self) -> list[tuple[Ints, Self | None]]:
         """For each stratum, such as a country: its current rows, and itself with its own past if it has any."""
-        reference = self.features[0].reference
-        strata: list[tuple[Ints, Self | None]] = []
+        strata = []
         for key, rows in self.current.members.items():
             own = replace(self.current.take(rows), matched=())
-            past = reference.take(reference.members.get(key, rows[:0]))
-            features = tuple(replace(each, current=own, reference=past) for each in self.features)
-            strata.append((rows, replace(self, features=features) if past.has_weight else None))
+            past = self.reference.take(self.reference.members.get(key, rows[:0]))
+            strata.append((rows, replace(self, current=own, reference=past) if past.has_weight else None))
         return strata
 
 
@@ -72,23 +69,18 @@ class DriftRows(Rows[Reference]):
 
     needs_all_rows = True
 
-    @classmethod
-    def prepare(cls, inputs: Inputs) -> Inputs:
-        return apart(inputs)
+    prepare = staticmethod(apart)
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Reference:
-        sides: Sides = inputs["sides"]
-        places = inputs["x"].values
-        current = sides.current if len(places) == len(sides.current) else sides.current.take(places)
-        current = replace(current, columns={**current.columns}, links=links_in(inputs))
-        reference = replace(sides.reference, columns={**sides.reference.columns})
-        warnings = [*sides.warnings]
+        current, reference, warnings = inputs["sides"]
+        if len(inputs["x"]) < len(current):
+            current = current.take(inputs["x"].values)
         return Reference(
-            features=tuple(_feature(name, current, reference, warnings) for name in current.columns),
             weighted="sample_weight" in inputs,
-            warnings=tuple(warnings),
-            mixes=sides.mixes,
+            warnings=warnings,
+            current=replace(current, links=links_in(inputs)),
+            reference=reference,
             groups=len(Groups.crossing(current.keys)) if current.keys else 0,
         )
 
@@ -139,7 +131,7 @@ class DriftRows(Rows[Reference]):
 
     def binned(self, column: int, purpose: Purpose, weights: AnyWeights) -> "BinnedColumn":
         feature = self.context.features[column]
-        if (period := self.period) is not None and feature.name in self.context.mixes:
+        if (period := self.period) is not None and feature.name in self.context.current.mixes:
             own = period.context.current.weights
             return period.memo((column, purpose), lambda: period.binned(column, purpose, period._own(own)))
         bins = feature.bins(purpose)
@@ -151,31 +143,6 @@ class DriftRows(Rows[Reference]):
 def _shared_code(codes: Ints, rows: Ints) -> int | None:
     own = codes[rows]
     return int(own[0]) if len(own) and (own == own[0]).all() else None
-
-
-def _feature(name: str, current: Side, reference: Side, warnings: list[Notice]) -> WatchedColumn:
-    """Gives the column one type on both sides.
-
-    A side with every cell missing has none, and a category of numbers may be written as numbers or as text.
-    """
-    columns = current.columns[name], reference.columns[name]
-    held = [
-        "text" if column.texts is not None else HELD.get(column.values.dtype.kind, "numbers")
-        for column in columns
-        if column.missing is None or not column.missing.all()
-    ]
-    is_category = any(column.is_category for column in columns)
-    if not is_category and set(held) in ({"numbers"}, {"times"}, {"numbers", "booleans"}):
-        return Number(name, current, reference)
-    if is_category or len(set(held)) < 2:
-        current.columns[name], reference.columns[name] = map(as_category, columns)
-    else:
-        message = f"{quote(name)} holds {held[0]} in the current rows but {held[1]} in the reference"
-        warnings.append(Notice("changed_type", f"{message}, so no value of it is one that the reference has."))
-        # Each side's cells are one category, which is called by their type.
-        for side, column, kind in zip((current, reference), columns, held, strict=True):
-            side.columns[name] = Column(np.zeros(len(column), np.intp), [f"({kind})"], column.missing)
-    return Category(name, current, reference)
 
 
 class BinnedColumn(NamedTuple):
@@ -209,10 +176,13 @@ class Gaps(Summary):
     @classmethod
     def summarise(cls, rows: DriftRows, weights: Weights) -> Self:
         rows.require_one_reference(weights)
+        if not any(feature.is_ordered for feature in rows.context.features):
+            detail = "This distance is between numbers, and x holds categories. Use jensen_shannon_distance or psi."
+            raise Invalid("not_a_number", detail, "x")
         gaps = np.full((3, *(() if weights is None else weights.shape[:-1]), len(rows.context.measured)), np.nan)
         for place, feature in enumerate(rows.context.measured):
             if isinstance(feature, Number):
-                own = Steps.of(feature.values[rows.index], weights)
+                own = Steps(feature.values[rows.index], weights)
                 if len(own.values) and len(feature.steps.values):
                     gaps[..., place] = *gaps_between(own, feature.steps), np.maximum(own.spread, feature.steps.spread)
         return cls(*gaps)

@@ -1,7 +1,7 @@
 """The fields of drift, and its two sides: the current rows, and those that they are compared with."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Self, TypeAlias
 
@@ -32,6 +32,7 @@ from scoreline.core.errors import Invalid, Notice, quote, quote_some
 from scoreline.core.tasks.drift.significance import Shares
 
 MOST_PERIODS = 1000
+HELD = {"M": "times", "b": "booleans"}
 DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
 PERIOD_NAMES = frozenset({"date", "day", "week", "month", "quarter", "year", "period"})
 INDEX_NAMES = frozenset({"", "__index_level_0__", "Unnamed: 0"})
@@ -42,8 +43,14 @@ Columns: TypeAlias = dict[str, Column]
 class DriftFields(Fields):
     example: ClassVar[dict[str, Any]] = {"x": [2.5, 3, 4.5, 5, 6, 8], "reference": [1, 2, 2.5, 3, 4, 4.5, 5, 6]}
     spellings: ClassVar[dict[str, str]] = {
-        **dict.fromkeys(("current", "current_data", "actual", "columns", "features"), "x"),
-        **dict.fromkeys(("reference_data", "expected", "y"), "reference"),
+        "current": "x",
+        "current_data": "x",
+        "actual": "x",
+        "columns": "x",
+        "features": "x",
+        "reference_data": "reference",
+        "expected": "reference",
+        "y": "reference",
     }
 
     x: Annotated[
@@ -81,12 +88,16 @@ class Side:
     """The keys by which a group is compared with its own part of the reference."""
 
     period_keys: Sequence[str] = ()
+    mixes: Sequence[str] = ()
+    """The last `columns`, which are keys too. Within a group, each describes all the rows of its period."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
     def take(self, rows: Ints) -> Self:
-        columns, links, keys = (_taken(each, rows) for each in (self.columns, self.links, self.keys))
+        columns, links, keys = (
+            {name: column.take(rows) for name, column in each.items()} for each in (self.columns, self.links, self.keys)
+        )
         return replace(self, columns=columns, links=links, keys=keys)
 
     @property
@@ -164,18 +175,8 @@ class Side:
         return shares[1 + np.flatnonzero(counts[1:].any(axis=-1))]
 
 
-@dataclass(frozen=True)
-class Sides:
-    current: Side
-    reference: Side
-    mixes: Sequence[str]
-    """The grouping columns that are watched too, to show a change in the mix of the groups."""
-
-    warnings: Sequence[Notice]
-
-
 def apart(inputs: Inputs) -> Inputs:
-    """The inputs of the current rows, with their `Sides`. `x` holds only places, since a missing cell drops no row."""
+    """The inputs of the current rows, with both `sides`. `x` holds only places, since a missing cell drops no row."""
     columns = {name: _finite(each, f"x.{name}", each) for name, each in required(inputs.get("x") or None, "x").items()}
     current = Side(columns, links_in(inputs), inputs.get("group_by", {}))
     _check_lengths(columns, "x")
@@ -205,12 +206,35 @@ def apart(inputs: Inputs) -> Inputs:
             side.keys,
             matched,
             periods,
+            mixes,
         )
         for side in (current, _complete(reference, drop=drop))
     )
+    sides = current, reference, (*warnings, *_give_one_type(current, reference))
     rest = {name: value for name, value in inputs.items() if name != "reference_where"}
-    sides = Sides(current, reference, mixes, warnings)
     return {**rest, **current.links, "x": Column(np.arange(len(current))), "group_by": current.keys, "sides": sides}
+
+
+def _give_one_type(current: Side, reference: Side) -> Iterator[Notice]:
+    """A side with every cell missing has no type, and a category of numbers may be written as numbers or as text."""
+    for name in current.columns:
+        columns = current.columns[name], reference.columns[name]
+        held = [
+            "text" if column.texts is not None else HELD.get(column.values.dtype.kind, "numbers")
+            for column in columns
+            if column.missing is None or not column.missing.all()
+        ]
+        is_category = any(column.is_category for column in columns)
+        if not is_category and set(held) in ({"numbers"}, {"times"}, {"numbers", "booleans"}):
+            continue
+        if is_category or len(set(held)) < 2:
+            current.columns[name], reference.columns[name] = map(as_category, columns)
+            continue
+        message = f"{quote(name)} holds {held[0]} in the current rows but {held[1]} in the reference"
+        yield Notice("changed_type", f"{message}, so no value of it is one that the reference has.")
+        # Each side's cells are one category, which is called by their type.
+        for side, column, kind in zip((current, reference), columns, held, strict=True):
+            side.columns[name] = Column(np.zeros(len(column), np.intp), [f"({kind})"], column.missing)
 
 
 def links_in(inputs: Inputs) -> Columns:
@@ -220,9 +244,7 @@ def links_in(inputs: Inputs) -> Columns:
 def _selected(whole: Side, chosen: Column) -> tuple[Side, Side]:
     check_length("reference_where", chosen, "x", len(whole))
     if not chosen.varies:
-        detail = (
-            f"reference_where selects {'every' if chosen.values[0] else 'no'} row, which leaves nothing to compare."
-        )
+        detail = f"reference_where selects {'every' if chosen.values[0] else 'no'} row, so there is nothing to compare."
         raise Invalid("empty", detail, "reference_where")
     return whole.take(np.flatnonzero(~chosen.values)), whole.take(np.flatnonzero(chosen.values))
 
@@ -264,8 +286,12 @@ def _add_lost_columns(current: Side, reference: Side, table: Inputs) -> list[Not
         return []
     names = table["table"].names
     links = (header for column in links_in(table).values() for header in column.headers)
-    lost = {name: table["table"].column(name) for name in _not_among(names, *origin.names, *links)}
-    if not (lost := {name: infinity_as_missing(column) for name, column in lost.items() if column and column.is_flat}):
+    lost = {
+        name: infinity_as_missing(column)
+        for name in _not_among(names, *origin.names, *links)
+        if (column := table["table"].column(name)) and column.is_flat
+    }
+    if not lost:
         return []
     blank = Column(np.full(len(current), np.nan), missing=np.ones(len(current), np.bool_))
     current.columns.update(dict.fromkeys(lost, blank))
@@ -328,7 +354,3 @@ def _check_lengths(columns: Columns, field: str) -> None:
     first = next(iter(columns))
     for name, column in columns.items():
         check_length(f"{field}.{name}", column, f"{field}.{first}", len(columns[first]))
-
-
-def _taken(columns: Mapping[str, Column], rows: Ints) -> Columns:
-    return {name: column.take(rows) for name, column in columns.items()}

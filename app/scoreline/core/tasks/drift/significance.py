@@ -61,31 +61,33 @@ class Shares:
         """For rows whose shares vary that many times more than those of independent ones."""
         return replace(self, size=self.size / factor)
 
-    def over(self, sets: Floats) -> Self:
-        """The shares of sets of bins, each a column of 0 and 1."""
+    def tested(self, are_ordered: bool) -> Self:
+        """The shares of what is tested one by one: the bins, or ranges of them if they are in order."""
+        if not are_ordered:
+            return self
+        sets = _ranges(self.weight.shape[-1])
         return type(self)(np.minimum(self.weight @ sets, 1), np.minimum(self.squares @ sets, 1), self.size)
 
+    def angles(self, are_ordered: bool) -> Floats:
+        return np.arcsin(np.sqrt(self.tested(are_ordered).weight))
 
-@dataclass(frozen=True)
+
 class SampleDifference:
-    p_value: Floats
-    beyond_chance: Floats
-    """The share of the divergence between the sides that chance does not explain."""
+    """Two G-tests share the level: one over all bins, and one of each bin alone, or of ranges of bins in order.
 
-    @classmethod
-    def between(cls, current: Shares, reference: Shares, *, are_ordered: bool) -> Self:
-        """Two G-tests share the level: one over all bins, and one of each bin alone, or of ranges of bins in order.
+    The first finds a change that is spread out, and the second a shift, a new category or missing cells.
+    """
 
-        The first finds a change that is spread out, and the second a shift, a new category or missing cells.
-        """
+    def __init__(self, current: Shares, reference: Shares, are_ordered: bool) -> None:
         from scipy.special import chdtrc
 
         statistic, freedom = _over_all_bins(current, reference)
         spread_out = np.where(freedom > 1, chdtrc(np.maximum(freedom, 1), statistic), 1)
-        greatest, tried = _in_one_bin(_tested(current, are_ordered), _tested(reference, are_ordered))
+        greatest, tried = _in_one_bin(current.tested(are_ordered), reference.tested(are_ordered))
         local = chdtrc(1, greatest) * np.maximum(tried, 1)
-        beyond_chance = np.where(statistic > freedom, 1 - freedom / statistic, 0)
-        return cls(np.minimum(2 * np.minimum(spread_out, local), 1), beyond_chance)
+        self.p_value: Floats = np.minimum(2 * np.minimum(spread_out, local), 1)
+        self.beyond_chance = np.where(statistic > freedom, 1 - freedom / statistic, 0)
+        """The share of the divergence between the sides that chance does not explain."""
 
 
 def p_value_of_a_large_change(current: Shares, reference: Shares) -> Floats:
@@ -95,7 +97,7 @@ def p_value_of_a_large_change(current: Shares, reference: Shares) -> Floats:
     changed = np.array([LARGE_CHANGE, 1 - LARGE_CHANGE])
     usual = np.array([0.0, 1.0])
     sides = Shares(changed, changed, current.size), Shares(usual, usual, reference.size)
-    return SampleDifference.between(*sides, are_ordered=False).p_value
+    return SampleDifference(*sides, are_ordered=False).p_value
 
 
 @dataclass(frozen=True)
@@ -123,9 +125,9 @@ class Variation:
             return None
         rows = periods.weight * periods.size
         rest = Shares.counted(np.maximum(rows.sum(axis=0) - rows, 0))
-        if SampleDifference.between(periods, rest, are_ordered=are_ordered).p_value.min() * count > LEVEL:
+        if SampleDifference(periods, rest, are_ordered).p_value.min() * count > LEVEL:
             return None
-        variance = _angles(periods, are_ordered).var(axis=0, ddof=1) - np.mean(0.25 / periods.size)
+        variance = periods.angles(are_ordered).var(axis=0, ddof=1) - np.mean(0.25 / periods.size)
         divergence = np.median(jensen_shannon(periods.weight, rest.weight) ** 2)
         return cls(np.maximum(variance, 0), count, count - 1, float(divergence), are_ordered)
 
@@ -144,28 +146,24 @@ class Variation:
         rank = count - 1 - max(count // 5, 2)
         earlier = periods[:-1]
         later = periods[1:]
-        if np.sort(SampleDifference.between(later, earlier, are_ordered=are_ordered).p_value)[-1 - rank] > LEVEL:
+        if np.sort(SampleDifference(later, earlier, are_ordered).p_value)[-1 - rank] > LEVEL:
             return None
-        steps = np.sort(np.abs(np.diff(_angles(periods, are_ordered), axis=0)), axis=0)[rank]
+        steps = np.sort(np.abs(np.diff(periods.angles(are_ordered), axis=0)), axis=0)[rank]
         variance = (steps / (2 * erfinv((rank + 1) / (count + 1)))) ** 2 - np.median(0.25 / periods.size)
         divergence = np.median(jensen_shannon(later.weight, earlier.weight) ** 2) / 2
         return cls(np.maximum(variance, 0), count + 1, 0.6 * count, float(divergence), are_ordered)
 
-    def p_value(self, current: Shares, reference: Shares) -> Floats:
-        """That a new period lies as far out, by Student's prediction interval in each bin and Bonferroni's bound."""
-        gaps = _angles(current, self.are_ordered) - _angles(reference, self.are_ordered)
-        return self._tail(np.abs(gaps / self._errors(current, reference)).max(axis=-1))
+    def p_values(self, current: Shares, reference: Shares) -> Floats:
+        """That a new period lies as far out, by Student's prediction interval in each bin and Bonferroni's bound.
 
-    def p_value_of_a_large_change(self, current: Shares, reference: Shares) -> Floats:
-        return self._tail(np.arcsin(np.sqrt(LARGE_CHANGE)) / self._errors(current, reference).min(axis=-1))
-
-    def _errors(self, current: Shares, reference: Shares) -> Floats:
-        return np.sqrt(self.variance * (1 + 1 / self.periods) + 0.25 / current.size + 0.25 / reference.size)
-
-    def _tail(self, statistic: Floats) -> Floats:
+        After it, on a first axis, comes that which a large change would get.
+        """
         from scipy.special import stdtr
 
-        return np.asarray(np.minimum(2 * len(self.variance) * stdtr(self.freedom, -statistic), 1))
+        gaps = current.angles(self.are_ordered) - reference.angles(self.are_ordered)
+        errors = np.sqrt(self.variance * (1 + 1 / self.periods) + 0.25 / current.size + 0.25 / reference.size)
+        statistics = np.abs([gaps / errors, np.arcsin(np.sqrt(LARGE_CHANGE)) / errors]).max(axis=-1)
+        return np.asarray(np.minimum(2 * len(self.variance) * stdtr(self.freedom, -statistics), 1))
 
 
 def jensen_shannon(p: Floats, q: Floats) -> Floats:
@@ -174,14 +172,6 @@ def jensen_shannon(p: Floats, q: Floats) -> Floats:
     nats = np.where(p == 0, 0, p * np.log1p(tilt)) + np.where(q == 0, 0, q * np.log1p(-tilt))
     nats = np.where(np.abs(tilt) == 1, (p + q) * np.log(2), nats)
     return np.asarray(np.sqrt(np.clip(nats.sum(axis=-1) / (2 * np.log(2)), 0, 1)))
-
-
-def _tested(shares: Shares, are_ordered: bool) -> Shares:
-    return shares.over(_ranges(shares.weight.shape[-1])) if are_ordered else shares
-
-
-def _angles(shares: Shares, are_ordered: bool) -> Floats:
-    return np.arcsin(np.sqrt(_tested(shares, are_ordered).weight))
 
 
 @cache

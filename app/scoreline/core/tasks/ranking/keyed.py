@@ -2,7 +2,7 @@
 
 import struct
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, compress, repeat
@@ -93,6 +93,7 @@ class Run:
         self.lengths = sizes_of(self.retrieved)
         starts = dict(zip(run.queries, starts_of(run.sizes).tolist(), strict=True))
         self.starts = np.array([starts.get(query, 0) for query in qrels.ids])
+        self.scores = run.numbers
         self.order = descending(run.numbers, run.sizes)
 
         scores = _look_up(self.retrieved, qrels.documents)
@@ -109,8 +110,9 @@ class Run:
 
     def candidates(self, catalog: Mapping[str, int]) -> Candidates:
         items = np.fromiter(map(catalog.__getitem__, chain.from_iterable(self.retrieved)), np.intp)
-        scores = np.fromiter(chain.from_iterable(documents.values() for documents in self.retrieved), np.float64)
-        return Candidates(self.lengths, items, scores, len(catalog))
+        return Candidates(
+            self.lengths, items, self.scores[cells_of(self.starts, self.lengths)], catalog_size=len(catalog)
+        )
 
     def _untied(self) -> Placed:
         """Equal scores in descending order of document id. Only the ties that hold a judged document matter."""
@@ -139,20 +141,18 @@ class Run:
 
 NUMBERS = {int, float, bool}
 GREATEST = sys.float_info.max
-FromList: TypeAlias = Callable[[Iterable[str]], Documents]
+NUMBER_NAMES = {"qrels": "grade", "run": "score"}
+"""What an object gives for each document. Other fields take only lists."""
 
 
-def _all_relevant(ids: Iterable[str]) -> Documents:
-    return dict.fromkeys(ids, 1)
+def _from_list(ids: Iterable[str], field: str) -> Documents:
+    """A run is in rank order, and other lists hold what is relevant."""
+    distinct = dict.fromkeys(ids, 1)
+    return dict(zip(distinct, range(len(distinct), 0, -1), strict=True)) if field == "run" else distinct
 
 
-def _in_rank_order(ids: Iterable[str]) -> Documents:
-    distinct = dict.fromkeys(ids)
-    return dict(zip(distinct, range(len(distinct), 0, -1), strict=True))
-
-
-def _keyed(value: Any, field: str, number: str | None, from_list: FromList) -> Keyed:
-    """`number` names what an object gives for each document; without it, only lists are taken."""
+def _keyed(value: Any, field: str) -> Keyed:
+    number = NUMBER_NAMES.get(field)
     shapes = f"{{document: {number}}} or a list of documents" if number else "a list of items"
     if type(value) is not dict:
         raise Invalid("invalid_type", f"{field} takes an object that gives, for each query, {shapes}.", field)
@@ -160,9 +160,9 @@ def _keyed(value: Any, field: str, number: str | None, from_list: FromList) -> K
     repeating = []
     for query, documents in value.items():
         if type(documents) is str:
-            queries[query] = from_list([documents])
+            queries[query] = _from_list([documents], field)
         elif type(documents) is list:
-            queries[query] = from_list(_ids(documents, field, query))
+            queries[query] = _from_list(_ids(documents, field, query), field)
             if len(queries[query]) < len(documents):
                 repeating.append(query)
         elif type(documents) is not dict or not number:
@@ -212,7 +212,7 @@ def _shown(value: Any) -> str:
 
 
 def _qrels(value: Any, field: str) -> Qrels:
-    keyed = value if isinstance(value, Unjudged) else _keyed(value, field, "grade", _all_relevant)
+    keyed = value if isinstance(value, Unjudged) else _keyed(value, field)
     if not keyed.queries:
         raise Invalid("empty", "qrels is empty. Send at least one query.", "qrels")
     return Qrels(np.arange(len(keyed.queries)), list(keyed.queries), keyed=keyed)
@@ -226,13 +226,8 @@ NUMBER_OF_EACH = {"type": "object", "additionalProperties": {"type": "number"}}
 ID_LIST = {"type": "array", "items": any_of("string", "integer")}
 
 Judgements: TypeAlias = Annotated[Qrels | None, Checked(_qrels, _by_query(NUMBER_OF_EACH, ID_LIST))]
-Retrieved: TypeAlias = Annotated[
-    Keyed | None,
-    Checked(lambda value, field: _keyed(value, field, "score", _in_rank_order), _by_query(NUMBER_OF_EACH, ID_LIST)),
-]
-Exclusions: TypeAlias = Annotated[
-    Keyed | None, Checked(lambda value, field: _keyed(value, field, None, _all_relevant), _by_query(ID_LIST))
-]
+Retrieved: TypeAlias = Annotated[Keyed | None, Checked(_keyed, _by_query(NUMBER_OF_EACH, ID_LIST))]
+Exclusions: TypeAlias = Annotated[Keyed | None, Checked(_keyed, _by_query(ID_LIST))]
 
 
 BLOCK_SCORES = 1 << 22
@@ -287,7 +282,7 @@ class Factors:
             found.append(scores[tops[-1]])
             held += len(tops[-1])
             TOP_ITEMS.check(held, "k")
-        return Candidates(sizes_of(tops), np.concatenate(tops), np.concatenate(found), len(self.items))
+        return Candidates(sizes_of(tops), np.concatenate(tops), np.concatenate(found), catalog_size=len(self.items))
 
     def _scores(self) -> Iterator[Floats]:
         """Each user's score for every item, in a buffer that is used again. An excluded item has minus infinity."""

@@ -4,10 +4,11 @@ Tied items take the exact mean over all their orders, in the manner of McSherry 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scoreline.core.arrays import Bools, Floats, Ints, by_length, cells_of, descending, owners_of, starts_of
 from scoreline.core.caching import cached_property
@@ -20,7 +21,7 @@ class JudgedItems:
     counts: Ints
     """How many each query has."""
 
-    grades: Floats
+    grades: NDArray[Any]
 
     @cached_property
     def starts(self) -> Ints:
@@ -43,7 +44,7 @@ class JudgedItems:
         return self._at(cells_of(self.starts[queries], counts), counts)
 
     def _at(self, cells: Ints, counts: Ints) -> Self:
-        return type(self)(counts, *[getattr(self, each.name)[cells] for each in fields(self)[1:]])
+        return replace(self, counts=counts, **{name: getattr(self, name)[cells] for name in self.__match_args__[1:]})
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,7 @@ class Lists:
         return type(self)(self.lengths, found if self.judged is self.found else self.judged, found)
 
 
-def rank_by_scores(grades: Floats, scores: Floats, lengths: Ints, ids: Ints | bool = False) -> Lists:
+def rank_by_scores(grades: Floats, scores: Floats, lengths: Ints, ids: Ints | bool) -> Lists:
     """Lists in which every item is both judged and retrieved. Ties fall in descending order of any `ids`.
 
     True takes the items' positions for their ids.
@@ -220,29 +221,22 @@ def first_hit_reward(ranking: Ranking, reward: Reward, cut: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidates:
-    """The scored items of each query, end to end. Those that cannot reach the top may be left out."""
+class Candidates(JudgedItems):
+    """The scored items of each query. Those that cannot reach the top may be left out.
 
-    lengths: Ints
-    items: Ints
-    """Places in the catalog, which rise with the item's id."""
+    An item's grade is its place in the catalog, which rises with its id.
+    """
 
     scores: Floats
-    catalog_size: int
+    catalog_size: int = field(kw_only=True)
 
-    def take(self, queries: Ints) -> Self:
-        cells = cells_of(starts_of(self.lengths)[queries], self.lengths[queries])
-        return type(self)(self.lengths[queries], self.items[cells], self.scores[cells], self.catalog_size)
-
-    def leading(self, k: int) -> Self:
-        """Lists of one length are cut below their `k`th score, which is quicker to find than their order."""
-        width = int(self.lengths.max(initial=0))
-        if width <= k or (self.lengths != width).any():
-            return self
-        scores = self.scores.reshape(-1, width)
-        kept = np.flatnonzero(scores >= np.partition(scores, width - k)[:, width - k, None])
-        return type(self)(np.bincount(kept // width), self.items[kept], self.scores[kept], self.catalog_size)
-
-    def placed(self, *, by_id: bool) -> Placed:
-        """The items in rank order, each with its place in the catalog for a grade."""
-        return rank_by_scores(self.items.astype(np.float64), self.scores, self.lengths, by_id and self.items).found
+    def leading(self, k: int, *, by_id: bool) -> Placed:
+        """Those that may be among the first `k`, in rank order."""
+        items = self
+        width = int(self.counts.max(initial=0))
+        if width > k and (self.counts == width).all():
+            # Lists of one length are cut below their `k`th score, which is quicker to find than their order.
+            scores = self.scores.reshape(-1, width)
+            items = self.where((scores >= np.partition(scores, width - k)[:, width - k, None]).ravel())
+        placed = rank_by_scores(items.grades, items.scores, items.counts, by_id and items.grades).found
+        return placed.where(placed.above < k)

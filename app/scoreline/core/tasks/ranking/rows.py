@@ -58,10 +58,10 @@ class Queries(Context):
     has_ids: bool
     """Whether every ranked item has a document id, to break ties by."""
 
-    lacking: str | None = None
+    lacking: str | None
     """The field of the truth, if it was not sent."""
 
-    runs: tuple[tuple[Qrels, Keyed], ...] = field(default=(), compare=False)
+    runs: Sequence[tuple[Qrels, Keyed]] = field(compare=False)
 
     @cached_property
     def catalog(self) -> dict[str, int]:
@@ -187,13 +187,25 @@ class RankingFields(Fields):
     predictions: ClassVar[tuple[str, ...]] = ("y_score", "run", "user_factors", "item_factors", "item_biases")
     shared_options: ClassVar[tuple[str, ...]] = SHARED_OPTIONS
     spellings: ClassVar[dict[str, str]] = {
-        **dict.fromkeys(("y_pred", "y_scores", "y_proba", "scores", "preds"), "y_score"),
-        **dict.fromkeys(("relevance", "target"), "y_true"),
-        **dict.fromkeys(("qid", "query", "indexes", "group"), "query_id"),
-        **dict.fromkeys(("qrel", "judgements", "judgments"), "qrels"),
-        **dict.fromkeys(("top_k", "cutoff"), "k"),
+        "y_pred": "y_score",
+        "y_scores": "y_score",
+        "y_proba": "y_score",
+        "scores": "y_score",
+        "preds": "y_score",
+        "relevance": "y_true",
+        "target": "y_true",
+        "qid": "query_id",
+        "query": "query_id",
+        "indexes": "query_id",
+        "group": "query_id",
+        "qrel": "qrels",
+        "judgements": "qrels",
+        "judgments": "qrels",
+        "top_k": "k",
+        "cutoff": "k",
         "relevance_level": "min_relevance",
-        **dict.fromkeys(("doc_id", "item"), "item_id"),
+        "doc_id": "item_id",
+        "item": "item_id",
     }
 
     y_true: Annotated[
@@ -254,7 +266,7 @@ class QueryRows(Rows[Queries]):
             shared={name: inputs[name] for name in SHARED_OPTIONS if name in inputs},
             has_ids=all("run" in model for model in models),
             lacking=None if has_truth else "qrels" if "qrels" in inputs else "y_true",
-            runs=tuple((model["qrels"], model["run"]) for model in models if "run" in model),
+            runs=[(model["qrels"], model["run"]) for model in models if "run" in model],
         )
 
     @classmethod
@@ -407,7 +419,7 @@ class FlatItems(QueryRows):
 
     def candidates(self, k: int) -> Candidates:
         catalog, items = required(self.item_ids, "item_id", "It says which item each row scores.").factors
-        return Candidates(self._lengths, items[self._together], self.scores[self._together], len(catalog))
+        return Candidates(self._lengths, items[self._together], self.scores[self._together], catalog_size=len(catalog))
 
 
 def _from_arrays(inputs: Inputs, context: Queries) -> QueryRows:
@@ -436,7 +448,7 @@ def _from_arrays(inputs: Inputs, context: Queries) -> QueryRows:
         if scores.lengths is not None or "item_id" in inputs:
             detail = "Items are the columns of a matrix whose rows have one length. Or send flat columns with item_id."
             raise Invalid("shape_mismatch", detail, "item_id" if "item_id" in inputs else "y_score")
-        return Candidates(lengths, cells_of(0 * lengths, lengths), scores.values.ravel(), scores.values.shape[1])
+        return Candidates(lengths, cells_of(0 * lengths, lengths), scores.values.ravel(), catalog_size=int(lengths[0]))
 
     rank = cache(partial(rank_by_scores, truth.values.ravel(), scores.values.ravel(), lengths))
     return WholeQueries(context, keys, negative, rank, cache(columns_as_items))

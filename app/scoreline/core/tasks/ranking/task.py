@@ -125,24 +125,8 @@ def mean_over(
     return outcome
 
 
-def mean_with_ties_kept(
-    formula: Formula,
-    sample: Sample[Any],
-    *,
-    min_relevance: MinRelevance = None,
-    no_relevant: NoRelevant = None,
-    per_query: PerQuery = False,
-) -> Outcome:
-    """For formulas that have a rule of their own for ties."""
-    return mean_over(
-        has_relevant,
-        formula,
-        sample,
-        ties="average",
-        min_relevance=min_relevance,
-        no_relevant=no_relevant,
-        per_query=per_query,
-    )
+mean_with_ties_kept = partial(mean_over, has_relevant, ties="average")
+"""For formulas that have a rule of their own for ties."""
 
 
 @dataclass(frozen=True)
@@ -422,10 +406,9 @@ class ItemsShown(Summary):
 
         def chances() -> tuple[Ints, Ints, Ints, Floats, int]:
             candidates = rows.candidates(cut)
-            placed = candidates.leading(cut).placed(by_id=ties == "doc_id")
-            top = placed.where(placed.above < cut)
+            top = candidates.leading(cut, by_id=ties == "doc_id")
             misses = np.log1p(-top.share_within(cut))
-            return top.owners, *factorise(top.grades.astype(np.intp)), misses, candidates.catalog_size
+            return top.owners, *factorise(top.grades), misses, candidates.catalog_size
 
         owners, items, codes, misses, size = rows.memo((cls, k, ties), chances)
         if weights is not None:
@@ -485,8 +468,6 @@ TERMS = {
 }
 CONTENTS = Contents(["ndcg@10", "ndcg", "mean_reciprocal_rank", "mean_average_precision"])
 
-OUTLINE = Outline(QUESTIONS, TERMS, lambda _: CONTENTS, ("query", "queries"))
-
 
 def default_names(context: Queries) -> list[str]:
     whole = ["ndcg", "mean_reciprocal_rank", "mean_average_precision"]
@@ -525,7 +506,7 @@ TASK = Task(
     default_names,
     layouts=LAYOUTS,
     dummy=RandomOrder,
-    outline=OUTLINE,
+    outline=Outline(QUESTIONS, TERMS, lambda _: CONTENTS, ("query", "queries")),
     together="query_id",
     losses=("ndcg",),
     shuffle=shuffled,

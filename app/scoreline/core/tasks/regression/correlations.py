@@ -1,21 +1,20 @@
 """How closely the predictions follow the truth, in value or in order."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import numpy as np
 
-from scoreline.core.arrays import Floats, Weights, or_ones
+from scoreline.core.arrays import Floats, Weights, or_ones, row_weights
 from scoreline.core.engine.declaration import Family
 from scoreline.core.engine.outcome import MAX_POINTS, MaxPoints, Outcome, Table, thin
 from scoreline.core.engine.summaries.arithmetic import quotient, scale_of
-from scoreline.core.engine.summaries.base import Statistic, Summary
-from scoreline.core.engine.summaries.distribution import RankMoments
+from scoreline.core.engine.summaries.base import Statistic
+from scoreline.core.engine.summaries.distribution import Distribution, RankMoments
 from scoreline.core.engine.summaries.means import Comoments
 from scoreline.core.inference.intervals.methods import CORRELATION
 from scoreline.core.pairs import Levels, Pairs, balance
-from scoreline.core.tasks.regression.rows import COLUMNS, RegressionRows, over_outputs, pairs
+from scoreline.core.tasks.regression.rows import COLUMNS, RegressionRows, over_outputs, pairs, prediction
 
 CORRELATIONS = Family(
     "regression",
@@ -72,17 +71,18 @@ class KendallTau(Statistic):
 
         def influence(slope: Floats) -> Floats:
             own, in_first = np.add(pairs.below(weights), pairs.mirrored().below(weights))
-            untied = in_first / first + pairs.unlike_in_second(weights) / second
+            totals = pairs.second.totals(or_ones(weights, len(own)))
+            untied = in_first / first + (totals.sum() - totals[pairs.second.codes]) / second
             return np.asarray((own / spread - tau / 2 * untied) * slope)
 
         return cls(tau, influence)
 
 
 def _gaps_and_orders(truth: Floats, prediction: Floats) -> tuple[Floats, Levels, Levels]:
-    ideal = Levels.of(truth)
+    ideal = Levels(truth)
     # Only gaps matter. Measured from the middle, they keep their digits beside a large offset.
     gaps = truth / 2 - truth[ideal.order[len(truth) // 2]] / 2
-    return gaps / scale_of(gaps), Levels.of(prediction), ideal
+    return gaps / scale_of(gaps), Levels(prediction), ideal
 
 
 class NormalizedGini(Statistic):
@@ -107,24 +107,10 @@ class NormalizedGini(Statistic):
         return cls(gini, influence)
 
 
-@dataclass(frozen=True)
-class Accumulation(Summary):
-    """The weight and the truth that are reached at each distinct prediction, from the lowest up."""
-
-    predictions: Floats
-    weight: Floats
-    amount: Floats
-
-    @classmethod
-    def summarise(cls, rows: RegressionRows, weights: Weights) -> Self:
-        rows.context.require_one_output("A Lorenz curve")
-        rows.require_above("y_true", rows.truth, 0, "A Lorenz curve", or_equal=True)
-        levels = rows.memo(cls, lambda: Levels.of(rows.prediction))
-        weights = or_ones(weights, len(rows))
-        weight = levels.totals(weights)
-        amount = levels.totals(weights * (rows.truth / scale_of(rows.truth)))
-        kept = slice(None) if weight.all() else weight > 0
-        return cls(rows.prediction[levels.examples[kept]], weight[kept].cumsum(), amount[kept].cumsum())
+def amounts(rows: RegressionRows) -> Floats:
+    rows.context.require_one_output("A Lorenz curve")
+    rows.require_above("y_true", rows.truth, 0, "A Lorenz curve", or_equal=True)
+    return rows.truth / scale_of(rows.truth)
 
 
 @CORRELATIONS.metric(aliases={"kendalltau": {}}, blind_to="order")
@@ -151,11 +137,19 @@ def normalized_gini(gini: NormalizedGini) -> Floats:
     batched=False,
     undefined="every target is 0",
 )
-def lorenz_curve(reached: Accumulation, *, max_points: MaxPoints = MAX_POINTS) -> Outcome:
+def lorenz_curve(
+    actual: Annotated[Distribution, amounts],
+    predicted: Annotated[Distribution, prediction],
+    *,
+    max_points: MaxPoints = MAX_POINTS,
+) -> Outcome:
     """The Lorenz curve: the `fraction` of the weight with y_pred up to each `threshold`, and its `share` of y_true."""
-    curve: Table = {
-        "threshold": np.append(-np.inf, reached.predictions),
-        "fraction": np.append(0, reached.weight / reached.weight[-1]),
-        "share": np.append(0, reached.amount / reached.amount[-1]),
-    }
+    levels = Levels(predicted.values)
+    weights = or_ones(row_weights(actual.weights), len(actual.values))
+    totals = {"fraction": levels.totals(weights), "share": levels.totals(weights * actual.values)}
+    kept = slice(None) if totals["fraction"].all() else totals["fraction"] > 0
+    curve: Table = {"threshold": np.append(-np.inf, predicted.values[levels.examples[kept]])}
+    for name, each in totals.items():
+        reached = np.append(0, each[kept].cumsum())
+        curve[name] = reached / reached[-1]
     return Outcome(curve=thin(curve, ("fraction", "share"), max_points))

@@ -53,6 +53,8 @@ from scoreline.core.tasks.regression.rows import (
 
 ERRORS = Family("regression", columns=COLUMNS, better="lower", bounds=(0, None), apply=over_outputs, interval=SKEWED_T)
 
+SquaredErrors: TypeAlias = Annotated[MeanSquare, error]
+Targets: TypeAlias = Annotated[Moments, truth]
 Alpha: TypeAlias = Annotated[float, Interval(ge=0, le=1), "The quantile that the model predicts."]
 
 
@@ -86,7 +88,7 @@ def symmetric_error(rows: RegressionRows) -> Floats:
 
 @cheap
 def pinball(rows: RegressionRows, *, alpha: Alpha = 0.5) -> Floats:
-    return blockwise(lambda y, p: pinball_of(p - y, alpha), rows.truth, rows.prediction)
+    return blockwise(lambda y, p: pinball_of(p - y, alpha), rows.truth, rows.quantile(alpha))
 
 
 def pinball_of(errors: Floats, alpha: float) -> Floats:
@@ -111,13 +113,13 @@ def mean_absolute_error(errors: Annotated[Magnitude, absolute_error]) -> Floats:
 
 
 @ERRORS.metric(aliases={"mse": {}})
-def mean_squared_error(squares: Annotated[MeanSquare, error]) -> Floats:
+def mean_squared_error(squares: SquaredErrors) -> Floats:
     """The mean squared error: the mean of (y_pred - y_true)²."""
     return squares.mean
 
 
 @ERRORS.metric(aliases={"rmse": {}}, interval=ROOT_OF_MEAN)
-def root_mean_squared_error(squares: Annotated[MeanSquare, error]) -> Floats:
+def root_mean_squared_error(squares: SquaredErrors) -> Floats:
     """The root mean squared error: √(the mean of (y_pred - y_true)²), taken for each output."""
     return squares.root
 
@@ -176,7 +178,7 @@ def symmetric_mean_absolute_percentage_error(errors: Annotated[Magnitude, symmet
 
 
 @ERRORS.metric(undefined="the mean target is 0", interval=ROOT_OF_MEAN)
-def cv_rmse(squares: Annotated[MeanSquare, error], targets: Annotated[Moments, truth]) -> Floats:
+def cv_rmse(squares: SquaredErrors, targets: Targets) -> Floats:
     """The coefficient of variation of the RMSE: RMSE / |the mean of y_true|."""
     return quotient(squares.root, np.abs(targets.mean))
 
@@ -220,8 +222,8 @@ def forcing(force_finite: bool, weight: Floats, context: Outputs) -> Bools | boo
 
 @EXPLAINED.metric()
 def r2(
-    squares: Annotated[MeanSquare, error],
-    targets: Annotated[Moments, truth],
+    squares: SquaredErrors,
+    targets: Targets,
     context: Outputs,
     *,
     force_finite: ForceFinite = False,
@@ -235,8 +237,8 @@ def r2(
     weighted=False, undefined=f"{CONSTANT}, or there are no more than n_features + 1 rows", example={"n_features": 2}
 )
 def adjusted_r2(
-    squares: Annotated[MeanSquare, error],
-    targets: Annotated[Moments, truth],
+    squares: SquaredErrors,
+    targets: Targets,
     context: Outputs,
     *,
     n_features: Annotated[int, Interval(ge=0, le=2**53), "The number of predictors, without the intercept."],
@@ -250,7 +252,7 @@ def adjusted_r2(
 
 @EXPLAINED.metric()
 def explained_variance(
-    both: Annotated[Comoments, pairs], targets: Annotated[Moments, truth], *, force_finite: ForceFinite = False
+    both: Annotated[Comoments, pairs], targets: Targets, *, force_finite: ForceFinite = False
 ) -> Floats:
     """Explained variance: 1 - Var(y_pred - y_true) / Var(y_true). Unlike R², it forgives a constant bias."""
     # Under a large bias the errors themselves are rounded, so their variance comes from that of each column.

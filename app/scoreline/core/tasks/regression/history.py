@@ -1,7 +1,7 @@
 """The past of each series that is forecast, which scales its errors and gives its naive forecasts."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, Self
 
@@ -10,22 +10,18 @@ from numpy.typing import NDArray
 
 from scoreline.core.arrays import (
     BLOCK_CELLS,
-    Bools,
     Floats,
     Index,
     Ints,
-    Label,
     Weights,
     count_leading,
     factorise,
     kinds,
     owners_of,
     run_starts,
-    starts_of,
     tally,
 )
-from scoreline.core.caching import cached_property
-from scoreline.core.columns import Column
+from scoreline.core.columns import Column, as_list
 from scoreline.core.engine.fields import checked, finite, flat, numbers
 from scoreline.core.engine.prepared import refuse_missing, with_gaps
 from scoreline.core.engine.rows import KEPT, Inputs
@@ -40,37 +36,24 @@ OVERLAP = Notice(
 )
 
 
-@dataclass(frozen=True, eq=False)
 class History:
-    values: Floats
     """One series after another, each oldest first. A missing value is NaN."""
 
-    lengths: Ints
-    ids: list[Label] | None
-    times: NDArray[Any] | None
-
-    @classmethod
-    def of(cls, inputs: Inputs) -> Self | None:
+    def __init__(self, inputs: Inputs) -> None:
         if "history" in inputs and "y_train" in inputs:
             raise Invalid("conflict", "y_train and history both give the past. Send one of them.", "y_train")
-        table = {"y_train": inputs["y_train"]} if "y_train" in inputs else inputs.get("history")
-        if table is None:
-            return None
+        table = inputs["history"] if "history" in inputs else {"y_train": inputs["y_train"]}
         values = _past_values(table, may_miss=inputs.get("missing") == "drop")
         column = _past_series(table, inputs)
         series = np.zeros(len(values), np.int8) if column is None else column.values
         times = _key(table, "time").values if "time" in table else None
-        if (order := _chronological(series, times)) is not None:
-            values = values[order]
-            series = series[order]
-            times = None if times is None else times[order]
-        starts = np.flatnonzero(run_starts(series))
-        ids = None if column is None else _labelled(column, series[starts])
-        return cls(values, np.diff(starts, append=len(values)), ids, times)
-
-    @cached_property
-    def starts(self) -> Ints:
-        return starts_of(self.lengths)
+        order = _chronological(series, times)
+        series = series[order]
+        self.values: Floats = values[order]
+        self.times = None if times is None else times[order]
+        self.starts = np.flatnonzero(run_starts(series))
+        self.lengths = np.diff(self.starts, append=len(values))
+        self.ids = as_list(replace(column, values=series[self.starts])) if column else []
 
     def overlaps(self, inputs: Inputs) -> bool:
         """Whether it reaches the time of a forecast, with no `cutoff` to say what that forecast could see."""
@@ -120,10 +103,10 @@ class History:
         return column.values
 
     def _series_of(self, inputs: Inputs) -> Ints:
-        if self.ids is None or "series_id" not in inputs:
+        if not self.ids or "series_id" not in inputs:
             return np.zeros(len(inputs["y_true"]), np.intp)
         distinct, codes = factorise(inputs["series_id"].values)
-        ids = _labelled(inputs["series_id"], distinct)
+        ids = as_list(replace(inputs["series_id"], values=distinct))
         if ids == self.ids:
             return codes
         # One file may hold as text what another holds as numbers.
@@ -136,30 +119,26 @@ class History:
         return found
 
 
-@dataclass(frozen=True, eq=False)
 class Pasts:
     """Each is the first values of a series: one for each series, or for each of its cutoffs, in order."""
 
-    history: History
-    series: Ints
-    lengths: Ints
-    _scales: dict[tuple[int, int], Floats] = field(default_factory=dict)
-
-    @cached_property
-    def ends(self) -> Ints:
+    def __init__(self, history: History, series: Ints, lengths: Ints) -> None:
+        self.history = history
+        self.series = series
+        self.lengths = lengths
+        self.ends: Ints = history.starts[series] + lengths
         """The place in the history after the last value of each."""
-        return self.history.starts[self.series] + self.lengths
 
-    @cached_property
-    def is_stale(self) -> Bools:
-        """Where the history stops at an earlier cutoff, and so lacks the latest values that a forecast saw."""
-        return np.asarray(~run_starts(self.ends) & (self.lengths == self.history.lengths[self.series]))
+        self.scales = cache(partial(_scales, history.values, history.starts[series], self.ends))
 
     def repeated(self, codes: Ints, steps: Ints | int, season: int) -> Floats:
         """The forecast that repeats the last season of each past; NaN where that is not known."""
         values = self.history.values
         season = min(season, len(values) + 1)
-        is_known = (self.lengths >= season) & ~self.is_stale
+        # A history that stops at an earlier cutoff lacks the latest values that a forecast saw.
+        is_known = (self.lengths >= season) & (
+            run_starts(self.ends) | (self.lengths < self.history.lengths[self.series])
+        )
         return np.where(is_known[codes], values.take(self.ends[codes] - season + steps % season, mode="clip"), np.nan)
 
     def steps(self, codes: Ints, times: NDArray[Any] | None, has_dropped: bool) -> Ints:
@@ -175,18 +154,16 @@ class Pasts:
             may_skip = bool(gaps.max() * 2 > usual.max() * 3) if usual.size else has_dropped
         return np.full(len(codes), -1) if may_skip else moments.codes - owners.searchsorted(codes)
 
-    def scales(self, season: int, power: int) -> Floats:
-        """For each past, the power mean of |the change over a season|; NaN if there is no change."""
-        if (season, power) not in self._scales:
-            # A few whole series at a time stay in the processor's cache.
-            cuts = np.flatnonzero(run_starts((self.ends - self.lengths) // BLOCK_CELLS))[1:]
-            blocks = zip(np.split(self.ends, cuts), np.split(self.lengths, cuts), strict=True)
-            scales = [_scales(self.history.values, ends - lengths, ends, season, power) for ends, lengths in blocks]
-            self._scales[season, power] = np.concatenate(scales)
-        return self._scales[season, power]
-
 
 def _scales(values: Floats, starts: Ints, ends: Ints, season: int, power: int) -> Floats:
+    """For each past, the power mean of |the change over a season|; NaN if there is no change."""
+    # A few whole series at a time stay in the processor's cache.
+    cuts = np.flatnonzero(run_starts(starts // BLOCK_CELLS))[1:]
+    blocks = zip(np.split(starts, cuts), np.split(ends, cuts), strict=True)
+    return np.concatenate([_in_block(values, *block, season, power) for block in blocks])
+
+
+def _in_block(values: Floats, starts: Ints, ends: Ints, season: int, power: int) -> Floats:
     """The pasts of a series share their start, so each adds only the changes since the one before it."""
     values = values[starts[0] : ends[-1]]
     season = min(season, len(values) + 1)
@@ -287,19 +264,15 @@ def _key(table: Mapping[str, Column], name: str) -> Column:
     return column
 
 
-def _labelled(column: Column, values: NDArray[Any]) -> list[Label]:
-    return values.tolist() if column.texts is None else list(map(column.texts.__getitem__, values.tolist()))
-
-
-def _chronological(series: NDArray[Any], times: NDArray[Any] | None) -> Ints | None:
-    """None if each series is together and in order already. Without times, it keeps the order of its rows."""
+def _chronological(series: NDArray[Any], times: NDArray[Any] | None) -> Index:
+    """What puts each series together and in order. Without times, it keeps the order of its rows."""
     starts = run_starts(series)
     is_together = run_starts(np.sort(series[starts])).all()
     if is_together and (times is None or ((times[1:] > times[:-1]) | starts[1:]).all()):
-        return None
+        return slice(None)
     codes = factorise(series)[1]
     if times is None:
-        return Levels.of(codes).order
+        return Levels(codes).order
     levels = _moments(codes, times)
     if not levels.starts.all():
         detail = "history has two rows for one series and time. Keep one, or tell the series apart with series_id."
@@ -309,4 +282,4 @@ def _chronological(series: NDArray[Any], times: NDArray[Any] | None) -> Ints | N
 
 def _moments(codes: Ints, times: NDArray[Any]) -> Levels:
     """By series, and then by time."""
-    return Levels.of(codes * len(codes) + Levels.of(times if times.dtype.kind == "f" else times.astype(np.int64)).codes)
+    return Levels(codes * len(codes) + Levels(times if times.dtype.kind == "f" else times.astype(np.int64)).codes)

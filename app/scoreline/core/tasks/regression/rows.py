@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 import numpy as np
 from annotated_types import Ge
 
-from scoreline.core.arrays import Floats, Index, mean_of_weighed, or_ones
+from scoreline.core.arrays import Floats, Index, mean_of_weighed
 from scoreline.core.columns import Collapsed, Column, marked
 from scoreline.core.engine.declaration import Formula
 from scoreline.core.engine.fields import (
@@ -141,11 +141,20 @@ class RegressionFields(Fields):
     always_implied: ClassVar[frozenset[str]] = frozenset({"sample_weight", "cutoff"})
     long_keys: ClassVar[tuple[str, ...]] = ("quantile_by", "sample_by")
     spellings: ClassVar[dict[str, str]] = {
-        **dict.fromkeys(("y", "actual", "target"), "y_true"),
-        **dict.fromkeys(("y_score", "y_hat", "predicted", "prediction"), "y_pred"),
-        **dict.fromkeys(("lower", "yhat_lower"), "y_lower"),
-        **dict.fromkeys(("upper", "yhat_upper"), "y_upper"),
-        **dict.fromkeys(("seasonality", "sp", "m"), "season"),
+        "y": "y_true",
+        "actual": "y_true",
+        "target": "y_true",
+        "y_score": "y_pred",
+        "y_hat": "y_pred",
+        "predicted": "y_pred",
+        "prediction": "y_pred",
+        "lower": "y_lower",
+        "yhat_lower": "y_lower",
+        "upper": "y_upper",
+        "yhat_upper": "y_upper",
+        "seasonality": "season",
+        "sp": "season",
+        "m": "season",
         "unique_id": "series_id",
         "train_df": "history",
     }
@@ -234,9 +243,7 @@ class RegressionRows(NumberRows[Outputs]):
     @classmethod
     def prepare(cls, inputs: Inputs) -> Inputs:
         """Without a past, a column that happens to be called cutoff must not cost a row by its missing cells."""
-        if "cutoff" not in inputs or inputs.keys() & {"y_train", "history"}:
-            return inputs
-        return {name: value for name, value in inputs.items() if name != "cutoff"}
+        return inputs if _has_past(inputs) else {name: value for name, value in inputs.items() if name != "cutoff"}
 
     @classmethod
     def tallies(cls, inputs: Inputs) -> list[int]:
@@ -247,7 +254,7 @@ class RegressionRows(NumberRows[Outputs]):
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Outputs:
-        needs_no_truth = "y_true" not in inputs and "y_lower" in inputs and not inputs.keys() & {"y_train", "history"}
+        needs_no_truth = "y_true" not in inputs and "y_lower" in inputs and not _has_past(inputs)
         outputs = 1 if needs_no_truth else _width(required(cls.column(inputs, "y_true"), "y_true"))
         OUTPUTS.check(outputs, "y_true")
         models = (inputs, *others)
@@ -255,7 +262,7 @@ class RegressionRows(NumberRows[Outputs]):
         if levels := named_levels(inputs.get("y_pred")) if outputs == 1 else None:
             for stated in (shared.get("quantiles"), *(named_levels(other.get("y_pred")) for other in others)):
                 shared["quantiles"] = _agreed_levels(levels, stated)
-        history = History.of(inputs)
+        history = History(inputs) if _has_past(inputs) else None
         warnings = [OVERLAP] if history and history.overlaps(inputs) else []
         alpha = None
         if "y_lower" in inputs and "y_upper" in inputs:
@@ -297,18 +304,21 @@ class RegressionRows(NumberRows[Outputs]):
 
     @property
     def prediction(self) -> Floats:
-        """The point prediction. Of quantiles or draws, it is their median."""
+        return self.quantile(0.5)
+
+    def quantile(self, level: float) -> Floats:
+        """The point prediction. Of quantiles or draws, it is the one at that level."""
         values = required(self.y_pred, "y_pred")
         outputs = self.context.outputs
-        if values.ndim == 1 == outputs or (outputs > 1 and _width(values) == outputs):
+        if values.shape[1:] == ((outputs,) if outputs > 1 else ()):
             return values
         levels = self.context.shared.get("quantiles", ())
-        if outputs == 1 and 0.5 in levels and len(levels) == _width(values):
-            return values[:, levels.index(0.5)]
+        if outputs == 1 and level in levels and len(levels) == _width(values):
+            return values[:, levels.index(level)]
         if self.context.has_draws:
-            return self.memo(Draws, lambda: np.median(values, axis=1))
+            return self.memo(level, lambda: np.quantile(values, level, axis=1))
         detail = f"y_true has {outputs} values in a row but y_pred has {_width(values)}."
-        way_out = " For quantiles or an ensemble, ask for crps. A point metric needs quantiles that hold 0.5."
+        way_out = f" For quantiles or an ensemble, ask for crps. A point metric needs quantiles that hold {level}."
         raise Invalid("shape_mismatch", detail + way_out * (outputs == 1), "y_pred")
 
     @property
@@ -343,8 +353,12 @@ class RegressionRows(NumberRows[Outputs]):
             return self.memo(BOUNDS, lambda: Pairing(known, np.column_stack(self.bounds), of_bounds))
         if "series_id" in columns and series:
             return self.memo(Series, lambda: Pairing(series.pack(self.truth), self.prediction, of_series))
-        y_pred = required(self.y_pred, "y_pred") if "quantiles" in options else self.prediction
+        y_pred = required(self.y_pred, "y_pred") if options.keys() & {"quantiles", "alpha"} else self.prediction
         return self.memo((Pairing, y_pred.ndim), lambda: Pairing(self.truth, y_pred, rows))
+
+
+def _has_past(inputs: Inputs) -> bool:
+    return "y_train" in inputs or "history" in inputs
 
 
 def _agreed_levels(named: Sequence[float], others: Sequence[float] | None) -> list[float]:
@@ -413,20 +427,18 @@ def over_outputs_or_variance(
     values = np.asarray(formula.over(sample))
     if multioutput == "raw_values":
         return Outcome(values=values[..., None] if outputs == 1 else values)
-    weights = _checked(multioutput, outputs) if isinstance(multioutput, list) else None
+    weights = np.ones(outputs)
+    if isinstance(multioutput, list):
+        if len(multioutput) != outputs:
+            detail = f"multioutput has {len(multioutput)} weights but y_true has {outputs} values in a row."
+            raise Invalid("length_mismatch", detail, "multioutput")
+        if min(multioutput) < 0 or max(multioutput) == 0:
+            raise Invalid("invalid_weights", "The weights in multioutput cannot be negative, or all 0.", "multioutput")
+        weights = np.divide(multioutput, max(multioutput))
     if outputs == 1:
         return Outcome(values)
     if multioutput == "variance_weighted":
         deviations = sample.summary(Moments, term=Term(truth)).deviation(0)
         widest = deviations.max(axis=-1, keepdims=True)
         weights = np.where(widest > 0, (deviations / widest) ** 2, 1)
-    return Outcome(mean_of_weighed(values, or_ones(weights, outputs)))
-
-
-def _checked(weights: list[float], outputs: int) -> Floats:
-    if len(weights) != outputs:
-        detail = f"multioutput has {len(weights)} weights but y_true has {outputs} values in a row."
-        raise Invalid("length_mismatch", detail, "multioutput")
-    if min(weights) < 0 or max(weights) == 0:
-        raise Invalid("invalid_weights", "The weights in multioutput cannot be negative, or all 0.", "multioutput")
-    return np.divide(weights, max(weights))
+    return Outcome(mean_of_weighed(values, weights))

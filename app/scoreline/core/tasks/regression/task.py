@@ -341,9 +341,6 @@ def _contents(rows: RegressionRows) -> Contents:
     return Contents(HEADLINE, () if context.history else ["r2"], plots=plots)
 
 
-OUTLINE = Outline(QUESTIONS, TERMS, _contents)
-
-
 FORECASTS = ("naive", "seasonal")
 
 
@@ -457,6 +454,6 @@ TASK = Task(
     default_names,
     layouts=[LAYOUT],
     dummy=DummyRegressor,
-    outline=OUTLINE,
+    outline=Outline(QUESTIONS, TERMS, _contents),
     losses=("crps", "mean_absolute_error", "winkler_score"),
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -41,7 +42,7 @@ from scoreline.core.engine.rows import VARIABLE, Context, Inputs, NumberRows, Pa
 from scoreline.core.engine.summaries.arithmetic import are_replicates, total
 from scoreline.core.engine.summaries.base import Sample, Statistic, Summary, SummaryType, Term
 from scoreline.core.engine.summaries.means import Mean, Moments
-from scoreline.core.errors import Invalid, Notice
+from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.endpoints import Ends, Size, effective
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import IntervalSettings, PointEstimate
@@ -58,7 +59,10 @@ class StatisticsFields(Fields):
     long_keys: ClassVar[tuple[str, ...]] = ("average_by",)
     operands: ClassVar[tuple[str, ...]] = ("x",)
     spellings: ClassVar[dict[str, str]] = {
-        **dict.fromkeys(("X", "a", "data", "values"), "x"),
+        "X": "x",
+        "a": "x",
+        "data": "x",
+        "values": "x",
         "weights": "sample_weight",
         "p": "power",
     }
@@ -107,16 +111,12 @@ class Values(Context):
     are_binary: bool
     """Whether every value is 0 or 1, so that a mean is a proportion."""
 
-    are_linked: bool
-    """Whether `unit` or `time` was sent."""
+    links: Collection[str]
+    """Those of `unit` and `time` that were sent."""
 
     has_gold: bool
-    columns: list[Label] | None
+    labels: list[Label] | None = None
     """The names of the columns of `x`, if there are several."""
-
-    @property
-    def labels(self) -> list[Label] | None:
-        return self.columns
 
 
 @dataclass(eq=False)
@@ -144,9 +144,9 @@ class StatisticsRows(NumberRows[Values]):
         return Values(
             weighted="sample_weight" in inputs,
             are_binary=are_binary,
-            are_linked="unit" in inputs or "time" in inputs,
+            links=inputs.keys() & {"unit", "time"},
             has_gold="gold" in inputs,
-            columns=list(x.headers or range(x.values.shape[1])) if x is not None and x.values.ndim == 2 else None,
+            labels=list(x.headers or range(x.values.shape[1])) if x is not None and x.values.ndim == 2 else None,
         )
 
     @classmethod
@@ -170,18 +170,28 @@ class StatisticsRows(NumberRows[Values]):
             raise Invalid("shape_mismatch", "That takes one column in x. Send a request for each.", "x")
         return x
 
+    def clusters(self, link: str, weights: Weights) -> tuple[Ints, Floats, Floats]:
+        """The unit or the block of time of each row, and each one's rows and repeats.
+
+        A cluster is its rows with their `count`. Any weight beyond that repeats the cluster.
+        """
+        names = required(getattr(self, link), link, "It says which question each sample answers.")
+        codes = self.memo(link, lambda: factorise(time_blocks(names) if link == "time" else names)[1])
+        sizes = tally(codes, 0, self.count)
+        return codes, sizes, tally(codes, len(sizes), weights) / sizes
+
+    def totals(self, codes: Ints, values: Floats) -> Floats:
+        return tally(codes, 0, values if self.count is None else values * self.count)
+
     def operand(self, name: str, threshold: float | None) -> Column:
         return Column(self.x) if name == "x" else self.variable(name)
 
     def swappable(self, columns: Collection[str], options: Mapping[str, Any]) -> Pairing | None:
         """Scores have no truth to go with them."""
-        if "y" in columns or "unit" in columns or self.sent_x is None or self.context.has_gold or self.context.columns:
+        if "y" in columns or "unit" in columns or self.sent_x is None or self.context.has_gold or self.context.labels:
             return None
-        kind = type(self)
-        context = self.context
-        return self.memo(
-            Pairing, lambda: Pairing(np.zeros(len(self)), self.x, lambda _, x: kind(context, None, x, None))
-        )
+        rows = partial(StatisticsRows, self.context, None)
+        return self.memo(Pairing, lambda: Pairing(np.zeros(len(self)), self.x, lambda _, x: rows(x, None)))
 
 
 def x(rows: StatisticsRows) -> Floats:
@@ -189,7 +199,7 @@ def x(rows: StatisticsRows) -> Floats:
 
 
 def by_column(formula: Formula, sample: Sample[Values]) -> Any:
-    if not (columns := sample.context.columns):
+    if not (columns := sample.context.labels):
         return formula.over(sample)
     values = [formula.over(OneColumn(sample, place)) for place in range(len(columns))]
     return Outcome(values=np.stack(np.broadcast_arrays(*values), axis=-1), labels=columns)
@@ -224,7 +234,6 @@ def is_trusted(rows: StatisticsRows) -> Bools:
 @dataclass(frozen=True)
 class Corrected(Statistic):
     details: dict[str, Floats]
-    warnings: tuple[Notice, ...] = ()
 
     @classmethod
     def summarise(cls, rows: StatisticsRows, weights: Weights) -> Self:
@@ -279,14 +288,15 @@ class Corrected(Statistic):
             "gold_equivalent": size / (1 - unseen + unseen * left),
         }
         value = np.clip(value, 0, 1) if rows.context.are_binary else value
-        return cls(np.asarray(value), influence, details, notices(~own.any(), "undefined", "No row has gold."))
+        return cls(np.asarray(value), influence, details)
 
 
 def corrected(formula: Formula, sample: Sample[Values]) -> object:
     if not sample.context.has_gold:
         return by_column(formula, sample)
     mean = sample.summary(Corrected)
-    return Outcome(mean.value, details=mean.details, warnings=mean.warnings)
+    warnings = notices(np.equal(mean.details.get("n_gold", 1), 0), "undefined", "No row has gold.")
+    return Outcome(mean.value, details=mean.details, warnings=warnings)
 
 
 def trusted_rows(sample: Sample[Values], options: object) -> Floats:
@@ -325,8 +335,6 @@ FEW_ATTEMPTS = 100
 
 
 class PassRate(Statistic):
-    """A question's samples are its rows with their `count`. Any weight beyond that repeats the question."""
-
     @classmethod
     def summarise(
         cls,
@@ -335,15 +343,11 @@ class PassRate(Statistic):
         *,
         k: Annotated[int, Interval(ge=1, le=10**9), "How many attempts a question gets."] = 1,
     ) -> Self:
-        units = required(rows.unit, "unit", "It says which question each sample answers.")
+        codes, samples, repeats = rows.clusters("unit", weights)
         if (other := (rows.x != 0) & (rows.x != 1)).any():
             detail = f"pass_at_k needs x to be 1 for a sample that passed and 0 otherwise, not {rows.x[other][0]:g}."
             raise Invalid("out_of_domain", detail, "x", int(other.argmax()))
-        questions, codes = rows.memo(cls, lambda: factorise(units))
-        samples = tally(codes, len(questions), rows.count)
-        failures = samples - tally(codes, len(questions), rows.x if rows.count is None else rows.x * rows.count)
-        chances = np.where(samples >= k, 1 - _all_fail(samples, failures, k), np.nan)
-        repeats = tally(codes, len(questions), weights) / samples
+        chances = np.where(samples >= k, 1 - _all_fail(samples, samples - rows.totals(codes, rows.x), k), np.nan)
         value = mean_of_weighed(chances, repeats)
         return cls(np.minimum(value, 1), lambda slopes: (slopes * (chances - value) / samples / repeats.sum())[codes])
 
@@ -381,30 +385,17 @@ def pass_at_k(rate: PassRate) -> Floats:
 
 @dataclass(frozen=True)
 class Clusters(Summary):
-    """On the last axis: by unit, by block of time, or by each."""
-
     error: Floats
     """The root of the sum of each cluster's squared total deviation, over the number of rows."""
 
     count: Floats
 
     @classmethod
-    def summarise(cls, rows: StatisticsRows, weights: Weights) -> Self:
-        links = [
-            each for each in (rows.unit, None if rows.time is None else time_blocks(rows.time)) if each is not None
-        ]
-        errors, counts = zip(*(_clustered(rows, weights, each) for each in links), strict=True)
-        return cls(np.stack(errors, axis=-1), np.stack(counts, axis=-1))
-
-
-def _clustered(rows: StatisticsRows, weights: Weights, names: Ints) -> tuple[Floats, Floats]:
-    """A cluster is its rows with their `count`. Any weight beyond that repeats the cluster."""
-    moments = Moments.of(rows.x, rows.count)
-    distinct, codes = factorise(names)
-    deviations = moments.centred(rows.x)
-    sizes = tally(codes, len(distinct), rows.count)
-    sums = tally(codes, len(distinct), deviations if rows.count is None else deviations * rows.count)
-    repeats = tally(codes, len(distinct), weights) / sizes
-    n = repeats @ sizes
-    squares = (sums - sizes * (repeats @ sums / n)[..., None]) ** 2
-    return moments.scale * np.sqrt(np.vecdot(repeats, squares)) / n, repeats.sum(axis=-1)
+    def summarise(cls, rows: StatisticsRows, weights: Weights, link: str) -> Self:
+        """`link` is unit or time."""
+        codes, sizes, repeats = rows.clusters(link, weights)
+        moments = Moments.of(rows.x, rows.count)
+        sums = rows.totals(codes, moments.centred(rows.x))
+        n = repeats @ sizes
+        squares = (sums - sizes * (repeats @ sums / n)[..., None]) ** 2
+        return cls(moments.scale * np.sqrt(np.vecdot(repeats, squares)) / n, repeats.sum(axis=-1))

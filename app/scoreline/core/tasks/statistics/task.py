@@ -66,6 +66,9 @@ from scoreline.core.tasks.statistics.rows import (
 
 LOCATION = Family("statistics", columns=("x",), directed=True, apply=by_column)
 
+MomentsOfX: TypeAlias = Annotated[Moments, x]
+DistributionOfX: TypeAlias = Annotated[Distribution, x]
+
 QUARTILES = [0.25, 0.5, 0.75]
 PROPORTION = replace(SHARE_OF_ROWS, bounds=(0, 1))
 
@@ -86,19 +89,19 @@ def _method_of_mean(values: Values, options: Options) -> Method | None:
     apply=corrected,
     interval=replace(SKEWED_T, instead=_method_of_mean),
 )
-def mean(moments: Annotated[Moments, x]) -> Floats:
+def mean(moments: MomentsOfX) -> Floats:
     """Arithmetic mean: Σ x / n. With `gold`, it is corrected for the errors of the judge who gave `x`, by PPI++."""
     return moments.mean
 
 
 @LOCATION.metric(interval=OrderStatistics(quantile_of=lambda rows: rows.sent_x))
-def median(values: Annotated[Distribution, x]) -> Floats:
+def median(values: DistributionOfX) -> Floats:
     """Median: the middle value, or the mean of the two middle ones."""
     return values.median
 
 
 @LOCATION.metric(batched=False, grouped=True)
-def mode(values: Annotated[Distribution, x]) -> Floats:
+def mode(values: DistributionOfX) -> Floats:
     """Mode: the most frequent value, and the least one if several are as frequent."""
     return values.mode
 
@@ -117,7 +120,7 @@ def maximum(extremes: Annotated[Extremes, x]) -> Floats:
 
 @LOCATION.metric(apply=None, interval=OrderStatistics(quantile_of=x))
 def quantiles(
-    values: Annotated[Distribution, x],
+    values: DistributionOfX,
     *,
     q: Annotated[
         list[Annotated[float, Interval(ge=0, le=1)]], Len(1, 10_001), "The quantiles to give, each from 0 to 1."
@@ -144,7 +147,7 @@ def harmonic_mean(sample: Sample[Context]) -> Floats:
 
 
 @LOCATION.metric(bounds=(0, None), interval=ROOT_OF_MEAN)
-def root_mean_square(moments: Annotated[Moments, x]) -> Floats:
+def root_mean_square(moments: MomentsOfX) -> Floats:
     """Root mean square: √(Σ x² / n)."""
     return np.hypot(moments.mean, moments.deviation(0))
 
@@ -252,13 +255,13 @@ def positive(rows: StatisticsRows) -> Floats:
 
 
 @SPREAD.metric(undefined=f"{FEW_ROWS}, or it passes the range of float64", interval=SKEWED_T)
-def variance(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+def variance(moments: MomentsOfX, *, ddof: Ddof = 1) -> Floats:
     """Variance: Σ (x - mean)² / (n - `ddof`)."""
     return moments.scaled_variance(ddof) * moments.scale * moments.scale
 
 
 @SPREAD.metric(interval=ROOT_OF_MEAN)
-def standard_deviation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+def standard_deviation(moments: MomentsOfX, *, ddof: Ddof = 1) -> Floats:
     """Standard deviation: √(Σ (x - mean)² / (n - `ddof`))."""
     return moments.deviation(ddof)
 
@@ -272,18 +275,18 @@ def standard_error(sample: Sample[Values], *, ddof: Ddof = 1) -> Floats:
     With `unit` it is the clustered error, √(G / (G - `ddof`) Σ (a unit's sum of x - mean)²) / n for G units. With
     `time` the clusters are blocks of neighbours, and with both it is the greater of the two.
     """
-    if not sample.context.are_linked:
+    if not sample.context.links:
         moments = sample.summary(Moments, term=Term(x))
         return moments.deviation(ddof) / np.sqrt(moments.weight)
-    clusters = sample.summary(Clusters)
-    factors = np.where(clusters.count > ddof, clusters.count / (clusters.count - ddof), np.nan)
-    return np.asarray((clusters.error * np.sqrt(factors)).max(axis=-1))
+    clusters = [sample.summary(Clusters, link=link) for link in sample.context.links]
+    errors = [np.where(each.count > ddof, each.error / np.sqrt(1 - ddof / each.count), np.nan) for each in clusters]
+    return np.asarray(np.max(errors, axis=0))
 
 
 @SPREAD.metric(weighted=True, undefined=None, batched=False, grouped=True, interval=SKEWED_T)
 def mean_absolute_deviation(
-    values: Annotated[Distribution, x],
-    moments: Annotated[Moments, x],
+    values: DistributionOfX,
+    moments: MomentsOfX,
     *,
     center: Annotated[Literal["mean", "median"], "What the deviations are measured from."] = "mean",
 ) -> Floats:
@@ -295,7 +298,7 @@ def mean_absolute_deviation(
 
 
 @SPREAD.metric(weighted=True, undefined=None, batched=False, grouped=True)
-def median_absolute_deviation(values: Annotated[Distribution, x]) -> Floats:
+def median_absolute_deviation(values: DistributionOfX) -> Floats:
     """Median absolute deviation: the median of |x - the median|, not scaled to estimate a standard deviation."""
     return values.of(_from_median(values)).median
 
@@ -308,7 +311,7 @@ def _from_median(values: Distribution) -> Floats:
 
 
 @SPREAD.metric(bounds=(None, None), undefined=f"the mean is 0, or {FEW_ROWS}", interval=SKEWED_T)
-def coefficient_of_variation(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+def coefficient_of_variation(moments: MomentsOfX, *, ddof: Ddof = 1) -> Floats:
     """Coefficient of variation: the standard deviation / the mean."""
     return quotient(moments.deviation(ddof), moments.mean)
 
@@ -326,15 +329,15 @@ def geometric_coefficient_of_variation(logs: Annotated[LogMoments, positive], *,
 
 
 @SPREAD.metric(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", interval=SKEWED_T)
-def signal_to_noise(moments: Annotated[Moments, x], *, ddof: Ddof = 1) -> Floats:
+def signal_to_noise(moments: MomentsOfX, *, ddof: Ddof = 1) -> Floats:
     """Signal-to-noise ratio: the mean / the standard deviation."""
     return quotient(moments.mean, moments.deviation(ddof))
 
 
 @SPREAD.metric(bounds=(None, None), undefined=f"x is constant, or {FEW_ROWS}", batched=False, apply=None)
 def z_scores(
-    values: Annotated[Distribution, x],
-    moments: Annotated[Moments, x],
+    values: DistributionOfX,
+    moments: MomentsOfX,
     *,
     ddof: Ddof = 0,
     with_mean: Annotated[bool, "Subtract the mean before dividing."] = True,
@@ -371,8 +374,8 @@ def kurtosis(moments: Annotated[HigherMoments, x], *, bias: Bias = True) -> Floa
 
 @SHAPE.metric(weighted=WITHOUT_DDOF, batched=False, grouped=True, undefined=f"x is constant, or {FEW_ROWS}")
 def pearson_skewness(
-    values: Annotated[Distribution, x],
-    moments: Annotated[Moments, x],
+    values: DistributionOfX,
+    moments: MomentsOfX,
     *,
     kind: Annotated[Literal["median", "mode"], "What the mean is compared with."] = "median",
     ddof: Ddof = 1,
@@ -410,7 +413,7 @@ def histogram(
     if isinstance(bins, list) and range:
         raise Invalid("conflicting_options", "bins gives the edges, so leave range out.", "range")
     edges = _ascending(bins, "bins") if isinstance(bins, list) else _equal_bins(sample, bins, range)
-    weight = sample.summary(Histogram, term=Term(x), edges=tuple(edges.tolist())).weight
+    weight = sample.summary(Histogram, edges=tuple(edges.tolist())).weight
     density = weight / weight.sum() / np.diff(edges)
     return Outcome(table={"low": edges[:-1], "high": edges[1:], "count": whole(weight), "density": density})
 
@@ -444,14 +447,13 @@ class Histogram(Summary):
     weight: Floats
 
     @classmethod
-    def summarise(cls, rows: Rows[Any], weights: Weights, term: Term, edges: tuple[float, ...]) -> Self:
-        values = term.of(rows)
+    def summarise(cls, rows: StatisticsRows, weights: Weights, edges: tuple[float, ...]) -> Self:
         bounds = np.array(edges)
         if weights is None:
-            return cls(np.histogram(values, bounds)[0].astype(np.float64))
+            return cls(np.histogram(rows.x, bounds)[0].astype(np.float64))
         # NumPy would take differences of a running sum, in which a light bin after a heavy one is lost.
         bounds[-1] = np.nextafter(bounds[-1], np.inf)
-        return cls(tally(bounds.searchsorted(values, side="right"), len(bounds) + 1, weights)[1:-1])
+        return cls(tally(bounds.searchsorted(rows.x, side="right"), len(bounds) + 1, weights)[1:-1])
 
     def merge(self, other: Self) -> Self:
         return type(self)(self.weight + other.weight)
@@ -503,17 +505,14 @@ TERMS = {
 CONTENTS = Contents(["mean", "median", "minimum", "maximum"], plots=[Shown("histogram", {"bins": 30})])
 OF_COLUMNS = Contents(listings=[Listing("Scores", [*map(Shown, CONTENTS.headline)], has_intervals=True)])
 
-OUTLINE = Outline(QUESTIONS, TERMS, lambda rows: OF_COLUMNS if rows.context.columns else CONTENTS)
-
 
 def default_names(context: Values) -> list[str]:
     """The standard deviation refuses weights unless `ddof` is 0, so under them another spread stands in."""
     deviation = "mean_absolute_deviation" if context.weighted else "standard_deviation"
     if context.has_gold:
         return ["mean"]
-    if context.columns:
-        return ["mean", deviation, "minimum", "median", "maximum"]
-    return ["mean", deviation, "minimum", "median", "maximum", "quantiles", "skewness", "kurtosis"]
+    names = ["mean", deviation, "minimum", "median", "maximum"]
+    return names if context.labels else [*names, "quantiles", "skewness", "kurtosis"]
 
 
 def _deciding_rows(inputs: Inputs) -> list[int]:
@@ -540,7 +539,7 @@ TASK = Task(
     [LOCATION, SPREAD, SHAPE, ATTEMPTS, CURVES],
     default_names,
     layouts=[LAYOUT, JUDGED, OF_RAG],
-    outline=OUTLINE,
+    outline=Outline(QUESTIONS, TERMS, lambda rows: OF_COLUMNS if rows.context.labels else CONTENTS),
     losses=("mean",),
     deciding_rows=_deciding_rows,
 )

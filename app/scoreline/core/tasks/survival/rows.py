@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats, Index, Ints, Weights, or_ones, tally
+from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column, Role
 from scoreline.core.engine.fields import (
     LABEL_CELLS,
@@ -60,10 +61,18 @@ class SurvivalFields(Fields):
     predictions: ClassVar[tuple[str, ...]] = ("y_score", "y_pred")
     shared_options: ClassVar[tuple[str, ...]] = SHARED_OPTIONS
     spellings: ClassVar[dict[str, str]] = {
-        **dict.fromkeys(("y_true", "durations", "event_time", "event_times"), "duration"),
-        **dict.fromkeys(("status", "event_observed", "event_indicator"), "event"),
-        **dict.fromkeys(("risk", "risk_score", "estimate"), "y_score"),
-        **dict.fromkeys(("eval_time", "time_points"), "times"),
+        "y_true": "duration",
+        "durations": "duration",
+        "event_time": "duration",
+        "event_times": "duration",
+        "status": "event",
+        "event_observed": "event",
+        "event_indicator": "event",
+        "risk": "y_score",
+        "risk_score": "y_score",
+        "estimate": "y_score",
+        "eval_time": "times",
+        "time_points": "times",
         "tau": "horizon",
     }
     advice: ClassVar[dict[str, str]] = {
@@ -147,13 +156,13 @@ class SurvivalRows(NumberRows[FollowUp]):
         weight, y_score, y_pred = (cls.column(inputs, name) for name in ("sample_weight", "y_score", "y_pred"))
         return cls(context, weight, inputs["duration"].values, is_seen, y_score, y_pred)
 
-    @property
+    @cached_property
     def timeline(self) -> Levels:
-        return self.memo(Levels, lambda: Levels.of(self.duration))
+        return Levels(self.duration)
 
-    @property
+    @cached_property
     def pairs(self) -> Pairs:
-        return self.memo(Pairs, lambda: _pairs(self.duration, self.event, self.risks()))
+        return _pairs(self.duration, self.event, self.risks())
 
     def risks(self, times: int = 1) -> Floats:
         """A column of risks that serves all times, or one for each."""
@@ -292,15 +301,14 @@ class Censoring:
         left = np.concatenate([total, self.at_risk], axis=-1).take(steps, axis=-1)
         return np.asarray(left / total * _inverse(self.observed.take(np.maximum(steps - 1, 0), axis=-1)))
 
-    def influence(self, of_events: Floats, steps: Ints | None = None, of_steps: Floats | None = None) -> Floats:
-        """What each row changes by moving this estimate.
+    def influence(self, of_cases: Floats) -> Floats:
+        """The derivative by each row's weight of a sum over events, each of which has its weight in `event_weights`."""
+        own = of_cases * self.event_weights
+        return own + self.influence_at(self.event_steps, own * self.weights)
 
-        It is given the derivatives by the logarithm of each event's weight, and of the inverse at some steps.
-        """
-        slopes = tally(self.event_steps, len(self.observed), of_events)
-        if steps is not None:
-            slopes += tally(steps, len(self.observed), of_steps)
-        onward = _from_each_on(slopes)[1:-1]
+    def influence_at(self, steps: Ints, slopes: Floats) -> Floats:
+        """What each row changes by moving this estimate, given the derivatives by ln(1 / `observed`) at some steps."""
+        onward = _from_each_on(tally(steps, len(self.observed), slopes))[1:-1]
         codes = self.rows.timeline.codes
         by_risk = onward * _inverse(self.at_risk)
         passed = np.append(0, np.cumsum(by_risk - onward * _inverse(self.later)))
@@ -314,7 +322,7 @@ class Censoring:
         left = np.append(total, self.at_risk)[steps]
         # A row is among those left at every step before its own, and at its own too unless it ends in the event.
         as_left = tally(steps, len(self.observed), of_logs * _inverse(left)).cumsum()
-        through_censoring = self.influence(np.zeros(len(rows)), np.maximum(steps - 1, 0), of_logs)
+        through_censoring = self.influence_at(np.maximum(steps - 1, 0), of_logs)
         return np.asarray(as_left[rows.timeline.codes + ~rows.event] - of_logs.sum() / total + through_censoring)
 
 

@@ -71,9 +71,6 @@ class ScoreOfWeightedEvents(ScoreOfEvents):
         return NORMAL_PRODUCT_KURTOSIS if scorer.options["horizon"] is None else None
 
 
-BY_EVENTS = ScoreOfEvents(trials=_events)
-
-
 Horizon = Annotated[float | None, Gt(0), "Only events before this time count. By default, all."]
 
 
@@ -100,7 +97,7 @@ class HarrellPairs(Statistic):
             agreeing, outlived = pairs.mirrored().below(emphasis * each)
             moved = as_earlier + agreeing - somers * outlived
             if censoring:
-                moved += censoring.influence(2 * each * as_earlier)
+                moved += censoring.influence_at(censoring.event_steps, 2 * each * as_earlier)
             return np.asarray(moved * (slope / comparable / 2))
 
         return cls((1 + somers) / 2, influence)
@@ -136,7 +133,7 @@ class DynamicAreas(AtTimes):
         events = each * censoring.event_weights
 
         def levels_at(place: int) -> Levels:
-            return Levels.of(risks[:, place]) if risks.ndim == 2 else rows.memo(cls, lambda: Levels.of(risks))
+            return Levels(risks[:, place]) if risks.ndim == 2 else rows.memo(cls, lambda: Levels(risks))
 
         areas, case_weights = np.empty((2, *each.shape[:-1], len(at)))
         for place, time in enumerate(at):
@@ -162,8 +159,7 @@ class DynamicAreas(AtTimes):
                 slope = of_areas[place] / 2
                 as_case += has_ended * (levels.balance(controls) / controls.sum() - lead) * (slope / cases.sum())
                 moved -= ~has_ended * (levels.balance(cases) / cases.sum() + lead) * (slope / controls.sum())
-            moved += as_case * censoring.event_weights + censoring.influence(as_case * events)
-            return np.asarray(moved - censoring.influence_on_survival(steps, of_shares))
+            return np.asarray(moved + censoring.influence(as_case) - censoring.influence_on_survival(steps, of_shares))
 
         return cls(np.concatenate([areas, ended], axis=-1), influence, at)
 
@@ -204,8 +200,7 @@ class BrierScores(AtTimes):
                 as_case += slopes[place] * of_cases
                 moved += of_controls - slopes[place] * scores[place]
                 of_steps[place] = each @ of_controls
-            moved += as_case * censoring.event_weights + censoring.influence(as_case * events, steps, of_steps)
-            return np.asarray(moved / total)
+            return np.asarray((moved + censoring.influence(as_case) + censoring.influence_at(steps, of_steps)) / total)
 
         return cls(scores, influence, at)
 
@@ -216,7 +211,7 @@ DISCRIMINATION = Family(
     better="higher",
     bounds=(0, 1),
     undefined="no row is known to have outlived an event that counts",
-    interval=BY_EVENTS,
+    interval=ScoreOfEvents(trials=_events),
     blind_to="order",
 )
 
@@ -335,9 +330,6 @@ def _contents(rows: SurvivalRows) -> Contents:
     return Contents(against_guessing=["concordance_index"], plots=[Shown("time_dependent_auc")] * has_curve)
 
 
-OUTLINE = Outline(QUESTIONS, TERMS, _contents)
-
-
 def default_names(context: FollowUp) -> list[str]:
     names = []
     times = len(context.shared.get("times", ()))
@@ -371,6 +363,6 @@ TASK = Task(
     default_names,
     layouts=[LAYOUT],
     dummy=KaplanMeier,
-    outline=OUTLINE,
+    outline=Outline(QUESTIONS, TERMS, _contents),
     losses=("concordance_index", "integrated_brier", "survival_brier"),
 )
