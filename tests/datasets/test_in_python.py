@@ -16,7 +16,8 @@ from scoreline.readers.headers import Pick
 from scoreline.readers.payload import Account
 from scoreline.readers.where import Where
 from scoreline.service.sources import opened
-from tests.datasets.support import write
+from tests.asking import codes
+from tests.datasets.support import one, write
 
 ROWS = {"y_true": [0, 0, 1, 1], "y_score": [0.1, 0.4, 0.35, 0.8]}
 
@@ -66,3 +67,11 @@ def test_it_leaves_the_callers_garbage_collection_as_it_was(tmp_path):
     before = gc.get_threshold()
     scoreline.metric("roc_auc", source=str(tmp_path))
     assert gc.get_threshold() == before
+
+
+@pytest.mark.parametrize(("fields", "expected"), [({}, ["serial_errors"]), ({"independent": True}, [])])
+def test_rows_that_are_said_to_be_independent_get_no_warning_about_their_order(tmp_path, fields, expected):
+    errors = np.random.default_rng(0).normal(size=(40, 1)) + np.random.default_rng(1).normal(size=(40, 100))
+    truth = np.random.default_rng(2).normal(size=4000)
+    write(tmp_path / "a.parquet", {"y_true": truth, "y_pred": truth + errors.ravel()})
+    assert codes(one("mean_absolute_error", tmp_path, interval=True, **fields)) == expected

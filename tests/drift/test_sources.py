@@ -1,7 +1,10 @@
 """A source gives what the same rows give in a body."""
 
+import json
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import scoreline
@@ -53,6 +56,19 @@ def test_a_source_equals_a_body(frame, source, task, fields):
             np.testing.assert_allclose(got[name], expected[name], atol=slack)
         else:
             assert got[name].tolist() == expected[name].tolist()
+
+
+def test_how_text_is_coded_changes_no_finding_of_dependence():
+    days = np.arange(2000) // 10
+    shops = np.random.default_rng(0).integers(0, 9, 200)[days].astype(str)
+    table = pd.DataFrame({"ts": pd.to_datetime(days, unit="D"), "kind": shops, "is_old": days < 150})
+    names = sorted(set(shops))
+    coded = pa.DictionaryArray.from_arrays((shops.astype(int) * 4) % 9, [names[7 * code % 9] for code in range(9)])
+    tables = table, pa.table(table).set_column(1, "kind", coded)
+    fields = {"reference_where": {"is_old": True}, "format": "json"}
+    first, second = (json.loads(scoreline.evaluate("drift", each, **fields).content)["warnings"] for each in tables)
+    assert "dependent_rows" in [each["code"] for each in first]
+    assert first == second
 
 
 def test_a_reference_that_selects_nothing_is_named(source):

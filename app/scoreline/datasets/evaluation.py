@@ -211,8 +211,9 @@ class SummaryObservations(Observations):
         return SummarySample(self.summaries, self.group, power)
 
     def leading(self, rows: int) -> Observations | None:
-        """Rows that are scored together may lie anywhere, so those have none."""
-        if not isinstance(merged := self.summaries, Merged) or merged.job.together:
+        """None for rows that are said to be independent, or are scored together and so may lie anywhere."""
+        merged = self.summaries
+        if not isinstance(merged, Merged) or merged.job.together or merged.job.checker.options.get("independent"):
             return None
         checked = merged.job.checker.check(Batch.join(merged.dataset.reader.first(merged.dataset.pieces, rows)))
         return dict(merged.job.parts(checked, None)).get(OVERALL)

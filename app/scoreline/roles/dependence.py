@@ -160,7 +160,8 @@ class AmongValues(Dependence):
 
     def _numbers(self) -> list[Errors]:
         columns = islice((each for each in self.columns.values() if each.is_flat), MOST_COLUMNS)
-        ranks = (factorise(each.values)[1].astype(np.float64) for each in columns)
+        # The codes of text depend on how it was stored, and its ranks do not.
+        ranks = ((each.factors if each.texts else each.distinct)[1].astype(np.float64) for each in columns)
         return list(map(Errors, ranks))
 
 
