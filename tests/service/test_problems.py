@@ -4,7 +4,7 @@ import pytest
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from scoreline.core.errors import Invalid
-from scoreline.server.problems import ProblemResponse, problem_from
+from scoreline.server.problems import problem_from, problem_response
 from tests.service.harness import assert_problem
 
 
@@ -47,7 +47,7 @@ def test_a_validation_error_names_the_field_in_plain_words(fields, field, detail
 
 @pytest.mark.parametrize("letter", ["x", '"', "\x00", "\ud800", "\U0001f600"], ids=ascii)
 def test_no_text_makes_a_long_or_unwritable_document(letter):
-    assert len(ProblemResponse(problem_from(Invalid("code", letter * 10_000, letter * 10_000))).body) < 4096
+    assert len(problem_response(Invalid("code", letter * 10_000, letter * 10_000), {}).body) < 4096
 
 
 def test_the_routers_own_errors_are_problem_documents(tight):

@@ -6,6 +6,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+Report = Callable[[str, int, int], None]
+"""Is told the stage, and how many of how many tasks in it are done."""
+
 MOST_THREADS = 4
 """Each holds a batch and its working copies, and more than a few would mostly wait for the interpreter."""
 
@@ -42,9 +45,7 @@ class Backend:
     root: str | None = None
     scheduler: str | None = None
     threads: int = 1
-    report: Callable[[str, int, int], None] = _ignore
-    """Is told the stage, and how many of how many tasks in it are done."""
-
+    report: Report = _ignore
     sizes: Sizes = field(default_factory=Sizes)
     is_confined: bool = True
     """Whether a source must lie under `root`. Callers on their own machine may name any path or address."""

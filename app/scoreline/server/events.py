@@ -6,17 +6,17 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 
 import msgspec
 from starlette.responses import Response, StreamingResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Scope, Send
 
-from scoreline.server.problems import ProblemResponse, problem_from
+from scoreline.datasets.backend import Report
+from scoreline.server.problems import problem_response
 
 MEDIA_TYPE = "text/event-stream"
 DESCRIPTION = f"With `Accept: {MEDIA_TYPE}` it is `progress` events, then one `result` or one `error`."
+HEADERS = {"cache-control": "no-store", "x-accel-buffering": "no"}
 PAUSE_SECONDS = 0.25
 SILENT_SECONDS = 10
 """After this long a comment is sent, so that no proxy takes the connection for idle."""
-
-Report = Callable[[str, int, int], None]
 
 
 def wants_events(accept: str) -> bool:
@@ -42,51 +42,33 @@ class Progress:
             self.loop.call_soon_threadsafe(self.events.put_nowait, _event("progress", data))
 
 
-class EventStream(StreamingResponse):
-    def __init__(self, first: bytes | None, progress: Progress, work: asyncio.Future[Response]) -> None:
-        headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
-        super().__init__(self._events(first, progress.events), headers=headers, media_type=MEDIA_TYPE)
-        self.work = work
-        self.problem = ""
-
-    async def _events(self, event: bytes | None, events: asyncio.Queue[bytes | None]) -> AsyncIterator[bytes]:
-        while event is not None:
-            yield event
-            try:
-                event = await asyncio.wait_for(events.get(), SILENT_SECONDS)
-            except TimeoutError:
-                event = b": working\n\n"
-        error = self.work.exception()
-        response = ProblemResponse(problem_from(error)) if error else self.work.result()
-        self.problem = response.code if isinstance(response, ProblemResponse) else ""
-        yield _event("error" if self.problem else "result", bytes(response.body))
-        if error and response.status_code == 500:
-            raise error
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """The work itself listens for the client to leave, and then ends the stream."""
-        try:
-            await self.stream_response(send)
-        finally:
-            self.work.cancel()
-            if self.problem:
-                scope["problem"] = self.problem
-
-
-async def as_events(answer: Callable[[Report], Awaitable[Response]]) -> Response:
-    """What is refused before any progress gets a problem document with its own status."""
+async def send_events(answer: Callable[[Report], Awaitable[Response]], scope: Scope, send: Send) -> None:
+    """The work itself listens for the client to leave, and then ends the stream."""
     progress = Progress()
     work = asyncio.ensure_future(answer(progress))
     work.add_done_callback(lambda _: progress.events.put_nowait(None))
+
+    async def stream(event: bytes | None) -> AsyncIterator[bytes]:
+        while event is not None:
+            yield event
+            try:
+                event = await asyncio.wait_for(progress.events.get(), SILENT_SECONDS)
+            except TimeoutError:
+                event = b": working\n\n"
+        if error := work.exception():
+            yield _event("error", problem_response(error, scope).body)
+        else:
+            yield _event("result", work.result().body)
+
     try:
         first = await progress.events.get()
-    except asyncio.CancelledError:
+        # What is refused before any progress gets a problem document with its own status.
+        if first is None:
+            work.result()
+        await StreamingResponse(stream(first), headers=HEADERS, media_type=MEDIA_TYPE).stream_response(send)
+    finally:
         work.cancel()
-        raise
-    if first is None and (error := work.exception()):
-        raise error
-    return EventStream(first, progress, work)
 
 
-def _event(name: str, data: bytes) -> bytes:
+def _event(name: str, data: bytes | memoryview) -> bytes:
     return b"event: %s\ndata: %s\n\n" % (name.encode(), data)

@@ -21,6 +21,7 @@ from scoreline.server.endpoint import Endpoint, VerbRoute
 from scoreline.server.guards.layers import layers
 from scoreline.server.jobs.admission import Admission
 from scoreline.server.jobs.machine import keep_freed_memory, usable_cores
+from scoreline.server.jobs.worker import verb_at
 from scoreline.server.monitoring import Log
 from scoreline.server.openapi import document as specification
 from scoreline.server.problems import pass_on
@@ -58,8 +59,7 @@ def create_app(settings: Settings, verbs: Iterable[str] = SERVED) -> FastAPI:
         query_seconds=settings.deadline_seconds,
     )
     for verb in verbs:
-        endpoint = Endpoint(verb, backend, admission)
-        app.router.routes.append(VerbRoute(endpoint.verb.path, endpoint, methods=["POST"]))
+        app.router.routes.append(VerbRoute(verb_at(verb).path, Endpoint(verb, backend, admission), methods=["POST"]))
     for router in (routes.catalogue, specification.router, routes.operations, routes.pages):
         app.include_router(router)
     return app

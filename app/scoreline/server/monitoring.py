@@ -5,22 +5,20 @@ No label and no line holds a request's own text.
 
 import os
 import re
+import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from http import HTTPMethod
-from logging.handlers import QueueListener
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any
 
 import msgspec
 import psutil
-from fastapi import FastAPI
-from fastapi.routing import iter_route_contexts
 from prometheus_client import (
     REGISTRY,
     CollectorRegistry,
@@ -50,24 +48,10 @@ POOL_CAPACITY = Gauge("scoreline_pool_capacity", "Slots or bytes in all.", ["poo
 LOST_LINES = Counter("scoreline_log_lines_lost", "Log lines dropped because standard output took no more.")
 
 
-def count(method: str, route: str, status: int, seconds: float, rows: int | None, code: str | None) -> None:
-    requests, latency = _series(method, route, status)
-    requests.inc()
-    latency.observe(seconds)
-    if code:
-        REFUSALS.labels(status, code).inc()
-    elif rows:
-        _rows(route).inc(rows)
-
-
 @cache
-def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
-    return REQUESTS.labels(method, route, status), LATENCY.labels(route)
-
-
-@cache
-def _rows(route: str) -> Counter:
-    return ROWS.labels(route)
+def series(family: Any, *labels: object) -> Any:
+    """`labels` itself would take a lock, and spell each label anew."""
+    return family.labels(*labels)
 
 
 def exposition() -> bytes:
@@ -90,51 +74,46 @@ ATOMIC_BYTES = 4096
 """A pipe keeps a write of this size whole, so lines from several workers do not mix."""
 
 
-class Log(QueueListener):
-    queue: SimpleQueue[Any]
+class Log:
+    """A thread writes the lines, so an output that nobody reads holds up no request."""
 
     def __init__(self) -> None:
-        super().__init__(SimpleQueue())
-        self._batch = b""
+        self._entries = deque[dict[str, object]]()
 
     def write(self, entry: dict[str, object]) -> None:
-        if self.queue.qsize() < BACKLOG_LINES:
-            self.queue.put(entry)
+        if len(self._entries) < BACKLOG_LINES:
+            self._entries.append(entry)
         else:
             LOST_LINES.inc()
 
-    def dequeue(self, block: bool) -> Any:
-        """Waking a thread for each line would cost a small request a tenth of its time."""
-        while self.queue.empty():
-            time.sleep(PAUSE_SECONDS)
-        return self.queue.get()
-
-    def handle(self, record: Any) -> None:
-        line = msgspec.json.encode(record) + b"\n"
-        if len(self._batch) + len(line) > ATOMIC_BYTES:
-            self._flush()
-        self._batch += line
-        if self.queue.qsize() <= 1:  # What is left may be the mark that ends the thread.
-            self._flush()
-
-    def _flush(self) -> None:
-        batch, self._batch = self._batch, b""
-        try:
-            while batch:
-                batch = batch[os.write(STANDARD_OUTPUT, batch) :]
-        except OSError:
-            LOST_LINES.inc(batch.count(b"\n"))
+    def _flow(self, is_closed: threading.Event) -> None:
+        """Waking for each line would cost a small request a tenth of its time."""
+        while not is_closed.wait(PAUSE_SECONDS) or self._entries:
+            batch = b""
+            while self._entries:
+                line = msgspec.json.encode(self._entries.popleft()) + b"\n"
+                if len(batch) + len(line) > ATOMIC_BYTES:
+                    _put_out(batch)
+                    batch = b""
+                batch += line
+            _put_out(batch)
 
     @contextmanager
     def flowing(self) -> Iterator[None]:
-        self.start()
-        try:
-            yield
-        finally:
-            # `stop` would wait for ever on an output that nobody reads.
-            self.enqueue_sentinel()
-            if self._thread:
-                self._thread.join(CLOSING_SECONDS)
+        is_closed = threading.Event()
+        thread = threading.Thread(target=self._flow, args=[is_closed], daemon=True)
+        thread.start()
+        yield
+        is_closed.set()
+        thread.join(CLOSING_SECONDS)
+
+
+def _put_out(lines: bytes) -> None:
+    try:
+        while lines:
+            lines = lines[os.write(STANDARD_OUTPUT, lines) :]
+    except OSError:
+        LOST_LINES.inc(lines.count(b"\n"))
 
 
 REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
@@ -143,7 +122,7 @@ METHODS = frozenset(HTTPMethod)
 
 @dataclass
 class Observer:
-    """Inner layers leave `rows`, `problem` (its code) and `failure` in the scope."""
+    """It puts a reply's `status` in the scope. Inner layers leave `rows`, `problem` (its code) and `failure` there."""
 
     app: ASGIApp
     log: Log
@@ -153,7 +132,8 @@ class Observer:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
             return
-        start, status, received, sent = time.perf_counter(), 500, 0, 0
+        start = time.perf_counter()
+        received = sent = 0
         request_id = _request_id(scope)
 
         async def counted_receive() -> Message:
@@ -163,9 +143,9 @@ class Observer:
             return message
 
         async def counted_send(message: Message) -> None:
-            nonlocal status, sent
+            nonlocal sent
             if message["type"] == "http.response.start":
-                status = message["status"]
+                scope["status"] = message["status"]
                 message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id)]
             sent += len(message.get("body", b""))
             await send(message)
@@ -175,8 +155,14 @@ class Observer:
         finally:
             seconds = time.perf_counter() - start
             method = scope["method"] if scope["method"] in METHODS else "other"
-            route = getattr(scope.get("route"), "path", None) or _plain_route(scope["app"], scope.get("endpoint"))
-            count(method, route, status, seconds, scope.get("rows"), scope.get("problem"))
+            route = getattr(scope.get("route"), "path", "other")
+            status = scope.get("status", 500)
+            series(REQUESTS, method, route, status).inc()
+            series(LATENCY, route).observe(seconds)
+            if "problem" in scope:
+                series(REFUSALS, status, scope["problem"]).inc()
+            elif rows := scope.get("rows"):
+                series(ROWS, route).inc(rows)
             if self.logs_requests or "failure" in scope:
                 entry = {
                     "time": datetime.now(UTC),
@@ -190,13 +176,6 @@ class Observer:
                     "bytes_out": sent,
                 }
                 self.log.write(entry | {key: scope[key] for key in ("rows", "problem", "failure") if scope.get(key)})
-
-
-@cache
-def _plain_route(app: FastAPI, endpoint: object) -> str:
-    """FastAPI names the matched route in the scope only when it is one of its own kind."""
-    paths = (route.path for route in iter_route_contexts(app.routes) if endpoint and route.endpoint is endpoint)
-    return next(paths, None) or "other"
 
 
 def _request_id(scope: Scope) -> bytes:

@@ -1,7 +1,6 @@
 """The one mapping from an error, raised in any layer, to a problem document."""
 
 import asyncio
-from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -11,7 +10,7 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from scoreline.core.errors import Invalid, Refusal, TooLarge, Unavailable, Unknown, Unreadable, Unsupported
 from scoreline.schemas.replies import Problem
@@ -21,10 +20,11 @@ from scoreline.server.jobs.supervisor import WorkerDied
 from scoreline.server.jobs.worker import Failure
 
 MEDIA_TYPE = "application/problem+json"
-RETRY_AFTER_SECONDS = 1
+INTERRUPTIONS = (asyncio.CancelledError, GeneratorExit, KeyboardInterrupt, SystemExit)
 
 # JSON at most doubles printable text, so these keep the worst document under 4 KB.
-DETAIL_BYTES, FIELD_BYTES = 1500, 200
+DETAIL_BYTES = 1500
+FIELD_BYTES = 200
 
 
 class Unauthorized(Refusal):
@@ -32,9 +32,7 @@ class Unauthorized(Refusal):
 
 
 class HeadersTooLarge(Refusal):
-    def __init__(self, limit: int) -> None:
-        detail = f"The address and headers pass the limit of {limit:,} bytes. Send long fields in the body."
-        super().__init__("headers_too_large", detail)
+    """The address and the headers, or the trailers, pass their limit."""
 
 
 STATUSES: dict[type[Refusal], int] = {
@@ -66,52 +64,36 @@ TITLES = {
 HEADERS = {
     401: {"www-authenticate": "Bearer"},
     408: {"connection": "close"},
-    503: {"retry-after": str(RETRY_AFTER_SECONDS)},
+    503: {"retry-after": "1"},
 }
 
 
-class ProblemResponse(Response):
-    media_type = MEDIA_TYPE
-
-    def __init__(self, problem: Problem, headers: Mapping[str, str] | None = None) -> None:
-        own_headers = {**HEADERS.get(problem.status, {}), **(headers or {})}
-        super().__init__(problem.model_dump_json(exclude_none=True), problem.status, own_headers)
-        self.code = problem.code
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["problem"] = self.code
-        await super().__call__(scope, receive, send)
+def problem_response(error: BaseException, scope: Scope) -> Response:
+    """It leaves the problem's code in the scope, for the log, and the place of a fault of ours."""
+    problem = problem_from(error)
+    scope["problem"] = problem.code
+    if problem.status == 500:
+        scope["failure"] = Failure.of(error).args
+    headers = error.headers if isinstance(error, HTTPException) else HEADERS.get(problem.status)
+    return Response(problem.model_dump_json(exclude_none=True), problem.status, headers, MEDIA_TYPE)
 
 
 @dataclass
 class Problems:
-    """Middleware that answers every error from the layers inside it."""
+    """Middleware that answers every error from the layers inside it, unless their reply has begun."""
 
     app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        try:
             await self.app(scope, receive, send)
             return
-        has_started = False
-
-        def watched_send(message: Message) -> Awaitable[None]:
-            nonlocal has_started
-            has_started = True
-            return send(message)
-
-        try:
-            await self.app(scope, receive, watched_send)
-            return
-        except (asyncio.CancelledError, GeneratorExit, KeyboardInterrupt, SystemExit):
-            raise
         except BaseException as error:  # A panic in a Rust library is not an Exception.
-            problem = problem_from(error)
-            headers = error.headers if isinstance(error, HTTPException) else None
-            if problem.status == 500:
-                scope["failure"] = Failure.of(error).args
-        if not has_started:
-            await ProblemResponse(problem, headers)(scope, receive, send)
+            if scope["type"] != "http" or isinstance(error, INTERRUPTIONS):
+                raise
+            response = problem_response(error, scope)
+        if "status" not in scope:
+            await response(scope, receive, send)
 
 
 async def pass_on(request: Request, error: Exception) -> NoReturn:

@@ -11,6 +11,10 @@ from scoreline.server.guards.layers import LINGER_SECONDS
 from scoreline.server.problems import MEDIA_TYPE, HeadersTooLarge, problem_from
 
 HEADER_BYTES = 128 << 10
+TOO_LARGE = HeadersTooLarge(
+    "headers_too_large",
+    f"The address and headers pass the limit of {HEADER_BYTES:,} bytes. Send long fields in the body.",
+)
 
 
 class Connection(HttpToolsProtocol):
@@ -48,14 +52,15 @@ class Connection(HttpToolsProtocol):
             return
         self._pending_bytes += len(data)
         super().data_received(data)
-        if self._pending_bytes > HEADER_BYTES and not self._is_refused:
-            self._refuse(HeadersTooLarge(HEADER_BYTES))
+        if self._pending_bytes > HEADER_BYTES:
+            self._refuse(TOO_LARGE)
         while self._body_start is not None:
             # The parser stops at an offer, so a new one is given the same request without it.
             first = b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
             headers = (b"%s: %s" % header for header in self.headers if header[0] != b"upgrade")
             data = b"\r\n".join([first, *headers, b"", data[self._body_start :]])
-            self.parser, self._body_start = HttpRequestParser(self), None
+            self.parser = HttpRequestParser(self)
+            self._body_start = None
             super().data_received(data)
 
     def on_headers_complete(self) -> None:
@@ -63,7 +68,7 @@ class Connection(HttpToolsProtocol):
             # What is pending may include the start of the body.
             size = len(self.url) + sum(len(name) + len(value) + len(b": \r\n") for name, value in self.headers)
             if size > HEADER_BYTES:
-                self._refuse(HeadersTooLarge(HEADER_BYTES))
+                self._refuse(TOO_LARGE)
                 raise HttpParserError
         self._pending_bytes = 0
         super().on_headers_complete()
@@ -83,11 +88,12 @@ class Connection(HttpToolsProtocol):
 
     def send_400_response(self, msg: str) -> None:
         detail = "This is not valid HTTP. Percent-encode spaces and accents in the address, and keep it under 64 KB."
-        if not self._is_refused:
-            self._refuse(Unreadable("invalid_http", detail))
+        self._refuse(Unreadable("invalid_http", detail))
 
     def _refuse(self, refusal: Refusal) -> None:
         """Closing a socket with unread data would reset it, so what follows is read and dropped for a while."""
+        if self._is_refused:
+            return
         self._is_refused = True
         if self.cycle is not None and not self.cycle.response_complete:
             self.cycle.disconnected = True

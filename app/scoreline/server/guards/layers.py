@@ -4,8 +4,10 @@ import asyncio
 import hashlib
 import hmac
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -17,44 +19,41 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from scoreline.server.jobs.receiving import PIECE_BYTES
 from scoreline.server.monitoring import Log, Observer
-from scoreline.server.problems import ProblemResponse, Problems, Unauthorized, problem_from
+from scoreline.server.problems import Problems, Unauthorized
 from scoreline.server.settings import Settings, is_loopback
 
 GUARDED_PATHS = ("/v1", "/metrics")
 """Other paths can be fetched by anyone: health checks, and the pages that must load before they can ask for a key."""
 
 
-class Keys:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self.app = app
-        self.digests = [_digest(key.get_secret_value().encode()) for key in settings.api_keys]
+@dataclass
+class Guard:
+    app: ASGIApp
+    check: Callable[[Scope], None]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and _is_guarded(scope):
-            self._check(scope)
+            self.check(scope)
         await self.app(scope, receive, send)
 
-    def _check(self, scope: Scope) -> None:
-        scheme, _, key = Headers(scope=scope).get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            raise Unauthorized("key_required", "This server needs an API key. Send it as Authorization: Bearer KEY.")
-        # Digests have one length, and all are compared, so the time taken tells nothing about any key.
-        offered = _digest(key.strip().encode("latin-1"))
-        if not sum(hmac.compare_digest(offered, digest) for digest in self.digests):
-            raise Unauthorized("key_rejected", "This API key is not one of the server's. Ask its operator for one.")
+
+def _require_key(digests: list[bytes], scope: Scope) -> None:
+    scheme, _, key = Headers(scope=scope).get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        raise Unauthorized("key_required", "This server needs an API key. Send it as Authorization: Bearer KEY.")
+    # Digests have one length, and all are compared, so the time taken tells nothing about any key.
+    offered = _digest(key.strip().encode("latin-1"))
+    if not sum(hmac.compare_digest(offered, digest) for digest in digests):
+        raise Unauthorized("key_rejected", "This API key is not one of the server's. Ask its operator for one.")
 
 
-class LoopbackOnly(Keys):
+def _require_loopback(scope: Scope) -> None:
     """Keeps a data root without keys private when another program than `scoreline serve` chose the address."""
-
-    def _check(self, scope: Scope) -> None:
-        host, port = scope.get("server") or ("", 0)
-        is_unix_socket = port is None
-        if not (is_unix_socket or is_loopback(host)):
-            detail = (
-                "This server reads data and has no API keys, so it answers only on loopback. Set SCORELINE_API_KEYS."
-            )
-            raise Unauthorized("key_required", detail)
+    host, port = scope.get("server") or ("", 0)
+    is_unix_socket = port is None
+    if not (is_unix_socket or is_loopback(host)):
+        detail = "This server reads data and has no API keys, so it answers only on loopback. Set SCORELINE_API_KEYS."
+        raise Unauthorized("key_required", detail)
 
 
 def _is_guarded(scope: Scope) -> bool:
@@ -67,7 +66,8 @@ def _digest(key: bytes) -> bytes:
     return hashlib.sha256(key).digest()
 
 
-LINGER_SECONDS, LINGER_PAUSE_SECONDS = 30, 1
+LINGER_SECONDS = 30
+LINGER_PAUSE_SECONDS = 1
 WHOLE_BYTES = 1 << 20
 
 
@@ -77,10 +77,7 @@ class Delivery:
     stall_seconds: float
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self.app(scope, receive, send)
-            return
-        is_sending, is_refused = scope["method"] == "POST", False
+        is_sending = scope.get("method") == "POST"
 
         async def watched_receive() -> Message:
             nonlocal is_sending
@@ -89,13 +86,10 @@ class Delivery:
             return message
 
         async def careful_send(message: Message) -> None:
-            nonlocal is_refused
-            if message["type"] == "http.response.start":
-                is_refused = message["status"] >= 400
-            elif len(message.get("body", b"")) > WHOLE_BYTES:
+            if len(message.get("body", b"")) > WHOLE_BYTES:
                 await self._send_in_pieces(message, scope, send)
                 return
-            elif is_refused and is_sending and not message.get("more_body"):
+            if is_sending and scope.get("status", 0) >= 400 and not message.get("more_body"):
                 # Closing a socket with unread data resets it, and most clients read nothing until they have sent all.
                 await send({**message, "more_body": True})
                 await _discard_body(receive)
@@ -129,10 +123,10 @@ REFUSES_GZIP = re.compile(rb"gzip\s*;\s*[qQ]=0(\.0*)?\s*(,|$)")
 class Cors(CORSMiddleware):
     def preflight_response(self, request_headers: Headers) -> Response:
         response = super().preflight_response(request_headers)
-        if response.status_code == 200:
-            return response
-        detail = "Pages may use GET and POST, and only from the origins in SCORELINE_CORS_ORIGINS."
-        return ProblemResponse(problem_from(HTTPException(response.status_code, detail)))
+        if response.status_code != 200:
+            detail = "Pages may use GET and POST, and only from the origins in SCORELINE_CORS_ORIGINS."
+            raise HTTPException(response.status_code, detail)
+        return response
 
 
 class Compression(GZipMiddleware):
@@ -154,12 +148,13 @@ def layers(settings: Settings, log: Log) -> list[Middleware]:
             allow_headers=("*",),
             expose_headers=("Retry-After", "X-Request-Id"),
         )
-        stack.append(cors)
+        stack += [Middleware(Problems), cors]
     stack.append(Middleware(Problems))
     if settings.api_keys:
-        stack.append(Middleware(Keys, settings))
+        digests = [_digest(key.get_secret_value().encode()) for key in settings.api_keys]
+        stack.append(Middleware(Guard, partial(_require_key, digests)))
     if settings.is_loopback_only:
-        stack.append(Middleware(LoopbackOnly, settings))
+        stack.append(Middleware(Guard, _require_loopback))
     compression = Middleware(
         Compression,
         minimum_size=8 << 10,

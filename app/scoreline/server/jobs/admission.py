@@ -5,8 +5,8 @@ lane, and shows by running that it belongs in the heavy one.
 """
 
 import asyncio
-from collections.abc import Callable
 
+from scoreline.datasets.backend import Report
 from scoreline.server.jobs.machine import usable_cores, usable_memory
 from scoreline.server.jobs.pools import Claim, Pool
 from scoreline.server.jobs.receiving import QUICK_BODY_BYTES, Abandoned, Incoming, Reception
@@ -32,9 +32,7 @@ class Admission:
         self.reception = Reception(settings, self.supervisor)
         self.tiny = TinyRequests()
 
-    async def reply(
-        self, request: Incoming, order: Order, report: Callable[[str, int, int], None] | None
-    ) -> WrittenReply:
+    async def reply(self, request: Incoming, order: Order, report: Report | None) -> WrittenReply:
         if reply := self.tiny.reply(order):
             return reply
         run = RunningJob(order, report, self.supervisor.deadline_seconds)
@@ -42,15 +40,15 @@ class Admission:
         computing = asyncio.create_task(self._in_turn(run, lane))
         # With the body read, the only message left is the one that says that the client has gone.
         leaving = asyncio.ensure_future(request.receive())
+        leaving.add_done_callback(lambda _: computing.cancel())
         try:
-            await asyncio.wait((computing, leaving), return_when=asyncio.FIRST_COMPLETED)
+            reply = await computing
+        except asyncio.CancelledError:
+            if leaving.done():
+                raise Abandoned from None
+            raise
         finally:
             leaving.cancel()
-            if computing.cancel():
-                await asyncio.wait((computing,))
-        if computing.cancelled():
-            raise Abandoned
-        reply = computing.result()
         if reply.is_tiny and request.size <= TINY_BYTES:
             self.tiny.learn(order)
         return reply

@@ -3,35 +3,43 @@
 import asyncio
 from collections import deque
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from scoreline.core.errors import Unavailable
-from scoreline.server import monitoring
+from scoreline.server.monitoring import POOL_CAPACITY, POOL_USED, QUEUE, series
 
 
+@dataclass(eq=False)
 class Pool:
-    def __init__(self, name: str, capacity: int, queue_length: int, queue_seconds: float) -> None:
-        self.capacity, self.queue_length, self.queue_seconds = capacity, queue_length, queue_seconds
-        self.used = 0
-        self.queue: deque[Waiter] = deque()
-        self._used_gauge, self._queue_gauge = monitoring.POOL_USED.labels(name), monitoring.QUEUE.labels(name)
-        monitoring.POOL_CAPACITY.labels(name).set(capacity)
+    name: str
+    capacity: int
+    queue_length: int
+    queue_seconds: float
+    used: int = 0
 
-    def fits(self, claim: "Claim", size: int) -> bool:
-        return self.used - claim.size + size <= self.capacity
+    def __post_init__(self) -> None:
+        self.queue = deque[Waiter]()
+        POOL_CAPACITY.labels(self.name).set(self.capacity)
+        self._publish()
 
-    def assign(self, claim: "Claim", size: int) -> None:
+    def assign(self, claim: "Claim", size: int) -> bool:
+        """Whether there was room."""
+        if self.used - claim.size + size > self.capacity:
+            return False
         self.used += size - claim.size
         claim.size = size
-        self._used_gauge.set(self.used)
+        self._publish()
+        return True
 
     def serve_queue(self) -> None:
         """Strictly in order, so that a stream of modest requests cannot starve a large one."""
-        while self.queue and self.fits(self.queue[0].claim, self.queue[0].size):
-            waiter = self.queue.popleft()
-            self.assign(waiter.claim, waiter.size)
-            waiter.served.set()
-        self._queue_gauge.set(len(self.queue))
+        while self.queue and self.assign(self.queue[0].claim, self.queue[0].size):
+            self.queue.popleft().served.set()
+        self._publish()
+
+    def _publish(self) -> None:
+        series(POOL_USED, self.name).set(self.used)
+        series(QUEUE, self.name).set(len(self.queue))
 
 
 @dataclass(eq=False)
@@ -54,9 +62,7 @@ class Claim:
 
     def grow_at_once(self, size: int) -> bool:
         """A claim that holds something passes the queue, because finishing it is what frees the pool."""
-        if size > self.size and (self.size or not self.pool.queue) and self.pool.fits(self, size):
-            self.pool.assign(self, size)
-        return size <= self.size
+        return size <= self.size or ((self.size > 0 or not self.pool.queue) and self.pool.assign(self, size))
 
     async def grow_to(self, size: int) -> None:
         pool = self.pool
@@ -81,8 +87,7 @@ class Claim:
                 pool.serve_queue()
 
 
-@dataclass(eq=False)
-class Waiter:
+class Waiter(NamedTuple):
     claim: Claim
     size: int
     served: asyncio.Event

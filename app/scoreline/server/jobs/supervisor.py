@@ -9,7 +9,6 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from multiprocessing.util import Finalize
 import psutil
 
 from scoreline.core.errors import Refusal, TooLarge, Unavailable
+from scoreline.datasets.backend import Report
 from scoreline.server.jobs.bodies import BodyFiles
 from scoreline.server.jobs.machine import resident_bytes
 from scoreline.server.jobs.worker import Failure, Order, WrittenReply, work
@@ -43,11 +43,11 @@ PRELOADED = [
 PROCESSES.set_forkserver_preload(PRELOADED)
 
 
+@dataclass(eq=False)
 class Displaced(Exception):
     """The job was stopped to make way for others, and goes back to the queue."""
 
-    def __init__(self, needs_all_memory: bool) -> None:
-        self.needs_all_memory = needs_all_memory
+    needs_all_memory: bool
 
 
 class WorkerDied(Failure):
@@ -98,7 +98,7 @@ class RunningJob:
     """A job on its way through the workers."""
 
     order: Order
-    report: Callable[[str, int, int], None] | None
+    report: Report | None
     seconds_left: float
     interruption: Exception | None = None
     """Any thread may set this. The worker is then killed, and the run raises it."""
@@ -171,9 +171,11 @@ class Supervisor:
             run.seconds_left -= time.monotonic() - start
             if is_sound:
                 self._rest(worker)
-                del self.running[run]
             else:
-                self._replace(run)
+                worker.remove()
+                with suppress(RuntimeError):  # The interpreter is exiting.
+                    self.threads.submit(self.warm_up)
+            del self.running[run]
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -223,7 +225,8 @@ class Supervisor:
                 shared = large[0].order.shared_body
                 others = sum(running[run].size for run in growth if run is not large[0])
                 others += self.bodies.sent - (shared.size if shared else 0)
-                large[0].interruption = self.too_large() if others <= self.small_bytes else _crowded()
+                crowded = Unavailable("busy", "Other requests hold memory that this one needs. Try again shortly.")
+                large[0].interruption = self.too_large() if others <= self.small_bytes else crowded
 
     def too_large(self) -> Refusal:
         detail = (
@@ -246,13 +249,3 @@ class Supervisor:
     def _drop_idle(self) -> None:
         while worker := self._wake():
             worker.remove()
-
-    def _replace(self, run: RunningJob) -> None:
-        self.running[run].remove()
-        del self.running[run]
-        with suppress(RuntimeError):  # The interpreter is exiting.
-            self.threads.submit(self.warm_up)
-
-
-def _crowded() -> Refusal:
-    return Unavailable("busy", "Other requests hold memory that this one needs. Try again shortly.")
