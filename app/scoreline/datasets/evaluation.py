@@ -33,7 +33,8 @@ from scoreline.core.engine.summaries.base import Sample, Summary, SummaryType
 from scoreline.core.engine.task import Task
 from scoreline.core.errors import Invalid, Notice
 from scoreline.core.inference.intervals.analysis import Intervals
-from scoreline.core.inference.intervals.influence import Influence, TracedInfluence, traced_influence
+from scoreline.core.inference.intervals.influence import TracedInfluence, traced_influence
+from scoreline.core.inference.intervals.method import Influence
 from scoreline.core.inference.versus import Versus
 from scoreline.datasets.dataset import Batch, Dataset, NeedsRows
 from scoreline.datasets.files import changed

@@ -13,6 +13,7 @@ import numpy as np
 from scoreline.core.arrays import Floats
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.observations import Observations
+from scoreline.core.engine.outcome import Outcome
 from scoreline.core.engine.results import Result
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.intervals.endpoints import difference_ends
@@ -28,11 +29,12 @@ Bounded: TypeAlias = Floats
 def bounded(results: Sequence[Result], observations: Observations, levels: Sequence[Intervals]) -> list[Bounded]:
     """For results that are one number, or one for each group."""
     evidence = Evidence(observations)
-    by_result = zip(*(level.ends(results, evidence) for level in levels), strict=True)
-    return [
-        np.stack([(np.asarray(result.outcome.value), *ends) for ends in by_level], axis=-1).reshape(3, -1, len(levels))
-        for result, by_level in zip(results, by_result, strict=True)
-    ]
+    by_level = []
+    for level in levels:
+        copies = [Result(each.scorer, Outcome(each.outcome.value), [], {}, each.size) for each in results]
+        level.add_from(copies, evidence)
+        by_level.append([(each.outcome.value, *map(each.analyses["interval"].get, ("low", "high"))) for each in copies])
+    return [np.stack(own, axis=-1).reshape(3, -1, len(levels)) for own in zip(*by_level, strict=True)]
 
 
 def _error(figures: Bounded, quantiles: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Tests whether rows that share a value, or stand next to each other, err alike."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from statistics import NormalDist
 from typing import NamedTuple
@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from scoreline.core.arrays import Floats, Ints, Weights
-from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.observations import Observations
-from scoreline.core.engine.rows import Pairing
+from scoreline.core.engine.results import Result
 from scoreline.core.errors import Invalid, Notice
 
 FEWEST_ROWS = 30
@@ -77,13 +76,18 @@ def blocks_in_time(ranks: Ints) -> list[Ints]:
     return [short] if count <= 2 * LONG_BLOCKS else [ranks * LONG_BLOCKS // count, short]
 
 
-def serial_warnings(scorers: Sequence[Scorer], observations: Observations) -> list[Notice]:
+def serial_warnings(results: Sequence[Result], observations: Observations) -> list[Notice]:
     """For rows with no `unit` or `time`, the order in which they were sent stands in for time."""
-    if not scorers or observations.is_linked or observations.is_independent:
+    if not results or observations.is_linked or observations.is_independent:
         return []
     if (first := observations.leading(ROWS_READ)) is None or first.rows.size < FEWEST_ROWS:
         return []
-    sides = next(_sides(scorers, first), None)
+    sides = None
+    for result in results:
+        # A metric of the truth alone, or of the predictions alone, has no errors.
+        with suppress(Invalid):
+            sides = first.rows.swappable(result.scorer.metric.columns, result.scorer.options)
+            break
     if sides is None or sides.truth.ndim > 1 or sides.predictions.ndim > 1:
         return []
     truth, predictions = (side[:ROWS_READ].astype(np.float64) for side in (sides.truth, sides.predictions))
@@ -95,28 +99,17 @@ def serial_warnings(scorers: Sequence[Scorer], observations: Observations) -> li
             return []
         long = blocks.pop(0)
         errors = errors - (np.bincount(long, errors) / np.bincount(long))[long]
-    found = max((Errors(errors).inflation(each) for each in blocks), key=lambda each: (_is_plain(each), each.factor))
-    if not _is_plain(found):
+    found = map(Errors(errors).inflation, blocks)
+    if (factor := max((each.factor for each in found if each.p_value < 0.0005), default=1)) <= 1.5:
         return []
     message = (
-        f"Neighbouring rows err alike, so intervals should be at least {math.sqrt(found.factor):.1f} times as wide, "
+        f"Neighbouring rows err alike, so intervals should be at least {math.sqrt(factor):.1f} times as wide, "
         "and p-values are too small. If the rows follow one another, name the column that orders them in time; if they "
         "share a source, name it in unit."
     )
     return [Notice("serial_errors", message)]
 
 
-def _is_plain(found: Inflation) -> bool:
-    return found.p_value < 0.0005 and found.factor > 1.5
-
-
 def _is_sorted(values: Floats) -> bool:
     steps = np.diff(values)
     return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
-
-
-def _sides(scorers: Sequence[Scorer], observations: Observations) -> Iterator[Pairing | None]:
-    """A metric of the truth alone, or of the predictions alone, has no errors."""
-    for scorer in scorers:
-        with suppress(Invalid):
-            yield observations.rows.swappable(scorer.metric.columns, scorer.options)

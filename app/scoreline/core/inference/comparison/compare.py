@@ -106,9 +106,7 @@ def compare(
             found = tested_groups(by_metric, observed, first.slices.groups, settings)
             for results, own in zip(found, by_metric, strict=True):
                 slices += _judged(results, own, names, first.slices.n, level)
-        serial = (
-            serial_warnings([result.scorer for result in each.results], each.observations) for each in evaluations
-        )
+        serial = (serial_warnings(each.results, each.observations) for each in evaluations)
         warnings += next(filter(None, serial), [])
     # The least p-value that drawn permutations give must survive Holm's adjustment.
     if pairs * max(groups, 1) / (settings.permutations + 1) > 1 - settings.strict.level and any(

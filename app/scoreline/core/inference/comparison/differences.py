@@ -17,12 +17,13 @@ from scoreline.core.engine.results import Place, Result
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.comparison.paired_permutation import PERMUTATION, paired_permutation
 from scoreline.core.inference.comparison.paired_t import PAIRED_T, paired_t
-from scoreline.core.inference.comparison.pairs import Contender, Contributions, PairSettings, Test, difference_of
+from scoreline.core.inference.comparison.pairs import Contender, PairSettings, Test, difference_of
 from scoreline.core.inference.intervals.analysis import factor_of, plain_scorer
 from scoreline.core.inference.intervals.endpoints import Ends, critical, difference_ends, score, wilson
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
-from scoreline.core.inference.intervals.method import method_of
+from scoreline.core.inference.intervals.method import Method
 from scoreline.core.inference.intervals.methods import OrderStatistics, Score, Wilson
+from scoreline.core.inference.intervals.spread import Contributions
 from scoreline.core.inference.multiplicity import counts_where
 
 FEWEST_IN_A_SAMPLE = 10
@@ -70,8 +71,8 @@ def tested(
 
 def is_permuted(scorer: Scorer) -> bool:
     """Whether its test scores the models anew many times."""
-    method = method_of(scorer.metric)
-    return method is None or (method.is_rough and not isinstance(method, OrderStatistics))
+    method = scorer.metric.interval
+    return not isinstance(method, Method) or (method.is_rough and not isinstance(method, OrderStatistics))
 
 
 def untested(scorer: Scorer, shape: tuple[int, ...]) -> Result:

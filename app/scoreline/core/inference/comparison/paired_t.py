@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from scoreline.core.arrays import Floats, for_each_row, reduce_rows, row_weights, weighted_sum
 from scoreline.core.inference.comparison.paired_permutation import exact_test
-from scoreline.core.inference.comparison.pairs import Contender, Contributions, PairSettings, Test, difference_of
-from scoreline.core.inference.intervals.endpoints import SCALES, Ends, SamplingError, Transform
+from scoreline.core.inference.comparison.pairs import Contender, PairSettings, Test, difference_of
+from scoreline.core.inference.intervals.endpoints import SCALES, ZERO, Ends, SamplingError, Transform
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.intervals.influence import shared_influence
 from scoreline.core.inference.intervals.methods import FromCounts
-from scoreline.core.inference.intervals.spread import NEGLIGIBLE, SETTLED_ROWS, Powers, spread_of
+from scoreline.core.inference.intervals.spread import NEGLIGIBLE, SETTLED_ROWS, Contributions, Powers, spread_of
 
 PAIRED_T = "paired_t"
 NOISE = 1e-7
@@ -57,11 +57,11 @@ def paired_t(a: Contender, b: Contender, first: Contributions, second: Contribut
         unseen = np.maximum(
             np.array([spread.unseen_below, spread.unseen_above]), _scarce_rows(contrast, spread.error, evidence)
         )
-        spread = replace(spread, unseen_below=unseen[0], unseen_above=unseen[1])
+        spread = spread._replace(unseen_below=unseen[0], unseen_above=unseen[1])
     else:
         spread = first.spread_of(contrast.contributions)
     is_still = spread.error <= NOISE * contrast.slope * (first.spread.error + second.spread.error)
-    spread = replace(spread, error=np.where(is_still, 0, spread.error))
+    spread = spread._replace(error=np.where(is_still, 0, spread.error))
 
     test = _test_of(value, _among_trials(spread, a), settings.level)
     # The scores of folds are not independent, so no swap of them is exact.
@@ -72,8 +72,7 @@ def paired_t(a: Contender, b: Contender, first: Contributions, second: Contribut
     step = _differing_unit(a, b, contrast, spread, first.spread, second.spread)
     if first.by_row and evidence.context.weighted:
         step = np.fmax(step, _heavily_weighted_row(contrast.contributions, evidence) - 2 * spread.step)
-    zeros = np.zeros_like(value)
-    floor = _test_of(value, SamplingError(zeros, zeros, zeros, spread.units, step, step), settings.level)
+    floor = _test_of(value, SamplingError(spread.units, unseen_below=step, unseen_above=step), settings.level)
     ends = np.minimum(test.low, floor.low), np.maximum(test.high, floor.high)
     low, high = _of_difference(contrast, ends, a, first, spread.error, settings.level)
     return Test(test.method, np.maximum(test.p_value, floor.p_value), low, high)
@@ -122,7 +121,7 @@ def _on_scale(a: Contender, b: Contender, first: Floats, second: Floats, scale: 
 def _test_of(value: Floats, spread: SamplingError, level: float) -> Test:
     # Between equal models the differences are about symmetric, and then Student's own degrees of freedom are
     # already cautious under heavy tails (Efron 1969).
-    spread = replace(spread, noise=np.zeros_like(value))
+    spread = spread._replace(noise=ZERO)
     below, above = spread.reaches(level)
     return Test(PAIRED_T, spread.p_value(value), value - below, value + above)
 
@@ -134,7 +133,7 @@ def _among_trials(spread: SamplingError, a: Contender) -> SamplingError:
         rows = np.maximum(rows, classes.rows.min(axis=-1))
     units = np.minimum(np.maximum(rows, 2), spread.units)
     inflation = np.where(units < spread.units, (1 - 1 / spread.units) / (1 - 1 / units), 1)
-    return replace(spread, units=units, error=spread.error * np.sqrt(inflation))
+    return spread._replace(units=units, error=spread.error * np.sqrt(inflation))
 
 
 def _of_difference(

@@ -1,9 +1,7 @@
 """What a paired test takes and gives. In a batch of groups, every figure is an array over them."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,11 +10,11 @@ from numpy.typing import NDArray
 from scoreline.core.arrays import Bools, Floats, for_each_row
 from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Scorer
-from scoreline.core.inference.intervals.endpoints import Bounds, SamplingError, Size
+from scoreline.core.inference.intervals.endpoints import Bounds, Size
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.influence import influence_of
-from scoreline.core.inference.intervals.method import Method, declared_method
-from scoreline.core.inference.intervals.spread import Jackknife, spread_of
+from scoreline.core.inference.intervals.method import Method, declared_method, range_under
+from scoreline.core.inference.intervals.spread import Contributions, jackknife
 from scoreline.core.inference.resampling import TIE_SLACK, magnitude
 
 LEAST_TAIL = 1e-100
@@ -71,32 +69,6 @@ class Test(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Contributions:
-    """What each row adds to one model's value, or where that is not known, what each part of a jackknife does."""
-
-    values: Floats
-    spread_of: Callable[[Floats], SamplingError]
-    """It takes any sum of the models' values, since the rows or parts are the same for all."""
-
-    by_row: bool
-
-    @classmethod
-    def of_rows(cls, influence: Floats, evidence: Evidence) -> Self:
-        return cls(influence, partial(spread_of, evidence=evidence), by_row=True)
-
-    @cached_property
-    def spread(self) -> SamplingError:
-        return self.spread_of(self.values)
-
-    def correlation(self, other: Self) -> Floats:
-        """From the standard errors of the two sums and of their difference."""
-        across = self.spread.error
-        down = other.spread.error
-        apart = self.spread_of(self.values - other.values).error
-        return np.asarray(np.nan_to_num((across**2 + down**2 - apart**2) / (2 * across * down)).clip(-1, 1))
-
-
-@dataclass(frozen=True, eq=False)
 class Contender:
     """One model under one metric."""
 
@@ -113,8 +85,7 @@ class Contender:
 
     @property
     def bounds(self) -> Bounds:
-        floor, ceiling = (self.method and self.method.bounds) or self.scorer.metric.bounds
-        return -math.inf if floor is None else floor, math.inf if ceiling is None else ceiling
+        return range_under(self.method, self.scorer)
 
     @property
     def span(self) -> float:
@@ -135,8 +106,7 @@ class Contender:
     @cached_property
     def jackknife(self) -> Contributions:
         """Not in a batch."""
-        found = Jackknife.of([self.scorer], self.evidence, self.seed)
-        return Contributions(found.contributions[0], found.spread_of, False)
+        return jackknife([self.scorer], self.evidence, self.seed)[0]
 
 
 def difference_of(a: Contender, b: Contender) -> Floats:

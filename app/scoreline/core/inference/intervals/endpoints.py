@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,7 @@ Bounds: TypeAlias = tuple[float, float]
 Scale: TypeAlias = Literal["plain", "square", "log", "shortfall", "fisher", "angle", "jaccard"]
 """An interval or a difference is built on v, or on v², log v, log(1 - v), artanh v, arcsin √v or v / (2 - v)."""
 
+ZERO = np.zeros(())
 MANY_TRIALS = 15
 """From this binomial variance on, the exact one-sided bound lies within Wilson's 95% interval."""
 
@@ -40,20 +41,19 @@ def effective(total: Floats, squares: Floats) -> Floats:
     return np.where(squares > 0, total * (total / squares), 0)
 
 
-@dataclass(frozen=True)
-class SamplingError:
+class SamplingError(NamedTuple):
     """How an estimate varies from one sample to the next."""
 
-    error: Floats
-    skew: Floats
+    units: Floats
+    error: Floats = ZERO
+    skew: Floats = ZERO
     """The skewness of the units' contributions, over the root of their number."""
 
-    noise: Floats
+    noise: Floats = ZERO
     """The variance of `error`², relative to its square."""
 
-    units: Floats
-    unseen_below: Floats | float = 0.0
-    unseen_above: Floats | float = 0.0
+    unseen_below: Floats = ZERO
+    unseen_above: Floats = ZERO
     """How far one row beyond the sample's extremes could lower the estimate, and raise it."""
 
     @property
@@ -87,7 +87,7 @@ class SamplingError:
         missed_below, missed_above = self.missed(level)
         return np.maximum(below, missed_below), np.maximum(above, missed_above)
 
-    def missed(self, level: float) -> tuple[Floats | float, Floats | float]:
+    def missed(self, level: float) -> Ends:
         """How far all the unseen rows could move the estimate down and up.
 
         A sample holds none of a kind of row with probability exp(-their expected number): the rule of three.
@@ -222,7 +222,7 @@ def score(
 
 
 def skewed_t(value: Floats, spread: SamplingError, scale: Scale, level: float) -> Ends:
-    """The interval of `Spread.reaches`, on a scale where the error depends less on the value."""
+    """The interval of `SamplingError.reaches`, on a scale where the error depends less on the value."""
     transform = SCALES[scale]
     # Squares are taken of a number near 1, so that they neither overflow nor vanish.
     factor = value if scale == "square" else np.ones(())

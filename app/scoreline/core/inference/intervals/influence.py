@@ -4,17 +4,18 @@ Summaries are sums over rows, so the derivative of a formula by its summaries is
 numerically, with the nudged summaries standing in for replicates, and no formula has to state its own.
 """
 
-from collections.abc import Callable, Container, Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from scoreline.core.arrays import AnyWeights, Floats, Segments, for_each_row, in_groups
-from scoreline.core.engine.declaration import Options, Scorer
+from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import Linearisation, Sample, Summary, SummaryType, Unbatched
 from scoreline.core.inference.intervals.evidence import Evidence
+from scoreline.core.inference.intervals.method import Influence, declared_method
 
 STEP = 1e-4
 CANCELLED = 1e-6
@@ -26,8 +27,6 @@ MOST_COORDINATES = 512
 MOST_CELLS = 1 << 22
 
 Key: TypeAlias = tuple[type[Summary], tuple[tuple[str, Any], ...]]
-Influence: TypeAlias = Callable[[Any], Floats]
-"""From rows to the influence of each observation on the value of its own group."""
 
 
 class Trace(Sample[Any]):
@@ -51,20 +50,11 @@ def summaries_of(scorer: Scorer, sample: Sample[Any]) -> dict[Key, Summary]:
     return trace.used
 
 
-class _Method(Protocol):
-    """What is needed here of an interval's `Method`, which itself rests on this module."""
-
-    influence: Callable[[Scorer, Evidence], Influence | None] | None
-
-    def under(self, context: Any, options: Options) -> "_Method": ...
-
-
 def influence_of(scorer: Scorer, evidence: Evidence) -> Influence | None:
     """The derivative by the weights of `evidence.powered()`. None if it is not known, or not for so many groups."""
     if evidence.shape and not scorer.grouped:
         return None
-    declared = cast(_Method | None, scorer.metric.interval)
-    method = declared and declared.under(evidence.context, scorer.options)
+    method = declared_method(scorer, evidence.context)
     try:
         stated = method.influence(scorer, evidence) if method and method.influence else None
         return stated or traced_influence(scorer, evidence.powered(), evidence.observations.groups)
@@ -139,13 +129,11 @@ class TracedInfluence:
     def __call__(self, rows: Rows[Any]) -> Floats:
         influence = np.zeros(rows.size)
         for part, slopes in zip(self.parts, self.slopes, strict=True):
-            if slopes.any():
-                self._add(influence, part.influence(slopes, rows, self.weights), slopes)
+            if not (has_slope := np.asarray(slopes.any(axis=-1))).any():
+                continue
+            added = part.influence(slopes, rows, self.weights)
+            influence += added if has_slope.all() else np.where(for_each_row(has_slope, self.weights), added, 0)
+            # Without groups, a first row that does not cancel shows that the value varies.
+            if self.scorer.metric.may_cancel and (has_slope.ndim or abs(influence[0]) <= CANCELLED * abs(added[0])):
+                influence[np.abs(influence) < CANCELLED * np.abs(added)] = 0
         return influence
-
-    def _add(self, influence: Floats, added: Floats, slopes: Floats) -> None:
-        has_slope = np.asarray(slopes.any(axis=-1))
-        influence += added if has_slope.all() else np.where(for_each_row(has_slope, self.weights), added, 0)
-        # Without groups, a first row that does not cancel shows that the value varies.
-        if self.scorer.metric.may_cancel and (has_slope.ndim or abs(influence[0]) <= CANCELLED * abs(added[0])):
-            influence[np.abs(influence) < CANCELLED * np.abs(added)] = 0

@@ -1,6 +1,5 @@
 """What every interval method offers. A metric declares one, and `Intervals` asks it for the ends."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,11 +8,10 @@ from typing import Any, ClassVar, TypeAlias, cast
 import numpy as np
 
 from scoreline.core.arrays import Bools, Floats
-from scoreline.core.engine.declaration import Metric, Options, Scorer
+from scoreline.core.engine.declaration import Options, Scorer
 from scoreline.core.engine.outcome import notices
 from scoreline.core.engine.results import Result
 from scoreline.core.engine.summaries.base import Sample, Summary
-from scoreline.core.errors import Notice
 from scoreline.core.inference.intervals.endpoints import (
     Binomial,
     Bounds,
@@ -26,25 +24,34 @@ from scoreline.core.inference.intervals.endpoints import (
     wilson,
 )
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.intervals.influence import Influence
+from scoreline.core.limits import RESAMPLES
 
 FEW_UNITS = 30
 FEW_IN_A_CLASS = 15
+DRAWS_IN_A_TAIL = 25
+FEWEST_RESAMPLES = 1000
 
 Trials: TypeAlias = Callable[[Sample[Any], Options], Floats]
+Influence: TypeAlias = Callable[[Any], Floats]
+"""From rows to the influence of each observation on the value of its own group."""
 
 
 @dataclass(frozen=True)
 class IntervalSettings:
-    level: float
-    draws: int
-    seed: int
+    level: float = 0.95
+    resamples: int | None = None
+    seed: int = 0
     is_verdict: bool = False
     """An estimate's interval holds its level on average. A rule's verdict rests on one end, which must hold by itself,
     even on a handful of rows."""
 
     is_adjusted: bool = False
     """Whether the level may be as near 1 as many tests make it."""
+
+    @property
+    def draws(self) -> int:
+        needed = 0 if self.is_adjusted else round(2 * DRAWS_IN_A_TAIL / (1 - self.level))
+        return self.resamples or min(max(needed, FEWEST_RESAMPLES), RESAMPLES.most)
 
     @property
     def binomial(self) -> Binomial:
@@ -63,15 +70,14 @@ class PointEstimate:
     wanted: Bools
     """Where an interval is needed. Elsewhere a method may give anything."""
 
-    warnings: list[Notice]
+    result: Result
 
     @property
     def bounds(self) -> Bounds:
-        low, high = self.method.bounds or self.scorer.metric.bounds
-        return -math.inf if low is None else low, math.inf if high is None else high
+        return range_under(self.method, self.scorer)
 
     def warn(self, where: Bools | np.bool_, code: str, message: str) -> None:
-        self.warnings.extend(notices(self.wanted & where, code, message))
+        self.result.warnings += notices(self.wanted & where, code, message)
 
 
 @dataclass(frozen=True)
@@ -105,9 +111,6 @@ class Method(ABC):
 
     instead: Callable[[Any, Options], "Method | None"] | None = None
     """Given the context and the options, another method that they call for, if any."""
-
-    def under(self, context: Any, options: Options) -> "Method":
-        return (self.instead and self.instead(context, options)) or self
 
     def fitting(self, scorer: Scorer, evidence: Evidence) -> "Method":
         """Itself, or another method where the data breaks what it assumes."""
@@ -165,13 +168,13 @@ class Method(ABC):
             yield rarest, rarest < FEW_IN_A_CLASS, f"{things} of the rarest class{weighed}"
 
 
-def method_of(metric: Metric) -> Method | None:
-    return cast(Method | None, metric.interval)
-
-
 def declared_method(scorer: Scorer, context: Any) -> Method | None:
-    method = method_of(scorer.metric)
-    return method and method.under(context, scorer.options)
+    method = cast(Method | None, scorer.metric.interval)
+    return (method and method.instead and method.instead(context, scorer.options)) or method
+
+
+def range_under(method: Method | None, scorer: Scorer) -> Bounds:
+    return (method and method.bounds) or scorer.range
 
 
 def _joint(sizes: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -26,7 +26,13 @@ from scoreline.core.inference.intervals.endpoints import (
 )
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
 from scoreline.core.inference.intervals.influence import Key, Trace, summaries_of
-from scoreline.core.inference.intervals.method import FEW_IN_A_CLASS, IntervalSettings, Method, PointEstimate, method_of
+from scoreline.core.inference.intervals.method import (
+    FEW_IN_A_CLASS,
+    IntervalSettings,
+    Method,
+    PointEstimate,
+    declared_method,
+)
 from scoreline.core.inference.intervals.spread import SETTLED_ROWS, spread_of, spreads
 from scoreline.core.inference.resampling import bootstrap_weights, redrawn, replicate_values
 
@@ -36,6 +42,7 @@ NORMAL_PRODUCT_KURTOSIS = 9
 HEAVY_ERRORS = 2
 """A tail is called heavy where one unseen row could move the value by so many standard errors."""
 
+LEFT_OUT = "The interval leaves out {:,.0f} resamples that have no value."
 FURTHEST_PERCENTILES = 0.95
 """The level that the usual number of resamples can show."""
 
@@ -65,12 +72,8 @@ class Bootstrap(Method):
                 message = f"The bootstrap may miss the true {metric.name} far more often than it says."
                 each.warn(np.True_, "unproven_interval", message)
             many = each.wanted & (undefined > settings.draws * (1 - level) / 2)
-            each.warnings.extend(notices_by_cause(many, "undefined_resamples", undefined, _left_out))
+            each.result.warnings += notices_by_cause(many, "undefined_resamples", undefined, LEFT_OUT.format)
             yield each.value + (low - each.value) * stretch, each.value + (high - each.value) * stretch
-
-
-def _left_out(count: float) -> str:
-    return f"The interval leaves out {count:,.0f} resamples that have no value."
 
 
 def bootstrapped(scorers: Sequence[Scorer], evidence: Evidence, resamples: int, seed: int) -> Floats:
@@ -109,7 +112,7 @@ def _counted_summary(scorer: Scorer, evidence: Evidence) -> tuple[Key, Summary] 
         return None
     if others or not summary.as_cells(**dict(key[1])):
         return None
-    return key, method.coarsened(summary) if (method := method_of(scorer.metric)) else summary
+    return key, method.coarsened(summary) if (method := declared_method(scorer, evidence.context)) else summary
 
 
 @dataclass(frozen=True)
@@ -168,7 +171,7 @@ def _cautious_ends(estimate: PointEstimate, spread: SamplingError, settings: Int
     """
     freedom = spread.units / 4
     if settings.is_adjusted:
-        fewer = replace(spread, units=1 + np.minimum(freedom, np.sqrt(spread.units)))
+        fewer = spread._replace(units=1 + np.minimum(freedom, np.sqrt(spread.units)))
         return endpoints.skewed_t(estimate.value, fewer, estimate.method.scale, settings.level)
     reach = student_critical(2 * settings.level - 1, freedom) * spread.error
     return estimate.value - reach, estimate.value + reach
@@ -190,7 +193,7 @@ class Score(Method):
             size = each.method.size(each.scorer, evidence)
             if settings.is_verdict and settings.is_adjusted:
                 # Far in the tail it matters that the error rests on the rarest class alone.
-                spread = replace(spread, units=np.minimum(spread.units, size.units))
+                spread = spread._replace(units=np.minimum(spread.units, size.units))
             low, high = endpoints.score(each.value, spread, size, each.bounds, settings.level, settings.binomial)
             yield np.where(size.units > 0, low, np.nan), high
 

@@ -1,9 +1,10 @@
 """The standard error and skew of a value, from its influence where that is known and from the jackknife elsewhere."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from scoreline.core.arrays import (
     row_weights,
     weighted_sum,
 )
+from scoreline.core.caching import cached_property
 from scoreline.core.engine.declaration import Scorer
 from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.arithmetic import total
@@ -25,8 +27,8 @@ from scoreline.core.engine.summaries.base import Summary
 from scoreline.core.errors import Invalid
 from scoreline.core.inference.intervals.endpoints import SamplingError
 from scoreline.core.inference.intervals.evidence import Evidence
-from scoreline.core.inference.intervals.influence import Influence, influence_of
-from scoreline.core.inference.intervals.method import declared_method
+from scoreline.core.inference.intervals.influence import influence_of
+from scoreline.core.inference.intervals.method import Influence, declared_method
 from scoreline.core.inference.resampling import left_out, replicate_values
 
 POWERS = (2, 3, 4)
@@ -84,7 +86,7 @@ class Powers(Summary):
         error = np.where(second > 0, self.scale * np.sqrt(second * inflation), second)
         skew = third / second / np.sqrt(second)
         noise = fourth / second / second - 1 / count
-        return SamplingError(error, np.where(second > 0, skew, 0), np.where(second > 0, noise, 0), size)
+        return SamplingError(size, error, *np.where(second > 0, [skew, noise], 0))
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,7 @@ def spread_of(influence: Influence | Floats, evidence: Evidence, usual_kurtosis:
     if not (powers and usual_kurtosis):
         return spread
     below, above = _unseen_rows(influence, powers, usual_kurtosis, NEGLIGIBLE * spread.error, evidence)
-    return replace(spread, unseen_below=below, unseen_above=above)
+    return spread._replace(unseen_below=below, unseen_above=above)
 
 
 def _powers(influence: Influence | Floats, evidence: Evidence, **options: bool) -> Powers:
@@ -239,9 +241,7 @@ def _over_blocks(influence: Floats, long: Evidence, short: Evidence) -> Sampling
 
 
 def _either(where: Bools, first: SamplingError, second: SamplingError) -> SamplingError:
-    return SamplingError(
-        *(np.where(where, *both) for both in zip(vars(first).values(), vars(second).values(), strict=True))
-    )
+    return SamplingError._make(np.where(where, *both) for both in zip(first, second, strict=True))
 
 
 def spreads(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[SamplingError]:
@@ -257,45 +257,65 @@ def spreads(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[Sa
         else:
             rest.setdefault(scorer.batched, []).append(scorer)
     for own in rest.values():
-        keys = [scorer.key for scorer in own]
-        if evidence.shape:
-            found |= zip(keys, _in_turn(own, evidence, seed), strict=True)
-        else:
-            jackknife = Jackknife.of(own, evidence, seed)
-            found |= zip(keys, map(jackknife.spread_of, jackknife.contributions), strict=True)
+        errors = (
+            _in_turn(own, evidence, seed)
+            if evidence.shape
+            else (each.spread for each in jackknife(own, evidence, seed))
+        )
+        found |= zip((scorer.key for scorer in own), errors, strict=True)
     return [found[scorer.key] for scorer in scorers]
 
 
-def _in_turn(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[SamplingError]:
-    figures = np.full((len(scorers), len(fields(SamplingError)), *evidence.shape), np.nan)
+def _in_turn(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> Iterable[SamplingError]:
+    figures = np.full((len(scorers), len(SamplingError._fields), *evidence.shape), np.nan)
     for group in np.flatnonzero(evidence.count >= 2):
         with suppress(Invalid):
-            figures[..., group] = [[*vars(each).values()] for each in spreads(scorers, evidence.each[group], seed)]
-    return [SamplingError(*each) for each in figures]
+            figures[..., group] = spreads(scorers, evidence.each[group], seed)
+    return map(SamplingError._make, figures)
 
 
-@dataclass(frozen=True)
-class Jackknife:
-    """Leaves out each unit in turn, or when there are many, each of some random sets of them. Not for a batch."""
+@dataclass(frozen=True, eq=False)
+class Contributions:
+    """What each row adds to a value, or where that is not known, what each part of a jackknife does."""
 
-    contributions: Floats
-    """For each scorer, what each part adds to its value. NaN where there is no value without the part."""
+    values: Floats
+    spread_of: Callable[[Floats], SamplingError]
+    """It takes any sum of several models' values, since the rows or parts are the same for all."""
 
-    copies: Floats
-    evidence: Evidence
+    by_row: bool
 
     @classmethod
-    def of(cls, scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> Self:
-        units = evidence.units
-        rows = evidence.observations.rows
-        parts = max(FEWEST_GROUPS, JACKKNIFE_CELLS // rows.size if scorers[0].batched else 0)
-        copies, removals = left_out(units, parts, rows.size, seed)
-        values = np.hstack([replicate_values(scorers, rows, units.weights(units.copies - out)) for out in removals])
-        defined = copies * np.isfinite(values)
-        offsets = values - np.take_along_axis(values, defined.argmax(axis=1, keepdims=True), 1)
-        return cls(mean_of_weighed(offsets, defined)[:, None] - offsets, copies, evidence)
+    def of_rows(cls, influence: Floats, evidence: Evidence) -> Self:
+        return cls(influence, partial(spread_of, evidence=evidence), by_row=True)
 
-    def spread_of(self, contributions: Floats) -> SamplingError:
-        count = float(self.copies.sum())
-        powers = Powers.of(contributions, self.copies * np.isfinite(contributions))
-        return powers.spread(count, np.minimum(count, self.evidence.size.units), (count - 1) / count)
+    @cached_property
+    def spread(self) -> SamplingError:
+        return self.spread_of(self.values)
+
+    def correlation(self, other: Self) -> Floats:
+        """From the standard errors of the two sums and of their difference."""
+        across = self.spread.error
+        down = other.spread.error
+        apart = self.spread_of(self.values - other.values).error
+        return np.asarray(np.nan_to_num((across**2 + down**2 - apart**2) / (2 * across * down)).clip(-1, 1))
+
+
+def jackknife(scorers: Sequence[Scorer], evidence: Evidence, seed: int) -> list[Contributions]:
+    """Leaves out each unit in turn, or when there are many, each of some random sets of them. Not for a batch.
+
+    A contribution is NaN where there is no value without the part.
+    """
+    units = evidence.units
+    rows = evidence.observations.rows
+    parts = max(FEWEST_GROUPS, JACKKNIFE_CELLS // rows.size if scorers[0].batched else 0)
+    copies, removals = left_out(units, parts, rows.size, seed)
+    count = copies.sum()
+
+    def over_parts(contributions: Floats) -> SamplingError:
+        powers = Powers.of(contributions, copies * np.isfinite(contributions))
+        return powers.spread(count, np.minimum(count, evidence.size.units), (count - 1) / count)
+
+    values = np.hstack([replicate_values(scorers, rows, units.weights(units.copies - out)) for out in removals])
+    defined = copies * np.isfinite(values)
+    offsets = values - np.take_along_axis(values, defined.argmax(axis=1, keepdims=True), 1)
+    return [Contributions(each, over_parts, False) for each in mean_of_weighed(offsets, defined)[:, None] - offsets]

@@ -14,8 +14,7 @@ from scoreline.core.engine.summaries.base import Sample, Summarised, Summary, Te
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.inference.intervals.endpoints import Ends, Scale, Size, critical, effective, percentiles, wilson
 from scoreline.core.inference.intervals.evidence import Evidence, all_rows
-from scoreline.core.inference.intervals.influence import Influence
-from scoreline.core.inference.intervals.method import IntervalSettings, Method, PointEstimate
+from scoreline.core.inference.intervals.method import Influence, IntervalSettings, Method, PointEstimate
 from scoreline.core.inference.intervals.methods import SCORE, SHARE_OF_ROWS, Bootstrap, FromCounts, Score, Wilson
 from scoreline.core.inference.intervals.spread import Powers
 from scoreline.core.inference.resampling import blocks

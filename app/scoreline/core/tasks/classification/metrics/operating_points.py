@@ -18,7 +18,6 @@ from scoreline.core.engine.rows import Rows
 from scoreline.core.engine.summaries.base import Summarised
 from scoreline.core.errors import Invalid, Notice, quote, suggest
 from scoreline.core.inference.intervals.analysis import Intervals
-from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.tasks.classification.classes import BINARY, Classes
 from scoreline.core.tasks.classification.confusion import Confusion, Counts
 from scoreline.core.tasks.classification.intervals import BEST_RATE
@@ -136,7 +135,8 @@ class SafeThreshold(Analysis):
                 break
             cut = replace(observations, rows=_cut(observations.rows, options["pos_label"], threshold))
             results = [score(_label_metric(name, None, "at_least"), cut.sample) for name in names]
-            shortfalls = floors - [low for low, _ in self.intervals.ends(results, Evidence(cut))]
+            self.intervals.add(results, cut)
+            shortfalls = floors - [each.analyses["interval"]["low"] for each in results]
             if (shortfalls <= 0).all():
                 return threshold
             raised = np.where(shortfalls <= 0, raised, shortfalls + [each.value for each in results])
