@@ -48,6 +48,13 @@ def spans_of(lengths: Ints) -> Iterator[slice]:
     return map(slice, [0, *ends], ends)
 
 
+def runs_of(stop: int, length: int, start: int = 0) -> Iterator[slice]:
+    """Slices of that length, or of 1 if it is 0. The last may be shorter."""
+    length = max(length, 1)
+    for first in range(start, stop, length):
+        yield slice(first, min(first + length, stop))
+
+
 @dataclass(frozen=True, eq=False)
 class Segments:
     """Where each group lies, among rows that stand one group after another. No group is empty."""
@@ -115,9 +122,8 @@ def by_length(lengths: Ints) -> Iterator[tuple[Ints, int]]:
     for size in np.unique(sizes[lengths > 0]):
         alike = np.flatnonzero(sizes == size)
         width = int(lengths[alike].max())
-        step = max(BLOCK_CELLS // width, 1)
-        for start in range(0, len(alike), step):
-            yield alike[start : start + step], width
+        for run in runs_of(len(alike), BLOCK_CELLS // width):
+            yield alike[run], width
 
 
 def descending(values: Floats, lengths: Ints) -> Ints:

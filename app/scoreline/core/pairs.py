@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Bools, Floats, Ints, Weights, run_starts, tally
+from scoreline.core.arrays import Bools, Floats, Ints, Weights, run_starts, runs_of, tally
 from scoreline.core.caching import cached_property
 
 
@@ -236,8 +236,7 @@ def _solve(ranks: Ints, weights: Weights) -> NDArray[Any]:
     items[places] = np.arange(len(places), dtype=np.int32)
     within = np.arange(block)
     step = max(CACHED_CELLS * len(places) // found.size // block, 1) * block
-    for start in range(0, len(places), step):
-        span = slice(start, start + step)
+    for span in runs_of(len(places), step):
         order = _sorted_tags(places[span], within, bits)
         found[..., span] += _in_blocks(order, None if weights is None else weights[..., span])
         # Pairs that share both blocks were just counted. Putting them backwards keeps them from counting twice.

@@ -16,6 +16,7 @@ from scoreline.core.arrays import (
     grouping_order,
     near_reciprocal,
     run_starts,
+    runs_of,
 )
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column, Role
@@ -35,13 +36,8 @@ from scoreline.core.errors import Invalid
 from scoreline.core.limits import CLASSES
 from scoreline.core.tasks.classification.classes import spelling_warnings
 
-
-@dataclass(frozen=True, eq=False)
-class Biclusters:
-    """For each bicluster, which rows and which columns of the data it holds."""
-
-    rows: Bools
-    columns: Bools
+Biclusters: TypeAlias = dict[str, Bools]
+"""For each bicluster, which `rows` and which `columns` of the data it holds."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,12 +67,12 @@ class ClusterRows(Rows[ClusteringContext]):
             for name in ("group_by", "count", "unit"):
                 if name in inputs:
                     raise Invalid("conflict", f"{name} applies to rows, and not to the biclusters a and b.", name)
-        classes = _labels("y_true", [inputs])
+        classes = _labels("y_true", inputs)
         return ClusteringContext(
             weighted="sample_weight" in inputs,
             warnings=tuple(spelling_warnings(classes)),
             classes=classes,
-            clusters=_labels("y_pred", [inputs, *others]),
+            clusters=_labels("y_pred", inputs),
             points=len(inputs.get("features", ())),
             a=inputs.get("a"),
             b=inputs.get("b"),
@@ -88,7 +84,7 @@ class ClusterRows(Rows[ClusteringContext]):
         clusters = _codes(inputs.get("y_pred"), context.clusters)
         features = inputs["features"].values.reshape(len(inputs["features"]), -1) if "features" in inputs else None
         sizes = [len(column) for column in (truth, clusters, features) if column is not None]
-        sizes += [each.rows.shape[1] for each in (context.a, context.b) if each]
+        sizes += [each["rows"].shape[1] for each in (context.a, context.b) if each]
         size = required(sizes or None, "y_pred", "Send it with y_true or features; consensus takes a and b.")[0]
         return cls(context, truth, clusters, features, np.arange(size))
 
@@ -132,13 +128,12 @@ class ClusterRows(Rows[ClusteringContext]):
         return self.features if 1e-30 < largest < 1e30 else self.features * near_reciprocal(largest)
 
 
-def _labels(name: str, models: list[Inputs]) -> list[Label]:
-    columns: list[Column] = [inputs[name] for inputs in models if name in inputs]
-    CLASSES.check(max((len(column.distinct[0]) for column in columns), default=0), name)
-    found = [column.factors[0] for column in columns]
-    labels = found[0] if len(found) == 1 else sorted(set().union(*found), key=lambda label: (type(label) is str, label))
-    CLASSES.check(len(labels), name)
-    return labels
+def _labels(name: str, inputs: Inputs) -> list[Label]:
+    if name not in inputs:
+        return []
+    column: Column = inputs[name]
+    CLASSES.check(len(column.distinct[0]), name)
+    return column.factors[0]
 
 
 def _codes(column: Column | None, labels: list[Label]) -> Ints | None:
@@ -176,7 +171,7 @@ def _biclusters(value: Any, name: str) -> Biclusters:
     if len(rows) != len(columns):
         detail = f"{name}.rows has {len(rows)} biclusters but {name}.columns has {len(columns)}."
         raise Invalid("length_mismatch", detail, f"{name}.columns")
-    return Biclusters(rows, columns)
+    return {"rows": rows, "columns": columns}
 
 
 _MEMBERSHIPS = {
@@ -250,14 +245,8 @@ def distances(points: Floats, metric: DistanceName) -> Bands:
         for rows, squares in _squared_euclidean(points):
             yield rows, squares if metric == "sqeuclidean" else np.sqrt(squares, out=squares)
     else:
-        for rows in _runs(0, len(points), BAND_CELLS // len(points)):
+        for rows in runs_of(len(points), BAND_CELLS // len(points)):
             yield rows, points[rows].copy() if metric == "precomputed" else _directly(points[rows], points, metric)
-
-
-def _runs(start: int, stop: int, length: int) -> Iterator[slice]:
-    length = max(length, 1)
-    for first in range(start, stop, length):
-        yield slice(first, min(first + length, stop))
 
 
 def _directly(some: Floats, points: Floats, metric: DistanceName) -> Floats:
@@ -276,11 +265,11 @@ def _squared_euclidean(points: Floats) -> Bands:
     height = min(size, max(BAND_CELLS // size, min(width, 256), 4))
     band = np.empty((height, size))
     right = np.ones((width + 2, size))
-    for run in _runs(0, size, ROWS_A_CENTRE):
+    for run in runs_of(size, ROWS_A_CENTRE):
         middle = (run.stop - run.start) // 2
         np.subtract(points.T, np.partition(points[run], middle, axis=0)[middle, :, None], out=right[:width])
         lengths = np.einsum("ij,ij->j", right[:width], right[:width], out=right[width])
-        for rows in _runs(run.start, run.stop, height):
+        for rows in runs_of(run.stop, height, run.start):
             left = np.column_stack([-2 * right[:width, rows].T, right[-1, rows], lengths[rows]])
             squares = np.matmul(left, right, out=band[: len(left)])
             np.fill_diagonal(squares[:, rows], np.inf)
@@ -296,7 +285,7 @@ def _mend(squares: Floats, floors: Floats, some: Floats, points: Floats) -> None
     if len(cells) > len(doubtful) * len(points) // 8 + 1000:
         squares[doubtful] = _directly(some[doubtful], points, "sqeuclidean")
         return
-    for run in _runs(0, len(cells), BAND_CELLS // 8 // points.shape[1]):
+    for run in runs_of(len(cells), BAND_CELLS // 8 // points.shape[1]):
         rows, columns = np.divmod(cells[run], len(points))
         gaps = some.take(rows, axis=0) - points.take(columns, axis=0)
         squares[rows, columns] = np.einsum("ij,ij->i", gaps, gaps)

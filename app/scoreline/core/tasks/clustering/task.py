@@ -13,6 +13,7 @@ from scoreline.core.arrays import (
     Ints,
     count_distinct,
     factorise,
+    runs_of,
     tally,
     whole,
 )
@@ -303,11 +304,10 @@ def expected_information(class_sizes: Floats, cluster_sizes: Floats) -> float:
     first, first_repeats = np.unique(class_sizes[class_sizes > 0], return_counts=True)
     second, second_repeats = np.unique(cluster_sizes[cluster_sizes > 0], return_counts=True)
     expected = 0.0
-    step = max(1, PAIRS_AT_ONCE // len(second))
-    for start in range(0, len(first), step):
-        a, b = np.meshgrid(first[start : start + step], second, indexing="ij")
+    for run in runs_of(len(first), PAIRS_AT_ONCE // len(second)):
+        a, b = np.meshgrid(first[run], second, indexing="ij")
         divergences = _divergences(a.ravel(), b.ravel(), total).reshape(a.shape)
-        expected += float(first_repeats[start : start + step] @ divergences @ second_repeats)
+        expected += float(first_repeats[run] @ divergences @ second_repeats)
     return expected / total
 
 
@@ -443,15 +443,17 @@ def consensus(
 
     a = required(context.a, "a")
     b = required(context.b, "b")
-    BICLUSTER_PAIRS.check(len(a.rows) * len(b.rows), "b")
-    shared = np.ones((len(a.rows), len(b.rows)))
-    for name, first, second in (("rows", a.rows, b.rows), ("columns", a.columns, b.columns)):
+    BICLUSTER_PAIRS.check(len(a["rows"]) * len(b["rows"]), "b")
+    shared = areas = other_areas = np.ones(())
+    for name, first in a.items():
+        second = b[name]
         if first.shape[1] != second.shape[1]:
             detail = f"a covers data with {first.shape[1]} {name}, but b covers data with {second.shape[1]}."
             raise Invalid("shape_mismatch", detail, f"b.{name}")
-        shared *= first.astype(np.float64) @ second.T.astype(np.float64)
-    first_areas, second_areas = (each.rows.sum(axis=1) * each.columns.sum(axis=1) for each in (a, b))
-    similarities = shared / (first_areas[:, None] + second_areas - shared)
+        shared = shared * (first.astype(np.float64) @ second.T.astype(np.float64))
+        areas = areas * first.sum(axis=1)
+        other_areas = other_areas * second.sum(axis=1)
+    similarities = shared / (areas[:, None] + other_areas - shared)
     if np.isnan(similarities).any():
         return np.nan
     return float(similarities[linear_sum_assignment(similarities, maximize=True)].sum() / max(similarities.shape))

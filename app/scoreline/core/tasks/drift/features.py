@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from scoreline.core.arrays import Floats, Ints, Weights, tally
+from scoreline.core.arrays import Floats, Ints, Weights, runs_of, tally
 from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.summaries.distribution import between, quantiles
@@ -310,9 +310,7 @@ def _present(values: Floats, weights: Weights) -> tuple[Floats, Weights]:
 def _cut_at(edges: Floats, values: Floats) -> NDArray[np.uint8]:
     """A dozen comparisons take a fifth of the time of a binary search, whose branches cannot be predicted."""
     codes = np.empty(len(values), np.uint8)
-    for start in range(0, len(values), BLOCK):
-        block = values[start : start + BLOCK]
-        own = codes[start : start + BLOCK]
-        np.add.reduce((block >= edges[:, None]).view(np.uint8), axis=0, out=own)
-        own[np.isnan(block)] = len(edges) + 1
+    for run in runs_of(len(values), BLOCK):
+        np.add.reduce((values[run] >= edges[:, None]).view(np.uint8), axis=0, out=codes[run])
+        codes[run][np.isnan(values[run])] = len(edges) + 1
     return codes

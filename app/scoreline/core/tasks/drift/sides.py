@@ -100,6 +100,12 @@ class Side:
         )
         return replace(self, columns=columns, links=links, keys=keys)
 
+    def rows_that_count(self, field: str, *, drop: bool) -> Ints | None:
+        """It checks their lengths too. A missing cell costs a row its place only in `links`."""
+        named = {field if name == "x" else f"{field}.{name}": column for name, column in self.columns.items()}
+        named |= key_fields(self.keys)
+        return rows_to_keep(named | self.links, drop=drop, may_miss=named)
+
     @property
     def weight(self) -> Floats | None:
         return self.links["sample_weight"].values if "sample_weight" in self.links else None
@@ -179,10 +185,9 @@ def apart(inputs: Inputs) -> Inputs:
     """The inputs of the current rows, with both `sides`. `x` holds only places, since a missing cell drops no row."""
     columns = {name: _finite(each, f"x.{name}", each) for name, each in required(inputs.get("x") or None, "x").items()}
     current = Side(columns, links_in(inputs), inputs.get("group_by", {}))
-    _check_lengths(columns, "x")
-    for name, column in (current.links | key_fields(current.keys)).items():
-        check_length(name, column, "x", len(current))
     drop = inputs.get("missing") == "drop"
+    # Before the rows part, so that a refusal names a row by its place in the table.
+    current.rows_that_count("x", drop=drop)
     warnings = []
     if "reference_where" not in inputs:
         hint = "Send the rows to compare with, or select them from the table with reference_where."
@@ -193,8 +198,6 @@ def apart(inputs: Inputs) -> Inputs:
         detail = "reference and reference_where both say what to compare with. Send one of them."
         raise Invalid("conflict", detail, "reference_where")
     else:
-        # Before the rows part, so that a refusal names a row by its place in the table.
-        rows_to_keep(current.links, drop=drop)
         current, reference = _selected(current, inputs["reference_where"])
     matched, periods = _sorted_keys(current.keys, reference.keys, inputs.get("reference_by"))
     is_default = any(column.origin and column.origin.is_implied for column in columns.values())
@@ -267,8 +270,7 @@ def _sent(table: Inputs, wanted: Columns, keys: Columns) -> Side:
 def _complete(reference: Side, *, drop: bool) -> Side:
     """Without the rows that do not count."""
     try:
-        _check_lengths(reference.columns | reference.links, "reference")
-        kept = rows_to_keep(reference.links, drop=drop)
+        kept = reference.rows_that_count("reference", drop=drop)
     except Invalid as refusal:
         raise Invalid(refusal.code, f"In the reference: {refusal.detail}", "reference", refusal.index) from None
     reference = reference if kept is None else reference.take(kept)
@@ -348,9 +350,3 @@ def _finite(value: object, name: str, current: Column) -> Column:
     if not current.headers or (current.origin and not current.origin.is_implied):
         return checked(value, name, flat, finite)
     return infinity_as_missing(checked(value, name, flat))
-
-
-def _check_lengths(columns: Columns, field: str) -> None:
-    first = next(iter(columns))
-    for name, column in columns.items():
-        check_length(f"{field}.{name}", column, f"{field}.{first}", len(columns[first]))

@@ -19,6 +19,7 @@ from scoreline.core.arrays import (
     count_leading,
     descending,
     kinds,
+    runs_of,
     spans_of,
     starts_of,
 )
@@ -295,8 +296,8 @@ class Factors:
         copies = np.flatnonzero(examples[codes] != np.arange(len(items)))
         originals = examples[codes[copies]]
         block = np.empty((min(max(BLOCK_SCORES // len(items), 1), len(self.users)), len(items)))
-        for start in range(0, len(self.users), len(block)):
-            some = self.users[start : start + len(block)]
+        for run in runs_of(len(self.users), len(block)):
+            some = self.users[run]
             for scores in np.matmul(some, items.T, out=block[: len(some)]):
                 scores[copies] = scores[originals]
                 if has_biases:

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Self, TypeAlias, cast
 import numpy as np
 from annotated_types import Ge, Interval
 
-from scoreline.core.arrays import Floats, Weights, factorise, for_each_row, tally
+from scoreline.core.arrays import Floats, Weights, factorise, for_each_row, runs_of, tally
 from scoreline.core.engine.declaration import Family, Scorer
 from scoreline.core.engine.observations import Observations
 from scoreline.core.engine.outcome import Outcome
@@ -151,9 +151,7 @@ def _tilted_error(rows: RegressionRows, tilts: Floats, *, is_ensemble: bool = Fa
     """The mean size of each row's errors, less their sum under `tilts`, in blocks that fit the processor's cache."""
     matrix = _predicted(rows)
     scores = np.empty(len(rows))
-    step = max(2 * BLOCK_CELLS // len(tilts), 1)
-    for start in range(0, len(rows), step):
-        block = slice(start, start + step)
+    for block in runs_of(len(rows), 2 * BLOCK_CELLS // len(tilts)):
         values = np.sort(matrix[block]) if is_ensemble else matrix[block]
         errors = np.subtract(values.T, rows.truth[block], order="C")
         tilted = tilts @ errors

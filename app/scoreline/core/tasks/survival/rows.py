@@ -102,8 +102,9 @@ class SurvivalFields(Fields):
 
 @dataclass(frozen=True, kw_only=True)
 class FollowUp(Context):
-    has_risks: bool
-    has_probabilities: bool
+    predicted: Collection[str]
+    """Those of `y_score` and `y_pred` that every model has."""
+
     has_spans: bool
 
     def settle(self, options: dict[str, Any]) -> dict[str, Any]:
@@ -141,8 +142,7 @@ class SurvivalRows(NumberRows[FollowUp]):
             warnings=tuple(_chance_warnings(inputs)),
             shared={name: inputs[name] for name in SHARED_OPTIONS if name in inputs},
             has_spans=isinstance(duration, Days),
-            has_risks=all("y_score" in model for model in (inputs, *others)),
-            has_probabilities=all("y_pred" in model for model in (inputs, *others)),
+            predicted={"y_score", "y_pred"}.intersection(inputs, *others),
         )
 
     @classmethod

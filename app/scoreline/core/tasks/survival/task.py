@@ -326,18 +326,18 @@ TERMS = {
 
 
 def _contents(rows: SurvivalRows) -> Contents:
-    has_curve = rows.context.has_risks and len(rows.context.shared.get("times", ())) > 1
+    has_curve = "y_score" in rows.context.predicted and len(rows.context.shared.get("times", ())) > 1
     return Contents(against_guessing=["concordance_index"], plots=[Shown("time_dependent_auc")] * has_curve)
 
 
 def default_names(context: FollowUp) -> list[str]:
     names = []
     times = len(context.shared.get("times", ()))
-    if context.has_risks or not context.has_probabilities:
+    if context.predicted != {"y_pred"}:
         names.append("concordance_index")
         names += ["uno_concordance"] if "horizon" in context.shared else []
         names += ["time_dependent_auc"] if times else []
-    if context.has_probabilities:
+    if "y_pred" in context.predicted:
         names.append("integrated_brier" if times > 1 else "survival_brier")
     return names
 
