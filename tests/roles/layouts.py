@@ -298,3 +298,47 @@ def customers_in_clusters(random, n):
     columns = {"customer": random.permutation(50 * n)[:n], "customer_no": random.permutation(50 * n)[:n]}
     columns |= {"spend": 4 * kind + random.normal(size=n), "visits": random.normal(size=n), "cluster": kind}
     return columns, "clustering", {"y_pred": "cluster", "features": ["spend", "visits"]}
+
+
+@layout
+def models_after_a_feature_on_their_scale(random, n):
+    fitted, y = prices(random, n)
+    columns = {"assessed": 0.7 * y + 5e4 * random.normal(size=n), "price": y, "old_model": fitted}
+    columns["new_model"] = (fitted + y) / 2
+    return columns, "regression", {"y_true": "price", "y_pred": "old_model"}
+
+
+@layout
+def models_beside_flags_in_words(random, n):
+    plan, names = flag(random, n), np.array(["no", "yes"])
+    p = sigmoid(2 * plan - 3 + 1.2 * random.normal(size=n))
+    columns = {"plan": names[plan], "left": names[(random.random(n) < p) * 1], "old_model": p, "new_model": p**0.95}
+    return columns, "classification", {"y_true": "left", "y_score": "old_model"}
+
+
+@layout
+def features_named_after_the_classes(random, n):
+    p, y = binary(random, n)
+    columns = {"DiscCH": random.random(n), "DiscMM": random.random(n), "Purchase": np.array(["CH", "MM"])[y]}
+    return columns | {"score": p}, "classification", {"y_true": "Purchase", "y_score": "score"}
+
+
+@layout
+def flag_whose_name_starts_with_p(random, n):
+    p, y = binary(random, n)
+    columns = {"p401k": y * flag(random, n), "label": y, "prediction": (p > 0.5) * 1}
+    return columns, "classification", {"y_true": "label", "y_pred": "prediction"}
+
+
+@layout
+def judge_and_human_scores(random, n):
+    p, y = binary(random, n)
+    columns = {"judge_score": (p > 0.5) * 1, "human_score": np.where(np.arange(n) % 5, None, y)}
+    return columns, "statistics", {"x": "judge_score", "gold": "human_score"}
+
+
+@layout
+def raters_who_agree(random, n):
+    grade = random.integers(1, 6, n)
+    columns = {f"rater_{rater}": np.clip(grade + random.integers(-1, 2, n), 1, 5) for rater in (1, 2, 3)}
+    return columns, "agreement", {"ratings": list(columns)}

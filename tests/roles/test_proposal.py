@@ -170,3 +170,10 @@ def test_the_rows_of_a_long_table_of_quantiles_are_no_point_forecasts():
     assert (request["quantile_by"], request["pair_by"]) == ("quantile_level", ["location", "horizon"])
     reply = ask_many("regression", rows=records(columns), **request)
     assert reply["metrics"]["mean_absolute_error"]["value"] == pytest.approx(np.abs(fitted - y).mean())
+
+
+def test_a_probability_beside_a_time_and_a_status_may_be_a_classifier_s():
+    random = np.random.default_rng(0)
+    p, y = binary(random, 500)
+    proposal = proposal_for({"Time": (60 - 40 * p + random.normal(0, 5, 500)).round(), "Status": y, "score": p})
+    assert set(proposal["candidates"]["task"]) == {"classification", "survival"}

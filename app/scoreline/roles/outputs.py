@@ -11,7 +11,13 @@ from scoreline.core.arrays import Floats, Label, kinds, tally
 from scoreline.core.engine.task import Made, Relation
 from scoreline.core.names import PREDICTION, PROBABILITY, SCORE, Words, vocabulary
 from scoreline.core.tasks.classification.plausibility import is_cut, is_highest
-from scoreline.core.tasks.classification.score_names import Spellings, class_of_score, mentions, sum_to_one
+from scoreline.core.tasks.classification.score_names import (
+    PROBABILITY_SLACK,
+    Spellings,
+    class_of_score,
+    mentions,
+    sum_to_one,
+)
 from scoreline.roles.profiles import Profile, complete, correlation, significance
 
 RELATED = 2.5
@@ -24,7 +30,6 @@ FEW_CLASSES = 20
 ORDERED_CLASSES = 5
 SOME_AGREEMENT = 0.15
 CLOSE_AGREEMENT = 0.6
-PROBABILITY_SLACK = 1e-4
 KINDS_OF_OUTPUT = PREDICTION | SCORE | vocabulary("class label")
 AFFIRMATIVE = vocabulary("yes y true t positive pos 1 spam fraud churn churned default malignant abnormal ja oui sí")
 
@@ -133,14 +138,13 @@ def _class_scores(search: OutputSearch) -> Iterator[Output]:
         if column not in taken and (column.holds("amounts") or (column.kind == "number" and column.n_present)):
             owner = class_of_score(column.name, None, classes)[0]
             # PyCaret gives the probability of whichever class it predicted, which is the score of no class.
-            if not (has_predictions and owner is None and 0.5 <= column.least <= column.greatest <= 1):
+            if not (has_predictions and owner is None and column.lies_within(0.5, 1)):
                 yield _flat_score(search, column, classes, owner)
 
 
 def _flat_score(search: OutputSearch, column: Profile, classes: Sequence[Label], owner: Label | None) -> Output:
     codes, scores = complete(search.truth.codes_in(classes), column.sample)
     evidence = significance(codes, scores)
-    is_unit = bool(column.least >= -PROBABILITY_SLACK and column.greatest <= 1 + PROBABILITY_SLACK)
     is_usual = set(classes) in ({0, 1}, {-1, 1})
     positive = owner
     if owner is None and abs(evidence) > RELATED:
@@ -157,8 +161,8 @@ def _flat_score(search: OutputSearch, column: Profile, classes: Sequence[Label],
         [column],
         is_declared=search.declares(column) or owner is not None,
         is_related=abs(evidence) > RELATED,
-        is_close=is_unit and _is_calibrated(codes == (positive != classes[0]), scores),
-        is_on_scale=is_unit,
+        is_close=column.is_share and _is_calibrated(codes == (positive != classes[0]), scores),
+        is_on_scale=column.is_share,
         is_doubtful=column.says(search.made.reversed_names) and evidence < RELATED,
         options={} if is_usual and positive == 1 else {"pos_label": positive},
         decides=decides,
@@ -217,20 +221,19 @@ def _named_after_classes(classes: Sequence[Label], columns: Sequence[Profile]) -
     spellings = Spellings(classes)
     numbers = [each for each in columns if each.is_numeric and each.n_present]
     # A thousand numbered features are not worth stacking.
-    numbers = [
-        each for each in numbers if spellings.are_texts or each.is_output or 0 <= each.least <= each.greatest <= 100
-    ]
+    numbers = [each for each in numbers if spellings.are_texts or each.is_output or each.lies_within(0, 100)]
     families: dict[tuple[Words, Words], dict[Label, Profile]] = {}
     for column in numbers:
         for label, before, after in mentions(column.name, spellings):
             families.setdefault((before, after), {}).setdefault(label, column)
-    for family in families.values():
+    for around, family in families.items():
         if len(family) > 1 and family.keys() >= set(classes) and any(each.kind == "number" for each in family.values()):
             if spellings.are_texts and not _sum_to_one(family):
                 family = _with_absent_classes(family, numbers)
             labels = sorted(family)
             is_one_a_class = len(labels) == len(classes) and (spellings.are_texts or len(labels) > 2)
-            are_scores = all(each.is_output or 0 <= each.least <= each.greatest <= 1 for each in family.values())
+            # `discount_cat` and `discount_dog` are features, whatever their range.
+            are_scores = all(each.is_output or (each.is_share and not any(around)) for each in family.values())
             if _sum_to_one(family) or (is_one_a_class and are_scores):
                 yield labels, [family[label] for label in labels]
 
@@ -242,7 +245,7 @@ def _with_absent_classes(family: dict[Label, Profile], numbers: Sequence[Profile
     alike: dict[Label, Profile] = {
         each.name.removeprefix(before).removesuffix(after): each
         for each in numbers
-        if each.name.startswith(before) and each.name.endswith(after) and 0 <= each.least <= each.greatest <= 1
+        if each.name.startswith(before) and each.name.endswith(after) and each.is_share
     }
     others = {name: each for name, each in alike.items() if each not in family.values()}
     for extra in (others, *({name: each} for name, each in list(others.items())[:FEW_CLASSES])):
@@ -327,7 +330,7 @@ def _quantiles(search: OutputSearch) -> Iterator[Output]:
 
 def _survival_curves(search: OutputSearch) -> Iterator[Output]:
     for times, columns, steps in _numbered(search):
-        if all(0 <= each.least <= each.greatest <= 1 for each in columns) and not (steps > PROBABILITY_SLACK).any():
+        if all(each.is_share for each in columns) and not (steps > PROBABILITY_SLACK).any():
             is_related = _lateness(search, columns[len(columns) // 2]) > RELATED
             yield Output(search.made.field, columns, True, is_related, is_close=True, options={"times": times})
 
@@ -348,7 +351,10 @@ def _order(search: OutputSearch) -> Iterator[Output]:
             is_reversed = column.says(search.made.reversed_names)
             is_doubtful = evidence < (RELATED if is_reversed else -RELATED)
             is_declared = search.declares(column) or column.says_only(search.made.reversed_names)
-            yield Output(search.made.field, [column], is_declared, abs(evidence) > RELATED, is_doubtful=is_doubtful)
+            # A probability that is not called a risk may be a classifier's, and the time one of its features.
+            is_telling = not (are_risks and column.is_share) or column.says(search.made.names)
+            is_related = is_telling and abs(evidence) > RELATED
+            yield Output(search.made.field, [column], is_declared, is_related, is_doubtful=is_doubtful)
 
 
 def _clusters(search: OutputSearch) -> Iterator[Output]:
@@ -356,7 +362,11 @@ def _clusters(search: OutputSearch) -> Iterator[Output]:
     truth = search.truth
     for column in search.columns:
         is_named = column.says(search.made.names)
-        if column.holds("classes") and column.n_distinct > 1 and (is_named or column.is_output):
+        if (
+            column.holds("classes")
+            and column.n_distinct > 1
+            and (is_named or (column.is_output and column.kind != "text"))
+        ):
             one, other = complete(truth.codes, column.codes)
             renamed = _best_renaming(one, other)
             guessed = _best_renaming(one, np.zeros_like(one))
@@ -365,7 +375,7 @@ def _clusters(search: OutputSearch) -> Iterator[Output]:
                 yield Output(search.made.field, [column], is_declared=True, is_related=is_related)
             elif is_related and np.mean(truth.codes == column.codes_in(truth.labels)) < renamed - 0.3:
                 # Classes that a tool has numbered look the same, so only numbers that are mixed up tell for sure.
-                is_sure = truth.kind == column.kind == "integer" and truth.n_distinct > 2
+                is_sure = truth.kind == "integer" and truth.n_distinct == column.n_distinct > 2
                 yield Output(search.made.field, [column], True, True, is_close=is_sure, is_doubtful=not is_sure)
 
 

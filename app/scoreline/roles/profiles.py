@@ -13,6 +13,7 @@ from scoreline.core.caching import cached_property
 from scoreline.core.columns import Column
 from scoreline.core.engine.task import Kind, Values
 from scoreline.core.names import LOGIT, PREDICTION, PROBABILITY, SCORE, Words, vocabulary, words
+from scoreline.core.tasks.classification.score_names import PROBABILITY_SLACK
 from scoreline.readers.spelling import UNIT, Notation
 from scoreline.readers.times import DATE
 
@@ -100,7 +101,7 @@ class Profile:
     def is_output(self) -> bool:
         """Whether its name says that it is a prediction or a score."""
         # `true_score` is a truth, and `prob_true` the score of a class.
-        is_score = (self.says(SCORE - {"p"}) or self.words[:1] == ("p",)) and (
+        is_score = (self.says(SCORE - {"p"}) or (self.words[:1] == ("p",) and not self.holds("flags"))) and (
             not self.says(TRUTH) or (self.says(PROBABILITY) and self.words[-1] == "true")
         )
         return (is_score or self.says(PREDICTION)) and not self.says(SIDE_RESULT)
@@ -155,7 +156,7 @@ class Profile:
         """Dates, timestamps or Unix times."""
         if self.kind not in ("integer", "number") or not self.n_distinct:
             return self.kind == "time" or self.is_dated
-        is_recent = any(RECENT[0] * unit < self.least and self.greatest < RECENT[1] * unit for unit in (1, 1e3))
+        is_recent = any(self.lies_within(RECENT[0] * unit, RECENT[1] * unit) for unit in (1, 1e3))
         return bool(self.least > 3e8 if self.says(TIME) else is_recent and not self.says(IDENTIFIER | {"phone"}))
 
     @cached_property
@@ -188,6 +189,13 @@ class Profile:
     @cached_property
     def labels(self) -> Sequence[Label]:
         return self.values if self.kind in ("integer", "boolean", "text") else ()
+
+    def lies_within(self, least: float, greatest: float) -> bool:
+        return bool(least <= self.least and self.greatest <= greatest)
+
+    @property
+    def is_share(self) -> bool:
+        return self.lies_within(-PROBABILITY_SLACK, 1 + PROBABILITY_SLACK)
 
     def holds(self, values: Values) -> bool:
         match values:

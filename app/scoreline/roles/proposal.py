@@ -81,18 +81,21 @@ class Interpretation:
         if any(each.is_on_scale and each.is_declared and each.field == "y_score" for each in found):
             # A tool that gives probabilities may give the margins behind them too.
             found = [each for each in found if each.is_on_scale]
-        declared = [each for each in found if each.is_declared]
-        if not declared:
-            telling = [each for each in found if each.is_on_scale and (each.is_related or each.is_named)]
-            if not any(each.is_close or each.is_named for each in telling):
-                return telling or [each for each in found if each.is_related or self.truth.truth_points]
-            return [
-                each
-                for each in telling
-                if each.is_close or each.is_named or self.truth.n_distinct > 2 or _is_score(each)
+        if declared := [each for each in found if each.is_declared]:
+            declared = [each for each in declared if not each.is_doubtful] or declared
+            return [each for each in found if each in declared or self._goes_with(each, declared)]
+        telling = [each for each in found if each.is_on_scale and (each.is_related or each.is_named)]
+        named = [each for each in telling if each.is_named]
+        if any(each.is_related for each in named):
+            # Not every model has a known name, but beside one that has, a feature is not taken for the first.
+            return named + [
+                each for each in telling if each.is_close and each not in named and each.field == named[0].field
             ]
-        declared = [each for each in declared if not each.is_doubtful] or declared
-        return [each for each in found if each in declared or self._goes_with(each, declared)]
+        if not (named or any(each.is_close for each in telling)):
+            return telling or [each for each in found if each.is_related or self.truth.truth_points]
+        return [
+            each for each in telling if each.is_close or each.is_named or self.truth.n_distinct > 2 or _is_score(each)
+        ]
 
     def _goes_with(self, output: Output, declared: Sequence[Output]) -> bool:
         """Beside declared outputs, any other column needs strong evidence."""
@@ -115,7 +118,9 @@ class Interpretation:
     @cached_property
     def value_points(self) -> float:
         related = 2 if self.truth.n_present >= ENOUGH_ROWS else 0.9
-        return max((related * each.is_related + 1.5 * each.is_close for each in self.outputs), default=0)
+        # That one feature is close to another says nothing of what the named models predict.
+        witnesses = [each for each in self.outputs if each.is_named] or self.outputs
+        return max(related * each.is_related + 1.5 * each.is_close for each in witnesses)
 
     @cached_property
     def points(self) -> float:
@@ -322,7 +327,7 @@ def _alike(given: Given, columns: Sequence[Profile]) -> list[Profile]:
 
 
 def _columns_for(key: Given, layout: Layout, columns: Sequence[Profile]) -> list[Profile]:
-    free = [each for each in columns if not each.is_output and not each.says(layout.beside)]
+    free = [each for each in columns if not (layout.outputs and each.is_output) and not each.says(layout.beside)]
     if key.holds == "coordinates":
         vectors = [each for each in free if each.sample.ndim == 2]
         return vectors[:1] or [each for each in free if each.holds(key.holds) and not each.may_order_rows]

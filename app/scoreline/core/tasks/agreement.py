@@ -294,7 +294,7 @@ def default_names(ratings: Ratings) -> list[str]:
 
 RATERS = vocabulary("rater annotator coder reviewer judge grader labeler labeller worker")
 LAYOUTS = [
-    Layout(Given("ratings", "ratings", RATERS, needs_name=True, is_several=True), points=3),
+    Layout(Given("ratings", "ratings", RATERS, needs_name=True, is_several=True), points=4),
     Layout(
         Given("ratings", "ratings", vocabulary("rating label score grade annotation"), needs_name=True),
         keys=(Given("rater_by", "keys", RATERS), Given("pair_by", "keys", vocabulary("item example task prompt id"))),
