@@ -264,8 +264,8 @@ class Gathered(Table):
     """The versions and the rows that the first columns came from, as later ones must."""
 
     def open(self, reading: Reading) -> Self:
-        """A column that no field names may have any type."""
-        hidden = {name for name in self.source.unreadable() if fold(name) not in reading.named}
+        """A column that fills no field may have any type."""
+        hidden = {name for name in self.source.unreadable() if fold(name) not in reading.wanted}
         self.names = [name for name in self.source.names if name not in hidden]
         return self
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from scoreline.core.arrays import Ints
 from scoreline.core.engine.evaluator import Evaluation, Slices
-from scoreline.core.engine.outcome import Outcome
+from scoreline.core.engine.outcome import CHARACTERS_A_VALUE, Outcome
 from scoreline.core.engine.results import COLUMNS, Result
 from scoreline.schemas import replies
 from scoreline.writers.formats import Deferred, records, written
@@ -68,8 +68,13 @@ def group_documents(slices: Slices, wholes: Sequence[Result], **fields: OverGrou
         others = {name: cells(span) for name, cells in fields.items()}
         return records({"key": slices.groups.keys_of(span), **sliced(counts, span), **others})
 
-    size = sum(VALUES_A_RESULT + whole.is_regular * whole.outcome.size for whole in wholes)
-    return Deferred(len(slices), part, size)
+    return Deferred(len(slices), part, sum(map(_values_in_each_group, wholes)))
+
+
+def _values_in_each_group(whole: Result) -> int:
+    """Each group echoes the options, which a long label can make large."""
+    echoed = len(written(whole.scorer.options)) // CHARACTERS_A_VALUE
+    return max(echoed, VALUES_A_RESULT) + whole.is_regular * whole.outcome.size
 
 
 def metrics_in_groups(slices: Slices) -> OverGroups:
