@@ -39,7 +39,8 @@ ROUTE = re.compile(r"/v1/(evaluate|compare)(?:/(\w+))?")
 def _answer(verb: Verb[Any, Any], name: str, fields: dict[str, Any]) -> Any:
     try:
         if not isinstance(name, str):
-            raise Invalid("invalid_type", f"The first argument of {verb.name} names the {verb.subject}.")
+            detail = f"The first argument of {verb.name} names the {verb.subject}. A metric of your own goes in metrics"
+            raise Invalid("invalid_type", f"{detail}, as in scoreline.evaluate(task, metrics=[mine]).")
         subject = verb.find(name)
         if isinstance(fields.get("models"), Mapping):
             fields["models"] = _listed(fields["models"])
@@ -70,6 +71,8 @@ def _with_items(value: Any) -> Any:
     """Each `Metric` as the object that a request holds."""
     if isinstance(value, PythonMetric):
         return value.item()
+    if callable(value):
+        raise Invalid("invalid_type", 'Wrap a function, as in scoreline.Metric(function, better="higher").', "metrics")
     if isinstance(value, list | tuple):
         return list(map(_with_items, value))
     if isinstance(value, Mapping) and "metric" in value:

@@ -62,7 +62,7 @@ def test_the_proposal_of_columns_is_a_command_that_runs(command, frame, tmp_path
     renamed = frame[["y_true", "y_score"]].set_axis(["true label", "score"], axis=1)
     renamed.to_csv(file := tmp_path / "scores.csv", index=False)
     *table, proposed = command("columns", file)[1].splitlines()
-    assert table[1].split()[2:4] == ["integer", "2"]
+    assert table[1].split()[2:5] == ["integer", "truth", "2"]
     words = [file if word == "TABLE" else word for word in shlex.split(proposed)[2:]]
     assert f"{metrics.roc_auc_score(frame.y_true, frame.y_score):.4f}" in command(*words)[1]
 

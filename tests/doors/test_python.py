@@ -111,3 +111,14 @@ def test_a_source_is_any_local_path(frame, tmp_path, monkeypatch):
     expected = metrics.brier_score_loss(frame.y_true, frame.y_score)
     for source in (tmp_path / "runs", "../runs/*/*.parquet", "link"):
         assert scoreline.metric("brier_score_loss", source=source).value == pytest.approx(expected)
+
+
+def test_a_description_of_columns_shows_as_a_table_with_its_proposal():
+    lines = repr(scoreline.columns({"y_true": [0, 1, 1, 0], "y_score": [0.1, 0.8, 0.6, 0.3]})).splitlines()
+    assert [line.split()[:3] for line in lines[:2]] == [["name", "kind", "role"], ["y_true", "integer", "truth"]]
+    assert lines[-1].startswith("Proposed: scoreline evaluate classification")
+
+
+def test_a_bare_function_is_told_of_metric():
+    with pytest.raises(scoreline.Invalid, match=r"scoreline\.Metric"):
+        scoreline.evaluate("regression", y_true=[1, 2], y_pred=[1, 3], metrics=[max])

@@ -128,11 +128,14 @@ def _describe_choice(task: str, schemas: Schema) -> str:
     properties = {
         "name": {"type": "string", "description": "The metric, by its name or an alias."},
         "key": {"type": "string", "description": "The result's key in the reply. By default its name."},
+        "formula": {"type": "string", "description": "In place of `name`: arithmetic over `mean()` and `sum()`."},
+        "better": {"type": "string", "enum": ["higher", "lower"], "description": "A formula's direction."},
+        "bounds": {"type": "array", "items": {"type": "number"}, "description": "Its least and greatest value."},
         **{option: {"anyOf": members} for option, members in options.items()},
     }
-    description = "A metric with options. `GET /v1/metrics/{name}` says which options it takes."
+    description = "A metric with options, or a formula. `GET /v1/metrics/{name}` says which options it takes."
     schemas |= found
-    schemas[name] = {"type": "object", "description": description, "required": ["name"], "properties": properties}
+    schemas[name] = {"type": "object", "description": description, "properties": properties}
     return name
 
 

@@ -12,7 +12,6 @@ from scoreline.schemas.tables import TableDescription
 from scoreline.service.survey import Survey, matching_ids
 from scoreline.service.verb import Job, Operation, Verb
 from scoreline.writers.formats import Format
-from scoreline.writers.text import description_text
 
 KEYS: TypeAdapter[list[str] | dict[str, str]] = TypeAdapter(list[str] | dict[str, str], config={"defer_build": True})
 OPERATION = Operation(
@@ -66,7 +65,7 @@ VERB: Verb[str, TableDescription] = Verb(
     prepare=lambda _, payload, backend: Job(lambda: _describe_table(payload)),
     formats={
         "json": Format("application/json", lambda reply: reply.model_dump_json().encode()),
-        "text": Format("text/plain", description_text),
+        "text": Format("text/plain", lambda reply: f"{reply}\n".encode()),
     },
     typed=lambda reply: reply,
     operations=lambda: [OPERATION],
