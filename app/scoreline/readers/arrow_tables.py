@@ -2,7 +2,7 @@
 
 import json
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,21 +56,24 @@ def _leaves(fields: Any, prefix: str, path: Path) -> Iterator[tuple[str, Path]]:
 
 
 class InMemory(FileTable):
-    """A pyarrow table or record batch."""
+    """A pyarrow table or record batch. The columns in `instants` hold times in UTC, though their type has no zone."""
 
-    def __init__(self, table: pa.Table) -> None:
+    def __init__(self, table: pa.Table, instants: Container[str] = ()) -> None:
         self._table = table
+        self._instants = instants
         self.names, self._paths = columns_of(table.schema)
 
     def fetch(self, picks: Mapping[int, Pick]) -> dict[int, Stored]:
-        return {place: self._column(self._paths[place]) for place in picks}
+        return {place: self._column(pick.name, *self._paths[place]) for place, pick in picks.items()}
 
-    def _column(self, path: Path) -> pa.Array:
-        array = self._table.column(path[0]).slice(0, self.most_rows)
-        field = self._table.schema.field(path[0])
-        for place in path[1:]:
+    def _column(self, name: str, top: int, *inner: int) -> pa.Array:
+        array = self._table.column(top).slice(0, self.most_rows)
+        field = self._table.field(top)
+        for place in inner:
             array = array.flatten()[place]
             field = field.type.field(place)
+        if name in self._instants:
+            return array.cast(pa.timestamp(array.type.unit, "UTC"))
         if not pa.types.is_dictionary(array.type):
             return _plain(array, field)
         array = whole(array)

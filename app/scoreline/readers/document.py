@@ -140,7 +140,7 @@ def _name_bare_arrays(document: Document, declared: RequestFields, *, can_name: 
     """With no table whose columns it could name, a list is the column itself."""
     for name in document.keys() & {"pair_by", *declared.others}:
         value = document[name]
-        is_bare = isinstance(value, Column) or type(value) is list or (is_array(value) and not is_frame(value))
+        is_bare = is_array(value) and type(value) is not Names and not is_frame(value)
         if is_bare and (not can_name or (name in declared.others and not names_in(value))):
             document[name] = {"case" if name == "pair_by" else name: value}
 
@@ -179,7 +179,7 @@ def _line_up_groups_with_queries(document: Document, declared: RequestFields) ->
 def _convert_arrays(document: Document, declared: RequestFields, payload: Payload) -> None:
     found = list(slots(document, declared))
     for name, table in declared.further.items():
-        if isinstance(value := document.get(name), list | Column) or is_array(value):
+        if is_array(value := document.get(name)):
             # A bare array stands for the first field of a further table.
             key = table.fields[0]
             holder = document[name] = {key: value}
@@ -194,16 +194,14 @@ def _convert_arrays(document: Document, declared: RequestFields, payload: Payloa
             holder[key] = in_role(value, role, field)
         elif document.get("source") is not None and field not in declared.apart:
             continue
-        elif type(value) is list and not payload.has_objects:
-            holder[key] = from_list(value, role, field)
-        elif type(value) is list or is_array(value):
-            holder[key] = from_array(value, role, field)
         elif isinstance(value, str | Names):
             # An item of a list, such as a rule, may name an array that the request groups by.
             name = value if isinstance(value, str) else ",".join(value)
             if holder is groups or not isinstance(groups.get(name), Column):
                 raise _no_table(field, name)
             holder[key] = groups[name]
+        elif is_array(value):
+            holder[key] = (from_array if payload.has_objects else from_list)(value, role, field)
 
 
 def _select_among_arrays(document: Document, declared: RequestFields, payload: Payload) -> None:

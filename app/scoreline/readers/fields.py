@@ -221,7 +221,7 @@ def _keyed(value: Any, field: str) -> dict[str, Any]:
         return value
     if is_frame(value):
         return {str(name): value[name] for name in column_names(value)}
-    if is_array(value) and type(value) is not tuple:
+    if is_array(value) and not isinstance(value, list | tuple | Column):
         return {str(getattr(value, "name", None) or "group"): value}
     if type(value) is Names and value == [""] and field != "group_by":
         # A query string's way to write no columns. A gate whose groups came from an unset variable must not pass.

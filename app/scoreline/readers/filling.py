@@ -80,10 +80,7 @@ class Filling:
         models = document.get("models") if "models" in self._declared.nested else None
         models = models if type(models) is list else []
         files = sum(type(model) is dict and model.get("data") is not None for model in models)
-        sent = document.pop("truth", None)
-        if document.get("source") is not None and (data or files or sent is not None):
-            raise Invalid("conflict", "The request holds a table and also names a source. Send one of them.", "source")
-        truth = None if sent is None else self._table(sent, "truth")
+        truth = None if (sent := document.pop("truth", None)) is None else self._table(sent, "truth")
         if truth is None and self._on and not (files and data):
             raise Invalid("conflict", "on names the columns that join truth to data, and there is no truth.", "on")
         if files:
@@ -162,7 +159,7 @@ class Filling:
             ):
                 self._own[name] = document.pop(name)
         found = references(document, declared, table.names, joined.side_of if joined else None)
-        account.filtered[:] = [pick.name for pick in where.picks(headers)] if where else []
+        account.filtered = [pick.name for pick in where.picks(headers)] if where else []
         tested: Document = {}
         for name, pick in tested_by([each for *_, each in selected], headers).items():
             found.append(NamedColumns(Slot(tested, name, pick.role, pick.field), [pick.name]))
@@ -270,17 +267,13 @@ class Filling:
 
 def _join_keys(on: object) -> dict[str, str]:
     """Each key's name in data, with its name in truth."""
-    pairs = (
-        {name: names_in(other) for name, other in on.items()}
-        if type(on) is dict
-        else {name: [name] for name in names_in(on)}
-    )
-    if on is not None and (not pairs or any(len(others) != 1 for others in pairs.values())):
+    pairs = on if type(on) is dict else {name: name for name in names_in(on)}
+    if on is not None and {len(names_in(other)) for other in pairs.values()} != {1}:
         detail = (
             'on takes the columns that data and truth share, or each with its name in truth: {"id": "customer_id"}.'
         )
         raise Invalid("invalid_type", detail, "on")
-    return {name.strip(): others[0].strip() for name, others in pairs.items()}
+    return {name.strip(): names_in(other)[0].strip() for name, other in pairs.items()}
 
 
 def _numbers(table: Table, limit: int, names: Sequence[str]) -> Column:

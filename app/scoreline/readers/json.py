@@ -41,6 +41,8 @@ GAP = -(2**63)
 """Stands for null and NaN, which an array of numbers cannot hold for simdjson."""
 
 NOT_SPACE = re.compile(rb"[^ \t\r\n]")
+OPENS_RECORDS = re.compile(rb"[ \t\r\n]*+\[(?=[ \t\r\n]*+\{)")
+LAST_BRACKET = re.compile(rb"\][ \t\r\n]*+\Z")
 OPENS_TEXTS = re.compile(rb'[\[\s]*+"')
 OPENS_BOOLEANS = re.compile(rb"[\[\s]*+[tf]")
 AFTER_A_VALUE = rb'(?=\s*+(?:\}|,\s*+"(?:[^"\\]|\\.)*+"\s*+:))'
@@ -184,10 +186,9 @@ def decode(body: Buffer, columns: Container[str]) -> Any:
     if len(body) < 2 * LONG_ARRAY:
         return loads(bytes(body))
     view = memoryview(body)[len(codecs.BOM_UTF8) if body[:3] == codecs.BOM_UTF8 else 0 :]
-    if first_byte(view) == b"[":
-        whole = Span(view, _find(view, 0, b"["), len(view) - bytes(view[-SMALL:])[::-1].find(b"]"))
-        if whole.opening == b"{" and whole.stop <= len(view) and not first_byte(view, whole.stop):
-            return whole
+    if start := OPENS_RECORDS.match(view):
+        if end := LAST_BRACKET.search(view, len(view) - SMALL):
+            return Span(view, start.end() - 1, end.start() + 1)
     elif spans := {f"{PLACEHOLDER}{number}": span for number, span in enumerate(_long_arrays(view))}:
         with suppress(Unreadable):
             document = loads(_without(view, spans))

@@ -298,9 +298,9 @@ ARROW = ("__arrow_c_stream__", "__arrow_c_array__")
 
 
 def is_array(value: object) -> bool:
-    if isinstance(value, str | bytes | dict | list | Column | np.generic):
+    if isinstance(value, str | bytes | dict | np.generic):
         return False
-    return isinstance(value, Sequence) or any(hasattr(value, name) for name in (*ARROW, "__array__"))
+    return isinstance(value, Sequence | Column) or any(hasattr(value, name) for name in (*ARROW, "__array__"))
 
 
 def is_frame(value: object) -> bool:

@@ -153,7 +153,7 @@ class Arrays(FileTable):
         self.names = list[str]()
         for name, array in columns:
             array = as_list(array) if isinstance(array, Column) else array
-            if type(array) is not list and not is_array(array):
+            if not is_array(array):
                 raise Invalid("invalid_type", f"The column {quote(name)} must be an array.", "data")
             if len(array) != len(columns[0][1]):
                 detail = f"{quote(columns[0][0])} has {len(columns[0][1])} rows but {quote(name)} has {len(array)}."

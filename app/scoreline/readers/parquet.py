@@ -48,7 +48,7 @@ class ParquetColumns:
         """These leaves come as codes anyway, and asking for that would lose whether their levels are ordered."""
         # Spark and Hive write instants as INT96, which has no place for a zone. pyarrow notes its own types.
         stored = [] if b"ARROW:schema" in (file.metadata.metadata or ()) else enumerate(self._paths)
-        self._instants = {path for leaf, path in stored if file.schema.column(leaf).physical_type == "INT96"}
+        self._instants = {".".join(path) for leaf, path in stored if file.schema.column(leaf).physical_type == "INT96"}
 
     def leaves(self, names: Iterable[str]) -> list[int]:
         wanted = set(names)
@@ -56,15 +56,7 @@ class ParquetColumns:
 
     def table(self, records: pa.Table) -> InMemory:
         """`records` is a pyarrow table or batch of some leaves."""
-        if self._instants:
-            records = records.cast(pa.schema([self._zoned(field, ()) for field in records.schema]))
-        return InMemory(records)
-
-    def _zoned(self, field: pa.Field, above: tuple[str, ...]) -> Any:
-        path = (*above, field.name)
-        if pa.types.is_struct(field.type):
-            return field.with_type(pa.struct([self._zoned(inner, path) for inner in field.type]))
-        return field.with_type(pa.timestamp(field.type.unit, "UTC")) if path in self._instants else field
+        return InMemory(records, self._instants)
 
 
 class Parquet(Table):

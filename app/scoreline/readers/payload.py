@@ -12,7 +12,6 @@ import numpy as np
 from pydantic import BaseModel
 
 from scoreline.core.arrays import Ints
-from scoreline.core.columns import Column
 from scoreline.core.errors import Invalid, Notice, Unreadable, quote, quote_some
 from scoreline.readers.envelope import (
     MULTIPART,
@@ -306,7 +305,7 @@ def _open_file(found: BodyFormat, data: Buffer, charset: str, reading: Reading) 
 
 def _open_object(value: dict[str, Any], reading: Reading, *, is_python: bool) -> Table:
     """Arrays by name, or else a log."""
-    are_arrays = all(isinstance(each, list | Column) or is_array(each) for each in value.values())
+    are_arrays = all(map(is_array, value.values()))
     is_one_list = len(value) == 1 and not is_python
     if (
         _is_split(value)

@@ -2,17 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from scoreline.core.arrays import owners_of
+from scoreline.core.arrays import Ints
 from scoreline.core.columns import Column, Role, as_text, compose
 from scoreline.core.engine.fields import classes
 from scoreline.core.errors import Invalid, quote
-from scoreline.readers.fields import Document, RequestFields, Slot, holders
+from scoreline.readers.fields import Document, RequestFields, slots
 from scoreline.readers.lists import from_list
 from scoreline.readers.spelling import as_lists
 
@@ -25,25 +25,20 @@ def read_tags(document: Document, declared: RequestFields) -> None:
     separator = document.pop("tag_separator", None)
     if separator is not None and not (isinstance(separator, str) and 0 < len(separator) <= 10):
         raise Invalid("invalid_option", "tag_separator is the text between tags, such as |, or none.", "tag_separator")
-    found = []
-    columns = []
-    are_numbers = True
-    for holder, fields, prefix in holders(document, declared):
-        for name, role in fields.roles.items():
-            if role is Role.LABELS and type(column := holder.get(name)) is Column:
-                found.append(Slot(holder, name, role, prefix + name))
-                columns.append(column)
-                are_numbers &= column.texts is None and column.lengths is None
-    if separator is None and are_numbers:
+    found = [
+        slot for slot in slots(document, declared) if slot.role is Role.LABELS and type(slot.holder[slot.key]) is Column
+    ]
+    columns = {field: holder[key] for holder, key, _, field in found}
+    if separator is None and all(column.texts is None and column.lengths is None for column in columns.values()):
         return
     if separator != "none":
-        columns = [_listed(column, separator, slot.field) for slot, column in zip(found, columns, strict=True)]
+        columns = {field: _listed(column, separator, field) for field, column in columns.items()}
     if separator is None:
-        _refuse_unannounced([column for column in columns if column.is_flat])
-    if _are_tags(columns, is_announced=separator not in (None, "none")):
-        columns = _indicators(found, columns, document, declared)
-    for slot, column in zip(found, columns, strict=True):
-        slot.holder[slot.key] = column
+        _refuse_unannounced({text for column in columns.values() if column.is_flat for text in column.texts or ()})
+    if _are_tags(columns.values(), is_announced=separator not in (None, "none")):
+        columns = _indicators(columns, document, declared)
+    for holder, key, _, field in found:
+        holder[key] = columns[field]
 
 
 def _listed(column: Column, separator: str | None, field: str) -> Column:
@@ -70,10 +65,8 @@ def _tags_in(text: str, separator: str) -> list[Any]:
     return printed[0] if printed else [tag for piece in text.split(separator) if (tag := piece.strip())]
 
 
-def _refuse_unannounced(columns: Sequence[Column]) -> None:
-    cells = {text for column in columns for text in column.texts or ()}
-    joined = "".join(cells)
-    for separator in filter(joined.__contains__, USUAL_SEPARATORS):
+def _refuse_unannounced(cells: set[str]) -> None:
+    for separator in filter("".join(cells).__contains__, USUAL_SEPARATORS):
         split = {cell: list(map(str.strip, cell.split(separator))) for cell in sorted(cells) if separator in cell}
         sets = list(_sets_among(split, cells, separator))
         # Classes such as ski, mask and ski mask are common, so words are tags only where most cells say so.
@@ -101,7 +94,7 @@ def _sets_among(split: Mapping[str, list[str]], cells: set[str], separator: str)
             yield text
 
 
-def _are_tags(columns: Sequence[Column], *, is_announced: bool) -> bool:
+def _are_tags(columns: Iterable[Column], *, is_announced: bool) -> bool:
     """Lists of one text each are classes, and lists of 0 and 1 are a matrix already."""
     lists = [column for column in columns if not column.is_flat]
     if any(column.texts is not None and len(column.headers) < 2 for column in lists):
@@ -111,39 +104,35 @@ def _are_tags(columns: Sequence[Column], *, is_announced: bool) -> bool:
     return are_ragged + are_ids + is_announced > 1
 
 
-def _indicators(
-    found: Sequence[Slot], columns: Sequence[Column], document: Document, declared: RequestFields
-) -> list[Column]:
-    columns = [
-        as_text(classes(column, slot.field) if column.values.size else column)
-        for slot, column in zip(found, columns, strict=True)
-    ]
-    lengths = [np.ones(len(column), np.int64) if (sizes := column.row_lengths) is None else sizes for column in columns]
-    cells = [_present(column, owners_of(sizes)) for column, sizes in zip(columns, lengths, strict=True)]
-    tags = _tags({tag for _, distinct, _ in cells for tag in distinct}, document, declared)
+def _indicators(columns: Mapping[str, Column], document: Document, declared: RequestFields) -> dict[str, Column]:
+    cells = {field: _present(column, field) for field, column in columns.items()}
+    tags = _tags({tag for _, distinct, _ in cells.values() for tag in distinct}, document, declared)
     places = {tag: place for place, tag in enumerate(tags)}
-    matrices = []
     # A label for each token has the length of its sentence in every column, and repeats its labels.
-    are_aligned = len(columns) > 1 and all(np.array_equal(lengths[0], sizes) for sizes in lengths)
-    for slot, column, (owners, distinct, codes) in zip(found, columns, cells, strict=True):
+    first, *others = map(_owners, columns.values())
+    are_aligned = others and all(np.array_equal(first, other) for other in others)
+    matrices = {}
+    for field, column in columns.items():
+        owners, distinct, codes = cells[field]
         if are_aligned and len(np.unique(owners * len(distinct) + codes)) < len(codes):
-            detail = (
-                f"{slot.field} holds sequences of labels, not sets of tags. Send a flat column, a row for each token."
-            )
-            raise Invalid("shape_mismatch", detail, slot.field)
+            detail = f"{field} holds sequences of labels, not sets of tags. Send a flat column, a row for each token."
+            raise Invalid("shape_mismatch", detail, field)
         matrix = np.zeros((len(column), len(tags) + 1), np.int8)
         matrix[owners, np.array([places.get(tag, -1) for tag in distinct], np.intp)[codes]] = 1
-        missing = None if column.missing is None else np.repeat(column.rows_with(column.missing)[:, None], len(tags), 1)
-        matrices.append(Column(np.ascontiguousarray(matrix[:, :-1]), missing=missing, headers=tuple(tags)))
+        missing = None if column.missing is None else column.rows_with(column.missing)[:, None].repeat(len(tags), 1)
+        matrices[field] = Column(matrix[:, :-1].copy(), missing=missing, headers=tuple(tags))
     return matrices
 
 
-def _present(column: Column, owners: Any) -> tuple[Any, list[Any], Any]:
+def _owners(column: Column) -> Ints:
+    return np.arange(len(column)).repeat(1 if (lengths := column.row_lengths) is None else lengths)
+
+
+def _present(column: Column, field: str) -> tuple[Ints, list[str], Ints]:
     """The row of each tag that is not missing, the distinct tags, and each one's position among them."""
     present = slice(None) if column.missing is None else ~column.missing.ravel()
-    values = column.values.ravel()[present]
-    distinct, codes = Column(values, column.texts).factors if len(values) else ([], np.zeros(0, np.intp))
-    return owners[present], list(map(str, distinct)), codes
+    distinct, codes = Column(classes(column, field).values.ravel()[present], column.texts).factors
+    return _owners(column)[present], list(map(str, distinct)), codes
 
 
 def _tags(seen: set[str], document: Document, declared: RequestFields) -> list[str]:

@@ -46,11 +46,14 @@ def checked(data: bytes, limit: int) -> io.BytesIO:
         if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
             raise ValueError("it is not compressed as Excel does it")
         parts = {member.filename: archive.open(member).read(member.file_size) for member in members}
-    if not any(name.lower().endswith("workbook.xml") for name in parts):
+
+    def named(ending: str) -> bytes:
+        return b"".join(part for name, part in parts.items() if name.lower().endswith(ending))
+
+    if not (workbook := named("workbook.xml")):
         raise ValueError("it is a zip archive without a workbook")
-    strings = b"".join(part for name, part in parts.items() if name.lower().endswith("sharedstrings.xml"))
-    lengths = [len(entry) for entry in SHARED_STRING.split(strings)[1:]]
-    is_stale = any(TO_CALCULATE.search(part) for name, part in parts.items() if name.lower().endswith("workbook.xml"))
+    lengths = list(map(len, SHARED_STRING.split(named("sharedstrings.xml"))[1:]))
+    is_stale = bool(TO_CALCULATE.search(workbook))
     stored = io.BytesIO()
     with zipfile.ZipFile(stored, "w") as archive:
         for name, part in parts.items():
