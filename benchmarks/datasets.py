@@ -5,9 +5,11 @@ import os
 import re
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ import pyarrow.parquet as pq
 from sklearn.metrics import f1_score, roc_auc_score
 
 from benchmarks.measuring import agree, duration, megabytes
+from benchmarks.memory import MEBIBYTE, peak_memory
 from benchmarks.report import hardware, markdown
 from tests.datasets.cluster import running_cluster
 from tests.servers import Server, running_server
@@ -30,7 +33,7 @@ GIBIBYTE = 1 << 30
 @dataclass(frozen=True)
 class Run:
     seconds: float
-    peak: int
+    peak: float
     values: list[float]
 
 
@@ -65,16 +68,15 @@ def warm_server(root: Path, **settings: str) -> Iterator[Server]:
 
 
 def ask(server: Server, source: str, names: list[str], repeats: int = 1) -> Run:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        reply = server.client.post(
-            "/v1/evaluate/classification", json={"source": source, "metrics": names}, timeout=300
-        )
-        times.append(time.perf_counter() - start)
-        assert reply.is_success, reply.text
-    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]
-    return Run(min(times), 1024 * int(peak), [result["value"] for result in reply.json()["metrics"].values()])
+    send = partial(
+        server.client.post, "/v1/evaluate/classification", json={"source": source, "metrics": names}, timeout=300
+    )
+    # Watching takes a share of the cores, so the timed requests are others.
+    with peak_memory(server.process.pid) as peak:
+        reply = send()
+    assert reply.is_success, reply.text
+    seconds = min(timeit.repeat(lambda: send().raise_for_status(), number=1, repeat=repeats))
+    return Run(seconds, peak.value * MEBIBYTE, [result["value"] for result in reply.json()["metrics"].values()])
 
 
 def scikit_learn(root: Path) -> tuple[float, list[float]]:
@@ -94,7 +96,7 @@ def on_cluster(root: Path, want: list[float]) -> tuple[Run, Run, float]:
         pair = ask(server, "all/first", RANKED, 3)
         sent = cluster.client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
     agree([alone.values, pair.values], [want, want])
-    return alone, pair, sum(sent.values()) / 3
+    return alone, pair, sum(sent.values()) / 4
 
 
 def measure(root: Path, rows: int) -> Iterator[tuple[str, str, str, str]]:

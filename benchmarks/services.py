@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
+from benchmarks.memory import MEBIBYTE, peak_memory, tree_mebibytes, tree_of
 from tests.servers import SERVE, Server, running_server
 
 IDLE_SECONDS = 4
@@ -69,11 +69,6 @@ class Service:
             raise ConnectionError(f"The server closed the connection. {self.server.log()[-500:]}")
         return data
 
-    def memory(self, field: str) -> int:
-        """Bytes as Linux counts them: VmRSS is resident now, and VmHWM is the peak of that."""
-        status = Path(f"/proc/{self.server.process.pid}/status").read_text()
-        return 1024 * int(re.search(rf"{field}:\s*(\d+)", status)[1])
-
 
 @contextmanager
 def service(peer: str | None = None) -> Iterator[Service]:
@@ -105,14 +100,15 @@ class Services(ExitStack):
 
 @dataclass(frozen=True)
 class Footprint:
-    peak: int
-    added: int
+    peak: float
+    added: float
 
 
 def footprint(path: str, body: Body, warm_up: Body) -> Footprint:
     """The memory of a fresh server during one request. `warm_up` has loaded the libraries that it needs."""
     with service() as fresh:
         fresh.post(path, warm_up)()
-        before = fresh.memory("VmRSS")
-        fresh.post(path, body)()
-        return Footprint(fresh.memory("VmHWM"), fresh.memory("VmHWM") - before)
+        before = tree_mebibytes(tree_of(fresh.server.process.pid))
+        with peak_memory(fresh.server.process.pid) as peak:
+            fresh.post(path, body)()
+        return Footprint(peak.value * MEBIBYTE, (peak.value - before) * MEBIBYTE)

@@ -20,6 +20,7 @@ from sklearn import calibration, metrics
 from benchmarks import shapes
 from benchmarks.bodies import FORMATS, Fields, as_json
 from benchmarks.measuring import Figure, Row, agree, cost, megabytes, race, speed_up
+from benchmarks.memory import MEBIBYTE, peak_memory
 from benchmarks.peers import reference
 from benchmarks.services import Services, footprint, service
 from scoreline.core.catalogue import TASKS
@@ -218,8 +219,9 @@ def factors(_: Services) -> Figures:
     )
     with service() as fresh:
         call = fresh.post("/v1/evaluate/ranking", body)
-        call()
-        yield cost(fresh.memory("VmHWM"), 1e9, "the server's memory allowed", 1, megabytes)
+        with peak_memory(fresh.server.process.pid) as peak:
+            call()
+        yield cost(peak.value * MEBIBYTE, 1e9, "the server's memory allowed", 1, megabytes)
         if not find_spec("recometrics"):
             print("recometrics is left out: installing it takes a C++ compiler.")
             return

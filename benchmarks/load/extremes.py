@@ -19,7 +19,8 @@ import pyarrow.parquet as pq
 
 from benchmarks import shapes
 from benchmarks.load.overload import MEBIBYTE, health_milliseconds
-from benchmarks.load.traffic import conclude, peak_memory
+from benchmarks.load.traffic import conclude
+from benchmarks.memory import peak_memory
 from tests.servers import SERVE, Server, running_server
 
 MEBIBYTES, HEALTH_MILLISECONDS = 1024, 250

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.load.traffic import conclude, repeated, roc_auc_call, send, tree_of
+from benchmarks.load.traffic import conclude, repeated, roc_auc_call, send
+from benchmarks.memory import tree_of
 from tests.servers import running_server
 
 SECONDS = 20

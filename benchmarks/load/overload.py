@@ -7,7 +7,8 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from benchmarks.load.traffic import conclude, peak_memory, repeated, roc_auc_call, send
+from benchmarks.load.traffic import conclude, repeated, roc_auc_call, send
+from benchmarks.memory import peak_memory
 from tests.servers import running_server
 
 MEBIBYTE = 1 << 20

@@ -5,7 +5,8 @@ import json
 import random
 from collections import Counter
 
-from benchmarks.load.traffic import Call, conclude, predictions, roc_auc_call, send, tree_mebibytes, tree_of
+from benchmarks.load.traffic import Call, conclude, predictions, roc_auc_call, send
+from benchmarks.memory import tree_mebibytes, tree_of
 from tests.servers import running_server
 
 CLIENTS = 4
