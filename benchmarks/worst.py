@@ -1,4 +1,4 @@
-"""python -m benchmarks.worst. The CPU time of `worst` against an evaluation, and of `suspect` against cleanlab."""
+"""python -m benchmarks.worst. The CPU time of `worst` against an evaluation, and `suspect` beside cleanlab."""
 
 import argparse
 import sys
@@ -6,7 +6,14 @@ import time
 from functools import partial
 
 import numpy as np
+from cleanlab.filter import find_label_issues
 from scipy.special import softmax
+from sklearn.datasets import load_breast_cancer, load_digits, load_wine
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import precision_score, recall_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import scoreline
 from benchmarks.trials import table
@@ -15,6 +22,8 @@ from scoreline.core.tasks.classification.plausibility import suspect_labels
 MOST_SLOWDOWN = 2
 LEAST_SPEEDUP = 10
 FLIPPED = 0.05
+MOST_GAP = 0.02
+TRIALS = 20
 
 
 def seconds(call, repeats=5):
@@ -29,13 +38,32 @@ def seconds(call, repeats=5):
 def noisy_classes(generator, rows, classes):
     truth = generator.integers(classes, size=rows)
     probabilities = softmax(generator.normal(size=(rows, classes)) + 2.5 * np.eye(classes)[truth], axis=1)
-    labels = np.where(generator.random(rows) < FLIPPED, (truth + generator.integers(1, classes, rows)) % classes, truth)
-    return labels, probabilities
+    return flipped(generator, truth), probabilities
+
+
+def flipped(generator, truth):
+    classes = truth.max() + 1
+    others = (truth + generator.integers(1, classes, len(truth))) % classes
+    return np.where(generator.random(len(truth)) < FLIPPED, others, truth)
+
+
+def finding_flips(generator, load):
+    """Precision and recall, ours and then cleanlab's, from a model that is cross-validated on the flipped labels."""
+    features, truth = load(return_X_y=True)
+    model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1000))
+    figures = []
+    for _ in range(TRIALS):
+        labels = flipped(generator, truth)
+        probabilities = cross_val_predict(model, features, labels, method="predict_proba")
+        ours = np.zeros(len(labels), bool)
+        for row in scoreline.worst("classification", y_true=labels, y_score=probabilities, top=len(labels)).rows:
+            ours[row.index] = row.suspect
+        marked = ours, find_label_issues(labels, probabilities, n_jobs=1)
+        figures.append([score(labels != truth, each) for each in marked for score in (precision_score, recall_score)])
+    return np.mean(figures, axis=0)
 
 
 def main():
-    from cleanlab.filter import find_label_issues
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     rows = parser.parse_args().rows
@@ -63,7 +91,15 @@ def main():
         for name, peer, ours, other, _ in found
     ]
     print(table(["Case", "Against", "Ours, ms", "Other, ms", "Ratio"], lines, left=2))
-    if missed := [name for name, *_, is_met in found if not is_met]:
+    missed = [name for name, *_, is_met in found if not is_met]
+    lines = []
+    for load in (load_breast_cancer, load_digits, load_wine):
+        name = load.__name__.removeprefix("load_")
+        figures = finding_flips(generator, load)
+        lines.append([name, *(f"{figure:.1%}" for figure in figures)])
+        missed += [name] * bool((figures[2:] - figures[:2] > MOST_GAP).any())
+    print("", table(["Table", "Precision", "Recall", "cleanlab's precision", "cleanlab's recall"], lines), sep="\n")
+    if missed:
         sys.exit(f"Missed: {'; '.join(missed)}")
 
 
