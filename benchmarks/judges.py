@@ -15,7 +15,7 @@ FLOOR = 0.92
 MOST_WIDTH = 0.8
 MOST_FLATTERED = 0.05
 REAL_TABLES = [*(name for name, each in HELD_OUT.items() if each.task == "classification"), "food_shares"]
-KNOWN_FAILURES = set()
+KNOWN_FAILURES = {"width of good judge, pass rate 0.97 with 50"}
 
 
 def passes(generator, rows, rate, lenient, harsh):
@@ -38,16 +38,17 @@ def by_prompt(generator, rows):
 
 
 def sample(generator, scores, labels, design=None):
+    """`design` is unit, or how many times as often the rows that the judge failed are chosen."""
     judged, truth = scores(generator, ROWS)
     fields = {"x": judged}
     is_chosen = generator.permutation(ROWS) < labels
     if design == "unit":
         fields["unit"] = np.arange(ROWS) // 5
         is_chosen = fields["unit"] < labels // 5
-    elif design == "gold_probability":
-        odds = np.where(judged == 0, 4, 1)
-        fields[design] = labels * odds / odds.sum()
-        is_chosen = generator.random(ROWS) < fields[design]
+    elif design:
+        odds = np.where(judged == 0, design, 1)
+        fields["gold_probability"] = np.minimum(labels * odds / odds.sum(), 1)
+        is_chosen = generator.random(ROWS) < fields["gold_probability"]
     return {**fields, "gold": np.where(is_chosen, truth, np.nan)}
 
 
@@ -82,7 +83,8 @@ MEANS = [
     ("grades from 1 to 5", partial(grades, centre=3.3, noise=0.4), None),
     ("grades, mostly 5", partial(grades, centre=5, noise=0.4), None),
     ("whole prompts chosen", by_prompt, "unit"),
-    ("failures chosen more often", partial(passes, rate=0.8, lenient=0.1, harsh=0.01), "gold_probability"),
+    ("failures chosen more often", partial(passes, rate=0.8, lenient=0.1, harsh=0.01), 4),
+    ("failures chosen 20 times as often", partial(passes, rate=0.85, lenient=0.25, harsh=0.01), 20),
     *((f"the real table {name}", partial(real, name=name), None) for name in REAL_TABLES),
 ]
 

@@ -172,3 +172,25 @@ def test_models_with_unequal_samples_are_compared_prompt_by_prompt():
     sent = {"x": [1, 1, 1, 0, 0, 1, 0], "model_by": [*"aaaabbb"], "pair_by": prompts, "metrics": ["mean"]}
     assert "average_by" in refusal(ask_comparison, "statistics", **sent).detail
     assert ask_comparison("statistics", **sent, average_by=prompts)["differences"][0]["difference"] == 0.25
+
+
+@pytest.mark.parametrize("other", ["median", "pass@1", {"key": "percent", "formula": "100 * mean(x)"}])
+def test_no_uncorrected_figure_stands_beside_the_corrected_mean(other):
+    fields = {**judged(0), "unit": np.arange(ROWS) // 2}
+    assert refusal(ask_many, "statistics", **fields, metrics=["mean", other]).field == "gold"
+
+
+def test_each_model_of_a_comparison_has_its_own_gold():
+    first, second = judged(0), judged(1)
+    assert refusal(ask_comparison, "statistics", models=[first, {"x": second["x"]}]).field == "gold"
+    shared = {"gold": first["gold"], "models": [{"x": first["x"]}, {"x": second["x"]}]}
+    assert refusal(ask_comparison, "statistics", **shared).field == "gold"
+
+
+def test_mistakes_among_rows_that_are_seldom_chosen_are_allowed_for():
+    """The judge fails 1,000 rows, half of them trusted, and passes 9,000, of which 45 are. It errs on none of those."""
+    x = np.repeat([0.0, 1.0], [1000, 9000])
+    chances = np.where(x, 0.005, 0.5)
+    gold = np.where(np.arange(10_000) % (1 / chances) == 0, x, np.nan)
+    # 45 rows miss a share of 6% once in 16 times.
+    assert mean(x=x, gold=gold, gold_probability=chances, interval=True).interval.low < 0.9 * 0.94

@@ -135,6 +135,10 @@ class StatisticsRows(NumberRows[Values]):
 
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Values:
+        gold = inputs.get("gold")
+        if any((gold is None) != ("gold" not in each) or each.get("gold") is gold is not None for each in others):
+            detail = "Each model needs its own gold, or none may have any. A corrected mean is that of its gold."
+            raise Invalid("conflict", detail, "gold")
         scores = (each.get("gold", each.get("x")) for each in (inputs, *others))
         columns = [each.values for each in scores if each is not None]
         if "gold" in inputs:
@@ -165,6 +169,13 @@ class StatisticsRows(NumberRows[Values]):
 
     @property
     def x(self) -> Floats:
+        if self.context.has_gold:
+            detail = "gold corrects only mean, and this would describe the judge's own scores. Ask for it without gold."
+            raise Invalid("conflict", detail, "gold")
+        return self.uncorrected
+
+    @property
+    def uncorrected(self) -> Floats:
         x = required(self.sent_x, "x")
         if x.ndim > 1:
             raise Invalid("shape_mismatch", "That takes one column in x. Send a request for each.", "x")
@@ -245,8 +256,8 @@ class Corrected(Statistic):
     def _of(cls, rows: StatisticsRows, weights: Weights, *, is_checked: bool = False) -> Self:
         trusted = np.flatnonzero(Term(is_trusted).of(rows))
         weight = total_weight(len(rows), weights)
-        judged = weighted_sum(rows.x, weights) / weight
-        away = rows.x - judged
+        judged = weighted_sum(rows.uncorrected, weights) / weight
+        away = rows.uncorrected - judged
         variance = total(away, weights, away) / weight
 
         own = np.ones(len(trusted)) if weights is None else weights[trusted]
@@ -263,7 +274,7 @@ class Corrected(Statistic):
         squares = pulls**2 / repeats if rows.unit is None else tally(rows.unit[trusted], 0, pulls) ** 2
         if is_checked and abs(gap) > PLAIN_ERRORS * np.sqrt(max(squares.sum(), variance / size)) > 0:
             detail = (
-                f"The rows that have gold are no random sample: the judge's mean is {shares @ rows.x[trusted]:.3g} on "
+                f"The rows that have gold are no random sample: the judge's mean is {judged + gap:.3g} on "
                 f"them and {judged:.3g} on all. Send each row's chance of being chosen in gold_probability, or if "
                 "whole prompts were chosen, name them in unit."
             )
@@ -299,8 +310,15 @@ def corrected(formula: Formula, sample: Sample[Values]) -> object:
     return Outcome(mean.value, details=mean.details, warnings=warnings)
 
 
+def stands_for(rows: StatisticsRows, power: int = 1) -> Floats:
+    """How many rows a trusted one stands for, which is 1 over its chance of being chosen."""
+    chances = 1.0 if rows.gold_probability is None else rows.gold_probability
+    return np.where(is_trusted(rows), chances**-power, 0)
+
+
 def trusted_rows(sample: Sample[Values], options: object) -> Floats:
-    return sample.summary(Mean, term=Term(is_trusted)).total
+    """Kish's effective number: where some rows were seldom chosen, the judge's mistakes among those can go unseen."""
+    return effective(*(sample.summary(Mean, term=Term(stands_for, (("power", each),))).total for each in (1, 2)))
 
 
 @dataclass(frozen=True)
@@ -312,15 +330,15 @@ class CorrectedShare(Score):
         size = super().size(scorer, evidence)
         if not evidence.has_units:
             return size
-        totals = evidence.by_unit(Term(is_trusted).of(evidence.observations.rows))
+        totals = evidence.by_unit(Term(stands_for).of(evidence.observations.rows))
         return Size(size.rows, effective(*(weighted_sum(each, evidence.among_units) for each in (totals, totals**2))))
 
     @classmethod
     def ends(cls, estimates: Sequence[PointEstimate], evidence: Evidence, settings: IntervalSettings) -> Iterator[Ends]:
         for each, (low, high) in zip(estimates, super().ends(estimates, evidence, settings), strict=True):
-            # The rule of three, among the passes and among the failures: n rows miss a share s with chance (1 - s)^n.
+            # Among the passes and among the failures, n rows miss a share s with chance (1 - s)^n.
             sides = np.stack([each.value, 1 - each.value])
-            sound = sides * (1 - settings.level) ** (1 / (sides * each.method.size(each.scorer, evidence).units))
+            sound = sides * ((1 - settings.level) / 2) ** (1 / (sides * each.method.size(each.scorer, evidence).units))
             yield np.minimum(low, sound[0]), np.maximum(high, 1 - sound[1])
 
 

@@ -506,6 +506,12 @@ CONTENTS = Contents(["mean", "median", "minimum", "maximum"], plots=[Shown("hist
 OF_COLUMNS = Contents(listings=[Listing("Scores", [*map(Shown, CONTENTS.headline)], has_intervals=True)])
 
 
+def _contents(rows: StatisticsRows) -> Contents:
+    if rows.context.has_gold:
+        return Contents(["mean"])
+    return OF_COLUMNS if rows.context.labels else CONTENTS
+
+
 def default_names(context: Values) -> list[str]:
     """The standard deviation refuses weights unless `ddof` is 0, so under them another spread stands in."""
     deviation = "mean_absolute_deviation" if context.weighted else "standard_deviation"
@@ -539,7 +545,7 @@ TASK = Task(
     [LOCATION, SPREAD, SHAPE, ATTEMPTS, CURVES],
     default_names,
     layouts=[LAYOUT, JUDGED, OF_RAG],
-    outline=Outline(QUESTIONS, TERMS, lambda rows: OF_COLUMNS if rows.context.labels else CONTENTS),
+    outline=Outline(QUESTIONS, TERMS, _contents),
     losses=("mean",),
     deciding_rows=_deciding_rows,
 )
