@@ -118,3 +118,10 @@ def test_ratings_that_cannot_show_agreement_get_a_reason():
     assert refusal(ask, "fleiss_kappa", ratings=[1, 2]).code == "shape_mismatch"
     twice = {"ratings": [1, 2, 3], "rater_by": [*"aab"], "pair_by": {"item": [1, 1, 1]}}
     assert refusal(ask, "fleiss_kappa", **twice).code == "repeated_row"
+
+
+def test_among_words_na_is_no_rating_and_two_spellings_are_refused():
+    ratings = rated(0, gaps=0.3)
+    words = np.array(["a", "b", "c", "d", "e", "NA"])[np.nan_to_num(ratings, nan=5).astype(int)]
+    assert value("krippendorff_alpha", words) == pytest.approx(ORACLES["krippendorff_alpha"](ratings=ratings))
+    assert refusal(ask, "krippendorff_alpha", ratings=[["good", "Good"], ["bad", "bad"]]).code == "invalid_label"

@@ -105,3 +105,17 @@ def test_the_picture_lists_the_models_from_the_highest_rating():
     rows = json.loads(scoreline.plot("bradley_terry", **battles(5), format="vega-lite").content)["data"]["values"]
     assert [row["slice"] for row in rows] == [*MODELS[::-1]]
     assert all(row["low"] < row["value"] < row["high"] for row in rows)
+
+
+def test_a_model_that_is_spelt_in_two_ways_is_refused():
+    assert refusal(ask, "bradley_terry", **listed("ash elm a", "elm Ash a")).code == "invalid_label"
+
+
+def test_without_ties_a_win_rate_has_about_wilsons_interval():
+    sent = battles(0, rows=3000)
+    sent = {name: column[sent["winner"] != "tie"] for name, column in sent.items()}
+    winners = np.where(sent["winner"] == "model_a", sent["model_a"], sent["model_b"])
+    for model, interval in zip(MODELS, ask("win_rate", **sent, interval=True)["interval_values"], strict=True):
+        played = np.sum((sent["model_a"] == model) | (sent["model_b"] == model))
+        expected = sm.stats.proportion_confint(np.sum(winners == model), played, method="wilson")
+        assert (interval["low"], interval["high"]) == pytest.approx(expected, abs=1e-3)

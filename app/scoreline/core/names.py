@@ -13,6 +13,8 @@ Words: TypeAlias = tuple[str, ...]
 HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 WORD = re.compile(r"(-?[0-9]+(?:\.[0-9]*[1-9])?)(?:\.0+)?|([^\W0-9_]+)")
 LONGEST = 200
+MISSING_LABELS = frozenset(["", "NA", "#N/A", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N"])
+"""Missing among numbers and ratings."""
 
 
 def words(name: str) -> Words:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from scoreline.core.arrays import EXACT_INTEGERS, Floats, Ints, factorise
 from scoreline.core.columns import Column, Role, float_column, marked, text_column
 from scoreline.core.errors import Invalid, quote
+from scoreline.core.names import MISSING_LABELS
 from scoreline.readers.arrow import coded, offsets_of, to_numpy, whole
 from scoreline.readers.headers import Pick
 from scoreline.readers.lists import from_list
@@ -20,7 +21,6 @@ from scoreline.readers.spelling import (
     AMBIGUOUS,
     BOOLEANS,
     MINUS,
-    MISSING_LABELS,
     MISSING_NUMBERS,
     NUMBER,
     POINT,

@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from scoreline.core.columns import Role
+from scoreline.core.names import MISSING_LABELS
 
 MARKS = ".,"
 MINUS = "\u2212"
@@ -27,8 +28,6 @@ READINGS = {
 }
 TO_PYTHON = {mark: str.maketrans(mark, ".", other + SPACES) for mark, other in (".,", ",.")}
 
-MISSING_LABELS = frozenset(["", "NA", "#N/A", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N"])
-"""Missing among numbers."""
 MISSING_NUMBERS = MISSING_LABELS | {"None"}
 INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
 BOOLEANS = {"true": True, "false": False}

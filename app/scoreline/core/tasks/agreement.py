@@ -20,17 +20,17 @@ from scoreline.core.engine.fields import (
     holding,
     rectangular,
 )
-from scoreline.core.engine.outcome import Outcome, notices
+from scoreline.core.engine.outcome import Outcome, notices_by_cause
 from scoreline.core.engine.prepared import Cases, with_gaps
 from scoreline.core.engine.rows import Context, Inputs, Rows, required
 from scoreline.core.engine.summaries.arithmetic import quotient
 from scoreline.core.engine.summaries.base import Statistic, Term
 from scoreline.core.engine.summaries.means import Mean
 from scoreline.core.engine.task import CLASSES, LINKS, Given, Layout, Outline, PlainName, Question, Task
-from scoreline.core.errors import Invalid
+from scoreline.core.errors import Invalid, quote_some
 from scoreline.core.inference.intervals.methods import SKILL, Score
 from scoreline.core.limits import Limit
-from scoreline.core.names import vocabulary
+from scoreline.core.names import MISSING_LABELS, alike_but_for_case, vocabulary
 
 CELLS = Limit(50_000_000, "items times the most ratings of any", "Leave out the items that nearly every rater saw.")
 RATIOS = Limit(50_000_000, "distances on a ratio scale", "Round the ratings.")
@@ -39,6 +39,11 @@ RATIOS = Limit(50_000_000, "distances on a ratio scale", "Round the ratings.")
 def _as_numbers(column: Column, name: str) -> Column:
     """Text becomes the numbers of its categories."""
     values = column.values.astype(np.float64, copy=False)
+    if alike := alike_but_for_case(column.texts or ()):
+        detail = f"{name} holds {quote_some(alike)}, which would count as a disagreement. Spell each rating one way."
+        raise Invalid("invalid_label", detail, name)
+    if gaps := [code for code, text in enumerate(column.texts or ()) if text in MISSING_LABELS]:
+        values[np.isin(values, gaps)] = np.nan
     return with_gaps(replace(column, values=values, texts=None, is_category=column.texts is not None))
 
 
@@ -284,7 +289,8 @@ def intraclass_correlation(
     items = (between - error) / k
     value = quotient(items, items + (noise / k if form.endswith("k") else noise))
     is_partial = n < terms.weight[..., 0].round()
-    return Outcome(value, warnings=notices(is_partial, "incomplete_items", "Items that lack a rating are left out."))
+    message = "It rests on the {:,.0f} items that every rater rated. The others are left out."
+    return Outcome(value, warnings=notices_by_cause(is_partial, "incomplete_items", n, message.format))
 
 
 def default_names(ratings: Ratings) -> list[str]:

@@ -30,12 +30,12 @@ from scoreline.core.engine.task import (
     Shown,
     Task,
 )
-from scoreline.core.errors import Notice, quote_some
+from scoreline.core.errors import Invalid, Notice, quote_some
 from scoreline.core.inference.intervals.endpoints import Ends, SamplingError, Size, effective, score, student_critical
 from scoreline.core.inference.intervals.evidence import Evidence
 from scoreline.core.inference.intervals.method import FEW_UNITS, IntervalSettings, Method, PointEstimate
 from scoreline.core.limits import Limit
-from scoreline.core.names import vocabulary
+from scoreline.core.names import alike_but_for_case, vocabulary
 
 RATED_MODELS = Limit(1_000, "models in battles", "Check that model_a and model_b name the models.")
 SIDES = {"model_a": 1.0, "a": 1.0, "model_b": 0.0, "b": 0.0, "draw": 0.5, "both_bad": 0.5}
@@ -81,6 +81,9 @@ class Battles(Rows[Arena]):
         sides = [required(inputs.get(name), name) for name in ("model_a", "model_b")]
         names = {name for side in sides for name in side.factors[0]}
         RATED_MODELS.check(len(names), "model_a")
+        if alike := alike_but_for_case(names):
+            detail = f"The models {quote_some(alike)} would be rated apart. Spell each name one way."
+            raise Invalid("invalid_label", detail, "model_a")
         are_whole = all(type(name) is int for name in names)
         return Arena(weighted="sample_weight" in inputs, models=sorted(names if are_whole else {*map(str, names)}))
 
@@ -213,7 +216,7 @@ class RateScore(Method):
         rows, wins, units = _battles(evidence)
         rates = wins.beat.sum(axis=1) / wins.battles
         products = _by_unit(evidence, rows.won - rates[rows.first], 1 - rows.won - rates[rows.second])
-        spread = SamplingError(np.sqrt(np.diag(products)) / wins.battles, 0 * units, 0 * units, units)
+        spread = SamplingError(units, error=np.sqrt(np.diag(products)) / wins.battles)
         low, high = score(rates, spread, Size(units, units), (0, 1), settings.level, settings.binomial)
         return ((low[each.scorer.place], high[each.scorer.place]) for each in estimates)
 
