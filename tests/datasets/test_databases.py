@@ -197,7 +197,11 @@ def test_each_type_groups_and_filters_as_its_values_do(ask, postgres, kind):
         CREATE TABLE "Odd ""name"" " ("K""ey" {kind}, x int); INSERT INTO "Odd ""name"" " VALUES {rows}""")
     table = pa.table({'K"ey': values, "x": [1, 2, 4, 8]})
     first = values[0].isoformat() if hasattr(values[0], "isoformat") else values[0]
-    for fields in ({"group_by": 'K"ey'}, {"where": {'K"ey': first}}, {"where": {'K"ey': {"not": first}}}):
+    tests = [first, {"not": first}]
+    if kind == "mood":
+        table = pd.DataFrame({'K"ey': pd.Categorical(values, ["sad", "glad"], ordered=True), "x": table["x"]})
+        tests.append({"gte": "sad"})
+    for fields in ({"group_by": 'K"ey'}, *({"where": {'K"ey': test}} for test in tests)):
         want = scoreline.evaluate("statistics", table, metrics=["mean"], format="json", **fields)
         assert_same(ask("statistics", source='pg:Odd "name" ', metrics=["mean"], **fields), json.loads(want.content))
 

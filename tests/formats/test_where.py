@@ -123,3 +123,10 @@ def test_a_date_matches_however_it_was_written():
     assert scored("mean", "day,x\n25/09/2021,1\n26/09/2021,2\n", "where.day=2021-09-26")["value"] == 2
     dates = {"day": [datetime.date(2021, 9, 25), datetime.date(2021, 9, 26)], "x": [1, 2]}
     assert scored("mean", as_parquet(dates), "where.day=2021-09-26")["value"] == 2
+
+
+@pytest.mark.parametrize(("held", "asked"), [(1, 1000), (1000, 1), (1000, 10**9)])
+def test_a_unix_time_in_another_unit_than_its_column_is_refused(held, asked):
+    rows = [{"x": 1, "at": 1_772_000_000 * held}, {"x": 2, "at": 1_774_000_000 * held}]
+    assert ask("mean", rows=rows, where={"at": {"lt": 1_773_000_000 * held}})["value"] == 1
+    assert "Unix time" in refusal(ask, "mean", rows=rows, where={"at": {"lt": 1_773_000_000 * asked}}).detail

@@ -181,6 +181,14 @@ class Query:
             alternatives.append(" AND ".join(terms))
         self.condition = " OR ".join(alternatives)
 
+    def levels(self, column: SqlColumn) -> pa.Array:
+        """Those of an enum, in its order."""
+        if column.kind in ("text", UNTYPED, *AS_SENT):
+            return pa.array([])
+        kind = f"pg_typeof((SELECT {column.reference} FROM {self.relation} LIMIT 0))"
+        query = f"SELECT enumlabel::text FROM pg_enum WHERE enumtypid = {kind} ORDER BY enumsortorder"
+        return self.connection.fetch(query).column(0).combine_chunks()
+
     def load(self, columns: Iterable[SqlColumn], most_rows: int) -> Mapping[str, pa.Array]:
         """By their expressions."""
         asked = {column.expression for column in columns}
@@ -308,5 +316,7 @@ class DatabaseTable(Table):
             cells = arrays[column.expression][: self.most_rows]
             if column.kind == "json":
                 cells = [step_into(orjson.loads(text or "null"), column.path) for text in cells.to_pylist()]
+            elif cells.type == pa.string() and len(levels := self.query.levels(column)):
+                cells = pa.DictionaryArray.from_arrays(pc.index_in(cells, levels), levels, ordered=True)
             loaded.append(cells)
         return loaded

@@ -224,6 +224,7 @@ class Where:
         compare = BOUNDS[test]
         number = _number(bound)
         if column.texts is None and column.values.dtype.kind != "M" and number is not None:
+            _refuse_another_unit(column, number, field)
             return compare(column.values, number)
         if column.texts is None or self._instant(bound, field) is not None:
             instant = self._time(bound, field)
@@ -280,6 +281,21 @@ def _values(given: Any, test: str, column: str, field: str) -> list[Any]:
         takes = "one number, time or text" if test in BOUNDS else "a number, a boolean, text or null, or a list of them"
         raise Invalid("invalid_value", f"In {field}, the condition on {quote(column)} takes {takes}.", field)
     return values
+
+
+def _refuse_another_unit(column: Column, bound: float, field: str) -> None:
+    """Else Grafana's milliseconds against a column of seconds would keep every row, or none."""
+    if asked := _unix_unit(bound):
+        cells = column.values if column.missing is None else column.values[~column.missing]
+        if (held := _unix_unit(cells.min())) == _unix_unit(cells.max()) and held not in (None, asked):
+            detail = f"{field} is compared with a Unix time in {asked}, but its column holds {held}."
+            raise Invalid("invalid_value", f"{detail} Send {held}, or a date such as 2026-10-01.", field)
+
+
+def _unix_unit(number: float) -> str | None:
+    """If it could be a Unix time of this century."""
+    units = enumerate(("seconds", "milliseconds", "microseconds", "nanoseconds"))
+    return next((unit for power, unit in units if 1e9 <= number / 1000**power < 4e9), None)
 
 
 def _number(value: Any) -> Any:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 T = TypeVar("T")
-EMPTY = Notice("empty", "No row lies in the range of times that where keeps.")
+EMPTY = Notice("empty", "No row in that range of times meets all the conditions of where.")
 
 
 def _prepare_one(scorer: Scorer, payload: Payload, backend: Backend) -> Job[Evaluation]:
