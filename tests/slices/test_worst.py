@@ -96,3 +96,19 @@ def test_cells_stay_text_in_a_csv(client):
 def test_a_perfect_model_has_no_rows(format):
     assert scoreline.worst("regression", y_true=[1, 2], y_pred=[1, 2]).rows == []
     assert scoreline.worst("regression", y_true=[1, 2], y_pred=[1, 2], format=format).content
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "f1", "matthews_corrcoef", "balanced_accuracy"])
+def test_rows_that_two_models_predict_alike_are_neither_fixed_nor_broken(metric):
+    old = (TABLE.y_score >= 0.5).to_numpy(int)
+    broken = np.flatnonzero(~IS_WRONG)[0]
+    new = old ^ (np.arange(400) == broken)
+    models = {"new": {"y_pred": new}, "old": {"y_pred": old}}
+    reply = scoreline.worst("classification", y_true=TRUTH, models=models, metric=metric)
+    assert (reply.n_fixed, reply.n_broken, indices(reply)) == (0, 1, [broken])
+
+
+def test_a_truth_and_a_score_with_one_name_are_both_shown():
+    sent, truth = (TABLE[["id"]].assign(churn=TABLE[name]) for name in ("y_score", "y_true"))
+    (row,) = scoreline.worst("classification", sent, truth=truth, on="id", y_true="churn", y_score="churn", top=1).rows
+    assert {TRUTH[row.index], TABLE.y_score[row.index]} <= set(row.cells.values())

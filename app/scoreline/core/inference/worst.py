@@ -47,6 +47,11 @@ def worst_rows(
     if len(evaluations) == 2:
         figures["other_loss"] = _losses(evaluations[1])[0]
         excess = _cleaned(loss - figures["other_loss"], np.abs(loss).max())
+        # A pseudo-value moves with the value of all, even on a row that both models predict alike.
+        scorer = first.results[0].scorer
+        one, other = (each.observations.rows.swappable(scorer.metric.columns, scorer.options) for each in evaluations)
+        if one and other and one.predictions.shape == other.predictions.shape and len(one.predictions) == len(loss):
+            excess *= (one.predictions != other.predictions).reshape(len(loss), -1).any(axis=1)
         is_listed = excess * weights > 0
         for name, is_counted in (("n_fixed", excess * weights < 0), ("n_broken", is_listed)):
             counts[name] = int(weighted_sum(is_counted, observations.repeats))

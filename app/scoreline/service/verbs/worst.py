@@ -9,6 +9,7 @@ import numpy as np
 from scoreline.core.arrays import Ints
 from scoreline.core.catalogue import TASKS, find_task
 from scoreline.core.columns import Column
+from scoreline.core.engine.observations import FoundLink
 from scoreline.core.engine.prepared import LONE
 from scoreline.core.engine.rows import Inputs
 from scoreline.core.engine.task import Task
@@ -58,12 +59,19 @@ def _run(task: Task, request: WorstRequest, kept: Ints | None, *, is_named: bool
 
 def table_columns(task: Task, inputs: Inputs) -> dict[str, Column]:
     """The columns that the fields read, under the table's names for them. A matrix is shown only if it has such."""
-    columns = {}
+    columns: dict[str, Column] = {}
     for name, column in inputs.items():
-        if not isinstance(column, Column) or name.rpartition(".")[2] in task.rows.unaligned:
+        if (
+            not isinstance(column, Column)
+            or isinstance(column, FoundLink)
+            or name.rpartition(".")[2] in task.rows.unaligned
+        ):
             continue
         if column.is_flat:
-            columns[column.headers[0] if column.headers else name] = column
+            # A submission and its solution give their columns one name.
+            header = next(iter(column.headers), name)
+            is_taken = header in columns and not np.array_equal(columns[header].values, column.values)
+            columns[name if is_taken else header] = column
         elif column.values.shape[1:] == (len(column.headers),):
             for place, header in enumerate(column.headers):
                 missing = None if column.missing is None else column.missing[:, place]
