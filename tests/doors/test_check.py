@@ -320,3 +320,16 @@ def test_folds_without_two_models_has_no_effect_and_says_so():
 def test_six_units_a_group_seldom_fail_a_sound_model():
     (scenario,) = (each for each in SCENARIOS if each.title == "MAE, 6 patients a group")
     assert simulate(scenario, groups=5, trials=1000).failed <= 0.05
+
+
+def test_a_total_change_on_three_rows_does_not_pass():
+    fields = {"x": [1e6] * 3, "reference": np.arange(5000.0)}
+    assert one({"metric": "drift_report", "max": 0}, task="drift", **fields).outcome == "inconclusive"
+
+
+def test_a_drift_rule_does_not_set_one_region_against_all_of_them():
+    table = {"x": np.arange(2000) % 2 * 10.0 + np.arange(2000) % 7, "region": ["north", "south"] * 1000}
+    rule = {"metric": "drift_report", "max": 0, "where": {"region": "north"}}
+    with pytest.raises(scoreline.Invalid, match="add group_by"):
+        one(rule, table, "drift", reference=table, x="x")
+    assert one(rule | {"group_by": "region"}, table, "drift", reference=table, x="x").outcome == "pass"

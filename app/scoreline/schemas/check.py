@@ -268,6 +268,9 @@ class CheckRequest(CompareRequest):
                 raise rule.refusal("invalid_rule", fault)
             if fault := asked.impossibility(scorer):
                 raise rule.refusal("impossible_rule", fault)
+            if scorer.metric.alarms and asked.where and not groups:
+                detail = "where would set some rows against the whole reference. To match them, add group_by on that"
+                raise rule.refusal("invalid_rule", f"{detail} column. Put a range of time in the request's where.")
             if rule.needs_an_interval and not scorer.metric.interval:
                 raise rule.lacks_an_interval()
             rules.append(rule)

@@ -118,7 +118,8 @@ def _details(judgement: Judgement) -> tuple[str, dict[str, list[Any]]]:
             sentences.append(f"These are the worst {GROUPS_SHOWN}.")
         groups = _columns(_worst(judgement, min(count, GROUPS_SHOWN)), "group", "outcome", *FIGURES)
     if needed := _worst(judgement)[0]["rows_needed"]:
-        sentences.append(f"About {needed:,} rows would settle {'the worst' if groups else 'this'}.")
+        among = " in the worst group" if judgement.groups else " that meet its where" * bool(judgement.rule.where)
+        sentences.append(f"About {needed:,} rows{among} would settle this.")
     return " ".join(sentences), groups
 
 

@@ -210,7 +210,9 @@ def drift_report(
     tests = len(features) * (sample.context.groups + 1)
     p_adjusted = np.minimum(p_values * tests, 1)
     drifted = (p_adjusted <= alpha) & (excess >= min_distance)
-    is_open = ~drifted & (least_p_values * tests > alpha) & (distance >= min_distance)
+    # On a handful of rows a change can be sure, though the correction for small counts takes off all its distance.
+    are_few = (least_p_values * tests > alpha) | ((p_adjusted <= alpha) & (excess == 0))
+    is_open = ~drifted & are_few & (distance >= min_distance)
     table: Table = {
         "column": np.array([feature.name for feature in features], object),
         "kind": np.array(["number" if feature.is_ordered else "category" for feature in features], object),
