@@ -327,3 +327,11 @@ def test_a_workbook_is_unpacked_once(monkeypatch):
     monkeypatch.setattr(xlsx, "checked", lambda *given: opened.append(1) or checked(*given))
     assert Shown(tables.workbook(Data=tables.GERMAN)).figure("mean_absolute_error") == ERROR
     assert len(opened) == 1
+
+
+def test_a_rank_of_all_the_rows_is_a_score_whose_threshold_counts_from_the_top():
+    ranks = pd.Series(-CHANCE).rank(method="first").astype(int)
+    content = csv({"y_true": TRUTH, "rank": ranks})
+    assert list(Shown(content).marked) == ["y_score.rank"]
+    shown = Shown(content, typed={"threshold": "100"}, **{"y_score.rank": 1})
+    assert shown.matrix == metrics.confusion_matrix(TRUTH, ranks <= 100).ravel().tolist()

@@ -43,7 +43,7 @@ def test_a_matrix_of_scores_has_drift():
 
 def test_time_keeps_a_wandering_column_from_raising_an_alarm():
     now, before = (TABLE.assign(step=range(ROWS), heat=wandering(seed)) for seed in (1, 2))
-    assert drifted(now, before)["heat"]
+    assert drifted(now, before, independent=True)["heat"]
     assert not drifted(now, before, time="step")["heat"]
 
 
@@ -121,3 +121,10 @@ def test_ranges_of_quantiles_have_short_names():
     table = TABLE.assign(age=np.arange(ROWS) / 7 + 20, y_score=np.where(np.arange(ROWS) < 200, CHANCE, 1 - CHANCE))
     report = scoreline.report("classification", table, group_by="age", buckets={"age": {"quantiles": 2}})
     assert "“48.5 or more” is the weakest" in next(each.text for each in report.summary if each.topic == "slices")
+
+
+def test_a_time_that_ties_the_rows_together_serves_unasked_as_in_drift_alone():
+    days = np.datetime64("2026-01-01") + np.arange(ROWS) // 5
+    earlier, later = (TABLE.assign(date=days, load=wandering(seed)) for seed in (0, 1))
+    assert drifted(later, earlier, independent=True)["load"]
+    assert not drifted(later, earlier)["load"]

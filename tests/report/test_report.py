@@ -220,3 +220,15 @@ def test_models_with_no_number_to_rank_them_by_are_not_compared():
     reply = scoreline.report("classification", EXAMPLE, models=RIVALS, metrics=["confusion_matrix"])
     assert reply.comparison is None
     assert any("Left out the comparison" in each.message for each in reply.warnings)
+
+
+def test_models_with_scores_are_led_by_the_highest_wherever_it_stands():
+    models = {"low": {"x": CHANCE}, "high": {"x": CHANCE + 0.2 * TRUTH}}
+    ((_, text),) = said(scoreline.report("statistics", models=models), "comparison")
+    assert text.startswith("“high” beats “low”")
+
+
+def test_one_rare_class_does_not_make_a_plain_lead_doubtful():
+    truth = np.append(np.arange(3000) % 30, [30] * 3)
+    reply = scoreline.report("classification", y_true=truth, y_pred=np.where(np.arange(3003) % 7, truth, 0))
+    assert said(reply, "overall")[0][1].startswith("The model does better than guessing.")

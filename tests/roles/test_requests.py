@@ -222,3 +222,9 @@ def test_a_unit_with_no_telling_name_is_found_in_a_table_that_stacks_its_models(
     long = pd.concat([first, first.assign(model="old", y_pred=first.old)]).drop(columns="old")
     reply = scoreline.compare("classification", long, model_by="model", pair_by="case", metrics=["accuracy"])
     assert codes(reply) == ["dependent_rows"]
+
+
+def test_a_number_with_a_few_common_values_is_no_unit():
+    delays = np.where(np.arange(ROWS) % 3, np.arange(ROWS) % 8, np.arange(ROWS) // 9)
+    table = alike_within(delays).assign(lateness=delays).sample(frac=1, random_state=0)
+    assert "dependent_rows" not in codes(accuracy(table))

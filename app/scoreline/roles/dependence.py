@@ -41,7 +41,7 @@ MOST_MODELS = 3
 MOST_COLUMNS = 20
 MOST_CANDIDATES = 8
 MOST_ROWS_A_NAMELESS_UNIT = 50
-"""Where more rows share each value, a column with no telling name is an ordinary category, such as an airport."""
+"""Where more share the usual row's value, a column with no telling name is an ordinary category, such as an airport."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +136,7 @@ class Dependence(ABC):
         count = int(codes.max()) + 1
         if link.field == "unit" and not FEWEST_UNITS <= count < len(codes):
             return factors
-        if link.is_nameless and len(codes) > MOST_ROWS_A_NAMELESS_UNIT * count:
+        if link.is_nameless and np.median(np.bincount(codes)[codes]) > MOST_ROWS_A_NAMELESS_UNIT:
             return factors
         clusterings = blocks_in_time(codes) if link.field == "time" else [codes]
         for place, errors in enumerate(self._errors):

@@ -144,7 +144,8 @@ class Profile:
         """A row number or an id, which measures nothing and makes no groups."""
         if self.is_named_as_key:
             return self.n_distinct > self.n_present / 2
-        if self.truth_points or self.is_output or self.is_dated or not 2 < self.n_distinct == self.n_present:
+        is_measure = self.truth_points or self.is_output or self.says({"rank"})
+        if is_measure or self.is_dated or not 2 < self.n_distinct == self.n_present:
             return False
         if self.kind != "integer":
             return self.kind == "text"

@@ -19,7 +19,9 @@ from scoreline.core.errors import Invalid, Notice, TooLarge, quote
 from scoreline.core.inference.baselines import Baseline
 from scoreline.core.inference.intervals.analysis import Intervals
 from scoreline.core.inference.versus import Versus
+from scoreline.readers.times import Calendar
 from scoreline.roles.columns import steady_columns
+from scoreline.roles.references import with_reference
 from scoreline.schemas.comparison import Contenders
 from scoreline.schemas.report import SIDES, UNITS, ReportRequest
 from scoreline.writers.plots.gallery import plot_of
@@ -109,11 +111,19 @@ def drift_fields(scoring: ReportRows, over: Mapping[str, Column], reference: Map
     sides = {name: name for name in SIDES if name in named}
     if unit := next((name for name in UNITS if name in named), None):
         sides["unit"] = unit
+    # As in a request for drift alone, the ids and times that are not watched may tie the rows together.
+    may_link = not scoring.body.independent and named.isdisjoint((*UNITS, "time", "count"))
+    both = {"x": current, "reference": {"x": earlier}}
+    found, notices = with_reference(both, Calendar.of(None, scoring.body.date_order), may_link=may_link)
+    scoring.warnings += [each for each in notices if each.code == "dependent_rows"]
+    links = found.keys() & {"unit", "time"}
     return {
         "x": {name: infinity_as_missing(current[name]) for name in names},
         "reference": {"x": {name: infinity_as_missing(earlier[name]) for name in names}}
         | table
+        | {link: found["reference"][link] for link in links}
         | {side: reference[name] for side, name in sides.items() if name in reference},
+        **{link: found[link] for link in links},
         **{side: own[name] for side, name in sides.items()},
         **({"missing": own["missing"]} if "missing" in own else {}),
     }

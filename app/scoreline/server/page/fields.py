@@ -99,13 +99,17 @@ class FormFields:
         """A threshold cuts one column, or one of a pair."""
         if len(columns) not in (1, 2):
             return None
-        if (scores := self.survey.profile(columns[-1])) and scores.is_numeric and scores.n_present:
+        is_reversed = columns[-1] in self.derived
+        if is_reversed:
+            control.hint = "A value this low counts as positive."
+        scores = self.survey.profile(columns[-1].removeprefix("minus " * is_reversed))
+        if scores and scores.is_numeric and scores.n_present:
             control.span = (0, 1) if 0 <= scores.least <= scores.greatest <= 1 else (scores.least, scores.greatest)
         cut = next(iter(self.form.numbers(control)), None)
         if cut is not None and control.span and not control.span[0] <= cut <= control.span[1]:
             control.problem = "The scores lie between {:.4g} and {:.4g}.".format(*control.span)
             control.problem += f" For {cut:g}%, type {cut / 100:g}." * (control.span == (0, 1) and 1 < cut <= 100)
-        return cut
+        return -cut if cut and is_reversed else cut
 
     def _as_meant(self, field: str, column: Any) -> Any:
         """The column, or its negative if it runs the other way."""

@@ -147,8 +147,9 @@ def _first_model(scoring: ReportRows) -> Report:
 
 
 def _directed(scorer: Scorer, scoring: ReportRows) -> Scorer:
-    """Scores have a better direction only where the request gives one."""
-    return replace(scorer, direction=scoring.inputs.get("better")) if scorer.metric.directed else scorer
+    """Scores have a better direction only where the request gives one, or compares models as `compare` does."""
+    direction = scoring.inputs.get("better", "higher" if len(scoring.models) > 1 else None)
+    return replace(scorer, direction=direction) if scorer.metric.directed else scorer
 
 
 def _scorer(shown: Shown, task: Task) -> Scorer:

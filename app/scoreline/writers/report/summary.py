@@ -129,7 +129,9 @@ def _against_guessing(report: Report) -> Iterator[Finding]:
         yield Finding(topic="overall", tone="unsure", text=text if result.interval else figures)
         return
     is_better = is_above == (wording.scorers[key].better == "higher")
-    is_shaky = any(notice.code == "small_sample" for notice in result.warnings)
+    # A lead of more than the interval's width would stand even if a small sample made that twice too narrow.
+    is_near = all(min(abs(low), abs(high)) < high - low for low, high in leads)
+    is_shaky = is_near and any(notice.code == "small_sample" for notice in result.warnings)
     verdict = f"{'seems to do' if is_shaky else 'does'} {'better' if is_better else 'worse'} than guessing"
     text = f"{report.subject} {verdict}{', on little evidence' * is_shaky}. {figures}"
     yield Finding(topic="overall", tone="unsure" if is_shaky else "good" if is_better else "bad", text=text)
