@@ -15,7 +15,7 @@ FLOOR = 0.92
 MOST_WIDTH = 0.8
 MOST_FLATTERED = 0.05
 REAL_TABLES = [*(name for name, each in HELD_OUT.items() if each.task == "classification"), "food_shares"]
-KNOWN_FAILURES = {"width of good judge, pass rate 0.97 with 50"}
+KNOWN_FAILURES = set()
 
 
 def passes(generator, rows, rate, lenient, harsh):
