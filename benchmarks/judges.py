@@ -217,7 +217,8 @@ def main():
         "A corrected judge": (
             f"Each figure is a percentage of {trials:,} samples of {ROWS:,} rows, from `python -m benchmarks.judges`. "
             "In brackets is the width over that of the trusted scores alone. A good judge passes 10% of the failures "
-            "and fails 1% of the passes, and a fair one 30% and 5%.\n\n"
+            "and fails 1% of the passes, and a fair one 30% and 5%. The targets are 92%, and for a good judge a "
+            "width of 0.8.\n\n"
             f"{corrected_means(trials, failures)}\n\n{flattered_wins(trials, failures)}\n\n"
             f"{verdicts(trials, failures)}"
         ),
