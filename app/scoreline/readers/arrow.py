@@ -110,15 +110,17 @@ def coded(texts: pa.Array) -> pa.Array:
         letters = np.zeros(len(texts), np.int8)
         letters[lengths > 0] = np.frombuffer(texts.buffers()[2], np.int8)[offsets[0] : offsets[-1]]
         distinct, codes = factorise(letters)
-        indices = pa.Array.from_buffers(pa.int64(), len(codes), [None, pa.py_buffer(codes)])
         dictionary = from_texts([chr(letter) if letter else "" for letter in distinct.tolist()])
-        return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
-    if len(pc.run_end_encode(texts[:SAMPLE]).values) * SHORTEST_RUN > SAMPLE:
+    elif len(pc.run_end_encode(texts[:SAMPLE]).values) * SHORTEST_RUN <= SAMPLE:
+        changes = pc.not_equal(texts[1:], texts[:-1])
+        runs = pa.concat_arrays([texts[:1], texts[1:].filter(changes)]).dictionary_encode()
+        lengths = np.diff(np.flatnonzero(to_numpy(changes)), prepend=-1, append=len(changes))
+        codes = to_numpy(runs.indices).astype(np.int64).repeat(lengths)
+        dictionary = runs.dictionary
+    else:
         return texts.dictionary_encode()
-    runs = pc.run_end_encode(texts)
-    first = runs.values.dictionary_encode()
-    indices = pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(runs.run_ends, first.indices))
-    return pa.DictionaryArray.from_arrays(indices, first.dictionary, safe=False)
+    indices = pa.Array.from_buffers(pa.int64(), len(codes), [None, pa.py_buffer(codes)])
+    return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
 
 
 def offsets_of(texts: pa.Array) -> NDArray[Any]:

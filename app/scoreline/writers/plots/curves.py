@@ -87,7 +87,9 @@ class Lines:
 class Dots(Lines):
     def layers(self, pens: Pens, series: Sequence[DrawnSeries], width: int, theme: Theme) -> Iterator[Spec]:
         legend = pens.legend(width)
-        dots = {"type": "point", "filled": True, "size": 22 if len(series) <= 2 else 12, "opacity": 0.55}
+        dots = {"type": "point", "filled": True, "size": 22 if len(series) <= 2 else 12, "opacity": 1}
+        # With `opacity`, each dot would be a layer of its own, which doubles the time of a PNG.
+        dots["fillOpacity"] = 0.55
         pen = {
             "fill": pens.channel("colour", legend),
             "shape": pens.channel("shape", legend),

@@ -87,7 +87,9 @@ class History:
             lengths = count(np.less_equal, cutoffs[examples])
         else:
             firsts = np.full(len(owners), scored.max())
-            np.minimum.at(firsts, series, scored)
+            # NumPy's quick loop takes no dates.
+            kind = np.int64 if scored.dtype.kind == "M" else scored.dtype
+            np.minimum.at(firsts.view(kind), series, scored.view(kind))
             lengths = count(np.less, firsts)
         if not lengths[codes].any():
             detail = "No row of history comes before the forecast. If time starts anew in each table, leave it out."

@@ -312,8 +312,8 @@ def corrected(formula: Formula, sample: Sample[Values]) -> object:
 
 def stands_for(rows: StatisticsRows, power: int = 1) -> Floats:
     """How many rows a trusted one stands for, which is 1 over its chance of being chosen."""
-    chances = 1.0 if rows.gold_probability is None else rows.gold_probability
-    return np.where(is_trusted(rows), chances**-power, 0)
+    trusted = Term(is_trusted).of(rows)
+    return trusted if rows.gold_probability is None else np.where(trusted, rows.gold_probability**-power, 0)
 
 
 def trusted_rows(sample: Sample[Values], options: object) -> Floats:
