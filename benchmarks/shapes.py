@@ -56,6 +56,19 @@ def censored(rows: int, times: tuple[float, ...] = (4, 7)) -> dict[str, Any]:
     return {"duration": np.minimum(ends, leaves), "event": (ends <= leaves) * 1, "y_score": risk, "y_pred": survival}
 
 
+def rated(rows: int) -> dict[str, Any]:
+    chance = np.random.default_rng(0)
+    return {"ratings": (chance.integers(1, 6, (rows, 1)) + chance.integers(-1, 2, (rows, 3))).clip(1, 5)}
+
+
+def battles(rows: int) -> dict[str, Any]:
+    chance = np.random.default_rng(0)
+    first = chance.integers(8, size=rows)
+    second = (first + chance.integers(1, 8, rows)) % 8
+    winner = np.where(chance.logistic(size=rows) < (first - second) / 4, first, second)
+    return {"model_a": first, "model_b": second, "winner": winner}
+
+
 def sample(rows: int) -> dict[str, Any]:
     return {"x": amounts(rows)["y_true"], "y": binary(rows)["y_score"]}
 
@@ -154,5 +167,7 @@ SHAPES: dict[str, dict[str, Shape]] = {
     },
     "statistics": {**variants(sample, "x"), "attempts": attempts},
     "drift": variants(sample, "x"),
+    "agreement": variants(rated),
+    "preference": variants(battles),
     "survival": {**variants(censored), "ties": partial(tied, censored), "one-time": partial(censored, times=(4,))},
 }
