@@ -18,3 +18,8 @@ async def roc_auc(request: Request) -> Response:
     body = orjson.loads(await request.body())
     value = scors.roc_auc(np.array(body["y_true"], np.uint8), np.array(body["y_score"], np.float64))
     return Response(orjson.dumps({"value": value}), media_type="application/json")
+
+
+@app.post("/receive")
+async def receive(request: Request) -> int:
+    return sum([len(chunk) async for chunk in request.stream()])
