@@ -46,7 +46,9 @@ class FormFields:
             field: Question(heading(field), (*AMOUNTS, "boolean")) for field in task.fields.example
         }
         self.values: dict[str, Any] = {}
-        self.derived: dict[str, str] = {}
+        self.reversed: dict[str, str] = {}
+        """The table's column behind each that stands for its negative."""
+
         self.used: list[str] = []
         """The table's columns that are scored."""
 
@@ -64,7 +66,8 @@ class FormFields:
             self.values |= {field: request[field] for field in request if field not in (*self.questions, "group_by")}
         self._add_rivals()
         self._add_slices()
-        return self.values | ({"derive": self.derived} if self.derived else {})
+        derived = {negative: f"-`{column}`" for negative, column in self.reversed.items()}
+        return self.values | ({"derive": derived} if derived else {})
 
     def _proposed(self) -> dict[str, Any]:
         """A model's columns move together: to choose one of them is to choose the others."""
@@ -99,10 +102,10 @@ class FormFields:
         """A threshold cuts one column, or one of a pair."""
         if len(columns) not in (1, 2):
             return None
-        is_reversed = columns[-1] in self.derived
+        is_reversed = columns[-1] in self.reversed
         if is_reversed:
             control.hint = "A value this low counts as positive."
-        scores = self.survey.profile(columns[-1].removeprefix("minus " * is_reversed))
+        scores = self.survey.profile(self.reversed.get(columns[-1], columns[-1]))
         if scores and scores.is_numeric and scores.n_present:
             control.span = (0, 1) if 0 <= scores.least <= scores.greatest <= 1 else (scores.least, scores.greatest)
         cut = next(iter(self.form.numbers(control)), None)
@@ -122,7 +125,7 @@ class FormFields:
         control = Control(f"{field}.{column}", f"A higher {quoted(column)} means", is_minor=not is_unsure)
         if not self.form.menu(control, enumerate(meanings), None if is_unsure else 0):
             return column
-        self.derived[f"minus {column}"] = f"-`{column}`"
+        self.reversed[f"minus {column}"] = column
         return f"minus {column}"
 
     def _column(self, control: Control, question: Question, proposed: Any, is_unsure: bool) -> Any:
@@ -161,7 +164,7 @@ class FormFields:
         field, columns = next(iter(own.items()))
         first = _as_list(columns)[-1]
         proposed = {each["name"]: each for each in self.proposal.models if each["name"] not in self.used}
-        profile = self.survey.profile(first.removeprefix("minus ") if first in self.derived else columns)
+        profile = self.survey.profile(self.reversed.get(first, columns))
         alike = [
             each.name for each in self.survey.profiles if profile and each.kind == profile.kind and each.may_be_output
         ]

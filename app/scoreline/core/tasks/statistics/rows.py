@@ -136,7 +136,9 @@ class StatisticsRows(NumberRows[Values]):
     @classmethod
     def resolve(cls, inputs: Inputs, *others: Inputs) -> Values:
         gold = inputs.get("gold")
-        if any((gold is None) != ("gold" not in each) or each.get("gold") is gold is not None for each in others):
+        is_uneven = any(("gold" in each) != ("gold" in inputs) for each in others)
+        is_shared = gold is not None and any(each.get("gold") is gold for each in others)
+        if is_uneven or is_shared:
             detail = "Each model needs its own gold, or none may have any. A corrected mean is that of its gold."
             raise Invalid("conflict", detail, "gold")
         scores = (each.get("gold", each.get("x")) for each in (inputs, *others))
